@@ -1,0 +1,3 @@
+//! The dex format. Internal to minidvm.
+
+#![forbid(unsafe_code)]
