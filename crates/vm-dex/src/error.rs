@@ -1,0 +1,53 @@
+//! What can be wrong with a dex file.
+
+use crate::DexPc;
+
+pub type Result<T, E = DexError> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DexError {
+    #[error("not a dex file: wrong magic number")]
+    Magic,
+    #[error("dex version {0} is not supported (035 to 041 are)")]
+    Version(String),
+    #[error("the dex file is cut short: it has {actual} bytes and needs {expected}")]
+    Truncated { expected: usize, actual: usize },
+    #[error("wrong checksum: the header says {stored:08x}, the contents give {computed:08x}")]
+    Checksum { stored: u32, computed: u32 },
+    #[error("{what} at offset {offset:#x} runs past the end of the file")]
+    OutOfBounds { what: &'static str, offset: usize },
+    #[error("{what} index {index} is out of range (there are {count})")]
+    Index { what: &'static str, index: u32, count: u32 },
+    #[error("{0}")]
+    Malformed(String),
+}
+
+/// Code that does not decode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{problem}")]
+pub struct CodeError {
+    pub pc: DexPc,
+    pub problem: CodeProblem,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CodeProblem {
+    #[error("unused opcode {0:#04x}")]
+    UnusedOpcode(u8),
+    #[error("the instruction runs past the end of the code")]
+    Truncated,
+    #[error("invalid argument count ({0}): a list holds at most 5 registers")]
+    TooManyArguments(u8),
+    #[error("the argument range runs past register 65535")]
+    RangeOverflow,
+    #[error("the payload runs past the end of the code")]
+    TruncatedPayload,
+    #[error("no payload of the right kind is at the offset given")]
+    WrongPayload,
+}
+
+impl From<CodeError> for DexError {
+    fn from(error: CodeError) -> DexError {
+        DexError::Malformed(format!("{error} at {:#06x}", error.pc))
+    }
+}
