@@ -4,6 +4,8 @@
 
 #![forbid(unsafe_code)]
 
+pub mod container;
+
 mod access_flags;
 mod error;
 mod index;

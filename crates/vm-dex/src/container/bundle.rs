@@ -1,0 +1,36 @@
+//! Bundles of split APKs: bundletool's `.apks`, and the `.xapk` and `.apkm` of app stores.
+
+use std::cmp::Reverse;
+
+use super::zip::Zip;
+use super::{Result, is_class_name, multidex_name};
+
+/// The APKs of a bundle with the base first, or else the zip itself. Bundles do not nest.
+pub(super) fn splits(zip: Zip<'_>) -> Result<Vec<Zip<'_>>> {
+    // An app or a library may carry APKs as mere assets.
+    if zip.contains(&multidex_name(0)) || zip.contains("AndroidManifest.xml") || zip.names().any(is_class_name) {
+        return Ok(vec![zip]);
+    }
+    let mut names: Vec<&str> = zip.names().filter(|name| name.ends_with(".apk") && !is_variant(&zip, name)).collect();
+    if names.is_empty() {
+        return Ok(vec![zip]);
+    }
+    // An .xapk names its base after the app's package; there it is told by its size.
+    names.sort_by_key(|name| (!is_named_base(name), Reverse(zip.size(name))));
+    zip.check_expansion(&names)?;
+    names.iter().map(|name| zip.open_nested(name)).collect()
+}
+
+fn is_named_base(name: &str) -> bool {
+    matches!(name.rsplit('/').next(), Some("base.apk" | "base-master.apk"))
+}
+
+/// bundletool repeats the app for other devices: whole in `standalones/`, and split by split as `NAME_2.apk`.
+fn is_variant(zip: &Zip<'_>, name: &str) -> bool {
+    if name.starts_with("standalones/") {
+        let first_standalone = zip.names().find(|other| other.starts_with("standalones/") && other.ends_with(".apk"));
+        return zip.contains("splits/base-master.apk") || first_standalone != Some(name);
+    }
+    let numbered = name.strip_suffix(".apk").and_then(|stem| stem.rsplit_once('_'));
+    numbered.is_some_and(|(stem, number)| number.parse::<u32>().is_ok() && zip.contains(&format!("{stem}.apk")))
+}
