@@ -1,0 +1,50 @@
+//! What the command line can choose about the heap.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+#[derive(Clone, Debug)]
+pub struct HeapOptions {
+    /// The footprint at first, and its minimum. More than `max_size` counts as `max_size`.
+    pub start_size: usize,
+    /// The bound on the bytes in objects plus external memory; at most [`HeapOptions::LARGEST_HEAP`].
+    pub max_size: usize,
+    /// Whether the GC daemon runs, and explicit collections let threads run.
+    pub concurrent: bool,
+    pub verify_before: bool,
+    pub verify_after: bool,
+    pub verify_cards: bool,
+    /// Collect every so many allocations.
+    pub stress: Option<NonZeroU32>,
+    /// Skip one card mark in so many, to test the verifier.
+    pub drop_write_barrier: Option<NonZeroU32>,
+    /// How long the heap worker may spend in one call.
+    pub finalizer_timeout: Option<Duration>,
+    /// Report each object that is swept or moved.
+    pub object_events: bool,
+    /// How long after the last collection free pages go back to the kernel.
+    pub trim_delay: Duration,
+}
+
+impl HeapOptions {
+    /// References have 32 bits, and some of their range goes to gaps between objects.
+    pub const LARGEST_HEAP: usize = (4 << 30) - (64 << 20);
+}
+
+impl Default for HeapOptions {
+    fn default() -> HeapOptions {
+        HeapOptions {
+            start_size: 8 << 20,
+            max_size: 512 << 20,
+            concurrent: true,
+            verify_before: false,
+            verify_after: false,
+            verify_cards: false,
+            stress: None,
+            drop_write_barrier: None,
+            finalizer_timeout: Some(Duration::from_secs(10)),
+            object_events: false,
+            trim_delay: Duration::from_secs(5),
+        }
+    }
+}
