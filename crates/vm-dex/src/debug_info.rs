@@ -1,0 +1,111 @@
+//! Line numbers, and the names of parameters and local variables.
+
+use crate::cursor::Cursor;
+use crate::{CodeItem, Dex, DexPc, Result, StringIdx, TypeIdx};
+
+/// An opcode from here up advances both the pc and the line.
+const FIRST_SPECIAL: u8 = 0x0a;
+const LINE_BASE: i32 = -4;
+const LINE_RANGE: u8 = 15;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DebugEvent {
+    Line(u32),
+    StartLocal { register: u32, name: Option<StringIdx>, ty: Option<TypeIdx>, signature: Option<StringIdx> },
+    EndLocal { register: u32 },
+    RestartLocal { register: u32 },
+    PrologueEnd,
+    EpilogueBegin,
+    SourceFile(Option<StringIdx>),
+}
+
+/// A method's debug events, in the order of their pcs. It ends after the first error.
+#[derive(Clone, Debug)]
+pub struct DebugEvents<'a> {
+    /// `None` at the end.
+    cursor: Option<Cursor<'a>>,
+    pc: DexPc,
+    line: u32,
+}
+
+impl<'a> Dex<'a> {
+    /// One for each parameter, without `this`. Empty if the method has no debug information.
+    pub fn parameter_names(&self, code: &CodeItem<'_>) -> Result<Vec<Option<StringIdx>>> {
+        if code.debug_info_offset == 0 {
+            return Ok(Vec::new());
+        }
+        let mut cursor = self.cursor(code.debug_info_offset, "the debug information");
+        let (_line, count) = (cursor.uleb()?, cursor.uleb()?);
+        cursor.repeat(count, optional_string)
+    }
+
+    pub fn debug_events(&self, code: &CodeItem<'_>) -> Result<DebugEvents<'a>> {
+        if code.debug_info_offset == 0 {
+            return Ok(DebugEvents { cursor: None, pc: 0, line: 0 });
+        }
+        let mut cursor = self.cursor(code.debug_info_offset, "the debug information");
+        let line = cursor.uleb()?;
+        for _parameter in 0..cursor.uleb()? {
+            cursor.uleb()?;
+        }
+        Ok(DebugEvents { cursor: Some(cursor), pc: 0, line })
+    }
+
+    /// The source line of the instruction at `pc`, if the file tells it.
+    pub fn line_at(&self, code: &CodeItem<'_>, pc: DexPc) -> Option<u32> {
+        let events = self.debug_events(code).ok()?.map_while(Result::ok).take_while(|&(at, _)| at <= pc);
+        events.filter_map(|(_, event)| if let DebugEvent::Line(line) = event { Some(line) } else { None }).last()
+    }
+}
+
+fn optional_string(cursor: &mut Cursor<'_>) -> Result<Option<StringIdx>> {
+    Ok(cursor.optional_index()?.map(StringIdx))
+}
+
+impl DebugEvents<'_> {
+    fn advance(&mut self) -> Result<Option<DebugEvent>> {
+        let Some(cursor) = &mut self.cursor else { return Ok(None) };
+        loop {
+            return Ok(Some(match cursor.u8()? {
+                0x00 => return Ok(None),
+                0x01 => {
+                    self.pc = self.pc.saturating_add(cursor.uleb()?);
+                    continue;
+                }
+                0x02 => {
+                    self.line = self.line.wrapping_add_signed(cursor.sleb()?);
+                    continue;
+                }
+                opcode @ (0x03 | 0x04) => DebugEvent::StartLocal {
+                    register: cursor.uleb()?,
+                    name: optional_string(cursor)?,
+                    ty: cursor.optional_index()?.map(TypeIdx),
+                    signature: if opcode == 0x04 { optional_string(cursor)? } else { None },
+                },
+                0x05 => DebugEvent::EndLocal { register: cursor.uleb()? },
+                0x06 => DebugEvent::RestartLocal { register: cursor.uleb()? },
+                0x07 => DebugEvent::PrologueEnd,
+                0x08 => DebugEvent::EpilogueBegin,
+                0x09 => DebugEvent::SourceFile(optional_string(cursor)?),
+                special @ FIRST_SPECIAL.. => {
+                    let step = special - FIRST_SPECIAL;
+                    self.pc = self.pc.saturating_add((step / LINE_RANGE).into());
+                    self.line = self.line.wrapping_add_signed(LINE_BASE + i32::from(step % LINE_RANGE));
+                    DebugEvent::Line(self.line)
+                }
+            }));
+        }
+    }
+}
+
+impl Iterator for DebugEvents<'_> {
+    type Item = Result<(DexPc, DebugEvent)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let event = self.advance();
+        if !matches!(event, Ok(Some(_))) {
+            self.cursor = None;
+        }
+        event.map(|event| event.map(|event| (self.pc, event))).transpose()
+    }
+}
