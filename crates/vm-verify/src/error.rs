@@ -1,0 +1,33 @@
+//! Why a method is rejected.
+
+use vm_dex::{CodeError, DexPc};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("[{pc:#06x}] {message}")]
+pub struct VerifyError {
+    pub pc: DexPc,
+    pub message: String,
+}
+
+pub(crate) type Result<T> = std::result::Result<T, VerifyError>;
+
+impl VerifyError {
+    #[cold]
+    pub(crate) fn new(pc: DexPc, message: impl ToString) -> VerifyError {
+        VerifyError { pc, message: message.to_string() }
+    }
+}
+
+impl From<CodeError> for VerifyError {
+    fn from(error: CodeError) -> VerifyError {
+        VerifyError::new(error.pc, error.problem)
+    }
+}
+
+/// Returns a [`VerifyError`] at a pc, with a formatted message.
+macro_rules! reject {
+    ($pc:expr, $($message:tt)+) => {
+        return Err($crate::VerifyError::new($pc, format_args!($($message)+)))
+    };
+}
+pub(crate) use reject;

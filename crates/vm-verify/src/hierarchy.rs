@@ -1,0 +1,17 @@
+//! What the verifier needs to know of classes.
+
+use vm_dex::{Mutf8, Mutf8Buf};
+
+/// Classes as the method under verification sees them, by descriptor.
+///
+/// An answer may cost the loading of a class, so the verifier asks only where a value is used, never about arrays or
+/// `Object`, and never whether a class is itself. `None` means that a class needed for the answer is missing.
+pub trait Hierarchy {
+    fn is_interface(&mut self, class: &Mutf8) -> Option<bool>;
+
+    /// Whether `ancestor` is among the superclasses of `class`.
+    fn is_subclass(&mut self, class: &Mutf8, ancestor: &Mutf8) -> Option<bool>;
+
+    /// Asked only when very many classes meet in one register.
+    fn superclass(&mut self, class: &Mutf8) -> Option<Mutf8Buf>;
+}
