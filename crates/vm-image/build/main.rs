@@ -1,0 +1,82 @@
+//! Makes the image: the JDK's modules, patched by the overlay in `java/` and converted to dex, with their data.
+
+mod cache;
+mod convert;
+mod home;
+mod jdk;
+mod layout;
+#[allow(dead_code, reason = "the build only writes tables")]
+#[path = "../src/table.rs"]
+mod table;
+mod tools;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use cache::{Cache, fingerprint};
+use jdk::Jdk;
+use layout::Layout;
+use tools::{Files, Tools};
+
+const MODULES: [&str; 11] = [
+    "java.base",
+    "java.compiler",
+    "java.logging",
+    "java.sql",
+    "java.transaction.xa",
+    "java.xml",
+    "jdk.charsets",
+    "jdk.crypto.ec",
+    "jdk.random",
+    "jdk.unsupported",
+    "jdk.zipfs",
+];
+
+fn main() -> ExitCode {
+    for input in ["java", "tools", "boot-classes.txt"] {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    println!("cargo::rerun-if-env-changed=JAVA_HOME");
+    match build() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn build() -> Result<()> {
+    let jdk = Jdk::find()?;
+    println!("cargo::rerun-if-changed={}", jdk.home.join("release").display());
+    let out = PathBuf::from(env::var_os("OUT_DIR").context("OUT_DIR is not set")?);
+    // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out, unless something other than Cargo chose it.
+    let target = out.ancestors().nth(4).filter(|_| out.ancestors().nth(2).is_some_and(|up| up.ends_with("build")));
+    let cache = Cache::open(target.unwrap_or(&out).join("class-library"))?;
+
+    let mut modules = MODULES.to_vec();
+    modules.extend(cfg!(feature = "locale-data").then_some("jdk.localedata"));
+    let tools = Tools::compile(&jdk, &cache)?;
+    let (extracted, overlay) = (tools.extract(&modules)?, tools.overlay()?);
+    let (classes, resources): (Files, Files) =
+        extracted.files()?.into_iter().partition(|(name, _)| name.ends_with(".class"));
+    let dex_files = convert::to_dex(&cache, &classes, &overlay.files()?)?;
+
+    let mut image = Layout::default();
+    image.append_named("CLASS_INDEX", &convert::class_index(&dex_files)?);
+    let dex_ranges: Vec<_> = dex_files.iter().map(|dex| image.append(dex)).collect();
+    image.define("DEX_FILES", &format!("[Range<usize>; {}]", dex_ranges.len()), dex_ranges);
+    image.append_files("RESOURCES", resources.into_iter());
+    image.append_files("HOME_FILES", home::files(&jdk)?.iter().map(|(name, content)| (*name, content.as_slice())));
+    image.append_named("NOTICES", home::notices(&jdk, &modules)?.as_bytes());
+    image.define("VERSION", "&str", jdk.version());
+    image.define("LENGTH", "usize", image.bytes.len());
+
+    fs::write(out.join("image.bin"), &image.bytes)?;
+    fs::write(out.join("layout.rs"), &image.constants)?;
+    println!("cargo::rustc-env=IMAGE_FINGERPRINT={:016x}", fingerprint(&image.bytes));
+    Ok(())
+}

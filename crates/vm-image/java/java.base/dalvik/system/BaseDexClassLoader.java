@@ -1,0 +1,142 @@
+package dalvik.system;
+
+import java.io.File;
+import java.io.IOException;
+import java.net.URL;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Enumeration;
+import java.util.List;
+import minidvm.loader.PathEntry;
+
+/** Loads classes and resources from a list of dex files, jars, APKs and folders. */
+public class BaseDexClassLoader extends ClassLoader {
+    private final PathEntry[] entries;
+    private final String librarySearchPath;
+    /** Why elements of the path were left out; null if none was. As on Android, only a failed search reports them. */
+    private List<IOException> failures;
+
+    /**
+     * @param dexPath files and folders, separated by colons
+     * @param optimizedDirectory ignored, as on Android since version 8
+     * @param librarySearchPath folders of native libraries, separated by colons; may be null
+     */
+    public BaseDexClassLoader(String dexPath, File optimizedDirectory, String librarySearchPath, ClassLoader parent) {
+        super(parent);
+        this.librarySearchPath = librarySearchPath;
+        List<PathEntry> opened = new ArrayList<>();
+        for (String path : split(dexPath)) {
+            try {
+                opened.add(PathEntry.open(path));
+            } catch (IOException e) {
+                noteFailure(e);
+            }
+        }
+        entries = opened.toArray(new PathEntry[0]);
+        offerShortcut();
+    }
+
+    BaseDexClassLoader(ByteBuffer[] buffers, String librarySearchPath, ClassLoader parent) {
+        super(parent);
+        this.librarySearchPath = librarySearchPath;
+        List<PathEntry> opened = new ArrayList<>();
+        for (ByteBuffer buffer : buffers) {
+            try {
+                opened.add(PathEntry.open(buffer));
+            } catch (IOException e) {
+                noteFailure(e);
+            }
+        }
+        entries = opened.toArray(new PathEntry[0]);
+        offerShortcut();
+    }
+
+    /** The system loader. */
+    BaseDexClassLoader(PathEntry[] entries) {
+        super(null);
+        this.entries = entries;
+        librarySearchPath = null;
+        PathEntry.searchDirectly(this, entries);
+    }
+
+    private void offerShortcut() {
+        Class<?> type = getClass();
+        if (type == PathClassLoader.class || type == DexClassLoader.class || type == InMemoryDexClassLoader.class) {
+            PathEntry.searchDirectly(this, entries);
+        }
+    }
+
+    private void noteFailure(IOException failure) {
+        if (failures == null) {
+            failures = new ArrayList<>();
+        }
+        failures.add(failure);
+    }
+
+    private static List<String> split(String searchPath) {
+        List<String> paths = new ArrayList<>(Arrays.asList(searchPath.split(":")));
+        paths.removeIf(String::isEmpty);
+        return paths;
+    }
+
+    @Override
+    protected Class<?> findClass(String name) throws ClassNotFoundException {
+        for (PathEntry entry : entries) {
+            Class<?> found = entry.defineClass(name, this);
+            if (found != null) {
+                return found;
+            }
+        }
+        ClassNotFoundException absent =
+                new ClassNotFoundException("Didn't find class \"" + name + "\" on path: " + describePath());
+        if (failures != null) {
+            failures.forEach(absent::addSuppressed);
+        }
+        throw absent;
+    }
+
+    @Override
+    protected URL findResource(String name) {
+        for (PathEntry entry : entries) {
+            URL url = entry.findResource(name);
+            if (url != null) {
+                return url;
+            }
+        }
+        return null;
+    }
+
+    @Override
+    protected Enumeration<URL> findResources(String name) {
+        List<URL> urls = new ArrayList<>();
+        for (PathEntry entry : entries) {
+            URL url = entry.findResource(name);
+            if (url != null) {
+                urls.add(url);
+            }
+        }
+        return Collections.enumeration(urls);
+    }
+
+    @Override
+    public String findLibrary(String name) {
+        for (String folder : split(librarySearchPath == null ? "" : librarySearchPath)) {
+            File library = new File(folder, System.mapLibraryName(name));
+            if (library.isFile()) {
+                return library.getAbsolutePath();
+            }
+        }
+        return null;
+    }
+
+    @Override
+    public String toString() {
+        return getClass().getName() + "[" + describePath() + "]";
+    }
+
+    private String describePath() {
+        return "DexPathList[" + Arrays.toString(entries) + "]";
+    }
+}

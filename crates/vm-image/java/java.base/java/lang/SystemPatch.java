@@ -1,0 +1,64 @@
+package java.lang;
+
+import java.io.BufferedInputStream;
+import java.io.FileDescriptor;
+import java.io.FileInputStream;
+import java.io.InputStream;
+import java.io.PrintStream;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Properties;
+import jdk.internal.misc.VM;
+import minidvm.overlay.Add;
+import minidvm.overlay.Lazy;
+import minidvm.overlay.Patch;
+import minidvm.overlay.Replace;
+import minidvm.overlay.Shadow;
+
+/** Boot in one phase that does only what every program needs: no modules, no signal handlers, no properties yet. */
+@Patch("java.lang.System")
+final class SystemPatch {
+    /** The JDK's level for a VM that has finished booting. */
+    @Add private static final int BOOTED = 4;
+    /** The JDK's value of {@code allowSecurityManager} for "never". */
+    @Add private static final int SECURITY_MANAGER_REFUSED = 1;
+
+    @Shadow private static Properties props;
+    @Shadow private static String lineSeparator;
+    @Shadow private static int allowSecurityManager;
+
+    @Shadow private static native void setJavaLangAccess();
+    @Shadow private static native Properties createProperties(Map<String, String> initial);
+    @Shadow private static native void setIn0(InputStream in);
+    @Shadow private static native void setOut0(PrintStream out);
+    @Shadow private static native void setErr0(PrintStream err);
+
+    @Replace
+    private static void initPhase1() {
+        setJavaLangAccess();
+        allowSecurityManager = SECURITY_MANAGER_REFUSED;
+        lineSeparator = VM.getSavedProperty("line.separator");
+        setIn0(new BufferedInputStream(new FileInputStream(FileDescriptor.in)));
+        setOut0(standardStream(FileDescriptor.out));
+        setErr0(standardStream(FileDescriptor.err));
+        VM.initLevel(BOOTED);
+    }
+
+    /** Calls the private constructor in {@code PrintStreamPatch}. */
+    @Add private static native PrintStream standardStream(FileDescriptor descriptor);
+
+    @Lazy("props")
+    private static Properties properties() {
+        if (props == null) {
+            Map<String, String> all = new HashMap<>(VM.getSavedProperties());
+            VersionProps.init(all);
+            Properties initial = createProperties(all);
+            synchronized (VM.class) {
+                if (props == null) {
+                    props = initial;
+                }
+            }
+        }
+        return props;
+    }
+}

@@ -1,0 +1,36 @@
+package jdk.internal.perf;
+
+import minidvm.overlay.Add;
+import minidvm.overlay.Patch;
+import minidvm.overlay.Replace;
+import minidvm.overlay.Shadow;
+
+/** No monitoring tool can attach, so a counter needs no shared memory. */
+@Patch("jdk.internal.perf.PerfCounter")
+final class PerfCounterPatch {
+    @Shadow private String name;
+    @Add private long value;
+
+    @Replace("<clinit>")
+    private static void initialize() {}
+
+    @Replace
+    private PerfCounterPatch(String name, int variability) {
+        this.name = name;
+    }
+
+    @Replace
+    public synchronized long get() {
+        return value;
+    }
+
+    @Replace
+    public synchronized void set(long newValue) {
+        value = newValue;
+    }
+
+    @Replace
+    public synchronized void add(long amount) {
+        value += amount;
+    }
+}

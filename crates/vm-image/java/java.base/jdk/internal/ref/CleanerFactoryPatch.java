@@ -1,0 +1,17 @@
+package jdk.internal.ref;
+
+import java.lang.ref.Cleaner;
+import java.lang.ref.CommonCleanerQueue;
+import minidvm.overlay.Patch;
+import minidvm.overlay.Replace;
+import minidvm.overlay.Shadow;
+
+@Patch("jdk.internal.ref.CleanerFactory")
+final class CleanerFactoryPatch {
+    @Shadow private static Cleaner commonCleaner;
+
+    @Replace("<clinit>")
+    private static void initialize() {
+        commonCleaner = CommonCleanerQueue.newCleaner();
+    }
+}

@@ -1,0 +1,20 @@
+package jdk.internal.ref;
+
+import java.lang.ref.ReferenceQueue;
+import minidvm.overlay.Add;
+import minidvm.overlay.Patch;
+import minidvm.overlay.Shadow;
+
+@Patch("jdk.internal.ref.CleanerImpl")
+public final class CleanerImplPatch {
+    @Shadow ReferenceQueue<Object> queue;
+
+    @Shadow
+    public CleanerImplPatch() {}
+
+    @Add
+    public CleanerImplPatch(ReferenceQueue<Object> queue) {
+        this();
+        this.queue = queue;
+    }
+}

@@ -1,0 +1,58 @@
+import java.io.IOException;
+import java.io.InputStream;
+import java.lang.module.ModuleDescriptor;
+import java.lang.module.ModuleFinder;
+import java.lang.module.ModuleReader;
+import java.lang.module.ModuleReference;
+import java.nio.charset.StandardCharsets;
+import java.util.Map;
+import java.util.SortedMap;
+import java.util.TreeMap;
+
+/**
+ * Prints the classes and resources of the modules named by the arguments. The VM has no module system, so each
+ * module's {@code provides} clauses become {@code META-INF/services} files.
+ */
+final class ExtractModules {
+    private static final String SERVICES = "META-INF/services/";
+    /** Reads {@code lib/modules}, which does not exist at run time. */
+    private static final String JRT_FILE_SYSTEM = "jdk.internal.jrtfs.JrtFileSystemProvider";
+
+    private ExtractModules() {}
+
+    public static void main(String[] moduleNames) throws IOException {
+        SortedMap<String, byte[]> files = new TreeMap<>();
+        Map<String, String> providers = new TreeMap<>();
+        for (String name : moduleNames) {
+            ModuleReference module = ModuleFinder.ofSystem().find(name)
+                    .orElseThrow(() -> new IOException("this JDK lacks the module " + name));
+            addFiles(module, files);
+            addProviders(module.descriptor(), providers);
+        }
+        providers.forEach((service, lines) -> files.put(SERVICES + service, lines.getBytes(StandardCharsets.UTF_8)));
+        Pack.print(files);
+    }
+
+    private static void addFiles(ModuleReference module, Map<String, byte[]> files) throws IOException {
+        try (ModuleReader reader = module.open()) {
+            for (String name : reader.list().toList()) {
+                if (!name.equals("module-info.class") && !name.startsWith(SERVICES)) {
+                    try (InputStream in = reader.open(name).orElseThrow()) {
+                        byte[] content = in.readAllBytes();
+                        files.put(name, name.endsWith(".class") ? Assertions.remove(content) : content);
+                    }
+                }
+            }
+        }
+    }
+
+    private static void addProviders(ModuleDescriptor module, Map<String, String> providers) {
+        for (ModuleDescriptor.Provides provides : module.provides()) {
+            for (String provider : provides.providers()) {
+                if (!provider.equals(JRT_FILE_SYSTEM)) {
+                    providers.merge(provides.service(), provider + "\n", String::concat);
+                }
+            }
+        }
+    }
+}
