@@ -1,0 +1,125 @@
+//! Finds references to members that their class lacks. At run time these fail only when they are executed.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashSet;
+use vm_dex::{ClassData, CodeItem, Dex, FieldIdx, IndexKind, MemberIdx, MethodIdx, Mutf8, Proto, TypeIdx, descriptor};
+
+use crate::{ClassPath, Definition, VerifyError};
+
+/// Threads may share it.
+#[derive(Debug)]
+pub struct LinkChecker<'p> {
+    path: &'p ClassPath<'p>,
+    checked: Range<usize>,
+    /// For each file, what has been found out so far.
+    caches: Vec<Cache>,
+}
+
+#[derive(Debug)]
+struct Cache {
+    /// `None` if the class is junk.
+    members: Vec<OnceLock<Option<Box<ClassData>>>>,
+    field_is_lacking: Vec<OnceLock<bool>>,
+    method_is_lacking: Vec<OnceLock<bool>>,
+}
+
+fn cells<T>(count: u32) -> Vec<OnceLock<T>> {
+    (0..count).map(|_| OnceLock::new()).collect()
+}
+
+impl<'p> LinkChecker<'p> {
+    /// Only the classes of the `checked` files count as lacking a member: a library on the path may be another
+    /// version than the one that the code will meet.
+    pub fn new(path: &'p ClassPath<'p>, checked: Range<usize>) -> LinkChecker<'p> {
+        let caches = path.files().iter().enumerate().map(|(file, dex)| {
+            let count = |count| if checked.contains(&file) { count } else { 0 };
+            Cache {
+                members: cells(dex.class_count()),
+                field_is_lacking: cells(count(dex.field_count())),
+                method_is_lacking: cells(count(dex.method_count())),
+            }
+        });
+        LinkChecker { path, caches: caches.collect(), checked }
+    }
+
+    /// The references in `code`, a method of the checked file with this position, to members that are certainly absent.
+    /// A member is not reported if a missing supertype might have it.
+    pub fn check(&self, file: usize, code: &CodeItem<'_>) -> Vec<VerifyError> {
+        let (dex, cache) = (&self.path.files()[file], &self.caches[file]);
+        let mut errors = Vec::new();
+        for (pc, instruction) in code.instructions().map_while(Result::ok) {
+            let (member, answers) = match instruction.opcode.index_kind() {
+                IndexKind::Field => (MemberIdx::Field(instruction.field()), &cache.field_is_lacking),
+                IndexKind::Method => (MemberIdx::Method(instruction.method()), &cache.method_is_lacking),
+                _ => continue,
+            };
+            let answer = answers.get(instruction.index as usize);
+            if answer.is_some_and(|answer| *answer.get_or_init(|| self.is_lacking(dex, member))) {
+                let name = match member {
+                    MemberIdx::Field(field) => format!("field {}", dex.pretty_field(field)),
+                    MemberIdx::Method(method) => format!("method {}", dex.pretty_method(method)),
+                };
+                let class = descriptor::source_form(dex.descriptor(owner(dex, member)));
+                errors.push(VerifyError::new(pc, format_args!("{class} neither declares nor inherits the {name}")));
+            }
+        }
+        errors
+    }
+
+    fn is_lacking(&self, dex: &Dex<'_>, member: MemberIdx) -> bool {
+        let owner = dex.descriptor(owner(dex, member));
+        if !self.path.definition(owner).is_some_and(|definition| self.checked.contains(&definition.file)) {
+            return false;
+        }
+        let mut pending: Vec<&Mutf8> = vec![owner];
+        let mut seen = FxHashSet::default();
+        while let Some(class) = pending.pop() {
+            let Some(definition) = self.path.definition(class) else { return false };
+            if !seen.insert(definition) {
+                continue;
+            }
+            if self.may_declare(definition, dex, member) {
+                return false;
+            }
+            let home = &self.path.files()[definition.file];
+            let def = home.class_def(definition.class);
+            pending.extend(def.interfaces.iter().chain(def.superclass).map(|ty| home.descriptor(ty)));
+        }
+        true
+    }
+
+    fn may_declare(&self, definition: Definition, dex: &Dex<'_>, member: MemberIdx) -> bool {
+        let home = &self.path.files()[definition.file];
+        let read = || home.class_data(&home.class_def(definition.class)).ok().map(Box::new);
+        let Some(data) = self.caches[definition.file].members[definition.class.index()].get_or_init(read) else {
+            return true;
+        };
+        match member {
+            MemberIdx::Field(wanted) => data.fields().any(|field| same_field((dex, wanted), (home, field.field))),
+            MemberIdx::Method(wanted) => data.methods().any(|method| same_method((dex, wanted), (home, method.method))),
+        }
+    }
+}
+
+fn owner(dex: &Dex<'_>, member: MemberIdx) -> TypeIdx {
+    match member {
+        MemberIdx::Field(field) => dex.field_id(field).class,
+        MemberIdx::Method(method) => dex.method_id(method).class,
+    }
+}
+
+fn same_field((left, a): (&Dex<'_>, FieldIdx), (right, b): (&Dex<'_>, FieldIdx)) -> bool {
+    let (a, b) = (left.field_id(a), right.field_id(b));
+    left.string(a.name) == right.string(b.name) && left.descriptor(a.ty) == right.descriptor(b.ty)
+}
+
+fn same_method((left, a): (&Dex<'_>, MethodIdx), (right, b): (&Dex<'_>, MethodIdx)) -> bool {
+    fn types<'d>(dex: &Dex<'d>, proto: Proto<'d>) -> impl Iterator<Item = &'d Mutf8> {
+        proto.parameters.iter().chain([proto.return_type]).map(|ty| dex.descriptor(ty))
+    }
+    let (a, b) = (left.method_id(a), right.method_id(b));
+    left.string(a.name) == right.string(b.name)
+        && types(left, left.proto(a.proto)).eq(types(right, right.proto(b.proto)))
+}

@@ -1,0 +1,78 @@
+//! Invokes, their results, and the construction of objects.
+
+use vm_dex::{Flow, Instruction, InvokeKind, Kind, Mutf8, Op, Reg, descriptor};
+
+use super::{Line, Verifier};
+use crate::constraints::{call_proto, has_receiver};
+use crate::error::Result;
+use crate::references::Fit;
+use crate::reg_type::RegType;
+
+impl<'a> Verifier<'a, '_> {
+    /// The count of arguments is already checked.
+    pub(super) fn invoke(&mut self, line: &mut Line, instruction: &Instruction) -> Result<()> {
+        let mut args = instruction.args.iter();
+        let receiver = if has_receiver(instruction) { args.next() } else { None };
+        let parameters = self.dex.proto(call_proto(self.dex, self.pc, instruction)?).parameters;
+        for ty in parameters.iter().map(|ty| self.dex.descriptor(ty)) {
+            let register = args.next().unwrap_or_default();
+            self.require_type(line, register, ty)?;
+            if Kind::of(ty.first()) == Some(Kind::Wide) && args.next() != register.checked_add(1) {
+                return Err(self.fault(format_args!("the wide argument in v{register} is not passed as a pair")));
+            }
+        }
+
+        let Some(receiver) = receiver else { return Ok(()) };
+        let callee = self.dex.method_id(instruction.method());
+        let owner = self.dex.descriptor(callee.class);
+        match instruction.op() {
+            Op::Invoke(InvokeKind::Interface) => self.require_object(line, receiver).map(drop),
+            Op::Invoke(InvokeKind::Super) => self.invoke_super(line, receiver, owner),
+            Op::Invoke(InvokeKind::Direct) if self.dex.string(callee.name) == "<init>" => {
+                self.construct(line, receiver, owner)
+            }
+            _ => self.require_type(line, receiver, owner),
+        }
+    }
+
+    /// The callee is looked up from this class's superclass, whatever class the instruction names.
+    fn invoke_super(&mut self, line: &Line, receiver: Reg, owner: &'a Mutf8) -> Result<()> {
+        let this = self.references.named(self.class);
+        if self.references.fit(this, owner) == Fit::No {
+            return Err(self.fault(format_args!("{} is no superclass of this class", descriptor::source_form(owner))));
+        }
+        if let Some(superclass) = self.superclass.filter(|_| line[receiver.into()] != RegType::Reference(this)) {
+            self.require_type(line, receiver, superclass)?;
+        }
+        self.require_type(line, receiver, owner)
+    }
+
+    /// Any superclass's constructor will do, as in ART: R8 inlines the ones between.
+    fn construct(&mut self, line: &mut Line, receiver: Reg, owner: &'a Mutf8) -> Result<()> {
+        let unconstructed = line[receiver.into()];
+        let class = self.references.named(match unconstructed {
+            RegType::Unconstructed(pc) => self.allocated_at(pc),
+            RegType::UnconstructedThis => self.class,
+            _ => return Err(self.mismatch(line, receiver, "an unconstructed object")),
+        });
+        let fit = self.references.fit(class, owner);
+        self.settle(fit, line, receiver, owner)?;
+        line.replace_all(unconstructed, RegType::Reference(class));
+        Ok(())
+    }
+
+    pub(super) fn move_result(&mut self, node: usize, kind: Kind) -> Result<RegType> {
+        let producer = (!self.graph.starts_block(node)).then(|| self.instruction(node - 1));
+        let ty = self.dex.descriptor(match producer {
+            Some(array) if array.op() == Op::FilledNewArray => array.type_idx(),
+            Some(call) if call.opcode.flow().contains(Flow::INVOKE) => {
+                self.dex.proto(call_proto(self.dex, self.pc, call)?).return_type
+            }
+            _ => return Err(self.fault("it can be reached other than straight from an invoke or filled-new-array")),
+        });
+        if Kind::of(ty.first()) != Some(kind) {
+            return Err(self.fault(format_args!("the result is of type {}", descriptor::source_form(ty))));
+        }
+        Ok(self.type_of(ty))
+    }
+}
