@@ -9,7 +9,7 @@ pub struct CodeItem<'a> {
     pub registers: u16,
     /// The arguments arrive in the last `ins` registers.
     pub ins: u16,
-    /// The most argument registers that one invoke passes.
+    /// The most argument registers that one invoke passes; some assemblers leave out the custom and polymorphic ones.
     pub outs: u16,
     pub bytecode: Bytecode<'a>,
     pub(crate) debug_info_offset: u32,

@@ -90,7 +90,8 @@ fn check_arguments(dex: &Dex<'_>, code: &CodeItem<'_>, pc: DexPc, instruction: &
     if args.len() != expected {
         reject!(pc, "{opcode} passes {} registers, but {} takes {expected}", args.len(), dex.signature(proto));
     }
-    if args.len() > code.outs.into() {
+    // smali leaves the other invokes out of its count.
+    if matches!(instruction.op(), Op::Invoke(_)) && args.len() > code.outs.into() {
         reject!(pc, "{opcode} passes {} registers, but the method declares {} outgoing", args.len(), code.outs);
     }
     Ok(())

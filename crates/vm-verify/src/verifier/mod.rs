@@ -16,6 +16,8 @@ mod instructions;
 mod narrowing;
 mod registers;
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 use vm_dex::{
     AccessFlags, ClassDef, CodeItem, Dex, DexPc, EncodedMethod, Instruction, Mutf8, Mutf8Buf, Op, Opcode, Reg,
@@ -76,10 +78,7 @@ pub fn verify_method(
         verifier.deferred.clear();
         dataflow::solve(&graph, &mut verifier, entry)?;
     }
-    let mut deferred = verifier.deferred;
-    deferred.sort_unstable();
-    deferred.dedup();
-    Ok(Verified { deferred })
+    Ok(Verified { deferred: verifier.deferred.into_iter().collect() })
 }
 
 struct Verifier<'a, 'h> {
@@ -93,7 +92,7 @@ struct Verifier<'a, 'h> {
     references: References<'a, 'h>,
     /// What each handler may be given, by its pc.
     caught: FxHashMap<DexPc, RefId>,
-    deferred: Vec<Deferred>,
+    deferred: BTreeSet<Deferred>,
     narrows: bool,
     /// The instruction under way.
     pc: DexPc,
@@ -118,7 +117,7 @@ impl<'a, 'h> Verifier<'a, 'h> {
             return_type: dex.descriptor(dex.proto(dex.method_id(method.method).proto).return_type),
             references: References::new(hierarchy),
             caught: FxHashMap::default(),
-            deferred: Vec::new(),
+            deferred: BTreeSet::new(),
             narrows: false,
             pc: 0,
             opcode: Opcode::Nop,

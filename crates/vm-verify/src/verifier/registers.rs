@@ -85,7 +85,9 @@ impl<'a> Verifier<'a, '_> {
     pub(super) fn settle(&mut self, fit: Fit, line: &Line, register: Reg, expected: &Mutf8) -> Result<()> {
         match fit {
             Fit::Yes => {}
-            Fit::Unknown => self.deferred.push(Deferred { pc: self.pc, register, expected: expected.to_owned() }),
+            Fit::Unknown => {
+                self.deferred.insert(Deferred { pc: self.pc, register, expected: expected.to_owned() });
+            }
             Fit::No => return Err(self.mismatch(line, register, descriptor::source_form(expected))),
         }
         Ok(())

@@ -1,0 +1,5 @@
+mod assemble;
+mod links;
+mod mutation;
+mod root_maps;
+mod rules;

@@ -1,0 +1,153 @@
+//! The verifier's verdicts.
+
+use std::fmt::Write;
+
+use vm_dex::{Dex, Mutf8, Mutf8Buf};
+use vm_verify::{ClassPath, Hierarchy, RootMaps, verify_method};
+
+use crate::assemble::{file_with, subject};
+
+/// Each rule of `rules.txt`, with its method and the expected verdict.
+pub fn cases() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
+    include_str!("rules.txt").split("\n\n").filter(|case| !case.starts_with("##")).map(|case| {
+        let (rule, rest) = case.split_once('\n').unwrap();
+        let (method, expected) = rest.split_once("\n=> ").unwrap();
+        (rule, method, expected.trim_end())
+    })
+}
+
+fn verdict_on(file: &[u8]) -> String {
+    let dex = Dex::open(file).unwrap();
+    dex.validate_ids().unwrap();
+    let (class, method) = subject(&dex);
+    match verify_method(&dex, &class, &method, &mut &ClassPath::new([dex])) {
+        Ok(verified) => match &verified.deferred[..] {
+            [] => "ok".into(),
+            [check] => format!("deferred v{} {}", check.register, check.expected),
+            checks => format!("{} deferred", checks.len()),
+        },
+        Err(error) => error.to_string(),
+    }
+}
+
+fn verdict(method: &str) -> String {
+    verdict_on(&file_with(method))
+}
+
+#[test]
+fn each_rule_holds() {
+    let mut failures = String::new();
+    for (rule, method, expected) in cases() {
+        let found = verdict(method);
+        if if expected == "ok" { found != expected } else { !found.contains(expected) } {
+            writeln!(failures, "{rule}: expected `{expected}`, found `{found}`").unwrap();
+        }
+    }
+    assert!(failures.is_empty(), "{failures}");
+}
+
+/// What no assembler writes: the method with `bytes` put at `offset` from the start of its instructions.
+fn patched(method: &str, offset: isize, bytes: &[u8]) -> String {
+    let mut file = file_with(method);
+    let instructions = subject(&Dex::open(&file).unwrap()).1.code_offset as usize + 16;
+    file[instructions.strict_add_signed(offset)..][..bytes.len()].copy_from_slice(bytes);
+    verdict_on(&file)
+}
+
+#[test]
+fn malformed_code_is_rejected() {
+    let branch = "static f()V 1 | goto :end | const v0 0 | :end | return-void";
+    let switch = "static f(I)V 1 | sparse-switch v0 :a :a | :a | return-void";
+    let call = "static f(I)V 1 | invoke-static v0 LTest;->g(I)V | return-void";
+    let guarded = "static f()V 1 | try :a :b * :b | :a | const-string v0 a | nop | :b | return-void";
+    let cases: [(&str, isize, &[u8], &str); 16] = [
+        (branch, 0, &[0x3e], "unused opcode 0x3e"),
+        (branch, 1, &[2], "does not lead to the start of an instruction"),
+        (branch, 1, &[0xff], "does not lead to the start of an instruction"),
+        (branch, 1, &[0], "only goto/32 may branch to itself"),
+        (branch, 8, &[0x14], "runs past the end of the code"),
+        (branch, -4, &[0], "does not start with an instruction"),
+        (switch, 0, &[0x2b], "is not one for packed-switch"),
+        (switch, 2, &[3], "does not lead to an aligned payload"),
+        (switch, 10, &[9], "the payload runs past the end"),
+        (switch, 12, &[1], "the keys of the switch do not ascend"),
+        (call, 1, &[0x60], "invalid argument count (6)"),
+        (call, 3, &[0x7f], "is out of range"),
+        (call, -14, &[0], "the code declares 0"),
+        (call, -12, &[0], "declares 0 outgoing"),
+        (guarded, 8, &[1], "starts inside an instruction"),
+        (guarded, 12, &[9], "outside the code"),
+    ];
+    for (method, offset, bytes, expected) in cases {
+        let found = patched(method, offset, bytes);
+        assert!(found.contains(expected), "expected `{expected}`, found `{found}`");
+    }
+}
+
+/// A loop in which a switch puts a value of one of `types` into v0, which `tail` then uses.
+fn merge_of(types: impl Iterator<Item = String> + Clone, result: &str, tail: &str) -> String {
+    let labels: String = types.clone().enumerate().map(|(n, _)| format!(" :c{n}")).collect();
+    let arm = |(n, ty)| format!(":c{n} | sget-object v0 LTest;->f:{ty} | goto :top\n");
+    let arms: String = types.enumerate().map(arm).collect();
+    verdict(&format!("static f(I){result} 2 | const/4 v0 0 | :top | packed-switch v1{labels} | {tail}\n{arms}"))
+}
+
+#[test]
+fn many_classes_merge_into_their_common_superclass() {
+    let leaves = || (0..40).map(|n| format!("LLeaf{n};"));
+    let with = |other: &str| leaves().chain([other.to_string()]);
+    assert_eq!(merge_of(leaves(), "LLeft;", "return-object v0"), "ok");
+    assert_eq!(merge_of(with("LRight;"), "LBase;", "return-object v0"), "ok");
+    assert!(merge_of(with("LRight;"), "LLeft;", "return-object v0").contains("v0 holds Base"));
+    assert_eq!(merge_of(with("LGone;"), "LLeft;", "return-object v0"), "deferred v0 LLeft;");
+    let arrays = leaves().map(|leaf| format!("[{leaf}"));
+    assert_eq!(merge_of(arrays, "LLeft;", "aget-object v0 v0 v1 | return-object v0"), "ok");
+}
+
+#[test]
+fn merges_equal_types_and_object_load_no_class() {
+    struct Untouched;
+    impl Hierarchy for Untouched {
+        fn is_interface(&mut self, class: &Mutf8) -> Option<bool> {
+            panic!("asked about {class}")
+        }
+        fn is_subclass(&mut self, class: &Mutf8, _: &Mutf8) -> Option<bool> {
+            panic!("asked about {class}")
+        }
+        fn superclass(&mut self, class: &Mutf8) -> Option<Mutf8Buf> {
+            panic!("asked about {class}")
+        }
+    }
+    let file = file_with(
+        "static f(LLeft;LRight;)LO; 3 | invoke-virtual v1 LLeft;->g()V | invoke-interface v2 LFace;->g()V
+         instance-of v0 v1 LLeaf0; | if-eqz v0 :end | move-object v1 v2 | :end | return-object v1",
+    );
+    let dex = Dex::open(&file).unwrap();
+    let (class, method) = subject(&dex);
+    assert_eq!(verify_method(&dex, &class, &method, &mut Untouched).unwrap().deferred, []);
+}
+
+#[test]
+fn a_huge_method_verifies_and_gets_root_maps() {
+    let mut text = String::from("static f(I)V 1000 | move/from16 v0 v999 | const/4 v1 0\n");
+    (2..999).for_each(|register| writeln!(text, "move-object/16 v{register} v1").unwrap());
+    text.push_str("try :top :end * :end | :top\n");
+    for n in 0..20_000 {
+        writeln!(text, "if-eqz v0 :s{n} | const-string v1 a | move-object/16 v{} v1 | :s{n}", 2 + n % 997).unwrap();
+    }
+    text.push_str("if-nez v0 :top | :end | move-object/16 v1 v998 | return-void");
+    let file = file_with(&text);
+    assert_eq!(verdict_on(&file), "ok");
+
+    let dex = Dex::open(&file).unwrap();
+    let (_, method) = subject(&dex);
+    let code = dex.code(&method).unwrap().unwrap();
+    let roots = RootMaps::compute(&dex, method.method, true, &code).unwrap();
+    assert_eq!(roots.before(code.bytecode.len() - 4).iter().collect::<Vec<_>>(), [998]);
+}
+
+#[test]
+fn a_method_whose_tables_would_exhaust_memory_is_refused() {
+    let method = format!("static f()V 65535\n{}return-void", "nop\n".repeat(10_000));
+    assert!(verdict(&method).contains("the method is too large"));
+}
