@@ -1,112 +1,184 @@
-//! The heap. It does not collect yet.
-#![allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
+//! The heap's parts, and its life from creation to shutdown.
 
 use std::alloc::Layout;
 use std::io;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
-use memmap2::{MmapOptions, MmapRaw};
+use parking_lot::{Condvar, Mutex};
 
-use crate::*;
-
-/// Why an allocation failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AllocError {
-    OutOfMemory,
-    ThreadLimit,
-    GlobalLimit,
-}
+use crate::budget::Budget;
+use crate::cards::ModUnion;
+use crate::counters::Instruments;
+use crate::daemon::Schedule;
+use crate::event::Usage;
+use crate::host::Host;
+use crate::marker::Marker;
+use crate::memory::Memory;
+use crate::mutator::{Amount, Mutator};
+use crate::options::HeapOptions;
+use crate::references::Finalizable;
+use crate::reservation::Reservation;
+use crate::spaces::Spaces;
+use crate::turn::Turns;
+use crate::worker::Worker;
 
 pub struct Heap {
-    mapping: MmapRaw,
-    options: HeapOptions,
-    metadata: AtomicUsize,
-    next: AtomicUsize,
+    pub(crate) region: Reservation,
+    /// The heap lock. It is held briefly and never across a safepoint, so a running thread may wait for it, and it is
+    /// free whenever threads are suspended.
+    pub(crate) state: Mutex<State>,
+    /// Signals the end of a turn to collect.
+    pub(crate) turn_ended: Condvar,
+    /// Signals a change in `State::schedule`.
+    pub(crate) schedule_changed: Condvar,
+    /// Held by the collecting thread, which lends it to threads that help. Taken before the heap lock.
+    pub(crate) marker: Mutex<Marker>,
+    pub(crate) worker: Worker,
+    pub(crate) instruments: Instruments,
+}
+
+pub(crate) struct State {
+    pub options: HeapOptions,
+    pub spaces: Spaces,
+    pub budget: Budget,
+    pub finalizable: Finalizable,
+    pub turns: Turns,
+    pub schedule: Schedule,
+    pub history: History,
+    /// From [`Heap::become_fork_server`] until a fork.
+    pub is_fork_server: bool,
+}
+
+/// What this process's collections have done so far.
+#[derive(Default)]
+pub(crate) struct History {
+    pub collections: u64,
+    pub last_start: Option<Instant>,
+    pub objects_verified: usize,
 }
 
 impl Heap {
+    /// Reserves the heap's addresses. No thread starts before [`freeze`](Self::freeze).
     pub fn new(options: HeapOptions) -> io::Result<Heap> {
-        let mapping =
-            MmapOptions::new().len(-METADATA as usize + options.max_size).no_reserve_swap().map_anon()?.into();
-        Ok(Heap { mapping, options, metadata: 8.into(), next: 4096.into() })
-    }
-    pub fn options(&self) -> &HeapOptions {
-        &self.options
-    }
-    pub fn memory(&self) -> Memory {
-        Memory::new(self.mapping.as_mut_ptr().wrapping_add(-METADATA as usize))
-    }
-    pub fn allocate_metadata(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let start = self.metadata.fetch_add(layout.size() + layout.align(), Relaxed).next_multiple_of(layout.align());
-        NonNull::new(self.mapping.as_mut_ptr().wrapping_add(start))
-            .filter(|_| start + layout.size() <= memory::METADATA_SIZE)
-    }
-    fn bump(&self, class_word: u32, bytes: usize) -> Result<ObjRef, AllocError> {
-        let start = self.next.fetch_add(bytes.next_multiple_of(8), Relaxed);
-        let object = ObjRef::from_bits(start as u32)
-            .filter(|_| start + bytes <= self.options.max_size)
-            .ok_or(AllocError::OutOfMemory)?;
-        unsafe { self.memory().store(object, 0, class_word) };
-        Ok(object)
-    }
-    pub unsafe fn allocate_instance(&self, _host: &dyn Host, class_word: u32) -> Result<ObjRef, AllocError> {
-        self.bump(class_word, unsafe { &*self.memory().metadata(class_word).cast::<Shape>() }.size() as usize)
-    }
-    pub unsafe fn allocate_array(&self, _host: &dyn Host, class_word: u32, length: u32) -> Result<ObjRef, AllocError> {
-        let array =
-            self.bump(class_word, unsafe { &*self.memory().metadata(class_word).cast::<Shape>() }.array_size(length))?;
-        unsafe { self.memory().store(array, LENGTH_OFFSET, length) };
-        Ok(array)
-    }
-    pub unsafe fn allocate_mirror(
-        &self,
-        _host: &dyn Host,
-        class_word: u32,
-        static_refs: u32,
-        total_size: u32,
-        vm_word: u32,
-    ) -> Result<ObjRef, AllocError> {
-        let mirror = self.bump(class_word, total_size as usize)?;
-        let tail = unsafe { self.memory().shape(mirror) }.size() as usize;
-        for (index, word) in [total_size, static_refs, vm_word].into_iter().enumerate() {
-            unsafe { self.memory().store(mirror, tail + 4 * index, word) };
+        if !(1..=HeapOptions::LARGEST_HEAP).contains(&options.max_size) {
+            let message = format!("the heap's maximum must be between 1 byte and {}m", HeapOptions::LARGEST_HEAP >> 20);
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
-        Ok(mirror)
+        let region = Reservation::new(options.max_size)?;
+        let state = State {
+            options,
+            spaces: Spaces::new(region.capacity()),
+            budget: Budget::new(options.start_size, options.max_size),
+            finalizable: Finalizable::default(),
+            turns: Turns::default(),
+            schedule: Schedule::default(),
+            history: History::default(),
+            is_fork_server: false,
+        };
+        let heap = Heap {
+            region,
+            state: Mutex::new(state),
+            turn_ended: Condvar::new(),
+            schedule_changed: Condvar::new(),
+            marker: Mutex::default(),
+            worker: Worker::default(),
+            instruments: Instruments::default(),
+        };
+        heap.instruments.configure(&options);
+        Ok(heap)
     }
-    pub unsafe fn identity_hash(&self, object: ObjRef) -> i32 {
-        (object.bits().wrapping_mul(0x9E37_79B9) >> 1) as i32
+
+    pub fn options(&self) -> HeapOptions {
+        self.state.lock().options
     }
-    /// Whether reference stores must go through `store_ref_dropping`.
-    pub fn drops_barriers(&self) -> bool {
-        self.options.drop_write_barrier.is_some()
+
+    #[inline(always)]
+    pub fn memory(&self) -> Memory {
+        self.region.memory()
     }
-    /// Called at the entry to `main`.
-    pub fn start_dropping_barriers(&self) {}
-    /// Stores to a field or an element, by byte offset.
-    #[cold]
-    pub unsafe fn store_ref_dropping(&self, object: ObjRef, offset: usize, value: Option<ObjRef>) {
-        unsafe { self.memory().store_ref_at(object, offset, value) }
+
+    /// Zeroed memory that never moves and is never freed. Its [word](Memory::metadata_word) is never 0.
+    pub fn allocate_metadata(&self, layout: Layout) -> Option<NonNull<u8>> {
+        self.region.allocate_metadata(layout)
     }
-    /// Called by a thread before it leaves the thread list.
-    pub fn detach(&self, _host: &dyn Host) {}
-    /// Called when boot ends.
-    pub fn freeze(&self, _host: &dyn Host) {}
-    pub fn collect(&self, _host: &dyn Host, _reason: Reason) {
-        unimplemented!("collection")
+
+    /// Whether `bits` is a reference to an object. It takes no lock, and misses objects whose run is still open.
+    pub fn is_valid(&self, bits: u32) -> bool {
+        bits.is_multiple_of(crate::object::ALIGNMENT) && bits < self.region.capacity() && self.region.live().get(bits)
     }
-    /// The body of a thread that `Host::start_daemon` started; returns at shutdown.
-    pub fn run_daemon(&self, _host: &dyn Host, _daemon: Daemon) {
-        unimplemented!("the heap's daemons")
-    }
-    /// Waits until the heap worker has emptied its queues.
-    pub fn run_finalization(&self, _host: &dyn Host) {}
-    /// Stops the daemons; returns the verifier's summary line, if it is on.
-    pub fn shut_down(&self, _host: &dyn Host) -> Option<String> {
-        None
-    }
+
     pub fn usage(&self) -> Usage {
-        let max_bytes = self.options.max_size;
-        Usage { max_bytes, footprint_bytes: max_bytes, allocated_bytes: self.next.load(Relaxed), ..Usage::default() }
+        self.state.lock().budget.usage()
+    }
+
+    /// The name and size of each of the heap's mappings and tables.
+    pub fn regions(&self) -> Vec<(&'static str, usize)> {
+        let mod_union = ModUnion::bytes(self.state.lock().spaces.zygote_end());
+        self.region.regions().into_iter().chain([("mod_union_table", mod_union)]).collect()
+    }
+
+    pub fn target_utilization(&self) -> f32 {
+        self.state.lock().budget.utilization
+    }
+
+    /// Takes effect at the next collection. Returns the old value; `None`, with no change, unless `0 < target < 1`.
+    pub fn set_target_utilization(&self, target: f32) -> Option<f32> {
+        (0.0 < target && target < 1.0).then(|| std::mem::replace(&mut self.state.lock().budget.utilization, target))
+    }
+
+    /// The least footprint.
+    pub fn minimum_size(&self) -> usize {
+        self.state.lock().budget.floor()
+    }
+
+    /// Returns the old value.
+    pub fn set_minimum_size(&self, bytes: usize) -> usize {
+        let budget = &mut self.state.lock().budget;
+        let old = budget.floor();
+        budget.set_floor(bytes);
+        old
+    }
+
+    /// Called by a thread after its last allocation, before it leaves the thread list.
+    pub fn detach(&self, host: &dyn Host) {
+        self.retire(host.mutator());
+    }
+
+    fn retire(&self, mutator: &Mutator) {
+        let unused = mutator.retire(&self.region);
+        self.state.lock().budget.allocated -= unused;
+    }
+
+    /// Suspends all threads, and gives every object its live bit.
+    pub(crate) fn stop_the_world(&self, host: &dyn Host) {
+        host.suspend_all();
+        let mut unused = Amount::default();
+        host.visit_mutators(&mut |mutator| unused += mutator.retire(&self.region));
+        self.state.lock().budget.allocated -= unused;
+    }
+
+    /// Lets a running collection finish, and tells the daemons to end. From here on only the calling thread can
+    /// collect; another that needs to waits for the process to exit. Returns the verifier's summary line, if it is on.
+    pub fn shut_down(&self, host: &dyn Host) -> Option<String> {
+        self.dismiss_daemons();
+        let turn = self.take_last_turn(host)?;
+        let options = self.options();
+        if !(options.verify_before || options.verify_after || options.verify_cards) {
+            return None;
+        }
+        self.stop_the_world(host);
+        self.verify_references(host);
+        host.resume_all();
+        drop(turn);
+        let History { collections, objects_verified, .. } = self.state.lock().history;
+        Some(format!("heap verified: {collections} collections, {objects_verified} objects checked"))
+    }
+
+    /// Whether the VM must send reference stores through [`store_ref_dropping`](Self::store_ref_dropping).
+    #[inline]
+    pub fn drops_barriers(&self) -> bool {
+        self.instruments.drop_every.load(Relaxed) != 0
     }
 }

@@ -5,11 +5,12 @@
 //! The barrier's rule: a store of a non-null reference is followed, with no safepoint in between, by dirtying the card
 //! of the object's header for a field, or the card of the element for an array.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
 
 use crate::object::{DATA_OFFSET, HEADER_SIZE, LENGTH_OFFSET, LOCK_OFFSET, ObjRef};
-use crate::shape::{MIRROR_VM_WORD, Shape, ShapeKind};
+use crate::shape::{MIRROR_REF_COUNT, MIRROR_TAIL_SIZE, MIRROR_VM_WORD, Shape, ShapeKind};
 
 /// A card covers `1 << CARD_SHIFT` bytes of heap.
 pub const CARD_SHIFT: u32 = 7;
@@ -34,7 +35,7 @@ pub trait Primitive: Copy {
 }
 
 macro_rules! primitives {
-    ($($atomic:ty: $($type:ty),+;)+) => {$($(
+    ($($atomic:ty, $bits:ty: $($type:ty),+;)+) => {$($(
         impl Primitive for $type {
             #[inline(always)]
             unsafe fn load(address: *mut u8) -> Self {
@@ -45,17 +46,17 @@ macro_rules! primitives {
             #[inline(always)]
             unsafe fn store(self, address: *mut u8) {
                 // SAFETY: as for `load`.
-                unsafe { <$atomic>::from_ptr(address.cast()).store(std::mem::transmute(self.to_ne_bytes()), Relaxed) }
+                unsafe { <$atomic>::from_ptr(address.cast()).store(<$bits>::from_ne_bytes(self.to_ne_bytes()), Relaxed) }
             }
         }
     )+)+};
 }
 
 primitives! {
-    AtomicU8: u8, i8;
-    AtomicU16: u16, i16;
-    AtomicU32: u32, i32, f32;
-    AtomicU64: u64, i64, f64;
+    AtomicU8, u8: u8, i8;
+    AtomicU16, u16: u16, i16;
+    AtomicU32, u32: u32, i32, f32;
+    AtomicU64, u64: u64, i64, f64;
 }
 
 /// The heap's base. It is valid for as long as its [`Heap`](crate::Heap) lives.
@@ -257,6 +258,49 @@ impl Memory {
                 ShapeKind::PrimitiveArray | ShapeKind::ReferenceArray => shape.array_size(self.array_length(object)),
             }
         }
+    }
+
+    /// The offsets of a mirror's static references.
+    pub(crate) unsafe fn static_refs(self, mirror: ObjRef) -> impl Iterator<Item = usize> {
+        // SAFETY: a mirror has a tail.
+        let tail = unsafe { self.shape(mirror) }.size() as usize;
+        // SAFETY: as above.
+        let count = unsafe { self.load::<u32>(mirror, tail + MIRROR_REF_COUNT) } as usize;
+        (0..count).map(move |index| tail + MIRROR_TAIL_SIZE + 4 * index)
+    }
+
+    /// Calls `visit` with the offset and value of each non-null reference in `object`, a referent included.
+    pub unsafe fn for_each_reference(self, object: ObjRef, mut visit: impl FnMut(usize, ObjRef)) {
+        // SAFETY: the shape names only slots that hold references.
+        unsafe {
+            let mut slot = |offset| self.load_ref(object, offset).into_iter().for_each(|target| visit(offset, target));
+            let shape = self.shape(object);
+            shape.for_each_ref_field(&mut slot);
+            match shape.kind() {
+                ShapeKind::Instance | ShapeKind::PrimitiveArray => {}
+                ShapeKind::Reference => shape.referent().into_iter().for_each(|(_, offset)| slot(offset)),
+                ShapeKind::Mirror => self.static_refs(object).for_each(slot),
+                ShapeKind::ReferenceArray => (DATA_OFFSET..self.object_size(object)).step_by(4).for_each(slot),
+            }
+        }
+    }
+
+    /// Starts to fetch the line at heap offset `at`.
+    #[inline(always)]
+    pub(crate) fn prefetch(self, at: u32) {
+        let _line = self.0.wrapping_add(at as usize);
+        // SAFETY: a prefetch accesses nothing, and every x86-64 processor has it.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::x86_64::_mm_prefetch(_line.cast(), std::arch::x86_64::_MM_HINT_T0)
+        };
+    }
+
+    /// Zeroes a range of the heap that holds no object and belongs to the caller.
+    #[inline]
+    pub(crate) unsafe fn zero(self, range: Range<u32>) {
+        // SAFETY: nobody else reads or writes the range.
+        unsafe { self.0.add(range.start as usize).write_bytes(0, range.len()) }
     }
 
     #[inline(always)]

@@ -32,6 +32,12 @@ impl ObjRef {
         }
     }
 
+    /// The object at an offset that the heap handed out.
+    #[inline(always)]
+    pub(crate) fn at(offset: u32) -> ObjRef {
+        ObjRef::from_bits(offset).expect("the heap's first page is never allocated")
+    }
+
     #[inline(always)]
     pub const fn bits(self) -> u32 {
         self.0.get()

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct HeapOptions {
     /// The footprint at first, and its minimum. More than `max_size` counts as `max_size`.
     pub start_size: usize,
@@ -34,7 +34,7 @@ impl HeapOptions {
 impl Default for HeapOptions {
     fn default() -> HeapOptions {
         HeapOptions {
-            start_size: 8 << 20,
+            start_size: 16 << 20,
             max_size: 512 << 20,
             concurrent: true,
             verify_before: false,

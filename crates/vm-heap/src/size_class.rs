@@ -67,3 +67,8 @@ impl SizeClass {
         CELL_SIZES[self.index()] as u32
     }
 }
+
+/// What an object of `bytes` takes of the heap: a cell, or whole pages.
+pub(crate) fn heap_size(bytes: usize) -> usize {
+    SizeClass::of(bytes).map_or(bytes.next_multiple_of(PAGE_SIZE as usize), |class| class.cell_size() as usize)
+}
