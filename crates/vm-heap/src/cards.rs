@@ -53,7 +53,7 @@ impl<'a> CardTable<'a> {
     }
 
     pub fn is_clean(self, at: u32) -> bool {
-        let card = at % PAGE_SIZE >> CARD_SHIFT;
+        let card = (at % PAGE_SIZE) >> CARD_SHIFT;
         unclean(self.0[(at / PAGE_SIZE) as usize][card as usize / 8].load(Relaxed)) >> (card % 8) & 1 == 0
     }
 
@@ -127,7 +127,7 @@ impl ModUnion {
     }
 
     pub fn contains(&self, at: u32) -> bool {
-        self.0.get((at / PAGE_SIZE) as usize).is_some_and(|mask| mask >> (at % PAGE_SIZE >> CARD_SHIFT) & 1 != 0)
+        self.0.get((at / PAGE_SIZE) as usize).is_some_and(|mask| mask >> ((at % PAGE_SIZE) >> CARD_SHIFT) & 1 != 0)
     }
 
     pub fn pages(&self) -> impl Iterator<Item = PageCards> {

@@ -223,7 +223,7 @@ impl Heap {
     }
 
     /// Finds what threads changed since the last precleaning: cards, and the roots, which have no barrier.
-    fn remark(&self, host: &dyn Host, marker: &mut Marker, options: &HeapOptions) {
+    pub(crate) fn remark(&self, host: &dyn Host, marker: &mut Marker, options: &HeapOptions) {
         if options.verify_cards {
             self.verify_cards(host, &marker.mod_union);
         }

@@ -37,6 +37,9 @@ mod size_class;
 mod spaces;
 mod span;
 mod sweep;
+#[cfg(test)]
+#[allow(clippy::undocumented_unsafe_blocks, reason = "the tests name only objects and slots that they made")]
+mod tests;
 mod turn;
 mod verify;
 mod view;

@@ -9,10 +9,15 @@ impl OsThread {
         OsThread(unsafe { libc::gettid() } as libc::id_t)
     }
 
+    /// An error reads as -1, which is not in the background.
+    pub fn nice(self) -> i32 {
+        // SAFETY: a plain query.
+        unsafe { libc::getpriority(libc::PRIO_PROCESS, self.0) }
+    }
+
     /// Sets a nice value above 0 to 0, and returns the old one. `None` if it was not above 0 or the kernel refused.
     pub fn promote(self) -> Option<i32> {
-        // SAFETY: a plain query. An error reads as -1, which is left alone.
-        let nice = unsafe { libc::getpriority(libc::PRIO_PROCESS, self.0) };
+        let nice = self.nice();
         (nice > 0 && self.set_nice(0)).then_some(nice)
     }
 

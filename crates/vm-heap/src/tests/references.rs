@@ -1,0 +1,95 @@
+//! The order and the policy of reference processing, and the heap worker.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::fake::{FIELDS, REFERENT, Thread, abort_report, booted, checked};
+use crate::ReferenceKind::{Phantom, Soft, Weak};
+use crate::*;
+
+fn collect_and_finalize(thread: &Thread, reason: Reason) {
+    thread.vm.heap.collect(thread, reason);
+    thread.vm.heap.run_finalization(thread);
+}
+
+/// Makes 16 softly reachable objects. The result counts those that are left.
+fn soft_cache(thread: &Thread) -> impl Fn() -> usize {
+    let references = Vec::from_iter((0..16).map(|index| thread.keep(index, thread.reference(Soft, thread.pair()))));
+    move || references.iter().filter(|&&reference| thread.load(reference, REFERENT).is_some()).count()
+}
+
+#[test]
+fn each_collection_halves_the_softly_reachable() {
+    let thread = booted(checked());
+    let left = soft_cache(&thread);
+    for expected in [8, 4, 2, 1, 1] {
+        collect_and_finalize(&thread, Reason::Explicit);
+        assert_eq!((left(), thread.vm.record.lock().enqueued.len()), (expected, 16 - expected));
+    }
+    collect_and_finalize(&thread, Reason::BeforeOom);
+    assert_eq!(left(), 0);
+}
+
+#[test]
+fn a_fork_server_keeps_nothing_for_a_soft_reference() {
+    let thread = booted(checked());
+    let left = soft_cache(&thread);
+    thread.vm.heap.become_fork_server();
+    collect_and_finalize(&thread, Reason::Explicit);
+    assert_eq!(left(), 0);
+}
+
+#[test]
+fn a_weak_reference_outlasts_a_soft_one_to_the_same_object() {
+    let thread = booted(checked());
+    let object = thread.pair();
+    thread.keep(0, thread.reference(Soft, object));
+    let weak = thread.keep(1, thread.reference(Weak, object));
+    collect_and_finalize(&thread, Reason::Explicit);
+    assert_eq!(thread.load(weak, REFERENT), Some(object));
+    collect_and_finalize(&thread, Reason::BeforeOom);
+    assert_eq!(thread.load(weak, REFERENT), None);
+}
+
+#[test]
+fn weak_references_are_cleared_before_finalization_and_phantom_ones_after() {
+    let thread = booted(checked());
+    let mortal = thread.instance(thread.vm.classes.mortal);
+    let weak = thread.keep(0, thread.reference(Weak, mortal));
+    let phantom = thread.keep(1, thread.reference(Phantom, mortal));
+    let inner = thread.reference(Weak, thread.pair());
+    thread.store(mortal, FIELDS[0], Some(inner));
+    thread.vm.weak_table.lock().push(RootSlot::new(Some(mortal)));
+
+    collect_and_finalize(&thread, Reason::Explicit);
+    assert_eq!(thread.vm.record.lock().enqueued, [weak, inner]);
+    assert_eq!((thread.is_live(mortal), thread.vm.weak_table.lock().len()), (true, 1));
+
+    collect_and_finalize(&thread, Reason::Explicit);
+    assert_eq!(thread.vm.record.lock().enqueued, [weak, inner, phantom]);
+    assert_eq!(thread.vm.record.lock().finalized, [mortal]);
+    assert_eq!((thread.is_live(mortal), thread.vm.weak_table.lock().len()), (false, 0));
+}
+
+#[test]
+fn the_watchdog_aborts_when_a_finalizer_outstays_its_time() {
+    const LIMIT: Duration = Duration::from_millis(2);
+    let thread = booted(HeapOptions { finalizer_timeout: Some(LIMIT), ..checked() });
+    let stuck = |worker: &Thread| {
+        loop {
+            worker.blocked(std::thread::park);
+        }
+    };
+    thread.vm.hooks.lock().finalizing = Some(Arc::new(stuck));
+    thread.instance(thread.vm.classes.mortal);
+    thread.collect(Reason::ForAlloc, Scope::Young);
+    thread.await_record(|record| !record.finalized.is_empty());
+    // If the tests run in the background, the worker is first promoted and given another chance.
+    abort_report(|| {
+        for _ in 0..2 {
+            std::thread::sleep(2 * LIMIT);
+            thread.collect(Reason::ForAlloc, Scope::Young);
+        }
+    });
+    assert_eq!(thread.vm.record.lock().slow_worker, 1);
+}
