@@ -15,7 +15,7 @@ use crate::shape::{ReferenceKind, ShapeKind};
 use crate::size_class::PAGE_SIZE;
 
 /// How many objects wait between their prefetch and their scan: enough to cover a miss to memory.
-const PREFETCH_DISTANCE: usize = 16;
+const PREFETCH_DISTANCE: usize = 32;
 /// A long array is scanned this many bytes at a time, which bounds the mark stack and the length of a slice.
 const ARRAY_CHUNK: usize = 2048;
 
