@@ -57,9 +57,3 @@ impl fmt::Display for Error {
         }
     }
 }
-
-impl From<noak::error::DecodeError> for Error {
-    fn from(error: noak::error::DecodeError) -> Error {
-        Error::format(format!("malformed class file: {error}"))
-    }
-}

@@ -1,8 +1,35 @@
 //! Converts Java class files to dex. Internal to minidvm.
+//!
+//! | Step | Module |
+//! |---|---|
+//! | Parse the class file | `classfile` |
+//! | Convert its members, and its attributes to annotations | `class`, `attributes`, `annotations` |
+//! | Decode a method to symbolic stack code, and inline its subroutines | `decode`, `stack` |
+//! | Expand lambdas, concatenation, record methods and dynamic constants | `desugar` |
+//! | Turn stack code into values, and simplify them | `ssa` |
+//! | Give each value a register | `registers` |
+//! | Choose the instructions | `emit` |
+//!
+//! A class converts alone, with no knowledge of others. Only kinds of values are checked, not their classes: the
+//! output of an untrusted class file still needs the verifier.
 
 #![forbid(unsafe_code)]
 
+mod annotations;
+mod attributes;
+mod budget;
+mod class;
+mod classfile;
+mod decode;
+mod desugar;
+mod emit;
 mod error;
+mod method;
+mod names;
+mod opcodes;
+mod registers;
+mod ssa;
+mod stack;
 
 pub use error::{Error, ErrorKind};
 use vm_dex::write::{Class, MemberRef};
@@ -23,6 +50,7 @@ pub struct Options<'a> {
 }
 
 /// Converts one class file. The class itself comes first, then the classes of its lambdas.
-pub fn convert_class(_bytes: &[u8], _options: &Options<'_>) -> Result<Vec<Class>, Error> {
-    Err(Error::unsupported("converting class files is not implemented"))
+pub fn convert_class(bytes: &[u8], options: &Options<'_>) -> Result<Vec<Class>, Error> {
+    let file = classfile::ClassFile::parse(bytes)?;
+    class::convert(&file, options).map_err(|error| error.at(names::source_form(&file.descriptor)))
 }

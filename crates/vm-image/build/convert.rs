@@ -68,10 +68,6 @@ fn convert(group: &Group) -> Result<Vec<u8>> {
     let options = Options { vm_hints: true, ..Options::default() };
     let mut classes = Vec::new();
     for (path, bytes) in group {
-        if convert_class(bytes, &options).is_err_and(|error| error.to_string().contains("files is not implemented")) {
-            println!("cargo::warning=the converter is not implemented, so the image has no classes");
-            break;
-        }
         classes.extend(convert_class(bytes, &options).map_err(|error| anyhow!("cannot convert {path}: {error}"))?);
     }
     write_dex(&classes).context("cannot write the library's dex")

@@ -86,7 +86,7 @@ fn check_callee(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<(
 fn check_arguments(dex: &Dex<'_>, code: &CodeItem<'_>, pc: DexPc, instruction: &Instruction) -> Result<()> {
     let Instruction { opcode, args, .. } = *instruction;
     let proto = call_proto(dex, pc, instruction)?;
-    let expected = argument_registers(dex, proto, has_receiver(instruction));
+    let expected = argument_registers(dex, proto, has_receiver(dex, instruction));
     if args.len() != expected {
         reject!(pc, "{opcode} passes {} registers, but {} takes {expected}", args.len(), dex.signature(proto));
     }
@@ -97,8 +97,12 @@ fn check_arguments(dex: &Dex<'_>, code: &CodeItem<'_>, pc: DexPc, instruction: &
     Ok(())
 }
 
-pub(crate) fn has_receiver(invoke: &Instruction) -> bool {
-    !matches!(invoke.op(), Op::Invoke(InvokeKind::Static) | Op::InvokeCustom)
+/// `MethodHandle.linkToStatic` and its like are the only static methods that are signature-polymorphic.
+pub(crate) fn has_receiver(dex: &Dex<'_>, invoke: &Instruction) -> bool {
+    match invoke.op() {
+        Op::InvokePolymorphic => !dex.string(dex.method_id(invoke.method()).name).as_bytes().starts_with(b"linkTo"),
+        op => !matches!(op, Op::Invoke(InvokeKind::Static) | Op::InvokeCustom),
+    }
 }
 
 /// The signature by which an invoke passes its arguments, after the receiver.

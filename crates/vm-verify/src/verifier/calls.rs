@@ -12,7 +12,7 @@ impl<'a> Verifier<'a, '_> {
     /// The count of arguments is already checked.
     pub(super) fn invoke(&mut self, line: &mut Line, instruction: &Instruction) -> Result<()> {
         let mut args = instruction.args.iter();
-        let receiver = if has_receiver(instruction) { args.next() } else { None };
+        let receiver = if has_receiver(self.dex, instruction) { args.next() } else { None };
         let parameters = self.dex.proto(call_proto(self.dex, self.pc, instruction)?).parameters;
         for ty in parameters.iter().map(|ty| self.dex.descriptor(ty)) {
             let register = args.next().unwrap_or_default();

@@ -1,0 +1,59 @@
+//! The annotations that a program can see at run time. The others, and those on types, are dropped.
+
+use std::sync::Arc;
+
+use vm_dex::Visibility;
+use vm_dex::write::{Annotation, MemberRef, Text, Value};
+
+use crate::classfile::{Attributes, Pool, Reader};
+use crate::error::{Error, Result};
+
+/// How deep values may nest. It leaves room, within the dex reader's limit, for a system annotation around them.
+const MAX_DEPTH: usize = 48;
+
+pub fn visible(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Vec<Annotation>> {
+    Ok(attributes.read("RuntimeVisibleAnnotations", |reader| set(reader, pool))?.unwrap_or_default())
+}
+
+pub fn of_parameters(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Vec<Vec<Annotation>>> {
+    let sets = attributes.read("RuntimeVisibleParameterAnnotations", |list| list.short_list(|item| set(item, pool)))?;
+    Ok(sets.unwrap_or_default())
+}
+
+pub fn default_value(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Option<Value>> {
+    attributes.read("AnnotationDefault", |reader| value(reader, pool, 0))
+}
+
+fn set(reader: &mut Reader<'_>, pool: &Pool<'_>) -> Result<Vec<Annotation>> {
+    reader.list(|reader| {
+        let descriptor = pool.field_type(reader.u16()?)?;
+        Ok(Annotation { visibility: Visibility::Runtime, descriptor, elements: elements(reader, pool, 0)? })
+    })
+}
+
+fn elements(reader: &mut Reader<'_>, pool: &Pool<'_>, depth: usize) -> Result<Vec<(Text, Value)>> {
+    reader.list(|reader| Ok((pool.text(reader.u16()?)?, value(reader, pool, depth)?)))
+}
+
+fn value(reader: &mut Reader<'_>, pool: &Pool<'_>, depth: usize) -> Result<Value> {
+    if depth > MAX_DEPTH {
+        return Err(Error::unsupported(format!("an annotation nests more than {MAX_DEPTH} deep")));
+    }
+    Ok(match reader.u8()? {
+        letter @ (b'Z' | b'B' | b'C' | b'S' | b'I' | b'J' | b'F' | b'D') => {
+            pool.typed_constant(reader.u16()?, letter)?
+        }
+        b's' => Value::String(pool.text(reader.u16()?)?),
+        b'e' => {
+            let class = pool.field_type(reader.u16()?)?;
+            Value::Enum(Arc::new(MemberRef::new(class.clone(), pool.text(reader.u16()?)?, class)))
+        }
+        b'c' => {
+            let index = reader.u16()?;
+            Value::Type(if pool.bytes(index)? == b"V" { pool.text(index)? } else { pool.field_type(index)? })
+        }
+        b'@' => Value::Annotation(pool.field_type(reader.u16()?)?, elements(reader, pool, depth + 1)?),
+        b'[' => Value::Array(reader.list(|reader| value(reader, pool, depth + 1))?),
+        tag => return Err(Error::format(format!("unknown tag {tag} in an annotation"))),
+    })
+}

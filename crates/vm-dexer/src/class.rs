@@ -1,0 +1,112 @@
+//! A class and its members.
+
+use vm_dex::AccessFlags;
+use vm_dex::write::{Annotation, Class, Field, Method};
+
+use crate::classfile::{Attributes, ClassFile, Member, Pool};
+use crate::desugar::Host;
+use crate::error::{Error, Result};
+use crate::names::{OBJECT, STRING, source_form};
+use crate::{Options, annotations, attributes, decode, method};
+
+/// The bits that mean something, and the same in dex. `ACC_SUPER` is not among them.
+const CLASS_FLAGS: u16 = 0x7611;
+const FIELD_FLAGS: u16 = 0x50df;
+const METHOD_FLAGS: u16 = 0x1dff;
+
+const VM_HINTS: [(&str, AccessFlags); 3] = [
+    ("Ljdk/internal/reflect/CallerSensitive;", AccessFlags::CALLER_SENSITIVE),
+    ("Ljdk/internal/vm/annotation/Hidden;", AccessFlags::HIDDEN),
+    ("Ljava/lang/invoke/LambdaForm$Compiled;", AccessFlags::LAMBDA_FORM_COMPILED),
+];
+
+pub fn convert(file: &ClassFile<'_>, options: &Options<'_>) -> Result<Vec<Class>> {
+    if file.superclass.is_none() && file.descriptor != OBJECT {
+        return Err(Error::format("the class has no superclass"));
+    }
+    let mut host = Host::new(file, options)?;
+    let place = |member: &Member<'_>| format!("{}.{}", source_form(&file.descriptor), member.name);
+    let fields = file.fields.iter().map(|member| field(member, &file.pool).map_err(|error| error.at(place(member))));
+    let methods = file.methods.iter().map(|member| {
+        method(member, &mut host).map_err(|error| error.at(format_args!("{}{}", place(member), member.descriptor)))
+    });
+    let mut flags = flags(file.flags & CLASS_FLAGS, &file.attributes);
+    if flags.is_interface() {
+        // Old compilers left this out.
+        flags |= AccessFlags::ABSTRACT;
+    }
+    let class = Class {
+        descriptor: file.descriptor.clone(),
+        flags,
+        superclass: file.superclass.clone(),
+        interfaces: file.interfaces.clone(),
+        source_file: file.attributes.read("SourceFile", |reader| file.pool.text(reader.u16()?))?,
+        annotations: [attributes::of_class(file)?, annotations::visible(&file.attributes, &file.pool)?].concat(),
+        fields: fields.collect::<Result<_>>()?,
+        methods: methods.collect::<Result<_>>()?,
+    };
+    Ok([class].into_iter().chain(host.into_generated()).collect())
+}
+
+fn flags(bits: u16, attributes: &Attributes<'_>) -> AccessFlags {
+    let synthetic = if attributes.has("Synthetic") { AccessFlags::SYNTHETIC } else { AccessFlags::empty() };
+    AccessFlags::from_bits_retain(bits.into()) | synthetic
+}
+
+fn field(member: &Member<'_>, pool: &Pool<'_>) -> Result<Field> {
+    let Member { name, descriptor, attributes, .. } = member;
+    let flags = flags(member.flags & FIELD_FLAGS, attributes);
+    let mut value = None;
+    if flags.is_static() {
+        let letter = if descriptor.len() == 1 || descriptor == STRING { descriptor[0] } else { b'[' };
+        value = attributes.read("ConstantValue", |reader| pool.typed_constant(reader.u16()?, letter))?;
+    }
+    let mut annotations = annotations::visible(attributes, pool)?;
+    annotations.extend(attributes::signature(attributes, pool)?);
+    Ok(Field { name: name.clone(), descriptor: descriptor.clone(), flags, value, annotations })
+}
+
+fn method<'a>(member: &Member<'a>, host: &mut Host<'a>) -> Result<Method> {
+    let (Member { name, descriptor, attributes, .. }, file) = (member, host.file);
+    let mut method = Method {
+        name: name.clone(),
+        descriptor: descriptor.clone(),
+        flags: method_flags(member),
+        code: None,
+        annotations: annotations::visible(attributes, &file.pool)?,
+        parameter_annotations: annotations::of_parameters(attributes, &file.pool)?,
+    };
+    if host.options.vm_hints {
+        method.flags |= take_hints(&mut method.annotations);
+    }
+    method.annotations.extend(attributes::of_method(attributes, &file.pool)?);
+
+    let body = attributes.read("Code", |reader| decode::decode(reader, host))?;
+    method.code = match (body, method.flags.intersects(AccessFlags::ABSTRACT | AccessFlags::NATIVE)) {
+        (Some(body), false) => Some(method::compile(&file.descriptor, &method, body)?),
+        (None, true) => None,
+        (Some(_), true) => return Err(Error::format("an abstract or native method has code")),
+        (None, false) => return Err(Error::format("the method has no code")),
+    };
+    Ok(method)
+}
+
+fn method_flags(member: &Member<'_>) -> AccessFlags {
+    let mut flags = flags(member.flags & METHOD_FLAGS, &member.attributes);
+    if member.name == "<clinit>" {
+        return AccessFlags::STATIC | AccessFlags::CONSTRUCTOR;
+    }
+    flags.set(AccessFlags::CONSTRUCTOR, member.name == "<init>");
+    if flags.contains(AccessFlags::SYNCHRONIZED) && !flags.contains(AccessFlags::NATIVE) {
+        flags ^= AccessFlags::SYNCHRONIZED | AccessFlags::DECLARED_SYNCHRONIZED;
+    }
+    flags
+}
+
+/// The flags that stand for annotations. Those addressed to HotSpot's compilers go.
+fn take_hints(annotations: &mut Vec<Annotation>) -> AccessFlags {
+    let present = VM_HINTS.iter().filter(|(hint, _)| annotations.iter().any(|other| other.descriptor == *hint));
+    let flags = present.map(|&(_, flag)| flag).collect();
+    annotations.retain(|annotation| !annotation.descriptor.starts_with(b"Ljdk/internal/vm/annotation/"));
+    flags
+}

@@ -1,0 +1,109 @@
+//! The outline of a class file. Attributes stay bytes until someone reads them.
+
+mod pool;
+mod reader;
+
+use std::ops::RangeInclusive;
+
+use vm_dex::write::Text;
+
+pub use pool::{Dynamic, HANDLE_KINDS, Pool};
+pub use reader::Reader;
+
+use crate::error::{Error, ErrorKind, Result};
+
+const MAGIC: &[u8] = b"\xca\xfe\xba\xbe";
+/// Java 1.0 to 17.
+const MAJOR_VERSIONS: RangeInclusive<u16> = 45..=61;
+const ACC_MODULE: u16 = 0x8000;
+
+pub struct ClassFile<'a> {
+    pub pool: Pool<'a>,
+    pub flags: u16,
+    pub descriptor: Text,
+    pub superclass: Option<Text>,
+    pub interfaces: Vec<Text>,
+    pub fields: Vec<Member<'a>>,
+    pub methods: Vec<Member<'a>>,
+    pub attributes: Attributes<'a>,
+}
+
+pub struct Member<'a> {
+    pub flags: u16,
+    pub name: Text,
+    pub descriptor: Text,
+    pub attributes: Attributes<'a>,
+}
+
+/// Names and contents.
+pub struct Attributes<'a>(Vec<(&'a [u8], Reader<'a>)>);
+
+impl<'a> ClassFile<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<ClassFile<'a>> {
+        let reader = &mut Reader(bytes);
+        if reader.bytes(MAGIC.len())? != MAGIC {
+            return Err(Error::format("not a class file: it does not start with 0xCAFEBABE"));
+        }
+        let (minor, major) = (reader.u16()?, reader.u16()?);
+        if !MAJOR_VERSIONS.contains(&major) {
+            let message = format!("class file version {major}.{minor} is not one of 45 to 61 (Java 17)");
+            return Err(Error::new(ErrorKind::Version, message));
+        }
+        let pool = Pool::parse(reader)?;
+        let flags = reader.u16()?;
+        if flags & ACC_MODULE != 0 {
+            return Err(Error::format("a module's descriptor is not a class"));
+        }
+        let file = ClassFile {
+            flags,
+            descriptor: pool.class(reader.u16()?)?,
+            superclass: pool.optional(reader.u16()?, Pool::class)?,
+            interfaces: reader.list(|reader| pool.class(reader.u16()?))?,
+            fields: reader.list(|reader| Member::parse(reader, &pool, Pool::field_type))?,
+            methods: reader.list(|reader| Member::parse(reader, &pool, Pool::method_type))?,
+            attributes: Attributes::parse(reader, &pool)?,
+            pool,
+        };
+        if file.descriptor.starts_with(b"[") {
+            return Err(Error::format("a class file cannot define an array"));
+        }
+        if !reader.0.is_empty() {
+            return Err(Error::format("extra bytes at the end of the class file"));
+        }
+        Ok(file)
+    }
+
+    /// The class that this one names as the host of its nest.
+    pub fn nest_host(&self) -> Result<Option<Text>> {
+        self.attributes.read("NestHost", |reader| self.pool.class(reader.u16()?))
+    }
+}
+
+impl<'a> Member<'a> {
+    fn parse(reader: &mut Reader<'a>, pool: &Pool<'a>, ty: fn(&Pool<'a>, u16) -> Result<Text>) -> Result<Member<'a>> {
+        Ok(Member {
+            flags: reader.u16()?,
+            name: pool.text(reader.u16()?)?,
+            descriptor: ty(pool, reader.u16()?)?,
+            attributes: Attributes::parse(reader, pool)?,
+        })
+    }
+}
+
+impl<'a> Attributes<'a> {
+    pub fn parse(reader: &mut Reader<'a>, pool: &Pool<'a>) -> Result<Attributes<'a>> {
+        reader.list(|reader| Ok((pool.bytes(reader.u16()?)?, Reader(reader.block()?)))).map(Attributes)
+    }
+
+    pub fn all(&self, name: &'static str) -> impl Iterator<Item = Reader<'a>> {
+        self.0.iter().filter(move |(other, _)| *other == name.as_bytes()).map(|&(_, content)| content)
+    }
+
+    pub fn has(&self, name: &'static str) -> bool {
+        self.all(name).next().is_some()
+    }
+
+    pub fn read<T>(&self, name: &'static str, read: impl FnOnce(&mut Reader<'a>) -> Result<T>) -> Result<Option<T>> {
+        self.all(name).next().map(|mut content| read(&mut content)).transpose()
+    }
+}
