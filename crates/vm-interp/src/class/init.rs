@@ -1,0 +1,200 @@
+//! Initialising a class, by the JVM specification, section 5.5.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use vm_dex::EncodedValue;
+use vm_heap::RootSlot;
+
+use crate::event_count::EventCount;
+use crate::{Class, DexUnit, Env, Field, Result, Selector, State, ThreadId, Value, errors};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InitState {
+    Pending,
+    Running(ThreadId),
+    Done,
+    Failed,
+}
+
+/// Between these, the state is the id of the thread that runs the initialiser.
+const PENDING: u32 = 0;
+const FAILED: u32 = u32::MAX - 1;
+const DONE: u32 = u32::MAX;
+
+pub(super) struct Initialization {
+    state: AtomicU32,
+    /// What the initialiser threw.
+    failure: OnceLock<&'static RootSlot>,
+}
+
+impl Initialization {
+    pub fn pending() -> Initialization {
+        Initialization { state: AtomicU32::new(PENDING), failure: OnceLock::new() }
+    }
+
+    pub fn done() -> Initialization {
+        Initialization { state: AtomicU32::new(DONE), failure: OnceLock::new() }
+    }
+}
+
+/// Where threads wait for an initialiser, of any class, to end.
+#[derive(Default)]
+pub(super) struct Initializers(EventCount);
+
+impl Class {
+    #[inline]
+    pub fn init_state(&self) -> InitState {
+        match self.init.state.load(Ordering::Acquire) {
+            PENDING => InitState::Pending,
+            FAILED => InitState::Failed,
+            DONE => InitState::Done,
+            thread => InitState::Running(thread as ThreadId),
+        }
+    }
+
+    #[inline]
+    pub fn is_initialized(&self) -> bool {
+        self.init_state() == InitState::Done
+    }
+
+    /// Returns once the class is initialised, or at once if this very thread is initialising it.
+    #[inline]
+    pub fn initialize(&'static self, env: Env) -> Result<()> {
+        if self.is_initialized() { Ok(()) } else { env.scope(|env| self.initialize_slowly(env)) }
+    }
+
+    fn initialize_slowly(&'static self, env: Env) -> Result<()> {
+        let (thread, endings) = (env.thread(), &env.vm().classes.initializers.0);
+        loop {
+            let seen = endings.count();
+            match self.init_state() {
+                InitState::Done => return Ok(()),
+                InitState::Running(owner) if owner == thread.id() => return Ok(()),
+                InitState::Running(_) => thread.blocked(State::VmWait, || endings.wait_past(seen)),
+                InitState::Failed => {
+                    let cause = self.init.failure.get().and_then(|failure| env.read_root(failure));
+                    return Err(env.throw_with(errors::NO_CLASS_DEF_FOUND, Some(&self.to_string()), cause));
+                }
+                InitState::Pending if !thread.stack.has_native_room() => return Err(env.throw_stack_overflow()),
+                InitState::Pending => {
+                    let claim = self.init.state.compare_exchange(
+                        PENDING,
+                        thread.id().into(),
+                        Ordering::AcqRel,
+                        Ordering::Acquire,
+                    );
+                    if claim.is_ok() {
+                        break;
+                    }
+                }
+            }
+        }
+
+        let mut result = self
+            .set_constants(env)
+            .and_then(|()| self.initialize_supertypes(env))
+            .and_then(|()| self.run_initializer(env));
+        if result.is_err() {
+            self.init.failure.get_or_init(|| env.vm().permanent_root(env.exception()));
+            if !env.exception_is(errors::ERROR) {
+                result = Err(env.wrap_exception(errors::EXCEPTION_IN_INITIALIZER, None));
+            }
+        }
+        self.init.state.store(if result.is_ok() { DONE } else { FAILED }, Ordering::Release);
+        endings.notify();
+        result
+    }
+
+    fn initialize_supertypes(&self, env: Env) -> Result<()> {
+        if self.is_interface() {
+            return Ok(());
+        }
+        self.superclass.map_or(Ok(()), |superclass| superclass.initialize(env))?;
+        self.initialize_interfaces_with_defaults(env, &mut Vec::new())
+    }
+
+    /// Depth first, in the order of declaration.
+    fn initialize_interfaces_with_defaults(&self, env: Env, visited: &mut Vec<&'static Class>) -> Result<()> {
+        for &interface in self.interfaces {
+            if visited.contains(&interface) {
+                continue;
+            }
+            visited.push(interface);
+            interface.initialize_interfaces_with_defaults(env, visited)?;
+            if interface.methods().iter().any(|method| !method.is_abstract() && !method.is_static()) {
+                interface.initialize(env)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives static fields the values that the file lists for them.
+    fn set_constants(&'static self, env: Env) -> Result<()> {
+        let Some((unit, def)) = self.definition().filter(|_| !self.static_fields().is_empty()) else { return Ok(()) };
+        let mirror = self.mirror(env)?;
+        let values = unit
+            .dex()
+            .static_values(&def)
+            .map_err(|error| env.throw(errors::CLASS_FORMAT, format_args!("{self}: {error}")))?;
+        self.static_fields().iter().zip(&values).try_for_each(|(field, value)| {
+            env.scope(|env| self.constant_for(env, unit, field, value).map(|value| mirror.set_field(field, value)))
+        })
+    }
+
+    fn constant_for<'e>(
+        &'static self,
+        env: Env<'e>,
+        unit: &'static DexUnit,
+        field: &Field,
+        encoded: &EncodedValue,
+    ) -> Result<Value<'e>> {
+        let value = self.constant(env, unit, encoded)?;
+        let fits = match value {
+            Some(Value::Object(Some(object))) => {
+                field.descriptor() == object.class().descriptor() && self.is_boot()
+                    || object.is_instance_of(field.resolve_type(env)?)
+            }
+            value => value.is_some_and(|value| value.letter() == field.letter()),
+        };
+        let misfit =
+            || env.throw(errors::CLASS_FORMAT, format_args!("the initial value of {field} is of another type"));
+        value.filter(|_| fits).ok_or_else(misfit)
+    }
+
+    /// A constant of this class's file. `None` for the kinds that only annotations have.
+    pub fn constant<'e>(
+        &'static self,
+        env: Env<'e>,
+        unit: &'static DexUnit,
+        value: &EncodedValue,
+    ) -> Result<Option<Value<'e>>> {
+        Ok(Some(match *value {
+            EncodedValue::Boolean(value) => value.into(),
+            EncodedValue::Byte(value) => value.into(),
+            EncodedValue::Short(value) => value.into(),
+            EncodedValue::Char(value) => value.into(),
+            EncodedValue::Int(value) => value.into(),
+            EncodedValue::Long(value) => value.into(),
+            EncodedValue::Float(value) => value.into(),
+            EncodedValue::Double(value) => value.into(),
+            EncodedValue::Null => Value::NULL,
+            EncodedValue::String(index) => env.literal(unit.dex().string(index))?.into(),
+            EncodedValue::Type(index) => unit.resolve_type(env, index)?.mirror(env)?.into(),
+            EncodedValue::MethodType(index) => unit.method_type(env, index)?.into(),
+            EncodedValue::MethodHandle(index) => unit.method_handle(env, self, index)?.into(),
+            EncodedValue::Field(_)
+            | EncodedValue::Method(_)
+            | EncodedValue::Enum(_)
+            | EncodedValue::Array(_)
+            | EncodedValue::Annotation(_) => return Ok(None),
+        }))
+    }
+
+    fn run_initializer(&self, env: Env) -> Result<()> {
+        match self.declared_direct_method(Selector::text("<clinit>", "()V")).filter(|method| method.is_static()) {
+            Some(initializer) => env.invoke(initializer, &[]).map(drop),
+            None => Ok(()),
+        }
+    }
+}

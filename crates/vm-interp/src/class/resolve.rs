@@ -1,0 +1,123 @@
+//! What an instruction of a method refers to, with the checks and the errors of linking.
+
+use std::fmt::Display;
+
+use vm_dex::{FieldIdx, InvokeKind, MethodIdx, TypeIdx};
+
+use crate::throw::kind_name;
+use crate::{Class, Env, Field, Method, Result, Selector, Thrown, errors};
+
+/// The end of ART's messages about a missing member.
+fn declared_in(class: &Class) -> String {
+    class
+        .unit()
+        .map_or_else(String::new, |unit| format!(" (declaration of '{class}' appears in {})", unit.file().origin))
+}
+
+impl Method {
+    /// A class that this method may use.
+    pub fn resolve_class(&self, env: Env, index: TypeIdx) -> Result<&'static Class> {
+        let class = self.unit().resolve_type(env, index)?;
+        self.class().check_access_to(env, class).map(|()| class)
+    }
+
+    pub fn resolve_field(&self, env: Env, index: FieldIdx, is_static: bool, is_write: bool) -> Result<&'static Field> {
+        let (dex, id) = (self.dex(), self.dex().field_id(index));
+        let owner = self.resolve_class(env, id.class)?;
+        let kind = |is_static| if is_static { "static" } else { "instance" };
+        let Some(field) = owner.resolve_field_id(self.unit(), id) else {
+            let (kind, name, ty, class) =
+                (kind(is_static), dex.string(id.name), dex.descriptor(id.ty), owner.descriptor());
+            let message = format!("No {kind} field {name} of type {ty} in class {class} or its superclasses");
+            return Err(env.throw(errors::NO_SUCH_FIELD, message + &declared_in(owner)));
+        };
+        if !self.class().can_access_member(env, field.class(), field.flags()) {
+            return Err(self.throw_inaccessible(env, "Field", field));
+        }
+        if field.is_static() != is_static {
+            let (expected, found) = (kind(is_static), kind(!is_static));
+            let message = format_args!("Expected '{field}' to be a {expected} field rather than a {found} field");
+            return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
+        }
+        if is_write && field.is_final() && field.class() != self.class() && !self.class().is_boot() {
+            let message = format_args!("Final field '{field}' cannot be written to by method '{self}'");
+            return Err(env.throw(errors::ILLEGAL_ACCESS, message));
+        }
+        Ok(field)
+    }
+
+    /// The method that a call names; for `invoke-super`, the one that it runs.
+    pub fn resolve_callee(&self, env: Env, index: MethodIdx, kind: InvokeKind) -> Result<&'static Method> {
+        let id = self.dex().method_id(index);
+        let owner = self.resolve_class(env, id.class)?;
+        if owner.is_interface() && kind == InvokeKind::Virtual || !owner.is_interface() && kind == InvokeKind::Interface
+        {
+            let (found, expected) = if owner.is_interface() { ("interface", "class") } else { ("class", "interface") };
+            let message = format_args!("Found {found} {owner}, but {expected} was expected");
+            return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
+        }
+        let selector = Selector::Id(self.unit(), id.name, id.proto);
+        let callee =
+            owner.resolve_method(selector).ok_or_else(|| self.throw_no_such_method(env, owner, index, kind))?;
+        if !self.class().can_access_member(env, callee.class(), callee.flags()) {
+            return Err(self.throw_inaccessible(env, "Method", callee));
+        }
+
+        let found = match callee {
+            _ if callee.is_static() => InvokeKind::Static,
+            _ if !callee.is_virtual() => InvokeKind::Direct,
+            _ if callee.class().is_interface() => InvokeKind::Interface,
+            _ => InvokeKind::Virtual,
+        };
+        let suits = match (kind, found) {
+            (InvokeKind::Static | InvokeKind::Direct, _) | (_, InvokeKind::Static) => kind == found,
+            // Class files call a nestmate's private method this way.
+            (_, InvokeKind::Direct) => callee.is_private() && !callee.is_constructor(),
+            _ => true,
+        };
+        if !suits {
+            let (kind, found) = (kind_name(kind), kind_name(found));
+            let message = format_args!(
+                "The method '{callee}' was expected to be of type {kind} but instead was found to be of type {found}"
+            );
+            return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
+        }
+        if kind == InvokeKind::Super { self.select_super(env, owner, callee, index) } else { Ok(callee) }
+    }
+
+    fn select_super(
+        &self,
+        env: Env,
+        owner: &'static Class,
+        named: &'static Method,
+        index: MethodIdx,
+    ) -> Result<&'static Method> {
+        if !self.class().is_subtype_of(owner) {
+            let message =
+                format_args!("Class '{}' does not implement interface '{owner}' in call to '{named}'", self.class());
+            return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
+        }
+        if owner.is_interface() || named.is_private() {
+            return owner.select(env, named);
+        }
+        let superclass = self.class().superclass().unwrap_or(owner);
+        let inherited = match superclass.is_subtype_of(named.class()) {
+            true => Some(named),
+            false => superclass.resolve_method(named.selector()).filter(|method| method.is_virtual()),
+        };
+        superclass
+            .select(env, inherited.ok_or_else(|| self.throw_no_such_method(env, superclass, index, InvokeKind::Super))?)
+    }
+
+    fn throw_no_such_method(&self, env: Env, owner: &Class, index: MethodIdx, kind: InvokeKind) -> Thrown {
+        let (dex, id) = (self.dex(), self.dex().method_id(index));
+        let (kind, name, signature) = (kind_name(kind), dex.string(id.name), dex.signature(id.proto));
+        let message =
+            format!("No {kind} method {name}{signature} in class {} or its super classes", owner.descriptor());
+        env.throw(errors::NO_SUCH_METHOD, message + &declared_in(owner))
+    }
+
+    fn throw_inaccessible(&self, env: Env, what: &str, member: &dyn Display) -> Thrown {
+        env.throw(errors::ILLEGAL_ACCESS, format_args!("{what} '{member}' is inaccessible to class '{}'", self.class()))
+    }
+}

@@ -1,0 +1,125 @@
+//! How Rust code reaches Java objects: an [`Env`] for the calling thread, and handles that keep objects alive.
+//!
+//! A handle lives as long as the scope that it was made in, which the compiler checks. Objects do not move while any
+//! scope holds one, so a handle is the reference itself.
+
+mod allocate;
+mod array;
+mod call;
+mod object;
+mod string;
+mod value;
+
+use std::cell::UnsafeCell;
+
+use smallvec::SmallVec;
+use vm_heap::{Memory, ObjRef, RootSlot};
+
+pub use self::array::{Array, Element, ObjArray};
+pub use self::object::Obj;
+pub(crate) use self::string::Chars;
+pub use self::value::Value;
+use crate::{Result, State, Thread, Vm};
+
+struct Scope {
+    thread: *const Thread,
+    outer: ScopeLink,
+    /// Only [`Env::local`] writes it, and the collector reads it only while the thread is stopped.
+    handles: UnsafeCell<SmallVec<[RootSlot; 8]>>,
+}
+
+impl Drop for Scope {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: a scope ends before its thread.
+        unsafe { &*self.thread }.scope.set(self.outer);
+    }
+}
+
+/// A thread's innermost scope, or null.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ScopeLink(*const Scope);
+
+impl ScopeLink {
+    /// # Safety
+    /// The scopes' thread must be the calling one, or else suspended.
+    pub unsafe fn visit_handles(mut self, mut visit: impl FnMut(&RootSlot)) {
+        // SAFETY: a scope unlinks itself when it ends, and by the contract none is being written.
+        while let Some(scope) = unsafe { self.0.as_ref() } {
+            // SAFETY: as above.
+            unsafe { &*scope.handles.get() }.iter().for_each(&mut visit);
+            self = scope.outer;
+        }
+    }
+}
+
+/// The calling thread, which is runnable, and the scope that its new handles go to.
+#[derive(Clone, Copy)]
+pub struct Env<'e>(&'e Scope);
+
+impl<'e> Env<'e> {
+    /// Runs `body` in a new scope.
+    ///
+    /// # Safety
+    /// `thread` must be the calling thread and runnable, with its innermost frame published.
+    #[inline(always)]
+    pub unsafe fn enter<R>(thread: &Thread, body: impl FnOnce(Env) -> R) -> R {
+        let scope = Scope { thread, outer: thread.scope.get(), handles: UnsafeCell::default() };
+        thread.scope.set(ScopeLink(&scope));
+        body(Env(&scope))
+    }
+
+    /// Runs `body` in a scope of its own, so that a loop does not keep every object that it has seen. What is reached
+    /// through an outer handle joins that handle's scope: see [`Obj::within`].
+    #[inline]
+    pub fn scope<R>(self, body: impl FnOnce(Env) -> R) -> R {
+        // SAFETY: an `Env` vouches for all of that.
+        unsafe { Env::enter(self.thread(), body) }
+    }
+
+    /// As [`Env::scope`], but one object comes out.
+    pub fn scope_for_object(self, body: impl for<'i> FnOnce(Env<'i>) -> Result<Obj<'i>>) -> Result<Obj<'e>> {
+        self.scope(|inner| body(inner).map(|object| object.within(self)))
+    }
+
+    #[inline(always)]
+    pub fn thread(self) -> &'e Thread {
+        // SAFETY: a scope ends before its thread.
+        unsafe { &*self.0.thread }
+    }
+
+    #[inline(always)]
+    pub fn vm(self) -> &'static Vm {
+        self.thread().vm
+    }
+
+    #[inline(always)]
+    pub fn memory(self) -> Memory {
+        self.vm().memory()
+    }
+
+    /// A handle that keeps `object` alive until this scope ends.
+    ///
+    /// # Safety
+    /// `object` must be live: read from a root or a live object, or allocated, since the last safepoint.
+    #[inline]
+    pub unsafe fn local(self, object: ObjRef) -> Obj<'e> {
+        // SAFETY: only this thread writes the handles, nothing borrows them now, and they keep the object alive.
+        unsafe {
+            (*self.0.handles.get()).push(RootSlot::new(Some(object)));
+            self.borrow(object)
+        }
+    }
+
+    #[inline]
+    pub fn read_root(self, root: &RootSlot) -> Option<Obj<'e>> {
+        // SAFETY: what a root holds is live.
+        root.get().map(|object| unsafe { self.local(object) })
+    }
+
+    /// Runs `body`, which may block, in state NATIVE, so that collections need not wait for it. It is `Send` so that
+    /// it cannot use a handle. It may use the elements of a primitive array that a handle keeps alive.
+    pub fn blocking<R>(self, body: impl FnOnce() -> R + Send) -> R {
+        self.thread().blocked(State::Native, body)
+    }
+}

@@ -1,0 +1,96 @@
+//! Between Java's strings and Rust's.
+
+use std::borrow::Cow;
+
+use vm_dex::{Mutf8, Mutf8Buf};
+
+use crate::{Env, Obj, Result};
+
+/// A string's characters as `java.lang.String` keeps them: in Latin-1 whenever they fit, or `equals` would fail.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Chars<'a> {
+    bytes: Cow<'a, [u8]>,
+    is_utf16: bool,
+}
+
+impl<'a> Chars<'a> {
+    fn latin1(bytes: &'a [u8]) -> Chars<'a> {
+        Chars { bytes: bytes.into(), is_utf16: false }
+    }
+
+    fn from_utf16(units: impl Iterator<Item = u16> + Clone) -> Chars<'a> {
+        let is_utf16 = units.clone().any(|unit| unit > 0xff);
+        let bytes =
+            if is_utf16 { units.flat_map(u16::to_ne_bytes).collect() } else { units.map(|unit| unit as u8).collect() };
+        Chars { bytes, is_utf16 }
+    }
+
+    pub fn from_mutf8(text: &'a Mutf8) -> Chars<'a> {
+        if text.as_bytes().is_ascii() { Chars::latin1(text.as_bytes()) } else { Chars::from_utf16(text.utf16()) }
+    }
+
+    fn units(&self) -> impl Iterator<Item = u16> {
+        self.bytes.chunks_exact(1 + usize::from(self.is_utf16)).map(|unit| match *unit {
+            [first, second] => u16::from_ne_bytes([first, second]),
+            _ => unit[0].into(),
+        })
+    }
+}
+
+impl<'e> Env<'e> {
+    pub fn string(self, text: &str) -> Result<Obj<'e>> {
+        let chars =
+            if text.is_ascii() { Chars::latin1(text.as_bytes()) } else { Chars::from_utf16(text.encode_utf16()) };
+        self.string_from_chars(&chars)
+    }
+
+    pub fn string_from_utf16(self, units: &[u16]) -> Result<Obj<'e>> {
+        self.string_from_chars(&Chars::from_utf16(units.iter().copied()))
+    }
+
+    pub fn string_from_mutf8(self, text: &Mutf8) -> Result<Obj<'e>> {
+        self.string_from_chars(&Chars::from_mutf8(text))
+    }
+
+    /// A `String[]`.
+    pub fn strings(self, texts: &[impl AsRef<str>]) -> Result<crate::ObjArray<'e>> {
+        self.object_array_from(self.known().string, texts, |env, text| env.string(text.as_ref()))
+    }
+
+    pub(crate) fn string_from_chars(self, chars: &Chars) -> Result<Obj<'e>> {
+        let known = self.known();
+        let value = self.array_from(&chars.bytes)?;
+        let string = self.allocate_uninitialized(known.string)?;
+        string.set_field(known.string_value, value);
+        string.set_field(known.string_coder, i8::from(chars.is_utf16));
+        Ok(string)
+    }
+}
+
+/// These panic on what is no `String`.
+impl<'e> Obj<'e> {
+    #[track_caller]
+    pub(crate) fn chars(self) -> Chars<'e> {
+        let known = self.env().known();
+        let value = self.get_field(known.string_value).object().and_then(Obj::as_array::<u8>);
+        // SAFETY: the array's handle lives as long as the slice, and nothing writes a string's array.
+        let bytes = value.map_or(&[][..], |value| unsafe { std::slice::from_raw_parts(value.as_ptr(), value.len()) });
+        Chars { bytes: bytes.into(), is_utf16: self.get_field(known.string_coder).byte() != 0 }
+    }
+
+    /// An unpaired surrogate becomes U+FFFD.
+    #[track_caller]
+    pub fn text(self) -> String {
+        char::decode_utf16(self.chars().units()).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+    }
+
+    #[track_caller]
+    pub fn utf16(self) -> Vec<u16> {
+        self.chars().units().collect()
+    }
+
+    #[track_caller]
+    pub fn mutf8(self) -> Mutf8Buf {
+        Mutf8Buf::from_utf16(self.chars().units())
+    }
+}

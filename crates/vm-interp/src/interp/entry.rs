@@ -1,0 +1,103 @@
+//! Entry stubs: where a call goes when the method has no translated code to go to.
+//!
+//! A stub's frame holds nothing but the arguments, which lie where the caller put them.
+
+use vm_dex::AccessFlags;
+
+use super::code::{Insn, Ip};
+use super::handlers::call::{push_frame, return_value};
+use super::machine::{Flow, Machine, Word, handler};
+use super::translate::translate;
+use crate::stack::{Fp, MAX_ARGUMENTS, Position};
+use crate::{Arguments, Env, Method, RawNative, Result, Thread, Thrown, errors};
+
+/// Every method's entry until its first call.
+pub(crate) static FIRST_CALL: Insn = Insn::new(handler!(|m| m.slow(first_call)), [0; 4]);
+static NATIVE: Insn = Insn::new(handler!(|m| native(m, |bits| bits as i32)), [0; 4]);
+static WIDE_NATIVE: Insn = Insn::new(handler!(|m| native(m, |bits| bits as i64)), [0; 4]);
+
+/// A frame that suits any arguments, so that loading a class need not look at its methods' signatures.
+pub(crate) const fn first_frame_bytes() -> u32 {
+    4 * MAX_ARGUMENTS as u32
+}
+
+/// Prepares the method, then makes the call again with a frame of the right size.
+fn first_call(m: Machine, env: Env) -> Result<Machine> {
+    let (method, header) = (m.method(), m.fp.header());
+    method.prepare(env)?;
+    let caller = m.in_frame(Position { fp: header.caller, ip: header.return_ip });
+    push_frame(caller, method, header.return_ip).ok_or_else(|| env.throw_stack_overflow())
+}
+
+impl Method {
+    /// Binds the method's native or intrinsic, or else verifies and translates its code. Does nothing a second time.
+    pub fn prepare(&'static self, env: Env) -> Result<()> {
+        if self.entry().0 != Ip::to(&FIRST_CALL) {
+            return Ok(());
+        }
+        if let Some(native) = env.vm().natives.find(env, self)? {
+            self.bind_native(native);
+            return Ok(());
+        }
+        if self.flags().contains(AccessFlags::NATIVE) {
+            return Err(env.throw(errors::UNSATISFIED_LINK, format_args!("No implementation found for {self}")));
+        }
+        if self.is_abstract() {
+            return Err(env.throw(errors::ABSTRACT_METHOD, format_args!("abstract method \"{self}\"")));
+        }
+        let (item, deferred) = self.verify(env)?;
+        let translated = translate(item, deferred).map_err(|error| self.reject(env, &error))?;
+        let code = self.install_code(translated);
+        self.set_entry(&code.insns[0], 4 * u32::from(code.item.registers));
+        Ok(())
+    }
+
+    /// Makes calls of this method run `native`, in place of its code if it has any.
+    pub fn bind_native(&self, native: RawNative) {
+        let stub = if matches!(self.return_letter(), b'J' | b'D') { &WIDE_NATIVE } else { &NATIVE };
+        self.set_native(native, stub);
+    }
+}
+
+#[inline(always)]
+fn native<T: Word>(m: Machine, result: impl Fn(u64) -> T) -> Flow {
+    m.publish();
+    let bits = call_native(m.thread(), m.method(), m.fp);
+    if m.thread().exception.get().is_some() {
+        return m.slow(|_, _| Err(Thrown::pending()));
+    }
+    return_value(m, result(bits))
+}
+
+#[inline(never)]
+fn call_native(thread: &Thread, method: &'static Method, frame: Fp) -> u64 {
+    // SAFETY: a native's frame is exactly its arguments, and the walk of that frame keeps them alive.
+    let arguments = unsafe { Arguments::new(frame.register(0)) };
+    let call = |env: Env| {
+        // A loop of long intrinsics would otherwise be slow to use up its ticks.
+        thread.poll();
+        if method.flags().contains(AccessFlags::SYNCHRONIZED) && method.is_native() {
+            return call_synchronized(env, method, arguments);
+        }
+        run_bound(env, method, arguments)
+    };
+    // SAFETY: handlers run on their own thread.
+    unsafe { Env::enter(thread, call) }.unwrap_or(0)
+}
+
+#[cold]
+fn call_synchronized(env: Env, method: &'static Method, arguments: Arguments) -> Result<u64> {
+    let receiver = if method.is_static() { None } else { arguments.values(env, method).next() };
+    let lock = match receiver.and_then(|receiver| receiver.object()) {
+        Some(receiver) => receiver,
+        None => method.class().mirror(env)?,
+    };
+    lock.lock();
+    let result = run_bound(env, method, arguments);
+    lock.unlock().and(result)
+}
+
+#[inline(always)]
+fn run_bound(env: Env, method: &'static Method, arguments: Arguments) -> Result<u64> {
+    method.native().expect("a native stub is the entry only once a function is bound")(env, method, arguments)
+}

@@ -1,0 +1,24 @@
+//! Slow paths that only throw. They find out what went wrong, so that the fast paths need not keep it.
+
+use super::array::length_of;
+use crate::interp::code::{B, C};
+use crate::interp::machine::Machine;
+use crate::{Env, Result};
+
+pub fn null_pointer(m: Machine, env: Env) -> Result<Machine> {
+    Err(env.throw_null_pointer_at(m.method(), m.pc()))
+}
+
+/// Array `B` is null, or index `C` is out of its bounds.
+pub fn no_such_element(m: Machine, env: Env) -> Result<Machine> {
+    let Some(array) = m.object(B) else { return null_pointer(m, env) };
+    Err(env.throw_array_index(length_of(m, array) as usize, m.get(C)))
+}
+
+pub fn divide_by_zero(_: Machine, env: Env) -> Result<Machine> {
+    Err(env.throw_divide_by_zero())
+}
+
+pub fn stack_overflow(_: Machine, env: Env) -> Result<Machine> {
+    Err(env.throw_stack_overflow())
+}

@@ -1,0 +1,41 @@
+//! The VM proper: classes, threads, monitors, frames, exceptions and the interpreter. Internal to minidvm.
+//!
+//! | Part | Modules |
+//! | --- | --- |
+//! | The whole | `vm`, `known` (what the VM knows of the library), `metadata` |
+//! | Classes | `class`: loading, layout, dispatch, resolution, initialisation |
+//! | Threads | `thread`, `monitor`, `stack`, `frames` |
+//! | Running code | `interp`, `throw`, `errors` |
+//! | Native code's view | `env` (handles, fields, calls), `natives` (the registry), `intern` |
+//! | The collector's view | `gc` |
+
+mod class;
+mod env;
+pub mod errors;
+mod event_count;
+mod frames;
+mod gc;
+mod intern;
+mod interp;
+mod known;
+mod metadata;
+mod monitor;
+mod natives;
+mod stack;
+mod thread;
+mod throw;
+mod vm;
+
+pub use class::{
+    Class, ClassSource, Definition, DexFile, DexUnit, Field, InitState, Loader, Method, Selector, Visibility,
+};
+pub use env::{Array, Element, Env, Obj, ObjArray, Value};
+pub use frames::Frame;
+pub use gc::RootTable;
+pub use interp::{Code, DISPATCH, Receivers};
+pub use known::Known;
+pub use monitor::lock_word;
+pub use natives::{Arguments, Binder, ClassNatives, FromArgument, IntoReturn, Native, NativeFn, Natives, RawNative};
+pub use thread::{Attached, State, Thread, ThreadId, ThreadList};
+pub use throw::{Result, Thrown};
+pub use vm::{Vm, VmOptions};

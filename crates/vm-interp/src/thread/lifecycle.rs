@@ -1,0 +1,203 @@
+//! How threads join and leave the VM.
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use vm_heap::{Mutator, RootSlot};
+
+use super::{JavaStatus, State, Status, Thread, ThreadId};
+use crate::stack::Stack;
+use crate::{Env, Obj, Result, Vm, args, errors};
+
+/// The native stack that a thread gets beyond its Java stack's size, for the VM's own frames.
+const NATIVE_STACK_EXTRA: usize = 1 << 20;
+
+/// The calling OS thread as a runnable thread of the VM. Dropping it takes the thread out of the VM.
+pub struct Attached {
+    thread: Arc<Thread>,
+    stays_on_its_thread: PhantomData<*const ()>,
+}
+
+impl Vm {
+    /// Makes the calling OS thread, which has `native_stack` bytes of stack left, a thread of the VM.
+    /// It has no `java.lang.Thread` until [`Env::adopt_peer`].
+    pub fn attach(&'static self, native_stack: usize) -> io::Result<Attached> {
+        Ok(Attached::enter(self.register_thread(self.options.stack_size)?, native_stack))
+    }
+
+    /// Runs `body` on a new OS thread that is attached to the VM, without a `java.lang.Thread`.
+    pub fn spawn(&'static self, name: &str, body: impl FnOnce(Env) + Send + 'static) -> io::Result<()> {
+        let thread = self.register_thread(self.options.stack_size)?;
+        launch(&thread, name, body).inspect_err(|_| self.threads.remove(&thread))
+    }
+
+    fn register_thread(&'static self, stack_size: usize) -> io::Result<Arc<Thread>> {
+        let stack = Stack::new(stack_size)?;
+        let make = |id| Thread {
+            ticks: Cell::new(self.tick_period()),
+            status: Status::new(State::Starting),
+            exception: RootSlot::default(),
+            id,
+            stack,
+            saved: Cell::default(),
+            vm: self,
+            scope: Cell::default(),
+            mutator: Mutator::new(),
+            peer: RootSlot::default(),
+            awaited: RootSlot::default(),
+            parker: Default::default(),
+            defining: RefCell::default(),
+            out_of_memory: Cell::new(false),
+            system_id: AtomicI32::new(0),
+        };
+        self.threads.add(make).ok_or_else(|| io::Error::other(format!("more than {} threads", ThreadId::MAX)))
+    }
+}
+
+fn launch(thread: &Arc<Thread>, name: &str, body: impl FnOnce(Env) + Send + 'static) -> io::Result<()> {
+    let (thread, native_stack) = (thread.clone(), thread.stack.size() + NATIVE_STACK_EXTRA);
+    let builder = std::thread::Builder::new().name(name.replace('\0', "")).stack_size(native_stack);
+    builder.spawn(move || Attached::enter(thread, native_stack).with_env(body)).map(drop)
+}
+
+impl Attached {
+    fn enter(thread: Arc<Thread>, native_stack: usize) -> Attached {
+        thread.stack.limit_native(native_stack);
+        thread.note_system_id();
+        thread.become_runnable(State::Starting);
+        Attached { thread, stays_on_its_thread: PhantomData }
+    }
+
+    pub fn thread(&self) -> &Thread {
+        &self.thread
+    }
+
+    pub fn with_env<R>(&self, body: impl FnOnce(Env) -> R) -> R {
+        // SAFETY: an `Attached` never leaves the OS thread that it stands for.
+        unsafe { Env::enter(&self.thread, body) }
+    }
+}
+
+impl Drop for Attached {
+    fn drop(&mut self) {
+        self.with_env(|env| env.retire_peer());
+        let (thread, vm) = (&*self.thread, self.thread.vm);
+        vm.heap.detach(thread);
+        thread.peer.set(None);
+        vm.threads.remove(thread);
+        thread.leave_runnable(State::Zombie);
+    }
+}
+
+impl Thread {
+    /// Records the kernel's id for the calling thread, which is this one. A fork changes it.
+    pub fn note_system_id(&self) {
+        // SAFETY: `gettid` has no preconditions.
+        self.system_id.store(unsafe { libc::gettid() }, Ordering::Relaxed);
+    }
+
+    fn bind(&self, peer: Obj) {
+        self.peer.set(Some(peer.raw()));
+        peer.set_field(self.vm.known().thread_id, i64::from(self.id));
+        self.set_java_status(JavaStatus::Runnable);
+    }
+}
+
+impl<'e> Env<'e> {
+    /// `Thread.currentThread()`
+    pub fn current_thread(self) -> Option<Obj<'e>> {
+        self.read_root(&self.thread().peer)
+    }
+
+    /// The thread behind a `java.lang.Thread`, while it is alive.
+    pub fn thread_of(self, peer: Obj) -> Option<Arc<Thread>> {
+        let id = peer.get_field(self.known().thread_id).long();
+        self.vm().threads.get(id as ThreadId).filter(|thread| thread.peer() == Some(peer.raw()))
+    }
+
+    /// Makes `peer` the calling thread's `java.lang.Thread`. Its constructor may run afterwards.
+    pub fn adopt_peer(self, peer: Obj) {
+        self.thread().bind(peer);
+    }
+
+    /// Gives the calling thread, which Java did not start, a `java.lang.Thread` in `group`, or else the system group.
+    pub fn create_peer(self, name: &str, group: Option<Obj<'e>>, daemon: bool) -> Result<Obj<'e>> {
+        let group = match group {
+            Some(group) => Some(group),
+            None => self.read_root(&self.vm().system_thread_group),
+        };
+        let peer = self.allocate(self.boot_class("java/lang/Thread")?)?;
+        // The constructor copies both from the current thread, which is the one being constructed.
+        peer.set("priority", 5);
+        peer.set("daemon", daemon);
+        self.adopt_peer(peer);
+        peer.call("<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V", args![group, self.string(name)?])?;
+        if let Some(group) = group {
+            group.call("add", "(Ljava/lang/Thread;)V", args![peer])?;
+        }
+        Ok(peer)
+    }
+
+    /// `Thread.start`
+    pub fn start_thread(self, peer: Obj) -> Result<()> {
+        let vm = self.vm();
+        let name = peer.get("name").object().map(Obj::text).unwrap_or_default();
+        let stack_size = usize::try_from(peer.get("stackSize").long()).ok().filter(|&size| size > 0);
+        let refuse = |error| self.throw(errors::OUT_OF_MEMORY, format_args!("unable to create native thread: {error}"));
+
+        let thread = vm.register_thread(stack_size.unwrap_or(vm.options.stack_size)).map_err(refuse)?;
+        thread.bind(peer);
+        launch(&thread, &name, run_peer).map_err(|error| {
+            peer.set_field(self.known().thread_id, 0i64);
+            peer.set_field(self.known().thread_status, 0);
+            vm.threads.remove(&thread);
+            refuse(error)
+        })
+    }
+
+    /// Hands a pending exception to the thread's handler, ends the `java.lang.Thread`, and wakes those who join it.
+    /// The OS thread may go on, as the main thread does to wait for the others.
+    pub fn retire_peer(self) {
+        let Some(peer) = self.current_thread().filter(|&peer| self.thread_of(peer).is_some()) else { return };
+        // As in Java, what a handler or the clean-up throws is dropped.
+        if let Some(uncaught) = self.take_exception() {
+            let _ = peer.call("dispatchUncaughtException", "(Ljava/lang/Throwable;)V", args![uncaught]);
+            self.take_exception();
+        }
+        let _ = peer.call("exit", "()V", &[]);
+        self.take_exception();
+
+        peer.lock();
+        self.thread().set_java_status(JavaStatus::Terminated);
+        peer.set_field(self.known().thread_id, 0i64);
+        peer.notify_all().and_then(|()| peer.unlock()).expect("this thread has just locked its peer");
+        self.vm().thread_ended.notify();
+    }
+
+    /// Waits until every thread but the caller is a daemon.
+    pub fn await_non_daemon_threads(self) {
+        let vm = self.vm();
+        loop {
+            let endings = vm.thread_ended.count();
+            let keeps_vm_alive = |thread: &Arc<Thread>| {
+                self.scope(|env| {
+                    let peer = env.read_root(&thread.peer).filter(|&peer| env.thread_of(peer).is_some());
+                    thread.id != env.thread().id && peer.is_some_and(|peer| !peer.get("daemon").boolean())
+                })
+            };
+            if !vm.threads.snapshot().iter().any(keeps_vm_alive) && vm.thread_ended.count() == endings {
+                return;
+            }
+            self.thread().blocked(State::VmWait, || vm.thread_ended.wait_past(endings));
+        }
+    }
+}
+
+fn run_peer(env: Env) {
+    let peer = env.current_thread().expect("a started thread has a peer");
+    // An exception stays pending, for `retire_peer`.
+    let _ = peer.call("run", "()V", &[]);
+}

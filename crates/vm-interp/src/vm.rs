@@ -1,0 +1,97 @@
+//! The VM's state, all of it.
+
+use std::io;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use vm_heap::{Heap, HeapOptions, Memory, RootSlot};
+
+use crate::class::Classes;
+use crate::event_count::EventCount;
+use crate::gc::Roots;
+use crate::intern::InternTable;
+use crate::known::{HandleLayout, Known};
+use crate::metadata::Metadata;
+use crate::monitor::MonitorTable;
+use crate::{ClassSource, Loader, Natives, ThreadList};
+
+/// Calls and backward branches between two polls. A poll costs about as much as ten of them, and a thousand take a few
+/// microseconds, which is what a thread adds to a pause.
+const TICK_PERIOD: i32 = 1000;
+
+#[derive(Clone, Debug)]
+pub struct VmOptions {
+    pub heap: HeapOptions,
+    /// Of each thread's Java stack, unless the thread asks for its own.
+    pub stack_size: usize,
+    pub log_gc: bool,
+    /// Names each class on stderr as it is loaded.
+    pub log_classes: bool,
+}
+
+impl Default for VmOptions {
+    fn default() -> VmOptions {
+        VmOptions { heap: HeapOptions::default(), stack_size: 1 << 20, log_gc: false, log_classes: false }
+    }
+}
+
+/// A VM lives until its process ends, and so do its classes and their code.
+pub struct Vm {
+    pub heap: Heap,
+    pub options: VmOptions,
+    pub threads: ThreadList,
+    pub natives: Natives,
+    /// Where the threads that the VM itself starts belong. Boot sets it.
+    pub system_thread_group: RootSlot,
+    pub(crate) classes: Classes,
+    pub(crate) monitors: MonitorTable,
+    pub(crate) interned: InternTable,
+    pub(crate) roots: Roots,
+    pub(crate) thread_ended: EventCount,
+    pub(crate) known: OnceLock<Known>,
+    pub(crate) handle_layout: OnceLock<HandleLayout>,
+    tick_period: AtomicI32,
+}
+
+impl Vm {
+    /// A VM with no thread and no class. Next come [`Vm::attach`] and [`Env::load_core`](crate::Env::load_core).
+    pub fn new(options: VmOptions, library: &'static dyn ClassSource) -> io::Result<&'static Vm> {
+        Ok(Box::leak(Box::new(Vm {
+            heap: Heap::new(options.heap)?,
+            options,
+            threads: ThreadList::new(),
+            natives: Natives::default(),
+            system_thread_group: RootSlot::default(),
+            classes: Classes::new(library),
+            monitors: MonitorTable::default(),
+            interned: InternTable::default(),
+            roots: Roots::default(),
+            thread_ended: EventCount::default(),
+            known: OnceLock::new(),
+            handle_layout: OnceLock::new(),
+            tick_period: AtomicI32::new(TICK_PERIOD),
+        })))
+    }
+
+    #[inline(always)]
+    pub fn memory(&self) -> Memory {
+        self.heap.memory()
+    }
+
+    #[inline]
+    pub fn known(&self) -> &Known {
+        self.known.get().expect("the core classes are loaded first")
+    }
+
+    pub fn boot_loader(&self) -> &'static Loader {
+        self.classes.boot_loader
+    }
+
+    pub(crate) fn metadata(&'static self) -> Metadata {
+        Metadata::new(&self.heap)
+    }
+
+    pub(crate) fn tick_period(&self) -> i32 {
+        self.tick_period.load(Ordering::Relaxed)
+    }
+}
