@@ -70,6 +70,8 @@ impl Method {
             _ => InvokeKind::Virtual,
         };
         let suits = match (kind, found) {
+            // Class files may call their own class's methods without selection.
+            (InvokeKind::Direct, InvokeKind::Virtual | InvokeKind::Interface) => callee.class() == self.class(),
             (InvokeKind::Static | InvokeKind::Direct, _) | (_, InvokeKind::Static) => kind == found,
             // Class files call a nestmate's private method this way.
             (_, InvokeKind::Direct) => callee.is_private() && !callee.is_constructor(),

@@ -50,13 +50,18 @@ pub(super) fn link_polymorphic(m: Machine, env: Env, instruction: Instruction) -
     let id = caller.dex().method_id(instruction.method());
     let (owner, name) = (caller.resolve_class(env, id.class)?, caller.dex().string(id.name));
     env.load_handle_layout()?;
-    if caller.class().is_boot() {
-        match name.as_bytes() {
-            b"invokeBasic" => return Ok(rewrite_call(m, call::invoke(Target::InvokeBasic, arguments.len()), 0, true)),
-            b"linkToStatic" | b"linkToSpecial" => return Ok(link_to_member(m, Target::LinkToExact, arguments)),
-            b"linkToVirtual" | b"linkToInterface" => return Ok(link_to_member(m, Target::LinkToSelected, arguments)),
-            _ => {}
-        }
+    // These check no types, so only the library may call them.
+    if name == "invokeBasic" || name.as_bytes().starts_with(b"linkTo") {
+        return match name.as_bytes() {
+            _ if !caller.class().is_boot() => {
+                let message = format_args!("Method '{owner}.{name}' is inaccessible to class '{}'", caller.class());
+                Err(env.throw(errors::ILLEGAL_ACCESS, message))
+            }
+            b"invokeBasic" => Ok(rewrite_call(m, call::invoke(Target::InvokeBasic, arguments.len()), 0, true)),
+            b"linkToStatic" | b"linkToSpecial" => Ok(link_to_member(m, Target::LinkToExact, arguments)),
+            b"linkToVirtual" | b"linkToInterface" => Ok(link_to_member(m, Target::LinkToSelected, arguments)),
+            _ => Err(env.throw(errors::UNSATISFIED_LINK, format_args!("{owner}.{name} is not supported"))),
+        };
     }
     let appendix = env.new_object_array(env.known().object, 1)?;
     let ty = caller.unit().method_type(env, instruction.proto)?;
