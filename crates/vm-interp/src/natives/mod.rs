@@ -59,9 +59,12 @@ macro_rules! natives {
     };
 }
 
+/// Several crates may each have natives of one class.
+type Tables = SmallVec<[&'static [Native]; 1]>;
+
 #[derive(Default)]
 pub struct Natives {
-    by_class: RwLock<FxHashMap<&'static [u8], SmallVec<[&'static [Native]; 1]>>>,
+    by_class: RwLock<FxHashMap<&'static [u8], Tables>>,
     binders: RwLock<Vec<&'static Binder>>,
 }
 

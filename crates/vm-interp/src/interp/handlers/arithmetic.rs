@@ -1,7 +1,5 @@
 //! Arithmetic, comparisons and conversions.
 
-use std::cmp::Ordering;
-
 use vm_dex::{BinOp, NanBias, Num, UnaryOp};
 
 use super::fault;
@@ -134,8 +132,14 @@ pub fn convert(from: Num, to: Num, acc: Operand) -> Handler {
 
 fn ordering<T: Word + PartialOrd, const UNORDERED: i32>(accumulated: Operand) -> Handler {
     handler!(accumulated, [B, C], |m| {
-        let order = m.get::<T>(B).partial_cmp(&m.get(C));
-        m.set(A, order.map_or(UNORDERED, |order: Ordering| order as i32)).next()
+        let (left, right) = (m.get::<T>(B), m.get::<T>(C));
+        // Every comparison with NaN is false, so which two are made decides what NaN yields.
+        let order = if UNORDERED > 0 {
+            1 - i32::from(left <= right) - i32::from(left < right)
+        } else {
+            i32::from(left >= right) + i32::from(left > right) - 1
+        };
+        m.set(A, order).next()
     })
 }
 

@@ -15,16 +15,19 @@ pub(super) fn length_of(m: Machine, array: ObjRef) -> u32 {
     unsafe { m.memory.array_length(array) }
 }
 
-/// Array `B` and index `C`, if there is such an element.
-#[inline(always)]
-fn element(m: Machine) -> Option<(ObjRef, usize)> {
-    let (array, index) = (m.object(B)?, m.get::<i32>(C) as u32);
-    (index < length_of(m, array)).then_some((array, index as usize))
+/// Array `B` and index `C`, or else leaves the handler with an exception. An `Option` would become conditional moves.
+macro_rules! element {
+    ($m:ident) => {
+        match ($m.object(B), $m.get::<i32>(C) as u32) {
+            (Some(array), index) if index < length_of($m, array) => (array, index as usize),
+            _ => return $m.slow(fault::no_such_element),
+        }
+    };
 }
 
 fn load<T: Stored>(accumulated: Operand) -> Handler {
     handler!(accumulated, [B, C], |m| {
-        let Some((array, index)) = element(m) else { return m.slow(fault::no_such_element) };
+        let (array, index) = element!(m);
         // SAFETY: the index is in bounds.
         m.set(A, unsafe { T::load(m.memory, array, DATA_OFFSET + index * size_of::<T>()) }).next()
     })
@@ -32,7 +35,7 @@ fn load<T: Stored>(accumulated: Operand) -> Handler {
 
 fn store<T: Stored>(accumulated: Operand) -> Handler {
     handler!(accumulated, [A, C], |m| {
-        let Some((array, index)) = element(m) else { return m.slow(fault::no_such_element) };
+        let (array, index) = element!(m);
         // SAFETY: the index is in bounds.
         unsafe { T::store(m.memory, array, DATA_OFFSET + index * size_of::<T>(), m.get(A)) };
         m.next()
@@ -41,10 +44,10 @@ fn store<T: Stored>(accumulated: Operand) -> Handler {
 
 fn store_reference(accumulated: Operand) -> Handler {
     handler!(accumulated, [A], |m| {
-        let Some((array, index)) = element(m) else { return m.slow(fault::no_such_element) };
+        let (array, index) = element!(m);
         let value = m.object(A);
         if let Some(value) = value
-            && !m.class_of(array).component().is_some_and(|of| m.class_of(value).quick_subtype(of) == Some(true))
+            && m.class_of(array).component().is_none_or(|of| m.class_of(value).quick_subtype(of) != Some(true))
         {
             return m.slow(store_reference_slowly);
         }
@@ -55,7 +58,7 @@ fn store_reference(accumulated: Operand) -> Handler {
 }
 
 fn store_reference_slowly(m: Machine, env: Env) -> Result<Machine> {
-    let (array, index) = element(m).expect("the fast path checked it");
+    let (array, index) = (m.object(B).expect("the fast path checked it"), m.get::<i32>(C) as usize);
     let array = m.handle(env, array).as_object_array().expect("the verifier checked it");
     array.store(index, m.object(A).map(|value| m.handle(env, value)))?;
     Ok(m.advance())

@@ -1,0 +1,59 @@
+//! The interpreter over the embedded library, unbooted: with no native but those that a test registers.
+
+mod library_code;
+#[cfg(all(tail_calls, target_arch = "x86_64"))]
+mod tail_calls;
+
+use vm_dex::{ClassDefIdx, Dex, Mutf8};
+use vm_interp::{ClassNatives, ClassSource, Definition, DexFile, Env, Obj, Result, Vm, VmOptions, natives};
+
+struct Library(&'static [DexFile]);
+
+impl ClassSource for Library {
+    fn find(&self, _: Env, descriptor: &Mutf8) -> Result<Option<Definition>> {
+        let found = vm_image::find_class(descriptor.as_bytes());
+        Ok(found.map(|at| Definition { file: &self.0[at.dex], class_def: ClassDefIdx(at.class_def) }))
+    }
+}
+
+fn no_stack_trace<'e>(_: Env<'e>, this: Obj<'e>) -> Obj<'e> {
+    this
+}
+
+const NATIVES: &[ClassNatives] = natives! {
+    "java/lang/Object" { "getClass" => |_: Env, this: Obj| this.class() }
+    "java/lang/Class" {
+        "registerNatives" => |_: Env| (),
+        "desiredAssertionStatus" => |_: Env| false,
+        "getPrimitiveClass" => |env: Env, name: String| {
+            b"ZBCSIJFDV".iter().filter_map(|&letter| env.known().primitive(letter)).find(|class| class.name() == name)
+        },
+    }
+    "java/lang/Float" { "floatToRawIntBits" => |_: Env, value: f32| value.to_bits() as i32 }
+    "java/lang/Double" {
+        "doubleToRawLongBits" => |_: Env, value: f64| value.to_bits() as i64,
+        "longBitsToDouble" => |_: Env, bits: i64| f64::from_bits(bits as u64),
+    }
+    "java/lang/StringUTF16" { "isBigEndian" => |_: Env| cfg!(target_endian = "big") }
+    "java/lang/Throwable" { "fillInStackTrace" "(I)Ljava/lang/Throwable;" => no_stack_trace }
+};
+
+/// Runs `test` in a new VM, and fails with the exception that it ends in.
+fn with_vm(test: impl FnOnce(Env) -> Result<()>) {
+    let open = |bytes| DexFile { dex: Dex::open(bytes).unwrap(), origin: "the library".into(), self_contained: false };
+    let library = Box::leak(Box::new(Library(Vec::from_iter(vm_image::dex_files().map(open)).leak())));
+    let vm = Vm::new(VmOptions::default(), library).unwrap();
+    vm.natives.register(NATIVES);
+    vm.attach(1 << 20).unwrap().with_env(|env| {
+        if env.load_core().and_then(|()| env.known().string.initialize(env)).and_then(|()| test(env)).is_err() {
+            panic!("{}", describe_exception(env));
+        }
+    });
+}
+
+/// Takes the pending exception.
+fn describe_exception(env: Env) -> String {
+    let exception = env.take_exception().expect("an exception is pending");
+    let message = exception.get("detailMessage").object().map(Obj::text);
+    format!("{}: {}", exception.class(), message.unwrap_or_default())
+}
