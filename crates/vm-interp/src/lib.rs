@@ -8,11 +8,13 @@
 //! | Running code | `interp`, `throw`, `errors` |
 //! | Native code's view | `env` (handles, fields, calls), `natives` (the registry), `intern` |
 //! | The collector's view | `gc` |
+//! | Diagnostics' view | `events` |
 
 mod class;
 mod env;
 pub mod errors;
 mod event_count;
+mod events;
 mod frames;
 mod gc;
 mod intern;
@@ -22,6 +24,7 @@ mod metadata;
 mod monitor;
 mod natives;
 mod stack;
+mod sync;
 mod thread;
 mod throw;
 mod vm;
@@ -30,6 +33,7 @@ pub use class::{
     Class, ClassSource, Definition, DexFile, DexUnit, Field, InitState, Loader, Method, Selector, Visibility,
 };
 pub use env::{Array, Element, Env, Obj, ObjArray, Value};
+pub use events::EventSink;
 pub use frames::Frame;
 pub use gc::RootTable;
 pub use interp::{Code, DISPATCH, Receivers};

@@ -8,12 +8,13 @@ use vm_heap::{Heap, HeapOptions, Memory, RootSlot};
 
 use crate::class::Classes;
 use crate::event_count::EventCount;
+use crate::events::Sinks;
 use crate::gc::Roots;
 use crate::intern::InternTable;
 use crate::known::{HandleLayout, Known};
 use crate::metadata::Metadata;
 use crate::monitor::MonitorTable;
-use crate::{ClassSource, Loader, Natives, ThreadList};
+use crate::{ClassSource, Field, Loader, Natives, ThreadList};
 
 /// Calls and backward branches between two polls. A poll costs about as much as ten of them, and a thousand take a few
 /// microseconds, which is what a thread adds to a pause.
@@ -47,7 +48,10 @@ pub struct Vm {
     pub(crate) monitors: MonitorTable,
     pub(crate) interned: InternTable,
     pub(crate) roots: Roots,
+    pub(crate) sinks: Sinks,
     pub(crate) thread_ended: EventCount,
+    /// `Reference.queue`, once a collection has cleared a reference.
+    pub(crate) reference_queue: OnceLock<&'static Field>,
     pub(crate) known: OnceLock<Known>,
     pub(crate) handle_layout: OnceLock<HandleLayout>,
     tick_period: AtomicI32,
@@ -66,7 +70,9 @@ impl Vm {
             monitors: MonitorTable::default(),
             interned: InternTable::default(),
             roots: Roots::default(),
+            sinks: Sinks::default(),
             thread_ended: EventCount::default(),
+            reference_queue: OnceLock::new(),
             known: OnceLock::new(),
             handle_layout: OnceLock::new(),
             tick_period: AtomicI32::new(TICK_PERIOD),

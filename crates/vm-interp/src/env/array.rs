@@ -203,8 +203,14 @@ impl<'e> ObjArray<'e> {
         if let Some(value) = value.filter(|value| !class.component().is_some_and(|of| value.is_instance_of(of))) {
             return Err(env.throw_array_store(value.class(), class));
         }
+        let (heap, array, value) = (&env.vm().heap, self.0.raw(), value.map(Obj::raw));
         // SAFETY: the index is in bounds, and the value fits.
-        unsafe { env.memory().store_element(self.0.raw(), index, value.map(Obj::raw)) };
+        unsafe {
+            match heap.drops_barriers() {
+                true => heap.store_ref_dropping(array, DATA_OFFSET + 4 * index, value),
+                false => heap.memory().store_element(array, index, value),
+            }
+        }
         Ok(())
     }
 }

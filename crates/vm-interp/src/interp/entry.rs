@@ -46,7 +46,8 @@ impl Method {
             return Err(env.throw(errors::ABSTRACT_METHOD, format_args!("abstract method \"{self}\"")));
         }
         let (item, deferred) = self.verify(env)?;
-        let translated = translate(item, deferred).map_err(|error| self.reject(env, &error))?;
+        let translated =
+            translate(item, deferred, env.vm().heap.drops_barriers()).map_err(|error| self.reject(env, &error))?;
         let code = self.install_code(translated);
         self.set_entry(&code.insns[0], 4 * u32::from(code.item.registers));
         Ok(())

@@ -2,7 +2,7 @@
 //!
 //! An instruction that fails to link stays as it is, and fails again the next time.
 
-use vm_dex::{Instruction, InvokeKind, Op};
+use vm_dex::{Access, Instruction, InvokeKind, Op};
 use vm_heap::SizeClass;
 
 use super::code::{A, B, with_word};
@@ -54,6 +54,9 @@ fn link(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
             let is_write = matches!(op, Op::InstancePut(_) | Op::StaticPut(_));
             let field = method.resolve_field(env, instruction.field(), is_static, is_write)?;
             let handler = match is_write {
+                true if field.access() == Access::Object && env.vm().heap.drops_barriers() => {
+                    field::put_dropping_barriers(field)
+                }
                 true => field::put(field, site.accumulated, site.floating),
                 false => field::get(field, site.accumulated),
             };

@@ -9,9 +9,10 @@
 //! `hh` is the heap's identity-hash state, which any thread may change at any time. So every change here is a
 //! compare-and-swap, the owner's too, and that in turn lets a contender inflate a lock without the owner's help.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
 
 use crate::ThreadId;
+use crate::sync::AtomicU32;
 
 pub const HASH_BITS: u32 = 0b11 << 30;
 const INFLATED: u32 = 1 << 29;

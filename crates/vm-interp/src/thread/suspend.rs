@@ -4,9 +4,9 @@
 //! cannot become runnable again while a stop is requested. State and request share one word, so whichever of the
 //! thread and the stopper writes it second sees the other.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
 
-use parking_lot::{Condvar, Mutex};
+use crate::sync::{AtomicU32, Condvar, Mutex};
 
 /// What a thread is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -64,6 +64,14 @@ fn store_reference_slowly(m: Machine, env: Env) -> Result<Machine> {
     Ok(m.advance())
 }
 
+/// A reference store under `--drop-write-barrier`.
+pub fn put_dropping_barriers() -> Handler {
+    handler!(|m| {
+        element!(m);
+        m.slow(store_reference_slowly)
+    })
+}
+
 pub fn get(access: Access, accumulated: Operand) -> Handler {
     match access {
         Access::Single | Access::Object => load::<i32>(accumulated),

@@ -17,7 +17,11 @@ use crate::stack::DISCARD_REGISTER;
 
 mod branches;
 
-pub(super) fn translate(item: CodeItem<'static>, deferred: Vec<Deferred>) -> Result<Code, DexError> {
+pub(super) fn translate(
+    item: CodeItem<'static>,
+    deferred: Vec<Deferred>,
+    drops_barriers: bool,
+) -> Result<Code, DexError> {
     let mut instructions = Vec::with_capacity(item.bytecode.len() as usize / 2 + 1);
     for decoded in item.instructions() {
         instructions.push(decoded?);
@@ -26,6 +30,7 @@ pub(super) fn translate(item: CodeItem<'static>, deferred: Vec<Deferred>) -> Res
         item,
         instructions: &instructions,
         deferred: &deferred,
+        drops_barriers,
         places: vec![Place::default(); item.bytecode.len() as usize + 1],
         insns: Vec::with_capacity(instructions.len() * 3 / 2 + 2),
         sites: Vec::with_capacity(instructions.len() * 3 / 2 + 2),
@@ -65,6 +70,7 @@ struct Translator<'a> {
     item: CodeItem<'static>,
     instructions: &'a [(DexPc, Instruction)],
     deferred: &'a [Deferred],
+    drops_barriers: bool,
     places: Vec<Place>,
     insns: Vec<Insn>,
     sites: Vec<Site>,
@@ -132,6 +138,9 @@ impl Translator<'_> {
             Op::ArrayGet(access) => {
                 let accumulated = self.accumulated([(C, c, Read::Single), (B, b, Read::Single)]);
                 self.emit_result(array::get(access, accumulated), registers, access.kind().into());
+            }
+            Op::ArrayPut(vm_dex::Access::Object) if self.drops_barriers => {
+                self.emit(array::put_dropping_barriers(), registers)
             }
             Op::ArrayPut(access) => {
                 let read = self.reading_any(a, access.kind());
