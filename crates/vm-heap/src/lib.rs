@@ -50,7 +50,7 @@ pub use allocate::AllocError;
 pub use event::{Collection, Event, MonitorCounts, Reason, Scope, Space, Usage};
 pub use heap::Heap;
 pub use host::{Daemon, Host, RootKind};
-pub use memory::{CARD_DIRTY, CARD_SHIFT, CARDS, METADATA, Memory, Primitive};
+pub use memory::{CARD_DIRTY, CARD_SHIFT, CARDS, METADATA, Memory, NULL_RECORD_SIZE, Primitive};
 pub use mutator::Mutator;
 pub use object::{DATA_OFFSET, HASH_STATE_MASK, HEADER_SIZE, LENGTH_OFFSET, LOCK_OFFSET, ObjRef, RootSlot};
 pub use options::HeapOptions;

@@ -24,6 +24,10 @@ pub const CARDS: i32 = -(CARD_TABLE_SIZE as i32);
 /// The metadata arena's displacement from the heap's base.
 pub const METADATA: i32 = CARDS - METADATA_SIZE as i32;
 
+/// So many bytes at the start of the arena stay zero, as does the heap's first page. Compiled code may therefore read
+/// the class word of null, and that "class".
+pub const NULL_RECORD_SIZE: usize = 256;
+
 /// A value that a field or an element can hold, other than a reference.
 pub trait Primitive: Copy {
     /// # Safety

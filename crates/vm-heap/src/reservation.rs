@@ -12,7 +12,7 @@ use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 
 use crate::bitmap::{BYTES_PER_WORD, Bitmap};
 use crate::cards::CardTable;
-use crate::memory::{CARD_SHIFT, CARDS, METADATA, METADATA_SIZE, Memory};
+use crate::memory::{CARD_SHIFT, CARDS, METADATA, METADATA_SIZE, Memory, NULL_RECORD_SIZE};
 use crate::size_class::{BLOCK_SIZE, PAGE_SIZE};
 use crate::span::SpanTable;
 
@@ -45,7 +45,7 @@ impl Reservation {
         // Both are hints, which a kernel without huge pages refuses.
         let _ = mapping.advise_range(Advice::NoHugePage, 0, base + HUGE_PAGES_FROM);
         let _ = mapping.advise_range(Advice::HugePage, base + HUGE_PAGES_FROM, capacity - HUGE_PAGES_FROM);
-        Ok(Reservation { mapping, base, capacity: capacity as u32, metadata_used: AtomicUsize::new(1) })
+        Ok(Reservation { mapping, base, capacity: capacity as u32, metadata_used: AtomicUsize::new(NULL_RECORD_SIZE) })
     }
 
     fn bitmap_size(capacity: usize) -> usize {

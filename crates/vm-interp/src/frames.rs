@@ -5,6 +5,8 @@ use std::ops::ControlFlow;
 use vm_dex::{DexPc, Kind};
 use vm_heap::RootSlot;
 
+use crate::compiler::Anchor;
+use crate::interp::compiled::MARKER;
 use crate::interp::{FIRST_CALL, Ip};
 use crate::stack::{Fp, Position};
 use crate::{Env, Method, Thread};
@@ -15,10 +17,26 @@ pub struct Frame {
     pub method: &'static Method,
     /// `None` in a native method, and before the first instruction.
     pub pc: Option<DexPc>,
-    position: Position,
+    holder: Holder,
+}
+
+/// Where a frame has its references.
+#[derive(Clone, Copy)]
+enum Holder {
+    Registers(Position),
+    /// At these distances in bytes from the address.
+    Cells(*mut u32, &'static [u16]),
 }
 
 impl Frame {
+    /// A frame of compiled code.
+    ///
+    /// # Safety
+    /// At each distance in `cells` from `base` there must be a reference, for as long as the frame is looked at.
+    pub unsafe fn compiled(method: &'static Method, pc: DexPc, base: *mut u32, cells: &'static [u16]) -> Frame {
+        Frame { method, pc: Some(pc), holder: Holder::Cells(base, cells) }
+    }
+
     /// The source line: -2 in a native method, -1 if the method has no line numbers.
     pub fn line(&self) -> i32 {
         self.method.line(self.pc.unwrap_or(0))
@@ -26,12 +44,18 @@ impl Frame {
 
     /// Whether the method is still being verified or bound, or has failed to be. A stack trace leaves it out.
     pub fn is_entering(&self) -> bool {
-        self.position.ip == Ip::to(&FIRST_CALL) && !self.method.is_native()
+        matches!(self.holder, Holder::Registers(at) if at.ip == Ip::to(&FIRST_CALL)) && !self.method.is_native()
     }
 
     /// Visits the live references in the frame's registers.
     pub fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot)) {
-        let Position { fp, ip } = self.position;
+        let Position { fp, ip } = match self.holder {
+            Holder::Registers(position) => position,
+            // SAFETY: by the contract of `Frame::compiled`.
+            Holder::Cells(base, cells) => {
+                return cells.iter().for_each(|&at| visit(unsafe { RootSlot::from_ptr(base.byte_add(at.into())) }));
+            }
+        };
         // SAFETY: the register belongs to a frame of a thread that is not running.
         let mut visit = |frame: Fp, index| visit(unsafe { RootSlot::from_ptr(frame.register(index)) });
         match self.method.code().and_then(|code| Some((code, code.site(ip)?))) {
@@ -59,9 +83,16 @@ impl Thread {
         let mut position = self.stack.top.get();
         while position.fp != Fp::NULL {
             let header = position.fp.header();
-            if let Some(method) = header.method {
+            if position.ip == Ip::to(&MARKER) {
+                let (compiler, mut found) = (self.vm.compiler().expect("it made the marker"), None);
+                let mut visit = |frame: &Frame| visit(frame).map_break(|value| found = Some(value));
+                // SAFETY: by the contract; compiled code leaves its anchor before it lets anything else run.
+                if unsafe { compiler.walk(Anchor(header.discarded as usize), &mut visit) }.is_break() {
+                    return found;
+                }
+            } else if let Some(method) = header.method {
                 let pc = method.code().and_then(|code| code.site(position.ip)).map(|site| site.pc);
-                if let ControlFlow::Break(found) = visit(&Frame { method, pc, position }) {
+                if let ControlFlow::Break(found) = visit(&Frame { method, pc, holder: Holder::Registers(position) }) {
                     return Some(found);
                 }
             }

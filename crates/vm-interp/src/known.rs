@@ -78,11 +78,11 @@ impl Env<'_> {
 }
 
 /// The path from a method handle to the method that it runs.
-pub(crate) struct HandleLayout {
-    form: usize,
-    entry: usize,
+pub struct HandleLayout {
+    pub form: usize,
+    pub entry: usize,
     /// A resolved `MemberName` keeps its method's word here.
-    target: usize,
+    pub target: usize,
 }
 
 impl HandleLayout {

@@ -9,8 +9,10 @@
 //! | Native code's view | `env` (handles, fields, calls), `natives` (the registry), `intern` |
 //! | The collector's view | `gc` |
 //! | Diagnostics' view | `events` |
+//! | The compiler's view | `compiler` |
 
 mod class;
+pub mod compiler;
 mod env;
 pub mod errors;
 mod event_count;

@@ -15,6 +15,7 @@
 
 use std::cell::Cell;
 use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering, fence};
 
 use memmap2::MmapMut;
 
@@ -92,6 +93,18 @@ impl Fp {
         Fp(self.0.wrapping_byte_sub(HEADER_BYTES + bytes))
     }
 
+    /// Where the frame's caller stands.
+    #[inline(always)]
+    pub fn caller(self) -> Position {
+        Position { fp: self.header().caller, ip: self.header().return_ip }
+    }
+
+    /// The same frame, without its first `count` registers.
+    #[inline(always)]
+    pub fn above(self, count: usize) -> Fp {
+        Fp(self.0.wrapping_add(count))
+    }
+
     /// Where this frame puts `count` arguments for its callee.
     #[inline(always)]
     pub fn outgoing(self, count: usize) -> Fp {
@@ -112,11 +125,15 @@ pub(crate) struct Stack {
     /// The innermost frame. It is out of date while the interpreter runs, and published before every safepoint.
     pub top: Cell<Position>,
     native_limit: Cell<usize>,
+    /// The native limit, or else higher than any address. Compiled code tests only this when it enters a method.
+    compiled_limit: AtomicUsize,
     reserve_in_use: Cell<bool>,
     memory: MmapMut,
 }
 
 impl Stack {
+    pub const COMPILED_LIMIT: usize = std::mem::offset_of!(Stack, compiled_limit);
+
     pub fn new(size: usize) -> io::Result<Stack> {
         let floor = UNCHECKED_BYTES + RESERVE_BYTES;
         let mut memory = MmapMut::map_anon((size.max(MIN_BYTES) & !7).saturating_add(floor))?;
@@ -124,7 +141,14 @@ impl Stack {
         // Fresh memory is zero, which makes the outermost frame a boundary without a caller.
         let top = Position { fp: Fp(range.end.cast()), ip: Ip::NULL };
         let limit = Cell::new(Fp(range.start.wrapping_add(floor).cast()));
-        Ok(Stack { limit, top: Cell::new(top), native_limit: Cell::new(0), reserve_in_use: Cell::new(false), memory })
+        Ok(Stack {
+            limit,
+            top: Cell::new(top),
+            native_limit: Cell::new(0),
+            compiled_limit: AtomicUsize::new(usize::MAX),
+            reserve_in_use: Cell::new(false),
+            memory,
+        })
     }
 
     pub fn size(&self) -> usize {
@@ -135,6 +159,7 @@ impl Stack {
     pub fn limit_native(&self, bytes: usize) {
         let limit = native_stack_pointer().saturating_sub(bytes) + NATIVE_UNCHECKED_BYTES + NATIVE_RESERVE_BYTES;
         self.native_limit.set(limit);
+        self.raise_compiled_limit();
     }
 
     #[inline(always)]
@@ -145,6 +170,23 @@ impl Stack {
     #[inline]
     pub fn has_native_room(&self) -> bool {
         native_stack_pointer() >= self.native_limit.get()
+    }
+
+    /// Whether the interpreter should still call compiled code.
+    #[inline]
+    pub fn has_room_to_compile(&self) -> bool {
+        native_stack_pointer() >= self.native_limit.get() + NATIVE_UNCHECKED_BYTES
+    }
+
+    /// Makes compiled code call out at its next entry to a method. Any thread may do this.
+    pub fn raise_compiled_limit(&self) {
+        self.compiled_limit.store(usize::MAX, Ordering::SeqCst);
+    }
+
+    /// A poll must follow, or a request to stop could be missed.
+    pub fn lower_compiled_limit(&self) {
+        self.compiled_limit.store(self.native_limit.get(), Ordering::Relaxed);
+        fence(Ordering::SeqCst);
     }
 
     /// Runs `body` with both limits lowered. `None` if they already are.
@@ -158,6 +200,7 @@ impl Stack {
         let result = body();
         self.limit.set(limit);
         self.native_limit.set(native_limit);
+        self.raise_compiled_limit();
         self.reserve_in_use.set(false);
         Some(result)
     }

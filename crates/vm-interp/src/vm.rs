@@ -2,11 +2,12 @@
 
 use std::io;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use vm_heap::{Heap, HeapOptions, Memory, RootSlot};
 
 use crate::class::Classes;
+use crate::compiler::{Compiler, TICK_PERIOD};
 use crate::event_count::EventCount;
 use crate::events::Sinks;
 use crate::gc::Roots;
@@ -15,10 +16,6 @@ use crate::known::{HandleLayout, Known};
 use crate::metadata::Metadata;
 use crate::monitor::MonitorTable;
 use crate::{ClassSource, Field, Loader, Natives, ThreadList};
-
-/// Calls and backward branches between two polls. A poll costs about as much as ten of them, and a thousand take a few
-/// microseconds, which is what a thread adds to a pause.
-const TICK_PERIOD: i32 = 1000;
 
 #[derive(Clone, Debug)]
 pub struct VmOptions {
@@ -54,7 +51,8 @@ pub struct Vm {
     pub(crate) reference_queue: OnceLock<&'static Field>,
     pub(crate) known: OnceLock<Known>,
     pub(crate) handle_layout: OnceLock<HandleLayout>,
-    tick_period: AtomicI32,
+    pub(crate) compiler: OnceLock<&'static dyn Compiler>,
+    pub(crate) tick_period: AtomicU32,
 }
 
 impl Vm {
@@ -75,7 +73,8 @@ impl Vm {
             reference_queue: OnceLock::new(),
             known: OnceLock::new(),
             handle_layout: OnceLock::new(),
-            tick_period: AtomicI32::new(TICK_PERIOD),
+            compiler: OnceLock::new(),
+            tick_period: AtomicU32::new(TICK_PERIOD),
         })))
     }
 
@@ -97,7 +96,8 @@ impl Vm {
         Metadata::new(&self.heap)
     }
 
+    /// What a thread's ticks count down from.
     pub(crate) fn tick_period(&self) -> i32 {
-        self.tick_period.load(Ordering::Relaxed)
+        self.tick_period.load(Ordering::Relaxed) as i32 - 1
     }
 }

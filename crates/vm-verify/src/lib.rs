@@ -29,6 +29,7 @@ pub use hierarchy::Hierarchy;
 pub use kinds::{Kinds, RegKind};
 pub use links::LinkChecker;
 pub use liveness::Liveness;
+pub use operands::written;
 pub use reg_set::RegSet;
 pub use root_maps::RootMaps;
 pub use verifier::{Deferred, Verified, verify_method};

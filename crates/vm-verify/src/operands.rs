@@ -33,8 +33,9 @@ pub fn result(instruction: &Instruction) -> Option<(Reg, Kind)> {
     Some((instruction.a, kind))
 }
 
+/// The registers that an instruction writes if it completes.
 #[inline]
-pub(crate) fn written(instruction: &Instruction) -> Span {
+pub fn written(instruction: &Instruction) -> Span {
     result(instruction).map_or(NONE, |(register, kind)| span(register, kind))
 }
 

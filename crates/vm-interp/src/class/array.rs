@@ -8,6 +8,7 @@ use vm_heap::{HEADER_SIZE, RootSlot, Shape};
 use super::init::Initialization;
 use super::subtype::Supertypes;
 use super::{Members, Visibility};
+use crate::compiler::layout::Slice;
 use crate::{Class, Env, Result, Vm, errors};
 
 pub(crate) static PRIMITIVE_LETTERS: [u8; 9] = *b"ZBCSIJFDV";
@@ -28,7 +29,7 @@ impl Class {
             shape: Shape::instance(HEADER_SIZE as u32, &[], false),
             supertypes: Supertypes::new(vm.metadata(), word, None, &[], true),
             component: None,
-            vtable: &[],
+            vtable: Slice::new(&[]),
             implementations: Default::default(),
             init: Initialization::done(),
             mirror: RootSlot::default(),

@@ -11,6 +11,7 @@ use super::lookup::position_of;
 use super::subtype::Supertypes;
 use super::vtable::{self, Entry, Subclass};
 use super::{Members, Owner, layout};
+use crate::compiler::layout::Slice;
 use crate::{Class, DexUnit, Env, Field, Loader, Method, Result, Selector, Vm, errors};
 
 /// Far beyond any real hierarchy. A class copies its superclass's tables, so depth costs its square.
@@ -148,7 +149,7 @@ impl Builder<'_> {
         let entries = vtable::lay_out(self.env, subclass)?;
         let methods: &'static [Method] = methods;
         let vtable = match superclass {
-            Some(superclass) if is_interface || direct_methods == methods.len() => superclass.vtable,
+            Some(superclass) if is_interface || direct_methods == methods.len() => superclass.vtable(),
             _ => metadata.store_all(entries.into_iter().map(|entry| match entry {
                 Entry::Inherited(method) => method,
                 Entry::Own(position) => &methods[direct_methods + position],
@@ -167,7 +168,7 @@ impl Builder<'_> {
             shape,
             supertypes: Supertypes::new(metadata, metadata.word(place.as_ptr()), superclass, interfaces, !is_interface),
             component: None,
-            vtable,
+            vtable: Slice::new(vtable),
             implementations: Default::default(),
             init: Initialization::pending(),
             mirror: RootSlot::default(),

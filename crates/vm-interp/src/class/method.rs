@@ -8,6 +8,7 @@ use vm_dex::{AccessFlags, CodeItem, Dex, DexPc, EncodedMethod, Kind, MethodIdx, 
 use vm_heap::Memory;
 
 use super::Owner;
+use crate::compiler::Tiering;
 use crate::interp::{FIRST_CALL, Insn, Ip, first_frame_bytes};
 use crate::{Class, Code, DexUnit, Env, RawNative, Result};
 
@@ -22,11 +23,13 @@ pub struct Method {
     entry: AtomicPtr<Insn>,
     frame_bytes: AtomicU32,
     flags: AccessFlags,
+    pub(crate) tiering: Tiering,
     owner: Owner,
     code: AtomicPtr<Code>,
     native: AtomicPtr<()>,
     index: MethodIdx,
     code_offset: u32,
+    pub(super) convention: AtomicU32,
     pub(super) word: u32,
     /// `None` for a direct method, and in an interface.
     pub(super) vtable_index: Option<u16>,
@@ -43,6 +46,8 @@ impl Method {
             native: AtomicPtr::default(),
             index: encoded.method,
             code_offset: encoded.code_offset,
+            tiering: Tiering::default(),
+            convention: AtomicU32::new(0),
             word: 0,
             vtable_index: None,
         }
@@ -206,11 +211,17 @@ impl Method {
 
     pub(crate) fn set_entry(&self, entry: &'static Insn, frame_bytes: u32) {
         self.frame_bytes.store(frame_bytes, Relaxed);
+        self.redirect(entry);
+    }
+
+    /// Changes the entry for one that suits the same frame.
+    pub(crate) fn redirect(&self, entry: &'static Insn) {
         self.entry.store(std::ptr::from_ref(entry).cast_mut(), Release);
     }
 
     pub(crate) fn set_native(&self, native: RawNative, stub: &'static Insn) {
         self.native.store(native as *mut (), Release);
+        self.tiering.compiled.store(0, Release);
         self.set_entry(stub, 4 * self.argument_slots() as u32);
     }
 
@@ -228,6 +239,7 @@ impl Method {
     pub unsafe fn unprepare(&self) {
         self.code.store(std::ptr::null_mut(), Release);
         self.native.store(std::ptr::null_mut(), Release);
+        self.tiering.compiled.store(0, Release);
         self.set_entry(&FIRST_CALL, first_frame_bytes());
     }
 }

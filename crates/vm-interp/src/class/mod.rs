@@ -9,6 +9,7 @@
 
 mod access;
 pub(crate) mod array;
+mod convention;
 mod define;
 mod field;
 mod init;
@@ -17,6 +18,7 @@ mod loader;
 mod lookup;
 mod method;
 mod mirror;
+pub(crate) mod offsets;
 mod resolve;
 mod select;
 mod subtype;
@@ -41,6 +43,7 @@ pub use self::loader::{ClassSource, Definition, Loader};
 pub use self::lookup::Selector;
 pub use self::method::Method;
 pub use self::unit::{DexFile, DexUnit};
+use crate::compiler::layout::Slice;
 use crate::{Env, Result, Vm, errors};
 
 /// A record in the metadata arena. An object's header holds its word.
@@ -50,7 +53,7 @@ pub struct Class {
     shape: Shape,
     supertypes: subtype::Supertypes,
     component: Option<&'static Class>,
-    vtable: &'static [&'static Method],
+    vtable: Slice<&'static Method>,
     implementations: select::ImplementationCache,
     init: init::Initialization,
     mirror: RootSlot,
@@ -163,7 +166,7 @@ impl Class {
 
     #[inline(always)]
     pub fn vtable(&self) -> &'static [&'static Method] {
-        self.vtable
+        self.vtable.whole()
     }
 
     #[inline]
@@ -184,6 +187,11 @@ impl Class {
 
     pub fn is_final(&self) -> bool {
         self.flags.contains(AccessFlags::FINAL)
+    }
+
+    /// Whether every instance of this type has exactly this class.
+    pub fn has_no_subtypes(&self) -> bool {
+        self.component.map_or(self.is_final() || self.is_primitive(), Class::has_no_subtypes)
     }
 
     /// No loader finds it by name.

@@ -16,6 +16,7 @@ type Entries = [AtomicU64; 32];
 static EMPTY: Entries = [const { AtomicU64::new(0) }; _];
 
 /// Most classes never receive an interface call, and share [`EMPTY`].
+#[repr(transparent)]
 pub(super) struct ImplementationCache(AtomicPtr<Entries>);
 
 impl Default for ImplementationCache {
@@ -24,12 +25,18 @@ impl Default for ImplementationCache {
     }
 }
 
+/// The first of a method's places.
+#[inline(always)]
+pub fn implementation_place(method_word: u32) -> usize {
+    (method_word.wrapping_mul(super::subtype::WORD_HASH) >> 27) as usize
+}
+
 impl ImplementationCache {
     #[inline(always)]
     fn places(&self, method_word: u32) -> [&AtomicU64; 2] {
         // SAFETY: it points to `EMPTY` or into the arena.
         let entries = unsafe { &*self.0.load(Acquire) };
-        let first = (method_word.wrapping_mul(0x9e37_79b9) >> 27) as usize;
+        let first = implementation_place(method_word);
         [&entries[first], &entries[first ^ 1]]
     }
 

@@ -6,6 +6,7 @@
 use std::mem::offset_of;
 
 use crate::Class;
+use crate::compiler::layout::Slice;
 use crate::metadata::Metadata;
 
 /// Deep enough for all but a few exception classes.
@@ -17,18 +18,20 @@ const SECONDARY: usize = PRIMARY_DEPTHS;
 pub(super) struct Supertypes {
     pub word: u32,
     /// This type's place in the displays of its subtypes.
-    slot: u32,
-    display: [u32; PRIMARY_DEPTHS + 1],
+    pub slot: u32,
+    pub display: [u32; PRIMARY_DEPTHS + 1],
     /// Open addressing over a power of two, at most half full.
-    secondaries: &'static [u32],
+    pub secondaries: Slice<u32>,
     /// Every superinterface, each before its own superinterfaces.
     interfaces: &'static [&'static Class],
 }
 
 /// Records are a few hundred bytes apart, so the low bits of their words say little.
+pub const WORD_HASH: u32 = 0x9e37_79b9;
+
 #[inline(always)]
 fn home(word: u32) -> usize {
-    (word.wrapping_mul(0x9e37_79b9) >> 16) as usize
+    (word.wrapping_mul(WORD_HASH) >> 16) as usize
 }
 
 impl Supertypes {
@@ -40,7 +43,8 @@ impl Supertypes {
         interfaces: &[&'static Class],
         is_primary: bool,
     ) -> Supertypes {
-        let root = Supertypes { word: 0, slot: u32::MAX, display: [0; _], secondaries: &[0], interfaces: &[] };
+        let root =
+            Supertypes { word: 0, slot: u32::MAX, display: [0; _], secondaries: Slice::new(&[0]), interfaces: &[] };
         let parent = parent.map_or(&root, |parent| &parent.supertypes);
         let slot = if is_primary { (parent.slot.wrapping_add(1) as usize).min(SECONDARY) } else { SECONDARY };
         let mut own = Supertypes { word, slot: slot as u32, ..*parent };
@@ -83,14 +87,14 @@ impl Supertypes {
     }
 }
 
-fn hash_table(metadata: Metadata, words: &[u32]) -> &'static [u32] {
+fn hash_table(metadata: Metadata, words: &[u32]) -> Slice<u32> {
     let table = metadata.store_all(std::iter::repeat_n(0, (2 * words.len()).next_power_of_two()));
     let mask = table.len() - 1;
     for &word in words {
         let free = (home(word)..).map(|at| at & mask).find(|&at| table[at] == 0).expect("the table is half empty");
         table[free] = word;
     }
-    table
+    Slice::new(table)
 }
 
 impl Class {

@@ -111,6 +111,12 @@ impl<'e> Env<'e> {
         }
     }
 
+    /// Lets go of this scope's objects early. None of its handles may be used again.
+    pub(crate) unsafe fn forget_handles(self) {
+        // SAFETY: only this thread writes the handles, and nothing borrows them now.
+        unsafe { (*self.0.handles.get()).clear() };
+    }
+
     #[inline]
     pub fn read_root(self, root: &RootSlot) -> Option<Obj<'e>> {
         // SAFETY: what a root holds is live.

@@ -162,11 +162,14 @@ pub(crate) struct Site {
     pub(super) floating: bool,
     /// Set on a call's second slot, where a frame stands once its arguments have gone to the callee.
     pub(super) in_call: bool,
+    /// The registers that the two accumulators mirror on entry, if they mirror any.
+    pub(super) integer: Reg,
+    pub(super) double: Reg,
 }
 
 impl Site {
     pub(super) fn at(pc: DexPc) -> Site {
-        Site { pc, accumulated: NO_OPERAND, floating: false, in_call: false }
+        Site { pc, accumulated: NO_OPERAND, floating: false, in_call: false, integer: 0, double: 0 }
     }
 }
 
@@ -191,6 +194,13 @@ pub struct Receivers {
     pub misses: u32,
 }
 
+impl Receivers {
+    /// Whether the site has stopped recording.
+    pub fn is_megamorphic(&self) -> bool {
+        self.misses >= super::link::MAX_MISSES
+    }
+}
+
 /// By slot.
 pub(super) type Profile = FxHashMap<usize, Receivers>;
 
@@ -200,6 +210,9 @@ pub struct Code {
     /// In order of pc.
     pub(super) tries: Box<[Try]>,
     pub(super) item: CodeItem<'static>,
+    /// How many slots come before the tables of switches. These are in order of pc.
+    pub(super) ordered: usize,
+    pub(super) starts_with_loop: bool,
     /// The checks that verification put off.
     pub(super) deferred: Box<[Deferred]>,
     pub(super) roots: OnceLock<RootMaps>,
@@ -215,6 +228,16 @@ impl Code {
 
     pub(super) fn at(&self, slot: usize) -> Ip {
         Ip(self.insns.as_ptr()).plus(slot)
+    }
+
+    pub fn item(&self) -> CodeItem<'static> {
+        self.item
+    }
+
+    /// The slot that runs next when control is at `pc`, which must not lie inside a fusion. For an instruction with a
+    /// deferred check, that is the check.
+    pub(super) fn slot_at(&self, pc: DexPc) -> usize {
+        self.sites[..self.ordered].partition_point(|site| site.pc < pc)
     }
 
     pub(super) fn slot_of(&self, ip: Ip) -> usize {

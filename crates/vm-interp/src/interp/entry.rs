@@ -49,7 +49,11 @@ impl Method {
         let translated =
             translate(item, deferred, env.vm().heap.drops_barriers()).map_err(|error| self.reject(env, &error))?;
         let code = self.install_code(translated);
-        self.set_entry(&code.insns[0], 4 * u32::from(code.item.registers));
+        let is_born_hot = env.vm().compiler().is_some_and(|compiler| compiler.hot_samples() == 0);
+        self.set_entry(
+            if is_born_hot { &super::compiled::HOT } else { &code.insns[0] },
+            4 * u32::from(code.item.registers),
+        );
         Ok(())
     }
 

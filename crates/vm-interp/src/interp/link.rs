@@ -13,7 +13,7 @@ use super::machine::{Flow, Handler, Machine, handler};
 use crate::{Class, Env, Method, Obj, Result, errors};
 
 /// After this many changes of receiver, a call site gives up its inline cache. Until then, each one is profiled.
-const MAX_MISSES: u32 = 32;
+pub(super) const MAX_MISSES: u32 = 32;
 
 /// The handler of every instruction that is not linked yet, and of a call that has missed its inline cache.
 pub(super) const HANDLER: Handler = handler!(|m| link_and_run(m));

@@ -5,10 +5,12 @@
 //! names a class or a member starts out with the handler that resolves it and rewrites it ([`link`]).
 
 mod code;
+pub(crate) mod compiled;
 mod entry;
 mod handlers;
 mod link;
 mod link_dynamic;
+pub(crate) mod linked;
 mod machine;
 mod run;
 mod translate;

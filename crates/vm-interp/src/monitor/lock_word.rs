@@ -16,8 +16,8 @@ use crate::sync::AtomicU32;
 
 pub const HASH_BITS: u32 = 0b11 << 30;
 const INFLATED: u32 = 1 << 29;
-const REENTRY: u32 = 1 << 16;
-const REENTRY_BITS: u32 = INFLATED - REENTRY;
+pub const REENTRY: u32 = 1 << 16;
+pub const REENTRY_BITS: u32 = INFLATED - REENTRY;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lock {

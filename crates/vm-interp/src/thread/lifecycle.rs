@@ -12,7 +12,7 @@ use super::{JavaStatus, State, Status, Thread, ThreadId};
 use crate::stack::Stack;
 use crate::{Env, Obj, Result, Vm, args, errors};
 
-/// The native stack that a thread gets beyond its Java stack's size, for the VM's own frames.
+/// A thread's native stack is twice its Java stack's size, for compiled frames, and this much more for the VM's own.
 const NATIVE_STACK_EXTRA: usize = 1 << 20;
 
 /// The calling OS thread as a runnable thread of the VM. Dropping it takes the thread out of the VM.
@@ -52,13 +52,14 @@ impl Vm {
             defining: RefCell::default(),
             out_of_memory: Cell::new(false),
             system_id: AtomicI32::new(0),
+            arguments: [const { Cell::new(0) }; _],
         };
         self.threads.add(make).ok_or_else(|| io::Error::other(format!("more than {} threads", ThreadId::MAX)))
     }
 }
 
 fn launch(thread: &Arc<Thread>, name: &str, body: impl FnOnce(Env) + Send + 'static) -> io::Result<()> {
-    let (thread, native_stack) = (thread.clone(), thread.stack.size() + NATIVE_STACK_EXTRA);
+    let (thread, native_stack) = (thread.clone(), 2 * thread.stack.size() + NATIVE_STACK_EXTRA);
     let builder = std::thread::Builder::new().name(name.replace('\0', "")).stack_size(native_stack);
     builder.spawn(move || Attached::enter(thread, native_stack).with_env(body)).map(drop)
 }

@@ -70,6 +70,7 @@ impl ThreadList {
         table.stopped = true;
         let others = table.threads().filter(|thread| thread.id != current.id);
         self.handshake.request_stop(others.map(|thread| &thread.status));
+        table.threads().for_each(|thread| thread.stack.raise_compiled_limit());
         drop(table);
         self.handshake.await_stop();
     }

@@ -19,7 +19,7 @@ use crate::Vm;
 use crate::class::Defining;
 use crate::env::ScopeLink;
 use crate::interp::Saved;
-use crate::stack::Stack;
+use crate::stack::{MAX_ARGUMENTS, Stack};
 
 /// Small, never 0, and reused once its thread has ended. The main thread has 1.
 pub type ThreadId = u16;
@@ -51,6 +51,8 @@ pub struct Thread {
     /// Set while this thread builds an `OutOfMemoryError`.
     pub(crate) out_of_memory: Cell<bool>,
     system_id: AtomicI32,
+    /// Those of a call that is passing into or out of compiled code, with no safepoint on the way.
+    pub(crate) arguments: [Cell<u64>; MAX_ARGUMENTS],
 }
 
 // SAFETY: the cells are used by the thread itself, or read while it is suspended; the handshake orders the two.

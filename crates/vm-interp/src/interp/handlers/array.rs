@@ -1,13 +1,13 @@
 //! Arrays. The verifier has matched each opcode with its array's type.
 
-use vm_dex::Access;
+use vm_dex::{Access, DexPc};
 use vm_heap::{DATA_OFFSET, LENGTH_OFFSET, ObjRef, SizeClass};
 
 use super::fault;
 use super::stored::Stored;
 use crate::interp::code::{A, B, C, Operand};
 use crate::interp::machine::{Handler, Machine, handler};
-use crate::{Env, Result, errors};
+use crate::{Env, Method, Obj, Result, errors};
 
 #[inline(always)]
 pub(super) fn length_of(m: Machine, array: ObjRef) -> u32 {
@@ -142,14 +142,31 @@ pub fn new_filled() -> Handler {
 pub fn fill() -> Handler {
     handler!(|m| m.slow(|m, env| {
         let Some(array) = m.object(A) else { return fault::null_pointer(m, env) };
-        let data = m.code().item.bytecode.array_data(m.instruction().target(m.pc())).expect("verified code");
-        let length = length_of(m, array);
-        if data.count > length {
-            let message = format_args!("failed FillArrayData; length={length}, index={}", data.count);
-            return Err(env.throw(errors::ARRAY_INDEX_OUT_OF_BOUNDS, message));
-        }
-        // SAFETY: the verifier matched the payload's width with the array's, and its count fits.
-        unsafe { m.memory.address(array, DATA_OFFSET).copy_from_nonoverlapping(data.bytes.as_ptr(), data.bytes.len()) };
+        // SAFETY: this is that instruction, and its array.
+        unsafe { env.fill_array_at(m.method(), m.pc(), m.handle(env, array)) }?;
         Ok(m.advance())
     }))
+}
+
+impl Env<'_> {
+    /// Runs the `fill-array-data` at `pc`.
+    ///
+    /// # Safety
+    /// `array` must be what that instruction's register holds.
+    pub unsafe fn fill_array_at(self, method: &Method, pc: DexPc, array: Obj) -> Result<()> {
+        let code = method.code().expect("a running method is translated");
+        let data = code.item.bytecode.array_data(code.instruction(pc).target(pc)).expect("verified code");
+        let length = array.array_length().expect("the verifier checked it");
+        if data.count as usize > length {
+            let message = format_args!("failed FillArrayData; length={length}, index={}", data.count);
+            return Err(self.throw(errors::ARRAY_INDEX_OUT_OF_BOUNDS, message));
+        }
+        // SAFETY: the verifier matched the payload's width with the array's, and its count fits.
+        unsafe {
+            self.memory()
+                .address(array.raw(), DATA_OFFSET)
+                .copy_from_nonoverlapping(data.bytes.as_ptr(), data.bytes.len())
+        };
+        Ok(())
+    }
 }

@@ -42,6 +42,7 @@ pub(super) fn translate(
     };
     translator.find_targets()?;
     translator.emit_all()?;
+    let (ordered, starts_with_loop) = (translator.insns.len(), translator.places[0].is_target);
     translator.resolve_jumps()?;
     let tries = translator.tries()?;
     let (insns, sites) = (translator.insns.into(), translator.sites.into());
@@ -50,6 +51,8 @@ pub(super) fn translate(
         sites,
         tries,
         item,
+        ordered,
+        starts_with_loop,
         deferred: deferred.into(),
         roots: OnceLock::new(),
         profile: Default::default(),
@@ -222,12 +225,17 @@ impl Translator<'_> {
     fn emit_unlinked(&mut self, registers: [u16; 4], operand: Operand, read: Read) {
         let accumulated = self.accumulated([(operand, registers[usize::from(operand)], read)]);
         self.insns.push(Insn::new(link::HANDLER, registers));
-        self.sites.push(Site { accumulated, floating: read == Read::Double, ..Site::at(self.pc) });
+        self.sites.push(Site { accumulated, floating: read == Read::Double, ..self.site() });
     }
 
     fn emit(&mut self, handler: Handler, operands: [u16; 4]) {
         self.insns.push(Insn::new(handler, operands));
-        self.sites.push(Site::at(self.pc));
+        self.sites.push(self.site());
+    }
+
+    fn site(&self) -> Site {
+        let (integer, double) = (self.integer.map_or(0, |(register, _)| register), self.floating.unwrap_or(0));
+        Site { integer, double, ..Site::at(self.pc) }
     }
 
     /// Emits an instruction that writes `A`.

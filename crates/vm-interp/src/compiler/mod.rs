@@ -1,0 +1,141 @@
+//! The seam for a compiler.
+//!
+//! Compiled code runs on the native stack. Where it is entered, the method's interpreted frame stays behind as a
+//! *marker*. Whenever the code calls out, it first leaves an [`Anchor`] in that frame, from which the compiler can walk
+//! the native frames that the marker stands for.
+
+pub mod layout;
+
+use std::any::Any;
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use vm_dex::DexPc;
+
+pub use crate::interp::compiled::Rebuilt;
+pub use crate::interp::linked::{Callee, HandleCall, Link, needs_link};
+pub use crate::known::HandleLayout;
+use crate::{Env, Frame, Method, Result, Thread, Vm};
+
+/// Calls and backward branches from one poll and sample to the next. A poll costs about as much as ten of them, and a
+/// thousand take a few microseconds, which is what a thread adds to a pause. A prime keeps in step with no short loop.
+pub const TICK_PERIOD: u32 = 1009;
+
+/// What compiled code returns, in two registers. At least one of them is 0.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Outcome {
+    pub result: u64,
+    pub exception: u64,
+}
+
+/// Runs the code with this entry, on the arguments in the thread's argument area.
+pub type Enter = unsafe extern "C" fn(&Thread, u64) -> Outcome;
+
+/// Tells the compiler where its innermost frame is.
+#[derive(Clone, Copy)]
+pub struct Anchor(pub usize);
+
+/// An *entry* is the compiler's name for a piece of code, and never 0.
+///
+/// # Safety
+/// Code must do what the interpreter would, and `walk` must show every reference that it will use again.
+pub unsafe trait Compiler: Any + Sync {
+    /// How many samples make a method hot.
+    fn hot_samples(&self) -> u32;
+
+    /// A hot method is being called. Its code goes to [`Method::set_compiled`], now or later.
+    fn hot_call(&'static self, env: Env, method: &'static Method);
+
+    /// A sample of a hot method has fallen on the target of a backward branch. Returns the entry of code that finishes
+    /// the method from there. Its one argument is the address of the frame's registers.
+    fn hot_loop(&'static self, env: Env, method: &'static Method, pc: DexPc) -> Option<u32>;
+
+    /// Whether more is compiled. What has been stays in use.
+    fn set_enabled(&self, enabled: bool);
+
+    fn enter(&self) -> Enter;
+
+    /// Visits the frames that a marker stands for, innermost first.
+    ///
+    /// # Safety
+    /// The anchor must be in a marker of the calling thread, or of one that is suspended.
+    unsafe fn walk(&self, anchor: Anchor, visit: &mut dyn FnMut(&Frame) -> ControlFlow<()>) -> ControlFlow<()>;
+}
+
+/// A method's part in all this.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Tiering {
+    /// The entry of its code, or 0.
+    pub compiled: AtomicU32,
+    samples: AtomicU32,
+}
+
+impl Vm {
+    /// With `sample_all`, every call and backward branch is a sample.
+    pub fn set_compiler(&self, compiler: &'static dyn Compiler, sample_all: bool) {
+        assert!(self.compiler.set(compiler).is_ok(), "a VM has one compiler");
+        if sample_all {
+            self.tick_period.store(1, Ordering::Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn compiler(&self) -> Option<&'static dyn Compiler> {
+        self.compiler.get().copied()
+    }
+}
+
+impl Method {
+    /// How often the interpreter has been found at its entry or in one of its loops.
+    pub fn samples(&self) -> u32 {
+        self.tiering.samples.load(Ordering::Relaxed)
+    }
+
+    /// Threads that race may lose a sample, which does no harm.
+    pub(crate) fn add_sample(&self) -> u32 {
+        let samples = self.samples().saturating_add(1);
+        self.tiering.samples.store(samples, Ordering::Relaxed);
+        samples
+    }
+
+    #[inline]
+    pub(crate) fn compiled(&self) -> Option<u32> {
+        Some(self.tiering.compiled.load(Ordering::Acquire)).filter(|&entry| entry != 0)
+    }
+
+    /// Sends all further calls to compiled code.
+    ///
+    /// # Safety
+    /// `entry` must be that of code compiled from this method.
+    pub unsafe fn set_compiled(&self, entry: u32) {
+        self.tiering.compiled.store(entry, Ordering::Release);
+        self.enter_best_code();
+    }
+}
+
+impl Env<'_> {
+    /// A result or the pending exception, as compiled code takes them.
+    #[inline]
+    pub fn outcome(self, result: Result<u64>) -> Outcome {
+        self.thread().outcome(result.unwrap_or(0))
+    }
+
+    /// For code that has found the stack pointer past the limit, which may also mean that the thread is to stop.
+    pub fn check_compiled_stack(self) -> Result<()> {
+        self.thread().stack.lower_compiled_limit();
+        self.thread().poll();
+        if self.thread().stack.has_native_room() { Ok(()) } else { Err(self.throw_stack_overflow()) }
+    }
+}
+
+impl Thread {
+    /// Takes the pending exception, if there is one.
+    #[inline]
+    pub(crate) fn outcome(&self, result: u64) -> Outcome {
+        let Some(exception) = self.exception.get() else { return Outcome { result, exception: 0 } };
+        self.exception.set(None);
+        Outcome { result: 0, exception: exception.bits().into() }
+    }
+}
