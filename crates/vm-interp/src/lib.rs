@@ -2,7 +2,7 @@
 //!
 //! | Part | Modules |
 //! | --- | --- |
-//! | The whole | `vm`, `known` (what the VM knows of the library), `metadata` |
+//! | The whole | `vm`, `known` (what the VM knows of the library), `metadata`, `extensions` |
 //! | Classes | `class`: loading, layout, dispatch, resolution, initialisation |
 //! | Threads | `thread`, `monitor`, `stack`, `frames` |
 //! | Running code | `interp`, `throw`, `errors` |
@@ -17,6 +17,7 @@ mod env;
 pub mod errors;
 mod event_count;
 mod events;
+mod extensions;
 mod frames;
 mod gc;
 mod intern;

@@ -10,6 +10,7 @@ use crate::class::Classes;
 use crate::compiler::{Compiler, TICK_PERIOD};
 use crate::event_count::EventCount;
 use crate::events::Sinks;
+use crate::extensions::Extensions;
 use crate::gc::Roots;
 use crate::intern::InternTable;
 use crate::known::{HandleLayout, Known};
@@ -49,6 +50,7 @@ pub struct Vm {
     pub(crate) thread_ended: EventCount,
     /// `Reference.queue`, once a collection has cleared a reference.
     pub(crate) reference_queue: OnceLock<&'static Field>,
+    pub(crate) extensions: Extensions,
     pub(crate) known: OnceLock<Known>,
     pub(crate) handle_layout: OnceLock<HandleLayout>,
     pub(crate) compiler: OnceLock<&'static dyn Compiler>,
@@ -71,6 +73,7 @@ impl Vm {
             sinks: Sinks::default(),
             thread_ended: EventCount::default(),
             reference_queue: OnceLock::new(),
+            extensions: Extensions::default(),
             known: OnceLock::new(),
             handle_layout: OnceLock::new(),
             compiler: OnceLock::new(),

@@ -96,6 +96,20 @@ impl<'a> Container<'a> {
         Self(Layout::Folder(Folder::new(path.into())))
     }
 
+    pub fn is_folder(&self) -> bool {
+        matches!(self.0, Layout::Folder(_))
+    }
+
+    /// The bytes, if the container is one class file.
+    pub fn as_class_file(&self) -> Option<&[u8]> {
+        if let Layout::Class(bytes) = &self.0 { Some(bytes) } else { None }
+    }
+
+    /// The names of what [`Self::class_files`] reads.
+    pub fn class_file_names(&self) -> Result<Vec<String>> {
+        Ok(self.names()?.into_iter().filter(|name| is_class_name(name)).collect())
+    }
+
     /// All the code, or [`ContainerError::NoCode`].
     pub fn code(&self) -> Result<Code<'_>> {
         let dex_files = self.dex_files()?;

@@ -1,0 +1,126 @@
+//! A program's life: boot, the system loader, `main`, and the end.
+
+use std::io;
+use std::sync::OnceLock;
+
+use vm_dex::AccessFlags;
+use vm_interp::{Class, Env, Loader, Method, Result, Selector, Vm, VmOptions, args};
+
+use crate::PathEntry;
+use crate::class_path::{self, Image};
+
+/// What the command line says of the program.
+#[derive(Clone, Default)]
+pub struct Program {
+    pub class_path: Vec<&'static PathEntry>,
+    /// The `-D` options. A later one overrides an earlier one.
+    pub properties: Vec<(String, String)>,
+    /// Whether the program's `assert` statements are checked. The library's never are.
+    pub assertions: bool,
+}
+
+/// Runs just before the process ends, and may change its exit status.
+type ExitHook = Box<dyn Fn(Env, i32) -> i32 + Send + Sync>;
+/// Is shown each dex file that the program opens as it runs.
+type DexHook = Box<dyn Fn(Env, &[u8]) + Send + Sync>;
+
+/// Where the embedder has a say. Each is set at most once.
+#[derive(Default)]
+pub struct Hooks {
+    pub exit: OnceLock<ExitHook>,
+    pub dex_opened: OnceLock<DexHook>,
+}
+
+pub fn hooks(vm: &Vm) -> &'static Hooks {
+    vm.extension()
+}
+
+/// `None` during boot, and so in a fork server.
+pub(crate) fn program(vm: &Vm) -> Option<&'static Program> {
+    vm.extension::<OnceLock<Program>>().get()
+}
+
+/// A VM over the embedded library, with its natives. Next come [`Vm::attach`] and [`boot`].
+pub fn new_vm(options: VmOptions) -> io::Result<&'static Vm> {
+    Vm::new(options, Image::open()).inspect(|vm| crate::register(&vm.natives))
+}
+
+/// Starts the library on the calling thread, which becomes `main`, and freezes the zygote space. It knows nothing of
+/// the program, starts no thread and opens no file, so the process may fork afterwards.
+pub fn boot(env: Env) -> Result<()> {
+    env.load_core()?;
+    env.scope(|env| {
+        env.known().string.initialize(env)?;
+        describe_machine(env)?;
+        make_main_thread(env)?;
+        env.call_static("java/lang/System", "initPhase1", "()V", &[]).map(drop)
+    })?;
+    env.vm().heap.freeze(env.thread());
+    Ok(())
+}
+
+/// The class's own initialiser writes zeros, for the VM to replace.
+fn describe_machine(env: Env) -> Result<()> {
+    let constants = "jdk/internal/misc/UnsafeConstants";
+    let page_size = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE).ok().flatten();
+    env.set_static(constants, "ADDRESS_SIZE0", size_of::<usize>() as i32)?;
+    env.set_static(constants, "PAGE_SIZE", page_size.expect("every system has a page size") as i32)?;
+    env.set_static(constants, "UNALIGNED_ACCESS", true)
+}
+
+fn make_main_thread(env: Env) -> Result<()> {
+    let group = env.boot_class("java/lang/ThreadGroup")?;
+    let system = env.construct(group, "()V", &[])?;
+    env.vm().system_thread_group.set(Some(system.raw()));
+    let signature = "(Ljava/lang/Void;Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
+    let main = env.construct(group, signature, args![None, system, env.string("main")?])?;
+    env.create_peer("main", Some(main), false).map(drop)
+}
+
+/// Gives a booted VM its one program, and returns the system class loader.
+pub fn start_program(env: Env, program: Program) -> Result<&'static Loader> {
+    let program = env.vm().extension::<OnceLock<Program>>().get_or_init(|| program);
+    crate::properties::reload(env)?;
+    let loader = class_path::system_loader(env, &program.class_path)?;
+    env.set_static("java/lang/ClassLoader", "scl", loader)?;
+    env.current_thread().expect("boot made the main thread").set("contextClassLoader", loader);
+    Ok(Loader::of(env, Some(loader)))
+}
+
+/// The class's `public static void main(String[])`, which may be inherited.
+pub fn main_method(class: &'static Class) -> Option<&'static Method> {
+    let main = class.resolve_method(Selector::text("main", "([Ljava/lang/String;)V"));
+    main.filter(|main| main.flags().contains(AccessFlags::PUBLIC | AccessFlags::STATIC))
+}
+
+/// Initialises `class` and calls its `main`. Leave an exception pending, for [`shut_down`] to report.
+pub fn run_main(env: Env, class: &'static Class, main: &'static Method, arguments: &[impl AsRef<str>]) -> Result<()> {
+    env.vm().heap.start_dropping_barriers();
+    class.initialize(env)?;
+    env.scope(|env| env.invoke(main, args![env.strings(arguments)?]).map(drop))
+}
+
+/// Ends the main thread, whose handler gets a pending exception; waits for the threads that are no daemons; runs the
+/// shutdown hooks; and ends the process with `status`, unless the program calls `exit` first.
+pub fn shut_down(env: Env, status: i32) -> ! {
+    env.retire_peer();
+    env.await_non_daemon_threads();
+    // A hook can only have been added through this class.
+    if env.vm().boot_loader().loaded(vm_dex::Mutf8::new(b"Ljava/lang/Shutdown;")).is_some() {
+        // As in Java, nothing that goes wrong this late is reported.
+        let _ = env
+            .create_peer("DestroyJavaVM", None, false)
+            .and_then(|_| env.call_static("java/lang/Shutdown", "shutdown", "()V", &[]));
+        env.take_exception();
+    }
+    halt(env, status)
+}
+
+/// `Runtime.halt`: ends the process at once, after the embedder's hook.
+pub fn halt(env: Env, status: i32) -> ! {
+    let status = hooks(env.vm()).exit.get().map_or(status, |hook| hook(env, status));
+    if let Some(summary) = env.vm().heap.shut_down(env.thread()) {
+        eprintln!("{summary}");
+    }
+    std::process::exit(status)
+}
