@@ -47,6 +47,11 @@ impl Frame {
         matches!(self.holder, Holder::Registers(at) if at.ip == Ip::to(&FIRST_CALL)) && !self.method.is_native()
     }
 
+    /// Whether the frame names a caller that is not above it, which only a stray write can bring about.
+    pub fn is_in_loop(&self) -> bool {
+        matches!(self.holder, Holder::Registers(at) if at.fp.caller().fp <= at.fp)
+    }
+
     /// Visits the live references in the frame's registers.
     pub fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot)) {
         let Position { fp, ip } = match self.holder {

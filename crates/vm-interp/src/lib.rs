@@ -36,7 +36,7 @@ pub use class::{
     Class, ClassSource, Definition, DexFile, DexUnit, Field, InitState, Loader, Method, Selector, Visibility,
 };
 pub use env::{Array, Element, Env, Obj, ObjArray, Value};
-pub use events::EventSink;
+pub use events::{CallStep, EventSink, LockStep, Probes};
 pub use frames::Frame;
 pub use gc::RootTable;
 pub use interp::{Code, DISPATCH, Receivers};

@@ -9,7 +9,7 @@ use vm_heap::{Heap, HeapOptions, Memory, RootSlot};
 use crate::class::Classes;
 use crate::compiler::{Compiler, TICK_PERIOD};
 use crate::event_count::EventCount;
-use crate::events::Sinks;
+use crate::events::Watch;
 use crate::extensions::Extensions;
 use crate::gc::Roots;
 use crate::intern::InternTable;
@@ -46,7 +46,7 @@ pub struct Vm {
     pub(crate) monitors: MonitorTable,
     pub(crate) interned: InternTable,
     pub(crate) roots: Roots,
-    pub(crate) sinks: Sinks,
+    pub(crate) watch: Watch,
     pub(crate) thread_ended: EventCount,
     /// `Reference.queue`, once a collection has cleared a reference.
     pub(crate) reference_queue: OnceLock<&'static Field>,
@@ -70,7 +70,7 @@ impl Vm {
             monitors: MonitorTable::default(),
             interned: InternTable::default(),
             roots: Roots::default(),
-            sinks: Sinks::default(),
+            watch: Watch::default(),
             thread_ended: EventCount::default(),
             reference_queue: OnceLock::new(),
             extensions: Extensions::default(),

@@ -9,7 +9,7 @@ use vm_heap::Memory;
 
 use super::Owner;
 use crate::compiler::Tiering;
-use crate::interp::{FIRST_CALL, Insn, Ip, first_frame_bytes};
+use crate::interp::{FIRST_CALL, Insn, Ip, PROBED, first_frame_bytes};
 use crate::{Class, Code, DexUnit, Env, RawNative, Result};
 
 /// The flags that only the library's methods may have.
@@ -211,12 +211,13 @@ impl Method {
 
     pub(crate) fn set_entry(&self, entry: &'static Insn, frame_bytes: u32) {
         self.frame_bytes.store(frame_bytes, Relaxed);
-        self.redirect(entry);
+        self.entry.store(std::ptr::from_ref(entry).cast_mut(), Release);
     }
 
-    /// Changes the entry for one that suits the same frame.
+    /// Changes the entry for one that suits the same frame, unless calls are being probed.
     pub(crate) fn redirect(&self, entry: &'static Insn) {
-        self.entry.store(std::ptr::from_ref(entry).cast_mut(), Release);
+        let entry = std::ptr::from_ref(entry).cast_mut();
+        let _ = self.entry.fetch_update(Release, Relaxed, |old| (!std::ptr::eq(old, &PROBED)).then_some(entry));
     }
 
     pub(crate) fn set_native(&self, native: RawNative, stub: &'static Insn) {

@@ -2,7 +2,7 @@
 
 use vm_heap::{AllocError, ObjRef, ShapeKind};
 
-use crate::{Class, Env, Obj, Result, errors};
+use crate::{Class, Env, Obj, Probes, Result, errors};
 
 impl<'e> Env<'e> {
     /// A zeroed instance, of a class that this initialises. No constructor runs.
@@ -29,11 +29,11 @@ impl<'e> Env<'e> {
 
     /// A handle for what the heap has just returned.
     pub(crate) fn adopt(self, allocated: std::result::Result<ObjRef, AllocError>) -> Result<Obj<'e>> {
-        match allocated {
-            // SAFETY: there has been no safepoint since the allocation.
-            Ok(object) => Ok(unsafe { self.local(object) }),
-            Err(error) => Err(self.throw_allocation_failure(error)),
-        }
+        let object = allocated.map_err(|error| self.throw_allocation_failure(error))?;
+        // SAFETY: there has been no safepoint since the allocation.
+        let object = unsafe { self.local(object) };
+        self.vm().notify_if(Probes::ALLOCATIONS, |sink| sink.allocated(object));
+        Ok(object)
     }
 }
 

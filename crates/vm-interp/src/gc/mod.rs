@@ -112,15 +112,14 @@ unsafe impl Host for Thread {
     }
 
     fn thread_name(&self, thread: u32) -> String {
-        let peer = self.vm.threads.get(thread as _).and_then(|thread| thread.peer());
-        let name = peer.and_then(|peer| self.with_object(peer, |peer| peer.get("name").object().map(Obj::text)));
+        let name = self.vm.threads.get(thread as _).map(|thread| self.with_env(|env| env.name_of(&thread)));
         name.unwrap_or_else(|| format!("tid={thread}"))
     }
 
     fn report(&self, event: &Event<'_>) {
         self.with_env(|env| {
             log::print(env, event);
-            self.vm.sinks.each(|sink| sink.heap_event(env, event));
+            self.vm.notify(|sink| sink.heap_event(env, event));
         });
     }
 }

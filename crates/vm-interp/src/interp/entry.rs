@@ -7,9 +7,10 @@ use vm_dex::AccessFlags;
 use super::code::{Insn, Ip};
 use super::handlers::call::{push_frame, return_value};
 use super::machine::{Flow, Machine, Word, handler};
+use super::probe::PROBED;
 use super::translate::translate;
 use crate::stack::{Fp, MAX_ARGUMENTS, Position};
-use crate::{Arguments, Env, Method, RawNative, Result, Thread, Thrown, errors};
+use crate::{Arguments, Env, Method, Probes, RawNative, Result, Thread, Thrown, errors};
 
 /// Every method's entry until its first call.
 pub(crate) static FIRST_CALL: Insn = Insn::new(handler!(|m| m.slow(first_call)), [0; 4]);
@@ -35,8 +36,9 @@ impl Method {
         if self.entry().0 != Ip::to(&FIRST_CALL) {
             return Ok(());
         }
+        let unless_probed = |entry| if env.vm().probes().contains(Probes::CALLS) { &PROBED } else { entry };
         if let Some(native) = env.vm().natives.find(env, self)? {
-            self.bind_native(native);
+            self.set_native(native, unless_probed(self.native_stub()));
             return Ok(());
         }
         if self.flags().contains(AccessFlags::NATIVE) {
@@ -48,10 +50,11 @@ impl Method {
         let (item, deferred) = self.verify(env)?;
         let translated =
             translate(item, deferred, env.vm().heap.drops_barriers()).map_err(|error| self.reject(env, &error))?;
+        translated.switch_probes(env.vm().probes(), true);
         let code = self.install_code(translated);
         let is_born_hot = env.vm().compiler().is_some_and(|compiler| compiler.hot_samples() == 0);
         self.set_entry(
-            if is_born_hot { &super::compiled::HOT } else { &code.insns[0] },
+            unless_probed(if is_born_hot { &super::compiled::HOT } else { &code.insns[0] }),
             4 * u32::from(code.item.registers),
         );
         Ok(())
@@ -59,8 +62,11 @@ impl Method {
 
     /// Makes calls of this method run `native`, in place of its code if it has any.
     pub fn bind_native(&self, native: RawNative) {
-        let stub = if matches!(self.return_letter(), b'J' | b'D') { &WIDE_NATIVE } else { &NATIVE };
-        self.set_native(native, stub);
+        self.set_native(native, self.native_stub());
+    }
+
+    pub(super) fn native_stub(&self) -> &'static Insn {
+        if matches!(self.return_letter(), b'J' | b'D') { &WIDE_NATIVE } else { &NATIVE }
     }
 }
 
@@ -75,7 +81,7 @@ fn native<T: Word>(m: Machine, result: impl Fn(u64) -> T) -> Flow {
 }
 
 #[inline(never)]
-fn call_native(thread: &Thread, method: &'static Method, frame: Fp) -> u64 {
+pub(super) fn call_native(thread: &Thread, method: &'static Method, frame: Fp) -> u64 {
     // SAFETY: a native's frame is exactly its arguments, and the walk of that frame keeps them alive.
     let arguments = unsafe { Arguments::new(frame.register(0)) };
     let call = |env: Env| {

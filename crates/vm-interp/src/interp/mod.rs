@@ -12,6 +12,7 @@ mod link;
 mod link_dynamic;
 pub(crate) mod linked;
 mod machine;
+mod probe;
 mod run;
 mod translate;
 mod unwind;
@@ -21,6 +22,7 @@ pub(crate) use self::code::{Insn, Ip};
 pub(crate) use self::entry::{FIRST_CALL, first_frame_bytes};
 pub(crate) use self::link_dynamic::Linked;
 pub(crate) use self::machine::Saved;
+pub(crate) use self::probe::PROBED;
 pub(crate) use self::run::invoke;
 
 /// How this build gets from one handler to the next.

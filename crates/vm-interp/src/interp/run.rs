@@ -3,7 +3,7 @@
 use super::code::{Insn, Ip};
 use super::machine::{Flow, Machine, Saved, handler};
 use crate::stack::{DISCARD_REGISTER, Fp, MAX_ARGUMENTS, Position};
-use crate::{Env, Method, Result, Thread, Thrown};
+use crate::{Env, Method, Probes, Result, Thread, Thrown};
 
 /// What a method called by the VM returns to: the second slot of a call, then an instruction that ends the loop.
 static RETURN_TO_VM: [Insn; 2] =
@@ -90,5 +90,6 @@ pub(super) fn ticks_expired(m: Machine, env: Env) -> Result<Machine> {
     let thread = env.thread();
     thread.ticks.set(thread.vm.tick_period());
     thread.poll();
-    thread.vm.compiler().map_or(Ok(m), |compiler| super::compiled::sample(m, env, compiler))
+    let compiler = thread.vm.compiler().filter(|_| !thread.vm.probes().contains(Probes::CALLS));
+    compiler.map_or(Ok(m), |compiler| super::compiled::sample(m, env, compiler))
 }

@@ -3,7 +3,7 @@
 use super::code::Catch;
 use super::machine::{Flow, Machine};
 use crate::stack::Position;
-use crate::{Env, Method, Obj};
+use crate::{CallStep, Env, Method, Obj, Probes};
 
 /// Pops frames, from the published top, until one catches the pending exception or a boundary is reached.
 #[inline(never)]
@@ -26,6 +26,7 @@ pub(super) fn to_handler(m: Machine, env: Env) -> Flow {
             let ip = code.at(catch.slot);
             return m.in_frame(Position { ip, ..position }).resume_with(ip.handler());
         }
+        env.vm().notify_if(Probes::CALLS, |sink| sink.call(env, method, CallStep::Unwound));
         let header = position.fp.header();
         position = Position { fp: header.caller, ip: header.return_ip };
         thread.stack.top.set(position);

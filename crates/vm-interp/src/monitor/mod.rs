@@ -9,7 +9,7 @@ use self::inflated::Monitor;
 pub(crate) use self::inflated::MonitorTable;
 use self::lock_word::{Lock, LockWord};
 use crate::thread::park::{Wake, deadline_after};
-use crate::{Obj, Result, State, ThreadId, errors};
+use crate::{LockStep, Obj, Probes, Result, State, ThreadId, errors};
 
 /// Attempts at a contended lock before blocking. Most are held for less time than a system call takes.
 const SPINS: u32 = 40;
@@ -17,13 +17,14 @@ const SPINS: u32 = 40;
 impl<'e> Obj<'e> {
     /// `monitor-enter`
     pub fn lock(self) {
+        self.probe(LockStep::Entering);
         if !self.try_lock() {
             self.lock_contended();
         }
     }
 
     /// Takes the lock unless another thread holds it.
-    pub fn try_lock(self) -> bool {
+    fn try_lock(self) -> bool {
         let (word, me) = (self.lock_word(), self.env().thread().id);
         while !word.try_enter(me) {
             match word.read() {
@@ -37,19 +38,26 @@ impl<'e> Obj<'e> {
     }
 
     fn lock_contended(self) {
-        let thread = self.env().thread();
         let mut spins = 0;
         while !self.try_lock() {
             match self.lock_word().read() {
-                Lock::Inflated { monitor } => {
-                    let monitor = self.monitor(monitor);
-                    return self.awaiting(State::Monitor, || monitor.acquire(thread.id, 0));
-                }
+                Lock::Inflated { monitor } => return self.block_on(self.monitor(monitor), 0),
                 thin if spins >= SPINS => self.inflate(thin),
                 _ => std::hint::spin_loop(),
             }
             spins += 1;
         }
+    }
+
+    fn block_on(self, monitor: &Monitor, reentries: u32) {
+        let (vm, thread) = (self.env().vm(), self.env().thread());
+        vm.notify(|sink| sink.lock(self, LockStep::Blocking));
+        self.awaiting(State::Monitor, || monitor.acquire(thread.id, reentries));
+        vm.notify(|sink| sink.lock(self, LockStep::Unblocked));
+    }
+
+    fn probe(self, step: LockStep) {
+        self.env().vm().notify_if(Probes::LOCKS, |sink| sink.lock(self, step));
     }
 
     /// `monitor-exit`
@@ -68,6 +76,7 @@ impl<'e> Obj<'e> {
                 }
             }
         }
+        self.probe(LockStep::Exited);
         Ok(())
     }
 
@@ -109,7 +118,7 @@ impl<'e> Obj<'e> {
                 break;
             }
         }
-        self.awaiting(State::Monitor, || monitor.acquire(thread.id, reentries));
+        self.block_on(monitor, reentries);
         // A thread that was both notified and interrupted returns normally, or the notification would be lost.
         if monitor.remove_waiter(thread.id) { env.check_interrupt(None) } else { Ok(()) }
     }

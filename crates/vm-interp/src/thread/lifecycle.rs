@@ -52,6 +52,7 @@ impl Vm {
             defining: RefCell::default(),
             out_of_memory: Cell::new(false),
             system_id: AtomicI32::new(0),
+            host: Default::default(),
             arguments: [const { Cell::new(0) }; _],
         };
         self.threads.add(make).ok_or_else(|| io::Error::other(format!("more than {} threads", ThreadId::MAX)))
@@ -68,6 +69,8 @@ impl Attached {
     fn enter(thread: Arc<Thread>, native_stack: usize) -> Attached {
         thread.stack.limit_native(native_stack);
         thread.note_system_id();
+        // SAFETY: `pthread_self` has no preconditions.
+        thread.host.get_or_init(|| (std::thread::current(), unsafe { libc::pthread_self() }));
         thread.become_runnable(State::Starting);
         Attached { thread, stays_on_its_thread: PhantomData }
     }
@@ -84,7 +87,10 @@ impl Attached {
 
 impl Drop for Attached {
     fn drop(&mut self) {
-        self.with_env(|env| env.retire_peer());
+        self.with_env(|env| {
+            env.retire_peer();
+            env.vm().notify(|sink| sink.thread_ending(env));
+        });
         let (thread, vm) = (&*self.thread, self.thread.vm);
         vm.heap.detach(thread);
         thread.peer.set(None);
@@ -117,6 +123,12 @@ impl<'e> Env<'e> {
     pub fn thread_of(self, peer: Obj) -> Option<Arc<Thread>> {
         let id = peer.get_field(self.known().thread_id).long();
         self.vm().threads.get(id as ThreadId).filter(|thread| thread.peer() == Some(peer.raw()))
+    }
+
+    /// The name of the thread's `java.lang.Thread`, or else of its OS thread.
+    pub fn name_of(self, thread: &Thread) -> String {
+        let name = self.scope(|env| env.read_root(&thread.peer)?.get("name").object().map(Obj::text));
+        name.or_else(|| thread.host.get()?.0.name().map(str::to_owned)).unwrap_or_else(|| format!("tid={}", thread.id))
     }
 
     /// Makes `peer` the calling thread's `java.lang.Thread`. Its constructor may run afterwards.

@@ -7,6 +7,7 @@ mod suspend;
 
 use std::cell::{Cell, RefCell};
 use std::mem::offset_of;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use vm_heap::{Mutator, ObjRef, RootSlot};
@@ -51,6 +52,8 @@ pub struct Thread {
     /// Set while this thread builds an `OutOfMemoryError`.
     pub(crate) out_of_memory: Cell<bool>,
     system_id: AtomicI32,
+    /// The OS thread and its `pthread_t`, once it runs.
+    host: OnceLock<(std::thread::Thread, libc::pthread_t)>,
     /// Those of a call that is passing into or out of compiled code, with no safepoint on the way.
     pub(crate) arguments: [Cell<u64>; MAX_ARGUMENTS],
 }
@@ -73,6 +76,11 @@ impl Thread {
     /// The kernel's id for the thread; 0 until it runs.
     pub fn system_id(&self) -> i32 {
         self.system_id.load(Ordering::Relaxed)
+    }
+
+    /// The `pthread_t`; 0 until the thread runs.
+    pub fn handle(&self) -> libc::pthread_t {
+        self.host.get().map_or(0, |&(_, handle)| handle)
     }
 
     pub fn vm(&self) -> &'static Vm {

@@ -233,8 +233,14 @@ fn pop_frame(m: Machine) -> Machine {
 
 #[inline(always)]
 pub fn return_value<T: Word>(m: Machine, value: T) -> Flow {
+    after_return(m, value).dispatch()
+}
+
+/// The machine at the caller's next instruction.
+#[inline(always)]
+pub fn after_return<T: Word>(m: Machine, value: T) -> Machine {
     let caller = pop_frame(m);
-    caller.set_register(caller.ip.operand(B) as i16 as isize, value).next()
+    caller.set_register(caller.ip.operand(B) as i16 as isize, value).advance()
 }
 
 pub fn returning<T: Word>(accumulated: Operand) -> Handler {

@@ -59,21 +59,25 @@ fn lock_word<'a>(m: Machine, object: ObjRef) -> LockWord<'a> {
 pub fn monitor_enter() -> Handler {
     handler!(|m| match m.object(A) {
         Some(object) if lock_word(m, object).try_enter(m.thread().id) => m.next(),
-        _ => m.slow(|m, env| {
-            non_null(m, env)?.lock();
-            Ok(m.advance())
-        }),
+        _ => m.slow(lock),
     })
+}
+
+pub fn lock(m: Machine, env: Env) -> Result<Machine> {
+    non_null(m, env)?.lock();
+    Ok(m.advance())
 }
 
 pub fn monitor_exit() -> Handler {
     handler!(|m| match m.object(A) {
         Some(object) if lock_word(m, object).try_exit(m.thread().id) => m.next(),
-        _ => m.slow(|m, env| {
-            non_null(m, env)?.unlock()?;
-            Ok(m.advance())
-        }),
+        _ => m.slow(unlock),
     })
+}
+
+pub fn unlock(m: Machine, env: Env) -> Result<Machine> {
+    non_null(m, env)?.unlock()?;
+    Ok(m.advance())
 }
 
 pub fn throw() -> Handler {
