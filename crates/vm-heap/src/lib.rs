@@ -22,6 +22,7 @@ mod external;
 mod heap;
 mod host;
 mod identity;
+mod mapping;
 mod marker;
 mod memory;
 mod mutator;

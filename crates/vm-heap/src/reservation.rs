@@ -8,10 +8,9 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
-
 use crate::bitmap::{BYTES_PER_WORD, Bitmap};
 use crate::cards::CardTable;
+use crate::mapping::Mapping;
 use crate::memory::{CARD_SHIFT, CARDS, METADATA, METADATA_SIZE, Memory, NULL_RECORD_SIZE};
 use crate::size_class::{BLOCK_SIZE, PAGE_SIZE};
 use crate::span::SpanTable;
@@ -24,7 +23,7 @@ const HUGE_PAGES_FROM: usize = 2 * HUGE_PAGE;
 const SPARE_ADDRESSES: usize = 16 << 20;
 
 pub(crate) struct Reservation {
-    mapping: MmapRaw,
+    mapping: Mapping,
     /// The offset of the heap in the mapping.
     base: usize,
     capacity: u32,
@@ -38,13 +37,14 @@ impl Reservation {
         let capacity = wanted.min((1 << 32) - 2 * BLOCK_SIZE as usize);
         let tables = 2 * Self::bitmap_size(capacity) + Self::span_table_size(capacity);
         let below_base = tables + METADATA.unsigned_abs() as usize;
-        let mapping: MmapRaw =
-            MmapOptions::new().len(below_base + HUGE_PAGE + capacity).no_reserve_swap().map_anon()?.into();
-        let start = mapping.as_ptr().addr();
+        let mapping = Mapping::new(below_base + HUGE_PAGE + capacity)?;
+        let start = mapping.start().addr();
         let base = (start + below_base).next_multiple_of(HUGE_PAGE) - start;
-        // Both are hints, which a kernel without huge pages refuses.
-        let _ = mapping.advise_range(Advice::NoHugePage, 0, base + HUGE_PAGES_FROM);
-        let _ = mapping.advise_range(Advice::HugePage, base + HUGE_PAGES_FROM, capacity - HUGE_PAGES_FROM);
+        // SAFETY: both are hints about parts of the mapping. A kernel without huge pages refuses them.
+        unsafe {
+            mapping.advise(libc::MADV_NOHUGEPAGE, 0, base + HUGE_PAGES_FROM);
+            mapping.advise(libc::MADV_HUGEPAGE, base + HUGE_PAGES_FROM, capacity - HUGE_PAGES_FROM);
+        }
         Ok(Reservation { mapping, base, capacity: capacity as u32, metadata_used: AtomicUsize::new(NULL_RECORD_SIZE) })
     }
 
@@ -63,14 +63,14 @@ impl Reservation {
 
     #[inline(always)]
     pub fn memory(&self) -> Memory {
-        Memory::new(self.mapping.as_mut_ptr().wrapping_add(self.base))
+        Memory::new(self.mapping.start().wrapping_add(self.base))
     }
 
     /// `T` is an atomic integer.
     #[inline(always)]
     fn table<T>(&self, offset: usize, bytes: usize) -> &[T] {
         // SAFETY: the callers name disjoint, aligned parts of the mapping, and any bits are a valid atomic integer.
-        unsafe { std::slice::from_raw_parts(self.mapping.as_ptr().add(offset).cast(), bytes / size_of::<T>()) }
+        unsafe { std::slice::from_raw_parts(self.mapping.start().add(offset).cast(), bytes / size_of::<T>()) }
     }
 
     /// Set for each object, once the run that it came from is used up or retired.
@@ -129,14 +129,8 @@ impl Reservation {
         let whole = pages.start.next_multiple_of(kernel_page)..pages.end / kernel_page * kernel_page;
         // SAFETY: nothing depends on the range's contents.
         unsafe {
-            let advise = || {
-                self.mapping.unchecked_advise_range(
-                    UncheckedAdvice::DontNeed,
-                    self.base + whole.start as usize,
-                    whole.len(),
-                )
-            };
-            if whole.is_empty() || advise().is_err() {
+            let start = self.base + whole.start as usize;
+            if whole.is_empty() || !self.mapping.advise(libc::MADV_DONTNEED, start, whole.len()) {
                 return self.memory().zero(pages);
             }
             self.memory().zero(pages.start..whole.start);
