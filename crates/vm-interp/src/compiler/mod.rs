@@ -100,8 +100,9 @@ impl Method {
         samples
     }
 
+    /// The entry of its compiled code.
     #[inline]
-    pub(crate) fn compiled(&self) -> Option<u32> {
+    pub fn compiled(&self) -> Option<u32> {
         Some(self.tiering.compiled.load(Ordering::Acquire)).filter(|&entry| entry != 0)
     }
 

@@ -1,0 +1,75 @@
+//! Cranelift: its settings, and the way from one of its functions to code in the cache.
+
+use std::io;
+
+use cranelift_codegen::binemit::Reloc;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::{self as clif, AbiParam, ExtFuncData, ExternalName, Signature, UserExternalName, types};
+use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_codegen::{CompiledCode, Context, FinalizedRelocTarget};
+
+use crate::code_cache::CodeCache;
+
+pub struct Backend {
+    isa: OwnedTargetIsa,
+    pub context: Context,
+}
+
+impl Backend {
+    pub fn new() -> io::Result<Backend> {
+        let mut flags = settings::builder();
+        let choices = [
+            // Our own passes have done what its optimiser would, and know what they may not move.
+            ("opt_level", "none"),
+            ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+            // It holds the thread.
+            ("enable_pinned_reg", "true"),
+            ("preserve_frame_pointers", "true"),
+            ("unwind_info", "false"),
+        ];
+        choices.into_iter().for_each(|(name, value)| flags.set(name, value).expect("Cranelift has this setting"));
+        let isa = cranelift_native::builder().map_err(io::Error::other)?.finish(settings::Flags::new(flags));
+        Ok(Backend { isa: isa.map_err(io::Error::other)?, context: Context::new() })
+    }
+
+    /// An empty function, for [`Backend::install`] to compile.
+    pub fn begin(&mut self, signature: Signature) -> &mut clif::Function {
+        self.context.clear();
+        self.context.func.signature = signature;
+        &mut self.context.func
+    }
+
+    /// Returns the code's address.
+    pub fn install(&mut self, cache: &CodeCache) -> io::Result<(usize, &CompiledCode)> {
+        let compiled = self.context.compile(&*self.isa, &mut ControlPlane::default());
+        compiled.map_err(|error| io::Error::other(format!("{:?}", error.inner)))?;
+        let (function, compiled) = (&self.context.func, self.context.compiled_code().expect("it was just compiled"));
+        let mut code = compiled.code_buffer().to_vec();
+        for relocation in compiled.buffer.relocs() {
+            let (Reloc::X86CallPCRel4, FinalizedRelocTarget::ExternalName(ExternalName::User(name))) =
+                (relocation.kind, &relocation.target)
+            else {
+                return Err(io::Error::other(format!("unexpected relocation {relocation:?}")));
+            };
+            let target = cache.start() + function.params.user_named_funcs()[*name].index as usize;
+            let offset = relocation.offset as usize;
+            let distance = target as i64 + relocation.addend - (cache.next_address() + offset) as i64;
+            code[offset..][..4].copy_from_slice(&(distance as i32).to_le_bytes());
+        }
+        Ok((cache.append(&code)?, compiled))
+    }
+}
+
+/// A signature of the C convention, all in 64-bit integers.
+pub fn words(parameters: usize, results: usize) -> Signature {
+    let word = AbiParam::new(types::I64);
+    Signature { params: vec![word; parameters], returns: vec![word; results], call_conv: CallConv::SystemV }
+}
+
+/// Lets `function` call the code at this offset in the cache directly.
+pub fn import(function: &mut clif::Function, signature: Signature, offset: u32) -> clif::FuncRef {
+    let name = ExternalName::user(function.declare_imported_user_function(UserExternalName::new(0, offset)));
+    let signature = function.import_signature(signature);
+    function.import_function(ExtFuncData { name, signature, colocated: true, patchable: false })
+}

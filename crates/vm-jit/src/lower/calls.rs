@@ -1,0 +1,85 @@
+//! Finding a receiver's method, and calling it.
+
+use cranelift_codegen::ir::types::{F64, I32, I64};
+use cranelift_codegen::ir::{self as clif, AbiParam, BlockArg, InstBuilder, SourceLoc};
+use smallvec::SmallVec;
+use vm_heap::METADATA;
+use vm_interp::Method;
+use vm_interp::compiler::layout;
+
+use super::{Lowering, TRUSTED};
+use crate::backend;
+use crate::ir::{Cc, Leaf, Value};
+use crate::runtime::stubs::{self, REGISTER_ARGUMENTS};
+
+impl Lowering<'_> {
+    pub(super) fn virtual_method(&mut self, class: Value, index: u32) -> clif::Value {
+        let class = self.get(class, I64);
+        let vtable = self.metadata_address(class, layout::CLASS_VTABLE);
+        self.code.ins().load(I64, TRUSTED, vtable, 8 * index as i32)
+    }
+
+    /// Mirrors `Class::cached_implementation`.
+    pub(super) fn interface_method(&mut self, value: Value, declared: &Method) -> clif::Value {
+        let class = self.get(self.graph[value].args[0], I64);
+        let cache = self.metadata_address(class, layout::CLASS_IMPLEMENTATIONS);
+        let ((done, selected), cold) = (self.new_join(I64), self.is_cold());
+        let first = layout::implementation_place(declared.word());
+        for place in [first, first ^ 1] {
+            let entry = self.code.ins().load(I64, TRUSTED, cache, 8 * place as i32);
+            let (key, word) = (self.cast(entry, I32), self.code.ins().ushr_imm_u(entry, 32));
+            let (hit, missed) =
+                (self.code.ins().icmp_imm_u(Cc::Equal, key, i64::from(declared.word())), self.new_block());
+            self.code.ins().brif(hit, done, &[BlockArg::Value(word)], missed, &[]);
+            self.start_block(missed, true);
+        }
+        let word = self.request(value).expect("it yields a method's word");
+        self.goto(done, &[word]);
+        self.start_block(done, cold);
+        self.code.ins().iadd_imm_s(selected, self.graph.memory.base() as i64 + i64::from(METADATA))
+    }
+
+    pub(super) fn call(&mut self, value: Value) -> Option<clif::Value> {
+        let (site, args) = (self.call_site(value), &self.graph[value].args);
+        for (index, &argument) in args[1..].iter().enumerate().skip(REGISTER_ARGUMENTS) {
+            let (bits, thread) = (self.get(argument, I64), self.thread());
+            self.code.ins().store(TRUSTED, bits, thread, stubs::argument_offset(index));
+        }
+        let words: SmallVec<[clif::Value; 6]> =
+            args.iter().take(1 + REGISTER_ARGUMENTS).map(|&it| self.get(it, I64)).collect();
+        let (signature, start) = (stubs::method_signature(args.len() - 1), self.target.cache.start());
+        let is_recursive = self.graph.bits(args[0]) == Some(std::ptr::from_ref(self.unit.method.0).addr() as i64)
+            && self.unit.loop_pc.is_none();
+        let call = if is_recursive {
+            let itself = backend::import(self.code.func, signature, (self.target.cache.next_address() - start) as u32);
+            self.code.ins().call(itself, &words)
+        } else {
+            let entry = self.code.ins().uload32(TRUSTED, words[0], layout::METHOD_COMPILED as i32);
+            let (address, signature) =
+                (self.code.ins().iadd_imm_u(entry, start as i64), self.code.func.import_signature(signature));
+            self.code.ins().call_indirect(signature, address, &words)
+        };
+        self.code.func.set_srcloc(call, SourceLoc::new(site));
+        let [result, exception] = *self.code.func.dfg.inst_results(call) else {
+            unreachable!("a method returns two words")
+        };
+        self.check_exception(value, exception);
+        self.graph[value].kind.map(|_| self.cast(result, self.type_of(value)))
+    }
+
+    pub(super) fn call_leaf(&mut self, value: Value, leaf: Leaf) -> Option<clif::Value> {
+        let of = if leaf.floating { F64 } else { I64 };
+        let mut arguments: SmallVec<[clif::Value; 6]> = SmallVec::new();
+        if !leaf.floating {
+            arguments.push(self.code.ins().iconst(I64, self.graph.memory.base() as i64));
+        }
+        arguments.extend(self.graph[value].args.iter().map(|&argument| self.get(argument, of)));
+        let mut signature = backend::words(arguments.len(), 1);
+        signature.params.iter_mut().chain(&mut signature.returns).for_each(|word| *word = AbiParam::new(of));
+        let (signature, address) =
+            (self.code.func.import_signature(signature), self.code.ins().iconst(I64, leaf.address as i64));
+        let call = self.code.ins().call_indirect(signature, address, &arguments);
+        let result = self.code.func.dfg.first_result(call);
+        self.graph[value].kind.map(|_| self.cast(result, self.type_of(value)))
+    }
+}

@@ -1,0 +1,54 @@
+//! The least and the greatest value that an operation can give an int, wherever it stands.
+
+use vm_dex::{Access, BinOp, Num, UnaryOp};
+
+use crate::ir::{Graph, Math, Op, Value};
+
+pub const MAX: i64 = i32::MAX as i64;
+pub const MIN: i64 = i32::MIN as i64;
+/// How many operations deep to look.
+const DEPTH: u32 = 3;
+
+pub fn range_of(access: Access) -> (i64, i64) {
+    match access {
+        Access::Boolean => (0, 255),
+        Access::Byte => (-128, 127),
+        Access::Char => (0, 0xffff),
+        Access::Short => (-0x8000, 0x7fff),
+        Access::Single | Access::Wide | Access::Object => (MIN, MAX),
+    }
+}
+
+pub fn range(graph: &Graph, value: Value) -> (i64, i64) {
+    range_within(graph, value, DEPTH)
+}
+
+fn range_within(graph: &Graph, value: Value, depth: u32) -> (i64, i64) {
+    let inst = &graph[value];
+    let operand =
+        |index: usize| depth.checked_sub(1).map_or((MIN, MAX), |depth| range_within(graph, inst.args[index], depth));
+    match (inst.op, inst.args.get(1).and_then(|&second| graph.bits(second))) {
+        (Op::Const(bits), _) => (bits, bits),
+        (Op::Length, _) => (0, MAX),
+        (Op::InstanceOf(_), _) => (0, 1),
+        (Op::Math(Math::LeadingZeros | Math::TrailingZeros | Math::BitCount, _), _) => (0, 64),
+        (Op::Load(place), _) => range_of(place.access()),
+        (Op::Unary(UnaryOp::ToByte, _), _) => range_of(Access::Byte),
+        (Op::Unary(UnaryOp::ToChar, _), _) => range_of(Access::Char),
+        (Op::Unary(UnaryOp::ToShort, _), _) => range_of(Access::Short),
+        (Op::Select(_), _) => {
+            let (then, otherwise) = (operand(2), operand(3));
+            (then.0.min(otherwise.0), then.1.max(otherwise.1))
+        }
+        (Op::Binary(BinOp::And, Num::Int), Some(mask @ 0..)) => (0, mask),
+        (Op::Binary(BinOp::Ushr, Num::Int), Some(count @ 1..32)) => (0, i64::from(u32::MAX >> count)),
+        (Op::Binary(BinOp::Shr, Num::Int), Some(count @ 1..32)) => {
+            let (low, high) = operand(0);
+            (low >> count, high >> count)
+        }
+        (Op::Binary(BinOp::Rem, Num::Int), Some(divisor @ 1..)) => {
+            (if operand(0).0 >= 0 { 0 } else { 1 - divisor }, divisor - 1)
+        }
+        _ => (MIN, MAX),
+    }
+}

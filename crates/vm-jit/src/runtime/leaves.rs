@@ -1,0 +1,48 @@
+//! Rust functions that compiled code calls directly. None throws, blocks or allocates, so none needs a frame.
+
+use vm_heap::{DATA_OFFSET, Memory, ObjRef, ShapeKind};
+use vm_interp::Class;
+
+use crate::ir::Leaf;
+
+pub fn remainder() -> Leaf {
+    extern "C" fn remainder(a: f64, b: f64) -> f64 {
+        a % b
+    }
+    Leaf { address: remainder as *const () as usize, floating: true, writes: false }
+}
+
+/// `System.arraycopy`. It yields 0, having done nothing, if the copy may fail or has to check each element.
+pub fn array_copy() -> Leaf {
+    unsafe extern "C" fn copy(
+        memory: Memory,
+        source: Option<ObjRef>,
+        from: i32,
+        target: Option<ObjRef>,
+        to: i32,
+        count: i32,
+    ) -> u32 {
+        let (Some(source), Some(target), 0..) = (source, target, from | to | count) else { return 0 };
+        let (from, to, count) = (from as usize, to as usize, count as usize);
+        // SAFETY: compiled code passes live objects, and the rest is checked before it is relied on.
+        unsafe {
+            let [given, wanted] = [source, target].map(|array| Class::from_word(memory, memory.shape_word(array)));
+            if !wanted.is_array() || given != wanted && given.quick_subtype(wanted) != Some(true) {
+                return 0;
+            }
+            if from + count > memory.array_length(source) as usize || to + count > memory.array_length(target) as usize
+            {
+                return 0;
+            }
+            if wanted.shape().kind() == ShapeKind::ReferenceArray {
+                memory.copy_elements(source, from, target, to, count);
+            } else {
+                let shift = wanted.shape().element_shift();
+                let element = |array, index: usize| memory.address(array, DATA_OFFSET + (index << shift));
+                element(target, to).copy_from(element(source, from), count << shift);
+            }
+        }
+        1
+    }
+    Leaf { address: copy as *const () as usize, floating: false, writes: true }
+}
