@@ -9,19 +9,30 @@
 //! | Natives | one module for each family of Java classes; `register` lists them |
 
 mod class_path;
+mod lang;
 mod launch;
+mod misc;
 mod properties;
+mod reflect;
 
-use vm_interp::Natives;
+use vm_interp::{Env, Natives, Obj};
 
 pub use class_path::{OpenError, PathEntry, open_container};
 pub use launch::{Hooks, Program, boot, halt, hooks, main_method, new_vm, run_main, shut_down, start_program};
+pub use reflect::{field_of, method_of, reflect_field, reflect_method};
 
 /// Each family adds its own tables.
 fn register(natives: &Natives) {
-    let families: &[fn(&Natives)] = &[
-        class_path::register,
-        // One a line, in alphabetical order.
-    ];
-    families.iter().for_each(|register| register(natives));
+    class_path::register(natives);
+    lang::register(natives);
+    misc::register(natives);
+    reflect::register(natives);
+}
+
+/// For a native whose job in the JDK does not arise here, such as `registerNatives`.
+fn nothing(_: Env) {}
+
+/// For a native that asks for something of which this VM has none.
+fn null(_: Env<'_>) -> Option<Obj<'_>> {
+    None
 }

@@ -78,6 +78,15 @@ impl<'e> Obj<'e> {
         Chars { bytes: bytes.into(), is_utf16: self.get_field(known.string_coder).byte() != 0 }
     }
 
+    /// The characters, if the string keeps them in Latin-1.
+    #[track_caller]
+    pub fn latin1(self) -> Option<&'e [u8]> {
+        match self.chars() {
+            Chars { bytes: Cow::Borrowed(bytes), is_utf16: false } => Some(bytes),
+            _ => None,
+        }
+    }
+
     /// An unpaired surrogate becomes U+FFFD.
     #[track_caller]
     pub fn text(self) -> String {

@@ -1,10 +1,11 @@
 //! Where classes come from: the embedded library, the elements of a class path, and `defineClass`.
 
-mod convert;
+pub(crate) mod convert;
 mod entry;
 mod image;
 mod natives;
 
+pub(crate) use self::entry::descriptor_for;
 pub use self::entry::{OpenError, PathEntry, open_container};
 pub(crate) use self::image::Image;
 pub(crate) use self::natives::system_loader;

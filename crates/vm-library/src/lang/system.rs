@@ -1,0 +1,84 @@
+//! `System`, `Runtime` and `Shutdown`: the standard streams, clocks, properties, and the end of the process.
+
+use std::time::Duration;
+
+use nix::time::ClockId;
+use vm_interp::{Array, ClassNatives, Env, Obj, ObjArray, Result, args, natives};
+
+use super::array_copy::array_copy;
+use crate::{halt, nothing, properties};
+
+const SYSTEM: &str = "java/lang/System";
+
+pub(super) const NATIVES: &[ClassNatives] = natives! {
+    "java/lang/System" {
+        "registerNatives" => nothing,
+        "arraycopy" => array_copy,
+        "identityHashCode" => |_: Env, object: Option<Obj>| object.map_or(0, Obj::identity_hash),
+        "currentTimeMillis" => |_: Env| now(ClockId::CLOCK_REALTIME).as_millis() as i64,
+        "nanoTime" => nano_time,
+        "mapLibraryName" => |_: Env, name: String| format!("lib{name}.so"),
+        "setIn0" => |env: Env, stream: Option<Obj>| env.set_static(SYSTEM, "in", stream),
+        "setOut0" => |env: Env, stream: Option<Obj>| env.set_static(SYSTEM, "out", stream),
+        "setErr0" => |env: Env, stream: Option<Obj>| env.set_static(SYSTEM, "err", stream),
+        "standardStream" => standard_stream,
+    }
+    "java/io/PrintStream" {
+        "encode" => encode,
+    }
+    "java/lang/Runtime" {
+        "availableProcessors" => |_: Env| std::thread::available_parallelism().map_or(1, |count| count.get() as i32),
+    }
+    "java/lang/Shutdown" {
+        "beforeHalt" => nothing,
+        "halt0" => |env: Env, status: i32| -> () { halt(env, status) },
+    }
+    "jdk/internal/util/SystemProps" {
+        "initialProperties" => initial_properties,
+    }
+    "jdk/internal/misc/VM" {
+        "initialize" => nothing,
+        "getSavedProperty" => |env: Env, key: String| properties::saved(env.vm(), &key).map(str::to_owned),
+        "getNanoTimeAdjustment" => nanos_since,
+    }
+    "jdk/internal/perf/Perf" {
+        "registerNatives" => nothing,
+        "highResCounter" => nano_time,
+        "highResFrequency" => |_: Env| Duration::from_secs(1).as_nanos() as i64,
+    }
+};
+
+fn now(clock: ClockId) -> Duration {
+    clock.now().expect("every kernel has this clock").into()
+}
+
+fn nano_time(_: Env) -> i64 {
+    now(ClockId::CLOCK_MONOTONIC).as_nanos() as i64
+}
+
+/// The time since a second of the epoch; -1, for the library to ask again, if that is too far off.
+fn nanos_since(_: Env, second: i64) -> i64 {
+    let nanos = now(ClockId::CLOCK_REALTIME).as_nanos() as i128 - i128::from(second) * 1_000_000_000;
+    i64::try_from(nanos).unwrap_or(-1)
+}
+
+fn initial_properties(env: Env<'_>) -> Result<ObjArray<'_>> {
+    let properties = properties::all(env.vm());
+    env.strings(&Vec::from_iter(properties.iter().flat_map(|(key, value)| [key, value.as_str()])))
+}
+
+fn standard_stream<'e>(env: Env<'e>, descriptor: Obj) -> Result<Obj<'e>> {
+    env.construct(env.boot_class("java/io/PrintStream")?, "(Ljava/io/FileDescriptor;)V", args![descriptor])
+}
+
+fn encode<'e>(env: Env<'e>, text: Obj, end: Obj) -> Result<Option<Array<'e, u8>>> {
+    let mut bytes = Vec::new();
+    for string in [text, end] {
+        match string.latin1() {
+            Some(latin1) if latin1.is_ascii() => bytes.extend_from_slice(latin1),
+            _ if let Ok(text) = String::from_utf16(&string.utf16()) => bytes.extend_from_slice(text.as_bytes()),
+            _ => return Ok(None),
+        }
+    }
+    env.array_from(&bytes).map(Some)
+}
