@@ -56,11 +56,6 @@ impl Heap {
         }
     }
 
-    /// Waits until the heap worker has dealt with all that collections have given it so far.
-    pub fn run_finalization(&self, host: &dyn Host) {
-        self.worker.catch_up(host);
-    }
-
     pub(crate) fn plan(&self, reason: Reason, scope: Scope) -> Plan {
         Plan::new(reason, scope, &self.state.lock())
     }

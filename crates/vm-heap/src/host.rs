@@ -83,7 +83,8 @@ pub unsafe trait Host {
         true
     }
 
-    /// On the heap worker: enqueues a cleared reference, or runs it if it is a cleaner. Discards what is thrown.
+    /// Enqueues a cleared reference, or runs it if it is a cleaner. Discards what is thrown. The reference may be in no
+    /// root, so the host takes hold of it before its next safepoint.
     fn enqueue(&self, reference: ObjRef);
 
     /// On the heap worker: calls `finalize`. Discards what is thrown.

@@ -9,6 +9,7 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::daemon::Life;
 use crate::event::Event;
+use crate::heap::Heap;
 use crate::host::{Daemon, Host, RootKind};
 use crate::object::{ObjRef, RootSlot};
 use crate::priority::OsThread;
@@ -57,6 +58,21 @@ impl Queues {
     }
 }
 
+impl Heap {
+    /// Waits until the finalizers queued so far have run, and with them the references queued before.
+    pub fn run_finalization(&self, host: &dyn Host) {
+        self.worker.catch_up(host);
+    }
+
+    /// Enqueues the waiting references on this thread, which so depends on no finalizer. Says whether there were any.
+    pub fn enqueue_references(&self, host: &dyn Host) -> bool {
+        let next = || self.worker.queues.lock().references.pop_front()?.get();
+        let count = std::iter::from_fn(next).map(|reference| host.enqueue(reference)).count();
+        self.worker.rested.notify_all();
+        count > 0
+    }
+}
+
 impl Worker {
     pub fn run(&self, host: &dyn Host) {
         let thread = OsThread::current();
@@ -102,8 +118,7 @@ impl Worker {
         }
     }
 
-    /// Waits until the finalizers queued so far have run, and with them the references queued before.
-    pub fn catch_up(&self, host: &dyn Host) {
+    fn catch_up(&self, host: &dyn Host) {
         self.wake(host);
         let goal = self.queues.lock().finalizers_queued;
         let this_thread = OsThread::current();

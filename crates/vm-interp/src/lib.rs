@@ -7,7 +7,7 @@
 //! | Threads | `thread`, `monitor`, `stack`, `frames` |
 //! | Running code | `interp`, `throw`, `errors` |
 //! | Native code's view | `env` (handles, fields, calls), `natives` (the registry), `intern` |
-//! | The collector's view | `gc` |
+//! | The collector's view | `gc`, `fork` |
 //! | Diagnostics' view | `events` |
 //! | The compiler's view | `compiler` |
 
@@ -18,6 +18,7 @@ pub mod errors;
 mod event_count;
 mod events;
 mod extensions;
+mod fork;
 mod frames;
 mod gc;
 mod intern;

@@ -1,6 +1,7 @@
 //! The VM's state, all of it.
 
 use std::io;
+use std::ops::Deref;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -34,10 +35,30 @@ impl Default for VmOptions {
     }
 }
 
+/// The options in force: those that the VM was made with, until a forked child brings its own.
+pub struct CurrentOptions {
+    first: VmOptions,
+    forked: OnceLock<VmOptions>,
+}
+
+impl CurrentOptions {
+    pub(crate) fn replace(&self, options: VmOptions) {
+        assert!(self.forked.set(options).is_ok(), "a forked child forks no more");
+    }
+}
+
+impl Deref for CurrentOptions {
+    type Target = VmOptions;
+
+    fn deref(&self) -> &VmOptions {
+        self.forked.get().unwrap_or(&self.first)
+    }
+}
+
 /// A VM lives until its process ends, and so do its classes and their code.
 pub struct Vm {
     pub heap: Heap,
-    pub options: VmOptions,
+    pub options: CurrentOptions,
     pub threads: ThreadList,
     pub natives: Natives,
     /// Where the threads that the VM itself starts belong. Boot sets it.
@@ -62,7 +83,7 @@ impl Vm {
     pub fn new(options: VmOptions, library: &'static dyn ClassSource) -> io::Result<&'static Vm> {
         Ok(Box::leak(Box::new(Vm {
             heap: Heap::new(options.heap)?,
-            options,
+            options: CurrentOptions { first: options, forked: OnceLock::new() },
             threads: ThreadList::new(),
             natives: Natives::default(),
             system_thread_group: RootSlot::default(),

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::OnceLock;
 
+use parking_lot::RwLock;
 use vm_dex::AccessFlags;
 use vm_interp::{Class, Env, Loader, Method, Result, Selector, Vm, VmOptions, args};
 
@@ -35,9 +36,12 @@ pub fn hooks(vm: &Vm) -> &'static Hooks {
     vm.extension()
 }
 
-/// `None` during boot, and so in a fork server.
+#[derive(Default)]
+struct CurrentProgram(RwLock<Option<&'static Program>>);
+
+/// `None` during boot.
 pub(crate) fn program(vm: &Vm) -> Option<&'static Program> {
-    vm.extension::<OnceLock<Program>>().get()
+    *vm.extension::<CurrentProgram>().0.read()
 }
 
 /// A VM over the embedded library, with its natives. Next come [`Vm::attach`] and [`boot`].
@@ -77,13 +81,23 @@ fn make_main_thread(env: Env) -> Result<()> {
     env.create_peer("main", Some(main), false).map(drop)
 }
 
-/// Gives a booted VM its one program, and returns the system class loader.
-pub fn start_program(env: Env, program: Program) -> Result<&'static Loader> {
-    let program = env.vm().extension::<OnceLock<Program>>().get_or_init(|| program);
+/// Gives a booted VM its program, and returns the system class loader. A forked child calls it a second time, and
+/// then the server's class path and properties come first.
+pub fn start_program(env: Env, mut new: Program) -> Result<&'static Loader> {
+    let server = program(env.vm());
+    if let Some(server) = server {
+        new.class_path.splice(..0, server.class_path.iter().copied());
+        new.properties.splice(..0, server.properties.iter().cloned());
+        new.assertions |= server.assertions;
+    }
+    let program = &*Box::leak(Box::new(new));
+    *env.vm().extension::<CurrentProgram>().0.write() = Some(program);
     crate::properties::reload(env)?;
     let loader = class_path::system_loader(env, &program.class_path)?;
-    env.set_static("java/lang/ClassLoader", "scl", loader)?;
     env.current_thread().expect("boot made the main thread").set("contextClassLoader", loader);
+    if server.is_some() {
+        crate::fork::refresh_process_state(env)?;
+    }
     Ok(Loader::of(env, Some(loader)))
 }
 

@@ -4,11 +4,13 @@
 //!
 //! | Part | Modules |
 //! | --- | --- |
-//! | Starting and ending | `launch`, `properties` |
+//! | Starting and ending | `launch`, `properties`, `fork` |
 //! | Where classes come from | `class_path` |
 //! | Natives | one module for each family of Java classes; `register` lists them |
 
 mod class_path;
+mod fork;
+mod heap;
 mod lang;
 mod launch;
 mod misc;
@@ -18,12 +20,14 @@ mod reflect;
 use vm_interp::{Env, Natives, Obj};
 
 pub use class_path::{OpenError, PathEntry, open_container};
+pub use fork::preload;
 pub use launch::{Hooks, Program, boot, halt, hooks, main_method, new_vm, run_main, shut_down, start_program};
 pub use reflect::{field_of, method_of, reflect_field, reflect_method};
 
 /// Each family adds its own tables.
 fn register(natives: &Natives) {
     class_path::register(natives);
+    heap::register(natives);
     lang::register(natives);
     misc::register(natives);
     reflect::register(natives);

@@ -72,6 +72,21 @@ fn weak_references_are_cleared_before_finalization_and_phantom_ones_after() {
 }
 
 #[test]
+fn a_finalizer_can_enqueue_the_references_that_wait_for_the_worker() {
+    let thread = booted(checked());
+    let finalizer = |worker: &Thread| {
+        let reference = worker.keep(0, worker.reference(Phantom, worker.pair()));
+        worker.vm.heap.collect(worker, Reason::Explicit);
+        assert!(worker.vm.heap.enqueue_references(worker));
+        assert_eq!(worker.vm.record.lock().enqueued, [reference]);
+    };
+    thread.vm.hooks.lock().finalizing = Some(Arc::new(finalizer));
+    thread.instance(thread.vm.classes.mortal);
+    collect_and_finalize(&thread, Reason::Explicit);
+    assert!(!thread.vm.heap.enqueue_references(&thread));
+}
+
+#[test]
 fn the_watchdog_aborts_when_a_finalizer_outstays_its_time() {
     const LIMIT: Duration = Duration::from_millis(2);
     let thread = booted(HeapOptions { finalizer_timeout: Some(LIMIT), ..checked() });

@@ -1,7 +1,5 @@
 //! Class loaders. The VM searches the boot loader and plain dex loaders itself, and calls `loadClass` on the others.
 
-use std::sync::OnceLock;
-
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 use vm_dex::{ClassDefIdx, Mutf8, Mutf8Buf, descriptor};
@@ -35,16 +33,16 @@ pub struct Loader {
     classes: RwLock<FxHashMap<&'static Mutf8, &'static Class>>,
     /// By the address of the file.
     units: Mutex<FxHashMap<usize, &'static DexUnit>>,
-    search: OnceLock<Search>,
+    search: RwLock<Option<&'static Search>>,
 }
 
 impl Loader {
     fn new(object: Option<&'static RootSlot>) -> Loader {
-        Loader { object, classes: RwLock::default(), units: Mutex::default(), search: OnceLock::new() }
+        Loader { object, classes: RwLock::default(), units: Mutex::default(), search: RwLock::default() }
     }
 
     pub(super) fn boot(library: &'static dyn ClassSource) -> &'static Loader {
-        let search = OnceLock::from(Search { parent: None, sources: vec![library] });
+        let search = RwLock::new(Some(&*Box::leak(Box::new(Search { parent: None, sources: vec![library] }))));
         Box::leak(Box::new(Loader { search, ..Loader::new(None) }))
     }
 
@@ -73,8 +71,9 @@ impl Loader {
     }
 
     /// Lets the VM search `parent` and then `sources`, without calling `loadClass` unless that finds nothing.
+    /// A second call replaces the first: a forked child lengthens its class path.
     pub fn search_directly(&self, parent: &'static Loader, sources: Vec<&'static dyn ClassSource>) {
-        self.search.get_or_init(|| Search { parent: Some(parent), sources });
+        *self.search.write() = Some(Box::leak(Box::new(Search { parent: Some(parent), sources })));
     }
 
     /// `ClassLoader.findLoadedClass`
@@ -154,7 +153,8 @@ impl Loader {
             };
             return element.map(wrap).transpose();
         }
-        if let Some(search) = self.search.get() {
+        let search = *self.search.read();
+        if let Some(search) = search {
             if let Some(class) = search.parent.map(|parent| parent.find(env, descriptor)).transpose()?.flatten() {
                 return Ok(Some(class));
             }

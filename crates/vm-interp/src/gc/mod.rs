@@ -16,11 +16,11 @@ impl Thread {
     }
 
     fn with_object<R>(&self, object: ObjRef, body: impl FnOnce(Obj) -> R) -> R {
-        // SAFETY: the heap names only objects that it keeps alive meanwhile.
+        // SAFETY: the heap names only live objects, with no safepoint since it read them.
         self.with_env(|env| body(unsafe { env.local(object) }))
     }
 
-    /// On the heap worker: calls a method without parameters, and drops what it throws.
+    /// Calls a method without parameters, and drops what it throws.
     fn call_quietly(&self, object: ObjRef, method: &str) {
         self.with_object(object, |object| {
             if object.call(method, "()V", &[]).is_err() {

@@ -42,14 +42,21 @@ fn entry_of(object: Obj) -> &'static PathEntry {
     object.env().vm().extension::<Entries>().0.read()[object.get("id").int() as usize]
 }
 
-/// The `PathClassLoader` over entries that the command line has opened.
+/// Makes the system loader a `PathClassLoader` over entries that the command line has opened. If there is one already,
+/// it is constructed again, and so keeps its classes.
 pub(crate) fn system_loader<'e>(env: Env<'e>, entries: &[&'static PathEntry]) -> Result<Obj<'e>> {
     let class = env.boot_class("minidvm/loader/PathEntry")?;
     let entries = env.object_array_from(class, entries, |env, &entry| {
         let path = entry.path().map(|path| env.string(&path.to_string_lossy())).transpose()?;
         env.construct(class, "(ILjava/lang/String;)V", args![enrol(env, entry), path])
     })?;
-    env.construct(env.boot_class("dalvik/system/PathClassLoader")?, "([Lminidvm/loader/PathEntry;)V", args![entries])
+    let loader = match env.get_static("java/lang/ClassLoader", "scl")?.object() {
+        Some(loader) => loader,
+        None => env.allocate(env.boot_class("dalvik/system/PathClassLoader")?)?,
+    };
+    loader.call("<init>", "([Lminidvm/loader/PathEntry;)V", args![entries])?;
+    env.set_static("java/lang/ClassLoader", "scl", loader)?;
+    Ok(loader)
 }
 
 /// The file is copied, not mapped: an app that unpacks a dex file often overwrites or truncates it once it is open.

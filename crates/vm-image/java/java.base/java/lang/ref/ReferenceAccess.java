@@ -6,7 +6,10 @@ import jdk.internal.access.JavaLangRefAccess;
 public final class ReferenceAccess implements JavaLangRefAccess {
     public ReferenceAccess() {}
 
-    /** Returns once the references cleared so far are enqueued, and so never reports work still under way. */
+    /**
+     * Enqueues the waiting references on this thread, which may be the heap worker or hold a lock that a finalizer
+     * wants. Returns whether there were any.
+     */
     @Override
     public native boolean waitForReferenceProcessing();
 
