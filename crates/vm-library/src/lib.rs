@@ -8,14 +8,22 @@
 //! | Where classes come from | `class_path` |
 //! | Natives | one module for each family of Java classes; `register` lists them |
 
+mod channels;
 mod class_path;
 mod fork;
 mod heap;
+mod io;
 mod lang;
 mod launch;
 mod misc;
+mod net;
+mod nio_fs;
+mod os;
+mod process;
 mod properties;
 mod reflect;
+mod time_zone;
+mod zip;
 
 use vm_interp::{Env, Natives, Obj};
 
@@ -26,11 +34,18 @@ pub use reflect::{field_of, method_of, reflect_field, reflect_method};
 
 /// Each family adds its own tables.
 fn register(natives: &Natives) {
+    channels::register(natives);
     class_path::register(natives);
     heap::register(natives);
+    io::register(natives);
     lang::register(natives);
     misc::register(natives);
+    net::register(natives);
+    nio_fs::register(natives);
+    process::register(natives);
     reflect::register(natives);
+    time_zone::register(natives);
+    zip::register(natives);
 }
 
 /// For a native whose job in the JDK does not arise here, such as `registerNatives`.

@@ -1,0 +1,168 @@
+//! `java.io.UnixFileSystem`, which is behind `File`. Most of its methods answer a failure with `false` or zero.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use nix::errno::Errno;
+use nix::fcntl::{AT_FDCWD, OFlag};
+use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, utimensat};
+use nix::sys::statvfs::statvfs;
+use nix::sys::time::{TimeSpec, TimeValLike};
+use nix::unistd::{AccessFlags, PathconfVar, pathconf};
+use vm_interp::{ClassNatives, Env, Obj, ObjArray, Result, natives};
+
+use crate::os::{self, OrThrow};
+
+pub const NATIVES: &[ClassNatives] = natives! {
+    "java/io/UnixFileSystem" {
+        "initIDs" => crate::nothing,
+        "canonicalize0" => canonicalize,
+        "getBooleanAttributes0" => attributes,
+        "checkAccess" => check_access,
+        "getLastModifiedTime" => last_modified,
+        "getLength" => length,
+        "setPermission" => set_permission,
+        "setReadOnly" => set_read_only,
+        "setLastModifiedTime" => set_last_modified,
+        "createFileExclusively" => create_file,
+        "createDirectory" => create_folder,
+        "delete0" => delete,
+        "rename0" => rename,
+        "list" => list,
+        "getSpace" => space,
+        "getNameMax0" => longest_name,
+    }
+};
+
+fn path_of(file: Obj) -> PathBuf {
+    file.get("path").object().map(Obj::text).unwrap_or_default().into()
+}
+
+/// Makes system calls on the path of a `File`.
+fn call<T>(file: Obj, system_call: impl Fn(&Path) -> nix::Result<T> + Sync) -> Option<T> {
+    let path = path_of(file);
+    os::call(file.env(), || system_call(&path)).ok()
+}
+
+/// Resolves as much of the path as exists, and tidies the rest.
+fn canonicalize(env: Env, _: Obj, path: String) -> Result<String> {
+    let path = Path::new(&path);
+    let resolved = os::call(env, || {
+        for known in path.ancestors() {
+            match os::path::resolve(known) {
+                Ok(resolved) => {
+                    return Ok(extend(resolved, path.components().skip(known.components().count())));
+                }
+                Err(Errno::ENOENT | Errno::ENOTDIR | Errno::EACCES | Errno::EPERM) => {}
+                Err(errno) => return Err(errno),
+            }
+        }
+        Ok(extend(PathBuf::new(), path.components()))
+    });
+    Ok(resolved.or_io_exception(env)?.to_string_lossy().into_owned())
+}
+
+fn extend<'a>(mut path: PathBuf, rest: impl Iterator<Item = Component<'a>>) -> PathBuf {
+    for component in rest {
+        match component {
+            Component::ParentDir => _ = path.pop(),
+            name => path.push(name),
+        }
+    }
+    path
+}
+
+fn attributes(_: Env, _: Obj, file: Obj) -> i32 {
+    const EXISTS: i32 = 1;
+    const REGULAR: i32 = 2;
+    const DIRECTORY: i32 = 4;
+    match call(file, os::path::status).map(|status| status.st_mode & libc::S_IFMT) {
+        None => 0,
+        Some(libc::S_IFREG) => EXISTS | REGULAR,
+        Some(libc::S_IFDIR) => EXISTS | DIRECTORY,
+        Some(_) => EXISTS,
+    }
+}
+
+/// `access` is one of the bits of a mode's digit, as in the next two.
+fn check_access(_: Env, _: Obj, file: Obj, access: i32) -> bool {
+    call(file, |path| os::path::access(path, AccessFlags::from_bits_truncate(access))).is_some()
+}
+
+fn set_permission(_: Env, _: Obj, file: Obj, access: i32, enable: bool, owner_only: bool) -> bool {
+    let bits = Mode::from_bits_truncate(access as u32 * if owner_only { 0o100 } else { 0o111 });
+    let change = |path: &Path| {
+        let mut mode = Mode::from_bits_truncate(os::path::status(path)?.st_mode);
+        mode.set(bits, enable);
+        fchmodat(AT_FDCWD, path, mode, FchmodatFlags::FollowSymlink)
+    };
+    call(file, change).is_some()
+}
+
+fn set_read_only(env: Env, this: Obj, file: Obj) -> bool {
+    set_permission(env, this, file, libc::W_OK, false, false)
+}
+
+fn last_modified(_: Env, _: Obj, file: Obj) -> i64 {
+    let status = call(file, os::path::status);
+    status.map_or(0, |status| status.st_mtime.wrapping_mul(1000).wrapping_add(status.st_mtime_nsec / 1_000_000))
+}
+
+fn set_last_modified(_: Env, _: Obj, file: Obj, millis: i64) -> bool {
+    let time = TimeSpec::new(millis / 1000, TimeSpec::milliseconds(millis % 1000).tv_nsec());
+    call(file, |path| utimensat(AT_FDCWD, path, &TimeSpec::UTIME_OMIT, &time, UtimensatFlags::FollowSymlink)).is_some()
+}
+
+fn length(_: Env, _: Obj, file: Obj) -> i64 {
+    call(file, os::path::status).map_or(0, |status| status.st_size)
+}
+
+fn create_file(env: Env, _: Obj, path: String) -> Result<bool> {
+    let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL;
+    match os::call(env, || os::path::open(Path::new(&path), flags, Mode::from_bits_retain(0o666)).map(drop)) {
+        Err(Errno::EEXIST) => Ok(false),
+        created => created.map(|()| true).or_io_exception(env),
+    }
+}
+
+fn create_folder(_: Env, _: Obj, file: Obj) -> bool {
+    call(file, |path| fs::create_dir(path).map_err(os::errno)).is_some()
+}
+
+fn delete(_: Env, _: Obj, file: Obj) -> bool {
+    call(file, |path| fs::remove_file(path).or_else(|_| fs::remove_dir(path)).map_err(os::errno)).is_some()
+}
+
+fn rename(_: Env, _: Obj, from: Obj, to: Obj) -> bool {
+    let to = path_of(to);
+    call(from, |from| fs::rename(from, &to).map_err(os::errno)).is_some()
+}
+
+fn list<'e>(env: Env<'e>, _: Obj, folder: Obj) -> Result<Option<ObjArray<'e>>> {
+    let strings = |names| {
+        env.object_array_from(env.known().string, names, |env, name: std::ffi::OsString| {
+            env.string(&name.to_string_lossy())
+        })
+    };
+    call(folder, os::path::list).map(strings).transpose()
+}
+
+fn space(_: Env, _: Obj, file: Obj, kind: i32) -> i64 {
+    const TOTAL: i32 = 0;
+    const FREE: i32 = 1;
+    call(file, statvfs).map_or(0, |store| {
+        let blocks = match kind {
+            TOTAL => store.blocks(),
+            FREE => store.blocks_free(),
+            _ => store.blocks_available(),
+        };
+        blocks.saturating_mul(store.fragment_size()).try_into().unwrap_or(i64::MAX)
+    })
+}
+
+fn longest_name(env: Env, _: Obj, folder: Option<String>) -> i64 {
+    /// Linux's own limit, for a folder that cannot be asked.
+    const NAME_MAX: i64 = 255;
+    let ask = |folder: String| os::call(env, || pathconf(folder.as_str(), PathconfVar::NAME_MAX)).ok()?;
+    folder.and_then(ask).unwrap_or(NAME_MAX)
+}

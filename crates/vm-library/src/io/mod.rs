@@ -1,0 +1,16 @@
+//! The natives of `java.io`, but for serialization's.
+
+mod console;
+mod descriptor;
+mod file_system;
+mod streams;
+
+use vm_interp::Natives;
+
+pub(crate) use self::descriptor::close_number;
+
+pub(crate) fn register(natives: &Natives) {
+    for table in [console::NATIVES, descriptor::NATIVES, file_system::NATIVES, streams::NATIVES] {
+        natives.register(table);
+    }
+}

@@ -1,0 +1,176 @@
+//! Socket options, and membership of multicast groups. The library knows the kernel's numbers for the simple ones.
+
+use libc::{IPPROTO_IP, IPPROTO_IPV6, SO_LINGER, SO_RCVBUF, SO_SNDBUF, SOL_SOCKET, in_addr, in6_addr};
+use nix::errno::Errno;
+use vm_interp::{Array, ClassNatives, Env, Result, natives};
+
+use super::{SOCKET_EXCEPTION, checked};
+use crate::os::{Fd, FdObject, OrThrow};
+
+pub const NATIVES: &[ClassNatives] = natives! {
+    "sun/nio/ch/Net" {
+        "getIntOption0" => get_option,
+        "setIntOption0" => set_option,
+        "joinOrDrop4" => join_or_drop_ipv4,
+        "joinOrDrop6" => join_or_drop_ipv6,
+        "blockOrUnblock4" => block_or_unblock_ipv4,
+        "blockOrUnblock6" => block_or_unblock_ipv6,
+        "setInterface4" => |env: Env, FdObject(fd): FdObject, address: i32| {
+            checked(env, set(fd, IPPROTO_IP, libc::IP_MULTICAST_IF, ipv4(address)))
+        },
+        "getInterface4" => |env: Env, FdObject(fd): FdObject| {
+            checked(env, get(fd, IPPROTO_IP, libc::IP_MULTICAST_IF)).map(|[address]| i32::from_be(address))
+        },
+        "setInterface6" => |env: Env, FdObject(fd): FdObject, index: i32| {
+            checked(env, set(fd, IPPROTO_IPV6, libc::IPV6_MULTICAST_IF, index))
+        },
+        "getInterface6" => |env: Env, FdObject(fd): FdObject| {
+            checked(env, get(fd, IPPROTO_IPV6, libc::IPV6_MULTICAST_IF)).map(|[index]| index)
+        },
+    }
+};
+
+const NO_LINGER: i32 = -1;
+
+fn set<T>(fd: Fd, level: i32, name: i32, value: T) -> nix::Result<()> {
+    // SAFETY: the pointer and the length are the value's.
+    Errno::result(unsafe { libc::setsockopt(fd.0, level, name, (&raw const value).cast(), size_of::<T>() as u32) })
+        .map(drop)
+}
+
+fn get<const INTS: usize>(fd: Fd, level: i32, name: i32) -> nix::Result<[i32; INTS]> {
+    let mut value = [0; INTS];
+    let mut length = size_of_val(&value) as u32;
+    // SAFETY: the pointer and the length are the value's.
+    Errno::result(unsafe { libc::getsockopt(fd.0, level, name, value.as_mut_ptr().cast(), &mut length) }).map(|_| value)
+}
+
+/// Java's sockets hear only the groups that they have joined, and their multicasts stay on the local network.
+pub fn set_multicast_defaults(fd: Fd, ipv6: bool) {
+    // A kernel without multicast lacks these options, and does no harm without them.
+    _ = set(fd, IPPROTO_IP, libc::IP_MULTICAST_ALL, 0);
+    if ipv6 {
+        _ = set(fd, IPPROTO_IPV6, libc::IPV6_MULTICAST_ALL, 0);
+        _ = set(fd, IPPROTO_IPV6, libc::IPV6_MULTICAST_HOPS, 1);
+    }
+}
+
+fn get_option(env: Env, FdObject(fd): FdObject, as_java_sees_it: bool, level: i32, name: i32) -> Result<i32> {
+    let value = match (level, name) {
+        (SOL_SOCKET, SO_LINGER) => get(fd, level, name).map(|[on, seconds]| if on == 0 { NO_LINGER } else { seconds }),
+        // Linux doubles the size that it is given, for its own bookkeeping.
+        (SOL_SOCKET, SO_SNDBUF | SO_RCVBUF) if as_java_sees_it => get(fd, level, name).map(|[size]| size / 2),
+        _ => get(fd, level, name).map(|[value]| value),
+    };
+    value.or_throw(env, SOCKET_EXCEPTION)
+}
+
+fn set_option(env: Env, FdObject(fd): FdObject, _: bool, level: i32, name: i32, value: i32) -> Result<()> {
+    let result = match (level, name) {
+        (SOL_SOCKET, SO_LINGER) => {
+            set(fd, level, name, libc::linger { l_onoff: (value != NO_LINGER).into(), l_linger: value.max(0) })
+        }
+        _ => set(fd, level, name, value),
+    };
+    result.or_throw(env, SOCKET_EXCEPTION)
+}
+
+fn ipv4(address: i32) -> in_addr {
+    in_addr { s_addr: (address as u32).to_be() }
+}
+
+fn ipv6(address: Array<u8>) -> in6_addr {
+    let mut octets = [0; 16];
+    address.read(0, &mut octets);
+    in6_addr { s6_addr: octets }
+}
+
+fn ipv4_source(group: i32, interface: i32, source: i32) -> libc::ip_mreq_source {
+    libc::ip_mreq_source { imr_multiaddr: ipv4(group), imr_interface: ipv4(interface), imr_sourceaddr: ipv4(source) }
+}
+
+fn ipv6_source(group: Array<u8>, interface: i32, source: Array<u8>) -> libc::group_source_req {
+    let stored = |address| {
+        let family = libc::AF_INET6 as libc::sa_family_t;
+        let address = libc::sockaddr_in6 {
+            sin6_family: family,
+            sin6_port: 0,
+            sin6_flowinfo: 0,
+            sin6_addr: ipv6(address),
+            sin6_scope_id: 0,
+        };
+        // SAFETY: the storage is all integers, with the size and the alignment for any address.
+        unsafe {
+            let mut storage: libc::sockaddr_storage = std::mem::zeroed();
+            (&raw mut storage).cast::<libc::sockaddr_in6>().write(address);
+            storage
+        }
+    };
+    libc::group_source_req { gsr_interface: interface as u32, gsr_group: stored(group), gsr_source: stored(source) }
+}
+
+/// A source of zero stands for any.
+fn join_or_drop_ipv4(
+    env: Env,
+    join: bool,
+    FdObject(fd): FdObject,
+    group: i32,
+    interface: i32,
+    source: i32,
+) -> Result<i32> {
+    let result = if source == 0 {
+        let name = if join { libc::IP_ADD_MEMBERSHIP } else { libc::IP_DROP_MEMBERSHIP };
+        set(fd, IPPROTO_IP, name, libc::ip_mreq { imr_multiaddr: ipv4(group), imr_interface: ipv4(interface) })
+    } else {
+        let name = if join { libc::IP_ADD_SOURCE_MEMBERSHIP } else { libc::IP_DROP_SOURCE_MEMBERSHIP };
+        set(fd, IPPROTO_IP, name, ipv4_source(group, interface, source))
+    };
+    checked(env, result).map(|()| 0)
+}
+
+fn join_or_drop_ipv6(
+    env: Env,
+    join: bool,
+    FdObject(fd): FdObject,
+    group: Array<u8>,
+    interface: i32,
+    source: Option<Array<u8>>,
+) -> Result<i32> {
+    let result = if let Some(source) = source {
+        let name = if join { libc::MCAST_JOIN_SOURCE_GROUP } else { libc::MCAST_LEAVE_SOURCE_GROUP };
+        set(fd, IPPROTO_IPV6, name, ipv6_source(group, interface, source))
+    } else {
+        let name = if join { libc::IPV6_ADD_MEMBERSHIP } else { libc::IPV6_DROP_MEMBERSHIP };
+        set(
+            fd,
+            IPPROTO_IPV6,
+            name,
+            libc::ipv6_mreq { ipv6mr_multiaddr: ipv6(group), ipv6mr_interface: interface as u32 },
+        )
+    };
+    checked(env, result).map(|()| 0)
+}
+
+fn block_or_unblock_ipv4(
+    env: Env,
+    block: bool,
+    FdObject(fd): FdObject,
+    group: i32,
+    interface: i32,
+    source: i32,
+) -> Result<i32> {
+    let name = if block { libc::IP_BLOCK_SOURCE } else { libc::IP_UNBLOCK_SOURCE };
+    checked(env, set(fd, IPPROTO_IP, name, ipv4_source(group, interface, source))).map(|()| 0)
+}
+
+fn block_or_unblock_ipv6(
+    env: Env,
+    block: bool,
+    FdObject(fd): FdObject,
+    group: Array<u8>,
+    interface: i32,
+    source: Array<u8>,
+) -> Result<i32> {
+    let name = if block { libc::MCAST_BLOCK_SOURCE } else { libc::MCAST_UNBLOCK_SOURCE };
+    checked(env, set(fd, IPPROTO_IPV6, name, ipv6_source(group, interface, source))).map(|()| 0)
+}

@@ -1,0 +1,168 @@
+//! A file's status, owner, mode, times and extended attributes.
+
+use nix::errno::Errno;
+use nix::fcntl::{AT_FDCWD, AtFlags};
+use nix::sys::stat::{self, FchmodatFlags, FileStat, Mode, UtimensatFlags};
+use nix::sys::time::TimeSpec;
+use nix::unistd::{self, AccessFlags, Gid, Group, Uid, User};
+use vm_interp::{Array, ClassNatives, Env, Obj, Result, natives};
+
+use super::{call, call_for_bytes};
+use crate::os::{self, Address, Fd, transferred};
+
+pub const NATIVES: &[ClassNatives] = natives! {
+    "sun/nio/fs/UnixNativeDispatcher" {
+        "stat0" => |_: Env, path: Address, into: Obj| read_status(into, || os::path::status(path.path())),
+        "lstat0" => |_: Env, path: Address, into: Obj| read_status(into, || os::path::link_status(path.path())),
+        "fstat" => |_: Env, fd: Fd, into: Obj| read_status(into, || stat::fstat(fd)),
+        "fstatat0" => status_at,
+        "stat1" => mode_or_zero,
+        "access0" => check_access,
+        "exists0" => exists,
+
+        "chown0" => |env: Env, path: Address, user: i32, group: i32| {
+            set_owner(env, path, user, group, AtFlags::empty())
+        },
+        "lchown0" => |env: Env, path: Address, user: i32, group: i32| {
+            set_owner(env, path, user, group, AtFlags::AT_SYMLINK_NOFOLLOW)
+        },
+        "fchown" => set_owner_of_open,
+        "chmod0" => set_mode,
+        "fchmod" => |env: Env, fd: Fd, mode: i32| call(env, || stat::fchmod(fd, Mode::from_bits_retain(mode as u32))),
+
+        "utimes0" => |env: Env, path: Address, read: i64, written: i64| {
+            set_times(env, path, read, written, UtimensatFlags::FollowSymlink)
+        },
+        "lutimes0" => |env: Env, path: Address, read: i64, written: i64| {
+            set_times(env, path, read, written, UtimensatFlags::NoFollowSymlink)
+        },
+        "futimes" => |env: Env, fd: Fd, read: i64, written: i64| set_times_of_open(env, fd, read, written, MICROS),
+        "futimens" => |env: Env, fd: Fd, read: i64, written: i64| set_times_of_open(env, fd, read, written, NANOS),
+
+        "getpwuid" => user_name,
+        "getgrgid" => group_name,
+        "getpwnam0" => user_id,
+        "getgrnam0" => group_id,
+
+        "fgetxattr0" => get_extended,
+        "fsetxattr0" => set_extended,
+        "fremovexattr0" => remove_extended,
+        "flistxattr" => list_extended,
+    }
+};
+
+/// Units of time in a second.
+const MICROS: i64 = 1_000_000;
+const NANOS: i64 = 1_000_000_000;
+
+const NO_SUCH_ID: i32 = -1;
+
+/// Fills in a `UnixFileAttributes`.
+fn read_status(into: Obj, system_call: impl FnMut() -> nix::Result<FileStat> + Send) -> Result<()> {
+    let status = call(into.env(), system_call)?;
+    let ints = [
+        ("st_mode", status.st_mode as i32),
+        ("st_nlink", status.st_nlink as i32),
+        ("st_uid", status.st_uid as i32),
+        ("st_gid", status.st_gid as i32),
+    ];
+    let longs = [
+        ("st_ino", status.st_ino as i64),
+        ("st_dev", status.st_dev as i64),
+        ("st_rdev", status.st_rdev as i64),
+        ("st_size", status.st_size),
+        ("st_atime_sec", status.st_atime),
+        ("st_atime_nsec", status.st_atime_nsec),
+        ("st_mtime_sec", status.st_mtime),
+        ("st_mtime_nsec", status.st_mtime_nsec),
+        ("st_ctime_sec", status.st_ctime),
+        ("st_ctime_nsec", status.st_ctime_nsec),
+    ];
+    ints.into_iter().for_each(|(field, value)| into.set(field, value));
+    longs.into_iter().for_each(|(field, value)| into.set(field, value));
+    Ok(())
+}
+
+fn status_at(_: Env, folder: Fd, path: Address, flags: i32, into: Obj) -> Result<()> {
+    read_status(into, || stat::fstatat(folder, path.c_str(), AtFlags::from_bits_retain(flags)))
+}
+
+fn mode_or_zero(env: Env, path: Address) -> i32 {
+    os::call(env, || os::path::status(path.path())).map_or(0, |status| status.st_mode as i32)
+}
+
+fn check_access(env: Env, path: Address, wanted: i32) -> Result<()> {
+    call(env, || os::path::access(path.path(), AccessFlags::from_bits_retain(wanted)))
+}
+
+fn exists(env: Env, path: Address) -> bool {
+    os::call(env, || os::path::access(path.path(), AccessFlags::F_OK)).is_ok()
+}
+
+/// An id of -1 leaves the owner or the group as it is, for the kernel as for the library.
+fn set_owner(env: Env, path: Address, user: i32, group: i32, flags: AtFlags) -> Result<()> {
+    let (user, group) = (Uid::from_raw(user as u32), Gid::from_raw(group as u32));
+    call(env, || unistd::fchownat(AT_FDCWD, path.c_str(), Some(user), Some(group), flags))
+}
+
+fn set_owner_of_open(env: Env, fd: Fd, user: i32, group: i32) -> Result<()> {
+    call(env, || unistd::fchown(fd, Some(Uid::from_raw(user as u32)), Some(Gid::from_raw(group as u32))))
+}
+
+fn set_mode(env: Env, path: Address, mode: i32) -> Result<()> {
+    let mode = Mode::from_bits_retain(mode as u32);
+    call(env, || stat::fchmodat(AT_FDCWD, path.c_str(), mode, FchmodatFlags::FollowSymlink))
+}
+
+fn time(count: i64, per_second: i64) -> TimeSpec {
+    TimeSpec::new(count.div_euclid(per_second), count.rem_euclid(per_second) * (NANOS / per_second))
+}
+
+fn set_times(env: Env, path: Address, read: i64, written: i64, flag: UtimensatFlags) -> Result<()> {
+    call(env, || stat::utimensat(AT_FDCWD, path.c_str(), &time(read, MICROS), &time(written, MICROS), flag))
+}
+
+fn set_times_of_open(env: Env, fd: Fd, read: i64, written: i64, per_second: i64) -> Result<()> {
+    call(env, || stat::futimens(fd, &time(read, per_second), &time(written, per_second)))
+}
+
+fn user_name(env: Env, id: i32) -> Result<Array<u8>> {
+    call_for_bytes(env, || Ok(User::from_uid(Uid::from_raw(id as u32))?.ok_or(Errno::ENOENT)?.name))
+}
+
+fn group_name(env: Env, id: i32) -> Result<Array<u8>> {
+    call_for_bytes(env, || Ok(Group::from_gid(Gid::from_raw(id as u32))?.ok_or(Errno::ENOENT)?.name))
+}
+
+fn user_id(env: Env, name: Address) -> Result<i32> {
+    let user = call(env, || User::from_name(&name.c_str().to_string_lossy()))?;
+    Ok(user.map_or(NO_SUCH_ID, |user| user.uid.as_raw() as i32))
+}
+
+fn group_id(env: Env, name: Address) -> Result<i32> {
+    let group = call(env, || Group::from_name(&name.c_str().to_string_lossy()))?;
+    Ok(group.map_or(NO_SUCH_ID, |group| group.gid.as_raw() as i32))
+}
+
+fn get_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) -> Result<i32> {
+    // SAFETY: the library vouches for the addresses and the length.
+    let get = || transferred(unsafe { libc::fgetxattr(fd.0, name.as_ptr(), value.as_ptr(), length as usize) });
+    call(env, get).map(|length| length as i32)
+}
+
+fn set_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) -> Result<()> {
+    // SAFETY: the library vouches for the addresses and the length.
+    let set = || Errno::result(unsafe { libc::fsetxattr(fd.0, name.as_ptr(), value.as_ptr(), length as usize, 0) });
+    call(env, set).map(drop)
+}
+
+fn remove_extended(env: Env, fd: Fd, name: Address) -> Result<()> {
+    // SAFETY: the library vouches for the address.
+    call(env, || Errno::result(unsafe { libc::fremovexattr(fd.0, name.as_ptr()) })).map(drop)
+}
+
+fn list_extended(env: Env, fd: Fd, names: Address, length: i32) -> Result<i32> {
+    // SAFETY: the library vouches for the address and the length.
+    let list = || transferred(unsafe { libc::flistxattr(fd.0, names.as_ptr(), length as usize) });
+    call(env, list).map(|length| length as i32)
+}

@@ -1,0 +1,63 @@
+//! `LinuxWatchService`, over inotify.
+
+use std::mem::offset_of;
+use std::os::fd::AsFd;
+
+use libc::inotify_event;
+use nix::errno::Errno;
+use nix::fcntl::OFlag;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use vm_interp::{Array, ClassNatives, Env, Result, natives};
+
+use super::call;
+use crate::os::{self, Address, Fd};
+
+pub const NATIVES: &[ClassNatives] = natives! {
+    "sun/nio/fs/LinuxWatchService" {
+        "eventSize" => |_: Env| size_of::<inotify_event>() as i32,
+        "eventOffsets" => event_offsets,
+        "inotifyInit" => open,
+        "inotifyAddWatch" => add,
+        "inotifyRmWatch" => remove,
+        "configureBlocking" => |env: Env, fd: Fd, blocks: bool| call(env, || fd.set_flag(OFlag::O_NONBLOCK, !blocks)),
+        "socketpair" => socket_pair,
+        "poll" => await_either,
+    }
+};
+
+fn event_offsets(env: Env) -> Result<Array<i32>> {
+    let name = size_of::<inotify_event>();
+    let offsets = [
+        offset_of!(inotify_event, wd),
+        offset_of!(inotify_event, mask),
+        offset_of!(inotify_event, cookie),
+        offset_of!(inotify_event, len),
+        name,
+    ];
+    env.array_from(&offsets.map(|offset| offset as i32))
+}
+
+fn open(env: Env) -> Result<i32> {
+    // SAFETY: the call takes no pointer.
+    call(env, || Errno::result(unsafe { libc::inotify_init1(libc::IN_CLOEXEC) }))
+}
+
+fn add(env: Env, fd: Fd, path: Address, events: i32) -> Result<i32> {
+    // SAFETY: the library vouches for the path.
+    call(env, || Errno::result(unsafe { libc::inotify_add_watch(fd.0, path.as_ptr(), events as u32) }))
+}
+
+fn remove(env: Env, fd: Fd, watch: i32) -> Result<()> {
+    // SAFETY: the call takes no pointer.
+    call(env, || Errno::result(unsafe { libc::inotify_rm_watch(fd.0, watch) })).map(drop)
+}
+
+fn socket_pair(env: Env, into: Array<i32>) -> Result<()> {
+    let (first, second) = call(env, os::socket_pair)?;
+    into.write(0, &[first, second].map(|end| Fd::from(end).0));
+    Ok(())
+}
+
+fn await_either(env: Env, first: Fd, second: Fd) -> Result<i32> {
+    call(env, || poll(&mut [&first, &second].map(|fd| PollFd::new(fd.as_fd(), PollFlags::POLLIN)), PollTimeout::NONE))
+}

@@ -1,0 +1,11 @@
+//! The natives of `ProcessBuilder`, `ProcessHandle` and `System.getenv`.
+
+mod handle;
+mod spawn;
+
+use vm_interp::Natives;
+
+pub(crate) fn register(natives: &Natives) {
+    natives.register(handle::NATIVES);
+    natives.register(spawn::NATIVES);
+}

@@ -1,0 +1,52 @@
+//! `CRC32` and `Adler32`.
+
+use libz_sys::{uInt, uLong};
+use vm_interp::{Array, ClassNatives, Env, Result, natives};
+
+use crate::os::{Address, Buffer};
+
+pub const NATIVES: &[ClassNatives] = natives! {
+    "java/util/zip/CRC32" {
+        "update" "(II)I" => add_byte::<Crc32>,
+        "updateBytes0" => add_array::<Crc32>,
+        "updateByteBuffer0" => add_memory::<Crc32>,
+    }
+    "java/util/zip/Adler32" {
+        "update" "(II)I" => add_byte::<Adler32>,
+        "updateBytes" => add_array::<Adler32>,
+        "updateByteBuffer" => add_memory::<Adler32>,
+    }
+};
+
+trait Checksum {
+    const ADD: unsafe extern "C" fn(uLong, *const u8, uInt) -> uLong;
+}
+
+enum Crc32 {}
+enum Adler32 {}
+
+impl Checksum for Crc32 {
+    const ADD: unsafe extern "C" fn(uLong, *const u8, uInt) -> uLong = libz_sys::crc32;
+}
+
+impl Checksum for Adler32 {
+    const ADD: unsafe extern "C" fn(uLong, *const u8, uInt) -> uLong = libz_sys::adler32;
+}
+
+fn add_byte<C: Checksum>(_: Env, sum: i32, byte: i32) -> i32 {
+    // SAFETY: there is one byte.
+    unsafe { C::ADD((sum as u32).into(), &(byte as u8), 1) as i32 }
+}
+
+fn add<C: Checksum>(env: Env, sum: i32, bytes: Buffer) -> i32 {
+    // SAFETY: the pointer and the length are the buffer's.
+    env.blocking(|| unsafe { C::ADD((sum as u32).into(), bytes.as_ptr(), bytes.len() as uInt) as i32 })
+}
+
+fn add_array<C: Checksum>(env: Env, sum: i32, array: Array<u8>, offset: i32, length: i32) -> Result<i32> {
+    Ok(add::<C>(env, sum, Buffer::in_array(array, offset, length)?))
+}
+
+fn add_memory<C: Checksum>(env: Env, sum: i32, start: Address, offset: i32, length: i32) -> i32 {
+    add::<C>(env, sum, start.buffer(offset + length).skip(offset as usize))
+}

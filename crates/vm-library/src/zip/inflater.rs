@@ -1,0 +1,58 @@
+//! `Inflater`. Input and output are each an array or native memory, which makes four natives of one.
+
+use libz_sys::{Z_BUF_ERROR, Z_DATA_ERROR, Z_MEM_ERROR, Z_NEED_DICT, Z_OK, Z_STREAM_END, inflateSetDictionary};
+use vm_interp::{Array, ClassNatives, Env, Obj, Result, errors, natives};
+
+use super::stream::{self, Step, Stream};
+use crate::os::{Address, Buffer};
+
+type Bytes<'e> = Array<'e, u8>;
+
+pub const NATIVES: &[ClassNatives] = natives! {
+    "java/util/zip/Inflater" {
+        "initIDs" => crate::nothing,
+        "init" => stream::new_inflater,
+        "setDictionary" "(J[BII)V" => |env: Env, stream: Stream, bytes: Bytes, offset: i32, length: i32| {
+            stream.set_dictionary(env, inflateSetDictionary, Buffer::in_array(bytes, offset, length)?)
+        },
+        "setDictionaryBuffer" => |env: Env, stream: Stream, bytes: Address, length: i32| {
+            stream.set_dictionary(env, inflateSetDictionary, bytes.buffer(length))
+        },
+        "inflateBytesBytes" =>
+            |_: Env, this: Obj, stream: Stream, from: Bytes, start: i32, count: i32, to: Bytes, at: i32, room: i32| {
+                inflate(this, stream, Buffer::in_array(from, start, count)?, Buffer::in_array(to, at, room)?)
+            },
+        "inflateBytesBuffer" =>
+            |_: Env, this: Obj, stream: Stream, from: Bytes, start: i32, count: i32, to: Address, room: i32| {
+                inflate(this, stream, Buffer::in_array(from, start, count)?, to.buffer(room))
+            },
+        "inflateBufferBytes" =>
+            |_: Env, this: Obj, stream: Stream, from: Address, count: i32, to: Bytes, at: i32, room: i32| {
+                inflate(this, stream, from.buffer(count), Buffer::in_array(to, at, room)?)
+            },
+        "inflateBufferBuffer" =>
+            |_: Env, this: Obj, stream: Stream, from: Address, count: i32, to: Address, room: i32| {
+                inflate(this, stream, from.buffer(count), to.buffer(room))
+            },
+        "getAdler" "(J)I" => |_: Env, stream: Stream| stream.checksum(),
+        "reset" "(J)V" => |env: Env, stream: Stream| stream.reset(env, libz_sys::inflateReset),
+        "end" "(J)V" => |_: Env, stream: Stream| stream.end(libz_sys::inflateEnd),
+    }
+};
+
+fn inflate(this: Obj, stream: Stream, input: Buffer, output: Buffer) -> Result<i64> {
+    let env = this.env();
+    let progress = stream.advance(env, Step::Inflate, input, output);
+    match progress.status {
+        Z_OK | Z_BUF_ERROR | Z_STREAM_END | Z_NEED_DICT => {
+            Ok(progress.packed(progress.status == Z_STREAM_END, progress.status == Z_NEED_DICT))
+        }
+        Z_DATA_ERROR => {
+            this.set("inputConsumed", progress.read);
+            this.set("outputConsumed", progress.written);
+            Err(stream.throw(env, "java/util/zip/DataFormatException"))
+        }
+        Z_MEM_ERROR => Err(env.throw_out_of_memory()),
+        _ => Err(stream.throw(env, errors::INTERNAL)),
+    }
+}
