@@ -3,6 +3,7 @@
 use vm_heap::{Memory, ObjRef};
 
 use crate::class::array::PRIMITIVE_LETTERS;
+use crate::interp::TextLayout;
 use crate::{Class, Env, Field, Method, Result, Vm};
 
 pub struct Known {
@@ -20,6 +21,7 @@ pub struct Known {
     pub(crate) thread_status: &'static Field,
     /// `eetop`: the thread's id while it is alive, else 0.
     pub(crate) thread_id: &'static Field,
+    pub(crate) text: TextLayout,
     primitives: [&'static Class; PRIMITIVE_LETTERS.len()],
 }
 
@@ -53,6 +55,7 @@ impl Env<'_> {
             thread_interrupted: thread.field("interrupted"),
             thread_status: thread.field("threadStatus"),
             thread_id: thread.field("eetop"),
+            text: TextLayout::new(string, self.boot_class("java/lang/AbstractStringBuilder")?),
             primitives,
         };
         assert!(self.vm().known.set(known).is_ok(), "the core classes are loaded once");

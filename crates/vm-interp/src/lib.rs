@@ -40,7 +40,7 @@ pub use env::{Array, Element, Env, Obj, ObjArray, Value};
 pub use events::{CallStep, EventSink, LockStep, Probes};
 pub use frames::Frame;
 pub use gc::RootTable;
-pub use interp::{Code, DISPATCH, Receivers};
+pub use interp::{Code, DISPATCH, Receivers, ReferenceKind};
 pub use known::Known;
 pub use monitor::lock_word;
 pub use natives::{Arguments, Binder, ClassNatives, FromArgument, IntoReturn, Native, NativeFn, Natives, RawNative};

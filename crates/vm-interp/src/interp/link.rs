@@ -7,7 +7,7 @@ use vm_heap::SizeClass;
 
 use super::code::{A, B, with_word};
 use super::handlers::call::{self, Target};
-use super::handlers::{array, field, moves, object};
+use super::handlers::{array, field, intrinsic, moves, object};
 use super::link_dynamic;
 use super::machine::{Flow, Handler, Machine, handler};
 use crate::{Class, Env, Method, Obj, Result, errors};
@@ -129,9 +129,10 @@ fn filled_array_class(env: Env, class: &'static Class) -> Result<&'static Class>
 fn link_call(m: Machine, env: Env, instruction: Instruction, kind: InvokeKind) -> Result<Flow> {
     let callee = m.method().resolve_callee(env, instruction.method(), kind)?;
     let invoke = |target| call::invoke(target, instruction.args.len());
+    let exact = |target| intrinsic::find(callee).unwrap_or_else(|| invoke(target));
     if kind == InvokeKind::Static {
         let settled = initialize_for(m.method(), env, callee.class())?;
-        return Ok(rewrite_call(m, invoke(Target::Static), callee.word(), settled));
+        return Ok(rewrite_call(m, exact(Target::Static), callee.word(), settled));
     }
     if callee.class().superclass().is_none() && callee.is_constructor() {
         return Ok(rewrite_call(m, call::skip(), callee.word(), true));
@@ -139,7 +140,7 @@ fn link_call(m: Machine, env: Env, instruction: Instruction, kind: InvokeKind) -
     // Only a class's method can skip selection, which is also what checks the receiver of an interface's.
     let is_exact = !callee.is_overridable() && !callee.class().is_interface();
     if is_exact || matches!(kind, InvokeKind::Direct | InvokeKind::Super) {
-        return Ok(rewrite_call(m, invoke(Target::Direct), callee.word(), true));
+        return Ok(rewrite_call(m, exact(Target::Direct), callee.word(), true));
     }
 
     let receiver = m.object(A).ok_or_else(|| env.throw_null_pointer_at(m.method(), m.pc()))?;

@@ -9,17 +9,59 @@ use super::code::{A, B, with_word};
 use super::handlers::call::{self, Target};
 use super::link::rewrite_call;
 use super::machine::{Flow, Machine};
+use super::var_handle::VariableSite;
 use crate::{Class, DexUnit, Env, Method, Obj, ObjArray, Result, Value, args, errors};
 
 const NATIVES: &str = "java/lang/invoke/MethodHandleNatives";
-/// The JVM's number for the kind of a handle or a call.
-const REF_INVOKE_VIRTUAL: i32 = 5;
+
+/// What a method handle does with its member, numbered as in the JVM specification, section 5.4.3.5.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ReferenceKind {
+    GetField = 1,
+    GetStatic,
+    PutField,
+    PutStatic,
+    InvokeVirtual,
+    InvokeStatic,
+    InvokeSpecial,
+    NewInvokeSpecial,
+    InvokeInterface,
+}
+
+impl ReferenceKind {
+    pub fn from_number(number: i32) -> Option<ReferenceKind> {
+        use ReferenceKind::*;
+        let calls = [InvokeVirtual, InvokeStatic, InvokeSpecial, NewInvokeSpecial, InvokeInterface];
+        [GetField, GetStatic, PutField, PutStatic].into_iter().chain(calls).find(|&kind| kind as i32 == number)
+    }
+
+    pub fn is_field(self) -> bool {
+        self <= ReferenceKind::PutStatic
+    }
+}
+
+impl From<MethodHandleKind> for ReferenceKind {
+    fn from(kind: MethodHandleKind) -> ReferenceKind {
+        match kind {
+            MethodHandleKind::InstanceGet => ReferenceKind::GetField,
+            MethodHandleKind::StaticGet => ReferenceKind::GetStatic,
+            MethodHandleKind::InstancePut => ReferenceKind::PutField,
+            MethodHandleKind::StaticPut => ReferenceKind::PutStatic,
+            MethodHandleKind::InvokeInstance => ReferenceKind::InvokeVirtual,
+            MethodHandleKind::InvokeStatic => ReferenceKind::InvokeStatic,
+            MethodHandleKind::InvokeDirect => ReferenceKind::InvokeSpecial,
+            MethodHandleKind::InvokeConstructor => ReferenceKind::NewInvokeSpecial,
+            MethodHandleKind::InvokeInterface => ReferenceKind::InvokeInterface,
+        }
+    }
+}
 
 /// What a call site runs.
 #[derive(Clone, Copy)]
 pub(crate) struct Linked {
     invoker: &'static Method,
     appendix: &'static RootSlot,
+    variable: Option<&'static VariableSite>,
 }
 
 impl Linked {
@@ -29,16 +71,24 @@ impl Linked {
         // SAFETY: the layout is loaded, and the library returns a resolved `MemberName`.
         let invoker = unsafe { env.vm().handle_layout().target_of(env.memory(), member.raw()) };
         invoker.class().initialize(env)?;
-        Ok(Linked { invoker, appendix: env.vm().permanent_root(appendix.get(0)) })
+        Ok(Linked { invoker, appendix: env.vm().permanent_root(appendix.get(0)), variable: None })
     }
 
     /// Of threads that link at once, the first one's answer stands.
     fn install(self, m: Machine, arguments: Args) -> Flow {
         let (linking, second) = (m.code().profile.lock(), m.ip.plus(1));
         if second.word() == 0 {
-            let target = if self.appendix.get().is_some() { Target::WithAppendix } else { Target::Static };
+            let appendix = vm_heap::ObjRef::to_bits(self.appendix.get());
+            let (target, site) = match self.variable {
+                Some(site) => {
+                    let is_wide = self.invoker.return_letter() == b'J';
+                    (Target::Variable { is_wide }, m.thread().vm.metadata().word(site))
+                }
+                None if appendix == 0 => (Target::Static, 0),
+                None => (Target::WithAppendix, 0),
+            };
             second.set_operands(with_word(second.operand(A), second.operand(B), self.invoker.word()), &linking);
-            second.set_cache(vm_heap::ObjRef::to_bits(self.appendix.get()).into());
+            second.set_cache(call::pack_cache(appendix, site));
             m.ip.set_handler(call::invoke(target, arguments.len()));
         }
         m.resume_with(m.ip.handler())
@@ -64,14 +114,23 @@ pub(super) fn link_polymorphic(m: Machine, env: Env, instruction: Instruction) -
         };
     }
     let appendix = env.new_object_array(env.known().object, 1)?;
-    let ty = caller.unit().method_type(env, instruction.proto)?;
+    let (kind, ty) = (ReferenceKind::InvokeVirtual as i32, caller.unit().method_type(env, instruction.proto)?);
     let member = env.call_static(
         NATIVES,
         "linkMethod",
         "(Ljava/lang/Class;ILjava/lang/Class;Ljava/lang/String;Ljava/lang/Object;[Ljava/lang/Object;)Ljava/lang/invoke/MemberName;",
-        args![caller.class().mirror(env)?, REF_INVOKE_VIRTUAL, owner.mirror(env)?, env.literal(name)?, ty, appendix],
+        args![caller.class().mirror(env)?, kind, owner.mirror(env)?, env.literal(name)?, ty, appendix],
     )?;
-    Ok(Linked::new(env, member, appendix)?.install(m, arguments))
+    let mut linked = Linked::new(env, member, appendix)?;
+    if owner.is_boot_class("java/lang/invoke/VarHandle")
+        && let Some(handle) = m.object(A)
+    {
+        let (dex, proto) = (caller.dex(), instruction.proto);
+        let result = caller.unit().resolve_type(env, dex.proto(proto).return_type)?;
+        let site = VariableSite::plan(m.handle(env, handle), name.as_bytes(), &dex.shorty(proto)[1..], result);
+        linked.variable = site.map(|site| env.vm().metadata().store(site));
+    }
+    Ok(linked.install(m, arguments))
 }
 
 /// The last argument is the `MemberName` to call, and is not passed on.
@@ -147,17 +206,7 @@ impl DexUnit {
                 (id.class, id.name, self.method_type(env, id.proto)?)
             }
         };
-        let kind = match handle.kind {
-            MethodHandleKind::InstanceGet => 1,
-            MethodHandleKind::StaticGet => 2,
-            MethodHandleKind::InstancePut => 3,
-            MethodHandleKind::StaticPut => 4,
-            MethodHandleKind::InvokeInstance => REF_INVOKE_VIRTUAL,
-            MethodHandleKind::InvokeStatic => 6,
-            MethodHandleKind::InvokeDirect => 7,
-            MethodHandleKind::InvokeConstructor => 8,
-            MethodHandleKind::InvokeInterface => 9,
-        };
+        let kind = ReferenceKind::from(handle.kind) as i32;
         let owner = self.resolve_type(env, owner)?.mirror(env)?;
         let handle = env.call_static(
             NATIVES,

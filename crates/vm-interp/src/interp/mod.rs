@@ -16,11 +16,14 @@ mod probe;
 mod run;
 mod translate;
 mod unwind;
+mod var_handle;
 
 pub use self::code::{Code, Receivers};
 pub(crate) use self::code::{Insn, Ip};
 pub(crate) use self::entry::{FIRST_CALL, first_frame_bytes};
+pub(crate) use self::handlers::intrinsic::TextLayout;
 pub(crate) use self::link_dynamic::Linked;
+pub use self::link_dynamic::ReferenceKind;
 pub(crate) use self::machine::Saved;
 pub(crate) use self::probe::PROBED;
 pub(crate) use self::run::invoke;

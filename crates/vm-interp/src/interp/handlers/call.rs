@@ -11,6 +11,7 @@ use super::fault;
 use crate::interp::code::{A, B, Ip, Operand};
 use crate::interp::link;
 use crate::interp::machine::{Flow, Handler, Machine, Word, handler};
+use crate::interp::var_handle::VariableSite;
 use crate::stack::{Fp, Position};
 use crate::{Method, Result};
 
@@ -82,6 +83,8 @@ pub enum Target {
     Interface,
     /// The selector is a method that takes one more argument, which is the cache: a linked method handle or call site.
     WithAppendix,
+    /// The same for a `VarHandle`, after trying the `VariableSite` in the upper half of the cache.
+    Variable { is_wide: bool },
     /// `MethodHandle.invokeBasic`: the receiver's form has the method.
     InvokeBasic,
     /// `MethodHandle.linkToStatic` and `linkToSpecial`. The selector is a register that holds a `MemberName`.
@@ -151,9 +154,10 @@ fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
         }),
         Target::WithAppendix => handler!(|m| {
             L::pass(m, 1);
-            m.fp.outgoing(1).set(0, m.ip.plus(1).cache() as u32);
-            enter(m, m.callee(selector(m)))
+            enter_with_appendix(m)
         }),
+        Target::Variable { is_wide: false } => handler!(|m| access_variable::<L, _>(m, |bits| bits as i32)),
+        Target::Variable { is_wide: true } => handler!(|m| access_variable::<L, _>(m, |bits| bits as i64)),
         Target::InvokeBasic => handler!(|m| {
             // SAFETY: the verifier proved the receiver to be a method handle, and linking loaded the layout.
             call::<L>(m, unsafe { m.thread().vm.handle_layout().entry_of(m.memory, receiver!(m)) })
@@ -166,14 +170,45 @@ fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
             call::<L>(m, method)
         }),
         Target::LinkToSelected => handler!(|m| {
-            receiver!(m);
-            m.slow(|m, env| select_and_call::<L>(m, env, member_name_target(m)))
+            let (class, declared) = (m.class_of(receiver!(m)), member_name_target(m));
+            let selected = match declared.vtable_index() {
+                Some(index) => class.vtable().get(index).copied(),
+                None => class.cached_implementation(declared.word()).map(|method| m.callee(method)),
+            };
+            match selected {
+                Some(method) => call::<L>(m, method),
+                None => m.slow(|m, env| select_and_call::<L>(m, env, member_name_target(m))),
+            }
         }),
     }
 }
 
-pub fn pack_cache(class: u32, method: u32) -> u64 {
-    u64::from(class) | u64::from(method) << 32
+#[inline(always)]
+fn enter_with_appendix(m: Machine) -> Flow {
+    m.fp.outgoing(1).set(0, m.ip.plus(1).cache() as u32);
+    enter(m, m.callee(selector(m)))
+}
+
+#[inline(always)]
+fn access_variable<L: ArgumentList, T: Word>(m: Machine, result: impl Fn(u64) -> T) -> Flow {
+    L::pass(m, 1);
+    let site = m.memory.metadata(unpack_cache(m.ip.plus(1).cache()).1).cast::<VariableSite>();
+    // SAFETY: linking stored the word of the site that it planned for this call.
+    match unsafe { (*site).access(m.memory, m.fp.outgoing(L::count(m.ip) + 1)) } {
+        Some(bits) => deliver(m, result(bits)),
+        None => enter_with_appendix(m),
+    }
+}
+
+/// Goes on after a call that needed no frame.
+#[inline(always)]
+pub fn deliver<T: Word>(m: Machine, result: T) -> Flow {
+    let m = m.advance();
+    m.set_register(m.ip.operand(B) as i16 as isize, result).next()
+}
+
+pub fn pack_cache(lower: u32, upper: u32) -> u64 {
+    u64::from(lower) | u64::from(upper) << 32
 }
 
 #[inline(always)]

@@ -10,6 +10,7 @@ pub(super) mod call;
 pub(super) mod check;
 mod fault;
 pub(super) mod field;
+pub(super) mod intrinsic;
 pub(super) mod moves;
 pub(super) mod object;
 mod stored;

@@ -3,6 +3,7 @@ package java.lang;
 import dalvik.system.BaseDexClassLoader;
 import java.security.ProtectionDomain;
 import jdk.internal.loader.BootLoader;
+import jdk.internal.reflect.ConstantPool;
 import minidvm.loader.PathEntry;
 import minidvm.overlay.Add;
 import minidvm.overlay.Lazy;
@@ -18,6 +19,7 @@ final class ClassPatch {
     /** Set by {@code defineClass}, or on first use for a class of a dex loader. */
     @Add private transient ProtectionDomain domain;
     @Add private transient Object[] signers;
+    @Add private transient volatile ConstantPool annotationConstants;
 
     @Lazy("module")
     private Module unnamedModule() {
@@ -33,6 +35,18 @@ final class ClassPatch {
             domain = PathEntry.protectionDomain((Class<?>) (Object) this);
         }
         return domain;
+    }
+
+    @Replace
+    ConstantPool getConstantPool() {
+        if (annotationConstants == null) {
+            synchronized (ConstantPool.class) {
+                if (annotationConstants == null) {
+                    annotationConstants = new ConstantPool();
+                }
+            }
+        }
+        return annotationConstants;
     }
 
     @Replace
