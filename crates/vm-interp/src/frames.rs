@@ -103,11 +103,20 @@ impl Thread {
             }
             position = Position { fp: header.caller, ip: header.return_ip };
         }
-        None
+        let (method, pc) = self.pretended_caller.get()?;
+        visit(&Frame { method, pc: Some(pc), holder: Holder::Cells(std::ptr::null_mut(), &[]) }).break_value()
     }
 }
 
 impl Env<'_> {
+    /// Runs `body` with one more frame at the bottom of the stack, as if `method` had made the calls at `pc`.
+    pub fn pretend_caller<R>(self, method: &'static Method, pc: DexPc, body: impl FnOnce() -> R) -> R {
+        let outer = self.thread().pretended_caller.replace(Some((method, pc)));
+        let result = body();
+        self.thread().pretended_caller.set(outer);
+        result
+    }
+
     /// Visits the calling thread's frames, innermost first, until `visit` breaks. A native method sees its own first.
     pub fn walk_frames<B>(self, visit: impl FnMut(&Frame) -> ControlFlow<B>) -> Option<B> {
         // SAFETY: an `Env` is the calling thread's.

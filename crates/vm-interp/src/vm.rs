@@ -17,7 +17,7 @@ use crate::intern::InternTable;
 use crate::known::{HandleLayout, Known};
 use crate::metadata::Metadata;
 use crate::monitor::MonitorTable;
-use crate::{ClassSource, Field, Loader, Natives, ThreadList};
+use crate::{Class, ClassSource, Field, Loader, Natives, ThreadList};
 
 #[derive(Clone, Debug)]
 pub struct VmOptions {
@@ -55,6 +55,8 @@ impl Deref for CurrentOptions {
     }
 }
 
+type Advice = fn(&'static Class, &str) -> Option<String>;
+
 /// A VM lives until its process ends, and so do its classes and their code.
 pub struct Vm {
     pub heap: Heap,
@@ -63,6 +65,8 @@ pub struct Vm {
     pub natives: Natives,
     /// Where the threads that the VM itself starts belong. Boot sets it.
     pub system_thread_group: RootSlot,
+    /// Lets the embedder explain why a class lacks a member, which is given as `name(I)V` or `name:I`.
+    pub missing_member_advice: OnceLock<Advice>,
     pub(crate) classes: Classes,
     pub(crate) monitors: MonitorTable,
     pub(crate) interned: InternTable,
@@ -87,6 +91,7 @@ impl Vm {
             threads: ThreadList::new(),
             natives: Natives::default(),
             system_thread_group: RootSlot::default(),
+            missing_member_advice: OnceLock::new(),
             classes: Classes::new(library),
             monitors: MonitorTable::default(),
             interned: InternTable::default(),

@@ -8,10 +8,10 @@ use crate::throw::kind_name;
 use crate::{Class, Env, Field, Method, Result, Selector, Thrown, errors};
 
 /// The end of ART's messages about a missing member.
-fn declared_in(class: &Class) -> String {
-    class
-        .unit()
-        .map_or_else(String::new, |unit| format!(" (declaration of '{class}' appears in {})", unit.file().origin))
+fn declared_in(env: Env, class: &'static Class, member: &str) -> String {
+    let advice = env.vm().missing_member_advice.get().and_then(|advise| advise(class, member));
+    let origin = || Some(format!(" (declaration of '{class}' appears in {})", class.unit()?.file().origin));
+    advice.or_else(origin).unwrap_or_default()
 }
 
 impl Method {
@@ -29,7 +29,7 @@ impl Method {
             let (kind, name, ty, class) =
                 (kind(is_static), dex.string(id.name), dex.descriptor(id.ty), owner.descriptor());
             let message = format!("No {kind} field {name} of type {ty} in class {class} or its superclasses");
-            return Err(env.throw(errors::NO_SUCH_FIELD, message + &declared_in(owner)));
+            return Err(env.throw(errors::NO_SUCH_FIELD, message + &declared_in(env, owner, &format!("{name}:{ty}"))));
         };
         if !self.class().can_access_member(env, field.class(), field.flags()) {
             return Err(self.throw_inaccessible(env, "Field", field));
@@ -111,12 +111,12 @@ impl Method {
             .select(env, inherited.ok_or_else(|| self.throw_no_such_method(env, superclass, index, InvokeKind::Super))?)
     }
 
-    fn throw_no_such_method(&self, env: Env, owner: &Class, index: MethodIdx, kind: InvokeKind) -> Thrown {
+    fn throw_no_such_method(&self, env: Env, owner: &'static Class, index: MethodIdx, kind: InvokeKind) -> Thrown {
         let (dex, id) = (self.dex(), self.dex().method_id(index));
         let (kind, name, signature) = (kind_name(kind), dex.string(id.name), dex.signature(id.proto));
         let message =
             format!("No {kind} method {name}{signature} in class {} or its super classes", owner.descriptor());
-        env.throw(errors::NO_SUCH_METHOD, message + &declared_in(owner))
+        env.throw(errors::NO_SUCH_METHOD, message + &declared_in(env, owner, &format!("{name}{signature}")))
     }
 
     fn throw_inaccessible(&self, env: Env, what: &str, member: &dyn Display) -> Thrown {

@@ -51,6 +51,7 @@ impl Vm {
             parker: Default::default(),
             defining: RefCell::default(),
             out_of_memory: Cell::new(false),
+            pretended_caller: Cell::new(None),
             system_id: AtomicI32::new(0),
             host: Default::default(),
             arguments: [const { Cell::new(0) }; _],

@@ -51,6 +51,8 @@ pub struct Thread {
     pub(crate) defining: RefCell<Vec<Defining>>,
     /// Set while this thread builds an `OutOfMemoryError`.
     pub(crate) out_of_memory: Cell<bool>,
+    /// See [`Env::pretend_caller`](crate::Env::pretend_caller).
+    pub(crate) pretended_caller: Cell<Option<(&'static crate::Method, vm_dex::DexPc)>>,
     system_id: AtomicI32,
     /// The OS thread and its `pthread_t`, once it runs.
     host: OnceLock<(std::thread::Thread, libc::pthread_t)>,
