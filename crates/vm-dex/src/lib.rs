@@ -16,6 +16,7 @@ mod cursor;
 mod debug_info;
 pub mod descriptor;
 mod dex;
+pub mod disassemble;
 mod error;
 mod index;
 mod instruction;

@@ -1,0 +1,173 @@
+//! The spelling of instructions, payloads and constants.
+
+use std::fmt::{self, Display, Formatter, Write};
+
+use crate::{
+    Args, CallSiteIdx, Dex, DexPc, EncodedValue, Format, IndexKind, Instruction, MemberIdx, MethodHandleIdx,
+    MethodHandleKind, Opcode, Payload, ProtoIdx,
+};
+
+pub(super) fn offset(pc: DexPc) -> impl Display {
+    fmt::from_fn(move |out| write!(out, "{pc:#06x}"))
+}
+
+pub(super) fn instruction(dex: &Dex<'_>, pc: DexPc, it: &Instruction) -> impl Display {
+    use Format::*;
+    fmt::from_fn(move |out| {
+        let Instruction { opcode, a, b, c, .. } = *it;
+        let (target, literal, constant) = (offset(it.target(pc)), hexadecimal(it.literal), constant(dex, it));
+        let long = if matches!(opcode, Opcode::ConstWide | Opcode::ConstWideHigh16) { "L" } else { "" };
+        match opcode.format() {
+            F10x => write!(out, "{opcode}"),
+            F11x => write!(out, "{opcode} v{a}"),
+            F12x if opcode.name().ends_with("/2addr") => write!(out, "{opcode} v{a}, v{c}"),
+            F12x | F22x | F32x => write!(out, "{opcode} v{a}, v{b}"),
+            F23x => write!(out, "{opcode} v{a}, v{b}, v{c}"),
+            F11n | F21s | F21h | F31i | F51l => write!(out, "{opcode} v{a}, {literal}{long}"),
+            F22b | F22s => write!(out, "{opcode} v{a}, v{b}, {literal}"),
+            F10t | F20t | F30t => write!(out, "{opcode} {target}"),
+            F21t | F31t => write!(out, "{opcode} v{a}, {target}"),
+            F22t => write!(out, "{opcode} v{a}, v{b}, {target}"),
+            F21c | F31c => write!(out, "{opcode} v{a}, {constant}"),
+            F22c => write!(out, "{opcode} v{a}, v{b}, {constant}"),
+            F35c | F3rc | F45cc | F4rcc => write!(out, "{opcode} {{{}}}, {constant}", arguments(it.args)),
+        }
+    })
+}
+
+/// `switch` is the instruction that uses the table. Without one, the targets stay relative.
+pub(super) fn payload(table: &Payload<'_>, switch: Option<DexPc>) -> impl Display {
+    fmt::from_fn(move |out| match *table {
+        Payload::Switch(table) => {
+            out.write_str(if table.first_key().is_some() { ".packed-switch " } else { ".sparse-switch " })?;
+            list(out, table.cases(), |out, (key, jump)| match switch {
+                Some(pc) => write!(out, "{} -> {}", hexadecimal(key.into()), offset(pc.wrapping_add_signed(jump))),
+                None => write!(out, "{} -> {jump:+}", hexadecimal(key.into())),
+            })
+        }
+        Payload::ArrayData(data) => {
+            write!(out, ".array-data {} ", data.width)?;
+            list(out, data.bytes.chunks(data.width.max(1).into()), |out, element| {
+                out.write_str("0x")?;
+                element.iter().rev().try_for_each(|byte| write!(out, "{byte:02x}"))
+            })
+        }
+    })
+}
+
+pub(super) fn value(dex: &Dex<'_>, value: &EncodedValue) -> impl Display {
+    fmt::from_fn(move |out| write_value(out, dex, value))
+}
+
+/// Anything but printable ASCII is escaped, so the text can be pasted as an argument of `call`.
+pub(super) fn quoted(units: impl Iterator<Item = u16> + Clone, quote: char) -> impl Display {
+    fmt::from_fn(move |out| {
+        out.write_char(quote)?;
+        for unit in units.clone() {
+            match u8::try_from(unit) {
+                Ok(byte @ (b' '..=b'~' | b'\n' | b'\r' | b'\t')) => write!(out, "{}", byte.escape_ascii())?,
+                _ => write!(out, "\\u{unit:04x}")?,
+            }
+        }
+        out.write_char(quote)
+    })
+}
+
+fn hexadecimal(number: i64) -> impl Display {
+    fmt::from_fn(move |out| write!(out, "{}{:#x}", if number < 0 { "-" } else { "" }, number.unsigned_abs()))
+}
+
+fn arguments(args: Args) -> impl Display {
+    fmt::from_fn(move |out| match args {
+        Args::Range { count: count @ 1.., first } => write!(out, "v{first} .. v{}", first + u16::from(count - 1)),
+        _ => list(out, args.iter(), |out, register| write!(out, "v{register}")),
+    })
+}
+
+/// What the instruction's index points at.
+fn constant(dex: &Dex<'_>, it: &Instruction) -> impl Display {
+    fmt::from_fn(move |out| match it.opcode.index_kind() {
+        IndexKind::None => Ok(()),
+        kind if dex.count(kind) <= Some(it.index) => write!(out, "# error: index {} is out of range", it.index),
+        IndexKind::String => write!(out, "{}", quoted(dex.string(it.string()).utf16(), '"')),
+        IndexKind::Type => write!(out, "{}", dex.descriptor(it.type_idx())),
+        IndexKind::Field => out.write_str(&dex.smali_field(it.field())),
+        IndexKind::Method => out.write_str(&dex.smali_method(it.method())),
+        IndexKind::MethodAndProto => write!(out, "{}, {}", dex.smali_method(it.method()), dex.signature(it.proto)),
+        IndexKind::Proto => out.write_str(&dex.signature(ProtoIdx(it.index))),
+        IndexKind::MethodHandle => write_method_handle(out, dex, it.method_handle()),
+        IndexKind::CallSite => write_call_site(out, dex, it.call_site()),
+    })
+}
+
+fn write_value(out: &mut Formatter<'_>, dex: &Dex<'_>, value: &EncodedValue) -> fmt::Result {
+    match *value {
+        EncodedValue::Null => out.write_str("null"),
+        EncodedValue::Boolean(flag) => write!(out, "{flag}"),
+        EncodedValue::Byte(number) => write!(out, "{}t", hexadecimal(number.into())),
+        EncodedValue::Short(number) => write!(out, "{}s", hexadecimal(number.into())),
+        EncodedValue::Int(number) => write!(out, "{}", hexadecimal(number.into())),
+        EncodedValue::Long(number) => write!(out, "{}L", hexadecimal(number)),
+        EncodedValue::Float(number) => write!(out, "{number:?}f"),
+        EncodedValue::Double(number) => write!(out, "{number:?}"),
+        EncodedValue::Char(unit) => write!(out, "{}", quoted([unit].into_iter(), '\'')),
+        EncodedValue::String(index) => write!(out, "{}", quoted(dex.string(index).utf16(), '"')),
+        EncodedValue::Type(index) => write!(out, "{}", dex.descriptor(index)),
+        EncodedValue::Field(index) => out.write_str(&dex.smali_field(index)),
+        EncodedValue::Enum(index) => write!(out, ".enum {}", dex.smali_field(index)),
+        EncodedValue::Method(index) => out.write_str(&dex.smali_method(index)),
+        EncodedValue::MethodType(index) => out.write_str(&dex.signature(index)),
+        EncodedValue::MethodHandle(index) => write_method_handle(out, dex, index),
+        EncodedValue::Annotation(ref annotation) => write!(out, ".subannotation {}", dex.descriptor(annotation.ty)),
+        EncodedValue::Array(ref elements) => {
+            out.write_char('{')?;
+            list(out, elements.iter(), |out, element| write_value(out, dex, element))?;
+            out.write_char('}')
+        }
+    }
+}
+
+fn write_method_handle(out: &mut Formatter<'_>, dex: &Dex<'_>, index: MethodHandleIdx) -> fmt::Result {
+    let handle = match dex.method_handle(index) {
+        Ok(handle) => handle,
+        Err(error) => return write!(out, "# error: {error}"),
+    };
+    let kind = match handle.kind {
+        MethodHandleKind::StaticPut => "static-put",
+        MethodHandleKind::StaticGet => "static-get",
+        MethodHandleKind::InstancePut => "instance-put",
+        MethodHandleKind::InstanceGet => "instance-get",
+        MethodHandleKind::InvokeStatic => "invoke-static",
+        MethodHandleKind::InvokeInstance => "invoke-instance",
+        MethodHandleKind::InvokeConstructor => "invoke-constructor",
+        MethodHandleKind::InvokeDirect => "invoke-direct",
+        MethodHandleKind::InvokeInterface => "invoke-interface",
+    };
+    match handle.member {
+        MemberIdx::Field(field) => write!(out, "{kind}@{}", dex.smali_field(field)),
+        MemberIdx::Method(method) => write!(out, "{kind}@{}", dex.smali_method(method)),
+    }
+}
+
+fn write_call_site(out: &mut Formatter<'_>, dex: &Dex<'_>, index: CallSiteIdx) -> fmt::Result {
+    let site = match dex.call_site(index) {
+        Ok(site) => site,
+        Err(error) => return write!(out, "# error: {error}"),
+    };
+    let name_and_type = [EncodedValue::String(site.name), EncodedValue::MethodType(site.proto)];
+    write!(out, "call_site_{}(", index.0)?;
+    list(out, name_and_type.iter().chain(&site.arguments), |out, argument| write_value(out, dex, argument))?;
+    out.write_str(")@")?;
+    write_method_handle(out, dex, site.bootstrap)
+}
+
+fn list<T>(
+    out: &mut Formatter<'_>,
+    items: impl Iterator<Item = T>,
+    write_item: impl Fn(&mut Formatter<'_>, T) -> fmt::Result,
+) -> fmt::Result {
+    items.enumerate().try_for_each(|(position, item)| {
+        out.write_str(if position > 0 { ", " } else { "" })?;
+        write_item(out, item)
+    })
+}
