@@ -1,0 +1,18 @@
+package org.json;
+
+/** Malformed JSON, or a value that is absent or cannot be coerced to the type asked for. */
+public class JSONException extends Exception {
+    private static final long serialVersionUID = 1;
+
+    public JSONException(String message) {
+        super(message);
+    }
+
+    public JSONException(String message, Throwable cause) {
+        super(message, cause);
+    }
+
+    public JSONException(Throwable cause) {
+        super(cause);
+    }
+}

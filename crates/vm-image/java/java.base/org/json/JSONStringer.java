@@ -1,0 +1,133 @@
+package org.json;
+
+import java.util.HexFormat;
+
+/** Writes one JSON array or object, call by call, and refuses calls that would make it malformed. */
+public class JSONStringer {
+    private final StringBuilder text = new StringBuilder();
+    /** The opening brackets that have not been closed, outermost first. */
+    private final StringBuilder open = new StringBuilder();
+    /** One level of indentation; null to write everything on one line. */
+    private String indent;
+    private boolean scopeIsEmpty;
+    private boolean keyAwaitsValue;
+
+    public JSONStringer() {}
+
+    public JSONStringer array() throws JSONException { return begin('['); }
+    public JSONStringer endArray() throws JSONException { return end('[', ']'); }
+    public JSONStringer object() throws JSONException { return begin('{'); }
+    public JSONStringer endObject() throws JSONException { return end('{', '}'); }
+
+    public JSONStringer key(String name) throws JSONException {
+        if (name == null) throw new JSONException("Names must be non-null");
+        if (!inside('{') || keyAwaitsValue) throw nestingProblem();
+        startItem();
+        text.append(quote(name)).append(indent == null ? ":" : ": ");
+        keyAwaitsValue = true;
+        return this;
+    }
+
+    public JSONStringer value(boolean value) throws JSONException { return value((Object) value); }
+    public JSONStringer value(double value) throws JSONException { return value((Object) value); }
+    public JSONStringer value(long value) throws JSONException { return value((Object) value); }
+
+    public JSONStringer value(Object value) throws JSONException {
+        if (open.isEmpty()) throw nestingProblem();
+        return write(value);
+    }
+
+    /** Null until something has been written. */
+    @Override
+    public String toString() {
+        return text.isEmpty() ? null : text.toString();
+    }
+
+    static String compact(Object value) {
+        try {
+            return fragment(value);
+        } catch (JSONException e) {
+            return null;
+        }
+    }
+
+    static String fragment(Object value) throws JSONException {
+        return new JSONStringer().write(value).toString();
+    }
+
+    static String indented(Object value, int spaces) throws JSONException {
+        JSONStringer stringer = new JSONStringer();
+        stringer.indent = " ".repeat(spaces);
+        return stringer.write(value).toString();
+    }
+
+    static String quote(String value) {
+        StringBuilder quoted = new StringBuilder("\"");
+        for (char c : value.toCharArray()) {
+            int escape = "\"\\/\t\b\n\r\f".indexOf(c);
+            if (escape >= 0) quoted.append('\\').append("\"\\/tbnrf".charAt(escape));
+            else if (c < ' ') quoted.append("\\u").append(HexFormat.of().toHexDigits(c));
+            else quoted.append(c);
+        }
+        return quoted.append('"').toString();
+    }
+
+    private JSONStringer write(Object value) throws JSONException {
+        if (value instanceof JSONArray array) {
+            array();
+            for (int i = 0; i < array.length(); i++) write(array.opt(i));
+            return endArray();
+        }
+        if (value instanceof JSONObject object) {
+            object();
+            for (String name : object.keySet()) key(name).write(object.opt(name));
+            return endObject();
+        }
+        startValue();
+        if (JSONObject.NULL.equals(value) || value instanceof Boolean) text.append(value);
+        else text.append(value instanceof Number number ? JSONObject.numberToString(number) : quote(value.toString()));
+        return this;
+    }
+
+    private JSONStringer begin(char bracket) throws JSONException {
+        if (open.isEmpty() && !text.isEmpty()) throw new JSONException("Nesting problem: multiple top-level roots");
+        startValue();
+        text.append(bracket);
+        open.append(bracket);
+        scopeIsEmpty = true;
+        return this;
+    }
+
+    private JSONStringer end(char opening, char closing) throws JSONException {
+        if (!inside(opening) || keyAwaitsValue) throw nestingProblem();
+        open.setLength(open.length() - 1);
+        if (!scopeIsEmpty) newLine();
+        text.append(closing);
+        scopeIsEmpty = false;
+        return this;
+    }
+
+    private void startValue() throws JSONException {
+        if (inside('{') && !keyAwaitsValue) throw nestingProblem();
+        if (inside('[')) startItem();
+        keyAwaitsValue = false;
+    }
+
+    private void startItem() {
+        if (!scopeIsEmpty) text.append(',');
+        scopeIsEmpty = false;
+        newLine();
+    }
+
+    private void newLine() {
+        if (indent != null) text.append('\n').append(indent.repeat(open.length()));
+    }
+
+    private boolean inside(char bracket) {
+        return !open.isEmpty() && open.charAt(open.length() - 1) == bracket;
+    }
+
+    private static JSONException nestingProblem() {
+        return new JSONException("Nesting problem");
+    }
+}

@@ -1,0 +1,198 @@
+package org.json;
+
+import java.util.HexFormat;
+
+/**
+ * Parses JSON as leniently as Android documents: comments, single quotes, bare words, hexadecimal and octal numbers,
+ * {@code ;} for a comma, {@code =} or {@code =>} for a colon, and array elements left out.
+ */
+public class JSONTokener {
+    private static final int END = -1;
+    private static final String AFTER_WORD = "{}[]/\\:,=;# \t\f";
+
+    private final String text;
+    private int position;
+
+    public JSONTokener(String text) {
+        this.text = text != null && text.startsWith("\ufeff") ? text.substring(1) : text;
+    }
+
+    public Object nextValue() throws JSONException {
+        int first = nextToken();
+        if (first == END) throw syntaxError("End of input");
+        if (first == '{') return restOfObject();
+        if (first == '[') return restOfArray();
+        if (first == '"' || first == '\'') return nextString((char) first);
+        position--;
+        return word();
+    }
+
+    /** The rest of a string whose opening quote has been read. */
+    public String nextString(char quote) throws JSONException {
+        StringBuilder value = new StringBuilder();
+        while (more()) {
+            char c = next();
+            if (c == quote) return value.toString();
+            value.append(c == '\\' ? restOfEscape() : c);
+        }
+        throw syntaxError("Unterminated string");
+    }
+
+    public boolean more() {
+        return position < text.length();
+    }
+
+    public char next() {
+        return more() ? text.charAt(position++) : '\0';
+    }
+
+    public char next(char expected) throws JSONException {
+        char found = next();
+        if (found != expected) throw syntaxError("Expected " + expected + " but was " + found);
+        return found;
+    }
+
+    public String next(int length) throws JSONException {
+        if (length > text.length() - position) throw syntaxError(length + " is out of bounds");
+        position += length;
+        return text.substring(position - length, position);
+    }
+
+    public char nextClean() throws JSONException {
+        return (char) Math.max(nextToken(), 0);
+    }
+
+    public String nextTo(String stops) {
+        return upTo(stops).trim();
+    }
+
+    public String nextTo(char stop) {
+        return nextTo(String.valueOf(stop));
+    }
+
+    public void skipPast(String wanted) {
+        int index = text.indexOf(wanted, position);
+        position = index < 0 ? text.length() : index + wanted.length();
+    }
+
+    public char skipTo(char wanted) {
+        int index = text.indexOf(wanted, position);
+        if (index < 0) return '\0';
+        position = index;
+        return wanted;
+    }
+
+    public void back() {
+        position = Math.max(position - 1, 0);
+    }
+
+    public JSONException syntaxError(String message) {
+        return new JSONException(message + this);
+    }
+
+    @Override
+    public String toString() {
+        return " at character " + position + " of " + text;
+    }
+
+    public static int dehexchar(char digit) {
+        return HexFormat.isHexDigit(digit) ? HexFormat.fromHexDigit(digit) : -1;
+    }
+
+    private JSONObject restOfObject() throws JSONException {
+        JSONObject object = new JSONObject();
+        if (accept("}")) return object;
+        do {
+            Object name = nextValue();
+            if (!(name instanceof String)) {
+                throw syntaxError("Names must be strings, but " + name + " is of type " + name.getClass().getName());
+            }
+            if (!accept(":=")) throw syntaxError("Expected ':' after " + name);
+            if (text.startsWith(">", position)) position++;
+            object.put((String) name, nextValue());
+        } while (accept(",;"));
+        if (nextToken() != '}') throw syntaxError("Unterminated object");
+        return object;
+    }
+
+    private JSONArray restOfArray() throws JSONException {
+        JSONArray array = new JSONArray();
+        if (accept("]")) return array;
+        do {
+            skipBlanks();
+            if (!more()) break;
+            array.put(isAt(",;]") ? null : nextValue());
+        } while (accept(",;"));
+        if (nextToken() != ']') throw syntaxError("Unterminated array");
+        return array;
+    }
+
+    private char restOfEscape() throws JSONException {
+        if (!more()) throw syntaxError("Unterminated escape sequence");
+        char letter = next();
+        if (letter != 'u') {
+            int escape = "tbnrf".indexOf(letter);
+            return escape < 0 ? letter : "\t\b\n\r\f".charAt(escape);
+        }
+        if (position + 4 > text.length()) throw syntaxError("Unterminated escape sequence");
+        String digits = next(4);
+        try {
+            return (char) HexFormat.fromHexDigits(digits);
+        } catch (IllegalArgumentException e) {
+            throw syntaxError("Invalid escape sequence: " + digits);
+        }
+    }
+
+    /** A keyword, the narrowest number that fits, or else a string without quotes. */
+    private Object word() throws JSONException {
+        String word = upTo(AFTER_WORD);
+        if (word.isEmpty()) throw syntaxError("Expected literal value");
+        if (word.equalsIgnoreCase("null")) return JSONObject.NULL;
+        if (word.equalsIgnoreCase("true") || word.equalsIgnoreCase("false")) return Boolean.valueOf(word);
+        try {
+            boolean hexadecimal = word.regionMatches(true, 0, "0x", 0, 2);
+            long whole = hexadecimal ? Long.parseLong(word.substring(2), 16) : Long.parseLong(word, word.charAt(0) == '0' ? 8 : 10);
+            return whole == (int) whole ? (Object) (int) whole : (Object) whole;
+        } catch (NumberFormatException notWhole) {
+            return Coercion.DOUBLE.orElse(word, null) instanceof Double number ? number : word;
+        }
+    }
+
+    private String upTo(String stops) {
+        int start = position;
+        while (more() && !isAt(stops) && !isAt("\r\n")) position++;
+        return text.substring(start, position);
+    }
+
+    private int nextToken() throws JSONException {
+        skipBlanks();
+        return more() ? next() : END;
+    }
+
+    private boolean accept(String choices) throws JSONException {
+        skipBlanks();
+        boolean found = isAt(choices);
+        if (found) position++;
+        return found;
+    }
+
+    private boolean isAt(String choices) {
+        return more() && choices.indexOf(text.charAt(position)) >= 0;
+    }
+
+    private void skipBlanks() throws JSONException {
+        while (true) {
+            if (isAt(" \t\r\n")) {
+                position++;
+            } else if (isAt("#") || text.startsWith("//", position)) {
+                upTo("");
+            } else if (text.startsWith("/*", position)) {
+                int end = text.indexOf("*/", position + 2);
+                if (end < 0) throw syntaxError("Unterminated comment");
+                position = end + 2;
+            } else {
+                return;
+            }
+        }
+    }
+}
