@@ -1,0 +1,62 @@
+//! The options of Android's `dalvikvm`, in terms of ours.
+
+use anyhow::{Result, anyhow, bail};
+
+/// The hidden flag which says that the operand names a class on the class path, and not a file.
+pub(super) const NAMED_CLASS: &str = "--named-class";
+
+const WHOLE_WORDS: &[(&str, &[&str])] = &[
+    ("-cp", &[NAMED_CLASS, "--cp"]),
+    ("-classpath", &[NAMED_CLASS, "--cp"]),
+    ("-ea", &["--ea"]),
+    ("-enableassertions", &["--ea"]),
+    ("-showversion", &["--show-version"]),
+    ("-verbose:class", &["--log-classes"]),
+    ("-verbose:gc", &["--log-gc"]),
+    ("-Xint", &["--no-jit"]),
+];
+
+/// What follows the prefix is the value.
+const PREFIXES: &[(&str, &str)] = &[
+    ("-Xms", "--heap-start"),
+    ("-Xmx", "--heap-max"),
+    ("-Xss", "--stack-size"),
+    ("-Xlockprofthreshold:", "--lock-threshold"),
+];
+
+/// The items of `-Xgc:`, which are separated by commas.
+const GC_ITEMS: &[(&str, &str)] = &[
+    ("concurrent", "--gc=concurrent"),
+    ("noconcurrent", "--gc=stop-the-world"),
+    ("preverify", "--verify-before=true"),
+    ("nopreverify", "--verify-before=false"),
+    ("postverify", "--verify-after=true"),
+    ("nopostverify", "--verify-after=false"),
+    ("verifycardtable", "--verify-cards=true"),
+    ("noverifycardtable", "--verify-cards=false"),
+];
+
+/// `None` for a word that is not `dalvikvm`'s.
+pub(super) fn translate(word: &str) -> Result<Option<Vec<String>>> {
+    if let Some((_, ours)) = WHOLE_WORDS.iter().find(|(theirs, _)| *theirs == word) {
+        return Ok(Some(ours.iter().map(|&option| option.to_owned()).collect()));
+    }
+    if let Some(option) =
+        PREFIXES.iter().find_map(|(theirs, ours)| Some(format!("{ours}={}", word.strip_prefix(theirs)?)))
+    {
+        return Ok(Some(vec![option]));
+    }
+    if let Some(items) = word.strip_prefix("-Xgc:") {
+        let translate_item = |item| match GC_ITEMS.iter().find(|(theirs, _)| *theirs == item) {
+            Some(&(_, ours)) => Ok(ours.to_owned()),
+            None => Err(anyhow!(
+                "{word}: '{item}' is none of [no]concurrent, [no]preverify, [no]postverify, [no]verifycardtable"
+            )),
+        };
+        return items.split(',').map(translate_item).collect::<Result<_>>().map(Some);
+    }
+    if word.starts_with("-X") || word.starts_with("-verbose") {
+        bail!("{word}: unknown option; 'minidvm run --help' lists them");
+    }
+    Ok(None)
+}

@@ -1,0 +1,63 @@
+//! Puts the command first, supplies `run` when there is none, and fences off the words that are the program's.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use clap::{Arg, Command};
+
+use super::dalvikvm;
+use crate::suggest;
+
+pub(super) fn spell_out(grammar: &Command, words: Vec<OsString>) -> Result<Vec<OsString>> {
+    if words.iter().all(|word| ["-h", "--help", "-V", "--version"].iter().any(|flag| word == flag)) {
+        return Ok(words);
+    }
+    let mut words = words.into_iter();
+    let (mut command, mut spelled, mut operands) = (None, Vec::new(), 0);
+    while let Some(word) = words.next() {
+        let text = word.to_string_lossy().into_owned();
+        if text == "--" {
+            spelled.push(word);
+            break;
+        } else if text.starts_with('-') && text != "-" {
+            let options =
+                dalvikvm::translate(&text)?.map_or(vec![word], |ours| ours.into_iter().map(OsString::from).collect());
+            let wants_value = options.last().is_some_and(|last| takes_value(grammar, &last.to_string_lossy()));
+            spelled.extend(options);
+            spelled.extend(wants_value.then(|| words.next()).flatten());
+        } else if command.is_none() && operands == 0 && (text == "help" || grammar.find_subcommand(&text).is_some()) {
+            command = Some(text);
+        } else {
+            operands += 1;
+            if command.is_none() && !spelled.iter().any(|option| option == dalvikvm::NAMED_CLASS) {
+                refuse_mistyped_command(grammar, &text)?;
+            }
+            let last_of_ours = matches!((command.as_deref(), operands), (None | Some("run"), 1) | (Some("call"), 2));
+            spelled.extend(last_of_ours.then(|| "--".into()));
+            spelled.push(word);
+            if last_of_ours {
+                break;
+            }
+        }
+    }
+    Ok([command.as_deref().unwrap_or("run").into()].into_iter().chain(spelled).chain(words).collect())
+}
+
+/// Whether the next word is this option's value. An option means the same in every command that has it.
+fn takes_value(grammar: &Command, option: &str) -> bool {
+    let is_named = |argument: &&Arg| match option.strip_prefix("--") {
+        Some(long) => argument.get_long() == Some(long),
+        None => argument.get_short().is_some_and(|short| option.chars().eq(['-', short])),
+    };
+    let mut arguments = grammar.get_subcommands().flat_map(Command::get_arguments);
+    arguments.find(is_named).is_some_and(|argument| argument.get_action().takes_values())
+}
+
+fn refuse_mistyped_command(grammar: &Command, word: &str) -> Result<()> {
+    if word.bytes().all(|byte| byte.is_ascii_alphabetic()) && !Path::new(word).exists() {
+        let advice = suggest::nearest(word, grammar.get_subcommands().map(Command::get_name));
+        bail!("{word}: no such file or command{advice}");
+    }
+    Ok(())
+}

@@ -1,0 +1,161 @@
+//! `minidvm call`: runs one method, each line of a batch, or every call of a method that the program makes.
+
+mod answer;
+mod batch;
+mod caller;
+mod constants;
+mod invoke;
+mod sites;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use vm_interp::{Env, Loader};
+
+use crate::analysis::argument;
+use crate::analysis::catalog::{Catalog, MethodName};
+use crate::analysis::stand_ins::StandIns;
+use crate::analysis::stubs::Stub;
+use crate::analysis::value::{Value, json_list};
+use crate::input::{name_of, open_class_path, open_program};
+use crate::launch::Launch;
+use crate::options::VmFlags;
+use crate::progress;
+use answer::Answers;
+use batch::Batch;
+use caller::Caller;
+use invoke::{Invoker, Target};
+use sites::Site;
+
+const VALUES: &str = "\
+Arguments and stubs' values:
+  -7  0x1f  1.5  true         numbers and booleans
+  'a\\n\\ud800'                 a char or a String, with Java's escapes
+  hex:0a1b  base64:Chs=       a byte[]
+  '[1, 2]'                    any array, as JSON
+  null                        any reference";
+
+#[derive(Args)]
+#[command(after_help = VALUES)]
+pub struct Call {
+    /// The method sees this one, written a.B.f, as its caller
+    #[arg(long, value_name = "METHOD")]
+    caller: Option<String>,
+    /// Answer each line {"method", "args", "caller"} of this JSON Lines file; - is stdin
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["method", "all_sites"])]
+    batch: Option<PathBuf>,
+    /// Run every call of METHOD in FILE that has constant arguments
+    #[arg(long, conflicts_with_all = ["args", "caller"])]
+    all_sites: bool,
+    /// A dex file, APK, bundle, jar, class file, folder or .java file
+    file: PathBuf,
+    /// a.B.f, or 'La/B;->f(I[B)V'
+    #[arg(required_unless_present = "batch")]
+    method: Option<String>,
+    /// One for each parameter
+    args: Vec<String>,
+    #[command(flatten)]
+    flags: VmFlags,
+}
+
+/// What to do once the VM runs. Everything that can be refused has been by then.
+enum Job {
+    One(Target, Vec<Value>),
+    Batch(Batch),
+    AllSites(Target, Vec<Site>),
+}
+
+impl Call {
+    pub fn execute(self) -> Result<i32> {
+        let program = open_program(&self.file, &self.flags.class_path)?;
+        let class_path = [vec![program], open_class_path(&self.flags.class_path)?].concat();
+        let catalog = Catalog::new(&class_path)?;
+        let caller = self.caller.as_deref().map(Caller::parse).transpose().context("--caller")?;
+        let job = match &self.batch {
+            Some(path) => Job::Batch(Batch::open(path).with_context(|| name_of(path))?),
+            None => self.plan(&catalog).with_context(|| name_of(&self.file))?,
+        };
+
+        let mut launch = Launch::new(&self.flags, class_path, self.flags.is_sandboxed(true));
+        if !matches!(job, Job::One(..)) {
+            launch.stubs = Stub::refusing_exit(&catalog)?;
+        }
+        if let Job::Batch(batch) = &job {
+            launch.open_descriptors.push(batch.descriptor());
+        }
+        let mut stand_ins = StandIns::new(&catalog);
+        stand_ins.add_supertypes();
+        launch.add_stubs(&catalog, stand_ins)?;
+        launch.run(|env, loader| {
+            let status = job.run(env, loader, &catalog, caller.as_ref())?;
+            vm_library::halt(env, status)
+        })
+    }
+
+    fn plan(&self, catalog: &Catalog) -> Result<Job> {
+        let target = Target::find(catalog, &MethodName::parse(self.method.as_deref().unwrap_or_default())?)?;
+        if self.all_sites {
+            let sites = sites::find(catalog, &target.method);
+            return Ok(Job::AllSites(target, sites));
+        }
+        let arguments = argument::read_all(&target.parameters, &self.args, argument::from_word);
+        let arguments = arguments.with_context(|| target.method.to_string())?;
+        Ok(Job::One(target, arguments))
+    }
+}
+
+impl Job {
+    fn run(self, env: Env, loader: &'static Loader, catalog: &Catalog, caller: Option<&Caller>) -> Result<i32> {
+        let mut invoker = Invoker::new(loader);
+        match self {
+            Job::One(target, arguments) => return call_once(env, &mut invoker, &target, &arguments, caller),
+            Job::Batch(batch) => batch.answer(env, &mut invoker, catalog, caller)?,
+            Job::AllSites(target, sites) => call_sites(env, &mut invoker, &target, &sites)?,
+        }
+        Ok(0)
+    }
+}
+
+fn call_once(
+    env: Env,
+    invoker: &mut Invoker,
+    target: &Target,
+    arguments: &[Value],
+    caller: Option<&Caller>,
+) -> Result<i32> {
+    let Ok(result) = invoker.call(env, target, arguments, caller).and_then(|it| answer::as_java_prints(env, it)) else {
+        if let Some(thrown) = env.take_exception()
+            && thrown.call("printStackTrace", "()V", &[]).is_err()
+        {
+            env.take_exception();
+            eprintln!("{}", thrown.class());
+        }
+        return Ok(1);
+    };
+    if !target.method.signature.ends_with(")V") {
+        let line = format!("{}\n", result.plain(io::stdout().is_terminal()));
+        env.blocking(|| io::stdout().write_all(line.as_bytes()))?;
+    }
+    Ok(0)
+}
+
+fn call_sites(env: Env, invoker: &mut Invoker, target: &Target, sites: &[Site]) -> Result<()> {
+    let mut answers = Answers::take_stdout()?;
+    let bar = progress::bar("Calling", sites.len());
+    for site in sites {
+        let outcome = match &site.arguments {
+            Ok(arguments) => {
+                let result = invoker.call(env, target, arguments, Some(&Caller::at(site)));
+                format!(r#""args": {}, {}"#, json_list(arguments), answer::outcome(env, result))
+            }
+            Err(reason) => format!(r#""skipped": {}"#, Value::string(reason).json()),
+        };
+        let place = Value::string(&site.dex.smali_method(site.caller));
+        let members = format!(r#""site": {}, "pc": {}, {outcome}"#, place.json(), site.pc);
+        bar.suspend(|| answers.send(env, &members))?;
+        bar.inc(1);
+    }
+    Ok(())
+}

@@ -1,0 +1,127 @@
+//! `minidvm dex`: class files to dex.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use vm_dex::container::{Code, Container, ContainerError, Entry, ZipWriter, multidex_name};
+use vm_dex::write;
+use vm_library::open_container;
+
+use crate::input::name_of;
+use crate::options::ClassPathOption;
+use crate::output::Outputs;
+use crate::{class_files, javac};
+
+#[derive(Args)]
+pub struct Convert {
+    /// Class files, folders, jars or .java files
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// A .dex file, or a .jar, .zip or .apk of classes*.dex and the inputs' resources
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    #[command(flatten)]
+    class_path: ClassPathOption,
+}
+
+/// An input's name for messages, and its contents.
+type Source = (String, Container<'static>);
+
+impl Convert {
+    pub fn execute(self) -> Result<i32> {
+        let destination = Outputs::default().file(&self.output)?;
+        let (java, binary): (Vec<&Path>, _) =
+            self.inputs.iter().map(PathBuf::as_path).partition(|path| javac::is_source(path));
+        let mut sources: Vec<Source> = Vec::new();
+        let mut compiled = None;
+        if let Some(first) = java.first() {
+            let class_path =
+                binary.iter().map(|&path| path.to_owned()).chain(self.class_path.paths()).collect::<Vec<_>>();
+            let classes = compiled.insert(javac::compile(&java, &class_path).with_context(|| name_of(first))?);
+            sources.push((name_of(first), Container::folder(classes.path())));
+        }
+        for path in binary {
+            ensure!(!is_same_file(path, &self.output), "{}: the output would replace this input", path.display());
+            sources.push((name_of(path), open_container(path).with_context(|| name_of(path))?));
+        }
+
+        let (classes, rejects) = class_files::convert(&class_entries(&sources)?)?;
+        if let Some(reject) = rejects.first() {
+            bail!("{reject}");
+        }
+        let dex_files = write::write_multidex(&classes)?;
+        if is_zip_name(&self.output) {
+            let resources = resources(&sources)?;
+            destination.write(|file| {
+                let mut zip = ZipWriter::new(file);
+                dex_files.iter().enumerate().try_for_each(|(n, bytes)| zip.add_deflated(&multidex_name(n), bytes))?;
+                resources.iter().try_for_each(|(name, bytes)| zip.add_deflated(name, bytes))?;
+                zip.finish().map(drop)
+            })?;
+        } else if let [only] = &dex_files[..] {
+            destination.write(|file| file.write_all(only))?;
+        } else {
+            bail!(
+                "{}: these classes need {} dex files; name a .jar as the output",
+                self.output.display(),
+                dex_files.len()
+            );
+        }
+        Ok(0)
+    }
+}
+
+/// Each entry's name starts with that of its input.
+fn class_entries(sources: &[Source]) -> Result<Vec<Entry<'_>>> {
+    let mut all = Vec::new();
+    for (source, container) in sources {
+        match container.code() {
+            Ok(Code::Classes(entries)) => all.extend(entries.into_iter().map(|Entry { name, bytes }| Entry {
+                name: if name.is_empty() { source.clone() } else { format!("{source}: {name}") },
+                bytes,
+            })),
+            Ok(Code::Dex(_)) => bail!("{source}: this is dex already"),
+            Err(ContainerError::NoCode) => {}
+            Err(error) => return Err(error).context(source.clone()),
+        }
+    }
+    ensure!(!all.is_empty(), "{}: holds no class files", sources[0].0);
+    Ok(all)
+}
+
+/// The first file of a name wins, except that lists of service providers are joined.
+fn resources(sources: &[Source]) -> Result<BTreeMap<String, Vec<u8>>> {
+    let mut resources: BTreeMap<String, Vec<u8>> = BTreeMap::new();
+    for (source, container) in sources {
+        for name in container.names().context(source.clone())?.into_iter().filter(|name| is_resource(name)) {
+            let bytes = container.resource(&name).with_context(|| source.clone())?.unwrap_or_default();
+            match resources.get_mut(&name) {
+                None => drop(resources.insert(name, bytes.into_owned())),
+                Some(providers) if name.starts_with("META-INF/services/") => {
+                    providers.extend(b"\n".iter().chain(&*bytes))
+                }
+                Some(_) => {}
+            }
+        }
+    }
+    Ok(resources)
+}
+
+/// A jar's signature does not survive the change of its classes.
+fn is_resource(name: &str) -> bool {
+    let is_signature =
+        name.starts_with("META-INF/") && [".SF", ".RSA", ".DSA", ".EC"].iter().any(|end| name.ends_with(end));
+    !name.ends_with(".class") && !is_signature
+}
+
+fn is_zip_name(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| ["jar", "zip", "apk"].iter().any(|zip| extension.eq_ignore_ascii_case(zip)))
+}
+
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}

@@ -1,0 +1,65 @@
+//! `minidvm dump`: the disassembler.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use vm_dex::disassemble::Listing;
+use vm_dex::{ClassDef, Dex, EncodedMethod};
+
+use crate::input::{Code, class_descriptor, name_of, no_such_class, open_program};
+use crate::options::ClassPathOption;
+use crate::{messages, suggest};
+
+#[derive(Args)]
+pub struct Dump {
+    /// Only this class, as a.B or La/B;
+    #[arg(long, value_name = "NAME")]
+    class: Option<String>,
+    /// Only the methods with this name
+    #[arg(long, value_name = "NAME")]
+    method: Option<String>,
+    /// A dex file, APK, bundle, jar, class file or folder
+    file: PathBuf,
+}
+
+impl Dump {
+    pub fn execute(self) -> Result<i32> {
+        let code = Code::of(open_program(&self.file, &ClassPathOption::default())?)?;
+        let in_file = || name_of(&self.file);
+        code.rejects.iter().for_each(|reject| messages::complain(format_args!("{}: {reject}", in_file())));
+        let classes = self.chosen_classes(&code).with_context(in_file)?;
+        let mut out = BufWriter::new(io::stdout().lock());
+        if let Some(name) = &self.method {
+            for (dex, method) in methods_named(name, &classes).with_context(in_file)? {
+                Listing::new(dex, &mut out).method(&method)?;
+            }
+        } else {
+            for (dex, def) in classes {
+                Listing::new(dex, &mut out).class(&def)?;
+            }
+        }
+        out.flush()?;
+        Ok(0)
+    }
+
+    fn chosen_classes(&self, code: &Code) -> Result<Vec<(Dex<'static>, ClassDef<'static>)>> {
+        let Some(name) = &self.class else { return Ok(code.classes().collect()) };
+        let descriptor = class_descriptor(name);
+        let classes: Vec<_> = code.classes().filter(|(dex, def)| *dex.descriptor(def.class) == *descriptor).collect();
+        ensure!(!classes.is_empty(), no_such_class(name, code.class_names()));
+        Ok(classes)
+    }
+}
+
+fn methods_named<'a>(name: &str, classes: &[(Dex<'a>, ClassDef<'a>)]) -> Result<Vec<(Dex<'a>, EncodedMethod)>> {
+    let mut methods = Vec::new();
+    for (dex, def) in classes {
+        methods.extend(dex.class_data(def).unwrap_or_default().methods().map(|&method| (*dex, method)));
+    }
+    let bare_name = |(dex, method): &(Dex<'a>, EncodedMethod)| dex.string(dex.method_id(method.method).name).to_str();
+    let named: Vec<_> = methods.iter().filter(|method| bare_name(method) == name).copied().collect();
+    ensure!(!named.is_empty(), "no method named {name}{}", suggest::nearest(name, methods.iter().map(bare_name)));
+    Ok(named)
+}

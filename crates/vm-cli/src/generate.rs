@@ -1,0 +1,66 @@
+//! `minidvm generate`: the files that a package installs beside the executable.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::{Args, Command, ValueEnum};
+use clap_complete::Shell;
+use clap_mangen::Man;
+
+#[derive(Args)]
+pub struct Generate {
+    what: Document,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Document {
+    /// The man page
+    Man,
+    /// Completions for Bash
+    Bash,
+    /// Completions for Zsh
+    Zsh,
+    /// Completions for fish
+    Fish,
+    /// The licence and notices of the embedded class library
+    Notices,
+}
+
+impl Generate {
+    pub fn execute(self, mut grammar: Command) -> Result<i32> {
+        // clap_complete panics if a write fails, so it gets a buffer.
+        let mut text = Vec::new();
+        let mut completions = |shell| clap_complete::generate(shell, &mut grammar, "minidvm", &mut text);
+        match self.what {
+            Document::Bash => completions(Shell::Bash),
+            Document::Zsh => completions(Shell::Zsh),
+            Document::Fish => completions(Shell::Fish),
+            Document::Man => man_page(grammar, &mut text)?,
+            Document::Notices => text.extend(vm_image::notices().as_bytes()),
+        }
+        io::stdout().write_all(&text)?;
+        Ok(0)
+    }
+}
+
+/// One page for all the commands. Each command's own page is folded in, with its sections a level down.
+fn man_page(grammar: Command, page: &mut Vec<u8>) -> io::Result<()> {
+    let mut grammar = grammar.disable_help_subcommand(true);
+    grammar.build();
+    let top = Man::new(grammar.clone()).source(concat!("minidvm ", env!("CARGO_PKG_VERSION")));
+    top.render_title(page)?;
+    top.render_name_section(page)?;
+    top.render_synopsis_section(page)?;
+    for command in grammar.get_subcommands() {
+        let (man, mut sections) = (Man::new(command.clone()), Vec::new());
+        man.render_description_section(&mut sections)?;
+        man.render_synopsis_section(&mut sections)?;
+        man.render_options_section(&mut sections)?;
+        writeln!(page, ".SH \"MINIDVM {}\"", command.get_name().to_uppercase())?;
+        page.extend(
+            String::from_utf8_lossy(&sections).replace(".SH DESCRIPTION\n", "").replace(".SH ", ".SS ").bytes(),
+        );
+    }
+    let examples = grammar.get_after_help().map(ToString::to_string).unwrap_or_default();
+    writeln!(page, ".SH NOTES\n.nf\n{}\n.fi", examples.replace('-', "\\-").replace("\n'", "\n\\&'"))
+}

@@ -1,0 +1,129 @@
+//! What `run` and `call` share: from options and a class path to a VM that is ready for the program.
+//!
+//! The order matters. Output files are declared, then the sandbox is entered, and only then may a thread start.
+
+use std::os::fd::RawFd;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use nix::sys::resource::{Resource, getrlimit};
+use vm_interp::{Env, Loader};
+use vm_library::{PathEntry, Program};
+
+use crate::analysis::catalog::Catalog;
+use crate::analysis::stand_ins::{self, StandIns};
+use crate::analysis::stubs::{self, Stub};
+use crate::options::VmFlags;
+use crate::output::{Destination, Outputs};
+use crate::{messages, sandbox};
+
+/// The native stack that the main thread needs beyond its Java stack's size, for the VM's own frames.
+const NATIVE_STACK_EXTRA: usize = 1 << 20;
+
+pub struct Launch<'a> {
+    flags: &'a VmFlags,
+    class_path: Vec<&'static PathEntry>,
+    sandboxed: bool,
+    pub stubs: Vec<Stub>,
+    /// Those that the sandbox must not close.
+    pub open_descriptors: Vec<RawFd>,
+}
+
+/// The files that the options ask for.
+struct Files {
+    loaded_dex: Option<Destination>,
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(flags: &'a VmFlags, class_path: Vec<&'static PathEntry>, sandboxed: bool) -> Launch<'a> {
+        Launch { flags, class_path, sandboxed, stubs: Vec::new(), open_descriptors: Vec::new() }
+    }
+
+    /// Reads the `--stub` options, and puts the stand-ins, with what those add to them, on the class path.
+    pub fn add_stubs(&mut self, catalog: &Catalog, mut stand_ins: StandIns) -> Result<()> {
+        for rule in &self.flags.stubs {
+            self.stubs.push(Stub::parse(rule, catalog, &mut stand_ins)?);
+        }
+        self.class_path.extend(stand_ins.into_entry()?);
+        Ok(())
+    }
+
+    /// Runs `body` on the main thread of a new VM, with the system class loader. It ends the process itself, through
+    /// `vm_library`, and returns only to refuse the program.
+    pub fn run(self, body: impl FnOnce(Env, &'static Loader) -> Result<i32> + Send) -> Result<i32> {
+        if self.flags.show_version {
+            eprintln!("minidvm {}", *messages::VERSION);
+        }
+        let options = self.flags.vm_options()?;
+        let files = self.declare_files_and_confine()?;
+        let native_stack = options.stack_size + NATIVE_STACK_EXTRA;
+        with_native_stack(native_stack, || {
+            let vm = vm_library::new_vm(options).context("cannot reserve memory for the heap")?;
+            vm.attach(native_stack).context("cannot make the main thread's stack")?.with_env(|env| {
+                vm_library::boot(env).map_err(|_| pending_error(env)).context("the class library did not start")?;
+                let outcome = self.start(env, files).and_then(|loader| body(env, loader));
+                // Other threads may be running by now, so this one does not unwind and leave the VM.
+                std::process::exit(messages::status_of(outcome))
+            })
+        })
+    }
+
+    fn declare_files_and_confine(&self) -> Result<Files> {
+        let mut outputs = Outputs::default();
+        let loaded_dex = self.flags.save_loaded_dex.as_deref().map(|folder| outputs.by_hash(folder, "dex"));
+        let files = Files { loaded_dex: loaded_dex.transpose()? };
+        if self.sandboxed {
+            let paths = self.class_path.iter().filter_map(|entry| entry.path());
+            let folders: Vec<PathBuf> = paths.filter(|path| path.is_dir()).map(PathBuf::from).collect();
+            sandbox::enter(outputs, &folders, &self.open_descriptors)?;
+        }
+        Ok(files)
+    }
+
+    /// Everything between a booted VM and the program's first instruction.
+    fn start(self, env: Env, files: Files) -> Result<&'static Loader> {
+        stubs::install(env, self.stubs);
+        env.vm().missing_member_advice.get_or_init(|| stand_ins::advise);
+        if let Some(folder) = files.loaded_dex {
+            save_loaded_dex(env, folder);
+        }
+        let (class_path, properties) = (self.class_path, self.flags.properties());
+        let program = Program { class_path, properties, assertions: self.flags.ea };
+        vm_library::start_program(env, program).map_err(|_| pending_error(env))
+    }
+}
+
+fn save_loaded_dex(env: Env, folder: Destination) {
+    let save = move |env: Env, bytes: &[u8]| {
+        if let Err(error) = env.blocking(|| folder.write(|file| std::io::Write::write_all(file, bytes))) {
+            messages::complain(format_args!("{error:#}"));
+        }
+    };
+    vm_library::hooks(env.vm()).dex_opened.get_or_init(|| Box::new(save));
+}
+
+/// The process's own thread does if its stack is large enough, which saves starting another.
+fn with_native_stack<T: Send>(size: usize, body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    // The arguments and the environment may take a quarter of the limit.
+    if getrlimit(Resource::RLIMIT_STACK).is_ok_and(|(limit, _)| limit / 2 >= size as u64) {
+        return body();
+    }
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().name("main".into()).stack_size(size).spawn_scoped(scope, body);
+        thread.context("cannot start the main thread")?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// Takes the pending exception, and describes it and its causes without running Java code.
+pub fn pending_error(env: Env) -> anyhow::Error {
+    // A throwable without a cause names itself, and causes may form a ring.
+    const MOST_CAUSES: usize = 8;
+    let chain = std::iter::successors(env.take_exception(), |&thrown| {
+        thrown.get("cause").object().filter(|&cause| cause != thrown)
+    });
+    let described = chain.take(MOST_CAUSES).map(|thrown| match thrown.get("detailMessage").object() {
+        Some(message) => format!("{}: {}", thrown.class(), message.text()),
+        None => thrown.class().to_string(),
+    });
+    anyhow!(described.collect::<Vec<_>>().join(", caused by "))
+}

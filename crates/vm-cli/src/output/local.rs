@@ -1,0 +1,97 @@
+//! Writing a destination from a process that may touch files.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use sha1_smol::Sha1;
+use tempfile::TempPath;
+
+/// How a destination's files are named. No rule lets the writer choose a name.
+pub(super) enum Rule {
+    Whole(PathBuf),
+    ByHash { folder: PathBuf, extension: &'static str },
+}
+
+impl Rule {
+    pub fn path(&self) -> &Path {
+        match self {
+            Rule::Whole(path) | Rule::ByHash { folder: path, .. } => path,
+        }
+    }
+
+    pub fn check(&self) -> io::Result<()> {
+        match self {
+            // Opening a named pipe only to close it would end its reader.
+            Rule::Whole(path) if is_stream(path) => return Ok(()),
+            Rule::Whole(_) => {}
+            Rule::ByHash { folder, .. } => fs::create_dir_all(folder)?,
+        }
+        self.create().map(drop)
+    }
+
+    pub fn create(&self) -> io::Result<LocalFile> {
+        match self {
+            Rule::Whole(path) if is_stream(path) => {
+                Ok(LocalFile { file: File::create(path)?, draft: None, name: Name::Fixed(path.clone()) })
+            }
+            Rule::Whole(path) if path.is_dir() => Err(io::Error::from_raw_os_error(libc::EISDIR)),
+            // A link stays a link: the file that it leads to is replaced.
+            Rule::Whole(path) => LocalFile::draft(Name::Fixed(path.canonicalize().unwrap_or_else(|_| path.clone()))),
+            Rule::ByHash { folder, extension } => {
+                LocalFile::draft(Name::ByHash { folder: folder.clone(), extension, hash: Sha1::new() })
+            }
+        }
+    }
+}
+
+/// A device or a pipe, such as `/dev/stdout`, which a rename would destroy.
+fn is_stream(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+}
+
+pub(super) struct LocalFile {
+    file: File,
+    /// The hidden name that the file has until it is whole. Dropping it removes the file.
+    draft: Option<TempPath>,
+    name: Name,
+}
+
+enum Name {
+    Fixed(PathBuf),
+    ByHash { folder: PathBuf, extension: &'static str, hash: Sha1 },
+}
+
+impl LocalFile {
+    fn draft(name: Name) -> io::Result<LocalFile> {
+        let (folder, permissions) = match &name {
+            Name::Fixed(path) => (path.parent().unwrap_or(path), fs::metadata(path).ok().map(|old| old.permissions())),
+            Name::ByHash { folder, .. } => (folder.as_path(), None),
+        };
+        let draft = tempfile::Builder::new().prefix(".minidvm-").make_in(folder, |path| File::create_new(path))?;
+        if let Some(old) = permissions {
+            draft.as_file().set_permissions(Permissions::from_mode(old.mode() & 0o777))?;
+        }
+        let (file, draft) = draft.into_parts();
+        Ok(LocalFile { file, draft: Some(draft), name })
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if let Name::ByHash { hash, .. } = &mut self.name {
+            hash.update(bytes);
+        }
+        self.file.write_all(bytes)
+    }
+
+    pub fn commit(self) -> io::Result<PathBuf> {
+        let path = match self.name {
+            Name::Fixed(path) => path,
+            Name::ByHash { folder, extension, hash } => folder.join(format!("{}.{extension}", hash.digest())),
+        };
+        if let Some(draft) = self.draft {
+            draft.persist(&path)?;
+        }
+        Ok(path)
+    }
+}

@@ -1,0 +1,79 @@
+//! `minidvm verify`: the command and its report.
+
+mod survey;
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use rustc_hash::FxHashSet;
+use serde_json::json;
+use vm_dex::disassemble::printable;
+
+use crate::input::{Code, open_class_path, open_program};
+use crate::messages::is_closed_pipe;
+use crate::options::ClassPathOption;
+use survey::{Failure, Survey};
+
+#[derive(Args)]
+pub struct Verify {
+    #[command(flatten)]
+    class_path: ClassPathOption,
+    /// Print each failure as a line of JSON
+    #[arg(long)]
+    json: bool,
+    /// Hide the methods and classes that fail in this file too
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// A dex file, APK, bundle, jar, class file or folder
+    file: PathBuf,
+}
+
+impl Verify {
+    pub fn execute(self) -> Result<i32> {
+        let open = |path| Code::of(open_program(path, &self.class_path)?);
+        let code = open(&self.file)?;
+        let libraries = Code::of_all(&open_class_path(&self.class_path)?)?;
+        let baseline = self.baseline.as_deref().map(open).transpose()?;
+
+        let Survey { mut failures, methods, deferred } = Survey::of(&code, &libraries);
+        if let Some(baseline) = baseline.filter(|_| !failures.is_empty()) {
+            let old = Survey::of(&baseline, &libraries).failures;
+            let known: FxHashSet<_> = old.iter().map(Failure::subject).collect();
+            failures.retain(|failure| !known.contains(&failure.subject()));
+        }
+
+        // The verdict stands even if nobody reads the whole list.
+        self.print(&failures).or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
+        let failed = failures.iter().map(Failure::subject).collect::<FxHashSet<_>>().len();
+        let _ = writeln!(
+            io::stderr(),
+            "{} checked, {failed} failed, {} deferred",
+            count(methods, "method"),
+            count(deferred, "check")
+        );
+        Ok((failed > 0).into())
+    }
+
+    fn print(&self, failures: &[Failure]) -> io::Result<()> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        for Failure { class, place, message } in failures {
+            let line = match place {
+                _ if self.json => {
+                    let (method, pc) = place.clone().unzip();
+                    let [class, method, pc, message] = [json!(class), json!(method), json!(pc), json!(message)];
+                    format!(r#"{{"class": {class}, "method": {method}, "pc": {pc}, "message": {message}}}"#)
+                }
+                Some((method, pc)) => format!("{class}->{method} @{pc:#06x}: {message}"),
+                None => format!("{class}: {message}"),
+            };
+            writeln!(out, "{}", printable(&line))?;
+        }
+        out.flush()
+    }
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,59 @@
+//! The forms of FILE, and the commands that run nothing: `dex`, `dump` and `verify`.
+
+use crate::Shell;
+
+#[test]
+fn a_file_is_told_by_its_content() {
+    let shell = Shell::new();
+    shell.prints("cp samples.dex 'é a:b.APK' && minidvm 'é a:b.APK'", "[] null false");
+    shell.prints("minidvm <(cat samples.dex)", "[] null false");
+}
+
+#[test]
+fn every_command_refuses_a_bad_file_by_name() {
+    let shell = Shell::new();
+    shell.prints("head -c 200 samples.dex >cut.dex; : >empty.dex; echo text >text.dex; mkdir folder", "");
+    for file in ["cut.dex", "empty.dex", "text.dex", "folder", "absent.dex"] {
+        for command in ["run FILE", "call FILE a.B.f", "verify FILE", "dump FILE", "dex FILE -o out.dex"] {
+            shell.refuses(&format!("minidvm {}", command.replace("FILE", file)), &format!("minidvm: {file}: "));
+        }
+    }
+    assert!(!shell.path("out.dex").exists());
+}
+
+#[test]
+fn dex_keeps_resources_and_a_bad_class_file_sinks_only_the_conversion() {
+    let shell = Shell::new();
+    shell.prints("javac -d classes programs/Hello.java && echo kept >classes/note.txt", "");
+    shell.prints(
+        "minidvm dex classes -o app.jar && minidvm call --cp app.jar samples.dex Probe.resource note.txt",
+        "kept",
+    );
+    shell.refuses("minidvm dex classes -o absent/app.dex", "absent/app.dex: No such file");
+
+    shell.prints("head -c 40 classes/Hello.class >classes/Bad.class; cp app.jar before.jar", "");
+    shell.refuses("minidvm dex classes -o app.jar", "classes: Bad.class: ");
+    shell.prints("cmp app.jar before.jar && diff <(minidvm classes/) <(minidvm programs/hello.dex)", "");
+    shell.prints("minidvm verify classes | cut -d: -f1", "LBad;");
+}
+
+#[test]
+fn dump_filters_exactly_and_suggests_names() {
+    let shell = Shell::new();
+    let headers = "minidvm dump --class 'LSample;' --method pick samples.dex | grep -F .method";
+    shell.prints(headers, ".method LSample;->pick(I)I\n.method LSample;->pick(J)I");
+    shell.refuses("minidvm dump --class Smaple samples.dex", "did you mean Sample?");
+    shell.refuses("minidvm dump --method answr samples.dex", "did you mean answer?");
+}
+
+#[test]
+fn dump_is_quiet_on_a_closed_pipe() {
+    Shell::new().prints("mkfifo pipe; exec 3<>pipe 4>pipe 3<&-; minidvm dump samples.dex 2>&1 >&4", "");
+}
+
+#[test]
+fn a_baseline_hides_old_failures() {
+    let shell = Shell::new();
+    shell.throws("minidvm verify programs/notes/patched.apk", "2 failed");
+    shell.prints("minidvm verify --baseline programs/notes/patched.apk programs/notes/patched.apk", "");
+}

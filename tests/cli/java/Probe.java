@@ -1,0 +1,44 @@
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.Socket;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.concurrent.Callable;
+import java.util.concurrent.FutureTask;
+
+/** Touches only the current folder, and the loopback port that the test opened. */
+class Probe {
+    static String attempt(int port) throws Exception {
+        return attempt("read", () -> Files.readString(Path.of("private")))
+                + attempt("stat", () -> Files.size(Path.of("private")))
+                + attempt("write", () -> new FileOutputStream("written"))
+                + attempt("connect", () -> new Socket(InetAddress.getLoopbackAddress(), port))
+                + attempt("spawn", () -> new ProcessBuilder("true").start());
+    }
+
+    /** On a new thread, which the sandbox must cover too. */
+    private static String attempt(String what, Callable<Object> action) throws Exception {
+        FutureTask<String> task = new FutureTask<>(() -> {
+            try {
+                action.call();
+                return " " + what;
+            } catch (IOException denied) {
+                return "";
+            }
+        });
+        new Thread(task).start();
+        return task.get();
+    }
+
+    static String resource(String name) throws IOException {
+        return new String(Probe.class.getResourceAsStream(name).readAllBytes());
+    }
+
+    static void load(byte[] dex) throws ReflectiveOperationException {
+        Class.forName("dalvik.system.InMemoryDexClassLoader")
+                .getConstructor(java.nio.ByteBuffer.class, ClassLoader.class)
+                .newInstance(java.nio.ByteBuffer.wrap(dex), null);
+        Runtime.getRuntime().halt(0);
+    }
+}
