@@ -8,10 +8,13 @@
 //! | Where classes come from | `class_path` |
 //! | Natives | one module for each family of Java classes; `register` lists them |
 
+mod annotations;
 mod channels;
 mod class_path;
 mod fork;
 mod heap;
+mod intrinsics;
+mod invoke;
 mod io;
 mod lang;
 mod launch;
@@ -22,6 +25,8 @@ mod os;
 mod process;
 mod properties;
 mod reflect;
+mod stack_walker;
+mod strict_math;
 mod time_zone;
 mod zip;
 
@@ -34,9 +39,12 @@ pub use reflect::{field_of, method_of, reflect_field, reflect_method};
 
 /// Each family adds its own tables.
 fn register(natives: &Natives) {
+    annotations::register(natives);
     channels::register(natives);
     class_path::register(natives);
     heap::register(natives);
+    intrinsics::register(natives);
+    invoke::register(natives);
     io::register(natives);
     lang::register(natives);
     misc::register(natives);
@@ -44,6 +52,8 @@ fn register(natives: &Natives) {
     nio_fs::register(natives);
     process::register(natives);
     reflect::register(natives);
+    stack_walker::register(natives);
+    strict_math::register(natives);
     time_zone::register(natives);
     zip::register(natives);
 }

@@ -10,7 +10,7 @@ use super::handlers::call::{self, Target};
 use super::handlers::{array, field, intrinsic, moves, object};
 use super::link_dynamic;
 use super::machine::{Flow, Handler, Machine, handler};
-use crate::{Class, Env, Method, Obj, Result, errors};
+use crate::{Class, Env, Method, Obj, Probes, Result, errors};
 
 /// After this many changes of receiver, a call site gives up its inline cache. Until then, each one is profiled.
 pub(super) const MAX_MISSES: u32 = 32;
@@ -129,7 +129,8 @@ fn filled_array_class(env: Env, class: &'static Class) -> Result<&'static Class>
 fn link_call(m: Machine, env: Env, instruction: Instruction, kind: InvokeKind) -> Result<Flow> {
     let callee = m.method().resolve_callee(env, instruction.method(), kind)?;
     let invoke = |target| call::invoke(target, instruction.args.len());
-    let exact = |target| intrinsic::find(callee).unwrap_or_else(|| invoke(target));
+    let is_traced = env.vm().probes().contains(Probes::CALLS);
+    let exact = |target| intrinsic::find(callee).filter(|_| !is_traced).unwrap_or_else(|| invoke(target));
     if kind == InvokeKind::Static {
         let settled = initialize_for(m.method(), env, callee.class())?;
         return Ok(rewrite_call(m, exact(Target::Static), callee.word(), settled));

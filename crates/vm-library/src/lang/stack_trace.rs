@@ -31,7 +31,7 @@ impl Backtrace {
     /// Adds a frame, unless stack traces leave it out.
     pub fn push(&mut self, frame: &Frame) -> ControlFlow<()> {
         let method = frame.method;
-        if !frame.is_entering() && !method.flags().contains(AccessFlags::HIDDEN) && !method.class().is_hidden() {
+        if !frame.is_entering() && !is_hidden(method) {
             self.0.extend([method.word() as i32, frame.pc.unwrap_or(0) as i32]);
         }
         if self.depth() == MAX_DEPTH { Break(()) } else { Continue(()) }
@@ -55,6 +55,11 @@ impl Backtrace {
             describe(element, method, pc).map(|()| element)
         })
     }
+}
+
+/// Whether it is machinery that a program did not write, such as a lambda's class.
+pub(crate) fn is_hidden(method: &Method) -> bool {
+    method.flags().contains(AccessFlags::HIDDEN) || method.class().is_hidden()
 }
 
 /// Fills in a `StackTraceElement`.

@@ -7,6 +7,8 @@ mod convert;
 use vm_dex::AccessFlags;
 use vm_interp::{Class, ClassNatives, Env, Field, Method, Natives, Obj, ObjArray, Result, errors, natives};
 
+use crate::annotations;
+
 const NATIVES: &[ClassNatives] = natives! {
     "java/lang/Class" {
         "getDeclaredFields0" => declared_fields,
@@ -72,6 +74,7 @@ pub fn reflect_field<'e>(env: Env<'e>, field: &'static Field) -> Result<Obj<'e>>
     object.set("type", field.resolve_type(env)?.mirror(env)?);
     object.set("modifiers", (field.flags().bits() & FIELD_FLAGS) as i32);
     object.set("trustedFinal", is_trusted_final(field));
+    annotations::describe_field(object, field)?;
     Ok(object)
 }
 
@@ -85,7 +88,7 @@ pub fn reflect_method<'e>(env: Env<'e>, method: &'static Method) -> Result<Obj<'
         object.set("name", env.literal(method.name())?);
         object.set("returnType", method.return_type(env)?.mirror(env)?);
     }
-    object.set("exceptionTypes", env.mirrors(&[])?);
+    annotations::describe_executable(object, method)?;
     Ok(object)
 }
 

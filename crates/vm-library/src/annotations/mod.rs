@@ -1,0 +1,163 @@
+//! Annotations, for reflection.
+//!
+//! The ones that a program can see go to the library's parser in class-file form (`transcode`). Those of
+//! `dalvik.annotation` stand for the attributes of a class file, and answer the questions of `Class` (`nesting`) and
+//! of its members (`members`). A system annotation with values of the wrong type counts as absent.
+
+mod members;
+mod nesting;
+mod transcode;
+
+use vm_dex::{Annotation, ClassDef, Dex, EncodedValue, Mutf8Buf, TypeIdx, Visibility};
+use vm_interp::{Array, Class, ClassNatives, DexUnit, Env, Field, Method, Natives, Obj, Result, errors, natives};
+
+pub use self::members::{describe_executable, describe_field};
+use self::transcode::Transcoder;
+use crate::null;
+
+const NATIVES: &[ClassNatives] = natives! {
+    "java/lang/Class" {
+        "getGenericSignature0" => generic_signature,
+        "getRawAnnotations" => raw_annotations,
+        "getModifiers" => nesting::modifiers,
+        "getSimpleBinaryName0" => nesting::simple_name,
+        "getDeclaringClass0" => nesting::declaring_class,
+        "getEnclosingMethod0" => nesting::enclosing_method,
+        "getDeclaredClasses0" => nesting::member_classes,
+        "getNestHost0" => nesting::nest_host,
+        "getNestMembers0" => nesting::nest_members,
+        "getPermittedSubclasses0" => nesting::permitted_subclasses,
+        "isRecord0" => members::is_record,
+        "getRecordComponents0" => members::record_components,
+        // Dex has no place for the annotations on types.
+        "getRawTypeAnnotations" => null,
+    }
+    "java/lang/reflect/Executable" {
+        "getParameters0" => members::parameters,
+        "getTypeAnnotationBytes0" => null,
+    }
+    "java/lang/reflect/Field" {
+        "getTypeAnnotationBytes0" => null,
+    }
+    "jdk/internal/reflect/Reflection" {
+        "areNestMates" => nesting::are_nestmates,
+    }
+};
+
+pub(crate) fn register(natives: &Natives) {
+    natives.register(NATIVES);
+}
+
+fn generic_signature<'e>(env: Env<'e>, class: &'static Class) -> Result<Option<Obj<'e>>> {
+    Annotations::of_class(env, class)?.signature(env)
+}
+
+fn raw_annotations<'e>(env: Env<'e>, class: &'static Class) -> Result<Option<Array<'e, u8>>> {
+    Annotations::of_class(env, class)?.visible(env)
+}
+
+/// The annotations of a class, or of one of its members.
+struct Annotations {
+    class: &'static Class,
+    list: Vec<Annotation>,
+}
+
+impl Annotations {
+    fn of_class(env: Env, class: &'static Class) -> Result<Annotations> {
+        Ok(Annotations { class, list: read(env, class, |dex, def| dex.class_annotations(def))? })
+    }
+
+    fn of_field(env: Env, field: &Field) -> Result<Annotations> {
+        let class = field.class();
+        Ok(Annotations { class, list: read(env, class, |dex, def| dex.field_annotations(def, field.index()))? })
+    }
+
+    fn of_method(env: Env, method: &Method) -> Result<Annotations> {
+        let class = method.class();
+        Ok(Annotations { class, list: read(env, class, |dex, def| dex.method_annotations(def, method.index()))? })
+    }
+
+    fn unit(&self) -> &'static DexUnit {
+        self.class.unit().expect("a class with annotations has a definition")
+    }
+
+    fn dex(&self) -> &'static Dex<'static> {
+        self.unit().dex()
+    }
+
+    /// The annotation `dalvik.annotation.{name}`.
+    fn system(&self, name: &str) -> Option<&Annotation> {
+        self.list.iter().find(|annotation| {
+            let descriptor = self.dex().descriptor(annotation.ty).as_bytes();
+            let simple = descriptor.strip_prefix(b"Ldalvik/annotation/").and_then(|rest| rest.strip_suffix(b";"));
+            simple == Some(name.as_bytes())
+        })
+    }
+
+    fn element(&self, annotation: &str, element: &str) -> Option<&EncodedValue> {
+        self.system(annotation)?.element(self.dex(), element)
+    }
+
+    fn array(&self, annotation: &str, element: &str) -> Option<&[EncodedValue]> {
+        self.element(annotation, element).and_then(as_array)
+    }
+
+    fn types(&self, annotation: &str, element: &str) -> Option<Vec<TypeIdx>> {
+        self.array(annotation, element)?.iter().map(as_type).collect()
+    }
+
+    fn resolve(&self, env: Env, ty: TypeIdx) -> Result<&'static Class> {
+        self.unit().resolve_type(env, ty)
+    }
+
+    fn resolve_all(&self, env: Env, annotation: &str) -> Result<Vec<&'static Class>> {
+        self.types(annotation, "value").into_iter().flatten().map(|ty| self.resolve(env, ty)).collect()
+    }
+
+    /// The interned string that a value holds, if it holds one.
+    fn name<'e>(&self, env: Env<'e>, value: &EncodedValue) -> Result<Option<Obj<'e>>> {
+        let &EncodedValue::String(index) = value else { return Ok(None) };
+        env.literal(self.dex().string(index)).map(Some)
+    }
+
+    /// The generic signature, which dex keeps in pieces.
+    fn signature<'e>(&self, env: Env<'e>) -> Result<Option<Obj<'e>>> {
+        let Some(pieces) = self.array("Signature", "value") else { return Ok(None) };
+        let mut signature = Mutf8Buf::default();
+        for piece in pieces {
+            let &EncodedValue::String(index) = piece else { return Ok(None) };
+            signature.push(self.dex().string(index));
+        }
+        env.string_from_mutf8(&signature).map(Some)
+    }
+
+    /// Those that a program can see, as a `RuntimeVisibleAnnotations` attribute has them.
+    fn visible<'e>(&self, env: Env<'e>) -> Result<Option<Array<'e, u8>>> {
+        if !self.list.iter().any(is_visible) {
+            return Ok(None);
+        }
+        Transcoder::run(env, self.class, |out| out.annotations(&self.list)).map(Some)
+    }
+}
+
+/// Reads from the definition of `class`. An array or a primitive type has none, and so no annotations.
+fn read<T>(env: Env, class: &Class, reader: impl FnOnce(&Dex, &ClassDef) -> vm_dex::Result<Vec<T>>) -> Result<Vec<T>> {
+    let Some((unit, def)) = class.definition() else { return Ok(Vec::new()) };
+    reader(unit.dex(), &def).map_err(|error| env.throw(errors::CLASS_FORMAT, format_args!("{class}: {error}")))
+}
+
+fn is_visible(annotation: &Annotation) -> bool {
+    annotation.visibility == Visibility::Runtime
+}
+
+fn as_array(value: &EncodedValue) -> Option<&[EncodedValue]> {
+    if let EncodedValue::Array(values) = value { Some(values) } else { None }
+}
+
+fn as_type(value: &EncodedValue) -> Option<TypeIdx> {
+    if let &EncodedValue::Type(index) = value { Some(index) } else { None }
+}
+
+fn as_int(value: &EncodedValue) -> Option<i32> {
+    if let &EncodedValue::Int(number) = value { Some(number) } else { None }
+}

@@ -1,0 +1,60 @@
+//! The natives of `java.lang.invoke`.
+//!
+//! The library builds method handles itself, as classes that it spins and the converter turns into dex. From the VM it
+//! needs members found (`member_name`), and call sites linked, which the interpreter does.
+
+mod member_name;
+
+use std::sync::atomic::{Ordering, fence};
+
+use vm_interp::{ClassNatives, Env, Natives, Obj, Result, errors, natives};
+
+pub use self::member_name::{describe_method, method_of};
+
+/// The table, with an entry for each signature-polymorphic method.
+macro_rules! natives_with_polymorphic {
+    ($($class:literal: $($method:literal)*;)* { $($others:tt)* }) => {
+        natives! { $($class { $($method => called_reflectively),* })* $($others)* }
+    };
+}
+
+const NATIVES: &[ClassNatives] = natives_with_polymorphic! {
+    "java/lang/invoke/MethodHandle":
+        "invoke" "invokeExact" "invokeBasic"
+        "linkToStatic" "linkToSpecial" "linkToVirtual" "linkToInterface" "linkToNative";
+    "java/lang/invoke/VarHandle":
+        "get" "getOpaque" "getAcquire" "getVolatile" "set" "setOpaque" "setRelease" "setVolatile"
+        "compareAndSet" "compareAndExchange" "compareAndExchangeAcquire" "compareAndExchangeRelease"
+        "weakCompareAndSet" "weakCompareAndSetPlain" "weakCompareAndSetAcquire" "weakCompareAndSetRelease"
+        "getAndSet" "getAndSetAcquire" "getAndSetRelease" "getAndAdd" "getAndAddAcquire" "getAndAddRelease"
+        "getAndBitwiseOr" "getAndBitwiseOrAcquire" "getAndBitwiseOrRelease"
+        "getAndBitwiseAnd" "getAndBitwiseAndAcquire" "getAndBitwiseAndRelease"
+        "getAndBitwiseXor" "getAndBitwiseXorAcquire" "getAndBitwiseXorRelease";
+    {
+        "java/lang/invoke/MethodHandleNatives" {
+            "registerNatives" => crate::nothing,
+            "init" => member_name::init,
+            "expand" => member_name::expand,
+            "resolve" => member_name::resolve,
+            "objectFieldOffset" => member_name::field_offset,
+            "staticFieldOffset" => member_name::field_offset,
+            "staticFieldBase" => member_name::declaring_class,
+            "setCallSiteTargetNormal" => set_call_site_target,
+            "setCallSiteTargetVolatile" => set_call_site_target,
+        }
+    }
+};
+
+pub(crate) fn register(natives: &Natives) {
+    natives.register(NATIVES);
+}
+
+/// `invoke-polymorphic` never gets here: it is linked to the library's code.
+fn called_reflectively(env: Env) -> Result<()> {
+    Err(env.throw(errors::UNSUPPORTED_OPERATION, "a signature-polymorphic method needs invoke-polymorphic"))
+}
+
+fn set_call_site_target(_: Env, site: Obj, target: Obj) {
+    site.set("target", target);
+    fence(Ordering::SeqCst);
+}

@@ -1,0 +1,121 @@
+//! `StackWalker`.
+//!
+//! The library fetches frames in batches, from within calls that come and go above them. So a walker's `anchor` counts
+//! from the bottom of the stack: it is 1 more than the number of frames that it has yet to fetch.
+
+use std::ops::ControlFlow;
+
+use vm_dex::DexPc;
+use vm_interp::{ClassNatives, Env, Method, Natives, Obj, ObjArray, Result, args, errors, natives};
+
+use crate::invoke;
+use crate::lang::stack_trace;
+
+// The bits of a walker's mode.
+const CLASSES_ONLY: i64 = 0x2;
+const SHOW_HIDDEN: i64 = 0x20;
+const LIVE_VALUES: i64 = 0x100;
+
+const NATIVES: &[ClassNatives] = natives! {
+    "java/lang/StackStreamFactory" {
+        "checkStackWalkModes" => check_modes,
+    }
+    "java/lang/StackStreamFactory$AbstractStackWalker" {
+        "callStackWalk" => start,
+        "fetchStackFrames" "(JJII[Ljava/lang/Object;)I" => fetch,
+    }
+    "java/lang/StackTraceElement" {
+        "initStackTraceElement" => init_element,
+    }
+};
+
+pub(crate) fn register(natives: &Natives) {
+    natives.register(NATIVES);
+}
+
+fn check_modes(env: Env) -> Result<bool> {
+    let factory = env.boot_class("java/lang/StackStreamFactory")?;
+    let mirror = factory.mirror(env)?;
+    let modes = [
+        ("FILL_CLASS_REFS_ONLY", CLASSES_ONLY),
+        ("SHOW_HIDDEN_FRAMES", SHOW_HIDDEN),
+        ("FILL_LIVE_STACK_FRAMES", LIVE_VALUES),
+    ];
+    Ok(modes.iter().all(|&(name, bit)| i64::from(mirror.get_field(factory.field(name)).int()) == bit))
+}
+
+/// The frames that a walker in this mode sees, the outermost first.
+fn frames(env: Env, mode: i64) -> Vec<(&'static Method, DexPc)> {
+    let mut frames = Vec::new();
+    env.walk_frames::<()>(|frame| {
+        if !frame.is_entering() && (mode & SHOW_HIDDEN != 0 || !stack_trace::is_hidden(frame.method)) {
+            frames.push((frame.method, frame.pc.unwrap_or(0)));
+        }
+        ControlFlow::Continue(())
+    });
+    frames.reverse();
+    frames
+}
+
+/// Fetches the first batch, and runs the walk.
+fn start<'e>(
+    env: Env<'e>,
+    walker: Obj<'e>,
+    mode: i64,
+    skipped: i32,
+    count: i32,
+    first: i32,
+    buffer: ObjArray<'e>,
+) -> Result<Option<Obj<'e>>> {
+    if mode & LIVE_VALUES != 0 {
+        return Err(env.throw(errors::UNSUPPORTED_OPERATION, "a dex frame has no locals or operands to show"));
+    }
+    let is_own = |method: &Method| {
+        method.class().is_boot_class("java/lang/StackWalker")
+            || walker.is_instance_of(method.class()) && method.class() != env.known().object
+    };
+    let mut frames = frames(env, mode);
+    while frames.pop_if(|(method, _)| is_own(method)).is_some() {}
+    frames.truncate(frames.len().saturating_sub(skipped as usize));
+    let end = fill(&mut frames, mode, count, first, buffer)?;
+    let anchor = frames.len() as i64 + 1;
+    Ok(walker.call("doStackWalk", "(JIIII)Ljava/lang/Object;", args![anchor, skipped, count, first, end])?.object())
+}
+
+fn fetch(env: Env, walker: Obj, mode: i64, anchor: i64, count: i32, first: i32, buffer: ObjArray) -> Result<i32> {
+    let mut frames = frames(env, mode);
+    frames.truncate((anchor as usize).wrapping_sub(1));
+    let end = fill(&mut frames, mode, count, first, buffer)?;
+    walker.set("anchor", frames.len() as i64 + 1);
+    Ok(end)
+}
+
+/// Moves up to `count` of the innermost frames to the buffer, from index `first` on, and yields the index after them.
+fn fill(
+    frames: &mut Vec<(&'static Method, DexPc)>,
+    mode: i64,
+    count: i32,
+    first: i32,
+    buffer: ObjArray,
+) -> Result<i32> {
+    let mut end = first;
+    for index in (first as usize..buffer.len()).take(count as usize) {
+        let Some((method, pc)) = frames.pop() else { break };
+        if mode & CLASSES_ONLY != 0 {
+            buffer.store(index, Some(method.class().mirror(buffer.object().env())?))?;
+        } else if let Some(info) = buffer.get(index) {
+            invoke::describe_method(member_of(info)?, method)?;
+            info.set("bci", pc as i32);
+        }
+        end += 1;
+    }
+    Ok(end)
+}
+
+fn member_of(info: Obj) -> Result<Obj> {
+    info.get("memberName").object().ok_or_else(|| info.env().throw_null_pointer())
+}
+
+fn init_element(_: Env, element: Obj, info: Obj) -> Result<()> {
+    stack_trace::describe(element, invoke::method_of(member_of(info)?)?, info.get("bci").int() as DexPc)
+}
