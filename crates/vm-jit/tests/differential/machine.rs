@@ -1,0 +1,70 @@
+//! A VM over the embedded library, unbooted, and the generated programs.
+
+use std::cell::RefCell;
+use std::ops::ControlFlow;
+
+use vm_dex::{ClassDefIdx, Dex, Mutf8};
+use vm_interp::{ClassNatives, ClassSource, Definition, DexFile, Env, Obj, Result, Vm, VmOptions, natives};
+
+thread_local! {
+    /// The frames of each exception made since the test last looked.
+    pub static TRACES: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+}
+
+struct Classes {
+    library: &'static [DexFile],
+    programs: &'static [DexFile],
+}
+
+impl ClassSource for Classes {
+    fn find(&self, _: Env, descriptor: &Mutf8) -> Result<Option<Definition>> {
+        let in_library = vm_image::find_class(descriptor.as_bytes());
+        let found =
+            in_library.map(|at| Definition { file: &self.library[at.dex], class_def: ClassDefIdx(at.class_def) });
+        let in_program =
+            |file: &'static DexFile| Some(Definition { file, class_def: file.dex.find_class(descriptor)? });
+        Ok(found.or_else(|| self.programs.iter().find_map(in_program)))
+    }
+}
+
+fn note_trace<'e>(env: Env<'e>, this: Obj<'e>) -> Obj<'e> {
+    let mut trace = this.class().to_string();
+    env.walk_frames(|frame| {
+        trace += &format!(" < {}@{:x}", frame.method.name(), frame.pc.unwrap_or(0));
+        ControlFlow::<()>::Continue(())
+    });
+    TRACES.with_borrow_mut(|traces| traces.push(trace));
+    this
+}
+
+const NATIVES: &[ClassNatives] = natives! {
+    "java/lang/Object" { "getClass" => |_: Env, this: Obj| this.class() }
+    "java/lang/Class" {
+        "registerNatives" => |_: Env| (),
+        "desiredAssertionStatus" => |_: Env| false,
+        "getPrimitiveClass" => |env: Env, name: String| {
+            b"ZBCSIJFDV".iter().filter_map(|&letter| env.known().primitive(letter)).find(|class| class.name() == name)
+        },
+    }
+    "java/lang/Float" { "floatToRawIntBits" => |_: Env, value: f32| value.to_bits() as i32 }
+    "java/lang/Double" {
+        "doubleToRawLongBits" => |_: Env, value: f64| value.to_bits() as i64,
+        "longBitsToDouble" => |_: Env, bits: i64| f64::from_bits(bits as u64),
+    }
+    "java/lang/StringUTF16" { "isBigEndian" => |_: Env| cfg!(target_endian = "big") }
+    "java/lang/Throwable" { "fillInStackTrace" "(I)Ljava/lang/Throwable;" => note_trace }
+};
+
+pub fn open(files: impl Iterator<Item = &'static [u8]>) -> &'static [DexFile] {
+    let open = |bytes| DexFile { dex: Dex::open(bytes).unwrap(), origin: "a test".into(), self_contained: false };
+    Vec::from_iter(files.map(open)).leak()
+}
+
+pub fn with_vm<R>(options: VmOptions, programs: &'static [DexFile], body: impl FnOnce(Env) -> R) -> R {
+    let vm = Vm::new(options, Box::leak(Box::new(Classes { library: open(vm_image::dex_files()), programs }))).unwrap();
+    vm.natives.register(NATIVES);
+    vm.attach(1 << 20).unwrap().with_env(|env| {
+        env.load_core().and_then(|()| env.known().string.initialize(env)).unwrap();
+        body(env)
+    })
+}

@@ -1,0 +1,142 @@
+//! Generated programs do the same compiled as interpreted: the same results, stores, exceptions and stack traces.
+//!
+//! `SEEDS=100..5000` tries other programs than the usual ones.
+
+mod assembler;
+mod generator;
+mod machine;
+mod program;
+
+use std::num::NonZeroU32;
+use std::ops::Range;
+
+use fastrand::Rng;
+use vm_heap::HeapOptions;
+use vm_interp::{Class, Env, Obj, Result, Value, VmOptions, args};
+use vm_jit::JitOptions;
+
+use crate::machine::{TRACES, with_vm};
+use crate::program::{Names, SHAPES, STATIC_METHODS};
+
+const ROUNDS: usize = 60;
+/// Until this round the arguments are tame, so that the compiler makes bets that the later ones break.
+const FIRST_WILD_ROUND: usize = 25;
+
+#[test]
+fn code_that_is_compiled_before_it_has_run_agrees_with_the_interpreter() {
+    compare(0..40, 0, HeapOptions::default());
+}
+
+#[test]
+fn code_that_is_compiled_from_a_profile_agrees_with_the_interpreter() {
+    compare(40..120, 12, HeapOptions::default());
+}
+
+#[test]
+fn compiled_code_shows_the_collector_every_reference() {
+    let (stress, usual) = (NonZeroU32::new(7), HeapOptions::default());
+    compare(120..150, 5, HeapOptions { stress, concurrent: false, verify_before: true, verify_cards: true, ..usual });
+}
+
+fn compare(usual_seeds: Range<u64>, threshold: u32, heap: HeapOptions) {
+    let parse = |text: String| text.split_once("..").map(|(start, end)| start.parse().unwrap()..end.parse().unwrap());
+    let seeds = std::env::var("SEEDS").ok().and_then(parse).unwrap_or(usual_seeds);
+    let programs = machine::open(seeds.clone().map(|seed| &*program::generate(seed).leak()));
+    let run = |env: Env, seed| env.scope(|env| run_program(env, seed)).unwrap();
+    let expected: Vec<_> =
+        with_vm(VmOptions::default(), programs, |env| seeds.clone().map(|it| run(env, it)).collect());
+    with_vm(VmOptions { heap, ..VmOptions::default() }, programs, |env| {
+        vm_jit::install(env.vm(), JitOptions { threshold: Some(threshold), perf_map: false }).unwrap();
+        for (seed, expected) in seeds.zip(expected) {
+            for (round, (found, expected)) in run(env, seed).into_iter().zip(expected).enumerate() {
+                assert_eq!(found, expected, "seed {seed}, round {round}");
+            }
+            let mut entries = shape_class(env, seed, 0).unwrap().direct_methods().iter().filter(|it| it.is_static());
+            assert!(entries.all(|method| method.compiled().is_some()), "seed {seed} was not compiled");
+        }
+    });
+}
+
+fn shape_class(env: Env, seed: u64, number: usize) -> Result<&'static Class> {
+    let descriptor = Names(seed).of(SHAPES[number].0).to_string();
+    env.boot_class(&descriptor[1..descriptor.len() - 1])
+}
+
+/// What each round has done, as text.
+fn run_program(env: Env, seed: u64) -> Result<Vec<String>> {
+    let mut random = Rng::with_seed(seed);
+    let classes = (0..SHAPES.len()).map(|number| shape_class(env, seed, number)).collect::<Result<Vec<_>>>()?;
+    let methods: Vec<_> = classes[0].direct_methods().iter().filter(|method| method.is_static()).collect();
+    let statics = classes[0].initialized_mirror(env)?;
+    let round = |round: usize| {
+        env.scope(|env| {
+            let mut text = String::new();
+            for method in &methods[..STATIC_METHODS] {
+                let arguments = arguments(env, &mut random, &classes, round >= FIRST_WILD_ROUND)?;
+                statics.set_field(classes[0].field("fuel"), 12);
+                match env.invoke(method, &arguments) {
+                    Ok(result) => text += &describe(result),
+                    Err(_) => text += &describe(env.take_exception().unwrap().get("detailMessage")),
+                }
+                let fields = classes[0].static_fields().iter().map(|field| statics.within(env).get_field(field));
+                text.extend(arguments.into_iter().chain(fields).map(describe).chain(TRACES.take()));
+            }
+            Ok(text)
+        })
+    };
+    (0..ROUNDS).map(round).collect()
+}
+
+/// A value for each of `program::VARIABLES`.
+fn arguments<'e>(env: Env<'e>, random: &mut Rng, classes: &[&'static Class], wild: bool) -> Result<Vec<Value<'e>>> {
+    let mut source = random.fork();
+    let mut class = || classes[if wild { source.usize(..classes.len()) } else { 1 }];
+    let shapes = env.new_object_array(if wild && random.bool() { classes[1] } else { classes[0] }, 8)?;
+    (0..8).try_for_each(|index| shapes.store(index, Some(env.allocate(classes[1])?)))?;
+    let mut number = || match random.u32(..if wild { 8 } else { 1 }) {
+        0..4 => random.i64(1..9),
+        4 => random.i64(-2..1),
+        5 => [i64::MIN, i64::MAX, i32::MIN.into(), i32::MAX.into()][random.usize(..4)],
+        _ => random.i64(..),
+    };
+    let numbers: [i64; 8] = std::array::from_fn(|_| number());
+    let [a, b, c, d, e, f, g, _] = numbers;
+    let mut some = || &numbers[..if wild { random.usize(..9) } else { 8 }];
+    let mut ints = || env.array_from(&Vec::from_iter(some().iter().map(|&it| it as i32)));
+    let (first_ints, second_ints) = (ints()?, ints()?);
+    let bytes = env.array_from(&Vec::from_iter(some().iter().map(|&it| it as i8)))?;
+    let doubles = env.array_from(&Vec::from_iter(some().iter().map(|&it| it as f64 / 4.0)))?;
+    let [this, other, any] = [env.allocate(class())?, env.allocate(class())?, env.allocate(class())?];
+    let (a, b, c, f, g) = (a as i32, b as i32, c as i32, f as f32 / 2.0, g as f64 / 3.0);
+    let mut values =
+        args![this, other, a, b, c, d, e, f, g, first_ints, second_ints, bytes, doubles, shapes, any].to_vec();
+    if wild {
+        // Aliases, and now and then a null or an object of another type.
+        match random.u32(..12) {
+            0 | 1 => (values[1], values[10]) = (values[0], values[9]),
+            2 => values[14] = values[random.usize(9..14)],
+            3 => values[[0, 1, 9, 10, 11, 13, 14][random.usize(..7)]] = Value::NULL,
+            _ => {}
+        }
+    }
+    Ok(values)
+}
+
+fn describe(value: Value) -> String {
+    let Value::Object(Some(object)) = value else { return format!("{value:?} ") };
+    let shallow = |value| match value {
+        Value::Object(Some(object)) => format!("{} ", Obj::class(object)),
+        other => format!("{other:?} "),
+    };
+    let contents = match object.class().descriptor().as_bytes() {
+        b"Ljava/lang/String;" => object.text(),
+        b"[I" => format!("{:?}", object.as_array::<i32>().unwrap().to_vec()),
+        b"[B" => format!("{:?}", object.as_array::<i8>().unwrap().to_vec()),
+        b"[D" => format!("{:?}", object.as_array::<f64>().unwrap().to_vec()),
+        [b'[', ..] => object.as_object_array().unwrap().iter().map(Value::Object).map(shallow).collect(),
+        _ => {
+            object.class().ancestry().flat_map(Class::instance_fields).map(|it| shallow(object.get_field(it))).collect()
+        }
+    };
+    format!("{}({contents}){}\n", object.class(), if object.holds_lock() { " locked" } else { "" })
+}
