@@ -15,7 +15,17 @@ use crate::launch::{Launch, pending_error};
 use crate::options::VmFlags;
 use crate::{javac, suggest};
 
+const EXAMPLES: &str = "\
+dalvikvm's options work too, and with -cp the operand is a class: -cp -Xms -Xmx -Xss -Xint -Xlockprofthreshold:
+-Xgc:[no]concurrent,[no]preverify,[no]postverify,[no]verifycardtable -verbose:gc -verbose:class -ea -showversion
+
+Examples:
+  minidvm run Hello.java
+  minidvm run --main com.x.Tool --cp lib.jar app.apk one two
+  minidvm -Xmx64m -cp app.dex:lib.jar com.x.Tool";
+
 #[derive(Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Run {
     /// The class whose main method runs [default: the manifest's, the only one, or Main]
     #[arg(long, value_name = "CLASS")]

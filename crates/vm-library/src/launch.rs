@@ -119,6 +119,12 @@ pub fn run_main(env: Env, class: &'static Class, main: &'static Method, argument
 pub fn shut_down(env: Env, status: i32) -> ! {
     env.retire_peer();
     env.await_non_daemon_threads();
+    exit(env, status)
+}
+
+/// As [`shut_down`], but waits for no thread.
+pub fn exit(env: Env, status: i32) -> ! {
+    env.retire_peer();
     // A hook can only have been added through this class.
     if env.vm().boot_loader().loaded(vm_dex::Mutf8::new(b"Ljava/lang/Shutdown;")).is_some() {
         // As in Java, nothing that goes wrong this late is reported.

@@ -34,7 +34,7 @@ use vm_interp::{Env, Natives, Obj};
 
 pub use class_path::{OpenError, PathEntry, open_container};
 pub use fork::preload;
-pub use launch::{Hooks, Program, boot, halt, hooks, main_method, new_vm, run_main, shut_down, start_program};
+pub use launch::{Hooks, Program, boot, exit, halt, hooks, main_method, new_vm, run_main, shut_down, start_program};
 pub use reflect::{field_of, method_of, reflect_field, reflect_method};
 
 /// Each family adds its own tables.

@@ -27,7 +27,7 @@ pub use error::VerifyError;
 pub use graph::{Block, FlowGraph, Node};
 pub use hierarchy::Hierarchy;
 pub use kinds::{Kinds, RegKind};
-pub use links::LinkChecker;
+pub use links::{LinkChecker, Links};
 pub use liveness::Liveness;
 pub use operands::written;
 pub use reg_set::RegSet;

@@ -21,8 +21,25 @@ pub struct LinkChecker<'p> {
 struct Cache {
     /// `None` if the class is junk.
     members: Vec<OnceLock<Option<Box<ClassData>>>>,
-    field_is_lacking: Vec<OnceLock<bool>>,
-    method_is_lacking: Vec<OnceLock<bool>>,
+    fields: Vec<OnceLock<Answer>>,
+    methods: Vec<OnceLock<Answer>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Answer {
+    NotLacking,
+    Lacking,
+    /// Its class is missing, or a supertype that might have it.
+    Unknown,
+}
+
+/// What the references of one method come to.
+#[derive(Debug, Default)]
+pub struct Links {
+    /// Those to members that are certainly absent.
+    pub errors: Vec<VerifyError>,
+    /// How many cannot be checked, because a type is missing.
+    pub deferred: usize,
 }
 
 fn cells<T>(count: u32) -> Vec<OnceLock<T>> {
@@ -37,57 +54,61 @@ impl<'p> LinkChecker<'p> {
             let count = |count| if checked.contains(&file) { count } else { 0 };
             Cache {
                 members: cells(dex.class_count()),
-                field_is_lacking: cells(count(dex.field_count())),
-                method_is_lacking: cells(count(dex.method_count())),
+                fields: cells(count(dex.field_count())),
+                methods: cells(count(dex.method_count())),
             }
         });
         LinkChecker { path, caches: caches.collect(), checked }
     }
 
-    /// The references in `code`, a method of the checked file with this position, to members that are certainly absent.
-    /// A member is not reported if a missing supertype might have it.
-    pub fn check(&self, file: usize, code: &CodeItem<'_>) -> Vec<VerifyError> {
+    /// Checks the references in `code`, a method of the checked file with this position.
+    pub fn check(&self, file: usize, code: &CodeItem<'_>) -> Links {
         let (dex, cache) = (&self.path.files()[file], &self.caches[file]);
-        let mut errors = Vec::new();
+        let mut links = Links::default();
         for (pc, instruction) in code.instructions().map_while(Result::ok) {
             let (member, answers) = match instruction.opcode.index_kind() {
-                IndexKind::Field => (MemberIdx::Field(instruction.field()), &cache.field_is_lacking),
-                IndexKind::Method => (MemberIdx::Method(instruction.method()), &cache.method_is_lacking),
+                IndexKind::Field => (MemberIdx::Field(instruction.field()), &cache.fields),
+                IndexKind::Method => (MemberIdx::Method(instruction.method()), &cache.methods),
                 _ => continue,
             };
-            let answer = answers.get(instruction.index as usize);
-            if answer.is_some_and(|answer| *answer.get_or_init(|| self.is_lacking(dex, member))) {
+            let answer =
+                answers.get(instruction.index as usize).map(|it| *it.get_or_init(|| self.look_up(dex, member)));
+            links.deferred += usize::from(matches!(answer, Some(Answer::Unknown)));
+            if let Some(Answer::Lacking) = answer {
                 let name = match member {
                     MemberIdx::Field(field) => format!("field {}", dex.pretty_field(field)),
                     MemberIdx::Method(method) => format!("method {}", dex.pretty_method(method)),
                 };
                 let class = descriptor::source_form(dex.descriptor(owner(dex, member)));
-                errors.push(VerifyError::new(pc, format_args!("{class} neither declares nor inherits the {name}")));
+                links
+                    .errors
+                    .push(VerifyError::new(pc, format_args!("{class} neither declares nor inherits the {name}")));
             }
         }
-        errors
+        links
     }
 
-    fn is_lacking(&self, dex: &Dex<'_>, member: MemberIdx) -> bool {
+    fn look_up(&self, dex: &Dex<'_>, member: MemberIdx) -> Answer {
         let owner = dex.descriptor(owner(dex, member));
-        if !self.path.definition(owner).is_some_and(|definition| self.checked.contains(&definition.file)) {
-            return false;
+        let is_checked = |definition: Definition| self.checked.contains(&definition.file);
+        if owner.first() == b'[' || self.path.definition(owner).is_some_and(|it| !is_checked(it)) {
+            return Answer::NotLacking;
         }
         let mut pending: Vec<&Mutf8> = vec![owner];
         let mut seen = FxHashSet::default();
         while let Some(class) = pending.pop() {
-            let Some(definition) = self.path.definition(class) else { return false };
+            let Some(definition) = self.path.definition(class) else { return Answer::Unknown };
             if !seen.insert(definition) {
                 continue;
             }
             if self.may_declare(definition, dex, member) {
-                return false;
+                return Answer::NotLacking;
             }
             let home = &self.path.files()[definition.file];
             let def = home.class_def(definition.class);
             pending.extend(def.interfaces.iter().chain(def.superclass).map(|ty| home.descriptor(ty)));
         }
-        true
+        Answer::Lacking
     }
 
     fn may_declare(&self, definition: Definition, dex: &Dex<'_>, member: MemberIdx) -> bool {

@@ -1,7 +1,7 @@
 //! Moves values into the VM and out of it.
 
 use vm_dex::Mutf8;
-use vm_interp::{Element, Env, Loader, Obj, Result, Value as VmValue, args};
+use vm_interp::{Class, Element, Env, Loader, Obj, Result, Value as VmValue, args};
 
 use super::value::Value;
 
@@ -33,26 +33,28 @@ pub fn import<'e>(env: Env<'e>, loader: &'static Loader, value: &Value, letter: 
 fn import_array<'e>(env: Env<'e>, loader: &'static Loader, descriptor: &str, elements: &[Value]) -> Result<Obj<'e>> {
     let class = loader.resolve(env, &Mutf8::encode(descriptor))?;
     let component = class.component().expect("the descriptor is an array's");
+    let array = env.allocate_array(class, elements.len() as i32)?;
     let values = elements.iter().map(|element| import(env, loader, element, component.letter()));
     let values = values.collect::<Result<Vec<_>>>()?;
     match component.letter() {
-        b'Z' => primitives(env, &values, |value| u8::from(value.boolean())),
-        b'S' => primitives(env, &values, VmValue::short),
-        b'C' => primitives(env, &values, VmValue::char),
-        b'I' => primitives(env, &values, VmValue::int),
-        b'J' => primitives(env, &values, VmValue::long),
-        b'F' => primitives(env, &values, VmValue::float),
-        b'D' => primitives(env, &values, VmValue::double),
+        b'Z' => fill(array, &values, |value| u8::from(value.boolean())),
+        b'S' => fill(array, &values, VmValue::short),
+        b'C' => fill(array, &values, VmValue::char),
+        b'I' => fill(array, &values, VmValue::int),
+        b'J' => fill(array, &values, VmValue::long),
+        b'F' => fill(array, &values, VmValue::float),
+        b'D' => fill(array, &values, VmValue::double),
         _ => {
-            let array = env.new_object_array(component, values.len())?;
-            values.iter().enumerate().try_for_each(|(index, value)| array.store(index, value.object()))?;
-            Ok(array.object())
+            let objects = array.as_object_array().expect("a byte[] is not given by its elements");
+            values.iter().enumerate().try_for_each(|(index, value)| objects.store(index, value.object()))?;
         }
     }
+    Ok(array)
 }
 
-fn primitives<'e, T: Element>(env: Env<'e>, values: &[VmValue<'e>], get: fn(VmValue<'e>) -> T) -> Result<Obj<'e>> {
-    Ok(env.array_from(&values.iter().copied().map(get).collect::<Vec<T>>())?.object())
+fn fill<'e, T: Element>(array: Obj<'e>, values: &[VmValue<'e>], get: fn(VmValue<'e>) -> T) {
+    let elements: Vec<T> = values.iter().copied().map(get).collect();
+    array.as_array().expect("it was made for these elements").write(0, &elements);
 }
 
 /// An object that is no array and no boxed primitive becomes its `toString`, which may throw. `void` becomes null.
@@ -78,14 +80,22 @@ fn export_within<'e>(value: VmValue<'e>, outer: &mut Vec<Obj<'e>>) -> Result<Val
     Ok(Value::array(&object.class().descriptor().to_str(), elements?))
 }
 
-fn elements_of<'e>(array: Obj<'e>) -> Vec<VmValue<'e>> {
-    fn all<'e, T: Element + Into<VmValue<'e>>>(array: Obj<'e>) -> Option<Vec<VmValue<'e>>> {
-        Some(array.as_array::<T>()?.to_vec().into_iter().map(T::into).collect())
+fn elements_of(array: Obj) -> Vec<VmValue> {
+    fn all<'e, T: Element>(array: Obj<'e>, wrap: fn(T) -> VmValue<'e>) -> Option<Vec<VmValue<'e>>> {
+        Some(array.as_array::<T>()?.to_vec().into_iter().map(wrap).collect())
     }
-    let booleans = || Some(array.as_array::<u8>()?.to_vec().into_iter().map(|it| (it != 0).into()).collect());
-    let objects = || Some(array.as_object_array()?.iter().map(VmValue::Object).collect());
-    let numbers = [all::<i8>, all::<i16>, all::<u16>, all::<i32>, all::<i64>, all::<f32>, all::<f64>];
-    numbers.iter().find_map(|elements| elements(array)).or_else(booleans).or_else(objects).unwrap_or_default()
+    let elements = match array.class().component().map(Class::letter) {
+        Some(b'Z') => all(array, |byte: u8| VmValue::Boolean(byte != 0)),
+        Some(b'B') => all(array, VmValue::Byte),
+        Some(b'S') => all(array, VmValue::Short),
+        Some(b'C') => all(array, VmValue::Char),
+        Some(b'I') => all(array, VmValue::Int),
+        Some(b'J') => all(array, VmValue::Long),
+        Some(b'F') => all(array, VmValue::Float),
+        Some(b'D') => all(array, VmValue::Double),
+        _ => array.as_object_array().map(|objects| objects.iter().map(VmValue::Object).collect()),
+    };
+    elements.unwrap_or_default()
 }
 
 /// `String.valueOf`

@@ -7,10 +7,13 @@ use std::ffi::OsString;
 
 use anyhow::{Result, anyhow};
 use clap::error::ErrorKind;
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{Args, CommandFactory, FromArgMatches, Parser};
 
 use crate::messages::VERSION;
+use crate::options::VmFlags;
 use crate::{call, dex, dump, generate, run, verify};
+
+const ABOUT_MINIDVM: [&str; 5] = ["-h", "--help", "help", "-V", "--version"];
 
 const USAGE: &str = "minidvm [run] [OPTIONS] FILE [ARGS]...
        minidvm COMMAND [OPTIONS] ...
@@ -18,7 +21,7 @@ const USAGE: &str = "minidvm [run] [OPTIONS] FILE [ARGS]...
 
 const EXAMPLES: &str = "\
 FILE is a dex file, an APK, a bundle of split APKs, a jar, a class file, a folder of class files or a .java file.
-'minidvm COMMAND --help' lists a command's options.
+These options are those of run and call; 'minidvm COMMAND --help' lists all of a command's.
 
 Examples:
   minidvm app.dex one two                            Run main with two arguments
@@ -48,9 +51,14 @@ pub enum Command {
 }
 
 /// `words` starts after the executable's name. A request for help is answered here, and ends the process.
-pub fn parse(words: Vec<OsString>) -> Result<Command> {
-    let grammar = Command::command();
-    let words = shorthand::spell_out(&grammar, words)?;
+pub fn parse(mut words: Vec<OsString>) -> Result<Command> {
+    let mut grammar = Command::command();
+    if words.iter().all(|word| ABOUT_MINIDVM.iter().any(|known| word == known)) {
+        // Since `run` may be left out, its options belong on the first page of help.
+        grammar = VmFlags::augment_args(grammar);
+    } else {
+        words = shorthand::spell_out(&grammar, words)?;
+    }
     let matches = grammar.try_get_matches_from([OsString::from("minidvm")].into_iter().chain(words));
     matches.and_then(|mut matches| Command::from_arg_matches_mut(&mut matches)).map_err(|error| {
         if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
@@ -87,7 +95,6 @@ mod tests {
     fn run_may_follow_its_options_or_be_left_out() {
         assert_eq!(spelled_out("--main dump run a.dex"), "run --main dump -- a.dex");
         assert_eq!(spelled_out("-D a=b a.dex verify"), "run -D a=b -- a.dex verify");
-        assert_eq!(spelled_out("--help"), "--help");
     }
 
     #[test]

@@ -10,9 +10,6 @@ use super::dalvikvm;
 use crate::suggest;
 
 pub(super) fn spell_out(grammar: &Command, words: Vec<OsString>) -> Result<Vec<OsString>> {
-    if words.iter().all(|word| ["-h", "--help", "-V", "--version"].iter().any(|flag| word == flag)) {
-        return Ok(words);
-    }
     let mut words = words.into_iter();
     let (mut command, mut spelled, mut operands) = (None, Vec::new(), 0);
     while let Some(word) = words.next() {

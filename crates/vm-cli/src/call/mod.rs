@@ -35,7 +35,11 @@ Arguments and stubs' values:
   'a\\n\\ud800'                 a char or a String, with Java's escapes
   hex:0a1b  base64:Chs=       a byte[]
   '[1, 2]'                    any array, as JSON
-  null                        any reference";
+  null                        any reference
+
+Examples:
+  minidvm call app.apk com.x.Crypt.decode hex:0a1b 7
+  minidvm call --all-sites --stub java.lang.System.loadLibrary= app.apk com.x.Crypt.decode";
 
 #[derive(Args)]
 #[command(after_help = VALUES)]
@@ -90,7 +94,7 @@ impl Call {
         launch.add_stubs(&catalog, stand_ins)?;
         launch.run(|env, loader| {
             let status = job.run(env, loader, &catalog, caller.as_ref())?;
-            vm_library::halt(env, status)
+            vm_library::exit(env, status)
         })
     }
 

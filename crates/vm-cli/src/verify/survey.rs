@@ -97,7 +97,8 @@ impl Checker<'_> {
         let (errors, deferred) = match verify_method(dex, def, method, &mut { self.path }) {
             Ok(verified) => {
                 let code = dex.code(method).ok().flatten();
-                (code.map(|code| self.links.check(file, &code)).unwrap_or_default(), verified.deferred.len())
+                let links = code.map(|code| self.links.check(file, &code)).unwrap_or_default();
+                (links.errors, verified.deferred.len() + links.deferred)
             }
             Err(error) => (vec![error], 0),
         };
