@@ -38,6 +38,16 @@ fn dex_keeps_resources_and_a_bad_class_file_sinks_only_the_conversion() {
 }
 
 #[test]
+fn java_source_finds_the_other_sources_of_its_package() {
+    let shell = Shell::new();
+    let tool = "package a.b; class Tool { public static void main(String[] x) { System.out.print(Part.N); } }";
+    let part = "package a.b; class Part { static int N = 7; public static void main(String[] x) {} }";
+    shell.prints(&format!("mkdir -p a/b; cd a/b; echo '{tool}' >Tool.java; echo '{part}' >Part.java"), "");
+    shell.prints("cd a/b; minidvm Tool.java", "7");
+    shell.refuses("PATH=$(dirname $(which minidvm)) minidvm a/b/Tool.java", "javac");
+}
+
+#[test]
 fn dump_filters_exactly_and_suggests_names() {
     let shell = Shell::new();
     let headers = "minidvm dump --class 'LSample;' --method pick samples.dex | grep -F .method";

@@ -15,18 +15,10 @@ pub fn is_source(path: &Path) -> bool {
 /// Returns a folder of class files. The compiler's own messages go to stderr.
 pub fn compile(sources: &[&Path], class_path: &[PathBuf]) -> Result<TempDir> {
     let classes = TempDir::with_prefix("minidvm-").context("cannot make a folder for javac")?;
-    // Sources beside the given ones are compiled too, if they are needed.
-    let folders = sources.iter().map(|source| Path::new(".").join(source.parent().unwrap_or(source)));
+    let folders = sources.iter().map(|source| source_root(source)).collect::<Result<Vec<_>>>()?;
     let mut javac = Command::new("javac");
-    javac.args([
-        "-J-XX:TieredStopAtLevel=1",
-        "-J-XX:+UseSerialGC",
-        "-encoding",
-        "UTF-8",
-        "-proc:none",
-        "--release",
-        "17",
-    ]);
+    javac.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC"]);
+    javac.args(["-encoding", "UTF-8", "-proc:none", "--release", "17"]);
     javac.arg("-sourcepath").arg(std::env::join_paths(folders).unwrap_or_default());
     javac.arg("-cp").arg(std::env::join_paths(class_path.iter().map(PathBuf::as_path).chain([classes.path()]))?);
     match javac.arg("-d").arg(classes.path()).args(sources).status() {
@@ -37,4 +29,13 @@ pub fn compile(sources: &[&Path], class_path: &[PathBuf]) -> Result<TempDir> {
         Err(error) => return Err(error).context("cannot run javac"),
     }
     Ok(classes)
+}
+
+/// Where the other sources that this one needs are looked for: a folder up for each part of its package's name.
+fn source_root(source: &Path) -> Result<PathBuf> {
+    let text = String::from_utf8_lossy(&std::fs::read(source)?).into_owned();
+    let package = text.lines().find_map(|line| line.trim().strip_prefix("package ")?.split_once(';'));
+    let depth = package.map_or(0, |(name, _)| name.split('.').count());
+    let source = std::path::absolute(source)?;
+    Ok(source.ancestors().nth(1 + depth).unwrap_or(Path::new("/")).to_owned())
 }

@@ -4,7 +4,10 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashSet;
-use vm_dex::{ClassData, CodeItem, Dex, FieldIdx, IndexKind, MemberIdx, MethodIdx, Mutf8, Proto, TypeIdx, descriptor};
+use vm_dex::{
+    ClassData, CodeItem, Dex, FieldIdx, IndexKind, Instruction, InvokeKind, MemberIdx, MethodIdx, Mutf8, Op, Proto,
+    TypeIdx, descriptor,
+};
 
 use crate::{ClassPath, Definition, VerifyError};
 
@@ -25,7 +28,7 @@ struct Cache {
     methods: Vec<OnceLock<Answer>>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Answer {
     NotLacking,
     Lacking,
@@ -71,10 +74,13 @@ impl<'p> LinkChecker<'p> {
                 IndexKind::Method => (MemberIdx::Method(instruction.method()), &cache.methods),
                 _ => continue,
             };
-            let answer =
-                answers.get(instruction.index as usize).map(|it| *it.get_or_init(|| self.look_up(dex, member)));
-            links.deferred += usize::from(matches!(answer, Some(Answer::Unknown)));
-            if let Some(Answer::Lacking) = answer {
+            let Some(answer) = answers.get(instruction.index as usize) else { continue };
+            let answer = match *answer.get_or_init(|| self.look_up(dex, member)) {
+                Answer::Unknown if self.must_be_declared(dex, &instruction) => Answer::Lacking,
+                answer => answer,
+            };
+            links.deferred += usize::from(answer == Answer::Unknown);
+            if answer == Answer::Lacking {
                 let name = match member {
                     MemberIdx::Field(field) => format!("field {}", dex.pretty_field(field)),
                     MemberIdx::Method(method) => format!("method {}", dex.pretty_method(method)),
@@ -86,6 +92,14 @@ impl<'p> LinkChecker<'p> {
             }
         }
         links
+    }
+
+    /// A private method is not inherited, so a missing supertype cannot supply it.
+    fn must_be_declared(&self, dex: &Dex<'_>, call: &Instruction) -> bool {
+        call.op() == Op::Invoke(InvokeKind::Direct) && {
+            let id = dex.method_id(call.method());
+            dex.string(id.name) != "<init>" && self.path.definition(dex.descriptor(id.class)).is_some()
+        }
     }
 
     fn look_up(&self, dex: &Dex<'_>, member: MemberIdx) -> Answer {

@@ -109,5 +109,6 @@ mod tests {
             spelled_out("-Xmx1m -cp a:b -ea -Dk=v Main -cp"),
             "run --heap-max=1m --named-class --cp a:b --ea -Dk=v -- Main -cp"
         );
+        assert_eq!(spelled_out("verify -cp a.jar b.dex"), "verify --cp a.jar b.dex");
     }
 }

@@ -38,6 +38,8 @@ pub(super) fn spell_out(grammar: &Command, words: Vec<OsString>) -> Result<Vec<O
             }
         }
     }
+    // After a command, `-cp` is only another spelling of `--cp`.
+    spelled.retain(|word| command.is_none() || word != dalvikvm::NAMED_CLASS);
     Ok([command.as_deref().unwrap_or("run").into()].into_iter().chain(spelled).chain(words).collect())
 }
 

@@ -152,7 +152,7 @@ fn call_sites(env: Env, invoker: &mut Invoker, target: &Target, sites: &[Site]) 
         let outcome = match &site.arguments {
             Ok(arguments) => {
                 let result = invoker.call(env, target, arguments, Some(&Caller::at(site)));
-                format!(r#""args": {}, {}"#, json_list(arguments), answer::outcome(env, result))
+                format!(r#""args": {}, {}"#, in_ascii(&json_list(arguments).to_string()), answer::outcome(env, result))
             }
             Err(reason) => format!(r#""skipped": {}"#, Value::string(reason).json()),
         };
@@ -162,4 +162,13 @@ fn call_sites(env: Env, invoker: &mut Invoker, target: &Target, sites: &[Site]) 
         bar.inc(1);
     }
     Ok(())
+}
+
+/// Ciphertext reads better in escapes, which is also how `dump` shows it.
+fn in_ascii(json: &str) -> String {
+    let escaped = |unit| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    json.encode_utf16().map(escaped).collect()
 }
