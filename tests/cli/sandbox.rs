@@ -7,7 +7,7 @@ use crate::Shell;
 #[test]
 fn call_denies_files_sockets_and_processes_unless_told_otherwise() {
     let (shell, listener) = (Shell::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let probe = format!("samples.dex Probe.attempt {}", listener.local_addr().unwrap().port());
+    let probe = format!("samples.dex Probe.reach {}", listener.local_addr().unwrap().port());
     shell.prints(&format!("echo secret >private; minidvm call {probe}"), "");
     // A folder on the class path makes the sandbox allow `open`, for that folder alone.
     if shell.run("mkdir folder; minidvm call --cp folder samples.dex Sample.answer").status == Some(0) {

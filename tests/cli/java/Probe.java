@@ -9,7 +9,7 @@ import java.util.concurrent.FutureTask;
 
 /** Touches only the current folder, and the loopback port that the test opened. */
 class Probe {
-    static String attempt(int port) throws Exception {
+    static String reach(int port) throws Exception {
         return attempt("read", () -> Files.readString(Path.of("private")))
                 + attempt("stat", () -> Files.size(Path.of("private")))
                 + attempt("write", () -> new FileOutputStream("written"))
