@@ -83,6 +83,7 @@ impl<'a> Launch<'a> {
     /// Everything between a booted VM and the program's first instruction.
     fn start(self, env: Env, files: Files) -> Result<&'static Loader> {
         stubs::install(env, self.stubs);
+        vm_jni::install(env.vm());
         env.vm().missing_member_advice.get_or_init(|| stand_ins::advise);
         if let Some(folder) = files.loaded_dex {
             save_loaded_dex(env, folder);

@@ -1,0 +1,124 @@
+//! References and their frames, and what can be asked of any object.
+
+use vm_dex::AccessFlags;
+use vm_heap::RootSlot;
+use vm_interp::{Class, Obj, Result};
+
+use crate::java_vm::JavaVm;
+use crate::jni_env::{Jni, JniEnv};
+use crate::references::{Kind, Ref};
+use crate::types::{Boolean, Out, Status, Version, count, report};
+
+pub extern "C" fn version(_: &JniEnv) -> Version {
+    Version::LATEST
+}
+
+pub extern "C" fn java_vm(env: &JniEnv, out: Out<&'static JavaVm>) -> Status {
+    env.enter(|jni| {
+        report(out, JavaVm::of(jni.vm()));
+        Ok(Status::OK)
+    })
+}
+
+fn copy(env: &JniEnv, kind: Kind, reference: Ref) -> Ref {
+    env.enter(|jni| jni.new_reference(kind, jni.nullable(reference)?))
+}
+
+pub extern "C" fn new_local(env: &JniEnv, reference: Ref) -> Ref {
+    copy(env, Kind::Local, reference)
+}
+
+pub extern "C" fn new_global(env: &JniEnv, reference: Ref) -> Ref {
+    copy(env, Kind::Global, reference)
+}
+
+pub extern "C" fn new_weak_global(env: &JniEnv, reference: Ref) -> Ref {
+    copy(env, Kind::WeakGlobal, reference)
+}
+
+/// A reference knows its kind, so one function serves all three.
+pub extern "C" fn delete(env: &JniEnv, reference: Ref) {
+    env.enter(|jni| Ok(reference.kind().map(|kind| jni.table(kind).lock().remove(reference))));
+}
+
+/// Zero for what is not a live reference.
+pub extern "C" fn reference_kind(env: &JniEnv, reference: Ref) -> i32 {
+    env.enter(|jni| {
+        let kind = reference.kind().filter(|&kind| jni.table(kind).lock().get(reference).is_some());
+        Ok(kind.map_or(0, |kind| kind as i32))
+    })
+}
+
+/// Frames grow as they need to, up to the table's capacity.
+pub extern "C" fn ensure_capacity(env: &JniEnv, capacity: i32) -> Status {
+    env.enter(|jni| {
+        let capacity = count(jni, capacity)?;
+        let has_room = env.locals.lock().has_room_for(capacity);
+        if has_room { Ok(Status::OK) } else { Err(jni.throw_table_full()) }
+    })
+}
+
+pub extern "C" fn push_frame(env: &JniEnv, capacity: i32) -> Status {
+    let status = ensure_capacity(env, capacity);
+    env.enter(|_| Ok((status == Status::OK).then(|| env.locals.lock().push_frame())));
+    status
+}
+
+pub extern "C" fn pop_frame(env: &JniEnv, survivor: Ref) -> Ref {
+    env.enter(|jni| {
+        let (survivor, depth) = (jni.nullable(survivor)?, env.locals.lock().depth());
+        if depth > env.context.get().frames {
+            env.locals.lock().pop_frames(depth - 1);
+        }
+        jni.new_local(survivor)
+    })
+}
+
+pub extern "C" fn is_same(env: &JniEnv, first: Ref, second: Ref) -> Boolean {
+    env.enter(|jni| Ok((jni.nullable(first)? == jni.nullable(second)?).into()))
+}
+
+pub extern "C" fn class_of(env: &JniEnv, object: Ref) -> Ref {
+    env.enter(|jni| jni.new_local(jni.object(object)?.class().mirror(jni.env)?))
+}
+
+/// Null is an instance of every class here.
+pub extern "C" fn is_instance(env: &JniEnv, object: Ref, class: Ref) -> Boolean {
+    env.enter(|jni| {
+        let class = jni.class(class)?;
+        Ok(jni.nullable(object)?.is_none_or(|object| object.is_instance_of(class)).into())
+    })
+}
+
+pub fn instantiate<'e>(jni: Jni<'e>, class: &'static Class) -> Result<Obj<'e>> {
+    let is_abstract = class.flags().intersects(AccessFlags::ABSTRACT | AccessFlags::INTERFACE);
+    if is_abstract || class.is_array() || class.is_primitive() {
+        return Err(jni.throw("java/lang/InstantiationException", class));
+    }
+    jni.allocate(class)
+}
+
+pub extern "C" fn allocate(env: &JniEnv, class: Ref) -> Ref {
+    env.enter(|jni| jni.new_local(instantiate(jni, jni.class(class)?)?))
+}
+
+pub extern "C" fn monitor_enter(env: &JniEnv, object: Ref) -> Status {
+    env.enter(|jni| {
+        let object = jni.object(object)?;
+        object.lock();
+        env.monitors.lock().push(RootSlot::new(Some(object.raw())));
+        Ok(Status::OK)
+    })
+}
+
+pub extern "C" fn monitor_exit(env: &JniEnv, object: Ref) -> Status {
+    env.enter(|jni| {
+        let object = jni.object(object)?;
+        object.unlock()?;
+        let mut held = env.monitors.lock();
+        if let Some(position) = held.iter().rposition(|root| root.get() == Some(object.raw())) {
+            held.remove(position);
+        }
+        Ok(Status::OK)
+    })
+}
