@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use nix::sys::resource::{Resource, getrlimit};
-use vm_interp::{Env, Loader};
+use vm_interp::{Env, Loader, VmOptions};
 use vm_library::{PathEntry, Program};
 
 use crate::analysis::catalog::Catalog;
@@ -27,6 +27,7 @@ pub struct Launch<'a> {
     pub stubs: Vec<Stub>,
     /// Those that the sandbox must not close.
     pub open_descriptors: Vec<RawFd>,
+    pub verify_whole_classes: bool,
 }
 
 /// The files that the options ask for.
@@ -36,7 +37,14 @@ struct Files {
 
 impl<'a> Launch<'a> {
     pub fn new(flags: &'a VmFlags, class_path: Vec<&'static PathEntry>, sandboxed: bool) -> Launch<'a> {
-        Launch { flags, class_path, sandboxed, stubs: Vec::new(), open_descriptors: Vec::new() }
+        Launch {
+            flags,
+            class_path,
+            sandboxed,
+            stubs: Vec::new(),
+            open_descriptors: Vec::new(),
+            verify_whole_classes: true,
+        }
     }
 
     /// Reads the `--stub` options, and puts the stand-ins, with what those add to them, on the class path.
@@ -54,7 +62,7 @@ impl<'a> Launch<'a> {
         if self.flags.show_version {
             eprintln!("minidvm {}", *messages::VERSION);
         }
-        let options = self.flags.vm_options()?;
+        let options = VmOptions { verify_whole_classes: self.verify_whole_classes, ..self.flags.vm_options()? };
         let files = self.declare_files_and_confine()?;
         let native_stack = options.stack_size + NATIVE_STACK_EXTRA;
         with_native_stack(native_stack, || {

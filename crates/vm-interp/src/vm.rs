@@ -27,11 +27,19 @@ pub struct VmOptions {
     pub log_gc: bool,
     /// Names each class on stderr as it is loaded.
     pub log_classes: bool,
+    /// Whether a method that fails to verify takes its class with it, or fails only when it is called.
+    pub verify_whole_classes: bool,
 }
 
 impl Default for VmOptions {
     fn default() -> VmOptions {
-        VmOptions { heap: HeapOptions::default(), stack_size: 1 << 20, log_gc: false, log_classes: false }
+        VmOptions {
+            heap: HeapOptions::default(),
+            stack_size: 1 << 20,
+            log_gc: false,
+            log_classes: false,
+            verify_whole_classes: true,
+        }
     }
 }
 

@@ -1,9 +1,10 @@
 //! The classes of a list of dex files, for verifying without a VM.
 
 use rustc_hash::FxHashMap;
-use vm_dex::{ClassDef, ClassDefIdx, Dex, Mutf8, Mutf8Buf};
+use vm_dex::{ClassDef, ClassDefIdx, Dex, MemberIdx, Mutf8, Mutf8Buf};
 
 use crate::Hierarchy;
+use crate::members::{declares, owner};
 use crate::references::OBJECT;
 
 /// The first definition of a class wins. Threads may share it: the [`Hierarchy`] is `&ClassPath`.
@@ -72,5 +73,17 @@ impl Hierarchy for &ClassPath<'_> {
 
     fn superclass(&mut self, class: &Mutf8) -> Option<Mutf8Buf> {
         self.parent(class).map(Mutf8::to_owned)
+    }
+
+    fn declaring_class(&mut self, dex: &Dex<'_>, member: MemberIdx) -> Option<Mutf8Buf> {
+        let mut class = dex.descriptor(owner(dex, member));
+        for _ in 0..self.classes.len() {
+            let (home, def) = self.find(class)?;
+            if declares(home, &home.class_data(&def).ok()?, dex, member) {
+                return Some(class.to_owned());
+            }
+            class = home.descriptor(def.superclass?);
+        }
+        None
     }
 }

@@ -1,6 +1,6 @@
 //! What the verifier needs to know of classes.
 
-use vm_dex::{Mutf8, Mutf8Buf};
+use vm_dex::{Dex, MemberIdx, Mutf8, Mutf8Buf};
 
 /// Classes as the method under verification sees them, by descriptor.
 ///
@@ -14,4 +14,8 @@ pub trait Hierarchy {
 
     /// Asked only when very many classes meet in one register.
     fn superclass(&mut self, class: &Mutf8) -> Option<Mutf8Buf>;
+
+    /// The class, not an interface, that declares a member of `dex`. Asked only when a receiver is not of the class
+    /// that the reference names, for ART is content with this one.
+    fn declaring_class(&mut self, dex: &Dex<'_>, member: MemberIdx) -> Option<Mutf8Buf>;
 }

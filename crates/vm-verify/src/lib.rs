@@ -15,6 +15,7 @@ mod hierarchy;
 mod kinds;
 mod links;
 mod liveness;
+mod members;
 mod operands;
 mod references;
 mod reg_set;

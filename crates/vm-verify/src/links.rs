@@ -4,11 +4,9 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashSet;
-use vm_dex::{
-    ClassData, CodeItem, Dex, FieldIdx, IndexKind, Instruction, InvokeKind, MemberIdx, MethodIdx, Mutf8, Op, Proto,
-    TypeIdx, descriptor,
-};
+use vm_dex::{ClassData, CodeItem, Dex, IndexKind, Instruction, InvokeKind, MemberIdx, Mutf8, Op, descriptor};
 
+use crate::members::{declares, owner};
 use crate::{ClassPath, Definition, VerifyError};
 
 /// Threads may share it.
@@ -131,30 +129,6 @@ impl<'p> LinkChecker<'p> {
         let Some(data) = self.caches[definition.file].members[definition.class.index()].get_or_init(read) else {
             return true;
         };
-        match member {
-            MemberIdx::Field(wanted) => data.fields().any(|field| same_field((dex, wanted), (home, field.field))),
-            MemberIdx::Method(wanted) => data.methods().any(|method| same_method((dex, wanted), (home, method.method))),
-        }
+        declares(home, data, dex, member)
     }
-}
-
-fn owner(dex: &Dex<'_>, member: MemberIdx) -> TypeIdx {
-    match member {
-        MemberIdx::Field(field) => dex.field_id(field).class,
-        MemberIdx::Method(method) => dex.method_id(method).class,
-    }
-}
-
-fn same_field((left, a): (&Dex<'_>, FieldIdx), (right, b): (&Dex<'_>, FieldIdx)) -> bool {
-    let (a, b) = (left.field_id(a), right.field_id(b));
-    left.string(a.name) == right.string(b.name) && left.descriptor(a.ty) == right.descriptor(b.ty)
-}
-
-fn same_method((left, a): (&Dex<'_>, MethodIdx), (right, b): (&Dex<'_>, MethodIdx)) -> bool {
-    fn types<'d>(dex: &Dex<'d>, proto: Proto<'d>) -> impl Iterator<Item = &'d Mutf8> {
-        proto.parameters.iter().chain([proto.return_type]).map(|ty| dex.descriptor(ty))
-    }
-    let (a, b) = (left.method_id(a), right.method_id(b));
-    left.string(a.name) == right.string(b.name)
-        && types(left, left.proto(a.proto)).eq(types(right, right.proto(b.proto)))
 }

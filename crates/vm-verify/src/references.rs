@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use vm_dex::{Mutf8, Mutf8Buf, descriptor};
+use vm_dex::{Dex, MemberIdx, Mutf8, Mutf8Buf, descriptor};
 
 use crate::Hierarchy;
 
@@ -146,6 +146,12 @@ impl<'a, 'h> References<'a, 'h> {
             *self.fits.entry((member, target)).or_insert_with(ask)
         });
         verdicts.max().unwrap_or(Fit::Yes)
+    }
+
+    /// Whether a value of type `id` is of the class that declares `member`.
+    pub fn has_member(&mut self, id: RefId, dex: &Dex<'_>, member: MemberIdx) -> bool {
+        let Some(class) = self.hierarchy.declaring_class(dex, member) else { return false };
+        self.members(id).into_iter().all(|it| fit(self.hierarchy, name_in(&self.types, it), &class) == Fit::Yes)
     }
 
     pub fn is_known_class_or_array(&mut self, name: &Mutf8) -> bool {

@@ -83,6 +83,8 @@ impl Call {
         };
 
         let mut launch = Launch::new(&self.flags, class_path, self.flags.is_sandboxed(true));
+        // The method's neighbours may need classes that only a device has, and fail to verify against stand-ins.
+        launch.verify_whole_classes = false;
         if !matches!(job, Job::One(..)) {
             launch.stubs = Stub::refusing_exit(&catalog)?;
         }

@@ -68,6 +68,7 @@ impl VmFlags {
             stack_size,
             log_gc: self.heap.log_gc,
             log_classes: self.diagnostics.log_classes,
+            ..defaults
         })
     }
 

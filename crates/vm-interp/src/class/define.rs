@@ -87,14 +87,14 @@ impl Builder<'_> {
         let refuse = |error, problem| {
             Err(self.env.throw(error, format_args!("Superclass {superclass} of {} is {problem}", self.name())))
         };
+        if self.def.access.is_interface() && superclass.superclass.is_some() {
+            return self.malformed("an interface's superclass must be Object");
+        }
         if superclass.is_interface() {
             return refuse(errors::INCOMPATIBLE_CLASS_CHANGE, "an interface");
         }
         if superclass.is_final() {
             return refuse(errors::VERIFY, "declared final");
-        }
-        if self.def.access.is_interface() && superclass.superclass.is_some() {
-            return self.malformed("an interface's superclass must be Object");
         }
         if superclass.ancestry().nth(MAX_DEPTH).is_some() {
             return self.malformed(format_args!("more than {MAX_DEPTH} superclasses"));
@@ -134,6 +134,9 @@ impl Builder<'_> {
         let data = self.unit.dex().class_data(&self.def).or_else(|error| self.malformed(error))?;
         if is_interface && !data.instance_fields.is_empty() {
             return self.malformed("an interface has instance fields");
+        }
+        if is_interface && data.methods().any(|method| method.access.contains(AccessFlags::NATIVE)) {
+            return self.malformed("an interface has a native method");
         }
         let place = metadata.reserve::<Class>(1);
         if !is_boot && !metadata.has_room_after(place) {

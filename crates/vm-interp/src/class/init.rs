@@ -1,7 +1,7 @@
 //! Initialising a class, by the JVM specification, section 5.5.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use vm_dex::EncodedValue;
 use vm_heap::RootSlot;
@@ -24,17 +24,19 @@ const DONE: u32 = u32::MAX;
 
 pub(super) struct Initialization {
     state: AtomicU32,
+    /// Every method has passed the verifier, with no check put off.
+    verified: AtomicBool,
     /// What the initialiser threw.
     failure: OnceLock<&'static RootSlot>,
 }
 
 impl Initialization {
     pub fn pending() -> Initialization {
-        Initialization { state: AtomicU32::new(PENDING), failure: OnceLock::new() }
+        Initialization { state: AtomicU32::new(PENDING), verified: false.into(), failure: OnceLock::new() }
     }
 
     pub fn done() -> Initialization {
-        Initialization { state: AtomicU32::new(DONE), failure: OnceLock::new() }
+        Initialization { state: AtomicU32::new(DONE), verified: false.into(), failure: OnceLock::new() }
     }
 }
 
@@ -56,6 +58,10 @@ impl Class {
     #[inline]
     pub fn is_initialized(&self) -> bool {
         self.init_state() == InitState::Done
+    }
+
+    pub(super) fn is_verified(&self) -> bool {
+        self.init.verified.load(Ordering::Relaxed)
     }
 
     /// Returns once the class is initialised, or at once if this very thread is initialising it.
@@ -87,6 +93,18 @@ impl Class {
                     if claim.is_ok() {
                         break;
                     }
+                }
+            }
+        }
+
+        if !self.is_boot() && env.vm().options.verify_whole_classes {
+            match self.verify(env) {
+                Ok(is_settled) => self.init.verified.store(is_settled, Ordering::Relaxed),
+                // Nothing has run, so each later attempt meets the same error, not a `NoClassDefFoundError`.
+                Err(thrown) => {
+                    self.init.state.store(PENDING, Ordering::Release);
+                    endings.notify();
+                    return Err(thrown);
                 }
             }
         }

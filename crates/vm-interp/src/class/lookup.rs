@@ -104,10 +104,16 @@ impl Class {
         let inherits = |method: &&Method| {
             !self.is_interface() || method.class() == self || method.flags().contains(AccessFlags::PUBLIC)
         };
-        self.ancestry().find_map(|class| class.declared_method(selector)).filter(inherits).or_else(|| {
-            let candidates = self.most_specific_methods(selector);
-            candidates.iter().find(|method| !method.is_abstract()).or(candidates.first()).copied()
-        })
+        self.ancestry()
+            .find_map(|class| class.declared_method(selector))
+            .filter(inherits)
+            .or_else(|| self.interface_method(selector))
+    }
+
+    /// A method inherited from a superinterface; a default one, if there is a choice.
+    pub(super) fn interface_method(&self, selector: Selector) -> Option<&'static Method> {
+        let candidates = self.most_specific_methods(selector);
+        candidates.iter().find(|method| !method.is_abstract()).or(candidates.first()).copied()
     }
 
     /// The matching methods of superinterfaces that no other such method overrides.

@@ -56,13 +56,7 @@ impl Method {
             let message = format_args!("Found {found} {owner}, but {expected} was expected");
             return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
         }
-        let selector = Selector::Id(self.unit(), id.name, id.proto);
-        let callee =
-            owner.resolve_method(selector).ok_or_else(|| self.throw_no_such_method(env, owner, index, kind))?;
-        if !self.class().can_access_member(env, callee.class(), callee.flags()) {
-            return Err(self.throw_inaccessible(env, "Method", callee));
-        }
-
+        let callee = self.find_callee(env, owner, index, kind)?;
         let found = match callee {
             _ if callee.is_static() => InvokeKind::Static,
             _ if !callee.is_virtual() => InvokeKind::Direct,
@@ -85,6 +79,31 @@ impl Method {
             return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
         }
         if kind == InvokeKind::Super { self.select_super(env, owner, callee, index) } else { Ok(callee) }
+    }
+
+    /// As on ART, a method that this class may not call does not hide an interface's.
+    fn find_callee(
+        &self,
+        env: Env,
+        owner: &'static Class,
+        index: MethodIdx,
+        kind: InvokeKind,
+    ) -> Result<&'static Method> {
+        let id = self.dex().method_id(index);
+        let selector = Selector::Id(self.unit(), id.name, id.proto);
+        match owner.resolve_method(selector) {
+            Some(callee) if self.class().can_access_member(env, callee.class(), callee.flags()) => Ok(callee),
+            Some(callee) => {
+                owner.interface_method(selector).ok_or_else(|| self.throw_inaccessible(env, "Method", callee))
+            }
+            None => Err(match owner.superclass().and_then(|object| object.declared_virtual_method(selector)) {
+                Some(protected) => {
+                    let message = format_args!("The method '{protected}' is no member of the interface {owner}");
+                    env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message)
+                }
+                None => self.throw_no_such_method(env, owner, index, kind),
+            }),
+        }
     }
 
     fn select_super(

@@ -1,11 +1,13 @@
-//! Verifying a program's method before its first call, against the classes that its loader sees.
+//! Verifying a program's code, against the classes that its loader sees.
+//!
+//! No method runs unverified. As on ART, one bad method also keeps its whole class from being initialised.
 
 use std::fmt::Display;
 
-use vm_dex::{CodeItem, Mutf8, Mutf8Buf, descriptor};
+use vm_dex::{CodeItem, Dex, MemberIdx, Mutf8, Mutf8Buf, descriptor};
 use vm_verify::{Deferred, Hierarchy, verify_method};
 
-use crate::{Class, DexUnit, Env, Method, Obj, Result, Thrown, errors};
+use crate::{Class, DexUnit, Env, Method, Obj, Result, Selector, Thrown, errors};
 
 struct Visible<'e> {
     env: Env<'e>,
@@ -35,6 +37,33 @@ impl Hierarchy for Visible<'_> {
     fn superclass(&mut self, class: &Mutf8) -> Option<Mutf8Buf> {
         self.class(class)?.superclass().map(|superclass| superclass.descriptor().to_owned())
     }
+
+    fn declaring_class(&mut self, dex: &Dex<'_>, member: MemberIdx) -> Option<Mutf8Buf> {
+        let class = match member {
+            MemberIdx::Field(index) => {
+                let id = dex.field_id(index);
+                self.class(dex.descriptor(id.class))?.resolve_field_id(self.unit, id)?.class()
+            }
+            MemberIdx::Method(index) => {
+                let id = dex.method_id(index);
+                self.class(dex.descriptor(id.class))?
+                    .resolve_method(Selector::Id(self.unit, id.name, id.proto))?
+                    .class()
+            }
+        };
+        (!class.is_interface() && self.class(class.descriptor())? == class).then(|| class.descriptor().to_owned())
+    }
+}
+
+impl Class {
+    /// Verifies every method, and returns whether all are safe with no check put off.
+    pub(super) fn verify(&self, env: Env) -> Result<bool> {
+        let mut is_settled = true;
+        for method in self.methods().iter().filter(|method| method.encoded().code_offset != 0) {
+            is_settled &= method.verify(env)?.1.is_empty();
+        }
+        Ok(is_settled)
+    }
 }
 
 impl Method {
@@ -42,7 +71,7 @@ impl Method {
     pub(crate) fn verify(&self, env: Env) -> Result<(CodeItem<'static>, Vec<Deferred>)> {
         let (unit, def) = self.class().definition().expect("a class with members has a definition");
         let mut deferred = Vec::new();
-        if !self.class().is_boot() {
+        if !self.class().is_boot() && !self.class().is_verified() {
             let verdict = verify_method(unit.dex(), &def, &self.encoded(), &mut Visible { env, unit });
             deferred = verdict.map_err(|error| self.reject(env, error))?.deferred;
         }

@@ -67,8 +67,13 @@ pub(crate) fn describe(element: Obj, method: &'static Method, pc: DexPc) -> Resu
     let (env, class) = (element.env(), method.class());
     element.set("declaringClass", class.mirror(env)?.call("getName", "()Ljava/lang/String;", &[])?);
     element.set("methodName", env.literal(method.name())?);
-    element.set("fileName", class.source_file().map(|file| env.literal(file)).transpose()?);
-    element.set("lineNumber", method.line(pc));
+    // As on Android, code without line numbers shows its pc, which R8's mapping files can translate.
+    let (file, line) = match method.line(pc) {
+        -1 if !class.is_boot() => (None, pc as i32),
+        line => (class.source_file(), line),
+    };
+    element.set("fileName", file.map(|file| env.literal(file)).transpose()?);
+    element.set("lineNumber", line);
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Invokes, their results, and the construction of objects.
 
-use vm_dex::{Flow, Instruction, InvokeKind, Kind, Mutf8, Op, Reg, descriptor};
+use vm_dex::{Flow, Instruction, InvokeKind, Kind, MemberIdx, Mutf8, Op, Reg, descriptor};
 
 use super::{Line, Verifier};
 use crate::constraints::{call_proto, has_receiver};
@@ -31,7 +31,8 @@ impl<'a> Verifier<'a, '_> {
             Op::Invoke(InvokeKind::Direct) if self.dex.string(callee.name) == "<init>" => {
                 self.construct(line, receiver, owner)
             }
-            _ => self.require_type(line, receiver, owner),
+            Op::InvokePolymorphic => self.require_type(line, receiver, owner),
+            _ => self.require_receiver(line, receiver, MemberIdx::Method(instruction.method())),
         }
     }
 

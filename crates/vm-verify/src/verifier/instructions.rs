@@ -1,6 +1,6 @@
 //! What each instruction requires of its registers, and the type of its result.
 
-use vm_dex::{Access, Cond, Instruction, Kind, Mutf8, Num, Op, Reg, descriptor};
+use vm_dex::{Access, Cond, Instruction, Kind, MemberIdx, Mutf8, Num, Op, Reg, descriptor};
 
 use super::{Line, THROWABLE, Verifier};
 use crate::error::Result;
@@ -120,7 +120,7 @@ impl<'a> Verifier<'a, '_> {
         if line[instruction.b.into()] == RegType::UnconstructedThis && owner == self.class {
             return Ok(());
         }
-        self.require_type(line, instruction.b, owner)
+        self.require_receiver(line, instruction.b, MemberIdx::Field(instruction.field()))
     }
 
     /// The shorty letter of the array's elements. `None` if it is null, for then the instruction only throws.

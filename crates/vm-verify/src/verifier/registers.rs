@@ -2,10 +2,11 @@
 
 use std::fmt::Display;
 
-use vm_dex::{DexPc, Kind, Mutf8, Reg, descriptor};
+use vm_dex::{DexPc, Kind, MemberIdx, Mutf8, Reg, descriptor};
 
 use super::{Deferred, Line, Verifier};
 use crate::error::{Result, VerifyError};
+use crate::members::owner;
 use crate::references::Fit;
 use crate::reg_type::{RegType, Wide};
 
@@ -80,6 +81,15 @@ impl<'a> Verifier<'a, '_> {
             _ => Fit::No,
         };
         self.settle(fit, line, register, ty)
+    }
+
+    /// Requires an object that has `member`.
+    pub(super) fn require_receiver(&mut self, line: &Line, register: Reg, member: MemberIdx) -> Result<()> {
+        let named = self.require_type(line, register, self.dex.descriptor(owner(self.dex, member)));
+        named.or_else(|error| match line[register.into()] {
+            RegType::Reference(id) if self.references.has_member(id, self.dex, member) => Ok(()),
+            _ => Err(error),
+        })
     }
 
     pub(super) fn settle(&mut self, fit: Fit, line: &Line, register: Reg, expected: &Mutf8) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use vm_dex::{Dex, Mutf8, Mutf8Buf};
+use vm_dex::{Dex, MemberIdx, Mutf8, Mutf8Buf};
 use vm_verify::{ClassPath, Hierarchy, RootMaps, verify_method};
 
 use crate::assemble::{file_with, subject};
@@ -116,6 +116,9 @@ fn merges_equal_types_and_object_load_no_class() {
         }
         fn superclass(&mut self, class: &Mutf8) -> Option<Mutf8Buf> {
             panic!("asked about {class}")
+        }
+        fn declaring_class(&mut self, _: &Dex<'_>, member: MemberIdx) -> Option<Mutf8Buf> {
+            panic!("asked about {member:?}")
         }
     }
     let file = file_with(

@@ -1,0 +1,3 @@
+.class public LDerived;
+.super LBase;
+.implements LNamed;
