@@ -114,6 +114,9 @@ impl Method {
         index: MethodIdx,
     ) -> Result<&'static Method> {
         if !self.class().is_subtype_of(owner) {
+            if !owner.is_interface() {
+                return Err(self.throw_no_such_method(env, owner, index, InvokeKind::Super));
+            }
             let message =
                 format_args!("Class '{}' does not implement interface '{owner}' in call to '{named}'", self.class());
             return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));

@@ -144,11 +144,11 @@ impl<'e> Env<'e> {
             None => self.read_root(&self.vm().system_thread_group),
         };
         let peer = self.allocate(self.boot_class("java/lang/Thread")?)?;
-        // The constructor copies both from the current thread, which is the one being constructed.
+        // The constructor copies this from the current thread, which is the one being constructed.
         peer.set("priority", 5);
-        peer.set("daemon", daemon);
         self.adopt_peer(peer);
         peer.call("<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V", args![group, self.string(name)?])?;
+        peer.set("daemon", daemon);
         if let Some(group) = group {
             group.call("add", "(Ljava/lang/Thread;)V", args![peer])?;
         }

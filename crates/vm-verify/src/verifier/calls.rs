@@ -40,7 +40,8 @@ impl<'a> Verifier<'a, '_> {
     fn invoke_super(&mut self, line: &Line, receiver: Reg, owner: &'a Mutf8) -> Result<()> {
         let this = self.references.named(self.class);
         if self.references.fit(this, owner) == Fit::No {
-            return Err(self.fault(format_args!("{} is no superclass of this class", descriptor::source_form(owner))));
+            // The call will fail to link.
+            return self.require_object(line, receiver).map(drop);
         }
         if let Some(superclass) = self.superclass.filter(|_| line[receiver.into()] != RegType::Reference(this)) {
             self.require_type(line, receiver, superclass)?;

@@ -1,17 +1,13 @@
 package jdk.internal.access;
 
 import java.lang.ref.ReferenceAccess;
-import java.lang.reflect.AccessibleObject;
 import jdk.internal.misc.Unsafe;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
-import minidvm.overlay.Shadow;
 
 /** The JDK's boot registers some secrets up front; here each is made on first use, and without method handles. */
 @Patch("jdk.internal.access.SharedSecrets")
 final class SharedSecretsPatch {
-    @Shadow private static JavaLangReflectAccess javaLangReflectAccess;
-
     @Replace("<clinit>")
     private static void initialize() {}
 
@@ -20,10 +16,11 @@ final class SharedSecretsPatch {
         Unsafe.getUnsafe().ensureClassInitialized(type);
     }
 
+    /** Not through {@code AccessibleObject}, whose initialiser needs the {@code ReflectionFactory} that is asking. */
     @Replace
-    public static JavaLangReflectAccess getJavaLangReflectAccess() {
-        ensureClassInitialized(AccessibleObject.class);
-        return javaLangReflectAccess;
+    public static JavaLangReflectAccess getJavaLangReflectAccess() throws ReflectiveOperationException {
+        Class<?> access = Class.forName("java.lang.reflect.ReflectAccess", true, null);
+        return (JavaLangReflectAccess) Unsafe.getUnsafe().allocateInstance(access);
     }
 
     @Replace
