@@ -1,0 +1,139 @@
+//! Events, as JSON Lines.
+
+use std::io::{self, Write};
+use std::time::Instant;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use vm_heap::{Collection, Event, Host, Scope};
+use vm_interp::Env;
+
+use crate::locks::Sample;
+use crate::system;
+
+pub struct EventLog {
+    start: Instant,
+    /// `None` once a write has failed. The stream itself tells the user.
+    stream: Mutex<Option<Box<dyn Write + Send>>>,
+}
+
+/// Appends an event, with its keys in the order given.
+macro_rules! append {
+    ($log:ident, $name:literal, { $($key:literal: $value:expr),* $(,)? }) => {
+        $log.append($name, &[$(($key, json!($value))),*])
+    };
+}
+
+impl EventLog {
+    pub fn new(stream: Box<dyn Write + Send>, start: Instant) -> EventLog {
+        EventLog { start, stream: Mutex::new(Some(stream)) }
+    }
+
+    pub fn heap_event(&self, env: Env, event: &Event<'_>) {
+        let class_name = |word| env.thread().class_name(word);
+        match *event {
+            // A collection's own event ends these two batches, and flushes them.
+            Event::ObjectDeleted { collection, object, class_word, size, space } => {
+                return append!(self, "object_delete", {
+                    "gc": collection,
+                    "address": object.to_string(),
+                    "class": class_name(class_word),
+                    "size": size,
+                    "space": space.name(),
+                });
+            }
+            Event::ObjectMoved { from, to, class_word, size } => {
+                return append!(self, "object_rename", {
+                    "from": from.to_string(),
+                    "to": to.to_string(),
+                    "class": class_name(class_word),
+                    "size": size,
+                });
+            }
+            Event::Collected(collection) => self.collection(env, collection),
+            Event::Waited(time) => {
+                append!(self, "wait_for_gc", { "thread": env.name_of(env.thread()), "blocked_us": time.as_micros() });
+            }
+            Event::Trimmed { released_bytes } => append!(self, "trim", { "released_bytes": released_bytes }),
+            _ => return,
+        }
+        self.with_stream(|stream| stream.flush());
+    }
+
+    pub fn lock_sample(&self, sample: &Sample) {
+        append!(self, "lock_sample", {
+            "process": sample.process,
+            "main_thread": sample.is_main_thread,
+            "thread": sample.thread,
+            "wait_ms": sample.wait_ms,
+            "file": sample.file,
+            "line": sample.line,
+            "owner_file": sample.owner_file,
+            "owner_line": sample.owner_line,
+            "percent": sample.percent,
+        });
+        self.with_stream(|stream| stream.flush());
+    }
+
+    fn collection(&self, env: Env, gc: &Collection) {
+        let usage = gc.usage;
+        append!(self, "gc", {
+            "id": gc.id,
+            "reason": gc.reason.name(),
+            "scope": gc.scope.name(),
+            "concurrent": gc.concurrent,
+            "thread": env.name_of(env.thread()),
+            "freed_objects": gc.freed_objects,
+            "freed_bytes": gc.freed_bytes,
+            "allocated_bytes": usage.allocated_bytes,
+            "footprint_bytes": usage.footprint_bytes,
+            "external_bytes": usage.external_bytes,
+            "pauses_us": Vec::from_iter(gc.pauses.iter().map(|pause| pause.as_micros())),
+            "total_us": gc.total.as_micros(),
+            "since_last_ms": gc.since_last.as_millis(),
+            "monitors": gc.monitors.live,
+            "monitors_freed": gc.monitors.freed,
+        });
+        append!(self, "heap_info", {
+            "gc": gc.id,
+            "heap_id": 1,
+            "timestamp_ms": system::since_1970().as_millis(),
+            "max_bytes": usage.max_bytes,
+            "footprint_bytes": usage.footprint_bytes,
+            "allocated_bytes": usage.allocated_bytes,
+            "allocated_objects": usage.allocated_objects,
+            "failed_allocations": usage.failed_allocations,
+            "failed_bytes": usage.failed_bytes,
+        });
+        if gc.scope != Scope::Full {
+            return;
+        }
+        let heap = &env.vm().heap;
+        // SAFETY: a collection is being reported.
+        for (space, chunk) in unsafe { heap.segments() } {
+            append!(self, "heap_segments", { "gc": gc.id, "space": space.name(), "data": BASE64_STANDARD.encode(chunk) });
+        }
+        let (allocated, free) = system::malloc_totals();
+        append!(self, "native_heap", {
+            "gc": gc.id,
+            "allocated_bytes": allocated,
+            "free_bytes": free,
+            "regions": Value::from_iter(heap.regions()),
+        });
+    }
+
+    fn append(&self, name: &str, members: &[(&str, Value)]) {
+        self.with_stream(|stream| {
+            let mut line = Vec::with_capacity(256);
+            write!(line, r#"{{"event":"{name}","time_ms":{}"#, self.start.elapsed().as_millis())?;
+            members.iter().try_for_each(|(key, value)| write!(line, r#","{key}":{value}"#))?;
+            line.extend(b"}\n");
+            stream.write_all(&line)
+        });
+    }
+
+    fn with_stream(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        self.stream.lock().take_if(|stream| write(stream).is_err());
+    }
+}

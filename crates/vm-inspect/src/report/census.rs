@@ -1,0 +1,164 @@
+//! What is in the heap, what keeps it there, and where it lies.
+//!
+//! An object is *live* if the roots reach it through strong or soft references. The census finds that out for itself,
+//! so a report adds no collection to those that it describes.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use vm_heap::{ObjRef, ReferenceKind, RootKind};
+use vm_interp::Class;
+
+use super::dominators::{DominatorTree, Graph, Node};
+use super::heap_map::HeapMap;
+use super::path::{self, Step};
+use super::units::{Count, Size, percent};
+use crate::snapshot::Snapshot;
+
+const LISTED_CLASSES: usize = 50;
+const LISTED_RETAINERS: usize = 8;
+
+pub struct ClassRow {
+    pub class: &'static Class,
+    pub count: Count,
+    pub size: Size,
+    /// Of all live bytes.
+    pub percent: f64,
+}
+
+pub struct Retainer {
+    pub class: &'static Class,
+    /// It stands for the class's static fields, and not for its instances.
+    pub is_statics: bool,
+    /// What would be freed with them, themselves included.
+    pub size: Size,
+    pub percent: f64,
+    /// To the one that retains the most.
+    pub path: Vec<Step>,
+}
+
+pub struct Census {
+    pub live_objects: Count,
+    pub live_size: Size,
+    pub class_count: Count,
+    pub classes: Vec<ClassRow>,
+    pub retainers: Vec<Retainer>,
+    pub map: HeapMap,
+}
+
+/// Node `n` is the `n`th object in address order, from 1.
+struct Objects(Vec<ObjRef>);
+
+impl Objects {
+    fn node(&self, object: ObjRef) -> Node {
+        self.0.partition_point(|&other| other <= object) as Node
+    }
+
+    /// `None` for the node that stands for all roots.
+    fn at(&self, node: Node) -> Option<ObjRef> {
+        Some(self.0[(node as usize).checked_sub(1)?])
+    }
+}
+
+impl Census {
+    pub fn take(heap: &Snapshot) -> Census {
+        let (mut objects, mut roots) = (Objects(Vec::new()), Vec::new());
+        heap.for_each_object(|object| objects.0.push(object));
+        heap.for_each_root(|object, kind| roots.push((object, kind)));
+        // Of two paths that are equally short, the one from a variable says more than the one from a table of the VM.
+        roots.sort_by_key(|(_, kind)| !matches!(kind, RootKind::Frame { .. } | RootKind::Class));
+        let graph = references(heap, &objects, &roots);
+        let (tree, before) = (DominatorTree::of(&graph), graph.shortest_paths());
+        drop(graph);
+
+        let live = || tree.nodes.iter().filter_map(|&node| objects.at(node));
+        let mut by_class = FxHashMap::<&'static Class, (usize, usize)>::default();
+        for object in live() {
+            let (count, size) = by_class.entry(heap.object(object).class()).or_default();
+            (*count, *size) = (*count + 1, *size + heap.size(object));
+        }
+        let live_size: usize = by_class.values().map(|(_, size)| size).sum();
+        let share = |size: usize| percent(size as f64, live_size as f64);
+        let row =
+            |(&class, &(count, size))| ClassRow { class, count: Count(count), size: Size(size), percent: share(size) };
+        let mut classes: Vec<ClassRow> = by_class.iter().map(row).collect();
+        classes.sort_by_key(|row| (Reverse(row.size.0), row.class.word()));
+        classes.truncate(LISTED_CLASSES);
+
+        let retainer = |Holding { class, is_statics, size, largest, .. }| {
+            let nodes = std::iter::successors(Some(largest), |&node| before(node));
+            let mut chain: Vec<ObjRef> = nodes.filter_map(|node| objects.at(node)).collect();
+            chain.reverse();
+            let root = roots.iter().find(|(root, _)| *root == chain[0]).expect("a path starts at a root").1;
+            Retainer {
+                class,
+                is_statics,
+                size: Size(size),
+                percent: share(size),
+                path: path::describe(heap, root, &chain),
+            }
+        };
+        let retainers = holdings(heap, &objects, &tree).into_iter().take(LISTED_RETAINERS).map(retainer).collect();
+        let with_liveness = (1..).zip(&objects.0).map(|(node, &object)| (object, before(node).is_some()));
+        Census {
+            live_objects: Count(tree.nodes.len() - 1),
+            live_size: Size(live_size),
+            class_count: Count(by_class.len()),
+            map: HeapMap::draw(heap, with_liveness, &classes),
+            classes,
+            retainers,
+        }
+    }
+}
+
+fn references(heap: &Snapshot, objects: &Objects, roots: &[(ObjRef, RootKind)]) -> Graph {
+    let mut graph = Graph::new();
+    roots.iter().for_each(|&(root, _)| graph.add_edge(objects.node(root)));
+    graph.end_node();
+    for &object in &objects.0 {
+        let referent = heap.object(object).class().shape().referent();
+        let weak_offset = referent.filter(|&(kind, _)| kind != ReferenceKind::Soft).map(|(_, offset)| offset);
+        heap.for_each_reference(object, |offset, target| {
+            if Some(offset) != weak_offset {
+                graph.add_edge(objects.node(target));
+            }
+        });
+        graph.end_node();
+    }
+    graph
+}
+
+/// What a class's instances, or its static fields, retain.
+struct Holding {
+    class: &'static Class,
+    is_statics: bool,
+    size: usize,
+    largest: Node,
+    largest_size: u32,
+    /// The place in the preorder of the last node that has been counted.
+    counted_to: usize,
+}
+
+/// The largest first. An instance that another of its class dominates is not counted again.
+fn holdings(heap: &Snapshot, objects: &Objects, tree: &DominatorTree) -> Vec<Holding> {
+    let retained = tree.totals(|node| objects.at(node).map_or(0, |object| heap.size(object) as u32));
+    let mut holdings = FxHashMap::default();
+    for (place, (rank, dominated)) in tree.preorder().into_iter().enumerate() {
+        let (node, size) = (tree.nodes[rank as usize], retained[rank as usize]);
+        let Some(object) = objects.at(node) else { continue };
+        let (class, is_statics) =
+            heap.mirrored(object).map_or((heap.object(object).class(), false), |class| (class, true));
+        let empty = Holding { class, is_statics, size: 0, largest: node, largest_size: 0, counted_to: 0 };
+        let holding = holdings.entry((class, is_statics)).or_insert(empty);
+        if place > holding.counted_to {
+            holding.counted_to = place + dominated as usize;
+            holding.size += size as usize;
+            if size > holding.largest_size {
+                (holding.largest, holding.largest_size) = (node, size);
+            }
+        }
+    }
+    let mut holdings: Vec<Holding> = holdings.into_values().collect();
+    holdings.sort_by_key(|holding| (Reverse(holding.size), holding.largest));
+    holdings
+}

@@ -1,0 +1,66 @@
+//! The methods of `dalvik.system.VMDebug` that write files.
+
+use std::io;
+use std::path::Path;
+
+use vm_interp::{ClassNatives, Env, Obj, Result, errors, natives};
+
+use crate::trace::Client;
+use crate::{Inspector, system};
+
+pub const NATIVES: &[ClassNatives] = natives! {
+    "dalvik/system/VMDebug" {
+        "dumpHprofData" => dump_hprof_data,
+        "startMethodTracing" => start_method_tracing,
+        "stopMethodTracing" => stop_method_tracing,
+        "isMethodTracingActive" => |env: Env| inspector(env).tracer.is_active(),
+    }
+};
+
+/// What Android throws when a trace cannot be written.
+const TRACE_FAILURE: &str = "java/lang/RuntimeException";
+/// Android's, for a size of 0.
+const DEFAULT_TRACE_BUFFER: usize = 8 << 20;
+const SMALLEST_TRACE_BUFFER: i32 = 1024;
+/// `VMDebug.TRACE_COUNT_ALLOCS`
+const COUNT_ALLOCATIONS: i32 = 1;
+
+fn inspector(env: Env) -> &'static Inspector {
+    Inspector::of(env).expect("an inspector registers these natives")
+}
+
+pub fn describe(path: &Path, error: &io::Error) -> String {
+    format!("{}: {error}", path.display())
+}
+
+fn dump_hprof_data(env: Env, name: Option<Obj>) -> Result<()> {
+    let by_time = || format!("heap-dump-tm{}-pid{}.hprof", system::since_1970().as_secs(), std::process::id());
+    let (inspector, name) = (inspector(env), name.map_or_else(by_time, Obj::text));
+    let written = inspector.files.write(name.as_ref(), &|out| inspector.write_heap_dump(env, out));
+    written.map_err(|error| env.throw(errors::IO, describe(name.as_ref(), &error)))
+}
+
+/// A trace that is running ends first.
+fn start_method_tracing(env: Env, name: String, buffer_size: i32, flags: i32) -> Result<()> {
+    let buffer_size = match buffer_size {
+        0 => DEFAULT_TRACE_BUFFER,
+        SMALLEST_TRACE_BUFFER.. => buffer_size as usize,
+        _ => {
+            let message = format_args!("buffer size < {SMALLEST_TRACE_BUFFER}: {buffer_size}");
+            return Err(env.throw(errors::ILLEGAL_ARGUMENT, message));
+        }
+    };
+    let (inspector, path) = (inspector(env), Path::new(&name));
+    inspector.files.check(path).map_err(|error| env.throw(TRACE_FAILURE, describe(path, &error)))?;
+    stop_method_tracing(env)?;
+    if flags & COUNT_ALLOCATIONS != 0 {
+        env.vm().heap.set_allocation_counting(env.thread(), true);
+    }
+    *inspector.program_trace.lock() = Some(path.to_owned());
+    inspector.tracer.start(env, Client::Program, buffer_size);
+    Ok(())
+}
+
+fn stop_method_tracing(env: Env) -> Result<()> {
+    inspector(env).finish_program_trace(env).map_err(|error| env.throw(TRACE_FAILURE, error))
+}
