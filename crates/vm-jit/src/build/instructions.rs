@@ -96,6 +96,8 @@ impl Builder<'_> {
                 self.check_not_null(self.get(a))?;
                 let (op, action) =
                     if op == MonitorEnter { (Op::Lock, Action::Lock) } else { (Op::Unlock, Action::Unlock) };
+                // Only the runtime reports to the probes.
+                let op = if self.vm.probes().contains(vm_interp::Probes::LOCKS) { Op::Request } else { op };
                 self.seldom_throwing(op, &[self.get(a)], None, action);
             }
             FillArrayData => {
