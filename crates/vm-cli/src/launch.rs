@@ -13,6 +13,7 @@ use vm_library::{PathEntry, Program};
 use crate::analysis::catalog::Catalog;
 use crate::analysis::stand_ins::{self, StandIns};
 use crate::analysis::stubs::{self, Stub};
+use crate::diagnostics::{self, Requested};
 use crate::options::VmFlags;
 use crate::output::{Destination, Outputs};
 use crate::{messages, sandbox};
@@ -22,6 +23,8 @@ const NATIVE_STACK_EXTRA: usize = 1 << 20;
 
 pub struct Launch<'a> {
     flags: &'a VmFlags,
+    /// What diagnostics call the program.
+    name: String,
     class_path: Vec<&'static PathEntry>,
     sandboxed: bool,
     pub stubs: Vec<Stub>,
@@ -33,12 +36,14 @@ pub struct Launch<'a> {
 /// The files that the options ask for.
 struct Files {
     loaded_dex: Option<Destination>,
+    diagnostics: Requested,
 }
 
 impl<'a> Launch<'a> {
-    pub fn new(flags: &'a VmFlags, class_path: Vec<&'static PathEntry>, sandboxed: bool) -> Launch<'a> {
+    pub fn new(flags: &'a VmFlags, name: String, class_path: Vec<&'static PathEntry>, sandboxed: bool) -> Launch<'a> {
         Launch {
             flags,
+            name,
             class_path,
             sandboxed,
             stubs: Vec::new(),
@@ -79,7 +84,11 @@ impl<'a> Launch<'a> {
     fn declare_files_and_confine(&self) -> Result<Files> {
         let mut outputs = Outputs::default();
         let loaded_dex = self.flags.save_loaded_dex.as_deref().map(|folder| outputs.by_hash(folder, "dex"));
-        let files = Files { loaded_dex: loaded_dex.transpose()? };
+        let files = Files {
+            loaded_dex: loaded_dex.transpose()?,
+            diagnostics: Requested::declare(&self.flags.diagnostics, &mut outputs)?,
+        };
+        diagnostics::block_signals()?;
         if self.sandboxed {
             let paths = self.class_path.iter().filter_map(|entry| entry.path());
             let folders: Vec<PathBuf> = paths.filter(|path| path.is_dir()).map(PathBuf::from).collect();
@@ -98,7 +107,9 @@ impl<'a> Launch<'a> {
         }
         let (class_path, properties) = (self.class_path, self.flags.properties());
         let program = Program { class_path, properties, assertions: self.flags.ea };
-        vm_library::start_program(env, program).map_err(|_| pending_error(env))
+        let loader = vm_library::start_program(env, program).map_err(|_| pending_error(env))?;
+        files.diagnostics.start(env, self.flags, &self.name)?.watch_program(env, &self.flags.diagnostics)?;
+        Ok(loader)
     }
 }
 

@@ -6,6 +6,7 @@ mod args;
 mod call;
 mod class_files;
 mod dex;
+mod diagnostics;
 mod dump;
 mod generate;
 mod input;

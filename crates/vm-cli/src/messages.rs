@@ -12,7 +12,7 @@ pub static VERSION: LazyLock<String> = LazyLock::new(|| {
 });
 
 /// For a usage error or an input that cannot be read.
-const USAGE_STATUS: i32 = 2;
+pub const USAGE_STATUS: i32 = 2;
 
 /// The exit status of a command, whose error this reports.
 pub fn status_of(outcome: Result<i32>) -> i32 {

@@ -44,7 +44,8 @@ pub struct Run {
 impl Run {
     pub fn execute(self) -> Result<i32> {
         let (class_path, main_class) = self.open()?;
-        let mut launch = Launch::new(&self.flags, class_path.clone(), self.flags.is_sandboxed(false));
+        let mut launch =
+            Launch::new(&self.flags, main_class.clone(), class_path.clone(), self.flags.is_sandboxed(false));
         if !self.flags.stubs.is_empty() {
             let catalog = Catalog::new(&class_path)?;
             launch.add_stubs(&catalog, StandIns::new(&catalog))?;

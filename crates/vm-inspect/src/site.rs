@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::ops::ControlFlow;
 
-use vm_dex::disassemble::printable;
 use smallvec::SmallVec;
+use vm_dex::disassemble::printable;
 use vm_dex::{AccessFlags, DexPc};
 use vm_interp::{Env, Frame, Method};
 

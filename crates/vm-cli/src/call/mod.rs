@@ -82,7 +82,7 @@ impl Call {
             None => self.plan(&catalog).with_context(|| name_of(&self.file))?,
         };
 
-        let mut launch = Launch::new(&self.flags, class_path, self.flags.is_sandboxed(true));
+        let mut launch = Launch::new(&self.flags, name_of(&self.file), class_path, self.flags.is_sandboxed(true));
         // The method's neighbours may need classes that only a device has, and fail to verify against stand-ins.
         launch.verify_whole_classes = false;
         if !matches!(job, Job::One(..)) {

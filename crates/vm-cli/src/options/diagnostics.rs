@@ -39,6 +39,9 @@ pub struct DiagnosticFlags {
     /// Write a method trace, for dmtracedump or Android Studio
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
+    /// The most that the trace may take, at 14 bytes for each entry and exit
+    #[arg(long, value_name = "SIZE", value_parser = super::parse_size, default_value = "128m")]
+    pub trace_buffer: usize,
     /// Write an HTML page on the heap, collections and locks at exit
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
@@ -51,6 +54,15 @@ pub struct DiagnosticFlags {
 pub enum HprofFormat {
     Standard,
     Android,
+}
+
+impl From<HprofFormat> for vm_inspect::HprofFormat {
+    fn from(format: HprofFormat) -> Self {
+        match format {
+            HprofFormat::Standard => Self::Standard,
+            HprofFormat::Android => Self::Android,
+        }
+    }
 }
 
 fn parse_seconds(text: &str) -> Result<Duration> {

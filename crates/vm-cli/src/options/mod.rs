@@ -14,7 +14,7 @@ use vm_interp::VmOptions;
 
 pub use class_path::ClassPathOption;
 use compiler::CompilerFlags;
-use diagnostics::DiagnosticFlags;
+pub use diagnostics::DiagnosticFlags;
 use heap::HeapFlags;
 
 #[derive(Args)]

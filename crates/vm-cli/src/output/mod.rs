@@ -18,7 +18,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use local::{LocalFile, Rule};
 use scribe::{RemoteFile, Scribe};
@@ -39,6 +39,11 @@ impl Outputs {
         self.declare(path, Rule::Whole(path.to_owned()))
     }
 
+    /// A file that may be read as it grows. If a write fails, its name gets `.partial` added.
+    pub fn log(&mut self, path: &Path) -> Result<Destination> {
+        self.declare(path, Rule::Log(path.to_owned()))
+    }
+
     /// A folder, made if need be, whose files are named by their SHA-1.
     pub fn by_hash(&mut self, folder: &Path, extension: &'static str) -> Result<Destination> {
         self.declare(folder, Rule::ByHash { folder: folder.to_owned(), extension })
@@ -56,10 +61,18 @@ impl Outputs {
 
     fn declare(&mut self, path: &Path, rule: Rule) -> Result<Destination> {
         rule.check().with_context(|| path.display().to_string())?;
+        let is_taken = self.rules.iter().any(|other| other.clashes_with(&rule));
+        ensure!(!is_taken, "{}: another option names this file too", path.display());
         let rule = Arc::new(rule);
         self.rules.push(rule.clone());
         Ok(Destination { number: self.rules.len() as u32 - 1, rule, scribe: self.scribe.clone() })
     }
+}
+
+/// A file that is replaced whole or not at all, by this very process. The sandbox denies that.
+pub fn undeclared(path: &Path) -> io::Result<Destination> {
+    let rule = Rule::Whole(path.to_owned());
+    rule.check().map(|()| Destination { number: 0, rule: Arc::new(rule), scribe: Arc::default() })
 }
 
 /// A place that may be written, any number of times.
@@ -71,6 +84,10 @@ pub struct Destination {
 }
 
 impl Destination {
+    pub fn path(&self) -> &Path {
+        self.rule.path()
+    }
+
     pub fn create(&self) -> io::Result<OutputFile> {
         let sink = match self.scribe.get() {
             Some(scribe) => Sink::Remote(scribe.create(self.number)?),
@@ -85,7 +102,7 @@ impl Destination {
             fill(&mut file)?;
             file.commit()
         });
-        written.with_context(|| self.rule.path().display().to_string())
+        written.with_context(|| self.path().display().to_string())
     }
 }
 

@@ -5,8 +5,8 @@ mod stall;
 
 use std::time::Instant;
 
-use vm_dex::disassemble::printable;
 use parking_lot::Mutex;
+use vm_dex::disassemble::printable;
 use vm_heap::{ObjRef, RootKind, RootSlot};
 use vm_interp::{Env, LockStep, Obj, RootTable, ThreadId};
 

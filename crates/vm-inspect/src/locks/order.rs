@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use vm_dex::disassemble::printable;
 use rustc_hash::{FxHashMap, FxHashSet};
+use vm_dex::disassemble::printable;
 use vm_heap::ObjRef;
 use vm_interp::Obj;
 

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use vm_dex::disassemble::printable;
 use rustc_hash::{FxHashMap, FxHashSet};
+use vm_dex::disassemble::printable;
 use vm_interp::{CallStep, Env, Method, ThreadId};
 
 use super::clock::CpuClock;
