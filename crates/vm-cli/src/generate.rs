@@ -7,6 +7,9 @@ use clap::{Args, Command, ValueEnum};
 use clap_complete::Shell;
 use clap_mangen::Man;
 
+const EXIT_STATUS: &str = "The program's own; 1 after an uncaught exception, or when verify finds a failure; \
+    2 for a usage error or an unreadable input; 124 after --timeout; 128 plus the number of SIGINT or SIGTERM.";
+
 #[derive(Args)]
 pub struct Generate {
     what: Document,
@@ -52,7 +55,8 @@ fn man_page(grammar: Command, page: &mut Vec<u8>) -> io::Result<()> {
     top.render_name_section(page)?;
     top.render_synopsis_section(page)?;
     for command in grammar.get_subcommands() {
-        let (man, mut sections) = (Man::new(command.clone()), Vec::new());
+        let usage = command.clone().render_usage().to_string().replace("Usage: ", "");
+        let (man, mut sections) = (Man::new(command.clone().override_usage(usage)), Vec::new());
         man.render_description_section(&mut sections)?;
         man.render_synopsis_section(&mut sections)?;
         man.render_options_section(&mut sections)?;
@@ -61,6 +65,9 @@ fn man_page(grammar: Command, page: &mut Vec<u8>) -> io::Result<()> {
             String::from_utf8_lossy(&sections).replace(".SH DESCRIPTION\n", "").replace(".SH ", ".SS ").bytes(),
         );
     }
-    let examples = grammar.get_after_help().map(ToString::to_string).unwrap_or_default();
-    writeln!(page, ".SH NOTES\n.nf\n{}\n.fi", examples.replace('-', "\\-").replace("\n'", "\n\\&'"))
+    let literal = |text: &str| text.replace('\\', "\\e").replace('-', "\\-");
+    writeln!(page, ".SH \"EXIT STATUS\"\n{}", literal(EXIT_STATUS))?;
+    let help = grammar.get_after_help().map(ToString::to_string).unwrap_or_default();
+    let examples = help.split_once("Examples:\n").map_or("", |(_, examples)| examples);
+    writeln!(page, ".SH EXAMPLES\n.nf\n{}\n.fi", literal(examples))
 }
