@@ -80,4 +80,5 @@ fn an_activity_passes_for_a_context_and_takes_its_stubs() {
         shell.prints(&format!("minidvm call --stub {class}.getPackageName=com.example.notes {call}"), "Saved");
     }
     shell.throws(&format!("minidvm call {call}"), "--stub");
+    shell.refuses(&format!("minidvm call --stub android.app.Activity.setTitel= {call}"), "did you mean setTitle?");
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Context, Result, bail};
 use rustc_hash::FxHashSet;
 use vm_dex::write::Signature;
-use vm_dex::{AccessFlags, ClassDef, ClassDefIdx, CodeItem, Dex, MethodIdx, Mutf8, Mutf8Buf, descriptor};
+use vm_dex::{AccessFlags, ClassDef, ClassDefIdx, CodeItem, Dex, MethodId, MethodIdx, Mutf8, Mutf8Buf, descriptor};
 use vm_library::PathEntry;
 use vm_verify::ClassPath;
 
@@ -150,6 +150,11 @@ impl Catalog {
         }
         found
     }
+}
+
+/// Every method that a dex file defines or refers to.
+pub fn method_ids(dex: &Dex<'_>) -> impl Iterator<Item = (MethodIdx, MethodId)> {
+    (0..dex.method_count()).map(MethodIdx).map(|index| (index, dex.method_id(index)))
 }
 
 /// The code of every method of a dex file. What cannot be read is left out.

@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use vm_dex::write::{self, Instruction, MemberRef, Operand, Signature, Text};
-use vm_dex::{AccessFlags, Dex, InvokeKind, MethodIdx, Mutf8, Mutf8Buf, Op, Opcode};
+use vm_dex::{AccessFlags, Dex, InvokeKind, MethodId, MethodIdx, Mutf8, Mutf8Buf, Op, Opcode};
 use vm_interp::Class;
 use vm_library::PathEntry;
 
-use super::catalog::{Catalog, Method, MethodName};
+use super::catalog::{Catalog, Method, MethodName, bodies, method_ids};
 use crate::input::{class_descriptor, entry_in_memory};
 use crate::suggest;
 
@@ -93,13 +93,12 @@ impl<'c> StandIns<'c> {
         let Some(top) = self.top(&named) else { return Ok(None) };
         let mut calls = BTreeMap::new();
         for dex in self.catalog.program() {
-            let fits = |&index: &MethodIdx| {
-                let id = dex.method_id(index);
+            let fits = |(_, id): &(MethodIdx, MethodId)| {
                 *dex.string(id.name) == *wanted.name
                     && wanted.signature.is_none_or(|signature| signature == dex.signature(id.proto))
                     && self.top(dex.descriptor(id.class)).as_ref() == Some(&top)
             };
-            let references: Vec<MethodIdx> = (0..dex.method_count()).map(MethodIdx).filter(fits).collect();
+            let references: Vec<MethodIdx> = method_ids(dex).filter(fits).map(|(index, _)| index).collect();
             calls.extend(invocations(dex, &references));
         }
         let signatures: Vec<String> = calls.keys().map(|signature| format!("{}{signature}", wanted.name)).collect();
@@ -110,6 +109,10 @@ impl<'c> StandIns<'c> {
             (Some(call), _) => call,
             // Reflection, or code that is loaded later, may still want it.
             (None, Some(signature)) if self.is_missing(&named) => (signature.to_owned(), InvokeKind::Virtual),
+            (None, None) if self.is_missing(&named) => {
+                let advice = suggest::nearest(wanted.name, self.names_called_on(&top));
+                bail!("the program calls no method named {} on {}{advice}", wanted.name, wanted.class)
+            }
             (None, _) => return Ok(None),
         };
         let mut access = AccessFlags::PUBLIC | AccessFlags::NATIVE;
@@ -121,6 +124,12 @@ impl<'c> StandIns<'c> {
         // Every stand-in has its constructors anyway.
         methods.extend((!methods.contains(&method) && method.name != "<init>").then(|| method.clone()));
         Ok(Some(method))
+    }
+
+    fn names_called_on(&self, top: &Mutf8) -> impl Iterator<Item = String> {
+        let all = self.catalog.program().iter().flat_map(|dex| method_ids(dex).map(move |(_, id)| (dex, id)));
+        let called = all.filter(move |(dex, id)| self.top(dex.descriptor(id.class)).as_deref() == Some(top));
+        called.map(|(dex, id)| dex.string(id.name).to_string())
     }
 
     pub fn into_entry(self) -> Result<Option<&'static PathEntry>> {
@@ -136,7 +145,7 @@ impl<'c> StandIns<'c> {
     fn constructors(&self) -> BTreeMap<&Mutf8, BTreeSet<String>> {
         let mut all: BTreeMap<_, _> = self.classes.keys().map(|it| (&**it, BTreeSet::from(["()V".into()]))).collect();
         for dex in self.catalog.program() {
-            for id in (0..dex.method_count()).map(|index| dex.method_id(MethodIdx(index))) {
+            for (_, id) in method_ids(dex) {
                 if dex.string(id.name) == "<init>"
                     && let Some(signatures) = all.get_mut(dex.descriptor(id.class))
                 {
@@ -204,7 +213,7 @@ fn invocations(dex: &Dex<'_>, references: &[MethodIdx]) -> Vec<(String, InvokeKi
     if references.is_empty() {
         return Vec::new();
     }
-    let instructions = super::catalog::bodies(dex).flat_map(|(_, code)| code.instructions().flatten());
+    let instructions = bodies(dex).flat_map(|(_, code)| code.instructions().flatten());
     let calls = instructions.filter_map(|(_, call)| match call.op() {
         Op::Invoke(kind) if references.contains(&call.method()) => Some((dex.method_id(call.method()).proto, kind)),
         _ => None,

@@ -1,11 +1,11 @@
 //! Finds the calls of a method, and their arguments where those are constants.
 
 use rustc_hash::FxHashSet;
-use vm_dex::{CodeItem, Dex, DexPc, Instruction, Kind, MethodIdx, Op};
+use vm_dex::{CodeItem, Dex, DexPc, Instruction, Kind, MethodId, MethodIdx, Op};
 use vm_verify::FlowGraph;
 
 use super::constants::{self, Known};
-use crate::analysis::catalog::{Catalog, Method, bodies};
+use crate::analysis::catalog::{Catalog, Method, bodies, method_ids};
 use crate::analysis::value::Value;
 
 pub(super) struct Site {
@@ -35,13 +35,12 @@ pub(super) fn find(catalog: &Catalog, target: &Method) -> Vec<Site> {
 
 /// A call may name the method through a subclass.
 fn references(dex: &Dex<'_>, catalog: &Catalog, target: &Method) -> FxHashSet<MethodIdx> {
-    let resolves_to_target = |&index: &MethodIdx| {
-        let id = dex.method_id(index);
+    let resolves_to_target = |(_, id): &(MethodIdx, MethodId)| {
         *dex.string(id.name) == *target.name
             && dex.signature(id.proto) == target.signature
             && catalog.methods(dex.descriptor(id.class), |name| *name == *target.name).contains(target)
     };
-    (0..dex.method_count()).map(MethodIdx).filter(resolves_to_target).collect()
+    method_ids(dex).filter(resolves_to_target).map(|(index, _)| index).collect()
 }
 
 fn calls_in(
