@@ -46,6 +46,9 @@ fn value(reader: &mut Reader<'_>, pool: &Pool<'_>, depth: usize) -> Result<Value
         b's' => Value::String(pool.text(reader.u16()?)?),
         b'e' => {
             let class = pool.field_type(reader.u16()?)?;
+            if !class.starts_with(b"L") {
+                return Err(Error::format(format!("an annotation names a constant of {class}, which is no enum")));
+            }
             Value::Enum(Arc::new(MemberRef::new(class.clone(), pool.text(reader.u16()?)?, class)))
         }
         b'c' => {

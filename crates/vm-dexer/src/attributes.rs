@@ -6,8 +6,11 @@ use vm_dex::Visibility;
 use vm_dex::write::{Annotation, MemberRef, Text, Value};
 
 use crate::annotations;
-use crate::classfile::{Attributes, ClassFile, Pool, Reader};
+use crate::classfile::{Attributes, ClassFile, InnerClass, Pool, Reader};
 use crate::error::Result;
+
+/// Members can share a signature, and each cuts its own.
+const MAX_CUT_SIGNATURE: usize = 256;
 
 pub fn of_class(file: &ClassFile<'_>) -> Result<Vec<Annotation>> {
     let ClassFile { pool, attributes, .. } = file;
@@ -37,8 +40,12 @@ pub fn signature(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Option<
     attributes.read("Signature", |reader| {
         let text = pool.text(reader.u16()?)?;
         let pieces = text.split_inclusive(|byte| b";<()".contains(byte));
-        let pieces = pieces.map(|piece| Value::String(Text::from_mutf8(piece)));
-        Ok(system("Signature", [("value", Value::Array(pieces.collect()))]))
+        let pieces = if text.len() <= MAX_CUT_SIGNATURE {
+            pieces.map(|piece| Value::String(Text::from_mutf8(piece))).collect()
+        } else {
+            vec![Value::String(text.clone())]
+        };
+        Ok(system("Signature", [("value", Value::Array(pieces))]))
     })
 }
 
@@ -75,19 +82,16 @@ fn nesting(file: &ClassFile<'_>) -> Result<Vec<Annotation>> {
     })?;
 
     let (mut inner_class, mut members) = (None, Vec::new());
-    attributes.read("InnerClasses", |list| {
-        list.list(|entry| {
-            let (inner, outer) = (pool.class(entry.u16()?)?, pool.optional(entry.u16()?, Pool::class)?);
-            let (name, flags) = (optional_name(entry, pool)?, Value::Int(entry.u16()?.into()));
-            if inner == *descriptor {
-                inner_class = Some(system("InnerClass", [("accessFlags", flags), ("name", name)]));
-                enclosing = enclosing.take().or(outer.map(enclosing_class));
-            } else if outer.as_ref() == Some(descriptor) {
-                members.push(Value::Type(inner));
-            }
-            Ok(())
-        })
-    })?;
+    for InnerClass { class, outer, name, flags } in file.inner_classes()? {
+        if class == *descriptor {
+            let elements =
+                [("accessFlags", Value::Int(flags.into())), ("name", name.map_or(Value::Null, Value::String))];
+            inner_class = Some(system("InnerClass", elements));
+            enclosing = enclosing.or(outer.map(enclosing_class));
+        } else if outer.as_ref() == Some(descriptor) {
+            members.push(Value::Type(class));
+        }
+    }
     let members = (!members.is_empty()).then(|| system("MemberClasses", [("value", Value::Array(members))]));
     Ok([enclosing, inner_class, members].into_iter().flatten().collect())
 }

@@ -1,8 +1,10 @@
 //! A class and its members.
 
+use rustc_hash::FxHashSet;
 use vm_dex::AccessFlags;
 use vm_dex::write::{Annotation, Class, Field, Method};
 
+use crate::budget::Budget;
 use crate::classfile::{Attributes, ClassFile, Member, Pool};
 use crate::desugar::Host;
 use crate::error::{Error, Result};
@@ -20,11 +22,13 @@ const VM_HINTS: [(&str, AccessFlags); 3] = [
     ("Ljava/lang/invoke/LambdaForm$Compiled;", AccessFlags::LAMBDA_FORM_COMPILED),
 ];
 
-pub fn convert(file: &ClassFile<'_>, options: &Options<'_>) -> Result<Vec<Class>> {
+pub fn convert(file: &ClassFile<'_>, options: &Options<'_>, budget: Budget) -> Result<Vec<Class>> {
     if file.superclass.is_none() && file.descriptor != OBJECT {
         return Err(Error::format("the class has no superclass"));
     }
-    let mut host = Host::new(file, options)?;
+    check_distinct(&file.fields)?;
+    check_distinct(&file.methods)?;
+    let mut host = Host::new(file, options, budget)?;
     let place = |member: &Member<'_>| format!("{}.{}", source_form(&file.descriptor), member.name);
     let fields = file.fields.iter().map(|member| field(member, &file.pool).map_err(|error| error.at(place(member))));
     let methods = file.methods.iter().map(|member| {
@@ -46,6 +50,14 @@ pub fn convert(file: &ClassFile<'_>, options: &Options<'_>) -> Result<Vec<Class>
         methods: methods.collect::<Result<_>>()?,
     };
     Ok([class].into_iter().chain(host.into_generated()).collect())
+}
+
+fn check_distinct(members: &[Member<'_>]) -> Result<()> {
+    let mut seen = FxHashSet::default();
+    match members.iter().find(|member| !seen.insert((&member.name, &member.descriptor))) {
+        Some(Member { name, descriptor, .. }) => Err(Error::format(format!("{name} {descriptor} is defined twice"))),
+        None => Ok(()),
+    }
 }
 
 fn flags(bits: u16, attributes: &Attributes<'_>) -> AccessFlags {
@@ -83,7 +95,7 @@ fn method<'a>(member: &Member<'a>, host: &mut Host<'a>) -> Result<Method> {
 
     let body = attributes.read("Code", |reader| decode::decode(reader, host))?;
     method.code = match (body, method.flags.intersects(AccessFlags::ABSTRACT | AccessFlags::NATIVE)) {
-        (Some(body), false) => Some(method::compile(&file.descriptor, &method, body)?),
+        (Some(body), false) => Some(method::compile(&file.descriptor, &method, body, &mut host.budget)?),
         (None, true) => None,
         (Some(_), true) => return Err(Error::format("an abstract or native method has code")),
         (None, false) => return Err(Error::format("the method has no code")),

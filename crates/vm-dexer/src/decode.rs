@@ -3,9 +3,11 @@
 use vm_dex::write::Text;
 use vm_dex::{Access, BinOp, Cond, Kind, NanBias, Num, Op, UnaryOp};
 
+use crate::budget::STEPS_PER_INSN;
 use crate::classfile::{Attributes, Pool, Reader};
 use crate::desugar::{Host, Invoke};
 use crate::error::{Error, Result};
+use crate::names::is_type;
 use crate::stack::{Assembler, Body, Handler, Insn, Label, Slot};
 
 // Bytecode numbers its families of instructions in these orders.
@@ -24,9 +26,6 @@ const ELEMENTS: [Access; 8] = {
 };
 
 const WIDE: u8 = 0xc4;
-
-/// Desugaring can make hundreds of instructions of one. No compiler's output comes near this many.
-const MAX_INSNS: usize = 1 << 19;
 
 pub fn decode<'a>(reader: &mut Reader<'a>, host: &mut Host<'a>) -> Result<Body> {
     let pool = &host.file.pool;
@@ -59,10 +58,9 @@ pub fn decode<'a>(reader: &mut Reader<'a>, host: &mut Host<'a>) -> Result<Body> 
             decoder.out.line = line;
         }
         decoder.out.bind(decoder.offset);
+        let before = decoder.out.len();
         decoder.instruction()?;
-        if decoder.out.len() > MAX_INSNS {
-            return Err(Error::unsupported("the method is too long once its call sites are expanded"));
-        }
+        decoder.host.budget.spend((decoder.out.len() - before) * STEPS_PER_INSN)?;
     }
     decoder.out.bind(code.len() as Label);
     decoder.out.finish()
@@ -160,7 +158,14 @@ impl Decoder<'_, '_> {
                 Some(&letter) => _ = out.with_type(Op::NewArray, Text::from_mutf8(&[b'[', letter])),
                 None => return Err(self.fault("`newarray` names no type")),
             },
-            0xbd => _ = out.with_type(Op::NewArray, Text::concat(&[b"[", &pool.class(reader.u16()?)?])),
+            0xbd => {
+                let array = Text::concat(&[b"[", &pool.class(reader.u16()?)?]);
+                self.host.budget.spend(array.len())?;
+                if !is_type(&array) {
+                    return Err(self.fault("an array has more than 255 dimensions"));
+                }
+                out.with_type(Op::NewArray, array);
+            }
             0xc0 => _ = out.with_type(Op::CheckCast, pool.class(reader.u16()?)?),
             0xc1 => _ = out.with_type(Op::InstanceOf, pool.class(reader.u16()?)?),
             0xc5 => {

@@ -52,5 +52,6 @@ pub struct Options<'a> {
 /// Converts one class file. The class itself comes first, then the classes of its lambdas.
 pub fn convert_class(bytes: &[u8], options: &Options<'_>) -> Result<Vec<Class>, Error> {
     let file = classfile::ClassFile::parse(bytes)?;
-    class::convert(&file, options).map_err(|error| error.at(names::source_form(&file.descriptor)))
+    class::convert(&file, options, budget::Budget::new(bytes.len()))
+        .map_err(|error| error.at(names::source_form(&file.descriptor)))
 }

@@ -10,7 +10,7 @@ use crate::stack::Body;
 use crate::{emit, registers, ssa};
 
 /// Converts `body`, the code of `method` in `class`.
-pub fn compile(class: &Text, method: &Method, mut body: Body) -> Result<Code> {
+pub fn compile(class: &Text, method: &Method, mut body: Body, budget: &mut Budget) -> Result<Code> {
     let is_static = method.flags.is_static();
     let mut parameters: Vec<&[u8]> = signature(&method.descriptor)?.parameters;
     if !is_static {
@@ -20,7 +20,6 @@ pub fn compile(class: &Text, method: &Method, mut body: Body) -> Result<Code> {
         return Err(Error::format("the parameters take more than 255 words"));
     }
 
-    let budget = &mut Budget::new();
     body = body.without_subroutines(budget)?;
     body.fold_array_initializers();
     body.return_early();

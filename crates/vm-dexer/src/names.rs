@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 
 pub const OBJECT: &str = "Ljava/lang/Object;";
 pub const STRING: &str = "Ljava/lang/String;";
+pub const STRING_BUILDER: &str = "Ljava/lang/StringBuilder;";
 pub const METHOD_HANDLE: &str = "Ljava/lang/invoke/MethodHandle;";
 
 pub fn source_form(descriptor: &[u8]) -> String {
@@ -16,6 +17,11 @@ pub fn source_form(descriptor: &[u8]) -> String {
 /// `java/lang/String` for `Ljava/lang/String;`. An array goes by its descriptor.
 pub fn internal_name(descriptor: &[u8]) -> &[u8] {
     descriptor.strip_prefix(b"L").and_then(|name| name.strip_suffix(b";")).unwrap_or(descriptor)
+}
+
+/// Whether a dex file can name it as the type of a value.
+pub fn is_type(descriptor: &[u8]) -> bool {
+    descriptor != b"V" && descriptor::is_valid(Mutf8::new(descriptor))
 }
 
 pub fn signature(descriptor: &[u8]) -> Result<Signature<'_>> {

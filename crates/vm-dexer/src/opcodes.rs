@@ -20,8 +20,3 @@ pub fn plain(op: Op) -> Opcode {
 pub fn in_format(op: Op, format: Format) -> Option<Opcode> {
     ENCODINGS[&op].iter().copied().find(|opcode| opcode.format() == format)
 }
-
-/// Conditional branches are numbered in pairs of opposites.
-pub fn opposite(branch: Opcode) -> Opcode {
-    Opcode::from_byte(branch as u8 ^ 1).unwrap_or(branch)
-}

@@ -11,6 +11,7 @@ pub use pool::{Dynamic, HANDLE_KINDS, Pool};
 pub use reader::Reader;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::names::internal_name;
 
 const MAGIC: &[u8] = b"\xca\xfe\xba\xbe";
 /// Java 1.0 to 17.
@@ -33,6 +34,15 @@ pub struct Member<'a> {
     pub name: Text,
     pub descriptor: Text,
     pub attributes: Attributes<'a>,
+}
+
+pub struct InnerClass {
+    pub class: Text,
+    /// `None` unless it is a member.
+    pub outer: Option<Text>,
+    /// `None` if it is anonymous.
+    pub name: Option<Text>,
+    pub flags: u16,
 }
 
 /// Names and contents.
@@ -71,6 +81,25 @@ impl<'a> ClassFile<'a> {
             return Err(Error::format("extra bytes at the end of the class file"));
         }
         Ok(file)
+    }
+
+    pub fn inner_classes(&self) -> Result<Vec<InnerClass>> {
+        let entry = |reader: &mut Reader<'_>| {
+            Ok(InnerClass {
+                class: self.pool.class(reader.u16()?)?,
+                outer: self.pool.optional(reader.u16()?, Pool::class)?,
+                name: self.pool.optional(reader.u16()?, Pool::text)?,
+                flags: reader.u16()?,
+            })
+        };
+        Ok(self.attributes.read("InnerClasses", |reader| reader.list(entry))?.unwrap_or_default())
+    }
+
+    /// As in the source.
+    pub fn simple_name(&self) -> Result<Text> {
+        let top_level = internal_name(&self.descriptor).rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        let own = self.inner_classes()?.into_iter().find(|inner| inner.class == self.descriptor);
+        Ok(own.map_or_else(|| Text::from_mutf8(top_level), |own| own.name.unwrap_or_default()))
     }
 
     /// The class that this one names as the host of its nest.

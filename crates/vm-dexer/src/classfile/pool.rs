@@ -3,12 +3,12 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use vm_dex::write::{MemberRef, MethodHandle, Text, Value, is_field_type};
+use vm_dex::write::{MemberRef, MethodHandle, Signature, Text, Value};
 use vm_dex::{MethodHandleKind, Mutf8};
 
 use super::Reader;
 use crate::error::{Error, Result};
-use crate::names::signature;
+use crate::names::{is_type, signature};
 
 /// By their number in class files, which starts at 1.
 pub const HANDLE_KINDS: [MethodHandleKind; 9] = {
@@ -25,6 +25,9 @@ pub const HANDLE_KINDS: [MethodHandleKind; 9] = {
         InvokeInterface,
     ]
 };
+
+/// Many constants can share one name, and each makes a descriptor of it.
+const MAX_CLASS_NAME: usize = 4096;
 
 enum Entry<'a> {
     /// Index 0, the second half of a long or a double, or an entry that only a module's descriptor uses.
@@ -114,13 +117,14 @@ impl<'a> Pool<'a> {
     }
 
     pub fn field_type(&self, index: u16) -> Result<Text> {
-        Some(self.text(index)?).filter(|text| is_field_type(text)).ok_or_else(|| expected(index, "a type descriptor"))
+        Some(self.text(index)?).filter(|text| is_type(text)).ok_or_else(|| expected(index, "a type descriptor"))
     }
 
     pub fn method_type(&self, index: u16) -> Result<Text> {
         let descriptor = self.text(index)?;
-        signature(&descriptor)?;
-        Ok(descriptor)
+        let Signature { parameters, result } = signature(&descriptor)?;
+        let is_valid = parameters.into_iter().all(is_type) && (result == b"V" || is_type(result));
+        is_valid.then_some(descriptor).ok_or_else(|| expected(index, "a method descriptor"))
     }
 
     /// The descriptor of a class or an array.
@@ -128,8 +132,11 @@ impl<'a> Pool<'a> {
         let Entry::Class(name, cell) = self.entry(index) else { return Err(expected(index, "a class")) };
         cached(cell, || {
             let name = self.text(*name)?;
+            if name.len() > MAX_CLASS_NAME {
+                return Err(Error::unsupported("a class's name is longer than 4,096 bytes"));
+            }
             let descriptor = if name.starts_with(b"[") { name } else { Text::concat(&[b"L", &name, b";"]) };
-            is_field_type(&descriptor).then_some(descriptor).ok_or_else(|| expected(index, "a valid class name"))
+            is_type(&descriptor).then_some(descriptor).ok_or_else(|| expected(index, "a valid class name"))
         })
     }
 
@@ -156,7 +163,8 @@ impl<'a> Pool<'a> {
 
     pub fn field(&self, index: u16) -> Result<Arc<MemberRef>> {
         let Entry::Field(field) = self.entry(index) else { return Err(expected(index, "a field")) };
-        self.member(field, Self::field_type)
+        let field = self.member(field, Self::field_type)?;
+        field.class.starts_with(b"L").then_some(field).ok_or_else(|| expected(index, "a field of a class"))
     }
 
     pub fn method(&self, index: u16) -> Result<Arc<MemberRef>> {

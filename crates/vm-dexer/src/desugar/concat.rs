@@ -4,10 +4,8 @@ use vm_dex::InvokeKind;
 use vm_dex::write::{CallSite, Value};
 
 use crate::error::Result;
-use crate::names::{OBJECT, STRING, method_descriptor, signature};
+use crate::names::{OBJECT, STRING, STRING_BUILDER, method_descriptor, signature};
 use crate::stack::Assembler;
-
-const BUILDER: &str = "Ljava/lang/StringBuilder;";
 
 /// In a recipe, these stand for the next argument and the next constant.
 const ARGUMENT: u8 = 1;
@@ -48,7 +46,7 @@ pub fn expand(out: &mut Assembler, site: &CallSite, has_recipe: bool) -> Result<
 }
 
 pub fn begin(out: &mut Assembler) {
-    out.allocate(BUILDER).call(InvokeKind::Direct, BUILDER, "<init>", "()V");
+    out.allocate(STRING_BUILDER).call(InvokeKind::Direct, STRING_BUILDER, "<init>", "()V");
 }
 
 /// Appends the value on top of the stack, whose type is `ty`.
@@ -58,7 +56,7 @@ pub fn append(out: &mut Assembler, ty: &[u8]) {
         _ if ty.len() == 1 || ty == STRING.as_bytes() => ty,
         _ => OBJECT.as_bytes(),
     };
-    out.call(InvokeKind::Virtual, BUILDER, "append", method_descriptor(&[parameter], BUILDER.as_bytes()));
+    out.call(InvokeKind::Virtual, STRING_BUILDER, "append", method_descriptor(&[parameter], STRING_BUILDER.as_bytes()));
 }
 
 pub fn append_text(out: &mut Assembler, text: &[u8]) {
@@ -69,5 +67,5 @@ pub fn append_text(out: &mut Assembler, text: &[u8]) {
 }
 
 pub fn end(out: &mut Assembler) {
-    out.call(InvokeKind::Virtual, BUILDER, "toString", "()Ljava/lang/String;");
+    out.call(InvokeKind::Virtual, STRING_BUILDER, "toString", "()Ljava/lang/String;");
 }

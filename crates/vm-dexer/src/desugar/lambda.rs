@@ -8,7 +8,7 @@ use vm_dex::{Access, AccessFlags, InvokeKind, Kind, MethodHandleKind, Op};
 use super::adapt::adapt;
 use super::{Host, Invoke};
 use crate::classfile::HANDLE_KINDS;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::names::{OBJECT, internal_name, kind_of, method_descriptor, signature};
 use crate::stack::{Assembler, Insn, Slot};
 
@@ -16,10 +16,6 @@ use crate::stack::{Assembler, Insn, Slot};
 const SERIALIZABLE: i32 = 1;
 const MARKERS: i32 = 2;
 const BRIDGES: i32 = 4;
-
-/// A class has at most 65,535 constants and javac uses several for each lambda, so only a forged one has more sites.
-const MAX_LAMBDAS: usize = 1 << 14;
-const MAX_BRIDGES: usize = 64;
 
 struct Lambda<'s> {
     name: &'s Text,
@@ -85,7 +81,8 @@ impl<'s> Lambda<'s> {
                     && (method.result == b"V" || body_signature.result != b"V")
             })
         };
-        (descriptors.len() <= MAX_BRIDGES && descriptors.iter().chain([&instantiated]).all(fits)).then_some(Lambda {
+        let all_fit = descriptors.iter().chain([&instantiated]).all(fits);
+        all_fit.then_some(Lambda {
             name: &site.name,
             factory,
             descriptors,
@@ -116,9 +113,6 @@ impl Host<'_> {
     /// Returns false, and writes nothing, if the site is not as compilers make it.
     pub(super) fn lambda(&mut self, out: &mut Assembler, site: &CallSite, has_flags: bool) -> Result<bool> {
         let Some(lambda) = Lambda::parse(site, has_flags, &self.file.descriptor) else { return Ok(false) };
-        if self.generated.len() >= MAX_LAMBDAS {
-            return Err(Error::unsupported("the class has more than 16,384 lambdas"));
-        }
         let mut class = Class { interfaces: lambda.interfaces.clone(), ..self.new_class()? };
         let (this, captured) = (class.descriptor.clone(), &lambda.factory.parameters);
         let field =
@@ -127,9 +121,6 @@ impl Host<'_> {
         for field in &fields {
             declare(&mut class, field, AccessFlags::PRIVATE | AccessFlags::FINAL);
         }
-        let constructor = MemberRef::new(this.clone(), "<init>", method_descriptor(captured, b"V"));
-        let code = constructor_code(captured, &fields);
-        self.add_method(&mut class, AccessFlags::CONSTRUCTOR, ("<init>", constructor.descriptor.clone()), code)?;
         for (index, &descriptor) in lambda.descriptors.iter().enumerate() {
             let flags = if index == 0 { AccessFlags::PUBLIC } else { AccessFlags::PUBLIC | AccessFlags::BRIDGE };
             let code = self.forwarding_code(&lambda, &fields, &signature(descriptor)?)?;
@@ -144,11 +135,15 @@ impl Host<'_> {
             let instance = MemberRef::new(this.clone(), "INSTANCE", this.clone());
             declare(&mut class, &instance, AccessFlags::STATIC | AccessFlags::FINAL | AccessFlags::SYNTHETIC);
             let mut code = Assembler::default();
-            code.allocate(this).invoke(InvokeKind::Direct, constructor);
+            // Dex lets a superclass's constructor stand in for one that would only call it.
+            code.allocate(this).call(InvokeKind::Direct, OBJECT, "<init>", "()V");
             code.field(Op::StaticPut, instance.clone()).push(Insn::Return(None));
             self.add_method(&mut class, AccessFlags::STATIC | AccessFlags::CONSTRUCTOR, ("<clinit>", "()V"), code)?;
             out.field(Op::StaticGet, instance);
         } else {
+            let constructor = MemberRef::new(this.clone(), "<init>", method_descriptor(captured, b"V"));
+            let code = constructor_code(captured, &fields);
+            self.add_method(&mut class, AccessFlags::CONSTRUCTOR, ("<init>", constructor.descriptor.clone()), code)?;
             let slots = out.spill(captured);
             out.allocate(this);
             for (ty, slot) in captured.iter().zip(slots) {

@@ -13,24 +13,26 @@ mod record;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use vm_dex::write::{CallSite, Class, Method, Operand, Text};
+use vm_dex::write::{CallSite, Class, Method, Operand, Text, Value};
 use vm_dex::{AccessFlags, Op};
 
 pub use calls::Invoke;
 
+use crate::budget::{Budget, STEPS_PER_INSN};
 use crate::classfile::{ClassFile, Dynamic};
 use crate::error::{Error, Result};
 use crate::names::{OBJECT, internal_name};
 use crate::stack::{Assembler, Insn};
 use crate::{Options, attributes, method};
 
-/// A bootstrap method has at most 251 static arguments unless it is variadic; javac's stay far below this.
-const MAX_BOOTSTRAP_ARGUMENTS: usize = 4096;
+/// What a generated method costs besides its code.
+const INSNS_PER_METHOD: usize = 16;
 
 /// The class under conversion, and the classes made for it so far.
 pub struct Host<'a> {
     pub file: &'a ClassFile<'a>,
     pub options: &'a Options<'a>,
+    pub budget: Budget,
     /// Names and descriptors.
     private_methods: FxHashSet<(&'a Text, &'a Text)>,
     /// The pool indices of each bootstrap method and of its arguments.
@@ -43,7 +45,7 @@ pub struct Host<'a> {
 }
 
 impl<'a> Host<'a> {
-    pub fn new(file: &'a ClassFile<'a>, options: &'a Options<'a>) -> Result<Host<'a>> {
+    pub fn new(file: &'a ClassFile<'a>, options: &'a Options<'a>, budget: Budget) -> Result<Host<'a>> {
         let private = file.methods.iter().filter(|method| u32::from(method.flags) & AccessFlags::PRIVATE.bits() != 0);
         let bootstraps = file.attributes.read("BootstrapMethods", |list| {
             list.list(|entry| Ok((entry.u16()?, entry.list(|argument| argument.u16())?)))
@@ -51,6 +53,7 @@ impl<'a> Host<'a> {
         Ok(Host {
             file,
             options,
+            budget,
             private_methods: private.map(|method| (&method.name, &method.descriptor)).collect(),
             bootstraps: bootstraps.unwrap_or_default(),
             dynamic_constants: FxHashMap::default(),
@@ -72,7 +75,9 @@ impl<'a> Host<'a> {
             (b"java/lang/invoke/LambdaMetafactory", b"altMetafactory") => self.lambda(out, &site, true)?,
             (b"java/lang/invoke/StringConcatFactory", b"makeConcatWithConstants") => concat::expand(out, &site, true)?,
             (b"java/lang/invoke/StringConcatFactory", b"makeConcat") => concat::expand(out, &site, false)?,
-            (b"java/lang/runtime/ObjectMethods", b"bootstrap") => record::expand(out, &site),
+            (b"java/lang/runtime/ObjectMethods", b"bootstrap") => {
+                record::expand(out, &site, &self.file.descriptor, &self.file.simple_name()?)
+            }
             _ => false,
         };
         if !expanded {
@@ -81,14 +86,19 @@ impl<'a> Host<'a> {
         Ok(())
     }
 
-    fn link(&self, Dynamic { bootstrap, name, descriptor }: Dynamic) -> Result<CallSite> {
+    fn link(&mut self, Dynamic { bootstrap, name, descriptor }: Dynamic) -> Result<CallSite> {
         let Some((handle, arguments)) = self.bootstraps.get(usize::from(bootstrap)) else {
             return Err(Error::format(format!("there is no bootstrap method #{bootstrap}")));
         };
-        if arguments.len() > MAX_BOOTSTRAP_ARGUMENTS {
-            return Err(Error::unsupported("a bootstrap method has more than 4,096 arguments"));
-        }
-        let arguments = arguments.iter().map(|&index| self.file.pool.constant(index)).collect::<Result<_>>()?;
+        let arguments: Vec<Value> =
+            arguments.iter().map(|&index| self.file.pool.constant(index)).collect::<Result<_>>()?;
+        // Sites can share their arguments, and expanding one copies the text.
+        let text = arguments.iter().map(|argument| match argument {
+            Value::String(text) | Value::MethodType(text) | Value::Type(text) => text.len(),
+            _ => 0,
+        });
+        self.budget
+            .spend(text.sum::<usize>() + descriptor.len() + arguments.len() * (arguments.len() + STEPS_PER_INSN))?;
         Ok(CallSite { bootstrap: self.file.pool.method_handle(*handle)?, name, descriptor, arguments })
     }
 
@@ -106,7 +116,7 @@ impl<'a> Host<'a> {
     }
 
     fn add_method(
-        &self,
+        &mut self,
         class: &mut Class,
         mut flags: AccessFlags,
         (name, descriptor): (impl Into<Text>, impl Into<Text>),
@@ -114,7 +124,8 @@ impl<'a> Host<'a> {
     ) -> Result<()> {
         flags.set(AccessFlags::HIDDEN, self.options.vm_hints);
         let mut method = Method { name: name.into(), descriptor: descriptor.into(), flags, ..Method::default() };
-        method.code = Some(method::compile(&class.descriptor, &method, code.finish()?)?);
+        self.budget.spend((code.len() + INSNS_PER_METHOD) * STEPS_PER_INSN)?;
+        method.code = Some(method::compile(&class.descriptor, &method, code.finish()?, &mut self.budget)?);
         class.methods.push(method);
         Ok(())
     }

@@ -4,13 +4,13 @@ use vm_dex::write::{CallSite, MemberRef, Text, Value};
 use vm_dex::{BinOp, Cond, InvokeKind, Kind, MethodHandleKind, NanBias, Num, Op};
 
 use super::concat;
-use crate::names::{OBJECT, STRING, internal_name, method_descriptor, wrapper};
+use crate::names::{OBJECT, STRING, method_descriptor, wrapper};
 use crate::stack::{Assembler, Insn};
 
 const OBJECTS: &str = "Ljava/util/Objects;";
 
-/// Returns false, and writes nothing, if the site is not as javac makes it.
-pub fn expand(out: &mut Assembler, site: &CallSite) -> bool {
+/// Returns false, and writes nothing, if the site is not as javac makes it. `simple_name` is the host's.
+pub fn expand(out: &mut Assembler, site: &CallSite, host: &Text, simple_name: &[u8]) -> bool {
     let [Value::Type(class), Value::String(names), getters @ ..] = &site.arguments[..] else { return false };
     let fields = getters.iter().map(|getter| match getter {
         Value::MethodHandle(handle) if handle.kind == MethodHandleKind::InstanceGet => Some(&handle.member),
@@ -20,8 +20,8 @@ pub fn expand(out: &mut Assembler, site: &CallSite) -> bool {
     let names: Vec<&[u8]> = names.split(|&byte| byte == b';').filter(|name| !name.is_empty()).collect();
     let has_type = |parameters: &[&[u8]], result: &[u8]| site.descriptor == method_descriptor(parameters, result);
     match site.name.as_bytes() {
-        b"toString" if has_type(&[class], STRING.as_bytes()) && names.len() == fields.len() => {
-            to_string(out, class, &names, &fields);
+        b"toString" if has_type(&[class], STRING.as_bytes()) && names.len() == fields.len() && class == host => {
+            to_string(out, class, simple_name, &names, &fields);
         }
         b"hashCode" if has_type(&[class], b"I") => hash_code(out, class, &fields),
         b"equals" if has_type(&[class, OBJECT.as_bytes()], b"Z") => equals(out, class, &fields),
@@ -30,25 +30,16 @@ pub fn expand(out: &mut Assembler, site: &CallSite) -> bool {
     true
 }
 
-fn to_string(out: &mut Assembler, class: &Text, names: &[&[u8]], fields: &[&MemberRef]) {
+fn to_string(out: &mut Assembler, class: &Text, simple_name: &[u8], names: &[&[u8]], fields: &[&MemberRef]) {
     let this = out.spill(&[class])[0];
     concat::begin(out);
-    let name = internal_name(class).rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-    if name.contains(&b'$') {
-        // Only the class's attributes tell a nested record from one with a dollar in its name.
-        out.constant(Value::Type(class.clone()));
-        out.call(InvokeKind::Virtual, "Ljava/lang/Class;", "getSimpleName", "()Ljava/lang/String;");
-        concat::append(out, STRING.as_bytes());
-    } else {
-        concat::append_text(out, name);
-    }
-    let mut separator: &[u8] = b"[";
+    let mut pending = [simple_name, b"["].concat();
     for (name, &field) in names.iter().zip(fields) {
-        concat::append_text(out, &[separator, name, b"="].concat());
+        concat::append_text(out, &[&pending, *name, b"="].concat());
         concat::append(out.load_object(this).field(Op::InstanceGet, field.clone()), &field.descriptor);
-        separator = b", ";
+        pending = b", ".to_vec();
     }
-    concat::append_text(out, if fields.is_empty() { b"[]" } else { b"]" });
+    concat::append_text(out, &[if fields.is_empty() { &pending[..] } else { b"" }, b"]"].concat());
     concat::end(out);
 }
 
@@ -78,8 +69,7 @@ fn hash_code(out: &mut Assembler, class: &Text, fields: &[&MemberRef]) {
 fn equals(out: &mut Assembler, class: &Text, fields: &[&MemberRef]) {
     let slots = out.spill(&[class, class]);
     let (this, other) = (slots[0], slots[1]);
-    let [same, different, end] = [(); 3].map(|()| out.labels(1));
-    out.load_object(this).load_object(other).push(Insn::If(Cond::Eq, Kind::Object, same));
+    let [different, end] = [(); 2].map(|()| out.labels(1));
     out.load_object(other).with_type(Op::InstanceOf, class.clone()).push(Insn::IfZero(
         Cond::Eq,
         Kind::Single,
@@ -103,7 +93,6 @@ fn equals(out: &mut Assembler, class: &Text, fields: &[&MemberRef]) {
                 .push(Insn::IfZero(Cond::Eq, Kind::Single, different)),
         };
     }
-    out.bind(same);
     out.int(1).push(Insn::Goto(end)).bind(different);
     out.int(0).bind(end);
 }

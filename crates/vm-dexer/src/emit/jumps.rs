@@ -5,8 +5,6 @@ use std::sync::Arc;
 use vm_dex::write::{Code, Instruction, Label, Operand};
 use vm_dex::{Flow, Opcode};
 
-use crate::opcodes;
-
 /// A longer chain of jumps is an empty loop, or too rare to matter.
 const MAX_CHAIN: usize = 16;
 
@@ -64,7 +62,7 @@ pub fn shorten(code: &mut Code) {
             && let Some(far) = jump(&code.instructions[skipped as usize])
         {
             let instruction = &mut code.instructions[at as usize];
-            (instruction.opcode, instruction.operand) = (opcodes::opposite(instruction.opcode), Operand::Target(far));
+            (instruction.opcode, instruction.operand) = (instruction.opcode.opposite(), Operand::Target(far));
             is_kept[skipped as usize] = false;
             next = after;
         }

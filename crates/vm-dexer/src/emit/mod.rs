@@ -85,7 +85,7 @@ impl Emitter<'_> {
         pads.sort_by_key(|&(_, label)| label);
         for ((landing, moves), label) in pads {
             self.bind(label);
-            if let Some(first) = graph.blocks[landing].instrs.first() {
+            if let Some(first) = graph.blocks[landing].instrs.first().filter(|first| first.op == Op::MoveException) {
                 self.select(first);
             }
             self.move_all(moves);
@@ -130,7 +130,7 @@ impl Emitter<'_> {
             return self.test(opcode, instr, Operand::Target(start_of(self.graph.edges[edge].to)));
         }
         let skip = self.new_label();
-        self.test(opcodes::opposite(opcode), instr, Operand::Target(skip));
+        self.test(opcode.opposite(), instr, Operand::Target(skip));
         self.follow(edge);
         self.bind(skip);
     }

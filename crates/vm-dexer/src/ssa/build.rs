@@ -3,14 +3,14 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use vm_dex::write::{Label, Operand, Text};
-use vm_dex::{BinOp, Kind, Op};
+use vm_dex::{BinOp, InvokeKind, Kind, Op};
 
 use super::arrays::BooleanArrays;
 use super::blocks::Outline;
 use super::{Block, BlockId, Edge, EdgeId, Graph, Instr, Value};
 use crate::budget::Budget;
 use crate::error::{Error, Result};
-use crate::names::kind_of;
+use crate::names::{STRING_BUILDER, kind_of};
 use crate::stack::{self, Body, Insn, Slot};
 
 /// The second word of a wide value on the stack, or a local that holds nothing.
@@ -55,7 +55,6 @@ pub fn build(body: &Body, parameters: &[&[u8]], lock: Option<Lock<'_>>, budget: 
     let Builder { mut graph, boolean_arrays, budget, .. } = builder;
     graph.order = outline.order.clone();
     boolean_arrays.retype_accesses(&mut graph, budget)?;
-    measure_depths(&mut graph);
     Ok(graph)
 }
 
@@ -253,6 +252,7 @@ impl Builder<'_> {
         if kinds.iter().map(|kind| usize::from(kind.width())).sum::<usize>() > 255 {
             return Err(self.fault("a call passes more than 255 words"));
         }
+        self.budget.spend(kinds.len())?;
         let inputs = self.pop_all(&kinds)?;
         let value = match (op, result) {
             // A cast retypes its register, so it works on a copy. The two share one unless the original lives on.
@@ -260,6 +260,11 @@ impl Builder<'_> {
                 let copy = self.define(Op::Move(Kind::Object), Kind::Object, inputs, Operand::None);
                 self.add(op, None, smallvec![copy], operand.clone());
                 copy
+            }
+            _ if returns_receiver(op, operand) => {
+                let receiver = inputs[0];
+                self.add(op, None, inputs, operand.clone());
+                receiver
             }
             (_, Some(kind)) => self.define(op, kind, inputs, operand.clone()),
             (_, None) => {
@@ -367,19 +372,10 @@ impl Builder<'_> {
     }
 }
 
-/// Compilers lay a loop out in one piece, so it spans from its header to the last jump back.
-fn measure_depths(graph: &mut Graph) {
-    let mut closed = vec![0; graph.blocks.len()];
-    let mut depth = 0;
-    for (id, block) in graph.blocks.iter_mut().enumerate() {
-        let entries = block.entries.iter().map(|&edge| &graph.edges[edge]);
-        if let Some(last) = entries.filter(|edge| !edge.is_exceptional).map(|edge| edge.from).max()
-            && last >= id
-        {
-            depth += 1;
-            closed[last] += 1;
-        }
-        block.depth = depth;
-        depth -= closed[id];
-    }
+/// A chain of these needs no `move-result`. The class is final, so its specification holds for every receiver.
+fn returns_receiver(op: Op, operand: &Operand) -> bool {
+    let (Op::Invoke(InvokeKind::Virtual), Operand::Method(method)) = (op, operand) else { return false };
+    *method.name == *b"append"
+        && *method.class == *STRING_BUILDER.as_bytes()
+        && method.descriptor.ends_with(b")Ljava/lang/StringBuilder;")
 }

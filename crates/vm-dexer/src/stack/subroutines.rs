@@ -7,11 +7,8 @@ use rustc_hash::FxHashMap;
 use vm_dex::Kind;
 
 use super::{Assembler, Body, Handler, Insn, Label};
-use crate::budget::Budget;
+use crate::budget::{Budget, STEPS_PER_INSN};
 use crate::error::{Error, Result};
-
-/// What an inlined instruction costs in all later steps.
-const STEPS_PER_COPY: usize = 64;
 
 /// The method's own code, or one copy of a subroutine.
 struct Inlined {
@@ -33,7 +30,7 @@ impl Body {
         let mut pending = vec![Inlined { chain: vec![(0, out.labels(2 * span))], continuation: None }];
         while let Some(Inlined { chain, continuation }) = pending.pop() {
             let (entry, base) = chain[chain.len() - 1];
-            budget.spend(span * chain.len() + self.handlers.len() * STEPS_PER_COPY)?;
+            budget.spend(span * chain.len() + self.handlers.len() * STEPS_PER_INSN)?;
             if !reach.contains_key(&entry) {
                 reach.insert(entry, self.reach(entry, budget)?);
             }
@@ -46,7 +43,7 @@ impl Body {
                 if label(at) != Some(base + at) {
                     continue;
                 }
-                budget.spend(STEPS_PER_COPY + insn.targets().count())?;
+                budget.spend(STEPS_PER_INSN + insn.targets().count())?;
                 out.bind(base + at);
                 out.line = self.lines[at as usize];
                 let missing = |problem: &str| Error::verify(problem.to_string());

@@ -1,0 +1,32 @@
+//! The converter, on class files that the tests write byte by byte.
+
+mod class_file;
+mod classes;
+mod differential;
+mod machine;
+mod methods;
+mod mutation;
+mod program;
+
+use vm_dex::Dex;
+use vm_dex::write::{Class, write_dex};
+use vm_verify::{ClassPath, RootMaps, verify_method};
+
+/// The classes as a dex file, each of whose methods has passed the verifier.
+fn verified_dex(classes: &[Class]) -> Vec<u8> {
+    let bytes = write_dex(classes).unwrap();
+    let dex = Dex::open(&bytes).unwrap();
+    dex.validate().unwrap();
+    let path = ClassPath::new([dex]);
+    for (_, class) in dex.class_defs() {
+        for method in dex.class_data(&class).unwrap().methods() {
+            if let Err(error) = verify_method(&dex, &class, method, &mut &path) {
+                panic!("{}: {error}", dex.pretty_method(method.method));
+            }
+            if let Some(code) = dex.code(method).unwrap() {
+                RootMaps::compute(&dex, method.method, method.access.is_static(), &code).unwrap();
+            }
+        }
+    }
+    bytes
+}
