@@ -26,6 +26,10 @@ enum List {
     Parameters,
 }
 
+/// Sets and lists point to their items, so a small file can repeat a large one without end. The annotations of one
+/// class or member may take this many bytes more than the whole file has.
+const REPEAT_ALLOWANCE: usize = 1 << 20;
+
 impl Dex<'_> {
     pub fn class_annotations(&self, def: &ClassDef<'_>) -> Result<Vec<Annotation>> {
         match def.annotations_offset {
@@ -45,7 +49,8 @@ impl Dex<'_> {
     /// A list for each parameter, or none at all.
     pub fn parameter_annotations(&self, def: &ClassDef<'_>, method: MethodIdx) -> Result<Vec<Vec<Annotation>>> {
         let sets = self.offsets(self.directory_entry(def, List::Parameters, method.0)?)?;
-        sets.map(|offset| self.annotation_set(offset)).collect()
+        let mut spent = 0;
+        sets.map(|offset| self.read_annotation_set(offset, &mut spent)).collect()
     }
 
     /// The offset that the directory gives for a member, or 0.
@@ -69,11 +74,17 @@ impl Dex<'_> {
     }
 
     fn annotation_set(&self, offset: u32) -> Result<Vec<Annotation>> {
-        self.offsets(offset)?.map(|offset| self.annotation(offset)).collect()
+        self.read_annotation_set(offset, &mut 0)
     }
 
-    fn annotation(&self, offset: u32) -> Result<Annotation> {
+    /// `spent` counts the bytes that have been read.
+    fn read_annotation_set(&self, offset: u32, spent: &mut usize) -> Result<Vec<Annotation>> {
+        self.offsets(offset)?.map(|offset| self.annotation(offset, spent)).collect()
+    }
+
+    fn annotation(&self, offset: u32, spent: &mut usize) -> Result<Annotation> {
         let mut cursor = self.cursor(offset, "an annotation");
+        let available = cursor.rest.len();
         let visibility = match cursor.u8()? {
             0 => Visibility::Build,
             1 => Visibility::Runtime,
@@ -81,6 +92,10 @@ impl Dex<'_> {
             other => return Err(cursor.malformed(format_args!("unknown visibility {other}"))),
         };
         let EncodedAnnotation { ty, elements } = self.read_annotation(&mut cursor, 0)?;
+        *spent += available - cursor.rest.len();
+        if *spent > self.data.len() + REPEAT_ALLOWANCE {
+            return Err(cursor.malformed("it is repeated until it outgrows the file"));
+        }
         Ok(Annotation { visibility, ty, elements })
     }
 }

@@ -3,10 +3,13 @@
 use crate::cursor::Cursor;
 use crate::{CodeItem, Dex, DexPc, Result, StringIdx, TypeIdx};
 
+pub(crate) const END_SEQUENCE: u8 = 0x00;
+pub(crate) const ADVANCE_PC: u8 = 0x01;
+pub(crate) const ADVANCE_LINE: u8 = 0x02;
 /// An opcode from here up advances both the pc and the line.
-const FIRST_SPECIAL: u8 = 0x0a;
-const LINE_BASE: i32 = -4;
-const LINE_RANGE: u8 = 15;
+pub(crate) const FIRST_SPECIAL: u8 = 0x0a;
+pub(crate) const LINE_BASE: i32 = -4;
+pub(crate) const LINE_RANGE: i32 = 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DebugEvent {
@@ -67,12 +70,12 @@ impl DebugEvents<'_> {
         let Some(cursor) = &mut self.cursor else { return Ok(None) };
         loop {
             return Ok(Some(match cursor.u8()? {
-                0x00 => return Ok(None),
-                0x01 => {
+                END_SEQUENCE => return Ok(None),
+                ADVANCE_PC => {
                     self.pc = self.pc.saturating_add(cursor.uleb()?);
                     continue;
                 }
-                0x02 => {
+                ADVANCE_LINE => {
                     self.line = self.line.wrapping_add_signed(cursor.sleb()?);
                     continue;
                 }
@@ -88,9 +91,9 @@ impl DebugEvents<'_> {
                 0x08 => DebugEvent::EpilogueBegin,
                 0x09 => DebugEvent::SourceFile(optional_string(cursor)?),
                 special @ FIRST_SPECIAL.. => {
-                    let step = special - FIRST_SPECIAL;
-                    self.pc = self.pc.saturating_add((step / LINE_RANGE).into());
-                    self.line = self.line.wrapping_add_signed(LINE_BASE + i32::from(step % LINE_RANGE));
+                    let step = i32::from(special - FIRST_SPECIAL);
+                    self.pc = self.pc.saturating_add((step / LINE_RANGE) as u32);
+                    self.line = self.line.wrapping_add_signed(LINE_BASE + step % LINE_RANGE);
                     DebugEvent::Line(self.line)
                 }
             }));

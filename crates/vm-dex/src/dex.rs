@@ -12,11 +12,11 @@ use crate::{
     TypeIdx,
 };
 
-const HEADER_SIZE: usize = 0x70;
+pub(crate) const HEADER_SIZE: usize = 0x70;
 /// From this version on, a file may hold several headers whose offsets all count from its start.
 const CONTAINER_VERSION: u16 = 41;
 const CONTAINER_HEADER_SIZE: usize = 0x78;
-const ENDIAN_TAG: u32 = 0x1234_5678;
+pub(crate) const ENDIAN_TAG: u32 = 0x1234_5678;
 const MAP_CALL_SITES: u16 = 7;
 const MAP_METHOD_HANDLES: u16 = 8;
 

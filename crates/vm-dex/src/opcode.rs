@@ -125,6 +125,12 @@ impl Opcode {
     pub const fn can_throw(self) -> bool {
         self.flow().contains(Flow::THROW)
     }
+
+    /// The conditional branch that is taken when this one is not. They are numbered in pairs.
+    pub fn opposite(self) -> Opcode {
+        debug_assert!(matches!(self.op(), Op::If(_) | Op::IfZero(_)));
+        Opcode::from_byte(self as u8 ^ 1).unwrap_or(self)
+    }
 }
 
 impl fmt::Display for Opcode {

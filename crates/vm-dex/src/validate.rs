@@ -4,7 +4,7 @@ use crate::cursor::{check_index, u32_at};
 use crate::{Dex, DexError, FieldIdx, MethodIdx, Mutf8, ProtoIdx, Result, StringIdx, TypeIdx, descriptor};
 
 /// The checksum covers what follows it.
-const CHECKSUM_END: usize = 12;
+pub(crate) const CHECKSUM_END: usize = 12;
 /// Entries may share a type list, so the file's size does not bound the work. Real lists average far less than this.
 const LIST_ALLOWANCE: usize = 256;
 

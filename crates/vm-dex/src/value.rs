@@ -61,7 +61,7 @@ impl Dex<'_> {
 
     fn read_value(&self, cursor: &mut Cursor<'_>, depth: u32) -> Result<EncodedValue> {
         if depth > MAX_NESTING {
-            return Err(cursor.malformed("values are nested too deeply"));
+            return Err(cursor.malformed(format_args!("values are nested more than {MAX_NESTING} deep")));
         }
         let head = cursor.u8()?;
         let (tag, argument) = (head & 0x1f, head >> 5);

@@ -87,7 +87,7 @@ impl<'a> Container<'a> {
             [b'c', b'd', b'e', b'x', ..] => return Err(ContainerError::Unsupported("compact dex")),
             [b'd', b'e', b'y', b'\n', ..] => return Err(ContainerError::Unsupported("optimised dex (odex)")),
             [b'v', b'd', b'e', b'x', ..] => return Err(ContainerError::Unsupported("a vdex file")),
-            _ => Layout::Zips(bundle::splits(Zip::open(String::new(), bytes)?)?),
+            _ => Layout::Zips(bundle::splits(Zip::open(bytes)?)?),
         }))
     }
 
@@ -126,12 +126,7 @@ impl<'a> Container<'a> {
             Layout::Dex(bytes) => Ok(vec![Entry { name: String::new(), bytes: Cow::Borrowed(bytes) }]),
             Layout::Class(_) => Ok(Vec::new()),
             Layout::Zips(zips) => {
-                let mut entries = Vec::new();
-                for zip in zips {
-                    let names: Vec<String> = (0..).map(multidex_name).take_while(|name| zip.contains(name)).collect();
-                    entries.extend(zip.read_all(&names)?);
-                }
-                Ok(entries)
+                Zip::read_all(zips, |zip| (0..).map(multidex_name).take_while(|name| zip.contains(name)).collect())
             }
             Layout::Folder(folder) => {
                 folder.read_all((0..).map(multidex_name).take_while(|name| folder.contains(name)))
@@ -145,11 +140,7 @@ impl<'a> Container<'a> {
             Layout::Dex(_) => Ok(Vec::new()),
             Layout::Class(bytes) => Ok(vec![Entry { name: String::new(), bytes: Cow::Borrowed(bytes) }]),
             Layout::Zips(zips) => {
-                let mut entries = Vec::new();
-                for zip in zips {
-                    entries.extend(zip.read_all(&zip.names().filter(|name| is_class_name(name)).collect::<Vec<_>>())?);
-                }
-                Ok(entries)
+                Zip::read_all(zips, |zip| zip.names().filter(|name| is_class_name(name)).map(String::from).collect())
             }
             Layout::Folder(folder) => folder.read_all(folder.names()?.into_iter().filter(|name| is_class_name(name))),
         }

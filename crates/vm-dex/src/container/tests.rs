@@ -74,6 +74,13 @@ fn an_entry_is_held_to_its_claimed_size() {
 }
 
 #[test]
+fn the_splits_of_a_bundle_share_one_limit() {
+    let mut split = zip(&[("classes.dex", b"x")]);
+    forge(&mut split, 24, &(200u32 << 20).to_le_bytes());
+    assert!(refusal(&zip(&[("a.apk", &split), ("b.apk", &split)])).contains("past the limit of 268435456"));
+}
+
+#[test]
 fn what_is_no_program_is_named() {
     assert_eq!(refusal(b""), "the file is empty");
     assert_eq!(refusal(b"class Main {}"), "not a dex file, APK, jar or class file");

@@ -26,6 +26,8 @@ pub(super) struct Zip<'a> {
     prefix: String,
     archive: ZipSliceArchive<Cow<'a, [u8]>>,
     directory: BTreeMap<Box<str>, Location>,
+    /// The splits of a bundle share the bundle's.
+    expansion_limit: u64,
 }
 
 struct Location {
@@ -34,7 +36,8 @@ struct Location {
 }
 
 impl<'a> Zip<'a> {
-    pub fn open(prefix: String, bytes: Cow<'a, [u8]>) -> Result<Self> {
+    pub fn open(bytes: Cow<'a, [u8]>) -> Result<Self> {
+        let expansion_limit = (bytes.len() as u64 * MAX_EXPANSION_RATIO).clamp(FREE_EXPANSION, MAX_EXPANSION);
         // A zip is found from its end, and anything may come before it, such as a launcher script.
         let starts_like_zip = bytes.starts_with(b"PK");
         let archive = ZipArchive::with_max_search_space(END_RECORD_REACH).locate_in_slice(bytes).map_err(|_| {
@@ -59,7 +62,7 @@ impl<'a> Zip<'a> {
             let name = String::from_utf8_lossy(record.file_path().as_bytes());
             directory.entry(name.into()).or_insert(Location { wayfinder: record.wayfinder(), stored });
         }
-        Ok(Self { prefix, archive, directory })
+        Ok(Self { prefix: String::new(), archive, directory, expansion_limit })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -79,10 +82,14 @@ impl<'a> Zip<'a> {
         self.read_from(self.archive.get_ref(), name)
     }
 
-    pub fn read_all(&self, names: &[impl AsRef<str>]) -> Result<Vec<Entry<'_>>> {
-        self.check_expansion(names)?;
-        let entry = |name: &str| Ok(Entry { name: format!("{}{name}", self.prefix), bytes: self.read(name)? });
-        names.iter().map(|name| entry(name.as_ref())).collect()
+    /// The entries that `select` names in each of a container's zips.
+    pub fn read_all<'z>(zips: &'z [Self], select: impl Fn(&Self) -> Vec<String>) -> Result<Vec<Entry<'z>>> {
+        let wanted: Vec<(&Self, String)> =
+            zips.iter().flat_map(|zip| select(zip).into_iter().map(move |name| (zip, name))).collect();
+        if let Some(base) = zips.first() {
+            base.check_expansion(wanted.iter().map(|(zip, name)| zip.size(name)))?;
+        }
+        wanted.iter().map(|(zip, name)| Ok(Entry { name: zip.prefix.clone() + name, bytes: zip.read(name)? })).collect()
     }
 
     /// Opens an entry as a zip that may outlive this one.
@@ -91,13 +98,13 @@ impl<'a> Zip<'a> {
             Cow::Borrowed(file) => self.read_from(file, name)?,
             Cow::Owned(file) => Cow::Owned(self.read_from(file, name)?.into_owned()),
         };
-        Zip::open(format!("{name}!"), bytes).map_err(|cause| self.entry_error(name, cause))
+        let nested = Zip::open(bytes).map_err(|cause| self.entry_error(name, cause))?;
+        Ok(Zip { prefix: format!("{name}!"), expansion_limit: self.expansion_limit, ..nested })
     }
 
     /// Refuses, before anything is allocated, entries that together claim more room than this zip is allowed.
-    pub fn check_expansion(&self, names: &[impl AsRef<str>]) -> Result<()> {
-        let size = names.iter().map(|name| self.size(name.as_ref())).fold(0, u64::saturating_add);
-        let limit = (self.archive.get_ref().len() as u64 * MAX_EXPANSION_RATIO).clamp(FREE_EXPANSION, MAX_EXPANSION);
+    pub fn check_expansion(&self, sizes: impl IntoIterator<Item = u64>) -> Result<()> {
+        let (size, limit) = (sizes.into_iter().fold(0, u64::saturating_add), self.expansion_limit);
         if size > limit { Err(ContainerError::Expansion { size, limit }) } else { Ok(()) }
     }
 
@@ -112,14 +119,10 @@ impl<'a> Zip<'a> {
             let data = file.get(start..).and_then(|rest| rest.get(..size));
             return data.map(Cow::Borrowed).ok_or_else(|| self.entry_error(name, "runs past the end of the zip"));
         }
-        self.check_expansion(&[name]).map_err(|cause| self.entry_error(name, cause))?;
-        match decompress_to_vec_with_limit(entry.data(), size) {
-            Ok(data) if data.len() == size => Ok(Cow::Owned(data)),
-            _ => {
-                Err(self
-                    .entry_error(name, "its data is damaged, encrypted, or compressed by another method than deflate"))
-            }
-        }
+        self.check_expansion([size as u64]).map_err(|cause| self.entry_error(name, cause))?;
+        let damaged = "its data is damaged, encrypted, or compressed by another method than deflate";
+        let data = decompress_to_vec_with_limit(entry.data(), size).ok().filter(|data| data.len() == size);
+        data.map(Cow::Owned).ok_or_else(|| self.entry_error(name, damaged))
     }
 
     fn entry_error(&self, name: &str, cause: impl ToString) -> ContainerError {

@@ -3,6 +3,7 @@
 use super::buffer::Buffer;
 use super::pool::Pool;
 use super::{Code, Instruction, Label, Operand, Try};
+use crate::debug_info::{ADVANCE_LINE, ADVANCE_PC, END_SEQUENCE, FIRST_SPECIAL, LINE_BASE, LINE_RANGE};
 use crate::{ARRAY_DATA_SIGNATURE, Flow, Format, Op, Opcode, PACKED_SWITCH_SIGNATURE, SPARSE_SWITCH_SIGNATURE};
 
 type Result<T> = std::result::Result<T, &'static str>;
@@ -84,7 +85,7 @@ impl<'a> Assembler<'a> {
                 Operand::None => 0,
                 Operand::Literal(value) => *value,
                 Operand::Target(target) if size == FAR_BRANCH_UNITS => {
-                    pack(&mut units, opposite(opcode), instruction, FAR_BRANCH_UNITS.into(), 0)?;
+                    pack(&mut units, opcode.opposite(), instruction, FAR_BRANCH_UNITS.into(), 0)?;
                     opcode = Opcode::Goto32;
                     (self.distance(at, *target)? - 2).into()
                 }
@@ -201,13 +202,6 @@ impl<'a> Assembler<'a> {
 
     /// The debug information: line numbers, and no names. Empty if there are no lines.
     pub fn debug_info(&self, parameters: usize) -> Result<Vec<u8>> {
-        const END_SEQUENCE: u8 = 0;
-        const ADVANCE_PC: u8 = 1;
-        const ADVANCE_LINE: u8 = 2;
-        const FIRST_SPECIAL: i32 = 0x0a;
-        const LINE_BASE: i32 = -4;
-        const LINE_RANGE: i32 = 15;
-
         let mut out = Vec::new();
         let Some(&(_, mut line)) = self.code.lines.first() else { return Ok(out) };
         let mut address = 0;
@@ -222,7 +216,7 @@ impl<'a> Assembler<'a> {
                 out.push(ADVANCE_LINE);
                 out.sleb(std::mem::take(&mut lines));
             }
-            let special = FIRST_SPECIAL + lines - LINE_BASE;
+            let special = i32::from(FIRST_SPECIAL) + lines - LINE_BASE;
             if units > (0xff - special) / LINE_RANGE {
                 out.push(ADVANCE_PC);
                 out.uleb(std::mem::take(&mut units) as u32);
@@ -243,11 +237,6 @@ fn branch_units(opcode: Opcode, distance: i32) -> u32 {
         (true, false) => 3,
         (false, false) => FAR_BRANCH_UNITS,
     }
-}
-
-/// Conditional branches are numbered in pairs of opposites.
-fn opposite(branch: Opcode) -> Opcode {
-    Opcode::from_byte(branch as u8 ^ 1).unwrap_or(branch)
 }
 
 fn halves(value: i32) -> [u16; 2] {

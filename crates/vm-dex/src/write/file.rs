@@ -6,10 +6,9 @@ use super::assemble::{Assembler, DEBUG_INFO_FIELD};
 use super::buffer::Buffer;
 use super::pool::Pool;
 use super::{Class, Field, Method, Text, WriteError, annotations, values};
-use crate::{AccessFlags, Mutf8};
-
-const HEADER_SIZE: usize = 0x70;
-const NO_INDEX: u32 = u32::MAX;
+use crate::dex::{ENDIAN_TAG, HEADER_SIZE};
+use crate::validate::CHECKSUM_END;
+use crate::{AccessFlags, Mutf8, NO_INDEX};
 
 /// A kind of item, with its code in the file's map.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -305,10 +304,8 @@ fn version(pool: &Pool<'_>) -> &'static [u8; 3] {
 }
 
 fn write_header(out: &mut Output, version: &[u8; 3], map_offset: u32, data_start: u32) {
-    const CHECKSUM: usize = 8;
     const SIGNATURE: usize = 12;
     const FILE_SIZE: usize = 32;
-    const ENDIAN_TAG: u32 = 0x1234_5678;
 
     let size = out.bytes.len() as u32;
     let mut fields = vec![size, HEADER_SIZE as u32, ENDIAN_TAG, 0, 0, map_offset];
@@ -318,5 +315,12 @@ fn write_header(out: &mut Output, version: &[u8; 3], map_offset: u32, data_start
     out.patch(0, &[b"dex\n", &version[..], b"\0"].concat());
     out.patch(FILE_SIZE, &fields.iter().flat_map(|field| field.to_le_bytes()).collect::<Vec<u8>>());
     out.patch(SIGNATURE, &sha1_smol::Sha1::from(&out.bytes[FILE_SIZE..]).digest().bytes());
-    out.patch(CHECKSUM, &simd_adler32::adler32(&&out.bytes[SIGNATURE..]).to_le_bytes());
+    repair_checksum(&mut out.bytes);
+}
+
+/// Makes the header's checksum that of the contents. A file too short to have one is left alone.
+pub fn repair_checksum(file: &mut [u8]) {
+    if let Some(([.., a, b, c, d], contents)) = file.split_first_chunk_mut::<CHECKSUM_END>() {
+        [*a, *b, *c, *d] = simd_adler32::adler32(&&*contents).to_le_bytes();
+    }
 }

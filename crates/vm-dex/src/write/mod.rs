@@ -13,11 +13,14 @@ mod buffer;
 mod file;
 mod model;
 mod pool;
+#[cfg(test)]
+mod tests;
 mod text;
 mod values;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use file::repair_checksum;
 pub use model::*;
 use pool::Pool;
 pub use text::{Signature, Text, is_field_type};
