@@ -1,10 +1,12 @@
 //! The classes of a list of dex files, for verifying without a VM.
 
+use std::sync::OnceLock;
+
 use rustc_hash::FxHashMap;
 use vm_dex::{ClassDef, ClassDefIdx, Dex, MemberIdx, Mutf8, Mutf8Buf};
 
-use crate::Hierarchy;
-use crate::members::{declares, owner};
+use crate::hierarchy::{Hierarchy, MAX_DEPTH};
+use crate::members::{compare, owner, sorted_members};
 use crate::references::OBJECT;
 
 /// The first definition of a class wins. Threads may share it: the [`Hierarchy`] is `&ClassPath`.
@@ -12,7 +14,11 @@ use crate::references::OBJECT;
 pub struct ClassPath<'a> {
     files: Vec<Dex<'a>>,
     classes: FxHashMap<&'a Mutf8, Definition>,
+    /// For each class of each file.
+    members: Vec<Vec<LazyMembers>>,
 }
+
+type LazyMembers = OnceLock<Option<Box<[MemberIdx]>>>;
 
 /// Where a class is defined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,7 +38,8 @@ impl<'a> ClassPath<'a> {
                 classes.entry(dex.descriptor(def.class)).or_insert(Definition { file, class });
             }
         }
-        ClassPath { files, classes }
+        let members = files.iter().map(|dex| vec![OnceLock::new(); dex.class_count() as usize]).collect();
+        ClassPath { files, classes, members }
     }
 
     pub fn files(&self) -> &[Dex<'a>] {
@@ -48,6 +55,18 @@ impl<'a> ClassPath<'a> {
         Some((&self.files[file], self.files[file].class_def(class)))
     }
 
+    /// Whether a class has a member with the name and type that `member` of `dex` has. `None` if the class is junk.
+    pub(crate) fn declares(
+        &self,
+        Definition { file, class }: Definition,
+        dex: &Dex<'_>,
+        member: MemberIdx,
+    ) -> Option<bool> {
+        let home = &self.files[file];
+        let members = self.members[file][class.index()].get_or_init(|| sorted_members(home, class)).as_ref()?;
+        Some(members.binary_search_by(|&own| compare((home, own), (dex, member))).is_ok())
+    }
+
     fn parent(&self, class: &Mutf8) -> Option<&'a Mutf8> {
         let (dex, def) = self.find(class)?;
         def.superclass.map(|ty| dex.descriptor(ty))
@@ -61,8 +80,8 @@ impl Hierarchy for &ClassPath<'_> {
 
     fn is_subclass(&mut self, class: &Mutf8, ancestor: &Mutf8) -> Option<bool> {
         let mut current = class;
-        // A longer chain is a cycle, and its classes can no more be loaded than missing ones.
-        for _ in 0..self.classes.len() {
+        // The classes of a longer chain can no more be loaded than missing ones.
+        for _ in 0..MAX_DEPTH {
             current = self.parent(current)?;
             if current == ancestor || current == OBJECT {
                 return Some(current == ancestor);
@@ -77,12 +96,11 @@ impl Hierarchy for &ClassPath<'_> {
 
     fn declaring_class(&mut self, dex: &Dex<'_>, member: MemberIdx) -> Option<Mutf8Buf> {
         let mut class = dex.descriptor(owner(dex, member));
-        for _ in 0..self.classes.len() {
-            let (home, def) = self.find(class)?;
-            if declares(home, &home.class_data(&def).ok()?, dex, member) {
+        for _ in 0..MAX_DEPTH {
+            if self.declares(self.definition(class)?, dex, member)? {
                 return Some(class.to_owned());
             }
-            class = home.descriptor(def.superclass?);
+            class = self.parent(class)?;
         }
         None
     }

@@ -13,6 +13,13 @@ use crate::graph::{Block, FlowGraph};
 /// Nearly every method's registers fit in one chunk.
 const CHUNK: usize = 32;
 
+/// Bounds the time and the memory of one fixpoint, which a small method can make cubic in its size. A unit takes a few
+/// nanoseconds, and keeps at most eight bytes. 60,000 instructions that change 1,000 registers in a loop need about a
+/// tenth of this.
+const MAX_WORK: usize = 1 << 26;
+const WORK_PER_INSTRUCTION: usize = 4;
+const WORK_PER_MERGED_CHUNK: usize = 4;
+
 /// A value for each register. Copies share the chunks in which they agree, so a block costs memory and merging time
 /// for what it changes, and little for the rest.
 #[derive(Clone, Debug)]
@@ -37,9 +44,10 @@ impl<T: Copy + Eq> Line<T> {
     }
 
     /// Returns whether anything changed.
-    fn merge(&mut self, other: &Line<T>, mut merge: impl FnMut(T, T) -> T) -> bool {
+    fn merge(&mut self, other: &Line<T>, work: &mut usize, mut merge: impl FnMut(T, T) -> T) -> bool {
         let mut changed = false;
         for (ours, theirs) in self.0.iter_mut().zip(&other.0).filter(|(ours, theirs)| !Rc::ptr_eq(ours, theirs)) {
+            *work += WORK_PER_MERGED_CHUNK;
             let mut merged = **ours;
             for (value, &incoming) in merged.iter_mut().zip(&**theirs).filter(|(ours, theirs)| **ours != **theirs) {
                 *value = merge(*value, incoming);
@@ -48,6 +56,7 @@ impl<T: Copy + Eq> Line<T> {
             if merged == **theirs {
                 *ours = Rc::clone(theirs);
             } else if merged != **ours {
+                *work += if Rc::strong_count(ours) > 1 { size_of::<[T; CHUNK]>() / 8 } else { 0 };
                 *Rc::make_mut(ours) = merged;
             }
         }
@@ -115,14 +124,15 @@ pub(crate) fn solve<A: Analysis>(
     entry: Line<A::Value>,
 ) -> Result<Entries<A::Value>> {
     let count = graph.blocks().len();
-    let mut solver = Solver { entries: vec![None; count], worklist: Worklist::new(count) };
-    solver.flow_into(0, &entry, analysis);
+    let mut solver = Solver { entries: vec![None; count], worklist: Worklist::new(count), work: 0 };
+    solver.flow_into(0, &entry, analysis)?;
     while let Some(index) = solver.worklist.pop() {
         let block = &graph.blocks()[index];
         let Some(mut line) = solver.entries[index].clone() else { continue };
+        solver.work += block.nodes.len() * WORK_PER_INSTRUCTION;
         for node in block.nodes.clone() {
             for handler in graph.handlers(&graph.nodes()[node]) {
-                solver.flow_into(graph.block_at(handler.target), &line, analysis);
+                solver.flow_into(graph.block_at(handler.target), &line, analysis)?;
             }
             analysis.step(node, &mut line)?;
         }
@@ -131,7 +141,7 @@ pub(crate) fn solve<A: Analysis>(
         }
         for (edge, &successor) in graph.successors(block).iter().enumerate() {
             let refined = analysis.follow(block, edge, &line)?;
-            solver.flow_into(successor as usize, refined.as_ref().unwrap_or(&line), analysis);
+            solver.flow_into(successor as usize, refined.as_ref().unwrap_or(&line), analysis)?;
         }
     }
     Ok(solver.entries)
@@ -140,16 +150,22 @@ pub(crate) fn solve<A: Analysis>(
 struct Solver<T> {
     entries: Entries<T>,
     worklist: Worklist,
+    work: usize,
 }
 
 impl<T: Copy + Eq> Solver<T> {
-    fn flow_into(&mut self, block: usize, line: &Line<T>, analysis: &mut impl Analysis<Value = T>) {
+    fn flow_into(&mut self, block: usize, line: &Line<T>, analysis: &mut impl Analysis<Value = T>) -> Result<()> {
+        self.work += line.0.len();
+        if self.work > MAX_WORK {
+            reject!(0, "the method is too complex to verify");
+        }
         let changed = match &mut self.entries[block] {
-            Some(entry) => entry.merge(line, |ours, theirs| analysis.merge(ours, theirs)),
+            Some(entry) => entry.merge(line, &mut self.work, |ours, theirs| analysis.merge(ours, theirs)),
             unreached => unreached.replace(line.clone()).is_none(),
         };
         if changed {
             self.worklist.push(block);
         }
+        Ok(())
     }
 }

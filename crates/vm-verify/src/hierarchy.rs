@@ -2,6 +2,9 @@
 
 use vm_dex::{Dex, MemberIdx, Mutf8, Mutf8Buf};
 
+/// Deeper than any hierarchy that the VM loads. It ends the walk up a cyclic one.
+pub(crate) const MAX_DEPTH: usize = 1024;
+
 /// Classes as the method under verification sees them, by descriptor.
 ///
 /// An answer may cost the loading of a class, so the verifier asks only where a value is used, never about arrays or

@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashSet;
-use vm_dex::{ClassData, CodeItem, Dex, IndexKind, Instruction, InvokeKind, MemberIdx, Mutf8, Op, descriptor};
+use vm_dex::{CodeItem, Dex, IndexKind, Instruction, InvokeKind, MemberIdx, Mutf8, Op, descriptor};
 
-use crate::members::{declares, owner};
+use crate::hierarchy::MAX_DEPTH;
+use crate::members::owner;
 use crate::{ClassPath, Definition, VerifyError};
 
 /// Threads may share it.
@@ -20,8 +21,6 @@ pub struct LinkChecker<'p> {
 
 #[derive(Debug)]
 struct Cache {
-    /// `None` if the class is junk.
-    members: Vec<OnceLock<Option<Box<ClassData>>>>,
     fields: Vec<OnceLock<Answer>>,
     methods: Vec<OnceLock<Answer>>,
 }
@@ -53,11 +52,7 @@ impl<'p> LinkChecker<'p> {
     pub fn new(path: &'p ClassPath<'p>, checked: Range<usize>) -> LinkChecker<'p> {
         let caches = path.files().iter().enumerate().map(|(file, dex)| {
             let count = |count| if checked.contains(&file) { count } else { 0 };
-            Cache {
-                members: cells(dex.class_count()),
-                fields: cells(count(dex.field_count())),
-                methods: cells(count(dex.method_count())),
-            }
+            Cache { fields: cells(count(dex.field_count())), methods: cells(count(dex.method_count())) }
         });
         LinkChecker { path, caches: caches.collect(), checked }
     }
@@ -113,7 +108,10 @@ impl<'p> LinkChecker<'p> {
             if !seen.insert(definition) {
                 continue;
             }
-            if self.may_declare(definition, dex, member) {
+            if seen.len() > MAX_DEPTH {
+                return Answer::Unknown;
+            }
+            if self.path.declares(definition, dex, member) != Some(false) {
                 return Answer::NotLacking;
             }
             let home = &self.path.files()[definition.file];
@@ -121,14 +119,5 @@ impl<'p> LinkChecker<'p> {
             pending.extend(def.interfaces.iter().chain(def.superclass).map(|ty| home.descriptor(ty)));
         }
         Answer::Lacking
-    }
-
-    fn may_declare(&self, definition: Definition, dex: &Dex<'_>, member: MemberIdx) -> bool {
-        let home = &self.path.files()[definition.file];
-        let read = || home.class_data(&home.class_def(definition.class)).ok().map(Box::new);
-        let Some(data) = self.caches[definition.file].members[definition.class.index()].get_or_init(read) else {
-            return true;
-        };
-        declares(home, data, dex, member)
     }
 }

@@ -1,14 +1,8 @@
 //! Comparing the members of one dex file with the references of another.
 
-use vm_dex::{ClassData, Dex, FieldIdx, MemberIdx, MethodIdx, Mutf8, Proto, TypeIdx};
+use std::cmp::Ordering;
 
-/// Whether `data`, a class of `home`, has the name and type that `member` of `dex` has.
-pub(crate) fn declares(home: &Dex<'_>, data: &ClassData, dex: &Dex<'_>, member: MemberIdx) -> bool {
-    match member {
-        MemberIdx::Field(wanted) => data.fields().any(|field| same_field((dex, wanted), (home, field.field))),
-        MemberIdx::Method(wanted) => data.methods().any(|method| same_method((dex, wanted), (home, method.method))),
-    }
-}
+use vm_dex::{ClassDefIdx, Dex, MemberIdx, Mutf8, Proto, ProtoIdx, TypeIdx};
 
 /// The class that a reference names.
 pub(crate) fn owner(dex: &Dex<'_>, member: MemberIdx) -> TypeIdx {
@@ -18,16 +12,31 @@ pub(crate) fn owner(dex: &Dex<'_>, member: MemberIdx) -> TypeIdx {
     }
 }
 
-fn same_field((left, a): (&Dex<'_>, FieldIdx), (right, b): (&Dex<'_>, FieldIdx)) -> bool {
-    let (a, b) = (left.field_id(a), right.field_id(b));
-    left.string(a.name) == right.string(b.name) && left.descriptor(a.ty) == right.descriptor(b.ty)
+/// In the order of [`compare`]. `None` if the class is junk.
+pub(crate) fn sorted_members(dex: &Dex<'_>, class: ClassDefIdx) -> Option<Box<[MemberIdx]>> {
+    let data = dex.class_data(&dex.class_def(class)).ok()?;
+    let fields = data.fields().map(|field| MemberIdx::Field(field.field));
+    let mut members: Box<[_]> = fields.chain(data.methods().map(|method| MemberIdx::Method(method.method))).collect();
+    members.sort_by(|&a, &b| compare((dex, a), (dex, b)));
+    Some(members)
 }
 
-fn same_method((left, a): (&Dex<'_>, MethodIdx), (right, b): (&Dex<'_>, MethodIdx)) -> bool {
-    fn types<'d>(dex: &Dex<'d>, proto: Proto<'d>) -> impl Iterator<Item = &'d Mutf8> {
-        proto.parameters.iter().chain([proto.return_type]).map(|ty| dex.descriptor(ty))
+/// Orders members, of any files, by name and type.
+pub(crate) fn compare((left, a): (&Dex<'_>, MemberIdx), (right, b): (&Dex<'_>, MemberIdx)) -> Ordering {
+    fn types<'d>(dex: &Dex<'d>, proto: ProtoIdx) -> impl Iterator<Item = &'d Mutf8> {
+        let Proto { return_type, parameters, .. } = dex.proto(proto);
+        [return_type].into_iter().chain(parameters.iter()).map(|ty| dex.descriptor(ty))
     }
-    let (a, b) = (left.method_id(a), right.method_id(b));
-    left.string(a.name) == right.string(b.name)
-        && types(left, left.proto(a.proto)).eq(types(right, right.proto(b.proto)))
+    match (a, b) {
+        (MemberIdx::Field(a), MemberIdx::Field(b)) => {
+            let (a, b) = (left.field_id(a), right.field_id(b));
+            (left.string(a.name), left.descriptor(a.ty)).cmp(&(right.string(b.name), right.descriptor(b.ty)))
+        }
+        (MemberIdx::Method(a), MemberIdx::Method(b)) => {
+            let (a, b) = (left.method_id(a), right.method_id(b));
+            left.string(a.name).cmp(right.string(b.name)).then_with(|| types(left, a.proto).cmp(types(right, b.proto)))
+        }
+        (MemberIdx::Field(_), MemberIdx::Method(_)) => Ordering::Less,
+        (MemberIdx::Method(_), MemberIdx::Field(_)) => Ordering::Greater,
+    }
 }

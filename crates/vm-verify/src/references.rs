@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vm_dex::{Dex, MemberIdx, Mutf8, Mutf8Buf, descriptor};
 
-use crate::Hierarchy;
+use crate::hierarchy::{Hierarchy, MAX_DEPTH};
 
 pub(crate) const OBJECT: &Mutf8 = Mutf8::new(b"Ljava/lang/Object;");
 /// The common superclass of classes of which one is missing. No class can have this name.
@@ -17,8 +17,6 @@ const UNKNOWN: &Mutf8 = Mutf8::new(b"L.;");
 
 /// Larger sets give way to a common superclass, which keeps the verification of a huge switch linear.
 const MAX_MEMBERS: usize = 16;
-/// Deeper than any real hierarchy. It ends the walk up a cyclic one.
-const MAX_DEPTH: usize = 1024;
 
 /// A reference type, interned for one method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,4 +1,5 @@
 mod assemble;
+mod exercise;
 mod links;
 mod mutation;
 mod root_maps;

@@ -1,15 +1,15 @@
 //! No damage to a file makes the reader, the verifier or the analyses panic.
 
+use std::sync::LazyLock;
+
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
-use std::sync::LazyLock;
-
 use vm_dex::write::{Annotation, Class, Field, Method, Value, write_dex};
-use vm_dex::{AccessFlags, Dex, Visibility};
-use vm_verify::{ClassPath, LinkChecker, RootMaps, verify_method};
+use vm_dex::{AccessFlags, Visibility};
 
 use crate::assemble::{class, parse_method};
+use crate::exercise;
 
 /// Small files, so that most changes hit something that is read: each has a few of the rules' methods.
 static FILES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
@@ -32,30 +32,6 @@ fn class_with(methods: &[Method]) -> Class {
     Class { methods, fields: vec![field], annotations, ..class("LTest;", Some("LBase;")) }
 }
 
-fn exercise(file: &[u8]) {
-    let Ok(dex) = Dex::open(file) else { return };
-    // Only a valid file is promised a meaningful verdict, but none may cause a panic.
-    let is_valid = dex.validate_ids().is_ok();
-    let path = ClassPath::new([dex]);
-    let links = LinkChecker::new(&path, 0..1);
-    for (_, class) in dex.class_defs() {
-        let _ = (dex.static_values(&class), dex.class_annotations(&class));
-        let Ok(data) = dex.class_data(&class) else { continue };
-        for field in data.fields() {
-            let _ = (dex.pretty_field(field.field), dex.field_annotations(&class, field.field));
-        }
-        for method in data.methods() {
-            let _ = (dex.pretty_method(method.method), dex.parameter_annotations(&class, method.method));
-            let Ok(Some(code)) = dex.code(method) else { continue };
-            let _ = (dex.line_at(&code, 3), dex.parameter_names(&code), links.check(0, &code));
-            let roots = RootMaps::compute(&dex, method.method, method.access.is_static(), &code);
-            if is_valid && verify_method(&dex, &class, method, &mut &path).is_ok() {
-                assert!(roots.is_ok(), "verified code has no root maps: {roots:?}");
-            }
-        }
-    }
-}
-
 proptest! {
     #![proptest_config(Config {
         cases: 20_000,
@@ -73,6 +49,7 @@ proptest! {
         for (place, byte) in changes {
             *place.get_mut(&mut bytes) = byte;
         }
-        exercise(&bytes);
+        exercise::read(&bytes);
+        exercise::verify(&bytes);
     }
 }

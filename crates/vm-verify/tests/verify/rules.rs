@@ -150,6 +150,16 @@ fn a_huge_method_verifies_and_gets_root_maps() {
 }
 
 #[test]
+fn a_method_that_takes_a_round_for_each_of_its_registers_is_refused() {
+    let mut text = String::from("static f(I)V 8000 | move/from16 v0 v7999 | const/4 v1 0\n");
+    (2..7999).for_each(|register| writeln!(text, "move/16 v{register} v1").unwrap());
+    text.push_str(":top\n");
+    (2..7999).for_each(|register| writeln!(text, "move/16 v{register} v{}", register + 1).unwrap());
+    text.push_str("if-nez v0 :top | return-void");
+    assert!(verdict(&text).contains("too complex to verify"));
+}
+
+#[test]
 fn a_method_whose_tables_would_exhaust_memory_is_refused() {
     let method = format!("static f()V 65535\n{}return-void", "nop\n".repeat(10_000));
     assert!(verdict(&method).contains("the method is too large"));
