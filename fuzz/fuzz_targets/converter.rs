@@ -1,0 +1,17 @@
+//! Any bytes, as a class file. What converts must make a valid dex file.
+
+#![no_main]
+
+use vm_dex::Dex;
+use vm_dex::write::{WriteError, write_dex};
+use vm_dexer::{Options, convert_class};
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| {
+    let Ok(classes) = convert_class(file, &Options::default()) else { return };
+    let bytes = match write_dex(&classes) {
+        Err(WriteError::TooMany(_)) => return,
+        written => written.unwrap(),
+    };
+    Dex::open(&bytes).and_then(|dex| dex.validate()).unwrap();
+    minidvm_fuzz::exercise::verify(&bytes);
+});
