@@ -93,7 +93,10 @@ fn method<'a>(member: &Member<'a>, host: &mut Host<'a>) -> Result<Method> {
     }
     method.annotations.extend(attributes::of_method(attributes, &file.pool)?);
 
-    let body = attributes.read("Code", |reader| decode::decode(reader, host))?;
+    let mut body = attributes.read("Code", |reader| decode::decode(reader, host))?;
+    if let Some(body) = body.as_mut().filter(|_| host.options.without_assertions) {
+        body.disable_assertions();
+    }
     method.code = match (body, method.flags.intersects(AccessFlags::ABSTRACT | AccessFlags::NATIVE)) {
         (Some(body), false) => Some(method::compile(&file.descriptor, &method, body, &mut host.budget)?),
         (None, true) => None,

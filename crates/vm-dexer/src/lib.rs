@@ -45,6 +45,8 @@ pub struct Options<'a> {
     /// Keeps `@CallerSensitive`, `@Hidden` and `@LambdaForm.Compiled` as flags that only minidvm knows, and hides
     /// the methods of lambda classes.
     pub vm_hints: bool,
+    /// Removes `assert` statements, for code whose assertions can never be enabled.
+    pub without_assertions: bool,
     /// Goes into the names of generated classes: `Host$$Lambda$<suffix><number>`.
     pub name_suffix: &'a str,
 }

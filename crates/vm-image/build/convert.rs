@@ -65,7 +65,7 @@ fn group<'a>(classes: &Files<'a>, overlay: &Files<'a>, boot_list: &str) -> Vec<G
 }
 
 fn convert(group: &Group) -> Result<Vec<u8>> {
-    let options = Options { vm_hints: true, ..Options::default() };
+    let options = Options { vm_hints: true, without_assertions: true, ..Options::default() };
     let mut classes = Vec::new();
     for (path, bytes) in group {
         classes.extend(convert_class(bytes, &options).map_err(|error| anyhow!("cannot convert {path}: {error}"))?);

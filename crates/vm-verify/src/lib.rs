@@ -21,6 +21,7 @@ mod references;
 mod reg_set;
 mod reg_type;
 mod root_maps;
+mod strict;
 mod verifier;
 
 pub use class_path::{ClassPath, Definition};
@@ -33,4 +34,5 @@ pub use liveness::Liveness;
 pub use operands::written;
 pub use reg_set::RegSet;
 pub use root_maps::RootMaps;
+pub use strict::check_strictly;
 pub use verifier::{Deferred, Verified, verify_method};

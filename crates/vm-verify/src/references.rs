@@ -12,6 +12,7 @@ use vm_dex::{Dex, MemberIdx, Mutf8, Mutf8Buf, descriptor};
 use crate::hierarchy::{Hierarchy, MAX_DEPTH};
 
 pub(crate) const OBJECT: &Mutf8 = Mutf8::new(b"Ljava/lang/Object;");
+pub(crate) const THROWABLE: &Mutf8 = Mutf8::new(b"Ljava/lang/Throwable;");
 /// The common superclass of classes of which one is missing. No class can have this name.
 const UNKNOWN: &Mutf8 = Mutf8::new(b"L.;");
 
@@ -164,7 +165,7 @@ fn name_in<'t>(types: &'t [Reference<'_>], id: RefId) -> &'t Mutf8 {
     }
 }
 
-fn fit(hierarchy: &mut dyn Hierarchy, source: &Mutf8, target: &Mutf8) -> Fit {
+pub(crate) fn fit(hierarchy: &mut dyn Hierarchy, source: &Mutf8, target: &Mutf8) -> Fit {
     if source == target {
         return Fit::Yes;
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use vm_dex::write::{ArrayData, Operand};
-use vm_dex::{Access, Op};
+use vm_dex::{Access, Cond, Op};
 
 use super::{Body, Insn};
 
@@ -48,6 +48,32 @@ impl Body {
                 // The first `dup` stays, to feed the fill.
                 self.insns[at + 3..at + 2 + 4 * count].fill(Insn::Nop);
                 self.insns[at + 3] = Insn::Compute(Op::FillArrayData, Operand::ArrayData(data));
+            }
+        }
+    }
+
+    /// Decides javac's tests of whether assertions are on. The flag and the initialiser that sets it stay, since a
+    /// default `serialVersionUID` counts them.
+    pub fn disable_assertions(&mut self) {
+        let mut labelled = None;
+        for at in 0..self.insns.len() {
+            let (length, jump) = match &self.insns[at..] {
+                [Insn::Compute(Op::StaticGet(_), Operand::Field(flag)), Insn::IfZero(Cond::Ne, _, end), ..]
+                    if *flag.name == *b"$assertionsDisabled" =>
+                {
+                    (2, Insn::Goto(*end))
+                }
+                [
+                    Insn::Compute(Op::ConstClass, _),
+                    Insn::Compute(_, Operand::Method(query)),
+                    Insn::IfZero(Cond::Ne, ..),
+                    ..,
+                ] if *query.name == *b"desiredAssertionStatus" && query.class == "Ljava/lang/Class;" => (3, Insn::Nop),
+                _ => continue,
+            };
+            if !labelled.get_or_insert_with(|| self.labelled())[at + 1..at + length].contains(&true) {
+                self.insns[at..at + length].fill(Insn::Nop);
+                self.insns[at] = jump;
             }
         }
     }

@@ -14,10 +14,11 @@ pub mod op {
     opcodes! {
         ACONST_NULL 0x01 ICONST_0 0x03 ICONST_1 0x04 ICONST_2 0x05 BIPUSH 0x10 LDC_W 0x13 LDC2_W 0x14 ILOAD 0x15
         ILOAD_0 0x1a ILOAD_1 0x1b LLOAD_0 0x1e ALOAD_0 0x2a ALOAD_1 0x2b AALOAD 0x32 BALOAD 0x33 ISTORE 0x36
-        ISTORE_1 0x3c ASTORE_1 0x4c IASTORE 0x4f AASTORE 0x53 POP 0x57 DUP 0x59 DUP2 0x5c IADD 0x60 ISUB 0x64
-        IMUL 0x68 INEG 0x74 IXOR 0x82 IINC 0x84 I2L 0x85 L2I 0x88 IFEQ 0x99 IF_ICMPLT 0xa1 GOTO 0xa7 JSR 0xa8 RET 0xa9
-        TABLESWITCH 0xaa LOOKUPSWITCH 0xab IRETURN 0xac ARETURN 0xb0 RETURN 0xb1 INVOKEVIRTUAL 0xb6 INVOKESPECIAL 0xb7
-        INVOKESTATIC 0xb8 INVOKEDYNAMIC 0xba NEWARRAY 0xbc ANEWARRAY 0xbd CHECKCAST 0xc0 WIDE 0xc4 GOTO_W 0xc8
+        ISTORE_1 0x3c ASTORE_1 0x4c IASTORE 0x4f AASTORE 0x53 POP 0x57 DUP 0x59 DUP2 0x5c IADD 0x60 ISUB 0x64 IMUL 0x68
+        INEG 0x74 IXOR 0x82 IINC 0x84 I2L 0x85 L2I 0x88 IFEQ 0x99 IFNE 0x9a IF_ICMPLT 0xa1 GOTO 0xa7 JSR 0xa8 RET 0xa9
+        TABLESWITCH 0xaa LOOKUPSWITCH 0xab IRETURN 0xac ARETURN 0xb0 RETURN 0xb1 GETSTATIC 0xb2 ATHROW 0xbf
+        INVOKEVIRTUAL 0xb6 INVOKESPECIAL 0xb7 INVOKESTATIC 0xb8 INVOKEDYNAMIC 0xba NEWARRAY 0xbc ANEWARRAY 0xbd
+        CHECKCAST 0xc0 WIDE 0xc4 GOTO_W 0xc8
     }
 }
 
@@ -75,13 +76,14 @@ impl ClassFile {
         self.constant(12, &[&name, &descriptor])
     }
 
-    pub fn method_ref(&mut self, class: &str, name: &str, descriptor: &str) -> Index {
+    /// A field, or a method if `descriptor` is one's.
+    pub fn member(&mut self, class: &str, name: &str, descriptor: &str) -> Index {
         let (class, member) = (self.class(class), self.name_and_type(name, descriptor));
-        self.constant(10, &[&class, &member])
+        self.constant(if descriptor.starts_with('(') { 10 } else { 9 }, &[&class, &member])
     }
 
     pub fn static_handle(&mut self, class: &str, name: &str, descriptor: &str) -> Index {
-        let method = self.method_ref(class, name, descriptor);
+        let method = self.member(class, name, descriptor);
         self.constant(15, &[&[6], &method])
     }
 

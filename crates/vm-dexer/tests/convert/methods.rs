@@ -2,7 +2,7 @@
 
 use vm_dex::write::{Code, Operand};
 use vm_dex::{AccessFlags, Opcode};
-use vm_dexer::ErrorKind;
+use vm_dexer::{ErrorKind, Options, convert_class};
 
 use crate::class_file::{ClassFile, STATIC, list, op::*};
 use crate::program::Type;
@@ -32,6 +32,16 @@ fn loads_and_stores_leave_no_moves() {
 #[test]
 fn constants_become_literals() {
     check("(I)I", &[ICONST_2, ILOAD_0, ISUB, BIPUSH, 9, IMUL, IRETURN], "rsub-int/lit8 mul-int/lit8 return");
+}
+
+#[test]
+fn assertions_are_removed_only_when_asked() {
+    let mut file = ClassFile::default();
+    let [high, low] = file.member("Test", "$assertionsDisabled", "Z");
+    file.run("()V", &[GETSTATIC, high, low, IFNE, 0, 5, ACONST_NULL, ATHROW, RETURN]);
+    assert_eq!(opcodes(&converted(&mut file)), "sget-boolean if-nez const/4 throw return-void");
+    let classes = convert_class(&file.bytes(), &Options { without_assertions: true, ..Options::default() }).unwrap();
+    assert_eq!(opcodes(classes[0].methods[0].code.as_ref().unwrap()), "return-void");
 }
 
 #[test]
@@ -97,7 +107,7 @@ fn lines_follow_their_instructions() {
 #[test]
 fn each_call_of_a_subroutine_returns_to_its_own_place() {
     let mut file = ClassFile::default();
-    let [high, low] = file.method_ref("World", "call", "(I)I");
+    let [high, low] = file.member("World", "call", "(I)I");
     let main = [JSR, 0, 10, IINC, 0, 10, JSR, 0, 4, RETURN];
     let outer = [ASTORE_1, JSR, 0, 8, IINC, 0, 1, RET, 1];
     let inner = [ASTORE_1 + 1, ILOAD_0, INVOKESTATIC, high, low, POP, RET, 2];
@@ -108,7 +118,7 @@ fn each_call_of_a_subroutine_returns_to_its_own_place() {
 #[test]
 fn a_branch_reaches_over_more_than_32_k_code_units() {
     let mut file = ClassFile::default();
-    let [high, low] = file.method_ref("World", "call", "(I)I");
+    let [high, low] = file.member("World", "call", "(I)I");
     let body = [BIPUSH, 3, IMUL].repeat(20_000);
     let head = [[ILOAD_0, ILOAD_0, IFEQ + 1, 0, 8, GOTO_W].as_slice(), &(5 + body.len() as i32).to_be_bytes()].concat();
     let code = [&head[..], &body, &[INVOKESTATIC, high, low, RETURN]].concat();
@@ -128,7 +138,7 @@ fn a_switch_may_end_at_the_greatest_int() {
 fn calls_take_the_form_that_their_target_needs() {
     let form = |opcode: u8, class: &str, name: &str| {
         let mut file = ClassFile::default();
-        let [high, low] = file.method_ref(class, name, "()V");
+        let [high, low] = file.member(class, name, "()V");
         let code = file.code(&[ALOAD_0, opcode, high, low, RETURN], &[], &[]);
         let classes = file.method(0x2, "own", "()V", &[code]).convert().unwrap();
         classes[0].methods[0].code.clone().unwrap().instructions.remove(0)

@@ -395,7 +395,7 @@ impl Compiler {
                 arguments.iter().for_each(|argument| self.expr(argument));
                 let parameters: String = arguments.iter().map(|argument| argument.0.descriptor()).collect();
                 let descriptor = format!("({parameters}){}", ty.descriptor());
-                self.indexed(INVOKESTATIC, |file| file.method_ref("World", "call", &descriptor));
+                self.indexed(INVOKESTATIC, |file| file.member("World", "call", &descriptor));
             }
         }
     }

@@ -26,11 +26,9 @@ use vm_dex::{
 use crate::dataflow::{self, Analysis};
 use crate::error::{Result, VerifyError, reject};
 use crate::graph::{Block, FlowGraph};
-use crate::references::{OBJECT, RefId, References};
+use crate::references::{OBJECT, RefId, References, THROWABLE};
 use crate::reg_type::RegType;
 use crate::{Hierarchy, constraints};
-
-const THROWABLE: &Mutf8 = Mutf8::new(b"Ljava/lang/Throwable;");
 
 type Line = dataflow::Line<RegType>;
 

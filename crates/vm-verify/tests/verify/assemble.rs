@@ -1,6 +1,6 @@
 //! Turns the tests' notation into dex files.
 //!
-//! A method is `[static] NAME(PARAMETERS)RESULT REGISTERS`, then a statement a line, or several parted by ` | `. A
+//! A method is `[static|private] NAME(PARAMETERS)RESULT REGISTERS`, then a statement a line, or several parted by ` | `. A
 //! statement is a label (`:end`), a try (`try :from :to TYPE :handler`, where the type `*` catches all), or an
 //! instruction as in smali but without commas and braces. `S`, `O` and `T` after `L` stand for `String`, `Object`
 //! and `Throwable`.
@@ -62,9 +62,14 @@ pub fn parse_method(text: &str) -> Method {
     let text = expand(text);
     let mut statements = text.lines().flat_map(|line| line.split(" | ")).map(str::trim);
     let head = statements.next().unwrap();
-    let (signature, registers) = head.trim_start_matches("static ").split_once(' ').unwrap();
+    let (signature, registers) =
+        head.trim_start_matches("static ").trim_start_matches("private ").split_once(' ').unwrap();
     let (name, descriptor) = signature.split_at(signature.find('(').unwrap());
-    let mut flags = if head.starts_with("static ") { AccessFlags::STATIC } else { AccessFlags::PUBLIC };
+    let mut flags = match head.split(' ').next() {
+        Some("static") => AccessFlags::STATIC,
+        Some("private") => AccessFlags::PRIVATE,
+        _ => AccessFlags::PUBLIC,
+    };
     flags.set(AccessFlags::CONSTRUCTOR, name == "<init>");
     let parameters = Signature::parse(descriptor.as_bytes()).unwrap().parameters;
     let words: u16 = parameters.iter().map(|ty| if matches!(ty[0], b'J' | b'D') { 2 } else { 1 }).sum();

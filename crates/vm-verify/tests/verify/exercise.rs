@@ -1,7 +1,7 @@
 //! Puts any bytes through the reader and the verifier, which must not panic. The fuzz targets share this file.
 
 use vm_dex::{CallSiteIdx, ClassDef, Dex, EncodedMethod, MethodHandleIdx};
-use vm_verify::{ClassPath, LinkChecker, RootMaps, verify_method};
+use vm_verify::{ClassPath, LinkChecker, RootMaps, check_strictly, verify_method};
 
 /// Reads all that there is, whether the file is valid or not.
 pub fn read(file: &[u8]) {
@@ -40,12 +40,14 @@ pub fn verify(file: &[u8]) {
     let path = ClassPath::new([dex]);
     let links = LinkChecker::new(&path, 0..1);
     for (_, class) in dex.class_defs() {
-        for method in dex.class_data(&class).unwrap_or_default().methods() {
+        let members = dex.class_data(&class).unwrap_or_default();
+        for method in members.methods() {
             let Ok(Some(code)) = dex.code(method) else { continue };
             links.check(0, &code);
             let roots = RootMaps::compute(&dex, method.method, method.access.is_static(), &code);
             if is_valid && verify_method(&dex, &class, method, &mut &path).is_ok() {
                 assert!(roots.is_ok(), "verified code has no root maps: {roots:?}");
+                let _ = check_strictly(&dex, &members, method, &mut &path);
             }
         }
     }

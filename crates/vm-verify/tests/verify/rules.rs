@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use vm_dex::{Dex, MemberIdx, Mutf8, Mutf8Buf};
-use vm_verify::{ClassPath, Hierarchy, RootMaps, verify_method};
+use vm_verify::{ClassPath, Hierarchy, RootMaps, check_strictly, verify_method};
 
 use crate::assemble::{file_with, subject};
 
@@ -20,7 +20,10 @@ fn verdict_on(file: &[u8]) -> String {
     let dex = Dex::open(file).unwrap();
     dex.validate_ids().unwrap();
     let (class, method) = subject(&dex);
-    match verify_method(&dex, &class, &method, &mut &ClassPath::new([dex])) {
+    let path = &mut &ClassPath::new([dex]);
+    let strict = check_strictly(&dex, &dex.class_data(&class).unwrap(), &method, path);
+    match verify_method(&dex, &class, &method, path) {
+        Ok(_) if let Err(error) = strict => format!("only ART rejects {error}"),
         Ok(verified) => match &verified.deferred[..] {
             [] => "ok".into(),
             [check] => format!("deferred v{} {}", check.register, check.expected),
