@@ -1,8 +1,8 @@
 //! Checks every class of an input, on all cores.
 
 use rayon::prelude::*;
-use vm_dex::{ClassDef, Dex, DexPc, EncodedMethod};
-use vm_verify::{ClassPath, Definition, LinkChecker, verify_method};
+use vm_dex::{ClassData, ClassDef, Dex, DexPc, EncodedMethod};
+use vm_verify::{ClassPath, Definition, LinkChecker, check_strictly, verify_method};
 
 use crate::class_files::Reject;
 use crate::input::{Code, library_dex_files};
@@ -88,13 +88,23 @@ impl Checker<'_> {
             (_, Err(error)) => class_failure(error.to_string()),
             (_, Ok(data)) => data
                 .methods()
-                .map(|method| self.method(definition.file, dex, &def, method))
+                .map(|method| self.method(definition.file, dex, &def, &data, method))
                 .fold(Survey::default(), Survey::join),
         }
     }
 
-    fn method(&self, file: usize, dex: &Dex<'_>, def: &ClassDef<'_>, method: &EncodedMethod) -> Survey {
-        let (errors, deferred) = match verify_method(dex, def, method, &mut { self.path }) {
+    fn method(
+        &self,
+        file: usize,
+        dex: &Dex<'_>,
+        def: &ClassDef<'_>,
+        data: &ClassData,
+        method: &EncodedMethod,
+    ) -> Survey {
+        let hierarchy = &mut { self.path };
+        let verdict = verify_method(dex, def, method, hierarchy)
+            .and_then(|verified| check_strictly(dex, data, method, hierarchy).map(|()| verified));
+        let (errors, deferred) = match verdict {
             Ok(verified) => {
                 let code = dex.code(method).ok().flatten();
                 let links = code.map(|code| self.links.check(file, &code)).unwrap_or_default();

@@ -1,9 +1,10 @@
 //! Puts any bytes through the reader and the verifier, which must not panic. The fuzz targets share this file.
 
+use vm_dex::disassemble::Listing;
 use vm_dex::{CallSiteIdx, ClassDef, Dex, EncodedMethod, MethodHandleIdx};
 use vm_verify::{ClassPath, LinkChecker, RootMaps, check_strictly, verify_method};
 
-/// Reads all that there is, whether the file is valid or not.
+/// Reads and disassembles all that there is, whether the file is valid or not.
 pub fn read(file: &[u8]) {
     for dex in Dex::open_all(file).unwrap_or_default() {
         let _ = dex.validate_ids();
@@ -11,7 +12,7 @@ pub fn read(file: &[u8]) {
         (0..dex.method_handle_count()).for_each(|index| drop(dex.method_handle(MethodHandleIdx(index))));
         for (_, class) in dex.class_defs() {
             let _ = (dex.find_class(dex.descriptor(class.class)), dex.static_values(&class));
-            let _ = dex.class_annotations(&class);
+            let _ = (dex.class_annotations(&class), Listing::new(dex, std::io::sink()).class(&class));
             let data = dex.class_data(&class).unwrap_or_default();
             for field in data.fields() {
                 let _ = (dex.pretty_field(field.field), dex.field_annotations(&class, field.field));

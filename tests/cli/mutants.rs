@@ -1,0 +1,115 @@
+//! A damaged dex file, its checksum repaired, is refused or runs. It never crashes the VM.
+//!
+//! `MINIDVM_MUTANTS=FIRST..END` chooses the seeds, for a longer campaign.
+
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
+use vm_dex::write::repair_checksum;
+use vm_dex::{ClassDefIdx, Dex};
+use vm_verify::{ClassPath, verify_method};
+
+use crate::{Shell, repository};
+
+const SEEDS: Range<u64> = 0..120;
+const MODES: [&str; 3] = ["--no-jit", "--jit-threshold 2", "--gc-stress 300 --verify-heap"];
+/// Programs that end soon, and that name nothing which reaches outside the process.
+const PROGRAMS: [&str; 9] = [
+    "smali/*",
+    "quirks/*",
+    "lang/annotations-and-generics",
+    "lang/arrays",
+    "lang/exceptions",
+    "lang/interfaces",
+    "lang/lambdas",
+    "lang/reflection",
+    "lang/wide-frames",
+];
+/// What `timeout` gives for a mutant that loops.
+const KILLED: i32 = 128 + 9;
+
+struct Mutator(TestRng);
+
+impl Mutator {
+    fn below(&mut self, limit: usize) -> usize {
+        self.0.next_u32() as usize % limit
+    }
+
+    fn change_a_byte(&mut self, bytes: &mut [u8]) {
+        let byte = &mut bytes[self.below(bytes.len())];
+        *byte = match self.below(4) {
+            0 => self.below(256) as u8,
+            1 => *byte ^ 1 << self.below(8),
+            2 => byte.wrapping_add(1),
+            _ => byte.wrapping_sub(1),
+        };
+    }
+
+    /// Most damage to code is rejected, and what matters is the rest: so a change is kept only if it verifies.
+    fn change_code(&mut self, file: &mut Vec<u8>) -> Option<()> {
+        let dex = Dex::open(file).unwrap();
+        let class = ClassDefIdx(self.below(dex.class_count() as usize) as u32);
+        let members = dex.class_data(&dex.class_def(class)).unwrap();
+        let method = members.methods().nth(self.below(members.methods().count().max(1)))?;
+        let code = dex.code(method).unwrap()?.bytecode.as_bytes();
+        let (start, mut changed) = (code.as_ptr().addr() - file.as_ptr().addr(), file.clone());
+        self.change_a_byte(&mut changed[start..][..code.len()]);
+
+        let dex = Dex::open(&changed).unwrap();
+        verify_method(&dex, &dex.class_def(class), method, &mut &ClassPath::new([dex])).ok()?;
+        *file = changed;
+        Some(())
+    }
+
+    fn change_anything(&mut self, file: &mut Vec<u8>) {
+        let mut changed = file.clone();
+        self.change_a_byte(&mut changed);
+        // A refused file tests little, so few are kept.
+        if Dex::open(&changed).and_then(|dex| dex.validate_ids()).is_ok() || self.below(32) == 0 {
+            *file = changed;
+        }
+    }
+
+    fn mutant_of(&mut self, mut file: Vec<u8>) -> Vec<u8> {
+        let in_code = self.below(2) == 0;
+        for _ in 0..4 << self.below(4) {
+            if in_code { _ = self.change_code(&mut file) } else { self.change_anything(&mut file) }
+        }
+        repair_checksum(&mut file);
+        file
+    }
+}
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("MINIDVM_MUTANTS") else { return SEEDS };
+    let (first, end) = text.split_once("..").expect("MINIDVM_MUTANTS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+#[test]
+fn no_mutant_crashes_the_vm() {
+    let shell = Shell::new();
+    let listing = shell.run(&format!("LC_ALL=C; ls -d programs/{{{}}}/*.dex", PROGRAMS.join(","))).stdout;
+    let originals: Vec<Vec<u8>> = listing.lines().map(|path| fs::read(repository().join(path)).unwrap()).collect();
+    let (mut crashes, mut finished) = (0, 0);
+    for seed in seeds() {
+        let mut mutator = Mutator(TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4)));
+        let (original, mode) = (&originals[mutator.below(originals.len())], MODES[mutator.below(MODES.len())]);
+        fs::write(shell.path("mutant.dex"), mutator.mutant_of(original.clone())).unwrap();
+        let run = format!("timeout -s KILL 5 minidvm run --heap-max 32m {mode} mutant.dex");
+        let outcome = shell.run(&format!("set -o pipefail; {run} 2>&1 >/dev/null | tail -c 4000"));
+        finished += u64::from(outcome.status == Some(0));
+        if !matches!(outcome.status, Some(0..=2 | KILLED)) || outcome.stdout.contains("panicked") {
+            let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("mutant-{seed}.dex"));
+            fs::copy(shell.path("mutant.dex"), &kept).unwrap();
+            eprintln!("{mode} {}: status {:?}\n{}", kept.display(), outcome.status, outcome.stdout);
+            crashes += 1;
+        }
+    }
+    println!("{finished} mutants ran to their end");
+    assert_eq!(crashes, 0);
+    assert!(finished > seeds().count() as u64 / 20, "too few mutants run to show anything");
+}
