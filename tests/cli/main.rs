@@ -3,6 +3,7 @@
 mod call;
 mod docs;
 mod files;
+mod limits;
 mod mutants;
 mod run;
 mod sandbox;

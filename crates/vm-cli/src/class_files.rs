@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -29,7 +29,8 @@ impl fmt::Display for Reject {
 /// The first definition of a class wins. The threads have ended when this returns, as the sandbox and a fork need.
 pub fn convert(entries: &[Entry<'_>]) -> Result<(Vec<Class>, Vec<Reject>)> {
     let threads = rayon::ThreadPoolBuilder::new();
-    let outcomes = threads.build_scoped(|thread| thread.run(), |pool| pool.install(|| convert_each(entries)))?;
+    let outcomes = threads.build_scoped(|thread| thread.run(), |pool| pool.install(|| convert_each(entries)));
+    let outcomes = outcomes.context("cannot start the threads that convert")?;
     let (mut classes, mut rejects, mut seen) = (Vec::new(), Vec::new(), FxHashSet::default());
     for (outcome, entry) in outcomes.into_iter().zip(entries) {
         match outcome {

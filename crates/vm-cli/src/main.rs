@@ -1,6 +1,7 @@
 //! The `minidvm` executable: everything that a person sees. Flags, messages and exit statuses are chosen here, and
 //! nowhere below.
 
+mod allocator;
 mod analysis;
 mod args;
 mod call;

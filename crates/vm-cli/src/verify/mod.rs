@@ -5,7 +5,7 @@ mod survey;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 use rustc_hash::FxHashSet;
 use serde_json::json;
@@ -37,6 +37,7 @@ impl Verify {
         let libraries = Code::of_all(&open_class_path(&self.class_path)?)?;
         let baseline = self.baseline.as_deref().map(open).transpose()?;
 
+        rayon::ThreadPoolBuilder::new().build_global().context("cannot start the threads that verify")?;
         let Survey { mut failures, methods, deferred } = Survey::of(&code, &libraries);
         if let Some(baseline) = baseline.filter(|_| !failures.is_empty()) {
             let old = Survey::of(&baseline, &libraries).failures;

@@ -3,6 +3,7 @@
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
+use rustc_hash::FxHashMap;
 use vm_dex::{AccessFlags, ClassData, ClassDef, ClassDefIdx, Mutf8, Op, descriptor};
 use vm_heap::RootSlot;
 
@@ -55,6 +56,16 @@ pub(super) fn define(
         eprintln!("Loaded class {} from {}", class.to_string().escape_debug(), unit.file().origin);
     }
     Ok(class)
+}
+
+/// The length of the longest chain of interfaces above this one.
+fn interface_depth(interface: &'static Class) -> usize {
+    let mut depths: FxHashMap<u32, usize> = FxHashMap::default();
+    for class in interface.all_interfaces().iter().rev().chain([&interface]) {
+        let depth = class.interfaces().iter().filter_map(|above| depths.get(&above.word())).max();
+        depths.insert(class.word(), depth.map_or(0, |depth| depth + 1));
+    }
+    depths[&interface.word()]
 }
 
 struct Builder<'e> {
@@ -110,6 +121,9 @@ impl Builder<'_> {
                 return Err(self.env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
             }
             self.check_access(interface)?;
+            if interface.all_interfaces().len() >= MAX_DEPTH && interface_depth(interface) >= MAX_DEPTH {
+                return self.malformed(format_args!("more than {MAX_DEPTH} interfaces extend one another"));
+            }
         }
         Ok(interfaces)
     }

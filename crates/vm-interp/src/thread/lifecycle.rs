@@ -8,12 +8,16 @@ use std::sync::atomic::{AtomicI32, Ordering};
 
 use vm_heap::{Mutator, RootSlot};
 
+use super::list::MAX_THREADS;
 use super::{JavaStatus, State, Status, Thread, ThreadId};
 use crate::stack::Stack;
 use crate::{Env, Obj, Result, Vm, args, errors};
 
 /// A thread's native stack is twice its Java stack's size, for compiled frames, and this much more for the VM's own.
 const NATIVE_STACK_EXTRA: usize = 1 << 20;
+
+/// What must be left after a thread's stacks, for the rest of its start and for the error that the next one may get.
+const SPARE_ADDRESS_SPACE: usize = 16 << 20;
 
 /// The calling OS thread as a runnable thread of the VM. Dropping it takes the thread out of the VM.
 pub struct Attached {
@@ -56,12 +60,14 @@ impl Vm {
             host: Default::default(),
             arguments: [const { Cell::new(0) }; _],
         };
-        self.threads.add(make).ok_or_else(|| io::Error::other(format!("more than {} threads", ThreadId::MAX)))
+        self.threads.add(make).ok_or_else(|| io::Error::other(format!("more than {MAX_THREADS} threads")))
     }
 }
 
 fn launch(thread: &Arc<Thread>, name: &str, body: impl FnOnce(Env) + Send + 'static) -> io::Result<()> {
     let (thread, native_stack) = (thread.clone(), 2 * thread.stack.size() + NATIVE_STACK_EXTRA);
+    // The standard library aborts if a thread that has started then finds no room for its signal stack.
+    drop(memmap2::MmapMut::map_anon(native_stack.saturating_add(SPARE_ADDRESS_SPACE))?);
     let builder = std::thread::Builder::new().name(name.replace('\0', "")).stack_size(native_stack);
     builder.spawn(move || Attached::enter(thread, native_stack).with_env(body)).map(drop)
 }

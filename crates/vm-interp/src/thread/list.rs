@@ -7,6 +7,9 @@ use parking_lot::{RawMutex, RwLock};
 
 use super::{Handshake, State, Thread, ThreadId};
 
+/// A thread takes five mappings, and Linux allows a process 65,530 unless it is told otherwise.
+pub(super) const MAX_THREADS: ThreadId = 12_000;
+
 pub struct ThreadList {
     table: RwLock<Table>,
     pub(super) handshake: Handshake,
@@ -36,7 +39,7 @@ impl ThreadList {
     pub(super) fn add(&self, make: impl FnOnce(ThreadId) -> Thread) -> Option<Arc<Thread>> {
         let mut table = self.table.write();
         let index = table.slots.iter().position(Option::is_none).unwrap_or(table.slots.len());
-        let thread = Arc::new(make(ThreadId::try_from(index + 1).ok()?));
+        let thread = Arc::new(make(ThreadId::try_from(index + 1).ok().filter(|&id| id <= MAX_THREADS)?));
         if table.stopped {
             self.handshake.request_stop([&thread.status].into_iter());
         }
