@@ -5,6 +5,7 @@ mod docs;
 mod files;
 mod limits;
 mod mutants;
+mod loaders;
 mod run;
 mod sandbox;
 

@@ -39,6 +39,8 @@ pub struct PathEntry {
     /// `None` for dex in memory.
     path: Option<PathBuf>,
     container: &'static Container<'static>,
+    /// Around a lone class file: the folder that its package starts in, where the classes that it needs are.
+    surroundings: Option<Container<'static>>,
     dex_files: &'static [DexFile],
     /// Of `dex_files`, made on the first search. The first definition of a name wins.
     index: OnceLock<FxHashMap<&'static Mutf8, Definition>>,
@@ -86,15 +88,17 @@ impl PathEntry {
                 self_contained: false,
             }));
         }
-        let mut converted = FxHashMap::default();
+        let (mut converted, mut surroundings) = (FxHashMap::default(), None);
         // A lone class file has no name to be found by, but the one inside it.
         if let Some(bytes) = container.as_class_file() {
             let definition = convert(bytes, origin(path, ""))?;
             converted.insert(descriptor_of(definition), definition);
+            surroundings = path.and_then(|path| package_root(path, descriptor_of(definition))).map(Container::folder);
         }
         Ok(Box::leak(Box::new(PathEntry {
             path: path.map(Path::to_owned),
             container,
+            surroundings,
             dex_files: dex_files.leak(),
             index: OnceLock::new(),
             converted: Mutex::new(converted),
@@ -176,7 +180,8 @@ impl PathEntry {
         }
         let [b'L', path @ .., b';'] = descriptor.as_bytes() else { return Ok(None) };
         let name = format!("{}.class", Mutf8::new(path));
-        let read = env.blocking(|| Ok(self.container.resource(&name)?.map(|bytes| self.convert(&name, &bytes))));
+        let container = self.surroundings.as_ref().unwrap_or(self.container);
+        let read = env.blocking(|| Ok(container.resource(&name)?.map(|bytes| self.convert(&name, &bytes))));
         let unreadable = |error: ContainerError| {
             env.throw(errors::CLASS_FORMAT, format_args!("{}: {error}", origin(self.path(), "")))
         };
@@ -199,6 +204,13 @@ impl ClassSource for PathEntry {
 fn origin(path: Option<&Path>, entry: &str) -> String {
     let file = path.map_or_else(|| "dex in memory".to_owned(), |path| path.display().to_string());
     if matches!(entry, "" | "classes.dex") { file } else { format!("{file}!{entry}") }
+}
+
+/// `None` unless the class file lies in the folders of its package.
+fn package_root(file: &Path, class: &Mutf8) -> Option<PathBuf> {
+    let (folder, class) = (std::path::absolute(file.parent()?.join(".")).ok()?, class.to_str());
+    let package = Path::new(&class[1..]).parent()?;
+    folder.ancestors().nth(package.iter().count()).filter(|_| folder.ends_with(package)).map(Path::to_owned)
 }
 
 fn declares_main(Definition { file, class_def }: Definition) -> bool {

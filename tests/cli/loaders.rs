@@ -1,0 +1,44 @@
+//! Where a program's classes come from: class files, `defineClass`, and Android's loaders.
+
+use crate::Shell;
+
+/// A shell whose folder `classes` has the classes of `loaders/`.
+fn compiled() -> Shell {
+    let shell = Shell::new();
+    let sources = crate::repository().join("tests/cli/loaders");
+    shell.prints(&format!("javac -d classes '{}'/*.java", sources.display()), "");
+    shell
+}
+
+#[test]
+fn class_files_are_defined_and_refused_as_on_a_jvm() {
+    let shell = compiled();
+    shell.prints("minidvm --main Definer classes >ours && java -cp classes Definer | diff - ours && wc -l <ours", "10");
+}
+
+#[test]
+fn androids_loaders_search_in_their_order() {
+    let shell = compiled();
+    shell.prints("mkdir plugin && cp classes/Plugin.class plugin && minidvm dex plugin -o plugin.dex", "");
+    shell.prints("echo 'its note' >'plugin/a note.txt' && minidvm dex plugin -o plugin.jar", "");
+    shell.prints(
+        "minidvm --main DexLoaders classes",
+        "PathClassLoader: parent's, its note\n\
+         PathClassLoader: own, its note\n\
+         PathClassLoader: ClassNotFoundException\n\
+         DelegateLastClassLoader: own, its note\n\
+         InMemoryDexClassLoader: own, no note\n\
+         Plugin\n\
+         call 1",
+    );
+}
+
+#[test]
+fn a_lone_class_file_finds_the_classes_beside_it() {
+    let shell = Shell::new();
+    let source = "package a.b; class App { interface Inner {} \
+                  public static void main(String[] args) { System.out.println(Inner.class); } }";
+    shell.prints(&format!("echo '{source}' >App.java && javac -d out App.java"), "");
+    shell.prints("minidvm out/a/b/App.class", "interface a.b.App$Inner");
+    shell.prints("cd out/a/b && minidvm App.class", "interface a.b.App$Inner");
+}
