@@ -1,6 +1,7 @@
 //! The commands, driven as a user drives them.
 
 mod call;
+mod diagnostics;
 mod docs;
 mod files;
 mod limits;
