@@ -7,6 +7,8 @@ mod files;
 mod limits;
 mod mutants;
 mod loaders;
+mod host;
+mod jni;
 mod run;
 mod sandbox;
 

@@ -1,6 +1,7 @@
 //! Mapped buffers. The library owns each mapping, and passes only ranges that lie in one.
 
 use nix::errno::Errno;
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use nix::unistd::{SysconfVar, sysconf};
 use vm_interp::{ClassNatives, Env, Obj, Result, errors, natives};
 
@@ -27,6 +28,7 @@ fn granularity(env: Env) -> Result<i64> {
 fn map(env: Env, channel: Obj, mode: i32, position: i64, length: i64, synchronous: bool) -> Result<i64> {
     const READ_ONLY: i32 = 0;
     const PRIVATE: i32 = 2;
+    explain_faults().or_io_exception(env)?;
     let fd = channel.get("fd").object().map_or(Fd::CLOSED, Fd::of);
     let protection = if mode == READ_ONLY { libc::PROT_READ } else { libc::PROT_READ | libc::PROT_WRITE };
     let sharing = match mode {
@@ -44,6 +46,21 @@ fn map(env: Env, channel: Obj, mode: i32, position: i64, length: i64, synchronou
         Err(Errno::ENOMEM) => Err(env.throw(errors::OUT_OF_MEMORY, "Map failed")),
         mapped => mapped.or_io_exception(env),
     }
+}
+
+/// Touching a page that its file no longer has raises `SIGBUS`, in the middle of any code that reads a buffer. The
+/// process still ends, but says why.
+fn explain_faults() -> nix::Result<()> {
+    extern "C" fn explain(_: i32) {
+        _ = nix::unistd::write(
+            Fd(libc::STDERR_FILENO),
+            b"minidvm: a mapped file has been cut short, or its disk is full\n",
+        );
+    }
+    // The faulting instruction runs again after the handler, and then meets the default action.
+    let action = SigAction::new(SigHandler::Handler(explain), SaFlags::SA_RESETHAND, SigSet::empty());
+    // SAFETY: the handler only writes.
+    unsafe { sigaction(Signal::SIGBUS, &action) }.map(drop)
 }
 
 fn unmap(env: Env, start: Address, length: i64) -> Result<i32> {

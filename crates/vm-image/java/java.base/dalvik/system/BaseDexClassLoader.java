@@ -9,6 +9,7 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.Enumeration;
 import java.util.List;
+import minidvm.loader.ArchivedLibraries;
 import minidvm.loader.PathEntry;
 
 /** Loads classes and resources from a list of dex files, jars, APKs and folders. */
@@ -17,6 +18,8 @@ public class BaseDexClassLoader extends ClassLoader {
     private final String librarySearchPath;
     /** Why elements of the path were left out; null if none was. As on Android, only a failed search reports them. */
     private List<IOException> failures;
+    /** Made on first use. */
+    private ArchivedLibraries archivedLibraries;
 
     /**
      * @param dexPath files and folders, separated by colons
@@ -128,7 +131,14 @@ public class BaseDexClassLoader extends ClassLoader {
                 return library.getAbsolutePath();
             }
         }
-        return null;
+        return archivedLibraries().find(System.mapLibraryName(name));
+    }
+
+    private synchronized ArchivedLibraries archivedLibraries() {
+        if (archivedLibraries == null) {
+            archivedLibraries = new ArchivedLibraries(entries);
+        }
+        return archivedLibraries;
     }
 
     @Override
