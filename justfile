@@ -16,6 +16,10 @@ test:
 golden FILTER="":
     cargo test --test golden -- "$1"
 
+# Run the programs of the collector and the threads in a loop, verified and under stress
+soak MINUTES="10":
+    scripts/soak "$1"
+
 # Check the format and the lints
 lint:
     scripts/lint

@@ -1,5 +1,6 @@
 //! Runs each program under `programs/` through the executable and compares its output. `programs/README.md` describes
-//! a case. `MINIDVM` names another executable to judge than the one built with this test.
+//! a case. `MINIDVM` names another executable to judge than the one built with this test, and `MINIDVM_FLAGS` adds
+//! options to every run.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -66,6 +67,7 @@ fn check(case: &Path, mode: &Mode) -> Result<(), Failed> {
     command
         .args(["--signal=KILL", HANG_LIMIT])
         .arg(vm)
+        .args(std::env::var("MINIDVM_FLAGS").unwrap_or_default().split_whitespace())
         .args(mode.flags)
         .args(texts("flags"))
         .arg(program)

@@ -9,8 +9,10 @@ mod mutants;
 mod loaders;
 mod host;
 mod jni;
+mod heap;
 mod run;
 mod sandbox;
+mod zygote;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -5,9 +5,9 @@
 use std::os::fd::RawFd;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use nix::sys::resource::{Resource, getrlimit};
-use vm_interp::{Env, Loader, VmOptions};
+use vm_interp::{Attached, Env, Loader, VmOptions};
 use vm_library::{PathEntry, Program};
 
 use crate::analysis::catalog::Catalog;
@@ -64,21 +64,30 @@ impl<'a> Launch<'a> {
     /// Runs `body` on the main thread of a new VM, with the system class loader. It ends the process itself, through
     /// `vm_library`, and returns only to refuse the program.
     pub fn run(self, body: impl FnOnce(Env, &'static Loader) -> Result<i32> + Send) -> Result<i32> {
+        let (options, files) = self.prepare()?;
+        let native_stack = native_stack_for(&options);
+        with_native_stack(native_stack, || self.run_on(&boot(options)?, files, body))
+    }
+
+    /// The same, in the VM that a fork server's child has inherited.
+    pub fn run_forked(self, main: &Attached, body: impl FnOnce(Env, &'static Loader) -> Result<i32>) -> Result<i32> {
+        let (options, files) = self.prepare()?;
+        main.after_fork(options);
+        self.run_on(main, files, body)
+    }
+
+    fn prepare(&self) -> Result<(VmOptions, Files)> {
         if self.flags.show_version {
             eprintln!("minidvm {}", *messages::VERSION);
         }
         let options = VmOptions { verify_whole_classes: self.verify_whole_classes, ..self.flags.vm_options()? };
-        let files = self.declare_files_and_confine()?;
-        let native_stack = options.stack_size + NATIVE_STACK_EXTRA;
-        with_native_stack(native_stack, || {
-            let vm = vm_library::new_vm(options).context("cannot reserve memory for the heap")?;
-            vm.attach(native_stack).context("cannot make the main thread's stack")?.with_env(|env| {
-                vm_library::boot(env).map_err(|_| pending_error(env)).context("the class library did not start")?;
-                let outcome = self.start(env, files).and_then(|loader| body(env, loader));
-                // Other threads may be running by now, so this one does not unwind and leave the VM.
-                std::process::exit(messages::status_of(outcome))
-            })
-        })
+        Ok((options, self.declare_files_and_confine()?))
+    }
+
+    fn run_on(self, main: &Attached, files: Files, body: impl FnOnce(Env, &'static Loader) -> Result<i32>) -> ! {
+        let outcome = main.with_env(|env| self.start(env, files).and_then(|loader| body(env, loader)));
+        // Other threads may be running by now, so this one does not unwind and leave the VM.
+        std::process::exit(messages::status_of(outcome))
     }
 
     fn declare_files_and_confine(&self) -> Result<Files> {
@@ -122,10 +131,34 @@ fn save_loaded_dex(env: Env, folder: Destination) {
     vm_library::hooks(env.vm()).dex_opened.get_or_init(|| Box::new(save));
 }
 
+fn native_stack_for(options: &VmOptions) -> usize {
+    options.stack_size + NATIVE_STACK_EXTRA
+}
+
+/// Makes a VM whose main thread is the calling one, which has the native stack for it.
+fn boot(options: VmOptions) -> Result<Attached> {
+    let native_stack = native_stack_for(&options);
+    let vm = vm_library::new_vm(options).context("cannot reserve memory for the heap")?;
+    let main = vm.attach(native_stack).context("cannot make the main thread's stack")?;
+    main.with_env(|env| vm_library::boot(env).map_err(|_| pending_error(env)))
+        .context("the class library did not start")?;
+    Ok(main)
+}
+
+/// For a fork server, which cannot start a thread with a larger stack.
+pub fn boot_on_this_thread(options: VmOptions) -> Result<Attached> {
+    ensure!(own_stack_holds(native_stack_for(&options)), "--stack-size is too large for this 'ulimit -s'");
+    boot(options)
+}
+
+fn own_stack_holds(size: usize) -> bool {
+    // The arguments and the environment may take a quarter of the limit.
+    getrlimit(Resource::RLIMIT_STACK).is_ok_and(|(limit, _)| limit / 2 >= size as u64)
+}
+
 /// The process's own thread does if its stack is large enough, which saves starting another.
 fn with_native_stack<T: Send>(size: usize, body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    // The arguments and the environment may take a quarter of the limit.
-    if getrlimit(Resource::RLIMIT_STACK).is_ok_and(|(limit, _)| limit / 2 >= size as u64) {
+    if own_stack_holds(size) {
         return body();
     }
     std::thread::scope(|scope| {

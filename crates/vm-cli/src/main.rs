@@ -21,8 +21,9 @@ mod run;
 mod sandbox;
 mod suggest;
 mod verify;
+mod zygote;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::CommandFactory;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
@@ -42,6 +43,11 @@ fn execute(command: Command) -> Result<i32> {
         Command::Verify(verify) => verify.execute(),
         Command::Dump(dump) => dump.execute(),
         Command::Dex(convert) => convert.execute(),
+        Command::Zygote(server) => {
+            let child = server.serve()?;
+            let Command::Run(run) = args::parse(child.words)? else { bail!("a fork server only runs programs") };
+            run.run_here(Some(&child.main))
+        }
         Command::Generate(generate) => generate.execute(Command::command()),
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use vm_interp::{Env, Loader};
+use vm_interp::{Attached, Env, Loader};
 use vm_library::PathEntry;
 
 use crate::analysis::catalog::Catalog;
@@ -13,7 +13,7 @@ use crate::analysis::stand_ins::StandIns;
 use crate::input::{class_descriptor, name_of, no_such_class, open_class_path, open_program};
 use crate::launch::{Launch, pending_error};
 use crate::options::VmFlags;
-use crate::{javac, suggest};
+use crate::{javac, suggest, zygote};
 
 const EXAMPLES: &str = "\
 dalvikvm's options work too, and with -cp the operand is a class: -cp -Xms -Xmx -Xss -Xint -Xlockprofthreshold:
@@ -30,6 +30,9 @@ pub struct Run {
     /// The class whose main method runs [default: the manifest's, the only one, or Main]
     #[arg(long, value_name = "CLASS")]
     main: Option<String>,
+    /// Run in a child of the fork server that listens on this socket
+    #[arg(long, value_name = "PATH")]
+    zygote: Option<PathBuf>,
     /// A dex file, APK, bundle, jar, class file, folder or .java file
     file: PathBuf,
     /// The program's arguments
@@ -43,6 +46,11 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<i32> {
+        self.zygote.as_deref().map_or_else(|| self.run_here(None), zygote::run_remotely)
+    }
+
+    /// A fork server's child brings the main thread of its VM.
+    pub fn run_here(&self, forked: Option<&Attached>) -> Result<i32> {
         let (class_path, main_class) = self.open()?;
         let mut launch =
             Launch::new(&self.flags, main_class.clone(), class_path.clone(), self.flags.is_sandboxed(false));
@@ -50,7 +58,11 @@ impl Run {
             let catalog = Catalog::new(&class_path)?;
             launch.add_stubs(&catalog, StandIns::new(&catalog))?;
         }
-        launch.run(|env, loader| self.run_main(env, loader, &class_path, &main_class).context(self.subject()))
+        let body = |env: Env, loader| self.run_main(env, loader, &class_path, &main_class).context(self.subject());
+        match forked {
+            Some(main) => launch.run_forked(main, body),
+            None => launch.run(body),
+        }
     }
 
     /// The class path, with FILE first, and the name of the main class.

@@ -110,8 +110,9 @@ impl Heap {
         Life::ensure_started(host, Daemon::Collector, &self.state, |state| &mut state.schedule.life)
     }
 
-    pub(crate) fn request_concurrent_collection(&self, host: &dyn Host) {
-        if self.start_collector(host) {
+    /// Asks the GC daemon for a collection, and does not wait. Without concurrent collections it does nothing.
+    pub fn request_concurrent_collection(&self, host: &dyn Host) {
+        if self.options().concurrent && self.start_collector(host) {
             self.state.lock().schedule.requested = true;
             self.schedule_changed.notify_all();
         }
@@ -154,14 +155,14 @@ impl Heap {
     }
 
     /// Tells the daemons to end after their present task, and lets no new ones start.
-    pub(crate) fn dismiss_daemons(&self) {
+    pub fn dismiss_daemons(&self) {
         self.state.lock().schedule.life.dismiss();
         self.schedule_changed.notify_all();
         self.worker.dismiss();
     }
 
     /// Dismisses the daemons, and waits until `run_daemon` is returning on both.
-    pub fn stop_daemons(&self, host: &dyn Host) {
+    pub(crate) fn stop_daemons(&self, host: &dyn Host) {
         self.dismiss_daemons();
         host.vm_wait(&mut || {
             self.schedule_changed.wait_while(&mut self.state.lock(), |state| state.schedule.life == Life::Dismissed);

@@ -17,6 +17,7 @@ use crate::host::Host;
 use crate::marker::Marker;
 use crate::memory::Memory;
 use crate::mutator::{Amount, Mutator};
+use crate::native::NativeMemory;
 use crate::options::HeapOptions;
 use crate::references::Finalizable;
 use crate::reservation::Reservation;
@@ -43,6 +44,7 @@ pub(crate) struct State {
     pub options: HeapOptions,
     pub spaces: Spaces,
     pub budget: Budget,
+    pub native: NativeMemory,
     pub finalizable: Finalizable,
     pub turns: Turns,
     pub schedule: Schedule,
@@ -71,6 +73,7 @@ impl Heap {
             options,
             spaces: Spaces::new(region.capacity()),
             budget: Budget::new(options.start_size, options.max_size),
+            native: NativeMemory::default(),
             finalizable: Finalizable::default(),
             turns: Turns::default(),
             schedule: Schedule::default(),

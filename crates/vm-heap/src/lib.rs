@@ -5,7 +5,8 @@
 //! | --- | --- |
 //! | Objects | `object`, `shape`, `memory` (access and the barrier), `identity` |
 //! | Tables | `reservation`, `bitmap`, `cards`, `span` |
-//! | Allocation | `mutator` (the fast path), `allocate` (the ladder), `size_class`, `spaces`, `pages`, `budget`, `external` |
+//! | Allocation | `mutator` (the fast path), `allocate` (the ladder), `size_class`, `spaces`, `pages`, `budget` |
+//! | Memory outside the heap | `external`, `native` |
 //! | Collection | `collect` (the phases), `turn`, `marker`, `references`, `sweep`, `zygote` |
 //! | Threads | `daemon`, `worker`, `priority` |
 //! | Diagnostics | `event`, `verify`, `view`, `segments`, `counters` |
@@ -26,6 +27,7 @@ mod mapping;
 mod marker;
 mod memory;
 mod mutator;
+mod native;
 mod object;
 mod options;
 mod pages;

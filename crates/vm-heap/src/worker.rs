@@ -60,8 +60,8 @@ impl Queues {
 
 impl Heap {
     /// Waits until the finalizers queued so far have run, and with them the references queued before.
-    pub fn run_finalization(&self, host: &dyn Host) {
-        self.worker.catch_up(host);
+    pub fn run_finalization(&self, host: &dyn Host, timeout: Option<Duration>) {
+        self.worker.catch_up(host, timeout.and_then(|timeout| Instant::now().checked_add(timeout)));
     }
 
     /// Enqueues the waiting references on this thread, which so depends on no finalizer. Says whether there were any.
@@ -118,7 +118,7 @@ impl Worker {
         }
     }
 
-    fn catch_up(&self, host: &dyn Host) {
+    fn catch_up(&self, host: &dyn Host, deadline: Option<Instant>) {
         self.wake(host);
         let goal = self.queues.lock().finalizers_queued;
         let this_thread = OsThread::current();
@@ -129,7 +129,10 @@ impl Worker {
             let can_progress = queues.life == Life::Running && call.is_none_or(|call| call.thread != this_thread);
             can_progress && (enqueuing || queues.finalizers_run < goal)
         };
-        host.vm_wait(&mut || self.rested.wait_while(&mut self.queues.lock(), is_behind));
+        host.vm_wait(&mut || match deadline {
+            Some(deadline) => _ = self.rested.wait_while_until(&mut self.queues.lock(), is_behind, deadline),
+            None => self.rested.wait_while(&mut self.queues.lock(), is_behind),
+        });
     }
 
     pub fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {

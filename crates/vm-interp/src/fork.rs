@@ -22,11 +22,15 @@ impl Attached {
         unsafe { vm.heap.compact(thread) };
     }
 
-    /// In a forked child: takes on `options`, but for the sizes of the heap and of this thread's stack.
+    /// In a forked child: takes on `options`, but for the sizes of the heap and of this thread's stack, and turns off
+    /// the server's probes.
     pub fn after_fork(&self, options: VmOptions) {
         let (thread, vm) = (self.thread(), self.thread().vm());
         thread.note_system_id();
         vm.heap.after_fork(thread, options.heap);
         vm.options.replace(options);
+        if !vm.probes().is_empty() {
+            self.with_env(|env| env.set_probes(vm.probes(), false));
+        }
     }
 }

@@ -11,7 +11,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser};
 
 use crate::messages::VERSION;
 use crate::options::VmFlags;
-use crate::{call, dex, dump, generate, run, verify};
+use crate::{call, dex, dump, generate, run, verify, zygote};
 
 const ABOUT_MINIDVM: [&str; 5] = ["-h", "--help", "help", "-V", "--version"];
 
@@ -46,6 +46,8 @@ pub enum Command {
     Dump(dump::Dump),
     /// Convert class files, jars or Java source to dex
     Dex(dex::Convert),
+    /// Boot and preload once, then fork for each 'run --zygote'
+    Zygote(zygote::Zygote),
     /// Print the man page, shell completions or licence notices
     Generate(generate::Generate),
 }

@@ -85,6 +85,19 @@ fn external_memory_shares_the_maximum() {
 }
 
 #[test]
+fn native_memory_starts_a_collection_only_when_it_piles_up() {
+    let thread = booted(stop_the_world());
+    let heap = &thread.vm.heap;
+    for _ in 0..10 {
+        heap.register_native_allocation(&thread, 20 * MB);
+        heap.register_native_free(20 * MB);
+    }
+    assert_eq!(rungs(&thread), "");
+    (0..3).for_each(|_| heap.register_native_allocation(&thread, 20 * MB));
+    assert_eq!(rungs(&thread), "GC_EXTERNAL_ALLOC");
+}
+
+#[test]
 fn a_limit_refuses_one_allocation_and_is_lifted() {
     let thread = booted(unchecked());
     let errors = || [(); 4].map(|()| thread.bytes(1).err());

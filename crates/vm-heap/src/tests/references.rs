@@ -9,7 +9,7 @@ use crate::*;
 
 fn collect_and_finalize(thread: &Thread, reason: Reason) {
     thread.vm.heap.collect(thread, reason);
-    thread.vm.heap.run_finalization(thread);
+    thread.vm.heap.run_finalization(thread, None);
 }
 
 /// Makes 16 softly reachable objects. The result counts those that are left.

@@ -1,6 +1,8 @@
 //! The heap's methods of `java.lang.Runtime`, and `dalvik.system.VMRuntime`.
 
-use vm_heap::Reason;
+use std::time::Duration;
+
+use vm_heap::{DATA_OFFSET, Reason, ShapeKind};
 use vm_interp::{ClassNatives, Env, Obj, Result, errors, natives};
 
 pub(super) const NATIVES: &[ClassNatives] = natives! {
@@ -21,6 +23,11 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
         "setMinimumHeapSize" => set_minimum_size,
         "gcSoftReferences" => gc_soft_references,
         "runFinalizationSync" => run_finalization,
+        "runFinalization" => run_finalization_for,
+        "requestConcurrentGC" => request_concurrent_gc,
+        "registerNativeAllocation" "(J)V" => register_native_allocation,
+        "registerNativeFree" "(J)V" => register_native_free,
+        "addressOf" => address_of,
         "trackExternalAllocation" => track_external_allocation,
         "trackExternalFree" => track_external_free,
         "getExternalBytesAllocated" => external_bytes,
@@ -35,6 +42,10 @@ fn gc(env: Env) {
 
 fn gc_soft_references(env: Env) {
     env.vm().heap.collect(env.thread(), Reason::BeforeOom);
+}
+
+fn request_concurrent_gc(env: Env) {
+    env.vm().heap.request_concurrent_collection(env.thread());
 }
 
 fn max_memory(env: Env) -> i64 {
@@ -55,7 +66,12 @@ fn enqueue_references(env: Env) -> bool {
 }
 
 fn run_finalization(env: Env) {
-    env.vm().heap.run_finalization(env.thread());
+    env.vm().heap.run_finalization(env.thread(), None);
+}
+
+fn run_finalization_for(env: Env, nanoseconds: i64) {
+    let timeout = u64::try_from(nanoseconds).ok().filter(|&nanoseconds| nanoseconds > 0).map(Duration::from_nanos);
+    env.vm().heap.run_finalization(env.thread(), timeout);
 }
 
 fn target_utilization(env: Env) -> f32 {
@@ -85,6 +101,23 @@ fn track_external_free(env: Env, _: Obj, size: i64) -> Result<()> {
 
 fn external_bytes(env: Env) -> i64 {
     env.vm().heap.usage().external_bytes as i64
+}
+
+fn register_native_allocation(env: Env, _: Obj, size: i64) -> Result<()> {
+    byte_count(env, size).map(|bytes| env.vm().heap.register_native_allocation(env.thread(), bytes))
+}
+
+fn register_native_free(env: Env, _: Obj, size: i64) -> Result<()> {
+    byte_count(env, size).map(|bytes| env.vm().heap.register_native_free(bytes))
+}
+
+fn address_of(env: Env, _: Obj, array: Option<Obj>) -> Result<i64> {
+    let Some(array) = array else { return Ok(0) };
+    if array.class().shape().kind() != ShapeKind::PrimitiveArray {
+        return Err(env.throw(errors::ILLEGAL_ARGUMENT, "not a primitive array"));
+    }
+    // SAFETY: the array is live, and its elements start there.
+    Ok(unsafe { env.memory().address(array.raw(), DATA_OFFSET) }.expose_provenance() as i64)
 }
 
 fn byte_count(env: Env, size: i64) -> Result<usize> {

@@ -1,5 +1,6 @@
 package dalvik.system;
 
+import java.lang.reflect.Array;
 import jdk.internal.misc.VM;
 
 /** Controls the heap and the compiler of the running VM. */
@@ -34,6 +35,12 @@ public final class VMRuntime {
     /** Returns once the finalizers that collections have asked for so far have run. */
     public native void runFinalizationSync();
 
+    /** The same, but gives up after the timeout, if that is above 0. */
+    public static native void runFinalization(long timeoutNanos);
+
+    /** Starts a concurrent collection, and does not wait for it. */
+    public native void requestConcurrentGC();
+
     /**
      * Counts memory outside the heap against the heap's maximum, and collects if that makes room. Returns false if it
      * does not fit.
@@ -50,6 +57,52 @@ public final class VMRuntime {
     public native void trackExternalFree(long size);
 
     public native long getExternalBytesAllocated();
+
+    /**
+     * Tells the collector of native memory that a finalizer or cleaner will release. It is never refused. Much growth
+     * starts a collection, and far more makes the caller wait for one and, briefly, for the finalizers.
+     *
+     * @throws IllegalArgumentException if {@code size} is negative
+     */
+    public native void registerNativeAllocation(long size);
+
+    public void registerNativeAllocation(int size) {
+        registerNativeAllocation((long) size);
+    }
+
+    /** @throws IllegalArgumentException if {@code size} is negative */
+    public native void registerNativeFree(long size);
+
+    public void registerNativeFree(int size) {
+        registerNativeFree((long) size);
+    }
+
+    /** Any array will do, for only a fork server moves objects, and only before it forks. */
+    public Object newNonMovableArray(Class<?> componentType, int length) {
+        return Array.newInstance(componentType, length);
+    }
+
+    /** An array of at least this length; here, of exactly this length. */
+    public Object newUnpaddedArray(Class<?> componentType, int length) {
+        return Array.newInstance(componentType, length);
+    }
+
+    /**
+     * The address of the first element, or 0 for null.
+     *
+     * @throws IllegalArgumentException unless it is an array of primitives
+     */
+    public native long addressOf(Object array);
+
+    /** Changes nothing, as the heap has no limit below its maximum. */
+    public void clearGrowthLimit() {}
+
+    /** Changes nothing, for the same reason. */
+    public void clampGrowthLimit() {}
+
+    public boolean is64Bit() {
+        return true;
+    }
 
     /** Undoes {@link #disableJitCompilation}. It does nothing in a VM that was started without the compiler. */
     public native void startJitCompilation();

@@ -1,0 +1,85 @@
+//! What a client sends the fork server: all of its process that a program can see.
+//!
+//! First comes one byte with four descriptors, then a line of JSON. Each later byte is a signal to pass on. The answer
+//! is the child's wait status.
+
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Write};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+
+use anyhow::{Context, Result, ensure};
+use nix::fcntl::{OFlag, open};
+use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, getsockopt, recvmsg, sendmsg, sockopt};
+use nix::sys::stat::{Mode, umask};
+use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout, fchdir, geteuid};
+
+/// The command line, the environment and the umask.
+type Line = (Vec<OsString>, Vec<(OsString, OsString)>, libc::mode_t);
+
+pub struct Request {
+    /// The three standard streams and the working folder.
+    descriptors: [OwnedFd; 4],
+    line: Line,
+}
+
+/// A request hands over the sender's terminal and files, and is served with the receiver's rights.
+fn require_same_user(connection: &UnixStream) -> Result<()> {
+    let user = getsockopt(connection, sockopt::PeerCredentials)?.uid();
+    ensure!(user == geteuid().as_raw(), "the other end belongs to user {user}");
+    Ok(())
+}
+
+impl Request {
+    /// Sends this process's own.
+    pub fn send(mut connection: &UnixStream) -> Result<()> {
+        require_same_user(connection)?;
+        let folder = open(".", OFlag::O_PATH, Mode::empty()).context("cannot open the working folder")?;
+        let descriptors = [libc::STDIN_FILENO, libc::STDOUT_FILENO, libc::STDERR_FILENO, folder.as_raw_fd()];
+        let rights = [ControlMessage::ScmRights(&descriptors)];
+        sendmsg::<()>(connection.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::empty(), None)?;
+        // The mask cannot be read without setting it, and a client creates no file.
+        let line: Line = (env::args_os().skip(1).collect(), env::vars_os().collect(), umask(Mode::all()).bits());
+        Ok(connection.write_all((serde_json::to_string(&line)? + "\n").as_bytes())?)
+    }
+
+    /// `None` if the peer only wanted to see whether a server listens.
+    pub fn receive(connection: &mut BufReader<&UnixStream>) -> Result<Option<Request>> {
+        require_same_user(connection.get_ref())?;
+        let (mut byte, mut space) = ([0], nix::cmsg_space!([RawFd; 4]));
+        let (socket, buffers) = (connection.get_ref().as_raw_fd(), &mut [IoSliceMut::new(&mut byte)]);
+        let message = recvmsg::<()>(socket, buffers, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC)?;
+        if message.bytes == 0 {
+            return Ok(None);
+        }
+        let descriptors = match message.cmsgs()?.next() {
+            Some(ControlMessageOwned::ScmRights(descriptors)) => <[RawFd; 4]>::try_from(descriptors).ok(),
+            _ => None,
+        };
+        let descriptors = descriptors.context("it does not come from 'minidvm run --zygote'")?;
+        // SAFETY: the kernel has just made them, for this process alone.
+        let descriptors = descriptors.map(|descriptor| unsafe { OwnedFd::from_raw_fd(descriptor) });
+        let mut line = String::new();
+        connection.read_line(&mut line)?;
+        Ok(Some(Request { descriptors, line: serde_json::from_str(&line)? }))
+    }
+
+    /// Makes this process stand in for the client, and returns the client's command line.
+    ///
+    /// # Safety
+    /// The process must have one thread.
+    pub unsafe fn adopt(self) -> io::Result<Vec<OsString>> {
+        let Request { descriptors: [stdin, stdout, stderr, folder], line: (words, environment, mask) } = self;
+        dup2_stdin(stdin).and(dup2_stdout(stdout)).and(dup2_stderr(stderr)).and(fchdir(folder))?;
+        umask(Mode::from_bits_truncate(mask));
+        // SAFETY: no other thread reads the environment.
+        unsafe {
+            libc::clearenv();
+            for (name, value) in environment.iter().filter(|(name, _)| !name.as_encoded_bytes().contains(&b'=')) {
+                env::set_var(name, value);
+            }
+        }
+        Ok(words)
+    }
+}

@@ -1,0 +1,37 @@
+//! The options that steer and check the collector.
+
+use crate::Shell;
+
+/// The objects that the verifier checks in a run with one collection; `None` if it does not run.
+fn objects_checked(shell: &Shell, options: &str) -> Option<u64> {
+    let outcome = shell.run(&format!("minidvm {options} -cp samples.dex Forked visit"));
+    assert_eq!(outcome.status, Some(0), "{outcome:?}");
+    let summary = outcome.stderr.strip_prefix("heap verified: 1 collections, ")?;
+    summary.split(' ').next()?.parse().ok()
+}
+
+#[test]
+fn each_check_of_the_heap_can_be_turned_on_and_off_singly() {
+    let shell = Shell::new();
+    // Any check brings the one at exit with it, and the card check counts no objects.
+    let options = ["verifycardtable", "postverify", "preverify", "preverify,postverify"];
+    let counts = options.map(|checks| objects_checked(&shell, &format!("-Xint -Xgc:{checks}")).unwrap());
+    assert!(counts.is_sorted_by(|fewer, more| fewer < more), "{counts:?}");
+    assert_eq!(objects_checked(&shell, "--verify-heap -Xgc:nopreverify,nopostverify,noverifycardtable"), None);
+}
+
+#[test]
+fn the_later_choice_of_collector_wins() {
+    let shell = Shell::new();
+    let line = |options| format!("minidvm -verbose:gc {options} -cp samples.dex Forked visit 2>&1 | tr -cd + | wc -c");
+    // Only a concurrent collection's line has two pauses, with a plus between them.
+    shell.prints(&line("--gc stop-the-world -Xgc:concurrent"), "1");
+    shell.prints(&line("-Xgc:concurrent,noconcurrent"), "0");
+}
+
+#[test]
+fn the_card_check_catches_a_dropped_barrier() {
+    let options = "-Xgc:verifycardtable --gc-stress 100 --drop-write-barrier 1";
+    let outcome = Shell::new().run(&format!("ulimit -c 0; minidvm {options} -cp samples.dex Forked visit; echo $?"));
+    assert!(outcome.stdout == "134\n" && outcome.stderr.contains("is gray and on an unmarked card"), "{outcome:?}");
+}
