@@ -18,9 +18,6 @@ use crate::options::VmFlags;
 use crate::output::{Destination, Outputs};
 use crate::{messages, sandbox};
 
-/// The native stack that the main thread needs beyond its Java stack's size, for the VM's own frames.
-const NATIVE_STACK_EXTRA: usize = 1 << 20;
-
 pub struct Launch<'a> {
     flags: &'a VmFlags,
     /// What diagnostics call the program.
@@ -110,6 +107,7 @@ impl<'a> Launch<'a> {
     fn start(self, env: Env, files: Files) -> Result<&'static Loader> {
         stubs::install(env, self.stubs);
         vm_jni::install(env.vm());
+        self.flags.compiler.install(env.vm())?;
         env.vm().missing_member_advice.get_or_init(|| stand_ins::advise);
         if let Some(folder) = files.loaded_dex {
             save_loaded_dex(env, folder);

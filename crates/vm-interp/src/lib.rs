@@ -44,6 +44,6 @@ pub use interp::{Code, DISPATCH, Receivers, ReferenceKind};
 pub use known::Known;
 pub use monitor::lock_word;
 pub use natives::{Arguments, Binder, ClassNatives, FromArgument, IntoReturn, Native, NativeFn, Natives, RawNative};
-pub use thread::{Attached, State, Thread, ThreadId, ThreadList};
+pub use thread::{Attached, State, Thread, ThreadId, ThreadList, native_stack_size};
 pub use throw::{Result, Thrown};
 pub use vm::{Vm, VmOptions};

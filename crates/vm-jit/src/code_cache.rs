@@ -4,8 +4,7 @@
 //! the same pages, which is writable and not executable. Threads can so go on running the code beside it.
 
 use std::io;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_NORESERVE, MAP_SHARED, MREMAP_MAYMOVE, PROT_EXEC, PROT_READ, PROT_WRITE};
 
@@ -14,20 +13,16 @@ use crate::compiled::Compiled;
 const CAPACITY: usize = 128 << 20;
 /// If the kernel grants it, an address in the cache fits an instruction's 32-bit immediate.
 const PREFERRED_ADDRESS: usize = 64 << 20;
-const ALIGNMENT: usize = 32;
+/// Each piece of code starts on a line of the processor's cache.
+const LINE: usize = 64;
 const PAGE_SIZE: usize = 4096;
-const CHUNK_LENGTH: usize = 512;
-const CHUNKS: usize = 512;
-
-type Chunk = Box<[OnceLock<(usize, &'static Compiled)>]>;
 
 /// One thread at a time adds to it. Any thread may look code up, without a lock.
 pub struct CodeCache {
     start: usize,
     used: AtomicUsize,
-    /// Each method's code with its address, in order.
-    index: [OnceLock<Chunk>; CHUNKS],
-    indexed: AtomicUsize,
+    /// For each line, the method that it belongs to. Only the pages that are written take memory.
+    owners: Box<[AtomicPtr<Compiled>]>,
 }
 
 fn mapped(address: *mut libc::c_void) -> io::Result<*mut u8> {
@@ -39,8 +34,9 @@ impl CodeCache {
         let (hint, flags) = (PREFERRED_ADDRESS as *mut libc::c_void, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE);
         // SAFETY: without `MAP_FIXED` a new mapping replaces none.
         let start = mapped(unsafe { libc::mmap(hint, CAPACITY, PROT_READ | PROT_EXEC, flags, -1, 0) })?;
-        let index = std::array::from_fn(|_| OnceLock::new());
-        Ok(CodeCache { start: start as usize, used: AtomicUsize::new(0), index, indexed: AtomicUsize::new(0) })
+        // SAFETY: a pointer of zeros is null.
+        let owners = unsafe { Box::new_zeroed_slice(CAPACITY / LINE).assume_init() };
+        Ok(CodeCache { start: start as usize, used: AtomicUsize::new(0), owners })
     }
 
     pub fn start(&self) -> usize {
@@ -55,8 +51,8 @@ impl CodeCache {
     /// Copies `code` to [`CodeCache::next_address`], and returns that.
     pub fn append(&self, code: &[u8]) -> io::Result<usize> {
         let address = self.next_address();
-        let used = (address - self.start + code.len()).next_multiple_of(ALIGNMENT);
-        if used > CAPACITY || self.indexed.load(Ordering::Relaxed) == CHUNKS * CHUNK_LENGTH {
+        let used = (address - self.start + code.len()).next_multiple_of(LINE);
+        if used > CAPACITY {
             return Err(io::Error::other("the code cache is full"));
         }
         let (page, offset) = (address & !(PAGE_SIZE - 1), address % PAGE_SIZE);
@@ -78,22 +74,18 @@ impl CodeCache {
 
     /// Makes the code that was last appended known to [`CodeCache::find`].
     pub fn register(&self, compiled: Compiled) -> &'static Compiled {
-        let (compiled, position) = (&*Box::leak(Box::new(compiled)), self.indexed.load(Ordering::Relaxed));
-        let chunk = self.index[position / CHUNK_LENGTH].get_or_init(|| vec![OnceLock::new(); CHUNK_LENGTH].into());
-        chunk[position % CHUNK_LENGTH].get_or_init(|| (compiled.code.start, compiled));
-        self.indexed.store(position + 1, Ordering::Release);
+        let compiled = &*Box::leak(Box::new(compiled));
+        for address in compiled.code.clone().step_by(LINE) {
+            self.owners[(address - self.start) / LINE].store(std::ptr::from_ref(compiled).cast_mut(), Ordering::Release);
+        }
         compiled
     }
 
     /// The method whose code a return address lies in.
     pub fn find(&self, address: usize) -> Option<&'static Compiled> {
-        let entry = |position: usize| self.index[position / CHUNK_LENGTH].get()?[position % CHUNK_LENGTH].get();
-        let (mut low, mut high) = (0, self.indexed.load(Ordering::Acquire));
-        while high - low > 1 {
-            let middle = (low + high) / 2;
-            (low, high) = if entry(middle)?.0 < address { (middle, high) } else { (low, middle) };
-        }
-        entry(low).map(|found| found.1).filter(|compiled| compiled.code.contains(&address))
+        let owner = self.owners.get(address.wrapping_sub(self.start) / LINE)?;
+        // SAFETY: the pointer is null, or `register` has leaked it.
+        unsafe { owner.load(Ordering::Acquire).as_ref() }
     }
 }
 

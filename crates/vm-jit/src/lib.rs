@@ -167,7 +167,10 @@ unsafe impl Compiler for Jit {
 
     fn hot_call(&'static self, env: Env, method: &'static Method) {
         let unit = Unit { method: Id(method), loop_pc: None };
-        self.request(env, unit, |schedule| schedule.want(unit));
+        if let Some(entry) = self.request(env, unit, |schedule| schedule.want(unit)) {
+            // SAFETY: the code was compiled from this method. A probe may have taken it away since.
+            unsafe { method.set_compiled(entry) };
+        }
     }
 
     fn hot_loop(&'static self, env: Env, method: &'static Method, pc: DexPc) -> Option<u32> {

@@ -4,6 +4,8 @@ use std::io;
 use std::sync::atomic::AtomicU32;
 use std::time::Instant;
 
+use vm_interp::Probes;
+
 use crate::backend::Backend;
 use crate::code_cache::CodeCache;
 use crate::compiled::{Compiled, Unit};
@@ -67,6 +69,7 @@ fn compile(
         sizes: &machinery.sizes,
         object_array: jit.vm.known().object_array.word(),
         drops_barriers: jit.vm.heap.drops_barriers(),
+        reports_locks: jit.vm.probes().contains(Probes::LOCKS),
     };
     let (code, tables) = lower::compile(graph, &flow, unit, &target, backend)?;
     let patience = AtomicU32::new(jit.patience(unit) << compilations);

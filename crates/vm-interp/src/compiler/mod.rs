@@ -14,6 +14,7 @@ use vm_dex::DexPc;
 
 pub use crate::interp::compiled::Rebuilt;
 pub use crate::interp::linked::{Callee, HandleCall, Link, needs_link};
+pub use crate::interp::var_handle::{AccessMode, Variable, VariableSite};
 pub use crate::known::HandleLayout;
 use crate::{Env, Frame, Method, Result, Thread, Vm};
 

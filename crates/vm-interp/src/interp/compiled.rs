@@ -6,6 +6,7 @@ use vm_dex::{DexPc, Kind, Reg};
 use vm_heap::ObjRef;
 
 use super::code::{Insn, Ip};
+use super::entry::{call_native, is_native_stub};
 use super::handlers::call::return_value;
 use super::machine::{Flow, Machine, Saved, handler};
 use super::run::{Boundary, run};
@@ -149,8 +150,32 @@ impl Thread {
             }
         };
         // SAFETY: by the contract.
-        let result = unsafe { super::run::call(self, method, convention.slots(), write_arguments) };
+        let result = unsafe {
+            match self.frame_for_native(method, convention.slots()) {
+                Some(frame) => {
+                    write_arguments(frame.fp);
+                    self.stack.top.set(frame);
+                    let bits = call_native(self, method, frame.fp);
+                    self.stack.top.set(frame.fp.caller());
+                    bits
+                }
+                None => super::run::call(self, method, convention.slots(), write_arguments),
+            }
+        };
         self.outcome(if convention.returns_wide() { result } else { u64::from(result as u32) })
+    }
+}
+
+impl Thread {
+    /// A native needs neither a boundary nor the interpreter's loop.
+    #[inline(always)]
+    fn frame_for_native(&self, method: &'static Method, slots: usize) -> Option<Position> {
+        let (marker, ip) = (self.stack.top.get(), method.entry().0);
+        let fp = marker.fp.callee(4 * slots);
+        (is_native_stub(ip) && self.stack.has_room_for(fp)).then(|| {
+            fp.set_header(Some(method), marker.fp, marker.ip);
+            Position { fp, ip }
+        })
     }
 }
 

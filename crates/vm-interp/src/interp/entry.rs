@@ -71,6 +71,11 @@ impl Method {
 }
 
 #[inline(always)]
+pub(super) fn is_native_stub(entry: Ip) -> bool {
+    entry == Ip::to(&NATIVE) || entry == Ip::to(&WIDE_NATIVE)
+}
+
+#[inline(always)]
 fn native<T: Word>(m: Machine, result: impl Fn(u64) -> T) -> Flow {
     m.publish();
     let bits = call_native(m.thread(), m.method(), m.fp);

@@ -130,10 +130,15 @@ fn link_call(m: Machine, env: Env, instruction: Instruction, kind: InvokeKind) -
     let callee = m.method().resolve_callee(env, instruction.method(), kind)?;
     let invoke = |target| call::invoke(target, instruction.args.len());
     let is_traced = env.vm().probes().contains(Probes::CALLS);
-    let exact = |target| intrinsic::find(callee).filter(|_| !is_traced).unwrap_or_else(|| invoke(target));
+    let link_exact = |target, settled| {
+        let intrinsic = intrinsic::find(callee).filter(|_| !is_traced);
+        let flow = rewrite_call(m, intrinsic.unwrap_or_else(|| invoke(target)), callee.word(), settled);
+        // The compiler inlines only code that has run, so a site's first call is a real one.
+        if intrinsic.is_some() && !callee.is_native() { m.resume_with(invoke(target)) } else { flow }
+    };
     if kind == InvokeKind::Static {
         let settled = initialize_for(m.method(), env, callee.class())?;
-        return Ok(rewrite_call(m, exact(Target::Static), callee.word(), settled));
+        return Ok(link_exact(Target::Static, settled));
     }
     if callee.class().superclass().is_none() && callee.is_constructor() {
         return Ok(rewrite_call(m, call::skip(), callee.word(), true));
@@ -141,7 +146,7 @@ fn link_call(m: Machine, env: Env, instruction: Instruction, kind: InvokeKind) -
     // Only a class's method can skip selection, which is also what checks the receiver of an interface's.
     let is_exact = !callee.is_overridable() && !callee.class().is_interface();
     if is_exact || matches!(kind, InvokeKind::Direct | InvokeKind::Super) {
-        return Ok(rewrite_call(m, exact(Target::Direct), callee.word(), true));
+        return Ok(link_exact(Target::Direct, true));
     }
 
     let receiver = m.object(A).ok_or_else(|| env.throw_null_pointer_at(m.method(), m.pc()))?;

@@ -5,7 +5,8 @@ use vm_dex::{DexPc, Instruction, InvokeKind, Op};
 use vm_heap::ObjRef;
 
 use super::code::{Ip, Receivers};
-use super::handlers::call;
+use super::handlers::{call, intrinsic};
+use super::var_handle::VariableSite;
 use crate::known::HandleLayout;
 use crate::{Class, Code, Field, Method, Selector, Vm};
 
@@ -25,6 +26,8 @@ pub enum Callee {
     Selected(&'static Method, Receivers),
     /// A static method, which takes this object after the instruction's arguments.
     WithAppendix(&'static Method, ObjRef),
+    /// The same for a `VarHandle`, with what the call comes to while the handle stays the same.
+    Variable(&'static VariableSite, &'static Method, ObjRef),
     Handle(HandleCall, &'static HandleLayout),
 }
 
@@ -44,6 +47,13 @@ pub fn needs_link(op: Op) -> bool {
     matches!(op, ConstString | ConstClass | ConstMethodHandle | ConstMethodType | CheckCast | InstanceOf)
         || matches!(op, NewInstance | NewArray | FilledNewArray | Invoke(_) | InvokePolymorphic | InvokeCustom)
         || matches!(op, InstanceGet(_) | InstancePut(_) | StaticGet(_) | StaticPut(_))
+}
+
+impl Method {
+    /// Whether the interpreter mostly does its work at the call site, so that it gets few samples however hot it is.
+    pub fn is_frameless(&self) -> bool {
+        intrinsic::find(self).is_some()
+    }
 }
 
 impl Code {
@@ -119,8 +129,13 @@ impl Reader<'_> {
             Some(b"linkToSpecial") => HandleCall::LinkToSpecial,
             Some(b"linkToVirtual" | b"linkToInterface") => HandleCall::LinkToSelected,
             _ => {
-                let (invoker, appendix) = (self.selector()?, ObjRef::from_bits(self.ip.plus(1).cache() as u32));
-                return Some(appendix.map_or(Callee::Exact(invoker), |it| Callee::WithAppendix(invoker, it)));
+                let (invoker, (appendix, site)) = (self.selector()?, call::unpack_cache(self.ip.plus(1).cache()));
+                return Some(match (ObjRef::from_bits(appendix), site) {
+                    (None, _) => Callee::Exact(invoker),
+                    (Some(appendix), 0) => Callee::WithAppendix(invoker, appendix),
+                    // SAFETY: linking has put the word of such a record there.
+                    (Some(appendix), _) => Callee::Variable(unsafe { &*self.vm.memory().metadata(site).cast() }, invoker, appendix),
+                });
             }
         };
         // These have nothing to resolve.

@@ -16,7 +16,7 @@ mod probe;
 mod run;
 mod translate;
 mod unwind;
-mod var_handle;
+pub(crate) mod var_handle;
 
 pub use self::code::{Code, Receivers};
 pub(crate) use self::code::{Insn, Ip};

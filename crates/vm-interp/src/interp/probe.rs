@@ -80,8 +80,9 @@ impl Method {
                 Some(code) => &code.insns[0],
                 None => self.native_stub(),
             };
+            // Compiled code that is running must come to the entry too. The method gets its code back once it is hot.
+            self.tiering.compiled.store(0, std::sync::atomic::Ordering::Release);
             self.set_entry(if on { &PROBED } else { usual }, self.entry().1 as u32);
-            self.enter_best_code();
         }
     }
 }

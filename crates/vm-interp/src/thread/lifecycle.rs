@@ -13,8 +13,10 @@ use super::{JavaStatus, State, Status, Thread, ThreadId};
 use crate::stack::Stack;
 use crate::{Env, Obj, Result, Vm, args, errors};
 
-/// A thread's native stack is twice its Java stack's size, for compiled frames, and this much more for the VM's own.
-const NATIVE_STACK_EXTRA: usize = 1 << 20;
+/// The native stack that goes with a Java stack: room for compiled frames, which are larger, and for the VM's own.
+pub fn native_stack_size(java_stack_size: usize) -> usize {
+    2 * java_stack_size + (1 << 20)
+}
 
 /// What must be left after a thread's stacks, for the rest of its start and for the error that the next one may get.
 const SPARE_ADDRESS_SPACE: usize = 16 << 20;
@@ -65,7 +67,7 @@ impl Vm {
 }
 
 fn launch(thread: &Arc<Thread>, name: &str, body: impl FnOnce(Env) + Send + 'static) -> io::Result<()> {
-    let (thread, native_stack) = (thread.clone(), 2 * thread.stack.size() + NATIVE_STACK_EXTRA);
+    let (thread, native_stack) = (thread.clone(), native_stack_size(thread.stack.size()));
     // The standard library aborts if a thread that has started then finds no room for its signal stack.
     drop(memmap2::MmapMut::map_anon(native_stack.saturating_add(SPARE_ADDRESS_SPACE))?);
     let builder = std::thread::Builder::new().name(name.replace('\0', "")).stack_size(native_stack);

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 
 use vm_heap::{Mutator, ObjRef, RootSlot};
 
-pub use self::lifecycle::Attached;
+pub use self::lifecycle::{Attached, native_stack_size};
 pub use self::list::ThreadList;
 pub use self::suspend::State;
 use self::suspend::{Handshake, Status};

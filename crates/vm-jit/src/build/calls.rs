@@ -32,7 +32,10 @@ impl Builder<'_> {
                 let arguments = self.arguments(instruction, declared.argument_kinds());
                 self.call_selected(declared, receivers, &arguments)
             }
-            Callee::WithAppendix(method, appendix) => {
+            Callee::Variable(site, guard, _) if self.may_bet_on_receiver() => {
+                self.access_variable(site, &self.arguments(instruction, guard.argument_kinds()))
+            }
+            Callee::WithAppendix(method, appendix) | Callee::Variable(_, method, appendix) => {
                 let mut arguments = self.arguments(instruction, method.argument_kinds());
                 arguments.push(self.graph.object(appendix));
                 self.call_exact(method, &arguments)
@@ -84,8 +87,7 @@ impl Builder<'_> {
         if let Some(method) = self.graph.exact_class(receiver).and_then(|class| class.selection(declared)) {
             return self.call_exact(method, arguments);
         }
-        let (caller, pc) = (self.frame().body.method, self.point(self.depth()).pc);
-        let may_exit = !self.feedback.has(caller, Lesson::Receiver(pc));
+        let may_exit = self.may_bet_on_receiver();
         let mut counted = seen.classes.clone();
         counted.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         // The site's record mixes all its callers, and this one may know better.
@@ -107,6 +109,10 @@ impl Builder<'_> {
             self.arm(|this| this.dispatch(declared, arguments)).into_iter().collect()
         };
         self.join_results(&arms, Kind::of(declared.return_letter()))
+    }
+
+    fn may_bet_on_receiver(&self) -> bool {
+        !self.feedback.has(self.frame().body.method, Lesson::Receiver(self.point(self.depth()).pc))
     }
 
     fn likely_class(&self, object: Value) -> Option<&'static Class> {

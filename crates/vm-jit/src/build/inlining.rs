@@ -48,6 +48,8 @@ impl Builder<'_> {
         let is_known = |&argument: &Value| matches!(self.graph[self.source(argument)].op, Op::New(_));
         let limit = if self.is_throwing() || self.size + plan.size > if in_loop { BUDGET } else { BUDGET / 2 } {
             TRIVIAL
+        } else if self.frames.iter().map(|frame| frame.body.method).chain([method]).any(Method::is_frameless) {
+            HOT
         } else if method.samples() == 0 {
             SMALL
         } else if copies == 0 && (in_loop || arguments.iter().any(is_known)) {

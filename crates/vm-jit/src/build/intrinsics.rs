@@ -22,6 +22,8 @@ fn math(class: &[u8], name: &[u8]) -> Option<Math> {
         (b"Integer" | b"Long", b"numberOfTrailingZeros") => Math::TrailingZeros,
         (b"Integer" | b"Long", b"bitCount") => Math::BitCount,
         (b"Integer" | b"Long", b"reverseBytes") => Math::ReverseBytes,
+        (b"Integer" | b"Long", b"rotateLeft") => Math::RotateLeft,
+        (b"Integer" | b"Long", b"rotateRight") => Math::RotateRight,
         _ => return None,
     })
 }
@@ -48,6 +50,9 @@ impl Builder<'_> {
         Some(Ok(match (class, name) {
             (b"Float", b"floatToRawIntBits" | b"intBitsToFloat")
             | (b"Double", b"doubleToRawLongBits" | b"longBitsToDouble") => Some(arguments[0]),
+            (b"Object", b"hashCode") | (b"System", b"identityHashCode") => {
+                Some(self.int(Op::Leaf(leaves::identity_hash()), arguments))
+            }
             (b"Object", b"getClass") => return Some(self.mirror_of(arguments[0])),
             (b"System", b"arraycopy") if !self.vm.heap.drops_barriers() => {
                 return Some(self.try_leaf(leaves::array_copy(), method, arguments));

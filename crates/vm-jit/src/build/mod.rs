@@ -15,6 +15,7 @@ mod inlining;
 mod instructions;
 mod intrinsics;
 mod plan;
+mod variables;
 
 use std::rc::Rc;
 

@@ -12,7 +12,7 @@ use cranelift_codegen::entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vm_dex::Kind;
-use vm_heap::{Memory, ObjRef};
+use vm_heap::{Memory, ObjRef, ShapeKind};
 use vm_interp::{Class, Method};
 
 pub use self::op::{Atomic, Cc, Id, Leaf, Math, Op, Place, Slot};
@@ -151,6 +151,13 @@ impl Graph {
     pub fn constant_class(&self, value: Value) -> Option<&'static Class> {
         // SAFETY: a constant that stands for a class word was made from a class, or is the 0 that null has.
         self.bits(value).filter(|&word| word != 0).map(|word| unsafe { Class::from_word(self.memory, word as u32) })
+    }
+
+    /// The class that `value` stands for, if it is a constant `Class` object.
+    pub fn mirrored_class(&self, value: Value) -> Option<&'static Class> {
+        let is_mirror = self.exact_class(value)?.shape().kind() == ShapeKind::Mirror;
+        // SAFETY: a constant object is alive, and a mirror keeps the word of its class.
+        self.constant_object(value).filter(|_| is_mirror).map(|it| unsafe { Class::from_word(self.memory, self.memory.mirror_word(it)) })
     }
 
     /// The class of an object that is new or constant.

@@ -111,6 +111,8 @@ pub enum Math {
     TrailingZeros,
     BitCount,
     ReverseBytes,
+    RotateLeft,
+    RotateRight,
     MultiplyHigh,
 }
 
@@ -118,8 +120,10 @@ pub enum Math {
 pub enum Atomic {
     /// `value`
     Swap,
-    /// `addend`
+    /// `operand`
     Add,
+    And,
+    Or,
     /// `expected, value`
     CompareExchange,
 }
@@ -127,7 +131,7 @@ pub enum Atomic {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Leaf {
     pub address: usize,
-    /// Whether it takes and returns doubles. Otherwise it takes the heap's base, then integers and references.
+    /// Whether it takes and returns doubles. Otherwise it takes the thread, then integers and references.
     pub floating: bool,
     pub writes: bool,
 }
@@ -155,6 +159,16 @@ impl Place {
     pub fn access(self) -> Access {
         match self {
             Place::Field(Slot { access, .. }) | Place::Element(access) | Place::Raw(access) => access,
+        }
+    }
+
+    /// The logarithm of its size in bytes.
+    pub fn size_shift(self) -> i64 {
+        match self.access() {
+            Access::Boolean | Access::Byte => 0,
+            Access::Char | Access::Short => 1,
+            Access::Single | Access::Object => 2,
+            Access::Wide => 3,
         }
     }
 }

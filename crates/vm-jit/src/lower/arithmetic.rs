@@ -141,6 +141,8 @@ impl Lowering<'_> {
             (Math::Max, false) => return code.smax(x, y),
             (Math::Sqrt, _) => return code.sqrt(x),
             (Math::ReverseBytes, _) => return code.bswap(x),
+            (Math::RotateLeft, _) => return code.rotl(x, y),
+            (Math::RotateRight, _) => return code.rotr(x, y),
             (Math::MultiplyHigh, _) => return code.smulhi(x, y),
             (Math::LeadingZeros, _) => code.clz(x),
             (Math::TrailingZeros, _) => code.ctz(x),

@@ -71,7 +71,7 @@ impl Lowering<'_> {
         let of = if leaf.floating { F64 } else { I64 };
         let mut arguments: SmallVec<[clif::Value; 6]> = SmallVec::new();
         if !leaf.floating {
-            arguments.push(self.code.ins().iconst(I64, self.graph.memory.base() as i64));
+            arguments.push(self.thread());
         }
         arguments.extend(self.graph[value].args.iter().map(|&argument| self.get(argument, of)));
         let mut signature = backend::words(arguments.len(), 1);

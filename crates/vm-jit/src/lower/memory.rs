@@ -11,15 +11,6 @@ use crate::ir::{Action, Atomic, Cc, Op, Place, Value};
 /// A register and a displacement.
 pub type Address = (clif::Value, i32);
 
-pub fn element_shift(access: Access) -> i64 {
-    match access {
-        Access::Boolean | Access::Byte => 0,
-        Access::Char | Access::Short => 1,
-        Access::Single | Access::Object => 2,
-        Access::Wide => 3,
-    }
-}
-
 impl Lowering<'_> {
     /// `offset + displacement` bytes from the heap's base.
     pub(super) fn in_heap(&mut self, offset: clif::Value, displacement: i64) -> Address {
@@ -56,12 +47,12 @@ impl Lowering<'_> {
         let object = self.get(args[0], I64);
         match place {
             Place::Field(slot) => (object, slot.offset.into()),
-            Place::Element(access) => match self.graph.bits(args[1]) {
-                Some(index) => (object, DATA_OFFSET as i64 + (index << element_shift(access))),
+            Place::Element(_) => match self.graph.bits(args[1]) {
+                Some(index) => (object, DATA_OFFSET as i64 + (index << place.size_shift())),
                 None => {
                     let mut index = self.get(args[1], I64);
-                    if element_shift(access) > 0 {
-                        index = self.code.ins().ishl_imm_u(index, element_shift(access));
+                    if place.size_shift() > 0 {
+                        index = self.code.ins().ishl_imm_u(index, place.size_shift());
                     }
                     (self.code.ins().iadd(object, index), DATA_OFFSET as i64)
                 }
@@ -120,7 +111,7 @@ impl Lowering<'_> {
             self.ask(Action::StoreDropping, &[object, within, stored]);
             return;
         }
-        let bits = match element_shift(place.access()) {
+        let bits = match place.size_shift() {
             2.. => self.storable_bits(stored),
             shift => {
                 let whole = self.get(stored, I32);
@@ -141,6 +132,8 @@ impl Lowering<'_> {
         let found = match op {
             Atomic::Swap => self.code.ins().atomic_rmw(of, TRUSTED, AtomicRmwOp::Xchg, address, operand),
             Atomic::Add => self.code.ins().atomic_rmw(of, TRUSTED, AtomicRmwOp::Add, address, operand),
+            Atomic::And => self.code.ins().atomic_rmw(of, TRUSTED, AtomicRmwOp::And, address, operand),
+            Atomic::Or => self.code.ins().atomic_rmw(of, TRUSTED, AtomicRmwOp::Or, address, operand),
             Atomic::CompareExchange => {
                 let expected = self.get(args[args.len() - 2], of);
                 self.code.ins().atomic_cas(TRUSTED, address, expected, operand)

@@ -45,6 +45,7 @@ pub struct Target<'a> {
     /// The class word of `Object[]`.
     pub object_array: u32,
     pub drops_barriers: bool,
+    pub reports_locks: bool,
 }
 
 struct Lowering<'a> {

@@ -125,6 +125,10 @@ impl Lowering<'_> {
         value: Value,
         change: impl FnOnce(&mut Self, clif::Value, clif::Value) -> (clif::Value, clif::Value),
     ) {
+        if self.target.reports_locks {
+            self.request(value);
+            return;
+        }
         let (slow, done, cold) = (self.new_block(), self.new_block(), self.is_cold());
         let (object, thread) = (self.get(self.graph[value].args[0], I64), self.thread());
         let (base, displacement) = self.in_heap(object, LOCK_OFFSET as i64);

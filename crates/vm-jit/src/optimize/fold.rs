@@ -7,7 +7,7 @@ use vm_dex::{Access, BinOp, Kind, NanBias, Num, UnaryOp};
 use vm_heap::ObjRef;
 
 use super::range::{range, range_of};
-use crate::ir::{Cc, Graph, Id, Inst, Op, Place, Slot, Value};
+use crate::ir::{Cc, Graph, Id, Inst, Math, Op, Place, Slot, Value};
 
 /// Puts the instruction into its usual form, and returns a value that already has its result, if there is one.
 pub fn fold(graph: &mut Graph, inst: &mut Inst) -> Option<Value> {
@@ -92,6 +92,8 @@ pub fn condition(graph: &mut Graph, cc: Cc, a: Value, b: Value) -> (Cc, Value, V
     let args = graph[a].args.clone();
     match graph[a].op {
         Op::Compare(Num::Long, _) if constant == 0 && !is_unsigned(cc) => condition(graph, cc, args[0], args[1]),
+        // `object.getClass() == Some.class`
+        Op::Mirror if let Some(class) = graph.mirrored_class(b) => (cc, args[0], graph.class_word(class)),
         Op::Select(inner) => {
             let outcome = |value| graph.bits(value).map(|bits| holds(cc, bits, constant));
             match (outcome(args[2]), outcome(args[3])) {
@@ -155,6 +157,10 @@ fn integer(graph: &mut Graph, inst: &mut Inst, op: BinOp, num: Num) -> Option<Va
     if matches!(op, Add | Mul | And | Or | Xor) && graph.bits(inst.args[0]).is_some() {
         inst.args.swap(0, 1);
     }
+    if let Some(count) = rotation(graph, inst, op, num) {
+        (inst.op, inst.args[0], inst.args[1]) = (Op::Math(Math::RotateLeft, num), graph[inst.args[0]].args[0], count);
+        return None;
+    }
     let (a, b) = (inst.args[0], graph.bits(inst.args[1])?);
     if let Some(a) = graph.bits(a) {
         return evaluate(op, num, a, b).map(|bits| graph.constant(bits, num.kind()));
@@ -171,6 +177,14 @@ fn integer(graph: &mut Graph, inst: &mut Inst, op: BinOp, num: Num) -> Option<Va
         }
         _ => None,
     }
+}
+
+/// If the instruction joins two shifts of one value into a rotation: the count of that, to the left.
+fn rotation(graph: &Graph, inst: &Inst, op: BinOp, num: Num) -> Option<Value> {
+    let shift = |direction| inst.args.iter().map(|&it| &graph[it]).find(|it| it.op == Op::Binary(direction, num));
+    let (left, right) = (shift(BinOp::Shl).filter(|_| op == BinOp::Or)?, shift(BinOp::Ushr)?);
+    let total = graph.bits(left.args[1])? + graph.bits(right.args[1])?;
+    (left.args[0] == right.args[0] && total % (32 * i64::from(num.kind().width())) == 0).then_some(left.args[1])
 }
 
 fn rewrite(graph: &mut Graph, inst: &mut Inst, op: BinOp, num: Num, a: Value, b: i64) -> Option<Value> {

@@ -1,7 +1,7 @@
 //! Rust functions that compiled code calls directly. None throws, blocks or allocates, so none needs a frame.
 
-use vm_heap::{DATA_OFFSET, Memory, ObjRef, ShapeKind};
-use vm_interp::Class;
+use vm_heap::{DATA_OFFSET, ObjRef, ShapeKind};
+use vm_interp::{Class, Thread};
 
 use crate::ir::Leaf;
 
@@ -12,10 +12,19 @@ pub fn remainder() -> Leaf {
     Leaf { address: remainder as *const () as usize, floating: true, writes: false }
 }
 
+/// `System.identityHashCode`
+pub fn identity_hash() -> Leaf {
+    unsafe extern "C" fn hash(thread: &Thread, object: Option<ObjRef>) -> i32 {
+        // SAFETY: compiled code passes live objects.
+        object.map_or(0, |object| unsafe { thread.vm().heap.identity_hash(object) })
+    }
+    Leaf { address: hash as *const () as usize, floating: false, writes: false }
+}
+
 /// `System.arraycopy`. It yields 0, having done nothing, if the copy may fail or has to check each element.
 pub fn array_copy() -> Leaf {
     unsafe extern "C" fn copy(
-        memory: Memory,
+        thread: &Thread,
         source: Option<ObjRef>,
         from: i32,
         target: Option<ObjRef>,
@@ -23,7 +32,7 @@ pub fn array_copy() -> Leaf {
         count: i32,
     ) -> u32 {
         let (Some(source), Some(target), 0..) = (source, target, from | to | count) else { return 0 };
-        let (from, to, count) = (from as usize, to as usize, count as usize);
+        let (memory, from, to, count) = (thread.vm().memory(), from as usize, to as usize, count as usize);
         // SAFETY: compiled code passes live objects, and the rest is checked before it is relied on.
         unsafe {
             let [given, wanted] = [source, target].map(|array| Class::from_word(memory, memory.shape_word(array)));
