@@ -26,6 +26,8 @@ const MODES: &[Mode] = &[
            cases: &["gc/clearing-order", "gc/finalizers", "gc/phantom", "gc/weak", "threads/thread-locals"] },
     Mode { name: "gc-stress", flags: &["--gc-stress", "500"], from_source: false,
            cases: &["smali/", "lang/exceptions", "lang/lambdas", "lang/proxies", "lang/reflection", "lang/wide-frames"] },
+    Mode { name: "compiled", flags: &["--jit-threshold", "0"], from_source: false,
+           cases: &["smali/", "lang/class-init", "lang/exceptions", "lang/stack", "threads/monitors", "threads/spin"] },
     Mode { name: "class-files", flags: &[], from_source: true,
            cases: &["lang/annotations", "lang/exceptions", "lang/inner", "lang/interfaces", "lang/lambdas", "lang/method",
                     "lang/records", "lang/stack-traces", "lang/strings", "lang/switches", "lang/wide-frames"] },

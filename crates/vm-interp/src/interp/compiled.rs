@@ -26,12 +26,15 @@ static UNWIND: Insn = Insn::new(handler!(|m| m.slow(|_, _| Err(Thrown::pending()
 
 /// In place of an exception: the marker's frame has been rebuilt, and the interpreter goes on from `Thread::saved`.
 const RESUMED: u64 = 1;
+/// The interpreter runs so many slots in less time than it takes to pass into compiled code.
+const TINY_METHOD: usize = 5;
 
 impl Method {
     /// Its frame keeps its size, whichever entry it has.
     pub(crate) fn enter_best_code(&self) {
         if let Some(code) = self.code().filter(|_| self.native().is_none()) {
-            self.redirect(if self.compiled().is_some() { &COMPILED } else { &code.insns[0] });
+            let is_worthwhile = self.compiled().is_some() && code.insns.len() > TINY_METHOD;
+            self.redirect(if is_worthwhile { &COMPILED } else { &code.insns[0] });
         }
     }
 }

@@ -31,22 +31,10 @@ impl Builder<'_> {
         arguments: &[Value],
     ) -> Option<(Rc<Body>, Rc<Plan>)> {
         let copies = self.frames.iter().filter(|frame| frame.body.method == method).count();
-        // Nearly every instruction has at least one code unit that has never run for each that has.
-        let is_huge = method.code()?.item().bytecode.len() as usize > 8 * PROMISING;
-        if self.depth() == DEEPEST || copies == RECURSION || is_huge {
-            return None;
-        }
-        let (vm, feedback) = (self.vm, self.feedback);
-        let analyse = || {
-            let body = Body::of(vm, method)?;
-            let plan = Plan::new(&body, None, feedback);
-            Some((Rc::new(body), Rc::new(plan)))
-        };
-        let (body, plan) = self.bodies.entry(Id(method)).or_insert_with(analyse).clone()?;
-
         let in_loop = self.frames.iter().any(|frame| frame.plan.flow.loop_depth(frame.step) > 0);
+        let room = if in_loop { BUDGET } else { BUDGET / 2 }.saturating_sub(self.size);
         let is_known = |&argument: &Value| matches!(self.graph[self.source(argument)].op, Op::New(_));
-        let limit = if self.is_throwing() || self.size + plan.size > if in_loop { BUDGET } else { BUDGET / 2 } {
+        let limit = if self.is_throwing() {
             TRIVIAL
         } else if self.frames.iter().map(|frame| frame.body.method).chain([method]).any(Method::is_frameless) {
             HOT
@@ -57,7 +45,20 @@ impl Builder<'_> {
         } else {
             HOT
         };
-        (plan.size <= limit && self.size < 2 * BUDGET && !body.is_unreached(0)).then_some((body, plan))
+        let limit = limit.min(room).max(TRIVIAL);
+        // Analysing a method takes time, and one this long has seldom run so few of its instructions.
+        let is_huge = method.code()?.item().bytecode.len() as usize > 8 * limit;
+        if self.depth() == DEEPEST || copies == RECURSION || is_huge || self.size > 2 * BUDGET {
+            return None;
+        }
+        let (vm, feedback) = (self.vm, self.feedback);
+        let analyse = || {
+            let body = Body::of(vm, method)?;
+            let plan = Plan::new(&body, None, feedback);
+            Some((Rc::new(body), Rc::new(plan)))
+        };
+        let (body, plan) = self.bodies.entry(Id(method)).or_insert_with(analyse).clone()?;
+        (plan.size <= limit && !body.is_unreached(0)).then_some((body, plan))
     }
 
     /// Whether the code here is on its way to a `throw`.

@@ -33,13 +33,15 @@ pub struct Sites {
     spare: Vec<Cell>,
     /// The block that has the runtime finish the method.
     leaving: Option<clif::Block>,
+    /// The block that returns an exception, and that exception.
+    propagating: Option<(clif::Block, clif::Value)>,
     tables: Tables,
 }
 
 impl Sites {
     pub fn new(scratch: clif::StackSlot, request_stub: clif::FuncRef, live: FxHashMap<Value, Vec<Value>>) -> Sites {
-        let (homes, spare, tables) = Default::default();
-        Sites { scratch, scratch_size: size_of::<Scratch>(), request_stub, live, homes, spare, leaving: None, tables }
+        let (homes, spare, leaving, propagating, tables) = Default::default();
+        Sites { scratch, scratch_size: size_of::<Scratch>(), request_stub, live, homes, spare, leaving, propagating, tables }
     }
 
     fn new_cell(&mut self, size: usize) -> Cell {
@@ -191,8 +193,9 @@ impl<'a> Lowering<'a> {
         if self.site_of(value).on_throw == OnThrow::Interpret {
             return self.hand_over(value, Action::Rethrow, &[exception]);
         }
-        let none = self.code.ins().iconst(I64, 0);
-        self.code.ins().return_(&[none, exception]);
+        let propagating = self.sites.propagating.unwrap_or_else(|| self.new_join(I64));
+        self.sites.propagating = Some(propagating);
+        self.goto(propagating.0, &[exception]);
     }
 
     pub(super) fn leave(&mut self, value: Value, operands: &[Value]) {
@@ -256,6 +259,11 @@ impl<'a> Lowering<'a> {
             self.code.ins().call(self.sites.request_stub, &[]);
             let outcome = [self.read_result(), self.read_exception()];
             self.code.ins().return_(&outcome);
+        }
+        if let Some((propagating, exception)) = self.sites.propagating {
+            self.start_block(propagating, true);
+            let none = self.code.ins().iconst(I64, 0);
+            self.code.ins().return_(&[none, exception]);
         }
         if self.sites.scratch_size > LARGEST_SCRATCH {
             return Err(io::Error::other("the frame is too large"));

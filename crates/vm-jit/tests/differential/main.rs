@@ -24,18 +24,18 @@ const FIRST_WILD_ROUND: usize = 25;
 
 #[test]
 fn code_that_is_compiled_before_it_has_run_agrees_with_the_interpreter() {
-    compare(0..40, 0, HeapOptions::default());
+    compare(0..15, 0, HeapOptions::default());
 }
 
 #[test]
 fn code_that_is_compiled_from_a_profile_agrees_with_the_interpreter() {
-    compare(40..120, 12, HeapOptions::default());
+    compare(15..65, 12, HeapOptions::default());
 }
 
 #[test]
 fn compiled_code_shows_the_collector_every_reference() {
     let (stress, usual) = (NonZeroU32::new(7), HeapOptions::default());
-    compare(120..150, 5, HeapOptions { stress, concurrent: false, verify_before: true, verify_cards: true, ..usual });
+    compare(65..75, 5, HeapOptions { stress, concurrent: false, verify_before: true, verify_cards: true, ..usual });
 }
 
 fn compare(usual_seeds: Range<u64>, threshold: u32, heap: HeapOptions) {

@@ -234,6 +234,7 @@ impl Generator {
                 self.pick(&[("Integer", method, "I", 1), ("Long", method, "J", 1), ("Integer", "reverseBytes", "I", 1)])
             }
             (0, "J") => self.pick(&[("Long", "reverseBytes", of, 1), ("Math", "multiplyHigh", of, 2)]),
+            (2, "I") => ("Integer", self.pick(&["rotateLeft", "rotateRight"]), of, 2),
             (1, _) => ("Math", "abs", of, 1),
             _ => ("Math", self.pick(&["min", "max"]), of, 2),
         };
