@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::sys::resource::{Resource, getrlimit};
-use vm_interp::{Attached, Env, Loader, VmOptions};
+use vm_interp::{Attached, Env, Loader, VmOptions, native_stack_size};
 use vm_library::{PathEntry, Program};
 
 use crate::analysis::catalog::Catalog;
@@ -62,7 +62,7 @@ impl<'a> Launch<'a> {
     /// `vm_library`, and returns only to refuse the program.
     pub fn run(self, body: impl FnOnce(Env, &'static Loader) -> Result<i32> + Send) -> Result<i32> {
         let (options, files) = self.prepare()?;
-        let native_stack = native_stack_for(&options);
+        let native_stack = native_stack_size(options.stack_size);
         with_native_stack(native_stack, || self.run_on(&boot(options)?, files, body))
     }
 
@@ -129,13 +129,9 @@ fn save_loaded_dex(env: Env, folder: Destination) {
     vm_library::hooks(env.vm()).dex_opened.get_or_init(|| Box::new(save));
 }
 
-fn native_stack_for(options: &VmOptions) -> usize {
-    options.stack_size + NATIVE_STACK_EXTRA
-}
-
 /// Makes a VM whose main thread is the calling one, which has the native stack for it.
 fn boot(options: VmOptions) -> Result<Attached> {
-    let native_stack = native_stack_for(&options);
+    let native_stack = native_stack_size(options.stack_size);
     let vm = vm_library::new_vm(options).context("cannot reserve memory for the heap")?;
     let main = vm.attach(native_stack).context("cannot make the main thread's stack")?;
     main.with_env(|env| vm_library::boot(env).map_err(|_| pending_error(env)))
@@ -145,7 +141,7 @@ fn boot(options: VmOptions) -> Result<Attached> {
 
 /// For a fork server, which cannot start a thread with a larger stack.
 pub fn boot_on_this_thread(options: VmOptions) -> Result<Attached> {
-    ensure!(own_stack_holds(native_stack_for(&options)), "--stack-size is too large for this 'ulimit -s'");
+    ensure!(own_stack_holds(native_stack_size(options.stack_size)), "--stack-size is too large for this 'ulimit -s'");
     boot(options)
 }
 
