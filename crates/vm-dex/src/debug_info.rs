@@ -54,10 +54,15 @@ impl<'a> Dex<'a> {
         Ok(DebugEvents { cursor: Some(cursor), pc: 0, line })
     }
 
-    /// The source line of the instruction at `pc`, if the file tells it.
+    /// The source line of the instruction at `pc`, if the file tells any. D8 gives lines only to what can throw, so
+    /// what comes before that counts as part of the first line.
     pub fn line_at(&self, code: &CodeItem<'_>, pc: DexPc) -> Option<u32> {
-        let events = self.debug_events(code).ok()?.map_while(Result::ok).take_while(|&(at, _)| at <= pc);
-        events.filter_map(|(_, event)| if let DebugEvent::Line(line) = event { Some(line) } else { None }).last()
+        let mut lines = self.debug_events(code).ok()?.map_while(Result::ok).filter_map(|(at, event)| match event {
+            DebugEvent::Line(line) => Some((at, line)),
+            _ => None,
+        });
+        let first = lines.next()?;
+        Some(lines.take_while(|&(at, _)| at <= pc).last().unwrap_or(first).1)
     }
 }
 

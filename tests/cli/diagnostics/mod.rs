@@ -136,6 +136,12 @@ fn a_conflicting_order_of_locks_is_reported_once() {
 }
 
 #[test]
+fn an_order_outlives_a_monitor_in_the_middle_of_it() {
+    let stderr = Shell::new().watch("--predict-deadlocks", "invertPastTheDead").stderr;
+    assert_in_order(&stderr, &["order:", "(Watched$Second)", "(Watched$Link)", "(Watched$First)", "End of"]);
+}
+
+#[test]
 fn object_events_add_up_to_their_collection() {
     let shell = Shell::new();
     shell.watch("--events events --object-events --heap-dump dump --no-jit", "keep");

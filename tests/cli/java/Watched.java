@@ -104,6 +104,25 @@ public class Watched {
         }
     }
 
+    static void invertPastTheDead() {
+        Object first = new First(), second = new Second();
+        orderThroughALink(first, second);
+        System.gc();
+        synchronized (second) {
+            enter(first);
+        }
+    }
+
+    static void orderThroughALink(Object first, Object second) {
+        Object between = new Link(null, 0);
+        synchronized (first) {
+            enter(between);
+        }
+        synchronized (between) {
+            enter(second);
+        }
+    }
+
     /** One cycle through a monitor and a lock, and one with a thread that has been notified. */
     static void hang() throws Exception {
         Runtime.getRuntime().addShutdownHook(new Thread(() -> System.out.println("hook")));

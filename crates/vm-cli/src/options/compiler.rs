@@ -21,7 +21,7 @@ pub struct CompilerFlags {
 impl CompilerFlags {
     #[cfg(feature = "jit")]
     pub fn install(&self, vm: &'static Vm) -> Result<()> {
-        if !self.no_jit && (self.jit_threshold.is_some() || self.perf_map) {
+        if !self.no_jit {
             vm_jit::install(vm, vm_jit::JitOptions { threshold: self.jit_threshold, perf_map: self.perf_map })?;
         }
         Ok(())

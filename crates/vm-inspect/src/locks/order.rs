@@ -1,6 +1,8 @@
 //! Deadlock prediction: a graph of the order in which monitors have been taken. It never has a cycle.
 
+use std::collections::hash_map::Entry;
 use std::fmt::Write;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use vm_dex::disassemble::printable;
@@ -10,14 +12,25 @@ use vm_interp::Obj;
 use super::{Held, class_of_lock};
 use crate::site::{Site, Stack};
 
+/// Locking hand over hand along a list would otherwise leave a record of every node that the list ever had.
+const MOST_DEAD_ON_AN_EDGE: usize = 8;
+
 #[derive(Default)]
 pub(super) struct LockOrder(FxHashMap<ObjRef, Node>);
 
-struct Node {
+/// What a report says of a monitor.
+struct Monitor {
+    address: ObjRef,
     class: String,
     first_taken: Stack,
-    /// The monitors that were taken while this was the newest one held.
-    later: FxHashSet<ObjRef>,
+}
+
+type Chain = Vec<Arc<Monitor>>;
+
+struct Node {
+    monitor: Arc<Monitor>,
+    /// The monitors that were taken while this was the newest one held, each with the dead ones that came between.
+    later: FxHashMap<ObjRef, Chain>,
     /// Those that were too, against the order.
     reported: FxHashSet<ObjRef>,
     /// No cycle can close at a monitor that has only ever been taken first, which spares most searches.
@@ -27,63 +40,86 @@ struct Node {
 impl LockOrder {
     /// Returns a report if taking `wanted` goes against the order for the first time.
     pub fn enter(&mut self, monitor: Obj, wanted: &Held, held: &[Held]) -> Option<String> {
-        let node = self.0.entry(wanted.monitor).or_insert_with(|| Node {
-            class: class_of_lock(monitor),
-            first_taken: wanted.stack.clone(),
-            later: FxHashSet::default(),
+        let address = wanted.monitor;
+        let node = self.0.entry(address).or_insert_with(|| Node {
+            monitor: Arc::new(Monitor { address, class: class_of_lock(monitor), first_taken: wanted.stack.clone() }),
+            later: FxHashMap::default(),
             reported: FxHashSet::default(),
             is_ever_later: false,
         });
         let newest = held.last()?.monitor;
         node.is_ever_later = true;
         let Node { later, reported, is_ever_later, .. } = self.0.get(&newest)?;
-        if later.contains(&wanted.monitor) || reported.contains(&wanted.monitor) {
+        if later.contains_key(&address) || reported.contains(&address) {
             return None;
         }
-        let chain = is_ever_later.then(|| self.chain_back(newest, wanted.monitor)).flatten();
-        let Node { later, reported, .. } = self.0.get_mut(&newest)?;
-        if chain.is_some() { reported } else { later }.insert(wanted.monitor);
+        let Some(chain) = is_ever_later.then(|| self.chain_back(newest, address)).flatten() else {
+            self.0.get_mut(&newest)?.later.insert(address, Chain::new());
+            return None;
+        };
+        self.0.get_mut(&newest)?.reported.insert(address);
         let env = monitor.env();
-        chain.map(|chain| self.report(&env.name_of(env.thread()), wanted, held, &chain))
+        Some(self.report(&env.name_of(env.thread()), wanted, held, &chain))
     }
 
+    /// Drops the dead monitors but keeps the order that they set among the others, so that whether a conflict is
+    /// reported does not depend on when a collection ran.
     pub fn retain(&mut self, mut stays: impl FnMut(ObjRef) -> bool) {
-        self.0.retain(|&monitor, node| {
-            node.later.retain(|&monitor| stays(monitor));
-            node.reported.retain(|&monitor| stays(monitor));
-            stays(monitor)
-        });
+        let dead = FxHashMap::from_iter(self.0.extract_if(|&monitor, _| !stays(monitor)));
+        for node in self.0.values_mut() {
+            node.reported.retain(|monitor| !dead.contains_key(monitor));
+            let mut pending = Vec::from_iter(node.later.extract_if(|monitor, _| dead.contains_key(monitor)));
+            let mut bridged = FxHashSet::default();
+            while let Some((next, between)) = pending.pop() {
+                match dead.get(&next) {
+                    None => _ = node.later.entry(next).or_insert(between),
+                    Some(gone) if bridged.insert(next) => pending.extend(gone.later.iter().map(|(&after, beyond)| {
+                        let chain = between.iter().chain([&gone.monitor]).chain(beyond);
+                        (after, chain.take(MOST_DEAD_ON_AN_EDGE).cloned().collect())
+                    })),
+                    Some(_) => {}
+                }
+            }
+        }
     }
 
     /// A chain of the established order that leads from `first` to `last`, backwards.
-    fn chain_back(&self, last: ObjRef, first: ObjRef) -> Option<Vec<ObjRef>> {
+    fn chain_back(&self, last: ObjRef, first: ObjRef) -> Option<Chain> {
         let (mut earlier, mut pending) = (FxHashMap::default(), vec![first]);
         while !earlier.contains_key(&last) {
             let monitor = pending.pop()?;
-            for &next in &self.0[&monitor].later {
-                earlier.entry(next).or_insert_with(|| {
+            for &next in self.0[&monitor].later.keys() {
+                if let Entry::Vacant(unseen) = earlier.entry(next) {
+                    unseen.insert(monitor);
                     pending.push(next);
-                    monitor
-                });
+                }
             }
         }
-        Some(std::iter::successors(Some(last), |monitor| earlier.get(monitor).copied()).collect())
+        let (mut chain, mut at) = (vec![self.0[&last].monitor.clone()], last);
+        while let Some(&before) = earlier.get(&at) {
+            let Node { monitor, later, .. } = &self.0[&before];
+            chain.extend(later[&at].iter().rev().chain([monitor]).cloned());
+            at = before;
+        }
+        Some(chain)
     }
 
-    fn report(&self, thread: &str, wanted: &Held, held: &[Held], chain: &[ObjRef]) -> String {
-        let describe = |monitor: ObjRef, stack: &[Site]| {
-            stack.iter().fold(format!("--- object {monitor} ({})\n", self.0[&monitor].class), |mut text, site| {
-                let _ = writeln!(text, "\tat {site}");
-                text
-            })
-        };
+    fn report(&self, thread: &str, wanted: &Held, held: &[Held], chain: &Chain) -> String {
+        let describe_held = |held: &Held| describe(&self.0[&held.monitor].monitor, &held.stack);
         format!(
             "Potential deadlock in thread \"{}\"\nIllegal lock attempt:\n{}Monitors held:\n{}Established order:\n{}\
              End of potential deadlock\n",
             printable(thread),
-            describe(wanted.monitor, &wanted.stack),
-            String::from_iter(held.iter().rev().map(|held| describe(held.monitor, &held.stack))),
-            String::from_iter(chain.iter().map(|&monitor| describe(monitor, &self.0[&monitor].first_taken))),
+            describe_held(wanted),
+            String::from_iter(held.iter().rev().map(describe_held)),
+            String::from_iter(chain.iter().map(|monitor| describe(monitor, &monitor.first_taken))),
         )
     }
+}
+
+fn describe(monitor: &Monitor, stack: &[Site]) -> String {
+    stack.iter().fold(format!("--- object {} ({})\n", monitor.address, monitor.class), |mut text, site| {
+        let _ = writeln!(text, "\tat {site}");
+        text
+    })
 }

@@ -2,7 +2,7 @@
 //!
 //! The library answers for a call site with a static method and an *appendix*, which the call passes last.
 
-use vm_dex::{Args, Instruction, MemberIdx, MethodHandleIdx, MethodHandleKind, ProtoIdx};
+use vm_dex::{AccessFlags, Args, Instruction, MemberIdx, MethodHandleIdx, MethodHandleKind, ProtoIdx};
 use vm_heap::RootSlot;
 
 use super::code::{A, B, with_word};
@@ -99,6 +99,10 @@ pub(super) fn link_polymorphic(m: Machine, env: Env, instruction: Instruction) -
     let (caller, arguments) = (m.method(), instruction.args);
     let id = caller.dex().method_id(instruction.method());
     let (owner, name) = (caller.resolve_class(env, id.class)?, caller.dex().string(id.name));
+    let is_polymorphic = |method: &Method| method.name() == name && method.is_native() && method.flags().contains(AccessFlags::VARARGS);
+    if !owner.ancestry().any(|class| class.methods().iter().any(is_polymorphic)) {
+        return Err(caller.reject(env, format_args!("[{:#06x}] {owner}.{name} is not signature-polymorphic", m.pc())));
+    }
     env.load_handle_layout()?;
     // These check no types, so only the library may call them.
     if name == "invokeBasic" || name.as_bytes().starts_with(b"linkTo") {

@@ -1,5 +1,7 @@
 //! From a call's registers to a Rust function's arguments, and back from its result.
 
+use std::convert::Infallible;
+
 use vm_dex::Kind;
 use vm_heap::ObjRef;
 
@@ -50,6 +52,17 @@ pub trait IntoReturn {
     const LETTER: u8;
 
     fn into_return(self, env: Env) -> Result<u64>;
+}
+
+/// In place of a result's letter, for a native that always throws and so suits any.
+pub(super) const NEVER_RETURNS: u8 = b'!';
+
+impl IntoReturn for Infallible {
+    const LETTER: u8 = NEVER_RETURNS;
+
+    fn into_return(self, _: Env) -> Result<u64> {
+        match self {}
+    }
 }
 
 macro_rules! primitives {

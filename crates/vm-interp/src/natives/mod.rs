@@ -114,6 +114,7 @@ impl Native {
     pub fn suits(&self, method: &Method) -> bool {
         let (result, arguments) = (self.letters)();
         let mut declared = method.argument_letters();
-        result == method.return_letter() && arguments.iter().all(|&letter| declared.next() == Some(letter))
+        let returns_alike = result == method.return_letter() || result == convert::NEVER_RETURNS;
+        returns_alike && arguments.iter().all(|&letter| declared.next() == Some(letter))
     }
 }

@@ -24,6 +24,7 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
         "gcSoftReferences" => gc_soft_references,
         "runFinalizationSync" => run_finalization,
         "runFinalization" => run_finalization_for,
+        "getFinalizerTimeoutMs" => finalizer_timeout_ms,
         "requestConcurrentGC" => request_concurrent_gc,
         "registerNativeAllocation" "(J)V" => register_native_allocation,
         "registerNativeFree" "(J)V" => register_native_free,
@@ -67,6 +68,10 @@ fn enqueue_references(env: Env) -> bool {
 
 fn run_finalization(env: Env) {
     env.vm().heap.run_finalization(env.thread(), None);
+}
+
+fn finalizer_timeout_ms(env: Env) -> i64 {
+    env.vm().heap.options().finalizer_timeout.map_or(0, |limit| limit.as_millis() as i64)
 }
 
 fn run_finalization_for(env: Env, nanoseconds: i64) {

@@ -5,6 +5,7 @@
 
 mod member_name;
 
+use std::convert::Infallible;
 use std::sync::atomic::{Ordering, fence};
 
 use vm_interp::{ClassNatives, Env, Natives, Obj, Result, errors, natives};
@@ -50,7 +51,7 @@ pub(crate) fn register(natives: &Natives) {
 }
 
 /// `invoke-polymorphic` never gets here: it is linked to the library's code.
-fn called_reflectively(env: Env) -> Result<()> {
+fn called_reflectively(env: Env) -> Result<Infallible> {
     Err(env.throw(errors::UNSUPPORTED_OPERATION, "a signature-polymorphic method needs invoke-polymorphic"))
 }
 

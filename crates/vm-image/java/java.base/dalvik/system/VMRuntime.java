@@ -38,6 +38,9 @@ public final class VMRuntime {
     /** The same, but gives up after the timeout, if that is above 0. */
     public static native void runFinalization(long timeoutNanos);
 
+    /** How long a finalizer may run before the watchdog aborts the VM; 0 if there is no limit. */
+    public native long getFinalizerTimeoutMs();
+
     /** Starts a concurrent collection, and does not wait for it. */
     public native void requestConcurrentGC();
 
