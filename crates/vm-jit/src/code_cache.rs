@@ -76,7 +76,8 @@ impl CodeCache {
     pub fn register(&self, compiled: Compiled) -> &'static Compiled {
         let compiled = &*Box::leak(Box::new(compiled));
         for address in compiled.code.clone().step_by(LINE) {
-            self.owners[(address - self.start) / LINE].store(std::ptr::from_ref(compiled).cast_mut(), Ordering::Release);
+            self.owners[(address - self.start) / LINE]
+                .store(std::ptr::from_ref(compiled).cast_mut(), Ordering::Release);
         }
         compiled
     }

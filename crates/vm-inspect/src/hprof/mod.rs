@@ -29,8 +29,10 @@ pub enum HprofFormat {
 
 /// Collects, and writes the survivors.
 pub fn write(env: Env, format: HprofFormat, stacks: Option<&AllocationStacks>, out: &mut dyn Write) -> io::Result<()> {
-    // VisualVM looks this class up before it finds any path to a root, and a small program may not have loaded it.
-    let _ = env.boot_class("java/lang/ref/WeakReference").map_err(|_| env.take_exception());
+    // VisualVM finds no path to a root unless it sees all of these, which a small program never loads.
+    for kind in ["Soft", "Weak", "Final", "Phantom"] {
+        let _ = env.boot_class(&format!("java/lang/ref/{kind}Reference")).map_err(|_| env.take_exception());
+    }
     Snapshot::take(env, Some(Reason::HprofDumpHeap), |heap| {
         let mut stream = Stream::start(out, format);
         let classes = env.vm().loaded_classes();

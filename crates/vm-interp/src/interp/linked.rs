@@ -134,7 +134,9 @@ impl Reader<'_> {
                     (None, _) => Callee::Exact(invoker),
                     (Some(appendix), 0) => Callee::WithAppendix(invoker, appendix),
                     // SAFETY: linking has put the word of such a record there.
-                    (Some(appendix), _) => Callee::Variable(unsafe { &*self.vm.memory().metadata(site).cast() }, invoker, appendix),
+                    (Some(appendix), _) => {
+                        Callee::Variable(unsafe { &*self.vm.memory().metadata(site).cast() }, invoker, appendix)
+                    }
                 });
             }
         };

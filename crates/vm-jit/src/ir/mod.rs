@@ -157,7 +157,9 @@ impl Graph {
     pub fn mirrored_class(&self, value: Value) -> Option<&'static Class> {
         let is_mirror = self.exact_class(value)?.shape().kind() == ShapeKind::Mirror;
         // SAFETY: a constant object is alive, and a mirror keeps the word of its class.
-        self.constant_object(value).filter(|_| is_mirror).map(|it| unsafe { Class::from_word(self.memory, self.memory.mirror_word(it)) })
+        self.constant_object(value)
+            .filter(|_| is_mirror)
+            .map(|it| unsafe { Class::from_word(self.memory, self.memory.mirror_word(it)) })
     }
 
     /// The class of an object that is new or constant.

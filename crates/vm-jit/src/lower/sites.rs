@@ -41,7 +41,17 @@ pub struct Sites {
 impl Sites {
     pub fn new(scratch: clif::StackSlot, request_stub: clif::FuncRef, live: FxHashMap<Value, Vec<Value>>) -> Sites {
         let (homes, spare, leaving, propagating, tables) = Default::default();
-        Sites { scratch, scratch_size: size_of::<Scratch>(), request_stub, live, homes, spare, leaving, propagating, tables }
+        Sites {
+            scratch,
+            scratch_size: size_of::<Scratch>(),
+            request_stub,
+            live,
+            homes,
+            spare,
+            leaving,
+            propagating,
+            tables,
+        }
     }
 
     fn new_cell(&mut self, size: usize) -> Cell {
