@@ -56,8 +56,8 @@ impl Frame {
     pub fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot)) {
         let Position { fp, ip } = match self.holder {
             Holder::Registers(position) => position,
-            // SAFETY: by the contract of `Frame::compiled`.
             Holder::Cells(base, cells) => {
+                // SAFETY: by the contract of `Frame::compiled`.
                 return cells.iter().for_each(|&at| visit(unsafe { RootSlot::from_ptr(base.byte_add(at.into())) }));
             }
         };

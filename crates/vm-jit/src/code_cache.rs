@@ -62,7 +62,10 @@ impl CodeCache {
         unsafe {
             let view = mapped(libc::mremap(page as *mut libc::c_void, 0, length, MREMAP_MAYMOVE))?;
             let result = match libc::mprotect(view.cast(), length, PROT_READ | PROT_WRITE) {
-                0 => Ok(view.add(offset).copy_from_nonoverlapping(code.as_ptr(), code.len())),
+                0 => {
+                    view.add(offset).copy_from_nonoverlapping(code.as_ptr(), code.len());
+                    Ok(())
+                }
                 _ => Err(io::Error::last_os_error()),
             };
             libc::munmap(view.cast(), length);

@@ -1,5 +1,7 @@
 //! Runs stack code on symbolic values, block by block, and records what it computes.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use vm_dex::write::{Label, Operand, Text};
@@ -288,8 +290,8 @@ impl Builder<'_> {
         let inputs = self.pop_all(&[Kind::Single])?;
         let mut edges: FxHashMap<Label, Label> = FxHashMap::default();
         for &(_, target) in cases {
-            if !edges.contains_key(&target) {
-                edges.insert(target, self.connect(self.outline.at(target))? as Label);
+            if let Entry::Vacant(edge) = edges.entry(target) {
+                edge.insert(self.connect(self.outline.at(target))? as Label);
             }
         }
         if let Some((first, last)) = cases.first().zip(cases.last()) {

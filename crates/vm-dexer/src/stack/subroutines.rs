@@ -3,6 +3,8 @@
 //! Each `jsr` gets a copy of its subroutine. A subroutine may also leave by a jump or an exception, so an instruction
 //! belongs to the outermost caller that reaches it by itself.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 use vm_dex::Kind;
 
@@ -31,8 +33,8 @@ impl Body {
         while let Some(Inlined { chain, continuation }) = pending.pop() {
             let (entry, base) = chain[chain.len() - 1];
             budget.spend(span * chain.len() + self.handlers.len() * STEPS_PER_INSN)?;
-            if !reach.contains_key(&entry) {
-                reach.insert(entry, self.reach(entry, budget)?);
+            if let Entry::Vacant(unseen) = reach.entry(entry) {
+                unseen.insert(self.reach(entry, budget)?);
             }
             let owners: Vec<(&[bool], Label)> = chain.iter().map(|(entry, base)| (&reach[entry][..], *base)).collect();
             let label = |at: Label| owners.iter().find(|owner| owner.0[at as usize]).map(|owner| owner.1 + at);

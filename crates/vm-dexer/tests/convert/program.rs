@@ -160,7 +160,7 @@ impl Program {
         }
         let locals = make.locals.clone();
         let parameters = make.below(locals.len().min(20) + 1);
-        let initial = |local: usize| if local % 3 == 0 { Expr::Const(0) } else { Expr::Call(Vec::new()) };
+        let initial = |local: usize| if local.is_multiple_of(3) { Expr::Const(0) } else { Expr::Call(Vec::new()) };
         let mut statements: Vec<_> =
             (parameters..locals.len()).map(|local| Statement::Set(local, (locals[local], initial(local)))).collect();
         let (first, end) = (statements.len(), statements.len() + length);

@@ -226,7 +226,7 @@ impl<'a> Program<'a> {
         // The first leaves cleared references with the heap worker.
         for _ in 0..2 {
             heap.collect(self.thread, Reason::BeforeOom);
-            heap.run_finalization(self.thread);
+            heap.run_finalization(self.thread, None);
         }
         let (mut objects, mut bytes) = (BTreeSet::new(), 0);
         heap.inspect(self.thread, None, |view| {

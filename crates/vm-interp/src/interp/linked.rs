@@ -133,8 +133,8 @@ impl Reader<'_> {
                 return Some(match (ObjRef::from_bits(appendix), site) {
                     (None, _) => Callee::Exact(invoker),
                     (Some(appendix), 0) => Callee::WithAppendix(invoker, appendix),
-                    // SAFETY: linking has put the word of such a record there.
                     (Some(appendix), _) => {
+                        // SAFETY: linking has put the word of such a record there.
                         Callee::Variable(unsafe { &*self.vm.memory().metadata(site).cast() }, invoker, appendix)
                     }
                 });

@@ -110,9 +110,9 @@ impl VariableSite {
         // SAFETY: the arguments are live.
         let class_of = |object| unsafe { Class::from_word(memory, memory.shape_word(object)) };
         let holder = |class| object(1).filter(|&holder| class_of(holder).is_subtype_of(class));
-        // SAFETY: it is given only arrays.
         let index = |array, count: usize| {
             let index = arguments.get::<u32>(2) as usize;
+            // SAFETY: it is given only arrays.
             (index + count <= unsafe { memory.array_length(array) } as usize).then_some(index)
         };
         if object(0) != self.handle.get() {

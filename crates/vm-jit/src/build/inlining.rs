@@ -7,7 +7,7 @@ use vm_interp::Method;
 
 use super::body::Body;
 use super::plan::Plan;
-use super::{Builder, Frame, Live};
+use super::{Analysed, Builder, Frame, Live};
 use crate::ir::{Id, Op, Value};
 
 /// No larger than the call that it replaces.
@@ -25,11 +25,7 @@ const RECURSION: usize = 2;
 
 impl Builder<'_> {
     /// The callee's code, if a call with these arguments should be inlined here.
-    pub(super) fn worth_inlining(
-        &mut self,
-        method: &'static Method,
-        arguments: &[Value],
-    ) -> Option<(Rc<Body>, Rc<Plan>)> {
+    pub(super) fn worth_inlining(&mut self, method: &'static Method, arguments: &[Value]) -> Option<Analysed> {
         let copies = self.frames.iter().filter(|frame| frame.body.method == method).count();
         let in_loop = self.frames.iter().any(|frame| frame.plan.flow.loop_depth(frame.step) > 0);
         let room = if in_loop { BUDGET } else { BUDGET / 2 }.saturating_sub(self.size);
@@ -66,7 +62,7 @@ impl Builder<'_> {
         self.frames.iter().any(|frame: &Frame| frame.body.last_op(frame.plan.block(frame.step)) == DexOp::Throw)
     }
 
-    pub(super) fn inline(&mut self, (body, plan): (Rc<Body>, Rc<Plan>), arguments: &[Value]) -> Live<Option<Value>> {
+    pub(super) fn inline(&mut self, (body, plan): Analysed, arguments: &[Value]) -> Live<Option<Value>> {
         let kind = Kind::of(body.method.return_letter());
         self.push_frame(body, plan);
         self.set_arguments(arguments);

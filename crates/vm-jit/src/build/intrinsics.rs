@@ -110,7 +110,7 @@ impl Builder<'_> {
                 self.store(place, arguments, false);
                 None
             }
-            _ if !method.is_native() && !(ends("Unaligned") && operands.len() == usize::from(starts("put"))) => {
+            _ if !(method.is_native() || ends("Unaligned") && operands.len() == usize::from(starts("put"))) => {
                 return None;
             }
             0 if starts("get") => Some(self.load(place, arguments, ends("Volatile"))),

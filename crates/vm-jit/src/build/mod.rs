@@ -35,6 +35,8 @@ use crate::ir::{Action, Block, ENTRY, Graph, Id, Inst, OnThrow, Op, Point, Scope
 struct Dead;
 type Live<T = ()> = Result<T, Dead>;
 
+type Analysed = (Rc<Body>, Rc<Plan>);
+
 /// What each register holds. A wide value is in the first of its two.
 type Registers = Vec<Option<Value>>;
 
@@ -62,7 +64,7 @@ struct Builder<'a> {
     block: Block,
     /// Outermost first.
     frames: Vec<Frame>,
-    bodies: FxHashMap<Id<Method>, Option<(Rc<Body>, Rc<Plan>)>>,
+    bodies: FxHashMap<Id<Method>, Option<Analysed>>,
     constant_fields: FxHashMap<Id<Field>, bool>,
     /// How many dex instructions the methods translated so far have.
     size: usize,

@@ -19,7 +19,7 @@ fn complaints(statement: &str) -> Vec<String> {
     let dex = Dex::open(&program).unwrap();
     let path = ClassPath::new([dex, Dex::open(&library).unwrap()]);
     let code = dex.code(&subject(&dex).1).unwrap().unwrap();
-    LinkChecker::new(&path, 0..1).check(0, &code).into_iter().map(|error| error.message).collect()
+    LinkChecker::new(&path, 0..1).check(0, &code).errors.into_iter().map(|error| error.message).collect()
 }
 
 #[test]
