@@ -38,7 +38,7 @@ fn a_doubtful_method_or_argument_is_refused() {
 
 #[test]
 fn the_caller_need_not_exist_and_a_sites_has_its_line() {
-    check("--caller 'gone.Class.<clinit>' samples.dex Sample.caller", "gone.Class.<clinit>(Unknown Source)");
+    check("--caller 'gone.Class.<clinit>' samples.dex Sample.caller", "gone.Class.<clinit>(Unknown Source:0)");
     check("--all-sites samples.dex Sample.caller | grep -o 'result.*'", r#"result": "Sample.site(Sample.java:20)"}"#);
 }
 

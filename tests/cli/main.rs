@@ -61,7 +61,7 @@ impl Shell {
     fn run(&self, line: &str) -> Outcome {
         let path = format!("{}:{}", Path::new(MINIDVM).parent().unwrap().display(), std::env::var("PATH").unwrap());
         let mut bash = Command::new("timeout");
-        bash.args(["300s", "bash", "-c", line]).env("PATH", path).current_dir(&self.0).stdin(Stdio::null());
+        bash.args(["120s", "bash", "-c", line]).env("PATH", path).current_dir(&self.0).stdin(Stdio::null());
         let output = bash.output().unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Outcome { status: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }

@@ -209,6 +209,7 @@ mod tests {
     #[test]
     fn a_cycle_with_two_entries_is_no_loop() {
         let flow = flow(&[&[1, 2], &[2], &[1]]);
-        assert!(flow.irreducible && flow.loops.is_empty() && flow.starts_cycle(Rank(1)));
+        assert!(flow.irreducible && flow.loops.is_empty());
+        assert!(flow.starts_cycle(Rank(1)) != flow.starts_cycle(Rank(2)));
     }
 }

@@ -10,13 +10,14 @@ import java.util.concurrent.ThreadLocalRandom;
 public class Forked {
     static final Map<Object, Integer> byIdentity = new IdentityHashMap<>();
     static int visits;
+    static Object timer;
 
     static {
         for (int i = 0; i < 100; i++) byIdentity.put(new int[i], i);
         System.setProperty("preloaded", "yes");
         surroundings();
         dice();
-        if (Boolean.getBoolean("timer")) new java.util.Timer("forgotten");
+        if (Boolean.getBoolean("timer")) timer = new java.util.Timer("forgotten");
     }
 
     static String surroundings() {

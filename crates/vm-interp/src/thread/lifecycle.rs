@@ -154,9 +154,13 @@ impl<'e> Env<'e> {
         let peer = self.allocate(self.boot_class("java/lang/Thread")?)?;
         // The constructor copies this from the current thread, which is the one being constructed.
         peer.set("priority", 5);
+        let name = self.string(name)?;
         self.adopt_peer(peer);
-        peer.call("<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V", args![group, self.string(name)?])?;
+        let constructed = peer.call("<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V", args![group, name]);
+        // The constructor clears the flag, so the VM may have begun to wait for this thread meanwhile.
         peer.set("daemon", daemon);
+        self.vm().thread_ended.notify();
+        constructed?;
         if let Some(group) = group {
             group.call("add", "(Ljava/lang/Thread;)V", args![peer])?;
         }
