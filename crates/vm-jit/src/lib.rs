@@ -24,9 +24,10 @@ use std::any::Any;
 use std::io;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Once, OnceLock};
+use std::sync::{LazyLock, Once, OnceLock};
+use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::{Condvar, Mutex};
 use vm_dex::DexPc;
 use vm_interp::compiler::{Anchor, Compiler, Enter, TICK_PERIOD};
 use vm_interp::{Env, Frame, Method, State, Vm};
@@ -41,6 +42,10 @@ use crate::worker::Machinery;
 
 /// So many ticks take the interpreter about a tenth of the time that a typical compilation takes the other processor.
 const DEFAULT_THRESHOLD: u32 = 10_000;
+/// While the program keeps every processor busy, compiling takes its time from the program. A method must then be this
+/// much hotter, so that it has already cost about what compiling it will.
+const CROWDED_FACTOR: u32 = 10;
+const CROWDED_PAUSE: Duration = Duration::from_millis(2);
 /// How many exits code gets away with at first. After one from a loop, the interpreter runs until its next sample.
 const PATIENCE: u32 = 200;
 const LOOP_PATIENCE: u32 = 8;
@@ -65,6 +70,7 @@ pub fn install(vm: &'static Vm, options: JitOptions) -> io::Result<()> {
         vm,
         is_eager,
         hot_samples: if is_eager { threshold } else { threshold.div_ceil(TICK_PERIOD) },
+        processors: LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from)),
         enabled: AtomicBool::new(true),
         perf_map: options.perf_map.then(PerfMap::create).transpose()?,
         feedback: Feedback::default(),
@@ -81,6 +87,7 @@ struct Jit {
     vm: &'static Vm,
     is_eager: bool,
     hot_samples: u32,
+    processors: LazyLock<usize>,
     enabled: AtomicBool,
     perf_map: Option<PerfMap>,
     feedback: Feedback,
@@ -139,9 +146,20 @@ impl Jit {
     }
 
     fn next_unit(&self) -> (Unit, u32) {
-        let mut schedule: MutexGuard<Schedule> = self.schedule.lock();
-        self.changed.wait_while(&mut schedule, |schedule| !schedule.has_work());
-        schedule.take().expect("there is work")
+        loop {
+            self.changed.wait_while(&mut self.schedule.lock(), |schedule| !schedule.has_work());
+            let is_free = self.is_eager || self.has_a_free_processor();
+            let least_samples = if is_free { 0 } else { self.hot_samples.saturating_mul(CROWDED_FACTOR) };
+            if let Some(next) = self.schedule.lock().take(least_samples) {
+                return next;
+            }
+            std::thread::sleep(CROWDED_PAUSE);
+        }
+    }
+
+    fn has_a_free_processor(&self) -> bool {
+        let running = self.vm.threads.snapshot().iter().filter(|thread| thread.state() == State::Runnable).count();
+        running < *self.processors
     }
 
     fn finish(&self, unit: Unit, entry: Option<u32>) {

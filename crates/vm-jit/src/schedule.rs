@@ -71,9 +71,10 @@ impl Schedule {
         self.units.get(&unit)?.entry
     }
 
-    /// The hottest unit, and how often it has been compiled.
-    pub fn take(&mut self) -> Option<(Unit, u32)> {
-        let hottest = (0..self.queue.len()).max_by_key(|&index| self.queue[index].method.samples())?;
+    /// The hottest unit, if it has so many samples, and how often it has been compiled.
+    pub fn take(&mut self, least_samples: u32) -> Option<(Unit, u32)> {
+        let samples = |&index: &usize| self.queue[index].method.samples();
+        let hottest = (0..self.queue.len()).max_by_key(samples).filter(|index| samples(index) >= least_samples)?;
         let unit = self.queue.swap_remove(hottest);
         Some((unit, self.units[&unit].compilations))
     }
