@@ -322,11 +322,6 @@ impl<'a> Dex<'a> {
     }
 
     /// A binary search.
-    pub fn find_string(&self, text: &Mutf8) -> Option<StringIdx> {
-        search(self.string_count(), |n| self.string(StringIdx(n)).cmp(text)).map(StringIdx)
-    }
-
-    /// A binary search.
     pub fn find_type(&self, descriptor: &Mutf8) -> Option<TypeIdx> {
         search(self.type_count(), |n| self.descriptor(TypeIdx(n)).cmp(descriptor)).map(TypeIdx)
     }

@@ -15,10 +15,9 @@ use crate::event_log::EventLog;
 use crate::hprof::{self, HprofFormat};
 use crate::locks::Locks;
 use crate::report::{self, History};
-use crate::system::log;
+use crate::system::{describe, log};
 use crate::thread_dump::{self, ThreadDump};
 use crate::trace::{Callee, Client, Trace, Tracer};
-use crate::vm_debug;
 
 /// Readings of the heap's size thin out as the run goes on, but stay this dense on its chart.
 const READINGS_PER_CHART: u32 = 400;
@@ -76,8 +75,7 @@ pub struct Inspector {
 pub type OutOfMemoryAction = Box<dyn FnOnce(Env, &Inspector) + Send>;
 
 impl Inspector {
-    /// Starts watching a VM that has booted, in place of any earlier inspector.
-    pub fn install(env: Env, settings: Settings) -> &'static Inspector {
+    pub(crate) fn install(env: Env, settings: Settings) -> &'static Inspector {
         let Settings { process, command_line, start, log_gc, lock_threshold_ms, .. } = settings;
         let vm = env.vm();
         let mut probes = Probes::empty();
@@ -101,9 +99,6 @@ impl Inspector {
             program_trace: Mutex::default(),
         }));
         inspector.locks.iter().for_each(|locks| vm.add_root_table(locks));
-        if vm.sink().is_none() {
-            vm.natives.register(vm_debug::NATIVES);
-        }
         vm.set_sink(inspector);
         for (probes, on) in [(vm.probes() - probes, false), (probes - vm.probes(), true)] {
             if !probes.is_empty() {
@@ -141,7 +136,7 @@ impl Inspector {
         let path = self.program_trace.lock().take();
         let Some((path, trace)) = path.zip(self.tracer.stop(env, Client::Program)) else { return Ok(()) };
         let written = env.blocking(|| self.files.write(&path, &|out| trace.write(out)));
-        written.map_err(|error| io::Error::new(error.kind(), vm_debug::describe(&path, &error)))
+        written.map_err(|error| io::Error::new(error.kind(), describe(&path, &error)))
     }
 
     /// Notes the heap's size for the report, from any OS thread. Returns how soon to do so again; `None` is never.

@@ -29,3 +29,4 @@ mod vm_debug;
 pub use hprof::HprofFormat;
 pub use inspector::{Files, Fill, Inspector, OutOfMemoryAction, Settings};
 pub use trace::Trace;
+pub use vm_debug::install;

@@ -1,6 +1,7 @@
 //! What the kernel and the C library know. Where the sandbox refuses to say, the answer is zero.
 
-use std::io::Write;
+use std::io::{self, Write};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use vm_interp::Thread;
@@ -8,7 +9,7 @@ use vm_interp::Thread;
 /// Prints whole lines in one write, so that the program's output cannot split them.
 pub fn log(lines: &str) {
     // A closed stderr is no reason to stop the program.
-    let _ = std::io::stderr().write_all(lines.as_bytes());
+    let _ = io::stderr().write_all(lines.as_bytes());
 }
 
 pub fn since_1970() -> Duration {
@@ -56,4 +57,8 @@ pub fn malloc_totals() -> (usize, usize) {
     // SAFETY: it has no preconditions.
     let totals = unsafe { libc::mallinfo2() };
     (totals.uordblks + totals.hblkhd, totals.fordblks)
+}
+
+pub fn describe(path: &Path, error: &io::Error) -> String {
+    format!("{}: {error}", path.display())
 }

@@ -1,14 +1,14 @@
 //! The methods of `dalvik.system.VMDebug` that write files.
 
-use std::io;
 use std::path::Path;
 
 use vm_interp::{ClassNatives, Env, Obj, Result, errors, natives};
 
+use crate::system::{self, describe};
 use crate::trace::Client;
-use crate::{Inspector, system};
+use crate::{Inspector, Settings};
 
-pub const NATIVES: &[ClassNatives] = natives! {
+const NATIVES: &[ClassNatives] = natives! {
     "dalvik/system/VMDebug" {
         "dumpHprofData" => dump_hprof_data,
         "startMethodTracing" => start_method_tracing,
@@ -25,12 +25,16 @@ const SMALLEST_TRACE_BUFFER: i32 = 1024;
 /// `VMDebug.TRACE_COUNT_ALLOCS`
 const COUNT_ALLOCATIONS: i32 = 1;
 
-fn inspector(env: Env) -> &'static Inspector {
-    Inspector::of(env).expect("an inspector registers these natives")
+/// Starts watching a VM that has booted, in place of any earlier inspector, and gives the program its way in.
+pub fn install(env: Env, settings: Settings) -> &'static Inspector {
+    if env.vm().sink().is_none() {
+        env.vm().natives.register(NATIVES);
+    }
+    Inspector::install(env, settings)
 }
 
-pub fn describe(path: &Path, error: &io::Error) -> String {
-    format!("{}: {error}", path.display())
+fn inspector(env: Env) -> &'static Inspector {
+    Inspector::of(env).expect("an inspector registers these natives")
 }
 
 fn dump_hprof_data(env: Env, name: Option<Obj>) -> Result<()> {

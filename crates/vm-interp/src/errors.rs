@@ -14,7 +14,6 @@ pub const EXCEPTION_IN_INITIALIZER: &str = "java/lang/ExceptionInInitializerErro
 pub const ILLEGAL_ACCESS: &str = "java/lang/IllegalAccessError";
 pub const ILLEGAL_ARGUMENT: &str = "java/lang/IllegalArgumentException";
 pub const ILLEGAL_MONITOR_STATE: &str = "java/lang/IllegalMonitorStateException";
-pub const ILLEGAL_STATE: &str = "java/lang/IllegalStateException";
 pub const INCOMPATIBLE_CLASS_CHANGE: &str = "java/lang/IncompatibleClassChangeError";
 pub const INDEX_OUT_OF_BOUNDS: &str = "java/lang/IndexOutOfBoundsException";
 pub const INSTANTIATION: &str = "java/lang/InstantiationError";

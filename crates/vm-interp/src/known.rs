@@ -1,5 +1,7 @@
 //! What the VM knows of the class library: the few classes and fields that it cannot do without.
 
+use std::sync::OnceLock;
+
 use vm_heap::{Memory, ObjRef};
 
 use crate::class::array::PRIMITIVE_LETTERS;
@@ -22,6 +24,8 @@ pub struct Known {
     /// `eetop`: the thread's id while it is alive, else 0.
     pub(crate) thread_id: &'static Field,
     pub(crate) text: TextLayout,
+    /// Each wrapper's `valueOf`, once it has been needed.
+    pub(crate) value_of: [OnceLock<&'static Method>; 8],
     primitives: [&'static Class; PRIMITIVE_LETTERS.len()],
 }
 
@@ -56,6 +60,7 @@ impl Env<'_> {
             thread_status: thread.field("threadStatus"),
             thread_id: thread.field("eetop"),
             text: TextLayout::new(string, self.boot_class("java/lang/AbstractStringBuilder")?),
+            value_of: Default::default(),
             primitives,
         };
         assert!(self.vm().known.set(known).is_ok(), "the core classes are loaded once");

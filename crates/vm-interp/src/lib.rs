@@ -5,7 +5,7 @@
 //! | The whole | `vm`, `known` (what the VM knows of the library), `metadata`, `extensions` |
 //! | Classes | `class`: loading, layout, dispatch, resolution, initialisation |
 //! | Threads | `thread`, `monitor`, `stack`, `frames` |
-//! | Running code | `interp`, `throw`, `errors` |
+//! | Running code | `interp`, `throw`, `errors`, `math` |
 //! | Native code's view | `env` (handles, fields, calls), `natives` (the registry), `intern` |
 //! | The collector's view | `gc`, `fork` |
 //! | Diagnostics' view | `events` |
@@ -24,6 +24,7 @@ mod gc;
 mod intern;
 mod interp;
 mod known;
+pub mod math;
 mod metadata;
 mod monitor;
 mod natives;

@@ -1,48 +1,12 @@
 //! A program's life: boot, the system loader, `main`, and the end.
 
 use std::io;
-use std::sync::OnceLock;
 
-use parking_lot::RwLock;
 use vm_dex::AccessFlags;
 use vm_interp::{Class, Env, Loader, Method, Result, Selector, Vm, VmOptions, args};
 
-use crate::PathEntry;
 use crate::class_path::{self, Image};
-
-/// What the command line says of the program.
-#[derive(Clone, Default)]
-pub struct Program {
-    pub class_path: Vec<&'static PathEntry>,
-    /// The `-D` options. A later one overrides an earlier one.
-    pub properties: Vec<(String, String)>,
-    /// Whether the program's `assert` statements are checked. The library's never are.
-    pub assertions: bool,
-}
-
-/// Runs just before the process ends, and may change its exit status.
-type ExitHook = Box<dyn Fn(Env, i32) -> i32 + Send + Sync>;
-/// Is shown each dex file that the program opens as it runs.
-type DexHook = Box<dyn Fn(Env, &[u8]) + Send + Sync>;
-
-/// Where the embedder has a say. Each is set at most once.
-#[derive(Default)]
-pub struct Hooks {
-    pub exit: OnceLock<ExitHook>,
-    pub dex_opened: OnceLock<DexHook>,
-}
-
-pub fn hooks(vm: &Vm) -> &'static Hooks {
-    vm.extension()
-}
-
-#[derive(Default)]
-struct CurrentProgram(RwLock<Option<&'static Program>>);
-
-/// `None` during boot.
-pub(crate) fn program(vm: &Vm) -> Option<&'static Program> {
-    *vm.extension::<CurrentProgram>().0.read()
-}
+use crate::program::{Program, hooks, program};
 
 /// A VM over the embedded library, with its natives. Next come [`Vm::attach`] and [`boot`].
 pub fn new_vm(options: VmOptions) -> io::Result<&'static Vm> {
@@ -90,8 +54,7 @@ pub fn start_program(env: Env, mut new: Program) -> Result<&'static Loader> {
         new.properties.splice(..0, server.properties.iter().cloned());
         new.assertions |= server.assertions;
     }
-    let program = &*Box::leak(Box::new(new));
-    *env.vm().extension::<CurrentProgram>().0.write() = Some(program);
+    let program = new.make_current(env.vm());
     crate::properties::reload(env)?;
     let loader = class_path::system_loader(env, &program.class_path)?;
     env.current_thread().expect("boot made the main thread").set("contextClassLoader", loader);

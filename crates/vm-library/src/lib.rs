@@ -4,11 +4,10 @@
 //!
 //! | Part | Modules |
 //! | --- | --- |
-//! | Starting and ending | `launch`, `properties`, `fork` |
+//! | Starting and ending | `launch`, `program`, `properties`, `fork` |
 //! | Where classes come from | `class_path` |
 //! | Natives | one module for each family of Java classes; `register` lists them |
 
-mod annotations;
 mod channels;
 mod class_path;
 mod fork;
@@ -23,6 +22,7 @@ mod net;
 mod nio_fs;
 mod os;
 mod process;
+mod program;
 mod properties;
 mod reflect;
 mod stack_walker;
@@ -34,12 +34,12 @@ use vm_interp::{Env, Natives, Obj};
 
 pub use class_path::{OpenError, PathEntry, open_container};
 pub use fork::preload;
-pub use launch::{Hooks, Program, boot, exit, halt, hooks, main_method, new_vm, run_main, shut_down, start_program};
+pub use launch::{boot, exit, halt, main_method, new_vm, run_main, shut_down, start_program};
+pub use program::{Hooks, Program, hooks};
 pub use reflect::{field_of, method_of, reflect_field, reflect_method};
 
 /// Each family adds its own tables.
 fn register(natives: &Natives) {
-    annotations::register(natives);
     channels::register(natives);
     class_path::register(natives);
     heap::register(natives);

@@ -6,7 +6,7 @@ use nix::sys::utsname::uname;
 use nix::unistd::{Uid, User};
 use vm_interp::{Env, Result, Value, Vm};
 
-use crate::launch::program;
+use crate::program::program;
 
 /// The properties that are the same on every machine of one architecture.
 const FIXED: &[(&str, &str)] = &[

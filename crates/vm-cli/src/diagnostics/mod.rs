@@ -74,7 +74,7 @@ impl Requested {
             on_out_of_memory,
             files: &ProgramFiles,
         };
-        let inspector = Inspector::install(env, settings);
+        let inspector = vm_inspect::install(env, settings);
         Ok(Box::leak(Box::new(Diagnostics {
             inspector,
             start,

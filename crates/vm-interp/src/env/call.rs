@@ -11,14 +11,16 @@ impl<'e> Env<'e> {
     /// The caller has checked that the receiver is not null, and the class of each reference.
     pub fn invoke(self, method: &'static Method, arguments: &[Value]) -> Result<Value<'e>> {
         let kinds = arguments.iter().map(|argument| Kind::of(argument.letter()));
-        assert!(kinds.eq(method.argument_kinds().map(Some)), "{method} called with {arguments:?}");
+        assert!(kinds.clone().eq(method.argument_kinds().map(Some)), "{method} called with {arguments:?}");
         if method.is_static() {
             method.class().initialize(self)?;
         }
         let mut registers = SmallVec::<[u32; 16]>::new();
-        for (argument, kind) in arguments.iter().zip(method.argument_kinds()) {
-            let halves = [argument.bits() as u32, (argument.bits() >> 32) as u32];
-            registers.extend_from_slice(&halves[..kind.width().into()]);
+        for (argument, kind) in arguments.iter().zip(kinds) {
+            registers.push(argument.bits() as u32);
+            if kind == Some(Kind::Wide) {
+                registers.push((argument.bits() >> 32) as u32);
+            }
         }
         if registers.len() > crate::stack::MAX_ARGUMENTS {
             return Err(self.throw(errors::LINKAGE, format_args!("{method} has too many parameters")));

@@ -6,6 +6,7 @@
 mod allocate;
 mod array;
 mod call;
+mod named_fields;
 mod object;
 mod string;
 mod value;
@@ -16,10 +17,11 @@ use smallvec::SmallVec;
 use vm_heap::{Memory, ObjRef, RootSlot};
 
 pub use self::array::{Array, Element, ObjArray};
+pub(crate) use self::named_fields::NamedFields;
 pub use self::object::Obj;
 pub(crate) use self::string::Chars;
 pub use self::value::Value;
-use crate::{Result, State, Thread, Vm};
+use crate::{State, Thread, Vm};
 
 struct Scope {
     thread: *const Thread,
@@ -75,11 +77,6 @@ impl<'e> Env<'e> {
     pub fn scope<R>(self, body: impl FnOnce(Env) -> R) -> R {
         // SAFETY: an `Env` vouches for all of that.
         unsafe { Env::enter(self.thread(), body) }
-    }
-
-    /// As [`Env::scope`], but one object comes out.
-    pub fn scope_for_object(self, body: impl for<'i> FnOnce(Env<'i>) -> Result<Obj<'i>>) -> Result<Obj<'e>> {
-        self.scope(|inner| body(inner).map(|object| object.within(self)))
     }
 
     #[inline(always)]

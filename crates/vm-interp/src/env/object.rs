@@ -67,13 +67,13 @@ impl<'e> Obj<'e> {
 
     /// An instance field that a class of the library declares. See [`Class::field`].
     #[track_caller]
-    pub fn get(self, field: &str) -> Value<'e> {
-        self.get_field(self.class().field(field))
+    pub fn get(self, field: &'static str) -> Value<'e> {
+        self.get_field(self.env.thread().named_fields.find(self.class(), field))
     }
 
     #[track_caller]
-    pub fn set<'v>(self, field: &str, value: impl Into<Value<'v>>) {
-        self.set_field(self.class().field(field), value);
+    pub fn set<'v>(self, field: &'static str, value: impl Into<Value<'v>>) {
+        self.set_field(self.env.thread().named_fields.find(self.class(), field), value);
     }
 
     /// A static field is read from its class's mirror.

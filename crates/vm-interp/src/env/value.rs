@@ -149,10 +149,19 @@ impl<'e> Value<'e> {
 
     /// The value as a reference: a primitive in its wrapper, through `valueOf`, and null for `void`.
     pub fn boxed(self, env: Env<'e>) -> crate::Result<Option<Obj<'e>>> {
-        let Some(&(letter, wrapper)) = WRAPPERS.iter().find(|(letter, _)| *letter == self.letter()) else {
+        let Some(index) = WRAPPERS.iter().position(|(letter, _)| *letter == self.letter()) else {
             return Ok(if self == Value::Void { None } else { self.object() });
         };
-        Ok(env.call_static(wrapper, "valueOf", &format!("({})L{wrapper};", char::from(letter)), &[self])?.object())
+        let ((letter, wrapper), known) = (WRAPPERS[index], &env.known().value_of[index]);
+        let value_of = match known.get() {
+            Some(method) => method,
+            None => {
+                let signature = format!("({})L{wrapper};", char::from(letter));
+                let method = env.boot_class(wrapper)?.method(env, "valueOf", &signature)?;
+                known.get_or_init(|| method)
+            }
+        };
+        Ok(env.invoke(value_of, &[self])?.object())
     }
 }
 

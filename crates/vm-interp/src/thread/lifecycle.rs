@@ -58,6 +58,7 @@ impl Vm {
             defining: RefCell::default(),
             out_of_memory: Cell::new(false),
             pretended_caller: Cell::new(None),
+            named_fields: Default::default(),
             system_id: AtomicI32::new(0),
             host: Default::default(),
             arguments: [const { Cell::new(0) }; _],

@@ -18,7 +18,7 @@ pub use self::suspend::State;
 use self::suspend::{Handshake, Status};
 use crate::Vm;
 use crate::class::Defining;
-use crate::env::ScopeLink;
+use crate::env::{NamedFields, ScopeLink};
 use crate::interp::Saved;
 use crate::stack::{MAX_ARGUMENTS, Stack};
 
@@ -53,6 +53,7 @@ pub struct Thread {
     pub(crate) out_of_memory: Cell<bool>,
     /// See [`Env::pretend_caller`](crate::Env::pretend_caller).
     pub(crate) pretended_caller: Cell<Option<(&'static crate::Method, vm_dex::DexPc)>>,
+    pub(crate) named_fields: NamedFields,
     system_id: AtomicI32,
     /// The OS thread and its `pthread_t`, once it runs.
     host: OnceLock<(std::thread::Thread, libc::pthread_t)>,
@@ -68,8 +69,6 @@ unsafe impl Send for Thread {}
 impl Thread {
     /// Where compiled code finds the word that it polls: it is not zero when the thread must call [`Thread::poll`].
     pub const STATUS_OFFSET: usize = offset_of!(Thread, status);
-    /// Where compiled code finds the pending exception.
-    pub const EXCEPTION_OFFSET: usize = offset_of!(Thread, exception);
 
     pub fn id(&self) -> ThreadId {
         self.id

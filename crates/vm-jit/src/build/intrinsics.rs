@@ -47,6 +47,9 @@ impl Builder<'_> {
             };
             return Some(Ok(Some(self.compute(Op::Math(op, num), arguments, result?))));
         }
+        if let Some(leaf) = leaves::transcendental(name).filter(|_| class == b"Math") {
+            return Some(Ok(Some(self.compute(Op::Leaf(leaf), arguments, Kind::Wide))));
+        }
         Some(Ok(match (class, name) {
             (b"Float", b"floatToRawIntBits" | b"intBitsToFloat")
             | (b"Double", b"doubleToRawLongBits" | b"longBitsToDouble") => Some(arguments[0]),

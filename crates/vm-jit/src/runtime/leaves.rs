@@ -1,7 +1,7 @@
 //! Rust functions that compiled code calls directly. None throws, blocks or allocates, so none needs a frame.
 
 use vm_heap::{DATA_OFFSET, ObjRef, ShapeKind};
-use vm_interp::{Class, Thread};
+use vm_interp::{Class, Thread, math};
 
 use crate::ir::Leaf;
 
@@ -9,7 +9,25 @@ pub fn remainder() -> Leaf {
     extern "C" fn remainder(a: f64, b: f64) -> f64 {
         a % b
     }
-    Leaf { address: remainder as *const () as usize, floating: true, writes: false }
+    floating(remainder as _)
+}
+
+/// The method of `Math` with this name, if it is one that needs a call.
+pub fn transcendental(name: &[u8]) -> Option<Leaf> {
+    Some(floating(match name {
+        b"sin" => math::sin as _,
+        b"cos" => math::cos as _,
+        b"tan" => math::tan as _,
+        b"exp" => math::exp as _,
+        b"log" => math::log as _,
+        b"log10" => math::log10 as _,
+        b"pow" => math::pow as _,
+        _ => return None,
+    }))
+}
+
+fn floating(function: *const ()) -> Leaf {
+    Leaf { address: function as usize, floating: true, writes: false }
 }
 
 /// `System.identityHashCode`

@@ -98,7 +98,7 @@ fn descriptor_of(ty: Obj) -> Result<Mutf8Buf> {
     Ok(descriptor.into())
 }
 
-fn class_in(object: Obj, field: &str) -> Result<&'static Class> {
+fn class_in(object: Obj, field: &'static str) -> Result<&'static Class> {
     object.get(field).object().and_then(Obj::as_class).ok_or_else(|| object.env().throw_null_pointer())
 }
 

@@ -4,8 +4,8 @@ use vm_dex::descriptor;
 use vm_interp::{Class, ClassNatives, Env, Loader, Obj, ObjArray, Result, Selector, errors, natives};
 
 use crate::class_path::descriptor_for;
-use crate::launch::program;
 use crate::nothing;
+use crate::program::program;
 
 pub(super) const NATIVES: &[ClassNatives] = natives! {
     "java/lang/Class" {

@@ -4,6 +4,7 @@ mod array_copy;
 mod callers;
 mod class;
 mod class_loader;
+mod math;
 mod object;
 pub(crate) mod stack_trace;
 mod system;
@@ -15,6 +16,7 @@ pub(crate) fn register(natives: &Natives) {
     natives.register(callers::NATIVES);
     natives.register(class::NATIVES);
     natives.register(class_loader::NATIVES);
+    natives.register(math::NATIVES);
     natives.register(object::NATIVES);
     natives.register(stack_trace::NATIVES);
     natives.register(system::NATIVES);

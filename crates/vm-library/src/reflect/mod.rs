@@ -1,13 +1,12 @@
 //! `java.lang.reflect`. The `slot` of a `Field`, `Method` or `Constructor` is its position among its class's members.
 
+mod annotations;
 mod array;
 mod call;
 mod convert;
 
 use vm_dex::AccessFlags;
 use vm_interp::{Class, ClassNatives, Env, Field, Method, Natives, Obj, ObjArray, Result, errors, natives};
-
-use crate::annotations;
 
 const NATIVES: &[ClassNatives] = natives! {
     "java/lang/Class" {
@@ -31,6 +30,7 @@ const CONSTRUCTOR: &str = "java/lang/reflect/Constructor";
 
 pub(crate) fn register(natives: &Natives) {
     natives.register(NATIVES);
+    annotations::register(natives);
     natives.register(array::NATIVES);
     natives.register(call::NATIVES);
 }

@@ -12,7 +12,7 @@ mod reduction;
 mod tests;
 mod trigonometry;
 
-use vm_interp::{ClassNatives, Env, Natives, natives};
+use vm_interp::{ClassNatives, Env, Natives, math, natives};
 
 /// `exp` and `pow` have Java code, which gives the same bits more slowly.
 const NATIVES: &[ClassNatives] = natives! {
@@ -50,9 +50,8 @@ fn binary(function: impl Fn(f64, f64) -> f64) -> impl Fn(Env, f64, f64) -> f64 {
     move |_, x, y| function(x, y)
 }
 
-/// C has 1 where Java has NaN.
 fn pow(x: f64, y: f64) -> f64 {
-    if x.abs() == 1.0 && !y.is_finite() { f64::NAN } else { libm::pow(x, y) }
+    math::as_in_java(x, y, libm::pow)
 }
 
 /// The exponent and the first 20 bits of the fraction. The ranges of every function are stated in these.
