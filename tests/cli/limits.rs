@@ -14,6 +14,11 @@ fn running_out_of_address_space_for_threads_is_a_java_error() {
 }
 
 #[test]
+fn an_error_is_named_though_the_heap_is_too_full_to_print_it() {
+    Shell::new().throws("minidvm --heap-max 4m programs/shop/shop.dex", "java.lang.OutOfMemoryError: Java heap space");
+}
+
+#[test]
 fn running_out_of_descriptors_is_a_java_exception() {
     Shell::new().prints("ulimit -n 64; minidvm run --main Exhaust samples.dex files", "java.io.FileNotFoundException");
 }

@@ -175,6 +175,13 @@ fn the_report_leads_from_a_root_to_what_retains_the_most() {
 }
 
 #[test]
+fn the_report_leads_to_a_typical_instance_and_not_to_the_largest() {
+    let shell = Shell::new();
+    shell.prints("minidvm --report page programs/shop/shop.dex", "served 200000 visits");
+    assert!(shell.text("page").contains("Shop$Visit.page"));
+}
+
+#[test]
 fn signals_show_a_running_program_and_end_it_with_its_files_written() {
     let shell = Shell::new();
     let script = "kill -QUIT $!; await 'grep -e \"- end\" err'; kill -USR1 $!; await 'grep EXPLICIT events'; \

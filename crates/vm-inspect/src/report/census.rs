@@ -85,8 +85,9 @@ impl Census {
         classes.sort_by_key(|row| (Reverse(row.size.0), row.class.word()));
         classes.truncate(LISTED_CLASSES);
 
-        let retainer = |Holding { class, is_statics, size, largest, .. }| {
-            let nodes = std::iter::successors(Some(largest), |&node| before(node));
+        let retainer = |mut holding: Holding| {
+            let Holding { class, is_statics, size, .. } = holding;
+            let nodes = std::iter::successors(Some(holding.typical()), |&node| before(node));
             let mut chain: Vec<ObjRef> = nodes.filter_map(|node| objects.at(node)).collect();
             chain.reverse();
             let root = roots.iter().find(|(root, _)| *root == chain[0]).expect("a path starts at a root").1;
@@ -133,10 +134,23 @@ struct Holding {
     class: &'static Class,
     is_statics: bool,
     size: usize,
-    largest: Node,
-    largest_size: u32,
+    /// The instances that count, each with what it retains.
+    instances: Vec<(u32, Node)>,
     /// The place in the preorder of the last node that has been counted.
     counted_to: usize,
+}
+
+impl Holding {
+    /// The instance at the middle by size. The largest may have nothing to do with a leak of many small ones.
+    fn typical(&mut self) -> Node {
+        self.instances.sort_unstable_by_key(|&(size, node)| (Reverse(size), node));
+        let mut passed = 0;
+        let middle = self.instances.iter().find(|&&(size, _)| {
+            passed += size as usize;
+            2 * passed >= self.size
+        });
+        middle.expect("the sizes add up").1
+    }
 }
 
 /// The largest first. An instance that another of its class dominates is not counted again.
@@ -148,17 +162,15 @@ fn holdings(heap: &Snapshot, objects: &Objects, tree: &DominatorTree) -> Vec<Hol
         let Some(object) = objects.at(node) else { continue };
         let (class, is_statics) =
             heap.mirrored(object).map_or((heap.object(object).class(), false), |class| (class, true));
-        let empty = Holding { class, is_statics, size: 0, largest: node, largest_size: 0, counted_to: 0 };
+        let empty = Holding { class, is_statics, size: 0, instances: Vec::new(), counted_to: 0 };
         let holding = holdings.entry((class, is_statics)).or_insert(empty);
         if place > holding.counted_to {
             holding.counted_to = place + dominated as usize;
             holding.size += size as usize;
-            if size > holding.largest_size {
-                (holding.largest, holding.largest_size) = (node, size);
-            }
+            holding.instances.push((size, node));
         }
     }
     let mut holdings: Vec<Holding> = holdings.into_values().collect();
-    holdings.sort_by_key(|holding| (Reverse(holding.size), holding.largest));
+    holdings.sort_by_key(|holding| (Reverse(holding.size), holding.instances[0].1));
     holdings
 }

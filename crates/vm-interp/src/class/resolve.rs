@@ -94,7 +94,9 @@ impl Method {
         match owner.resolve_method(selector) {
             Some(callee) if self.class().can_access_member(env, callee.class(), callee.flags()) => Ok(callee),
             Some(callee) => {
-                owner.interface_method(selector).ok_or_else(|| self.throw_inaccessible(env, "Method", callee))
+                let inherited =
+                    owner.interface_method(selector).filter(|it| !(it.is_abstract() && callee.is_private()));
+                inherited.ok_or_else(|| self.throw_inaccessible(env, "Method", callee))
             }
             None => Err(match owner.superclass().and_then(|object| object.declared_virtual_method(selector)) {
                 Some(protected) => {

@@ -1,11 +1,12 @@
 //! How threads join and leave the VM.
 
 use std::cell::{Cell, RefCell};
-use std::io;
+use std::io::{self, Write};
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
 
+use vm_dex::disassemble::printable;
 use vm_heap::{Mutator, RootSlot};
 
 use super::list::MAX_THREADS;
@@ -189,11 +190,11 @@ impl<'e> Env<'e> {
     /// The OS thread may go on, as the main thread does to wait for the others.
     pub fn retire_peer(self) {
         let Some(peer) = self.current_thread().filter(|&peer| self.thread_of(peer).is_some()) else { return };
-        // As in Java, what a handler or the clean-up throws is dropped.
         if let Some(uncaught) = self.take_exception() {
             let _ = peer.call("dispatchUncaughtException", "(Ljava/lang/Throwable;)V", args![uncaught]);
-            self.take_exception();
+            self.take_exception().inspect(|&failure| self.report_failed_handler(uncaught, failure));
         }
+        // As in Java, what the clean-up throws is dropped.
         let _ = peer.call("exit", "()V", &[]);
         self.take_exception();
 
@@ -202,6 +203,19 @@ impl<'e> Env<'e> {
         peer.set_field(self.known().thread_id, 0i64);
         peer.notify_all().and_then(|()| peer.unlock()).expect("this thread has just locked its peer");
         self.vm().thread_ended.notify();
+    }
+
+    /// Runs no Java code, for the usual cause is a heap too full to print anything.
+    fn report_failed_handler(self, uncaught: Obj, failure: Obj) {
+        let message = uncaught.get("detailMessage").object().map(|message| format!(": {}", message.text()));
+        let line = format!(
+            "Exception: {} thrown from the UncaughtExceptionHandler in thread \"{}\", which was given {}{}",
+            failure.class(),
+            self.name_of(self.thread()),
+            uncaught.class(),
+            message.unwrap_or_default()
+        );
+        let _ = io::stderr().write_all(format!("{}\n", printable(&line)).as_bytes());
     }
 
     /// Waits until every thread but the caller is a daemon.
