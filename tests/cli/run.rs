@@ -31,6 +31,17 @@ fn a_stack_larger_than_the_processs_own_is_made() {
 }
 
 #[test]
+fn source_may_start_with_a_byte_order_mark() {
+    let line = r"{ printf '\xef\xbb\xbf'; cat programs/Hello.java; } >Hello.java; minidvm Hello.java";
+    Shell::new().prints(line, "Hello, world!");
+}
+
+#[test]
+fn no_output_replaces_the_program() {
+    Shell::new().refuses("minidvm --heap-dump ./samples.dex samples.dex", "the output would replace this input");
+}
+
+#[test]
 fn bad_options_get_one_line() {
     let shell = Shell::new();
     shell.refuses("minidvm --heap-max 12q samples.dex", "such as 64m");

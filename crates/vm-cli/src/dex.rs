@@ -32,7 +32,7 @@ type Source = (String, Container<'static>);
 
 impl Convert {
     pub fn execute(self) -> Result<i32> {
-        let destination = Outputs::default().file(&self.output)?;
+        let destination = Outputs::sparing(&self.inputs).file(&self.output)?;
         let (java, binary): (Vec<&Path>, _) =
             self.inputs.iter().map(PathBuf::as_path).partition(|path| javac::is_source(path));
         let mut sources: Vec<Source> = Vec::new();
@@ -44,7 +44,6 @@ impl Convert {
             sources.push((name_of(first), Container::folder(classes.path())));
         }
         for path in binary {
-            ensure!(!is_same_file(path, &self.output), "{}: the output would replace this input", path.display());
             sources.push((name_of(path), open_container(path).with_context(|| name_of(path))?));
         }
 
@@ -120,8 +119,4 @@ fn is_resource(name: &str) -> bool {
 fn is_zip_name(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| ["jar", "zip", "apk"].iter().any(|zip| extension.eq_ignore_ascii_case(zip)))
-}
-
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }

@@ -16,6 +16,8 @@ pub fn is_source(path: &Path) -> bool {
 pub fn compile(sources: &[&Path], class_path: &[PathBuf]) -> Result<TempDir> {
     let classes = TempDir::with_prefix("minidvm-").context("cannot make a folder for javac")?;
     let folders = sources.iter().map(|source| source_root(source)).collect::<Result<Vec<_>>>()?;
+    let copies = TempDir::with_prefix("minidvm-").context("cannot make a folder for javac")?;
+    let sources = sources.iter().map(|source| without_mark(source, copies.path())).collect::<Result<Vec<_>>>()?;
     let mut javac = Command::new("javac");
     javac.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC"]);
     javac.args(["-encoding", "UTF-8", "-proc:none", "--release", "17"]);
@@ -31,10 +33,21 @@ pub fn compile(sources: &[&Path], class_path: &[PathBuf]) -> Result<TempDir> {
     Ok(classes)
 }
 
+/// Windows editors start a file with a byte order mark, which javac takes for a stray character.
+fn without_mark(source: &Path, copies: &Path) -> Result<PathBuf> {
+    let text = std::fs::read(source)?;
+    let Some(rest) = text.strip_prefix("\u{feff}".as_bytes()) else { return Ok(source.to_owned()) };
+    let copy = TempDir::new_in(copies)?.keep().join(source.file_name().unwrap_or_default());
+    std::fs::write(&copy, rest)?;
+    Ok(copy)
+}
+
 /// Where the other sources that this one needs are looked for: a folder up for each part of its package's name.
 fn source_root(source: &Path) -> Result<PathBuf> {
     let text = String::from_utf8_lossy(&std::fs::read(source)?).into_owned();
-    let package = text.lines().find_map(|line| line.trim().strip_prefix("package ")?.split_once(';'));
+    let package = text
+        .lines()
+        .find_map(|line| line.trim_start_matches(['\u{feff}', ' ', '\t']).strip_prefix("package ")?.split_once(';'));
     let depth = package.map_or(0, |(name, _)| name.split('.').count());
     let source = std::path::absolute(source)?;
     Ok(source.ancestors().nth(1 + depth).unwrap_or(Path::new("/")).to_owned())

@@ -88,7 +88,8 @@ impl<'a> Launch<'a> {
     }
 
     fn declare_files_and_confine(&self) -> Result<Files> {
-        let mut outputs = Outputs::default();
+        let paths = self.class_path.iter().filter_map(|entry| entry.path());
+        let mut outputs = Outputs::sparing(paths.clone());
         let loaded_dex = self.flags.save_loaded_dex.as_deref().map(|folder| outputs.by_hash(folder, "dex"));
         let files = Files {
             loaded_dex: loaded_dex.transpose()?,
@@ -96,7 +97,6 @@ impl<'a> Launch<'a> {
         };
         diagnostics::block_signals()?;
         if self.sandboxed {
-            let paths = self.class_path.iter().filter_map(|entry| entry.path());
             let folders: Vec<PathBuf> = paths.filter(|path| path.is_dir()).map(PathBuf::from).collect();
             sandbox::enter(outputs, &folders, &self.open_descriptors)?;
         }

@@ -23,10 +23,9 @@ impl Rule {
         }
     }
 
-    /// Whether one's file would replace the other's.
-    pub fn clashes_with(&self, other: &Rule) -> bool {
-        let place = |rule: &Rule| rule.path().canonicalize().or_else(|_| std::path::absolute(rule.path())).ok();
-        !is_stream(self.path()) && place(self) == place(other)
+    pub fn would_replace(&self, other: &Path) -> bool {
+        let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        !is_stream(self.path()) && place(self.path()) == place(other)
     }
 
     pub fn check(&self) -> io::Result<()> {

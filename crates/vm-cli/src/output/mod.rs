@@ -29,11 +29,17 @@ const BUFFER_SIZE: usize = 256 << 10;
 /// The destinations of one run.
 #[derive(Default)]
 pub struct Outputs {
+    inputs: Vec<PathBuf>,
     rules: Vec<Arc<Rule>>,
     scribe: Arc<OnceLock<Scribe>>,
 }
 
 impl Outputs {
+    /// Destinations that may not replace any of these files.
+    pub fn sparing(inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Outputs {
+        Outputs { inputs: inputs.into_iter().map(|path| path.as_ref().to_owned()).collect(), ..Outputs::default() }
+    }
+
     /// A file that is replaced whole or not at all.
     pub fn file(&mut self, path: &Path) -> Result<Destination> {
         self.declare(path, Rule::Whole(path.to_owned()))
@@ -61,7 +67,9 @@ impl Outputs {
 
     fn declare(&mut self, path: &Path, rule: Rule) -> Result<Destination> {
         rule.check().with_context(|| path.display().to_string())?;
-        let is_taken = self.rules.iter().any(|other| other.clashes_with(&rule));
+        let is_input = self.inputs.iter().any(|input| input.is_file() && rule.would_replace(input));
+        ensure!(!is_input, "{}: the output would replace this input", path.display());
+        let is_taken = self.rules.iter().any(|other| rule.would_replace(other.path()));
         ensure!(!is_taken, "{}: another option names this file too", path.display());
         let rule = Arc::new(rule);
         self.rules.push(rule.clone());

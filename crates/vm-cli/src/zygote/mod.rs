@@ -53,7 +53,7 @@ impl Zygote {
     pub fn serve(self) -> Result<Forked> {
         self.refuse_options_of_clients()?;
         let preloaded = Vec::from_iter(self.preload.as_deref().map(|path| self.open_preloaded(path)).transpose()?);
-        let requested = Requested::declare(&self.flags.diagnostics, &mut Outputs::default())?;
+        let requested = Requested::declare(&self.flags.diagnostics, &mut Outputs::sparing(&self.preload))?;
         let mut main = launch::boot_on_this_thread(self.flags.vm_options()?)?;
         let diagnostics = main.with_env(|env| {
             let diagnostics = requested.start(env, &self.flags, "zygote")?;
