@@ -31,8 +31,11 @@ const QUICK_JVM: [&str; 3] = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-X
 #[derive(Hash)]
 pub struct Jdk {
     pub home: PathBuf,
-    /// The text of its `release` file, which tells one build from another.
-    release: String,
+    version: String,
+    vendor: String,
+    /// Tells one build from another.
+    build: String,
+    vm_name: String,
 }
 
 impl Jdk {
@@ -40,8 +43,7 @@ impl Jdk {
     pub fn find() -> Result<Jdk> {
         let mut refusals = String::new();
         for home in candidates() {
-            let Ok(release) = fs::read_to_string(home.join("release")) else { continue };
-            let jdk = Jdk { home, release };
+            let Some(jdk) = Jdk::at(home) else { continue };
             match jdk.flaw() {
                 None => return Ok(jdk),
                 Some(flaw) => refusals += &format!("{} {flaw}.\n", jdk.home.display()),
@@ -50,11 +52,27 @@ impl Jdk {
         bail!("minidvm's class library is built from OpenJDK 17, and none was found.\n{refusals}{HOW_TO_INSTALL}")
     }
 
+    /// Asks its `java`, since not every JDK has a `release` file: some of conda-forge's do not.
+    fn at(home: PathBuf) -> Option<Jdk> {
+        let answer =
+            Command::new(home.join("bin/java")).args(["-XshowSettings:properties", "-version"]).output().ok()?;
+        let settings = String::from_utf8_lossy(&answer.stderr);
+        let [version, vendor, build, vm_name] = ["java.version", "java.vendor", "java.runtime.version", "java.vm.name"]
+            .map(|key| settings.lines().find_map(|line| line.trim().strip_prefix(key)?.strip_prefix(" = ")));
+        Some(Jdk {
+            home,
+            version: version?.into(),
+            vendor: vendor?.into(),
+            build: build?.into(),
+            vm_name: vm_name?.into(),
+        })
+    }
+
     fn flaw(&self) -> Option<String> {
-        let version = self.property("JAVA_VERSION").unwrap_or("unknown");
+        let version = &self.version;
         if version.split(['.', '-', '+']).next() != Some("17") {
             Some(format!("is version {version}"))
-        } else if self.release.to_lowercase().contains("openj9") {
+        } else if self.vm_name.contains("OpenJ9") {
             Some("is OpenJ9, which has another java.lang".to_owned())
         } else if !self.home.join("bin/javac").exists() {
             Some("has no javac".to_owned())
@@ -63,15 +81,9 @@ impl Jdk {
         }
     }
 
-    fn property(&self, key: &str) -> Option<&str> {
-        let value = self.release.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='))?;
-        Some(value.trim_matches('"'))
-    }
-
     /// Such as `17.0.9 (Eclipse Adoptium)`.
     pub fn version(&self) -> String {
-        let version = self.property("JAVA_VERSION").unwrap_or("17");
-        self.property("IMPLEMENTOR").map_or_else(|| version.to_owned(), |vendor| format!("{version} ({vendor})"))
+        format!("{} ({})", self.version, self.vendor)
     }
 
     pub fn java(&self) -> Command {
@@ -108,9 +120,11 @@ fn candidates() -> Vec<PathBuf> {
         homes.extend(children);
     }
     let mut distinct = Vec::new();
-    // A conda environment keeps its JDK in lib/jvm.
-    for home in homes.iter().flat_map(|home| [home.clone(), home.join("lib/jvm")]) {
-        distinct.extend(home.canonicalize().ok().filter(|home| !distinct.contains(home)));
+    // A conda environment has only links in its `bin`.
+    for home in homes {
+        let real_home =
+            home.join("bin/java").canonicalize().ok().and_then(|java| Some(java.ancestors().nth(2)?.into()));
+        distinct.extend(real_home.filter(|home| !distinct.contains(home)));
     }
     distinct
 }

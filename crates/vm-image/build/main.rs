@@ -51,7 +51,7 @@ fn main() -> ExitCode {
 
 fn build() -> Result<()> {
     let jdk = Jdk::find()?;
-    println!("cargo::rerun-if-changed={}", jdk.home.join("release").display());
+    println!("cargo::rerun-if-changed={}", jdk.home.join("lib/modules").display());
     let out = PathBuf::from(env::var_os("OUT_DIR").context("OUT_DIR is not set")?);
     // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out, unless something other than Cargo chose it.
     let target = out.ancestors().nth(4).filter(|_| out.ancestors().nth(2).is_some_and(|up| up.ends_with("build")));
