@@ -15,10 +15,13 @@ fn threads_race_with_the_daemon_and_with_each_others_collections() {
     for_each_seed(0..6, |seed| {
         let options = if seed % 2 == 0 { checked() } else { unchecked() };
         let main = booted(HeapOptions { start_size: 1 << 20, max_size: 12 << 20, ..options });
+        let vm = main.vm;
+        let daemon_has_run = || vm.record.lock().collections.iter().any(|it| it.reason == Reason::Concurrent);
         let run = |index| {
-            let thread = Thread::attach(main.vm);
+            let thread = Thread::attach(vm);
             let mut program = Program::new(&thread, 10 * seed + index);
-            for round in 0..30 {
+            // The threads may well take every turn from the daemon for a while.
+            for round in (0..3000).take_while(|&round| round < 30 || !daemon_has_run()) {
                 program.run(1000);
                 program.check();
                 if round % 10 == index {
@@ -31,7 +34,7 @@ fn threads_race_with_the_daemon_and_with_each_others_collections() {
         };
         main.blocked(|| std::thread::scope(|scope| (0..3).for_each(|index| drop(scope.spawn(move || run(index))))));
         Program::new(&main, seed).check_exactly();
-        assert!(main.vm.record.lock().collections.iter().any(|collection| collection.reason == Reason::Concurrent));
+        assert!(daemon_has_run());
     });
 }
 

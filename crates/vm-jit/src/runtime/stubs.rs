@@ -1,8 +1,8 @@
 //! The three pieces of machine code between compiled methods and Rust.
 //!
-//! A compiled method takes the address of its `Method`, then its first arguments, each in a 64-bit register; the others wait in the
-//! thread's argument area. It returns its result and its exception, of which one is zero. A register holds the thread
-//! throughout, and frame pointers chain the frames.
+//! A compiled method takes the address of its `Method`, then its first arguments, each in a 64-bit register; the others
+//! wait in the thread's argument area. It returns its result and its exception, of which one is zero. A register holds
+//! the thread throughout, and frame pointers chain the frames.
 
 use std::io;
 

@@ -1,7 +1,8 @@
 //! The library's small, hot methods, done at the call site with no frame.
 //!
 //! Each does only the common case, and neither throws nor allocates. In any other case it changes nothing and the call
-//! is made after all, so exceptions and stack traces are the library's own. The call's slots stay those of an exact call.
+//! is made after all, so exceptions and stack traces are the library's own. The call's slots stay those of an exact
+//! call.
 
 mod text;
 mod unsafe_access;
