@@ -14,16 +14,15 @@ pub fn is_source(path: &Path) -> bool {
 
 /// Returns a folder of class files. The compiler's own messages go to stderr.
 pub fn compile(sources: &[&Path], class_path: &[PathBuf]) -> Result<TempDir> {
-    let classes = TempDir::with_prefix("minidvm-").context("cannot make a folder for javac")?;
-    let folders = sources.iter().map(|source| source_root(source)).collect::<Result<Vec<_>>>()?;
-    let copies = TempDir::with_prefix("minidvm-").context("cannot make a folder for javac")?;
-    let sources = sources.iter().map(|source| without_mark(source, copies.path())).collect::<Result<Vec<_>>>()?;
+    let classes = scratch_folder()?;
+    let sources = sources.iter().map(|path| Source::open(path)).collect::<Result<Vec<_>>>()?;
+    let folders = sources.iter().map(|source| &source.root);
     let mut javac = Command::new("javac");
     javac.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC"]);
     javac.args(["-encoding", "UTF-8", "-proc:none", "--release", "17"]);
     javac.arg("-sourcepath").arg(std::env::join_paths(folders).unwrap_or_default());
     javac.arg("-cp").arg(std::env::join_paths(class_path.iter().map(PathBuf::as_path).chain([classes.path()]))?);
-    match javac.arg("-d").arg(classes.path()).args(sources).status() {
+    match javac.arg("-d").arg(classes.path()).args(sources.iter().map(|source| &source.file)).status() {
         Ok(status) => ensure!(status.success(), "javac could not compile it"),
         Err(error) if error.kind() == ErrorKind::NotFound => {
             bail!("Java source needs the javac of JDK 17 or later on PATH")
@@ -33,22 +32,32 @@ pub fn compile(sources: &[&Path], class_path: &[PathBuf]) -> Result<TempDir> {
     Ok(classes)
 }
 
-/// Windows editors start a file with a byte order mark, which javac takes for a stray character.
-fn without_mark(source: &Path, copies: &Path) -> Result<PathBuf> {
-    let text = std::fs::read(source)?;
-    let Some(rest) = text.strip_prefix("\u{feff}".as_bytes()) else { return Ok(source.to_owned()) };
-    let copy = TempDir::new_in(copies)?.keep().join(source.file_name().unwrap_or_default());
-    std::fs::write(&copy, rest)?;
-    Ok(copy)
+struct Source {
+    /// Where the other sources that it needs are looked for: a folder up for each part of its package's name.
+    root: PathBuf,
+    /// What javac is given.
+    file: PathBuf,
+    _copy: Option<TempDir>,
 }
 
-/// Where the other sources that this one needs are looked for: a folder up for each part of its package's name.
-fn source_root(source: &Path) -> Result<PathBuf> {
-    let text = String::from_utf8_lossy(&std::fs::read(source)?).into_owned();
-    let package = text
-        .lines()
-        .find_map(|line| line.trim_start_matches(['\u{feff}', ' ', '\t']).strip_prefix("package ")?.split_once(';'));
-    let depth = package.map_or(0, |(name, _)| name.split('.').count());
-    let source = std::path::absolute(source)?;
-    Ok(source.ancestors().nth(1 + depth).unwrap_or(Path::new("/")).to_owned())
+impl Source {
+    fn open(path: &Path) -> Result<Source> {
+        let bytes = std::fs::read(path)?;
+        let unmarked = bytes.strip_prefix("\u{feff}".as_bytes());
+        let text = String::from_utf8_lossy(unmarked.unwrap_or(&bytes));
+        let package = text.lines().find_map(|line| line.trim().strip_prefix("package ")?.split_once(';'));
+        let depth = package.map_or(0, |(name, _)| name.split('.').count());
+        let root = std::path::absolute(path)?.ancestors().nth(1 + depth).unwrap_or(Path::new("/")).to_owned();
+        let Some(unmarked) = unmarked else { return Ok(Source { root, file: path.to_owned(), _copy: None }) };
+
+        // Windows editors start a file with a byte order mark, which javac takes for a stray character.
+        let copy = scratch_folder()?;
+        let file = copy.path().join(path.file_name().unwrap_or_default());
+        std::fs::write(&file, unmarked)?;
+        Ok(Source { root, file, _copy: Some(copy) })
+    }
+}
+
+fn scratch_folder() -> Result<TempDir> {
+    TempDir::with_prefix("minidvm-").context("cannot make a folder for javac")
 }
