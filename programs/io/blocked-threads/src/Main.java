@@ -4,11 +4,10 @@ import java.nio.ByteBuffer;
 import java.nio.channels.*;
 import java.nio.file.FileSystems;
 import java.nio.file.WatchService;
-import java.util.Arrays;
 import java.util.concurrent.FutureTask;
 
 /** A thread that waits in the kernel holds up no collection, and comes back when it is told to. */
-public class Main {
+public class Main extends Attempts {
     interface Waker { void wake(Thread thread) throws Exception; }
 
     static void block(String label, Attempt wait, Waker waker) throws Exception {
@@ -42,17 +41,4 @@ public class Main {
         WatchService watcher = FileSystems.getDefault().newWatchService();
         block("watch", watcher::take, thread -> watcher.close());
     }
-
-    interface Attempt { Object run() throws Exception; }
-
-    static void show(String label, Attempt action) {
-        try {
-            Object result = action.run();
-            System.out.println(label + ": " + (result instanceof Object[] values ? Arrays.deepToString(values) : result));
-        } catch (Exception e) {
-            System.out.println(label + " threw " + e);
-        }
-    }
-
-    static Object[] all(Object... values) { return values; }
 }

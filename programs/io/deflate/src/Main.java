@@ -1,9 +1,8 @@
 import java.nio.ByteBuffer;
-import java.util.Arrays;
 import java.util.zip.*;
 
 /** zlib between arrays and direct buffers, with dictionaries, new settings and damage. */
-public class Main {
+public class Main extends Attempts {
     static final byte[] TEXT = "to be or not to be, that is the question; ".repeat(50).getBytes(), DICTIONARY = "that is the question".getBytes();
 
     static ByteBuffer buffer(boolean direct, int size) { return direct ? ByteBuffer.allocateDirect(size) : ByteBuffer.allocate(size); }
@@ -46,17 +45,4 @@ public class Main {
         show("unwanted dictionary", () -> { new Inflater().setDictionary(DICTIONARY); return null; });
         show("no such level", () -> new Deflater(12));
     }
-
-    interface Attempt { Object run() throws Exception; }
-
-    static void show(String label, Attempt action) {
-        try {
-            Object result = action.run();
-            System.out.println(label + ": " + (result instanceof Object[] values ? Arrays.deepToString(values) : result));
-        } catch (Exception e) {
-            System.out.println(label + " threw " + e);
-        }
-    }
-
-    static Object[] all(Object... values) { return values; }
 }

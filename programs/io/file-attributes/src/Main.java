@@ -4,10 +4,9 @@ import static java.nio.file.StandardWatchEventKinds.*;
 import java.nio.file.*;
 import java.nio.file.attribute.*;
 import java.time.Instant;
-import java.util.Arrays;
 
 /** Links, modes, times, owners, stores and watching, through java.nio.file. */
-public class Main {
+public class Main extends Attempts {
     public static void main(String[] args) throws Exception {
         Path folder = Files.createDirectory(Path.of("folder")), file = Files.writeString(folder.resolve("file"), "text");
         Path link = Files.createSymbolicLink(Path.of("link"), file), loop = Files.createSymbolicLink(Path.of("loop"), Path.of("loop"));
@@ -44,17 +43,4 @@ public class Main {
             }
         }
     }
-
-    interface Attempt { Object run() throws Exception; }
-
-    static void show(String label, Attempt action) {
-        try {
-            Object result = action.run();
-            System.out.println(label + ": " + (result instanceof Object[] values ? Arrays.deepToString(values) : result));
-        } catch (Exception e) {
-            System.out.println(label + " threw " + e);
-        }
-    }
-
-    static Object[] all(Object... values) { return values; }
 }

@@ -5,10 +5,9 @@ import java.nio.MappedByteBuffer;
 import java.nio.channels.*;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Arrays;
 
 /** File channels: positions, vectors, transfers, locks and mappings. */
-public class Main {
+public class Main extends Attempts {
     static ByteBuffer bytes(String text) { return ByteBuffer.wrap(text.getBytes()); }
 
     public static void main(String[] args) throws Exception {
@@ -39,17 +38,4 @@ public class Main {
         pipe.source().close();
         show("broken pipe", () -> pipe.sink().write(bytes("abc")));
     }
-
-    interface Attempt { Object run() throws Exception; }
-
-    static void show(String label, Attempt action) {
-        try {
-            Object result = action.run();
-            System.out.println(label + ": " + (result instanceof Object[] values ? Arrays.deepToString(values) : result));
-        } catch (Exception e) {
-            System.out.println(label + " threw " + e);
-        }
-    }
-
-    static Object[] all(Object... values) { return values; }
 }

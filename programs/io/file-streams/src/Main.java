@@ -1,8 +1,7 @@
 import java.io.*;
-import java.util.Arrays;
 
 /** The streams and File of java.io, at their edges. */
-public class Main {
+public class Main extends Attempts {
     public static void main(String[] args) throws Exception {
         File file = new File("naïve 文.txt"), folder = new File("folder");
         show("create", () -> all(file.createNewFile(), file.createNewFile(), folder.mkdir(), folder.mkdir()));
@@ -39,17 +38,4 @@ public class Main {
         show("delete", () -> all(folder.delete(), folder.listFiles()[0].delete(), folder.delete()));
         show("space", () -> all(new File(".").getTotalSpace() >= new File(".").getUsableSpace(), folder.getTotalSpace()));
     }
-
-    interface Attempt { Object run() throws Exception; }
-
-    static void show(String label, Attempt action) {
-        try {
-            Object result = action.run();
-            System.out.println(label + ": " + (result instanceof Object[] values ? Arrays.deepToString(values) : result));
-        } catch (Exception e) {
-            System.out.println(label + " threw " + e);
-        }
-    }
-
-    static Object[] all(Object... values) { return values; }
 }

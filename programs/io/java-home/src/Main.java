@@ -4,7 +4,7 @@ import java.nio.file.Path;
 import java.util.Arrays;
 
 /** java.home lies in the executable, and reads like a folder that cannot be written. No other VM prints this. */
-public class Main {
+public class Main extends Attempts {
     public static void main(String[] args) throws Exception {
         File home = new File(System.getProperty("java.home")), zones = new File(home, "lib/tzdb.dat");
         show("folder", () -> all(home.isDirectory(), home.list(), home.canWrite()));
@@ -18,17 +18,4 @@ public class Main {
         show("write", () -> new FileOutputStream(zones));
         show("absent", () -> Files.size(Path.of(home.getPath(), "lib/tzdb")));
     }
-
-    interface Attempt { Object run() throws Exception; }
-
-    static void show(String label, Attempt action) {
-        try {
-            Object result = action.run();
-            System.out.println(label + ": " + (result instanceof Object[] values ? Arrays.deepToString(values) : result));
-        } catch (Exception e) {
-            System.out.println(label + " threw " + e);
-        }
-    }
-
-    static Object[] all(Object... values) { return values; }
 }

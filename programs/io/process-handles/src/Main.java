@@ -1,10 +1,9 @@
 import java.io.File;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Arrays;
 
 /** How a program is found and started, and what its handle tells. */
-public class Main {
+public class Main extends Attempts {
     static String output(ProcessBuilder builder) throws Exception { return new String(builder.start().getInputStream().readAllBytes()).trim(); }
 
     public static void main(String[] args) throws Exception {
@@ -34,17 +33,4 @@ public class Main {
                 !info.startInstant().get().isBefore(self.info().startInstant().get())));
         show("terminated", () -> all(handle.destroy(), cat.waitFor(), handle.isAlive(), handle.destroy()));
     }
-
-    interface Attempt { Object run() throws Exception; }
-
-    static void show(String label, Attempt action) {
-        try {
-            Object result = action.run();
-            System.out.println(label + ": " + (result instanceof Object[] values ? Arrays.deepToString(values) : result));
-        } catch (Exception e) {
-            System.out.println(label + " threw " + e);
-        }
-    }
-
-    static Object[] all(Object... values) { return values; }
 }

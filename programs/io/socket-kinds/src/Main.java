@@ -3,11 +3,10 @@ import static java.net.StandardSocketOptions.*;
 import java.net.*;
 import java.nio.ByteBuffer;
 import java.nio.channels.*;
-import java.util.Arrays;
 import java.util.concurrent.Future;
 
 /** Options, errors, and the less common kinds of socket. Each talks only to another that this program has opened. */
-public class Main {
+public class Main extends Attempts {
     static final InetAddress LOOPBACK = InetAddress.getLoopbackAddress();
     static final InetSocketAddress ANY_PORT = new InetSocketAddress(LOOPBACK, 0);
 
@@ -54,17 +53,4 @@ public class Main {
         }
         show("inherited", System::inheritedChannel);
     }
-
-    interface Attempt { Object run() throws Exception; }
-
-    static void show(String label, Attempt action) {
-        try {
-            Object result = action.run();
-            System.out.println(label + ": " + (result instanceof Object[] values ? Arrays.deepToString(values) : result));
-        } catch (Exception e) {
-            System.out.println(label + " threw " + e);
-        }
-    }
-
-    static Object[] all(Object... values) { return values; }
 }

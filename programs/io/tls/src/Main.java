@@ -7,7 +7,6 @@ import java.nio.file.Path;
 import java.security.KeyStore;
 import java.security.PrivateKey;
 import java.security.cert.Certificate;
-import java.util.Arrays;
 import java.util.Base64;
 import javax.net.ssl.*;
 
@@ -15,7 +14,7 @@ import javax.net.ssl.*;
  * TLS to a server that this program starts, with a certificate that it makes. A client with the default trust store
  * refuses that server. An argument names a file to save the certificate in, for a run that has it as SSL_CERT_FILE.
  */
-public class Main {
+public class Main extends Attempts {
     public static void main(String[] args) throws Exception {
         Class<?> generator = Class.forName("sun.security.tools.keytool.CertAndKeyGen"), name = Class.forName("sun.security.x509.X500Name");
         Object keys = generator.getConstructor(String.class, String.class).newInstance("EC", "SHA256withECDSA");
@@ -61,17 +60,4 @@ public class Main {
             return "refused";
         }
     }
-
-    interface Attempt { Object run() throws Exception; }
-
-    static void show(String label, Attempt action) {
-        try {
-            Object result = action.run();
-            System.out.println(label + ": " + (result instanceof Object[] values ? Arrays.deepToString(values) : result));
-        } catch (Exception e) {
-            System.out.println(label + " threw " + e);
-        }
-    }
-
-    static Object[] all(Object... values) { return values; }
 }
