@@ -67,8 +67,9 @@ impl Mutator {
     fn change_anything(&mut self, file: &mut Vec<u8>) {
         let mut changed = file.clone();
         self.change_a_byte(&mut changed);
+        repair_checksum(&mut changed);
         // A refused file tests little, so few are kept.
-        if Dex::open(&changed).and_then(|dex| dex.validate_ids()).is_ok() || self.below(32) == 0 {
+        if Dex::open(&changed).and_then(|dex| dex.validate()).is_ok() || self.below(32) == 0 {
             *file = changed;
         }
     }
@@ -112,4 +113,21 @@ fn no_mutant_crashes_the_vm() {
     println!("{finished} mutants ran to their end");
     assert_eq!(crashes, 0);
     assert!(finished > seeds().count() as u64 / 20, "too few mutants run to show anything");
+}
+
+#[test]
+fn only_dump_opens_a_file_that_android_refuses() {
+    const HEADER_SIZE_FIELD: usize = 0x24;
+    const FAULT: &str = "damaged.dex: bad dex header: it gives its size as 0x78, not 0x70";
+    let shell = Shell::new();
+    let mut file = fs::read(shell.path("samples.dex")).unwrap();
+    file[HEADER_SIZE_FIELD] = 0x78;
+    repair_checksum(&mut file);
+    fs::write(shell.path("damaged.dex"), file).unwrap();
+
+    shell.refuses("minidvm run damaged.dex", FAULT);
+    shell.refuses("minidvm verify damaged.dex", FAULT);
+    let dump = shell.run("minidvm dump damaged.dex");
+    assert_eq!((dump.status, dump.stderr), (Some(0), format!("minidvm: {FAULT}\n")));
+    assert_eq!(dump.stdout, shell.run("minidvm dump samples.dex").stdout);
 }

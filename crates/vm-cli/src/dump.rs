@@ -1,16 +1,18 @@
 //! `minidvm dump`: the disassembler.
 
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use vm_dex::container::{ContainerError, Entry};
 use vm_dex::disassemble::Listing;
 use vm_dex::{ClassDef, Dex, EncodedMethod};
+use vm_library::{OpenError, PathEntry, open_container};
 
 use crate::input::{Code, class_descriptor, name_of, no_such_class, open_program};
 use crate::options::ClassPathOption;
-use crate::{messages, suggest};
+use crate::{javac, messages, suggest};
 
 #[derive(Args)]
 pub struct Dump {
@@ -26,7 +28,7 @@ pub struct Dump {
 
 impl Dump {
     pub fn execute(self) -> Result<i32> {
-        let code = Code::of(open_program(&self.file, &ClassPathOption::default())?)?;
+        let code = open(&self.file)?;
         let in_file = || name_of(&self.file);
         code.rejects.iter().for_each(|reject| messages::complain(format_args!("{}: {reject}", in_file())));
         let classes = self.chosen_classes(&code).with_context(in_file)?;
@@ -51,6 +53,33 @@ impl Dump {
         ensure!(!classes.is_empty(), no_such_class(name, code.class_names()));
         Ok(classes)
     }
+}
+
+/// Opens FILE. Dex that Android would refuse gets a complaint, and is still listed as far as it can be read.
+fn open(path: &Path) -> Result<Code> {
+    if javac::is_source(path) {
+        return Code::of(open_program(path, &ClassPathOption::default())?);
+    }
+    let in_file = || name_of(path);
+    let container = Box::leak(Box::new(open_container(path).with_context(in_file)?));
+    let entries = container.dex_files().with_context(in_file)?;
+    if entries.is_empty() {
+        let classes = PathEntry::new(Some(path), container).with_context(in_file)?;
+        ensure!(!classes.class_names().is_empty(), "{}: {}", in_file(), ContainerError::NoCode);
+        return Code::of(classes);
+    }
+
+    let mut dex_files = Vec::new();
+    for Entry { name, bytes } in entries.leak() {
+        let in_entry = |cause| OpenError::Dex { entry: name.clone(), cause };
+        for dex in Dex::open_all(bytes).map_err(in_entry).with_context(in_file)? {
+            if let Err(cause) = dex.validate() {
+                messages::complain(format_args!("{}: {}", in_file(), in_entry(cause)));
+            }
+            dex_files.push(dex);
+        }
+    }
+    Ok(Code { dex_files, rejects: Vec::new() })
 }
 
 fn methods_named<'a>(name: &str, classes: &[(Dex<'a>, ClassDef<'a>)]) -> Result<Vec<(Dex<'a>, EncodedMethod)>> {

@@ -48,8 +48,13 @@ pub struct CallSite {
 
 impl Dex<'_> {
     pub fn method_handle(&self, index: MethodHandleIdx) -> Result<MethodHandle> {
+        check_index("method handle", index.0, self.method_handle_count())?;
+        self.read_method_handle(&self.method_handles[index.index()])
+    }
+
+    /// Decodes the eight bytes of one row of the table of method handles.
+    pub(crate) fn read_method_handle(&self, row: &[u8]) -> Result<MethodHandle> {
         use MethodHandleKind::*;
-        let row = &self.method_handles[check_index("method handle", index.0, self.method_handle_count())? as usize];
         let kind = match u16_at(row, 0) {
             0 => StaticPut,
             1 => StaticGet,
@@ -60,7 +65,7 @@ impl Dex<'_> {
             6 => InvokeConstructor,
             7 => InvokeDirect,
             8 => InvokeInterface,
-            other => return Err(DexError::Malformed(format!("method handle {} is of unknown kind {other}", index.0))),
+            other => return Err(DexError::Malformed(format!("unknown kind of method handle {other}"))),
         };
         let target = u16_at(row, 4).into();
         let member = if kind.is_field() {

@@ -38,12 +38,23 @@ pub struct EncodedMethod {
 }
 
 impl Dex<'_> {
+    /// Returns a class's members. Where the file lists a member more than once the first counts, as on Android.
     pub fn class_data(&self, def: &ClassDef<'_>) -> Result<ClassData> {
+        let mut data = self.class_data_as_listed(def)?;
+        data.static_fields.dedup_by_key(|field| field.field);
+        data.instance_fields.dedup_by_key(|field| field.field);
+        data.direct_methods.dedup_by_key(|method| method.method);
+        data.virtual_methods.dedup_by_key(|method| method.method);
+        Ok(data)
+    }
+
+    /// Returns a class's members with any repeats.
+    pub(crate) fn class_data_as_listed(&self, def: &ClassDef<'_>) -> Result<ClassData> {
         if def.data_offset == 0 {
             return Ok(ClassData::default());
         }
         let cursor = &mut self.cursor(def.data_offset, "the class data");
-        let counts = [cursor.uleb()?, cursor.uleb()?, cursor.uleb()?, cursor.uleb()?];
+        let counts = cursor.member_counts()?;
         let data = ClassData {
             static_fields: self.read_fields(cursor, counts[0], def.class)?,
             instance_fields: self.read_fields(cursor, counts[1], def.class)?,
@@ -57,6 +68,16 @@ impl Dex<'_> {
             return Err(cursor.malformed("a member's static flag contradicts the list that it is in"));
         }
         Ok(data)
+    }
+
+    /// Returns a class's static fields with any repeats, and reads none of its other members.
+    pub(crate) fn static_fields_as_listed(&self, def: &ClassDef<'_>) -> Result<Vec<EncodedField>> {
+        if def.data_offset == 0 {
+            return Ok(Vec::new());
+        }
+        let cursor = &mut self.cursor(def.data_offset, "the class data");
+        let [count, ..] = cursor.member_counts()?;
+        self.read_fields(cursor, count, def.class)
     }
 
     fn read_fields(&self, cursor: &mut Cursor<'_>, count: u32, class: TypeIdx) -> Result<Vec<EncodedField>> {

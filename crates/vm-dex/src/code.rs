@@ -93,7 +93,7 @@ impl<'a> CodeItem<'a> {
     }
 }
 
-fn read_try(row: &[u8; 8]) -> TryItem {
+pub(crate) fn read_try(row: &[u8; 8]) -> TryItem {
     let start = u32_at(row, 0);
     TryItem { start, end: start.saturating_add(u16_at(row, 4).into()), handlers_offset: u16_at(row, 6) }
 }

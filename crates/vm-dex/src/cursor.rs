@@ -84,6 +84,12 @@ impl<'a> Cursor<'a> {
         Ok(self.uleb()?.checked_sub(1))
     }
 
+    /// Reads the lengths of the four lists that class data starts with.
+    #[inline]
+    pub fn member_counts(&mut self) -> Result<[u32; 4]> {
+        Ok([self.uleb()?, self.uleb()?, self.uleb()?, self.uleb()?])
+    }
+
     /// Reads `count` items, each of at least one byte, so that a forged count reserves nothing.
     #[inline]
     pub fn repeat<T>(&mut self, count: u32, mut read: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {

@@ -6,6 +6,13 @@ use crate::{CodeItem, Dex, DexPc, Result, StringIdx, TypeIdx};
 pub(crate) const END_SEQUENCE: u8 = 0x00;
 pub(crate) const ADVANCE_PC: u8 = 0x01;
 pub(crate) const ADVANCE_LINE: u8 = 0x02;
+pub(crate) const START_LOCAL: u8 = 0x03;
+pub(crate) const START_LOCAL_EXTENDED: u8 = 0x04;
+pub(crate) const END_LOCAL: u8 = 0x05;
+pub(crate) const RESTART_LOCAL: u8 = 0x06;
+const PROLOGUE_END: u8 = 0x07;
+const EPILOGUE_BEGIN: u8 = 0x08;
+pub(crate) const SET_FILE: u8 = 0x09;
 /// An opcode from here up advances both the pc and the line.
 pub(crate) const FIRST_SPECIAL: u8 = 0x0a;
 pub(crate) const LINE_BASE: i32 = -4;
@@ -84,17 +91,17 @@ impl DebugEvents<'_> {
                     self.line = self.line.wrapping_add_signed(cursor.sleb()?);
                     continue;
                 }
-                opcode @ (0x03 | 0x04) => DebugEvent::StartLocal {
+                opcode @ (START_LOCAL | START_LOCAL_EXTENDED) => DebugEvent::StartLocal {
                     register: cursor.uleb()?,
                     name: optional_string(cursor)?,
                     ty: cursor.optional_index()?.map(TypeIdx),
-                    signature: if opcode == 0x04 { optional_string(cursor)? } else { None },
+                    signature: if opcode == START_LOCAL_EXTENDED { optional_string(cursor)? } else { None },
                 },
-                0x05 => DebugEvent::EndLocal { register: cursor.uleb()? },
-                0x06 => DebugEvent::RestartLocal { register: cursor.uleb()? },
-                0x07 => DebugEvent::PrologueEnd,
-                0x08 => DebugEvent::EpilogueBegin,
-                0x09 => DebugEvent::SourceFile(optional_string(cursor)?),
+                END_LOCAL => DebugEvent::EndLocal { register: cursor.uleb()? },
+                RESTART_LOCAL => DebugEvent::RestartLocal { register: cursor.uleb()? },
+                PROLOGUE_END => DebugEvent::PrologueEnd,
+                EPILOGUE_BEGIN => DebugEvent::EpilogueBegin,
+                SET_FILE => DebugEvent::SourceFile(optional_string(cursor)?),
                 special @ FIRST_SPECIAL.. => {
                     let step = i32::from(special - FIRST_SPECIAL);
                     self.pc = self.pc.saturating_add((step / LINE_RANGE) as u32);

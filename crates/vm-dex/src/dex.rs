@@ -7,6 +7,7 @@ use std::cmp::Ordering;
 use std::fmt;
 
 use crate::cursor::{Cursor, u16_at, u32_at};
+use crate::section::Section;
 use crate::{
     AccessFlags, ClassDefIdx, DexError, FieldIdx, IndexKind, MethodIdx, Mutf8, NO_INDEX, ProtoIdx, Result, StringIdx,
     TypeIdx,
@@ -17,8 +18,6 @@ pub(crate) const HEADER_SIZE: usize = 0x70;
 const CONTAINER_VERSION: u16 = 41;
 const CONTAINER_HEADER_SIZE: usize = 0x78;
 pub(crate) const ENDIAN_TAG: u32 = 0x1234_5678;
-const MAP_CALL_SITES: u16 = 7;
-const MAP_METHOD_HANDLES: u16 = 8;
 
 /// A view of one dex file.
 #[derive(Clone, Copy)]
@@ -27,6 +26,8 @@ pub struct Dex<'a> {
     pub(crate) data: &'a [u8],
     /// From this file's header to its end.
     own: &'a [u8],
+    /// The offset of this file's header, which is 0 except in a container.
+    pub(crate) start: usize,
     version: u16,
     pub(crate) strings: &'a [[u8; 4]],
     types: &'a [[u8; 4]],
@@ -83,12 +84,20 @@ impl<'a> TypeList<'a> {
     }
 }
 
+/// Lists compare type by type, which is how the table of prototypes is sorted.
+impl PartialOrd for TypeList<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.iter().cmp(other.iter()))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ClassDef<'a> {
     pub class: TypeIdx,
     pub access: AccessFlags,
     pub superclass: Option<TypeIdx>,
     pub interfaces: TypeList<'a>,
+    /// `None` also if the index is out of range, which Android allows.
     pub source_file: Option<StringIdx>,
     pub(crate) annotations_offset: u32,
     pub(crate) data_offset: u32,
@@ -145,6 +154,7 @@ impl<'a> Dex<'a> {
         let mut dex = Dex {
             data,
             own: &data[start..end],
+            start,
             version,
             strings: table(0x38, "the string table").table(count(0x38))?,
             types: table(0x40, "the type table").table(count(0x40))?,
@@ -158,9 +168,11 @@ impl<'a> Dex<'a> {
         // Two tables are newer than the header, and only the map lists them.
         for row in Cursor::new(data, word(0x34), "the map").counted_table::<12>()? {
             let (count, offset) = (u32_at(row, 4), u32_at(row, 8));
-            match u16_at(row, 0) {
-                MAP_CALL_SITES => dex.call_sites = dex.cursor(offset, "the call site table").table(count)?,
-                MAP_METHOD_HANDLES => {
+            match Section::from_code(u16_at(row, 0)) {
+                Some(Section::CallSiteIds) => {
+                    dex.call_sites = dex.cursor(offset, "the call site table").table(count)?
+                }
+                Some(Section::MethodHandles) => {
                     dex.method_handles = dex.cursor(offset, "the method handle table").table(count)?
                 }
                 _ => {}
@@ -182,6 +194,14 @@ impl<'a> Dex<'a> {
     /// 35 to 41.
     pub fn version(&self) -> u16 {
         self.version
+    }
+
+    pub(crate) fn is_in_container(&self) -> bool {
+        self.version >= CONTAINER_VERSION
+    }
+
+    pub(crate) fn header_size(&self) -> usize {
+        if self.is_in_container() { CONTAINER_HEADER_SIZE } else { HEADER_SIZE }
     }
 
     /// As the header gives it.
@@ -237,17 +257,16 @@ impl<'a> Dex<'a> {
 
     #[inline]
     pub fn string(&self, index: StringIdx) -> &'a Mutf8 {
-        self.string_and_length(index).map_or(Mutf8::EMPTY, |(text, _)| text)
+        self.find_string_bytes(index).map_or(Mutf8::EMPTY, Mutf8::new)
     }
 
-    /// A string, and the length in UTF-16 code units that the file gives for it.
     #[inline]
-    pub(crate) fn string_and_length(&self, index: StringIdx) -> Option<(&'a Mutf8, usize)> {
+    fn find_string_bytes(&self, index: StringIdx) -> Option<&'a [u8]> {
         let mut cursor = self.cursor(u32_at(self.strings.get(index.index())?, 0), "a string");
         let units = cursor.uleb().ok()? as usize;
         // No code unit is shorter than a byte, so the search starts at the terminator of an ASCII string.
         let extra = cursor.rest.get(units..)?.iter().position(|&byte| byte == 0)?;
-        Some((Mutf8::new(&cursor.rest[..units + extra]), units))
+        Some(&cursor.rest[..units + extra])
     }
 
     /// The string that is a type's descriptor.
@@ -301,19 +320,20 @@ impl<'a> Dex<'a> {
 
     #[inline]
     pub fn class_def(&self, index: ClassDefIdx) -> ClassDef<'a> {
-        self.classes.get(index.index()).map_or_else(ClassDef::default, |row| {
-            let optional = |at| Some(u32_at(row, at)).filter(|&index| index != NO_INDEX);
-            ClassDef {
-                class: TypeIdx(u32_at(row, 0)),
-                access: AccessFlags::from_bits_retain(u32_at(row, 4)),
-                superclass: optional(8).map(TypeIdx),
-                interfaces: self.type_list(u32_at(row, 12)).unwrap_or_default(),
-                source_file: optional(16).map(StringIdx),
-                annotations_offset: u32_at(row, 20),
-                data_offset: u32_at(row, 24),
-                static_values_offset: u32_at(row, 28),
-            }
+        self.classes.get(index.index()).map_or_else(ClassDef::default, |row| ClassDef {
+            class: TypeIdx(u32_at(row, 0)),
+            access: AccessFlags::from_bits_retain(u32_at(row, 4)),
+            superclass: Some(TypeIdx(u32_at(row, 8))).filter(|ty| ty.0 != NO_INDEX),
+            interfaces: self.type_list(u32_at(row, 12)).unwrap_or_default(),
+            source_file: Some(StringIdx(u32_at(row, 16))).filter(|name| name.0 < self.string_count()),
+            annotations_offset: u32_at(row, 20),
+            data_offset: u32_at(row, 24),
+            static_values_offset: u32_at(row, 28),
         })
+    }
+
+    pub(crate) fn interfaces_offset(&self, index: ClassDefIdx) -> u32 {
+        self.classes.get(index.index()).map_or(0, |row| u32_at(row, 12))
     }
 
     pub fn class_defs(&self) -> impl ExactSizeIterator<Item = (ClassDefIdx, ClassDef<'a>)> + use<'a> {

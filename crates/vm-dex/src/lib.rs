@@ -24,6 +24,7 @@ mod mutf8;
 mod op;
 mod opcode;
 mod payload;
+mod section;
 mod validate;
 mod value;
 

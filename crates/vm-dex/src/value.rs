@@ -6,6 +6,33 @@ use crate::{ClassDef, Dex, FieldIdx, MethodHandleIdx, MethodIdx, ProtoIdx, Resul
 /// Far deeper than source code nests annotations, and shallow enough for any thread's stack.
 const MAX_NESTING: u32 = 64;
 
+/// The kinds of values, as the file numbers them.
+pub(crate) mod tag {
+    pub const BYTE: u8 = 0x00;
+    pub const SHORT: u8 = 0x02;
+    pub const CHAR: u8 = 0x03;
+    pub const INT: u8 = 0x04;
+    pub const LONG: u8 = 0x06;
+    pub const FLOAT: u8 = 0x10;
+    pub const DOUBLE: u8 = 0x11;
+    pub const METHOD_TYPE: u8 = 0x15;
+    pub const METHOD_HANDLE: u8 = 0x16;
+    pub const STRING: u8 = 0x17;
+    pub const TYPE: u8 = 0x18;
+    pub const FIELD: u8 = 0x19;
+    pub const METHOD: u8 = 0x1a;
+    pub const ENUM: u8 = 0x1b;
+    pub const ARRAY: u8 = 0x1c;
+    pub const ANNOTATION: u8 = 0x1d;
+    pub const NULL: u8 = 0x1e;
+    pub const BOOLEAN: u8 = 0x1f;
+
+    /// Splits a value's first byte into its tag and its argument.
+    pub const fn split(head: u8) -> (u8, u8) {
+        (head & 0x1f, head >> 5)
+    }
+}
+
 /// Every index in it is in range.
 #[derive(Clone, Debug, PartialEq)]
 pub enum EncodedValue {
@@ -36,8 +63,28 @@ pub struct EncodedAnnotation {
 }
 
 impl Dex<'_> {
-    /// The initial values of the first static fields, in their order. Nothing says that the types match.
+    /// Returns the initial values of the first static fields of [`Dex::class_data`], in their order.
+    ///
+    /// A field that the file lists more than once has a value for each time, and the last of them counts.
     pub fn static_values(&self, def: &ClassDef<'_>) -> Result<Vec<EncodedValue>> {
+        let listed = self.static_values_as_listed(def)?;
+        if listed.len() < 2 {
+            return Ok(listed);
+        }
+        let fields = self.static_fields_as_listed(def)?;
+        let mut values = Vec::with_capacity(listed.len());
+        let mut previous = None;
+        for (field, value) in fields.iter().zip(listed) {
+            if previous.replace(field.field) == Some(field.field) {
+                values.pop();
+            }
+            values.push(value);
+        }
+        Ok(values)
+    }
+
+    /// Returns the initial values that go with the static fields of [`Dex::class_data_as_listed`].
+    pub(crate) fn static_values_as_listed(&self, def: &ClassDef<'_>) -> Result<Vec<EncodedValue>> {
         match def.static_values_offset {
             0 => Ok(Vec::new()),
             offset => self.read_array(&mut self.cursor(offset, "the static values"), 0),
@@ -63,8 +110,7 @@ impl Dex<'_> {
         if depth > MAX_NESTING {
             return Err(cursor.malformed(format_args!("values are nested more than {MAX_NESTING} deep")));
         }
-        let head = cursor.u8()?;
-        let (tag, argument) = (head & 0x1f, head >> 5);
+        let (tag, argument) = tag::split(cursor.u8()?);
         let size = usize::from(argument) + 1;
         let spare_bits = 64 - 8 * size;
         // The bytes land at the top of a word: a shift then extends an integer, and a float needs none.
@@ -79,28 +125,28 @@ impl Dex<'_> {
         let signed = |word: u64| word as i64 >> spare_bits;
         let index = |word: u64, what, count| check_index(what, (word >> spare_bits) as u32, count);
         Ok(match tag {
-            0x00 => EncodedValue::Byte(signed(top(1)?) as i8),
-            0x02 => EncodedValue::Short(signed(top(2)?) as i16),
-            0x03 => EncodedValue::Char((top(2)? >> spare_bits) as u16),
-            0x04 => EncodedValue::Int(signed(top(4)?) as i32),
-            0x06 => EncodedValue::Long(signed(top(8)?)),
-            0x10 => EncodedValue::Float(f32::from_bits((top(4)? >> 32) as u32)),
-            0x11 => EncodedValue::Double(f64::from_bits(top(8)?)),
-            0x15 => EncodedValue::MethodType(ProtoIdx(index(top(4)?, "prototype", self.proto_count())?)),
-            0x16 => EncodedValue::MethodHandle(MethodHandleIdx(index(
+            tag::BYTE => EncodedValue::Byte(signed(top(1)?) as i8),
+            tag::SHORT => EncodedValue::Short(signed(top(2)?) as i16),
+            tag::CHAR => EncodedValue::Char((top(2)? >> spare_bits) as u16),
+            tag::INT => EncodedValue::Int(signed(top(4)?) as i32),
+            tag::LONG => EncodedValue::Long(signed(top(8)?)),
+            tag::FLOAT => EncodedValue::Float(f32::from_bits((top(4)? >> 32) as u32)),
+            tag::DOUBLE => EncodedValue::Double(f64::from_bits(top(8)?)),
+            tag::METHOD_TYPE => EncodedValue::MethodType(ProtoIdx(index(top(4)?, "prototype", self.proto_count())?)),
+            tag::METHOD_HANDLE => EncodedValue::MethodHandle(MethodHandleIdx(index(
                 top(4)?,
                 "method handle",
                 self.method_handle_count(),
             )?)),
-            0x17 => EncodedValue::String(StringIdx(index(top(4)?, "string", self.string_count())?)),
-            0x18 => EncodedValue::Type(TypeIdx(index(top(4)?, "type", self.type_count())?)),
-            0x19 => EncodedValue::Field(FieldIdx(index(top(4)?, "field", self.field_count())?)),
-            0x1a => EncodedValue::Method(MethodIdx(index(top(4)?, "method", self.method_count())?)),
-            0x1b => EncodedValue::Enum(FieldIdx(index(top(4)?, "field", self.field_count())?)),
-            0x1c => EncodedValue::Array(self.read_array(cursor, depth + 1)?),
-            0x1d => EncodedValue::Annotation(self.read_annotation(cursor, depth + 1)?),
-            0x1e => EncodedValue::Null,
-            0x1f => EncodedValue::Boolean(argument != 0),
+            tag::STRING => EncodedValue::String(StringIdx(index(top(4)?, "string", self.string_count())?)),
+            tag::TYPE => EncodedValue::Type(TypeIdx(index(top(4)?, "type", self.type_count())?)),
+            tag::FIELD => EncodedValue::Field(FieldIdx(index(top(4)?, "field", self.field_count())?)),
+            tag::METHOD => EncodedValue::Method(MethodIdx(index(top(4)?, "method", self.method_count())?)),
+            tag::ENUM => EncodedValue::Enum(FieldIdx(index(top(4)?, "field", self.field_count())?)),
+            tag::ARRAY => EncodedValue::Array(self.read_array(cursor, depth + 1)?),
+            tag::ANNOTATION => EncodedValue::Annotation(self.read_annotation(cursor, depth + 1)?),
+            tag::NULL => EncodedValue::Null,
+            tag::BOOLEAN => EncodedValue::Boolean(argument != 0),
             _ => return Err(cursor.malformed(format_args!("unknown value type {tag:#04x}"))),
         })
     }

@@ -111,7 +111,13 @@ fn method_flags(member: &Member<'_>) -> AccessFlags {
     if member.name == "<clinit>" {
         return AccessFlags::STATIC | AccessFlags::CONSTRUCTOR;
     }
-    flags.set(AccessFlags::CONSTRUCTOR, member.name == "<init>");
+    // The JVM ignores these two flags in class files of some versions, and Android refuses them.
+    if member.name == "<init>" {
+        flags = (flags - AccessFlags::BRIDGE) | AccessFlags::CONSTRUCTOR;
+    }
+    if flags.contains(AccessFlags::ABSTRACT) {
+        flags -= AccessFlags::STRICT;
+    }
     if flags.contains(AccessFlags::SYNCHRONIZED) && !flags.contains(AccessFlags::NATIVE) {
         flags ^= AccessFlags::SYNCHRONIZED | AccessFlags::DECLARED_SYNCHRONIZED;
     }

@@ -42,7 +42,7 @@ impl<'a, W: Write> Listing<'a, W> {
         if let Some(source) = def.source_file {
             self.line(0, format_args!(".source {}", quoted(dex.string(source).utf16(), '"')))?;
         }
-        let data = self.or_report(0, dex.class_data(def))?;
+        let data = self.or_report(0, dex.class_data_as_listed(def))?;
         self.fields(def, &data)?;
         self.line(0, "")?;
         data.methods().try_for_each(|method| self.method(method))
@@ -66,7 +66,7 @@ impl<'a, W: Write> Listing<'a, W> {
 
     fn fields(&mut self, def: &ClassDef<'_>, data: &ClassData) -> io::Result<()> {
         let dex = self.dex;
-        let values = self.or_report(0, dex.static_values(def))?;
+        let values = self.or_report(0, dex.static_values_as_listed(def))?;
         let mut values = values.iter().take(data.static_fields.len());
         for field in data.fields() {
             let id = dex.field_id(field.field);

@@ -2,9 +2,10 @@
 
 use super::Annotation;
 use super::buffer::Buffer;
-use super::file::{Definition, Output, Section};
+use super::file::{Definition, Output};
 use super::pool::Pool;
 use super::values::write_annotation;
+use crate::section::Section;
 
 /// Writes all annotations, and returns the offset of each class's directory, or 0.
 pub(super) fn write(out: &mut Output, pool: &Pool<'_>, classes: &[Definition<'_>]) -> Vec<u32> {

@@ -7,40 +7,9 @@ use super::buffer::Buffer;
 use super::pool::Pool;
 use super::{Class, Field, Method, Text, WriteError, annotations, values};
 use crate::dex::{ENDIAN_TAG, HEADER_SIZE};
-use crate::validate::CHECKSUM_END;
+use crate::section::Section;
+use crate::validate::{CHECKSUM_END, is_space};
 use crate::{AccessFlags, Mutf8, NO_INDEX};
-
-/// A kind of item, with its code in the file's map.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Section {
-    Header = 0,
-    StringIds = 1,
-    TypeIds = 2,
-    ProtoIds = 3,
-    FieldIds = 4,
-    MethodIds = 5,
-    ClassDefs = 6,
-    CallSiteIds = 7,
-    MethodHandles = 8,
-    Map = 0x1000,
-    TypeLists = 0x1001,
-    AnnotationSetLists = 0x1002,
-    AnnotationSets = 0x1003,
-    ClassData = 0x2000,
-    Code = 0x2001,
-    StringData = 0x2002,
-    DebugInfo = 0x2003,
-    Annotations = 0x2004,
-    EncodedArrays = 0x2005,
-    AnnotationDirectories = 0x2006,
-}
-
-impl Section {
-    fn alignment(self) -> usize {
-        use Section::*;
-        if matches!(self, ClassData | StringData | DebugInfo | Annotations | EncodedArrays) { 1 } else { 4 }
-    }
-}
 
 struct MapEntry {
     section: Section,
@@ -300,7 +269,8 @@ fn write_map(out: &mut Output) -> u32 {
 /// Version 039 has every opcode. Only a space in a name, as Kotlin allows, needs 040, which fewer tools read.
 fn version(pool: &Pool<'_>) -> &'static [u8; 3] {
     let members = pool.fields.items.iter().chain(&pool.methods.items).map(|[_, name, _]| name);
-    if members.chain(&pool.types.items).any(|name| name.contains(&b' ')) { b"040" } else { b"039" }
+    let has_space = |name: &[u8]| name.contains(&b' ') || !name.is_ascii() && Mutf8::new(name).utf16().any(is_space);
+    if members.chain(&pool.types.items).any(|name| has_space(name)) { b"040" } else { b"039" }
 }
 
 fn write_header(out: &mut Output, version: &[u8; 3], map_offset: u32, data_start: u32) {

@@ -138,7 +138,8 @@ fn file_of(class: Class) -> Vec<u8> {
 
 fn open(file: &[u8]) -> (Dex<'_>, ClassDef<'_>) {
     let dex = Dex::open(file).unwrap();
-    dex.validate().unwrap();
+    // The classes have names, flags and values that Android would refuse.
+    dex.validate_ids().unwrap();
     (dex, dex.class_def(ClassDefIdx(0)))
 }
 
@@ -238,6 +239,14 @@ fn classes_that_overflow_one_file_go_on_in_the_next() {
     assert_eq!(write_dex(&classes), Err(WriteError::TooMany("fields")));
     let files = write_multidex(&classes).unwrap();
     assert_eq!(files.iter().map(|file| open(file).0.class_count()).collect::<Vec<_>>(), [2, 1]);
+}
+
+#[test]
+fn only_a_space_in_a_name_needs_version_040() {
+    for (name, version) in [("é", 39), ("a b", 40), ("a\u{a0}b", 40), ("a\u{2009}b", 40)] {
+        let field = Field { name: name.into(), descriptor: "I".into(), ..Field::default() };
+        assert_eq!(open(&file_of(Class { fields: vec![field], ..Class::default() })).0.version(), version);
+    }
 }
 
 #[test]

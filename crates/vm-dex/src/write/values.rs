@@ -3,33 +3,34 @@
 use super::buffer::Buffer;
 use super::pool::Pool;
 use super::{CallSite, Field, Text, Value};
+use crate::value::tag;
 
 pub(super) fn write_value(out: &mut Vec<u8>, pool: &Pool<'_>, value: &Value) {
     match value {
-        Value::Byte(value) => signed(out, 0x00, (*value).into()),
-        Value::Short(value) => signed(out, 0x02, (*value).into()),
-        Value::Char(value) => unsigned(out, 0x03, (*value).into()),
-        Value::Int(value) => signed(out, 0x04, (*value).into()),
-        Value::Long(value) => signed(out, 0x06, *value),
-        Value::Float(value) => floating(out, 0x10, &value.to_le_bytes()),
-        Value::Double(value) => floating(out, 0x11, &value.to_le_bytes()),
-        Value::MethodType(descriptor) => unsigned(out, 0x15, pool.proto(descriptor)),
-        Value::MethodHandle(handle) => unsigned(out, 0x16, pool.handles.index(&**handle)),
-        Value::String(text) => unsigned(out, 0x17, pool.string(text)),
-        Value::Type(descriptor) => unsigned(out, 0x18, pool.type_(descriptor)),
-        Value::Field(field) => unsigned(out, 0x19, pool.fields.index(&field.key())),
-        Value::Method(method) => unsigned(out, 0x1a, pool.methods.index(&method.key())),
-        Value::Enum(field) => unsigned(out, 0x1b, pool.fields.index(&field.key())),
+        Value::Byte(value) => signed(out, tag::BYTE, (*value).into()),
+        Value::Short(value) => signed(out, tag::SHORT, (*value).into()),
+        Value::Char(value) => unsigned(out, tag::CHAR, (*value).into()),
+        Value::Int(value) => signed(out, tag::INT, (*value).into()),
+        Value::Long(value) => signed(out, tag::LONG, *value),
+        Value::Float(value) => floating(out, tag::FLOAT, &value.to_le_bytes()),
+        Value::Double(value) => floating(out, tag::DOUBLE, &value.to_le_bytes()),
+        Value::MethodType(descriptor) => unsigned(out, tag::METHOD_TYPE, pool.proto(descriptor)),
+        Value::MethodHandle(handle) => unsigned(out, tag::METHOD_HANDLE, pool.handles.index(&**handle)),
+        Value::String(text) => unsigned(out, tag::STRING, pool.string(text)),
+        Value::Type(descriptor) => unsigned(out, tag::TYPE, pool.type_(descriptor)),
+        Value::Field(field) => unsigned(out, tag::FIELD, pool.fields.index(&field.key())),
+        Value::Method(method) => unsigned(out, tag::METHOD, pool.methods.index(&method.key())),
+        Value::Enum(field) => unsigned(out, tag::ENUM, pool.fields.index(&field.key())),
         Value::Array(values) => {
-            out.push(0x1c);
+            out.push(tag::ARRAY);
             write_array(out, pool, values);
         }
         Value::Annotation(descriptor, elements) => {
-            out.push(0x1d);
+            out.push(tag::ANNOTATION);
             write_annotation(out, pool, descriptor, elements);
         }
-        Value::Null => out.push(0x1e),
-        Value::Boolean(value) => out.push(0x1f | u8::from(*value) << 5),
+        Value::Null => out.push(tag::NULL),
+        Value::Boolean(value) => out.push(tag::BOOLEAN | u8::from(*value) << 5),
     }
 }
 

@@ -110,6 +110,19 @@ fn attributes_become_system_annotations() {
 }
 
 #[test]
+fn flags_that_only_android_refuses_are_dropped() {
+    let mut file = ClassFile::default();
+    let constructor = file.member("java/lang/Object", "<init>", "()V");
+    let code = file.code(&[ALOAD_0, INVOKESPECIAL, constructor[0], constructor[1], RETURN], &[], &[]);
+    file.method(AccessFlags::BRIDGE.bits() as u16, "<init>", "()V", &[code]);
+    file.method((AccessFlags::ABSTRACT | AccessFlags::STRICT).bits() as u16, "method", "()V", &[]);
+    let classes = file.convert().unwrap();
+    verified_dex(&classes);
+    let flags: Vec<AccessFlags> = classes[0].methods.iter().map(|method| method.flags).collect();
+    assert_eq!(flags, [AccessFlags::CONSTRUCTOR, AccessFlags::ABSTRACT]);
+}
+
+#[test]
 fn hints_become_flags_only_when_asked() {
     let flags = |vm_hints| {
         let classes = convert_class(&with_attributes(0).bytes(), &Options { vm_hints, ..Options::default() }).unwrap();

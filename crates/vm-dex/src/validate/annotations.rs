@@ -1,0 +1,106 @@
+//! The rules for annotations. A class's directory points to sets and to lists of sets, and a set to annotations.
+//!
+//! - An annotation has a known visibility, and its values follow the rules of `values`.
+//! - A set is sorted by the types of its annotations, without repeats.
+//! - A directory's three lists are sorted by member, without repeats, and all their members belong to one class.
+//! - Every pointer leads to an item of the right kind. Only a directory's members need one; any other may be 0.
+
+use super::Ascending;
+use super::layout::{Items, Layout};
+use super::values::Values;
+use crate::cursor::{Cursor, check_index, u32_at};
+use crate::section::Section;
+use crate::{Dex, FieldIdx, MethodIdx, Result, TypeIdx, Visibility};
+
+/// Checks the four sections of annotations, and returns the directories.
+pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<Items> {
+    let mut values = Values::new(dex);
+    let annotations = layout.walk(Section::Annotations, |cursor| {
+        let visibility = cursor.u8()?;
+        require!(visibility <= Visibility::System as u8, "unknown visibility {visibility}");
+        values.check_annotation(cursor)
+    })?;
+    let sets = layout.walk(Section::AnnotationSets, |cursor| check_set(dex, cursor, &annotations))?;
+    let set_lists = layout.walk(Section::AnnotationSetLists, |cursor| {
+        cursor.counted_table::<4>()?.iter().try_for_each(|row| sets.check_optional(u32_at(row, 0)))
+    })?;
+    layout.walk(Section::AnnotationDirectories, |cursor| Directory::read(cursor)?.check(dex, &sets, &set_lists))
+}
+
+/// Returns the class whose members a checked directory annotates, or `None` if it annotates no member.
+pub(super) fn owner_of_directory(dex: &Dex<'_>, offset: u32) -> Result<Option<TypeIdx>> {
+    Ok(Directory::read(&mut dex.cursor(offset, "the annotation directory"))?.owner(dex))
+}
+
+fn check_set(dex: &Dex<'_>, cursor: &mut Cursor<'_>, annotations: &Items) -> Result<()> {
+    let mut order = Ascending::new();
+    for row in cursor.counted_table::<4>()? {
+        let offset = u32_at(row, 0);
+        annotations.check_optional(offset)?;
+        // The type follows the byte of visibility.
+        let ty = dex.cursor(offset + 1, "an annotation").uleb()?;
+        order.check(ty, "the type of an annotation")?;
+    }
+    Ok(())
+}
+
+/// Each row of a directory's lists holds a member's index and the offset of its annotations.
+struct Directory<'a> {
+    class_annotations: u32,
+    fields: &'a [[u8; 8]],
+    methods: &'a [[u8; 8]],
+    parameters: &'a [[u8; 8]],
+}
+
+impl<'a> Directory<'a> {
+    fn read(cursor: &mut Cursor<'a>) -> Result<Directory<'a>> {
+        let header = cursor.bytes(16)?;
+        Ok(Directory {
+            class_annotations: u32_at(header, 0),
+            fields: cursor.table(u32_at(header, 4))?,
+            methods: cursor.table(u32_at(header, 8))?,
+            parameters: cursor.table(u32_at(header, 12))?,
+        })
+    }
+
+    /// Returns the class of the first member.
+    fn owner(&self, dex: &Dex<'_>) -> Option<TypeIdx> {
+        if let Some(row) = self.fields.first() {
+            return Some(dex.field_id(FieldIdx(u32_at(row, 0))).class);
+        }
+        let row = self.methods.first().or(self.parameters.first())?;
+        Some(dex.method_id(MethodIdx(u32_at(row, 0))).class)
+    }
+
+    fn check(&self, dex: &Dex<'_>, sets: &Items, set_lists: &Items) -> Result<()> {
+        sets.check_optional(self.class_annotations)?;
+        let Some(owner) = self.owner(dex) else { return Ok(()) };
+        let class_of_field = |index| {
+            check_index("field", index, dex.field_count())?;
+            Ok(dex.field_id(FieldIdx(index)).class)
+        };
+        let class_of_method = |index| {
+            check_index("method", index, dex.method_count())?;
+            Ok(dex.method_id(MethodIdx(index)).class)
+        };
+        check_members(self.fields, owner, class_of_field, sets)?;
+        check_members(self.methods, owner, class_of_method, sets)?;
+        check_members(self.parameters, owner, class_of_method, set_lists)
+    }
+}
+
+fn check_members(
+    rows: &[[u8; 8]],
+    owner: TypeIdx,
+    class_of: impl Fn(u32) -> Result<TypeIdx>,
+    targets: &Items,
+) -> Result<()> {
+    let mut order = Ascending::new();
+    for row in rows {
+        let member = u32_at(row, 0);
+        require!(class_of(member)? == owner, "member {member} belongs to another class than the first");
+        order.check(member, format_args!("member {member}"))?;
+        targets.check(u32_at(row, 4))?;
+    }
+    Ok(())
+}

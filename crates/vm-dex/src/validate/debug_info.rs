@@ -1,0 +1,59 @@
+//! The rules for debug information.
+//!
+//! - It names at most 65,536 parameters, and every register's number has 16 bits.
+//! - Every index of a name, a type or a signature is in range, or stands for none.
+//! - Its sequence of opcodes ends inside its section.
+
+use super::layout::Layout;
+use crate::cursor::{Cursor, check_index};
+use crate::debug_info::{
+    ADVANCE_LINE, ADVANCE_PC, END_LOCAL, END_SEQUENCE, RESTART_LOCAL, SET_FILE, START_LOCAL, START_LOCAL_EXTENDED,
+};
+use crate::section::Section;
+use crate::{Dex, Reg, Result};
+
+const MAX_PARAMETERS: u32 = 0x1_0000;
+
+pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<()> {
+    layout.walk(Section::DebugInfo, |cursor| check_item(dex, cursor)).map(drop)
+}
+
+fn check_item(dex: &Dex<'_>, cursor: &mut Cursor<'_>) -> Result<()> {
+    let _first_line = cursor.uleb()?;
+    let parameters = cursor.uleb()?;
+    require!(parameters <= MAX_PARAMETERS, "it names {parameters} parameters");
+    for _ in 0..parameters {
+        check_optional_index(cursor, "string", dex.string_count())?;
+    }
+    loop {
+        match cursor.u8()? {
+            END_SEQUENCE => return Ok(()),
+            ADVANCE_PC | ADVANCE_LINE => _ = cursor.uleb()?,
+            opcode @ (START_LOCAL | START_LOCAL_EXTENDED) => {
+                check_register(cursor)?;
+                check_optional_index(cursor, "string", dex.string_count())?;
+                check_optional_index(cursor, "type", dex.type_count())?;
+                if opcode == START_LOCAL_EXTENDED {
+                    check_optional_index(cursor, "string", dex.string_count())?;
+                }
+            }
+            END_LOCAL | RESTART_LOCAL => check_register(cursor)?,
+            SET_FILE => check_optional_index(cursor, "string", dex.string_count())?,
+            _without_operands => {}
+        }
+    }
+}
+
+fn check_register(cursor: &mut Cursor<'_>) -> Result<()> {
+    let register = cursor.uleb()?;
+    require!(register <= Reg::MAX.into(), "it names register {register}");
+    Ok(())
+}
+
+#[inline]
+fn check_optional_index(cursor: &mut Cursor<'_>, table: &'static str, count: u32) -> Result<()> {
+    if let Some(index) = cursor.optional_index()? {
+        check_index(table, index, count)?;
+    }
+    Ok(())
+}

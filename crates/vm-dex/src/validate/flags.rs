@@ -1,0 +1,130 @@
+//! The rules for access flags. Among the low 16 bits, those that mean nothing for an item are ignored.
+//!
+//! - Flags have 16 bits, except that a method may also be a constructor or declared synchronized.
+//! - A member is at most one of public, protected and private.
+//! - A class's field is not both volatile and final.
+//! - Only `<init>` and `<clinit>` are flagged as constructors, though they need not be.
+//! - Those two, static methods and private methods are the direct methods, and all others are virtual.
+//! - A method has code exactly if it is neither abstract nor native.
+//! - An abstract method is not private, static, final, native, strict or synchronized.
+//! - An `<init>` that has code is not static, final, synchronized or a bridge.
+//!
+//! From version 037 on:
+//!
+//! - `<clinit>` is static and `<init>` is not, and both have code.
+//! - An interface's field is public, static and final, and is not volatile, transient or an enum constant.
+//! - An interface's method is public, private or static. If it has no code it is public and abstract.
+
+use crate::{AccessFlags as Flags, EncodedMethod, Result};
+
+const JAVA_FLAGS: Flags = Flags::from_bits_retain(0xffff);
+const VISIBILITY: Flags = Flags::PUBLIC.union(Flags::PROTECTED).union(Flags::PRIVATE);
+
+/// What the rules need to know about the class that declares a member.
+#[derive(Clone, Copy)]
+pub(super) struct Owner {
+    pub is_interface: bool,
+    /// Whether the class is in a file of version 037 or later.
+    pub is_strict: bool,
+}
+
+/// What a method's name makes it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum MethodKind {
+    Ordinary,
+    Constructor,
+    StaticInitializer,
+}
+
+pub(super) fn check_class(flags: Flags) -> Result<()> {
+    check_known(flags, JAVA_FLAGS)
+}
+
+pub(super) fn check_field(flags: Flags, owner: Owner) -> Result<()> {
+    check_known(flags, JAVA_FLAGS)?;
+    check_visibility(flags)?;
+    if !owner.is_interface {
+        require!(!flags.contains(Flags::VOLATILE | Flags::FINAL), "a field cannot be both volatile and final");
+    } else if owner.is_strict {
+        let is_constant = flags.contains(Flags::PUBLIC | Flags::STATIC | Flags::FINAL);
+        require!(is_constant, "an interface's field must be public, static and final");
+        let has_more = flags.intersects(Flags::VOLATILE | Flags::TRANSIENT | Flags::ENUM);
+        require!(!has_more, "an interface's field cannot be volatile, transient or an enum constant");
+    }
+    Ok(())
+}
+
+/// `is_direct` tells which of its class's two lists the method is in.
+pub(super) fn check_method(method: &EncodedMethod, kind: MethodKind, is_direct: bool, owner: Owner) -> Result<()> {
+    let flags = method.access;
+    let has_code = method.code_offset != 0;
+    check_known(flags, JAVA_FLAGS | Flags::CONSTRUCTOR | Flags::DECLARED_SYNCHRONIZED)?;
+    check_visibility(flags)?;
+
+    if kind != MethodKind::Ordinary || flags.intersects(Flags::STATIC | Flags::PRIVATE) {
+        require!(is_direct, "it is static, private or a constructor, but is among the virtual methods");
+    } else {
+        require!(!is_direct, "it is among the direct methods, but is not static, private or a constructor");
+    }
+    if kind == MethodKind::Ordinary {
+        require!(!flags.contains(Flags::CONSTRUCTOR), "only <init> and <clinit> can be flagged as constructors");
+    } else {
+        check_initializer(flags, kind, has_code, owner)?;
+    }
+    check_body(flags, has_code)?;
+    if owner.is_interface && owner.is_strict {
+        check_interface_method(flags, has_code)?;
+    }
+    Ok(())
+}
+
+fn check_known(flags: Flags, known: Flags) -> Result<()> {
+    require!(known.contains(flags), "unknown access flags {:#x}", flags.bits() & !known.bits());
+    Ok(())
+}
+
+fn check_visibility(flags: Flags) -> Result<()> {
+    require!((flags & VISIBILITY).bits().count_ones() <= 1, "it is more than one of public, protected and private");
+    Ok(())
+}
+
+fn check_initializer(flags: Flags, kind: MethodKind, has_code: bool, owner: Owner) -> Result<()> {
+    if owner.is_strict {
+        let should_be_static = kind == MethodKind::StaticInitializer;
+        require!(flags.is_static() == should_be_static, "<clinit> must be static, and <init> must not");
+        require!(has_code, "a constructor or static initialiser must have code");
+    }
+    if kind == MethodKind::Constructor && has_code {
+        let forbidden = Flags::STATIC | Flags::FINAL | Flags::SYNCHRONIZED | Flags::BRIDGE;
+        require!(!flags.intersects(forbidden), "a constructor cannot be static, final, synchronized or a bridge");
+    }
+    Ok(())
+}
+
+fn check_body(flags: Flags, has_code: bool) -> Result<()> {
+    if flags.intersects(Flags::ABSTRACT | Flags::NATIVE) {
+        require!(!has_code, "it is abstract or native, but has code");
+    } else {
+        require!(has_code, "it has no code, but is neither abstract nor native");
+    }
+    if flags.contains(Flags::ABSTRACT) {
+        let forbidden =
+            Flags::PRIVATE | Flags::STATIC | Flags::FINAL | Flags::NATIVE | Flags::STRICT | Flags::SYNCHRONIZED;
+        require!(
+            !flags.intersects(forbidden),
+            "an abstract method cannot be private, static, final, native, strict or synchronized"
+        );
+    }
+    Ok(())
+}
+
+fn check_interface_method(flags: Flags, has_code: bool) -> Result<()> {
+    if has_code {
+        let is_allowed = flags.intersects(Flags::PUBLIC | Flags::PRIVATE | Flags::STATIC);
+        require!(is_allowed, "an interface's method must be public, private or static");
+    } else {
+        let is_allowed = flags.contains(Flags::PUBLIC | Flags::ABSTRACT);
+        require!(is_allowed, "an interface's method without code must be public and abstract");
+    }
+    Ok(())
+}

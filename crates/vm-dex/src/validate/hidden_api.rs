@@ -1,0 +1,43 @@
+//! The rules for hidden API data, which says which members of Android's own classes an app may use.
+//!
+//! The item holds its size, an offset for each class, and then a number for each member of the classes that have one.
+//!
+//! - An offset is 0, or points to where the numbers of the previous class end. A class without members has 0.
+//! - Each number names a list of restrictions.
+//! - The item ends with the last number.
+
+use super::layout::Layout;
+use crate::cursor::{Cursor, u32_at};
+use crate::section::Section;
+use crate::{Dex, Result};
+
+/// The low bits of a member's number name its list. Lists that are still unknown are allowed, except this last one.
+const NO_LIST: u32 = 0xf;
+
+pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<()> {
+    layout.walk(Section::HiddenApi, |cursor| check_item(dex, cursor)).map(drop)
+}
+
+fn check_item(dex: &Dex<'_>, cursor: &mut Cursor<'_>) -> Result<()> {
+    let available = cursor.rest.len();
+    let size = cursor.u32()? as usize;
+    let offsets = cursor.table::<4>(dex.class_count())?;
+    for ((_, def), row) in dex.class_defs().zip(offsets) {
+        let offset = u32_at(row, 0) as usize;
+        if offset == 0 {
+            continue;
+        }
+        let class = dex.descriptor(def.class);
+        let expected = available - cursor.rest.len();
+        require!(def.data_offset != 0, "it has flags for {class}, which has no members");
+        require!(offset == expected, "it puts the flags of {class} at {offset:#x}, not {expected:#x}");
+        let counts = dex.cursor(def.data_offset, "the class data").member_counts()?;
+        for _member in counts.into_iter().flat_map(|count| 0..count) {
+            let flags = cursor.uleb()?;
+            require!(flags & NO_LIST != NO_LIST, "a member of {class} has the invalid flags {flags:#x}");
+        }
+    }
+    let actual = available - cursor.rest.len();
+    require!(size == actual, "it gives its size as {size}, but has {actual} bytes");
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! The rules for the names of classes, fields and methods.
+//!
+//! - A simple name is not empty. It holds ASCII letters and digits, `$`, `-`, `_`, spaces, and any other character
+//!   but controls, format characters, the specials from U+FFF0 to U+FFFF, and unpaired surrogates.
+//! - A class's name is simple names joined by `/`.
+//! - A member's name is a simple name, or name characters between `<` and `>`.
+//!
+//! The format allows spaces from version 040 on, but Android takes them in every version.
+
+use crate::{Mutf8, descriptor};
+
+/// Whose rules a file's names must follow.
+#[derive(Clone, Copy)]
+pub(super) enum Names {
+    Android,
+    /// A name may hold any character that does not break the syntax of a descriptor.
+    Jvm,
+}
+
+impl Names {
+    pub fn allows_descriptor(self, text: &Mutf8) -> bool {
+        match (self, descriptor::element(text).as_bytes()) {
+            (Names::Android, [b'L', name @ .., b';']) => {
+                descriptor::dimensions(text) <= descriptor::MAX_DIMENSIONS
+                    && name.split(|&byte| byte == b'/').all(is_simple_name)
+            }
+            _ => descriptor::is_valid(text),
+        }
+    }
+
+    pub fn allows_member_name(self, text: &Mutf8) -> bool {
+        match (self, text.as_bytes()) {
+            (Names::Jvm, _) => true,
+            (Names::Android, [b'<', inside @ .., b'>']) => inside.is_empty() || is_simple_name(inside),
+            (Names::Android, name) => is_simple_name(name),
+        }
+    }
+}
+
+#[inline]
+fn is_simple_name(name: &[u8]) -> bool {
+    if name.iter().all(|&byte| IS_ASCII_NAME_BYTE[usize::from(byte)]) {
+        return !name.is_empty();
+    }
+    char::decode_utf16(Mutf8::new(name).utf16()).all(|decoded| decoded.is_ok_and(is_name_character))
+}
+
+/// The answers of [`is_name_character`] for ASCII, which nearly all names keep to.
+static IS_ASCII_NAME_BYTE: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte: u8 = 0;
+    while byte.is_ascii() {
+        table[byte as usize] = is_name_character(byte as char);
+        byte += 1;
+    }
+    table
+};
+
+const fn is_name_character(character: char) -> bool {
+    match character {
+        'a'..='z' | 'A'..='Z' | '0'..='9' | '$' | '-' | '_' | ' ' => true,
+        '\0'..='\u{9f}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{fff0}'..='\u{ffff}' => false,
+        _ => true,
+    }
+}
+
+/// Tells whether a UTF-16 code unit is one of the spaces that version 040 added to names.
+pub(crate) fn is_space(unit: u16) -> bool {
+    matches!(unit, 0x20 | 0xa0 | 0x2000..=0x200a | 0x202f)
+}

@@ -1,0 +1,120 @@
+//! The rules for encoded values: the constants of static fields, annotations and call sites.
+//!
+//! - A value is of a known kind, and is no longer than its kind allows.
+//! - Every index is in range.
+//! - The elements of an annotation are sorted by name, without repeats.
+//!
+//! Values may nest to any depth, so they are walked with a stack of our own and not by recursion.
+
+use super::layout::{Items, Layout};
+use super::{Ascending, fault};
+use crate::cursor::{Cursor, check_index};
+use crate::section::Section;
+use crate::value::tag;
+use crate::{Dex, Result};
+
+pub(super) fn check_arrays(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<Items> {
+    let mut values = Values::new(dex);
+    layout.walk(Section::EncodedArrays, |cursor| values.check_array(cursor))
+}
+
+/// Steps over a checked value that is neither an array nor an annotation, and returns its tag.
+pub(super) fn skip_simple(cursor: &mut Cursor<'_>) -> Result<u8> {
+    let (tag, argument) = tag::split(cursor.u8()?);
+    if !matches!(tag, tag::NULL | tag::BOOLEAN) {
+        cursor.bytes(usize::from(argument) + 1)?;
+    }
+    Ok(tag)
+}
+
+/// An array or an annotation whose end has not been reached.
+struct Open {
+    values_left: u32,
+    /// The order of an annotation's names. An array has none.
+    names: Option<Ascending<u32>>,
+}
+
+/// Checks values, with one stack for all of them.
+pub(super) struct Values<'a> {
+    dex: &'a Dex<'a>,
+    stack: Vec<Open>,
+}
+
+impl<'a> Values<'a> {
+    pub fn new(dex: &'a Dex<'a>) -> Values<'a> {
+        Values { dex, stack: Vec::new() }
+    }
+
+    fn check_array(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
+        self.open_array(cursor)?;
+        self.check_contents(cursor)
+    }
+
+    pub fn check_annotation(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
+        self.open_annotation(cursor)?;
+        self.check_contents(cursor)
+    }
+
+    fn open_array(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
+        self.stack.push(Open { values_left: cursor.uleb()?, names: None });
+        Ok(())
+    }
+
+    fn open_annotation(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
+        check_index("type", cursor.uleb()?, self.dex.type_count())?;
+        self.stack.push(Open { values_left: cursor.uleb()?, names: Some(Ascending::new()) });
+        Ok(())
+    }
+
+    /// Checks values until nothing is open.
+    fn check_contents(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
+        while let Some(open) = self.stack.last_mut() {
+            if open.values_left == 0 {
+                self.stack.pop();
+                continue;
+            }
+            open.values_left -= 1;
+            if let Some(order) = &mut open.names {
+                let name = check_index("string", cursor.uleb()?, self.dex.string_count())?;
+                order.check(name, "the name of an element")?;
+            }
+            self.check_value(cursor)?;
+        }
+        Ok(())
+    }
+
+    /// Checks a simple value, or opens an array or an annotation.
+    fn check_value(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
+        let dex = self.dex;
+        let (tag, argument) = tag::split(cursor.u8()?);
+        let max_argument = max_argument(tag).ok_or_else(|| fault(format_args!("unknown value type {tag:#04x}")))?;
+        require!(argument <= max_argument, "a value of type {tag:#04x} cannot have the size argument {argument}");
+
+        let size = usize::from(argument) + 1;
+        let (table, count) = match tag {
+            tag::NULL | tag::BOOLEAN => return Ok(()),
+            tag::ARRAY => return self.open_array(cursor),
+            tag::ANNOTATION => return self.open_annotation(cursor),
+            tag::METHOD_TYPE => ("prototype", dex.proto_count()),
+            tag::METHOD_HANDLE => ("method handle", dex.method_handle_count()),
+            tag::STRING => ("string", dex.string_count()),
+            tag::TYPE => ("type", dex.type_count()),
+            tag::FIELD | tag::ENUM => ("field", dex.field_count()),
+            tag::METHOD => ("method", dex.method_count()),
+            _number => return cursor.bytes(size).map(drop),
+        };
+        let index = cursor.bytes(size)?.iter().rev().fold(0, |index, &byte| index << 8 | u32::from(byte));
+        check_index(table, index, count).map(drop)
+    }
+}
+
+/// Returns the largest argument of a kind of value. For most kinds the argument is the size in bytes, less one.
+fn max_argument(tag: u8) -> Option<u8> {
+    match tag {
+        tag::BYTE | tag::ARRAY | tag::ANNOTATION | tag::NULL => Some(0),
+        tag::SHORT | tag::CHAR | tag::BOOLEAN => Some(1),
+        tag::INT | tag::FLOAT | tag::METHOD_TYPE..=tag::ENUM => Some(3),
+        tag::LONG | tag::DOUBLE => Some(7),
+        _ => None,
+    }
+}
