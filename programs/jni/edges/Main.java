@@ -5,11 +5,16 @@ import java.nio.file.Path;
 public class Main {
     static int number;
 
+    interface Limits { int constant = 1; }
+    static class Base implements Limits { static int level = 10; int depth = 100; }
+    static class Derived extends Base { int level = 20, constant = 2; static int depth = 200; }
+
     static byte smallByte() { return -2; }
     static short smallShort() { return -3; }
 
     static native void breakRule(int rule, Object object);
     static native int smallResults();
+    static native int sumOfHiddenFields(Derived object);
     static native double weigh(int a, int b, int c, int d, int e, int f, int g, int h, int i, int j, int k, int l, int m,
             int n, int o, int p, int q, float r, long s);
     static native String decode();
@@ -38,6 +43,7 @@ public class Main {
         show(() -> absent(null));
         show(Main::recurse);
         System.out.println(smallResults() + " " + weigh(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 0.5f, 1L << 33));
+        System.out.println(sumOfHiddenFields(new Derived()));
         System.out.println(decode().codePoints().mapToObj(Integer::toHexString).toList());
         ClassLoader loader = new ClassLoader(null) {};
         Class<?> defined = define(loader, Files.readAllBytes(Path.of(args[0])));

@@ -32,6 +32,14 @@ NATIVE(void, breakRule, jint rule, jobject longs) {
     }
 }
 
+/* Each of these is inherited, and the class has a field of the other kind with its name. */
+NATIVE(jint, sumOfHiddenFields, jobject object) {
+    jclass type = JNI(GetObjectClass, object);
+    return JNI(GetStaticIntField, type, JNI(GetStaticFieldID, type, "constant", "I"))
+         + JNI(GetStaticIntField, type, JNI(GetStaticFieldID, type, "level", "I"))
+         + JNI(GetIntField, object, JNI(GetFieldID, type, "depth", "I"));
+}
+
 NATIVE(jint, smallResults) {
     return JNI(CallStaticByteMethod, owner, JNI(GetStaticMethodID, owner, "smallByte", "()B"))
          * JNI(CallStaticShortMethodA, owner, JNI(GetStaticMethodID, owner, "smallShort", "()S"), NULL);

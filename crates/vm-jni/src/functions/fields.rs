@@ -1,6 +1,7 @@
 //! Fields. A field knows whether it is static, so one function serves both kinds.
 
-use vm_interp::{Field, Obj, Result, errors};
+use vm_dex::Mutf8;
+use vm_interp::{Class, Field, Obj, Result, errors};
 
 use crate::jni_env::{Jni, JniEnv};
 use crate::references::Ref;
@@ -13,11 +14,22 @@ pub extern "C" fn id<const IS_STATIC: bool>(env: &JniEnv, class: Ref, name: Text
     env.enter(|jni| {
         let (class, name, descriptor) = (jni.class(class)?, name.get(jni)?, descriptor.get(jni)?);
         class.initialize(jni.env)?;
-        let field = class.resolve_field(name, Some(descriptor)).filter(|field| field.is_static() == IS_STATIC);
+        let field = find(class, name, descriptor, IS_STATIC);
         let (kind, class) = (if IS_STATIC { "static " } else { "" }, class.descriptor());
         let missing =
             format_args!("no {kind}\"{descriptor}\" field \"{name}\" in class \"{class}\" or its superclasses");
         field.map(Some).ok_or_else(|| jni.throw(errors::NO_SUCH_FIELD, missing))
+    })
+}
+
+/// Finds a field as an instruction would, except that a field of the other kind does not hide it.
+fn find(class: &'static Class, name: &Mutf8, descriptor: &Mutf8, is_static: bool) -> FieldId {
+    let declared =
+        |owner: &Class| owner.declared_field(name, Some(descriptor)).filter(|field| field.is_static() == is_static);
+    class.ancestry().find_map(|class| {
+        let direct = class.interfaces().iter();
+        let mut interfaces = direct.flat_map(|interface| [interface].into_iter().chain(interface.all_interfaces()));
+        declared(class).or_else(|| interfaces.find_map(|interface| declared(interface)))
     })
 }
 
