@@ -11,6 +11,7 @@ mod limits;
 mod loaders;
 mod mutants;
 mod run;
+mod safety;
 mod sandbox;
 mod zygote;
 

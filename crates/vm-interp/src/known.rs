@@ -95,7 +95,8 @@ pub struct HandleLayout {
 
 impl HandleLayout {
     /// # Safety
-    /// `handle` must be a live `MethodHandle`.
+    /// `handle` must be a live `MethodHandle` whose constructor has run. The library calls a handle only after it has
+    /// compared the handle's `type()`, which is null in any other, and which no program can override.
     #[inline(always)]
     pub unsafe fn entry_of(&self, memory: Memory, handle: ObjRef) -> &'static Method {
         // SAFETY: a handle's constructor gives it a form, and prepares the form, which gives that an entry.

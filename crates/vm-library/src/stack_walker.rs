@@ -113,6 +113,7 @@ fn fill(
 }
 
 fn member_of(info: Obj) -> Result<Obj> {
+    info.check_cast(info.env().boot_class("java/lang/StackFrameInfo")?)?;
     info.get("memberName").object().ok_or_else(|| info.env().throw_null_pointer())
 }
 

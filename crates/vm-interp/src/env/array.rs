@@ -157,6 +157,15 @@ impl<'e, T: Element> Array<'e, T> {
         elements
     }
 
+    /// Copies some of the elements, or throws `OutOfMemoryError`. Use it where a program chooses how many there are.
+    #[track_caller]
+    pub fn try_to_vec(self, range: Range<usize>) -> Result<Vec<T>> {
+        let mut elements = self.object.env().vec_with_capacity(range.len())?;
+        elements.resize(range.len(), T::default());
+        self.read(range.start, &mut elements);
+        Ok(elements)
+    }
+
     /// Checks an offset and a count that came from Java.
     pub fn range(self, offset: i32, count: i32) -> Result<Range<usize>> {
         if offset >= 0 && count >= 0 && offset as usize + count as usize <= self.len() {

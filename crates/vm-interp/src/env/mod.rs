@@ -7,6 +7,7 @@ mod allocate;
 mod array;
 mod call;
 mod named_fields;
+mod native_memory;
 mod object;
 mod string;
 mod value;

@@ -6,6 +6,10 @@ use vm_dex::{Mutf8, Mutf8Buf};
 
 use crate::{Env, Obj, Result};
 
+/// The native memory that one byte of a string may come to need. It takes up to two bytes in UTF-8, a growing buffer
+/// doubles that, and a native may hold a second copy, such as the message of an exception.
+const BYTES_TO_COPY_A_BYTE: usize = 8;
+
 /// A string's characters as `java.lang.String` keeps them: in Latin-1 whenever they fit, or `equals` would fail.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Chars<'a> {
@@ -27,13 +31,6 @@ impl<'a> Chars<'a> {
 
     pub fn from_mutf8(text: &'a Mutf8) -> Chars<'a> {
         if text.as_bytes().is_ascii() { Chars::latin1(text.as_bytes()) } else { Chars::from_utf16(text.utf16()) }
-    }
-
-    fn units(&self) -> impl Iterator<Item = u16> {
-        self.bytes.chunks_exact(1 + usize::from(self.is_utf16)).map(|unit| match *unit {
-            [first, second] => u16::from_ne_bytes([first, second]),
-            _ => unit[0].into(),
-        })
     }
 }
 
@@ -69,13 +66,47 @@ impl<'e> Env<'e> {
 
 /// These panic on what is no `String`.
 impl<'e> Obj<'e> {
+    /// Returns `None` for a string that no constructor has given an array.
+    #[track_caller]
+    fn string_bytes(self) -> Option<&'e [u8]> {
+        let value = self.get_field(self.env().known().string_value).object()?.as_array::<u8>()?;
+        // SAFETY: the array's handle lives as long as the slice. Only reflection writes a string's array, and that
+        // changes no length.
+        Some(unsafe { std::slice::from_raw_parts(value.as_ptr(), value.len()) })
+    }
+
+    fn is_utf16(self) -> bool {
+        self.get_field(self.env().known().string_coder).byte() != 0
+    }
+
     #[track_caller]
     pub(crate) fn chars(self) -> Chars<'e> {
-        let known = self.env().known();
-        let value = self.get_field(known.string_value).object().and_then(Obj::as_array::<u8>);
-        // SAFETY: the array's handle lives as long as the slice, and nothing writes a string's array.
-        let bytes = value.map_or(&[][..], |value| unsafe { std::slice::from_raw_parts(value.as_ptr(), value.len()) });
-        Chars { bytes: bytes.into(), is_utf16: self.get_field(known.string_coder).byte() != 0 }
+        Chars { bytes: self.string_bytes().unwrap_or_default().into(), is_utf16: self.is_utf16() }
+    }
+
+    /// Throws `NullPointerException` if no constructor has run on this string. Otherwise it would read as empty.
+    #[track_caller]
+    pub fn constructed_string(self) -> Result<Obj<'e>> {
+        self.string_bytes().map(|_| self).ok_or_else(|| self.env().throw_null_pointer())
+    }
+
+    /// Checks a program's string before a native copies it: it must be constructed, and there must be memory for the
+    /// copies.
+    #[track_caller]
+    pub fn copyable_string(self) -> Result<Obj<'e>> {
+        let bytes = self.string_bytes().ok_or_else(|| self.env().throw_null_pointer())?;
+        self.env().check_native_memory(bytes.len() * BYTES_TO_COPY_A_BYTE)?;
+        Ok(self)
+    }
+
+    /// Iterates over the UTF-16 code units, without copying them.
+    #[track_caller]
+    pub fn code_units(self) -> impl Iterator<Item = u16> + Clone + use<'e> {
+        let bytes = self.string_bytes().unwrap_or_default();
+        bytes.chunks_exact(1 + usize::from(self.is_utf16())).map(|unit| match *unit {
+            [first, second] => u16::from_ne_bytes([first, second]),
+            _ => unit[0].into(),
+        })
     }
 
     /// The characters, if the string keeps them in Latin-1.
@@ -90,16 +121,16 @@ impl<'e> Obj<'e> {
     /// An unpaired surrogate becomes U+FFFD.
     #[track_caller]
     pub fn text(self) -> String {
-        char::decode_utf16(self.chars().units()).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+        char::decode_utf16(self.code_units()).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
     }
 
     #[track_caller]
     pub fn utf16(self) -> Vec<u16> {
-        self.chars().units().collect()
+        self.code_units().collect()
     }
 
     #[track_caller]
     pub fn mutf8(self) -> Mutf8Buf {
-        Mutf8Buf::from_utf16(self.chars().units())
+        Mutf8Buf::from_utf16(self.code_units())
     }
 }

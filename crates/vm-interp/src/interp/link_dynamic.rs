@@ -101,7 +101,8 @@ pub(super) fn link_polymorphic(m: Machine, env: Env, instruction: Instruction) -
     let (owner, name) = (caller.resolve_class(env, id.class)?, caller.dex().string(id.name));
     let is_polymorphic =
         |method: &Method| method.name() == name && method.is_native() && method.flags().contains(AccessFlags::VARARGS);
-    if !owner.ancestry().any(|class| class.methods().iter().any(is_polymorphic)) {
+    // A program can give its own methods the same flags, and its own class the name `MethodHandle`.
+    if !owner.ancestry().any(|class| class.is_boot() && class.methods().iter().any(is_polymorphic)) {
         return Err(caller.reject(env, format_args!("[{:#06x}] {owner}.{name} is not signature-polymorphic", m.pc())));
     }
     env.load_handle_layout()?;

@@ -45,6 +45,12 @@ pub trait FromArgument<'e>: Sized {
     /// # Safety
     /// `bits` must be an argument of the running native, of a type with this letter.
     unsafe fn from_argument(env: Env<'e>, bits: u64) -> Result<Self>;
+
+    /// Checks the argument again once the native has run. What this throws replaces the native's result.
+    #[inline(always)]
+    fn after_call(_env: Env<'e>, _bits: u64) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A type that a native can return: `()`, what [`FromArgument`] lists, or a `Result` of one of those.
@@ -151,7 +157,15 @@ references! {
     [] ObjArray<'e>, |object| object.as_object_array(), |array, _| array.object();
     [T: Element] Array<'e, T>, |object| object.as_array(), |array, _| array.object();
     [] &'static Class, |object| object.as_class(), |class, env| class.mirror(env)?;
-    [] String, |object| (object.class() == object.env().known().string).then(|| object.text()), |text, env| env.string(&text)?;
+    [] String, |object| text_of(object)?, |text, env| env.string(&text)?;
+}
+
+/// Returns `None` for what is no `String`.
+fn text_of(object: Obj) -> Result<Option<String>> {
+    if object.class() != object.env().known().string {
+        return Ok(None);
+    }
+    Ok(Some(object.copyable_string()?.text()))
 }
 
 impl IntoReturn for () {
@@ -195,9 +209,14 @@ macro_rules! functions {
         {
             #[inline(always)]
             #[allow(unused_mut, unused_variables, reason = "there may be no parameter")]
+            #[allow(non_snake_case, reason = "an argument's bits are named after its type")]
             fn call(self, env: Env<'e>, mut arguments: Arguments) -> Result<u64> {
                 // SAFETY: the letters of the parameters are those of the first arguments.
-                self(env, $(unsafe { $parameter::from_argument(env, arguments.take($parameter::LETTER)) }?),*).into_return(env)
+                $(let $parameter = unsafe { arguments.take($parameter::LETTER) };)*
+                // SAFETY: as above.
+                let result = self(env, $(unsafe { $parameter::from_argument(env, $parameter) }?),*).into_return(env);
+                $($parameter::after_call(env, $parameter)?;)*
+                result
             }
 
             fn letters(&self) -> (u8, &'static [u8]) {

@@ -1,5 +1,7 @@
 //! Between members' ids and their reflection objects, whose `slot` is the member's position in its class.
 
+use std::fmt::Display;
+
 use vm_interp::{Class, Obj, ObjArray, Result, args};
 
 use super::calls::{self, MethodId};
@@ -23,11 +25,12 @@ pub extern "C" fn field_id(env: &JniEnv, field: Ref) -> FieldId {
 }
 
 /// A new `java.lang.reflect.{kind}` for `member`, which is one of `members`.
-fn reflect<T>(jni: Jni, class: &'static Class, kind: &str, members: &[T], member: &T) -> Result<Ref> {
+fn reflect<T: Display>(jni: Jni, class: &'static Class, kind: &str, members: &[T], member: &T) -> Result<Ref> {
     let slot = members.element_offset(member).map(|slot| slot as i32);
     let (name, signature) = (format!("getDeclared{kind}s0"), format!("(Z)[Ljava/lang/reflect/{kind};"));
     let all = class.mirror(jni.env)?.call(&name, &signature, args![false])?.object().and_then(Obj::as_object_array);
-    jni.new_local(all.into_iter().flat_map(ObjArray::iter).flatten().find(|one| Some(one.get("slot").int()) == slot))
+    let found = all.into_iter().flat_map(ObjArray::iter).flatten().find(|one| Some(one.get("slot").int()) == slot);
+    jni.new_local(found.ok_or_else(|| jni.misuse(format_args!("{member} is hidden from reflection")))?)
 }
 
 pub extern "C" fn reflect_method(env: &JniEnv, _class: Ref, method: MethodId) -> Ref {

@@ -25,7 +25,7 @@ pub extern "C" fn length(env: &JniEnv, text: Ref) -> i32 {
 }
 
 pub extern "C" fn utf_length(env: &JniEnv, text: Ref) -> i32 {
-    env.enter(|jni| Ok(string(jni, text)?.mutf8().len() as i32))
+    env.enter(|jni| Ok(string(jni, text)?.copyable_string()?.mutf8().len() as i32))
 }
 
 /// A copy with a zero at its end, for [`release`] to free.
@@ -42,14 +42,14 @@ fn lend<T: Copy>(jni: Jni, units: &[T], is_copy: Out<Boolean>) -> Result<*mut T>
 }
 
 pub extern "C" fn chars(env: &JniEnv, text: Ref, is_copy: Out<Boolean>) -> *mut u16 {
-    env.enter(|jni| lend(jni, &string(jni, text)?.utf16(), is_copy))
+    env.enter(|jni| lend(jni, &string(jni, text)?.copyable_string()?.utf16(), is_copy))
 }
 
 /// As on Android, a null string gives null.
 pub extern "C" fn utf_chars(env: &JniEnv, text: Ref, is_copy: Out<Boolean>) -> *mut u8 {
     env.enter(|jni| match text {
         Ref::NULL => Ok(std::ptr::null_mut()),
-        _ => lend(jni, string(jni, text)?.mutf8().as_bytes(), is_copy),
+        _ => lend(jni, string(jni, text)?.copyable_string()?.mutf8().as_bytes(), is_copy),
     })
 }
 
@@ -64,7 +64,7 @@ pub unsafe extern "C" fn release(_: &JniEnv, _text: Ref, copy: *mut c_void) {
 fn part(jni: Jni, text: Ref, start: i32, length: i32) -> Result<Obj> {
     let bounds = args![start, start.wrapping_add(length)];
     let part = string(jni, text)?.call("substring", "(II)Ljava/lang/String;", bounds)?;
-    Ok(part.object().expect("a substring is never null"))
+    part.object().expect("a substring is never null").copyable_string()
 }
 
 pub extern "C" fn region(env: &JniEnv, text: Ref, start: i32, length: i32, into: Span<u16>) {

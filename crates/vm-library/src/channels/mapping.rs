@@ -1,10 +1,12 @@
 //! Mapped buffers. The library owns each mapping, and passes only ranges that lie in one.
 
+use std::ptr::with_exposed_provenance_mut;
+
 use nix::errno::Errno;
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use nix::unistd::{SysconfVar, sysconf};
 use vm_interp::{ClassNatives, Env, Obj, Result, errors, natives};
 
+use crate::os::mapped_files::{self, Region};
 use crate::os::{self, Address, Fd, OrThrow};
 
 pub const NATIVES: &[ClassNatives] = natives! {
@@ -19,6 +21,9 @@ pub const NATIVES: &[ClassNatives] = natives! {
         "unload0" => |env: Env, start: Address, length: i64| advise(env, start, length, libc::MADV_DONTNEED),
         "force0" => force,
     }
+    "jdk/internal/misc/MappedFiles" {
+        "checkDamaged" => |env: Env, start: i64, length: i64| mapped_files::check(env, start as usize, length as usize),
+    }
 };
 
 fn granularity(env: Env) -> Result<i64> {
@@ -28,7 +33,6 @@ fn granularity(env: Env) -> Result<i64> {
 fn map(env: Env, channel: Obj, mode: i32, position: i64, length: i64, synchronous: bool) -> Result<i64> {
     const READ_ONLY: i32 = 0;
     const PRIVATE: i32 = 2;
-    explain_faults().or_io_exception(env)?;
     let fd = channel.get("fd").object().map_or(Fd::CLOSED, Fd::of);
     let protection = if mode == READ_ONLY { libc::PROT_READ } else { libc::PROT_READ | libc::PROT_WRITE };
     let sharing = match mode {
@@ -36,40 +40,31 @@ fn map(env: Env, channel: Obj, mode: i32, position: i64, length: i64, synchronou
         _ if synchronous => libc::MAP_SHARED_VALIDATE | libc::MAP_SYNC,
         _ => libc::MAP_SHARED,
     };
-    let mapped = os::call(env, || {
+    let length = length as usize;
+    let page_size = granularity(env)? as usize;
+    let map_file = || {
         // SAFETY: the kernel picks the address, so nothing is replaced.
-        let start = unsafe { libc::mmap(std::ptr::null_mut(), length as usize, protection, sharing, fd.0, position) };
-        Errno::result(start).and_then(os::handle)
-    });
-    match mapped {
+        Errno::result(unsafe { libc::mmap(std::ptr::null_mut(), length, protection, sharing, fd.0, position) })
+            .map(|start| Region { start: start.expose_provenance(), length, page_size, protection })
+    };
+    let start = mapped_files::watch(env, || match os::call(env, map_file) {
         // The library answers this with a collection, which unmaps dead buffers, and tries again.
         Err(Errno::ENOMEM) => Err(env.throw(errors::OUT_OF_MEMORY, "Map failed")),
         mapped => mapped.or_io_exception(env),
-    }
+    })?;
+    Ok(start as i64)
 }
 
-/// Touching a page that its file no longer has raises `SIGBUS`, in the middle of any code that reads a buffer. The
-/// process still ends, but says why.
-fn explain_faults() -> nix::Result<()> {
-    extern "C" fn explain(_: i32) {
-        _ = nix::unistd::write(
-            Fd(libc::STDERR_FILENO),
-            b"minidvm: a mapped file has been cut short, or its disk is full\n",
-        );
-    }
-    // The faulting instruction runs again after the handler, and then meets the default action.
-    let action = SigAction::new(SigHandler::Handler(explain), SaFlags::SA_RESETHAND, SigSet::empty());
-    // SAFETY: the handler only writes.
-    unsafe { sigaction(Signal::SIGBUS, &action) }.map(drop)
-}
-
-fn unmap(env: Env, start: Address, length: i64) -> Result<i32> {
+fn unmap(env: Env, start: i64, length: i64) -> Result<i32> {
+    mapped_files::forget(start as usize);
     // SAFETY: the mapping's buffer is dead, or its owner has vouched that it is unused.
-    os::call(env, || Errno::result(unsafe { libc::munmap(start.as_ptr(), length as usize) })).or_io_exception(env)
+    let unmap = || Errno::result(unsafe { libc::munmap(with_exposed_provenance_mut(start as usize), length as usize) });
+    os::call(env, unmap).or_io_exception(env)
 }
 
 fn is_resident(env: Env, start: Address, length: i64, pages: i64) -> Result<bool> {
-    let mut states = vec![0u8; pages as usize];
+    let mut states = env.vec_with_capacity(pages as usize)?;
+    states.resize(pages as usize, 0u8);
     // SAFETY: there is a byte for each page of the range.
     let ask = || Errno::result(unsafe { libc::mincore(start.as_ptr(), length as usize, states.as_mut_ptr()) });
     os::call(env, ask).or_io_exception(env)?;

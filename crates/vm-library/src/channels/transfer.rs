@@ -4,7 +4,7 @@ use nix::errno::Errno;
 use vm_interp::{ClassNatives, Env, Result, natives};
 
 use super::{count_or_status, status};
-use crate::os::{Address, FdObject, transferred};
+use crate::os::{Address, FdObject, mapped_files, transferred};
 
 pub const NATIVES: &[ClassNatives] = natives! {
     "sun/nio/ch/FileDispatcherImpl" {
@@ -72,13 +72,29 @@ fn write<D: Dispatcher>(env: Env, FdObject(fd): FdObject, from: Address, length:
 }
 
 fn read_scattered<D: Dispatcher>(env: Env, FdObject(fd): FdObject, vectors: Address, count: i32) -> Result<i64> {
+    check_vectors(env, vectors, count)?;
     // SAFETY: the library vouches for the vectors and their count.
-    D::read(env, || transferred(unsafe { libc::readv(fd.0, vectors.as_ptr(), count) }))
+    let read = D::read(env, || transferred(unsafe { libc::readv(fd.0, vectors.as_ptr(), count) }));
+    check_vectors(env, vectors, count).and(read)
 }
 
 fn write_gathered<D: Dispatcher>(env: Env, FdObject(fd): FdObject, vectors: Address, count: i32) -> Result<i64> {
+    check_vectors(env, vectors, count)?;
     // SAFETY: the library vouches for the vectors and their count.
-    D::write(env, || transferred(unsafe { libc::writev(fd.0, vectors.as_ptr(), count) }))
+    let written = D::write(env, || transferred(unsafe { libc::writev(fd.0, vectors.as_ptr(), count) }));
+    check_vectors(env, vectors, count).and(written)
+}
+
+/// Throws if one of the buffers lies in the lost pages of a mapped file.
+fn check_vectors(env: Env, vectors: Address, count: i32) -> Result<()> {
+    if mapped_files::any_damaged() {
+        for index in 0..count.max(0) as usize {
+            // SAFETY: the library vouches for the vectors and their count.
+            let vector = unsafe { vectors.as_ptr::<libc::iovec>().add(index).read() };
+            mapped_files::check(env, vector.iov_base.addr(), vector.iov_len)?;
+        }
+    }
+    Ok(())
 }
 
 fn read_at(env: Env, FdObject(fd): FdObject, into: Address, length: i32, position: i64) -> Result<i32> {

@@ -41,6 +41,10 @@ fn install_handler(env: Env) -> Result<()> {
 }
 
 fn wake(env: Env, thread: i64) -> Result<()> {
+    // `NativeThread.signal` is public, and the C library follows whatever pointer it is given.
+    if thread == 0 || !env.vm().threads.snapshot().iter().any(|known| known.handle() as i64 == thread) {
+        return Err(Errno::ESRCH).or_io_exception(env);
+    }
     // SAFETY: the library holds the lock that the thread needs before it leaves the channel, so it has not ended.
     match unsafe { libc::pthread_kill(thread as libc::pthread_t, wake_signal()) } {
         0 => Ok(()),

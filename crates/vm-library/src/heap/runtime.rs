@@ -59,7 +59,7 @@ fn total_memory(env: Env) -> i64 {
 
 fn free_memory(env: Env) -> i64 {
     let usage = env.vm().heap.usage();
-    (usage.footprint_bytes - usage.allocated_bytes) as i64
+    usage.footprint_bytes.saturating_sub(usage.allocated_bytes) as i64
 }
 
 fn enqueue_references(env: Env) -> bool {

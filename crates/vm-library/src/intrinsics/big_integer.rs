@@ -25,11 +25,12 @@ fn multiply<'e>(
     y_length: i32,
     room: Option<Digits<'e>>,
 ) -> Result<Digits<'e>> {
-    let (x, y) = (limbs(region(x, 0, x_length)?), limbs(region(y, 0, y_length)?));
+    let (x, y) = (limbs(env, region(x, 0, x_length)?)?, limbs(env, region(y, 0, y_length)?)?);
     let length = x_length as usize + y_length as usize;
     let result = room.filter(|room| room.len() >= length).map_or_else(|| env.new_array(length), Ok)?;
 
-    let mut product = vec![0; x.len() + y.len()];
+    let mut product = env.vec_with_capacity(x.len() + y.len())?;
+    product.resize(x.len() + y.len(), 0);
     for (place, &factor) in x.iter().enumerate() {
         let mut carry = 0;
         for (sum, &limb) in product[place..].iter_mut().zip(&y) {
@@ -47,8 +48,11 @@ fn square<'e>(env: Env<'e>, x: Digits<'e>, length: i32, room: Option<Digits<'e>>
 }
 
 /// The digits in pairs, the lowest first: a quarter as many multiplications.
-fn limbs(digits: &[Cell<i32>]) -> Vec<u64> {
-    digits.rchunks(2).map(|pair| pair.iter().fold(0, |limb, digit| limb << 32 | unsigned(digit.get()))).collect()
+fn limbs(env: Env, digits: &[Cell<i32>]) -> Result<Vec<u64>> {
+    let pairs = digits.rchunks(2);
+    let mut limbs = env.vec_with_capacity(pairs.len())?;
+    limbs.extend(pairs.map(|pair| pair.iter().fold(0, |limb, digit| limb << 32 | unsigned(digit.get()))));
+    Ok(limbs)
 }
 
 fn unsigned(digit: i32) -> u64 {

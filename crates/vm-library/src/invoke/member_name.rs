@@ -66,14 +66,16 @@ pub fn resolve<'e>(
     let (Some(kind), Some(name), Some(ty)) = (kind, member.get("name").object(), member.get("type").object()) else {
         return Err(env.throw(errors::ILLEGAL_ARGUMENT, "this MemberName has nothing to resolve"));
     };
-    let (class, name, descriptor) = (declaring_class(env, member)?, name.mutf8(), descriptor_of(ty)?);
+    let class = declaring_class(env, member)?;
+    let name = name.copyable_string()?.mutf8();
+    let descriptor = descriptor_of(ty)?;
     let missing = |error, separator| match speculative {
         true => Ok(None),
         false => Err(env.throw(error, format_args!("{class}.{}{separator}{}", &*name, &*descriptor))),
     };
 
     if kind.is_field() {
-        let Some(field) = class.resolve_field(&name, Some(&descriptor)) else {
+        let Some(field) = class.resolve_field(&name, Some(&descriptor)).filter(|field| is_findable(field)) else {
             return missing(errors::NO_SUCH_FIELD, ":");
         };
         set_field(member, field, matches!(kind, ReferenceKind::PutField | ReferenceKind::PutStatic))?;
@@ -84,11 +86,18 @@ pub fn resolve<'e>(
     Ok(Some(member))
 }
 
+/// Whether a handle may be made for the field. The library reads a handle's bound arguments through handles.
+fn is_findable(field: &Field) -> bool {
+    let class = field.class().descriptor().as_bytes();
+    !reflect::is_hidden(field) || class.starts_with(b"Ljava/lang/invoke/BoundMethodHandle$Species_")
+}
+
 /// The descriptor of a `Class` or a `MethodType`.
 fn descriptor_of(ty: Obj) -> Result<Mutf8Buf> {
     if let Some(class) = ty.as_class() {
         return Ok(class.descriptor().to_owned());
     }
+    ty.check_cast(ty.env().boot_class("java/lang/invoke/MethodType")?)?;
     let parameters = ty.get("ptypes").object().and_then(Obj::as_object_array);
     let parameters = parameters.iter().flat_map(|array| array.iter()).flatten().filter_map(Obj::as_class);
     let mut descriptor = b"(".to_vec();

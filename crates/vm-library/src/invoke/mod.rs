@@ -8,7 +8,7 @@ mod member_name;
 use std::convert::Infallible;
 use std::sync::atomic::{Ordering, fence};
 
-use vm_interp::{ClassNatives, Env, Natives, Obj, Result, errors, natives};
+use vm_interp::{ClassNatives, Env, Method, Natives, Obj, RawNative, Result, errors, natives};
 
 pub use self::member_name::{describe_method, method_of};
 
@@ -48,6 +48,27 @@ const NATIVES: &[ClassNatives] = natives_with_polymorphic! {
 
 pub(crate) fn register(natives: &Natives) {
     natives.register(NATIVES);
+    natives.add_binder(&refuse_foreign_subclass);
+}
+
+/// The library calls whatever these classes' methods return without checking its type. It counts on their
+/// package-private constructors to rule out other subclasses, but dex code can skip a constructor.
+const CLOSED_CLASSES: [&str; 3] =
+    ["java/lang/invoke/CallSite", "java/lang/invoke/MethodHandle", "java/lang/invoke/VarHandle"];
+
+/// Keeps the instance methods of a program's subclass of one of [`CLOSED_CLASSES`] from running. With nothing
+/// overridden, such an object has only null fields, on which the library throws.
+fn refuse_foreign_subclass(env: Env, method: &'static Method) -> Result<Option<RawNative>> {
+    let class = method.class();
+    if class.is_boot() || method.is_static() {
+        return Ok(None);
+    }
+    let ancestor = class.library_ancestor();
+    if CLOSED_CLASSES.iter().any(|closed| ancestor.is_boot_class(closed)) {
+        let message = format_args!("Class {class} cannot extend {ancestor}, which only the class library may");
+        return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
+    }
+    Ok(None)
 }
 
 /// `invoke-polymorphic` never gets here: it is linked to the library's code.

@@ -34,8 +34,10 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
+/// Copies no more than it takes for the kernel to refuse the path as too long.
 fn path_of(file: Obj) -> PathBuf {
-    file.get("path").object().map(Obj::text).unwrap_or_default().into()
+    let units = file.get("path").object().into_iter().flat_map(Obj::code_units).take(libc::PATH_MAX as usize);
+    String::from_utf16_lossy(&Vec::from_iter(units)).into()
 }
 
 /// Makes system calls on the path of a `File`.

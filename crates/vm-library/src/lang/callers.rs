@@ -35,6 +35,19 @@ fn is_relay(method: &Method) -> bool {
             || class.superclass().is_some_and(|parent| parent.is_boot_class("jdk/internal/reflect/MethodAccessorImpl")))
 }
 
+/// Whether the library itself wants the class that is being defined, rather than a program that calls the library.
+/// JNI's `DefineClass` and `Unsafe.defineClass` count as the library's wish, since both are unsafe by design.
+pub(super) fn is_definition_trusted(env: Env) -> bool {
+    const FORWARDERS: [&[u8]; 3] =
+        [b"Ljava/lang/ClassLoader;", b"Ljava/lang/System$", b"Ljava/lang/invoke/MethodHandles$Lookup"];
+    let requester = env.walk_frames(|&Frame { method, .. }| {
+        let class = method.class();
+        let forwards = class.is_boot() && FORWARDERS.iter().any(|name| class.descriptor().as_bytes().starts_with(name));
+        if forwards { Continue(()) } else { Break(method) }
+    });
+    requester.is_none_or(|method| if method.class().is_boot() { !is_relay(method) } else { method.is_native() })
+}
+
 /// The first frame is this native's, and the second is that of the method that wants to know its caller.
 fn caller_class(env: Env) -> Option<&'static Class> {
     let mut depth = 0;

@@ -38,6 +38,7 @@ pub(super) fn assertions_enabled(env: Env) -> bool {
 }
 
 fn for_name(env: Env, name: Obj, initialize: bool, loader: Option<Obj>) -> Result<&'static Class> {
+    let name = name.copyable_string()?;
     let descriptor = descriptor_for(&name.mutf8()).ok_or_else(|| env.throw(errors::CLASS_NOT_FOUND, name.text()))?;
     let class = Loader::of(env, loader).load(env, &descriptor)?;
     if initialize {

@@ -1,8 +1,9 @@
 //! `ClassLoader`, and what stands in for the module system.
 
-use vm_dex::Mutf8;
+use vm_dex::{Mutf8, Mutf8Buf};
 use vm_interp::{Array, Class, ClassNatives, Env, Loader, Obj, ObjArray, Result, Visibility, args, errors, natives};
 
+use super::callers::is_definition_trusted;
 use super::class::assertions_enabled;
 use crate::class_path::{convert, descriptor_for};
 use crate::nothing;
@@ -14,9 +15,7 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
         "defineClass1" => define_from_array,
         "defineClass2" => define_from_buffer,
         "findBootstrapClass" => find_boot_class,
-        "findLoadedClass0" => |env: Env, this: Obj, name: Option<Obj>| {
-            Loader::of(env, Some(this)).loaded(&descriptor_for(&name?.mutf8())?)
-        },
+        "findLoadedClass0" => find_loaded_class,
         "retrieveDirectives" => assertion_directives,
     }
     "jdk/internal/misc/Unsafe" {
@@ -53,11 +52,16 @@ struct Request<'e> {
 
 impl Request<'_> {
     fn define(self, env: Env, visibility: Visibility) -> Result<&'static Class> {
+        // The boot loader's classes are not held to the rules that keep a program from corrupting the heap.
+        if self.loader.is_none() && !is_definition_trusted(env) {
+            return Err(env.throw("java/lang/SecurityException", "a program cannot define a class in the boot loader"));
+        }
         let bytes = self.bytes;
         let definition = env.blocking(|| convert::convert(&bytes, "defineClass".to_owned()));
         let definition = definition.map_err(|error| convert::throw(env, &error))?;
         if let Some(name) = self.name.filter(|_| visibility == Visibility::Named) {
-            let path = name.mutf8().as_bytes().iter().map(|&byte| if byte == b'.' { b'/' } else { byte }).collect();
+            let name = name.copyable_string()?.mutf8();
+            let path = name.as_bytes().iter().map(|&byte| if byte == b'.' { b'/' } else { byte }).collect();
             convert::check_name(env, definition, Mutf8::new(&[vec![b'L'], path, vec![b';']].concat()))?;
         }
         let class = Loader::of(env, self.loader).define_new(env, definition, visibility)?;
@@ -67,10 +71,7 @@ impl Request<'_> {
 }
 
 fn slice(array: Array<u8>, offset: i32, length: i32) -> Result<Vec<u8>> {
-    let range = array.range(offset, length)?;
-    let mut bytes = vec![0; range.len()];
-    array.read(range.start, &mut bytes);
-    Ok(bytes)
+    array.try_to_vec(array.range(offset, length)?)
 }
 
 fn define_from_array<'e>(
@@ -97,7 +98,7 @@ fn define_from_buffer<'e>(
     let length = usize::try_from(length).map_err(|_| env.throw(errors::INDEX_OUT_OF_BOUNDS, length))?;
     let array = env.new_array::<u8>(length)?;
     buffer.call("get", "(I[B)Ljava/nio/ByteBuffer;", args![offset, array])?;
-    Request { loader, name, bytes: array.to_vec(), domain }.define(env, Visibility::Named)
+    Request { loader, name, bytes: array.try_to_vec(0..length)?, domain }.define(env, Visibility::Named)
 }
 
 #[allow(clippy::too_many_arguments, reason = "they are the Java method's")]
@@ -140,8 +141,18 @@ fn define_for_lookup<'e>(
     Ok(class)
 }
 
+/// The descriptor for a class's binary name. `None` if the name is null or malformed.
+fn descriptor_of(name: Option<Obj>) -> Result<Option<Mutf8Buf>> {
+    let Some(name) = name else { return Ok(None) };
+    Ok(descriptor_for(&name.copyable_string()?.mutf8()))
+}
+
+fn find_loaded_class(env: Env, this: Obj, name: Option<Obj>) -> Result<Option<&'static Class>> {
+    Ok(descriptor_of(name)?.and_then(|descriptor| Loader::of(env, Some(this)).loaded(&descriptor)))
+}
+
 fn find_boot_class(env: Env, name: Option<Obj>) -> Result<Option<&'static Class>> {
-    let descriptor = name.and_then(|name| descriptor_for(&name.mutf8())).filter(|name| name.first() == b'L');
+    let descriptor = descriptor_of(name)?.filter(|name| name.first() == b'L');
     descriptor.map_or(Ok(None), |descriptor| env.vm().boot_loader().find(env, &descriptor))
 }
 

@@ -46,6 +46,6 @@ pub(super) fn timeout(env: Env, millis: i64) -> Result<Duration> {
     u64::try_from(millis).map(Duration::from_millis).map_err(negative)
 }
 
-fn intern<'e>(_: Env<'e>, this: Obj<'e>) -> Obj<'e> {
-    this.intern()
+fn intern<'e>(_: Env<'e>, this: Obj<'e>) -> Result<Obj<'e>> {
+    Ok(this.constructed_string()?.intern())
 }

@@ -43,7 +43,7 @@ impl Backtrace {
 
     fn frames(&self, env: Env) -> impl ExactSizeIterator<Item = (&'static Method, DexPc)> + use<'_> {
         let memory = env.memory();
-        // SAFETY: `push` wrote a method's word there, and only the VM writes the field that keeps a backtrace.
+        // SAFETY: `push` wrote a method's word there, and reflection cannot find the field that keeps a backtrace.
         self.0.chunks_exact(2).map(move |pair| (unsafe { Method::from_word(memory, pair[0] as u32) }, pair[1] as DexPc))
     }
 

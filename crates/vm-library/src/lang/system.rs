@@ -1,5 +1,6 @@
 //! `System`, `Runtime` and `Shutdown`: the standard streams, clocks, properties, and the end of the process.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use nix::time::ClockId;
@@ -71,14 +72,27 @@ fn standard_stream<'e>(env: Env<'e>, descriptor: Obj) -> Result<Obj<'e>> {
     env.construct(env.boot_class("java/io/PrintStream")?, "(Ljava/io/FileDescriptor;)V", args![descriptor])
 }
 
+/// Encodes two strings as UTF-8, in one array. Returns null if either has an unpaired surrogate.
 fn encode<'e>(env: Env<'e>, text: Obj, end: Obj) -> Result<Option<Array<'e, u8>>> {
-    let mut bytes = Vec::new();
-    for string in [text, end] {
-        match string.latin1() {
-            Some(latin1) if latin1.is_ascii() => bytes.extend_from_slice(latin1),
-            _ if let Ok(text) = String::from_utf16(&string.utf16()) => bytes.extend_from_slice(text.as_bytes()),
-            _ => return Ok(None),
-        }
+    let (Some(text), Some(end)) = (utf8(env, text)?, utf8(env, end)?) else { return Ok(None) };
+    let bytes = env.new_array(text.len() + end.len())?;
+    bytes.write(0, &text);
+    bytes.write(text.len(), &end);
+    Ok(Some(bytes))
+}
+
+fn utf8<'s>(env: Env, string: Obj<'s>) -> Result<Option<Cow<'s, [u8]>>> {
+    /// The most that one UTF-16 code unit takes.
+    const BYTES_PER_UNIT: usize = 3;
+
+    if let Some(ascii) = string.constructed_string()?.latin1().filter(|latin1| latin1.is_ascii()) {
+        return Ok(Some(ascii.into()));
     }
-    env.array_from(&bytes).map(Some)
+    let units = string.code_units();
+    let mut bytes = env.vec_with_capacity(units.clone().count() * BYTES_PER_UNIT)?;
+    for character in char::decode_utf16(units) {
+        let Ok(character) = character else { return Ok(None) };
+        bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+    }
+    Ok(Some(bytes.into()))
 }

@@ -30,7 +30,7 @@ fn offset(env: Env, field: Obj, is_static: bool) -> Result<i64> {
 }
 
 fn offset_by_name(env: Env, _unsafe: Obj, class: &'static Class, name: Obj) -> Result<i64> {
-    let name = name.mutf8();
+    let name = name.copyable_string()?.mutf8();
     let missing = || env.throw(errors::INTERNAL, format_args!("{class} has no field {name}"));
     class.declared_field(&name, None).map(|field| field.offset() as i64).ok_or_else(missing)
 }

@@ -55,7 +55,7 @@ fn look_up_any<'e>(env: Env<'e>, _: Obj, name: Obj) -> Result<ObjArray<'e>> {
 }
 
 fn look_up<'e>(env: Env<'e>, name: Obj, arrange: impl FnOnce(&mut Vec<SocketAddr>)) -> Result<ObjArray<'e>> {
-    let text = name.text();
+    let text = name.copyable_string()?.text();
     let found = env.blocking(|| (text.as_str(), 0).to_socket_addrs()).map_err(|error| {
         // The resolver's own words come last.
         env.throw(UNKNOWN_HOST, format_args!("{text}: {}", error.to_string().rsplit(": ").next().unwrap_or_default()))

@@ -23,7 +23,7 @@ pub const NATIVES: &[ClassNatives] = natives! {
 };
 
 fn address(path: Array<u8>) -> Result<UnixAddr> {
-    UnixAddr::new(&path.to_vec()[..])
+    UnixAddr::new(&path.try_to_vec(0..path.len())?[..])
         .map_err(|_| path.object().env().throw(SOCKET_EXCEPTION, "Unix domain path too long"))
 }
 

@@ -12,17 +12,25 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use nix::errno::Errno;
 use vm_interp::{Array, Env, FromArgument, Result};
 
-use super::Fd;
+use super::{Fd, mapped_files};
 
 /// As a parameter of a native, a `long` that the library has pointed at memory.
+///
+/// If that is a mapped file which has lost pages, before the call or during it, the native throws `InternalError`.
 #[derive(Clone, Copy)]
 pub struct Address<'e>(usize, PhantomData<&'e ()>);
 
 impl<'e> FromArgument<'e> for Address<'e> {
     const LETTER: u8 = b'J';
 
-    unsafe fn from_argument(_: Env<'e>, bits: u64) -> Result<Address<'e>> {
+    unsafe fn from_argument(env: Env<'e>, bits: u64) -> Result<Address<'e>> {
+        Self::after_call(env, bits)?;
         Ok(Address(bits as usize, PhantomData))
+    }
+
+    /// Only the native knows how far it goes, so the whole rest of a mapping counts.
+    fn after_call(env: Env<'e>, bits: u64) -> Result<()> {
+        mapped_files::check(env, bits as usize, usize::MAX)
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod fd;
 mod home;
+pub mod mapped_files;
 mod memory;
 pub mod path;
 

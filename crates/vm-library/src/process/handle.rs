@@ -89,7 +89,8 @@ fn children(env: Env, parent: i64, pids: Array<i64>, parents: Option<Array<i64>>
             names.iter().filter_map(|name| name.to_str()?.parse().ok()).filter_map(|pid| Some((pid, Status::of(pid)?)));
         all.filter(|(_, status)| parent == ANY || status.parent == parent).collect()
     });
-    for (index, (pid, status)) in found.iter().enumerate().take(pids.len()) {
+    let room = [parents, starts].into_iter().flatten().map(Array::len).fold(pids.len(), usize::min);
+    for (index, (pid, status)) in found.iter().enumerate().take(room) {
         pids.set(index, *pid);
         parents.inspect(|parents| parents.set(index, status.parent));
         starts.inspect(|starts| starts.set(index, status.started));

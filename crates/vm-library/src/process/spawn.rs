@@ -42,6 +42,9 @@ struct Launch {
     merges_errors: bool,
 }
 
+/// The memory that one byte of a block may come to need: it may be an empty string, with a pointer and an allocation.
+const BYTES_TO_SPLIT_A_BYTE: usize = 128;
+
 /// The strings of a block, each of which ends with a NUL.
 fn strings(block: Array<u8>) -> Vec<CString> {
     let block = block.to_vec();
@@ -70,6 +73,9 @@ fn start(
     streams: Array<i32>,
     merges_errors: bool,
 ) -> Result<i32> {
+    streams.range(0, 3)?;
+    let blocks = [Some(program), Some(arguments), environment, folder].into_iter().flatten();
+    env.check_native_memory(blocks.map(Array::len).sum::<usize>() * BYTES_TO_SPLIT_A_BYTE)?;
     let launch = Launch {
         arguments: [strings(program), strings(arguments)].concat(),
         environment: environment.map_or_else(inherited_environment, strings),
@@ -102,6 +108,7 @@ impl Launch {
         if let Some(folder) = &self.folder {
             change_folder(&mut actions, folder)?;
         }
+        close_other_descriptors(&mut actions)?;
         Ok((self.execute(&actions)?, ours))
     }
 
@@ -111,8 +118,10 @@ impl Launch {
         attributes.set_sigmask(&SigSet::empty())?;
         attributes.set_sigdefault(&SigSet::from(Signal::SIGPIPE))?;
         attributes.set_flags(PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF)?;
-        let run =
-            |arguments: &[CString]| posix_spawnp(&arguments[0], actions, &attributes, arguments, &self.environment);
+        let run = |arguments: &[CString]| {
+            let program = arguments.first().ok_or(Errno::ENOENT)?;
+            posix_spawnp(program, actions, &attributes, arguments, &self.environment)
+        };
         match run(&self.arguments) {
             // A script without a `#!` line is the shell's to run.
             Err(Errno::ENOEXEC) => {
@@ -125,8 +134,18 @@ impl Launch {
 
 fn change_folder(actions: &mut PosixSpawnFileActions, folder: &CStr) -> nix::Result<()> {
     // SAFETY: the type is a transparent wrapper of the C library's, which copies the path.
-    match unsafe { libc::posix_spawn_file_actions_addchdir_np(std::ptr::from_mut(actions).cast(), folder.as_ptr()) } {
-        0 => Ok(()),
-        error => Err(Errno::from_raw(error)),
-    }
+    added(unsafe { libc::posix_spawn_file_actions_addchdir_np(std::ptr::from_mut(actions).cast(), folder.as_ptr()) })
+}
+
+/// Leaves the child only its standard streams. The VM's own descriptors close by themselves, but those that it
+/// inherited, or that a native library opened, may not.
+fn close_other_descriptors(actions: &mut PosixSpawnFileActions) -> nix::Result<()> {
+    let first = libc::STDERR_FILENO + 1;
+    // SAFETY: the type is a transparent wrapper of the C library's.
+    added(unsafe { libc::posix_spawn_file_actions_addclosefrom_np(std::ptr::from_mut(actions).cast(), first) })
+}
+
+/// The result of adding an action, which is 0 or an error's number.
+fn added(status: i32) -> nix::Result<()> {
+    if status == 0 { Ok(()) } else { Err(Errno::from_raw(status)) }
 }

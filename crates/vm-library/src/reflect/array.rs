@@ -99,8 +99,8 @@ fn new_array<'e>(env: Env<'e>, element: &'static Class, length: i32) -> Result<O
 }
 
 fn new_arrays<'e>(env: Env<'e>, element: &'static Class, lengths: Array<i32>) -> Result<Obj<'e>> {
-    let lengths = lengths.to_vec();
     let class = array_class(env, element, lengths.len())?;
+    let lengths = lengths.to_vec();
     match lengths.iter().find(|&&length| length < 0) {
         Some(negative) => Err(env.throw(errors::NEGATIVE_ARRAY_SIZE, negative)),
         None => allocate_nested(env, class, &lengths),

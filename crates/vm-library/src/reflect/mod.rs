@@ -4,9 +4,12 @@ mod annotations;
 mod array;
 mod call;
 mod convert;
+mod hidden;
 
 use vm_dex::AccessFlags;
 use vm_interp::{Class, ClassNatives, Env, Field, Method, Natives, Obj, ObjArray, Result, errors, natives};
+
+pub(crate) use self::hidden::is_hidden;
 
 const NATIVES: &[ClassNatives] = natives! {
     "java/lang/Class" {
@@ -37,16 +40,17 @@ pub(crate) fn register(natives: &Natives) {
 
 /// The method behind a `Method` or a `Constructor`.
 pub fn method_of(executable: Obj) -> Result<&'static Method> {
-    member_of(executable, Class::methods)
+    member_of(executable, &[METHOD, CONSTRUCTOR], Class::methods)
 }
 
 /// The field behind a `Field`.
 pub fn field_of(field: Obj) -> Result<&'static Field> {
-    member_of(field, Class::fields)
+    member_of(field, &[FIELD], Class::fields)
 }
 
-fn member_of<T>(object: Obj, members: fn(&Class) -> &'static [T]) -> Result<&'static T> {
-    let class = object.get("clazz").object().and_then(Obj::as_class);
+fn member_of<T>(object: Obj, kinds: &[&str], members: fn(&Class) -> &'static [T]) -> Result<&'static T> {
+    let is_member = kinds.iter().any(|kind| object.class().is_boot_class(kind));
+    let class = if is_member { object.get("clazz").object().and_then(Obj::as_class) } else { None };
     let member = class.and_then(|class| members(class).get(object.get("slot").int() as usize));
     member.ok_or_else(|| object.env().throw(errors::ILLEGAL_ARGUMENT, "not a member of any class"))
 }
@@ -101,7 +105,7 @@ fn new_member<'e>(env: Env<'e>, kind: &str, owner: &'static Class, slot: Option<
 
 /// In ART's order: the instance fields and then the static ones, each by name.
 fn declared_fields<'e>(env: Env<'e>, class: &'static Class, public_only: bool) -> Result<ObjArray<'e>> {
-    let fields = class.instance_fields().iter().chain(class.static_fields());
+    let fields = class.instance_fields().iter().chain(class.static_fields()).filter(|field| !is_hidden(field));
     let fields = Vec::from_iter(fields.filter(|field| !public_only || field.flags().contains(AccessFlags::PUBLIC)));
     env.object_array_from(env.boot_class(FIELD)?, fields, reflect_field)
 }
@@ -112,7 +116,8 @@ fn declared_methods<'e>(env: Env<'e>, class: &'static Class, public_only: bool) 
 }
 
 fn declared_constructors<'e>(env: Env<'e>, class: &'static Class, public_only: bool) -> Result<ObjArray<'e>> {
-    let constructors = executables(class, public_only).filter(|method| method.is_constructor());
+    // A class that is not verified yet may have a static method of that name.
+    let constructors = executables(class, public_only).filter(|method| method.is_constructor() && !method.is_static());
     env.object_array_from(env.boot_class(CONSTRUCTOR)?, Vec::from_iter(constructors), reflect_method)
 }
 

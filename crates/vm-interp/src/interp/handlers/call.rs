@@ -159,7 +159,7 @@ fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
         Target::Variable { is_wide: false } => handler!(|m| access_variable::<L, _>(m, |bits| bits as i32)),
         Target::Variable { is_wide: true } => handler!(|m| access_variable::<L, _>(m, |bits| bits as i64)),
         Target::InvokeBasic => handler!(|m| {
-            // SAFETY: the verifier proved the receiver to be a method handle, and linking loaded the layout.
+            // SAFETY: only the library makes this call, after checking the handle's type. Linking loaded the layout.
             call::<L>(m, unsafe { m.thread().vm.handle_layout().entry_of(m.memory, receiver!(m)) })
         }),
         Target::LinkToExact => handler!(|m| {
