@@ -1,7 +1,7 @@
 //! The VM trusts the embedded library, so this is where it is verified.
 
 use vm_dex::Dex;
-use vm_verify::{ClassPath, RootMaps, verify_method};
+use vm_verify::{Check, ClassPath, RootMaps, verify_method};
 
 #[test]
 fn every_method_of_the_library_verifies() {
@@ -12,7 +12,11 @@ fn every_method_of_the_library_verifies() {
         for (_, class) in dex.class_defs() {
             for method in dex.class_data(&class).unwrap().methods() {
                 methods += 1;
-                let verdict = verify_method(dex, &class, method, &mut &path).and_then(|_| {
+                let verdict = verify_method(dex, &class, method, &mut &path).and_then(|verified| {
+                    // The VM makes no deferred check in the library, so only a missing class may cause one.
+                    if let Some(it) = verified.deferred.iter().find(|it| !matches!(it.check, Check::Instance { .. })) {
+                        faults.push(format!("{}: needs {it:?}", dex.pretty_method(method.method)));
+                    }
                     let Some(code) = dex.code(method).unwrap() else { return Ok(()) };
                     RootMaps::compute(dex, method.method, method.access.is_static(), &code).map(drop)
                 });

@@ -2,11 +2,11 @@
 
 use std::sync::OnceLock;
 
-use rustc_hash::FxHashMap;
-use vm_dex::{ClassDef, ClassDefIdx, Dex, MemberIdx, Mutf8, Mutf8Buf};
+use rustc_hash::{FxHashMap, FxHashSet};
+use vm_dex::{AccessFlags, ClassDef, ClassDefIdx, Dex, MemberIdx, Mutf8, Mutf8Buf};
 
 use crate::hierarchy::{Hierarchy, MAX_DEPTH};
-use crate::members::{compare, owner, sorted_members};
+use crate::members::{Member, compare, owner, sorted_members};
 use crate::references::OBJECT;
 
 /// The first definition of a class wins. Threads may share it: the [`Hierarchy`] is `&ClassPath`.
@@ -18,7 +18,7 @@ pub struct ClassPath<'a> {
     members: Vec<Vec<LazyMembers>>,
 }
 
-type LazyMembers = OnceLock<Option<Box<[MemberIdx]>>>;
+type LazyMembers = OnceLock<Option<Box<[Member]>>>;
 
 /// Where a class is defined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +26,25 @@ pub struct Definition {
     /// The file's position in the class path.
     pub file: usize,
     pub class: ClassDefIdx,
+}
+
+/// The outcome of a search for a member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lookup<'a> {
+    Found {
+        class: &'a Mutf8,
+        flags: AccessFlags,
+    },
+    Lacking,
+    /// A class that might have it is missing, or is junk.
+    Unknown,
+}
+
+/// The supertypes of a class, as far as they are on the path.
+pub(crate) struct Supertypes<'a> {
+    /// Each one once, the missing ones too. The class itself is among them only if it is in a cycle.
+    pub names: Vec<&'a Mutf8>,
+    pub is_complete: bool,
 }
 
 impl<'a> ClassPath<'a> {
@@ -55,39 +74,79 @@ impl<'a> ClassPath<'a> {
         Some((&self.files[file], self.files[file].class_def(class)))
     }
 
-    /// Whether a class has a member with the name and type that `member` of `dex` has. `None` if the class is junk.
-    pub(crate) fn declares(
-        &self,
-        Definition { file, class }: Definition,
-        dex: &Dex<'_>,
-        member: MemberIdx,
-    ) -> Option<bool> {
+    pub(crate) fn flags(&self, class: &Mutf8) -> Option<AccessFlags> {
+        self.find(class).map(|(_, def)| def.access)
+    }
+
+    /// Looks among the members that `class` declares for one with the name and type that `member` of `dex` has.
+    pub(crate) fn declared(&self, class: &Mutf8, dex: &Dex<'_>, member: MemberIdx) -> Lookup<'a> {
+        let Some((&name, &Definition { file, class })) = self.classes.get_key_value(class) else {
+            return Lookup::Unknown;
+        };
         let home = &self.files[file];
-        let members = self.members[file][class.index()].get_or_init(|| sorted_members(home, class)).as_ref()?;
-        Some(members.binary_search_by(|&own| compare((home, own), (dex, member))).is_ok())
+        let Some(members) = self.members[file][class.index()].get_or_init(|| sorted_members(home, class)) else {
+            return Lookup::Unknown;
+        };
+        match members.binary_search_by(|own| compare((home, own.index), (dex, member))) {
+            Ok(position) => Lookup::Found { class: name, flags: members[position].flags },
+            Err(_) => Lookup::Lacking,
+        }
+    }
+
+    /// A class and its superclasses, up to `Object` or the first missing one. It ends even if they form a cycle.
+    pub(crate) fn ancestry<'c>(&self, class: &'c Mutf8) -> impl Iterator<Item = &'c Mutf8>
+    where
+        'a: 'c,
+    {
+        std::iter::successors(Some(class), |class| self.parent(class)).take(MAX_DEPTH)
+    }
+
+    pub(crate) fn supertypes(&self, class: &Mutf8) -> Supertypes<'a> {
+        let mut supertypes = Supertypes { names: Vec::new(), is_complete: true };
+        let mut seen = FxHashSet::default();
+        let mut next = Some(class);
+        let mut visited = 0;
+        while let Some(class) = next {
+            match self.find(class) {
+                Some((dex, def)) if visited < MAX_DEPTH => {
+                    let direct = def.interfaces.iter().chain(def.superclass).map(|ty| dex.descriptor(ty));
+                    supertypes.names.extend(direct.filter(|&name| seen.insert(name)));
+                }
+                _ => supertypes.is_complete &= class == OBJECT,
+            }
+            next = supertypes.names.get(visited).copied();
+            visited += 1;
+        }
+        supertypes
     }
 
     fn parent(&self, class: &Mutf8) -> Option<&'a Mutf8> {
         let (dex, def) = self.find(class)?;
         def.superclass.map(|ty| dex.descriptor(ty))
     }
+
+    /// Looks for a member in the class that the reference names, and then in its superclasses.
+    pub(crate) fn find_in_ancestry(&self, dex: &Dex<'_>, member: MemberIdx) -> Lookup<'a> {
+        let named = dex.descriptor(owner(dex, member));
+        let mut lookups = self.ancestry(named).map(|class| self.declared(class, dex, member));
+        lookups.find(|&lookup| lookup != Lookup::Lacking).unwrap_or(Lookup::Lacking)
+    }
 }
 
 impl Hierarchy for &ClassPath<'_> {
     fn is_interface(&mut self, class: &Mutf8) -> Option<bool> {
-        self.find(class).map(|(_, def)| def.access.is_interface())
+        self.flags(class).map(AccessFlags::is_interface)
     }
 
     fn is_subclass(&mut self, class: &Mutf8, ancestor: &Mutf8) -> Option<bool> {
-        let mut current = class;
-        // The classes of a longer chain can no more be loaded than missing ones.
-        for _ in 0..MAX_DEPTH {
-            current = self.parent(current)?;
-            if current == ancestor || current == OBJECT {
-                return Some(current == ancestor);
-            }
-        }
-        None
+        // The classes of a chain that is cut short can no more be loaded than missing ones.
+        let end = self.ancestry(class).skip(1).find(|&above| above == ancestor || above == OBJECT)?;
+        Some(end == ancestor)
+    }
+
+    fn implements(&mut self, class: &Mutf8, interface: &Mutf8) -> Option<bool> {
+        let supertypes = self.supertypes(class);
+        if supertypes.names.contains(&interface) { Some(true) } else { supertypes.is_complete.then_some(false) }
     }
 
     fn superclass(&mut self, class: &Mutf8) -> Option<Mutf8Buf> {
@@ -95,13 +154,14 @@ impl Hierarchy for &ClassPath<'_> {
     }
 
     fn declaring_class(&mut self, dex: &Dex<'_>, member: MemberIdx) -> Option<Mutf8Buf> {
-        let mut class = dex.descriptor(owner(dex, member));
-        for _ in 0..MAX_DEPTH {
-            if self.declares(self.definition(class)?, dex, member)? {
-                return Some(class.to_owned());
-            }
-            class = self.parent(class)?;
-        }
-        None
+        let Lookup::Found { class, .. } = self.find_in_ancestry(dex, member) else { return None };
+        Some(class.to_owned())
+    }
+
+    fn own_member(&mut self, dex: &Dex<'_>, member: MemberIdx) -> Option<AccessFlags> {
+        let Lookup::Found { flags, .. } = self.declared(dex.descriptor(owner(dex, member)), dex, member) else {
+            return None;
+        };
+        Some(flags)
     }
 }

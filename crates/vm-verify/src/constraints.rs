@@ -1,39 +1,74 @@
-//! The rules that tie an instruction to the file's tables. They need no types of registers, and hold in dead code too.
+//! The rules that tie an instruction to the file's tables. They need no types of registers.
+//!
+//! As in ART, only a few of them hold in dead code, which obfuscators fill with junk.
 
-use vm_dex::{Access, CodeItem, Dex, DexPc, IndexKind, Instruction, InvokeKind, Kind, Op, ProtoIdx, descriptor};
+use vm_dex::{
+    Access, CodeItem, Dex, DexPc, IndexKind, Instruction, InvokeKind, Kind, MethodHandleKind, MethodIdx, Mutf8, Op,
+    ProtoIdx, descriptor,
+};
 
+use crate::Rules;
 use crate::error::{Result, VerifyError, reject};
 use crate::graph::{FlowGraph, Node};
 
-pub(crate) fn check(dex: &Dex<'_>, code: &CodeItem<'_>, graph: &FlowGraph) -> Result<()> {
+const OBJECT: &str = "Ljava/lang/Object;";
+
+/// Checks the rules that hold in all code, reachable or not.
+pub(crate) fn check_all(dex: &Dex<'_>, graph: &FlowGraph) -> Result<()> {
     for handler in graph.all_handlers() {
-        if let Some(ty) = handler.catch_type.filter(|&ty| dex.descriptor(ty).first() != b'L') {
-            reject!(handler.target, "the handler catches type {}, which is no class", ty.0);
+        if matches!(graph.node_at(handler.target).instruction.op(), Op::MoveResult(_)) {
+            reject!(handler.target, "an exception handler starts with move-result");
         }
     }
-    graph.nodes().iter().try_for_each(|node| check_instruction(dex, code, node))
+    graph.nodes().iter().try_for_each(|node| check_operands(dex, node))
 }
 
-fn check_instruction(dex: &Dex<'_>, code: &CodeItem<'_>, node: &Node) -> Result<()> {
+fn check_operands(dex: &Dex<'_>, node: &Node) -> Result<()> {
     let Node { pc, ref instruction, .. } = *node;
     let opcode = instruction.opcode;
     let Some(count) = dex.count(opcode.index_kind()) else { return Ok(()) };
     if instruction.index >= count {
         reject!(pc, "{opcode}: index {} is out of range: the table has {count} entries", instruction.index);
     }
-    if opcode.index_kind() == IndexKind::MethodAndProto && instruction.proto.0 >= dex.proto_count() {
-        reject!(pc, "{opcode}: prototype {} is out of range", instruction.proto.0);
+    match instruction.op() {
+        Op::InvokePolymorphic if instruction.proto.0 >= dex.proto_count() => {
+            reject!(pc, "{opcode}: prototype {} is out of range", instruction.proto.0)
+        }
+        Op::Invoke(_) | Op::InvokePolymorphic if instruction.args.is_empty() && has_receiver(dex, instruction) => {
+            reject!(pc, "{opcode} passes no receiver")
+        }
+        Op::NewInstance | Op::NewArray => check_type(dex, pc, instruction),
+        _ => Ok(()),
     }
-    match opcode.index_kind() {
+}
+
+/// Checks the rules that hold for an instruction that can be reached, in a method of `class`.
+pub(crate) fn check_reached(
+    dex: &Dex<'_>,
+    class: &Mutf8,
+    code: &CodeItem<'_>,
+    node: &Node,
+    rules: Rules,
+) -> Result<()> {
+    let Node { pc, ref instruction, .. } = *node;
+    match instruction.opcode.index_kind() {
         IndexKind::Type => check_type(dex, pc, instruction),
         IndexKind::Field => check_field(dex, pc, instruction),
         IndexKind::Method | IndexKind::MethodAndProto => {
-            check_callee(dex, pc, instruction)?;
+            check_callee(dex, class, pc, instruction)?;
             check_arguments(dex, code, pc, instruction)
         }
-        IndexKind::CallSite => check_arguments(dex, code, pc, instruction),
+        IndexKind::CallSite => {
+            if rules != Rules::ClassFile {
+                check_bootstrap(dex, pc, instruction)?;
+            }
+            check_arguments(dex, code, pc, instruction)
+        }
         IndexKind::MethodHandle => {
             dex.method_handle(instruction.method_handle()).map(drop).map_err(|error| VerifyError::new(pc, error))
+        }
+        IndexKind::None if instruction.op() == Op::Nop && code.bytecode.unit(pc) != Some(0) => {
+            reject!(pc, "nop: its upper byte is not zero, which marks a payload")
         }
         IndexKind::None | IndexKind::String | IndexKind::Proto => Ok(()),
     }
@@ -41,16 +76,16 @@ fn check_instruction(dex: &Dex<'_>, code: &CodeItem<'_>, node: &Node) -> Result<
 
 fn check_type(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<()> {
     let ty = dex.descriptor(instruction.type_idx());
-    let needed = match (instruction.op(), ty.as_bytes()) {
-        (Op::NewInstance, [b'L', ..]) | (Op::NewArray, [b'[', ..]) => return Ok(()),
-        (Op::FilledNewArray, [b'[', b'I' | b'L' | b'[', ..]) => return Ok(()),
-        (Op::CheckCast | Op::InstanceOf, [b'L' | b'[', ..]) | (Op::ConstClass, _) => return Ok(()),
-        (Op::NewInstance, _) => "a class",
-        (Op::NewArray, _) => "an array type",
-        (Op::FilledNewArray, _) => "an array of ints or references",
-        _ => "a reference type",
+    let (suits, needed) = match instruction.op() {
+        Op::NewInstance => (ty.first() == b'L', "a class"),
+        Op::NewArray | Op::FilledNewArray => (ty.first() == b'[', "an array type"),
+        Op::ConstClass => (ty != "V", "the type of a value"),
+        _ => (descriptor::is_reference(ty), "a reference type"),
     };
-    reject!(pc, "{}: {} is not {needed}", instruction.opcode, descriptor::source_form(ty))
+    if !suits {
+        reject!(pc, "{}: {} is not {needed}", instruction.opcode, descriptor::source_form(ty));
+    }
+    Ok(())
 }
 
 fn check_field(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<()> {
@@ -65,20 +100,54 @@ fn check_field(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<()
     }
 }
 
-fn check_callee(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<()> {
+fn check_callee(dex: &Dex<'_>, caller: &Mutf8, pc: DexPc, instruction: &Instruction) -> Result<()> {
     let callee = dex.method_id(instruction.method());
     let name = dex.string(callee.name);
     let allowed = match instruction.op() {
-        Op::InvokePolymorphic => {
-            let class = dex.descriptor(callee.class);
-            let is_handle = class == "Ljava/lang/invoke/MethodHandle;" || class == "Ljava/lang/invoke/VarHandle;";
-            is_handle && name.first() != b'<'
-        }
+        Op::InvokePolymorphic => is_signature_polymorphic(dex, caller, instruction.method()),
         Op::Invoke(InvokeKind::Direct) if name == "<init>" => dex.shorty(callee.proto).starts_with(b"V"),
         _ => name.first() != b'<',
     };
     if !allowed {
         reject!(pc, "{} may not call {}", instruction.opcode, dex.pretty_method(instruction.method()));
+    }
+    Ok(())
+}
+
+/// Whether a reference names one of the methods that take any arguments, exactly as it is declared.
+fn is_signature_polymorphic(dex: &Dex<'_>, caller: &Mutf8, method: MethodIdx) -> bool {
+    let id = dex.method_id(method);
+    let name = dex.string(id.name).to_str();
+    let is_internal = name == "invokeBasic" || name.starts_with("linkTo");
+    let result = match dex.descriptor(id.class).as_bytes() {
+        b"Ljava/lang/invoke/MethodHandle;" if name == "invoke" || name == "invokeExact" => OBJECT,
+        b"Ljava/lang/invoke/MethodHandle;" if is_internal && caller.as_bytes().starts_with(b"Ljava/") => OBJECT,
+        b"Ljava/lang/invoke/VarHandle;" if let Some(result) = access_mode_result(&name) => result,
+        _ => return false,
+    };
+    let proto = dex.proto(id.proto);
+    let takes_objects = proto.parameters.iter().map(|ty| dex.descriptor(ty).as_bytes()).eq([b"[Ljava/lang/Object;"]);
+    takes_objects && dex.descriptor(proto.return_type) == result
+}
+
+/// The declared result type of the `VarHandle` method with this name, if it is an access mode.
+fn access_mode_result(name: &str) -> Option<&'static str> {
+    let orderings = ["Volatile", "Opaque", "Acquire", "Release", "Plain"];
+    let operation = orderings.iter().find_map(|ordering| name.strip_suffix(ordering)).unwrap_or(name);
+    match name.split_at(operation.len()) {
+        ("get", "" | "Volatile" | "Opaque" | "Acquire") => Some(OBJECT),
+        ("set", "" | "Volatile" | "Opaque" | "Release") => Some("V"),
+        ("compareAndSet", "") | ("weakCompareAndSet", "" | "Plain" | "Acquire" | "Release") => Some("Z"),
+        ("compareAndExchange" | "getAndSet" | "getAndAdd", "" | "Acquire" | "Release") => Some(OBJECT),
+        ("getAndBitwiseOr" | "getAndBitwiseAnd" | "getAndBitwiseXor", "" | "Acquire" | "Release") => Some(OBJECT),
+        _ => None,
+    }
+}
+
+fn check_bootstrap(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<()> {
+    let bootstrap = dex.call_site(instruction.call_site()).and_then(|site| dex.method_handle(site.bootstrap));
+    if bootstrap.map_err(|error| VerifyError::new(pc, error))?.kind != MethodHandleKind::InvokeStatic {
+        reject!(pc, "{}: the bootstrap method of the call site is not static", instruction.opcode);
     }
     Ok(())
 }
@@ -90,9 +159,8 @@ fn check_arguments(dex: &Dex<'_>, code: &CodeItem<'_>, pc: DexPc, instruction: &
     if args.len() != expected {
         reject!(pc, "{opcode} passes {} registers, but {} takes {expected}", args.len(), dex.signature(proto));
     }
-    // smali leaves the other invokes out of its count.
-    if matches!(instruction.op(), Op::Invoke(_)) && args.len() > code.outs.into() {
-        reject!(pc, "{opcode} passes {} registers, but the method declares {} outgoing", args.len(), code.outs);
+    if args.len() > code.outs.into() {
+        reject!(pc, "{opcode} passes {} registers, but the method's outs_size is {}", args.len(), code.outs);
     }
     Ok(())
 }

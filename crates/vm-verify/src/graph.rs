@@ -9,6 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use vm_dex::{Bytecode, CodeItem, DexPc, Flow, Handler, Instruction, Op, Opcode, Payload};
 
+use crate::deferred::{Check, Deferred};
 use crate::error::{Result, VerifyError, reject};
 use crate::operands;
 
@@ -56,6 +57,11 @@ pub struct FlowGraph {
 
 impl FlowGraph {
     pub fn build(code: &CodeItem<'_>) -> Result<FlowGraph> {
+        FlowGraph::build_with(code, &[])
+    }
+
+    /// Builds the graph without the edges that the `deferred` checks, which are sorted, keep control from taking.
+    pub(crate) fn build_with(code: &CodeItem<'_>, deferred: &[Deferred]) -> Result<FlowGraph> {
         if code.ins > code.registers {
             reject!(0, "the arguments take {} registers, but the method has only {}", code.ins, code.registers);
         }
@@ -69,8 +75,36 @@ impl FlowGraph {
         };
         graph.decode(code.bytecode)?;
         graph.attach_handlers(code)?;
-        graph.split_into_blocks(code.bytecode)?;
+        for bypass in deferred.iter().filter(|deferred| deferred.check == Check::BypassHandlers) {
+            graph.nodes[graph.node_at[bypass.pc as usize] as usize].handlers = 0;
+        }
+        graph.split_into_blocks(code.bytecode, deferred)?;
         Ok(graph)
+    }
+
+    /// The same graph, as it would be if `monitor-exit` never threw.
+    pub(crate) fn without_handlers_of_unlocks(&self) -> FlowGraph {
+        let mut graph = self.clone();
+        for node in graph.nodes.iter_mut().filter(|node| node.instruction.op() == Op::MonitorExit) {
+            node.handlers = 0;
+        }
+        graph
+    }
+
+    /// For each block, whether any path leads to it from the entry.
+    pub(crate) fn reached_blocks(&self) -> Vec<bool> {
+        let mut reached = vec![false; self.blocks.len()];
+        let mut pending = vec![0];
+        while let Some(index) = pending.pop() {
+            if std::mem::replace(&mut reached[index], true) {
+                continue;
+            }
+            let block = &self.blocks[index];
+            let handlers = self.nodes[block.nodes.clone()].iter().flat_map(|node| self.handlers(node));
+            pending.extend(handlers.map(|handler| self.block_at(handler.target)));
+            pending.extend(self.successors(block).iter().map(|&successor| successor as usize));
+        }
+        reached
     }
 
     pub fn registers(&self) -> usize {
@@ -108,7 +142,12 @@ impl FlowGraph {
 
     /// The index of the block that holds the instruction at `pc`.
     pub fn block_at(&self, pc: DexPc) -> usize {
-        self.nodes[self.node_at[pc as usize] as usize].block as usize
+        self.node_at(pc).block as usize
+    }
+
+    /// The node that is known to start at `pc`.
+    pub(crate) fn node_at(&self, pc: DexPc) -> &Node {
+        &self.nodes[self.node_at[pc as usize] as usize]
     }
 
     /// Whether control can reach the node in another way than from the one before it.
@@ -175,7 +214,7 @@ impl FlowGraph {
         Ok(())
     }
 
-    fn split_into_blocks(&mut self, code: Bytecode<'_>) -> Result<()> {
+    fn split_into_blocks(&mut self, code: Bytecode<'_>, deferred: &[Deferred]) -> Result<()> {
         let mut is_leader = vec![false; self.nodes.len()];
         for handler in self.all_handlers() {
             let Some(index) = self.node_index(handler.target) else {
@@ -198,7 +237,8 @@ impl FlowGraph {
             self.nodes[index].block = self.blocks.len() as u32;
             let Node { pc, instruction, .. } = self.nodes[index];
             let flow = instruction.opcode.flow();
-            let next = self.node_index(pc + instruction.units()).filter(|_| flow.contains(Flow::CONTINUE));
+            let continues = flow.contains(Flow::CONTINUE) && !Deferred::includes(deferred, pc, Check::EndsPath);
+            let next = if continues { self.node_index(pc + instruction.units()) } else { None };
             if next.is_some_and(|next| !is_leader[next]) && !flow.intersects(Flow::BRANCH | Flow::SWITCH) {
                 continue;
             }
@@ -208,7 +248,7 @@ impl FlowGraph {
             self.blocks.push(Block {
                 nodes: first_node..index + 1,
                 successors: first_successor..self.successors.len(),
-                falls_off: flow.contains(Flow::CONTINUE) && next.is_none(),
+                falls_off: continues && next.is_none(),
             });
             (first_node, first_jump) = (index + 1, jump_ends[index]);
         }

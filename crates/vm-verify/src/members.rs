@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use vm_dex::{ClassDefIdx, Dex, MemberIdx, Mutf8, Proto, ProtoIdx, TypeIdx};
+use vm_dex::{AccessFlags, ClassDefIdx, Dex, MemberIdx, Mutf8, Proto, ProtoIdx, TypeIdx};
 
 /// The class that a reference names.
 pub(crate) fn owner(dex: &Dex<'_>, member: MemberIdx) -> TypeIdx {
@@ -12,12 +12,20 @@ pub(crate) fn owner(dex: &Dex<'_>, member: MemberIdx) -> TypeIdx {
     }
 }
 
+/// A field or a method that a class declares.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Member {
+    pub index: MemberIdx,
+    pub flags: AccessFlags,
+}
+
 /// In the order of [`compare`]. `None` if the class is junk.
-pub(crate) fn sorted_members(dex: &Dex<'_>, class: ClassDefIdx) -> Option<Box<[MemberIdx]>> {
+pub(crate) fn sorted_members(dex: &Dex<'_>, class: ClassDefIdx) -> Option<Box<[Member]>> {
     let data = dex.class_data(&dex.class_def(class)).ok()?;
-    let fields = data.fields().map(|field| MemberIdx::Field(field.field));
-    let mut members: Box<[_]> = fields.chain(data.methods().map(|method| MemberIdx::Method(method.method))).collect();
-    members.sort_by(|&a, &b| compare((dex, a), (dex, b)));
+    let fields = data.fields().map(|field| Member { index: MemberIdx::Field(field.field), flags: field.access });
+    let methods = data.methods().map(|method| Member { index: MemberIdx::Method(method.method), flags: method.access });
+    let mut members: Box<[Member]> = fields.chain(methods).collect();
+    members.sort_by(|a, b| compare((dex, a.index), (dex, b.index)));
     Some(members)
 }
 

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vm_dex::{Dex, MemberIdx, Mutf8, Mutf8Buf, descriptor};
 
+use crate::Rules;
 use crate::hierarchy::{Hierarchy, MAX_DEPTH};
 
 pub(crate) const OBJECT: &Mutf8 = Mutf8::new(b"Ljava/lang/Object;");
@@ -44,7 +45,8 @@ pub(crate) enum Fit {
 }
 
 pub(crate) struct References<'a, 'h> {
-    hierarchy: &'h mut dyn Hierarchy,
+    pub hierarchy: &'h mut dyn Hierarchy,
+    rules: Rules,
     types: Vec<Reference<'a>>,
     ids: FxHashMap<Reference<'a>, RefId>,
     /// The hierarchy's answers, by named type and target.
@@ -52,8 +54,8 @@ pub(crate) struct References<'a, 'h> {
 }
 
 impl<'a, 'h> References<'a, 'h> {
-    pub fn new(hierarchy: &'h mut dyn Hierarchy) -> Self {
-        References { hierarchy, types: Vec::new(), ids: FxHashMap::default(), fits: FxHashMap::default() }
+    pub fn new(hierarchy: &'h mut dyn Hierarchy, rules: Rules) -> Self {
+        References { hierarchy, rules, types: Vec::new(), ids: FxHashMap::default(), fits: FxHashMap::default() }
     }
 
     pub fn named(&mut self, descriptor: &'a Mutf8) -> RefId {
@@ -144,7 +146,38 @@ impl<'a, 'h> References<'a, 'h> {
             let ask = || fit(self.hierarchy, name_in(&self.types, member), target);
             *self.fits.entry((member, target)).or_insert_with(ask)
         });
-        verdicts.max().unwrap_or(Fit::Yes)
+        let verdict = verdicts.max().unwrap_or(Fit::Yes);
+        if verdict == Fit::Yes && target.first() == b'[' && !self.elements_implement(id, target) {
+            return Fit::No;
+        }
+        verdict
+    }
+
+    /// Applies ART's rule that an array passes for an array of an interface only if its elements' class implements
+    /// that. Safety does not rest on the rule, so whatever is in doubt passes.
+    fn elements_implement(&mut self, id: RefId, target: &Mutf8) -> bool {
+        if self.rules == Rules::ClassFile || matches!(self.types[id.0 as usize], Reference::Widened(_)) {
+            return true;
+        }
+        let names: SmallVec<[&Mutf8; 4]> = self.members(id).into_iter().map(|it| name_in(&self.types, it)).collect();
+        // javac passes an `Object[]` where the array's type variable has an interface as a second bound.
+        let is_excused = |name: &Mutf8| self.rules == Rules::Dex && descriptor::element(name) == OBJECT;
+        if names.iter().any(|name| !is_excused(name) && is_assignable(self.hierarchy, name, target) == Some(false)) {
+            return false;
+        }
+        // ART merges arrays of classes into an array of their common superclass, which may lack the interface.
+        let mut is_of_class = |name: &&Mutf8| self.hierarchy.is_interface(descriptor::element(name)) == Some(false);
+        if self.rules != Rules::Device || names.len() == 1 || !names.iter().all(&mut is_of_class) {
+            return true;
+        }
+        let merged = names[1..].iter().fold(names[0].to_owned(), |a, b| common_superclass(self.hierarchy, &a, b));
+        is_assignable(self.hierarchy, &merged, target) != Some(false)
+    }
+
+    /// Whether `class` is known to be no subtype of the type `id`.
+    pub fn excludes(&mut self, id: RefId, class: &Mutf8) -> bool {
+        let Reference::Named(name) = &self.types[id.0 as usize] else { return false };
+        is_assignable(self.hierarchy, class, name) == Some(false)
     }
 
     /// Whether a value of type `id` is of the class that declares `member`.
@@ -193,6 +226,21 @@ pub(crate) fn fit(hierarchy: &mut dyn Hierarchy, source: &Mutf8, target: &Mutf8)
         (Some(true), _) => Fit::Yes,
         (Some(false), Some(_)) => Fit::No,
         _ => Fit::Unknown,
+    }
+}
+
+/// Whether `source` is a subtype of `target` by the rules of `instance-of`, which are strict about interfaces.
+pub(crate) fn is_assignable(hierarchy: &mut dyn Hierarchy, source: &Mutf8, target: &Mutf8) -> Option<bool> {
+    if source == target || target == OBJECT && descriptor::is_reference(source) {
+        return Some(true);
+    }
+    match (descriptor::component(source), descriptor::component(target)) {
+        (Some(source), Some(target)) => is_assignable(hierarchy, source, target),
+        (Some(_), None) => Some(target == "Ljava/lang/Cloneable;" || target == "Ljava/io/Serializable;"),
+        _ if source == UNKNOWN || target == UNKNOWN => None,
+        _ if source == OBJECT || source.first() != b'L' || target.first() != b'L' => Some(false),
+        _ if hierarchy.is_interface(target)? => hierarchy.implements(source, target),
+        _ => hierarchy.is_subclass(source, target),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use vm_dex::{CodeItem, Dex, DexPc, Flow, MethodIdx};
 
+use crate::deferred::Deferred;
 use crate::error::Result;
 use crate::graph::FlowGraph;
 use crate::kinds::{Kinds, RegKind};
@@ -22,7 +23,19 @@ pub struct RootMaps {
 impl RootMaps {
     /// Loads no class. It fails only on code that would not verify.
     pub fn compute(dex: &Dex<'_>, method: MethodIdx, is_static: bool, code: &CodeItem<'_>) -> Result<RootMaps> {
-        let graph = FlowGraph::build(code)?;
+        RootMaps::compute_with(dex, method, is_static, code, &[])
+    }
+
+    /// Computes the maps of a method that verified with these checks deferred. Some of them end a path, and the code
+    /// beyond, which is unverified, must have no say in the kinds of the registers.
+    pub fn compute_with(
+        dex: &Dex<'_>,
+        method: MethodIdx,
+        is_static: bool,
+        code: &CodeItem<'_>,
+        deferred: &[Deferred],
+    ) -> Result<RootMaps> {
+        let graph = FlowGraph::build_with(code, deferred)?;
         let kinds = Kinds::compute(dex, method, is_static, &graph)?;
         let Liveness { mut before, after: mut during_call, .. } = Liveness::compute(&graph);
 

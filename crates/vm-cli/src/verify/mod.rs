@@ -10,6 +10,7 @@ use clap::Args;
 use rustc_hash::FxHashSet;
 use serde_json::json;
 use vm_dex::disassemble::printable;
+use vm_verify::Rules;
 
 use crate::input::{Code, open_class_path, open_program};
 use crate::messages::is_closed_pipe;
@@ -33,14 +34,17 @@ pub struct Verify {
 impl Verify {
     pub fn execute(self) -> Result<i32> {
         let open = |path| Code::of(open_program(path, &self.class_path)?);
-        let code = open(&self.file)?;
+        let program = open_program(&self.file, &self.class_path)?;
+        let code = Code::of(program)?;
+        // A device would get another compiler's conversion of class files, so ART's rules say nothing about ours.
+        let rules = if program.dex_files().is_empty() { Rules::ClassFile } else { Rules::Device };
         let libraries = Code::of_all(&open_class_path(&self.class_path)?)?;
         let baseline = self.baseline.as_deref().map(open).transpose()?;
 
         rayon::ThreadPoolBuilder::new().build_global().context("cannot start the threads that verify")?;
-        let Survey { mut failures, methods, deferred } = Survey::of(&code, &libraries);
+        let Survey { mut failures, methods, deferred } = Survey::of(&code, &libraries, rules);
         if let Some(baseline) = baseline.filter(|_| !failures.is_empty()) {
-            let old = Survey::of(&baseline, &libraries).failures;
+            let old = Survey::of(&baseline, &libraries, rules).failures;
             let known: FxHashSet<_> = old.iter().map(Failure::subject).collect();
             failures.retain(|failure| !known.contains(&failure.subject()));
         }

@@ -1,8 +1,8 @@
 //! Checks every class of an input, on all cores.
 
 use rayon::prelude::*;
-use vm_dex::{ClassData, ClassDef, Dex, DexPc, EncodedMethod};
-use vm_verify::{ClassPath, Definition, LinkChecker, check_strictly, verify_method};
+use vm_dex::{ClassDef, Dex, DexPc, EncodedMethod};
+use vm_verify::{Check, ClassPath, Definition, LinkChecker, Rules, class_fault, verify_method_by};
 
 use crate::class_files::Reject;
 use crate::input::{Code, library_dex_files};
@@ -38,10 +38,10 @@ pub(super) struct Survey {
 
 impl Survey {
     /// Types come from the input itself, then from `libraries`, then from the embedded library.
-    pub fn of(code: &Code, libraries: &[Code]) -> Survey {
+    pub fn of(code: &Code, libraries: &[Code], rules: Rules) -> Survey {
         let given = [code].into_iter().chain(libraries).flat_map(|code| code.dex_files.iter().copied());
         let path = ClassPath::new(given.chain(library_dex_files()));
-        let checker = Checker { path: &path, links: LinkChecker::new(&path, 0..code.dex_files.len()) };
+        let checker = Checker { path: &path, links: LinkChecker::new(&path, 0..code.dex_files.len()), rules };
 
         let files = code.dex_files.iter().enumerate();
         let classes: Vec<_> =
@@ -70,6 +70,7 @@ impl Survey {
 struct Checker<'p> {
     path: &'p ClassPath<'p>,
     links: LinkChecker<'p>,
+    rules: Rules,
 }
 
 impl Checker<'_> {
@@ -86,29 +87,25 @@ impl Checker<'_> {
                 class_failure(format!("defined twice, in dex files {} and {}", first.file + 1, definition.file + 1))
             }
             (_, Err(error)) => class_failure(error.to_string()),
-            (_, Ok(data)) => data
-                .methods()
-                .map(|method| self.method(definition.file, dex, &def, &data, method))
-                .fold(Survey::default(), Survey::join),
+            (_, Ok(data)) => {
+                let loads = self.links.check_class(definition.file, &def);
+                let fault = loads.err().or_else(|| class_fault(&def).map(String::from));
+                let mut methods: Vec<&EncodedMethod> = data.methods().collect();
+                // ART skips the second of two methods with one id.
+                methods.dedup_by_key(|method| method.method);
+                let surveys = methods.into_iter().map(|method| self.method(definition.file, dex, &def, method));
+                surveys.fold(fault.map(class_failure).unwrap_or_default(), Survey::join)
+            }
         }
     }
 
-    fn method(
-        &self,
-        file: usize,
-        dex: &Dex<'_>,
-        def: &ClassDef<'_>,
-        data: &ClassData,
-        method: &EncodedMethod,
-    ) -> Survey {
-        let hierarchy = &mut { self.path };
-        let verdict = verify_method(dex, def, method, hierarchy)
-            .and_then(|verified| check_strictly(dex, data, method, hierarchy).map(|()| verified));
-        let (errors, deferred) = match verdict {
+    fn method(&self, file: usize, dex: &Dex<'_>, def: &ClassDef<'_>, method: &EncodedMethod) -> Survey {
+        let (errors, deferred) = match verify_method_by(self.rules, dex, def, method, &mut { self.path }) {
             Ok(verified) => {
                 let code = dex.code(method).ok().flatten();
-                let links = code.map(|code| self.links.check(file, &code)).unwrap_or_default();
-                (links.errors, verified.deferred.len() + links.deferred)
+                let links = code.map(|code| self.links.check(file, def, &code)).unwrap_or_default();
+                let open = verified.deferred.iter().filter(|it| matches!(it.check, Check::Instance { .. }));
+                (links.errors, open.count() + links.deferred)
             }
             Err(error) => (vec![error], 0),
         };

@@ -1,11 +1,12 @@
 //! Initialising a class, by the JVM specification, section 5.5.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use vm_dex::EncodedValue;
 use vm_heap::RootSlot;
 
+use super::verify::Verification;
 use crate::event_count::EventCount;
 use crate::{Class, DexUnit, Env, Field, Result, Selector, State, ThreadId, Value, errors};
 
@@ -24,19 +25,22 @@ const DONE: u32 = u32::MAX;
 
 pub(super) struct Initialization {
     state: AtomicU32,
-    /// Every method has passed the verifier, with no check put off.
-    verified: AtomicBool,
+    pub verification: Verification,
     /// What the initialiser threw.
     failure: OnceLock<&'static RootSlot>,
 }
 
 impl Initialization {
     pub fn pending() -> Initialization {
-        Initialization { state: AtomicU32::new(PENDING), verified: false.into(), failure: OnceLock::new() }
+        Initialization {
+            state: AtomicU32::new(PENDING),
+            verification: Verification::default(),
+            failure: OnceLock::new(),
+        }
     }
 
     pub fn done() -> Initialization {
-        Initialization { state: AtomicU32::new(DONE), verified: false.into(), failure: OnceLock::new() }
+        Initialization { state: AtomicU32::new(DONE), verification: Verification::default(), failure: OnceLock::new() }
     }
 }
 
@@ -60,8 +64,9 @@ impl Class {
         self.init_state() == InitState::Done
     }
 
-    pub(super) fn is_verified(&self) -> bool {
-        self.init.verified.load(Ordering::Relaxed)
+    /// Whether this interface has code that the instances of its implementations may run.
+    pub(super) fn has_default_methods(&self) -> bool {
+        self.methods().iter().any(|method| !method.is_abstract() && !method.is_static())
     }
 
     /// Returns once the class is initialised, or at once if this very thread is initialising it.
@@ -97,16 +102,13 @@ impl Class {
             }
         }
 
-        if !self.is_boot() && env.vm().options.verify_whole_classes {
-            match self.verify(env) {
-                Ok(is_settled) => self.init.verified.store(is_settled, Ordering::Relaxed),
-                // Nothing has run, so each later attempt meets the same error, not a `NoClassDefFoundError`.
-                Err(thrown) => {
-                    self.init.state.store(PENDING, Ordering::Release);
-                    endings.notify();
-                    return Err(thrown);
-                }
-            }
+        if env.vm().options.verify_whole_classes
+            && let Err(thrown) = self.verify(env)
+        {
+            // Nothing has run, so each later attempt meets the same error, not a `NoClassDefFoundError`.
+            self.init.state.store(PENDING, Ordering::Release);
+            endings.notify();
+            return Err(thrown);
         }
 
         let mut result = self
@@ -140,7 +142,7 @@ impl Class {
             }
             visited.push(interface);
             interface.initialize_interfaces_with_defaults(env, visited)?;
-            if interface.methods().iter().any(|method| !method.is_abstract() && !method.is_static()) {
+            if interface.has_default_methods() {
                 interface.initialize(env)?;
             }
         }

@@ -70,6 +70,7 @@ impl Thread {
         visit(&self.peer, RootKind::ThreadObject { thread });
         visit(&self.exception, RootKind::Local { thread });
         visit(&self.awaited, RootKind::Monitor { thread });
+        self.counted_locks.visit(|slot| visit(slot, RootKind::Monitor { thread }));
         let mut depth = 0;
         // SAFETY: by the contract.
         unsafe {

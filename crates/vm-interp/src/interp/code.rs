@@ -8,7 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vm_dex::{CodeItem, DexPc, Instruction, Reg, TypeIdx};
-use vm_verify::{Deferred, RootMaps};
+use vm_verify::{Check, Deferred, RootMaps};
 
 use super::machine::Handler;
 use crate::{Class, Method};
@@ -253,14 +253,23 @@ impl Code {
         self.item.bytecode.decode(pc).expect("translation decoded it")
     }
 
+    /// The handlers that an exception at `pc` may go to.
     pub(super) fn catches(&self, pc: DexPc) -> &[Catch] {
+        // A deferred check may throw where its instruction cannot, and no handler was verified for that.
+        if self.has_deferred_checks()
+            && (!self.instruction(pc).opcode.can_throw()
+                || Deferred::includes(&self.deferred, pc, Check::BypassHandlers))
+        {
+            return &[];
+        }
         let index = self.tries.partition_point(|range| range.pcs.end <= pc);
         self.tries.get(index).filter(|range| range.pcs.contains(&pc)).map_or(&[], |range| &range.catches)
     }
 
     pub(crate) fn visit_references(&self, method: &Method, site: Site, visit: impl FnMut(Reg)) {
         let roots = self.roots.get_or_init(|| {
-            RootMaps::compute(method.dex(), method.index(), method.is_static(), &self.item).expect("verified code")
+            RootMaps::compute_with(method.dex(), method.index(), method.is_static(), &self.item, &self.deferred)
+                .expect("verified code")
         });
         let live = if site.in_call { roots.during_call(site.pc) } else { roots.before(site.pc) };
         live.iter().for_each(visit)

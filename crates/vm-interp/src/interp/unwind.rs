@@ -1,6 +1,6 @@
 //! Finding the handler of a pending exception.
 
-use super::code::Catch;
+use super::code::{Catch, Code};
 use super::machine::{Flow, Machine};
 use crate::stack::Position;
 use crate::{CallStep, Env, Method, Obj, Probes};
@@ -10,7 +10,8 @@ use crate::{CallStep, Env, Method, Obj, Probes};
 pub(super) fn to_handler(m: Machine, env: Env) -> Flow {
     let thread = env.thread();
     // Finding a handler may load a class, which runs Java code.
-    let exception = env.take_exception().expect("an error means a pending exception");
+    let take_exception = || env.take_exception().expect("an error means a pending exception");
+    let mut exception = take_exception();
     // A handler may lie before the throw, which makes a loop with no backward branch.
     thread.poll();
 
@@ -25,6 +26,11 @@ pub(super) fn to_handler(m: Machine, env: Env) -> Flow {
             }
             let ip = code.at(catch.slot);
             return m.in_frame(Position { ip, ..position }).resume_with(ip.handler());
+        }
+        if method.code().is_some_and(Code::has_deferred_checks)
+            && thread.counted_locks.leave_frame(env, position.fp).is_err()
+        {
+            exception = take_exception();
         }
         env.vm().notify_if(Probes::CALLS, |sink| sink.call(env, method, CallStep::Unwound));
         let header = position.fp.header();

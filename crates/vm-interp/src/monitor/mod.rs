@@ -1,10 +1,12 @@
 //! Java's monitors: thin locks in the header, inflated under contention or by `wait`.
 
+mod counted;
 mod inflated;
 pub mod lock_word;
 
 use std::time::{Duration, Instant};
 
+pub(crate) use self::counted::CountedLocks;
 use self::inflated::Monitor;
 pub(crate) use self::inflated::MonitorTable;
 use self::lock_word::{Lock, LockWord};

@@ -55,6 +55,7 @@ impl Vm {
             mutator: Mutator::new(),
             peer: RootSlot::default(),
             awaited: RootSlot::default(),
+            counted_locks: Default::default(),
             parker: Default::default(),
             defining: RefCell::default(),
             out_of_memory: Cell::new(false),

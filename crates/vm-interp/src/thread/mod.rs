@@ -46,6 +46,7 @@ pub struct Thread {
     pub(crate) peer: RootSlot,
     /// The object whose monitor this thread is entering or waiting on.
     pub(crate) awaited: RootSlot,
+    pub(crate) counted_locks: crate::monitor::CountedLocks,
     pub(crate) parker: park::Parker,
     /// The classes that this thread is in the middle of defining, outermost first.
     pub(crate) defining: RefCell<Vec<Defining>>,

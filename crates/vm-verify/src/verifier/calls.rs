@@ -1,8 +1,9 @@
 //! Invokes, their results, and the construction of objects.
 
-use vm_dex::{Flow, Instruction, InvokeKind, Kind, MemberIdx, Mutf8, Op, Reg, descriptor};
+use vm_dex::{AccessFlags, Flow, Instruction, InvokeKind, Kind, MemberIdx, MethodIdx, Mutf8, Op, Reg, descriptor};
 
 use super::{Line, Verifier};
+use crate::Check;
 use crate::constraints::{call_proto, has_receiver};
 use crate::error::Result;
 use crate::references::Fit;
@@ -11,6 +12,9 @@ use crate::reg_type::RegType;
 impl<'a> Verifier<'a, '_> {
     /// The count of arguments is already checked.
     pub(super) fn invoke(&mut self, line: &mut Line, instruction: &Instruction) -> Result<()> {
+        if matches!(instruction.op(), Op::Invoke(InvokeKind::Virtual | InvokeKind::Super)) {
+            self.refuse_private(instruction.method())?;
+        }
         let mut args = instruction.args.iter();
         let receiver = if has_receiver(self.dex, instruction) { args.next() } else { None };
         let parameters = self.dex.proto(call_proto(self.dex, self.pc, instruction)?).parameters;
@@ -27,7 +31,7 @@ impl<'a> Verifier<'a, '_> {
         let owner = self.dex.descriptor(callee.class);
         match instruction.op() {
             Op::Invoke(InvokeKind::Interface) => self.require_object(line, receiver).map(drop),
-            Op::Invoke(InvokeKind::Super) => self.invoke_super(line, receiver, owner),
+            Op::Invoke(InvokeKind::Super) => self.invoke_super(line, receiver, instruction.method()),
             Op::Invoke(InvokeKind::Direct) if self.dex.string(callee.name) == "<init>" => {
                 self.construct(line, receiver, owner)
             }
@@ -37,16 +41,32 @@ impl<'a> Verifier<'a, '_> {
     }
 
     /// The callee is looked up from this class's superclass, whatever class the instruction names.
-    fn invoke_super(&mut self, line: &Line, receiver: Reg, owner: &'a Mutf8) -> Result<()> {
+    fn invoke_super(&mut self, line: &Line, receiver: Reg, callee: MethodIdx) -> Result<()> {
         let this = self.references.named(self.class);
+        let owner = self.dex.descriptor(self.dex.method_id(callee).class);
         if self.references.fit(this, owner) == Fit::No {
             // The call will fail to link.
             return self.require_object(line, receiver).map(drop);
         }
-        if let Some(superclass) = self.superclass.filter(|_| line[receiver.into()] != RegType::Reference(this)) {
-            self.require_type(line, receiver, superclass)?;
+        self.require_receiver(line, receiver, MemberIdx::Method(callee))?;
+        // ART is content with that, but the callee may be an override in the superclass, which expects more.
+        if let Some(superclass) = self.superclass
+            && let RegType::Reference(id) = line[receiver.into()]
+            && id != this
+            && self.references.fit(id, superclass) != Fit::Yes
+        {
+            self.defer(Check::Instance { register: receiver, expected: superclass.to_owned() });
         }
-        self.require_type(line, receiver, owner)
+        Ok(())
+    }
+
+    /// Rejects a call that would select among overrides of one of this class's private methods.
+    fn refuse_private(&mut self, callee: MethodIdx) -> Result<()> {
+        if self.own_member(MemberIdx::Method(callee)).is_some_and(|flags| flags.contains(AccessFlags::PRIVATE)) {
+            let callee = self.dex.pretty_method(callee);
+            return Err(self.fault(format_args!("{callee} is private, and needs invoke-direct")));
+        }
+        Ok(())
     }
 
     /// Any superclass's constructor will do, as in ART: R8 inlines the ones between.

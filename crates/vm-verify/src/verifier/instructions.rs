@@ -1,10 +1,12 @@
 //! What each instruction requires of its registers, and the type of its result.
 
-use vm_dex::{Access, Cond, Instruction, Kind, MemberIdx, Mutf8, Num, Op, Reg, descriptor};
+use vm_dex::{Access, Cond, Instruction, Kind, MemberIdx, Mutf8, Num, Op, Reg, UnaryOp, descriptor};
 
 use super::{Line, THROWABLE, Verifier};
+use crate::Rules;
 use crate::error::Result;
-use crate::reg_type::{RegType, Wide};
+use crate::references::Fit;
+use crate::reg_type::{Range, RegType, Wide};
 
 const STRING: &Mutf8 = Mutf8::new(b"Ljava/lang/String;");
 const CLASS: &Mutf8 = Mutf8::new(b"Ljava/lang/Class;");
@@ -18,6 +20,12 @@ const fn letter(num: Num) -> u8 {
         Num::Float => b'F',
         Num::Double => b'D',
     }
+}
+
+/// Tells by the name alone, which saves loading most of the classes that handlers catch. Safety does not rest on it.
+fn is_library_throwable(class: &Mutf8) -> bool {
+    let name = class.as_bytes();
+    name.starts_with(b"Ljava/") && (name.ends_with(b"Exception;") || name.ends_with(b"Error;"))
 }
 
 impl<'a> Verifier<'a, '_> {
@@ -34,15 +42,12 @@ impl<'a> Verifier<'a, '_> {
             Op::Move(Kind::Single | Kind::Object) if line[b.into()] == RegType::Conflict => RegType::Conflict,
             Op::Move(kind) => self.require_kind(line, b, kind)?,
             Op::MoveResult(kind) => self.move_result(node, kind)?,
-            Op::MoveException => match self.caught.get(&self.pc) {
-                Some(&caught) if self.graph.starts_block(node) => RegType::Reference(caught),
-                _ => return Err(self.fault("no exception handler starts here")),
-            },
+            Op::MoveException => self.move_exception(node)?,
             Op::ReturnVoid => return check(self.leave(line, None, a)),
             Op::Return(kind) => return check(self.leave(line, Some(kind), a)),
 
             Op::Const if instruction.literal == 0 => RegType::Zero,
-            Op::Const => RegType::Constant,
+            Op::Const => RegType::Constant(Range::of_constant(instruction.literal)),
             Op::ConstWide => RegType::Low(Wide::Constant),
             Op::ConstString => self.type_of(STRING),
             Op::ConstClass => self.type_of(CLASS),
@@ -51,12 +56,12 @@ impl<'a> Verifier<'a, '_> {
 
             Op::MonitorEnter | Op::MonitorExit => return self.require_kind(line, a, Kind::Object).map(|_| None),
             Op::CheckCast => self.require_object(line, a).map(|_| self.type_of(named_type()))?,
-            Op::InstanceOf => self.require_object(line, b).map(|_| RegType::Int)?,
+            Op::InstanceOf => self.require_object(line, b).map(|_| RegType::Int(Range::BOOLEAN))?,
             // No register can hold this type already: on the way round a loop it met a path without it.
             Op::NewInstance => RegType::Unconstructed(self.pc),
             Op::Throw => return check(self.require_type(line, a, THROWABLE)),
 
-            Op::ArrayLength => self.element_letter(line, b).map(|_| RegType::Int)?,
+            Op::ArrayLength => self.element_letter(line, b).map(|_| RegType::INT)?,
             Op::NewArray => self.require_primitive(line, b, b'I').map(|()| self.type_of(named_type()))?,
             Op::FilledNewArray => {
                 let element = descriptor::component(named_type()).unwrap_or_default();
@@ -82,12 +87,36 @@ impl<'a> Verifier<'a, '_> {
             Op::IfZero(_) => return check(self.require_primitive(line, a, b'I')),
 
             Op::Compare(num, _) => self.arithmetic(line, &[(b, num), (c, num)], Num::Int)?,
-            Op::Unary(_, num) => self.arithmetic(line, &[(b, num)], num)?,
+            Op::Unary(op, num) => {
+                self.require_primitive(line, b, letter(num))?;
+                RegType::primitive(match op {
+                    UnaryOp::ToByte => b'B',
+                    UnaryOp::ToChar => b'C',
+                    UnaryOp::ToShort => b'S',
+                    UnaryOp::Neg | UnaryOp::Not => letter(num),
+                })
+            }
             Op::Convert(from, to) => self.arithmetic(line, &[(b, from)], to)?,
             Op::Binary(op, num) if op.is_shift() => self.arithmetic(line, &[(b, num), (c, Num::Int)], num)?,
             Op::Binary(_, num) => self.arithmetic(line, &[(b, num), (c, num)], num)?,
             Op::BinaryLit(_) => self.arithmetic(line, &[(b, Num::Int)], Num::Int)?,
         }))
+    }
+
+    fn move_exception(&mut self, node: usize) -> Result<RegType> {
+        let Some(classes) = self.caught.get(&self.pc).filter(|_| self.graph.starts_block(node)) else {
+            return Err(self.fault("no exception handler starts here"));
+        };
+        let mut caught = self.references.named(classes[0]);
+        for &class in classes {
+            let id = self.references.named(class);
+            if !is_library_throwable(class) && self.references.fit(id, THROWABLE) == Fit::No {
+                let class = descriptor::source_form(class);
+                return Err(self.fault(format_args!("the handler catches {class}, which is no Throwable")));
+            }
+            caught = self.references.merge(caught, id);
+        }
+        Ok(RegType::Reference(caught))
     }
 
     fn arithmetic(&self, line: &Line, operands: &[(Reg, Num)], result: Num) -> Result<RegType> {
@@ -98,7 +127,7 @@ impl<'a> Verifier<'a, '_> {
     fn compare_for_equality(&self, line: &Line, a: Reg, b: Reg) -> Result<()> {
         let comparable = |ty: RegType| ty.is_int() || ty.is_reference();
         match self.require(line, a, "int or a reference", comparable)? {
-            RegType::Zero => self.require(line, b, "int or a reference", comparable).map(drop),
+            RegType::Zero | RegType::Null => self.require(line, b, "int or a reference", comparable).map(drop),
             first if first.is_int() => self.require_primitive(line, b, b'I'),
             _ => self.require_kind(line, b, Kind::Object).map(drop),
         }
@@ -111,16 +140,40 @@ impl<'a> Verifier<'a, '_> {
         if kind != Kind::of(self.return_type.first()) {
             return Err(self.fault(format_args!("the method returns {}", descriptor::source_form(self.return_type))));
         }
-        if kind.is_some() { self.require_type(line, register, self.return_type) } else { Ok(()) }
+        if kind.is_none() {
+            return Ok(());
+        }
+        self.require_type(line, register, self.return_type)?;
+        // Another path may yet widen the value to an int, which passes. So only the last visit counts.
+        if self.rules == Rules::ClassFile || line[register.into()].can_be_returned_as(self.return_type.first()) {
+            self.wide_returns.remove(&self.pc);
+        } else {
+            let expected = format!("a value in the range of {}", descriptor::source_form(self.return_type));
+            self.wide_returns.insert(self.pc, self.mismatch(line, register, expected));
+        }
+        Ok(())
     }
 
     fn require_holder(&mut self, line: &Line, instruction: &Instruction) -> Result<()> {
-        let owner = self.dex.descriptor(self.dex.field_id(instruction.field()).class);
+        let holder = instruction.b;
+        let field = MemberIdx::Field(instruction.field());
+        if line[holder.into()] != RegType::UnconstructedThis {
+            return self.require_receiver(line, holder, field);
+        }
         // Compilers set a class's own fields, such as its outer instance, before they call the super constructor.
-        if line[instruction.b.into()] == RegType::UnconstructedThis && owner == self.class {
+        if self.own_member(field).is_some()
+            || self.references.hierarchy.declaring_class(self.dex, field).is_some_and(|class| *class == *self.class)
+        {
             return Ok(());
         }
-        self.require_receiver(line, instruction.b, MemberIdx::Field(instruction.field()))
+        let field = self.dex.pretty_field(instruction.field());
+        let class = descriptor::source_form(self.class);
+        let error =
+            self.fault(format_args!("v{holder} holds an unconstructed {class}, which does not declare {field}"));
+        match instruction.op() {
+            Op::InstanceGet(_) => self.unless_unlinkable(line, holder, error),
+            _ => Err(error),
+        }
     }
 
     /// The shorty letter of the array's elements. `None` if it is null, for then the instruction only throws.
@@ -157,7 +210,7 @@ impl<'a> Verifier<'a, '_> {
             (Some(b'L'), RegType::Reference(array)) => RegType::Reference(self.references.component(array)),
             (Some(letter), _) => RegType::primitive(letter),
             (None, _) => match access.kind() {
-                Kind::Single => RegType::Constant,
+                Kind::Single => RegType::Constant(Range::BOOLEAN),
                 Kind::Wide => RegType::Low(Wide::Constant),
                 Kind::Object => RegType::Null,
             },

@@ -6,54 +6,79 @@
 //! - an array opcode, and a payload's width, suit the array's type;
 //! - an object is constructed once and before any use, and a constructor calls another before it returns;
 //! - `move-result` follows a call that has such a result, and `move-exception` is reached only by an exception;
+//! - while a monitor is held, a try catches everything ([`locks`]);
 //! - execution never runs off the end, or into a payload.
 //!
 //! Left to run time are null, bounds, casts, array stores, interface receivers, access, whether members exist and are
-//! static, monitors, and the [`Deferred`] checks.
+//! static, and the [`Deferred`] checks.
+//!
+//! Compilers' output passes at the first attempt. A method that fails gets two more, with those of ART's concessions
+//! that load classes or slow the method down: first [`narrowing`], and then [`pruning`] as well.
 
 mod calls;
 mod instructions;
 mod narrowing;
+mod pruning;
 mod registers;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
-use vm_dex::{
-    AccessFlags, ClassDef, CodeItem, Dex, DexPc, EncodedMethod, Instruction, Mutf8, Mutf8Buf, Op, Opcode, Reg,
-};
+use smallvec::SmallVec;
+use vm_dex::{AccessFlags, ClassDef, CodeItem, Dex, DexPc, EncodedMethod, Instruction, MemberIdx, Mutf8, Op, Opcode};
 
 use crate::dataflow::{self, Analysis};
 use crate::error::{Result, VerifyError, reject};
 use crate::graph::{Block, FlowGraph};
-use crate::references::{OBJECT, RefId, References, THROWABLE};
+use crate::members::owner;
+use crate::references::{OBJECT, References, THROWABLE};
 use crate::reg_type::RegType;
-use crate::{Hierarchy, constraints};
+use crate::{Check, Deferred, Hierarchy, constraints, flags, locks};
 
 type Line = dataflow::Line<RegType>;
 
+/// The classes that each handler catches, by its pc.
+type Caught<'a> = FxHashMap<DexPc, SmallVec<[&'a Mutf8; 2]>>;
+
+/// Which rules apply beyond those that make code safe to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rules {
+    /// For code converted from a class file: none that a JVM lacks.
+    ClassFile,
+    /// For running dex: ART's, but for two on arrays of interfaces, which what `minidvm dex` writes may break.
+    Dex,
+    /// For predicting a device's verdict: all of ART's, as they apply to an app with a recent target.
+    Device,
+}
+
+/// The verdict on a method that passed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Verified {
-    /// In the order of their pcs.
+    /// Sorted, and so in the order of their pcs.
     pub deferred: Vec<Deferred>,
 }
 
-/// A check that a missing class put off. Any object may pass for a missing type, so the code is safe only if, before
-/// the instruction runs, the register is found null or an instance of `expected`, or `expected` is missing still.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Deferred {
-    pub pc: DexPc,
-    pub register: Reg,
-    pub expected: Mutf8Buf,
-}
-
-/// Verifies a method of `class`, and stops at its first fault. `dex` must have passed [`Dex::validate`].
+/// Verifies a method by [`Rules::Dex`].
 pub fn verify_method(
     dex: &Dex<'_>,
     class: &ClassDef<'_>,
     method: &EncodedMethod,
     hierarchy: &mut dyn Hierarchy,
 ) -> Result<Verified> {
+    verify_method_by(Rules::Dex, dex, class, method, hierarchy)
+}
+
+/// Verifies a method of `class`, and stops at its first fault. `dex` must have passed [`Dex::validate`].
+pub fn verify_method_by(
+    rules: Rules,
+    dex: &Dex<'_>,
+    class: &ClassDef<'_>,
+    method: &EncodedMethod,
+    hierarchy: &mut dyn Hierarchy,
+) -> Result<Verified> {
+    if rules != Rules::ClassFile {
+        flags::check_method(dex, class, method)?;
+    }
     let needs_code = !method.access.intersects(AccessFlags::ABSTRACT | AccessFlags::NATIVE);
     let code = match dex.code(method).map_err(|error| VerifyError::new(0, error))? {
         Some(code) if needs_code => code,
@@ -62,24 +87,43 @@ pub fn verify_method(
         None => return Ok(Verified::default()),
     };
     let graph = FlowGraph::build(&code)?;
-    constraints::check(dex, &code, &graph)?;
+    constraints::check_all(dex, &graph)?;
 
-    let mut verifier = Verifier::new(dex, class, method, &graph, code, hierarchy);
-    let entry = verifier.entry_line(method)?;
-    verifier.find_caught_types()?;
-    if let Err(error) = dataflow::solve(&graph, &mut verifier, entry.clone()) {
-        // Narrowing loads classes, and compilers do not rely on it: so it gets its turn only now.
-        if !graph.nodes().iter().any(|node| node.instruction.op() == Op::InstanceOf) {
+    let attempt = |graph: &FlowGraph, narrows: bool, hierarchy: &mut dyn Hierarchy| {
+        Verifier { narrows, ..Verifier::new(rules, dex, class, method, graph, code, hierarchy) }.run(method)
+    };
+    let mut verdict = attempt(&graph, false, hierarchy);
+    if verdict.is_err() && graph.nodes().iter().any(|node| node.instruction.op() == Op::InstanceOf) {
+        verdict = attempt(&graph, true, hierarchy);
+    }
+    let deferred = verdict.or_else(|error| {
+        let cuts = pruning::find_cuts(rules, dex, &graph, hierarchy);
+        if cuts.is_empty() {
             return Err(error);
         }
-        verifier.narrows = true;
-        verifier.deferred.clear();
-        dataflow::solve(&graph, &mut verifier, entry)?;
-    }
-    Ok(Verified { deferred: verifier.deferred.into_iter().collect() })
+        let mut deferred = attempt(&FlowGraph::build_with(&code, &cuts)?, true, hierarchy)?;
+        deferred.extend(cuts);
+        Ok(deferred)
+    })?;
+    Ok(Verified { deferred: deferred.into_iter().collect() })
 }
 
+fn caught_classes<'a>(dex: &Dex<'a>, graph: &FlowGraph) -> Caught<'a> {
+    let mut caught = Caught::default();
+    for handler in graph.all_handlers() {
+        let class = handler.catch_type.map_or(THROWABLE, |ty| dex.descriptor(ty));
+        caught.entry(handler.target).or_default().push(class);
+    }
+    for classes in caught.values_mut() {
+        classes.sort_unstable();
+        classes.dedup();
+    }
+    caught
+}
+
+/// One attempt to verify a method.
 struct Verifier<'a, 'h> {
+    rules: Rules,
     dex: &'a Dex<'a>,
     graph: &'a FlowGraph,
     code: CodeItem<'a>,
@@ -88,9 +132,10 @@ struct Verifier<'a, 'h> {
     superclass: Option<&'a Mutf8>,
     return_type: &'a Mutf8,
     references: References<'a, 'h>,
-    /// What each handler may be given, by its pc.
-    caught: FxHashMap<DexPc, RefId>,
+    caught: Caught<'a>,
     deferred: BTreeSet<Deferred>,
+    /// The returns whose value was too wide for the method's type when they were last visited.
+    wide_returns: BTreeMap<DexPc, VerifyError>,
     narrows: bool,
     /// The instruction under way.
     pc: DexPc,
@@ -99,6 +144,7 @@ struct Verifier<'a, 'h> {
 
 impl<'a, 'h> Verifier<'a, 'h> {
     fn new(
+        rules: Rules,
         dex: &'a Dex<'a>,
         class: &ClassDef<'_>,
         method: &EncodedMethod,
@@ -107,19 +153,52 @@ impl<'a, 'h> Verifier<'a, 'h> {
         hierarchy: &'h mut dyn Hierarchy,
     ) -> Self {
         Verifier {
+            rules,
             dex,
             graph,
             code,
             class: dex.descriptor(class.class),
             superclass: class.superclass.filter(|_| !class.access.is_interface()).map(|ty| dex.descriptor(ty)),
             return_type: dex.descriptor(dex.proto(dex.method_id(method.method).proto).return_type),
-            references: References::new(hierarchy),
-            caught: FxHashMap::default(),
+            references: References::new(hierarchy, rules),
+            caught: caught_classes(dex, graph),
             deferred: BTreeSet::new(),
+            wide_returns: BTreeMap::new(),
             narrows: false,
             pc: 0,
             opcode: Opcode::Nop,
         }
+    }
+
+    fn run(mut self, method: &EncodedMethod) -> Result<BTreeSet<Deferred>> {
+        let entry = self.entry_line(method)?;
+        if self.instruction(0).op() == Op::MoveException {
+            reject!(0, "the method starts with move-exception, where nothing has been thrown");
+        }
+        dataflow::solve(self.graph, &mut self, entry)?;
+        if let Some((_, error)) = self.wide_returns.pop_first() {
+            return Err(error);
+        }
+        self.check_locks()?;
+        Ok(self.deferred)
+    }
+
+    fn check_locks(&mut self) -> Result<()> {
+        let locking = locks::analyze(self.dex, self.graph)?;
+        if let Some(error) = locking.unguarded
+            && self.rules != Rules::ClassFile
+        {
+            return Err(error);
+        }
+        if locking.is_unbalanced {
+            for node in self.graph.nodes() {
+                if matches!(node.instruction.op(), Op::MonitorEnter | Op::MonitorExit | Op::Return(_) | Op::ReturnVoid)
+                {
+                    self.deferred.insert(Deferred { pc: node.pc, check: Check::CountLocks });
+                }
+            }
+        }
+        Ok(())
     }
 
     /// A slot after the last register. It keeps a copy of `this`, which a constructor may overwrite.
@@ -150,16 +229,12 @@ impl<'a, 'h> Verifier<'a, 'h> {
         Ok(line)
     }
 
-    fn find_caught_types(&mut self) -> Result<()> {
-        for handler in self.graph.all_handlers() {
-            let class = self.references.named(handler.catch_type.map_or(THROWABLE, |ty| self.dex.descriptor(ty)));
-            let caught = self.caught.entry(handler.target).or_insert(class);
-            *caught = self.references.merge(*caught, class);
+    /// The flags of a member, if the reference names this class, and this class declares it.
+    fn own_member(&mut self, member: MemberIdx) -> Option<AccessFlags> {
+        if self.dex.descriptor(owner(self.dex, member)) != self.class {
+            return None;
         }
-        if self.instruction(0).op() == Op::MoveException {
-            reject!(0, "the method starts with move-exception, where nothing has been thrown");
-        }
-        Ok(())
+        self.references.hierarchy.own_member(self.dex, member)
     }
 
     fn instruction(&self, node: usize) -> &'a Instruction {
@@ -176,6 +251,7 @@ impl Analysis for Verifier<'_, '_> {
 
     fn step(&mut self, node: usize, line: &mut Line) -> Result<()> {
         (self.pc, self.opcode) = (self.graph.nodes()[node].pc, self.instruction(node).opcode);
+        constraints::check_reached(self.dex, self.class, &self.code, &self.graph.nodes()[node], self.rules)?;
         if let Some(result) = self.execute(node, line)? {
             registers::write(line, self.instruction(node).a, result);
         }

@@ -22,7 +22,10 @@ impl Verifier<'_, '_> {
         // If the test overwrote its operand, that is an int now.
         let RegType::Reference(known) = line[test.b.into()] else { return None };
         let tested = self.dex.descriptor(test.type_idx());
-        if !self.references.is_known_class_or_array(tested) || self.references.fit(known, tested) == Fit::Yes {
+        if !self.references.is_known_class_or_array(tested)
+            || self.references.fit(known, tested) == Fit::Yes
+            || self.references.excludes(known, tested)
+        {
             return None;
         }
 

@@ -2,13 +2,14 @@
 
 use std::fmt::Display;
 
-use vm_dex::{DexPc, Kind, MemberIdx, Mutf8, Reg, descriptor};
+use vm_dex::{DexPc, IndexKind, Kind, MemberIdx, Mutf8, Reg, descriptor};
 
-use super::{Deferred, Line, Verifier};
+use super::{Line, Verifier};
 use crate::error::{Result, VerifyError};
 use crate::members::owner;
 use crate::references::Fit;
 use crate::reg_type::{RegType, Wide};
+use crate::{Check, Deferred, Linkage};
 
 /// Returns how many registers it wrote. A pair that this splits is found out when it is read.
 pub(super) fn write(line: &mut Line, register: Reg, ty: RegType) -> u16 {
@@ -88,16 +89,32 @@ impl<'a> Verifier<'a, '_> {
         let named = self.require_type(line, register, self.dex.descriptor(owner(self.dex, member)));
         named.or_else(|error| match line[register.into()] {
             RegType::Reference(id) if self.references.has_member(id, self.dex, member) => Ok(()),
-            _ => Err(error),
+            _ => self.unless_unlinkable(line, register, error),
         })
+    }
+
+    /// Excuses a reference of the wrong type as the receiver of a field that is missing, since ART has no class to
+    /// compare it with. The instruction then only throws.
+    pub(super) fn unless_unlinkable(&mut self, line: &Line, receiver: Reg, error: VerifyError) -> Result<()> {
+        let instruction = &self.graph.node_at(self.pc).instruction;
+        if instruction.opcode.index_kind() != IndexKind::Field
+            || !line[receiver.into()].is_reference()
+            || self.references.hierarchy.linkage(instruction) != Linkage::Missing
+        {
+            return Err(error);
+        }
+        self.defer(Check::NeverRuns);
+        Ok(())
+    }
+
+    pub(super) fn defer(&mut self, check: Check) {
+        self.deferred.insert(Deferred { pc: self.pc, check });
     }
 
     pub(super) fn settle(&mut self, fit: Fit, line: &Line, register: Reg, expected: &Mutf8) -> Result<()> {
         match fit {
             Fit::Yes => {}
-            Fit::Unknown => {
-                self.deferred.insert(Deferred { pc: self.pc, register, expected: expected.to_owned() });
-            }
+            Fit::Unknown => self.defer(Check::Instance { register, expected: expected.to_owned() }),
             Fit::No => return Err(self.mismatch(line, register, descriptor::source_form(expected))),
         }
         Ok(())
@@ -125,8 +142,8 @@ impl<'a> Verifier<'a, '_> {
             RegType::Undefined => "has not been written".into(),
             RegType::Conflict => "is unwritten on some path, or its type depends on the path".into(),
             RegType::Zero => "holds the constant 0".into(),
-            RegType::Constant => "holds a 32-bit constant".into(),
-            RegType::Int => "holds an int".into(),
+            RegType::Constant(_) => "holds a 32-bit constant".into(),
+            RegType::Int(range) => format!("holds {}", range.describe()),
             RegType::Float => "holds a float".into(),
             RegType::Low(wide) if pair(line, register).is_some() => format!("holds a {}", name(wide)),
             RegType::Low(wide) => format!("holds half of a {} whose other half is lost", name(wide)),

@@ -9,13 +9,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use vm_dex::write::{
-    ArrayData, CallSite, Class, Code, Instruction, MemberRef, Method, MethodHandle, Operand, Signature, Try, write_dex,
+    ArrayData, CallSite, Class, Code, Field, Instruction, MemberRef, Method, MethodHandle, Operand, Signature, Try,
+    write_dex,
 };
 use vm_dex::{AccessFlags, ClassDef, Dex, EncodedMethod, Flow, IndexKind, MethodHandleKind, Mutf8, Op, Opcode};
 
 /// A file with `method` in the class `Test`, which extends `Base`, and these other classes: `Left` and `Right`, which
 /// extend `Base`; `Leaf0` to `Leaf39`, which extend `Left`; `Orphan`, which extends the missing `Gone`; the interface
-/// `Face`; `Object`, `String`, `Throwable` and `Exception`.
+/// `Face`, which `Left` implements; `Up` and `Down`, which implement it too; `Object`, `String`, `Throwable` and
+/// `Exception`. `Test` declares the field `own:I`, and `Base` the field `i:I`.
 pub fn file_with(method: &str) -> Vec<u8> {
     let leaves: Vec<String> = (0..40).map(|n| format!("LLeaf{n};")).collect();
     let fixed = [
@@ -28,12 +30,20 @@ pub fn file_with(method: &str) -> Vec<u8> {
         ("LS;", "LO;"),
         ("LT;", "LO;"),
         ("LException;", "LT;"),
+        ("LUp;", "LO;"),
+        ("LDown;", "LO;"),
     ];
     let pairs = fixed.into_iter().chain(leaves.iter().map(|leaf| (leaf.as_str(), "LLeft;")));
     let mut classes: Vec<Class> = pairs.map(|(name, superclass)| class(name, Some(superclass))).collect();
     classes.push(class("LO;", None));
     classes[0].methods.push(parse_method(method));
     classes[5].flags |= AccessFlags::INTERFACE | AccessFlags::ABSTRACT;
+    for (position, name) in [(0, "own"), (1, "i")] {
+        classes[position].fields.push(Field { name: name.into(), descriptor: "I".into(), ..Field::default() });
+    }
+    for position in [2, 9, 10] {
+        classes[position].interfaces.push("LFace;".into());
+    }
     write_dex(&classes).unwrap()
 }
 

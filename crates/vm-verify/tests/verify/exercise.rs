@@ -2,7 +2,7 @@
 
 use vm_dex::disassemble::Listing;
 use vm_dex::{CallSiteIdx, ClassDef, Dex, EncodedMethod, MethodHandleIdx};
-use vm_verify::{ClassPath, LinkChecker, RootMaps, check_strictly, verify_method};
+use vm_verify::{ClassPath, LinkChecker, RootMaps, verify_method};
 
 /// Reads and disassembles all that there is, whether the file is valid or not.
 pub fn read(file: &[u8]) {
@@ -41,14 +41,16 @@ pub fn verify(file: &[u8]) {
     let path = ClassPath::new([dex]);
     let links = LinkChecker::new(&path, 0..1);
     for (_, class) in dex.class_defs() {
+        let _ = links.check_class(0, &class);
         let members = dex.class_data(&class).unwrap_or_default();
         for method in members.methods() {
             let Ok(Some(code)) = dex.code(method) else { continue };
-            links.check(0, &code);
-            let roots = RootMaps::compute(&dex, method.method, method.access.is_static(), &code);
-            if is_valid && verify_method(&dex, &class, method, &mut &path).is_ok() {
+            links.check(0, &class, &code);
+            let is_static = method.access.is_static();
+            let _ = RootMaps::compute(&dex, method.method, is_static, &code);
+            if is_valid && let Ok(verified) = verify_method(&dex, &class, method, &mut &path) {
+                let roots = RootMaps::compute_with(&dex, method.method, is_static, &code, &verified.deferred);
                 assert!(roots.is_ok(), "verified code has no root maps: {roots:?}");
-                let _ = check_strictly(&dex, &members, method, &mut &path);
             }
         }
     }

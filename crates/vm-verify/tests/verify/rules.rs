@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use vm_dex::{Dex, MemberIdx, Mutf8, Mutf8Buf};
-use vm_verify::{ClassPath, Hierarchy, RootMaps, check_strictly, verify_method};
+use vm_dex::{AccessFlags, Dex, MemberIdx, Mutf8, Mutf8Buf};
+use vm_verify::{Check, ClassPath, Deferred, Hierarchy, RootMaps, Rules, verify_method, verify_method_by};
 
 use crate::assemble::{file_with, subject};
 
@@ -20,17 +20,28 @@ fn verdict_on(file: &[u8]) -> String {
     let dex = Dex::open(file).unwrap();
     dex.validate_ids().unwrap();
     let (class, method) = subject(&dex);
-    let path = &mut &ClassPath::new([dex]);
-    let strict = check_strictly(&dex, &dex.class_data(&class).unwrap(), &method, path);
-    match verify_method(&dex, &class, &method, path) {
-        Ok(_) if let Err(error) = strict => format!("only ART rejects {error}"),
-        Ok(verified) => match &verified.deferred[..] {
-            [] => "ok".into(),
-            [check] => format!("deferred v{} {}", check.register, check.expected),
-            checks => format!("{} deferred", checks.len()),
-        },
+    let path = ClassPath::new([dex]);
+    let by = |rules| match verify_method_by(rules, &dex, &class, &method, &mut &path) {
+        Ok(verified) => describe(&verified.deferred),
         Err(error) => error.to_string(),
+    };
+    match [Rules::ClassFile, Rules::Dex, Rules::Device].map(by) {
+        [_, dex, device] if dex != device => format!("dex: {dex}; device: {device}"),
+        [class_file, dex, _] if class_file != dex => format!("class file: {class_file}; dex: {dex}"),
+        [verdict, ..] => verdict,
     }
+}
+
+fn describe(deferred: &[Deferred]) -> String {
+    let mut checks: Vec<String> = deferred
+        .iter()
+        .map(|deferred| match &deferred.check {
+            Check::Instance { register, expected } => format!("deferred v{register} {expected}"),
+            check => format!("{check:?}"),
+        })
+        .collect();
+    checks.dedup();
+    if checks.is_empty() { "ok".into() } else { checks.join(", ") }
 }
 
 fn verdict(method: &str) -> String {
@@ -63,7 +74,7 @@ fn malformed_code_is_rejected() {
     let switch = "static f(I)V 1 | sparse-switch v0 :a :a | :a | return-void";
     let call = "static f(I)V 1 | invoke-static v0 LTest;->g(I)V | return-void";
     let guarded = "static f()V 1 | try :a :b * :b | :a | const-string v0 a | nop | :b | return-void";
-    let cases: [(&str, isize, &[u8], &str); 16] = [
+    let cases: [(&str, isize, &[u8], &str); 19] = [
         (branch, 0, &[0x3e], "unused opcode 0x3e"),
         (branch, 1, &[2], "does not lead to the start of an instruction"),
         (branch, 1, &[0xff], "does not lead to the start of an instruction"),
@@ -77,7 +88,10 @@ fn malformed_code_is_rejected() {
         (call, 1, &[0x60], "invalid argument count (6)"),
         (call, 3, &[0x7f], "is out of range"),
         (call, -14, &[0], "the code declares 0"),
-        (call, -12, &[0], "declares 0 outgoing"),
+        (call, -12, &[0], "outs_size is 0"),
+        ("static f(I)V 1 | invoke-custom v0 (I)V | return-void", -12, &[0], "outs_size is 0"),
+        ("static f()V 0 | nop | return-void", 1, &[7], "its upper byte is not zero"),
+        ("static f()V 0 | return-void | nop", 3, &[7], "ok"),
         (guarded, 8, &[1], "starts inside an instruction"),
         (guarded, 12, &[9], "outside the code"),
     ];
@@ -116,6 +130,12 @@ fn merges_equal_types_and_object_load_no_class() {
         }
         fn is_subclass(&mut self, class: &Mutf8, _: &Mutf8) -> Option<bool> {
             panic!("asked about {class}")
+        }
+        fn implements(&mut self, class: &Mutf8, _: &Mutf8) -> Option<bool> {
+            panic!("asked about {class}")
+        }
+        fn own_member(&mut self, _: &Dex<'_>, member: MemberIdx) -> Option<AccessFlags> {
+            panic!("asked about {member:?}")
         }
         fn superclass(&mut self, class: &Mutf8) -> Option<Mutf8Buf> {
             panic!("asked about {class}")

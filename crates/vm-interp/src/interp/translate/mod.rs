@@ -97,8 +97,8 @@ impl Translator<'_> {
             if self.places[pc as usize].is_target {
                 self.forget_accumulators();
             }
-            while let Some((number, check)) = checks.next_if(|(_, check)| check.pc <= pc) {
-                self.emit(check::deferred(), with_word(check.register, 0, number as u32));
+            while let Some((number, _)) = checks.next_if(|(_, check)| check.pc <= pc) {
+                self.emit(check::deferred(), with_word(0, 0, number as u32));
             }
             index += match self.emit_fused_branch(index) {
                 Some(count) => count,
