@@ -16,6 +16,7 @@ mod launch;
 mod messages;
 mod options;
 mod output;
+mod panics;
 mod progress;
 mod run;
 mod sandbox;
@@ -31,6 +32,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use args::Command;
 
 fn main() {
+    panics::abort_on_panic();
     let outcome = start_logging().and_then(|()| args::parse(std::env::args_os().skip(1).collect())).and_then(execute);
     std::process::exit(messages::status_of(outcome))
 }
