@@ -61,7 +61,7 @@ bitflags::bitflags! {
 pub(crate) struct Watch {
     sink: RwLock<Option<&'static dyn EventSink>>,
     /// Changed only with threads suspended.
-    probes: AtomicU8,
+    pub probes: AtomicU8,
 }
 
 impl Vm {

@@ -7,7 +7,7 @@ use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::{self as clif, AbiParam, ExtFuncData, ExternalName, Signature, UserExternalName, types};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_codegen::{CompiledCode, Context, FinalizedRelocTarget};
+use cranelift_codegen::{CodegenError, CompiledCode, Context, FinalizedRelocTarget};
 
 use crate::code_cache::CodeCache;
 
@@ -42,15 +42,20 @@ impl Backend {
 
     /// Returns the code's address.
     pub fn install(&mut self, cache: &CodeCache) -> io::Result<(usize, &CompiledCode)> {
-        let compiled = self.context.compile(&*self.isa, &mut ControlPlane::default());
-        compiled.map_err(|error| io::Error::other(format!("{:?}", error.inner)))?;
+        match self.context.compile(&*self.isa, &mut ControlPlane::default()).map_err(|error| error.inner) {
+            Ok(_) => {}
+            Err(limit @ (CodegenError::ImplLimitExceeded | CodegenError::CodeTooLarge)) => {
+                return Err(io::Error::other(limit.to_string()));
+            }
+            Err(error) => panic!("Cranelift rejects the function: {error:?}"),
+        }
         let (function, compiled) = (&self.context.func, self.context.compiled_code().expect("it was just compiled"));
         let mut code = compiled.code_buffer().to_vec();
         for relocation in compiled.buffer.relocs() {
             let (Reloc::X86CallPCRel4, FinalizedRelocTarget::ExternalName(ExternalName::User(name))) =
                 (relocation.kind, &relocation.target)
             else {
-                return Err(io::Error::other(format!("unexpected relocation {relocation:?}")));
+                panic!("unexpected relocation {relocation:?}");
             };
             let target = cache.start() + function.params.user_named_funcs()[*name].index as usize;
             let offset = relocation.offset as usize;

@@ -30,6 +30,7 @@ pub struct Flow<N: EntityRef> {
     ranks: SecondaryMap<N, u32>,
     /// The rest are by rank. A node dominates those whose interval lies in its own.
     intervals: Vec<(u32, u32)>,
+    immediate_dominators: Vec<u32>,
     depths: Vec<u8>,
     cycle_entries: EntitySet<Rank>,
 }
@@ -50,6 +51,7 @@ impl<N: EntityRef> Flow<N> {
         let parents = immediate_dominators(&predecessors);
         let mut flow = Flow {
             intervals: intervals(&parents),
+            immediate_dominators: parents,
             depths: vec![0; order.len()],
             cycle_entries: EntitySet::new(),
             loops: Vec::new(),
@@ -74,9 +76,19 @@ impl<N: EntityRef> Flow<N> {
         self.dominates_rank(self.rank(above), self.rank(below))
     }
 
+    /// The nearest other node that dominates this one. The entry has itself.
+    pub fn immediate_dominator(&self, node: N) -> N {
+        self.order[self.immediate_dominators[self.rank(node)] as usize]
+    }
+
     /// Whether an edge leads to `node` from later in the order. Every cycle has such a node.
     pub fn starts_cycle(&self, node: N) -> bool {
         self.cycle_entries.contains(Rank(self.ranks[node]))
+    }
+
+    /// Whether `node` starts a cycle that it does not dominate, so that a later node may be the only way to it.
+    pub fn starts_irreducible_cycle(&self, node: N) -> bool {
+        self.starts_cycle(node) && self.loop_at(node).is_none()
     }
 
     pub fn loop_at(&self, header: N) -> Option<&Loop<N>> {

@@ -2,9 +2,9 @@
 //!
 //! | Part | Modules |
 //! | --- | --- |
-//! | What to compile | this one, `schedule`, `feedback`, `worker` |
+//! | What to compile | this one, `schedule`, `feedback`, `worker`, `panics`, `method_traces` |
 //! | Dex to machine code | `build`, `ir`, `optimize`, `flow`, `lower`, `backend` |
-//! | Running it | `code_cache`, `compiled`, `runtime`, `perf_map` |
+//! | Running it | `code_cache`, `compiled`, `folded`, `runtime`, `perf_map` |
 
 mod backend;
 mod build;
@@ -12,9 +12,12 @@ mod code_cache;
 mod compiled;
 mod feedback;
 mod flow;
+mod folded;
 mod ir;
 mod lower;
+mod method_traces;
 mod optimize;
+mod panics;
 mod perf_map;
 mod runtime;
 mod schedule;
@@ -35,6 +38,7 @@ use vm_interp::{Env, Frame, Method, State, Vm};
 use crate::code_cache::CodeCache;
 use crate::compiled::{Compiled, Unit};
 use crate::feedback::Feedback;
+use crate::folded::FoldedObjects;
 use crate::ir::Id;
 use crate::perf_map::PerfMap;
 use crate::schedule::Schedule;
@@ -58,6 +62,26 @@ pub struct JitOptions {
     pub perf_map: bool,
 }
 
+/// Counts of compilations, from which a test can tell that it has exercised the compiler and that nothing failed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Statistics {
+    pub compiled: u64,
+    /// Those whose optimised graph has a cycle with several entries.
+    pub irreducible: u64,
+    /// Those of the irreducible ones that were for on-stack replacement.
+    pub irreducible_osr: u64,
+    /// The compilations that a fault in the compiler has ended.
+    pub failed: u64,
+}
+
+/// What the VM's compiler has done so far.
+///
+/// # Panics
+/// If the VM has no compiler.
+pub fn statistics(vm: &Vm) -> Statistics {
+    *Jit::of(vm).statistics.lock()
+}
+
 /// Gives the VM its compiler, which takes no thread and no memory until a method is hot. No object may move from now
 /// on. On a processor other than x86-64 this does nothing, for the code counts on that one's ordering of memory.
 pub fn install(vm: &'static Vm, options: JitOptions) -> io::Result<()> {
@@ -74,11 +98,14 @@ pub fn install(vm: &'static Vm, options: JitOptions) -> io::Result<()> {
         enabled: AtomicBool::new(true),
         perf_map: options.perf_map.then(PerfMap::create).transpose()?,
         feedback: Feedback::default(),
+        folded: FoldedObjects::install(vm),
+        statistics: Mutex::default(),
         schedule: Mutex::default(),
         changed: Condvar::new(),
         started: Once::new(),
         machinery: OnceLock::new(),
     };
+    panics::exempt_compiler();
     vm.set_compiler(Box::leak(Box::new(jit)), is_eager);
     Ok(())
 }
@@ -91,6 +118,8 @@ struct Jit {
     enabled: AtomicBool,
     perf_map: Option<PerfMap>,
     feedback: Feedback,
+    folded: &'static FoldedObjects,
+    statistics: Mutex<Statistics>,
     schedule: Mutex<Schedule>,
     /// Signalled when a unit is queued or finished.
     changed: Condvar,

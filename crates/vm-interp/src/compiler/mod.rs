@@ -22,6 +22,10 @@ use crate::{Env, Frame, Method, Result, Thread, Vm};
 /// thousand take a few microseconds, which is what a thread adds to a pause. A prime keeps in step with no short loop.
 pub const TICK_PERIOD: u32 = 1009;
 
+/// The most that the frames of one deoptimisation may take of the interpreter's stack. Compiled code is entered only
+/// while so much is free. It holds a method with 1,024 registers, and as much again for inlined ones.
+pub const MAX_REBUILT_BYTES: usize = 8 << 10;
+
 /// What compiled code returns, in two registers. At least one of them is 0.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -80,6 +84,11 @@ impl Vm {
         if sample_all {
             self.tick_period.store(1, Ordering::Relaxed);
         }
+    }
+
+    /// The address of the byte that holds [`Vm::probes`], for compiled code to test.
+    pub fn probes_address(&'static self) -> usize {
+        self.watch.probes.as_ptr().addr()
     }
 
     #[inline]

@@ -10,8 +10,8 @@ use super::entry::{call_native, is_native_stub};
 use super::handlers::call::return_value;
 use super::machine::{Flow, Machine, Saved, handler};
 use super::run::{Boundary, run};
-use crate::compiler::{Anchor, Compiler, Outcome};
-use crate::stack::{DISCARD_REGISTER, Fp, Position};
+use crate::compiler::{Anchor, Compiler, MAX_REBUILT_BYTES, Outcome};
+use crate::stack::{DISCARD_REGISTER, Fp, HEADER_BYTES, Position};
 use crate::{Env, Method, Obj, Result, Thread, Thrown};
 
 /// The entry of a method that has compiled code.
@@ -48,13 +48,14 @@ pub(super) fn sample(m: Machine, env: Env, compiler: &'static dyn Compiler) -> R
     if method.add_sample() < compiler.hot_samples() {
         return Ok(m);
     }
-    if code.slot_of(m.ip) == 0 && !code.starts_with_loop {
+    // A `nop` has no slot, so the first slot may also be that of a loop which starts behind one.
+    if site.pc == 0 && !code.starts_with_loop {
         return hot_call(m, env);
     }
     if method.compiled().is_none() && method.native().is_none() {
         method.redirect(&HOT);
     }
-    let entry = compiler.hot_loop(env, method, site.pc).filter(|_| env.thread().stack.has_room_to_compile());
+    let entry = compiler.hot_loop(env, method, site.pc).filter(|_| has_room(env.thread(), m.fp));
     Ok(entry.map_or(m, |entry| {
         env.thread().arguments[1].set(entry.into());
         m.at(Ip::to(&LOOP))
@@ -74,7 +75,7 @@ fn hot_call(m: Machine, env: Env) -> Result<Machine> {
 fn call_compiled(m: Machine) -> Flow {
     // Each passage takes native stack, of which a recursion in the interpreter needs none.
     match m.method().compiled() {
-        Some(entry) if has_room(m.thread()) => {
+        Some(entry) if has_room(m.thread(), m.fp) => {
             let is_wide = pass_arguments(m.thread(), m.method(), m.fp);
             run_compiled(m, entry.into(), is_wide)
         }
@@ -82,9 +83,11 @@ fn call_compiled(m: Machine) -> Flow {
     }
 }
 
+/// Whether both stacks have room for compiled code under this marker. The interpreter's stack must be able to take the
+/// frames of any deoptimisation, because their handlers could not run if they did not fit.
 #[inline(never)]
-fn has_room(thread: &Thread) -> bool {
-    thread.stack.has_room_to_compile()
+fn has_room(thread: &Thread, marker: Fp) -> bool {
+    thread.stack.has_room_to_compile() && thread.stack.has_room_for(marker.callee(MAX_REBUILT_BYTES))
 }
 
 /// Returns whether the method's result is wide.
@@ -190,6 +193,11 @@ pub struct Rebuilt {
 }
 
 impl Rebuilt {
+    /// How much of the interpreter's stack a frame with this many registers takes.
+    pub fn bytes_for(registers: u16) -> usize {
+        HEADER_BYTES + 4 * usize::from(registers)
+    }
+
     /// Its registers are all zero. In each frame but the innermost, `pc` is that of a call in progress.
     pub fn new(method: &'static Method, pc: DexPc) -> Rebuilt {
         Rebuilt { method, pc, registers: vec![0; method.code().map_or(0, |code| code.item.registers.into())] }
@@ -207,17 +215,15 @@ impl Env<'_> {
     /// outcome; otherwise they run now.
     ///
     /// # Safety
-    /// Each frame must have all its live registers, and the anchor must be that of the frames' callers. No handle
-    /// of this scope may be used afterwards.
+    /// Each frame must have all its live registers, and the anchor must be that of the frames' callers. Together the
+    /// frames may take at most [`MAX_REBUILT_BYTES`]. No handle of this scope may be used afterwards.
     pub unsafe fn resume(self, frames: &[Rebuilt], exception: Option<Obj>, in_place: bool) -> Outcome {
         let (thread, stack) = (self.thread(), &self.thread().stack);
         let marker = stack.top.get();
         let boundary = (!in_place).then(|| Boundary::below(marker));
         let mut position = boundary.map_or_else(|| marker.fp.caller(), Boundary::position);
         let innermost = frames.iter().fold(position.fp, |fp, frame| fp.callee(4 * frame.registers.len()));
-        if !stack.has_room_for(innermost) {
-            return self.outcome(Err(self.throw_stack_overflow()));
-        }
+        assert!(stack.has_room_for(innermost), "compiled code is entered only with room to deoptimise");
         let mut site = None;
         for (depth, frame) in frames.iter().enumerate() {
             let (fp, code) = (position.fp.callee(4 * frame.registers.len()), frame.method.code().expect("it has run"));

@@ -1,5 +1,11 @@
 //! Control flow within a method: joins, loops and branches.
+//!
+//! Blocks are translated in reverse postorder, and each edge carries the values of all registers. So a block knows its
+//! inputs, except at the start of a cycle, where phis wait for the edges that lead back. That holds for any graph. In
+//! an irreducible one, such an edge may come from code that the start of the cycle does not dominate, so no value from
+//! before the cycle may get past its start other than through a phi.
 
+use cranelift_codegen::entity::EntitySet;
 use cranelift_codegen::ir::condcodes::CondCode;
 use vm_dex::{Kind, Op as DexOp, Reg};
 use vm_verify::RegKind;
@@ -7,7 +13,8 @@ use vm_verify::RegKind;
 use super::plan::Step;
 use super::{Builder, Dead, Live, Registers};
 use crate::feedback::Lesson;
-use crate::ir::{Action, Block, Cc, Exit, Inst, Op, Value};
+use crate::flow::Loop;
+use crate::ir::{Action, Block, Cc, Exit, Graph, Inst, Op, Value};
 use crate::optimize::fold;
 
 /// An open block that is on its way to a step.
@@ -22,6 +29,16 @@ pub struct Edge {
 pub struct Header {
     block: Block,
     phis: Vec<(Reg, Value)>,
+}
+
+impl Header {
+    /// Closes the block `from` with a jump to the header, and gives each phi its input.
+    fn enter(&self, graph: &mut Graph, from: Block, registers: &Registers) {
+        graph.jump(from, self.block);
+        for &(register, phi) in &self.phis {
+            graph[phi].args.push(registers[usize::from(register)].expect("an input has a value on every path"));
+        }
+    }
 }
 
 /// `None` for a register that holds the constant zero.
@@ -40,15 +57,26 @@ impl Builder<'_> {
         let (body, plan) = (self.frame().body.clone(), self.frame().plan.clone());
         let entry = Edge { block: self.block, registers: self.frame().registers.clone() };
         self.frame_mut().incoming[plan.flow.order[0]].push(entry);
+        let mut started = EntitySet::new();
         for &step in &plan.flow.order {
             let (edges, block) = (std::mem::take(&mut self.frame_mut().incoming[step]), plan.block(step));
-            if edges.is_empty() {
+            if self.is_too_large() {
+                return;
+            }
+            // An edge from a later block may be the only way into an irreducible cycle.
+            let is_irreducible = plan.flow.starts_irreducible_cycle(step);
+            if edges.is_empty() && !(is_irreducible && started.contains(plan.flow.immediate_dominator(step))) {
                 continue;
             }
+            started.insert(step);
             (self.frame_mut().step, self.frame_mut().node) = (step, body.entry(block));
-            self.join(edges, body.inputs(block));
-            if plan.flow.starts_cycle(step) {
-                self.start_cycle(step);
+            if is_irreducible {
+                self.start_irreducible_cycle(step, edges);
+            } else {
+                self.join(edges, body.inputs(block));
+                if let Some(around) = plan.flow.loop_at(step) {
+                    self.start_loop(around);
+                }
             }
             let translated = (body.entry(block)..body.nodes_of(block).end).try_for_each(|node| self.translate(node));
             if translated.is_ok() {
@@ -95,33 +123,56 @@ impl Builder<'_> {
         Ok(values.map(|values| self.merge(&values, kind)))
     }
 
-    fn start_cycle(&mut self, step: Step) {
+    /// Starts a natural loop, after the open block. Only the registers that the loop writes get phis.
+    fn start_loop(&mut self, around: &Loop<Step>) {
         let (body, plan) = (self.frame().body.clone(), self.frame().plan.clone());
-        // A cycle that can be entered in the middle shows no register to be unchanged.
-        let mut changes = vec![plan.flow.irreducible; body.graph.registers() + 1];
-        if let Some(around) = plan.flow.loop_at(step) {
-            for node in around.nodes.iter().flat_map(|&step| body.nodes_that_ran(plan.block(step))) {
-                changes[vm_verify::written(&body.node(node).instruction)].fill(true);
-            }
-            if !self.feedback.has(body.method, Lesson::Hoisting(self.point(self.depth()).pc)) {
-                let entry = self.exiting(Op::LoopEntry, &[], Exit::Hoisted);
-                self.append(entry);
-            }
+        let mut changes = vec![false; body.graph.registers() + 1];
+        for node in around.nodes.iter().flat_map(|&step| body.nodes_that_ran(plan.block(step))) {
+            changes[vm_verify::written(&body.node(node).instruction)].fill(true);
         }
-        let header = self.graph.add_block();
-        self.graph.jump(self.block, header);
-        self.block = header;
-        let mut phis = Vec::new();
-        for &(register, kind) in body.inputs(plan.block(step)).iter().filter(|input| changes[usize::from(input.0)]) {
-            if let (Some(first), Some(kind)) = (self.frame().registers[usize::from(register)], value_kind(kind)) {
-                let phi = self.graph.add_phi(header, kind, &[first]);
-                self.frame_mut().registers[usize::from(register)] = Some(phi);
-                phis.push((register, phi));
-            }
+        if !self.feedback.has(body.method, Lesson::Hoisting(self.point(self.depth()).pc)) {
+            let entry = self.exiting(Op::LoopEntry, &[], Exit::Hoisted);
+            self.append(entry);
         }
-        self.frame_mut().headers[step] = Some(Header { block: header, phis });
+        let entry = Edge { block: self.block, registers: self.frame().registers.clone() };
+        let unchanged =
+            |register: Reg| entry.registers[usize::from(register)].filter(|_| !changes[usize::from(register)]);
+        let header = self.open_header(around.header, unchanged);
+        header.enter(&mut self.graph, entry.block, &entry.registers);
+    }
+
+    /// Starts a cycle that has other entries too. Every register gets a phi. There may be no `edges` so far, if folded
+    /// branches have left only the other entries.
+    fn start_irreducible_cycle(&mut self, step: Step, edges: Vec<Edge>) {
+        let header = self.open_header(step, |_| None);
+        for edge in edges {
+            header.enter(&mut self.graph, edge.block, &edge.registers);
+        }
+    }
+
+    /// Opens the first block of a cycle, which polls. Each input gets a phi, unless `unchanged` has its value. The
+    /// other registers are dead or unusable, and are left empty.
+    fn open_header(&mut self, step: Step, unchanged: impl Fn(Reg) -> Option<Value>) -> Header {
+        let body = self.frame().body.clone();
+        let mut header = Header { block: self.graph.add_block(), phis: Vec::new() };
+        let mut registers = vec![None; body.graph.registers()];
+        for &(register, kind) in body.inputs(self.frame().plan.block(step)) {
+            registers[usize::from(register)] = Some(match (unchanged(register), value_kind(kind)) {
+                (Some(value), _) => value,
+                (None, None) => self.graph.int(0),
+                (None, Some(kind)) => {
+                    let phi = self.graph.add_phi(header.block, kind, &[]);
+                    header.phis.push((register, phi));
+                    phi
+                }
+            });
+        }
+        self.block = header.block;
+        self.frame_mut().registers = registers;
+        self.frame_mut().headers[step] = Some(header.clone());
         let poll = self.at_plain_site(Op::Poll, Action::Poll);
         self.append(poll);
+        header
     }
 
     /// Closes the open block with an edge to a dex block of the innermost frame.
@@ -143,18 +194,8 @@ impl Builder<'_> {
         if frame.plan.flow.rank(step) > frame.plan.flow.rank(frame.step) {
             return frame.incoming[step].push(Edge { block: self.block, registers });
         }
-        let Some(header) = frame.headers[step].clone() else {
-            // A second way into a cycle, whose first way was found to be dead.
-            let node = frame.body.entry(block);
-            let exit = self.exiting_from(depth, node, &registers, Inst::new(Op::Leave, &[], None), Exit::Unreached);
-            self.append(exit);
-            return;
-        };
-        self.graph.jump(self.block, header.block);
-        for (register, phi) in header.phis {
-            let value = registers[usize::from(register)].unwrap_or(phi);
-            self.graph[phi].args.push(value);
-        }
+        let header = frame.headers[step].as_ref().expect("a cycle is started before any edge leads back to it");
+        header.enter(&mut self.graph, self.block, &registers);
     }
 
     /// Ends a dex block that goes to the block `target` if `a cc b`.

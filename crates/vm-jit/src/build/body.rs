@@ -22,6 +22,9 @@ pub struct Body {
     registers: Vec<Reg>,
     /// By block: the registers that are live and usable at its [`Body::entry`].
     inputs: Vec<Vec<(Reg, RegKind)>>,
+    pub has_monitors: bool,
+    /// Whether [`Body::catches_errors`] holds for any node.
+    pub has_error_handlers: bool,
 }
 
 impl Body {
@@ -52,7 +55,9 @@ impl Body {
         let inputs = inputs.collect();
         let mut links = code.links(vm, method);
         let links = graph.nodes().iter().map(|node| links.remove(&node.pc)).collect();
-        Some(Body { method, item, graph, links, live, registers, inputs })
+        let has_monitors = graph.nodes().iter().any(|node| node.instruction.op() == Op::MonitorEnter);
+        let has_error_handlers = graph.nodes().iter().any(|node| catches_errors(method, graph.handlers(node)));
+        Some(Body { method, item, graph, links, live, registers, inputs, has_monitors, has_error_handlers })
     }
 
     pub fn node(&self, index: usize) -> &Node {
@@ -109,6 +114,20 @@ impl Body {
         self.graph.handlers(self.node(node))
     }
 
+    /// The registers that any handler of the node may read, ascending.
+    pub fn live_in_handlers(&self, node: usize) -> Vec<Reg> {
+        let handlers = self.handlers(node).iter();
+        let mut live: Vec<Reg> = handlers.flat_map(|it| self.live_before(self.node_at(it.target))).copied().collect();
+        live.sort_unstable();
+        live.dedup();
+        live
+    }
+
+    /// Whether a handler of the node may catch an `Error` that the VM throws.
+    pub fn catches_errors(&self, node: usize) -> bool {
+        catches_errors(self.method, self.handlers(node))
+    }
+
     pub fn node_at(&self, pc: DexPc) -> usize {
         self.graph.node_index(pc).expect("verified code branches to instructions")
     }
@@ -121,4 +140,13 @@ impl Body {
 fn entry(graph: &FlowGraph, block: usize) -> usize {
     let first = graph.blocks()[block].nodes.start;
     first + usize::from(graph.nodes()[first].instruction.op() == Op::MoveException)
+}
+
+/// A handler's class may be unresolved, so this goes by its name. Every class above the VM's errors is `Throwable` or
+/// has a name that ends in `Error`.
+fn catches_errors(method: &Method, handlers: &[Handler]) -> bool {
+    let is_above_errors = |name: &[u8]| name == b"Ljava/lang/Throwable;" || name.ends_with(b"Error;");
+    handlers
+        .iter()
+        .any(|it| it.catch_type.is_none_or(|index| is_above_errors(method.dex().descriptor(index).as_bytes())))
 }

@@ -1,13 +1,13 @@
 //! Calls: finding the callee, by proof or by a guarded guess, and then inlining it or calling it.
 
 use smallvec::SmallVec;
-use vm_dex::{Instruction, Kind};
+use vm_dex::{Access, BinOp, Instruction, Kind, Num};
 use vm_interp::compiler::Callee;
-use vm_interp::{Class, Method, Receivers};
+use vm_interp::{Class, Method, Probes, Receivers};
 
 use super::{Builder, Live};
 use crate::feedback::Lesson;
-use crate::ir::{Action, Args, Block, Cc, Exit, Id, Op, Value};
+use crate::ir::{Action, Args, Block, Cc, Exit, Id, Op, Place, Value};
 
 /// A call with more classes of receiver than this goes through the vtable or the interface's table.
 const MOST_CLASSES: usize = 3;
@@ -17,6 +17,9 @@ type Arm = (Block, Option<Value>);
 
 impl Builder<'_> {
     pub(super) fn invoke(&mut self, instruction: &Instruction, callee: &Callee) -> Live<Option<Value>> {
+        if self.may_be_traced {
+            self.expect_no_trace()?;
+        }
         match *callee {
             Callee::Nothing => Ok(None),
             Callee::Exact(method) => {
@@ -42,6 +45,16 @@ impl Builder<'_> {
             }
             Callee::Handle(call, layout) => self.call_handle(instruction, call, layout),
         }
+    }
+
+    /// Deoptimises if a method trace is running, so that the interpreter makes the call and reports it.
+    fn expect_no_trace(&mut self) -> Live {
+        let zero = self.graph.int(0);
+        let address = self.graph.constant(self.vm.probes_address() as i64, Kind::Wide);
+        let probes = self.load(Place::Raw(Access::Boolean), &[zero, address], false);
+        let mask = self.graph.int(Probes::CALLS.bits().into());
+        let traced = self.binary(BinOp::And, Num::Int, probes, mask);
+        self.expect(Cc::Equal, traced, zero, Exit::Traced)
     }
 
     /// The values in the instruction's registers, which hold arguments of these kinds.

@@ -59,18 +59,27 @@ impl Builder<'_> {
     ) -> Inst {
         let body = self.frames[depth].body.clone();
         let point = Point { scope: self.frames[depth].scope, pc: body.node(node).pc };
-        let (registers, state) = self.state(depth, body.live_before(node), registers);
+        let (registers, state) = self.state(depth, node, body.live_before(node), registers);
         let site = Site { point, action: Action::Exit(reason), on_throw: OnThrow::Propagate, registers };
         Inst { site: Some(self.graph.sites.push(site)), state, ..inst }
     }
 
-    /// The `live` ones of `registers`, for the frame at `depth`, and what its callers need once it has finished.
-    pub(super) fn state(&self, depth: usize, live: &[Reg], registers: &Registers) -> (Vec<FrameRegister>, Vec<Value>) {
+    /// The `live` ones of `registers`, for the frame at `depth` standing at `node`, and what its callers need once it
+    /// has finished.
+    pub(super) fn state(
+        &self,
+        depth: usize,
+        node: usize,
+        live: &[Reg],
+        registers: &Registers,
+    ) -> (Vec<FrameRegister>, Vec<Value>) {
+        let needed = &self.needed_after_error(depth, node);
         let callers = self.frames[..depth].iter().map(|frame| (frame.body.live_after(frame.node), &frame.registers));
         let frames = (0..).zip(callers.chain([(live, registers)]));
         let entries = frames.flat_map(|(depth, (live, registers))| {
             live.iter().filter_map(move |&register| {
-                Some((FrameRegister { depth, register }, registers[usize::from(register)]?))
+                let needs_real_object = needed.includes(depth.into(), register);
+                Some((FrameRegister { depth, register, needs_real_object }, registers[usize::from(register)]?))
             })
         });
         // A rebuilt frame starts out as zeros.

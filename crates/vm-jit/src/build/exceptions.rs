@@ -3,7 +3,7 @@
 //! Most handlers never run. Until one has, the way to it is no part of the graph: the site just has the state with
 //! which the interpreter can take the exception there.
 
-use vm_dex::{Kind, Op as DexOp, Reg};
+use vm_dex::{Kind, Op as DexOp};
 
 use super::{Builder, Dead, Live, write_register};
 use crate::ir::{Action, Cc, Fault, Id, Inst, OnThrow, Op, Site, Value};
@@ -28,13 +28,9 @@ impl Builder<'_> {
     fn throwing_from(&mut self, depth: usize, inst: Inst, action: Action) -> Inst {
         let (mut on_throw, mut state) = (OnThrow::Propagate, Default::default());
         if let Some(catching) = self.catching_frame(depth + 1) {
-            let (frame, body) = (&self.frames[catching], &self.frames[catching].body);
-            let handlers = body.handlers(frame.node).iter();
-            let mut live: Vec<Reg> =
-                handlers.flat_map(|it| body.live_before(body.node_at(it.target))).copied().collect();
-            live.sort_unstable();
-            live.dedup();
-            (on_throw, state) = (OnThrow::Interpret, self.state(catching, &live, &frame.registers));
+            let frame = &self.frames[catching];
+            let live = frame.body.live_in_handlers(frame.node);
+            (on_throw, state) = (OnThrow::Interpret, self.state(catching, frame.node, &live, &frame.registers));
         }
         let site = Site { point: self.point(depth), action, on_throw, registers: state.0 };
         Inst { site: Some(self.graph.sites.push(site)), state: state.1, ..inst }
@@ -76,12 +72,16 @@ impl Builder<'_> {
             return Ok(());
         }
         if self.goes_to_compiled_handlers() {
-            let failed = self.fork(cc, a, b);
-            let passed = std::mem::replace(&mut self.block, failed);
-            self.graph.blocks[failed].cold = true;
+            // What follows a check that is bound to fail is not translated: its constants may have the wrong types.
+            let mut passed = None;
+            if known.is_none() {
+                let failed = self.fork(cc, a, b);
+                passed = Some(std::mem::replace(&mut self.block, failed));
+            }
+            self.graph.blocks[self.block].cold = true;
             let (_, exception) = self.observed(Inst::new(Op::Request, operands, None), action);
             self.throw(exception);
-            self.block = passed;
+            self.block = passed.ok_or(Dead)?;
         } else if known == Some(false) {
             self.seldom_throwing(Op::Leave, operands, None, action);
             return Err(Dead);

@@ -7,7 +7,8 @@ use super::{Builder, Live};
 use crate::ir::{Atomic, Id, Inst, Op, Place, Slot, Value};
 use crate::optimize::fold;
 
-/// The library's classes whose final fields nothing writes after construction, in the way that HotSpot also trusts.
+/// The library's classes whose final fields only reflection writes after construction. Compiled code may then go on
+/// with the old value, as the language allows for any final field.
 const UNCHANGING: [&str; 7] = [
     "Ljava/lang/String;",
     "Ljava/lang/Integer;",

@@ -9,7 +9,10 @@ use vm_interp::Method;
 use vm_interp::compiler::{HandleCall, HandleLayout};
 
 use super::{Builder, Live};
-use crate::ir::{Action, Op, Place, Slot, Value};
+use crate::ir::{Action, Cc, Exit, Op, Place, Slot, Value};
+
+const HANDLE: &str = "java/lang/invoke/MethodHandle";
+const MEMBER: &str = "java/lang/invoke/MemberName";
 
 impl Builder<'_> {
     pub(super) fn call_handle(
@@ -22,13 +25,13 @@ impl Builder<'_> {
         let (result, parameters) = (Kind::of(shorty[0]), shorty[1..].iter().filter_map(|&letter| Kind::of(letter)));
         let receiver = (call == HandleCall::InvokeBasic).then_some(Kind::Object);
         let mut arguments = self.arguments(instruction, receiver.into_iter().chain(parameters));
-        let (start, path) = match call {
-            HandleCall::InvokeBasic => (arguments[0], &[layout.form, layout.entry, layout.target][..]),
-            _ => (arguments.pop().expect("a lambda form passes a member"), &[layout.target][..]),
+        let (start, class, path) = match call {
+            HandleCall::InvokeBasic => (arguments[0], HANDLE, &[layout.form, layout.entry, layout.target][..]),
+            _ => (arguments.pop().expect("a lambda form passes a member"), MEMBER, &[layout.target][..]),
         };
         self.check_not_null(start)?;
-        // SAFETY: the path ends at a resolved member's method word.
-        let known = self.follow(start, path).map(|word| unsafe { Method::from_word(self.graph.memory, word) });
+        // SAFETY: the path starts at an object of its class, and so ends at a member's method word, which is not 0.
+        let known = self.follow(start, class, path).map(|word| unsafe { Method::from_word(self.graph.memory, word) });
         if call != HandleCall::InvokeBasic
             && known.map_or(call == HandleCall::LinkToSelected, |method| !method.is_static())
         {
@@ -40,14 +43,14 @@ impl Builder<'_> {
             }
             (Some(method), _) => return self.call_exact(method, &arguments),
             (None, HandleCall::LinkToSelected) => {
-                let operands = [self.int(Op::ClassOf, &arguments[..1]), self.load_path(start, path)];
+                let operands = [self.int(Op::ClassOf, &arguments[..1]), self.load_path(start, path)?];
                 self.throwing(Op::Request, &operands, Some(Kind::Single), Action::SelectByWord)
             }
             (None, HandleCall::LinkToSpecial) => {
                 self.check_not_null(arguments[0])?;
-                self.load_path(start, path)
+                self.load_path(start, path)?
             }
-            (None, _) => self.load_path(start, path),
+            (None, _) => self.load_path(start, path)?,
         };
         let arena = self.graph.constant(self.graph.memory.base() as i64 + i64::from(METADATA), Kind::Wide);
         let word = self.compute(Op::Convert(Num::Int, Num::Long), &[method], Kind::Wide);
@@ -57,7 +60,9 @@ impl Builder<'_> {
 
     /// What a path of fields leads to now, if it starts at a constant. A handle may be given another form, and the
     /// old one collected, at any time: so a read counts only if the field that led to its object is still the same.
-    fn follow(&self, start: Value, path: &[usize]) -> Option<u32> {
+    fn follow(&self, start: Value, class: &str, path: &[usize]) -> Option<u32> {
+        // In code that a failed test makes unreachable, a constant may be of any class.
+        self.graph.exact_class(start)?.ancestry().find(|ancestor| ancestor.is_boot_class(class))?;
         // SAFETY: the start is alive, and each later object was when it was reached; so the memory is the heap's.
         let read = |(object, offset): (ObjRef, usize)| unsafe { self.graph.memory.load::<u32>(object, offset) };
         let (mut bits, mut trail) = (self.graph.constant_object(start)?.bits(), Vec::new());
@@ -70,10 +75,15 @@ impl Builder<'_> {
         (bits != 0).then_some(bits)
     }
 
-    fn load_path(&mut self, start: Value, path: &[usize]) -> Value {
-        path.iter().enumerate().fold(start, |object, (index, &offset)| {
+    /// Loads the method word at the end of a path. A handle that was never constructed has none: the fields of null
+    /// read as zero. That case is left to the interpreter.
+    fn load_path(&mut self, start: Value, path: &[usize]) -> Live<Value> {
+        let word = path.iter().enumerate().fold(start, |object, (index, &offset)| {
             let access = if index + 1 == path.len() { Access::Single } else { Access::Object };
             self.load(Place::Field(Slot { holder: 0, offset: offset as u32, access, stable: false }), &[object], true)
-        })
+        });
+        let zero = self.graph.int(0);
+        self.expect(Cc::NotEqual, word, zero, Exit::Unreached)?;
+        Ok(word)
     }
 }

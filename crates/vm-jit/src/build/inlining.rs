@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use vm_dex::{Kind, Op as DexOp};
 use vm_interp::Method;
+use vm_interp::compiler::{MAX_REBUILT_BYTES, Rebuilt};
 
 use super::body::Body;
 use super::plan::Plan;
@@ -45,6 +46,10 @@ impl Builder<'_> {
         // Analysing a method takes time, and one this long has seldom run so few of its instructions.
         let is_huge = method.code()?.item().bytecode.len() as usize > 8 * limit;
         if self.depth() == DEEPEST || copies == RECURSION || is_huge || self.size > 2 * BUDGET {
+            return None;
+        }
+        let outer_bytes: usize = self.frames.iter().map(|frame| Rebuilt::bytes_for(frame.body.item.registers)).sum();
+        if outer_bytes + Rebuilt::bytes_for(method.code()?.item().registers) > MAX_REBUILT_BYTES {
             return None;
         }
         let (vm, feedback) = (self.vm, self.feedback);

@@ -63,6 +63,11 @@ impl Builder<'_> {
             (b"Thread", b"currentThread") => {
                 Some(self.compute(Op::ThreadWord(layout::THREAD_PEER as u32), &[], Kind::Object))
             }
+            // A loop that spins on a plain field expects to read it afresh each time.
+            (b"Thread", b"onSpinWait") => {
+                self.statement(Op::Barrier, &[]);
+                None
+            }
             (b"ref/Reference", b"reachabilityFence") => {
                 self.statement(Op::KeepAlive, arguments);
                 None

@@ -8,6 +8,7 @@ mod blocks;
 mod body;
 mod calls;
 mod emit;
+mod errors;
 mod exceptions;
 mod fields;
 mod handles;
@@ -29,7 +30,12 @@ use self::body::Body;
 use self::plan::{Plan, Step};
 use crate::compiled::Unit;
 use crate::feedback::Feedback;
+use crate::folded::FoldedObjects;
 use crate::ir::{Action, Block, ENTRY, Graph, Id, Inst, OnThrow, Op, Point, Scope, ScopeId, Site, Value};
+
+/// The most values and blocks that a graph may have. A method of permitted length can still need far more, with a phi
+/// for each of a thousand registers at each block, or with thousands of switches that share one large table.
+const LARGEST_GRAPH: usize = 200_000;
 
 /// Control cannot get past what was just translated, and its block is closed.
 struct Dead;
@@ -59,6 +65,8 @@ struct Frame {
 struct Builder<'a> {
     vm: &'static Vm,
     feedback: &'a Feedback,
+    /// Whether each call must first test for a method trace.
+    may_be_traced: bool,
     graph: Graph,
     /// The open block.
     block: Block,
@@ -76,14 +84,21 @@ struct Builder<'a> {
 }
 
 /// `None` if the method is too large.
-pub fn build(vm: &'static Vm, unit: Unit, feedback: &Feedback) -> Option<Graph> {
+pub fn build(
+    vm: &'static Vm,
+    unit: Unit,
+    feedback: &Feedback,
+    folded: &'static FoldedObjects,
+    may_be_traced: bool,
+) -> Option<Graph> {
     let body = Rc::new(Body::of(vm, unit.method.0)?);
     let plan = Rc::new(Plan::new(&body, unit.loop_pc, feedback));
     let (frames, bodies, constant_fields, stored, sources, likely) = Default::default();
-    let graph = Graph::new(vm.memory());
+    let graph = Graph::new(vm.memory(), folded);
     let mut builder = Builder {
         vm,
         feedback,
+        may_be_traced,
         graph,
         block: ENTRY,
         frames,
@@ -104,10 +119,15 @@ pub fn build(vm: &'static Vm, unit: Unit, feedback: &Feedback) -> Option<Graph> 
     let site = Some(builder.graph.sites.push(site));
     builder.append(Inst { site, ..Inst::new(Op::Enter, &[], None) });
     builder.translate_frame();
-    Some(builder.graph)
+    if builder.is_too_large() { None } else { Some(builder.graph) }
 }
 
 impl Builder<'_> {
+    /// Whether the graph has outgrown its limit. The builder then stops, and the graph is left unfinished.
+    fn is_too_large(&self) -> bool {
+        self.graph.insts.len() + self.graph.blocks.len() > LARGEST_GRAPH
+    }
+
     fn take_arguments(&mut self, method: &'static Method) {
         let parameter = |(index, kind)| self.append(Inst::new(Op::Parameter(index), &[], Some(kind)));
         let arguments: Vec<Value> = (0..).zip(method.argument_kinds()).map(parameter).collect();

@@ -16,6 +16,9 @@ use crate::flow::{Flow, Loop};
 
 /// The longest test that is copied.
 const LONGEST_TEST: usize = 6;
+/// The deepest nest of loops that is peeled, since each level may copy the whole nest. A deeper one is entered in the
+/// middle, which makes its graph irreducible.
+const DEEPEST_PEELING: usize = 8;
 
 /// One copy of a dex block.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,8 +60,11 @@ impl Plan {
         let edges: Vec<_> = (0..body.graph.blocks().len()).map(|block| successors(body, block, &handled)).collect();
         let start = DexBlock::new(loop_pc.map_or(0, |pc| body.graph.block_at(pc)));
         let whole = Flow::compute(DexBlock(0), |block| &edges[block.index()]);
-        let around: Vec<&Loop<DexBlock>> =
+        let mut around: Vec<&Loop<DexBlock>> =
             whole.loops.iter().filter(|it| loop_pc.is_some() && whole.contains(it, start)).collect();
+        if around.len() > DEEPEST_PEELING {
+            around.clear();
+        }
         let layer_for = |block: DexBlock, layer: usize| match around.iter().position(|it| it.header == block) {
             Some(depth) => layer.max(depth + 1),
             None if around.last().is_some_and(|outermost| whole.contains(outermost, block)) => layer,

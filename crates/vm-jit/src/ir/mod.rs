@@ -1,9 +1,9 @@
 //! The compiler's SSA form.
 //!
 //! Like a dex register, a value is 32 bits, 64 bits or a reference; whether bits are a number in floating point is up
-//! to the operation that reads them. Two rules hold between passes: a block's last instruction is its only terminator,
-//! and a block with several successors is the only predecessor of each.
+//! to the operation that reads them. The module `check` lists the rules that hold between passes.
 
+mod check;
 mod display;
 mod op;
 mod site;
@@ -18,6 +18,7 @@ use vm_interp::{Class, Method};
 pub use self::op::{Atomic, Cc, Id, Leaf, Math, Op, Place, Slot};
 pub use self::site::{Action, Exit, Fault, FrameRegister, OnThrow, Point, Scope, ScopeId, Site, SiteId};
 use crate::flow::Flow;
+use crate::folded::FoldedObjects;
 
 /// An instruction, and its result.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -76,6 +77,8 @@ pub struct Graph {
     /// The parameter that is `this`.
     pub receiver: Option<Value>,
     pub memory: Memory,
+    /// Reads the references that become constants, and keeps their objects alive.
+    pub folded: &'static FoldedObjects,
     constants: FxHashMap<(i64, Kind), Value>,
 }
 
@@ -94,7 +97,7 @@ impl std::ops::IndexMut<Value> for Graph {
 }
 
 impl Graph {
-    pub fn new(memory: Memory) -> Graph {
+    pub fn new(memory: Memory, folded: &'static FoldedObjects) -> Graph {
         Graph {
             insts: PrimaryMap::new(),
             blocks: [BlockData::default()].into_iter().collect(),
@@ -104,6 +107,7 @@ impl Graph {
             switches: Vec::new(),
             receiver: None,
             memory,
+            folded,
             constants: FxHashMap::default(),
         }
     }
@@ -123,7 +127,7 @@ impl Graph {
         self.constant(value.into(), Kind::Single)
     }
 
-    /// The object must outlive the code.
+    /// The object must never die: it is a permanent root, or [`FoldedObjects::read`] has returned it.
     pub fn object(&mut self, object: ObjRef) -> Value {
         self.constant(object.bits().into(), Kind::Object)
     }
@@ -217,7 +221,10 @@ impl Graph {
         let index = self.predecessor_index(block, from);
         self.blocks[block].predecessors.remove(index);
         for &phi in &self.blocks[block].phis {
-            self.insts[phi].args.remove(index);
+            // A phi that has been replaced stays in the list, as an alias, until the next cleanup.
+            if self.insts[phi].op == Op::Phi {
+                self.insts[phi].args.remove(index);
+            }
         }
     }
 

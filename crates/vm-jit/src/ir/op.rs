@@ -151,7 +151,7 @@ pub struct Slot {
     pub holder: u32,
     pub offset: u32,
     pub access: Access,
-    /// Nothing changes it once its object is constructed, not even reflection.
+    /// Compiled code takes it to keep its value once its object is constructed, whatever is called.
     pub stable: bool,
 }
 
@@ -193,6 +193,11 @@ impl Op {
         use Op::*;
         matches!(self, Store(Place::Raw(_)) | Atomic(..) | Barrier | Fence | Lock | Call | Request)
             || matches!(self, Leaf(self::Leaf { writes: true, .. }))
+    }
+
+    /// Whether it ends a block.
+    pub fn is_terminator(self) -> bool {
+        matches!(self, Op::Jump | Op::Branch(_) | Op::Switch(_) | Op::Return | Op::Throw | Op::Leave)
     }
 
     /// Whether a collection may run, after which the code goes on.

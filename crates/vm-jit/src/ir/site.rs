@@ -38,6 +38,10 @@ impl Point {
 pub struct FrameRegister {
     pub depth: u8,
     pub register: Reg,
+    /// Whether the register's object must really be allocated, and not only described. Deoptimisation can run out of
+    /// memory for a described object, and then throws the error from the site. The handlers that catch it need this
+    /// register.
+    pub needs_real_object: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -88,6 +92,8 @@ pub enum Exit {
     Receiver,
     /// A guard failed that was hoisted out of the loop that starts here.
     Hoisted,
+    /// A method trace has started, which must see the call that is next.
+    Traced,
 }
 
 /// An exception that an instruction throws by itself.

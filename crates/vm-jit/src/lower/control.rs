@@ -10,7 +10,7 @@ use super::Lowering;
 use super::arithmetic::type_for;
 use super::floats::is_floating;
 use crate::ir::{Block, Cc, Op, Value};
-use crate::optimize::fold::holds;
+use crate::optimize::fold::{holds, is_unsigned};
 
 /// With fewer cases, comparisons are quicker than an indirect jump.
 const SMALLEST_TABLE: usize = 5;
@@ -19,6 +19,7 @@ impl Lowering<'_> {
     pub(super) fn condition(&mut self, cc: Cc, a: Value, b: Value) -> clif::Value {
         if let (Op::Compare(num, bias), Some(0)) = (self.graph[a].op, self.graph.bits(b))
             && is_floating(num)
+            && !is_unsigned(cc)
         {
             let [x, y] = [0, 1].map(|index| self.get(self.graph[a].args[index], type_for(num)));
             return self.code.ins().fcmp(float_condition(cc, bias), x, y);
@@ -151,8 +152,6 @@ fn float_condition(cc: Cc, bias: NanBias) -> FloatCC {
         ([false, false, true], true) => FloatCC::UnorderedOrGreaterThan,
         ([false, true, true], false) => FloatCC::GreaterThanOrEqual,
         ([false, true, true], true) => FloatCC::UnorderedOrGreaterThanOrEqual,
-        ([true, true, true] | [false, false, false], _) => {
-            unreachable!("only an unsigned test is so, and has a length")
-        }
+        ([true, true, true] | [false, false, false], _) => unreachable!("only an unsigned test is so"),
     }
 }

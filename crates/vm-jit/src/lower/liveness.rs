@@ -12,7 +12,7 @@ struct Live(Vec<Value>);
 
 impl Live {
     fn add(&mut self, graph: &Graph, value: Value) {
-        // A constant is kept alive by where it came from.
+        // A constant is a permanent root, or `folded` keeps it alive.
         if let (true, None, Err(place)) = (graph.is_reference(value), graph.bits(value), self.0.binary_search(&value)) {
             self.0.insert(place, value);
         }

@@ -1,6 +1,7 @@
 //! Scalar replacement: an object that only this code reads and writes is never allocated, and its fields become values.
 //!
-//! Where the interpreter may take over, the state describes the object, and the runtime allocates it after all.
+//! Where the interpreter may take over, the state describes the object, and the runtime allocates it after all. That
+//! can fail, so an object that the handlers of such an error would need counts as escaping: see `build/errors`.
 
 use cranelift_codegen::entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -13,6 +14,8 @@ use crate::ir::{Args, Block, Graph, Inst, Layout, Op, Place, Slot, Value};
 
 /// An object held only by another can go once its holder has. This many layers are peeled.
 const ROUNDS: usize = 3;
+/// Each replaced object adds phis at every join below it. No more are replaced once the graph has so many values.
+const MOST_VALUES: usize = 400_000;
 
 /// Returns whether any object was replaced. The blocks stay as they are.
 pub fn run(graph: &mut Graph, flow: &Flow<Block>) -> bool {
@@ -22,7 +25,9 @@ pub fn run(graph: &mut Graph, flow: &Flow<Block>) -> bool {
             return round > 0;
         }
         for (object, slots) in objects {
-            Replacement::new(graph, object, slots).run(flow);
+            if graph.insts.len() < MOST_VALUES {
+                Replacement::new(graph, object, slots).run(flow);
+            }
         }
         cleanup::remove_needless_values(graph, flow);
     }
@@ -48,6 +53,10 @@ fn find_captive(graph: &Graph, flow: &Flow<Block>) -> Vec<(Value, Vec<Slot>)> {
             _ => {}
         }
         escaped.extend(escaping.iter().copied());
+        if let Some(site) = graph[value].site {
+            let state = graph.sites[site].registers.iter().zip(&graph[value].state);
+            escaped.extend(state.filter(|(register, _)| register.needs_real_object).map(|(_, &held)| held));
+        }
     }
     objects.retain(|&object| !escaped.contains(object));
     objects.into_iter().map(|object| (object, used.remove(&object).unwrap_or_default())).collect()

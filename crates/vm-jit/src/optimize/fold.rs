@@ -48,14 +48,16 @@ pub fn fold(graph: &mut Graph, inst: &mut Inst) -> Option<Value> {
     }
 }
 
-/// The present value of a field of a constant object. The field must never change.
+/// The present value of a field of a constant object, as a constant. If reflection, `Unsafe` or JNI writes the field
+/// later, the code goes on with this value.
 pub fn read(graph: &mut Graph, object: ObjRef, slot: Slot) -> Value {
     let (memory, offset) = (graph.memory, slot.offset as usize);
     // SAFETY: a constant object is alive, and the callers have checked that it has this field.
     let bits = unsafe {
         match slot.access {
             Access::Wide => memory.load::<i64>(object, offset),
-            Access::Single | Access::Object => memory.load::<i32>(object, offset).into(),
+            Access::Single => memory.load::<i32>(object, offset).into(),
+            Access::Object => ObjRef::to_bits(graph.folded.read(object, offset)).into(),
             Access::Boolean => memory.load::<u8>(object, offset).into(),
             Access::Byte => memory.load::<i8>(object, offset).into(),
             Access::Char => memory.load::<u16>(object, offset).into(),
@@ -171,12 +173,23 @@ fn integer(graph: &mut Graph, inst: &mut Inst, op: BinOp, num: Num) -> Option<Va
         (Sub, _) => rewrite(graph, inst, Add, num, a, b.wrapping_neg()),
         (Div, -1) => rewrite(graph, inst, Mul, num, a, -1),
         (Mul, 2..) if b.count_ones() == 1 => rewrite(graph, inst, Shl, num, a, b.trailing_zeros().into()),
-        (Add, _) if graph[a].op == inst.op => {
-            let (base, addend) = (graph[a].args[0], graph.bits(graph[a].args[1])?);
-            rewrite(graph, inst, Add, num, base, addend.wrapping_add(b))
+        (Add, _) => {
+            let (base, addend) = split_sum(graph, num, a, b);
+            if base == a { None } else { rewrite(graph, inst, Add, num, base, addend) }
         }
         _ => None,
     }
+}
+
+/// `base + addend`, with every constant that was added to `base` moved into the addend.
+fn split_sum(graph: &Graph, num: Num, mut base: Value, mut addend: i64) -> (Value, i64) {
+    while graph[base].op == Op::Binary(BinOp::Add, num)
+        && let Some(constant) = graph.bits(graph[base].args[1])
+    {
+        base = graph[base].args[0];
+        addend = addend.wrapping_add(constant);
+    }
+    (base, addend)
 }
 
 /// If the instruction joins two shifts of one value into a rotation: the count of that, to the left.

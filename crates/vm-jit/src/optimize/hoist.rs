@@ -57,8 +57,17 @@ pub fn run(graph: &mut Graph, flow: &Flow<Block>) -> bool {
     let mut moved = false;
     for around in &flow.loops {
         if let Some(preheader) = Preheader::of(graph, flow, around) {
-            let (writes, tested, in_bounds) = (Writes::of(graph, around), FxHashSet::default(), FxHashSet::default());
-            moved |= Hoisting { graph, flow, around, preheader, writes, tested, in_bounds }.run();
+            let mut hoisting = Hoisting {
+                writes: Writes::of(graph, &around.nodes),
+                graph,
+                flow,
+                around,
+                preheader,
+                tested: FxHashSet::default(),
+                has_folded_test: false,
+                in_bounds: FxHashSet::default(),
+            };
+            moved |= hoisting.run();
         }
     }
     moved
@@ -79,6 +88,9 @@ struct Hoisting<'a> {
     /// Objects whose class is tested by something that stays in the loop. Before that test they may lack a field, and
     /// what was loaded in its place would be no reference.
     tested: FxHashSet<Value>,
+    /// Whether a test stays in the loop whose object has been folded away, as that of a cast which is bound to fail is.
+    /// Any object may then be the tested one.
+    has_folded_test: bool,
     /// Each array and index whose guard has been hoisted.
     in_bounds: FxHashSet<(Value, Value)>,
 }
@@ -134,6 +146,7 @@ impl Hoisting<'_> {
 
     fn note_test(&mut self, value: Value) {
         match self.graph[value].op {
+            Op::Const(_) => self.has_folded_test = true,
             Op::ClassOf
             | Op::InstanceOf(_)
             | Op::Castable(_)
@@ -142,11 +155,19 @@ impl Hoisting<'_> {
             | Op::InterfaceMethod(_) => {
                 for argument in self.graph[value].args.clone() {
                     self.tested.insert(argument);
-                    self.note_test(argument);
+                    // A constant object is in the set like any other, but a constant class word names no object.
+                    if !self.graph.is_reference(argument) {
+                        self.note_test(argument);
+                    }
                 }
             }
             _ => {}
         }
+    }
+
+    /// Whether the object may be of another class before the loop than it is where the loop uses it.
+    fn is_tested(&self, object: Value) -> bool {
+        self.has_folded_test || self.tested.contains(&object)
     }
 
     /// Whether the operation can run before the guards and branches that stay in the loop.
@@ -158,11 +179,9 @@ impl Hoisting<'_> {
             Op::VirtualMethod(_) | Op::Storable => false,
             Op::Load(place) if self.writes.includes(place) => false,
             Op::Load(Place::Field(slot)) => {
-                slot.offset < NULL_PAGE && !(slot.access == Access::Object && self.tested.contains(&args[0]))
+                slot.offset < NULL_PAGE && !(slot.access == Access::Object && self.is_tested(args[0]))
             }
-            Op::Load(Place::Element(_)) => {
-                self.in_bounds.contains(&(args[0], args[1])) && !self.tested.contains(&args[0])
-            }
+            Op::Load(Place::Element(_)) => self.in_bounds.contains(&(args[0], args[1])) && !self.is_tested(args[0]),
             _ => op.is_pure(),
         }
     }

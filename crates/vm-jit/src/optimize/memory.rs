@@ -5,12 +5,11 @@
 
 use smallvec::SmallVec;
 
-use crate::flow::Loop;
 use crate::ir::{Block, Graph, Op, Place, Slot};
 
 pub type Version = u32;
 
-/// What a loop may write.
+/// What some blocks may write.
 #[derive(Default)]
 pub struct Writes {
     everything: bool,
@@ -18,9 +17,9 @@ pub struct Writes {
 }
 
 impl Writes {
-    pub fn of(graph: &Graph, around: &Loop<Block>) -> Writes {
+    pub fn of(graph: &Graph, blocks: &[Block]) -> Writes {
         let mut writes = Writes::default();
-        for &value in around.nodes.iter().flat_map(|&block| &graph.blocks[block].insts) {
+        for &value in blocks.iter().flat_map(|&block| &graph.blocks[block].insts) {
             match graph[value].op {
                 op if op.changes_everything() => writes.everything = true,
                 Op::Store(place) if !writes.places.contains(&place) => writes.places.push(place),

@@ -1,5 +1,10 @@
 //! Removes what is already known: values computed before, loads of what was loaded or stored, and guards and branches
 //! that earlier ones have decided. One walk, in which a block comes after those that dominate it.
+//!
+//! The walk removes edges without computing the flow again. That is sound because a block that dominated another still
+//! does. But it cannot tell whether the start of an irreducible cycle is still reachable, since the edges that lead
+//! there from later blocks have not been visited. It takes such a block to be reachable, and assumes nothing about its
+//! memory or its phis.
 
 use cranelift_codegen::entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -24,10 +29,13 @@ struct Pass<'a> {
     memory_after: SecondaryMap<Block, Option<Versions>>,
     memory: Versions,
     last_version: Version,
+    /// What any block may write. Only an irreducible graph needs it.
+    all_writes: Writes,
 }
 
 pub fn run(graph: &mut Graph, flow: &Flow<Block>) {
     let mut pass = Pass {
+        all_writes: if flow.irreducible { Writes::of(graph, &flow.order) } else { Writes::default() },
         graph,
         flow,
         facts: Facts::new(flow),
@@ -53,8 +61,11 @@ impl Pass<'_> {
         if let Some(condition) = self.graph.entry_condition(block) {
             self.facts.learn(self.graph, condition, Spot { block, index: 0 });
         }
-        for phi in self.graph.blocks[block].phis.clone() {
-            self.visit_phi(phi, block);
+        // The only input left to a phi there may be a later value, or in dead code one that is computed from the phi.
+        if !self.flow.starts_irreducible_cycle(block) {
+            for phi in self.graph.blocks[block].phis.clone() {
+                self.visit_phi(phi, block);
+            }
         }
         let mut insts = std::mem::take(&mut self.graph.blocks[block].insts);
         insts.retain(|&value| self.visit(value, Spot::end_of(block)));
@@ -66,16 +77,20 @@ impl Pass<'_> {
     fn memory_before(&mut self, block: Block) -> Option<Versions> {
         let fresh = self.fresh_version();
         let mut incoming = self.graph.blocks[block].predecessors.iter().flat_map(|&from| &self.memory_after[from]);
-        let natural = self.flow.loop_at(block);
-        if block == ENTRY || self.flow.starts_cycle(block) && natural.is_none() {
+        if block == ENTRY {
+            return Some(Versions::default());
+        }
+        if self.flow.starts_irreducible_cycle(block) {
             let mut memory = Versions::default();
             memory.change_everything(fresh);
+            // That has left out the stable places, which a constructor writes.
+            memory.apply(&self.all_writes, fresh);
             return Some(memory);
         }
         let mut memory = incoming.next()?.clone();
         incoming.for_each(|other| memory.merge(other, fresh));
-        if let Some(around) = natural {
-            memory.apply(&Writes::of(self.graph, around), fresh);
+        if let Some(around) = self.flow.loop_at(block) {
+            memory.apply(&Writes::of(self.graph, &around.nodes), fresh);
         }
         Some(memory)
     }

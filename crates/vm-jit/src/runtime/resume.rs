@@ -1,4 +1,7 @@
 //! Exits: turning a compiled frame into the interpreted frames that it stands for.
+//!
+//! The frames are always rebuilt, because only their handlers can release their monitors. The interpreter has kept room
+//! for them on its stack, and if memory runs out they get the error to handle, as `build/errors` explains.
 
 use vm_dex::{Access, Kind};
 use vm_heap::ObjRef;
@@ -17,19 +20,31 @@ pub fn in_interpreter(request: Request) -> Outcome {
     let mut reader = Reader { request, tables, made: Vec::new() };
     // The frame shows no roots any more, and what follows may collect.
     tables.state_at(site).iter().for_each(|entry| reader.keep_alive(entry.source, entry.kind));
-    let exception = request.perform().err().and_then(|_| env.take_exception());
+    let mut exception = request.perform().err().and_then(|_| env.take_exception());
 
     let mut frames: Vec<Rebuilt> = tables.frames(site.point).map(|(method, pc)| Rebuilt::new(method, pc)).collect();
     frames.reverse();
+    let mut is_out_of_memory = false;
     for entry in tables.state_at(site) {
+        if is_out_of_memory && matches!(entry.source, Source::Object(_)) {
+            continue;
+        }
         match reader.bits(entry.source, entry.kind) {
             Ok(bits) => frames[usize::from(entry.register.depth)].set(entry.register.register, entry.kind, bits),
-            Err(thrown) => return env.outcome(Err(thrown)),
+            // The frames handle the error, and so run their `finally` blocks and release their monitors.
+            Err(_) => {
+                is_out_of_memory = true;
+                exception = env.take_exception();
+            }
         }
     }
-    learn(request);
-    jit.note_setback(env, frame.compiled);
-    // SAFETY: the frames are those that the code stood for, with every live register; its callers stay as they are.
+    // A trace says nothing against the code, which is used again once the trace has ended.
+    if site.action != Action::Exit(Exit::Traced) {
+        learn(request);
+        jit.note_setback(env, frame.compiled);
+    }
+    // SAFETY: the frames are those that the code stood for, and the builder has kept them within the limit. They have
+    // every live register, or after a failed allocation every one that its handlers read. The callers stay as they are.
     unsafe {
         env.thread().set_anchor(frame.link.anchor());
         env.resume(&frames, exception, frame.compiled.unit.loop_pc.is_some())
@@ -39,7 +54,7 @@ pub fn in_interpreter(request: Request) -> Outcome {
 fn learn(Request { jit, frame, site, .. }: Request) {
     let mut frames = frame.compiled.tables.frames(site.point);
     let lesson = match site.action {
-        Action::Exit(Exit::Unreached) => None,
+        Action::Exit(Exit::Unreached | Exit::Traced) => None,
         Action::Exit(Exit::Receiver) => frames.next().map(|(method, pc)| (method, Lesson::Receiver(pc))),
         Action::Exit(Exit::Hoisted) => frames.next().map(|(method, pc)| (method, Lesson::Hoisting(pc))),
         _ => {

@@ -1,6 +1,6 @@
 //! Generated programs do the same compiled as interpreted: the same results, stores, exceptions and stack traces.
 //!
-//! `SEEDS=100..5000` tries other programs than the usual ones.
+//! `SEEDS=100..5000` tries other programs than the usual ones. Each program has four methods under test.
 
 mod assembler;
 mod generator;
@@ -12,49 +12,105 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use vm_heap::HeapOptions;
+use vm_interp::compiler::TICK_PERIOD;
 use vm_interp::{Class, Env, Obj, Result, Value, VmOptions, args};
-use vm_jit::JitOptions;
+use vm_jit::{JitOptions, Statistics};
 
+use crate::generator::Style;
 use crate::machine::{TRACES, with_vm};
 use crate::program::{Names, SHAPES, STATIC_METHODS};
 
-const ROUNDS: usize = 60;
-/// Until this round the arguments are tame, so that the compiler makes bets that the later ones break.
-const FIRST_WILD_ROUND: usize = 25;
+/// One VM runs at most so many programs, so that its code cache does not fill up.
+const BATCH: usize = 250;
 
 #[test]
 fn code_that_is_compiled_before_it_has_run_agrees_with_the_interpreter() {
-    compare(0..15, 0, HeapOptions::default());
+    compare(Style::Structured, &Vec::from_iter(seeds(0..15)), 0, HeapOptions::default());
 }
 
 #[test]
 fn code_that_is_compiled_from_a_profile_agrees_with_the_interpreter() {
-    compare(15..65, 12, HeapOptions::default());
+    compare(Style::Structured, &Vec::from_iter(seeds(15..65)), 12, HeapOptions::default());
 }
 
 #[test]
 fn compiled_code_shows_the_collector_every_reference() {
-    let (stress, usual) = (NonZeroU32::new(7), HeapOptions::default());
-    compare(65..75, 5, HeapOptions { stress, concurrent: false, verify_before: true, verify_cards: true, ..usual });
+    compare(Style::Structured, &Vec::from_iter(seeds(65..75)), 5, stressed_heap(7));
 }
 
-fn compare(usual_seeds: Range<u64>, threshold: u32, heap: HeapOptions) {
+#[test]
+fn arbitrary_control_flow_that_has_never_run() {
+    compare_arbitrary(0, 0, HeapOptions::default());
+}
+
+#[test]
+fn arbitrary_control_flow_that_has_hardly_run() {
+    compare_arbitrary(1, 3, HeapOptions::default());
+}
+
+#[test]
+fn arbitrary_control_flow_with_a_profile() {
+    compare_arbitrary(2, 10, HeapOptions::default());
+}
+
+#[test]
+fn arbitrary_control_flow_under_collection() {
+    compare_arbitrary(3, 6, stressed_heap(199));
+}
+
+fn seeds(usual: Range<u64>) -> Range<u64> {
     let parse = |text: String| text.split_once("..").map(|(start, end)| start.parse().unwrap()..end.parse().unwrap());
-    let seeds = std::env::var("SEEDS").ok().and_then(parse).unwrap_or(usual_seeds);
-    let programs = machine::open(seeds.clone().map(|seed| &*program::generate(seed).leak()));
-    let run = |env: Env, seed| env.scope(|env| run_program(env, seed)).unwrap();
+    std::env::var("SEEDS").ok().and_then(parse).unwrap_or(usual)
+}
+
+/// A heap that is collected and verified after every so many allocations.
+fn stressed_heap(period: u32) -> HeapOptions {
+    let stress = NonZeroU32::new(period);
+    HeapOptions { stress, concurrent: false, verify_before: true, verify_cards: true, ..HeapOptions::default() }
+}
+
+/// The four tests of arbitrary control flow take a quarter of the seeds each.
+fn compare_arbitrary(quarter: u64, threshold: u32, heap: HeapOptions) {
+    let seeds: Vec<u64> = seeds(0..100).filter(|seed| seed % 4 == quarter).collect();
+    let batches = compare(Style::Arbitrary, &seeds, threshold, heap);
+    let total = |count: fn(&Statistics) -> u64| batches.iter().map(count).sum::<u64>();
+    let irreducible = total(|it| it.irreducible);
+    let irreducible_osr = total(|it| it.irreducible_osr);
+    println!(
+        "{} methods agree; of {} compilations {irreducible} were irreducible, {irreducible_osr} of those for OSR",
+        seeds.len() * STATIC_METHODS,
+        total(|it| it.compiled),
+    );
+    let is_large_sample = seeds.len() >= 25;
+    assert!(!is_large_sample || irreducible > irreducible_osr && irreducible_osr > 0, "the generator has gone tame");
+}
+
+/// Returns the compiler's statistics for each batch.
+fn compare(style: Style, seeds: &[u64], threshold: u32, heap: HeapOptions) -> Vec<Statistics> {
+    seeds.chunks(BATCH).map(|batch| compare_batch(style, batch, threshold, heap)).collect()
+}
+
+fn compare_batch(style: Style, seeds: &[u64], threshold: u32, heap: HeapOptions) -> Statistics {
+    let programs = machine::open(seeds.iter().map(|&seed| &*program::generate(seed, style).leak()));
+    let run = |env: Env, seed| env.scope(|env| run_program(env, seed, style)).unwrap();
     let expected: Vec<_> =
-        with_vm(VmOptions::default(), programs, |env| seeds.clone().map(|it| run(env, it)).collect());
+        with_vm(VmOptions::default(), programs, |env| seeds.iter().map(|&seed| run(env, seed)).collect());
     with_vm(VmOptions { heap, ..VmOptions::default() }, programs, |env| {
         vm_jit::install(env.vm(), JitOptions { threshold: Some(threshold), perf_map: false }).unwrap();
-        for (seed, expected) in seeds.zip(expected) {
+        // The thread's first sample was scheduled before there was a compiler.
+        for _ in 0..=TICK_PERIOD {
+            env.scope(|env| env.construct(env.known().object, "()V", &[]).map(drop)).unwrap();
+        }
+        for (&seed, expected) in seeds.iter().zip(expected) {
             for (round, (found, expected)) in run(env, seed).into_iter().zip(expected).enumerate() {
                 assert_eq!(found, expected, "seed {seed}, round {round}");
             }
+            assert_eq!(vm_jit::statistics(env.vm()).failed, 0, "the compiler failed on seed {seed}");
             let mut entries = shape_class(env, seed, 0).unwrap().direct_methods().iter().filter(|it| it.is_static());
             assert!(entries.all(|method| method.compiled().is_some()), "seed {seed} was not compiled");
         }
-    });
+        vm_jit::statistics(env.vm())
+    })
 }
 
 fn shape_class(env: Env, seed: u64, number: usize) -> Result<&'static Class> {
@@ -63,7 +119,12 @@ fn shape_class(env: Env, seed: u64, number: usize) -> Result<&'static Class> {
 }
 
 /// What each round has done, as text.
-fn run_program(env: Env, seed: u64) -> Result<Vec<String>> {
+fn run_program(env: Env, seed: u64, style: Style) -> Result<Vec<String>> {
+    // The first rounds have tame arguments, so that the compiler speculates in ways that the later ones refute.
+    let (tame_rounds, rounds) = match style {
+        Style::Structured => (25, 60),
+        Style::Arbitrary => (5, 14),
+    };
     let mut random = Rng::with_seed(seed);
     let classes = (0..SHAPES.len()).map(|number| shape_class(env, seed, number)).collect::<Result<Vec<_>>>()?;
     let methods: Vec<_> = classes[0].direct_methods().iter().filter(|method| method.is_static()).collect();
@@ -72,7 +133,7 @@ fn run_program(env: Env, seed: u64) -> Result<Vec<String>> {
         env.scope(|env| {
             let mut text = String::new();
             for method in &methods[..STATIC_METHODS] {
-                let arguments = arguments(env, &mut random, &classes, round >= FIRST_WILD_ROUND)?;
+                let arguments = arguments(env, &mut random, &classes, round >= tame_rounds)?;
                 statics.set_field(classes[0].field("fuel"), 12);
                 match env.invoke(method, &arguments) {
                     Ok(result) => text += &describe(result),
@@ -84,7 +145,7 @@ fn run_program(env: Env, seed: u64) -> Result<Vec<String>> {
             Ok(text)
         })
     };
-    (0..ROUNDS).map(round).collect()
+    (0..rounds).map(round).collect()
 }
 
 /// A value for each of `program::VARIABLES`.

@@ -8,7 +8,7 @@ use vm_dex::AccessFlags;
 use vm_dex::write::{Class, Code, Field, MemberRef, Method, Operand, Text, write_dex};
 
 use crate::assembler::Assembler;
-use crate::generator::Generator;
+use crate::generator::{Generator, Style};
 
 pub const OBJECT: &str = "Ljava/lang/Object;";
 pub const SHAPE: &str = "LShape;";
@@ -45,7 +45,7 @@ pub fn field_name(kind: &str, descriptor: &str) -> String {
     format!("{kind}{}", FIELDS.iter().position(|&other| other == descriptor).expect(descriptor))
 }
 
-pub fn generate(seed: u64) -> Vec<u8> {
+pub fn generate(seed: u64, style: Style) -> Vec<u8> {
     let (mut random, names) = (Rng::with_seed(seed), Names(seed));
     let method = |name: &str, descriptor: &str, flags, code| Method {
         name: name.into(),
@@ -58,14 +58,21 @@ pub fn generate(seed: u64) -> Vec<u8> {
     for (name, superclass) in SHAPES {
         let mut methods = vec![method("<init>", "()V", AccessFlags::CONSTRUCTOR, Some(constructor(names, superclass)))];
         if name == SHAPE || random.bool() {
-            let body = Generator::method(random.fork(), names, random.usize(..4));
+            let body = Generator::method(random.fork(), names, Style::Structured, random.usize(..4));
             methods.push(method("visit", &signature(false), AccessFlags::empty(), Some(body)));
         }
         let (descriptor, superclass) = (names.of(name), Some(names.of(superclass)));
         classes.push(Class { descriptor, flags: AccessFlags::PUBLIC, superclass, methods, ..Class::default() });
     }
     for number in 0..STATIC_METHODS {
-        let body = Generator::method(random.fork(), names, if number == 0 { 24 } else { random.usize(..12) });
+        let size = match style {
+            Style::Structured if number == 0 => 24,
+            Style::Structured => random.usize(..12),
+            Style::Arbitrary if number == 0 && random.u32(..50) == 0 => 200,
+            Style::Arbitrary if number == 0 => random.usize(10..28),
+            Style::Arbitrary => random.usize(4..12),
+        };
+        let body = Generator::method(random.fork(), names, style, size);
         classes[0].methods.push(method(&format!("run{number}"), &signature(true), AccessFlags::STATIC, Some(body)));
     }
     classes[0].fields = fields(names);

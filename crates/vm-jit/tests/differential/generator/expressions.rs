@@ -145,6 +145,9 @@ impl Generator {
             let offset = self.pick(&[0, 0, 0, 0, 0, 0, 1, -1]);
             return self.code.emit("add-int/lit8", &[to, counter], Operand::Literal(offset));
         }
+        if to < DEEPEST && self.one_in(16) {
+            return self.comparison(to);
+        }
         self.expression("I", to);
         let (name, literal) = self.pick(&[("and", 3), ("and", 3), ("and", 3), ("ushr", 30), ("rem", 4), ("and", 7)]);
         self.code.emit(&format!("{name}-int/lit8"), &[to, to], Operand::Literal(literal));

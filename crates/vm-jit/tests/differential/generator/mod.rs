@@ -1,7 +1,8 @@
 //! Random methods. Registers 0 to 11 are a stack of pairs for expressions, the next four count loops, the next two hold
-//! locked objects, and the rest are the variables.
+//! locked objects, the next two hold values that are only ever moved, and the rest are the variables.
 
 mod expressions;
+mod graphs;
 mod statements;
 
 use fastrand::Rng;
@@ -12,11 +13,22 @@ use crate::program::{Names, SHAPE, VARIABLES};
 
 const FIRST_COUNTER: u16 = 12;
 const FIRST_LOCK: u16 = 16;
-const FIRST_VARIABLE: u16 = 18;
+const UNUSABLE: u16 = 18;
+const FIRST_VARIABLE: u16 = 20;
+
+/// The control flow of a generated method.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    /// Nested statements, much as `javac` makes them.
+    Structured,
+    /// A graph of blocks with any branches, switches and handlers, whose statements may hold more such graphs.
+    Arbitrary,
+}
 
 pub struct Generator {
     random: Rng,
     names: Names,
+    style: Style,
     code: Assembler,
     /// The loops around this place, outermost first.
     loops: Vec<Loop>,
@@ -53,10 +65,20 @@ fn variable_registers() -> u16 {
 }
 
 impl Generator {
-    pub fn method(random: Rng, names: Names, size: usize) -> Code {
-        let mut this = Generator { random, names, code: Assembler::default(), loops: Vec::new(), locks: 0 };
+    pub fn method(random: Rng, names: Names, style: Style, size: usize) -> Code {
+        let mut this = Generator { random, names, style, code: Assembler::default(), loops: Vec::new(), locks: 0 };
         this.burn_fuel();
-        this.statements(size);
+        match style {
+            Style::Structured => this.statements(size),
+            Style::Arbitrary => {
+                this.spoil_register();
+                if this.one_in(8) {
+                    this.synchronized(|this| this.graph(size));
+                } else {
+                    this.graph(size);
+                }
+            }
+        }
         this.finish();
         this.code.finish(FIRST_VARIABLE + variable_registers(), variable_registers())
     }
@@ -74,8 +96,23 @@ impl Generator {
     }
 
     fn finish(&mut self) {
-        self.expression("J", 0);
+        match self.style {
+            Style::Structured => self.expression("J", 0),
+            Style::Arbitrary => self.mix_variables(),
+        }
         self.code.plain("return-wide", &[0]);
+    }
+
+    /// Mixes some variables into register 0, so that a wrong value in one of them shows.
+    fn mix_variables(&mut self) {
+        self.load_variable("J", 0);
+        self.code.emit("const-wide/16", &[4], Operand::Literal(31));
+        for _ in 0..3 {
+            self.load_variable("I", 2);
+            self.code.plain("int-to-long", &[2, 2]);
+            self.code.plain("mul-long/2addr", &[0, 4]);
+            self.code.plain("add-long/2addr", &[0, 2]);
+        }
     }
 
     fn one_in(&mut self, odds: u32) -> bool {

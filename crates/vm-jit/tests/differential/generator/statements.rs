@@ -3,11 +3,11 @@
 use vm_dex::write::Operand;
 
 use super::expressions::NUMBERS;
-use super::{FIRST_COUNTER, FIRST_LOCK, FIRST_VARIABLE, Generator, Loop};
+use super::{FIRST_COUNTER, FIRST_LOCK, Generator, Loop, Style, UNUSABLE};
 use crate::assembler::Label;
 use crate::program::{FIELDS, SHAPE, VARIABLES};
 
-const CAUGHT: [Option<&str>; 6] = [
+pub const CAUGHT: [Option<&str>; 6] = [
     Some("Ljava/lang/ArithmeticException;"),
     Some("Ljava/lang/NullPointerException;"),
     Some("Ljava/lang/IndexOutOfBoundsException;"),
@@ -53,9 +53,10 @@ impl Generator {
 
     fn compound(&mut self, size: usize) {
         match self.random.u32(..12) {
+            0..2 if self.loops.len() < 2 && self.style == Style::Arbitrary => self.graph(size + 1),
             0..4 if self.loops.len() < 2 => self.counted_loop(size),
             4..7 => self.try_catch(size),
-            7 if FIRST_LOCK + self.locks < FIRST_VARIABLE => self.synchronized(size),
+            7 if FIRST_LOCK + self.locks < UNUSABLE => self.synchronized(|this| this.statements(size)),
             8 => self.switch(size),
             _ => {
                 let (other, end) = (self.code.label(), self.code.label());
@@ -165,13 +166,13 @@ impl Generator {
         self.code.bind(end);
     }
 
-    fn synchronized(&mut self, size: usize) {
+    pub(super) fn synchronized(&mut self, body: impl FnOnce(&mut Self)) {
         let (lock, handler, end) = (FIRST_LOCK + self.locks, self.code.label(), self.code.label());
         self.load_variable(SHAPE, lock);
         self.code.plain("monitor-enter", &[lock]);
         self.code.handlers.push((None, handler));
         self.locks += 1;
-        self.statements(size);
+        body(self);
         self.locks -= 1;
         self.code.handlers.pop();
         self.code.plain("monitor-exit", &[lock]);

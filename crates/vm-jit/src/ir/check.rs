@@ -1,0 +1,152 @@
+//! Checks the rules that hold between passes, in builds with debug assertions. For each reachable block:
+//!
+//! - Its last instruction is its only terminator, and suits the number of its successors.
+//! - Each edge is listed at both ends. A block with several successors is the only predecessor of each.
+//! - A phi has one input for each predecessor, of its own kind.
+//! - Every operand is a constant or is defined in a place that dominates its use. A phi uses an input at the end of the
+//!   predecessor that brings it.
+//! - A state has one value for each register of its site.
+//! - Every cycle polls.
+//!
+//! A pass may leave unreachable blocks and aliases behind, which `cleanup` removes.
+
+use cranelift_codegen::entity::SecondaryMap;
+
+use super::{Block, Graph, Op, Value};
+use crate::flow::Flow;
+
+type Checked = Result<(), String>;
+
+fn require(holds: bool, complaint: impl FnOnce() -> String) -> Checked {
+    if holds { Ok(()) } else { Err(complaint()) }
+}
+
+impl Graph {
+    /// Panics, naming the pass that has just run, if the graph breaks a rule.
+    pub fn check(&self, pass: &str) {
+        if cfg!(debug_assertions)
+            && let Err(complaint) = Checker::new(self).run()
+        {
+            tracing::error!("{self}");
+            panic!("after {pass}, {complaint}");
+        }
+    }
+}
+
+struct Checker<'a> {
+    graph: &'a Graph,
+    flow: Flow<Block>,
+    /// For each value in a reachable block, that block and the value's position in it.
+    places: SecondaryMap<Value, Option<(Block, usize)>>,
+}
+
+impl<'a> Checker<'a> {
+    fn new(graph: &'a Graph) -> Checker<'a> {
+        let flow = graph.flow();
+        let mut places = SecondaryMap::with_capacity(graph.insts.len());
+        for &block in &flow.order {
+            for (position, value) in graph.values(block).enumerate() {
+                places[value] = Some((block, position));
+            }
+        }
+        Checker { graph, flow, places }
+    }
+
+    fn run(&self) -> Checked {
+        for &block in &self.flow.order {
+            self.check_edges(block)?;
+            for (position, value) in self.graph.values(block).enumerate() {
+                self.check_value(value, block, position)?;
+            }
+        }
+        self.check_polls()
+    }
+
+    fn check_edges(&self, block: Block) -> Checked {
+        let (graph, data) = (self.graph, &self.graph.blocks[block]);
+        let Some((&last, others)) = data.insts.split_last() else { return Err(format!("{block} is empty")) };
+        let is_closed = match graph[last].op {
+            Op::Jump => data.successors.len() == 1,
+            Op::Branch(_) => data.successors.len() == 2,
+            Op::Switch(_) => data.successors.len() >= 2,
+            op => op.is_terminator() && data.successors.is_empty(),
+        };
+        require(is_closed, || format!("the end of {block} does not suit its successors"))?;
+        require(!others.iter().any(|&it| graph[it].op.is_terminator()), || format!("{block} ends twice"))?;
+        for &next in &data.successors {
+            let incoming = &graph.blocks[next].predecessors;
+            require(incoming.contains(&block), || format!("{next} does not list the edge from {block}"))?;
+            let is_critical = data.successors.len() > 1 && incoming.len() > 1;
+            require(!is_critical, || format!("the edge from {block} to {next} is critical"))?;
+        }
+        for &from in data.predecessors.iter().filter(|&&from| self.flow.is_reached(from)) {
+            let is_listed = graph.blocks[from].successors.contains(&block);
+            require(is_listed, || format!("{from} does not list the edge to {block}"))?;
+        }
+        Ok(())
+    }
+
+    fn check_value(&self, value: Value, block: Block, position: usize) -> Checked {
+        let inst = &self.graph[value];
+        let is_placed = inst.block == block && self.places[value] == Some((block, position));
+        require(is_placed, || format!("{value} is listed in {block}, but also belongs elsewhere"))?;
+        let registers = inst.site.map_or(0, |site| self.graph.sites[site].registers.len());
+        require(inst.state.len() == registers, || format!("the state of {value} does not suit its site"))?;
+        match inst.op {
+            Op::Alias => Ok(()),
+            Op::Phi => self.check_phi(value, block),
+            _ => inst.args.iter().chain(&inst.state).try_for_each(|&it| self.check_use(value, it, block, position)),
+        }
+    }
+
+    fn check_phi(&self, phi: Value, block: Block) -> Checked {
+        let graph = self.graph;
+        let predecessors = &graph.blocks[block].predecessors;
+        require(graph[phi].args.len() == predecessors.len(), || format!("{phi} has not one input for each edge"))?;
+        for (&input, &from) in graph[phi].args.iter().zip(predecessors) {
+            if self.flow.is_reached(from) {
+                self.check_use(phi, input, from, usize::MAX)?;
+                let input = graph.resolve(input);
+                let is_null = graph.is_reference(phi) && graph.bits(input) == Some(0) && !graph.is_wide(input);
+                require(graph[input].kind == graph[phi].kind || is_null, || format!("{input} is unfit for {phi}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks that `operand` is available at this position of `block`.
+    fn check_use(&self, user: Value, operand: Value, block: Block, position: usize) -> Checked {
+        let operand = self.graph.resolve(operand);
+        let is_available = match (self.graph[operand].op, self.places[operand]) {
+            (Op::Const(_), _) => true,
+            (Op::Virtual(_), _) => {
+                return self.graph[operand].args.iter().try_for_each(|&it| self.check_use(user, it, block, position));
+            }
+            (_, None) => false,
+            (_, Some((home, defined))) if home == block => defined < position,
+            (_, Some((home, _))) => self.flow.dominates(home, block),
+        };
+        require(is_available, || format!("{operand} does not dominate its use by {user}"))
+    }
+
+    /// Sorts the blocks that do not poll topologically, which succeeds only if they form no cycle.
+    fn check_polls(&self) -> Checked {
+        let graph = self.graph;
+        let polls = |block: Block| graph.blocks[block].insts.iter().any(|&value| graph[value].op == Op::Poll);
+        let onward = |block: Block| if polls(block) { &[] } else { &graph.blocks[block].successors[..] };
+        let mut incoming: SecondaryMap<Block, u32> = SecondaryMap::new();
+        for &next in self.flow.order.iter().flat_map(|&block| onward(block)) {
+            incoming[next] += 1;
+        }
+        let mut ready: Vec<Block> = self.flow.order.iter().copied().filter(|&block| incoming[block] == 0).collect();
+        while let Some(block) = ready.pop() {
+            for &next in onward(block) {
+                incoming[next] -= 1;
+                if incoming[next] == 0 {
+                    ready.push(next);
+                }
+            }
+        }
+        require(incoming.values().all(|&count| count == 0), || "a cycle does not poll".into())
+    }
+}

@@ -1,0 +1,201 @@
+//! Arbitrary control flow, such as an obfuscator writes: blocks that branch, switch and throw to each other at random.
+//!
+//! Most such graphs are irreducible. Each ends all the same, because an edge that leads backwards always goes to a
+//! *metered* block, which uses up one step of a budget and leaves the graph when there is none.
+
+use vm_dex::write::Operand;
+
+use super::statements::CAUGHT;
+use super::{FIRST_COUNTER, Generator, Loop, UNUSABLE};
+use crate::assembler::Label;
+use crate::program::SHAPE;
+
+const CONDITIONS: [&str; 6] = ["eq", "ne", "lt", "ge", "gt", "le"];
+
+#[derive(Clone, Copy)]
+struct Block {
+    start: Label,
+    /// A `move-exception` just before the start.
+    landing: Option<Label>,
+    is_metered: bool,
+}
+
+/// The graph that is being written, from the point of view of one of its blocks.
+struct Graph {
+    /// The blocks that this one may lead to.
+    targets: Vec<Block>,
+    end: Label,
+    counter: u16,
+}
+
+impl Generator {
+    pub(super) fn graph(&mut self, size: usize) {
+        let counter = FIRST_COUNTER + 2 * self.loops.len() as u16;
+        let budget = counter + 1;
+        let mut blocks: Vec<Block> = (0..size.max(2)).map(|_| self.new_block()).collect();
+        blocks[0].is_metered = true;
+        let mut graph = Graph { targets: blocks.clone(), end: self.code.label(), counter };
+
+        let steps = self.pick(&[6, 20, 60]);
+        self.code.emit("const/16", &[budget], Operand::Literal(steps));
+        self.code.emit("const/4", &[counter], Operand::Literal(0));
+        self.loops.push(Loop { counter, next: blocks[0].start, end: graph.end, locks: self.locks });
+        self.switch_to_any(&graph);
+        for (index, block) in blocks.iter().enumerate() {
+            if let Some(landing) = block.landing {
+                self.code.emit("goto", &[], block.start.target());
+                self.code.bind(landing);
+                self.code.plain("move-exception", &[0]);
+            }
+            self.code.bind(block.start);
+            if self.one_in(8) {
+                self.code.plain("nop", &[]);
+            }
+            if block.is_metered {
+                self.code.emit("add-int/lit8", &[budget, budget], Operand::Literal(-1));
+                self.code.emit("if-ltz", &[budget], graph.end.target());
+            }
+            graph.targets = blocks[..=index].iter().copied().filter(|it| it.is_metered).collect();
+            graph.targets.extend(&blocks[index + 1..]);
+            self.block_body(&graph);
+        }
+        self.go_to_any(&graph);
+        self.loops.pop();
+        self.code.bind(graph.end);
+    }
+
+    fn new_block(&mut self) -> Block {
+        let landing = self.one_in(4).then(|| self.code.label());
+        Block { start: self.code.label(), landing, is_metered: !self.one_in(3) }
+    }
+
+    fn block_body(&mut self, graph: &Graph) {
+        let outer_handlers = self.code.handlers.len();
+        for _ in 0..self.pick(&[0, 1, 1, 2]) {
+            let target = self.pick(&graph.targets);
+            let class = self.pick(&CAUGHT);
+            self.code.handlers.push((class, target.landing.unwrap_or(target.start)));
+        }
+        for _ in 0..self.random.u32(..3) {
+            self.step(graph.counter);
+        }
+        self.end_block(graph);
+        self.code.handlers.truncate(outer_handlers);
+    }
+
+    /// Mostly a short statement, whose values the optimiser can follow from block to block.
+    fn step(&mut self, counter: u16) {
+        let (first, second) = (self.variable("I"), self.variable("I"));
+        let small = Operand::Literal(self.random.i64(-1..4));
+        match self.random.u32(..16) {
+            0 => self.code.emit("const/16", &[first], small),
+            1 | 2 => self.code.emit("add-int/lit8", &[first, second], small),
+            3 => {
+                let name = self.pick(&["add-int", "xor-int", "div-int", "rem-int"]);
+                self.code.plain(name, &[first, second, counter]);
+            }
+            4 | 5 => self.code.emit("add-int/lit8", &[counter, counter], small),
+            6 => {
+                let of = self.pick(&["I", "J", "[I", SHAPE]);
+                let variable = self.variable(of);
+                self.load_variable(of, variable);
+            }
+            7 | 8 => {
+                let name = self.pick(&["aget", "aput"]);
+                let array = self.variable("[I");
+                let index = self.pick(&[counter, counter, second]);
+                self.code.plain(name, &[first, array, index]);
+            }
+            9 => {
+                let variable = self.variable(SHAPE);
+                self.construct(SHAPE, 0);
+                self.copy(SHAPE, variable, 0);
+            }
+            10 => {
+                let of = self.pick(&["I", SHAPE]);
+                let variable = self.variable(of);
+                self.access_field(of, 6, false);
+                self.copy(of, variable, 6);
+            }
+            11 => self.access_field("I", 6, true),
+            // On some paths the register then holds an int, which is live because it is moved, but never usable.
+            12 => self.code.emit("add-int/lit8", &[UNUSABLE, first], small),
+            13 => self.copy("I", UNUSABLE + 1, UNUSABLE),
+            _ => {
+                let size = self.pick(&[1, 1, 1, 2, 3]);
+                self.statements(size);
+            }
+        }
+    }
+
+    /// Control may also fall through to the next block.
+    fn end_block(&mut self, graph: &Graph) {
+        match self.random.u32(..12) {
+            0 => {}
+            1 => self.go_to_any(graph),
+            2..4 => self.switch_to_any(graph),
+            4 if self.code.handlers.len() > usize::from(self.locks) => {
+                let stay = self.code.label();
+                self.branch(stay, graph.counter);
+                self.construct("Ljava/lang/IllegalStateException;", 0);
+                self.code.plain("throw", &[0]);
+                self.code.bind(stay);
+            }
+            _ => {
+                let target = self.any_target(graph);
+                self.branch(target, graph.counter);
+                if self.random.bool() {
+                    self.go_to_any(graph);
+                }
+            }
+        }
+    }
+
+    fn any_target(&mut self, graph: &Graph) -> Label {
+        if self.one_in(32) { graph.end } else { self.pick(&graph.targets).start }
+    }
+
+    fn go_to_any(&mut self, graph: &Graph) {
+        let target = self.any_target(graph);
+        self.code.emit("goto", &[], target.target());
+    }
+
+    /// The conditions repeat often, and some are constant, so that the builder and the passes remove edges.
+    fn branch(&mut self, target: Label, counter: u16) {
+        let condition = self.pick(&CONDITIONS);
+        if self.one_in(8) {
+            return self.maybe_go_to(target, 4);
+        }
+        self.small_int(0, counter);
+        self.small_int(1, counter);
+        self.code.emit(&format!("if-{condition}"), &[0, 1], target.target());
+    }
+
+    fn switch_to_any(&mut self, graph: &Graph) {
+        let stride = self.pick(&[1, 1, 3]);
+        let cases: Vec<_> = (-1..self.random.i32(0..6)).map(|key| (key * stride, self.any_target(graph))).collect();
+        self.small_int(0, graph.counter);
+        let name = if stride == 1 { "packed-switch" } else { "sparse-switch" };
+        self.code.emit(name, &[0], Label::switch(cases.into_iter()));
+    }
+
+    fn small_int(&mut self, to: u16, counter: u16) {
+        let budget = counter + 1;
+        let constant = Operand::Literal(self.random.i64(0..4));
+        match self.random.u32(..6) {
+            0 | 1 => self.code.emit("const/4", &[to], constant),
+            2 => self.copy("I", to, counter),
+            3 => self.code.emit("and-int/lit8", &[to, budget], Operand::Literal(3)),
+            _ => self.load_variable("I", to),
+        }
+    }
+
+    /// Gives a register an int on one path and an object on another. Verified code may still move it.
+    pub(super) fn spoil_register(&mut self) {
+        let (joined, condition) = (self.code.label(), self.variable("I"));
+        self.code.emit("const/16", &[UNUSABLE], Operand::Literal(1));
+        self.code.emit("if-eqz", &[condition], joined.target());
+        self.load_variable(SHAPE, UNUSABLE);
+        self.code.bind(joined);
+    }
+}
