@@ -3,6 +3,7 @@
 mod call;
 mod diagnostics;
 mod docs;
+mod ending;
 mod files;
 mod heap;
 mod host;

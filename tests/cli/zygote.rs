@@ -74,3 +74,25 @@ fn the_socket_is_private_and_replaces_only_a_dead_one() {
 fn a_thread_that_a_fork_would_lose_is_refused() {
     Shell::new().refuses("minidvm zygote --socket z --preload samples.dex -D timer=true", "\"forgotten\"");
 }
+
+#[test]
+fn children_share_no_generator_that_seeded_itself_and_no_position_in_a_file() {
+    let line =
+        "{ forked held; forked held; flags=--sandbox forked held; } | sort -u | sed 's/.*[0-9]/n/' | sort | uniq -c
+                forked file; forked file";
+    Shell::new().prints(&beside_server("-D hold=true", line), "     15 n\n      1 true\ne\ne");
+}
+
+#[test]
+fn a_sandboxed_child_gets_neither_environment() {
+    let line =
+        "env -i TZ=UTC TOKEN=secret $(which minidvm) run --zygote z --sandbox --main Forked samples.dex variables";
+    Shell::new().prints(&beside_server("", line), "[TZ]");
+}
+
+#[test]
+fn the_server_outlives_the_signals_for_diagnostics_and_stops_at_a_hangup() {
+    let line =
+        "kill -USR1 $server; kill -USR2 $server; forked Sample; kill -HUP $server; wait $server; echo $? $(ls z)";
+    Shell::new().prints(&beside_server("", line), "42\n0");
+}

@@ -2,20 +2,19 @@
 //!
 //! The order matters. Output files are declared, then the sandbox is entered, and only then may a thread start.
 
-use std::os::fd::RawFd;
-use std::path::PathBuf;
-
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::sys::resource::{Resource, getrlimit};
-use vm_interp::{Attached, Env, Loader, VmOptions, native_stack_size};
+use vm_interp::{Attached, Env, Loader, Obj, Vm, VmOptions, native_stack_size};
 use vm_library::{PathEntry, Program};
 
 use crate::analysis::catalog::Catalog;
 use crate::analysis::stand_ins::{self, StandIns};
 use crate::analysis::stubs::{self, Stub};
+use crate::diagnostics::startup::{self, Signals};
 use crate::diagnostics::{self, Requested};
 use crate::options::VmFlags;
 use crate::output::{Destination, Outputs};
+use crate::sandbox::Descriptors;
 use crate::{messages, sandbox};
 
 pub struct Launch<'a> {
@@ -26,14 +25,15 @@ pub struct Launch<'a> {
     sandboxed: bool,
     pub stubs: Vec<Stub>,
     /// Those that the sandbox must not close.
-    pub open_descriptors: Vec<RawFd>,
+    pub descriptors: Descriptors,
     pub verify_whole_classes: bool,
 }
 
-/// The files that the options ask for.
-struct Files {
+/// What is settled before the VM starts: the files that the options ask for, and the signals.
+struct Prepared {
     loaded_dex: Option<Destination>,
     diagnostics: Requested,
+    signals: Signals,
 }
 
 impl<'a> Launch<'a> {
@@ -44,7 +44,7 @@ impl<'a> Launch<'a> {
             class_path,
             sandboxed,
             stubs: Vec::new(),
-            open_descriptors: Vec::new(),
+            descriptors: Descriptors::standard(),
             verify_whole_classes: true,
         }
     }
@@ -61,61 +61,73 @@ impl<'a> Launch<'a> {
     /// Runs `body` on the main thread of a new VM, with the system class loader. It ends the process itself, through
     /// `vm_library`, and returns only to refuse the program.
     pub fn run(self, body: impl FnOnce(Env, &'static Loader) -> Result<i32> + Send) -> Result<i32> {
-        let (options, files) = self.prepare()?;
+        let (options, prepared) = self.prepare(None)?;
         let native_stack = native_stack_size(options.stack_size);
-        with_native_stack(native_stack, || self.run_on(&boot(options)?, files, body))
+        with_native_stack(native_stack, || self.run_on(&boot(options)?, prepared, body))
     }
 
     /// The same, in the VM that a fork server's child has inherited.
     pub fn run_forked(self, main: &Attached, body: impl FnOnce(Env, &'static Loader) -> Result<i32>) -> Result<i32> {
-        let (options, files) = self.prepare()?;
+        let (options, prepared) = self.prepare(Some(main.thread().vm()))?;
         main.after_fork(options);
-        self.run_on(main, files, body)
+        self.run_on(main, prepared, body)
     }
 
-    fn prepare(&self) -> Result<(VmOptions, Files)> {
+    /// `inherited` is the VM that a fork server's child has already.
+    fn prepare(&self, inherited: Option<&Vm>) -> Result<(VmOptions, Prepared)> {
         if self.flags.show_version {
             eprintln!("minidvm {}", *messages::VERSION);
         }
-        let options = VmOptions { verify_whole_classes: self.verify_whole_classes, ..self.flags.vm_options()? };
-        Ok((options, self.declare_files_and_confine()?))
+        let mut options = self.flags.vm_options(&self.class_path)?;
+        options.verify_whole_classes = self.verify_whole_classes;
+        // The supervisor aborts, once the requested files are written.
+        options.heap.abort_if_wedged = false;
+
+        let mut outputs = Outputs::sparing(self.class_path.iter().filter_map(|entry| entry.path()));
+        let loaded_dex = self.flags.save_loaded_dex.as_deref().map(|folder| outputs.by_hash(folder, "dex"));
+        let prepared = Prepared {
+            loaded_dex: loaded_dex.transpose()?,
+            diagnostics: Requested::declare(&self.flags.diagnostics, &mut outputs)?,
+            signals: startup::block_signals(),
+        };
+        if self.sandboxed {
+            options.heap.overhead_limit = Some(self.flags.sandboxed_heap_overhead());
+            self.confine(outputs, &mut options, inherited)?;
+        }
+        Ok((options, prepared))
     }
 
-    fn run_on(self, main: &Attached, files: Files, body: impl FnOnce(Env, &'static Loader) -> Result<i32>) -> ! {
-        let outcome = main.with_env(|env| self.start(env, files).and_then(|loader| body(env, loader)));
+    fn confine(&self, outputs: Outputs, options: &mut VmOptions, inherited: Option<&Vm>) -> Result<()> {
+        let mut heap_to_map = options.heap.address_space();
+        if let Some(vm) = inherited {
+            options.heap.max_size = vm.heap.options().max_size;
+            heap_to_map = 0;
+        }
+        let mut descriptors = self.descriptors.clone();
+        descriptors.outputs.extend(self.flags.compiler.open_perf_map()?);
+        sandbox::enter(outputs, &self.class_path, &descriptors, &self.flags.memory_cap(options, heap_to_map))
+    }
+
+    fn run_on(self, main: &Attached, prepared: Prepared, body: impl FnOnce(Env, &'static Loader) -> Result<i32>) -> ! {
+        let outcome = main.with_env(|env| self.start(env, prepared).and_then(|loader| body(env, loader)));
         // Other threads may be running by now, so this one does not unwind and leave the VM.
         std::process::exit(messages::status_of(outcome))
     }
 
-    fn declare_files_and_confine(&self) -> Result<Files> {
-        let paths = self.class_path.iter().filter_map(|entry| entry.path());
-        let mut outputs = Outputs::sparing(paths.clone());
-        let loaded_dex = self.flags.save_loaded_dex.as_deref().map(|folder| outputs.by_hash(folder, "dex"));
-        let files = Files {
-            loaded_dex: loaded_dex.transpose()?,
-            diagnostics: Requested::declare(&self.flags.diagnostics, &mut outputs)?,
-        };
-        diagnostics::block_signals()?;
-        if self.sandboxed {
-            let folders: Vec<PathBuf> = paths.filter(|path| path.is_dir()).map(PathBuf::from).collect();
-            sandbox::enter(outputs, &folders, &self.open_descriptors)?;
-        }
-        Ok(files)
-    }
-
     /// Everything between a booted VM and the program's first instruction.
-    fn start(self, env: Env, files: Files) -> Result<&'static Loader> {
+    fn start(self, env: Env, prepared: Prepared) -> Result<&'static Loader> {
+        diagnostics::advise_on_out_of_memory(env.vm(), self.sandboxed);
         stubs::install(env, self.stubs);
         vm_jni::install(env.vm());
         self.flags.compiler.install(env.vm())?;
         env.vm().missing_member_advice.get_or_init(|| stand_ins::advise);
-        if let Some(folder) = files.loaded_dex {
+        if let Some(folder) = prepared.loaded_dex {
             save_loaded_dex(env, folder);
         }
         let (class_path, properties) = (self.class_path, self.flags.properties());
         let program = Program { class_path, properties, assertions: self.flags.ea };
         let loader = vm_library::start_program(env, program).map_err(|_| pending_error(env))?;
-        files.diagnostics.start(env, self.flags, &self.name)?.watch_program(env, &self.flags.diagnostics)?;
+        prepared.diagnostics.watch_program(env, self.flags, &self.name, prepared.signals)?;
         Ok(loader)
     }
 }
@@ -163,14 +175,19 @@ fn with_native_stack<T: Send>(size: usize, body: impl FnOnce() -> Result<T> + Se
 
 /// Takes the pending exception, and describes it and its causes without running Java code.
 pub fn pending_error(env: Env) -> anyhow::Error {
+    let described =
+        env.take_exception().into_iter().flat_map(causes).map(|thrown| match thrown.get("detailMessage").object() {
+            Some(message) => format!("{}: {}", thrown.class(), message.text()),
+            None => thrown.class().to_string(),
+        });
+    anyhow!(described.collect::<Vec<_>>().join(", caused by "))
+}
+
+/// The throwable and its causes, found without running Java code.
+pub fn causes(thrown: Obj<'_>) -> impl Iterator<Item = Obj<'_>> {
     // A throwable without a cause names itself, and causes may form a ring.
     const MOST_CAUSES: usize = 8;
-    let chain = std::iter::successors(env.take_exception(), |&thrown| {
-        thrown.get("cause").object().filter(|&cause| cause != thrown)
-    });
-    let described = chain.take(MOST_CAUSES).map(|thrown| match thrown.get("detailMessage").object() {
-        Some(message) => format!("{}: {}", thrown.class(), message.text()),
-        None => thrown.class().to_string(),
-    });
-    anyhow!(described.collect::<Vec<_>>().join(", caused by "))
+    let chain =
+        std::iter::successors(Some(thrown), |&thrown| thrown.get("cause").object().filter(|&cause| cause != thrown));
+    chain.take(MOST_CAUSES)
 }

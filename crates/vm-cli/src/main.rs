@@ -30,15 +30,24 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
 use args::Command;
+use diagnostics::startup;
 
 fn main() {
     panics::abort_on_panic();
+    startup::hold_signals();
+    sandbox::note_first_environment();
     let outcome = start_logging().and_then(|()| args::parse(std::env::args_os().skip(1).collect())).and_then(execute);
-    std::process::exit(messages::status_of(outcome))
+    // Ctrl-C reaches `javac` too, whose failure is then no news.
+    std::process::exit(startup::deferred_exit_status().unwrap_or_else(|| messages::status_of(outcome)))
 }
 
 /// Returns the exit status.
 fn execute(command: Command) -> Result<i32> {
+    match command {
+        Command::Run(_) | Command::Call(_) => {}
+        Command::Zygote(_) => startup::release_signals(&startup::ENDING),
+        _ => startup::release_signals(&startup::HANDLED),
+    }
     match command {
         Command::Run(run) => run.execute(),
         Command::Call(call) => call.execute(),

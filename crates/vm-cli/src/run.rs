@@ -10,6 +10,7 @@ use vm_library::PathEntry;
 
 use crate::analysis::catalog::Catalog;
 use crate::analysis::stand_ins::StandIns;
+use crate::diagnostics::startup;
 use crate::input::{class_descriptor, name_of, no_such_class, open_class_path, open_program};
 use crate::launch::{Launch, pending_error};
 use crate::options::VmFlags;
@@ -46,11 +47,15 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<i32> {
-        self.zygote.as_deref().map_or_else(|| self.run_here(None), zygote::run_remotely)
+        match &self.zygote {
+            Some(socket) => zygote::run_remotely(socket, self.flags.is_sandboxed(false)),
+            None => self.run_here(None),
+        }
     }
 
     /// A fork server's child brings the main thread of its VM.
     pub fn run_here(&self, forked: Option<&Attached>) -> Result<i32> {
+        startup::defer_signals(self.flags.diagnostics.timeout);
         let (class_path, main_class) = self.open()?;
         let mut launch =
             Launch::new(&self.flags, main_class.clone(), class_path.clone(), self.flags.is_sandboxed(false));

@@ -155,7 +155,7 @@ impl Heap {
 
     fn check_before(&self, host: &dyn Host, marker: &Marker, options: &HeapOptions, scope: Scope) {
         if let Some(limit) = options.finalizer_timeout {
-            self.worker.check_watchdog(host, limit);
+            self.worker.check_watchdog(host, limit, options.abort_if_wedged);
         }
         if options.verify_before {
             self.verify_references(host);

@@ -1,4 +1,5 @@
-//! The GC daemon, which runs concurrent collections and trims, and the starting and stopping of both daemons.
+//! The GC daemon, which runs concurrent collections, trims, and keeps the finalizer watchdog's clock. Also the starting
+//! and stopping of both daemons.
 
 use std::time::Instant;
 
@@ -8,6 +9,7 @@ use crate::collect::Plan;
 use crate::event::{Event, Reason};
 use crate::heap::Heap;
 use crate::host::{Daemon, Host};
+use crate::worker::WATCHDOG_TICK;
 
 /// The addresses trimmed in one hold of the heap lock.
 const TRIM_WINDOW: u32 = 4 << 20;
@@ -98,8 +100,13 @@ impl Heap {
     fn wait_for_work(&self, thread: usize) {
         let mut state = self.state.lock();
         while state.schedule.life == Life::Running && !(state.schedule.requested && state.turns.is_free_for(thread)) {
-            match state.schedule.trim_at {
-                Some(at) if at <= Instant::now() => return,
+            let now = Instant::now();
+            if state.schedule.trim_at.is_some_and(|at| at <= now) {
+                return;
+            }
+            let needs_tick = state.options.finalizer_timeout.is_some() && self.worker.tick();
+            let next_tick = needs_tick.then(|| now + WATCHDOG_TICK);
+            match state.schedule.trim_at.into_iter().chain(next_tick).min() {
                 Some(at) => _ = self.schedule_changed.wait_until(&mut state, at),
                 None => self.schedule_changed.wait(&mut state),
             }
@@ -124,7 +131,9 @@ impl Heap {
         let state = &mut *self.state.lock();
         state.schedule.requested = false;
         // A daemon that sleeps until an earlier trim finds the new time when it wakes.
-        if running && state.schedule.trim_at.replace(Instant::now() + state.options.trim_delay).is_none() {
+        let is_first_trim =
+            running && state.schedule.trim_at.replace(Instant::now() + state.options.trim_delay).is_none();
+        if is_first_trim || self.worker.tick() {
             self.schedule_changed.notify_all();
         }
     }

@@ -68,7 +68,7 @@ impl Heap {
             let message = format!("the heap's maximum must be between 1 byte and {}m", HeapOptions::LARGEST_HEAP >> 20);
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
-        let region = Reservation::new(options.max_size)?;
+        let region = Reservation::new(&options)?;
         let state = State {
             options,
             spaces: Spaces::new(region.capacity()),

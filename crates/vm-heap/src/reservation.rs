@@ -12,6 +12,7 @@ use crate::bitmap::{BYTES_PER_WORD, Bitmap};
 use crate::cards::CardTable;
 use crate::mapping::Mapping;
 use crate::memory::{CARD_SHIFT, CARDS, METADATA, METADATA_SIZE, Memory, NULL_RECORD_SIZE};
+use crate::options::HeapOptions;
 use crate::size_class::{BLOCK_SIZE, PAGE_SIZE};
 use crate::span::SpanTable;
 
@@ -28,16 +29,14 @@ pub(crate) struct Reservation {
     base: usize,
     capacity: u32,
     metadata_used: AtomicUsize,
+    metadata_limit: usize,
 }
 
 impl Reservation {
-    /// Objects do not move, so the heap gets twice as many addresses as it may hold bytes.
-    pub fn new(max_size: usize) -> io::Result<Reservation> {
-        let wanted = (2 * max_size + SPARE_ADDRESSES).next_multiple_of(HUGE_PAGE);
-        let capacity = wanted.min((1 << 32) - 2 * BLOCK_SIZE as usize);
-        let tables = 2 * Self::bitmap_size(capacity) + Self::span_table_size(capacity);
-        let below_base = tables + METADATA.unsigned_abs() as usize;
-        let mapping = Mapping::new(below_base + HUGE_PAGE + capacity)?;
+    pub fn new(options: &HeapOptions) -> io::Result<Reservation> {
+        let capacity = Self::capacity_for(options);
+        let below_base = Self::tables_size(capacity) + METADATA.unsigned_abs() as usize;
+        let mapping = Mapping::new(Self::mapped_size(options))?;
         let start = mapping.start().addr();
         let base = (start + below_base).next_multiple_of(HUGE_PAGE) - start;
         // SAFETY: both are hints about parts of the mapping. A kernel without huge pages refuses them.
@@ -45,7 +44,40 @@ impl Reservation {
             mapping.advise(libc::MADV_NOHUGEPAGE, 0, base + HUGE_PAGES_FROM);
             mapping.advise(libc::MADV_HUGEPAGE, base + HUGE_PAGES_FROM, capacity - HUGE_PAGES_FROM);
         }
-        Ok(Reservation { mapping, base, capacity: capacity as u32, metadata_used: AtomicUsize::new(NULL_RECORD_SIZE) })
+        Ok(Reservation {
+            mapping,
+            base,
+            capacity: capacity as u32,
+            metadata_used: AtomicUsize::new(NULL_RECORD_SIZE),
+            metadata_limit: Self::metadata_limit(options),
+        })
+    }
+
+    /// Objects do not move, so the heap gets twice as many addresses as it may hold bytes, unless that is limited.
+    fn capacity_for(options: &HeapOptions) -> usize {
+        let gaps = options.max_size.min(options.overhead_limit.unwrap_or(usize::MAX));
+        let wanted = (options.max_size + gaps + SPARE_ADDRESSES).next_multiple_of(HUGE_PAGE);
+        wanted.min((1 << 32) - 2 * BLOCK_SIZE as usize)
+    }
+
+    fn metadata_limit(options: &HeapOptions) -> usize {
+        METADATA_SIZE.min(options.overhead_limit.unwrap_or(usize::MAX))
+    }
+
+    /// The size of the whole mapping.
+    pub fn mapped_size(options: &HeapOptions) -> usize {
+        let capacity = Self::capacity_for(options);
+        Self::tables_size(capacity) + METADATA.unsigned_abs() as usize + HUGE_PAGE + capacity
+    }
+
+    /// The size of those parts of the mapping that can come into use.
+    pub fn usable_size(options: &HeapOptions) -> usize {
+        let capacity = Self::capacity_for(options);
+        Self::tables_size(capacity) + Self::metadata_limit(options) + (capacity >> CARD_SHIFT) + capacity
+    }
+
+    fn tables_size(capacity: usize) -> usize {
+        2 * Self::bitmap_size(capacity) + Self::span_table_size(capacity)
     }
 
     fn bitmap_size(capacity: usize) -> usize {
@@ -113,7 +145,7 @@ impl Reservation {
 
     pub fn allocate_metadata(&self, layout: Layout) -> Option<NonNull<u8>> {
         let end_after = |used: usize| used.next_multiple_of(layout.align()).checked_add(layout.size());
-        let advance = |used| end_after(used).filter(|&end| end <= METADATA_SIZE);
+        let advance = |used| end_after(used).filter(|&end| end <= self.metadata_limit);
         let used = self.metadata_used.fetch_update(Relaxed, Relaxed, advance).ok()?;
         NonNull::new(self.memory().metadata(used.next_multiple_of(layout.align()) as u32).cast_mut())
     }

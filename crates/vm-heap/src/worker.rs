@@ -15,6 +15,12 @@ use crate::object::{ObjRef, RootSlot};
 use crate::priority::OsThread;
 use crate::references::Harvest;
 
+/// How often the GC daemon reads the watchdog's clock while the worker has work.
+pub(crate) const WATCHDOG_TICK: Duration = Duration::from_millis(50);
+/// The most that one reading adds to a call's time. A longer gap means that the process was stopped, as by Ctrl-Z, or
+/// that a collection ran, and the finalizer is to blame for neither. No clock of the kernel's leaves that time out.
+const LONGEST_GAP: Duration = Duration::from_millis(100);
+
 #[derive(Default)]
 pub(crate) struct Worker {
     /// Like the heap lock, never held across a safepoint.
@@ -33,14 +39,26 @@ struct Queues {
     /// How many objects have ever been queued for finalization, and how many of their finalizers have returned.
     finalizers_queued: u64,
     finalizers_run: u64,
+    /// Whether the watchdog has given its verdict, which it does once.
+    is_wedged: bool,
 }
 
 /// The call that the worker is in.
 struct Call {
     object: RootSlot,
     finalizing: bool,
-    since: Instant,
+    /// The time that the call has taken, as of `last_reading`.
+    spent: Duration,
+    last_reading: Instant,
     thread: OsThread,
+}
+
+impl Call {
+    fn read_clock(&mut self) {
+        let now = Instant::now();
+        self.spent += (now - self.last_reading).min(LONGEST_GAP);
+        self.last_reading = now;
+    }
 }
 
 impl Queues {
@@ -53,7 +71,8 @@ impl Queues {
         let finalizing = self.references.is_empty();
         let slot = if finalizing { &mut self.finalizers } else { &mut self.references }.pop_front()?;
         let object = slot.get()?;
-        self.call = Some(Call { object: slot, finalizing, since: Instant::now(), thread });
+        self.call =
+            Some(Call { object: slot, finalizing, spent: Duration::ZERO, last_reading: Instant::now(), thread });
         Some((object, finalizing))
     }
 }
@@ -144,21 +163,35 @@ impl Worker {
         }
     }
 
-    /// Warns of a call that has taken over half of `limit`, and aborts past all of it. Threads are suspended.
-    pub fn check_watchdog(&self, host: &dyn Host, limit: Duration) {
+    /// Advances the watchdog's clock. Returns whether the worker has work, and so needs another tick.
+    pub fn tick(&self) -> bool {
         let mut queues = self.queues.lock();
+        if let Some(call) = &mut queues.call {
+            call.read_clock();
+        }
+        queues.call.is_some() || !queues.is_empty()
+    }
+
+    /// Warns of a call that has taken over half of `limit`, and declares it wedged past all of it. Threads are suspended.
+    pub fn check_watchdog(&self, host: &dyn Host, limit: Duration, abort_if_wedged: bool) {
+        let mut queues = self.queues.lock();
+        if queues.is_wedged {
+            return;
+        }
         let Some(call) = &mut queues.call else { return };
-        let (spent, finalizing) = (call.since.elapsed(), call.finalizing);
+        call.read_clock();
+        let Call { spent, finalizing, .. } = *call;
         let Some(object) = call.object.get().filter(|_| spent > limit / 2) else { return };
         let wedged = spent > limit;
         // A worker in the background may only have been starved, so it gets another chance.
         if wedged && call.thread.promote().is_some() {
-            call.since = Instant::now();
+            call.spent = Duration::ZERO;
             return;
         }
+        queues.is_wedged = wedged;
         drop(queues);
         host.report(&Event::SlowWorker { spent, object, finalizing, wedged });
-        if wedged {
+        if wedged && abort_if_wedged {
             host.abort("");
         }
     }

@@ -52,6 +52,8 @@ pub struct Settings {
     pub hprof_format: HprofFormat,
     /// Called at the first failure to allocate, before anything unwinds.
     pub on_out_of_memory: Option<OutOfMemoryAction>,
+    /// Called once the finalizer watchdog has given up on the heap worker. Threads are suspended.
+    pub on_wedged_worker: fn(),
     pub files: &'static dyn Files,
 }
 
@@ -66,6 +68,7 @@ pub struct Inspector {
     history: Option<Mutex<History>>,
     hprof_format: HprofFormat,
     on_out_of_memory: Mutex<Option<OutOfMemoryAction>>,
+    on_wedged_worker: fn(),
     pub(crate) files: &'static dyn Files,
     pub(crate) tracer: Tracer,
     /// Where the trace that the program has started is to go.
@@ -94,6 +97,7 @@ impl Inspector {
             allocation_stacks: settings.allocation_stacks.then(AllocationStacks::new),
             hprof_format: settings.hprof_format,
             on_out_of_memory: Mutex::new(settings.on_out_of_memory),
+            on_wedged_worker: settings.on_wedged_worker,
             files: settings.files,
             tracer: Tracer::default(),
             program_trace: Mutex::default(),
@@ -178,6 +182,7 @@ impl EventSink for Inspector {
             Event::SlowWorker { wedged: true, .. } => {
                 // SAFETY: the heap reports this with the other threads suspended.
                 log(&unsafe { ThreadDump::of_suspended(env, &self.command_line) }.to_string());
+                (self.on_wedged_worker)();
             }
             _ => {}
         }

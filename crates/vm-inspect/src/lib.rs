@@ -28,5 +28,6 @@ mod vm_debug;
 
 pub use hprof::HprofFormat;
 pub use inspector::{Files, Fill, Inspector, OutOfMemoryAction, Settings};
+pub use system::cpu_time_of;
 pub use trace::Trace;
 pub use vm_debug::install;

@@ -28,8 +28,13 @@ pub fn local_time() -> String {
 }
 
 pub fn cpu_time(thread: &Thread) -> Duration {
+    cpu_time_of(thread.system_id())
+}
+
+/// The processor time of the thread that the kernel knows by this id.
+pub fn cpu_time_of(system_id: i32) -> Duration {
     // How Linux names the scheduler's clock of one thread. Unlike a `pthread_t`, the name of a dead one does no harm.
-    let clock = !thread.system_id() << 3 | 0b110;
+    let clock = !system_id << 3 | 0b110;
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is valid for the call.
     unsafe { libc::clock_gettime(clock, &mut time) };

@@ -189,6 +189,11 @@ impl Stack {
         fence(Ordering::SeqCst);
     }
 
+    /// Makes the stack look empty to those who walk it. Its thread must never run Java code again.
+    pub fn forget_frames(&self) {
+        self.top.set(Position { fp: Fp::NULL, ip: Ip::NULL });
+    }
+
     /// Runs `body` with both limits lowered. `None` if they already are.
     pub fn with_reserve<R>(&self, body: impl FnOnce() -> R) -> Option<R> {
         if self.reserve_in_use.replace(true) {

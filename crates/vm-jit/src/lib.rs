@@ -41,6 +41,7 @@ use crate::feedback::Feedback;
 use crate::folded::FoldedObjects;
 use crate::ir::Id;
 use crate::perf_map::PerfMap;
+pub use crate::perf_map::open_perf_map;
 use crate::schedule::Schedule;
 use crate::worker::Machinery;
 

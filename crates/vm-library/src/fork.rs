@@ -14,12 +14,9 @@ const PROCESS_STATE: &[&str] = &[
     "java/lang/ProcessHandleImpl",
     "java/lang/Math$RandomNumberGeneratorHolder",
     "java/lang/StrictMath$RandomNumberGeneratorHolder",
-    "java/util/SplittableRandom",
     "java/util/concurrent/ThreadLocalRandom",
-    "sun/security/provider/NativePRNG",
     "sun/security/provider/SecureRandom$SeederHolder",
     "sun/security/provider/AbstractDrbg$SeederHolder",
-    "java/util/UUID$Holder",
     "java/io/File$TempDirectory",
     "java/nio/file/TempFileHelper",
 ];

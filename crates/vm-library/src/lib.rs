@@ -24,6 +24,7 @@ mod os;
 mod process;
 mod program;
 mod properties;
+mod random;
 mod reflect;
 mod stack_walker;
 mod strict_math;
@@ -51,6 +52,7 @@ fn register(natives: &Natives) {
     net::register(natives);
     nio_fs::register(natives);
     process::register(natives);
+    random::register(natives);
     reflect::register(natives);
     stack_walker::register(natives);
     strict_math::register(natives);

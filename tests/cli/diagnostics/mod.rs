@@ -31,7 +31,7 @@ impl Shell {
         let await_ = "await() { until eval \"$1\"; do kill -0 $! || exit; sleep 0.02; done &>/dev/null; }";
         let vm = command(options, "hang");
         self.run(&format!(
-            "{await_}; {vm} >out 2>err & await 'grep ready out'; {script}; wait $!; s=$?; cat out; cat err >&2; exit $s"
+            "{await_}; env --default-signal=INT {vm} >out 2>err & await 'grep ready out'; {script}; wait $!; s=$?; cat out; cat err >&2; exit $s"
         ))
     }
 

@@ -1,22 +1,48 @@
 import java.io.File;
+import java.io.FileInputStream;
+import java.io.IOException;
 import java.nio.file.Path;
+import java.security.GeneralSecurityException;
+import java.security.SecureRandom;
 import java.util.IdentityHashMap;
 import java.util.Map;
+import java.util.Random;
+import java.util.SplittableRandom;
 import java.util.TimeZone;
 import java.util.UUID;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.random.RandomGenerator;
 
 /** What a fork server preloads. Its initialiser makes the library cache all that it can of the server's process. */
 public class Forked {
     static final Map<Object, Integer> byIdentity = new IdentityHashMap<>();
     static int visits;
     static Object timer;
+    static RandomGenerator[] unseeded;
+    static Random seeded = new Random();
+    static FileInputStream file;
+
+    static void hold() {
+        try {
+            unseeded = new RandomGenerator[] {
+                new Random(), new SplittableRandom(), new SecureRandom(),
+                SecureRandom.getInstance("SHA1PRNG"), SecureRandom.getInstance("DRBG")
+            };
+            for (RandomGenerator random : unseeded) random.nextInt();
+            seeded.setSeed(7);
+            file = new FileInputStream(System.getProperty("java.class.path"));
+            file.read();
+        } catch (GeneralSecurityException | IOException e) {
+            throw new IllegalStateException(e);
+        }
+    }
 
     static {
         for (int i = 0; i < 100; i++) byIdentity.put(new int[i], i);
         System.setProperty("preloaded", "yes");
         surroundings();
         dice();
+        if (Boolean.getBoolean("hold")) hold();
         if (Boolean.getBoolean("timer")) timer = new java.util.Timer("forgotten");
     }
 
@@ -40,6 +66,12 @@ public class Forked {
             }
             case "surroundings" -> System.out.println(surroundings());
             case "dice" -> System.out.println(dice());
+            case "held" -> {
+                for (RandomGenerator random : unseeded) System.out.println(random.nextLong());
+                System.out.println(seeded.nextLong() == new Random(7).nextLong());
+            }
+            case "file" -> System.out.println((char) file.read());
+            case "variables" -> System.out.println(System.getenv().keySet());
             case "echo" -> {
                 System.out.println("waiting");
                 System.exit(System.in.read());

@@ -1,29 +1,77 @@
 //! The outcome of a call, as it is printed.
 
 use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::AsFd;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::sync::OnceLock;
 
-use vm_interp::{Env, Obj};
+use vm_interp::{Env, Obj, args};
 
 use crate::analysis::marshal;
 use crate::analysis::value::Value;
+use crate::output::escape::for_terminal;
 
-/// The process's stdout, for lines of JSON and nothing else.
-pub(super) struct Answers(File);
+/// The process's stdout, for results. It has a descriptor of its own, which the program cannot close.
+pub(super) struct Answers {
+    file: &'static File,
+    is_terminal: bool,
+}
 
 impl Answers {
-    /// From now on, what the program writes to its stdout goes to stderr.
+    /// The first call must come before the sandbox, in which stdout cannot be copied.
+    pub fn open() -> io::Result<Answers> {
+        static COPY: OnceLock<File> = OnceLock::new();
+        let file = match COPY.get() {
+            Some(file) => file,
+            None => {
+                let copy = io::stdout().as_fd().try_clone_to_owned()?;
+                COPY.get_or_init(|| copy.into())
+            }
+        };
+        Ok(Answers { file, is_terminal: file.is_terminal() })
+    }
+
+    /// For lines of JSON and nothing else. From now on, what the program writes to its stdout goes to stderr.
     pub fn take_stdout() -> io::Result<Answers> {
-        let ours = io::stdout().as_fd().try_clone_to_owned()?;
+        let answers = Answers::open()?;
         nix::unistd::dup2_stdout(io::stderr())?;
-        Ok(Answers(ours.into()))
+        Ok(answers)
+    }
+
+    pub fn descriptor(&self) -> RawFd {
+        self.file.as_raw_fd()
     }
 
     /// Writes the object with these members, at once.
     pub fn send(&mut self, env: Env, members: &str) -> io::Result<()> {
-        env.blocking(|| self.0.write_all(format!("{{{members}}}\n").as_bytes()))
+        self.print(env, format!("{{{members}}}\n"))
     }
+
+    pub fn print(&mut self, env: Env, text: String) -> io::Result<()> {
+        let text = if self.is_terminal { for_terminal(text.as_bytes()) } else { text };
+        env.blocking(|| self.file.write_all(text.as_bytes()))
+    }
+}
+
+/// Prints the trace on stderr, even if the program has closed or replaced `System.err`.
+pub(super) fn print_trace(thrown: Obj) {
+    let env = thrown.env();
+    let trace = trace_of(thrown).unwrap_or_else(|_| {
+        env.take_exception();
+        let message = thrown.get("detailMessage").object().map(|message| format!(": {}", message.text()));
+        format!("{}{}\n", thrown.class(), message.unwrap_or_default())
+    });
+    let trace = if io::stderr().is_terminal() { for_terminal(trace.as_bytes()) } else { trace };
+    // If stderr is gone, there is nobody left to tell.
+    let _ = env.blocking(|| io::stderr().write_all(trace.as_bytes()));
+}
+
+fn trace_of(thrown: Obj) -> vm_interp::Result<String> {
+    let env = thrown.env();
+    let text = env.construct(env.boot_class("java/io/StringWriter")?, "()V", &[])?;
+    let writer = env.construct(env.boot_class("java/io/PrintWriter")?, "(Ljava/io/Writer;)V", args![text])?;
+    thrown.call("printStackTrace", "(Ljava/io/PrintWriter;)V", args![writer])?;
+    Ok(text.call("toString", "()Ljava/lang/String;", &[])?.object().map(Obj::text).unwrap_or_default())
 }
 
 /// The member `"result"`, or else `"error"`, which takes the pending exception.

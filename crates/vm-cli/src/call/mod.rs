@@ -7,7 +7,6 @@ mod constants;
 mod invoke;
 mod sites;
 
-use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -19,10 +18,11 @@ use crate::analysis::catalog::{Catalog, MethodName};
 use crate::analysis::stand_ins::StandIns;
 use crate::analysis::stubs::Stub;
 use crate::analysis::value::{Value, json_list};
+use crate::diagnostics::{out_of_memory_advice, startup};
 use crate::input::{name_of, open_class_path, open_program};
 use crate::launch::Launch;
 use crate::options::VmFlags;
-use crate::progress;
+use crate::{messages, progress, sandbox};
 use answer::Answers;
 use batch::Batch;
 use caller::Caller;
@@ -73,6 +73,7 @@ enum Job {
 
 impl Call {
     pub fn execute(self) -> Result<i32> {
+        startup::defer_signals(self.flags.diagnostics.timeout);
         let program = open_program(&self.file, &self.flags.class_path)?;
         let class_path = [vec![program], open_class_path(&self.flags.class_path)?].concat();
         let catalog = Catalog::new(&class_path)?;
@@ -82,20 +83,26 @@ impl Call {
             None => self.plan(&catalog).with_context(|| name_of(&self.file))?,
         };
 
-        let mut launch = Launch::new(&self.flags, name_of(&self.file), class_path, self.flags.is_sandboxed(true));
+        let is_sandboxed = self.flags.is_sandboxed(true);
+        let mut launch = Launch::new(&self.flags, name_of(&self.file), class_path, is_sandboxed);
+        launch.descriptors.outputs.push(Answers::open()?.descriptor());
         // The method's neighbours may need classes that only a device has, and fail to verify against stand-ins.
         launch.verify_whole_classes = false;
         if !matches!(job, Job::One(..)) {
             launch.stubs = Stub::refusing_exit(&catalog)?;
         }
         if let Job::Batch(batch) = &job {
-            launch.open_descriptors.push(batch.descriptor());
+            launch.descriptors.inputs.push(batch.descriptor());
         }
         let mut stand_ins = StandIns::new(&catalog);
         stand_ins.add_supertypes();
         launch.add_stubs(&catalog, stand_ins)?;
         launch.run(|env, loader| {
             let status = job.run(env, loader, &catalog, caller.as_ref())?;
+            if let Some(thrown) = env.take_exception() {
+                answer::print_trace(thrown);
+                out_of_memory_advice(thrown, is_sandboxed).into_iter().for_each(messages::complain);
+            }
             vm_library::exit(env, status)
         })
     }
@@ -113,6 +120,7 @@ impl Call {
 }
 
 impl Job {
+    /// Returns the exit status. An exception that the one method threw stays pending.
     fn run(self, env: Env, loader: &'static Loader, catalog: &Catalog, caller: Option<&Caller>) -> Result<i32> {
         let mut invoker = Invoker::new(loader);
         match self {
@@ -132,17 +140,10 @@ fn call_once(
     caller: Option<&Caller>,
 ) -> Result<i32> {
     let Ok(result) = invoker.call(env, target, arguments, caller).and_then(|it| answer::as_java_prints(env, it)) else {
-        if let Some(thrown) = env.take_exception()
-            && thrown.call("printStackTrace", "()V", &[]).is_err()
-        {
-            env.take_exception();
-            eprintln!("{}", thrown.class());
-        }
         return Ok(1);
     };
     if !target.method.signature.ends_with(")V") {
-        let line = format!("{}\n", result.plain(io::stdout().is_terminal()));
-        env.blocking(|| io::stdout().write_all(line.as_bytes()))?;
+        Answers::open()?.print(env, format!("{}\n", result.plain(false)))?;
     }
     Ok(0)
 }
@@ -150,7 +151,7 @@ fn call_once(
 fn call_sites(env: Env, invoker: &mut Invoker, target: &Target, sites: &[Site]) -> Result<()> {
     let mut answers = Answers::take_stdout()?;
     let bar = progress::bar("Calling", sites.len());
-    for site in sites {
+    for (done, site) in (1..).zip(sites) {
         let outcome = match &site.arguments {
             Ok(arguments) => {
                 let result = invoker.call(env, target, arguments, Some(&Caller::at(site)));
@@ -162,6 +163,7 @@ fn call_sites(env: Env, invoker: &mut Invoker, target: &Target, sites: &[Site]) 
         let members = format!(r#""site": {}, "pc": {}, {outcome}"#, place.json(), site.pc);
         bar.suspend(|| answers.send(env, &members))?;
         bar.inc(1);
+        sandbox::show_progress(done, sites.len());
     }
     Ok(())
 }

@@ -1,22 +1,30 @@
 //! Connects the diagnostic options to `vm-inspect`, and writes their files however the program ends.
 
 mod files;
-mod signals;
+mod out_of_memory;
+mod stalls;
+pub mod startup;
+mod supervisor;
 
 use std::io::{self, Write};
 use std::num::NonZeroU64;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use vm_inspect::{Inspector, OutOfMemoryAction, Settings};
-use vm_interp::Env;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use vm_heap::Reason;
+use vm_inspect::{Files, Inspector, OutOfMemoryAction, Settings};
+use vm_interp::{Env, Vm};
 
 use self::files::{EventStream, Failures, ProgramFiles};
-pub use self::signals::block as block_signals;
-use crate::messages;
+pub use self::out_of_memory::{advise_on_out_of_memory, out_of_memory_advice};
+use self::startup::Signals;
+use self::supervisor::Supervisor;
 use crate::options::{DiagnosticFlags, VmFlags};
 use crate::output::{Destination, Outputs};
+use crate::{messages, sandbox};
 
 /// The files that the options ask for, checked but not yet touched.
 pub struct Requested {
@@ -34,10 +42,12 @@ struct AtExit {
 
 pub struct Diagnostics {
     inspector: &'static Inspector,
-    start: Instant,
     at_exit: AtExit,
     failures: Failures,
-    is_finishing: AtomicBool,
+    /// The kernel's id of the thread that writes the files at the end, or 0.
+    finisher: AtomicI32,
+    /// How many heap dumps signals have asked for.
+    heap_dumps: AtomicU32,
 }
 
 impl Requested {
@@ -48,6 +58,33 @@ impl Requested {
                 .map(|path| path.as_deref().map(|path| outputs.file(path)).transpose());
         let at_exit = AtExit { trace: trace?, report: report?, heap_dump: heap_dump? };
         Ok(Requested { start: Instant::now(), events, dump_on_oom: dump_on_oom?, at_exit })
+    }
+
+    /// Starts the diagnostics and the supervisor. It is the last step before the program's code runs.
+    pub fn watch_program(self, env: Env, flags: &VmFlags, process: &str, signals: Signals) -> Result<()> {
+        let supervisor = Supervisor::start(env.vm(), signals.taken, &flags.diagnostics, self.start)
+            .context("cannot start the thread that takes signals")?;
+        let diagnostics = self.start(env, flags, process)?;
+        vm_library::hooks(env.vm()).exit.get_or_init(|| Box::new(|env, status| diagnostics.finish(env, status)));
+        if diagnostics.at_exit.report.is_some() {
+            diagnostics.sample_heap(env.vm()).context("cannot start the thread that measures the heap")?;
+        }
+        if diagnostics.at_exit.trace.is_some() {
+            diagnostics.inspector.start_trace(env, flags.diagnostics.trace_buffer);
+        }
+        supervisor.diagnostics.get_or_init(|| diagnostics);
+        let (ending, others): (Vec<_>, Vec<_>) = signals.deferred.iter().partition(|it| startup::ENDING.contains(it));
+        for signal in others {
+            diagnostics.act_on(env, signal);
+        }
+        if let Some(&signal) = ending.first() {
+            // The supervisor ends the process, and the program never starts.
+            kill(Pid::this(), signal)?;
+            loop {
+                env.blocking(std::thread::park);
+            }
+        }
+        Ok(())
     }
 
     /// Starts watching a VM that has booted. It starts no thread, so a fork server may do this too.
@@ -72,52 +109,92 @@ impl Requested {
             report: at_exit.report.is_some(),
             hprof_format: options.hprof_format.into(),
             on_out_of_memory,
+            on_wedged_worker: supervisor::report_wedged_worker,
             files: &ProgramFiles,
         };
         let inspector = vm_inspect::install(env, settings);
         Ok(Box::leak(Box::new(Diagnostics {
             inspector,
-            start,
             at_exit,
             failures,
-            is_finishing: AtomicBool::new(false),
+            finisher: AtomicI32::new(0),
+            heap_dumps: AtomicU32::new(0),
         })))
     }
 }
 
 impl Diagnostics {
-    /// The last step before the program's code runs. [`block_signals`] has come before any thread.
-    pub fn watch_program(&'static self, env: Env, flags: &DiagnosticFlags) -> Result<()> {
-        vm_library::hooks(env.vm()).exit.get_or_init(|| Box::new(|env, status| self.finish(env, status)));
-        let deadline = flags.timeout.and_then(|timeout| self.start.checked_add(timeout));
-        signals::watch(env.vm(), self, deadline).context("cannot start the thread that takes signals")?;
-        if self.at_exit.trace.is_some() {
-            self.inspector.start_trace(env, flags.trace_buffer);
+    /// Acts on a signal that does not end the program.
+    fn act_on(&self, env: Env, signal: Signal) {
+        match signal {
+            Signal::SIGQUIT => self.inspector.print_thread_dump(env),
+            Signal::SIGUSR1 => env.vm().heap.collect(env.thread(), Reason::Explicit),
+            Signal::SIGUSR2 => {
+                let number = self.heap_dumps.fetch_add(1, Relaxed) + 1;
+                let name = format!("heap-dump-{}-{number}.hprof", std::process::id());
+                let written = ProgramFiles.write(name.as_ref(), &|out| self.inspector.write_heap_dump(env, out));
+                self.failures.note(written.context(name));
+            }
+            _ => {}
         }
-        Ok(())
+    }
+
+    /// Starts the thread that reads the heap's size for the report's chart.
+    fn sample_heap(&'static self, vm: &'static Vm) -> io::Result<()> {
+        let sample = || {
+            while let Some(pause) = self.inspector.read_heap(vm) {
+                std::thread::sleep(pause);
+            }
+        };
+        std::thread::Builder::new()
+            .name("Heap Sampler".into())
+            .stack_size(supervisor::SMALL_STACK)
+            .spawn(sample)
+            .map(drop)
+    }
+
+    /// The kernel's id of the thread that is in [`Self::finish`], or has been.
+    fn finisher(&self) -> Option<i32> {
+        Some(self.finisher.load(Relaxed)).filter(|&id| id != 0)
     }
 
     /// Writes every file that is due, and returns the exit status. Of threads that end the process at once, the first
     /// does so, and the others never return.
     pub fn finish(&self, env: Env, status: i32) -> i32 {
-        while self.is_finishing.swap(true, Relaxed) {
+        while self.finisher.compare_exchange(0, env.thread().system_id(), Relaxed, Relaxed).is_err() {
             env.blocking(std::thread::park);
         }
+        self.write_files(env);
+        if supervisor::is_wedged() {
+            sandbox::flush_terminals();
+            std::process::abort();
+        }
+        self.failures.exit_status(status)
+    }
+
+    fn write_files(&self, env: Env) {
         let Diagnostics { inspector, at_exit: AtExit { trace, report, heap_dump }, failures, .. } = self;
-        if let Some((destination, trace)) = trace.as_ref().zip(inspector.stop_trace(env)) {
-            failures.note(env.blocking(|| destination.write(|out| trace.write(out))));
-            if trace.has_overflowed() {
-                let path = destination.path().display();
-                messages::complain(format_args!("{path}: the trace stops early; --trace-buffer gives it more room"));
+        let recorded = trace.as_ref().zip(inspector.stop_trace(env));
+        failures.note(inspector.finish_program_trace(env));
+        // A pipe that nobody reads blocks for ever, so ordinary files come first.
+        for streams in [false, true] {
+            let is_due = |destination: &&Destination| destination.is_stream() == streams;
+            if let Some((destination, trace)) = recorded.as_ref().filter(|(destination, _)| is_due(destination)) {
+                failures.note(env.blocking(|| destination.write(|out| trace.write(out))));
+                if trace.has_overflowed() {
+                    let path = destination.path().display();
+                    messages::complain(format_args!(
+                        "{path}: the trace stops early; --trace-buffer gives it more room"
+                    ));
+                }
+            }
+            // The report comes before the heap dump, whose collection is not the program's.
+            if let Some(file) = report.as_ref().filter(is_due) {
+                failures.note(file.write(|out| inspector.write_report(env, out)));
+            }
+            if let Some(file) = heap_dump.as_ref().filter(is_due) {
+                failures.note(file.write(|out| inspector.write_heap_dump(env, out)));
             }
         }
-        failures.note(inspector.finish_program_trace(env));
-        // The report comes first, for a heap dump's collection is not the program's.
-        let write = |destination: &Option<Destination>, fill: fn(&Inspector, Env, &mut dyn Write) -> io::Result<()>| {
-            destination.iter().for_each(|file| failures.note(file.write(|out| fill(inspector, env, out))));
-        };
-        write(report, Inspector::write_report);
-        write(heap_dump, Inspector::write_heap_dump);
-        failures.exit_status(status)
     }
 }

@@ -1,5 +1,7 @@
 //! The options of the JIT compiler.
 
+use std::os::fd::RawFd;
+
 use anyhow::Result;
 use clap::Args;
 use vm_interp::Vm;
@@ -19,6 +21,15 @@ pub struct CompilerFlags {
 }
 
 impl CompilerFlags {
+    /// Creates the perf map if one is wanted, and returns its descriptor. The sandbox would deny that later.
+    pub fn open_perf_map(&self) -> Result<Option<RawFd>> {
+        #[cfg(feature = "jit")]
+        if self.perf_map && !self.no_jit {
+            return Ok(Some(std::os::fd::AsRawFd::as_raw_fd(vm_jit::open_perf_map()?)));
+        }
+        Ok(None)
+    }
+
     #[cfg(feature = "jit")]
     pub fn install(&self, vm: &'static Vm) -> Result<()> {
         if !self.no_jit {

@@ -12,6 +12,9 @@ pub struct DiagnosticFlags {
     /// Print a thread dump, write every requested file and exit with 124
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub timeout: Option<Duration>,
+    /// How long shutdown hooks may take after SIGHUP, SIGINT or SIGTERM; 0 sets no limit
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds_or_zero, default_value = "10")]
+    pub shutdown_timeout: Duration,
     /// Log waits for a monitor: all of MS or longer, and a sample of the rest
     #[arg(long, value_name = "MS")]
     pub lock_threshold: Option<u32>,
@@ -66,6 +69,11 @@ impl From<HprofFormat> for vm_inspect::HprofFormat {
 }
 
 fn parse_seconds(text: &str) -> Result<Duration> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let duration = parse_seconds_or_zero(text).ok();
     duration.filter(|duration| !duration.is_zero()).context("expected a positive number of seconds")
+}
+
+fn parse_seconds_or_zero(text: &str) -> Result<Duration> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.context("expected a number of seconds")
 }

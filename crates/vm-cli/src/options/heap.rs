@@ -24,7 +24,7 @@ pub struct HeapFlags {
     /// Print a line on stderr for each collection
     #[arg(long)]
     pub log_gc: bool,
-    /// Abort if a finalizer runs this long; 0 never does [default: 10000]
+    /// Abort if a finalizer runs this long; 0 never does [default: 10000 for dex, 0 for class files]
     #[arg(long, value_name = "MS")]
     finalizer_timeout: Option<u64>,
     /// Check the heap at every collection
@@ -56,12 +56,14 @@ enum Collector {
 const SMALLEST_HEAP: usize = 1 << 20;
 
 impl HeapFlags {
-    pub fn options(&self) -> Result<HeapOptions> {
+    /// Android's programs are written for a finalizer watchdog, and the JDK's are not.
+    pub fn options(&self, is_dex: bool) -> Result<HeapOptions> {
         let defaults = HeapOptions::default();
         let max_size = self.heap_max.unwrap_or(defaults.max_size.max(self.heap_start.unwrap_or(0)));
         // `-Xmx4g` is common, and means as much as can be had.
         ensure!((SMALLEST_HEAP..=4 << 30).contains(&max_size), "--heap-max must be from 1m to 4g");
-        let finalizer_timeout = self.finalizer_timeout.map(Duration::from_millis).or(defaults.finalizer_timeout);
+        let usual_timeout = if is_dex { defaults.finalizer_timeout } else { None };
+        let finalizer_timeout = self.finalizer_timeout.map(Duration::from_millis).or(usual_timeout);
         Ok(HeapOptions {
             start_size: self.heap_start.unwrap_or(defaults.start_size),
             max_size: max_size.min(HeapOptions::LARGEST_HEAP),

@@ -11,11 +11,14 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use vm_heap::HeapOptions;
 use vm_interp::VmOptions;
+use vm_library::PathEntry;
 
 pub use class_path::ClassPathOption;
 use compiler::CompilerFlags;
 pub use diagnostics::DiagnosticFlags;
 use heap::HeapFlags;
+
+use crate::sandbox::MemoryCap;
 
 #[derive(Args)]
 pub struct VmFlags {
@@ -40,6 +43,9 @@ pub struct VmFlags {
     /// Allow them [default for run]
     #[arg(long, help_heading = "Analysis")]
     no_sandbox: bool,
+    /// The memory that a sandboxed process may take beyond --heap-max
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, default_value = "512m", help_heading = "Analysis")]
+    sandbox_memory: usize,
     /// Make METHOD return VALUE without running; repeatable
     #[arg(long = "stub", value_name = "METHOD=VALUE", help_heading = "Analysis")]
     pub stubs: Vec<String>,
@@ -57,19 +63,48 @@ pub struct VmFlags {
 
 /// Less does not boot the library, and more is past what a frame's offset can reach.
 const STACK_SIZES: std::ops::RangeInclusive<usize> = 32 << 10..=1 << 30;
+/// A quarter of it must hold the VM's own reserve and threads.
+const LEAST_SANDBOX_MEMORY: usize = 256 << 20;
 
 impl VmFlags {
-    pub fn vm_options(&self) -> Result<VmOptions> {
+    /// The program is the first entry of `class_path`.
+    pub fn vm_options(&self, class_path: &[&PathEntry]) -> Result<VmOptions> {
+        let is_dex = class_path.first().is_none_or(|program| !program.dex_files().is_empty());
+        ensure!(self.sandbox_memory >= LEAST_SANDBOX_MEMORY, "--sandbox-memory must be at least 256m");
         let defaults = VmOptions::default();
         let stack_size = self.stack_size.unwrap_or(defaults.stack_size);
         ensure!(STACK_SIZES.contains(&stack_size), "--stack-size must be from 32k to 1g");
         Ok(VmOptions {
-            heap: HeapOptions { object_events: self.diagnostics.object_events, ..self.heap.options()? },
+            heap: HeapOptions { object_events: self.diagnostics.object_events, ..self.heap.options(is_dex)? },
             stack_size,
             log_gc: self.heap.log_gc,
             log_classes: self.diagnostics.log_classes,
             ..defaults
         })
+    }
+
+    /// The part of `--sandbox-memory` that the gaps in the heap may take, and likewise its metadata.
+    pub fn sandboxed_heap_overhead(&self) -> usize {
+        self.sandbox_memory / 10
+    }
+
+    /// `heap_to_map` is 0 if the heap exists already.
+    pub fn memory_cap(&self, options: &VmOptions, heap_to_map: usize) -> MemoryCap {
+        let DiagnosticFlags { trace, trace_buffer, alloc_stacks, report, object_events, .. } = &self.diagnostics;
+        let heap = options.heap.max_size;
+        let needs = [
+            // Both stacks of the main thread, and the Java stacks of the threads that act on signals.
+            (true, 5 * options.stack_size.saturating_sub(VmOptions::default().stack_size)),
+            // A buffer that grows is copied.
+            (trace.is_some(), trace_buffer.saturating_mul(2)),
+            (*alloc_stacks, heap),
+            (*object_events, heap),
+            // The dominator tree takes several words for each object.
+            (report.is_some(), 3 * heap),
+        ];
+        let extra =
+            needs.into_iter().filter(|&(is_on, _)| is_on).map(|(_, bytes)| bytes).fold(0, usize::saturating_add);
+        MemoryCap { margin: self.sandbox_memory, heap_overhead: options.heap.greatest_overhead(), heap_to_map, extra }
     }
 
     /// As for `java`, a key without a value gets the empty one.

@@ -1,13 +1,16 @@
 //! Writing a destination from a process that may touch files.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use sha1_smol::Sha1;
 use tempfile::TempPath;
+
+use super::escape::for_terminal;
+use super::quota::Quota;
 
 /// How a destination's files are named. No rule lets the writer choose a name.
 pub(super) enum Rule {
@@ -23,9 +26,13 @@ impl Rule {
         }
     }
 
+    pub fn is_stream(&self) -> bool {
+        is_stream(self.path())
+    }
+
     pub fn would_replace(&self, other: &Path) -> bool {
         let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-        !is_stream(self.path()) && place(self.path()) == place(other)
+        !self.is_stream() && place(self.path()) == place(other)
     }
 
     pub fn check(&self) -> io::Result<()> {
@@ -118,12 +125,22 @@ impl LocalFile {
         if let Name::ByHash { hash, .. } = &mut self.name {
             hash.update(bytes);
         }
-        self.file.write_all(bytes).inspect_err(|_| {
-            if let Name::Published(path) = &self.name {
-                // The write's error is the one to report.
-                let _ = fs::rename(path, path.with_added_extension("partial"));
-            }
-        })
+        self.file.write_all(bytes).inspect_err(|_| self.mark_partial())
+    }
+
+    /// Appends bytes that come out of the sandbox. They may neither fill the disk nor drive a terminal.
+    pub fn append_untrusted(&mut self, bytes: &[u8], quota: &mut Quota) -> io::Result<()> {
+        let is_hashed = matches!(self.name, Name::ByHash { .. });
+        quota.add_bytes(self.file.as_fd(), is_hashed, bytes.len() as u64).inspect_err(|_| self.mark_partial())?;
+        if self.file.is_terminal() { self.append(for_terminal(bytes).as_bytes()) } else { self.append(bytes) }
+    }
+
+    /// Renames a file that already has its name, after a write has failed.
+    fn mark_partial(&self) {
+        if let Name::Published(path) = &self.name {
+            // The write's error is the one to report.
+            let _ = fs::rename(path, path.with_added_extension("partial"));
+        }
     }
 
     pub fn commit(self) -> io::Result<PathBuf> {

@@ -11,7 +11,9 @@
 //! file.commit()?;                      // only now does `path` change
 //! ```
 
+pub mod escape;
 mod local;
+pub mod quota;
 mod scribe;
 
 use std::io::{self, BufWriter, Write};
@@ -73,20 +75,31 @@ impl Outputs {
         ensure!(!is_taken, "{}: another option names this file too", path.display());
         let rule = Arc::new(rule);
         self.rules.push(rule.clone());
-        Ok(Destination { number: self.rules.len() as u32 - 1, rule, scribe: self.scribe.clone() })
+        Ok(Destination {
+            number: self.rules.len() as u32 - 1,
+            is_stream: rule.is_stream(),
+            rule,
+            scribe: self.scribe.clone(),
+        })
     }
 }
 
 /// A file that is replaced whole or not at all, by this very process. The sandbox denies that.
 pub fn undeclared(path: &Path) -> io::Result<Destination> {
     let rule = Rule::Whole(path.to_owned());
-    rule.check().map(|()| Destination { number: 0, rule: Arc::new(rule), scribe: Arc::default() })
+    rule.check().map(|()| Destination {
+        number: 0,
+        is_stream: rule.is_stream(),
+        rule: Arc::new(rule),
+        scribe: Arc::default(),
+    })
 }
 
 /// A place that may be written, any number of times.
 #[derive(Clone)]
 pub struct Destination {
     number: u32,
+    is_stream: bool,
     rule: Arc<Rule>,
     scribe: Arc<OnceLock<Scribe>>,
 }
@@ -94,6 +107,11 @@ pub struct Destination {
 impl Destination {
     pub fn path(&self) -> &Path {
         self.rule.path()
+    }
+
+    /// Whether it is a pipe or a device, to which a write can block.
+    pub fn is_stream(&self) -> bool {
+        self.is_stream
     }
 
     pub fn create(&self) -> io::Result<OutputFile> {

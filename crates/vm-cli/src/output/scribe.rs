@@ -15,6 +15,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::local::{LocalFile, Rule};
+use super::quota::Quota;
 
 /// Requests. The number is a destination's for `CREATE`, else that of a file which `CREATE` returned.
 const CREATE: u32 = 0;
@@ -64,6 +65,7 @@ impl Channel {
 pub(super) struct Scribe(Arc<Mutex<Channel>>);
 
 impl Scribe {
+    /// The scribe inherits the VM's blocked signals, and so outlives those that reach the whole process group.
     pub fn start(rules: &[Arc<Rule>]) -> io::Result<Scribe> {
         let (requests, replies) = (io::pipe()?, io::pipe()?);
         let ours = Channel { input: replies.0, output: requests.1 };
@@ -73,7 +75,6 @@ impl Scribe {
             -1 => Err(io::Error::last_os_error()),
             0 => {
                 drop(ours);
-                ignore_terminal_signals();
                 serve(theirs, rules);
                 // SAFETY: this only ends the process, without flushing buffers that are the VM's to flush.
                 unsafe { libc::_exit(0) }
@@ -121,20 +122,13 @@ impl Drop for RemoteFile {
     }
 }
 
-/// These reach the whole process group, and the VM answers some of them by writing its files.
-fn ignore_terminal_signals() {
-    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2] {
-        // SAFETY: ignoring a signal installs no handler.
-        unsafe { libc::signal(signal, libc::SIG_IGN) };
-    }
-}
-
 /// Answers until the VM is gone, and then removes the files that it left unfinished.
 fn serve(mut channel: Channel, rules: &[Arc<Rule>]) {
     let mut files = HashMap::new();
+    let mut quota = Quota::default();
     for serial in 0.. {
         let Ok(request) = channel.receive() else { return };
-        let sent = match perform(request, serial, rules, &mut files) {
+        let sent = match perform(request, serial, rules, &mut files, &mut quota) {
             Ok(bytes) => channel.send(DONE, serial, &bytes),
             Err(error) => channel.send(FAILED, serial, error.to_string().as_bytes()),
         };
@@ -150,12 +144,19 @@ fn perform(
     serial: u32,
     rules: &[Arc<Rule>],
     files: &mut HashMap<u32, LocalFile>,
+    quota: &mut Quota,
 ) -> io::Result<Vec<u8>> {
     let Message { kind, number, bytes } = request;
     let unknown = io::ErrorKind::InvalidInput;
     match kind {
-        CREATE => drop(files.insert(serial, rules.get(number as usize).ok_or(unknown)?.create()?)),
-        APPEND => files.get_mut(&number).ok_or(unknown)?.append(&bytes)?,
+        CREATE => {
+            let rule = rules.get(number as usize).ok_or(unknown)?;
+            if matches!(**rule, Rule::ByHash { .. }) {
+                quota.add_hashed_file()?;
+            }
+            files.insert(serial, rule.create()?);
+        }
+        APPEND => files.get_mut(&number).ok_or(unknown)?.append_untrusted(&bytes, quota)?,
         COMMIT => return Ok(files.remove(&number).ok_or(unknown)?.commit()?.into_os_string().into_vec()),
         DISCARD => drop(files.remove(&number).ok_or(unknown)?),
         _ => return Err(unknown.into()),

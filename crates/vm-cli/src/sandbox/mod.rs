@@ -1,49 +1,72 @@
 //! The sandbox. The kernel enforces it on every thread, so neither `Unsafe` nor native code gets round it.
 //!
-//! seccomp allows a short list of system calls, none of which takes a path or an address. Only when the user has
-//! named folders that the program must read is `openat` allowed too, and Landlock then confines it to those.
+//! seccomp allows a short list of system calls, none of which takes a path or an address. Only when the class path has
+//! files that are read on demand is `openat` allowed too, and Landlock then confines it to those.
+//!
+//! | Module | Guards |
+//! | --- | --- |
+//! | `syscalls`, `traps` | System calls, and what each inherited descriptor may be used for |
+//! | `readable` | The files of the class path |
+//! | `environment` | The user's variables |
+//! | `limits` | Memory, the size of files, and core dumps |
+//! | `terminal` | What reaches the user's terminal |
 
-mod fstat;
+mod environment;
+mod limits;
+mod readable;
 mod syscalls;
+mod terminal;
+mod traps;
 
-use std::os::fd::RawFd;
-use std::path::PathBuf;
+use std::os::fd::{BorrowedFd, RawFd};
 
 use anyhow::{Context, Result};
-use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules,
-};
+use vm_library::PathEntry;
 
+pub use self::environment::{is_kept_variable, note_first_environment};
+pub use self::limits::MemoryCap;
+use self::readable::Readable;
+pub use self::terminal::{flush_terminals, show_progress};
 use crate::output::Outputs;
 
-/// Enters the sandbox for good. No other thread may be running. Descriptors other than the standard three
-/// and `open` are closed.
-pub fn enter(outputs: Outputs, readable: &[PathBuf], open: &[RawFd]) -> Result<()> {
+/// The descriptors that stay open in the sandbox. Each may be used in one direction only.
+#[derive(Clone)]
+pub struct Descriptors {
+    pub inputs: Vec<RawFd>,
+    pub outputs: Vec<RawFd>,
+}
+
+impl Descriptors {
+    pub fn standard() -> Descriptors {
+        Descriptors { inputs: vec![libc::STDIN_FILENO], outputs: vec![libc::STDOUT_FILENO, libc::STDERR_FILENO] }
+    }
+
+    fn all(&self) -> Vec<RawFd> {
+        [&self.inputs[..], &self.outputs].concat()
+    }
+}
+
+/// Enters the sandbox for good. No other thread may be running.
+pub fn enter(files: Outputs, class_path: &[&PathEntry], descriptors: &Descriptors, memory: &MemoryCap) -> Result<()> {
     let confine = || -> Result<()> {
-        close_all_but([open, &outputs.start_scribe()?].concat())?;
-        if !readable.is_empty() {
-            confine_to(readable).context("Landlock")?;
-        }
-        fstat::emulate()?;
-        syscalls::restrict(!readable.is_empty()).context("seccomp")
+        let relays = terminal::start_relays(&descriptors.outputs)?;
+        let scribe = files.start_scribe()?;
+        close_all_but([descriptors.all(), relays, scribe].concat())?;
+        // SAFETY: no other thread is running.
+        unsafe { environment::scrub() };
+        let readable = Readable::of(class_path);
+        limits::impose(memory, &descriptors.outputs)?;
+        readable.confine().context("Landlock")?;
+        let may_open = !readable.is_empty();
+        traps::install(readable.into_roots())?;
+        syscalls::restrict(descriptors, may_open).context("seccomp")
     };
     confine().context("this kernel cannot enforce the sandbox; --no-sandbox runs without it")
 }
 
-fn confine_to(readable: &[PathBuf]) -> Result<()> {
-    // The first version of Landlock is enough: what the later ones add, seccomp denies.
-    Ruleset::default()
-        .set_compatibility(CompatLevel::HardRequirement)
-        .handle_access(AccessFs::from_all(ABI::V1))?
-        .create()?
-        .add_rules(path_beneath_rules(readable, AccessFs::ReadFile | AccessFs::ReadDir))?
-        .restrict_self()?;
-    Ok(())
-}
-
 /// A descriptor that the shell left open would be a way out.
 fn close_all_but(mut kept: Vec<RawFd>) -> std::io::Result<()> {
-    kept.extend([libc::STDERR_FILENO, RawFd::MAX]);
+    kept.push(RawFd::MAX);
     kept.sort_unstable();
     for (first, last) in kept.windows(2).map(|pair| (pair[0] + 1, pair[1] - 1)) {
         // SAFETY: input files are mapped or read whole by now, so no value in this process owns such a descriptor.
@@ -52,4 +75,10 @@ fn close_all_but(mut kept: Vec<RawFd>) -> std::io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// One of [`Descriptors`], for a system call.
+fn borrow(descriptor: RawFd) -> BorrowedFd<'static> {
+    // SAFETY: these descriptors stay open until the process ends.
+    unsafe { BorrowedFd::borrow_raw(descriptor) }
 }

@@ -4,9 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use libc::c_long;
+use nix::fcntl::{FcntlArg, fcntl};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
+
+use super::traps::HANDLERS_MODE;
+use super::{Descriptors, borrow};
 
 /// For each system call, the rules of which one must match. With no rule, every use matches.
 type Rules = BTreeMap<c_long, Vec<SeccompRule>>;
@@ -16,7 +20,7 @@ const ALLOWED: &[c_long] = {
     use libc::*;
     &[
         // Memory.
-        SYS_brk, SYS_mmap, SYS_mprotect, SYS_mremap, SYS_munmap, SYS_madvise, SYS_mincore, SYS_msync, SYS_membarrier,
+        SYS_brk, SYS_mprotect, SYS_mremap, SYS_munmap, SYS_madvise, SYS_mincore, SYS_msync, SYS_membarrier,
         SYS_memfd_create,
         // Threads.
         SYS_futex, SYS_sched_yield, SYS_set_robust_list, SYS_set_tid_address, SYS_rseq, SYS_exit, SYS_exit_group,
@@ -28,10 +32,8 @@ const ALLOWED: &[c_long] = {
         SYS_getpid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid, SYS_getrusage, SYS_getcwd,
         SYS_sched_getaffinity, SYS_getpriority, SYS_uname, SYS_sysinfo,
         // Descriptors that are open already, and new ones that lead nowhere else.
-        SYS_read, SYS_readv, SYS_pread64, SYS_write, SYS_writev, SYS_pwrite64, SYS_lseek, SYS_fstat, SYS_ftruncate,
-        SYS_close, SYS_dup, SYS_dup3, SYS_pipe2, SYS_socketpair, SYS_eventfd2, SYS_ppoll, SYS_epoll_create1,
-        SYS_epoll_ctl, SYS_epoll_pwait,
-        #[cfg(target_arch = "x86_64")] SYS_dup2,
+        SYS_fstat, SYS_close, SYS_pipe2, SYS_socketpair, SYS_eventfd2, SYS_ppoll, SYS_epoll_create1, SYS_epoll_ctl,
+        SYS_epoll_pwait,
         #[cfg(target_arch = "x86_64")] SYS_pipe,
         #[cfg(target_arch = "x86_64")] SYS_poll,
         #[cfg(target_arch = "x86_64")] SYS_epoll_wait,
@@ -43,32 +45,74 @@ const ALLOWED: &[c_long] = {
 const ABSENT: [c_long; 2] = [libc::SYS_clone3, libc::SYS_statx];
 
 /// Filters stack, and the strictest answer wins. So the last one allows what the others have dealt with.
-pub(super) fn restrict(may_open: bool) -> Result<()> {
+pub(super) fn restrict(descriptors: &Descriptors, may_open: bool) -> Result<()> {
     use SeccompAction::{Allow, Errno, Trap};
-    install(unconditional(&[libc::SYS_newfstatat]), Trap, Allow)?;
+    let mut trapped = unconditional(&[libc::SYS_newfstatat]);
+    if may_open {
+        trapped.insert(libc::SYS_openat, vec![rule(none_of(3, &[HANDLERS_MODE]))?]);
+    }
+    install(trapped, Trap, Allow)?;
     install(unconditional(&ABSENT), Errno(libc::ENOSYS as u32), Allow)?;
-    install(allowed(may_open)?, Allow, Errno(libc::EACCES as u32))
+    install(allowed(descriptors, may_open)?, Allow, Errno(libc::EACCES as u32))
 }
 
-fn allowed(may_open: bool) -> Result<Rules> {
+fn allowed(descriptors: &Descriptors, may_open: bool) -> Result<Rules> {
     use libc::*;
     let this_process = std::process::id() as c_int;
     let mut rules = unconditional(&[ALLOWED, &ABSENT, &[SYS_newfstatat]].concat());
     rules.extend([
-        (SYS_clone, vec![masked(0, CLONE_THREAD, CLONE_THREAD)?]),
+        (SYS_clone, vec![rule([masked(0, CLONE_THREAD, CLONE_THREAD)])?]),
         (SYS_kill, one_of(0, &[this_process])?),
         (SYS_tgkill, one_of(0, &[this_process])?),
-        (SYS_prlimit64, one_of(0, &[0])?),
+        // A limit may be read, but not set.
+        (SYS_prlimit64, vec![rule([equals(0, 0), is_zero(2)])?]),
         (SYS_prctl, one_of(0, &[PR_SET_NAME, PR_GET_NAME])?),
-        // Not F_SETOWN or F_SETLEASE, which signal other processes, and not TIOCSTI, which types into the terminal.
-        (SYS_fcntl, one_of(1, &[F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_DUPFD, F_DUPFD_CLOEXEC, F_ADD_SEALS])?),
-        (SYS_ioctl, one_of(1, &[TCGETS, TCGETS2, TIOCGWINSZ, FIONREAD, FIONBIO].map(|request| request as c_int))?),
     ]);
+    rules.extend(on_descriptors(descriptors)?);
     if may_open {
         // Landlock checks neither O_PATH, which would reveal any file's metadata, nor (at first) O_TRUNC.
-        rules.insert(SYS_openat, vec![masked(2, O_ACCMODE | O_CREAT | O_TRUNC | O_PATH, O_RDONLY)?]);
+        rules.insert(SYS_openat, vec![rule([masked(2, O_ACCMODE | O_CREAT | O_TRUNC | O_PATH, O_RDONLY)])?]);
         rules.insert(SYS_getdents64, Vec::new());
     }
+    Ok(rules)
+}
+
+/// An inherited descriptor may be a file with earlier results in it, or a terminal that is open in both directions. So
+/// an input can only be read, and an output can only be written at its present position. The filter knows them by
+/// their numbers, which is sound because none of them can be copied to another number.
+fn on_descriptors(descriptors: &Descriptors) -> Result<Rules> {
+    use libc::*;
+    let Descriptors { inputs, outputs } = descriptors;
+    let inherited = descriptors.all();
+    let is_writable =
+        |&input: &c_int| self::fcntl(borrow(input), FcntlArg::F_GETFL).is_ok_and(|flags| flags & O_ACCMODE != O_RDONLY);
+    let writable: Vec<c_int> = inputs.iter().copied().filter(is_writable).chain(outputs.iter().copied()).collect();
+    let on_own = |command| rule(none_of(0, &inherited).chain([equals(1, command)]));
+
+    let mut rules = Rules::new();
+    for call in [SYS_read, SYS_readv, SYS_pread64] {
+        rules.insert(call, vec![rule(none_of(0, outputs))?]);
+    }
+    for call in [SYS_write, SYS_writev] {
+        rules.insert(call, vec![rule(none_of(0, inputs))?]);
+    }
+    rules.insert(SYS_lseek, vec![rule(none_of(0, &writable))?, rule([is_zero(1), equals(2, SEEK_CUR)])?]);
+    rules.insert(SYS_mmap, vec![rule([masked(3, MAP_ANONYMOUS, MAP_ANONYMOUS)])?, rule(none_of(4, &writable))?]);
+
+    // `call` may send the program's stdout to stderr.
+    let copies = vec![rule(none_of(0, &inherited))?, rule([equals(0, STDERR_FILENO), equals(1, STDOUT_FILENO)])?];
+    #[cfg(target_arch = "x86_64")]
+    rules.insert(SYS_dup2, copies.clone());
+    rules.insert(SYS_dup3, copies);
+    rules.insert(SYS_dup, vec![rule(none_of(0, &inherited))?]);
+
+    // Not F_SETOWN or F_SETLEASE, which signal other processes, and not TIOCSTI, which types into the terminal.
+    let mut commands = one_of(1, &[F_GETFD, F_SETFD, F_GETFL])?;
+    commands.extend([on_own(F_SETFL)?, on_own(F_DUPFD)?, on_own(F_DUPFD_CLOEXEC)?]);
+    rules.insert(SYS_fcntl, commands);
+    let mut requests = one_of(1, &[TCGETS, TCGETS2, TIOCGWINSZ, FIONREAD].map(|request| request as c_int))?;
+    requests.push(on_own(FIONBIO as c_int)?);
+    rules.insert(SYS_ioctl, requests);
     Ok(rules)
 }
 
@@ -76,14 +120,39 @@ fn unconditional(calls: &[c_long]) -> Rules {
     calls.iter().map(|&call| (call, Vec::new())).collect()
 }
 
-fn one_of(argument: u8, values: &[i32]) -> Result<Vec<SeccompRule>> {
-    values.iter().map(|&value| masked(argument, !0, value)).collect()
+/// A test of one argument: its index, its width, the comparison, and the value to compare with.
+type Test = (u8, SeccompCmpArgLen, SeccompCmpOp, u64);
+
+/// A rule that matches if all its tests pass.
+fn rule(tests: impl IntoIterator<Item = Test>) -> Result<SeccompRule> {
+    let condition = |(argument, width, comparison, value)| SeccompCondition::new(argument, width, comparison, value);
+    Ok(SeccompRule::new(tests.into_iter().map(condition).collect::<Result<_, _>>()?)?)
 }
 
-fn masked(argument: u8, mask: i32, value: i32) -> Result<SeccompRule> {
-    let comparison = SeccompCmpOp::MaskedEq(mask.cast_unsigned().into());
-    let condition = SeccompCondition::new(argument, SeccompCmpArgLen::Dword, comparison, value.cast_unsigned().into())?;
-    Ok(SeccompRule::new(vec![condition])?)
+fn one_of(argument: u8, values: &[i32]) -> Result<Vec<SeccompRule>> {
+    values.iter().map(|&value| rule([equals(argument, value)])).collect()
+}
+
+fn none_of(argument: u8, values: &[i32]) -> impl Iterator<Item = Test> {
+    values.iter().map(move |&value| test_of_int(argument, SeccompCmpOp::Ne, value))
+}
+
+fn equals(argument: u8, value: i32) -> Test {
+    test_of_int(argument, SeccompCmpOp::Eq, value)
+}
+
+fn masked(argument: u8, mask: i32, value: i32) -> Test {
+    test_of_int(argument, SeccompCmpOp::MaskedEq(mask.cast_unsigned().into()), value)
+}
+
+/// The kernel ignores the upper half of an `int` argument, so the filter must too.
+fn test_of_int(argument: u8, comparison: SeccompCmpOp, value: i32) -> Test {
+    (argument, SeccompCmpArgLen::Dword, comparison, value.cast_unsigned().into())
+}
+
+/// For a pointer or an offset, which has 64 bits.
+fn is_zero(argument: u8) -> Test {
+    (argument, SeccompCmpArgLen::Qword, SeccompCmpOp::Eq, 0)
 }
 
 fn install(rules: Rules, on_match: SeccompAction, otherwise: SeccompAction) -> Result<()> {

@@ -11,27 +11,26 @@ use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{SigHandler, SigSet, Signal, raise, signal};
 
 use super::request::Request;
-
-/// The signals that mean something to a VM.
-const PASSED_ON: [Signal; 6] =
-    [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM, Signal::SIGUSR1, Signal::SIGUSR2];
+use crate::diagnostics::startup::{self, Signals};
 
 /// Has the server at `socket` run this process's command line, and ends as its child does.
-pub fn run_remotely(socket: &Path) -> Result<i32> {
-    let status = await_child(socket).with_context(|| socket.display().to_string())?;
+pub fn run_remotely(socket: &Path, is_sandboxed: bool) -> Result<i32> {
+    startup::defer_signals(None);
+    let status = await_child(socket, is_sandboxed).with_context(|| socket.display().to_string())?;
     let Some(number) = status.signal() else { return Ok(status.code().unwrap_or_default()) };
     // If this process survives that, it says what a shell would.
     let _ = Signal::try_from(number).and_then(die_of);
     Ok(128 + number)
 }
 
-fn await_child(socket: &Path) -> Result<ExitStatus> {
+fn await_child(socket: &Path, is_sandboxed: bool) -> Result<ExitStatus> {
     let mut connection = UnixStream::connect(socket).context("no fork server answers")?;
-    Request::send(&connection)?;
+    Request::send(&connection, is_sandboxed)?;
 
-    let (signals, mut relay) = (SigSet::from_iter(PASSED_ON), connection.try_clone()?);
-    signals.thread_block()?;
-    let pass_on = move || while signals.wait().is_ok_and(|signal| relay.write_all(&[signal as u8]).is_ok()) {};
+    let Signals { taken, deferred } = startup::block_signals();
+    let mut signals = deferred.into_iter().chain(std::iter::from_fn(move || taken.wait().ok()));
+    let mut relay = connection.try_clone()?;
+    let pass_on = move || signals.try_for_each(|signal| relay.write_all(&[signal as u8]));
     std::thread::Builder::new().spawn(pass_on).context("cannot start a thread")?;
 
     let mut status = [0; _];

@@ -14,6 +14,7 @@ use nix::sys::signalfd::SignalFd;
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::{ForkResult, fork};
 
+use crate::diagnostics::startup;
 use crate::messages;
 
 pub struct Listener<'a> {
@@ -24,7 +25,7 @@ pub struct Listener<'a> {
 }
 
 fn stop_signals() -> SigSet {
-    Signal::SIGTERM | Signal::SIGINT
+    startup::ENDING.into_iter().filter(|&signal| !startup::is_ignored(signal)).collect()
 }
 
 impl Listener<'_> {
@@ -63,7 +64,9 @@ impl Listener<'_> {
                 Ok((_, ForkResult::Parent { .. })) => {}
                 Ok((connection, ForkResult::Child)) => {
                     set_child_action(SigHandler::SigDfl)?;
-                    SigSet::empty().thread_set_mask()?;
+                    // The client decides which signals reach the program, and they wait until it is ready for them.
+                    startup::hold_signals();
+                    startup::forget_ignored_signals();
                     return Ok(Some(connection));
                 }
                 Err(error) => messages::complain(format_args!("cannot fork for a client: {error}")),

@@ -5,6 +5,7 @@
 mod client;
 mod keeper;
 mod listener;
+mod open_files;
 mod request;
 
 use std::fs;
@@ -19,6 +20,7 @@ use vm_library::{PathEntry, Program};
 
 pub use self::client::run_remotely;
 use self::listener::Listener;
+use self::open_files::OpenFiles;
 use crate::diagnostics::Requested;
 use crate::input::{entry_in_memory, name_of, open_program};
 use crate::launch::{self, pending_error};
@@ -54,20 +56,24 @@ impl Zygote {
         self.refuse_options_of_clients()?;
         let preloaded = Vec::from_iter(self.preload.as_deref().map(|path| self.open_preloaded(path)).transpose()?);
         let requested = Requested::declare(&self.flags.diagnostics, &mut Outputs::sparing(&self.preload))?;
-        let mut main = launch::boot_on_this_thread(self.flags.vm_options()?)?;
+        let mut main = launch::boot_on_this_thread(self.flags.vm_options(&preloaded)?)?;
         let diagnostics = main.with_env(|env| {
             let diagnostics = requested.start(env, &self.flags, "zygote")?;
             self.preload(env, &preloaded)?;
             become_the_only_thread(env).map(|()| diagnostics)
         })?;
         main.compact();
+        let open_files = OpenFiles::find().context("/proc/self/fd")?;
 
         let socket_name = || name_of(&self.socket);
         let listener = Listener::bind(&self.socket).with_context(socket_name)?;
         eprintln!("zygote ready");
         // SAFETY: the process has one thread, and so has each fork of it.
         match unsafe { listener.fork_for_clients().with_context(socket_name)?.map(|client| keeper::keep(client)) } {
-            Some(words) => Ok(Forked { main, words }),
+            Some(words) => {
+                open_files.reopen().context("cannot open again a file that a preloaded class holds")?;
+                Ok(Forked { main, words })
+            }
             None => main.with_env(|env| vm_library::halt(env, diagnostics.finish(env, 0))),
         }
     }

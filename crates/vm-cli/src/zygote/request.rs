@@ -15,6 +15,8 @@ use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, getsockopt
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout, fchdir, geteuid};
 
+use crate::sandbox;
+
 /// The command line, the environment and the umask.
 type Line = (Vec<OsString>, Vec<(OsString, OsString)>, libc::mode_t);
 
@@ -32,15 +34,18 @@ fn require_same_user(connection: &UnixStream) -> Result<()> {
 }
 
 impl Request {
-    /// Sends this process's own.
-    pub fn send(mut connection: &UnixStream) -> Result<()> {
+    /// Sends this process's own. A sandboxed child gets only the variables that it may keep, so that no copy of the
+    /// others is left in its memory.
+    pub fn send(mut connection: &UnixStream, is_sandboxed: bool) -> Result<()> {
         require_same_user(connection)?;
         let folder = open(".", OFlag::O_PATH, Mode::empty()).context("cannot open the working folder")?;
         let descriptors = [libc::STDIN_FILENO, libc::STDOUT_FILENO, libc::STDERR_FILENO, folder.as_raw_fd()];
         let rights = [ControlMessage::ScmRights(&descriptors)];
         sendmsg::<()>(connection.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::empty(), None)?;
+        let mut variables: Vec<_> = env::vars_os().collect();
+        variables.retain(|(name, _)| !is_sandboxed || sandbox::is_kept_variable(name.as_encoded_bytes()));
         // The mask cannot be read without setting it, and a client creates no file.
-        let line: Line = (env::args_os().skip(1).collect(), env::vars_os().collect(), umask(Mode::all()).bits());
+        let line: Line = (env::args_os().skip(1).collect(), variables, umask(Mode::all()).bits());
         Ok(connection.write_all((serde_json::to_string(&line)? + "\n").as_bytes())?)
     }
 

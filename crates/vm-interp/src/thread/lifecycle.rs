@@ -3,8 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::io::{self, Write};
 use std::marker::PhantomData;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use vm_dex::disassemble::printable;
 use vm_heap::{Mutator, RootSlot};
@@ -12,15 +12,40 @@ use vm_heap::{Mutator, RootSlot};
 use super::list::MAX_THREADS;
 use super::{JavaStatus, State, Status, Thread, ThreadId};
 use crate::stack::Stack;
-use crate::{Env, Obj, Result, Vm, args, errors};
+use crate::{Env, Obj, Result, Vm, VmOptions, args, errors};
 
 /// The native stack that goes with a Java stack: room for compiled frames, which are larger, and for the VM's own.
 pub fn native_stack_size(java_stack_size: usize) -> usize {
-    2 * java_stack_size + (1 << 20)
+    java_stack_size.saturating_mul(2).saturating_add(1 << 20)
 }
 
 /// What must be left after a thread's stacks, for the rest of its start and for the error that the next one may get.
 const SPARE_ADDRESS_SPACE: usize = 16 << 20;
+/// With less address space left than this, as in the sandbox, a thread that asks for no size gets [`StackSizes::SMALL`].
+/// Most threads use little of their stacks, so this lets several times as many start.
+const AMPLE_ADDRESS_SPACE: usize = 200 << 20;
+
+/// The sizes of a thread's two stacks.
+#[derive(Clone, Copy)]
+struct StackSizes {
+    java: usize,
+    native: usize,
+}
+
+impl StackSizes {
+    /// Room for some two thousand calls.
+    const SMALL: StackSizes = StackSizes { java: 128 << 10, native: 768 << 10 };
+
+    fn of(java: usize) -> StackSizes {
+        StackSizes { java, native: native_stack_size(java) }
+    }
+}
+
+type UncaughtHook = Box<dyn Fn(Obj) + Send + Sync>;
+
+/// What the embedder does with an uncaught exception, after the thread's handler has had it.
+#[derive(Default)]
+struct AfterUncaught(OnceLock<UncaughtHook>);
 
 /// The calling OS thread as a runnable thread of the VM. Dropping it takes the thread out of the VM.
 pub struct Attached {
@@ -37,8 +62,25 @@ impl Vm {
 
     /// Runs `body` on a new OS thread that is attached to the VM, without a `java.lang.Thread`.
     pub fn spawn(&'static self, name: &str, body: impl FnOnce(Env) + Send + 'static) -> io::Result<()> {
-        let thread = self.register_thread(self.options.stack_size)?;
-        launch(&thread, name, body).inspect_err(|_| self.threads.remove(&thread))
+        let stacks = self.usual_stacks();
+        let thread = self.register_thread(stacks.java)?;
+        launch(&thread, stacks.native, name, body).inspect_err(|_| self.threads.remove(&thread))
+    }
+
+    /// Shows `hook` each uncaught exception, after the thread's handler. Only the first hook counts.
+    pub fn after_uncaught_exception(&self, hook: impl Fn(Obj) + Send + Sync + 'static) {
+        self.extension::<AfterUncaught>().0.get_or_init(|| Box::new(hook));
+    }
+
+    /// The stacks for a new thread that asks for no size.
+    fn usual_stacks(&self) -> StackSizes {
+        let size = self.options.stack_size;
+        let was_raised = size > VmOptions::default().stack_size;
+        if was_raised || probe_address_space(AMPLE_ADDRESS_SPACE).is_ok() {
+            StackSizes::of(size)
+        } else {
+            StackSizes::SMALL
+        }
     }
 
     fn register_thread(&'static self, stack_size: usize) -> io::Result<Arc<Thread>> {
@@ -69,10 +111,20 @@ impl Vm {
     }
 }
 
-fn launch(thread: &Arc<Thread>, name: &str, body: impl FnOnce(Env) + Send + 'static) -> io::Result<()> {
-    let (thread, native_stack) = (thread.clone(), native_stack_size(thread.stack.size()));
+/// Fails unless the process may map `bytes` more.
+fn probe_address_space(bytes: usize) -> io::Result<()> {
+    memmap2::MmapMut::map_anon(bytes).map(drop)
+}
+
+fn launch(
+    thread: &Arc<Thread>,
+    native_stack: usize,
+    name: &str,
+    body: impl FnOnce(Env) + Send + 'static,
+) -> io::Result<()> {
+    let thread = thread.clone();
     // The standard library aborts if a thread that has started then finds no room for its signal stack.
-    drop(memmap2::MmapMut::map_anon(native_stack.saturating_add(SPARE_ADDRESS_SPACE))?);
+    probe_address_space(native_stack.saturating_add(SPARE_ADDRESS_SPACE))?;
     let builder = std::thread::Builder::new().name(name.replace('\0', "")).stack_size(native_stack);
     builder.spawn(move || Attached::enter(thread, native_stack).with_env(body)).map(drop)
 }
@@ -116,6 +168,22 @@ impl Thread {
     pub fn note_system_id(&self) {
         // SAFETY: `gettid` has no preconditions.
         self.system_id.store(unsafe { libc::gettid() }, Ordering::Relaxed);
+    }
+
+    /// Whether the thread has been asked to stop, and has not yet reached a safepoint.
+    pub fn is_late_for_safepoint(&self) -> bool {
+        self.state() == State::Runnable && self.status.stop_requested()
+    }
+
+    /// Makes a thread that reaches no safepoint count as stopped for good, so that the others can go on. Its frames
+    /// cannot be read between safepoints, so they are forgotten.
+    ///
+    /// # Safety
+    /// The caller must be a signal handler that has interrupted this thread while it was runnable, and that never
+    /// returns. The process must be about to end, for the thread keeps every lock that it holds.
+    pub unsafe fn abandon(&self) {
+        self.stack.forget_frames();
+        self.leave_runnable(State::Suspended);
     }
 
     fn bind(&self, peer: Obj) {
@@ -177,9 +245,10 @@ impl<'e> Env<'e> {
         let stack_size = usize::try_from(peer.get("stackSize").long()).ok().filter(|&size| size > 0);
         let refuse = |error| self.throw(errors::OUT_OF_MEMORY, format_args!("unable to create native thread: {error}"));
 
-        let thread = vm.register_thread(stack_size.unwrap_or(vm.options.stack_size)).map_err(refuse)?;
+        let stacks = stack_size.map_or_else(|| vm.usual_stacks(), StackSizes::of);
+        let thread = vm.register_thread(stacks.java).map_err(refuse)?;
         thread.bind(peer);
-        launch(&thread, &name, run_peer).map_err(|error| {
+        launch(&thread, stacks.native, &name, run_peer).map_err(|error| {
             peer.set_field(self.known().thread_id, 0i64);
             peer.set_field(self.known().thread_status, 0);
             vm.threads.remove(&thread);
@@ -194,6 +263,9 @@ impl<'e> Env<'e> {
         if let Some(uncaught) = self.take_exception() {
             let _ = peer.call("dispatchUncaughtException", "(Ljava/lang/Throwable;)V", args![uncaught]);
             self.take_exception().inspect(|&failure| self.report_failed_handler(uncaught, failure));
+            if let Some(hook) = self.vm().extension::<AfterUncaught>().0.get() {
+                hook(uncaught);
+            }
         }
         // As in Java, what the clean-up throws is dropped.
         let _ = peer.call("exit", "()V", &[]);

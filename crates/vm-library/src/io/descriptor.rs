@@ -38,8 +38,11 @@ fn close(env: Env, this: Obj) -> Result<()> {
         return close_number(env, fd);
     }
     // The number stays taken, or the next file to be opened would receive what is meant for the stream.
-    let discard = || fd.redirect_to(nix::fcntl::open("/dev/null", OFlag::O_RDWR | OFlag::O_CLOEXEC, Mode::empty())?);
-    os::call(env, discard).or_io_exception(env)
+    match os::call(env, || nix::fcntl::open("/dev/null", OFlag::O_RDWR | OFlag::O_CLOEXEC, Mode::empty())) {
+        Ok(nothing) => os::call(env, || fd.redirect_to(&nothing)).or_io_exception(env),
+        // The sandbox has no `/dev/null`. The stream is closed for the program, and the process keeps it until it ends.
+        Err(_) => Ok(()),
+    }
 }
 
 pub fn close_number(env: Env, fd: Fd) -> Result<()> {

@@ -36,7 +36,7 @@ pub const NATIVES: &[ClassNatives] = natives! {
         },
         "getAdler" "(J)I" => |_: Env, stream: Stream| stream.checksum(),
         "reset" "(J)V" => |env: Env, stream: Stream| stream.reset(env, libz_sys::deflateReset),
-        "end" "(J)V" => |_: Env, stream: Stream| stream.end(libz_sys::deflateEnd),
+        "end" "(J)V" => |env: Env, stream: Stream| stream.end(env, libz_sys::deflateEnd, stream::DEFLATER_BYTES),
     }
 };
 

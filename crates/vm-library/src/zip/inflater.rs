@@ -36,7 +36,7 @@ pub const NATIVES: &[ClassNatives] = natives! {
             },
         "getAdler" "(J)I" => |_: Env, stream: Stream| stream.checksum(),
         "reset" "(J)V" => |env: Env, stream: Stream| stream.reset(env, libz_sys::inflateReset),
-        "end" "(J)V" => |_: Env, stream: Stream| stream.end(libz_sys::inflateEnd),
+        "end" "(J)V" => |env: Env, stream: Stream| stream.end(env, libz_sys::inflateEnd, stream::INFLATER_BYTES),
     }
 };
 
@@ -52,7 +52,7 @@ fn inflate(this: Obj, stream: Stream, input: Buffer, output: Buffer) -> Result<i
             this.set("outputConsumed", progress.written);
             Err(stream.throw(env, "java/util/zip/DataFormatException"))
         }
-        Z_MEM_ERROR => Err(env.throw_out_of_memory()),
+        Z_MEM_ERROR => Err(stream::out_of_memory(env)),
         _ => Err(stream.throw(env, errors::INTERNAL)),
     }
 }

@@ -1,8 +1,10 @@
 //! A zlib stream. Java code holds its address, uses it under a lock, and ends it once.
 
 use std::ffi::{CStr, c_int};
+use std::time::Duration;
 
 use libz_sys::{Z_MEM_ERROR, Z_OK, uInt, z_stream};
+use vm_heap::Reason;
 use vm_interp::{Env, FromArgument, Result, Thrown, errors};
 
 use crate::os::{self, Address, Buffer};
@@ -12,6 +14,12 @@ const WINDOW_BITS: c_int = 15;
 /// zlib's default, which decides the bytes that come out.
 const MEMORY_LEVEL: c_int = 8;
 const SIZE: c_int = size_of::<z_stream>() as c_int;
+
+/// About what zlib allocates for a stream of each kind. The heap is told, so that it collects forgotten streams.
+pub const DEFLATER_BYTES: usize = 262 << 10;
+pub const INFLATER_BYTES: usize = 40 << 10;
+/// How long a thread that is out of memory waits for forgotten streams to be cleaned up.
+const CLEANER_PATIENCE: Duration = Duration::from_secs(1);
 
 /// One of zlib's functions, for the direction that the stream was made for. zlib refuses one for the other.
 type Function = unsafe extern "C" fn(*mut z_stream) -> c_int;
@@ -55,29 +63,53 @@ fn window_bits(raw: bool) -> c_int {
 
 pub fn new_inflater(env: Env, raw: bool) -> Result<i64> {
     // SAFETY: the stream is zeroed, and has this size.
-    new(env, |stream| unsafe { libz_sys::inflateInit2_(stream, window_bits(raw), libz_sys::zlibVersion(), SIZE) })
+    new(env, INFLATER_BYTES, |stream| unsafe {
+        libz_sys::inflateInit2_(stream, window_bits(raw), libz_sys::zlibVersion(), SIZE)
+    })
 }
 
 pub fn new_deflater(env: Env, level: i32, strategy: i32, raw: bool) -> Result<i64> {
     // SAFETY: the stream is zeroed, and has this size.
-    new(env, |stream| unsafe {
+    new(env, DEFLATER_BYTES, |stream| unsafe {
         let (method, version) = (libz_sys::Z_DEFLATED, libz_sys::zlibVersion());
         libz_sys::deflateInit2_(stream, level, method, window_bits(raw), MEMORY_LEVEL, strategy, version, SIZE)
     })
 }
 
-fn new(env: Env, initialize: impl FnOnce(*mut z_stream) -> c_int) -> Result<i64> {
+fn new(env: Env, bytes: usize, initialize: impl Fn(*mut z_stream) -> c_int) -> Result<i64> {
+    let heap = &env.vm().heap;
+    let mut outcome = allocate(&initialize);
+    if outcome == Err(Z_MEM_ERROR) {
+        heap.collect(env.thread(), Reason::ExternalAlloc);
+        heap.run_finalization(env.thread(), Some(CLEANER_PATIENCE));
+        outcome = allocate(&initialize);
+    }
+    match outcome {
+        Ok(address) => {
+            heap.register_native_allocation(env.thread(), bytes);
+            Ok(address)
+        }
+        Err(Z_MEM_ERROR) => Err(out_of_memory(env)),
+        Err(_) => Err(env.throw_with(errors::ILLEGAL_ARGUMENT, None, None)),
+    }
+}
+
+pub fn out_of_memory(env: Env) -> Thrown {
+    env.throw(errors::OUT_OF_MEMORY, "no native memory for a zlib stream")
+}
+
+/// Returns the address of a new stream, or else zlib's status.
+fn allocate(initialize: impl Fn(*mut z_stream) -> c_int) -> std::result::Result<i64, c_int> {
     // SAFETY: it only allocates.
     let stream = unsafe { libc::calloc(1, size_of::<z_stream>()) };
-    let address = os::handle(stream).map_err(|_| env.throw_out_of_memory())?;
+    let address = os::handle(stream).map_err(|_| Z_MEM_ERROR)?;
     let status = initialize(stream.cast());
     if status == Z_OK {
         return Ok(address);
     }
     // SAFETY: nothing else has the address.
     unsafe { libc::free(stream) };
-    let class = if status == Z_MEM_ERROR { errors::OUT_OF_MEMORY } else { errors::ILLEGAL_ARGUMENT };
-    Err(env.throw_with(class, None, None))
+    Err(status)
 }
 
 impl Stream<'_> {
@@ -117,7 +149,9 @@ impl Stream<'_> {
         if unsafe { function(self.raw()) } == Z_OK { Ok(()) } else { Err(self.throw(env, errors::INTERNAL)) }
     }
 
-    pub fn end(self, function: Function) {
+    /// `bytes` is what the heap was told when the stream was made.
+    pub fn end(self, env: Env, function: Function, bytes: usize) {
+        env.vm().heap.register_native_free(bytes);
         // SAFETY: the stream is live, and the library forgets its address.
         unsafe {
             function(self.raw());

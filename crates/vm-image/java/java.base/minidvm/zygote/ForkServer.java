@@ -33,9 +33,11 @@ final class ForkServer {
 
         propertiesBefore = new HashMap<>(System.getProperties());
         localeBefore = Locale.getDefault();
+        Seeds.beforePreload();
     }
 
     static void afterPreload() {
+        Seeds.afterPreload();
         System.out.flush();
         System.err.flush();
         ownProperties = new HashMap<>(System.getProperties());
@@ -51,5 +53,6 @@ final class ForkServer {
 
     static void inChild() {
         System.getProperties().putAll(ownProperties);
+        Seeds.inChild();
     }
 }

@@ -1,0 +1,81 @@
+//! Keeps a sandboxed program from filling a disk through the files that the user asked for.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+
+use nix::sys::stat::fstat;
+use nix::sys::statvfs::fstatvfs;
+
+/// A run may always write this much, so that small files still get onto a disk that is nearly full.
+pub const ALWAYS_ALLOWED: u64 = 16 << 20;
+/// The space that stays free on a disk: a twentieth of it, and at most this.
+const MOST_KEPT_FREE: u64 = 1 << 30;
+
+/// The most that a folder of files named by their hash gets. The program alone decides how many of those there are.
+const MOST_HASHED_FILES: u64 = 10_000;
+const MOST_HASHED_BYTES: u64 = 2 << 30;
+
+/// What the scribe has written so far.
+#[derive(Default)]
+pub(super) struct Quota {
+    bytes: u64,
+    hashed_files: u64,
+    hashed_bytes: u64,
+}
+
+impl Quota {
+    pub fn add_hashed_file(&mut self) -> io::Result<()> {
+        self.hashed_files += 1;
+        if self.hashed_files > MOST_HASHED_FILES {
+            return Err(io::Error::other(format!("the sandbox saves no more than {MOST_HASHED_FILES} files")));
+        }
+        Ok(())
+    }
+
+    pub fn add_bytes(&mut self, file: BorrowedFd, is_hashed: bool, count: u64) -> io::Result<()> {
+        self.bytes += count;
+        if is_hashed {
+            self.hashed_bytes += count;
+            if self.hashed_bytes > MOST_HASHED_BYTES {
+                return Err(io::Error::other(format!("the sandbox saves no more than {} GB", MOST_HASHED_BYTES >> 30)));
+            }
+        }
+        if self.bytes > ALWAYS_ALLOWED && room_on_disk(file).is_some_and(|room| room < count) {
+            return Err(io::Error::other("the disk is nearly full, and the sandbox does not fill it"));
+        }
+        Ok(())
+    }
+}
+
+/// How many more bytes a sandboxed program may put on the disk of `file`. `None` if it is no file on a disk.
+pub fn room_on_disk(file: BorrowedFd) -> Option<u64> {
+    if fstat(file).ok()?.st_mode & libc::S_IFMT != libc::S_IFREG {
+        return None;
+    }
+    // Some file systems do not know their size, and say 0.
+    let disk = fstatvfs(file).ok().filter(|disk| disk.blocks() > 0)?;
+    let kept_free = (disk.blocks() * disk.fragment_size() / 20).min(MOST_KEPT_FREE);
+    Some((disk.blocks_available() * disk.fragment_size()).saturating_sub(kept_free))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::AsFd;
+
+    use super::*;
+
+    #[test]
+    fn a_write_that_would_fill_the_disk_is_refused() {
+        let file = tempfile::tempfile().unwrap();
+        let mut quota = Quota::default();
+        assert!(quota.add_bytes(file.as_fd(), false, ALWAYS_ALLOWED).is_ok());
+        assert!(quota.add_bytes(file.as_fd(), false, 1 << 60).is_err());
+        assert!(quota.add_bytes(io::pipe().unwrap().1.as_fd(), false, 1 << 60).is_ok());
+    }
+
+    #[test]
+    fn only_so_many_files_are_saved() {
+        let mut quota = Quota::default();
+        assert_eq!((0..20_000).take_while(|_| quota.add_hashed_file().is_ok()).count(), 10_000);
+    }
+}

@@ -1,0 +1,51 @@
+package minidvm.zygote;
+
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.Map;
+import java.util.Random;
+
+/**
+ * The random generators that seeded themselves while a fork server preloaded. Each child seeds them again, or all
+ * children would draw the same numbers.
+ */
+public final class Seeds {
+    private static boolean isPreloading;
+    private static Map<Object, Runnable> renewals;
+
+    private Seeds() {}
+
+    public static boolean isPreloading() {
+        return isPreloading;
+    }
+
+    /** Has each child run {@code renewal} before its program starts. */
+    public static void renewInChild(Object generator, Runnable renewal) {
+        renewals.put(generator, renewal);
+    }
+
+    /** Notes that the program has chosen the generator's seed, so that every child keeps it. */
+    public static void keep(Object generator) {
+        renewals.remove(generator);
+    }
+
+    /** Returns a seed that depends on the clock, as that of a new generator does. */
+    public static long next() {
+        return new Random().nextLong();
+    }
+
+    static void beforePreload() {
+        renewals = Collections.synchronizedMap(new IdentityHashMap<>());
+        isPreloading = true;
+    }
+
+    static void afterPreload() {
+        isPreloading = false;
+    }
+
+    static void inChild() {
+        for (Runnable renewal : renewals.values()) {
+            renewal.run();
+        }
+    }
+}
