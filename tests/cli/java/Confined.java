@@ -69,7 +69,8 @@ class Confined {
     }
 
     static String open(String path) {
-        try (FileInputStream in = new FileInputStream(path)) {
+        try {
+            new FileInputStream(path).close();
             return "opened";
         } catch (IOException e) {
             return e.getMessage().substring(path.length() + 1);
