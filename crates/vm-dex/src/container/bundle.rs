@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 
 use super::zip::Zip;
-use super::{Result, is_class_name, multidex_name};
+use super::{ANDROID_MANIFEST, Result, is_class_name, multidex_name};
 
 /// The APKs of a bundle with the base first, or else the zip itself. Bundles do not nest.
 pub(super) fn splits(zip: Zip<'_>) -> Result<Vec<Zip<'_>>> {
     // An app or a library may carry APKs as mere assets.
-    if zip.contains(&multidex_name(0)) || zip.contains("AndroidManifest.xml") || zip.names().any(is_class_name) {
+    if zip.contains(&multidex_name(0)) || zip.contains(ANDROID_MANIFEST) || zip.names().any(is_class_name) {
         return Ok(vec![zip]);
     }
     let apks = || zip.names().filter(|name| name.ends_with(".apk"));

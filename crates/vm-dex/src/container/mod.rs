@@ -1,29 +1,37 @@
 //! The files that hold programs: a dex, a class file, a zip of either (jar, APK), a bundle of split APKs, a folder.
 //!
 //! A file is told by its content, never by its name. A container only finds bytes: it parses no dex and no class.
-//! Whatever is not compressed is lent out of the caller's bytes, at whatever alignment it has there.
+//! What is in memory and not compressed is lent out in place, at whatever alignment it has there.
 
 mod bundle;
 mod folder;
 mod manifest;
+mod source;
 #[cfg(test)]
 mod tests;
 mod writer;
 mod zip;
 
 use std::borrow::Cow;
+use std::fs::File;
 use std::io;
+use std::os::fd::RawFd;
 use std::path::PathBuf;
 
 use folder::Folder;
+pub use manifest::Attributes;
+use source::Source;
 pub use writer::ZipWriter;
 use zip::Zip;
 
+const MAGIC_LENGTH: u64 = 4;
 const DEX_MAGIC: &[u8] = b"dex\n";
 const CLASS_MAGIC: &[u8] = b"\xca\xfe\xba\xbe";
 
 /// The name of a zip's manifest.
 pub const MANIFEST: &str = "META-INF/MANIFEST.MF";
+/// The file that every APK has.
+const ANDROID_MANIFEST: &str = "AndroidManifest.xml";
 
 /// Why a file cannot be opened or read. The message is one line, and leaves the file's own name to the caller.
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +44,8 @@ pub enum ContainerError {
     Unsupported(&'static str),
     #[error("damaged or truncated zip: {0}")]
     DamagedZip(String),
+    #[error("Android refuses this zip: {0}")]
+    RefusedByAndroid(String),
     #[error("{}: {cause}", name.escape_debug())]
     Entry { name: String, cause: String },
     #[error("its entries expand to {size} bytes, past the limit of {limit} for a zip of this size")]
@@ -44,6 +54,8 @@ pub enum ContainerError {
     NoCode,
     #[error("{}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
+    #[error(transparent)]
+    Read(#[from] io::Error),
 }
 
 type Result<T> = std::result::Result<T, ContainerError>;
@@ -76,19 +88,56 @@ enum Layout<'a> {
     Folder(Folder),
 }
 
+impl<'a> Layout<'a> {
+    fn zips(source: Source<'a>) -> Result<Self> {
+        Ok(Layout::Zips(bundle::splits(Zip::open(source)?)?))
+    }
+}
+
+/// What the first bytes of a file say that it is.
+enum Kind {
+    Dex,
+    Class,
+    /// Perhaps a zip, which is found from its end.
+    Other,
+}
+
+impl Kind {
+    fn of(start: &[u8]) -> Result<Kind> {
+        match start {
+            [] => Err(ContainerError::Empty),
+            _ if start.starts_with(DEX_MAGIC) => Ok(Kind::Dex),
+            _ if start.starts_with(CLASS_MAGIC) => Ok(Kind::Class),
+            [b'c', b'd', b'e', b'x', ..] => Err(ContainerError::Unsupported("compact dex")),
+            [b'd', b'e', b'y', b'\n', ..] => Err(ContainerError::Unsupported("optimised dex (odex)")),
+            [b'v', b'd', b'e', b'x', ..] => Err(ContainerError::Unsupported("a vdex file")),
+            _ => Ok(Kind::Other),
+        }
+    }
+}
+
 impl<'a> Container<'a> {
     /// Opens the bytes of a file. A zip without code opens, since a class path may hold one for its resources.
     pub fn open(bytes: impl Into<Cow<'a, [u8]>>) -> Result<Self> {
         let bytes = bytes.into();
-        Ok(Self(match &*bytes {
-            [] => return Err(ContainerError::Empty),
-            start if start.starts_with(DEX_MAGIC) => Layout::Dex(bytes),
-            start if start.starts_with(CLASS_MAGIC) => Layout::Class(bytes),
-            [b'c', b'd', b'e', b'x', ..] => return Err(ContainerError::Unsupported("compact dex")),
-            [b'd', b'e', b'y', b'\n', ..] => return Err(ContainerError::Unsupported("optimised dex (odex)")),
-            [b'v', b'd', b'e', b'x', ..] => return Err(ContainerError::Unsupported("a vdex file")),
-            _ => Layout::Zips(bundle::splits(Zip::open(bytes)?)?),
+        Ok(Self(match Kind::of(&bytes)? {
+            Kind::Dex => Layout::Dex(bytes),
+            Kind::Class => Layout::Class(bytes),
+            Kind::Other => Layout::zips(Source::memory(bytes))?,
         }))
+    }
+
+    /// Opens a regular file. Of a zip it reads only the directory, and keeps the file open to read entries from it.
+    /// If the file is then rewritten, an entry is either what it was or an error.
+    pub fn open_file(file: File) -> Result<Container<'static>> {
+        let metadata = file.metadata()?;
+        let source = Source::file(file, &metadata);
+        let kind = Kind::of(&source.read(0, source.length().min(MAGIC_LENGTH))?)?;
+        match kind {
+            Kind::Other => Ok(Container(Layout::zips(source)?)),
+            // The offsets in a dex file have 32 bits, so no later byte can belong to it.
+            Kind::Dex | Kind::Class => Container::open(source.read(0, source.length().min(1 << 32))?.into_owned()),
+        }
     }
 
     /// A folder, read as the unpacked form of a zip. Nothing is read until it is asked for.
@@ -98,6 +147,20 @@ impl<'a> Container<'a> {
 
     pub fn is_folder(&self) -> bool {
         matches!(self.0, Layout::Folder(_))
+    }
+
+    pub fn is_zip(&self) -> bool {
+        matches!(self.0, Layout::Zips(_))
+    }
+
+    /// Whether this is a zip as the JDK knows them, of class files or resources, whose whole manifest counts.
+    pub fn is_jar(&self) -> bool {
+        matches!(&self.0, Layout::Zips(zips) if matches!(&zips[..], [only] if only.is_jar() && !only.is_nested()))
+    }
+
+    /// The descriptor of the file that entries are read from, if the container keeps one open.
+    pub fn descriptor(&self) -> Option<RawFd> {
+        if let Layout::Zips(zips) = &self.0 { zips.iter().find_map(Zip::descriptor) } else { None }
     }
 
     /// The bytes, if the container is one class file.
@@ -134,14 +197,14 @@ impl<'a> Container<'a> {
         }
     }
 
-    /// Every class file, without module descriptors and the versioned variants under `META-INF`.
+    /// Every class file, without module descriptors. Of a multi-release jar's variants, it takes those for Java 17.
     pub fn class_files(&self) -> Result<Vec<Entry<'_>>> {
         match &self.0 {
             Layout::Dex(_) => Ok(Vec::new()),
             Layout::Class(bytes) => Ok(vec![Entry { name: String::new(), bytes: Cow::Borrowed(bytes) }]),
-            Layout::Zips(zips) => {
-                Zip::read_all(zips, |zip| zip.names().filter(|name| is_class_name(name)).map(String::from).collect())
-            }
+            Layout::Zips(zips) => Zip::read_all(zips, |zip| {
+                zip.visible_names().into_iter().filter(|name| is_class_name(name)).map(String::from).collect()
+            }),
             Layout::Folder(folder) => folder.read_all(folder.names()?.into_iter().filter(|name| is_class_name(name))),
         }
     }
@@ -150,19 +213,28 @@ impl<'a> Container<'a> {
     pub fn names(&self) -> Result<Vec<String>> {
         match &self.0 {
             Layout::Dex(_) | Layout::Class(_) => Ok(Vec::new()),
-            Layout::Zips(zips) => {
-                Ok(zips.iter().flat_map(Zip::names).filter(|name| !name.ends_with('/')).map(String::from).collect())
-            }
+            Layout::Zips(zips) => Ok(zips
+                .iter()
+                .flat_map(Zip::visible_names)
+                .filter(|name| !name.ends_with('/'))
+                .map(String::from)
+                .collect()),
             Layout::Folder(folder) => folder.names(),
         }
     }
 
     /// Whether [`Self::resource`] would find `name`.
     pub fn contains(&self, name: &str) -> bool {
+        self.resolve(name).is_some()
+    }
+
+    /// Returns the name of the file that [`Self::resource`] reads for `name`. It is another name where a
+    /// multi-release jar overrides the file, and where a jar has a folder of that name.
+    pub fn resolve<'s>(&'s self, name: &'s str) -> Option<&'s str> {
         match &self.0 {
-            Layout::Dex(_) | Layout::Class(_) => false,
-            Layout::Zips(zips) => zips.iter().any(|zip| zip.contains(name)),
-            Layout::Folder(folder) => folder.contains(name),
+            Layout::Dex(_) | Layout::Class(_) => None,
+            Layout::Zips(zips) => find_entry(zips, name).map(|(_, name)| name),
+            Layout::Folder(folder) => folder.contains(name).then_some(name),
         }
     }
 
@@ -170,15 +242,29 @@ impl<'a> Container<'a> {
     pub fn resource(&self, name: &str) -> Result<Option<Cow<'_, [u8]>>> {
         match &self.0 {
             Layout::Dex(_) | Layout::Class(_) => Ok(None),
-            Layout::Zips(zips) => zips.iter().find(|zip| zip.contains(name)).map(|zip| zip.read(name)).transpose(),
+            Layout::Zips(zips) => find_entry(zips, name).map(|(zip, name)| zip.read(name)).transpose(),
             Layout::Folder(folder) => folder.contains(name).then(|| folder.read(name).map(Cow::Owned)).transpose(),
         }
     }
 
+    /// The text of the manifest, for [`Attributes`] to read. It is empty if there is none.
+    pub fn manifest(&self) -> Result<Cow<'_, [u8]>> {
+        let text = match &self.0 {
+            Layout::Zips(zips) if let [only] = &zips[..] => only.manifest()?,
+            _ => self.resource(MANIFEST)?,
+        };
+        Ok(text.unwrap_or_default())
+    }
+
     /// An attribute of the manifest's main section, such as `Main-Class`.
     pub fn manifest_attribute(&self, name: &str) -> Result<Option<String>> {
-        Ok(self.resource(MANIFEST)?.and_then(|text| manifest::main_attribute(&text, name)))
+        Ok(Attributes::main(&self.manifest()?).get(name).map(String::from))
     }
+}
+
+/// Returns the first zip that has a file or a folder for `name`, and the name of that entry.
+fn find_entry<'z, 'a>(zips: &'z [Zip<'a>], name: &str) -> Option<(&'z Zip<'a>, &'z str)> {
+    zips.iter().find_map(|zip| Some((zip, zip.resolve(name).or_else(|| zip.resolve(&format!("{name}/")))?)))
 }
 
 /// The name in a zip of the dex file at `index`: `classes.dex`, `classes2.dex`...

@@ -16,9 +16,21 @@ fn refusal(file: &[u8]) -> String {
     Container::open(file).and_then(|container| container.code().map(drop)).unwrap_err().to_string()
 }
 
+fn resource(file: &[u8], name: &str) -> Option<String> {
+    Container::open(file).unwrap().resource(name).unwrap().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+const DESCRIPTOR: &[u8] = b"PK\x07\x08";
+const END: &[u8] = b"PK\x05\x06";
+
 /// Overwrites a field of the first record in the central directory.
 fn forge(file: &mut [u8], field: usize, value: &[u8]) {
-    let record = file.windows(4).position(|bytes| bytes == b"PK\x01\x02").unwrap();
+    forge_after(file, b"PK\x01\x02", field, value);
+}
+
+/// Overwrites a field of the first record with this signature.
+fn forge_after(file: &mut [u8], signature: &[u8], field: usize, value: &[u8]) {
+    let record = file.windows(4).position(|bytes| bytes == signature).unwrap();
     file[record + field..][..value.len()].copy_from_slice(value);
 }
 
@@ -38,16 +50,96 @@ fn a_stored_entry_is_borrowed() {
 }
 
 #[test]
-fn forged_flags_method_and_crc_are_ignored() {
+fn forged_flags_and_a_crc_that_is_wrong_everywhere_are_ignored() {
     let mut file = zip(&[("classes.dex", b"code")]);
-    forge(&mut file, 8, &[0x41, 0, 0x34, 0x12]);
+    forge(&mut file, 8, &[0x41, 0]);
     forge(&mut file, 16, &[0; 4]);
+    forge_after(&mut file, DESCRIPTOR, 4, &[0; 4]);
     assert_eq!(&*Container::open(file).unwrap().dex_files().unwrap()[0].bytes, b"code");
 }
 
+/// Changes that the JDK accepts and Android refuses, each with a part of the refusal.
 #[test]
-fn a_launcher_script_may_precede_a_zip() {
-    assert_eq!(dex_names(&[&b"#!/bin/sh\n"[..], &zip(&[("classes.dex", b"x")])].concat()), ["classes.dex"]);
+fn a_zip_of_dex_is_held_to_androids_rules_and_a_jar_is_not() {
+    type Change = fn(&mut Vec<u8>);
+    let changes: [(Change, &str); 6] = [
+        (|file| drop(file.splice(..0, *b"#!/bin/sh\n")), "other bytes come before its first entry"),
+        (|file| file.extend(b"padding"), "it does not end with its end record"),
+        (|file| file[30] = b'x', "its local header has another name"),
+        (|file| forge(file, 16, &[0; 4]), "its sizes or its CRC differ"),
+        (|file| file[6] = 0, "its sizes or its CRC differ"),
+        (|file| forge_after(file, END, 8, &[2, 0, 2, 0]), "has 1 of its 2 records"),
+    ];
+    for (change, expected) in changes {
+        let mut apk = zip(&[("classes.dex", b"code")]);
+        change(&mut apk);
+        assert!(refusal(&apk).contains(expected), "{}", refusal(&apk));
+        let mut jar = zip(&[("A.class", b"code")]);
+        change(&mut jar);
+        assert_eq!(resource(&jar, "A.class").as_deref(), Some("code"), "{expected}");
+    }
+}
+
+#[test]
+fn a_repeated_name_sinks_an_apk_and_in_a_jar_the_later_entry_wins() {
+    let apk = zip(&[("classes.dex", b"x"), ("a", b"1"), ("a", b"2")]);
+    assert_eq!(refusal(&apk), "Android refuses this zip: it has two entries named a");
+    assert_eq!(resource(&zip(&[("a", b"1"), ("a", b"2")]), "a").as_deref(), Some("2"));
+}
+
+#[test]
+fn records_past_the_count_exist_only_in_a_jar() {
+    for (code, expected) in [("classes.dex", None), ("A.class", Some("text"))] {
+        let mut file = zip(&[(code, b"x"), ("uncounted", b"text")]);
+        forge_after(&mut file, END, 8, &[1, 0, 1, 0]);
+        assert_eq!(resource(&file, "uncounted").as_deref(), expected);
+    }
+}
+
+#[test]
+fn a_bad_name_and_an_unknown_method_are_refused() {
+    let mut file = zip(&[("a", b"x"), ("classes.dex", b"x")]);
+    forge(&mut file, 46, &[0xff]);
+    assert!(refusal(&file).ends_with("the name \\xff holds a NUL or is not UTF-8"));
+    let mut file = zip(&[("classes.dex", b"x")]);
+    forge(&mut file, 10, &[12, 0]);
+    assert!(refusal(&file).starts_with("classes.dex: its compression method is 12"));
+}
+
+#[test]
+fn a_name_may_hold_a_surrogate() {
+    let mut file = zip(&[("abc", b"x"), ("classes.dex", b"x")]);
+    forge(&mut file, 46, b"\xed\xa0\x80");
+    assert_eq!(dex_names(&file), ["classes.dex"]);
+}
+
+#[test]
+fn zip64_counts_more_entries_than_the_end_record_can() {
+    let mut writer = ZipWriter::new(Vec::new());
+    for number in 0..0x10000 {
+        writer.add_stored(&number.to_string(), b"").unwrap();
+    }
+    writer.add_stored("classes.dex", b"x").unwrap();
+    assert_eq!(dex_names(&writer.finish().unwrap()), ["classes.dex"]);
+}
+
+#[test]
+fn a_multi_release_jar_gives_the_latest_release_up_to_17() {
+    let jar = |manifest: &[u8]| {
+        zip(&[
+            (MANIFEST, manifest),
+            ("A.class", b"base"),
+            ("META-INF/versions/9/A.class", b"9"),
+            ("META-INF/versions/11/A.class", b"11"),
+            ("META-INF/versions/11/B.class", b"only 11"),
+            ("META-INF/versions/21/A.class", b"21"),
+        ])
+    };
+    assert_eq!(resource(&jar(b""), "A.class").as_deref(), Some("base"));
+    let container = Container::open(jar(b"Multi-Release: true\n")).unwrap();
+    let classes = container.class_files().unwrap();
+    assert_eq!(Vec::from_iter(classes.iter().map(|class| &*class.bytes)), [&b"11"[..], b"only 11"]);
+    assert_eq!(container.class_file_names().unwrap(), ["A.class", "B.class"]);
 }
 
 #[test]
@@ -66,9 +158,9 @@ fn a_bundle_puts_its_base_first_and_drops_variants() {
 
 #[test]
 fn an_entry_is_held_to_its_claimed_size() {
-    let mut file = zip(&[("classes.dex", &[0; 1000])]);
+    let mut file = zip(&[("A.class", &[0; 1000])]);
     forge(&mut file, 24, &10u32.to_le_bytes());
-    assert!(refusal(&file).starts_with("classes.dex: its data is damaged"));
+    assert!(refusal(&file).starts_with("A.class: its data is damaged"));
     forge(&mut file, 24, &(1u32 << 30).to_le_bytes());
     assert!(refusal(&file).contains("past the limit of 268435456"));
 }
@@ -102,8 +194,16 @@ fn no_damaged_byte_causes_a_panic() {
 #[test]
 fn manifest_lines_are_unfolded_and_only_the_main_section_counts() {
     let text = b"Manifest-Version: 1.0\r\nmain-class: a.Caf\xc3\r\n \xa9 \r\n\r\nName: x\r\nSealed: true\r\n";
-    assert_eq!(manifest::main_attribute(text, "Main-Class").as_deref(), Some("a.Café"));
-    assert_eq!(manifest::main_attribute(text, "Sealed"), None);
+    assert_eq!(Attributes::main(text).get("Main-Class"), Some("a.Café"));
+    assert_eq!(Attributes::main(text).get("Sealed"), None);
+}
+
+#[test]
+fn manifest_lines_may_end_in_a_lone_cr_and_the_last_value_counts() {
+    let text = b"A: 1\rA: 2\rB: main\r\rName: p/\rB: own\r\r\rName: q/\rA: other\r";
+    assert_eq!(Attributes::main(text).get("A"), Some("2"));
+    let package = Attributes::of_package(text, "p/");
+    assert_eq!((package.get("A"), package.get("B")), (Some("2"), Some("own")));
 }
 
 #[test]

@@ -1,0 +1,222 @@
+//! Reads the entries of a zip, each when it is asked for.
+//!
+//! `directory` decides whether a zip is read by Android's rules or by the JDK's. Under Android's, an entry's local
+//! header and data descriptor must agree with the central directory. Neither platform compares an entry's CRC with its
+//! data, and Android ignores the flag for encryption, so obfuscators forge both and they are ignored here too.
+
+mod directory;
+mod records;
+
+use std::borrow::Cow;
+use std::os::fd::RawFd;
+
+use miniz_oxide::inflate::decompress_to_vec_with_limit;
+
+use self::directory::{Directory, Rules};
+use self::records::{Central, DEFLATED, DESCRIPTOR_LENGTH, LOCAL_LENGTH, Local, STORED, Summary};
+use super::source::Source;
+use super::{ContainerError, Entry, MANIFEST, Result, manifest};
+
+/// How far the entries that are read together may expand. Code deflates about 3 to 1; a bomb, 1,000 to 1 or more.
+const MAX_EXPANSION_RATIO: u64 = 100;
+/// Any zip may expand this far, since a small one can have a high ratio by chance.
+const FREE_EXPANSION: u64 = 256 << 20;
+/// No zip may expand further. The largest apps hold a tenth of this in code.
+const MAX_EXPANSION: u64 = 2 << 30;
+
+/// A multi-release jar keeps the files for Java N and later in the folder `N` of this one.
+const VERSIONS: &str = "META-INF/versions/";
+/// The releases whose files the class library, which is Java 17's, would use.
+const USABLE_RELEASES: std::ops::RangeInclusive<u32> = 8..=17;
+
+pub(super) struct Zip<'a> {
+    /// What stands before the names of its entries in messages: `base.apk!` for a split, else nothing.
+    prefix: String,
+    source: Source<'a>,
+    directory: Directory,
+    /// The folders of a multi-release jar that override its other files, the latest release first.
+    release_folders: Vec<String>,
+    /// The splits of a bundle share the bundle's.
+    expansion_limit: u64,
+}
+
+/// Why an entry cannot be read. [`Zip::entry_error`] adds the entry's name.
+type Problem = Box<dyn std::error::Error>;
+
+impl<'a> Zip<'a> {
+    pub fn open(source: Source<'a>) -> Result<Self> {
+        let expansion_limit = source.length().saturating_mul(MAX_EXPANSION_RATIO).clamp(FREE_EXPANSION, MAX_EXPANSION);
+        let directory = Directory::read(&source)?;
+        let mut zip = Self { prefix: String::new(), source, directory, release_folders: Vec::new(), expansion_limit };
+        zip.release_folders = zip.find_release_folders()?;
+        Ok(zip)
+    }
+
+    /// Whether the zip is read by the JDK's rules, and not by Android's.
+    pub fn is_jar(&self) -> bool {
+        self.directory.rules == Rules::Jdk
+    }
+
+    pub fn is_nested(&self) -> bool {
+        !self.prefix.is_empty()
+    }
+
+    pub fn descriptor(&self) -> Option<RawFd> {
+        self.source.descriptor()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.directory.entries.keys().map(|name| &**name)
+    }
+
+    /// The names under which [`Self::resolve`] finds entries, sorted. They include those that only a release has.
+    pub fn visible_names(&self) -> Vec<&str> {
+        let mut names: Vec<&str> = self.names().collect();
+        for folder in &self.release_folders {
+            let versioned = self.names().filter_map(|name| name.strip_prefix(folder.as_str()));
+            names.extend(versioned.filter(|name| is_versionable(name)));
+        }
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.directory.entries.contains_key(name)
+    }
+
+    /// Returns the name of the entry that a class loader gets when it asks for `name`.
+    pub fn resolve(&self, name: &str) -> Option<&str> {
+        let stored_name = |name: &str| self.directory.entries.get_key_value(name).map(|(name, _)| &**name);
+        let folders = if is_versionable(name) { &self.release_folders[..] } else { &[] };
+        folders.iter().find_map(|folder| stored_name(&format!("{folder}{name}"))).or_else(|| stored_name(name))
+    }
+
+    /// The size that the directory claims for an entry. [`Self::read`] holds the entry to it.
+    pub fn size(&self, name: &str) -> u64 {
+        self.directory.entries.get(name).map_or(0, |record| record.summary.size)
+    }
+
+    /// Reads the manifest, whose name the JDK matches in either case.
+    pub fn manifest(&self) -> Result<Option<Cow<'_, [u8]>>> {
+        let name = self.resolve(MANIFEST).or_else(|| self.names().find(|name| name.eq_ignore_ascii_case(MANIFEST)));
+        name.map(|name| self.read(name)).transpose()
+    }
+
+    pub fn read(&self, name: &str) -> Result<Cow<'_, [u8]>> {
+        let record = self.record(name)?;
+        let content = self.extract(name, record);
+        // The directory was read when the file was opened, so its CRC tells whether these are still the same bytes.
+        let is_intact = || content.as_ref().is_ok_and(|bytes| rawzip::crc32(bytes) == record.summary.crc);
+        if self.source.may_have_changed() && !is_intact() {
+            return Err(self.entry_error(name, "the file has changed since it was opened"));
+        }
+        content.map_err(|problem| self.entry_error(name, problem))
+    }
+
+    /// The entries that `select` names in each of a container's zips.
+    pub fn read_all<'z>(zips: &'z [Self], select: impl Fn(&Self) -> Vec<String>) -> Result<Vec<Entry<'z>>> {
+        let mut wanted: Vec<(&Self, &str)> = Vec::new();
+        for zip in zips {
+            wanted.extend(select(zip).iter().filter_map(|name| zip.resolve(name)).map(|name| (zip, name)));
+        }
+        if let Some(base) = zips.first() {
+            base.check_expansion(wanted.iter().map(|(zip, name)| zip.size(name)))?;
+        }
+        wanted.iter().map(|(zip, name)| Ok(Entry { name: zip.prefix.clone() + name, bytes: zip.read(name)? })).collect()
+    }
+
+    /// Opens an entry as a zip that may outlive this one. A stored one is read in place.
+    pub fn open_nested(&self, name: &str) -> Result<Zip<'a>> {
+        let record = self.record(name)?;
+        let source = if record.method == STORED {
+            let start = self.locate_data(name, record).map_err(|problem| self.entry_error(name, problem))?;
+            self.source.part(start, record.summary.size)?
+        } else {
+            Source::memory(Cow::Owned(self.read(name)?.into_owned()))
+        };
+        let nested = Zip::open(source).map_err(|cause| self.entry_error(name, cause))?;
+        Ok(Zip { prefix: format!("{name}!"), expansion_limit: self.expansion_limit, ..nested })
+    }
+
+    /// Refuses, before anything is allocated, entries that together claim more room than this zip is allowed.
+    pub fn check_expansion(&self, sizes: impl IntoIterator<Item = u64>) -> Result<()> {
+        let size = sizes.into_iter().fold(0, u64::saturating_add);
+        let limit = self.expansion_limit;
+        if size > limit { Err(ContainerError::Expansion { size, limit }) } else { Ok(()) }
+    }
+
+    fn find_release_folders(&self) -> Result<Vec<String>> {
+        if !self.is_jar() || !self.has_folder(VERSIONS) {
+            return Ok(Vec::new());
+        }
+        let attributes = manifest::Attributes::main(&self.manifest()?.unwrap_or_default());
+        if !attributes.get("Multi-Release").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+            return Ok(Vec::new());
+        }
+        let folders = USABLE_RELEASES.rev().map(|release| format!("{VERSIONS}{release}/"));
+        Ok(folders.filter(|folder| self.has_folder(folder)).collect())
+    }
+
+    fn has_folder(&self, folder: &str) -> bool {
+        self.directory.entries.range(Box::from(folder)..).next().is_some_and(|(name, _)| name.starts_with(folder))
+    }
+
+    fn record(&self, name: &str) -> Result<&Central> {
+        self.directory.entries.get(name).ok_or_else(|| self.entry_error(name, "no such entry"))
+    }
+
+    fn extract(&self, name: &str, record: &Central) -> std::result::Result<Cow<'_, [u8]>, Problem> {
+        let Summary { packed_size, size, .. } = record.summary;
+        let start = self.locate_data(name, record)?;
+        self.check_expansion([size.max(packed_size)])?;
+        match record.method {
+            STORED => Ok(self.source.read(start, size)?),
+            DEFLATED => match decompress_to_vec_with_limit(&self.source.read(start, packed_size)?, size as usize) {
+                Ok(data) if data.len() as u64 == size => Ok(Cow::Owned(data)),
+                _ => Err("its data is damaged or encrypted".into()),
+            },
+            method => Err(format!("its compression method is {method}, which is neither stored nor deflate").into()),
+        }
+    }
+
+    /// Checks an entry's local header, and returns where its data starts.
+    fn locate_data(&self, name: &str, record: &Central) -> std::result::Result<u64, Problem> {
+        let header = Local::parse(&self.source.read(record.header_offset, LOCAL_LENGTH)?);
+        let header = header.ok_or("its local header is missing")?;
+        let name_start = record.header_offset + LOCAL_LENGTH;
+        let start = name_start + header.name_length + header.extra_length;
+        let Summary { packed_size, size, .. } = record.summary;
+        let length = if record.method == STORED { size } else { packed_size };
+        if start.saturating_add(length.max(packed_size)) > self.directory.start {
+            return Err("its data runs into the central directory".into());
+        }
+        if self.is_jar() {
+            return Ok(start);
+        }
+
+        let name_and_extra = self.source.read(name_start, start - name_start)?;
+        let (local_name, extra) = name_and_extra.split_at(header.name_length as usize);
+        if String::from_utf8_lossy(local_name) != name {
+            return Err("its local header has another name, which Android refuses".into());
+        }
+        let local_summary = if header.has_descriptor {
+            Summary::parse_descriptor(&self.source.read(start + length, DESCRIPTOR_LENGTH)?)
+        } else {
+            header.summary(extra)
+        };
+        if local_summary != Some(record.summary) {
+            return Err("its sizes or its CRC differ from those in the central directory, which Android refuses".into());
+        }
+        Ok(start)
+    }
+
+    fn entry_error(&self, name: &str, cause: impl ToString) -> ContainerError {
+        ContainerError::Entry { name: format!("{}{name}", self.prefix), cause: cause.to_string() }
+    }
+}
+
+/// Whether a multi-release jar may override the file with this name.
+fn is_versionable(name: &str) -> bool {
+    !name.is_empty() && !name.starts_with("META-INF/")
+}
