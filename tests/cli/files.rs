@@ -1,5 +1,9 @@
 //! The forms of FILE, and the commands that run nothing: `dex`, `dump` and `verify`.
 
+use std::fs;
+
+use vm_dex::container::ZipWriter;
+
 use crate::Shell;
 
 #[test]
@@ -66,4 +70,32 @@ fn a_baseline_hides_old_failures() {
     let shell = Shell::new();
     shell.throws("minidvm verify programs/notes/patched.apk", "2 failed");
     shell.prints("minidvm verify --baseline programs/notes/patched.apk programs/notes/patched.apk", "");
+}
+
+#[test]
+fn a_file_may_be_rewritten_while_it_runs() {
+    let shell = Shell::new();
+    // The resource makes the APK so large that it is read on demand.
+    let apk = |text: &[u8]| {
+        let mut zip = ZipWriter::new(Vec::new());
+        zip.add_stored("classes.dex", &fs::read(shell.path("samples.dex")).unwrap()).unwrap();
+        zip.add_stored("asset", &text.repeat(200_000)).unwrap();
+        zip.finish().unwrap()
+    };
+    fs::write(shell.path("old.apk"), apk(b"old")).unwrap();
+    fs::write(shell.path("new.apk"), apk(b"new")).unwrap();
+    let changed = "late\nasset: the file has changed since it was opened";
+    let cases = [
+        ("samples.dex", "", ": >app", "late"),
+        ("old.apk", "asset", ": >app", changed),
+        ("old.apk", "asset", "cat new.apk >app", changed),
+        ("old.apk", "asset", "cp new.apk next; mv next app", "late\nold"),
+    ];
+    for (file, resource, rewrite, expected) in cases {
+        for flag in ["", "--sandbox"] {
+            let run = format!("minidvm {flag} --main Rebuilt app {resource} <go");
+            let watch = format!("exec 3>go; read -r up; {rewrite}; echo >&3; cat");
+            shell.prints(&format!("rm -f go; mkfifo go; cp {file} app; {run} | {{ {watch}; }}"), expected);
+        }
+    }
 }

@@ -42,3 +42,28 @@ fn a_lone_class_file_finds_the_classes_beside_it() {
     shell.prints("minidvm out/a/b/App.class", "interface a.b.App$Inner");
     shell.prints("cd out/a/b && minidvm App.class", "interface a.b.App$Inner");
 }
+
+#[test]
+fn every_payload_is_saved_as_it_was_given() {
+    let shell = compiled();
+    shell.prints("mkdir plugin && cp classes/Plugin.class plugin && jar cf classes.jar -C plugin .", "");
+    shell.prints("minidvm dex plugin -o good.dex && minidvm dex plugin -o good.jar", "");
+    shell.prints("head -c 200 good.dex >cut.dex; head -c 40 plugin/Plugin.class >cut.class", "");
+    shell.prints("cat good.dex cut.dex >long.dex; cat good.jar cut.dex >long.jar", "");
+    // The way in, the file, what must be saved, and what the program prints.
+    let cases = [
+        ("buffer", "long.dex", "long.dex", ""),
+        ("buffer", "cut.dex", "cut.dex", "refused"),
+        ("file", "cut.dex", "cut.dex", "refused"),
+        ("path", "good.jar", "good.dex", ""),
+        ("path", "long.jar", "long.jar", "refused"),
+        ("path", "classes.jar", "classes.jar", ""),
+        ("path", "plugin", "plugin/Plugin.class", ""),
+        ("define", "cut.class", "cut.class", "refused"),
+        ("hidden", "plugin/Plugin.class", "plugin/Plugin.class", ""),
+    ];
+    for (way, file, saved, printed) in cases {
+        let run = format!("minidvm --save-loaded-dex saved --main Packer classes {way} {file}");
+        shell.prints(&format!("rm -rf saved; {run} && cat saved/* | cmp - {saved}"), printed);
+    }
+}

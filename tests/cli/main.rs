@@ -7,6 +7,8 @@ mod ending;
 mod files;
 mod heap;
 mod host;
+mod host_settings;
+mod jars;
 mod jni;
 mod limits;
 mod loaders;

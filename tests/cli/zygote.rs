@@ -24,7 +24,8 @@ fn each_child_starts_from_the_compacted_heap() {
 
 #[test]
 fn a_child_has_the_clients_surroundings_and_the_preloaded_classes_settings() {
-    let line = "mkdir away; cd away; WHO=client TZ=Asia/Tokyo LC_ALL=de_AT.UTF-8 forked surroundings";
+    let line = "mkdir away; cd away; cp -rL /usr/lib/locale/C.utf8 de_AT
+                WHO=client TZ=Asia/Tokyo LOCPATH=$PWD LC_ALL=de_AT forked surroundings";
     Shell::new().prints(&beside_server("", line), "away away client yes Asia/Tokyo de_AT");
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use vm_dex::container::{Container, ContainerError, ZipWriter};
 use vm_dex::{ClassDef, Dex, Mutf8, Mutf8Buf, descriptor, write};
-use vm_library::PathEntry;
+use vm_library::{PathEntry, Setting};
 
 use crate::options::ClassPathOption;
 use crate::{class_files, javac, suggest};
@@ -24,6 +24,11 @@ pub fn open_program(path: &Path, class_path: &ClassPathOption) -> Result<&'stati
 /// Opens the elements of `--cp`, which may hold only resources. One that does not exist is refused.
 pub fn open_class_path(class_path: &ClassPathOption) -> Result<Vec<&'static PathEntry>> {
     class_path.paths().iter().map(|path| PathEntry::open(path).with_context(|| name_of(path))).collect()
+}
+
+/// Adds to a class path what the manifests of its jars name.
+pub fn with_dependencies(class_path: Vec<&'static PathEntry>, sandboxed: bool) -> Vec<&'static PathEntry> {
+    vm_library::with_dependencies(class_path, if sandboxed { Setting::Sandbox } else { Setting::Unconfined })
 }
 
 /// The classes are kept in memory, so that no folder is left behind however the program ends.

@@ -105,6 +105,7 @@ impl<'a> Launch<'a> {
         }
         let mut descriptors = self.descriptors.clone();
         descriptors.outputs.extend(self.flags.compiler.open_perf_map()?);
+        vm_library::capture_host_settings();
         sandbox::enter(outputs, &self.class_path, &descriptors, &self.flags.memory_cap(options, heap_to_map))
     }
 

@@ -57,6 +57,7 @@ impl Run {
     pub fn run_here(&self, forked: Option<&Attached>) -> Result<i32> {
         startup::defer_signals(self.flags.diagnostics.timeout);
         let (class_path, main_class) = self.open()?;
+        let class_path = crate::input::with_dependencies(class_path, self.flags.is_sandboxed(false));
         let mut launch =
             Launch::new(&self.flags, main_class.clone(), class_path.clone(), self.flags.is_sandboxed(false));
         if !self.flags.stubs.is_empty() {

@@ -5,6 +5,7 @@ mod convert;
 mod home;
 mod jdk;
 mod layout;
+mod locale_data;
 #[allow(dead_code, reason = "the build only writes tables")]
 #[path = "../src/table.rs"]
 mod table;
@@ -21,7 +22,7 @@ use jdk::Jdk;
 use layout::Layout;
 use tools::{Files, Tools};
 
-const MODULES: [&str; 11] = [
+const MODULES: [&str; 12] = [
     "java.base",
     "java.compiler",
     "java.logging",
@@ -30,6 +31,7 @@ const MODULES: [&str; 11] = [
     "java.xml",
     "jdk.charsets",
     "jdk.crypto.ec",
+    "jdk.localedata",
     "jdk.random",
     "jdk.unsupported",
     "jdk.zipfs",
@@ -57,12 +59,12 @@ fn build() -> Result<()> {
     let target = out.ancestors().nth(4).filter(|_| out.ancestors().nth(2).is_some_and(|up| up.ends_with("build")));
     let cache = Cache::open(target.unwrap_or(&out).join("class-library"))?;
 
-    let mut modules = MODULES.to_vec();
-    modules.extend(cfg!(feature = "locale-data").then_some("jdk.localedata"));
     let tools = Tools::compile(&jdk, &cache)?;
-    let (extracted, overlay) = (tools.extract(&modules)?, tools.overlay()?);
-    let (classes, resources): (Files, Files) =
-        extracted.files()?.into_iter().partition(|(name, _)| name.ends_with(".class"));
+    let extracted = tools.extract(&MODULES)?;
+    let overlay = tools.overlay()?;
+    let (bundles, files): (Files, Files) =
+        extracted.files()?.into_iter().partition(|(name, _)| locale_data::is_bundle(name));
+    let (classes, resources): (Files, Files) = files.into_iter().partition(|(name, _)| name.ends_with(".class"));
     let dex_files = convert::to_dex(&cache, &classes, &overlay.files()?)?;
 
     let mut image = Layout::default();
@@ -71,7 +73,8 @@ fn build() -> Result<()> {
     image.define("DEX_FILES", &format!("[Range<usize>; {}]", dex_ranges.len()), dex_ranges);
     image.append_files("RESOURCES", resources.into_iter());
     image.append_files("HOME_FILES", home::files(&jdk)?.iter().map(|(name, content)| (*name, content.as_slice())));
-    image.append_named("NOTICES", home::notices(&jdk, &modules)?.as_bytes());
+    locale_data::append(&mut image, &cache, &bundles)?;
+    image.append_named("NOTICES", home::notices(&jdk, &MODULES)?.as_bytes());
     image.define("VERSION", "&str", jdk.version());
     image.define("LENGTH", "usize", image.bytes.len());
 

@@ -1,12 +1,15 @@
 //! The embedded class library: OpenJDK 17's modules, patched by the overlay in `java/` and converted to dex by the
 //! build script. Internal to minidvm.
 //!
-//! Everything is read in place from the executable's read-only data. This crate knows nothing of the VM.
+//! Everything but the locale data, which is compressed, is read in place from the executable's read-only data. This
+//! crate knows nothing of the VM.
 
+mod locale_data;
 mod table;
 
 use std::ops::Range;
 
+pub use locale_data::{locale_file, locale_paths};
 use table::Table;
 
 include!(concat!(env!("OUT_DIR"), "/layout.rs"));
@@ -53,7 +56,7 @@ pub fn dex_files() -> impl ExactSizeIterator<Item = &'static [u8]> {
     DEX_FILES.into_iter().map(part)
 }
 
-/// Looks up a descriptor such as `Ljava/lang/Object;`.
+/// Looks up a descriptor such as `Ljava/lang/Object;`. The classes of [`locale_file`] are not among these.
 pub fn find_class(descriptor: &[u8]) -> Option<ClassLocation> {
     Table(part(CLASS_INDEX)).get(descriptor).map(|[dex, class_def]| ClassLocation { dex: dex as usize, class_def })
 }
@@ -65,7 +68,7 @@ pub fn class_descriptors() -> impl Iterator<Item = &'static [u8]> {
 
 /// A resource of the library, such as `java/util/currency.data` or a file of `META-INF/services`.
 pub fn resource(name: &str) -> Option<&'static [u8]> {
-    file(RESOURCES, name)
+    file(RESOURCES, name).or_else(|| locale_file(name))
 }
 
 /// A file under [`JAVA_HOME`], by relative path, such as `lib/tzdb.dat`.

@@ -12,11 +12,13 @@ mod channels;
 mod class_path;
 mod fork;
 mod heap;
+mod host;
 mod intrinsics;
 mod invoke;
 mod io;
 mod lang;
 mod launch;
+mod locale;
 mod misc;
 mod net;
 mod nio_fs;
@@ -33,8 +35,9 @@ mod zip;
 
 use vm_interp::{Env, Natives, Obj};
 
-pub use class_path::{OpenError, PathEntry, open_container};
+pub use class_path::{OpenError, PathEntry, Setting, open_container, with_dependencies};
 pub use fork::preload;
+pub use host::capture_host_settings;
 pub use launch::{boot, exit, halt, main_method, new_vm, run_main, shut_down, start_program};
 pub use program::{Hooks, Program, hooks};
 pub use reflect::{field_of, method_of, reflect_field, reflect_method};

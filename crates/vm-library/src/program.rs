@@ -19,7 +19,7 @@ pub struct Program {
 
 /// Runs just before the process ends, and may change its exit status.
 type ExitHook = Box<dyn Fn(Env, i32) -> i32 + Send + Sync>;
-/// Is shown each dex file that the program opens as it runs.
+/// Is shown the code that the program brings in as it runs: dex files, class files, and whatever the VM then refuses.
 type DexHook = Box<dyn Fn(Env, &[u8]) + Send + Sync>;
 
 /// Where the embedder has a say. Each is set at most once.

@@ -6,6 +6,7 @@ use nix::sys::utsname::uname;
 use nix::unistd::{Uid, User};
 use vm_interp::{Env, Result, Value, Vm};
 
+use crate::host;
 use crate::program::program;
 
 /// The properties that are the same on every machine of one architecture.
@@ -72,11 +73,9 @@ pub(crate) fn all(vm: &Vm) -> Vec<(&'static str, String)> {
         ("os.version", or_unknown(uname().ok().map(|system| system.release().display().to_string()))),
         ("java.library.path", library_path),
     ]);
-    let locale = ["LC_ALL", "LC_MESSAGES", "LANG"].into_iter().find_map(variable).unwrap_or_default();
-    let (language, country) = parse_locale(&locale);
-    properties.push(("user.language", language.to_owned()));
-    properties.extend(country.map(|country| ("user.country", country.to_owned())));
-    let class_path = program(vm).into_iter().flat_map(|program| &program.class_path).filter_map(|entry| entry.path());
+    properties.extend(host::locales().properties(|key| saved(vm, key).is_some()));
+    let entries = program(vm).into_iter().flat_map(|program| &program.class_path);
+    let class_path = entries.filter(|entry| !entry.is_dependency()).filter_map(|entry| entry.path());
     properties.push(("java.class.path", Vec::from_iter(class_path.map(|path| path.to_string_lossy())).join(":")));
     properties.extend(options(vm).iter().map(|(key, value)| (key.as_str(), value.clone())));
     properties
@@ -84,24 +83,4 @@ pub(crate) fn all(vm: &Vm) -> Vec<(&'static str, String)> {
 
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// The language and country of a POSIX locale, `language[_COUNTRY][.charset][@modifier]`.
-fn parse_locale(locale: &str) -> (&str, Option<&str>) {
-    match locale.split(['.', '@']).next().unwrap_or_default() {
-        "" | "C" | "POSIX" => ("en", None),
-        name => name.split_once('_').map_or((name, None), |(language, country)| (language, Some(country))),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::parse_locale;
-
-    #[test]
-    fn a_posix_locale_gives_language_and_country() {
-        assert_eq!(parse_locale("de_AT.UTF-8@euro"), ("de", Some("AT")));
-        assert_eq!(parse_locale("eo"), ("eo", None));
-        assert_eq!(parse_locale("C.UTF-8"), ("en", None));
-    }
 }

@@ -76,6 +76,7 @@ impl Call {
         startup::defer_signals(self.flags.diagnostics.timeout);
         let program = open_program(&self.file, &self.flags.class_path)?;
         let class_path = [vec![program], open_class_path(&self.flags.class_path)?].concat();
+        let class_path = crate::input::with_dependencies(class_path, self.flags.is_sandboxed(true));
         let catalog = Catalog::new(&class_path)?;
         let caller = self.caller.as_deref().map(Caller::parse).transpose().context("--caller")?;
         let job = match &self.batch {

@@ -51,7 +51,8 @@ pub fn enter(files: Outputs, class_path: &[&PathEntry], descriptors: &Descriptor
     let confine = || -> Result<()> {
         let relays = terminal::start_relays(&descriptors.outputs)?;
         let scribe = files.start_scribe()?;
-        close_all_but([descriptors.all(), relays, scribe].concat())?;
+        let zips = class_path.iter().filter_map(|entry| entry.container().descriptor()).collect();
+        close_all_but([descriptors.all(), relays, scribe, zips].concat())?;
         // SAFETY: no other thread is running.
         unsafe { environment::scrub() };
         let readable = Readable::of(class_path);
@@ -69,7 +70,7 @@ fn close_all_but(mut kept: Vec<RawFd>) -> std::io::Result<()> {
     kept.push(RawFd::MAX);
     kept.sort_unstable();
     for (first, last) in kept.windows(2).map(|pair| (pair[0] + 1, pair[1] - 1)) {
-        // SAFETY: input files are mapped or read whole by now, so no value in this process owns such a descriptor.
+        // SAFETY: an input is either read whole by now or among those kept, so nothing uses such a descriptor.
         if first <= last && unsafe { libc::syscall(libc::SYS_close_range, first, last, 0) } != 0 {
             return Err(std::io::Error::last_os_error());
         }

@@ -102,6 +102,7 @@ impl Zygote {
         env.vm().heap.become_fork_server();
         let libraries: Result<Vec<_>> = self.flags.class_path.paths().iter().map(|path| open_for_good(path)).collect();
         let class_path = [preloaded, &libraries?].concat();
+        let class_path = vm_library::with_dependencies(class_path, vm_library::Setting::ForkServer);
         let program = Program { class_path, properties: self.flags.properties(), assertions: self.flags.ea };
         let failed = |env: Env, class: &str| {
             messages::complain(format_args!("cannot preload {class}: {}", pending_error(env)));

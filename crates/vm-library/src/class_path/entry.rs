@@ -2,12 +2,10 @@
 //! is first asked for, so that one bad class never sinks the rest.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use memmap2::Mmap;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use vm_dex::container::{Container, ContainerError, Entry};
@@ -15,9 +13,7 @@ use vm_dex::{AccessFlags, Dex, DexError, Mutf8, Mutf8Buf, descriptor};
 use vm_interp::{ClassSource, Definition, DexFile, Env, errors};
 
 use super::convert::{self, convert, descriptor_of};
-
-/// A pipe has no size to map, so it is read into memory, up to this much.
-const MAX_PIPED_SIZE: u64 = 2 << 30;
+use super::{open_container, packages, payloads};
 
 const MAIN_SIGNATURE: &str = "([Ljava/lang/String;)V";
 
@@ -38,7 +34,11 @@ pub enum OpenError {
 pub struct PathEntry {
     /// `None` for dex in memory.
     path: Option<PathBuf>,
+    provenance: Provenance,
     container: &'static Container<'static>,
+    /// Empty unless this is a jar without dex. Android ignores a manifest, and so does the JDK in a folder.
+    manifest: Cow<'static, [u8]>,
+    may_seal: bool,
     /// Around a lone class file: the folder that its package starts in, where the classes that it needs are.
     surroundings: Option<Container<'static>>,
     dex_files: &'static [DexFile],
@@ -48,21 +48,14 @@ pub struct PathEntry {
     converted: Mutex<FxHashMap<&'static Mutf8, Definition>>,
 }
 
-/// Opens a file or a folder. A file's bytes are never freed.
-pub fn open_container(path: &Path) -> Result<Container<'static>, OpenError> {
-    let file = File::open(path)?;
-    let metadata = file.metadata()?;
-    if metadata.is_dir() {
-        return Ok(Container::folder(path));
-    }
-    if !metadata.is_file() {
-        let mut bytes = Vec::new();
-        file.take(MAX_PIPED_SIZE).read_to_end(&mut bytes)?;
-        return Ok(Container::open(bytes)?);
-    }
-    // SAFETY: as with any mapped executable, the file must not be rewritten in place while it is in use.
-    let mapping: &'static [u8] = Box::leak(Box::new(unsafe { Mmap::map(&file) }?));
-    Ok(Container::open(mapping)?)
+/// Who put an element on its class path.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Provenance {
+    CommandLine,
+    /// The `Class-Path` of another element.
+    Manifest,
+    /// The program, as it runs.
+    Program,
 }
 
 impl PathEntry {
@@ -73,6 +66,15 @@ impl PathEntry {
 
     /// `path` only names the container.
     pub fn new(path: Option<&Path>, container: &'static Container<'static>) -> Result<&'static PathEntry, OpenError> {
+        PathEntry::with_provenance(path, container, Provenance::CommandLine)
+    }
+
+    pub(super) fn with_provenance(
+        path: Option<&Path>,
+        container: &'static Container<'static>,
+        provenance: Provenance,
+    ) -> Result<&'static PathEntry, OpenError> {
+        let manifest = if container.is_jar() { container.manifest()? } else { Cow::default() };
         let mut dex_files = Vec::new();
         for Entry { name, bytes } in container.dex_files()? {
             let bytes = match bytes {
@@ -97,7 +99,10 @@ impl PathEntry {
         }
         Ok(Box::leak(Box::new(PathEntry {
             path: path.map(Path::to_owned),
+            provenance,
             container,
+            may_seal: packages::may_seal(&manifest),
+            manifest,
             surroundings,
             dex_files: dex_files.leak(),
             index: OnceLock::new(),
@@ -116,6 +121,24 @@ impl PathEntry {
     /// Empty if the code is in class files.
     pub fn dex_files(&self) -> &'static [DexFile] {
         self.dex_files
+    }
+
+    /// Whether the element is on the class path only because a manifest names it.
+    pub(crate) fn is_dependency(&self) -> bool {
+        self.provenance == Provenance::Manifest
+    }
+
+    pub(super) fn manifest(&self) -> &[u8] {
+        &self.manifest
+    }
+
+    pub(super) fn may_seal(&self) -> bool {
+        self.may_seal
+    }
+
+    /// Whether a class file with such a descriptor has been converted.
+    pub(super) fn has_converted(&self, is_wanted: impl Fn(&Mutf8) -> bool) -> bool {
+        self.converted.lock().keys().any(|class| is_wanted(class))
     }
 
     pub(super) fn holds(&self, file: &DexFile) -> bool {
@@ -181,11 +204,15 @@ impl PathEntry {
         let [b'L', path @ .., b';'] = descriptor.as_bytes() else { return Ok(None) };
         let name = format!("{}.class", Mutf8::new(path));
         let container = self.surroundings.as_ref().unwrap_or(self.container);
-        let read = env.blocking(|| Ok(container.resource(&name)?.map(|bytes| self.convert(&name, &bytes))));
         let unreadable = |error: ContainerError| {
             env.throw(errors::CLASS_FORMAT, format_args!("{}: {error}", origin(self.path(), "")))
         };
-        let Some(definition) = read.map_err(unreadable)? else { return Ok(None) };
+        let Some(bytes) = env.blocking(|| container.resource(&name)).map_err(unreadable)? else { return Ok(None) };
+        if self.provenance == Provenance::Program && container.is_folder() {
+            payloads::report(env, &bytes);
+        }
+        packages::check_sealing(env, self, descriptor)?;
+        let definition = env.blocking(|| self.convert(&name, &bytes));
         let definition = definition.map_err(|error| convert::throw(env, &error))?;
         convert::check_name(env, definition, descriptor).map(|()| Some(definition))
     }

@@ -1,14 +1,14 @@
 //! `minidvm.loader`, which the `dalvik.system` loaders are built on.
 
-use std::fs;
 use std::path::Path;
 
 use parking_lot::RwLock;
 use vm_dex::container::Container;
 use vm_interp::{Array, Class, ClassNatives, ClassSource, Env, Loader, Obj, ObjArray, Result, args, errors, natives};
 
-use super::entry::descriptor_for;
-use super::{OpenError, PathEntry};
+use super::entry::{Provenance, descriptor_for};
+use super::open::Input;
+use super::{OpenError, PathEntry, packages, payloads};
 
 pub(super) const NATIVES: &[ClassNatives] = natives! {
     "minidvm/loader/PathEntry" {
@@ -19,14 +19,24 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
         "searchDirectly" => search_directly,
         "originOf" => origin_of,
         "isFolder" => |_: Env, this: Obj| entry_of(this).container().is_folder(),
-        "hasResource" => |_: Env, this: Obj, name: String| entry_of(this).container().contains(&name),
+        "resolveResource" => |_: Env, this: Obj, name: String| {
+            entry_of(this).container().resolve(&name).map(String::from)
+        },
         "readResource" => read_resource,
+    }
+    "minidvm/loader/JarPackages" {
+        "attributesOf" => package_attributes,
+        "loadedClassFiles" => loaded_class_files,
     }
     "minidvm/loader/BootResources" {
         "exists" => |_: Env, name: String| vm_image::resource(&name).is_some(),
         "read" => read_boot_resource,
     }
 };
+
+/// A zip that the program opens is copied up to this size, because a packer often overwrites or truncates its payload
+/// once it is open. A larger one is a whole app, and is read on demand like those of the command line.
+const PAYLOAD_COPY_LIMIT: u64 = 32 << 20;
 
 /// Every entry that Java code knows. A `minidvm.loader.PathEntry` holds its position here.
 #[derive(Default)]
@@ -59,15 +69,21 @@ pub(crate) fn system_loader<'e>(env: Env<'e>, entries: &[&'static PathEntry]) ->
     Ok(loader)
 }
 
-/// The file is copied, not mapped: an app that unpacks a dex file often overwrites or truncates it once it is open.
 fn open_file(env: Env, path: String) -> Result<i32> {
     let path = Path::new(&path);
-    let container = || Ok(if path.is_dir() { Container::folder(path) } else { Container::open(fs::read(path)?)? });
-    open(env, Some(path), container)
+    let copy_limit = if payloads::are_wanted(env) { u64::MAX } else { PAYLOAD_COPY_LIMIT };
+    let input = env.blocking(|| Input::open(path, copy_limit));
+    match &input {
+        Ok(Input::Bytes(bytes)) => payloads::report_file(env, bytes),
+        Ok(Input::Folder) => payloads::report_folder(env, &Container::folder(path)),
+        Ok(Input::File(_)) | Err(_) => {}
+    }
+    open(env, Some(path), || input?.into_container(path))
 }
 
 fn open_bytes(env: Env, content: Array<u8>) -> Result<i32> {
     let content = content.to_vec();
+    payloads::report_file(env, &content);
     open(env, None, || Ok(Container::open(content)?))
 }
 
@@ -76,14 +92,12 @@ fn open(
     path: Option<&Path>,
     container: impl FnOnce() -> std::result::Result<Container<'static>, OpenError> + Send,
 ) -> Result<i32> {
-    let entry = env.blocking(|| PathEntry::new(path, Box::leak(Box::new(container()?))));
+    let entry =
+        env.blocking(|| PathEntry::with_provenance(path, Box::leak(Box::new(container()?)), Provenance::Program));
     let entry = entry.map_err(|error| match path {
         Some(path) => env.throw(errors::IO, format_args!("{}: {error}", path.display())),
         None => env.throw(errors::IO, error),
     })?;
-    if let Some(hook) = crate::hooks(env.vm()).dex_opened.get() {
-        entry.dex_files().iter().for_each(|file| hook(env, file.dex.bytes()));
-    }
     Ok(enrol(env, entry))
 }
 
@@ -104,10 +118,29 @@ fn search_directly(env: Env, loader: Obj, entries: ObjArray) {
     Loader::of(env, Some(loader)).search_directly(Loader::of(env, loader.get("parent").object()), sources.collect());
 }
 
-fn origin_of(env: Env, class: &'static Class) -> Option<String> {
+/// Returns the entry that a class came from.
+fn entry_holding(env: Env, class: &'static Class) -> Option<&'static PathEntry> {
     let file = class.unit()?.file();
-    let entries = env.vm().extension::<Entries>().0.read();
-    Some(entries.iter().find(|entry| entry.holds(file))?.path()?.to_string_lossy().into_owned())
+    env.vm().extension::<Entries>().0.read().iter().copied().find(|entry| entry.holds(file))
+}
+
+fn origin_of(env: Env, class: &'static Class) -> Option<String> {
+    Some(entry_holding(env, class)?.path()?.to_string_lossy().into_owned())
+}
+
+fn package_attributes<'e>(env: Env<'e>, class: &'static Class) -> Result<ObjArray<'e>> {
+    // A jar in memory has no URL to seal its packages with.
+    let jar = entry_holding(env, class).filter(|jar| jar.path().is_some());
+    env.strings(&jar.map(|jar| packages::attributes(jar, class.descriptor())).unwrap_or_default())
+}
+
+fn loaded_class_files<'e>(env: Env<'e>, loader: Obj) -> Result<ObjArray<'e>> {
+    let loader = Loader::of(env, Some(loader));
+    let mut classes = env.vm().loaded_classes();
+    classes.retain(|class| {
+        std::ptr::eq(class.loader(), loader) && class.unit().is_some_and(|unit| unit.file().self_contained)
+    });
+    env.mirrors(&classes)
 }
 
 fn read_resource<'e>(env: Env<'e>, this: Obj, name: String) -> Result<Option<Array<'e, u8>>> {

@@ -57,6 +57,7 @@ impl Request<'_> {
             return Err(env.throw("java/lang/SecurityException", "a program cannot define a class in the boot loader"));
         }
         let bytes = self.bytes;
+        crate::class_path::report_defined_class(env, &bytes);
         let definition = env.blocking(|| convert::convert(&bytes, "defineClass".to_owned()));
         let definition = definition.map_err(|error| convert::throw(env, &error))?;
         if let Some(name) = self.name.filter(|_| visibility == Visibility::Named) {

@@ -5,11 +5,15 @@ import java.io.InputStream;
 import java.security.CodeSource;
 import java.security.ProtectionDomain;
 import java.security.cert.Certificate;
+import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 import jdk.internal.loader.NativeLibraries;
 import minidvm.loader.BootResources;
+import minidvm.loader.JarPackages;
 import minidvm.overlay.Add;
 import minidvm.overlay.Lazy;
+import minidvm.overlay.Original;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
@@ -31,6 +35,10 @@ final class ClassLoaderPatch {
 
     @Shadow private native boolean trySetObjectField(String name, Object value);
     @Shadow private static native String nameAndId(ClassLoader loader);
+
+    @Original("definePackage") private native Package definePlainPackage(Class<?> member);
+    @Original("getDefinedPackage") private native Package recordedPackage(String name);
+    @Original("packages") private native Stream<Package> recordedPackages();
 
     @Replace("<clinit>")
     private static void initialize() {}
@@ -101,6 +109,58 @@ final class ClassLoaderPatch {
             trySetObjectField("libraries", NativeLibraries.jniNativeLibraries(self()));
         }
         return libraries;
+    }
+
+    @Replace
+    Package definePackage(Class<?> member) {
+        if (self() instanceof BaseDexClassLoader && !member.isArray()) {
+            definePackageFromManifest(member);
+        }
+        return definePlainPackage(member);
+    }
+
+    @Replace
+    public final Package getDefinedPackage(String name) {
+        if (self() instanceof BaseDexClassLoader && recordedPackage(name) == null) {
+            definePackagesOfClassFiles();
+        }
+        return recordedPackage(name);
+    }
+
+    @Replace
+    Stream<Package> packages() {
+        if (self() instanceof BaseDexClassLoader) {
+            definePackagesOfClassFiles();
+        }
+        return recordedPackages();
+    }
+
+    /** The JDK defines a package when it loads its first class. A dex loader waits until somebody asks. */
+    @Add
+    private void definePackagesOfClassFiles() {
+        for (Class<?> member : JarPackages.loadedClassFiles(self())) {
+            definePackage(member);
+        }
+    }
+
+    @Add
+    private void definePackageFromManifest(Class<?> member) {
+        String packageName = member.getPackageName();
+        if (packagesByName().get(packageName) instanceof Package) {
+            return;
+        }
+        Map<String, String> attributes = JarPackages.attributes(member);
+        if (!attributes.isEmpty()) {
+            packagesByName().putIfAbsent(packageName, new Package(packageName,
+                    attributes.get("Specification-Title"),
+                    attributes.get("Specification-Version"),
+                    attributes.get("Specification-Vendor"),
+                    attributes.get("Implementation-Title"),
+                    attributes.get("Implementation-Version"),
+                    attributes.get("Implementation-Vendor"),
+                    "true".equalsIgnoreCase(attributes.get("Sealed")) ? JarPackages.jarOf(member) : null,
+                    self()));
+        }
     }
 
     /** The library's own classes get their resources here, so this skips the making of a URL. */

@@ -42,18 +42,24 @@ public final class PathEntry {
 
     /** Null if this entry has no such resource. */
     public URL findResource(String name) {
-        if (!hasResource(name)) {
+        String storedName = resolveResource(name);
+        if (storedName == null) {
             return null;
         }
         if (isFolder()) {
             return fileUrl(new File(path, name));
         }
         try {
-            String spec = fileUrl(new File(path)) + "!/" + ParseUtil.encodePath(name, false);
+            String spec = fileUrl(new File(path)) + "!/" + ParseUtil.encodePath(isOverridden(name, storedName) ? storedName : name, false);
             return new URL("jar", "", -1, spec, new ArchiveHandler(this));
         } catch (MalformedURLException e) {
             throw new InternalError(e);
         }
+    }
+
+    /** Whether a multi-release jar has a variant of the resource. The URL then names the variant, as in the JDK. */
+    private static boolean isOverridden(String name, String storedName) {
+        return !storedName.equals(name) && !storedName.equals(name.concat("/"));
     }
 
     String path() {
@@ -87,7 +93,8 @@ public final class PathEntry {
 
     private native boolean isFolder();
 
-    private native boolean hasResource(String name);
+    /** The name that the resource has in this entry; null if there is no such resource. */
+    private native String resolveResource(String name);
 
     native byte[] readResource(String name) throws IOException;
 
@@ -95,5 +102,5 @@ public final class PathEntry {
 
     private static native int openBytes(byte[] content) throws IOException;
 
-    private static native String originOf(Class<?> type);
+    static native String originOf(Class<?> type);
 }

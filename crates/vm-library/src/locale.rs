@@ -1,0 +1,101 @@
+//! The host's locale, as the properties from which the library makes its default `Locale`.
+//!
+//! It is chosen as `java` chooses it: `LC_MESSAGES` gives the locale for text, and `LC_CTYPE` the one for formats. If
+//! the environment names any locale that is not installed, the C library uses none of them.
+
+use std::{env, ptr};
+
+/// The property for each part of a locale, and the one that overrides it for formats.
+const PROPERTIES: [(&str, &str); 4] = [
+    ("user.language", "user.language.format"),
+    ("user.country", "user.country.format"),
+    ("user.script", "user.script.format"),
+    ("user.variant", "user.variant.format"),
+];
+
+/// The modifiers of a POSIX locale that the JDK knows, and what it makes of them.
+const SCRIPTS: &[(&str, &str)] =
+    &[("arabic", "Arab"), ("cyrillic", "Cyrl"), ("devanagari", "Deva"), ("iqtelif", "Latn"), ("latin", "Latn")];
+const VARIANTS: &[(&str, &str)] = &[("nynorsk", "NY"), ("valencia", "valencia")];
+
+/// The names of two POSIX locales.
+#[derive(Clone)]
+pub(crate) struct Locales {
+    messages: String,
+    formats: String,
+}
+
+impl Locales {
+    pub fn of_host() -> Locales {
+        if are_installed() {
+            Locales { messages: chosen_for("LC_MESSAGES"), formats: chosen_for("LC_CTYPE") }
+        } else {
+            Locales { messages: "C".to_owned(), formats: "C".to_owned() }
+        }
+    }
+
+    /// Returns the properties, except for those parts of the locale that `is_given` says an option has set.
+    pub fn properties(&self, is_given: impl Fn(&str) -> bool) -> Vec<(&'static str, String)> {
+        let mut properties = Vec::new();
+        let parts = parse(&self.messages).into_iter().zip(parse(&self.formats));
+        for ((key, format_key), (value, format_value)) in PROPERTIES.into_iter().zip(parts) {
+            if is_given(key) {
+                continue;
+            }
+            properties.extend(value.map(|value| (key, value.to_owned())));
+            if format_value != value {
+                properties.extend(format_value.map(|value| (format_key, value.to_owned())));
+            }
+        }
+        properties
+    }
+}
+
+/// Whether the C library can load the locale that the environment names for each category.
+fn are_installed() -> bool {
+    // SAFETY: the name is a C string, and the new locale is freed without ever having been put to use.
+    unsafe {
+        let locale = libc::newlocale(libc::LC_ALL_MASK, c"".as_ptr(), ptr::null_mut());
+        if locale.is_null() {
+            return false;
+        }
+        libc::freelocale(locale);
+    }
+    true
+}
+
+fn chosen_for(category: &str) -> String {
+    let mut names = ["LC_ALL", category, "LANG"].into_iter().filter_map(|variable| env::var(variable).ok());
+    names.find(|name| !name.is_empty()).unwrap_or_else(|| "C".to_owned())
+}
+
+/// Splits `language[_COUNTRY][.charset][@modifier]` into the parts that [`PROPERTIES`] lists.
+fn parse(name: &str) -> [Option<&str>; 4] {
+    let name = if matches!(name, "C" | "POSIX") { "en_US" } else { name };
+    let (name, modifier) = name.split_once('@').unwrap_or((name, ""));
+    let (name, _charset) = name.split_once('.').unwrap_or((name, ""));
+    let (language, country) = name.split_once('_').map_or((name, None), |(language, rest)| (language, Some(rest)));
+    let language = if matches!(language, "C" | "POSIX") { "en" } else { language };
+    let meaning_in = |table: &[(&str, &'static str)]| table.iter().find(|row| row.0 == modifier).map(|row| row.1);
+    [Some(language), country, meaning_in(SCRIPTS), meaning_in(VARIANTS)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_posix_locale_gives_language_country_and_script() {
+        assert_eq!(parse("de_AT.UTF-8@euro"), [Some("de"), Some("AT"), None, None]);
+        assert_eq!(parse("sr_RS@latin"), [Some("sr"), Some("RS"), Some("Latn"), None]);
+        assert_eq!(parse("C.UTF-8"), [Some("en"), None, None, None]);
+        assert_eq!(parse("C"), [Some("en"), Some("US"), None, None]);
+    }
+
+    #[test]
+    fn an_option_also_replaces_the_part_for_formats() {
+        let locales = Locales { messages: "en_GB".into(), formats: "de_CH".into() };
+        let expected = [("user.country", "GB".to_owned()), ("user.country.format", "CH".to_owned())];
+        assert_eq!(locales.properties(|key| key == "user.language"), expected);
+    }
+}

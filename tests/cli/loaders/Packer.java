@@ -1,0 +1,35 @@
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
+import java.lang.reflect.Proxy;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** Brings in the file that its second argument names, in the way that the first one names. */
+public class Packer extends ClassLoader {
+    public static void main(String[] args) throws Throwable {
+        // The classes that the library generates for these are no payloads.
+        Proxy.newProxyInstance(Packer.class.getClassLoader(), new Class<?>[] {Runnable.class}, (p, m, a) -> null);
+        MethodHandles.lookup().findVirtual(String.class, "trim", MethodType.methodType(String.class)).invoke("");
+        try {
+            load(args[0], args[1]);
+        } catch (ReflectiveOperationException | LinkageError refused) {
+            System.out.println("refused");
+        }
+    }
+
+    static void load(String way, String file) throws Exception {
+        if (way.equals("path")) {
+            ((ClassLoader) DexLoaders.make("DexClassLoader", file, null, null, null)).loadClass("Plugin");
+            return;
+        }
+        byte[] bytes = Files.readAllBytes(Path.of(file));
+        ByteBuffer padded = ByteBuffer.allocateDirect(bytes.length + 8).put(4, bytes).position(4).limit(4 + bytes.length);
+        switch (way) {
+            case "buffer" -> ((ClassLoader) DexLoaders.make("InMemoryDexClassLoader", padded, null)).loadClass("Plugin");
+            case "file" -> DexLoaders.make("DexFile", file);
+            case "define" -> new Packer().defineClass(null, padded, null);
+            default -> MethodHandles.lookup().defineHiddenClass(bytes, false);
+        }
+    }
+}
