@@ -82,3 +82,34 @@ fn an_activity_passes_for_a_context_and_takes_its_stubs() {
     shell.throws(&format!("minidvm call {call}"), "--stub");
     shell.refuses(&format!("minidvm call --stub android.app.Activity.setTitel= {call}"), "did you mean setTitle?");
 }
+
+#[test]
+fn a_site_runs_on_its_true_receiver_or_is_skipped() {
+    let outcomes = |method: &str, expected: &[&str]| {
+        let summary = r#"sed -E 's/.*->(\w+)\(.*"(result|skipped)": "(.*)"\}/\1: \3/' | sort"#;
+        check(&format!("--all-sites samples.dex 'Sites${method}' | {summary}"), &expected.join("\n"));
+    };
+    outcomes(
+        "Mask.lift",
+        &[
+            "fromConstructor: hello",
+            "fromParameter: the receiver is not a constant",
+            "fromReassignedField: the receiver is in LSites;->swapped:LSites$Mask;, which may be assigned again",
+            "fromStaticField: hello",
+            "fromVariableKey: the receiver is not a constant",
+        ],
+    );
+    outcomes("Dial.lift", &["fromChangedObject: the receiver's fields may change after it is constructed"]);
+    outcomes("Mask.fixed", &["fromAnyReceiver: hello"]);
+    outcomes("Mask.replaceable", &["fromOverridden: the receiver is not a constant"]);
+}
+
+#[test]
+fn a_batch_that_is_not_json_lines_fails() {
+    let shell = Shell::new();
+    std::fs::write(shell.path("array"), "[\n  {\"method\": \"Sample.answer\"}\n]\n").unwrap();
+    shell.refuses("minidvm call --batch array samples.dex", "is a JSON array");
+    std::fs::write(shell.path("table"), "method,args\nSample.answer,\n").unwrap();
+    shell.refuses("minidvm call --batch table samples.dex >/dev/null", "no line can be read");
+    shell.prints("minidvm call --batch /dev/null samples.dex", "");
+}

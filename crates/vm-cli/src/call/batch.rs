@@ -18,6 +18,8 @@ use crate::analysis::argument;
 use crate::analysis::catalog::{Catalog, MethodName};
 use crate::analysis::value::Value;
 
+const EXPECTED: &str = r#"each line must be a JSON object in UTF-8, such as {"method": "a.B.f", "args": [1]}"#;
+
 pub(super) struct Batch(BufReader<File>);
 
 struct Request {
@@ -30,6 +32,10 @@ struct Request {
 struct Reader<'c> {
     catalog: &'c Catalog,
     targets: HashMap<String, Rc<Target>>,
+    /// How many lines it has been given.
+    lines: usize,
+    /// How many of those were JSON objects that name a method.
+    requests: usize,
 }
 
 impl Batch {
@@ -50,12 +56,19 @@ impl Batch {
         self.0.get_ref().as_raw_fd()
     }
 
-    /// `caller` is for the lines that name none. An empty line gets no answer.
+    /// Answers each line but the empty ones. `caller` is for the lines that name none.
+    ///
+    /// A bad line gets an error as its answer, and the batch goes on. Input that is not JSON Lines at all is an error of
+    /// the whole batch, since a script would otherwise take the run for a success.
     pub fn answer(mut self, env: Env, invoker: &mut Invoker, catalog: &Catalog, caller: Option<&Caller>) -> Result<()> {
         let mut answers = Answers::take_stdout()?;
-        let (mut reader, mut line) = (Reader { catalog, targets: HashMap::new() }, Vec::new());
+        let mut reader = Reader { catalog, targets: HashMap::new(), lines: 0, requests: 0 };
+        let mut line = Vec::new();
         while env.blocking(|| self.0.read_until(b'\n', &mut line)).context("--batch")? > 0 {
             let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+            if reader.lines == 0 && text.starts_with(b"[") {
+                bail!("--batch: the input is a JSON array, but {EXPECTED}; jq -c '.[]' converts it");
+            }
             if !text.is_empty() {
                 let members = match reader.request(text) {
                     Ok(Request { target, arguments, caller: own }) => {
@@ -67,16 +80,19 @@ impl Batch {
             }
             line.clear();
         }
+        ensure!(reader.lines == 0 || reader.requests > 0, "--batch: no line can be read; {EXPECTED}");
         Ok(())
     }
 }
 
 impl Reader<'_> {
     fn request(&mut self, line: &[u8]) -> Result<Request> {
+        self.lines += 1;
         let members: HashMap<String, &RawValue> = serde_json::from_slice(line).context("not a JSON object in UTF-8")?;
         let member = |key| members.get(key).map_or("null", |value| value.get());
         let text = |key| serde_json::from_str::<Option<String>>(member(key)).context(format!("\"{key}\" must be text"));
         let Some(method) = text("method")? else { bail!("\"method\" is missing") };
+        self.requests += 1;
         let items: Option<Vec<&RawValue>> =
             serde_json::from_str(member("args")).context("\"args\" must be an array")?;
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use vm_dex::write::{self, Instruction, Operand};
 use vm_dex::{AccessFlags, ClassDefIdx, Dex, DexPc, Mutf8Buf, Opcode};
-use vm_interp::{Definition, DexFile, Env, Loader, Method, Result, Visibility, args, errors};
+use vm_interp::{Definition, DexFile, Env, Loader, Method, Result, Visibility, errors};
 
 use super::sites::Site;
 use crate::analysis::catalog::MethodName;
@@ -33,8 +33,6 @@ impl Caller {
 #[derive(Default)]
 pub(super) struct Callers {
     invented: FxHashMap<(Mutf8Buf, String), &'static Method>,
-    /// A loader has one class of a name, so a second method of an invented class takes a second loader.
-    loaders: Vec<&'static Loader>,
 }
 
 impl Callers {
@@ -43,29 +41,18 @@ impl Callers {
         if let Some(method) = self.invented.get(&key).copied().or_else(|| existing(env, loader, caller)) {
             return Ok(method);
         }
-        let method = self.invent(env, caller)?;
+        let method = invent(env, loader, caller)?;
         self.invented.insert(key, method);
         Ok(method)
     }
+}
 
-    fn invent(&mut self, env: Env, caller: &Caller) -> Result<&'static Method> {
-        let dex = dex_of(caller).map_err(|error| env.throw(errors::CLASS_FORMAT, error))?;
-        let file = Box::leak(Box::new(DexFile { dex, origin: "--caller".into(), self_contained: true }));
-        let definition = Definition { file, class_def: ClassDefIdx(0) };
-        let class = self.loader_without(env, caller)?.define_new(env, definition, Visibility::Named)?;
-        Ok(&class.methods()[0])
-    }
-
-    fn loader_without(&mut self, env: Env, caller: &Caller) -> Result<&'static Loader> {
-        if let Some(free) = self.loaders.iter().find(|loader| loader.loaded(&caller.class).is_none()) {
-            return Ok(free);
-        }
-        let class = env.boot_class("dalvik/system/PathClassLoader")?;
-        let object =
-            env.construct(class, "(Ljava/lang/String;Ljava/lang/ClassLoader;)V", args![env.string("")?, None])?;
-        self.loaders.push(Loader::of(env, Some(object)));
-        Ok(self.loaders[self.loaders.len() - 1])
-    }
+/// Makes up the method in a class of its own. The class is unlisted, since the loader may have one of that name.
+fn invent(env: Env, loader: &'static Loader, caller: &Caller) -> Result<&'static Method> {
+    let dex = dex_of(caller).map_err(|error| env.throw(errors::CLASS_FORMAT, error))?;
+    let file = Box::leak(Box::new(DexFile { dex, origin: "--caller".into(), self_contained: true }));
+    let class = loader.define_new(env, Definition { file, class_def: ClassDefIdx(0) }, Visibility::Unlisted)?;
+    Ok(&class.methods()[0])
 }
 
 /// The class is loaded, but not initialised. One that fails to load counts as absent.

@@ -1,12 +1,13 @@
 //! Which registers certainly hold constants, at each instruction of a method.
 //!
 //! An array counts as a constant from its `new-array` for as long as all its elements are known and no other code
-//! can have reached it. The code need not be verified: what makes no sense is merely unknown.
+//! can have reached it. An object that was constructed from constants is followed in the same way, so that it can be
+//! made again as the receiver of a call. The code need not be verified: what makes no sense is merely unknown.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use vm_dex::{CodeItem, Dex, Op, Reg, StringIdx, TypeIdx};
+use vm_dex::{CodeItem, Dex, FieldIdx, Instruction, InvokeKind, Kind, MethodIdx, Op, Reg, StringIdx, TypeIdx};
 use vm_verify::{FlowGraph, Node};
 
 use crate::analysis::value::Value;
@@ -24,6 +25,32 @@ enum Constant {
     String(StringIdx),
     /// The array that the instruction at this pc made last.
     Array(u32),
+    /// The object that the instruction at this pc made last.
+    Object(u32),
+    /// Whatever object this static field held.
+    StaticField(FieldIdx),
+}
+
+/// The state of an object that no other code has seen, apart from its constructor.
+#[derive(Clone, PartialEq, Eq)]
+enum Object {
+    Allocated(TypeIdx),
+    /// The object's type, its constructor, and what each of the constructor's argument registers held.
+    Constructed(TypeIdx, MethodIdx, Vec<Option<Constant>>),
+}
+
+/// Where the object in a register comes from.
+pub(super) enum Origin {
+    Literal(Value),
+    StaticField(FieldIdx),
+    Constructed(Construction),
+}
+
+/// How to make an object again. R8 may construct it with a superclass's constructor, so the type is given too.
+pub(super) struct Construction {
+    pub ty: TypeIdx,
+    pub constructor: MethodIdx,
+    pub arguments: Vec<Value>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -37,6 +64,7 @@ struct Array {
 pub(super) struct Known {
     registers: BTreeMap<Reg, Constant>,
     arrays: BTreeMap<u32, Rc<Array>>,
+    objects: BTreeMap<u32, Object>,
     /// What `move-result` would get.
     result: Option<Constant>,
 }
@@ -83,6 +111,35 @@ impl Known {
         self.typed(dex, *self.registers.get(&register)?, descriptor)
     }
 
+    /// Where the object in a register comes from, if it can be made or fetched again.
+    pub fn origin(&self, dex: &Dex<'_>, register: Reg) -> Option<Origin> {
+        match *self.registers.get(&register)? {
+            literal @ Constant::String(_) => self.typed(dex, literal, STRING_TYPES[0]).map(Origin::Literal),
+            Constant::StaticField(field) => (field.0 < dex.field_count()).then_some(Origin::StaticField(field)),
+            Constant::Object(made_at) => match self.objects.get(&made_at)? {
+                &Object::Constructed(ty, constructor, ref registers)
+                    if ty.0 < dex.type_count() && constructor.0 < dex.method_count() =>
+                {
+                    let arguments = self.typed_arguments(dex, constructor, registers)?;
+                    Some(Origin::Constructed(Construction { ty, constructor, arguments }))
+                }
+                _ => None,
+            },
+            Constant::Bits(_) | Constant::Array(_) => None,
+        }
+    }
+
+    fn typed_arguments(&self, dex: &Dex<'_>, method: MethodIdx, registers: &[Option<Constant>]) -> Option<Vec<Value>> {
+        let mut arguments = Vec::new();
+        let mut position = 0;
+        for parameter in dex.proto(dex.method_id(method).proto).parameters.iter() {
+            let descriptor = dex.descriptor(parameter);
+            arguments.push(self.typed(dex, (*registers.get(position)?)?, &descriptor.to_str())?);
+            position += usize::from(Kind::of(descriptor.first()).map_or(1, Kind::width));
+        }
+        Some(arguments)
+    }
+
     fn typed(&self, dex: &Dex<'_>, constant: Constant, descriptor: &str) -> Option<Value> {
         match constant {
             Constant::Bits(bits) => {
@@ -100,18 +157,20 @@ impl Known {
                 let elements = array.elements.iter().map(|&element| self.typed(dex, element, component));
                 Some(Value::array(&own_type, elements.collect::<Option<_>>()?))
             }
+            Constant::Object(_) | Constant::StaticField(_) => None,
         }
     }
 
     fn merge(&self, other: &Known) -> Known {
         let mut merged = Known { result: self.result.filter(|_| self.result == other.result), ..self.clone() };
         merged.arrays.retain(|origin, array| other.arrays.get(origin) == Some(array));
+        merged.objects.retain(|origin, object| other.objects.get(origin) == Some(object));
         for &register in self.registers.keys().chain(other.registers.keys()) {
             let sides = [self.registers.get(&register), other.registers.get(&register)];
             if sides[0] != sides[1] {
                 merged.registers.remove(&register);
                 // The register may still hold the array, and a store through it would go unnoticed.
-                sides.into_iter().for_each(|side| merged.forget_array(side.copied()));
+                sides.into_iter().for_each(|side| merged.escape(side.copied()));
             }
         }
         merged
@@ -129,6 +188,9 @@ impl Known {
             Op::MoveResult(_) => written = pending_result,
             Op::CheckCast => written = a,
             Op::NewArray => written = self.make_array(node, index(b).map(|length| vec![Constant::Bits(0); length])),
+            Op::NewInstance => written = Some(self.make_object(node)),
+            Op::StaticGet(vm_dex::Access::Object) => written = Some(Constant::StaticField(it.field())),
+            Op::Invoke(InvokeKind::Direct) if self.construct(node) => {}
             Op::FilledNewArray => {
                 let arguments: Vec<_> = it.args.iter().map(|register| self.registers.get(&register).copied()).collect();
                 let elements: Vec<_> = arguments.into_iter().map(|argument| self.element(argument)).collect();
@@ -146,15 +208,40 @@ impl Known {
                 let element = self.element(a);
                 self.store(b, index(c), element.map(|element| vec![element]));
             }
-            Op::InstancePut(_) | Op::StaticPut(_) => self.forget_array(a),
+            Op::StaticPut(_) => self.escape(a),
+            Op::InstancePut(_) => {
+                self.escape(a);
+                self.escape(b);
+            }
+            // What a field of an object refers to can be changed behind the object's back.
+            Op::InstanceGet(_) => self.escape(b),
             // Calls, which have arguments, let them escape. No other instruction can change or publish an array.
-            _ => it.args.iter().for_each(|register| self.forget_array(self.registers.get(&register).copied())),
+            _ => it.args.iter().for_each(|register| self.escape(self.registers.get(&register).copied())),
         }
         let registers = vm_verify::written(it);
         for register in registers.clone() {
             self.registers.remove(&(register as Reg));
         }
         self.registers.extend(written.map(|constant| (registers.start as Reg, constant)));
+    }
+
+    fn make_object(&mut self, node: &Node) -> Constant {
+        // In a loop, the object of the last round is another one.
+        self.registers.retain(|_, constant| *constant != Constant::Object(node.pc));
+        self.objects.insert(node.pc, Object::Allocated(node.instruction.type_idx()));
+        Constant::Object(node.pc)
+    }
+
+    /// Follows an `invoke-direct` on an object that has just been allocated. Returns false for any other.
+    fn construct(&mut self, node: &Node) -> bool {
+        let call: &Instruction = &node.instruction;
+        let mut operands = call.args.iter().map(|register| self.registers.get(&register).copied());
+        let Some(Some(Constant::Object(made_at))) = operands.next() else { return false };
+        let Some(&Object::Allocated(ty)) = self.objects.get(&made_at) else { return false };
+        let operands: Vec<Option<Constant>> = operands.collect();
+        let arguments = operands.into_iter().map(|operand| self.element(operand)).collect();
+        self.objects.insert(made_at, Object::Constructed(ty, call.method(), arguments));
+        true
     }
 
     fn make_array(&mut self, node: &Node, elements: Option<Vec<Constant>>) -> Option<Constant> {
@@ -164,10 +251,10 @@ impl Known {
         Some(Constant::Array(node.pc))
     }
 
-    /// What an array knows of a value that is stored in it. An array inside another is not followed.
+    /// What an array or an object knows of a value that it is given. Only numbers and strings are followed there.
     fn element(&mut self, value: Option<Constant>) -> Option<Constant> {
-        self.forget_array(value);
-        value.filter(|value| !matches!(value, Constant::Array(_)))
+        self.escape(value);
+        value.filter(|value| matches!(value, Constant::Bits(_) | Constant::String(_)))
     }
 
     fn store(&mut self, array: Option<Constant>, start: Option<usize>, elements: Option<Vec<Constant>>) {
@@ -177,13 +264,16 @@ impl Known {
         {
             slots.copy_from_slice(&elements);
         } else {
-            self.forget_array(array);
+            self.escape(array);
         }
     }
 
-    fn forget_array(&mut self, value: Option<Constant>) {
-        if let Some(Constant::Array(origin)) = value {
-            self.arrays.remove(&origin);
+    /// Stops following an array or an object, because other code may change it from now on.
+    fn escape(&mut self, value: Option<Constant>) {
+        match value {
+            Some(Constant::Array(origin)) => drop(self.arrays.remove(&origin)),
+            Some(Constant::Object(origin)) => drop(self.objects.remove(&origin)),
+            _ => {}
         }
     }
 }

@@ -1,9 +1,12 @@
 //! One call of a method inside the VM.
 
-use vm_dex::{AccessFlags, Mutf8Buf};
-use vm_interp::{Class, Env, Loader, Obj, Result, Selector, errors};
+use vm_dex::{AccessFlags, Dex, Mutf8Buf};
+use vm_interp::{Class, Env, Loader, Method as VmMethod, Obj, Result, Selector, Value as VmValue, errors};
 
 use super::caller::{Caller, Callers};
+use super::constants::{Construction, Origin};
+use super::receiver::Receiver;
+use super::sites::Site;
 use crate::analysis::catalog::{Catalog, Method, MethodName};
 use crate::analysis::marshal;
 use crate::analysis::value::Value;
@@ -33,33 +36,81 @@ impl Invoker {
         Invoker { loader, callers: Callers::default() }
     }
 
-    /// An exception stays pending.
+    /// Calls the target, on a new receiver if it needs one. An exception stays pending.
     pub fn call(&mut self, env: Env, target: &Target, arguments: &[Value], caller: Option<&Caller>) -> Result<Value> {
         env.scope(|env| {
-            let Some(caller) = caller else { return self.call_directly(env, target, arguments) };
+            let Some(caller) = caller else { return self.call_directly(env, target, None, arguments) };
             let method = self.callers.method(env, self.loader, caller)?;
-            env.pretend_caller(method, caller.pc, || self.call_directly(env, target, arguments))
+            env.pretend_caller(method, caller.pc, || self.call_directly(env, target, None, arguments))
         })
     }
 
-    fn call_directly(&self, env: Env, target: &Target, arguments: &[Value]) -> Result<Value> {
+    /// Calls the target as one of its sites does: with that caller, and on that receiver.
+    pub fn call_at(
+        &mut self,
+        env: Env,
+        target: &Target,
+        site: &Site,
+        receiver: &Receiver,
+        arguments: &[Value],
+    ) -> Result<Value> {
+        let caller = Caller::at(site);
+        let Receiver::From(origin) = receiver else { return self.call(env, target, arguments, Some(&caller)) };
+        env.scope(|env| {
+            let method = self.callers.method(env, self.loader, &caller)?;
+            env.pretend_caller(method, caller.pc, || {
+                let receiver = self.fetch(env, &site.dex, origin)?.ok_or_else(|| env.throw_null_pointer())?;
+                self.call_directly(env, target, Some(receiver), arguments)
+            })
+        })
+    }
+
+    fn call_directly(&self, env: Env, target: &Target, receiver: Option<Obj>, arguments: &[Value]) -> Result<Value> {
         let class = self.loader.resolve(env, &target.class)?;
         let method = class.method(env, &target.method.name, &target.method.signature)?;
         if method.name() == "<clinit>" {
             return class.initialize(env).map(|()| Value::Null);
         }
+        let arguments = self.import_arguments(env, method, arguments)?;
+        let result = match receiver {
+            Some(receiver) => receiver.invoke(method, &arguments)?,
+            None if method.is_static() => env.invoke(method, &arguments)?,
+            None => new_receiver(env, class, method.is_constructor())?.invoke(method, &arguments)?,
+        };
+        marshal::export(result)
+    }
+
+    fn import_arguments<'e>(&self, env: Env<'e>, method: &VmMethod, arguments: &[Value]) -> Result<Vec<VmValue<'e>>> {
         let arguments = arguments.iter().zip(&method.shorty()[1..]);
-        let arguments = arguments.map(|(value, &letter)| marshal::import(env, self.loader, value, letter));
-        let arguments = arguments.collect::<Result<Vec<_>>>()?;
-        marshal::export(match method.is_static() {
-            true => env.invoke(method, &arguments)?,
-            false => receiver(env, class, method.is_constructor())?.invoke(method, &arguments)?,
-        })
+        arguments.map(|(value, &letter)| marshal::import(env, self.loader, value, letter)).collect()
+    }
+
+    /// Gets the object that a site's receiver stands for. The indices in `origin` are those of `dex`.
+    fn fetch<'e>(&self, env: Env<'e>, dex: &Dex<'_>, origin: &Origin) -> Result<Option<Obj<'e>>> {
+        match origin {
+            Origin::Literal(text) => Ok(marshal::import(env, self.loader, text, b'L')?.object()),
+            Origin::StaticField(index) => {
+                let id = dex.field_id(*index);
+                let class = self.loader.resolve(env, dex.descriptor(id.class))?;
+                let field = class.resolve_field(dex.string(id.name), Some(dex.descriptor(id.ty)));
+                let field = field.filter(|field| field.is_static() && field.letter() == b'L');
+                let field = field.ok_or_else(|| env.throw(errors::NO_SUCH_FIELD, dex.pretty_field(*index)))?;
+                Ok(field.class().initialized_mirror(env)?.get_field(field).object())
+            }
+            Origin::Constructed(Construction { ty, constructor, arguments }) => {
+                let id = dex.method_id(*constructor);
+                let owner = self.loader.resolve(env, dex.descriptor(id.class))?;
+                let constructor = owner.method(env, "<init>", &dex.signature(id.proto))?;
+                let object = env.allocate(self.loader.resolve(env, dex.descriptor(*ty))?)?;
+                object.invoke(constructor, &self.import_arguments(env, constructor, arguments)?)?;
+                Ok(Some(object))
+            }
+        }
     }
 }
 
 /// A new object for each call. An abstract class gets one too: its helpers seldom need a subclass.
-fn receiver<'e>(env: Env<'e>, class: &'static Class, to_construct: bool) -> Result<Obj<'e>> {
+fn new_receiver<'e>(env: Env<'e>, class: &'static Class, to_construct: bool) -> Result<Obj<'e>> {
     let constructor = class.declared_direct_method(Selector::text("<init>", "()V")).filter(|_| !to_construct);
     if class.is_boot() && constructor.is_none() && !to_construct {
         // The library's natives trust that its constructors have run.

@@ -5,6 +5,7 @@ mod batch;
 mod caller;
 mod constants;
 mod invoke;
+mod receiver;
 mod sites;
 
 use std::path::PathBuf;
@@ -153,9 +154,9 @@ fn call_sites(env: Env, invoker: &mut Invoker, target: &Target, sites: &[Site]) 
     let mut answers = Answers::take_stdout()?;
     let bar = progress::bar("Calling", sites.len());
     for (done, site) in (1..).zip(sites) {
-        let outcome = match &site.arguments {
-            Ok(arguments) => {
-                let result = invoker.call(env, target, arguments, Some(&Caller::at(site)));
+        let outcome = match &site.operands {
+            Ok((receiver, arguments)) => {
+                let result = invoker.call_at(env, target, site, receiver, arguments);
                 format!(r#""args": {}, {}"#, in_ascii(&json_list(arguments).to_string()), answer::outcome(env, result))
             }
             Err(reason) => format!(r#""skipped": {}"#, Value::string(reason).json()),

@@ -5,6 +5,7 @@ use vm_dex::{CodeItem, Dex, DexPc, Instruction, Kind, MethodId, MethodIdx, Op};
 use vm_verify::FlowGraph;
 
 use super::constants::{self, Known};
+use super::receiver::{Receiver, Receivers};
 use crate::analysis::catalog::{Catalog, Method, bodies, method_ids};
 use crate::analysis::value::Value;
 
@@ -13,11 +14,14 @@ pub(super) struct Site {
     /// The method that makes the call.
     pub caller: MethodIdx,
     pub pc: DexPc,
-    /// Or why they are not known.
-    pub arguments: Result<Vec<Value>, String>,
+    pub operands: Operands,
 }
 
+/// The receiver and the arguments of a call, or why they are not known.
+type Operands = Result<(Receiver, Vec<Value>), String>;
+
 pub(super) fn find(catalog: &Catalog, target: &Method) -> Vec<Site> {
+    let receivers = Receivers::of(catalog, target);
     let mut sites = Vec::new();
     for &dex in &catalog.file().dex_files {
         let references = references(&dex, catalog, target);
@@ -25,9 +29,12 @@ pub(super) fn find(catalog: &Catalog, target: &Method) -> Vec<Site> {
             continue;
         }
         let is_call = |it: &Instruction| matches!(it.op(), Op::Invoke(_)) && references.contains(&it.method());
+        let operands_of = |call: &Instruction, known: &Known| {
+            Ok((receivers.at(&dex, call, known)?, arguments(&dex, call, known, target)?))
+        };
         for (caller, code) in bodies(&dex) {
-            let found = calls_in(&dex, &code, target, is_call).into_iter();
-            sites.extend(found.map(|(pc, arguments)| Site { dex, caller, pc, arguments }));
+            let found = calls_in(&code, is_call, operands_of).into_iter();
+            sites.extend(found.map(|(pc, operands)| Site { dex, caller, pc, operands }));
         }
     }
     sites
@@ -44,11 +51,10 @@ fn references(dex: &Dex<'_>, catalog: &Catalog, target: &Method) -> FxHashSet<Me
 }
 
 fn calls_in(
-    dex: &Dex<'_>,
     code: &CodeItem<'_>,
-    target: &Method,
     is_call: impl Fn(&Instruction) -> bool,
-) -> Vec<(DexPc, Result<Vec<Value>, String>)> {
+    operands_of: impl Fn(&Instruction, &Known) -> Operands,
+) -> Vec<(DexPc, Operands)> {
     let pcs: Vec<DexPc> = code.instructions().flatten().filter(|(_, it)| is_call(it)).map(|(pc, _)| pc).collect();
     if pcs.is_empty() {
         return Vec::new();
@@ -57,9 +63,9 @@ fn calls_in(
         Ok(graph) => {
             let mut calls = Vec::new();
             constants::walk(code, &graph, |node, known| {
-                calls.extend(
-                    is_call(&node.instruction).then(|| (node.pc, arguments(dex, &node.instruction, known, target))),
-                );
+                if is_call(&node.instruction) {
+                    calls.push((node.pc, operands_of(&node.instruction, known)));
+                }
             });
             calls
         }
