@@ -1,6 +1,7 @@
 //! The commands, driven as a user drives them.
 
 mod call;
+mod constraints;
 mod diagnostics;
 mod docs;
 mod ending;

@@ -38,10 +38,17 @@ impl Class {
         if flags.contains(AccessFlags::PUBLIC) || self == owner || self.is_boot() {
             true
         } else if flags.contains(AccessFlags::PRIVATE) {
-            self.shares_package_with(owner) && self.nest_host(env) == owner.nest_host(env)
+            self.shares_class_file_with(owner)
+                || self.shares_package_with(owner) && self.nest_host(env) == owner.nest_host(env)
         } else {
             self.shares_package_with(owner) || flags.contains(AccessFlags::PROTECTED) && self.is_subtype_of(owner)
         }
+    }
+
+    /// Whether both come from one class file: they are a class and its lambdas. Those are nestmates even if the nest's
+    /// host belongs to another loader.
+    fn shares_class_file_with(&self, other: &Class) -> bool {
+        self.unit().zip(other.unit()).is_some_and(|(own, other)| std::ptr::eq(own, other) && own.file().self_contained)
     }
 
     /// The class that its `NestHost` annotation names, if that loads and is in its package; else the class itself.

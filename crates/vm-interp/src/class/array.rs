@@ -1,15 +1,15 @@
-//! The classes that no file defines: arrays and primitive types.
+//! The classes that have no members: arrays, primitive types, and what is left of a class that failed to link.
 
 use std::sync::OnceLock;
 
-use vm_dex::{AccessFlags, Mutf8, Mutf8Buf, descriptor};
+use vm_dex::{AccessFlags, ClassDefIdx, Mutf8, Mutf8Buf, descriptor};
 use vm_heap::{HEADER_SIZE, RootSlot, Shape};
 
 use super::init::Initialization;
 use super::subtype::Supertypes;
 use super::{Members, Visibility};
 use crate::compiler::layout::Slice;
-use crate::{Class, Env, Result, Vm, errors};
+use crate::{Class, DexUnit, Env, Result, Vm, errors};
 
 pub(crate) static PRIMITIVE_LETTERS: [u8; 9] = *b"ZBCSIJFDV";
 
@@ -22,6 +22,28 @@ impl Class {
         let class = Class::bare(vm, vm.metadata().word(place.as_ptr()), Mutf8::new(std::slice::from_ref(letter)));
         // SAFETY: the place is new.
         unsafe { vm.publish_class(place, class) }
+    }
+
+    /// Makes the record of a class that failed to link. It has no members and no instances, and exists only to be the
+    /// element type of arrays, as ART allows.
+    pub(super) fn new_erroneous(env: Env, unit: &'static DexUnit, index: ClassDefIdx) -> Result<&'static Class> {
+        let vm = env.vm();
+        let object = env.boot_class("java/lang/Object")?;
+        let definition = unit.dex().class_def(index);
+        let place = vm.metadata().reserve::<Class>(1);
+        let word = vm.metadata().word(place.as_ptr());
+        let class = Class {
+            supertypes: Supertypes::new(vm.metadata(), word, Some(object), &[], true),
+            vtable: object.vtable,
+            flags: CLOSED | definition.access & AccessFlags::PUBLIC,
+            visibility: Visibility::Unlisted,
+            loader: unit.loader(),
+            source: Some((unit, index)),
+            superclass: Some(object),
+            ..Class::bare(vm, word, unit.dex().descriptor(definition.class))
+        };
+        // SAFETY: the place is new.
+        Ok(unsafe { vm.publish_class(place, class) })
     }
 
     fn bare(vm: &'static Vm, word: u32, descriptor: &'static Mutf8) -> Class {
@@ -55,6 +77,11 @@ impl Class {
     #[inline]
     pub fn array_class(&'static self, env: Env) -> Result<&'static Class> {
         self.existing_array_class().map_or_else(|| self.make_array_class(env), Ok)
+    }
+
+    /// The class of arrays of this type with that many more dimensions. With none, it is this type itself.
+    pub fn with_dimensions(&'static self, env: Env, dimensions: usize) -> Result<&'static Class> {
+        (0..dimensions).try_fold(self, |class, _| class.array_class(env))
     }
 
     fn make_array_class(&'static self, env: Env) -> Result<&'static Class> {

@@ -20,8 +20,11 @@ const MAX_DEPTH: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Visibility {
+    /// The defining loader knows the class by its name.
     Named,
     /// No loader finds the class by name; only its own file does.
+    Unlisted,
+    /// As `Unlisted`, and it is a hidden class to Java code: `isHidden` is true, and its name ends in a unique number.
     Hidden,
 }
 

@@ -112,7 +112,8 @@ impl Class {
         }
 
         let mut result = self
-            .set_constants(env)
+            .constrain_overrides(env)
+            .and_then(|()| self.set_constants(env))
             .and_then(|()| self.initialize_supertypes(env))
             .and_then(|()| self.run_initializer(env));
         if result.is_err() {

@@ -25,12 +25,39 @@ struct Search {
     sources: Vec<&'static dyn ClassSource>,
 }
 
+/// What a search does when it finds no class.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lookup {
+    /// It gives up as soon as it can.
+    Quiet,
+    /// It goes on to `loadClass`, whose exception says where it looked.
+    Explained(NullAnswer),
+}
+
+/// What it means when `loadClass` returns null.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum NullAnswer {
+    /// The class is missing, as on a JVM.
+    MeansMissing,
+    /// It is a `NullPointerException`, as on ART.
+    Throws,
+}
+
+/// A class of a dex file that failed to link. As on ART, each later attempt to load it throws the same error.
+#[derive(Clone, Copy)]
+struct Failure {
+    error: &'static RootSlot,
+    /// The element type of its arrays.
+    class: &'static Class,
+}
+
 /// The VM's side of a `ClassLoader`, which it keeps alive for ever. Its locks are never held across a safepoint.
 pub struct Loader {
     /// `None` for the boot loader.
     object: Option<&'static RootSlot>,
-    /// What it has defined, and what its `loadClass` has returned to the VM.
+    /// What it has defined, and what it has returned to the VM from other loaders.
     classes: RwLock<FxHashMap<&'static Mutf8, &'static Class>>,
+    failures: RwLock<FxHashMap<&'static Mutf8, Failure>>,
     /// By the address of the file.
     units: Mutex<FxHashMap<usize, &'static DexUnit>>,
     search: RwLock<Option<&'static Search>>,
@@ -38,7 +65,13 @@ pub struct Loader {
 
 impl Loader {
     fn new(object: Option<&'static RootSlot>) -> Loader {
-        Loader { object, classes: RwLock::default(), units: Mutex::default(), search: RwLock::default() }
+        Loader {
+            object,
+            classes: RwLock::default(),
+            failures: RwLock::default(),
+            units: Mutex::default(),
+            search: RwLock::default(),
+        }
     }
 
     pub(super) fn boot(library: &'static dyn ClassSource) -> &'static Loader {
@@ -71,9 +104,10 @@ impl Loader {
     }
 
     /// Lets the VM search `parent` and then `sources`, without calling `loadClass` unless that finds nothing.
-    /// A second call replaces the first: a forked child lengthens its class path.
+    /// A second call replaces the first: a forked child lengthens its class path, so what failed to link may link now.
     pub fn search_directly(&self, parent: &'static Loader, sources: Vec<&'static dyn ClassSource>) {
         *self.search.write() = Some(Box::leak(Box::new(Search { parent: Some(parent), sources })));
+        self.failures.write().clear();
     }
 
     /// `ClassLoader.findLoadedClass`
@@ -81,20 +115,49 @@ impl Loader {
         self.classes.read().get(descriptor).copied()
     }
 
-    /// The first class to be recorded under a name stands.
-    pub(super) fn record(&self, class: &'static Class) -> &'static Class {
-        self.classes.write().entry(class.descriptor()).or_insert(class)
+    /// Makes `class` what its name means to this loader, if the loader constraints allow that. The first class to be
+    /// recorded under a name stands, and is the result.
+    pub(super) fn record(&self, env: Env, class: &'static Class) -> Result<&'static Class> {
+        env.vm().classes.constraints.record(env, self, class)
+    }
+
+    /// Adds a class to the table. Only the loader constraints call this, under their lock.
+    pub(super) fn insert(&self, class: &'static Class) {
+        self.classes.write().insert(class.descriptor(), class);
+    }
+
+    fn failure(&self, descriptor: &Mutf8) -> Option<Failure> {
+        self.failures.read().get(descriptor).copied()
+    }
+
+    /// Remembers the pending `LinkageError` as the reason why a class cannot be defined. The error stays pending.
+    fn remember_failure(&self, env: Env, unit: &'static DexUnit, index: ClassDefIdx) -> Result<()> {
+        let descriptor = unit.dex().descriptor(unit.dex().class_def(index).class);
+        if self.failure(descriptor).is_none() {
+            let error = env.vm().permanent_root(env.exception());
+            let class = Class::new_erroneous(env, unit, index)?;
+            self.failures.write().entry(descriptor).or_insert(Failure { error, class });
+        }
+        Ok(())
     }
 
     /// Defines a class in this loader, unless it has one of that name already, which is then the result.
     pub fn define(&'static self, env: Env, definition: Definition) -> Result<&'static Class> {
         let Definition { file, class_def } = definition;
-        if let Some(class) = self.loaded(file.dex.descriptor(file.dex.class_def(class_def).class)) {
+        let descriptor = file.dex.descriptor(file.dex.class_def(class_def).class);
+        if let Some(class) = self.loaded(descriptor) {
             return Ok(class);
+        }
+        if let Some(error) = self.failure(descriptor).and_then(|failure| env.read_root(failure.error)) {
+            return Err(env.rethrow(error));
         }
         let new_unit = || DexUnit::new(env, file, self, Visibility::Named);
         let unit = *self.units.lock().entry(std::ptr::from_ref(file).addr()).or_insert_with(new_unit);
-        unit.define(env, class_def)
+        let result = unit.define(env, class_def);
+        if result.is_err() && !file.self_contained && env.exception_is(errors::LINKAGE) {
+            self.remember_failure(env, unit, class_def)?;
+        }
+        result
     }
 
     /// `ClassLoader.defineClass`, for a self-contained file. A name that is taken is a `LinkageError`.
@@ -110,7 +173,7 @@ impl Loader {
 
     /// The class of any type that this loader can see. `None`, and no exception, if there is none.
     pub fn find(&'static self, env: Env, descriptor: &Mutf8) -> Result<Option<&'static Class>> {
-        match self.lookup(env, descriptor, false) {
+        match self.lookup(env, descriptor, Lookup::Quiet) {
             Err(_) if env.exception_is(errors::CLASS_NOT_FOUND) => {
                 env.take_exception();
                 Ok(None)
@@ -121,62 +184,97 @@ impl Loader {
 
     /// As [`Loader::find`], or else a `ClassNotFoundException`: `Class.forName`.
     pub fn load(&'static self, env: Env, descriptor: &Mutf8) -> Result<&'static Class> {
+        self.load_with(env, descriptor, NullAnswer::MeansMissing)
+    }
+
+    fn load_with(&'static self, env: Env, descriptor: &Mutf8, null: NullAnswer) -> Result<&'static Class> {
         let missing = || env.throw(errors::CLASS_NOT_FOUND, descriptor::source_form(descriptor::element(descriptor)));
-        self.lookup(env, descriptor, true)?.ok_or_else(missing)
+        self.lookup(env, descriptor, Lookup::Explained(null))?.ok_or_else(missing)
     }
 
     /// As [`Loader::find`], or else a `NoClassDefFoundError`.
     pub fn resolve(&'static self, env: Env, descriptor: &Mutf8) -> Result<&'static Class> {
-        self.load(env, descriptor).map_err(|thrown| match env.exception_is(errors::CLASS_NOT_FOUND) {
-            true => {
-                env.wrap_exception(errors::NO_CLASS_DEF_FOUND, Some(&format!("Failed resolution of: {descriptor}")))
-            }
-            false => thrown,
-        })
+        self.resolve_with(env, descriptor, NullAnswer::MeansMissing)
     }
 
-    /// With `explain`, a search that fails goes on to `loadClass`, whose exception says where it looked.
-    fn lookup(&'static self, env: Env, descriptor: &Mutf8, explain: bool) -> Result<Option<&'static Class>> {
+    pub(super) fn resolve_with(
+        &'static self,
+        env: Env,
+        descriptor: &Mutf8,
+        null: NullAnswer,
+    ) -> Result<&'static Class> {
+        match self.load_with(env, descriptor, null) {
+            Err(_) if env.exception_is(errors::CLASS_NOT_FOUND) => {
+                let message = format!("Failed resolution of: {descriptor}");
+                Err(env.wrap_exception(errors::NO_CLASS_DEF_FOUND, Some(&message)))
+            }
+            result => result,
+        }
+    }
+
+    fn lookup(&'static self, env: Env, descriptor: &Mutf8, how: Lookup) -> Result<Option<&'static Class>> {
         if let Some(class) = self.loaded(descriptor) {
             return Ok(Some(class));
         }
         if descriptor.first() != b'L' {
-            let element = descriptor::element(descriptor);
-            let element = match element.as_bytes() {
-                _ if !descriptor::is_valid(descriptor) => None,
-                &[letter] => env.known().primitive(letter),
-                _ => self.lookup(env, element, explain)?,
-            };
-            let wrap = |element| {
-                (0..descriptor::dimensions(descriptor))
-                    .try_fold(element, |class: &'static Class, _| class.array_class(env))
-            };
-            return element.map(wrap).transpose();
+            return self.lookup_array_or_primitive(env, descriptor, how);
         }
         let search = *self.search.read();
         if let Some(search) = search {
             if let Some(class) = search.parent.map(|parent| parent.find(env, descriptor)).transpose()?.flatten() {
-                return Ok(Some(class));
+                // The answer is recorded so that the name keeps its meaning, whatever this loader defines later.
+                return self.record(env, class).map(Some);
             }
             for source in &search.sources {
                 if let Some(definition) = source.find(env, descriptor)? {
                     return self.define(env, definition).map(Some);
                 }
             }
-            if !explain {
+            if how == Lookup::Quiet {
                 return Ok(None);
             }
         }
-        env.scope(|env| self.object(env).map_or(Ok(None), |loader| self.call_load_class(loader, descriptor)))
+        env.scope(|env| self.object(env).map_or(Ok(None), |loader| self.call_load_class(loader, descriptor, how)))
     }
 
-    fn call_load_class(&self, loader: Obj, descriptor: &Mutf8) -> Result<Option<&'static Class>> {
+    fn lookup_array_or_primitive(
+        &'static self,
+        env: Env,
+        descriptor: &Mutf8,
+        how: Lookup,
+    ) -> Result<Option<&'static Class>> {
+        if !descriptor::is_valid(descriptor) {
+            return Ok(None);
+        }
+        let name = descriptor::element(descriptor);
+        let element = match name.as_bytes() {
+            &[letter] => env.known().primitive(letter),
+            _ => match (self.lookup(env, name, how), self.failure(name)) {
+                (Err(_), Some(failure)) => {
+                    env.take_exception();
+                    Some(failure.class)
+                }
+                (result, _) => result?,
+            },
+        };
+        element.map(|element| element.with_dimensions(env, descriptor::dimensions(descriptor))).transpose()
+    }
+
+    fn call_load_class(&self, loader: Obj, descriptor: &Mutf8, how: Lookup) -> Result<Option<&'static Class>> {
+        let env = loader.env();
         let [b'L', path @ .., b';'] = descriptor.as_bytes() else { return Ok(None) };
         let name: Vec<u8> = path.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
-        let name = loader.env().string_from_mutf8(&Mutf8Buf::from(name))?;
-        let mirror = loader.call("loadClass", "(Ljava/lang/String;)Ljava/lang/Class;", args![name])?.object();
-        let class =
-            mirror.and_then(Obj::as_class).filter(|class| class.descriptor() == descriptor && !class.is_hidden());
-        Ok(class.map(|class| self.record(class)))
+        let name = Mutf8Buf::from(name);
+        let arguments = args![env.string_from_mutf8(&name)?];
+        let mirror = loader.call("loadClass", "(Ljava/lang/String;)Ljava/lang/Class;", arguments)?.object();
+        if mirror.is_none() && how == Lookup::Explained(NullAnswer::Throws) {
+            return Err(env.throw(errors::NULL_POINTER, format_args!("ClassLoader.loadClass returned null for {name}")));
+        }
+        match mirror.and_then(Obj::as_class) {
+            Some(class) if class.descriptor() == descriptor && class.visibility == Visibility::Named => {
+                self.record(env, class).map(Some)
+            }
+            _ => Ok(None),
+        }
     }
 }

@@ -2,13 +2,14 @@
 //!
 //! | Step | Modules |
 //! | --- | --- |
-//! | Finding | `loader`, `unit` |
+//! | Finding | `loader`, `unit`, `constraints` |
 //! | Building | `define`, `layout`, `vtable`, `subtype`, `array` |
 //! | Members | `field`, `method`, `lookup` (by name), `select` (by receiver), `resolve` (for an instruction), `access` |
 //! | First use | `mirror`, `init`, `verify` |
 
 mod access;
 pub(crate) mod array;
+mod constraints;
 mod convention;
 mod define;
 mod field;
@@ -113,7 +114,7 @@ impl Class {
 
     /// As `Class.getName` has it.
     pub fn name(&self) -> String {
-        let element = std::iter::successors(Some(self), |class| class.component).last().unwrap_or(self);
+        let element = self.component.map_or(self, |component| component.element_type());
         match self.component {
             None => self.to_string(),
             Some(_) if element.is_primitive() => self.descriptor.to_string(),
@@ -164,6 +165,11 @@ impl Class {
         self.component
     }
 
+    /// The type that remains when all of an array type's dimensions are removed. Any other type is its own.
+    pub fn element_type(&'static self) -> &'static Class {
+        self.component.map_or(self, Class::element_type)
+    }
+
     #[inline(always)]
     pub fn vtable(&self) -> &'static [&'static Method] {
         self.vtable.whole()
@@ -185,8 +191,9 @@ impl Class {
         self.flags.is_interface()
     }
 
+    /// Whether no class can extend this one. An interface can be implemented even if its file flags it as final.
     pub fn is_final(&self) -> bool {
-        self.flags.contains(AccessFlags::FINAL)
+        self.flags.contains(AccessFlags::FINAL) && !self.is_interface()
     }
 
     /// Whether every instance of this type has exactly this class.
@@ -313,6 +320,7 @@ pub(crate) struct Classes {
     /// Where every vtable has `finalize`.
     finalize_slot: OnceLock<usize>,
     initializers: init::Initializers,
+    constraints: constraints::Constraints,
 }
 
 impl Classes {
@@ -322,6 +330,7 @@ impl Classes {
             all: Mutex::default(),
             finalize_slot: OnceLock::new(),
             initializers: init::Initializers::default(),
+            constraints: constraints::Constraints::default(),
         }
     }
 

@@ -17,7 +17,7 @@ fn declared_in(env: Env, class: &'static Class, member: &str) -> String {
 impl Method {
     /// A class that this method may use.
     pub fn resolve_class(&self, env: Env, index: TypeIdx) -> Result<&'static Class> {
-        let class = self.unit().resolve_type(env, index)?;
+        let class = self.unit().resolve_for_instruction(env, index)?;
         self.class().check_access_to(env, class).map(|()| class)
     }
 
@@ -43,6 +43,7 @@ impl Method {
             let message = format_args!("Final field '{field}' cannot be written to by method '{self}'");
             return Err(env.throw(errors::ILLEGAL_ACCESS, message));
         }
+        self.constrain_access(env, field)?;
         Ok(field)
     }
 
@@ -78,7 +79,9 @@ impl Method {
             );
             return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
         }
-        if kind == InvokeKind::Super { self.select_super(env, owner, callee, index) } else { Ok(callee) }
+        let callee = if kind == InvokeKind::Super { self.select_super(env, owner, callee, index)? } else { callee };
+        self.constrain_signature(env, callee)?;
+        Ok(callee)
     }
 
     /// As on ART, a method that this class may not call does not hide an interface's.

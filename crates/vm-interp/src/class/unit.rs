@@ -3,12 +3,14 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use vm_dex::{CallSiteIdx, ClassDefIdx, Dex, Mutf8, TypeIdx, TypeList, descriptor};
 use vm_heap::Memory;
 
 use super::Visibility;
+use super::constraints::is_reserved;
 use super::define::define;
+use super::loader::NullAnswer;
 use crate::interp::Linked;
 use crate::{Class, Env, Loader, Result, errors};
 
@@ -31,6 +33,8 @@ pub struct DexUnit {
     types: &'static [AtomicU32],
     /// That of a self-contained file's classes.
     visibility: Visibility,
+    /// The types that an instruction of a self-contained file has found missing.
+    missing_types: Mutex<FxHashSet<TypeIdx>>,
     pub(crate) call_sites: Mutex<FxHashMap<CallSiteIdx, Linked>>,
 }
 
@@ -43,7 +47,15 @@ impl DexUnit {
     ) -> &'static DexUnit {
         let metadata = env.vm().metadata();
         let types = metadata.zeroed_words(file.dex.type_count() as usize);
-        metadata.store(DexUnit { file, loader, memory: env.memory(), types, visibility, call_sites: Mutex::default() })
+        metadata.store(DexUnit {
+            file,
+            loader,
+            memory: env.memory(),
+            types,
+            visibility,
+            missing_types: Mutex::default(),
+            call_sites: Mutex::default(),
+        })
     }
 
     pub fn file(&self) -> &'static DexFile {
@@ -57,6 +69,10 @@ impl DexUnit {
 
     pub fn loader(&self) -> &'static Loader {
         self.loader
+    }
+
+    pub(super) fn visibility(&self) -> Visibility {
+        self.visibility
     }
 
     /// The class that a type has been resolved to, if it has been.
@@ -76,6 +92,23 @@ impl DexUnit {
         }
     }
 
+    /// As [`DexUnit::resolve_type`], for an instruction. In a class file, a type that was missing once stays missing,
+    /// as the JVM specification asks (section 5.4.3). In dex the next execution tries again, as on ART.
+    pub(super) fn resolve_for_instruction(&'static self, env: Env, index: TypeIdx) -> Result<&'static Class> {
+        if !self.file.self_contained {
+            return self.resolve_type(env, index);
+        }
+        if self.missing_types.lock().contains(&index) {
+            let descriptor = self.dex().descriptor(index);
+            return Err(env.throw(errors::NO_CLASS_DEF_FOUND, format_args!("Failed resolution of: {descriptor}")));
+        }
+        let result = self.resolve_type(env, index);
+        if result.is_err() && env.exception_is(errors::NO_CLASS_DEF_FOUND) {
+            self.missing_types.lock().insert(index);
+        }
+        result
+    }
+
     pub fn resolve_types(&'static self, env: Env, types: TypeList) -> Result<Vec<&'static Class>> {
         types.iter().map(|index| self.resolve_type(env, index)).collect()
     }
@@ -84,7 +117,8 @@ impl DexUnit {
     pub fn resolve_descriptor(&'static self, env: Env, descriptor: &Mutf8) -> Result<&'static Class> {
         match self.own_class(env, descriptor)? {
             Some(class) => Ok(class),
-            None => self.loader.resolve(env, descriptor),
+            None if self.file.self_contained => self.loader.resolve(env, descriptor),
+            None => self.loader.resolve_with(env, descriptor, NullAnswer::Throws),
         }
     }
 
@@ -98,8 +132,7 @@ impl DexUnit {
             return Ok(None);
         }
         let Some(index) = self.dex().find_class(descriptor::element(descriptor)) else { return Ok(None) };
-        let element = self.define(env, index)?;
-        (0..descriptor::dimensions(descriptor)).try_fold(element, |class, _| class.array_class(env)).map(Some)
+        self.define(env, index)?.with_dimensions(env, descriptor::dimensions(descriptor)).map(Some)
     }
 
     /// Defines one of the file's classes. Of threads that do so at once, all get the first one's.
@@ -108,9 +141,19 @@ impl DexUnit {
         if let Some(class) = self.resolved_type(own_type).filter(|_| self.file.self_contained) {
             return Ok(class);
         }
+        let descriptor = self.dex().descriptor(own_type);
+        if self.visibility != Visibility::Unlisted && !self.loader.is_boot() && is_reserved(descriptor) {
+            // Loader constraints rely on this: see `constraints`.
+            if let Some(class) = env.vm().boot_loader().find(env, descriptor)? {
+                if self.file.self_contained {
+                    return Err(env.throw(errors::LINKAGE, format_args!("{class} is a class of the library")));
+                }
+                return self.loader.record(env, class);
+            }
+        }
         let mut class = define(env, self, index, self.visibility)?;
         if self.visibility == Visibility::Named {
-            class = self.loader.record(class);
+            class = self.loader.record(env, class)?;
         }
         // A lambda's class may be named like the class of a file that was defined before.
         if self.file.self_contained && !class.unit().is_some_and(|unit| std::ptr::eq(unit, self)) {

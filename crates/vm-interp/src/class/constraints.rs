@@ -1,0 +1,302 @@
+//! Loader constraints, by the JVM specification, section 5.3.4.
+//!
+//! The verifier compares types by name, and takes a name to mean what the method's own loader resolves it to. That is
+//! sound only while loaders that pass objects to each other agree on the names involved. So whenever code of one loader
+//! links to a member of another, or overrides one of its methods, each class that the member's type names must be the
+//! same class in both loaders.
+//!
+//! Checking a constraint loads no class. The table puts the two loaders in one *group* for that name, and the first
+//! class that any loader of the group gives the name binds them all. For example, once a plugin has linked a call of
+//! the host's `void send(Parcel)`, it can no longer define a `Parcel` of its own: that is a `LinkageError`.
+//!
+//! A name may also be bound to no class at all. That happens when a deferred check of the verifier lets an object pass
+//! for a class that is missing, since the object must never be used as a class that turns up later.
+//!
+//! Most links between loaders go from a program to the library, and name only classes in `java.*`. Those need no entry
+//! in the table, because no other loader can define a class that the library has there.
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use vm_dex::{Mutf8, descriptor};
+
+use super::Visibility;
+use crate::{Class, DexUnit, Env, Field, Loader, Method, Obj, Result, errors};
+
+/// Whether a name is in `java.*`, where the library's classes take precedence in every loader.
+pub(super) fn is_reserved(descriptor: &Mutf8) -> bool {
+    descriptor.as_bytes().starts_with(b"Ljava/")
+}
+
+/// What a name means to a group of loaders.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Meaning {
+    /// No loader of the group has resolved the name yet.
+    Open,
+    Class(&'static Class),
+    /// The name must never be resolved.
+    Missing,
+}
+
+/// A node of the union-find forest whose trees are the groups.
+#[derive(Clone, Copy)]
+enum Node {
+    Root(Meaning),
+    Below(usize),
+}
+
+#[derive(Default)]
+struct Table {
+    /// The node of each constrained name, by the address of the loader and the name.
+    node_of: FxHashMap<(usize, &'static Mutf8), usize>,
+    nodes: Vec<Node>,
+}
+
+fn address_of(loader: &Loader) -> usize {
+    std::ptr::from_ref(loader).addr()
+}
+
+impl Table {
+    /// Returns the root of the group that a node is in, and the group's meaning.
+    fn root(&mut self, start: usize) -> (usize, Meaning) {
+        let mut node = start;
+        loop {
+            match self.nodes[node] {
+                Node::Below(parent) => node = parent,
+                Node::Root(meaning) => {
+                    if node != start {
+                        self.nodes[start] = Node::Below(node);
+                    }
+                    return (node, meaning);
+                }
+            }
+        }
+    }
+
+    /// Returns the loader's group for a name, if it is in one.
+    fn existing_group(&mut self, loader: &Loader, name: &Mutf8) -> Option<(usize, Meaning)> {
+        let node_of: &FxHashMap<(usize, &Mutf8), usize> = &self.node_of;
+        let node = *node_of.get(&(address_of(loader), name))?;
+        Some(self.root(node))
+    }
+
+    /// Returns the loader's group for a name, which starts with the loader alone.
+    fn group(&mut self, loader: &Loader, name: &'static Mutf8) -> (usize, Meaning) {
+        if let Some(group) = self.existing_group(loader, name) {
+            return group;
+        }
+        let meaning = loader.loaded(name).map_or(Meaning::Open, Meaning::Class);
+        let node = self.nodes.len();
+        self.nodes.push(Node::Root(meaning));
+        self.node_of.insert((address_of(loader), name), node);
+        (node, meaning)
+    }
+
+    /// Joins the groups of two loaders for a name. Returns false if the name already means different things to them.
+    fn join(&mut self, first: &Loader, second: &Loader, name: &'static Mutf8) -> bool {
+        let (first_root, first_meaning) = self.group(first, name);
+        let (second_root, second_meaning) = self.group(second, name);
+        match (first_meaning, second_meaning) {
+            _ if first_root == second_root => {}
+            (Meaning::Open, _) => self.nodes[first_root] = Node::Below(second_root),
+            (_, Meaning::Open) => self.nodes[second_root] = Node::Below(first_root),
+            _ => return first_meaning == second_meaning,
+        }
+        true
+    }
+}
+
+/// The constraints among all the loaders of a VM. Its lock is taken before that of a loader's table of classes.
+#[derive(Default)]
+pub(super) struct Constraints(Mutex<Table>);
+
+impl Constraints {
+    /// Makes `class` the loader's class of that name, unless the loader has one already. Returns the one that stands.
+    pub fn record(&self, env: Env, loader: &Loader, class: &'static Class) -> Result<&'static Class> {
+        let mut table = self.0.lock();
+        if let Some(earlier) = loader.loaded(class.descriptor()) {
+            return Ok(earlier);
+        }
+        match table.existing_group(loader, class.descriptor()) {
+            Some((root, Meaning::Open)) => table.nodes[root] = Node::Root(Meaning::Class(class)),
+            Some((_, Meaning::Class(bound))) if bound != class => {
+                drop(table);
+                let message = format_args!(
+                    "loader constraint violation: this loader's code is already linked to another class named {class}"
+                );
+                return Err(env.throw(errors::LINKAGE, message));
+            }
+            Some((_, Meaning::Missing)) => {
+                drop(table);
+                let message = format_args!("{class} was missing when this loader's code first relied on it");
+                return Err(env.throw(errors::NO_CLASS_DEF_FOUND, message));
+            }
+            Some((_, Meaning::Class(_))) | None => {}
+        }
+        loader.insert(class);
+        Ok(class)
+    }
+
+    /// Settles what a name that the loader cannot resolve means to it from now on: the class that a constraint has
+    /// bound it to, or else `candidate`, or else no class at all.
+    fn settle(&self, loader: &Loader, name: &Mutf8, candidate: Option<&'static Class>) -> Option<&'static Class> {
+        let mut table = self.0.lock();
+        let (root, mut meaning) = match table.existing_group(loader, name) {
+            Some(group) => group,
+            None => table.group(loader, Mutf8::new(name.as_bytes().to_vec().leak())),
+        };
+        if meaning == Meaning::Open {
+            meaning = candidate.map_or(Meaning::Missing, Meaning::Class);
+            table.nodes[root] = Node::Root(meaning);
+        }
+        match meaning {
+            Meaning::Class(class) => Some(class),
+            Meaning::Open | Meaning::Missing => None,
+        }
+    }
+}
+
+impl DexUnit {
+    /// Returns the class that a descriptor means to this file's code, for a decision that can never be taken back.
+    /// If the result is `None`, the class is missing and stays missing.
+    ///
+    /// `witness` is an object that the code is about to use as this type. If the loader cannot see the class but the
+    /// object has a supertype of that name, the name is bound to that supertype.
+    pub(crate) fn settle_type(
+        &'static self,
+        env: Env,
+        descriptor: &Mutf8,
+        witness: Option<Obj>,
+    ) -> Result<Option<&'static Class>> {
+        let name = descriptor::element(descriptor);
+        let element = match self.find(env, name) {
+            Ok(Some(class)) => Some(class),
+            Err(thrown) if env.exception_is(errors::VIRTUAL_MACHINE) => return Err(thrown),
+            Ok(None) | Err(_) => {
+                env.take_exception();
+                let candidate = witness.and_then(|object| supertype_named(object.class().element_type(), name));
+                env.vm().classes.constraints.settle(self.loader(), name, candidate)
+            }
+        };
+        element.map(|element| element.with_dimensions(env, descriptor::dimensions(descriptor))).transpose()
+    }
+
+    /// Whether this file means a class of its own by a name, which its loader does not know.
+    fn keeps_to_itself(&self, name: &Mutf8) -> bool {
+        self.visibility() != Visibility::Named && self.dex().find_class(name).is_some()
+    }
+}
+
+fn supertype_named(class: &'static Class, name: &Mutf8) -> Option<&'static Class> {
+    let mut supertypes = class.ancestry().chain(class.all_interfaces().iter().copied());
+    supertypes.find(|supertype| supertype.descriptor() == name && supertype.visibility == Visibility::Named)
+}
+
+/// Two files whose code passes objects back and forth.
+#[derive(Clone, Copy)]
+struct Crossing(&'static DexUnit, &'static DexUnit);
+
+impl Crossing {
+    /// Returns `None` if the two files agree on every name anyway.
+    fn between(first: &'static DexUnit, second: &'static DexUnit) -> Option<Crossing> {
+        let have_private_names = first.visibility() != Visibility::Named || second.visibility() != Visibility::Named;
+        let agree = std::ptr::eq(first.loader(), second.loader()) && (first.loader().is_boot() || !have_private_names);
+        (!agree && !std::ptr::eq(first, second)).then_some(Crossing(first, second))
+    }
+
+    /// Constrains both files to agree on a type. Returns false if they already disagree.
+    fn constrain(self, env: Env, ty: &'static Mutf8) -> bool {
+        let Crossing(first, second) = self;
+        let name = descriptor::element(ty);
+        let involves_library = first.loader().is_boot() || second.loader().is_boot();
+        if name.first() != b'L' || involves_library && is_reserved(name) {
+            return true;
+        }
+        if first.keeps_to_itself(name) || second.keeps_to_itself(name) {
+            return false;
+        }
+        env.vm().classes.constraints.0.lock().join(first.loader(), second.loader(), name)
+    }
+}
+
+/// The descriptors of a method's parameters and of its result.
+fn signature_types(method: &Method) -> impl Iterator<Item = &'static Mutf8> + use<> {
+    let dex = method.dex();
+    let proto = dex.proto(method.proto());
+    proto.parameters.iter().chain([proto.return_type]).map(|ty| dex.descriptor(ty))
+}
+
+impl Method {
+    /// Imposes the constraints of this method calling `other`, or running in its place.
+    pub(super) fn constrain_signature(&self, env: Env, other: &Method) -> Result<()> {
+        let Some(crossing) = Crossing::between(self.unit(), other.unit()) else { return Ok(()) };
+        match signature_types(other).find(|ty| !crossing.constrain(env, ty)) {
+            Some(ty) => Err(throw_disagreement(env, ty, self.class(), other.class(), other)),
+            None => Ok(()),
+        }
+    }
+
+    /// Imposes the constraint of an access to `field` from this method.
+    pub(super) fn constrain_access(&self, env: Env, field: &Field) -> Result<()> {
+        match Crossing::between(self.unit(), field.unit()) {
+            Some(crossing) if !crossing.constrain(env, field.descriptor()) => {
+                Err(throw_disagreement(env, field.descriptor(), self.class(), field.class(), field))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Class {
+    /// Imposes the constraints of each method that this class overrides or implements. It runs before the class is
+    /// initialised, and so before there is an instance to call such a method on.
+    pub(super) fn constrain_overrides(&'static self, env: Env) -> Result<()> {
+        if self.is_boot() || self.is_interface() {
+            return Ok(());
+        }
+        let inherited = self.superclass().map_or(&[][..], Class::vtable);
+        for (&declared, &selected) in inherited.iter().zip(self.vtable()) {
+            if selected != declared {
+                selected.constrain_signature(env, declared)?;
+            }
+        }
+        for &interface in self.all_interfaces() {
+            if self.agrees_with_all_implementations(interface) {
+                continue;
+            }
+            for declared in interface.virtual_methods() {
+                let is_plain = |ty: &Mutf8| ty.first() != b'L' || is_reserved(ty);
+                if interface.is_boot() && signature_types(declared).map(descriptor::element).all(is_plain) {
+                    continue;
+                }
+                if let Some(selected) = self.selection(declared) {
+                    selected.constrain_signature(env, declared)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether every class and interface that could supply a method for `interface` has the interface's own loader.
+    /// That is the usual case within a program, and it saves selecting each method.
+    fn agrees_with_all_implementations(&'static self, interface: &'static Class) -> bool {
+        let Some(unit) = interface.unit() else { return true };
+        let suppliers = self.ancestry().chain(self.all_interfaces().iter().copied());
+        // The methods of `Object` name only classes in `java.lang`.
+        let mut suppliers =
+            suppliers.filter(|class| class.superclass().is_some() && !class.virtual_methods().is_empty());
+        suppliers.all(|class| class.unit().is_none_or(|own| Crossing::between(own, unit).is_none()))
+    }
+}
+
+fn throw_disagreement(
+    env: Env,
+    ty: &Mutf8,
+    user: &Class,
+    owner: &Class,
+    member: &dyn std::fmt::Display,
+) -> crate::Thrown {
+    let name = descriptor::source_form(descriptor::element(ty));
+    let message =
+        format_args!("loader constraint violation: {user} and {owner} mean different classes by {name} in '{member}'");
+    env.throw(errors::LINKAGE, message)
+}
