@@ -31,4 +31,3 @@ pub const STACK_OVERFLOW: &str = "java/lang/StackOverflowError";
 pub const UNSATISFIED_LINK: &str = "java/lang/UnsatisfiedLinkError";
 pub const UNSUPPORTED_OPERATION: &str = "java/lang/UnsupportedOperationException";
 pub const VERIFY: &str = "java/lang/VerifyError";
-pub const VIRTUAL_MACHINE: &str = "java/lang/VirtualMachineError";

@@ -160,7 +160,9 @@ impl<'c> StandIns<'c> {
 impl StandIn {
     fn define(&self, class: &Mutf8, constructors: &BTreeSet<String>) -> write::Class {
         let superclass = Text::from(if self.is_interface { Mutf8::new(OBJECT.as_bytes()) } else { superclass(class) });
-        let stubbed = self.methods.iter().map(|method| write::Method {
+        // An interface cannot have a native method, and a file with one is refused whole.
+        let methods = if self.is_interface { &[] } else { &self.methods[..] };
+        let stubbed = methods.iter().map(|method| write::Method {
             name: method.name.as_str().into(),
             descriptor: method.signature.as_str().into(),
             flags: method.access,

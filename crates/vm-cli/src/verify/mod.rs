@@ -36,6 +36,10 @@ impl Verify {
         let open = |path| Code::of(open_program(path, &self.class_path)?);
         let program = open_program(&self.file, &self.class_path)?;
         let code = Code::of(program)?;
+        for file in program.dex_files().iter().filter(|file| file.dex.is_converter_output()) {
+            // The VM opens its own converter's output by the JVM's rules, but a device would not.
+            file.dex.validate().with_context(|| file.origin.clone())?;
+        }
         // A device would get another compiler's conversion of class files, so ART's rules say nothing about ours.
         let rules = if program.dex_files().is_empty() { Rules::ClassFile } else { Rules::Device };
         let libraries = Code::of_all(&open_class_path(&self.class_path)?)?;

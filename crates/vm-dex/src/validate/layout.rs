@@ -57,6 +57,12 @@ impl Items {
     }
 }
 
+/// Returns the kind of each row of the map, in order and unchecked. An unknown kind is `None`.
+pub(super) fn listed_sections<'a>(dex: &Dex<'a>) -> Result<impl Iterator<Item = Option<Section>> + use<'a>> {
+    let rows = Cursor::new(dex.data, header::map_offset(dex), "the map").counted_table::<MAP_ROW_SIZE>()?;
+    Ok(rows.iter().map(|row| Section::from_code(u16_at(row, 0))))
+}
+
 impl<'a> Layout<'a> {
     /// Reads the map, and checks it and the places of the sections that the header gives too.
     pub fn read(dex: &Dex<'a>) -> Result<Layout<'a>> {

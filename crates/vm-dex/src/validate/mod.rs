@@ -82,9 +82,30 @@ impl Dex<'_> {
         hidden_api::check(self, &layout)
     }
 
+    /// Checks the file before the VM runs it. That is Android's verdict, unless `minidvm dex` wrote the file: such a
+    /// file stands for class files, and may hold any name or flag that the JVM allows.
+    pub fn validate_to_run(&self) -> Result<()> {
+        if self.is_converter_output() {
+            header::check(self)?;
+            return self.validate_ids();
+        }
+        self.validate()
+    }
+
+    /// Whether our own writer laid out this file. It alone starts the data with the strings and puts the debug
+    /// information after the code: D8 and dx put the code before the strings, and smali puts it after the debug
+    /// information.
+    pub fn is_converter_output(&self) -> bool {
+        let Ok(sections) = layout::listed_sections(self) else { return false };
+        let mut data = sections.skip_while(|&section| section.is_some_and(|it| it as u16 <= Section::MethodHandles as u16));
+        data.next() == Some(Some(Section::StringData))
+            && data.any(|section| section == Some(Section::Code))
+            && data.next() == Some(Some(Section::DebugInfo))
+    }
+
     /// Checks only the tables of ids, and allows any name that a class file may hold.
     ///
-    /// This is for dex that was converted from class files and stays inside the VM. It can hold names and flags that
+    /// This is for dex that was converted from class files. It can hold names and flags that
     /// Android refuses. What belongs to one class is checked when it is read.
     pub fn validate_ids(&self) -> Result<()> {
         strings::check_table(self)?;

@@ -9,9 +9,6 @@
 //! class that any loader of the group gives the name binds them all. For example, once a plugin has linked a call of
 //! the host's `void send(Parcel)`, it can no longer define a `Parcel` of its own: that is a `LinkageError`.
 //!
-//! A name may also be bound to no class at all. That happens when a deferred check of the verifier lets an object pass
-//! for a class that is missing, since the object must never be used as a class that turns up later.
-//!
 //! Most links between loaders go from a program to the library, and name only classes in `java.*`. Those need no entry
 //! in the table, because no other loader can define a class that the library has there.
 
@@ -20,7 +17,7 @@ use rustc_hash::FxHashMap;
 use vm_dex::{Mutf8, descriptor};
 
 use super::Visibility;
-use crate::{Class, DexUnit, Env, Field, Loader, Method, Obj, Result, errors};
+use crate::{Class, DexUnit, Env, Field, Loader, Method, Result, errors};
 
 /// Whether a name is in `java.*`, where the library's classes take precedence in every loader.
 pub(super) fn is_reserved(descriptor: &Mutf8) -> bool {
@@ -33,8 +30,6 @@ enum Meaning {
     /// No loader of the group has resolved the name yet.
     Open,
     Class(&'static Class),
-    /// The name must never be resolved.
-    Missing,
 }
 
 /// A node of the union-find forest whose trees are the groups.
@@ -125,70 +120,18 @@ impl Constraints {
                 );
                 return Err(env.throw(errors::LINKAGE, message));
             }
-            Some((_, Meaning::Missing)) => {
-                drop(table);
-                let message = format_args!("{class} was missing when this loader's code first relied on it");
-                return Err(env.throw(errors::NO_CLASS_DEF_FOUND, message));
-            }
             Some((_, Meaning::Class(_))) | None => {}
         }
         loader.insert(class);
         Ok(class)
     }
-
-    /// Settles what a name that the loader cannot resolve means to it from now on: the class that a constraint has
-    /// bound it to, or else `candidate`, or else no class at all.
-    fn settle(&self, loader: &Loader, name: &Mutf8, candidate: Option<&'static Class>) -> Option<&'static Class> {
-        let mut table = self.0.lock();
-        let (root, mut meaning) = match table.existing_group(loader, name) {
-            Some(group) => group,
-            None => table.group(loader, Mutf8::new(name.as_bytes().to_vec().leak())),
-        };
-        if meaning == Meaning::Open {
-            meaning = candidate.map_or(Meaning::Missing, Meaning::Class);
-            table.nodes[root] = Node::Root(meaning);
-        }
-        match meaning {
-            Meaning::Class(class) => Some(class),
-            Meaning::Open | Meaning::Missing => None,
-        }
-    }
 }
 
 impl DexUnit {
-    /// Returns the class that a descriptor means to this file's code, for a decision that can never be taken back.
-    /// If the result is `None`, the class is missing and stays missing.
-    ///
-    /// `witness` is an object that the code is about to use as this type. If the loader cannot see the class but the
-    /// object has a supertype of that name, the name is bound to that supertype.
-    pub(crate) fn settle_type(
-        &'static self,
-        env: Env,
-        descriptor: &Mutf8,
-        witness: Option<Obj>,
-    ) -> Result<Option<&'static Class>> {
-        let name = descriptor::element(descriptor);
-        let element = match self.find(env, name) {
-            Ok(Some(class)) => Some(class),
-            Err(thrown) if env.exception_is(errors::VIRTUAL_MACHINE) => return Err(thrown),
-            Ok(None) | Err(_) => {
-                env.take_exception();
-                let candidate = witness.and_then(|object| supertype_named(object.class().element_type(), name));
-                env.vm().classes.constraints.settle(self.loader(), name, candidate)
-            }
-        };
-        element.map(|element| element.with_dimensions(env, descriptor::dimensions(descriptor))).transpose()
-    }
-
     /// Whether this file means a class of its own by a name, which its loader does not know.
     fn keeps_to_itself(&self, name: &Mutf8) -> bool {
         self.visibility() != Visibility::Named && self.dex().find_class(name).is_some()
     }
-}
-
-fn supertype_named(class: &'static Class, name: &Mutf8) -> Option<&'static Class> {
-    let mut supertypes = class.ancestry().chain(class.all_interfaces().iter().copied());
-    supertypes.find(|supertype| supertype.descriptor() == name && supertype.visibility == Visibility::Named)
 }
 
 /// Two files whose code passes objects back and forth.

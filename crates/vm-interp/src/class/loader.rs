@@ -219,6 +219,10 @@ impl Loader {
         if descriptor.first() != b'L' {
             return self.lookup_array_or_primitive(env, descriptor, how);
         }
+        // The search recurses through the loader's parents, and a program may chain any number of those.
+        if !self.is_boot() && !env.thread().stack.has_native_room() {
+            return Err(env.throw_stack_overflow());
+        }
         let search = *self.search.read();
         if let Some(search) = search {
             if let Some(class) = search.parent.map(|parent| parent.find(env, descriptor)).transpose()?.flatten() {

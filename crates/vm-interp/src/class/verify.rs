@@ -179,7 +179,8 @@ impl Method {
 
     fn run_verifier(&self, env: Env) -> Result<Vec<Deferred>> {
         let (unit, def) = self.class().definition().expect("a class with members has a definition");
-        let rules = if unit.file().self_contained { Rules::ClassFile } else { Rules::Dex };
+        let is_from_class_files = unit.file().self_contained || unit.dex().is_converter_output();
+        let rules = if is_from_class_files { Rules::ClassFile } else { Rules::Dex };
         let verdict = verify_method_by(rules, unit.dex(), &def, &self.encoded(), &mut Visible { env, method: self });
         Ok(verdict.map_err(|error| self.reject(env, error))?.deferred)
     }
