@@ -99,3 +99,13 @@ fn a_file_may_be_rewritten_while_it_runs() {
         }
     }
 }
+
+#[test]
+fn converted_class_files_run_with_names_that_only_a_jvm_allows() {
+    let shell = Shell::new();
+    let source = "class App { static int oddXname() { return 7; } \
+                  public static void main(String[] args) { System.out.println(oddXname()); } }";
+    shell.prints(&format!("echo '{source}' >App.java && javac App.java && sed -i s/oddXname/odd,name/ App.class"), "");
+    shell.prints("minidvm dex App.class -o app.dex && minidvm app.dex", "7");
+    shell.refuses("minidvm verify app.dex", "odd,name");
+}

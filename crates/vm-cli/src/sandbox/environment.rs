@@ -16,7 +16,7 @@ static FIRST_LIST: AtomicPtr<*mut c_char> = AtomicPtr::new(std::ptr::null_mut())
 
 /// Whether a sandboxed program gets this variable. The time zone and the locale come from those that it does.
 pub fn is_kept_variable(name: &[u8]) -> bool {
-    matches!(name, b"TZ" | b"LANG" | b"LANGUAGE") || name.starts_with(b"LC_")
+    matches!(name, b"TZ" | b"LANG" | b"LANGUAGE" | b"LOCPATH") || name.starts_with(b"LC_")
 }
 
 /// Must be called before anything changes the environment.

@@ -97,7 +97,8 @@ impl Dex<'_> {
     /// information.
     pub fn is_converter_output(&self) -> bool {
         let Ok(sections) = layout::listed_sections(self) else { return false };
-        let mut data = sections.skip_while(|&section| section.is_some_and(|it| it as u16 <= Section::MethodHandles as u16));
+        let mut data =
+            sections.skip_while(|&section| section.is_some_and(|it| it as u16 <= Section::MethodHandles as u16));
         data.next() == Some(Some(Section::StringData))
             && data.any(|section| section == Some(Section::Code))
             && data.next() == Some(Some(Section::DebugInfo))

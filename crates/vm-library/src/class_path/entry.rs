@@ -81,7 +81,8 @@ impl PathEntry {
                 Cow::Borrowed(bytes) => bytes,
                 Cow::Owned(bytes) => bytes.leak(),
             };
-            let files = Dex::open_all(bytes).and_then(|all| all.iter().try_for_each(Dex::validate).map(|()| all));
+            let files =
+                Dex::open_all(bytes).and_then(|all| all.iter().try_for_each(Dex::validate_to_run).map(|()| all));
             let origin = origin(path, &name);
             let files = files.map_err(|cause| OpenError::Dex { entry: name, cause })?;
             dex_files.extend(files.into_iter().map(|dex| DexFile {

@@ -82,7 +82,7 @@ fn open_file(env: Env, path: String) -> Result<i32> {
 }
 
 fn open_bytes(env: Env, content: Array<u8>) -> Result<i32> {
-    let content = content.to_vec();
+    let content = content.try_to_vec(0..content.len())?;
     payloads::report_file(env, &content);
     open(env, None, || Ok(Container::open(content)?))
 }
@@ -102,7 +102,7 @@ fn open(
 }
 
 fn define_class(env: Env, this: Obj, name: Obj, loader: Option<Obj>) -> Result<Option<&'static Class>> {
-    let Some(descriptor) = descriptor_for(&name.mutf8()) else { return Ok(None) };
+    let Some(descriptor) = descriptor_for(&name.copyable_string()?.mutf8()) else { return Ok(None) };
     let Some(definition) = entry_of(this).find(env, &descriptor)? else { return Ok(None) };
     // The boot loader's classes are trusted, and so only the library's.
     let loader = loader.ok_or_else(|| env.throw(errors::NULL_POINTER, "loader == null"))?;
