@@ -39,11 +39,19 @@ const HANG_LIMIT: &str = "300s";
 fn main() -> ExitCode {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../programs");
     let mut trials = Vec::new();
-    for case in children(&root).flat_map(|group| children(&group)).filter(|case| case.join("stdout").exists()) {
+    for case in children(&root)
+        .flat_map(|group| children(&group))
+        .filter(|case| case.join("stdout").exists())
+    {
         let name = case.strip_prefix(&root).unwrap().to_str().unwrap();
-        for mode in MODES.iter().filter(|mode| mode.cases.iter().any(|start| name.starts_with(start))) {
+        for mode in MODES
+            .iter()
+            .filter(|mode| mode.cases.iter().any(|start| name.starts_with(start)))
+        {
             let case = case.clone();
-            trials.push(Trial::test(format!("{name} ({})", mode.name), move || check(&case, mode)));
+            trials.push(Trial::test(format!("{name} ({})", mode.name), move || {
+                check(&case, mode)
+            }));
         }
     }
     assert!(!trials.is_empty(), "no programs in {}", root.display());
@@ -51,9 +59,19 @@ fn main() -> ExitCode {
 }
 
 fn check(case: &Path, mode: &Mode) -> Result<(), Failed> {
-    let spec: Value = fs::read(case.join("case.json")).map_or(Ok(Value::Null), |text| serde_json::from_slice(&text))?;
-    let texts = |key: &str| spec[key].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let is_program = |path: &PathBuf| path.extension().is_some_and(|it| it == "dex" || it == "jar" || it == "apk");
+    let spec: Value = fs::read(case.join("case.json"))
+        .map_or(Ok(Value::Null), |text| serde_json::from_slice(&text))?;
+    let texts = |key: &str| {
+        spec[key]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+    };
+    let is_program = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|it| it == "dex" || it == "jar" || it == "apk")
+    };
     let program = if mode.from_source {
         case.join("src/Main.java")
     } else {
@@ -69,38 +87,62 @@ fn check(case: &Path, mode: &Mode) -> Result<(), Failed> {
     command
         .args(["--signal=KILL", HANG_LIMIT])
         .arg(vm)
-        .args(std::env::var("MINIDVM_FLAGS").unwrap_or_default().split_whitespace())
+        .args(
+            std::env::var("MINIDVM_FLAGS")
+                .unwrap_or_default()
+                .split_whitespace(),
+        )
         .args(mode.flags)
         .args(texts("flags"))
         .arg(program)
         .args(texts("args"));
-    let output = command.current_dir(folder).stdin(File::open(stdin)?).output()?;
+    let output = command
+        .current_dir(folder)
+        .stdin(File::open(stdin)?)
+        .output()?;
 
-    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    let fault = if output.status.code().map(i64::from) != Some(spec["status"].as_i64().unwrap_or(0)) {
+    let (stdout, stderr) = (
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr),
+    );
+    let fault = if output.status.code().map(i64::from) != Some(spec["status"].as_i64().unwrap_or(0))
+    {
         Some(output.status.to_string())
     } else {
         first_difference(&fs::read_to_string(case.join("stdout"))?, &stdout)
             .or_else(|| {
-                texts("stderr").find(|text| !stderr.contains(text)).map(|text| format!("stderr lacks {text:?}"))
+                texts("stderr")
+                    .find(|text| !stderr.contains(text))
+                    .map(|text| format!("stderr lacks {text:?}"))
             })
             .or_else(|| {
-                texts("not_stderr").find(|text| stderr.contains(text)).map(|text| format!("stderr has {text:?}"))
+                texts("not_stderr")
+                    .find(|text| stderr.contains(text))
+                    .map(|text| format!("stderr has {text:?}"))
             })
     };
-    fault.map_or(Ok(()), |fault| Err(format!("{fault}\n{command:?}\n{stderr}").into()))
+    fault.map_or(Ok(()), |fault| {
+        Err(format!("{fault}\n{command:?}\n{stderr}").into())
+    })
 }
 
 fn first_difference(expected: &str, actual: &str) -> Option<String> {
     let (mut expected, mut actual) = (expected.split_inclusive('\n'), actual.split_inclusive('\n'));
     let lines = (1..).map(|number| (number, expected.next(), actual.next()));
-    let (number, expected, actual) = lines.take_while(|(_, a, b)| a.or(*b).is_some()).find(|(_, a, b)| a != b)?;
-    Some(format!("line {number} of stdout\nexpected: {expected:?}\n  actual: {actual:?}"))
+    let (number, expected, actual) = lines
+        .take_while(|(_, a, b)| a.or(*b).is_some())
+        .find(|(_, a, b)| a != b)?;
+    Some(format!(
+        "line {number} of stdout\nexpected: {expected:?}\n  actual: {actual:?}"
+    ))
 }
 
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let mut paths: Vec<PathBuf> =
-        fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<PathBuf> = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     paths.sort();
     paths.into_iter()
 }

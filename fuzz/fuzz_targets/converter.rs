@@ -7,11 +7,15 @@ use vm_dex::write::{WriteError, write_dex};
 use vm_dexer::{Options, convert_class};
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
-    let Ok(classes) = convert_class(file, &Options::default()) else { return };
+    let Ok(classes) = convert_class(file, &Options::default()) else {
+        return;
+    };
     let bytes = match write_dex(&classes) {
         Err(WriteError::TooMany(_)) => return,
         written => written.unwrap(),
     };
-    Dex::open(&bytes).and_then(|dex| dex.validate_ids()).unwrap();
+    Dex::open(&bytes)
+        .and_then(|dex| dex.validate_ids())
+        .unwrap();
     minidvm_fuzz::exercise::verify(&bytes);
 });

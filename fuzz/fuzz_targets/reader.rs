@@ -10,7 +10,10 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let mut file = file.to_vec();
     repair_checksum(&mut file);
     for dex in Dex::open_all(&file).unwrap_or_default() {
-        assert!(dex.validate().is_err() || dex.validate_ids().is_ok(), "the full checks miss a fault in the ids");
+        assert!(
+            dex.validate().is_err() || dex.validate_ids().is_ok(),
+            "the full checks miss a fault in the ids"
+        );
     }
     minidvm_fuzz::exercise::read(&file);
 });

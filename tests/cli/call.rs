@@ -9,7 +9,10 @@ fn check(words: &str, expected: &str) {
 #[test]
 fn arguments_take_the_parameters_types() {
     let arguments = r"0xff -9000000000 1.5 '\u00e9' 7 base64:Chs= '[[1], null]'";
-    check(&format!("samples.dex Sample.show {arguments}"), "[-1, -9000000000, 1.5, é, 7, [10, 27], [[1], null]]");
+    check(
+        &format!("samples.dex Sample.show {arguments}"),
+        "[-1, -9000000000, 1.5, é, 7, [10, 27], [[1], null]]",
+    );
 }
 
 #[test]
@@ -30,21 +33,40 @@ fn a_receiver_is_constructed_if_it_can_be_and_else_bare() {
 #[test]
 fn a_doubtful_method_or_argument_is_refused() {
     let shell = Shell::new();
-    shell.refuses("minidvm call samples.dex Sample.pick 1", "LSample;->pick(I)I, LSample;->pick(J)I");
-    shell.refuses("minidvm call samples.dex Sample.answr", "did you mean answer?");
-    shell.refuses("minidvm call samples.dex 'LSample;->pick(I)I' one", "'one' does not fit int");
-    shell.refuses("minidvm call --stub Sample.answer=many samples.dex Sample.answer", "'many' does not fit int");
+    shell.refuses(
+        "minidvm call samples.dex Sample.pick 1",
+        "LSample;->pick(I)I, LSample;->pick(J)I",
+    );
+    shell.refuses(
+        "minidvm call samples.dex Sample.answr",
+        "did you mean answer?",
+    );
+    shell.refuses(
+        "minidvm call samples.dex 'LSample;->pick(I)I' one",
+        "'one' does not fit int",
+    );
+    shell.refuses(
+        "minidvm call --stub Sample.answer=many samples.dex Sample.answer",
+        "'many' does not fit int",
+    );
 }
 
 #[test]
 fn the_caller_need_not_exist_and_a_sites_has_its_line() {
-    check("--caller 'gone.Class.<clinit>' samples.dex Sample.caller", "gone.Class.<clinit>(Unknown Source:0)");
-    check("--all-sites samples.dex Sample.caller | grep -o 'result.*'", r#"result": "Sample.site(Sample.java:20)"}"#);
+    check(
+        "--caller 'gone.Class.<clinit>' samples.dex Sample.caller",
+        "gone.Class.<clinit>(Unknown Source:0)",
+    );
+    check(
+        "--all-sites samples.dex Sample.caller | grep -o 'result.*'",
+        r#"result": "Sample.site(Sample.java:20)"}"#,
+    );
 }
 
 #[test]
 fn a_stub_replaces_a_library_method_that_boot_has_run() {
-    let stub = "--stub 'Ljava/lang/System;->getProperty(Ljava/lang/String;)Ljava/lang/String;=/data'";
+    let stub =
+        "--stub 'Ljava/lang/System;->getProperty(Ljava/lang/String;)Ljava/lang/String;=/data'";
     check(&format!("{stub} samples.dex Sample.home"), "/data");
 }
 
@@ -68,26 +90,39 @@ fn a_batch_outlives_bad_lines_and_exits_and_keeps_stdout_to_itself() {
         r#"{"result": 2}"#,
     ];
     for source in ["batch", "- <batch"] {
-        shell.prints(&format!("minidvm call --batch {source} samples.dex | cut -d, -f1"), &answers.join("\n"));
+        shell.prints(
+            &format!("minidvm call --batch {source} samples.dex | cut -d, -f1"),
+            &answers.join("\n"),
+        );
     }
 }
 
 #[test]
 fn an_activity_passes_for_a_context_and_takes_its_stubs() {
     let shell = Shell::new();
-    let call = r"programs/notes/app.apk com.example.notes.MainActivity.b '\u9bc3\ud1f0\u07e4\u3df6\u73f0'";
+    let call =
+        r"programs/notes/app.apk com.example.notes.MainActivity.b '\u9bc3\ud1f0\u07e4\u3df6\u73f0'";
     for class in ["android.content.Context", "com.example.notes.MainActivity"] {
-        shell.prints(&format!("minidvm call --stub {class}.getPackageName=com.example.notes {call}"), "Saved");
+        shell.prints(
+            &format!("minidvm call --stub {class}.getPackageName=com.example.notes {call}"),
+            "Saved",
+        );
     }
     shell.throws(&format!("minidvm call {call}"), "--stub");
-    shell.refuses(&format!("minidvm call --stub android.app.Activity.setTitel= {call}"), "did you mean setTitle?");
+    shell.refuses(
+        &format!("minidvm call --stub android.app.Activity.setTitel= {call}"),
+        "did you mean setTitle?",
+    );
 }
 
 #[test]
 fn a_site_runs_on_its_true_receiver_or_is_skipped() {
     let outcomes = |method: &str, expected: &[&str]| {
         let summary = r#"sed -E 's/.*->(\w+)\(.*"(result|skipped)": "(.*)"\}/\1: \3/' | sort"#;
-        check(&format!("--all-sites samples.dex 'Sites${method}' | {summary}"), &expected.join("\n"));
+        check(
+            &format!("--all-sites samples.dex 'Sites${method}' | {summary}"),
+            &expected.join("\n"),
+        );
     };
     outcomes(
         "Mask.lift",
@@ -99,17 +134,30 @@ fn a_site_runs_on_its_true_receiver_or_is_skipped() {
             "fromVariableKey: the receiver is not a constant",
         ],
     );
-    outcomes("Dial.lift", &["fromChangedObject: the receiver's fields may change after it is constructed"]);
+    outcomes(
+        "Dial.lift",
+        &["fromChangedObject: the receiver's fields may change after it is constructed"],
+    );
     outcomes("Mask.fixed", &["fromAnyReceiver: hello"]);
-    outcomes("Mask.replaceable", &["fromOverridden: the receiver is not a constant"]);
+    outcomes(
+        "Mask.replaceable",
+        &["fromOverridden: the receiver is not a constant"],
+    );
 }
 
 #[test]
 fn a_batch_that_is_not_json_lines_fails() {
     let shell = Shell::new();
-    std::fs::write(shell.path("array"), "[\n  {\"method\": \"Sample.answer\"}\n]\n").unwrap();
+    std::fs::write(
+        shell.path("array"),
+        "[\n  {\"method\": \"Sample.answer\"}\n]\n",
+    )
+    .unwrap();
     shell.refuses("minidvm call --batch array samples.dex", "is a JSON array");
     std::fs::write(shell.path("table"), "method,args\nSample.answer,\n").unwrap();
-    shell.refuses("minidvm call --batch table samples.dex >/dev/null", "no line can be read");
+    shell.refuses(
+        "minidvm call --batch table samples.dex >/dev/null",
+        "no line can be read",
+    );
     shell.prints("minidvm call --batch /dev/null samples.dex", "");
 }

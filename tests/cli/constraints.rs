@@ -6,7 +6,13 @@ use crate::Shell;
 fn loaders_that_disagree_on_a_class_cannot_link_as_on_a_jvm() {
     let shell = Shell::new();
     let sources = crate::repository().join("tests/cli/loaders");
-    shell.prints(&format!("javac -d guest '{}'/{{host,guest}}/*.java", sources.display()), "");
+    shell.prints(
+        &format!(
+            "javac -d guest '{}'/{{host,guest}}/*.java",
+            sources.display()
+        ),
+        "",
+    );
     shell.prints("mkdir host && cp guest/Constraints*.class host", "");
     shell.prints("minidvm host >ours && java -cp host Constraints | diff - ours && grep -c LinkageError ours", "6");
 }
@@ -14,14 +20,20 @@ fn loaders_that_disagree_on_a_class_cannot_link_as_on_a_jvm() {
 #[test]
 fn a_copy_of_a_nested_class_runs_its_own_lambdas() {
     let source = crate::repository().join("tests/cli/loaders/host/Reloading.java");
-    Shell::new().prints(&format!("minidvm '{}'", source.display()), "copy's count 1\noriginal's count 0\nlambda ran");
+    Shell::new().prints(
+        &format!("minidvm '{}'", source.display()),
+        "copy's count 1\noriginal's count 0\nlambda ran",
+    );
 }
 
 #[test]
 fn a_loader_that_answers_null_to_dex_code_causes_a_null_pointer_exception() {
     let source = crate::repository().join("tests/cli/loaders/host/NullAnswer.java");
     Shell::new().prints(
-        &format!("minidvm dex '{}' -o app.dex && minidvm app.dex app.dex", source.display()),
+        &format!(
+            "minidvm dex '{}' -o app.dex && minidvm app.dex app.dex",
+            source.display()
+        ),
         "java.lang.NullPointerException: ClassLoader.loadClass returned null for NullAnswer$Parent",
     );
 }

@@ -3,14 +3,29 @@
 use crate::{Shell, repository};
 
 fn check(page: &str) {
-    let (shell, text) = (Shell::new(), std::fs::read_to_string(repository().join("docs").join(page)).unwrap());
-    let blocks = text.split("```console").skip(1).map(|rest| rest.split("\n```").next().unwrap());
-    let examples: Vec<String> =
-        blocks.flat_map(|it| it.split("\n$ ").skip(1)).map(|it| it.replace("\\\n", "")).collect();
+    let (shell, text) = (
+        Shell::new(),
+        std::fs::read_to_string(repository().join("docs").join(page)).unwrap(),
+    );
+    let blocks = text
+        .split("```console")
+        .skip(1)
+        .map(|rest| rest.split("\n```").next().unwrap());
+    let examples: Vec<String> = blocks
+        .flat_map(|it| it.split("\n$ ").skip(1))
+        .map(|it| it.replace("\\\n", ""))
+        .collect();
     assert!(!examples.is_empty());
     for example in examples {
         let (command, expected) = example.split_once('\n').unwrap_or((&example, ""));
-        assert_eq!(shell.run(&format!("exec 2>&1; {command}")).stdout.trim_end(), expected, "{command}");
+        assert_eq!(
+            shell
+                .run(&format!("exec 2>&1; {command}"))
+                .stdout
+                .trim_end(),
+            expected,
+            "{command}"
+        );
     }
 }
 

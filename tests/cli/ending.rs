@@ -14,26 +14,39 @@ fn scene(options: &str, name: &str, script: &str) -> String {
 
 #[test]
 fn a_hangup_runs_the_hooks() {
-    Shell::new().prints(&scene("", "reads", "kill -HUP $!"), "hook\n129\nJAVA PROFILE");
+    Shell::new().prints(
+        &scene("", "reads", "kill -HUP $!"),
+        "hook\n129\nJAVA PROFILE",
+    );
 }
 
 #[test]
 fn signals_that_were_ignored_stay_ignored() {
     let script = "kill -HUP $!; kill -INT $!; kill -USR2 $!; kill -TERM $!";
-    let line = format!("trap '' HUP INT USR2; {}; ls | grep hprof; true", scene("", "reads", script));
+    let line = format!(
+        "trap '' HUP INT USR2; {}; ls | grep hprof; true",
+        scene("", "reads", script)
+    );
     Shell::new().prints(&line, "hook\n143\nJAVA PROFILE");
 }
 
 #[test]
 fn a_hook_that_never_returns_is_given_up() {
     let outcome = Shell::new().run(&scene("--shutdown-timeout 0.2", "hook-hangs", "kill $!"));
-    assert!(outcome.stdout == "143\nJAVA PROFILE" && outcome.stderr.contains("--shutdown-timeout"), "{outcome:?}");
+    assert!(
+        outcome.stdout == "143\nJAVA PROFILE" && outcome.stderr.contains("--shutdown-timeout"),
+        "{outcome:?}"
+    );
 }
 
 #[test]
 fn a_full_stderr_does_not_hold_up_the_end() {
     for option in ["--sandbox", "--no-sandbox"] {
-        let line = scene(&format!("{option} --log-gc 2<>full"), "floods", "sleep 0.5; kill -QUIT $!; kill $!");
+        let line = scene(
+            &format!("{option} --log-gc 2<>full"),
+            "floods",
+            "sleep 0.5; kill -QUIT $!; kill $!",
+        );
         Shell::new().prints(&line, "143\nJAVA PROFILE");
     }
 }
@@ -41,13 +54,19 @@ fn a_full_stderr_does_not_hold_up_the_end() {
 #[test]
 fn a_thread_that_reaches_no_safepoint_does_not_hold_up_the_end() {
     for option in ["--sandbox", "--no-sandbox"] {
-        Shell::new().prints(&scene(option, "searches", "sleep 0.5; kill $!"), "143\nJAVA PROFILE");
+        Shell::new().prints(
+            &scene(option, "searches", "sleep 0.5; kill $!"),
+            "143\nJAVA PROFILE",
+        );
     }
 }
 
 #[test]
 fn a_destination_that_nobody_reads_costs_only_its_own_file() {
-    Shell::new().prints(&scene("--trace full", "reads", "kill $!"), "hook\n143\nJAVA PROFILE");
+    Shell::new().prints(
+        &scene("--trace full", "reads", "kill $!"),
+        "hook\n143\nJAVA PROFILE",
+    );
 }
 
 /// Runs `script` while the VM waits for its program, which comes through descriptor 3.
@@ -76,15 +95,24 @@ fn a_wedged_finalizer_aborts_after_the_files_are_written() {
 #[test]
 fn the_watchdog_does_not_count_time_for_which_the_process_was_stopped() {
     let script = "kill -STOP $!; sleep 4; kill -CONT $!; echo >in";
-    Shell::new().prints(&scene("--finalizer-timeout 3500", "finalizes", script), "0\nJAVA PROFILE");
+    Shell::new().prints(
+        &scene("--finalizer-timeout 3500", "finalizes", script),
+        "0\nJAVA PROFILE",
+    );
 }
 
 #[test]
 fn an_uncaught_out_of_memory_error_names_the_option() {
     let shell = Shell::new();
     let advice = "its heap of 8m; --heap-max";
-    shell.throws("minidvm --heap-max 8m --main Stubborn samples.dex hoards", advice);
-    shell.throws("minidvm call --heap-max 8m samples.dex Stubborn.main '[\"hoards\"]'", advice);
+    shell.throws(
+        "minidvm --heap-max 8m --main Stubborn samples.dex hoards",
+        advice,
+    );
+    shell.throws(
+        "minidvm call --heap-max 8m samples.dex Stubborn.main '[\"hoards\"]'",
+        advice,
+    );
 }
 
 #[test]
@@ -92,6 +120,9 @@ fn a_program_of_class_files_has_no_watchdog_unless_it_asks_for_one() {
     let shell = Shell::new();
     let source = crate::repository().join("tests/cli/java/Stubborn.java");
     // The watchdog would warn after 5 seconds.
-    let line = format!("minidvm --timeout 7 {} wedges 2>err; echo $? $(grep -c wedged err)", source.display());
+    let line = format!(
+        "minidvm --timeout 7 {} wedges 2>err; echo $? $(grep -c wedged err)",
+        source.display()
+    );
     shell.prints(&line, "124 0");
 }

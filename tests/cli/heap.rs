@@ -6,7 +6,9 @@ use crate::Shell;
 fn objects_checked(shell: &Shell, options: &str) -> Option<u64> {
     let outcome = shell.run(&format!("minidvm {options} -cp samples.dex Forked visit"));
     assert_eq!(outcome.status, Some(0), "{outcome:?}");
-    let summary = outcome.stderr.strip_prefix("heap verified: 1 collections, ")?;
+    let summary = outcome
+        .stderr
+        .strip_prefix("heap verified: 1 collections, ")?;
     summary.split(' ').next()?.parse().ok()
 }
 
@@ -14,16 +16,35 @@ fn objects_checked(shell: &Shell, options: &str) -> Option<u64> {
 fn each_check_of_the_heap_can_be_turned_on_and_off_singly() {
     let shell = Shell::new();
     // Any check brings the one at exit with it, and the card check counts no objects.
-    let options = ["verifycardtable", "postverify", "preverify", "preverify,postverify"];
-    let counts = options.map(|checks| objects_checked(&shell, &format!("-Xint -Xgc:{checks}")).unwrap());
-    assert!(counts.is_sorted_by(|fewer, more| fewer < more), "{counts:?}");
-    assert_eq!(objects_checked(&shell, "--verify-heap -Xgc:nopreverify,nopostverify,noverifycardtable"), None);
+    let options = [
+        "verifycardtable",
+        "postverify",
+        "preverify",
+        "preverify,postverify",
+    ];
+    let counts =
+        options.map(|checks| objects_checked(&shell, &format!("-Xint -Xgc:{checks}")).unwrap());
+    assert!(
+        counts.is_sorted_by(|fewer, more| fewer < more),
+        "{counts:?}"
+    );
+    assert_eq!(
+        objects_checked(
+            &shell,
+            "--verify-heap -Xgc:nopreverify,nopostverify,noverifycardtable"
+        ),
+        None
+    );
 }
 
 #[test]
 fn the_later_choice_of_collector_wins() {
     let shell = Shell::new();
-    let line = |options| format!("minidvm -verbose:gc {options} -cp samples.dex Forked visit 2>&1 | tr -cd + | wc -c");
+    let line = |options| {
+        format!(
+            "minidvm -verbose:gc {options} -cp samples.dex Forked visit 2>&1 | tr -cd + | wc -c"
+        )
+    };
     // Only a concurrent collection's line has two pauses, with a plus between them.
     shell.prints(&line("--gc stop-the-world -Xgc:concurrent"), "1");
     shell.prints(&line("-Xgc:concurrent,noconcurrent"), "0");
@@ -32,6 +53,11 @@ fn the_later_choice_of_collector_wins() {
 #[test]
 fn the_card_check_catches_a_dropped_barrier() {
     let options = "-Xgc:verifycardtable --gc-stress 100 --drop-write-barrier 1";
-    let outcome = Shell::new().run(&format!("ulimit -c 0; minidvm {options} -cp samples.dex Forked visit; echo $?"));
-    assert!(outcome.stdout == "134\n" && outcome.stderr.contains("is gray and on an unmarked card"), "{outcome:?}");
+    let outcome = Shell::new().run(&format!(
+        "ulimit -c 0; minidvm {options} -cp samples.dex Forked visit; echo $?"
+    ));
+    assert!(
+        outcome.stdout == "134\n" && outcome.stderr.contains("is gray and on an unmarked card"),
+        "{outcome:?}"
+    );
 }

@@ -2,7 +2,10 @@
 
 use crate::Shell;
 
-const RUNS: [&str; 2] = ["minidvm -cp samples.dex Settings", "minidvm --sandbox -cp samples.dex Settings"];
+const RUNS: [&str; 2] = [
+    "minidvm -cp samples.dex Settings",
+    "minidvm --sandbox -cp samples.dex Settings",
+];
 
 #[test]
 fn the_default_locale_is_the_environments_if_that_is_installed() {
@@ -18,7 +21,10 @@ fn the_default_locale_is_the_environments_if_that_is_installed() {
     ];
     for (variables, expected) in cases {
         for run in RUNS {
-            shell.prints(&format!("env -i PATH=\"$PATH\" LOCPATH=$PWD/locales {variables} {run} locale"), expected);
+            shell.prints(
+                &format!("env -i PATH=\"$PATH\" LOCPATH=$PWD/locales {variables} {run} locale"),
+                expected,
+            );
         }
     }
 }
@@ -51,7 +57,12 @@ fn a_fork_servers_child_in_the_sandbox_has_its_clients_settings() {
 fn english_loads_no_bundle_of_the_locale_data() {
     let count = |locale: &str| {
         let run = format!("minidvm -verbose:class {locale} -cp samples.dex Settings date");
-        Shell::new().run(&format!("{run} 2>&1 | grep -c 'resources.*[.]ext[.]'")).stdout.trim().parse::<u32>().unwrap()
+        Shell::new()
+            .run(&format!("{run} 2>&1 | grep -c 'resources.*[.]ext[.]'"))
+            .stdout
+            .trim()
+            .parse::<u32>()
+            .unwrap()
     };
     assert_eq!(count("-Duser.language=en -Duser.country=US"), 0);
     assert!(count("-Duser.language=de -Duser.country=DE") > 0);

@@ -46,7 +46,9 @@ fn jar(shell: &Shell, name: &str, manifest: &str, files: &[&str]) {
     for file in files {
         match file.split_once('=') {
             Some((name, text)) => zip.add_deflated(name, text.as_bytes()).unwrap(),
-            None => zip.add_deflated(file, &fs::read(shell.path("classes").join(file)).unwrap()).unwrap(),
+            None => zip
+                .add_deflated(file, &fs::read(shell.path("classes").join(file)).unwrap())
+                .unwrap(),
         }
     }
     zip.finish().unwrap();
@@ -55,14 +57,29 @@ fn jar(shell: &Shell, name: &str, manifest: &str, files: &[&str]) {
 #[test]
 fn a_jar_runs_as_under_java() {
     let shell = compiled();
-    jar(&shell, "app.jar", "Main-Class: App\nClass-Path: absent.jar libs/a%20b.jar libs/late.jar\n", &["App.class"]);
+    jar(
+        &shell,
+        "app.jar",
+        "Main-Class: App\nClass-Path: absent.jar libs/a%20b.jar libs/late.jar\n",
+        &["App.class"],
+    );
     let sealing = "Class-Path: deep.jar ../app.jar\nImplementation-Version: 1\nSpecification-Title: All\n\n\
                    Name: lib/\nImplementation-Version: 2.5\nSealed: true\n";
     jar(&shell, "libs/a b.jar", sealing, &["lib/A.class"]);
-    jar(&shell, "libs/deep.jar", "Multi-Release: true\n", &["x.txt=old", "META-INF/versions/11/x.txt=new"]);
+    jar(
+        &shell,
+        "libs/deep.jar",
+        "Multi-Release: true\n",
+        &["x.txt=old", "META-INF/versions/11/x.txt=new"],
+    );
     jar(&shell, "libs/late.jar", "", &["x.txt=late", "lib/B.class"]);
 
-    for command in ["java -jar app.jar", "minidvm app.jar", "minidvm -cp app.jar App", "minidvm --sandbox app.jar"] {
+    for command in [
+        "java -jar app.jar",
+        "minidvm app.jar",
+        "minidvm -cp app.jar App",
+        "minidvm --sandbox app.jar",
+    ] {
         let expected = "new\n2.5 All true\nsealing violation: package lib is sealed";
         shell.prints(&format!("{command} x.txt lib.A lib.B"), expected);
     }
@@ -70,15 +87,29 @@ fn a_jar_runs_as_under_java() {
         "minidvm app.jar lib.B lib.A",
         "null null false\nsealing violation: can't seal package lib: already defined",
     );
-    shell.prints("mkdir bin && ln -s ../app.jar bin && minidvm call bin/app.jar App.describe x.txt", "new");
+    shell.prints(
+        "mkdir bin && ln -s ../app.jar bin && minidvm call bin/app.jar App.describe x.txt",
+        "new",
+    );
 }
 
 #[test]
 fn in_the_sandbox_a_manifest_adds_only_jars() {
     let shell = compiled();
-    jar(&shell, "app.jar", "Main-Class: App\nClass-Path: libs/ letter.docx link.jar pipe.jar\n", &["App.class"]);
+    jar(
+        &shell,
+        "app.jar",
+        "Main-Class: App\nClass-Path: libs/ letter.docx link.jar pipe.jar\n",
+        &["App.class"],
+    );
     jar(&shell, "letter.docx", "", &["letter.txt=letter"]);
-    shell.prints("printf note >libs/note.txt; ln -s letter.docx link.jar; mkfifo pipe.jar", "");
+    shell.prints(
+        "printf note >libs/note.txt; ln -s letter.docx link.jar; mkfifo pipe.jar",
+        "",
+    );
     shell.prints("minidvm app.jar note.txt letter.txt", "note\nletter");
-    shell.prints("minidvm --sandbox app.jar note.txt letter.txt", "none\nnone");
+    shell.prints(
+        "minidvm --sandbox app.jar note.txt letter.txt",
+        "none\nnone",
+    );
 }

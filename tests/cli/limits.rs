@@ -15,19 +15,28 @@ fn running_out_of_address_space_for_threads_is_a_java_error() {
 
 #[test]
 fn an_error_is_named_though_the_heap_is_too_full_to_print_it() {
-    Shell::new().throws("minidvm --heap-max 4m programs/shop/shop.dex", "java.lang.OutOfMemoryError: Java heap space");
+    Shell::new().throws(
+        "minidvm --heap-max 4m programs/shop/shop.dex",
+        "java.lang.OutOfMemoryError: Java heap space",
+    );
 }
 
 #[test]
 fn running_out_of_descriptors_is_a_java_exception() {
-    Shell::new().prints("ulimit -n 64; minidvm run --main Exhaust samples.dex files", "java.io.FileNotFoundException");
+    Shell::new().prints(
+        "ulimit -n 64; minidvm run --main Exhaust samples.dex files",
+        "java.io.FileNotFoundException",
+    );
 }
 
 #[test]
 fn running_out_of_memory_outside_the_heap_is_one_line() {
     let shell = Shell::new();
     fs::create_dir(shell.path("classes")).unwrap();
-    shell.refuses("truncate -s 1G classes/A.class; ulimit -v 500000; minidvm verify classes", "out of memory");
+    shell.refuses(
+        "truncate -s 1G classes/A.class; ulimit -v 500000; minidvm verify classes",
+        "out of memory",
+    );
 }
 
 #[test]
@@ -36,16 +45,31 @@ fn a_hierarchy_is_only_so_deep() {
     for is_interface in [false, true] {
         let class = |depth: usize| {
             let above = (depth > 0).then(|| format!("LC{};", depth - 1).as_str().into());
-            let (superclass, interface) = if is_interface { (None, above) } else { (above, None) };
+            let (superclass, interface) = if is_interface {
+                (None, above)
+            } else {
+                (above, None)
+            };
             Class {
                 descriptor: format!("LC{depth};").as_str().into(),
-                flags: if is_interface { AccessFlags::INTERFACE | AccessFlags::ABSTRACT } else { AccessFlags::empty() },
+                flags: if is_interface {
+                    AccessFlags::INTERFACE | AccessFlags::ABSTRACT
+                } else {
+                    AccessFlags::empty()
+                },
                 superclass: superclass.or(Some("Ljava/lang/Object;".into())),
                 interfaces: interface.into_iter().collect(),
                 ..Class::default()
             }
         };
-        fs::write(shell.path("deep.dex"), write_dex(&(0..1100).map(class).collect::<Vec<_>>()).unwrap()).unwrap();
-        shell.prints("minidvm run --cp deep.dex --main Exhaust samples.dex classes", "java.lang.ClassFormatError");
+        fs::write(
+            shell.path("deep.dex"),
+            write_dex(&(0..1100).map(class).collect::<Vec<_>>()).unwrap(),
+        )
+        .unwrap();
+        shell.prints(
+            "minidvm run --cp deep.dex --main Exhaust samples.dex classes",
+            "java.lang.ClassFormatError",
+        );
     }
 }

@@ -6,7 +6,10 @@ use crate::Shell;
 fn compiled() -> Shell {
     let shell = Shell::new();
     let sources = crate::repository().join("tests/cli/loaders");
-    shell.prints(&format!("javac -d classes '{}'/*.java", sources.display()), "");
+    shell.prints(
+        &format!("javac -d classes '{}'/*.java", sources.display()),
+        "",
+    );
     shell
 }
 
@@ -19,8 +22,14 @@ fn class_files_are_defined_and_refused_as_on_a_jvm() {
 #[test]
 fn androids_loaders_search_in_their_order() {
     let shell = compiled();
-    shell.prints("mkdir plugin && cp classes/Plugin.class plugin && minidvm dex plugin -o plugin.dex", "");
-    shell.prints("echo 'its note' >'plugin/a note.txt' && minidvm dex plugin -o plugin.jar", "");
+    shell.prints(
+        "mkdir plugin && cp classes/Plugin.class plugin && minidvm dex plugin -o plugin.dex",
+        "",
+    );
+    shell.prints(
+        "echo 'its note' >'plugin/a note.txt' && minidvm dex plugin -o plugin.jar",
+        "",
+    );
     shell.prints(
         "minidvm --main DexLoaders classes",
         "PathClassLoader: parent's, its note\n\
@@ -38,7 +47,10 @@ fn a_lone_class_file_finds_the_classes_beside_it() {
     let shell = Shell::new();
     let source = "package a.b; class App { interface Inner {} \
                   public static void main(String[] args) { System.out.println(Inner.class); } }";
-    shell.prints(&format!("echo '{source}' >App.java && javac -d out App.java"), "");
+    shell.prints(
+        &format!("echo '{source}' >App.java && javac -d out App.java"),
+        "",
+    );
     shell.prints("minidvm out/a/b/App.class", "interface a.b.App$Inner");
     shell.prints("cd out/a/b && minidvm App.class", "interface a.b.App$Inner");
 }
@@ -46,10 +58,22 @@ fn a_lone_class_file_finds_the_classes_beside_it() {
 #[test]
 fn every_payload_is_saved_as_it_was_given() {
     let shell = compiled();
-    shell.prints("mkdir plugin && cp classes/Plugin.class plugin && jar cf classes.jar -C plugin .", "");
-    shell.prints("minidvm dex plugin -o good.dex && minidvm dex plugin -o good.jar", "");
-    shell.prints("head -c 200 good.dex >cut.dex; head -c 40 plugin/Plugin.class >cut.class", "");
-    shell.prints("cat good.dex cut.dex >long.dex; cat good.jar cut.dex >long.jar", "");
+    shell.prints(
+        "mkdir plugin && cp classes/Plugin.class plugin && jar cf classes.jar -C plugin .",
+        "",
+    );
+    shell.prints(
+        "minidvm dex plugin -o good.dex && minidvm dex plugin -o good.jar",
+        "",
+    );
+    shell.prints(
+        "head -c 200 good.dex >cut.dex; head -c 40 plugin/Plugin.class >cut.class",
+        "",
+    );
+    shell.prints(
+        "cat good.dex cut.dex >long.dex; cat good.jar cut.dex >long.jar",
+        "",
+    );
     // The way in, the file, what must be saved, and what the program prints.
     let cases = [
         ("buffer", "long.dex", "long.dex", ""),
@@ -64,6 +88,9 @@ fn every_payload_is_saved_as_it_was_given() {
     ];
     for (way, file, saved, printed) in cases {
         let run = format!("minidvm --save-loaded-dex saved --main Packer classes {way} {file}");
-        shell.prints(&format!("rm -rf saved; {run} && cat saved/* | cmp - {saved}"), printed);
+        shell.prints(
+            &format!("rm -rf saved; {run} && cat saved/* | cmp - {saved}"),
+            printed,
+        );
     }
 }

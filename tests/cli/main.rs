@@ -35,8 +35,19 @@ fn repository() -> PathBuf {
 /// The classes of `java/`, which are compiled once for all the tests.
 static SAMPLES: LazyLock<PathBuf> = LazyLock::new(|| {
     let dex = Path::new(env!("CARGO_TARGET_TMPDIR")).join("samples.dex");
-    let sources = fs::read_dir(repository().join("tests/cli/java")).unwrap().map(|file| file.unwrap().path());
-    assert!(Command::new(MINIDVM).arg("dex").args(sources).arg("-o").arg(&dex).status().unwrap().success());
+    let sources = fs::read_dir(repository().join("tests/cli/java"))
+        .unwrap()
+        .map(|file| file.unwrap().path());
+    assert!(
+        Command::new(MINIDVM)
+            .arg("dex")
+            .args(sources)
+            .arg("-o")
+            .arg(&dex)
+            .status()
+            .unwrap()
+            .success()
+    );
     dex
 });
 
@@ -64,32 +75,62 @@ impl Shell {
 
     /// The time limit is only there so that a hung VM fails its test, and not the whole run.
     fn run(&self, line: &str) -> Outcome {
-        let path = format!("{}:{}", Path::new(MINIDVM).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            Path::new(MINIDVM).parent().unwrap().display(),
+            std::env::var("PATH").unwrap()
+        );
         let mut bash = Command::new("timeout");
-        bash.args(["120s", "bash", "-c", line]).env("PATH", path).current_dir(&self.0).stdin(Stdio::null());
+        bash.args(["120s", "bash", "-c", line])
+            .env("PATH", path)
+            .current_dir(&self.0)
+            .stdin(Stdio::null());
         let output = bash.output().unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Outcome { status: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Outcome {
+            status: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     #[track_caller]
     fn prints(&self, line: &str, expected: &str) {
         let outcome = self.run(line);
-        assert_eq!((outcome.status, outcome.stdout.trim_end()), (Some(0), expected), "{line}\n{}", outcome.stderr);
+        assert_eq!(
+            (outcome.status, outcome.stdout.trim_end()),
+            (Some(0), expected),
+            "{line}\n{}",
+            outcome.stderr
+        );
     }
 
     /// Status 1, and `text` on stderr.
     #[track_caller]
     fn throws(&self, line: &str, text: &str) {
         let outcome = self.run(line);
-        assert!(outcome.status == Some(1) && outcome.stderr.contains(text), "{line}\n{outcome:?}");
+        assert!(
+            outcome.status == Some(1) && outcome.stderr.contains(text),
+            "{line}\n{outcome:?}"
+        );
     }
 
     /// Status 2, and one line that holds `text`.
     #[track_caller]
     fn refuses(&self, line: &str, text: &str) {
-        let Outcome { status, stdout, stderr } = self.run(line);
-        assert_eq!((status, stdout.as_str(), stderr.lines().count()), (Some(2), "", 1), "{line}\n{stderr}");
-        assert!(stderr.starts_with("minidvm: ") && stderr.contains(text), "{line}\n{stderr}");
+        let Outcome {
+            status,
+            stdout,
+            stderr,
+        } = self.run(line);
+        assert_eq!(
+            (status, stdout.as_str(), stderr.lines().count()),
+            (Some(2), "", 1),
+            "{line}\n{stderr}"
+        );
+        assert!(
+            stderr.starts_with("minidvm: ") && stderr.contains(text),
+            "{line}\n{stderr}"
+        );
     }
 }

@@ -15,7 +15,11 @@ use vm_verify::{ClassPath, verify_method};
 use crate::{Shell, repository};
 
 const SEEDS: Range<u64> = 0..120;
-const MODES: [&str; 3] = ["--no-jit", "--jit-threshold 2", "--gc-stress 300 --verify-heap"];
+const MODES: [&str; 3] = [
+    "--no-jit",
+    "--jit-threshold 2",
+    "--gc-stress 300 --verify-heap",
+];
 /// Programs that end soon, and that name nothing which reaches outside the process.
 const PROGRAMS: [&str; 9] = [
     "smali/*",
@@ -53,13 +57,21 @@ impl Mutator {
         let dex = Dex::open(file).unwrap();
         let class = ClassDefIdx(self.below(dex.class_count() as usize) as u32);
         let members = dex.class_data(&dex.class_def(class)).unwrap();
-        let method = members.methods().nth(self.below(members.methods().count().max(1)))?;
+        let method = members
+            .methods()
+            .nth(self.below(members.methods().count().max(1)))?;
         let code = dex.code(method).unwrap()?.bytecode.as_bytes();
         let (start, mut changed) = (code.as_ptr().addr() - file.as_ptr().addr(), file.clone());
         self.change_a_byte(&mut changed[start..][..code.len()]);
 
         let dex = Dex::open(&changed).unwrap();
-        verify_method(&dex, &dex.class_def(class), method, &mut &ClassPath::new([dex])).ok()?;
+        verify_method(
+            &dex,
+            &dex.class_def(class),
+            method,
+            &mut &ClassPath::new([dex]),
+        )
+        .ok()?;
         *file = changed;
         Some(())
     }
@@ -77,7 +89,11 @@ impl Mutator {
     fn mutant_of(&mut self, mut file: Vec<u8>) -> Vec<u8> {
         let in_code = self.below(2) == 0;
         for _ in 0..4 << self.below(4) {
-            if in_code { _ = self.change_code(&mut file) } else { self.change_anything(&mut file) }
+            if in_code {
+                _ = self.change_code(&mut file)
+            } else {
+                self.change_anything(&mut file)
+            }
         }
         repair_checksum(&mut file);
         file
@@ -85,34 +101,66 @@ impl Mutator {
 }
 
 fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("MINIDVM_MUTANTS") else { return SEEDS };
-    let (first, end) = text.split_once("..").expect("MINIDVM_MUTANTS is FIRST..END");
+    let Ok(text) = std::env::var("MINIDVM_MUTANTS") else {
+        return SEEDS;
+    };
+    let (first, end) = text
+        .split_once("..")
+        .expect("MINIDVM_MUTANTS is FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }
 
 #[test]
 fn no_mutant_crashes_the_vm() {
     let shell = Shell::new();
-    let listing = shell.run(&format!("LC_ALL=C; ls -d programs/{{{}}}/*.dex", PROGRAMS.join(","))).stdout;
-    let originals: Vec<Vec<u8>> = listing.lines().map(|path| fs::read(repository().join(path)).unwrap()).collect();
+    let listing = shell
+        .run(&format!(
+            "LC_ALL=C; ls -d programs/{{{}}}/*.dex",
+            PROGRAMS.join(",")
+        ))
+        .stdout;
+    let originals: Vec<Vec<u8>> = listing
+        .lines()
+        .map(|path| fs::read(repository().join(path)).unwrap())
+        .collect();
     let (mut crashes, mut finished) = (0, 0);
     for seed in seeds() {
-        let mut mutator = Mutator(TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4)));
-        let (original, mode) = (&originals[mutator.below(originals.len())], MODES[mutator.below(MODES.len())]);
-        fs::write(shell.path("mutant.dex"), mutator.mutant_of(original.clone())).unwrap();
+        let mut mutator = Mutator(TestRng::from_seed(
+            RngAlgorithm::ChaCha,
+            &seed.to_le_bytes().repeat(4),
+        ));
+        let (original, mode) = (
+            &originals[mutator.below(originals.len())],
+            MODES[mutator.below(MODES.len())],
+        );
+        fs::write(
+            shell.path("mutant.dex"),
+            mutator.mutant_of(original.clone()),
+        )
+        .unwrap();
         let run = format!("timeout -s KILL 5 minidvm run --heap-max 32m {mode} mutant.dex");
-        let outcome = shell.run(&format!("set -o pipefail; {run} 2>&1 >/dev/null | tail -c 4000"));
+        let outcome = shell.run(&format!(
+            "set -o pipefail; {run} 2>&1 >/dev/null | tail -c 4000"
+        ));
         finished += u64::from(outcome.status == Some(0));
         if !matches!(outcome.status, Some(0..=2 | KILLED)) || outcome.stdout.contains("panicked") {
             let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("mutant-{seed}.dex"));
             fs::copy(shell.path("mutant.dex"), &kept).unwrap();
-            eprintln!("{mode} {}: status {:?}\n{}", kept.display(), outcome.status, outcome.stdout);
+            eprintln!(
+                "{mode} {}: status {:?}\n{}",
+                kept.display(),
+                outcome.status,
+                outcome.stdout
+            );
             crashes += 1;
         }
     }
     println!("{finished} mutants ran to their end");
     assert_eq!(crashes, 0);
-    assert!(finished > seeds().count() as u64 / 20, "too few mutants run to show anything");
+    assert!(
+        finished > seeds().count() as u64 / 20,
+        "too few mutants run to show anything"
+    );
 }
 
 #[test]
@@ -128,6 +176,9 @@ fn only_dump_opens_a_file_that_android_refuses() {
     shell.refuses("minidvm run damaged.dex", FAULT);
     shell.refuses("minidvm verify damaged.dex", FAULT);
     let dump = shell.run("minidvm dump damaged.dex");
-    assert_eq!((dump.status, dump.stderr), (Some(0), format!("minidvm: {FAULT}\n")));
+    assert_eq!(
+        (dump.status, dump.stderr),
+        (Some(0), format!("minidvm: {FAULT}\n"))
+    );
     assert_eq!(dump.stdout, shell.run("minidvm dump samples.dex").stdout);
 }

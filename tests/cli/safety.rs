@@ -7,20 +7,35 @@ const HOST: &str = "programs/safety/host/minidvm.dex";
 #[test]
 fn a_child_process_inherits_only_the_standard_streams() {
     let script = "cat 2>/dev/null <&7 || echo closed";
-    Shell::new().prints(&format!("echo private > file; minidvm {HOST} spawn sh -c '{script}' 7<file"), "closed");
+    Shell::new().prints(
+        &format!("echo private > file; minidvm {HOST} spawn sh -c '{script}' 7<file"),
+        "closed",
+    );
 }
 
 #[test]
 fn a_child_process_inherits_no_signal_that_the_vm_blocks_or_ignores() {
     // The last seven digits are the signals 1 to 28.
     let masks = "sed -nE 's/^Sig(Blk|Ign).*(.{7})$/\\2/p' /proc/self/status";
-    Shell::new().prints(&format!("env --default-signal minidvm {HOST} spawn {masks}"), "0000000\n0000000");
+    Shell::new().prints(
+        &format!("env --default-signal minidvm {HOST} spawn {masks}"),
+        "0000000\n0000000",
+    );
 }
 
 #[test]
 fn native_memory_that_a_limit_denies_is_an_out_of_memory_error() {
-    let requests = ["allocateMemory", "reallocateMemory", "allocateDirect", "forName", "defineClass", "path"];
-    let refused = requests.map(|request| format!("{request}: OutOfMemoryError")).join("\n");
+    let requests = [
+        "allocateMemory",
+        "reallocateMemory",
+        "allocateDirect",
+        "forName",
+        "defineClass",
+        "path",
+    ];
+    let refused = requests
+        .map(|request| format!("{request}: OutOfMemoryError"))
+        .join("\n");
     let run = format!("minidvm --heap-max 512m {HOST} exhaust");
     Shell::new().prints(&run, &refused);
 }
@@ -28,7 +43,10 @@ fn native_memory_that_a_limit_denies_is_an_out_of_memory_error() {
 #[test]
 fn a_mapped_file_that_shrinks_throws_in_compiled_code() {
     let case = "programs/io/mapped-file-shrinks";
-    Shell::new().prints(&format!("minidvm --jit-threshold 0 {case}/minidvm.dex | diff - {case}/stdout"), "");
+    Shell::new().prints(
+        &format!("minidvm --jit-threshold 0 {case}/minidvm.dex | diff - {case}/stdout"),
+        "",
+    );
 }
 
 #[test]

@@ -26,12 +26,18 @@ fn each_child_starts_from_the_compacted_heap() {
 fn a_child_has_the_clients_surroundings_and_the_preloaded_classes_settings() {
     let line = "mkdir away; cd away; cp -rL /usr/lib/locale/C.utf8 de_AT
                 WHO=client TZ=Asia/Tokyo LOCPATH=$PWD LC_ALL=de_AT forked surroundings";
-    Shell::new().prints(&beside_server("", line), "away away client yes Asia/Tokyo de_AT");
+    Shell::new().prints(
+        &beside_server("", line),
+        "away away client yes Asia/Tokyo de_AT",
+    );
 }
 
 #[test]
 fn children_share_no_seed_and_no_process_id() {
-    Shell::new().prints(&beside_server("", "{ forked dice; forked dice; } | sort -u | wc -l"), "8");
+    Shell::new().prints(
+        &beside_server("", "{ forked dice; forked dice; } | sort -u | wc -l"),
+        "8",
+    );
 }
 
 #[test]
@@ -65,15 +71,27 @@ fn a_child_outlives_the_server() {
 fn the_socket_is_private_and_replaces_only_a_dead_one() {
     let shell = Shell::new();
     let line = "stat -c %a z; minidvm zygote --socket z 2>&1; kill -KILL $server; wait $server; rm server.err; ls z";
-    shell.prints(&beside_server("", line), "600\nminidvm: z: another server is listening there\nz");
-    shell.refuses("minidvm run --zygote z samples.dex", "z: no fork server answers");
+    shell.prints(
+        &beside_server("", line),
+        "600\nminidvm: z: another server is listening there\nz",
+    );
+    shell.refuses(
+        "minidvm run --zygote z samples.dex",
+        "z: no fork server answers",
+    );
     shell.prints(&beside_server("", "forked Sample"), "42");
-    shell.refuses("minidvm zygote --socket samples.dex", "samples.dex: it exists, and is not a socket");
+    shell.refuses(
+        "minidvm zygote --socket samples.dex",
+        "samples.dex: it exists, and is not a socket",
+    );
 }
 
 #[test]
 fn a_thread_that_a_fork_would_lose_is_refused() {
-    Shell::new().refuses("minidvm zygote --socket z --preload samples.dex -D timer=true", "\"forgotten\"");
+    Shell::new().refuses(
+        "minidvm zygote --socket z --preload samples.dex -D timer=true",
+        "\"forgotten\"",
+    );
 }
 
 #[test]
@@ -81,19 +99,20 @@ fn children_share_no_generator_that_seeded_itself_and_no_position_in_a_file() {
     let line =
         "{ forked held; forked held; flags=--sandbox forked held; } | sort -u | sed 's/.*[0-9]/n/' | sort | uniq -c
                 forked file; forked file";
-    Shell::new().prints(&beside_server("-D hold=true", line), "     15 n\n      1 true\ne\ne");
+    Shell::new().prints(
+        &beside_server("-D hold=true", line),
+        "     15 n\n      1 true\ne\ne",
+    );
 }
 
 #[test]
 fn a_sandboxed_child_gets_neither_environment() {
-    let line =
-        "env -i TZ=UTC TOKEN=secret $(which minidvm) run --zygote z --sandbox --main Forked samples.dex variables";
+    let line = "env -i TZ=UTC TOKEN=secret $(which minidvm) run --zygote z --sandbox --main Forked samples.dex variables";
     Shell::new().prints(&beside_server("", line), "[TZ]");
 }
 
 #[test]
 fn the_server_outlives_the_signals_for_diagnostics_and_stops_at_a_hangup() {
-    let line =
-        "kill -USR1 $server; kill -USR2 $server; forked Sample; kill -HUP $server; wait $server; echo $? $(ls z)";
+    let line = "kill -USR1 $server; kill -USR2 $server; forked Sample; kill -HUP $server; wait $server; echo $? $(ls z)";
     Shell::new().prints(&beside_server("", line), "42\n0");
 }

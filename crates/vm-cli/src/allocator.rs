@@ -65,7 +65,16 @@ pub fn keep_reserve() -> io::Result<()> {
     use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_NORESERVE, MAP_PRIVATE, PROT_READ, PROT_WRITE};
     let flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     // SAFETY: without `MAP_FIXED` a new mapping replaces none.
-    let start = unsafe { libc::mmap(std::ptr::null_mut(), RESERVE_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0) };
+    let start = unsafe {
+        libc::mmap(
+            std::ptr::null_mut(),
+            RESERVE_BYTES,
+            PROT_READ | PROT_WRITE,
+            flags,
+            -1,
+            0,
+        )
+    };
     if start == MAP_FAILED {
         return Err(io::Error::last_os_error());
     }
@@ -88,12 +97,21 @@ pub fn drawing_on_reserve<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::
 /// Returns false if none is left.
 #[cold]
 fn release_some_reserve() -> bool {
-    let Some(start) = RESERVE_START.get() else { return false };
-    let Ok(left) = RESERVE_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(RESERVE_STEP)) else {
+    let Some(start) = RESERVE_START.get() else {
+        return false;
+    };
+    let Ok(left) =
+        RESERVE_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(RESERVE_STEP))
+    else {
         return false;
     };
     // SAFETY: the range is the end of the reserve, which nothing uses, and only this call has claimed it.
-    unsafe { libc::munmap(std::ptr::without_provenance_mut(start + left - RESERVE_STEP), RESERVE_STEP) == 0 }
+    unsafe {
+        libc::munmap(
+            std::ptr::without_provenance_mut(start + left - RESERVE_STEP),
+            RESERVE_STEP,
+        ) == 0
+    }
 }
 
 /// Allocates nothing. It keeps the lock, so that of the threads that run out at once only one speaks.

@@ -29,13 +29,22 @@ impl fmt::Display for Reject {
 /// The first definition of a class wins. The threads have ended when this returns, as the sandbox and a fork need.
 pub fn convert(entries: &[Entry<'_>]) -> Result<(Vec<Class>, Vec<Reject>)> {
     let threads = rayon::ThreadPoolBuilder::new();
-    let outcomes = threads.build_scoped(|thread| thread.run(), |pool| pool.install(|| convert_each(entries)));
+    let outcomes = threads.build_scoped(
+        |thread| thread.run(),
+        |pool| pool.install(|| convert_each(entries)),
+    );
     let outcomes = outcomes.context("cannot start the threads that convert")?;
     let (mut classes, mut rejects, mut seen) = (Vec::new(), Vec::new(), FxHashSet::default());
     for (outcome, entry) in outcomes.into_iter().zip(entries) {
         match outcome {
-            Ok(new) => classes.extend(new.into_iter().filter(|class| seen.insert(class.descriptor.clone()))),
-            Err(cause) => rejects.push(Reject { name: entry.name.clone(), cause }),
+            Ok(new) => classes.extend(
+                new.into_iter()
+                    .filter(|class| seen.insert(class.descriptor.clone())),
+            ),
+            Err(cause) => rejects.push(Reject {
+                name: entry.name.clone(),
+                cause,
+            }),
         }
     }
     Ok((classes, rejects))
@@ -59,20 +68,40 @@ fn convert_each(entries: &[Entry<'_>]) -> Vec<Result<Vec<Class>, vm_dexer::Error
     let drafted = drafts.iter().flat_map(|(outcome, _)| outcome).flatten();
     let private: FxHashSet<MemberRef> = drafted.flat_map(private_methods).collect();
     let is_private = |method: &MemberRef| private.contains(method);
-    let second_round = drafts.into_par_iter().zip(entries).map(|((outcome, asked), entry)| {
-        if asked.iter().any(is_private) { convert_one(entry, &is_private) } else { outcome }
-    });
+    let second_round = drafts
+        .into_par_iter()
+        .zip(entries)
+        .map(|((outcome, asked), entry)| {
+            if asked.iter().any(is_private) {
+                convert_one(entry, &is_private)
+            } else {
+                outcome
+            }
+        });
     second_round.collect()
 }
 
-fn convert_one(entry: &Entry<'_>, is_private: PrivateMethods<'_>) -> Result<Vec<Class>, vm_dexer::Error> {
-    convert_class(&entry.bytes, &Options { is_private: Some(is_private), ..Options::default() })
+fn convert_one(
+    entry: &Entry<'_>,
+    is_private: PrivateMethods<'_>,
+) -> Result<Vec<Class>, vm_dexer::Error> {
+    convert_class(
+        &entry.bytes,
+        &Options {
+            is_private: Some(is_private),
+            ..Options::default()
+        },
+    )
 }
 
 fn private_methods(class: &Class) -> impl Iterator<Item = MemberRef> {
-    class.methods.iter().filter(|method| method.flags.contains(AccessFlags::PRIVATE)).map(|method| MemberRef {
-        class: class.descriptor.clone(),
-        name: method.name.clone(),
-        descriptor: method.descriptor.clone(),
-    })
+    class
+        .methods
+        .iter()
+        .filter(|method| method.flags.contains(AccessFlags::PRIVATE))
+        .map(|method| MemberRef {
+            class: class.descriptor.clone(),
+            name: method.name.clone(),
+            descriptor: method.descriptor.clone(),
+        })
 }

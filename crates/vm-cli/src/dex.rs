@@ -33,18 +33,28 @@ type Source = (String, Container<'static>);
 impl Convert {
     pub fn execute(self) -> Result<i32> {
         let destination = Outputs::sparing(&self.inputs).file(&self.output)?;
-        let (java, binary): (Vec<&Path>, _) =
-            self.inputs.iter().map(PathBuf::as_path).partition(|path| javac::is_source(path));
+        let (java, binary): (Vec<&Path>, _) = self
+            .inputs
+            .iter()
+            .map(PathBuf::as_path)
+            .partition(|path| javac::is_source(path));
         let mut sources: Vec<Source> = Vec::new();
         let mut compiled = None;
         if let Some(first) = java.first() {
-            let class_path =
-                binary.iter().map(|&path| path.to_owned()).chain(self.class_path.paths()).collect::<Vec<_>>();
-            let classes = compiled.insert(javac::compile(&java, &class_path).with_context(|| name_of(first))?);
+            let class_path = binary
+                .iter()
+                .map(|&path| path.to_owned())
+                .chain(self.class_path.paths())
+                .collect::<Vec<_>>();
+            let classes = compiled
+                .insert(javac::compile(&java, &class_path).with_context(|| name_of(first))?);
             sources.push((name_of(first), Container::folder(classes.path())));
         }
         for path in binary {
-            sources.push((name_of(path), open_container(path).with_context(|| name_of(path))?));
+            sources.push((
+                name_of(path),
+                open_container(path).with_context(|| name_of(path))?,
+            ));
         }
 
         let (classes, rejects) = class_files::convert(&class_entries(&sources)?)?;
@@ -56,8 +66,13 @@ impl Convert {
             let resources = resources(&sources)?;
             destination.write(|file| {
                 let mut zip = ZipWriter::new(file);
-                dex_files.iter().enumerate().try_for_each(|(n, bytes)| zip.add_deflated(&multidex_name(n), bytes))?;
-                resources.iter().try_for_each(|(name, bytes)| zip.add_deflated(name, bytes))?;
+                dex_files
+                    .iter()
+                    .enumerate()
+                    .try_for_each(|(n, bytes)| zip.add_deflated(&multidex_name(n), bytes))?;
+                resources
+                    .iter()
+                    .try_for_each(|(name, bytes)| zip.add_deflated(name, bytes))?;
                 zip.finish().map(drop)
             })?;
         } else if let [only] = &dex_files[..] {
@@ -78,10 +93,16 @@ fn class_entries(sources: &[Source]) -> Result<Vec<Entry<'_>>> {
     let mut all = Vec::new();
     for (source, container) in sources {
         match container.code() {
-            Ok(Code::Classes(entries)) => all.extend(entries.into_iter().map(|Entry { name, bytes }| Entry {
-                name: if name.is_empty() { source.clone() } else { format!("{source}: {name}") },
-                bytes,
-            })),
+            Ok(Code::Classes(entries)) => {
+                all.extend(entries.into_iter().map(|Entry { name, bytes }| Entry {
+                    name: if name.is_empty() {
+                        source.clone()
+                    } else {
+                        format!("{source}: {name}")
+                    },
+                    bytes,
+                }))
+            }
             Ok(Code::Dex(_)) => bail!("{source}: this is dex already"),
             Err(ContainerError::NoCode) => {}
             Err(error) => return Err(error).context(source.clone()),
@@ -95,8 +116,16 @@ fn class_entries(sources: &[Source]) -> Result<Vec<Entry<'_>>> {
 fn resources(sources: &[Source]) -> Result<BTreeMap<String, Vec<u8>>> {
     let mut resources: BTreeMap<String, Vec<u8>> = BTreeMap::new();
     for (source, container) in sources {
-        for name in container.names().context(source.clone())?.into_iter().filter(|name| is_resource(name)) {
-            let bytes = container.resource(&name).with_context(|| source.clone())?.unwrap_or_default();
+        for name in container
+            .names()
+            .context(source.clone())?
+            .into_iter()
+            .filter(|name| is_resource(name))
+        {
+            let bytes = container
+                .resource(&name)
+                .with_context(|| source.clone())?
+                .unwrap_or_default();
             match resources.get_mut(&name) {
                 None => drop(resources.insert(name, bytes.into_owned())),
                 Some(providers) if name.starts_with("META-INF/services/") => {
@@ -111,12 +140,17 @@ fn resources(sources: &[Source]) -> Result<BTreeMap<String, Vec<u8>>> {
 
 /// A jar's signature does not survive the change of its classes.
 fn is_resource(name: &str) -> bool {
-    let is_signature =
-        name.starts_with("META-INF/") && [".SF", ".RSA", ".DSA", ".EC"].iter().any(|end| name.ends_with(end));
+    let is_signature = name.starts_with("META-INF/")
+        && [".SF", ".RSA", ".DSA", ".EC"]
+            .iter()
+            .any(|end| name.ends_with(end));
     !name.ends_with(".class") && !is_signature
 }
 
 fn is_zip_name(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| ["jar", "zip", "apk"].iter().any(|zip| extension.eq_ignore_ascii_case(zip)))
+    path.extension().is_some_and(|extension| {
+        ["jar", "zip", "apk"]
+            .iter()
+            .any(|zip| extension.eq_ignore_ascii_case(zip))
+    })
 }

@@ -30,7 +30,9 @@ impl Dump {
     pub fn execute(self) -> Result<i32> {
         let code = open(&self.file)?;
         let in_file = || name_of(&self.file);
-        code.rejects.iter().for_each(|reject| messages::complain(format_args!("{}: {reject}", in_file())));
+        code.rejects
+            .iter()
+            .for_each(|reject| messages::complain(format_args!("{}: {reject}", in_file())));
         let classes = self.chosen_classes(&code).with_context(in_file)?;
         let mut out = BufWriter::new(io::stdout().lock());
         if let Some(name) = &self.method {
@@ -47,9 +49,14 @@ impl Dump {
     }
 
     fn chosen_classes(&self, code: &Code) -> Result<Vec<(Dex<'static>, ClassDef<'static>)>> {
-        let Some(name) = &self.class else { return Ok(code.classes().collect()) };
+        let Some(name) = &self.class else {
+            return Ok(code.classes().collect());
+        };
         let descriptor = class_descriptor(name);
-        let classes: Vec<_> = code.classes().filter(|(dex, def)| *dex.descriptor(def.class) == *descriptor).collect();
+        let classes: Vec<_> = code
+            .classes()
+            .filter(|(dex, def)| *dex.descriptor(def.class) == *descriptor)
+            .collect();
         ensure!(!classes.is_empty(), no_such_class(name, code.class_names()));
         Ok(classes)
     }
@@ -65,30 +72,62 @@ fn open(path: &Path) -> Result<Code> {
     let entries = container.dex_files().with_context(in_file)?;
     if entries.is_empty() {
         let classes = PathEntry::new(Some(path), container).with_context(in_file)?;
-        ensure!(!classes.class_names().is_empty(), "{}: {}", in_file(), ContainerError::NoCode);
+        ensure!(
+            !classes.class_names().is_empty(),
+            "{}: {}",
+            in_file(),
+            ContainerError::NoCode
+        );
         return Code::of(classes);
     }
 
     let mut dex_files = Vec::new();
     for Entry { name, bytes } in entries.leak() {
-        let in_entry = |cause| OpenError::Dex { entry: name.clone(), cause };
-        for dex in Dex::open_all(bytes).map_err(in_entry).with_context(in_file)? {
+        let in_entry = |cause| OpenError::Dex {
+            entry: name.clone(),
+            cause,
+        };
+        for dex in Dex::open_all(bytes)
+            .map_err(in_entry)
+            .with_context(in_file)?
+        {
             if let Err(cause) = dex.validate() {
                 messages::complain(format_args!("{}: {}", in_file(), in_entry(cause)));
             }
             dex_files.push(dex);
         }
     }
-    Ok(Code { dex_files, rejects: Vec::new() })
+    Ok(Code {
+        dex_files,
+        rejects: Vec::new(),
+    })
 }
 
-fn methods_named<'a>(name: &str, classes: &[(Dex<'a>, ClassDef<'a>)]) -> Result<Vec<(Dex<'a>, EncodedMethod)>> {
+fn methods_named<'a>(
+    name: &str,
+    classes: &[(Dex<'a>, ClassDef<'a>)],
+) -> Result<Vec<(Dex<'a>, EncodedMethod)>> {
     let mut methods = Vec::new();
     for (dex, def) in classes {
-        methods.extend(dex.class_data(def).unwrap_or_default().methods().map(|&method| (*dex, method)));
+        methods.extend(
+            dex.class_data(def)
+                .unwrap_or_default()
+                .methods()
+                .map(|&method| (*dex, method)),
+        );
     }
-    let bare_name = |(dex, method): &(Dex<'a>, EncodedMethod)| dex.string(dex.method_id(method.method).name).to_str();
-    let named: Vec<_> = methods.iter().filter(|method| bare_name(method) == name).copied().collect();
-    ensure!(!named.is_empty(), "no method named {name}{}", suggest::nearest(name, methods.iter().map(bare_name)));
+    let bare_name = |(dex, method): &(Dex<'a>, EncodedMethod)| {
+        dex.string(dex.method_id(method.method).name).to_str()
+    };
+    let named: Vec<_> = methods
+        .iter()
+        .filter(|method| bare_name(method) == name)
+        .copied()
+        .collect();
+    ensure!(
+        !named.is_empty(),
+        "no method named {name}{}",
+        suggest::nearest(name, methods.iter().map(bare_name))
+    );
     Ok(named)
 }

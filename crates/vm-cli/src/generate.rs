@@ -33,7 +33,8 @@ impl Generate {
     pub fn execute(self, mut grammar: Command) -> Result<i32> {
         // clap_complete panics if a write fails, so it gets a buffer.
         let mut text = Vec::new();
-        let mut completions = |shell| clap_complete::generate(shell, &mut grammar, "minidvm", &mut text);
+        let mut completions =
+            |shell| clap_complete::generate(shell, &mut grammar, "minidvm", &mut text);
         match self.what {
             Document::Bash => completions(Shell::Bash),
             Document::Zsh => completions(Shell::Zsh),
@@ -55,19 +56,35 @@ fn man_page(grammar: Command, page: &mut Vec<u8>) -> io::Result<()> {
     top.render_name_section(page)?;
     top.render_synopsis_section(page)?;
     for command in grammar.get_subcommands() {
-        let usage = command.clone().render_usage().to_string().replace("Usage: ", "");
+        let usage = command
+            .clone()
+            .render_usage()
+            .to_string()
+            .replace("Usage: ", "");
         let (man, mut sections) = (Man::new(command.clone().override_usage(usage)), Vec::new());
         man.render_description_section(&mut sections)?;
         man.render_synopsis_section(&mut sections)?;
         man.render_options_section(&mut sections)?;
-        writeln!(page, ".SH \"MINIDVM {}\"", command.get_name().to_uppercase())?;
+        writeln!(
+            page,
+            ".SH \"MINIDVM {}\"",
+            command.get_name().to_uppercase()
+        )?;
         page.extend(
-            String::from_utf8_lossy(&sections).replace(".SH DESCRIPTION\n", "").replace(".SH ", ".SS ").bytes(),
+            String::from_utf8_lossy(&sections)
+                .replace(".SH DESCRIPTION\n", "")
+                .replace(".SH ", ".SS ")
+                .bytes(),
         );
     }
     let literal = |text: &str| text.replace('\\', "\\e").replace('-', "\\-");
     writeln!(page, ".SH \"EXIT STATUS\"\n{}", literal(EXIT_STATUS))?;
-    let help = grammar.get_after_help().map(ToString::to_string).unwrap_or_default();
-    let examples = help.split_once("Examples:\n").map_or("", |(_, examples)| examples);
+    let help = grammar
+        .get_after_help()
+        .map(ToString::to_string)
+        .unwrap_or_default();
+    let examples = help
+        .split_once("Examples:\n")
+        .map_or("", |(_, examples)| examples);
     writeln!(page, ".SH EXAMPLES\n.nf\n{}\n.fi", literal(examples))
 }

@@ -14,8 +14,15 @@ use crate::{class_files, javac, suggest};
 /// Opens FILE, which must hold code. Java source is compiled against `class_path`.
 pub fn open_program(path: &Path, class_path: &ClassPathOption) -> Result<&'static PathEntry> {
     let open = || -> Result<_> {
-        let entry = if javac::is_source(path) { compile(path, class_path)? } else { PathEntry::open(path)? };
-        ensure!(!entry.dex_files().is_empty() || !entry.class_names().is_empty(), ContainerError::NoCode);
+        let entry = if javac::is_source(path) {
+            compile(path, class_path)?
+        } else {
+            PathEntry::open(path)?
+        };
+        ensure!(
+            !entry.dex_files().is_empty() || !entry.class_names().is_empty(),
+            ContainerError::NoCode
+        );
         Ok(entry)
     };
     open().with_context(|| name_of(path))
@@ -23,12 +30,26 @@ pub fn open_program(path: &Path, class_path: &ClassPathOption) -> Result<&'stati
 
 /// Opens the elements of `--cp`, which may hold only resources. One that does not exist is refused.
 pub fn open_class_path(class_path: &ClassPathOption) -> Result<Vec<&'static PathEntry>> {
-    class_path.paths().iter().map(|path| PathEntry::open(path).with_context(|| name_of(path))).collect()
+    class_path
+        .paths()
+        .iter()
+        .map(|path| PathEntry::open(path).with_context(|| name_of(path)))
+        .collect()
 }
 
 /// Adds to a class path what the manifests of its jars name.
-pub fn with_dependencies(class_path: Vec<&'static PathEntry>, sandboxed: bool) -> Vec<&'static PathEntry> {
-    vm_library::with_dependencies(class_path, if sandboxed { Setting::Sandbox } else { Setting::Unconfined })
+pub fn with_dependencies(
+    class_path: Vec<&'static PathEntry>,
+    sandboxed: bool,
+) -> Vec<&'static PathEntry> {
+    vm_library::with_dependencies(
+        class_path,
+        if sandboxed {
+            Setting::Sandbox
+        } else {
+            Setting::Unconfined
+        },
+    )
 }
 
 /// The classes are kept in memory, so that no folder is left behind however the program ends.
@@ -43,7 +64,10 @@ fn compile(source: &Path, class_path: &ClassPathOption) -> Result<&'static PathE
 
 /// `path` only names the entry.
 pub fn entry_in_memory(path: Option<&Path>, bytes: Vec<u8>) -> Result<&'static PathEntry> {
-    Ok(PathEntry::new(path, Box::leak(Box::new(Container::open(bytes)?)))?)
+    Ok(PathEntry::new(
+        path,
+        Box::leak(Box::new(Container::open(bytes)?)),
+    )?)
 }
 
 /// All the code of one file, as dex.
@@ -64,8 +88,13 @@ impl Code {
         }
         let convert = || -> Result<Code> {
             let (classes, rejects) = class_files::convert(&entry.container().class_files()?)?;
-            let dex_files = write::write_multidex(&classes)?.into_iter().map(|bytes| Dex::open(bytes.leak()));
-            Ok(Code { dex_files: dex_files.collect::<Result<_, _>>()?, rejects })
+            let dex_files = write::write_multidex(&classes)?
+                .into_iter()
+                .map(|bytes| Dex::open(bytes.leak()));
+            Ok(Code {
+                dex_files: dex_files.collect::<Result<_, _>>()?,
+                rejects,
+            })
         };
         convert().with_context(|| entry.path().map(name_of).unwrap_or_default())
     }
@@ -75,11 +104,14 @@ impl Code {
     }
 
     pub fn classes(&self) -> impl Iterator<Item = (Dex<'static>, ClassDef<'static>)> {
-        self.dex_files.iter().flat_map(|&dex| dex.class_defs().map(move |(_, def)| (dex, def)))
+        self.dex_files
+            .iter()
+            .flat_map(|&dex| dex.class_defs().map(move |(_, def)| (dex, def)))
     }
 
     pub fn class_names(&self) -> impl Iterator<Item = String> {
-        self.classes().map(|(dex, def)| descriptor::source_form(dex.descriptor(def.class)))
+        self.classes()
+            .map(|(dex, def)| descriptor::source_form(dex.descriptor(def.class)))
     }
 }
 
@@ -90,13 +122,19 @@ pub fn library_dex_files() -> impl Iterator<Item = Dex<'static>> {
 
 /// `a.B`, `a/B` and `La/B;` all give the last.
 pub fn class_descriptor(name: &str) -> Mutf8Buf {
-    let bare = name.strip_prefix('L').and_then(|rest| rest.strip_suffix(';')).unwrap_or(name);
+    let bare = name
+        .strip_prefix('L')
+        .and_then(|rest| rest.strip_suffix(';'))
+        .unwrap_or(name);
     Mutf8::encode(&format!("L{};", bare.replace('.', "/"))).into_owned()
 }
 
 pub fn no_such_class(name: &str, class_names: impl IntoIterator<Item = String>) -> String {
     let typed = descriptor::source_form(&class_descriptor(name));
-    format!("no class named {name}{}", suggest::nearest(&typed, class_names))
+    format!(
+        "no class named {name}{}",
+        suggest::nearest(&typed, class_names)
+    )
 }
 
 pub fn name_of(path: &Path) -> String {

@@ -37,7 +37,12 @@ struct Prepared {
 }
 
 impl<'a> Launch<'a> {
-    pub fn new(flags: &'a VmFlags, name: String, class_path: Vec<&'static PathEntry>, sandboxed: bool) -> Launch<'a> {
+    pub fn new(
+        flags: &'a VmFlags,
+        name: String,
+        class_path: Vec<&'static PathEntry>,
+        sandboxed: bool,
+    ) -> Launch<'a> {
         Launch {
             flags,
             name,
@@ -63,11 +68,17 @@ impl<'a> Launch<'a> {
     pub fn run(self, body: impl FnOnce(Env, &'static Loader) -> Result<i32> + Send) -> Result<i32> {
         let (options, prepared) = self.prepare(None)?;
         let native_stack = native_stack_size(options.stack_size);
-        with_native_stack(native_stack, || self.run_on(&boot(options)?, prepared, body))
+        with_native_stack(native_stack, || {
+            self.run_on(&boot(options)?, prepared, body)
+        })
     }
 
     /// The same, in the VM that a fork server's child has inherited.
-    pub fn run_forked(self, main: &Attached, body: impl FnOnce(Env, &'static Loader) -> Result<i32>) -> Result<i32> {
+    pub fn run_forked(
+        self,
+        main: &Attached,
+        body: impl FnOnce(Env, &'static Loader) -> Result<i32>,
+    ) -> Result<i32> {
         let (options, prepared) = self.prepare(Some(main.thread().vm()))?;
         main.after_fork(options);
         self.run_on(main, prepared, body)
@@ -84,7 +95,11 @@ impl<'a> Launch<'a> {
         options.heap.abort_if_wedged = false;
 
         let mut outputs = Outputs::sparing(self.class_path.iter().filter_map(|entry| entry.path()));
-        let loaded_dex = self.flags.save_loaded_dex.as_deref().map(|folder| outputs.by_hash(folder, "dex"));
+        let loaded_dex = self
+            .flags
+            .save_loaded_dex
+            .as_deref()
+            .map(|folder| outputs.by_hash(folder, "dex"));
         let prepared = Prepared {
             loaded_dex: loaded_dex.transpose()?,
             diagnostics: Requested::declare(&self.flags.diagnostics, &mut outputs)?,
@@ -97,20 +112,40 @@ impl<'a> Launch<'a> {
         Ok((options, prepared))
     }
 
-    fn confine(&self, outputs: Outputs, options: &mut VmOptions, inherited: Option<&Vm>) -> Result<()> {
+    fn confine(
+        &self,
+        outputs: Outputs,
+        options: &mut VmOptions,
+        inherited: Option<&Vm>,
+    ) -> Result<()> {
         let mut heap_to_map = options.heap.address_space();
         if let Some(vm) = inherited {
             options.heap.max_size = vm.heap.options().max_size;
             heap_to_map = 0;
         }
         let mut descriptors = self.descriptors.clone();
-        descriptors.outputs.extend(self.flags.compiler.open_perf_map()?);
+        descriptors
+            .outputs
+            .extend(self.flags.compiler.open_perf_map()?);
         vm_library::capture_host_settings();
-        sandbox::enter(outputs, &self.class_path, &descriptors, &self.flags.memory_cap(options, heap_to_map))
+        sandbox::enter(
+            outputs,
+            &self.class_path,
+            &descriptors,
+            &self.flags.memory_cap(options, heap_to_map),
+        )
     }
 
-    fn run_on(self, main: &Attached, prepared: Prepared, body: impl FnOnce(Env, &'static Loader) -> Result<i32>) -> ! {
-        let outcome = main.with_env(|env| self.start(env, prepared).and_then(|loader| body(env, loader)));
+    fn run_on(
+        self,
+        main: &Attached,
+        prepared: Prepared,
+        body: impl FnOnce(Env, &'static Loader) -> Result<i32>,
+    ) -> ! {
+        let outcome = main.with_env(|env| {
+            self.start(env, prepared)
+                .and_then(|loader| body(env, loader))
+        });
         // Other threads may be running by now, so this one does not unwind and leave the VM.
         std::process::exit(messages::status_of(outcome))
     }
@@ -121,32 +156,46 @@ impl<'a> Launch<'a> {
         stubs::install(env, self.stubs);
         vm_jni::install(env.vm());
         self.flags.compiler.install(env.vm())?;
-        env.vm().missing_member_advice.get_or_init(|| stand_ins::advise);
+        env.vm()
+            .missing_member_advice
+            .get_or_init(|| stand_ins::advise);
         if let Some(folder) = prepared.loaded_dex {
             save_loaded_dex(env, folder);
         }
         let (class_path, properties) = (self.class_path, self.flags.properties());
-        let program = Program { class_path, properties, assertions: self.flags.ea };
+        let program = Program {
+            class_path,
+            properties,
+            assertions: self.flags.ea,
+        };
         let loader = vm_library::start_program(env, program).map_err(|_| pending_error(env))?;
-        prepared.diagnostics.watch_program(env, self.flags, &self.name, prepared.signals)?;
+        prepared
+            .diagnostics
+            .watch_program(env, self.flags, &self.name, prepared.signals)?;
         Ok(loader)
     }
 }
 
 fn save_loaded_dex(env: Env, folder: Destination) {
     let save = move |env: Env, bytes: &[u8]| {
-        if let Err(error) = env.blocking(|| folder.write(|file| std::io::Write::write_all(file, bytes))) {
+        if let Err(error) =
+            env.blocking(|| folder.write(|file| std::io::Write::write_all(file, bytes)))
+        {
             messages::complain(format_args!("{error:#}"));
         }
     };
-    vm_library::hooks(env.vm()).dex_opened.get_or_init(|| Box::new(save));
+    vm_library::hooks(env.vm())
+        .dex_opened
+        .get_or_init(|| Box::new(save));
 }
 
 /// Makes a VM whose main thread is the calling one, which has the native stack for it.
 fn boot(options: VmOptions) -> Result<Attached> {
     let native_stack = native_stack_size(options.stack_size);
     let vm = vm_library::new_vm(options).context("cannot reserve memory for the heap")?;
-    let main = vm.attach(native_stack).context("cannot make the main thread's stack")?;
+    let main = vm
+        .attach(native_stack)
+        .context("cannot make the main thread's stack")?;
     main.with_env(|env| vm_library::boot(env).map_err(|_| pending_error(env)))
         .context("the class library did not start")?;
     Ok(main)
@@ -154,7 +203,10 @@ fn boot(options: VmOptions) -> Result<Attached> {
 
 /// For a fork server, which cannot start a thread with a larger stack.
 pub fn boot_on_this_thread(options: VmOptions) -> Result<Attached> {
-    ensure!(own_stack_holds(native_stack_size(options.stack_size)), "--stack-size is too large for this 'ulimit -s'");
+    ensure!(
+        own_stack_holds(native_stack_size(options.stack_size)),
+        "--stack-size is too large for this 'ulimit -s'"
+    );
     boot(options)
 }
 
@@ -169,15 +221,24 @@ fn with_native_stack<T: Send>(size: usize, body: impl FnOnce() -> Result<T> + Se
         return body();
     }
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().name("main".into()).stack_size(size).spawn_scoped(scope, body);
-        thread.context("cannot start the main thread")?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        let thread = std::thread::Builder::new()
+            .name("main".into())
+            .stack_size(size)
+            .spawn_scoped(scope, body);
+        thread
+            .context("cannot start the main thread")?
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
 
 /// Takes the pending exception, and describes it and its causes without running Java code.
 pub fn pending_error(env: Env) -> anyhow::Error {
-    let described =
-        env.take_exception().into_iter().flat_map(causes).map(|thrown| match thrown.get("detailMessage").object() {
+    let described = env
+        .take_exception()
+        .into_iter()
+        .flat_map(causes)
+        .map(|thrown| match thrown.get("detailMessage").object() {
             Some(message) => format!("{}: {}", thrown.class(), message.text()),
             None => thrown.class().to_string(),
         });
@@ -188,7 +249,11 @@ pub fn pending_error(env: Env) -> anyhow::Error {
 pub fn causes(thrown: Obj<'_>) -> impl Iterator<Item = Obj<'_>> {
     // A throwable without a cause names itself, and causes may form a ring.
     const MOST_CAUSES: usize = 8;
-    let chain =
-        std::iter::successors(Some(thrown), |&thrown| thrown.get("cause").object().filter(|&cause| cause != thrown));
+    let chain = std::iter::successors(Some(thrown), |&thrown| {
+        thrown
+            .get("cause")
+            .object()
+            .filter(|&cause| cause != thrown)
+    });
     chain.take(MOST_CAUSES)
 }

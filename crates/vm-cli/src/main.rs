@@ -36,9 +36,13 @@ fn main() {
     panics::abort_on_panic();
     startup::hold_signals();
     sandbox::note_first_environment();
-    let outcome = start_logging().and_then(|()| args::parse(std::env::args_os().skip(1).collect())).and_then(execute);
+    let outcome = start_logging()
+        .and_then(|()| args::parse(std::env::args_os().skip(1).collect()))
+        .and_then(execute);
     // Ctrl-C reaches `javac` too, whose failure is then no news.
-    std::process::exit(startup::deferred_exit_status().unwrap_or_else(|| messages::status_of(outcome)))
+    std::process::exit(
+        startup::deferred_exit_status().unwrap_or_else(|| messages::status_of(outcome)),
+    )
 }
 
 /// Returns the exit status.
@@ -56,7 +60,9 @@ fn execute(command: Command) -> Result<i32> {
         Command::Dex(convert) => convert.execute(),
         Command::Zygote(server) => {
             let child = server.serve()?;
-            let Command::Run(run) = args::parse(child.words)? else { bail!("a fork server only runs programs") };
+            let Command::Run(run) = args::parse(child.words)? else {
+                bail!("a fork server only runs programs")
+            };
             run.run_here(Some(&child.main))
         }
         Command::Generate(generate) => generate.execute(Command::command()),
@@ -66,9 +72,15 @@ fn execute(command: Command) -> Result<i32> {
 /// `MINIDVM_LOG=debug`, or by module as in `vm_heap=trace,vm_interp::class=debug`. Without it no subscriber exists,
 /// and each event costs one load and a branch.
 fn start_logging() -> Result<()> {
-    let Ok(filter) = std::env::var("MINIDVM_LOG") else { return Ok(()) };
+    let Ok(filter) = std::env::var("MINIDVM_LOG") else {
+        return Ok(());
+    };
     let targets: Targets = filter.parse().context("MINIDVM_LOG")?;
     let uptime = tracing_subscriber::fmt::time::uptime();
-    let lines = tracing_subscriber::fmt::layer().with_timer(uptime).with_writer(std::io::stderr);
-    Ok(tracing::subscriber::set_global_default(tracing_subscriber::registry().with(lines).with(targets))?)
+    let lines = tracing_subscriber::fmt::layer()
+        .with_timer(uptime)
+        .with_writer(std::io::stderr);
+    Ok(tracing::subscriber::set_global_default(
+        tracing_subscriber::registry().with(lines).with(targets),
+    )?)
 }

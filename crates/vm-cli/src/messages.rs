@@ -8,7 +8,11 @@ use anyhow::Result;
 use vm_dex::disassemble::printable;
 
 pub static VERSION: LazyLock<String> = LazyLock::new(|| {
-    format!("{} with the class library of OpenJDK {}", env!("CARGO_PKG_VERSION"), vm_image::JDK_VERSION)
+    format!(
+        "{} with the class library of OpenJDK {}",
+        env!("CARGO_PKG_VERSION"),
+        vm_image::JDK_VERSION
+    )
 });
 
 /// For a usage error or an input that cannot be read.

@@ -4,7 +4,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// A bar on stderr, drawn only if that is a terminal, and wiped when it is dropped.
 pub fn bar(doing: &'static str, total: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} [{bar:40}] {pos}/{len}").expect("the template is valid");
+    let style = ProgressStyle::with_template("{msg} [{bar:40}] {pos}/{len}")
+        .expect("the template is valid");
     ProgressBar::new(total as u64)
         .with_style(style.progress_chars("=> "))
         .with_message(doing)

@@ -57,14 +57,22 @@ impl Run {
     pub fn run_here(&self, forked: Option<&Attached>) -> Result<i32> {
         startup::defer_signals(self.flags.diagnostics.timeout);
         let (class_path, main_class) = self.open()?;
-        let class_path = crate::input::with_dependencies(class_path, self.flags.is_sandboxed(false));
-        let mut launch =
-            Launch::new(&self.flags, main_class.clone(), class_path.clone(), self.flags.is_sandboxed(false));
+        let class_path =
+            crate::input::with_dependencies(class_path, self.flags.is_sandboxed(false));
+        let mut launch = Launch::new(
+            &self.flags,
+            main_class.clone(),
+            class_path.clone(),
+            self.flags.is_sandboxed(false),
+        );
         if !self.flags.stubs.is_empty() {
             let catalog = Catalog::new(&class_path)?;
             launch.add_stubs(&catalog, StandIns::new(&catalog))?;
         }
-        let body = |env: Env, loader| self.run_main(env, loader, &class_path, &main_class).context(self.subject());
+        let body = |env: Env, loader| {
+            self.run_main(env, loader, &class_path, &main_class)
+                .context(self.subject())
+        };
         match forked {
             Some(main) => launch.run_forked(main, body),
             None => launch.run(body),
@@ -74,11 +82,21 @@ impl Run {
     /// The class path, with FILE first, and the name of the main class.
     fn open(&self) -> Result<(Vec<&'static PathEntry>, String)> {
         if self.named_class {
-            return Ok((open_class_path(&self.flags.class_path)?, name_of(&self.file)));
+            return Ok((
+                open_class_path(&self.flags.class_path)?,
+                name_of(&self.file),
+            ));
         }
         let program = open_program(&self.file, &self.flags.class_path)?;
-        let main_class = self.main.clone().map_or_else(|| self.choose_main(program), Ok).context(self.subject())?;
-        Ok(([vec![program], open_class_path(&self.flags.class_path)?].concat(), main_class))
+        let main_class = self
+            .main
+            .clone()
+            .map_or_else(|| self.choose_main(program), Ok)
+            .context(self.subject())?;
+        Ok((
+            [vec![program], open_class_path(&self.flags.class_path)?].concat(),
+            main_class,
+        ))
     }
 
     fn choose_main(&self, program: &PathEntry) -> Result<String> {
@@ -86,30 +104,60 @@ impl Run {
             return Ok(name);
         }
         let candidates = program.main_classes()?;
-        let simple_name = self.file.file_stem().filter(|_| javac::is_source(&self.file)).unwrap_or("Main".as_ref());
+        let simple_name = self
+            .file
+            .file_stem()
+            .filter(|_| javac::is_source(&self.file))
+            .unwrap_or("Main".as_ref());
         let is_namesake = |class: &&String| class.rsplit('.').next() == simple_name.to_str();
         let namesakes: Vec<&String> = candidates.iter().filter(is_namesake).collect();
         match (&candidates[..], &namesakes[..]) {
-            ([], _) => bail!("no class has a public static void main(String[]); 'minidvm call' runs any method"),
+            ([], _) => bail!(
+                "no class has a public static void main(String[]); 'minidvm call' runs any method"
+            ),
             ([only], _) | (_, &[only]) => Ok(only.clone()),
-            _ if let Some(&unpackaged) = namesakes.iter().find(|class| !class.contains('.')) => Ok(unpackaged.clone()),
-            _ => bail!("several classes have a main method; choose with --main: {}", suggest::list(&candidates)),
+            _ if let Some(&unpackaged) = namesakes.iter().find(|class| !class.contains('.')) => {
+                Ok(unpackaged.clone())
+            }
+            _ => bail!(
+                "several classes have a main method; choose with --main: {}",
+                suggest::list(&candidates)
+            ),
         }
     }
 
-    fn run_main(&self, env: Env, loader: &'static Loader, class_path: &[&PathEntry], name: &str) -> Result<i32> {
-        let class = loader.find(env, &class_descriptor(name)).map_err(|_| pending_error(env));
+    fn run_main(
+        &self,
+        env: Env,
+        loader: &'static Loader,
+        class_path: &[&PathEntry],
+        name: &str,
+    ) -> Result<i32> {
+        let class = loader
+            .find(env, &class_descriptor(name))
+            .map_err(|_| pending_error(env));
         let class = class.with_context(|| format!("cannot load {name}"))?;
-        let class = class.with_context(|| no_such_class(name, class_path.iter().flat_map(|it| it.class_names())))?;
+        let class = class.with_context(|| {
+            no_such_class(name, class_path.iter().flat_map(|it| it.class_names()))
+        })?;
         let main = vm_library::main_method(class);
-        let main = main.with_context(|| format!("{class} has no public static void main(String[])"))?;
-        let arguments: Vec<_> = self.args.iter().map(|argument| argument.to_string_lossy()).collect();
+        let main =
+            main.with_context(|| format!("{class} has no public static void main(String[])"))?;
+        let arguments: Vec<_> = self
+            .args
+            .iter()
+            .map(|argument| argument.to_string_lossy())
+            .collect();
         let threw = vm_library::run_main(env, class, main, &arguments).is_err();
         vm_library::shut_down(env, threw.into())
     }
 
     /// What a message about the main class starts with.
     fn subject(&self) -> String {
-        if self.named_class { self.flags.class_path.to_string() } else { name_of(&self.file) }
+        if self.named_class {
+            self.flags.class_path.to_string()
+        } else {
+            name_of(&self.file)
+        }
     }
 }

@@ -1,7 +1,9 @@
 //! The annotations of classes, fields, methods and parameters.
 
 use crate::cursor::u32_at;
-use crate::{ClassDef, Dex, EncodedAnnotation, EncodedValue, FieldIdx, MethodIdx, Result, StringIdx, TypeIdx};
+use crate::{
+    ClassDef, Dex, EncodedAnnotation, EncodedValue, FieldIdx, MethodIdx, Result, StringIdx, TypeIdx,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Visibility {
@@ -38,19 +40,32 @@ impl Dex<'_> {
         }
     }
 
-    pub fn field_annotations(&self, def: &ClassDef<'_>, field: FieldIdx) -> Result<Vec<Annotation>> {
+    pub fn field_annotations(
+        &self,
+        def: &ClassDef<'_>,
+        field: FieldIdx,
+    ) -> Result<Vec<Annotation>> {
         self.annotation_set(self.directory_entry(def, List::Fields, field.0)?)
     }
 
-    pub fn method_annotations(&self, def: &ClassDef<'_>, method: MethodIdx) -> Result<Vec<Annotation>> {
+    pub fn method_annotations(
+        &self,
+        def: &ClassDef<'_>,
+        method: MethodIdx,
+    ) -> Result<Vec<Annotation>> {
         self.annotation_set(self.directory_entry(def, List::Methods, method.0)?)
     }
 
     /// A list for each parameter, or none at all.
-    pub fn parameter_annotations(&self, def: &ClassDef<'_>, method: MethodIdx) -> Result<Vec<Vec<Annotation>>> {
+    pub fn parameter_annotations(
+        &self,
+        def: &ClassDef<'_>,
+        method: MethodIdx,
+    ) -> Result<Vec<Vec<Annotation>>> {
         let sets = self.offsets(self.directory_entry(def, List::Parameters, method.0)?)?;
         let mut spent = 0;
-        sets.map(|offset| self.read_annotation_set(offset, &mut spent)).collect()
+        sets.map(|offset| self.read_annotation_set(offset, &mut spent))
+            .collect()
     }
 
     /// The offset that the directory gives for a member, or 0.
@@ -64,12 +79,17 @@ impl Dex<'_> {
         for n in 0..=list as usize {
             rows = cursor.table(u32_at(header, 4 + 4 * n))?;
         }
-        Ok(rows.binary_search_by_key(&member, |row| u32_at(row, 0)).map_or(0, |n| u32_at(&rows[n], 4)))
+        Ok(rows
+            .binary_search_by_key(&member, |row| u32_at(row, 0))
+            .map_or(0, |n| u32_at(&rows[n], 4)))
     }
 
     fn offsets(&self, offset: u32) -> Result<impl Iterator<Item = u32>> {
-        let rows: &[[u8; 4]] =
-            if offset == 0 { &[] } else { self.cursor(offset, "an annotation set").counted_table()? };
+        let rows: &[[u8; 4]] = if offset == 0 {
+            &[]
+        } else {
+            self.cursor(offset, "an annotation set").counted_table()?
+        };
         Ok(rows.iter().map(|row| u32_at(row, 0)))
     }
 
@@ -79,7 +99,9 @@ impl Dex<'_> {
 
     /// `spent` counts the bytes that have been read.
     fn read_annotation_set(&self, offset: u32, spent: &mut usize) -> Result<Vec<Annotation>> {
-        self.offsets(offset)?.map(|offset| self.annotation(offset, spent)).collect()
+        self.offsets(offset)?
+            .map(|offset| self.annotation(offset, spent))
+            .collect()
     }
 
     fn annotation(&self, offset: u32, spent: &mut usize) -> Result<Annotation> {
@@ -96,12 +118,19 @@ impl Dex<'_> {
         if *spent > self.data.len() + REPEAT_ALLOWANCE {
             return Err(cursor.malformed("it is repeated until it outgrows the file"));
         }
-        Ok(Annotation { visibility, ty, elements })
+        Ok(Annotation {
+            visibility,
+            ty,
+            elements,
+        })
     }
 }
 
 impl Annotation {
     pub fn element(&self, dex: &Dex<'_>, name: &str) -> Option<&EncodedValue> {
-        self.elements.iter().find(|(key, _)| dex.string(*key) == name).map(|(_, value)| value)
+        self.elements
+            .iter()
+            .find(|(key, _)| dex.string(*key) == name)
+            .map(|(_, value)| value)
     }
 }

@@ -2,7 +2,8 @@
 
 use crate::cursor::{check_index, u16_at, u32_at};
 use crate::{
-    CallSiteIdx, Dex, DexError, EncodedValue, FieldIdx, MethodHandleIdx, MethodIdx, ProtoIdx, Result, StringIdx,
+    CallSiteIdx, Dex, DexError, EncodedValue, FieldIdx, MethodHandleIdx, MethodIdx, ProtoIdx,
+    Result, StringIdx,
 };
 
 /// Numbered as in the file.
@@ -65,26 +66,38 @@ impl Dex<'_> {
             6 => InvokeConstructor,
             7 => InvokeDirect,
             8 => InvokeInterface,
-            other => return Err(DexError::Malformed(format!("unknown kind of method handle {other}"))),
+            other => {
+                return Err(DexError::Malformed(format!(
+                    "unknown kind of method handle {other}"
+                )));
+            }
         };
         let target = u16_at(row, 4).into();
         let member = if kind.is_field() {
             MemberIdx::Field(FieldIdx(check_index("field", target, self.field_count())?))
         } else {
-            MemberIdx::Method(MethodIdx(check_index("method", target, self.method_count())?))
+            MemberIdx::Method(MethodIdx(check_index(
+                "method",
+                target,
+                self.method_count(),
+            )?))
         };
         Ok(MethodHandle { kind, member })
     }
 
     pub fn call_site(&self, index: CallSiteIdx) -> Result<CallSite> {
         use EncodedValue::{MethodHandle, MethodType, String};
-        let row = &self.call_sites[check_index("call site", index.0, self.call_site_count())? as usize];
+        let row =
+            &self.call_sites[check_index("call site", index.0, self.call_site_count())? as usize];
         let mut cursor = self.cursor(u32_at(row, 0), "a call site");
         let mut values = self.read_array(&mut cursor, 0)?;
         match values[..] {
-            [MethodHandle(bootstrap), String(name), MethodType(proto), ..] => {
-                Ok(CallSite { bootstrap, name, proto, arguments: values.split_off(3) })
-            }
+            [MethodHandle(bootstrap), String(name), MethodType(proto), ..] => Ok(CallSite {
+                bootstrap,
+                name,
+                proto,
+                arguments: values.split_off(3),
+            }),
             _ => Err(cursor.malformed("it does not start with a method handle, a name and a type")),
         }
     }

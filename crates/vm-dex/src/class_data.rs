@@ -61,11 +61,22 @@ impl Dex<'_> {
             direct_methods: self.read_methods(cursor, counts[2], def.class)?,
             virtual_methods: self.read_methods(cursor, counts[3], def.class)?,
         };
-        if data.static_fields.iter().any(|field| !field.access.is_static())
-            || data.instance_fields.iter().any(|field| field.access.is_static())
-            || data.virtual_methods.iter().any(|method| method.access.is_static())
+        if data
+            .static_fields
+            .iter()
+            .any(|field| !field.access.is_static())
+            || data
+                .instance_fields
+                .iter()
+                .any(|field| field.access.is_static())
+            || data
+                .virtual_methods
+                .iter()
+                .any(|method| method.access.is_static())
         {
-            return Err(cursor.malformed("a member's static flag contradicts the list that it is in"));
+            return Err(
+                cursor.malformed("a member's static flag contradicts the list that it is in")
+            );
         }
         Ok(data)
     }
@@ -80,26 +91,57 @@ impl Dex<'_> {
         self.read_fields(cursor, count, def.class)
     }
 
-    fn read_fields(&self, cursor: &mut Cursor<'_>, count: u32, class: TypeIdx) -> Result<Vec<EncodedField>> {
+    fn read_fields(
+        &self,
+        cursor: &mut Cursor<'_>,
+        count: u32,
+        class: TypeIdx,
+    ) -> Result<Vec<EncodedField>> {
         let mut field = FieldIdx(0);
         cursor.repeat(count, |cursor| {
-            field.0 = check_index("field", field.0.saturating_add(cursor.uleb()?), self.field_count())?;
+            field.0 = check_index(
+                "field",
+                field.0.saturating_add(cursor.uleb()?),
+                self.field_count(),
+            )?;
             if self.field_id(field).class != class {
-                return Err(cursor.malformed(format_args!("{} belongs to another class", self.smali_field(field))));
+                return Err(cursor.malformed(format_args!(
+                    "{} belongs to another class",
+                    self.smali_field(field)
+                )));
             }
-            Ok(EncodedField { field, access: AccessFlags::from_bits_retain(cursor.uleb()?) })
+            Ok(EncodedField {
+                field,
+                access: AccessFlags::from_bits_retain(cursor.uleb()?),
+            })
         })
     }
 
-    fn read_methods(&self, cursor: &mut Cursor<'_>, count: u32, class: TypeIdx) -> Result<Vec<EncodedMethod>> {
+    fn read_methods(
+        &self,
+        cursor: &mut Cursor<'_>,
+        count: u32,
+        class: TypeIdx,
+    ) -> Result<Vec<EncodedMethod>> {
         let mut method = MethodIdx(0);
         cursor.repeat(count, |cursor| {
-            method.0 = check_index("method", method.0.saturating_add(cursor.uleb()?), self.method_count())?;
+            method.0 = check_index(
+                "method",
+                method.0.saturating_add(cursor.uleb()?),
+                self.method_count(),
+            )?;
             if self.method_id(method).class != class {
-                return Err(cursor.malformed(format_args!("{} belongs to another class", self.smali_method(method))));
+                return Err(cursor.malformed(format_args!(
+                    "{} belongs to another class",
+                    self.smali_method(method)
+                )));
             }
             let access = AccessFlags::from_bits_retain(cursor.uleb()?);
-            Ok(EncodedMethod { method, access, code_offset: cursor.uleb()? })
+            Ok(EncodedMethod {
+                method,
+                access,
+                code_offset: cursor.uleb()?,
+            })
         })
     }
 }

@@ -38,14 +38,18 @@ pub struct Handler {
 impl<'a> Dex<'a> {
     /// `None` for an abstract or native method.
     pub fn code(&self, method: &EncodedMethod) -> Result<Option<CodeItem<'a>>> {
-        (method.code_offset != 0).then(|| self.code_at(method.code_offset)).transpose()
+        (method.code_offset != 0)
+            .then(|| self.code_at(method.code_offset))
+            .transpose()
     }
 
     pub fn code_at(&self, offset: u32) -> Result<CodeItem<'a>> {
         let mut cursor = self.cursor(offset, "the code");
         let header = cursor.bytes(16)?;
         let (try_count, unit_count) = (u16_at(header, 6), u32_at(header, 12));
-        let bytecode = Bytecode { units: cursor.table(unit_count)? };
+        let bytecode = Bytecode {
+            units: cursor.table(unit_count)?,
+        };
         if try_count != 0 && unit_count % 2 == 1 {
             cursor.bytes(2)?;
         }
@@ -75,7 +79,10 @@ impl<'a> CodeItem<'a> {
     /// The try that covers `pc`.
     pub fn try_at(&self, pc: DexPc) -> Option<TryItem> {
         let after = self.tries.partition_point(|row| read_try(row).start <= pc);
-        self.tries[..after].last().map(read_try).filter(|item| pc < item.end)
+        self.tries[..after]
+            .last()
+            .map(read_try)
+            .filter(|item| pc < item.end)
     }
 
     /// In the order in which they are tried.
@@ -84,10 +91,16 @@ impl<'a> CodeItem<'a> {
         let mut cursor = Cursor::new(self.data, offset, "a list of handlers");
         let size = cursor.sleb()?;
         let mut handlers = cursor.repeat(size.unsigned_abs(), |cursor| {
-            Ok(Handler { catch_type: Some(TypeIdx(cursor.uleb()?)), target: cursor.uleb()? })
+            Ok(Handler {
+                catch_type: Some(TypeIdx(cursor.uleb()?)),
+                target: cursor.uleb()?,
+            })
         })?;
         if size <= 0 {
-            handlers.push(Handler { catch_type: None, target: cursor.uleb()? });
+            handlers.push(Handler {
+                catch_type: None,
+                target: cursor.uleb()?,
+            });
         }
         Ok(handlers)
     }
@@ -95,5 +108,9 @@ impl<'a> CodeItem<'a> {
 
 pub(crate) fn read_try(row: &[u8; 8]) -> TryItem {
     let start = u32_at(row, 0);
-    TryItem { start, end: start.saturating_add(u16_at(row, 4).into()), handlers_offset: u16_at(row, 6) }
+    TryItem {
+        start,
+        end: start.saturating_add(u16_at(row, 4).into()),
+        handlers_offset: u16_at(row, 6),
+    }
 }

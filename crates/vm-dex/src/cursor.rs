@@ -14,17 +14,27 @@ impl<'a> Cursor<'a> {
     /// `what` names the item in errors.
     #[inline]
     pub fn new(file: &'a [u8], start: usize, what: &'static str) -> Cursor<'a> {
-        Cursor { rest: file.get(start..).unwrap_or_default(), what, start }
+        Cursor {
+            rest: file.get(start..).unwrap_or_default(),
+            what,
+            start,
+        }
     }
 
     #[inline]
     fn overrun(&self) -> DexError {
-        DexError::OutOfBounds { what: self.what, offset: self.start }
+        DexError::OutOfBounds {
+            what: self.what,
+            offset: self.start,
+        }
     }
 
     #[cold]
     pub fn malformed(&self, problem: impl std::fmt::Display) -> DexError {
-        DexError::Malformed(format!("{} at offset {:#x}: {problem}", self.what, self.start))
+        DexError::Malformed(format!(
+            "{} at offset {:#x}: {problem}",
+            self.what, self.start
+        ))
     }
 
     #[inline]
@@ -35,7 +45,10 @@ impl<'a> Cursor<'a> {
     /// `count` rows of `N` bytes.
     #[inline]
     pub fn table<const N: usize>(&mut self, count: u32) -> Result<&'a [[u8; N]]> {
-        Ok(self.bytes((count as usize).saturating_mul(N))?.as_chunks().0)
+        Ok(self
+            .bytes((count as usize).saturating_mul(N))?
+            .as_chunks()
+            .0)
     }
 
     /// A table that follows its 32-bit count.
@@ -46,7 +59,10 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn u8(&mut self) -> Result<u8> {
-        self.rest.split_off_first().copied().ok_or_else(|| self.overrun())
+        self.rest
+            .split_off_first()
+            .copied()
+            .ok_or_else(|| self.overrun())
     }
 
     #[inline]
@@ -92,7 +108,11 @@ impl<'a> Cursor<'a> {
 
     /// Reads `count` items, each of at least one byte, so that a forged count reserves nothing.
     #[inline]
-    pub fn repeat<T>(&mut self, count: u32, mut read: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub fn repeat<T>(
+        &mut self,
+        count: u32,
+        mut read: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
         if count as usize > self.rest.len() {
             return Err(self.overrun());
         }
@@ -117,5 +137,9 @@ pub(crate) fn u32_at(row: &[u8], at: usize) -> u32 {
 
 #[inline]
 pub(crate) fn check_index(what: &'static str, index: u32, count: u32) -> Result<u32> {
-    if index < count { Ok(index) } else { Err(DexError::Index { what, index, count }) }
+    if index < count {
+        Ok(index)
+    } else {
+        Err(DexError::Index { what, index, count })
+    }
 }

@@ -21,9 +21,18 @@ pub(crate) const LINE_RANGE: i32 = 15;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DebugEvent {
     Line(u32),
-    StartLocal { register: u32, name: Option<StringIdx>, ty: Option<TypeIdx>, signature: Option<StringIdx> },
-    EndLocal { register: u32 },
-    RestartLocal { register: u32 },
+    StartLocal {
+        register: u32,
+        name: Option<StringIdx>,
+        ty: Option<TypeIdx>,
+        signature: Option<StringIdx>,
+    },
+    EndLocal {
+        register: u32,
+    },
+    RestartLocal {
+        register: u32,
+    },
     PrologueEnd,
     EpilogueBegin,
     SourceFile(Option<StringIdx>),
@@ -51,25 +60,43 @@ impl<'a> Dex<'a> {
 
     pub fn debug_events(&self, code: &CodeItem<'_>) -> Result<DebugEvents<'a>> {
         if code.debug_info_offset == 0 {
-            return Ok(DebugEvents { cursor: None, pc: 0, line: 0 });
+            return Ok(DebugEvents {
+                cursor: None,
+                pc: 0,
+                line: 0,
+            });
         }
         let mut cursor = self.cursor(code.debug_info_offset, "the debug information");
         let line = cursor.uleb()?;
         for _parameter in 0..cursor.uleb()? {
             cursor.uleb()?;
         }
-        Ok(DebugEvents { cursor: Some(cursor), pc: 0, line })
+        Ok(DebugEvents {
+            cursor: Some(cursor),
+            pc: 0,
+            line,
+        })
     }
 
     /// The source line of the instruction at `pc`, if the file tells any. D8 gives lines only to what can throw, so
     /// what comes before that counts as part of the first line.
     pub fn line_at(&self, code: &CodeItem<'_>, pc: DexPc) -> Option<u32> {
-        let mut lines = self.debug_events(code).ok()?.map_while(Result::ok).filter_map(|(at, event)| match event {
-            DebugEvent::Line(line) => Some((at, line)),
-            _ => None,
-        });
+        let mut lines = self
+            .debug_events(code)
+            .ok()?
+            .map_while(Result::ok)
+            .filter_map(|(at, event)| match event {
+                DebugEvent::Line(line) => Some((at, line)),
+                _ => None,
+            });
         let first = lines.next()?;
-        Some(lines.take_while(|&(at, _)| at <= pc).last().unwrap_or(first).1)
+        Some(
+            lines
+                .take_while(|&(at, _)| at <= pc)
+                .last()
+                .unwrap_or(first)
+                .1,
+        )
     }
 }
 
@@ -79,7 +106,9 @@ fn optional_string(cursor: &mut Cursor<'_>) -> Result<Option<StringIdx>> {
 
 impl DebugEvents<'_> {
     fn advance(&mut self) -> Result<Option<DebugEvent>> {
-        let Some(cursor) = &mut self.cursor else { return Ok(None) };
+        let Some(cursor) = &mut self.cursor else {
+            return Ok(None);
+        };
         loop {
             return Ok(Some(match cursor.u8()? {
                 END_SEQUENCE => return Ok(None),
@@ -95,10 +124,18 @@ impl DebugEvents<'_> {
                     register: cursor.uleb()?,
                     name: optional_string(cursor)?,
                     ty: cursor.optional_index()?.map(TypeIdx),
-                    signature: if opcode == START_LOCAL_EXTENDED { optional_string(cursor)? } else { None },
+                    signature: if opcode == START_LOCAL_EXTENDED {
+                        optional_string(cursor)?
+                    } else {
+                        None
+                    },
                 },
-                END_LOCAL => DebugEvent::EndLocal { register: cursor.uleb()? },
-                RESTART_LOCAL => DebugEvent::RestartLocal { register: cursor.uleb()? },
+                END_LOCAL => DebugEvent::EndLocal {
+                    register: cursor.uleb()?,
+                },
+                RESTART_LOCAL => DebugEvent::RestartLocal {
+                    register: cursor.uleb()?,
+                },
                 PROLOGUE_END => DebugEvent::PrologueEnd,
                 EPILOGUE_BEGIN => DebugEvent::EpilogueBegin,
                 SET_FILE => DebugEvent::SourceFile(optional_string(cursor)?),
@@ -121,6 +158,8 @@ impl Iterator for DebugEvents<'_> {
         if !matches!(event, Ok(Some(_))) {
             self.cursor = None;
         }
-        event.map(|event| event.map(|event| (self.pc, event))).transpose()
+        event
+            .map(|event| event.map(|event| (self.pc, event)))
+            .transpose()
     }
 }

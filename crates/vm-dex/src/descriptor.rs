@@ -11,9 +11,9 @@ pub fn is_valid(text: &Mutf8) -> bool {
         _ if depth > MAX_DIMENSIONS => false,
         b"V" => depth == 0,
         [letter] => primitive_name(*letter).is_some(),
-        [b'L', name @ .., b';'] => name
-            .split(|&byte| byte == b'/')
-            .all(|part| !part.is_empty() && !part.iter().any(|byte| matches!(byte, b'.' | b';' | b'['))),
+        [b'L', name @ .., b';'] => name.split(|&byte| byte == b'/').all(|part| {
+            !part.is_empty() && !part.iter().any(|byte| matches!(byte, b'.' | b';' | b'['))
+        }),
         _ => false,
     }
 }
@@ -24,7 +24,11 @@ pub fn is_reference(descriptor: &Mutf8) -> bool {
 }
 
 pub fn dimensions(descriptor: &Mutf8) -> usize {
-    descriptor.as_bytes().iter().take_while(|&&byte| byte == b'[').count()
+    descriptor
+        .as_bytes()
+        .iter()
+        .take_while(|&&byte| byte == b'[')
+        .count()
 }
 
 /// The type of an array's elements; `None` for what is no array.
@@ -40,7 +44,11 @@ pub fn element(descriptor: &Mutf8) -> &Mutf8 {
 
 #[inline]
 pub fn shorty_letter(descriptor: &Mutf8) -> u8 {
-    if is_reference(descriptor) { b'L' } else { descriptor.first() }
+    if is_reference(descriptor) {
+        b'L'
+    } else {
+        descriptor.first()
+    }
 }
 
 pub fn primitive_name(letter: u8) -> Option<&'static str> {
@@ -72,7 +80,11 @@ impl Dex<'_> {
     /// `(ILjava/lang/String;)V`
     pub fn signature(&self, index: ProtoIdx) -> String {
         let proto = self.proto(index);
-        let parameters: String = proto.parameters.iter().map(|ty| self.descriptor(ty).to_str()).collect();
+        let parameters: String = proto
+            .parameters
+            .iter()
+            .map(|ty| self.descriptor(ty).to_str())
+            .collect();
         format!("({parameters}){}", self.descriptor(proto.return_type))
     }
 
@@ -81,27 +93,52 @@ impl Dex<'_> {
         let source = |ty| source_form(self.descriptor(ty));
         let method = self.method_id(index);
         let proto = self.proto(method.proto);
-        let parameters = proto.parameters.iter().map(source).collect::<Vec<_>>().join(", ");
-        format!("{} {}.{}({parameters})", source(proto.return_type), source(method.class), self.string(method.name))
+        let parameters = proto
+            .parameters
+            .iter()
+            .map(source)
+            .collect::<Vec<_>>()
+            .join(", ");
+        format!(
+            "{} {}.{}({parameters})",
+            source(proto.return_type),
+            source(method.class),
+            self.string(method.name)
+        )
     }
 
     /// `int Main.count`, as in ART's messages.
     pub fn pretty_field(&self, index: FieldIdx) -> String {
         let source = |ty| source_form(self.descriptor(ty));
         let field = self.field_id(index);
-        format!("{} {}.{}", source(field.ty), source(field.class), self.string(field.name))
+        format!(
+            "{} {}.{}",
+            source(field.ty),
+            source(field.class),
+            self.string(field.name)
+        )
     }
 
     /// `LMain;->f(ILjava/lang/String;)V`
     pub fn smali_method(&self, index: MethodIdx) -> String {
         let method = self.method_id(index);
-        format!("{}->{}{}", self.descriptor(method.class), self.string(method.name), self.signature(method.proto))
+        format!(
+            "{}->{}{}",
+            self.descriptor(method.class),
+            self.string(method.name),
+            self.signature(method.proto)
+        )
     }
 
     /// `LMain;->count:I`
     pub fn smali_field(&self, index: FieldIdx) -> String {
         let field = self.field_id(index);
-        format!("{}->{}:{}", self.descriptor(field.class), self.string(field.name), self.descriptor(field.ty))
+        format!(
+            "{}->{}:{}",
+            self.descriptor(field.class),
+            self.string(field.name),
+            self.descriptor(field.ty)
+        )
     }
 }
 
@@ -111,7 +148,12 @@ mod tests {
 
     #[test]
     fn descriptors_read_as_source() {
-        for (descriptor, source) in [("V", "void"), ("[[I", "int[][]"), ("[La/b$c;", "a.b$c[]"), ("La b;", "a b")] {
+        for (descriptor, source) in [
+            ("V", "void"),
+            ("[[I", "int[][]"),
+            ("[La/b$c;", "a.b$c[]"),
+            ("La b;", "a b"),
+        ] {
             assert!(is_valid(&Mutf8::encode(descriptor)));
             assert_eq!(source_form(&Mutf8::encode(descriptor)), source);
         }
@@ -119,7 +161,18 @@ mod tests {
 
     #[test]
     fn broken_descriptors_are_invalid() {
-        for text in ["", "[", "[V", "II", "L;", "La", "La//b;", "La.b;", "La;b;", &("[".repeat(256) + "I")] {
+        for text in [
+            "",
+            "[",
+            "[V",
+            "II",
+            "L;",
+            "La",
+            "La//b;",
+            "La.b;",
+            "La;b;",
+            &("[".repeat(256) + "I"),
+        ] {
             assert!(!is_valid(&Mutf8::encode(text)), "{text}");
         }
     }

@@ -9,8 +9,8 @@ use std::fmt;
 use crate::cursor::{Cursor, u16_at, u32_at};
 use crate::section::Section;
 use crate::{
-    AccessFlags, ClassDefIdx, DexError, FieldIdx, IndexKind, MethodIdx, Mutf8, NO_INDEX, ProtoIdx, Result, StringIdx,
-    TypeIdx,
+    AccessFlags, ClassDefIdx, DexError, FieldIdx, IndexKind, MethodIdx, Mutf8, NO_INDEX, ProtoIdx,
+    Result, StringIdx, TypeIdx,
 };
 
 pub(crate) const HEADER_SIZE: usize = 0x70;
@@ -75,7 +75,9 @@ impl<'a> TypeList<'a> {
     }
 
     pub fn get(self, position: usize) -> Option<TypeIdx> {
-        self.0.get(position).map(|row| TypeIdx(u16_at(row, 0).into()))
+        self.0
+            .get(position)
+            .map(|row| TypeIdx(u16_at(row, 0).into()))
     }
 
     #[inline]
@@ -123,8 +125,14 @@ impl<'a> Dex<'a> {
     }
 
     fn open_at(bytes: &'a [u8], start: usize) -> Result<Dex<'a>> {
-        let prefix = |end: usize| bytes.get(..end).ok_or(DexError::Truncated { expected: end, actual: bytes.len() });
-        let malformed = |problem: &str| Err(DexError::Malformed(format!("bad dex header: {problem}")));
+        let prefix = |end: usize| {
+            bytes.get(..end).ok_or(DexError::Truncated {
+                expected: end,
+                actual: bytes.len(),
+            })
+        };
+        let malformed =
+            |problem: &str| Err(DexError::Malformed(format!("bad dex header: {problem}")));
         if !bytes[start..].starts_with(b"dex\n") {
             return Err(DexError::Magic);
         }
@@ -134,7 +142,11 @@ impl<'a> Dex<'a> {
             ref other => return Err(DexError::Version(other[..3].escape_ascii().to_string())),
         };
         let in_container = version >= CONTAINER_VERSION;
-        let header_size = if in_container { CONTAINER_HEADER_SIZE } else { HEADER_SIZE };
+        let header_size = if in_container {
+            CONTAINER_HEADER_SIZE
+        } else {
+            HEADER_SIZE
+        };
         let header = &prefix(start + header_size)?[start..];
         let word = |at| u32_at(header, at) as usize;
         if u32_at(header, 0x28) != ENDIAN_TAG {
@@ -173,7 +185,8 @@ impl<'a> Dex<'a> {
                     dex.call_sites = dex.cursor(offset, "the call site table").table(count)?
                 }
                 Some(Section::MethodHandles) => {
-                    dex.method_handles = dex.cursor(offset, "the method handle table").table(count)?
+                    dex.method_handles =
+                        dex.cursor(offset, "the method handle table").table(count)?
                 }
                 _ => {}
             }
@@ -201,7 +214,11 @@ impl<'a> Dex<'a> {
     }
 
     pub(crate) fn header_size(&self) -> usize {
-        if self.is_in_container() { CONTAINER_HEADER_SIZE } else { HEADER_SIZE }
+        if self.is_in_container() {
+            CONTAINER_HEADER_SIZE
+        } else {
+            HEADER_SIZE
+        }
     }
 
     /// As the header gives it.
@@ -257,7 +274,8 @@ impl<'a> Dex<'a> {
 
     #[inline]
     pub fn string(&self, index: StringIdx) -> &'a Mutf8 {
-        self.find_string_bytes(index).map_or(Mutf8::EMPTY, Mutf8::new)
+        self.find_string_bytes(index)
+            .map_or(Mutf8::EMPTY, Mutf8::new)
     }
 
     #[inline]
@@ -265,14 +283,22 @@ impl<'a> Dex<'a> {
         let mut cursor = self.cursor(u32_at(self.strings.get(index.index())?, 0), "a string");
         let units = cursor.uleb().ok()? as usize;
         // No code unit is shorter than a byte, so the search starts at the terminator of an ASCII string.
-        let extra = cursor.rest.get(units..)?.iter().position(|&byte| byte == 0)?;
+        let extra = cursor
+            .rest
+            .get(units..)?
+            .iter()
+            .position(|&byte| byte == 0)?;
         Some(&cursor.rest[..units + extra])
     }
 
     /// The string that is a type's descriptor.
     #[inline]
     pub fn type_id(&self, index: TypeIdx) -> StringIdx {
-        StringIdx(self.types.get(index.index()).map_or(NO_INDEX, |row| u32_at(row, 0)))
+        StringIdx(
+            self.types
+                .get(index.index())
+                .map_or(NO_INDEX, |row| u32_at(row, 0)),
+        )
     }
 
     #[inline]
@@ -282,74 +308,103 @@ impl<'a> Dex<'a> {
 
     #[inline]
     pub fn proto(&self, index: ProtoIdx) -> Proto<'a> {
-        self.protos.get(index.index()).map_or_else(Proto::default, |row| Proto {
-            shorty: StringIdx(u32_at(row, 0)),
-            return_type: TypeIdx(u32_at(row, 4)),
-            parameters: self.type_list(u32_at(row, 8)).unwrap_or_default(),
-        })
+        self.protos
+            .get(index.index())
+            .map_or_else(Proto::default, |row| Proto {
+                shorty: StringIdx(u32_at(row, 0)),
+                return_type: TypeIdx(u32_at(row, 4)),
+                parameters: self.type_list(u32_at(row, 8)).unwrap_or_default(),
+            })
     }
 
     /// The letters of [`Proto::shorty`].
     #[inline]
     pub fn shorty(&self, index: ProtoIdx) -> &'a [u8] {
-        self.protos.get(index.index()).map_or(&[], |row| self.string(StringIdx(u32_at(row, 0))).as_bytes())
+        self.protos
+            .get(index.index())
+            .map_or(&[], |row| self.string(StringIdx(u32_at(row, 0))).as_bytes())
     }
 
     #[inline]
     pub(crate) fn type_list(&self, offset: u32) -> Result<TypeList<'a>> {
-        if offset == 0 { Ok(TypeList(&[])) } else { self.cursor(offset, "a type list").counted_table().map(TypeList) }
+        if offset == 0 {
+            Ok(TypeList(&[]))
+        } else {
+            self.cursor(offset, "a type list")
+                .counted_table()
+                .map(TypeList)
+        }
     }
 
     #[inline]
     pub fn field_id(&self, index: FieldIdx) -> FieldId {
-        self.fields.get(index.index()).map_or_else(FieldId::default, |row| FieldId {
-            class: TypeIdx(u16_at(row, 0).into()),
-            ty: TypeIdx(u16_at(row, 2).into()),
-            name: StringIdx(u32_at(row, 4)),
-        })
+        self.fields
+            .get(index.index())
+            .map_or_else(FieldId::default, |row| FieldId {
+                class: TypeIdx(u16_at(row, 0).into()),
+                ty: TypeIdx(u16_at(row, 2).into()),
+                name: StringIdx(u32_at(row, 4)),
+            })
     }
 
     #[inline]
     pub fn method_id(&self, index: MethodIdx) -> MethodId {
-        self.methods.get(index.index()).map_or_else(MethodId::default, |row| MethodId {
-            class: TypeIdx(u16_at(row, 0).into()),
-            proto: ProtoIdx(u16_at(row, 2).into()),
-            name: StringIdx(u32_at(row, 4)),
-        })
+        self.methods
+            .get(index.index())
+            .map_or_else(MethodId::default, |row| MethodId {
+                class: TypeIdx(u16_at(row, 0).into()),
+                proto: ProtoIdx(u16_at(row, 2).into()),
+                name: StringIdx(u32_at(row, 4)),
+            })
     }
 
     #[inline]
     pub fn class_def(&self, index: ClassDefIdx) -> ClassDef<'a> {
-        self.classes.get(index.index()).map_or_else(ClassDef::default, |row| ClassDef {
-            class: TypeIdx(u32_at(row, 0)),
-            access: AccessFlags::from_bits_retain(u32_at(row, 4)),
-            superclass: Some(TypeIdx(u32_at(row, 8))).filter(|ty| ty.0 != NO_INDEX),
-            interfaces: self.type_list(u32_at(row, 12)).unwrap_or_default(),
-            source_file: Some(StringIdx(u32_at(row, 16))).filter(|name| name.0 < self.string_count()),
-            annotations_offset: u32_at(row, 20),
-            data_offset: u32_at(row, 24),
-            static_values_offset: u32_at(row, 28),
-        })
+        self.classes
+            .get(index.index())
+            .map_or_else(ClassDef::default, |row| ClassDef {
+                class: TypeIdx(u32_at(row, 0)),
+                access: AccessFlags::from_bits_retain(u32_at(row, 4)),
+                superclass: Some(TypeIdx(u32_at(row, 8))).filter(|ty| ty.0 != NO_INDEX),
+                interfaces: self.type_list(u32_at(row, 12)).unwrap_or_default(),
+                source_file: Some(StringIdx(u32_at(row, 16)))
+                    .filter(|name| name.0 < self.string_count()),
+                annotations_offset: u32_at(row, 20),
+                data_offset: u32_at(row, 24),
+                static_values_offset: u32_at(row, 28),
+            })
     }
 
     pub(crate) fn interfaces_offset(&self, index: ClassDefIdx) -> u32 {
-        self.classes.get(index.index()).map_or(0, |row| u32_at(row, 12))
+        self.classes
+            .get(index.index())
+            .map_or(0, |row| u32_at(row, 12))
     }
 
-    pub fn class_defs(&self) -> impl ExactSizeIterator<Item = (ClassDefIdx, ClassDef<'a>)> + use<'a> {
+    pub fn class_defs(
+        &self,
+    ) -> impl ExactSizeIterator<Item = (ClassDefIdx, ClassDef<'a>)> + use<'a> {
         let dex = *self;
-        (0..dex.class_count()).map(ClassDefIdx).map(move |index| (index, dex.class_def(index)))
+        (0..dex.class_count())
+            .map(ClassDefIdx)
+            .map(move |index| (index, dex.class_def(index)))
     }
 
     /// A binary search.
     pub fn find_type(&self, descriptor: &Mutf8) -> Option<TypeIdx> {
-        search(self.type_count(), |n| self.descriptor(TypeIdx(n)).cmp(descriptor)).map(TypeIdx)
+        search(self.type_count(), |n| {
+            self.descriptor(TypeIdx(n)).cmp(descriptor)
+        })
+        .map(TypeIdx)
     }
 
     /// A linear search, for class definitions are not sorted. Whoever looks up many should keep a map.
     pub fn find_class(&self, descriptor: &Mutf8) -> Option<ClassDefIdx> {
         let class = self.find_type(descriptor)?;
-        self.classes.iter().position(|row| u32_at(row, 0) == class.0).map(|n| ClassDefIdx(n as u32))
+        self.classes
+            .iter()
+            .position(|row| u32_at(row, 0) == class.0)
+            .map(|n| ClassDefIdx(n as u32))
     }
 }
 
@@ -368,6 +423,11 @@ fn search(count: u32, compare: impl Fn(u32) -> Ordering) -> Option<u32> {
 
 impl fmt::Debug for Dex<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Dex(version {:03}, {} classes)", self.version, self.class_count())
+        write!(
+            f,
+            "Dex(version {:03}, {} classes)",
+            self.version,
+            self.class_count()
+        )
     }
 }

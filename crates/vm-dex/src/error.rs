@@ -17,7 +17,11 @@ pub enum DexError {
     #[error("{what} at offset {offset:#x} runs past the end of the file")]
     OutOfBounds { what: &'static str, offset: usize },
     #[error("{what} index {index} is out of range (there are {count})")]
-    Index { what: &'static str, index: u32, count: u32 },
+    Index {
+        what: &'static str,
+        index: u32,
+        count: u32,
+    },
     #[error("{0}")]
     Malformed(String),
 }

@@ -14,7 +14,16 @@ macro_rules! indices {
     )+};
 }
 
-indices!(StringIdx, TypeIdx, ProtoIdx, FieldIdx, MethodIdx, ClassDefIdx, CallSiteIdx, MethodHandleIdx);
+indices!(
+    StringIdx,
+    TypeIdx,
+    ProtoIdx,
+    FieldIdx,
+    MethodIdx,
+    ClassDefIdx,
+    CallSiteIdx,
+    MethodHandleIdx
+);
 
 /// A register's number.
 pub type Reg = u16;

@@ -2,7 +2,8 @@
 
 use crate::error::{CodeError, CodeProblem};
 use crate::{
-    CallSiteIdx, DexPc, FieldIdx, Format, MethodHandleIdx, MethodIdx, Op, Opcode, ProtoIdx, Reg, StringIdx, TypeIdx,
+    CallSiteIdx, DexPc, FieldIdx, Format, MethodHandleIdx, MethodIdx, Op, Opcode, ProtoIdx, Reg,
+    StringIdx, TypeIdx,
 };
 
 /// One instruction, with its encoding undone. [`Op`] says which operands it has; the others are zero.
@@ -31,7 +32,10 @@ pub enum Args {
 }
 
 impl Args {
-    pub const NONE: Args = Args::List { count: 0, regs: [0; 5] };
+    pub const NONE: Args = Args::List {
+        count: 0,
+        regs: [0; 5],
+    };
 
     #[inline]
     pub const fn len(self) -> usize {
@@ -65,7 +69,17 @@ impl Args {
 impl Instruction {
     /// An instruction whose operands are all zero.
     pub const fn new(opcode: Opcode) -> Instruction {
-        Instruction { opcode, a: 0, b: 0, c: 0, literal: 0, index: 0, proto: ProtoIdx(0), offset: 0, args: Args::NONE }
+        Instruction {
+            opcode,
+            a: 0,
+            b: 0,
+            c: 0,
+            literal: 0,
+            index: 0,
+            proto: ProtoIdx(0),
+            offset: 0,
+            args: Args::NONE,
+        }
     }
 
     #[inline]
@@ -118,7 +132,9 @@ pub struct Bytecode<'a> {
 
 impl<'a> Bytecode<'a> {
     pub fn new(little_endian_units: &'a [u8]) -> Bytecode<'a> {
-        Bytecode { units: little_endian_units.as_chunks().0 }
+        Bytecode {
+            units: little_endian_units.as_chunks().0,
+        }
     }
 
     /// The length in code units.
@@ -136,7 +152,9 @@ impl<'a> Bytecode<'a> {
 
     #[inline]
     pub fn unit(self, pc: DexPc) -> Option<u16> {
-        self.units.get(pc as usize).map(|&unit| u16::from_le_bytes(unit))
+        self.units
+            .get(pc as usize)
+            .map(|&unit| u16::from_le_bytes(unit))
     }
 
     /// Every instruction with its pc, stepping over payloads. It ends after the first error.
@@ -172,12 +190,18 @@ impl<'a> Bytecode<'a> {
             Format::F21t => (it.a, it.offset) = (aa, i32::from(unit(1) as i16)),
             Format::F21s => (it.a, it.literal) = (aa, i64::from(unit(1) as i16)),
             Format::F21h => {
-                let shift = if opcode == Opcode::ConstWideHigh16 { 48 } else { 16 };
+                let shift = if opcode == Opcode::ConstWideHigh16 {
+                    48
+                } else {
+                    16
+                };
                 (it.a, it.literal) = (aa, i64::from(unit(1) as i16) << shift);
             }
             Format::F21c => (it.a, it.index) = (aa, u32::from(unit(1))),
             Format::F23x => (it.a, it.b, it.c) = (aa, unit(1) & 0xff, unit(1) >> 8),
-            Format::F22b => (it.a, it.b, it.literal) = (aa, unit(1) & 0xff, i64::from(unit(1) as i16 >> 8)),
+            Format::F22b => {
+                (it.a, it.b, it.literal) = (aa, unit(1) & 0xff, i64::from(unit(1) as i16 >> 8))
+            }
             Format::F22t => (it.a, it.b, it.offset) = (a, b, i32::from(unit(1) as i16)),
             Format::F22s => (it.a, it.b, it.literal) = (a, b, i64::from(unit(1) as i16)),
             Format::F22c => (it.a, it.b, it.index) = (a, b, u32::from(unit(1))),
@@ -192,16 +216,24 @@ impl<'a> Bytecode<'a> {
                     return Err(fail(CodeProblem::TooManyArguments(count)));
                 }
                 it.index = u32::from(unit(1));
-                it.args = Args::List { count, regs: [regs & 0xf, regs >> 4 & 0xf, regs >> 8 & 0xf, regs >> 12, a] };
+                it.args = Args::List {
+                    count,
+                    regs: [regs & 0xf, regs >> 4 & 0xf, regs >> 8 & 0xf, regs >> 12, a],
+                };
             }
             Format::F3rc | Format::F4rcc => {
                 if u32::from(unit(2)) + u32::from(high) > 0x1_0000 {
                     return Err(fail(CodeProblem::RangeOverflow));
                 }
                 it.index = u32::from(unit(1));
-                it.args = Args::Range { count: high, first: unit(2) };
+                it.args = Args::Range {
+                    count: high,
+                    first: unit(2),
+                };
             }
-            Format::F51l => (it.a, it.literal) = (aa, i64::from(pair(1)) | i64::from(pair(3)) << 32),
+            Format::F51l => {
+                (it.a, it.literal) = (aa, i64::from(pair(1)) | i64::from(pair(3)) << 32)
+            }
         }
         if matches!(format, Format::F45cc | Format::F4rcc) {
             it.proto = ProtoIdx(u32::from(unit(3)));
@@ -237,6 +269,8 @@ impl Iterator for Instructions<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        self.advance().inspect_err(|_| self.pc = self.code.len()).transpose()
+        self.advance()
+            .inspect_err(|_| self.pc = self.code.len())
+            .transpose()
     }
 }

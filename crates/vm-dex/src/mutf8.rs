@@ -65,7 +65,11 @@ impl Mutf8 {
     }
 
     pub fn utf16_len(&self) -> usize {
-        if self.0.is_ascii() { self.len() } else { self.utf16().count() }
+        if self.0.is_ascii() {
+            self.len()
+        } else {
+            self.utf16().count()
+        }
     }
 
     /// Whether every code unit is encoded, and in its shortest form.
@@ -81,7 +85,9 @@ impl Mutf8 {
     pub fn to_str(&self) -> Cow<'_, str> {
         match std::str::from_utf8(&self.0) {
             Ok(text) => Cow::Borrowed(text),
-            Err(_) => char::decode_utf16(self.utf16()).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect(),
+            Err(_) => char::decode_utf16(self.utf16())
+                .map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER))
+                .collect(),
         }
     }
 }
@@ -277,7 +283,14 @@ mod tests {
 
     #[test]
     fn overlong_and_cut_sequences_are_malformed() {
-        for bytes in [&b"\xc1\x81"[..], b"\xe0\x80\x80", b"\xe4\xb8", b"\x80", b"\0", b"\xf0\x9f\x98\x80"] {
+        for bytes in [
+            &b"\xc1\x81"[..],
+            b"\xe0\x80\x80",
+            b"\xe4\xb8",
+            b"\x80",
+            b"\0",
+            b"\xf0\x9f\x98\x80",
+        ] {
             assert!(!Mutf8::new(bytes).is_well_formed(), "{bytes:x?}");
         }
     }

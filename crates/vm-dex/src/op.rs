@@ -132,7 +132,9 @@ impl Access {
         match self {
             Access::Wide => Kind::Wide,
             Access::Object => Kind::Object,
-            Access::Single | Access::Boolean | Access::Byte | Access::Char | Access::Short => Kind::Single,
+            Access::Single | Access::Boolean | Access::Byte | Access::Char | Access::Short => {
+                Kind::Single
+            }
         }
     }
 

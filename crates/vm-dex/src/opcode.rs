@@ -113,7 +113,10 @@ macro_rules! opcodes {
 impl Opcode {
     /// The opcode that encodes `op` in `format`, if there is one. This is a search, not a lookup.
     pub fn find(op: Op, format: Format) -> Option<Opcode> {
-        Opcode::ALL.iter().copied().find(|opcode| opcode.op() == op && opcode.format() == format)
+        Opcode::ALL
+            .iter()
+            .copied()
+            .find(|opcode| opcode.op() == op && opcode.format() == format)
     }
 
     #[inline]

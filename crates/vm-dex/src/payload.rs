@@ -18,8 +18,14 @@ impl Payload<'_> {
     /// The length in code units.
     pub fn units(&self) -> u32 {
         (match self {
-            Payload::Switch(Switch { keys: Keys::From(_), offsets }) => 4 + 2 * offsets.len(),
-            Payload::Switch(Switch { keys: Keys::Listed(_), offsets }) => 2 + 4 * offsets.len(),
+            Payload::Switch(Switch {
+                keys: Keys::From(_),
+                offsets,
+            }) => 4 + 2 * offsets.len(),
+            Payload::Switch(Switch {
+                keys: Keys::Listed(_),
+                offsets,
+            }) => 2 + 4 * offsets.len(),
             Payload::ArrayData(data) => 4 + data.bytes.len().div_ceil(2),
         }) as u32
     }
@@ -82,9 +88,16 @@ impl<'a> Bytecode<'a> {
     #[inline]
     pub fn payload(self, pc: DexPc) -> Result<Option<Payload<'a>>, CodeError> {
         match self.unit(pc) {
-            Some(signature @ (PACKED_SWITCH_SIGNATURE | SPARSE_SWITCH_SIGNATURE | ARRAY_DATA_SIGNATURE)) => {
+            Some(
+                signature @ (PACKED_SWITCH_SIGNATURE
+                | SPARSE_SWITCH_SIGNATURE
+                | ARRAY_DATA_SIGNATURE),
+            ) => {
                 let payload = read_payload(signature, self.units[pc as usize + 1..].as_flattened());
-                payload.map(Some).ok_or(CodeError { pc, problem: CodeProblem::TruncatedPayload })
+                payload.map(Some).ok_or(CodeError {
+                    pc,
+                    problem: CodeProblem::TruncatedPayload,
+                })
             }
             _ => Ok(None),
         }
@@ -94,7 +107,10 @@ impl<'a> Bytecode<'a> {
     pub fn switch(self, pc: DexPc) -> Result<Switch<'a>, CodeError> {
         match self.payload(pc)? {
             Some(Payload::Switch(switch)) => Ok(switch),
-            _ => Err(CodeError { pc, problem: CodeProblem::WrongPayload }),
+            _ => Err(CodeError {
+                pc,
+                problem: CodeProblem::WrongPayload,
+            }),
         }
     }
 
@@ -102,7 +118,10 @@ impl<'a> Bytecode<'a> {
     pub fn array_data(self, pc: DexPc) -> Result<ArrayData<'a>, CodeError> {
         match self.payload(pc)? {
             Some(Payload::ArrayData(data)) => Ok(data),
-            _ => Err(CodeError { pc, problem: CodeProblem::WrongPayload }),
+            _ => Err(CodeError {
+                pc,
+                problem: CodeProblem::WrongPayload,
+            }),
         }
     }
 }
@@ -115,17 +134,27 @@ fn read_payload(signature: u16, bytes: &[u8]) -> Option<Payload<'_>> {
         PACKED_SWITCH_SIGNATURE => {
             let (&first, offsets) = words.split_first()?;
             let keys = Keys::From(i32::from_le_bytes(first));
-            Payload::Switch(Switch { keys, offsets: offsets.get(..size.into())? })
+            Payload::Switch(Switch {
+                keys,
+                offsets: offsets.get(..size.into())?,
+            })
         }
         SPARSE_SWITCH_SIGNATURE => {
             let (keys, offsets) = words.split_at_checked(size.into())?;
-            Payload::Switch(Switch { keys: Keys::Listed(keys), offsets: offsets.get(..size.into())? })
+            Payload::Switch(Switch {
+                keys: Keys::Listed(keys),
+                offsets: offsets.get(..size.into())?,
+            })
         }
         _ => {
             let (&count, elements) = rest.split_first_chunk()?;
             let count = u32::from_le_bytes(count);
             let bytes = elements.get(..usize::from(size).checked_mul(count as usize)?)?;
-            Payload::ArrayData(ArrayData { width: size, count, bytes })
+            Payload::ArrayData(ArrayData {
+                width: size,
+                count,
+                bytes,
+            })
         }
     })
 }

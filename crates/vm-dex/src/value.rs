@@ -1,7 +1,9 @@
 //! Encoded values: the constants of static fields, annotations and call sites.
 
 use crate::cursor::{Cursor, check_index};
-use crate::{ClassDef, Dex, FieldIdx, MethodHandleIdx, MethodIdx, ProtoIdx, Result, StringIdx, TypeIdx};
+use crate::{
+    ClassDef, Dex, FieldIdx, MethodHandleIdx, MethodIdx, ProtoIdx, Result, StringIdx, TypeIdx,
+};
 
 /// Far deeper than source code nests annotations, and shallow enough for any thread's stack.
 const MAX_NESTING: u32 = 64;
@@ -91,12 +93,20 @@ impl Dex<'_> {
         }
     }
 
-    pub(crate) fn read_array(&self, cursor: &mut Cursor<'_>, depth: u32) -> Result<Vec<EncodedValue>> {
+    pub(crate) fn read_array(
+        &self,
+        cursor: &mut Cursor<'_>,
+        depth: u32,
+    ) -> Result<Vec<EncodedValue>> {
         let count = cursor.uleb()?;
         cursor.repeat(count, |cursor| self.read_value(cursor, depth))
     }
 
-    pub(crate) fn read_annotation(&self, cursor: &mut Cursor<'_>, depth: u32) -> Result<EncodedAnnotation> {
+    pub(crate) fn read_annotation(
+        &self,
+        cursor: &mut Cursor<'_>,
+        depth: u32,
+    ) -> Result<EncodedAnnotation> {
         let ty = TypeIdx(check_index("type", cursor.uleb()?, self.type_count())?);
         let count = cursor.uleb()?;
         let elements = cursor.repeat(count, |cursor| {
@@ -108,7 +118,9 @@ impl Dex<'_> {
 
     fn read_value(&self, cursor: &mut Cursor<'_>, depth: u32) -> Result<EncodedValue> {
         if depth > MAX_NESTING {
-            return Err(cursor.malformed(format_args!("values are nested more than {MAX_NESTING} deep")));
+            return Err(cursor.malformed(format_args!(
+                "values are nested more than {MAX_NESTING} deep"
+            )));
         }
         let (tag, argument) = tag::split(cursor.u8()?);
         let size = usize::from(argument) + 1;
@@ -116,7 +128,9 @@ impl Dex<'_> {
         // The bytes land at the top of a word: a shift then extends an integer, and a float needs none.
         let mut top = |limit: usize| {
             if size > limit {
-                return Err(cursor.malformed(format_args!("a value of type {tag:#04x} has {size} bytes")));
+                return Err(
+                    cursor.malformed(format_args!("a value of type {tag:#04x} has {size} bytes"))
+                );
             }
             let mut word = [0; 8];
             word[8 - size..].copy_from_slice(cursor.bytes(size)?);
@@ -132,16 +146,24 @@ impl Dex<'_> {
             tag::LONG => EncodedValue::Long(signed(top(8)?)),
             tag::FLOAT => EncodedValue::Float(f32::from_bits((top(4)? >> 32) as u32)),
             tag::DOUBLE => EncodedValue::Double(f64::from_bits(top(8)?)),
-            tag::METHOD_TYPE => EncodedValue::MethodType(ProtoIdx(index(top(4)?, "prototype", self.proto_count())?)),
+            tag::METHOD_TYPE => {
+                EncodedValue::MethodType(ProtoIdx(index(top(4)?, "prototype", self.proto_count())?))
+            }
             tag::METHOD_HANDLE => EncodedValue::MethodHandle(MethodHandleIdx(index(
                 top(4)?,
                 "method handle",
                 self.method_handle_count(),
             )?)),
-            tag::STRING => EncodedValue::String(StringIdx(index(top(4)?, "string", self.string_count())?)),
+            tag::STRING => {
+                EncodedValue::String(StringIdx(index(top(4)?, "string", self.string_count())?))
+            }
             tag::TYPE => EncodedValue::Type(TypeIdx(index(top(4)?, "type", self.type_count())?)),
-            tag::FIELD => EncodedValue::Field(FieldIdx(index(top(4)?, "field", self.field_count())?)),
-            tag::METHOD => EncodedValue::Method(MethodIdx(index(top(4)?, "method", self.method_count())?)),
+            tag::FIELD => {
+                EncodedValue::Field(FieldIdx(index(top(4)?, "field", self.field_count())?))
+            }
+            tag::METHOD => {
+                EncodedValue::Method(MethodIdx(index(top(4)?, "method", self.method_count())?))
+            }
             tag::ENUM => EncodedValue::Enum(FieldIdx(index(top(4)?, "field", self.field_count())?)),
             tag::ARRAY => EncodedValue::Array(self.read_array(cursor, depth + 1)?),
             tag::ANNOTATION => EncodedValue::Annotation(self.read_annotation(cursor, depth + 1)?),

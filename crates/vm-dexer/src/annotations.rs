@@ -12,11 +12,15 @@ use crate::error::{Error, Result};
 const MAX_DEPTH: usize = 48;
 
 pub fn visible(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Vec<Annotation>> {
-    Ok(attributes.read("RuntimeVisibleAnnotations", |reader| set(reader, pool))?.unwrap_or_default())
+    Ok(attributes
+        .read("RuntimeVisibleAnnotations", |reader| set(reader, pool))?
+        .unwrap_or_default())
 }
 
 pub fn of_parameters(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Vec<Vec<Annotation>>> {
-    let sets = attributes.read("RuntimeVisibleParameterAnnotations", |list| list.short_list(|item| set(item, pool)))?;
+    let sets = attributes.read("RuntimeVisibleParameterAnnotations", |list| {
+        list.short_list(|item| set(item, pool))
+    })?;
     Ok(sets.unwrap_or_default())
 }
 
@@ -27,7 +31,11 @@ pub fn default_value(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Opt
 fn set(reader: &mut Reader<'_>, pool: &Pool<'_>) -> Result<Vec<Annotation>> {
     reader.list(|reader| {
         let descriptor = pool.field_type(reader.u16()?)?;
-        Ok(Annotation { visibility: Visibility::Runtime, descriptor, elements: elements(reader, pool, 0)? })
+        Ok(Annotation {
+            visibility: Visibility::Runtime,
+            descriptor,
+            elements: elements(reader, pool, 0)?,
+        })
     })
 }
 
@@ -37,7 +45,9 @@ fn elements(reader: &mut Reader<'_>, pool: &Pool<'_>, depth: usize) -> Result<Ve
 
 fn value(reader: &mut Reader<'_>, pool: &Pool<'_>, depth: usize) -> Result<Value> {
     if depth > MAX_DEPTH {
-        return Err(Error::unsupported(format!("an annotation nests more than {MAX_DEPTH} deep")));
+        return Err(Error::unsupported(format!(
+            "an annotation nests more than {MAX_DEPTH} deep"
+        )));
     }
     Ok(match reader.u8()? {
         letter @ (b'Z' | b'B' | b'C' | b'S' | b'I' | b'J' | b'F' | b'D') => {
@@ -47,15 +57,28 @@ fn value(reader: &mut Reader<'_>, pool: &Pool<'_>, depth: usize) -> Result<Value
         b'e' => {
             let class = pool.field_type(reader.u16()?)?;
             if !class.starts_with(b"L") {
-                return Err(Error::format(format!("an annotation names a constant of {class}, which is no enum")));
+                return Err(Error::format(format!(
+                    "an annotation names a constant of {class}, which is no enum"
+                )));
             }
-            Value::Enum(Arc::new(MemberRef::new(class.clone(), pool.text(reader.u16()?)?, class)))
+            Value::Enum(Arc::new(MemberRef::new(
+                class.clone(),
+                pool.text(reader.u16()?)?,
+                class,
+            )))
         }
         b'c' => {
             let index = reader.u16()?;
-            Value::Type(if pool.bytes(index)? == b"V" { pool.text(index)? } else { pool.field_type(index)? })
+            Value::Type(if pool.bytes(index)? == b"V" {
+                pool.text(index)?
+            } else {
+                pool.field_type(index)?
+            })
         }
-        b'@' => Value::Annotation(pool.field_type(reader.u16()?)?, elements(reader, pool, depth + 1)?),
+        b'@' => Value::Annotation(
+            pool.field_type(reader.u16()?)?,
+            elements(reader, pool, depth + 1)?,
+        ),
         b'[' => Value::Array(reader.list(|reader| value(reader, pool, depth + 1))?),
         tag => return Err(Error::format(format!("unknown tag {tag} in an annotation"))),
     })

@@ -20,7 +20,10 @@ impl Budget {
     }
 
     pub fn spend(&mut self, steps: usize) -> Result<()> {
-        self.0 = self.0.checked_sub(steps).ok_or_else(|| Error::unsupported("the code is too complex to convert"))?;
+        self.0 = self
+            .0
+            .checked_sub(steps)
+            .ok_or_else(|| Error::unsupported("the code is too complex to convert"))?;
         Ok(())
     }
 }

@@ -17,9 +17,15 @@ const FIELD_FLAGS: u16 = 0x50df;
 const METHOD_FLAGS: u16 = 0x1dff;
 
 const VM_HINTS: [(&str, AccessFlags); 3] = [
-    ("Ljdk/internal/reflect/CallerSensitive;", AccessFlags::CALLER_SENSITIVE),
+    (
+        "Ljdk/internal/reflect/CallerSensitive;",
+        AccessFlags::CALLER_SENSITIVE,
+    ),
     ("Ljdk/internal/vm/annotation/Hidden;", AccessFlags::HIDDEN),
-    ("Ljava/lang/invoke/LambdaForm$Compiled;", AccessFlags::LAMBDA_FORM_COMPILED),
+    (
+        "Ljava/lang/invoke/LambdaForm$Compiled;",
+        AccessFlags::LAMBDA_FORM_COMPILED,
+    ),
 ];
 
 pub fn convert(file: &ClassFile<'_>, options: &Options<'_>, budget: Budget) -> Result<Vec<Class>> {
@@ -30,9 +36,13 @@ pub fn convert(file: &ClassFile<'_>, options: &Options<'_>, budget: Budget) -> R
     check_distinct(&file.methods)?;
     let mut host = Host::new(file, options, budget)?;
     let place = |member: &Member<'_>| format!("{}.{}", source_form(&file.descriptor), member.name);
-    let fields = file.fields.iter().map(|member| field(member, &file.pool).map_err(|error| error.at(place(member))));
+    let fields = file
+        .fields
+        .iter()
+        .map(|member| field(member, &file.pool).map_err(|error| error.at(place(member))));
     let methods = file.methods.iter().map(|member| {
-        method(member, &mut host).map_err(|error| error.at(format_args!("{}{}", place(member), member.descriptor)))
+        method(member, &mut host)
+            .map_err(|error| error.at(format_args!("{}{}", place(member), member.descriptor)))
     });
     let mut flags = flags(file.flags & CLASS_FLAGS, &file.attributes);
     if flags.is_interface() {
@@ -44,8 +54,14 @@ pub fn convert(file: &ClassFile<'_>, options: &Options<'_>, budget: Budget) -> R
         flags,
         superclass: file.superclass.clone(),
         interfaces: file.interfaces.clone(),
-        source_file: file.attributes.read("SourceFile", |reader| file.pool.text(reader.u16()?))?,
-        annotations: [attributes::of_class(file)?, annotations::visible(&file.attributes, &file.pool)?].concat(),
+        source_file: file
+            .attributes
+            .read("SourceFile", |reader| file.pool.text(reader.u16()?))?,
+        annotations: [
+            attributes::of_class(file)?,
+            annotations::visible(&file.attributes, &file.pool)?,
+        ]
+        .concat(),
         fields: fields.collect::<Result<_>>()?,
         methods: methods.collect::<Result<_>>()?,
     };
@@ -54,32 +70,68 @@ pub fn convert(file: &ClassFile<'_>, options: &Options<'_>, budget: Budget) -> R
 
 fn check_distinct(members: &[Member<'_>]) -> Result<()> {
     let mut seen = FxHashSet::default();
-    match members.iter().find(|member| !seen.insert((&member.name, &member.descriptor))) {
-        Some(Member { name, descriptor, .. }) => Err(Error::format(format!("{name} {descriptor} is defined twice"))),
+    match members
+        .iter()
+        .find(|member| !seen.insert((&member.name, &member.descriptor)))
+    {
+        Some(Member {
+            name, descriptor, ..
+        }) => Err(Error::format(format!(
+            "{name} {descriptor} is defined twice"
+        ))),
         None => Ok(()),
     }
 }
 
 fn flags(bits: u16, attributes: &Attributes<'_>) -> AccessFlags {
-    let synthetic = if attributes.has("Synthetic") { AccessFlags::SYNTHETIC } else { AccessFlags::empty() };
+    let synthetic = if attributes.has("Synthetic") {
+        AccessFlags::SYNTHETIC
+    } else {
+        AccessFlags::empty()
+    };
     AccessFlags::from_bits_retain(bits.into()) | synthetic
 }
 
 fn field(member: &Member<'_>, pool: &Pool<'_>) -> Result<Field> {
-    let Member { name, descriptor, attributes, .. } = member;
+    let Member {
+        name,
+        descriptor,
+        attributes,
+        ..
+    } = member;
     let flags = flags(member.flags & FIELD_FLAGS, attributes);
     let mut value = None;
     if flags.is_static() {
-        let letter = if descriptor.len() == 1 || descriptor == STRING { descriptor[0] } else { b'[' };
-        value = attributes.read("ConstantValue", |reader| pool.typed_constant(reader.u16()?, letter))?;
+        let letter = if descriptor.len() == 1 || descriptor == STRING {
+            descriptor[0]
+        } else {
+            b'['
+        };
+        value = attributes.read("ConstantValue", |reader| {
+            pool.typed_constant(reader.u16()?, letter)
+        })?;
     }
     let mut annotations = annotations::visible(attributes, pool)?;
     annotations.extend(attributes::signature(attributes, pool)?);
-    Ok(Field { name: name.clone(), descriptor: descriptor.clone(), flags, value, annotations })
+    Ok(Field {
+        name: name.clone(),
+        descriptor: descriptor.clone(),
+        flags,
+        value,
+        annotations,
+    })
 }
 
 fn method<'a>(member: &Member<'a>, host: &mut Host<'a>) -> Result<Method> {
-    let (Member { name, descriptor, attributes, .. }, file) = (member, host.file);
+    let (
+        Member {
+            name,
+            descriptor,
+            attributes,
+            ..
+        },
+        file,
+    ) = (member, host.file);
     let mut method = Method {
         name: name.clone(),
         descriptor: descriptor.clone(),
@@ -91,14 +143,26 @@ fn method<'a>(member: &Member<'a>, host: &mut Host<'a>) -> Result<Method> {
     if host.options.vm_hints {
         method.flags |= take_hints(&mut method.annotations);
     }
-    method.annotations.extend(attributes::of_method(attributes, &file.pool)?);
+    method
+        .annotations
+        .extend(attributes::of_method(attributes, &file.pool)?);
 
     let mut body = attributes.read("Code", |reader| decode::decode(reader, host))?;
     if let Some(body) = body.as_mut().filter(|_| host.options.without_assertions) {
         body.disable_assertions();
     }
-    method.code = match (body, method.flags.intersects(AccessFlags::ABSTRACT | AccessFlags::NATIVE)) {
-        (Some(body), false) => Some(method::compile(&file.descriptor, &method, body, &mut host.budget)?),
+    method.code = match (
+        body,
+        method
+            .flags
+            .intersects(AccessFlags::ABSTRACT | AccessFlags::NATIVE),
+    ) {
+        (Some(body), false) => Some(method::compile(
+            &file.descriptor,
+            &method,
+            body,
+            &mut host.budget,
+        )?),
         (None, true) => None,
         (Some(_), true) => return Err(Error::format("an abstract or native method has code")),
         (None, false) => return Err(Error::format("the method has no code")),
@@ -126,8 +190,14 @@ fn method_flags(member: &Member<'_>) -> AccessFlags {
 
 /// The flags that stand for annotations. Those addressed to HotSpot's compilers go.
 fn take_hints(annotations: &mut Vec<Annotation>) -> AccessFlags {
-    let present = VM_HINTS.iter().filter(|(hint, _)| annotations.iter().any(|other| other.descriptor == *hint));
+    let present = VM_HINTS
+        .iter()
+        .filter(|(hint, _)| annotations.iter().any(|other| other.descriptor == *hint));
     let flags = present.map(|&(_, flag)| flag).collect();
-    annotations.retain(|annotation| !annotation.descriptor.starts_with(b"Ljdk/internal/vm/annotation/"));
+    annotations.retain(|annotation| {
+        !annotation
+            .descriptor
+            .starts_with(b"Ljdk/internal/vm/annotation/")
+    });
     flags
 }

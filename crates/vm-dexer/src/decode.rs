@@ -11,14 +11,37 @@ use crate::names::is_type;
 use crate::stack::{Assembler, Body, Handler, Insn, Label, Slot};
 
 // Bytecode numbers its families of instructions in these orders.
-const KINDS: [Kind; 5] = [Kind::Single, Kind::Wide, Kind::Single, Kind::Wide, Kind::Object];
+const KINDS: [Kind; 5] = [
+    Kind::Single,
+    Kind::Wide,
+    Kind::Single,
+    Kind::Wide,
+    Kind::Object,
+];
 const NUMS: [Num; 4] = [Num::Int, Num::Long, Num::Float, Num::Double];
 const CONDS: [Cond; 6] = [Cond::Eq, Cond::Ne, Cond::Lt, Cond::Ge, Cond::Gt, Cond::Le];
 const ARITHMETIC: [BinOp; 5] = [BinOp::Add, BinOp::Sub, BinOp::Mul, BinOp::Div, BinOp::Rem];
-const BITWISE: [BinOp; 6] = [BinOp::Shl, BinOp::Shr, BinOp::Ushr, BinOp::And, BinOp::Or, BinOp::Xor];
+const BITWISE: [BinOp; 6] = [
+    BinOp::Shl,
+    BinOp::Shr,
+    BinOp::Ushr,
+    BinOp::And,
+    BinOp::Or,
+    BinOp::Xor,
+];
 const NARROWINGS: [UnaryOp; 3] = [UnaryOp::ToByte, UnaryOp::ToChar, UnaryOp::ToShort];
-const FIELD_OPS: [fn(Access) -> Op; 4] = [Op::StaticGet, Op::StaticPut, Op::InstanceGet, Op::InstancePut];
-const INVOKES: [Invoke; 4] = [Invoke::Virtual, Invoke::Special, Invoke::Static, Invoke::Interface];
+const FIELD_OPS: [fn(Access) -> Op; 4] = [
+    Op::StaticGet,
+    Op::StaticPut,
+    Op::InstanceGet,
+    Op::InstancePut,
+];
+const INVOKES: [Invoke; 4] = [
+    Invoke::Virtual,
+    Invoke::Special,
+    Invoke::Static,
+    Invoke::Interface,
+];
 /// `Byte` stands for booleans too, until the array's type is known.
 const ELEMENTS: [Access; 8] = {
     use Access::*;
@@ -31,7 +54,10 @@ pub fn decode<'a>(reader: &mut Reader<'a>, host: &mut Host<'a>) -> Result<Body> 
     let pool = &host.file.pool;
     let (_max_stack, max_locals, code) = (reader.u16()?, reader.u16()?, reader.block()?);
     if !(1..=0xffff).contains(&code.len()) {
-        return Err(Error::format(format!("the code is {} bytes long, not 1 to 65,535", code.len())));
+        return Err(Error::format(format!(
+            "the code is {} bytes long, not 1 to 65,535",
+            code.len()
+        )));
     }
     // The first labels are the offsets into the code.
     let mut out = Assembler::default();
@@ -40,9 +66,16 @@ pub fn decode<'a>(reader: &mut Reader<'a>, host: &mut Host<'a>) -> Result<Body> 
     for _ in 0..reader.u16()? {
         let [start, end, target] = [reader.u16()?, reader.u16()?, reader.u16()?].map(Label::from);
         if start >= end || end as usize > code.len() || target as usize >= code.len() {
-            return Err(Error::format("an exception handler or its range lies outside the code"));
+            return Err(Error::format(
+                "an exception handler or its range lies outside the code",
+            ));
         }
-        out.handle(Handler { start, end, target, class: pool.optional(reader.u16()?, Pool::class)? });
+        out.handle(Handler {
+            start,
+            end,
+            target,
+            class: pool.optional(reader.u16()?, Pool::class)?,
+        });
     }
     let mut lines = Vec::new();
     for mut table in Attributes::parse(reader, pool)?.all("LineNumberTable") {
@@ -51,7 +84,13 @@ pub fn decode<'a>(reader: &mut Reader<'a>, host: &mut Host<'a>) -> Result<Body> 
     lines.sort_by_key(|&(offset, _)| offset);
     let mut lines = lines.into_iter().peekable();
 
-    let mut decoder = Decoder { reader: Reader(code), length: code.len(), offset: 0, out, host };
+    let mut decoder = Decoder {
+        reader: Reader(code),
+        length: code.len(),
+        offset: 0,
+        out,
+        host,
+    };
     while !decoder.reader.0.is_empty() {
         decoder.offset = (code.len() - decoder.reader.0.len()) as Label;
         while let Some((_, line)) = lines.next_if(|&(offset, _)| offset <= decoder.offset) {
@@ -60,7 +99,10 @@ pub fn decode<'a>(reader: &mut Reader<'a>, host: &mut Host<'a>) -> Result<Body> 
         decoder.out.bind(decoder.offset);
         let before = decoder.out.len();
         decoder.instruction()?;
-        decoder.host.budget.spend((decoder.out.len() - before) * STEPS_PER_INSN)?;
+        decoder
+            .host
+            .budget
+            .spend((decoder.out.len() - before) * STEPS_PER_INSN)?;
     }
     decoder.out.bind(code.len() as Label);
     decoder.out.finish()
@@ -102,13 +144,24 @@ impl Decoder<'_, '_> {
             0x0e..=0x0f => Insn::Const(Kind::Wide, (from(0x0e) as f64).to_bits() as i64),
             0x10..=0x11 => Insn::Const(Kind::Single, self.signed(opcode == 0x11)?.into()),
             0x15..=0x19 => Insn::Load(KINDS[from(0x15)], self.slot(is_wide)?),
-            0x1a..=0x2d => Insn::Load(KINDS[from(0x1a) / 4], self.checked_slot(from(0x1a) as Slot % 4)?),
+            0x1a..=0x2d => Insn::Load(
+                KINDS[from(0x1a) / 4],
+                self.checked_slot(from(0x1a) as Slot % 4)?,
+            ),
             0x2e..=0x35 => compute(Op::ArrayGet(ELEMENTS[from(0x2e)])),
             0x36..=0x3a => Insn::Store(KINDS[from(0x36)], self.slot(is_wide)?),
-            0x3b..=0x4e => Insn::Store(KINDS[from(0x3b) / 4], self.checked_slot(from(0x3b) as Slot % 4)?),
+            0x3b..=0x4e => Insn::Store(
+                KINDS[from(0x3b) / 4],
+                self.checked_slot(from(0x3b) as Slot % 4)?,
+            ),
             0x4f..=0x56 => compute(Op::ArrayPut(ELEMENTS[from(0x4f)])),
-            0x57..=0x58 => Insn::Pop { words: opcode - 0x56 },
-            0x59..=0x5e => Insn::Dup { words: 1 + (opcode - 0x59) / 3, under: (opcode - 0x59) % 3 },
+            0x57..=0x58 => Insn::Pop {
+                words: opcode - 0x56,
+            },
+            0x59..=0x5e => Insn::Dup {
+                words: 1 + (opcode - 0x59) / 3,
+                under: (opcode - 0x59) % 3,
+            },
             0x5f => Insn::Swap,
             0x60..=0x73 => compute(Op::Binary(ARITHMETIC[from(0x60) / 4], NUMS[from(0x60) % 4])),
             0x74..=0x77 => compute(Op::Unary(UnaryOp::Neg, NUMS[from(0x74)])),
@@ -117,13 +170,17 @@ impl Decoder<'_, '_> {
             0x85..=0x90 => {
                 // From each type to each of the three others.
                 let (source, other) = (from(0x85) / 3, from(0x85) % 3);
-                compute(Op::Convert(NUMS[source], NUMS[other + usize::from(other >= source)]))
+                compute(Op::Convert(
+                    NUMS[source],
+                    NUMS[other + usize::from(other >= source)],
+                ))
             }
             0x91..=0x93 => compute(Op::Unary(NARROWINGS[from(0x91)], Num::Int)),
             0x94 => compute(Op::Compare(Num::Long, NanBias::Less)),
-            0x95..=0x98 => {
-                compute(Op::Compare(NUMS[2 + from(0x95) / 2], [NanBias::Less, NanBias::Greater][from(0x95) % 2]))
-            }
+            0x95..=0x98 => compute(Op::Compare(
+                NUMS[2 + from(0x95) / 2],
+                [NanBias::Less, NanBias::Greater][from(0x95) % 2],
+            )),
             0x99..=0x9e => Insn::IfZero(CONDS[from(0x99)], Kind::Single, self.near()?),
             0x9f..=0xa4 => Insn::If(CONDS[from(0x9f)], Kind::Single, self.near()?),
             0xa5..=0xa6 => Insn::If(CONDS[from(0xa5)], Kind::Object, self.near()?),
@@ -150,8 +207,17 @@ impl Decoder<'_, '_> {
         match opcode {
             0x12 => self.host.load_constant(out, reader.u8()?.into())?,
             0x13..=0x14 => self.host.load_constant(out, reader.u16()?)?,
-            0xb2..=0xb5 => _ = out.field(FIELD_OPS[usize::from(opcode - 0xb2)], pool.field(reader.u16()?)?),
-            0xb6..=0xb9 => self.host.invoke(out, INVOKES[usize::from(opcode - 0xb6)], pool.method(reader.u16()?)?),
+            0xb2..=0xb5 => {
+                _ = out.field(
+                    FIELD_OPS[usize::from(opcode - 0xb2)],
+                    pool.field(reader.u16()?)?,
+                )
+            }
+            0xb6..=0xb9 => self.host.invoke(
+                out,
+                INVOKES[usize::from(opcode - 0xb6)],
+                pool.method(reader.u16()?)?,
+            ),
             0xba => self.host.invoke_dynamic(out, reader.u16()?)?,
             0xbb => _ = out.with_type(Op::NewInstance, pool.class(reader.u16()?)?),
             0xbc => match b"ZCFDBSIJ".get(usize::from(reader.u8()?.wrapping_sub(4))) {
@@ -170,8 +236,12 @@ impl Decoder<'_, '_> {
             0xc1 => _ = out.with_type(Op::InstanceOf, pool.class(reader.u16()?)?),
             0xc5 => {
                 let (array, dimensions) = (pool.class(reader.u16()?)?, usize::from(reader.u8()?));
-                if dimensions == 0 || dimensions > array.iter().take_while(|&&byte| byte == b'[').count() {
-                    return Err(self.fault(format_args!("{array} cannot be made with {dimensions} dimensions")));
+                if dimensions == 0
+                    || dimensions > array.iter().take_while(|&&byte| byte == b'[').count()
+                {
+                    return Err(self.fault(format_args!(
+                        "{array} cannot be made with {dimensions} dimensions"
+                    )));
                 }
                 out.new_multi_array(&array, dimensions);
             }
@@ -188,9 +258,13 @@ impl Decoder<'_, '_> {
         self.reader.bytes(3 - self.offset as usize % 4)?;
         let (default, first) = (self.far()?, self.reader.i32()?);
         let mut cases: Vec<(i32, Label)> = if is_table {
-            (first..=self.reader.i32()?).map(|key| Ok((key, self.far()?))).collect::<Result<_>>()?
+            (first..=self.reader.i32()?)
+                .map(|key| Ok((key, self.far()?)))
+                .collect::<Result<_>>()?
         } else {
-            (0..first).map(|_| Ok((self.reader.i32()?, self.far()?))).collect::<Result<_>>()?
+            (0..first)
+                .map(|_| Ok((self.reader.i32()?, self.far()?)))
+                .collect::<Result<_>>()?
         };
         if !cases.is_sorted_by(|a, b| a.0 < b.0) {
             return Err(self.fault("the keys of a switch are out of order"));
@@ -200,11 +274,19 @@ impl Decoder<'_, '_> {
     }
 
     fn signed(&mut self, is_wide: bool) -> Result<i16> {
-        Ok(if is_wide { self.reader.u16()? as i16 } else { (self.reader.u8()? as i8).into() })
+        Ok(if is_wide {
+            self.reader.u16()? as i16
+        } else {
+            (self.reader.u8()? as i8).into()
+        })
     }
 
     fn slot(&mut self, is_wide: bool) -> Result<Slot> {
-        let slot = if is_wide { self.reader.u16()?.into() } else { self.reader.u8()?.into() };
+        let slot = if is_wide {
+            self.reader.u16()?.into()
+        } else {
+            self.reader.u8()?.into()
+        };
         self.checked_slot(slot)
     }
 
@@ -213,7 +295,9 @@ impl Decoder<'_, '_> {
         if slot < count {
             Ok(slot)
         } else {
-            Err(self.fault(format_args!("local {slot} is not among the {count} declared")))
+            Err(self.fault(format_args!(
+                "local {slot} is not among the {count} declared"
+            )))
         }
     }
 
@@ -228,7 +312,10 @@ impl Decoder<'_, '_> {
     }
 
     fn target(&self, distance: i32) -> Result<Label> {
-        let target = self.offset.checked_add_signed(distance).filter(|&target| (target as usize) < self.length);
+        let target = self
+            .offset
+            .checked_add_signed(distance)
+            .filter(|&target| (target as usize) < self.length);
         target.ok_or_else(|| self.fault("a branch leaves the code"))
     }
 

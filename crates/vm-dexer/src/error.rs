@@ -27,7 +27,11 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
-        Error { kind, place: None, message: message.into() }
+        Error {
+            kind,
+            place: None,
+            message: message.into(),
+        }
     }
 
     pub(crate) fn format(message: impl Into<String>) -> Error {

@@ -16,17 +16,29 @@ pub fn compile(class: &Text, method: &Method, mut body: Body, budget: &mut Budge
     if !is_static {
         parameters.insert(0, class);
     }
-    if parameters.iter().map(|&parameter| usize::from(kind_of(parameter).width())).sum::<usize>() > 255 {
+    if parameters
+        .iter()
+        .map(|&parameter| usize::from(kind_of(parameter).width()))
+        .sum::<usize>()
+        > 255
+    {
         return Err(Error::format("the parameters take more than 255 words"));
     }
 
     body = body.without_subroutines(budget)?;
     body.fold_array_initializers();
     body.return_early();
-    let lock = method.flags.contains(AccessFlags::DECLARED_SYNCHRONIZED).then(|| {
-        body.unlock_on_throw();
-        if is_static { ssa::Lock::Class(class) } else { ssa::Lock::Receiver }
-    });
+    let lock = method
+        .flags
+        .contains(AccessFlags::DECLARED_SYNCHRONIZED)
+        .then(|| {
+            body.unlock_on_throw();
+            if is_static {
+                ssa::Lock::Class(class)
+            } else {
+                ssa::Lock::Receiver
+            }
+        });
 
     let mut graph = ssa::build(&body, &parameters, lock, budget)?;
     ssa::simplify(&mut graph, budget)?;

@@ -16,7 +16,10 @@ pub fn source_form(descriptor: &[u8]) -> String {
 
 /// `java/lang/String` for `Ljava/lang/String;`. An array goes by its descriptor.
 pub fn internal_name(descriptor: &[u8]) -> &[u8] {
-    descriptor.strip_prefix(b"L").and_then(|name| name.strip_suffix(b";")).unwrap_or(descriptor)
+    descriptor
+        .strip_prefix(b"L")
+        .and_then(|name| name.strip_suffix(b";"))
+        .unwrap_or(descriptor)
 }
 
 /// Whether a dex file can name it as the type of a value.
@@ -25,8 +28,12 @@ pub fn is_type(descriptor: &[u8]) -> bool {
 }
 
 pub fn signature(descriptor: &[u8]) -> Result<Signature<'_>> {
-    Signature::parse(descriptor)
-        .ok_or_else(|| Error::format(format!("malformed method descriptor {:?}", Mutf8::new(descriptor))))
+    Signature::parse(descriptor).ok_or_else(|| {
+        Error::format(format!(
+            "malformed method descriptor {:?}",
+            Mutf8::new(descriptor)
+        ))
+    })
 }
 
 pub fn method_descriptor(parameters: &[&[u8]], result: &[u8]) -> Text {
@@ -51,5 +58,8 @@ pub const WRAPPERS: [(u8, &str); 8] = [
 ];
 
 pub fn wrapper(letter: u8) -> &'static str {
-    WRAPPERS.iter().find(|entry| entry.0 == letter).map_or("Ljava/lang/Void;", |entry| entry.1)
+    WRAPPERS
+        .iter()
+        .find(|entry| entry.0 == letter)
+        .map_or("Ljava/lang/Void;", |entry| entry.1)
 }

@@ -8,7 +8,9 @@ use vm_dex::{Format, Op, Opcode};
 
 static ENCODINGS: LazyLock<FxHashMap<Op, SmallVec<[Opcode; 4]>>> = LazyLock::new(|| {
     let mut encodings: FxHashMap<Op, SmallVec<_>> = FxHashMap::default();
-    Opcode::ALL.iter().for_each(|&opcode| encodings.entry(opcode.op()).or_default().push(opcode));
+    Opcode::ALL
+        .iter()
+        .for_each(|&opcode| encodings.entry(opcode.op()).or_default().push(opcode));
     encodings
 });
 
@@ -18,5 +20,8 @@ pub fn plain(op: Op) -> Opcode {
 }
 
 pub fn in_format(op: Op, format: Format) -> Option<Opcode> {
-    ENCODINGS[&op].iter().copied().find(|opcode| opcode.format() == format)
+    ENCODINGS[&op]
+        .iter()
+        .copied()
+        .find(|opcode| opcode.format() == format)
 }

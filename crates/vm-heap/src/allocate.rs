@@ -36,13 +36,22 @@ pub enum AllocError {
 /// The room under the footprint that is sure to satisfy a request for `bytes`. The least stretch is a word of the
 /// bitmap, rounded up to a cell.
 fn room_for(bytes: usize) -> usize {
-    heap_size(bytes) + if bytes <= SizeClass::MAX_BYTES { BYTES_PER_WORD as usize } else { 0 }
+    heap_size(bytes)
+        + if bytes <= SizeClass::MAX_BYTES {
+            BYTES_PER_WORD as usize
+        } else {
+            0
+        }
 }
 
 impl Heap {
     /// # Safety
     /// `class_word` must name the shape of an instance or a `Reference`.
-    pub unsafe fn allocate_instance(&self, host: &dyn Host, class_word: u32) -> Result<ObjRef, AllocError> {
+    pub unsafe fn allocate_instance(
+        &self,
+        host: &dyn Host,
+        class_word: u32,
+    ) -> Result<ObjRef, AllocError> {
         // SAFETY: by the contract.
         let shape = unsafe { self.shape(class_word) };
         let object = self.allocate(host, class_word, shape.size() as usize)?;
@@ -54,10 +63,16 @@ impl Heap {
 
     /// # Safety
     /// `class_word` must name the shape of an array.
-    pub unsafe fn allocate_array(&self, host: &dyn Host, class_word: u32, length: u32) -> Result<ObjRef, AllocError> {
+    pub unsafe fn allocate_array(
+        &self,
+        host: &dyn Host,
+        class_word: u32,
+        length: u32,
+    ) -> Result<ObjRef, AllocError> {
         // SAFETY: by the contract; the new array has room for its length.
         unsafe {
-            let array = self.allocate(host, class_word, self.shape(class_word).array_size(length))?;
+            let array =
+                self.allocate(host, class_word, self.shape(class_word).array_size(length))?;
             self.memory().store(array, LENGTH_OFFSET, length);
             Ok(array)
         }
@@ -78,7 +93,8 @@ impl Heap {
         unsafe {
             let tail = self.shape(class_word).size() as usize;
             self.memory().store(mirror, tail, total_size);
-            self.memory().store(mirror, tail + MIRROR_REF_COUNT, static_refs);
+            self.memory()
+                .store(mirror, tail + MIRROR_REF_COUNT, static_refs);
             self.memory().store(mirror, tail + MIRROR_VM_WORD, vm_word);
         }
         Ok(mirror)
@@ -90,20 +106,33 @@ impl Heap {
     }
 
     #[inline]
-    fn allocate(&self, host: &dyn Host, class_word: u32, bytes: usize) -> Result<ObjRef, AllocError> {
+    fn allocate(
+        &self,
+        host: &dyn Host,
+        class_word: u32,
+        bytes: usize,
+    ) -> Result<ObjRef, AllocError> {
         let mutator = host.mutator();
         let observed = self.instruments.observes(mutator);
         if observed && self.instruments.admit(mutator)? {
-            self.take_turn(host).map(|turn| self.collect_for_allocation(host, &turn, Reason::ForAlloc, None));
+            self.take_turn(host)
+                .map(|turn| self.collect_for_allocation(host, &turn, Reason::ForAlloc, None));
         }
-        let at_hand = SizeClass::of(bytes)
-            .and_then(|class| mutator.take_cell(&self.region, class, self.instruments.observes(mutator)));
-        let object = at_hand.or_else(|| self.climb_ladder(host, bytes)).ok_or(AllocError::OutOfMemory)?;
+        let at_hand = SizeClass::of(bytes).and_then(|class| {
+            mutator.take_cell(&self.region, class, self.instruments.observes(mutator))
+        });
+        let object = at_hand
+            .or_else(|| self.climb_ladder(host, bytes))
+            .ok_or(AllocError::OutOfMemory)?;
         // SAFETY: the cell is this thread's, and has room for a header.
         unsafe { self.memory().store(object, 0, class_word) };
         if observed {
-            let amount = Amount { objects: 1, bytes: heap_size(bytes) };
-            self.instruments.count_amount(Some(mutator), Counter::AllocatedObjects, amount);
+            let amount = Amount {
+                objects: 1,
+                bytes: heap_size(bytes),
+            };
+            self.instruments
+                .count_amount(Some(mutator), Counter::AllocatedObjects, amount);
         }
         Ok(object)
     }
@@ -119,11 +148,13 @@ impl Heap {
             host.report(&Event::HugeAllocation { bytes });
             None
         };
-        object.or_else(|| self.after_clearing_soft_references(host, bytes)).or_else(|| {
-            self.state.lock().budget.failed += Amount { objects: 1, bytes };
-            host.report(&Event::OutOfMemory { bytes });
-            None
-        })
+        object
+            .or_else(|| self.after_clearing_soft_references(host, bytes))
+            .or_else(|| {
+                self.state.lock().budget.failed += Amount { objects: 1, bytes };
+                host.report(&Event::OutOfMemory { bytes });
+                None
+            })
     }
 
     /// Wakes the GC daemon when it is time, or helps it when it falls behind. False if `bytes` can never fit.
@@ -133,7 +164,8 @@ impl Heap {
             return false;
         }
         let should_help = state.turns.concurrent && state.budget.is_outrunning();
-        let is_idle = state.options.concurrent && !state.turns.concurrent && !state.schedule.is_requested();
+        let is_idle =
+            state.options.concurrent && !state.turns.concurrent && !state.schedule.is_requested();
         let should_wake = is_idle && state.budget.wants_collection(bytes);
         drop(state);
         if should_wake {
@@ -152,11 +184,15 @@ impl Heap {
     }
 
     fn within_footprint(&self, host: &dyn Host, bytes: usize) -> Option<ObjRef> {
-        let Some(class) = SizeClass::of(bytes) else { return self.allocate_large(host, heap_size(bytes)) };
+        let Some(class) = SizeClass::of(bytes) else {
+            return self.allocate_large(host, heap_size(bytes));
+        };
         let mutator = host.mutator();
         let mut state = self.state.lock();
         let room = state.budget.room();
-        let stretch = state.spaces.claim(&self.region, class, mutator.appetite(class), room)?;
+        let stretch = state
+            .spaces
+            .claim(&self.region, class, mutator.appetite(class), room)?;
         state.budget.allocated += Amount::cells(stretch.free, class.cell_size());
         drop(state);
         mutator.adopt(class, &stretch);
@@ -169,7 +205,10 @@ impl Heap {
             return None;
         }
         let (span, stale) = state.spaces.new_span(&self.region, size as u32, None)?;
-        state.budget.allocated += Amount { objects: 1, bytes: size };
+        state.budget.allocated += Amount {
+            objects: 1,
+            bytes: size,
+        };
         drop(state);
         // SAFETY: the span is on no list yet, so even a collection leaves it alone.
         let mut zero = || unsafe { self.memory().zero(stale.clone()) };
@@ -187,7 +226,11 @@ impl Heap {
     fn beside_concurrent_collection(&self, host: &dyn Host, bytes: usize) -> Option<ObjRef> {
         let mut state = self.state.lock();
         let is_collecting = state.turns.concurrent || state.schedule.is_requested();
-        let raised = if is_collecting { state.budget.borrow(room_for(bytes)) } else { None };
+        let raised = if is_collecting {
+            state.budget.borrow(room_for(bytes))
+        } else {
+            None
+        };
         drop(state);
         self.retry_after_raising(host, bytes, raised)
     }
@@ -198,7 +241,12 @@ impl Heap {
     }
 
     /// Retries even if the footprint did not rise here, for another thread may just have raised it.
-    fn retry_after_raising(&self, host: &dyn Host, bytes: usize, raised: Option<usize>) -> Option<ObjRef> {
+    fn retry_after_raising(
+        &self,
+        host: &dyn Host,
+        bytes: usize,
+        raised: Option<usize>,
+    ) -> Option<ObjRef> {
         if let Some(footprint) = raised {
             host.report(&Event::Grew { footprint, bytes });
         }
@@ -207,7 +255,10 @@ impl Heap {
 
     fn after_collecting(&self, host: &dyn Host, bytes: usize) -> Option<ObjRef> {
         let scope = match self.take_turn_or_wait(host) {
-            Attempt::Taken(turn) => Some(self.collect_for_allocation(host, &turn, Reason::ForAlloc, None).scope),
+            Attempt::Taken(turn) => Some(
+                self.collect_for_allocation(host, &turn, Reason::ForAlloc, None)
+                    .scope,
+            ),
             Attempt::Waited(scope) => scope,
             Attempt::Recursive => return None,
         };
@@ -226,10 +277,14 @@ impl Heap {
         for _ in 0..LAST_RESORTS {
             let turn = self.take_turn(host)?;
             host.report(&Event::ClearingSoftReferences { bytes });
-            let left = self.collect_for_allocation(host, &turn, Reason::BeforeOom, Some(Scope::Full)).usage;
+            let left = self
+                .collect_for_allocation(host, &turn, Reason::BeforeOom, Some(Scope::Full))
+                .usage;
             drop(turn);
             let object = self.after_growing(host, bytes);
-            if object.is_some() || left.allocated_bytes + left.external_bytes + room_for(bytes) > left.max_bytes {
+            if object.is_some()
+                || left.allocated_bytes + left.external_bytes + room_for(bytes) > left.max_bytes
+            {
                 return object;
             }
         }
@@ -244,7 +299,8 @@ impl Heap {
         reason: Reason,
         scope: Option<Scope>,
     ) -> Collection {
-        self.instruments.count(Some(host.mutator()), Counter::GcInvocations, 1);
+        self.instruments
+            .count(Some(host.mutator()), Counter::GcInvocations, 1);
         let scope = scope.unwrap_or_else(|| self.state.lock().budget.next_scope());
         self.run_collection(host, turn, self.plan(reason, scope), || {})
     }

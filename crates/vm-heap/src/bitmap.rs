@@ -76,7 +76,10 @@ impl<'a> Bitmap<'a> {
     /// Sets the bit of each `size`-byte cell in `cells`, a word at a time.
     #[inline]
     pub fn set_cells(self, cells: Range<u32>, size: u32) {
-        let pattern = STRIDES.get((size / ALIGNMENT) as usize).copied().unwrap_or(1);
+        let pattern = STRIDES
+            .get((size / ALIGNMENT) as usize)
+            .copied()
+            .unwrap_or(1);
         let mut at = cells.start;
         while at < cells.end {
             let word_start = at - at % BYTES_PER_WORD;
@@ -91,7 +94,10 @@ impl<'a> Bitmap<'a> {
 
     /// Clears whole pages, without dirtying a page of the bitmap that is clear already.
     pub fn clear(self, pages: Range<u32>) {
-        self.words(pages).iter().filter(|word| word.load(Relaxed) != 0).for_each(|word| word.store(0, Relaxed));
+        self.words(pages)
+            .iter()
+            .filter(|word| word.load(Relaxed) != 0)
+            .for_each(|word| word.store(0, Relaxed));
     }
 
     /// Each word that overlaps `range`, with its first address, and without the bits outside the range.
@@ -112,18 +118,24 @@ impl<'a> Bitmap<'a> {
 
     #[inline]
     pub fn count(self, range: Range<u32>) -> u32 {
-        self.clipped(range).filter(|&(_, bits)| bits != 0).map(|(_, bits)| bits.count_ones()).sum()
+        self.clipped(range)
+            .filter(|&(_, bits)| bits != 0)
+            .map(|(_, bits)| bits.count_ones())
+            .sum()
     }
 
     #[inline]
     pub fn first(self, range: Range<u32>) -> Option<u32> {
-        self.clipped(range).find(|&(_, bits)| bits != 0).map(|(start, bits)| start + bits.trailing_zeros() * ALIGNMENT)
+        self.clipped(range)
+            .find(|&(_, bits)| bits != 0)
+            .map(|(start, bits)| start + bits.trailing_zeros() * ALIGNMENT)
     }
 
     /// Visits the objects that start in `range`, in address order.
     #[inline]
     pub fn for_each(self, range: Range<u32>, mut visit: impl FnMut(ObjRef)) {
-        self.clipped(range).for_each(|(start, bits)| for_each_bit(start, bits, &mut visit));
+        self.clipped(range)
+            .for_each(|(start, bits)| for_each_bit(start, bits, &mut visit));
     }
 }
 
@@ -150,7 +162,12 @@ mod tests {
                 bitmap.set_cells(start..start + count * size, size);
                 let mut found = Vec::new();
                 bitmap.for_each(0..5000 * BYTES_PER_WORD, |object| found.push(object.bits()));
-                assert_eq!(found, (0..count).map(|cell| start + cell * size).collect::<Vec<_>>());
+                assert_eq!(
+                    found,
+                    (0..count)
+                        .map(|cell| start + cell * size)
+                        .collect::<Vec<_>>()
+                );
             }
         }
     }

@@ -88,7 +88,9 @@ impl Budget {
 
     /// What can be allocated within the footprint.
     pub fn room(&self) -> usize {
-        self.footprint.min(self.hard_limit()).saturating_sub(self.allocated.bytes)
+        self.footprint
+            .min(self.hard_limit())
+            .saturating_sub(self.allocated.bytes)
     }
 
     /// `live` divided by the target utilisation, with the free part clamped.
@@ -103,7 +105,10 @@ impl Budget {
         self.footprint = self.target(live).clamp(self.floor, self.max);
         self.ceiling = (self.footprint + MAX_FREE.max(self.footprint / 2)).min(self.hard_limit());
         // The daemon starts with a quarter of the free room left, or sooner if little can be borrowed beyond it.
-        let (free, borrowable) = (self.footprint.saturating_sub(live), self.ceiling.saturating_sub(live));
+        let (free, borrowable) = (
+            self.footprint.saturating_sub(live),
+            self.ceiling.saturating_sub(live),
+        );
         self.trigger = live + (free - free / 4).min(borrowable / 2);
     }
 
@@ -140,9 +145,15 @@ impl Budget {
     /// Young, until the objects that young collections kept may hide enough garbage to pay for a partial one.
     pub fn next_scope(&self) -> Scope {
         let live = self.proven_live;
-        let tolerated = MIN_FREE.max(live / 2).min(self.hard_limit().saturating_sub(live) / 3);
+        let tolerated = MIN_FREE
+            .max(live / 2)
+            .min(self.hard_limit().saturating_sub(live) / 3);
         let overdue = self.freed_by_young > YOUNG_FREED_PER_PARTIAL * live.max(MIN_FREE);
-        if self.survivors > live + tolerated || overdue { Scope::Partial } else { Scope::Young }
+        if self.survivors > live + tolerated || overdue {
+            Scope::Partial
+        } else {
+            Scope::Young
+        }
     }
 
     pub fn after_collection(&mut self, scope: Scope, survivors: usize, freed: usize) {

@@ -54,17 +54,27 @@ impl<'a> CardTable<'a> {
 
     pub fn is_clean(self, at: u32) -> bool {
         let card = (at % PAGE_SIZE) >> CARD_SHIFT;
-        unclean(self.0[(at / PAGE_SIZE) as usize][card as usize / 8].load(Relaxed)) >> (card % 8) & 1 == 0
+        unclean(self.0[(at / PAGE_SIZE) as usize][card as usize / 8].load(Relaxed)) >> (card % 8)
+            & 1
+            == 0
     }
 
     /// Visits each page below `end` that has an unclean card. Most have none, so that test is what must be quick.
     #[inline(always)]
     fn for_each_unclean(self, end: u32, mut visit: impl FnMut(u32, &[AtomicU64; WORDS_PER_PAGE])) {
         const GROUP: usize = 8;
-        let any_unclean = |words: &[AtomicU64]| words.iter().fold(0, |all, word| all | word.load(Relaxed)) != 0;
+        let any_unclean =
+            |words: &[AtomicU64]| words.iter().fold(0, |all, word| all | word.load(Relaxed)) != 0;
         let groups = &self.0.as_chunks::<GROUP>().0[..((end / PAGE_SIZE) as usize).div_ceil(GROUP)];
-        for (index, group) in groups.iter().enumerate().filter(|(_, group)| any_unclean(group.as_flattened())) {
-            for (page, words) in (index * GROUP..).zip(group).filter(|(_, words)| any_unclean(*words)) {
+        for (index, group) in groups
+            .iter()
+            .enumerate()
+            .filter(|(_, group)| any_unclean(group.as_flattened()))
+        {
+            for (page, words) in (index * GROUP..)
+                .zip(group)
+                .filter(|(_, words)| any_unclean(*words))
+            {
                 visit(page as u32 * PAGE_SIZE, words);
             }
         }
@@ -75,12 +85,19 @@ impl<'a> CardTable<'a> {
     fn update(page: u32, words: &[AtomicU64], change: impl Fn(&AtomicU64) -> u64) -> PageCards {
         PageCards {
             page,
-            mask: (0..).zip(words).fold(0, |mask, (index, word)| mask | unclean(change(word)) << (8 * index)),
+            mask: (0..).zip(words).fold(0, |mask, (index, word)| {
+                mask | unclean(change(word)) << (8 * index)
+            }),
         }
     }
 
     /// With threads suspended: ages the dirty cards of each page that `needs_scan`, and cleans those of the rest.
-    pub fn age(self, end: u32, needs_scan: impl Fn(u32) -> bool, mut found: impl FnMut(PageCards, bool)) {
+    pub fn age(
+        self,
+        end: u32,
+        needs_scan: impl Fn(u32) -> bool,
+        mut found: impl FnMut(PageCards, bool),
+    ) {
         self.for_each_unclean(end, |page, words| {
             let keep = needs_scan(page);
             let cards = Self::update(page, words, |word| {
@@ -95,7 +112,8 @@ impl<'a> CardTable<'a> {
     /// Cleans the cards of `page` that no thread has dirtied since they were aged.
     pub fn clean_aged(self, page: u32) {
         for word in &self.0[(page / PAGE_SIZE) as usize] {
-            let without_aged = |old: u64| (old & LOW_BITS != 0).then(|| old & !((old & LOW_BITS) * 0xFF));
+            let without_aged =
+                |old: u64| (old & LOW_BITS != 0).then(|| old & !((old & LOW_BITS) * 0xFF));
             let _ = word.fetch_update(SeqCst, Relaxed, without_aged);
         }
     }
@@ -104,7 +122,13 @@ impl<'a> CardTable<'a> {
     /// mark it wiped out.
     pub fn preclean(self, end: u32, mut found: impl FnMut(PageCards)) {
         self.for_each_unclean(end, |page, words| {
-            found(Self::update(page, words, |word| if word.load(Relaxed) == 0 { 0 } else { word.swap(0, SeqCst) }));
+            found(Self::update(page, words, |word| {
+                if word.load(Relaxed) == 0 {
+                    0
+                } else {
+                    word.swap(0, SeqCst)
+                }
+            }));
         });
     }
 }
@@ -127,14 +151,19 @@ impl ModUnion {
     }
 
     pub fn contains(&self, at: u32) -> bool {
-        self.0.get((at / PAGE_SIZE) as usize).is_some_and(|mask| mask >> ((at % PAGE_SIZE) >> CARD_SHIFT) & 1 != 0)
+        self.0
+            .get((at / PAGE_SIZE) as usize)
+            .is_some_and(|mask| mask >> ((at % PAGE_SIZE) >> CARD_SHIFT) & 1 != 0)
     }
 
     pub fn pages(&self) -> impl Iterator<Item = PageCards> {
         (0..)
             .zip(&self.0)
             .filter(|&(_, &mask)| mask != 0)
-            .map(|(index, &mask)| PageCards { page: index * PAGE_SIZE, mask })
+            .map(|(index, &mask)| PageCards {
+                page: index * PAGE_SIZE,
+                mask,
+            })
     }
 
     /// The table's size for a zygote space that ends at `zygote_end`.

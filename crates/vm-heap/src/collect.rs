@@ -34,9 +34,19 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub fn new(reason: Reason, scope: Scope, state: &State) -> Plan {
-        let concurrent = state.options.concurrent && matches!(reason, Reason::Concurrent | Reason::Explicit);
+        let concurrent =
+            state.options.concurrent && matches!(reason, Reason::Concurrent | Reason::Explicit);
         let clears_soft = reason == Reason::BeforeOom || state.is_fork_server;
-        Plan { reason, scope, concurrent, retention: if clears_soft { Retention::NoSoft } else { Retention::SomeSoft } }
+        Plan {
+            reason,
+            scope,
+            concurrent,
+            retention: if clears_soft {
+                Retention::NoSoft
+            } else {
+                Retention::SomeSoft
+            },
+        }
     }
 }
 
@@ -68,7 +78,12 @@ impl Heap {
         plan: Plan,
         while_stopped: impl FnOnce(),
     ) -> Collection {
-        let Plan { reason, scope, concurrent, .. } = plan;
+        let Plan {
+            reason,
+            scope,
+            concurrent,
+            ..
+        } = plan;
         let start = Instant::now();
         let (id, since_last, options) = self.begin_collection(plan, start);
         let mut marker = self.marker.lock();
@@ -81,7 +96,11 @@ impl Heap {
         let mut pause_start = Instant::now();
         self.stop_the_world(host);
         // A background thread must not prolong everybody's pause.
-        let old_nice = if concurrent { None } else { OsThread::current().promote() };
+        let old_nice = if concurrent {
+            None
+        } else {
+            OsThread::current().promote()
+        };
         self.check_before(host, &marker, &options, scope);
         host.report(&Event::CollectionEntered);
         if !concurrent {
@@ -137,7 +156,8 @@ impl Heap {
             since_last,
             monitors: marked.monitors,
         };
-        self.instruments.count_amount(None, Counter::FreedObjects, freed);
+        self.instruments
+            .count_amount(None, Counter::FreedObjects, freed);
         self.reschedule(host);
         self.worker.wake(host);
         host.report(&Event::Collected(&collection));
@@ -149,13 +169,18 @@ impl Heap {
         let mut state = self.state.lock();
         (state.turns.scope, state.turns.concurrent) = (Some(plan.scope), plan.concurrent);
         state.history.collections += 1;
-        let since_last = state.history.last_start.replace(start).map_or(Duration::ZERO, |last| start - last);
+        let since_last = state
+            .history
+            .last_start
+            .replace(start)
+            .map_or(Duration::ZERO, |last| start - last);
         (state.history.collections, since_last, state.options)
     }
 
     fn check_before(&self, host: &dyn Host, marker: &Marker, options: &HeapOptions, scope: Scope) {
         if let Some(limit) = options.finalizer_timeout {
-            self.worker.check_watchdog(host, limit, options.abort_if_wedged);
+            self.worker
+                .check_watchdog(host, limit, options.abort_if_wedged);
         }
         if options.verify_before {
             self.verify_references(host);
@@ -188,7 +213,11 @@ impl Heap {
 
     fn mark_roots(&self, host: &dyn Host, marker: &mut Marker) {
         let marks = self.region.marks();
-        self.visit_roots(host, &mut |slot, _| slot.get().into_iter().for_each(|object| marker.mark(marks, object)));
+        self.visit_roots(host, &mut |slot, _| {
+            slot.get()
+                .into_iter()
+                .for_each(|object| marker.mark(marks, object))
+        });
     }
 
     pub(crate) fn start_marking(&self, host: &dyn Host, marker: &mut Marker, scope: Scope) {
@@ -227,20 +256,46 @@ impl Heap {
     }
 
     /// With threads suspended: completes the trace, and lets go of everything that points to an unmarked object.
-    pub(crate) fn finish_marking(&self, host: &dyn Host, marker: &mut Marker, plan: Plan) -> Marked {
+    pub(crate) fn finish_marking(
+        &self,
+        host: &dyn Host,
+        marker: &mut Marker,
+        plan: Plan,
+    ) -> Marked {
         marker.finish(&self.region);
         let mut state = self.state.lock();
-        let harvest = references::process(&self.region, marker, &mut state.finalizable, plan.scope, plan.retention);
-        let (spans, allocated) = (state.spaces.take_for_sweep(plan.scope), state.budget.allocated.bytes);
+        let harvest = references::process(
+            &self.region,
+            marker,
+            &mut state.finalizable,
+            plan.scope,
+            plan.retention,
+        );
+        let (spans, allocated) = (
+            state.spaces.take_for_sweep(plan.scope),
+            state.budget.allocated.bytes,
+        );
         drop(state);
         self.worker.accept(host, harvest);
         let marks = self.region.marks();
-        let monitors = host.sweep_weak_tables(&mut |slot| slot.get().is_some_and(|object| marks.get(object.bits())));
-        Marked { spans, allocated, monitors }
+        let monitors = host.sweep_weak_tables(&mut |slot| {
+            slot.get().is_some_and(|object| marks.get(object.bits()))
+        });
+        Marked {
+            spans,
+            allocated,
+            monitors,
+        }
     }
 
     /// Sweeps, and sets the footprint. Reports each dead object as part of collection `events_for`, if given.
-    pub(crate) fn sweep_all(&self, host: &dyn Host, marked: &Marked, plan: Plan, events_for: Option<u64>) -> Amount {
+    pub(crate) fn sweep_all(
+        &self,
+        host: &dyn Host,
+        marked: &Marked,
+        plan: Plan,
+        events_for: Option<u64>,
+    ) -> Amount {
         let mut doomed = events_for.map(|collection| {
             move |object: ObjRef, size| {
                 // SAFETY: a dead object's header is intact until its span has been swept.
@@ -265,7 +320,11 @@ impl Heap {
         } else {
             sweep();
         }
-        self.state.lock().budget.after_collection(plan.scope, marked.allocated - freed.bytes, freed.bytes);
+        self.state.lock().budget.after_collection(
+            plan.scope,
+            marked.allocated - freed.bytes,
+            freed.bytes,
+        );
         freed
     }
 }

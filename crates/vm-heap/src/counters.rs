@@ -48,14 +48,22 @@ pub(crate) struct Instruments {
 
 impl Instruments {
     pub fn configure(&self, options: &HeapOptions) {
-        self.stress_every.store(options.stress.map_or(0, NonZeroU32::get), Relaxed);
-        self.drop_every.store(options.drop_write_barrier.map_or(0, NonZeroU32::get), Relaxed);
+        self.stress_every
+            .store(options.stress.map_or(0, NonZeroU32::get), Relaxed);
+        self.drop_every.store(
+            options.drop_write_barrier.map_or(0, NonZeroU32::get),
+            Relaxed,
+        );
         self.set(STRESS, options.stress.is_some());
     }
 
     /// Returns whether `reason` was on.
     fn set(&self, reason: u32, on: bool) -> bool {
-        let old = if on { self.watching.fetch_or(reason, Relaxed) } else { self.watching.fetch_and(!reason, Relaxed) };
+        let old = if on {
+            self.watching.fetch_or(reason, Relaxed)
+        } else {
+            self.watching.fetch_and(!reason, Relaxed)
+        };
         old & reason != 0
     }
 
@@ -95,16 +103,26 @@ impl Instruments {
 
     fn add(&self, mutator: Option<&Mutator>, index: usize, amount: usize) {
         if self.is_on(COUNTING) {
-            for counters in mutator.map(|mutator| &mutator.counters).into_iter().chain([&self.counters]) {
+            for counters in mutator
+                .map(|mutator| &mutator.counters)
+                .into_iter()
+                .chain([&self.counters])
+            {
                 counters.0[index].fetch_add(amount as u32, Relaxed);
             }
         }
     }
 
     /// The counters that `kinds` names, global and of `mutator`.
-    fn select<'a>(&'a self, mutator: &'a Mutator, kinds: i32) -> impl Iterator<Item = &'a AtomicU32> {
+    fn select<'a>(
+        &'a self,
+        mutator: &'a Mutator,
+        kinds: i32,
+    ) -> impl Iterator<Item = &'a AtomicU32> {
         let all = self.counters.0.iter().chain(&mutator.counters.0);
-        all.enumerate().filter(move |(bit, _)| kinds >> bit & 1 != 0).map(|(_, counter)| counter)
+        all.enumerate()
+            .filter(move |(bit, _)| kinds >> bit & 1 != 0)
+            .map(|(_, counter)| counter)
     }
 }
 
@@ -136,12 +154,18 @@ impl Heap {
 
     /// Reads the counter with one of `VMDebug`'s `KIND_*` bits. `None` unless `kind` is a single bit.
     pub fn allocation_count(&self, host: &dyn Host, kind: i32) -> Option<i32> {
-        let counter = self.instruments.select(host.mutator(), kind).next().filter(|_| kind.count_ones() == 1)?;
+        let counter = self
+            .instruments
+            .select(host.mutator(), kind)
+            .next()
+            .filter(|_| kind.count_ones() == 1)?;
         Some(counter.load(Relaxed) as i32)
     }
 
     pub fn reset_allocation_counts(&self, host: &dyn Host, kinds: i32) {
-        self.instruments.select(host.mutator(), kinds).for_each(|counter| counter.store(0, Relaxed));
+        self.instruments
+            .select(host.mutator(), kinds)
+            .for_each(|counter| counter.store(0, Relaxed));
     }
 
     /// Allows this thread `limit` more allocations, or any number if negative. Returns what was left, or -1.
@@ -166,7 +190,12 @@ impl Heap {
     /// `offset` must name a reference field or element of `object`, which must be live.
     #[cold]
     pub unsafe fn store_ref_dropping(&self, object: ObjRef, offset: usize, value: Option<ObjRef>) {
-        let Instruments { dropping, card_marks, drop_every, .. } = &self.instruments;
+        let Instruments {
+            dropping,
+            card_marks,
+            drop_every,
+            ..
+        } = &self.instruments;
         // SAFETY: by the contract. Without its card the store breaks the collector's rule, as the user asked.
         unsafe {
             if value.is_some() && dropping.load(Relaxed) && is_nth(card_marks, drop_every) {

@@ -29,11 +29,20 @@ pub(crate) enum Life {
 
 impl Life {
     pub fn dismiss(&mut self) {
-        *self = if matches!(self, Life::Running | Life::Dismissed) { Life::Dismissed } else { Life::Forbidden };
+        *self = if matches!(self, Life::Running | Life::Dismissed) {
+            Life::Dismissed
+        } else {
+            Life::Forbidden
+        };
     }
 
     /// Starts the daemon whose `life` lies under `lock`, if it is unborn. Returns whether it runs.
-    pub fn ensure_started<T>(host: &dyn Host, daemon: Daemon, lock: &Mutex<T>, life: fn(&mut T) -> &mut Life) -> bool {
+    pub fn ensure_started<T>(
+        host: &dyn Host,
+        daemon: Daemon,
+        lock: &Mutex<T>,
+        life: fn(&mut T) -> &mut Life,
+    ) -> bool {
         match life(&mut lock.lock()) {
             state @ Life::Unborn => *state = Life::Running,
             state => return *state == Life::Running,
@@ -42,7 +51,11 @@ impl Life {
         if !started {
             let mut guard = lock.lock();
             let state = life(&mut guard);
-            *state = if *state == Life::Running { Life::Unborn } else { Life::Forbidden };
+            *state = if *state == Life::Running {
+                Life::Unborn
+            } else {
+                Life::Forbidden
+            };
         }
         started
     }
@@ -81,13 +94,20 @@ impl Heap {
                 self.schedule_changed.notify_all();
                 return;
             }
-            if state.schedule.trim_at.take_if(|at| *at <= Instant::now()).is_some() {
+            if state
+                .schedule
+                .trim_at
+                .take_if(|at| *at <= Instant::now())
+                .is_some()
+            {
                 drop(state);
                 self.trim(host);
                 continue;
             }
             drop(state);
-            let Some(turn) = self.try_take_turn(host) else { continue };
+            let Some(turn) = self.try_take_turn(host) else {
+                continue;
+            };
             let state = self.state.lock();
             if state.schedule.requested {
                 let plan = Plan::new(Reason::Concurrent, state.budget.next_scope(), &state);
@@ -99,7 +119,9 @@ impl Heap {
 
     fn wait_for_work(&self, thread: usize) {
         let mut state = self.state.lock();
-        while state.schedule.life == Life::Running && !(state.schedule.requested && state.turns.is_free_for(thread)) {
+        while state.schedule.life == Life::Running
+            && !(state.schedule.requested && state.turns.is_free_for(thread))
+        {
             let now = Instant::now();
             if state.schedule.trim_at.is_some_and(|at| at <= now) {
                 return;
@@ -114,7 +136,9 @@ impl Heap {
     }
 
     fn start_collector(&self, host: &dyn Host) -> bool {
-        Life::ensure_started(host, Daemon::Collector, &self.state, |state| &mut state.schedule.life)
+        Life::ensure_started(host, Daemon::Collector, &self.state, |state| {
+            &mut state.schedule.life
+        })
     }
 
     /// Asks the GC daemon for a collection, and does not wait. Without concurrent collections it does nothing.
@@ -131,8 +155,12 @@ impl Heap {
         let state = &mut *self.state.lock();
         state.schedule.requested = false;
         // A daemon that sleeps until an earlier trim finds the new time when it wakes.
-        let is_first_trim =
-            running && state.schedule.trim_at.replace(Instant::now() + state.options.trim_delay).is_none();
+        let is_first_trim = running
+            && state
+                .schedule
+                .trim_at
+                .replace(Instant::now() + state.options.trim_delay)
+                .is_none();
         if is_first_trim || self.worker.tick() {
             self.schedule_changed.notify_all();
         }
@@ -147,7 +175,10 @@ impl Heap {
                 // SAFETY: the pages are free, and the heap lock keeps them so.
                 let release = |pages| unsafe { self.region.release(pages) };
                 let mut state = self.state.lock();
-                released_bytes += state.spaces.pages.trim(start..start.saturating_add(TRIM_WINDOW), release);
+                released_bytes += state
+                    .spaces
+                    .pages
+                    .trim(start..start.saturating_add(TRIM_WINDOW), release);
                 parking_lot::MutexGuard::unlock_fair(state);
             }
         });
@@ -174,7 +205,10 @@ impl Heap {
     pub(crate) fn stop_daemons(&self, host: &dyn Host) {
         self.dismiss_daemons();
         host.vm_wait(&mut || {
-            self.schedule_changed.wait_while(&mut self.state.lock(), |state| state.schedule.life == Life::Dismissed);
+            self.schedule_changed
+                .wait_while(&mut self.state.lock(), |state| {
+                    state.schedule.life == Life::Dismissed
+                });
             self.worker.wait_for_exit();
         });
     }

@@ -107,10 +107,21 @@ pub struct Collection {
 
 impl fmt::Display for Collection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Usage { allocated_bytes: allocated, footprint_bytes: footprint, .. } = self.usage;
-        let freed =
-            if (1..1024).contains(&self.freed_bytes) { "<1".into() } else { (self.freed_bytes / 1024).to_string() };
-        let pauses: Vec<String> = self.pauses.iter().map(|pause| format!("{}ms", pause.as_millis())).collect();
+        let Usage {
+            allocated_bytes: allocated,
+            footprint_bytes: footprint,
+            ..
+        } = self.usage;
+        let freed = if (1..1024).contains(&self.freed_bytes) {
+            "<1".into()
+        } else {
+            (self.freed_bytes / 1024).to_string()
+        };
+        let pauses: Vec<String> = self
+            .pauses
+            .iter()
+            .map(|pause| format!("{}ms", pause.as_millis()))
+            .collect();
         write!(
             f,
             "{} freed {freed}K, {}% free {}K/{}K, paused {}, total {}ms",
@@ -186,8 +197,11 @@ impl Event<'_> {
             Event::RecursiveCollection => "Attempted recursive GC".into(),
             Event::HugeAllocation { bytes } => format!("Huge allocation of {bytes} bytes"),
             Event::Grew { footprint, bytes } => {
-                let (whole, thousandths) = (footprint >> 20, ((footprint % (1 << 20)) * 1000) >> 20);
-                format!("Grow heap (frag case) to {whole}.{thousandths:03}MB for {bytes}-byte allocation")
+                let (whole, thousandths) =
+                    (footprint >> 20, ((footprint % (1 << 20)) * 1000) >> 20);
+                format!(
+                    "Grow heap (frag case) to {whole}.{thousandths:03}MB for {bytes}-byte allocation"
+                )
             }
             Event::ClearingSoftReferences { bytes } => {
                 format!("Forcing collection of SoftReferences for {bytes}-byte allocation")

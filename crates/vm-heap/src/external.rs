@@ -14,9 +14,19 @@ impl Heap {
     pub fn track_external_allocation(&self, host: &dyn Host, bytes: usize) -> bool {
         let add = |raise_limit| self.state.lock().budget.add_external(bytes, raise_limit);
         let collect = |retention: Option<Retention>| {
-            let Some(turn) = self.take_turn(host) else { return };
+            let Some(turn) = self.take_turn(host) else {
+                return;
+            };
             let plan = self.plan(Reason::ExternalAlloc, Scope::Full);
-            self.run_collection(host, &turn, Plan { retention: retention.unwrap_or(plan.retention), ..plan }, || {});
+            self.run_collection(
+                host,
+                &turn,
+                Plan {
+                    retention: retention.unwrap_or(plan.retention),
+                    ..plan
+                },
+                || {},
+            );
         };
         let fits = bytes <= self.options().max_size
             && (add(false)
@@ -30,7 +40,11 @@ impl Heap {
                     add(true)
                 });
         if fits {
-            self.instruments.count_amount(Some(host.mutator()), Counter::ExternalObjects, Amount { objects: 1, bytes });
+            self.instruments.count_amount(
+                Some(host.mutator()),
+                Counter::ExternalObjects,
+                Amount { objects: 1, bytes },
+            );
         }
         fits
     }

@@ -65,7 +65,10 @@ impl Heap {
     /// Reserves the heap's addresses. No thread starts before [`freeze`](Self::freeze).
     pub fn new(options: HeapOptions) -> io::Result<Heap> {
         if !(1..=HeapOptions::LARGEST_HEAP).contains(&options.max_size) {
-            let message = format!("the heap's maximum must be between 1 byte and {}m", HeapOptions::LARGEST_HEAP >> 20);
+            let message = format!(
+                "the heap's maximum must be between 1 byte and {}m",
+                HeapOptions::LARGEST_HEAP >> 20
+            );
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
         let region = Reservation::new(&options)?;
@@ -109,7 +112,9 @@ impl Heap {
 
     /// Whether `bits` is a reference to an object. It takes no lock, and misses objects whose run is still open.
     pub fn is_valid(&self, bits: u32) -> bool {
-        bits.is_multiple_of(crate::object::ALIGNMENT) && bits < self.region.capacity() && self.region.live().get(bits)
+        bits.is_multiple_of(crate::object::ALIGNMENT)
+            && bits < self.region.capacity()
+            && self.region.live().get(bits)
     }
 
     pub fn usage(&self) -> Usage {
@@ -119,7 +124,11 @@ impl Heap {
     /// The name and size of each of the heap's mappings and tables.
     pub fn regions(&self) -> Vec<(&'static str, usize)> {
         let mod_union = ModUnion::bytes(self.state.lock().spaces.zygote_end());
-        self.region.regions().into_iter().chain([("mod_union_table", mod_union)]).collect()
+        self.region
+            .regions()
+            .into_iter()
+            .chain([("mod_union_table", mod_union)])
+            .collect()
     }
 
     pub fn target_utilization(&self) -> f32 {
@@ -128,7 +137,8 @@ impl Heap {
 
     /// Takes effect at the next collection. Returns the old value; `None`, with no change, unless `0 < target < 1`.
     pub fn set_target_utilization(&self, target: f32) -> Option<f32> {
-        (0.0 < target && target < 1.0).then(|| std::mem::replace(&mut self.state.lock().budget.utilization, target))
+        (0.0 < target && target < 1.0)
+            .then(|| std::mem::replace(&mut self.state.lock().budget.utilization, target))
     }
 
     /// The least footprint.
@@ -175,8 +185,14 @@ impl Heap {
         self.verify_references(host);
         host.resume_all();
         drop(turn);
-        let History { collections, objects_verified, .. } = self.state.lock().history;
-        Some(format!("heap verified: {collections} collections, {objects_verified} objects checked"))
+        let History {
+            collections,
+            objects_verified,
+            ..
+        } = self.state.lock().history;
+        Some(format!(
+            "heap verified: {collections} collections, {objects_verified} objects checked"
+        ))
     }
 
     /// Whether the VM must send reference stores through [`store_ref_dropping`](Self::store_ref_dropping).

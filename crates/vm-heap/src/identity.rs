@@ -42,7 +42,8 @@ impl Heap {
     pub(crate) unsafe fn existing_hash(&self, object: ObjRef) -> Option<i32> {
         // SAFETY: `object` is live.
         unsafe {
-            (self.memory().lock_word(object).load(Relaxed) & HASH_STATE_MASK != 0).then(|| self.identity_hash(object))
+            (self.memory().lock_word(object).load(Relaxed) & HASH_STATE_MASK != 0)
+                .then(|| self.identity_hash(object))
         }
     }
 

@@ -41,7 +41,10 @@ mod spaces;
 mod span;
 mod sweep;
 #[cfg(test)]
-#[allow(clippy::undocumented_unsafe_blocks, reason = "the tests name only objects and slots that they made")]
+#[allow(
+    clippy::undocumented_unsafe_blocks,
+    reason = "the tests name only objects and slots that they made"
+)]
 mod tests;
 mod turn;
 mod verify;
@@ -55,7 +58,9 @@ pub use heap::Heap;
 pub use host::{Daemon, Host, RootKind};
 pub use memory::{CARD_DIRTY, CARD_SHIFT, CARDS, METADATA, Memory, NULL_RECORD_SIZE, Primitive};
 pub use mutator::Mutator;
-pub use object::{DATA_OFFSET, HASH_STATE_MASK, HEADER_SIZE, LENGTH_OFFSET, LOCK_OFFSET, ObjRef, RootSlot};
+pub use object::{
+    DATA_OFFSET, HASH_STATE_MASK, HEADER_SIZE, LENGTH_OFFSET, LOCK_OFFSET, ObjRef, RootSlot,
+};
 pub use options::HeapOptions;
 pub use shape::{MIRROR_TAIL_SIZE, MIRROR_VM_WORD, ReferenceKind, Shape, ShapeKind};
 pub use size_class::SizeClass;

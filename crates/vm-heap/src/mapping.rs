@@ -21,11 +21,17 @@ unsafe impl Sync for Mapping {}
 
 impl Mapping {
     pub fn new(length: usize) -> io::Result<Mapping> {
-        let (hint, flags) = (PREFERRED_ADDRESS as *mut _, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+        let (hint, flags) = (
+            PREFERRED_ADDRESS as *mut _,
+            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+        );
         // SAFETY: without `MAP_FIXED` a new mapping replaces none.
         match unsafe { libc::mmap(hint, length, PROT_READ | PROT_WRITE, flags, -1, 0) } {
             MAP_FAILED => Err(io::Error::last_os_error()),
-            start => Ok(Mapping { start: start.cast(), length }),
+            start => Ok(Mapping {
+                start: start.cast(),
+                length,
+            }),
         }
     }
 

@@ -98,14 +98,19 @@ impl Marker {
         while work < budget
             && let Some(cards) = self.cards.pop()
         {
-            work += cards.ranges().map(|range| self.scan_cards(region, range)).sum::<usize>();
+            work += cards
+                .ranges()
+                .map(|range| self.scan_cards(region, range))
+                .sum::<usize>();
             if self.cards_are_aged {
                 region.cards().clean_aged(cards.page);
             }
         }
         while work < budget {
             work += self.drain_stack(region, budget - work);
-            let Some((array, offset)) = self.arrays.pop() else { break };
+            let Some((array, offset)) = self.arrays.pop() else {
+                break;
+            };
             self.scan_array(region.memory(), region.marks(), array, offset);
             work += ARRAY_CHUNK / 32;
         }
@@ -125,7 +130,9 @@ impl Marker {
                 queue[fetched % PREFETCH_DISTANCE] = Some(object);
                 fetched += 1;
             }
-            let Some(object) = queue[scanned % PREFETCH_DISTANCE].take() else { return scanned };
+            let Some(object) = queue[scanned % PREFETCH_DISTANCE].take() else {
+                return scanned;
+            };
             scanned += 1;
             self.scan(memory, marks, object);
         }
@@ -157,9 +164,14 @@ impl Marker {
         // SAFETY: `object` is live, and a mirror unless it has a referent.
         unsafe {
             let Some((kind, offset)) = memory.shape(object).referent() else {
-                return memory.static_refs(object).for_each(|offset| self.mark_slot(memory, marks, object, offset));
+                return memory
+                    .static_refs(object)
+                    .for_each(|offset| self.mark_slot(memory, marks, object, offset));
             };
-            if memory.load_ref(object, offset).is_some_and(|referent| !marks.get(referent.bits())) {
+            if memory
+                .load_ref(object, offset)
+                .is_some_and(|referent| !marks.get(referent.bits()))
+            {
                 self.discovered(kind).push(object);
             }
         }
@@ -174,7 +186,9 @@ impl Marker {
             end = from + ARRAY_CHUNK;
             self.arrays.push((array, end));
         }
-        (from..end).step_by(4).for_each(|offset| self.mark_slot(memory, marks, array, offset));
+        (from..end)
+            .step_by(4)
+            .for_each(|offset| self.mark_slot(memory, marks, array, offset));
     }
 
     /// Scans what `cards` stand for: the fields of the marked objects that start on them, and the elements of marked
@@ -189,9 +203,12 @@ impl Marker {
             if shape.kind() == ShapeKind::ReferenceArray {
                 let from = DATA_OFFSET.max(cards.start.saturating_sub(object.bits()) as usize);
                 // SAFETY: as above.
-                let end =
-                    shape.array_size(unsafe { memory.array_length(object) }).min((cards.end - object.bits()) as usize);
-                (from..end).step_by(4).for_each(|offset| self.mark_slot(memory, marks, object, offset));
+                let end = shape
+                    .array_size(unsafe { memory.array_length(object) })
+                    .min((cards.end - object.bits()) as usize);
+                (from..end)
+                    .step_by(4)
+                    .for_each(|offset| self.mark_slot(memory, marks, object, offset));
             } else if object.bits() >= cards.start {
                 self.scan(memory, marks, object);
             }

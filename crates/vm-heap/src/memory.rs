@@ -76,7 +76,10 @@ unsafe impl Send for Memory {}
 // SAFETY: as above.
 unsafe impl Sync for Memory {}
 
-#[allow(clippy::missing_safety_doc, reason = "the type states the contract once")]
+#[allow(
+    clippy::missing_safety_doc,
+    reason = "the type states the contract once"
+)]
 impl Memory {
     pub(crate) fn new(base: *mut u8) -> Memory {
         Memory(base)
@@ -120,7 +123,10 @@ impl Memory {
     /// Dirties the card that covers heap offset `at`.
     #[inline(always)]
     fn dirty(self, at: usize) {
-        let card = self.0.wrapping_offset(CARDS as isize).wrapping_add(at >> CARD_SHIFT);
+        let card = self
+            .0
+            .wrapping_offset(CARDS as isize)
+            .wrapping_add(at >> CARD_SHIFT);
         // SAFETY: `at` lies in an object, so below 4 GiB, and the table covers all of that.
         unsafe { AtomicU8::from_ptr(card) }.store(CARD_DIRTY, Release);
     }
@@ -156,7 +162,8 @@ impl Memory {
     pub unsafe fn store_ref_at(self, object: ObjRef, offset: usize, value: Option<ObjRef>) {
         // SAFETY: the slot holds a reference.
         unsafe {
-            self.word(object, offset).store(ObjRef::to_bits(value), Release);
+            self.word(object, offset)
+                .store(ObjRef::to_bits(value), Release);
             self.dirty_slot(object, offset);
         }
     }
@@ -173,8 +180,13 @@ impl Memory {
         // SAFETY: the slot holds a reference.
         unsafe {
             let slot = self.word(object, offset);
-            slot.compare_exchange(ObjRef::to_bits(expected), ObjRef::to_bits(value), SeqCst, SeqCst)
-                .map_err(ObjRef::from_bits)?;
+            slot.compare_exchange(
+                ObjRef::to_bits(expected),
+                ObjRef::to_bits(value),
+                SeqCst,
+                SeqCst,
+            )
+            .map_err(ObjRef::from_bits)?;
             self.dirty_slot(object, offset);
         }
         Ok(expected)
@@ -182,10 +194,17 @@ impl Memory {
 
     /// Sequentially consistent, on a field or an element.
     #[inline(always)]
-    pub unsafe fn swap_ref(self, object: ObjRef, offset: usize, value: Option<ObjRef>) -> Option<ObjRef> {
+    pub unsafe fn swap_ref(
+        self,
+        object: ObjRef,
+        offset: usize,
+        value: Option<ObjRef>,
+    ) -> Option<ObjRef> {
         // SAFETY: the slot holds a reference.
         unsafe {
-            let old = self.word(object, offset).swap(ObjRef::to_bits(value), SeqCst);
+            let old = self
+                .word(object, offset)
+                .swap(ObjRef::to_bits(value), SeqCst);
             self.dirty_slot(object, offset);
             ObjRef::from_bits(old)
         }
@@ -193,13 +212,26 @@ impl Memory {
 
     /// Copies `count` elements between reference arrays, which may be the same one.
     #[inline]
-    pub unsafe fn copy_elements(self, source: ObjRef, from: usize, target: ObjRef, to: usize, count: usize) {
+    pub unsafe fn copy_elements(
+        self,
+        source: ObjRef,
+        from: usize,
+        target: ObjRef,
+        to: usize,
+        count: usize,
+    ) {
         if count == 0 {
             return;
         }
         let offset = DATA_OFFSET + 4 * to;
         // SAFETY: both ranges are in bounds.
-        unsafe { copy_words(self.address(source, DATA_OFFSET + 4 * from), self.address(target, offset), count) };
+        unsafe {
+            copy_words(
+                self.address(source, DATA_OFFSET + 4 * from),
+                self.address(target, offset),
+                count,
+            )
+        };
         let start = target.bits() as usize + offset;
         for card in start >> CARD_SHIFT..=(start + 4 * count - 1) >> CARD_SHIFT {
             self.dirty(card << CARD_SHIFT);
@@ -211,10 +243,20 @@ impl Memory {
         // SAFETY: the two objects have the same size, and every object's cell ends on a whole word.
         unsafe {
             if self.shape(source).kind() == ShapeKind::ReferenceArray {
-                return self.copy_elements(source, 0, target, 0, self.array_length(source) as usize);
+                return self.copy_elements(
+                    source,
+                    0,
+                    target,
+                    0,
+                    self.array_length(source) as usize,
+                );
             }
             let words = (self.object_size(source) - HEADER_SIZE).div_ceil(4);
-            copy_words(self.address(source, HEADER_SIZE), self.address(target, HEADER_SIZE), words);
+            copy_words(
+                self.address(source, HEADER_SIZE),
+                self.address(target, HEADER_SIZE),
+                words,
+            );
         }
         self.dirty(target.bits() as usize);
     }
@@ -259,7 +301,9 @@ impl Memory {
             match shape.kind() {
                 ShapeKind::Instance | ShapeKind::Reference => shape.size() as usize,
                 ShapeKind::Mirror => self.load::<u32>(object, shape.size() as usize) as usize,
-                ShapeKind::PrimitiveArray | ShapeKind::ReferenceArray => shape.array_size(self.array_length(object)),
+                ShapeKind::PrimitiveArray | ShapeKind::ReferenceArray => {
+                    shape.array_size(self.array_length(object))
+                }
             }
         }
     }
@@ -277,14 +321,23 @@ impl Memory {
     pub unsafe fn for_each_reference(self, object: ObjRef, mut visit: impl FnMut(usize, ObjRef)) {
         // SAFETY: the shape names only slots that hold references.
         unsafe {
-            let mut slot = |offset| self.load_ref(object, offset).into_iter().for_each(|target| visit(offset, target));
+            let mut slot = |offset| {
+                self.load_ref(object, offset)
+                    .into_iter()
+                    .for_each(|target| visit(offset, target))
+            };
             let shape = self.shape(object);
             shape.for_each_ref_field(&mut slot);
             match shape.kind() {
                 ShapeKind::Instance | ShapeKind::PrimitiveArray => {}
-                ShapeKind::Reference => shape.referent().into_iter().for_each(|(_, offset)| slot(offset)),
+                ShapeKind::Reference => shape
+                    .referent()
+                    .into_iter()
+                    .for_each(|(_, offset)| slot(offset)),
                 ShapeKind::Mirror => self.static_refs(object).for_each(slot),
-                ShapeKind::ReferenceArray => (DATA_OFFSET..self.object_size(object)).step_by(4).for_each(slot),
+                ShapeKind::ReferenceArray => (DATA_OFFSET..self.object_size(object))
+                    .step_by(4)
+                    .for_each(slot),
             }
         }
     }
@@ -309,7 +362,9 @@ impl Memory {
 
     #[inline(always)]
     pub fn metadata(self, word: u32) -> *const u8 {
-        self.0.wrapping_offset(METADATA as isize).wrapping_add(word as usize)
+        self.0
+            .wrapping_offset(METADATA as isize)
+            .wrapping_add(word as usize)
     }
 
     #[inline(always)]
@@ -332,10 +387,17 @@ unsafe fn copy_words(source: *mut u8, target: *mut u8, count: usize) {
     let (source, target) = (source.cast::<u32>(), target.cast::<u32>());
     // SAFETY: every index used below is within `count`.
     let pair = |at: usize| unsafe {
-        target.add(at).cast::<Pair>().write_volatile(source.add(at).cast::<Pair>().read_volatile())
+        target
+            .add(at)
+            .cast::<Pair>()
+            .write_volatile(source.add(at).cast::<Pair>().read_volatile())
     };
     // SAFETY: as above.
-    let last = || unsafe { target.add(count - 1).write_volatile(source.add(count - 1).read_volatile()) };
+    let last = || unsafe {
+        target
+            .add(count - 1)
+            .write_volatile(source.add(count - 1).read_volatile())
+    };
     fence(Release);
     if target <= source {
         (0..count / 2).for_each(|index| pair(2 * index));

@@ -43,7 +43,10 @@ pub(crate) struct Amount {
 
 impl Amount {
     pub fn cells(count: u32, size: u32) -> Amount {
-        Amount { objects: count as usize, bytes: count as usize * size as usize }
+        Amount {
+            objects: count as usize,
+            bytes: count as usize * size as usize,
+        }
     }
 }
 
@@ -120,7 +123,12 @@ impl Mutator {
 
     /// Takes a zeroed cell from the stretch, and opens the rest of its run to the fast path unless `observed`.
     #[inline]
-    pub(crate) fn take_cell(&self, region: &Reservation, class: SizeClass, observed: bool) -> Option<ObjRef> {
+    pub(crate) fn take_cell(
+        &self,
+        region: &Reservation,
+        class: SizeClass,
+        observed: bool,
+    ) -> Option<ObjRef> {
         let (run, claim) = (&self.runs[class.index()], &self.claims[class.index()]);
         let mut cell = run.cursor.load(Relaxed);
         if cell == claim.run_end.load(Relaxed) {
@@ -128,15 +136,27 @@ impl Mutator {
         }
         let next = cell + class.cell_size();
         run.cursor.store(next, Relaxed);
-        run.limit.store(if observed { next } else { claim.run_end.load(Relaxed) }, Relaxed);
+        run.limit.store(
+            if observed {
+                next
+            } else {
+                claim.run_end.load(Relaxed)
+            },
+            Relaxed,
+        );
         ObjRef::from_bits(cell)
     }
 
     /// Publishes the used-up run, then finds and zeroes the next one. Returns its start.
     #[inline]
     fn next_run(&self, region: &Reservation, class: SizeClass) -> Option<u32> {
-        let (claim, live, size) = (&self.claims[class.index()], region.live(), class.cell_size());
-        let (mut start, stretch_end) = (claim.run_end.load(Relaxed), claim.stretch_end.load(Relaxed));
+        let (claim, live, size) = (
+            &self.claims[class.index()],
+            region.live(),
+            class.cell_size(),
+        );
+        let (mut start, stretch_end) =
+            (claim.run_end.load(Relaxed), claim.stretch_end.load(Relaxed));
         live.set_cells(claim.run_start.load(Relaxed)..start, size);
         claim.run_start.store(start, Relaxed);
         while start < stretch_end && live.get(start) {
@@ -156,13 +176,19 @@ impl Mutator {
 
     /// How many bytes to claim next.
     pub(crate) fn appetite(&self, class: SizeClass) -> u32 {
-        self.claims[class.index()].appetite.load(Relaxed).max(BYTES_PER_WORD)
+        self.claims[class.index()]
+            .appetite
+            .load(Relaxed)
+            .max(BYTES_PER_WORD)
     }
 
     /// Replaces a used-up stretch.
     pub(crate) fn adopt(&self, class: SizeClass, stretch: &Stretch) {
-        self.claims[class.index()].appetite.store(BLOCK_SIZE.min(2 * self.appetite(class)), Relaxed);
-        self.claimed.store(self.claimed.load(Relaxed) | 1 << class.index(), Relaxed);
+        self.claims[class.index()]
+            .appetite
+            .store(BLOCK_SIZE.min(2 * self.appetite(class)), Relaxed);
+        self.claimed
+            .store(self.claimed.load(Relaxed) | 1 << class.index(), Relaxed);
         self.reset(class, stretch.cells.start, stretch.cells.end);
     }
 
@@ -183,8 +209,11 @@ impl Mutator {
             let class = SizeClass::from_index(claimed.trailing_zeros() as usize);
             claimed &= claimed - 1;
             let (claim, size) = (&self.claims[class.index()], class.cell_size());
-            let rest = self.runs[class.index()].cursor.load(Relaxed)..claim.stretch_end.load(Relaxed);
-            region.live().set_cells(claim.run_start.load(Relaxed)..rest.start, size);
+            let rest =
+                self.runs[class.index()].cursor.load(Relaxed)..claim.stretch_end.load(Relaxed);
+            region
+                .live()
+                .set_cells(claim.run_start.load(Relaxed)..rest.start, size);
             unused += Amount::cells(rest.len() as u32 / size - region.live().count(rest), size);
             claim.appetite.store(self.appetite(class) / 2, Relaxed);
             self.reset(class, 0, 0);
@@ -194,6 +223,8 @@ impl Mutator {
 
     /// Sends the next allocation of every class to the slow path.
     pub(crate) fn close_runs(&self) {
-        self.runs.iter().for_each(|run| run.limit.store(run.cursor.load(Relaxed), Relaxed));
+        self.runs
+            .iter()
+            .for_each(|run| run.limit.store(run.cursor.load(Relaxed), Relaxed));
     }
 }

@@ -26,7 +26,8 @@ impl Heap {
         let native = &mut state.native;
         native.bytes = native.bytes.saturating_add(bytes);
         if native.bytes - native.least_since_blocking > BLOCKING_GROWTH * footprint {
-            (native.least_since_request, native.least_since_blocking) = (native.bytes, native.bytes);
+            (native.least_since_request, native.least_since_blocking) =
+                (native.bytes, native.bytes);
             drop(state);
             self.collect(host, Reason::ExternalAlloc);
             self.run_finalization(host, Some(FINALIZER_PATIENCE));

@@ -95,7 +95,11 @@ impl Pages {
 
     /// Has `release` zero the resident free pages that lie in `window`. Returns their bytes.
     pub fn trim(&mut self, window: Range<u32>, mut release: impl FnMut(Range<u32>)) -> usize {
-        let extents = self.by_start.range(..window.end).rev().map(|(&start, &size)| start..start + size);
+        let extents = self
+            .by_start
+            .range(..window.end)
+            .rev()
+            .map(|(&start, &size)| start..start + size);
         let free: Vec<Range<u32>> = std::iter::once(self.frontier..self.high_water())
             .chain(extents.take_while(|extent| extent.end > window.start))
             .map(|extent| extent.start.max(window.start)..extent.end.min(window.end))
@@ -117,7 +121,10 @@ impl Pages {
     fn resident_part(&self, range: Range<u32>) -> Range<u32> {
         let pages = &self.resident[indices(&range)];
         let first = pages.iter().position(|&resident| resident).unwrap_or(0);
-        let end = pages.iter().rposition(|&resident| resident).map_or(0, |last| last + 1);
+        let end = pages
+            .iter()
+            .rposition(|&resident| resident)
+            .map_or(0, |last| last + 1);
         range.start + first as u32 * PAGE_SIZE..range.start + end as u32 * PAGE_SIZE
     }
 

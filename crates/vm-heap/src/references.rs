@@ -28,8 +28,15 @@ pub(crate) struct Finalizable {
 
 impl Finalizable {
     fn remove_unmarked(&mut self, region: &Reservation, scope: Scope) -> Vec<ObjRef> {
-        let from = if scope == Scope::Young { self.survivors } else { 0 };
-        let unmarked = self.objects.extract_if(from.., |object| !region.marks().get(object.bits())).collect();
+        let from = if scope == Scope::Young {
+            self.survivors
+        } else {
+            0
+        };
+        let unmarked = self
+            .objects
+            .extract_if(from.., |object| !region.marks().get(object.bits()))
+            .collect();
         self.survivors = self.objects.len();
         unmarked
     }
@@ -57,16 +64,23 @@ pub(crate) fn process(
     let mut cleared = Vec::new();
     clear(region, marker, &[Soft, Weak], &mut cleared);
     let to_finalize = finalizable.remove_unmarked(region, scope);
-    to_finalize.iter().for_each(|&object| marker.mark(region.marks(), object));
+    to_finalize
+        .iter()
+        .for_each(|&object| marker.mark(region.marks(), object));
     marker.finish(region);
     clear(region, marker, &[Soft, Weak, Phantom], &mut cleared);
-    Harvest { cleared, to_finalize }
+    Harvest {
+        cleared,
+        to_finalize,
+    }
 }
 
 /// While threads run: forgets the references whose referents have been marked since, which shortens the remark.
 pub(crate) fn preclean(region: &Reservation, marker: &mut Marker) {
     for kind in [Soft, Weak, Phantom] {
-        marker.discovered(kind).retain(|&reference| unmarked_referent(region, reference).is_some());
+        marker
+            .discovered(kind)
+            .retain(|&reference| unmarked_referent(region, reference).is_some());
     }
 }
 
@@ -88,7 +102,9 @@ fn keep_every_second_soft_referent(region: &Reservation, marker: &mut Marker) {
         found.sort_unstable();
         found.dedup();
         for reference in found {
-            let Some((referent, _)) = unmarked_referent(region, reference) else { continue };
+            let Some((referent, _)) = unmarked_referent(region, reference) else {
+                continue;
+            };
             keep = !keep;
             if keep {
                 marker.mark(region.marks(), referent);
@@ -102,20 +118,33 @@ fn keep_every_second_soft_referent(region: &Reservation, marker: &mut Marker) {
 }
 
 fn keep_everything(region: &Reservation, marker: &mut Marker, finalizable: &Finalizable) {
-    finalizable.objects.iter().for_each(|&object| marker.mark(region.marks(), object));
+    finalizable
+        .objects
+        .iter()
+        .for_each(|&object| marker.mark(region.marks(), object));
     loop {
         marker.finish(region);
-        let found = [Soft, Weak, Phantom].map(|kind| take(marker.discovered(kind))).concat();
+        let found = [Soft, Weak, Phantom]
+            .map(|kind| take(marker.discovered(kind)))
+            .concat();
         if found.is_empty() {
             return;
         }
-        for (referent, _) in found.into_iter().filter_map(|reference| unmarked_referent(region, reference)) {
+        for (referent, _) in found
+            .into_iter()
+            .filter_map(|reference| unmarked_referent(region, reference))
+        {
             marker.mark(region.marks(), referent);
         }
     }
 }
 
-fn clear(region: &Reservation, marker: &mut Marker, kinds: &[ReferenceKind], cleared: &mut Vec<ObjRef>) {
+fn clear(
+    region: &Reservation,
+    marker: &mut Marker,
+    kinds: &[ReferenceKind],
+    cleared: &mut Vec<ObjRef>,
+) {
     for &kind in kinds {
         for reference in marker.discovered(kind).drain(..) {
             if let Some((_, offset)) = unmarked_referent(region, reference) {

@@ -42,7 +42,11 @@ impl Reservation {
         // SAFETY: both are hints about parts of the mapping. A kernel without huge pages refuses them.
         unsafe {
             mapping.advise(libc::MADV_NOHUGEPAGE, 0, base + HUGE_PAGES_FROM);
-            mapping.advise(libc::MADV_HUGEPAGE, base + HUGE_PAGES_FROM, capacity - HUGE_PAGES_FROM);
+            mapping.advise(
+                libc::MADV_HUGEPAGE,
+                base + HUGE_PAGES_FROM,
+                capacity - HUGE_PAGES_FROM,
+            );
         }
         Ok(Reservation {
             mapping,
@@ -55,7 +59,9 @@ impl Reservation {
 
     /// Objects do not move, so the heap gets twice as many addresses as it may hold bytes, unless that is limited.
     fn capacity_for(options: &HeapOptions) -> usize {
-        let gaps = options.max_size.min(options.overhead_limit.unwrap_or(usize::MAX));
+        let gaps = options
+            .max_size
+            .min(options.overhead_limit.unwrap_or(usize::MAX));
         let wanted = (options.max_size + gaps + SPARE_ADDRESSES).next_multiple_of(HUGE_PAGE);
         wanted.min((1 << 32) - 2 * BLOCK_SIZE as usize)
     }
@@ -73,7 +79,10 @@ impl Reservation {
     /// The size of those parts of the mapping that can come into use.
     pub fn usable_size(options: &HeapOptions) -> usize {
         let capacity = Self::capacity_for(options);
-        Self::tables_size(capacity) + Self::metadata_limit(options) + (capacity >> CARD_SHIFT) + capacity
+        Self::tables_size(capacity)
+            + Self::metadata_limit(options)
+            + (capacity >> CARD_SHIFT)
+            + capacity
     }
 
     fn tables_size(capacity: usize) -> usize {
@@ -102,7 +111,12 @@ impl Reservation {
     #[inline(always)]
     fn table<T>(&self, offset: usize, bytes: usize) -> &[T] {
         // SAFETY: the callers name disjoint, aligned parts of the mapping, and any bits are a valid atomic integer.
-        unsafe { std::slice::from_raw_parts(self.mapping.start().add(offset).cast(), bytes / size_of::<T>()) }
+        unsafe {
+            std::slice::from_raw_parts(
+                self.mapping.start().add(offset).cast(),
+                bytes / size_of::<T>(),
+            )
+        }
     }
 
     /// Set for each object, once the run that it came from is used up or retired.
@@ -121,7 +135,10 @@ impl Reservation {
     #[inline(always)]
     pub fn spans(&self) -> SpanTable<'_> {
         let capacity = self.capacity as usize;
-        SpanTable::new(self.table(2 * Self::bitmap_size(capacity), Self::span_table_size(capacity)))
+        SpanTable::new(self.table(
+            2 * Self::bitmap_size(capacity),
+            Self::span_table_size(capacity),
+        ))
     }
 
     #[inline(always)]
@@ -144,10 +161,20 @@ impl Reservation {
     }
 
     pub fn allocate_metadata(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let end_after = |used: usize| used.next_multiple_of(layout.align()).checked_add(layout.size());
+        let end_after = |used: usize| {
+            used.next_multiple_of(layout.align())
+                .checked_add(layout.size())
+        };
         let advance = |used| end_after(used).filter(|&end| end <= self.metadata_limit);
-        let used = self.metadata_used.fetch_update(Relaxed, Relaxed, advance).ok()?;
-        NonNull::new(self.memory().metadata(used.next_multiple_of(layout.align()) as u32).cast_mut())
+        let used = self
+            .metadata_used
+            .fetch_update(Relaxed, Relaxed, advance)
+            .ok()?;
+        NonNull::new(
+            self.memory()
+                .metadata(used.next_multiple_of(layout.align()) as u32)
+                .cast_mut(),
+        )
     }
 
     /// Zeroes whole pages of the heap by giving them back to the kernel.
@@ -158,7 +185,8 @@ impl Reservation {
         // SAFETY: a plain query.
         let kernel_page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u32;
         // The kernel's pages may be larger than ours, and it keeps those that are locked.
-        let whole = pages.start.next_multiple_of(kernel_page)..pages.end / kernel_page * kernel_page;
+        let whole =
+            pages.start.next_multiple_of(kernel_page)..pages.end / kernel_page * kernel_page;
         // SAFETY: nothing depends on the range's contents.
         unsafe {
             let start = self.base + whole.start as usize;

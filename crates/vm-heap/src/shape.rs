@@ -48,7 +48,12 @@ pub struct Shape {
 impl Shape {
     fn new(kind: ShapeKind, size: u32, ref_offsets: &[u32]) -> Shape {
         let fields = HEADER_SIZE as u32..size;
-        assert!(size >= fields.start && ref_offsets.iter().all(|at| at % 4 == 0 && fields.contains(at)));
+        assert!(
+            size >= fields.start
+                && ref_offsets
+                    .iter()
+                    .all(|at| at % 4 == 0 && fields.contains(at))
+        );
         let is_near = |offset: &u32| offset / 4 < u64::BITS;
         Shape {
             kind,
@@ -56,15 +61,26 @@ impl Shape {
             element_shift: 0,
             finalizable: false,
             size,
-            near_refs: ref_offsets.iter().copied().filter(is_near).fold(0, |bits, offset| bits | 1 << (offset / 4)),
-            far_refs: ref_offsets.iter().copied().filter(|offset| !is_near(offset)).collect(),
+            near_refs: ref_offsets
+                .iter()
+                .copied()
+                .filter(is_near)
+                .fold(0, |bits, offset| bits | 1 << (offset / 4)),
+            far_refs: ref_offsets
+                .iter()
+                .copied()
+                .filter(|offset| !is_near(offset))
+                .collect(),
             referent_offset: 0,
         }
     }
 
     /// `size` and the offsets count from the start of the header.
     pub fn instance(size: u32, ref_offsets: &[u32], finalizable: bool) -> Shape {
-        Shape { finalizable, ..Shape::new(ShapeKind::Instance, size, ref_offsets) }
+        Shape {
+            finalizable,
+            ..Shape::new(ShapeKind::Instance, size, ref_offsets)
+        }
     }
 
     /// `ref_offsets` leaves out the referent.
@@ -75,16 +91,27 @@ impl Shape {
         referent_offset: u32,
         finalizable: bool,
     ) -> Shape {
-        Shape { strength, referent_offset, finalizable, ..Shape::new(ShapeKind::Reference, size, ref_offsets) }
+        Shape {
+            strength,
+            referent_offset,
+            finalizable,
+            ..Shape::new(ShapeKind::Reference, size, ref_offsets)
+        }
     }
 
     /// An array whose elements take `1 << element_shift` bytes.
     pub fn primitive_array(element_shift: u32) -> Shape {
-        Shape { element_shift: element_shift as u8, ..Shape::new(ShapeKind::PrimitiveArray, DATA_OFFSET as u32, &[]) }
+        Shape {
+            element_shift: element_shift as u8,
+            ..Shape::new(ShapeKind::PrimitiveArray, DATA_OFFSET as u32, &[])
+        }
     }
 
     pub fn reference_array() -> Shape {
-        Shape { element_shift: 2, ..Shape::new(ShapeKind::ReferenceArray, DATA_OFFSET as u32, &[]) }
+        Shape {
+            element_shift: 2,
+            ..Shape::new(ShapeKind::ReferenceArray, DATA_OFFSET as u32, &[])
+        }
     }
 
     /// The shape of `java.lang.Class`. The tail starts at `size`, a multiple of 8.
@@ -123,7 +150,8 @@ impl Shape {
     /// For a `Reference`, its strength and the offset of its referent.
     #[inline(always)]
     pub fn referent(&self) -> Option<(ReferenceKind, usize)> {
-        (self.kind == ShapeKind::Reference).then_some((self.strength, self.referent_offset as usize))
+        (self.kind == ShapeKind::Reference)
+            .then_some((self.strength, self.referent_offset as usize))
     }
 
     /// Calls `visit` with the offset of each instance field that holds a strong reference.
@@ -134,6 +162,8 @@ impl Shape {
             visit(4 * near.trailing_zeros() as usize);
             near &= near - 1;
         }
-        self.far_refs.iter().for_each(|&offset| visit(offset as usize));
+        self.far_refs
+            .iter()
+            .for_each(|&offset| visit(offset as usize));
     }
 }

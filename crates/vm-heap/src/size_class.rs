@@ -46,7 +46,8 @@ impl SizeClass {
     /// The smallest class that holds `bytes`.
     #[inline(always)]
     pub fn of(bytes: usize) -> Option<SizeClass> {
-        (bytes <= Self::MAX_BYTES).then(|| SizeClass(CLASS_BY_UNITS[bytes.div_ceil(ALIGNMENT as usize)]))
+        (bytes <= Self::MAX_BYTES)
+            .then(|| SizeClass(CLASS_BY_UNITS[bytes.div_ceil(ALIGNMENT as usize)]))
     }
 
     #[inline(always)]
@@ -59,7 +60,11 @@ impl SizeClass {
     /// The inverse of [`index`](Self::index). An index out of range gives the largest class, so this cannot panic.
     #[inline(always)]
     pub const fn from_index(index: usize) -> SizeClass {
-        SizeClass(if index < Self::COUNT { index } else { Self::COUNT - 1 } as u8)
+        SizeClass(if index < Self::COUNT {
+            index
+        } else {
+            Self::COUNT - 1
+        } as u8)
     }
 
     #[inline(always)]
@@ -70,5 +75,7 @@ impl SizeClass {
 
 /// What an object of `bytes` takes of the heap: a cell, or whole pages.
 pub(crate) fn heap_size(bytes: usize) -> usize {
-    SizeClass::of(bytes).map_or(bytes.next_multiple_of(PAGE_SIZE as usize), |class| class.cell_size() as usize)
+    SizeClass::of(bytes).map_or(bytes.next_multiple_of(PAGE_SIZE as usize), |class| {
+        class.cell_size() as usize
+    })
 }

@@ -57,17 +57,29 @@ impl Spaces {
     }
 
     /// Claims about `wanted` bytes of a block, with at least one free cell and at most `room` bytes of them.
-    pub fn claim(&mut self, region: &Reservation, class: SizeClass, wanted: u32, room: usize) -> Option<Stretch> {
+    pub fn claim(
+        &mut self,
+        region: &Reservation,
+        class: SizeClass,
+        wanted: u32,
+        room: usize,
+    ) -> Option<Stretch> {
         let size = class.cell_size();
         // The end is rounded up to a word of the bitmap, then to a cell.
-        let wanted = room.saturating_sub((BYTES_PER_WORD + size) as usize).min(wanted as usize).max(1) as u32;
+        let wanted = room
+            .saturating_sub((BYTES_PER_WORD + size) as usize)
+            .min(wanted as usize)
+            .max(1) as u32;
         loop {
             if self.classes[class.index()].current.is_empty() {
                 self.open_block(region, class)?;
             }
             let current = &mut self.classes[class.index()].current;
             let length = (current.start + wanted).next_multiple_of(BYTES_PER_WORD) - current.start;
-            let cells = current.start..current.end.min(current.start + length.next_multiple_of(size));
+            let cells = current.start
+                ..current
+                    .end
+                    .min(current.start + length.next_multiple_of(size));
             let free = cells.len() as u32 / size - region.live().count(cells.clone());
             if (free * size) as usize > room {
                 return None;
@@ -108,11 +120,17 @@ impl Spaces {
 
     /// Hands the sweeper the spans that `scope` covers. No thread holds a stretch.
     pub fn take_for_sweep(&mut self, scope: Scope) -> Vec<Vec<Span>> {
-        self.classes.iter_mut().for_each(|blocks| blocks.current = 0..0);
+        self.classes
+            .iter_mut()
+            .for_each(|blocks| blocks.current = 0..0);
         let mut lists = vec![take(&mut self.young)];
         if scope != Scope::Young {
             lists.push(take(&mut self.full));
-            lists.extend(self.classes.iter_mut().map(|blocks| take(&mut blocks.available)));
+            lists.extend(
+                self.classes
+                    .iter_mut()
+                    .map(|blocks| take(&mut blocks.available)),
+            );
         }
         if scope == Scope::Full {
             lists.push(take(&mut self.zygote));

@@ -46,7 +46,9 @@ impl<'a> SpanTable<'a> {
         // The start is a multiple of the page size, which leaves the low bits for the class; 0 is a large object.
         let entry = span.start + span.class.map_or(0, |class| class.index() as u32 + 1);
         let pages = (span.start / PAGE_SIZE) as usize..(span.pages().end / PAGE_SIZE) as usize;
-        self.0[pages].iter().for_each(|slot| slot.store(entry, Relaxed));
+        self.0[pages]
+            .iter()
+            .for_each(|slot| slot.store(entry, Relaxed));
     }
 
     /// The start of the cell or large object that covers `at`, which lies in a span.

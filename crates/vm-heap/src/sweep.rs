@@ -22,7 +22,12 @@ const REUSE_RATIO: u32 = 4;
 impl Heap {
     /// Frees the unmarked objects of `spans`, after showing each to `doomed` with its size. A `thrifty` sweep offers
     /// every free cell for reuse. Threads may be running.
-    pub(crate) fn sweep(&self, spans: &[Span], thrifty: bool, mut doomed: Option<impl FnMut(ObjRef, usize)>) -> Amount {
+    pub(crate) fn sweep(
+        &self,
+        spans: &[Span],
+        thrifty: bool,
+        mut doomed: Option<impl FnMut(ObjRef, usize)>,
+    ) -> Amount {
         let mut total = Amount::default();
         for batch in spans.chunks(BATCH) {
             let mut freed = Amount::default();
@@ -41,23 +46,40 @@ impl Heap {
             for (&span, survivors) in batch.iter().zip(survivors) {
                 if survivors > 0 || span.start < state.spaces.zygote_end() {
                     let free = span.cell_count() - survivors;
-                    state.spaces.put_swept(span, free * REUSE_RATIO >= span.cell_count() || thrifty && free > 0);
+                    state.spaces.put_swept(
+                        span,
+                        free * REUSE_RATIO >= span.cell_count() || thrifty && free > 0,
+                    );
                 } else if let Some(pages) = empty.as_mut().filter(|pages| pages.end == span.start) {
                     pages.end += span.size;
                 } else if let Some(pages) = empty.replace(span.pages()) {
                     state.spaces.pages.free(pages);
                 }
             }
-            empty.into_iter().for_each(|pages| state.spaces.pages.free(pages));
+            empty
+                .into_iter()
+                .for_each(|pages| state.spaces.pages.free(pages));
         }
         total
     }
 }
 
 /// Returns the numbers of surviving and of dead objects.
-fn sweep_span(region: &Reservation, span: Span, mut doomed: Option<impl FnMut(ObjRef, usize)>) -> (u32, u32) {
-    let starts = if span.class.is_some() { span.pages() } else { span.start..span.start + PAGE_SIZE };
-    let words = region.live().words(starts.clone()).iter().zip(region.marks().words(starts.clone()));
+fn sweep_span(
+    region: &Reservation,
+    span: Span,
+    mut doomed: Option<impl FnMut(ObjRef, usize)>,
+) -> (u32, u32) {
+    let starts = if span.class.is_some() {
+        span.pages()
+    } else {
+        span.start..span.start + PAGE_SIZE
+    };
+    let words = region
+        .live()
+        .words(starts.clone())
+        .iter()
+        .zip(region.marks().words(starts.clone()));
     let (mut survivors, mut dead) = (0, 0);
     for (start, (live, marks)) in starts.step_by(BYTES_PER_WORD as usize).zip(words) {
         let marked = marks.load(Relaxed);
@@ -67,7 +89,9 @@ fn sweep_span(region: &Reservation, span: Span, mut doomed: Option<impl FnMut(Ob
         }
         if unmarked != 0 {
             if let Some(doomed) = &mut doomed {
-                for_each_bit(start, unmarked, |object| doomed(object, span.cell_size() as usize));
+                for_each_bit(start, unmarked, |object| {
+                    doomed(object, span.cell_size() as usize)
+                });
             }
             dead += unmarked.count_ones();
             live.store(marked, Relaxed);

@@ -78,7 +78,9 @@ impl Heap {
         host.vm_wait(&mut || {
             let mut state = self.state.lock();
             scope = state.turns.scope;
-            while !state.turns.is_free_for(thread) && (state.turns.ended == ended || state.turns.holder.is_none()) {
+            while !state.turns.is_free_for(thread)
+                && (state.turns.ended == ended || state.turns.holder.is_none())
+            {
                 self.turn_ended.wait(&mut state);
                 scope = scope.or(state.turns.scope);
             }
@@ -103,7 +105,11 @@ impl Heap {
 
     /// The same, and no other thread gets a turn again.
     pub(crate) fn take_last_turn(&self, host: &dyn Host) -> Option<Turn<'_>> {
-        self.state.lock().turns.last_thread.get_or_insert(host.mutator().key());
+        self.state
+            .lock()
+            .turns
+            .last_thread
+            .get_or_insert(host.mutator().key());
         self.take_turn(host)
     }
 }

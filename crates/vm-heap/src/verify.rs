@@ -13,7 +13,10 @@ impl Heap {
     pub(crate) fn verify_references(&self, host: &dyn Host) {
         let mut bad_root = None;
         self.visit_roots(host, &mut |slot, kind| {
-            bad_root = bad_root.or(slot.get().filter(|root| !self.is_valid(root.bits())).map(|root| (root, kind)));
+            bad_root = bad_root.or(slot
+                .get()
+                .filter(|root| !self.is_valid(root.bits()))
+                .map(|root| (root, kind)));
         });
         if let Some((root, kind)) = bad_root {
             host.abort(&format!(
@@ -30,7 +33,8 @@ impl Heap {
             }
             self.references_in(object, |_, target| {
                 if !self.is_valid(target.bits()) {
-                    let headline = format!("object {object} refers to {target}, which is not an object");
+                    let headline =
+                        format!("object {object} refers to {target}, which is not an object");
                     self.fail(host, &headline, object, false);
                 }
             });
@@ -45,9 +49,19 @@ impl Heap {
         marks.for_each(0..self.frontier(), |object| {
             self.references_in(object, |offset, target| {
                 if self.is_white(object, offset, target) {
-                    let place = object.bits() + if self.is_array(object) { offset as u32 } else { 0 };
+                    let place = object.bits()
+                        + if self.is_array(object) {
+                            offset as u32
+                        } else {
+                            0
+                        };
                     if cards.is_clean(place) && !mod_union.contains(place) {
-                        self.fail(host, &format!("object {object} is gray and on an unmarked card"), object, true);
+                        self.fail(
+                            host,
+                            &format!("object {object} is gray and on an unmarked card"),
+                            object,
+                            true,
+                        );
                     }
                 }
             });
@@ -67,7 +81,11 @@ impl Heap {
     /// Whether the slot at `offset` holds an unmarked object strongly.
     fn is_white(&self, object: ObjRef, offset: usize, target: ObjRef) -> bool {
         // SAFETY: as above.
-        let is_referent = || unsafe { self.memory().shape(object) }.referent().is_some_and(|(_, at)| at == offset);
+        let is_referent = || {
+            unsafe { self.memory().shape(object) }
+                .referent()
+                .is_some_and(|(_, at)| at == offset)
+        };
         self.is_valid(target.bits()) && !self.region.marks().get(target.bits()) && !is_referent()
     }
 
@@ -78,8 +96,10 @@ impl Heap {
         let class_of = |object| host.class_name(unsafe { self.memory().shape_word(object) });
         // SAFETY: as above.
         let size = unsafe { self.size_of(object) };
-        let mut report =
-            format!("Verify failed, {headline}\n----- object {object} ({}, {size} bytes) -----\n", class_of(object));
+        let mut report = format!(
+            "Verify failed, {headline}\n----- object {object} ({}, {size} bytes) -----\n",
+            class_of(object)
+        );
         let mut white = Vec::new();
         self.references_in(object, |offset, target| {
             let name = match self.is_array(object) {
@@ -93,12 +113,20 @@ impl Heap {
         });
         white.sort_unstable();
         white.dedup();
-        report.extend(white.into_iter().map(|target| format!("object {target} is white ({})\n", class_of(target))));
+        report.extend(
+            white
+                .into_iter()
+                .map(|target| format!("object {target} is white ({})\n", class_of(target))),
+        );
 
         let mut roots = Vec::new();
-        self.visit_roots(host, &mut |slot, kind| roots.extend((slot.get() == Some(object)).then_some(kind)));
-        let mut places: Vec<String> =
-            roots.into_iter().map(|kind| format!("a root ({})", describe(host, kind))).collect();
+        self.visit_roots(host, &mut |slot, kind| {
+            roots.extend((slot.get() == Some(object)).then_some(kind))
+        });
+        let mut places: Vec<String> = roots
+            .into_iter()
+            .map(|kind| format!("a root ({})", describe(host, kind)))
+            .collect();
         self.region.live().for_each(0..self.frontier(), |holder| {
             let mut holds = false;
             self.references_in(holder, |_, target| holds |= target == object);
@@ -107,7 +135,11 @@ impl Heap {
         if places.is_empty() {
             let _ = writeln!(report, "Nothing refers to {object}");
         }
-        report.extend(places.iter().map(|place| format!("Found {object} in {place}\n")));
+        report.extend(
+            places
+                .iter()
+                .map(|place| format!("Found {object} in {place}\n")),
+        );
         host.abort(&report)
     }
 }
@@ -117,7 +149,9 @@ fn describe(host: &dyn Host, kind: RootKind) -> String {
         RootKind::Frame { thread, .. }
         | RootKind::ThreadObject { thread }
         | RootKind::Local { thread }
-        | RootKind::Monitor { thread } => return format!("thread \"{}\"", host.thread_name(thread)),
+        | RootKind::Monitor { thread } => {
+            return format!("thread \"{}\"", host.thread_name(thread));
+        }
         RootKind::JniGlobal => "JNI global",
         RootKind::Class => "class",
         RootKind::InternedString => "interned string",

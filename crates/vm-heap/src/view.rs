@@ -23,10 +23,17 @@ impl Heap {
         look: impl FnOnce(&HeapView<'_>) -> T,
     ) -> Option<T> {
         let turn = self.take_turn(host)?;
-        let view = HeapView { heap: self, host, zygote_end: self.state.lock().spaces.zygote_end() };
+        let view = HeapView {
+            heap: self,
+            host,
+            zygote_end: self.state.lock().spaces.zygote_end(),
+        };
         let mut seen = None;
         if let Some(reason) = reason {
-            let plan = Plan { concurrent: false, ..self.plan(reason, Scope::Full) };
+            let plan = Plan {
+                concurrent: false,
+                ..self.plan(reason, Scope::Full)
+            };
             self.run_collection(host, &turn, plan, || seen = Some(look(&view)));
         } else {
             self.stop_the_world(host);
@@ -40,18 +47,27 @@ impl Heap {
 impl HeapView<'_> {
     /// In address order, so the zygote space comes first.
     pub fn for_each_object(&self, visit: impl FnMut(ObjRef)) {
-        self.heap.region.live().for_each(0..self.heap.frontier(), visit);
+        self.heap
+            .region
+            .live()
+            .for_each(0..self.heap.frontier(), visit);
     }
 
     /// The VM's roots and the heap worker's.
     pub fn for_each_root(&self, mut visit: impl FnMut(ObjRef, RootKind)) {
-        self.heap.visit_roots(self.host, &mut |slot, kind| slot.get().into_iter().for_each(|root| visit(root, kind)));
+        self.heap.visit_roots(self.host, &mut |slot, kind| {
+            slot.get().into_iter().for_each(|root| visit(root, kind))
+        });
     }
 
     /// Calls `visit` with the offset and value of each non-null reference in `object`, a referent included.
     pub fn for_each_reference(&self, object: ObjRef, visit: impl FnMut(usize, ObjRef)) {
         // SAFETY: it was just checked to be live.
-        unsafe { self.heap.memory().for_each_reference(self.checked(object), visit) }
+        unsafe {
+            self.heap
+                .memory()
+                .for_each_reference(self.checked(object), visit)
+        }
     }
 
     pub fn class_word(&self, object: ObjRef) -> u32 {
@@ -66,11 +82,18 @@ impl HeapView<'_> {
     }
 
     pub fn space(&self, object: ObjRef) -> Space {
-        if object.bits() < self.zygote_end { Space::Zygote } else { Space::App }
+        if object.bits() < self.zygote_end {
+            Space::Zygote
+        } else {
+            Space::App
+        }
     }
 
     fn checked(&self, object: ObjRef) -> ObjRef {
-        assert!(self.heap.is_valid(object.bits()), "{object} is not an object");
+        assert!(
+            self.heap.is_valid(object.bits()),
+            "{object} is not an object"
+        );
         object
     }
 }

@@ -69,10 +69,20 @@ impl Queues {
     /// Takes the next object in hand, references first. Says whether it is to be finalized.
     fn begin_call(&mut self, thread: OsThread) -> Option<(ObjRef, bool)> {
         let finalizing = self.references.is_empty();
-        let slot = if finalizing { &mut self.finalizers } else { &mut self.references }.pop_front()?;
+        let slot = if finalizing {
+            &mut self.finalizers
+        } else {
+            &mut self.references
+        }
+        .pop_front()?;
         let object = slot.get()?;
-        self.call =
-            Some(Call { object: slot, finalizing, spent: Duration::ZERO, last_reading: Instant::now(), thread });
+        self.call = Some(Call {
+            object: slot,
+            finalizing,
+            spent: Duration::ZERO,
+            last_reading: Instant::now(),
+            thread,
+        });
         Some((object, finalizing))
     }
 }
@@ -80,13 +90,18 @@ impl Queues {
 impl Heap {
     /// Waits until the finalizers queued so far have run, and with them the references queued before.
     pub fn run_finalization(&self, host: &dyn Host, timeout: Option<Duration>) {
-        self.worker.catch_up(host, timeout.and_then(|timeout| Instant::now().checked_add(timeout)));
+        self.worker.catch_up(
+            host,
+            timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
+        );
     }
 
     /// Enqueues the waiting references on this thread, which so depends on no finalizer. Says whether there were any.
     pub fn enqueue_references(&self, host: &dyn Host) -> bool {
         let next = || self.worker.queues.lock().references.pop_front()?.get();
-        let count = std::iter::from_fn(next).map(|reference| host.enqueue(reference)).count();
+        let count = std::iter::from_fn(next)
+            .map(|reference| host.enqueue(reference))
+            .count();
         self.worker.rested.notify_all();
         count > 0
     }
@@ -112,7 +127,8 @@ impl Worker {
                 Some((object, true)) => host.finalize(object),
                 Some((reference, false)) => host.enqueue(reference),
                 None => host.vm_wait(&mut || {
-                    let idle = |queues: &mut Queues| queues.life == Life::Running && queues.is_empty();
+                    let idle =
+                        |queues: &mut Queues| queues.life == Life::Running && queues.is_empty();
                     self.work_arrived.wait_while(&mut self.queues.lock(), idle);
                 }),
             }
@@ -120,7 +136,14 @@ impl Worker {
     }
 
     /// Queues a collection's harvest. Threads are suspended.
-    pub fn accept(&self, host: &dyn Host, Harvest { mut cleared, to_finalize }: Harvest) {
+    pub fn accept(
+        &self,
+        host: &dyn Host,
+        Harvest {
+            mut cleared,
+            to_finalize,
+        }: Harvest,
+    ) {
         cleared.retain(|&reference| host.wants_enqueue(reference));
         let root = |object| RootSlot::new(Some(object));
         let mut queues = self.queues.lock();
@@ -132,7 +155,9 @@ impl Worker {
     /// Starts or wakes the worker if it has work.
     pub fn wake(&self, host: &dyn Host) {
         if !self.queues.lock().is_empty() {
-            Life::ensure_started(host, Daemon::HeapWorker, &self.queues, |queues| &mut queues.life);
+            Life::ensure_started(host, Daemon::HeapWorker, &self.queues, |queues| {
+                &mut queues.life
+            });
             self.work_arrived.notify_all();
         }
     }
@@ -143,23 +168,42 @@ impl Worker {
         let this_thread = OsThread::current();
         let is_behind = |queues: &mut Queues| {
             let call = queues.call.as_ref();
-            let enqueuing = !queues.references.is_empty() || call.is_some_and(|call| !call.finalizing);
+            let enqueuing =
+                !queues.references.is_empty() || call.is_some_and(|call| !call.finalizing);
             // A finalizer that waited for the worker would wait for itself.
-            let can_progress = queues.life == Life::Running && call.is_none_or(|call| call.thread != this_thread);
+            let can_progress =
+                queues.life == Life::Running && call.is_none_or(|call| call.thread != this_thread);
             can_progress && (enqueuing || queues.finalizers_run < goal)
         };
         host.vm_wait(&mut || match deadline {
-            Some(deadline) => _ = self.rested.wait_while_until(&mut self.queues.lock(), is_behind, deadline),
+            Some(deadline) => {
+                _ = self
+                    .rested
+                    .wait_while_until(&mut self.queues.lock(), is_behind, deadline)
+            }
             None => self.rested.wait_while(&mut self.queues.lock(), is_behind),
         });
     }
 
     pub fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
         let queues = self.queues.lock();
-        queues.references.iter().for_each(|slot| visit(slot, RootKind::ReferenceCleanup));
-        queues.finalizers.iter().for_each(|slot| visit(slot, RootKind::Finalizing));
+        queues
+            .references
+            .iter()
+            .for_each(|slot| visit(slot, RootKind::ReferenceCleanup));
+        queues
+            .finalizers
+            .iter()
+            .for_each(|slot| visit(slot, RootKind::Finalizing));
         if let Some(call) = &queues.call {
-            visit(&call.object, if call.finalizing { RootKind::Finalizing } else { RootKind::ReferenceCleanup });
+            visit(
+                &call.object,
+                if call.finalizing {
+                    RootKind::Finalizing
+                } else {
+                    RootKind::ReferenceCleanup
+                },
+            );
         }
     }
 
@@ -180,8 +224,12 @@ impl Worker {
         }
         let Some(call) = &mut queues.call else { return };
         call.read_clock();
-        let Call { spent, finalizing, .. } = *call;
-        let Some(object) = call.object.get().filter(|_| spent > limit / 2) else { return };
+        let Call {
+            spent, finalizing, ..
+        } = *call;
+        let Some(object) = call.object.get().filter(|_| spent > limit / 2) else {
+            return;
+        };
         let wedged = spent > limit;
         // A worker in the background may only have been starved, so it gets another chance.
         if wedged && call.thread.promote().is_some() {
@@ -190,7 +238,12 @@ impl Worker {
         }
         queues.is_wedged = wedged;
         drop(queues);
-        host.report(&Event::SlowWorker { spent, object, finalizing, wedged });
+        host.report(&Event::SlowWorker {
+            spent,
+            object,
+            finalizing,
+            wedged,
+        });
         if wedged && abort_if_wedged {
             host.abort("");
         }
@@ -210,6 +263,8 @@ impl Worker {
     }
 
     pub fn wait_for_exit(&self) {
-        self.rested.wait_while(&mut self.queues.lock(), |queues| queues.life == Life::Dismissed);
+        self.rested.wait_while(&mut self.queues.lock(), |queues| {
+            queues.life == Life::Dismissed
+        });
     }
 }

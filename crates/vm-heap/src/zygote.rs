@@ -36,15 +36,25 @@ impl Move {
 
 impl Heap {
     pub fn space_of(&self, object: ObjRef) -> Space {
-        if object.bits() < self.state.lock().spaces.zygote_end() { Space::Zygote } else { Space::App }
+        if object.bits() < self.state.lock().spaces.zygote_end() {
+            Space::Zygote
+        } else {
+            Space::App
+        }
     }
 
     /// Ends boot: what is live becomes the zygote space, and the daemons may start. This is not reported as a
     /// collection, and it clears no reference.
     pub fn freeze(&self, host: &dyn Host) {
-        let Some(_turn) = self.take_turn(host) else { return };
-        let plan =
-            Plan { reason: Reason::Explicit, scope: Scope::Full, concurrent: false, retention: Retention::Everything };
+        let Some(_turn) = self.take_turn(host) else {
+            return;
+        };
+        let plan = Plan {
+            reason: Reason::Explicit,
+            scope: Scope::Full,
+            concurrent: false,
+            retention: Retention::Everything,
+        };
         self.stop_the_world(host);
         let mut marker = self.marker.lock();
         self.clear_marks(plan.scope);
@@ -76,8 +86,13 @@ impl Heap {
     /// that the host shows as a root or as a weak table's entry.
     pub unsafe fn compact(&self, host: &dyn Host) {
         self.stop_daemons(host);
-        let Some(turn) = self.take_turn(host) else { return };
-        let plan = Plan { concurrent: false, ..self.plan(Reason::Explicit, Scope::Full) };
+        let Some(turn) = self.take_turn(host) else {
+            return;
+        };
+        let plan = Plan {
+            concurrent: false,
+            ..self.plan(Reason::Explicit, Scope::Full)
+        };
         // SAFETY: threads are stopped, the sweep is done, and the caller vouches for the roots.
         self.run_collection(host, &turn, plan, || unsafe { self.move_all_objects(host) });
     }
@@ -86,8 +101,11 @@ impl Heap {
     /// daemons start anew.
     pub fn after_fork(&self, host: &dyn Host, options: HeapOptions) {
         let mut state = self.state.lock();
-        state.options =
-            HeapOptions { start_size: state.options.start_size, max_size: state.options.max_size, ..options };
+        state.options = HeapOptions {
+            start_size: state.options.start_size,
+            max_size: state.options.max_size,
+            ..options
+        };
         state.history = History::default();
         state.is_fork_server = false;
         drop(state);
@@ -104,13 +122,24 @@ impl Heap {
             // SAFETY: `from` is live, and no thread is running.
             unsafe {
                 let start = copy.len();
-                copy.extend_from_slice(std::slice::from_raw_parts(memory.address(from, 0), self.hash_offset(from)));
-                moves.push(Move { from, to: from, bytes: start..copy.len(), hash: self.existing_hash(from) });
+                copy.extend_from_slice(std::slice::from_raw_parts(
+                    memory.address(from, 0),
+                    self.hash_offset(from),
+                ));
+                moves.push(Move {
+                    from,
+                    to: from,
+                    bytes: start..copy.len(),
+                    hash: self.existing_hash(from),
+                });
             }
         });
 
         // SAFETY: every object is in the copy.
-        unsafe { self.region.release(PAGE_SIZE..self.state.lock().spaces.pages.high_water().max(PAGE_SIZE)) };
+        unsafe {
+            self.region
+                .release(PAGE_SIZE..self.state.lock().spaces.pages.high_water().max(PAGE_SIZE))
+        };
         self.region.live().clear(0..old_end);
         self.region.marks().clear(0..old_end);
         if self.place(&mut moves).is_none() {
@@ -122,12 +151,16 @@ impl Heap {
             // SAFETY: `to` is a new cell of the object's size, which holds a whole object once the bytes are back.
             unsafe {
                 let bytes = &copy[moved.bytes.clone()];
-                memory.address(moved.to, 0).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+                memory
+                    .address(moved.to, 0)
+                    .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
                 if let Some(hash) = moved.hash {
                     memory.store(moved.to, bytes.len(), hash);
                     memory.lock_word(moved.to).fetch_or(HASH_STORED, Relaxed);
                 }
-                memory.for_each_reference(moved.to, |offset, old| memory.store(moved.to, offset, forward(old).bits()));
+                memory.for_each_reference(moved.to, |offset, old| {
+                    memory.store(moved.to, offset, forward(old).bits())
+                });
             }
         }
         let update = |slot: &RootSlot| slot.set(slot.get().map(forward));
@@ -136,14 +169,22 @@ impl Heap {
             update(slot);
             true
         });
-        self.state.lock().finalizable.objects.iter_mut().for_each(|object| *object = forward(*object));
+        self.state
+            .lock()
+            .finalizable
+            .objects
+            .iter_mut()
+            .for_each(|object| *object = forward(*object));
         self.seal_zygote_space();
 
         let options = self.options();
         if options.verify_after {
             self.verify_references(host);
         }
-        for moved in moves.iter().filter(|moved| options.object_events && moved.from != moved.to) {
+        for moved in moves
+            .iter()
+            .filter(|moved| options.object_events && moved.from != moved.to)
+        {
             // SAFETY: the object is now live at `to`.
             let class_word = unsafe { memory.shape_word(moved.to) };
             host.report(&Event::ObjectMoved {
@@ -165,7 +206,8 @@ impl Heap {
             let mut own_pages = 0..0;
             let cells = class.map_or(&mut own_pages, |class| &mut open_blocks[class.index()]);
             if Range::is_empty(cells) {
-                let (span, _) = spaces.new_span(&self.region, class.map_or(size, |_| BLOCK_SIZE), class)?;
+                let (span, _) =
+                    spaces.new_span(&self.region, class.map_or(size, |_| BLOCK_SIZE), class)?;
                 spaces.add_young(span);
                 *cells = span.cells();
             }
@@ -177,7 +219,9 @@ impl Heap {
         }
         let mut state = self.state.lock();
         (state.spaces, state.budget.allocated) = (spaces, allocated);
-        state.budget.after_collection(Scope::Full, allocated.bytes, 0);
+        state
+            .budget
+            .after_collection(Scope::Full, allocated.bytes, 0);
         Some(())
     }
 }

@@ -20,11 +20,19 @@ impl Cache {
         fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let lock = File::create(folder.join("lock"))?;
         lock.lock()?;
-        Ok(Cache { folder, _lock: lock })
+        Ok(Cache {
+            folder,
+            _lock: lock,
+        })
     }
 
     /// The folder of the step `name`, which `fill` fills anew unless it last did so for the same `inputs`.
-    pub fn folder(&self, name: &str, inputs: impl Hash, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    pub fn folder(
+        &self,
+        name: &str,
+        inputs: impl Hash,
+        fill: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
         let folder = self.folder.join(name);
         let stamp = folder.join(format!("made-from-{:016x}", fingerprint(inputs)));
         if !stamp.exists() {
@@ -39,8 +47,15 @@ impl Cache {
     }
 
     /// The same for a step whose result is bytes. `make` may use its folder for scratch files.
-    pub fn bytes(&self, name: &str, inputs: impl Hash, make: impl FnOnce(&Path) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
-        let folder = self.folder(name, inputs, |folder| Ok(fs::write(folder.join("result"), make(folder)?)?))?;
+    pub fn bytes(
+        &self,
+        name: &str,
+        inputs: impl Hash,
+        make: impl FnOnce(&Path) -> Result<Vec<u8>>,
+    ) -> Result<Vec<u8>> {
+        let folder = self.folder(name, inputs, |folder| {
+            Ok(fs::write(folder.join("result"), make(folder)?)?)
+        })?;
         Ok(fs::read(folder.join("result"))?)
     }
 }
@@ -54,7 +69,9 @@ pub fn fingerprint(value: impl Hash) -> u64 {
 /// The path and content of every file under `folder`, in a fixed order.
 pub fn read_tree(folder: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     let mut files = Vec::new();
-    for entry in fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))? {
+    for entry in
+        fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?
+    {
         let path = entry?.path();
         if path.is_dir() {
             files.extend(read_tree(&path)?);

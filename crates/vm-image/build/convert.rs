@@ -26,7 +26,10 @@ type Group<'a> = Vec<(&'a str, &'a [u8])>;
 
 /// `overlay` replaces and adds to `classes`.
 pub fn to_dex(cache: &Cache, classes: &Files, overlay: &Files) -> Result<Vec<Vec<u8>>> {
-    let sources: Result<Vec<_>> = CONVERTER_SOURCES.iter().map(|folder| read_tree(Path::new(folder))).collect();
+    let sources: Result<Vec<_>> = CONVERTER_SOURCES
+        .iter()
+        .map(|folder| read_tree(Path::new(folder)))
+        .collect();
     let converter = fingerprint(sources?);
     let groups = group(classes, overlay, &fs::read_to_string("boot-classes.txt")?);
 
@@ -37,7 +40,9 @@ pub fn to_dex(cache: &Cache, classes: &Files, overlay: &Files) -> Result<Vec<Vec
         for _ in 0..thread::available_parallelism().map_or(1, NonZeroUsize::get) {
             scope.spawn(|| {
                 while let Some((number, (group, result))) = next() {
-                    *result = cache.bytes(&format!("dex-{number}"), (converter, group), |_| convert(group));
+                    *result = cache.bytes(&format!("dex-{number}"), (converter, group), |_| {
+                        convert(group)
+                    });
                 }
             });
         }
@@ -48,8 +53,16 @@ pub fn to_dex(cache: &Cache, classes: &Files, overlay: &Files) -> Result<Vec<Vec
 /// The first group is what boot touches, so that start-up faults in few pages, and all that an edit to the overlay
 /// can change. The others end at the same classes whatever the first one takes.
 fn group<'a>(classes: &Files<'a>, overlay: &Files<'a>, boot_list: &str) -> Vec<Group<'a>> {
-    let boot: HashSet<String> = boot_list.lines().map(|name| format!("{}.class", name.replace('.', "/"))).collect();
-    let mut groups: Vec<Group> = vec![overlay.iter().map(|(&path, &bytes)| (path, bytes)).collect()];
+    let boot: HashSet<String> = boot_list
+        .lines()
+        .map(|name| format!("{}.class", name.replace('.', "/")))
+        .collect();
+    let mut groups: Vec<Group> = vec![
+        overlay
+            .iter()
+            .map(|(&path, &bytes)| (path, bytes))
+            .collect(),
+    ];
     let mut size = 0;
     for (&path, &bytes) in classes {
         let number = 1 + size / GROUP_SIZE;
@@ -65,10 +78,17 @@ fn group<'a>(classes: &Files<'a>, overlay: &Files<'a>, boot_list: &str) -> Vec<G
 }
 
 fn convert(group: &Group) -> Result<Vec<u8>> {
-    let options = Options { vm_hints: true, without_assertions: true, ..Options::default() };
+    let options = Options {
+        vm_hints: true,
+        without_assertions: true,
+        ..Options::default()
+    };
     let mut classes = Vec::new();
     for (path, bytes) in group {
-        classes.extend(convert_class(bytes, &options).map_err(|error| anyhow!("cannot convert {path}: {error}"))?);
+        classes.extend(
+            convert_class(bytes, &options)
+                .map_err(|error| anyhow!("cannot convert {path}: {error}"))?,
+        );
     }
     write_dex(&classes).context("cannot write the library's dex")
 }
@@ -78,7 +98,10 @@ pub fn class_index(dex_files: &[Vec<u8>]) -> Result<Vec<u8>> {
     let mut entries = Vec::new();
     for (number, bytes) in (0..).zip(dex_files) {
         let dex = Dex::open(bytes)?;
-        entries.extend(dex.class_defs().map(|(index, def)| (dex.descriptor(def.class).as_bytes(), [number, index.0])));
+        entries.extend(
+            dex.class_defs()
+                .map(|(index, def)| (dex.descriptor(def.class).as_bytes(), [number, index.0])),
+        );
     }
     Ok(table::write(&entries))
 }

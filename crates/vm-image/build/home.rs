@@ -9,9 +9,17 @@ use crate::cache::read_tree;
 use crate::jdk::Jdk;
 
 const SECURITY_PROPERTIES: &str = "conf/security/java.security";
-const REQUIRED: [&str; 4] = ["lib/tzdb.dat", SECURITY_PROPERTIES, "conf/logging.properties", "conf/net.properties"];
+const REQUIRED: [&str; 4] = [
+    "lib/tzdb.dat",
+    SECURITY_PROPERTIES,
+    "conf/logging.properties",
+    "conf/net.properties",
+];
 /// Some vendors leave these out, and the library does without.
-const OPTIONAL: [&str; 2] = ["lib/security/blocked.certs", "lib/security/public_suffix_list.dat"];
+const OPTIONAL: [&str; 2] = [
+    "lib/security/blocked.certs",
+    "lib/security/public_suffix_list.dat",
+];
 
 /// The security providers whose modules are embedded, in the JDK's order.
 const PROVIDERS: [&str; 5] = ["SUN", "SunRsaSign", "SunEC", "SunJSSE", "SunJCE"];
@@ -22,18 +30,37 @@ pub fn files(jdk: &Jdk) -> Result<Vec<(&'static str, Vec<u8>)>> {
     for name in REQUIRED {
         let path = jdk.home.join(name);
         let content = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        files.push((name, if name == SECURITY_PROPERTIES { trim_security_properties(&content) } else { content }));
+        files.push((
+            name,
+            if name == SECURITY_PROPERTIES {
+                trim_security_properties(&content)
+            } else {
+                content
+            },
+        ));
     }
-    files.extend(OPTIONAL.into_iter().filter_map(|name| Some((name, fs::read(jdk.home.join(name)).ok()?))));
+    files.extend(
+        OPTIONAL
+            .into_iter()
+            .filter_map(|name| Some((name, fs::read(jdk.home.join(name)).ok()?))),
+    );
     Ok(files)
 }
 
 /// Lists only our providers, and drops the comments, which are most of the file and slow to parse.
 fn trim_security_properties(content: &[u8]) -> Vec<u8> {
-    let providers = (1..).zip(PROVIDERS).map(|(rank, name)| format!("security.provider.{rank}={name}\n"));
+    let providers = (1..)
+        .zip(PROVIDERS)
+        .map(|(rank, name)| format!("security.provider.{rank}={name}\n"));
     let text = String::from_utf8_lossy(content);
-    let is_kept = |line: &&str| !(line.is_empty() || line.starts_with('#') || line.starts_with("security.provider."));
-    let settings = text.lines().map(str::trim).filter(is_kept).map(|line| format!("{line}\n"));
+    let is_kept = |line: &&str| {
+        !(line.is_empty() || line.starts_with('#') || line.starts_with("security.provider."))
+    };
+    let settings = text
+        .lines()
+        .map(str::trim)
+        .filter(is_kept)
+        .map(|line| format!("{line}\n"));
     providers.chain(settings).collect::<String>().into_bytes()
 }
 
@@ -47,11 +74,18 @@ pub fn notices(jdk: &Jdk, modules: &[&str]) -> Result<String> {
     );
     let legal = jdk.home.join("legal");
     let mut seen = HashSet::new();
-    for folder in modules.iter().map(|module| legal.join(module)).filter(|folder| folder.is_dir()) {
+    for folder in modules
+        .iter()
+        .map(|module| legal.join(module))
+        .filter(|folder| folder.is_dir())
+    {
         for (path, content) in read_tree(&folder)? {
             if seen.insert(content.clone()) {
                 let name = path.strip_prefix(&legal)?.display();
-                text += &format!("\n===== {name} =====\n\n{}", String::from_utf8_lossy(&content));
+                text += &format!(
+                    "\n===== {name} =====\n\n{}",
+                    String::from_utf8_lossy(&content)
+                );
             }
         }
     }

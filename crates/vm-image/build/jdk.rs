@@ -26,7 +26,11 @@ const HOW_TO_INSTALL: &str = "Install one, or point JAVA_HOME at one:
     anywhere:        conda create -p ~/.jdks/conda-17 -c conda-forge openjdk=17";
 
 /// The tools run for a second or two, so start-up time is all that counts.
-const QUICK_JVM: [&str; 3] = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"];
+const QUICK_JVM: [&str; 3] = [
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseSerialGC",
+    "-XX:-UsePerfData",
+];
 
 #[derive(Hash)]
 pub struct Jdk {
@@ -49,16 +53,29 @@ impl Jdk {
                 Some(flaw) => refusals += &format!("{} {flaw}.\n", jdk.home.display()),
             }
         }
-        bail!("minidvm's class library is built from OpenJDK 17, and none was found.\n{refusals}{HOW_TO_INSTALL}")
+        bail!(
+            "minidvm's class library is built from OpenJDK 17, and none was found.\n{refusals}{HOW_TO_INSTALL}"
+        )
     }
 
     /// Asks its `java`, since not every JDK has a `release` file: some of conda-forge's do not.
     fn at(home: PathBuf) -> Option<Jdk> {
-        let answer =
-            Command::new(home.join("bin/java")).args(["-XshowSettings:properties", "-version"]).output().ok()?;
+        let answer = Command::new(home.join("bin/java"))
+            .args(["-XshowSettings:properties", "-version"])
+            .output()
+            .ok()?;
         let settings = String::from_utf8_lossy(&answer.stderr);
-        let [version, vendor, build, vm_name] = ["java.version", "java.vendor", "java.runtime.version", "java.vm.name"]
-            .map(|key| settings.lines().find_map(|line| line.trim().strip_prefix(key)?.strip_prefix(" = ")));
+        let [version, vendor, build, vm_name] = [
+            "java.version",
+            "java.vendor",
+            "java.runtime.version",
+            "java.vm.name",
+        ]
+        .map(|key| {
+            settings
+                .lines()
+                .find_map(|line| line.trim().strip_prefix(key)?.strip_prefix(" = "))
+        });
         Some(Jdk {
             home,
             version: version?.into(),
@@ -102,19 +119,34 @@ impl Jdk {
 /// Runs a tool to its end and returns its stdout. Its complaints go to the build's stderr.
 pub fn run(command: &mut Command) -> Result<Vec<u8>> {
     let tool = Path::new(command.get_program()).display().to_string();
-    let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {tool}"))?;
+    let output = command
+        .stderr(Stdio::inherit())
+        .output()
+        .with_context(|| format!("cannot run {tool}"))?;
     ensure!(output.status.success(), "{tool} failed ({})", output.status);
     Ok(output.stdout)
 }
 
 fn candidates() -> Vec<PathBuf> {
-    let mut homes: Vec<PathBuf> = env::var_os("JAVA_HOME").map(PathBuf::from).into_iter().collect();
+    let mut homes: Vec<PathBuf> = env::var_os("JAVA_HOME")
+        .map(PathBuf::from)
+        .into_iter()
+        .collect();
     for folder in env::split_paths(&env::var_os("PATH").unwrap_or_default()) {
-        homes.extend(folder.join("javac").canonicalize().ok().and_then(|javac| Some(javac.ancestors().nth(2)?.into())));
+        homes.extend(
+            folder
+                .join("javac")
+                .canonicalize()
+                .ok()
+                .and_then(|javac| Some(javac.ancestors().nth(2)?.into())),
+        );
     }
     let user_home = env::home_dir().unwrap_or_default();
     for folder in USUAL_FOLDERS {
-        let entries = fs::read_dir(user_home.join(folder)).into_iter().flatten().flatten();
+        let entries = fs::read_dir(user_home.join(folder))
+            .into_iter()
+            .flatten()
+            .flatten();
         let mut children: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
         children.sort();
         homes.extend(children);
@@ -122,8 +154,11 @@ fn candidates() -> Vec<PathBuf> {
     let mut distinct = Vec::new();
     // A conda environment has only links in its `bin`.
     for home in homes {
-        let real_home =
-            home.join("bin/java").canonicalize().ok().and_then(|java| Some(java.ancestors().nth(2)?.into()));
+        let real_home = home
+            .join("bin/java")
+            .canonicalize()
+            .ok()
+            .and_then(|java| Some(java.ancestors().nth(2)?.into()));
         distinct.extend(real_home.filter(|home| !distinct.contains(home)));
     }
     distinct

@@ -28,7 +28,11 @@ impl Layout {
     }
 
     /// Appends the files, and a table `name` from each one's path to its start and end.
-    pub fn append_files<'a>(&mut self, name: &str, files: impl Iterator<Item = (&'a str, &'a [u8])>) {
+    pub fn append_files<'a>(
+        &mut self,
+        name: &str,
+        files: impl Iterator<Item = (&'a str, &'a [u8])>,
+    ) {
         let locate = |(path, content): (&'a str, &[u8])| {
             let Range { start, end } = self.append(content);
             (path.as_bytes(), [start as u32, end as u32])
@@ -38,6 +42,7 @@ impl Layout {
     }
 
     pub fn define(&mut self, name: &str, type_name: &str, value: impl std::fmt::Debug) {
-        writeln!(self.constants, "const {name}: {type_name} = {value:?};").expect("a String takes any write");
+        writeln!(self.constants, "const {name}: {type_name} = {value:?};")
+            .expect("a String takes any write");
     }
 }

@@ -48,34 +48,61 @@ pub fn append(image: &mut Layout, cache: &Cache, files: &Files) -> Result<()> {
                 block_starts.push(position);
             }
         }
-        index.push((path.as_bytes(), [position as u32, (position + content.len()) as u32]));
+        index.push((
+            path.as_bytes(),
+            [position as u32, (position + content.len()) as u32],
+        ));
         position += content.len();
     }
-    let ranges: Vec<_> = compress_all(cache, &blocks)?.iter().map(|block| image.append(block)).collect();
-    image.define("LOCALE_BLOCKS", &format!("[Range<usize>; {}]", ranges.len()), ranges);
-    image.define("LOCALE_BLOCK_STARTS", &format!("[usize; {}]", block_starts.len()), block_starts);
+    let ranges: Vec<_> = compress_all(cache, &blocks)?
+        .iter()
+        .map(|block| image.append(block))
+        .collect();
+    image.define(
+        "LOCALE_BLOCKS",
+        &format!("[Range<usize>; {}]", ranges.len()),
+        ranges,
+    );
+    image.define(
+        "LOCALE_BLOCK_STARTS",
+        &format!("[usize; {}]", block_starts.len()),
+        block_starts,
+    );
     image.append_named("LOCALE_FILES", &table::write(&index));
     Ok(())
 }
 
 fn compress_all(cache: &Cache, blocks: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
     let compress_one = |&(number, block): &(usize, &Vec<u8>)| {
-        cache.bytes(&format!("locale-{number}"), (include_str!("locale_data.rs"), block), |_| compress(block))
+        cache.bytes(
+            &format!("locale-{number}"),
+            (include_str!("locale_data.rs"), block),
+            |_| compress(block),
+        )
     };
     let numbered: Vec<_> = blocks.iter().enumerate().collect();
-    let share = numbered.len().div_ceil(thread::available_parallelism().map_or(1, NonZeroUsize::get));
+    let share = numbered
+        .len()
+        .div_ceil(thread::available_parallelism().map_or(1, NonZeroUsize::get));
     thread::scope(|scope| {
         let mut workers = Vec::new();
         for blocks in numbered.chunks(share.max(1)) {
             workers.push(scope.spawn(move || Vec::from_iter(blocks.iter().map(compress_one))));
         }
-        workers.into_iter().flat_map(|worker| worker.join().expect("compressing does not panic")).collect()
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().expect("compressing does not panic"))
+            .collect()
     })
 }
 
 fn compress(block: &[u8]) -> Result<Vec<u8>> {
     // Nothing in a class file is aligned, so a byte's position tells nothing about it: no position bits.
-    let options = LzmaOptions { dict_size: DICTIONARY_SIZE, pb: 0, ..LzmaOptions::with_preset(LEVEL) };
+    let options = LzmaOptions {
+        dict_size: DICTIONARY_SIZE,
+        pb: 0,
+        ..LzmaOptions::with_preset(LEVEL)
+    };
     let mut writer = LzmaWriter::new_use_header(Vec::new(), &options, Some(block.len() as u64))?;
     writer.write_all(block)?;
     Ok(writer.finish()?)

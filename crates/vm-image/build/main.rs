@@ -53,26 +53,46 @@ fn main() -> ExitCode {
 
 fn build() -> Result<()> {
     let jdk = Jdk::find()?;
-    println!("cargo::rerun-if-changed={}", jdk.home.join("lib/modules").display());
+    println!(
+        "cargo::rerun-if-changed={}",
+        jdk.home.join("lib/modules").display()
+    );
     let out = PathBuf::from(env::var_os("OUT_DIR").context("OUT_DIR is not set")?);
     // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out, unless something other than Cargo chose it.
-    let target = out.ancestors().nth(4).filter(|_| out.ancestors().nth(2).is_some_and(|up| up.ends_with("build")));
+    let target = out.ancestors().nth(4).filter(|_| {
+        out.ancestors()
+            .nth(2)
+            .is_some_and(|up| up.ends_with("build"))
+    });
     let cache = Cache::open(target.unwrap_or(&out).join("class-library"))?;
 
     let tools = Tools::compile(&jdk, &cache)?;
     let extracted = tools.extract(&MODULES)?;
     let overlay = tools.overlay()?;
-    let (bundles, files): (Files, Files) =
-        extracted.files()?.into_iter().partition(|(name, _)| locale_data::is_bundle(name));
-    let (classes, resources): (Files, Files) = files.into_iter().partition(|(name, _)| name.ends_with(".class"));
+    let (bundles, files): (Files, Files) = extracted
+        .files()?
+        .into_iter()
+        .partition(|(name, _)| locale_data::is_bundle(name));
+    let (classes, resources): (Files, Files) = files
+        .into_iter()
+        .partition(|(name, _)| name.ends_with(".class"));
     let dex_files = convert::to_dex(&cache, &classes, &overlay.files()?)?;
 
     let mut image = Layout::default();
     image.append_named("CLASS_INDEX", &convert::class_index(&dex_files)?);
     let dex_ranges: Vec<_> = dex_files.iter().map(|dex| image.append(dex)).collect();
-    image.define("DEX_FILES", &format!("[Range<usize>; {}]", dex_ranges.len()), dex_ranges);
+    image.define(
+        "DEX_FILES",
+        &format!("[Range<usize>; {}]", dex_ranges.len()),
+        dex_ranges,
+    );
     image.append_files("RESOURCES", resources.into_iter());
-    image.append_files("HOME_FILES", home::files(&jdk)?.iter().map(|(name, content)| (*name, content.as_slice())));
+    image.append_files(
+        "HOME_FILES",
+        home::files(&jdk)?
+            .iter()
+            .map(|(name, content)| (*name, content.as_slice())),
+    );
     locale_data::append(&mut image, &cache, &bundles)?;
     image.append_named("NOTICES", home::notices(&jdk, &MODULES)?.as_bytes());
     image.define("VERSION", "&str", jdk.version());
@@ -80,6 +100,9 @@ fn build() -> Result<()> {
 
     fs::write(out.join("image.bin"), &image.bytes)?;
     fs::write(out.join("layout.rs"), &image.constants)?;
-    println!("cargo::rustc-env=IMAGE_FINGERPRINT={:016x}", fingerprint(&image.bytes));
+    println!(
+        "cargo::rustc-env=IMAGE_FINGERPRINT={:016x}",
+        fingerprint(&image.bytes)
+    );
     Ok(())
 }

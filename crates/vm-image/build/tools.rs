@@ -30,28 +30,52 @@ impl<'a> Tools<'a> {
         let sources = read_tree(Path::new("tools"))?;
         let version = fingerprint((jdk, &sources));
         let classes = cache.folder("tools", version, |folder| {
-            let paths = sources.iter().map(|(path, _)| path).filter(|path| path.extension() == Some("java".as_ref()));
-            run(jdk.javac().args(EXPORT_ASM).args(["-Xlint:all", "-Werror", "-d"]).arg(folder).args(paths)).map(drop)
+            let paths = sources
+                .iter()
+                .map(|(path, _)| path)
+                .filter(|path| path.extension() == Some("java".as_ref()));
+            run(jdk
+                .javac()
+                .args(EXPORT_ASM)
+                .args(["-Xlint:all", "-Werror", "-d"])
+                .arg(folder)
+                .args(paths))
+            .map(drop)
         })?;
-        Ok(Tools { jdk, cache, classes, version })
+        Ok(Tools {
+            jdk,
+            cache,
+            classes,
+            version,
+        })
     }
 
     /// The classes, resources and service lists of `modules`.
     pub fn extract(&self, modules: &[&str]) -> Result<Pack> {
         let extract = |_: &Path| run(self.command("ExtractModules").args(modules));
-        self.cache.bytes("modules", (self.version, modules), extract).map(Pack).context("cannot read the JDK's modules")
+        self.cache
+            .bytes("modules", (self.version, modules), extract)
+            .map(Pack)
+            .context("cannot read the JDK's modules")
     }
 
     /// The overlay's own classes, and the JDK's classes that it patches.
     pub fn overlay(&self) -> Result<Pack> {
         let inputs = (self.version, read_tree(Path::new("java"))?);
         let build = |scratch: &Path| run(self.command("BuildOverlay").arg("java").arg(scratch));
-        self.cache.bytes("overlay", inputs, build).map(Pack).context("cannot build the overlay")
+        self.cache
+            .bytes("overlay", inputs, build)
+            .map(Pack)
+            .context("cannot build the overlay")
     }
 
     fn command(&self, main_class: &str) -> Command {
         let mut command = self.jdk.java();
-        command.args(EXPORT_ASM).arg("-cp").arg(&self.classes).arg(main_class);
+        command
+            .args(EXPORT_ASM)
+            .arg("-cp")
+            .arg(&self.classes)
+            .arg(main_class);
         command
     }
 }
@@ -64,7 +88,9 @@ impl Pack {
         let mut rest = self.0.as_slice();
         let mut files = Files::new();
         while !rest.is_empty() {
-            let (name, content) = take(&mut rest).zip(take(&mut rest)).context("a build tool's output is cut short")?;
+            let (name, content) = take(&mut rest)
+                .zip(take(&mut rest))
+                .context("a build tool's output is cut short")?;
             files.insert(str::from_utf8(name)?, content);
         }
         Ok(files)

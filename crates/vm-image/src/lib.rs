@@ -58,7 +58,12 @@ pub fn dex_files() -> impl ExactSizeIterator<Item = &'static [u8]> {
 
 /// Looks up a descriptor such as `Ljava/lang/Object;`. The classes of [`locale_file`] are not among these.
 pub fn find_class(descriptor: &[u8]) -> Option<ClassLocation> {
-    Table(part(CLASS_INDEX)).get(descriptor).map(|[dex, class_def]| ClassLocation { dex: dex as usize, class_def })
+    Table(part(CLASS_INDEX))
+        .get(descriptor)
+        .map(|[dex, class_def]| ClassLocation {
+            dex: dex as usize,
+            class_def,
+        })
 }
 
 /// The descriptor of every class, in no particular order.
@@ -87,7 +92,9 @@ pub fn notices() -> &'static str {
 }
 
 fn file(table: Range<usize>, name: &str) -> Option<&'static [u8]> {
-    Table(part(table)).get(name.as_bytes()).map(|[start, end]| part(start as usize..end as usize))
+    Table(part(table))
+        .get(name.as_bytes())
+        .map(|[start, end]| part(start as usize..end as usize))
 }
 
 fn text(bytes: &[u8]) -> &str {
@@ -100,7 +107,10 @@ mod tests {
 
     #[test]
     fn the_index_finds_classes_of_the_jdk_and_of_the_overlay_but_no_patch() {
-        assert_eq!(find_class(b"Ljava/lang/Object;").map(|found| found.dex), Some(0));
+        assert_eq!(
+            find_class(b"Ljava/lang/Object;").map(|found| found.dex),
+            Some(0)
+        );
         assert!(find_class(b"Ljavax/xml/XMLConstants;").is_some());
         assert!(find_class(b"Ldalvik/system/PathClassLoader;").is_some());
         assert_eq!(find_class(b"Ljava/lang/SystemPatch;"), None);
@@ -115,13 +125,22 @@ mod tests {
     #[test]
     fn provides_clauses_become_service_files() {
         let providers = resource("META-INF/services/java.nio.charset.spi.CharsetProvider");
-        assert_eq!(providers.map(text), Some("sun.nio.cs.ext.ExtendedCharsets\n"));
+        assert_eq!(
+            providers.map(text),
+            Some("sun.nio.cs.ext.ExtendedCharsets\n")
+        );
     }
 
     #[test]
     fn security_properties_list_only_embedded_providers() {
         let properties = text(home_file("conf/security/java.security").unwrap());
-        assert_eq!(properties.lines().filter(|line| line.starts_with("security.provider.")).count(), 5);
+        assert_eq!(
+            properties
+                .lines()
+                .filter(|line| line.starts_with("security.provider."))
+                .count(),
+            5
+        );
         assert!(properties.contains("jdk.tls.disabledAlgorithms="));
     }
 }

@@ -10,11 +10,14 @@ use lzma_rust2::LzmaReader;
 use crate::table::Table;
 use crate::{LOCALE_BLOCK_STARTS, LOCALE_BLOCKS, LOCALE_FILES, part, text};
 
-static UNPACKED: [OnceLock<Vec<u8>>; LOCALE_BLOCKS.len()] = [const { OnceLock::new() }; LOCALE_BLOCKS.len()];
+static UNPACKED: [OnceLock<Vec<u8>>; LOCALE_BLOCKS.len()] =
+    [const { OnceLock::new() }; LOCALE_BLOCKS.len()];
 
 /// Returns a file of the locale data by its path, such as `sun/text/resources/cldr/ext/FormatData_de.class`.
 pub fn locale_file(path: &str) -> Option<&'static [u8]> {
-    let [start, end] = Table(part(LOCALE_FILES)).get(path.as_bytes())?.map(|position| position as usize);
+    let [start, end] = Table(part(LOCALE_FILES))
+        .get(path.as_bytes())?
+        .map(|position| position as usize);
     let block = LOCALE_BLOCK_STARTS.partition_point(|&block_start| block_start <= start) - 1;
     let block_start = LOCALE_BLOCK_STARTS[block];
     Some(&UNPACKED[block].get_or_init(|| unpack(block))[start - block_start..end - block_start])

@@ -13,22 +13,36 @@ pub struct Table<'a>(pub &'a [u8]);
 
 impl<'a> Table<'a> {
     pub fn get(self, key: &[u8]) -> Option<Values> {
-        let offsets = probe(key, self.word(0)).map(|slot| self.word(slot)).take_while(|&offset| offset != 0);
-        offsets.map(|offset| self.record(offset)).find(|record| record.0 == key).map(|record| record.1)
+        let offsets = probe(key, self.word(0))
+            .map(|slot| self.word(slot))
+            .take_while(|&offset| offset != 0);
+        offsets
+            .map(|offset| self.record(offset))
+            .find(|record| record.0 == key)
+            .map(|record| record.1)
     }
 
     pub fn keys(self) -> impl Iterator<Item = &'a [u8]> {
         let offsets = (1..=self.word(0)).map(move |slot| self.word(slot * WORD));
-        offsets.filter(|&offset| offset != 0).map(move |offset| self.record(offset).0)
+        offsets
+            .filter(|&offset| offset != 0)
+            .map(move |offset| self.record(offset).0)
     }
 
     fn record(self, offset: usize) -> (&'a [u8], Values) {
         let [first, second, length] = [0, 1, 2].map(|index| self.word(offset + index * WORD));
-        (&self.0[offset + 3 * WORD..][..length], [first as u32, second as u32])
+        (
+            &self.0[offset + 3 * WORD..][..length],
+            [first as u32, second as u32],
+        )
     }
 
     fn word(self, offset: usize) -> usize {
-        u32::from_le_bytes(*self.0[offset..].first_chunk().expect("the offset is inside the table")) as usize
+        u32::from_le_bytes(
+            *self.0[offset..]
+                .first_chunk()
+                .expect("the offset is inside the table"),
+        ) as usize
     }
 }
 
@@ -39,10 +53,16 @@ pub fn write(entries: &[(&[u8], Values)]) -> Vec<u8> {
     let mut bytes = (slot_count as u32).to_le_bytes().to_vec();
     bytes.resize((1 + slot_count) * WORD, 0);
     for &(key, [first, second]) in entries {
-        let slot = probe(key, slot_count).find(|&slot| Table(&bytes).word(slot) == 0).expect("the probe is endless");
+        let slot = probe(key, slot_count)
+            .find(|&slot| Table(&bytes).word(slot) == 0)
+            .expect("the probe is endless");
         let offset = bytes.len() as u32;
         bytes[slot..][..WORD].copy_from_slice(&offset.to_le_bytes());
-        bytes.extend([first, second, key.len() as u32].into_iter().flat_map(u32::to_le_bytes));
+        bytes.extend(
+            [first, second, key.len() as u32]
+                .into_iter()
+                .flat_map(u32::to_le_bytes),
+        );
         bytes.extend_from_slice(key);
     }
     bytes
@@ -50,6 +70,8 @@ pub fn write(entries: &[(&[u8], Values)]) -> Vec<u8> {
 
 /// The offsets of the slots where `key` may be, in order. The hash (FNV-1a) is the same on every machine.
 fn probe(key: &[u8], slot_count: usize) -> impl Iterator<Item = usize> {
-    let hash = key.iter().fold(0x811c_9dc5_u32, |hash, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    let hash = key.iter().fold(0x811c_9dc5_u32, |hash, &byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    });
     (hash as usize & (slot_count - 1)..).map(move |index| (1 + (index & (slot_count - 1))) * WORD)
 }

@@ -8,11 +8,22 @@ use vm_verify::{ClassPath, verify_method};
 #[test]
 fn every_class_of_the_locale_data_converts_and_verifies() {
     let convert = |path| {
-        let options = Options { vm_hints: true, ..Options::default() };
+        let options = Options {
+            vm_hints: true,
+            ..Options::default()
+        };
         write_dex(&convert_class(vm_image::locale_file(path).unwrap(), &options).unwrap()).unwrap()
     };
-    let files = Vec::from_iter(vm_image::locale_paths().filter(|path| path.ends_with(".class")).map(convert));
-    assert!(files.len() > 1500, "the locale data has only {} classes", files.len());
+    let files = Vec::from_iter(
+        vm_image::locale_paths()
+            .filter(|path| path.ends_with(".class"))
+            .map(convert),
+    );
+    assert!(
+        files.len() > 1500,
+        "the locale data has only {} classes",
+        files.len()
+    );
 
     let bundles = Vec::from_iter(files.iter().map(|bytes| Dex::open(bytes).unwrap()));
     let library = vm_image::dex_files().map(|bytes| Dex::open(bytes).unwrap());

@@ -26,7 +26,10 @@ pub struct AllocationStacks {
 
 impl AllocationStacks {
     pub fn new() -> AllocationStacks {
-        AllocationStacks { by_address: Sparse::new(u32::MAX as usize / ALIGNMENT + 1), numbers: Mutex::default() }
+        AllocationStacks {
+            by_address: Sparse::new(u32::MAX as usize / ALIGNMENT + 1),
+            numbers: Mutex::default(),
+        }
     }
 
     pub fn record(&self, object: Obj) {
@@ -37,14 +40,21 @@ impl AllocationStacks {
             numbers.insert(stack.as_slice().into(), next);
             next
         });
-        self.by_address.at(object.raw().bits() as usize / ALIGNMENT).store(number, Relaxed);
+        self.by_address
+            .at(object.raw().bits() as usize / ALIGNMENT)
+            .store(number, Relaxed);
     }
 
     pub fn number_of(&self, object: ObjRef) -> StackNumber {
-        self.by_address.get(object.bits() as usize / ALIGNMENT).map_or(0, |number| number.load(Relaxed))
+        self.by_address
+            .get(object.bits() as usize / ALIGNMENT)
+            .map_or(0, |number| number.load(Relaxed))
     }
 
     pub fn for_each_stack(&self, mut visit: impl FnMut(StackNumber, &[Site])) {
-        self.numbers.lock().iter().for_each(|(stack, &number)| visit(number, stack));
+        self.numbers
+            .lock()
+            .iter()
+            .for_each(|(stack, &number)| visit(number, stack));
     }
 }

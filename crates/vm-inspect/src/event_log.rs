@@ -27,14 +27,23 @@ macro_rules! append {
 
 impl EventLog {
     pub fn new(stream: Box<dyn Write + Send>, start: Instant) -> EventLog {
-        EventLog { start, stream: Mutex::new(Some(stream)) }
+        EventLog {
+            start,
+            stream: Mutex::new(Some(stream)),
+        }
     }
 
     pub fn heap_event(&self, env: Env, event: &Event<'_>) {
         let class_name = |word| env.thread().class_name(word);
         match *event {
             // A collection's own event ends these two batches, and flushes them.
-            Event::ObjectDeleted { collection, object, class_word, size, space } => {
+            Event::ObjectDeleted {
+                collection,
+                object,
+                class_word,
+                size,
+                space,
+            } => {
                 return append!(self, "object_delete", {
                     "gc": collection,
                     "address": object.to_string(),
@@ -43,7 +52,12 @@ impl EventLog {
                     "space": space.name(),
                 });
             }
-            Event::ObjectMoved { from, to, class_word, size } => {
+            Event::ObjectMoved {
+                from,
+                to,
+                class_word,
+                size,
+            } => {
                 return append!(self, "object_rename", {
                     "from": from.to_string(),
                     "to": to.to_string(),
@@ -55,7 +69,9 @@ impl EventLog {
             Event::Waited(time) => {
                 append!(self, "wait_for_gc", { "thread": env.name_of(env.thread()), "blocked_us": time.as_micros() });
             }
-            Event::Trimmed { released_bytes } => append!(self, "trim", { "released_bytes": released_bytes }),
+            Event::Trimmed { released_bytes } => {
+                append!(self, "trim", { "released_bytes": released_bytes })
+            }
             _ => return,
         }
         self.with_stream(|stream| stream.flush());
@@ -126,8 +142,14 @@ impl EventLog {
     fn append(&self, name: &str, members: &[(&str, Value)]) {
         self.with_stream(|stream| {
             let mut line = Vec::with_capacity(256);
-            write!(line, r#"{{"event":"{name}","time_ms":{}"#, self.start.elapsed().as_millis())?;
-            members.iter().try_for_each(|(key, value)| write!(line, r#","{key}":{value}"#))?;
+            write!(
+                line,
+                r#"{{"event":"{name}","time_ms":{}"#,
+                self.start.elapsed().as_millis()
+            )?;
+            members
+                .iter()
+                .try_for_each(|(key, value)| write!(line, r#","{key}":{value}"#))?;
             line.extend(b"}\n");
             stream.write_all(&line)
         });

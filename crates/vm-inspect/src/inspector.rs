@@ -79,10 +79,20 @@ pub type OutOfMemoryAction = Box<dyn FnOnce(Env, &Inspector) + Send>;
 
 impl Inspector {
     pub(crate) fn install(env: Env, settings: Settings) -> &'static Inspector {
-        let Settings { process, command_line, start, log_gc, lock_threshold_ms, .. } = settings;
+        let Settings {
+            process,
+            command_line,
+            start,
+            log_gc,
+            lock_threshold_ms,
+            ..
+        } = settings;
         let vm = env.vm();
         let mut probes = Probes::empty();
-        probes.set(Probes::LOCKS, lock_threshold_ms.is_some() || settings.predict_deadlocks);
+        probes.set(
+            Probes::LOCKS,
+            lock_threshold_ms.is_some() || settings.predict_deadlocks,
+        );
         probes.set(Probes::ALLOCATIONS, settings.allocation_stacks);
         // Waits for a monitor need no probe.
         let watches_locks = probes.contains(Probes::LOCKS) || settings.report;
@@ -102,7 +112,10 @@ impl Inspector {
             tracer: Tracer::default(),
             program_trace: Mutex::default(),
         }));
-        inspector.locks.iter().for_each(|locks| vm.add_root_table(locks));
+        inspector
+            .locks
+            .iter()
+            .for_each(|locks| vm.add_root_table(locks));
         vm.set_sink(inspector);
         for (probes, on) in [(vm.probes() - probes, false), (probes - vm.probes(), true)] {
             if !probes.is_empty() {
@@ -138,7 +151,9 @@ impl Inspector {
     /// Writes the trace that the program has started, if there is one. The error names the file.
     pub fn finish_program_trace(&self, env: Env) -> io::Result<()> {
         let path = self.program_trace.lock().take();
-        let Some((path, trace)) = path.zip(self.tracer.stop(env, Client::Program)) else { return Ok(()) };
+        let Some((path, trace)) = path.zip(self.tracer.stop(env, Client::Program)) else {
+            return Ok(());
+        };
         let written = env.blocking(|| self.files.write(&path, &|out| trace.write(out)));
         written.map_err(|error| io::Error::new(error.kind(), describe(&path, &error)))
     }
@@ -154,7 +169,10 @@ impl Inspector {
     /// # Panics
     /// Unless [`Settings::report`] was set.
     pub fn write_report(&self, env: Env, out: &mut dyn Write) -> io::Result<()> {
-        let history = self.history.as_ref().expect("the settings ask for a report");
+        let history = self
+            .history
+            .as_ref()
+            .expect("the settings ask for a report");
         report::write(env, &self.process, &self.command_line, history, out)
     }
 
@@ -167,11 +185,18 @@ impl Inspector {
 
 impl EventSink for Inspector {
     fn heap_event(&self, env: Env, event: &Event<'_>) {
-        self.events.iter().for_each(|events| events.heap_event(env, event));
+        self.events
+            .iter()
+            .for_each(|events| events.heap_event(env, event));
         match event {
             Event::Collected(collection) => self.remember(|history| history.collected(collection)),
-            Event::CollectionEntered => self.tracer.record(env, Callee::Collector, CallStep::Entered),
-            Event::CollectionLeft => self.tracer.record(env, Callee::Collector, CallStep::Returned),
+            Event::CollectionEntered => {
+                self.tracer
+                    .record(env, Callee::Collector, CallStep::Entered)
+            }
+            Event::CollectionLeft => self
+                .tracer
+                .record(env, Callee::Collector, CallStep::Returned),
             Event::OutOfMemory { .. } => {
                 if self.log_gc {
                     log(&thread_dump::current_entry(env));
@@ -193,17 +218,29 @@ impl EventSink for Inspector {
     }
 
     fn lock(&self, monitor: Obj, step: LockStep) {
-        let Some(stall) = self.locks.as_ref().and_then(|locks| locks.step(monitor, step)) else { return };
-        let sample = self.lock_threshold_ms.and_then(|threshold| stall.sample(monitor.env(), &self.process, threshold));
+        let Some(stall) = self
+            .locks
+            .as_ref()
+            .and_then(|locks| locks.step(monitor, step))
+        else {
+            return;
+        };
+        let sample = self
+            .lock_threshold_ms
+            .and_then(|threshold| stall.sample(monitor.env(), &self.process, threshold));
         if let Some(sample) = &sample {
             log(&sample.to_string());
-            self.events.iter().for_each(|events| events.lock_sample(sample));
+            self.events
+                .iter()
+                .for_each(|events| events.lock_sample(sample));
         }
         self.remember(|history| history.stalled(monitor, stall, sample));
     }
 
     fn allocated(&self, object: Obj) {
-        self.allocation_stacks.iter().for_each(|stacks| stacks.record(object));
+        self.allocation_stacks
+            .iter()
+            .for_each(|stacks| stacks.record(object));
     }
 
     fn thread_ending(&self, env: Env) {

@@ -23,7 +23,10 @@ pub type Stack = SmallVec<[Site; 1]>;
 
 impl Site {
     pub fn of(frame: &Frame) -> Site {
-        Site { method: frame.method, pc: frame.pc.unwrap_or(0) }
+        Site {
+            method: frame.method,
+            pc: frame.pc.unwrap_or(0),
+        }
     }
 
     pub fn start_of(method: &'static Method) -> Site {
@@ -43,9 +46,18 @@ impl Site {
     pub fn marked(self, mark: &str) -> String {
         let place = match self.method.is_native() {
             true => "Native Method".to_owned(),
-            false => format!("{}:{mark}{}", self.file().as_deref().unwrap_or("Unknown Source"), self.line()),
+            false => format!(
+                "{}:{mark}{}",
+                self.file().as_deref().unwrap_or("Unknown Source"),
+                self.line()
+            ),
         };
-        printable(&format!("{}.{}({place})", self.method.class(), self.method.name())).to_string()
+        printable(&format!(
+            "{}.{}({place})",
+            self.method.class(),
+            self.method.name()
+        ))
+        .to_string()
     }
 }
 
@@ -68,7 +80,11 @@ pub fn current_stack<S: Default + Extend<Site>>(env: Env, depth: usize) -> S {
             stack.extend([Site::of(frame)]);
             count += 1;
         }
-        if count < depth { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        if count < depth {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
     });
     stack
 }

@@ -24,7 +24,10 @@ impl<'a> Deref for Snapshot<'a> {
 impl<'a> Snapshot<'a> {
     /// Suspends the other threads for `look`. Given a reason, it first collects, and only the survivors are seen.
     pub fn take<T>(env: Env, reason: Option<Reason>, look: impl FnOnce(&Snapshot) -> T) -> T {
-        let seen = env.vm().heap.inspect(env.thread(), reason, |view| look(&Snapshot { view, env }));
+        let seen = env
+            .vm()
+            .heap
+            .inspect(env.thread(), reason, |view| look(&Snapshot { view, env }));
         seen.expect("no snapshot is asked for from inside a collection")
     }
 
@@ -33,14 +36,19 @@ impl<'a> Snapshot<'a> {
     }
 
     pub fn object(&self, object: ObjRef) -> Obj<'a> {
-        assert!(self.env.vm().heap.is_valid(object.bits()), "{object} is not an object");
+        assert!(
+            self.env.vm().heap.is_valid(object.bits()),
+            "{object} is not an object"
+        );
         // SAFETY: it is live, and nothing dies while there is a view.
         unsafe { self.env.borrow(object) }
     }
 
     /// The class whose static fields `object` holds, if it is such a mirror.
     pub fn mirrored(&self, object: ObjRef) -> Option<&'static Class> {
-        self.object(object).as_class().filter(|class| !class.is_primitive() && class.existing_mirror() == Some(object))
+        self.object(object)
+            .as_class()
+            .filter(|class| !class.is_primitive() && class.existing_mirror() == Some(object))
     }
 
     /// The bytes of a field, in the machine's order. A static field is in its class's mirror.
@@ -51,7 +59,11 @@ impl<'a> Snapshot<'a> {
     /// The bytes of all elements, in the machine's order.
     pub fn elements(&self, array: ObjRef) -> &[u8] {
         let array = self.object(array);
-        self.bytes(array.raw(), DATA_OFFSET, array.array_length().unwrap_or(0) << array.class().shape().element_shift())
+        self.bytes(
+            array.raw(),
+            DATA_OFFSET,
+            array.array_length().unwrap_or(0) << array.class().shape().element_shift(),
+        )
     }
 
     fn bytes(&self, object: ObjRef, offset: usize, length: usize) -> &[u8] {

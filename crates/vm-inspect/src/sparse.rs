@@ -7,11 +7,16 @@ pub struct Sparse<T, const CHUNK: usize>(Box<[OnceLock<Box<[T]>>]>);
 
 impl<T: Default, const CHUNK: usize> Sparse<T, CHUNK> {
     pub fn new(length: usize) -> Self {
-        Sparse((0..length.div_ceil(CHUNK)).map(|_| OnceLock::new()).collect())
+        Sparse(
+            (0..length.div_ceil(CHUNK))
+                .map(|_| OnceLock::new())
+                .collect(),
+        )
     }
 
     pub fn at(&self, index: usize) -> &T {
-        &self.0[index / CHUNK].get_or_init(|| (0..CHUNK).map(|_| T::default()).collect())[index % CHUNK]
+        &self.0[index / CHUNK].get_or_init(|| (0..CHUNK).map(|_| T::default()).collect())
+            [index % CHUNK]
     }
 
     /// `None` stands for an element that still has its default.

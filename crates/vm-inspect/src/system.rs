@@ -19,12 +19,24 @@ pub fn since_1970() -> Duration {
 /// `2025-03-01 14:05:09`
 pub fn local_time() -> String {
     // SAFETY: all zeros are a `tm`, and both pointers are valid for the call.
-    let libc::tm { tm_year, tm_mon, tm_mday, tm_hour, tm_min, tm_sec, .. } = unsafe {
+    let libc::tm {
+        tm_year,
+        tm_mon,
+        tm_mday,
+        tm_hour,
+        tm_min,
+        tm_sec,
+        ..
+    } = unsafe {
         let mut time = std::mem::zeroed();
         libc::localtime_r(&(since_1970().as_secs() as libc::time_t), &mut time);
         time
     };
-    format!("{}-{:02}-{tm_mday:02} {tm_hour:02}:{tm_min:02}:{tm_sec:02}", tm_year + 1900, tm_mon + 1)
+    format!(
+        "{}-{:02}-{tm_mday:02} {tm_hour:02}:{tm_min:02}:{tm_sec:02}",
+        tm_year + 1900,
+        tm_mon + 1
+    )
 }
 
 pub fn cpu_time(thread: &Thread) -> Duration {
@@ -35,7 +47,10 @@ pub fn cpu_time(thread: &Thread) -> Duration {
 pub fn cpu_time_of(system_id: i32) -> Duration {
     // How Linux names the scheduler's clock of one thread. Unlike a `pthread_t`, the name of a dead one does no harm.
     let clock = !system_id << 3 | 0b110;
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: the pointer is valid for the call.
     unsafe { libc::clock_gettime(clock, &mut time) };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
@@ -52,9 +67,16 @@ pub fn scheduling(thread: &Thread) -> Scheduling {
     // SAFETY: these only read the kernel's tables, and the pointer is valid for the call.
     let (nice, policy) = unsafe {
         libc::sched_getparam(id, &mut parameters);
-        (libc::getpriority(libc::PRIO_PROCESS, id as libc::id_t), libc::sched_getscheduler(id))
+        (
+            libc::getpriority(libc::PRIO_PROCESS, id as libc::id_t),
+            libc::sched_getscheduler(id),
+        )
     };
-    Scheduling { nice, policy: policy.max(0), priority: parameters.sched_priority }
+    Scheduling {
+        nice,
+        policy: policy.max(0),
+        priority: parameters.sched_priority,
+    }
 }
 
 /// The bytes that `malloc` has handed out, and those that it holds free.

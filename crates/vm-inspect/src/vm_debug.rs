@@ -38,9 +38,17 @@ fn inspector(env: Env) -> &'static Inspector {
 }
 
 fn dump_hprof_data(env: Env, name: Option<Obj>) -> Result<()> {
-    let by_time = || format!("heap-dump-tm{}-pid{}.hprof", system::since_1970().as_secs(), std::process::id());
+    let by_time = || {
+        format!(
+            "heap-dump-tm{}-pid{}.hprof",
+            system::since_1970().as_secs(),
+            std::process::id()
+        )
+    };
     let (inspector, name) = (inspector(env), name.map_or_else(by_time, Obj::text));
-    let written = inspector.files.write(name.as_ref(), &|out| inspector.write_heap_dump(env, out));
+    let written = inspector
+        .files
+        .write(name.as_ref(), &|out| inspector.write_heap_dump(env, out));
     written.map_err(|error| env.throw(errors::IO, describe(name.as_ref(), &error)))
 }
 
@@ -55,7 +63,10 @@ fn start_method_tracing(env: Env, name: String, buffer_size: i32, flags: i32) ->
         }
     };
     let (inspector, path) = (inspector(env), Path::new(&name));
-    inspector.files.check(path).map_err(|error| env.throw(TRACE_FAILURE, describe(path, &error)))?;
+    inspector
+        .files
+        .check(path)
+        .map_err(|error| env.throw(TRACE_FAILURE, describe(path, &error)))?;
     stop_method_tracing(env)?;
     if flags & COUNT_ALLOCATIONS != 0 {
         env.vm().heap.set_allocation_counting(env.thread(), true);
@@ -66,5 +77,7 @@ fn start_method_tracing(env: Env, name: String, buffer_size: i32, flags: i32) ->
 }
 
 fn stop_method_tracing(env: Env) -> Result<()> {
-    inspector(env).finish_program_trace(env).map_err(|error| env.throw(TRACE_FAILURE, error))
+    inspector(env)
+        .finish_program_trace(env)
+        .map_err(|error| env.throw(TRACE_FAILURE, error))
 }

@@ -20,6 +20,7 @@ impl EventCount {
     }
 
     pub fn wait_past(&self, seen: u64) {
-        self.changed.wait_while(&mut self.count.lock(), |count| *count == seen);
+        self.changed
+            .wait_while(&mut self.count.lock(), |count| *count == seen);
     }
 }

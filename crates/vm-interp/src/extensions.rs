@@ -13,7 +13,9 @@ pub(crate) struct Extensions(RwLock<Vec<&'static (dyn Any + Sync)>>);
 impl Vm {
     /// This VM's one `T`, made on first use.
     pub fn extension<T: Any + Default + Sync>(&self) -> &'static T {
-        let find = |all: &[&'static (dyn Any + Sync)]| all.iter().find_map(|&one| (one as &dyn Any).downcast_ref());
+        let find = |all: &[&'static (dyn Any + Sync)]| {
+            all.iter().find_map(|&one| (one as &dyn Any).downcast_ref())
+        };
         if let Some(found) = find(&self.extensions.0.read()) {
             return found;
         }

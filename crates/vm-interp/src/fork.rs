@@ -10,7 +10,10 @@ impl Attached {
     /// If the VM has another thread, or a compiler.
     pub fn compact(&mut self) {
         let (thread, vm) = (self.thread(), self.thread().vm());
-        assert!(vm.threads.snapshot().len() == 1 && vm.compiler().is_none(), "something may hold an object's address");
+        assert!(
+            vm.threads.snapshot().len() == 1 && vm.compiler().is_none(),
+            "something may hold an object's address"
+        );
         // Linking writes the addresses of literals and mirrors into translated code.
         for method in vm.loaded_classes().into_iter().flat_map(Class::methods) {
             if method.code().is_some() {

@@ -33,8 +33,17 @@ impl Frame {
     ///
     /// # Safety
     /// At each distance in `cells` from `base` there must be a reference, for as long as the frame is looked at.
-    pub unsafe fn compiled(method: &'static Method, pc: DexPc, base: *mut u32, cells: &'static [u16]) -> Frame {
-        Frame { method, pc: Some(pc), holder: Holder::Cells(base, cells) }
+    pub unsafe fn compiled(
+        method: &'static Method,
+        pc: DexPc,
+        base: *mut u32,
+        cells: &'static [u16],
+    ) -> Frame {
+        Frame {
+            method,
+            pc: Some(pc),
+            holder: Holder::Cells(base, cells),
+        }
     }
 
     /// The source line: -2 in a native method, -1 if the method has no line numbers.
@@ -44,7 +53,8 @@ impl Frame {
 
     /// Whether the method is still being verified or bound, or has failed to be. A stack trace leaves it out.
     pub fn is_entering(&self) -> bool {
-        matches!(self.holder, Holder::Registers(at) if at.ip == Ip::to(&FIRST_CALL)) && !self.method.is_native()
+        matches!(self.holder, Holder::Registers(at) if at.ip == Ip::to(&FIRST_CALL))
+            && !self.method.is_native()
     }
 
     /// Whether the frame names a caller that is not above it, which only a stray write can bring about.
@@ -58,13 +68,22 @@ impl Frame {
             Holder::Registers(position) => position,
             Holder::Cells(base, cells) => {
                 // SAFETY: by the contract of `Frame::compiled`.
-                return cells.iter().for_each(|&at| visit(unsafe { RootSlot::from_ptr(base.byte_add(at.into())) }));
+                return cells.iter().for_each(|&at| {
+                    visit(unsafe { RootSlot::from_ptr(base.byte_add(at.into())) })
+                });
             }
         };
         // SAFETY: the register belongs to a frame of a thread that is not running.
-        let mut visit = |frame: Fp, index| visit(unsafe { RootSlot::from_ptr(frame.register(index)) });
-        match self.method.code().and_then(|code| Some((code, code.site(ip)?))) {
-            Some((code, site)) => code.visit_references(self.method, site, |register| visit(fp, register as isize)),
+        let mut visit =
+            |frame: Fp, index| visit(unsafe { RootSlot::from_ptr(frame.register(index)) });
+        match self
+            .method
+            .code()
+            .and_then(|code| Some((code, code.site(ip)?)))
+        {
+            Some((code, site)) => {
+                code.visit_references(self.method, site, |register| visit(fp, register as isize))
+            }
             None => {
                 let arguments = fp.header().caller.outgoing(self.method.argument_slots());
                 let mut index = 0;
@@ -84,7 +103,10 @@ impl Thread {
     ///
     /// # Safety
     /// This must be the calling thread, or else suspended.
-    pub unsafe fn walk_frames<B>(&self, mut visit: impl FnMut(&Frame) -> ControlFlow<B>) -> Option<B> {
+    pub unsafe fn walk_frames<B>(
+        &self,
+        mut visit: impl FnMut(&Frame) -> ControlFlow<B>,
+    ) -> Option<B> {
         let mut position = self.stack.top.get();
         while position.fp != Fp::NULL {
             let header = position.fp.header();
@@ -92,25 +114,47 @@ impl Thread {
                 let (compiler, mut found) = (self.vm.compiler().expect("it made the marker"), None);
                 let mut visit = |frame: &Frame| visit(frame).map_break(|value| found = Some(value));
                 // SAFETY: by the contract; compiled code leaves its anchor before it lets anything else run.
-                if unsafe { compiler.walk(Anchor(header.discarded as usize), &mut visit) }.is_break() {
+                if unsafe { compiler.walk(Anchor(header.discarded as usize), &mut visit) }
+                    .is_break()
+                {
                     return found;
                 }
             } else if let Some(method) = header.method {
-                let pc = method.code().and_then(|code| code.site(position.ip)).map(|site| site.pc);
-                if let ControlFlow::Break(found) = visit(&Frame { method, pc, holder: Holder::Registers(position) }) {
+                let pc = method
+                    .code()
+                    .and_then(|code| code.site(position.ip))
+                    .map(|site| site.pc);
+                if let ControlFlow::Break(found) = visit(&Frame {
+                    method,
+                    pc,
+                    holder: Holder::Registers(position),
+                }) {
                     return Some(found);
                 }
             }
-            position = Position { fp: header.caller, ip: header.return_ip };
+            position = Position {
+                fp: header.caller,
+                ip: header.return_ip,
+            };
         }
         let (method, pc) = self.pretended_caller.get()?;
-        visit(&Frame { method, pc: Some(pc), holder: Holder::Cells(std::ptr::null_mut(), &[]) }).break_value()
+        visit(&Frame {
+            method,
+            pc: Some(pc),
+            holder: Holder::Cells(std::ptr::null_mut(), &[]),
+        })
+        .break_value()
     }
 }
 
 impl Env<'_> {
     /// Runs `body` with one more frame at the bottom of the stack, as if `method` had made the calls at `pc`.
-    pub fn pretend_caller<R>(self, method: &'static Method, pc: DexPc, body: impl FnOnce() -> R) -> R {
+    pub fn pretend_caller<R>(
+        self,
+        method: &'static Method,
+        pc: DexPc,
+        body: impl FnOnce() -> R,
+    ) -> R {
         let outer = self.thread().pretended_caller.replace(Some((method, pc)));
         let result = body();
         self.thread().pretended_caller.set(outer);

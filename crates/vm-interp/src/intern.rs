@@ -28,27 +28,47 @@ fn spread(hash: u32) -> u64 {
 
 impl InternTable {
     /// The interned string with these characters. If there is none, `candidate` becomes it.
-    fn intern<'e>(&self, env: Env<'e>, chars: &Chars, candidate: Option<Obj<'e>>, literal: bool) -> Option<Obj<'e>> {
+    fn intern<'e>(
+        &self,
+        env: Env<'e>,
+        chars: &Chars,
+        candidate: Option<Obj<'e>>,
+        literal: bool,
+    ) -> Option<Obj<'e>> {
         let hash = FxBuildHasher.hash_one(chars) as u32;
         let mut table = self.0.lock();
         let matches = |entry: &Entry| {
-            entry.hash == hash && env.read_root(&entry.string).is_some_and(|string| string.chars() == *chars)
+            entry.hash == hash
+                && env
+                    .read_root(&entry.string)
+                    .is_some_and(|string| string.chars() == *chars)
         };
         if let Some(entry) = table.find_mut(spread(hash), matches) {
             entry.is_literal |= literal;
             return env.read_root(&entry.string);
         }
-        let entry = Entry { string: RootSlot::new(Some(candidate?.raw())), hash, is_literal: literal };
+        let entry = Entry {
+            string: RootSlot::new(Some(candidate?.raw())),
+            hash,
+            is_literal: literal,
+        };
         table.insert_unique(spread(hash), entry, |entry| spread(entry.hash));
         candidate
     }
 
     pub fn visit_literals(&self, visit: impl FnMut(&RootSlot)) {
-        self.0.lock().iter().filter(|entry| entry.is_literal).map(|entry| &entry.string).for_each(visit);
+        self.0
+            .lock()
+            .iter()
+            .filter(|entry| entry.is_literal)
+            .map(|entry| &entry.string)
+            .for_each(visit);
     }
 
     pub fn sweep(&self, survives: &mut dyn FnMut(&RootSlot) -> bool) {
-        self.0.lock().retain(|entry| entry.is_literal || survives(&entry.string));
+        self.0
+            .lock()
+            .retain(|entry| entry.is_literal || survives(&entry.string));
     }
 }
 
@@ -60,13 +80,19 @@ impl<'e> Env<'e> {
             return Ok(string);
         }
         let string = self.string_from_chars(&chars)?;
-        Ok(table.intern(self, &chars, Some(string), true).unwrap_or(string))
+        Ok(table
+            .intern(self, &chars, Some(string), true)
+            .unwrap_or(string))
     }
 }
 
 impl<'e> Obj<'e> {
     /// `String.intern`
     pub fn intern(self) -> Obj<'e> {
-        self.env().vm().interned.intern(self.env(), &self.chars(), Some(self), false).unwrap_or(self)
+        self.env()
+            .vm()
+            .interned
+            .intern(self.env(), &self.chars(), Some(self), false)
+            .unwrap_or(self)
     }
 }

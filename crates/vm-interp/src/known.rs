@@ -32,15 +32,23 @@ pub struct Known {
 impl Known {
     /// The class of a primitive type or of `void`, by its descriptor's letter.
     pub fn primitive(&self, letter: u8) -> Option<&'static Class> {
-        PRIMITIVE_LETTERS.iter().position(|&known| known == letter).map(|index| self.primitives[index])
+        PRIMITIVE_LETTERS
+            .iter()
+            .position(|&known| known == letter)
+            .map(|index| self.primitives[index])
     }
 }
 
 impl Env<'_> {
     /// Loads what [`Known`] names, and makes the errors that must exist before they are needed. Runs no Java code.
     pub fn load_core(self) -> Result<()> {
-        let primitives = PRIMITIVE_LETTERS.each_ref().map(|letter| Class::new_primitive(self.vm(), letter));
-        let byte = primitives.iter().find(|class| class.descriptor() == "B").expect("byte is a primitive");
+        let primitives = PRIMITIVE_LETTERS
+            .each_ref()
+            .map(|letter| Class::new_primitive(self.vm(), letter));
+        let byte = primitives
+            .iter()
+            .find(|class| class.descriptor() == "B")
+            .expect("byte is a primitive");
         let object = self.boot_class("java/lang/Object")?;
         let class = self.boot_class("java/lang/Class")?;
         let string = self.boot_class("java/lang/String")?;
@@ -63,7 +71,10 @@ impl Env<'_> {
             value_of: Default::default(),
             primitives,
         };
-        assert!(self.vm().known.set(known).is_ok(), "the core classes are loaded once");
+        assert!(
+            self.vm().known.set(known).is_ok(),
+            "the core classes are loaded once"
+        );
         self.prebuild_errors()
     }
 

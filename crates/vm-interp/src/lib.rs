@@ -35,7 +35,8 @@ mod throw;
 mod vm;
 
 pub use class::{
-    Class, ClassSource, Definition, DexFile, DexUnit, Field, InitState, Loader, Method, Selector, Visibility,
+    Class, ClassSource, Definition, DexFile, DexUnit, Field, InitState, Loader, Method, Selector,
+    Visibility,
 };
 pub use env::{Array, Element, Env, Obj, ObjArray, Value};
 pub use events::{CallStep, EventSink, LockStep, Probes};
@@ -44,7 +45,9 @@ pub use gc::RootTable;
 pub use interp::{Code, DISPATCH, Receivers, ReferenceKind};
 pub use known::Known;
 pub use monitor::lock_word;
-pub use natives::{Arguments, Binder, ClassNatives, FromArgument, IntoReturn, Native, NativeFn, Natives, RawNative};
+pub use natives::{
+    Arguments, Binder, ClassNatives, FromArgument, IntoReturn, Native, NativeFn, Natives, RawNative,
+};
 pub use thread::{Attached, State, Thread, ThreadId, ThreadList, native_stack_size};
 pub use throw::{Result, Thrown};
 pub use vm::{Vm, VmOptions};

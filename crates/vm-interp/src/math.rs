@@ -13,11 +13,19 @@ macro_rules! unary {
 unary!(sin => sin, cos => cos, tan => tan, exp => exp, log => ln, log10 => log10);
 
 pub extern "C" fn pow(x: f64, y: f64) -> f64 {
-    if y == 2.0 { x * x } else { as_in_java(x, y, f64::powf) }
+    if y == 2.0 {
+        x * x
+    } else {
+        as_in_java(x, y, f64::powf)
+    }
 }
 
 /// A power by one of C's functions, which give 1 where Java has NaN.
 #[inline]
 pub fn as_in_java(x: f64, y: f64, pow: impl Fn(f64, f64) -> f64) -> f64 {
-    if x.abs() == 1.0 && !y.is_finite() { f64::NAN } else { pow(x, y) }
+    if x.abs() == 1.0 && !y.is_finite() {
+        f64::NAN
+    } else {
+        pow(x, y)
+    }
 }

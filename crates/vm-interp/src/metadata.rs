@@ -18,7 +18,9 @@ impl Metadata {
 
     /// Zeroed room for `count` values.
     pub fn reserve<T>(self, count: usize) -> NonNull<T> {
-        let room = Layout::array::<T>(count).ok().and_then(|layout| self.0.allocate_metadata(layout));
+        let room = Layout::array::<T>(count)
+            .ok()
+            .and_then(|layout| self.0.allocate_metadata(layout));
         room.map(NonNull::cast).unwrap_or_else(|| {
             eprintln!("minidvm: out of memory for classes and monitors");
             std::process::abort()
@@ -27,7 +29,8 @@ impl Metadata {
 
     /// Whether the arena goes on for a good while after `record`.
     pub fn has_room_after<T>(self, record: NonNull<T>) -> bool {
-        (self.word(record.as_ptr()) as usize) + HEADROOM < (vm_heap::CARDS - vm_heap::METADATA) as usize
+        (self.word(record.as_ptr()) as usize) + HEADROOM
+            < (vm_heap::CARDS - vm_heap::METADATA) as usize
     }
 
     pub fn store<T: Sync>(self, value: T) -> &'static T {

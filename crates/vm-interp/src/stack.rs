@@ -84,7 +84,9 @@ impl Fp {
     pub fn set_header(self, method: Option<&'static Method>, caller: Fp, return_ip: Ip) {
         let header = self.0.cast::<Header>().wrapping_sub(1);
         // SAFETY: see the type; the stack's limit leaves room for a header.
-        unsafe { ((*header).return_ip, (*header).caller, (*header).method) = (return_ip, caller, method) };
+        unsafe {
+            ((*header).return_ip, (*header).caller, (*header).method) = (return_ip, caller, method)
+        };
     }
 
     /// The frame of a callee whose registers take `bytes`.
@@ -96,7 +98,10 @@ impl Fp {
     /// Where the frame's caller stands.
     #[inline(always)]
     pub fn caller(self) -> Position {
-        Position { fp: self.header().caller, ip: self.header().return_ip }
+        Position {
+            fp: self.header().caller,
+            ip: self.header().return_ip,
+        }
     }
 
     /// The same frame, without its first `count` registers.
@@ -139,7 +144,10 @@ impl Stack {
         let mut memory = MmapMut::map_anon((size.max(MIN_BYTES) & !7).saturating_add(floor))?;
         let range = memory.as_mut_ptr_range();
         // Fresh memory is zero, which makes the outermost frame a boundary without a caller.
-        let top = Position { fp: Fp(range.end.cast()), ip: Ip::NULL };
+        let top = Position {
+            fp: Fp(range.end.cast()),
+            ip: Ip::NULL,
+        };
         let limit = Cell::new(Fp(range.start.wrapping_add(floor).cast()));
         Ok(Stack {
             limit,
@@ -157,7 +165,9 @@ impl Stack {
 
     /// Notes that the calling thread has `bytes` of its native stack left.
     pub fn limit_native(&self, bytes: usize) {
-        let limit = native_stack_pointer().saturating_sub(bytes) + NATIVE_UNCHECKED_BYTES + NATIVE_RESERVE_BYTES;
+        let limit = native_stack_pointer().saturating_sub(bytes)
+            + NATIVE_UNCHECKED_BYTES
+            + NATIVE_RESERVE_BYTES;
         self.native_limit.set(limit);
         self.raise_compiled_limit();
     }
@@ -185,13 +195,17 @@ impl Stack {
 
     /// A poll must follow, or a request to stop could be missed.
     pub fn lower_compiled_limit(&self) {
-        self.compiled_limit.store(self.native_limit.get(), Ordering::Relaxed);
+        self.compiled_limit
+            .store(self.native_limit.get(), Ordering::Relaxed);
         fence(Ordering::SeqCst);
     }
 
     /// Makes the stack look empty to those who walk it. Its thread must never run Java code again.
     pub fn forget_frames(&self) {
-        self.top.set(Position { fp: Fp::NULL, ip: Ip::NULL });
+        self.top.set(Position {
+            fp: Fp::NULL,
+            ip: Ip::NULL,
+        });
     }
 
     /// Runs `body` with both limits lowered. `None` if they already are.

@@ -36,10 +36,17 @@ impl<'e> Env<'e> {
     pub fn throw_with(self, class: &str, message: Option<&str>, cause: Option<Obj>) -> Thrown {
         tracing::debug!(class, message, "throw");
         if self.vm().known.get().is_none() {
-            self.fail(format_args!("the class library does not load: {class}: {}", message.unwrap_or_default()));
+            self.fail(format_args!(
+                "the class library does not load: {class}: {}",
+                message.unwrap_or_default()
+            ));
         }
         self.take_exception();
-        self.scope(|env| env.throw_built(|| env.new_throwable(class, message.map(|text| env.string(text)), cause)))
+        self.scope(|env| {
+            env.throw_built(|| {
+                env.new_throwable(class, message.map(|text| env.string(text)), cause)
+            })
+        })
     }
 
     /// Replaces the pending exception by a new one that has it as its cause.
@@ -60,13 +67,18 @@ impl<'e> Env<'e> {
 
     /// The pending exception, which is then pending no more.
     pub fn take_exception(self) -> Option<Obj<'e>> {
-        self.exception().inspect(|_| self.thread().exception.set(None))
+        self.exception()
+            .inspect(|_| self.thread().exception.set(None))
     }
 
     /// Whether the pending exception is an instance of this class of the library.
     pub fn exception_is(self, class: &str) -> bool {
         let pending = self.exception().map(Obj::class);
-        pending.is_some_and(|pending| pending.ancestry().any(|ancestor| ancestor.is_boot_class(class)))
+        pending.is_some_and(|pending| {
+            pending
+                .ancestry()
+                .any(|ancestor| ancestor.is_boot_class(class))
+        })
     }
 
     /// What goes wrong in making an exception is thrown in its place.
@@ -74,7 +86,12 @@ impl<'e> Env<'e> {
         build().map_or_else(|thrown| thrown, |exception| self.rethrow(exception))
     }
 
-    fn new_throwable(self, class: &str, message: Option<Result<Obj>>, cause: Option<Obj>) -> Result<Obj<'e>> {
+    fn new_throwable(
+        self,
+        class: &str,
+        message: Option<Result<Obj>>,
+        cause: Option<Obj>,
+    ) -> Result<Obj<'e>> {
         let message = message.transpose()?;
         let class = self.boot_class(class)?;
         let throwable = match message {
@@ -102,7 +119,10 @@ impl<'e> Env<'e> {
         out_of_memory.set("detailMessage", message);
         roots.out_of_memory_message.set(Some(message.raw()));
         roots.out_of_memory.set(Some(out_of_memory.raw()));
-        roots.stack_overflow.set(Some(self.allocate_uninitialized(self.boot_class(errors::STACK_OVERFLOW)?)?.raw()));
+        roots.stack_overflow.set(Some(
+            self.allocate_uninitialized(self.boot_class(errors::STACK_OVERFLOW)?)?
+                .raw(),
+        ));
         Ok(())
     }
 
@@ -110,8 +130,12 @@ impl<'e> Env<'e> {
     pub fn throw_allocation_failure(self, error: AllocError) -> Thrown {
         match error {
             AllocError::OutOfMemory => self.throw_out_of_memory(),
-            AllocError::ThreadLimit => self.throw(errors::ALLOCATION_LIMIT, "thread allocation limit exceeded"),
-            AllocError::GlobalLimit => self.throw(errors::ALLOCATION_LIMIT, "global allocation limit exceeded"),
+            AllocError::ThreadLimit => {
+                self.throw(errors::ALLOCATION_LIMIT, "thread allocation limit exceeded")
+            }
+            AllocError::GlobalLimit => {
+                self.throw(errors::ALLOCATION_LIMIT, "global allocation limit exceeded")
+            }
         }
     }
 
@@ -138,10 +162,14 @@ impl<'e> Env<'e> {
             kilobytes if kilobytes % 1024 == 0 => format!("stack size {}MB", kilobytes >> 10),
             kilobytes => format!("stack size {kilobytes}KB"),
         };
-        stack.with_reserve(|| self.throw(errors::STACK_OVERFLOW, message)).unwrap_or_else(|| {
-            let prebuilt = self.read_root(&self.vm().roots.stack_overflow);
-            self.rethrow(prebuilt.unwrap_or_else(|| self.fail("the stack is too small to start the class library")))
-        })
+        stack
+            .with_reserve(|| self.throw(errors::STACK_OVERFLOW, message))
+            .unwrap_or_else(|| {
+                let prebuilt = self.read_root(&self.vm().roots.stack_overflow);
+                self.rethrow(prebuilt.unwrap_or_else(|| {
+                    self.fail("the stack is too small to start the class library")
+                }))
+            })
     }
 
     #[cold]
@@ -153,7 +181,10 @@ impl<'e> Env<'e> {
     #[cold]
     pub fn throw_null_pointer_at(self, method: &'static Method, pc: DexPc) -> Thrown {
         let dex = method.dex();
-        let Some(instruction) = method.code_item().and_then(|item| item.bytecode.decode(pc).ok()) else {
+        let Some(instruction) = method
+            .code_item()
+            .and_then(|item| item.bytecode.decode(pc).ok())
+        else {
             return self.throw_null_pointer();
         };
         let invoke = |kind| {
@@ -162,7 +193,9 @@ impl<'e> Env<'e> {
         };
         let field = |access| {
             let field = dex.pretty_field(instruction.field());
-            format!("Attempt to {access} field '{field}' on a null object reference in method '{method}'")
+            format!(
+                "Attempt to {access} field '{field}' on a null object reference in method '{method}'"
+            )
         };
         let message = match instruction.op() {
             Op::Invoke(kind) => invoke(kind_name(kind)),
@@ -172,7 +205,9 @@ impl<'e> Env<'e> {
             Op::ArrayGet(_) => "Attempt to read from null array".into(),
             Op::ArrayPut(_) | Op::FillArrayData => "Attempt to write to null array".into(),
             Op::ArrayLength => "Attempt to get length of null array".into(),
-            Op::MonitorEnter | Op::MonitorExit => "Attempt to do a synchronize operation on a null object".into(),
+            Op::MonitorEnter | Op::MonitorExit => {
+                "Attempt to do a synchronize operation on a null object".into()
+            }
             _ => return self.throw_null_pointer(),
         };
         self.throw(errors::NULL_POINTER, message)
@@ -180,7 +215,10 @@ impl<'e> Env<'e> {
 
     #[cold]
     pub fn throw_array_index(self, length: usize, index: i32) -> Thrown {
-        self.throw(errors::ARRAY_INDEX_OUT_OF_BOUNDS, format_args!("length={length}; index={index}"))
+        self.throw(
+            errors::ARRAY_INDEX_OUT_OF_BOUNDS,
+            format_args!("length={length}; index={index}"),
+        )
     }
 
     #[cold]
@@ -190,12 +228,18 @@ impl<'e> Env<'e> {
 
     #[cold]
     pub fn throw_class_cast(self, found: &Class, wanted: &Class) -> Thrown {
-        self.throw(errors::CLASS_CAST, format_args!("{found} cannot be cast to {wanted}"))
+        self.throw(
+            errors::CLASS_CAST,
+            format_args!("{found} cannot be cast to {wanted}"),
+        )
     }
 
     #[cold]
     pub fn throw_array_store(self, element: &Class, array: &Class) -> Thrown {
-        self.throw(errors::ARRAY_STORE, format_args!("{element} cannot be stored in an array of type {array}"))
+        self.throw(
+            errors::ARRAY_STORE,
+            format_args!("{element} cannot be stored in an array of type {array}"),
+        )
     }
 }
 

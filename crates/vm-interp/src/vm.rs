@@ -51,7 +51,10 @@ pub struct CurrentOptions {
 
 impl CurrentOptions {
     pub(crate) fn replace(&self, options: VmOptions) {
-        assert!(self.forked.set(options).is_ok(), "a forked child forks no more");
+        assert!(
+            self.forked.set(options).is_ok(),
+            "a forked child forks no more"
+        );
     }
 }
 
@@ -95,7 +98,10 @@ impl Vm {
     pub fn new(options: VmOptions, library: &'static dyn ClassSource) -> io::Result<&'static Vm> {
         Ok(Box::leak(Box::new(Vm {
             heap: Heap::new(options.heap)?,
-            options: CurrentOptions { first: options, forked: OnceLock::new() },
+            options: CurrentOptions {
+                first: options,
+                forked: OnceLock::new(),
+            },
             threads: ThreadList::new(),
             natives: Natives::default(),
             system_thread_group: RootSlot::default(),

@@ -80,7 +80,11 @@ impl Counter {
 }
 
 /// Runs `tasks` side by side on one `T`, then `check`.
-fn race<T: Send + Sync + 'static, const N: usize>(make: fn() -> T, tasks: [fn(&T); N], check: fn(&T)) {
+fn race<T: Send + Sync + 'static, const N: usize>(
+    make: fn() -> T,
+    tasks: [fn(&T); N],
+    check: fn(&T),
+) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(3);
     model.check(move || {
@@ -89,7 +93,10 @@ fn race<T: Send + Sync + 'static, const N: usize>(make: fn() -> T, tasks: [fn(&T
             let shared = shared.clone();
             thread::spawn(move || task(&shared))
         };
-        tasks.map(spawn).into_iter().for_each(|thread| thread.join().unwrap());
+        tasks
+            .map(spawn)
+            .into_iter()
+            .for_each(|thread| thread.join().unwrap());
         check(&shared);
     });
 }
@@ -125,16 +132,34 @@ impl Object {
 
 #[test]
 fn a_thin_lock_excludes_and_keeps_the_hash_state() {
-    race(Object::default, [|o| o.increment_if_free(1), |o| o.increment_if_free(2), Object::hash], |object| {
-        assert_eq!(object.header.load(Relaxed), HASH_BITS);
-    });
+    race(
+        Object::default,
+        [
+            |o| o.increment_if_free(1),
+            |o| o.increment_if_free(2),
+            Object::hash,
+        ],
+        |object| {
+            assert_eq!(object.header.load(Relaxed), HASH_BITS);
+        },
+    );
 }
 
 #[test]
 fn only_the_owner_can_unlock() {
-    race(Object::default, [|o| o.increment_if_free(1), |o| assert!(!o.word().try_exit(2))], |object| {
-        assert_eq!((object.word().read(), object.field.0.get()), (Lock::Unlocked, 1));
-    });
+    race(
+        Object::default,
+        [
+            |o| o.increment_if_free(1),
+            |o| assert!(!o.word().try_exit(2)),
+        ],
+        |object| {
+            assert_eq!(
+                (object.word().read(), object.field.0.get()),
+                (Lock::Unlocked, 1)
+            );
+        },
+    );
 }
 
 #[test]
@@ -152,18 +177,22 @@ fn a_contender_inflates_exactly_the_lock_that_the_owner_holds() {
             object.inflated_depth.store(reentries + 1, Relaxed);
         }
     };
-    race(Object::default, [owner, contender, Object::hash], |object| {
-        let depth = match object.word().read() {
-            Lock::Unlocked => 0,
-            Lock::Thin { reentries, .. } => reentries + 1,
-            Lock::Inflated { monitor } => {
-                assert_eq!(monitor, MONITOR);
-                object.inflated_depth.load(Relaxed)
-            }
-        };
-        assert_eq!(depth, object.thin_depth.load(Relaxed));
-        assert_eq!(object.header.load(Relaxed) & HASH_BITS, HASH_BITS);
-    });
+    race(
+        Object::default,
+        [owner, contender, Object::hash],
+        |object| {
+            let depth = match object.word().read() {
+                Lock::Unlocked => 0,
+                Lock::Thin { reentries, .. } => reentries + 1,
+                Lock::Inflated { monitor } => {
+                    assert_eq!(monitor, MONITOR);
+                    object.inflated_depth.load(Relaxed)
+                }
+            };
+            assert_eq!(depth, object.thin_depth.load(Relaxed));
+            assert_eq!(object.header.load(Relaxed) & HASH_BITS, HASH_BITS);
+        },
+    );
 }
 
 /// Two threads, each with a part of the heap that only it and the stopper touch.
@@ -174,8 +203,12 @@ struct World {
 
 impl World {
     fn new() -> World {
-        let threads = [State::Runnable, State::Native].map(|state| (Status::new(state), Counter::default()));
-        World { handshake: Handshake::default(), threads }
+        let threads =
+            [State::Runnable, State::Native].map(|state| (Status::new(state), Counter::default()));
+        World {
+            handshake: Handshake::default(),
+            threads,
+        }
     }
 
     /// Starts out runnable, polls, and ends.
@@ -203,7 +236,9 @@ impl World {
         let statuses = || self.threads[..count].iter().map(|(status, _)| status);
         self.handshake.request_stop(statuses());
         self.handshake.await_stop();
-        self.threads[..count].iter().for_each(|(_, heap)| heap.increment());
+        self.threads[..count]
+            .iter()
+            .for_each(|(_, heap)| heap.increment());
         self.handshake.resume(statuses());
     }
 
@@ -214,14 +249,26 @@ impl World {
 
 #[test]
 fn no_thread_touches_the_heap_during_a_stop() {
-    race(World::new, [World::compute, World::return_from_native, |world| world.collect(2)], |world| {
-        assert_eq!(world.counts(), [3, 2]);
-    });
+    race(
+        World::new,
+        [World::compute, World::return_from_native, |world| {
+            world.collect(2)
+        }],
+        |world| {
+            assert_eq!(world.counts(), [3, 2]);
+        },
+    );
 }
 
 #[test]
 fn a_second_stop_may_begin_before_a_thread_wakes_from_the_first() {
-    race(World::new, [World::compute, |world| (0..2).for_each(|_| world.collect(1))], |world| {
-        assert_eq!(world.counts(), [4, 0]);
-    });
+    race(
+        World::new,
+        [World::compute, |world| {
+            (0..2).for_each(|_| world.collect(1))
+        }],
+        |world| {
+            assert_eq!(world.counts(), [4, 0]);
+        },
+    );
 }

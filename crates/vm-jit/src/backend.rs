@@ -4,7 +4,9 @@ use std::io;
 
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::ir::{self as clif, AbiParam, ExtFuncData, ExternalName, Signature, UserExternalName, types};
+use cranelift_codegen::ir::{
+    self as clif, AbiParam, ExtFuncData, ExternalName, Signature, UserExternalName, types,
+};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{CodegenError, CompiledCode, Context, FinalizedRelocTarget};
@@ -22,15 +24,29 @@ impl Backend {
         let choices = [
             // Our own passes have done what its optimiser would, and know what they may not move.
             ("opt_level", "none"),
-            ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+            (
+                "enable_verifier",
+                if cfg!(debug_assertions) {
+                    "true"
+                } else {
+                    "false"
+                },
+            ),
             // It holds the thread.
             ("enable_pinned_reg", "true"),
             ("preserve_frame_pointers", "true"),
             ("unwind_info", "false"),
         ];
-        choices.into_iter().for_each(|(name, value)| flags.set(name, value).expect("Cranelift has this setting"));
-        let isa = cranelift_native::builder().map_err(io::Error::other)?.finish(settings::Flags::new(flags));
-        Ok(Backend { isa: isa.map_err(io::Error::other)?, context: Context::new() })
+        choices
+            .into_iter()
+            .for_each(|(name, value)| flags.set(name, value).expect("Cranelift has this setting"));
+        let isa = cranelift_native::builder()
+            .map_err(io::Error::other)?
+            .finish(settings::Flags::new(flags));
+        Ok(Backend {
+            isa: isa.map_err(io::Error::other)?,
+            context: Context::new(),
+        })
     }
 
     /// An empty function, for [`Backend::install`] to compile.
@@ -42,24 +58,34 @@ impl Backend {
 
     /// Returns the code's address.
     pub fn install(&mut self, cache: &CodeCache) -> io::Result<(usize, &CompiledCode)> {
-        match self.context.compile(&*self.isa, &mut ControlPlane::default()).map_err(|error| error.inner) {
+        match self
+            .context
+            .compile(&*self.isa, &mut ControlPlane::default())
+            .map_err(|error| error.inner)
+        {
             Ok(_) => {}
             Err(limit @ (CodegenError::ImplLimitExceeded | CodegenError::CodeTooLarge)) => {
                 return Err(io::Error::other(limit.to_string()));
             }
             Err(error) => panic!("Cranelift rejects the function: {error:?}"),
         }
-        let (function, compiled) = (&self.context.func, self.context.compiled_code().expect("it was just compiled"));
+        let (function, compiled) = (
+            &self.context.func,
+            self.context.compiled_code().expect("it was just compiled"),
+        );
         let mut code = compiled.code_buffer().to_vec();
         for relocation in compiled.buffer.relocs() {
-            let (Reloc::X86CallPCRel4, FinalizedRelocTarget::ExternalName(ExternalName::User(name))) =
-                (relocation.kind, &relocation.target)
+            let (
+                Reloc::X86CallPCRel4,
+                FinalizedRelocTarget::ExternalName(ExternalName::User(name)),
+            ) = (relocation.kind, &relocation.target)
             else {
                 panic!("unexpected relocation {relocation:?}");
             };
             let target = cache.start() + function.params.user_named_funcs()[*name].index as usize;
             let offset = relocation.offset as usize;
-            let distance = target as i64 + relocation.addend - (cache.next_address() + offset) as i64;
+            let distance =
+                target as i64 + relocation.addend - (cache.next_address() + offset) as i64;
             code[offset..][..4].copy_from_slice(&(distance as i32).to_le_bytes());
         }
         Ok((cache.append(&code)?, compiled))
@@ -69,12 +95,23 @@ impl Backend {
 /// A signature of the C convention, all in 64-bit integers.
 pub fn words(parameters: usize, results: usize) -> Signature {
     let word = AbiParam::new(types::I64);
-    Signature { params: vec![word; parameters], returns: vec![word; results], call_conv: CallConv::SystemV }
+    Signature {
+        params: vec![word; parameters],
+        returns: vec![word; results],
+        call_conv: CallConv::SystemV,
+    }
 }
 
 /// Lets `function` call the code at this offset in the cache directly.
 pub fn import(function: &mut clif::Function, signature: Signature, offset: u32) -> clif::FuncRef {
-    let name = ExternalName::user(function.declare_imported_user_function(UserExternalName::new(0, offset)));
+    let name = ExternalName::user(
+        function.declare_imported_user_function(UserExternalName::new(0, offset)),
+    );
     let signature = function.import_signature(signature);
-    function.import_function(ExtFuncData { name, signature, colocated: true, patchable: false })
+    function.import_function(ExtFuncData {
+        name,
+        signature,
+        colocated: true,
+        patchable: false,
+    })
 }

@@ -6,7 +6,10 @@
 use std::io;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
-use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_NORESERVE, MAP_SHARED, MREMAP_MAYMOVE, PROT_EXEC, PROT_READ, PROT_WRITE};
+use libc::{
+    MAP_ANONYMOUS, MAP_FAILED, MAP_NORESERVE, MAP_SHARED, MREMAP_MAYMOVE, PROT_EXEC, PROT_READ,
+    PROT_WRITE,
+};
 
 use crate::compiled::Compiled;
 
@@ -26,17 +29,29 @@ pub struct CodeCache {
 }
 
 fn mapped(address: *mut libc::c_void) -> io::Result<*mut u8> {
-    if address == MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(address.cast()) }
+    if address == MAP_FAILED {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(address.cast())
+    }
 }
 
 impl CodeCache {
     pub fn new() -> io::Result<CodeCache> {
-        let (hint, flags) = (PREFERRED_ADDRESS as *mut libc::c_void, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE);
+        let (hint, flags) = (
+            PREFERRED_ADDRESS as *mut libc::c_void,
+            MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE,
+        );
         // SAFETY: without `MAP_FIXED` a new mapping replaces none.
-        let start = mapped(unsafe { libc::mmap(hint, CAPACITY, PROT_READ | PROT_EXEC, flags, -1, 0) })?;
+        let start =
+            mapped(unsafe { libc::mmap(hint, CAPACITY, PROT_READ | PROT_EXEC, flags, -1, 0) })?;
         // SAFETY: a pointer of zeros is null.
         let owners = unsafe { Box::new_zeroed_slice(CAPACITY / LINE).assume_init() };
-        Ok(CodeCache { start: start as usize, used: AtomicUsize::new(0), owners })
+        Ok(CodeCache {
+            start: start as usize,
+            used: AtomicUsize::new(0),
+            owners,
+        })
     }
 
     pub fn start(&self) -> usize {
@@ -60,10 +75,16 @@ impl CodeCache {
         // SAFETY: with an old size of 0, `mremap` makes another view of shared pages and leaves the first alone. The
         // view is this function's own, and the bytes written lie beyond all the code that exists.
         unsafe {
-            let view = mapped(libc::mremap(page as *mut libc::c_void, 0, length, MREMAP_MAYMOVE))?;
+            let view = mapped(libc::mremap(
+                page as *mut libc::c_void,
+                0,
+                length,
+                MREMAP_MAYMOVE,
+            ))?;
             let result = match libc::mprotect(view.cast(), length, PROT_READ | PROT_WRITE) {
                 0 => {
-                    view.add(offset).copy_from_nonoverlapping(code.as_ptr(), code.len());
+                    view.add(offset)
+                        .copy_from_nonoverlapping(code.as_ptr(), code.len());
                     Ok(())
                 }
                 _ => Err(io::Error::last_os_error()),
@@ -104,9 +125,15 @@ mod tests {
         let addresses = pieces.each_ref().map(|code| cache.append(code).unwrap());
         for (address, code) in addresses.into_iter().zip(pieces) {
             // SAFETY: that many bytes were appended there.
-            assert_eq!(unsafe { std::slice::from_raw_parts(address as *const u8, code.len()) }, code);
+            assert_eq!(
+                unsafe { std::slice::from_raw_parts(address as *const u8, code.len()) },
+                code
+            );
         }
         let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
-        assert!(maps.contains(&format!("{:x} r-xs", cache.start + CAPACITY)) && !maps.contains(" rwx"), "{maps}");
+        assert!(
+            maps.contains(&format!("{:x} r-xs", cache.start + CAPACITY)) && !maps.contains(" rwx"),
+            "{maps}"
+        );
     }
 }

@@ -81,7 +81,10 @@ impl Tables {
     }
 
     pub fn call_returning_to(&self, offset: u32) -> Option<&CompiledSite> {
-        let index = self.returns.binary_search_by_key(&offset, |call| call.0).ok()?;
+        let index = self
+            .returns
+            .binary_search_by_key(&offset, |call| call.0)
+            .ok()?;
         Some(&self.sites[self.returns[index].1 as usize])
     }
 
@@ -115,7 +118,8 @@ pub struct Unit {
 impl std::fmt::Display for Unit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.method.0.fmt(f)?;
-        self.loop_pc.map_or(Ok(()), |pc| write!(f, " from {pc:#06x}"))
+        self.loop_pc
+            .map_or(Ok(()), |pc| write!(f, " from {pc:#06x}"))
     }
 }
 

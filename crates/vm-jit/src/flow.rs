@@ -43,10 +43,14 @@ impl<N: EntityRef> Flow<N> {
     {
         let order = reverse_postorder(entry, &successors);
         let mut ranks = SecondaryMap::with_default(UNREACHED);
-        (0..).zip(&order).for_each(|(rank, &node)| ranks[node] = rank);
+        (0..)
+            .zip(&order)
+            .for_each(|(rank, &node)| ranks[node] = rank);
         let mut predecessors = vec![SmallVec::<[u32; 2]>::new(); order.len()];
         for (rank, &node) in (0..).zip(&order) {
-            successors(node).iter().for_each(|&next| predecessors[ranks[next] as usize].push(rank));
+            successors(node)
+                .iter()
+                .for_each(|&next| predecessors[ranks[next] as usize].push(rank));
         }
         let parents = immediate_dominators(&predecessors);
         let mut flow = Flow {
@@ -92,7 +96,9 @@ impl<N: EntityRef> Flow<N> {
     }
 
     pub fn loop_at(&self, header: N) -> Option<&Loop<N>> {
-        let index = self.loops.binary_search_by(|other| self.rank(header).cmp(&self.rank(other.header)));
+        let index = self
+            .loops
+            .binary_search_by(|other| self.rank(header).cmp(&self.rank(other.header)));
         index.ok().map(|index| &self.loops[index])
     }
 
@@ -106,7 +112,10 @@ impl<N: EntityRef> Flow<N> {
 
     /// Whether each iteration that goes round again has passed through `node`.
     pub fn runs_every_iteration(&self, around: &Loop<N>, node: N) -> bool {
-        around.latches.iter().all(|&latch| self.dominates(node, latch))
+        around
+            .latches
+            .iter()
+            .all(|&latch| self.dominates(node, latch))
     }
 
     fn dominates_rank(&self, above: usize, below: usize) -> bool {
@@ -116,16 +125,26 @@ impl<N: EntityRef> Flow<N> {
 
     fn find_loops(&mut self, predecessors: &[SmallVec<[u32; 2]>]) {
         for (header, incoming) in predecessors.iter().enumerate().rev() {
-            let mut pending: Vec<u32> = incoming.iter().copied().filter(|&from| from as usize >= header).collect();
+            let mut pending: Vec<u32> = incoming
+                .iter()
+                .copied()
+                .filter(|&from| from as usize >= header)
+                .collect();
             if pending.is_empty() {
                 continue;
             }
             self.cycle_entries.insert(Rank::new(header));
-            if !pending.iter().all(|&latch| self.dominates_rank(header, latch as usize)) {
+            if !pending
+                .iter()
+                .all(|&latch| self.dominates_rank(header, latch as usize))
+            {
                 self.irreducible = true;
                 continue;
             }
-            let latches = pending.iter().map(|&latch| self.order[latch as usize]).collect();
+            let latches = pending
+                .iter()
+                .map(|&latch| self.order[latch as usize])
+                .collect();
             let mut members = EntitySet::new();
             members.insert(Rank::new(header));
             while let Some(rank) = pending.pop() {
@@ -133,9 +152,19 @@ impl<N: EntityRef> Flow<N> {
                     pending.extend(&predecessors[rank as usize]);
                 }
             }
-            members.iter().for_each(|rank| self.depths[rank.index()] = self.depths[rank.index()].saturating_add(1));
-            let nodes = members.iter().map(|rank| self.order[rank.index()]).collect();
-            self.loops.push(Loop { header: self.order[header], latches, nodes, members });
+            members.iter().for_each(|rank| {
+                self.depths[rank.index()] = self.depths[rank.index()].saturating_add(1)
+            });
+            let nodes = members
+                .iter()
+                .map(|rank| self.order[rank.index()])
+                .collect();
+            self.loops.push(Loop {
+                header: self.order[header],
+                latches,
+                nodes,
+                members,
+            });
         }
     }
 }
@@ -165,7 +194,10 @@ fn immediate_dominators(predecessors: &[SmallVec<[u32; 2]>]) -> Vec<u32> {
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for (rank, incoming) in predecessors.iter().enumerate().skip(1) {
-            let known = incoming.iter().copied().filter(|&from| parents[from as usize] != UNREACHED);
+            let known = incoming
+                .iter()
+                .copied()
+                .filter(|&from| parents[from as usize] != UNREACHED);
             let common = known.reduce(|mut a, mut b| {
                 while a != b {
                     (a, b) = (parents[a.max(b) as usize], a.min(b));
@@ -200,20 +232,30 @@ mod tests {
     use super::*;
 
     fn flow(edges: &[&[u32]]) -> Flow<Rank> {
-        let edges: Vec<Vec<Rank>> = edges.iter().map(|targets| targets.iter().copied().map(Rank).collect()).collect();
+        let edges: Vec<Vec<Rank>> = edges
+            .iter()
+            .map(|targets| targets.iter().copied().map(Rank).collect())
+            .collect();
         Flow::compute(Rank(0), |node| &edges[node.index()])
     }
 
     #[test]
     fn neither_arm_of_a_diamond_dominates_the_join() {
         let flow = flow(&[&[1, 2], &[3], &[3], &[]]);
-        assert_eq!([0, 1, 2, 3].map(|node| flow.dominates(Rank(node), Rank(3))), [true, false, false, true]);
+        assert_eq!(
+            [0, 1, 2, 3].map(|node| flow.dominates(Rank(node), Rank(3))),
+            [true, false, false, true]
+        );
     }
 
     #[test]
     fn inner_loops_come_first() {
         let flow = flow(&[&[1], &[2, 4], &[2, 3], &[1], &[]]);
-        let loops: Vec<Vec<u32>> = flow.loops.iter().map(|it| it.nodes.iter().map(|node| node.0).collect()).collect();
+        let loops: Vec<Vec<u32>> = flow
+            .loops
+            .iter()
+            .map(|it| it.nodes.iter().map(|node| node.0).collect())
+            .collect();
         assert_eq!(loops, [vec![2], vec![1, 2, 3]]);
         assert_eq!(flow.loop_depth(Rank(2)), 2);
     }

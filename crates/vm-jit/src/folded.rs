@@ -27,7 +27,10 @@ pub struct FoldedObjects {
 
 impl FoldedObjects {
     pub fn install(vm: &'static Vm) -> &'static FoldedObjects {
-        let folded = &*Box::leak(Box::new(FoldedObjects { vm, folds: Mutex::default() }));
+        let folded = &*Box::leak(Box::new(FoldedObjects {
+            vm,
+            folds: Mutex::default(),
+        }));
         vm.add_root_table(folded);
         folded
     }
@@ -42,14 +45,23 @@ impl FoldedObjects {
         let mut folds = self.folds.lock();
         // SAFETY: by the contract.
         let object = unsafe { self.vm.memory().load_ref(holder, offset) }?;
-        folds.insert(Fold { holder, offset, object });
+        folds.insert(Fold {
+            holder,
+            offset,
+            object,
+        });
         Some(object)
     }
 }
 
 impl RootTable for FoldedObjects {
     fn visit(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
-        for &Fold { holder, offset, object } in self.folds.lock().iter() {
+        for &Fold {
+            holder,
+            offset,
+            object,
+        } in self.folds.lock().iter()
+        {
             // SAFETY: by the contract of `read`.
             if unsafe { self.vm.memory().load_ref(holder, offset) } != Some(object) {
                 // No object moves in a VM that has a compiler, so nothing writes the slot.

@@ -94,7 +94,11 @@ pub fn install(vm: &'static Vm, options: JitOptions) -> io::Result<()> {
     let jit = Jit {
         vm,
         is_eager,
-        hot_samples: if is_eager { threshold } else { threshold.div_ceil(TICK_PERIOD) },
+        hot_samples: if is_eager {
+            threshold
+        } else {
+            threshold.div_ceil(TICK_PERIOD)
+        },
         processors: LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from)),
         enabled: AtomicBool::new(true),
         perf_map: options.perf_map.then(PerfMap::create).transpose()?,
@@ -131,11 +135,17 @@ struct Jit {
 impl Jit {
     fn of(vm: &Vm) -> &'static Jit {
         let compiler = vm.compiler().expect("compiled code is running") as &dyn Any;
-        compiler.downcast_ref().expect("there is one kind of compiler")
+        compiler
+            .downcast_ref()
+            .expect("there is one kind of compiler")
     }
 
     fn cache(&self) -> &CodeCache {
-        &self.machinery.get().expect("compiled code is running").cache
+        &self
+            .machinery
+            .get()
+            .expect("compiled code is running")
+            .cache
     }
 
     fn patience(&self, unit: Unit) -> u32 {
@@ -147,7 +157,12 @@ impl Jit {
     }
 
     /// Changes the schedule, and returns the entry that `unit` then has.
-    fn request(&'static self, env: Env, unit: Unit, change: impl FnOnce(&mut Schedule)) -> Option<u32> {
+    fn request(
+        &'static self,
+        env: Env,
+        unit: Unit,
+        change: impl FnOnce(&mut Schedule),
+    ) -> Option<u32> {
         let mut schedule = self.schedule.lock();
         if self.enabled.load(Ordering::Relaxed) {
             change(&mut schedule);
@@ -157,29 +172,50 @@ impl Jit {
         }
         let entry = schedule.entry(unit);
         drop(schedule);
-        self.started.call_once(|| worker::start(self).unwrap_or_else(|error| self.give_up(&error)));
+        self.started
+            .call_once(|| worker::start(self).unwrap_or_else(|error| self.give_up(&error)));
         self.changed.notify_all();
-        if self.is_eager { env.thread().blocked(State::VmWait, || self.await_code(unit)) } else { entry }
+        if self.is_eager {
+            env.thread()
+                .blocked(State::VmWait, || self.await_code(unit))
+        } else {
+            entry
+        }
     }
 
     fn await_code(&self, unit: Unit) -> Option<u32> {
         let mut schedule = self.schedule.lock();
-        self.changed.wait_while(&mut schedule, |it| it.is_pending(unit) && self.enabled.load(Ordering::Relaxed));
+        self.changed.wait_while(&mut schedule, |it| {
+            it.is_pending(unit) && self.enabled.load(Ordering::Relaxed)
+        });
         schedule.entry(unit)
     }
 
     /// Notes that the code has had to leave, or to ask for what it could now do itself.
     fn note_setback(&'static self, env: Env, compiled: &Compiled) {
-        if compiled.patience.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1)) == Ok(1) {
-            self.request(env, compiled.unit, |schedule| schedule.want_again(compiled.unit));
+        if compiled
+            .patience
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| {
+                left.checked_sub(1)
+            })
+            == Ok(1)
+        {
+            self.request(env, compiled.unit, |schedule| {
+                schedule.want_again(compiled.unit)
+            });
         }
     }
 
     fn next_unit(&self) -> (Unit, u32) {
         loop {
-            self.changed.wait_while(&mut self.schedule.lock(), |schedule| !schedule.has_work());
+            self.changed
+                .wait_while(&mut self.schedule.lock(), |schedule| !schedule.has_work());
             let is_free = self.is_eager || self.has_a_free_processor();
-            let least_samples = if is_free { 0 } else { self.hot_samples.saturating_mul(CROWDED_FACTOR) };
+            let least_samples = if is_free {
+                0
+            } else {
+                self.hot_samples.saturating_mul(CROWDED_FACTOR)
+            };
             if let Some(next) = self.schedule.lock().take(least_samples) {
                 return next;
             }
@@ -188,7 +224,13 @@ impl Jit {
     }
 
     fn has_a_free_processor(&self) -> bool {
-        let running = self.vm.threads.snapshot().iter().filter(|thread| thread.state() == State::Runnable).count();
+        let running = self
+            .vm
+            .threads
+            .snapshot()
+            .iter()
+            .filter(|thread| thread.state() == State::Runnable)
+            .count();
         running < *self.processors
     }
 
@@ -214,7 +256,10 @@ unsafe impl Compiler for Jit {
     }
 
     fn hot_call(&'static self, env: Env, method: &'static Method) {
-        let unit = Unit { method: Id(method), loop_pc: None };
+        let unit = Unit {
+            method: Id(method),
+            loop_pc: None,
+        };
         if let Some(entry) = self.request(env, unit, |schedule| schedule.want(unit)) {
             // SAFETY: the code was compiled from this method. A probe may have taken it away since.
             unsafe { method.set_compiled(entry) };
@@ -222,8 +267,13 @@ unsafe impl Compiler for Jit {
     }
 
     fn hot_loop(&'static self, env: Env, method: &'static Method, pc: DexPc) -> Option<u32> {
-        let unit = Unit { method: Id(method), loop_pc: Some(pc) };
-        self.request(env, unit, |schedule| schedule.sample_loop(method, pc, self.hot_samples))
+        let unit = Unit {
+            method: Id(method),
+            loop_pc: Some(pc),
+        };
+        self.request(env, unit, |schedule| {
+            schedule.sample_loop(method, pc, self.hot_samples)
+        })
     }
 
     fn set_enabled(&self, enabled: bool) {
@@ -233,10 +283,18 @@ unsafe impl Compiler for Jit {
     }
 
     fn enter(&self) -> Enter {
-        self.machinery.get().expect("there is compiled code").stubs.enter
+        self.machinery
+            .get()
+            .expect("there is compiled code")
+            .stubs
+            .enter
     }
 
-    unsafe fn walk(&self, anchor: Anchor, visit: &mut dyn FnMut(&Frame) -> ControlFlow<()>) -> ControlFlow<()> {
+    unsafe fn walk(
+        &self,
+        anchor: Anchor,
+        visit: &mut dyn FnMut(&Frame) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
         // SAFETY: by the trait's contract.
         unsafe { runtime::walk(self.cache(), anchor, visit) }
     }

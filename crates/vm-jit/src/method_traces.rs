@@ -20,8 +20,13 @@ impl TraceCallers {
     /// Whether a class of the program has been loaded from a file that names `startMethodTracing`.
     pub fn any_loaded(&mut self, vm: &'static Vm) -> bool {
         let classes = vm.loaded_classes();
-        let unsearched = classes[self.searched..].iter().filter(|class| !class.is_boot());
-        self.found = self.found || unsearched.filter_map(|it| it.methods().first()).any(|it| names_start(it.dex()));
+        let unsearched = classes[self.searched..]
+            .iter()
+            .filter(|class| !class.is_boot());
+        self.found = self.found
+            || unsearched
+                .filter_map(|it| it.methods().first())
+                .any(|it| names_start(it.dex()));
         self.searched = classes.len();
         self.found
     }

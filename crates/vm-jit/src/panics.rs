@@ -17,11 +17,13 @@ pub fn exempt_compiler() {
     static HOOKED: Once = Once::new();
     HOOKED.call_once(|| {
         let usual = panic::take_hook();
-        panic::set_hook(Box::new(
-            move |panic| {
-                if IS_COMPILING.get() { REPORT.set(panic.to_string()) } else { usual(panic) }
-            },
-        ));
+        panic::set_hook(Box::new(move |panic| {
+            if IS_COMPILING.get() {
+                REPORT.set(panic.to_string())
+            } else {
+                usual(panic)
+            }
+        }));
     });
 }
 
@@ -47,7 +49,10 @@ mod tests {
         if std::env::var_os(IS_CHILD).is_some() {
             panic::set_hook(Box::new(|_| process::abort()));
             exempt_compiler();
-            println!("caught: {}", catch(|| panic!("a fault in a pass")).unwrap_err());
+            println!(
+                "caught: {}",
+                catch(|| panic!("a fault in a pass")).unwrap_err()
+            );
             panic!("a fault elsewhere");
         }
         let child = Command::new(std::env::current_exe().unwrap())
@@ -56,7 +61,10 @@ mod tests {
             .output()
             .unwrap();
         let printed = String::from_utf8(child.stdout).unwrap();
-        assert!(printed.contains("caught: panicked at") && printed.contains("a fault in a pass"), "{printed}");
+        assert!(
+            printed.contains("caught: panicked at") && printed.contains("a fault in a pass"),
+            "{printed}"
+        );
         assert_eq!(child.status.signal(), Some(libc::SIGABRT));
     }
 }

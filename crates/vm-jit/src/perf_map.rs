@@ -16,8 +16,14 @@ pub fn open_perf_map() -> io::Result<&'static File> {
     }
     let path = format!("/tmp/perf-{}.map", std::process::id());
     // Anyone can write to that folder, and so could have put a link there.
-    let file = File::options().write(true).create(true).truncate(true).custom_flags(libc::O_NOFOLLOW).open(&path);
-    let file = file.map_err(|error| io::Error::new(error.kind(), format!("cannot create {path}: {error}")))?;
+    let file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .custom_flags(libc::O_NOFOLLOW)
+        .open(&path);
+    let file = file
+        .map_err(|error| io::Error::new(error.kind(), format!("cannot create {path}: {error}")))?;
     Ok(FILE.get_or_init(|| file))
 }
 
@@ -31,7 +37,9 @@ impl PerfMap {
     pub fn add(&self, code: Range<usize>, name: impl Display) {
         let name = name.to_string().replace(char::is_control, "?");
         let mut file = self.0;
-        if let Err(error) = file.write_all(format!("{:x} {:x} {name}\n", code.start, code.len()).as_bytes()) {
+        if let Err(error) =
+            file.write_all(format!("{:x} {:x} {name}\n", code.start, code.len()).as_bytes())
+        {
             tracing::warn!("cannot add to the perf map: {error}");
         }
     }

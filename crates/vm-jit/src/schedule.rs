@@ -49,8 +49,14 @@ impl Schedule {
     /// Counts a sample in a loop of a hot method, and queues the loop at the `enough`th.
     pub fn sample_loop(&mut self, method: &'static Method, pc: DexPc, enough: u32) {
         // Calls that began before their method's code was there will soon be over.
-        if !self.is_pending(Unit { method: Id(method), loop_pc: None }) {
-            let unit = Unit { method: Id(method), loop_pc: Some(pc) };
+        if !self.is_pending(Unit {
+            method: Id(method),
+            loop_pc: None,
+        }) {
+            let unit = Unit {
+                method: Id(method),
+                loop_pc: Some(pc),
+            };
             let progress = self.units.entry(unit).or_default();
             progress.samples = progress.samples.saturating_add(1);
             if progress.samples >= enough {
@@ -60,7 +66,9 @@ impl Schedule {
     }
 
     pub fn is_pending(&self, unit: Unit) -> bool {
-        self.units.get(&unit).is_some_and(|progress| progress.pending)
+        self.units
+            .get(&unit)
+            .is_some_and(|progress| progress.pending)
     }
 
     pub fn has_work(&self) -> bool {
@@ -74,7 +82,9 @@ impl Schedule {
     /// The hottest unit, if it has so many samples, and how often it has been compiled.
     pub fn take(&mut self, least_samples: u32) -> Option<(Unit, u32)> {
         let samples = |&index: &usize| self.queue[index].method.samples();
-        let hottest = (0..self.queue.len()).max_by_key(samples).filter(|index| samples(index) >= least_samples)?;
+        let hottest = (0..self.queue.len())
+            .max_by_key(samples)
+            .filter(|index| samples(index) >= least_samples)?;
         let unit = self.queue.swap_remove(hottest);
         Some((unit, self.units[&unit].compilations))
     }
@@ -83,7 +93,11 @@ impl Schedule {
     pub fn finish(&mut self, unit: Unit, entry: Option<u32>) {
         let progress = self.units.entry(unit).or_default();
         progress.pending = false;
-        progress.compilations = if entry.is_some() { progress.compilations + 1 } else { MOST_COMPILATIONS };
+        progress.compilations = if entry.is_some() {
+            progress.compilations + 1
+        } else {
+            MOST_COMPILATIONS
+        };
         progress.entry = entry.or(progress.entry);
     }
 }

@@ -26,26 +26,45 @@ pub struct Machinery {
 }
 
 pub fn start(jit: &'static Jit) -> io::Result<()> {
-    let thread = std::thread::Builder::new().name("Compiler".into()).stack_size(STACK_SIZE);
-    thread.spawn(move || run(jit).unwrap_or_else(|error| jit.give_up(&error))).map(drop)
+    let thread = std::thread::Builder::new()
+        .name("Compiler".into())
+        .stack_size(STACK_SIZE);
+    thread
+        .spawn(move || run(jit).unwrap_or_else(|error| jit.give_up(&error)))
+        .map(drop)
 }
 
 fn run(jit: &'static Jit) -> io::Result<()> {
     let (mut backend, cache) = (Backend::new()?, CodeCache::new()?);
     let stubs = stubs::generate(&mut backend, &cache)?;
-    jit.perf_map.iter().for_each(|map| map.add(cache.start()..cache.next_address(), "minidvm stubs"));
-    let machinery = jit.machinery.get_or_init(|| Machinery { cache, stubs, sizes: SizeTable::default() });
+    jit.perf_map
+        .iter()
+        .for_each(|map| map.add(cache.start()..cache.next_address(), "minidvm stubs"));
+    let machinery = jit.machinery.get_or_init(|| Machinery {
+        cache,
+        stubs,
+        sizes: SizeTable::default(),
+    });
     let mut trace_callers = TraceCallers::default();
     loop {
         let (unit, compilations) = jit.next_unit();
         let started = Instant::now();
-        let job = Job { unit, compilations, may_be_traced: trace_callers.any_loaded(jit.vm) };
+        let job = Job {
+            unit,
+            compilations,
+            may_be_traced: trace_callers.any_loaded(jit.vm),
+        };
         let mut entry = None;
         match panics::catch(|| compile(jit, machinery, &mut backend, job)) {
             Ok(Ok(compiled)) => {
                 let micros = started.elapsed().as_micros();
-                tracing::debug!("compiled {unit}: {} bytes in {micros} µs", compiled.code.len());
-                jit.perf_map.iter().for_each(|map| map.add(compiled.code.clone(), unit));
+                tracing::debug!(
+                    "compiled {unit}: {} bytes in {micros} µs",
+                    compiled.code.len()
+                );
+                jit.perf_map
+                    .iter()
+                    .for_each(|map| map.add(compiled.code.clone(), unit));
                 entry = Some((compiled.code.start - machinery.cache.start()) as u32);
             }
             Ok(Err(limit)) => tracing::info!("left {unit} to the interpreter: {limit}"),
@@ -89,7 +108,11 @@ fn compile(
     jit: &'static Jit,
     machinery: &'static Machinery,
     backend: &mut Backend,
-    Job { unit, compilations, may_be_traced }: Job,
+    Job {
+        unit,
+        compilations,
+        may_be_traced,
+    }: Job,
 ) -> io::Result<&'static Compiled> {
     let mut graph = build::build(jit.vm, unit, &jit.feedback, jit.folded, may_be_traced)
         .ok_or_else(|| io::Error::other("it is too large, or has deferred checks"))?;
@@ -109,5 +132,10 @@ fn compile(
     statistics.irreducible += u64::from(flow.irreducible);
     statistics.irreducible_osr += u64::from(flow.irreducible && unit.loop_pc.is_some());
     let patience = AtomicU32::new(jit.patience(unit) << compilations);
-    Ok(machinery.cache.register(Compiled { unit, code, tables, patience }))
+    Ok(machinery.cache.register(Compiled {
+        unit,
+        code,
+        tables,
+        patience,
+    }))
 }

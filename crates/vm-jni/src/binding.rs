@@ -22,12 +22,18 @@ impl Bindings {
 
     pub fn forget(&self, class: &Class) {
         let mut bound = self.0.write();
-        class.methods().iter().for_each(|method| _ = bound.remove(&method.word()));
+        class
+            .methods()
+            .iter()
+            .for_each(|method| _ = bound.remove(&method.word()));
     }
 
     pub fn find(&self, env: Env, method: &'static Method) -> Result<Code> {
         let known = self.0.read().get(&method.word()).copied();
-        known.map_or_else(|| search(env, method).map(|code| *self.0.write().entry(method.word()).or_insert(code)), Ok)
+        known.map_or_else(
+            || search(env, method).map(|code| *self.0.write().entry(method.word()).or_insert(code)),
+            Ok,
+        )
     }
 }
 
@@ -35,12 +41,18 @@ impl Bindings {
 #[cold]
 fn search(env: Env, method: &'static Method) -> Result<Code> {
     let dex = method.dex();
-    let parameters = dex.proto(method.proto()).parameters.iter().map(|parameter| dex.descriptor(parameter));
+    let parameters = dex
+        .proto(method.proto())
+        .parameters
+        .iter()
+        .map(|parameter| dex.descriptor(parameter));
     let [short, long] = symbols(method.class().descriptor(), method.name(), parameters);
     for symbol in [&short, &long] {
         let arguments = args![method.class().loader().object(env), env.string(symbol)?];
         let signature = "(Ljava/lang/ClassLoader;Ljava/lang/String;)J";
-        let address = env.call_static("java/lang/ClassLoader", "findNative", signature, arguments)?.long();
+        let address = env
+            .call_static("java/lang/ClassLoader", "findNative", signature, arguments)?
+            .long();
         if let Some(code) = Code::new(address as usize) {
             return Ok(code);
         }
@@ -50,7 +62,11 @@ fn search(env: Env, method: &'static Method) -> Result<Code> {
 }
 
 /// The two names that a function may have: without the parameters, and with them.
-fn symbols<'a>(class: &Mutf8, method: &Mutf8, parameters: impl Iterator<Item = &'a Mutf8>) -> [String; 2] {
+fn symbols<'a>(
+    class: &Mutf8,
+    method: &Mutf8,
+    parameters: impl Iterator<Item = &'a Mutf8>,
+) -> [String; 2] {
     let path = Mutf8::new(&class.as_bytes()[1..class.len() - 1]);
     let short = format!("Java_{}_{}", escape(path), escape(method));
     let long = format!("{short}__{}", parameters.map(escape).collect::<String>());
@@ -79,7 +95,11 @@ mod tests {
     #[test]
     fn symbols_escape_all_but_letters_and_digits() {
         let text = |text: &'static str| Mutf8::new(text.as_bytes());
-        let [short, long] = symbols(text("La/b_c$D;"), text("größe"), [text("[I"), text("Lx/Y;")].into_iter());
+        let [short, long] = symbols(
+            text("La/b_c$D;"),
+            text("größe"),
+            [text("[I"), text("Lx/Y;")].into_iter(),
+        );
         assert_eq!(short, "Java_a_b_1c_00024D_gr_000f6_000dfe");
         assert_eq!(long, format!("{short}___3ILx_Y_2"));
     }

@@ -4,10 +4,20 @@
 use goblin::elf::program_header::PT_LOAD;
 use goblin::elf::{Elf, header};
 
-const HOST: u16 = if cfg!(target_arch = "x86_64") { header::EM_X86_64 } else { header::EM_AARCH64 };
+const HOST: u16 = if cfg!(target_arch = "x86_64") {
+    header::EM_X86_64
+} else {
+    header::EM_AARCH64
+};
 
 /// Linux has these only with a version in their names, or not at all.
-const ANDROID_LIBRARIES: [&str; 5] = ["libc.so", "libm.so", "libdl.so", "liblog.so", "libandroid.so"];
+const ANDROID_LIBRARIES: [&str; 5] = [
+    "libc.so",
+    "libm.so",
+    "libdl.so",
+    "liblog.so",
+    "libandroid.so",
+];
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unfit {
@@ -41,11 +51,19 @@ pub fn check(file: &[u8]) -> Result<(), Unfit> {
         return Err(Unfit::OtherMachine(header.e_machine));
     }
     let elf = Elf::parse(file).map_err(|_| Unfit::Damaged)?;
-    let mut loaded = elf.program_headers.iter().filter(|segment| segment.p_type == PT_LOAD);
+    let mut loaded = elf
+        .program_headers
+        .iter()
+        .filter(|segment| segment.p_type == PT_LOAD);
     if loaded.any(|segment| segment.p_offset.saturating_add(segment.p_filesz) > file.len() as u64) {
         return Err(Unfit::Damaged);
     }
     // musl's own name is `libc.so` too.
-    let is_foreign = |name: &&str| elf.libraries.contains(name) && !(cfg!(target_env = "musl") && *name == "libc.so");
-    ANDROID_LIBRARIES.into_iter().find(is_foreign).map_or(Ok(()), |name| Err(Unfit::Android(name)))
+    let is_foreign = |name: &&str| {
+        elf.libraries.contains(name) && !(cfg!(target_env = "musl") && *name == "libc.so")
+    };
+    ANDROID_LIBRARIES
+        .into_iter()
+        .find(is_foreign)
+        .map_or(Ok(()), |name| Err(Unfit::Android(name)))
 }

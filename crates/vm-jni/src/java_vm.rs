@@ -16,7 +16,8 @@ pub struct JavaVm {
     vm: &'static Vm,
 }
 
-type Attach = extern "C" fn(&JavaVm, Out<Option<&'static JniEnv>>, Option<&AttachArguments>) -> Status;
+type Attach =
+    extern "C" fn(&JavaVm, Out<Option<&'static JniEnv>>, Option<&AttachArguments>) -> Status;
 
 #[repr(C)]
 struct Functions {
@@ -28,8 +29,14 @@ struct Functions {
     attach_as_daemon: Attach,
 }
 
-static FUNCTIONS: Functions =
-    Functions { reserved: [0; 3], destroy, attach: attach::<false>, detach, get_env, attach_as_daemon: attach::<true> };
+static FUNCTIONS: Functions = Functions {
+    reserved: [0; 3],
+    destroy,
+    attach: attach::<false>,
+    detach,
+    get_env,
+    attach_as_daemon: attach::<true>,
+};
 
 #[repr(C)]
 struct AttachArguments<'c> {
@@ -40,7 +47,10 @@ struct AttachArguments<'c> {
 
 impl JavaVm {
     pub fn of(vm: &'static Vm) -> &'static JavaVm {
-        Shared::of(vm).java_vm.get_or_init(|| JavaVm { functions: &FUNCTIONS, vm })
+        Shared::of(vm).java_vm.get_or_init(|| JavaVm {
+            functions: &FUNCTIONS,
+            vm,
+        })
     }
 }
 
@@ -75,14 +85,21 @@ extern "C" fn attach<const DAEMON: bool>(
         has_peer.then_some(env)
     });
     report(out, env);
-    if env.is_some() { Status::OK } else { Status::ERROR }
+    if env.is_some() {
+        Status::OK
+    } else {
+        Status::ERROR
+    }
 }
 
 /// Makes the calling thread one of the VM's, in state NATIVE.
 fn join(vm: &'static Vm) -> Option<&'static JniEnv> {
     let attached = vm.attach(stack_left()?).ok()?;
     let env = JniEnv::of(attached.thread());
-    env.context.set(Context { loader: None, frames: env.locals.lock().push_frame() + 1 });
+    env.context.set(Context {
+        loader: None,
+        frames: env.locals.lock().push_frame() + 1,
+    });
     attached.thread().leave_runnable(State::Native);
     env.attachment.replace(Some(attached));
     JniEnv::set_current(Some(env));
@@ -92,9 +109,16 @@ fn join(vm: &'static Vm) -> Option<&'static JniEnv> {
 fn create_peer(jni: Jni, arguments: Option<&AttachArguments>, daemon: bool) -> Result<()> {
     let name = match arguments.and_then(|arguments| arguments.name.lenient()) {
         Some(name) => name.to_string(),
-        None => format!("Thread-{}", jni.call_static("java/lang/Thread", "nextThreadNum", "()I", &[])?.int()),
+        None => format!(
+            "Thread-{}",
+            jni.call_static("java/lang/Thread", "nextThreadNum", "()I", &[])?
+                .int()
+        ),
     };
-    let group = match arguments.map(|arguments| arguments.group).filter(|&group| group != Ref::NULL) {
+    let group = match arguments
+        .map(|arguments| arguments.group)
+        .filter(|&group| group != Ref::NULL)
+    {
         Some(group) => Some(jni.instance(group, jni.boot_class("java/lang/ThreadGroup")?)?),
         None => main_group(jni),
     };
@@ -103,7 +127,11 @@ fn create_peer(jni: Jni, arguments: Option<&AttachArguments>, daemon: bool) -> R
 
 /// Boot makes it first of the system group's.
 fn main_group(jni: Jni) -> Option<Obj> {
-    jni.read_root(&jni.vm().system_thread_group)?.get("groups").object()?.as_object_array()?.get(0)
+    jni.read_root(&jni.vm().system_thread_group)?
+        .get("groups")
+        .object()?
+        .as_object_array()?
+        .get(0)
 }
 
 /// How many bytes of its stack the calling thread has not used.
@@ -111,7 +139,8 @@ fn stack_left() -> Option<usize> {
     let (mut attributes, mut lowest, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
     // SAFETY: the attributes are read and destroyed only once the first call has filled them in.
     unsafe {
-        (libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0).then_some(())?;
+        (libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0)
+            .then_some(())?;
         libc::pthread_attr_getstack(attributes.as_ptr(), &mut lowest, &mut size);
         libc::pthread_attr_destroy(attributes.as_mut_ptr());
     }
@@ -120,17 +149,27 @@ fn stack_left() -> Option<usize> {
 
 /// Releases the thread's monitors, and hands a pending exception to its handler.
 extern "C" fn detach(_: &JavaVm) -> Status {
-    let Some(env) = JniEnv::current() else { return Status::OK };
+    let Some(env) = JniEnv::current() else {
+        return Status::OK;
+    };
     // Beneath a native method there are Java frames, which would lose their thread.
     if env.context.get().loader.is_some() {
         return Status::ERROR;
     }
     env.enter(|jni| {
         env.locals.lock().pop_frames(0);
-        let held: Vec<_> = env.monitors.lock().drain(..).filter_map(|root| jni.read_root(&root)).collect();
+        let held: Vec<_> = env
+            .monitors
+            .lock()
+            .drain(..)
+            .filter_map(|root| jni.read_root(&root))
+            .collect();
         held.into_iter().try_for_each(Obj::unlock)
     });
-    let attached = env.attachment.take().expect("C code runs outside a native method only on an attached thread");
+    let attached = env
+        .attachment
+        .take()
+        .expect("C code runs outside a native method only on an attached thread");
     JniEnv::set_current(None);
     attached.thread().become_runnable(State::Native);
     drop(attached);

@@ -50,9 +50,18 @@ pub struct JniEnvs(Mutex<Vec<Option<&'static JniEnv>>>);
 
 impl JniEnvs {
     pub fn visit(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
-        for (thread, env) in (0..).zip(self.0.lock().iter()).filter_map(|(id, env)| Some((id, (*env)?))) {
-            env.locals.lock().roots().for_each(|root| visit(root, RootKind::Local { thread }));
-            env.monitors.lock().iter().for_each(|root| visit(root, RootKind::Monitor { thread }));
+        for (thread, env) in (0..)
+            .zip(self.0.lock().iter())
+            .filter_map(|(id, env)| Some((id, (*env)?)))
+        {
+            env.locals
+                .lock()
+                .roots()
+                .for_each(|root| visit(root, RootKind::Local { thread }));
+            env.monitors
+                .lock()
+                .iter()
+                .for_each(|root| visit(root, RootKind::Monitor { thread }));
         }
     }
 }
@@ -105,7 +114,9 @@ impl JniEnv {
     /// As [`JniEnv::enter`], for the functions that deal with the pending exception.
     pub fn enter_as_is<R: Default>(&self, body: impl FnOnce(Jni) -> Result<R>) -> R {
         let Some(jni_env) = CURRENT.get().filter(|&current| std::ptr::eq(current, self)) else {
-            fatal("a native library used the JNIEnv of another thread; each thread gets its own from JavaVM");
+            fatal(
+                "a native library used the JNIEnv of another thread; each thread gets its own from JavaVM",
+            );
         };
         // SAFETY: this is the current one, so its thread is the calling one, with its frames published before C ran.
         let thread = unsafe { &*self.thread.get() };
@@ -140,10 +151,17 @@ impl<'e> Deref for Jni<'e> {
 
 impl<'e> Jni<'e> {
     /// Runs `body` with a new frame of local references, for C code that belongs to `loader`.
-    pub fn with_frame<R>(env: Env<'e>, loader: &'static Loader, body: impl FnOnce(Jni<'e>) -> R) -> R {
+    pub fn with_frame<R>(
+        env: Env<'e>,
+        loader: &'static Loader,
+        body: impl FnOnce(Jni<'e>) -> R,
+    ) -> R {
         let jni_env = JniEnv::of(env.thread());
         let depth = jni_env.locals.lock().push_frame();
-        let outer = jni_env.context.replace(Context { loader: Some(loader), frames: depth + 1 });
+        let outer = jni_env.context.replace(Context {
+            loader: Some(loader),
+            frames: depth + 1,
+        });
         let result = body(Jni { env, jni_env });
         jni_env.context.set(outer);
         jni_env.locals.lock().pop_frames(depth);
@@ -155,7 +173,11 @@ impl<'e> Jni<'e> {
         let outer = CURRENT.replace(Some(self.jni_env));
         let result = self.thread().blocked(State::Native, call);
         CURRENT.set(outer);
-        if self.exception().is_some() { Err(Thrown::pending()) } else { Ok(result) }
+        if self.exception().is_some() {
+            Err(Thrown::pending())
+        } else {
+            Ok(result)
+        }
     }
 
     /// C code has broken a rule of JNI.
@@ -173,14 +195,19 @@ impl<'e> Jni<'e> {
     }
 
     pub fn new_reference(self, kind: Kind, object: Option<Obj>) -> Result<Ref> {
-        let Some(object) = object else { return Ok(Ref::NULL) };
+        let Some(object) = object else {
+            return Ok(Ref::NULL);
+        };
         let added = self.table(kind).lock().add(kind, object.raw());
         added.ok_or_else(|| self.throw_table_full())
     }
 
     #[cold]
     pub fn throw_table_full(self) -> Thrown {
-        self.throw(errors::OUT_OF_MEMORY, format_args!("JNI: more than {} references of one kind", Table::CAPACITY))
+        self.throw(
+            errors::OUT_OF_MEMORY,
+            format_args!("JNI: more than {} references of one kind", Table::CAPACITY),
+        )
     }
 
     pub fn new_local<'o>(self, object: impl Into<Option<Obj<'o>>>) -> Result<Ref> {
@@ -192,24 +219,41 @@ impl<'e> Jni<'e> {
         if reference == Ref::NULL {
             return Ok(None);
         }
-        let read = |kind| self.table(kind).lock().get(reference).map(|root| self.read_root(root));
+        let read = |kind| {
+            self.table(kind)
+                .lock()
+                .get(reference)
+                .map(|root| self.read_root(root))
+        };
         reference.kind().and_then(read).ok_or_else(|| {
-            self.misuse(format_args!("{:#x} is no reference, or was deleted, or has outlived its frame", reference.0))
+            self.misuse(format_args!(
+                "{:#x} is no reference, or was deleted, or has outlived its frame",
+                reference.0
+            ))
         })
     }
 
     pub fn object(self, reference: Ref) -> Result<Obj<'e>> {
-        self.nullable(reference)?.ok_or_else(|| self.throw(errors::NULL_POINTER, "JNI: null in place of an object"))
+        self.nullable(reference)?
+            .ok_or_else(|| self.throw(errors::NULL_POINTER, "JNI: null in place of an object"))
     }
 
     /// An object as the kind of thing that `what` names.
-    pub fn expect<T>(self, reference: Ref, what: impl Display, cast: impl FnOnce(Obj<'e>) -> Option<T>) -> Result<T> {
+    pub fn expect<T>(
+        self,
+        reference: Ref,
+        what: impl Display,
+        cast: impl FnOnce(Obj<'e>) -> Option<T>,
+    ) -> Result<T> {
         let object = self.object(reference)?;
-        cast(object).ok_or_else(|| self.misuse(format_args!("expected {what}, found {}", object.class())))
+        cast(object)
+            .ok_or_else(|| self.misuse(format_args!("expected {what}, found {}", object.class())))
     }
 
     pub fn instance(self, reference: Ref, class: &Class) -> Result<Obj<'e>> {
-        self.expect(reference, class, |object| object.is_instance_of(class).then_some(object))
+        self.expect(reference, class, |object| {
+            object.is_instance_of(class).then_some(object)
+        })
     }
 
     pub fn class(self, reference: Ref) -> Result<&'static Class> {

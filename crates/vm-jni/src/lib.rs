@@ -31,7 +31,10 @@ use crate::java_vm::JavaVm;
 use crate::jni_env::JniEnvs;
 use crate::references::Table;
 
-#[cfg(not(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_endian = "little")))]
+#[cfg(not(all(
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    target_endian = "little"
+)))]
 compile_error!("abi.c knows the calling conventions of x86-64 and AArch64 only");
 
 /// Lets programs load native libraries, and binds their native methods. A binder that is added earlier goes first.
@@ -59,11 +62,18 @@ impl Shared {
 
 impl RootTable for Shared {
     fn visit(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
-        self.globals.lock().roots().for_each(|root| visit(root, RootKind::JniGlobal));
+        self.globals
+            .lock()
+            .roots()
+            .for_each(|root| visit(root, RootKind::JniGlobal));
         self.envs.visit(visit);
     }
 
     fn sweep(&self, survives: &mut dyn FnMut(&RootSlot) -> bool) {
-        self.weak_globals.lock().roots().filter(|root| !survives(root)).for_each(|root| root.set(None));
+        self.weak_globals
+            .lock()
+            .roots()
+            .filter(|root| !survives(root))
+            .for_each(|root| root.set(None));
     }
 }

@@ -25,7 +25,12 @@ impl Ref {
 
     /// `None` for null, and for some of what never was a reference.
     pub fn kind(self) -> Option<Kind> {
-        [None, Some(Kind::Local), Some(Kind::Global), Some(Kind::WeakGlobal)][self.0 as usize & 3]
+        [
+            None,
+            Some(Kind::Local),
+            Some(Kind::Global),
+            Some(Kind::WeakGlobal),
+        ][self.0 as usize & 3]
     }
 
     fn position(self) -> usize {
@@ -77,13 +82,19 @@ impl Table {
     /// `None` if the table is full.
     pub fn add(&mut self, kind: Kind, object: ObjRef) -> Option<Ref> {
         if self.holes.len() == self.innermost().holes {
-            self.has_room_for(1).then(|| self.holes.push(self.entries.len()))?;
+            self.has_room_for(1)
+                .then(|| self.holes.push(self.entries.len()))?;
             self.entries.push(Entry::default());
         }
         let position = self.holes.pop()?;
         self.last_serial = self.last_serial.wrapping_add(1).max(1);
-        self.entries[position] = Entry { root: RootSlot::new(Some(object)), serial: NonZeroU32::new(self.last_serial) };
-        Some(Ref(u64::from(self.last_serial) << 32 | (position as u64) << 2 | kind as u64))
+        self.entries[position] = Entry {
+            root: RootSlot::new(Some(object)),
+            serial: NonZeroU32::new(self.last_serial),
+        };
+        Some(Ref(u64::from(self.last_serial) << 32
+            | (position as u64) << 2
+            | kind as u64))
     }
 
     /// `None` unless the reference is live.
@@ -98,7 +109,8 @@ impl Table {
         if self.get(reference).is_some() {
             self.entries[position] = Entry::default();
             // An outer frame's entry must not go to an inner frame, whose end would not free it.
-            self.holes.extend((position >= self.innermost().entries).then_some(position));
+            self.holes
+                .extend((position >= self.innermost().entries).then_some(position));
         }
     }
 
@@ -108,7 +120,10 @@ impl Table {
 
     /// Returns the depth that it had.
     pub fn push_frame(&mut self) -> usize {
-        self.frames.push(Frame { entries: self.entries.len(), holes: self.holes.len() });
+        self.frames.push(Frame {
+            entries: self.entries.len(),
+            holes: self.holes.len(),
+        });
         self.frames.len() - 1
     }
 
@@ -121,7 +136,10 @@ impl Table {
     }
 
     pub fn roots(&self) -> impl Iterator<Item = &RootSlot> {
-        self.entries.iter().map(|entry| &entry.root).filter(|root| root.get().is_some())
+        self.entries
+            .iter()
+            .map(|entry| &entry.root)
+            .filter(|root| root.get().is_some())
     }
 }
 
@@ -130,7 +148,9 @@ mod tests {
     use super::*;
 
     fn add(table: &mut Table) -> Ref {
-        table.add(Kind::Local, ObjRef::from_bits(64).unwrap()).unwrap()
+        table
+            .add(Kind::Local, ObjRef::from_bits(64).unwrap())
+            .unwrap()
     }
 
     #[test]
@@ -164,7 +184,11 @@ mod tests {
         table.remove(during);
         let inner = [add(&mut table), add(&mut table)];
         table.pop_frames(0);
-        assert!(inner.iter().all(|&reference| table.get(reference).is_none()));
+        assert!(
+            inner
+                .iter()
+                .all(|&reference| table.get(reference).is_none())
+        );
         assert!(table.get(kept).is_some());
         assert_eq!(table.roots().count(), 1);
     }

@@ -49,7 +49,10 @@ impl Version {
     pub const LATEST: Version = Version(0x000a_0000);
 
     pub fn is_supported(self) -> bool {
-        matches!(self.0, 0x1_0001 | 0x1_0002 | 0x1_0004 | 0x1_0006 | 0x1_0008 | 0x9_0000 | 0xa_0000)
+        matches!(
+            self.0,
+            0x1_0001 | 0x1_0002 | 0x1_0004 | 0x1_0006 | 0x1_0008 | 0x9_0000 | 0xa_0000
+        )
     }
 }
 
@@ -65,7 +68,8 @@ impl<'c> Text<'c> {
     }
 
     pub fn get(self, jni: Jni) -> Result<&'c Mutf8> {
-        self.nullable().ok_or_else(|| jni.throw(errors::NULL_POINTER, "JNI: null in place of a name"))
+        self.nullable()
+            .ok_or_else(|| jni.throw(errors::NULL_POINTER, "JNI: null in place of a name"))
     }
 
     /// For text that a person reads. Libraries often pass standard UTF-8, which differs beyond the basic plane.
@@ -89,14 +93,17 @@ impl<T> Span<T> {
     fn start(&self, jni: Jni, length: usize) -> Result<*mut T> {
         match self.0 {
             _ if length == 0 => Ok(std::ptr::dangling_mut()),
-            start if start.is_null() => Err(jni.throw(errors::NULL_POINTER, "JNI: null in place of a buffer")),
+            start if start.is_null() => {
+                Err(jni.throw(errors::NULL_POINTER, "JNI: null in place of a buffer"))
+            }
             start => Ok(start),
         }
     }
 
     pub fn read(&self, jni: Jni, length: usize) -> Result<&[T]> {
         // SAFETY: C code vouches for the length.
-        self.start(jni, length).map(|start| unsafe { std::slice::from_raw_parts(start, length) })
+        self.start(jni, length)
+            .map(|start| unsafe { std::slice::from_raw_parts(start, length) })
     }
 
     /// `from` and the array may overlap, and neither need be aligned: C code may point into a `byte[]`.
@@ -105,7 +112,10 @@ impl<T> Span<T> {
     /// `from` must address `length` elements.
     pub unsafe fn fill(&self, jni: Jni, from: *const T, length: usize) -> Result<()> {
         // SAFETY: by the contract; C code vouches for the length.
-        self.start(jni, length).map(|start| unsafe { from.cast::<u8>().copy_to(start.cast(), length * size_of::<T>()) })
+        self.start(jni, length).map(|start| unsafe {
+            from.cast::<u8>()
+                .copy_to(start.cast(), length * size_of::<T>())
+        })
     }
 
     /// The other way round from [`Span::fill`].
@@ -114,7 +124,10 @@ impl<T> Span<T> {
     /// `to` must address `length` elements.
     pub unsafe fn drain(&self, jni: Jni, to: *mut T, length: usize) -> Result<()> {
         // SAFETY: by the contract; C code vouches for the length.
-        self.start(jni, length).map(|start| unsafe { to.cast::<u8>().copy_from(start.cast(), length * size_of::<T>()) })
+        self.start(jni, length).map(|start| unsafe {
+            to.cast::<u8>()
+                .copy_from(start.cast(), length * size_of::<T>())
+        })
     }
 
     pub fn write(&self, jni: Jni, values: &[T]) -> Result<()> {

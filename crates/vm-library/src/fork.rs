@@ -33,28 +33,42 @@ pub fn preload(
     for name in entries.iter().flat_map(|entry| entry.class_names()) {
         env.scope(|env| {
             let descriptor = format!("L{};", name.replace('.', "/"));
-            if loader.load(env, &Mutf8::encode(&descriptor)).and_then(|class| class.initialize(env)).is_err() {
+            if loader
+                .load(env, &Mutf8::encode(&descriptor))
+                .and_then(|class| class.initialize(env))
+                .is_err()
+            {
                 failed(env, &name);
                 env.take_exception();
             }
         });
     }
-    env.call_static(FORK_SERVER, "afterPreload", "()V", &[]).map(drop)
+    env.call_static(FORK_SERVER, "afterPreload", "()V", &[])
+        .map(drop)
 }
 
 /// In a child, once the system properties are its own. No code is translated or compiled yet, so final fields may change.
 pub(crate) fn refresh_process_state(env: Env) -> Result<()> {
-    for class in PROCESS_STATE.iter().filter_map(|name| initialized(env, name)) {
+    for class in PROCESS_STATE
+        .iter()
+        .filter_map(|name| initialized(env, name))
+    {
         env.invoke(class.method(env, "<clinit>", "()V")?, &[])?;
     }
     refresh_working_folder(env)?;
     env.set_static("java/util/Collections", "r", Value::NULL)?;
-    env.current_thread().expect("boot made the main thread").set("threadLocalRandomProbe", 0);
+    env.current_thread()
+        .expect("boot made the main thread")
+        .set("threadLocalRandomProbe", 0);
 
     env.call_static(FORK_SERVER, "inChild", "()V", &[])?;
     if !env.get_static(FORK_SERVER, "hasOwnLocale")?.boolean() {
         let locale = "java/util/Locale";
-        env.set_static(locale, "defaultLocale", env.call_static(locale, "initDefault", "()Ljava/util/Locale;", &[])?)?;
+        env.set_static(
+            locale,
+            "defaultLocale",
+            env.call_static(locale, "initDefault", "()Ljava/util/Locale;", &[])?,
+        )?;
         env.set_static(locale, "defaultDisplayLocale", Value::NULL)?;
         env.set_static(locale, "defaultFormatLocale", Value::NULL)?;
     }
@@ -64,19 +78,40 @@ pub(crate) fn refresh_process_state(env: Env) -> Result<()> {
 /// Paths refer to their file system, so each of the two is constructed again in place.
 fn refresh_working_folder(env: Env) -> Result<()> {
     if initialized(env, "java/io/File").is_some() {
-        let files = env.get_static("java/io/File", "fs")?.object().expect("its initialiser set it");
+        let files = env
+            .get_static("java/io/File", "fs")?
+            .object()
+            .expect("its initialiser set it");
         files.call("<init>", "()V", &[])?;
     }
     let default_provider = "sun/nio/fs/DefaultFileSystemProvider";
     if initialized(env, default_provider).is_some() {
-        let provider = env.get_static(default_provider, "INSTANCE")?.object().expect("its initialiser set it");
-        let files = provider.get("theFileSystem").object().expect("its constructor set it");
-        let folder = env.call_static("jdk/internal/util/StaticProperty", "userDir", "()Ljava/lang/String;", &[])?;
-        files.call("<init>", "(Lsun/nio/fs/UnixFileSystemProvider;Ljava/lang/String;)V", args![provider, folder])?;
+        let provider = env
+            .get_static(default_provider, "INSTANCE")?
+            .object()
+            .expect("its initialiser set it");
+        let files = provider
+            .get("theFileSystem")
+            .object()
+            .expect("its constructor set it");
+        let folder = env.call_static(
+            "jdk/internal/util/StaticProperty",
+            "userDir",
+            "()Ljava/lang/String;",
+            &[],
+        )?;
+        files.call(
+            "<init>",
+            "(Lsun/nio/fs/UnixFileSystemProvider;Ljava/lang/String;)V",
+            args![provider, folder],
+        )?;
     }
     Ok(())
 }
 
 fn initialized(env: Env, name: &str) -> Option<&'static Class> {
-    env.vm().boot_loader().loaded(&Mutf8::encode(&format!("L{name};"))).filter(|class| class.is_initialized())
+    env.vm()
+        .boot_loader()
+        .loaded(&Mutf8::encode(&format!("L{name};")))
+        .filter(|class| class.is_initialized())
 }

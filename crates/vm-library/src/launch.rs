@@ -21,7 +21,8 @@ pub fn boot(env: Env) -> Result<()> {
         env.known().string.initialize(env)?;
         describe_machine(env)?;
         make_main_thread(env)?;
-        env.call_static("java/lang/System", "initPhase1", "()V", &[]).map(drop)
+        env.call_static("java/lang/System", "initPhase1", "()V", &[])
+            .map(drop)
     })?;
     env.vm().heap.freeze(env.thread());
     Ok(())
@@ -30,9 +31,15 @@ pub fn boot(env: Env) -> Result<()> {
 /// The class's own initialiser writes zeros, for the VM to replace.
 fn describe_machine(env: Env) -> Result<()> {
     let constants = "jdk/internal/misc/UnsafeConstants";
-    let page_size = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE).ok().flatten();
+    let page_size = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE)
+        .ok()
+        .flatten();
     env.set_static(constants, "ADDRESS_SIZE0", size_of::<usize>() as i32)?;
-    env.set_static(constants, "PAGE_SIZE", page_size.expect("every system has a page size") as i32)?;
+    env.set_static(
+        constants,
+        "PAGE_SIZE",
+        page_size.expect("every system has a page size") as i32,
+    )?;
     env.set_static(constants, "UNALIGNED_ACCESS", true)
 }
 
@@ -50,14 +57,18 @@ fn make_main_thread(env: Env) -> Result<()> {
 pub fn start_program(env: Env, mut new: Program) -> Result<&'static Loader> {
     let server = program(env.vm());
     if let Some(server) = server {
-        new.class_path.splice(..0, server.class_path.iter().copied());
-        new.properties.splice(..0, server.properties.iter().cloned());
+        new.class_path
+            .splice(..0, server.class_path.iter().copied());
+        new.properties
+            .splice(..0, server.properties.iter().cloned());
         new.assertions |= server.assertions;
     }
     let program = new.make_current(env.vm());
     crate::properties::reload(env)?;
     let loader = class_path::system_loader(env, &program.class_path)?;
-    env.current_thread().expect("boot made the main thread").set("contextClassLoader", loader);
+    env.current_thread()
+        .expect("boot made the main thread")
+        .set("contextClassLoader", loader);
     if server.is_some() {
         crate::fork::refresh_process_state(env)?;
     }
@@ -67,11 +78,19 @@ pub fn start_program(env: Env, mut new: Program) -> Result<&'static Loader> {
 /// The class's `public static void main(String[])`, which may be inherited.
 pub fn main_method(class: &'static Class) -> Option<&'static Method> {
     let main = class.resolve_method(Selector::text("main", "([Ljava/lang/String;)V"));
-    main.filter(|main| main.flags().contains(AccessFlags::PUBLIC | AccessFlags::STATIC))
+    main.filter(|main| {
+        main.flags()
+            .contains(AccessFlags::PUBLIC | AccessFlags::STATIC)
+    })
 }
 
 /// Initialises `class` and calls its `main`. Leave an exception pending, for [`shut_down`] to report.
-pub fn run_main(env: Env, class: &'static Class, main: &'static Method, arguments: &[impl AsRef<str>]) -> Result<()> {
+pub fn run_main(
+    env: Env,
+    class: &'static Class,
+    main: &'static Method,
+    arguments: &[impl AsRef<str>],
+) -> Result<()> {
     env.vm().heap.start_dropping_barriers();
     class.initialize(env)?;
     env.scope(|env| env.invoke(main, args![env.strings(arguments)?]).map(drop))
@@ -89,7 +108,12 @@ pub fn shut_down(env: Env, status: i32) -> ! {
 pub fn exit(env: Env, status: i32) -> ! {
     env.retire_peer();
     // A hook can only have been added through this class.
-    if env.vm().boot_loader().loaded(vm_dex::Mutf8::new(b"Ljava/lang/Shutdown;")).is_some() {
+    if env
+        .vm()
+        .boot_loader()
+        .loaded(vm_dex::Mutf8::new(b"Ljava/lang/Shutdown;"))
+        .is_some()
+    {
         // As in Java, nothing that goes wrong this late is reported.
         let _ = env
             .create_peer("DestroyJavaVM", None, false)
@@ -101,7 +125,10 @@ pub fn exit(env: Env, status: i32) -> ! {
 
 /// `Runtime.halt`: ends the process at once, after the embedder's hook.
 pub fn halt(env: Env, status: i32) -> ! {
-    let status = hooks(env.vm()).exit.get().map_or(status, |hook| hook(env, status));
+    let status = hooks(env.vm())
+        .exit
+        .get()
+        .map_or(status, |hook| hook(env, status));
     if let Some(summary) = env.vm().heap.shut_down(env.thread()) {
         eprintln!("{summary}");
     }

@@ -14,8 +14,13 @@ const PROPERTIES: [(&str, &str); 4] = [
 ];
 
 /// The modifiers of a POSIX locale that the JDK knows, and what it makes of them.
-const SCRIPTS: &[(&str, &str)] =
-    &[("arabic", "Arab"), ("cyrillic", "Cyrl"), ("devanagari", "Deva"), ("iqtelif", "Latn"), ("latin", "Latn")];
+const SCRIPTS: &[(&str, &str)] = &[
+    ("arabic", "Arab"),
+    ("cyrillic", "Cyrl"),
+    ("devanagari", "Deva"),
+    ("iqtelif", "Latn"),
+    ("latin", "Latn"),
+];
 const VARIANTS: &[(&str, &str)] = &[("nynorsk", "NY"), ("valencia", "valencia")];
 
 /// The names of two POSIX locales.
@@ -28,9 +33,15 @@ pub(crate) struct Locales {
 impl Locales {
     pub fn of_host() -> Locales {
         if are_installed() {
-            Locales { messages: chosen_for("LC_MESSAGES"), formats: chosen_for("LC_CTYPE") }
+            Locales {
+                messages: chosen_for("LC_MESSAGES"),
+                formats: chosen_for("LC_CTYPE"),
+            }
         } else {
-            Locales { messages: "C".to_owned(), formats: "C".to_owned() }
+            Locales {
+                messages: "C".to_owned(),
+                formats: "C".to_owned(),
+            }
         }
     }
 
@@ -65,19 +76,40 @@ fn are_installed() -> bool {
 }
 
 fn chosen_for(category: &str) -> String {
-    let mut names = ["LC_ALL", category, "LANG"].into_iter().filter_map(|variable| env::var(variable).ok());
-    names.find(|name| !name.is_empty()).unwrap_or_else(|| "C".to_owned())
+    let mut names = ["LC_ALL", category, "LANG"]
+        .into_iter()
+        .filter_map(|variable| env::var(variable).ok());
+    names
+        .find(|name| !name.is_empty())
+        .unwrap_or_else(|| "C".to_owned())
 }
 
 /// Splits `language[_COUNTRY][.charset][@modifier]` into the parts that [`PROPERTIES`] lists.
 fn parse(name: &str) -> [Option<&str>; 4] {
-    let name = if matches!(name, "C" | "POSIX") { "en_US" } else { name };
+    let name = if matches!(name, "C" | "POSIX") {
+        "en_US"
+    } else {
+        name
+    };
     let (name, modifier) = name.split_once('@').unwrap_or((name, ""));
     let (name, _charset) = name.split_once('.').unwrap_or((name, ""));
-    let (language, country) = name.split_once('_').map_or((name, None), |(language, rest)| (language, Some(rest)));
-    let language = if matches!(language, "C" | "POSIX") { "en" } else { language };
-    let meaning_in = |table: &[(&str, &'static str)]| table.iter().find(|row| row.0 == modifier).map(|row| row.1);
-    [Some(language), country, meaning_in(SCRIPTS), meaning_in(VARIANTS)]
+    let (language, country) = name
+        .split_once('_')
+        .map_or((name, None), |(language, rest)| (language, Some(rest)));
+    let language = if matches!(language, "C" | "POSIX") {
+        "en"
+    } else {
+        language
+    };
+    let meaning_in = |table: &[(&str, &'static str)]| {
+        table.iter().find(|row| row.0 == modifier).map(|row| row.1)
+    };
+    [
+        Some(language),
+        country,
+        meaning_in(SCRIPTS),
+        meaning_in(VARIANTS),
+    ]
 }
 
 #[cfg(test)]
@@ -86,16 +118,28 @@ mod tests {
 
     #[test]
     fn a_posix_locale_gives_language_country_and_script() {
-        assert_eq!(parse("de_AT.UTF-8@euro"), [Some("de"), Some("AT"), None, None]);
-        assert_eq!(parse("sr_RS@latin"), [Some("sr"), Some("RS"), Some("Latn"), None]);
+        assert_eq!(
+            parse("de_AT.UTF-8@euro"),
+            [Some("de"), Some("AT"), None, None]
+        );
+        assert_eq!(
+            parse("sr_RS@latin"),
+            [Some("sr"), Some("RS"), Some("Latn"), None]
+        );
         assert_eq!(parse("C.UTF-8"), [Some("en"), None, None, None]);
         assert_eq!(parse("C"), [Some("en"), Some("US"), None, None]);
     }
 
     #[test]
     fn an_option_also_replaces_the_part_for_formats() {
-        let locales = Locales { messages: "en_GB".into(), formats: "de_CH".into() };
-        let expected = [("user.country", "GB".to_owned()), ("user.country.format", "CH".to_owned())];
+        let locales = Locales {
+            messages: "en_GB".into(),
+            formats: "de_CH".into(),
+        };
+        let expected = [
+            ("user.country", "GB".to_owned()),
+            ("user.country.format", "CH".to_owned()),
+        ];
         assert_eq!(locales.properties(|key| key == "user.language"), expected);
     }
 }

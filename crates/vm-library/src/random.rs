@@ -18,9 +18,14 @@ fn fill(env: Env, array: Array<u8>) -> Result<()> {
     let mut rest = Buffer::in_array(array, 0, array.len() as i32)?;
     while rest.len() > 0 {
         // SAFETY: the pointer and the length are the buffer's.
-        let draw = || nix::errno::Errno::result(unsafe { libc::getrandom(rest.as_ptr(), rest.len(), 0) });
-        let count = os::call(env, draw)
-            .map_err(|errno| env.throw("java/security/ProviderException", format!("getrandom: {errno}")))?;
+        let draw =
+            || nix::errno::Errno::result(unsafe { libc::getrandom(rest.as_ptr(), rest.len(), 0) });
+        let count = os::call(env, draw).map_err(|errno| {
+            env.throw(
+                "java/security/ProviderException",
+                format!("getrandom: {errno}"),
+            )
+        })?;
         rest = rest.skip(count as usize);
     }
     Ok(())

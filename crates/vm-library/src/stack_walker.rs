@@ -41,14 +41,18 @@ fn check_modes(env: Env) -> Result<bool> {
         ("SHOW_HIDDEN_FRAMES", SHOW_HIDDEN),
         ("FILL_LIVE_STACK_FRAMES", LIVE_VALUES),
     ];
-    Ok(modes.iter().all(|&(name, bit)| i64::from(mirror.get_field(factory.field(name)).int()) == bit))
+    Ok(modes
+        .iter()
+        .all(|&(name, bit)| i64::from(mirror.get_field(factory.field(name)).int()) == bit))
 }
 
 /// The frames that a walker in this mode sees, the outermost first.
 fn frames(env: Env, mode: i64) -> Vec<(&'static Method, DexPc)> {
     let mut frames = Vec::new();
     env.walk_frames::<()>(|frame| {
-        if !frame.is_entering() && (mode & SHOW_HIDDEN != 0 || !stack_trace::is_hidden(frame.method)) {
+        if !frame.is_entering()
+            && (mode & SHOW_HIDDEN != 0 || !stack_trace::is_hidden(frame.method))
+        {
             frames.push((frame.method, frame.pc.unwrap_or(0)));
         }
         ControlFlow::Continue(())
@@ -68,7 +72,10 @@ fn start<'e>(
     buffer: ObjArray<'e>,
 ) -> Result<Option<Obj<'e>>> {
     if mode & LIVE_VALUES != 0 {
-        return Err(env.throw(errors::UNSUPPORTED_OPERATION, "a dex frame has no locals or operands to show"));
+        return Err(env.throw(
+            errors::UNSUPPORTED_OPERATION,
+            "a dex frame has no locals or operands to show",
+        ));
     }
     let is_own = |method: &Method| {
         method.class().is_boot_class("java/lang/StackWalker")
@@ -79,10 +86,24 @@ fn start<'e>(
     frames.truncate(frames.len().saturating_sub(skipped as usize));
     let end = fill(&mut frames, mode, count, first, buffer)?;
     let anchor = frames.len() as i64 + 1;
-    Ok(walker.call("doStackWalk", "(JIIII)Ljava/lang/Object;", args![anchor, skipped, count, first, end])?.object())
+    Ok(walker
+        .call(
+            "doStackWalk",
+            "(JIIII)Ljava/lang/Object;",
+            args![anchor, skipped, count, first, end],
+        )?
+        .object())
 }
 
-fn fetch(env: Env, walker: Obj, mode: i64, anchor: i64, count: i32, first: i32, buffer: ObjArray) -> Result<i32> {
+fn fetch(
+    env: Env,
+    walker: Obj,
+    mode: i64,
+    anchor: i64,
+    count: i32,
+    first: i32,
+    buffer: ObjArray,
+) -> Result<i32> {
     let mut frames = frames(env, mode);
     frames.truncate((anchor as usize).wrapping_sub(1));
     let end = fill(&mut frames, mode, count, first, buffer)?;
@@ -100,7 +121,9 @@ fn fill(
 ) -> Result<i32> {
     let mut end = first;
     for index in (first as usize..buffer.len()).take(count as usize) {
-        let Some((method, pc)) = frames.pop() else { break };
+        let Some((method, pc)) = frames.pop() else {
+            break;
+        };
         if mode & CLASSES_ONLY != 0 {
             buffer.store(index, Some(method.class().mirror(buffer.object().env())?))?;
         } else if let Some(info) = buffer.get(index) {
@@ -114,9 +137,15 @@ fn fill(
 
 fn member_of(info: Obj) -> Result<Obj> {
     info.check_cast(info.env().boot_class("java/lang/StackFrameInfo")?)?;
-    info.get("memberName").object().ok_or_else(|| info.env().throw_null_pointer())
+    info.get("memberName")
+        .object()
+        .ok_or_else(|| info.env().throw_null_pointer())
 }
 
 fn init_element(_: Env, element: Obj, info: Obj) -> Result<()> {
-    stack_trace::describe(element, invoke::method_of(member_of(info)?)?, info.get("bci").int() as DexPc)
+    stack_trace::describe(
+        element,
+        invoke::method_of(member_of(info)?)?,
+        info.get("bci").int() as DexPc,
+    )
 }

@@ -51,10 +51,24 @@ impl Zone {
         // SAFETY: the function takes its own lock, and no thread changes the environment.
         unsafe { tzset() };
         let setting = env::var("TZ").ok().filter(|name| !name.is_empty());
-        let setting = setting.as_deref().unwrap_or(LOCAL_TIME).trim_start_matches(':');
+        let setting = setting
+            .as_deref()
+            .unwrap_or(LOCAL_TIME)
+            .trim_start_matches(':');
         let is_from_file = setting.starts_with('/');
-        let name = if is_from_file { name_of_file(Path::new(setting)) } else { None };
-        Zone { name: name.as_deref().unwrap_or(setting).trim_start_matches("posix/").to_owned(), is_from_file }
+        let name = if is_from_file {
+            name_of_file(Path::new(setting))
+        } else {
+            None
+        };
+        Zone {
+            name: name
+                .as_deref()
+                .unwrap_or(setting)
+                .trim_start_matches("posix/")
+                .to_owned(),
+            is_from_file,
+        }
     }
 }
 
@@ -76,28 +90,44 @@ fn find_original(copy: &Path) -> Option<PathBuf> {
             match entry.metadata() {
                 _ if NOT_ZONES.iter().any(|&name| entry.file_name() == name) => {}
                 Ok(metadata) if metadata.is_dir() => folders.push(entry.path()),
-                Ok(metadata) if metadata.is_file() && metadata.len() == size => same_size.push(entry.path()),
+                Ok(metadata) if metadata.is_file() && metadata.len() == size => {
+                    same_size.push(entry.path())
+                }
                 _ => {}
             }
         }
     }
     same_size.sort();
-    same_size.into_iter().find(|file| matches!((fs::read(file), fs::read(copy)), (Ok(a), Ok(b)) if a == b))
+    same_size
+        .into_iter()
+        .find(|file| matches!((fs::read(file), fs::read(copy)), (Ok(a), Ok(b)) if a == b))
 }
 
 /// Names the library's zone that has the offsets of the host's file, or else the present offset, as `GMT+05:30`.
 fn name_from_offsets(env: Env<'_>) -> Result<Option<Obj<'_>>> {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
+    let now = SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_secs() as i64;
     if let Some(offsets) = env.blocking(|| changing_offsets(now)) {
         // A zone must agree with the host from a month ago to a year from now.
         let least_days = YEAR_DAYS as i32 + 31;
         let arguments = args![env.array_from(&offsets)?, least_days];
-        let name = env.call_static("minidvm/host/ZoneMatcher", "find", "([II)Ljava/lang/String;", arguments)?.object();
+        let name = env
+            .call_static(
+                "minidvm/host/ZoneMatcher",
+                "find",
+                "([II)Ljava/lang/String;",
+                arguments,
+            )?
+            .object();
         if name.is_some() {
             return Ok(name);
         }
     }
-    offset_at(now).map(|seconds| env.string(&offset_name(seconds))).transpose()
+    offset_at(now)
+        .map(|seconds| env.string(&offset_name(seconds)))
+        .transpose()
 }
 
 /// Returns the offset on each day from 1970 to a year from now, if the zone is a file's and its offset ever changes.
@@ -106,8 +136,13 @@ fn changing_offsets(now: i64) -> Option<Vec<i32>> {
         return None;
     }
     let days = 0..now / DAY_SECONDS + YEAR_DAYS;
-    let offsets: Vec<i32> = days.map(|day| offset_at(day * DAY_SECONDS)).collect::<Option<_>>()?;
-    offsets.iter().any(|&offset| offset != offsets[0]).then_some(offsets)
+    let offsets: Vec<i32> = days
+        .map(|day| offset_at(day * DAY_SECONDS))
+        .collect::<Option<_>>()?;
+    offsets
+        .iter()
+        .any(|&offset| offset != offsets[0])
+        .then_some(offsets)
 }
 
 /// Asks the C library how many seconds the host's clocks are ahead of UTC at this time.

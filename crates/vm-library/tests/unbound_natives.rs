@@ -7,12 +7,15 @@ const LIST: &str = include_str!("unbound_natives.txt");
 
 /// The lines of the list that name natives: `a.B.method`, or a prefix of such names and `*`.
 fn patterns() -> impl Iterator<Item = &'static str> {
-    LIST.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+    LIST.lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
 fn matches(pattern: &str, method: &Method) -> bool {
     let name = format!("{}.{}", method.class(), method.name());
-    pattern.strip_suffix('*').map_or(pattern == name, |prefix| name.starts_with(prefix))
+    pattern
+        .strip_suffix('*')
+        .map_or(pattern == name, |prefix| name.starts_with(prefix))
 }
 
 #[test]
@@ -26,12 +29,21 @@ fn every_native_is_bound_or_has_a_reason_not_to_be() {
     let mut faults = Vec::new();
     for method in classes.iter().flat_map(|class| class.methods()) {
         match vm.natives.registered(method) {
-            Some(native) if !native.suits(method) => faults.push(format!("bound with other types: {method}")),
-            Some(_) if patterns().any(|pattern| !pattern.ends_with('*') && matches(pattern, method)) => {
+            Some(native) if !native.suits(method) => {
+                faults.push(format!("bound with other types: {method}"))
+            }
+            Some(_)
+                if patterns()
+                    .any(|pattern| !pattern.ends_with('*') && matches(pattern, method)) =>
+            {
                 faults.push(format!("bound, yet listed: {method}"));
             }
             None if method.is_native() && !patterns().any(|pattern| matches(pattern, method)) => {
-                faults.push(format!("neither bound nor listed: {}.{}", method.class(), method.name()));
+                faults.push(format!(
+                    "neither bound nor listed: {}.{}",
+                    method.class(),
+                    method.name()
+                ));
             }
             _ => {}
         }

@@ -54,11 +54,20 @@ impl<'a> ClassPath<'a> {
         classes.reserve(files.iter().map(|dex| dex.class_count() as usize).sum());
         for (file, dex) in files.iter().enumerate() {
             for (class, def) in dex.class_defs() {
-                classes.entry(dex.descriptor(def.class)).or_insert(Definition { file, class });
+                classes
+                    .entry(dex.descriptor(def.class))
+                    .or_insert(Definition { file, class });
             }
         }
-        let members = files.iter().map(|dex| vec![OnceLock::new(); dex.class_count() as usize]).collect();
-        ClassPath { files, classes, members }
+        let members = files
+            .iter()
+            .map(|dex| vec![OnceLock::new(); dex.class_count() as usize])
+            .collect();
+        ClassPath {
+            files,
+            classes,
+            members,
+        }
     }
 
     pub fn files(&self) -> &[Dex<'a>] {
@@ -84,11 +93,16 @@ impl<'a> ClassPath<'a> {
             return Lookup::Unknown;
         };
         let home = &self.files[file];
-        let Some(members) = self.members[file][class.index()].get_or_init(|| sorted_members(home, class)) else {
+        let Some(members) =
+            self.members[file][class.index()].get_or_init(|| sorted_members(home, class))
+        else {
             return Lookup::Unknown;
         };
         match members.binary_search_by(|own| compare((home, own.index), (dex, member))) {
-            Ok(position) => Lookup::Found { class: name, flags: members[position].flags },
+            Ok(position) => Lookup::Found {
+                class: name,
+                flags: members[position].flags,
+            },
             Err(_) => Lookup::Lacking,
         }
     }
@@ -102,15 +116,24 @@ impl<'a> ClassPath<'a> {
     }
 
     pub(crate) fn supertypes(&self, class: &Mutf8) -> Supertypes<'a> {
-        let mut supertypes = Supertypes { names: Vec::new(), is_complete: true };
+        let mut supertypes = Supertypes {
+            names: Vec::new(),
+            is_complete: true,
+        };
         let mut seen = FxHashSet::default();
         let mut next = Some(class);
         let mut visited = 0;
         while let Some(class) = next {
             match self.find(class) {
                 Some((dex, def)) if visited < MAX_DEPTH => {
-                    let direct = def.interfaces.iter().chain(def.superclass).map(|ty| dex.descriptor(ty));
-                    supertypes.names.extend(direct.filter(|&name| seen.insert(name)));
+                    let direct = def
+                        .interfaces
+                        .iter()
+                        .chain(def.superclass)
+                        .map(|ty| dex.descriptor(ty));
+                    supertypes
+                        .names
+                        .extend(direct.filter(|&name| seen.insert(name)));
                 }
                 _ => supertypes.is_complete &= class == OBJECT,
             }
@@ -128,8 +151,12 @@ impl<'a> ClassPath<'a> {
     /// Looks for a member in the class that the reference names, and then in its superclasses.
     pub(crate) fn find_in_ancestry(&self, dex: &Dex<'_>, member: MemberIdx) -> Lookup<'a> {
         let named = dex.descriptor(owner(dex, member));
-        let mut lookups = self.ancestry(named).map(|class| self.declared(class, dex, member));
-        lookups.find(|&lookup| lookup != Lookup::Lacking).unwrap_or(Lookup::Lacking)
+        let mut lookups = self
+            .ancestry(named)
+            .map(|class| self.declared(class, dex, member));
+        lookups
+            .find(|&lookup| lookup != Lookup::Lacking)
+            .unwrap_or(Lookup::Lacking)
     }
 }
 
@@ -140,13 +167,20 @@ impl Hierarchy for &ClassPath<'_> {
 
     fn is_subclass(&mut self, class: &Mutf8, ancestor: &Mutf8) -> Option<bool> {
         // The classes of a chain that is cut short can no more be loaded than missing ones.
-        let end = self.ancestry(class).skip(1).find(|&above| above == ancestor || above == OBJECT)?;
+        let end = self
+            .ancestry(class)
+            .skip(1)
+            .find(|&above| above == ancestor || above == OBJECT)?;
         Some(end == ancestor)
     }
 
     fn implements(&mut self, class: &Mutf8, interface: &Mutf8) -> Option<bool> {
         let supertypes = self.supertypes(class);
-        if supertypes.names.contains(&interface) { Some(true) } else { supertypes.is_complete.then_some(false) }
+        if supertypes.names.contains(&interface) {
+            Some(true)
+        } else {
+            supertypes.is_complete.then_some(false)
+        }
     }
 
     fn superclass(&mut self, class: &Mutf8) -> Option<Mutf8Buf> {
@@ -154,12 +188,16 @@ impl Hierarchy for &ClassPath<'_> {
     }
 
     fn declaring_class(&mut self, dex: &Dex<'_>, member: MemberIdx) -> Option<Mutf8Buf> {
-        let Lookup::Found { class, .. } = self.find_in_ancestry(dex, member) else { return None };
+        let Lookup::Found { class, .. } = self.find_in_ancestry(dex, member) else {
+            return None;
+        };
         Some(class.to_owned())
     }
 
     fn own_member(&mut self, dex: &Dex<'_>, member: MemberIdx) -> Option<AccessFlags> {
-        let Lookup::Found { flags, .. } = self.declared(dex.descriptor(owner(dex, member)), dex, member) else {
+        let Lookup::Found { flags, .. } =
+            self.declared(dex.descriptor(owner(dex, member)), dex, member)
+        else {
             return None;
         };
         Some(flags)

@@ -3,8 +3,8 @@
 //! As in ART, only a few of them hold in dead code, which obfuscators fill with junk.
 
 use vm_dex::{
-    Access, CodeItem, Dex, DexPc, IndexKind, Instruction, InvokeKind, Kind, MethodHandleKind, MethodIdx, Mutf8, Op,
-    ProtoIdx, descriptor,
+    Access, CodeItem, Dex, DexPc, IndexKind, Instruction, InvokeKind, Kind, MethodHandleKind,
+    MethodIdx, Mutf8, Op, ProtoIdx, descriptor,
 };
 
 use crate::Rules;
@@ -16,25 +16,50 @@ const OBJECT: &str = "Ljava/lang/Object;";
 /// Checks the rules that hold in all code, reachable or not.
 pub(crate) fn check_all(dex: &Dex<'_>, graph: &FlowGraph) -> Result<()> {
     for handler in graph.all_handlers() {
-        if matches!(graph.node_at(handler.target).instruction.op(), Op::MoveResult(_)) {
-            reject!(handler.target, "an exception handler starts with move-result");
+        if matches!(
+            graph.node_at(handler.target).instruction.op(),
+            Op::MoveResult(_)
+        ) {
+            reject!(
+                handler.target,
+                "an exception handler starts with move-result"
+            );
         }
     }
-    graph.nodes().iter().try_for_each(|node| check_operands(dex, node))
+    graph
+        .nodes()
+        .iter()
+        .try_for_each(|node| check_operands(dex, node))
 }
 
 fn check_operands(dex: &Dex<'_>, node: &Node) -> Result<()> {
-    let Node { pc, ref instruction, .. } = *node;
+    let Node {
+        pc,
+        ref instruction,
+        ..
+    } = *node;
     let opcode = instruction.opcode;
-    let Some(count) = dex.count(opcode.index_kind()) else { return Ok(()) };
+    let Some(count) = dex.count(opcode.index_kind()) else {
+        return Ok(());
+    };
     if instruction.index >= count {
-        reject!(pc, "{opcode}: index {} is out of range: the table has {count} entries", instruction.index);
+        reject!(
+            pc,
+            "{opcode}: index {} is out of range: the table has {count} entries",
+            instruction.index
+        );
     }
     match instruction.op() {
         Op::InvokePolymorphic if instruction.proto.0 >= dex.proto_count() => {
-            reject!(pc, "{opcode}: prototype {} is out of range", instruction.proto.0)
+            reject!(
+                pc,
+                "{opcode}: prototype {} is out of range",
+                instruction.proto.0
+            )
         }
-        Op::Invoke(_) | Op::InvokePolymorphic if instruction.args.is_empty() && has_receiver(dex, instruction) => {
+        Op::Invoke(_) | Op::InvokePolymorphic
+            if instruction.args.is_empty() && has_receiver(dex, instruction) =>
+        {
             reject!(pc, "{opcode} passes no receiver")
         }
         Op::NewInstance | Op::NewArray => check_type(dex, pc, instruction),
@@ -50,7 +75,11 @@ pub(crate) fn check_reached(
     node: &Node,
     rules: Rules,
 ) -> Result<()> {
-    let Node { pc, ref instruction, .. } = *node;
+    let Node {
+        pc,
+        ref instruction,
+        ..
+    } = *node;
     match instruction.opcode.index_kind() {
         IndexKind::Type => check_type(dex, pc, instruction),
         IndexKind::Field => check_field(dex, pc, instruction),
@@ -64,9 +93,10 @@ pub(crate) fn check_reached(
             }
             check_arguments(dex, code, pc, instruction)
         }
-        IndexKind::MethodHandle => {
-            dex.method_handle(instruction.method_handle()).map(drop).map_err(|error| VerifyError::new(pc, error))
-        }
+        IndexKind::MethodHandle => dex
+            .method_handle(instruction.method_handle())
+            .map(drop)
+            .map_err(|error| VerifyError::new(pc, error)),
         IndexKind::None if instruction.op() == Op::Nop && code.bytecode.unit(pc) != Some(0) => {
             reject!(pc, "nop: its upper byte is not zero, which marks a payload")
         }
@@ -83,7 +113,12 @@ fn check_type(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<()>
         _ => (descriptor::is_reference(ty), "a reference type"),
     };
     if !suits {
-        reject!(pc, "{}: {} is not {needed}", instruction.opcode, descriptor::source_form(ty));
+        reject!(
+            pc,
+            "{}: {} is not {needed}",
+            instruction.opcode,
+            descriptor::source_form(ty)
+        );
     }
     Ok(())
 }
@@ -91,12 +126,20 @@ fn check_type(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<()>
 fn check_field(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<()> {
     let declared = Access::of(dex.descriptor(dex.field_id(instruction.field()).ty).first());
     match instruction.op() {
-        Op::InstanceGet(access) | Op::InstancePut(access) | Op::StaticGet(access) | Op::StaticPut(access)
+        Op::InstanceGet(access)
+        | Op::InstancePut(access)
+        | Op::StaticGet(access)
+        | Op::StaticPut(access)
             if declared == Some(access) =>
         {
             Ok(())
         }
-        _ => reject!(pc, "{} does not suit the field {}", instruction.opcode, dex.pretty_field(instruction.field())),
+        _ => reject!(
+            pc,
+            "{} does not suit the field {}",
+            instruction.opcode,
+            dex.pretty_field(instruction.field())
+        ),
     }
 }
 
@@ -105,11 +148,18 @@ fn check_callee(dex: &Dex<'_>, caller: &Mutf8, pc: DexPc, instruction: &Instruct
     let name = dex.string(callee.name);
     let allowed = match instruction.op() {
         Op::InvokePolymorphic => is_signature_polymorphic(dex, caller, instruction.method()),
-        Op::Invoke(InvokeKind::Direct) if name == "<init>" => dex.shorty(callee.proto).starts_with(b"V"),
+        Op::Invoke(InvokeKind::Direct) if name == "<init>" => {
+            dex.shorty(callee.proto).starts_with(b"V")
+        }
         _ => name.first() != b'<',
     };
     if !allowed {
-        reject!(pc, "{} may not call {}", instruction.opcode, dex.pretty_method(instruction.method()));
+        reject!(
+            pc,
+            "{} may not call {}",
+            instruction.opcode,
+            dex.pretty_method(instruction.method())
+        );
     }
     Ok(())
 }
@@ -121,46 +171,87 @@ fn is_signature_polymorphic(dex: &Dex<'_>, caller: &Mutf8, method: MethodIdx) ->
     let is_internal = name == "invokeBasic" || name.starts_with("linkTo");
     let result = match dex.descriptor(id.class).as_bytes() {
         b"Ljava/lang/invoke/MethodHandle;" if name == "invoke" || name == "invokeExact" => OBJECT,
-        b"Ljava/lang/invoke/MethodHandle;" if is_internal && caller.as_bytes().starts_with(b"Ljava/") => OBJECT,
+        b"Ljava/lang/invoke/MethodHandle;"
+            if is_internal && caller.as_bytes().starts_with(b"Ljava/") =>
+        {
+            OBJECT
+        }
         b"Ljava/lang/invoke/VarHandle;" if let Some(result) = access_mode_result(&name) => result,
         _ => return false,
     };
     let proto = dex.proto(id.proto);
-    let takes_objects = proto.parameters.iter().map(|ty| dex.descriptor(ty).as_bytes()).eq([b"[Ljava/lang/Object;"]);
+    let takes_objects = proto
+        .parameters
+        .iter()
+        .map(|ty| dex.descriptor(ty).as_bytes())
+        .eq([b"[Ljava/lang/Object;"]);
     takes_objects && dex.descriptor(proto.return_type) == result
 }
 
 /// The declared result type of the `VarHandle` method with this name, if it is an access mode.
 fn access_mode_result(name: &str) -> Option<&'static str> {
     let orderings = ["Volatile", "Opaque", "Acquire", "Release", "Plain"];
-    let operation = orderings.iter().find_map(|ordering| name.strip_suffix(ordering)).unwrap_or(name);
+    let operation = orderings
+        .iter()
+        .find_map(|ordering| name.strip_suffix(ordering))
+        .unwrap_or(name);
     match name.split_at(operation.len()) {
         ("get", "" | "Volatile" | "Opaque" | "Acquire") => Some(OBJECT),
         ("set", "" | "Volatile" | "Opaque" | "Release") => Some("V"),
-        ("compareAndSet", "") | ("weakCompareAndSet", "" | "Plain" | "Acquire" | "Release") => Some("Z"),
-        ("compareAndExchange" | "getAndSet" | "getAndAdd", "" | "Acquire" | "Release") => Some(OBJECT),
-        ("getAndBitwiseOr" | "getAndBitwiseAnd" | "getAndBitwiseXor", "" | "Acquire" | "Release") => Some(OBJECT),
+        ("compareAndSet", "") | ("weakCompareAndSet", "" | "Plain" | "Acquire" | "Release") => {
+            Some("Z")
+        }
+        ("compareAndExchange" | "getAndSet" | "getAndAdd", "" | "Acquire" | "Release") => {
+            Some(OBJECT)
+        }
+        (
+            "getAndBitwiseOr" | "getAndBitwiseAnd" | "getAndBitwiseXor",
+            "" | "Acquire" | "Release",
+        ) => Some(OBJECT),
         _ => None,
     }
 }
 
 fn check_bootstrap(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<()> {
-    let bootstrap = dex.call_site(instruction.call_site()).and_then(|site| dex.method_handle(site.bootstrap));
-    if bootstrap.map_err(|error| VerifyError::new(pc, error))?.kind != MethodHandleKind::InvokeStatic {
-        reject!(pc, "{}: the bootstrap method of the call site is not static", instruction.opcode);
+    let bootstrap = dex
+        .call_site(instruction.call_site())
+        .and_then(|site| dex.method_handle(site.bootstrap));
+    if bootstrap.map_err(|error| VerifyError::new(pc, error))?.kind
+        != MethodHandleKind::InvokeStatic
+    {
+        reject!(
+            pc,
+            "{}: the bootstrap method of the call site is not static",
+            instruction.opcode
+        );
     }
     Ok(())
 }
 
-fn check_arguments(dex: &Dex<'_>, code: &CodeItem<'_>, pc: DexPc, instruction: &Instruction) -> Result<()> {
+fn check_arguments(
+    dex: &Dex<'_>,
+    code: &CodeItem<'_>,
+    pc: DexPc,
+    instruction: &Instruction,
+) -> Result<()> {
     let Instruction { opcode, args, .. } = *instruction;
     let proto = call_proto(dex, pc, instruction)?;
     let expected = argument_registers(dex, proto, has_receiver(dex, instruction));
     if args.len() != expected {
-        reject!(pc, "{opcode} passes {} registers, but {} takes {expected}", args.len(), dex.signature(proto));
+        reject!(
+            pc,
+            "{opcode} passes {} registers, but {} takes {expected}",
+            args.len(),
+            dex.signature(proto)
+        );
     }
     if args.len() > code.outs.into() {
-        reject!(pc, "{opcode} passes {} registers, but the method's outs_size is {}", args.len(), code.outs);
+        reject!(
+            pc,
+            "{opcode} passes {} registers, but the method's outs_size is {}",
+            args.len(),
+            code.outs
+        );
     }
     Ok(())
 }
@@ -168,7 +259,10 @@ fn check_arguments(dex: &Dex<'_>, code: &CodeItem<'_>, pc: DexPc, instruction: &
 /// `MethodHandle.linkToStatic` and its like are the only static methods that are signature-polymorphic.
 pub(crate) fn has_receiver(dex: &Dex<'_>, invoke: &Instruction) -> bool {
     match invoke.op() {
-        Op::InvokePolymorphic => !dex.string(dex.method_id(invoke.method()).name).as_bytes().starts_with(b"linkTo"),
+        Op::InvokePolymorphic => !dex
+            .string(dex.method_id(invoke.method()).name)
+            .as_bytes()
+            .starts_with(b"linkTo"),
         op => !matches!(op, Op::Invoke(InvokeKind::Static) | Op::InvokeCustom),
     }
 }
@@ -177,12 +271,23 @@ pub(crate) fn has_receiver(dex: &Dex<'_>, invoke: &Instruction) -> bool {
 pub(crate) fn call_proto(dex: &Dex<'_>, pc: DexPc, invoke: &Instruction) -> Result<ProtoIdx> {
     Ok(match invoke.op() {
         Op::InvokePolymorphic => invoke.proto,
-        Op::InvokeCustom => dex.call_site(invoke.call_site()).map_err(|error| VerifyError::new(pc, error))?.proto,
+        Op::InvokeCustom => {
+            dex.call_site(invoke.call_site())
+                .map_err(|error| VerifyError::new(pc, error))?
+                .proto
+        }
         _ => dex.method_id(invoke.method()).proto,
     })
 }
 
 pub(crate) fn argument_registers(dex: &Dex<'_>, proto: ProtoIdx, has_receiver: bool) -> usize {
-    let parameters = dex.shorty(proto).iter().skip(1).filter_map(|&letter| Kind::of(letter));
-    usize::from(has_receiver) + parameters.map(|kind| usize::from(kind.width())).sum::<usize>()
+    let parameters = dex
+        .shorty(proto)
+        .iter()
+        .skip(1)
+        .filter_map(|&letter| Kind::of(letter));
+    usize::from(has_receiver)
+        + parameters
+            .map(|kind| usize::from(kind.width()))
+            .sum::<usize>()
 }

@@ -27,7 +27,10 @@ pub(crate) struct Line<T>(SmallVec<[Rc<[T; CHUNK]>; 2]>);
 
 impl<T: Copy + Eq> Line<T> {
     pub fn new(registers: usize, value: T) -> Line<T> {
-        Line(SmallVec::from_elem(Rc::new([value; CHUNK]), registers.div_ceil(CHUNK)))
+        Line(SmallVec::from_elem(
+            Rc::new([value; CHUNK]),
+            registers.div_ceil(CHUNK),
+        ))
     }
 
     #[inline]
@@ -39,24 +42,45 @@ impl<T: Copy + Eq> Line<T> {
 
     pub fn replace_all(&mut self, old: T, new: T) {
         for chunk in self.0.iter_mut().filter(|chunk| chunk.contains(&old)) {
-            Rc::make_mut(chunk).iter_mut().filter(|value| **value == old).for_each(|value| *value = new);
+            Rc::make_mut(chunk)
+                .iter_mut()
+                .filter(|value| **value == old)
+                .for_each(|value| *value = new);
         }
     }
 
     /// Returns whether anything changed.
-    fn merge(&mut self, other: &Line<T>, work: &mut usize, mut merge: impl FnMut(T, T) -> T) -> bool {
+    fn merge(
+        &mut self,
+        other: &Line<T>,
+        work: &mut usize,
+        mut merge: impl FnMut(T, T) -> T,
+    ) -> bool {
         let mut changed = false;
-        for (ours, theirs) in self.0.iter_mut().zip(&other.0).filter(|(ours, theirs)| !Rc::ptr_eq(ours, theirs)) {
+        for (ours, theirs) in self
+            .0
+            .iter_mut()
+            .zip(&other.0)
+            .filter(|(ours, theirs)| !Rc::ptr_eq(ours, theirs))
+        {
             *work += WORK_PER_MERGED_CHUNK;
             let mut merged = **ours;
-            for (value, &incoming) in merged.iter_mut().zip(&**theirs).filter(|(ours, theirs)| **ours != **theirs) {
+            for (value, &incoming) in merged
+                .iter_mut()
+                .zip(&**theirs)
+                .filter(|(ours, theirs)| **ours != **theirs)
+            {
                 *value = merge(*value, incoming);
             }
             changed |= merged != **ours;
             if merged == **theirs {
                 *ours = Rc::clone(theirs);
             } else if merged != **ours {
-                *work += if Rc::strong_count(ours) > 1 { size_of::<[T; CHUNK]>() / 8 } else { 0 };
+                *work += if Rc::strong_count(ours) > 1 {
+                    size_of::<[T; CHUNK]>() / 8
+                } else {
+                    0
+                };
                 *Rc::make_mut(ours) = merged;
             }
         }
@@ -83,13 +107,18 @@ pub(crate) struct Worklist {
 
 impl Worklist {
     pub fn new(count: usize) -> Worklist {
-        Worklist { queue: BinaryHeap::new(), pending: vec![false; count], current: (0, usize::MAX) }
+        Worklist {
+            queue: BinaryHeap::new(),
+            pending: vec![false; count],
+            current: (0, usize::MAX),
+        }
     }
 
     pub fn push(&mut self, number: usize) {
         if !std::mem::replace(&mut self.pending[number], true) {
             let (sweep, position) = self.current;
-            self.queue.push(Reverse((sweep + u32::from(number <= position), number)));
+            self.queue
+                .push(Reverse((sweep + u32::from(number <= position), number)));
         }
     }
 
@@ -110,7 +139,12 @@ pub(crate) trait Analysis {
     fn step(&mut self, node: usize, line: &mut Line<Self::Value>) -> Result<()>;
 
     /// Sees the edge from `block` to its successor number `edge`, and may say more about the registers on it.
-    fn follow(&mut self, _block: &Block, _edge: usize, _line: &Line<Self::Value>) -> Result<Option<Line<Self::Value>>> {
+    fn follow(
+        &mut self,
+        _block: &Block,
+        _edge: usize,
+        _line: &Line<Self::Value>,
+    ) -> Result<Option<Line<Self::Value>>> {
         Ok(None)
     }
 }
@@ -124,11 +158,17 @@ pub(crate) fn solve<A: Analysis>(
     entry: Line<A::Value>,
 ) -> Result<Entries<A::Value>> {
     let count = graph.blocks().len();
-    let mut solver = Solver { entries: vec![None; count], worklist: Worklist::new(count), work: 0 };
+    let mut solver = Solver {
+        entries: vec![None; count],
+        worklist: Worklist::new(count),
+        work: 0,
+    };
     solver.flow_into(0, &entry, analysis)?;
     while let Some(index) = solver.worklist.pop() {
         let block = &graph.blocks()[index];
-        let Some(mut line) = solver.entries[index].clone() else { continue };
+        let Some(mut line) = solver.entries[index].clone() else {
+            continue;
+        };
         solver.work += block.nodes.len() * WORK_PER_INSTRUCTION;
         for node in block.nodes.clone() {
             for handler in graph.handlers(&graph.nodes()[node]) {
@@ -137,11 +177,18 @@ pub(crate) fn solve<A: Analysis>(
             analysis.step(node, &mut line)?;
         }
         if block.falls_off {
-            reject!(graph.nodes()[block.nodes.end - 1].pc, "execution can run off the end of the instructions");
+            reject!(
+                graph.nodes()[block.nodes.end - 1].pc,
+                "execution can run off the end of the instructions"
+            );
         }
         for (edge, &successor) in graph.successors(block).iter().enumerate() {
             let refined = analysis.follow(block, edge, &line)?;
-            solver.flow_into(successor as usize, refined.as_ref().unwrap_or(&line), analysis)?;
+            solver.flow_into(
+                successor as usize,
+                refined.as_ref().unwrap_or(&line),
+                analysis,
+            )?;
         }
     }
     Ok(solver.entries)
@@ -154,13 +201,20 @@ struct Solver<T> {
 }
 
 impl<T: Copy + Eq> Solver<T> {
-    fn flow_into(&mut self, block: usize, line: &Line<T>, analysis: &mut impl Analysis<Value = T>) -> Result<()> {
+    fn flow_into(
+        &mut self,
+        block: usize,
+        line: &Line<T>,
+        analysis: &mut impl Analysis<Value = T>,
+    ) -> Result<()> {
         self.work += line.0.len();
         if self.work > MAX_WORK {
             reject!(0, "the method is too complex to verify");
         }
         let changed = match &mut self.entries[block] {
-            Some(entry) => entry.merge(line, &mut self.work, |ours, theirs| analysis.merge(ours, theirs)),
+            Some(entry) => entry.merge(line, &mut self.work, |ours, theirs| {
+                analysis.merge(ours, theirs)
+            }),
             unreached => unreached.replace(line.clone()).is_none(),
         };
         if changed {

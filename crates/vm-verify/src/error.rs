@@ -14,7 +14,10 @@ pub(crate) type Result<T> = std::result::Result<T, VerifyError>;
 impl VerifyError {
     #[cold]
     pub(crate) fn new(pc: DexPc, message: impl ToString) -> VerifyError {
-        VerifyError { pc, message: message.to_string() }
+        VerifyError {
+            pc,
+            message: message.to_string(),
+        }
     }
 }
 

@@ -63,7 +63,12 @@ impl FlowGraph {
     /// Builds the graph without the edges that the `deferred` checks, which are sorted, keep control from taking.
     pub(crate) fn build_with(code: &CodeItem<'_>, deferred: &[Deferred]) -> Result<FlowGraph> {
         if code.ins > code.registers {
-            reject!(0, "the arguments take {} registers, but the method has only {}", code.ins, code.registers);
+            reject!(
+                0,
+                "the arguments take {} registers, but the method has only {}",
+                code.ins,
+                code.registers
+            );
         }
         let mut graph = FlowGraph {
             registers: code.registers.into(),
@@ -75,7 +80,10 @@ impl FlowGraph {
         };
         graph.decode(code.bytecode)?;
         graph.attach_handlers(code)?;
-        for bypass in deferred.iter().filter(|deferred| deferred.check == Check::BypassHandlers) {
+        for bypass in deferred
+            .iter()
+            .filter(|deferred| deferred.check == Check::BypassHandlers)
+        {
             graph.nodes[graph.node_at[bypass.pc as usize] as usize].handlers = 0;
         }
         graph.split_into_blocks(code.bytecode, deferred)?;
@@ -85,7 +93,11 @@ impl FlowGraph {
     /// The same graph, as it would be if `monitor-exit` never threw.
     pub(crate) fn without_handlers_of_unlocks(&self) -> FlowGraph {
         let mut graph = self.clone();
-        for node in graph.nodes.iter_mut().filter(|node| node.instruction.op() == Op::MonitorExit) {
+        for node in graph
+            .nodes
+            .iter_mut()
+            .filter(|node| node.instruction.op() == Op::MonitorExit)
+        {
             node.handlers = 0;
         }
         graph
@@ -100,9 +112,15 @@ impl FlowGraph {
                 continue;
             }
             let block = &self.blocks[index];
-            let handlers = self.nodes[block.nodes.clone()].iter().flat_map(|node| self.handlers(node));
+            let handlers = self.nodes[block.nodes.clone()]
+                .iter()
+                .flat_map(|node| self.handlers(node));
             pending.extend(handlers.map(|handler| self.block_at(handler.target)));
-            pending.extend(self.successors(block).iter().map(|&successor| successor as usize));
+            pending.extend(
+                self.successors(block)
+                    .iter()
+                    .map(|&successor| successor as usize),
+            );
         }
         reached
     }
@@ -137,7 +155,10 @@ impl FlowGraph {
 
     /// The index of the node that starts at `pc`.
     pub fn node_index(&self, pc: DexPc) -> Option<usize> {
-        self.node_at.get(pc as usize).filter(|&&index| index < PAYLOAD).map(|&index| index as usize)
+        self.node_at
+            .get(pc as usize)
+            .filter(|&&index| index < PAYLOAD)
+            .map(|&index| index as usize)
     }
 
     /// The index of the block that holds the instruction at `pc`.
@@ -167,17 +188,32 @@ impl FlowGraph {
             let mut needed = operands::written(&instruction).end;
             operands::for_each_read(&instruction, |register| needed = needed.max(register + 1));
             if needed > self.registers {
-                reject!(pc, "v{} is out of range: the method has {} registers", needed - 1, self.registers);
+                reject!(
+                    pc,
+                    "v{} is out of range: the method has {} registers",
+                    needed - 1,
+                    self.registers
+                );
             }
             self.node_at[pc as usize] = self.nodes.len() as u32;
-            self.nodes.push(Node { pc, instruction, block: 0, handlers: 0 });
+            self.nodes.push(Node {
+                pc,
+                instruction,
+                block: 0,
+                handlers: 0,
+            });
             pc += instruction.units();
         }
         if self.node_index(0).is_none() {
             reject!(0, "the code does not start with an instruction");
         }
         if self.nodes.len() * self.registers > MAX_CELLS {
-            reject!(0, "the method is too large: {} instructions with {} registers", self.nodes.len(), self.registers);
+            reject!(
+                0,
+                "the method is too large: {} instructions with {} registers",
+                self.nodes.len(),
+                self.registers
+            );
         }
         Ok(())
     }
@@ -188,21 +224,30 @@ impl FlowGraph {
         for item in code.tries() {
             let (start, end) = (item.start, item.end);
             if start < previous_end || start >= end || end > code.bytecode.len() {
-                reject!(0, "the try range {start:#06x} to {end:#06x} is empty, out of order or outside the code");
+                reject!(
+                    0,
+                    "the try range {start:#06x} to {end:#06x} is empty, out of order or outside the code"
+                );
             }
             if self.node_at[start as usize] == INSIDE {
                 reject!(start, "a try range starts inside an instruction");
             }
             previous_end = end;
 
-            let list = *list_at_offset.entry(item.handlers_offset).or_insert(self.handler_lists.len());
+            let list = *list_at_offset
+                .entry(item.handlers_offset)
+                .or_insert(self.handler_lists.len());
             if list == self.handler_lists.len() {
-                let handlers = code.handlers(&item).map_err(|error| VerifyError::new(start, error))?;
+                let handlers = code
+                    .handlers(&item)
+                    .map_err(|error| VerifyError::new(start, error))?;
                 edges += handlers.len();
                 self.handler_lists.push(handlers);
             }
             let first = self.nodes.partition_point(|node| node.pc < start);
-            let covered = self.nodes[first..].iter_mut().take_while(|node| node.pc < end);
+            let covered = self.nodes[first..]
+                .iter_mut()
+                .take_while(|node| node.pc < end);
             for node in covered.filter(|node| node.instruction.opcode.can_throw()) {
                 node.handlers = list as u32;
                 edges += self.handler_lists[list].len();
@@ -218,7 +263,11 @@ impl FlowGraph {
         let mut is_leader = vec![false; self.nodes.len()];
         for handler in self.all_handlers() {
             let Some(index) = self.node_index(handler.target) else {
-                reject!(0, "the exception handler at {:#06x} is not the start of an instruction", handler.target);
+                reject!(
+                    0,
+                    "the exception handler at {:#06x} is not the start of an instruction",
+                    handler.target
+                );
             };
             is_leader[index] = true;
         }
@@ -235,11 +284,20 @@ impl FlowGraph {
         let (mut first_node, mut first_jump) = (0, 0);
         for index in 0..self.nodes.len() {
             self.nodes[index].block = self.blocks.len() as u32;
-            let Node { pc, instruction, .. } = self.nodes[index];
+            let Node {
+                pc, instruction, ..
+            } = self.nodes[index];
             let flow = instruction.opcode.flow();
-            let continues = flow.contains(Flow::CONTINUE) && !Deferred::includes(deferred, pc, Check::EndsPath);
-            let next = if continues { self.node_index(pc + instruction.units()) } else { None };
-            if next.is_some_and(|next| !is_leader[next]) && !flow.intersects(Flow::BRANCH | Flow::SWITCH) {
+            let continues =
+                flow.contains(Flow::CONTINUE) && !Deferred::includes(deferred, pc, Check::EndsPath);
+            let next = if continues {
+                self.node_index(pc + instruction.units())
+            } else {
+                None
+            };
+            if next.is_some_and(|next| !is_leader[next])
+                && !flow.intersects(Flow::BRANCH | Flow::SWITCH)
+            {
                 continue;
             }
             let first_successor = self.successors.len();
@@ -260,14 +318,22 @@ impl FlowGraph {
 
     /// Appends the nodes that `node` may jump to, and checks its payload.
     fn find_targets(&self, code: Bytecode<'_>, node: &Node, targets: &mut Vec<u32>) -> Result<()> {
-        let Node { pc, instruction, .. } = *node;
-        let mut jump = |offset: i32| match pc.checked_add_signed(offset).and_then(|target| self.node_index(target)) {
+        let Node {
+            pc, instruction, ..
+        } = *node;
+        let mut jump = |offset: i32| match pc
+            .checked_add_signed(offset)
+            .and_then(|target| self.node_index(target))
+        {
             Some(_) if targets.len() > MAX_EDGES => reject!(pc, "the method has too many branches"),
             Some(index) => {
                 targets.push(index as u32);
                 Ok(())
             }
-            None => reject!(pc, "the branch by {offset:+} does not lead to the start of an instruction"),
+            None => reject!(
+                pc,
+                "the branch by {offset:+} does not lead to the start of an instruction"
+            ),
         };
         if instruction.opcode.flow().contains(Flow::BRANCH) {
             if instruction.offset == 0 && instruction.opcode != Opcode::Goto32 {
@@ -282,7 +348,11 @@ impl FlowGraph {
 
         let at = instruction.target(pc);
         if self.node_at.get(at as usize) != Some(&PAYLOAD) || at % 2 != 0 {
-            reject!(pc, "the offset {:+} does not lead to an aligned payload", instruction.offset);
+            reject!(
+                pc,
+                "the offset {:+} does not lead to an aligned payload",
+                instruction.offset
+            );
         }
         match (op, code.payload(at)?) {
             (Op::FillArrayData, Some(Payload::ArrayData(_))) => Ok(()),
@@ -294,7 +364,11 @@ impl FlowGraph {
                 }
                 switch.cases().try_for_each(|(_, offset)| jump(offset))
             }
-            _ => reject!(pc, "the payload at {at:#06x} is not one for {}", instruction.opcode),
+            _ => reject!(
+                pc,
+                "the payload at {at:#06x} is not one for {}",
+                instruction.opcode
+            ),
         }
     }
 }

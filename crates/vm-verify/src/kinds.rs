@@ -34,8 +34,17 @@ pub struct Kinds<'g> {
 }
 
 impl<'g> Kinds<'g> {
-    pub fn compute(dex: &Dex<'_>, method: MethodIdx, is_static: bool, graph: &'g FlowGraph) -> Result<Kinds<'g>> {
-        let parameters = dex.shorty(dex.method_id(method).proto).iter().skip(1).filter_map(|&letter| Kind::of(letter));
+    pub fn compute(
+        dex: &Dex<'_>,
+        method: MethodIdx,
+        is_static: bool,
+        graph: &'g FlowGraph,
+    ) -> Result<Kinds<'g>> {
+        let parameters = dex
+            .shorty(dex.method_id(method).proto)
+            .iter()
+            .skip(1)
+            .filter_map(|&letter| Kind::of(letter));
         let mut line = Line::new(graph.registers(), RegKind::Unusable);
         let mut next = graph.registers();
         for kind in parameters.rev().chain((!is_static).then_some(Kind::Object)) {
@@ -45,7 +54,10 @@ impl<'g> Kinds<'g> {
             set(&mut line, register, kind);
             next = register;
         }
-        Ok(Kinds { graph, entries: dataflow::solve(graph, &mut KindFlow(graph), line)? })
+        Ok(Kinds {
+            graph,
+            entries: dataflow::solve(graph, &mut KindFlow(graph), line)?,
+        })
     }
 
     /// Whether any path leads to the block with this index.
@@ -58,7 +70,9 @@ impl<'g> Kinds<'g> {
     pub fn before(&self, pc: DexPc) -> Option<Vec<RegKind>> {
         let (index, block) = (self.graph.node_index(pc)?, self.graph.block_at(pc));
         let entry = self.entries[block].as_ref()?;
-        let mut kinds: Vec<RegKind> = (0..self.graph.registers()).map(|register| entry[register]).collect();
+        let mut kinds: Vec<RegKind> = (0..self.graph.registers())
+            .map(|register| entry[register])
+            .collect();
         for node in &self.graph.nodes()[self.graph.blocks()[block].nodes.start..index] {
             RegKind::apply(&node.instruction, &mut kinds);
         }
@@ -84,7 +98,9 @@ impl RegKind {
 }
 
 fn set(line: &mut Line<RegKind>, first: usize, kind: Kind) {
-    (first..).zip(RegKind::halves(kind)).for_each(|(register, &half)| line.set(register, half));
+    (first..)
+        .zip(RegKind::halves(kind))
+        .for_each(|(register, &half)| line.set(register, half));
 }
 
 /// The registers that an instruction changes, and their new kinds.
@@ -122,7 +138,8 @@ impl Analysis for KindFlow<'_> {
 
     #[inline]
     fn step(&mut self, node: usize, line: &mut Line<RegKind>) -> Result<()> {
-        effect(&self.0.nodes()[node].instruction, line).for_each(|(register, &kind)| line.set(register, kind));
+        effect(&self.0.nodes()[node].instruction, line)
+            .for_each(|(register, &kind)| line.set(register, kind));
         Ok(())
     }
 }

@@ -20,7 +20,11 @@ pub struct Liveness<'g> {
 impl<'g> Liveness<'g> {
     pub fn compute(graph: &'g FlowGraph) -> Liveness<'g> {
         let table = Table::new(graph.nodes().len(), graph.registers());
-        let mut liveness = Liveness { graph, before: table.clone(), after: table };
+        let mut liveness = Liveness {
+            graph,
+            before: table.clone(),
+            after: table,
+        };
         let edges = edges_by_target(graph);
 
         // Liveness flows backwards, so the worklist numbers the blocks from the end.
@@ -32,7 +36,9 @@ impl<'g> Liveness<'g> {
             let block = last - number;
             if liveness.update(block, &mut live) {
                 let incoming = edges[edges.partition_point(|edge| edge.0 < block)..].iter();
-                incoming.take_while(|edge| edge.0 == block).for_each(|edge| worklist.push(last - edge.1));
+                incoming
+                    .take_while(|edge| edge.0 == block)
+                    .for_each(|edge| worklist.push(last - edge.1));
             }
         }
         liveness
@@ -40,12 +46,16 @@ impl<'g> Liveness<'g> {
 
     /// What the instruction at `pc`, or a later one, may read. Empty if no instruction starts there.
     pub fn before(&self, pc: DexPc) -> RegSet<'_> {
-        self.graph.node_index(pc).map_or_else(RegSet::default, |node| RegSet(self.before.row(node)))
+        self.graph
+            .node_index(pc)
+            .map_or_else(RegSet::default, |node| RegSet(self.before.row(node)))
     }
 
     /// What may be read once the instruction at `pc` has completed or thrown.
     pub fn after(&self, pc: DexPc) -> RegSet<'_> {
-        self.graph.node_index(pc).map_or_else(RegSet::default, |node| RegSet(self.after.row(node)))
+        self.graph
+            .node_index(pc)
+            .map_or_else(RegSet::default, |node| RegSet(self.after.row(node)))
     }
 
     /// Recomputes the rows of a block, and returns whether the first changed.
@@ -54,7 +64,11 @@ impl<'g> Liveness<'g> {
         let block = &graph.blocks()[block];
         live.fill(0);
         for &successor in graph.successors(block) {
-            add_all(live, self.before.row(graph.blocks()[successor as usize].nodes.start));
+            add_all(
+                live,
+                self.before
+                    .row(graph.blocks()[successor as usize].nodes.start),
+            );
         }
         let mut changed = false;
         for index in block.nodes.clone().rev() {
@@ -76,16 +90,27 @@ impl<'g> Liveness<'g> {
 }
 
 fn handler_blocks(graph: &FlowGraph, node: &Node) -> impl Iterator<Item = usize> {
-    graph.handlers(node).iter().map(|handler| graph.block_at(handler.target))
+    graph
+        .handlers(node)
+        .iter()
+        .map(|handler| graph.block_at(handler.target))
 }
 
 /// Each edge between blocks as (target, source), sorted.
 fn edges_by_target(graph: &FlowGraph) -> Vec<(usize, usize)> {
     let mut edges = Vec::new();
     for (source, block) in graph.blocks().iter().enumerate() {
-        edges.extend(graph.successors(block).iter().map(|&target| (target as usize, source)));
+        edges.extend(
+            graph
+                .successors(block)
+                .iter()
+                .map(|&target| (target as usize, source)),
+        );
         let mut previous_list = 0;
-        for node in graph.nodes()[block.nodes.clone()].iter().filter(|node| node.handlers != 0) {
+        for node in graph.nodes()[block.nodes.clone()]
+            .iter()
+            .filter(|node| node.handlers != 0)
+        {
             if std::mem::replace(&mut previous_list, node.handlers) != node.handlers {
                 edges.extend(handler_blocks(graph, node).map(|target| (target, source)));
             }

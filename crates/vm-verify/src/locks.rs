@@ -50,16 +50,27 @@ enum Origin {
     Null,
 }
 
-const UNKNOWN: Value = Value::Register { origin: Origin::Unknown, levels: 0 };
+const UNKNOWN: Value = Value::Register {
+    origin: Origin::Unknown,
+    levels: 0,
+};
 
 pub(crate) fn analyze(dex: &Dex<'_>, graph: &FlowGraph) -> Result<Locking> {
-    if !graph.nodes().iter().any(|node| matches!(node.instruction.op(), Op::MonitorEnter | Op::MonitorExit)) {
+    if !graph
+        .nodes()
+        .iter()
+        .any(|node| matches!(node.instruction.op(), Op::MonitorEnter | Op::MonitorExit))
+    {
         return Ok(Locking::default());
     }
     let graph = graph.without_handlers_of_unlocks();
     let mut entry = Line::new(graph.registers() + 1, UNKNOWN);
     entry.set(graph.registers(), Value::Depth(0));
-    let mut flow = LockFlow { dex, graph: &graph, found: Locking::default() };
+    let mut flow = LockFlow {
+        dex,
+        graph: &graph,
+        found: Locking::default(),
+    };
     dataflow::solve(&graph, &mut flow, entry)?;
     Ok(flow.found)
 }
@@ -72,19 +83,34 @@ struct LockFlow<'a> {
 
 impl Value {
     fn origin(self) -> Origin {
-        if let Value::Register { origin, .. } = self { origin } else { Origin::Unknown }
+        if let Value::Register { origin, .. } = self {
+            origin
+        } else {
+            Origin::Unknown
+        }
     }
 
     fn levels(self) -> u32 {
-        if let Value::Register { levels, .. } = self { levels } else { 0 }
+        if let Value::Register { levels, .. } = self {
+            levels
+        } else {
+            0
+        }
     }
 }
 
 impl LockFlow<'_> {
     fn check_guard(&mut self, node: &Node) {
-        let catches_all = |handler: &Handler| handler.catch_type.is_none_or(|ty| self.dex.descriptor(ty) == THROWABLE);
+        let catches_all = |handler: &Handler| {
+            handler
+                .catch_type
+                .is_none_or(|ty| self.dex.descriptor(ty) == THROWABLE)
+        };
         let handlers = self.graph.handlers(node);
-        if self.found.unguarded.is_none() && !handlers.is_empty() && !handlers.iter().any(catches_all) {
+        if self.found.unguarded.is_none()
+            && !handlers.is_empty()
+            && !handlers.iter().any(catches_all)
+        {
             let opcode = node.instruction.opcode;
             let message = format_args!("{opcode}: a monitor is held, but the try has no catch-all");
             self.found.unguarded = Some(VerifyError::new(node.pc, message));
@@ -103,7 +129,13 @@ impl LockFlow<'_> {
             Op::Move(Kind::Object) => {
                 let source = usize::from(instruction.b);
                 if line[source].origin() == Origin::Unknown {
-                    line.set(source, Value::Register { origin: Origin::Copy(node.pc), levels: line[source].levels() });
+                    line.set(
+                        source,
+                        Value::Register {
+                            origin: Origin::Copy(node.pc),
+                            levels: line[source].levels(),
+                        },
+                    );
                 }
                 line.set(a, line[source]);
             }
@@ -118,8 +150,15 @@ impl LockFlow<'_> {
         let level = 1_u32.checked_shl(depth)?;
         let origin = line[locked].origin();
         for register in 0..self.graph.registers() {
-            if register == locked || origin != Origin::Unknown && line[register].origin() == origin {
-                line.set(register, Value::Register { origin, levels: line[register].levels() | level });
+            if register == locked || origin != Origin::Unknown && line[register].origin() == origin
+            {
+                line.set(
+                    register,
+                    Value::Register {
+                        origin,
+                        levels: line[register].levels() | level,
+                    },
+                );
             }
         }
         Some(depth + 1)
@@ -133,7 +172,13 @@ impl LockFlow<'_> {
         }
         for register in 0..self.graph.registers() {
             let value = line[register];
-            line.set(register, Value::Register { origin: value.origin(), levels: value.levels() & !level });
+            line.set(
+                register,
+                Value::Register {
+                    origin: value.origin(),
+                    levels: value.levels() & !level,
+                },
+            );
         }
         Some(top)
     }
@@ -143,9 +188,18 @@ impl Analysis for LockFlow<'_> {
     type Value = Value;
 
     fn merge(&mut self, ours: Value, theirs: Value) -> Value {
-        let Value::Register { origin, levels } = ours else { return Value::Unbalanced };
-        let origin = if origin == theirs.origin() { origin } else { Origin::Unknown };
-        Value::Register { origin, levels: levels & theirs.levels() }
+        let Value::Register { origin, levels } = ours else {
+            return Value::Unbalanced;
+        };
+        let origin = if origin == theirs.origin() {
+            origin
+        } else {
+            Origin::Unknown
+        };
+        Value::Register {
+            origin,
+            levels: levels & theirs.levels(),
+        }
     }
 
     fn step(&mut self, node: usize, line: &mut Line) -> Result<()> {

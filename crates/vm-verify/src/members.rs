@@ -22,27 +22,46 @@ pub(crate) struct Member {
 /// In the order of [`compare`]. `None` if the class is junk.
 pub(crate) fn sorted_members(dex: &Dex<'_>, class: ClassDefIdx) -> Option<Box<[Member]>> {
     let data = dex.class_data(&dex.class_def(class)).ok()?;
-    let fields = data.fields().map(|field| Member { index: MemberIdx::Field(field.field), flags: field.access });
-    let methods = data.methods().map(|method| Member { index: MemberIdx::Method(method.method), flags: method.access });
+    let fields = data.fields().map(|field| Member {
+        index: MemberIdx::Field(field.field),
+        flags: field.access,
+    });
+    let methods = data.methods().map(|method| Member {
+        index: MemberIdx::Method(method.method),
+        flags: method.access,
+    });
     let mut members: Box<[Member]> = fields.chain(methods).collect();
     members.sort_by(|a, b| compare((dex, a.index), (dex, b.index)));
     Some(members)
 }
 
 /// Orders members, of any files, by name and type.
-pub(crate) fn compare((left, a): (&Dex<'_>, MemberIdx), (right, b): (&Dex<'_>, MemberIdx)) -> Ordering {
+pub(crate) fn compare(
+    (left, a): (&Dex<'_>, MemberIdx),
+    (right, b): (&Dex<'_>, MemberIdx),
+) -> Ordering {
     fn types<'d>(dex: &Dex<'d>, proto: ProtoIdx) -> impl Iterator<Item = &'d Mutf8> {
-        let Proto { return_type, parameters, .. } = dex.proto(proto);
-        [return_type].into_iter().chain(parameters.iter()).map(|ty| dex.descriptor(ty))
+        let Proto {
+            return_type,
+            parameters,
+            ..
+        } = dex.proto(proto);
+        [return_type]
+            .into_iter()
+            .chain(parameters.iter())
+            .map(|ty| dex.descriptor(ty))
     }
     match (a, b) {
         (MemberIdx::Field(a), MemberIdx::Field(b)) => {
             let (a, b) = (left.field_id(a), right.field_id(b));
-            (left.string(a.name), left.descriptor(a.ty)).cmp(&(right.string(b.name), right.descriptor(b.ty)))
+            (left.string(a.name), left.descriptor(a.ty))
+                .cmp(&(right.string(b.name), right.descriptor(b.ty)))
         }
         (MemberIdx::Method(a), MemberIdx::Method(b)) => {
             let (a, b) = (left.method_id(a), right.method_id(b));
-            left.string(a.name).cmp(right.string(b.name)).then_with(|| types(left, a.proto).cmp(types(right, b.proto)))
+            left.string(a.name)
+                .cmp(right.string(b.name))
+                .then_with(|| types(left, a.proto).cmp(types(right, b.proto)))
         }
         (MemberIdx::Field(_), MemberIdx::Method(_)) => Ordering::Less,
         (MemberIdx::Method(_), MemberIdx::Field(_)) => Ordering::Greater,

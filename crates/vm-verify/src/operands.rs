@@ -21,14 +21,14 @@ pub fn result(instruction: &Instruction) -> Option<(Reg, Kind)> {
         Move(kind) | MoveResult(kind) => kind,
         Const | InstanceOf | ArrayLength | Compare(..) | BinaryLit(_) => Kind::Single,
         ConstWide => Kind::Wide,
-        MoveException | ConstString | ConstClass | ConstMethodHandle | ConstMethodType | NewInstance | NewArray => {
-            Kind::Object
-        }
+        MoveException | ConstString | ConstClass | ConstMethodHandle | ConstMethodType
+        | NewInstance | NewArray => Kind::Object,
         ArrayGet(access) | InstanceGet(access) | StaticGet(access) => access.kind(),
         Unary(_, num) | Convert(_, num) | Binary(_, num) => num.kind(),
-        Nop | ReturnVoid | Return(_) | MonitorEnter | MonitorExit | CheckCast | FilledNewArray | FillArrayData
-        | Throw | Goto | PackedSwitch | SparseSwitch | If(_) | IfZero(_) | ArrayPut(_) | InstancePut(_)
-        | StaticPut(_) | Invoke(_) | InvokePolymorphic | InvokeCustom => return None,
+        Nop | ReturnVoid | Return(_) | MonitorEnter | MonitorExit | CheckCast | FilledNewArray
+        | FillArrayData | Throw | Goto | PackedSwitch | SparseSwitch | If(_) | IfZero(_)
+        | ArrayPut(_) | InstancePut(_) | StaticPut(_) | Invoke(_) | InvokePolymorphic
+        | InvokeCustom => return None,
     };
     Some((instruction.a, kind))
 }
@@ -46,14 +46,15 @@ pub(crate) fn for_each_read(instruction: &Instruction, mut visit: impl FnMut(usi
     let &Instruction { a, b, c, args, .. } = instruction;
     let one = |register| span(register, Kind::Single);
     let spans = match instruction.op() {
-        Nop | MoveResult(_) | MoveException | ReturnVoid | Const | ConstWide | ConstString | ConstClass
-        | ConstMethodHandle | ConstMethodType | NewInstance | Goto | StaticGet(_) => return,
+        Nop | MoveResult(_) | MoveException | ReturnVoid | Const | ConstWide | ConstString
+        | ConstClass | ConstMethodHandle | ConstMethodType | NewInstance | Goto | StaticGet(_) => {
+            return;
+        }
         FilledNewArray | Invoke(_) | InvokePolymorphic | InvokeCustom => {
             return args.iter().for_each(|register| visit(register.into()));
         }
-        MonitorEnter | MonitorExit | CheckCast | FillArrayData | Throw | PackedSwitch | SparseSwitch | IfZero(_) => {
-            [one(a), NONE, NONE]
-        }
+        MonitorEnter | MonitorExit | CheckCast | FillArrayData | Throw | PackedSwitch
+        | SparseSwitch | IfZero(_) => [one(a), NONE, NONE],
         InstanceOf | ArrayLength | NewArray | InstanceGet(_) | BinaryLit(_) => [one(b), NONE, NONE],
         Move(kind) => [span(b, kind), NONE, NONE],
         Return(kind) => [span(a, kind), NONE, NONE],

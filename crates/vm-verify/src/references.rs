@@ -55,7 +55,13 @@ pub(crate) struct References<'a, 'h> {
 
 impl<'a, 'h> References<'a, 'h> {
     pub fn new(hierarchy: &'h mut dyn Hierarchy, rules: Rules) -> Self {
-        References { hierarchy, rules, types: Vec::new(), ids: FxHashMap::default(), fits: FxHashMap::default() }
+        References {
+            hierarchy,
+            rules,
+            types: Vec::new(),
+            ids: FxHashMap::default(),
+            fits: FxHashMap::default(),
+        }
     }
 
     pub fn named(&mut self, descriptor: &'a Mutf8) -> RefId {
@@ -84,26 +90,37 @@ impl<'a, 'h> References<'a, 'h> {
     }
 
     pub fn describe(&self, id: RefId) -> String {
-        let names = self.members(id).into_iter().map(|member| match self.name(member) {
-            name if descriptor::element(name) == UNKNOWN => "a missing class".into(),
-            name => descriptor::source_form(name),
-        });
+        let names = self
+            .members(id)
+            .into_iter()
+            .map(|member| match self.name(member) {
+                name if descriptor::element(name) == UNKNOWN => "a missing class".into(),
+                name => descriptor::source_form(name),
+            });
         names.collect::<Vec<_>>().join(" or ")
     }
 
     /// The first byte of the descriptor of an array's elements, with `L` for any reference. `None` if the value may be
     /// no array, or an array of different kinds.
     pub fn element_letter(&self, id: RefId) -> Option<u8> {
-        let letter = |member| descriptor::component(self.name(member)).map(descriptor::shorty_letter);
-        self.members(id).into_iter().map(letter).reduce(|a, b| a.filter(|_| a == b))?
+        let letter =
+            |member| descriptor::component(self.name(member)).map(descriptor::shorty_letter);
+        self.members(id)
+            .into_iter()
+            .map(letter)
+            .reduce(|a, b| a.filter(|_| a == b))?
     }
 
     /// The type of the elements of an array of references.
     pub fn component(&mut self, id: RefId) -> RefId {
         let members = self.members(id).into_iter().map(|member| {
             let component = match &self.types[member.0 as usize] {
-                Reference::Named(Cow::Borrowed(name)) => descriptor::component(name).map(Cow::Borrowed),
-                _ => descriptor::component(self.name(member)).map(|name| Cow::Owned(name.to_owned())),
+                Reference::Named(Cow::Borrowed(name)) => {
+                    descriptor::component(name).map(Cow::Borrowed)
+                }
+                _ => {
+                    descriptor::component(self.name(member)).map(|name| Cow::Owned(name.to_owned()))
+                }
             };
             self.intern(Reference::Named(component.unwrap_or(Cow::Borrowed(OBJECT))))
         });
@@ -114,7 +131,11 @@ impl<'a, 'h> References<'a, 'h> {
     fn one_of(&mut self, mut members: Members) -> RefId {
         members.sort_unstable();
         members.dedup();
-        if let [only] = members[..] { only } else { self.intern(Reference::OneOf(members)) }
+        if let [only] = members[..] {
+            only
+        } else {
+            self.intern(Reference::OneOf(members))
+        }
     }
 
     pub fn merge(&mut self, a: RefId, b: RefId) -> RefId {
@@ -125,7 +146,9 @@ impl<'a, 'h> References<'a, 'h> {
         }
         members.sort_unstable();
         members.dedup();
-        let widened = [a, b].iter().any(|id| matches!(self.types[id.0 as usize], Reference::Widened(_)));
+        let widened = [a, b]
+            .iter()
+            .any(|id| matches!(self.types[id.0 as usize], Reference::Widened(_)));
         if !widened && members.len() <= MAX_MEMBERS {
             return self.one_of(members);
         }
@@ -156,34 +179,52 @@ impl<'a, 'h> References<'a, 'h> {
     /// Applies ART's rule that an array passes for an array of an interface only if its elements' class implements
     /// that. Safety does not rest on the rule, so whatever is in doubt passes.
     fn elements_implement(&mut self, id: RefId, target: &Mutf8) -> bool {
-        if self.rules == Rules::ClassFile || matches!(self.types[id.0 as usize], Reference::Widened(_)) {
+        if self.rules == Rules::ClassFile
+            || matches!(self.types[id.0 as usize], Reference::Widened(_))
+        {
             return true;
         }
-        let names: SmallVec<[&Mutf8; 4]> = self.members(id).into_iter().map(|it| name_in(&self.types, it)).collect();
+        let names: SmallVec<[&Mutf8; 4]> = self
+            .members(id)
+            .into_iter()
+            .map(|it| name_in(&self.types, it))
+            .collect();
         // javac passes an `Object[]` where the array's type variable has an interface as a second bound.
-        let is_excused = |name: &Mutf8| self.rules == Rules::Dex && descriptor::element(name) == OBJECT;
-        if names.iter().any(|name| !is_excused(name) && is_assignable(self.hierarchy, name, target) == Some(false)) {
+        let is_excused =
+            |name: &Mutf8| self.rules == Rules::Dex && descriptor::element(name) == OBJECT;
+        if names.iter().any(|name| {
+            !is_excused(name) && is_assignable(self.hierarchy, name, target) == Some(false)
+        }) {
             return false;
         }
         // ART merges arrays of classes into an array of their common superclass, which may lack the interface.
-        let mut is_of_class = |name: &&Mutf8| self.hierarchy.is_interface(descriptor::element(name)) == Some(false);
+        let mut is_of_class =
+            |name: &&Mutf8| self.hierarchy.is_interface(descriptor::element(name)) == Some(false);
         if self.rules != Rules::Device || names.len() == 1 || !names.iter().all(&mut is_of_class) {
             return true;
         }
-        let merged = names[1..].iter().fold(names[0].to_owned(), |a, b| common_superclass(self.hierarchy, &a, b));
+        let merged = names[1..].iter().fold(names[0].to_owned(), |a, b| {
+            common_superclass(self.hierarchy, &a, b)
+        });
         is_assignable(self.hierarchy, &merged, target) != Some(false)
     }
 
     /// Whether `class` is known to be no subtype of the type `id`.
     pub fn excludes(&mut self, id: RefId, class: &Mutf8) -> bool {
-        let Reference::Named(name) = &self.types[id.0 as usize] else { return false };
+        let Reference::Named(name) = &self.types[id.0 as usize] else {
+            return false;
+        };
         is_assignable(self.hierarchy, class, name) == Some(false)
     }
 
     /// Whether a value of type `id` is of the class that declares `member`.
     pub fn has_member(&mut self, id: RefId, dex: &Dex<'_>, member: MemberIdx) -> bool {
-        let Some(class) = self.hierarchy.declaring_class(dex, member) else { return false };
-        self.members(id).into_iter().all(|it| fit(self.hierarchy, name_in(&self.types, it), &class) == Fit::Yes)
+        let Some(class) = self.hierarchy.declaring_class(dex, member) else {
+            return false;
+        };
+        self.members(id)
+            .into_iter()
+            .all(|it| fit(self.hierarchy, name_in(&self.types, it), &class) == Fit::Yes)
     }
 
     pub fn is_known_class_or_array(&mut self, name: &Mutf8) -> bool {
@@ -210,7 +251,9 @@ pub(crate) fn fit(hierarchy: &mut dyn Hierarchy, source: &Mutf8, target: &Mutf8)
     }
     let source_component = descriptor::component(source);
     if let Some(target_component) = descriptor::component(target) {
-        return source_component.map_or(Fit::No, |component| fit(hierarchy, component, target_component));
+        return source_component.map_or(Fit::No, |component| {
+            fit(hierarchy, component, target_component)
+        });
     }
     // As in ART and the JVM, anything passes for an interface, and `invoke-interface` checks its receiver.
     let is_interface = hierarchy.is_interface(target);
@@ -230,13 +273,19 @@ pub(crate) fn fit(hierarchy: &mut dyn Hierarchy, source: &Mutf8, target: &Mutf8)
 }
 
 /// Whether `source` is a subtype of `target` by the rules of `instance-of`, which are strict about interfaces.
-pub(crate) fn is_assignable(hierarchy: &mut dyn Hierarchy, source: &Mutf8, target: &Mutf8) -> Option<bool> {
+pub(crate) fn is_assignable(
+    hierarchy: &mut dyn Hierarchy,
+    source: &Mutf8,
+    target: &Mutf8,
+) -> Option<bool> {
     if source == target || target == OBJECT && descriptor::is_reference(source) {
         return Some(true);
     }
     match (descriptor::component(source), descriptor::component(target)) {
         (Some(source), Some(target)) => is_assignable(hierarchy, source, target),
-        (Some(_), None) => Some(target == "Ljava/lang/Cloneable;" || target == "Ljava/io/Serializable;"),
+        (Some(_), None) => {
+            Some(target == "Ljava/lang/Cloneable;" || target == "Ljava/io/Serializable;")
+        }
         _ if source == UNKNOWN || target == UNKNOWN => None,
         _ if source == OBJECT || source.first() != b'L' || target.first() != b'L' => Some(false),
         _ if hierarchy.is_interface(target)? => hierarchy.implements(source, target),
@@ -256,7 +305,10 @@ fn common_superclass(hierarchy: &mut dyn Hierarchy, a: &Mutf8, b: &Mutf8) -> Mut
         }
         (None, None) if a != OBJECT && b != OBJECT => {
             let known = a != UNKNOWN && b != UNKNOWN;
-            known.then(|| lowest_ancestor(hierarchy, a, b)).flatten().unwrap_or_else(|| UNKNOWN.to_owned())
+            known
+                .then(|| lowest_ancestor(hierarchy, a, b))
+                .flatten()
+                .unwrap_or_else(|| UNKNOWN.to_owned())
         }
         _ => OBJECT.to_owned(),
     }

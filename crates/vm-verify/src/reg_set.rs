@@ -9,7 +9,9 @@ pub struct RegSet<'a>(pub(crate) &'a [u32]);
 impl<'a> RegSet<'a> {
     #[inline]
     pub fn contains(self, register: Reg) -> bool {
-        self.0.get(usize::from(register / 32)).is_some_and(|word| word >> (register % 32) & 1 != 0)
+        self.0
+            .get(usize::from(register / 32))
+            .is_some_and(|word| word >> (register % 32) & 1 != 0)
     }
 
     /// In ascending order.
@@ -36,7 +38,10 @@ pub(crate) struct Table {
 impl Table {
     pub fn new(rows: usize, registers: usize) -> Table {
         let row_words = registers.div_ceil(32);
-        Table { words: vec![0; rows * row_words], row_words }
+        Table {
+            words: vec![0; rows * row_words],
+            row_words,
+        }
     }
 
     #[inline]
@@ -58,10 +63,14 @@ pub(crate) fn assign(row: &mut [u32], register: usize, member: bool) {
 
 #[inline]
 pub(crate) fn add_all(row: &mut [u32], other: &[u32]) {
-    row.iter_mut().zip(other).for_each(|(word, other)| *word |= other);
+    row.iter_mut()
+        .zip(other)
+        .for_each(|(word, other)| *word |= other);
 }
 
 #[inline]
 pub(crate) fn keep_only(row: &mut [u32], other: &[u32]) {
-    row.iter_mut().zip(other).for_each(|(word, other)| *word &= other);
+    row.iter_mut()
+        .zip(other)
+        .for_each(|(word, other)| *word &= other);
 }

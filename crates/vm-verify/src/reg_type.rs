@@ -46,7 +46,8 @@ impl Range {
     const IN_SHORT: u8 = 4;
     const IN_CHAR: u8 = 8;
 
-    pub const BOOLEAN: Range = Range(Range::IN_BOOLEAN | Range::IN_BYTE | Range::IN_SHORT | Range::IN_CHAR);
+    pub const BOOLEAN: Range =
+        Range(Range::IN_BOOLEAN | Range::IN_BYTE | Range::IN_SHORT | Range::IN_CHAR);
     const BYTE: Range = Range(Range::IN_BYTE | Range::IN_SHORT);
     const SHORT: Range = Range(Range::IN_SHORT);
     const CHAR: Range = Range(Range::IN_CHAR);
@@ -84,7 +85,10 @@ impl Range {
     /// The range of the narrowest type that holds this one.
     fn widened_to_type(self) -> Range {
         let types = [Range::BOOLEAN, Range::BYTE, Range::SHORT, Range::CHAR];
-        types.into_iter().find(|&ty| self.lies_in(ty)).unwrap_or(Range::INT)
+        types
+            .into_iter()
+            .find(|&ty| self.lies_in(ty))
+            .unwrap_or(Range::INT)
     }
 
     /// Names the type with this range, for messages.
@@ -141,11 +145,16 @@ impl RegType {
     }
 
     pub fn is_reference(self) -> bool {
-        self.is_constructed() || matches!(self, RegType::Unconstructed(_) | RegType::UnconstructedThis)
+        self.is_constructed()
+            || matches!(self, RegType::Unconstructed(_) | RegType::UnconstructedThis)
     }
 
     /// Joins two types that differ.
-    pub fn merge(self, other: RegType, merge_references: impl FnOnce(RefId, RefId) -> RefId) -> RegType {
+    pub fn merge(
+        self,
+        other: RegType,
+        merge_references: impl FnOnce(RefId, RefId) -> RefId,
+    ) -> RegType {
         use RegType::*;
         match (self, other) {
             (Reference(a), Reference(b)) => Reference(merge_references(a, b)),

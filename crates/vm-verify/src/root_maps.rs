@@ -22,7 +22,12 @@ pub struct RootMaps {
 
 impl RootMaps {
     /// Loads no class. It fails only on code that would not verify.
-    pub fn compute(dex: &Dex<'_>, method: MethodIdx, is_static: bool, code: &CodeItem<'_>) -> Result<RootMaps> {
+    pub fn compute(
+        dex: &Dex<'_>,
+        method: MethodIdx,
+        is_static: bool,
+        code: &CodeItem<'_>,
+    ) -> Result<RootMaps> {
         RootMaps::compute_with(dex, method, is_static, code, &[])
     }
 
@@ -37,7 +42,11 @@ impl RootMaps {
     ) -> Result<RootMaps> {
         let graph = FlowGraph::build_with(code, deferred)?;
         let kinds = Kinds::compute(dex, method, is_static, &graph)?;
-        let Liveness { mut before, after: mut during_call, .. } = Liveness::compute(&graph);
+        let Liveness {
+            mut before,
+            after: mut during_call,
+            ..
+        } = Liveness::compute(&graph);
 
         let mut references = vec![0; before.row(0).len()];
         for block in graph.blocks() {
@@ -56,11 +65,19 @@ impl RootMaps {
                 }
                 RegKind::apply(instruction, &mut line);
                 for register in operands::written(instruction) {
-                    assign(&mut references, register, line[register] == RegKind::Reference);
+                    assign(
+                        &mut references,
+                        register,
+                        line[register] == RegKind::Reference,
+                    );
                 }
             }
         }
-        Ok(RootMaps { pcs: graph.nodes().iter().map(|node| node.pc).collect(), before, during_call })
+        Ok(RootMaps {
+            pcs: graph.nodes().iter().map(|node| node.pc).collect(),
+            before,
+            during_call,
+        })
     }
 
     /// The live references before the instruction at `pc`, those that only its handlers read included.

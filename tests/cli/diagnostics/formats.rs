@@ -11,7 +11,9 @@ impl<'a> Input<'a> {
     }
 
     fn number(&mut self, size: usize) -> usize {
-        self.take(size).iter().fold(0, |number, &byte| number << 8 | usize::from(byte))
+        self.take(size)
+            .iter()
+            .fold(0, |number, &byte| number << 8 | usize::from(byte))
     }
 }
 
@@ -38,8 +40,10 @@ impl HeapDump {
     pub fn read(path: &Path) -> HeapDump {
         let bytes = std::fs::read(path).unwrap();
         let mut input = Input(&bytes);
-        let mut dump =
-            HeapDump { version: String::from_utf8_lossy(&input.take(31)[..18]).into(), ..HeapDump::default() };
+        let mut dump = HeapDump {
+            version: String::from_utf8_lossy(&input.take(31)[..18]).into(),
+            ..HeapDump::default()
+        };
         let mut tags = Vec::new();
         while !input.0.is_empty() {
             let (tag, _, length) = (input.number(1), input.number(4), input.number(4));
@@ -47,12 +51,18 @@ impl HeapDump {
             tags.push(tag);
         }
         tags.dedup();
-        assert_eq!(tags[tags.iter().position(|&tag| tag == 0x1c).unwrap()..], [0x1c, 0x2c]);
+        assert_eq!(
+            tags[tags.iter().position(|&tag| tag == 0x1c).unwrap()..],
+            [0x1c, 0x2c]
+        );
         dump
     }
 
     pub fn of_class(&self, name: &str) -> Vec<&Object> {
-        self.objects.iter().filter(|object| object.class == name).collect()
+        self.objects
+            .iter()
+            .filter(|object| object.class == name)
+            .collect()
     }
 
     fn record(&mut self, tag: usize, mut body: Input) {
@@ -62,14 +72,22 @@ impl HeapDump {
                 self.entry(&mut body, &mut space);
             }
         } else if tag == 0x01 {
-            self.strings.insert(body.number(4), String::from_utf8_lossy(body.0).into());
+            self.strings
+                .insert(body.number(4), String::from_utf8_lossy(body.0).into());
         } else {
             let words: Vec<usize> = body.0.chunks(4).map(|word| Input(word).number(4)).collect();
             match (tag, &words[..]) {
-                (0x02, &[_, id, _, name]) => _ = self.classes.insert(id, self.strings[&name].clone()),
-                (0x04, &[id, name, _, _, _, _]) => _ = self.frames.insert(id, self.strings[&name].clone()),
+                (0x02, &[_, id, _, name]) => {
+                    _ = self.classes.insert(id, self.strings[&name].clone())
+                }
+                (0x04, &[id, name, _, _, _, _]) => {
+                    _ = self.frames.insert(id, self.strings[&name].clone())
+                }
                 (0x05, [serial, _, _, frames @ ..]) => {
-                    self.traces.insert(*serial, frames.iter().map(|id| self.frames[id].clone()).collect());
+                    self.traces.insert(
+                        *serial,
+                        frames.iter().map(|id| self.frames[id].clone()).collect(),
+                    );
                 }
                 (0x2c, []) => {}
                 _ => panic!("record {tag:#x} with {words:?}"),
@@ -103,7 +121,12 @@ impl HeapDump {
                     (0x23, code) => (code.to_string(), width(code) * word),
                     _ => panic!("entry {tag:#x}"),
                 };
-                self.objects.push(Object { class, values: body.take(length).into(), stack, space: space.clone() });
+                self.objects.push(Object {
+                    class,
+                    values: body.take(length).into(),
+                    stack,
+                    space: space.clone(),
+                });
             }
         }
     }
@@ -118,14 +141,20 @@ pub struct Trace {
 impl Trace {
     pub fn read(path: &Path) -> Trace {
         let bytes = std::fs::read(path).unwrap();
-        let (text, binary) = bytes.split_at(bytes.windows(9).position(|it| it == b"*end\nSLOW").unwrap());
+        let (text, binary) =
+            bytes.split_at(bytes.windows(9).position(|it| it == b"*end\nSLOW").unwrap());
         let text = String::from_utf8(text.into()).unwrap();
         let rows = text.lines().filter_map(|line| line.split_once('\t'));
-        let names: HashMap<&str, &str> = rows.map(|(id, rest)| (id, rest.split('\t').nth(1).unwrap_or(rest))).collect();
+        let names: HashMap<&str, &str> = rows
+            .map(|(id, rest)| (id, rest.split('\t').nth(1).unwrap_or(rest)))
+            .collect();
         let records = binary[5 + 32..].chunks(14);
         assert!(text.contains(&format!("\nnum-method-calls={}\n", records.len())));
 
-        let (mut counts, mut stacks) = (HashMap::<_, [usize; 3]>::new(), HashMap::<u16, Vec<u32>>::new());
+        let (mut counts, mut stacks) = (
+            HashMap::<_, [usize; 3]>::new(),
+            HashMap::<u16, Vec<u32>>::new(),
+        );
         for record in records {
             let thread = u16::from_le_bytes([record[0], record[1]]);
             let word = u32::from_le_bytes(record[2..6].try_into().unwrap());
@@ -135,13 +164,19 @@ impl Trace {
             } else {
                 assert_eq!(stack.pop(), Some(method), "calls must nest");
             }
-            let key = (names[&*thread.to_string()].into(), names[&*format!("{method:#010x}")].into());
+            let key = (
+                names[&*thread.to_string()].into(),
+                names[&*format!("{method:#010x}")].into(),
+            );
             counts.entry(key).or_default()[word as usize & 3] += 1;
         }
         Trace { text, counts }
     }
 
     pub fn count(&self, thread: &str, method: &str) -> [usize; 3] {
-        self.counts.get(&(thread.into(), method.into())).copied().unwrap_or_default()
+        self.counts
+            .get(&(thread.into(), method.into()))
+            .copied()
+            .unwrap_or_default()
     }
 }

@@ -30,10 +30,16 @@ pub fn read_all<T: ?Sized>(
     read: fn(&str, &T) -> Result<Value>,
 ) -> Result<Vec<Value>> {
     let (wanted, given) = (parameters.len(), items.len());
-    ensure!(wanted == given, "takes {wanted} argument{}, but got {given}", if wanted == 1 { "" } else { "s" });
+    ensure!(
+        wanted == given,
+        "takes {wanted} argument{}, but got {given}",
+        if wanted == 1 { "" } else { "s" }
+    );
     let numbered = parameters.iter().zip(items).zip(1..);
     numbered
-        .map(|((descriptor, item), n)| read(descriptor, item.borrow()).with_context(|| format!("argument {n}")))
+        .map(|((descriptor, item), n)| {
+            read(descriptor, item.borrow()).with_context(|| format!("argument {n}"))
+        })
         .collect()
 }
 
@@ -42,7 +48,9 @@ pub fn from_word(descriptor: &str, word: &str) -> Result<Value> {
         return Ok(Value::Null);
     }
     let misfit = |hint: &str| anyhow!("'{word}' does not fit {}: {hint}", java_name(descriptor));
-    let whole = |bits| integer(word, bits).ok_or_else(|| misfit(&format!("expected an integer of {bits} bits")));
+    let whole = |bits| {
+        integer(word, bits).ok_or_else(|| misfit(&format!("expected an integer of {bits} bits")))
+    };
     Ok(match unboxed(descriptor) {
         "Z" => Value::Boolean(word.parse().map_err(|_| misfit("expected true or false"))?),
         "B" => Value::Byte(whole(8)? as i8),
@@ -56,19 +64,36 @@ pub fn from_word(descriptor: &str, word: &str) -> Result<Value> {
             _ => return Err(misfit("expected one UTF-16 character")),
         },
         text if TEXT_TYPES.contains(&text) => Value::String(unescape(word)?),
-        "[B" if let Some(digits) = word.strip_prefix("hex:") => {
-            Value::Bytes(hex::decode(digits).map_err(|_| misfit("expected pairs of hexadecimal digits"))?)
-        }
+        "[B" if let Some(digits) = word.strip_prefix("hex:") => Value::Bytes(
+            hex::decode(digits).map_err(|_| misfit("expected pairs of hexadecimal digits"))?,
+        ),
         "[B" if let Some(digits) = word.strip_prefix("base64:") => {
-            let engine = if digits.contains(['-', '_']) { URL_SAFE_PAD_INDIFFERENT } else { STANDARD_PAD_INDIFFERENT };
+            let engine = if digits.contains(['-', '_']) {
+                URL_SAFE_PAD_INDIFFERENT
+            } else {
+                STANDARD_PAD_INDIFFERENT
+            };
             let digits: String = digits.split_ascii_whitespace().collect();
-            Value::Bytes(engine.decode(digits).map_err(|_| misfit("expected Base64"))?)
+            Value::Bytes(
+                engine
+                    .decode(digits)
+                    .map_err(|_| misfit("expected Base64"))?,
+            )
         }
         array if let Some(component) = array.strip_prefix('[') => {
-            let hint =
-                if array == "[B" { "expected hex:..., base64:... or a JSON array" } else { "expected a JSON array" };
+            let hint = if array == "[B" {
+                "expected hex:..., base64:... or a JSON array"
+            } else {
+                "expected a JSON array"
+            };
             let items: Vec<&RawValue> = serde_json::from_str(word).map_err(|_| misfit(hint))?;
-            Value::array(array, items.iter().map(|item| from_json(component, item)).collect::<Result<_>>()?)
+            Value::array(
+                array,
+                items
+                    .iter()
+                    .map(|item| from_json(component, item))
+                    .collect::<Result<_>>()?,
+            )
         }
         _ => return Err(misfit("only null can be given for this type")),
     })
@@ -78,8 +103,15 @@ pub fn from_word(descriptor: &str, word: &str) -> Result<Value> {
 pub fn from_json(descriptor: &str, item: &RawValue) -> Result<Value> {
     let source = item.get();
     let takes_text = TEXT_TYPES.contains(&descriptor) || unboxed(descriptor) == "C";
-    let Some(quoted) = source.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
-        ensure!(!takes_text || source == "null", "{source} does not fit {}: expected a string", java_name(descriptor));
+    let Some(quoted) = source
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'))
+    else {
+        ensure!(
+            !takes_text || source == "null",
+            "{source} does not fit {}: expected a string",
+            java_name(descriptor)
+        );
         return from_word(descriptor, source);
     };
     if !takes_text {
@@ -100,17 +132,28 @@ fn is_reference(descriptor: &str) -> bool {
 }
 
 fn unboxed(descriptor: &str) -> &str {
-    BOXES.iter().find(|(class, _)| *class == descriptor).map_or(descriptor, |(_, primitive)| primitive)
+    BOXES
+        .iter()
+        .find(|(class, _)| *class == descriptor)
+        .map_or(descriptor, |(_, primitive)| primitive)
 }
 
 /// As in Java source, hexadecimal may fill the sign bit: `0xff` is a byte.
 fn integer(word: &str, bits: u32) -> Option<i64> {
     let (sign, magnitude) = word.strip_prefix('-').map_or((1, word), |rest| (-1, rest));
-    let (value, end) = match magnitude.strip_prefix("0x").or(magnitude.strip_prefix("0X")) {
-        Some(digits) => (sign * i128::from(u64::from_str_radix(digits, 16).ok()?), 1 << bits),
+    let (value, end) = match magnitude
+        .strip_prefix("0x")
+        .or(magnitude.strip_prefix("0X"))
+    {
+        Some(digits) => (
+            sign * i128::from(u64::from_str_radix(digits, 16).ok()?),
+            1 << bits,
+        ),
         None => (word.parse().ok()?, 1 << (bits - 1)),
     };
-    (-(1 << (bits - 1))..end).contains(&value).then_some(value as i64)
+    (-(1 << (bits - 1))..end)
+        .contains(&value)
+        .then_some(value as i64)
 }
 
 /// Undoes Java's escapes, and so JSON's, which add only `\/`.
@@ -120,20 +163,31 @@ fn unescape(text: &str) -> Result<Vec<u16>> {
     while let Some((plain, escape)) = rest.split_once('\\') {
         units.extend(plain.encode_utf16());
         let (unit, length) = match escape.as_bytes() {
-            [b'u', ..] => match escape.get(1..5).filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
+            [b'u', ..] => match escape
+                .get(1..5)
+                .filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
             {
                 Some(digits) => (u16::from_str_radix(digits, 16)?, 5),
                 None => bail!("'{text}' has a \\u without four hexadecimal digits"),
             },
             [first @ b'0'..=b'7', ..] => {
                 let most = if *first <= b'3' { 3 } else { 2 };
-                let length = escape.bytes().take(most).take_while(|digit| (b'0'..=b'7').contains(digit)).count();
+                let length = escape
+                    .bytes()
+                    .take(most)
+                    .take_while(|digit| (b'0'..=b'7').contains(digit))
+                    .count();
                 (u16::from_str_radix(&escape[..length], 8)?, length)
             }
-            [letter, ..] if let Some(position) = br#"btnfrs"'\/"#.iter().position(|known| known == letter) => {
+            [letter, ..]
+                if let Some(position) =
+                    br#"btnfrs"'\/"#.iter().position(|known| known == letter) =>
+            {
                 (b"\x08\t\n\x0c\r \"'\\/"[position].into(), 1)
             }
-            _ => bail!("'{text}' has a backslash that starts no escape; write \\\\ for a backslash"),
+            _ => {
+                bail!("'{text}' has a backslash that starts no escape; write \\\\ for a backslash")
+            }
         };
         units.push(unit);
         rest = &escape[length..];
@@ -147,7 +201,10 @@ mod tests {
     use super::*;
 
     fn check(descriptor: &str, word: &str, json: &str) {
-        assert_eq!(from_word(descriptor, word).unwrap().json().to_string(), json);
+        assert_eq!(
+            from_word(descriptor, word).unwrap().json().to_string(),
+            json
+        );
     }
 
     #[test]
@@ -160,15 +217,31 @@ mod tests {
 
     #[test]
     fn text_takes_javas_escapes() {
-        check("Ljava/lang/String;", r"\u006eull\0\101\477\ud800", r#""null\u0000A'7\ud800""#);
+        check(
+            "Ljava/lang/String;",
+            r"\u006eull\0\101\477\ud800",
+            r#""null\u0000A'7\ud800""#,
+        );
         check("Ljava/lang/String;", "null", "null");
         assert!(from_word("Ljava/lang/String;", r"C:\Users").is_err());
     }
 
     #[test]
     fn arrays_nest_and_keep_every_digit_and_surrogate() {
-        check("[[B", r#"["base64:Chs", [1, -1], null]"#, r#"["hex:0a1b", "hex:01ff", null]"#);
-        check("[J", r#"[9007199254740993, "0x10"]"#, "[9007199254740993, 16]");
-        check("[Ljava/lang/String;", r#"["null", null, "\udc00"]"#, r#"["null", null, "\udc00"]"#);
+        check(
+            "[[B",
+            r#"["base64:Chs", [1, -1], null]"#,
+            r#"["hex:0a1b", "hex:01ff", null]"#,
+        );
+        check(
+            "[J",
+            r#"[9007199254740993, "0x10"]"#,
+            "[9007199254740993, 16]",
+        );
+        check(
+            "[Ljava/lang/String;",
+            r#"["null", null, "\udc00"]"#,
+            r#"["null", null, "\udc00"]"#,
+        );
     }
 }

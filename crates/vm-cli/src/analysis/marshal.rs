@@ -9,7 +9,12 @@ use super::value::Value;
 const MAX_NESTING: usize = 255;
 
 /// `value` as an argument or a result of the type with this shorty letter. `loader` finds the classes of arrays.
-pub fn import<'e>(env: Env<'e>, loader: &'static Loader, value: &Value, letter: u8) -> Result<VmValue<'e>> {
+pub fn import<'e>(
+    env: Env<'e>,
+    loader: &'static Loader,
+    value: &Value,
+    letter: u8,
+) -> Result<VmValue<'e>> {
     let plain = match *value {
         Value::Null if letter == b'V' => VmValue::Void,
         Value::Null => VmValue::NULL,
@@ -22,19 +27,37 @@ pub fn import<'e>(env: Env<'e>, loader: &'static Loader, value: &Value, letter: 
         Value::Float(value) => value.into(),
         Value::Double(value) => value.into(),
         Value::String(ref units) => env.string_from_utf16(units)?.into(),
-        Value::Bytes(ref bytes) => {
-            env.array_from(&bytes.iter().map(|byte| byte.cast_signed()).collect::<Vec<_>>())?.into()
+        Value::Bytes(ref bytes) => env
+            .array_from(
+                &bytes
+                    .iter()
+                    .map(|byte| byte.cast_signed())
+                    .collect::<Vec<_>>(),
+            )?
+            .into(),
+        Value::Array(ref descriptor, ref elements) => {
+            import_array(env, loader, descriptor, elements)?.into()
         }
-        Value::Array(ref descriptor, ref elements) => import_array(env, loader, descriptor, elements)?.into(),
     };
-    if letter == b'L' { plain.boxed(env).map(VmValue::Object) } else { Ok(plain) }
+    if letter == b'L' {
+        plain.boxed(env).map(VmValue::Object)
+    } else {
+        Ok(plain)
+    }
 }
 
-fn import_array<'e>(env: Env<'e>, loader: &'static Loader, descriptor: &str, elements: &[Value]) -> Result<Obj<'e>> {
+fn import_array<'e>(
+    env: Env<'e>,
+    loader: &'static Loader,
+    descriptor: &str,
+    elements: &[Value],
+) -> Result<Obj<'e>> {
     let class = loader.resolve(env, &Mutf8::encode(descriptor))?;
     let component = class.component().expect("the descriptor is an array's");
     let array = env.allocate_array(class, elements.len() as i32)?;
-    let values = elements.iter().map(|element| import(env, loader, element, component.letter()));
+    let values = elements
+        .iter()
+        .map(|element| import(env, loader, element, component.letter()));
     let values = values.collect::<Result<Vec<_>>>()?;
     match component.letter() {
         b'Z' => fill(array, &values, |value| u8::from(value.boolean())),
@@ -45,8 +68,13 @@ fn import_array<'e>(env: Env<'e>, loader: &'static Loader, descriptor: &str, ele
         b'F' => fill(array, &values, VmValue::float),
         b'D' => fill(array, &values, VmValue::double),
         _ => {
-            let objects = array.as_object_array().expect("a byte[] is not given by its elements");
-            values.iter().enumerate().try_for_each(|(index, value)| objects.store(index, value.object()))?;
+            let objects = array
+                .as_object_array()
+                .expect("a byte[] is not given by its elements");
+            values
+                .iter()
+                .enumerate()
+                .try_for_each(|(index, value)| objects.store(index, value.object()))?;
         }
     }
     Ok(array)
@@ -54,7 +82,10 @@ fn import_array<'e>(env: Env<'e>, loader: &'static Loader, descriptor: &str, ele
 
 fn fill<'e, T: Element>(array: Obj<'e>, values: &[VmValue<'e>], get: fn(VmValue<'e>) -> T) {
     let elements: Vec<T> = values.iter().copied().map(get).collect();
-    array.as_array().expect("it was made for these elements").write(0, &elements);
+    array
+        .as_array()
+        .expect("it was made for these elements")
+        .write(0, &elements);
 }
 
 /// An object that is no array and no boxed primitive becomes its `toString`, which may throw. `void` becomes null.
@@ -66,7 +97,11 @@ fn export_within<'e>(value: VmValue<'e>, outer: &mut Vec<Obj<'e>>) -> Result<Val
     let object = match value {
         VmValue::Void | VmValue::Object(None) => return Ok(Value::Null),
         VmValue::Object(Some(object)) => object,
-        primitive => return Ok(Value::from_bits(primitive.letter(), primitive.bits() as i64).expect("a primitive")),
+        primitive => {
+            return Ok(
+                Value::from_bits(primitive.letter(), primitive.bits() as i64).expect("a primitive"),
+            );
+        }
     };
     if let Some(primitive) = object.unboxed() {
         return export(primitive);
@@ -75,14 +110,27 @@ fn export_within<'e>(value: VmValue<'e>, outer: &mut Vec<Obj<'e>>) -> Result<Val
         return text_of(object);
     }
     outer.push(object);
-    let elements = elements_of(object).into_iter().map(|element| export_within(element, outer)).collect::<Result<_>>();
+    let elements = elements_of(object)
+        .into_iter()
+        .map(|element| export_within(element, outer))
+        .collect::<Result<_>>();
     outer.pop();
-    Ok(Value::array(&object.class().descriptor().to_str(), elements?))
+    Ok(Value::array(
+        &object.class().descriptor().to_str(),
+        elements?,
+    ))
 }
 
 fn elements_of(array: Obj) -> Vec<VmValue> {
     fn all<'e, T: Element>(array: Obj<'e>, wrap: fn(T) -> VmValue<'e>) -> Option<Vec<VmValue<'e>>> {
-        Some(array.as_array::<T>()?.to_vec().into_iter().map(wrap).collect())
+        Some(
+            array
+                .as_array::<T>()?
+                .to_vec()
+                .into_iter()
+                .map(wrap)
+                .collect(),
+        )
     }
     let elements = match array.class().component().map(Class::letter) {
         Some(b'Z') => all(array, |byte: u8| VmValue::Boolean(byte != 0)),
@@ -93,7 +141,9 @@ fn elements_of(array: Obj) -> Vec<VmValue> {
         Some(b'J') => all(array, VmValue::Long),
         Some(b'F') => all(array, VmValue::Float),
         Some(b'D') => all(array, VmValue::Double),
-        _ => array.as_object_array().map(|objects| objects.iter().map(VmValue::Object).collect()),
+        _ => array
+            .as_object_array()
+            .map(|objects| objects.iter().map(VmValue::Object).collect()),
     };
     elements.unwrap_or_default()
 }
@@ -103,7 +153,10 @@ pub fn text_of(object: Obj) -> Result<Value> {
     let signature = "(Ljava/lang/Object;)Ljava/lang/String;";
     let text = match object.class().is_boot_class("java/lang/String") {
         true => Some(object),
-        false => object.env().call_static("java/lang/String", "valueOf", signature, args![object])?.object(),
+        false => object
+            .env()
+            .call_static("java/lang/String", "valueOf", signature, args![object])?
+            .object(),
     };
     Ok(text.map_or(Value::Null, |text| Value::String(text.utf16())))
 }

@@ -30,15 +30,28 @@ impl Stub {
     /// A method that one of Android's missing classes should have is added to `stand_ins`.
     pub fn parse(rule: &str, catalog: &Catalog, stand_ins: &mut StandIns) -> Result<Stub> {
         let mut parse = || -> Result<Stub> {
-            let (name, word) = rule.split_once('=').context("write METHOD=VALUE, with no VALUE for a void method")?;
+            let (name, word) = rule
+                .split_once('=')
+                .context("write METHOD=VALUE, with no VALUE for a void method")?;
             let name = MethodName::parse(name)?;
-            let method = catalog.method(&name).or_else(|error| stand_ins.add_method(&name)?.ok_or(error))?;
-            ensure!(!method.is_abstract(), "{method} is abstract; name the method that implements it");
+            let method = catalog
+                .method(&name)
+                .or_else(|error| stand_ins.add_method(&name)?.ok_or(error))?;
+            ensure!(
+                !method.is_abstract(),
+                "{method} is abstract; name the method that implements it"
+            );
             let value = match method.types().1.as_str() {
-                "V" => word.is_empty().then_some(Value::Null).context("the method is void, so VALUE must be empty")?,
+                "V" => word
+                    .is_empty()
+                    .then_some(Value::Null)
+                    .context("the method is void, so VALUE must be empty")?,
                 result => argument::from_word(result, word)?,
             };
-            Ok(Stub { method, effect: Effect::Return(value) })
+            Ok(Stub {
+                method,
+                effect: Effect::Return(value),
+            })
         };
         parse().with_context(|| format!("--stub {rule}"))
     }
@@ -46,8 +59,15 @@ impl Stub {
     /// Keeps a method that ends the process from ending a series of calls.
     pub fn refusing_exit(catalog: &Catalog) -> Result<Vec<Stub>> {
         let refuse = |name| {
-            let method = catalog.method(&MethodName { class: "java.lang.Runtime", name, signature: None })?;
-            Ok(Stub { method, effect: Effect::Refuse("the method tried to end the process") })
+            let method = catalog.method(&MethodName {
+                class: "java.lang.Runtime",
+                name,
+                signature: None,
+            })?;
+            Ok(Stub {
+                method,
+                effect: Effect::Refuse("the method tried to end the process"),
+            })
         };
         ["exit", "halt"].into_iter().map(refuse).collect()
     }
@@ -66,24 +86,38 @@ pub fn install(env: Env, stubs: Vec<Stub>) {
     }
     let vm = env.vm();
     let stubs = vm.extension::<Installed>().0.get_or_init(|| stubs);
-    vm.natives.add_binder(&|env, method| Ok(stub_for(env, method).map(|_| run_stub as RawNative)));
+    vm.natives
+        .add_binder(&|env, method| Ok(stub_for(env, method).map(|_| run_stub as RawNative)));
     // Binders are not asked about the methods that boot has run already.
     for Stub { method, .. } in stubs {
         let class = vm.boot_loader().loaded(&method.class);
-        if let Some(ran) = class.and_then(|it| it.declared_method(Selector::text(&method.name, &method.signature))) {
+        if let Some(ran) =
+            class.and_then(|it| it.declared_method(Selector::text(&method.name, &method.signature)))
+        {
             ran.bind_native(run_stub);
         }
     }
 }
 
 fn stub_for(env: Env, method: &VmMethod) -> Option<&'static Stub> {
-    env.vm().extension::<Installed>().0.get()?.iter().rfind(|stub| stub.applies_to(method))
+    env.vm()
+        .extension::<Installed>()
+        .0
+        .get()?
+        .iter()
+        .rfind(|stub| stub.applies_to(method))
 }
 
 fn run_stub(env: Env, method: &'static VmMethod, _: Arguments) -> vm_interp::Result<u64> {
-    match &stub_for(env, method).expect("only a stub is bound to this").effect {
+    match &stub_for(env, method)
+        .expect("only a stub is bound to this")
+        .effect
+    {
         Effect::Return(value) => {
-            Ok(marshal::import(env, method.class().loader(), value, method.return_letter())?.bits())
+            Ok(
+                marshal::import(env, method.class().loader(), value, method.return_letter())?
+                    .bits(),
+            )
         }
         Effect::Refuse(message) => Err(env.throw("java/lang/SecurityException", message)),
     }

@@ -31,7 +31,13 @@ impl Value {
         if descriptor != "[B" {
             return Value::Array(descriptor.to_owned(), elements);
         }
-        let byte = |element| if let Value::Byte(byte) = element { byte as u8 } else { unreachable!("not a byte") };
+        let byte = |element| {
+            if let Value::Byte(byte) = element {
+                byte as u8
+            } else {
+                unreachable!("not a byte")
+            }
+        };
         Value::Bytes(elements.into_iter().map(byte).collect())
     }
 
@@ -78,7 +84,11 @@ impl Value {
             Value::Float(value) => Value::Double((*value).into()).write_json(out),
             // JSON has no such numbers. These strings read back as arguments.
             Value::Double(value) if value.is_nan() => out.write_str("\"NaN\""),
-            Value::Double(value) => out.write_str(if *value > 0.0 { "\"Infinity\"" } else { "\"-Infinity\"" }),
+            Value::Double(value) => out.write_str(if *value > 0.0 {
+                "\"Infinity\""
+            } else {
+                "\"-Infinity\""
+            }),
             Value::Char(unit) => write_quoted(out, &[*unit]),
             Value::String(units) => write_quoted(out, units),
             Value::Bytes(_) => write!(out, "\"{}\"", self.plain(false)),
@@ -100,12 +110,18 @@ pub fn json_list(values: &[Value]) -> impl Display {
 
 fn write_quoted(out: &mut fmt::Formatter<'_>, units: &[u16]) -> fmt::Result {
     out.write_char('"')?;
-    write_text(out, units, |c| c.is_control() || matches!(c, '"' | '\\' | '\u{2028}' | '\u{2029}'))?;
+    write_text(out, units, |c| {
+        c.is_control() || matches!(c, '"' | '\\' | '\u{2028}' | '\u{2029}')
+    })?;
     out.write_char('"')
 }
 
 /// Writes lone surrogates, and the characters that `escapes` picks, in the escapes that Java and JSON share.
-fn write_text(out: &mut fmt::Formatter<'_>, units: &[u16], escapes: impl Fn(char) -> bool) -> fmt::Result {
+fn write_text(
+    out: &mut fmt::Formatter<'_>,
+    units: &[u16],
+    escapes: impl Fn(char) -> bool,
+) -> fmt::Result {
     char::decode_utf16(units.iter().copied()).try_for_each(|decoded| match decoded {
         Ok(c) if !escapes(c) => out.write_char(c),
         Ok(c @ ('"' | '\\' | '\n' | '\r' | '\t')) => write!(out, "{}", c.escape_default()),
@@ -128,8 +144,15 @@ mod tests {
 
     #[test]
     fn every_number_is_valid_json() {
-        let numbers =
-            [Value::Float(0.1), Value::Double(1e21), Value::Float(f32::NAN), Value::Double(f64::NEG_INFINITY)];
-        assert_eq!(json_list(&numbers).to_string(), r#"[0.1, 1e21, "NaN", "-Infinity"]"#);
+        let numbers = [
+            Value::Float(0.1),
+            Value::Double(1e21),
+            Value::Float(f32::NAN),
+            Value::Double(f64::NEG_INFINITY),
+        ];
+        assert_eq!(
+            json_list(&numbers).to_string(),
+            r#"[0.1, 1e21, "NaN", "-Infinity"]"#
+        );
     }
 }

@@ -41,8 +41,9 @@ pub(super) fn translate(word: &str) -> Result<Option<Vec<String>>> {
     if let Some((_, ours)) = WHOLE_WORDS.iter().find(|(theirs, _)| *theirs == word) {
         return Ok(Some(ours.iter().map(|&option| option.to_owned()).collect()));
     }
-    if let Some(option) =
-        PREFIXES.iter().find_map(|(theirs, ours)| Some(format!("{ours}={}", word.strip_prefix(theirs)?)))
+    if let Some(option) = PREFIXES
+        .iter()
+        .find_map(|(theirs, ours)| Some(format!("{ours}={}", word.strip_prefix(theirs)?)))
     {
         return Ok(Some(vec![option]));
     }
@@ -53,7 +54,11 @@ pub(super) fn translate(word: &str) -> Result<Option<Vec<String>>> {
                 "{word}: '{item}' is none of [no]concurrent, [no]preverify, [no]postverify, [no]verifycardtable"
             )),
         };
-        return items.split(',').map(translate_item).collect::<Result<_>>().map(Some);
+        return items
+            .split(',')
+            .map(translate_item)
+            .collect::<Result<_>>()
+            .map(Some);
     }
     if word.starts_with("-X") || word.starts_with("-verbose") {
         bail!("{word}: unknown option; 'minidvm run --help' lists them");

@@ -55,27 +55,39 @@ pub enum Command {
 /// `words` starts after the executable's name. A request for help is answered here, and ends the process.
 pub fn parse(mut words: Vec<OsString>) -> Result<Command> {
     let mut grammar = Command::command();
-    if words.iter().all(|word| ABOUT_MINIDVM.iter().any(|known| word == known)) {
+    if words
+        .iter()
+        .all(|word| ABOUT_MINIDVM.iter().any(|known| word == known))
+    {
         // Since `run` may be left out, its options belong on the first page of help.
         grammar = VmFlags::augment_args(grammar);
     } else {
         words = shorthand::spell_out(&grammar, words)?;
     }
-    let matches = grammar.try_get_matches_from([OsString::from("minidvm")].into_iter().chain(words));
-    matches.and_then(|mut matches| Command::from_arg_matches_mut(&mut matches)).map_err(|error| {
-        if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
-            error.exit();
-        }
-        anyhow!(one_line(&error.to_string()))
-    })
+    let matches =
+        grammar.try_get_matches_from([OsString::from("minidvm")].into_iter().chain(words));
+    matches
+        .and_then(|mut matches| Command::from_arg_matches_mut(&mut matches))
+        .map_err(|error| {
+            if !error.use_stderr()
+                || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
+            {
+                error.exit();
+            }
+            anyhow!(one_line(&error.to_string()))
+        })
 }
 
 /// Keeps the complaint and the likely fix out of clap's several paragraphs.
 fn one_line(message: &str) -> String {
     let paragraphs = message.trim_start_matches("error: ").split("\n\n");
-    let lines =
-        paragraphs.take_while(|text| !text.starts_with("Usage:") && !text.starts_with("For more")).flat_map(str::lines);
-    let kept: Vec<&str> = lines.map(str::trim).filter(|line| !line.starts_with("tip: to pass")).collect();
+    let lines = paragraphs
+        .take_while(|text| !text.starts_with("Usage:") && !text.starts_with("For more"))
+        .flat_map(str::lines);
+    let kept: Vec<&str> = lines
+        .map(str::trim)
+        .filter(|line| !line.starts_with("tip: to pass"))
+        .collect();
     kept.join(" ").replace(" tip:", ";")
 }
 
@@ -84,7 +96,10 @@ mod tests {
     use super::*;
 
     fn spelled_out(line: &str) -> String {
-        let words = shorthand::spell_out(&Command::command(), line.split(' ').map(OsString::from).collect());
+        let words = shorthand::spell_out(
+            &Command::command(),
+            line.split(' ').map(OsString::from).collect(),
+        );
         words.unwrap().join(" ".as_ref()).into_string().unwrap()
     }
 
@@ -95,14 +110,26 @@ mod tests {
 
     #[test]
     fn run_may_follow_its_options_or_be_left_out() {
-        assert_eq!(spelled_out("--main dump run a.dex"), "run --main dump -- a.dex");
-        assert_eq!(spelled_out("-D a=b a.dex verify"), "run -D a=b -- a.dex verify");
+        assert_eq!(
+            spelled_out("--main dump run a.dex"),
+            "run --main dump -- a.dex"
+        );
+        assert_eq!(
+            spelled_out("-D a=b a.dex verify"),
+            "run -D a=b -- a.dex verify"
+        );
     }
 
     #[test]
     fn what_follows_the_file_or_the_method_is_the_programs() {
-        assert_eq!(spelled_out("run a.dex --ea -- -Xint"), "run -- a.dex --ea -- -Xint");
-        assert_eq!(spelled_out("call a.dex --all-sites A.f -7"), "call a.dex --all-sites -- A.f -7");
+        assert_eq!(
+            spelled_out("run a.dex --ea -- -Xint"),
+            "run -- a.dex --ea -- -Xint"
+        );
+        assert_eq!(
+            spelled_out("call a.dex --all-sites A.f -7"),
+            "call a.dex --all-sites -- A.f -7"
+        );
     }
 
     #[test]
@@ -111,6 +138,9 @@ mod tests {
             spelled_out("-Xmx1m -cp a:b -ea -Dk=v Main -cp"),
             "run --heap-max=1m --named-class --cp a:b --ea -Dk=v -- Main -cp"
         );
-        assert_eq!(spelled_out("verify -cp a.jar b.dex"), "verify --cp a.jar b.dex");
+        assert_eq!(
+            spelled_out("verify -cp a.jar b.dex"),
+            "verify --cp a.jar b.dex"
+        );
     }
 }

@@ -18,19 +18,28 @@ pub(super) fn spell_out(grammar: &Command, words: Vec<OsString>) -> Result<Vec<O
             spelled.push(word);
             break;
         } else if text.starts_with('-') && text != "-" {
-            let options =
-                dalvikvm::translate(&text)?.map_or(vec![word], |ours| ours.into_iter().map(OsString::from).collect());
-            let wants_value = options.last().is_some_and(|last| takes_value(grammar, &last.to_string_lossy()));
+            let options = dalvikvm::translate(&text)?.map_or(vec![word], |ours| {
+                ours.into_iter().map(OsString::from).collect()
+            });
+            let wants_value = options
+                .last()
+                .is_some_and(|last| takes_value(grammar, &last.to_string_lossy()));
             spelled.extend(options);
             spelled.extend(wants_value.then(|| words.next()).flatten());
-        } else if command.is_none() && operands == 0 && (text == "help" || grammar.find_subcommand(&text).is_some()) {
+        } else if command.is_none()
+            && operands == 0
+            && (text == "help" || grammar.find_subcommand(&text).is_some())
+        {
             command = Some(text);
         } else {
             operands += 1;
             if command.is_none() && !spelled.iter().any(|option| option == dalvikvm::NAMED_CLASS) {
                 refuse_mistyped_command(grammar, &text)?;
             }
-            let last_of_ours = matches!((command.as_deref(), operands), (None | Some("run"), 1) | (Some("call"), 2));
+            let last_of_ours = matches!(
+                (command.as_deref(), operands),
+                (None | Some("run"), 1) | (Some("call"), 2)
+            );
             spelled.extend(last_of_ours.then(|| "--".into()));
             spelled.push(word);
             if last_of_ours {
@@ -40,17 +49,25 @@ pub(super) fn spell_out(grammar: &Command, words: Vec<OsString>) -> Result<Vec<O
     }
     // After a command, `-cp` is only another spelling of `--cp`.
     spelled.retain(|word| command.is_none() || word != dalvikvm::NAMED_CLASS);
-    Ok([command.as_deref().unwrap_or("run").into()].into_iter().chain(spelled).chain(words).collect())
+    Ok([command.as_deref().unwrap_or("run").into()]
+        .into_iter()
+        .chain(spelled)
+        .chain(words)
+        .collect())
 }
 
 /// Whether the next word is this option's value. An option means the same in every command that has it.
 fn takes_value(grammar: &Command, option: &str) -> bool {
     let is_named = |argument: &&Arg| match option.strip_prefix("--") {
         Some(long) => argument.get_long() == Some(long),
-        None => argument.get_short().is_some_and(|short| option.chars().eq(['-', short])),
+        None => argument
+            .get_short()
+            .is_some_and(|short| option.chars().eq(['-', short])),
     };
     let mut arguments = grammar.get_subcommands().flat_map(Command::get_arguments);
-    arguments.find(is_named).is_some_and(|argument| argument.get_action().takes_values())
+    arguments
+        .find(is_named)
+        .is_some_and(|argument| argument.get_action().takes_values())
 }
 
 fn refuse_mistyped_command(grammar: &Command, word: &str) -> Result<()> {

@@ -28,7 +28,10 @@ impl Answers {
                 COPY.get_or_init(|| copy.into())
             }
         };
-        Ok(Answers { file, is_terminal: file.is_terminal() })
+        Ok(Answers {
+            file,
+            is_terminal: file.is_terminal(),
+        })
     }
 
     /// For lines of JSON and nothing else. From now on, what the program writes to its stdout goes to stderr.
@@ -48,7 +51,11 @@ impl Answers {
     }
 
     pub fn print(&mut self, env: Env, text: String) -> io::Result<()> {
-        let text = if self.is_terminal { for_terminal(text.as_bytes()) } else { text };
+        let text = if self.is_terminal {
+            for_terminal(text.as_bytes())
+        } else {
+            text
+        };
         env.blocking(|| self.file.write_all(text.as_bytes()))
     }
 }
@@ -58,10 +65,17 @@ pub(super) fn print_trace(thrown: Obj) {
     let env = thrown.env();
     let trace = trace_of(thrown).unwrap_or_else(|_| {
         env.take_exception();
-        let message = thrown.get("detailMessage").object().map(|message| format!(": {}", message.text()));
+        let message = thrown
+            .get("detailMessage")
+            .object()
+            .map(|message| format!(": {}", message.text()));
         format!("{}{}\n", thrown.class(), message.unwrap_or_default())
     });
-    let trace = if io::stderr().is_terminal() { for_terminal(trace.as_bytes()) } else { trace };
+    let trace = if io::stderr().is_terminal() {
+        for_terminal(trace.as_bytes())
+    } else {
+        trace
+    };
     // If stderr is gone, there is nobody left to tell.
     let _ = env.blocking(|| io::stderr().write_all(trace.as_bytes()));
 }
@@ -69,9 +83,17 @@ pub(super) fn print_trace(thrown: Obj) {
 fn trace_of(thrown: Obj) -> vm_interp::Result<String> {
     let env = thrown.env();
     let text = env.construct(env.boot_class("java/io/StringWriter")?, "()V", &[])?;
-    let writer = env.construct(env.boot_class("java/io/PrintWriter")?, "(Ljava/io/Writer;)V", args![text])?;
+    let writer = env.construct(
+        env.boot_class("java/io/PrintWriter")?,
+        "(Ljava/io/Writer;)V",
+        args![text],
+    )?;
     thrown.call("printStackTrace", "(Ljava/io/PrintWriter;)V", args![writer])?;
-    Ok(text.call("toString", "()Ljava/lang/String;", &[])?.object().map(Obj::text).unwrap_or_default())
+    Ok(text
+        .call("toString", "()Ljava/lang/String;", &[])?
+        .object()
+        .map(Obj::text)
+        .unwrap_or_default())
 }
 
 /// The member `"result"`, or else `"error"`, which takes the pending exception.
@@ -79,27 +101,38 @@ pub(super) fn outcome(env: Env, result: vm_interp::Result<Value>) -> String {
     match result {
         Ok(value) => format!(r#""result": {}"#, value.json()),
         Err(_) => env.scope(|env| {
-            let thrown = env.take_exception().expect("an error leaves an exception pending");
+            let thrown = env
+                .take_exception()
+                .expect("an error leaves an exception pending");
             error(&thrown.class().name(), &message_of(thrown))
         }),
     }
 }
 
 pub(super) fn error(class: &str, message: &Value) -> String {
-    format!(r#""error": {{"class": {}, "message": {}}}"#, Value::string(class).json(), message.json())
+    format!(
+        r#""error": {{"class": {}, "message": {}}}"#,
+        Value::string(class).json(),
+        message.json()
+    )
 }
 
 /// A wrapper without a message of its own, such as `ExceptionInInitializerError`, is explained by its cause.
 fn message_of(thrown: Obj) -> Value {
-    let ask = |name, signature| thrown.call(name, signature, &[]).map(|answer| answer.object());
+    let ask = |name, signature| {
+        thrown
+            .call(name, signature, &[])
+            .map(|answer| answer.object())
+    };
     let text = ask("getMessage", "()Ljava/lang/String;").and_then(|message| match message {
         Some(message) => Ok(Some(message)),
         None => ask("getCause", "()Ljava/lang/Throwable;"),
     });
-    text.and_then(|text| text.map_or(Ok(Value::Null), marshal::text_of)).unwrap_or_else(|_| {
-        thrown.env().take_exception();
-        Value::Null
-    })
+    text.and_then(|text| text.map_or(Ok(Value::Null), marshal::text_of))
+        .unwrap_or_else(|_| {
+            thrown.env().take_exception();
+            Value::Null
+        })
 }
 
 /// A floating-point number becomes Java's text for it, which is not Rust's.

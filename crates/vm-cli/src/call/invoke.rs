@@ -1,7 +1,9 @@
 //! One call of a method inside the VM.
 
 use vm_dex::{AccessFlags, Dex, Mutf8Buf};
-use vm_interp::{Class, Env, Loader, Method as VmMethod, Obj, Result, Selector, Value as VmValue, errors};
+use vm_interp::{
+    Class, Env, Loader, Method as VmMethod, Obj, Result, Selector, Value as VmValue, errors,
+};
 
 use super::caller::{Caller, Callers};
 use super::constants::{Construction, Origin};
@@ -22,7 +24,11 @@ pub(super) struct Target {
 impl Target {
     pub fn find(catalog: &Catalog, name: &MethodName<'_>) -> anyhow::Result<Target> {
         let method = catalog.method(name)?;
-        Ok(Target { class: class_descriptor(name.class), parameters: method.types().0, method })
+        Ok(Target {
+            class: class_descriptor(name.class),
+            parameters: method.types().0,
+            method,
+        })
     }
 }
 
@@ -33,15 +39,28 @@ pub(super) struct Invoker {
 
 impl Invoker {
     pub fn new(loader: &'static Loader) -> Invoker {
-        Invoker { loader, callers: Callers::default() }
+        Invoker {
+            loader,
+            callers: Callers::default(),
+        }
     }
 
     /// Calls the target, on a new receiver if it needs one. An exception stays pending.
-    pub fn call(&mut self, env: Env, target: &Target, arguments: &[Value], caller: Option<&Caller>) -> Result<Value> {
+    pub fn call(
+        &mut self,
+        env: Env,
+        target: &Target,
+        arguments: &[Value],
+        caller: Option<&Caller>,
+    ) -> Result<Value> {
         env.scope(|env| {
-            let Some(caller) = caller else { return self.call_directly(env, target, None, arguments) };
+            let Some(caller) = caller else {
+                return self.call_directly(env, target, None, arguments);
+            };
             let method = self.callers.method(env, self.loader, caller)?;
-            env.pretend_caller(method, caller.pc, || self.call_directly(env, target, None, arguments))
+            env.pretend_caller(method, caller.pc, || {
+                self.call_directly(env, target, None, arguments)
+            })
         })
     }
 
@@ -55,17 +74,27 @@ impl Invoker {
         arguments: &[Value],
     ) -> Result<Value> {
         let caller = Caller::at(site);
-        let Receiver::From(origin) = receiver else { return self.call(env, target, arguments, Some(&caller)) };
+        let Receiver::From(origin) = receiver else {
+            return self.call(env, target, arguments, Some(&caller));
+        };
         env.scope(|env| {
             let method = self.callers.method(env, self.loader, &caller)?;
             env.pretend_caller(method, caller.pc, || {
-                let receiver = self.fetch(env, &site.dex, origin)?.ok_or_else(|| env.throw_null_pointer())?;
+                let receiver = self
+                    .fetch(env, &site.dex, origin)?
+                    .ok_or_else(|| env.throw_null_pointer())?;
                 self.call_directly(env, target, Some(receiver), arguments)
             })
         })
     }
 
-    fn call_directly(&self, env: Env, target: &Target, receiver: Option<Obj>, arguments: &[Value]) -> Result<Value> {
+    fn call_directly(
+        &self,
+        env: Env,
+        target: &Target,
+        receiver: Option<Obj>,
+        arguments: &[Value],
+    ) -> Result<Value> {
         let class = self.loader.resolve(env, &target.class)?;
         let method = class.method(env, &target.method.name, &target.method.signature)?;
         if method.name() == "<clinit>" {
@@ -75,14 +104,23 @@ impl Invoker {
         let result = match receiver {
             Some(receiver) => receiver.invoke(method, &arguments)?,
             None if method.is_static() => env.invoke(method, &arguments)?,
-            None => new_receiver(env, class, method.is_constructor())?.invoke(method, &arguments)?,
+            None => {
+                new_receiver(env, class, method.is_constructor())?.invoke(method, &arguments)?
+            }
         };
         marshal::export(result)
     }
 
-    fn import_arguments<'e>(&self, env: Env<'e>, method: &VmMethod, arguments: &[Value]) -> Result<Vec<VmValue<'e>>> {
+    fn import_arguments<'e>(
+        &self,
+        env: Env<'e>,
+        method: &VmMethod,
+        arguments: &[Value],
+    ) -> Result<Vec<VmValue<'e>>> {
         let arguments = arguments.iter().zip(&method.shorty()[1..]);
-        arguments.map(|(value, &letter)| marshal::import(env, self.loader, value, letter)).collect()
+        arguments
+            .map(|(value, &letter)| marshal::import(env, self.loader, value, letter))
+            .collect()
     }
 
     /// Gets the object that a site's receiver stands for. The indices in `origin` are those of `dex`.
@@ -94,15 +132,27 @@ impl Invoker {
                 let class = self.loader.resolve(env, dex.descriptor(id.class))?;
                 let field = class.resolve_field(dex.string(id.name), Some(dex.descriptor(id.ty)));
                 let field = field.filter(|field| field.is_static() && field.letter() == b'L');
-                let field = field.ok_or_else(|| env.throw(errors::NO_SUCH_FIELD, dex.pretty_field(*index)))?;
-                Ok(field.class().initialized_mirror(env)?.get_field(field).object())
+                let field = field
+                    .ok_or_else(|| env.throw(errors::NO_SUCH_FIELD, dex.pretty_field(*index)))?;
+                Ok(field
+                    .class()
+                    .initialized_mirror(env)?
+                    .get_field(field)
+                    .object())
             }
-            Origin::Constructed(Construction { ty, constructor, arguments }) => {
+            Origin::Constructed(Construction {
+                ty,
+                constructor,
+                arguments,
+            }) => {
                 let id = dex.method_id(*constructor);
                 let owner = self.loader.resolve(env, dex.descriptor(id.class))?;
                 let constructor = owner.method(env, "<init>", &dex.signature(id.proto))?;
                 let object = env.allocate(self.loader.resolve(env, dex.descriptor(*ty))?)?;
-                object.invoke(constructor, &self.import_arguments(env, constructor, arguments)?)?;
+                object.invoke(
+                    constructor,
+                    &self.import_arguments(env, constructor, arguments)?,
+                )?;
                 Ok(Some(object))
             }
         }
@@ -111,16 +161,26 @@ impl Invoker {
 
 /// A new object for each call. An abstract class gets one too: its helpers seldom need a subclass.
 fn new_receiver<'e>(env: Env<'e>, class: &'static Class, to_construct: bool) -> Result<Obj<'e>> {
-    let constructor = class.declared_direct_method(Selector::text("<init>", "()V")).filter(|_| !to_construct);
+    let constructor = class
+        .declared_direct_method(Selector::text("<init>", "()V"))
+        .filter(|_| !to_construct);
     if class.is_boot() && constructor.is_none() && !to_construct {
         // The library's natives trust that its constructors have run.
-        return Err(env.throw(errors::INSTANTIATION, format_args!("{class} has no constructor without arguments")));
+        return Err(env.throw(
+            errors::INSTANTIATION,
+            format_args!("{class} has no constructor without arguments"),
+        ));
     }
-    let object = if class.flags().contains(AccessFlags::ABSTRACT) && !class.is_interface() && !class.is_boot() {
+    let object = if class.flags().contains(AccessFlags::ABSTRACT)
+        && !class.is_interface()
+        && !class.is_boot()
+    {
         class.initialize(env)?;
         env.allocate_uninitialized(class)?
     } else {
         env.allocate(class)?
     };
-    constructor.map_or(Ok(object), |constructor| object.invoke(constructor, &[]).map(|_| object))
+    constructor.map_or(Ok(object), |constructor| {
+        object.invoke(constructor, &[]).map(|_| object)
+    })
 }

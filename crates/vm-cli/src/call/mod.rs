@@ -79,7 +79,12 @@ impl Call {
         let class_path = [vec![program], open_class_path(&self.flags.class_path)?].concat();
         let class_path = crate::input::with_dependencies(class_path, self.flags.is_sandboxed(true));
         let catalog = Catalog::new(&class_path)?;
-        let caller = self.caller.as_deref().map(Caller::parse).transpose().context("--caller")?;
+        let caller = self
+            .caller
+            .as_deref()
+            .map(Caller::parse)
+            .transpose()
+            .context("--caller")?;
         let job = match &self.batch {
             Some(path) => Job::Batch(Batch::open(path).with_context(|| name_of(path))?),
             None => self.plan(&catalog).with_context(|| name_of(&self.file))?,
@@ -87,7 +92,10 @@ impl Call {
 
         let is_sandboxed = self.flags.is_sandboxed(true);
         let mut launch = Launch::new(&self.flags, name_of(&self.file), class_path, is_sandboxed);
-        launch.descriptors.outputs.push(Answers::open()?.descriptor());
+        launch
+            .descriptors
+            .outputs
+            .push(Answers::open()?.descriptor());
         // The method's neighbours may need classes that only a device has, and fail to verify against stand-ins.
         launch.verify_whole_classes = false;
         if !matches!(job, Job::One(..)) {
@@ -103,14 +111,19 @@ impl Call {
             let status = job.run(env, loader, &catalog, caller.as_ref())?;
             if let Some(thrown) = env.take_exception() {
                 answer::print_trace(thrown);
-                out_of_memory_advice(thrown, is_sandboxed).into_iter().for_each(messages::complain);
+                out_of_memory_advice(thrown, is_sandboxed)
+                    .into_iter()
+                    .for_each(messages::complain);
             }
             vm_library::exit(env, status)
         })
     }
 
     fn plan(&self, catalog: &Catalog) -> Result<Job> {
-        let target = Target::find(catalog, &MethodName::parse(self.method.as_deref().unwrap_or_default())?)?;
+        let target = Target::find(
+            catalog,
+            &MethodName::parse(self.method.as_deref().unwrap_or_default())?,
+        )?;
         if self.all_sites {
             let sites = sites::find(catalog, &target.method);
             return Ok(Job::AllSites(target, sites));
@@ -123,10 +136,18 @@ impl Call {
 
 impl Job {
     /// Returns the exit status. An exception that the one method threw stays pending.
-    fn run(self, env: Env, loader: &'static Loader, catalog: &Catalog, caller: Option<&Caller>) -> Result<i32> {
+    fn run(
+        self,
+        env: Env,
+        loader: &'static Loader,
+        catalog: &Catalog,
+        caller: Option<&Caller>,
+    ) -> Result<i32> {
         let mut invoker = Invoker::new(loader);
         match self {
-            Job::One(target, arguments) => return call_once(env, &mut invoker, &target, &arguments, caller),
+            Job::One(target, arguments) => {
+                return call_once(env, &mut invoker, &target, &arguments, caller);
+            }
             Job::Batch(batch) => batch.answer(env, &mut invoker, catalog, caller)?,
             Job::AllSites(target, sites) => call_sites(env, &mut invoker, &target, &sites)?,
         }
@@ -141,7 +162,10 @@ fn call_once(
     arguments: &[Value],
     caller: Option<&Caller>,
 ) -> Result<i32> {
-    let Ok(result) = invoker.call(env, target, arguments, caller).and_then(|it| answer::as_java_prints(env, it)) else {
+    let Ok(result) = invoker
+        .call(env, target, arguments, caller)
+        .and_then(|it| answer::as_java_prints(env, it))
+    else {
         return Ok(1);
     };
     if !target.method.signature.ends_with(")V") {
@@ -157,7 +181,11 @@ fn call_sites(env: Env, invoker: &mut Invoker, target: &Target, sites: &[Site]) 
         let outcome = match &site.operands {
             Ok((receiver, arguments)) => {
                 let result = invoker.call_at(env, target, site, receiver, arguments);
-                format!(r#""args": {}, {}"#, in_ascii(&json_list(arguments).to_string()), answer::outcome(env, result))
+                format!(
+                    r#""args": {}, {}"#,
+                    in_ascii(&json_list(arguments).to_string()),
+                    answer::outcome(env, result)
+                )
             }
             Err(reason) => format!(r#""skipped": {}"#, Value::string(reason).json()),
         };

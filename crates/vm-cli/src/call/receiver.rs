@@ -50,11 +50,17 @@ impl Receivers {
                 let writer = dex.string(dex.method_id(method).name);
                 for (_, instruction) in code.instructions().flatten() {
                     match instruction.op() {
-                        Op::StaticPut(_) if *writer != *"<clinit>" && has_field(dex, &instruction) => {
-                            self.reassigned_statics.insert(dex.string(dex.field_id(instruction.field()).name));
+                        Op::StaticPut(_)
+                            if *writer != *"<clinit>" && has_field(dex, &instruction) =>
+                        {
+                            self.reassigned_statics
+                                .insert(dex.string(dex.field_id(instruction.field()).name));
                         }
-                        Op::InstancePut(_) if *writer != *"<init>" && has_field(dex, &instruction) => {
-                            written_classes.insert(dex.descriptor(dex.field_id(instruction.field()).class));
+                        Op::InstancePut(_)
+                            if *writer != *"<init>" && has_field(dex, &instruction) =>
+                        {
+                            written_classes
+                                .insert(dex.descriptor(dex.field_id(instruction.field()).class));
                         }
                         _ => {}
                     }
@@ -63,22 +69,35 @@ impl Receivers {
         }
         // Only the program's writes were seen, so an object of the library may change at any time.
         let is_library = vm_image::find_class(target.class.as_bytes()).is_some();
-        let is_related =
-            |class: &Mutf8| extends(catalog, class, &target.class) || extends(catalog, &target.class, class);
+        let is_related = |class: &Mutf8| {
+            extends(catalog, class, &target.class) || extends(catalog, &target.class, class)
+        };
         self.has_changing_state = is_library || written_classes.into_iter().any(is_related);
     }
 
     /// Returns the receiver of one call, or why it is not known.
     pub fn at(&self, dex: &Dex<'_>, call: &Instruction, known: &Known) -> Result<Receiver, String> {
-        let is_exact = matches!(call.op(), Op::Invoke(InvokeKind::Direct | InvokeKind::Super));
+        let is_exact = matches!(
+            call.op(),
+            Op::Invoke(InvokeKind::Direct | InvokeKind::Super)
+        );
         if !self.needs_receiver && (is_exact || !self.is_overridden) {
             return Ok(Receiver::Any);
         }
-        let origin = call.args.get(0).and_then(|register| known.origin(dex, register));
+        let origin = call
+            .args
+            .get(0)
+            .and_then(|register| known.origin(dex, register));
         let origin = origin.ok_or("the receiver is not a constant")?;
         if let Origin::StaticField(field) = origin {
-            if self.reassigned_statics.contains(dex.string(dex.field_id(field).name)) {
-                return Err(format!("the receiver is in {}, which may be assigned again", dex.smali_field(field)));
+            if self
+                .reassigned_statics
+                .contains(dex.string(dex.field_id(field).name))
+            {
+                return Err(format!(
+                    "the receiver is in {}, which may be assigned again",
+                    dex.smali_field(field)
+                ));
             }
             if self.has_changing_state {
                 return Err("the receiver's fields may change after it is constructed".to_owned());
@@ -94,7 +113,10 @@ fn has_field(dex: &Dex<'_>, instruction: &Instruction) -> bool {
 }
 
 fn extends(catalog: &Catalog, class: &Mutf8, ancestor: &Mutf8) -> bool {
-    catalog.supertypes(class).iter().any(|(dex, definition)| dex.descriptor(definition.class) == ancestor)
+    catalog
+        .supertypes(class)
+        .iter()
+        .any(|(dex, definition)| dex.descriptor(definition.class) == ancestor)
 }
 
 fn is_named_like(dex: &Dex<'_>, method: MethodIdx, target: &Method) -> bool {
@@ -107,7 +129,9 @@ fn reads_receiver(catalog: &Catalog, target: &Method) -> bool {
     let analyse = || {
         let (dex, definition) = catalog.class(&target.class)?;
         let members = dex.class_data(&definition).ok()?;
-        let method = members.methods().find(|method| is_named_like(&dex, method.method, target))?;
+        let method = members
+            .methods()
+            .find(|method| is_named_like(&dex, method.method, target))?;
         let code = dex.code(method).ok()??;
         let graph = FlowGraph::build(&code).ok()?;
         let this = code.registers.checked_sub(code.ins)?;
@@ -118,13 +142,18 @@ fn reads_receiver(catalog: &Catalog, target: &Method) -> bool {
 
 /// Whether a class of the program has a method that a virtual call of `target` may run instead.
 fn is_overridden(catalog: &Catalog, target: &Method) -> bool {
-    if target.access.intersects(AccessFlags::PRIVATE | AccessFlags::FINAL) {
+    if target
+        .access
+        .intersects(AccessFlags::PRIVATE | AccessFlags::FINAL)
+    {
         return false;
     }
     catalog.program().iter().any(|dex| {
         bodies(dex).any(|(method, _)| {
             let class = dex.descriptor(dex.method_id(method).class);
-            is_named_like(dex, method, target) && *class != *target.class && extends(catalog, class, &target.class)
+            is_named_like(dex, method, target)
+                && *class != *target.class
+                && extends(catalog, class, &target.class)
         })
     })
 }

@@ -28,13 +28,23 @@ pub(super) fn find(catalog: &Catalog, target: &Method) -> Vec<Site> {
         if references.is_empty() {
             continue;
         }
-        let is_call = |it: &Instruction| matches!(it.op(), Op::Invoke(_)) && references.contains(&it.method());
+        let is_call = |it: &Instruction| {
+            matches!(it.op(), Op::Invoke(_)) && references.contains(&it.method())
+        };
         let operands_of = |call: &Instruction, known: &Known| {
-            Ok((receivers.at(&dex, call, known)?, arguments(&dex, call, known, target)?))
+            Ok((
+                receivers.at(&dex, call, known)?,
+                arguments(&dex, call, known, target)?,
+            ))
         };
         for (caller, code) in bodies(&dex) {
             let found = calls_in(&code, is_call, operands_of).into_iter();
-            sites.extend(found.map(|(pc, operands)| Site { dex, caller, pc, operands }));
+            sites.extend(found.map(|(pc, operands)| Site {
+                dex,
+                caller,
+                pc,
+                operands,
+            }));
         }
     }
     sites
@@ -45,9 +55,14 @@ fn references(dex: &Dex<'_>, catalog: &Catalog, target: &Method) -> FxHashSet<Me
     let resolves_to_target = |(_, id): &(MethodIdx, MethodId)| {
         *dex.string(id.name) == *target.name
             && dex.signature(id.proto) == target.signature
-            && catalog.methods(dex.descriptor(id.class), |name| *name == *target.name).contains(target)
+            && catalog
+                .methods(dex.descriptor(id.class), |name| *name == *target.name)
+                .contains(target)
     };
-    method_ids(dex).filter(resolves_to_target).map(|(index, _)| index).collect()
+    method_ids(dex)
+        .filter(resolves_to_target)
+        .map(|(index, _)| index)
+        .collect()
 }
 
 fn calls_in(
@@ -55,7 +70,12 @@ fn calls_in(
     is_call: impl Fn(&Instruction) -> bool,
     operands_of: impl Fn(&Instruction, &Known) -> Operands,
 ) -> Vec<(DexPc, Operands)> {
-    let pcs: Vec<DexPc> = code.instructions().flatten().filter(|(_, it)| is_call(it)).map(|(pc, _)| pc).collect();
+    let pcs: Vec<DexPc> = code
+        .instructions()
+        .flatten()
+        .filter(|(_, it)| is_call(it))
+        .map(|(pc, _)| pc)
+        .collect();
     if pcs.is_empty() {
         return Vec::new();
     }
@@ -69,13 +89,19 @@ fn calls_in(
             });
             calls
         }
-        Err(error) => {
-            pcs.into_iter().map(|pc| (pc, Err(format!("the calling method is malformed: {error}")))).collect()
-        }
+        Err(error) => pcs
+            .into_iter()
+            .map(|pc| (pc, Err(format!("the calling method is malformed: {error}"))))
+            .collect(),
     }
 }
 
-fn arguments(dex: &Dex<'_>, call: &Instruction, known: &Known, target: &Method) -> Result<Vec<Value>, String> {
+fn arguments(
+    dex: &Dex<'_>,
+    call: &Instruction,
+    known: &Known,
+    target: &Method,
+) -> Result<Vec<Value>, String> {
     let mut position = usize::from(!target.access.is_static());
     let argument = |(descriptor, number): (&String, usize)| {
         let register = call.args.get(position);

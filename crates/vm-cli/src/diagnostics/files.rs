@@ -24,7 +24,11 @@ impl Failures {
 
     /// A status that already says failure is kept.
     pub fn exit_status(&self, status: i32) -> i32 {
-        if status as u8 == 0 && self.0.load(Relaxed) { USAGE_STATUS } else { status }
+        if status as u8 == 0 && self.0.load(Relaxed) {
+            USAGE_STATUS
+        } else {
+            status
+        }
     }
 }
 
@@ -36,14 +40,24 @@ pub struct EventStream {
 
 impl EventStream {
     pub fn open(destination: Destination, failures: Failures) -> Result<EventStream> {
-        let file = destination.create().with_context(|| destination.path().display().to_string())?;
-        Ok(EventStream { destination, file, failures })
+        let file = destination
+            .create()
+            .with_context(|| destination.path().display().to_string())?;
+        Ok(EventStream {
+            destination,
+            file,
+            failures,
+        })
     }
 
-    fn noting<T>(&mut self, operation: impl FnOnce(&mut OutputFile) -> io::Result<T>) -> io::Result<T> {
+    fn noting<T>(
+        &mut self,
+        operation: impl FnOnce(&mut OutputFile) -> io::Result<T>,
+    ) -> io::Result<T> {
         operation(&mut self.file).map_err(|error| {
             let kind = error.kind();
-            self.failures.note(Err::<(), _>(error).context(self.destination.path().display().to_string()));
+            self.failures
+                .note(Err::<(), _>(error).context(self.destination.path().display().to_string()));
             kind.into()
         })
     }

@@ -52,28 +52,60 @@ pub struct Diagnostics {
 
 impl Requested {
     pub fn declare(flags: &DiagnosticFlags, outputs: &mut Outputs) -> Result<Requested> {
-        let events = flags.events.as_deref().map(|path| outputs.log(path)).transpose()?;
-        let [dump_on_oom, trace, report, heap_dump] =
-            [&flags.heap_dump_on_oom, &flags.trace, &flags.report, &flags.heap_dump]
-                .map(|path| path.as_deref().map(|path| outputs.file(path)).transpose());
-        let at_exit = AtExit { trace: trace?, report: report?, heap_dump: heap_dump? };
-        Ok(Requested { start: Instant::now(), events, dump_on_oom: dump_on_oom?, at_exit })
+        let events = flags
+            .events
+            .as_deref()
+            .map(|path| outputs.log(path))
+            .transpose()?;
+        let [dump_on_oom, trace, report, heap_dump] = [
+            &flags.heap_dump_on_oom,
+            &flags.trace,
+            &flags.report,
+            &flags.heap_dump,
+        ]
+        .map(|path| path.as_deref().map(|path| outputs.file(path)).transpose());
+        let at_exit = AtExit {
+            trace: trace?,
+            report: report?,
+            heap_dump: heap_dump?,
+        };
+        Ok(Requested {
+            start: Instant::now(),
+            events,
+            dump_on_oom: dump_on_oom?,
+            at_exit,
+        })
     }
 
     /// Starts the diagnostics and the supervisor. It is the last step before the program's code runs.
-    pub fn watch_program(self, env: Env, flags: &VmFlags, process: &str, signals: Signals) -> Result<()> {
+    pub fn watch_program(
+        self,
+        env: Env,
+        flags: &VmFlags,
+        process: &str,
+        signals: Signals,
+    ) -> Result<()> {
         let supervisor = Supervisor::start(env.vm(), signals.taken, &flags.diagnostics, self.start)
             .context("cannot start the thread that takes signals")?;
         let diagnostics = self.start(env, flags, process)?;
-        vm_library::hooks(env.vm()).exit.get_or_init(|| Box::new(|env, status| diagnostics.finish(env, status)));
+        vm_library::hooks(env.vm())
+            .exit
+            .get_or_init(|| Box::new(|env, status| diagnostics.finish(env, status)));
         if diagnostics.at_exit.report.is_some() {
-            diagnostics.sample_heap(env.vm()).context("cannot start the thread that measures the heap")?;
+            diagnostics
+                .sample_heap(env.vm())
+                .context("cannot start the thread that measures the heap")?;
         }
         if diagnostics.at_exit.trace.is_some() {
-            diagnostics.inspector.start_trace(env, flags.diagnostics.trace_buffer);
+            diagnostics
+                .inspector
+                .start_trace(env, flags.diagnostics.trace_buffer);
         }
         supervisor.diagnostics.get_or_init(|| diagnostics);
-        let (ending, others): (Vec<_>, Vec<_>) = signals.deferred.iter().partition(|it| startup::ENDING.contains(it));
+        let (ending, others): (Vec<_>, Vec<_>) = signals
+            .deferred
+            .iter()
+            .partition(|it| startup::ENDING.contains(it));
         for signal in others {
             diagnostics.act_on(env, signal);
         }
@@ -89,21 +121,34 @@ impl Requested {
 
     /// Starts watching a VM that has booted. It starts no thread, so a fork server may do this too.
     pub fn start(self, env: Env, flags: &VmFlags, process: &str) -> Result<&'static Diagnostics> {
-        let Requested { start, events, dump_on_oom, at_exit } = self;
+        let Requested {
+            start,
+            events,
+            dump_on_oom,
+            at_exit,
+        } = self;
         let (options, failures) = (&flags.diagnostics, Failures::default());
-        let events = events.map(|destination| EventStream::open(destination, failures.clone())).transpose()?;
+        let events = events
+            .map(|destination| EventStream::open(destination, failures.clone()))
+            .transpose()?;
         let on_out_of_memory = dump_on_oom.map(|destination| -> OutOfMemoryAction {
             let failures = failures.clone();
-            Box::new(move |env, inspector| failures.note(destination.write(|out| inspector.write_heap_dump(env, out))))
+            Box::new(move |env, inspector| {
+                failures.note(destination.write(|out| inspector.write_heap_dump(env, out)))
+            })
         });
-        let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+        let words: Vec<_> = std::env::args_os()
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect();
         let settings = Settings {
             process: process.to_owned(),
             command_line: words.join(" "),
             start,
             log_gc: flags.heap.log_gc,
             events: events.map(|stream| Box::new(stream) as Box<dyn Write + Send>),
-            lock_threshold_ms: options.lock_threshold.and_then(|threshold| NonZeroU64::new(threshold.into())),
+            lock_threshold_ms: options
+                .lock_threshold
+                .and_then(|threshold| NonZeroU64::new(threshold.into())),
             predict_deadlocks: options.predict_deadlocks,
             allocation_stacks: options.alloc_stacks,
             report: at_exit.report.is_some(),
@@ -132,7 +177,9 @@ impl Diagnostics {
             Signal::SIGUSR2 => {
                 let number = self.heap_dumps.fetch_add(1, Relaxed) + 1;
                 let name = format!("heap-dump-{}-{number}.hprof", std::process::id());
-                let written = ProgramFiles.write(name.as_ref(), &|out| self.inspector.write_heap_dump(env, out));
+                let written = ProgramFiles.write(name.as_ref(), &|out| {
+                    self.inspector.write_heap_dump(env, out)
+                });
                 self.failures.note(written.context(name));
             }
             _ => {}
@@ -161,7 +208,11 @@ impl Diagnostics {
     /// Writes every file that is due, and returns the exit status. Of threads that end the process at once, the first
     /// does so, and the others never return.
     pub fn finish(&self, env: Env, status: i32) -> i32 {
-        while self.finisher.compare_exchange(0, env.thread().system_id(), Relaxed, Relaxed).is_err() {
+        while self
+            .finisher
+            .compare_exchange(0, env.thread().system_id(), Relaxed, Relaxed)
+            .is_err()
+        {
             env.blocking(std::thread::park);
         }
         self.write_files(env);
@@ -173,13 +224,26 @@ impl Diagnostics {
     }
 
     fn write_files(&self, env: Env) {
-        let Diagnostics { inspector, at_exit: AtExit { trace, report, heap_dump }, failures, .. } = self;
+        let Diagnostics {
+            inspector,
+            at_exit:
+                AtExit {
+                    trace,
+                    report,
+                    heap_dump,
+                },
+            failures,
+            ..
+        } = self;
         let recorded = trace.as_ref().zip(inspector.stop_trace(env));
         failures.note(inspector.finish_program_trace(env));
         // A pipe that nobody reads blocks for ever, so ordinary files come first.
         for streams in [false, true] {
             let is_due = |destination: &&Destination| destination.is_stream() == streams;
-            if let Some((destination, trace)) = recorded.as_ref().filter(|(destination, _)| is_due(destination)) {
+            if let Some((destination, trace)) = recorded
+                .as_ref()
+                .filter(|(destination, _)| is_due(destination))
+            {
                 failures.note(env.blocking(|| destination.write(|out| trace.write(out))));
                 if trace.has_overflowed() {
                     let path = destination.path().display();

@@ -41,11 +41,21 @@ pub(super) struct Stalls {
 impl Stalls {
     pub fn new(vm: &'static Vm) -> Stalls {
         let zero = Duration::ZERO;
-        Stalls { vm, stderr_full_for: zero, late_for: HashMap::new(), work_done: zero, idle_for: zero }
+        Stalls {
+            vm,
+            stderr_full_for: zero,
+            late_for: HashMap::new(),
+            work_done: zero,
+            idle_for: zero,
+        }
     }
 
     pub fn check_stderr(&mut self) {
-        self.stderr_full_for = if is_stderr_full() { self.stderr_full_for + TICK } else { Duration::ZERO };
+        self.stderr_full_for = if is_stderr_full() {
+            self.stderr_full_for + TICK
+        } else {
+            Duration::ZERO
+        };
         if self.stderr_full_for < PATIENCE {
             return;
         }
@@ -63,12 +73,16 @@ impl Stalls {
         let before = std::mem::take(&mut self.late_for);
         let threads = self.vm.threads.snapshot();
         // The VM's own threads have no peer. They are only ever slow, and others need their work.
-        let late = threads.iter().filter(|thread| thread.peer().is_some() && thread.is_late_for_safepoint());
+        let late = threads
+            .iter()
+            .filter(|thread| thread.peer().is_some() && thread.is_late_for_safepoint());
         for thread in late.clone() {
             let id = thread.system_id();
-            self.late_for.insert(id, before.get(&id).map_or(TICK, |&time| time + TICK));
+            self.late_for
+                .insert(id, before.get(&id).map_or(TICK, |&time| time + TICK));
         }
-        for thread in late.filter(|thread| self.late_for.get(&thread.system_id()) > Some(&PATIENCE)) {
+        for thread in late.filter(|thread| self.late_for.get(&thread.system_id()) > Some(&PATIENCE))
+        {
             // The reference is never dropped, so the handler can rely on it.
             TO_FREEZE.store(Arc::into_raw(thread.clone()).cast_mut(), SeqCst);
             interrupt(thread, libc::SIGRTMAX() - 4, freeze);
@@ -79,7 +93,11 @@ impl Stalls {
     /// Whether these threads, given by the kernel's ids, have lately done any work.
     pub fn is_progressing(&mut self, threads: impl Iterator<Item = i32>) -> bool {
         let work_done = threads.map(vm_inspect::cpu_time_of).sum();
-        self.idle_for = if work_done == self.work_done { self.idle_for + TICK } else { Duration::ZERO };
+        self.idle_for = if work_done == self.work_done {
+            self.idle_for + TICK
+        } else {
+            Duration::ZERO
+        };
         self.work_done = work_done;
         self.idle_for < LAST_PATIENCE
     }
@@ -97,7 +115,10 @@ pub(super) fn exit_at_once(status: i32, reason: &str) -> ! {
 
 fn is_stderr_full() -> bool {
     let stderr = io::stderr();
-    poll(&mut [PollFd::new(stderr.as_fd(), PollFlags::POLLOUT)], PollTimeout::ZERO) == Ok(0)
+    poll(
+        &mut [PollFd::new(stderr.as_fd(), PollFlags::POLLOUT)],
+        PollTimeout::ZERO,
+    ) == Ok(0)
 }
 
 /// Runs `handler` on the thread.
@@ -116,7 +137,9 @@ extern "C" fn do_nothing(_: c_int) {}
 
 extern "C" fn freeze(_: c_int) {
     // SAFETY: it is null, or comes from an `Arc` that is never dropped.
-    let Some(thread) = (unsafe { TO_FREEZE.load(SeqCst).as_ref() }) else { return };
+    let Some(thread) = (unsafe { TO_FREEZE.load(SeqCst).as_ref() }) else {
+        return;
+    };
     if thread.system_id() != gettid().as_raw() || !thread.is_late_for_safepoint() {
         return;
     }

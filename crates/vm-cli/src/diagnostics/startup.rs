@@ -37,12 +37,16 @@ pub struct Signals {
 }
 
 pub fn hold_signals() {
-    SigSet::from_iter(HANDLED).thread_block().expect("the signals are valid");
+    SigSet::from_iter(HANDLED)
+        .thread_block()
+        .expect("the signals are valid");
 }
 
 /// Lets these signals have the effect that the process inherited for them.
 pub fn release_signals(signals: &[Signal]) {
-    SigSet::from_iter(signals.iter().copied()).thread_unblock().expect("the signals are valid");
+    SigSet::from_iter(signals.iter().copied())
+        .thread_unblock()
+        .expect("the signals are valid");
 }
 
 /// Gives the signals their default effect, whatever the process inherited.
@@ -81,7 +85,9 @@ pub fn defer_signals(timeout: Option<Duration>) {
 pub fn block_signals() -> Signals {
     let taken = SigSet::from_iter(HANDLED.into_iter().filter(|&signal| is_taken(signal)));
     // Without its signal, a write past the limit on a file's size fails like one to a full disk.
-    (taken | WAKE_UP | Signal::SIGXFSZ).thread_block().expect("the signals are valid");
+    (taken | WAKE_UP | Signal::SIGXFSZ)
+        .thread_block()
+        .expect("the signals are valid");
     if IS_ALARM_SET.load(Relaxed) {
         nix::unistd::alarm::cancel();
         set_handler(Signal::SIGALRM, SigHandler::SigDfl);
@@ -90,12 +96,21 @@ pub fn block_signals() -> Signals {
     if contains(&IGNORED_AT_START, SIGQUIT) {
         set_handler(SIGQUIT, SigHandler::SigIgn);
     }
-    Signals { taken, deferred: HANDLED.into_iter().filter(|&signal| contains(&ARRIVED, signal)).collect() }
+    Signals {
+        taken,
+        deferred: HANDLED
+            .into_iter()
+            .filter(|&signal| contains(&ARRIVED, signal))
+            .collect(),
+    }
 }
 
 /// The exit status that a deferred request to end calls for.
 pub fn deferred_exit_status() -> Option<i32> {
-    ENDING.into_iter().find(|&signal| contains(&ARRIVED, signal)).map(status_for)
+    ENDING
+        .into_iter()
+        .find(|&signal| contains(&ARRIVED, signal))
+        .map(status_for)
 }
 
 /// A shell ignores SIGQUIT in every background job of a script, so that Ctrl-\ does not kill it. A thread dump kills
@@ -125,7 +140,12 @@ extern "C" fn give_up(_: c_int) {
 
 fn set_handler(signal: Signal, handler: SigHandler) {
     // SAFETY: this module's handlers use only atomics and calls that are safe in a handler.
-    let _ = unsafe { sigaction(signal, &SigAction::new(handler, SaFlags::SA_RESTART, SigSet::empty())) };
+    let _ = unsafe {
+        sigaction(
+            signal,
+            &SigAction::new(handler, SaFlags::SA_RESTART, SigSet::empty()),
+        )
+    };
 }
 
 fn bit(signal: Signal) -> u32 {

@@ -111,7 +111,10 @@ impl Supervisor {
             stalls: Stalls::new(vm),
             requests: None,
         };
-        std::thread::Builder::new().name("Supervisor".into()).stack_size(SMALL_STACK).spawn(|| supervisor.run())?;
+        std::thread::Builder::new()
+            .name("Supervisor".into())
+            .stack_size(SMALL_STACK)
+            .spawn(|| supervisor.run())?;
         Ok(shared)
     }
 
@@ -119,7 +122,9 @@ impl Supervisor {
         let mut last_tick = Instant::now();
         loop {
             let is_running = matches!(self.phase, Phase::Running);
-            let time_left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            let time_left = self
+                .deadline
+                .map(|deadline| deadline.saturating_duration_since(Instant::now()));
             match next_signal(&self.taken, if is_running { time_left } else { Some(TICK) }) {
                 Some(WAKE_UP) | None => {}
                 Some(signal) if ENDING.contains(&signal) => self.request_end(signal),
@@ -128,7 +133,10 @@ impl Supervisor {
             if is_wedged() {
                 self.end(status_for(Signal::SIGABRT), Cause::Other);
             }
-            if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+            if self
+                .deadline
+                .is_some_and(|deadline| deadline <= Instant::now())
+            {
                 self.end(TIMEOUT_STATUS, Cause::Timeout);
             }
             // Time is counted in ticks, which leaves out any for which the process was stopped.
@@ -143,19 +151,36 @@ impl Supervisor {
 
     fn tick(&mut self) {
         self.stalls.check_stderr();
-        let finisher = self.shared.diagnostics.get().and_then(|diagnostics| diagnostics.finisher());
+        let finisher = self
+            .shared
+            .diagnostics
+            .get()
+            .and_then(|diagnostics| diagnostics.finisher());
         match self.phase {
             Phase::Running => {}
-            Phase::Hooks { status, .. } if finisher.is_some() => self.phase = Phase::Ending { status },
+            Phase::Hooks { status, .. } if finisher.is_some() => {
+                self.phase = Phase::Ending { status }
+            }
             Phase::Hooks { status, spent } => match self.hook_limit {
                 Some(limit) if spent >= limit => self.end(status, Cause::SlowHooks(limit)),
-                _ => self.phase = Phase::Hooks { status, spent: spent + TICK },
+                _ => {
+                    self.phase = Phase::Hooks {
+                        status,
+                        spent: spent + TICK,
+                    }
+                }
             },
             Phase::Ending { status } => {
                 let ender = Some(self.shared.ender.load(Relaxed)).filter(|&id| id != 0);
                 self.stalls.check_safepoints();
-                if !self.stalls.is_progressing(finisher.into_iter().chain(ender)) {
-                    exit_at_once(status, "the program cannot be stopped in order, so requested files may be missing");
+                if !self
+                    .stalls
+                    .is_progressing(finisher.into_iter().chain(ender))
+                {
+                    exit_at_once(
+                        status,
+                        "the program cannot be stopped in order, so requested files may be missing",
+                    );
                 }
             }
         }
@@ -166,15 +191,25 @@ impl Supervisor {
         match self.phase {
             Phase::Running => {
                 let status = status_for(signal);
-                self.phase = Phase::Hooks { status, spent: Duration::ZERO };
+                self.phase = Phase::Hooks {
+                    status,
+                    spent: Duration::ZERO,
+                };
                 let name = format!("{signal} handler");
                 let has_started = self.shared.diagnostics.get().is_some()
-                    && self.vm.spawn(&name.clone(), move |env| run_hooks_and_halt(env, &name, status)).is_ok();
+                    && self
+                        .vm
+                        .spawn(&name.clone(), move |env| {
+                            run_hooks_and_halt(env, &name, status)
+                        })
+                        .is_ok();
                 if !has_started {
                     self.end(status, Cause::Other);
                 }
             }
-            Phase::Hooks { spent, .. } if spent >= ECHO_TIME => self.end(status_for(signal), Cause::Other),
+            Phase::Hooks { spent, .. } if spent >= ECHO_TIME => {
+                self.end(status_for(signal), Cause::Other)
+            }
             Phase::Hooks { .. } | Phase::Ending { .. } => {}
         }
     }
@@ -197,10 +232,18 @@ impl Supervisor {
                 }
                 vm_library::halt(env, status)
             });
-            attached.unwrap_or_else(|_| exit_at_once(status, "there is no memory left to write the requested files"));
+            attached.unwrap_or_else(|_| {
+                exit_at_once(
+                    status,
+                    "there is no memory left to write the requested files",
+                )
+            });
         });
         if started.is_err() {
-            exit_at_once(status, "no thread can be started to write the requested files");
+            exit_at_once(
+                status,
+                "no thread can be started to write the requested files",
+            );
         }
     }
 
@@ -214,7 +257,9 @@ impl Supervisor {
                 for signal in receiver.lock().iter() {
                     let diagnostics = shared.diagnostics.wait();
                     let acted = with_env(vm, |env| diagnostics.act_on(env, signal));
-                    diagnostics.failures.note(acted.with_context(|| format!("cannot act on {signal}")));
+                    diagnostics
+                        .failures
+                        .note(acted.with_context(|| format!("cannot act on {signal}")));
                 }
             });
             self.requests = started.ok().map(|()| sender);
@@ -232,7 +277,10 @@ fn spawn(body: impl Fn() + Send + Sync + 'static) -> io::Result<()> {
         // The standard library aborts if a thread that has started then finds no room for its signal stack.
         drop(memmap2::MmapMut::map_anon(2 * NATIVE_STACK)?);
         let body = body.clone();
-        std::thread::Builder::new().name("Signal Catcher".into()).stack_size(NATIVE_STACK).spawn(move || body())
+        std::thread::Builder::new()
+            .name("Signal Catcher".into())
+            .stack_size(NATIVE_STACK)
+            .spawn(move || body())
     })
     .map(drop)
 }
@@ -260,7 +308,10 @@ fn run_hooks_and_halt(env: Env, thread_name: &str, status: i32) {
 /// `None` if none comes in time.
 fn next_signal(signals: &SigSet, timeout: Option<Duration>) -> Option<Signal> {
     let timeout = timeout.map(TimeSpec::from);
-    let timeout = timeout.as_ref().map_or(std::ptr::null(), |timeout| timeout.as_ref() as *const libc::timespec);
+    let timeout = timeout.as_ref().map_or(std::ptr::null(), |timeout| {
+        timeout.as_ref() as *const libc::timespec
+    });
     // SAFETY: each pointer is valid for the call, or null where that is allowed.
-    Signal::try_from(unsafe { libc::sigtimedwait(signals.as_ref(), std::ptr::null_mut(), timeout) }).ok()
+    Signal::try_from(unsafe { libc::sigtimedwait(signals.as_ref(), std::ptr::null_mut(), timeout) })
+        .ok()
 }

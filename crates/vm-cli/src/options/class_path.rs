@@ -15,9 +15,19 @@ pub struct ClassPathOption {
 
 impl ClassPathOption {
     pub fn paths(&self) -> Vec<PathBuf> {
-        let elements = self.cp.iter().flat_map(std::env::split_paths).filter(|path| !path.as_os_str().is_empty());
+        let elements = self
+            .cp
+            .iter()
+            .flat_map(std::env::split_paths)
+            .filter(|path| !path.as_os_str().is_empty());
         elements
-            .flat_map(|path| if path.ends_with("*") { jars_in(&path.with_file_name(".")) } else { vec![path] })
+            .flat_map(|path| {
+                if path.ends_with("*") {
+                    jars_in(&path.with_file_name("."))
+                } else {
+                    vec![path]
+                }
+            })
             .collect()
     }
 }
@@ -29,9 +39,18 @@ impl fmt::Display for ClassPathOption {
 }
 
 fn jars_in(folder: &Path) -> Vec<PathBuf> {
-    let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut jars: Vec<PathBuf> =
-        paths.filter(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("jar"))).collect();
+    let paths = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let mut jars: Vec<PathBuf> = paths
+        .filter(|path| {
+            path.extension()
+                .is_some_and(|it| it.eq_ignore_ascii_case("jar"))
+        })
+        .collect();
     jars.sort();
     jars
 }

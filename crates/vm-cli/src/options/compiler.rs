@@ -25,7 +25,9 @@ impl CompilerFlags {
     pub fn open_perf_map(&self) -> Result<Option<RawFd>> {
         #[cfg(feature = "jit")]
         if self.perf_map && !self.no_jit {
-            return Ok(Some(std::os::fd::AsRawFd::as_raw_fd(vm_jit::open_perf_map()?)));
+            return Ok(Some(std::os::fd::AsRawFd::as_raw_fd(
+                vm_jit::open_perf_map()?,
+            )));
         }
         Ok(None)
     }
@@ -33,7 +35,13 @@ impl CompilerFlags {
     #[cfg(feature = "jit")]
     pub fn install(&self, vm: &'static Vm) -> Result<()> {
         if !self.no_jit {
-            vm_jit::install(vm, vm_jit::JitOptions { threshold: self.jit_threshold, perf_map: self.perf_map })?;
+            vm_jit::install(
+                vm,
+                vm_jit::JitOptions {
+                    threshold: self.jit_threshold,
+                    perf_map: self.perf_map,
+                },
+            )?;
         }
         Ok(())
     }
@@ -41,7 +49,10 @@ impl CompilerFlags {
     #[cfg(not(feature = "jit"))]
     pub fn install(&self, _: &'static Vm) -> Result<()> {
         let is_wanted = !self.no_jit && (self.jit_threshold.is_some() || self.perf_map);
-        anyhow::ensure!(!is_wanted, "--jit-threshold and --perf-map need the JIT, and this build has none");
+        anyhow::ensure!(
+            !is_wanted,
+            "--jit-threshold and --perf-map need the JIT, and this build has none"
+        );
         Ok(())
     }
 }

@@ -70,10 +70,15 @@ impl From<HprofFormat> for vm_inspect::HprofFormat {
 
 fn parse_seconds(text: &str) -> Result<Duration> {
     let duration = parse_seconds_or_zero(text).ok();
-    duration.filter(|duration| !duration.is_zero()).context("expected a positive number of seconds")
+    duration
+        .filter(|duration| !duration.is_zero())
+        .context("expected a positive number of seconds")
 }
 
 fn parse_seconds_or_zero(text: &str) -> Result<Duration> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let duration = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.context("expected a number of seconds")
 }

@@ -59,11 +59,23 @@ impl HeapFlags {
     /// Android's programs are written for a finalizer watchdog, and the JDK's are not.
     pub fn options(&self, is_dex: bool) -> Result<HeapOptions> {
         let defaults = HeapOptions::default();
-        let max_size = self.heap_max.unwrap_or(defaults.max_size.max(self.heap_start.unwrap_or(0)));
+        let max_size = self
+            .heap_max
+            .unwrap_or(defaults.max_size.max(self.heap_start.unwrap_or(0)));
         // `-Xmx4g` is common, and means as much as can be had.
-        ensure!((SMALLEST_HEAP..=4 << 30).contains(&max_size), "--heap-max must be from 1m to 4g");
-        let usual_timeout = if is_dex { defaults.finalizer_timeout } else { None };
-        let finalizer_timeout = self.finalizer_timeout.map(Duration::from_millis).or(usual_timeout);
+        ensure!(
+            (SMALLEST_HEAP..=4 << 30).contains(&max_size),
+            "--heap-max must be from 1m to 4g"
+        );
+        let usual_timeout = if is_dex {
+            defaults.finalizer_timeout
+        } else {
+            None
+        };
+        let finalizer_timeout = self
+            .finalizer_timeout
+            .map(Duration::from_millis)
+            .or(usual_timeout);
         Ok(HeapOptions {
             start_size: self.heap_start.unwrap_or(defaults.start_size),
             max_size: max_size.min(HeapOptions::LARGEST_HEAP),

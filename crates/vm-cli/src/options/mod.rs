@@ -69,13 +69,24 @@ const LEAST_SANDBOX_MEMORY: usize = 256 << 20;
 impl VmFlags {
     /// The program is the first entry of `class_path`.
     pub fn vm_options(&self, class_path: &[&PathEntry]) -> Result<VmOptions> {
-        let is_dex = class_path.first().is_none_or(|program| !program.dex_files().is_empty());
-        ensure!(self.sandbox_memory >= LEAST_SANDBOX_MEMORY, "--sandbox-memory must be at least 256m");
+        let is_dex = class_path
+            .first()
+            .is_none_or(|program| !program.dex_files().is_empty());
+        ensure!(
+            self.sandbox_memory >= LEAST_SANDBOX_MEMORY,
+            "--sandbox-memory must be at least 256m"
+        );
         let defaults = VmOptions::default();
         let stack_size = self.stack_size.unwrap_or(defaults.stack_size);
-        ensure!(STACK_SIZES.contains(&stack_size), "--stack-size must be from 32k to 1g");
+        ensure!(
+            STACK_SIZES.contains(&stack_size),
+            "--stack-size must be from 32k to 1g"
+        );
         Ok(VmOptions {
-            heap: HeapOptions { object_events: self.diagnostics.object_events, ..self.heap.options(is_dex)? },
+            heap: HeapOptions {
+                object_events: self.diagnostics.object_events,
+                ..self.heap.options(is_dex)?
+            },
             stack_size,
             log_gc: self.heap.log_gc,
             log_classes: self.diagnostics.log_classes,
@@ -90,11 +101,23 @@ impl VmFlags {
 
     /// `heap_to_map` is 0 if the heap exists already.
     pub fn memory_cap(&self, options: &VmOptions, heap_to_map: usize) -> MemoryCap {
-        let DiagnosticFlags { trace, trace_buffer, alloc_stacks, report, object_events, .. } = &self.diagnostics;
+        let DiagnosticFlags {
+            trace,
+            trace_buffer,
+            alloc_stacks,
+            report,
+            object_events,
+            ..
+        } = &self.diagnostics;
         let heap = options.heap.max_size;
         let needs = [
             // Both stacks of the main thread, and the Java stacks of the threads that act on signals.
-            (true, 5 * options.stack_size.saturating_sub(VmOptions::default().stack_size)),
+            (
+                true,
+                5 * options
+                    .stack_size
+                    .saturating_sub(VmOptions::default().stack_size),
+            ),
             // A buffer that grows is copied.
             (trace.is_some(), trace_buffer.saturating_mul(2)),
             (*alloc_stacks, heap),
@@ -102,15 +125,28 @@ impl VmFlags {
             // The dominator tree takes several words for each object.
             (report.is_some(), 3 * heap),
         ];
-        let extra =
-            needs.into_iter().filter(|&(is_on, _)| is_on).map(|(_, bytes)| bytes).fold(0, usize::saturating_add);
-        MemoryCap { margin: self.sandbox_memory, heap_overhead: options.heap.greatest_overhead(), heap_to_map, extra }
+        let extra = needs
+            .into_iter()
+            .filter(|&(is_on, _)| is_on)
+            .map(|(_, bytes)| bytes)
+            .fold(0, usize::saturating_add);
+        MemoryCap {
+            margin: self.sandbox_memory,
+            heap_overhead: options.heap.greatest_overhead(),
+            heap_to_map,
+            extra,
+        }
     }
 
     /// As for `java`, a key without a value gets the empty one.
     pub fn properties(&self) -> Vec<(String, String)> {
-        let pairs = self.properties.iter().map(|text| text.split_once('=').unwrap_or((text, "")));
-        pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+        let pairs = self
+            .properties
+            .iter()
+            .map(|text| text.split_once('=').unwrap_or((text, "")));
+        pairs
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .collect()
     }
 
     pub fn is_sandboxed(&self, by_default: bool) -> bool {
@@ -125,6 +161,9 @@ fn parse_size(text: &str) -> Result<usize> {
         Some(b'g') => (&text[..text.len() - 1], 1 << 30),
         _ => (text, 1),
     };
-    let size = digits.parse::<usize>().ok().and_then(|number| number.checked_mul(unit));
+    let size = digits
+        .parse::<usize>()
+        .ok()
+        .and_then(|number| number.checked_mul(unit));
     size.context("expected a whole number of bytes, or one with k, m or g, such as 64m")
 }

@@ -16,9 +16,16 @@ pub struct Escaper {
 impl Escaper {
     pub fn push(&mut self, piece: &[u8]) -> String {
         self.held.extend_from_slice(piece);
-        let undecided = match self.held.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid()) {
+        let undecided = match self
+            .held
+            .utf8_chunks()
+            .last()
+            .map_or(&[][..], |chunk| chunk.invalid())
+        {
             [] => usize::from(self.held.ends_with(b"\r")),
-            tail if str::from_utf8(tail).is_err_and(|error| error.error_len().is_none()) => tail.len(),
+            tail if str::from_utf8(tail).is_err_and(|error| error.error_len().is_none()) => {
+                tail.len()
+            }
             _ => 0,
         };
         let rest = self.held.split_off(self.held.len() - undecided);
@@ -52,7 +59,9 @@ pub fn for_terminal(bytes: &[u8]) -> String {
 fn is_harmless(character: char) -> bool {
     match character {
         '\n' | '\t' => true,
-        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => false,
+        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+            false
+        }
         _ => !character.is_control(),
     }
 }
@@ -63,11 +72,19 @@ mod tests {
 
     #[test]
     fn the_result_does_not_depend_on_where_the_stream_is_cut() {
-        let stream = ["é\r\n\t\u{1b}[2J\u{9b}\u{202e}😀\r".as_bytes(), b"\x9b\xe2\x80"].concat();
+        let stream = [
+            "é\r\n\t\u{1b}[2J\u{9b}\u{202e}😀\r".as_bytes(),
+            b"\x9b\xe2\x80",
+        ]
+        .concat();
         for cut in 0..stream.len() {
             let mut escaper = Escaper::default();
-            let text = escaper.push(&stream[..cut]) + &escaper.push(&stream[cut..]) + &escaper.flush();
-            assert_eq!(text, "é\r\n\t\\u001b[2J\\u009b\\u202e😀\\u000d\\x9b\\xe2\\x80");
+            let text =
+                escaper.push(&stream[..cut]) + &escaper.push(&stream[cut..]) + &escaper.flush();
+            assert_eq!(
+                text,
+                "é\r\n\t\\u001b[2J\\u009b\\u202e😀\\u000d\\x9b\\xe2\\x80"
+            );
         }
     }
 }

@@ -16,7 +16,10 @@ use super::quota::Quota;
 pub(super) enum Rule {
     Whole(PathBuf),
     Log(PathBuf),
-    ByHash { folder: PathBuf, extension: &'static str },
+    ByHash {
+        folder: PathBuf,
+        extension: &'static str,
+    },
 }
 
 impl Rule {
@@ -31,7 +34,11 @@ impl Rule {
     }
 
     pub fn would_replace(&self, other: &Path) -> bool {
-        let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let place = |path: &Path| {
+            path.canonicalize()
+                .or_else(|_| std::path::absolute(path))
+                .ok()
+        };
         !self.is_stream() && place(self.path()) == place(other)
     }
 
@@ -50,22 +57,31 @@ impl Rule {
         match self {
             Rule::Whole(path) if is_stream(path) => {
                 let file = own_stream(path).unwrap_or_else(|| File::create(path))?;
-                Ok(LocalFile { file, draft: None, name: Name::Fixed(path.clone()) })
+                Ok(LocalFile {
+                    file,
+                    draft: None,
+                    name: Name::Fixed(path.clone()),
+                })
             }
             Rule::Log(path) => Rule::Whole(path.clone()).create()?.publish(),
             Rule::Whole(path) if path.is_dir() => Err(io::Error::from_raw_os_error(libc::EISDIR)),
             // A link stays a link: the file that it leads to is replaced.
-            Rule::Whole(path) => LocalFile::draft(Name::Fixed(path.canonicalize().unwrap_or_else(|_| path.clone()))),
-            Rule::ByHash { folder, extension } => {
-                LocalFile::draft(Name::ByHash { folder: folder.clone(), extension, hash: Sha1::new() })
-            }
+            Rule::Whole(path) => LocalFile::draft(Name::Fixed(
+                path.canonicalize().unwrap_or_else(|_| path.clone()),
+            )),
+            Rule::ByHash { folder, extension } => LocalFile::draft(Name::ByHash {
+                folder: folder.clone(),
+                extension,
+                hash: Sha1::new(),
+            }),
         }
     }
 }
 
 /// A device or a pipe, such as `/dev/stdout`, which a rename would destroy.
 fn is_stream(path: &Path) -> bool {
-    own_stream(path).is_some() || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+    own_stream(path).is_some()
+        || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 /// Opening these anew would write over the program's output, where that goes to a file.
@@ -99,17 +115,26 @@ enum Name {
 impl LocalFile {
     fn draft(name: Name) -> io::Result<LocalFile> {
         let (folder, permissions) = match &name {
-            Name::Fixed(path) | Name::Published(path) => {
-                (path.parent().unwrap_or(path), fs::metadata(path).ok().map(|old| old.permissions()))
-            }
+            Name::Fixed(path) | Name::Published(path) => (
+                path.parent().unwrap_or(path),
+                fs::metadata(path).ok().map(|old| old.permissions()),
+            ),
             Name::ByHash { folder, .. } => (folder.as_path(), None),
         };
-        let draft = tempfile::Builder::new().prefix(".minidvm-").make_in(folder, |path| File::create_new(path))?;
+        let draft = tempfile::Builder::new()
+            .prefix(".minidvm-")
+            .make_in(folder, |path| File::create_new(path))?;
         if let Some(old) = permissions {
-            draft.as_file().set_permissions(Permissions::from_mode(old.mode() & 0o777))?;
+            draft
+                .as_file()
+                .set_permissions(Permissions::from_mode(old.mode() & 0o777))?;
         }
         let (file, draft) = draft.into_parts();
-        Ok(LocalFile { file, draft: Some(draft), name })
+        Ok(LocalFile {
+            file,
+            draft: Some(draft),
+            name,
+        })
     }
 
     /// Gives a draft its name now.
@@ -125,14 +150,22 @@ impl LocalFile {
         if let Name::ByHash { hash, .. } = &mut self.name {
             hash.update(bytes);
         }
-        self.file.write_all(bytes).inspect_err(|_| self.mark_partial())
+        self.file
+            .write_all(bytes)
+            .inspect_err(|_| self.mark_partial())
     }
 
     /// Appends bytes that come out of the sandbox. They may neither fill the disk nor drive a terminal.
     pub fn append_untrusted(&mut self, bytes: &[u8], quota: &mut Quota) -> io::Result<()> {
         let is_hashed = matches!(self.name, Name::ByHash { .. });
-        quota.add_bytes(self.file.as_fd(), is_hashed, bytes.len() as u64).inspect_err(|_| self.mark_partial())?;
-        if self.file.is_terminal() { self.append(for_terminal(bytes).as_bytes()) } else { self.append(bytes) }
+        quota
+            .add_bytes(self.file.as_fd(), is_hashed, bytes.len() as u64)
+            .inspect_err(|_| self.mark_partial())?;
+        if self.file.is_terminal() {
+            self.append(for_terminal(bytes).as_bytes())
+        } else {
+            self.append(bytes)
+        }
     }
 
     /// Renames a file that already has its name, after a write has failed.
@@ -146,7 +179,11 @@ impl LocalFile {
     pub fn commit(self) -> io::Result<PathBuf> {
         let path = match self.name {
             Name::Fixed(path) | Name::Published(path) => path,
-            Name::ByHash { folder, extension, hash } => folder.join(format!("{}.{extension}", hash.digest())),
+            Name::ByHash {
+                folder,
+                extension,
+                hash,
+            } => folder.join(format!("{}.{extension}", hash.digest())),
         };
         if let Some(draft) = self.draft {
             draft.persist(&path)?;

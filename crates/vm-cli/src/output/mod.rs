@@ -39,7 +39,13 @@ pub struct Outputs {
 impl Outputs {
     /// Destinations that may not replace any of these files.
     pub fn sparing(inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Outputs {
-        Outputs { inputs: inputs.into_iter().map(|path| path.as_ref().to_owned()).collect(), ..Outputs::default() }
+        Outputs {
+            inputs: inputs
+                .into_iter()
+                .map(|path| path.as_ref().to_owned())
+                .collect(),
+            ..Outputs::default()
+        }
     }
 
     /// A file that is replaced whole or not at all.
@@ -54,7 +60,13 @@ impl Outputs {
 
     /// A folder, made if need be, whose files are named by their SHA-1.
     pub fn by_hash(&mut self, folder: &Path, extension: &'static str) -> Result<Destination> {
-        self.declare(folder, Rule::ByHash { folder: folder.to_owned(), extension })
+        self.declare(
+            folder,
+            Rule::ByHash {
+                folder: folder.to_owned(),
+                extension,
+            },
+        )
     }
 
     /// Hands every destination to a new process, and returns the descriptors that lead to it.
@@ -69,10 +81,24 @@ impl Outputs {
 
     fn declare(&mut self, path: &Path, rule: Rule) -> Result<Destination> {
         rule.check().with_context(|| path.display().to_string())?;
-        let is_input = self.inputs.iter().any(|input| input.is_file() && rule.would_replace(input));
-        ensure!(!is_input, "{}: the output would replace this input", path.display());
-        let is_taken = self.rules.iter().any(|other| rule.would_replace(other.path()));
-        ensure!(!is_taken, "{}: another option names this file too", path.display());
+        let is_input = self
+            .inputs
+            .iter()
+            .any(|input| input.is_file() && rule.would_replace(input));
+        ensure!(
+            !is_input,
+            "{}: the output would replace this input",
+            path.display()
+        );
+        let is_taken = self
+            .rules
+            .iter()
+            .any(|other| rule.would_replace(other.path()));
+        ensure!(
+            !is_taken,
+            "{}: another option names this file too",
+            path.display()
+        );
         let rule = Arc::new(rule);
         self.rules.push(rule.clone());
         Ok(Destination {

@@ -27,7 +27,9 @@ impl Quota {
     pub fn add_hashed_file(&mut self) -> io::Result<()> {
         self.hashed_files += 1;
         if self.hashed_files > MOST_HASHED_FILES {
-            return Err(io::Error::other(format!("the sandbox saves no more than {MOST_HASHED_FILES} files")));
+            return Err(io::Error::other(format!(
+                "the sandbox saves no more than {MOST_HASHED_FILES} files"
+            )));
         }
         Ok(())
     }
@@ -37,11 +39,16 @@ impl Quota {
         if is_hashed {
             self.hashed_bytes += count;
             if self.hashed_bytes > MOST_HASHED_BYTES {
-                return Err(io::Error::other(format!("the sandbox saves no more than {} GB", MOST_HASHED_BYTES >> 30)));
+                return Err(io::Error::other(format!(
+                    "the sandbox saves no more than {} GB",
+                    MOST_HASHED_BYTES >> 30
+                )));
             }
         }
         if self.bytes > ALWAYS_ALLOWED && room_on_disk(file).is_some_and(|room| room < count) {
-            return Err(io::Error::other("the disk is nearly full, and the sandbox does not fill it"));
+            return Err(io::Error::other(
+                "the disk is nearly full, and the sandbox does not fill it",
+            ));
         }
         Ok(())
     }
@@ -70,12 +77,21 @@ mod tests {
         let mut quota = Quota::default();
         assert!(quota.add_bytes(file.as_fd(), false, ALWAYS_ALLOWED).is_ok());
         assert!(quota.add_bytes(file.as_fd(), false, 1 << 60).is_err());
-        assert!(quota.add_bytes(io::pipe().unwrap().1.as_fd(), false, 1 << 60).is_ok());
+        assert!(
+            quota
+                .add_bytes(io::pipe().unwrap().1.as_fd(), false, 1 << 60)
+                .is_ok()
+        );
     }
 
     #[test]
     fn only_so_many_files_are_saved() {
         let mut quota = Quota::default();
-        assert_eq!((0..20_000).take_while(|_| quota.add_hashed_file().is_ok()).count(), 10_000);
+        assert_eq!(
+            (0..20_000)
+                .take_while(|_| quota.add_hashed_file().is_ok())
+                .count(),
+            10_000
+        );
     }
 }

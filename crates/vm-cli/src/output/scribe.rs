@@ -43,7 +43,11 @@ struct Channel {
 
 impl Channel {
     fn send(&mut self, kind: u32, number: u32, bytes: &[u8]) -> io::Result<()> {
-        self.output.write_all([kind, number, bytes.len() as u32].map(u32::to_ne_bytes).as_flattened())?;
+        self.output.write_all(
+            [kind, number, bytes.len() as u32]
+                .map(u32::to_ne_bytes)
+                .as_flattened(),
+        )?;
         self.output.write_all(bytes)
     }
 
@@ -56,7 +60,11 @@ impl Channel {
         }
         let mut bytes = vec![0; length as usize];
         self.input.read_exact(&mut bytes)?;
-        Ok(Message { kind, number, bytes })
+        Ok(Message {
+            kind,
+            number,
+            bytes,
+        })
     }
 }
 
@@ -68,8 +76,14 @@ impl Scribe {
     /// The scribe inherits the VM's blocked signals, and so outlives those that reach the whole process group.
     pub fn start(rules: &[Arc<Rule>]) -> io::Result<Scribe> {
         let (requests, replies) = (io::pipe()?, io::pipe()?);
-        let ours = Channel { input: replies.0, output: requests.1 };
-        let theirs = Channel { input: requests.0, output: replies.1 };
+        let ours = Channel {
+            input: replies.0,
+            output: requests.1,
+        };
+        let theirs = Channel {
+            input: requests.0,
+            output: replies.1,
+        };
         // SAFETY: the sandbox is entered before any thread starts, so the child holds no lock of another thread.
         match unsafe { libc::fork() } {
             -1 => Err(io::Error::last_os_error()),
@@ -89,14 +103,21 @@ impl Scribe {
     }
 
     pub fn create(&self, destination: u32) -> io::Result<RemoteFile> {
-        Ok(RemoteFile { scribe: self.clone(), number: self.ask(CREATE, destination, &[])?.number })
+        Ok(RemoteFile {
+            scribe: self.clone(),
+            number: self.ask(CREATE, destination, &[])?.number,
+        })
     }
 
     fn ask(&self, kind: u32, number: u32, bytes: &[u8]) -> io::Result<Message> {
         let mut channel = self.0.lock();
         channel.send(kind, number, bytes)?;
         let reply = channel.receive()?;
-        if reply.kind == DONE { Ok(reply) } else { Err(io::Error::other(String::from_utf8_lossy(&reply.bytes))) }
+        if reply.kind == DONE {
+            Ok(reply)
+        } else {
+            Err(io::Error::other(String::from_utf8_lossy(&reply.bytes)))
+        }
     }
 }
 
@@ -107,7 +128,9 @@ pub(super) struct RemoteFile {
 
 impl RemoteFile {
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        bytes.chunks(MAX_MESSAGE).try_for_each(|chunk| self.scribe.ask(APPEND, self.number, chunk).map(drop))
+        bytes
+            .chunks(MAX_MESSAGE)
+            .try_for_each(|chunk| self.scribe.ask(APPEND, self.number, chunk).map(drop))
     }
 
     pub fn commit(self) -> io::Result<PathBuf> {
@@ -127,7 +150,9 @@ fn serve(mut channel: Channel, rules: &[Arc<Rule>]) {
     let mut files = HashMap::new();
     let mut quota = Quota::default();
     for serial in 0.. {
-        let Ok(request) = channel.receive() else { return };
+        let Ok(request) = channel.receive() else {
+            return;
+        };
         let sent = match perform(request, serial, rules, &mut files, &mut quota) {
             Ok(bytes) => channel.send(DONE, serial, &bytes),
             Err(error) => channel.send(FAILED, serial, error.to_string().as_bytes()),
@@ -146,7 +171,11 @@ fn perform(
     files: &mut HashMap<u32, LocalFile>,
     quota: &mut Quota,
 ) -> io::Result<Vec<u8>> {
-    let Message { kind, number, bytes } = request;
+    let Message {
+        kind,
+        number,
+        bytes,
+    } = request;
     let unknown = io::ErrorKind::InvalidInput;
     match kind {
         CREATE => {
@@ -156,8 +185,18 @@ fn perform(
             }
             files.insert(serial, rule.create()?);
         }
-        APPEND => files.get_mut(&number).ok_or(unknown)?.append_untrusted(&bytes, quota)?,
-        COMMIT => return Ok(files.remove(&number).ok_or(unknown)?.commit()?.into_os_string().into_vec()),
+        APPEND => files
+            .get_mut(&number)
+            .ok_or(unknown)?
+            .append_untrusted(&bytes, quota)?,
+        COMMIT => {
+            return Ok(files
+                .remove(&number)
+                .ok_or(unknown)?
+                .commit()?
+                .into_os_string()
+                .into_vec());
+        }
         DISCARD => drop(files.remove(&number).ok_or(unknown)?),
         _ => return Err(unknown.into()),
     }

@@ -31,7 +31,10 @@ pub(super) unsafe fn scrub() {
     // SAFETY: both lists end in null and hold writable C strings, which no other thread reads.
     unsafe {
         let present = entries(environ);
-        let kept: Vec<_> = present.iter().filter_map(|&entry| copy_if_kept(CStr::from_ptr(entry))).collect();
+        let kept: Vec<_> = present
+            .iter()
+            .filter_map(|&entry| copy_if_kept(CStr::from_ptr(entry)))
+            .collect();
         for entry in present.into_iter().chain(entries(FIRST_LIST.load(Relaxed))) {
             entry.write_bytes(0, libc::strlen(entry));
         }
@@ -57,5 +60,8 @@ unsafe fn entries(list: *mut *mut c_char) -> Vec<*mut c_char> {
         return Vec::new();
     }
     // SAFETY: by the contract.
-    (0..).map(|index| unsafe { *list.add(index) }).take_while(|entry| !entry.is_null()).collect()
+    (0..)
+        .map(|index| unsafe { *list.add(index) })
+        .take_while(|entry| !entry.is_null())
+        .collect()
 }

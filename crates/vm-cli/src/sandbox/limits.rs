@@ -46,15 +46,26 @@ pub(super) fn impose(memory: &MemoryCap, outputs: &[RawFd]) -> Result<()> {
 fn cap_memory(cap: &MemoryCap) -> Result<()> {
     let now = Usage::read().context("/proc/self/statm")?;
     // A very large input or heap could use up the margin, and the VM cannot run in nothing.
-    let rest = cap.margin.saturating_sub(cap.heap_overhead + now.resident + UNCOUNTED_MEMORY).max(cap.margin / 4);
-    let growth = rest.saturating_add(cap.heap_to_map).saturating_add(cap.extra);
+    let rest = cap
+        .margin
+        .saturating_sub(cap.heap_overhead + now.resident + UNCOUNTED_MEMORY)
+        .max(cap.margin / 4);
+    let growth = rest
+        .saturating_add(cap.heap_to_map)
+        .saturating_add(cap.extra);
     // Each further arena of `malloc` would reserve 64 MB of addresses.
     // SAFETY: it only sets a parameter.
     unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
     allocator::keep_reserve()?;
-    lower(Resource::RLIMIT_DATA, now.data.saturating_add(growth) as u64)?;
+    lower(
+        Resource::RLIMIT_DATA,
+        now.data.saturating_add(growth) as u64,
+    )?;
     // Code that has taken over the VM could make mappings of kinds that the first limit leaves out.
-    lower(Resource::RLIMIT_AS, (now.mapped + UNCOUNTED_ADDRESSES).saturating_add(growth) as u64)
+    lower(
+        Resource::RLIMIT_AS,
+        (now.mapped + UNCOUNTED_ADDRESSES).saturating_add(growth) as u64,
+    )
 }
 
 /// The size up to which the files among `outputs` can all grow without filling a disk.
@@ -64,21 +75,33 @@ fn largest_file(outputs: &[RawFd]) -> Result<u64> {
     let mut least_room = None;
     for output in outputs.iter().copied().map(borrow) {
         let status = fstat(output)?;
-        if status.st_mode & libc::S_IFMT == libc::S_IFREG && !files.contains(&(status.st_dev, status.st_ino)) {
+        if status.st_mode & libc::S_IFMT == libc::S_IFREG
+            && !files.contains(&(status.st_dev, status.st_ino))
+        {
             files.push((status.st_dev, status.st_ino));
             longest = longest.max(status.st_size as u64);
-            least_room = Some(room_on_disk(output).unwrap_or(u64::MAX).min(least_room.unwrap_or(u64::MAX)));
+            least_room = Some(
+                room_on_disk(output)
+                    .unwrap_or(u64::MAX)
+                    .min(least_room.unwrap_or(u64::MAX)),
+            );
         }
     }
     let share = least_room.map_or(0, |room| room / files.len() as u64);
     // The kernel compares the limit with signed offsets.
-    Ok(longest.saturating_add(share.max(ALWAYS_ALLOWED)).min(i64::MAX as u64))
+    Ok(longest
+        .saturating_add(share.max(ALWAYS_ALLOWED))
+        .min(i64::MAX as u64))
 }
 
 /// Sets a limit, unless the user's own is lower.
 fn lower(resource: Resource, limit: u64) -> Result<()> {
     let (soft, hard) = getrlimit(resource)?;
-    let limit = limit.min(if resource == Resource::RLIMIT_CORE { hard } else { soft });
+    let limit = limit.min(if resource == Resource::RLIMIT_CORE {
+        hard
+    } else {
+        soft
+    });
     Ok(setrlimit(resource, limit, limit)?)
 }
 
@@ -96,8 +119,17 @@ impl Usage {
         std::fs::File::open("/proc/self/statm")?.read_to_string(&mut text)?;
         let page_size = sysconf(SysconfVar::PAGE_SIZE)?.context("no page size")? as usize;
         let field = |index| -> Result<usize> {
-            Ok(text.split_whitespace().nth(index).context("too few fields")?.parse::<usize>()? * page_size)
+            Ok(text
+                .split_whitespace()
+                .nth(index)
+                .context("too few fields")?
+                .parse::<usize>()?
+                * page_size)
         };
-        Ok(Usage { mapped: field(0)?, resident: field(1)?, data: field(5)? })
+        Ok(Usage {
+            mapped: field(0)?,
+            resident: field(1)?,
+            data: field(5)?,
+        })
     }
 }

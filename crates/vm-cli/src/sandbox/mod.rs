@@ -38,7 +38,10 @@ pub struct Descriptors {
 
 impl Descriptors {
     pub fn standard() -> Descriptors {
-        Descriptors { inputs: vec![libc::STDIN_FILENO], outputs: vec![libc::STDOUT_FILENO, libc::STDERR_FILENO] }
+        Descriptors {
+            inputs: vec![libc::STDIN_FILENO],
+            outputs: vec![libc::STDOUT_FILENO, libc::STDERR_FILENO],
+        }
     }
 
     fn all(&self) -> Vec<RawFd> {
@@ -47,11 +50,19 @@ impl Descriptors {
 }
 
 /// Enters the sandbox for good. No other thread may be running.
-pub fn enter(files: Outputs, class_path: &[&PathEntry], descriptors: &Descriptors, memory: &MemoryCap) -> Result<()> {
+pub fn enter(
+    files: Outputs,
+    class_path: &[&PathEntry],
+    descriptors: &Descriptors,
+    memory: &MemoryCap,
+) -> Result<()> {
     let confine = || -> Result<()> {
         let relays = terminal::start_relays(&descriptors.outputs)?;
         let scribe = files.start_scribe()?;
-        let zips = class_path.iter().filter_map(|entry| entry.container().descriptor()).collect();
+        let zips = class_path
+            .iter()
+            .filter_map(|entry| entry.container().descriptor())
+            .collect();
         close_all_but([descriptors.all(), relays, scribe, zips].concat())?;
         // SAFETY: no other thread is running.
         unsafe { environment::scrub() };

@@ -6,7 +6,8 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::Result;
 use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules,
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    path_beneath_rules,
 };
 use vm_library::PathEntry;
 
@@ -42,10 +43,18 @@ impl Readable {
     /// A lone class file finds other classes under the root of its package. The user has not offered that folder, so
     /// only its class files become readable. Links are left out, for they can lead anywhere.
     fn add_neighbours(&mut self, file: &Path, class: &str) {
-        let Some(own_folder) = file.parent() else { return };
-        let package: PathBuf = class.rsplit_once('.').map_or("", |(package, _)| package).split('.').collect();
+        let Some(own_folder) = file.parent() else {
+            return;
+        };
+        let package: PathBuf = class
+            .rsplit_once('.')
+            .map_or("", |(package, _)| package)
+            .split('.')
+            .collect();
         let root = own_folder.ancestors().nth(package.iter().count());
-        let Some(root) = root.filter(|_| own_folder.ends_with(&package)) else { return };
+        let Some(root) = root.filter(|_| own_folder.ends_with(&package)) else {
+            return;
+        };
         self.roots.push(root.to_owned());
 
         let mut folders = VecDeque::from([own_folder.to_owned()]);
@@ -54,13 +63,23 @@ impl Readable {
         }
         let mut names_left = MOST_NAMES;
         while let Some(folder) = folders.pop_front() {
-            for entry in fs::read_dir(folder).into_iter().flatten().flatten().take(names_left) {
+            for entry in fs::read_dir(folder)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .take(names_left)
+            {
                 names_left -= 1;
-                let Ok(kind) = entry.file_type() else { continue };
+                let Ok(kind) = entry.file_type() else {
+                    continue;
+                };
                 let path = entry.path();
                 if kind.is_dir() && can_be_package(&path) && path != own_folder {
                     folders.push_back(path);
-                } else if kind.is_file() && path.extension() == Some("class".as_ref()) && path != file {
+                } else if kind.is_file()
+                    && path.extension() == Some("class".as_ref())
+                    && path != file
+                {
                     self.paths.push(path);
                 }
             }
@@ -89,7 +108,10 @@ impl Readable {
             .set_compatibility(CompatLevel::HardRequirement)
             .handle_access(AccessFs::from_all(ABI::V1))?
             .create()?
-            .add_rules(path_beneath_rules(folders, AccessFs::ReadFile | AccessFs::ReadDir))?
+            .add_rules(path_beneath_rules(
+                folders,
+                AccessFs::ReadFile | AccessFs::ReadDir,
+            ))?
             .add_rules(path_beneath_rules(files, AccessFs::ReadFile))?
             .restrict_self()?;
         Ok(())
@@ -97,5 +119,7 @@ impl Readable {
 }
 
 fn can_be_package(folder: &Path) -> bool {
-    folder.file_name().is_some_and(|name| !name.as_encoded_bytes().contains(&b'.'))
+    folder
+        .file_name()
+        .is_some_and(|name| !name.as_encoded_bytes().contains(&b'.'))
 }

@@ -6,7 +6,8 @@ use anyhow::Result;
 use libc::c_long;
 use nix::fcntl::{FcntlArg, fcntl};
 use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
 };
 
 use super::traps::HANDLERS_MODE;
@@ -53,7 +54,11 @@ pub(super) fn restrict(descriptors: &Descriptors, may_open: bool) -> Result<()> 
     }
     install(trapped, Trap, Allow)?;
     install(unconditional(&ABSENT), Errno(libc::ENOSYS as u32), Allow)?;
-    install(allowed(descriptors, may_open)?, Allow, Errno(libc::EACCES as u32))
+    install(
+        allowed(descriptors, may_open)?,
+        Allow,
+        Errno(libc::EACCES as u32),
+    )
 }
 
 fn allowed(descriptors: &Descriptors, may_open: bool) -> Result<Rules> {
@@ -61,7 +66,10 @@ fn allowed(descriptors: &Descriptors, may_open: bool) -> Result<Rules> {
     let this_process = std::process::id() as c_int;
     let mut rules = unconditional(&[ALLOWED, &ABSENT, &[SYS_newfstatat]].concat());
     rules.extend([
-        (SYS_clone, vec![rule([masked(0, CLONE_THREAD, CLONE_THREAD)])?]),
+        (
+            SYS_clone,
+            vec![rule([masked(0, CLONE_THREAD, CLONE_THREAD)])?],
+        ),
         (SYS_kill, one_of(0, &[this_process])?),
         (SYS_tgkill, one_of(0, &[this_process])?),
         // A limit may be read, but not set.
@@ -71,7 +79,14 @@ fn allowed(descriptors: &Descriptors, may_open: bool) -> Result<Rules> {
     rules.extend(on_descriptors(descriptors)?);
     if may_open {
         // Landlock checks neither O_PATH, which would reveal any file's metadata, nor (at first) O_TRUNC.
-        rules.insert(SYS_openat, vec![rule([masked(2, O_ACCMODE | O_CREAT | O_TRUNC | O_PATH, O_RDONLY)])?]);
+        rules.insert(
+            SYS_openat,
+            vec![rule([masked(
+                2,
+                O_ACCMODE | O_CREAT | O_TRUNC | O_PATH,
+                O_RDONLY,
+            )])?],
+        );
         rules.insert(SYS_getdents64, Vec::new());
     }
     Ok(rules)
@@ -84,9 +99,16 @@ fn on_descriptors(descriptors: &Descriptors) -> Result<Rules> {
     use libc::*;
     let Descriptors { inputs, outputs } = descriptors;
     let inherited = descriptors.all();
-    let is_writable =
-        |&input: &c_int| self::fcntl(borrow(input), FcntlArg::F_GETFL).is_ok_and(|flags| flags & O_ACCMODE != O_RDONLY);
-    let writable: Vec<c_int> = inputs.iter().copied().filter(is_writable).chain(outputs.iter().copied()).collect();
+    let is_writable = |&input: &c_int| {
+        self::fcntl(borrow(input), FcntlArg::F_GETFL)
+            .is_ok_and(|flags| flags & O_ACCMODE != O_RDONLY)
+    };
+    let writable: Vec<c_int> = inputs
+        .iter()
+        .copied()
+        .filter(is_writable)
+        .chain(outputs.iter().copied())
+        .collect();
     let on_own = |command| rule(none_of(0, &inherited).chain([equals(1, command)]));
 
     let mut rules = Rules::new();
@@ -96,11 +118,26 @@ fn on_descriptors(descriptors: &Descriptors) -> Result<Rules> {
     for call in [SYS_write, SYS_writev] {
         rules.insert(call, vec![rule(none_of(0, inputs))?]);
     }
-    rules.insert(SYS_lseek, vec![rule(none_of(0, &writable))?, rule([is_zero(1), equals(2, SEEK_CUR)])?]);
-    rules.insert(SYS_mmap, vec![rule([masked(3, MAP_ANONYMOUS, MAP_ANONYMOUS)])?, rule(none_of(4, &writable))?]);
+    rules.insert(
+        SYS_lseek,
+        vec![
+            rule(none_of(0, &writable))?,
+            rule([is_zero(1), equals(2, SEEK_CUR)])?,
+        ],
+    );
+    rules.insert(
+        SYS_mmap,
+        vec![
+            rule([masked(3, MAP_ANONYMOUS, MAP_ANONYMOUS)])?,
+            rule(none_of(4, &writable))?,
+        ],
+    );
 
     // `call` may send the program's stdout to stderr.
-    let copies = vec![rule(none_of(0, &inherited))?, rule([equals(0, STDERR_FILENO), equals(1, STDOUT_FILENO)])?];
+    let copies = vec![
+        rule(none_of(0, &inherited))?,
+        rule([equals(0, STDERR_FILENO), equals(1, STDOUT_FILENO)])?,
+    ];
     #[cfg(target_arch = "x86_64")]
     rules.insert(SYS_dup2, copies.clone());
     rules.insert(SYS_dup3, copies);
@@ -110,7 +147,10 @@ fn on_descriptors(descriptors: &Descriptors) -> Result<Rules> {
     let mut commands = one_of(1, &[F_GETFD, F_SETFD, F_GETFL])?;
     commands.extend([on_own(F_SETFL)?, on_own(F_DUPFD)?, on_own(F_DUPFD_CLOEXEC)?]);
     rules.insert(SYS_fcntl, commands);
-    let mut requests = one_of(1, &[TCGETS, TCGETS2, TIOCGWINSZ, FIONREAD].map(|request| request as c_int))?;
+    let mut requests = one_of(
+        1,
+        &[TCGETS, TCGETS2, TIOCGWINSZ, FIONREAD].map(|request| request as c_int),
+    )?;
     requests.push(on_own(FIONBIO as c_int)?);
     rules.insert(SYS_ioctl, requests);
     Ok(rules)
@@ -125,16 +165,25 @@ type Test = (u8, SeccompCmpArgLen, SeccompCmpOp, u64);
 
 /// A rule that matches if all its tests pass.
 fn rule(tests: impl IntoIterator<Item = Test>) -> Result<SeccompRule> {
-    let condition = |(argument, width, comparison, value)| SeccompCondition::new(argument, width, comparison, value);
-    Ok(SeccompRule::new(tests.into_iter().map(condition).collect::<Result<_, _>>()?)?)
+    let condition = |(argument, width, comparison, value)| {
+        SeccompCondition::new(argument, width, comparison, value)
+    };
+    Ok(SeccompRule::new(
+        tests.into_iter().map(condition).collect::<Result<_, _>>()?,
+    )?)
 }
 
 fn one_of(argument: u8, values: &[i32]) -> Result<Vec<SeccompRule>> {
-    values.iter().map(|&value| rule([equals(argument, value)])).collect()
+    values
+        .iter()
+        .map(|&value| rule([equals(argument, value)]))
+        .collect()
 }
 
 fn none_of(argument: u8, values: &[i32]) -> impl Iterator<Item = Test> {
-    values.iter().map(move |&value| test_of_int(argument, SeccompCmpOp::Ne, value))
+    values
+        .iter()
+        .map(move |&value| test_of_int(argument, SeccompCmpOp::Ne, value))
 }
 
 fn equals(argument: u8, value: i32) -> Test {
@@ -142,12 +191,21 @@ fn equals(argument: u8, value: i32) -> Test {
 }
 
 fn masked(argument: u8, mask: i32, value: i32) -> Test {
-    test_of_int(argument, SeccompCmpOp::MaskedEq(mask.cast_unsigned().into()), value)
+    test_of_int(
+        argument,
+        SeccompCmpOp::MaskedEq(mask.cast_unsigned().into()),
+        value,
+    )
 }
 
 /// The kernel ignores the upper half of an `int` argument, so the filter must too.
 fn test_of_int(argument: u8, comparison: SeccompCmpOp, value: i32) -> Test {
-    (argument, SeccompCmpArgLen::Dword, comparison, value.cast_unsigned().into())
+    (
+        argument,
+        SeccompCmpArgLen::Dword,
+        comparison,
+        value.cast_unsigned().into(),
+    )
 }
 
 /// For a pointer or an offset, which has 64 bits.
@@ -156,6 +214,13 @@ fn is_zero(argument: u8) -> Test {
 }
 
 fn install(rules: Rules, on_match: SeccompAction, otherwise: SeccompAction) -> Result<()> {
-    let filter = SeccompFilter::new(rules, otherwise, on_match, std::env::consts::ARCH.try_into()?)?;
-    Ok(seccompiler::apply_filter_all_threads(&BpfProgram::try_from(filter)?)?)
+    let filter = SeccompFilter::new(
+        rules,
+        otherwise,
+        on_match,
+        std::env::consts::ARCH.try_into()?,
+    )?;
+    Ok(seccompiler::apply_filter_all_threads(
+        &BpfProgram::try_from(filter)?,
+    )?)
 }

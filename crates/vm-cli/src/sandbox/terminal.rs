@@ -45,29 +45,47 @@ impl Link {
 /// No other thread may be running.
 pub(super) fn start_relays(outputs: &[RawFd]) -> io::Result<Vec<RawFd>> {
     let mut by_terminal: BTreeMap<_, Vec<RawFd>> = BTreeMap::new();
-    for &output in outputs.iter().filter(|&&output| borrow(output).is_terminal()) {
-        by_terminal.entry(fstat(borrow(output))?.st_rdev).or_default().push(output);
+    for &output in outputs
+        .iter()
+        .filter(|&&output| borrow(output).is_terminal())
+    {
+        by_terminal
+            .entry(fstat(borrow(output))?.st_rdev)
+            .or_default()
+            .push(output);
     }
     if by_terminal.is_empty() {
         return Ok(Vec::new());
     }
-    let links = by_terminal.values().map(|outputs| start_relay(outputs)).collect::<io::Result<_>>()?;
+    let links = by_terminal
+        .values()
+        .map(|outputs| start_relay(outputs))
+        .collect::<io::Result<_>>()?;
     // SAFETY: the function may run on any thread.
     unsafe { libc::atexit(flush_terminals) };
     let links = RELAYS.get_or_init(|| links).iter();
-    Ok(links.flat_map(|link| [link.requests.as_raw_fd(), link.replies.as_raw_fd()]).collect())
+    Ok(links
+        .flat_map(|link| [link.requests.as_raw_fd(), link.replies.as_raw_fd()])
+        .collect())
 }
 
 /// Waits until the relays have shown all that was written, so that it stands before the shell's next prompt.
 pub extern "C" fn flush_terminals() {
     for link in RELAYS.get().into_iter().flatten() {
-        let _ = link.send(FLUSH).and_then(|()| (&link.replies).read_exact(&mut [0]));
+        let _ = link
+            .send(FLUSH)
+            .and_then(|()| (&link.replies).read_exact(&mut [0]));
     }
 }
 
 /// Moves the progress bar, if a relay has stderr.
 pub fn show_progress(done: usize, total: usize) {
-    for link in RELAYS.get().into_iter().flatten().filter(|link| link.has_stderr) {
+    for link in RELAYS
+        .get()
+        .into_iter()
+        .flatten()
+        .filter(|link| link.has_stderr)
+    {
         let _ = link.send([done as u32, total as u32]);
     }
 }
@@ -81,8 +99,18 @@ fn start_relay(outputs: &[RawFd]) -> io::Result<Link> {
     // SAFETY: the sandbox is entered before any thread starts, so the child holds no lock of another thread.
     if let ForkResult::Child = unsafe { fork() }? {
         drop((text_writer, request_writer, reply_reader));
-        let screen = Screen { terminal, bar: None, is_at_line_start: true };
-        let mut relay = Relay { text, requests, replies, screen, escaper: Escaper::default() };
+        let screen = Screen {
+            terminal,
+            bar: None,
+            is_at_line_start: true,
+        };
+        let mut relay = Relay {
+            text,
+            requests,
+            replies,
+            screen,
+            escaper: Escaper::default(),
+        };
         let _ = relay.serve();
         relay.screen.bar = None;
         // SAFETY: this only ends the process, without running the VM's exit handlers.
@@ -92,7 +120,11 @@ fn start_relay(outputs: &[RawFd]) -> io::Result<Link> {
         // SAFETY: the call takes no pointer, and the number stays open for its owner.
         Errno::result(unsafe { libc::dup2(text_writer.as_raw_fd(), output) })?;
     }
-    Ok(Link { requests: request_writer, replies: reply_reader, has_stderr: outputs.contains(&libc::STDERR_FILENO) })
+    Ok(Link {
+        requests: request_writer,
+        replies: reply_reader,
+        has_stderr: outputs.contains(&libc::STDERR_FILENO),
+    })
 }
 
 struct Relay {
@@ -109,7 +141,8 @@ impl Relay {
         let mut buffer = vec![0; BUFFER_SIZE];
         loop {
             // The kernel looks at them in this order, so text is never missed that was written before a request.
-            let mut waits = [self.requests.as_fd(), self.text.as_fd()].map(|pipe| PollFd::new(pipe, PollFlags::POLLIN));
+            let mut waits = [self.requests.as_fd(), self.text.as_fd()]
+                .map(|pipe| PollFd::new(pipe, PollFlags::POLLIN));
             poll(&mut waits, PollTimeout::NONE)?;
             let [has_request, has_text] = waits.map(|wait| wait.any() != Some(false));
             if has_text {
@@ -168,7 +201,9 @@ impl Screen {
     /// A bar would wipe an unfinished line, so it waits for that line's end.
     fn show_progress(&mut self, done: u32, total: u32) {
         if self.is_at_line_start {
-            self.bar.get_or_insert_with(|| progress::bar("Calling", total as usize)).set_position(done.into());
+            self.bar
+                .get_or_insert_with(|| progress::bar("Calling", total as usize))
+                .set_position(done.into());
         }
     }
 }

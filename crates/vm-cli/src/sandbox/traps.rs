@@ -26,7 +26,14 @@ pub(super) fn install(roots: Vec<PathBuf>) -> nix::Result<()> {
     ROOTS.get_or_init(|| roots);
     // SAFETY: the handler allocates nothing and takes no lock.
     unsafe {
-        sigaction(Signal::SIGSYS, &SigAction::new(SigHandler::SigAction(on_trap), SaFlags::empty(), SigSet::empty()))
+        sigaction(
+            Signal::SIGSYS,
+            &SigAction::new(
+                SigHandler::SigAction(on_trap),
+                SaFlags::empty(),
+                SigSet::empty(),
+            ),
+        )
     }?;
     // The parent may have blocked it, and a trap would then kill the process.
     SigSet::from(Signal::SIGSYS).thread_unblock()
@@ -38,9 +45,15 @@ extern "C" fn on_trap(_signal: c_int, _info: *mut libc::siginfo_t, context: *mut
     let (number, [folder, path, third], result) = registers(context);
     let path = path as *const c_char;
     // SAFETY: both calls take null or a C string there, and the caller vouched for it.
-    let path = if path.is_null() { c"" } else { unsafe { CStr::from_ptr(path) } };
+    let path = if path.is_null() {
+        c""
+    } else {
+        unsafe { CStr::from_ptr(path) }
+    };
     let outcome = match number {
-        libc::SYS_openat => open(folder as c_int, path, third as c_int).map(|file| file.into_raw_fd().into()),
+        libc::SYS_openat => {
+            open(folder as c_int, path, third as c_int).map(|file| file.into_raw_fd().into())
+        }
         // SAFETY: the caller vouched for the buffer.
         libc::SYS_newfstatat => unsafe { stat(folder as c_int, path, third as *mut libc::stat) },
         _ => return,
@@ -53,7 +66,15 @@ fn open(folder: c_int, path: &CStr, flags: c_int) -> nix::Result<OwnedFd> {
         return Err(Errno::EACCES);
     }
     // SAFETY: the path is a C string, and the kernel checks the rest.
-    match Errno::result(unsafe { libc::syscall(libc::SYS_openat, folder, path.as_ptr(), flags, HANDLERS_MODE) }) {
+    match Errno::result(unsafe {
+        libc::syscall(
+            libc::SYS_openat,
+            folder,
+            path.as_ptr(),
+            flags,
+            HANDLERS_MODE,
+        )
+    }) {
         // SAFETY: the kernel has just made it.
         Ok(file) => Ok(unsafe { OwnedFd::from_raw_fd(file as c_int) }),
         Err(Errno::EMFILE) => Err(Errno::EMFILE),
@@ -65,7 +86,11 @@ fn open(folder: c_int, path: &CStr, flags: c_int) -> nix::Result<OwnedFd> {
 /// would show that this folder exists.
 fn climbs(path: &Path) -> bool {
     let has_parent_step = |path: &Path| path.components().any(|part| part == Component::ParentDir);
-    let mut below_roots = ROOTS.get().into_iter().flatten().filter_map(|root| path.strip_prefix(root).ok());
+    let mut below_roots = ROOTS
+        .get()
+        .into_iter()
+        .flatten()
+        .filter_map(|root| path.strip_prefix(root).ok());
     has_parent_step(path) && below_roots.all(has_parent_step)
 }
 
@@ -73,7 +98,9 @@ fn climbs(path: &Path) -> bool {
 /// `buffer` must have room for a `stat`.
 unsafe fn stat(descriptor: c_int, path: &CStr, buffer: *mut libc::stat) -> nix::Result<i64> {
     // SAFETY: by the contract.
-    let fstat = |descriptor: c_int| Errno::result(unsafe { libc::syscall(libc::SYS_fstat, descriptor, buffer) });
+    let fstat = |descriptor: c_int| {
+        Errno::result(unsafe { libc::syscall(libc::SYS_fstat, descriptor, buffer) })
+    };
     if path.is_empty() {
         return fstat(descriptor);
     }
@@ -83,12 +110,17 @@ unsafe fn stat(descriptor: c_int, path: &CStr, buffer: *mut libc::stat) -> nix::
 /// The number of the trapped call, its first three arguments, and the place for its result.
 #[cfg(target_arch = "x86_64")]
 fn registers(context: &mut libc::mcontext_t) -> (c_long, [i64; 3], &mut i64) {
-    let arguments = [libc::REG_RDI, libc::REG_RSI, libc::REG_RDX].map(|register| context.gregs[register as usize]);
+    let arguments = [libc::REG_RDI, libc::REG_RSI, libc::REG_RDX]
+        .map(|register| context.gregs[register as usize]);
     let result = &mut context.gregs[libc::REG_RAX as usize];
     (*result, arguments, result)
 }
 
 #[cfg(target_arch = "aarch64")]
 fn registers(context: &mut libc::mcontext_t) -> (c_long, [u64; 3], &mut u64) {
-    (context.regs[8] as c_long, [context.regs[0], context.regs[1], context.regs[2]], &mut context.regs[0])
+    (
+        context.regs[8] as c_long,
+        [context.regs[0], context.regs[1], context.regs[2]],
+        &mut context.regs[0],
+    )
 }

@@ -36,17 +36,31 @@ impl Verify {
         let open = |path| Code::of(open_program(path, &self.class_path)?);
         let program = open_program(&self.file, &self.class_path)?;
         let code = Code::of(program)?;
-        for file in program.dex_files().iter().filter(|file| file.dex.is_converter_output()) {
+        for file in program
+            .dex_files()
+            .iter()
+            .filter(|file| file.dex.is_converter_output())
+        {
             // The VM opens its own converter's output by the JVM's rules, but a device would not.
             file.dex.validate().with_context(|| file.origin.clone())?;
         }
         // A device would get another compiler's conversion of class files, so ART's rules say nothing about ours.
-        let rules = if program.dex_files().is_empty() { Rules::ClassFile } else { Rules::Device };
+        let rules = if program.dex_files().is_empty() {
+            Rules::ClassFile
+        } else {
+            Rules::Device
+        };
         let libraries = Code::of_all(&open_class_path(&self.class_path)?)?;
         let baseline = self.baseline.as_deref().map(open).transpose()?;
 
-        rayon::ThreadPoolBuilder::new().build_global().context("cannot start the threads that verify")?;
-        let Survey { mut failures, methods, deferred } = Survey::of(&code, &libraries, rules);
+        rayon::ThreadPoolBuilder::new()
+            .build_global()
+            .context("cannot start the threads that verify")?;
+        let Survey {
+            mut failures,
+            methods,
+            deferred,
+        } = Survey::of(&code, &libraries, rules);
         if let Some(baseline) = baseline.filter(|_| !failures.is_empty()) {
             let old = Survey::of(&baseline, &libraries, rules).failures;
             let known: FxHashSet<_> = old.iter().map(Failure::subject).collect();
@@ -54,8 +68,18 @@ impl Verify {
         }
 
         // The verdict stands even if nobody reads the whole list.
-        self.print(&failures).or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
-        let failed = failures.iter().map(Failure::subject).collect::<FxHashSet<_>>().len();
+        self.print(&failures).or_else(|error| {
+            if is_closed_pipe(&error) {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })?;
+        let failed = failures
+            .iter()
+            .map(Failure::subject)
+            .collect::<FxHashSet<_>>()
+            .len();
         let _ = writeln!(
             io::stderr(),
             "{} checked, {failed} failed, {} deferred",
@@ -67,12 +91,20 @@ impl Verify {
 
     fn print(&self, failures: &[Failure]) -> io::Result<()> {
         let mut out = BufWriter::new(io::stdout().lock());
-        for Failure { class, place, message } in failures {
+        for Failure {
+            class,
+            place,
+            message,
+        } in failures
+        {
             let line = match place {
                 _ if self.json => {
                     let (method, pc) = place.clone().unzip();
-                    let [class, method, pc, message] = [json!(class), json!(method), json!(pc), json!(message)];
-                    format!(r#"{{"class": {class}, "method": {method}, "pc": {pc}, "message": {message}}}"#)
+                    let [class, method, pc, message] =
+                        [json!(class), json!(method), json!(pc), json!(message)];
+                    format!(
+                        r#"{{"class": {class}, "method": {method}, "pc": {pc}, "message": {message}}}"#
+                    )
                 }
                 Some((method, pc)) => format!("{class}->{method} @{pc:#06x}: {message}"),
                 None => format!("{class}: {message}"),

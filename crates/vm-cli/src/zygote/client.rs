@@ -17,7 +17,9 @@ use crate::diagnostics::startup::{self, Signals};
 pub fn run_remotely(socket: &Path, is_sandboxed: bool) -> Result<i32> {
     startup::defer_signals(None);
     let status = await_child(socket, is_sandboxed).with_context(|| socket.display().to_string())?;
-    let Some(number) = status.signal() else { return Ok(status.code().unwrap_or_default()) };
+    let Some(number) = status.signal() else {
+        return Ok(status.code().unwrap_or_default());
+    };
     // If this process survives that, it says what a shell would.
     let _ = Signal::try_from(number).and_then(die_of);
     Ok(128 + number)
@@ -28,13 +30,20 @@ fn await_child(socket: &Path, is_sandboxed: bool) -> Result<ExitStatus> {
     Request::send(&connection, is_sandboxed)?;
 
     let Signals { taken, deferred } = startup::block_signals();
-    let mut signals = deferred.into_iter().chain(std::iter::from_fn(move || taken.wait().ok()));
+    let mut signals = deferred
+        .into_iter()
+        .chain(std::iter::from_fn(move || taken.wait().ok()));
     let mut relay = connection.try_clone()?;
     let pass_on = move || signals.try_for_each(|signal| relay.write_all(&[signal as u8]));
-    std::thread::Builder::new().spawn(pass_on).context("cannot start a thread")?;
+    std::thread::Builder::new()
+        .spawn(pass_on)
+        .context("cannot start a thread")?;
 
     let mut status = [0; _];
-    connection.read_exact(&mut status).ok().context("the fork server hung up; see its stderr")?;
+    connection
+        .read_exact(&mut status)
+        .ok()
+        .context("the fork server hung up; see its stderr")?;
     Ok(ExitStatus::from_raw(i32::from_ne_bytes(status)))
 }
 

@@ -30,13 +30,18 @@ unsafe fn serve(connection: &UnixStream) -> Result<Option<Vec<OsString>>> {
     // Outside the server's session, a child can read the client's terminal, and gets no signal from the server's.
     setsid()?;
     let mut reader = BufReader::new(connection);
-    let Some(request) = Request::receive(&mut reader)? else { return Ok(None) };
+    let Some(request) = Request::receive(&mut reader)? else {
+        return Ok(None);
+    };
     // SAFETY: this process has one thread, and so has its child.
-    let ForkResult::Parent { child } = unsafe { fork() }? else { return Ok(Some(unsafe { request.adopt() }?)) };
+    let ForkResult::Parent { child } = unsafe { fork() }? else {
+        return Ok(Some(unsafe { request.adopt() }?));
+    };
     // Whoever reads the program's output must see its end.
     drop(request);
     std::thread::scope(|scope| {
-        let started = std::thread::Builder::new().spawn_scoped(scope, move || pass_on_signals(reader, child));
+        let started =
+            std::thread::Builder::new().spawn_scoped(scope, move || pass_on_signals(reader, child));
         started.inspect_err(|_| _ = kill(child, Signal::SIGKILL))?;
         report_end(child, connection)
     })
@@ -44,8 +49,12 @@ unsafe fn serve(connection: &UnixStream) -> Result<Option<Vec<OsString>>> {
 
 /// A client that goes away, however it was killed, takes the program with it.
 fn pass_on_signals(client: BufReader<&UnixStream>, child: Pid) {
-    let signals = client.bytes().map_while(|number| Signal::try_from(i32::from(number.ok()?)).ok());
-    signals.chain([Signal::SIGKILL]).for_each(|signal| _ = kill(child, signal));
+    let signals = client
+        .bytes()
+        .map_while(|number| Signal::try_from(i32::from(number.ok()?)).ok());
+    signals
+        .chain([Signal::SIGKILL])
+        .for_each(|signal| _ = kill(child, signal));
 }
 
 /// Ends this process at once afterwards, for the child's id is free to be reused.

@@ -25,7 +25,10 @@ pub struct Listener<'a> {
 }
 
 fn stop_signals() -> SigSet {
-    startup::ENDING.into_iter().filter(|&signal| !startup::is_ignored(signal)).collect()
+    startup::ENDING
+        .into_iter()
+        .filter(|&signal| !startup::is_ignored(signal))
+        .collect()
 }
 
 impl Listener<'_> {
@@ -36,7 +39,9 @@ impl Listener<'_> {
                 bail!("it exists, and is not a socket");
             }
             match UnixStream::connect(path) {
-                Err(error) if error.kind() == ErrorKind::ConnectionRefused => fs::remove_file(path)?,
+                Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
+                    fs::remove_file(path)?
+                }
                 Err(error) => return Err(error.into()),
                 Ok(_) => bail!("another server is listening there"),
             }
@@ -46,7 +51,11 @@ impl Listener<'_> {
         let mask = umask(Mode::all() - (Mode::S_IRUSR | Mode::S_IWUSR));
         let socket = UnixListener::bind(path);
         umask(mask);
-        Ok(Listener { path, socket: socket?, stop })
+        Ok(Listener {
+            path,
+            socket: socket?,
+            stop,
+        })
     }
 
     /// Forks for each client, and returns its connection in the new process. In the server it returns only when told to
@@ -60,7 +69,11 @@ impl Listener<'_> {
         set_child_action(SigHandler::SigIgn)?;
         while self.await_client()? {
             // SAFETY: by the contract.
-            match self.socket.accept().and_then(|(connection, _)| Ok((connection, unsafe { fork() }?))) {
+            match self
+                .socket
+                .accept()
+                .and_then(|(connection, _)| Ok((connection, unsafe { fork() }?)))
+            {
                 Ok((_, ForkResult::Parent { .. })) => {}
                 Ok((connection, ForkResult::Child)) => {
                     set_child_action(SigHandler::SigDfl)?;
@@ -80,7 +93,8 @@ impl Listener<'_> {
 
     /// False if the server is to stop.
     fn await_client(&self) -> nix::Result<bool> {
-        let mut waits = [self.stop.as_fd(), self.socket.as_fd()].map(|source| PollFd::new(source, PollFlags::POLLIN));
+        let mut waits = [self.stop.as_fd(), self.socket.as_fd()]
+            .map(|source| PollFd::new(source, PollFlags::POLLIN));
         poll(&mut waits, PollTimeout::NONE)?;
         Ok(waits[0].any() == Some(false))
     }

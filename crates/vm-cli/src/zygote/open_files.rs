@@ -17,10 +17,19 @@ impl OpenFiles {
         let mut descriptors = Vec::new();
         for entry in fs::read_dir("/proc/self/fd")? {
             let entry = entry?;
-            let Some(descriptor) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
+            let Some(descriptor) = entry
+                .file_name()
+                .to_str()
+                .and_then(|name| name.parse().ok())
+            else {
+                continue;
+            };
             // SAFETY: the call takes no pointer, and the kernel checks the number.
             let flags = unsafe { libc::fcntl(descriptor, libc::F_GETFL) };
-            if descriptor > libc::STDERR_FILENO && flags & libc::O_ACCMODE == libc::O_RDONLY && entry.path().is_file() {
+            if descriptor > libc::STDERR_FILENO
+                && flags & libc::O_ACCMODE == libc::O_RDONLY
+                && entry.path().is_file()
+            {
                 descriptors.push(descriptor);
             }
         }

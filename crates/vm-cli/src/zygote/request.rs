@@ -11,7 +11,9 @@ use std::os::unix::net::UnixStream;
 
 use anyhow::{Context, Result, ensure};
 use nix::fcntl::{OFlag, open};
-use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, getsockopt, recvmsg, sendmsg, sockopt};
+use nix::sys::socket::{
+    ControlMessage, ControlMessageOwned, MsgFlags, getsockopt, recvmsg, sendmsg, sockopt,
+};
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout, fchdir, geteuid};
 
@@ -29,7 +31,10 @@ pub struct Request {
 /// A request hands over the sender's terminal and files, and is served with the receiver's rights.
 fn require_same_user(connection: &UnixStream) -> Result<()> {
     let user = getsockopt(connection, sockopt::PeerCredentials)?.uid();
-    ensure!(user == geteuid().as_raw(), "the other end belongs to user {user}");
+    ensure!(
+        user == geteuid().as_raw(),
+        "the other end belongs to user {user}"
+    );
     Ok(())
 }
 
@@ -38,14 +43,32 @@ impl Request {
     /// others is left in its memory.
     pub fn send(mut connection: &UnixStream, is_sandboxed: bool) -> Result<()> {
         require_same_user(connection)?;
-        let folder = open(".", OFlag::O_PATH, Mode::empty()).context("cannot open the working folder")?;
-        let descriptors = [libc::STDIN_FILENO, libc::STDOUT_FILENO, libc::STDERR_FILENO, folder.as_raw_fd()];
+        let folder =
+            open(".", OFlag::O_PATH, Mode::empty()).context("cannot open the working folder")?;
+        let descriptors = [
+            libc::STDIN_FILENO,
+            libc::STDOUT_FILENO,
+            libc::STDERR_FILENO,
+            folder.as_raw_fd(),
+        ];
         let rights = [ControlMessage::ScmRights(&descriptors)];
-        sendmsg::<()>(connection.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::empty(), None)?;
+        sendmsg::<()>(
+            connection.as_raw_fd(),
+            &[IoSlice::new(&[0])],
+            &rights,
+            MsgFlags::empty(),
+            None,
+        )?;
         let mut variables: Vec<_> = env::vars_os().collect();
-        variables.retain(|(name, _)| !is_sandboxed || sandbox::is_kept_variable(name.as_encoded_bytes()));
+        variables.retain(|(name, _)| {
+            !is_sandboxed || sandbox::is_kept_variable(name.as_encoded_bytes())
+        });
         // The mask cannot be read without setting it, and a client creates no file.
-        let line: Line = (env::args_os().skip(1).collect(), variables, umask(Mode::all()).bits());
+        let line: Line = (
+            env::args_os().skip(1).collect(),
+            variables,
+            umask(Mode::all()).bits(),
+        );
         Ok(connection.write_all((serde_json::to_string(&line)? + "\n").as_bytes())?)
     }
 
@@ -53,13 +76,23 @@ impl Request {
     pub fn receive(connection: &mut BufReader<&UnixStream>) -> Result<Option<Request>> {
         require_same_user(connection.get_ref())?;
         let (mut byte, mut space) = ([0], nix::cmsg_space!([RawFd; 4]));
-        let (socket, buffers) = (connection.get_ref().as_raw_fd(), &mut [IoSliceMut::new(&mut byte)]);
-        let message = recvmsg::<()>(socket, buffers, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC)?;
+        let (socket, buffers) = (
+            connection.get_ref().as_raw_fd(),
+            &mut [IoSliceMut::new(&mut byte)],
+        );
+        let message = recvmsg::<()>(
+            socket,
+            buffers,
+            Some(&mut space),
+            MsgFlags::MSG_CMSG_CLOEXEC,
+        )?;
         if message.bytes == 0 {
             return Ok(None);
         }
         let descriptors = match message.cmsgs()?.next() {
-            Some(ControlMessageOwned::ScmRights(descriptors)) => <[RawFd; 4]>::try_from(descriptors).ok(),
+            Some(ControlMessageOwned::ScmRights(descriptors)) => {
+                <[RawFd; 4]>::try_from(descriptors).ok()
+            }
             _ => None,
         };
         let descriptors = descriptors.context("it does not come from 'minidvm run --zygote'")?;
@@ -67,7 +100,10 @@ impl Request {
         let descriptors = descriptors.map(|descriptor| unsafe { OwnedFd::from_raw_fd(descriptor) });
         let mut line = String::new();
         connection.read_line(&mut line)?;
-        Ok(Some(Request { descriptors, line: serde_json::from_str(&line)? }))
+        Ok(Some(Request {
+            descriptors,
+            line: serde_json::from_str(&line)?,
+        }))
     }
 
     /// Makes this process stand in for the client, and returns the client's command line.
@@ -75,13 +111,22 @@ impl Request {
     /// # Safety
     /// The process must have one thread.
     pub unsafe fn adopt(self) -> io::Result<Vec<OsString>> {
-        let Request { descriptors: [stdin, stdout, stderr, folder], line: (words, environment, mask) } = self;
-        dup2_stdin(stdin).and(dup2_stdout(stdout)).and(dup2_stderr(stderr)).and(fchdir(folder))?;
+        let Request {
+            descriptors: [stdin, stdout, stderr, folder],
+            line: (words, environment, mask),
+        } = self;
+        dup2_stdin(stdin)
+            .and(dup2_stdout(stdout))
+            .and(dup2_stderr(stderr))
+            .and(fchdir(folder))?;
         umask(Mode::from_bits_truncate(mask));
         // SAFETY: no other thread reads the environment.
         unsafe {
             libc::clearenv();
-            for (name, value) in environment.iter().filter(|(name, _)| !name.as_encoded_bytes().contains(&b'=')) {
+            for (name, value) in environment
+                .iter()
+                .filter(|(name, _)| !name.as_encoded_bytes().contains(&b'='))
+            {
                 env::set_var(name, value);
             }
         }

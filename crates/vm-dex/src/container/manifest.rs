@@ -22,13 +22,24 @@ impl Attributes {
 
     /// Looks up an attribute. As in the JDK, names match in either case, and the last of several values counts.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+        self.0
+            .iter()
+            .rfind(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.as_str())
     }
 }
 
 fn sections(manifest: &[u8]) -> impl Iterator<Item = Attributes> {
-    let mut rest = manifest.strip_prefix("\u{feff}".as_bytes()).unwrap_or(manifest);
-    std::iter::from_fn(move || if rest.is_empty() { None } else { Some(take_section(&mut rest)) })
+    let mut rest = manifest
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(manifest);
+    std::iter::from_fn(move || {
+        if rest.is_empty() {
+            None
+        } else {
+            Some(take_section(&mut rest))
+        }
+    })
 }
 
 fn take_section(rest: &mut &[u8]) -> Attributes {
@@ -51,8 +62,14 @@ fn take_section(rest: &mut &[u8]) -> Attributes {
 
 /// Takes a line off the front of `rest`. It ends with CR LF, with LF, or with a lone CR.
 fn take_line<'m>(rest: &mut &'m [u8]) -> &'m [u8] {
-    let length = rest.iter().position(|byte| matches!(byte, b'\r' | b'\n')).unwrap_or(rest.len());
+    let length = rest
+        .iter()
+        .position(|byte| matches!(byte, b'\r' | b'\n'))
+        .unwrap_or(rest.len());
     let (line, ending) = rest.split_at(length);
-    *rest = ending.strip_prefix(b"\r\n").or(ending.get(1..)).unwrap_or_default();
+    *rest = ending
+        .strip_prefix(b"\r\n")
+        .or(ending.get(1..))
+        .unwrap_or_default();
     line
 }

@@ -109,7 +109,9 @@ impl Kind {
             _ if start.starts_with(DEX_MAGIC) => Ok(Kind::Dex),
             _ if start.starts_with(CLASS_MAGIC) => Ok(Kind::Class),
             [b'c', b'd', b'e', b'x', ..] => Err(ContainerError::Unsupported("compact dex")),
-            [b'd', b'e', b'y', b'\n', ..] => Err(ContainerError::Unsupported("optimised dex (odex)")),
+            [b'd', b'e', b'y', b'\n', ..] => {
+                Err(ContainerError::Unsupported("optimised dex (odex)"))
+            }
             [b'v', b'd', b'e', b'x', ..] => Err(ContainerError::Unsupported("a vdex file")),
             _ => Ok(Kind::Other),
         }
@@ -136,7 +138,9 @@ impl<'a> Container<'a> {
         match kind {
             Kind::Other => Ok(Container(Layout::zips(source)?)),
             // The offsets in a dex file have 32 bits, so no later byte can belong to it.
-            Kind::Dex | Kind::Class => Container::open(source.read(0, source.length().min(1 << 32))?.into_owned()),
+            Kind::Dex | Kind::Class => {
+                Container::open(source.read(0, source.length().min(1 << 32))?.into_owned())
+            }
         }
     }
 
@@ -160,17 +164,29 @@ impl<'a> Container<'a> {
 
     /// The descriptor of the file that entries are read from, if the container keeps one open.
     pub fn descriptor(&self) -> Option<RawFd> {
-        if let Layout::Zips(zips) = &self.0 { zips.iter().find_map(Zip::descriptor) } else { None }
+        if let Layout::Zips(zips) = &self.0 {
+            zips.iter().find_map(Zip::descriptor)
+        } else {
+            None
+        }
     }
 
     /// The bytes, if the container is one class file.
     pub fn as_class_file(&self) -> Option<&[u8]> {
-        if let Layout::Class(bytes) = &self.0 { Some(bytes) } else { None }
+        if let Layout::Class(bytes) = &self.0 {
+            Some(bytes)
+        } else {
+            None
+        }
     }
 
     /// The names of what [`Self::class_files`] reads.
     pub fn class_file_names(&self) -> Result<Vec<String>> {
-        Ok(self.names()?.into_iter().filter(|name| is_class_name(name)).collect())
+        Ok(self
+            .names()?
+            .into_iter()
+            .filter(|name| is_class_name(name))
+            .collect())
     }
 
     /// All the code, or [`ContainerError::NoCode`].
@@ -180,20 +196,32 @@ impl<'a> Container<'a> {
             return Ok(Code::Dex(dex_files));
         }
         let class_files = self.class_files()?;
-        if class_files.is_empty() { Err(ContainerError::NoCode) } else { Ok(Code::Classes(class_files)) }
+        if class_files.is_empty() {
+            Err(ContainerError::NoCode)
+        } else {
+            Ok(Code::Classes(class_files))
+        }
     }
 
     /// `classes.dex`, `classes2.dex` and so on up to the first gap, of each split in turn.
     pub fn dex_files(&self) -> Result<Vec<Entry<'_>>> {
         match &self.0 {
-            Layout::Dex(bytes) => Ok(vec![Entry { name: String::new(), bytes: Cow::Borrowed(bytes) }]),
+            Layout::Dex(bytes) => Ok(vec![Entry {
+                name: String::new(),
+                bytes: Cow::Borrowed(bytes),
+            }]),
             Layout::Class(_) => Ok(Vec::new()),
-            Layout::Zips(zips) => {
-                Zip::read_all(zips, |zip| (0..).map(multidex_name).take_while(|name| zip.contains(name)).collect())
-            }
-            Layout::Folder(folder) => {
-                folder.read_all((0..).map(multidex_name).take_while(|name| folder.contains(name)))
-            }
+            Layout::Zips(zips) => Zip::read_all(zips, |zip| {
+                (0..)
+                    .map(multidex_name)
+                    .take_while(|name| zip.contains(name))
+                    .collect()
+            }),
+            Layout::Folder(folder) => folder.read_all(
+                (0..)
+                    .map(multidex_name)
+                    .take_while(|name| folder.contains(name)),
+            ),
         }
     }
 
@@ -201,11 +229,23 @@ impl<'a> Container<'a> {
     pub fn class_files(&self) -> Result<Vec<Entry<'_>>> {
         match &self.0 {
             Layout::Dex(_) => Ok(Vec::new()),
-            Layout::Class(bytes) => Ok(vec![Entry { name: String::new(), bytes: Cow::Borrowed(bytes) }]),
+            Layout::Class(bytes) => Ok(vec![Entry {
+                name: String::new(),
+                bytes: Cow::Borrowed(bytes),
+            }]),
             Layout::Zips(zips) => Zip::read_all(zips, |zip| {
-                zip.visible_names().into_iter().filter(|name| is_class_name(name)).map(String::from).collect()
+                zip.visible_names()
+                    .into_iter()
+                    .filter(|name| is_class_name(name))
+                    .map(String::from)
+                    .collect()
             }),
-            Layout::Folder(folder) => folder.read_all(folder.names()?.into_iter().filter(|name| is_class_name(name))),
+            Layout::Folder(folder) => folder.read_all(
+                folder
+                    .names()?
+                    .into_iter()
+                    .filter(|name| is_class_name(name)),
+            ),
         }
     }
 
@@ -242,8 +282,13 @@ impl<'a> Container<'a> {
     pub fn resource(&self, name: &str) -> Result<Option<Cow<'_, [u8]>>> {
         match &self.0 {
             Layout::Dex(_) | Layout::Class(_) => Ok(None),
-            Layout::Zips(zips) => find_entry(zips, name).map(|(zip, name)| zip.read(name)).transpose(),
-            Layout::Folder(folder) => folder.contains(name).then(|| folder.read(name).map(Cow::Owned)).transpose(),
+            Layout::Zips(zips) => find_entry(zips, name)
+                .map(|(zip, name)| zip.read(name))
+                .transpose(),
+            Layout::Folder(folder) => folder
+                .contains(name)
+                .then(|| folder.read(name).map(Cow::Owned))
+                .transpose(),
         }
     }
 
@@ -258,22 +303,37 @@ impl<'a> Container<'a> {
 
     /// An attribute of the manifest's main section, such as `Main-Class`.
     pub fn manifest_attribute(&self, name: &str) -> Result<Option<String>> {
-        Ok(Attributes::main(&self.manifest()?).get(name).map(String::from))
+        Ok(Attributes::main(&self.manifest()?)
+            .get(name)
+            .map(String::from))
     }
 }
 
 /// Returns the first zip that has a file or a folder for `name`, and the name of that entry.
 fn find_entry<'z, 'a>(zips: &'z [Zip<'a>], name: &str) -> Option<(&'z Zip<'a>, &'z str)> {
-    zips.iter().find_map(|zip| Some((zip, zip.resolve(name).or_else(|| zip.resolve(&format!("{name}/")))?)))
+    zips.iter().find_map(|zip| {
+        Some((
+            zip,
+            zip.resolve(name)
+                .or_else(|| zip.resolve(&format!("{name}/")))?,
+        ))
+    })
 }
 
 /// The name in a zip of the dex file at `index`: `classes.dex`, `classes2.dex`...
 pub fn multidex_name(index: usize) -> String {
-    if index == 0 { "classes.dex".to_owned() } else { format!("classes{}.dex", index + 1) }
+    if index == 0 {
+        "classes.dex".to_owned()
+    } else {
+        format!("classes{}.dex", index + 1)
+    }
 }
 
 fn is_class_name(name: &str) -> bool {
     let file = name.rsplit('/').next().unwrap_or(name);
     // Archives made on macOS hold a `._A.class` of metadata beside each `A.class`.
-    file.ends_with(".class") && file != "module-info.class" && !file.starts_with("._") && !name.starts_with("META-INF/")
+    file.ends_with(".class")
+        && file != "module-info.class"
+        && !file.starts_with("._")
+        && !name.starts_with("META-INF/")
 }

@@ -29,18 +29,35 @@ struct Stamp([i64; 5]);
 
 impl Stamp {
     fn of(file: &Metadata) -> Stamp {
-        Stamp([file.size() as i64, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()])
+        Stamp([
+            file.size() as i64,
+            file.mtime(),
+            file.mtime_nsec(),
+            file.ctime(),
+            file.ctime_nsec(),
+        ])
     }
 }
 
 impl<'a> Source<'a> {
     pub fn memory(bytes: Cow<'a, [u8]>) -> Self {
-        Source { start: 0, length: bytes.len() as u64, store: Arc::new(Store::Memory(bytes)) }
+        Source {
+            start: 0,
+            length: bytes.len() as u64,
+            store: Arc::new(Store::Memory(bytes)),
+        }
     }
 
     pub fn file(file: File, metadata: &Metadata) -> Self {
-        let store = Store::File { file, when_opened: Stamp::of(metadata) };
-        Source { store: Arc::new(store), start: 0, length: metadata.len() }
+        let store = Store::File {
+            file,
+            when_opened: Stamp::of(metadata),
+        };
+        Source {
+            store: Arc::new(store),
+            start: 0,
+            length: metadata.len(),
+        }
     }
 
     pub fn length(&self) -> u64 {
@@ -49,7 +66,11 @@ impl<'a> Source<'a> {
 
     /// Returns a range of this source as a source of its own.
     pub fn part(&self, offset: u64, length: u64) -> io::Result<Self> {
-        Ok(Source { store: self.store.clone(), start: self.locate(offset, length)?, length })
+        Ok(Source {
+            store: self.store.clone(),
+            start: self.locate(offset, length)?,
+            length,
+        })
     }
 
     /// Reads exactly `length` bytes. Those that are in memory already are borrowed.
@@ -69,7 +90,9 @@ impl<'a> Source<'a> {
     pub fn may_have_changed(&self) -> bool {
         match &*self.store {
             Store::Memory(_) => false,
-            Store::File { file, when_opened } => !file.metadata().is_ok_and(|now| Stamp::of(&now) == *when_opened),
+            Store::File { file, when_opened } => !file
+                .metadata()
+                .is_ok_and(|now| Stamp::of(&now) == *when_opened),
         }
     }
 
@@ -84,7 +107,10 @@ impl<'a> Source<'a> {
     fn locate(&self, offset: u64, length: u64) -> io::Result<u64> {
         match offset.checked_add(length) {
             Some(end) if end <= self.length => Ok(self.start + offset),
-            _ => Err(io::Error::new(io::ErrorKind::UnexpectedEof, "it runs past the end of the zip")),
+            _ => Err(io::Error::new(
+                io::ErrorKind::UnexpectedEof,
+                "it runs past the end of the zip",
+            )),
         }
     }
 }

@@ -9,15 +9,28 @@ fn zip(entries: &[(&str, &[u8])]) -> Vec<u8> {
 }
 
 fn dex_names(file: &[u8]) -> Vec<String> {
-    Container::open(file).unwrap().dex_files().unwrap().into_iter().map(|entry| entry.name).collect()
+    Container::open(file)
+        .unwrap()
+        .dex_files()
+        .unwrap()
+        .into_iter()
+        .map(|entry| entry.name)
+        .collect()
 }
 
 fn refusal(file: &[u8]) -> String {
-    Container::open(file).and_then(|container| container.code().map(drop)).unwrap_err().to_string()
+    Container::open(file)
+        .and_then(|container| container.code().map(drop))
+        .unwrap_err()
+        .to_string()
 }
 
 fn resource(file: &[u8], name: &str) -> Option<String> {
-    Container::open(file).unwrap().resource(name).unwrap().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    Container::open(file)
+        .unwrap()
+        .resource(name)
+        .unwrap()
+        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 const DESCRIPTOR: &[u8] = b"PK\x07\x08";
@@ -30,14 +43,25 @@ fn forge(file: &mut [u8], field: usize, value: &[u8]) {
 
 /// Overwrites a field of the first record with this signature.
 fn forge_after(file: &mut [u8], signature: &[u8], field: usize, value: &[u8]) {
-    let record = file.windows(4).position(|bytes| bytes == signature).unwrap();
+    let record = file
+        .windows(4)
+        .position(|bytes| bytes == signature)
+        .unwrap();
     file[record + field..][..value.len()].copy_from_slice(value);
 }
 
 #[test]
 fn multidex_goes_by_number_and_stops_at_a_gap() {
-    let names = ["classes2.dex", "classes4.dex", "assets/classes3.dex", "classes.dex"];
-    assert_eq!(dex_names(&zip(&names.map(|name| (name, &b"x"[..])))), ["classes.dex", "classes2.dex"]);
+    let names = [
+        "classes2.dex",
+        "classes4.dex",
+        "assets/classes3.dex",
+        "classes.dex",
+    ];
+    assert_eq!(
+        dex_names(&zip(&names.map(|name| (name, &b"x"[..])))),
+        ["classes.dex", "classes2.dex"]
+    );
 }
 
 #[test]
@@ -45,7 +69,10 @@ fn a_stored_entry_is_borrowed() {
     let mut writer = ZipWriter::new(Vec::new());
     writer.add_stored("a", b"text").unwrap();
     let container = Container::open(writer.finish().unwrap()).unwrap();
-    assert!(matches!(container.resource("a").unwrap(), Some(Cow::Borrowed(b"text"))));
+    assert!(matches!(
+        container.resource("a").unwrap(),
+        Some(Cow::Borrowed(b"text"))
+    ));
     assert_eq!(container.resource("b").unwrap(), None);
 }
 
@@ -55,7 +82,10 @@ fn forged_flags_and_a_crc_that_is_wrong_everywhere_are_ignored() {
     forge(&mut file, 8, &[0x41, 0]);
     forge(&mut file, 16, &[0; 4]);
     forge_after(&mut file, DESCRIPTOR, 4, &[0; 4]);
-    assert_eq!(&*Container::open(file).unwrap().dex_files().unwrap()[0].bytes, b"code");
+    assert_eq!(
+        &*Container::open(file).unwrap().dex_files().unwrap()[0].bytes,
+        b"code"
+    );
 }
 
 /// Changes that the JDK accepts and Android refuses, each with a part of the refusal.
@@ -63,12 +93,24 @@ fn forged_flags_and_a_crc_that_is_wrong_everywhere_are_ignored() {
 fn a_zip_of_dex_is_held_to_androids_rules_and_a_jar_is_not() {
     type Change = fn(&mut Vec<u8>);
     let changes: [(Change, &str); 6] = [
-        (|file| drop(file.splice(..0, *b"#!/bin/sh\n")), "other bytes come before its first entry"),
-        (|file| file.extend(b"padding"), "it does not end with its end record"),
+        (
+            |file| drop(file.splice(..0, *b"#!/bin/sh\n")),
+            "other bytes come before its first entry",
+        ),
+        (
+            |file| file.extend(b"padding"),
+            "it does not end with its end record",
+        ),
         (|file| file[30] = b'x', "its local header has another name"),
-        (|file| forge(file, 16, &[0; 4]), "its sizes or its CRC differ"),
+        (
+            |file| forge(file, 16, &[0; 4]),
+            "its sizes or its CRC differ",
+        ),
         (|file| file[6] = 0, "its sizes or its CRC differ"),
-        (|file| forge_after(file, END, 8, &[2, 0, 2, 0]), "has 1 of its 2 records"),
+        (
+            |file| forge_after(file, END, 8, &[2, 0, 2, 0]),
+            "has 1 of its 2 records",
+        ),
     ];
     for (change, expected) in changes {
         let mut apk = zip(&[("classes.dex", b"code")]);
@@ -76,15 +118,25 @@ fn a_zip_of_dex_is_held_to_androids_rules_and_a_jar_is_not() {
         assert!(refusal(&apk).contains(expected), "{}", refusal(&apk));
         let mut jar = zip(&[("A.class", b"code")]);
         change(&mut jar);
-        assert_eq!(resource(&jar, "A.class").as_deref(), Some("code"), "{expected}");
+        assert_eq!(
+            resource(&jar, "A.class").as_deref(),
+            Some("code"),
+            "{expected}"
+        );
     }
 }
 
 #[test]
 fn a_repeated_name_sinks_an_apk_and_in_a_jar_the_later_entry_wins() {
     let apk = zip(&[("classes.dex", b"x"), ("a", b"1"), ("a", b"2")]);
-    assert_eq!(refusal(&apk), "Android refuses this zip: it has two entries named a");
-    assert_eq!(resource(&zip(&[("a", b"1"), ("a", b"2")]), "a").as_deref(), Some("2"));
+    assert_eq!(
+        refusal(&apk),
+        "Android refuses this zip: it has two entries named a"
+    );
+    assert_eq!(
+        resource(&zip(&[("a", b"1"), ("a", b"2")]), "a").as_deref(),
+        Some("2")
+    );
 }
 
 #[test]
@@ -138,8 +190,14 @@ fn a_multi_release_jar_gives_the_latest_release_up_to_17() {
     assert_eq!(resource(&jar(b""), "A.class").as_deref(), Some("base"));
     let container = Container::open(jar(b"Multi-Release: true\n")).unwrap();
     let classes = container.class_files().unwrap();
-    assert_eq!(Vec::from_iter(classes.iter().map(|class| &*class.bytes)), [&b"11"[..], b"only 11"]);
-    assert_eq!(container.class_file_names().unwrap(), ["A.class", "B.class"]);
+    assert_eq!(
+        Vec::from_iter(classes.iter().map(|class| &*class.bytes)),
+        [&b"11"[..], b"only 11"]
+    );
+    assert_eq!(
+        container.class_file_names().unwrap(),
+        ["A.class", "B.class"]
+    );
 }
 
 #[test]
@@ -152,8 +210,21 @@ fn a_bundle_puts_its_base_first_and_drops_variants() {
         ("splits/base-master_2.apk", &small),
         ("standalones/all.apk", &large),
     ]);
-    assert_eq!(dex_names(&file), ["splits/base-master.apk!classes.dex", "splits/a-master.apk!classes.dex"]);
-    assert_eq!(Container::open(file).unwrap().resource("asset").unwrap().as_deref(), Some(&b"y"[..]));
+    assert_eq!(
+        dex_names(&file),
+        [
+            "splits/base-master.apk!classes.dex",
+            "splits/a-master.apk!classes.dex"
+        ]
+    );
+    assert_eq!(
+        Container::open(file)
+            .unwrap()
+            .resource("asset")
+            .unwrap()
+            .as_deref(),
+        Some(&b"y"[..])
+    );
 }
 
 #[test]
@@ -169,25 +240,36 @@ fn an_entry_is_held_to_its_claimed_size() {
 fn the_splits_of_a_bundle_share_one_limit() {
     let mut split = zip(&[("classes.dex", b"x")]);
     forge(&mut split, 24, &(200u32 << 20).to_le_bytes());
-    assert!(refusal(&zip(&[("a.apk", &split), ("b.apk", &split)])).contains("past the limit of 268435456"));
+    assert!(
+        refusal(&zip(&[("a.apk", &split), ("b.apk", &split)]))
+            .contains("past the limit of 268435456")
+    );
 }
 
 #[test]
 fn what_is_no_program_is_named() {
     assert_eq!(refusal(b""), "the file is empty");
-    assert_eq!(refusal(b"class Main {}"), "not a dex file, APK, jar or class file");
+    assert_eq!(
+        refusal(b"class Main {}"),
+        "not a dex file, APK, jar or class file"
+    );
     assert!(refusal(&zip(&[("classes.dex", b"x")])[..50]).starts_with("damaged or truncated zip"));
-    assert!(refusal(&zip(&[("module-info.class", b"x"), ("._A.class", b"x")])).starts_with("holds no code"));
+    assert!(
+        refusal(&zip(&[("module-info.class", b"x"), ("._A.class", b"x")]))
+            .starts_with("holds no code")
+    );
 }
 
 #[test]
 fn no_damaged_byte_causes_a_panic() {
     let file = zip(&[("a.apk", &zip(&[("classes.dex", b"code")]))]);
-    let outcomes = (0..file.len()).flat_map(|at| [0, 0x7f, 0xff].map(|byte| (at, byte))).map(|(at, byte)| {
-        let mut damaged = file.clone();
-        damaged[at] = byte;
-        Container::open(damaged).and_then(|container| container.code().map(drop))
-    });
+    let outcomes = (0..file.len())
+        .flat_map(|at| [0, 0x7f, 0xff].map(|byte| (at, byte)))
+        .map(|(at, byte)| {
+            let mut damaged = file.clone();
+            damaged[at] = byte;
+            Container::open(damaged).and_then(|container| container.code().map(drop))
+        });
     assert!(outcomes.filter(Result::is_err).count() > 100);
 }
 
@@ -203,7 +285,10 @@ fn manifest_lines_may_end_in_a_lone_cr_and_the_last_value_counts() {
     let text = b"A: 1\rA: 2\rB: main\r\rName: p/\rB: own\r\r\rName: q/\rA: other\r";
     assert_eq!(Attributes::main(text).get("A"), Some("2"));
     let package = Attributes::of_package(text, "p/");
-    assert_eq!((package.get("A"), package.get("B")), (Some("2"), Some("own")));
+    assert_eq!(
+        (package.get("A"), package.get("B")),
+        (Some("2"), Some("own"))
+    );
 }
 
 #[test]

@@ -17,7 +17,12 @@ impl<W: Write> ZipWriter<W> {
     }
 
     pub fn add_deflated(&mut self, name: &str, bytes: &[u8]) -> io::Result<()> {
-        self.add(name, bytes, CompressionMethod::DEFLATE, &compress_to_vec(bytes, DEFLATE_LEVEL))
+        self.add(
+            name,
+            bytes,
+            CompressionMethod::DEFLATE,
+            &compress_to_vec(bytes, DEFLATE_LEVEL),
+        )
     }
 
     pub fn add_stored(&mut self, name: &str, bytes: &[u8]) -> io::Result<()> {
@@ -28,8 +33,19 @@ impl<W: Write> ZipWriter<W> {
         self.0.finish().map_err(io::Error::other)
     }
 
-    fn add(&mut self, name: &str, bytes: &[u8], method: CompressionMethod, packed: &[u8]) -> io::Result<()> {
-        let (mut entry, config) = self.0.new_file(name).compression_method(method).start().map_err(io::Error::other)?;
+    fn add(
+        &mut self,
+        name: &str,
+        bytes: &[u8],
+        method: CompressionMethod,
+        packed: &[u8],
+    ) -> io::Result<()> {
+        let (mut entry, config) = self
+            .0
+            .new_file(name)
+            .compression_method(method)
+            .start()
+            .map_err(io::Error::other)?;
         entry.write_all(packed)?;
         let mut measure = config.wrap(io::sink());
         measure.write_all(bytes)?;

@@ -10,7 +10,8 @@ use std::fmt::{self, Display};
 use std::io::{self, Write};
 
 use crate::{
-    AccessFlags, ClassData, ClassDef, CodeItem, DebugEvent, Dex, DexPc, EncodedMethod, Op, Payload, Result, TryItem,
+    AccessFlags, ClassData, ClassDef, CodeItem, DebugEvent, Dex, DexPc, EncodedMethod, Op, Payload,
+    Result, TryItem,
 };
 use operands::{instruction, offset, payload, quoted, value};
 
@@ -32,7 +33,14 @@ impl<'a, W: Write> Listing<'a, W> {
     /// The class with all its members.
     pub fn class(&mut self, def: &ClassDef<'_>) -> io::Result<()> {
         let dex = self.dex;
-        self.line(0, format_args!(".class {}{}", keywords(def.access & CLASS_FLAGS), dex.descriptor(def.class)))?;
+        self.line(
+            0,
+            format_args!(
+                ".class {}{}",
+                keywords(def.access & CLASS_FLAGS),
+                dex.descriptor(def.class)
+            ),
+        )?;
         if let Some(superclass) = def.superclass {
             self.line(0, format_args!(".super {}", dex.descriptor(superclass)))?;
         }
@@ -40,7 +48,10 @@ impl<'a, W: Write> Listing<'a, W> {
             self.line(0, format_args!(".implements {}", dex.descriptor(interface)))?;
         }
         if let Some(source) = def.source_file {
-            self.line(0, format_args!(".source {}", quoted(dex.string(source).utf16(), '"')))?;
+            self.line(
+                0,
+                format_args!(".source {}", quoted(dex.string(source).utf16(), '"')),
+            )?;
         }
         let data = self.or_report(0, dex.class_data_as_listed(def))?;
         self.fields(def, &data)?;
@@ -49,16 +60,27 @@ impl<'a, W: Write> Listing<'a, W> {
     }
 
     pub fn method(&mut self, method: &EncodedMethod) -> io::Result<()> {
-        self.line(0, format_args!(".method {}", self.dex.smali_method(method.method)))?;
-        let access =
-            keywords(method.access & METHOD_FLAGS).replace("volatile", "bridge").replace("transient", "varargs");
+        self.line(
+            0,
+            format_args!(".method {}", self.dex.smali_method(method.method)),
+        )?;
+        let access = keywords(method.access & METHOD_FLAGS)
+            .replace("volatile", "bridge")
+            .replace("transient", "varargs");
         if !access.is_empty() {
             self.line(1, format_args!(".access {}", access.trim_end()))?;
         }
         if let Some(code) = self.or_report(1, self.dex.code(method))? {
-            self.line(1, format_args!(".registers {}  # the last {} hold the arguments", code.registers, code.ins))?;
+            self.line(
+                1,
+                format_args!(
+                    ".registers {}  # the last {} hold the arguments",
+                    code.registers, code.ins
+                ),
+            )?;
             self.instructions(&code)?;
-            code.tries().try_for_each(|item| self.handlers(&code, &item))?;
+            code.tries()
+                .try_for_each(|item| self.handlers(&code, &item))?;
         }
         self.line(0, ".end method")?;
         self.line(0, "")
@@ -70,9 +92,19 @@ impl<'a, W: Write> Listing<'a, W> {
         let mut values = values.iter().take(data.static_fields.len());
         for field in data.fields() {
             let id = dex.field_id(field.field);
-            let initial = values.next().map(|initial| format!(" = {}", value(&dex, initial))).unwrap_or_default();
+            let initial = values
+                .next()
+                .map(|initial| format!(" = {}", value(&dex, initial)))
+                .unwrap_or_default();
             let access = keywords(field.access & FIELD_FLAGS);
-            self.line(0, format_args!(".field {access}{}:{}{initial}", dex.string(id.name), dex.descriptor(id.ty)))?;
+            self.line(
+                0,
+                format_args!(
+                    ".field {access}{}:{}{initial}",
+                    dex.string(id.name),
+                    dex.descriptor(id.ty)
+                ),
+            )?;
         }
         Ok(())
     }
@@ -87,10 +119,13 @@ impl<'a, W: Write> Listing<'a, W> {
                 self.line(1, format_args!(".line {line}"))?;
             }
             let (text, units) = match (code.bytecode.payload(pc), code.bytecode.decode(pc)) {
-                (Ok(Some(table)), _) => {
-                    (payload(&table, switches.get(&pc).copied()).to_string(), Payload::units(&table))
+                (Ok(Some(table)), _) => (
+                    payload(&table, switches.get(&pc).copied()).to_string(),
+                    Payload::units(&table),
+                ),
+                (Ok(None), Ok(decoded)) => {
+                    (instruction(&dex, pc, &decoded).to_string(), decoded.units())
                 }
-                (Ok(None), Ok(decoded)) => (instruction(&dex, pc, &decoded).to_string(), decoded.units()),
                 // Junk is often dead code between real instructions, so try again at the next code unit.
                 (Err(error), _) | (_, Err(error)) => (format!("# error: {error}"), 1),
             };
@@ -106,18 +141,28 @@ impl<'a, W: Write> Listing<'a, W> {
                 Some(ty) => format!(".catch {}", self.dex.descriptor(ty)),
                 None => ".catchall".to_owned(),
             };
-            let (start, end, target) = (offset(item.start), offset(item.end), offset(handler.target));
+            let (start, end, target) =
+                (offset(item.start), offset(item.end), offset(handler.target));
             self.line(1, format_args!("{caught} {{{start} .. {end}}} {target}"))?;
         }
         Ok(())
     }
 
     fn or_report<T: Default>(&mut self, depth: usize, part: Result<T>) -> io::Result<T> {
-        part.or_else(|error| self.line(depth, format_args!("# error: {error}")).map(|()| T::default()))
+        part.or_else(|error| {
+            self.line(depth, format_args!("# error: {error}"))
+                .map(|()| T::default())
+        })
     }
 
     fn line(&mut self, depth: usize, text: impl Display) -> io::Result<()> {
-        writeln!(self.out, "{:1$}{2}", "", depth * 4, printable(&text.to_string()))
+        writeln!(
+            self.out,
+            "{:1$}{2}",
+            "",
+            depth * 4,
+            printable(&text.to_string())
+        )
     }
 }
 
@@ -135,7 +180,10 @@ pub fn printable(text: &str) -> impl Display {
 
 /// Each with a space after it. The two bits that fields and methods share get their names as in fields.
 fn keywords(access: AccessFlags) -> String {
-    access.iter_names().map(|(name, _)| name.to_lowercase().replace('_', "-") + " ").collect()
+    access
+        .iter_names()
+        .map(|(name, _)| name.to_lowercase().replace('_', "-") + " ")
+        .collect()
 }
 
 fn source_lines(dex: &Dex<'_>, code: &CodeItem<'_>) -> Result<BTreeMap<DexPc, u32>> {
@@ -150,7 +198,11 @@ fn source_lines(dex: &Dex<'_>, code: &CodeItem<'_>) -> Result<BTreeMap<DexPc, u3
 
 /// A payload's targets count from the switch that uses it.
 fn switches_by_payload(code: &CodeItem<'_>) -> BTreeMap<DexPc, DexPc> {
-    let switches =
-        code.instructions().flatten().filter(|(_, it)| matches!(it.op(), Op::PackedSwitch | Op::SparseSwitch));
-    switches.map(|(pc, switch)| (switch.target(pc), pc)).collect()
+    let switches = code
+        .instructions()
+        .flatten()
+        .filter(|(_, it)| matches!(it.op(), Op::PackedSwitch | Op::SparseSwitch));
+    switches
+        .map(|(pc, switch)| (switch.target(pc), pc))
+        .collect()
 }

@@ -3,8 +3,8 @@
 use std::fmt::{self, Display, Formatter, Write};
 
 use crate::{
-    Args, CallSiteIdx, Dex, DexPc, EncodedValue, Format, IndexKind, Instruction, MemberIdx, MethodHandleIdx,
-    MethodHandleKind, Opcode, Payload, ProtoIdx,
+    Args, CallSiteIdx, Dex, DexPc, EncodedValue, Format, IndexKind, Instruction, MemberIdx,
+    MethodHandleIdx, MethodHandleKind, Opcode, Payload, ProtoIdx,
 };
 
 pub(super) fn offset(pc: DexPc) -> impl Display {
@@ -14,9 +14,19 @@ pub(super) fn offset(pc: DexPc) -> impl Display {
 pub(super) fn instruction(dex: &Dex<'_>, pc: DexPc, it: &Instruction) -> impl Display {
     use Format::*;
     fmt::from_fn(move |out| {
-        let Instruction { opcode, a, b, c, .. } = *it;
-        let (target, literal, constant) = (offset(it.target(pc)), hexadecimal(it.literal), constant(dex, it));
-        let long = if matches!(opcode, Opcode::ConstWide | Opcode::ConstWideHigh16) { "L" } else { "" };
+        let Instruction {
+            opcode, a, b, c, ..
+        } = *it;
+        let (target, literal, constant) = (
+            offset(it.target(pc)),
+            hexadecimal(it.literal),
+            constant(dex, it),
+        );
+        let long = if matches!(opcode, Opcode::ConstWide | Opcode::ConstWideHigh16) {
+            "L"
+        } else {
+            ""
+        };
         match opcode.format() {
             F10x => write!(out, "{opcode}"),
             F11x => write!(out, "{opcode} v{a}"),
@@ -30,7 +40,9 @@ pub(super) fn instruction(dex: &Dex<'_>, pc: DexPc, it: &Instruction) -> impl Di
             F22t => write!(out, "{opcode} v{a}, v{b}, {target}"),
             F21c | F31c => write!(out, "{opcode} v{a}, {constant}"),
             F22c => write!(out, "{opcode} v{a}, v{b}, {constant}"),
-            F35c | F3rc | F45cc | F4rcc => write!(out, "{opcode} {{{}}}, {constant}", arguments(it.args)),
+            F35c | F3rc | F45cc | F4rcc => {
+                write!(out, "{opcode} {{{}}}, {constant}", arguments(it.args))
+            }
         }
     })
 }
@@ -39,18 +51,34 @@ pub(super) fn instruction(dex: &Dex<'_>, pc: DexPc, it: &Instruction) -> impl Di
 pub(super) fn payload(table: &Payload<'_>, switch: Option<DexPc>) -> impl Display {
     fmt::from_fn(move |out| match *table {
         Payload::Switch(table) => {
-            out.write_str(if table.first_key().is_some() { ".packed-switch " } else { ".sparse-switch " })?;
+            out.write_str(if table.first_key().is_some() {
+                ".packed-switch "
+            } else {
+                ".sparse-switch "
+            })?;
             list(out, table.cases(), |out, (key, jump)| match switch {
-                Some(pc) => write!(out, "{} -> {}", hexadecimal(key.into()), offset(pc.wrapping_add_signed(jump))),
+                Some(pc) => write!(
+                    out,
+                    "{} -> {}",
+                    hexadecimal(key.into()),
+                    offset(pc.wrapping_add_signed(jump))
+                ),
                 None => write!(out, "{} -> {jump:+}", hexadecimal(key.into())),
             })
         }
         Payload::ArrayData(data) => {
             write!(out, ".array-data {} ", data.width)?;
-            list(out, data.bytes.chunks(data.width.max(1).into()), |out, element| {
-                out.write_str("0x")?;
-                element.iter().rev().try_for_each(|byte| write!(out, "{byte:02x}"))
-            })
+            list(
+                out,
+                data.bytes.chunks(data.width.max(1).into()),
+                |out, element| {
+                    out.write_str("0x")?;
+                    element
+                        .iter()
+                        .rev()
+                        .try_for_each(|byte| write!(out, "{byte:02x}"))
+                },
+            )
         }
     })
 }
@@ -65,7 +93,9 @@ pub(super) fn quoted(units: impl Iterator<Item = u16> + Clone, quote: char) -> i
         out.write_char(quote)?;
         for unit in units.clone() {
             match u8::try_from(unit) {
-                Ok(byte @ (b' '..=b'~' | b'\n' | b'\r' | b'\t')) => write!(out, "{}", byte.escape_ascii())?,
+                Ok(byte @ (b' '..=b'~' | b'\n' | b'\r' | b'\t')) => {
+                    write!(out, "{}", byte.escape_ascii())?
+                }
                 _ => write!(out, "\\u{unit:04x}")?,
             }
         }
@@ -74,12 +104,22 @@ pub(super) fn quoted(units: impl Iterator<Item = u16> + Clone, quote: char) -> i
 }
 
 fn hexadecimal(number: i64) -> impl Display {
-    fmt::from_fn(move |out| write!(out, "{}{:#x}", if number < 0 { "-" } else { "" }, number.unsigned_abs()))
+    fmt::from_fn(move |out| {
+        write!(
+            out,
+            "{}{:#x}",
+            if number < 0 { "-" } else { "" },
+            number.unsigned_abs()
+        )
+    })
 }
 
 fn arguments(args: Args) -> impl Display {
     fmt::from_fn(move |out| match args {
-        Args::Range { count: count @ 1.., first } => write!(out, "v{first} .. v{}", first + u16::from(count - 1)),
+        Args::Range {
+            count: count @ 1..,
+            first,
+        } => write!(out, "v{first} .. v{}", first + u16::from(count - 1)),
         _ => list(out, args.iter(), |out, register| write!(out, "v{register}")),
     })
 }
@@ -88,12 +128,19 @@ fn arguments(args: Args) -> impl Display {
 fn constant(dex: &Dex<'_>, it: &Instruction) -> impl Display {
     fmt::from_fn(move |out| match it.opcode.index_kind() {
         IndexKind::None => Ok(()),
-        kind if dex.count(kind) <= Some(it.index) => write!(out, "# error: index {} is out of range", it.index),
+        kind if dex.count(kind) <= Some(it.index) => {
+            write!(out, "# error: index {} is out of range", it.index)
+        }
         IndexKind::String => write!(out, "{}", quoted(dex.string(it.string()).utf16(), '"')),
         IndexKind::Type => write!(out, "{}", dex.descriptor(it.type_idx())),
         IndexKind::Field => out.write_str(&dex.smali_field(it.field())),
         IndexKind::Method => out.write_str(&dex.smali_method(it.method())),
-        IndexKind::MethodAndProto => write!(out, "{}, {}", dex.smali_method(it.method()), dex.signature(it.proto)),
+        IndexKind::MethodAndProto => write!(
+            out,
+            "{}, {}",
+            dex.smali_method(it.method()),
+            dex.signature(it.proto)
+        ),
         IndexKind::Proto => out.write_str(&dex.signature(ProtoIdx(it.index))),
         IndexKind::MethodHandle => write_method_handle(out, dex, it.method_handle()),
         IndexKind::CallSite => write_call_site(out, dex, it.call_site()),
@@ -118,16 +165,24 @@ fn write_value(out: &mut Formatter<'_>, dex: &Dex<'_>, value: &EncodedValue) -> 
         EncodedValue::Method(index) => out.write_str(&dex.smali_method(index)),
         EncodedValue::MethodType(index) => out.write_str(&dex.signature(index)),
         EncodedValue::MethodHandle(index) => write_method_handle(out, dex, index),
-        EncodedValue::Annotation(ref annotation) => write!(out, ".subannotation {}", dex.descriptor(annotation.ty)),
+        EncodedValue::Annotation(ref annotation) => {
+            write!(out, ".subannotation {}", dex.descriptor(annotation.ty))
+        }
         EncodedValue::Array(ref elements) => {
             out.write_char('{')?;
-            list(out, elements.iter(), |out, element| write_value(out, dex, element))?;
+            list(out, elements.iter(), |out, element| {
+                write_value(out, dex, element)
+            })?;
             out.write_char('}')
         }
     }
 }
 
-fn write_method_handle(out: &mut Formatter<'_>, dex: &Dex<'_>, index: MethodHandleIdx) -> fmt::Result {
+fn write_method_handle(
+    out: &mut Formatter<'_>,
+    dex: &Dex<'_>,
+    index: MethodHandleIdx,
+) -> fmt::Result {
     let handle = match dex.method_handle(index) {
         Ok(handle) => handle,
         Err(error) => return write!(out, "# error: {error}"),
@@ -154,9 +209,16 @@ fn write_call_site(out: &mut Formatter<'_>, dex: &Dex<'_>, index: CallSiteIdx) -
         Ok(site) => site,
         Err(error) => return write!(out, "# error: {error}"),
     };
-    let name_and_type = [EncodedValue::String(site.name), EncodedValue::MethodType(site.proto)];
+    let name_and_type = [
+        EncodedValue::String(site.name),
+        EncodedValue::MethodType(site.proto),
+    ];
     write!(out, "call_site_{}(", index.0)?;
-    list(out, name_and_type.iter().chain(&site.arguments), |out, argument| write_value(out, dex, argument))?;
+    list(
+        out,
+        name_and_type.iter().chain(&site.arguments),
+        |out, argument| write_value(out, dex, argument),
+    )?;
     out.write_str(")@")?;
     write_method_handle(out, dex, site.bootstrap)
 }

@@ -17,14 +17,24 @@ pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<Items> {
     let mut values = Values::new(dex);
     let annotations = layout.walk(Section::Annotations, |cursor| {
         let visibility = cursor.u8()?;
-        require!(visibility <= Visibility::System as u8, "unknown visibility {visibility}");
+        require!(
+            visibility <= Visibility::System as u8,
+            "unknown visibility {visibility}"
+        );
         values.check_annotation(cursor)
     })?;
-    let sets = layout.walk(Section::AnnotationSets, |cursor| check_set(dex, cursor, &annotations))?;
-    let set_lists = layout.walk(Section::AnnotationSetLists, |cursor| {
-        cursor.counted_table::<4>()?.iter().try_for_each(|row| sets.check_optional(u32_at(row, 0)))
+    let sets = layout.walk(Section::AnnotationSets, |cursor| {
+        check_set(dex, cursor, &annotations)
     })?;
-    layout.walk(Section::AnnotationDirectories, |cursor| Directory::read(cursor)?.check(dex, &sets, &set_lists))
+    let set_lists = layout.walk(Section::AnnotationSetLists, |cursor| {
+        cursor
+            .counted_table::<4>()?
+            .iter()
+            .try_for_each(|row| sets.check_optional(u32_at(row, 0)))
+    })?;
+    layout.walk(Section::AnnotationDirectories, |cursor| {
+        Directory::read(cursor)?.check(dex, &sets, &set_lists)
+    })
 }
 
 /// Returns the class whose members a checked directory annotates, or `None` if it annotates no member.
@@ -74,7 +84,9 @@ impl<'a> Directory<'a> {
 
     fn check(&self, dex: &Dex<'_>, sets: &Items, set_lists: &Items) -> Result<()> {
         sets.check_optional(self.class_annotations)?;
-        let Some(owner) = self.owner(dex) else { return Ok(()) };
+        let Some(owner) = self.owner(dex) else {
+            return Ok(());
+        };
         let class_of_field = |index| {
             check_index("field", index, dex.field_count())?;
             Ok(dex.field_id(FieldIdx(index)).class)
@@ -98,7 +110,10 @@ fn check_members(
     let mut order = Ascending::new();
     for row in rows {
         let member = u32_at(row, 0);
-        require!(class_of(member)? == owner, "member {member} belongs to another class than the first");
+        require!(
+            class_of(member)? == owner,
+            "member {member} belongs to another class than the first"
+        );
         order.check(member, format_args!("member {member}"))?;
         targets.check(u32_at(row, 4))?;
     }

@@ -9,12 +9,19 @@ use crate::section::Section;
 use crate::value::tag;
 use crate::{Dex, Result};
 
-const LINKAGE: [(u8, &str); 3] =
-    [(tag::METHOD_HANDLE, "a method handle"), (tag::STRING, "a name"), (tag::METHOD_TYPE, "a method type")];
+const LINKAGE: [(u8, &str); 3] = [
+    (tag::METHOD_HANDLE, "a method handle"),
+    (tag::STRING, "a name"),
+    (tag::METHOD_TYPE, "a method type"),
+];
 
 pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>, arrays: &Items) -> Result<()> {
-    layout.walk(Section::MethodHandles, |cursor| dex.read_method_handle(cursor.bytes(8)?).map(drop))?;
-    layout.walk(Section::CallSiteIds, |cursor| check_call_site(dex, cursor.u32()?, arrays))?;
+    layout.walk(Section::MethodHandles, |cursor| {
+        dex.read_method_handle(cursor.bytes(8)?).map(drop)
+    })?;
+    layout.walk(Section::CallSiteIds, |cursor| {
+        check_call_site(dex, cursor.u32()?, arrays)
+    })?;
     Ok(())
 }
 
@@ -23,7 +30,10 @@ fn check_call_site(dex: &Dex<'_>, offset: u32, arrays: &Items) -> Result<()> {
     let mut values = dex.cursor(offset, "its array");
     let count = values.uleb()?;
     for (position, (tag, name)) in (0..).zip(LINKAGE) {
-        require!(position < count && skip_simple(&mut values)? == tag, "value {position} of its array is not {name}");
+        require!(
+            position < count && skip_simple(&mut values)? == tag,
+            "value {position} of its array is not {name}"
+        );
     }
     Ok(())
 }

@@ -24,17 +24,28 @@ use super::{STRICT_VERSION, fault};
 use crate::cursor::{Cursor, check_index};
 use crate::section::Section;
 use crate::value::tag;
-use crate::{AccessFlags, ClassDef, Dex, EncodedField, EncodedMethod, FieldIdx, MethodIdx, Result, TypeIdx};
+use crate::{
+    AccessFlags, ClassDef, Dex, EncodedField, EncodedMethod, FieldIdx, MethodIdx, Result, TypeIdx,
+};
 
 const MAX_ITEMS: u32 = 0x1_0000;
 
-pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>, types: &Types, classes: &Classes, code: &Items) -> Result<()> {
+pub(super) fn check(
+    dex: &Dex<'_>,
+    layout: &Layout<'_>,
+    types: &Types,
+    classes: &Classes,
+    code: &Items,
+) -> Result<()> {
     let mut members = Members::default();
     let mut count = 0;
     let mut has_seen_empty_item = false;
     let items = layout.walk(Section::ClassData, |cursor| {
         count += 1;
-        require!(count <= MAX_ITEMS, "the section has more than {MAX_ITEMS} items");
+        require!(
+            count <= MAX_ITEMS,
+            "the section has more than {MAX_ITEMS} items"
+        );
         let first_member = owner_of(dex, cursor.clone())?;
         members.read(dex, cursor)?;
         match first_member {
@@ -42,7 +53,12 @@ pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>, types: &Types, classes: 
             Some(_) if has_seen_empty_item => {}
             Some(class) => {
                 let definition = classes.definition(class);
-                let undefined = || fault(format_args!("the file does not define its class {}", dex.descriptor(class)));
+                let undefined = || {
+                    fault(format_args!(
+                        "the file does not define its class {}",
+                        dex.descriptor(class)
+                    ))
+                };
                 let def = dex.class_def(definition.ok_or_else(undefined)?);
                 members.check_against_class(dex, &def, code)?;
                 check_static_values(dex, types, &def, &members.static_fields)?;
@@ -59,7 +75,11 @@ fn check_pointer(dex: &Dex<'_>, def: &ClassDef<'_>, items: &Items) -> Result<()>
     }
     items.check(def.data_offset)?;
     let owner = owner_of(dex, dex.cursor(def.data_offset, "its class data"))?.unwrap_or(def.class);
-    require!(owner == def.class, "its class data holds the members of {}", dex.descriptor(owner));
+    require!(
+        owner == def.class,
+        "its class data holds the members of {}",
+        dex.descriptor(owner)
+    );
     Ok(())
 }
 
@@ -84,100 +104,187 @@ struct Members {
 impl Members {
     /// Reads an item, and checks the rules that need no knowledge of its class.
     fn read(&mut self, dex: &Dex<'_>, cursor: &mut Cursor<'_>) -> Result<()> {
-        let [static_fields, instance_fields, direct_methods, virtual_methods] = cursor.member_counts()?;
+        let [
+            static_fields,
+            instance_fields,
+            direct_methods,
+            virtual_methods,
+        ] = cursor.member_counts()?;
         read_fields(dex, cursor, static_fields, &mut self.static_fields)?;
         read_fields(dex, cursor, instance_fields, &mut self.instance_fields)?;
         read_methods(dex, cursor, direct_methods, &mut self.direct_methods)?;
         read_methods(dex, cursor, virtual_methods, &mut self.virtual_methods)?;
 
         for EncodedField { field, access } in &self.static_fields {
-            require!(access.is_static(), "{} is among the static fields, but is not static", dex.smali_field(*field));
+            require!(
+                access.is_static(),
+                "{} is among the static fields, but is not static",
+                dex.smali_field(*field)
+            );
         }
         for EncodedField { field, access } in &self.instance_fields {
-            require!(!access.is_static(), "{} is among the instance fields, but is static", dex.smali_field(*field));
+            require!(
+                !access.is_static(),
+                "{} is among the instance fields, but is static",
+                dex.smali_field(*field)
+            );
         }
         for EncodedMethod { method, .. } in &self.virtual_methods {
-            let is_direct = self.direct_methods.binary_search_by_key(method, |direct| direct.method).is_ok();
-            require!(!is_direct, "{} is both direct and virtual", dex.smali_method(*method));
+            let is_direct = self
+                .direct_methods
+                .binary_search_by_key(method, |direct| direct.method)
+                .is_ok();
+            require!(
+                !is_direct,
+                "{} is both direct and virtual",
+                dex.smali_method(*method)
+            );
         }
         Ok(())
     }
 
     fn check_against_class(&self, dex: &Dex<'_>, def: &ClassDef<'_>, code: &Items) -> Result<()> {
-        let owner = Owner { is_interface: def.access.is_interface(), is_strict: dex.version() >= STRICT_VERSION };
+        let owner = Owner {
+            is_interface: def.access.is_interface(),
+            is_strict: dex.version() >= STRICT_VERSION,
+        };
         for field in self.static_fields.iter().chain(&self.instance_fields) {
-            check_field(dex, def.class, owner, field)
-                .map_err(|cause| fault(format_args!("{}: {cause}", dex.smali_field(field.field))))?;
+            check_field(dex, def.class, owner, field).map_err(|cause| {
+                fault(format_args!("{}: {cause}", dex.smali_field(field.field)))
+            })?;
         }
         for (methods, is_direct) in [(&self.direct_methods, true), (&self.virtual_methods, false)] {
             for method in methods {
                 code.check_optional(method.code_offset)
                     .and_then(|()| check_method(dex, def.class, owner, method, is_direct))
-                    .map_err(|cause| fault(format_args!("{}: {cause}", dex.smali_method(method.method))))?;
+                    .map_err(|cause| {
+                        fault(format_args!("{}: {cause}", dex.smali_method(method.method)))
+                    })?;
             }
         }
         Ok(())
     }
 }
 
-fn read_fields(dex: &Dex<'_>, cursor: &mut Cursor<'_>, count: u32, list: &mut Vec<EncodedField>) -> Result<()> {
+fn read_fields(
+    dex: &Dex<'_>,
+    cursor: &mut Cursor<'_>,
+    count: u32,
+    list: &mut Vec<EncodedField>,
+) -> Result<()> {
     list.clear();
     let mut index: u32 = 0;
     for _ in 0..count {
-        index = check_index("field", index.saturating_add(cursor.uleb()?), dex.field_count())?;
-        list.push(EncodedField { field: FieldIdx(index), access: AccessFlags::from_bits_retain(cursor.uleb()?) });
+        index = check_index(
+            "field",
+            index.saturating_add(cursor.uleb()?),
+            dex.field_count(),
+        )?;
+        list.push(EncodedField {
+            field: FieldIdx(index),
+            access: AccessFlags::from_bits_retain(cursor.uleb()?),
+        });
     }
     Ok(())
 }
 
-fn read_methods(dex: &Dex<'_>, cursor: &mut Cursor<'_>, count: u32, list: &mut Vec<EncodedMethod>) -> Result<()> {
+fn read_methods(
+    dex: &Dex<'_>,
+    cursor: &mut Cursor<'_>,
+    count: u32,
+    list: &mut Vec<EncodedMethod>,
+) -> Result<()> {
     list.clear();
     let mut index: u32 = 0;
     for _ in 0..count {
-        index = check_index("method", index.saturating_add(cursor.uleb()?), dex.method_count())?;
+        index = check_index(
+            "method",
+            index.saturating_add(cursor.uleb()?),
+            dex.method_count(),
+        )?;
         let access = AccessFlags::from_bits_retain(cursor.uleb()?);
-        list.push(EncodedMethod { method: MethodIdx(index), access, code_offset: cursor.uleb()? });
+        list.push(EncodedMethod {
+            method: MethodIdx(index),
+            access,
+            code_offset: cursor.uleb()?,
+        });
     }
     Ok(())
 }
 
 fn check_field(dex: &Dex<'_>, class: TypeIdx, owner: Owner, field: &EncodedField) -> Result<()> {
-    require!(dex.field_id(field.field).class == class, "it is among the members of {}", dex.descriptor(class));
+    require!(
+        dex.field_id(field.field).class == class,
+        "it is among the members of {}",
+        dex.descriptor(class)
+    );
     flags::check_field(field.access, owner)
 }
 
-fn check_method(dex: &Dex<'_>, class: TypeIdx, owner: Owner, method: &EncodedMethod, is_direct: bool) -> Result<()> {
+fn check_method(
+    dex: &Dex<'_>,
+    class: TypeIdx,
+    owner: Owner,
+    method: &EncodedMethod,
+    is_direct: bool,
+) -> Result<()> {
     let id = dex.method_id(method.method);
-    require!(id.class == class, "it is among the members of {}", dex.descriptor(class));
+    require!(
+        id.class == class,
+        "it is among the members of {}",
+        dex.descriptor(class)
+    );
     let kind = match dex.string(id.name).as_bytes() {
         b"<init>" => {
-            require!(dex.shorty(id.proto).starts_with(b"V"), "a constructor must return void");
+            require!(
+                dex.shorty(id.proto).starts_with(b"V"),
+                "a constructor must return void"
+            );
             MethodKind::Constructor
         }
         b"<clinit>" => {
-            require!(dex.shorty(id.proto) == b"V", "a static initialiser must take nothing and return void");
+            require!(
+                dex.shorty(id.proto) == b"V",
+                "a static initialiser must take nothing and return void"
+            );
             MethodKind::StaticInitializer
         }
         name => {
-            require!(!name.starts_with(b"<"), "only <init> and <clinit> may have a name in angle brackets");
+            require!(
+                !name.starts_with(b"<"),
+                "only <init> and <clinit> may have a name in angle brackets"
+            );
             MethodKind::Ordinary
         }
     };
     flags::check_method(method, kind, is_direct, owner)
 }
 
-fn check_static_values(dex: &Dex<'_>, types: &Types, def: &ClassDef<'_>, fields: &[EncodedField]) -> Result<()> {
+fn check_static_values(
+    dex: &Dex<'_>,
+    types: &Types,
+    def: &ClassDef<'_>,
+    fields: &[EncodedField],
+) -> Result<()> {
     if def.static_values_offset == 0 {
         return Ok(());
     }
     let mut values = dex.cursor(def.static_values_offset, "the static values");
     let count = values.uleb()? as usize;
     let class = dex.descriptor(def.class);
-    require!(count <= fields.len(), "{class} has {count} initial values for {} static fields", fields.len());
+    require!(
+        count <= fields.len(),
+        "{class} has {count} initial values for {} static fields",
+        fields.len()
+    );
     for &EncodedField { field, .. } in &fields[..count] {
         let letter = types.shorty_letter(dex.field_id(field).ty)?;
         let fits = field_letter(skip_simple(&mut values)?) == Some(letter);
-        require!(fits, "the initial value of {} is of another type", dex.smali_field(field));
+        require!(
+            fits,
+            "the initial value of {} is of another type",
+            dex.smali_field(field)
+        );
     }
     Ok(())
 }

@@ -33,7 +33,10 @@ pub(super) fn check(
 ) -> Result<Classes> {
     let mut classes = Classes(vec![None; dex.type_count() as usize]);
     check_each(dex, |index, def| {
-        require!(classes.0[def.class.index()].replace(index).is_none(), "the class is defined twice");
+        require!(
+            classes.0[def.class.index()].replace(index).is_none(),
+            "the class is defined twice"
+        );
         Ok(())
     })?;
 
@@ -45,7 +48,11 @@ pub(super) fn check(
         check_supertypes(dex, types, &classes, index, def)?;
         for interface in def.interfaces.iter() {
             let is_new = listed_by[interface.index()].replace(index) != Some(index);
-            require!(is_new, "it lists the interface {} twice", dex.descriptor(interface));
+            require!(
+                is_new,
+                "it lists the interface {} twice",
+                dex.descriptor(interface)
+            );
         }
         arrays.check_optional(def.static_values_offset)?;
         check_directory(dex, def, directories)
@@ -54,10 +61,14 @@ pub(super) fn check(
 }
 
 /// Calls `check` with each class definition, and names the class in its error.
-pub(super) fn check_each(dex: &Dex<'_>, mut check: impl FnMut(ClassDefIdx, &ClassDef<'_>) -> Result<()>) -> Result<()> {
+pub(super) fn check_each(
+    dex: &Dex<'_>,
+    mut check: impl FnMut(ClassDefIdx, &ClassDef<'_>) -> Result<()>,
+) -> Result<()> {
     check_rows(Section::ClassDefs, dex.class_count(), |index| {
         let def = dex.class_def(ClassDefIdx(index));
-        check(ClassDefIdx(index), &def).map_err(|cause| fault(format_args!("{}: {cause}", dex.descriptor(def.class))))
+        check(ClassDefIdx(index), &def)
+            .map_err(|cause| fault(format_args!("{}: {cause}", dex.descriptor(def.class))))
     })
 }
 
@@ -69,11 +80,21 @@ fn check_supertypes(
     def: &ClassDef<'_>,
 ) -> Result<()> {
     for supertype in def.superclass.into_iter().chain(def.interfaces.iter()) {
-        require!(types.letter(supertype)? == b'L', "its supertype {} is no class", dex.descriptor(supertype));
+        require!(
+            types.letter(supertype)? == b'L',
+            "its supertype {} is no class",
+            dex.descriptor(supertype)
+        );
         if dex.version() >= STRICT_VERSION {
             require!(supertype != def.class, "it is its own supertype");
-            let comes_first = classes.definition(supertype).is_none_or(|definition| definition < index);
-            require!(comes_first, "it is defined before its supertype {}", dex.descriptor(supertype));
+            let comes_first = classes
+                .definition(supertype)
+                .is_none_or(|definition| definition < index);
+            require!(
+                comes_first,
+                "it is defined before its supertype {}",
+                dex.descriptor(supertype)
+            );
         }
     }
     Ok(())
@@ -85,6 +106,10 @@ fn check_directory(dex: &Dex<'_>, def: &ClassDef<'_>, directories: &Items) -> Re
     }
     directories.check(def.annotations_offset)?;
     let owner = owner_of_directory(dex, def.annotations_offset)?.unwrap_or(def.class);
-    require!(owner == def.class, "its annotations are for the members of {}", dex.descriptor(owner));
+    require!(
+        owner == def.class,
+        "its annotations are for the members of {}",
+        dex.descriptor(owner)
+    );
     Ok(())
 }

@@ -20,7 +20,9 @@ const MAX_CAUGHT_TYPES: u32 = 0x1_0000;
 
 pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<Items> {
     let mut list_offsets = Vec::new();
-    layout.walk(Section::Code, |cursor| check_item(dex, cursor, &mut list_offsets))
+    layout.walk(Section::Code, |cursor| {
+        check_item(dex, cursor, &mut list_offsets)
+    })
 }
 
 /// `list_offsets` is scratch space that all items share.
@@ -31,15 +33,24 @@ fn check_item(dex: &Dex<'_>, cursor: &mut Cursor<'_>, list_offsets: &mut Vec<usi
     let outs = u16_at(header, 4);
     let try_count = u16_at(header, 6);
     let units = u32_at(header, 12);
-    require!(ins <= registers, "it has {ins} words of arguments, but only {registers} registers");
-    require!(outs <= registers.max(MAX_LISTED_ARGUMENTS), "it passes {outs} words, but has only {registers} registers");
+    require!(
+        ins <= registers,
+        "it has {ins} words of arguments, but only {registers} registers"
+    );
+    require!(
+        outs <= registers.max(MAX_LISTED_ARGUMENTS),
+        "it passes {outs} words, but has only {registers} registers"
+    );
     cursor.table::<2>(units)?;
     if try_count == 0 {
         return Ok(());
     }
 
     if units % 2 == 1 {
-        require!(cursor.bytes(2)? == [0, 0], "the padding before its try ranges is not zero");
+        require!(
+            cursor.bytes(2)? == [0, 0],
+            "the padding before its try ranges is not zero"
+        );
     }
     let tries = cursor.table::<8>(try_count.into())?;
     check_handler_lists(dex, cursor, units, list_offsets)?;
@@ -47,16 +58,27 @@ fn check_item(dex: &Dex<'_>, cursor: &mut Cursor<'_>, list_offsets: &mut Vec<usi
 }
 
 /// Checks the lists of handlers, and leaves their offsets in `offsets`, in rising order.
-fn check_handler_lists(dex: &Dex<'_>, cursor: &mut Cursor<'_>, units: u32, offsets: &mut Vec<usize>) -> Result<()> {
+fn check_handler_lists(
+    dex: &Dex<'_>,
+    cursor: &mut Cursor<'_>,
+    units: u32,
+    offsets: &mut Vec<usize>,
+) -> Result<()> {
     let available = cursor.rest.len();
     let count = cursor.uleb()?;
-    require!((1..=MAX_HANDLER_LISTS).contains(&count), "it has try ranges and {count} lists of handlers");
+    require!(
+        (1..=MAX_HANDLER_LISTS).contains(&count),
+        "it has try ranges and {count} lists of handlers"
+    );
     offsets.clear();
     for _ in 0..count {
         offsets.push(available - cursor.rest.len());
         let size = cursor.sleb()?;
         let caught_types = size.unsigned_abs();
-        require!(caught_types <= MAX_CAUGHT_TYPES, "a list of handlers catches {caught_types} types");
+        require!(
+            caught_types <= MAX_CAUGHT_TYPES,
+            "a list of handlers catches {caught_types} types"
+        );
         for _ in 0..caught_types {
             check_index("type", cursor.uleb()?, dex.type_count())?;
             check_handler(cursor.uleb()?, units)?;
@@ -76,11 +98,25 @@ fn check_handler(pc: u32, units: u32) -> Result<()> {
 
 fn check_tries(tries: &[[u8; 8]], units: u32, list_offsets: &[usize]) -> Result<()> {
     let mut previous_end = 0;
-    for TryItem { start, end, handlers_offset } in tries.iter().map(read_try) {
-        require!(start >= previous_end, "the try range at {start:#06x} is out of order or overlaps another");
-        require!(start < units && end <= units, "the try range at {start:#06x} lies outside the code");
+    for TryItem {
+        start,
+        end,
+        handlers_offset,
+    } in tries.iter().map(read_try)
+    {
+        require!(
+            start >= previous_end,
+            "the try range at {start:#06x} is out of order or overlaps another"
+        );
+        require!(
+            start < units && end <= units,
+            "the try range at {start:#06x} lies outside the code"
+        );
         let has_list = list_offsets.binary_search(&handlers_offset.into()).is_ok();
-        require!(has_list, "the try range at {start:#06x} points to no list of handlers");
+        require!(
+            has_list,
+            "the try range at {start:#06x} points to no list of handlers"
+        );
         previous_end = end;
     }
     Ok(())

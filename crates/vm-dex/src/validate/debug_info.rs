@@ -7,7 +7,8 @@
 use super::layout::Layout;
 use crate::cursor::{Cursor, check_index};
 use crate::debug_info::{
-    ADVANCE_LINE, ADVANCE_PC, END_LOCAL, END_SEQUENCE, RESTART_LOCAL, SET_FILE, START_LOCAL, START_LOCAL_EXTENDED,
+    ADVANCE_LINE, ADVANCE_PC, END_LOCAL, END_SEQUENCE, RESTART_LOCAL, SET_FILE, START_LOCAL,
+    START_LOCAL_EXTENDED,
 };
 use crate::section::Section;
 use crate::{Dex, Reg, Result};
@@ -15,13 +16,18 @@ use crate::{Dex, Reg, Result};
 const MAX_PARAMETERS: u32 = 0x1_0000;
 
 pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<()> {
-    layout.walk(Section::DebugInfo, |cursor| check_item(dex, cursor)).map(drop)
+    layout
+        .walk(Section::DebugInfo, |cursor| check_item(dex, cursor))
+        .map(drop)
 }
 
 fn check_item(dex: &Dex<'_>, cursor: &mut Cursor<'_>) -> Result<()> {
     let _first_line = cursor.uleb()?;
     let parameters = cursor.uleb()?;
-    require!(parameters <= MAX_PARAMETERS, "it names {parameters} parameters");
+    require!(
+        parameters <= MAX_PARAMETERS,
+        "it names {parameters} parameters"
+    );
     for _ in 0..parameters {
         check_optional_index(cursor, "string", dex.string_count())?;
     }

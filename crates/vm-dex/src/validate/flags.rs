@@ -44,30 +44,56 @@ pub(super) fn check_field(flags: Flags, owner: Owner) -> Result<()> {
     check_known(flags, JAVA_FLAGS)?;
     check_visibility(flags)?;
     if !owner.is_interface {
-        require!(!flags.contains(Flags::VOLATILE | Flags::FINAL), "a field cannot be both volatile and final");
+        require!(
+            !flags.contains(Flags::VOLATILE | Flags::FINAL),
+            "a field cannot be both volatile and final"
+        );
     } else if owner.is_strict {
         let is_constant = flags.contains(Flags::PUBLIC | Flags::STATIC | Flags::FINAL);
-        require!(is_constant, "an interface's field must be public, static and final");
+        require!(
+            is_constant,
+            "an interface's field must be public, static and final"
+        );
         let has_more = flags.intersects(Flags::VOLATILE | Flags::TRANSIENT | Flags::ENUM);
-        require!(!has_more, "an interface's field cannot be volatile, transient or an enum constant");
+        require!(
+            !has_more,
+            "an interface's field cannot be volatile, transient or an enum constant"
+        );
     }
     Ok(())
 }
 
 /// `is_direct` tells which of its class's two lists the method is in.
-pub(super) fn check_method(method: &EncodedMethod, kind: MethodKind, is_direct: bool, owner: Owner) -> Result<()> {
+pub(super) fn check_method(
+    method: &EncodedMethod,
+    kind: MethodKind,
+    is_direct: bool,
+    owner: Owner,
+) -> Result<()> {
     let flags = method.access;
     let has_code = method.code_offset != 0;
-    check_known(flags, JAVA_FLAGS | Flags::CONSTRUCTOR | Flags::DECLARED_SYNCHRONIZED)?;
+    check_known(
+        flags,
+        JAVA_FLAGS | Flags::CONSTRUCTOR | Flags::DECLARED_SYNCHRONIZED,
+    )?;
     check_visibility(flags)?;
 
     if kind != MethodKind::Ordinary || flags.intersects(Flags::STATIC | Flags::PRIVATE) {
-        require!(is_direct, "it is static, private or a constructor, but is among the virtual methods");
+        require!(
+            is_direct,
+            "it is static, private or a constructor, but is among the virtual methods"
+        );
     } else {
-        require!(!is_direct, "it is among the direct methods, but is not static, private or a constructor");
+        require!(
+            !is_direct,
+            "it is among the direct methods, but is not static, private or a constructor"
+        );
     }
     if kind == MethodKind::Ordinary {
-        require!(!flags.contains(Flags::CONSTRUCTOR), "only <init> and <clinit> can be flagged as constructors");
+        require!(
+            !flags.contains(Flags::CONSTRUCTOR),
+            "only <init> and <clinit> can be flagged as constructors"
+        );
     } else {
         check_initializer(flags, kind, has_code, owner)?;
     }
@@ -79,24 +105,40 @@ pub(super) fn check_method(method: &EncodedMethod, kind: MethodKind, is_direct: 
 }
 
 fn check_known(flags: Flags, known: Flags) -> Result<()> {
-    require!(known.contains(flags), "unknown access flags {:#x}", flags.bits() & !known.bits());
+    require!(
+        known.contains(flags),
+        "unknown access flags {:#x}",
+        flags.bits() & !known.bits()
+    );
     Ok(())
 }
 
 fn check_visibility(flags: Flags) -> Result<()> {
-    require!((flags & VISIBILITY).bits().count_ones() <= 1, "it is more than one of public, protected and private");
+    require!(
+        (flags & VISIBILITY).bits().count_ones() <= 1,
+        "it is more than one of public, protected and private"
+    );
     Ok(())
 }
 
 fn check_initializer(flags: Flags, kind: MethodKind, has_code: bool, owner: Owner) -> Result<()> {
     if owner.is_strict {
         let should_be_static = kind == MethodKind::StaticInitializer;
-        require!(flags.is_static() == should_be_static, "<clinit> must be static, and <init> must not");
-        require!(has_code, "a constructor or static initialiser must have code");
+        require!(
+            flags.is_static() == should_be_static,
+            "<clinit> must be static, and <init> must not"
+        );
+        require!(
+            has_code,
+            "a constructor or static initialiser must have code"
+        );
     }
     if kind == MethodKind::Constructor && has_code {
         let forbidden = Flags::STATIC | Flags::FINAL | Flags::SYNCHRONIZED | Flags::BRIDGE;
-        require!(!flags.intersects(forbidden), "a constructor cannot be static, final, synchronized or a bridge");
+        require!(
+            !flags.intersects(forbidden),
+            "a constructor cannot be static, final, synchronized or a bridge"
+        );
     }
     Ok(())
 }
@@ -105,11 +147,18 @@ fn check_body(flags: Flags, has_code: bool) -> Result<()> {
     if flags.intersects(Flags::ABSTRACT | Flags::NATIVE) {
         require!(!has_code, "it is abstract or native, but has code");
     } else {
-        require!(has_code, "it has no code, but is neither abstract nor native");
+        require!(
+            has_code,
+            "it has no code, but is neither abstract nor native"
+        );
     }
     if flags.contains(Flags::ABSTRACT) {
-        let forbidden =
-            Flags::PRIVATE | Flags::STATIC | Flags::FINAL | Flags::NATIVE | Flags::STRICT | Flags::SYNCHRONIZED;
+        let forbidden = Flags::PRIVATE
+            | Flags::STATIC
+            | Flags::FINAL
+            | Flags::NATIVE
+            | Flags::STRICT
+            | Flags::SYNCHRONIZED;
         require!(
             !flags.intersects(forbidden),
             "an abstract method cannot be private, static, final, native, strict or synchronized"
@@ -121,10 +170,16 @@ fn check_body(flags: Flags, has_code: bool) -> Result<()> {
 fn check_interface_method(flags: Flags, has_code: bool) -> Result<()> {
     if has_code {
         let is_allowed = flags.intersects(Flags::PUBLIC | Flags::PRIVATE | Flags::STATIC);
-        require!(is_allowed, "an interface's method must be public, private or static");
+        require!(
+            is_allowed,
+            "an interface's method must be public, private or static"
+        );
     } else {
         let is_allowed = flags.contains(Flags::PUBLIC | Flags::ABSTRACT);
-        require!(is_allowed, "an interface's method without code must be public and abstract");
+        require!(
+            is_allowed,
+            "an interface's method without code must be public and abstract"
+        );
     }
     Ok(())
 }

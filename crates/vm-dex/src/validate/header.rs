@@ -44,31 +44,64 @@ pub(super) fn check(dex: &Dex<'_>) -> Result<()> {
 }
 
 fn check_fields(dex: &Dex<'_>) -> Result<()> {
-    require!(dex.version() != SKIPPED_VERSION, "Android does not open version 036");
+    require!(
+        dex.version() != SKIPPED_VERSION,
+        "Android does not open version 036"
+    );
     let stated = field(dex, HEADER_SIZE_FIELD);
-    require!(stated == dex.header_size(), "it gives its size as {stated:#x}, not {:#x}", dex.header_size());
+    require!(
+        stated == dex.header_size(),
+        "it gives its size as {stated:#x}, not {:#x}",
+        dex.header_size()
+    );
 
     for (name, at) in [("link", LINK_AREA), ("data", DATA_AREA)] {
         check_area(dex, name, field(dex, at + 4), field(dex, at))?;
     }
-    for Table { section, count, offset, row_size } in tables(dex) {
+    for Table {
+        section,
+        count,
+        offset,
+        row_size,
+    } in tables(dex)
+    {
         check_area(dex, section.item(), offset, count as usize * row_size)?;
-        require!(offset.is_multiple_of(4), "the {} section at offset {offset:#x} is not aligned", section.item());
+        require!(
+            offset.is_multiple_of(4),
+            "the {} section at offset {offset:#x} is not aligned",
+            section.item()
+        );
     }
-    require!(map_offset(dex).is_multiple_of(4), "the map at offset {:#x} is not aligned", map_offset(dex));
+    require!(
+        map_offset(dex).is_multiple_of(4),
+        "the map at offset {:#x} is not aligned",
+        map_offset(dex)
+    );
 
-    for (name, count) in [("types", dex.type_count()), ("prototypes", dex.proto_count())] {
-        require!(count <= MAX_SHORT_IDS, "there are {count} {name}, and at most {MAX_SHORT_IDS} are allowed");
+    for (name, count) in [
+        ("types", dex.type_count()),
+        ("prototypes", dex.proto_count()),
+    ] {
+        require!(
+            count <= MAX_SHORT_IDS,
+            "there are {count} {name}, and at most {MAX_SHORT_IDS} are allowed"
+        );
     }
     Ok(())
 }
 
 fn check_area(dex: &Dex<'_>, name: &str, offset: usize, size: usize) -> Result<()> {
     if size == 0 {
-        require!(offset == 0, "the {name} section is empty, but its offset is {offset:#x}, not 0");
+        require!(
+            offset == 0,
+            "the {name} section is empty, but its offset is {offset:#x}, not 0"
+        );
     } else {
         let is_inside = offset >= dex.start && offset + size <= dex.data.len();
-        require!(is_inside, "the {name} section of {size} bytes at offset {offset:#x} is not inside the file");
+        require!(
+            is_inside,
+            "the {name} section of {size} bytes at offset {offset:#x} is not inside the file"
+        );
     }
     Ok(())
 }
@@ -91,8 +124,12 @@ pub(super) fn data_area(dex: &Dex<'_>) -> Range<usize> {
 }
 
 pub(super) fn tables(dex: &Dex<'_>) -> [Table; 6] {
-    let table =
-        |section, at, row_size| Table { section, count: u32_at(dex.bytes(), at), offset: field(dex, at + 4), row_size };
+    let table = |section, at, row_size| Table {
+        section,
+        count: u32_at(dex.bytes(), at),
+        offset: field(dex, at + 4),
+        row_size,
+    };
     [
         table(Section::StringIds, 0x38, 4),
         table(Section::TypeIds, 0x40, 4),

@@ -15,7 +15,9 @@ use crate::{Dex, Result};
 const NO_LIST: u32 = 0xf;
 
 pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<()> {
-    layout.walk(Section::HiddenApi, |cursor| check_item(dex, cursor)).map(drop)
+    layout
+        .walk(Section::HiddenApi, |cursor| check_item(dex, cursor))
+        .map(drop)
 }
 
 fn check_item(dex: &Dex<'_>, cursor: &mut Cursor<'_>) -> Result<()> {
@@ -29,15 +31,29 @@ fn check_item(dex: &Dex<'_>, cursor: &mut Cursor<'_>) -> Result<()> {
         }
         let class = dex.descriptor(def.class);
         let expected = available - cursor.rest.len();
-        require!(def.data_offset != 0, "it has flags for {class}, which has no members");
-        require!(offset == expected, "it puts the flags of {class} at {offset:#x}, not {expected:#x}");
-        let counts = dex.cursor(def.data_offset, "the class data").member_counts()?;
+        require!(
+            def.data_offset != 0,
+            "it has flags for {class}, which has no members"
+        );
+        require!(
+            offset == expected,
+            "it puts the flags of {class} at {offset:#x}, not {expected:#x}"
+        );
+        let counts = dex
+            .cursor(def.data_offset, "the class data")
+            .member_counts()?;
         for _member in counts.into_iter().flat_map(|count| 0..count) {
             let flags = cursor.uleb()?;
-            require!(flags & NO_LIST != NO_LIST, "a member of {class} has the invalid flags {flags:#x}");
+            require!(
+                flags & NO_LIST != NO_LIST,
+                "a member of {class} has the invalid flags {flags:#x}"
+            );
         }
     }
     let actual = available - cursor.rest.len();
-    require!(size == actual, "it gives its size as {size}, but has {actual} bytes");
+    require!(
+        size == actual,
+        "it gives its size as {size}, but has {actual} bytes"
+    );
     Ok(())
 }

@@ -12,7 +12,9 @@ use super::names::Names;
 use super::{Ascending, check_rows};
 use crate::cursor::{check_index, u16_at, u32_at};
 use crate::section::Section;
-use crate::{ClassDefIdx, Dex, FieldId, FieldIdx, MethodId, MethodIdx, ProtoIdx, Result, StringIdx, TypeIdx};
+use crate::{
+    ClassDefIdx, Dex, FieldId, FieldIdx, MethodId, MethodIdx, ProtoIdx, Result, StringIdx, TypeIdx,
+};
 
 /// Rows may share a type list, so the file's size does not bound the work. We allow this many types for each row on
 /// top of it: more than any method can take. This is the one limit that Android does not have.
@@ -31,7 +33,8 @@ impl Types {
     /// Returns the letter that stands for the type in a shorty, where arrays are `L` too.
     #[inline]
     pub fn shorty_letter(&self, ty: TypeIdx) -> Result<u8> {
-        self.letter(ty).map(|letter| if letter == b'[' { b'L' } else { letter })
+        self.letter(ty)
+            .map(|letter| if letter == b'[' { b'L' } else { letter })
     }
 }
 
@@ -54,7 +57,11 @@ pub(super) fn check_tables(dex: &Dex<'_>, names: Names) -> Result<Types> {
     let types = check_types(dex, names)?;
     check_list_sizes(dex)?;
     check_protos(dex, &types)?;
-    let mut member_names = MemberNames { dex, names, checked: BitSet::default() };
+    let mut member_names = MemberNames {
+        dex,
+        names,
+        checked: BitSet::default(),
+    };
     check_fields(dex, &types, &mut member_names)?;
     check_methods(dex, &types, &mut member_names)?;
     check_class_types(dex, &types)?;
@@ -69,7 +76,10 @@ fn check_types(dex: &Dex<'_>, names: Names) -> Result<Types> {
         check_index("string", string.0, dex.string_count())?;
         order.check(string, "it")?;
         let descriptor = dex.string(string);
-        require!(names.allows_descriptor(descriptor), "invalid type descriptor {descriptor:?}");
+        require!(
+            names.allows_descriptor(descriptor),
+            "invalid type descriptor {descriptor:?}"
+        );
         letters.push(descriptor.first());
         Ok(())
     })?;
@@ -80,12 +90,19 @@ fn check_list_sizes(dex: &Dex<'_>) -> Result<()> {
     let mut allowance = dex.data.len() + LIST_ALLOWANCE * (dex.protos.len() + dex.classes.len());
     let mut spend = |offset: u32| {
         let length = dex.type_list(offset)?.len();
-        require!(length <= allowance, "its list of {length} types is shared so often that it outgrows the file");
+        require!(
+            length <= allowance,
+            "its list of {length} types is shared so often that it outgrows the file"
+        );
         allowance -= length;
         Ok(())
     };
-    check_rows(Section::ProtoIds, dex.proto_count(), |index| spend(u32_at(&dex.protos[index as usize], 8)))?;
-    check_rows(Section::ClassDefs, dex.class_count(), |index| spend(dex.interfaces_offset(ClassDefIdx(index))))
+    check_rows(Section::ProtoIds, dex.proto_count(), |index| {
+        spend(u32_at(&dex.protos[index as usize], 8))
+    })?;
+    check_rows(Section::ClassDefs, dex.class_count(), |index| {
+        spend(dex.interfaces_offset(ClassDefIdx(index)))
+    })
 }
 
 fn check_protos(dex: &Dex<'_>, types: &Types) -> Result<()> {
@@ -96,7 +113,11 @@ fn check_protos(dex: &Dex<'_>, types: &Types) -> Result<()> {
         let shorty = dex.string(proto.shorty);
         let letters = shorty.as_bytes();
         let mut matches = letters.len() == 1 + proto.parameters.len();
-        for (&letter, ty) in letters.iter().zip([proto.return_type].into_iter().chain(proto.parameters.iter())) {
+        for (&letter, ty) in letters.iter().zip(
+            [proto.return_type]
+                .into_iter()
+                .chain(proto.parameters.iter()),
+        ) {
             matches &= letter == types.shorty_letter(ty)?;
         }
         require!(matches, "its shorty {shorty:?} does not match its types");
@@ -128,7 +149,11 @@ fn check_fields(dex: &Dex<'_>, types: &Types, names: &mut MemberNames<'_>) -> Re
     let mut order = Ascending::new();
     check_rows(Section::FieldIds, dex.field_count(), |index| {
         let FieldId { class, ty, name } = dex.field_id(FieldIdx(index));
-        require!(types.letter(class)? == b'L', "it belongs to {:?}, which is no class", dex.descriptor(class));
+        require!(
+            types.letter(class)? == b'L',
+            "it belongs to {:?}, which is no class",
+            dex.descriptor(class)
+        );
         require!(types.letter(ty)? != b'V', "its type is void");
         names.check(name)?;
         order.check((class, name, ty), "it")
@@ -139,7 +164,11 @@ fn check_methods(dex: &Dex<'_>, types: &Types, names: &mut MemberNames<'_>) -> R
     let mut order = Ascending::new();
     check_rows(Section::MethodIds, dex.method_count(), |index| {
         let MethodId { class, proto, name } = dex.method_id(MethodIdx(index));
-        require!(types.shorty_letter(class)? == b'L', "it belongs to {:?}, which is no class", dex.descriptor(class));
+        require!(
+            types.shorty_letter(class)? == b'L',
+            "it belongs to {:?}, which is no class",
+            dex.descriptor(class)
+        );
         check_index("prototype", proto.0, dex.proto_count())?;
         names.check(name)?;
         order.check((class, name, proto), "it")
@@ -149,7 +178,11 @@ fn check_methods(dex: &Dex<'_>, types: &Types, names: &mut MemberNames<'_>) -> R
 fn check_class_types(dex: &Dex<'_>, types: &Types) -> Result<()> {
     check_rows(Section::ClassDefs, dex.class_count(), |index| {
         let def = dex.class_def(ClassDefIdx(index));
-        require!(types.letter(def.class)? == b'L', "it defines {:?}, which is no class", dex.descriptor(def.class));
+        require!(
+            types.letter(def.class)? == b'L',
+            "it defines {:?}, which is no class",
+            dex.descriptor(def.class)
+        );
         for supertype in def.superclass.into_iter().chain(def.interfaces.iter()) {
             check_index("type", supertype.0, dex.type_count())?;
         }

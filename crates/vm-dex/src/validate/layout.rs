@@ -45,39 +45,69 @@ impl Items {
     /// Checks that `offset` points to one of the items.
     #[inline]
     pub fn check(&self, offset: u32) -> Result<()> {
-        let is_item = (offset as usize).checked_sub(self.base).is_some_and(|at| self.starts.contains(at));
-        require!(is_item, "no {} starts at offset {offset:#x}", self.section.item());
+        let is_item = (offset as usize)
+            .checked_sub(self.base)
+            .is_some_and(|at| self.starts.contains(at));
+        require!(
+            is_item,
+            "no {} starts at offset {offset:#x}",
+            self.section.item()
+        );
         Ok(())
     }
 
     /// Checks that `offset` points to one of the items, or is 0 for none.
     #[inline]
     pub fn check_optional(&self, offset: u32) -> Result<()> {
-        if offset == 0 { Ok(()) } else { self.check(offset) }
+        if offset == 0 {
+            Ok(())
+        } else {
+            self.check(offset)
+        }
     }
 }
 
 /// Returns the kind of each row of the map, in order and unchecked. An unknown kind is `None`.
-pub(super) fn listed_sections<'a>(dex: &Dex<'a>) -> Result<impl Iterator<Item = Option<Section>> + use<'a>> {
-    let rows = Cursor::new(dex.data, header::map_offset(dex), "the map").counted_table::<MAP_ROW_SIZE>()?;
+pub(super) fn listed_sections<'a>(
+    dex: &Dex<'a>,
+) -> Result<impl Iterator<Item = Option<Section>> + use<'a>> {
+    let rows = Cursor::new(dex.data, header::map_offset(dex), "the map")
+        .counted_table::<MAP_ROW_SIZE>()?;
     Ok(rows.iter().map(|row| Section::from_code(u16_at(row, 0))))
 }
 
 impl<'a> Layout<'a> {
     /// Reads the map, and checks it and the places of the sections that the header gives too.
     pub fn read(dex: &Dex<'a>) -> Result<Layout<'a>> {
-        let mut layout = Layout { dex: *dex, rows: Vec::new(), data_area: header::data_area(dex) };
+        let mut layout = Layout {
+            dex: *dex,
+            rows: Vec::new(),
+            data_area: header::data_area(dex),
+        };
         let offset = header::map_offset(dex);
         let in_map = |cause| fault(format_args!("the map at offset {offset:#x}: {cause}"));
         layout.read_rows(offset).map_err(in_map)?;
         layout.check_item_count().map_err(in_map)?;
 
-        let header = Table { section: Section::Header, count: 1, offset: dex.start, row_size: dex.header_size() };
-        let map = Table { section: Section::Map, count: 1, offset, row_size: 4 + MAP_ROW_SIZE * layout.rows.len() };
+        let header = Table {
+            section: Section::Header,
+            count: 1,
+            offset: dex.start,
+            row_size: dex.header_size(),
+        };
+        let map = Table {
+            section: Section::Map,
+            count: 1,
+            offset,
+            row_size: 4 + MAP_ROW_SIZE * layout.rows.len(),
+        };
         let tables = [header, map].into_iter().chain(header::tables(dex));
         for table in tables {
             if let Some(position) = layout.find_table(&table).map_err(in_map)? {
-                layout.check_gap(position, table.offset + table.count as usize * table.row_size)?;
+                layout.check_gap(
+                    position,
+                    table.offset + table.count as usize * table.row_size,
+                )?;
             }
         }
         Ok(layout)
@@ -85,25 +115,44 @@ impl<'a> Layout<'a> {
 
     fn read_rows(&mut self, map_offset: usize) -> Result<()> {
         let mut order = Ascending::new();
-        for row in Cursor::new(self.dex.data, map_offset, "the map").counted_table::<MAP_ROW_SIZE>()? {
+        for row in
+            Cursor::new(self.dex.data, map_offset, "the map").counted_table::<MAP_ROW_SIZE>()?
+        {
             let code = u16_at(row, 0);
-            let section = Section::from_code(code).ok_or_else(|| fault(format_args!("unknown section {code:#06x}")))?;
+            let section = Section::from_code(code)
+                .ok_or_else(|| fault(format_args!("unknown section {code:#06x}")))?;
             let name = section.item();
             let offset = u32_at(row, 8) as usize;
-            require!(self.position(section).is_none(), "it lists the {name} section twice");
+            require!(
+                self.position(section).is_none(),
+                "it lists the {name} section twice"
+            );
             let is_inside = (self.dex.start..self.dex.data.len()).contains(&offset);
-            require!(is_inside, "the {name} section at offset {offset:#x} is not inside the file");
+            require!(
+                is_inside,
+                "the {name} section at offset {offset:#x} is not inside the file"
+            );
             order.check(offset, format_args!("the offset of the {name} section"))?;
-            self.rows.push(Row { section, count: u32_at(row, 4), offset });
+            self.rows.push(Row {
+                section,
+                count: u32_at(row, 4),
+                offset,
+            });
         }
         Ok(())
     }
 
     fn check_item_count(&self) -> Result<()> {
-        let after_tables = self.rows.iter().filter(|row| row.section as u16 > Section::ClassDefs as u16);
+        let after_tables = self
+            .rows
+            .iter()
+            .filter(|row| row.section as u16 > Section::ClassDefs as u16);
         let items: usize = after_tables.map(|row| row.count as usize).sum();
         let bytes = self.data_area.len();
-        require!(items <= bytes, "it lists {items} items, but the data section has only {bytes} bytes");
+        require!(
+            items <= bytes,
+            "it lists {items} items, but the data section has only {bytes} bytes"
+        );
         Ok(())
     }
 
@@ -129,20 +178,36 @@ impl<'a> Layout<'a> {
     }
 
     /// Calls `check` for each item of a section. It gets a cursor at the item's start, and leaves it at the item's end.
-    pub fn walk(&self, section: Section, mut check: impl FnMut(&mut Cursor<'a>) -> Result<()>) -> Result<Items> {
-        let mut items = Items { section, base: 0, starts: BitSet::default() };
-        let Some(position) = self.position(section) else { return Ok(items) };
+    pub fn walk(
+        &self,
+        section: Section,
+        mut check: impl FnMut(&mut Cursor<'a>) -> Result<()>,
+    ) -> Result<Items> {
+        let mut items = Items {
+            section,
+            base: 0,
+            starts: BitSet::default(),
+        };
+        let Some(position) = self.position(section) else {
+            return Ok(items);
+        };
         let Row { count, offset, .. } = self.rows[position];
         let file = self.dex.data;
         let alignment = section.alignment();
-        let limit = self.rows.get(position + 1).map_or(file.len(), |next| next.offset);
+        let limit = self
+            .rows
+            .get(position + 1)
+            .map_or(file.len(), |next| next.offset);
 
         items.base = offset;
         let mut end = offset;
         for index in 0..count {
             let start = end.next_multiple_of(alignment);
             let name = section.item();
-            require!(start < limit, "the {name} section at offset {offset:#x} ends after {index} of its {count} items");
+            require!(
+                start < limit,
+                "the {name} section at offset {offset:#x} ends after {index} of its {count} items"
+            );
             self.check_padding(end..start, section)?;
             let mut cursor = Cursor::new(file, start, name);
             check(&mut cursor).map_err(|cause| in_item(section, start, cause))?;
@@ -154,7 +219,11 @@ impl<'a> Layout<'a> {
         Ok(items)
     }
 
-    fn check_in_data_area(&self, section: Section, Range { start, end }: Range<usize>) -> Result<()> {
+    fn check_in_data_area(
+        &self,
+        section: Section,
+        Range { start, end }: Range<usize>,
+    ) -> Result<()> {
         let is_table = matches!(section, Section::CallSiteIds | Section::MethodHandles);
         require!(
             is_table || self.data_area.start <= start && end <= self.data_area.end,
@@ -166,12 +235,20 @@ impl<'a> Layout<'a> {
 
     /// Checks what lies between the section at `position`, which ends at `end`, and the next.
     fn check_gap(&self, position: usize, end: usize) -> Result<()> {
-        let Some(next) = self.rows.get(position + 1) else { return Ok(()) };
+        let Some(next) = self.rows.get(position + 1) else {
+            return Ok(());
+        };
         let name = self.rows[position].section.item();
         let next_name = next.section.item();
         let offset = next.offset;
-        require!(end <= offset, "the {name} section overlaps the {next_name} section at offset {offset:#x}");
-        require!(next.count > 0 || end < offset, "the {next_name} section at offset {offset:#x} is empty");
+        require!(
+            end <= offset,
+            "the {name} section overlaps the {next_name} section at offset {offset:#x}"
+        );
+        require!(
+            next.count > 0 || end < offset,
+            "the {next_name} section at offset {offset:#x} is empty"
+        );
         self.check_padding(end..offset, next.section)
     }
 
@@ -183,7 +260,11 @@ impl<'a> Layout<'a> {
         }
         for offset in padding {
             let is_zero = self.dex.data.get(offset) == Some(&0);
-            require!(is_zero, "the padding at offset {offset:#x}, before the {}, is not zero", before.item());
+            require!(
+                is_zero,
+                "the padding at offset {offset:#x}, before the {}, is not zero",
+                before.item()
+            );
         }
         Ok(())
     }
@@ -193,9 +274,9 @@ impl<'a> Layout<'a> {
 fn in_item(section: Section, offset: usize, cause: DexError) -> DexError {
     let item = section.item();
     match cause {
-        DexError::OutOfBounds { .. } => {
-            fault(format_args!("the {item} at offset {offset:#x} runs past the end of the file"))
-        }
+        DexError::OutOfBounds { .. } => fault(format_args!(
+            "the {item} at offset {offset:#x} runs past the end of the file"
+        )),
         cause => fault(format_args!("the {item} at offset {offset:#x}: {cause}")),
     }
 }

@@ -96,9 +96,12 @@ impl Dex<'_> {
     /// information after the code: D8 and dx put the code before the strings, and smali puts it after the debug
     /// information.
     pub fn is_converter_output(&self) -> bool {
-        let Ok(sections) = layout::listed_sections(self) else { return false };
-        let mut data =
-            sections.skip_while(|&section| section.is_some_and(|it| it as u16 <= Section::MethodHandles as u16));
+        let Ok(sections) = layout::listed_sections(self) else {
+            return false;
+        };
+        let mut data = sections.skip_while(|&section| {
+            section.is_some_and(|it| it as u16 <= Section::MethodHandles as u16)
+        });
         data.next() == Some(Some(Section::StringData))
             && data.any(|section| section == Some(Section::Code))
             && data.next() == Some(Some(Section::DebugInfo))
@@ -138,7 +141,10 @@ impl<T: PartialOrd> Ascending<T> {
     /// Checks the next key. `what` names it in the error.
     #[inline]
     fn check(&mut self, key: T, what: impl fmt::Display) -> Result<()> {
-        require!(self.0.as_ref().is_none_or(|previous| *previous < key), "{what} is out of order or repeated");
+        require!(
+            self.0.as_ref().is_none_or(|previous| *previous < key),
+            "{what} is out of order or repeated"
+        );
         self.0 = Some(key);
         Ok(())
     }

@@ -31,7 +31,9 @@ impl Names {
     pub fn allows_member_name(self, text: &Mutf8) -> bool {
         match (self, text.as_bytes()) {
             (Names::Jvm, _) => true,
-            (Names::Android, [b'<', inside @ .., b'>']) => inside.is_empty() || is_simple_name(inside),
+            (Names::Android, [b'<', inside @ .., b'>']) => {
+                inside.is_empty() || is_simple_name(inside)
+            }
             (Names::Android, name) => is_simple_name(name),
         }
     }
@@ -39,7 +41,10 @@ impl Names {
 
 #[inline]
 fn is_simple_name(name: &[u8]) -> bool {
-    if name.iter().all(|&byte| IS_ASCII_NAME_BYTE[usize::from(byte)]) {
+    if name
+        .iter()
+        .all(|&byte| IS_ASCII_NAME_BYTE[usize::from(byte)])
+    {
         return !name.is_empty();
     }
     char::decode_utf16(Mutf8::new(name).utf16()).all(|decoded| decoded.is_ok_and(is_name_character))
@@ -59,7 +64,10 @@ static IS_ASCII_NAME_BYTE: [bool; 256] = {
 const fn is_name_character(character: char) -> bool {
     match character {
         'a'..='z' | 'A'..='Z' | '0'..='9' | '$' | '-' | '_' | ' ' => true,
-        '\0'..='\u{9f}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{fff0}'..='\u{ffff}' => false,
+        '\0'..='\u{9f}'
+        | '\u{200b}'..='\u{200f}'
+        | '\u{2028}'..='\u{202e}'
+        | '\u{fff0}'..='\u{ffff}' => false,
         _ => true,
     }
 }

@@ -40,7 +40,9 @@ fn read<'a>(cursor: &mut Cursor<'a>) -> Result<&'a Mutf8> {
     let units = cursor.uleb()? as usize;
     // Most strings are ASCII, with one byte for each code unit. The fold has no early exit, so it is vectorised.
     if let Some([text @ .., 0]) = cursor.rest.get(..=units)
-        && text.iter().fold(true, |is_ascii, &byte| is_ascii & (byte as i8 > 0))
+        && text
+            .iter()
+            .fold(true, |is_ascii, &byte| is_ascii & (byte as i8 > 0))
     {
         cursor.bytes(units + 1)?;
         return Ok(Mutf8::new(text));
@@ -50,6 +52,10 @@ fn read<'a>(cursor: &mut Cursor<'a>) -> Result<&'a Mutf8> {
     let text = Mutf8::new(cursor.bytes(length)?);
     cursor.u8()?;
     require!(text.is_well_formed(), "it is not modified UTF-8");
-    require!(text.utf16_len() == units, "it states a length of {units}, but has {} code units", text.utf16_len());
+    require!(
+        text.utf16_len() == units,
+        "it states a length of {units}, but has {} code units",
+        text.utf16_len()
+    );
     Ok(text)
 }

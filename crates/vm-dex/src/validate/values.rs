@@ -42,7 +42,10 @@ pub(super) struct Values<'a> {
 
 impl<'a> Values<'a> {
     pub fn new(dex: &'a Dex<'a>) -> Values<'a> {
-        Values { dex, stack: Vec::new() }
+        Values {
+            dex,
+            stack: Vec::new(),
+        }
     }
 
     fn check_array(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
@@ -56,13 +59,19 @@ impl<'a> Values<'a> {
     }
 
     fn open_array(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
-        self.stack.push(Open { values_left: cursor.uleb()?, names: None });
+        self.stack.push(Open {
+            values_left: cursor.uleb()?,
+            names: None,
+        });
         Ok(())
     }
 
     fn open_annotation(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         check_index("type", cursor.uleb()?, self.dex.type_count())?;
-        self.stack.push(Open { values_left: cursor.uleb()?, names: Some(Ascending::new()) });
+        self.stack.push(Open {
+            values_left: cursor.uleb()?,
+            names: Some(Ascending::new()),
+        });
         Ok(())
     }
 
@@ -87,8 +96,12 @@ impl<'a> Values<'a> {
     fn check_value(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         let dex = self.dex;
         let (tag, argument) = tag::split(cursor.u8()?);
-        let max_argument = max_argument(tag).ok_or_else(|| fault(format_args!("unknown value type {tag:#04x}")))?;
-        require!(argument <= max_argument, "a value of type {tag:#04x} cannot have the size argument {argument}");
+        let max_argument = max_argument(tag)
+            .ok_or_else(|| fault(format_args!("unknown value type {tag:#04x}")))?;
+        require!(
+            argument <= max_argument,
+            "a value of type {tag:#04x} cannot have the size argument {argument}"
+        );
 
         let size = usize::from(argument) + 1;
         let (table, count) = match tag {
@@ -103,7 +116,11 @@ impl<'a> Values<'a> {
             tag::METHOD => ("method", dex.method_count()),
             _number => return cursor.bytes(size).map(drop),
         };
-        let index = cursor.bytes(size)?.iter().rev().fold(0, |index, &byte| index << 8 | u32::from(byte));
+        let index = cursor
+            .bytes(size)?
+            .iter()
+            .rev()
+            .fold(0, |index, &byte| index << 8 | u32::from(byte));
         check_index(table, index, count).map(drop)
     }
 }

@@ -14,8 +14,16 @@ pub(super) fn write(out: &mut Output, pool: &Pool<'_>, classes: &[Definition<'_>
     let mut items = Vec::new();
     for annotation in sets.iter().copied().flatten() {
         let mut item = vec![annotation.visibility as u8];
-        write_annotation(&mut item, pool, &annotation.descriptor, &annotation.elements);
-        items.push((pool.type_(&annotation.descriptor), out.shared(Section::Annotations, item)));
+        write_annotation(
+            &mut item,
+            pool,
+            &annotation.descriptor,
+            &annotation.elements,
+        );
+        items.push((
+            pool.type_(&annotation.descriptor),
+            out.shared(Section::Annotations, item),
+        ));
     }
 
     let mut items = items.into_iter();
@@ -25,22 +33,41 @@ pub(super) fn write(out: &mut Output, pool: &Pool<'_>, classes: &[Definition<'_>
             let mut entries: Vec<(u32, u32)> = items.by_ref().take(set.len()).collect();
             entries.sort_by_key(|&(type_index, _)| type_index);
             entries.dedup_by_key(|&mut (type_index, _)| type_index);
-            offset_list(out, Section::AnnotationSets, entries.iter().map(|&(_, offset)| offset).collect())
+            offset_list(
+                out,
+                Section::AnnotationSets,
+                entries.iter().map(|&(_, offset)| offset).collect(),
+            )
         })
         .collect();
 
     let mut set_offsets = set_offsets.into_iter();
-    let directories: Vec<Directory> =
-        classes.iter().map(|class| Directory::new(out, class, &mut set_offsets)).collect();
-    directories.iter().map(|directory| directory.write(out)).collect()
+    let directories: Vec<Directory> = classes
+        .iter()
+        .map(|class| Directory::new(out, class, &mut set_offsets))
+        .collect();
+    directories
+        .iter()
+        .map(|directory| directory.write(out))
+        .collect()
 }
 
 fn sets_of<'a>(definition: &Definition<'a>) -> impl Iterator<Item = &'a [Annotation]> {
-    let fields = definition.fields.iter().map(|(_, field)| &field.annotations);
+    let fields = definition
+        .fields
+        .iter()
+        .map(|(_, field)| &field.annotations);
     let methods = definition.methods.iter();
-    let methods =
-        methods.flat_map(|(_, method)| [&method.annotations].into_iter().chain(&method.parameter_annotations));
-    [&definition.class.annotations].into_iter().chain(fields).chain(methods).map(Vec::as_slice)
+    let methods = methods.flat_map(|(_, method)| {
+        [&method.annotations]
+            .into_iter()
+            .chain(&method.parameter_annotations)
+    });
+    [&definition.class.annotations]
+        .into_iter()
+        .chain(fields)
+        .chain(methods)
+        .map(Vec::as_slice)
 }
 
 /// Returns 0, and writes nothing, if no offset points anywhere.
@@ -62,18 +89,32 @@ struct Directory {
 
 impl Directory {
     /// `sets` yields offsets in the order of [`sets_of`].
-    fn new(out: &mut Output, definition: &Definition<'_>, sets: &mut impl Iterator<Item = u32>) -> Directory {
+    fn new(
+        out: &mut Output,
+        definition: &Definition<'_>,
+        sets: &mut impl Iterator<Item = u32>,
+    ) -> Directory {
         let mut next = || sets.next().expect("one offset for each set");
         let class = next();
-        let fields = definition.fields.iter().map(|&(index, _)| (index, next())).collect();
+        let fields = definition
+            .fields
+            .iter()
+            .map(|&(index, _)| (index, next()))
+            .collect();
         let (mut methods, mut parameters) = (Vec::new(), Vec::new());
         for &(index, method) in &definition.methods {
             methods.push((index, next()));
-            let lists = method.parameter_annotations.iter().map(|_| next()).collect();
+            let lists = method
+                .parameter_annotations
+                .iter()
+                .map(|_| next())
+                .collect();
             parameters.push((index, offset_list(out, Section::AnnotationSetLists, lists)));
         }
         let mut members: [Vec<(u32, u32)>; 3] = [fields, methods, parameters];
-        members.iter_mut().for_each(|list| list.retain(|&(_, offset)| offset != 0));
+        members
+            .iter_mut()
+            .for_each(|list| list.retain(|&(_, offset)| offset != 0));
         Directory { class, members }
     }
 
@@ -83,7 +124,9 @@ impl Directory {
         }
         let offset = out.begin(Section::AnnotationDirectories);
         out.bytes.u32(self.class);
-        self.members.iter().for_each(|list| out.bytes.u32(list.len() as u32));
+        self.members
+            .iter()
+            .for_each(|list| out.bytes.u32(list.len() as u32));
         for &(index, annotations) in self.members.iter().flatten() {
             out.bytes.u32(index);
             out.bytes.u32(annotations);

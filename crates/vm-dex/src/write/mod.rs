@@ -36,7 +36,11 @@ pub enum WriteError {
     #[error("malformed descriptor {0:?}")]
     BadDescriptor(Text),
     #[error("{class}->{method}: {problem}")]
-    BadCode { class: Text, method: Text, problem: &'static str },
+    BadCode {
+        class: Text,
+        method: Text,
+        problem: &'static str,
+    },
 }
 
 /// One dex file that holds all of `classes`.
@@ -74,13 +78,21 @@ fn check_distinct(classes: &[Class]) -> Result<(), WriteError> {
 
 /// The given order, except that each class follows its supertypes. A cycle is left for the linker to report.
 fn supertypes_first(classes: &[Class]) -> Vec<&Class> {
-    let mut unvisited: FxHashMap<&Text, &Class> = classes.iter().map(|class| (&class.descriptor, class)).collect();
+    let mut unvisited: FxHashMap<&Text, &Class> = classes
+        .iter()
+        .map(|class| (&class.descriptor, class))
+        .collect();
     let mut order = Vec::with_capacity(classes.len());
     let mut path = Vec::new();
     for root in classes {
         path.extend(unvisited.remove(&root.descriptor));
         while let Some(&class) = path.last() {
-            match class.superclass.iter().chain(&class.interfaces).find_map(|name| unvisited.remove(name)) {
+            match class
+                .superclass
+                .iter()
+                .chain(&class.interfaces)
+                .find_map(|name| unvisited.remove(name))
+            {
                 Some(supertype) => path.push(supertype),
                 None => order.extend(path.pop()),
             }

@@ -74,11 +74,21 @@ impl Instruction {
     pub fn new(opcode: Opcode, registers: &[u16], operand: Operand) -> Instruction {
         let mut padded = [0; 5];
         padded[..registers.len()].copy_from_slice(registers);
-        Instruction { opcode, registers: padded, argument_words: registers.len() as u8, operand }
+        Instruction {
+            opcode,
+            registers: padded,
+            argument_words: registers.len() as u8,
+            operand,
+        }
     }
 
     pub fn range(opcode: Opcode, first: u16, argument_words: u8, operand: Operand) -> Instruction {
-        Instruction { opcode, registers: [first, 0, 0, 0, 0], argument_words, operand }
+        Instruction {
+            opcode,
+            registers: [first, 0, 0, 0, 0],
+            argument_words,
+            operand,
+        }
     }
 }
 
@@ -130,8 +140,16 @@ pub struct MemberRef {
 }
 
 impl MemberRef {
-    pub fn new(class: impl Into<Text>, name: impl Into<Text>, descriptor: impl Into<Text>) -> MemberRef {
-        MemberRef { class: class.into(), name: name.into(), descriptor: descriptor.into() }
+    pub fn new(
+        class: impl Into<Text>,
+        name: impl Into<Text>,
+        descriptor: impl Into<Text>,
+    ) -> MemberRef {
+        MemberRef {
+            class: class.into(),
+            name: name.into(),
+            descriptor: descriptor.into(),
+        }
     }
 }
 

@@ -7,7 +7,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Annotation, CallSite, Class, Code, MemberRef, MethodHandle, Operand, Signature, Text, Value, WriteError};
+use super::{
+    Annotation, CallSite, Class, Code, MemberRef, MethodHandle, Operand, Signature, Text, Value,
+    WriteError,
+};
 use crate::Mutf8;
 
 /// Instructions index every table but the strings with 16 bits.
@@ -30,7 +33,10 @@ pub(super) struct Table<K> {
 
 impl<K> Default for Table<K> {
     fn default() -> Self {
-        Table { items: Vec::new(), indices: FxHashMap::default() }
+        Table {
+            items: Vec::new(),
+            indices: FxHashMap::default(),
+        }
     }
 }
 
@@ -65,8 +71,13 @@ impl<K: Clone + Eq + Hash> Table<K> {
         for (rank, &(_, arrival)) in keyed.iter().enumerate() {
             ranks[arrival] = rank as u32;
         }
-        self.indices.values_mut().for_each(|index| *index = ranks[*index as usize]);
-        self.items = keyed.iter().map(|&(_, arrival)| self.items[arrival].clone()).collect();
+        self.indices
+            .values_mut()
+            .for_each(|index| *index = ranks[*index as usize]);
+        self.items = keyed
+            .iter()
+            .map(|&(_, arrival)| self.items[arrival].clone())
+            .collect();
     }
 }
 
@@ -152,10 +163,16 @@ impl<'a> Pool<'a> {
             (handles, "method handles"),
             (call_sites, "call sites"),
         ];
-        tables.into_iter().find(|&(size, _)| size > INDEX_LIMIT).map(|(_, name)| name)
+        tables
+            .into_iter()
+            .find(|&(size, _)| size > INDEX_LIMIT)
+            .map(|(_, name)| name)
     }
 
-    fn truncate(&mut self, [strings, types, protos, fields, methods, handles, call_sites]: [usize; 7]) {
+    fn truncate(
+        &mut self,
+        [strings, types, protos, fields, methods, handles, call_sites]: [usize; 7],
+    ) {
         self.strings.truncate(strings);
         self.types.truncate(types);
         self.protos.truncate(protos);
@@ -167,23 +184,47 @@ impl<'a> Pool<'a> {
     }
 
     fn sort(&mut self) {
-        let Pool { strings, types, protos, fields, methods, .. } = self;
+        let Pool {
+            strings,
+            types,
+            protos,
+            fields,
+            methods,
+            ..
+        } = self;
         strings.sort_by(Cow::clone, |a, b| Mutf8::new(a).cmp(Mutf8::new(b)));
         types.sort_by(|descriptor| strings.index(*descriptor), Ord::cmp);
         let proto_key = |descriptor: &&[u8]| -> Vec<u32> {
             let signature = Pool::signature(descriptor);
-            [signature.result].iter().chain(&signature.parameters).map(|name| types.index(*name)).collect()
+            [signature.result]
+                .iter()
+                .chain(&signature.parameters)
+                .map(|name| types.index(*name))
+                .collect()
         };
         protos.sort_by(proto_key, Ord::cmp);
-        fields.sort_by(|&[class, name, of]| (types.index(class), strings.index(name), types.index(of)), Ord::cmp);
-        methods.sort_by(|&[class, name, of]| (types.index(class), strings.index(name), protos.index(of)), Ord::cmp);
+        fields.sort_by(
+            |&[class, name, of]| (types.index(class), strings.index(name), types.index(of)),
+            Ord::cmp,
+        );
+        methods.sort_by(
+            |&[class, name, of]| (types.index(class), strings.index(name), protos.index(of)),
+            Ord::cmp,
+        );
     }
 
     fn add_class(&mut self, class: &'a Class) {
-        for descriptor in [&class.descriptor].into_iter().chain(&class.superclass).chain(&class.interfaces) {
+        for descriptor in [&class.descriptor]
+            .into_iter()
+            .chain(&class.superclass)
+            .chain(&class.interfaces)
+        {
             self.add_type(descriptor);
         }
-        class.source_file.iter().for_each(|name| self.add_string(name));
+        class
+            .source_file
+            .iter()
+            .for_each(|name| self.add_string(name));
         self.add_annotations(&class.annotations);
         for field in &class.fields {
             self.add_field([&class.descriptor, &field.name, &field.descriptor]);
@@ -193,7 +234,10 @@ impl<'a> Pool<'a> {
         for method in &class.methods {
             self.add_method([&class.descriptor, &method.name, &method.descriptor]);
             self.add_annotations(&method.annotations);
-            method.parameter_annotations.iter().for_each(|set| self.add_annotations(set));
+            method
+                .parameter_annotations
+                .iter()
+                .for_each(|set| self.add_annotations(set));
             method.code.iter().for_each(|code| self.add_code(code));
         }
     }
@@ -244,7 +288,10 @@ impl<'a> Pool<'a> {
         };
         self.strings.insert(Cow::Owned(signature.shorty()));
         self.add_type(signature.result);
-        signature.parameters.iter().for_each(|parameter| self.add_type(parameter));
+        signature
+            .parameters
+            .iter()
+            .for_each(|parameter| self.add_type(parameter));
     }
 
     fn add_field(&mut self, field @ [class, name, descriptor]: Member<'a>) {
@@ -265,7 +312,11 @@ impl<'a> Pool<'a> {
 
     fn add_handle(&mut self, handle: &'a MethodHandle) {
         self.handles.insert(handle);
-        if handle.kind.is_field() { self.add_field(handle.member.key()) } else { self.add_method(handle.member.key()) }
+        if handle.kind.is_field() {
+            self.add_field(handle.member.key())
+        } else {
+            self.add_method(handle.member.key())
+        }
     }
 
     fn add_call_site(&mut self, site: &'a Arc<CallSite>) {
@@ -274,12 +325,16 @@ impl<'a> Pool<'a> {
             self.add_handle(&site.bootstrap);
             self.add_string(&site.name);
             self.add_proto(&site.descriptor);
-            site.arguments.iter().for_each(|argument| self.add_value(argument));
+            site.arguments
+                .iter()
+                .for_each(|argument| self.add_value(argument));
         }
     }
 
     fn add_annotations(&mut self, annotations: &'a [Annotation]) {
-        annotations.iter().for_each(|annotation| self.add_elements(&annotation.descriptor, &annotation.elements));
+        annotations
+            .iter()
+            .for_each(|annotation| self.add_elements(&annotation.descriptor, &annotation.elements));
     }
 
     fn add_elements(&mut self, descriptor: &'a Text, elements: &'a [(Text, Value)]) {
@@ -292,7 +347,8 @@ impl<'a> Pool<'a> {
 
     fn add_value(&mut self, value: &'a Value) {
         match value {
-            Value::Null | Value::Boolean(_) | Value::Byte(_) | Value::Short(_) | Value::Char(_) => {}
+            Value::Null | Value::Boolean(_) | Value::Byte(_) | Value::Short(_) | Value::Char(_) => {
+            }
             Value::Int(_) | Value::Long(_) | Value::Float(_) | Value::Double(_) => {}
             Value::String(text) => self.add_string(text),
             Value::Type(descriptor) => self.add_type(descriptor),

@@ -6,7 +6,10 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::{AccessFlags, ClassDef, ClassDefIdx, CodeItem, Dex, EncodedValue, FieldIdx, Flow, Format, IndexKind};
+use crate::{
+    AccessFlags, ClassDef, ClassDefIdx, CodeItem, Dex, EncodedValue, FieldIdx, Flow, Format,
+    IndexKind,
+};
 use crate::{MethodIdx, Op, Opcode, StringIdx, Visibility};
 
 const CLASS: &str = "LTest;";
@@ -28,7 +31,11 @@ fn member(is_method: bool) -> impl Strategy<Value = MemberRef> {
         MemberRef::new(
             "La/B;",
             name,
-            if is_method { Text::concat(&[b"(", &parameters.concat(), b")", &ty]) } else { ty },
+            if is_method {
+                Text::concat(&[b"(", &parameters.concat(), b")", &ty])
+            } else {
+                ty
+            },
         )
     })
 }
@@ -59,7 +66,8 @@ fn value() -> impl Strategy<Value = Value> {
     leaf.prop_recursive(3, 16, 4, |inner| {
         prop_oneof![
             vec(inner.clone(), 0..4).prop_map(Value::Array),
-            btree_map(text(), inner, 0..3).prop_map(|map| Value::Annotation("La;".into(), map.into_iter().collect())),
+            btree_map(text(), inner, 0..3)
+                .prop_map(|map| Value::Annotation("La;".into(), map.into_iter().collect())),
         ]
     })
 }
@@ -69,42 +77,63 @@ fn instruction() -> impl Strategy<Value = Instruction> {
     let is_plain = |opcode: &Opcode| {
         use IndexKind::*;
         matches!(opcode.index_kind(), None | String | Type | Field | Method)
-            && !matches!(opcode.op(), Op::FillArrayData | Op::PackedSwitch | Op::SparseSwitch)
+            && !matches!(
+                opcode.op(),
+                Op::FillArrayData | Op::PackedSwitch | Op::SparseSwitch
+            )
             && !matches!(opcode.format(), Format::F3rc | Format::F21h)
     };
-    let opcodes = select(Opcode::ALL.iter().copied().filter(is_plain).collect::<Vec<_>>());
+    let opcodes = select(
+        Opcode::ALL
+            .iter()
+            .copied()
+            .filter(is_plain)
+            .collect::<Vec<_>>(),
+    );
     let operands = (text(), ty(), member(false), member(true), any::<i64>());
-    (opcodes, vec(0..16u16, 5), operands).prop_map(|(opcode, registers, (text, ty, field, method, bits))| {
-        let operand = match (opcode.index_kind(), opcode.format()) {
-            (IndexKind::String, _) => Operand::String(text),
-            (IndexKind::Type, _) => Operand::Type(ty),
-            (IndexKind::Field, _) => Operand::Field(field.into()),
-            (IndexKind::Method, _) => Operand::Method(method.into()),
-            _ if opcode.flow().contains(Flow::BRANCH) => Operand::Target(bits as Label),
-            (_, Format::F11n) => Operand::Literal(bits >> 60),
-            (_, Format::F22b) => Operand::Literal(bits >> 56),
-            (_, Format::F21s | Format::F22s) => Operand::Literal(bits >> 48),
-            (_, Format::F31i) => Operand::Literal(bits >> 32),
-            (_, Format::F51l) => Operand::Literal(bits),
-            _ => Operand::None,
-        };
-        Instruction::new(opcode, &registers, operand)
-    })
+    (opcodes, vec(0..16u16, 5), operands).prop_map(
+        |(opcode, registers, (text, ty, field, method, bits))| {
+            let operand = match (opcode.index_kind(), opcode.format()) {
+                (IndexKind::String, _) => Operand::String(text),
+                (IndexKind::Type, _) => Operand::Type(ty),
+                (IndexKind::Field, _) => Operand::Field(field.into()),
+                (IndexKind::Method, _) => Operand::Method(method.into()),
+                _ if opcode.flow().contains(Flow::BRANCH) => Operand::Target(bits as Label),
+                (_, Format::F11n) => Operand::Literal(bits >> 60),
+                (_, Format::F22b) => Operand::Literal(bits >> 56),
+                (_, Format::F21s | Format::F22s) => Operand::Literal(bits >> 48),
+                (_, Format::F31i) => Operand::Literal(bits >> 32),
+                (_, Format::F51l) => Operand::Literal(bits),
+                _ => Operand::None,
+            };
+            Instruction::new(opcode, &registers, operand)
+        },
+    )
 }
 
 fn field_at(dex: &Dex<'_>, index: FieldIdx) -> MemberRef {
     let id = dex.field_id(index);
-    MemberRef::new(dex.descriptor(id.class), dex.string(id.name), dex.descriptor(id.ty))
+    MemberRef::new(
+        dex.descriptor(id.class),
+        dex.string(id.name),
+        dex.descriptor(id.ty),
+    )
 }
 
 fn method_at(dex: &Dex<'_>, index: MethodIdx) -> MemberRef {
     let id = dex.method_id(index);
-    MemberRef::new(dex.descriptor(id.class), dex.string(id.name), dex.signature(id.proto).as_str())
+    MemberRef::new(
+        dex.descriptor(id.class),
+        dex.string(id.name),
+        dex.signature(id.proto).as_str(),
+    )
 }
 
 fn lift_elements(dex: &Dex<'_>, elements: &[(StringIdx, EncodedValue)]) -> Vec<(Text, Value)> {
-    let mut lifted: Vec<(Text, Value)> =
-        elements.iter().map(|(name, value)| (dex.string(*name).into(), lift(dex, value))).collect();
+    let mut lifted: Vec<(Text, Value)> = elements
+        .iter()
+        .map(|(name, value)| (dex.string(*name).into(), lift(dex, value)))
+        .collect();
     lifted.sort_by(|a, b| a.0.cmp(&b.0));
     lifted
 }
@@ -124,16 +153,23 @@ fn lift(dex: &Dex<'_>, value: &EncodedValue) -> Value {
         EncodedValue::Type(index) => Value::Type(dex.descriptor(index).into()),
         EncodedValue::Enum(index) => Value::Enum(field_at(dex, index).into()),
         EncodedValue::Method(index) => Value::Method(method_at(dex, index).into()),
-        EncodedValue::Array(ref values) => Value::Array(values.iter().map(|value| lift(dex, value)).collect()),
-        EncodedValue::Annotation(ref nested) => {
-            Value::Annotation(dex.descriptor(nested.ty).into(), lift_elements(dex, &nested.elements))
+        EncodedValue::Array(ref values) => {
+            Value::Array(values.iter().map(|value| lift(dex, value)).collect())
         }
+        EncodedValue::Annotation(ref nested) => Value::Annotation(
+            dex.descriptor(nested.ty).into(),
+            lift_elements(dex, &nested.elements),
+        ),
         ref other => panic!("{other:?} was not written"),
     }
 }
 
 fn file_of(class: Class) -> Vec<u8> {
-    write_dex(&[Class { descriptor: CLASS.into(), ..class }]).unwrap()
+    write_dex(&[Class {
+        descriptor: CLASS.into(),
+        ..class
+    }])
+    .unwrap()
 }
 
 fn open(file: &[u8]) -> (Dex<'_>, ClassDef<'_>) {
@@ -144,11 +180,20 @@ fn open(file: &[u8]) -> (Dex<'_>, ClassDef<'_>) {
 }
 
 fn note(value: Value) -> Annotation {
-    Annotation { visibility: Visibility::Runtime, descriptor: "LNote;".into(), elements: vec![("value".into(), value)] }
+    Annotation {
+        visibility: Visibility::Runtime,
+        descriptor: "LNote;".into(),
+        elements: vec![("value".into(), value)],
+    }
 }
 
 fn method_with(code: Option<Code>) -> Method {
-    Method { name: "run".into(), descriptor: "()V".into(), code, ..Method::default() }
+    Method {
+        name: "run".into(),
+        descriptor: "()V".into(),
+        code,
+        ..Method::default()
+    }
 }
 
 fn check_code(dex: &Dex<'_>, item: &CodeItem<'_>, written: &Code) {
@@ -158,10 +203,15 @@ fn check_code(dex: &Dex<'_>, item: &CodeItem<'_>, written: &Code) {
         let (pc, found) = decoded.next().unwrap();
         pcs.push(pc);
         match &expected.operand {
-            Operand::Target(label) if found.op() == expected.opcode.op() => branches.push((*label, found.target(pc))),
+            Operand::Target(label) if found.op() == expected.opcode.op() => {
+                branches.push((*label, found.target(pc)))
+            }
             Operand::Target(label) => {
                 let (at, far) = decoded.next().unwrap();
-                assert_eq!((found.opcode.opposite(), far.opcode), (expected.opcode, Opcode::Goto32));
+                assert_eq!(
+                    (found.opcode.opposite(), far.opcode),
+                    (expected.opcode, Opcode::Goto32)
+                );
                 assert_eq!(found.target(pc), at + far.units());
                 branches.push((*label, far.target(at)));
             }
@@ -181,7 +231,11 @@ fn check_code(dex: &Dex<'_>, item: &CodeItem<'_>, written: &Code) {
         assert_eq!(dex.line_at(item, pc), Some(line));
     }
     assert!(decoded.next().is_none());
-    assert!(branches.iter().all(|&(label, target)| pcs[label as usize] == target));
+    assert!(
+        branches
+            .iter()
+            .all(|&(label, target)| pcs[label as usize] == target)
+    );
 }
 
 proptest! {
@@ -231,21 +285,45 @@ proptest! {
 
 #[test]
 fn classes_that_overflow_one_file_go_on_in_the_next() {
-    let field =
-        |number: u32| Field { name: number.to_string().as_str().into(), descriptor: "I".into(), ..Field::default() };
+    let field = |number: u32| Field {
+        name: number.to_string().as_str().into(),
+        descriptor: "I".into(),
+        ..Field::default()
+    };
     let fields: Vec<Field> = (0..30_000).map(field).collect();
-    let classes =
-        ["LA;", "LB;", "LC;"].map(|name| Class { descriptor: name.into(), fields: fields.clone(), ..Class::default() });
+    let classes = ["LA;", "LB;", "LC;"].map(|name| Class {
+        descriptor: name.into(),
+        fields: fields.clone(),
+        ..Class::default()
+    });
     assert_eq!(write_dex(&classes), Err(WriteError::TooMany("fields")));
     let files = write_multidex(&classes).unwrap();
-    assert_eq!(files.iter().map(|file| open(file).0.class_count()).collect::<Vec<_>>(), [2, 1]);
+    assert_eq!(
+        files
+            .iter()
+            .map(|file| open(file).0.class_count())
+            .collect::<Vec<_>>(),
+        [2, 1]
+    );
 }
 
 #[test]
 fn only_a_space_in_a_name_needs_version_040() {
     for (name, version) in [("é", 39), ("a b", 40), ("a\u{a0}b", 40), ("a\u{2009}b", 40)] {
-        let field = Field { name: name.into(), descriptor: "I".into(), ..Field::default() };
-        assert_eq!(open(&file_of(Class { fields: vec![field], ..Class::default() })).0.version(), version);
+        let field = Field {
+            name: name.into(),
+            descriptor: "I".into(),
+            ..Field::default()
+        };
+        assert_eq!(
+            open(&file_of(Class {
+                fields: vec![field],
+                ..Class::default()
+            }))
+            .0
+            .version(),
+            version
+        );
     }
 }
 
@@ -253,19 +331,39 @@ fn only_a_space_in_a_name_needs_version_040() {
 fn values_nest_only_so_deep() {
     let read = |depth: usize| {
         let value = (0..depth).fold(Value::Null, |inner, _| Value::Array(vec![inner]));
-        let file = file_of(Class { annotations: vec![note(value)], ..Class::default() });
+        let file = file_of(Class {
+            annotations: vec![note(value)],
+            ..Class::default()
+        });
         let (dex, def) = open(&file);
-        dex.class_annotations(&def).map(drop).map_err(|error| error.to_string())
+        dex.class_annotations(&def)
+            .map(drop)
+            .map_err(|error| error.to_string())
     };
     assert_eq!(read(64), Ok(()));
-    assert!(read(65).unwrap_err().ends_with("values are nested more than 64 deep"));
+    assert!(
+        read(65)
+            .unwrap_err()
+            .ends_with("values are nested more than 64 deep")
+    );
 }
 
 #[test]
 fn a_repeated_annotation_cannot_outgrow_the_file() {
     let large = vec![note(Value::Array(vec![Value::Null; 100_000]))];
-    let method = Method { parameter_annotations: vec![large; 20], ..method_with(None) };
-    let file = file_of(Class { methods: vec![method], ..Class::default() });
+    let method = Method {
+        parameter_annotations: vec![large; 20],
+        ..method_with(None)
+    };
+    let file = file_of(Class {
+        methods: vec![method],
+        ..Class::default()
+    });
     let (dex, def) = open(&file);
-    assert!(dex.parameter_annotations(&def, MethodIdx(0)).unwrap_err().to_string().ends_with("outgrows the file"));
+    assert!(
+        dex.parameter_annotations(&def, MethodIdx(0))
+            .unwrap_err()
+            .to_string()
+            .ends_with("outgrows the file")
+    );
 }

@@ -93,7 +93,15 @@ impl<'a> Signature<'a> {
     /// One letter a type, the result first, with `L` for every reference.
     pub fn shorty(&self) -> Vec<u8> {
         let types = [&self.result].into_iter().chain(&self.parameters);
-        types.map(|descriptor| if descriptor[0] == b'[' { b'L' } else { descriptor[0] }).collect()
+        types
+            .map(|descriptor| {
+                if descriptor[0] == b'[' {
+                    b'L'
+                } else {
+                    descriptor[0]
+                }
+            })
+            .collect()
     }
 }
 
@@ -107,7 +115,11 @@ fn type_length(text: &[u8]) -> Option<usize> {
     let dimensions = text.iter().position(|&byte| byte != b'[')?;
     match text[dimensions] {
         b'Z' | b'B' | b'C' | b'S' | b'I' | b'J' | b'F' | b'D' => Some(dimensions + 1),
-        b'L' => text.iter().position(|&byte| byte == b';').filter(|&end| end > dimensions + 1).map(|end| end + 1),
+        b'L' => text
+            .iter()
+            .position(|&byte| byte == b';')
+            .filter(|&end| end > dimensions + 1)
+            .map(|end| end + 1),
         _ => None,
     }
 }

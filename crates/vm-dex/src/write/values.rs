@@ -15,7 +15,9 @@ pub(super) fn write_value(out: &mut Vec<u8>, pool: &Pool<'_>, value: &Value) {
         Value::Float(value) => floating(out, tag::FLOAT, &value.to_le_bytes()),
         Value::Double(value) => floating(out, tag::DOUBLE, &value.to_le_bytes()),
         Value::MethodType(descriptor) => unsigned(out, tag::METHOD_TYPE, pool.proto(descriptor)),
-        Value::MethodHandle(handle) => unsigned(out, tag::METHOD_HANDLE, pool.handles.index(&**handle)),
+        Value::MethodHandle(handle) => {
+            unsigned(out, tag::METHOD_HANDLE, pool.handles.index(&**handle))
+        }
         Value::String(text) => unsigned(out, tag::STRING, pool.string(text)),
         Value::Type(descriptor) => unsigned(out, tag::TYPE, pool.type_(descriptor)),
         Value::Field(field) => unsigned(out, tag::FIELD, pool.fields.index(&field.key())),
@@ -36,11 +38,21 @@ pub(super) fn write_value(out: &mut Vec<u8>, pool: &Pool<'_>, value: &Value) {
 
 pub(super) fn write_array(out: &mut Vec<u8>, pool: &Pool<'_>, values: &[Value]) {
     out.uleb(values.len() as u32);
-    values.iter().for_each(|value| write_value(out, pool, value));
+    values
+        .iter()
+        .for_each(|value| write_value(out, pool, value));
 }
 
-pub(super) fn write_annotation(out: &mut Vec<u8>, pool: &Pool<'_>, descriptor: &Text, elements: &[(Text, Value)]) {
-    let mut sorted: Vec<(u32, &Value)> = elements.iter().map(|(name, value)| (pool.string(name), value)).collect();
+pub(super) fn write_annotation(
+    out: &mut Vec<u8>,
+    pool: &Pool<'_>,
+    descriptor: &Text,
+    elements: &[(Text, Value)],
+) {
+    let mut sorted: Vec<(u32, &Value)> = elements
+        .iter()
+        .map(|(name, value)| (pool.string(name), value))
+        .collect();
     sorted.sort_by_key(|&(name, _)| name);
     sorted.dedup_by_key(|&mut (name, _)| name);
     out.uleb(pool.type_(descriptor));
@@ -62,8 +74,19 @@ pub(super) fn call_site_values(site: &CallSite) -> Vec<Value> {
 
 /// The initial values of static fields, up to the last field that has one.
 pub(super) fn static_values(fields: &[&Field]) -> Vec<Value> {
-    let length = fields.iter().rposition(|field| field.value.is_some()).map_or(0, |last| last + 1);
-    fields[..length].iter().map(|field| field.value.clone().unwrap_or_else(|| zero(&field.descriptor))).collect()
+    let length = fields
+        .iter()
+        .rposition(|field| field.value.is_some())
+        .map_or(0, |last| last + 1);
+    fields[..length]
+        .iter()
+        .map(|field| {
+            field
+                .value
+                .clone()
+                .unwrap_or_else(|| zero(&field.descriptor))
+        })
+        .collect()
 }
 
 fn zero(descriptor: &[u8]) -> Value {
@@ -92,7 +115,14 @@ fn unsigned(out: &mut Vec<u8>, tag: u8, value: u32) {
 
 /// A float drops its low-order zero bytes.
 fn floating(out: &mut Vec<u8>, tag: u8, bytes: &[u8]) {
-    sized(out, tag, &bytes[bytes.iter().position(|&byte| byte != 0).unwrap_or(bytes.len() - 1)..]);
+    sized(
+        out,
+        tag,
+        &bytes[bytes
+            .iter()
+            .position(|&byte| byte != 0)
+            .unwrap_or(bytes.len() - 1)..],
+    );
 }
 
 fn sized(out: &mut Vec<u8>, tag: u8, bytes: &[u8]) {

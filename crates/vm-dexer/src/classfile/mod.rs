@@ -52,11 +52,14 @@ impl<'a> ClassFile<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<ClassFile<'a>> {
         let reader = &mut Reader(bytes);
         if reader.bytes(MAGIC.len())? != MAGIC {
-            return Err(Error::format("not a class file: it does not start with 0xCAFEBABE"));
+            return Err(Error::format(
+                "not a class file: it does not start with 0xCAFEBABE",
+            ));
         }
         let (minor, major) = (reader.u16()?, reader.u16()?);
         if !MAJOR_VERSIONS.contains(&major) {
-            let message = format!("class file version {major}.{minor} is not one of 45 to 61 (Java 17)");
+            let message =
+                format!("class file version {major}.{minor} is not one of 45 to 61 (Java 17)");
             return Err(Error::new(ErrorKind::Version, message));
         }
         let pool = Pool::parse(reader)?;
@@ -92,24 +95,41 @@ impl<'a> ClassFile<'a> {
                 flags: reader.u16()?,
             })
         };
-        Ok(self.attributes.read("InnerClasses", |reader| reader.list(entry))?.unwrap_or_default())
+        Ok(self
+            .attributes
+            .read("InnerClasses", |reader| reader.list(entry))?
+            .unwrap_or_default())
     }
 
     /// As in the source.
     pub fn simple_name(&self) -> Result<Text> {
-        let top_level = internal_name(&self.descriptor).rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        let own = self.inner_classes()?.into_iter().find(|inner| inner.class == self.descriptor);
-        Ok(own.map_or_else(|| Text::from_mutf8(top_level), |own| own.name.unwrap_or_default()))
+        let top_level = internal_name(&self.descriptor)
+            .rsplit(|&byte| byte == b'/')
+            .next()
+            .unwrap_or_default();
+        let own = self
+            .inner_classes()?
+            .into_iter()
+            .find(|inner| inner.class == self.descriptor);
+        Ok(own.map_or_else(
+            || Text::from_mutf8(top_level),
+            |own| own.name.unwrap_or_default(),
+        ))
     }
 
     /// The class that this one names as the host of its nest.
     pub fn nest_host(&self) -> Result<Option<Text>> {
-        self.attributes.read("NestHost", |reader| self.pool.class(reader.u16()?))
+        self.attributes
+            .read("NestHost", |reader| self.pool.class(reader.u16()?))
     }
 }
 
 impl<'a> Member<'a> {
-    fn parse(reader: &mut Reader<'a>, pool: &Pool<'a>, ty: fn(&Pool<'a>, u16) -> Result<Text>) -> Result<Member<'a>> {
+    fn parse(
+        reader: &mut Reader<'a>,
+        pool: &Pool<'a>,
+        ty: fn(&Pool<'a>, u16) -> Result<Text>,
+    ) -> Result<Member<'a>> {
         Ok(Member {
             flags: reader.u16()?,
             name: pool.text(reader.u16()?)?,
@@ -121,18 +141,30 @@ impl<'a> Member<'a> {
 
 impl<'a> Attributes<'a> {
     pub fn parse(reader: &mut Reader<'a>, pool: &Pool<'a>) -> Result<Attributes<'a>> {
-        reader.list(|reader| Ok((pool.bytes(reader.u16()?)?, Reader(reader.block()?)))).map(Attributes)
+        reader
+            .list(|reader| Ok((pool.bytes(reader.u16()?)?, Reader(reader.block()?))))
+            .map(Attributes)
     }
 
     pub fn all(&self, name: &'static str) -> impl Iterator<Item = Reader<'a>> {
-        self.0.iter().filter(move |(other, _)| *other == name.as_bytes()).map(|&(_, content)| content)
+        self.0
+            .iter()
+            .filter(move |(other, _)| *other == name.as_bytes())
+            .map(|&(_, content)| content)
     }
 
     pub fn has(&self, name: &'static str) -> bool {
         self.all(name).next().is_some()
     }
 
-    pub fn read<T>(&self, name: &'static str, read: impl FnOnce(&mut Reader<'a>) -> Result<T>) -> Result<Option<T>> {
-        self.all(name).next().map(|mut content| read(&mut content)).transpose()
+    pub fn read<T>(
+        &self,
+        name: &'static str,
+        read: impl FnOnce(&mut Reader<'a>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.all(name)
+            .next()
+            .map(|mut content| read(&mut content))
+            .transpose()
     }
 }

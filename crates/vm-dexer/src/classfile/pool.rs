@@ -70,12 +70,21 @@ impl<'a> Pool<'a> {
         let count = usize::from(reader.u16()?);
         let mut entries = vec![Entry::Unusable];
         let member = |reader: &mut Reader<'_>| -> Result<Member> {
-            Ok(Member { class: reader.u16()?, name_and_type: reader.u16()?, resolved: OnceCell::new() })
+            Ok(Member {
+                class: reader.u16()?,
+                name_and_type: reader.u16()?,
+                resolved: OnceCell::new(),
+            })
         };
         while entries.len() < count {
             let tag = reader.u8()?;
             entries.push(match tag {
-                1 => Entry::Utf8(reader.u16().and_then(|length| reader.bytes(length.into()))?, OnceCell::new()),
+                1 => Entry::Utf8(
+                    reader
+                        .u16()
+                        .and_then(|length| reader.bytes(length.into()))?,
+                    OnceCell::new(),
+                ),
                 3 => Entry::Int(reader.i32()?),
                 4 => Entry::Float(f32::from_bits(reader.i32()? as u32)),
                 5 => Entry::Long(reader.i64()?),
@@ -104,49 +113,79 @@ impl<'a> Pool<'a> {
 
     /// Unchecked, for comparing with known names.
     pub fn bytes(&self, index: u16) -> Result<&'a [u8]> {
-        let Entry::Utf8(bytes, _) = self.entry(index) else { return Err(expected(index, "text")) };
+        let Entry::Utf8(bytes, _) = self.entry(index) else {
+            return Err(expected(index, "text"));
+        };
         Ok(bytes)
     }
 
     pub fn text(&self, index: u16) -> Result<Text> {
-        let Entry::Utf8(bytes, cell) = self.entry(index) else { return Err(expected(index, "text")) };
+        let Entry::Utf8(bytes, cell) = self.entry(index) else {
+            return Err(expected(index, "text"));
+        };
         cached(cell, || {
             let text = Mutf8::new(bytes);
-            text.is_well_formed().then(|| text.into()).ok_or_else(|| expected(index, "modified UTF-8"))
+            text.is_well_formed()
+                .then(|| text.into())
+                .ok_or_else(|| expected(index, "modified UTF-8"))
         })
     }
 
     pub fn field_type(&self, index: u16) -> Result<Text> {
-        Some(self.text(index)?).filter(|text| is_type(text)).ok_or_else(|| expected(index, "a type descriptor"))
+        Some(self.text(index)?)
+            .filter(|text| is_type(text))
+            .ok_or_else(|| expected(index, "a type descriptor"))
     }
 
     pub fn method_type(&self, index: u16) -> Result<Text> {
         let descriptor = self.text(index)?;
         let Signature { parameters, result } = signature(&descriptor)?;
         let is_valid = parameters.into_iter().all(is_type) && (result == b"V" || is_type(result));
-        is_valid.then_some(descriptor).ok_or_else(|| expected(index, "a method descriptor"))
+        is_valid
+            .then_some(descriptor)
+            .ok_or_else(|| expected(index, "a method descriptor"))
     }
 
     /// The descriptor of a class or an array.
     pub fn class(&self, index: u16) -> Result<Text> {
-        let Entry::Class(name, cell) = self.entry(index) else { return Err(expected(index, "a class")) };
+        let Entry::Class(name, cell) = self.entry(index) else {
+            return Err(expected(index, "a class"));
+        };
         cached(cell, || {
             let name = self.text(*name)?;
             if name.len() > MAX_CLASS_NAME {
-                return Err(Error::unsupported("a class's name is longer than 4,096 bytes"));
+                return Err(Error::unsupported(
+                    "a class's name is longer than 4,096 bytes",
+                ));
             }
-            let descriptor = if name.starts_with(b"[") { name } else { Text::concat(&[b"L", &name, b";"]) };
-            is_type(&descriptor).then_some(descriptor).ok_or_else(|| expected(index, "a valid class name"))
+            let descriptor = if name.starts_with(b"[") {
+                name
+            } else {
+                Text::concat(&[b"L", &name, b";"])
+            };
+            is_type(&descriptor)
+                .then_some(descriptor)
+                .ok_or_else(|| expected(index, "a valid class name"))
         })
     }
 
     /// Index 0 stands for none.
-    pub fn optional<T>(&self, index: u16, get: impl Fn(&Self, u16) -> Result<T>) -> Result<Option<T>> {
+    pub fn optional<T>(
+        &self,
+        index: u16,
+        get: impl Fn(&Self, u16) -> Result<T>,
+    ) -> Result<Option<T>> {
         (index != 0).then(|| get(self, index)).transpose()
     }
 
-    fn name_and_type(&self, index: u16, descriptor: fn(&Self, u16) -> Result<Text>) -> Result<(Text, Text)> {
-        let Entry::NameAndType(name, ty) = self.entry(index) else { return Err(expected(index, "a name and type")) };
+    fn name_and_type(
+        &self,
+        index: u16,
+        descriptor: fn(&Self, u16) -> Result<Text>,
+    ) -> Result<(Text, Text)> {
+        let Entry::NameAndType(name, ty) = self.entry(index) else {
+            return Err(expected(index, "a name and type"));
+        };
         Ok((self.text(*name)?, descriptor(self, *ty)?))
     }
 
@@ -154,22 +193,38 @@ impl<'a> Pool<'a> {
         self.name_and_type(index, Self::method_type)
     }
 
-    fn member(&self, member: &Member, descriptor: fn(&Self, u16) -> Result<Text>) -> Result<Arc<MemberRef>> {
+    fn member(
+        &self,
+        member: &Member,
+        descriptor: fn(&Self, u16) -> Result<Text>,
+    ) -> Result<Arc<MemberRef>> {
         cached(&member.resolved, || {
             let (name, descriptor) = self.name_and_type(member.name_and_type, descriptor)?;
-            Ok(Arc::new(MemberRef { class: self.class(member.class)?, name, descriptor }))
+            Ok(Arc::new(MemberRef {
+                class: self.class(member.class)?,
+                name,
+                descriptor,
+            }))
         })
     }
 
     pub fn field(&self, index: u16) -> Result<Arc<MemberRef>> {
-        let Entry::Field(field) = self.entry(index) else { return Err(expected(index, "a field")) };
+        let Entry::Field(field) = self.entry(index) else {
+            return Err(expected(index, "a field"));
+        };
         let field = self.member(field, Self::field_type)?;
-        field.class.starts_with(b"L").then_some(field).ok_or_else(|| expected(index, "a field of a class"))
+        field
+            .class
+            .starts_with(b"L")
+            .then_some(field)
+            .ok_or_else(|| expected(index, "a field of a class"))
     }
 
     pub fn method(&self, index: u16) -> Result<Arc<MemberRef>> {
         match self.entry(index) {
-            Entry::Method(method) | Entry::InterfaceMethod(method) => self.member(method, Self::method_type),
+            Entry::Method(method) | Entry::InterfaceMethod(method) => {
+                self.member(method, Self::method_type)
+            }
             _ => Err(expected(index, "a method")),
         }
     }
@@ -179,21 +234,40 @@ impl<'a> Pool<'a> {
             return Err(expected(index, "a method handle"));
         };
         let kind = HANDLE_KINDS[usize::from(number) - 1];
-        let member = if kind.is_field() { self.field(member) } else { self.method(member) }?;
-        Ok(MethodHandle { kind, member: MemberRef::clone(&member) })
+        let member = if kind.is_field() {
+            self.field(member)
+        } else {
+            self.method(member)
+        }?;
+        Ok(MethodHandle {
+            kind,
+            member: MemberRef::clone(&member),
+        })
     }
 
     pub fn call_site(&self, index: u16) -> Result<Dynamic> {
-        let Entry::CallSite(bootstrap, member) = *self.entry(index) else { return Err(expected(index, "a call site")) };
+        let Entry::CallSite(bootstrap, member) = *self.entry(index) else {
+            return Err(expected(index, "a call site"));
+        };
         let (name, descriptor) = self.method_name_and_type(member)?;
-        Ok(Dynamic { bootstrap, name, descriptor })
+        Ok(Dynamic {
+            bootstrap,
+            name,
+            descriptor,
+        })
     }
 
     /// `None` for any other constant.
     pub fn dynamic_constant(&self, index: u16) -> Result<Option<Dynamic>> {
-        let Entry::DynamicConstant(bootstrap, member) = *self.entry(index) else { return Ok(None) };
+        let Entry::DynamicConstant(bootstrap, member) = *self.entry(index) else {
+            return Ok(None);
+        };
         let (name, descriptor) = self.name_and_type(member, Self::field_type)?;
-        Ok(Some(Dynamic { bootstrap, name, descriptor }))
+        Ok(Some(Dynamic {
+            bootstrap,
+            name,
+            descriptor,
+        }))
     }
 
     pub fn constant(&self, index: u16) -> Result<Value> {
@@ -207,7 +281,9 @@ impl<'a> Pool<'a> {
             Entry::MethodHandle(..) => Value::MethodHandle(Arc::new(self.method_handle(index)?)),
             Entry::MethodType(descriptor) => Value::MethodType(self.method_type(descriptor)?),
             Entry::DynamicConstant(..) => {
-                return Err(Error::unsupported("dex cannot pass a dynamic constant to a bootstrap method"));
+                return Err(Error::unsupported(
+                    "dex cannot pass a dynamic constant to a bootstrap method",
+                ));
             }
             _ => return Err(expected(index, "a loadable constant")),
         })

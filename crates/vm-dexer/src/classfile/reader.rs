@@ -7,7 +7,9 @@ pub struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
     pub fn bytes(&mut self, count: usize) -> Result<&'a [u8]> {
-        self.0.split_off(..count).ok_or_else(|| Error::format("truncated class file"))
+        self.0
+            .split_off(..count)
+            .ok_or_else(|| Error::format("truncated class file"))
     }
 
     fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
@@ -42,7 +44,10 @@ impl<'a> Reader<'a> {
     }
 
     /// Items that follow their 8-bit count.
-    pub fn short_list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub fn short_list<T>(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
         (0..self.u8()?).map(|_| item(self)).collect()
     }
 }

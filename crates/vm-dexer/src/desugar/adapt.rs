@@ -15,7 +15,12 @@ pub fn adapt(out: &mut Assembler, from: &[u8], to: &[u8]) {
             let boxed = unwrapped(to).unwrap_or(from);
             widen(out, from, boxed);
             let class = wrapper(boxed);
-            out.call(InvokeKind::Static, class, "valueOf", method_descriptor(&[&[boxed]], class.as_bytes()));
+            out.call(
+                InvokeKind::Static,
+                class,
+                "valueOf",
+                method_descriptor(&[&[boxed]], class.as_bytes()),
+            );
         }
         (_, &[to]) => match unwrapped(from) {
             Some(boxed) => {
@@ -23,7 +28,11 @@ pub fn adapt(out: &mut Assembler, from: &[u8], to: &[u8]) {
                 widen(out, boxed, to);
             }
             None => {
-                let class = if matches!(to, b'Z' | b'C') { wrapper(to) } else { "Ljava/lang/Number;" };
+                let class = if matches!(to, b'Z' | b'C') {
+                    wrapper(to)
+                } else {
+                    "Ljava/lang/Number;"
+                };
                 unbox(out.cast(class.as_bytes()), class, to);
             }
         },
@@ -32,12 +41,23 @@ pub fn adapt(out: &mut Assembler, from: &[u8], to: &[u8]) {
 }
 
 fn unwrapped(class: &[u8]) -> Option<u8> {
-    WRAPPERS.iter().find(|entry| entry.1.as_bytes() == class).map(|entry| entry.0)
+    WRAPPERS
+        .iter()
+        .find(|entry| entry.1.as_bytes() == class)
+        .map(|entry| entry.0)
 }
 
 fn unbox(out: &mut Assembler, class: &str, letter: u8) {
-    let name = format!("{}Value", descriptor::primitive_name(letter).unwrap_or_default());
-    out.call(InvokeKind::Virtual, class, &name, Text::from_mutf8(&[b'(', b')', letter]));
+    let name = format!(
+        "{}Value",
+        descriptor::primitive_name(letter).unwrap_or_default()
+    );
+    out.call(
+        InvokeKind::Virtual,
+        class,
+        &name,
+        Text::from_mutf8(&[b'(', b')', letter]),
+    );
 }
 
 fn widen(out: &mut Assembler, from: u8, to: u8) {

@@ -28,8 +28,13 @@ impl Host<'_> {
         }
         let is_own = method.class == self.file.descriptor;
         let is_private = || match is_own {
-            true => self.private_methods.contains(&(&method.name, &method.descriptor)),
-            false => self.options.is_private.is_some_and(|is_private| is_private(&method)),
+            true => self
+                .private_methods
+                .contains(&(&method.name, &method.descriptor)),
+            false => self
+                .options
+                .is_private
+                .is_some_and(|is_private| is_private(&method)),
         };
         let in_interface = AccessFlags::from_bits_retain(self.file.flags.into()).is_interface();
         let kind = match invoke {
@@ -49,14 +54,25 @@ impl Host<'_> {
 fn polymorphic_descriptor(method: &MemberRef) -> Option<&'static str> {
     const TO_OBJECT: &str = "([Ljava/lang/Object;)Ljava/lang/Object;";
     let name = method.name.as_bytes();
-    let starts_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes()));
-    match (internal_name(&method.class).strip_prefix(b"java/lang/invoke/")?, name) {
+    let starts_with = |prefixes: &[&str]| {
+        prefixes
+            .iter()
+            .any(|prefix| name.starts_with(prefix.as_bytes()))
+    };
+    match (
+        internal_name(&method.class).strip_prefix(b"java/lang/invoke/")?,
+        name,
+    ) {
         (b"MethodHandle", b"invoke" | b"invokeExact" | b"invokeBasic") => Some(TO_OBJECT),
         (b"MethodHandle", _) if starts_with(&["linkTo"]) => Some(TO_OBJECT),
         (b"VarHandle", b"get" | b"getVolatile" | b"getAcquire" | b"getOpaque") => Some(TO_OBJECT),
-        (b"VarHandle", b"set" | b"setVolatile" | b"setRelease" | b"setOpaque") => Some("([Ljava/lang/Object;)V"),
+        (b"VarHandle", b"set" | b"setVolatile" | b"setRelease" | b"setOpaque") => {
+            Some("([Ljava/lang/Object;)V")
+        }
         (b"VarHandle", _) if starts_with(&["getAnd", "compareAndExchange"]) => Some(TO_OBJECT),
-        (b"VarHandle", _) if starts_with(&["compareAndSet", "weakCompareAndSet"]) => Some("([Ljava/lang/Object;)Z"),
+        (b"VarHandle", _) if starts_with(&["compareAndSet", "weakCompareAndSet"]) => {
+            Some("([Ljava/lang/Object;)Z")
+        }
         _ => None,
     }
 }

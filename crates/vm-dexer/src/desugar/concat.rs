@@ -23,19 +23,26 @@ pub fn expand(out: &mut Assembler, site: &CallSite, has_recipe: bool) -> Result<
     let count = |tag: u8| recipe.iter().filter(|&&byte| byte == tag).count();
     if count(ARGUMENT) != plain.len()
         || count(CONSTANT) != constants.len()
-        || !constants.iter().all(|constant| matches!(constant, Value::String(_)))
+        || !constants
+            .iter()
+            .all(|constant| matches!(constant, Value::String(_)))
         || signature.result != STRING.as_bytes()
     {
         return Ok(false);
     }
 
-    let mut arguments = signature.parameters.iter().zip(out.spill(&signature.parameters));
+    let mut arguments = signature
+        .parameters
+        .iter()
+        .zip(out.spill(&signature.parameters));
     let mut constants = constants.iter();
     begin(out);
     for piece in recipe.chunk_by(|a, b| *a > CONSTANT && *b > CONSTANT) {
         if let Some((ty, slot)) = (piece == [ARGUMENT]).then(|| arguments.next()).flatten() {
             append(out.load(ty, slot), ty);
-        } else if let Some(Value::String(text)) = (piece == [CONSTANT]).then(|| constants.next()).flatten() {
+        } else if let Some(Value::String(text)) =
+            (piece == [CONSTANT]).then(|| constants.next()).flatten()
+        {
             append_text(out, text);
         } else {
             append_text(out, piece);
@@ -46,7 +53,8 @@ pub fn expand(out: &mut Assembler, site: &CallSite, has_recipe: bool) -> Result<
 }
 
 pub fn begin(out: &mut Assembler) {
-    out.allocate(STRING_BUILDER).call(InvokeKind::Direct, STRING_BUILDER, "<init>", "()V");
+    out.allocate(STRING_BUILDER)
+        .call(InvokeKind::Direct, STRING_BUILDER, "<init>", "()V");
 }
 
 /// Appends the value on top of the stack, whose type is `ty`.
@@ -56,7 +64,12 @@ pub fn append(out: &mut Assembler, ty: &[u8]) {
         _ if ty.len() == 1 || ty == STRING.as_bytes() => ty,
         _ => OBJECT.as_bytes(),
     };
-    out.call(InvokeKind::Virtual, STRING_BUILDER, "append", method_descriptor(&[parameter], STRING_BUILDER.as_bytes()));
+    out.call(
+        InvokeKind::Virtual,
+        STRING_BUILDER,
+        "append",
+        method_descriptor(&[parameter], STRING_BUILDER.as_bytes()),
+    );
 }
 
 pub fn append_text(out: &mut Assembler, text: &[u8]) {
@@ -67,5 +80,10 @@ pub fn append_text(out: &mut Assembler, text: &[u8]) {
 }
 
 pub fn end(out: &mut Assembler) {
-    out.call(InvokeKind::Virtual, STRING_BUILDER, "toString", "()Ljava/lang/String;");
+    out.call(
+        InvokeKind::Virtual,
+        STRING_BUILDER,
+        "toString",
+        "()Ljava/lang/String;",
+    );
 }

@@ -45,8 +45,15 @@ pub struct Host<'a> {
 }
 
 impl<'a> Host<'a> {
-    pub fn new(file: &'a ClassFile<'a>, options: &'a Options<'a>, budget: Budget) -> Result<Host<'a>> {
-        let private = file.methods.iter().filter(|method| u32::from(method.flags) & AccessFlags::PRIVATE.bits() != 0);
+    pub fn new(
+        file: &'a ClassFile<'a>,
+        options: &'a Options<'a>,
+        budget: Budget,
+    ) -> Result<Host<'a>> {
+        let private = file
+            .methods
+            .iter()
+            .filter(|method| u32::from(method.flags) & AccessFlags::PRIVATE.bits() != 0);
         let bootstraps = file.attributes.read("BootstrapMethods", |list| {
             list.list(|entry| Ok((entry.u16()?, entry.list(|argument| argument.u16())?)))
         })?;
@@ -54,7 +61,9 @@ impl<'a> Host<'a> {
             file,
             options,
             budget,
-            private_methods: private.map(|method| (&method.name, &method.descriptor)).collect(),
+            private_methods: private
+                .map(|method| (&method.name, &method.descriptor))
+                .collect(),
             bootstraps: bootstraps.unwrap_or_default(),
             dynamic_constants: FxHashMap::default(),
             constant_linker: None,
@@ -71,35 +80,65 @@ impl<'a> Host<'a> {
         let bootstrap = &site.bootstrap.member;
         // A site that its bootstrap method would refuse is left to it, so that it fails when it runs.
         let expanded = match (internal_name(&bootstrap.class), bootstrap.name.as_bytes()) {
-            (b"java/lang/invoke/LambdaMetafactory", b"metafactory") => self.lambda(out, &site, false)?,
-            (b"java/lang/invoke/LambdaMetafactory", b"altMetafactory") => self.lambda(out, &site, true)?,
-            (b"java/lang/invoke/StringConcatFactory", b"makeConcatWithConstants") => concat::expand(out, &site, true)?,
-            (b"java/lang/invoke/StringConcatFactory", b"makeConcat") => concat::expand(out, &site, false)?,
+            (b"java/lang/invoke/LambdaMetafactory", b"metafactory") => {
+                self.lambda(out, &site, false)?
+            }
+            (b"java/lang/invoke/LambdaMetafactory", b"altMetafactory") => {
+                self.lambda(out, &site, true)?
+            }
+            (b"java/lang/invoke/StringConcatFactory", b"makeConcatWithConstants") => {
+                concat::expand(out, &site, true)?
+            }
+            (b"java/lang/invoke/StringConcatFactory", b"makeConcat") => {
+                concat::expand(out, &site, false)?
+            }
             (b"java/lang/runtime/ObjectMethods", b"bootstrap") => {
                 record::expand(out, &site, &self.file.descriptor, &self.file.simple_name()?)
             }
             _ => false,
         };
         if !expanded {
-            out.push(Insn::Compute(Op::InvokeCustom, Operand::CallSite(Arc::new(site))));
+            out.push(Insn::Compute(
+                Op::InvokeCustom,
+                Operand::CallSite(Arc::new(site)),
+            ));
         }
         Ok(())
     }
 
-    fn link(&mut self, Dynamic { bootstrap, name, descriptor }: Dynamic) -> Result<CallSite> {
+    fn link(
+        &mut self,
+        Dynamic {
+            bootstrap,
+            name,
+            descriptor,
+        }: Dynamic,
+    ) -> Result<CallSite> {
         let Some((handle, arguments)) = self.bootstraps.get(usize::from(bootstrap)) else {
-            return Err(Error::format(format!("there is no bootstrap method #{bootstrap}")));
+            return Err(Error::format(format!(
+                "there is no bootstrap method #{bootstrap}"
+            )));
         };
-        let arguments: Vec<Value> =
-            arguments.iter().map(|&index| self.file.pool.constant(index)).collect::<Result<_>>()?;
+        let arguments: Vec<Value> = arguments
+            .iter()
+            .map(|&index| self.file.pool.constant(index))
+            .collect::<Result<_>>()?;
         // Sites can share their arguments, and expanding one copies the text.
         let text = arguments.iter().map(|argument| match argument {
             Value::String(text) | Value::MethodType(text) | Value::Type(text) => text.len(),
             _ => 0,
         });
-        self.budget
-            .spend(text.sum::<usize>() + descriptor.len() + arguments.len() * (arguments.len() + STEPS_PER_INSN))?;
-        Ok(CallSite { bootstrap: self.file.pool.method_handle(*handle)?, name, descriptor, arguments })
+        self.budget.spend(
+            text.sum::<usize>()
+                + descriptor.len()
+                + arguments.len() * (arguments.len() + STEPS_PER_INSN),
+        )?;
+        Ok(CallSite {
+            bootstrap: self.file.pool.method_handle(*handle)?,
+            name,
+            descriptor,
+            arguments,
+        })
     }
 
     /// An empty class in the host's package and nest. The nest's host does not list it: the VM knows it by its name.
@@ -107,10 +146,19 @@ impl<'a> Host<'a> {
         let (host, number) = (&self.file.descriptor, self.generated.len().to_string());
         let suffix = Text::from(self.options.name_suffix);
         Ok(Class {
-            descriptor: Text::concat(&[b"L", internal_name(host), b"$$Lambda$", &suffix, number.as_bytes(), b";"]),
+            descriptor: Text::concat(&[
+                b"L",
+                internal_name(host),
+                b"$$Lambda$",
+                &suffix,
+                number.as_bytes(),
+                b";",
+            ]),
             flags: AccessFlags::FINAL | AccessFlags::SYNTHETIC,
             superclass: Some(OBJECT.into()),
-            annotations: vec![attributes::nest_host(self.file.nest_host()?.unwrap_or_else(|| host.clone()))],
+            annotations: vec![attributes::nest_host(
+                self.file.nest_host()?.unwrap_or_else(|| host.clone()),
+            )],
             ..Class::default()
         })
     }
@@ -123,9 +171,20 @@ impl<'a> Host<'a> {
         code: Assembler,
     ) -> Result<()> {
         flags.set(AccessFlags::HIDDEN, self.options.vm_hints);
-        let mut method = Method { name: name.into(), descriptor: descriptor.into(), flags, ..Method::default() };
-        self.budget.spend((code.len() + INSNS_PER_METHOD) * STEPS_PER_INSN)?;
-        method.code = Some(method::compile(&class.descriptor, &method, code.finish()?, &mut self.budget)?);
+        let mut method = Method {
+            name: name.into(),
+            descriptor: descriptor.into(),
+            flags,
+            ..Method::default()
+        };
+        self.budget
+            .spend((code.len() + INSNS_PER_METHOD) * STEPS_PER_INSN)?;
+        method.code = Some(method::compile(
+            &class.descriptor,
+            &method,
+            code.finish()?,
+            &mut self.budget,
+        )?);
         class.methods.push(method);
         Ok(())
     }

@@ -13,26 +13,40 @@ pub fn relabel(code: &mut Code, change: impl Fn(Label) -> Label) {
     for instruction in &mut code.instructions {
         match &mut instruction.operand {
             Operand::Target(target) => *target = change(*target),
-            Operand::Switch(cases) => Arc::make_mut(cases).iter_mut().for_each(|case| case.1 = change(case.1)),
+            Operand::Switch(cases) => Arc::make_mut(cases)
+                .iter_mut()
+                .for_each(|case| case.1 = change(case.1)),
             _ => {}
         }
     }
     for range in &mut code.tries {
-        let handlers = range.catches.iter_mut().map(|(_, target)| target).chain(&mut range.catch_all);
+        let handlers = range
+            .catches
+            .iter_mut()
+            .map(|(_, target)| target)
+            .chain(&mut range.catch_all);
         handlers.for_each(|target| *target = change(*target));
     }
 }
 
 pub fn shorten(code: &mut Code) {
     // Jumps to the next instruction go first, so that none of them is taken for the start of a chain.
-    let is_needed = (1..).zip(&code.instructions).map(|(next, instruction)| jump(instruction) != Some(next));
+    let is_needed = (1..)
+        .zip(&code.instructions)
+        .map(|(next, instruction)| jump(instruction) != Some(next));
     let is_needed: Vec<bool> = is_needed.collect();
     retain(code, &is_needed);
-    if !code.instructions.iter().any(|instruction| instruction.opcode == Opcode::Goto) {
+    if !code
+        .instructions
+        .iter()
+        .any(|instruction| instruction.opcode == Opcode::Goto)
+    {
         return;
     }
 
-    let ends: Vec<Label> = (0..code.instructions.len() as Label).map(|at| end_of_chain(code, at)).collect();
+    let ends: Vec<Label> = (0..code.instructions.len() as Label)
+        .map(|at| end_of_chain(code, at))
+        .collect();
     relabel(code, |label| ends[label as usize]);
     for at in 0..code.instructions.len() {
         let target = jump(&code.instructions[at]).map(|target| &code.instructions[target as usize]);
@@ -62,7 +76,8 @@ pub fn shorten(code: &mut Code) {
             && let Some(far) = jump(&code.instructions[skipped as usize])
         {
             let instruction = &mut code.instructions[at as usize];
-            (instruction.opcode, instruction.operand) = (instruction.opcode.opposite(), Operand::Target(far));
+            (instruction.opcode, instruction.operand) =
+                (instruction.opcode.opposite(), Operand::Target(far));
             is_kept[skipped as usize] = false;
             next = after;
         }
@@ -85,8 +100,17 @@ fn end_of_chain(code: &Code, start: Label) -> Label {
 
 /// For each instruction, whether it can run, and whether something jumps to it.
 fn reachable(code: &Code) -> (Vec<bool>, Vec<bool>) {
-    let (mut is_reached, mut is_target) = (vec![false; code.instructions.len()], vec![false; code.instructions.len()]);
-    let handlers = code.tries.iter().flat_map(|range| range.catches.iter().map(|catch| catch.1).chain(range.catch_all));
+    let (mut is_reached, mut is_target) = (
+        vec![false; code.instructions.len()],
+        vec![false; code.instructions.len()],
+    );
+    let handlers = code.tries.iter().flat_map(|range| {
+        range
+            .catches
+            .iter()
+            .map(|catch| catch.1)
+            .chain(range.catch_all)
+    });
     let mut pending: Vec<Label> = handlers.chain([0]).collect();
     while let Some(target) = pending.pop() {
         is_target[target as usize] = true;
@@ -118,10 +142,16 @@ fn retain(code: &mut Code, is_kept: &[bool]) {
     code.instructions.retain(|_| verdicts.next() == Some(&true));
     relabel(code, |label| positions[label as usize]);
     for range in &mut code.tries {
-        (range.start, range.end) = (positions[range.start as usize], positions[range.end as usize]);
+        (range.start, range.end) = (
+            positions[range.start as usize],
+            positions[range.end as usize],
+        );
     }
-    code.lines.iter_mut().for_each(|(label, _)| *label = positions[*label as usize]);
-    code.lines.retain(|&(label, _)| (label as usize) < code.instructions.len());
+    code.lines
+        .iter_mut()
+        .for_each(|(label, _)| *label = positions[*label as usize]);
+    code.lines
+        .retain(|&(label, _)| (label as usize) < code.instructions.len());
     // Of the lines that start at one instruction, the last is its own.
     code.lines.dedup_by(|later, kept| {
         kept.1 = if later.0 == kept.0 { later.1 } else { kept.1 };

@@ -27,14 +27,22 @@ pub fn emit(graph: &Graph, allocation: &Allocation) -> Result<Code> {
             scratch,
             scratch_taken: 0,
             scratch_needed: 0,
-            code: Code { registers, ins: allocation.argument_words as u16, ..Code::default() },
+            code: Code {
+                registers,
+                ins: allocation.argument_words as u16,
+                ..Code::default()
+            },
             positions: vec![0; 2 * graph.blocks.len()],
             pads: FxHashMap::default(),
             is_try_open: false,
         };
         emitter.method();
         if emitter.scratch_needed <= scratch {
-            let Emitter { mut code, positions, .. } = emitter;
+            let Emitter {
+                mut code,
+                positions,
+                ..
+            } = emitter;
             jumps::relabel(&mut code, |label| positions[label as usize]);
             jumps::shorten(&mut code);
             return Ok(code);
@@ -74,10 +82,19 @@ impl Emitter<'_> {
         let parameters = graph.blocks[0].parameters.iter().map(|&parameter| {
             let kind = graph.kind(parameter);
             arrival += kind.width();
-            Move { kind, to: self.register(parameter), from: arrival - kind.width() }
+            Move {
+                kind,
+                to: self.register(parameter),
+                from: arrival - kind.width(),
+            }
         });
         self.move_all(parameters.collect());
-        for (id, block) in graph.blocks.iter().enumerate().filter(|(id, block)| *id == 0 || !block.entries.is_empty()) {
+        for (id, block) in graph
+            .blocks
+            .iter()
+            .enumerate()
+            .filter(|(id, block)| *id == 0 || !block.entries.is_empty())
+        {
             self.block(id, block);
         }
 
@@ -85,7 +102,11 @@ impl Emitter<'_> {
         pads.sort_by_key(|&(_, label)| label);
         for ((landing, moves), label) in pads {
             self.bind(label);
-            if let Some(first) = graph.blocks[landing].instrs.first().filter(|first| first.op == Op::MoveException) {
+            if let Some(first) = graph.blocks[landing]
+                .instrs
+                .first()
+                .filter(|first| first.op == Op::MoveException)
+            {
                 self.select(first);
             }
             self.move_all(moves);
@@ -99,7 +120,13 @@ impl Emitter<'_> {
         let mut detours = Vec::new();
         for (index, instr) in block.instrs.iter().enumerate() {
             let start = self.here();
-            if instr.line != 0 && self.code.lines.last().is_none_or(|&(_, line)| line != instr.line.into()) {
+            if instr.line != 0
+                && self
+                    .code
+                    .lines
+                    .last()
+                    .is_none_or(|&(_, line)| line != instr.line.into())
+            {
                 self.code.lines.push((start, instr.line.into()));
             }
             match &instr.operand {
@@ -127,7 +154,11 @@ impl Emitter<'_> {
     fn branch(&mut self, instr: &Instr, edge: EdgeId) {
         let opcode = opcodes::plain(instr.op);
         if self.moves_on(edge).is_empty() {
-            return self.test(opcode, instr, Operand::Target(start_of(self.graph.edges[edge].to)));
+            return self.test(
+                opcode,
+                instr,
+                Operand::Target(start_of(self.graph.edges[edge].to)),
+            );
         }
         let skip = self.new_label();
         self.test(opcode.opposite(), instr, Operand::Target(skip));
@@ -171,7 +202,12 @@ impl Emitter<'_> {
 
     /// Puts what was written since `start` under the handlers of `block`.
     fn cover(&mut self, start: Label, block: &Block) {
-        let mut range = Try { start, end: self.here(), catches: Vec::new(), catch_all: None };
+        let mut range = Try {
+            start,
+            end: self.here(),
+            catches: Vec::new(),
+            catch_all: None,
+        };
         for (class, edge) in &block.catches {
             let key = (self.graph.edges[*edge].to, self.moves_on(*edge));
             let label = match self.pads.get(&key) {
@@ -189,7 +225,10 @@ impl Emitter<'_> {
             }
         }
         match self.code.tries.last_mut() {
-            Some(last) if self.is_try_open && (&last.catches, last.catch_all) == (&range.catches, range.catch_all) => {
+            Some(last)
+                if self.is_try_open
+                    && (&last.catches, last.catch_all) == (&range.catches, range.catch_all) =>
+            {
                 last.end = range.end;
             }
             _ => self.code.tries.push(range),
@@ -215,6 +254,8 @@ impl Emitter<'_> {
     }
 
     fn push(&mut self, opcode: Opcode, registers: &[u16], operand: Operand) {
-        self.code.instructions.push(Instruction::new(opcode, registers, operand));
+        self.code
+            .instructions
+            .push(Instruction::new(opcode, registers, operand));
     }
 }

@@ -42,7 +42,11 @@ impl Emitter<'_> {
     pub(super) fn write(&mut self, value: Value, limit: u16, compute: impl FnOnce(&mut Self, u16)) {
         let (kind, to) = (self.graph.kind(value), self.register(value));
         self.scratch_taken = 0;
-        let from = if to < limit { to } else { self.take_scratch(kind) };
+        let from = if to < limit {
+            to
+        } else {
+            self.take_scratch(kind)
+        };
         compute(self, from);
         self.move_one(Move { kind, to, from });
     }
@@ -54,14 +58,16 @@ impl Emitter<'_> {
             (..256, _) => Format::F22x,
             _ => Format::F32x,
         };
-        let opcode = opcodes::in_format(Op::Move(kind), format).expect("a move has all three formats");
+        let opcode =
+            opcodes::in_format(Op::Move(kind), format).expect("a move has all three formats");
         self.push(opcode, &[to, from], Operand::None);
     }
 
     /// Makes the moves as if all read before any writes.
     pub(super) fn move_all(&mut self, mut moves: Vec<Move>) {
         moves.retain(|copy| copy.to != copy.from);
-        let words = |first: u16, kind: Kind| u32::from(first)..u32::from(first) + u32::from(kind.width());
+        let words =
+            |first: u16, kind: Kind| u32::from(first)..u32::from(first) + u32::from(kind.width());
         let mut readers: FxHashMap<u32, u32> = FxHashMap::default();
         moves
             .iter()
@@ -76,9 +82,11 @@ impl Emitter<'_> {
             };
             for (list, is_parked) in [(&mut moves, false), (&mut parked, true)] {
                 list.retain(|copy| {
-                    let own = |word: u32| u32::from(!is_parked && words(copy.from, copy.kind).contains(&word));
-                    let is_blocked =
-                        words(copy.to, copy.kind).any(|word| readers.get(&word).is_some_and(|&n| n > own(word)));
+                    let own = |word: u32| {
+                        u32::from(!is_parked && words(copy.from, copy.kind).contains(&word))
+                    };
+                    let is_blocked = words(copy.to, copy.kind)
+                        .any(|word| readers.get(&word).is_some_and(|&n| n > own(word)));
                     if !is_blocked {
                         self.move_one(*copy);
                         if !is_parked {
@@ -93,11 +101,19 @@ impl Emitter<'_> {
                 if parked.is_empty() {
                     self.scratch_taken = 0;
                 }
-                let copy = moves.pop().expect("only a move that still reads can block another");
+                let copy = moves
+                    .pop()
+                    .expect("only a move that still reads can block another");
                 let scratch = self.take_scratch(copy.kind);
-                self.move_one(Move { to: scratch, ..copy });
+                self.move_one(Move {
+                    to: scratch,
+                    ..copy
+                });
                 release(&mut readers, &copy);
-                parked.push(Move { from: scratch, ..copy });
+                parked.push(Move {
+                    from: scratch,
+                    ..copy
+                });
             }
         }
     }

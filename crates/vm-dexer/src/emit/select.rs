@@ -16,7 +16,10 @@ const BYTE: u16 = 256;
 type Registers = SmallVec<[u16; 8]>;
 
 fn reach(opcode: Opcode) -> u16 {
-    if matches!(opcode.format(), Format::F11n | Format::F12x | Format::F22c | Format::F22s | Format::F22t) {
+    if matches!(
+        opcode.format(),
+        Format::F11n | Format::F12x | Format::F22c | Format::F22s | Format::F22t
+    ) {
         NIBBLE
     } else {
         BYTE
@@ -34,23 +37,45 @@ impl Emitter<'_> {
         match (instr.op, instr.result, &instr.operand) {
             _ if instr.is_call() => self.call(instr),
             (Op::Move(kind), Some(result), _) => {
-                self.move_one(Move { kind, to: self.register(result), from: self.register(instr.inputs[0]) });
+                self.move_one(Move {
+                    kind,
+                    to: self.register(result),
+                    from: self.register(instr.inputs[0]),
+                });
             }
             (Op::Const | Op::ConstWide, Some(result), &Operand::Literal(bits)) => {
                 self.write(result, BYTE, |this, to| {
-                    this.push(constant_opcode(instr.op, to, bits), &[to], Operand::Literal(bits));
+                    this.push(
+                        constant_opcode(instr.op, to, bits),
+                        &[to],
+                        Operand::Literal(bits),
+                    );
                 })
             }
             (Op::CheckCast, ..) => {
                 // The register that was checked is the one with the new type.
-                let (checked, home) = (self.read(instr.inputs[0], BYTE), self.register(instr.inputs[0]));
+                let (checked, home) = (
+                    self.read(instr.inputs[0], BYTE),
+                    self.register(instr.inputs[0]),
+                );
                 self.push(Opcode::CheckCast, &[checked], instr.operand.clone());
-                self.move_one(Move { kind: Kind::Object, to: home, from: checked });
+                self.move_one(Move {
+                    kind: Kind::Object,
+                    to: home,
+                    from: checked,
+                });
             }
             (Op::Binary(..), Some(result), _) => self.binary(instr, result),
             (Op::BinaryLit(_), _, &Operand::Literal(literal)) => {
                 self.plain(
-                    encoding(instr.op, if i8::try_from(literal).is_ok() { Format::F22b } else { Format::F22s }),
+                    encoding(
+                        instr.op,
+                        if i8::try_from(literal).is_ok() {
+                            Format::F22b
+                        } else {
+                            Format::F22s
+                        },
+                    ),
                     instr,
                 );
             }
@@ -61,17 +86,27 @@ impl Emitter<'_> {
     /// A branch or a switch.
     pub(super) fn test(&mut self, opcode: Opcode, instr: &Instr, targets: Operand) {
         self.scratch_taken = 0;
-        let registers: Registers = instr.inputs.iter().map(|&input| self.read(input, reach(opcode))).collect();
+        let registers: Registers = instr
+            .inputs
+            .iter()
+            .map(|&input| self.read(input, reach(opcode)))
+            .collect();
         self.push(opcode, &registers, targets);
     }
 
     fn plain(&mut self, opcode: Opcode, instr: &Instr) {
-        let mut registers: Registers = instr.inputs.iter().map(|&input| self.read(input, reach(opcode))).collect();
+        let mut registers: Registers = instr
+            .inputs
+            .iter()
+            .map(|&input| self.read(input, reach(opcode)))
+            .collect();
         if matches!(instr.op, Op::ArrayPut(_) | Op::InstancePut(_)) {
             // Dex names the stored value first.
             registers.rotate_right(1);
         }
-        let Some(result) = instr.result else { return self.push(opcode, &registers, instr.operand.clone()) };
+        let Some(result) = instr.result else {
+            return self.push(opcode, &registers, instr.operand.clone());
+        };
         self.write(result, reach(opcode), |this, to| {
             registers.insert(0, to);
             this.push(opcode, &registers, instr.operand.clone());
@@ -79,12 +114,17 @@ impl Emitter<'_> {
     }
 
     fn binary(&mut self, instr: &Instr, result: Value) {
-        let [to, mut left, mut right] = [result, instr.inputs[0], instr.inputs[1]].map(|value| self.register(value));
+        let [to, mut left, mut right] =
+            [result, instr.inputs[0], instr.inputs[1]].map(|value| self.register(value));
         if to == right && instr.is_commutative() {
             (left, right) = (right, left);
         }
         if to == left && to.max(right) < NIBBLE {
-            self.push(encoding(instr.op, Format::F12x), &[to, right], Operand::None);
+            self.push(
+                encoding(instr.op, Format::F12x),
+                &[to, right],
+                Operand::None,
+            );
         } else {
             self.plain(encoding(instr.op, Format::F23x), instr);
         }
@@ -93,25 +133,41 @@ impl Emitter<'_> {
     fn call(&mut self, instr: &Instr) {
         let graph = self.graph;
         let words_of = |value: Value, first: u16| (first..=u16::MAX).take(graph.width(value));
-        let mut words: Registers =
-            instr.inputs.iter().flat_map(|&input| words_of(input, self.register(input))).collect();
+        let mut words: Registers = instr
+            .inputs
+            .iter()
+            .flat_map(|&input| words_of(input, self.register(input)))
+            .collect();
         let is_listable = !graph.takes_range(instr) && words.iter().all(|&word| word < NIBBLE);
         if !is_listable && words.is_sorted_by(|a, b| a.checked_add(1) == Some(*b)) {
-            let format = if instr.op == Op::InvokePolymorphic { Format::F4rcc } else { Format::F3rc };
-            let call =
-                Instruction::range(encoding(instr.op, format), words[0], words.len() as u8, instr.operand.clone());
+            let format = if instr.op == Op::InvokePolymorphic {
+                Format::F4rcc
+            } else {
+                Format::F3rc
+            };
+            let call = Instruction::range(
+                encoding(instr.op, format),
+                words[0],
+                words.len() as u8,
+                instr.operand.clone(),
+            );
             self.code.instructions.push(call);
         } else {
             words.clear();
             for &input in &instr.inputs {
                 // Both halves of a wide value are named.
-                words.extend(words_of(input, self.read(input, NIBBLE + 1 - graph.kind(input).width())));
+                words.extend(words_of(
+                    input,
+                    self.read(input, NIBBLE + 1 - graph.kind(input).width()),
+                ));
             }
             self.push(opcodes::plain(instr.op), &words, instr.operand.clone());
         }
         if let Some(result) = instr.result {
             let opcode = opcodes::plain(Op::MoveResult(graph.kind(result)));
-            self.write(result, BYTE, |this, to| this.push(opcode, &[to], Operand::None));
+            self.write(result, BYTE, |this, to| {
+                this.push(opcode, &[to], Operand::None)
+            });
         }
     }
 }

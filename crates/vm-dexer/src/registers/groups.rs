@@ -32,15 +32,23 @@ impl Groups {
     pub fn new(graph: &Graph, lifetimes: Vec<Lifetime>, budget: &mut Budget) -> Result<Groups> {
         let mut this = Groups {
             leaders: (0..lifetimes.len() as Value).collect(),
-            groups: lifetimes.into_iter().map(|lifetime| Group { lifetime, ..Group::default() }).collect(),
+            groups: lifetimes
+                .into_iter()
+                .map(|lifetime| Group {
+                    lifetime,
+                    ..Group::default()
+                })
+                .collect(),
         };
         let mut copies = Vec::new();
         for block in &graph.blocks {
             for instr in &block.instrs {
                 if graph.takes_range(instr) {
                     // The method's own parameters are side by side as they come.
-                    let inputs =
-                        instr.inputs.iter().filter(|&&input| input as usize >= graph.blocks[0].parameters.len());
+                    let inputs = instr
+                        .inputs
+                        .iter()
+                        .filter(|&&input| input as usize >= graph.blocks[0].parameters.len());
                     inputs.for_each(|&input| this.groups[input as usize].in_range = true);
                 } else if let (Op::Move(_), Some(result)) = (instr.op, instr.result) {
                     copies.push((block.depth, result, instr.inputs[0]));
@@ -48,7 +56,11 @@ impl Groups {
             }
             for &edge in &block.exits {
                 let depth = block.depth.min(graph.blocks[graph.edges[edge].to].depth);
-                copies.extend(graph.copies(edge).map(|(parameter, argument)| (depth, parameter, argument)));
+                copies.extend(
+                    graph
+                        .copies(edge)
+                        .map(|(parameter, argument)| (depth, parameter, argument)),
+                );
             }
         }
         copies.sort_by_key(|&(depth, ..)| Reverse(depth));
@@ -60,7 +72,10 @@ impl Groups {
         }
         copies.iter().for_each(|&(_, a, b)| this.befriend(a, b));
         for block in &graph.blocks {
-            block.instrs.iter().for_each(|instr| this.weigh(graph, instr, 1 << (3 * block.depth.min(4))));
+            block
+                .instrs
+                .iter()
+                .for_each(|instr| this.weigh(graph, instr, 1 << (3 * block.depth.min(4))));
         }
         Ok(this)
     }
@@ -75,7 +90,10 @@ impl Groups {
 
     /// The leaders of the groups that need a register.
     pub fn all(&self) -> impl Iterator<Item = Value> {
-        (0..).zip(&self.groups).filter(|(_, group)| !group.lifetime.0.is_empty()).map(|(leader, _)| leader)
+        (0..)
+            .zip(&self.groups)
+            .filter(|(_, group)| !group.lifetime.0.is_empty())
+            .map(|(leader, _)| leader)
     }
 
     fn find(&mut self, mut value: Value) -> Value {
@@ -88,7 +106,9 @@ impl Groups {
 
     fn join(&mut self, a: Value, b: Value, budget: &mut Budget) -> Result<()> {
         let (a, b) = (self.find(a) as usize, self.find(b) as usize);
-        let Ok([kept, other]) = self.groups.get_disjoint_mut([a.min(b), a.max(b)]) else { return Ok(()) };
+        let Ok([kept, other]) = self.groups.get_disjoint_mut([a.min(b), a.max(b)]) else {
+            return Ok(());
+        };
         budget.spend((kept.lifetime.0.len() + other.lifetime.0.len()) / 8)?;
         if !kept.in_range && !other.in_range && !kept.lifetime.overlaps(&other.lifetime) {
             kept.lifetime.absorb(std::mem::take(&mut other.lifetime));
@@ -117,7 +137,9 @@ impl Groups {
             }
         }
         let (inputs, result): (&[Value], _) = match (instr.op, &instr.operand) {
-            (Op::BinaryLit(_), Operand::Literal(literal)) if i8::try_from(*literal).is_ok() => return,
+            (Op::BinaryLit(_), Operand::Literal(literal)) if i8::try_from(*literal).is_ok() => {
+                return;
+            }
             (
                 Op::InstanceGet(_)
                 | Op::InstancePut(_)
@@ -130,7 +152,9 @@ impl Groups {
                 | Op::BinaryLit(_),
                 _,
             ) => (&instr.inputs, instr.result),
-            _ if instr.is_call() && instr.inputs.len() > 1 && !graph.takes_range(instr) => (&instr.inputs, None),
+            _ if instr.is_call() && instr.inputs.len() > 1 && !graph.takes_range(instr) => {
+                (&instr.inputs, None)
+            }
             _ => return,
         };
         for &value in inputs.iter().chain(&result) {

@@ -26,7 +26,11 @@ impl Lifetime {
     }
 
     pub fn overlaps(&self, other: &Lifetime) -> bool {
-        let (short, long) = if self.0.len() < other.0.len() { (&self.0, &other.0) } else { (&other.0, &self.0) };
+        let (short, long) = if self.0.len() < other.0.len() {
+            (&self.0, &other.0)
+        } else {
+            (&other.0, &self.0)
+        };
         short.iter().any(|span| {
             long.get(long.partition_point(|earlier| earlier.end <= span.start))
                 .is_some_and(|next| next.start < span.end)
@@ -68,21 +72,41 @@ pub fn measure(graph: &Graph, budget: &mut Budget) -> Result<(Vec<Lifetime>, u32
             births[value as usize] = (id, moment);
             lifetimes[value as usize].0.push(moment..moment + 1);
         };
-        block.parameters.iter().for_each(|&parameter| write(parameter, starts[id]));
+        block
+            .parameters
+            .iter()
+            .for_each(|&parameter| write(parameter, starts[id]));
         for (moment, instr) in (starts[id] + 2..).step_by(2).zip(&block.instrs) {
             reads.extend(instr.inputs.iter().map(|&input| (input, id, moment)));
-            instr.result.into_iter().for_each(|result| write(result, moment));
+            instr
+                .result
+                .into_iter()
+                .for_each(|result| write(result, moment));
         }
         for edge in block.exits.iter().map(|&edge| &graph.edges[edge]) {
-            reads.extend(edge.arguments.iter().map(|&argument| (argument, id, departure(edge))));
+            reads.extend(
+                edge.arguments
+                    .iter()
+                    .map(|&argument| (argument, id, departure(edge))),
+            );
         }
         // An exception is taken before the copies of its edge are made, so it must spare what they read and write.
-        if let Some(first) = block.instrs.first().filter(|first| first.op == Op::MoveException)
+        if let Some(first) = block
+            .instrs
+            .first()
+            .filter(|first| first.op == Op::MoveException)
             && let (Some(exception), false) = (first.result, block.parameters.is_empty())
         {
-            let departures = block.entries.iter().map(|&edge| departure(&graph.edges[edge]));
-            lifetimes[exception as usize].0.extend(departures.map(|end| end - 1..end));
-            lifetimes[exception as usize].0.push(starts[id]..starts[id] + 2);
+            let departures = block
+                .entries
+                .iter()
+                .map(|&edge| departure(&graph.edges[edge]));
+            lifetimes[exception as usize]
+                .0
+                .extend(departures.map(|end| end - 1..end));
+            lifetimes[exception as usize]
+                .0
+                .push(starts[id]..starts[id] + 2);
         }
     }
 
@@ -106,7 +130,12 @@ pub fn measure(graph: &Graph, budget: &mut Budget) -> Result<(Vec<Lifetime>, u32
             if block != home && std::mem::replace(&mut last_visitor[block], value) != value {
                 let entries = &graph.blocks[block].entries;
                 budget.spend(entries.len())?;
-                pending.extend(entries.iter().map(|&edge| &graph.edges[edge]).map(|edge| (edge.from, departure(edge))));
+                pending.extend(
+                    entries
+                        .iter()
+                        .map(|&edge| &graph.edges[edge])
+                        .map(|edge| (edge.from, departure(edge))),
+                );
             }
         }
         spans.normalize();

@@ -31,7 +31,10 @@ impl Allocation {
     /// The register in a frame that starts with `scratch` spare ones.
     pub fn register(&self, value: Value, scratch: usize) -> usize {
         let place = self.places[value as usize] as usize;
-        scratch + place.checked_sub(self.argument_words).unwrap_or(self.local_words + place)
+        scratch
+            + place
+                .checked_sub(self.argument_words)
+                .unwrap_or(self.local_words + place)
     }
 }
 
@@ -44,10 +47,23 @@ enum Frame {
 pub fn allocate(graph: &Graph, budget: &mut Budget) -> Result<Allocation> {
     let (lifetimes, end) = lifetimes::measure(graph, budget)?;
     let groups = Groups::new(graph, lifetimes, budget)?;
-    let argument_words = graph.blocks[0].parameters.iter().map(|&parameter| graph.width(parameter)).sum();
+    let argument_words = graph.blocks[0]
+        .parameters
+        .iter()
+        .map(|&parameter| graph.width(parameter))
+        .sum();
     let mut attempt = |frame: Frame| {
         let (places, timetable) = (vec![UNPLACED; graph.kinds.len()], Timetable::new(end));
-        Allocator { graph, groups: &groups, frame, argument_words, places, timetable, budget }.run()
+        Allocator {
+            graph,
+            groups: &groups,
+            frame,
+            argument_words,
+            places,
+            timetable,
+            budget,
+        }
+        .run()
     };
     match attempt(Frame::Small)? {
         Some(allocation) => Ok(allocation),
@@ -70,19 +86,35 @@ impl Allocator<'_> {
     /// `None` if a small frame overflows.
     fn run(mut self) -> Result<Option<Allocation>> {
         let (graph, groups) = (self.graph, self.groups);
-        let calls = graph.instrs().filter(|instr| graph.takes_range(instr)).map(|call| &call.inputs[..]);
-        let (ranges, forwarded): (Vec<_>, Vec<_>) = calls.partition(|inputs| groups.of(inputs[0]).in_range);
+        let calls = graph
+            .instrs()
+            .filter(|instr| graph.takes_range(instr))
+            .map(|call| &call.inputs[..]);
+        let (ranges, forwarded): (Vec<_>, Vec<_>) =
+            calls.partition(|inputs| groups.of(inputs[0]).in_range);
         self.place_parameters(&forwarded)?;
 
-        let singles: Vec<Value> = groups.all().filter(|&leader| !groups.of(leader).in_range).collect();
+        let singles: Vec<Value> = groups
+            .all()
+            .filter(|&leader| !groups.of(leader).in_range)
+            .collect();
         let mut queue: Vec<&[Value]> = ranges.into_iter().chain(singles.chunks(1)).collect();
         match self.frame {
-            Frame::Small => queue.sort_by_key(|values| (values.len() == 1, groups.of(values[0]).lifetime.start())),
+            Frame::Small => queue
+                .sort_by_key(|values| (values.len() == 1, groups.of(values[0]).lifetime.start())),
             Frame::Large => queue.sort_by_cached_key(|values| {
                 let group = groups.of(values[0]);
-                let uses = if values.len() == 1 { group.narrow_uses } else { 0 };
+                let uses = if values.len() == 1 {
+                    group.narrow_uses
+                } else {
+                    0
+                };
                 let density = (u64::from(uses) << 24) / u64::from(group.lifetime.length());
-                (std::cmp::Reverse(density), values.len() == 1, group.lifetime.start())
+                (
+                    std::cmp::Reverse(density),
+                    values.len() == 1,
+                    group.lifetime.start(),
+                )
             }),
         }
         for values in queue {
@@ -94,9 +126,15 @@ impl Allocator<'_> {
                 return Ok(None);
             }
         }
-        let places = (0..self.places.len() as Value).map(|value| self.places[groups.leader(value) as usize]).collect();
+        let places = (0..self.places.len() as Value)
+            .map(|value| self.places[groups.leader(value) as usize])
+            .collect();
         let local_words = self.timetable.len().saturating_sub(self.argument_words);
-        Ok(Some(Allocation { places, argument_words: self.argument_words, local_words }))
+        Ok(Some(Allocation {
+            places,
+            argument_words: self.argument_words,
+            local_words,
+        }))
     }
 
     /// Leaves a parameter where it arrives, unless a copy into a low register pays.
@@ -119,16 +157,28 @@ impl Allocator<'_> {
         let group = self.groups.of(values[0]);
         let reach = match self.frame {
             // Three of the low registers may go to scratch.
-            Frame::Large if group.narrow_uses > 0 => self.argument_words..self.argument_words + LOW_REGISTERS - 3,
+            Frame::Large if group.narrow_uses > 0 => {
+                self.argument_words..self.argument_words + LOW_REGISTERS - 3
+            }
             _ => 0..UNPLACED as usize,
         };
-        let friends = group.friends.iter().map(|&friend| self.places[friend as usize] as usize);
-        let first = if self.frame == Frame::Small { 0 } else { self.argument_words };
+        let friends = group
+            .friends
+            .iter()
+            .map(|&friend| self.places[friend as usize] as usize);
+        let first = if self.frame == Frame::Small {
+            0
+        } else {
+            self.argument_words
+        };
         let mut tried = 0;
-        let found = friends.filter(|place| reach.contains(place)).chain(first..).find(|&place| {
-            tried += 1;
-            self.fits(values, place)
-        });
+        let found = friends
+            .filter(|place| reach.contains(place))
+            .chain(first..)
+            .find(|&place| {
+                tried += 1;
+                self.fits(values, place)
+            });
         self.budget.spend(tried / 4)?;
         Ok(found.expect("places beyond the timetable are free"))
     }
@@ -138,7 +188,8 @@ impl Allocator<'_> {
         let is_free = values.iter().all(|&value| {
             let places = end..end + self.graph.width(value);
             end = places.end;
-            self.timetable.is_free(places, &self.groups.of(value).lifetime)
+            self.timetable
+                .is_free(places, &self.groups.of(value).lifetime)
         });
         // The last argument and the first local are not neighbours in the frame.
         is_free && (end <= self.argument_words || first >= self.argument_words)
@@ -148,7 +199,11 @@ impl Allocator<'_> {
         for &value in values {
             let width = self.graph.width(value);
             self.places[self.groups.leader(value) as usize] = place as u32;
-            self.timetable.book(place..place + width, &self.groups.of(value).lifetime, self.budget)?;
+            self.timetable.book(
+                place..place + width,
+                &self.groups.of(value).lifetime,
+                self.budget,
+            )?;
             place += width;
         }
         Ok(())

@@ -14,7 +14,10 @@ pub struct Timetable {
 
 impl Timetable {
     pub fn new(end: u32) -> Timetable {
-        Timetable { bits: Vec::new(), row: end.div_ceil(64) as usize }
+        Timetable {
+            bits: Vec::new(),
+            row: end.div_ceil(64) as usize,
+        }
     }
 
     /// One more than the last place that was ever booked.
@@ -24,12 +27,22 @@ impl Timetable {
 
     pub fn is_free(&self, mut places: Range<usize>, lifetime: &Lifetime) -> bool {
         places.all(|place| {
-            let Some(row) = self.bits.get(place * self.row..(place + 1) * self.row) else { return true };
-            lifetime.0.iter().all(|span| masks(span).all(|(word, mask)| row[word] & mask == 0))
+            let Some(row) = self.bits.get(place * self.row..(place + 1) * self.row) else {
+                return true;
+            };
+            lifetime
+                .0
+                .iter()
+                .all(|span| masks(span).all(|(word, mask)| row[word] & mask == 0))
         })
     }
 
-    pub fn book(&mut self, places: Range<usize>, lifetime: &Lifetime, budget: &mut Budget) -> Result<()> {
+    pub fn book(
+        &mut self,
+        places: Range<usize>,
+        lifetime: &Lifetime,
+        budget: &mut Budget,
+    ) -> Result<()> {
         let added = (places.end * self.row).saturating_sub(self.bits.len());
         budget.spend(2 * added)?;
         self.bits.resize(self.bits.len() + added, 0);
@@ -46,8 +59,16 @@ impl Timetable {
 fn masks(span: &Range<u32>) -> impl Iterator<Item = (usize, u64)> {
     let (first, last) = (span.start as usize, span.end as usize - 1);
     (first / 64..last / 64 + 1).map(move |word| {
-        let from = if word == first / 64 { u64::MAX << (first % 64) } else { u64::MAX };
-        let to = if word == last / 64 { u64::MAX >> (63 - last % 64) } else { u64::MAX };
+        let from = if word == first / 64 {
+            u64::MAX << (first % 64)
+        } else {
+            u64::MAX
+        };
+        let to = if word == last / 64 {
+            u64::MAX >> (63 - last % 64)
+        } else {
+            u64::MAX
+        };
         (word, from & to)
     })
 }

@@ -23,7 +23,9 @@ impl BooleanArrays {
     pub fn declare_result(&mut self, value: Value, operand: &Operand) {
         match operand {
             Operand::Type(descriptor) => self.declare(value, descriptor),
-            Operand::Field(member) | Operand::Method(member) => self.declare(value, &member.descriptor),
+            Operand::Field(member) | Operand::Method(member) => {
+                self.declare(value, &member.descriptor)
+            }
             Operand::Polymorphic(call) => self.declare(value, &call.1),
             Operand::CallSite(site) => self.declare(value, &site.descriptor),
             _ => {}
@@ -39,7 +41,8 @@ impl BooleanArrays {
                 budget.spend(1 + graph.blocks[id].instrs.len())?;
                 for instr in &mut graph.blocks[id].instrs {
                     match instr.op {
-                        Op::ArrayGet(_) | Op::ArrayPut(_) if !arrays.contains(&instr.inputs[0]) => {}
+                        Op::ArrayGet(_) | Op::ArrayPut(_) if !arrays.contains(&instr.inputs[0]) => {
+                        }
                         Op::ArrayGet(Access::Object) => arrays.extend(instr.result),
                         Op::ArrayGet(Access::Byte) => instr.op = Op::ArrayGet(Access::Boolean),
                         Op::ArrayPut(Access::Byte) => instr.op = Op::ArrayPut(Access::Boolean),

@@ -55,16 +55,25 @@ impl Outline {
     }
 
     pub fn live_locals(&self, span: BlockId) -> impl Iterator<Item = Slot> {
-        (0..).step_by(64).zip(&self.live[span * self.row..][..self.row]).flat_map(|(first, &word): (Slot, _)| {
-            let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
-            rests.take_while(|&rest| rest != 0).map(move |rest| first + rest.trailing_zeros())
-        })
+        (0..)
+            .step_by(64)
+            .zip(&self.live[span * self.row..][..self.row])
+            .flat_map(|(first, &word): (Slot, _)| {
+                let rests =
+                    std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
+                rests
+                    .take_while(|&rest| rest != 0)
+                    .map(move |rest| first + rest.trailing_zeros())
+            })
     }
 
     fn cut(&mut self, body: &Body) {
         let count = body.insns.len();
-        let (mut is_start, mut is_handler, mut opened) =
-            (vec![false; count + 1], vec![false; count + 1], vec![0; count + 1]);
+        let (mut is_start, mut is_handler, mut opened) = (
+            vec![false; count + 1],
+            vec![false; count + 1],
+            vec![0; count + 1],
+        );
         for handler in &body.handlers {
             is_handler[handler.target as usize] = true;
             opened[handler.start as usize] += 1;
@@ -83,10 +92,17 @@ impl Outline {
         self.spans.push(Span::default());
         for at in 0..count {
             if is_handler[at] {
-                self.spans.push(Span { insns: at..at, is_landing: true, ..Span::default() });
+                self.spans.push(Span {
+                    insns: at..at,
+                    is_landing: true,
+                    ..Span::default()
+                });
             }
             if is_start[at] || is_handler[at] {
-                self.spans.push(Span { insns: at..at, ..Span::default() });
+                self.spans.push(Span {
+                    insns: at..at,
+                    ..Span::default()
+                });
             }
             let current = self.spans.len() - 1;
             self.spans[current].insns.end += 1;
@@ -97,7 +113,8 @@ impl Outline {
 
     /// Connects the spans that can run, depth first.
     fn explore(&mut self, body: &Body, budget: &mut Budget) -> Result<()> {
-        let (mut is_seen, mut is_done) = (vec![false; self.spans.len()], vec![false; self.spans.len()]);
+        let (mut is_seen, mut is_done) =
+            (vec![false; self.spans.len()], vec![false; self.spans.len()]);
         self.connect(body, 0, budget)?;
         let mut path = vec![(0, 0)];
         while let Some((span, taken)) = path.last_mut() {
@@ -122,7 +139,11 @@ impl Outline {
     fn connect(&mut self, body: &Body, span: BlockId, budget: &mut Budget) -> Result<()> {
         let insns = self.spans[span].insns.clone();
         let last = body.insns[insns.clone()].last();
-        let mut successors: SmallVec<_> = last.into_iter().flat_map(Insn::targets).map(|to| self.at(to)).collect();
+        let mut successors: SmallVec<_> = last
+            .into_iter()
+            .flat_map(Insn::targets)
+            .map(|to| self.at(to))
+            .collect();
         if last.is_none_or(Insn::can_continue) {
             successors.push(self.starts[insns.end]);
         }
@@ -130,7 +151,11 @@ impl Outline {
         if !body.handlers.is_empty() && last.is_some_and(Insn::can_throw) {
             budget.spend(body.handlers.len() / 4)?;
             let at = insns.end as Label - 1;
-            for handler in body.handlers.iter().filter(|handler| (handler.start..handler.end).contains(&at)) {
+            for handler in body
+                .handlers
+                .iter()
+                .filter(|handler| (handler.start..handler.end).contains(&at))
+            {
                 budget.spend(STEPS_PER_CATCH + catches.len())?;
                 if catches.iter().all(|(class, _)| *class != handler.class) {
                     catches.push((handler.class.clone(), self.at(handler.target) - 1));
@@ -141,8 +166,8 @@ impl Outline {
             }
         }
         successors.extend(catches.iter().map(|&(_, landing)| landing));
-        let falls_into_unwind =
-            last.is_some_and(Insn::can_continue) && matches!(body.insns.get(insns.end), Some(Insn::Unwind));
+        let falls_into_unwind = last.is_some_and(Insn::can_continue)
+            && matches!(body.insns.get(insns.end), Some(Insn::Unwind));
         if successors.contains(&self.spans.len()) || falls_into_unwind {
             return Err(Error::verify("execution falls off the end of the code"));
         }
@@ -161,11 +186,15 @@ impl Outline {
                 budget.spend((span.insns.len() + span.successors.len() * self.row) / 4 + 1)?;
                 live.fill(0);
                 for successor in &span.successors {
-                    live.iter_mut().zip(&self.live[successor * self.row..]).for_each(|(word, other)| *word |= other);
+                    live.iter_mut()
+                        .zip(&self.live[successor * self.row..])
+                        .for_each(|(word, other)| *word |= other);
                 }
                 for insn in body.insns[span.insns.clone()].iter().rev() {
                     match *insn {
-                        Insn::Load(_, slot) | Insn::Increment(slot, _) => live[slot as usize / 64] |= 1 << (slot % 64),
+                        Insn::Load(_, slot) | Insn::Increment(slot, _) => {
+                            live[slot as usize / 64] |= 1 << (slot % 64)
+                        }
                         Insn::Store(_, slot) => live[slot as usize / 64] &= !(1 << (slot % 64)),
                         _ => {}
                     }

@@ -28,8 +28,19 @@ pub enum Lock<'a> {
 }
 
 /// `parameters` are descriptors, the receiver's included.
-pub fn build(body: &Body, parameters: &[&[u8]], lock: Option<Lock<'_>>, budget: &mut Budget) -> Result<Graph> {
-    let mut writes: Vec<u32> = vec![1; parameters.iter().map(|ty| usize::from(kind_of(ty).width())).sum()];
+pub fn build(
+    body: &Body,
+    parameters: &[&[u8]],
+    lock: Option<Lock<'_>>,
+    budget: &mut Budget,
+) -> Result<Graph> {
+    let mut writes: Vec<u32> = vec![
+        1;
+        parameters
+            .iter()
+            .map(|ty| usize::from(kind_of(ty).width()))
+            .sum()
+    ];
     for insn in &body.insns {
         if let Insn::Load(_, slot) | Insn::Store(_, slot) | Insn::Increment(slot, _) = *insn {
             writes.resize(writes.len().max(slot as usize + 1), 0);
@@ -38,7 +49,10 @@ pub fn build(body: &Body, parameters: &[&[u8]], lock: Option<Lock<'_>>, budget: 
     }
     let outline = Outline::new(body, writes.len(), budget)?;
     let mut builder = Builder {
-        graph: Graph { blocks: outline.spans.iter().map(|_| Block::default()).collect(), ..Graph::default() },
+        graph: Graph {
+            blocks: outline.spans.iter().map(|_| Block::default()).collect(),
+            ..Graph::default()
+        },
         arrivals: outline.spans.iter().map(|_| Arrival::default()).collect(),
         locals: vec![NOTHING; writes.len()],
         stack: Vec::new(),
@@ -54,7 +68,12 @@ pub fn build(body: &Body, parameters: &[&[u8]], lock: Option<Lock<'_>>, budget: 
     for &block in &outline.order[1..] {
         builder.run_block(body, block)?;
     }
-    let Builder { mut graph, boolean_arrays, budget, .. } = builder;
+    let Builder {
+        mut graph,
+        boolean_arrays,
+        budget,
+        ..
+    } = builder;
     graph.order = outline.order.clone();
     boolean_arrays.retype_accesses(&mut graph, budget)?;
     Ok(graph)
@@ -94,12 +113,23 @@ impl Builder<'_> {
             self.locals[slot] = value;
             slot += self.graph.width(value);
         }
-        if let Some(slot) = self.outline.live_locals(0).find(|&slot| self.locals[slot as usize] == NOTHING) {
-            return Err(Error::verify(format!("local {slot} may be read before it is written")));
+        if let Some(slot) = self
+            .outline
+            .live_locals(0)
+            .find(|&slot| self.locals[slot as usize] == NOTHING)
+        {
+            return Err(Error::verify(format!(
+                "local {slot} may be read before it is written"
+            )));
         }
         self.lock = lock.map(|lock| match lock {
             Lock::Receiver => self.locals[0],
-            Lock::Class(class) => self.define(Op::ConstClass, Kind::Object, smallvec![], Operand::Type(class.clone())),
+            Lock::Class(class) => self.define(
+                Op::ConstClass,
+                Kind::Object,
+                smallvec![],
+                Operand::Type(class.clone()),
+            ),
         });
         self.on_lock(Op::MonitorEnter);
         self.continue_to(0)
@@ -113,14 +143,22 @@ impl Builder<'_> {
         if span.is_landing {
             // The copy keeps the exception from being an edge's argument, which a `move-exception` could overwrite.
             let caught = self.define(Op::MoveException, Kind::Object, smallvec![], Operand::None);
-            let copy = self.define(Op::Move(Kind::Object), Kind::Object, smallvec![caught], Operand::None);
+            let copy = self.define(
+                Op::Move(Kind::Object),
+                Kind::Object,
+                smallvec![caught],
+                Operand::None,
+            );
             self.push(copy);
         }
         for at in span.insns.clone() {
             self.line = body.lines[at];
             self.run(&body.insns[at])?;
         }
-        if body.insns[span.insns.clone()].last().is_none_or(Insn::can_continue) {
+        if body.insns[span.insns.clone()]
+            .last()
+            .is_none_or(Insn::can_continue)
+        {
             self.continue_to(span.insns.end as Label)?;
         }
         self.stack.clear();
@@ -158,14 +196,25 @@ impl Builder<'_> {
     fn make_parameter(&mut self, block: BlockId, index: usize) -> Result<()> {
         let value = self.arrivals[block].values[index];
         // Parameters are made in ascending order, but those of other blocks come between.
-        if value == NOTHING || self.graph.blocks[block].parameters.binary_search(&value).is_ok() {
+        if value == NOTHING
+            || self.graph.blocks[block]
+                .parameters
+                .binary_search(&value)
+                .is_ok()
+        {
             return Ok(());
         }
         let parameter = self.graph.new_value(self.graph.kind(value));
-        let Block { parameters, entries, .. } = &mut self.graph.blocks[block];
+        let Block {
+            parameters,
+            entries,
+            ..
+        } = &mut self.graph.blocks[block];
         self.budget.spend(STEPS_PER_PARAMETER + entries.len())?;
         parameters.push(parameter);
-        entries.iter().for_each(|&edge| self.graph.edges[edge].arguments.push(value));
+        entries
+            .iter()
+            .for_each(|&edge| self.graph.edges[edge].arguments.push(value));
         self.arrivals[block].values[index] = parameter;
         self.arrivals[block].parameters.push(index);
         Ok(())
@@ -173,7 +222,10 @@ impl Builder<'_> {
 
     /// An edge from the current block, which carries the current state.
     fn connect(&mut self, to: BlockId) -> Result<EdgeId> {
-        let locals = self.outline.live_locals(to).map(|slot| self.locals[slot as usize]);
+        let locals = self
+            .outline
+            .live_locals(to)
+            .map(|slot| self.locals[slot as usize]);
         let values: Vec<Value> = locals.chain(self.stack.iter().copied()).collect();
         self.budget.spend(values.len())?;
         let mut arguments = Vec::new();
@@ -181,7 +233,12 @@ impl Builder<'_> {
             self.arrivals[to].values = values;
         } else {
             let kind = |value: Value| self.graph.kinds.get(value as usize);
-            if !values.iter().copied().map(kind).eq(self.arrivals[to].values.iter().copied().map(kind)) {
+            if !values.iter().copied().map(kind).eq(self.arrivals[to]
+                .values
+                .iter()
+                .copied()
+                .map(kind))
+            {
                 return Err(self.fault("paths meet with different kinds of values"));
             }
             for (index, &value) in values.iter().enumerate() {
@@ -189,7 +246,12 @@ impl Builder<'_> {
                     self.make_parameter(to, index)?;
                 }
             }
-            arguments.extend(self.arrivals[to].parameters.iter().map(|&index| values[index]));
+            arguments.extend(
+                self.arrivals[to]
+                    .parameters
+                    .iter()
+                    .map(|&index| values[index]),
+            );
         }
         let edge = self.graph.edges.len();
         self.graph.edges.push(Edge {
@@ -213,15 +275,24 @@ impl Builder<'_> {
             Insn::Nop => {}
             Insn::Const(kind, bits) => {
                 let value = self.graph.new_value(kind);
-                self.graph.blocks[self.block].instrs.push(Instr::constant(value, kind, bits, self.line));
+                self.graph.blocks[self.block]
+                    .instrs
+                    .push(Instr::constant(value, kind, bits, self.line));
                 self.push(value);
             }
             Insn::Load(kind, slot) => self.push(self.local(kind, slot)?),
             Insn::Store(kind, slot) => self.locals[slot as usize] = self.pop(kind)?,
             Insn::Increment(slot, amount) => {
-                let (old, amount) = (self.local(Kind::Single, slot)?, Operand::Literal(amount.into()));
-                self.locals[slot as usize] =
-                    self.define(Op::BinaryLit(BinOp::Add), Kind::Single, smallvec![old], amount);
+                let (old, amount) = (
+                    self.local(Kind::Single, slot)?,
+                    Operand::Literal(amount.into()),
+                );
+                self.locals[slot as usize] = self.define(
+                    Op::BinaryLit(BinOp::Add),
+                    Kind::Single,
+                    smallvec![old],
+                    amount,
+                );
             }
             Insn::Pop { words } => self.stack.truncate(self.below(words)?),
             Insn::Dup { words, under } => {
@@ -238,7 +309,9 @@ impl Builder<'_> {
             Insn::If(cond, kind, target) => self.branch(Op::If(cond), &[kind, kind], target)?,
             Insn::IfZero(cond, kind, target) => self.branch(Op::IfZero(cond), &[kind], target)?,
             Insn::Switch(ref cases, default) => self.switch(cases, default)?,
-            Insn::Return(kind) => self.leave(kind.map_or(Op::ReturnVoid, Op::Return), kind.as_slice())?,
+            Insn::Return(kind) => {
+                self.leave(kind.map_or(Op::ReturnVoid, Op::Return), kind.as_slice())?
+            }
             Insn::Unwind => self.leave(Op::Throw, &[Kind::Object])?,
             Insn::Throw => {
                 let inputs = self.pop_all(&[Kind::Object])?;
@@ -251,7 +324,12 @@ impl Builder<'_> {
 
     fn compute(&mut self, op: Op, operand: &Operand) -> Result<()> {
         let (kinds, result) = stack::effect(op, operand)?;
-        if kinds.iter().map(|kind| usize::from(kind.width())).sum::<usize>() > 255 {
+        if kinds
+            .iter()
+            .map(|kind| usize::from(kind.width()))
+            .sum::<usize>()
+            > 255
+        {
             return Err(self.fault("a call passes more than 255 words"));
         }
         self.budget.spend(kinds.len())?;
@@ -297,8 +375,15 @@ impl Builder<'_> {
         if let Some((first, last)) = cases.first().zip(cases.last()) {
             // A table is quicker than a search, and worth up to twice the room.
             let span = last.0.abs_diff(first.0) as usize;
-            let op = if span < (4 * cases.len()).min(0xffff) { Op::PackedSwitch } else { Op::SparseSwitch };
-            let cases = cases.iter().map(|(key, target)| (*key, edges[target])).collect();
+            let op = if span < (4 * cases.len()).min(0xffff) {
+                Op::PackedSwitch
+            } else {
+                Op::SparseSwitch
+            };
+            let cases = cases
+                .iter()
+                .map(|(key, target)| (*key, edges[target]))
+                .collect();
             self.add(op, None, inputs, Operand::Switch(cases));
         }
         self.continue_to(default)
@@ -318,11 +403,29 @@ impl Builder<'_> {
         }
     }
 
-    fn add(&mut self, op: Op, result: Option<Value>, inputs: SmallVec<[Value; 4]>, operand: Operand) {
-        self.graph.blocks[self.block].instrs.push(Instr { op, result, inputs, operand, line: self.line });
+    fn add(
+        &mut self,
+        op: Op,
+        result: Option<Value>,
+        inputs: SmallVec<[Value; 4]>,
+        operand: Operand,
+    ) {
+        self.graph.blocks[self.block].instrs.push(Instr {
+            op,
+            result,
+            inputs,
+            operand,
+            line: self.line,
+        });
     }
 
-    fn define(&mut self, op: Op, kind: Kind, inputs: SmallVec<[Value; 4]>, operand: Operand) -> Value {
+    fn define(
+        &mut self,
+        op: Op,
+        kind: Kind,
+        inputs: SmallVec<[Value; 4]>,
+        operand: Operand,
+    ) -> Value {
         let value = self.graph.new_value(kind);
         self.add(op, Some(value), inputs, operand);
         value
@@ -334,7 +437,8 @@ impl Builder<'_> {
 
     fn push(&mut self, value: Value) {
         self.stack.push(value);
-        self.stack.extend((self.graph.kind(value) == Kind::Wide).then_some(NOTHING));
+        self.stack
+            .extend((self.graph.kind(value) == Kind::Wide).then_some(NOTHING));
     }
 
     fn pop(&mut self, kind: Kind) -> Result<Value> {
@@ -354,7 +458,10 @@ impl Builder<'_> {
 
     /// The height of the stack without its top `words`.
     fn below(&self, words: u8) -> Result<usize> {
-        self.stack.len().checked_sub(words.into()).ok_or_else(|| self.fault("the operand stack underflows"))
+        self.stack
+            .len()
+            .checked_sub(words.into())
+            .ok_or_else(|| self.fault("the operand stack underflows"))
     }
 
     fn expect(&self, value: Value, kind: Kind) -> Result<Value> {
@@ -370,13 +477,19 @@ impl Builder<'_> {
 
     #[cold]
     fn fault(&self, problem: &str) -> Error {
-        Error::verify(if self.line == 0 { problem.to_string() } else { format!("at line {}: {problem}", self.line) })
+        Error::verify(if self.line == 0 {
+            problem.to_string()
+        } else {
+            format!("at line {}: {problem}", self.line)
+        })
     }
 }
 
 /// A chain of these needs no `move-result`. The class is final, so its specification holds for every receiver.
 fn returns_receiver(op: Op, operand: &Operand) -> bool {
-    let (Op::Invoke(InvokeKind::Virtual), Operand::Method(method)) = (op, operand) else { return false };
+    let (Op::Invoke(InvokeKind::Virtual), Operand::Method(method)) = (op, operand) else {
+        return false;
+    };
     *method.name == *b"append"
         && *method.class == *STRING_BUILDER.as_bytes()
         && method.descriptor.ends_with(b")Ljava/lang/StringBuilder;")

@@ -31,11 +31,15 @@ impl Constants {
 
     pub fn fold(&self, graph: &mut Graph) {
         for instr in graph.blocks.iter_mut().flat_map(|block| &mut block.instrs) {
-            let [left, right] = instr.inputs[..] else { continue };
+            let [left, right] = instr.inputs[..] else {
+                continue;
+            };
             let folded = match (instr.op, self.of(left), self.of(right)) {
                 (Op::If(cond), _, Some(0)) => Some((Op::IfZero(cond), left, None)),
                 (Op::If(cond), Some(0), _) => Some((Op::IfZero(mirrored(cond)), right, None)),
-                (Op::Binary(BinOp::Xor, num), _, Some(-1)) => Some((Op::Unary(UnaryOp::Not, num), left, None)),
+                (Op::Binary(BinOp::Xor, num), _, Some(-1)) => {
+                    Some((Op::Unary(UnaryOp::Not, num), left, None))
+                }
                 (Op::Binary(op, Num::Int), _, Some(literal)) => match op {
                     BinOp::Sub => with_literal(BinOp::Add, left, -literal),
                     _ if op.is_shift() => with_literal(op, left, literal & 31),
@@ -43,14 +47,17 @@ impl Constants {
                 },
                 (Op::Binary(op, Num::Int), Some(literal), _) => match op {
                     BinOp::Sub => with_literal(BinOp::Rsub, right, literal),
-                    BinOp::Add | BinOp::Mul | BinOp::And | BinOp::Or | BinOp::Xor => with_literal(op, right, literal),
+                    BinOp::Add | BinOp::Mul | BinOp::And | BinOp::Or | BinOp::Xor => {
+                        with_literal(op, right, literal)
+                    }
                     _ => None,
                 },
                 _ => None,
             };
             if let Some((op, input, literal)) = folded {
                 (instr.op, instr.inputs) = (op, smallvec::smallvec![input]);
-                instr.operand = literal.map_or(std::mem::take(&mut instr.operand), Operand::Literal);
+                instr.operand =
+                    literal.map_or(std::mem::take(&mut instr.operand), Operand::Literal);
             }
         }
     }
@@ -69,7 +76,9 @@ impl Constants {
             for mut instr in old {
                 now += usize::from(!matches!(instr.op, Op::Const | Op::ConstWide));
                 for input in &mut instr.inputs {
-                    let Some(bits) = self.of(*input) else { continue };
+                    let Some(bits) = self.of(*input) else {
+                        continue;
+                    };
                     let kind = graph.kind(*input);
                     *input = match loaded.get(&(kind, bits)) {
                         Some(&(value, then)) if now - then < REUSE_DISTANCE => value,
@@ -89,7 +98,9 @@ impl Constants {
 }
 
 fn with_literal(op: BinOp, input: Value, literal: i64) -> Option<(Op, Value, Option<i64>)> {
-    i16::try_from(literal).is_ok().then_some((Op::BinaryLit(op), input, Some(literal)))
+    i16::try_from(literal)
+        .is_ok()
+        .then_some((Op::BinaryLit(op), input, Some(literal)))
 }
 
 /// The condition that holds with the operands swapped.

@@ -20,21 +20,36 @@ struct Filling {
 }
 
 pub fn fill_arrays(graph: &mut Graph, constants: &Constants) {
-    for block in graph.blocks.iter_mut().filter(|block| block.instrs.iter().any(|instr| instr.op == Op::NewArray)) {
+    for block in graph
+        .blocks
+        .iter_mut()
+        .filter(|block| block.instrs.iter().any(|instr| instr.op == Op::NewArray))
+    {
         let mut fillings: FxHashMap<Value, Filling> = FxHashMap::default();
         let mut definitions: FxHashMap<Value, usize> = FxHashMap::default();
         for at in 0..block.instrs.len() - usize::from(!block.catches.is_empty()) {
             let instr = &block.instrs[at];
             definitions.extend(instr.result.map(|result| (result, at)));
-            let target = instr.inputs.first().and_then(|array| fillings.remove(array));
-            instr.inputs.iter().for_each(|input| _ = fillings.remove(input));
+            let target = instr
+                .inputs
+                .first()
+                .and_then(|array| fillings.remove(array));
+            instr
+                .inputs
+                .iter()
+                .for_each(|input| _ = fillings.remove(input));
             match (instr.op, &instr.inputs[..], &instr.operand, target) {
                 (Op::NewArray, &[length], Operand::Type(descriptor), _)
                     if matches!(descriptor[1], b'I' | b'L' | b'[') =>
                 {
-                    if let (Some(array), Some(length @ 1..=MAX_LENGTH)) = (instr.result, constants.of(length)) {
-                        let filling =
-                            Filling { descriptor: descriptor.clone(), length: length as usize, steps: vec![at] };
+                    if let (Some(array), Some(length @ 1..=MAX_LENGTH)) =
+                        (instr.result, constants.of(length))
+                    {
+                        let filling = Filling {
+                            descriptor: descriptor.clone(),
+                            length: length as usize,
+                            steps: vec![at],
+                        };
                         fillings.insert(array, filling);
                     }
                 }
@@ -68,15 +83,32 @@ fn always_fits(definition: Option<&Instr>, component: &[u8]) -> bool {
         || definition.is_some_and(|definition| match (definition.op, &definition.operand) {
             (Op::ConstString, _) => component == STRING.as_bytes(),
             (Op::ConstClass, _) => component == b"Ljava/lang/Class;",
-            (Op::NewInstance | Op::NewArray | Op::FilledNewArray, Operand::Type(class)) => **class == *component,
+            (Op::NewInstance | Op::NewArray | Op::FilledNewArray, Operand::Type(class)) => {
+                **class == *component
+            }
             (_, Operand::Field(field)) => *field.descriptor == *component,
             _ => false,
         })
 }
 
-fn replace(block: &mut Block, array: Value, Filling { descriptor, steps, .. }: Filling) {
-    let inputs = steps[1..].iter().map(|&at| block.instrs[at].inputs[2]).collect();
+fn replace(
+    block: &mut Block,
+    array: Value,
+    Filling {
+        descriptor, steps, ..
+    }: Filling,
+) {
+    let inputs = steps[1..]
+        .iter()
+        .map(|&at| block.instrs[at].inputs[2])
+        .collect();
     steps.iter().for_each(|&at| block.instrs[at].op = Op::Nop);
     let last = &mut block.instrs[steps[steps.len() - 1]];
-    *last = Instr { op: Op::FilledNewArray, result: Some(array), inputs, operand: Operand::Type(descriptor), ..*last };
+    *last = Instr {
+        op: Op::FilledNewArray,
+        result: Some(array),
+        inputs,
+        operand: Operand::Type(descriptor),
+        ..*last
+    };
 }

@@ -76,18 +76,34 @@ pub struct Instr {
 
 impl Instr {
     pub fn is_call(&self) -> bool {
-        matches!(self.op, Op::Invoke(_) | Op::InvokePolymorphic | Op::InvokeCustom | Op::FilledNewArray)
+        matches!(
+            self.op,
+            Op::Invoke(_) | Op::InvokePolymorphic | Op::InvokeCustom | Op::FilledNewArray
+        )
     }
 
     /// Not on floating point, where the order decides which NaN comes out.
     pub fn is_commutative(&self) -> bool {
         use BinOp::*;
-        matches!(self.op, Op::Binary(Add | Mul | And | Or | Xor, Num::Int | Num::Long))
+        matches!(
+            self.op,
+            Op::Binary(Add | Mul | And | Or | Xor, Num::Int | Num::Long)
+        )
     }
 
     fn constant(result: Value, kind: Kind, bits: i64, line: u16) -> Instr {
-        let op = if kind == Kind::Wide { Op::ConstWide } else { Op::Const };
-        Instr { op, result: Some(result), inputs: SmallVec::new(), operand: Operand::Literal(bits), line }
+        let op = if kind == Kind::Wide {
+            Op::ConstWide
+        } else {
+            Op::Const
+        };
+        Instr {
+            op,
+            result: Some(result),
+            inputs: SmallVec::new(),
+            operand: Operand::Literal(bits),
+            line,
+        }
     }
 
     fn copy(result: Value, kind: Kind, source: Value, line: u16) -> Instr {
@@ -112,7 +128,13 @@ impl Graph {
 
     /// Whether its inputs must lie in consecutive registers.
     pub fn takes_range(&self, instr: &Instr) -> bool {
-        instr.is_call() && instr.inputs.iter().map(|&input| self.width(input)).sum::<usize>() > MAX_LISTED_WORDS
+        instr.is_call()
+            && instr
+                .inputs
+                .iter()
+                .map(|&input| self.width(input))
+                .sum::<usize>()
+                > MAX_LISTED_WORDS
     }
 
     pub fn instrs(&self) -> impl Iterator<Item = &Instr> {
@@ -122,7 +144,11 @@ impl Graph {
     /// The parameter and the argument of each copy along an edge.
     pub fn copies(&self, edge: EdgeId) -> impl Iterator<Item = (Value, Value)> {
         let Edge { to, arguments, .. } = &self.edges[edge];
-        self.blocks[*to].parameters.iter().copied().zip(arguments.iter().copied())
+        self.blocks[*to]
+            .parameters
+            .iter()
+            .copied()
+            .zip(arguments.iter().copied())
     }
 
     fn new_value(&mut self, kind: Kind) -> Value {
@@ -132,10 +158,16 @@ impl Graph {
 
     /// Keeps those parameters of a block, and their arguments, that `keep` accepts.
     fn retain_parameters(&mut self, block: BlockId, keep: impl Fn(Value) -> bool) {
-        let Block { parameters, entries, .. } = &mut self.blocks[block];
+        let Block {
+            parameters,
+            entries,
+            ..
+        } = &mut self.blocks[block];
         for &edge in entries.iter() {
             let mut parameters = parameters.iter();
-            self.edges[edge].arguments.retain(|_| parameters.next().is_some_and(|&parameter| keep(parameter)));
+            self.edges[edge]
+                .arguments
+                .retain(|_| parameters.next().is_some_and(|&parameter| keep(parameter)));
         }
         parameters.retain(|&parameter| keep(parameter));
     }

@@ -23,10 +23,15 @@ pub fn remove_trivial_parameters(graph: &mut Graph, budget: &mut Budget) -> Resu
             budget.spend(1 + block.parameters.len() * block.entries.len())?;
             let mut is_thinned = false;
             for (index, &parameter) in block.parameters.iter().enumerate() {
-                let arguments =
-                    block.entries.iter().map(|&edge| resolve(&mut aliases, graph.edges[edge].arguments[index]));
+                let arguments = block
+                    .entries
+                    .iter()
+                    .map(|&edge| resolve(&mut aliases, graph.edges[edge].arguments[index]));
                 let mut others = arguments.filter(|&argument| argument != parameter);
-                if let Some(only) = others.next().filter(|&first| others.all(|other| other == first)) {
+                if let Some(only) = others
+                    .next()
+                    .filter(|&first| others.all(|other| other == first))
+                {
                     aliases[parameter as usize] = only;
                     is_thinned = true;
                 }
@@ -37,7 +42,11 @@ pub fn remove_trivial_parameters(graph: &mut Graph, budget: &mut Budget) -> Resu
             }
         }
     }
-    let inputs = graph.blocks.iter_mut().flat_map(|block| &mut block.instrs).flat_map(|instr| &mut instr.inputs);
+    let inputs = graph
+        .blocks
+        .iter_mut()
+        .flat_map(|block| &mut block.instrs)
+        .flat_map(|instr| &mut instr.inputs);
     for value in inputs.chain(graph.edges.iter_mut().flat_map(|edge| &mut edge.arguments)) {
         *value = resolve(&mut aliases, *value);
     }
@@ -59,7 +68,9 @@ pub fn remove_dead_values(graph: &mut Graph) {
         }
         for instr in &block.instrs {
             match instr.result {
-                Some(result) if is_pure(instr) => sources[result as usize] = Some(Source::Instr(instr)),
+                Some(result) if is_pure(instr) => {
+                    sources[result as usize] = Some(Source::Instr(instr))
+                }
                 _ => pending.extend(&instr.inputs),
             }
         }

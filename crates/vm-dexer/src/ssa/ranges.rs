@@ -13,13 +13,19 @@ pub fn isolate_arguments(graph: &mut Graph, constants: &Constants) {
     let mut reads = vec![0_u32; graph.kinds.len()];
     let inputs = graph.instrs().flat_map(|instr| &instr.inputs);
     let parameters = graph.blocks.iter().flat_map(|block| &block.parameters);
-    for &value in inputs.chain(parameters).chain(graph.edges.iter().flat_map(|edge| &edge.arguments)) {
+    for &value in inputs
+        .chain(parameters)
+        .chain(graph.edges.iter().flat_map(|edge| &edge.arguments))
+    {
         reads[value as usize] += 1;
     }
     for id in 0..graph.blocks.len() {
         for mut instr in std::mem::take(&mut graph.blocks[id].instrs) {
             if graph.takes_range(&instr)
-                && !graph.blocks[0].parameters.windows(instr.inputs.len()).any(|run| *run == *instr.inputs)
+                && !graph.blocks[0]
+                    .parameters
+                    .windows(instr.inputs.len())
+                    .any(|run| *run == *instr.inputs)
             {
                 for input in &mut instr.inputs {
                     let (kind, bits) = (graph.kind(*input), constants.of(*input));

@@ -15,10 +15,19 @@ pub fn delay_increments(graph: &mut Graph) {
         let end = block.instrs.len().saturating_sub(usize::from(!is_open));
         let instrs = &mut block.instrs[..end];
         for at in (0..instrs.len()).rev() {
-            let (Op::BinaryLit(BinOp::Add), Some(new)) = (instrs[at].op, instrs[at].result) else { continue };
+            let (Op::BinaryLit(BinOp::Add), Some(new)) = (instrs[at].op, instrs[at].result) else {
+                continue;
+            };
             let old = instrs[at].inputs[0];
-            let passable = instrs[at + 1..].iter().take(WINDOW).take_while(|later| !later.inputs.contains(&new));
-            if let Some((distance, _)) = (1..).zip(passable).filter(|(_, later)| later.inputs.contains(&old)).last() {
+            let passable = instrs[at + 1..]
+                .iter()
+                .take(WINDOW)
+                .take_while(|later| !later.inputs.contains(&new));
+            if let Some((distance, _)) = (1..)
+                .zip(passable)
+                .filter(|(_, later)| later.inputs.contains(&old))
+                .last()
+            {
                 instrs[at..=at + distance].rotate_left(1);
             }
         }

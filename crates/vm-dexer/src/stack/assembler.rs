@@ -47,11 +47,25 @@ impl Assembler {
     }
 
     pub fn finish(mut self) -> Result<Body> {
-        let Body { insns, handlers, .. } = &mut self.body;
-        let in_handlers = handlers.iter_mut().flat_map(|Handler { start, end, target, .. }| [start, end, target]);
-        for label in insns.iter_mut().flat_map(Insn::targets_mut).chain(in_handlers) {
-            let position = self.positions.get(*label as usize).filter(|&&position| position != UNBOUND);
-            *label = *position.ok_or_else(|| Error::verify(format!("no instruction starts at offset {label}")))?;
+        let Body {
+            insns, handlers, ..
+        } = &mut self.body;
+        let in_handlers = handlers.iter_mut().flat_map(
+            |Handler {
+                 start, end, target, ..
+             }| [start, end, target],
+        );
+        for label in insns
+            .iter_mut()
+            .flat_map(Insn::targets_mut)
+            .chain(in_handlers)
+        {
+            let position = self
+                .positions
+                .get(*label as usize)
+                .filter(|&&position| position != UNBOUND);
+            *label = *position
+                .ok_or_else(|| Error::verify(format!("no instruction starts at offset {label}")))?;
         }
         Ok(self.body)
     }
@@ -81,8 +95,12 @@ impl Assembler {
             Value::Double(value) => Insn::Const(Kind::Wide, value.to_bits() as i64),
             Value::String(text) => Insn::Compute(Op::ConstString, Operand::String(text)),
             Value::Type(descriptor) => Insn::Compute(Op::ConstClass, Operand::Type(descriptor)),
-            Value::MethodType(descriptor) => Insn::Compute(Op::ConstMethodType, Operand::Proto(descriptor)),
-            Value::MethodHandle(handle) => Insn::Compute(Op::ConstMethodHandle, Operand::MethodHandle(handle)),
+            Value::MethodType(descriptor) => {
+                Insn::Compute(Op::ConstMethodType, Operand::Proto(descriptor))
+            }
+            Value::MethodHandle(handle) => {
+                Insn::Compute(Op::ConstMethodHandle, Operand::MethodHandle(handle))
+            }
             other => unreachable!("no pool holds {other:?}"),
         })
     }
@@ -114,7 +132,11 @@ impl Assembler {
     }
 
     pub fn cast(&mut self, descriptor: &[u8]) -> &mut Self {
-        if descriptor == OBJECT.as_bytes() { self } else { self.with_type(Op::CheckCast, Text::from_mutf8(descriptor)) }
+        if descriptor == OBJECT.as_bytes() {
+            self
+        } else {
+            self.with_type(Op::CheckCast, Text::from_mutf8(descriptor))
+        }
     }
 
     pub fn field(&mut self, op: fn(Access) -> Op, field: impl Into<Arc<MemberRef>>) -> &mut Self {
@@ -124,10 +146,19 @@ impl Assembler {
     }
 
     pub fn invoke(&mut self, kind: InvokeKind, method: impl Into<Arc<MemberRef>>) -> &mut Self {
-        self.push(Insn::Compute(Op::Invoke(kind), Operand::Method(method.into())))
+        self.push(Insn::Compute(
+            Op::Invoke(kind),
+            Operand::Method(method.into()),
+        ))
     }
 
-    pub fn call(&mut self, kind: InvokeKind, class: &str, name: &str, descriptor: impl Into<Text>) -> &mut Self {
+    pub fn call(
+        &mut self,
+        kind: InvokeKind,
+        class: &str,
+        name: &str,
+        descriptor: impl Into<Text>,
+    ) -> &mut Self {
         self.invoke(kind, MemberRef::new(class, name, descriptor))
     }
 
@@ -138,14 +169,26 @@ impl Assembler {
         match &descriptor[dimensions..] {
             &[letter] => {
                 let wrapper = wrapper(letter);
-                self.field(Op::StaticGet, MemberRef::new(wrapper, "TYPE", "Ljava/lang/Class;"))
+                self.field(
+                    Op::StaticGet,
+                    MemberRef::new(wrapper, "TYPE", "Ljava/lang/Class;"),
+                )
             }
             element => self.constant(Value::Type(Text::from_mutf8(element))),
         };
         self.int(dimensions as i32).with_type(Op::NewArray, "[I");
         for (index, slot) in (0..).zip(lengths) {
-            self.dup().int(index).load(b"I", slot).compute(Op::ArrayPut(Access::Single));
+            self.dup()
+                .int(index)
+                .load(b"I", slot)
+                .compute(Op::ArrayPut(Access::Single));
         }
-        self.call(InvokeKind::Static, "Ljava/lang/reflect/Array;", "newInstance", NEW_INSTANCE).cast(descriptor)
+        self.call(
+            InvokeKind::Static,
+            "Ljava/lang/reflect/Array;",
+            "newInstance",
+            NEW_INSTANCE,
+        )
+        .cast(descriptor)
     }
 }

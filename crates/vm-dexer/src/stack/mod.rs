@@ -75,7 +75,15 @@ pub enum Insn {
 
 impl Insn {
     pub fn can_continue(&self) -> bool {
-        !matches!(self, Insn::Goto(_) | Insn::Switch(..) | Insn::Return(_) | Insn::Throw | Insn::Unwind | Insn::Ret)
+        !matches!(
+            self,
+            Insn::Goto(_)
+                | Insn::Switch(..)
+                | Insn::Return(_)
+                | Insn::Throw
+                | Insn::Unwind
+                | Insn::Ret
+        )
     }
 
     /// Whether its dex instruction has edges to the handlers.
@@ -88,9 +96,10 @@ impl Insn {
 
     pub fn targets(&self) -> impl Iterator<Item = Label> {
         let (cases, last): (&[_], _) = match self {
-            Insn::Goto(target) | Insn::If(.., target) | Insn::IfZero(.., target) | Insn::Jsr(target) => {
-                (&[], Some(*target))
-            }
+            Insn::Goto(target)
+            | Insn::If(.., target)
+            | Insn::IfZero(.., target)
+            | Insn::Jsr(target) => (&[], Some(*target)),
             Insn::Switch(cases, default) => (cases, Some(*default)),
             _ => (&[], None),
         };
@@ -99,9 +108,10 @@ impl Insn {
 
     fn targets_mut(&mut self) -> impl Iterator<Item = &mut Label> {
         let (cases, last): (&mut [_], _) = match self {
-            Insn::Goto(target) | Insn::If(.., target) | Insn::IfZero(.., target) | Insn::Jsr(target) => {
-                (&mut [], Some(target))
-            }
+            Insn::Goto(target)
+            | Insn::If(.., target)
+            | Insn::IfZero(.., target)
+            | Insn::Jsr(target) => (&mut [], Some(target)),
             Insn::Switch(cases, default) => (cases, Some(default)),
             _ => (&mut [], None),
         };
@@ -113,15 +123,27 @@ impl Body {
     /// For each instruction, and the end, whether a branch or a handler's range names it.
     pub fn labelled(&self) -> Vec<bool> {
         let mut labelled = vec![false; self.insns.len() + 1];
-        let in_handlers = self.handlers.iter().flat_map(|handler| [handler.start, handler.end, handler.target]);
-        self.insns.iter().flat_map(Insn::targets).chain(in_handlers).for_each(|label| labelled[label as usize] = true);
+        let in_handlers = self
+            .handlers
+            .iter()
+            .flat_map(|handler| [handler.start, handler.end, handler.target]);
+        self.insns
+            .iter()
+            .flat_map(Insn::targets)
+            .chain(in_handlers)
+            .for_each(|label| labelled[label as usize] = true);
         labelled
     }
 
     /// Adds the last handler of a synchronized method.
     pub fn unlock_on_throw(&mut self) {
         let end = self.insns.len() as Label;
-        self.handlers.push(Handler { start: 0, end, target: end, class: None });
+        self.handlers.push(Handler {
+            start: 0,
+            end,
+            target: end,
+            class: None,
+        });
         self.insns.push(Insn::Unwind);
         self.lines.push(self.lines.last().copied().unwrap_or(0));
     }
@@ -132,16 +154,33 @@ pub fn effect(op: Op, operand: &Operand) -> Result<(SmallVec<[Kind; 8]>, Option<
     use Kind::{Object, Single};
     let call = |has_receiver: bool, descriptor: &Text| {
         let signature = signature(descriptor)?;
-        let parameters = signature.parameters.iter().map(|parameter| kind_of(parameter));
-        Ok((has_receiver.then_some(Object).into_iter().chain(parameters).collect(), Kind::of(signature.result[0])))
+        let parameters = signature
+            .parameters
+            .iter()
+            .map(|parameter| kind_of(parameter));
+        Ok((
+            has_receiver
+                .then_some(Object)
+                .into_iter()
+                .chain(parameters)
+                .collect(),
+            Kind::of(signature.result[0]),
+        ))
     };
     Ok(match (op, operand) {
-        (Op::Invoke(kind), Operand::Method(method)) => return call(kind != InvokeKind::Static, &method.descriptor),
+        (Op::Invoke(kind), Operand::Method(method)) => {
+            return call(kind != InvokeKind::Static, &method.descriptor);
+        }
         (_, Operand::Polymorphic(site)) => return call(!is_linker(&site.0), &site.1),
         (_, Operand::CallSite(site)) => return call(false, &site.descriptor),
-        (Op::ConstString | Op::ConstClass | Op::ConstMethodHandle | Op::ConstMethodType | Op::NewInstance, _) => {
-            (smallvec![], Some(Object))
-        }
+        (
+            Op::ConstString
+            | Op::ConstClass
+            | Op::ConstMethodHandle
+            | Op::ConstMethodType
+            | Op::NewInstance,
+            _,
+        ) => (smallvec![], Some(Object)),
         (Op::MonitorEnter | Op::MonitorExit | Op::FillArrayData, _) => (smallvec![Object], None),
         (Op::CheckCast, _) => (smallvec![Object], Some(Object)),
         (Op::InstanceOf | Op::ArrayLength, _) => (smallvec![Object], Some(Single)),
@@ -155,9 +194,10 @@ pub fn effect(op: Op, operand: &Operand) -> Result<(SmallVec<[Kind; 8]>, Option<
         (Op::StaticPut(access), _) => (smallvec![access.kind()], None),
         (Op::Unary(_, num), _) => (smallvec![num.kind()], Some(num.kind())),
         (Op::Convert(from, to), _) => (smallvec![from.kind()], Some(to.kind())),
-        (Op::Binary(op, num), _) => {
-            (smallvec![num.kind(), if op.is_shift() { Single } else { num.kind() }], Some(num.kind()))
-        }
+        (Op::Binary(op, num), _) => (
+            smallvec![num.kind(), if op.is_shift() { Single } else { num.kind() }],
+            Some(num.kind()),
+        ),
         _ => unreachable!("stack code has no {op:?}"),
     })
 }

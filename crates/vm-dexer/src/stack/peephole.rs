@@ -15,7 +15,11 @@ impl Body {
     pub fn fold_array_initializers(&mut self) {
         let mut labelled = None;
         for at in 0..self.insns.len() {
-            let [Insn::Const(_, length), Insn::Compute(Op::NewArray, Operand::Type(ty)), rest @ ..] = &self.insns[at..]
+            let [
+                Insn::Const(_, length),
+                Insn::Compute(Op::NewArray, Operand::Type(ty)),
+                rest @ ..,
+            ] = &self.insns[at..]
             else {
                 continue;
             };
@@ -29,14 +33,20 @@ impl Body {
             };
             let labelled = &labelled.get_or_insert_with(|| self.labelled())[at + 1..];
             let mut bytes = Vec::new();
-            for ((index, store), labels) in (0..*length).zip(rest.chunks(4)).zip(labelled[1..].chunks(4)) {
+            for ((index, store), labels) in (0..*length)
+                .zip(rest.chunks(4))
+                .zip(labelled[1..].chunks(4))
+            {
                 match store {
                     [
                         Insn::Dup { words: 1, under: 0 },
                         Insn::Const(_, position),
                         Insn::Const(_, bits),
                         Insn::Compute(put, _),
-                    ] if *position == index && *put == Op::ArrayPut(access) && !labels.contains(&true) => {
+                    ] if *position == index
+                        && *put == Op::ArrayPut(access)
+                        && !labels.contains(&true) =>
+                    {
                         bytes.extend(&bits.to_le_bytes()[..width]);
                     }
                     _ => break,
@@ -44,7 +54,10 @@ impl Body {
             }
             let count = bytes.len() / width;
             if count >= MIN_FILLED && !labelled[0] {
-                let data = Arc::new(ArrayData { element_width: width as u16, bytes });
+                let data = Arc::new(ArrayData {
+                    element_width: width as u16,
+                    bytes,
+                });
                 // The first `dup` stays, to feed the fill.
                 self.insns[at + 3..at + 2 + 4 * count].fill(Insn::Nop);
                 self.insns[at + 3] = Insn::Compute(Op::FillArrayData, Operand::ArrayData(data));
@@ -58,20 +71,25 @@ impl Body {
         let mut labelled = None;
         for at in 0..self.insns.len() {
             let (length, jump) = match &self.insns[at..] {
-                [Insn::Compute(Op::StaticGet(_), Operand::Field(flag)), Insn::IfZero(Cond::Ne, _, end), ..]
-                    if *flag.name == *b"$assertionsDisabled" =>
-                {
-                    (2, Insn::Goto(*end))
-                }
+                [
+                    Insn::Compute(Op::StaticGet(_), Operand::Field(flag)),
+                    Insn::IfZero(Cond::Ne, _, end),
+                    ..,
+                ] if *flag.name == *b"$assertionsDisabled" => (2, Insn::Goto(*end)),
                 [
                     Insn::Compute(Op::ConstClass, _),
                     Insn::Compute(_, Operand::Method(query)),
                     Insn::IfZero(Cond::Ne, ..),
                     ..,
-                ] if *query.name == *b"desiredAssertionStatus" && query.class == "Ljava/lang/Class;" => (3, Insn::Nop),
+                ] if *query.name == *b"desiredAssertionStatus"
+                    && query.class == "Ljava/lang/Class;" =>
+                {
+                    (3, Insn::Nop)
+                }
                 _ => continue,
             };
-            if !labelled.get_or_insert_with(|| self.labelled())[at + 1..at + length].contains(&true) {
+            if !labelled.get_or_insert_with(|| self.labelled())[at + 1..at + length].contains(&true)
+            {
                 self.insns[at..at + length].fill(Insn::Nop);
                 self.insns[at] = jump;
             }

@@ -37,17 +37,24 @@ pub struct ClassFile {
 }
 
 pub fn list<T: AsRef<[u8]>>(items: &[T]) -> Vec<u8> {
-    (items.len() as u16).to_be_bytes().into_iter().chain(items.iter().flat_map(|item| item.as_ref()).copied()).collect()
+    (items.len() as u16)
+        .to_be_bytes()
+        .into_iter()
+        .chain(items.iter().flat_map(|item| item.as_ref()).copied())
+        .collect()
 }
 
 impl ClassFile {
     pub fn constant(&mut self, tag: u8, parts: &[&[u8]]) -> Index {
-        *self.indices.entry([&[tag], &parts.concat()[..]].concat()).or_insert_with_key(|entry| {
-            let index = self.count + 1;
-            self.count += if matches!(tag, 5 | 6) { 2 } else { 1 };
-            self.pool.extend(entry);
-            index.to_be_bytes()
-        })
+        *self
+            .indices
+            .entry([&[tag], &parts.concat()[..]].concat())
+            .or_insert_with_key(|entry| {
+                let index = self.count + 1;
+                self.count += if matches!(tag, 5 | 6) { 2 } else { 1 };
+                self.pool.extend(entry);
+                index.to_be_bytes()
+            })
     }
 
     pub fn text(&mut self, text: &str) -> Index {
@@ -79,7 +86,10 @@ impl ClassFile {
     /// A field, or a method if `descriptor` is one's.
     pub fn member(&mut self, class: &str, name: &str, descriptor: &str) -> Index {
         let (class, member) = (self.class(class), self.name_and_type(name, descriptor));
-        self.constant(if descriptor.starts_with('(') { 10 } else { 9 }, &[&class, &member])
+        self.constant(
+            if descriptor.starts_with('(') { 10 } else { 9 },
+            &[&class, &member],
+        )
     }
 
     pub fn static_handle(&mut self, class: &str, name: &str, descriptor: &str) -> Index {
@@ -88,26 +98,60 @@ impl ClassFile {
     }
 
     /// A call site, or a dynamic constant if `descriptor` is no method's.
-    pub fn dynamic(&mut self, bootstrap: (&str, &str), arguments: &[Index], name: &str, descriptor: &str) -> Index {
+    pub fn dynamic(
+        &mut self,
+        bootstrap: (&str, &str),
+        arguments: &[Index],
+        name: &str,
+        descriptor: &str,
+    ) -> Index {
         let handle = self.static_handle(bootstrap.0, bootstrap.1, "()Ljava/lang/Object;");
-        let (number, member) = (self.bootstraps.len() as u16, self.name_and_type(name, descriptor));
-        self.bootstraps.push([&handle[..], &list(arguments)].concat());
-        self.constant(if descriptor.starts_with('(') { 18 } else { 17 }, &[&number.to_be_bytes(), &member])
+        let (number, member) = (
+            self.bootstraps.len() as u16,
+            self.name_and_type(name, descriptor),
+        );
+        self.bootstraps
+            .push([&handle[..], &list(arguments)].concat());
+        self.constant(
+            if descriptor.starts_with('(') { 18 } else { 17 },
+            &[&number.to_be_bytes(), &member],
+        )
     }
 
     pub fn attribute(&mut self, name: &str, content: &[u8]) -> Vec<u8> {
-        [&self.text(name)[..], &(content.len() as u32).to_be_bytes(), content].concat()
+        [
+            &self.text(name)[..],
+            &(content.len() as u32).to_be_bytes(),
+            content,
+        ]
+        .concat()
     }
 
     /// A `Code` attribute. A handler is its start, end, target and class.
     pub fn code(&mut self, code: &[u8], handlers: &[[u16; 4]], attributes: &[Vec<u8>]) -> Vec<u8> {
-        let handlers: Vec<Vec<u8>> = handlers.iter().map(|handler| handler.map(u16::to_be_bytes).concat()).collect();
+        let handlers: Vec<Vec<u8>> = handlers
+            .iter()
+            .map(|handler| handler.map(u16::to_be_bytes).concat())
+            .collect();
         let limits = [0x7f, 0xff, 0x7f, 0xff];
-        let content = [&limits, &(code.len() as u32).to_be_bytes(), code, &list(&handlers), &list(attributes)].concat();
+        let content = [
+            &limits,
+            &(code.len() as u32).to_be_bytes(),
+            code,
+            &list(&handlers),
+            &list(attributes),
+        ]
+        .concat();
         self.attribute("Code", &content)
     }
 
-    pub fn method(&mut self, flags: u16, name: &str, descriptor: &str, attributes: &[Vec<u8>]) -> &mut Self {
+    pub fn method(
+        &mut self,
+        flags: u16,
+        name: &str,
+        descriptor: &str,
+        attributes: &[Vec<u8>],
+    ) -> &mut Self {
         let header = [flags.to_be_bytes(), self.text(name), self.text(descriptor)].concat();
         self.methods.push([header, list(attributes)].concat());
         self
@@ -121,11 +165,29 @@ impl ClassFile {
 
     pub fn bytes(&mut self) -> Vec<u8> {
         let bootstraps = list(&self.bootstraps);
-        let attributes = [vec![self.attribute("BootstrapMethods", &bootstraps)], self.attributes.clone()].concat();
-        let outline = [[0, 0x21], self.class("Test"), self.class("java/lang/Object"), [0, 0], [0, 0]].concat();
+        let attributes = [
+            vec![self.attribute("BootstrapMethods", &bootstraps)],
+            self.attributes.clone(),
+        ]
+        .concat();
+        let outline = [
+            [0, 0x21],
+            self.class("Test"),
+            self.class("java/lang/Object"),
+            [0, 0],
+            [0, 0],
+        ]
+        .concat();
         let header = b"\xca\xfe\xba\xbe\0\0\0\x3d";
-        [header, &(self.count + 1).to_be_bytes()[..], &self.pool, &outline, &list(&self.methods), &list(&attributes)]
-            .concat()
+        [
+            header,
+            &(self.count + 1).to_be_bytes()[..],
+            &self.pool,
+            &outline,
+            &list(&self.methods),
+            &list(&attributes),
+        ]
+        .concat()
     }
 
     pub fn convert(&mut self) -> Result<Vec<Class>, Error> {

@@ -9,11 +9,17 @@ use crate::methods::{converted, opcodes};
 use crate::verified_dex;
 
 const LAMBDAS: &str = "java/lang/invoke/LambdaMetafactory";
-const CONCAT: (&str, &str) = ("java/lang/invoke/StringConcatFactory", "makeConcatWithConstants");
+const CONCAT: (&str, &str) = (
+    "java/lang/invoke/StringConcatFactory",
+    "makeConcatWithConstants",
+);
 
 /// Adds a method that passes its int to a call site.
 fn calling(mut file: ClassFile, site: Index) -> ClassFile {
-    file.run("(I)Ljava/lang/Object;", &[ILOAD_0, INVOKEDYNAMIC, site[0], site[1], 0, 0, ARETURN]);
+    file.run(
+        "(I)Ljava/lang/Object;",
+        &[ILOAD_0, INVOKEDYNAMIC, site[0], site[1], 0, 0, ARETURN],
+    );
     file
 }
 
@@ -25,7 +31,12 @@ pub fn with_lambda(flags: i32) -> ClassFile {
         file.method_type("(Ljava/lang/Integer;)Ljava/lang/Integer;"),
         file.constant(3, &[&flags.to_be_bytes()]),
     ];
-    let site = file.dynamic((LAMBDAS, "altMetafactory"), &arguments, "apply", "(I)Ljava/util/function/Function;");
+    let site = file.dynamic(
+        (LAMBDAS, "altMetafactory"),
+        &arguments,
+        "apply",
+        "(I)Ljava/util/function/Function;",
+    );
     calling(file, site)
 }
 
@@ -47,9 +58,20 @@ pub fn with_dynamic_constant() -> ClassFile {
 /// The method's annotation has a value nested `depth` arrays deep.
 pub fn with_attributes(depth: usize) -> ClassFile {
     let mut file = ClassFile::default();
-    let (this, outer, member) = (file.class("Test"), file.class("Outer"), file.class("Test$Member"));
-    let (name, signature, int) = (file.text("name"), file.text("Ljava/util/List<LTest;>;"), file.text("I"));
-    let inner_classes = list(&[[this, outer, name, [0, 9]].concat(), [member, this, name, [0, 0]].concat()]);
+    let (this, outer, member) = (
+        file.class("Test"),
+        file.class("Outer"),
+        file.class("Test$Member"),
+    );
+    let (name, signature, int) = (
+        file.text("name"),
+        file.text("Ljava/util/List<LTest;>;"),
+        file.text("I"),
+    );
+    let inner_classes = list(&[
+        [this, outer, name, [0, 9]].concat(),
+        [member, this, name, [0, 0]].concat(),
+    ]);
     file.attributes = vec![
         file.attribute("InnerClasses", &inner_classes),
         file.attribute("Signature", &signature),
@@ -71,16 +93,29 @@ pub fn with_attributes(depth: usize) -> ClassFile {
 }
 
 fn show(annotations: &[Annotation]) -> Vec<String> {
-    let system = annotations.iter().filter(|annotation| annotation.visibility == Visibility::System);
+    let system = annotations
+        .iter()
+        .filter(|annotation| annotation.visibility == Visibility::System);
     let line = |annotation: &Annotation| {
-        let elements = annotation.elements.iter().map(|(name, value)| format!(" {name}={value:?}"));
-        annotation.descriptor.to_string().replace("Ldalvik/annotation/", "") + &elements.collect::<String>()
+        let elements = annotation
+            .elements
+            .iter()
+            .map(|(name, value)| format!(" {name}={value:?}"));
+        annotation
+            .descriptor
+            .to_string()
+            .replace("Ldalvik/annotation/", "")
+            + &elements.collect::<String>()
     };
     system.map(line).collect()
 }
 
 fn method_names(class: &Class) -> Vec<String> {
-    class.methods.iter().map(|method| method.name.to_string()).collect()
+    class
+        .methods
+        .iter()
+        .map(|method| method.name.to_string())
+        .collect()
 }
 
 #[test]
@@ -106,26 +141,55 @@ fn attributes_become_system_annotations() {
         r#"MethodParameters; accessFlags=Array([Int(16)]) names=Array([String("name")])"#,
     ];
     assert_eq!(show(&classes[0].methods[0].annotations), of_method);
-    assert_eq!(classes[0].methods[0].annotations[0].elements, [("name".into(), Value::String("name".into()))]);
+    assert_eq!(
+        classes[0].methods[0].annotations[0].elements,
+        [("name".into(), Value::String("name".into()))]
+    );
 }
 
 #[test]
 fn flags_that_only_android_refuses_are_dropped() {
     let mut file = ClassFile::default();
     let constructor = file.member("java/lang/Object", "<init>", "()V");
-    let code = file.code(&[ALOAD_0, INVOKESPECIAL, constructor[0], constructor[1], RETURN], &[], &[]);
+    let code = file.code(
+        &[
+            ALOAD_0,
+            INVOKESPECIAL,
+            constructor[0],
+            constructor[1],
+            RETURN,
+        ],
+        &[],
+        &[],
+    );
     file.method(AccessFlags::BRIDGE.bits() as u16, "<init>", "()V", &[code]);
-    file.method((AccessFlags::ABSTRACT | AccessFlags::STRICT).bits() as u16, "method", "()V", &[]);
+    file.method(
+        (AccessFlags::ABSTRACT | AccessFlags::STRICT).bits() as u16,
+        "method",
+        "()V",
+        &[],
+    );
     let classes = file.convert().unwrap();
     verified_dex(&classes);
-    let flags: Vec<AccessFlags> = classes[0].methods.iter().map(|method| method.flags).collect();
+    let flags: Vec<AccessFlags> = classes[0]
+        .methods
+        .iter()
+        .map(|method| method.flags)
+        .collect();
     assert_eq!(flags, [AccessFlags::CONSTRUCTOR, AccessFlags::ABSTRACT]);
 }
 
 #[test]
 fn hints_become_flags_only_when_asked() {
     let flags = |vm_hints| {
-        let classes = convert_class(&with_attributes(0).bytes(), &Options { vm_hints, ..Options::default() }).unwrap();
+        let classes = convert_class(
+            &with_attributes(0).bytes(),
+            &Options {
+                vm_hints,
+                ..Options::default()
+            },
+        )
+        .unwrap();
         classes[0].methods[0].flags
     };
     assert_eq!(flags(false), AccessFlags::ABSTRACT);
@@ -135,16 +199,25 @@ fn hints_become_flags_only_when_asked() {
 #[test]
 fn annotations_nest_only_so_deep() {
     verified_dex(&with_attributes(48).convert().unwrap());
-    assert_eq!(with_attributes(50_000).convert().unwrap_err().message, "an annotation nests more than 48 deep");
+    assert_eq!(
+        with_attributes(50_000).convert().unwrap_err().message,
+        "an annotation nests more than 48 deep"
+    );
 }
 
 #[test]
 fn a_lambda_gets_a_class_that_adapts_its_arguments() {
     let mut file = with_lambda(0);
-    assert_eq!(opcodes(&converted(&mut file)), "new-instance invoke-direct return-object");
+    assert_eq!(
+        opcodes(&converted(&mut file)),
+        "new-instance invoke-direct return-object"
+    );
     let lambda = file.convert().unwrap().remove(1);
     assert_eq!(lambda.descriptor, "LTest$$Lambda$0;");
-    assert_eq!(show(&lambda.annotations), [r#"NestHost; host=Type("LTest;")"#]);
+    assert_eq!(
+        show(&lambda.annotations),
+        [r#"NestHost; host=Type("LTest;")"#]
+    );
     assert_eq!(method_names(&lambda), ["apply", "<init>"]);
     assert_eq!(
         opcodes(lambda.methods[0].code.as_ref().unwrap()),
@@ -157,8 +230,14 @@ fn a_lambda_gets_a_class_that_adapts_its_arguments() {
 fn a_serializable_lambda_replaces_itself() {
     let classes = with_lambda(1).convert().unwrap();
     verified_dex(&classes);
-    assert_eq!(classes[1].interfaces, ["Ljava/util/function/Function;", "Ljava/io/Serializable;"]);
-    assert_eq!(method_names(&classes[1]), ["apply", "writeReplace", "<init>"]);
+    assert_eq!(
+        classes[1].interfaces,
+        ["Ljava/util/function/Function;", "Ljava/io/Serializable;"]
+    );
+    assert_eq!(
+        method_names(&classes[1]),
+        ["apply", "writeReplace", "<init>"]
+    );
 }
 
 #[test]
@@ -172,33 +251,66 @@ fn concatenation_uses_a_builder() {
 #[test]
 fn a_site_that_its_bootstrap_method_would_refuse_is_left_to_it() {
     for mut file in [with_concatenation("\u{1}\u{1}"), with_lambda(2)] {
-        assert_eq!(opcodes(&converted(&mut file)), "invoke-custom move-result-object return-object");
+        assert_eq!(
+            opcodes(&converted(&mut file)),
+            "invoke-custom move-result-object return-object"
+        );
     }
 }
 
 #[test]
 fn the_loads_of_a_dynamic_constant_share_a_call_site() {
     let classes = with_dynamic_constant().convert().unwrap();
-    assert_eq!(vm_dex::Dex::open(&verified_dex(&classes)).unwrap().call_site_count(), 1);
+    assert_eq!(
+        vm_dex::Dex::open(&verified_dex(&classes))
+            .unwrap()
+            .call_site_count(),
+        1
+    );
     assert_eq!(method_names(&classes[1]), ["link"]);
 }
 
 #[test]
 fn a_damaged_file_is_refused_with_its_cause() {
     let good = with_attributes(0).bytes();
-    let twice = ClassFile::default().run("()V", &[RETURN]).run("()V", &[RETURN]).bytes();
+    let twice = ClassFile::default()
+        .run("()V", &[RETURN])
+        .run("()V", &[RETURN])
+        .bytes();
     let cases = [
         (good[..40].to_vec(), "truncated class file"),
-        ([&good[..], &[0]].concat(), "extra bytes at the end of the class file"),
-        (b"dex\n039\0".to_vec(), "not a class file: it does not start with 0xCAFEBABE"),
+        (
+            [&good[..], &[0]].concat(),
+            "extra bytes at the end of the class file",
+        ),
+        (
+            b"dex\n039\0".to_vec(),
+            "not a class file: it does not start with 0xCAFEBABE",
+        ),
         (twice, "Test: run ()V is defined twice"),
-        (ClassFile::default().method(STATIC, "run", "()V", &[]).bytes(), "Test.run()V: the method has no code"),
-        (ClassFile::default().run("(La.b;)V", &[RETURN]).bytes(), "constant #3 is not a method descriptor"),
+        (
+            ClassFile::default()
+                .method(STATIC, "run", "()V", &[])
+                .bytes(),
+            "Test.run()V: the method has no code",
+        ),
+        (
+            ClassFile::default().run("(La.b;)V", &[RETURN]).bytes(),
+            "constant #3 is not a method descriptor",
+        ),
     ];
     for (bytes, message) in cases {
         let error = convert_class(&bytes, &Options::default()).unwrap_err();
-        assert_eq!((error.kind, error.to_string().as_str()), (ErrorKind::Format, message));
+        assert_eq!(
+            (error.kind, error.to_string().as_str()),
+            (ErrorKind::Format, message)
+        );
     }
     let java_21 = [&good[..7], &[65], &good[8..]].concat();
-    assert_eq!(convert_class(&java_21, &Options::default()).unwrap_err().kind, ErrorKind::Version);
+    assert_eq!(
+        convert_class(&java_21, &Options::default())
+            .unwrap_err()
+            .kind,
+        ErrorKind::Version
+    );
 }

@@ -12,10 +12,16 @@ fn check(programs: u64, locals: usize, length: usize, reach: usize) {
         let program = Program::random(rng, locals, length, reach);
         let dex = verified_dex(&program.compile().convert().unwrap());
         let expected = program.run();
-        assert!(machine::run(&dex, &program.arguments()) == expected, "seed {seed} goes astray");
+        assert!(
+            machine::run(&dex, &program.arguments()) == expected,
+            "seed {seed} goes astray"
+        );
         calls += expected.0.len() as u64;
     }
-    assert!(calls > 5 * programs, "the programs end too soon to show anything");
+    assert!(
+        calls > 5 * programs,
+        "the programs end too soon to show anything"
+    );
 }
 
 #[test]

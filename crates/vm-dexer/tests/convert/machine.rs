@@ -9,12 +9,17 @@ struct Frame(Vec<i32>);
 impl Frame {
     fn get(&self, kind: Kind, register: Reg) -> i64 {
         let words = &self.0[register.into()..];
-        if kind == Kind::Wide { i64::from(words[0] as u32) | i64::from(words[1]) << 32 } else { words[0].into() }
+        if kind == Kind::Wide {
+            i64::from(words[0] as u32) | i64::from(words[1]) << 32
+        } else {
+            words[0].into()
+        }
     }
 
     fn set(&mut self, kind: Kind, register: Reg, value: i64) {
         let width = kind.width().into();
-        self.0[register.into()..][..width].copy_from_slice(&[value as i32, (value >> 32) as i32][..width]);
+        self.0[register.into()..][..width]
+            .copy_from_slice(&[value as i32, (value >> 32) as i32][..width]);
     }
 }
 
@@ -24,7 +29,10 @@ pub fn run(file: &[u8], arguments: &[(Type, i64)]) -> World {
     let dex = Dex::open(file).unwrap();
     let class = dex.class_data(&dex.class_defs().next().unwrap().1).unwrap();
     let code = dex.code(class.methods().next().unwrap()).unwrap().unwrap();
-    let (mut frame, mut register) = (Frame(vec![-0x5eed; code.registers.into()]), code.registers - code.ins);
+    let (mut frame, mut register) = (
+        Frame(vec![-0x5eed; code.registers.into()]),
+        code.registers - code.ins,
+    );
     for &(ty, value) in arguments {
         let kind = if ty == Type::Long { Wide } else { Single };
         frame.set(kind, register, value);
@@ -44,12 +52,18 @@ pub fn run(file: &[u8], arguments: &[(Type, i64)]) -> World {
             Op::ConstWide => frame.set(Wide, a, this.literal),
             Op::CheckCast => {}
             Op::Convert(from, to) => frame.set(to.kind(), a, frame.get(from.kind(), b)),
-            Op::Unary(UnaryOp::Neg, num) => frame.set(num.kind(), a, frame.get(num.kind(), b).wrapping_neg()),
-            Op::Unary(UnaryOp::Not, num) => frame.set(num.kind(), a, !frame.get(num.kind(), b)),
-            Op::Binary(op, num) => {
-                frame.set(num.kind(), a, binary(op, frame.get(num.kind(), b), frame.get(num.kind(), c)))
+            Op::Unary(UnaryOp::Neg, num) => {
+                frame.set(num.kind(), a, frame.get(num.kind(), b).wrapping_neg())
             }
-            Op::BinaryLit(op) => frame.set(Single, a, binary(op, frame.get(Single, b), this.literal)),
+            Op::Unary(UnaryOp::Not, num) => frame.set(num.kind(), a, !frame.get(num.kind(), b)),
+            Op::Binary(op, num) => frame.set(
+                num.kind(),
+                a,
+                binary(op, frame.get(num.kind(), b), frame.get(num.kind(), c)),
+            ),
+            Op::BinaryLit(op) => {
+                frame.set(Single, a, binary(op, frame.get(Single, b), this.literal))
+            }
             Op::If(cond) if !holds(cond, frame.get(Single, a), frame.get(Single, b)) => {}
             Op::IfZero(cond) if !holds(cond, frame.get(Single, a), 0) => {}
             Op::If(_) | Op::IfZero(_) | Op::Goto => next = this.target(pc),
@@ -60,14 +74,19 @@ pub fn run(file: &[u8], arguments: &[(Type, i64)]) -> World {
             }
             Op::Invoke(_) => {
                 let mut registers = this.args.iter();
-                let arguments = dex.shorty(dex.method_id(this.method()).proto)[1..].iter().map(|&letter| {
-                    let (kind, register) = (Kind::of(letter).unwrap(), registers.next().unwrap());
-                    assert!(kind != Wide || registers.next() == Some(register + 1));
-                    frame.get(kind, register)
-                });
+                let arguments = dex.shorty(dex.method_id(this.method()).proto)[1..]
+                    .iter()
+                    .map(|&letter| {
+                        let (kind, register) =
+                            (Kind::of(letter).unwrap(), registers.next().unwrap());
+                        assert!(kind != Wide || registers.next() == Some(register + 1));
+                        frame.get(kind, register)
+                    });
                 match (world.call(arguments.collect()), code.try_at(pc)) {
                     (Ok(value), _) => result = value,
-                    (Err(Stop::Thrown), Some(range)) => next = code.handlers(&range).unwrap()[0].target,
+                    (Err(Stop::Thrown), Some(range)) => {
+                        next = code.handlers(&range).unwrap()[0].target
+                    }
                     (Err(_), _) => return world,
                 }
             }

@@ -15,8 +15,16 @@ use crate::program::Program;
 static FILES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let rng = &mut TestRng::deterministic_rng(RngAlgorithm::ChaCha);
     let programs = (0..6).map(|_| Program::random(rng, 4, 8, 4).compile());
-    let others = [with_attributes(2), with_concatenation("a\u{1}"), with_dynamic_constant(), with_lambda(1)];
-    programs.chain(others).map(|mut file| file.bytes()).collect()
+    let others = [
+        with_attributes(2),
+        with_concatenation("a\u{1}"),
+        with_dynamic_constant(),
+        with_lambda(1),
+    ];
+    programs
+        .chain(others)
+        .map(|mut file| file.bytes())
+        .collect()
 });
 
 proptest! {

@@ -78,11 +78,20 @@ pub struct Vm {
 
 /// A small heap with every check on.
 pub fn checked() -> HeapOptions {
-    HeapOptions { max_size: 16 << 20, verify_before: true, verify_after: true, verify_cards: true, ..unchecked() }
+    HeapOptions {
+        max_size: 16 << 20,
+        verify_before: true,
+        verify_after: true,
+        verify_cards: true,
+        ..unchecked()
+    }
 }
 
 pub fn unchecked() -> HeapOptions {
-    HeapOptions { max_size: 64 << 20, ..HeapOptions::default() }
+    HeapOptions {
+        max_size: 64 << 20,
+        ..HeapOptions::default()
+    }
 }
 
 /// The first thread of a new VM that is still booting.
@@ -101,8 +110,20 @@ pub fn boot(options: HeapOptions) -> Thread {
         bytes: define(Shape::primitive_array(0)),
         array: define(Shape::reference_array()),
         mirror: define(Shape::mirror(MIRROR_SIZE as u32, &fields[..2])),
-        references: [ReferenceKind::Soft, ReferenceKind::Weak, ReferenceKind::Phantom]
-            .map(|kind| define(Shape::reference(kind, 24, &fields[..2], REFERENT as u32, false))),
+        references: [
+            ReferenceKind::Soft,
+            ReferenceKind::Weak,
+            ReferenceKind::Phantom,
+        ]
+        .map(|kind| {
+            define(Shape::reference(
+                kind,
+                24,
+                &fields[..2],
+                REFERENT as u32,
+                false,
+            ))
+        }),
     };
     Thread::attach(Box::leak(Box::new(Vm {
         heap,
@@ -130,7 +151,10 @@ pub struct Thread {
 
 impl Thread {
     pub fn attach(vm: &'static Vm) -> Thread {
-        let thread = Thread { vm, private: Arc::default() };
+        let thread = Thread {
+            vm,
+            private: Arc::default(),
+        };
         thread.run_again();
         vm.world.lock().threads.push(thread.private.clone());
         thread
@@ -143,7 +167,9 @@ impl Thread {
 
     fn run_again(&self) {
         let mut world = self.vm.world.lock();
-        self.vm.world_changed.wait_while(&mut world, |world| world.stopped && !world.failed);
+        self.vm
+            .world_changed
+            .wait_while(&mut world, |world| world.stopped && !world.failed);
         assert!(!world.failed, "another thread failed");
         world.running += 1;
     }
@@ -163,7 +189,13 @@ impl Thread {
 
     /// Waits for something that a daemon does.
     pub fn await_record(&self, done: impl Fn(&Record) -> bool) {
-        let wait = || self.vm.recorded.wait_while_for(&mut self.vm.record.lock(), |record| !done(record), PATIENCE);
+        let wait = || {
+            self.vm.recorded.wait_while_for(
+                &mut self.vm.record.lock(),
+                |record| !done(record),
+                PATIENCE,
+            )
+        };
         assert!(!self.blocked(wait).timed_out());
     }
 
@@ -196,11 +228,20 @@ impl Thread {
     }
 
     pub fn array(&self, length: usize) -> ObjRef {
-        unsafe { self.vm.heap.allocate_array(self, self.vm.classes.array, length as u32) }.unwrap()
+        unsafe {
+            self.vm
+                .heap
+                .allocate_array(self, self.vm.classes.array, length as u32)
+        }
+        .unwrap()
     }
 
     pub fn bytes(&self, length: usize) -> Result<ObjRef, AllocError> {
-        unsafe { self.vm.heap.allocate_array(self, self.vm.classes.bytes, length as u32) }
+        unsafe {
+            self.vm
+                .heap
+                .allocate_array(self, self.vm.classes.bytes, length as u32)
+        }
     }
 
     /// The heap must have room, for nothing keeps `referent` meanwhile.
@@ -224,7 +265,12 @@ impl Thread {
 
     pub fn collect(&self, reason: Reason, scope: Scope) -> Collection {
         let heap = &self.vm.heap;
-        heap.run_collection(self, &heap.take_turn(self).unwrap(), heap.plan(reason, scope), || {})
+        heap.run_collection(
+            self,
+            &heap.take_turn(self).unwrap(),
+            heap.plan(reason, scope),
+            || {},
+        )
     }
 
     fn threads(&self) -> Vec<Arc<Private>> {
@@ -239,7 +285,9 @@ impl Drop for Thread {
     fn drop(&mut self) {
         self.vm.heap.detach(self);
         let mut world = self.vm.world.lock();
-        world.threads.retain(|other| !Arc::ptr_eq(other, &self.private));
+        world
+            .threads
+            .retain(|other| !Arc::ptr_eq(other, &self.private));
         world.failed |= std::thread::panicking();
         world.running = world.running.saturating_sub(1);
         self.vm.world_changed.notify_all();
@@ -259,10 +307,14 @@ unsafe impl Host for Thread {
         self.hook(|hooks| hooks.suspending);
         self.stop_running();
         let mut world = self.vm.world.lock();
-        self.vm.world_changed.wait_while(&mut world, |world| world.stopped && !world.failed);
+        self.vm
+            .world_changed
+            .wait_while(&mut world, |world| world.stopped && !world.failed);
         assert!(!world.failed, "another thread failed");
         world.stopped = true;
-        self.vm.world_changed.wait_while(&mut world, |world| world.running > 0 && !world.failed);
+        self.vm
+            .world_changed
+            .wait_while(&mut world, |world| world.running > 0 && !world.failed);
         assert!(!world.failed, "another thread failed");
         world.running = 1;
     }
@@ -274,12 +326,17 @@ unsafe impl Host for Thread {
     }
 
     fn visit_mutators(&self, visit: &mut dyn FnMut(&Mutator)) {
-        self.threads().iter().for_each(|thread| visit(&thread.mutator));
+        self.threads()
+            .iter()
+            .for_each(|thread| visit(&thread.mutator));
     }
 
     fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
         for (thread, private) in (1..).zip(self.threads()) {
-            private.roots.iter().for_each(|slot| visit(slot, RootKind::Local { thread }));
+            private
+                .roots
+                .iter()
+                .for_each(|slot| visit(slot, RootKind::Local { thread }));
         }
     }
 
@@ -304,7 +361,12 @@ unsafe impl Host for Thread {
     }
 
     fn class_name(&self, class_word: u32) -> String {
-        if class_word == self.vm.classes.array { "Array" } else { "Node" }.into()
+        if class_word == self.vm.classes.array {
+            "Array"
+        } else {
+            "Node"
+        }
+        .into()
     }
 
     fn field_name(&self, _object: ObjRef, offset: usize) -> String {
@@ -338,11 +400,19 @@ unsafe impl Host for Thread {
 
 /// The report with which `run` aborts.
 pub fn abort_report(run: impl FnOnce()) -> String {
-    *std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).unwrap_err().downcast().unwrap()
+    *std::panic::catch_unwind(std::panic::AssertUnwindSafe(run))
+        .unwrap_err()
+        .downcast()
+        .unwrap()
 }
 
 pub fn for_each_seed(seeds: std::ops::Range<u64>, test: fn(u64)) {
     for seed in seeds {
-        std::thread::Builder::new().name(format!("seed {seed}")).spawn(move || test(seed)).unwrap().join().unwrap();
+        std::thread::Builder::new()
+            .name(format!("seed {seed}"))
+            .spawn(move || test(seed))
+            .unwrap()
+            .join()
+            .unwrap();
     }
 }

@@ -5,7 +5,13 @@ use super::model::Program;
 use crate::*;
 
 fn any_scope(program: &mut Program) -> Scope {
-    [Scope::Young, Scope::Young, Scope::Young, Scope::Partial, Scope::Full][program.random.usize(..5)]
+    [
+        Scope::Young,
+        Scope::Young,
+        Scope::Young,
+        Scope::Partial,
+        Scope::Full,
+    ][program.random.usize(..5)]
 }
 
 /// The phases of a concurrent collection, with steps of the program between the marker's smallest steps.
@@ -45,7 +51,10 @@ fn collect_interleaved(thread: &Thread, program: &mut Program, scope: Scope) {
 fn nothing_reachable_is_lost_whatever_happens_during_marking() {
     for_each_seed(0..40, |seed| {
         // Room enough that no allocation asks for a collection of its own.
-        let thread = boot(HeapOptions { concurrent: false, ..checked() });
+        let thread = boot(HeapOptions {
+            concurrent: false,
+            ..checked()
+        });
         let mut program = Program::new(&thread, seed);
         program.run(1000);
         thread.vm.heap.freeze(&thread);
@@ -62,7 +71,11 @@ fn nothing_reachable_is_lost_whatever_happens_during_marking() {
 #[test]
 fn collections_in_any_order_of_scopes_keep_what_is_reachable() {
     for_each_seed(0..20, |seed| {
-        let thread = boot(HeapOptions { concurrent: false, object_events: true, ..checked() });
+        let thread = boot(HeapOptions {
+            concurrent: false,
+            object_events: true,
+            ..checked()
+        });
         let mut program = Program::new(&thread, seed);
         program.run(1000);
         thread.vm.heap.freeze(&thread);
@@ -73,14 +86,24 @@ fn collections_in_any_order_of_scopes_keep_what_is_reachable() {
         }
         program.check_exactly();
         let record = thread.vm.record.lock();
-        assert_eq!(record.deleted_bytes, record.collections.iter().map(|collection| collection.freed_bytes).sum());
+        assert_eq!(
+            record.deleted_bytes,
+            record
+                .collections
+                .iter()
+                .map(|collection| collection.freed_bytes)
+                .sum()
+        );
     });
 }
 
 #[test]
 fn stress_may_collect_at_any_allocation() {
     for_each_seed(1..6, |seed| {
-        let thread = booted(HeapOptions { stress: (seed as u32).try_into().ok(), ..checked() });
+        let thread = booted(HeapOptions {
+            stress: (seed as u32).try_into().ok(),
+            ..checked()
+        });
         let mut program = Program::new(&thread, seed);
         program.run(1000);
         program.check_exactly();
@@ -97,23 +120,39 @@ fn each_scope_frees_only_what_it_covers() {
     thread.collect(Reason::ForAlloc, Scope::Young);
     let new = thread.pair();
     thread.root(0).set(None);
-    for (scope, expected) in
-        [(Scope::Young, [true, true, false]), (Scope::Partial, [true, false, false]), (Scope::Full, [false; 3])]
-    {
+    for (scope, expected) in [
+        (Scope::Young, [true, true, false]),
+        (Scope::Partial, [true, false, false]),
+        (Scope::Full, [false; 3]),
+    ] {
         assert_eq!(thread.collect(Reason::ForAlloc, scope).freed_objects, 1);
-        assert_eq!([frozen, old, new].map(|object| thread.is_live(object)), expected);
+        assert_eq!(
+            [frozen, old, new].map(|object| thread.is_live(object)),
+            expected
+        );
     }
 }
 
 #[test]
 fn the_checker_names_the_holder_of_a_store_that_missed_its_card() {
-    let thread = booted(HeapOptions { drop_write_barrier: 1.try_into().ok(), ..checked() });
-    let (array, holder) = (thread.keep(0, thread.array(1)), thread.keep(1, thread.pair()));
+    let thread = booted(HeapOptions {
+        drop_write_barrier: 1.try_into().ok(),
+        ..checked()
+    });
+    let (array, holder) = (
+        thread.keep(0, thread.array(1)),
+        thread.keep(1, thread.pair()),
+    );
     thread.store(array, DATA_OFFSET, Some(holder));
     thread.collect(Reason::ForAlloc, Scope::Young);
     thread.vm.heap.start_dropping_barriers();
     let payload = thread.pair();
-    unsafe { thread.vm.heap.store_ref_dropping(holder, FIELDS[1], Some(payload)) };
+    unsafe {
+        thread
+            .vm
+            .heap
+            .store_ref_dropping(holder, FIELDS[1], Some(payload))
+    };
     let expected = format!(
         "Verify failed, object {holder} is gray and on an unmarked card
 ----- object {holder} (Node, 16 bytes) -----
@@ -123,7 +162,10 @@ Found {holder} in a root (thread \"t1\")
 Found {holder} in the heap @ {array} (Array)
 "
     );
-    assert_eq!(abort_report(|| drop(thread.collect(Reason::ForAlloc, Scope::Young))), expected);
+    assert_eq!(
+        abort_report(|| drop(thread.collect(Reason::ForAlloc, Scope::Young))),
+        expected
+    );
 }
 
 #[test]
@@ -133,5 +175,10 @@ fn the_checker_finds_a_reference_to_nothing() {
     thread.collect(Reason::ForAlloc, Scope::Young);
     thread.store(holder, FIELDS[0], Some(freed));
     let report = abort_report(|| drop(thread.collect(Reason::ForAlloc, Scope::Young)));
-    assert!(report.starts_with(&format!("Verify failed, object {holder} refers to {freed}, which is not")), "{report}");
+    assert!(
+        report.starts_with(&format!(
+            "Verify failed, object {holder} refers to {freed}, which is not"
+        )),
+        "{report}"
+    );
 }

@@ -29,7 +29,12 @@ pub struct Program<'a> {
 
 impl<'a> Program<'a> {
     pub fn new(thread: &'a Thread, seed: u64) -> Program<'a> {
-        Program { thread, random: Rng::with_seed(seed), nodes: Vec::new(), roots: [None; ROOTS] }
+        Program {
+            thread,
+            random: Rng::with_seed(seed),
+            nodes: Vec::new(),
+            roots: [None; ROOTS],
+        }
     }
 
     pub fn run(&mut self, steps: usize) {
@@ -53,7 +58,9 @@ impl<'a> Program<'a> {
     fn offset(&self, id: Id, slot: usize) -> usize {
         match self.nodes[id].class {
             class if class == self.thread.vm.classes.array => DATA_OFFSET + 4 * slot,
-            class if class == self.thread.vm.classes.mirror && slot == 2 => MIRROR_SIZE + MIRROR_TAIL_SIZE,
+            class if class == self.thread.vm.classes.mirror && slot == 2 => {
+                MIRROR_SIZE + MIRROR_TAIL_SIZE
+            }
             _ => FIELDS[slot],
         }
     }
@@ -65,13 +72,21 @@ impl<'a> Program<'a> {
 
     /// Half of the roots are registers, which change often; the others are set once.
     fn set_any_root(&mut self, node: Option<Id>) {
-        let index = self.roots.iter().position(Option::is_none).unwrap_or_else(|| self.random.usize(ROOTS / 2..ROOTS));
+        let index = self
+            .roots
+            .iter()
+            .position(Option::is_none)
+            .unwrap_or_else(|| self.random.usize(ROOTS / 2..ROOTS));
         self.set_root(index, node);
     }
 
     /// Returns the old target.
     fn set_edge(&mut self, (id, slot): (Id, usize), target: Option<Id>) -> Option<Id> {
-        self.thread.store(self.nodes[id].object, self.offset(id, slot), self.object(target));
+        self.thread.store(
+            self.nodes[id].object,
+            self.offset(id, slot),
+            self.object(target),
+        );
         match target {
             Some(target) => self.nodes[id].edges.insert(slot, target),
             None => self.nodes[id].edges.remove(&slot),
@@ -83,7 +98,10 @@ impl<'a> Program<'a> {
         let mut id = self.roots[self.random.usize(..ROOTS)]?;
         for _ in 0..self.random.usize(..12) {
             let node = &self.nodes[id];
-            let edges = node.edges.range(self.random.usize(..=node.slots)..).chain(&node.edges);
+            let edges = node
+                .edges
+                .range(self.random.usize(..=node.slots)..)
+                .chain(&node.edges);
             id = edges.map(|(_, &target)| target).next().unwrap_or(id);
         }
         Some(id)
@@ -108,13 +126,32 @@ impl<'a> Program<'a> {
             8..10 => (thread.instance(classes.wide), 3, 0),
             10..14 => (thread.array(length), length, 0),
             14..16 => (thread.bytes(4 * length).unwrap(), 0, 4 * length),
-            16 => (unsafe { heap.allocate_mirror(thread, classes.mirror, 1, 40, 0) }.unwrap(), 3, 0),
-            kind => (thread.instance(classes.references[kind as usize - 17]), 2, 0),
+            16 => (
+                unsafe { heap.allocate_mirror(thread, classes.mirror, 1, 40, 0) }.unwrap(),
+                3,
+                0,
+            ),
+            kind => (
+                thread.instance(classes.references[kind as usize - 17]),
+                2,
+                0,
+            ),
         };
         let class = unsafe { heap.memory().shape_word(object) };
-        self.nodes.push(Node { object, class, slots, edges: BTreeMap::new(), referent: None, data });
+        self.nodes.push(Node {
+            object,
+            class,
+            slots,
+            edges: BTreeMap::new(),
+            referent: None,
+            data,
+        });
         self.check_contents(id, 0);
-        unsafe { heap.memory().address(object, DATA_OFFSET).write_bytes(id as u8, data) };
+        unsafe {
+            heap.memory()
+                .address(object, DATA_OFFSET)
+                .write_bytes(id as u8, data)
+        };
         if classes.references.contains(&class) {
             self.nodes[id].referent = self.any_node();
             thread.store(object, REFERENT, self.object(self.nodes[id].referent));
@@ -125,7 +162,9 @@ impl<'a> Program<'a> {
     /// Puts a new node in the middle of an edge.
     fn insert(&mut self) {
         let new = self.allocate();
-        let Some(slot) = self.any_slot() else { return self.set_any_root(Some(new)) };
+        let Some(slot) = self.any_slot() else {
+            return self.set_any_root(Some(new));
+        };
         let old = self.set_edge(slot, Some(new));
         if self.nodes[new].slots > 0 {
             self.set_edge((new, self.nodes[new].slots - 1), old);
@@ -142,7 +181,12 @@ impl<'a> Program<'a> {
         if let (Some(from), Some(to)) = (self.any_slot(), self.any_slot()) {
             let moved = self.set_edge(from, None);
             let displaced = self.set_edge(to, moved);
-            self.set_edge(from, displaced.filter(|_| from != to).or(moved.filter(|_| from == to)));
+            self.set_edge(
+                from,
+                displaced
+                    .filter(|_| from != to)
+                    .or(moved.filter(|_| from == to)),
+            );
         }
     }
 
@@ -161,20 +205,42 @@ impl<'a> Program<'a> {
 
     fn referent(&self, id: Id) -> Option<Id> {
         let expected = self.nodes[id].referent?;
-        assert_eq!(self.thread.load(self.nodes[id].object, REFERENT)?, self.nodes[expected].object);
+        assert_eq!(
+            self.thread.load(self.nodes[id].object, REFERENT)?,
+            self.nodes[expected].object
+        );
         Some(expected)
     }
 
     fn copy_elements(&mut self) {
         let mut any_element = || {
             let array = self.thread.vm.classes.array;
-            (0..4).find_map(|_| self.any_slot().filter(|&(id, _)| self.nodes[id].class == array))
+            (0..4).find_map(|_| {
+                self.any_slot()
+                    .filter(|&(id, _)| self.nodes[id].class == array)
+            })
         };
-        let (Some((source, from)), Some((target, to))) = (any_element(), any_element()) else { return };
-        let count = self.random.usize(..=(self.nodes[source].slots - from).min(self.nodes[target].slots - to));
+        let (Some((source, from)), Some((target, to))) = (any_element(), any_element()) else {
+            return;
+        };
+        let count = self
+            .random
+            .usize(..=(self.nodes[source].slots - from).min(self.nodes[target].slots - to));
         let memory = self.thread.vm.heap.memory();
-        unsafe { memory.copy_elements(self.nodes[source].object, from, self.nodes[target].object, to, count) };
-        let copied: Vec<_> = self.nodes[source].edges.range(from..from + count).map(|(&at, &id)| (at, id)).collect();
+        unsafe {
+            memory.copy_elements(
+                self.nodes[source].object,
+                from,
+                self.nodes[target].object,
+                to,
+                count,
+            )
+        };
+        let copied: Vec<_> = self.nodes[source]
+            .edges
+            .range(from..from + count)
+            .map(|(&at, &id)| (at, id))
+            .collect();
         let edges = &mut self.nodes[target].edges;
         edges.retain(|slot, _| !(to..to + count).contains(slot));
         edges.extend(copied.into_iter().map(|(slot, id)| (slot - from + to, id)));
@@ -182,21 +248,44 @@ impl<'a> Program<'a> {
 
     fn check_contents(&self, id: Id, fill: u8) {
         let (node, memory) = (&self.nodes[id], self.thread.vm.heap.memory());
-        assert_eq!(unsafe { memory.shape_word(node.object) }, node.class, "the class of {}", node.object);
+        assert_eq!(
+            unsafe { memory.shape_word(node.object) },
+            node.class,
+            "the class of {}",
+            node.object
+        );
         for slot in 0..node.slots {
             let found = self.thread.load(node.object, self.offset(id, slot));
-            assert_eq!(found, self.object(node.edges.get(&slot).copied()), "slot {slot} of {}", node.object);
+            assert_eq!(
+                found,
+                self.object(node.edges.get(&slot).copied()),
+                "slot {slot} of {}",
+                node.object
+            );
         }
-        let data = unsafe { std::slice::from_raw_parts(memory.address(node.object, DATA_OFFSET), node.data) };
-        assert!(data.iter().all(|&byte| byte == fill), "the data of {}", node.object);
+        let data = unsafe {
+            std::slice::from_raw_parts(memory.address(node.object, DATA_OFFSET), node.data)
+        };
+        assert!(
+            data.iter().all(|&byte| byte == fill),
+            "the data of {}",
+            node.object
+        );
     }
 
     fn reachable(&self, through_referents: bool) -> BTreeSet<Id> {
-        let (mut found, mut stack) = (BTreeSet::new(), Vec::from_iter(self.roots.into_iter().flatten()));
+        let (mut found, mut stack) = (
+            BTreeSet::new(),
+            Vec::from_iter(self.roots.into_iter().flatten()),
+        );
         while let Some(id) = stack.pop() {
             if found.insert(id) {
                 stack.extend(
-                    self.nodes[id].edges.values().copied().chain(self.referent(id).filter(|_| through_referents)),
+                    self.nodes[id]
+                        .edges
+                        .values()
+                        .copied()
+                        .chain(self.referent(id).filter(|_| through_referents)),
                 );
             }
         }
@@ -210,10 +299,21 @@ impl<'a> Program<'a> {
         let reachable = self.reachable(true);
         for &id in &reachable {
             let node = &self.nodes[id];
-            assert!(self.thread.is_live(node.object), "{} was freed", node.object);
+            assert!(
+                self.thread.is_live(node.object),
+                "{} was freed",
+                node.object
+            );
             self.check_contents(id, id as u8);
-            let was_reachable = node.referent.is_some_and(|referent| reachable.contains(&referent));
-            assert_eq!(self.referent(id).is_some(), was_reachable, "the referent of {}", node.object);
+            let was_reachable = node
+                .referent
+                .is_some_and(|referent| reachable.contains(&referent));
+            assert_eq!(
+                self.referent(id).is_some(),
+                was_reachable,
+                "the referent of {}",
+                node.object
+            );
         }
         let objects: BTreeSet<ObjRef> = reachable.iter().map(|&id| self.nodes[id].object).collect();
         assert_eq!(objects.len(), reachable.len(), "two nodes share an address");
@@ -237,19 +337,28 @@ impl<'a> Program<'a> {
         });
         assert_eq!(objects, self.check());
         assert_eq!(objects.len(), self.reachable(false).len());
-        assert_eq!((heap.usage().allocated_objects, heap.usage().allocated_bytes), (objects.len(), bytes));
+        assert_eq!(
+            (heap.usage().allocated_objects, heap.usage().allocated_bytes),
+            (objects.len(), bytes)
+        );
     }
 
     /// After a compaction: learns the new addresses from the roots and the edges.
     pub fn follow_moves(&mut self) {
-        let roots = (0..ROOTS).filter_map(|index| Some((self.roots[index]?, self.thread.root(index).get()?)));
+        let roots = (0..ROOTS)
+            .filter_map(|index| Some((self.roots[index]?, self.thread.root(index).get()?)));
         let (mut found, mut stack) = (BTreeSet::new(), Vec::from_iter(roots));
         while let Some((id, object)) = stack.pop() {
             if found.insert(id) {
                 self.nodes[id].object = object;
-                let edges = self.nodes[id].edges.iter().map(|(&slot, &target)| (target, self.offset(id, slot)));
+                let edges = self.nodes[id]
+                    .edges
+                    .iter()
+                    .map(|(&slot, &target)| (target, self.offset(id, slot)));
                 let all = edges.chain(self.nodes[id].referent.map(|referent| (referent, REFERENT)));
-                stack.extend(all.filter_map(|(target, offset)| Some((target, self.thread.load(object, offset)?))));
+                stack.extend(all.filter_map(|(target, offset)| {
+                    Some((target, self.thread.load(object, offset)?))
+                }));
             }
         }
     }

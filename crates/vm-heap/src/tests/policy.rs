@@ -8,7 +8,11 @@ use crate::*;
 const MB: usize = 1 << 20;
 
 fn stop_the_world() -> HeapOptions {
-    HeapOptions { start_size: MB, concurrent: false, ..unchecked() }
+    HeapOptions {
+        start_size: MB,
+        concurrent: false,
+        ..unchecked()
+    }
 }
 
 /// The first word of each line logged since the last call.
@@ -27,7 +31,10 @@ fn an_allocation_stops_at_the_first_rung_that_satisfies_it() {
     thread.keep(0, thread.bytes(40 * MB).unwrap());
     assert_eq!(rungs(&thread), "GC_FOR_ALLOC GC_FOR_ALLOC Grow");
     assert_eq!(thread.bytes(40 * MB), Err(AllocError::OutOfMemory));
-    assert_eq!(rungs(&thread), "GC_FOR_ALLOC GC_FOR_ALLOC Forcing GC_BEFORE_OOM Out");
+    assert_eq!(
+        rungs(&thread),
+        "GC_FOR_ALLOC GC_FOR_ALLOC Forcing GC_BEFORE_OOM Out"
+    );
     assert_eq!(thread.bytes(64 * MB), Err(AllocError::OutOfMemory));
     assert_eq!(rungs(&thread), "Huge Forcing GC_BEFORE_OOM Out");
     assert_eq!(thread.vm.heap.usage().failed_allocations, 2);
@@ -35,8 +42,16 @@ fn an_allocation_stops_at_the_first_rung_that_satisfies_it() {
 
 #[test]
 fn small_objects_can_fill_the_whole_heap() {
-    let thread = booted(HeapOptions { max_size: 4 * MB, ..unchecked() });
-    while let Ok(link) = unsafe { thread.vm.heap.allocate_array(&thread, thread.vm.classes.array, 4) } {
+    let thread = booted(HeapOptions {
+        max_size: 4 * MB,
+        ..unchecked()
+    });
+    while let Ok(link) = unsafe {
+        thread
+            .vm
+            .heap
+            .allocate_array(&thread, thread.vm.classes.array, 4)
+    } {
         thread.store(link, DATA_OFFSET, thread.root(0).get());
         thread.keep(0, link);
     }
@@ -49,7 +64,12 @@ fn small_objects_can_fill_the_whole_heap() {
 fn the_footprint_follows_the_target_utilization() {
     let thread = booted(stop_the_world());
     thread.keep(0, thread.bytes(24 * MB - DATA_OFFSET).unwrap());
-    let footprint = || thread.collect(Reason::Explicit, Scope::Full).usage.footprint_bytes;
+    let footprint = || {
+        thread
+            .collect(Reason::Explicit, Scope::Full)
+            .usage
+            .footprint_bytes
+    };
     assert_eq!(footprint(), 48 * MB);
     assert_eq!(thread.vm.heap.set_target_utilization(0.75), Some(0.5));
     assert_eq!(footprint(), 32 * MB);
@@ -60,14 +80,21 @@ fn the_footprint_follows_the_target_utilization() {
 
 #[test]
 fn trimmed_pages_come_back_zeroed() {
-    let thread = booted(HeapOptions { trim_delay: Duration::ZERO, ..unchecked() });
+    let thread = booted(HeapOptions {
+        trim_delay: Duration::ZERO,
+        ..unchecked()
+    });
     let data = |array| unsafe { thread.vm.heap.memory().address(array, DATA_OFFSET) };
     let first = thread.bytes(4 * MB).unwrap();
     unsafe { data(first).write_bytes(1, 4 * MB) };
     thread.collect(Reason::Explicit, Scope::Full);
     thread.await_record(|record| record.trimmed_bytes >= 4 * MB);
     assert_eq!(thread.bytes(4 * MB), Ok(first));
-    assert!(unsafe { std::slice::from_raw_parts(data(first), 4 * MB) }.iter().all(|&byte| byte == 0));
+    assert!(
+        unsafe { std::slice::from_raw_parts(data(first), 4 * MB) }
+            .iter()
+            .all(|&byte| byte == 0)
+    );
 }
 
 #[test]

@@ -14,8 +14,15 @@ fn collect_and_finalize(thread: &Thread, reason: Reason) {
 
 /// Makes 16 softly reachable objects. The result counts those that are left.
 fn soft_cache(thread: &Thread) -> impl Fn() -> usize {
-    let references = Vec::from_iter((0..16).map(|index| thread.keep(index, thread.reference(Soft, thread.pair()))));
-    move || references.iter().filter(|&&reference| thread.load(reference, REFERENT).is_some()).count()
+    let references = Vec::from_iter(
+        (0..16).map(|index| thread.keep(index, thread.reference(Soft, thread.pair()))),
+    );
+    move || {
+        references
+            .iter()
+            .filter(|&&reference| thread.load(reference, REFERENT).is_some())
+            .count()
+    }
 }
 
 #[test]
@@ -24,7 +31,10 @@ fn each_collection_halves_the_softly_reachable() {
     let left = soft_cache(&thread);
     for expected in [8, 4, 2, 1, 1] {
         collect_and_finalize(&thread, Reason::Explicit);
-        assert_eq!((left(), thread.vm.record.lock().enqueued.len()), (expected, 16 - expected));
+        assert_eq!(
+            (left(), thread.vm.record.lock().enqueued.len()),
+            (expected, 16 - expected)
+        );
     }
     collect_and_finalize(&thread, Reason::BeforeOom);
     assert_eq!(left(), 0);
@@ -59,16 +69,26 @@ fn weak_references_are_cleared_before_finalization_and_phantom_ones_after() {
     let phantom = thread.keep(1, thread.reference(Phantom, mortal));
     let inner = thread.reference(Weak, thread.pair());
     thread.store(mortal, FIELDS[0], Some(inner));
-    thread.vm.weak_table.lock().push(RootSlot::new(Some(mortal)));
+    thread
+        .vm
+        .weak_table
+        .lock()
+        .push(RootSlot::new(Some(mortal)));
 
     collect_and_finalize(&thread, Reason::Explicit);
     assert_eq!(thread.vm.record.lock().enqueued, [weak, inner]);
-    assert_eq!((thread.is_live(mortal), thread.vm.weak_table.lock().len()), (true, 1));
+    assert_eq!(
+        (thread.is_live(mortal), thread.vm.weak_table.lock().len()),
+        (true, 1)
+    );
 
     collect_and_finalize(&thread, Reason::Explicit);
     assert_eq!(thread.vm.record.lock().enqueued, [weak, inner, phantom]);
     assert_eq!(thread.vm.record.lock().finalized, [mortal]);
-    assert_eq!((thread.is_live(mortal), thread.vm.weak_table.lock().len()), (false, 0));
+    assert_eq!(
+        (thread.is_live(mortal), thread.vm.weak_table.lock().len()),
+        (false, 0)
+    );
 }
 
 #[test]
@@ -89,7 +109,10 @@ fn a_finalizer_can_enqueue_the_references_that_wait_for_the_worker() {
 #[test]
 fn the_watchdog_aborts_when_a_finalizer_outstays_its_time() {
     const LIMIT: Duration = Duration::from_millis(2);
-    let thread = booted(HeapOptions { finalizer_timeout: Some(LIMIT), ..checked() });
+    let thread = booted(HeapOptions {
+        finalizer_timeout: Some(LIMIT),
+        ..checked()
+    });
     let stuck = |worker: &Thread| {
         loop {
             worker.blocked(std::thread::park);

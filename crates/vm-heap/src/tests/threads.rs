@@ -13,10 +13,24 @@ use crate::*;
 #[test]
 fn threads_race_with_the_daemon_and_with_each_others_collections() {
     for_each_seed(0..6, |seed| {
-        let options = if seed % 2 == 0 { checked() } else { unchecked() };
-        let main = booted(HeapOptions { start_size: 1 << 20, max_size: 12 << 20, ..options });
+        let options = if seed % 2 == 0 {
+            checked()
+        } else {
+            unchecked()
+        };
+        let main = booted(HeapOptions {
+            start_size: 1 << 20,
+            max_size: 12 << 20,
+            ..options
+        });
         let vm = main.vm;
-        let daemon_has_run = || vm.record.lock().collections.iter().any(|it| it.reason == Reason::Concurrent);
+        let daemon_has_run = || {
+            vm.record
+                .lock()
+                .collections
+                .iter()
+                .any(|it| it.reason == Reason::Concurrent)
+        };
         let run = |index| {
             let thread = Thread::attach(vm);
             let mut program = Program::new(&thread, 10 * seed + index);
@@ -32,7 +46,11 @@ fn threads_race_with_the_daemon_and_with_each_others_collections() {
                 }
             }
         };
-        main.blocked(|| std::thread::scope(|scope| (0..3).for_each(|index| drop(scope.spawn(move || run(index))))));
+        main.blocked(|| {
+            std::thread::scope(|scope| {
+                (0..3).for_each(|index| drop(scope.spawn(move || run(index))))
+            })
+        });
         Program::new(&main, seed).check_exactly();
         assert!(daemon_has_run());
     });
@@ -69,7 +87,9 @@ fn a_background_thread_is_promoted_while_it_holds_up_the_others() {
         let thread = booted(unchecked());
         let (promoted, seen) = (move_to_background(), Arc::new(Mutex::new(Vec::new())));
         let notes = seen.clone();
-        thread.vm.hooks.lock().collecting = Some(Arc::new(move |_| notes.lock().push(OsThread::current().nice())));
+        thread.vm.hooks.lock().collecting = Some(Arc::new(move |_| {
+            notes.lock().push(OsThread::current().nice())
+        }));
         for reason in [Reason::ForAlloc, Reason::Explicit] {
             thread.collect(reason, Scope::Full);
             assert_eq!(OsThread::current().nice(), 19);
@@ -82,10 +102,15 @@ fn a_background_thread_is_promoted_while_it_holds_up_the_others() {
 #[test]
 fn a_collection_inside_another_is_refused() {
     let thread = booted(unchecked());
-    thread.vm.hooks.lock().collecting = Some(Arc::new(|thread| thread.vm.heap.collect(thread, Reason::Explicit)));
+    thread.vm.hooks.lock().collecting = Some(Arc::new(|thread| {
+        thread.vm.heap.collect(thread, Reason::Explicit)
+    }));
     thread.collect(Reason::ForAlloc, Scope::Young);
     let record = thread.vm.record.lock();
-    assert_eq!((record.log[0].as_str(), record.collections.len()), ("Attempted recursive GC", 1));
+    assert_eq!(
+        (record.log[0].as_str(), record.collections.len()),
+        ("Attempted recursive GC", 1)
+    );
 }
 
 #[test]
@@ -94,5 +119,8 @@ fn the_summary_counts_every_collection() {
     thread.keep(0, thread.pair());
     thread.collect(Reason::Explicit, Scope::Full);
     thread.collect(Reason::ForAlloc, Scope::Young);
-    assert_eq!(thread.vm.heap.shut_down(&thread).unwrap(), "heap verified: 2 collections, 5 objects checked");
+    assert_eq!(
+        thread.vm.heap.shut_down(&thread).unwrap(),
+        "heap verified: 2 collections, 5 objects checked"
+    );
 }

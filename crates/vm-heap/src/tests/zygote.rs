@@ -10,8 +10,14 @@ fn the_freeze_clears_no_reference_and_is_not_a_collection() {
     let (object, garbage) = (thread.pair(), thread.pair());
     let weak = thread.keep(0, thread.reference(ReferenceKind::Weak, object));
     thread.vm.heap.freeze(&thread);
-    assert_eq!((thread.load(weak, REFERENT), thread.is_live(garbage)), (Some(object), false));
-    assert_eq!([object, thread.pair()].map(|object| thread.vm.heap.space_of(object)), [Space::Zygote, Space::App]);
+    assert_eq!(
+        (thread.load(weak, REFERENT), thread.is_live(garbage)),
+        (Some(object), false)
+    );
+    assert_eq!(
+        [object, thread.pair()].map(|object| thread.vm.heap.space_of(object)),
+        [Space::Zygote, Space::App]
+    );
     assert!(thread.vm.record.lock().log.is_empty());
 }
 
@@ -37,7 +43,12 @@ fn compaction_keeps_the_graph() {
         thread.vm.heap.become_fork_server();
         unsafe { thread.vm.heap.compact(&thread) };
         program.follow_moves();
-        assert!(program.check().into_iter().all(|object| thread.vm.heap.space_of(object) == Space::Zygote));
+        assert!(
+            program
+                .check()
+                .into_iter()
+                .all(|object| thread.vm.heap.space_of(object) == Space::Zygote)
+        );
         thread.vm.heap.after_fork(&thread, checked());
         program.run(1000);
         assert_eq!(thread.collect(Reason::ForAlloc, Scope::Partial).id, 1);
@@ -51,7 +62,11 @@ fn an_identity_hash_survives_a_move() {
     thread.array(100);
     let before = thread.keep(0, thread.pair());
     let hash = unsafe { thread.vm.heap.identity_hash(before) };
-    thread.vm.weak_table.lock().push(RootSlot::new(Some(before)));
+    thread
+        .vm
+        .weak_table
+        .lock()
+        .push(RootSlot::new(Some(before)));
     for _ in 0..2 {
         unsafe { thread.vm.heap.compact(&thread) };
         let after = thread.root(0).get().unwrap();

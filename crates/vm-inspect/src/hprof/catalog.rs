@@ -48,12 +48,22 @@ impl Catalog {
 
     /// Returns its serial number. `thread` is 0 for a trace that is no thread's.
     pub fn define_trace(&mut self, stream: &mut Stream, thread: u32, stack: &[Site]) -> u32 {
-        let frames = stack.iter().map(|&site| self.define_frame(stream, site)).collect();
+        let frames = stack
+            .iter()
+            .map(|&site| self.define_frame(stream, site))
+            .collect();
         let next = self.traces.len() as u32 + 1;
-        *self.traces.entry((thread, frames)).or_insert_with_key(|(_, frames)| {
-            stream.record(STACK_TRACE, &[&[next, thread, frames.len() as u32][..], frames].concat(), "");
-            next
-        })
+        *self
+            .traces
+            .entry((thread, frames))
+            .or_insert_with_key(|(_, frames)| {
+                stream.record(
+                    STACK_TRACE,
+                    &[&[next, thread, frames.len() as u32][..], frames].concat(),
+                    "",
+                );
+                next
+            })
     }
 
     pub fn name_of(&self, field: &Field) -> u32 {
@@ -66,7 +76,10 @@ impl Catalog {
     }
 
     pub fn space(&self, space: Space) -> Option<[u32; 2]> {
-        self.spaces.iter().find(|(known, _)| *known == space).map(|&(_, words)| words)
+        self.spaces
+            .iter()
+            .find(|(known, _)| *known == space)
+            .map(|&(_, words)| words)
     }
 
     fn define_string(&mut self, stream: &mut Stream, text: &str) -> u32 {
@@ -83,11 +96,17 @@ impl Catalog {
         let name = match format {
             HprofFormat::Android => self.define_string(stream, &class.to_string()),
             HprofFormat::Standard if class.is_array() => self.define_string(stream, &descriptor),
-            HprofFormat::Standard => self.define_string(stream, &descriptor[1..descriptor.len() - 1]),
+            HprofFormat::Standard => {
+                self.define_string(stream, &descriptor[1..descriptor.len() - 1])
+            }
         };
         let serial = self.class_serials.len() as u32 + 1;
         self.class_serials.insert(class, serial);
-        stream.record(LOAD_CLASS, &[serial, class_id(class), EMPTY_TRACE, name], "");
+        stream.record(
+            LOAD_CLASS,
+            &[serial, class_id(class), EMPTY_TRACE, name],
+            "",
+        );
         for field in class.fields() {
             self.define_string(stream, &field.name().to_str());
             if class.is_boot_class("java/lang/Class") {
@@ -103,25 +122,40 @@ impl Catalog {
             Some(_) => site.line().max(0),
             None => 0,
         };
-        self.frames.get(&(method, line)).copied().unwrap_or_else(|| {
-            let id = self.frames.len() as u32 + 1;
-            let texts: [&str; 3] =
-                [&method.name().to_str(), &method.signature(), file.as_deref().unwrap_or("<unknown>")];
-            let [name, signature, file] = texts.map(|text| self.define_string(stream, text));
-            stream.record(
-                STACK_FRAME,
-                &[id, name, signature, file, self.class_serials[method.class()], line as u32],
-                "",
-            );
-            self.frames.insert((method, line), id);
-            id
-        })
+        self.frames
+            .get(&(method, line))
+            .copied()
+            .unwrap_or_else(|| {
+                let id = self.frames.len() as u32 + 1;
+                let texts: [&str; 3] = [
+                    &method.name().to_str(),
+                    &method.signature(),
+                    file.as_deref().unwrap_or("<unknown>"),
+                ];
+                let [name, signature, file] = texts.map(|text| self.define_string(stream, text));
+                stream.record(
+                    STACK_FRAME,
+                    &[
+                        id,
+                        name,
+                        signature,
+                        file,
+                        self.class_serials[method.class()],
+                        line as u32,
+                    ],
+                    "",
+                );
+                self.frames.insert((method, line), id);
+                id
+            })
     }
 }
 
 /// Its mirror's address. A class that has not needed a mirror gets an ID that no object can have.
 pub fn class_id(class: &Class) -> u32 {
-    class.existing_mirror().map_or(class.word() | 4, ObjRef::bits)
+    class
+        .existing_mirror()
+        .map_or(class.word() | 4, ObjRef::bits)
 }
 
 fn mirror_name(field: &Field) -> String {

@@ -28,10 +28,17 @@ pub enum HprofFormat {
 }
 
 /// Collects, and writes the survivors.
-pub fn write(env: Env, format: HprofFormat, stacks: Option<&AllocationStacks>, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(
+    env: Env,
+    format: HprofFormat,
+    stacks: Option<&AllocationStacks>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     // VisualVM finds no path to a root unless it sees all of these, which a small program never loads.
     for kind in ["Soft", "Weak", "Final", "Phantom"] {
-        let _ = env.boot_class(&format!("java/lang/ref/{kind}Reference")).map_err(|_| env.take_exception());
+        let _ = env
+            .boot_class(&format!("java/lang/ref/{kind}Reference"))
+            .map_err(|_| env.take_exception());
     }
     Snapshot::take(env, Some(Reason::HprofDumpHeap), |heap| {
         let mut stream = Stream::start(out, format);
@@ -39,17 +46,25 @@ pub fn write(env: Env, format: HprofFormat, stacks: Option<&AllocationStacks>, o
         let mut catalog = Catalog::new(&mut stream, format, &classes);
         let threads = env.vm().threads.snapshot();
         let thread_traces =
-            FxHashMap::from_iter(threads.iter().filter(|thread| thread.peer().is_some()).map(|thread| {
-                let serial = u32::from(thread.id());
-                (serial, catalog.define_trace(&mut stream, serial, &heap.stack_of(thread)))
-            }));
-        let traces = stacks.map(|stacks| define_allocation_traces(heap, stacks, &mut catalog, &mut stream));
+            FxHashMap::from_iter(threads.iter().filter(|thread| thread.peer().is_some()).map(
+                |thread| {
+                    let serial = u32::from(thread.id());
+                    (
+                        serial,
+                        catalog.define_trace(&mut stream, serial, &heap.stack_of(thread)),
+                    )
+                },
+            ));
+        let traces =
+            stacks.map(|stacks| define_allocation_traces(heap, stacks, &mut catalog, &mut stream));
         let trace_of = |object| match stacks.zip(traces.as_ref()) {
             Some((stacks, traces)) => traces[&stacks.number_of(object)],
             None => EMPTY_TRACE,
         };
 
-        heap.for_each_root(|object, kind| write_root(&mut stream, format, heap, &thread_traces, object, kind));
+        heap.for_each_root(|object, kind| {
+            write_root(&mut stream, format, heap, &thread_traces, object, kind)
+        });
         let mut objects = Objects::new(heap, &catalog, &mut stream, &trace_of);
         classes.iter().for_each(|class| objects.write_class(class));
         heap.for_each_object(|object| objects.write_object(object));
@@ -67,7 +82,9 @@ fn define_allocation_traces(
     let mut serials = FxHashMap::default();
     heap.for_each_object(|object| _ = serials.insert(stacks.number_of(object), EMPTY_TRACE));
     stacks.for_each_stack(|number, stack| {
-        serials.entry(number).and_modify(|serial| *serial = catalog.define_trace(stream, 0, stack));
+        serials
+            .entry(number)
+            .and_modify(|serial| *serial = catalog.define_trace(stream, 0, stack));
     });
     serials
 }
@@ -103,8 +120,12 @@ fn write_root(
     let (tag, details): (u8, &[u32]) = match kind {
         // Written with the class, for not every class has a mirror.
         RootKind::Class if heap.mirrored(object).is_some() => return,
-        RootKind::ThreadObject { thread } => (root::THREAD_OBJECT, &[thread, thread_traces[&thread]]),
-        RootKind::Frame { thread, depth } if is_known(thread) => (root::JAVA_FRAME, &[thread, depth]),
+        RootKind::ThreadObject { thread } => {
+            (root::THREAD_OBJECT, &[thread, thread_traces[&thread]])
+        }
+        RootKind::Frame { thread, depth } if is_known(thread) => {
+            (root::JAVA_FRAME, &[thread, depth])
+        }
         RootKind::Local { thread } if is_known(thread) => (root::NATIVE_STACK, &[thread]),
         RootKind::Monitor { thread } if is_android => (root::JNI_MONITOR, &[thread, 0]),
         RootKind::Monitor { .. } => (root::MONITOR_USED, &[]),
@@ -112,9 +133,10 @@ fn write_root(
         RootKind::InternedString => (own(root::INTERNED_STRING), &[]),
         RootKind::Finalizing => (own(root::FINALIZING), &[]),
         RootKind::ReferenceCleanup => (own(root::REFERENCE_CLEANUP), &[]),
-        RootKind::Frame { .. } | RootKind::Local { .. } | RootKind::Class | RootKind::VmInternal => {
-            (own(root::VM_INTERNAL), &[])
-        }
+        RootKind::Frame { .. }
+        | RootKind::Local { .. }
+        | RootKind::Class
+        | RootKind::VmInternal => (own(root::VM_INTERNAL), &[]),
     };
     stream.entry(tag).words(&[object.bits()]).words(details);
 }

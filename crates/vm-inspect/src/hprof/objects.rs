@@ -27,7 +27,12 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
         stream: &'a mut Stream<'s>,
         trace_of: &'a dyn Fn(ObjRef) -> u32,
     ) -> Self {
-        Objects { heap, catalog, stream, trace_of }
+        Objects {
+            heap,
+            catalog,
+            stream,
+            trace_of,
+        }
     }
 
     /// The format has no place for what a mirror itself refers to, such as its cached reflection data. Those
@@ -42,27 +47,68 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
             None => &[0; 8][..width(field.letter())],
         };
         let is_set = |field: &&Field| field.letter() == b'L' && value_of(field) != [0; 4];
-        let own = heap.env().known().class.instance_fields().iter().filter(is_set);
-        let statics: Vec<(u32, &Field)> = (class.static_fields().iter().map(|field| (catalog.name_of(field), field)))
-            .chain(own.map(|field| (catalog.mirror_name_of(field), field)))
-            .take(u16::MAX.into())
-            .collect();
-        let loader = heap.env().scope(|env| class.loader().object(env).map_or(0, |loader| loader.raw().bits()));
-        let (superclass, trace) = (class.superclass().map_or(0, class_id), mirror.map_or(EMPTY_TRACE, self.trace_of));
-        let instance_size = if class.is_array() { 0 } else { class.shape().size() };
+        let own = heap
+            .env()
+            .known()
+            .class
+            .instance_fields()
+            .iter()
+            .filter(is_set);
+        let statics: Vec<(u32, &Field)> = (class
+            .static_fields()
+            .iter()
+            .map(|field| (catalog.name_of(field), field)))
+        .chain(own.map(|field| (catalog.mirror_name_of(field), field)))
+        .take(u16::MAX.into())
+        .collect();
+        let loader = heap.env().scope(|env| {
+            class
+                .loader()
+                .object(env)
+                .map_or(0, |loader| loader.raw().bits())
+        });
+        let (superclass, trace) = (
+            class.superclass().map_or(0, class_id),
+            mirror.map_or(EMPTY_TRACE, self.trace_of),
+        );
+        let instance_size = if class.is_array() {
+            0
+        } else {
+            class.shape().size()
+        };
 
-        self.stream.set_space(catalog.space(mirror.map_or(Space::App, |mirror| heap.space(mirror))));
-        self.stream.entry(root::STICKY_CLASS).words(&[class_id(class)]);
+        self.stream
+            .set_space(catalog.space(mirror.map_or(Space::App, |mirror| heap.space(mirror))));
+        self.stream
+            .entry(root::STICKY_CLASS)
+            .words(&[class_id(class)]);
         let entry = self.stream.entry(CLASS_DUMP);
         // The zeros are the signers, the protection domain, two reserved IDs, and the size of the constant pool.
-        entry.words(&[class_id(class), trace, superclass, loader, 0, 0, 0, 0, instance_size]).short(0);
+        entry
+            .words(&[
+                class_id(class),
+                trace,
+                superclass,
+                loader,
+                0,
+                0,
+                0,
+                0,
+                instance_size,
+            ])
+            .short(0);
         entry.short(statics.len() as u16);
         for (name, field) in statics {
-            entry.words(&[name]).raw(&[type_code(field.letter())]).values(value_of(field), width(field.letter()));
+            entry
+                .words(&[name])
+                .raw(&[type_code(field.letter())])
+                .values(value_of(field), width(field.letter()));
         }
         entry.short(class.instance_fields().len() as u16);
         for field in class.instance_fields() {
-            entry.words(&[catalog.name_of(field)]).raw(&[type_code(field.letter())]);
+            entry
+                .words(&[catalog.name_of(field)])
+                .raw(&[type_code(field.letter())]);
         }
     }
 
@@ -71,20 +117,38 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
         if self.heap.mirrored(object).is_some() {
             return;
         }
-        let (class, start) = (self.heap.object(object).class(), [object.bits(), (self.trace_of)(object)]);
-        self.stream.set_space(self.catalog.space(self.heap.space(object)));
+        let (class, start) = (
+            self.heap.object(object).class(),
+            [object.bits(), (self.trace_of)(object)],
+        );
+        self.stream
+            .set_space(self.catalog.space(self.heap.space(object)));
         let Some(letter) = class.component().map(Class::letter) else {
             let fields = || class.ancestry().flat_map(Class::instance_fields);
             let length: usize = fields().map(|field| width(field.letter())).sum();
-            let entry = self.stream.entry(INSTANCE_DUMP).words(&start).words(&[class_id(class), length as u32]);
-            return fields()
-                .for_each(|field| _ = entry.values(self.heap.field_bytes(object, field), width(field.letter())));
+            let entry = self
+                .stream
+                .entry(INSTANCE_DUMP)
+                .words(&start)
+                .words(&[class_id(class), length as u32]);
+            return fields().for_each(|field| {
+                _ = entry.values(self.heap.field_bytes(object, field), width(field.letter()))
+            });
         };
         let elements = self.heap.elements(object);
         let length = (elements.len() / width(letter)) as u32;
         match letter {
-            b'L' => self.stream.entry(OBJECT_ARRAY_DUMP).words(&start).words(&[length, class_id(class)]),
-            _ => self.stream.entry(PRIMITIVE_ARRAY_DUMP).words(&start).words(&[length]).raw(&[type_code(letter)]),
+            b'L' => self
+                .stream
+                .entry(OBJECT_ARRAY_DUMP)
+                .words(&start)
+                .words(&[length, class_id(class)]),
+            _ => self
+                .stream
+                .entry(PRIMITIVE_ARRAY_DUMP)
+                .words(&start)
+                .words(&[length])
+                .raw(&[type_code(letter)]),
         };
         self.stream.elements(elements, width(letter));
     }

@@ -30,7 +30,8 @@ impl Bytes {
 
     /// IDs and 4-byte numbers.
     pub fn words(&mut self, words: &[u32]) -> &mut Bytes {
-        self.0.extend(words.iter().flat_map(|word| word.to_be_bytes()));
+        self.0
+            .extend(words.iter().flat_map(|word| word.to_be_bytes()));
         self
     }
 
@@ -39,7 +40,9 @@ impl Bytes {
         let start = self.0.len();
         self.0.extend_from_slice(values);
         if cfg!(target_endian = "little") && width > 1 {
-            self.0[start..].chunks_exact_mut(width).for_each(<[u8]>::reverse);
+            self.0[start..]
+                .chunks_exact_mut(width)
+                .for_each(<[u8]>::reverse);
         }
         self
     }
@@ -56,7 +59,13 @@ pub struct Stream<'a> {
 
 impl<'a> Stream<'a> {
     pub fn start(out: &'a mut dyn Write, format: HprofFormat) -> Stream<'a> {
-        let mut stream = Stream { out, outcome: Ok(()), segment: Bytes::default(), space: None, announced: None };
+        let mut stream = Stream {
+            out,
+            outcome: Ok(()),
+            segment: Bytes::default(),
+            space: None,
+            announced: None,
+        };
         stream.write(match format {
             HprofFormat::Standard => b"JAVA PROFILE 1.0.2\0",
             HprofFormat::Android => b"JAVA PROFILE 1.0.3\0",
@@ -118,7 +127,12 @@ impl<'a> Stream<'a> {
     /// The heap is under 4 GiB, so the length fits.
     fn head(&mut self, tag: u8, length: usize) {
         const TIME_SINCE_HEADER: u32 = 0;
-        self.write(&Bytes::default().raw(&[tag]).words(&[TIME_SINCE_HEADER, length as u32]).0);
+        self.write(
+            &Bytes::default()
+                .raw(&[tag])
+                .words(&[TIME_SINCE_HEADER, length as u32])
+                .0,
+        );
     }
 
     fn write(&mut self, bytes: &[u8]) {

@@ -42,7 +42,10 @@ struct Blocked {
 impl Locks {
     pub fn new(predicts_deadlocks: bool) -> Locks {
         let order = predicts_deadlocks.then(Mutex::default);
-        Locks { threads: Sparse::new(usize::from(ThreadId::MAX) + 1), order }
+        Locks {
+            threads: Sparse::new(usize::from(ThreadId::MAX) + 1),
+            order,
+        }
     }
 
     /// Returns the stall that `step` ends, if it ends one.
@@ -53,7 +56,10 @@ impl Locks {
             LockStep::Exited => exit(&mut own.lock().held, monitor.raw()),
             LockStep::Blocking => {
                 let owner_site = self.owner_site(monitor);
-                own.lock().blocked = Some(Blocked { since: Instant::now(), owner_site });
+                own.lock().blocked = Some(Blocked {
+                    since: Instant::now(),
+                    owner_site,
+                });
             }
             LockStep::Unblocked => {
                 let Blocked { since, owner_site } = own.lock().blocked.take()?;
@@ -77,9 +83,20 @@ impl Locks {
             again.reentries += 1;
             return;
         }
-        let stack = current_stack(monitor.env(), if self.order.is_some() { KEPT_FRAMES } else { 1 });
-        let wanted = Held { monitor: monitor.raw(), reentries: 0, stack };
-        if let Some(report) = self.order.as_ref().and_then(|order| order.lock().enter(monitor, &wanted, held)) {
+        let stack = current_stack(
+            monitor.env(),
+            if self.order.is_some() { KEPT_FRAMES } else { 1 },
+        );
+        let wanted = Held {
+            monitor: monitor.raw(),
+            reentries: 0,
+            stack,
+        };
+        if let Some(report) = self
+            .order
+            .as_ref()
+            .and_then(|order| order.lock().enter(monitor, &wanted, held))
+        {
             crate::system::log(&report);
         }
         held.push(wanted);
@@ -87,7 +104,13 @@ impl Locks {
 
     fn owner_site(&self, monitor: Obj) -> Option<Site> {
         let owner = self.of(monitor.lock_owner()?).lock();
-        owner.held.iter().rfind(|held| held.monitor == monitor.raw())?.stack.first().copied()
+        owner
+            .held
+            .iter()
+            .rfind(|held| held.monitor == monitor.raw())?
+            .stack
+            .first()
+            .copied()
     }
 }
 
@@ -109,14 +132,20 @@ impl RootTable for Locks {
             let slot = RootSlot::new(Some(monitor));
             survives(&slot) && slot.get() == Some(monitor)
         };
-        self.threads.iter().for_each(|thread| thread.lock().held.retain(|held| stays(held.monitor)));
-        self.order.iter().for_each(|order| order.lock().retain(&mut stays));
+        self.threads
+            .iter()
+            .for_each(|thread| thread.lock().held.retain(|held| stays(held.monitor)));
+        self.order
+            .iter()
+            .for_each(|order| order.lock().retain(&mut stays));
     }
 }
 
 /// Fit to print. A class's own monitor is a `java.lang.Class<C>`.
 pub fn class_of_lock(monitor: Obj) -> String {
-    let name =
-        monitor.as_class().map_or_else(|| monitor.class().to_string(), |class| format!("java.lang.Class<{class}>"));
+    let name = monitor.as_class().map_or_else(
+        || monitor.class().to_string(),
+        |class| format!("java.lang.Class<{class}>"),
+    );
     printable(&name).to_string()
 }

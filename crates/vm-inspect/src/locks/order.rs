@@ -42,18 +42,30 @@ impl LockOrder {
     pub fn enter(&mut self, monitor: Obj, wanted: &Held, held: &[Held]) -> Option<String> {
         let address = wanted.monitor;
         let node = self.0.entry(address).or_insert_with(|| Node {
-            monitor: Arc::new(Monitor { address, class: class_of_lock(monitor), first_taken: wanted.stack.clone() }),
+            monitor: Arc::new(Monitor {
+                address,
+                class: class_of_lock(monitor),
+                first_taken: wanted.stack.clone(),
+            }),
             later: FxHashMap::default(),
             reported: FxHashSet::default(),
             is_ever_later: false,
         });
         let newest = held.last()?.monitor;
         node.is_ever_later = true;
-        let Node { later, reported, is_ever_later, .. } = self.0.get(&newest)?;
+        let Node {
+            later,
+            reported,
+            is_ever_later,
+            ..
+        } = self.0.get(&newest)?;
         if later.contains_key(&address) || reported.contains(&address) {
             return None;
         }
-        let Some(chain) = is_ever_later.then(|| self.chain_back(newest, address)).flatten() else {
+        let Some(chain) = is_ever_later
+            .then(|| self.chain_back(newest, address))
+            .flatten()
+        else {
             self.0.get_mut(&newest)?.later.insert(address, Chain::new());
             return None;
         };
@@ -68,15 +80,20 @@ impl LockOrder {
         let dead = FxHashMap::from_iter(self.0.extract_if(|&monitor, _| !stays(monitor)));
         for node in self.0.values_mut() {
             node.reported.retain(|monitor| !dead.contains_key(monitor));
-            let mut pending = Vec::from_iter(node.later.extract_if(|monitor, _| dead.contains_key(monitor)));
+            let mut pending = Vec::from_iter(
+                node.later
+                    .extract_if(|monitor, _| dead.contains_key(monitor)),
+            );
             let mut bridged = FxHashSet::default();
             while let Some((next, between)) = pending.pop() {
                 match dead.get(&next) {
                     None => _ = node.later.entry(next).or_insert(between),
-                    Some(gone) if bridged.insert(next) => pending.extend(gone.later.iter().map(|(&after, beyond)| {
-                        let chain = between.iter().chain([&gone.monitor]).chain(beyond);
-                        (after, chain.take(MOST_DEAD_ON_AN_EDGE).cloned().collect())
-                    })),
+                    Some(gone) if bridged.insert(next) => {
+                        pending.extend(gone.later.iter().map(|(&after, beyond)| {
+                            let chain = between.iter().chain([&gone.monitor]).chain(beyond);
+                            (after, chain.take(MOST_DEAD_ON_AN_EDGE).cloned().collect())
+                        }))
+                    }
                     Some(_) => {}
                 }
             }
@@ -112,14 +129,21 @@ impl LockOrder {
             printable(thread),
             describe_held(wanted),
             String::from_iter(held.iter().rev().map(describe_held)),
-            String::from_iter(chain.iter().map(|monitor| describe(monitor, &monitor.first_taken))),
+            String::from_iter(
+                chain
+                    .iter()
+                    .map(|monitor| describe(monitor, &monitor.first_taken))
+            ),
         )
     }
 }
 
 fn describe(monitor: &Monitor, stack: &[Site]) -> String {
-    stack.iter().fold(format!("--- object {} ({})\n", monitor.address, monitor.class), |mut text, site| {
-        let _ = writeln!(text, "\tat {site}");
-        text
-    })
+    stack.iter().fold(
+        format!("--- object {} ({})\n", monitor.address, monitor.class),
+        |mut text, site| {
+            let _ = writeln!(text, "\tat {site}");
+            text
+        },
+    )
 }

@@ -24,21 +24,39 @@ pub struct Stall {
 
 impl Stall {
     /// `None` on a thread with no frames.
-    pub(super) fn ending_now(monitor: Obj, wait: Duration, owner_site: Option<Site>) -> Option<Stall> {
+    pub(super) fn ending_now(
+        monitor: Obj,
+        wait: Duration,
+        owner_site: Option<Site>,
+    ) -> Option<Stall> {
         // A thread on its way out of `Object.wait` is shown at the call.
         let site = monitor.env().walk_frames(|frame| {
-            let is_callers =
-                is_shown(frame) && !frame.method.is_native() && frame.method.class().superclass().is_some();
-            if is_callers { ControlFlow::Break(Site::of(frame)) } else { ControlFlow::Continue(()) }
+            let is_callers = is_shown(frame)
+                && !frame.method.is_native()
+                && frame.method.class().superclass().is_some();
+            if is_callers {
+                ControlFlow::Break(Site::of(frame))
+            } else {
+                ControlFlow::Continue(())
+            }
         })?;
-        Some(Stall { wait, site, owner_site })
+        Some(Stall {
+            wait,
+            site,
+            owner_site,
+        })
     }
 
     /// A wait as long as the threshold is always sampled, and a shorter one in proportion.
     pub fn sample(self, env: Env, process: &str, threshold_ms: NonZeroU64) -> Option<Sample> {
         let wait_ms = self.wait.as_millis() as u64;
         let percent = (100 * wait_ms / threshold_ms).min(100);
-        let file_of = |site: Site| site.file().as_deref().unwrap_or("no_method_file").to_owned();
+        let file_of = |site: Site| {
+            site.file()
+                .as_deref()
+                .unwrap_or("no_method_file")
+                .to_owned()
+        };
         (fastrand::u64(..100) < percent).then(|| Sample {
             process: process.to_owned(),
             is_main_thread: env.thread().id() == MAIN_THREAD,
@@ -68,9 +86,20 @@ pub struct Sample {
 
 impl Display for Sample {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Sample { wait_ms, line, owner_line, percent, .. } = self;
-        let owner_file = if self.owner_file == self.file { "-" } else { self.owner_file.as_str() };
-        let [process, thread, file, owner_file] = [&self.process, &self.thread, &self.file, owner_file].map(cut);
+        let Sample {
+            wait_ms,
+            line,
+            owner_line,
+            percent,
+            ..
+        } = self;
+        let owner_file = if self.owner_file == self.file {
+            "-"
+        } else {
+            self.owner_file.as_str()
+        };
+        let [process, thread, file, owner_file] =
+            [&self.process, &self.thread, &self.file, owner_file].map(cut);
         let main = u8::from(self.is_main_thread);
         writeln!(
             f,

@@ -79,18 +79,31 @@ impl Census {
         }
         let live_size: usize = by_class.values().map(|(_, size)| size).sum();
         let share = |size: usize| percent(size as f64, live_size as f64);
-        let row =
-            |(&class, &(count, size))| ClassRow { class, count: Count(count), size: Size(size), percent: share(size) };
+        let row = |(&class, &(count, size))| ClassRow {
+            class,
+            count: Count(count),
+            size: Size(size),
+            percent: share(size),
+        };
         let mut classes: Vec<ClassRow> = by_class.iter().map(row).collect();
         classes.sort_by_key(|row| (Reverse(row.size.0), row.class.word()));
         classes.truncate(LISTED_CLASSES);
 
         let retainer = |mut holding: Holding| {
-            let Holding { class, is_statics, size, .. } = holding;
+            let Holding {
+                class,
+                is_statics,
+                size,
+                ..
+            } = holding;
             let nodes = std::iter::successors(Some(holding.typical()), |&node| before(node));
             let mut chain: Vec<ObjRef> = nodes.filter_map(|node| objects.at(node)).collect();
             chain.reverse();
-            let root = roots.iter().find(|(root, _)| *root == chain[0]).expect("a path starts at a root").1;
+            let root = roots
+                .iter()
+                .find(|(root, _)| *root == chain[0])
+                .expect("a path starts at a root")
+                .1;
             Retainer {
                 class,
                 is_statics,
@@ -99,8 +112,14 @@ impl Census {
                 path: path::describe(heap, root, &chain),
             }
         };
-        let retainers = holdings(heap, &objects, &tree).into_iter().take(LISTED_RETAINERS).map(retainer).collect();
-        let with_liveness = (1..).zip(&objects.0).map(|(node, &object)| (object, before(node).is_some()));
+        let retainers = holdings(heap, &objects, &tree)
+            .into_iter()
+            .take(LISTED_RETAINERS)
+            .map(retainer)
+            .collect();
+        let with_liveness = (1..)
+            .zip(&objects.0)
+            .map(|(node, &object)| (object, before(node).is_some()));
         Census {
             live_objects: Count(tree.nodes.len() - 1),
             live_size: Size(live_size),
@@ -114,11 +133,15 @@ impl Census {
 
 fn references(heap: &Snapshot, objects: &Objects, roots: &[(ObjRef, RootKind)]) -> Graph {
     let mut graph = Graph::new();
-    roots.iter().for_each(|&(root, _)| graph.add_edge(objects.node(root)));
+    roots
+        .iter()
+        .for_each(|&(root, _)| graph.add_edge(objects.node(root)));
     graph.end_node();
     for &object in &objects.0 {
         let referent = heap.object(object).class().shape().referent();
-        let weak_offset = referent.filter(|&(kind, _)| kind != ReferenceKind::Soft).map(|(_, offset)| offset);
+        let weak_offset = referent
+            .filter(|&(kind, _)| kind != ReferenceKind::Soft)
+            .map(|(_, offset)| offset);
         heap.for_each_reference(object, |offset, target| {
             if Some(offset) != weak_offset {
                 graph.add_edge(objects.node(target));
@@ -143,7 +166,8 @@ struct Holding {
 impl Holding {
     /// The instance at the middle by size. The largest may have nothing to do with a leak of many small ones.
     fn typical(&mut self) -> Node {
-        self.instances.sort_unstable_by_key(|&(size, node)| (Reverse(size), node));
+        self.instances
+            .sort_unstable_by_key(|&(size, node)| (Reverse(size), node));
         let mut passed = 0;
         let middle = self.instances.iter().find(|&&(size, _)| {
             passed += size as usize;
@@ -155,14 +179,27 @@ impl Holding {
 
 /// The largest first. An instance that another of its class dominates is not counted again.
 fn holdings(heap: &Snapshot, objects: &Objects, tree: &DominatorTree) -> Vec<Holding> {
-    let retained = tree.totals(|node| objects.at(node).map_or(0, |object| heap.size(object) as u32));
+    let retained = tree.totals(|node| {
+        objects
+            .at(node)
+            .map_or(0, |object| heap.size(object) as u32)
+    });
     let mut holdings = FxHashMap::default();
     for (place, (rank, dominated)) in tree.preorder().into_iter().enumerate() {
         let (node, size) = (tree.nodes[rank as usize], retained[rank as usize]);
-        let Some(object) = objects.at(node) else { continue };
-        let (class, is_statics) =
-            heap.mirrored(object).map_or((heap.object(object).class(), false), |class| (class, true));
-        let empty = Holding { class, is_statics, size: 0, instances: Vec::new(), counted_to: 0 };
+        let Some(object) = objects.at(node) else {
+            continue;
+        };
+        let (class, is_statics) = heap
+            .mirrored(object)
+            .map_or((heap.object(object).class(), false), |class| (class, true));
+        let empty = Holding {
+            class,
+            is_statics,
+            size: 0,
+            instances: Vec::new(),
+            counted_to: 0,
+        };
         let holding = holdings.entry((class, is_statics)).or_insert(empty);
         if place > holding.counted_to {
             holding.counted_to = place + dominated as usize;

@@ -44,7 +44,12 @@ struct Scale {
 
 impl Scale {
     fn new(end: Duration, highest: f64, step: f64, height: u32) -> Scale {
-        Scale { end, step, steps: (highest / step).ceil().max(1.0) as u32, height }
+        Scale {
+            end,
+            step,
+            steps: (highest / step).ceil().max(1.0) as u32,
+            height,
+        }
     }
 
     fn x(&self, at: Duration) -> u32 {
@@ -60,7 +65,14 @@ impl Scale {
         let points = Vec::from_iter(points.map(|(at, value)| (self.x(at), self.y(value as f64))));
         let columns = points.chunk_by(|a, b| a.0 == b.0).flat_map(|column| {
             let mut kept = Vec::from_iter(
-                [column.first(), column.iter().min(), column.iter().max(), column.last()].into_iter().flatten(),
+                [
+                    column.first(),
+                    column.iter().min(),
+                    column.iter().max(),
+                    column.last(),
+                ]
+                .into_iter()
+                .flatten(),
             );
             kept.dedup();
             kept
@@ -70,13 +82,28 @@ impl Scale {
 
     fn chart(&self, label: impl Fn(f64) -> String, series: Vec<Series>) -> Chart {
         let time_step = Duration::from_secs_f64(round_step(self.end.as_secs_f64() / 8.0));
-        let times = (0..).map(|index| time_step * index).take_while(|&at| at <= self.end);
+        let times = (0..)
+            .map(|index| time_step * index)
+            .take_while(|&at| at <= self.end);
         let values = (0..=self.steps).map(|index| self.step * f64::from(index));
         Chart {
             height: self.height,
-            columns: times.map(|at| Tick { at: self.x(at), label: Time(at).to_string() }).collect(),
-            rows: values.map(|value| Tick { at: self.y(value), label: label(value) }).collect(),
-            series: series.into_iter().filter(|series| !series.path.is_empty()).collect(),
+            columns: times
+                .map(|at| Tick {
+                    at: self.x(at),
+                    label: Time(at).to_string(),
+                })
+                .collect(),
+            rows: values
+                .map(|value| Tick {
+                    at: self.y(value),
+                    label: label(value),
+                })
+                .collect(),
+            series: series
+                .into_iter()
+                .filter(|series| !series.path.is_empty())
+                .collect(),
         }
     }
 }
@@ -90,20 +117,55 @@ fn round_step(seconds: f64) -> f64 {
 /// `end` is after every reading.
 pub fn heap_size(history: &History, end: Duration) -> Chart {
     let around = |&Collected { at, ref gc }| {
-        let after = Reading { at, allocated: gc.usage.allocated_bytes, footprint: gc.usage.footprint_bytes };
-        [Reading { allocated: after.allocated + gc.freed_bytes, ..after }, after]
+        let after = Reading {
+            at,
+            allocated: gc.usage.allocated_bytes,
+            footprint: gc.usage.footprint_bytes,
+        };
+        [
+            Reading {
+                allocated: after.allocated + gc.freed_bytes,
+                ..after
+            },
+            after,
+        ]
     };
-    let mut readings =
-        Vec::from_iter(history.collections.iter().flat_map(around).chain(history.readings.iter().copied()));
+    let mut readings = Vec::from_iter(
+        history
+            .collections
+            .iter()
+            .flat_map(around)
+            .chain(history.readings.iter().copied()),
+    );
     readings.sort_by_key(|reading| reading.at);
-    let highest = readings.iter().map(|reading| reading.allocated.max(reading.footprint)).max().unwrap_or(0);
-    let scale = Scale::new(end, highest as f64, highest.div_ceil(5).next_power_of_two() as f64, HEAP_HEIGHT);
+    let highest = readings
+        .iter()
+        .map(|reading| reading.allocated.max(reading.footprint))
+        .max()
+        .unwrap_or(0);
+    let scale = Scale::new(
+        end,
+        highest as f64,
+        highest.div_ceil(5).next_power_of_two() as f64,
+        HEAP_HEIGHT,
+    );
 
-    let allocated = scale.line(readings.iter().map(|reading| (reading.at, reading.allocated)));
+    let allocated = scale.line(
+        readings
+            .iter()
+            .map(|reading| (reading.at, reading.allocated)),
+    );
     // The limit moves at a collection, so it is drawn in steps, from the readings that follow them.
-    let limits = readings.windows(2).flat_map(|pair| [pair[0].at, pair[1].at].map(|at| (at, pair[0].footprint)));
-    let left = history.collections.iter().map(|it| (scale.x(it.at), scale.y(it.gc.usage.allocated_bytes as f64)));
-    let dots = BTreeMap::from_iter(left).into_iter().map(|(x, y)| format!("M{x},{y}h0"));
+    let limits = readings
+        .windows(2)
+        .flat_map(|pair| [pair[0].at, pair[1].at].map(|at| (at, pair[0].footprint)));
+    let left = history
+        .collections
+        .iter()
+        .map(|it| (scale.x(it.at), scale.y(it.gc.usage.allocated_bytes as f64)));
+    let dots = BTreeMap::from_iter(left)
+        .into_iter()
+        .map(|(x, y)| format!("M{x},{y}h0"));
     let first = readings.first().map_or(0, |reading| scale.x(reading.at));
     let series = vec![
         Series {
@@ -111,8 +173,16 @@ pub fn heap_size(history: &History, end: Duration) -> Chart {
             style: "allocated",
             path: format!("M{first},{HEAP_HEIGHT} {allocated}V{HEAP_HEIGHT}"),
         },
-        Series { label: "footprint, the soft limit", style: "footprint", path: format!("M{}", scale.line(limits)) },
-        Series { label: "left by a collection", style: "left", path: dots.collect() },
+        Series {
+            label: "footprint, the soft limit",
+            style: "footprint",
+            path: format!("M{}", scale.line(limits)),
+        },
+        Series {
+            label: "left by a collection",
+            style: "left",
+            path: dots.collect(),
+        },
     ];
     scale.chart(|bytes| Size(bytes as usize).to_string(), series)
 }
@@ -128,9 +198,19 @@ pub fn pauses(history: &History, end: Duration) -> Option<Chart> {
             let top = tops.entry(scale.x(it.at)).or_insert(PAUSE_HEIGHT - 1);
             *top = scale.y(longer(it)).min(*top);
         }
-        let path = tops.into_iter().map(|(x, top)| format!("M{x},{PAUSE_HEIGHT}V{top}")).collect();
-        Series { label: scope.name(), style: scope.name(), path }
+        let path = tops
+            .into_iter()
+            .map(|(x, top)| format!("M{x},{PAUSE_HEIGHT}V{top}"))
+            .collect();
+        Series {
+            label: scope.name(),
+            style: scope.name(),
+            path,
+        }
     };
     let series = [Scope::Young, Scope::Partial, Scope::Full].map(bars).into();
-    Some(scale.chart(|seconds| Time(Duration::from_secs_f64(seconds)).to_string(), series))
+    Some(scale.chart(
+        |seconds| Time(Duration::from_secs_f64(seconds)).to_string(),
+        series,
+    ))
 }

@@ -18,7 +18,10 @@ pub struct Graph {
 
 impl Graph {
     pub fn new() -> Graph {
-        Graph { starts: vec![0], targets: Vec::new() }
+        Graph {
+            starts: vec![0],
+            targets: Vec::new(),
+        }
     }
 
     /// From the node that is being built.
@@ -44,7 +47,10 @@ impl Graph {
 
     /// The node before each on a shortest path from the root. `None` for the root, and for what it does not reach.
     pub fn shortest_paths(&self) -> impl Fn(Node) -> Option<Node> + use<> {
-        let (mut before, mut queue) = (vec![NONE; self.node_count()], std::collections::VecDeque::from([0]));
+        let (mut before, mut queue) = (
+            vec![NONE; self.node_count()],
+            std::collections::VecDeque::from([0]),
+        );
         while let Some(node) = queue.pop_front() {
             for next in self.successors(node) {
                 if next != 0 && before[next as usize] == NONE {
@@ -66,24 +72,34 @@ pub struct DominatorTree {
 
 impl DominatorTree {
     pub fn of(graph: &Graph) -> DominatorTree {
-        let Search { nodes, ranks, mut parents } = Search::of(graph);
+        let Search {
+            nodes,
+            ranks,
+            mut parents,
+        } = Search::of(graph);
         let predecessors = reverse(graph, &nodes, ranks);
         let mut forest = Forest::new(nodes.len());
         // For each node, a linked list of those whose semidominator it is.
-        let (mut first_waiting, mut next_waiting) = (vec![NONE; nodes.len()], vec![NONE; nodes.len()]);
+        let (mut first_waiting, mut next_waiting) =
+            (vec![NONE; nodes.len()], vec![NONE; nodes.len()]);
         for rank in (1..nodes.len()).rev() {
             for predecessor in predecessors.successors(rank as Node) {
                 let lowest = forest.lowest_above(predecessor as usize);
                 forest.semi[rank] = forest.semi[rank].min(forest.semi[lowest]);
             }
-            next_waiting[rank] = std::mem::replace(&mut first_waiting[forest.semi[rank] as usize], rank as u32);
+            next_waiting[rank] =
+                std::mem::replace(&mut first_waiting[forest.semi[rank] as usize], rank as u32);
             let parent = parents[rank];
             forest.ancestors[rank] = parent;
             // All of these have had their turn, so their search parents may give way to their dominators.
             let mut waiting = std::mem::replace(&mut first_waiting[parent as usize], NONE);
             while waiting != NONE {
                 let (node, lowest) = (waiting as usize, forest.lowest_above(waiting as usize));
-                parents[node] = if forest.semi[lowest] < forest.semi[node] { lowest as u32 } else { parent };
+                parents[node] = if forest.semi[lowest] < forest.semi[node] {
+                    lowest as u32
+                } else {
+                    parent
+                };
                 waiting = next_waiting[node];
             }
         }
@@ -98,14 +114,19 @@ impl DominatorTree {
     /// For each rank, the sum of `weight` over the node and all that it dominates.
     pub fn totals(&self, weight: impl Fn(Node) -> u32) -> Vec<u32> {
         let mut totals: Vec<u32> = self.nodes.iter().map(|&node| weight(node)).collect();
-        (1..totals.len()).rev().for_each(|rank| totals[self.parents[rank] as usize] += totals[rank]);
+        (1..totals.len())
+            .rev()
+            .for_each(|rank| totals[self.parents[rank] as usize] += totals[rank]);
         totals
     }
 
     /// The ranks in an order in which each is followed at once by all that it dominates, with their number.
     pub fn preorder(&self) -> Vec<(u32, u32)> {
         let counts = self.totals(|_| 1);
-        let (mut order, mut next_free) = (vec![(0, counts[0] - 1); counts.len()], vec![1; counts.len()]);
+        let (mut order, mut next_free) = (
+            vec![(0, counts[0] - 1); counts.len()],
+            vec![1; counts.len()],
+        );
         for rank in 1..counts.len() {
             let place = next_free[self.parents[rank] as usize];
             next_free[self.parents[rank] as usize] += counts[rank];
@@ -126,7 +147,11 @@ struct Search {
 
 impl Search {
     fn of(graph: &Graph) -> Search {
-        let mut search = Search { nodes: vec![0], parents: vec![0], ranks: vec![NONE; graph.node_count()] };
+        let mut search = Search {
+            nodes: vec![0],
+            parents: vec![0],
+            ranks: vec![NONE; graph.node_count()],
+        };
         search.ranks[0] = 0;
         let mut path = vec![(0, graph.edges(0))];
         while let Some((parent, edges)) = path.last_mut() {
@@ -147,10 +172,17 @@ impl Search {
 
 /// The reachable part of `graph`, by rank, with its edges turned round.
 fn reverse(graph: &Graph, nodes: &[Node], ranks: Vec<u32>) -> Graph {
-    let ranks_after = |node| graph.successors(node).map(|next| ranks[next as usize] as usize);
+    let ranks_after = |node| {
+        graph
+            .successors(node)
+            .map(|next| ranks[next as usize] as usize)
+    };
     // First where each node's edges end; filling them from the back leaves where they start.
     let mut starts = vec![0; nodes.len() + 1];
-    nodes.iter().flat_map(|&node| ranks_after(node)).for_each(|target| starts[target] += 1);
+    nodes
+        .iter()
+        .flat_map(|&node| ranks_after(node))
+        .for_each(|target| starts[target] += 1);
     (1..starts.len()).for_each(|rank| starts[rank] += starts[rank - 1]);
     let mut targets = vec![0; starts[nodes.len()] as usize];
     for (rank, &node) in (0..).zip(nodes) {
@@ -175,14 +207,27 @@ struct Forest {
 impl Forest {
     fn new(count: usize) -> Forest {
         let own = || (0..count as u32).collect();
-        Forest { ancestors: vec![NONE; count], semi: own(), lowest: own(), path: Vec::new() }
+        Forest {
+            ancestors: vec![NONE; count],
+            semi: own(),
+            lowest: own(),
+            path: Vec::new(),
+        }
     }
 
     /// The node with the lowest semidominator between `start` and the top of its tree.
     fn lowest_above(&mut self, start: usize) -> usize {
-        let Forest { ancestors, semi, lowest, path } = self;
+        let Forest {
+            ancestors,
+            semi,
+            lowest,
+            path,
+        } = self;
         let mut node = start;
-        while ancestors.get(ancestors[node] as usize).is_some_and(|&next| next != NONE) {
+        while ancestors
+            .get(ancestors[node] as usize)
+            .is_some_and(|&next| next != NONE)
+        {
             path.push(node as u32);
             node = ancestors[node] as usize;
         }
@@ -228,16 +273,23 @@ mod tests {
         for seed in 0..500 {
             let mut random = fastrand::Rng::with_seed(seed);
             let count = random.u32(2..40);
-            let edges =
-                Vec::from_iter((0..count).map(|_| (0..random.u32(1..4)).map(|_| random.u32(1..count)).collect()));
+            let edges = Vec::from_iter((0..count).map(|_| {
+                (0..random.u32(1..4))
+                    .map(|_| random.u32(1..count))
+                    .collect()
+            }));
             let tree = DominatorTree::of(&graph_of(&edges));
             let order = tree.preorder();
             for (place, &(rank, dominated)) in order.iter().enumerate().skip(1) {
                 let left = reachable_without(&edges, tree.nodes[rank as usize]);
-                let mut cut_off =
-                    Vec::from_iter(reachable_without(&edges, NONE).into_iter().filter(|node| !left.contains(node)));
+                let mut cut_off = Vec::from_iter(
+                    reachable_without(&edges, NONE)
+                        .into_iter()
+                        .filter(|node| !left.contains(node)),
+                );
                 let subtree = &order[place..=place + dominated as usize];
-                let mut found = Vec::from_iter(subtree.iter().map(|&(rank, _)| tree.nodes[rank as usize]));
+                let mut found =
+                    Vec::from_iter(subtree.iter().map(|&(rank, _)| tree.nodes[rank as usize]));
                 cut_off.sort();
                 found.sort();
                 assert_eq!(found, cut_off, "seed {seed}");
@@ -248,8 +300,10 @@ mod tests {
     #[test]
     fn a_long_doubly_linked_list_needs_no_deep_stack() {
         let count = 200_000;
-        let edges =
-            Vec::from_iter((0..count).map(|node: Node| vec![(node + 1).min(count - 1), node.saturating_sub(1).max(1)]));
+        let edges = Vec::from_iter(
+            (0..count)
+                .map(|node: Node| vec![(node + 1).min(count - 1), node.saturating_sub(1).max(1)]),
+        );
         let totals = DominatorTree::of(&graph_of(&edges)).totals(|_| 1);
         assert_eq!((totals[1], totals[count as usize - 1]), (count - 1, 1));
     }

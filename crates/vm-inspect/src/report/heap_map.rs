@@ -43,18 +43,40 @@ impl HeapMap {
         classes: &[ClassRow],
     ) -> HeapMap {
         let classes = &classes[..classes.len().min(CLASS_COLOURS)];
-        let extent = |object: ObjRef| (object.bits() as usize, object.bits() as usize + heap.size(object));
-        let end = objects.clone().last().map_or(0, |(object, _)| extent(object).1);
-        let square_bytes = end.div_ceil(COLUMNS * MAX_ROWS).next_power_of_two().max(SMALLEST_SQUARE_BYTES);
+        let extent = |object: ObjRef| {
+            (
+                object.bits() as usize,
+                object.bits() as usize + heap.size(object),
+            )
+        };
+        let end = objects
+            .clone()
+            .last()
+            .map_or(0, |(object, _)| extent(object).1);
+        let square_bytes = end
+            .div_ceil(COLUMNS * MAX_ROWS)
+            .next_power_of_two()
+            .max(SMALLEST_SQUARE_BYTES);
 
         let mut squares = vec![[0; FREE + 1]; end.div_ceil(square_bytes)];
-        squares.iter_mut().for_each(|square| square[FREE] = square_bytes);
+        squares
+            .iter_mut()
+            .for_each(|square| square[FREE] = square_bytes);
         for (object, is_live) in objects {
             let ((start, end), class) = (extent(object), heap.object(object).class());
-            let layer =
-                if is_live { classes.iter().position(|row| row.class == class).unwrap_or(OTHER) } else { GARBAGE };
-            for (index, square) in
-                squares.iter_mut().enumerate().take(end.div_ceil(square_bytes)).skip(start / square_bytes)
+            let layer = if is_live {
+                classes
+                    .iter()
+                    .position(|row| row.class == class)
+                    .unwrap_or(OTHER)
+            } else {
+                GARBAGE
+            };
+            for (index, square) in squares
+                .iter_mut()
+                .enumerate()
+                .take(end.div_ceil(square_bytes))
+                .skip(start / square_bytes)
             {
                 let bytes = end.min((index + 1) * square_bytes) - start.max(index * square_bytes);
                 square[layer] += bytes;
@@ -64,19 +86,36 @@ impl HeapMap {
 
         let mut paths = [const { String::new() }; FREE + 1];
         for (index, square) in squares.iter().enumerate() {
-            let fullest = (0..=FREE).max_by_key(|&layer| square[layer]).unwrap_or(FREE);
-            let (x, y, side) = (index % COLUMNS * SQUARE, index / COLUMNS * SQUARE, SQUARE - 1);
+            let fullest = (0..=FREE)
+                .max_by_key(|&layer| square[layer])
+                .unwrap_or(FREE);
+            let (x, y, side) = (
+                index % COLUMNS * SQUARE,
+                index / COLUMNS * SQUARE,
+                SQUARE - 1,
+            );
             let _ = write!(paths[fullest], "M{x} {y}h{side}v{side}h-{side}z");
         }
-        let layers = paths.into_iter().enumerate().filter(|(_, path)| !path.is_empty()).map(|(layer, squares)| {
-            let (label, style) = match layer {
-                OTHER => ("other classes".to_owned(), "other".to_owned()),
-                GARBAGE => ("garbage, not yet collected".to_owned(), "garbage".to_owned()),
-                FREE => ("free".to_owned(), "free".to_owned()),
-                rank => (classes[rank].class.to_string(), format!("hue{rank}")),
-            };
-            Layer { label, style, squares }
-        });
+        let layers = paths
+            .into_iter()
+            .enumerate()
+            .filter(|(_, path)| !path.is_empty())
+            .map(|(layer, squares)| {
+                let (label, style) = match layer {
+                    OTHER => ("other classes".to_owned(), "other".to_owned()),
+                    GARBAGE => (
+                        "garbage, not yet collected".to_owned(),
+                        "garbage".to_owned(),
+                    ),
+                    FREE => ("free".to_owned(), "free".to_owned()),
+                    rank => (classes[rank].class.to_string(), format!("hue{rank}")),
+                };
+                Layer {
+                    label,
+                    style,
+                    squares,
+                }
+            });
         HeapMap {
             width: COLUMNS * SQUARE,
             height: squares.len().div_ceil(COLUMNS) * SQUARE,

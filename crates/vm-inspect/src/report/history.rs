@@ -40,7 +40,11 @@ pub struct Waits {
 
 impl Waits {
     pub fn add(&mut self, wait: Duration) {
-        *self = Waits { count: self.count + 1, total: self.total + wait, longest: self.longest.max(wait) };
+        *self = Waits {
+            count: self.count + 1,
+            total: self.total + wait,
+            longest: self.longest.max(wait),
+        };
     }
 }
 
@@ -91,22 +95,39 @@ impl History {
 
     pub fn read_heap(&mut self, usage: Usage) {
         let (allocated, footprint) = (usage.allocated_bytes, usage.footprint_bytes);
-        self.readings.push(Reading { at: self.start.elapsed(), allocated, footprint });
+        self.readings.push(Reading {
+            at: self.start.elapsed(),
+            allocated,
+            footprint,
+        });
     }
 
     pub fn collected(&mut self, gc: &Collection) {
-        self.collections.push(Collected { at: self.start.elapsed(), gc: gc.clone() });
+        self.collections.push(Collected {
+            at: self.start.elapsed(),
+            gc: gc.clone(),
+        });
     }
 
     pub fn stalled(&mut self, monitor: Obj, stall: Stall, sample: Option<Sample>) {
-        self.contentions.entry((class_of_lock(monitor), stall.site, stall.owner_site)).or_default().add(stall.wait);
+        self.contentions
+            .entry((class_of_lock(monitor), stall.site, stall.owner_site))
+            .or_default()
+            .add(stall.wait);
         self.sample_count += usize::from(sample.is_some());
         let at = Time(self.start.elapsed());
-        self.samples.extend(sample.filter(|_| self.sample_count <= MAX_LISTED).map(|sample| (at, sample)));
+        self.samples.extend(
+            sample
+                .filter(|_| self.sample_count <= MAX_LISTED)
+                .map(|sample| (at, sample)),
+        );
     }
 
     pub fn thread_ending(&mut self, env: Env) {
         let row = ThreadRow::new(env, env.thread(), env.current_thread());
-        self.ended_threads.extend(row.map(|row| ThreadRow { state: "ended", ..row }));
+        self.ended_threads.extend(row.map(|row| ThreadRow {
+            state: "ended",
+            ..row
+        }));
     }
 }

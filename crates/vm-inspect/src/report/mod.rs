@@ -62,11 +62,24 @@ pub fn write(
         history.read_heap(usage);
         let (elapsed, written) = (history.start.elapsed(), system::local_time());
         let running = env.vm().threads.snapshot().into_iter();
-        let running =
-            running.filter_map(|thread| ThreadRow::new(env, &thread, thread.peer().map(|peer| heap.object(peer))));
-        let threads = running.chain(history.ended_threads.iter().cloned()).collect();
+        let running = running.filter_map(|thread| {
+            ThreadRow::new(env, &thread, thread.peer().map(|peer| heap.object(peer)))
+        });
+        let threads = running
+            .chain(history.ended_threads.iter().cloned())
+            .collect();
         let census = Census::take(heap);
-        Page { process, command_line, written, elapsed, usage, history: &history, census, threads }.write_into(out)
+        Page {
+            process,
+            command_line,
+            written,
+            elapsed,
+            usage,
+            history: &history,
+            census,
+            threads,
+        }
+        .write_into(out)
     })
 }
 
@@ -81,18 +94,27 @@ impl Page<'_> {
 
     fn pauses(&self) -> Waits {
         let mut all = Waits::default();
-        self.history.collections.iter().flat_map(|it| &it.gc.pauses).for_each(|&pause| all.add(pause));
+        self.history
+            .collections
+            .iter()
+            .flat_map(|it| &it.gc.pauses)
+            .for_each(|&pause| all.add(pause));
         all
     }
 
     fn percent_paused(&self) -> f64 {
-        percent(self.pauses().total.as_secs_f64(), self.elapsed.as_secs_f64())
+        percent(
+            self.pauses().total.as_secs_f64(),
+            self.elapsed.as_secs_f64(),
+        )
     }
 
     fn kinds(&self) -> BTreeMap<(&'static str, &'static str), Kind> {
         let mut kinds = BTreeMap::<_, Kind>::new();
         for Collected { gc, .. } in &self.history.collections {
-            let kind = kinds.entry((gc.reason.name(), gc.scope.name())).or_default();
+            let kind = kinds
+                .entry((gc.reason.name(), gc.scope.name()))
+                .or_default();
             kind.count += 1;
             kind.freed += gc.freed_bytes;
             gc.pauses.iter().for_each(|&pause| kind.pauses.add(pause));

@@ -23,9 +23,16 @@ impl Step {
 /// `chain` starts with the root's object, and each of its objects refers to the next.
 pub fn describe(heap: &Snapshot, root: RootKind, chain: &[ObjRef]) -> Vec<Step> {
     let class_of = |object| heap.object(object).class();
-    let links = Vec::from_iter(chain.windows(2).map(|pair| (pair[0], offset_of(heap, pair[0], pair[1]))));
+    let links = Vec::from_iter(
+        chain
+            .windows(2)
+            .map(|pair| (pair[0], offset_of(heap, pair[0], pair[1]))),
+    );
     let runs = Vec::from_iter(links.chunk_by(|a, b| a.1 == b.1 && class_of(a.0) == class_of(b.0)));
-    let step = |run: &&[(ObjRef, usize)]| Step { text: describe_link(heap, run[0].0, run[0].1), repeats: run.len() };
+    let step = |run: &&[(ObjRef, usize)]| Step {
+        text: describe_link(heap, run[0].0, run[0].1),
+        repeats: run.len(),
+    };
 
     let mut steps = Vec::from_iter(describe_root(heap, root).map(Step::once));
     if runs.len() > MAX_STEPS {
@@ -44,12 +51,16 @@ pub fn describe(heap: &Snapshot, root: RootKind, chain: &[ObjRef]) -> Vec<Step> 
 
 fn offset_of(heap: &Snapshot, holder: ObjRef, target: ObjRef) -> usize {
     let mut found = None;
-    heap.for_each_reference(holder, |offset, value| found = found.or((value == target).then_some(offset)));
+    heap.for_each_reference(holder, |offset, value| {
+        found = found.or((value == target).then_some(offset))
+    });
     found.expect("each object of a chain refers to the next")
 }
 
 fn describe_link(heap: &Snapshot, holder: ObjRef, offset: usize) -> String {
-    let (class, field) = (heap.object(holder).class(), || heap.env().thread().field_name(holder, offset));
+    let (class, field) = (heap.object(holder).class(), || {
+        heap.env().thread().field_name(holder, offset)
+    });
     match (heap.mirrored(holder), class.component()) {
         (Some(class), _) => format!("static {class}.{}", field()),
         (_, Some(element)) => format!("{element}[{}]", (offset - DATA_OFFSET) / width(b'L')),
@@ -65,7 +76,11 @@ fn describe_root(heap: &Snapshot, root: RootKind) -> Option<String> {
         RootKind::Class => return None,
         RootKind::Frame { thread, depth } => {
             let stack = heap.stack_of(&*env.vm().threads.get(thread as ThreadId)?);
-            format!("a variable of {} on {}", stack.get(depth as usize)?, named(thread))
+            format!(
+                "a variable of {} on {}",
+                stack.get(depth as usize)?,
+                named(thread)
+            )
         }
         RootKind::ThreadObject { thread } => named(thread),
         RootKind::Local { thread } => format!("native code on {}", named(thread)),

@@ -27,14 +27,22 @@ impl Display for Count {
 impl Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let power = (self.0.max(1).ilog2() / 10).min(3);
-        rounded(f, self.0 as f64 / f64::from(1 << (10 * power)), ["B", "KB", "MB", "GB"][power as usize])
+        rounded(
+            f,
+            self.0 as f64 / f64::from(1 << (10 * power)),
+            ["B", "KB", "MB", "GB"][power as usize],
+        )
     }
 }
 
 impl Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let seconds = self.0.as_secs_f64();
-        if seconds < 1.0 { rounded(f, seconds * 1e3, "ms") } else { rounded(f, seconds, "s") }
+        if seconds < 1.0 {
+            rounded(f, seconds * 1e3, "ms")
+        } else {
+            rounded(f, seconds, "s")
+        }
     }
 }
 
@@ -52,7 +60,11 @@ fn rounded(f: &mut fmt::Formatter<'_>, value: f64, unit: &str) -> fmt::Result {
 
 /// With one decimal.
 pub fn percent(part: f64, whole: f64) -> f64 {
-    if whole > 0.0 { (1000.0 * part / whole).round() / 10.0 } else { 0.0 }
+    if whole > 0.0 {
+        (1000.0 * part / whole).round() / 10.0
+    } else {
+        0.0
+    }
 }
 
 #[cfg(test)]
@@ -69,6 +81,9 @@ mod tests {
             Size(300 << 20),
             Time(Duration::from_micros(12_345))
         );
-        assert_eq!(shown.replace('\u{a0}', " "), "1,000,043 0 B 1.5 KB 300 MB 12.3 ms");
+        assert_eq!(
+            shown.replace('\u{a0}', " "),
+            "1,000,043 0 B 1.5 KB 300 MB 12.3 ms"
+        );
     }
 }

@@ -13,7 +13,9 @@ pub fn cycles(waits_for: &[Option<usize>]) -> Vec<Vec<usize>> {
         }
         if let Some(entrance) = path.iter().position(|&thread| Some(thread) == next) {
             let mut cycle = path.split_off(entrance);
-            let lowest = (0..cycle.len()).min_by_key(|&position| cycle[position]).unwrap_or(0);
+            let lowest = (0..cycle.len())
+                .min_by_key(|&position| cycle[position])
+                .unwrap_or(0);
             cycle.rotate_left(lowest);
             cycles.push(cycle);
         }
@@ -28,7 +30,18 @@ mod tests {
 
     #[test]
     fn a_cycle_is_named_once_from_its_lowest_member_without_bystanders() {
-        let waits_for = [Some(5), Some(2), Some(1), Some(5), Some(3), Some(4), Some(0), None, Some(7), Some(9)];
+        let waits_for = [
+            Some(5),
+            Some(2),
+            Some(1),
+            Some(5),
+            Some(3),
+            Some(4),
+            Some(0),
+            None,
+            Some(7),
+            Some(9),
+        ];
         assert_eq!(cycles(&waits_for), [vec![1, 2], vec![3, 5, 4], vec![9]]);
     }
 }

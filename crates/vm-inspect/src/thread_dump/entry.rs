@@ -25,7 +25,10 @@ pub struct Who {
 
 impl Who {
     fn is(env: Env, thread: &Thread) -> Who {
-        Who { id: thread.id(), name: printable(&env.name_of(thread)).to_string() }
+        Who {
+            id: thread.id(),
+            name: printable(&env.name_of(thread)).to_string(),
+        }
     }
 }
 
@@ -62,7 +65,8 @@ impl Entry {
     /// `thread` must be the calling one, or else suspended.
     pub unsafe fn of(env: Env, thread: &Thread) -> Entry {
         // SAFETY: both are roots of a thread that is not running.
-        let [peer, awaited] = [thread.peer(), thread.awaited()].map(|root| root.map(|root| unsafe { env.local(root) }));
+        let [peer, awaited] = [thread.peer(), thread.awaited()]
+            .map(|root| root.map(|root| unsafe { env.local(root) }));
         let state = match thread.state() {
             // A thread that has been notified sleeps on until the notifier leaves, but it is the monitor that it needs.
             State::Wait | State::TimedWait if peer.is_some_and(wants_monitor) => State::Monitor,
@@ -76,19 +80,29 @@ impl Entry {
                     return ControlFlow::Break(Ending::Cap);
                 }
                 frames.extend(is_shown(frame).then(|| Site::of(frame)));
-                if frame.is_in_loop() { ControlFlow::Break(Ending::Loop) } else { ControlFlow::Continue(()) }
+                if frame.is_in_loop() {
+                    ControlFlow::Break(Ending::Loop)
+                } else {
+                    ControlFlow::Continue(())
+                }
             })
         };
         let wait = match state {
             State::Monitor => awaited.map(Wait::to_lock),
             State::Wait | State::TimedWait => awaited.map(Wait::for_notify),
-            State::Parked | State::TimedParked => {
-                peer.and_then(|peer| peer.get("parkBlocker").object()).map(Wait::parked)
-            }
+            State::Parked | State::TimedParked => peer
+                .and_then(|peer| peer.get("parkBlocker").object())
+                .map(Wait::parked),
             _ => None,
         };
         let who = Who::is(env, thread);
-        Entry { heading: heading(env, thread, &who, peer, state), who, frames, ending, wait }
+        Entry {
+            heading: heading(env, thread, &who, peer, state),
+            who,
+            frames,
+            ending,
+            wait,
+        }
     }
 
     /// The thread that must let go of a lock before this one can go on.
@@ -109,11 +123,21 @@ fn wants_monitor(peer: Obj) -> bool {
 }
 
 fn heading(env: Env, thread: &Thread, who: &Who, peer: Option<Obj>, state: State) -> String {
-    let daemon = if peer.is_none_or(|peer| peer.get("daemon").boolean()) { " daemon" } else { "" };
+    let daemon = if peer.is_none_or(|peer| peer.get("daemon").boolean()) {
+        " daemon"
+    } else {
+        ""
+    };
     let java_priority = peer.map_or(NORMAL_PRIORITY, |peer| peer.get("priority").int());
-    let group = peer.and_then(|peer| peer.get("group").object()?.get("name").object()).map(Obj::text);
+    let group = peer
+        .and_then(|peer| peer.get("group").object()?.get("name").object())
+        .map(Obj::text);
     let suspensions = u8::from(thread.id() != env.thread().id());
-    let Scheduling { nice, policy, priority } = system::scheduling(thread);
+    let Scheduling {
+        nice,
+        policy,
+        priority,
+    } = system::scheduling(thread);
     format!(
         "\"{}\"{daemon} prio={java_priority} tid={} {}\n  \
          | group=\"{}\" sCount={suspensions} dsCount=0 obj={:#010x} self={:#010x}\n  \
@@ -146,8 +170,15 @@ pub fn state_name(state: State) -> &'static str {
 impl Wait {
     fn new(kind: WaitKind, object: Obj, holder: Option<ThreadId>) -> Wait {
         let env = object.env();
-        let holder = holder.and_then(|id| env.vm().threads.get(id)).map(|thread| Who::is(env, &thread));
-        Wait { kind, object: object.raw(), class: class_of_lock(object), holder }
+        let holder = holder
+            .and_then(|id| env.vm().threads.get(id))
+            .map(|thread| Who::is(env, &thread));
+        Wait {
+            kind,
+            object: object.raw(),
+            class: class_of_lock(object),
+            holder,
+        }
     }
 
     fn to_lock(object: Obj) -> Wait {
@@ -156,24 +187,39 @@ impl Wait {
 
     /// `Thread.join` waits on the thread itself.
     fn for_notify(object: Obj) -> Wait {
-        Wait::new(WaitKind::ForNotify, object, id_of(object).or_else(|| object.lock_owner()))
+        Wait::new(
+            WaitKind::ForNotify,
+            object,
+            id_of(object).or_else(|| object.lock_owner()),
+        )
     }
 
     fn parked(blocker: Obj) -> Wait {
-        let is_ownable = extends(blocker, "java/util/concurrent/locks/AbstractOwnableSynchronizer");
-        let owner = is_ownable.then(|| blocker.get("exclusiveOwnerThread").object()).flatten();
+        let is_ownable = extends(
+            blocker,
+            "java/util/concurrent/locks/AbstractOwnableSynchronizer",
+        );
+        let owner = is_ownable
+            .then(|| blocker.get("exclusiveOwnerThread").object())
+            .flatten();
         Wait::new(WaitKind::Parked, blocker, owner.and_then(id_of))
     }
 }
 
 /// `None` unless `object` is a `java.lang.Thread` that is alive.
 fn id_of(object: Obj) -> Option<ThreadId> {
-    extends(object, "java/lang/Thread").then(|| object.env().thread_of(object)).flatten().map(|thread| thread.id())
+    extends(object, "java/lang/Thread")
+        .then(|| object.env().thread_of(object))
+        .flatten()
+        .map(|thread| thread.id())
 }
 
 /// Loads no class, as `instanceof` might.
 fn extends(object: Obj, library_class: &str) -> bool {
-    object.class().ancestry().any(|class| class.is_boot_class(library_class))
+    object
+        .class()
+        .ancestry()
+        .any(|class| class.is_boot_class(library_class))
 }
 
 impl Display for Wait {
@@ -199,10 +245,20 @@ impl Display for Entry {
             writeln!(f, "  at {}", innermost.marked("~"))?;
         }
         self.wait.iter().try_for_each(|wait| wait.fmt(f))?;
-        self.frames.iter().skip(1).try_for_each(|site| writeln!(f, "  at {site}"))?;
+        self.frames
+            .iter()
+            .skip(1)
+            .try_for_each(|site| writeln!(f, "  at {site}"))?;
         match self.ending {
-            Some(Ending::Cap) => writeln!(f, "  ***** printed {MAX_FRAMES} frames, not showing any more")?,
-            Some(Ending::Loop) => writeln!(f, "Warning: loop in stack trace at frame {}", self.frames.len())?,
+            Some(Ending::Cap) => writeln!(
+                f,
+                "  ***** printed {MAX_FRAMES} frames, not showing any more"
+            )?,
+            Some(Ending::Loop) => writeln!(
+                f,
+                "Warning: loop in stack trace at frame {}",
+                self.frames.len()
+            )?,
             None => {}
         }
         writeln!(f)

@@ -33,8 +33,14 @@ impl<'a> ThreadDump<'a> {
     pub unsafe fn of_suspended(env: Env, command_line: &'a str) -> ThreadDump<'a> {
         let threads = env.vm().threads.snapshot();
         // SAFETY: by the contract.
-        let entries = threads.iter().map(|thread| env.scope(|env| unsafe { Entry::of(env, thread) })).collect();
-        ThreadDump { command_line, entries }
+        let entries = threads
+            .iter()
+            .map(|thread| env.scope(|env| unsafe { Entry::of(env, thread) }))
+            .collect();
+        ThreadDump {
+            command_line,
+            entries,
+        }
     }
 }
 
@@ -48,14 +54,31 @@ impl Display for ThreadDump<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let pid = std::process::id();
         writeln!(f, "\n----- pid {pid} at {} -----", system::local_time())?;
-        writeln!(f, "Cmd line: {}\n\nDALVIK THREADS:", printable(self.command_line))?;
+        writeln!(
+            f,
+            "Cmd line: {}\n\nDALVIK THREADS:",
+            printable(self.command_line)
+        )?;
         self.entries.iter().try_for_each(|entry| entry.fmt(f))?;
 
-        let index_of = |id| self.entries.binary_search_by_key(&id, |entry| entry.who.id).ok();
-        let waits_for: Vec<Option<usize>> = self.entries.iter().map(|entry| index_of(entry.blocker()?)).collect();
+        let index_of = |id| {
+            self.entries
+                .binary_search_by_key(&id, |entry| entry.who.id)
+                .ok()
+        };
+        let waits_for: Vec<Option<usize>> = self
+            .entries
+            .iter()
+            .map(|entry| index_of(entry.blocker()?))
+            .collect();
         for cycle in deadlock::cycles(&waits_for) {
-            let members = cycle.iter().chain(cycle.first()).map(|&index| &self.entries[index].who);
-            let names: Vec<String> = members.map(|who| format!("\"{}\" (tid={})", who.name, who.id)).collect();
+            let members = cycle
+                .iter()
+                .chain(cycle.first())
+                .map(|&index| &self.entries[index].who);
+            let names: Vec<String> = members
+                .map(|who| format!("\"{}\" (tid={})", who.name, who.id))
+                .collect();
             writeln!(f, "Deadlock: {}", names.join(" -> "))?;
         }
         writeln!(f, "----- end {pid} -----")

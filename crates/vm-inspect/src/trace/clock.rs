@@ -20,13 +20,19 @@ pub(super) struct CpuClock {
 
 impl CpuClock {
     pub fn start(thread: &Thread, wall: Duration) -> CpuClock {
-        CpuClock { origin: system::cpu_time(thread), asked_at: wall, answer: Duration::ZERO, latest: Duration::ZERO }
+        CpuClock {
+            origin: system::cpu_time(thread),
+            asked_at: wall,
+            answer: Duration::ZERO,
+            latest: Duration::ZERO,
+        }
     }
 
     /// Since the start. It never runs backwards.
     pub fn read(&mut self, thread: &Thread, wall: Duration) -> Duration {
         if wall - self.asked_at > TRUSTED_FOR {
-            (self.asked_at, self.answer) = (wall, system::cpu_time(thread).saturating_sub(self.origin));
+            (self.asked_at, self.answer) =
+                (wall, system::cpu_time(thread).saturating_sub(self.origin));
         }
         self.latest = self.latest.max(self.answer + (wall - self.asked_at));
         self.latest

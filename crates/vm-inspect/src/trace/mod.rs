@@ -26,7 +26,9 @@ impl Tracer {
     }
 
     pub fn stop(&self, env: Env, client: Client) -> Option<Trace> {
-        let trace = self.0.lock()[client as usize].take().map(|trace| trace.finish(env))?;
+        let trace = self.0.lock()[client as usize]
+            .take()
+            .map(|trace| trace.finish(env))?;
         self.update_probes(env);
         Some(trace)
     }
@@ -36,11 +38,19 @@ impl Tracer {
     }
 
     pub fn record(&self, env: Env, callee: Callee, step: CallStep) {
-        self.0.lock().iter_mut().flatten().for_each(|trace| trace.record(env, callee, step));
+        self.0
+            .lock()
+            .iter_mut()
+            .flatten()
+            .for_each(|trace| trace.record(env, callee, step));
     }
 
     pub fn thread_ending(&self, env: Env) {
-        self.0.lock().iter_mut().flatten().for_each(|trace| trace.retire(env, env.thread().id()));
+        self.0
+            .lock()
+            .iter_mut()
+            .flatten()
+            .for_each(|trace| trace.retire(env, env.thread().id()));
     }
 
     /// Switching is a safepoint, during which another thread may start or stop a trace.

@@ -40,11 +40,27 @@ impl Callee {
 
     fn describe(self) -> [String; 5] {
         let Callee::Method(method) = self else {
-            return ["dalvik/system/VMDebug", "startGC", "()V", "VMDebug.java", "-1"].map(str::to_owned);
+            return [
+                "dalvik/system/VMDebug",
+                "startGC",
+                "()V",
+                "VMDebug.java",
+                "-1",
+            ]
+            .map(str::to_owned);
         };
         let (descriptor, start) = (method.class().descriptor().to_str(), Site::start_of(method));
-        let (class, file) = (&descriptor[1..descriptor.len() - 1], start.file().unwrap_or_default());
-        let fields: [&str; 5] = [class, &method.name().to_str(), &method.signature(), &file, &start.line().to_string()];
+        let (class, file) = (
+            &descriptor[1..descriptor.len() - 1],
+            start.file().unwrap_or_default(),
+        );
+        let fields: [&str; 5] = [
+            class,
+            &method.name().to_str(),
+            &method.signature(),
+            &file,
+            &start.line().to_string(),
+        ];
         fields.map(|field| printable(field).to_string())
     }
 }
@@ -100,7 +116,11 @@ impl Trace {
         let lane = self.lanes.entry(thread.id()).or_insert_with(|| {
             let id = unused_id(&self.names, thread.id());
             self.names.insert(id, env.name_of(thread));
-            Lane { id, clock: CpuClock::start(thread, wall), open: Vec::new() }
+            Lane {
+                id,
+                clock: CpuClock::start(thread, wall),
+                open: Vec::new(),
+            }
         });
         if step == CallStep::Entered {
             lane.open.push(callee);
@@ -113,36 +133,66 @@ impl Trace {
             CallStep::Returned => 1,
             CallStep::Unwound => 2,
         };
-        let words = [callee.id() | action, lane.clock.read(thread, wall).as_micros() as u32, wall.as_micros() as u32];
+        let words = [
+            callee.id() | action,
+            lane.clock.read(thread, wall).as_micros() as u32,
+            wall.as_micros() as u32,
+        ];
         self.records.extend(lane.id.to_le_bytes());
-        self.records.extend(words.map(u32::to_le_bytes).as_flattened());
+        self.records
+            .extend(words.map(u32::to_le_bytes).as_flattened());
     }
 
     /// A thread is listed under its last name, and a later one with its id is another.
     pub(super) fn retire(&mut self, env: Env, thread: ThreadId) {
-        if let (Some(lane), Some(thread)) = (self.lanes.remove(&thread), env.vm().threads.get(thread)) {
+        if let (Some(lane), Some(thread)) =
+            (self.lanes.remove(&thread), env.vm().threads.get(thread))
+        {
             self.names.insert(lane.id, env.name_of(&thread));
         }
     }
 
     pub(super) fn finish(mut self, env: Env) -> Trace {
-        env.vm().threads.snapshot().iter().for_each(|thread| self.retire(env, thread.id()));
-        Trace { elapsed: self.start.elapsed(), ..self }
+        env.vm()
+            .threads
+            .snapshot()
+            .iter()
+            .for_each(|thread| self.retire(env, thread.id()));
+        Trace {
+            elapsed: self.start.elapsed(),
+            ..self
+        }
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "*version\n{VERSION}\ndata-file-overflow={}\nclock=dual", self.has_overflowed)?;
+        writeln!(
+            out,
+            "*version\n{VERSION}\ndata-file-overflow={}\nclock=dual",
+            self.has_overflowed
+        )?;
         writeln!(out, "elapsed-time-usec={}", self.elapsed.as_micros())?;
         writeln!(out, "num-method-calls={}", self.records.len() / RECORD_SIZE)?;
-        writeln!(out, "clock-call-overhead-nsec={}\nvm=dalvik\n*threads", clock_overhead().as_nanos())?;
-        self.names.iter().try_for_each(|(id, name)| writeln!(out, "{id}\t{}", printable(name)))?;
+        writeln!(
+            out,
+            "clock-call-overhead-nsec={}\nvm=dalvik\n*threads",
+            clock_overhead().as_nanos()
+        )?;
+        self.names
+            .iter()
+            .try_for_each(|(id, name)| writeln!(out, "{id}\t{}", printable(name)))?;
         writeln!(out, "*methods")?;
         let callees = BTreeMap::from_iter(self.callees.iter().map(|&callee| (callee.id(), callee)));
-        callees.iter().try_for_each(|(id, callee)| writeln!(out, "{id:#010x}\t{}", callee.describe().join("\t")))?;
+        callees.iter().try_for_each(|(id, callee)| {
+            writeln!(out, "{id:#010x}\t{}", callee.describe().join("\t"))
+        })?;
         writeln!(out, "*end")?;
 
         let mut header = b"SLOW".to_vec();
-        header.extend([VERSION, HEADER_SIZE as u16].map(u16::to_le_bytes).as_flattened());
+        header.extend(
+            [VERSION, HEADER_SIZE as u16]
+                .map(u16::to_le_bytes)
+                .as_flattened(),
+        );
         header.extend((self.start_since_1970.as_micros() as u64).to_le_bytes());
         header.extend((RECORD_SIZE as u16).to_le_bytes());
         header.resize(HEADER_SIZE, 0);
@@ -162,5 +212,9 @@ fn unused_id(names: &BTreeMap<ThreadId, String>, own: ThreadId) -> ThreadId {
 fn clock_overhead() -> Duration {
     const READINGS: u32 = 1000;
     let start = Instant::now();
-    (0..READINGS).map(|_| start.elapsed()).max().unwrap_or_default() / READINGS
+    (0..READINGS)
+        .map(|_| start.elapsed())
+        .max()
+        .unwrap_or_default()
+        / READINGS
 }

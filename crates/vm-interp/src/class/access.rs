@@ -20,7 +20,9 @@ impl Class {
     }
 
     pub(super) fn is_visible_from(&self, loader: &Loader, descriptor: &Mutf8) -> bool {
-        self.flags.contains(AccessFlags::PUBLIC) || loader.is_boot() || self.is_in_package_of(loader, descriptor)
+        self.flags.contains(AccessFlags::PUBLIC)
+            || loader.is_boot()
+            || self.is_in_package_of(loader, descriptor)
     }
 
     pub fn check_access_to(&self, env: Env, target: &Class) -> Result<()> {
@@ -34,21 +36,29 @@ impl Class {
     }
 
     /// Whether this class may use a member with these flags that `owner` declares.
-    pub fn can_access_member(&'static self, env: Env, owner: &'static Class, flags: AccessFlags) -> bool {
+    pub fn can_access_member(
+        &'static self,
+        env: Env,
+        owner: &'static Class,
+        flags: AccessFlags,
+    ) -> bool {
         if flags.contains(AccessFlags::PUBLIC) || self == owner || self.is_boot() {
             true
         } else if flags.contains(AccessFlags::PRIVATE) {
             self.shares_class_file_with(owner)
                 || self.shares_package_with(owner) && self.nest_host(env) == owner.nest_host(env)
         } else {
-            self.shares_package_with(owner) || flags.contains(AccessFlags::PROTECTED) && self.is_subtype_of(owner)
+            self.shares_package_with(owner)
+                || flags.contains(AccessFlags::PROTECTED) && self.is_subtype_of(owner)
         }
     }
 
     /// Whether both come from one class file: they are a class and its lambdas. Those are nestmates even if the nest's
     /// host belongs to another loader.
     fn shares_class_file_with(&self, other: &Class) -> bool {
-        self.unit().zip(other.unit()).is_some_and(|(own, other)| std::ptr::eq(own, other) && own.file().self_contained)
+        self.unit()
+            .zip(other.unit())
+            .is_some_and(|(own, other)| std::ptr::eq(own, other) && own.file().self_contained)
     }
 
     /// The class that its `NestHost` annotation names, if that loads and is in its package; else the class itself.
@@ -59,14 +69,22 @@ impl Class {
         let claimed = self.definition().and_then(|(unit, def)| {
             let dex = unit.dex();
             let annotations = dex.class_annotations(&def).ok()?;
-            let annotation =
-                annotations.iter().find(|found| dex.descriptor(found.ty) == "Ldalvik/annotation/NestHost;")?;
-            let &EncodedValue::Type(index) = annotation.element(dex, "host")? else { return None };
-            unit.resolve_type(env, index).map_err(|_| env.take_exception()).ok()
+            let annotation = annotations
+                .iter()
+                .find(|found| dex.descriptor(found.ty) == "Ldalvik/annotation/NestHost;")?;
+            let &EncodedValue::Type(index) = annotation.element(dex, "host")? else {
+                return None;
+            };
+            unit.resolve_type(env, index)
+                .map_err(|_| env.take_exception())
+                .ok()
         });
         // The lambdas of a hidden class name that class, which may have joined another nest.
         let host = claimed.map(|host| host.nest_host.get().copied().unwrap_or(host));
-        self.nest_host.get_or_init(|| host.filter(|host| host.shares_package_with(self)).unwrap_or(self))
+        self.nest_host.get_or_init(|| {
+            host.filter(|host| host.shares_package_with(self))
+                .unwrap_or(self)
+        })
     }
 
     /// Puts a hidden class, just defined, in the nest of `host`.

@@ -19,14 +19,22 @@ const CLOSED: AccessFlags = AccessFlags::ABSTRACT.union(AccessFlags::FINAL);
 impl Class {
     pub(crate) fn new_primitive(vm: &'static Vm, letter: &'static u8) -> &'static Class {
         let place = vm.metadata().reserve::<Class>(1);
-        let class = Class::bare(vm, vm.metadata().word(place.as_ptr()), Mutf8::new(std::slice::from_ref(letter)));
+        let class = Class::bare(
+            vm,
+            vm.metadata().word(place.as_ptr()),
+            Mutf8::new(std::slice::from_ref(letter)),
+        );
         // SAFETY: the place is new.
         unsafe { vm.publish_class(place, class) }
     }
 
     /// Makes the record of a class that failed to link. It has no members and no instances, and exists only to be the
     /// element type of arrays, as ART allows.
-    pub(super) fn new_erroneous(env: Env, unit: &'static DexUnit, index: ClassDefIdx) -> Result<&'static Class> {
+    pub(super) fn new_erroneous(
+        env: Env,
+        unit: &'static DexUnit,
+        index: ClassDefIdx,
+    ) -> Result<&'static Class> {
         let vm = env.vm();
         let object = env.boot_class("java/lang/Object")?;
         let definition = unit.dex().class_def(index);
@@ -76,7 +84,8 @@ impl Class {
     /// The class of arrays of this type.
     #[inline]
     pub fn array_class(&'static self, env: Env) -> Result<&'static Class> {
-        self.existing_array_class().map_or_else(|| self.make_array_class(env), Ok)
+        self.existing_array_class()
+            .map_or_else(|| self.make_array_class(env), Ok)
     }
 
     /// The class of arrays of this type with that many more dimensions. With none, it is this type itself.
@@ -85,13 +94,23 @@ impl Class {
     }
 
     fn make_array_class(&'static self, env: Env) -> Result<&'static Class> {
-        if self.letter() == b'V' || descriptor::dimensions(self.descriptor) == descriptor::MAX_DIMENSIONS {
-            return Err(env.throw(errors::NO_CLASS_DEF_FOUND, format_args!("There can be no array of {self}")));
+        if self.letter() == b'V'
+            || descriptor::dimensions(self.descriptor) == descriptor::MAX_DIMENSIONS
+        {
+            return Err(env.throw(
+                errors::NO_CLASS_DEF_FOUND,
+                format_args!("There can be no array of {self}"),
+            ));
         }
         let object = env.boot_class("java/lang/Object")?;
-        let interfaces = [env.boot_class("java/lang/Cloneable")?, env.boot_class("java/io/Serializable")?];
+        let interfaces = [
+            env.boot_class("java/lang/Cloneable")?,
+            env.boot_class("java/io/Serializable")?,
+        ];
         // In the display, `String[]` is below `Object[]`, which like `int[]` is below `Object`.
-        let parent = self.display_parent(env)?.map_or(Ok(object), |parent| parent.array_class(env))?;
+        let parent = self
+            .display_parent(env)?
+            .map_or(Ok(object), |parent| parent.array_class(env))?;
 
         let (vm, metadata) = (env.vm(), env.vm().metadata());
         Ok(self.array.get_or_init(|| {
@@ -108,7 +127,13 @@ impl Class {
                     b'I' | b'F' => Shape::primitive_array(2),
                     _ => Shape::primitive_array(3),
                 },
-                supertypes: Supertypes::new(metadata, word, Some(parent), &interfaces, self.display_offset().is_some()),
+                supertypes: Supertypes::new(
+                    metadata,
+                    word,
+                    Some(parent),
+                    &interfaces,
+                    self.display_offset().is_some(),
+                ),
                 component: Some(self),
                 vtable: object.vtable,
                 flags: CLOSED | self.flags & AccessFlags::PUBLIC,
@@ -124,7 +149,12 @@ impl Class {
 
     /// The nearest supertype that is not an interface.
     fn display_parent(&self, env: Env) -> Result<Option<&'static Class>> {
-        match self.component.map(|component| component.display_parent(env)).transpose()?.flatten() {
+        match self
+            .component
+            .map(|component| component.display_parent(env))
+            .transpose()?
+            .flatten()
+        {
             Some(parent) => parent.array_class(env).map(Some),
             None => Ok(self.superclass),
         }

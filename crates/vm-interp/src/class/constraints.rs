@@ -106,7 +106,12 @@ pub(super) struct Constraints(Mutex<Table>);
 
 impl Constraints {
     /// Makes `class` the loader's class of that name, unless the loader has one already. Returns the one that stands.
-    pub fn record(&self, env: Env, loader: &Loader, class: &'static Class) -> Result<&'static Class> {
+    pub fn record(
+        &self,
+        env: Env,
+        loader: &Loader,
+        class: &'static Class,
+    ) -> Result<&'static Class> {
         let mut table = self.0.lock();
         if let Some(earlier) = loader.loaded(class.descriptor()) {
             return Ok(earlier);
@@ -141,8 +146,10 @@ struct Crossing(&'static DexUnit, &'static DexUnit);
 impl Crossing {
     /// Returns `None` if the two files agree on every name anyway.
     fn between(first: &'static DexUnit, second: &'static DexUnit) -> Option<Crossing> {
-        let have_private_names = first.visibility() != Visibility::Named || second.visibility() != Visibility::Named;
-        let agree = std::ptr::eq(first.loader(), second.loader()) && (first.loader().is_boot() || !have_private_names);
+        let have_private_names =
+            first.visibility() != Visibility::Named || second.visibility() != Visibility::Named;
+        let agree = std::ptr::eq(first.loader(), second.loader())
+            && (first.loader().is_boot() || !have_private_names);
         (!agree && !std::ptr::eq(first, second)).then_some(Crossing(first, second))
     }
 
@@ -157,7 +164,12 @@ impl Crossing {
         if first.keeps_to_itself(name) || second.keeps_to_itself(name) {
             return false;
         }
-        env.vm().classes.constraints.0.lock().join(first.loader(), second.loader(), name)
+        env.vm()
+            .classes
+            .constraints
+            .0
+            .lock()
+            .join(first.loader(), second.loader(), name)
     }
 }
 
@@ -165,15 +177,27 @@ impl Crossing {
 fn signature_types(method: &Method) -> impl Iterator<Item = &'static Mutf8> + use<> {
     let dex = method.dex();
     let proto = dex.proto(method.proto());
-    proto.parameters.iter().chain([proto.return_type]).map(|ty| dex.descriptor(ty))
+    proto
+        .parameters
+        .iter()
+        .chain([proto.return_type])
+        .map(|ty| dex.descriptor(ty))
 }
 
 impl Method {
     /// Imposes the constraints of this method calling `other`, or running in its place.
     pub(super) fn constrain_signature(&self, env: Env, other: &Method) -> Result<()> {
-        let Some(crossing) = Crossing::between(self.unit(), other.unit()) else { return Ok(()) };
+        let Some(crossing) = Crossing::between(self.unit(), other.unit()) else {
+            return Ok(());
+        };
         match signature_types(other).find(|ty| !crossing.constrain(env, ty)) {
-            Some(ty) => Err(throw_disagreement(env, ty, self.class(), other.class(), other)),
+            Some(ty) => Err(throw_disagreement(
+                env,
+                ty,
+                self.class(),
+                other.class(),
+                other,
+            )),
             None => Ok(()),
         }
     }
@@ -181,9 +205,9 @@ impl Method {
     /// Imposes the constraint of an access to `field` from this method.
     pub(super) fn constrain_access(&self, env: Env, field: &Field) -> Result<()> {
         match Crossing::between(self.unit(), field.unit()) {
-            Some(crossing) if !crossing.constrain(env, field.descriptor()) => {
-                Err(throw_disagreement(env, field.descriptor(), self.class(), field.class(), field))
-            }
+            Some(crossing) if !crossing.constrain(env, field.descriptor()) => Err(
+                throw_disagreement(env, field.descriptor(), self.class(), field.class(), field),
+            ),
             _ => Ok(()),
         }
     }
@@ -208,7 +232,11 @@ impl Class {
             }
             for declared in interface.virtual_methods() {
                 let is_plain = |ty: &Mutf8| ty.first() != b'L' || is_reserved(ty);
-                if interface.is_boot() && signature_types(declared).map(descriptor::element).all(is_plain) {
+                if interface.is_boot()
+                    && signature_types(declared)
+                        .map(descriptor::element)
+                        .all(is_plain)
+                {
                     continue;
                 }
                 if let Some(selected) = self.selection(declared) {
@@ -222,12 +250,18 @@ impl Class {
     /// Whether every class and interface that could supply a method for `interface` has the interface's own loader.
     /// That is the usual case within a program, and it saves selecting each method.
     fn agrees_with_all_implementations(&'static self, interface: &'static Class) -> bool {
-        let Some(unit) = interface.unit() else { return true };
+        let Some(unit) = interface.unit() else {
+            return true;
+        };
         let suppliers = self.ancestry().chain(self.all_interfaces().iter().copied());
         // The methods of `Object` name only classes in `java.lang`.
-        let mut suppliers =
-            suppliers.filter(|class| class.superclass().is_some() && !class.virtual_methods().is_empty());
-        suppliers.all(|class| class.unit().is_none_or(|own| Crossing::between(own, unit).is_none()))
+        let mut suppliers = suppliers
+            .filter(|class| class.superclass().is_some() && !class.virtual_methods().is_empty());
+        suppliers.all(|class| {
+            class
+                .unit()
+                .is_none_or(|own| Crossing::between(own, unit).is_none())
+        })
     }
 }
 
@@ -239,7 +273,8 @@ fn throw_disagreement(
     member: &dyn std::fmt::Display,
 ) -> crate::Thrown {
     let name = descriptor::source_form(descriptor::element(ty));
-    let message =
-        format_args!("loader constraint violation: {user} and {owner} mean different classes by {name} in '{member}'");
+    let message = format_args!(
+        "loader constraint violation: {user} and {owner} mean different classes by {name} in '{member}'"
+    );
     env.throw(errors::LINKAGE, message)
 }

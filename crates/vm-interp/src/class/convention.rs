@@ -45,16 +45,30 @@ impl Method {
     #[inline]
     pub(crate) fn convention(&self) -> Convention {
         let cached = self.convention.load(Relaxed);
-        Convention(if cached == 0 { self.find_convention() } else { cached })
+        Convention(if cached == 0 {
+            self.find_convention()
+        } else {
+            cached
+        })
     }
 
     #[cold]
     fn find_convention(&self) -> u32 {
-        let wide = self.argument_kinds().take(MASK_BITS).enumerate().filter(|&(_, kind)| kind == Kind::Wide);
+        let wide = self
+            .argument_kinds()
+            .take(MASK_BITS)
+            .enumerate()
+            .filter(|&(_, kind)| kind == Kind::Wide);
         let mask: u32 = wide.map(|(index, _)| 1 << (16 + index)).sum();
-        let result = if Kind::of(self.return_letter()) == Some(Kind::Wide) { RETURNS_WIDE } else { 0 };
-        let counts = (self.argument_slots().min(255) << 8 | self.argument_kinds().count().min(255)) as u32;
-        self.convention.store(KNOWN | result | mask | counts, Relaxed);
+        let result = if Kind::of(self.return_letter()) == Some(Kind::Wide) {
+            RETURNS_WIDE
+        } else {
+            0
+        };
+        let counts =
+            (self.argument_slots().min(255) << 8 | self.argument_kinds().count().min(255)) as u32;
+        self.convention
+            .store(KNOWN | result | mask | counts, Relaxed);
         KNOWN | result | mask | counts
     }
 }

@@ -42,21 +42,40 @@ pub(super) fn define(
     let def = unit.dex().class_def(index);
     let descriptor = unit.dex().descriptor(def.class);
     let defining = &env.thread().defining;
-    if defining.borrow().iter().any(|&Defining(loader, name)| std::ptr::eq(loader, unit.loader()) && name == descriptor)
+    if defining
+        .borrow()
+        .iter()
+        .any(|&Defining(loader, name)| std::ptr::eq(loader, unit.loader()) && name == descriptor)
     {
-        return Err(env.throw(errors::CLASS_CIRCULARITY, descriptor::source_form(descriptor)));
+        return Err(env.throw(
+            errors::CLASS_CIRCULARITY,
+            descriptor::source_form(descriptor),
+        ));
     }
     if !env.thread().stack.has_native_room() {
         return Err(env.throw_stack_overflow());
     }
-    defining.borrow_mut().push(Defining(unit.loader(), descriptor));
-    let builder = Builder { env, unit, def, descriptor };
-    let supertypes = builder.superclass().and_then(|superclass| Ok((superclass, builder.interfaces()?)));
+    defining
+        .borrow_mut()
+        .push(Defining(unit.loader(), descriptor));
+    let builder = Builder {
+        env,
+        unit,
+        def,
+        descriptor,
+    };
+    let supertypes = builder
+        .superclass()
+        .and_then(|superclass| Ok((superclass, builder.interfaces()?)));
     defining.borrow_mut().pop();
     let (superclass, interfaces) = supertypes?;
     let class = builder.build(index, visibility, superclass, &interfaces)?;
     if env.vm().options.log_classes {
-        eprintln!("Loaded class {} from {}", class.to_string().escape_debug(), unit.file().origin);
+        eprintln!(
+            "Loaded class {} from {}",
+            class.to_string().escape_debug(),
+            unit.file().origin
+        );
     }
     Ok(class)
 }
@@ -65,7 +84,11 @@ pub(super) fn define(
 fn interface_depth(interface: &'static Class) -> usize {
     let mut depths: FxHashMap<u32, usize> = FxHashMap::default();
     for class in interface.all_interfaces().iter().rev().chain([&interface]) {
-        let depth = class.interfaces().iter().filter_map(|above| depths.get(&above.word())).max();
+        let depth = class
+            .interfaces()
+            .iter()
+            .filter_map(|above| depths.get(&above.word()))
+            .max();
         depths.insert(class.word(), depth.map_or(0, |depth| depth + 1));
     }
     depths[&interface.word()]
@@ -84,9 +107,10 @@ impl Builder<'_> {
     }
 
     fn malformed<T>(&self, problem: impl std::fmt::Display) -> Result<T> {
-        Err(self
-            .env
-            .throw(errors::CLASS_FORMAT, format_args!("{} in {}: {problem}", self.name(), self.unit.file().origin)))
+        Err(self.env.throw(
+            errors::CLASS_FORMAT,
+            format_args!("{} in {}: {problem}", self.name(), self.unit.file().origin),
+        ))
     }
 
     fn superclass(&self) -> Result<Option<&'static Class>> {
@@ -95,11 +119,18 @@ impl Builder<'_> {
         }
         let Some(index) = self.def.superclass else {
             let is_root = self.unit.loader().is_boot() && self.descriptor == "Ljava/lang/Object;";
-            return if is_root { Ok(None) } else { self.malformed("no superclass") };
+            return if is_root {
+                Ok(None)
+            } else {
+                self.malformed("no superclass")
+            };
         };
         let superclass = self.unit.resolve_type(self.env, index)?;
         let refuse = |error, problem| {
-            Err(self.env.throw(error, format_args!("Superclass {superclass} of {} is {problem}", self.name())))
+            Err(self.env.throw(
+                error,
+                format_args!("Superclass {superclass} of {} is {problem}", self.name()),
+            ))
         };
         if self.def.access.is_interface() && superclass.superclass.is_some() {
             return self.malformed("an interface's superclass must be Object");
@@ -120,12 +151,19 @@ impl Builder<'_> {
         let interfaces = self.unit.resolve_types(self.env, self.def.interfaces)?;
         for interface in &interfaces {
             if !interface.is_interface() {
-                let message = format_args!("Class {} implements non-interface class {interface}", self.name());
+                let message = format_args!(
+                    "Class {} implements non-interface class {interface}",
+                    self.name()
+                );
                 return Err(self.env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
             }
             self.check_access(interface)?;
-            if interface.all_interfaces().len() >= MAX_DEPTH && interface_depth(interface) >= MAX_DEPTH {
-                return self.malformed(format_args!("more than {MAX_DEPTH} interfaces extend one another"));
+            if interface.all_interfaces().len() >= MAX_DEPTH
+                && interface_depth(interface) >= MAX_DEPTH
+            {
+                return self.malformed(format_args!(
+                    "more than {MAX_DEPTH} interfaces extend one another"
+                ));
             }
         }
         Ok(interfaces)
@@ -135,7 +173,10 @@ impl Builder<'_> {
         if supertype.is_visible_from(self.unit.loader(), self.descriptor) {
             return Ok(());
         }
-        let message = format_args!("Class {supertype} extended by class {} is inaccessible", self.name());
+        let message = format_args!(
+            "Class {supertype} extended by class {} is inaccessible",
+            self.name()
+        );
         Err(self.env.throw(errors::ILLEGAL_ACCESS, message))
     }
 
@@ -147,12 +188,21 @@ impl Builder<'_> {
         interfaces: &[&'static Class],
     ) -> Result<&'static Class> {
         let (vm, metadata) = (self.env.vm(), self.env.vm().metadata());
-        let (is_interface, is_boot) = (self.def.access.is_interface(), self.unit.loader().is_boot());
-        let data = self.unit.dex().class_data(&self.def).or_else(|error| self.malformed(error))?;
+        let (is_interface, is_boot) =
+            (self.def.access.is_interface(), self.unit.loader().is_boot());
+        let data = self
+            .unit
+            .dex()
+            .class_data(&self.def)
+            .or_else(|error| self.malformed(error))?;
         if is_interface && !data.instance_fields.is_empty() {
             return self.malformed("an interface has instance fields");
         }
-        if is_interface && data.methods().any(|method| method.access.contains(AccessFlags::NATIVE)) {
+        if is_interface
+            && data
+                .methods()
+                .any(|method| method.access.contains(AccessFlags::NATIVE))
+        {
             return self.malformed("an interface has a native method");
         }
         let place = metadata.reserve::<Class>(1);
@@ -164,12 +214,23 @@ impl Builder<'_> {
         let direct_methods = data.direct_methods.len();
         let virtual_methods = &mut methods[direct_methods..];
         let finalizable = self.is_finalizable(superclass, virtual_methods);
-        let own = if is_interface { &mut [] } else { virtual_methods };
-        let subclass = Subclass { unit: self.unit, descriptor: self.descriptor, superclass, virtual_methods: own };
+        let own = if is_interface {
+            &mut []
+        } else {
+            virtual_methods
+        };
+        let subclass = Subclass {
+            unit: self.unit,
+            descriptor: self.descriptor,
+            superclass,
+            virtual_methods: own,
+        };
         let entries = vtable::lay_out(self.env, subclass)?;
         let methods: &'static [Method] = methods;
         let vtable = match superclass {
-            Some(superclass) if is_interface || direct_methods == methods.len() => superclass.vtable(),
+            Some(superclass) if is_interface || direct_methods == methods.len() => {
+                superclass.vtable()
+            }
             _ => metadata.store_all(entries.into_iter().map(|entry| match entry {
                 Entry::Inherited(method) => method,
                 Entry::Own(position) => &methods[direct_methods + position],
@@ -181,12 +242,22 @@ impl Builder<'_> {
         let Some(statics) = layout::place_statics(static_fields) else {
             return self.malformed("too many static fields");
         };
-        let shape =
-            layout::place_instance_fields(instance_fields, superclass, is_boot.then_some(self.descriptor), finalizable);
+        let shape = layout::place_instance_fields(
+            instance_fields,
+            superclass,
+            is_boot.then_some(self.descriptor),
+            finalizable,
+        );
 
         let class = Class {
             shape,
-            supertypes: Supertypes::new(metadata, metadata.word(place.as_ptr()), superclass, interfaces, !is_interface),
+            supertypes: Supertypes::new(
+                metadata,
+                metadata.word(place.as_ptr()),
+                superclass,
+                interfaces,
+                !is_interface,
+            ),
             component: None,
             vtable: Slice::new(vtable),
             implementations: Default::default(),
@@ -199,7 +270,13 @@ impl Builder<'_> {
             source: Some((self.unit, index)),
             superclass,
             interfaces: metadata.store_all(interfaces.iter().copied()),
-            members: Members { fields, static_fields: data.static_fields.len(), statics, methods, direct_methods },
+            members: Members {
+                fields,
+                static_fields: data.static_fields.len(),
+                statics,
+                methods,
+                direct_methods,
+            },
             array: OnceLock::new(),
             nest_host: OnceLock::new(),
         };
@@ -211,10 +288,19 @@ impl Builder<'_> {
         let dex = self.unit.dex();
         let fields = data.fields().map(|encoded| {
             let letter = descriptor::shorty_letter(dex.descriptor(dex.field_id(encoded.field).ty));
-            Field { owner, index: encoded.field, flags: encoded.access, offset: 0, letter }
+            Field {
+                owner,
+                index: encoded.field,
+                flags: encoded.access,
+                offset: 0,
+                letter,
+            }
         });
         let fields: Vec<Field> = fields.collect();
-        if fields.iter().any(|field| vm_dex::Access::of(field.letter).is_none()) {
+        if fields
+            .iter()
+            .any(|field| vm_dex::Access::of(field.letter).is_none())
+        {
             return self.malformed("a field is void");
         }
         Ok(self.env.vm().metadata().store_all(fields.into_iter()))
@@ -223,28 +309,57 @@ impl Builder<'_> {
     fn methods(&self, owner: Owner, data: &ClassData) -> Result<&'static mut [Method]> {
         let (metadata, trusted) = (self.env.vm().metadata(), self.unit.loader().is_boot());
         let never_virtual = AccessFlags::PRIVATE | AccessFlags::STATIC | AccessFlags::CONSTRUCTOR;
-        if let Some(method) = data.virtual_methods.iter().find(|method| method.access.intersects(never_virtual)) {
-            return self.malformed(format_args!("{} cannot be virtual", self.unit.dex().pretty_method(method.method)));
+        if let Some(method) = data
+            .virtual_methods
+            .iter()
+            .find(|method| method.access.intersects(never_virtual))
+        {
+            return self.malformed(format_args!(
+                "{} cannot be virtual",
+                self.unit.dex().pretty_method(method.method)
+            ));
         }
-        let (direct, all) = (data.direct_methods.len(), data.direct_methods.len() + data.virtual_methods.len());
-        let encoded = |at: usize| data.direct_methods.get(at).unwrap_or_else(|| &data.virtual_methods[at - direct]);
-        let methods = metadata.store_all((0..all).map(|at| Method::new(owner, encoded(at), trusted)));
-        methods.iter_mut().for_each(|method| method.word = metadata.word(method));
+        let (direct, all) = (
+            data.direct_methods.len(),
+            data.direct_methods.len() + data.virtual_methods.len(),
+        );
+        let encoded = |at: usize| {
+            data.direct_methods
+                .get(at)
+                .unwrap_or_else(|| &data.virtual_methods[at - direct])
+        };
+        let methods =
+            metadata.store_all((0..all).map(|at| Method::new(owner, encoded(at), trusted)));
+        methods
+            .iter_mut()
+            .for_each(|method| method.word = metadata.word(method));
         Ok(methods)
     }
 
     /// Whether instances have a `finalize` that does anything.
     fn is_finalizable(&self, superclass: Option<&'static Class>, own: &[Method]) -> bool {
-        let Some(superclass) = superclass else { return false };
+        let Some(superclass) = superclass else {
+            return false;
+        };
         let slot = self.env.vm().classes.finalize_slot.get_or_init(|| {
             let finalize = superclass.resolve_method(Selector::text("finalize", "()V"));
-            finalize.and_then(Method::vtable_index).expect("Object has finalize")
+            finalize
+                .and_then(Method::vtable_index)
+                .expect("Object has finalize")
         });
-        let Some(position) = position_of(self.unit, own, superclass.vtable[*slot].selector()) else {
+        let Some(position) = position_of(self.unit, own, superclass.vtable[*slot].selector())
+        else {
             return superclass.shape.is_finalizable();
         };
-        let code = self.unit.dex().code(&own[position].encoded()).ok().flatten();
-        !code.and_then(|code| code.bytecode.decode(0).ok()).is_some_and(|first| first.op() == Op::ReturnVoid)
+        let code = self
+            .unit
+            .dex()
+            .code(&own[position].encoded())
+            .ok()
+            .flatten();
+        !code
+            .and_then(|code| code.bytecode.decode(0).ok())
+            .is_some_and(|first| first.op() == Op::ReturnVoid)
     }
 }
 
@@ -253,7 +368,11 @@ impl Vm {
     ///
     /// # Safety
     /// `place` must be reserved in the arena, and unused.
-    pub(super) unsafe fn publish_class(&self, place: NonNull<Class>, class: Class) -> &'static Class {
+    pub(super) unsafe fn publish_class(
+        &self,
+        place: NonNull<Class>,
+        class: Class,
+    ) -> &'static Class {
         // SAFETY: by the contract.
         let class = unsafe {
             place.write(class);

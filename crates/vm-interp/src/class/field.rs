@@ -22,7 +22,9 @@ impl Field {
     }
 
     pub fn unit(&self) -> &'static DexUnit {
-        self.class().unit().expect("a class with members has a definition")
+        self.class()
+            .unit()
+            .expect("a class with members has a definition")
     }
 
     pub fn dex(&self) -> &'static Dex<'static> {
@@ -87,6 +89,12 @@ impl Field {
 /// `int Main.count`
 impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}.{}", descriptor::source_form(self.descriptor()), self.class(), self.name())
+        write!(
+            f,
+            "{} {}.{}",
+            descriptor::source_form(self.descriptor()),
+            self.class(),
+            self.name()
+        )
     }
 }

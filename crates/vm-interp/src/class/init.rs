@@ -40,7 +40,11 @@ impl Initialization {
     }
 
     pub fn done() -> Initialization {
-        Initialization { state: AtomicU32::new(DONE), verification: Verification::default(), failure: OnceLock::new() }
+        Initialization {
+            state: AtomicU32::new(DONE),
+            verification: Verification::default(),
+            failure: OnceLock::new(),
+        }
     }
 }
 
@@ -66,13 +70,19 @@ impl Class {
 
     /// Whether this interface has code that the instances of its implementations may run.
     pub(super) fn has_default_methods(&self) -> bool {
-        self.methods().iter().any(|method| !method.is_abstract() && !method.is_static())
+        self.methods()
+            .iter()
+            .any(|method| !method.is_abstract() && !method.is_static())
     }
 
     /// Returns once the class is initialised, or at once if this very thread is initialising it.
     #[inline]
     pub fn initialize(&'static self, env: Env) -> Result<()> {
-        if self.is_initialized() { Ok(()) } else { env.scope(|env| self.initialize_slowly(env)) }
+        if self.is_initialized() {
+            Ok(())
+        } else {
+            env.scope(|env| self.initialize_slowly(env))
+        }
     }
 
     fn initialize_slowly(&'static self, env: Env) -> Result<()> {
@@ -84,10 +94,20 @@ impl Class {
                 InitState::Running(owner) if owner == thread.id() => return Ok(()),
                 InitState::Running(_) => thread.blocked(State::VmWait, || endings.wait_past(seen)),
                 InitState::Failed => {
-                    let cause = self.init.failure.get().and_then(|failure| env.read_root(failure));
-                    return Err(env.throw_with(errors::NO_CLASS_DEF_FOUND, Some(&self.to_string()), cause));
+                    let cause = self
+                        .init
+                        .failure
+                        .get()
+                        .and_then(|failure| env.read_root(failure));
+                    return Err(env.throw_with(
+                        errors::NO_CLASS_DEF_FOUND,
+                        Some(&self.to_string()),
+                        cause,
+                    ));
                 }
-                InitState::Pending if !thread.stack.has_native_room() => return Err(env.throw_stack_overflow()),
+                InitState::Pending if !thread.stack.has_native_room() => {
+                    return Err(env.throw_stack_overflow());
+                }
                 InitState::Pending => {
                     let claim = self.init.state.compare_exchange(
                         PENDING,
@@ -117,12 +137,17 @@ impl Class {
             .and_then(|()| self.initialize_supertypes(env))
             .and_then(|()| self.run_initializer(env));
         if result.is_err() {
-            self.init.failure.get_or_init(|| env.vm().permanent_root(env.exception()));
+            self.init
+                .failure
+                .get_or_init(|| env.vm().permanent_root(env.exception()));
             if !env.exception_is(errors::ERROR) {
                 result = Err(env.wrap_exception(errors::EXCEPTION_IN_INITIALIZER, None));
             }
         }
-        self.init.state.store(if result.is_ok() { DONE } else { FAILED }, Ordering::Release);
+        self.init.state.store(
+            if result.is_ok() { DONE } else { FAILED },
+            Ordering::Release,
+        );
         endings.notify();
         result
     }
@@ -131,12 +156,17 @@ impl Class {
         if self.is_interface() {
             return Ok(());
         }
-        self.superclass.map_or(Ok(()), |superclass| superclass.initialize(env))?;
+        self.superclass
+            .map_or(Ok(()), |superclass| superclass.initialize(env))?;
         self.initialize_interfaces_with_defaults(env, &mut Vec::new())
     }
 
     /// Depth first, in the order of declaration.
-    fn initialize_interfaces_with_defaults(&self, env: Env, visited: &mut Vec<&'static Class>) -> Result<()> {
+    fn initialize_interfaces_with_defaults(
+        &self,
+        env: Env,
+        visited: &mut Vec<&'static Class>,
+    ) -> Result<()> {
         for &interface in self.interfaces {
             if visited.contains(&interface) {
                 continue;
@@ -152,15 +182,26 @@ impl Class {
 
     /// Gives static fields the values that the file lists for them.
     fn set_constants(&'static self, env: Env) -> Result<()> {
-        let Some((unit, def)) = self.definition().filter(|_| !self.static_fields().is_empty()) else { return Ok(()) };
+        let Some((unit, def)) = self
+            .definition()
+            .filter(|_| !self.static_fields().is_empty())
+        else {
+            return Ok(());
+        };
         let mirror = self.mirror(env)?;
         let values = unit
             .dex()
             .static_values(&def)
             .map_err(|error| env.throw(errors::CLASS_FORMAT, format_args!("{self}: {error}")))?;
-        self.static_fields().iter().zip(&values).try_for_each(|(field, value)| {
-            env.scope(|env| self.constant_for(env, unit, field, value).map(|value| mirror.set_field(field, value)))
-        })
+        self.static_fields()
+            .iter()
+            .zip(&values)
+            .try_for_each(|(field, value)| {
+                env.scope(|env| {
+                    self.constant_for(env, unit, field, value)
+                        .map(|value| mirror.set_field(field, value))
+                })
+            })
     }
 
     fn constant_for<'e>(
@@ -178,8 +219,12 @@ impl Class {
             }
             value => value.is_some_and(|value| value.letter() == field.letter()),
         };
-        let misfit =
-            || env.throw(errors::CLASS_FORMAT, format_args!("the initial value of {field} is of another type"));
+        let misfit = || {
+            env.throw(
+                errors::CLASS_FORMAT,
+                format_args!("the initial value of {field} is of another type"),
+            )
+        };
         value.filter(|_| fits).ok_or_else(misfit)
     }
 
@@ -213,7 +258,10 @@ impl Class {
     }
 
     fn run_initializer(&self, env: Env) -> Result<()> {
-        match self.declared_direct_method(Selector::text("<clinit>", "()V")).filter(|method| method.is_static()) {
+        match self
+            .declared_direct_method(Selector::text("<clinit>", "()V"))
+            .filter(|method| method.is_static())
+        {
             Some(initializer) => env.invoke(initializer, &[]).map(drop),
             None => Ok(()),
         }

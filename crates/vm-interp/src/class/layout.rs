@@ -23,7 +23,10 @@ pub(super) struct Statics {
 
 impl Default for Statics {
     fn default() -> Statics {
-        Statics { references: 0, mirror_size: MIRROR_FIELDS_SIZE + MIRROR_TAIL_SIZE as u32 }
+        Statics {
+            references: 0,
+            mirror_size: MIRROR_FIELDS_SIZE + MIRROR_TAIL_SIZE as u32,
+        }
     }
 }
 
@@ -44,7 +47,10 @@ struct Packer {
 
 impl Packer {
     fn starting_at(end: u32) -> Packer {
-        Packer { end, gaps: SmallVec::new() }
+        Packer {
+            end,
+            gaps: SmallVec::new(),
+        }
     }
 
     /// A gap ends at an aligned offset and sizes only shrink, so taking from its end keeps it aligned.
@@ -64,7 +70,10 @@ impl Packer {
     /// Places the fields that have no offset yet, largest first, in at least `least` bytes each.
     fn place_all(&mut self, fields: &mut [Field], least: u32) {
         for size in [8, 4, 2, 1] {
-            for field in fields.iter_mut().filter(|field| field.offset == 0 && size_of(field).max(least) == size) {
+            for field in fields
+                .iter_mut()
+                .filter(|field| field.offset == 0 && size_of(field).max(least) == size)
+            {
                 field.offset = self.place(size);
             }
         }
@@ -80,7 +89,10 @@ pub(super) fn place_statics(fields: &mut [Field]) -> Option<Statics> {
         references += 1;
     }
     packer.place_all(fields, 4);
-    (packer.end <= MAX_MIRROR_SIZE).then_some(Statics { references, mirror_size: packer.end })
+    (packer.end <= MAX_MIRROR_SIZE).then_some(Statics {
+        references,
+        mirror_size: packer.end,
+    })
 }
 
 /// `library_name` is the class's descriptor if it is the library's, some of whose classes have special shapes.
@@ -96,12 +108,21 @@ pub(super) fn place_instance_fields(
 
     let mut references = SmallVec::<[u32; 16]>::new();
     inherited.inspect(|shape| shape.for_each_ref_field(|offset| references.push(offset as u32)));
-    references.extend(fields.iter().filter(|field| field.letter == b'L').map(|field| field.offset));
+    references.extend(
+        fields
+            .iter()
+            .filter(|field| field.letter == b'L')
+            .map(|field| field.offset),
+    );
 
     let referent_of = |strength| Some((strength, superclass?.field("referent").offset()));
     let referent = match library_name.map_or(&[][..], Mutf8::as_bytes) {
         b"Ljava/lang/Class;" => {
-            assert!(packer.end <= MIRROR_FIELDS_SIZE, "java.lang.Class needs {} bytes of fields", packer.end);
+            assert!(
+                packer.end <= MIRROR_FIELDS_SIZE,
+                "java.lang.Class needs {} bytes of fields",
+                packer.end
+            );
             return Shape::mirror(MIRROR_FIELDS_SIZE, &references);
         }
         b"Ljava/lang/ref/SoftReference;" => referent_of(ReferenceKind::Soft),
@@ -112,7 +133,13 @@ pub(super) fn place_instance_fields(
     match referent {
         Some((strength, offset)) => {
             references.retain(|&mut at| at as usize != offset);
-            Shape::reference(strength, packer.end, &references, offset as u32, finalizable)
+            Shape::reference(
+                strength,
+                packer.end,
+                &references,
+                offset as u32,
+                finalizable,
+            )
         }
         None => Shape::instance(packer.end, &references, finalizable),
     }

@@ -75,22 +75,37 @@ impl Loader {
     }
 
     pub(super) fn boot(library: &'static dyn ClassSource) -> &'static Loader {
-        let search = RwLock::new(Some(&*Box::leak(Box::new(Search { parent: None, sources: vec![library] }))));
-        Box::leak(Box::new(Loader { search, ..Loader::new(None) }))
+        let search = RwLock::new(Some(&*Box::leak(Box::new(Search {
+            parent: None,
+            sources: vec![library],
+        }))));
+        Box::leak(Box::new(Loader {
+            search,
+            ..Loader::new(None)
+        }))
     }
 
     /// The VM's side of a `ClassLoader`; null stands for the boot loader.
     pub fn of(env: Env, object: Option<Obj>) -> &'static Loader {
-        let (vm, Some(object)) = (env.vm(), object) else { return env.vm().boot_loader() };
+        let (vm, Some(object)) = (env.vm(), object) else {
+            return env.vm().boot_loader();
+        };
         let field = object.class().field("vmLoader");
         // Any lock will do, to keep two threads from each making one.
         let _making = vm.boot_loader().units.lock();
         if object.get_field(field).long() == 0 {
-            let loader = vm.metadata().store(Loader::new(Some(vm.permanent_root(Some(object)))));
+            let loader = vm
+                .metadata()
+                .store(Loader::new(Some(vm.permanent_root(Some(object)))));
             object.set_field(field, i64::from(vm.metadata().word(loader)));
         }
         // SAFETY: only the line above writes the field.
-        unsafe { &*env.memory().metadata(object.get_field(field).long() as u32).cast() }
+        unsafe {
+            &*env
+                .memory()
+                .metadata(object.get_field(field).long() as u32)
+                .cast()
+        }
     }
 
     #[inline]
@@ -106,7 +121,10 @@ impl Loader {
     /// Lets the VM search `parent` and then `sources`, without calling `loadClass` unless that finds nothing.
     /// A second call replaces the first: a forked child lengthens its class path, so what failed to link may link now.
     pub fn search_directly(&self, parent: &'static Loader, sources: Vec<&'static dyn ClassSource>) {
-        *self.search.write() = Some(Box::leak(Box::new(Search { parent: Some(parent), sources })));
+        *self.search.write() = Some(Box::leak(Box::new(Search {
+            parent: Some(parent),
+            sources,
+        })));
         self.failures.write().clear();
     }
 
@@ -136,7 +154,10 @@ impl Loader {
         if self.failure(descriptor).is_none() {
             let error = env.vm().permanent_root(env.exception());
             let class = Class::new_erroneous(env, unit, index)?;
-            self.failures.write().entry(descriptor).or_insert(Failure { error, class });
+            self.failures
+                .write()
+                .entry(descriptor)
+                .or_insert(Failure { error, class });
         }
         Ok(())
     }
@@ -148,11 +169,18 @@ impl Loader {
         if let Some(class) = self.loaded(descriptor) {
             return Ok(class);
         }
-        if let Some(error) = self.failure(descriptor).and_then(|failure| env.read_root(failure.error)) {
+        if let Some(error) = self
+            .failure(descriptor)
+            .and_then(|failure| env.read_root(failure.error))
+        {
             return Err(env.rethrow(error));
         }
         let new_unit = || DexUnit::new(env, file, self, Visibility::Named);
-        let unit = *self.units.lock().entry(std::ptr::from_ref(file).addr()).or_insert_with(new_unit);
+        let unit = *self
+            .units
+            .lock()
+            .entry(std::ptr::from_ref(file).addr())
+            .or_insert_with(new_unit);
         let result = unit.define(env, class_def);
         if result.is_err() && !file.self_contained && env.exception_is(errors::LINKAGE) {
             self.remember_failure(env, unit, class_def)?;
@@ -187,9 +215,20 @@ impl Loader {
         self.load_with(env, descriptor, NullAnswer::MeansMissing)
     }
 
-    fn load_with(&'static self, env: Env, descriptor: &Mutf8, null: NullAnswer) -> Result<&'static Class> {
-        let missing = || env.throw(errors::CLASS_NOT_FOUND, descriptor::source_form(descriptor::element(descriptor)));
-        self.lookup(env, descriptor, Lookup::Explained(null))?.ok_or_else(missing)
+    fn load_with(
+        &'static self,
+        env: Env,
+        descriptor: &Mutf8,
+        null: NullAnswer,
+    ) -> Result<&'static Class> {
+        let missing = || {
+            env.throw(
+                errors::CLASS_NOT_FOUND,
+                descriptor::source_form(descriptor::element(descriptor)),
+            )
+        };
+        self.lookup(env, descriptor, Lookup::Explained(null))?
+            .ok_or_else(missing)
     }
 
     /// As [`Loader::find`], or else a `NoClassDefFoundError`.
@@ -212,7 +251,12 @@ impl Loader {
         }
     }
 
-    fn lookup(&'static self, env: Env, descriptor: &Mutf8, how: Lookup) -> Result<Option<&'static Class>> {
+    fn lookup(
+        &'static self,
+        env: Env,
+        descriptor: &Mutf8,
+        how: Lookup,
+    ) -> Result<Option<&'static Class>> {
         if let Some(class) = self.loaded(descriptor) {
             return Ok(Some(class));
         }
@@ -225,7 +269,12 @@ impl Loader {
         }
         let search = *self.search.read();
         if let Some(search) = search {
-            if let Some(class) = search.parent.map(|parent| parent.find(env, descriptor)).transpose()?.flatten() {
+            if let Some(class) = search
+                .parent
+                .map(|parent| parent.find(env, descriptor))
+                .transpose()?
+                .flatten()
+            {
                 // The answer is recorded so that the name keeps its meaning, whatever this loader defines later.
                 return self.record(env, class).map(Some);
             }
@@ -238,7 +287,11 @@ impl Loader {
                 return Ok(None);
             }
         }
-        env.scope(|env| self.object(env).map_or(Ok(None), |loader| self.call_load_class(loader, descriptor, how)))
+        env.scope(|env| {
+            self.object(env).map_or(Ok(None), |loader| {
+                self.call_load_class(loader, descriptor, how)
+            })
+        })
     }
 
     fn lookup_array_or_primitive(
@@ -261,21 +314,44 @@ impl Loader {
                 (result, _) => result?,
             },
         };
-        element.map(|element| element.with_dimensions(env, descriptor::dimensions(descriptor))).transpose()
+        element
+            .map(|element| element.with_dimensions(env, descriptor::dimensions(descriptor)))
+            .transpose()
     }
 
-    fn call_load_class(&self, loader: Obj, descriptor: &Mutf8, how: Lookup) -> Result<Option<&'static Class>> {
+    fn call_load_class(
+        &self,
+        loader: Obj,
+        descriptor: &Mutf8,
+        how: Lookup,
+    ) -> Result<Option<&'static Class>> {
         let env = loader.env();
-        let [b'L', path @ .., b';'] = descriptor.as_bytes() else { return Ok(None) };
-        let name: Vec<u8> = path.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
+        let [b'L', path @ .., b';'] = descriptor.as_bytes() else {
+            return Ok(None);
+        };
+        let name: Vec<u8> = path
+            .iter()
+            .map(|&byte| if byte == b'/' { b'.' } else { byte })
+            .collect();
         let name = Mutf8Buf::from(name);
         let arguments = args![env.string_from_mutf8(&name)?];
-        let mirror = loader.call("loadClass", "(Ljava/lang/String;)Ljava/lang/Class;", arguments)?.object();
+        let mirror = loader
+            .call(
+                "loadClass",
+                "(Ljava/lang/String;)Ljava/lang/Class;",
+                arguments,
+            )?
+            .object();
         if mirror.is_none() && how == Lookup::Explained(NullAnswer::Throws) {
-            return Err(env.throw(errors::NULL_POINTER, format_args!("ClassLoader.loadClass returned null for {name}")));
+            return Err(env.throw(
+                errors::NULL_POINTER,
+                format_args!("ClassLoader.loadClass returned null for {name}"),
+            ));
         }
         match mirror.and_then(Obj::as_class) {
-            Some(class) if class.descriptor() == descriptor && class.visibility == Visibility::Named => {
+            Some(class)
+                if class.descriptor() == descriptor && class.visibility == Visibility::Named =>
+            {
                 self.record(env, class).map(Some)
             }
             _ => Ok(None),

@@ -18,7 +18,10 @@ pub enum Selector<'a> {
 impl<'a> Selector<'a> {
     /// For names with no NUL and no character beyond the basic plane, which read the same in both encodings.
     pub fn text(name: &'a str, signature: &'a str) -> Selector<'a> {
-        Selector::Text(Mutf8::new(name.as_bytes()), Mutf8::new(signature.as_bytes()))
+        Selector::Text(
+            Mutf8::new(name.as_bytes()),
+            Mutf8::new(signature.as_bytes()),
+        )
     }
 
     fn name(self) -> &'a Mutf8 {
@@ -35,13 +38,20 @@ impl<'a> Selector<'a> {
         match self {
             Selector::Id(unit, _, own) => {
                 let (dex, own) = (unit.dex(), unit.dex().proto(own));
-                own.parameters.iter().map(|ty| dex.descriptor(ty)).eq(parameters)
+                own.parameters
+                    .iter()
+                    .map(|ty| dex.descriptor(ty))
+                    .eq(parameters)
                     && dex.descriptor(own.return_type) == result
             }
             Selector::Text(_, text) => {
-                let parts = [&b"("[..]].into_iter().chain(parameters.map(Mutf8::as_bytes));
+                let parts = [&b"("[..]]
+                    .into_iter()
+                    .chain(parameters.map(Mutf8::as_bytes));
                 let mut parts = parts.chain([b")", result.as_bytes()]);
-                parts.try_fold(text.as_bytes(), |rest, part| rest.strip_prefix(part)).is_some_and(<[u8]>::is_empty)
+                parts
+                    .try_fold(text.as_bytes(), |rest, part| rest.strip_prefix(part))
+                    .is_some_and(<[u8]>::is_empty)
             }
         }
     }
@@ -54,15 +64,24 @@ pub(super) fn position_of(unit: &DexUnit, methods: &[Method], selector: Selector
     if let Selector::Id(from, name, proto) = selector
         && std::ptr::eq(from.file(), unit.file())
     {
-        return methods.binary_search_by_key(&(name.0, proto.0), |method| (id(method).name.0, id(method).proto.0)).ok();
+        return methods
+            .binary_search_by_key(&(name.0, proto.0), |method| {
+                (id(method).name.0, id(method).proto.0)
+            })
+            .ok();
     }
     if methods.is_empty() {
         return None;
     }
     let name = selector.name();
-    let first = methods.partition_point(|method| compare(dex.string(id(method).name), name).is_lt());
-    let mut overloads = methods[first..].iter().take_while(|method| dex.string(id(method).name) == name);
-    overloads.position(|method| selector.has_signature(dex, id(method).proto)).map(|offset| first + offset)
+    let first =
+        methods.partition_point(|method| compare(dex.string(id(method).name), name).is_lt());
+    let mut overloads = methods[first..]
+        .iter()
+        .take_while(|method| dex.string(id(method).name) == name);
+    overloads
+        .position(|method| selector.has_signature(dex, id(method).proto))
+        .map(|offset| first + offset)
 }
 
 /// The order of a dex file's strings. It is that of their bytes, except for NUL, which no name has.
@@ -82,7 +101,11 @@ impl Method {
 }
 
 impl Class {
-    fn find_among(&self, methods: &'static [Method], selector: Selector) -> Option<&'static Method> {
+    fn find_among(
+        &self,
+        methods: &'static [Method],
+        selector: Selector,
+    ) -> Option<&'static Method> {
         position_of(self.unit()?, methods, selector).map(|position| &methods[position])
     }
 
@@ -95,14 +118,17 @@ impl Class {
     }
 
     pub fn declared_method(&self, selector: Selector) -> Option<&'static Method> {
-        self.declared_virtual_method(selector).or_else(|| self.declared_direct_method(selector))
+        self.declared_virtual_method(selector)
+            .or_else(|| self.declared_direct_method(selector))
     }
 
     /// The method that a reference through this class or interface means.
     pub fn resolve_method(&'static self, selector: Selector) -> Option<&'static Method> {
         // An interface has only the public methods of `Object`.
         let inherits = |method: &&Method| {
-            !self.is_interface() || method.class() == self || method.flags().contains(AccessFlags::PUBLIC)
+            !self.is_interface()
+                || method.class() == self
+                || method.flags().contains(AccessFlags::PUBLIC)
         };
         self.ancestry()
             .find_map(|class| class.declared_method(selector))
@@ -113,29 +139,55 @@ impl Class {
     /// A method inherited from a superinterface; a default one, if there is a choice.
     pub(super) fn interface_method(&self, selector: Selector) -> Option<&'static Method> {
         let candidates = self.most_specific_methods(selector);
-        candidates.iter().find(|method| !method.is_abstract()).or(candidates.first()).copied()
+        candidates
+            .iter()
+            .find(|method| !method.is_abstract())
+            .or(candidates.first())
+            .copied()
     }
 
     /// The matching methods of superinterfaces that no other such method overrides.
     pub(super) fn most_specific_methods(&self, selector: Selector) -> Vec<&'static Method> {
-        let declarations = self.all_interfaces().iter().filter_map(|class| class.declared_virtual_method(selector));
+        let declarations = self
+            .all_interfaces()
+            .iter()
+            .filter_map(|class| class.declared_virtual_method(selector));
         let all: Vec<&Method> = declarations.collect();
-        let is_overridden =
-            |method: &Method| all.iter().any(|&other| other != method && other.class().is_subtype_of(method.class()));
-        all.iter().copied().filter(|method| !is_overridden(method)).collect()
+        let is_overridden = |method: &Method| {
+            all.iter()
+                .any(|&other| other != method && other.class().is_subtype_of(method.class()))
+        };
+        all.iter()
+            .copied()
+            .filter(|method| !is_overridden(method))
+            .collect()
     }
 
     /// With no `descriptor`, a field of any type.
-    pub fn declared_field(&self, name: &Mutf8, descriptor: Option<&Mutf8>) -> Option<&'static Field> {
-        [self.instance_fields(), self.static_fields()].into_iter().find_map(|fields| {
-            let first = fields.partition_point(|field| compare(field.name(), name).is_lt());
-            let mut named = fields[first..].iter().take_while(|field| field.name() == name);
-            named.find(|field| descriptor.is_none_or(|descriptor| field.descriptor() == descriptor))
-        })
+    pub fn declared_field(
+        &self,
+        name: &Mutf8,
+        descriptor: Option<&Mutf8>,
+    ) -> Option<&'static Field> {
+        [self.instance_fields(), self.static_fields()]
+            .into_iter()
+            .find_map(|fields| {
+                let first = fields.partition_point(|field| compare(field.name(), name).is_lt());
+                let mut named = fields[first..]
+                    .iter()
+                    .take_while(|field| field.name() == name);
+                named.find(|field| {
+                    descriptor.is_none_or(|descriptor| field.descriptor() == descriptor)
+                })
+            })
     }
 
     /// The field that a reference through this class means.
-    pub fn resolve_field(&'static self, name: &Mutf8, descriptor: Option<&Mutf8>) -> Option<&'static Field> {
+    pub fn resolve_field(
+        &'static self,
+        name: &Mutf8,
+        descriptor: Option<&Mutf8>,
+    ) -> Option<&'static Field> {
         self.search_fields(|class| class.declared_field(name, descriptor))
     }
 
@@ -147,17 +199,31 @@ impl Class {
                 return class.declared_field(dex.string(id.name), Some(dex.descriptor(id.ty)));
             }
             let key = |id: FieldId| (id.name.0, id.ty.0);
-            [class.instance_fields(), class.static_fields()].into_iter().find_map(|fields| {
-                fields.binary_search_by_key(&key(id), |field| key(dex.field_id(field.index))).ok().map(|at| &fields[at])
-            })
+            [class.instance_fields(), class.static_fields()]
+                .into_iter()
+                .find_map(|fields| {
+                    fields
+                        .binary_search_by_key(&key(id), |field| key(dex.field_id(field.index)))
+                        .ok()
+                        .map(|at| &fields[at])
+                })
         })
     }
 
-    fn search_fields(&'static self, declared: impl Fn(&Class) -> Option<&'static Field>) -> Option<&'static Field> {
+    fn search_fields(
+        &'static self,
+        declared: impl Fn(&Class) -> Option<&'static Field>,
+    ) -> Option<&'static Field> {
         self.ancestry().find_map(|class| {
-            let interfaces =
-                class.interfaces().iter().flat_map(|direct| [direct].into_iter().chain(direct.all_interfaces()));
-            declared(class).or_else(|| interfaces.into_iter().find_map(|interface| declared(interface)))
+            let interfaces = class
+                .interfaces()
+                .iter()
+                .flat_map(|direct| [direct].into_iter().chain(direct.all_interfaces()));
+            declared(class).or_else(|| {
+                interfaces
+                    .into_iter()
+                    .find_map(|interface| declared(interface))
+            })
         })
     }
 

@@ -13,8 +13,9 @@ use crate::interp::{FIRST_CALL, Insn, Ip, PROBED, first_frame_bytes};
 use crate::{Class, Code, DexUnit, Env, RawNative, Result};
 
 /// The flags that only the library's methods may have.
-const TRUSTED_FLAGS: AccessFlags =
-    AccessFlags::CALLER_SENSITIVE.union(AccessFlags::HIDDEN).union(AccessFlags::LAMBDA_FORM_COMPILED);
+const TRUSTED_FLAGS: AccessFlags = AccessFlags::CALLER_SENSITIVE
+    .union(AccessFlags::HIDDEN)
+    .union(AccessFlags::LAMBDA_FORM_COMPILED);
 
 /// A record in the metadata arena.
 #[repr(C)]
@@ -40,7 +41,11 @@ impl Method {
         Method {
             entry: AtomicPtr::new(std::ptr::from_ref(&FIRST_CALL).cast_mut()),
             frame_bytes: AtomicU32::new(first_frame_bytes()),
-            flags: if trusted { encoded.access } else { encoded.access - (TRUSTED_FLAGS - AccessFlags::HIDDEN) },
+            flags: if trusted {
+                encoded.access
+            } else {
+                encoded.access - (TRUSTED_FLAGS - AccessFlags::HIDDEN)
+            },
             owner,
             code: AtomicPtr::default(),
             native: AtomicPtr::default(),
@@ -73,7 +78,9 @@ impl Method {
     }
 
     pub fn unit(&self) -> &'static DexUnit {
-        self.class().unit().expect("a class with members has a definition")
+        self.class()
+            .unit()
+            .expect("a class with members has a definition")
     }
 
     pub fn dex(&self) -> &'static Dex<'static> {
@@ -117,7 +124,10 @@ impl Method {
 
     /// Whether the receiver's class has a say in what a call runs.
     pub fn is_virtual(&self) -> bool {
-        self.class().virtual_methods().as_ptr_range().contains(&std::ptr::from_ref(self))
+        self.class()
+            .virtual_methods()
+            .as_ptr_range()
+            .contains(&std::ptr::from_ref(self))
     }
 
     /// Whether a subclass may override it.
@@ -149,7 +159,10 @@ impl Method {
 
     /// The receiver's, if there is one, then the parameters'.
     pub fn argument_letters(&self) -> impl Iterator<Item = u8> + use<> {
-        (!self.is_static()).then_some(b'L').into_iter().chain(self.shorty().iter().skip(1).copied())
+        (!self.is_static())
+            .then_some(b'L')
+            .into_iter()
+            .chain(self.shorty().iter().skip(1).copied())
     }
 
     pub fn argument_kinds(&self) -> impl Iterator<Item = Kind> + use<> {
@@ -158,19 +171,27 @@ impl Method {
 
     /// How many registers the arguments take.
     pub fn argument_slots(&self) -> usize {
-        self.argument_kinds().map(|kind| usize::from(kind.width())).sum()
+        self.argument_kinds()
+            .map(|kind| usize::from(kind.width()))
+            .sum()
     }
 
     pub fn return_type(&self, env: Env) -> Result<&'static Class> {
-        self.unit().resolve_type(env, self.dex().proto(self.proto()).return_type)
+        self.unit()
+            .resolve_type(env, self.dex().proto(self.proto()).return_type)
     }
 
     pub fn parameter_types(&self, env: Env) -> Result<Vec<&'static Class>> {
-        self.unit().resolve_types(env, self.dex().proto(self.proto()).parameters)
+        self.unit()
+            .resolve_types(env, self.dex().proto(self.proto()).parameters)
     }
 
     pub fn encoded(&self) -> EncodedMethod {
-        EncodedMethod { method: self.index, access: self.flags, code_offset: self.code_offset }
+        EncodedMethod {
+            method: self.index,
+            access: self.flags,
+            code_offset: self.code_offset,
+        }
     }
 
     /// The dex code, verified or not.
@@ -183,7 +204,9 @@ impl Method {
         if self.is_native() {
             return -2;
         }
-        self.code_item().and_then(|item| self.dex().line_at(&item, pc)).map_or(-1, |line| line as i32)
+        self.code_item()
+            .and_then(|item| self.dex().line_at(&item, pc))
+            .map_or(-1, |line| line as i32)
     }
 
     /// The translated code, once the method has been called.
@@ -196,13 +219,20 @@ impl Method {
     /// Where a call goes, and how many bytes of registers its frame needs.
     #[inline(always)]
     pub(crate) fn entry(&self) -> (Ip, usize) {
-        (Ip::to(self.entry.load(Acquire)), self.frame_bytes.load(Relaxed) as usize)
+        (
+            Ip::to(self.entry.load(Acquire)),
+            self.frame_bytes.load(Relaxed) as usize,
+        )
     }
 
     /// Of threads that translate at once, the first one wins.
     pub(crate) fn install_code(&self, code: Code) -> &'static Code {
         let new = Box::into_raw(Box::new(code));
-        if self.code.compare_exchange(std::ptr::null_mut(), new, AcqRel, Acquire).is_err() {
+        if self
+            .code
+            .compare_exchange(std::ptr::null_mut(), new, AcqRel, Acquire)
+            .is_err()
+        {
             // SAFETY: nobody else has seen it.
             drop(unsafe { Box::from_raw(new) });
         }
@@ -211,13 +241,16 @@ impl Method {
 
     pub(crate) fn set_entry(&self, entry: &'static Insn, frame_bytes: u32) {
         self.frame_bytes.store(frame_bytes, Relaxed);
-        self.entry.store(std::ptr::from_ref(entry).cast_mut(), Release);
+        self.entry
+            .store(std::ptr::from_ref(entry).cast_mut(), Release);
     }
 
     /// Changes the entry for one that suits the same frame, unless calls are being probed.
     pub(crate) fn redirect(&self, entry: &'static Insn) {
         let entry = std::ptr::from_ref(entry).cast_mut();
-        let _ = self.entry.fetch_update(Release, Relaxed, |old| (!std::ptr::eq(old, &PROBED)).then_some(entry));
+        let _ = self.entry.fetch_update(Release, Relaxed, |old| {
+            (!std::ptr::eq(old, &PROBED)).then_some(entry)
+        });
     }
 
     pub(crate) fn set_native(&self, native: RawNative, stub: &'static Insn) {

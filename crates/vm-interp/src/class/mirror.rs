@@ -30,7 +30,10 @@ impl Class {
 
     fn make_mirror<'e>(&'static self, env: Env<'e>) -> Result<Obj<'e>> {
         let (known, statics) = (env.known(), self.members.statics);
-        let component = self.component.map(|component| component.mirror(env)).transpose()?;
+        let component = self
+            .component
+            .map(|component| component.mirror(env))
+            .transpose()?;
         // SAFETY: `Class` has the shape of a mirror, and the layout of the statics gave both numbers.
         let mirror = env.adopt(unsafe {
             env.vm().heap.allocate_mirror(
@@ -43,7 +46,10 @@ impl Class {
         })?;
         mirror.set_field(known.class_loader, self.loader.object(env));
         mirror.set_field(known.component_type, component);
-        let _ = self.mirror.as_atomic().compare_exchange(0, mirror.raw().bits(), AcqRel, Acquire);
+        let _ = self
+            .mirror
+            .as_atomic()
+            .compare_exchange(0, mirror.raw().bits(), AcqRel, Acquire);
         self.mirror(env)
     }
 }

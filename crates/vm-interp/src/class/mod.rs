@@ -114,11 +114,16 @@ impl Class {
 
     /// As `Class.getName` has it.
     pub fn name(&self) -> String {
-        let element = self.component.map_or(self, |component| component.element_type());
+        let element = self
+            .component
+            .map_or(self, |component| component.element_type());
         match self.component {
             None => self.to_string(),
             Some(_) if element.is_primitive() => self.descriptor.to_string(),
-            Some(_) => format!("{}L{element};", "[".repeat(descriptor::dimensions(self.descriptor))),
+            Some(_) => format!(
+                "{}L{element};",
+                "[".repeat(descriptor::dimensions(self.descriptor))
+            ),
         }
     }
 
@@ -138,11 +143,13 @@ impl Class {
     }
 
     pub fn definition(&self) -> Option<(&'static DexUnit, ClassDef<'static>)> {
-        self.source.map(|(unit, index)| (unit, unit.dex().class_def(index)))
+        self.source
+            .map(|(unit, index)| (unit, unit.dex().class_def(index)))
     }
 
     pub fn source_file(&self) -> Option<&'static Mutf8> {
-        self.definition().and_then(|(unit, def)| Some(unit.dex().string(def.source_file?)))
+        self.definition()
+            .and_then(|(unit, def)| Some(unit.dex().string(def.source_file?)))
     }
 
     /// `Object` for an interface too.
@@ -198,7 +205,10 @@ impl Class {
 
     /// Whether every instance of this type has exactly this class.
     pub fn has_no_subtypes(&self) -> bool {
-        self.component.map_or(self.is_final() || self.is_primitive(), Class::has_no_subtypes)
+        self.component.map_or(
+            self.is_final() || self.is_primitive(),
+            Class::has_no_subtypes,
+        )
     }
 
     /// No loader finds it by name.
@@ -213,12 +223,15 @@ impl Class {
 
     /// Whether it is the library's class with a name like `java/lang/Object`.
     pub fn is_boot_class(&self, name: &str) -> bool {
-        matches!(self.descriptor.as_bytes(), [b'L', own @ .., b';'] if own == name.as_bytes()) && self.is_boot()
+        matches!(self.descriptor.as_bytes(), [b'L', own @ .., b';'] if own == name.as_bytes())
+            && self.is_boot()
     }
 
     /// The nearest of this class and its superclasses that is the library's.
     pub fn library_ancestor(&'static self) -> &'static Class {
-        self.ancestry().find(|class| class.is_boot()).unwrap_or(self)
+        self.ancestry()
+            .find(|class| class.is_boot())
+            .unwrap_or(self)
     }
 
     pub fn fields(&self) -> &'static [Field] {
@@ -247,11 +260,17 @@ impl Class {
     }
 
     pub fn check_instantiable(&self, env: Env) -> Result<()> {
-        if self.flags.intersects(AccessFlags::ABSTRACT | AccessFlags::INTERFACE) {
+        if self
+            .flags
+            .intersects(AccessFlags::ABSTRACT | AccessFlags::INTERFACE)
+        {
             return Err(env.throw(errors::INSTANTIATION, self));
         }
         if self.shape.kind() == vm_heap::ShapeKind::Mirror {
-            return Err(env.throw(errors::ILLEGAL_ACCESS, format_args!("Class {self} is inaccessible")));
+            return Err(env.throw(
+                errors::ILLEGAL_ACCESS,
+                format_args!("Class {self} is inaccessible"),
+            ));
         }
         Ok(())
     }
@@ -262,7 +281,12 @@ impl fmt::Display for Class {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.component {
             Some(component) => write!(f, "{component}[]"),
-            None if self.is_hidden() => write!(f, "{}/{:#018x}", descriptor::source_form(self.descriptor), self.word()),
+            None if self.is_hidden() => write!(
+                f,
+                "{}/{:#018x}",
+                descriptor::source_form(self.descriptor),
+                self.word()
+            ),
             None => f.write_str(&descriptor::source_form(self.descriptor)),
         }
     }
@@ -335,7 +359,10 @@ impl Classes {
     }
 
     pub fn visit_mirrors(&self, mut visit: impl FnMut(&RootSlot)) {
-        self.all.lock().iter().for_each(|class| visit(&class.mirror));
+        self.all
+            .lock()
+            .iter()
+            .for_each(|class| visit(&class.mirror));
     }
 }
 

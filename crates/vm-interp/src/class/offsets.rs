@@ -20,4 +20,7 @@ pub const CLASS_VTABLE: usize = offset_of!(Class, vtable);
 pub const CLASS_IMPLEMENTATIONS: usize = offset_of!(Class, implementations);
 pub const CLASS_MIRROR: usize = offset_of!(Class, mirror);
 
-const _: () = assert!(CLASS_MIRROR < vm_heap::NULL_RECORD_SIZE, "code reads these in the record that null names");
+const _: () = assert!(
+    CLASS_MIRROR < vm_heap::NULL_RECORD_SIZE,
+    "code reads these in the record that null names"
+);

@@ -9,8 +9,17 @@ use crate::{Class, Env, Field, Method, Result, Selector, Thrown, errors};
 
 /// The end of ART's messages about a missing member.
 fn declared_in(env: Env, class: &'static Class, member: &str) -> String {
-    let advice = env.vm().missing_member_advice.get().and_then(|advise| advise(class, member));
-    let origin = || Some(format!(" (declaration of '{class}' appears in {})", class.unit()?.file().origin));
+    let advice = env
+        .vm()
+        .missing_member_advice
+        .get()
+        .and_then(|advise| advise(class, member));
+    let origin = || {
+        Some(format!(
+            " (declaration of '{class}' appears in {})",
+            class.unit()?.file().origin
+        ))
+    };
     advice.or_else(origin).unwrap_or_default()
 }
 
@@ -21,26 +30,47 @@ impl Method {
         self.class().check_access_to(env, class).map(|()| class)
     }
 
-    pub fn resolve_field(&self, env: Env, index: FieldIdx, is_static: bool, is_write: bool) -> Result<&'static Field> {
+    pub fn resolve_field(
+        &self,
+        env: Env,
+        index: FieldIdx,
+        is_static: bool,
+        is_write: bool,
+    ) -> Result<&'static Field> {
         let (dex, id) = (self.dex(), self.dex().field_id(index));
         let owner = self.resolve_class(env, id.class)?;
         let kind = |is_static| if is_static { "static" } else { "instance" };
         let Some(field) = owner.resolve_field_id(self.unit(), id) else {
-            let (kind, name, ty, class) =
-                (kind(is_static), dex.string(id.name), dex.descriptor(id.ty), owner.descriptor());
-            let message = format!("No {kind} field {name} of type {ty} in class {class} or its superclasses");
-            return Err(env.throw(errors::NO_SUCH_FIELD, message + &declared_in(env, owner, &format!("{name}:{ty}"))));
+            let (kind, name, ty, class) = (
+                kind(is_static),
+                dex.string(id.name),
+                dex.descriptor(id.ty),
+                owner.descriptor(),
+            );
+            let message =
+                format!("No {kind} field {name} of type {ty} in class {class} or its superclasses");
+            return Err(env.throw(
+                errors::NO_SUCH_FIELD,
+                message + &declared_in(env, owner, &format!("{name}:{ty}")),
+            ));
         };
-        if !self.class().can_access_member(env, field.class(), field.flags()) {
+        if !self
+            .class()
+            .can_access_member(env, field.class(), field.flags())
+        {
             return Err(self.throw_inaccessible(env, "Field", field));
         }
         if field.is_static() != is_static {
             let (expected, found) = (kind(is_static), kind(!is_static));
-            let message = format_args!("Expected '{field}' to be a {expected} field rather than a {found} field");
+            let message = format_args!(
+                "Expected '{field}' to be a {expected} field rather than a {found} field"
+            );
             return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
         }
-        if is_write && field.is_final() && field.class() != self.class() && !self.class().is_boot() {
-            let message = format_args!("Final field '{field}' cannot be written to by method '{self}'");
+        if is_write && field.is_final() && field.class() != self.class() && !self.class().is_boot()
+        {
+            let message =
+                format_args!("Final field '{field}' cannot be written to by method '{self}'");
             return Err(env.throw(errors::ILLEGAL_ACCESS, message));
         }
         self.constrain_access(env, field)?;
@@ -48,12 +78,22 @@ impl Method {
     }
 
     /// The method that a call names; for `invoke-super`, the one that it runs.
-    pub fn resolve_callee(&self, env: Env, index: MethodIdx, kind: InvokeKind) -> Result<&'static Method> {
+    pub fn resolve_callee(
+        &self,
+        env: Env,
+        index: MethodIdx,
+        kind: InvokeKind,
+    ) -> Result<&'static Method> {
         let id = self.dex().method_id(index);
         let owner = self.resolve_class(env, id.class)?;
-        if owner.is_interface() && kind == InvokeKind::Virtual || !owner.is_interface() && kind == InvokeKind::Interface
+        if owner.is_interface() && kind == InvokeKind::Virtual
+            || !owner.is_interface() && kind == InvokeKind::Interface
         {
-            let (found, expected) = if owner.is_interface() { ("interface", "class") } else { ("class", "interface") };
+            let (found, expected) = if owner.is_interface() {
+                ("interface", "class")
+            } else {
+                ("class", "interface")
+            };
             let message = format_args!("Found {found} {owner}, but {expected} was expected");
             return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
         }
@@ -66,7 +106,9 @@ impl Method {
         };
         let suits = match (kind, found) {
             // Class files may call their own class's methods without selection.
-            (InvokeKind::Direct, InvokeKind::Virtual | InvokeKind::Interface) => callee.class() == self.class(),
+            (InvokeKind::Direct, InvokeKind::Virtual | InvokeKind::Interface) => {
+                callee.class() == self.class()
+            }
             (InvokeKind::Static | InvokeKind::Direct, _) | (_, InvokeKind::Static) => kind == found,
             // Class files call a nestmate's private method this way.
             (_, InvokeKind::Direct) => callee.is_private() && !callee.is_constructor(),
@@ -79,7 +121,11 @@ impl Method {
             );
             return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
         }
-        let callee = if kind == InvokeKind::Super { self.select_super(env, owner, callee, index)? } else { callee };
+        let callee = if kind == InvokeKind::Super {
+            self.select_super(env, owner, callee, index)?
+        } else {
+            callee
+        };
         self.constrain_signature(env, callee)?;
         Ok(callee)
     }
@@ -95,19 +141,33 @@ impl Method {
         let id = self.dex().method_id(index);
         let selector = Selector::Id(self.unit(), id.name, id.proto);
         match owner.resolve_method(selector) {
-            Some(callee) if self.class().can_access_member(env, callee.class(), callee.flags()) => Ok(callee),
+            Some(callee)
+                if self
+                    .class()
+                    .can_access_member(env, callee.class(), callee.flags()) =>
+            {
+                Ok(callee)
+            }
             Some(callee) => {
-                let inherited =
-                    owner.interface_method(selector).filter(|it| !(it.is_abstract() && callee.is_private()));
+                let inherited = owner
+                    .interface_method(selector)
+                    .filter(|it| !(it.is_abstract() && callee.is_private()));
                 inherited.ok_or_else(|| self.throw_inaccessible(env, "Method", callee))
             }
-            None => Err(match owner.superclass().and_then(|object| object.declared_virtual_method(selector)) {
-                Some(protected) => {
-                    let message = format_args!("The method '{protected}' is no member of the interface {owner}");
-                    env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message)
-                }
-                None => self.throw_no_such_method(env, owner, index, kind),
-            }),
+            None => Err(
+                match owner
+                    .superclass()
+                    .and_then(|object| object.declared_virtual_method(selector))
+                {
+                    Some(protected) => {
+                        let message = format_args!(
+                            "The method '{protected}' is no member of the interface {owner}"
+                        );
+                        env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message)
+                    }
+                    None => self.throw_no_such_method(env, owner, index, kind),
+                },
+            ),
         }
     }
 
@@ -122,8 +182,10 @@ impl Method {
             if !owner.is_interface() {
                 return Err(self.throw_no_such_method(env, owner, index, InvokeKind::Super));
             }
-            let message =
-                format_args!("Class '{}' does not implement interface '{owner}' in call to '{named}'", self.class());
+            let message = format_args!(
+                "Class '{}' does not implement interface '{owner}' in call to '{named}'",
+                self.class()
+            );
             return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
         }
         if owner.is_interface() || named.is_private() {
@@ -132,21 +194,48 @@ impl Method {
         let superclass = self.class().superclass().unwrap_or(owner);
         let inherited = match superclass.is_subtype_of(named.class()) {
             true => Some(named),
-            false => superclass.resolve_method(named.selector()).filter(|method| method.is_virtual()),
+            false => superclass
+                .resolve_method(named.selector())
+                .filter(|method| method.is_virtual()),
         };
-        superclass
-            .select(env, inherited.ok_or_else(|| self.throw_no_such_method(env, superclass, index, InvokeKind::Super))?)
+        superclass.select(
+            env,
+            inherited.ok_or_else(|| {
+                self.throw_no_such_method(env, superclass, index, InvokeKind::Super)
+            })?,
+        )
     }
 
-    fn throw_no_such_method(&self, env: Env, owner: &'static Class, index: MethodIdx, kind: InvokeKind) -> Thrown {
+    fn throw_no_such_method(
+        &self,
+        env: Env,
+        owner: &'static Class,
+        index: MethodIdx,
+        kind: InvokeKind,
+    ) -> Thrown {
         let (dex, id) = (self.dex(), self.dex().method_id(index));
-        let (kind, name, signature) = (kind_name(kind), dex.string(id.name), dex.signature(id.proto));
-        let message =
-            format!("No {kind} method {name}{signature} in class {} or its super classes", owner.descriptor());
-        env.throw(errors::NO_SUCH_METHOD, message + &declared_in(env, owner, &format!("{name}{signature}")))
+        let (kind, name, signature) = (
+            kind_name(kind),
+            dex.string(id.name),
+            dex.signature(id.proto),
+        );
+        let message = format!(
+            "No {kind} method {name}{signature} in class {} or its super classes",
+            owner.descriptor()
+        );
+        env.throw(
+            errors::NO_SUCH_METHOD,
+            message + &declared_in(env, owner, &format!("{name}{signature}")),
+        )
     }
 
     fn throw_inaccessible(&self, env: Env, what: &str, member: &dyn Display) -> Thrown {
-        env.throw(errors::ILLEGAL_ACCESS, format_args!("{what} '{member}' is inaccessible to class '{}'", self.class()))
+        env.throw(
+            errors::ILLEGAL_ACCESS,
+            format_args!(
+                "{what} '{member}' is inaccessible to class '{}'",
+                self.class()
+            ),
+        )
     }
 }

@@ -43,11 +43,19 @@ impl ImplementationCache {
     fn insert(&self, env: Env, declared: &Method, selected: &Method) {
         let empty = std::ptr::from_ref(&EMPTY).cast_mut();
         if self.0.load(Relaxed) == empty {
-            let _ = self.0.compare_exchange(empty, env.vm().metadata().reserve(1).as_ptr(), AcqRel, Acquire);
+            let _ = self.0.compare_exchange(
+                empty,
+                env.vm().metadata().reserve(1).as_ptr(),
+                AcqRel,
+                Acquire,
+            );
         }
         let [first, second] = self.places(declared.word());
         second.store(first.load(Relaxed), Relaxed);
-        first.store(u64::from(declared.word()) | u64::from(selected.word()) << 32, Relaxed);
+        first.store(
+            u64::from(declared.word()) | u64::from(selected.word()) << 32,
+            Relaxed,
+        );
     }
 }
 
@@ -69,13 +77,20 @@ impl Class {
         let selected = self.try_select(declared).map_err(|refusal| match refusal {
             Refusal::NotImplemented => {
                 let owner = declared.class();
-                let relation = if owner.is_interface() { "implement interface" } else { "extend" };
-                let message = format_args!("Class '{self}' does not {relation} '{owner}' in call to '{declared}'");
+                let relation = if owner.is_interface() {
+                    "implement interface"
+                } else {
+                    "extend"
+                };
+                let message = format_args!(
+                    "Class '{self}' does not {relation} '{owner}' in call to '{declared}'"
+                );
                 env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message)
             }
             Refusal::NotPublic(method) => {
-                let message =
-                    format_args!("Method '{method}' implementing interface method '{declared}' is not public");
+                let message = format_args!(
+                    "Method '{method}' implementing interface method '{declared}' is not public"
+                );
                 env.throw(errors::ILLEGAL_ACCESS, message)
             }
             Refusal::Conflict => {
@@ -94,7 +109,10 @@ impl Class {
         self.try_select(declared).ok()
     }
 
-    fn try_select(&'static self, declared: &'static Method) -> std::result::Result<&'static Method, Refusal> {
+    fn try_select(
+        &'static self,
+        declared: &'static Method,
+    ) -> std::result::Result<&'static Method, Refusal> {
         if !self.is_subtype_of(declared.class()) {
             return Err(Refusal::NotImplemented);
         }
@@ -105,7 +123,10 @@ impl Class {
             return Ok(declared);
         }
         let selector = declared.selector();
-        if let Some(method) = self.ancestry().find_map(|class| class.declared_virtual_method(selector)) {
+        if let Some(method) = self
+            .ancestry()
+            .find_map(|class| class.declared_virtual_method(selector))
+        {
             return if method.flags().contains(AccessFlags::PUBLIC) {
                 Ok(method)
             } else {
@@ -113,7 +134,10 @@ impl Class {
             };
         }
         let candidates = self.most_specific_methods(selector);
-        let mut defaults = candidates.iter().copied().filter(|method| !method.is_abstract());
+        let mut defaults = candidates
+            .iter()
+            .copied()
+            .filter(|method| !method.is_abstract());
         match (defaults.next(), defaults.next()) {
             (Some(_), Some(_)) => Err(Refusal::Conflict),
             (default, _) => Ok(default.or(candidates.first().copied()).unwrap_or(declared)),

@@ -43,21 +43,37 @@ impl Supertypes {
         interfaces: &[&'static Class],
         is_primary: bool,
     ) -> Supertypes {
-        let root =
-            Supertypes { word: 0, slot: u32::MAX, display: [0; _], secondaries: Slice::new(&[0]), interfaces: &[] };
+        let root = Supertypes {
+            word: 0,
+            slot: u32::MAX,
+            display: [0; _],
+            secondaries: Slice::new(&[0]),
+            interfaces: &[],
+        };
         let parent = parent.map_or(&root, |parent| &parent.supertypes);
-        let slot = if is_primary { (parent.slot.wrapping_add(1) as usize).min(SECONDARY) } else { SECONDARY };
-        let mut own = Supertypes { word, slot: slot as u32, ..*parent };
+        let slot = if is_primary {
+            (parent.slot.wrapping_add(1) as usize).min(SECONDARY)
+        } else {
+            SECONDARY
+        };
+        let mut own = Supertypes {
+            word,
+            slot: slot as u32,
+            ..*parent
+        };
         if slot != SECONDARY {
             own.display[slot] = word;
         }
 
         let mut added = Vec::new();
-        let reachable = interfaces.iter().rev().flat_map(|direct| direct.all_interfaces().iter().rev().chain([direct]));
+        let reachable = interfaces
+            .iter()
+            .rev()
+            .flat_map(|direct| direct.all_interfaces().iter().rev().chain([direct]));
         let mut seen = rustc_hash::FxHashSet::default();
-        added.extend(
-            reachable.filter(|interface| !parent.has_secondary(interface.word()) && seen.insert(interface.word())),
-        );
+        added.extend(reachable.filter(|interface| {
+            !parent.has_secondary(interface.word()) && seen.insert(interface.word())
+        }));
         added.reverse();
         if !added.is_empty() {
             let all: Vec<&Class> = added.iter().chain(parent.interfaces).copied().collect();
@@ -66,8 +82,12 @@ impl Supertypes {
         if !added.is_empty() || slot == SECONDARY {
             let inherited = parent.secondaries.iter().copied().filter(|&word| word != 0);
             let words = inherited.chain(added.iter().map(|interface| interface.word()));
-            own.secondaries =
-                hash_table(metadata, &words.chain((slot == SECONDARY).then_some(word)).collect::<Vec<_>>());
+            own.secondaries = hash_table(
+                metadata,
+                &words
+                    .chain((slot == SECONDARY).then_some(word))
+                    .collect::<Vec<_>>(),
+            );
         }
         own
     }
@@ -88,10 +108,16 @@ impl Supertypes {
 }
 
 fn hash_table(metadata: Metadata, words: &[u32]) -> Slice<u32> {
-    let table = metadata.store_all(std::iter::repeat_n(0, (2 * words.len()).next_power_of_two()));
+    let table = metadata.store_all(std::iter::repeat_n(
+        0,
+        (2 * words.len()).next_power_of_two(),
+    ));
     let mask = table.len() - 1;
     for &word in words {
-        let free = (home(word)..).map(|at| at & mask).find(|&at| table[at] == 0).expect("the table is half empty");
+        let free = (home(word)..)
+            .map(|at| at & mask)
+            .find(|&at| table[at] == 0)
+            .expect("the table is half empty");
         table[free] = word;
     }
     Slice::new(table)
@@ -116,8 +142,11 @@ impl Class {
     /// Whether an instance of this type is an instance of `of`. A primitive type is a subtype only of itself.
     #[inline]
     pub fn is_subtype_of(&self, of: &Class) -> bool {
-        self.quick_subtype(of)
-            .unwrap_or_else(|| self.component.zip(of.component).is_some_and(|(a, b)| a.is_subtype_of(b)))
+        self.quick_subtype(of).unwrap_or_else(|| {
+            self.component
+                .zip(of.component)
+                .is_some_and(|(a, b)| a.is_subtype_of(b))
+        })
     }
 
     /// Every superinterface, each before its own superinterfaces.

@@ -88,19 +88,28 @@ impl DexUnit {
     pub fn resolve_type(&'static self, env: Env, index: TypeIdx) -> Result<&'static Class> {
         match self.resolved_type(index) {
             Some(class) => Ok(class),
-            None => self.resolve_descriptor(env, self.dex().descriptor(index)).map(|class| self.remember(index, class)),
+            None => self
+                .resolve_descriptor(env, self.dex().descriptor(index))
+                .map(|class| self.remember(index, class)),
         }
     }
 
     /// As [`DexUnit::resolve_type`], for an instruction. In a class file, a type that was missing once stays missing,
     /// as the JVM specification asks (section 5.4.3). In dex the next execution tries again, as on ART.
-    pub(super) fn resolve_for_instruction(&'static self, env: Env, index: TypeIdx) -> Result<&'static Class> {
+    pub(super) fn resolve_for_instruction(
+        &'static self,
+        env: Env,
+        index: TypeIdx,
+    ) -> Result<&'static Class> {
         if !self.file.self_contained {
             return self.resolve_type(env, index);
         }
         if self.missing_types.lock().contains(&index) {
             let descriptor = self.dex().descriptor(index);
-            return Err(env.throw(errors::NO_CLASS_DEF_FOUND, format_args!("Failed resolution of: {descriptor}")));
+            return Err(env.throw(
+                errors::NO_CLASS_DEF_FOUND,
+                format_args!("Failed resolution of: {descriptor}"),
+            ));
         }
         let result = self.resolve_type(env, index);
         if result.is_err() && env.exception_is(errors::NO_CLASS_DEF_FOUND) {
@@ -110,43 +119,68 @@ impl DexUnit {
     }
 
     pub fn resolve_types(&'static self, env: Env, types: TypeList) -> Result<Vec<&'static Class>> {
-        types.iter().map(|index| self.resolve_type(env, index)).collect()
+        types
+            .iter()
+            .map(|index| self.resolve_type(env, index))
+            .collect()
     }
 
     /// As [`DexUnit::resolve_type`], for a type that the file need not list.
-    pub fn resolve_descriptor(&'static self, env: Env, descriptor: &Mutf8) -> Result<&'static Class> {
+    pub fn resolve_descriptor(
+        &'static self,
+        env: Env,
+        descriptor: &Mutf8,
+    ) -> Result<&'static Class> {
         match self.own_class(env, descriptor)? {
             Some(class) => Ok(class),
             None if self.file.self_contained => self.loader.resolve(env, descriptor),
-            None => self.loader.resolve_with(env, descriptor, NullAnswer::Throws),
+            None => self
+                .loader
+                .resolve_with(env, descriptor, NullAnswer::Throws),
         }
     }
 
     /// As [`DexUnit::resolve_descriptor`], but a missing class is no error.
     pub fn find(&'static self, env: Env, descriptor: &Mutf8) -> Result<Option<&'static Class>> {
-        self.own_class(env, descriptor)?.map_or_else(|| self.loader.find(env, descriptor), |class| Ok(Some(class)))
+        self.own_class(env, descriptor)?.map_or_else(
+            || self.loader.find(env, descriptor),
+            |class| Ok(Some(class)),
+        )
     }
 
     fn own_class(&'static self, env: Env, descriptor: &Mutf8) -> Result<Option<&'static Class>> {
         if !self.file.self_contained {
             return Ok(None);
         }
-        let Some(index) = self.dex().find_class(descriptor::element(descriptor)) else { return Ok(None) };
-        self.define(env, index)?.with_dimensions(env, descriptor::dimensions(descriptor)).map(Some)
+        let Some(index) = self.dex().find_class(descriptor::element(descriptor)) else {
+            return Ok(None);
+        };
+        self.define(env, index)?
+            .with_dimensions(env, descriptor::dimensions(descriptor))
+            .map(Some)
     }
 
     /// Defines one of the file's classes. Of threads that do so at once, all get the first one's.
     pub(super) fn define(&'static self, env: Env, index: ClassDefIdx) -> Result<&'static Class> {
         let own_type = self.dex().class_def(index).class;
-        if let Some(class) = self.resolved_type(own_type).filter(|_| self.file.self_contained) {
+        if let Some(class) = self
+            .resolved_type(own_type)
+            .filter(|_| self.file.self_contained)
+        {
             return Ok(class);
         }
         let descriptor = self.dex().descriptor(own_type);
-        if self.visibility != Visibility::Unlisted && !self.loader.is_boot() && is_reserved(descriptor) {
+        if self.visibility != Visibility::Unlisted
+            && !self.loader.is_boot()
+            && is_reserved(descriptor)
+        {
             // Loader constraints rely on this: see `constraints`.
             if let Some(class) = env.vm().boot_loader().find(env, descriptor)? {
                 if self.file.self_contained {
-                    return Err(env.throw(errors::LINKAGE, format_args!("{class} is a class of the library")));
+                    return Err(env.throw(
+                        errors::LINKAGE,
+                        format_args!("{class} is a class of the library"),
+                    ));
                 }
                 return self.loader.record(env, class);
             }
@@ -157,7 +191,10 @@ impl DexUnit {
         }
         // A lambda's class may be named like the class of a file that was defined before.
         if self.file.self_contained && !class.unit().is_some_and(|unit| std::ptr::eq(unit, self)) {
-            return Err(env.throw(errors::LINKAGE, format_args!("attempted duplicate class definition for {class}")));
+            return Err(env.throw(
+                errors::LINKAGE,
+                format_args!("attempted duplicate class definition for {class}"),
+            ));
         }
         Ok(self.remember(own_type, class))
     }

@@ -5,7 +5,9 @@
 use std::fmt::Display;
 use std::sync::OnceLock;
 
-use vm_dex::{AccessFlags, CodeItem, Dex, DexPc, IndexKind, Instruction, MemberIdx, Mutf8, Mutf8Buf, Op, Reg};
+use vm_dex::{
+    AccessFlags, CodeItem, Dex, DexPc, IndexKind, Instruction, MemberIdx, Mutf8, Mutf8Buf, Op, Reg,
+};
 use vm_heap::RootSlot;
 use vm_verify::{Deferred, Hierarchy, Linkage, Rules, class_fault, verify_method_by};
 
@@ -33,7 +35,14 @@ struct Visible<'e> {
 impl Visible<'_> {
     /// A class that fails to load counts as missing. The instruction that needs it will meet the error again.
     fn class(&self, descriptor: &Mutf8) -> Option<&'static Class> {
-        self.env.scope(|env| self.method.unit().find(env, descriptor).map_err(|_| env.take_exception()).ok().flatten())
+        self.env.scope(|env| {
+            self.method
+                .unit()
+                .find(env, descriptor)
+                .map_err(|_| env.take_exception())
+                .ok()
+                .flatten()
+        })
     }
 }
 
@@ -44,7 +53,10 @@ impl Hierarchy for Visible<'_> {
 
     fn is_subclass(&mut self, class: &Mutf8, ancestor: &Mutf8) -> Option<bool> {
         let class = self.class(class)?;
-        match class.ancestry().find(|found| found.descriptor() == ancestor) {
+        match class
+            .ancestry()
+            .find(|found| found.descriptor() == ancestor)
+        {
             Some(found) => Some(self.class(ancestor)? == found),
             None => Some(false),
         }
@@ -55,14 +67,18 @@ impl Hierarchy for Visible<'_> {
     }
 
     fn superclass(&mut self, class: &Mutf8) -> Option<Mutf8Buf> {
-        self.class(class)?.superclass().map(|superclass| superclass.descriptor().to_owned())
+        self.class(class)?
+            .superclass()
+            .map(|superclass| superclass.descriptor().to_owned())
     }
 
     fn declaring_class(&mut self, dex: &Dex<'_>, member: MemberIdx) -> Option<Mutf8Buf> {
         let class = match member {
             MemberIdx::Field(index) => {
                 let id = dex.field_id(index);
-                self.class(dex.descriptor(id.class))?.resolve_field_id(self.method.unit(), id)?.class()
+                self.class(dex.descriptor(id.class))?
+                    .resolve_field_id(self.method.unit(), id)?
+                    .class()
             }
             MemberIdx::Method(index) => {
                 let id = dex.method_id(index);
@@ -71,7 +87,8 @@ impl Hierarchy for Visible<'_> {
                     .class()
             }
         };
-        (!class.is_interface() && self.class(class.descriptor())? == class).then(|| class.descriptor().to_owned())
+        (!class.is_interface() && self.class(class.descriptor())? == class)
+            .then(|| class.descriptor().to_owned())
     }
 
     fn own_member(&mut self, dex: &Dex<'_>, member: MemberIdx) -> Option<AccessFlags> {
@@ -79,11 +96,19 @@ impl Hierarchy for Visible<'_> {
         match member {
             MemberIdx::Field(index) => {
                 let id = dex.field_id(index);
-                Some(class.declared_field(dex.string(id.name), Some(dex.descriptor(id.ty)))?.flags())
+                Some(
+                    class
+                        .declared_field(dex.string(id.name), Some(dex.descriptor(id.ty)))?
+                        .flags(),
+                )
             }
             MemberIdx::Method(index) => {
                 let id = dex.method_id(index);
-                Some(class.declared_method(Selector::Id(self.method.unit(), id.name, id.proto))?.flags())
+                Some(
+                    class
+                        .declared_method(Selector::Id(self.method.unit(), id.name, id.proto))?
+                        .flags(),
+                )
             }
         }
     }
@@ -93,7 +118,9 @@ impl Hierarchy for Visible<'_> {
             if self.method.resolve_operand(env, instruction).is_ok() {
                 return Linkage::Possible;
             }
-            let linkage = if env.exception_is(errors::NO_CLASS_DEF_FOUND) || env.exception_is(errors::NO_SUCH_FIELD) {
+            let linkage = if env.exception_is(errors::NO_CLASS_DEF_FOUND)
+                || env.exception_is(errors::NO_SUCH_FIELD)
+            {
                 Linkage::Missing
             } else if env.exception_is(errors::INCOMPATIBLE_CLASS_CHANGE) {
                 Linkage::Refused
@@ -117,7 +144,10 @@ impl Class {
         let verdict = match verification.get() {
             Some(&verdict) => verdict,
             None if !env.thread().stack.has_native_room() => return Err(env.throw_stack_overflow()),
-            None => match self.verify_supertypes(env).and_then(|()| self.verify_methods(env)) {
+            None => match self
+                .verify_supertypes(env)
+                .and_then(|()| self.verify_methods(env))
+            {
                 Ok(verdict) => *verification.get_or_init(|| verdict),
                 Err(_) if env.exception_is(errors::VERIFY) => {
                     let error = env.take_exception();
@@ -129,7 +159,9 @@ impl Class {
         };
         match verdict {
             Verdict::Settled | Verdict::Passed => Ok(()),
-            Verdict::Rejected(error) => Err(env.rethrow(env.read_root(error).expect("a rejection has its error"))),
+            Verdict::Rejected(error) => {
+                Err(env.rethrow(env.read_root(error).expect("a rejection has its error")))
+            }
         }
     }
 
@@ -137,13 +169,19 @@ impl Class {
         if self.is_interface() {
             return Ok(());
         }
-        let interfaces = self.all_interfaces().iter().copied().filter(|it| !it.is_boot() && it.has_default_methods());
+        let interfaces = self
+            .all_interfaces()
+            .iter()
+            .copied()
+            .filter(|it| !it.is_boot() && it.has_default_methods());
         for supertype in self.superclass().into_iter().chain(interfaces) {
             supertype.verify(env).map_err(|thrown| {
                 if !env.exception_is(errors::VERIFY) {
                     return thrown;
                 }
-                let message = format!("Rejecting class {self} that attempts to sub-type erroneous class {supertype}");
+                let message = format!(
+                    "Rejecting class {self} that attempts to sub-type erroneous class {supertype}"
+                );
                 env.wrap_exception(errors::VERIFY, Some(&message))
             })?;
         }
@@ -151,9 +189,14 @@ impl Class {
     }
 
     fn verify_methods(&self, env: Env) -> Result<Verdict> {
-        let Some((_, def)) = self.definition() else { return Ok(Verdict::Settled) };
+        let Some((_, def)) = self.definition() else {
+            return Ok(Verdict::Settled);
+        };
         if let Some(fault) = class_fault(&def) {
-            return Err(env.throw(errors::VERIFY, format_args!("Verifier rejected class {self}: {fault}.")));
+            return Err(env.throw(
+                errors::VERIFY,
+                format_args!("Verifier rejected class {self}: {fault}."),
+            ));
         }
         let mut verdict = Verdict::Settled;
         let mut previous = None;
@@ -172,16 +215,36 @@ impl Method {
     /// The method's code, and the checks that must be made as it runs. A test verifies the library's.
     pub(crate) fn verify(&self, env: Env) -> Result<(CodeItem<'static>, Vec<Deferred>)> {
         let class = self.class();
-        let is_settled = class.is_boot() || matches!(class.init.verification.0.get(), Some(Verdict::Settled));
-        let deferred = if is_settled { Vec::new() } else { self.run_verifier(env)? };
-        self.code_item().map(|item| (item, deferred)).ok_or_else(|| self.reject(env, "the method has no code"))
+        let is_settled =
+            class.is_boot() || matches!(class.init.verification.0.get(), Some(Verdict::Settled));
+        let deferred = if is_settled {
+            Vec::new()
+        } else {
+            self.run_verifier(env)?
+        };
+        self.code_item()
+            .map(|item| (item, deferred))
+            .ok_or_else(|| self.reject(env, "the method has no code"))
     }
 
     fn run_verifier(&self, env: Env) -> Result<Vec<Deferred>> {
-        let (unit, def) = self.class().definition().expect("a class with members has a definition");
+        let (unit, def) = self
+            .class()
+            .definition()
+            .expect("a class with members has a definition");
         let is_from_class_files = unit.file().self_contained || unit.dex().is_converter_output();
-        let rules = if is_from_class_files { Rules::ClassFile } else { Rules::Dex };
-        let verdict = verify_method_by(rules, unit.dex(), &def, &self.encoded(), &mut Visible { env, method: self });
+        let rules = if is_from_class_files {
+            Rules::ClassFile
+        } else {
+            Rules::Dex
+        };
+        let verdict = verify_method_by(
+            rules,
+            unit.dex(),
+            &def,
+            &self.encoded(),
+            &mut Visible { env, method: self },
+        );
         Ok(verdict.map_err(|error| self.reject(env, error))?.deferred)
     }
 
@@ -189,23 +252,40 @@ impl Method {
     fn resolve_operand(&self, env: Env, instruction: &Instruction) -> Result<()> {
         let op = instruction.op();
         match (op, instruction.opcode.index_kind()) {
-            (Op::Invoke(kind), _) => self.resolve_callee(env, instruction.method(), kind).map(drop),
-            (Op::NewInstance, _) => self.resolve_class(env, instruction.type_idx())?.check_instantiable(env),
+            (Op::Invoke(kind), _) => self
+                .resolve_callee(env, instruction.method(), kind)
+                .map(drop),
+            (Op::NewInstance, _) => self
+                .resolve_class(env, instruction.type_idx())?
+                .check_instantiable(env),
             (_, IndexKind::Type) => self.resolve_class(env, instruction.type_idx()).map(drop),
             (_, IndexKind::Field) => {
                 let is_static = matches!(op, Op::StaticGet(_) | Op::StaticPut(_));
                 let is_write = matches!(op, Op::InstancePut(_) | Op::StaticPut(_));
-                self.resolve_field(env, instruction.field(), is_static, is_write).map(drop)
+                self.resolve_field(env, instruction.field(), is_static, is_write)
+                    .map(drop)
             }
             _ => Ok(()),
         }
     }
 
     /// Throws the error of an instruction that was verified on the premise that it cannot link.
-    pub(crate) fn throw_unlinkable(&self, env: Env, pc: DexPc, instruction: &Instruction) -> Thrown {
-        self.resolve_operand(env, instruction).err().unwrap_or_else(|| {
-            self.reject(env, format_args!("[{pc:#06x}] a class that it needs was missing when it was verified"))
-        })
+    pub(crate) fn throw_unlinkable(
+        &self,
+        env: Env,
+        pc: DexPc,
+        instruction: &Instruction,
+    ) -> Thrown {
+        self.resolve_operand(env, instruction)
+            .err()
+            .unwrap_or_else(|| {
+                self.reject(
+                    env,
+                    format_args!(
+                        "[{pc:#06x}] a class that it needs was missing when it was verified"
+                    ),
+                )
+            })
     }
 
     /// Makes a deferred check of the object in a register, before `instruction` runs.
@@ -220,7 +300,10 @@ impl Method {
         expected: &Mutf8,
     ) -> Result<()> {
         let fits = |class: &Class| object.is_instance_of(class) || class.is_interface();
-        if (Visible { env, method: self }).class(expected).is_some_and(fits) {
+        if (Visible { env, method: self })
+            .class(expected)
+            .is_some_and(fits)
+        {
             return Ok(());
         }
         // An error of linking comes first.
@@ -230,13 +313,19 @@ impl Method {
             return Ok(());
         }
         let found = object.class();
-        Err(self.reject(env, format_args!("[{pc:#06x}] v{register} holds {found}, but {expected} is expected")))
+        Err(self.reject(
+            env,
+            format_args!("[{pc:#06x}] v{register} holds {found}, but {expected} is expected"),
+        ))
     }
 
     pub(crate) fn reject(&self, env: Env, cause: impl Display) -> Thrown {
         env.throw(
             errors::VERIFY,
-            format_args!("Verifier rejected class {}: {self} failed to verify: {cause}", self.class()),
+            format_args!(
+                "Verifier rejected class {}: {self} failed to verify: {cause}",
+                self.class()
+            ),
         )
     }
 }

@@ -26,25 +26,41 @@ pub(super) fn lay_out(env: Env, class: Subclass) -> Result<Vec<Entry>> {
     let mut entries = Vec::with_capacity(inherited.len() + class.virtual_methods.len());
     for (index, &method) in inherited.iter().enumerate() {
         let is_visible = || {
-            method.flags().intersects(AccessFlags::PUBLIC | AccessFlags::PROTECTED)
-                || method.class().is_in_package_of(class.unit.loader(), class.descriptor)
+            method
+                .flags()
+                .intersects(AccessFlags::PUBLIC | AccessFlags::PROTECTED)
+                || method
+                    .class()
+                    .is_in_package_of(class.unit.loader(), class.descriptor)
         };
-        let own = position_of(class.unit, class.virtual_methods, method.selector()).filter(|_| is_visible());
+        let own = position_of(class.unit, class.virtual_methods, method.selector())
+            .filter(|_| is_visible());
         if let Some(own) = own {
             let overrider = &mut class.virtual_methods[own];
             if method.flags().contains(AccessFlags::FINAL) {
                 let overrider = class.unit.dex().pretty_method(overrider.index());
-                let message =
-                    format_args!("Method {overrider} overrides final method in class {}", method.class().descriptor());
+                let message = format_args!(
+                    "Method {overrider} overrides final method in class {}",
+                    method.class().descriptor()
+                );
                 return Err(env.throw(errors::LINKAGE, message));
             }
             overrider.vtable_index.get_or_insert(index as u16);
         }
         entries.push(own.map_or(Entry::Inherited(method), Entry::Own));
     }
-    for (own, method) in class.virtual_methods.iter_mut().enumerate().filter(|(_, own)| own.vtable_index.is_none()) {
-        let too_many =
-            |_| env.throw(errors::CLASS_FORMAT, format_args!("Too many methods in class {}", class.descriptor));
+    for (own, method) in class
+        .virtual_methods
+        .iter_mut()
+        .enumerate()
+        .filter(|(_, own)| own.vtable_index.is_none())
+    {
+        let too_many = |_| {
+            env.throw(
+                errors::CLASS_FORMAT,
+                format_args!("Too many methods in class {}", class.descriptor),
+            )
+        };
         method.vtable_index = Some(u16::try_from(entries.len()).map_err(too_many)?);
         entries.push(Entry::Own(own));
     }

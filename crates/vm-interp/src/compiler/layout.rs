@@ -42,7 +42,10 @@ impl<T> Copy for Slice<T> {}
 
 impl<T> Slice<T> {
     pub fn new(slice: &'static [T]) -> Slice<T> {
-        Slice { start: slice.as_ptr(), length: slice.len() }
+        Slice {
+            start: slice.as_ptr(),
+            length: slice.len(),
+        }
     }
 
     #[inline(always)]

@@ -65,7 +65,11 @@ pub unsafe trait Compiler: Any + Sync {
     ///
     /// # Safety
     /// The anchor must be in a marker of the calling thread, or of one that is suspended.
-    unsafe fn walk(&self, anchor: Anchor, visit: &mut dyn FnMut(&Frame) -> ControlFlow<()>) -> ControlFlow<()>;
+    unsafe fn walk(
+        &self,
+        anchor: Anchor,
+        visit: &mut dyn FnMut(&Frame) -> ControlFlow<()>,
+    ) -> ControlFlow<()>;
 }
 
 /// A method's part in all this.
@@ -137,7 +141,11 @@ impl Env<'_> {
     pub fn check_compiled_stack(self) -> Result<()> {
         self.thread().stack.lower_compiled_limit();
         self.thread().poll();
-        if self.thread().stack.has_native_room() { Ok(()) } else { Err(self.throw_stack_overflow()) }
+        if self.thread().stack.has_native_room() {
+            Ok(())
+        } else {
+            Err(self.throw_stack_overflow())
+        }
     }
 }
 
@@ -145,8 +153,16 @@ impl Thread {
     /// Takes the pending exception, if there is one.
     #[inline]
     pub(crate) fn outcome(&self, result: u64) -> Outcome {
-        let Some(exception) = self.exception.get() else { return Outcome { result, exception: 0 } };
+        let Some(exception) = self.exception.get() else {
+            return Outcome {
+                result,
+                exception: 0,
+            };
+        };
         self.exception.set(None);
-        Outcome { result: 0, exception: exception.bits().into() }
+        Outcome {
+            result: 0,
+            exception: exception.bits().into(),
+        }
     }
 }

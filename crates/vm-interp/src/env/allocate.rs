@@ -14,25 +14,41 @@ impl<'e> Env<'e> {
 
     /// As [`Env::allocate`], for a class that is known to be instantiable and is left as it is.
     pub fn allocate_uninitialized(self, class: &'static Class) -> Result<Obj<'e>> {
-        assert!(matches!(class.shape().kind(), ShapeKind::Instance | ShapeKind::Reference));
+        assert!(matches!(
+            class.shape().kind(),
+            ShapeKind::Instance | ShapeKind::Reference
+        ));
         // SAFETY: that is the shape of an instance.
-        self.adopt(unsafe { self.vm().heap.allocate_instance(self.thread(), class.word()) })
+        self.adopt(unsafe {
+            self.vm()
+                .heap
+                .allocate_instance(self.thread(), class.word())
+        })
     }
 
     /// A zeroed array. `class` is the array's own.
     pub fn allocate_array(self, class: &'static Class, length: i32) -> Result<Obj<'e>> {
         assert!(class.is_array());
-        let length = u32::try_from(length).map_err(|_| self.throw(errors::NEGATIVE_ARRAY_SIZE, length))?;
+        let length =
+            u32::try_from(length).map_err(|_| self.throw(errors::NEGATIVE_ARRAY_SIZE, length))?;
         // SAFETY: that is the shape of an array.
-        self.adopt(unsafe { self.vm().heap.allocate_array(self.thread(), class.word(), length) })
+        self.adopt(unsafe {
+            self.vm()
+                .heap
+                .allocate_array(self.thread(), class.word(), length)
+        })
     }
 
     /// A handle for what the heap has just returned.
-    pub(crate) fn adopt(self, allocated: std::result::Result<ObjRef, AllocError>) -> Result<Obj<'e>> {
+    pub(crate) fn adopt(
+        self,
+        allocated: std::result::Result<ObjRef, AllocError>,
+    ) -> Result<Obj<'e>> {
         let object = allocated.map_err(|error| self.throw_allocation_failure(error))?;
         // SAFETY: there has been no safepoint since the allocation.
         let object = unsafe { self.local(object) };
-        self.vm().notify_if(Probes::ALLOCATIONS, |sink| sink.allocated(object));
+        self.vm()
+            .notify_if(Probes::ALLOCATIONS, |sink| sink.allocated(object));
         Ok(object)
     }
 }

@@ -38,14 +38,18 @@ impl<'e> Obj<'e> {
     #[inline]
     pub fn array_length(self) -> Option<usize> {
         // SAFETY: it is a live array.
-        self.class().is_array().then(|| unsafe { self.env().memory().array_length(self.raw()) } as usize)
+        self.class()
+            .is_array()
+            .then(|| unsafe { self.env().memory().array_length(self.raw()) } as usize)
     }
 
     #[inline]
     pub fn as_array<T: Element>(self) -> Option<Array<'e, T>> {
         let letter = self.class().component()?.letter();
-        (letter == T::LETTER || (letter, T::LETTER) == (b'Z', b'B'))
-            .then_some(Array { object: self, element: PhantomData })
+        (letter == T::LETTER || (letter, T::LETTER) == (b'Z', b'B')).then_some(Array {
+            object: self,
+            element: PhantomData,
+        })
     }
 
     #[inline]
@@ -56,18 +60,26 @@ impl<'e> Obj<'e> {
 
 impl<'e> Env<'e> {
     pub fn new_array<T: Element>(self, length: usize) -> Result<Array<'e, T>> {
-        let element = self.known().primitive(T::LETTER).expect("an element is a primitive");
+        let element = self
+            .known()
+            .primitive(T::LETTER)
+            .expect("an element is a primitive");
         let object = self.allocate_array(element.array_class(self)?, self.java_length(length)?)?;
-        Ok(Array { object, element: PhantomData })
+        Ok(Array {
+            object,
+            element: PhantomData,
+        })
     }
 
     pub fn array_from<T: Element>(self, elements: &[T]) -> Result<Array<'e, T>> {
-        self.new_array(elements.len()).inspect(|array| array.write(0, elements))
+        self.new_array(elements.len())
+            .inspect(|array| array.write(0, elements))
     }
 
     pub fn new_object_array(self, element: &'static Class, length: usize) -> Result<ObjArray<'e>> {
         assert!(!element.is_primitive());
-        self.allocate_array(element.array_class(self)?, self.java_length(length)?).map(ObjArray)
+        self.allocate_array(element.array_class(self)?, self.java_length(length)?)
+            .map(ObjArray)
     }
 
     /// An array of what `make` gives for each item, in a scope of its own.
@@ -115,13 +127,23 @@ impl<'e, T: Element> Array<'e, T> {
     #[inline]
     pub fn as_ptr(self) -> *mut T {
         // SAFETY: it is a live array.
-        unsafe { self.object.env().memory().address(self.object.raw(), DATA_OFFSET) }.cast()
+        unsafe {
+            self.object
+                .env()
+                .memory()
+                .address(self.object.raw(), DATA_OFFSET)
+        }
+        .cast()
     }
 
     #[inline]
     #[track_caller]
     fn at(self, start: usize, count: usize) -> *mut T {
-        assert!(start <= self.len() && count <= self.len() - start, "elements {start}+{count} of {}", self.len());
+        assert!(
+            start <= self.len() && count <= self.len() - start,
+            "elements {start}+{count} of {}",
+            self.len()
+        );
         self.as_ptr().wrapping_add(start)
     }
 
@@ -142,13 +164,19 @@ impl<'e, T: Element> Array<'e, T> {
     #[track_caller]
     pub fn read(self, start: usize, into: &mut [T]) {
         // SAFETY: `at` checked the bounds, and any bits are an element.
-        unsafe { self.at(start, into.len()).copy_to_nonoverlapping(into.as_mut_ptr(), into.len()) }
+        unsafe {
+            self.at(start, into.len())
+                .copy_to_nonoverlapping(into.as_mut_ptr(), into.len())
+        }
     }
 
     #[track_caller]
     pub fn write(self, start: usize, from: &[T]) {
         // SAFETY: `at` checked the bounds.
-        unsafe { self.at(start, from.len()).copy_from(from.as_ptr(), from.len()) }
+        unsafe {
+            self.at(start, from.len())
+                .copy_from(from.as_ptr(), from.len())
+        }
     }
 
     pub fn to_vec(self) -> Vec<T> {
@@ -171,8 +199,14 @@ impl<'e, T: Element> Array<'e, T> {
         if offset >= 0 && count >= 0 && offset as usize + count as usize <= self.len() {
             return Ok(offset as usize..offset as usize + count as usize);
         }
-        let message = format_args!("length={}; regionStart={offset}; regionLength={count}", self.len());
-        Err(self.object.env().throw(errors::ARRAY_INDEX_OUT_OF_BOUNDS, message))
+        let message = format_args!(
+            "length={}; regionStart={offset}; regionLength={count}",
+            self.len()
+        );
+        Err(self
+            .object
+            .env()
+            .throw(errors::ARRAY_INDEX_OUT_OF_BOUNDS, message))
     }
 }
 
@@ -209,7 +243,9 @@ impl<'e> ObjArray<'e> {
     pub fn store(self, index: usize, value: Option<Obj>) -> Result<()> {
         assert!(index < self.len());
         let (env, class) = (self.0.env(), self.0.class());
-        if let Some(value) = value.filter(|value| !class.component().is_some_and(|of| value.is_instance_of(of))) {
+        if let Some(value) =
+            value.filter(|value| !class.component().is_some_and(|of| value.is_instance_of(of)))
+        {
             return Err(env.throw_array_store(value.class(), class));
         }
         let (heap, array, value) = (&env.vm().heap, self.0.raw(), value.map(Obj::raw));

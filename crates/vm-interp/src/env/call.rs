@@ -11,7 +11,10 @@ impl<'e> Env<'e> {
     /// The caller has checked that the receiver is not null, and the class of each reference.
     pub fn invoke(self, method: &'static Method, arguments: &[Value]) -> Result<Value<'e>> {
         let kinds = arguments.iter().map(|argument| Kind::of(argument.letter()));
-        assert!(kinds.clone().eq(method.argument_kinds().map(Some)), "{method} called with {arguments:?}");
+        assert!(
+            kinds.clone().eq(method.argument_kinds().map(Some)),
+            "{method} called with {arguments:?}"
+        );
         if method.is_static() {
             method.class().initialize(self)?;
         }
@@ -23,21 +26,39 @@ impl<'e> Env<'e> {
             }
         }
         if registers.len() > crate::stack::MAX_ARGUMENTS {
-            return Err(self.throw(errors::LINKAGE, format_args!("{method} has too many parameters")));
+            return Err(self.throw(
+                errors::LINKAGE,
+                format_args!("{method} has too many parameters"),
+            ));
         }
         // SAFETY: the kinds are the method's, and no safepoint comes between its return and the handle.
         unsafe {
-            interp::invoke(self, method, &registers).map(|bits| Value::from_bits(self, method.return_letter(), bits))
+            interp::invoke(self, method, &registers)
+                .map(|bits| Value::from_bits(self, method.return_letter(), bits))
         }
     }
 
     /// Calls a static method of a class of the library.
-    pub fn call_static(self, class: &str, name: &str, signature: &str, arguments: &[Value]) -> Result<Value<'e>> {
-        self.invoke(self.boot_class(class)?.method(self, name, signature)?, arguments)
+    pub fn call_static(
+        self,
+        class: &str,
+        name: &str,
+        signature: &str,
+        arguments: &[Value],
+    ) -> Result<Value<'e>> {
+        self.invoke(
+            self.boot_class(class)?.method(self, name, signature)?,
+            arguments,
+        )
     }
 
     /// `new`
-    pub fn construct(self, class: &'static Class, signature: &str, arguments: &[Value]) -> Result<Obj<'e>> {
+    pub fn construct(
+        self,
+        class: &'static Class,
+        signature: &str,
+        arguments: &[Value],
+    ) -> Result<Obj<'e>> {
         let constructor = class.method(self, "<init>", signature)?;
         let object = self.allocate(class)?;
         object.invoke(constructor, arguments)?;
@@ -46,9 +67,15 @@ impl<'e> Env<'e> {
 
     /// Loads a class of the library, named like `java/lang/Object` or `[I`.
     pub fn boot_class(self, name: &str) -> Result<&'static Class> {
-        let parts: [&str; 3] = if name.starts_with('[') { ["", name, ""] } else { ["L", name, ";"] };
+        let parts: [&str; 3] = if name.starts_with('[') {
+            ["", name, ""]
+        } else {
+            ["L", name, ";"]
+        };
         let descriptor: SmallVec<[u8; 96]> = parts.into_iter().flat_map(str::bytes).collect();
-        self.vm().boot_loader().resolve(self, Mutf8::new(&descriptor))
+        self.vm()
+            .boot_loader()
+            .resolve(self, Mutf8::new(&descriptor))
     }
 
     /// A static field of a class of the library, which this initialises.
@@ -57,9 +84,17 @@ impl<'e> Env<'e> {
         Ok(field.class().initialized_mirror(self)?.get_field(field))
     }
 
-    pub fn set_static<'v>(self, class: &str, field: &str, value: impl Into<Value<'v>>) -> Result<()> {
+    pub fn set_static<'v>(
+        self,
+        class: &str,
+        field: &str,
+        value: impl Into<Value<'v>>,
+    ) -> Result<()> {
         let field = self.boot_class(class)?.field(field);
-        field.class().initialized_mirror(self).map(|mirror| mirror.set_field(field, value))
+        field
+            .class()
+            .initialized_mirror(self)
+            .map(|mirror| mirror.set_field(field, value))
     }
 }
 
@@ -68,21 +103,39 @@ impl<'e> Obj<'e> {
     /// program's method does not stand in for a private one that happens to have its name.
     pub fn call(self, name: &str, signature: &str, arguments: &[Value]) -> Result<Value<'e>> {
         let class = self.class();
-        let in_library = class.library_ancestor().resolve_method(Selector::text(name, signature));
-        self.invoke(in_library.map_or_else(|| class.method(self.env(), name, signature), Ok)?, arguments)
+        let in_library = class
+            .library_ancestor()
+            .resolve_method(Selector::text(name, signature));
+        self.invoke(
+            in_library.map_or_else(|| class.method(self.env(), name, signature), Ok)?,
+            arguments,
+        )
     }
 
     /// Calls this object's implementation of `method`. The arguments leave out the receiver.
     pub fn invoke(self, method: &'static Method, arguments: &[Value]) -> Result<Value<'e>> {
-        let all: SmallVec<[Value; 8]> = [self.into()].into_iter().chain(arguments.iter().copied()).collect();
-        self.env().invoke(self.class().select(self.env(), method)?, &all)
+        let all: SmallVec<[Value; 8]> = [self.into()]
+            .into_iter()
+            .chain(arguments.iter().copied())
+            .collect();
+        self.env()
+            .invoke(self.class().select(self.env(), method)?, &all)
     }
 }
 
 impl Class {
     /// A method, declared or inherited, or else a `NoSuchMethodError`.
     pub fn method(&'static self, env: Env, name: &str, signature: &str) -> Result<&'static Method> {
-        let missing = || env.throw(errors::NO_SUCH_METHOD, format_args!("{self}.{name}{signature}"));
-        self.resolve_method(Selector::Text(&Mutf8::encode(name), &Mutf8::encode(signature))).ok_or_else(missing)
+        let missing = || {
+            env.throw(
+                errors::NO_SUCH_METHOD,
+                format_args!("{self}.{name}{signature}"),
+            )
+        };
+        self.resolve_method(Selector::Text(
+            &Mutf8::encode(name),
+            &Mutf8::encode(signature),
+        ))
+        .ok_or_else(missing)
     }
 }

@@ -67,7 +67,11 @@ impl<'e> Env<'e> {
     /// `thread` must be the calling thread and runnable, with its innermost frame published.
     #[inline(always)]
     pub unsafe fn enter<R>(thread: &Thread, body: impl FnOnce(Env) -> R) -> R {
-        let scope = Scope { thread, outer: thread.scope.get(), handles: UnsafeCell::default() };
+        let scope = Scope {
+            thread,
+            outer: thread.scope.get(),
+            handles: UnsafeCell::default(),
+        };
         thread.scope.set(ScopeLink(&scope));
         body(Env(&scope))
     }

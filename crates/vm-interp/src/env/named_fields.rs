@@ -22,7 +22,10 @@ impl NamedFields {
     #[track_caller]
     pub fn find(&self, class: &'static Class, name: &'static str) -> &'static Field {
         let place = &self.0[(name.as_ptr().addr() ^ (class.word() as usize / 8)) % ENTRIES];
-        if let Some(entry) = place.get().filter(|entry| entry.class == class && std::ptr::eq(entry.name, name)) {
+        if let Some(entry) = place
+            .get()
+            .filter(|entry| entry.class == class && std::ptr::eq(entry.name, name))
+        {
             return entry.field;
         }
         let field = class.field(name);

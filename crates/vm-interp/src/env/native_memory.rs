@@ -24,13 +24,18 @@ impl Env<'_> {
         if bytes < SMALL_AMOUNT || is_available(bytes) {
             return Ok(());
         }
-        Err(self.throw(errors::OUT_OF_MEMORY, format_args!("Unable to allocate {bytes} bytes")))
+        Err(self.throw(
+            errors::OUT_OF_MEMORY,
+            format_args!("Unable to allocate {bytes} bytes"),
+        ))
     }
 }
 
 #[cold]
 fn is_available(bytes: usize) -> bool {
-    let Ok(layout) = Layout::array::<u8>(bytes.max(1)) else { return false };
+    let Ok(layout) = Layout::array::<u8>(bytes.max(1)) else {
+        return false;
+    };
     // SAFETY: the size is not zero. Without `black_box`, the compiler would remove an allocation that nothing uses.
     let block = std::hint::black_box(unsafe { System.alloc(layout) });
     if block.is_null() {

@@ -22,7 +22,10 @@ impl<'e> Env<'e> {
     /// Something else must keep `object` alive while the handle is used.
     #[inline(always)]
     pub unsafe fn borrow(self, object: ObjRef) -> Obj<'e> {
-        Obj { raw: object, env: self }
+        Obj {
+            raw: object,
+            env: self,
+        }
     }
 }
 
@@ -56,7 +59,11 @@ impl<'e> Obj<'e> {
     }
 
     pub fn check_cast(self, class: &Class) -> Result<()> {
-        if self.is_instance_of(class) { Ok(()) } else { Err(self.env.throw_class_cast(self.class(), class)) }
+        if self.is_instance_of(class) {
+            Ok(())
+        } else {
+            Err(self.env.throw_class_cast(self.class(), class))
+        }
     }
 
     #[inline]
@@ -73,7 +80,10 @@ impl<'e> Obj<'e> {
 
     #[track_caller]
     pub fn set<'v>(self, field: &'static str, value: impl Into<Value<'v>>) {
-        self.set_field(self.env.thread().named_fields.find(self.class(), field), value);
+        self.set_field(
+            self.env.thread().named_fields.find(self.class(), field),
+            value,
+        );
     }
 
     /// A static field is read from its class's mirror.
@@ -91,7 +101,11 @@ impl<'e> Obj<'e> {
     pub fn set_field<'v>(self, field: &Field, value: impl Into<Value<'v>>) {
         let value = value.into();
         self.assert_has(field);
-        assert_eq!(value.letter(), field.letter(), "the wrong type of value for {field}");
+        assert_eq!(
+            value.letter(),
+            field.letter(),
+            "the wrong type of value for {field}"
+        );
         // SAFETY: the object has this field, of the value's type.
         unsafe { self.store(field.offset(), value) };
         if field.is_volatile() {
@@ -103,7 +117,11 @@ impl<'e> Obj<'e> {
     #[track_caller]
     fn assert_has(self, field: &Field) {
         let class = field.class();
-        let has = if field.is_static() { self.as_class() == Some(class) } else { self.is_instance_of(class) };
+        let has = if field.is_static() {
+            self.as_class() == Some(class)
+        } else {
+            self.is_instance_of(class)
+        };
         assert!(has, "{self:?} has no field {field}");
     }
 
@@ -120,7 +138,9 @@ impl<'e> Obj<'e> {
                 Some(Access::Boolean | Access::Byte) => memory.load::<u8>(self.raw, offset).into(),
                 Some(Access::Char | Access::Short) => memory.load::<u16>(self.raw, offset).into(),
                 Some(Access::Wide) => memory.load::<u64>(self.raw, offset),
-                Some(Access::Single | Access::Object) | None => memory.load::<u32>(self.raw, offset).into(),
+                Some(Access::Single | Access::Object) | None => {
+                    memory.load::<u32>(self.raw, offset).into()
+                }
             };
             fence(Ordering::Acquire);
             Value::from_bits(self.env, letter, bits)
@@ -143,7 +163,9 @@ impl<'e> Obj<'e> {
                 Value::Char(_) | Value::Short(_) => memory.store(self.raw, offset, bits as u16),
                 Value::Int(_) | Value::Float(_) => memory.store(self.raw, offset, bits as u32),
                 Value::Long(_) | Value::Double(_) => memory.store(self.raw, offset, bits),
-                Value::Object(object) => memory.store_ref_at(self.raw, offset, object.map(Obj::raw)),
+                Value::Object(object) => {
+                    memory.store_ref_at(self.raw, offset, object.map(Obj::raw))
+                }
             }
         }
     }

@@ -143,21 +143,32 @@ impl<'e> Value<'e> {
             b'F' => Value::Float(f32::from_bits(bits as u32)),
             b'D' => Value::Double(f64::from_bits(bits)),
             // SAFETY: by the contract.
-            _ => Value::Object(ObjRef::from_bits(bits as u32).map(|object| unsafe { env.local(object) })),
+            _ => Value::Object(
+                ObjRef::from_bits(bits as u32).map(|object| unsafe { env.local(object) }),
+            ),
         }
     }
 
     /// The value as a reference: a primitive in its wrapper, through `valueOf`, and null for `void`.
     pub fn boxed(self, env: Env<'e>) -> crate::Result<Option<Obj<'e>>> {
-        let Some(index) = WRAPPERS.iter().position(|(letter, _)| *letter == self.letter()) else {
-            return Ok(if self == Value::Void { None } else { self.object() });
+        let Some(index) = WRAPPERS
+            .iter()
+            .position(|(letter, _)| *letter == self.letter())
+        else {
+            return Ok(if self == Value::Void {
+                None
+            } else {
+                self.object()
+            });
         };
         let ((letter, wrapper), known) = (WRAPPERS[index], &env.known().value_of[index]);
         let value_of = match known.get() {
             Some(method) => method,
             None => {
                 let signature = format!("({})L{wrapper};", char::from(letter));
-                let method = env.boot_class(wrapper)?.method(env, "valueOf", &signature)?;
+                let method = env
+                    .boot_class(wrapper)?
+                    .method(env, "valueOf", &signature)?;
                 known.get_or_init(|| method)
             }
         };
@@ -168,6 +179,9 @@ impl<'e> Value<'e> {
 impl<'e> Obj<'e> {
     /// The primitive inside a wrapper such as `Integer`.
     pub fn unboxed(self) -> Option<Value<'e>> {
-        WRAPPERS.iter().any(|(_, wrapper)| self.class().is_boot_class(wrapper)).then(|| self.get("value"))
+        WRAPPERS
+            .iter()
+            .any(|(_, wrapper)| self.class().is_boot_class(wrapper))
+            .then(|| self.get("value"))
     }
 }

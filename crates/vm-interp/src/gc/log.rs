@@ -8,13 +8,23 @@ use crate::{Env, Selector};
 
 pub(super) fn print(env: Env, event: &Event<'_>) {
     let line = match *event {
-        Event::SlowWorker { spent, object, finalizing, wedged } => {
+        Event::SlowWorker {
+            spent,
+            object,
+            finalizing,
+            wedged,
+        } => {
             // SAFETY: the object in the worker's hand is a root.
             let class = unsafe { env.local(object) }.class();
             let name = if finalizing { "finalize" } else { "enqueue" };
-            let declaring = class.resolve_method(Selector::text(name, "()V")).map_or(class, |method| method.class());
+            let declaring = class
+                .resolve_method(Selector::text(name, "()V"))
+                .map_or(class, |method| method.class());
             let verdict = if wedged { "is" } else { "may be" };
-            Some(format!("HeapWorker {verdict} wedged: {}ms spent inside {declaring}.{name}()V", spent.as_millis()))
+            Some(format!(
+                "HeapWorker {verdict} wedged: {}ms spent inside {declaring}.{name}()V",
+                spent.as_millis()
+            ))
         }
         _ if env.vm().options.log_gc => event.log_line(),
         _ => None,

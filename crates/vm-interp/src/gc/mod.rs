@@ -50,7 +50,11 @@ unsafe impl Host for Thread {
     }
 
     fn visit_mutators(&self, visit: &mut dyn FnMut(&Mutator)) {
-        self.vm.threads.snapshot().iter().for_each(|thread| visit(&thread.mutator));
+        self.vm
+            .threads
+            .snapshot()
+            .iter()
+            .for_each(|thread| visit(&thread.mutator));
     }
 
     fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
@@ -81,11 +85,19 @@ unsafe impl Host for Thread {
     fn wants_enqueue(&self, reference: ObjRef) -> bool {
         self.with_object(reference, |reference| {
             let field = self.vm.reference_queue.get_or_init(|| {
-                let base = reference.class().ancestry().find(|class| class.is_boot_class("java/lang/ref/Reference"));
-                base.expect("only its subclasses have referents").field("queue")
+                let base = reference
+                    .class()
+                    .ancestry()
+                    .find(|class| class.is_boot_class("java/lang/ref/Reference"));
+                base.expect("only its subclasses have referents")
+                    .field("queue")
             });
             let queue = reference.get_field(field).object();
-            queue.is_none_or(|queue| !queue.class().is_boot_class("java/lang/ref/ReferenceQueue$Null"))
+            queue.is_none_or(|queue| {
+                !queue
+                    .class()
+                    .is_boot_class("java/lang/ref/ReferenceQueue$Null")
+            })
         })
     }
 
@@ -105,14 +117,22 @@ unsafe impl Host for Thread {
     fn field_name(&self, object: ObjRef, offset: usize) -> String {
         self.with_object(object, |object| {
             let statics = object.as_class().map_or(&[][..], Class::static_fields);
-            let mut fields = object.class().ancestry().flat_map(Class::instance_fields).chain(statics);
+            let mut fields = object
+                .class()
+                .ancestry()
+                .flat_map(Class::instance_fields)
+                .chain(statics);
             let field = fields.find(|field| field.offset() == offset);
             field.map_or_else(|| format!("<{offset}>"), |field| field.name().to_string())
         })
     }
 
     fn thread_name(&self, thread: u32) -> String {
-        let name = self.vm.threads.get(thread as _).map(|thread| self.with_env(|env| env.name_of(&thread)));
+        let name = self
+            .vm
+            .threads
+            .get(thread as _)
+            .map(|thread| self.with_env(|env| env.name_of(&thread)));
         name.unwrap_or_else(|| format!("tid={thread}"))
     }
 

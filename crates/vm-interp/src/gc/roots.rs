@@ -46,18 +46,41 @@ impl Vm {
         self.visit_global_roots(visit);
     }
 
-    pub(super) fn sweep_weak_tables(&self, survives: &mut dyn FnMut(&RootSlot) -> bool) -> MonitorCounts {
+    pub(super) fn sweep_weak_tables(
+        &self,
+        survives: &mut dyn FnMut(&RootSlot) -> bool,
+    ) -> MonitorCounts {
         self.interned.sweep(survives);
-        self.roots.tables.lock().iter().for_each(|table| table.sweep(survives));
+        self.roots
+            .tables
+            .lock()
+            .iter()
+            .for_each(|table| table.sweep(survives));
         self.monitors.sweep(survives)
     }
 
     fn visit_global_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
-        let Roots { out_of_memory, out_of_memory_message, stack_overflow, permanent, tables } = &self.roots;
-        let fixed = [out_of_memory, out_of_memory_message, stack_overflow, &self.system_thread_group];
-        fixed.into_iter().chain(permanent.lock().iter().copied()).for_each(|slot| visit(slot, RootKind::VmInternal));
-        self.classes.visit_mirrors(|slot| visit(slot, RootKind::Class));
-        self.interned.visit_literals(|slot| visit(slot, RootKind::InternedString));
+        let Roots {
+            out_of_memory,
+            out_of_memory_message,
+            stack_overflow,
+            permanent,
+            tables,
+        } = &self.roots;
+        let fixed = [
+            out_of_memory,
+            out_of_memory_message,
+            stack_overflow,
+            &self.system_thread_group,
+        ];
+        fixed
+            .into_iter()
+            .chain(permanent.lock().iter().copied())
+            .for_each(|slot| visit(slot, RootKind::VmInternal));
+        self.classes
+            .visit_mirrors(|slot| visit(slot, RootKind::Class));
+        self.interned
+            .visit_literals(|slot| visit(slot, RootKind::InternedString));
         tables.lock().iter().for_each(|table| table.visit(visit));
     }
 }
@@ -70,11 +93,14 @@ impl Thread {
         visit(&self.peer, RootKind::ThreadObject { thread });
         visit(&self.exception, RootKind::Local { thread });
         visit(&self.awaited, RootKind::Monitor { thread });
-        self.counted_locks.visit(|slot| visit(slot, RootKind::Monitor { thread }));
+        self.counted_locks
+            .visit(|slot| visit(slot, RootKind::Monitor { thread }));
         let mut depth = 0;
         // SAFETY: by the contract.
         unsafe {
-            self.scope.get().visit_handles(|slot| visit(slot, RootKind::Local { thread }));
+            self.scope
+                .get()
+                .visit_handles(|slot| visit(slot, RootKind::Local { thread }));
             self.walk_frames(|frame| {
                 frame.visit_roots(&mut |slot| visit(slot, RootKind::Frame { thread, depth }));
                 depth += 1;

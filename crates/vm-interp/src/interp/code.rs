@@ -37,12 +37,18 @@ unsafe impl Sync for Insn {}
 
 impl Insn {
     pub(super) const fn new(handler: Handler, operands: [u16; 4]) -> Insn {
-        Insn { word: AtomicPtr::new(handler as *mut ()), operands: UnsafeCell::new(operands) }
+        Insn {
+            word: AtomicPtr::new(handler as *mut ()),
+            operands: UnsafeCell::new(operands),
+        }
     }
 
     pub(super) const fn data(word: u64, operands: [u16; 4]) -> Insn {
         let word = AtomicPtr::new(std::ptr::without_provenance_mut(word as usize));
-        Insn { word, operands: UnsafeCell::new(operands) }
+        Insn {
+            word,
+            operands: UnsafeCell::new(operands),
+        }
     }
 
     pub(super) fn operands_mut(&mut self) -> &mut [u16; 4] {
@@ -99,7 +105,15 @@ impl Ip {
     #[inline(always)]
     fn read<T: Copy>(self, operand: Operand) -> T {
         // SAFETY: see `Insn`. Callers read within the operands, at the type's alignment.
-        unsafe { self.insn().operands.get().cast::<u16>().add(operand.into()).cast::<T>().read() }
+        unsafe {
+            self.insn()
+                .operands
+                .get()
+                .cast::<u16>()
+                .add(operand.into())
+                .cast::<T>()
+                .read()
+        }
     }
 
     #[inline(always)]
@@ -127,7 +141,10 @@ impl Ip {
     }
 
     pub(super) fn set_cache(self, cache: u64) {
-        self.insn().word.store(std::ptr::without_provenance_mut(cache as usize), Ordering::Release);
+        self.insn().word.store(
+            std::ptr::without_provenance_mut(cache as usize),
+            Ordering::Release,
+        );
     }
 
     /// The `index`th 32-bit word of a table that starts at this slot.
@@ -138,7 +155,9 @@ impl Ip {
     }
 
     pub(super) fn set_handler(self, handler: Handler) {
-        self.insn().word.store(handler as *mut (), Ordering::Release);
+        self.insn()
+            .word
+            .store(handler as *mut (), Ordering::Release);
     }
 
     /// Linking again yields the same operands, so nothing that a handler may be reading is written.
@@ -146,7 +165,14 @@ impl Ip {
         for (index, value) in operands.into_iter().enumerate() {
             if self.operand(index as Operand) != value {
                 // SAFETY: see `Insn`.
-                unsafe { self.insn().operands.get().cast::<u16>().add(index).write(value) };
+                unsafe {
+                    self.insn()
+                        .operands
+                        .get()
+                        .cast::<u16>()
+                        .add(index)
+                        .write(value)
+                };
             }
         }
     }
@@ -169,7 +195,14 @@ pub(crate) struct Site {
 
 impl Site {
     pub(super) fn at(pc: DexPc) -> Site {
-        Site { pc, accumulated: NO_OPERAND, floating: false, in_call: false, integer: 0, double: 0 }
+        Site {
+            pc,
+            accumulated: NO_OPERAND,
+            floating: false,
+            in_call: false,
+            integer: 0,
+            double: 0,
+        }
     }
 }
 
@@ -250,7 +283,10 @@ impl Code {
     }
 
     pub(super) fn instruction(&self, pc: DexPc) -> Instruction {
-        self.item.bytecode.decode(pc).expect("translation decoded it")
+        self.item
+            .bytecode
+            .decode(pc)
+            .expect("translation decoded it")
     }
 
     /// The handlers that an exception at `pc` may go to.
@@ -263,15 +299,28 @@ impl Code {
             return &[];
         }
         let index = self.tries.partition_point(|range| range.pcs.end <= pc);
-        self.tries.get(index).filter(|range| range.pcs.contains(&pc)).map_or(&[], |range| &range.catches)
+        self.tries
+            .get(index)
+            .filter(|range| range.pcs.contains(&pc))
+            .map_or(&[], |range| &range.catches)
     }
 
     pub(crate) fn visit_references(&self, method: &Method, site: Site, visit: impl FnMut(Reg)) {
         let roots = self.roots.get_or_init(|| {
-            RootMaps::compute_with(method.dex(), method.index(), method.is_static(), &self.item, &self.deferred)
-                .expect("verified code")
+            RootMaps::compute_with(
+                method.dex(),
+                method.index(),
+                method.is_static(),
+                &self.item,
+                &self.deferred,
+            )
+            .expect("verified code")
         });
-        let live = if site.in_call { roots.during_call(site.pc) } else { roots.before(site.pc) };
+        let live = if site.in_call {
+            roots.during_call(site.pc)
+        } else {
+            roots.before(site.pc)
+        };
         live.iter().for_each(visit)
     }
 }

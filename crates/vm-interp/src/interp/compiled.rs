@@ -34,7 +34,11 @@ impl Method {
     pub(crate) fn enter_best_code(&self) {
         if let Some(code) = self.code().filter(|_| self.native().is_none()) {
             let is_worthwhile = self.compiled().is_some() && code.insns.len() > TINY_METHOD;
-            self.redirect(if is_worthwhile { &COMPILED } else { &code.insns[0] });
+            self.redirect(if is_worthwhile {
+                &COMPILED
+            } else {
+                &code.insns[0]
+            });
         }
     }
 }
@@ -42,7 +46,10 @@ impl Method {
 /// Takes a sample, at a method's entry or at the target of a backward branch.
 pub(super) fn sample(m: Machine, env: Env, compiler: &'static dyn Compiler) -> Result<Machine> {
     let method = m.method();
-    let Some((code, site)) = method.code().and_then(|code| Some((code, code.site(m.ip)?))) else {
+    let Some((code, site)) = method
+        .code()
+        .and_then(|code| Some((code, code.site(m.ip)?)))
+    else {
         return Ok(m);
     };
     if method.add_sample() < compiler.hot_samples() {
@@ -55,7 +62,9 @@ pub(super) fn sample(m: Machine, env: Env, compiler: &'static dyn Compiler) -> R
     if method.compiled().is_none() && method.native().is_none() {
         method.redirect(&HOT);
     }
-    let entry = compiler.hot_loop(env, method, site.pc).filter(|_| has_room(env.thread(), m.fp));
+    let entry = compiler
+        .hot_loop(env, method, site.pc)
+        .filter(|_| has_room(env.thread(), m.fp));
     Ok(entry.map_or(m, |entry| {
         env.thread().arguments[1].set(entry.into());
         m.at(Ip::to(&LOOP))
@@ -68,7 +77,11 @@ fn hot_call(m: Machine, env: Env) -> Result<Machine> {
         compiler.hot_call(env, method);
     }
     method.enter_best_code();
-    Ok(m.at(if method.compiled().is_some() { Ip::to(&COMPILED) } else { m.code().at(0) }))
+    Ok(m.at(if method.compiled().is_some() {
+        Ip::to(&COMPILED)
+    } else {
+        m.code().at(0)
+    }))
 }
 
 #[inline(always)]
@@ -87,7 +100,8 @@ fn call_compiled(m: Machine) -> Flow {
 /// frames of any deoptimisation, because their handlers could not run if they did not fit.
 #[inline(never)]
 fn has_room(thread: &Thread, marker: Fp) -> bool {
-    thread.stack.has_room_to_compile() && thread.stack.has_room_for(marker.callee(MAX_REBUILT_BYTES))
+    thread.stack.has_room_to_compile()
+        && thread.stack.has_room_for(marker.callee(MAX_REBUILT_BYTES))
 }
 
 /// Returns whether the method's result is wide.
@@ -96,7 +110,11 @@ fn pass_arguments(thread: &Thread, method: &Method, frame: Fp) -> bool {
     let convention = method.convention();
     let mut register = frame.header().caller.outgoing(convention.slots());
     for (is_wide, argument) in convention.widths(method).zip(&thread.arguments) {
-        argument.set(if is_wide { register.get(0) } else { register.get::<u32>(0).into() });
+        argument.set(if is_wide {
+            register.get(0)
+        } else {
+            register.get::<u32>(0).into()
+        });
         register = register.above(1 + usize::from(is_wide));
     }
     convention.returns_wide()
@@ -106,7 +124,11 @@ fn pass_arguments(thread: &Thread, method: &Method, frame: Fp) -> bool {
 fn finish_compiled(m: Machine) -> Flow {
     let arguments = &m.thread().arguments;
     arguments[0].set(m.fp.register(0).addr() as u64);
-    run_compiled(m, arguments[1].get(), m.method().convention().returns_wide())
+    run_compiled(
+        m,
+        arguments[1].get(),
+        m.method().convention().returns_wide(),
+    )
 }
 
 #[inline(always)]
@@ -118,8 +140,11 @@ fn run_compiled(m: Machine, entry: u64, is_wide: bool) -> Flow {
         0 => return_value(m, outcome.result as i32),
         RESUMED => Flow::Resume,
         exception => {
-            m.thread().exception.set(ObjRef::from_bits(exception as u32));
-            m.in_frame(m.fp.caller()).slow(|_, _| Err(Thrown::pending()))
+            m.thread()
+                .exception
+                .set(ObjRef::from_bits(exception as u32));
+            m.in_frame(m.fp.caller())
+                .slow(|_, _| Err(Thrown::pending()))
         }
     }
 }
@@ -135,7 +160,11 @@ impl Thread {
     /// This must be the calling thread, with compiled code innermost, and `anchor` that code's.
     #[inline]
     pub unsafe fn set_anchor(&self, anchor: Anchor) {
-        self.stack.top.get().fp.set(DISCARD_REGISTER.into(), anchor.0);
+        self.stack
+            .top
+            .get()
+            .fp
+            .set(DISCARD_REGISTER.into(), anchor.0);
     }
 
     /// Runs a method that has no compiled code.
@@ -146,7 +175,10 @@ impl Thread {
     pub unsafe fn call_from_compiled(&self, method: &'static Method) -> Outcome {
         let convention = method.convention();
         let write_arguments = |mut register: Fp| {
-            for (is_wide, argument) in convention.widths(method).zip(self.arguments.iter().map(Cell::get)) {
+            for (is_wide, argument) in convention
+                .widths(method)
+                .zip(self.arguments.iter().map(Cell::get))
+            {
                 if is_wide {
                     register.set(0, argument)
                 } else {
@@ -168,7 +200,11 @@ impl Thread {
                 None => super::run::call(self, method, convention.slots(), write_arguments),
             }
         };
-        self.outcome(if convention.returns_wide() { result } else { u64::from(result as u32) })
+        self.outcome(if convention.returns_wide() {
+            result
+        } else {
+            u64::from(result as u32)
+        })
     }
 }
 
@@ -200,12 +236,17 @@ impl Rebuilt {
 
     /// Its registers are all zero. In each frame but the innermost, `pc` is that of a call in progress.
     pub fn new(method: &'static Method, pc: DexPc) -> Rebuilt {
-        Rebuilt { method, pc, registers: vec![0; method.code().map_or(0, |code| code.item.registers.into())] }
+        Rebuilt {
+            method,
+            pc,
+            registers: vec![0; method.code().map_or(0, |code| code.item.registers.into())],
+        }
     }
 
     pub fn set(&mut self, register: Reg, kind: Kind, bits: u64) {
         let halves = [bits as u32, (bits >> 32) as u32];
-        self.registers[register.into()..][..kind.width().into()].copy_from_slice(&halves[..kind.width().into()]);
+        self.registers[register.into()..][..kind.width().into()]
+            .copy_from_slice(&halves[..kind.width().into()]);
     }
 }
 
@@ -217,34 +258,77 @@ impl Env<'_> {
     /// # Safety
     /// Each frame must have all its live registers, and the anchor must be that of the frames' callers. Together the
     /// frames may take at most [`MAX_REBUILT_BYTES`]. No handle of this scope may be used afterwards.
-    pub unsafe fn resume(self, frames: &[Rebuilt], exception: Option<Obj>, in_place: bool) -> Outcome {
+    pub unsafe fn resume(
+        self,
+        frames: &[Rebuilt],
+        exception: Option<Obj>,
+        in_place: bool,
+    ) -> Outcome {
         let (thread, stack) = (self.thread(), &self.thread().stack);
         let marker = stack.top.get();
         let boundary = (!in_place).then(|| Boundary::below(marker));
         let mut position = boundary.map_or_else(|| marker.fp.caller(), Boundary::position);
-        let innermost = frames.iter().fold(position.fp, |fp, frame| fp.callee(4 * frame.registers.len()));
-        assert!(stack.has_room_for(innermost), "compiled code is entered only with room to deoptimise");
+        let innermost = frames.iter().fold(position.fp, |fp, frame| {
+            fp.callee(4 * frame.registers.len())
+        });
+        assert!(
+            stack.has_room_for(innermost),
+            "compiled code is entered only with room to deoptimise"
+        );
         let mut site = None;
         for (depth, frame) in frames.iter().enumerate() {
-            let (fp, code) = (position.fp.callee(4 * frame.registers.len()), frame.method.code().expect("it has run"));
+            let (fp, code) = (
+                position.fp.callee(4 * frame.registers.len()),
+                frame.method.code().expect("it has run"),
+            );
             fp.set_header(Some(frame.method), position.fp, position.ip);
-            (0..).zip(&frame.registers).for_each(|(index, &bits)| fp.set(index, bits));
+            (0..)
+                .zip(&frame.registers)
+                .for_each(|(index, &bits)| fp.set(index, bits));
             let slot = code.slot_at(frame.pc) + usize::from(depth + 1 < frames.len());
-            (position, site) = (Position { fp, ip: code.at(slot) }, Some(code.sites[slot]));
+            (position, site) = (
+                Position {
+                    fp,
+                    ip: code.at(slot),
+                },
+                Some(code.sites[slot]),
+            );
         }
         let site = site.expect("there is a frame");
-        let (acc, float_acc) = (position.fp.get(site.integer as isize), position.fp.get(site.double as isize));
+        let (acc, float_acc) = (
+            position.fp.get(site.integer as isize),
+            position.fp.get(site.double as isize),
+        );
         thread.exception.set(exception.map(Obj::raw));
-        let handler = Some(if exception.is_some() { Ip::to(&UNWIND) } else { position.ip }.handler());
-        let saved = Saved { handler, position, acc, float_acc };
+        let handler = Some(
+            if exception.is_some() {
+                Ip::to(&UNWIND)
+            } else {
+                position.ip
+            }
+            .handler(),
+        );
+        let saved = Saved {
+            handler,
+            position,
+            acc,
+            float_acc,
+        };
         let Some(boundary) = boundary else {
             thread.saved.set(saved);
-            return Outcome { result: 0, exception: RESUMED };
+            return Outcome {
+                result: 0,
+                exception: RESUMED,
+            };
         };
         // SAFETY: by the contract. The frames have the objects now, and may well drop them.
         unsafe { self.forget_handles() };
         run(thread, saved);
         let result = boundary.leave(thread);
-        thread.outcome(if frames[0].method.convention().returns_wide() { result } else { u64::from(result as u32) })
+        thread.outcome(if frames[0].method.convention().returns_wide() {
+            result
+        } else {
+            u64::from(result as u32)
+        })
     }
 }

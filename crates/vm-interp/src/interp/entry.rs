@@ -26,7 +26,10 @@ pub(crate) const fn first_frame_bytes() -> u32 {
 fn first_call(m: Machine, env: Env) -> Result<Machine> {
     let (method, header) = (m.method(), m.fp.header());
     method.prepare(env)?;
-    let caller = m.in_frame(Position { fp: header.caller, ip: header.return_ip });
+    let caller = m.in_frame(Position {
+        fp: header.caller,
+        ip: header.return_ip,
+    });
     push_frame(caller, method, header.return_ip).ok_or_else(|| env.throw_stack_overflow())
 }
 
@@ -36,25 +39,44 @@ impl Method {
         if self.entry().0 != Ip::to(&FIRST_CALL) {
             return Ok(());
         }
-        let unless_probed = |entry| if env.vm().probes().contains(Probes::CALLS) { &PROBED } else { entry };
+        let unless_probed = |entry| {
+            if env.vm().probes().contains(Probes::CALLS) {
+                &PROBED
+            } else {
+                entry
+            }
+        };
         if let Some(native) = env.vm().natives.find(env, self)? {
             self.set_native(native, unless_probed(self.native_stub()));
             return Ok(());
         }
         if self.flags().contains(AccessFlags::NATIVE) {
-            return Err(env.throw(errors::UNSATISFIED_LINK, format_args!("No implementation found for {self}")));
+            return Err(env.throw(
+                errors::UNSATISFIED_LINK,
+                format_args!("No implementation found for {self}"),
+            ));
         }
         if self.is_abstract() {
-            return Err(env.throw(errors::ABSTRACT_METHOD, format_args!("abstract method \"{self}\"")));
+            return Err(env.throw(
+                errors::ABSTRACT_METHOD,
+                format_args!("abstract method \"{self}\""),
+            ));
         }
         let (item, deferred) = self.verify(env)?;
-        let translated =
-            translate(item, deferred, env.vm().heap.drops_barriers()).map_err(|error| self.reject(env, &error))?;
+        let translated = translate(item, deferred, env.vm().heap.drops_barriers())
+            .map_err(|error| self.reject(env, &error))?;
         translated.switch_probes(env.vm().probes(), true);
         let code = self.install_code(translated);
-        let is_born_hot = env.vm().compiler().is_some_and(|compiler| compiler.hot_samples() == 0);
+        let is_born_hot = env
+            .vm()
+            .compiler()
+            .is_some_and(|compiler| compiler.hot_samples() == 0);
         self.set_entry(
-            unless_probed(if is_born_hot { &super::compiled::HOT } else { &code.insns[0] }),
+            unless_probed(if is_born_hot {
+                &super::compiled::HOT
+            } else {
+                &code.insns[0]
+            }),
             4 * u32::from(code.item.registers),
         );
         Ok(())
@@ -66,7 +88,11 @@ impl Method {
     }
 
     pub(super) fn native_stub(&self) -> &'static Insn {
-        if matches!(self.return_letter(), b'J' | b'D') { &WIDE_NATIVE } else { &NATIVE }
+        if matches!(self.return_letter(), b'J' | b'D') {
+            &WIDE_NATIVE
+        } else {
+            &NATIVE
+        }
     }
 }
 
@@ -103,7 +129,11 @@ pub(super) fn call_native(thread: &Thread, method: &'static Method, frame: Fp) -
 
 #[cold]
 fn call_synchronized(env: Env, method: &'static Method, arguments: Arguments) -> Result<u64> {
-    let receiver = if method.is_static() { None } else { arguments.values(env, method).next() };
+    let receiver = if method.is_static() {
+        None
+    } else {
+        arguments.values(env, method).next()
+    };
     let lock = match receiver.and_then(|receiver| receiver.object()) {
         Some(receiver) => receiver,
         None => method.class().mirror(env)?,
@@ -115,5 +145,9 @@ fn call_synchronized(env: Env, method: &'static Method, arguments: Arguments) ->
 
 #[inline(always)]
 fn run_bound(env: Env, method: &'static Method, arguments: Arguments) -> Result<u64> {
-    method.native().expect("a native stub is the entry only once a function is bound")(env, method, arguments)
+    method
+        .native()
+        .expect("a native stub is the entry only once a function is bound")(
+        env, method, arguments
+    )
 }

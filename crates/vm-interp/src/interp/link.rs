@@ -24,29 +24,69 @@ fn link_and_run(m: Machine) -> Flow {
 }
 
 fn link(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
-    let (method, site) = (m.method(), m.code().site(m.ip).expect("a handler runs in translated code"));
+    let (method, site) = (
+        m.method(),
+        m.code()
+            .site(m.ip)
+            .expect("a handler runs in translated code"),
+    );
     let class = || method.resolve_class(env, instruction.type_idx());
     let (a, b) = (instruction.a, instruction.b);
     Ok(match instruction.op() {
-        Op::ConstString => load_constant(m, env.literal(method.dex().string(instruction.string()))?),
+        Op::ConstString => {
+            load_constant(m, env.literal(method.dex().string(instruction.string()))?)
+        }
         Op::ConstClass => load_constant(m, class()?.mirror(env)?),
-        Op::ConstMethodType => {
-            load_new_constant(m, method.unit().method_type(env, vm_dex::ProtoIdx(instruction.index))?)
-        }
-        Op::ConstMethodHandle => {
-            load_new_constant(m, method.unit().method_handle(env, method.class(), instruction.method_handle())?)
-        }
-        Op::CheckCast => rewrite(m, object::check_cast(site.accumulated), with_word(a, b, class()?.word()), true),
-        Op::InstanceOf => rewrite(m, object::instance_of(site.accumulated), with_word(a, b, class()?.word()), true),
+        Op::ConstMethodType => load_new_constant(
+            m,
+            method
+                .unit()
+                .method_type(env, vm_dex::ProtoIdx(instruction.index))?,
+        ),
+        Op::ConstMethodHandle => load_new_constant(
+            m,
+            method
+                .unit()
+                .method_handle(env, method.class(), instruction.method_handle())?,
+        ),
+        Op::CheckCast => rewrite(
+            m,
+            object::check_cast(site.accumulated),
+            with_word(a, b, class()?.word()),
+            true,
+        ),
+        Op::InstanceOf => rewrite(
+            m,
+            object::instance_of(site.accumulated),
+            with_word(a, b, class()?.word()),
+            true,
+        ),
         Op::NewArray => rewrite(m, array::new(), with_word(a, b, class()?.word()), true),
-        Op::FilledNewArray => rewrite_call(m, array::new_filled(), filled_array_class(env, class()?)?.word(), true),
+        Op::FilledNewArray => rewrite_call(
+            m,
+            array::new_filled(),
+            filled_array_class(env, class()?)?.word(),
+            true,
+        ),
         Op::NewInstance => {
             let class = class()?;
             class.check_instantiable(env)?;
             let settled = initialize_for(method, env, class)?;
-            match SizeClass::of(class.shape().size() as usize).filter(|_| !class.shape().is_finalizable()) {
-                Some(size) => rewrite(m, object::new_small(), with_word(a, size.index() as u16, class.word()), settled),
-                None => rewrite(m, object::new_slowly(), with_word(a, 0, class.word()), settled),
+            match SizeClass::of(class.shape().size() as usize)
+                .filter(|_| !class.shape().is_finalizable())
+            {
+                Some(size) => rewrite(
+                    m,
+                    object::new_small(),
+                    with_word(a, size.index() as u16, class.word()),
+                    settled,
+                ),
+                None => rewrite(
+                    m,
+                    object::new_slowly(),
+                    with_word(a, 0, class.word()),
+                    settled,
+                ),
             }
         }
         op @ (Op::InstanceGet(_) | Op::InstancePut(_) | Op::StaticGet(_) | Op::StaticPut(_)) => {
@@ -63,7 +103,12 @@ fn link(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
             if is_static {
                 let settled = initialize_for(method, env, field.class())?;
                 let mirror = field.class().mirror(env)?.raw().bits();
-                rewrite(m, handler, with_word(a, (field.offset() / 4) as u16, mirror), settled)
+                rewrite(
+                    m,
+                    handler,
+                    with_word(a, (field.offset() / 4) as u16, mirror),
+                    settled,
+                )
             } else {
                 rewrite(m, handler, with_word(a, b, field.offset() as u32), true)
             }
@@ -95,7 +140,10 @@ fn rewrite(m: Machine, handler: Handler, operands: [u16; 4], settled: bool) -> F
 
 pub(super) fn rewrite_call(m: Machine, handler: Handler, selector: u32, settled: bool) -> Flow {
     let second = m.ip.plus(1);
-    second.set_operands(with_word(second.operand(A), second.operand(B), selector), &m.code().profile.lock());
+    second.set_operands(
+        with_word(second.operand(A), second.operand(B), selector),
+        &m.code().profile.lock(),
+    );
     if settled {
         m.ip.set_handler(handler);
     }
@@ -104,7 +152,12 @@ pub(super) fn rewrite_call(m: Machine, handler: Handler, selector: u32, settled:
 
 /// For an object that is a root for ever, and the same in every thread.
 fn load_constant(m: Machine, constant: Obj) -> Flow {
-    rewrite(m, moves::constant(), with_word(m.ip.operand(A), 0, constant.raw().bits()), true)
+    rewrite(
+        m,
+        moves::constant(),
+        with_word(m.ip.operand(A), 0, constant.raw().bits()),
+        true,
+    )
 }
 
 /// For an object just made. Of threads that link at once, the first one's stands.
@@ -112,7 +165,10 @@ fn load_new_constant(m: Machine, constant: Obj) -> Flow {
     let linking = m.code().profile.lock();
     if m.ip.word() == 0 {
         constant.env().vm().permanent_root(Some(constant));
-        m.ip.set_operands(with_word(m.ip.operand(A), 0, constant.raw().bits()), &linking);
+        m.ip.set_operands(
+            with_word(m.ip.operand(A), 0, constant.raw().bits()),
+            &linking,
+        );
         m.ip.set_handler(moves::constant());
     }
     m.resume_with(moves::constant())
@@ -121,8 +177,10 @@ fn load_new_constant(m: Machine, constant: Obj) -> Flow {
 fn filled_array_class(env: Env, class: &'static Class) -> Result<&'static Class> {
     match class.component().map(Class::letter) {
         Some(b'L' | b'I') => Ok(class),
-        _ => Err(env
-            .throw(errors::INTERNAL, format_args!("filled-new-array cannot make {class}, only int[] and references"))),
+        _ => Err(env.throw(
+            errors::INTERNAL,
+            format_args!("filled-new-array cannot make {class}, only int[] and references"),
+        )),
     }
 }
 
@@ -132,9 +190,18 @@ fn link_call(m: Machine, env: Env, instruction: Instruction, kind: InvokeKind) -
     let is_traced = env.vm().probes().contains(Probes::CALLS);
     let link_exact = |target, settled| {
         let intrinsic = intrinsic::find(callee).filter(|_| !is_traced);
-        let flow = rewrite_call(m, intrinsic.unwrap_or_else(|| invoke(target)), callee.word(), settled);
+        let flow = rewrite_call(
+            m,
+            intrinsic.unwrap_or_else(|| invoke(target)),
+            callee.word(),
+            settled,
+        );
         // The compiler inlines only code that has run, so a site's first call is a real one.
-        if intrinsic.is_some() && !callee.is_native() { m.resume_with(invoke(target)) } else { flow }
+        if intrinsic.is_some() && !callee.is_native() {
+            m.resume_with(invoke(target))
+        } else {
+            flow
+        }
     };
     if kind == InvokeKind::Static {
         let settled = initialize_for(m.method(), env, callee.class())?;
@@ -149,14 +216,20 @@ fn link_call(m: Machine, env: Env, instruction: Instruction, kind: InvokeKind) -
         return Ok(link_exact(Target::Direct, true));
     }
 
-    let receiver = m.object(A).ok_or_else(|| env.throw_null_pointer_at(m.method(), m.pc()))?;
+    let receiver = m
+        .object(A)
+        .ok_or_else(|| env.throw_null_pointer_at(m.method(), m.pc()))?;
     let class = m.class_of(receiver);
     let selected = class.select(env, callee)?;
     let (by_table, selector) = match callee.vtable_index() {
         Some(index) => (Target::Virtual, index as u32),
         None => (Target::Interface, callee.word()),
     };
-    let target = if record_receiver(m, class, selected) < MAX_MISSES { Target::Cached } else { by_table };
+    let target = if record_receiver(m, class, selected) < MAX_MISSES {
+        Target::Cached
+    } else {
+        by_table
+    };
     Ok(rewrite_call(m, invoke(target), selector, true))
 }
 
@@ -173,7 +246,11 @@ fn record_receiver(m: Machine, class: &'static Class, selected: &Method) -> u32 
     if receivers.classes.is_empty() {
         receivers.classes.push((m.class(previous), 1));
     }
-    match receivers.classes.iter_mut().find(|(seen, _)| *seen == class) {
+    match receivers
+        .classes
+        .iter_mut()
+        .find(|(seen, _)| *seen == class)
+    {
         Some((_, count)) => *count += 1,
         None => receivers.classes.push((class, 1)),
     }

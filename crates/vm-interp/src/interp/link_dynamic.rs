@@ -2,7 +2,9 @@
 //!
 //! The library answers for a call site with a static method and an *appendix*, which the call passes last.
 
-use vm_dex::{AccessFlags, Args, Instruction, MemberIdx, MethodHandleIdx, MethodHandleKind, ProtoIdx};
+use vm_dex::{
+    AccessFlags, Args, Instruction, MemberIdx, MethodHandleIdx, MethodHandleKind, ProtoIdx,
+};
 use vm_heap::RootSlot;
 
 use super::code::{A, B, with_word};
@@ -31,8 +33,17 @@ pub enum ReferenceKind {
 impl ReferenceKind {
     pub fn from_number(number: i32) -> Option<ReferenceKind> {
         use ReferenceKind::*;
-        let calls = [InvokeVirtual, InvokeStatic, InvokeSpecial, NewInvokeSpecial, InvokeInterface];
-        [GetField, GetStatic, PutField, PutStatic].into_iter().chain(calls).find(|&kind| kind as i32 == number)
+        let calls = [
+            InvokeVirtual,
+            InvokeStatic,
+            InvokeSpecial,
+            NewInvokeSpecial,
+            InvokeInterface,
+        ];
+        [GetField, GetStatic, PutField, PutStatic]
+            .into_iter()
+            .chain(calls)
+            .find(|&kind| kind as i32 == number)
     }
 
     pub fn is_field(self) -> bool {
@@ -66,12 +77,21 @@ pub(crate) struct Linked {
 
 impl Linked {
     fn new(env: Env, member: Value, appendix: ObjArray) -> Result<Linked> {
-        let member =
-            member.object().ok_or_else(|| env.throw(errors::LINKAGE, "the library linked a call site to nothing"))?;
+        let member = member.object().ok_or_else(|| {
+            env.throw(errors::LINKAGE, "the library linked a call site to nothing")
+        })?;
         // SAFETY: the layout is loaded, and the library returns a resolved `MemberName`.
-        let invoker = unsafe { env.vm().handle_layout().target_of(env.memory(), member.raw()) };
+        let invoker = unsafe {
+            env.vm()
+                .handle_layout()
+                .target_of(env.memory(), member.raw())
+        };
         invoker.class().initialize(env)?;
-        Ok(Linked { invoker, appendix: env.vm().permanent_root(appendix.get(0)), variable: None })
+        Ok(Linked {
+            invoker,
+            appendix: env.vm().permanent_root(appendix.get(0)),
+            variable: None,
+        })
     }
 
     /// Of threads that link at once, the first one's answer stands.
@@ -82,12 +102,18 @@ impl Linked {
             let (target, site) = match self.variable {
                 Some(site) => {
                     let is_wide = self.invoker.return_letter() == b'J';
-                    (Target::Variable { is_wide }, m.thread().vm.metadata().word(site))
+                    (
+                        Target::Variable { is_wide },
+                        m.thread().vm.metadata().word(site),
+                    )
                 }
                 None if appendix == 0 => (Target::Static, 0),
                 None => (Target::WithAppendix, 0),
             };
-            second.set_operands(with_word(second.operand(A), second.operand(B), self.invoker.word()), &linking);
+            second.set_operands(
+                with_word(second.operand(A), second.operand(B), self.invoker.word()),
+                &linking,
+            );
             second.set_cache(call::pack_cache(appendix, site));
             m.ip.set_handler(call::invoke(target, arguments.len()));
         }
@@ -98,29 +124,60 @@ impl Linked {
 pub(super) fn link_polymorphic(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
     let (caller, arguments) = (m.method(), instruction.args);
     let id = caller.dex().method_id(instruction.method());
-    let (owner, name) = (caller.resolve_class(env, id.class)?, caller.dex().string(id.name));
-    let is_polymorphic =
-        |method: &Method| method.name() == name && method.is_native() && method.flags().contains(AccessFlags::VARARGS);
+    let (owner, name) = (
+        caller.resolve_class(env, id.class)?,
+        caller.dex().string(id.name),
+    );
+    let is_polymorphic = |method: &Method| {
+        method.name() == name && method.is_native() && method.flags().contains(AccessFlags::VARARGS)
+    };
     // A program can give its own methods the same flags, and its own class the name `MethodHandle`.
-    if !owner.ancestry().any(|class| class.is_boot() && class.methods().iter().any(is_polymorphic)) {
-        return Err(caller.reject(env, format_args!("[{:#06x}] {owner}.{name} is not signature-polymorphic", m.pc())));
+    if !owner
+        .ancestry()
+        .any(|class| class.is_boot() && class.methods().iter().any(is_polymorphic))
+    {
+        return Err(caller.reject(
+            env,
+            format_args!(
+                "[{:#06x}] {owner}.{name} is not signature-polymorphic",
+                m.pc()
+            ),
+        ));
     }
     env.load_handle_layout()?;
     // These check no types, so only the library may call them.
     if name == "invokeBasic" || name.as_bytes().starts_with(b"linkTo") {
         return match name.as_bytes() {
             _ if !caller.class().is_boot() => {
-                let message = format_args!("Method '{owner}.{name}' is inaccessible to class '{}'", caller.class());
+                let message = format_args!(
+                    "Method '{owner}.{name}' is inaccessible to class '{}'",
+                    caller.class()
+                );
                 Err(env.throw(errors::ILLEGAL_ACCESS, message))
             }
-            b"invokeBasic" => Ok(rewrite_call(m, call::invoke(Target::InvokeBasic, arguments.len()), 0, true)),
-            b"linkToStatic" | b"linkToSpecial" => Ok(link_to_member(m, Target::LinkToExact, arguments)),
-            b"linkToVirtual" | b"linkToInterface" => Ok(link_to_member(m, Target::LinkToSelected, arguments)),
-            _ => Err(env.throw(errors::UNSATISFIED_LINK, format_args!("{owner}.{name} is not supported"))),
+            b"invokeBasic" => Ok(rewrite_call(
+                m,
+                call::invoke(Target::InvokeBasic, arguments.len()),
+                0,
+                true,
+            )),
+            b"linkToStatic" | b"linkToSpecial" => {
+                Ok(link_to_member(m, Target::LinkToExact, arguments))
+            }
+            b"linkToVirtual" | b"linkToInterface" => {
+                Ok(link_to_member(m, Target::LinkToSelected, arguments))
+            }
+            _ => Err(env.throw(
+                errors::UNSATISFIED_LINK,
+                format_args!("{owner}.{name} is not supported"),
+            )),
         };
     }
     let appendix = env.new_object_array(env.known().object, 1)?;
-    let (kind, ty) = (ReferenceKind::InvokeVirtual as i32, caller.unit().method_type(env, instruction.proto)?);
+    let (kind, ty) = (
+        ReferenceKind::InvokeVirtual as i32,
+        caller.unit().method_type(env, instruction.proto)?,
+    );
     let member = env.call_static(
         NATIVES,
         "linkMethod",
@@ -132,8 +189,15 @@ pub(super) fn link_polymorphic(m: Machine, env: Env, instruction: Instruction) -
         && let Some(handle) = m.object(A)
     {
         let (dex, proto) = (caller.dex(), instruction.proto);
-        let result = caller.unit().resolve_type(env, dex.proto(proto).return_type)?;
-        let site = VariableSite::plan(m.handle(env, handle), name.as_bytes(), &dex.shorty(proto)[1..], result);
+        let result = caller
+            .unit()
+            .resolve_type(env, dex.proto(proto).return_type)?;
+        let site = VariableSite::plan(
+            m.handle(env, handle),
+            name.as_bytes(),
+            &dex.shorty(proto)[1..],
+            result,
+        );
         linked.variable = site.map(|site| env.vm().metadata().store(site));
     }
     Ok(linked.install(m, arguments))
@@ -141,10 +205,19 @@ pub(super) fn link_polymorphic(m: Machine, env: Env, instruction: Instruction) -
 
 /// The last argument is the `MemberName` to call, and is not passed on.
 fn link_to_member(m: Machine, target: Target, arguments: Args) -> Flow {
-    let member = arguments.iter().next_back().expect("a lambda form passes a member");
+    let member = arguments
+        .iter()
+        .next_back()
+        .expect("a lambda form passes a member");
     let passed = match arguments {
-        Args::List { count, regs } => Args::List { count: count - 1, regs },
-        Args::Range { count, first } => Args::Range { count: count - 1, first },
+        Args::List { count, regs } => Args::List {
+            count: count - 1,
+            regs,
+        },
+        Args::Range { count, first } => Args::Range {
+            count: count - 1,
+            first,
+        },
     };
     let ((first, fifth), second) = (call::argument_operands(passed), m.ip.plus(1));
     let linking = m.code().profile.lock();
@@ -156,19 +229,40 @@ fn link_to_member(m: Machine, target: Target, arguments: Args) -> Flow {
 
 /// Instructions with the same call site share its one linkage.
 pub(super) fn link_custom(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
-    let (caller, unit, index) = (m.method().class(), m.method().unit(), instruction.call_site());
+    let (caller, unit, index) = (
+        m.method().class(),
+        m.method().unit(),
+        instruction.call_site(),
+    );
     let known = unit.call_sites.lock().get(&index).copied();
     if let Some(linked) = known {
         return Ok(linked.install(m, instruction.args));
     }
     env.load_handle_layout()?;
-    let site = unit.dex().call_site(index).map_err(|error| env.throw(errors::CLASS_FORMAT, error))?;
+    let site = unit
+        .dex()
+        .call_site(index)
+        .map_err(|error| env.throw(errors::CLASS_FORMAT, error))?;
     let bootstrap = unit.method_handle(env, caller, site.bootstrap)?;
-    let (name, ty) = (env.literal(unit.dex().string(site.name))?, unit.method_type(env, site.proto)?);
+    let (name, ty) = (
+        env.literal(unit.dex().string(site.name))?,
+        unit.method_type(env, site.proto)?,
+    );
     let constants = env.new_object_array(env.known().object, site.arguments.len())?;
     for (position, encoded) in site.arguments.iter().enumerate() {
-        let unfit = || env.throw(errors::CLASS_FORMAT, format_args!("a bootstrap method cannot take {encoded:?}"));
-        constants.store(position, caller.constant(env, unit, encoded)?.ok_or_else(unfit)?.boxed(env)?)?;
+        let unfit = || {
+            env.throw(
+                errors::CLASS_FORMAT,
+                format_args!("a bootstrap method cannot take {encoded:?}"),
+            )
+        };
+        constants.store(
+            position,
+            caller
+                .constant(env, unit, encoded)?
+                .ok_or_else(unfit)?
+                .boxed(env)?,
+        )?;
     }
     let appendix = env.new_object_array(env.known().object, 1)?;
     let member = env.call_static(
@@ -189,7 +283,12 @@ impl DexUnit {
         let result = self.resolve_type(env, proto.return_type)?.mirror(env)?;
         let parameters = env.mirrors(&self.resolve_types(env, proto.parameters)?)?;
         let signature = "(Ljava/lang/Class;[Ljava/lang/Class;)Ljava/lang/invoke/MethodType;";
-        let ty = env.call_static(NATIVES, "findMethodHandleType", signature, args![result, parameters])?;
+        let ty = env.call_static(
+            NATIVES,
+            "findMethodHandleType",
+            signature,
+            args![result, parameters],
+        )?;
         ty.object().ok_or_else(|| env.throw_null_pointer())
     }
 
@@ -201,11 +300,17 @@ impl DexUnit {
         index: MethodHandleIdx,
     ) -> Result<Obj<'e>> {
         let dex = self.dex();
-        let handle = dex.method_handle(index).map_err(|error| env.throw(errors::CLASS_FORMAT, error))?;
+        let handle = dex
+            .method_handle(index)
+            .map_err(|error| env.throw(errors::CLASS_FORMAT, error))?;
         let (owner, name, ty) = match handle.member {
             MemberIdx::Field(field) => {
                 let id = dex.field_id(field);
-                (id.class, id.name, self.resolve_type(env, id.ty)?.mirror(env)?)
+                (
+                    id.class,
+                    id.name,
+                    self.resolve_type(env, id.ty)?.mirror(env)?,
+                )
             }
             MemberIdx::Method(method) => {
                 let id = dex.method_id(method);

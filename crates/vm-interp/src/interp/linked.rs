@@ -44,9 +44,16 @@ pub enum HandleCall {
 /// Whether such an instruction is linked when it first runs.
 pub fn needs_link(op: Op) -> bool {
     use Op::*;
-    matches!(op, ConstString | ConstClass | ConstMethodHandle | ConstMethodType | CheckCast | InstanceOf)
-        || matches!(op, NewInstance | NewArray | FilledNewArray | Invoke(_) | InvokePolymorphic | InvokeCustom)
-        || matches!(op, InstanceGet(_) | InstancePut(_) | StaticGet(_) | StaticPut(_))
+    matches!(
+        op,
+        ConstString | ConstClass | ConstMethodHandle | ConstMethodType | CheckCast | InstanceOf
+    ) || matches!(
+        op,
+        NewInstance | NewArray | FilledNewArray | Invoke(_) | InvokePolymorphic | InvokeCustom
+    ) || matches!(
+        op,
+        InstanceGet(_) | InstancePut(_) | StaticGet(_) | StaticPut(_)
+    )
 }
 
 impl Method {
@@ -62,9 +69,24 @@ impl Code {
         let profile = self.profile.lock();
         let link = |(pc, instruction): (DexPc, Instruction)| {
             let slot = self.slot_at(pc);
-            Some((pc, Reader { vm, method, instruction, ip: self.at(slot), receivers: profile.get(&slot) }.link()?))
+            Some((
+                pc,
+                Reader {
+                    vm,
+                    method,
+                    instruction,
+                    ip: self.at(slot),
+                    receivers: profile.get(&slot),
+                }
+                .link()?,
+            ))
         };
-        self.item.instructions().flatten().filter(|(_, it)| needs_link(it.op())).filter_map(link).collect()
+        self.item
+            .instructions()
+            .flatten()
+            .filter(|(_, it)| needs_link(it.op()))
+            .filter_map(link)
+            .collect()
     }
 }
 
@@ -81,7 +103,9 @@ impl Reader<'_> {
     fn link(&self) -> Option<Link> {
         let (unit, word) = (self.method.unit(), ObjRef::from_bits(self.ip.word()));
         match self.instruction.op() {
-            Op::ConstString | Op::ConstClass | Op::ConstMethodHandle | Op::ConstMethodType => word.map(Link::Constant),
+            Op::ConstString | Op::ConstClass | Op::ConstMethodHandle | Op::ConstMethodType => {
+                word.map(Link::Constant)
+            }
             Op::CheckCast | Op::InstanceOf | Op::NewInstance | Op::NewArray => {
                 self.class(self.ip.word()).map(Link::Class)
             }
@@ -90,7 +114,9 @@ impl Reader<'_> {
             Op::InvokePolymorphic | Op::InvokeCustom => self.dynamic_callee().map(Link::Call),
             _ => {
                 let id = word.map(|_| unit.dex().field_id(self.instruction.field()))?;
-                unit.resolved_type(id.class)?.resolve_field_id(unit, id).map(Link::Field)
+                unit.resolved_type(id.class)?
+                    .resolve_field_id(unit, id)
+                    .map(Link::Field)
             }
         }
     }
@@ -109,33 +135,60 @@ impl Reader<'_> {
     fn callee(&self, kind: InvokeKind) -> Option<Callee> {
         let Some(last) = self.class(call::unpack_cache(self.ip.plus(1).cache()).0) else {
             let method = self.selector()?;
-            let is_skipped =
-                kind == InvokeKind::Direct && method.class().superclass().is_none() && method.is_constructor();
-            return Some(if is_skipped { Callee::Nothing } else { Callee::Exact(method) });
+            let is_skipped = kind == InvokeKind::Direct
+                && method.class().superclass().is_none()
+                && method.is_constructor();
+            return Some(if is_skipped {
+                Callee::Nothing
+            } else {
+                Callee::Exact(method)
+            });
         };
-        let (unit, id) = (self.method.unit(), self.method.dex().method_id(self.instruction.method()));
-        let declared = unit.resolved_type(id.class)?.resolve_method(Selector::Id(unit, id.name, id.proto))?;
-        let only = || Receivers { classes: [(last, 1)].into_iter().collect(), misses: 0 };
-        Some(Callee::Selected(declared, self.receivers.cloned().unwrap_or_else(only)))
+        let (unit, id) = (
+            self.method.unit(),
+            self.method.dex().method_id(self.instruction.method()),
+        );
+        let declared = unit
+            .resolved_type(id.class)?
+            .resolve_method(Selector::Id(unit, id.name, id.proto))?;
+        let only = || Receivers {
+            classes: [(last, 1)].into_iter().collect(),
+            misses: 0,
+        };
+        Some(Callee::Selected(
+            declared,
+            self.receivers.cloned().unwrap_or_else(only),
+        ))
     }
 
     fn dynamic_callee(&self) -> Option<Callee> {
         let dex = self.method.dex();
-        let is_internal = self.instruction.op() == Op::InvokePolymorphic && self.method.class().is_boot();
-        let name = is_internal.then(|| dex.string(dex.method_id(self.instruction.method()).name).as_bytes());
+        let is_internal =
+            self.instruction.op() == Op::InvokePolymorphic && self.method.class().is_boot();
+        let name = is_internal.then(|| {
+            dex.string(dex.method_id(self.instruction.method()).name)
+                .as_bytes()
+        });
         let call = match name {
             Some(b"invokeBasic") => HandleCall::InvokeBasic,
             Some(b"linkToStatic") => HandleCall::LinkToStatic,
             Some(b"linkToSpecial") => HandleCall::LinkToSpecial,
             Some(b"linkToVirtual" | b"linkToInterface") => HandleCall::LinkToSelected,
             _ => {
-                let (invoker, (appendix, site)) = (self.selector()?, call::unpack_cache(self.ip.plus(1).cache()));
+                let (invoker, (appendix, site)) = (
+                    self.selector()?,
+                    call::unpack_cache(self.ip.plus(1).cache()),
+                );
                 return Some(match (ObjRef::from_bits(appendix), site) {
                     (None, _) => Callee::Exact(invoker),
                     (Some(appendix), 0) => Callee::WithAppendix(invoker, appendix),
                     (Some(appendix), _) => {
                         // SAFETY: linking has put the word of such a record there.
-                        Callee::Variable(unsafe { &*self.vm.memory().metadata(site).cast() }, invoker, appendix)
+                        Callee::Variable(
+                            unsafe { &*self.vm.memory().metadata(site).cast() },
+                            invoker,
+                            appendix,
+                        )
                     }
                 });
             }

@@ -37,7 +37,15 @@ pub(crate) struct Saved {
 
 impl Default for Saved {
     fn default() -> Saved {
-        Saved { handler: None, position: Position { fp: Fp::NULL, ip: Ip::NULL }, acc: 0, float_acc: 0.0 }
+        Saved {
+            handler: None,
+            position: Position {
+                fp: Fp::NULL,
+                ip: Ip::NULL,
+            },
+            acc: 0,
+            float_acc: 0.0,
+        }
     }
 }
 
@@ -70,13 +78,21 @@ pub(super) enum Read {
 
 impl From<Kind> for Read {
     fn from(kind: Kind) -> Read {
-        if kind == Kind::Wide { Read::Long } else { Read::Single }
+        if kind == Kind::Wide {
+            Read::Long
+        } else {
+            Read::Single
+        }
     }
 }
 
 impl From<Num> for Read {
     fn from(num: Num) -> Read {
-        if num == Num::Double { Read::Double } else { num.kind().into() }
+        if num == Num::Double {
+            Read::Double
+        } else {
+            num.kind().into()
+        }
     }
 }
 
@@ -126,7 +142,11 @@ impl Machine {
     /// Register `index`, which the translator counted as `operand`.
     #[inline(always)]
     pub fn get_as<T: Word>(self, operand: Operand, index: isize) -> T {
-        if operand == self.accumulated { T::from_accumulator(&self) } else { self.fp.get(index) }
+        if operand == self.accumulated {
+            T::from_accumulator(&self)
+        } else {
+            self.fp.get(index)
+        }
     }
 
     #[inline(always)]
@@ -170,7 +190,11 @@ impl Machine {
     /// Runs the slot at `ip`.
     #[inline(always)]
     pub fn dispatch(self) -> Flow {
-        if cfg!(tail_calls) { self.jump(self.ip.handler()) } else { self.resume_with(self.ip.handler()) }
+        if cfg!(tail_calls) {
+            self.jump(self.ip.handler())
+        } else {
+            self.resume_with(self.ip.handler())
+        }
     }
 
     /// Runs the slot at `ip`, which a call or a backward branch has reached. Every so often, that is a safepoint.
@@ -178,27 +202,51 @@ impl Machine {
     pub fn tick(self) -> Flow {
         let ticks = &self.thread().ticks;
         ticks.set(ticks.get().wrapping_sub(1));
-        if ticks.get() < 0 { self.slow(super::run::ticks_expired) } else { self.dispatch() }
+        if ticks.get() < 0 {
+            self.slow(super::run::ticks_expired)
+        } else {
+            self.dispatch()
+        }
     }
 
     #[inline(always)]
     pub fn jump(self, handler: Handler) -> Flow {
         // SAFETY: these are the fields of a machine, and the handler is the one for `ip`.
-        unsafe { handler(self.ip, self.fp, self.memory, self.acc, self.thread, self.float_acc) }
+        unsafe {
+            handler(
+                self.ip,
+                self.fp,
+                self.memory,
+                self.acc,
+                self.thread,
+                self.float_acc,
+            )
+        }
     }
 
     /// Has the outer loop run `handler` on the slot at `ip`.
     #[inline(always)]
     pub fn resume_with(self, handler: Handler) -> Flow {
-        let position = Position { fp: self.fp, ip: self.ip };
-        self.thread().saved.set(Saved { handler: Some(handler), position, acc: self.acc, float_acc: self.float_acc });
+        let position = Position {
+            fp: self.fp,
+            ip: self.ip,
+        };
+        self.thread().saved.set(Saved {
+            handler: Some(handler),
+            position,
+            acc: self.acc,
+            float_acc: self.float_acc,
+        });
         Flow::Resume
     }
 
     /// Makes this frame and slot the top of the stack, as whatever may throw, allocate or block needs.
     #[inline(always)]
     pub fn publish(self) {
-        self.thread().stack.top.set(Position { fp: self.fp, ip: self.ip });
+        self.thread().stack.top.set(Position {
+            fp: self.fp,
+            ip: self.ip,
+        });
     }
 
     /// Leaves the fast path for `path`, which may do anything, and yields the machine to go on with or an exception.
@@ -212,7 +260,11 @@ impl Machine {
     pub fn with_env(self, body: impl FnOnce(Env) -> Result<Flow>) -> Flow {
         self.publish();
         // SAFETY: a machine is on its own thread.
-        unsafe { Env::enter(self.thread(), |env| body(env).unwrap_or_else(|_| unwind::to_handler(self, env))) }
+        unsafe {
+            Env::enter(self.thread(), |env| {
+                body(env).unwrap_or_else(|_| unwind::to_handler(self, env))
+            })
+        }
     }
 
     #[inline(always)]
@@ -251,11 +303,16 @@ impl Machine {
     }
 
     pub fn code(self) -> &'static Code {
-        self.method().code().expect("a running method is translated")
+        self.method()
+            .code()
+            .expect("a running method is translated")
     }
 
     pub fn pc(self) -> DexPc {
-        self.code().site(self.ip).expect("a handler runs in translated code").pc
+        self.code()
+            .site(self.ip)
+            .expect("a handler runs in translated code")
+            .pc
     }
 
     /// The dex instruction that this slot was made from.
@@ -282,7 +339,15 @@ unsafe fn enter<F: Fn(Machine) -> Flow + Copy, const ACCUMULATED: Operand>(
     thread: *const Thread,
     float_acc: f64,
 ) -> Flow {
-    conjure::<F>()(Machine { ip, fp, memory, acc, thread, float_acc, accumulated: ACCUMULATED })
+    conjure::<F>()(Machine {
+        ip,
+        fp,
+        memory,
+        acc,
+        thread,
+        float_acc,
+        accumulated: ACCUMULATED,
+    })
 }
 
 /// # Safety
@@ -297,9 +362,18 @@ unsafe fn enter_slow<F: Fn(Machine, Env) -> Result<Machine> + Copy>(
     thread: *const Thread,
     float_acc: f64,
 ) -> Flow {
-    run_slow(Machine { ip, fp, memory, acc, thread, float_acc, accumulated: NO_OPERAND }, |m, env| {
-        conjure::<F>()(m, env)
-    })
+    run_slow(
+        Machine {
+            ip,
+            fp,
+            memory,
+            acc,
+            thread,
+            float_acc,
+            accumulated: NO_OPERAND,
+        },
+        |m, env| conjure::<F>()(m, env),
+    )
 }
 
 #[inline(never)]
@@ -308,7 +382,9 @@ fn run_slow(m: Machine, path: fn(Machine, Env) -> Result<Machine>) -> Flow {
 }
 
 /// The handler that runs `body`, reading operand `ACCUMULATED` from an accumulator.
-pub(super) const fn handler_of<const ACCUMULATED: Operand, F: Fn(Machine) -> Flow + Copy>(_body: F) -> Handler {
+pub(super) const fn handler_of<const ACCUMULATED: Operand, F: Fn(Machine) -> Flow + Copy>(
+    _body: F,
+) -> Handler {
     enter::<F, ACCUMULATED>
 }
 

@@ -29,4 +29,8 @@ pub(crate) use self::probe::PROBED;
 pub(crate) use self::run::invoke;
 
 /// How this build gets from one handler to the next.
-pub const DISPATCH: &str = if cfg!(tail_calls) { "tail calls" } else { "trampoline" };
+pub const DISPATCH: &str = if cfg!(tail_calls) {
+    "tail calls"
+} else {
+    "trampoline"
+};

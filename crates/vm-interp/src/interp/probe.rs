@@ -31,21 +31,41 @@ fn enter(m: Machine, env: Env) -> Result<Machine> {
 
 fn leave(m: Machine, env: Env, result: Option<Kind>, bits: u64) -> Machine {
     report(m, env, CallStep::Returned);
-    if result == Some(Kind::Wide) { call::after_return(m, bits as i64) } else { call::after_return(m, bits as i32) }
+    if result == Some(Kind::Wide) {
+        call::after_return(m, bits as i64)
+    } else {
+        call::after_return(m, bits as i32)
+    }
 }
 
 /// The handler for `op` with its probe on or off, if it has one among `probes`.
 fn handler_for(op: Op, probes: Probes, on: bool) -> Option<Handler> {
-    let (calls, locks) = (probes.contains(Probes::CALLS), probes.contains(Probes::LOCKS));
+    let (calls, locks) = (
+        probes.contains(Probes::CALLS),
+        probes.contains(Probes::LOCKS),
+    );
     let (usual, probed) = match op {
-        Op::ReturnVoid if calls => (call::return_void(), handler!(|m| m.slow(|m, env| Ok(leave(m, env, None, 0))))),
+        Op::ReturnVoid if calls => (
+            call::return_void(),
+            handler!(|m| m.slow(|m, env| Ok(leave(m, env, None, 0)))),
+        ),
         Op::Return(Kind::Wide) if calls => (
             call::returning::<i64>(NO_OPERAND),
-            handler!(|m| m.slow(|m, env| Ok(leave(m, env, Some(Kind::Wide), m.get::<i64>(A) as u64)))),
+            handler!(|m| m.slow(|m, env| Ok(leave(
+                m,
+                env,
+                Some(Kind::Wide),
+                m.get::<i64>(A) as u64
+            )))),
         ),
         Op::Return(_) if calls => (
             call::returning::<Option<ObjRef>>(NO_OPERAND),
-            handler!(|m| m.slow(|m, env| Ok(leave(m, env, Some(Kind::Single), m.get::<i32>(A) as u64)))),
+            handler!(|m| m.slow(|m, env| Ok(leave(
+                m,
+                env,
+                Some(Kind::Single),
+                m.get::<i32>(A) as u64
+            )))),
         ),
         Op::MonitorEnter if locks => (object::monitor_enter(), handler!(|m| m.slow(object::lock))),
         Op::MonitorExit if locks => (object::monitor_exit(), handler!(|m| m.slow(object::unlock))),
@@ -81,7 +101,9 @@ impl Method {
                 None => self.native_stub(),
             };
             // Compiled code that is running must come to the entry too. The method gets its code back once it is hot.
-            self.tiering.compiled.store(0, std::sync::atomic::Ordering::Release);
+            self.tiering
+                .compiled
+                .store(0, std::sync::atomic::Ordering::Release);
             self.set_entry(if on { &PROBED } else { usual }, self.entry().1 as u32);
         }
     }

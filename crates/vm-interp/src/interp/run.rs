@@ -6,8 +6,10 @@ use crate::stack::{DISCARD_REGISTER, Fp, MAX_ARGUMENTS, Position};
 use crate::{Env, Method, Probes, Result, Thread, Thrown};
 
 /// What a method called by the VM returns to: the second slot of a call, then an instruction that ends the loop.
-static RETURN_TO_VM: [Insn; 2] =
-    [Insn::data(0, [0, DISCARD_REGISTER as u16, 0, 0]), Insn::new(handler!(|_m| Flow::Finished), [0; 4])];
+static RETURN_TO_VM: [Insn; 2] = [
+    Insn::data(0, [0, DISCARD_REGISTER as u16, 0, 0]),
+    Insn::new(handler!(|_m| Flow::Finished), [0; 4]),
+];
 
 /// A frame without a method, from which the VM calls Java code.
 #[derive(Clone, Copy)]
@@ -24,7 +26,10 @@ impl Boundary {
     /// What its callee returns to.
     #[inline(always)]
     pub fn position(self) -> Position {
-        Position { fp: self.0, ip: Ip::to(RETURN_TO_VM.as_ptr()) }
+        Position {
+            fp: self.0,
+            ip: Ip::to(RETURN_TO_VM.as_ptr()),
+        }
     }
 
     /// Returns the bits of its callee's result.
@@ -42,11 +47,22 @@ impl Boundary {
 pub(crate) unsafe fn invoke(env: Env, method: &'static Method, arguments: &[u32]) -> Result<u64> {
     let thread = env.thread();
     assert!(arguments.len() <= MAX_ARGUMENTS);
-    debug_assert!(thread.exception.get().is_none(), "{method} called with an exception pending");
-    let write = |first: Fp| (0..).zip(arguments).for_each(|(index, &argument)| first.set(index, argument));
+    debug_assert!(
+        thread.exception.get().is_none(),
+        "{method} called with an exception pending"
+    );
+    let write = |first: Fp| {
+        (0..)
+            .zip(arguments)
+            .for_each(|(index, &argument)| first.set(index, argument))
+    };
     // SAFETY: by the contract.
     let result = unsafe { call(thread, method, arguments.len(), write) };
-    if thread.exception.get().is_some() { Err(Thrown::pending()) } else { Ok(result) }
+    if thread.exception.get().is_some() {
+        Err(Thrown::pending())
+    } else {
+        Ok(result)
+    }
 }
 
 /// As [`invoke`], but an exception is just left pending.
@@ -69,14 +85,27 @@ pub(super) unsafe fn call(
     }
     write_arguments(caller.fp.outgoing(slots));
     fp.set_header(Some(method), caller.fp, caller.ip);
-    run(thread, Saved { handler: Some(handler!(|m| m.tick())), position: Position { fp, ip }, ..Saved::default() });
+    run(
+        thread,
+        Saved {
+            handler: Some(handler!(|m| m.tick())),
+            position: Position { fp, ip },
+            ..Saved::default()
+        },
+    );
     boundary.leave(thread)
 }
 
 #[inline(always)]
 pub(super) fn run(thread: &Thread, mut next: Saved) {
     let memory = thread.vm.memory();
-    while let Saved { handler: Some(handler), position: Position { fp, ip }, acc, float_acc } = next {
+    while let Saved {
+        handler: Some(handler),
+        position: Position { fp, ip },
+        acc,
+        float_acc,
+    } = next
+    {
         // SAFETY: the first machine is in a frame just made; a handler saved each of the others.
         if unsafe { handler(ip, fp, memory, acc, thread, float_acc) } == Flow::Finished {
             break;
@@ -90,6 +119,9 @@ pub(super) fn ticks_expired(m: Machine, env: Env) -> Result<Machine> {
     let thread = env.thread();
     thread.ticks.set(thread.vm.tick_period());
     thread.poll();
-    let compiler = thread.vm.compiler().filter(|_| !thread.vm.probes().contains(Probes::CALLS));
+    let compiler = thread
+        .vm
+        .compiler()
+        .filter(|_| !thread.vm.probes().contains(Probes::CALLS));
     compiler.map_or(Ok(m), |compiler| super::compiled::sample(m, env, compiler))
 }

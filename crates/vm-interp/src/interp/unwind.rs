@@ -10,7 +10,10 @@ use crate::{CallStep, Env, Method, Obj, Probes};
 pub(super) fn to_handler(m: Machine, env: Env) -> Flow {
     let thread = env.thread();
     // Finding a handler may load a class, which runs Java code.
-    let take_exception = || env.take_exception().expect("an error means a pending exception");
+    let take_exception = || {
+        env.take_exception()
+            .expect("an error means a pending exception")
+    };
     let mut exception = take_exception();
     // A handler may lie before the throw, which makes a loop with no backward branch.
     thread.poll();
@@ -19,22 +22,32 @@ pub(super) fn to_handler(m: Machine, env: Env) -> Flow {
     while let Some(method) = position.fp.header().method {
         if let Some(code) = method.code()
             && let Some(site) = code.site(position.ip)
-            && let Some(catch) = code.catches(site.pc).iter().find(|catch| catches(env, method, catch, exception))
+            && let Some(catch) = code
+                .catches(site.pc)
+                .iter()
+                .find(|catch| catches(env, method, catch, exception))
         {
             if let Some(register) = catch.register {
                 position.fp.set(register as isize, exception.raw());
             }
             let ip = code.at(catch.slot);
-            return m.in_frame(Position { ip, ..position }).resume_with(ip.handler());
+            return m
+                .in_frame(Position { ip, ..position })
+                .resume_with(ip.handler());
         }
         if method.code().is_some_and(Code::has_deferred_checks)
             && thread.counted_locks.leave_frame(env, position.fp).is_err()
         {
             exception = take_exception();
         }
-        env.vm().notify_if(Probes::CALLS, |sink| sink.call(env, method, CallStep::Unwound));
+        env.vm().notify_if(Probes::CALLS, |sink| {
+            sink.call(env, method, CallStep::Unwound)
+        });
         let header = position.fp.header();
-        position = Position { fp: header.caller, ip: header.return_ip };
+        position = Position {
+            fp: header.caller,
+            ip: header.return_ip,
+        };
         thread.stack.top.set(position);
     }
     let _ = env.rethrow(exception);
@@ -43,7 +56,9 @@ pub(super) fn to_handler(m: Machine, env: Env) -> Flow {
 
 /// As on ART, a handler for a class that cannot be loaded catches nothing.
 fn catches(env: Env, method: &Method, catch: &Catch, exception: Obj) -> bool {
-    let Some(index) = catch.class else { return true };
+    let Some(index) = catch.class else {
+        return true;
+    };
     match method.unit().resolve_type(env, index) {
         Ok(class) => exception.is_instance_of(class),
         Err(_) => {

@@ -29,7 +29,10 @@ pub enum Variable {
     /// The arguments are an array of this class, and an index.
     Element(&'static Class),
     /// The arguments are a byte array of this class, and the index of the first byte. Only plain accesses.
-    Bytes { array: &'static Class, swapped: bool },
+    Bytes {
+        array: &'static Class,
+        swapped: bool,
+    },
 }
 
 /// Each is as strong as the strongest of the library's modes that it stands for.
@@ -48,18 +51,26 @@ pub enum AccessMode {
 
 impl AccessMode {
     fn named(name: &[u8]) -> Option<AccessMode> {
-        Some(match name.strip_suffix(b"Acquire").or(name.strip_suffix(b"Release")).unwrap_or(name) {
-            b"get" | b"getOpaque" | b"getVolatile" => AccessMode::Get,
-            b"set" | b"setOpaque" => AccessMode::SetRelease,
-            b"setVolatile" => AccessMode::SetVolatile,
-            b"compareAndSet" | b"weakCompareAndSet" | b"weakCompareAndSetPlain" => AccessMode::CompareAndSet,
-            b"compareAndExchange" => AccessMode::CompareAndExchange,
-            b"getAndSet" => AccessMode::GetAndSet,
-            b"getAndAdd" => AccessMode::GetAndAdd,
-            b"getAndBitwiseOr" => AccessMode::GetAndOr,
-            b"getAndBitwiseAnd" => AccessMode::GetAndAnd,
-            _ => return None,
-        })
+        Some(
+            match name
+                .strip_suffix(b"Acquire")
+                .or(name.strip_suffix(b"Release"))
+                .unwrap_or(name)
+            {
+                b"get" | b"getOpaque" | b"getVolatile" => AccessMode::Get,
+                b"set" | b"setOpaque" => AccessMode::SetRelease,
+                b"setVolatile" => AccessMode::SetVolatile,
+                b"compareAndSet" | b"weakCompareAndSet" | b"weakCompareAndSetPlain" => {
+                    AccessMode::CompareAndSet
+                }
+                b"compareAndExchange" => AccessMode::CompareAndExchange,
+                b"getAndSet" => AccessMode::GetAndSet,
+                b"getAndAdd" => AccessMode::GetAndAdd,
+                b"getAndBitwiseOr" => AccessMode::GetAndOr,
+                b"getAndBitwiseAnd" => AccessMode::GetAndAnd,
+                _ => return None,
+            },
+        )
     }
 
     /// How many values follow the arguments that find the variable.
@@ -74,7 +85,12 @@ impl AccessMode {
 
 impl VariableSite {
     /// For a call of the method `name` on `handle`, whose parameters have these shorty letters.
-    pub(super) fn plan(handle: Obj, name: &[u8], parameters: &[u8], result: &Class) -> Option<VariableSite> {
+    pub(super) fn plan(
+        handle: Obj,
+        name: &[u8],
+        parameters: &[u8],
+        result: &Class,
+    ) -> Option<VariableSite> {
         let mode = AccessMode::named(name)?;
         let (variable, ty, is_writable) = describe(handle)?;
         let coordinates: &[u8] = match variable {
@@ -86,7 +102,9 @@ impl VariableSite {
         let is_supported = match mode {
             _ if matches!(variable, Variable::Bytes { .. }) => name == b"get" || name == b"set",
             AccessMode::Get => true,
-            AccessMode::GetAndAdd | AccessMode::GetAndOr | AccessMode::GetAndAnd => is_writable && ty.is_primitive(),
+            AccessMode::GetAndAdd | AccessMode::GetAndOr | AccessMode::GetAndAnd => {
+                is_writable && ty.is_primitive()
+            }
             _ => is_writable,
         };
         let fits = operands.len() == mode.operands()
@@ -97,7 +115,12 @@ impl VariableSite {
                 _ => result.letter() == b'V' || ty.is_subtype_of(result),
             };
         let root = || handle.env().vm().permanent_root(Some(handle));
-        (is_supported && fits).then(|| VariableSite { handle: root(), variable, ty, mode })
+        (is_supported && fits).then(|| VariableSite {
+            handle: root(),
+            variable,
+            ty,
+            mode,
+        })
     }
 
     /// Makes the access, and yields the bits of its result. `None`, with nothing done, if it is the guard's to make.
@@ -124,13 +147,22 @@ impl VariableSite {
             Variable::Field(class, offset) => (holder(class)?, offset, ty, 2),
             Variable::Element(class) => {
                 let array = holder(class)?;
-                (array, DATA_OFFSET + size * index(array, 1)?, class_of(array).component()?, 3)
+                (
+                    array,
+                    DATA_OFFSET + size * index(array, 1)?,
+                    class_of(array).component()?,
+                    3,
+                )
             }
             Variable::Bytes { array, swapped } => {
                 let array = holder(array)?;
                 // SAFETY: the bytes are in bounds.
                 return Some(unsafe {
-                    self.access_bytes(memory.address(array, DATA_OFFSET + index(array, size)?), swapped, arguments)
+                    self.access_bytes(
+                        memory.address(array, DATA_OFFSET + index(array, size)?),
+                        swapped,
+                        arguments,
+                    )
                 });
             }
         };
@@ -138,12 +170,19 @@ impl VariableSite {
         unsafe {
             let address = memory.address(holder, offset);
             match ty.letter() {
-                b'I' => Some(self.access_int(address, |at| arguments.get(first + at)).into()),
+                b'I' => Some(
+                    self.access_int(address, |at| arguments.get(first + at))
+                        .into(),
+                ),
                 b'J' => Some(self.access_long(address, |at| arguments.get(first + 2 * at))),
                 _ => {
-                    let mut operands = (0..self.mode.operands() as isize).filter_map(|at| object(first + at));
+                    let mut operands =
+                        (0..self.mode.operands() as isize).filter_map(|at| object(first + at));
                     let fit = operands.all(|operand| class_of(operand).is_subtype_of(ty));
-                    fit.then(|| self.access_reference(memory, holder, offset, |at| object(first + at)).into())
+                    fit.then(|| {
+                        self.access_reference(memory, holder, offset, |at| object(first + at))
+                            .into()
+                    })
                 }
             }
         }
@@ -162,13 +201,17 @@ impl VariableSite {
         unsafe {
             let exchange = || memory.compare_exchange_ref(holder, offset, operand(0), operand(1));
             match self.mode {
-                AccessMode::Get => AtomicU32::from_ptr(memory.address(holder, offset).cast()).load(Acquire),
+                AccessMode::Get => {
+                    AtomicU32::from_ptr(memory.address(holder, offset).cast()).load(Acquire)
+                }
                 AccessMode::SetRelease => {
                     memory.store_ref_at(holder, offset, operand(0));
                     0
                 }
                 AccessMode::CompareAndSet => exchange().is_ok().into(),
-                AccessMode::CompareAndExchange => ObjRef::to_bits(exchange().unwrap_or_else(|found| found)),
+                AccessMode::CompareAndExchange => {
+                    ObjRef::to_bits(exchange().unwrap_or_else(|found| found))
+                }
                 // A volatile store is a swap, and `plan` lets no arithmetic through.
                 _ => ObjRef::to_bits(memory.swap_ref(holder, offset, operand(0))),
             }
@@ -183,7 +226,11 @@ impl VariableSite {
                 let order = |value: $type| if swapped { value.swap_bytes() } else { value };
                 if self.mode != AccessMode::Get {
                     // SAFETY: by the contract.
-                    unsafe { address.cast::<$type>().write_unaligned(order(arguments.get::<$register>(3) as $type)) };
+                    unsafe {
+                        address
+                            .cast::<$type>()
+                            .write_unaligned(order(arguments.get::<$register>(3) as $type))
+                    };
                 }
                 // SAFETY: by the contract.
                 order(unsafe { address.cast::<$type>().read_unaligned() }) as $register as u64
@@ -240,7 +287,10 @@ fn size_of_type(ty: &Class) -> usize {
 /// What a handle is for, the type of that, and whether it may be written. The library has a class for each case.
 fn describe(handle: Obj) -> Option<(Variable, &'static Class, bool)> {
     let (known, name) = (handle.env().known(), handle.class().descriptor().to_str());
-    let (family, form) = name.strip_prefix("Ljava/lang/invoke/VarHandle")?.strip_suffix(';')?.split_once('$')?;
+    let (family, form) = name
+        .strip_prefix("Ljava/lang/invoke/VarHandle")?
+        .strip_suffix(';')?
+        .split_once('$')?;
     if !handle.class().is_boot() || handle.get("exact").boolean() {
         return None;
     }
@@ -255,12 +305,19 @@ fn describe(handle: Obj) -> Option<(Variable, &'static Class, bool)> {
     };
     let offset = || handle.get("fieldOffset").long() as usize;
     let variable = match form {
-        "FieldInstanceReadOnly" | "FieldInstanceReadWrite" => Variable::Field(class("receiverType")?, offset()),
-        "FieldStaticReadOnly" | "FieldStaticReadWrite" => Variable::Static(class("base")?, offset()),
+        "FieldInstanceReadOnly" | "FieldInstanceReadWrite" => {
+            Variable::Field(class("receiverType")?, offset())
+        }
+        "FieldStaticReadOnly" | "FieldStaticReadWrite" => {
+            Variable::Static(class("base")?, offset())
+        }
         "Array" => Variable::Element(ty.existing_array_class()?),
         "ArrayHandle" => {
             let swapped = handle.get("be").boolean() != cfg!(target_endian = "big");
-            Variable::Bytes { array: known.byte_array, swapped }
+            Variable::Bytes {
+                array: known.byte_array,
+                swapped,
+            }
         }
         _ => return None,
     };

@@ -22,7 +22,10 @@ struct Held {
 impl CountedLocks {
     /// Notes that `frame` is about to lock `object`.
     pub fn add(&self, frame: Fp, object: Obj) {
-        self.0.borrow_mut().push(Held { frame, object: RootSlot::new(Some(object.raw())) });
+        self.0.borrow_mut().push(Held {
+            frame,
+            object: RootSlot::new(Some(object.raw())),
+        });
     }
 
     /// Notes that `frame` is about to unlock `object`, and throws if the frame has not locked it.
@@ -35,7 +38,10 @@ impl CountedLocks {
         }
         // ART counts only after it has unlocked, so a lock that a caller took is released all the same.
         release(object);
-        let message = format_args!("did not lock monitor on object of type '{}' before unlocking", object.class());
+        let message = format_args!(
+            "did not lock monitor on object of type '{}' before unlocking",
+            object.class()
+        );
         Err(object.env().throw(errors::ILLEGAL_MONITOR_STATE, message))
     }
 
@@ -43,15 +49,19 @@ impl CountedLocks {
     pub fn leave_frame(&self, env: Env, frame: Fp) -> Result<()> {
         let mut oldest = None;
         loop {
-            let Some(held) = self.0.borrow_mut().pop_if(|held| held.frame == frame) else { break };
+            let Some(held) = self.0.borrow_mut().pop_if(|held| held.frame == frame) else {
+                break;
+            };
             if let Some(object) = env.read_root(&held.object) {
                 oldest = Some(object.class());
                 release(object);
             }
         }
         let Some(class) = oldest else { return Ok(()) };
-        Err(env
-            .throw(errors::ILLEGAL_MONITOR_STATE, format_args!("did not unlock monitor on object of type '{class}'")))
+        Err(env.throw(
+            errors::ILLEGAL_MONITOR_STATE,
+            format_args!("did not unlock monitor on object of type '{class}'"),
+        ))
     }
 
     pub fn visit(&self, mut visit: impl FnMut(&RootSlot)) {

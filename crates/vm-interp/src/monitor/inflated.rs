@@ -40,7 +40,8 @@ impl Monitor {
 
     pub fn try_enter(&self, thread: ThreadId) -> bool {
         if self.owner() == Some(thread) {
-            self.reentries.store(self.reentries.load(Relaxed) + 1, Relaxed);
+            self.reentries
+                .store(self.reentries.load(Relaxed) + 1, Relaxed);
             return true;
         }
         let entered = self.mutex.try_lock();
@@ -88,13 +89,21 @@ impl Monitor {
     }
 
     pub fn is_waiting(&self, thread: ThreadId) -> bool {
-        self.waiters.lock().waiting.iter().any(|waiter| waiter.id == thread)
+        self.waiters
+            .lock()
+            .waiting
+            .iter()
+            .any(|waiter| waiter.id == thread)
     }
 
     /// Returns whether the thread was still waiting, and so was not notified.
     pub fn remove_waiter(&self, thread: ThreadId) -> bool {
         let waiting = &mut self.waiters.lock().waiting;
-        waiting.iter().position(|waiter| waiter.id == thread).and_then(|index| waiting.remove(index)).is_some()
+        waiting
+            .iter()
+            .position(|waiter| waiter.id == thread)
+            .and_then(|index| waiting.remove(index))
+            .is_some()
     }
 
     /// Notifies the longest waiters, up to `limit`. The caller is the owner.
@@ -163,6 +172,9 @@ impl MonitorTable {
             }
             is_live
         });
-        MonitorCounts { live: used.len(), freed: before - used.len() }
+        MonitorCounts {
+            live: used.len(),
+            freed: before - used.len(),
+        }
     }
 }

@@ -31,8 +31,13 @@ impl Lock {
     fn decode(word: u32) -> Lock {
         match word & !HASH_BITS {
             0 => Lock::Unlocked,
-            bits if bits & INFLATED != 0 => Lock::Inflated { monitor: bits & !INFLATED },
-            bits => Lock::Thin { owner: bits as ThreadId, reentries: bits / REENTRY },
+            bits if bits & INFLATED != 0 => Lock::Inflated {
+                monitor: bits & !INFLATED,
+            },
+            bits => Lock::Thin {
+                owner: bits as ThreadId,
+                reentries: bits / REENTRY,
+            },
         }
     }
 }
@@ -57,16 +62,25 @@ impl LockWord<'_> {
         } else {
             return false;
         };
-        self.0.compare_exchange(word, locked, Ordering::Acquire, Ordering::Relaxed).is_ok()
+        self.0
+            .compare_exchange(word, locked, Ordering::Acquire, Ordering::Relaxed)
+            .is_ok()
     }
 
     /// One attempt to release a thin lock. It fails if this thread holds none, or on a race.
     #[inline(always)]
     pub fn try_exit(self, thread: ThreadId) -> bool {
         let word = self.0.load(Ordering::Relaxed);
-        let released = if word & REENTRY_BITS == 0 { word & HASH_BITS } else { word - REENTRY };
+        let released = if word & REENTRY_BITS == 0 {
+            word & HASH_BITS
+        } else {
+            word - REENTRY
+        };
         is_thin_lock_of(word, thread)
-            && self.0.compare_exchange(word, released, Ordering::Release, Ordering::Relaxed).is_ok()
+            && self
+                .0
+                .compare_exchange(word, released, Ordering::Release, Ordering::Relaxed)
+                .is_ok()
     }
 
     /// Replaces the lock, if it is still `seen`, by a monitor that has been set up to stand for it.
@@ -74,7 +88,10 @@ impl LockWord<'_> {
         let word = self.0.load(Ordering::Relaxed);
         let inflated = word & HASH_BITS | INFLATED | monitor;
         Lock::decode(word) == seen
-            && self.0.compare_exchange(word, inflated, Ordering::AcqRel, Ordering::Relaxed).is_ok()
+            && self
+                .0
+                .compare_exchange(word, inflated, Ordering::AcqRel, Ordering::Relaxed)
+                .is_ok()
     }
 }
 

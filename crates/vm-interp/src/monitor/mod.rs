@@ -59,7 +59,9 @@ impl<'e> Obj<'e> {
     }
 
     fn probe(self, step: LockStep) {
-        self.env().vm().notify_if(Probes::LOCKS, |sink| sink.lock(self, step));
+        self.env()
+            .vm()
+            .notify_if(Probes::LOCKS, |sink| sink.lock(self, step));
     }
 
     /// `monitor-exit`
@@ -73,7 +75,10 @@ impl<'e> Obj<'e> {
                     break;
                 }
                 _ => {
-                    let message = format_args!("unlock of unowned monitor on object of type '{}'", self.class());
+                    let message = format_args!(
+                        "unlock of unowned monitor on object of type '{}'",
+                        self.class()
+                    );
                     return Err(self.env().throw(errors::ILLEGAL_MONITOR_STATE, message));
                 }
             }
@@ -106,10 +111,19 @@ impl<'e> Obj<'e> {
                 thin => self.inflate(thin),
             }
         };
-        let state = if timeout.is_some() { State::TimedWait } else { State::Wait };
+        let state = if timeout.is_some() {
+            State::TimedWait
+        } else {
+            State::Wait
+        };
         let deadline = deadline_after(timeout);
 
-        monitor.add_waiter(env.vm().threads.get(thread.id).expect("a running thread is on the list"));
+        monitor.add_waiter(
+            env.vm()
+                .threads
+                .get(thread.id)
+                .expect("a running thread is on the list"),
+        );
         let reentries = monitor.release();
         loop {
             self.awaiting(state, || thread.parker.wait(Wake::Notify, deadline));
@@ -122,7 +136,11 @@ impl<'e> Obj<'e> {
         }
         self.block_on(monitor, reentries);
         // A thread that was both notified and interrupted returns normally, or the notification would be lost.
-        if monitor.remove_waiter(thread.id) { env.check_interrupt(None) } else { Ok(()) }
+        if monitor.remove_waiter(thread.id) {
+            env.check_interrupt(None)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn notify(self) -> Result<()> {
@@ -146,9 +164,10 @@ impl<'e> Obj<'e> {
         if self.holds_lock() {
             return Ok(());
         }
-        Err(self
-            .env()
-            .throw(errors::ILLEGAL_MONITOR_STATE, format_args!("object not locked by thread before {method}()")))
+        Err(self.env().throw(
+            errors::ILLEGAL_MONITOR_STATE,
+            format_args!("object not locked by thread before {method}()"),
+        ))
     }
 
     fn awaiting(self, state: State, wait: impl FnOnce()) {
@@ -163,7 +182,8 @@ impl<'e> Obj<'e> {
         if let Lock::Thin { owner, reentries } = seen {
             let vm = self.env().vm();
             let install = |monitor| self.lock_word().try_inflate(seen, monitor);
-            vm.monitors.inflate(vm.metadata(), self.raw(), (owner, reentries), install);
+            vm.monitors
+                .inflate(vm.metadata(), self.raw(), (owner, reentries), install);
         }
     }
 

@@ -27,13 +27,25 @@ impl Arguments {
         let at = self.0;
         self.0 = at.wrapping_add(1 + usize::from(is_wide));
         // SAFETY: by the contract.
-        unsafe { if is_wide { at.cast::<u64>().read_unaligned() } else { at.read().into() } }
+        unsafe {
+            if is_wide {
+                at.cast::<u64>().read_unaligned()
+            } else {
+                at.read().into()
+            }
+        }
     }
 
     /// Every argument, the receiver first. `method` is the one that came with them.
-    pub fn values<'e>(mut self, env: Env<'e>, method: &'static Method) -> impl Iterator<Item = Value<'e>> {
+    pub fn values<'e>(
+        mut self,
+        env: Env<'e>,
+        method: &'static Method,
+    ) -> impl Iterator<Item = Value<'e>> {
         // SAFETY: the letters are those of the arguments, which the frame keeps alive.
-        method.argument_letters().map(move |letter| unsafe { Value::from_bits(env, letter, self.take(letter)) })
+        method
+            .argument_letters()
+            .map(move |letter| unsafe { Value::from_bits(env, letter, self.take(letter)) })
     }
 }
 

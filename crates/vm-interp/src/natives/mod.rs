@@ -73,7 +73,10 @@ impl Natives {
     pub fn register(&self, classes: &'static [ClassNatives]) {
         let mut by_class = self.by_class.write();
         for class in classes {
-            by_class.entry(class.descriptor.as_bytes()).or_default().push(class.natives);
+            by_class
+                .entry(class.descriptor.as_bytes())
+                .or_default()
+                .push(class.natives);
         }
     }
 
@@ -84,11 +87,14 @@ impl Natives {
     /// The entry of the tables for `method`.
     pub fn registered(&self, method: &Method) -> Option<&'static Native> {
         let by_class = self.by_class.read();
-        let tables = by_class.get(method.class().descriptor().as_bytes()).filter(|_| method.class().is_boot())?;
+        let tables = by_class
+            .get(method.class().descriptor().as_bytes())
+            .filter(|_| method.class().is_boot())?;
         let name = method.name();
         tables.iter().copied().flatten().find(|native| {
             name == native.name
-                && (native.signature.is_empty() || method.matches(Selector::text(native.name, native.signature)))
+                && (native.signature.is_empty()
+                    || method.matches(Selector::text(native.name, native.signature)))
         })
     }
 
@@ -101,9 +107,10 @@ impl Natives {
             }
         }
         match self.registered(method) {
-            Some(native) if !native.suits(method) => {
-                Err(env.throw(errors::UNSATISFIED_LINK, format_args!("The implementation of {method} has other types")))
-            }
+            Some(native) if !native.suits(method) => Err(env.throw(
+                errors::UNSATISFIED_LINK,
+                format_args!("The implementation of {method} has other types"),
+            )),
             native => Ok(native.map(|native| native.function)),
         }
     }
@@ -115,6 +122,9 @@ impl Native {
         let (result, arguments) = (self.letters)();
         let mut declared = method.argument_letters();
         let returns_alike = result == method.return_letter() || result == convert::NEVER_RETURNS;
-        returns_alike && arguments.iter().all(|&letter| declared.next() == Some(letter))
+        returns_alike
+            && arguments
+                .iter()
+                .all(|&letter| declared.next() == Some(letter))
     }
 }

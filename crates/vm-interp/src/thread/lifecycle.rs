@@ -34,10 +34,16 @@ struct StackSizes {
 
 impl StackSizes {
     /// Room for some two thousand calls.
-    const SMALL: StackSizes = StackSizes { java: 128 << 10, native: 768 << 10 };
+    const SMALL: StackSizes = StackSizes {
+        java: 128 << 10,
+        native: 768 << 10,
+    };
 
     fn of(java: usize) -> StackSizes {
-        StackSizes { java, native: native_stack_size(java) }
+        StackSizes {
+            java,
+            native: native_stack_size(java),
+        }
     }
 }
 
@@ -57,11 +63,18 @@ impl Vm {
     /// Makes the calling OS thread, which has `native_stack` bytes of stack left, a thread of the VM.
     /// It has no `java.lang.Thread` until [`Env::adopt_peer`].
     pub fn attach(&'static self, native_stack: usize) -> io::Result<Attached> {
-        Ok(Attached::enter(self.register_thread(self.options.stack_size)?, native_stack))
+        Ok(Attached::enter(
+            self.register_thread(self.options.stack_size)?,
+            native_stack,
+        ))
     }
 
     /// Runs `body` on a new OS thread that is attached to the VM, without a `java.lang.Thread`.
-    pub fn spawn(&'static self, name: &str, body: impl FnOnce(Env) + Send + 'static) -> io::Result<()> {
+    pub fn spawn(
+        &'static self,
+        name: &str,
+        body: impl FnOnce(Env) + Send + 'static,
+    ) -> io::Result<()> {
         let stacks = self.usual_stacks();
         let thread = self.register_thread(stacks.java)?;
         launch(&thread, stacks.native, name, body).inspect_err(|_| self.threads.remove(&thread))
@@ -69,7 +82,9 @@ impl Vm {
 
     /// Shows `hook` each uncaught exception, after the thread's handler. Only the first hook counts.
     pub fn after_uncaught_exception(&self, hook: impl Fn(Obj) + Send + Sync + 'static) {
-        self.extension::<AfterUncaught>().0.get_or_init(|| Box::new(hook));
+        self.extension::<AfterUncaught>()
+            .0
+            .get_or_init(|| Box::new(hook));
     }
 
     /// The stacks for a new thread that asks for no size.
@@ -107,7 +122,9 @@ impl Vm {
             host: Default::default(),
             arguments: [const { Cell::new(0) }; _],
         };
-        self.threads.add(make).ok_or_else(|| io::Error::other(format!("more than {MAX_THREADS} threads")))
+        self.threads
+            .add(make)
+            .ok_or_else(|| io::Error::other(format!("more than {MAX_THREADS} threads")))
     }
 }
 
@@ -125,8 +142,12 @@ fn launch(
     let thread = thread.clone();
     // The standard library aborts if a thread that has started then finds no room for its signal stack.
     probe_address_space(native_stack.saturating_add(SPARE_ADDRESS_SPACE))?;
-    let builder = std::thread::Builder::new().name(name.replace('\0', "")).stack_size(native_stack);
-    builder.spawn(move || Attached::enter(thread, native_stack).with_env(body)).map(drop)
+    let builder = std::thread::Builder::new()
+        .name(name.replace('\0', ""))
+        .stack_size(native_stack);
+    builder
+        .spawn(move || Attached::enter(thread, native_stack).with_env(body))
+        .map(drop)
 }
 
 impl Attached {
@@ -134,9 +155,14 @@ impl Attached {
         thread.stack.limit_native(native_stack);
         thread.note_system_id();
         // SAFETY: `pthread_self` has no preconditions.
-        thread.host.get_or_init(|| (std::thread::current(), unsafe { libc::pthread_self() }));
+        thread
+            .host
+            .get_or_init(|| (std::thread::current(), unsafe { libc::pthread_self() }));
         thread.become_runnable(State::Starting);
-        Attached { thread, stays_on_its_thread: PhantomData }
+        Attached {
+            thread,
+            stays_on_its_thread: PhantomData,
+        }
     }
 
     pub fn thread(&self) -> &Thread {
@@ -167,7 +193,8 @@ impl Thread {
     /// Records the kernel's id for the calling thread, which is this one. A fork changes it.
     pub fn note_system_id(&self) {
         // SAFETY: `gettid` has no preconditions.
-        self.system_id.store(unsafe { libc::gettid() }, Ordering::Relaxed);
+        self.system_id
+            .store(unsafe { libc::gettid() }, Ordering::Relaxed);
     }
 
     /// Whether the thread has been asked to stop, and has not yet reached a safepoint.
@@ -202,13 +229,22 @@ impl<'e> Env<'e> {
     /// The thread behind a `java.lang.Thread`, while it is alive.
     pub fn thread_of(self, peer: Obj) -> Option<Arc<Thread>> {
         let id = peer.get_field(self.known().thread_id).long();
-        self.vm().threads.get(id as ThreadId).filter(|thread| thread.peer() == Some(peer.raw()))
+        self.vm()
+            .threads
+            .get(id as ThreadId)
+            .filter(|thread| thread.peer() == Some(peer.raw()))
     }
 
     /// The name of the thread's `java.lang.Thread`, or else of its OS thread.
     pub fn name_of(self, thread: &Thread) -> String {
-        let name = self.scope(|env| env.read_root(&thread.peer)?.get("name").object().map(Obj::text));
-        name.or_else(|| thread.host.get()?.0.name().map(str::to_owned)).unwrap_or_else(|| format!("tid={}", thread.id))
+        let name = self.scope(|env| {
+            env.read_root(&thread.peer)?
+                .get("name")
+                .object()
+                .map(Obj::text)
+        });
+        name.or_else(|| thread.host.get()?.0.name().map(str::to_owned))
+            .unwrap_or_else(|| format!("tid={}", thread.id))
     }
 
     /// Makes `peer` the calling thread's `java.lang.Thread`. Its constructor may run afterwards.
@@ -227,7 +263,11 @@ impl<'e> Env<'e> {
         peer.set("priority", 5);
         let name = self.string(name)?;
         self.adopt_peer(peer);
-        let constructed = peer.call("<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V", args![group, name]);
+        let constructed = peer.call(
+            "<init>",
+            "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V",
+            args![group, name],
+        );
         // The constructor clears the flag, so the VM may have begun to wait for this thread meanwhile.
         peer.set("daemon", daemon);
         self.vm().thread_ended.notify();
@@ -242,8 +282,15 @@ impl<'e> Env<'e> {
     pub fn start_thread(self, peer: Obj) -> Result<()> {
         let vm = self.vm();
         let name = peer.get("name").object().map(Obj::text).unwrap_or_default();
-        let stack_size = usize::try_from(peer.get("stackSize").long()).ok().filter(|&size| size > 0);
-        let refuse = |error| self.throw(errors::OUT_OF_MEMORY, format_args!("unable to create native thread: {error}"));
+        let stack_size = usize::try_from(peer.get("stackSize").long())
+            .ok()
+            .filter(|&size| size > 0);
+        let refuse = |error| {
+            self.throw(
+                errors::OUT_OF_MEMORY,
+                format_args!("unable to create native thread: {error}"),
+            )
+        };
 
         let stacks = stack_size.map_or_else(|| vm.usual_stacks(), StackSizes::of);
         let thread = vm.register_thread(stacks.java).map_err(refuse)?;
@@ -259,10 +306,20 @@ impl<'e> Env<'e> {
     /// Hands a pending exception to the thread's handler, ends the `java.lang.Thread`, and wakes those who join it.
     /// The OS thread may go on, as the main thread does to wait for the others.
     pub fn retire_peer(self) {
-        let Some(peer) = self.current_thread().filter(|&peer| self.thread_of(peer).is_some()) else { return };
+        let Some(peer) = self
+            .current_thread()
+            .filter(|&peer| self.thread_of(peer).is_some())
+        else {
+            return;
+        };
         if let Some(uncaught) = self.take_exception() {
-            let _ = peer.call("dispatchUncaughtException", "(Ljava/lang/Throwable;)V", args![uncaught]);
-            self.take_exception().inspect(|&failure| self.report_failed_handler(uncaught, failure));
+            let _ = peer.call(
+                "dispatchUncaughtException",
+                "(Ljava/lang/Throwable;)V",
+                args![uncaught],
+            );
+            self.take_exception()
+                .inspect(|&failure| self.report_failed_handler(uncaught, failure));
             if let Some(hook) = self.vm().extension::<AfterUncaught>().0.get() {
                 hook(uncaught);
             }
@@ -274,13 +331,18 @@ impl<'e> Env<'e> {
         peer.lock();
         self.thread().set_java_status(JavaStatus::Terminated);
         peer.set_field(self.known().thread_id, 0i64);
-        peer.notify_all().and_then(|()| peer.unlock()).expect("this thread has just locked its peer");
+        peer.notify_all()
+            .and_then(|()| peer.unlock())
+            .expect("this thread has just locked its peer");
         self.vm().thread_ended.notify();
     }
 
     /// Runs no Java code, for the usual cause is a heap too full to print anything.
     fn report_failed_handler(self, uncaught: Obj, failure: Obj) {
-        let message = uncaught.get("detailMessage").object().map(|message| format!(": {}", message.text()));
+        let message = uncaught
+            .get("detailMessage")
+            .object()
+            .map(|message| format!(": {}", message.text()));
         let line = format!(
             "Exception: {} thrown from the UncaughtExceptionHandler in thread \"{}\", which was given {}{}",
             failure.class(),
@@ -298,14 +360,20 @@ impl<'e> Env<'e> {
             let endings = vm.thread_ended.count();
             let keeps_vm_alive = |thread: &Arc<Thread>| {
                 self.scope(|env| {
-                    let peer = env.read_root(&thread.peer).filter(|&peer| env.thread_of(peer).is_some());
-                    thread.id != env.thread().id && peer.is_some_and(|peer| !peer.get("daemon").boolean())
+                    let peer = env
+                        .read_root(&thread.peer)
+                        .filter(|&peer| env.thread_of(peer).is_some());
+                    thread.id != env.thread().id
+                        && peer.is_some_and(|peer| !peer.get("daemon").boolean())
                 })
             };
-            if !vm.threads.snapshot().iter().any(keeps_vm_alive) && vm.thread_ended.count() == endings {
+            if !vm.threads.snapshot().iter().any(keeps_vm_alive)
+                && vm.thread_ended.count() == endings
+            {
                 return;
             }
-            self.thread().blocked(State::VmWait, || vm.thread_ended.wait_past(endings));
+            self.thread()
+                .blocked(State::VmWait, || vm.thread_ended.wait_past(endings));
         }
     }
 }

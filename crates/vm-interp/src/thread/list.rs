@@ -32,14 +32,26 @@ impl Table {
 
 impl ThreadList {
     pub(crate) fn new() -> ThreadList {
-        ThreadList { table: RwLock::default(), handshake: Handshake::default(), stopper: RawMutex::INIT }
+        ThreadList {
+            table: RwLock::default(),
+            handshake: Handshake::default(),
+            stopper: RawMutex::INIT,
+        }
     }
 
     /// Adds a thread, which is not yet runnable, under the lowest free id. `None`: every id is taken.
     pub(super) fn add(&self, make: impl FnOnce(ThreadId) -> Thread) -> Option<Arc<Thread>> {
         let mut table = self.table.write();
-        let index = table.slots.iter().position(Option::is_none).unwrap_or(table.slots.len());
-        let thread = Arc::new(make(ThreadId::try_from(index + 1).ok().filter(|&id| id <= MAX_THREADS)?));
+        let index = table
+            .slots
+            .iter()
+            .position(Option::is_none)
+            .unwrap_or(table.slots.len());
+        let thread = Arc::new(make(
+            ThreadId::try_from(index + 1)
+                .ok()
+                .filter(|&id| id <= MAX_THREADS)?,
+        ));
         if table.stopped {
             self.handshake.request_stop([&thread.status].into_iter());
         }
@@ -55,7 +67,11 @@ impl ThreadList {
     }
 
     pub fn get(&self, id: ThreadId) -> Option<Arc<Thread>> {
-        self.table.read().slots.get(usize::from(id).checked_sub(1)?)?.clone()
+        self.table
+            .read()
+            .slots
+            .get(usize::from(id).checked_sub(1)?)?
+            .clone()
     }
 
     /// The threads of this moment, in order of id.
@@ -72,8 +88,11 @@ impl ThreadList {
         let mut table = self.table.write();
         table.stopped = true;
         let others = table.threads().filter(|thread| thread.id != current.id);
-        self.handshake.request_stop(others.map(|thread| &thread.status));
-        table.threads().for_each(|thread| thread.stack.raise_compiled_limit());
+        self.handshake
+            .request_stop(others.map(|thread| &thread.status));
+        table
+            .threads()
+            .for_each(|thread| thread.stack.raise_compiled_limit());
         drop(table);
         self.handshake.await_stop();
     }
@@ -82,7 +101,8 @@ impl ThreadList {
         let mut table = self.table.write();
         assert!(table.stopped, "resume_all without suspend_all");
         table.stopped = false;
-        self.handshake.resume(table.threads().map(|thread| &thread.status));
+        self.handshake
+            .resume(table.threads().map(|thread| &thread.status));
         drop(table);
         // SAFETY: `stopped` was set, so `suspend_all` took the lock and nothing has released it.
         unsafe { self.stopper.unlock() };

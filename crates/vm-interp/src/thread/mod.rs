@@ -173,6 +173,11 @@ fn java_status(state: State) -> Option<JavaStatus> {
         State::Parked => Some(JavaStatus::Parked),
         State::TimedParked => Some(JavaStatus::TimedParked),
         State::Sleeping => Some(JavaStatus::Sleeping),
-        State::Runnable | State::Starting | State::Native | State::VmWait | State::Suspended | State::Zombie => None,
+        State::Runnable
+        | State::Starting
+        | State::Native
+        | State::VmWait
+        | State::Suspended
+        | State::Zombie => None,
     }
 }

@@ -44,7 +44,9 @@ impl Parker {
         let mut wakes = self.wakes.lock();
         while *wakes & (wake as u8 | Wake::Interrupt as u8) == 0 {
             match deadline {
-                Some(deadline) if self.changed.wait_until(&mut wakes, deadline).timed_out() => break,
+                Some(deadline) if self.changed.wait_until(&mut wakes, deadline).timed_out() => {
+                    break;
+                }
                 Some(_) => {}
                 None => self.changed.wait(&mut wakes),
             }
@@ -75,8 +77,13 @@ impl Env<'_> {
         if parker.take(Wake::Permit) || self.is_interrupted() {
             return;
         }
-        let state = if timeout.is_some() { State::TimedParked } else { State::Parked };
-        self.thread().blocked(state, || parker.wait(Wake::Permit, deadline_after(timeout)));
+        let state = if timeout.is_some() {
+            State::TimedParked
+        } else {
+            State::Parked
+        };
+        self.thread()
+            .blocked(state, || parker.wait(Wake::Permit, deadline_after(timeout)));
         parker.take(Wake::Permit);
     }
 
@@ -88,19 +95,23 @@ impl Env<'_> {
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 return Ok(());
             }
-            self.thread().blocked(State::Sleeping, || parker.wait(Wake::Interrupt, deadline));
+            self.thread()
+                .blocked(State::Sleeping, || parker.wait(Wake::Interrupt, deadline));
         }
     }
 
     /// Reads the interrupt status. An interrupt that this misses ends the thread's next wait.
     pub(crate) fn is_interrupted(self) -> bool {
         self.thread().parker.take(Wake::Interrupt);
-        self.current_thread().is_some_and(|peer| peer.get_field(self.known().thread_interrupted).boolean())
+        self.current_thread()
+            .is_some_and(|peer| peer.get_field(self.known().thread_interrupted).boolean())
     }
 
     /// Turns an interrupt into an `InterruptedException`.
     pub(crate) fn check_interrupt(self, message: Option<&str>) -> Result<()> {
-        let Some(peer) = self.current_thread().filter(|_| self.is_interrupted()) else { return Ok(()) };
+        let Some(peer) = self.current_thread().filter(|_| self.is_interrupted()) else {
+            return Ok(());
+        };
         peer.set_field(self.known().thread_interrupted, false);
         Err(self.throw_with(errors::INTERRUPTED, message, None))
     }

@@ -34,7 +34,20 @@ pub enum State {
 impl State {
     const ALL: [State; 12] = {
         use State::*;
-        [Runnable, Starting, Monitor, Wait, TimedWait, Parked, TimedParked, Sleeping, Native, VmWait, Suspended, Zombie]
+        [
+            Runnable,
+            Starting,
+            Monitor,
+            Wait,
+            TimedWait,
+            Parked,
+            TimedParked,
+            Sleeping,
+            Native,
+            VmWait,
+            Suspended,
+            Zombie,
+        ]
     };
 }
 
@@ -93,7 +106,11 @@ impl Handshake {
     #[inline]
     pub fn enter(&self, status: &Status, state: State) {
         let runnable = State::Runnable as u32;
-        while status.0.compare_exchange(state as u32, runnable, Ordering::AcqRel, Ordering::Relaxed).is_err() {
+        while status
+            .0
+            .compare_exchange(state as u32, runnable, Ordering::AcqRel, Ordering::Relaxed)
+            .is_err()
+        {
             self.await_resume(status);
         }
     }

@@ -5,14 +5,19 @@ mod library_code;
 mod tail_calls;
 
 use vm_dex::{ClassDefIdx, Dex, Mutf8};
-use vm_interp::{ClassNatives, ClassSource, Definition, DexFile, Env, Obj, Result, Vm, VmOptions, natives};
+use vm_interp::{
+    ClassNatives, ClassSource, Definition, DexFile, Env, Obj, Result, Vm, VmOptions, natives,
+};
 
 struct Library(&'static [DexFile]);
 
 impl ClassSource for Library {
     fn find(&self, _: Env, descriptor: &Mutf8) -> Result<Option<Definition>> {
         let found = vm_image::find_class(descriptor.as_bytes());
-        Ok(found.map(|at| Definition { file: &self.0[at.dex], class_def: ClassDefIdx(at.class_def) }))
+        Ok(found.map(|at| Definition {
+            file: &self.0[at.dex],
+            class_def: ClassDefIdx(at.class_def),
+        }))
     }
 }
 
@@ -40,12 +45,23 @@ const NATIVES: &[ClassNatives] = natives! {
 
 /// Runs `test` in a new VM, and fails with the exception that it ends in.
 fn with_vm(test: impl FnOnce(Env) -> Result<()>) {
-    let open = |bytes| DexFile { dex: Dex::open(bytes).unwrap(), origin: "the library".into(), self_contained: false };
-    let library = Box::leak(Box::new(Library(Vec::from_iter(vm_image::dex_files().map(open)).leak())));
+    let open = |bytes| DexFile {
+        dex: Dex::open(bytes).unwrap(),
+        origin: "the library".into(),
+        self_contained: false,
+    };
+    let library = Box::leak(Box::new(Library(
+        Vec::from_iter(vm_image::dex_files().map(open)).leak(),
+    )));
     let vm = Vm::new(VmOptions::default(), library).unwrap();
     vm.natives.register(NATIVES);
     vm.attach(1 << 20).unwrap().with_env(|env| {
-        if env.load_core().and_then(|()| env.known().string.initialize(env)).and_then(|()| test(env)).is_err() {
+        if env
+            .load_core()
+            .and_then(|()| env.known().string.initialize(env))
+            .and_then(|()| test(env))
+            .is_err()
+        {
             panic!("{}", describe_exception(env));
         }
     });

@@ -10,12 +10,29 @@ fn no_handler_calls_the_next_one() {
         .output()
         .expect("binutils, which a C compiler needs too, has objdump");
     let listing = String::from_utf8(objdump.stdout).unwrap();
-    let is_handler = |function: &&str| function.lines().next().is_some_and(|name| name.ends_with("machine::enter>:"));
+    let is_handler = |function: &&str| {
+        function
+            .lines()
+            .next()
+            .is_some_and(|name| name.ends_with("machine::enter>:"))
+    };
     let handlers: Vec<&str> = listing.split("\n\n").filter(is_handler).collect();
-    assert!(handlers.len() > 300, "only {} handlers found", handlers.len());
+    assert!(
+        handlers.len() > 300,
+        "only {} handlers found",
+        handlers.len()
+    );
 
     // A call through the global offset table is one of a named function.
     let calls_a_pointer = |line: &str| line.contains("call   *") && !line.contains("(%rip)");
-    let callers: Vec<&str> = handlers.into_iter().filter(|handler| handler.lines().any(calls_a_pointer)).collect();
-    assert!(callers.is_empty(), "{} handlers grow the stack, such as\n{}", callers.len(), callers[0]);
+    let callers: Vec<&str> = handlers
+        .into_iter()
+        .filter(|handler| handler.lines().any(calls_a_pointer))
+        .collect();
+    assert!(
+        callers.is_empty(),
+        "{} handlers grow the stack, such as\n{}",
+        callers.len(),
+        callers[0]
+    );
 }

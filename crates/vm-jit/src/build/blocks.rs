@@ -36,7 +36,9 @@ impl Header {
     fn enter(&self, graph: &mut Graph, from: Block, registers: &Registers) {
         graph.jump(from, self.block);
         for &(register, phi) in &self.phis {
-            graph[phi].args.push(registers[usize::from(register)].expect("an input has a value on every path"));
+            graph[phi].args.push(
+                registers[usize::from(register)].expect("an input has a value on every path"),
+            );
         }
     }
 }
@@ -55,17 +57,25 @@ impl Builder<'_> {
     /// Translates the innermost frame's method, starting in the open block.
     pub(super) fn translate_frame(&mut self) {
         let (body, plan) = (self.frame().body.clone(), self.frame().plan.clone());
-        let entry = Edge { block: self.block, registers: self.frame().registers.clone() };
+        let entry = Edge {
+            block: self.block,
+            registers: self.frame().registers.clone(),
+        };
         self.frame_mut().incoming[plan.flow.order[0]].push(entry);
         let mut started = EntitySet::new();
         for &step in &plan.flow.order {
-            let (edges, block) = (std::mem::take(&mut self.frame_mut().incoming[step]), plan.block(step));
+            let (edges, block) = (
+                std::mem::take(&mut self.frame_mut().incoming[step]),
+                plan.block(step),
+            );
             if self.is_too_large() {
                 return;
             }
             // An edge from a later block may be the only way into an irreducible cycle.
             let is_irreducible = plan.flow.starts_irreducible_cycle(step);
-            if edges.is_empty() && !(is_irreducible && started.contains(plan.flow.immediate_dominator(step))) {
+            if edges.is_empty()
+                && !(is_irreducible && started.contains(plan.flow.immediate_dominator(step)))
+            {
                 continue;
             }
             started.insert(step);
@@ -78,7 +88,8 @@ impl Builder<'_> {
                     self.start_loop(around);
                 }
             }
-            let translated = (body.entry(block)..body.nodes_of(block).end).try_for_each(|node| self.translate(node));
+            let translated = (body.entry(block)..body.nodes_of(block).end)
+                .try_for_each(|node| self.translate(node));
             if translated.is_ok() {
                 self.go_to(block + 1);
             }
@@ -88,14 +99,22 @@ impl Builder<'_> {
     fn join(&mut self, mut edges: Vec<Edge>, inputs: &[(Reg, RegKind)]) {
         let mut registers = vec![None; edges[0].registers.len()];
         if edges.len() == 1 {
-            (self.block, registers) = edges.pop().map(|edge| (edge.block, edge.registers)).expect("there is one");
+            (self.block, registers) = edges
+                .pop()
+                .map(|edge| (edge.block, edge.registers))
+                .expect("there is one");
         } else {
             self.block = self.graph.add_block();
-            edges.iter().for_each(|edge| self.graph.jump(edge.block, self.block));
+            edges
+                .iter()
+                .for_each(|edge| self.graph.jump(edge.block, self.block));
             for &(register, kind) in inputs {
-                let values: Option<Vec<Value>> =
-                    edges.iter().map(|edge| edge.registers[usize::from(register)]).collect();
-                registers[usize::from(register)] = values.map(|values| self.merge(&values, value_kind(kind)));
+                let values: Option<Vec<Value>> = edges
+                    .iter()
+                    .map(|edge| edge.registers[usize::from(register)])
+                    .collect();
+                registers[usize::from(register)] =
+                    values.map(|values| self.merge(&values, value_kind(kind)));
             }
         }
         self.frame_mut().registers = registers;
@@ -110,13 +129,18 @@ impl Builder<'_> {
     }
 
     /// Goes on from several open blocks, in all of which the registers are as they are now.
-    pub(super) fn join_results(&mut self, arms: &[(Block, Option<Value>)], kind: Option<Kind>) -> Live<Option<Value>> {
+    pub(super) fn join_results(
+        &mut self,
+        arms: &[(Block, Option<Value>)],
+        kind: Option<Kind>,
+    ) -> Live<Option<Value>> {
         match *arms {
             [] => return Err(Dead),
             [(block, _)] => self.block = block,
             _ => {
                 self.block = self.graph.add_block();
-                arms.iter().for_each(|&(block, _)| self.graph.jump(block, self.block));
+                arms.iter()
+                    .for_each(|&(block, _)| self.graph.jump(block, self.block));
             }
         }
         let values: Option<Vec<Value>> = arms.iter().map(|arm| arm.1).collect();
@@ -127,16 +151,27 @@ impl Builder<'_> {
     fn start_loop(&mut self, around: &Loop<Step>) {
         let (body, plan) = (self.frame().body.clone(), self.frame().plan.clone());
         let mut changes = vec![false; body.graph.registers() + 1];
-        for node in around.nodes.iter().flat_map(|&step| body.nodes_that_ran(plan.block(step))) {
+        for node in around
+            .nodes
+            .iter()
+            .flat_map(|&step| body.nodes_that_ran(plan.block(step)))
+        {
             changes[vm_verify::written(&body.node(node).instruction)].fill(true);
         }
-        if !self.feedback.has(body.method, Lesson::Hoisting(self.point(self.depth()).pc)) {
+        if !self
+            .feedback
+            .has(body.method, Lesson::Hoisting(self.point(self.depth()).pc))
+        {
             let entry = self.exiting(Op::LoopEntry, &[], Exit::Hoisted);
             self.append(entry);
         }
-        let entry = Edge { block: self.block, registers: self.frame().registers.clone() };
-        let unchanged =
-            |register: Reg| entry.registers[usize::from(register)].filter(|_| !changes[usize::from(register)]);
+        let entry = Edge {
+            block: self.block,
+            registers: self.frame().registers.clone(),
+        };
+        let unchanged = |register: Reg| {
+            entry.registers[usize::from(register)].filter(|_| !changes[usize::from(register)])
+        };
         let header = self.open_header(around.header, unchanged);
         header.enter(&mut self.graph, entry.block, &entry.registers);
     }
@@ -154,18 +189,22 @@ impl Builder<'_> {
     /// other registers are dead or unusable, and are left empty.
     fn open_header(&mut self, step: Step, unchanged: impl Fn(Reg) -> Option<Value>) -> Header {
         let body = self.frame().body.clone();
-        let mut header = Header { block: self.graph.add_block(), phis: Vec::new() };
+        let mut header = Header {
+            block: self.graph.add_block(),
+            phis: Vec::new(),
+        };
         let mut registers = vec![None; body.graph.registers()];
         for &(register, kind) in body.inputs(self.frame().plan.block(step)) {
-            registers[usize::from(register)] = Some(match (unchanged(register), value_kind(kind)) {
-                (Some(value), _) => value,
-                (None, None) => self.graph.int(0),
-                (None, Some(kind)) => {
-                    let phi = self.graph.add_phi(header.block, kind, &[]);
-                    header.phis.push((register, phi));
-                    phi
-                }
-            });
+            registers[usize::from(register)] =
+                Some(match (unchanged(register), value_kind(kind)) {
+                    (Some(value), _) => value,
+                    (None, None) => self.graph.int(0),
+                    (None, Some(kind)) => {
+                        let phi = self.graph.add_phi(header.block, kind, &[]);
+                        header.phis.push((register, phi));
+                        phi
+                    }
+                });
         }
         self.block = header.block;
         self.frame_mut().registers = registers;
@@ -179,7 +218,9 @@ impl Builder<'_> {
     pub(super) fn go_to(&mut self, block: usize) {
         let body = self.frame().body.clone();
         // Were the paths to merge first, a caller could not tell them apart by what they return.
-        if body.nodes_of(block).len() == 1 && matches!(body.last_op(block), DexOp::Return(_) | DexOp::ReturnVoid) {
+        if body.nodes_of(block).len() == 1
+            && matches!(body.last_op(block), DexOp::Return(_) | DexOp::ReturnVoid)
+        {
             let node = self.frame().node;
             let _ = self.translate(body.entry(block));
             self.frame_mut().node = node;
@@ -192,9 +233,14 @@ impl Builder<'_> {
         let frame = &mut self.frames[depth];
         let step = frame.plan.follow(frame.step, block);
         if frame.plan.flow.rank(step) > frame.plan.flow.rank(frame.step) {
-            return frame.incoming[step].push(Edge { block: self.block, registers });
+            return frame.incoming[step].push(Edge {
+                block: self.block,
+                registers,
+            });
         }
-        let header = frame.headers[step].as_ref().expect("a cycle is started before any edge leads back to it");
+        let header = frame.headers[step]
+            .as_ref()
+            .expect("a cycle is started before any edge leads back to it");
         header.enter(&mut self.graph, self.block, &registers);
     }
 
@@ -212,8 +258,17 @@ impl Builder<'_> {
             None => (cc, target, next),
         };
         if body.is_unreached(other) {
-            let (guard, registers) = (Inst::new(Op::Guard(cc), &[a, b], None), self.frame().registers.clone());
-            let guard = self.exiting_from(self.depth(), body.entry(other), &registers, guard, Exit::Unreached);
+            let (guard, registers) = (
+                Inst::new(Op::Guard(cc), &[a, b], None),
+                self.frame().registers.clone(),
+            );
+            let guard = self.exiting_from(
+                self.depth(),
+                body.entry(other),
+                &registers,
+                guard,
+                Exit::Unreached,
+            );
             self.append(guard);
         } else {
             // The next block in the code comes first, here too.
@@ -238,18 +293,27 @@ impl Builder<'_> {
     pub(super) fn switch(&mut self, key: Value, cases: impl Iterator<Item = (i32, usize)>) -> Live {
         let mut targets = vec![self.frame().body.node(self.frame().node).block as usize + 1];
         let mut index_of = |block| {
-            targets.iter().position(|&known| known == block).unwrap_or_else(|| {
-                targets.push(block);
-                targets.len() - 1
-            })
+            targets
+                .iter()
+                .position(|&known| known == block)
+                .unwrap_or_else(|| {
+                    targets.push(block);
+                    targets.len() - 1
+                })
         };
-        let table: Vec<_> =
-            cases.map(|(key, block)| (key, index_of(block) as u32)).filter(|case| case.1 != 0).collect();
+        let table: Vec<_> = cases
+            .map(|(key, block)| (key, index_of(block) as u32))
+            .filter(|case| case.1 != 0)
+            .collect();
         if table.is_empty() {
             return Ok(());
         }
         self.graph.switches.push(table);
-        self.append(Inst::new(Op::Switch(self.graph.switches.len() as u32 - 1), &[key], None));
+        self.append(Inst::new(
+            Op::Switch(self.graph.switches.len() as u32 - 1),
+            &[key],
+            None,
+        ));
         let from = self.block;
         for target in targets {
             self.block = self.graph.add_block();

@@ -31,33 +31,67 @@ impl Body {
     /// `None` if the method has no translated code, or too much, or code that is safe only with checks that the
     /// verifier left to the interpreter.
     pub fn of(vm: &'static Vm, method: &'static Method) -> Option<Body> {
-        let code = method.code().filter(|code| method.native().is_none() && !code.has_deferred_checks())?;
+        let code = method
+            .code()
+            .filter(|code| method.native().is_none() && !code.has_deferred_checks())?;
         let item = code.item();
         if item.bytecode.len() > LONGEST_METHOD || item.registers > MOST_REGISTERS {
             return None;
         }
         let graph = FlowGraph::build(&item).ok()?;
-        let kinds = Kinds::compute(method.dex(), method.index(), method.is_static(), &graph).ok()?;
+        let kinds =
+            Kinds::compute(method.dex(), method.index(), method.is_static(), &graph).ok()?;
         let (liveness, mut registers) = (Liveness::compute(&graph), Vec::new());
         let mut list = |set: RegSet| {
             let start = registers.len() as u32;
             registers.extend(set.iter());
             start..registers.len() as u32
         };
-        let live = graph.nodes().iter().map(|node| [liveness.before(node.pc), liveness.after(node.pc)].map(&mut list));
+        let live = graph
+            .nodes()
+            .iter()
+            .map(|node| [liveness.before(node.pc), liveness.after(node.pc)].map(&mut list));
         let live = live.collect();
         let inputs = (0..graph.blocks().len()).map(|block| {
-            let Some(node) = graph.nodes().get(entry(&graph, block)) else { return Vec::new() };
-            let Some(kinds) = kinds.before(node.pc) else { return Vec::new() };
-            let live = liveness.before(node.pc).iter().map(|register| (register, kinds[usize::from(register)]));
-            live.filter(|(_, kind)| !matches!(kind, RegKind::Unusable | RegKind::WideHigh)).collect()
+            let Some(node) = graph.nodes().get(entry(&graph, block)) else {
+                return Vec::new();
+            };
+            let Some(kinds) = kinds.before(node.pc) else {
+                return Vec::new();
+            };
+            let live = liveness
+                .before(node.pc)
+                .iter()
+                .map(|register| (register, kinds[usize::from(register)]));
+            live.filter(|(_, kind)| !matches!(kind, RegKind::Unusable | RegKind::WideHigh))
+                .collect()
         });
         let inputs = inputs.collect();
         let mut links = code.links(vm, method);
-        let links = graph.nodes().iter().map(|node| links.remove(&node.pc)).collect();
-        let has_monitors = graph.nodes().iter().any(|node| node.instruction.op() == Op::MonitorEnter);
-        let has_error_handlers = graph.nodes().iter().any(|node| catches_errors(method, graph.handlers(node)));
-        Some(Body { method, item, graph, links, live, registers, inputs, has_monitors, has_error_handlers })
+        let links = graph
+            .nodes()
+            .iter()
+            .map(|node| links.remove(&node.pc))
+            .collect();
+        let has_monitors = graph
+            .nodes()
+            .iter()
+            .any(|node| node.instruction.op() == Op::MonitorEnter);
+        let has_error_handlers = graph
+            .nodes()
+            .iter()
+            .any(|node| catches_errors(method, graph.handlers(node)));
+        Some(Body {
+            method,
+            item,
+            graph,
+            links,
+            live,
+            registers,
+            inputs,
+            has_monitors,
+            has_error_handlers,
+        })
     }
 
     pub fn node(&self, index: usize) -> &Node {
@@ -83,14 +117,20 @@ impl Body {
     }
 
     pub fn is_unreached(&self, block: usize) -> bool {
-        let first = self.nodes_of(block).find(|&node| needs_link(self.node(node).instruction.op()));
+        let first = self
+            .nodes_of(block)
+            .find(|&node| needs_link(self.node(node).instruction.op()));
         first.is_some_and(|node| self.never_ran(node))
     }
 
     /// The block's nodes, up to the first that never ran.
     pub fn nodes_that_ran(&self, block: usize) -> Range<usize> {
         let nodes = self.nodes_of(block);
-        nodes.start..nodes.clone().find(|&node| self.never_ran(node)).unwrap_or(nodes.end)
+        nodes.start
+            ..nodes
+                .clone()
+                .find(|&node| self.never_ran(node))
+                .unwrap_or(nodes.end)
     }
 
     pub fn last_op(&self, block: usize) -> Op {
@@ -117,7 +157,10 @@ impl Body {
     /// The registers that any handler of the node may read, ascending.
     pub fn live_in_handlers(&self, node: usize) -> Vec<Reg> {
         let handlers = self.handlers(node).iter();
-        let mut live: Vec<Reg> = handlers.flat_map(|it| self.live_before(self.node_at(it.target))).copied().collect();
+        let mut live: Vec<Reg> = handlers
+            .flat_map(|it| self.live_before(self.node_at(it.target)))
+            .copied()
+            .collect();
         live.sort_unstable();
         live.dedup();
         live
@@ -129,7 +172,9 @@ impl Body {
     }
 
     pub fn node_at(&self, pc: DexPc) -> usize {
-        self.graph.node_index(pc).expect("verified code branches to instructions")
+        self.graph
+            .node_index(pc)
+            .expect("verified code branches to instructions")
     }
 
     fn listed(&self, range: &Range<u32>) -> &[Reg] {
@@ -145,8 +190,10 @@ fn entry(graph: &FlowGraph, block: usize) -> usize {
 /// A handler's class may be unresolved, so this goes by its name. Every class above the VM's errors is `Throwable` or
 /// has a name that ends in `Error`.
 fn catches_errors(method: &Method, handlers: &[Handler]) -> bool {
-    let is_above_errors = |name: &[u8]| name == b"Ljava/lang/Throwable;" || name.ends_with(b"Error;");
-    handlers
-        .iter()
-        .any(|it| it.catch_type.is_none_or(|index| is_above_errors(method.dex().descriptor(index).as_bytes())))
+    let is_above_errors =
+        |name: &[u8]| name == b"Ljava/lang/Throwable;" || name.ends_with(b"Error;");
+    handlers.iter().any(|it| {
+        it.catch_type
+            .is_none_or(|index| is_above_errors(method.dex().descriptor(index).as_bytes()))
+    })
 }

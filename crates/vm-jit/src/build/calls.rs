@@ -16,7 +16,11 @@ const MOST_CLASSES: usize = 3;
 type Arm = (Block, Option<Value>);
 
 impl Builder<'_> {
-    pub(super) fn invoke(&mut self, instruction: &Instruction, callee: &Callee) -> Live<Option<Value>> {
+    pub(super) fn invoke(
+        &mut self,
+        instruction: &Instruction,
+        callee: &Callee,
+    ) -> Live<Option<Value>> {
         if self.may_be_traced {
             self.expect_no_trace()?;
         }
@@ -50,7 +54,9 @@ impl Builder<'_> {
     /// Deoptimises if a method trace is running, so that the interpreter makes the call and reports it.
     fn expect_no_trace(&mut self) -> Live {
         let zero = self.graph.int(0);
-        let address = self.graph.constant(self.vm.probes_address() as i64, Kind::Wide);
+        let address = self
+            .graph
+            .constant(self.vm.probes_address() as i64, Kind::Wide);
         let probes = self.load(Place::Raw(Access::Boolean), &[zero, address], false);
         let mask = self.graph.int(Probes::CALLS.bits().into());
         let traced = self.binary(BinOp::And, Num::Int, probes, mask);
@@ -58,17 +64,28 @@ impl Builder<'_> {
     }
 
     /// The values in the instruction's registers, which hold arguments of these kinds.
-    pub(super) fn arguments(&self, instruction: &Instruction, kinds: impl Iterator<Item = Kind>) -> Args {
+    pub(super) fn arguments(
+        &self,
+        instruction: &Instruction,
+        kinds: impl Iterator<Item = Kind>,
+    ) -> Args {
         let mut position = 0;
         let register = |kind: Kind| {
             position += usize::from(kind.width());
             instruction.args.get(position - usize::from(kind.width()))
         };
-        kinds.map_while(register).map(|register| self.get(register)).collect()
+        kinds
+            .map_while(register)
+            .map(|register| self.get(register))
+            .collect()
     }
 
     /// The receiver, if there is one, is not null.
-    pub(super) fn call_exact(&mut self, method: &'static Method, arguments: &[Value]) -> Live<Option<Value>> {
+    pub(super) fn call_exact(
+        &mut self,
+        method: &'static Method,
+        arguments: &[Value],
+    ) -> Live<Option<Value>> {
         if let Some(result) = self.intrinsic(method, arguments) {
             return result;
         }
@@ -76,17 +93,35 @@ impl Builder<'_> {
             Some(code) => self.inline(code, arguments)?,
             None => self.call_directly(method, arguments),
         };
-        let returned = || method.unit().resolved_type(method.dex().proto(method.proto()).return_type);
+        let returned = || {
+            method
+                .unit()
+                .resolved_type(method.dex().proto(method.proto()).return_type)
+        };
         Ok(result.inspect(|&result| self.declare(result, returned())))
     }
 
-    pub(super) fn call_directly(&mut self, method: &'static Method, arguments: &[Value]) -> Option<Value> {
+    pub(super) fn call_directly(
+        &mut self,
+        method: &'static Method,
+        arguments: &[Value],
+    ) -> Option<Value> {
         let address = self.graph.method(method);
         self.call(address, arguments, Kind::of(method.return_letter()))
     }
 
-    pub(super) fn call(&mut self, method: Value, arguments: &[Value], result: Option<Kind>) -> Option<Value> {
-        let call = self.throwing(Op::Call, &[&[method], arguments].concat(), result, Action::Rethrow);
+    pub(super) fn call(
+        &mut self,
+        method: Value,
+        arguments: &[Value],
+        result: Option<Kind>,
+    ) -> Option<Value> {
+        let call = self.throwing(
+            Op::Call,
+            &[&[method], arguments].concat(),
+            result,
+            Action::Rethrow,
+        );
         result.map(|_| call)
     }
 
@@ -97,7 +132,11 @@ impl Builder<'_> {
         arguments: &[Value],
     ) -> Live<Option<Value>> {
         let receiver = arguments[0];
-        if let Some(method) = self.graph.exact_class(receiver).and_then(|class| class.selection(declared)) {
+        if let Some(method) = self
+            .graph
+            .exact_class(receiver)
+            .and_then(|class| class.selection(declared))
+        {
             return self.call_exact(method, arguments);
         }
         let may_exit = self.may_bet_on_receiver();
@@ -106,36 +145,52 @@ impl Builder<'_> {
         // The site's record mixes all its callers, and this one may know better.
         let (classes, may_exit): (SmallVec<[_; 4]>, _) = match self.likely_class(receiver) {
             Some(class) if class.selection(declared).is_some() => ([class][..].into(), may_exit),
-            _ => (counted.into_iter().map(|(class, _)| class).collect(), may_exit && !seen.is_megamorphic()),
+            _ => (
+                counted.into_iter().map(|(class, _)| class).collect(),
+                may_exit && !seen.is_megamorphic(),
+            ),
         };
-        let targets: Option<Vec<_>> = classes.iter().map(|&class| Some((class, class.selection(declared)?))).collect();
+        let targets: Option<Vec<_>> = classes
+            .iter()
+            .map(|&class| Some((class, class.selection(declared)?)))
+            .collect();
         let targets = targets.unwrap_or_default();
 
         let is_shared = targets.len() > 1 && targets.iter().all(|other| other.1 == targets[0].1);
         let arms = if is_shared && self.is_inlined(targets[0].1, arguments) {
             self.test_method(declared, targets[0].1, arguments, may_exit)?
         } else if targets.len() == 1 && may_exit
-            || targets.len() <= MOST_CLASSES && targets.iter().any(|it| self.is_inlined(it.1, arguments))
+            || targets.len() <= MOST_CLASSES
+                && targets.iter().any(|it| self.is_inlined(it.1, arguments))
         {
             self.test_classes(declared, &targets, arguments, may_exit)
         } else {
-            self.arm(|this| this.dispatch(declared, arguments)).into_iter().collect()
+            self.arm(|this| this.dispatch(declared, arguments))
+                .into_iter()
+                .collect()
         };
         self.join_results(&arms, Kind::of(declared.return_letter()))
     }
 
     fn may_bet_on_receiver(&self) -> bool {
-        !self.feedback.has(self.frame().body.method, Lesson::Receiver(self.point(self.depth()).pc))
+        !self.feedback.has(
+            self.frame().body.method,
+            Lesson::Receiver(self.point(self.depth()).pc),
+        )
     }
 
     fn likely_class(&self, object: Value) -> Option<&'static Class> {
         let source = self.source(object);
-        self.graph.exact_class(source).or_else(|| self.likely.get(&source).copied())
+        self.graph
+            .exact_class(source)
+            .or_else(|| self.likely.get(&source).copied())
     }
 
     /// Notes that `value` is declared to be of this type, which tells its class if there are no subtypes.
     pub(super) fn declare(&mut self, value: Value, class: Option<&'static Class>) {
-        if let Some(class) = class.filter(|class| class.has_no_subtypes() && self.graph.is_reference(value)) {
+        if let Some(class) =
+            class.filter(|class| class.has_no_subtypes() && self.graph.is_reference(value))
+        {
             self.likely.insert(self.source(value), class);
         }
     }
@@ -156,8 +211,11 @@ impl Builder<'_> {
         arguments: &[Value],
         may_exit: bool,
     ) -> Vec<Arm> {
-        let (receiver, found, mut arms) =
-            (self.source(arguments[0]), self.int(Op::ClassOf, &arguments[..1]), Vec::new());
+        let (receiver, found, mut arms) = (
+            self.source(arguments[0]),
+            self.int(Op::ClassOf, &arguments[..1]),
+            Vec::new(),
+        );
         for (index, &(class, method)) in targets.iter().enumerate() {
             let expected = self.graph.class_word(class);
             let guess = self.likely.insert(receiver, class);
@@ -174,7 +232,9 @@ impl Builder<'_> {
             if (targets.len() > 1 || !may_exit) && guess != Some(class) {
                 self.likely.remove(&receiver);
             }
-            let Some(otherwise) = otherwise else { return arms };
+            let Some(otherwise) = otherwise else {
+                return arms;
+            };
             self.block = otherwise;
         }
         arms.extend(self.arm(|this| this.dispatch(declared, arguments)));
@@ -189,10 +249,16 @@ impl Builder<'_> {
         arguments: &[Value],
         may_exit: bool,
     ) -> Live<Vec<Arm>> {
-        let (found, expected) = (self.select(declared, arguments[0])?, self.graph.method(method));
+        let (found, expected) = (
+            self.select(declared, arguments[0])?,
+            self.graph.method(method),
+        );
         if may_exit {
             self.expect(Cc::Equal, found, expected, Exit::Receiver)?;
-            return Ok(self.arm(|this| this.call_exact(method, arguments)).into_iter().collect());
+            return Ok(self
+                .arm(|this| this.call_exact(method, arguments))
+                .into_iter()
+                .collect());
         }
         let otherwise = self.fork(Cc::Equal, found, expected);
         let inlined = self.arm(|this| this.call_exact(method, arguments));
@@ -213,7 +279,10 @@ impl Builder<'_> {
         Ok(match declared.vtable_index() {
             Some(index) => self.compute(Op::VirtualMethod(index as u32), &[class], Kind::Wide),
             None => {
-                let (op, action) = (Op::InterfaceMethod(Id(declared)), Action::Select(Id(declared)));
+                let (op, action) = (
+                    Op::InterfaceMethod(Id(declared)),
+                    Action::Select(Id(declared)),
+                );
                 self.seldom_throwing(op, &[class], Some(Kind::Wide), action)
             }
         })

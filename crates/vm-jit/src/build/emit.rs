@@ -37,15 +37,28 @@ impl Builder<'_> {
 
     /// An instruction that neither throws nor leaves.
     pub(super) fn at_plain_site(&mut self, op: Op, action: Action) -> Inst {
-        let site =
-            Site { point: self.point(self.depth()), action, on_throw: OnThrow::Propagate, registers: Vec::new() };
-        Inst { site: Some(self.graph.sites.push(site)), ..Inst::new(op, &[], None) }
+        let site = Site {
+            point: self.point(self.depth()),
+            action,
+            on_throw: OnThrow::Propagate,
+            registers: Vec::new(),
+        };
+        Inst {
+            site: Some(self.graph.sites.push(site)),
+            ..Inst::new(op, &[], None)
+        }
     }
 
     /// An instruction that may leave it to the interpreter to run the present dex instruction.
     pub(super) fn exiting(&mut self, op: Op, args: &[Value], reason: Exit) -> Inst {
         let (node, registers) = (self.frame().node, self.frame().registers.clone());
-        self.exiting_from(self.depth(), node, &registers, Inst::new(op, args, None), reason)
+        self.exiting_from(
+            self.depth(),
+            node,
+            &registers,
+            Inst::new(op, args, None),
+            reason,
+        )
     }
 
     /// `inst`, made to leave for `node` of the frame at `depth`, with these registers.
@@ -58,10 +71,22 @@ impl Builder<'_> {
         reason: Exit,
     ) -> Inst {
         let body = self.frames[depth].body.clone();
-        let point = Point { scope: self.frames[depth].scope, pc: body.node(node).pc };
+        let point = Point {
+            scope: self.frames[depth].scope,
+            pc: body.node(node).pc,
+        };
         let (registers, state) = self.state(depth, node, body.live_before(node), registers);
-        let site = Site { point, action: Action::Exit(reason), on_throw: OnThrow::Propagate, registers };
-        Inst { site: Some(self.graph.sites.push(site)), state, ..inst }
+        let site = Site {
+            point,
+            action: Action::Exit(reason),
+            on_throw: OnThrow::Propagate,
+            registers,
+        };
+        Inst {
+            site: Some(self.graph.sites.push(site)),
+            state,
+            ..inst
+        }
     }
 
     /// The `live` ones of `registers`, for the frame at `depth` standing at `node`, and what its callers need once it
@@ -74,16 +99,27 @@ impl Builder<'_> {
         registers: &Registers,
     ) -> (Vec<FrameRegister>, Vec<Value>) {
         let needed = &self.needed_after_error(depth, node);
-        let callers = self.frames[..depth].iter().map(|frame| (frame.body.live_after(frame.node), &frame.registers));
+        let callers = self.frames[..depth]
+            .iter()
+            .map(|frame| (frame.body.live_after(frame.node), &frame.registers));
         let frames = (0..).zip(callers.chain([(live, registers)]));
         let entries = frames.flat_map(|(depth, (live, registers))| {
             live.iter().filter_map(move |&register| {
                 let needs_real_object = needed.includes(depth.into(), register);
-                Some((FrameRegister { depth, register, needs_real_object }, registers[usize::from(register)]?))
+                Some((
+                    FrameRegister {
+                        depth,
+                        register,
+                        needs_real_object,
+                    },
+                    registers[usize::from(register)]?,
+                ))
             })
         });
         // A rebuilt frame starts out as zeros.
-        entries.filter(|&(_, value)| self.graph.bits(value) != Some(0)).unzip()
+        entries
+            .filter(|&(_, value)| self.graph.bits(value) != Some(0))
+            .unzip()
     }
 
     pub(super) fn exit<T>(&mut self, reason: Exit) -> Live<T> {

@@ -19,7 +19,8 @@ pub struct Needed {
 
 impl Needed {
     pub fn includes(&self, depth: usize, register: Reg) -> bool {
-        depth < self.whole_frames || depth == self.whole_frames && self.in_handlers.binary_search(&register).is_ok()
+        depth < self.whole_frames
+            || depth == self.whole_frames && self.in_handlers.binary_search(&register).is_ok()
     }
 }
 
@@ -28,12 +29,18 @@ impl Builder<'_> {
     pub(super) fn needed_after_error(&self, depth: usize, node: usize) -> Needed {
         if !self.can_take_error(depth, node) {
             // With every object allocated, the deoptimisation cannot fail.
-            return Needed { whole_frames: depth + 1, in_handlers: Vec::new() };
+            return Needed {
+                whole_frames: depth + 1,
+                in_handlers: Vec::new(),
+            };
         }
         for (index, frame) in self.frames[..=depth].iter().enumerate().rev() {
             let node = if index == depth { node } else { frame.node };
             if frame.body.catches_errors(node) {
-                return Needed { whole_frames: index, in_handlers: frame.body.live_in_handlers(node) };
+                return Needed {
+                    whole_frames: index,
+                    in_handlers: frame.body.live_in_handlers(node),
+                };
             }
         }
         Needed::default()

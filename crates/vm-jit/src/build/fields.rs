@@ -21,15 +21,26 @@ const UNCHANGING: [&str; 7] = [
 
 pub fn slot_of(field: &Field) -> Slot {
     let class = field.class();
-    let is_trusted =
-        || class.is_boot() && (UNCHANGING.iter().any(|&name| class.descriptor() == name) || is_in_handle(field));
+    let is_trusted = || {
+        class.is_boot()
+            && (UNCHANGING.iter().any(|&name| class.descriptor() == name) || is_in_handle(field))
+    };
     let stable = field.is_final() && !field.is_static() && is_trusted();
-    Slot { holder: class.word(), offset: field.offset() as u32, access: field.access(), stable }
+    Slot {
+        holder: class.word(),
+        offset: field.offset() as u32,
+        access: field.access(),
+        stable,
+    }
 }
 
 /// A handle's form and a call site's target are final only in name.
 fn is_in_handle(field: &Field) -> bool {
-    let class = field.class().descriptor().as_bytes().strip_prefix(b"Ljava/lang/invoke/");
+    let class = field
+        .class()
+        .descriptor()
+        .as_bytes()
+        .strip_prefix(b"Ljava/lang/invoke/");
     class.is_some_and(|class| class != b"CallSite;" && field.name() != "form")
 }
 
@@ -44,19 +55,45 @@ fn is_constant(field: &'static Field) -> bool {
 fn is_reassigned(field: &Field) -> bool {
     let (class, name) = (field.class(), field.dex().field_id(field.index()).name);
     let writes_it = |instruction: Instruction| {
-        matches!(instruction.op(), DexOp::StaticPut(_)) && field.dex().field_id(instruction.field()).name == name
+        matches!(instruction.op(), DexOp::StaticPut(_))
+            && field.dex().field_id(instruction.field()).name == name
     };
-    let methods = class.methods().iter().filter(|method| !class.is_boot() && method.name() != "<clinit>");
+    let methods = class
+        .methods()
+        .iter()
+        .filter(|method| !class.is_boot() && method.name() != "<clinit>");
     let mut bodies = methods.filter_map(Method::code_item);
-    bodies.any(|item| item.instructions().map_while(Result::ok).any(|(_, instruction)| writes_it(instruction)))
+    bodies.any(|item| {
+        item.instructions()
+            .map_while(Result::ok)
+            .any(|(_, instruction)| writes_it(instruction))
+    })
 }
 
 impl Builder<'_> {
-    pub(super) fn access_field(&mut self, instruction: &Instruction, field: &'static Field) -> Live<Option<Value>> {
-        let (slot, reads) = (slot_of(field), matches!(instruction.op(), DexOp::InstanceGet(_) | DexOp::StaticGet(_)));
+    pub(super) fn access_field(
+        &mut self,
+        instruction: &Instruction,
+        field: &'static Field,
+    ) -> Live<Option<Value>> {
+        let (slot, reads) = (
+            slot_of(field),
+            matches!(
+                instruction.op(),
+                DexOp::InstanceGet(_) | DexOp::StaticGet(_)
+            ),
+        );
         let object = if field.is_static() {
-            let mirror = field.class().existing_mirror().expect("a class has its mirror before it is initialised");
-            if reads && *self.constant_fields.entry(Id(field)).or_insert_with(|| is_constant(field)) {
+            let mirror = field
+                .class()
+                .existing_mirror()
+                .expect("a class has its mirror before it is initialised");
+            if reads
+                && *self
+                    .constant_fields
+                    .entry(Id(field))
+                    .or_insert_with(|| is_constant(field))
+            {
                 return Ok(Some(fold::read(&mut self.graph, mirror, slot)));
             }
             self.ensure_initialized(field.class());
@@ -66,15 +103,36 @@ impl Builder<'_> {
             self.get(instruction.b)
         };
         if !reads {
-            self.stored.insert((self.source(object), slot.offset), self.source(self.get(instruction.a)));
-            self.store(Place::Field(slot), &[object, self.get(instruction.a)], field.is_volatile());
+            self.stored.insert(
+                (self.source(object), slot.offset),
+                self.source(self.get(instruction.a)),
+            );
+            self.store(
+                Place::Field(slot),
+                &[object, self.get(instruction.a)],
+                field.is_volatile(),
+            );
             return Ok(None);
         }
         // The collector clears a referent behind the code's back.
-        let is_referent = field.class().is_boot_class("java/lang/ref/Reference") && field.name() == "referent";
-        let value = self.load(Place::Field(slot), &[object], field.is_volatile() || is_referent);
-        self.declare(value, field.unit().resolved_type(field.dex().field_id(field.index()).ty));
-        if let Some(&stored) = self.stored.get(&(self.source(object), slot.offset)).filter(|_| field.is_final()) {
+        let is_referent =
+            field.class().is_boot_class("java/lang/ref/Reference") && field.name() == "referent";
+        let value = self.load(
+            Place::Field(slot),
+            &[object],
+            field.is_volatile() || is_referent,
+        );
+        self.declare(
+            value,
+            field
+                .unit()
+                .resolved_type(field.dex().field_id(field.index()).ty),
+        );
+        if let Some(&stored) = self
+            .stored
+            .get(&(self.source(object), slot.offset))
+            .filter(|_| field.is_final())
+        {
             self.sources.insert(value, stored);
         }
         Ok(Some(value))
@@ -95,8 +153,17 @@ impl Builder<'_> {
 
     pub(super) fn store(&mut self, place: Place, args: &[Value], volatile: bool) {
         // A swap is a full fence, and a cheaper one than the fence instruction.
-        if volatile && matches!(place.access(), Access::Single | Access::Wide | Access::Object) {
-            self.append(Inst::new(Op::Atomic(Atomic::Swap, place), args, Some(place.access().kind())));
+        if volatile
+            && matches!(
+                place.access(),
+                Access::Single | Access::Wide | Access::Object
+            )
+        {
+            self.append(Inst::new(
+                Op::Atomic(Atomic::Swap, place),
+                args,
+                Some(place.access().kind()),
+            ));
             return;
         }
         self.statement(Op::Store(place), args);

@@ -22,18 +22,33 @@ impl Builder<'_> {
         layout: &HandleLayout,
     ) -> Live<Option<Value>> {
         let shorty = self.frame().body.method.dex().shorty(instruction.proto);
-        let (result, parameters) = (Kind::of(shorty[0]), shorty[1..].iter().filter_map(|&letter| Kind::of(letter)));
+        let (result, parameters) = (
+            Kind::of(shorty[0]),
+            shorty[1..].iter().filter_map(|&letter| Kind::of(letter)),
+        );
         let receiver = (call == HandleCall::InvokeBasic).then_some(Kind::Object);
         let mut arguments = self.arguments(instruction, receiver.into_iter().chain(parameters));
         let (start, class, path) = match call {
-            HandleCall::InvokeBasic => (arguments[0], HANDLE, &[layout.form, layout.entry, layout.target][..]),
-            _ => (arguments.pop().expect("a lambda form passes a member"), MEMBER, &[layout.target][..]),
+            HandleCall::InvokeBasic => (
+                arguments[0],
+                HANDLE,
+                &[layout.form, layout.entry, layout.target][..],
+            ),
+            _ => (
+                arguments.pop().expect("a lambda form passes a member"),
+                MEMBER,
+                &[layout.target][..],
+            ),
         };
         self.check_not_null(start)?;
         // SAFETY: the path starts at an object of its class, and so ends at a member's method word, which is not 0.
-        let known = self.follow(start, class, path).map(|word| unsafe { Method::from_word(self.graph.memory, word) });
+        let known = self
+            .follow(start, class, path)
+            .map(|word| unsafe { Method::from_word(self.graph.memory, word) });
         if call != HandleCall::InvokeBasic
-            && known.map_or(call == HandleCall::LinkToSelected, |method| !method.is_static())
+            && known.map_or(call == HandleCall::LinkToSelected, |method| {
+                !method.is_static()
+            })
         {
             self.check_not_null(arguments[0])?;
         }
@@ -43,8 +58,16 @@ impl Builder<'_> {
             }
             (Some(method), _) => return self.call_exact(method, &arguments),
             (None, HandleCall::LinkToSelected) => {
-                let operands = [self.int(Op::ClassOf, &arguments[..1]), self.load_path(start, path)?];
-                self.throwing(Op::Request, &operands, Some(Kind::Single), Action::SelectByWord)
+                let operands = [
+                    self.int(Op::ClassOf, &arguments[..1]),
+                    self.load_path(start, path)?,
+                ];
+                self.throwing(
+                    Op::Request,
+                    &operands,
+                    Some(Kind::Single),
+                    Action::SelectByWord,
+                )
             }
             (None, HandleCall::LinkToSpecial) => {
                 self.check_not_null(arguments[0])?;
@@ -52,7 +75,10 @@ impl Builder<'_> {
             }
             (None, _) => self.load_path(start, path)?,
         };
-        let arena = self.graph.constant(self.graph.memory.base() as i64 + i64::from(METADATA), Kind::Wide);
+        let arena = self.graph.constant(
+            self.graph.memory.base() as i64 + i64::from(METADATA),
+            Kind::Wide,
+        );
         let word = self.compute(Op::Convert(Num::Int, Num::Long), &[method], Kind::Wide);
         let address = self.binary(BinOp::Add, Num::Long, word, arena);
         Ok(self.call(address, &arguments, result))
@@ -62,15 +88,23 @@ impl Builder<'_> {
     /// old one collected, at any time: so a read counts only if the field that led to its object is still the same.
     fn follow(&self, start: Value, class: &str, path: &[usize]) -> Option<u32> {
         // In code that a failed test makes unreachable, a constant may be of any class.
-        self.graph.exact_class(start)?.ancestry().find(|ancestor| ancestor.is_boot_class(class))?;
+        self.graph
+            .exact_class(start)?
+            .ancestry()
+            .find(|ancestor| ancestor.is_boot_class(class))?;
         // SAFETY: the start is alive, and each later object was when it was reached; so the memory is the heap's.
-        let read = |(object, offset): (ObjRef, usize)| unsafe { self.graph.memory.load::<u32>(object, offset) };
+        let read = |(object, offset): (ObjRef, usize)| unsafe {
+            self.graph.memory.load::<u32>(object, offset)
+        };
         let (mut bits, mut trail) = (self.graph.constant_object(start)?.bits(), Vec::new());
         for &offset in path {
             let field = (ObjRef::from_bits(bits)?, offset);
             bits = read(field);
             fence(Ordering::Acquire);
-            trail.iter().all(|&(field, before)| read(field) == before).then(|| trail.push((field, bits)))?;
+            trail
+                .iter()
+                .all(|&(field, before)| read(field) == before)
+                .then(|| trail.push((field, bits)))?;
         }
         (bits != 0).then_some(bits)
     }
@@ -78,10 +112,26 @@ impl Builder<'_> {
     /// Loads the method word at the end of a path. A handle that was never constructed has none: the fields of null
     /// read as zero. That case is left to the interpreter.
     fn load_path(&mut self, start: Value, path: &[usize]) -> Live<Value> {
-        let word = path.iter().enumerate().fold(start, |object, (index, &offset)| {
-            let access = if index + 1 == path.len() { Access::Single } else { Access::Object };
-            self.load(Place::Field(Slot { holder: 0, offset: offset as u32, access, stable: false }), &[object], true)
-        });
+        let word = path
+            .iter()
+            .enumerate()
+            .fold(start, |object, (index, &offset)| {
+                let access = if index + 1 == path.len() {
+                    Access::Single
+                } else {
+                    Access::Object
+                };
+                self.load(
+                    Place::Field(Slot {
+                        holder: 0,
+                        offset: offset as u32,
+                        access,
+                        stable: false,
+                    }),
+                    &[object],
+                    true,
+                )
+            });
         let zero = self.graph.int(0);
         self.expect(Cc::NotEqual, word, zero, Exit::Unreached)?;
         Ok(word)

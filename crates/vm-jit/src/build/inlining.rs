@@ -26,14 +26,32 @@ const RECURSION: usize = 2;
 
 impl Builder<'_> {
     /// The callee's code, if a call with these arguments should be inlined here.
-    pub(super) fn worth_inlining(&mut self, method: &'static Method, arguments: &[Value]) -> Option<Analysed> {
-        let copies = self.frames.iter().filter(|frame| frame.body.method == method).count();
-        let in_loop = self.frames.iter().any(|frame| frame.plan.flow.loop_depth(frame.step) > 0);
+    pub(super) fn worth_inlining(
+        &mut self,
+        method: &'static Method,
+        arguments: &[Value],
+    ) -> Option<Analysed> {
+        let copies = self
+            .frames
+            .iter()
+            .filter(|frame| frame.body.method == method)
+            .count();
+        let in_loop = self
+            .frames
+            .iter()
+            .any(|frame| frame.plan.flow.loop_depth(frame.step) > 0);
         let room = if in_loop { BUDGET } else { BUDGET / 2 }.saturating_sub(self.size);
-        let is_known = |&argument: &Value| matches!(self.graph[self.source(argument)].op, Op::New(_));
+        let is_known =
+            |&argument: &Value| matches!(self.graph[self.source(argument)].op, Op::New(_));
         let limit = if self.is_throwing() {
             TRIVIAL
-        } else if self.frames.iter().map(|frame| frame.body.method).chain([method]).any(Method::is_frameless) {
+        } else if self
+            .frames
+            .iter()
+            .map(|frame| frame.body.method)
+            .chain([method])
+            .any(Method::is_frameless)
+        {
             HOT
         } else if method.samples() == 0 {
             SMALL
@@ -48,7 +66,11 @@ impl Builder<'_> {
         if self.depth() == DEEPEST || copies == RECURSION || is_huge || self.size > 2 * BUDGET {
             return None;
         }
-        let outer_bytes: usize = self.frames.iter().map(|frame| Rebuilt::bytes_for(frame.body.item.registers)).sum();
+        let outer_bytes: usize = self
+            .frames
+            .iter()
+            .map(|frame| Rebuilt::bytes_for(frame.body.item.registers))
+            .sum();
         if outer_bytes + Rebuilt::bytes_for(method.code()?.item().registers) > MAX_REBUILT_BYTES {
             return None;
         }
@@ -58,16 +80,26 @@ impl Builder<'_> {
             let plan = Plan::new(&body, None, feedback);
             Some((Rc::new(body), Rc::new(plan)))
         };
-        let (body, plan) = self.bodies.entry(Id(method)).or_insert_with(analyse).clone()?;
+        let (body, plan) = self
+            .bodies
+            .entry(Id(method))
+            .or_insert_with(analyse)
+            .clone()?;
         (plan.size <= limit && !body.is_unreached(0)).then_some((body, plan))
     }
 
     /// Whether the code here is on its way to a `throw`.
     fn is_throwing(&self) -> bool {
-        self.frames.iter().any(|frame: &Frame| frame.body.last_op(frame.plan.block(frame.step)) == DexOp::Throw)
+        self.frames
+            .iter()
+            .any(|frame: &Frame| frame.body.last_op(frame.plan.block(frame.step)) == DexOp::Throw)
     }
 
-    pub(super) fn inline(&mut self, (body, plan): Analysed, arguments: &[Value]) -> Live<Option<Value>> {
+    pub(super) fn inline(
+        &mut self,
+        (body, plan): Analysed,
+        arguments: &[Value],
+    ) -> Live<Option<Value>> {
         let kind = Kind::of(body.method.return_letter());
         self.push_frame(body, plan);
         self.set_arguments(arguments);

@@ -34,7 +34,10 @@ impl Builder<'_> {
         match result {
             _ if matches!(
                 instruction.op(),
-                DexOp::Invoke(_) | DexOp::InvokePolymorphic | DexOp::InvokeCustom | DexOp::FilledNewArray
+                DexOp::Invoke(_)
+                    | DexOp::InvokePolymorphic
+                    | DexOp::InvokeCustom
+                    | DexOp::FilledNewArray
             ) =>
             {
                 self.frame_mut().result = result;
@@ -48,14 +51,26 @@ impl Builder<'_> {
     /// An instruction that names no class and no member.
     fn plain(&mut self, instruction: &Instruction) -> Live<Option<Value>> {
         use DexOp::*;
-        let (&Instruction { a, b, c, literal, .. }, zero) = (instruction, self.graph.int(0));
+        let (
+            &Instruction {
+                a, b, c, literal, ..
+            },
+            zero,
+        ) = (instruction, self.graph.int(0));
         Ok(Some(match instruction.op() {
             Move(_) => {
                 // What is moved may be unusable.
-                self.set_maybe(a, self.frame().registers[usize::from(b)].filter(|&it| self.fits_move(instruction, it)));
+                self.set_maybe(
+                    a,
+                    self.frame().registers[usize::from(b)]
+                        .filter(|&it| self.fits_move(instruction, it)),
+                );
                 return Ok(None);
             }
-            MoveResult(_) => self.frame().result.expect("verified code moves only a result that there is"),
+            MoveResult(_) => self
+                .frame()
+                .result
+                .expect("verified code moves only a result that there is"),
             Const => self.graph.constant(literal, Kind::Single),
             ConstWide => self.graph.constant(literal, Kind::Wide),
             ArrayLength => {
@@ -64,7 +79,11 @@ impl Builder<'_> {
             }
             ArrayGet(access) => {
                 self.check_index(self.get(b), self.get(c))?;
-                self.compute(Op::Load(Place::Element(access)), &[self.get(b), self.get(c)], access.kind())
+                self.compute(
+                    Op::Load(Place::Element(access)),
+                    &[self.get(b), self.get(c)],
+                    access.kind(),
+                )
             }
             Compare(Num::Long, _) => self.int(LONG_COMPARE, &[self.get(b), self.get(c)]),
             Compare(num, bias) => self.int(Op::Compare(num, bias), &[self.get(b), self.get(c)]),
@@ -94,10 +113,17 @@ impl Builder<'_> {
             Return(_) => return self.finish(Some(self.get(a))),
             op @ (MonitorEnter | MonitorExit) => {
                 self.check_not_null(self.get(a))?;
-                let (op, action) =
-                    if op == MonitorEnter { (Op::Lock, Action::Lock) } else { (Op::Unlock, Action::Unlock) };
+                let (op, action) = if op == MonitorEnter {
+                    (Op::Lock, Action::Lock)
+                } else {
+                    (Op::Unlock, Action::Unlock)
+                };
                 // Only the runtime reports to the probes.
-                let op = if self.vm.probes().contains(vm_interp::Probes::LOCKS) { Op::Request } else { op };
+                let op = if self.vm.probes().contains(vm_interp::Probes::LOCKS) {
+                    Op::Request
+                } else {
+                    op
+                };
                 self.seldom_throwing(op, &[self.get(a)], None, action);
             }
             FillArrayData => {
@@ -120,8 +146,15 @@ impl Builder<'_> {
             If(cond) => return self.branch(signed(cond), self.get(a), self.get(b), target()),
             IfZero(cond) => return self.branch(signed(cond), self.get(a), zero, target()),
             PackedSwitch | SparseSwitch => {
-                let cases = body.item.bytecode.switch(instruction.target(pc)).expect("verified code").cases();
-                let cases = cases.map(|(key, offset)| (key, body.graph.block_at(pc.wrapping_add_signed(offset))));
+                let cases = body
+                    .item
+                    .bytecode
+                    .switch(instruction.target(pc))
+                    .expect("verified code")
+                    .cases();
+                let cases = cases.map(|(key, offset)| {
+                    (key, body.graph.block_at(pc.wrapping_add_signed(offset)))
+                });
                 return self.switch(self.get(a), cases);
             }
             op => unreachable!("{op:?} has a result or a link"),
@@ -140,8 +173,19 @@ impl Builder<'_> {
         Ok(Some(match instruction.op() {
             DexOp::CheckCast => {
                 self.declare(self.get(a), Some(class));
-                let (fits, zero) = (self.int(Op::Castable(Id(class)), &[self.get(a)]), self.graph.int(0));
-                return self.check(Cc::NotEqual, fits, zero, Fault::Cast(Id(class)), &[self.get(a)]).map(|()| None);
+                let (fits, zero) = (
+                    self.int(Op::Castable(Id(class)), &[self.get(a)]),
+                    self.graph.int(0),
+                );
+                return self
+                    .check(
+                        Cc::NotEqual,
+                        fits,
+                        zero,
+                        Fault::Cast(Id(class)),
+                        &[self.get(a)],
+                    )
+                    .map(|()| None);
             }
             DexOp::InstanceOf => self.int(Op::InstanceOf(Id(class)), &[self.get(b)]),
             DexOp::NewInstance => self.new_instance(class),
@@ -149,10 +193,18 @@ impl Builder<'_> {
             DexOp::FilledNewArray => {
                 let length = self.graph.int(instruction.args.len() as i32);
                 let array = self.new_array(class, length)?;
-                let holds_objects = class.component().is_some_and(|element| !element.is_primitive());
+                let holds_objects = class
+                    .component()
+                    .is_some_and(|element| !element.is_primitive());
                 for (index, register) in (0..).zip(instruction.args.iter()) {
-                    let (index, access) =
-                        (self.graph.int(index), if holds_objects { Access::Object } else { Access::Single });
+                    let (index, access) = (
+                        self.graph.int(index),
+                        if holds_objects {
+                            Access::Object
+                        } else {
+                            Access::Single
+                        },
+                    );
                     self.store_element(access, array, index, self.get(register))?;
                 }
                 array
@@ -177,11 +229,14 @@ impl Builder<'_> {
                 let zero = self.graph.constant(0, num.kind());
                 self.check(Cc::NotEqual, b, zero, Fault::DivideByZero, &[])?;
             }
-            (BinOp::Rem, Num::Double) => return Ok(self.compute(Op::Leaf(leaves::remainder()), &[a, b], Kind::Wide)),
+            (BinOp::Rem, Num::Double) => {
+                return Ok(self.compute(Op::Leaf(leaves::remainder()), &[a, b], Kind::Wide));
+            }
             // A remainder is exact, so the wider type gives the same one.
             (BinOp::Rem, Num::Float) => {
-                let [a, b] =
-                    [a, b].map(|value| self.compute(Op::Convert(Num::Float, Num::Double), &[value], Kind::Wide));
+                let [a, b] = [a, b].map(|value| {
+                    self.compute(Op::Convert(Num::Float, Num::Double), &[value], Kind::Wide)
+                });
                 let remainder = self.arithmetic(op, Num::Double, a, b)?;
                 return Ok(self.int(Op::Convert(Num::Double, Num::Float), &[remainder]));
             }
@@ -193,7 +248,13 @@ impl Builder<'_> {
     /// Null has length 0, so this checks for that too.
     fn check_index(&mut self, array: Value, index: Value) -> Live {
         let length = self.int(Op::Length, &[array]);
-        self.check(Cc::UnsignedLessThan, index, length, Fault::Index, &[array, index])
+        self.check(
+            Cc::UnsignedLessThan,
+            index,
+            length,
+            Fault::Index,
+            &[array, index],
+        )
     }
 
     fn store_element(&mut self, access: Access, array: Value, index: Value, value: Value) -> Live {
@@ -207,22 +268,39 @@ impl Builder<'_> {
 
     pub(super) fn new_instance(&mut self, class: &'static Class) -> Value {
         self.ensure_initialized(class);
-        let is_plain = SizeClass::of(class.shape().size() as usize).is_some() && !class.shape().is_finalizable();
-        let op = if is_plain { Op::New(Id(class)) } else { Op::Request };
+        let is_plain = SizeClass::of(class.shape().size() as usize).is_some()
+            && !class.shape().is_finalizable();
+        let op = if is_plain {
+            Op::New(Id(class))
+        } else {
+            Op::Request
+        };
         self.seldom_throwing(op, &[], Some(Kind::Object), Action::New(Id(class)))
     }
 
     pub(super) fn new_array(&mut self, class: &'static Class, length: Value) -> Live<Value> {
         let zero = self.graph.int(0);
-        self.check(Cc::SignedGreaterThanOrEqual, length, zero, Fault::NegativeSize, &[length])?;
-        Ok(self.seldom_throwing(Op::NewArray(Id(class)), &[length], Some(Kind::Object), Action::NewArray(Id(class))))
+        self.check(
+            Cc::SignedGreaterThanOrEqual,
+            length,
+            zero,
+            Fault::NegativeSize,
+            &[length],
+        )?;
+        Ok(self.seldom_throwing(
+            Op::NewArray(Id(class)),
+            &[length],
+            Some(Kind::Object),
+            Action::NewArray(Id(class)),
+        ))
     }
 
     /// Code can run while its class is being initialised, and be hot there.
     pub(super) fn ensure_initialized(&mut self, class: &'static Class) {
         // A static method runs only once that has finished, or on the thread that is doing it.
         let is_inside = |method: &vm_interp::Method| method.is_static() && method.class() == class;
-        if !class.is_initialized() && !self.frames.iter().any(|frame| is_inside(frame.body.method)) {
+        if !class.is_initialized() && !self.frames.iter().any(|frame| is_inside(frame.body.method))
+        {
             self.throwing(Op::Request, &[], None, Action::Initialize(Id(class)));
         }
     }

@@ -30,13 +30,24 @@ fn math(class: &[u8], name: &[u8]) -> Option<Math> {
 
 impl Builder<'_> {
     /// `None` if the method is no intrinsic. A receiver is not null.
-    pub(super) fn intrinsic(&mut self, method: &'static Method, arguments: &[Value]) -> Option<Outcome> {
-        let descriptor = method.class().is_boot().then(|| method.class().descriptor().as_bytes())?;
+    pub(super) fn intrinsic(
+        &mut self,
+        method: &'static Method,
+        arguments: &[Value],
+    ) -> Option<Outcome> {
+        let descriptor = method
+            .class()
+            .is_boot()
+            .then(|| method.class().descriptor().as_bytes())?;
         let name = method.name().as_bytes();
         if descriptor == b"Ljdk/internal/misc/Unsafe;" {
-            return self.unsafe_access(method, name, &arguments[usize::from(!method.is_static())..]).map(Ok);
+            return self
+                .unsafe_access(method, name, &arguments[usize::from(!method.is_static())..])
+                .map(Ok);
         }
-        let class = descriptor.strip_prefix(b"Ljava/lang/")?.strip_suffix(b";")?;
+        let class = descriptor
+            .strip_prefix(b"Ljava/lang/")?
+            .strip_suffix(b";")?;
         let result = Kind::of(method.return_letter());
         if let Some(op) = math(class, name) {
             let num = match method.shorty()[1] {
@@ -45,10 +56,18 @@ impl Builder<'_> {
                 b'F' => Num::Float,
                 _ => Num::Double,
             };
-            return Some(Ok(Some(self.compute(Op::Math(op, num), arguments, result?))));
+            return Some(Ok(Some(self.compute(
+                Op::Math(op, num),
+                arguments,
+                result?,
+            ))));
         }
         if let Some(leaf) = leaves::transcendental(name).filter(|_| class == b"Math") {
-            return Some(Ok(Some(self.compute(Op::Leaf(leaf), arguments, Kind::Wide))));
+            return Some(Ok(Some(self.compute(
+                Op::Leaf(leaf),
+                arguments,
+                Kind::Wide,
+            ))));
         }
         Some(Ok(match (class, name) {
             (b"Float", b"floatToRawIntBits" | b"intBitsToFloat")
@@ -60,9 +79,11 @@ impl Builder<'_> {
             (b"System", b"arraycopy") if !self.vm.heap.drops_barriers() => {
                 return Some(self.try_leaf(leaves::array_copy(), method, arguments));
             }
-            (b"Thread", b"currentThread") => {
-                Some(self.compute(Op::ThreadWord(layout::THREAD_PEER as u32), &[], Kind::Object))
-            }
+            (b"Thread", b"currentThread") => Some(self.compute(
+                Op::ThreadWord(layout::THREAD_PEER as u32),
+                &[],
+                Kind::Object,
+            )),
             // A loop that spins on a plain field expects to read it afresh each time.
             (b"Thread", b"onSpinWait") => {
                 self.statement(Op::Barrier, &[]);
@@ -79,14 +100,20 @@ impl Builder<'_> {
     /// A class gets its mirror when that is first needed, which the interpreter will see to.
     fn mirror_of(&mut self, object: Value) -> Outcome {
         let class = self.int(Op::ClassOf, &[object]);
-        let (mirror, null) = (self.compute(Op::Mirror, &[class], Kind::Object), self.graph.int(0));
+        let (mirror, null) = (
+            self.compute(Op::Mirror, &[class], Kind::Object),
+            self.graph.int(0),
+        );
         self.expect(Cc::NotEqual, mirror, null, Exit::Unreached)?;
         Ok(Some(mirror))
     }
 
     /// Calls a leaf that does the work of a void method, or else yields 0; and in that case the method.
     fn try_leaf(&mut self, leaf: Leaf, method: &'static Method, arguments: &[Value]) -> Outcome {
-        let (done, zero) = (self.append(Inst::new(Op::Leaf(leaf), arguments, Some(Kind::Single))), self.graph.int(0));
+        let (done, zero) = (
+            self.append(Inst::new(Op::Leaf(leaf), arguments, Some(Kind::Single))),
+            self.graph.int(0),
+        );
         let declined = self.fork(Cc::NotEqual, done, zero);
         let succeeded = std::mem::replace(&mut self.block, declined);
         self.graph.blocks[declined].cold = true;
@@ -95,20 +122,45 @@ impl Builder<'_> {
     }
 
     /// The natives of `Unsafe` that take an object and an offset, and its fences.
-    fn unsafe_access(&mut self, method: &Method, name: &[u8], arguments: &[Value]) -> Option<Option<Value>> {
+    fn unsafe_access(
+        &mut self,
+        method: &Method,
+        name: &[u8],
+        arguments: &[Value],
+    ) -> Option<Option<Value>> {
         if let b"loadFence" | b"storeFence" | b"storeStoreFence" | b"fullFence" = name {
-            self.statement(if name == b"fullFence" { Op::Fence } else { Op::Barrier }, &[]);
+            self.statement(
+                if name == b"fullFence" {
+                    Op::Fence
+                } else {
+                    Op::Barrier
+                },
+                &[],
+            );
             return Some(None);
         }
-        let [result, b'L', b'J', ref operands @ ..] = *method.shorty() else { return None };
+        let [result, b'L', b'J', ref operands @ ..] = *method.shorty() else {
+            return None;
+        };
         let access = Access::of(operands.first().copied().unwrap_or(result))?;
         if access == Access::Object && !operands.is_empty() && self.vm.heap.drops_barriers() {
             return None;
         }
-        let (place, is_whole) = (Place::Raw(access), matches!(access, Access::Single | Access::Wide | Access::Object));
-        let mut atomic = |op| self.append(Inst::new(Op::Atomic(op, place), arguments, Some(access.kind())));
-        let (starts, ends) =
-            (|text: &str| name.starts_with(text.as_bytes()), |text: &str| name.ends_with(text.as_bytes()));
+        let (place, is_whole) = (
+            Place::Raw(access),
+            matches!(access, Access::Single | Access::Wide | Access::Object),
+        );
+        let mut atomic = |op| {
+            self.append(Inst::new(
+                Op::Atomic(op, place),
+                arguments,
+                Some(access.kind()),
+            ))
+        };
+        let (starts, ends) = (
+            |text: &str| name.starts_with(text.as_bytes()),
+            |text: &str| name.ends_with(text.as_bytes()),
+        );
         let is_float = matches!(operands.first(), Some(b'F' | b'D'));
         Some(match operands.len() {
             // The library's own code for these is a loop, or orders more than it needs to.
@@ -118,7 +170,9 @@ impl Builder<'_> {
                 self.store(place, arguments, false);
                 None
             }
-            _ if !(method.is_native() || ends("Unaligned") && operands.len() == usize::from(starts("put"))) => {
+            _ if !(method.is_native()
+                || ends("Unaligned") && operands.len() == usize::from(starts("put"))) =>
+            {
                 return None;
             }
             0 if starts("get") => Some(self.load(place, arguments, ends("Volatile"))),

@@ -31,7 +31,9 @@ use self::plan::{Plan, Step};
 use crate::compiled::Unit;
 use crate::feedback::Feedback;
 use crate::folded::FoldedObjects;
-use crate::ir::{Action, Block, ENTRY, Graph, Id, Inst, OnThrow, Op, Point, Scope, ScopeId, Site, Value};
+use crate::ir::{
+    Action, Block, ENTRY, Graph, Id, Inst, OnThrow, Op, Point, Scope, ScopeId, Site, Value,
+};
 
 /// The most values and blocks that a graph may have. A method of permitted length can still need far more, with a phi
 /// for each of a thousand registers at each block, or with thousands of switches that share one large table.
@@ -114,12 +116,27 @@ pub fn build(
         Some(pc) => builder.take_interpreted_registers(body.graph.block_at(pc)),
         None => builder.take_arguments(unit.method.0),
     }
-    let point = Point { pc: unit.loop_pc.unwrap_or(0), ..Point::ENTRY };
-    let site = Site { point, action: Action::Enter, on_throw: OnThrow::Propagate, registers: Vec::new() };
+    let point = Point {
+        pc: unit.loop_pc.unwrap_or(0),
+        ..Point::ENTRY
+    };
+    let site = Site {
+        point,
+        action: Action::Enter,
+        on_throw: OnThrow::Propagate,
+        registers: Vec::new(),
+    };
     let site = Some(builder.graph.sites.push(site));
-    builder.append(Inst { site, ..Inst::new(Op::Enter, &[], None) });
+    builder.append(Inst {
+        site,
+        ..Inst::new(Op::Enter, &[], None)
+    });
     builder.translate_frame();
-    if builder.is_too_large() { None } else { Some(builder.graph) }
+    if builder.is_too_large() {
+        None
+    } else {
+        Some(builder.graph)
+    }
 }
 
 impl Builder<'_> {
@@ -129,14 +146,20 @@ impl Builder<'_> {
     }
 
     fn take_arguments(&mut self, method: &'static Method) {
-        let parameter = |(index, kind)| self.append(Inst::new(Op::Parameter(index), &[], Some(kind)));
+        let parameter =
+            |(index, kind)| self.append(Inst::new(Op::Parameter(index), &[], Some(kind)));
         let arguments: Vec<Value> = (0..).zip(method.argument_kinds()).map(parameter).collect();
         self.graph.receiver = arguments.first().copied().filter(|_| !method.is_static());
         let types = method.dex().proto(method.proto()).parameters.iter();
-        for (&argument, declared) in arguments[usize::from(!method.is_static())..].iter().zip(types) {
+        for (&argument, declared) in arguments[usize::from(!method.is_static())..]
+            .iter()
+            .zip(types)
+        {
             self.declare(argument, method.unit().resolved_type(declared));
         }
-        self.graph.receiver.inspect(|&receiver| self.declare(receiver, Some(method.class())));
+        self.graph
+            .receiver
+            .inspect(|&receiver| self.declare(receiver, Some(method.class())));
         self.set_arguments(&arguments);
     }
 
@@ -151,10 +174,17 @@ impl Builder<'_> {
     }
 
     fn push_frame(&mut self, body: Rc<Body>, plan: Rc<Plan>) {
-        let caller = self.frames.len().checked_sub(1).map(|depth| self.point(depth));
+        let caller = self
+            .frames
+            .len()
+            .checked_sub(1)
+            .map(|depth| self.point(depth));
         self.size += plan.size;
         self.frames.push(Frame {
-            scope: self.graph.scopes.push(Scope { method: body.method, caller }),
+            scope: self.graph.scopes.push(Scope {
+                method: body.method,
+                caller,
+            }),
             step: plan.flow.order[0],
             node: 0,
             registers: vec![None; body.graph.registers()],
@@ -181,7 +211,9 @@ impl Builder<'_> {
     }
 
     fn frame_mut(&mut self) -> &mut Frame {
-        self.frames.last_mut().expect("a method is being translated")
+        self.frames
+            .last_mut()
+            .expect("a method is being translated")
     }
 
     fn depth(&self) -> usize {
@@ -191,11 +223,15 @@ impl Builder<'_> {
     /// The instruction at which the frame at `depth` stands.
     fn point(&self, depth: usize) -> Point {
         let frame = &self.frames[depth];
-        Point { scope: frame.scope, pc: frame.body.node(frame.node).pc }
+        Point {
+            scope: frame.scope,
+            pc: frame.body.node(frame.node).pc,
+        }
     }
 
     fn get(&self, register: Reg) -> Value {
-        self.frame().registers[usize::from(register)].expect("verified code reads only what it has written")
+        self.frame().registers[usize::from(register)]
+            .expect("verified code reads only what it has written")
     }
 
     fn set(&mut self, register: Reg, value: Value) {
@@ -203,13 +239,20 @@ impl Builder<'_> {
     }
 
     fn set_maybe(&mut self, register: Reg, value: Option<Value>) {
-        let (graph, frame) = (&self.graph, self.frames.last_mut().expect("a method is being translated"));
+        let (graph, frame) = (
+            &self.graph,
+            self.frames
+                .last_mut()
+                .expect("a method is being translated"),
+        );
         write_register(graph, &mut frame.registers, register, value);
     }
 }
 
 fn write_register(graph: &Graph, registers: &mut Registers, register: Reg, value: Option<Value>) {
-    let (index, is_wide) = (usize::from(register), |held: Option<Value>| held.is_some_and(|it| graph.is_wide(it)));
+    let (index, is_wide) = (usize::from(register), |held: Option<Value>| {
+        held.is_some_and(|it| graph.is_wide(it))
+    });
     if index > 0 && is_wide(registers[index - 1]) {
         registers[index - 1] = None;
     }

@@ -54,47 +54,86 @@ entity_impl!(DexBlock);
 
 impl Plan {
     pub fn new(body: &Body, loop_pc: Option<DexPc>, feedback: &Feedback) -> Plan {
-        let catches = |node: &Node| feedback.has(body.method, Lesson::catches_at(&body.item, node.pc));
+        let catches =
+            |node: &Node| feedback.has(body.method, Lesson::catches_at(&body.item, node.pc));
         let nodes = body.graph.nodes().iter();
-        let handled: Vec<bool> = nodes.map(|node| !body.graph.handlers(node).is_empty() && catches(node)).collect();
-        let edges: Vec<_> = (0..body.graph.blocks().len()).map(|block| successors(body, block, &handled)).collect();
+        let handled: Vec<bool> = nodes
+            .map(|node| !body.graph.handlers(node).is_empty() && catches(node))
+            .collect();
+        let edges: Vec<_> = (0..body.graph.blocks().len())
+            .map(|block| successors(body, block, &handled))
+            .collect();
         let start = DexBlock::new(loop_pc.map_or(0, |pc| body.graph.block_at(pc)));
         let whole = Flow::compute(DexBlock(0), |block| &edges[block.index()]);
-        let mut around: Vec<&Loop<DexBlock>> =
-            whole.loops.iter().filter(|it| loop_pc.is_some() && whole.contains(it, start)).collect();
+        let mut around: Vec<&Loop<DexBlock>> = whole
+            .loops
+            .iter()
+            .filter(|it| loop_pc.is_some() && whole.contains(it, start))
+            .collect();
         if around.len() > DEEPEST_PEELING {
             around.clear();
         }
-        let layer_for = |block: DexBlock, layer: usize| match around.iter().position(|it| it.header == block) {
-            Some(depth) => layer.max(depth + 1),
-            None if around.last().is_some_and(|outermost| whole.contains(outermost, block)) => layer,
-            None => around.len(),
-        };
+        let layer_for =
+            |block: DexBlock, layer: usize| match around.iter().position(|it| it.header == block) {
+                Some(depth) => layer.max(depth + 1),
+                None if around
+                    .last()
+                    .is_some_and(|outermost| whole.contains(outermost, block)) =>
+                {
+                    layer
+                }
+                None => around.len(),
+            };
 
         // The interpreter rotates loops too, so it may well stand where the rotated loop has its header.
-        let follows_test =
-            |it: &&Loop<DexBlock>| tests_at_top(body, &whole, it, &edges) && edges[it.header.index()].contains(&start);
+        let follows_test = |it: &&Loop<DexBlock>| {
+            tests_at_top(body, &whole, it, &edges) && edges[it.header.index()].contains(&start)
+        };
         let first_layer = layer_for(start, usize::from(around.first().is_some_and(follows_test)));
-        let mut copies = vec![Instance { block: start, layer: first_layer, is_bottom_test: false }];
+        let mut copies = vec![Instance {
+            block: start,
+            layer: first_layer,
+            is_bottom_test: false,
+        }];
         let mut numbers = FxHashMap::from_iter([(copies[0], Step(0))]);
         let mut steps = PrimaryMap::new();
         while let Some(&from) = copies.get(steps.len()) {
             let successors = edges[from.block.index()].iter().map(|&block| {
                 let layer = layer_for(block, from.layer);
-                let goes_round = |it: &Loop<DexBlock>| layer == from.layer && it.latches.contains(&from.block);
-                let repeated =
-                    whole.is_reached(block).then(|| whole.loop_at(block)).flatten().filter(|it| goes_round(it));
-                let is_bottom_test = repeated.is_some_and(|it| tests_at_top(body, &whole, it, &edges));
-                let copy = Instance { block, layer, is_bottom_test };
+                let goes_round =
+                    |it: &Loop<DexBlock>| layer == from.layer && it.latches.contains(&from.block);
+                let repeated = whole
+                    .is_reached(block)
+                    .then(|| whole.loop_at(block))
+                    .flatten()
+                    .filter(|it| goes_round(it));
+                let is_bottom_test =
+                    repeated.is_some_and(|it| tests_at_top(body, &whole, it, &edges));
+                let copy = Instance {
+                    block,
+                    layer,
+                    is_bottom_test,
+                };
                 *numbers.entry(copy).or_insert_with(|| {
                     copies.push(copy);
                     Step::new(copies.len() - 1)
                 })
             });
-            steps.push(StepData { block: from.block.index(), successors: successors.collect() });
+            steps.push(StepData {
+                block: from.block.index(),
+                successors: successors.collect(),
+            });
         }
-        let size = steps.values().map(|step| body.nodes_that_ran(step.block).len()).sum();
-        Plan { flow: Flow::compute(Step(0), |step| &steps[step].successors), steps, handled, size }
+        let size = steps
+            .values()
+            .map(|step| body.nodes_that_ran(step.block).len())
+            .sum();
+        Plan {
+            flow: Flow::compute(Step(0), |step| &steps[step].successors),
+            steps,
+            handled,
+            size,
+        }
     }
 
     pub fn block(&self, step: Step) -> usize {
@@ -107,7 +146,10 @@ impl Plan {
 
     /// The copy of `block` that an edge from `from` leads to.
     pub fn follow(&self, from: Step, block: usize) -> Step {
-        let found = self.steps[from].successors.iter().find(|&&next| self.block(next) == block);
+        let found = self.steps[from]
+            .successors
+            .iter()
+            .find(|&&next| self.block(next) == block);
         *found.expect("the plan has every edge that the builder takes")
     }
 }
@@ -118,9 +160,19 @@ fn successors(body: &Body, block: usize, handled: &[bool]) -> Vec<DexBlock> {
     let mut targets: Vec<DexBlock> = Vec::new();
     if ran == body.nodes_of(block) {
         // The next block in the code first, for the compiler put the usual case there.
-        targets.extend(body.graph.successors(&body.graph.blocks()[block]).iter().rev().copied().map(DexBlock));
+        targets.extend(
+            body.graph
+                .successors(&body.graph.blocks()[block])
+                .iter()
+                .rev()
+                .copied()
+                .map(DexBlock),
+        );
     }
-    for handler in ran.filter(|&node| handled[node]).flat_map(|node| body.handlers(node)) {
+    for handler in ran
+        .filter(|&node| handled[node])
+        .flat_map(|node| body.handlers(node))
+    {
         let target = DexBlock::new(body.graph.block_at(handler.target));
         if !targets.contains(&target) {
             targets.push(target);
@@ -129,12 +181,26 @@ fn successors(body: &Body, block: usize, handled: &[bool]) -> Vec<DexBlock> {
     targets
 }
 
-fn tests_at_top(body: &Body, flow: &Flow<DexBlock>, around: &Loop<DexBlock>, edges: &[Vec<DexBlock>]) -> bool {
+fn tests_at_top(
+    body: &Body,
+    flow: &Flow<DexBlock>,
+    around: &Loop<DexBlock>,
+    edges: &[Vec<DexBlock>],
+) -> bool {
     let header = around.header;
-    let mut ops = body.nodes_of(header.index()).map(|node| body.node(node).instruction.op());
-    let is_short = ops.len() <= LONGEST_TEST && ops.all(|op| !matches!(op, Op::Invoke(_) | Op::MoveException));
-    let [first, second] = edges[header.index()][..] else { return false };
-    let inside = if flow.contains(around, first) { first } else { second };
+    let mut ops = body
+        .nodes_of(header.index())
+        .map(|node| body.node(node).instruction.op());
+    let is_short =
+        ops.len() <= LONGEST_TEST && ops.all(|op| !matches!(op, Op::Invoke(_) | Op::MoveException));
+    let [first, second] = edges[header.index()][..] else {
+        return false;
+    };
+    let inside = if flow.contains(around, first) {
+        first
+    } else {
+        second
+    };
     is_short
         && matches!(body.last_op(header.index()), Op::If(_) | Op::IfZero(_))
         && flow.contains(around, first) != flow.contains(around, second)

@@ -49,7 +49,11 @@ impl<'a> Checker<'a> {
                 places[value] = Some((block, position));
             }
         }
-        Checker { graph, flow, places }
+        Checker {
+            graph,
+            flow,
+            places,
+        }
     }
 
     fn run(&self) -> Checked {
@@ -64,24 +68,41 @@ impl<'a> Checker<'a> {
 
     fn check_edges(&self, block: Block) -> Checked {
         let (graph, data) = (self.graph, &self.graph.blocks[block]);
-        let Some((&last, others)) = data.insts.split_last() else { return Err(format!("{block} is empty")) };
+        let Some((&last, others)) = data.insts.split_last() else {
+            return Err(format!("{block} is empty"));
+        };
         let is_closed = match graph[last].op {
             Op::Jump => data.successors.len() == 1,
             Op::Branch(_) => data.successors.len() == 2,
             Op::Switch(_) => data.successors.len() >= 2,
             op => op.is_terminator() && data.successors.is_empty(),
         };
-        require(is_closed, || format!("the end of {block} does not suit its successors"))?;
-        require(!others.iter().any(|&it| graph[it].op.is_terminator()), || format!("{block} ends twice"))?;
+        require(is_closed, || {
+            format!("the end of {block} does not suit its successors")
+        })?;
+        require(
+            !others.iter().any(|&it| graph[it].op.is_terminator()),
+            || format!("{block} ends twice"),
+        )?;
         for &next in &data.successors {
             let incoming = &graph.blocks[next].predecessors;
-            require(incoming.contains(&block), || format!("{next} does not list the edge from {block}"))?;
+            require(incoming.contains(&block), || {
+                format!("{next} does not list the edge from {block}")
+            })?;
             let is_critical = data.successors.len() > 1 && incoming.len() > 1;
-            require(!is_critical, || format!("the edge from {block} to {next} is critical"))?;
+            require(!is_critical, || {
+                format!("the edge from {block} to {next} is critical")
+            })?;
         }
-        for &from in data.predecessors.iter().filter(|&&from| self.flow.is_reached(from)) {
+        for &from in data
+            .predecessors
+            .iter()
+            .filter(|&&from| self.flow.is_reached(from))
+        {
             let is_listed = graph.blocks[from].successors.contains(&block);
-            require(is_listed, || format!("{from} does not list the edge to {block}"))?;
+            require(is_listed, || {
+                format!("{from} does not list the edge to {block}")
+            })?;
         }
         Ok(())
     }
@@ -89,26 +110,42 @@ impl<'a> Checker<'a> {
     fn check_value(&self, value: Value, block: Block, position: usize) -> Checked {
         let inst = &self.graph[value];
         let is_placed = inst.block == block && self.places[value] == Some((block, position));
-        require(is_placed, || format!("{value} is listed in {block}, but also belongs elsewhere"))?;
-        let registers = inst.site.map_or(0, |site| self.graph.sites[site].registers.len());
-        require(inst.state.len() == registers, || format!("the state of {value} does not suit its site"))?;
+        require(is_placed, || {
+            format!("{value} is listed in {block}, but also belongs elsewhere")
+        })?;
+        let registers = inst
+            .site
+            .map_or(0, |site| self.graph.sites[site].registers.len());
+        require(inst.state.len() == registers, || {
+            format!("the state of {value} does not suit its site")
+        })?;
         match inst.op {
             Op::Alias => Ok(()),
             Op::Phi => self.check_phi(value, block),
-            _ => inst.args.iter().chain(&inst.state).try_for_each(|&it| self.check_use(value, it, block, position)),
+            _ => inst
+                .args
+                .iter()
+                .chain(&inst.state)
+                .try_for_each(|&it| self.check_use(value, it, block, position)),
         }
     }
 
     fn check_phi(&self, phi: Value, block: Block) -> Checked {
         let graph = self.graph;
         let predecessors = &graph.blocks[block].predecessors;
-        require(graph[phi].args.len() == predecessors.len(), || format!("{phi} has not one input for each edge"))?;
+        require(graph[phi].args.len() == predecessors.len(), || {
+            format!("{phi} has not one input for each edge")
+        })?;
         for (&input, &from) in graph[phi].args.iter().zip(predecessors) {
             if self.flow.is_reached(from) {
                 self.check_use(phi, input, from, usize::MAX)?;
                 let input = graph.resolve(input);
-                let is_null = graph.is_reference(phi) && graph.bits(input) == Some(0) && !graph.is_wide(input);
-                require(graph[input].kind == graph[phi].kind || is_null, || format!("{input} is unfit for {phi}"))?;
+                let is_null = graph.is_reference(phi)
+                    && graph.bits(input) == Some(0)
+                    && !graph.is_wide(input);
+                require(graph[input].kind == graph[phi].kind || is_null, || {
+                    format!("{input} is unfit for {phi}")
+                })?;
             }
         }
         Ok(())
@@ -120,25 +157,47 @@ impl<'a> Checker<'a> {
         let is_available = match (self.graph[operand].op, self.places[operand]) {
             (Op::Const(_), _) => true,
             (Op::Virtual(_), _) => {
-                return self.graph[operand].args.iter().try_for_each(|&it| self.check_use(user, it, block, position));
+                return self.graph[operand]
+                    .args
+                    .iter()
+                    .try_for_each(|&it| self.check_use(user, it, block, position));
             }
             (_, None) => false,
             (_, Some((home, defined))) if home == block => defined < position,
             (_, Some((home, _))) => self.flow.dominates(home, block),
         };
-        require(is_available, || format!("{operand} does not dominate its use by {user}"))
+        require(is_available, || {
+            format!("{operand} does not dominate its use by {user}")
+        })
     }
 
     /// Sorts the blocks that do not poll topologically, which succeeds only if they form no cycle.
     fn check_polls(&self) -> Checked {
         let graph = self.graph;
-        let polls = |block: Block| graph.blocks[block].insts.iter().any(|&value| graph[value].op == Op::Poll);
-        let onward = |block: Block| if polls(block) { &[] } else { &graph.blocks[block].successors[..] };
+        let polls = |block: Block| {
+            graph.blocks[block]
+                .insts
+                .iter()
+                .any(|&value| graph[value].op == Op::Poll)
+        };
+        let onward = |block: Block| {
+            if polls(block) {
+                &[]
+            } else {
+                &graph.blocks[block].successors[..]
+            }
+        };
         let mut incoming: SecondaryMap<Block, u32> = SecondaryMap::new();
         for &next in self.flow.order.iter().flat_map(|&block| onward(block)) {
             incoming[next] += 1;
         }
-        let mut ready: Vec<Block> = self.flow.order.iter().copied().filter(|&block| incoming[block] == 0).collect();
+        let mut ready: Vec<Block> = self
+            .flow
+            .order
+            .iter()
+            .copied()
+            .filter(|&block| incoming[block] == 0)
+            .collect();
         while let Some(block) = ready.pop() {
             for &next in onward(block) {
                 incoming[next] -= 1;
@@ -147,6 +206,8 @@ impl<'a> Checker<'a> {
                 }
             }
         }
-        require(incoming.values().all(|&count| count == 0), || "a cycle does not poll".into())
+        require(incoming.values().all(|&count| count == 0), || {
+            "a cycle does not poll".into()
+        })
     }
 }

@@ -10,7 +10,10 @@ impl Graph {
             Op::Const(bits) => write!(f, " {bits}"),
             Op::Virtual(layout) => {
                 write!(f, " {}{{", self.layouts[layout as usize].class)?;
-                self[value].args.iter().try_for_each(|&field| self.write_operand(f, field))?;
+                self[value]
+                    .args
+                    .iter()
+                    .try_for_each(|&field| self.write_operand(f, field))?;
                 write!(f, " }}")
             }
             _ => write!(f, " {value}"),
@@ -23,15 +26,23 @@ impl fmt::Display for Graph {
         for block in self.flow().order {
             let data = &self.blocks[block];
             let cold = if data.cold { " cold" } else { "" };
-            writeln!(f, "{block}: from {:?} to {:?}{cold}", data.predecessors, data.successors)?;
+            writeln!(
+                f,
+                "{block}: from {:?} to {:?}{cold}",
+                data.predecessors, data.successors
+            )?;
             for value in self.values(block) {
                 let inst = &self[value];
                 write!(f, "  {value} = {:?}", inst.op)?;
-                inst.args.iter().try_for_each(|&argument| self.write_operand(f, argument))?;
+                inst.args
+                    .iter()
+                    .try_for_each(|&argument| self.write_operand(f, argument))?;
                 if let Some(site) = inst.site.map(|site| &self.sites[site]) {
                     let method = self.scopes[site.point.scope].method;
                     write!(f, "  ; {:?} at {method} {:#x}", site.action, site.point.pc)?;
-                    inst.state.iter().try_for_each(|&value| self.write_operand(f, value))?;
+                    inst.state
+                        .iter()
+                        .try_for_each(|&value| self.write_operand(f, value))?;
                 }
                 writeln!(f)?;
             }

@@ -16,7 +16,9 @@ use vm_heap::{Memory, ObjRef, ShapeKind};
 use vm_interp::{Class, Method};
 
 pub use self::op::{Atomic, Cc, Id, Leaf, Math, Op, Place, Slot};
-pub use self::site::{Action, Exit, Fault, FrameRegister, OnThrow, Point, Scope, ScopeId, Site, SiteId};
+pub use self::site::{
+    Action, Exit, Fault, FrameRegister, OnThrow, Point, Scope, ScopeId, Site, SiteId,
+};
 use crate::flow::Flow;
 use crate::folded::FoldedObjects;
 
@@ -46,7 +48,14 @@ pub struct Inst {
 
 impl Inst {
     pub fn new(op: Op, args: &[Value], kind: Option<Kind>) -> Inst {
-        Inst { op, args: args.into(), kind, block: ENTRY, site: None, state: Vec::new() }
+        Inst {
+            op,
+            args: args.into(),
+            kind,
+            block: ENTRY,
+            site: None,
+            state: Vec::new(),
+        }
     }
 }
 
@@ -117,10 +126,21 @@ impl Graph {
     }
 
     pub fn constant(&mut self, bits: i64, kind: Kind) -> Value {
-        let bits = if kind == Kind::Wide { bits } else { (bits as i32).into() };
-        let kind = if bits == 0 && kind == Kind::Object { Kind::Single } else { kind };
+        let bits = if kind == Kind::Wide {
+            bits
+        } else {
+            (bits as i32).into()
+        };
+        let kind = if bits == 0 && kind == Kind::Object {
+            Kind::Single
+        } else {
+            kind
+        };
         let inst = || Inst::new(Op::Const(bits), &[], Some(kind));
-        *self.constants.entry((bits, kind)).or_insert_with(|| self.insts.push(inst()))
+        *self
+            .constants
+            .entry((bits, kind))
+            .or_insert_with(|| self.insts.push(inst()))
     }
 
     pub fn int(&mut self, value: i32) -> Value {
@@ -148,13 +168,17 @@ impl Graph {
     }
 
     pub fn constant_object(&self, value: Value) -> Option<ObjRef> {
-        self.bits(value).filter(|_| self.is_reference(value)).and_then(|bits| ObjRef::from_bits(bits as u32))
+        self.bits(value)
+            .filter(|_| self.is_reference(value))
+            .and_then(|bits| ObjRef::from_bits(bits as u32))
     }
 
     /// The class that `value`, a class word, names if it is constant.
     pub fn constant_class(&self, value: Value) -> Option<&'static Class> {
         // SAFETY: a constant that stands for a class word was made from a class, or is the 0 that null has.
-        self.bits(value).filter(|&word| word != 0).map(|word| unsafe { Class::from_word(self.memory, word as u32) })
+        self.bits(value)
+            .filter(|&word| word != 0)
+            .map(|word| unsafe { Class::from_word(self.memory, word as u32) })
     }
 
     /// The class that `value` stands for, if it is a constant `Class` object.
@@ -229,16 +253,26 @@ impl Graph {
     }
 
     pub fn predecessor_index(&self, block: Block, from: Block) -> usize {
-        self.blocks[block].predecessors.iter().position(|&other| other == from).expect("edges are in both lists")
+        self.blocks[block]
+            .predecessors
+            .iter()
+            .position(|&other| other == from)
+            .expect("edges are in both lists")
     }
 
     pub fn terminator(&self, block: Block) -> Value {
-        *self.blocks[block].insts.last().expect("a finished block has a terminator")
+        *self.blocks[block]
+            .insts
+            .last()
+            .expect("a finished block has a terminator")
     }
 
     /// Makes every use of `old` a use of `new`, lazily: see [`Graph::resolve_operands`].
     pub fn replace(&mut self, old: Value, new: Value) {
-        self[old] = Inst { block: self[old].block, ..Inst::new(Op::Alias, &[new], self[old].kind) };
+        self[old] = Inst {
+            block: self[old].block,
+            ..Inst::new(Op::Alias, &[new], self[old].kind)
+        };
     }
 
     pub fn resolve(&self, mut value: Value) -> Value {
@@ -278,21 +312,47 @@ impl Graph {
 
     /// Whether the block only stands on the way from a branch to a block without phis.
     pub fn is_bare_edge(&self, block: Block) -> bool {
-        let BlockData { insts, predecessors, successors, .. } = &self.blocks[block];
+        let BlockData {
+            insts,
+            predecessors,
+            successors,
+            ..
+        } = &self.blocks[block];
         let only_jumps = predecessors.len() == 1 && insts.len() == 1 && successors.len() == 1;
         only_jumps && self.blocks[successors[0]].phis.is_empty()
     }
 
     /// The phis, then the instructions.
     pub fn values(&self, block: Block) -> impl DoubleEndedIterator<Item = Value> {
-        self.blocks[block].phis.iter().chain(&self.blocks[block].insts).copied()
+        self.blocks[block]
+            .phis
+            .iter()
+            .chain(&self.blocks[block].insts)
+            .copied()
     }
 
     /// The condition that holds throughout `block` because of the branch that leads to it.
     pub fn entry_condition(&self, block: Block) -> Option<(Cc, Value, Value)> {
         use cranelift_codegen::ir::condcodes::CondCode;
-        let [from] = self.blocks[block].predecessors[..] else { return None };
-        let Inst { op: Op::Branch(cc), ref args, .. } = self[self.terminator(from)] else { return None };
-        Some((if self.blocks[from].successors[0] == block { cc } else { cc.complement() }, args[0], args[1]))
+        let [from] = self.blocks[block].predecessors[..] else {
+            return None;
+        };
+        let Inst {
+            op: Op::Branch(cc),
+            ref args,
+            ..
+        } = self[self.terminator(from)]
+        else {
+            return None;
+        };
+        Some((
+            if self.blocks[from].successors[0] == block {
+                cc
+            } else {
+                cc.complement()
+            },
+            args[0],
+            args[1],
+        ))
     }
 }

@@ -158,7 +158,9 @@ pub struct Slot {
 impl Place {
     pub fn access(self) -> Access {
         match self {
-            Place::Field(Slot { access, .. }) | Place::Element(access) | Place::Raw(access) => access,
+            Place::Field(Slot { access, .. }) | Place::Element(access) | Place::Raw(access) => {
+                access
+            }
         }
     }
 
@@ -177,33 +179,57 @@ impl Op {
     /// Whether the result depends on the arguments alone, and nothing else happens.
     pub fn is_pure(self) -> bool {
         use Op::*;
-        matches!(self, Binary(..) | Unary(..) | Convert(..) | Compare(..) | Math(..) | Select(_))
-            || matches!(self, ClassOf | Mirror | Length | InstanceOf(_) | Castable(_) | Storable | VirtualMethod(_))
-            || matches!(self, Leaf(self::Leaf { floating: true, .. }))
+        matches!(
+            self,
+            Binary(..) | Unary(..) | Convert(..) | Compare(..) | Math(..) | Select(_)
+        ) || matches!(
+            self,
+            ClassOf | Mirror | Length | InstanceOf(_) | Castable(_) | Storable | VirtualMethod(_)
+        ) || matches!(self, Leaf(self::Leaf { floating: true, .. }))
     }
 
     /// Whether it may go if its result is not used. Running out of memory does not count as an effect.
     pub fn is_removable(self) -> bool {
         use Op::*;
-        self.is_pure() || matches!(self, Parameter(_) | Phi | Alias | Load(_) | ThreadWord(_) | New(_) | Thrown)
+        self.is_pure()
+            || matches!(
+                self,
+                Parameter(_) | Phi | Alias | Load(_) | ThreadWord(_) | New(_) | Thrown
+            )
     }
 
     /// Whether anything in the heap may look different afterwards.
     pub fn changes_everything(self) -> bool {
         use Op::*;
-        matches!(self, Store(Place::Raw(_)) | Atomic(..) | Barrier | Fence | Lock | Call | Request)
-            || matches!(self, Leaf(self::Leaf { writes: true, .. }))
+        matches!(
+            self,
+            Store(Place::Raw(_)) | Atomic(..) | Barrier | Fence | Lock | Call | Request
+        ) || matches!(self, Leaf(self::Leaf { writes: true, .. }))
     }
 
     /// Whether it ends a block.
     pub fn is_terminator(self) -> bool {
-        matches!(self, Op::Jump | Op::Branch(_) | Op::Switch(_) | Op::Return | Op::Throw | Op::Leave)
+        matches!(
+            self,
+            Op::Jump | Op::Branch(_) | Op::Switch(_) | Op::Return | Op::Throw | Op::Leave
+        )
     }
 
     /// Whether a collection may run, after which the code goes on.
     pub fn is_safepoint(self) -> bool {
         use Op::*;
-        matches!(self, InterfaceMethod(_) | New(_) | NewArray(_) | Lock | Unlock | Call | Request | Poll | Enter)
+        matches!(
+            self,
+            InterfaceMethod(_)
+                | New(_)
+                | NewArray(_)
+                | Lock
+                | Unlock
+                | Call
+                | Request
+                | Poll
+                | Enter
+        )
     }
 }
 

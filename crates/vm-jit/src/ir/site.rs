@@ -30,7 +30,10 @@ pub struct Point {
 
 impl Point {
     /// The start of the compiled method.
-    pub const ENTRY: Point = Point { scope: ScopeId(0), pc: 0 };
+    pub const ENTRY: Point = Point {
+        scope: ScopeId(0),
+        pc: 0,
+    };
 }
 
 /// A register of one of the frames that a point stands for. The compiled method's frame has depth 0.

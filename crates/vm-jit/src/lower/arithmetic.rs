@@ -21,8 +21,14 @@ pub fn type_for(num: Num) -> Type {
 impl Lowering<'_> {
     pub(super) fn binary(&mut self, op: BinOp, num: Num, a: Value, b: Value) -> clif::Value {
         let of = type_for(num);
-        let (x, y) = (self.get(a, of), self.get(b, if op.is_shift() { I32 } else { of }));
-        let divisor = self.graph.bits(b).filter(|divisor| divisor.unsigned_abs() > 1);
+        let (x, y) = (
+            self.get(a, of),
+            self.get(b, if op.is_shift() { I32 } else { of }),
+        );
+        let divisor = self
+            .graph
+            .bits(b)
+            .filter(|divisor| divisor.unsigned_abs() > 1);
         let code = self.code.ins();
         match (op, is_floating(num), divisor) {
             (BinOp::Add, true, _) => code.fadd(x, y),
@@ -55,7 +61,10 @@ impl Lowering<'_> {
     fn divide(&mut self, x: clif::Value, y: clif::Value, of: Type) -> clif::Value {
         let (negated, one) = (self.code.ins().ineg(x), self.code.ins().iconst(of, 1));
         let flips = self.code.ins().icmp_imm_s(Cc::Equal, y, -1);
-        let (x, y) = (self.code.ins().select(flips, negated, x), self.code.ins().select(flips, one, y));
+        let (x, y) = (
+            self.code.ins().select(flips, negated, x),
+            self.code.ins().select(flips, one, y),
+        );
         self.code.ins().sdiv(x, y)
     }
 
@@ -69,7 +78,10 @@ impl Lowering<'_> {
             let rounded = self.code.ins().iadd(x, rounding);
             self.code.ins().sshr_imm_u(rounded, log)
         } else {
-            let factor = self.code.ins().iconst(I64, ((1u128 << (bits - 1 + log)) / u128::from(size) + 1) as i64);
+            let factor = self.code.ins().iconst(
+                I64,
+                ((1u128 << (bits - 1 + log)) / u128::from(size) + 1) as i64,
+            );
             let floor = if of == I32 {
                 let wide = self.code.ins().sextend(I64, x);
                 let product = self.code.ins().imul(wide, factor);
@@ -83,7 +95,11 @@ impl Lowering<'_> {
             };
             self.code.ins().isub(floor, sign)
         };
-        if divisor < 0 { self.code.ins().ineg(quotient) } else { quotient }
+        if divisor < 0 {
+            self.code.ins().ineg(quotient)
+        } else {
+            quotient
+        }
     }
 
     pub(super) fn unary(&mut self, op: UnaryOp, num: Num, a: Value) -> clif::Value {
@@ -94,7 +110,10 @@ impl Lowering<'_> {
             UnaryOp::Not => self.code.ins().bnot(x),
             UnaryOp::ToChar => self.code.ins().band_imm_u(x, 0xffff),
             UnaryOp::ToByte | UnaryOp::ToShort => {
-                let narrow = self.code.ins().ireduce(if op == UnaryOp::ToByte { I8 } else { I16 }, x);
+                let narrow = self
+                    .code
+                    .ins()
+                    .ireduce(if op == UnaryOp::ToByte { I8 } else { I16 }, x);
                 self.code.ins().sextend(I32, narrow)
             }
         }
@@ -116,13 +135,13 @@ impl Lowering<'_> {
     pub(super) fn three_way(&mut self, num: Num, bias: NanBias, a: Value, b: Value) -> clif::Value {
         let (x, y) = (self.get(a, type_for(num)), self.get(b, type_for(num)));
         let [above, below] = match (is_floating(num), bias) {
-            (false, _) => [Cc::SignedGreaterThan, Cc::SignedLessThan].map(|cc| self.code.ins().icmp(cc, x, y)),
-            (true, NanBias::Less) => {
-                [FloatCC::GreaterThan, FloatCC::UnorderedOrLessThan].map(|cc| self.code.ins().fcmp(cc, x, y))
+            (false, _) => {
+                [Cc::SignedGreaterThan, Cc::SignedLessThan].map(|cc| self.code.ins().icmp(cc, x, y))
             }
-            (true, NanBias::Greater) => {
-                [FloatCC::UnorderedOrGreaterThan, FloatCC::LessThan].map(|cc| self.code.ins().fcmp(cc, x, y))
-            }
+            (true, NanBias::Less) => [FloatCC::GreaterThan, FloatCC::UnorderedOrLessThan]
+                .map(|cc| self.code.ins().fcmp(cc, x, y)),
+            (true, NanBias::Greater) => [FloatCC::UnorderedOrGreaterThan, FloatCC::LessThan]
+                .map(|cc| self.code.ins().fcmp(cc, x, y)),
         };
         let order = self.code.ins().isub(above, below);
         self.code.ins().sextend(I32, order)
@@ -130,7 +149,9 @@ impl Lowering<'_> {
 
     pub(super) fn math(&mut self, op: Math, num: Num, args: &[Value]) -> clif::Value {
         let x = self.get(args[0], type_for(num));
-        let y = args.get(1).map_or(x, |&second| self.get(second, type_for(num)));
+        let y = args
+            .get(1)
+            .map_or(x, |&second| self.get(second, type_for(num)));
         let code = self.code.ins();
         let count = match (op, is_floating(num)) {
             (Math::Abs, true) => return code.fabs(x),

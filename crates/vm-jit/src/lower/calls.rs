@@ -28,35 +28,62 @@ impl Lowering<'_> {
         for place in [first, first ^ 1] {
             let entry = self.code.ins().load(I64, TRUSTED, cache, 8 * place as i32);
             let (key, word) = (self.cast(entry, I32), self.code.ins().ushr_imm_u(entry, 32));
-            let (hit, missed) =
-                (self.code.ins().icmp_imm_u(Cc::Equal, key, i64::from(declared.word())), self.new_block());
-            self.code.ins().brif(hit, done, &[BlockArg::Value(word)], missed, &[]);
+            let (hit, missed) = (
+                self.code
+                    .ins()
+                    .icmp_imm_u(Cc::Equal, key, i64::from(declared.word())),
+                self.new_block(),
+            );
+            self.code
+                .ins()
+                .brif(hit, done, &[BlockArg::Value(word)], missed, &[]);
             self.start_block(missed, true);
         }
         let word = self.request(value).expect("it yields a method's word");
         self.goto(done, &[word]);
         self.start_block(done, cold);
-        self.code.ins().iadd_imm_s(selected, self.graph.memory.base() as i64 + i64::from(METADATA))
+        self.code.ins().iadd_imm_s(
+            selected,
+            self.graph.memory.base() as i64 + i64::from(METADATA),
+        )
     }
 
     pub(super) fn call(&mut self, value: Value) -> Option<clif::Value> {
         let (site, args) = (self.call_site(value), &self.graph[value].args);
         for (index, &argument) in args[1..].iter().enumerate().skip(REGISTER_ARGUMENTS) {
             let (bits, thread) = (self.get(argument, I64), self.thread());
-            self.code.ins().store(TRUSTED, bits, thread, stubs::argument_offset(index));
+            self.code
+                .ins()
+                .store(TRUSTED, bits, thread, stubs::argument_offset(index));
         }
-        let words: SmallVec<[clif::Value; 6]> =
-            args.iter().take(1 + REGISTER_ARGUMENTS).map(|&it| self.get(it, I64)).collect();
-        let (signature, start) = (stubs::method_signature(args.len() - 1), self.target.cache.start());
-        let is_recursive = self.graph.bits(args[0]) == Some(std::ptr::from_ref(self.unit.method.0).addr() as i64)
+        let words: SmallVec<[clif::Value; 6]> = args
+            .iter()
+            .take(1 + REGISTER_ARGUMENTS)
+            .map(|&it| self.get(it, I64))
+            .collect();
+        let (signature, start) = (
+            stubs::method_signature(args.len() - 1),
+            self.target.cache.start(),
+        );
+        let is_recursive = self.graph.bits(args[0])
+            == Some(std::ptr::from_ref(self.unit.method.0).addr() as i64)
             && self.unit.loop_pc.is_none();
         let call = if is_recursive {
-            let itself = backend::import(self.code.func, signature, (self.target.cache.next_address() - start) as u32);
+            let itself = backend::import(
+                self.code.func,
+                signature,
+                (self.target.cache.next_address() - start) as u32,
+            );
             self.code.ins().call(itself, &words)
         } else {
-            let entry = self.code.ins().uload32(TRUSTED, words[0], layout::METHOD_COMPILED as i32);
-            let (address, signature) =
-                (self.code.ins().iadd_imm_u(entry, start as i64), self.code.func.import_signature(signature));
+            let entry = self
+                .code
+                .ins()
+                .uload32(TRUSTED, words[0], layout::METHOD_COMPILED as i32);
+            let (address, signature) = (
+                self.code.ins().iadd_imm_u(entry, start as i64),
+                self.code.func.import_signature(signature),
+            );
             self.code.ins().call_indirect(signature, address, &words)
         };
         self.code.func.set_srcloc(call, SourceLoc::new(site));
@@ -64,7 +91,9 @@ impl Lowering<'_> {
             unreachable!("a method returns two words")
         };
         self.check_exception(value, exception);
-        self.graph[value].kind.map(|_| self.cast(result, self.type_of(value)))
+        self.graph[value]
+            .kind
+            .map(|_| self.cast(result, self.type_of(value)))
     }
 
     pub(super) fn call_leaf(&mut self, value: Value, leaf: Leaf) -> Option<clif::Value> {
@@ -73,13 +102,29 @@ impl Lowering<'_> {
         if !leaf.floating {
             arguments.push(self.thread());
         }
-        arguments.extend(self.graph[value].args.iter().map(|&argument| self.get(argument, of)));
+        arguments.extend(
+            self.graph[value]
+                .args
+                .iter()
+                .map(|&argument| self.get(argument, of)),
+        );
         let mut signature = backend::words(arguments.len(), 1);
-        signature.params.iter_mut().chain(&mut signature.returns).for_each(|word| *word = AbiParam::new(of));
-        let (signature, address) =
-            (self.code.func.import_signature(signature), self.code.ins().iconst(I64, leaf.address as i64));
-        let call = self.code.ins().call_indirect(signature, address, &arguments);
+        signature
+            .params
+            .iter_mut()
+            .chain(&mut signature.returns)
+            .for_each(|word| *word = AbiParam::new(of));
+        let (signature, address) = (
+            self.code.func.import_signature(signature),
+            self.code.ins().iconst(I64, leaf.address as i64),
+        );
+        let call = self
+            .code
+            .ins()
+            .call_indirect(signature, address, &arguments);
         let result = self.code.func.dfg.first_result(call);
-        self.graph[value].kind.map(|_| self.cast(result, self.type_of(value)))
+        self.graph[value]
+            .kind
+            .map(|_| self.cast(result, self.type_of(value)))
     }
 }

@@ -13,13 +13,19 @@ pub fn is_floating(num: Num) -> bool {
 }
 
 pub fn choose(graph: &Graph, flow: &Flow<Block>) -> EntitySet<Value> {
-    let is_flexible =
-        |value: Value| matches!(graph[value].op, Op::Phi | Op::Select(_) | Op::Load(_) | Op::Parameter(_) | Op::Call);
+    let is_flexible = |value: Value| {
+        matches!(
+            graph[value].op,
+            Op::Phi | Op::Select(_) | Op::Load(_) | Op::Parameter(_) | Op::Call
+        )
+    };
     let (mut floats, mut choices) = (EntitySet::new(), Vec::new());
     for value in flow.order.iter().flat_map(|&block| graph.values(block)) {
         let args = &graph[value].args;
         let (reads, yields) = match graph[value].op {
-            Op::Binary(_, num) | Op::Unary(_, num) | Op::Math(_, num) => (is_floating(num), is_floating(num)),
+            Op::Binary(_, num) | Op::Unary(_, num) | Op::Math(_, num) => {
+                (is_floating(num), is_floating(num))
+            }
             Op::Compare(num, _) => (is_floating(num), false),
             Op::Convert(from, to) => (is_floating(from), is_floating(to)),
             Op::Leaf(leaf) => (leaf.floating, leaf.floating),
@@ -30,7 +36,11 @@ pub fn choose(graph: &Graph, flow: &Flow<Block>) -> EntitySet<Value> {
             }
             _ => continue,
         };
-        floats.extend(args.iter().copied().filter(|&argument| reads && is_flexible(argument)));
+        floats.extend(
+            args.iter()
+                .copied()
+                .filter(|&argument| reads && is_flexible(argument)),
+        );
         floats.extend(yields.then_some(value));
     }
     let mut changed = !floats.is_empty();

@@ -13,7 +13,11 @@ struct Live(Vec<Value>);
 impl Live {
     fn add(&mut self, graph: &Graph, value: Value) {
         // A constant is a permanent root, or `folded` keeps it alive.
-        if let (true, None, Err(place)) = (graph.is_reference(value), graph.bits(value), self.0.binary_search(&value)) {
+        if let (true, None, Err(place)) = (
+            graph.is_reference(value),
+            graph.bits(value),
+            self.0.binary_search(&value),
+        ) {
             self.0.insert(place, value);
         }
     }
@@ -34,7 +38,10 @@ pub fn at_safepoints(graph: &Graph, flow: &Flow<Block>) -> FxHashMap<Value, Vec<
         for &block in flow.order.iter().rev() {
             let mut live = Live::default();
             for &next in &graph.blocks[block].successors {
-                before[next].0.iter().for_each(|&value| live.add(graph, value));
+                before[next]
+                    .0
+                    .iter()
+                    .for_each(|&value| live.add(graph, value));
                 for &phi in &graph.blocks[next].phis {
                     live.add(graph, graph[phi].args[graph.predecessor_index(next, block)]);
                 }
@@ -45,9 +52,15 @@ pub fn at_safepoints(graph: &Graph, flow: &Flow<Block>) -> FxHashMap<Value, Vec<
                 if graph[value].op.is_safepoint() {
                     safepoints.insert(value, live.0.clone());
                 }
-                graph[value].args.iter().for_each(|&operand| live.add(graph, operand));
+                graph[value]
+                    .args
+                    .iter()
+                    .for_each(|&operand| live.add(graph, operand));
             }
-            graph.blocks[block].phis.iter().for_each(|&phi| live.remove(phi));
+            graph.blocks[block]
+                .phis
+                .iter()
+                .for_each(|&phi| live.remove(phi));
             changed |= flow.starts_cycle(block) && before[block] != live;
             before[block] = live;
         }

@@ -38,7 +38,14 @@ impl Lowering<'_> {
     /// The heap's first page holds zeros, which is why null has class 0 and length 0.
     pub(super) fn header_word(&mut self, op: Op, object: Value) -> clif::Value {
         let object = self.get(object, I64);
-        let (base, displacement) = self.in_heap(object, if op == Op::Length { LENGTH_OFFSET as i64 } else { 0 });
+        let (base, displacement) = self.in_heap(
+            object,
+            if op == Op::Length {
+                LENGTH_OFFSET as i64
+            } else {
+                0
+            },
+        );
         self.code.ins().load(I32, TRUSTED, base, displacement)
     }
 
@@ -59,8 +66,14 @@ impl Lowering<'_> {
             },
             Place::Raw(_) => {
                 // An address outside the heap comes with a null object.
-                let outside = self.code.ins().iconst(I64, (self.graph.memory.base() as i64).wrapping_neg());
-                let (start, offset) = (self.code.ins().select(object, object, outside), self.get(args[1], I64));
+                let outside = self
+                    .code
+                    .ins()
+                    .iconst(I64, (self.graph.memory.base() as i64).wrapping_neg());
+                let (start, offset) = (
+                    self.code.ins().select(object, object, outside),
+                    self.get(args[1], I64),
+                );
                 (self.code.ins().iadd(start, offset), 0)
             }
         }
@@ -74,7 +87,9 @@ impl Lowering<'_> {
     pub(super) fn load(&mut self, value: Value, place: Place) -> clif::Value {
         let (base, displacement) = self.address(place, &self.graph[value].args);
         let narrow = match place.access() {
-            Access::Single | Access::Wide | Access::Object => return self.load_value(value, base, displacement),
+            Access::Single | Access::Wide | Access::Object => {
+                return self.load_value(value, base, displacement);
+            }
             Access::Boolean => self.code.ins().uload8(I32, TRUSTED, base, displacement),
             Access::Byte => self.code.ins().sload8(I32, TRUSTED, base, displacement),
             Access::Char => self.code.ins().uload16(I32, TRUSTED, base, displacement),
@@ -84,7 +99,12 @@ impl Lowering<'_> {
     }
 
     /// Loads 32 or 64 bits, into the kind of register that `value` has.
-    pub(super) fn load_value(&mut self, value: Value, base: clif::Value, displacement: i32) -> clif::Value {
+    pub(super) fn load_value(
+        &mut self,
+        value: Value,
+        base: clif::Value,
+        displacement: i32,
+    ) -> clif::Value {
         let of = self.type_of(value);
         match self.graph[value].kind {
             Some(Kind::Object) => self.code.ins().uload32(TRUSTED, base, displacement),
@@ -99,14 +119,28 @@ impl Lowering<'_> {
 
     /// The value in the register that it has, but a reference in 32 bits.
     pub(super) fn storable_bits(&mut self, value: Value) -> clif::Value {
-        self.get(value, if self.graph.is_reference(value) { I32 } else { self.type_of(value) })
+        self.get(
+            value,
+            if self.graph.is_reference(value) {
+                I32
+            } else {
+                self.type_of(value)
+            },
+        )
     }
 
     pub(super) fn store(&mut self, value: Value, place: Place) {
-        let (&stored, args) = self.graph[value].args.split_last().expect("a store has a value");
+        let (&stored, args) = self.graph[value]
+            .args
+            .split_last()
+            .expect("a store has a value");
         if self.target.drops_barriers && self.graph.is_reference(stored) {
-            let ((offset, displacement), object) = (self.locate(place, args), self.get(args[0], I64));
-            let (slot, stored) = (self.code.ins().iadd_imm_s(offset, displacement), self.get(stored, I32));
+            let ((offset, displacement), object) =
+                (self.locate(place, args), self.get(args[0], I64));
+            let (slot, stored) = (
+                self.code.ins().iadd_imm_s(offset, displacement),
+                self.get(stored, I32),
+            );
             let within = self.code.ins().isub(slot, object);
             self.ask(Action::StoreDropping, &[object, within, stored]);
             return;
@@ -115,7 +149,9 @@ impl Lowering<'_> {
             2.. => self.storable_bits(stored),
             shift => {
                 let whole = self.get(stored, I32);
-                self.code.ins().ireduce(if shift == 0 { I8 } else { I16 }, whole)
+                self.code
+                    .ins()
+                    .ireduce(if shift == 0 { I8 } else { I16 }, whole)
             }
         };
         let (base, displacement) = self.address(place, args);
@@ -124,19 +160,44 @@ impl Lowering<'_> {
     }
 
     pub(super) fn atomic(&mut self, value: Value, op: Atomic, place: Place) -> clif::Value {
-        let (args, of) = (&self.graph[value].args, if place.access() == Access::Wide { I64 } else { I32 });
+        let (args, of) = (
+            &self.graph[value].args,
+            if place.access() == Access::Wide {
+                I64
+            } else {
+                I32
+            },
+        );
         let (base, displacement) = self.address(place, args);
         let address = self.code.ins().iadd_imm_s(base, i64::from(displacement));
         let stored = args[args.len() - 1];
         let operand = self.get(stored, of);
         let found = match op {
-            Atomic::Swap => self.code.ins().atomic_rmw(of, TRUSTED, AtomicRmwOp::Xchg, address, operand),
-            Atomic::Add => self.code.ins().atomic_rmw(of, TRUSTED, AtomicRmwOp::Add, address, operand),
-            Atomic::And => self.code.ins().atomic_rmw(of, TRUSTED, AtomicRmwOp::And, address, operand),
-            Atomic::Or => self.code.ins().atomic_rmw(of, TRUSTED, AtomicRmwOp::Or, address, operand),
+            Atomic::Swap => {
+                self.code
+                    .ins()
+                    .atomic_rmw(of, TRUSTED, AtomicRmwOp::Xchg, address, operand)
+            }
+            Atomic::Add => {
+                self.code
+                    .ins()
+                    .atomic_rmw(of, TRUSTED, AtomicRmwOp::Add, address, operand)
+            }
+            Atomic::And => {
+                self.code
+                    .ins()
+                    .atomic_rmw(of, TRUSTED, AtomicRmwOp::And, address, operand)
+            }
+            Atomic::Or => {
+                self.code
+                    .ins()
+                    .atomic_rmw(of, TRUSTED, AtomicRmwOp::Or, address, operand)
+            }
             Atomic::CompareExchange => {
                 let expected = self.get(args[args.len() - 2], of);
-                self.code.ins().atomic_cas(TRUSTED, address, expected, operand)
+                self.code
+                    .ins()
+                    .atomic_cas(TRUSTED, address, expected, operand)
             }
         };
         self.after_store(place, args, stored);
@@ -165,8 +226,10 @@ impl Lowering<'_> {
 
     fn dirty_card(&mut self, offset: clif::Value) {
         let card = self.code.ins().ushr_imm_u(offset, i64::from(CARD_SHIFT));
-        let ((base, displacement), dirty) =
-            (self.in_heap(card, CARDS.into()), self.code.ins().iconst(I8, i64::from(CARD_DIRTY)));
+        let ((base, displacement), dirty) = (
+            self.in_heap(card, CARDS.into()),
+            self.code.ins().iconst(I8, i64::from(CARD_DIRTY)),
+        );
         self.code.ins().store(TRUSTED, dirty, base, displacement);
     }
 

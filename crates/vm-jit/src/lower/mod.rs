@@ -18,7 +18,9 @@ use std::io;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::{EntitySet, SecondaryMap};
 use cranelift_codegen::ir::types::{F32, F64, I32, I64};
-use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, Type};
+use cranelift_codegen::ir::{
+    self as clif, BlockArg, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, Type,
+};
 use cranelift_codegen::ir::{immediates::Ieee32, immediates::Ieee64};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -76,9 +78,14 @@ pub fn compile(
     target: &Target,
     backend: &mut Backend,
 ) -> io::Result<(std::ops::Range<usize>, Tables)> {
-    let arguments = if unit.loop_pc.is_some() { 1 } else { unit.method.argument_kinds().count() };
+    let arguments = if unit.loop_pc.is_some() {
+        1
+    } else {
+        unit.method.argument_kinds().count()
+    };
     let function = backend.begin(stubs::method_signature(arguments));
-    let scratch = function.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 3));
+    let scratch =
+        function.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 3));
     let request = backend::import(function, stubs::request_signature(), target.request_stub);
     let mut lowering = Lowering {
         sites: Sites::new(scratch, request, liveness::at_safepoints(&graph, flow)),
@@ -99,10 +106,18 @@ pub fn compile(
     let mut tables = lowering.finish_sites()?;
 
     let (address, compiled) = backend.install(target.cache)?;
-    let frame = compiled.buffer.frame_layout().expect("a compiled function has a frame");
+    let frame = compiled
+        .buffer
+        .frame_layout()
+        .expect("a compiled function has a frame");
     tables.scratch_depth = frame.frame_to_fp_offset - frame.stackslots[scratch].offset;
     // Only Java calls have a source location, which is the number of their site.
-    let mut calls = compiled.buffer.get_srclocs_sorted().iter().filter(|range| !range.loc.is_default()).peekable();
+    let mut calls = compiled
+        .buffer
+        .get_srclocs_sorted()
+        .iter()
+        .filter(|range| !range.loc.is_default())
+        .peekable();
     for call in compiled.buffer.call_sites() {
         while calls.next_if(|range| range.end < call.ret_addr).is_some() {}
         if let Some(range) = calls.peek().filter(|range| range.start < call.ret_addr) {
@@ -117,7 +132,11 @@ pub fn compile(
 impl<'a> Lowering<'a> {
     fn run(&mut self) {
         let (graph, flow) = (self.graph, self.flow);
-        for &block in flow.order.iter().filter(|&&block| !graph.is_bare_edge(block)) {
+        for &block in flow
+            .order
+            .iter()
+            .filter(|&&block| !graph.is_bare_edge(block))
+        {
             let lowered = self.code.func.dfg.make_block();
             self.blocks[block] = Some(lowered);
             for &phi in &graph.blocks[block].phis {
@@ -126,10 +145,15 @@ impl<'a> Lowering<'a> {
             }
         }
         for _ in 0..self.code.func.signature.params.len() {
-            self.code.func.dfg.append_block_param(self.blocks[ENTRY].expect("made above"), I64);
+            self.code
+                .func
+                .dfg
+                .append_block_param(self.blocks[ENTRY].expect("made above"), I64);
         }
         for &block in &flow.order {
-            let Some(lowered) = self.blocks[block] else { continue };
+            let Some(lowered) = self.blocks[block] else {
+                continue;
+            };
             self.start_block(lowered, graph.blocks[block].cold);
             (self.current, self.unseen) = (block, None);
             let insts = &graph.blocks[block].insts;
@@ -205,7 +229,12 @@ impl<'a> Lowering<'a> {
     }
 
     fn parameter(&mut self, value: Value, index: u16) -> clif::Value {
-        let registers = self.code.func.dfg.block_params(self.blocks[ENTRY].expect("the entry is lowered")).to_vec();
+        let registers = self
+            .code
+            .func
+            .dfg
+            .block_params(self.blocks[ENTRY].expect("the entry is lowered"))
+            .to_vec();
         if self.unit.loop_pc.is_some() {
             return self.load_value(value, registers[1], 4 * i32::from(index));
         }
@@ -213,7 +242,9 @@ impl<'a> Lowering<'a> {
             index @ ..REGISTER_ARGUMENTS => registers[1 + index],
             index => {
                 let thread = self.thread();
-                self.code.ins().load(I64, TRUSTED, thread, stubs::argument_offset(index))
+                self.code
+                    .ins()
+                    .load(I64, TRUSTED, thread, stubs::argument_offset(index))
             }
         };
         self.cast(word, self.type_of(value))
@@ -231,7 +262,10 @@ impl<'a> Lowering<'a> {
     /// The bits of `value`, in a register of type `wanted`. A constant is made afresh, so that it is an immediate.
     fn get(&mut self, value: Value, wanted: Type) -> clif::Value {
         let Some(bits) = self.graph.bits(value) else {
-            return self.cast(self.values[value].expect("a definition is lowered before its uses"), wanted);
+            return self.cast(
+                self.values[value].expect("a definition is lowered before its uses"),
+                wanted,
+            );
         };
         match wanted {
             F32 => self.code.ins().f32const(Ieee32::with_bits(bits as u32)),
@@ -248,9 +282,18 @@ impl<'a> Lowering<'a> {
             _ if given == wanted => value,
             (I64, I32) => self.code.ins().ireduce(I32, value),
             (I32, I64) => self.code.ins().uextend(I64, value),
-            _ if given.bits() == wanted.bits() => self.code.ins().bitcast(wanted, MemFlagsData::new(), value),
+            _ if given.bits() == wanted.bits() => {
+                self.code.ins().bitcast(wanted, MemFlagsData::new(), value)
+            }
             _ => {
-                let through = self.cast(value, if given.is_int() { wanted.as_int() } else { given.as_int() });
+                let through = self.cast(
+                    value,
+                    if given.is_int() {
+                        wanted.as_int()
+                    } else {
+                        given.as_int()
+                    },
+                );
                 self.cast(through, wanted)
             }
         }
@@ -276,7 +319,10 @@ impl<'a> Lowering<'a> {
     }
 
     fn is_cold(&self) -> bool {
-        self.code.func.layout.is_cold(self.code.current_block().expect("a block is open"))
+        self.code
+            .func
+            .layout
+            .is_cold(self.code.current_block().expect("a block is open"))
     }
 
     fn start_block(&mut self, block: clif::Block, cold: bool) {

@@ -20,14 +20,18 @@ impl Default for SizeTable {
     fn default() -> SizeTable {
         SizeTable(std::array::from_fn(|units| {
             let class = SizeClass::of(8 * units).expect("these sizes are small");
-            [Mutator::cursor_offset(class) as u16, class.cell_size() as u16]
+            [
+                Mutator::cursor_offset(class) as u16,
+                class.cell_size() as u16,
+            ]
         }))
     }
 }
 
 impl Lowering<'_> {
     pub(super) fn new_instance(&mut self, value: Value, class: &Class) -> clif::Value {
-        let size = SizeClass::of(class.shape().size() as usize).expect("the builder leaves large ones to the runtime");
+        let size = SizeClass::of(class.shape().size() as usize)
+            .expect("the builder leaves large ones to the runtime");
         let slow = self.new_block();
         let object = self.take_cell_of(size, slow);
         self.finish_allocation(value, class, object, slow)
@@ -35,13 +39,18 @@ impl Lowering<'_> {
 
     pub(super) fn new_array(&mut self, value: Value, class: &Class) -> clif::Value {
         let (length, slow) = (self.graph[value].args[0], self.new_block());
-        let constant =
-            self.graph.bits(length).and_then(|length| SizeClass::of(class.shape().array_size(length as u32)));
+        let constant = self
+            .graph
+            .bits(length)
+            .and_then(|length| SizeClass::of(class.shape().array_size(length as u32)));
         let array = match constant {
             Some(size) => self.take_cell_of(size, slow),
             None => self.take_cell_for(length, class.shape().element_shift(), slow),
         };
-        let (length, (base, displacement)) = (self.get(length, I32), self.in_heap(array, LENGTH_OFFSET as i64));
+        let (length, (base, displacement)) = (
+            self.get(length, I32),
+            self.in_heap(array, LENGTH_OFFSET as i64),
+        );
         self.code.ins().store(TRUSTED, length, base, displacement);
         self.finish_allocation(value, class, array, slow)
     }
@@ -49,20 +58,33 @@ impl Lowering<'_> {
     fn take_cell_of(&mut self, size: SizeClass, slow: clif::Block) -> clif::Value {
         let thread = self.thread();
         let cursor = (layout::THREAD_MUTATOR + Mutator::cursor_offset(size)) as i32;
-        self.take_cell((thread, cursor), |this| this.code.ins().iconst(I64, i64::from(size.cell_size())), slow)
+        self.take_cell(
+            (thread, cursor),
+            |this| this.code.ins().iconst(I64, i64::from(size.cell_size())),
+            slow,
+        )
     }
 
     fn take_cell_for(&mut self, length: Value, shift: u32, slow: clif::Block) -> clif::Value {
         let length = self.get(length, I64);
         let longest = (LARGEST_INLINE_ARRAY - DATA_OFFSET) >> shift;
-        let is_large = self.code.ins().icmp_imm_u(Cc::UnsignedGreaterThan, length, longest as i64);
+        let is_large = self
+            .code
+            .ins()
+            .icmp_imm_u(Cc::UnsignedGreaterThan, length, longest as i64);
         self.leave_if(is_large, slow);
         let data = self.code.ins().ishl_imm_u(length, i64::from(shift));
         let bytes = self.code.ins().iadd_imm_u(data, DATA_OFFSET as i64 + 7);
         let units = self.code.ins().ushr_imm_u(bytes, 3);
         let offset = self.code.ins().ishl_imm_u(units, 2);
-        let entry = self.code.ins().iadd_imm_u(offset, self.target.sizes.0.as_ptr() as i64);
-        let (run, thread) = (self.code.ins().uload16(I64, TRUSTED, entry, 0), self.thread());
+        let entry = self
+            .code
+            .ins()
+            .iadd_imm_u(offset, self.target.sizes.0.as_ptr() as i64);
+        let (run, thread) = (
+            self.code.ins().uload16(I64, TRUSTED, entry, 0),
+            self.thread(),
+        );
         let run = self.code.ins().iadd(thread, run);
         let size = |this: &mut Self| this.code.ins().uload16(I64, TRUSTED, entry, 2);
         self.take_cell((run, layout::THREAD_MUTATOR as i32), size, slow)
@@ -76,7 +98,12 @@ impl Lowering<'_> {
     ) -> clif::Value {
         const FIRST: SizeClass = SizeClass::from_index(0);
         let cell = self.code.ins().uload32(TRUSTED, run, cursor);
-        let limit = self.code.ins().load(I32, TRUSTED, run, cursor + Mutator::limit_offset(FIRST) as i32);
+        let limit = self.code.ins().load(
+            I32,
+            TRUSTED,
+            run,
+            cursor + Mutator::limit_offset(FIRST) as i32,
+        );
         let is_empty = self.compare_words(Cc::Equal, cell, limit);
         self.leave_if(is_empty, slow);
         let size = size(self);
@@ -85,10 +112,18 @@ impl Lowering<'_> {
         cell
     }
 
-    fn finish_allocation(&mut self, value: Value, class: &Class, cell: clif::Value, slow: clif::Block) -> clif::Value {
+    fn finish_allocation(
+        &mut self,
+        value: Value,
+        class: &Class,
+        cell: clif::Value,
+        slow: clif::Block,
+    ) -> clif::Value {
         let ((done, object), cold) = (self.new_join(I64), self.is_cold());
-        let (word, (base, displacement)) =
-            (self.code.ins().iconst(I32, i64::from(class.word())), self.in_heap(cell, 0));
+        let (word, (base, displacement)) = (
+            self.code.ins().iconst(I32, i64::from(class.word())),
+            self.in_heap(cell, 0),
+        );
         self.code.ins().store(TRUSTED, word, base, displacement);
         self.goto(done, &[cell]);
         self.start_block(slow, true);
@@ -103,15 +138,27 @@ impl Lowering<'_> {
         self.change_lock_word(value, |this, word, me| {
             // Leaving the count's top bit in the comparison sends a lock that is nearly out of re-entries to the runtime.
             let low_reentries = REENTRY_BITS & REENTRY_BITS >> 1;
-            let owner = this.code.ins().band_imm_u(word, i64::from(!(HASH_BITS | low_reentries)));
-            let (first, again) = (this.code.ins().bor(word, me), this.code.ins().iadd_imm_u(word, i64::from(REENTRY)));
-            (this.code.ins().select(owner, owner, me), this.code.ins().select(owner, again, first))
+            let owner = this
+                .code
+                .ins()
+                .band_imm_u(word, i64::from(!(HASH_BITS | low_reentries)));
+            let (first, again) = (
+                this.code.ins().bor(word, me),
+                this.code.ins().iadd_imm_u(word, i64::from(REENTRY)),
+            );
+            (
+                this.code.ins().select(owner, owner, me),
+                this.code.ins().select(owner, again, first),
+            )
         });
     }
 
     pub(super) fn unlock(&mut self, value: Value) {
         self.change_lock_word(value, |this, word, _| {
-            let owner = this.code.ins().band_imm_u(word, i64::from(!(HASH_BITS | REENTRY_BITS)));
+            let owner = this
+                .code
+                .ins()
+                .band_imm_u(word, i64::from(!(HASH_BITS | REENTRY_BITS)));
             let last = this.code.ins().band_imm_u(word, i64::from(HASH_BITS));
             let inner = this.code.ins().iadd_imm_s(word, -i64::from(REENTRY));
             let reentries = this.code.ins().band_imm_u(word, i64::from(REENTRY_BITS));
@@ -132,7 +179,10 @@ impl Lowering<'_> {
         let (slow, done, cold) = (self.new_block(), self.new_block(), self.is_cold());
         let (object, thread) = (self.get(self.graph[value].args[0], I64), self.thread());
         let (base, displacement) = self.in_heap(object, LOCK_OFFSET as i64);
-        let me = self.code.ins().uload16(I32, TRUSTED, thread, layout::THREAD_ID as i32);
+        let me = self
+            .code
+            .ins()
+            .uload16(I32, TRUSTED, thread, layout::THREAD_ID as i32);
         let word = self.code.ins().load(I32, TRUSTED, base, displacement);
         let (owner, changed) = change(self, word, me);
         let is_anothers = self.code.ins().icmp(Cc::NotEqual, owner, me);

@@ -39,7 +39,11 @@ pub struct Sites {
 }
 
 impl Sites {
-    pub fn new(scratch: clif::StackSlot, request_stub: clif::FuncRef, live: FxHashMap<Value, Vec<Value>>) -> Sites {
+    pub fn new(
+        scratch: clif::StackSlot,
+        request_stub: clif::FuncRef,
+        live: FxHashMap<Value, Vec<Value>>,
+    ) -> Sites {
         let (homes, spare, leaving, propagating, tables) = Default::default();
         Sites {
             scratch,
@@ -78,20 +82,34 @@ type Placed = Vec<(Value, Source)>;
 
 impl<'a> Lowering<'a> {
     fn site_of(&self, value: Value) -> &'a Site {
-        &self.graph.sites[self.graph[value].site.expect("the builder gives such an instruction a site")]
+        &self.graph.sites[self.graph[value]
+            .site
+            .expect("the builder gives such an instruction a site")]
     }
 
     fn write_scratch(&mut self, offset: usize, bits: clif::Value) {
-        let address = self.code.ins().stack_addr(I64, self.sites.scratch, offset as i32);
+        let address = self
+            .code
+            .ins()
+            .stack_addr(I64, self.sites.scratch, offset as i32);
         self.code.ins().store(TRUSTED, bits, address, 0);
     }
 
     fn read_result(&mut self) -> clif::Value {
-        self.code.ins().stack_load(I64, I64, self.sites.scratch, offset_of!(Scratch, result) as i32)
+        self.code.ins().stack_load(
+            I64,
+            I64,
+            self.sites.scratch,
+            offset_of!(Scratch, result) as i32,
+        )
     }
 
     fn read_exception(&mut self) -> clif::Value {
-        let address = self.code.ins().stack_addr(I64, self.sites.scratch, offset_of!(Scratch, exception) as i32);
+        let address = self.code.ins().stack_addr(
+            I64,
+            self.sites.scratch,
+            offset_of!(Scratch, exception) as i32,
+        );
         self.code.ins().uload32(TRUSTED, address, 0)
     }
 
@@ -107,11 +125,20 @@ impl<'a> Lowering<'a> {
 
     /// Makes the references that live across a safepoint visible, and returns their cells.
     fn show_roots(&mut self, safepoint: Value, for_good: bool) -> Range<u32> {
-        let (start, here) = (self.sites.tables.roots.len() as u32, self.graph[safepoint].block);
+        let (start, here) = (
+            self.sites.tables.roots.len() as u32,
+            self.graph[safepoint].block,
+        );
         let mut spares = 0..;
-        for reference in self.sites.live.remove(&safepoint).expect("liveness lists every safepoint") {
+        for reference in self
+            .sites
+            .live
+            .remove(&safepoint)
+            .expect("liveness lists every safepoint")
+        {
             let home = self.sites.homes.get(&reference);
-            let written = home.filter(|(_, blocks)| blocks.iter().any(|&block| self.flow.dominates(block, here)));
+            let written = home
+                .filter(|(_, blocks)| blocks.iter().any(|&block| self.flow.dominates(block, here)));
             let cell = written.map(|home| home.0).unwrap_or_else(|| {
                 let cell = if for_good {
                     self.home_for(reference, here)
@@ -128,23 +155,65 @@ impl<'a> Lowering<'a> {
     }
 
     fn home_for(&mut self, reference: Value, written_in: Block) -> Cell {
-        let cell = self.sites.homes.get(&reference).map(|home| home.0).unwrap_or_else(|| self.sites.new_cell(4));
-        self.sites.homes.entry(reference).or_insert((cell, SmallVec::new())).1.push(written_in);
+        let cell = self
+            .sites
+            .homes
+            .get(&reference)
+            .map(|home| home.0)
+            .unwrap_or_else(|| self.sites.new_cell(4));
+        self.sites
+            .homes
+            .entry(reference)
+            .or_insert((cell, SmallVec::new()))
+            .1
+            .push(written_in);
         cell
     }
 
     /// Prepares for a Java call, and returns the number of its site.
     pub(super) fn call_site(&mut self, call: Value) -> u32 {
-        let (&Site { point, action, on_throw, .. }, roots) = (self.site_of(call), self.show_roots(call, true));
-        self.sites.add(CompiledSite { point, action, on_throw, roots, state: 0..0 })
+        let (
+            &Site {
+                point,
+                action,
+                on_throw,
+                ..
+            },
+            roots,
+        ) = (self.site_of(call), self.show_roots(call, true));
+        self.sites.add(CompiledSite {
+            point,
+            action,
+            on_throw,
+            roots,
+            state: 0..0,
+        })
     }
 
     /// Has the runtime do what the instruction's site says. The arguments are the operands.
     pub(super) fn request(&mut self, value: Value) -> Option<clif::Value> {
-        let &Site { point, action, on_throw, .. } = self.site_of(value);
-        let operands: SmallVec<[_; 2]> = self.graph[value].args.iter().map(|&operand| self.get(operand, I32)).collect();
+        let &Site {
+            point,
+            action,
+            on_throw,
+            ..
+        } = self.site_of(value);
+        let operands: SmallVec<[_; 2]> = self.graph[value]
+            .args
+            .iter()
+            .map(|&operand| self.get(operand, I32))
+            .collect();
         let roots = self.show_roots(value, false);
-        self.write_request(CompiledSite { point, action, on_throw, roots, state: 0..0 }, &operands);
+        self.write_request(
+            CompiledSite {
+                point,
+                action,
+                on_throw,
+                roots,
+                state: 0..0,
+            },
+            &operands,
+        );
         self.code.ins().call(self.sites.request_stub, &[]);
         if action != Action::Poll {
             let exception = self.read_exception();
@@ -158,7 +227,13 @@ impl<'a> Lowering<'a> {
 
     /// A request that is no safepoint, and does not throw.
     pub(super) fn ask(&mut self, action: Action, operands: &[clif::Value]) -> clif::Value {
-        let site = CompiledSite { point: Point::ENTRY, action, on_throw: OnThrow::Propagate, roots: 0..0, state: 0..0 };
+        let site = CompiledSite {
+            point: Point::ENTRY,
+            action,
+            on_throw: OnThrow::Propagate,
+            roots: 0..0,
+            state: 0..0,
+        };
         self.write_request(site, operands);
         self.code.ins().call(self.sites.request_stub, &[]);
         self.read_result()
@@ -166,7 +241,10 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn poll(&mut self, value: Value) {
         let thread = self.thread();
-        let status = self.code.ins().load(I32, TRUSTED, thread, Thread::STATUS_OFFSET as i32);
+        let status = self
+            .code
+            .ins()
+            .load(I32, TRUSTED, thread, Thread::STATUS_OFFSET as i32);
         let is_wanted = self.code.ins().icmp_imm_u(Cc::NotEqual, status, 0);
         self.request_if(is_wanted, value);
     }
@@ -174,7 +252,10 @@ impl<'a> Lowering<'a> {
     /// Whoever wants the thread to stop also raises its stack's limit, so one comparison serves both.
     pub(super) fn enter(&mut self, value: Value) {
         let (stack, thread) = (self.code.ins().get_stack_pointer(I64), self.thread());
-        let limit = self.code.ins().load(I64, TRUSTED, thread, layout::THREAD_STACK_LIMIT as i32);
+        let limit = self
+            .code
+            .ins()
+            .load(I64, TRUSTED, thread, layout::THREAD_STACK_LIMIT as i32);
         let is_past = self.code.ins().icmp(Cc::UnsignedLessThan, stack, limit);
         self.request_if(is_past, value);
     }
@@ -209,19 +290,46 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn leave(&mut self, value: Value, operands: &[Value]) {
-        let operands: SmallVec<[_; 2]> = operands.iter().map(|&operand| self.get(operand, I32)).collect();
+        let operands: SmallVec<[_; 2]> = operands
+            .iter()
+            .map(|&operand| self.get(operand, I32))
+            .collect();
         self.hand_over(value, self.site_of(value).action, &operands);
     }
 
     fn hand_over(&mut self, value: Value, action: Action, operands: &[clif::Value]) {
-        let (&Site { point, on_throw, ref registers, .. }, mut placed) = (self.site_of(value), Placed::new());
+        let (
+            &Site {
+                point,
+                on_throw,
+                ref registers,
+                ..
+            },
+            mut placed,
+        ) = (self.site_of(value), Placed::new());
         let start = self.sites.tables.state.len() as u32;
         for (&register, &held) in registers.iter().zip(&self.graph[value].state) {
-            let (kind, source) = (self.graph[held].kind.expect("it is in a register"), self.place(held, &mut placed));
-            self.sites.tables.state.push(StateEntry { register, kind, source });
+            let (kind, source) = (
+                self.graph[held].kind.expect("it is in a register"),
+                self.place(held, &mut placed),
+            );
+            self.sites.tables.state.push(StateEntry {
+                register,
+                kind,
+                source,
+            });
         }
         let state = start..self.sites.tables.state.len() as u32;
-        self.write_request(CompiledSite { point, action, on_throw, roots: 0..0, state }, operands);
+        self.write_request(
+            CompiledSite {
+                point,
+                action,
+                on_throw,
+                roots: 0..0,
+                state,
+            },
+            operands,
+        );
         let leaving = self.sites.leaving.unwrap_or_else(|| self.new_block());
         self.sites.leaving = Some(leaving);
         self.goto(leaving, &[]);
@@ -232,28 +340,49 @@ impl<'a> Lowering<'a> {
         if let Some(&(_, source)) = placed.iter().find(|entry| entry.0 == value) {
             return source;
         }
-        let home = self
-            .sites
-            .homes
-            .get(&value)
-            .filter(|(_, blocks)| blocks.iter().any(|&block| self.flow.dominates(block, self.current)));
+        let home = self.sites.homes.get(&value).filter(|(_, blocks)| {
+            blocks
+                .iter()
+                .any(|&block| self.flow.dominates(block, self.current))
+        });
         let source = match (self.graph[value].op, home) {
             (_, Some(home)) => Source::Cell(home.0),
             (Op::Const(bits), _) => {
                 let constants = &mut self.sites.tables.constants;
-                Source::Constant(constants.iter().position(|&other| other == bits).unwrap_or_else(|| {
-                    constants.push(bits);
-                    constants.len() - 1
-                }) as u32)
+                Source::Constant(
+                    constants
+                        .iter()
+                        .position(|&other| other == bits)
+                        .unwrap_or_else(|| {
+                            constants.push(bits);
+                            constants.len() - 1
+                        }) as u32,
+                )
             }
             (Op::Virtual(layout), _) => {
-                let fields = self.graph[value].args.iter().map(|&field| self.place(field, placed)).collect();
-                self.sites.tables.objects.push(VirtualObject { layout, fields });
+                let fields = self.graph[value]
+                    .args
+                    .iter()
+                    .map(|&field| self.place(field, placed))
+                    .collect();
+                self.sites
+                    .tables
+                    .objects
+                    .push(VirtualObject { layout, fields });
                 Source::Object(self.sites.tables.objects.len() as u32 - 1)
             }
             _ => {
-                let taken = |cell| placed.iter().any(|entry| matches!(entry.1, Source::Cell(other) if other == cell));
-                let index = self.sites.spare.iter().take_while(|&&cell| taken(cell)).count();
+                let taken = |cell| {
+                    placed
+                        .iter()
+                        .any(|entry| matches!(entry.1, Source::Cell(other) if other == cell))
+                };
+                let index = self
+                    .sites
+                    .spare
+                    .iter()
+                    .take_while(|&&cell| taken(cell))
+                    .count();
                 let (cell, bits) = (self.sites.spare_cell(index), self.storable_bits(value));
                 self.write_scratch(cell.into(), bits);
                 Source::Cell(cell)
@@ -279,7 +408,8 @@ impl<'a> Lowering<'a> {
             return Err(io::Error::other("the frame is too large"));
         }
         if !self.sites.tables.sites.is_empty() {
-            self.code.func.sized_stack_slots[self.sites.scratch].size = self.sites.scratch_size as u32;
+            self.code.func.sized_stack_slots[self.sites.scratch].size =
+                self.sites.scratch_size as u32;
         }
         Ok(self.sites.tables)
     }

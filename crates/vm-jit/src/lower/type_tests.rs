@@ -10,8 +10,11 @@ use crate::ir::{Action, Cc, Op, Value};
 
 impl Lowering<'_> {
     pub(super) fn type_test_value(&mut self, test: Value) -> clif::Value {
-        let (outcomes, (done, answer), cold) =
-            ([self.new_block(), self.new_block()], self.new_join(I32), self.is_cold());
+        let (outcomes, (done, answer), cold) = (
+            [self.new_block(), self.new_block()],
+            self.new_join(I32),
+            self.is_cold(),
+        );
         self.type_test(test, outcomes[1], outcomes[0]);
         for (number, outcome) in (0..).zip(outcomes) {
             self.start_block(outcome, cold);
@@ -35,13 +38,18 @@ impl Lowering<'_> {
     fn test_class(&mut self, object: Value, class: &Class, [yes, no, if_null]: [clif::Block; 3]) {
         let found = self.header_word(Op::ClassOf, object);
         let is_exact = class.has_no_subtypes();
-        let compared =
-            class.display_offset().filter(|_| !is_exact).map_or(found, |offset| self.metadata_word(found, offset));
+        let compared = class
+            .display_offset()
+            .filter(|_| !is_exact)
+            .map_or(found, |offset| self.metadata_word(found, offset));
         let wanted = self.code.ins().iconst(I32, i64::from(class.word()));
         let is_secondary = !is_exact && class.display_offset().is_none();
         if !class.is_interface() {
-            let (fits, rest, cold) =
-                (self.compare_words(Cc::Equal, compared, wanted), self.new_block(), self.is_cold());
+            let (fits, rest, cold) = (
+                self.compare_words(Cc::Equal, compared, wanted),
+                self.new_block(),
+                self.is_cold(),
+            );
             if !is_secondary && if_null == no {
                 self.code.ins().brif(fits, yes, &[], no, &[]);
                 return;
@@ -55,7 +63,10 @@ impl Lowering<'_> {
             (false, _) => self.goto(no, &[]),
             (true, true) => self.ask_runtime(found, wanted, yes, no),
             (true, false) => {
-                let home = self.code.ins().iconst(I32, i64::from(class.word().wrapping_mul(layout::WORD_HASH) >> 16));
+                let home = self.code.ins().iconst(
+                    I32,
+                    i64::from(class.word().wrapping_mul(layout::WORD_HASH) >> 16),
+                );
                 self.search_secondaries(found, wanted, home, yes, no);
             }
         }
@@ -63,23 +74,37 @@ impl Lowering<'_> {
 
     fn test_element(&mut self, array: Value, value: Value, yes: clif::Block, no: clif::Block) {
         let array_class = self.header_word(Op::ClassOf, array);
-        let holds_anything = self.code.ins().icmp_imm_u(Cc::Equal, array_class, i64::from(self.target.object_array));
+        let holds_anything =
+            self.code
+                .ins()
+                .icmp_imm_u(Cc::Equal, array_class, i64::from(self.target.object_array));
         self.leave_if(holds_anything, yes);
         let element = self.metadata_address(array_class, layout::CLASS_COMPONENT);
         let (wanted, slot) = (
-            self.code.ins().load(I32, TRUSTED, element, layout::CLASS_WORD as i32),
-            self.code.ins().uload32(TRUSTED, element, layout::CLASS_SLOT as i32),
+            self.code
+                .ins()
+                .load(I32, TRUSTED, element, layout::CLASS_WORD as i32),
+            self.code
+                .ins()
+                .uload32(TRUSTED, element, layout::CLASS_SLOT as i32),
         );
         let found = self.header_word(Op::ClassOf, value);
         let (record, slot) = (self.cast(found, I64), self.code.ins().ishl_imm_u(slot, 2));
         let entry = self.code.ins().iadd(record, slot);
         let shown = self.metadata_word(entry, layout::CLASS_DISPLAY);
-        let (fits, rest, unlisted) = (self.compare_words(Cc::Equal, shown, wanted), self.new_block(), self.new_block());
+        let (fits, rest, unlisted) = (
+            self.compare_words(Cc::Equal, shown, wanted),
+            self.new_block(),
+            self.new_block(),
+        );
         self.code.ins().brif(fits, yes, &[], rest, &[]);
         self.start_block(rest, true);
         let is_null = self.code.ins().icmp_imm_u(Cc::Equal, found, 0);
         self.leave_if(is_null, yes);
-        let hash = self.code.ins().imul_imm_u(wanted, i64::from(layout::WORD_HASH));
+        let hash = self
+            .code
+            .ins()
+            .imul_imm_u(wanted, i64::from(layout::WORD_HASH));
         let home = self.code.ins().ushr_imm_u(hash, 16);
         self.search_secondaries(found, wanted, home, yes, unlisted);
         self.start_block(unlisted, true);
@@ -107,10 +132,18 @@ impl Lowering<'_> {
         let fits = self.code.ins().icmp(Cc::Equal, listed, wanted);
         self.leave_if(fits, yes);
         let next = self.code.ins().iadd_imm_u(index, 1);
-        self.code.ins().brif(listed, probe, &[BlockArg::Value(next)], no, &[]);
+        self.code
+            .ins()
+            .brif(listed, probe, &[BlockArg::Value(next)], no, &[]);
     }
 
-    fn ask_runtime(&mut self, class: clif::Value, wanted: clif::Value, yes: clif::Block, no: clif::Block) {
+    fn ask_runtime(
+        &mut self,
+        class: clif::Value,
+        wanted: clif::Value,
+        yes: clif::Block,
+        no: clif::Block,
+    ) {
         let cold = self.new_block();
         self.goto(cold, &[]);
         self.start_block(cold, true);

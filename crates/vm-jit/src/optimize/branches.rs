@@ -10,7 +10,11 @@ use crate::ir::{Block, ENTRY, Graph, Inst, Op, Value};
 pub fn simplify(graph: &mut Graph, flow: &Flow<Block>) -> bool {
     let uses = graph.use_counts(flow);
     let mut changed = false;
-    for &block in flow.order.iter().filter(|&&block| !flow.starts_cycle(block)) {
+    for &block in flow
+        .order
+        .iter()
+        .filter(|&&block| !flow.starts_cycle(block))
+    {
         changed |= select_instead(graph, block) || thread_jumps(graph, block, &uses);
     }
     changed
@@ -20,9 +24,23 @@ pub fn simplify(graph: &mut Graph, flow: &Flow<Block>) -> bool {
 /// Each predecessor that brings a constant can go straight to where the test would send it.
 fn thread_jumps(graph: &mut Graph, block: Block, uses: &SecondaryMap<Value, u32>) -> bool {
     let data = &graph.blocks[block];
-    let (&[phi], &[branch]) = (&data.phis[..], &data.insts[..]) else { return false };
-    let Inst { op: Op::Branch(cc), ref args, .. } = graph[branch] else { return false };
-    let Some(constant) = graph.bits(args[1]).filter(|_| args[0] == phi && uses[phi] == 1) else { return false };
+    let (&[phi], &[branch]) = (&data.phis[..], &data.insts[..]) else {
+        return false;
+    };
+    let Inst {
+        op: Op::Branch(cc),
+        ref args,
+        ..
+    } = graph[branch]
+    else {
+        return false;
+    };
+    let Some(constant) = graph
+        .bits(args[1])
+        .filter(|_| args[0] == phi && uses[phi] == 1)
+    else {
+        return false;
+    };
     let inputs = data.predecessors.iter().zip(&graph[phi].args);
     let outcome = |(&from, &input)| Some((from, holds(cc, graph.bits(input)?, constant)));
     let decided: Vec<(Block, bool)> = inputs.filter_map(outcome).collect();
@@ -47,12 +65,21 @@ fn thread_jumps(graph: &mut Graph, block: Block, uses: &SecondaryMap<Value, u32>
 
 /// Replaces a branch whose arms do nothing but choose the value of one phi.
 fn select_instead(graph: &mut Graph, join: Block) -> bool {
-    let (&[left, right], &[phi]) = (&graph.blocks[join].predecessors[..], &graph.blocks[join].phis[..]) else {
+    let (&[left, right], &[phi]) = (
+        &graph.blocks[join].predecessors[..],
+        &graph.blocks[join].phis[..],
+    ) else {
         return false;
     };
-    let is_empty = |arm: Block| graph.blocks[arm].insts.len() == 1 && graph.blocks[arm].phis.is_empty();
-    let Some((cc, a, b)) = graph.entry_condition(left) else { return false };
-    if !is_empty(left) || !is_empty(right) || graph.blocks[left].predecessors != graph.blocks[right].predecessors {
+    let is_empty =
+        |arm: Block| graph.blocks[arm].insts.len() == 1 && graph.blocks[arm].phis.is_empty();
+    let Some((cc, a, b)) = graph.entry_condition(left) else {
+        return false;
+    };
+    if !is_empty(left)
+        || !is_empty(right)
+        || graph.blocks[left].predecessors != graph.blocks[right].predecessors
+    {
         return false;
     }
     let (fork, inputs) = (graph.blocks[left].predecessors[0], graph[phi].args.clone());
@@ -64,7 +91,14 @@ fn select_instead(graph: &mut Graph, join: Block) -> bool {
     graph.blocks[fork].successors.clear();
     graph.blocks[join].predecessors.clear();
     graph.blocks[join].phis.clear();
-    graph[phi] = Inst { block: fork, ..Inst::new(Op::Select(cc), &[a, b, inputs[0], inputs[1]], graph[phi].kind) };
+    graph[phi] = Inst {
+        block: fork,
+        ..Inst::new(
+            Op::Select(cc),
+            &[a, b, inputs[0], inputs[1]],
+            graph[phi].kind,
+        )
+    };
     graph.blocks[fork].insts.push(phi);
     graph.jump(fork, join);
     true
@@ -82,7 +116,10 @@ pub fn mark_cold(graph: &mut Graph, flow: &Flow<Block>) {
     }
     graph.blocks[ENTRY].cold = false;
     for &block in &flow.order[1..] {
-        let mut earlier = graph.blocks[block].predecessors.iter().filter(|&&from| flow.rank(from) < flow.rank(block));
+        let mut earlier = graph.blocks[block]
+            .predecessors
+            .iter()
+            .filter(|&&from| flow.rank(from) < flow.rank(block));
         graph.blocks[block].cold |= earlier.all(|&from| graph.blocks[from].cold);
     }
 }

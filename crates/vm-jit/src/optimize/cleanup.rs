@@ -9,7 +9,11 @@ pub fn run(graph: &mut Graph) -> Flow<Block> {
     let flow = graph.flow();
     forget_unreachable(graph, &flow);
     remove_needless_values(graph, &flow);
-    if join_straight_lines(graph, &flow) { graph.flow() } else { flow }
+    if join_straight_lines(graph, &flow) {
+        graph.flow()
+    } else {
+        flow
+    }
 }
 
 /// The part that leaves the blocks as they are.
@@ -30,7 +34,11 @@ fn forget_unreachable(graph: &mut Graph, flow: &Flow<Block>) {
 
 /// The one value, other than itself, that a phi can have.
 pub fn only_input(graph: &Graph, phi: Value) -> Option<Value> {
-    let mut inputs = graph[phi].args.iter().map(|&input| graph.resolve(input)).filter(|&input| input != phi);
+    let mut inputs = graph[phi]
+        .args
+        .iter()
+        .map(|&input| graph.resolve(input))
+        .filter(|&input| input != phi);
     let first = inputs.next()?;
     inputs.all(|input| input == first).then_some(first)
 }
@@ -54,8 +62,14 @@ fn remove_trivial_phis(graph: &mut Graph, flow: &Flow<Block>) -> bool {
 /// Also points every operand that is left at the value that replaced it.
 fn remove_dead_code(graph: &mut Graph, flow: &Flow<Block>) {
     let mut live = EntitySet::with_capacity(graph.insts.len());
-    let insts = flow.order.iter().flat_map(|&block| &graph.blocks[block].insts);
-    let mut pending: Vec<Value> = insts.copied().filter(|&value| !graph[value].op.is_removable()).collect();
+    let insts = flow
+        .order
+        .iter()
+        .flat_map(|&block| &graph.blocks[block].insts);
+    let mut pending: Vec<Value> = insts
+        .copied()
+        .filter(|&value| !graph[value].op.is_removable())
+        .collect();
     while let Some(value) = pending.pop() {
         if live.insert(value) {
             graph.resolve_operands(value);
@@ -76,7 +90,10 @@ fn join_straight_lines(graph: &mut Graph, flow: &Flow<Block>) -> bool {
             && graph.blocks[next].predecessors.len() == 1
         {
             let absorbed = std::mem::take(&mut graph.blocks[next]);
-            absorbed.insts.iter().for_each(|&value| graph[value].block = block);
+            absorbed
+                .insts
+                .iter()
+                .for_each(|&value| graph[value].block = block);
             for &after in &absorbed.successors {
                 let index = graph.predecessor_index(after, next);
                 graph.blocks[after].predecessors[index] = block;
@@ -94,8 +111,13 @@ fn join_straight_lines(graph: &mut Graph, flow: &Flow<Block>) -> bool {
 
 /// Code that calls nothing cannot recurse: it needs no more stack than the limit leaves, and no poll but its loops'.
 pub fn remove_entry_check_of_leaf(graph: &mut Graph, flow: &Flow<Block>) {
-    let mut insts = flow.order.iter().flat_map(|&block| &graph.blocks[block].insts);
+    let mut insts = flow
+        .order
+        .iter()
+        .flat_map(|&block| &graph.blocks[block].insts);
     if insts.all(|&value| graph[value].op != Op::Call) {
-        graph.blocks[ENTRY].insts.retain(|&value| graph.insts[value].op != Op::Enter);
+        graph.blocks[ENTRY]
+            .insts
+            .retain(|&value| graph.insts[value].op != Op::Enter);
     }
 }

@@ -43,7 +43,9 @@ fn find_captive(graph: &Graph, flow: &Flow<Block>) -> Vec<(Value, Vec<Slot>)> {
         let mut escaping = &args[..];
         match op {
             Op::New(class) if class.shape().kind() == ShapeKind::Instance => objects.push(value),
-            Op::Load(Place::Field(slot)) | Op::Store(Place::Field(slot)) if is_new_with(graph, args[0], slot) => {
+            Op::Load(Place::Field(slot)) | Op::Store(Place::Field(slot))
+                if is_new_with(graph, args[0], slot) =>
+            {
                 let slots = used.entry(args[0]).or_default();
                 if !slots.contains(&slot) {
                     slots.push(slot);
@@ -55,11 +57,18 @@ fn find_captive(graph: &Graph, flow: &Flow<Block>) -> Vec<(Value, Vec<Slot>)> {
         escaped.extend(escaping.iter().copied());
         if let Some(site) = graph[value].site {
             let state = graph.sites[site].registers.iter().zip(&graph[value].state);
-            escaped.extend(state.filter(|(register, _)| register.needs_real_object).map(|(_, &held)| held));
+            escaped.extend(
+                state
+                    .filter(|(register, _)| register.needs_real_object)
+                    .map(|(_, &held)| held),
+            );
         }
     }
     objects.retain(|&object| !escaped.contains(object));
-    objects.into_iter().map(|object| (object, used.remove(&object).unwrap_or_default())).collect()
+    objects
+        .into_iter()
+        .map(|object| (object, used.remove(&object).unwrap_or_default()))
+        .collect()
 }
 
 /// Code behind a cast that is bound to fail may name a field that the object lacks.
@@ -77,8 +86,16 @@ struct Replacement<'a> {
 impl<'a> Replacement<'a> {
     fn new(graph: &'a mut Graph, object: Value, slots: Vec<Slot>) -> Replacement<'a> {
         let class = graph.exact_class(object).expect("the object is new");
-        graph.layouts.push(Layout { class, slots: slots.clone() });
-        Replacement { layout: graph.layouts.len() as u32 - 1, graph, object, slots }
+        graph.layouts.push(Layout {
+            class,
+            slots: slots.clone(),
+        });
+        Replacement {
+            layout: graph.layouts.len() as u32 - 1,
+            graph,
+            object,
+            slots,
+        }
     }
 
     /// Gives every field a phi at every join that the allocation dominates. Cleaning up removes most of them.
@@ -86,15 +103,23 @@ impl<'a> Replacement<'a> {
         let home = self.graph[self.object].block;
         let mut fields_after: SecondaryMap<Block, Args> = SecondaryMap::new();
         let mut joins = Vec::new();
-        for &block in flow.order[flow.rank(home)..].iter().filter(|&&block| flow.dominates(home, block)) {
+        for &block in flow.order[flow.rank(home)..]
+            .iter()
+            .filter(|&&block| flow.dominates(home, block))
+        {
             let mut fields: Args = match self.graph.blocks[block].predecessors[..] {
-                _ if block == home => {
-                    self.slots.iter().map(|slot| self.graph.constant(0, slot.access.kind())).collect()
-                }
+                _ if block == home => self
+                    .slots
+                    .iter()
+                    .map(|slot| self.graph.constant(0, slot.access.kind()))
+                    .collect(),
                 [from] => fields_after[from].clone(),
                 _ => {
-                    let phis: Args =
-                        self.slots.iter().map(|it| self.graph.add_phi(block, it.access.kind(), &[])).collect();
+                    let phis: Args = self
+                        .slots
+                        .iter()
+                        .map(|it| self.graph.add_phi(block, it.access.kind(), &[]))
+                        .collect();
                     joins.push((block, phis.clone()));
                     phis
                 }
@@ -106,7 +131,10 @@ impl<'a> Replacement<'a> {
         }
         for (block, phis) in joins {
             for (index, &phi) in phis.iter().enumerate() {
-                let inputs = self.graph.blocks[block].predecessors.iter().map(|&from| fields_after[from][index]);
+                let inputs = self.graph.blocks[block]
+                    .predecessors
+                    .iter()
+                    .map(|&from| fields_after[from][index]);
                 self.graph[phi].args = inputs.collect();
             }
         }
@@ -115,7 +143,12 @@ impl<'a> Replacement<'a> {
     /// Returns whether the instruction stays.
     fn visit(&mut self, value: Value, fields: &mut Args) -> bool {
         let inst = &self.graph[value];
-        let index_of = |slot| self.slots.iter().position(|&other| other == slot).expect("every use was listed");
+        let index_of = |slot| {
+            self.slots
+                .iter()
+                .position(|&other| other == slot)
+                .expect("every use was listed")
+        };
         match inst.op {
             Op::Load(Place::Field(slot)) if inst.args[0] == self.object => {
                 self.graph.replace(value, fields[index_of(slot)]);
@@ -125,7 +158,9 @@ impl<'a> Replacement<'a> {
                 let (index, stored, block) = (index_of(slot), inst.args[1], inst.block);
                 let narrowing = fold::narrowing(self.graph, slot.access, stored);
                 fields[index] = if narrowing.is_some() { value } else { stored };
-                narrowing.map(|inst| self.graph[value] = Inst { block, ..inst }).is_some()
+                narrowing
+                    .map(|inst| self.graph[value] = Inst { block, ..inst })
+                    .is_some()
             }
             _ => {
                 let mut described = Vec::new();
@@ -140,15 +175,25 @@ impl<'a> Replacement<'a> {
 
     /// `value` with a description in place of the object. Within one state an object has one description, which
     /// `described` remembers, so that the runtime makes it once.
-    fn describe(&mut self, value: Value, fields: &Args, described: &mut Vec<(Value, Value)>) -> Value {
+    fn describe(
+        &mut self,
+        value: Value,
+        fields: &Args,
+        described: &mut Vec<(Value, Value)>,
+    ) -> Value {
         if let Some(&(_, description)) = described.iter().find(|entry| entry.0 == value) {
             return description;
         }
         let inst = match self.graph[value].op {
-            _ if value == self.object => Inst::new(Op::Virtual(self.layout), fields, Some(Kind::Object)),
+            _ if value == self.object => {
+                Inst::new(Op::Virtual(self.layout), fields, Some(Kind::Object))
+            }
             Op::Virtual(_) => {
                 let mut holder = self.graph[value].clone();
-                holder.args.iter_mut().for_each(|field| *field = self.describe(*field, fields, described));
+                holder
+                    .args
+                    .iter_mut()
+                    .for_each(|field| *field = self.describe(*field, fields, described));
                 if holder.args == self.graph[value].args {
                     return value;
                 }

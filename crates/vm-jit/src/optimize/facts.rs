@@ -19,7 +19,10 @@ pub struct Spot {
 
 impl Spot {
     pub fn end_of(block: Block) -> Spot {
-        Spot { block, index: usize::MAX }
+        Spot {
+            block,
+            index: usize::MAX,
+        }
     }
 }
 
@@ -43,7 +46,10 @@ pub struct Facts<'f> {
 
 impl<'f> Facts<'f> {
     pub fn new(flow: &'f Flow<Block>) -> Facts<'f> {
-        Facts { flow, by_value: SecondaryMap::new() }
+        Facts {
+            flow,
+            by_value: SecondaryMap::new(),
+        }
     }
 
     /// Notes that `a cc b` holds at `from` and wherever that dominates.
@@ -82,7 +88,12 @@ impl<'f> Facts<'f> {
             true => from.index <= at.index,
             false => self.flow.dominates(from.block, at.block),
         };
-        self.by_value[value].iter().rev().take(SEARCH_LIMIT).filter(move |(_, from)| reaches(from)).map(|it| it.0)
+        self.by_value[value]
+            .iter()
+            .rev()
+            .take(SEARCH_LIMIT)
+            .filter(move |(_, from)| reaches(from))
+            .map(|it| it.0)
     }
 
     pub fn relations(&self, value: Value, at: Spot) -> impl Iterator<Item = (Cc, Value)> {
@@ -93,20 +104,25 @@ impl<'f> Facts<'f> {
     }
 
     pub fn is_not_null(&self, value: Value, at: Spot) -> bool {
-        self.about(value, at).any(|fact| matches!(fact, Fact::NotNull | Fact::Exact(_)))
+        self.about(value, at)
+            .any(|fact| matches!(fact, Fact::NotNull | Fact::Exact(_)))
     }
 
     pub fn exact_class(&self, value: Value, at: Spot) -> Option<&'static Class> {
         self.about(value, at).find_map(|fact| match fact {
             Fact::Exact(class) => Some(class),
-            Fact::Subtype(class) if class.has_no_subtypes() && self.is_not_null(value, at) => Some(class),
+            Fact::Subtype(class) if class.has_no_subtypes() && self.is_not_null(value, at) => {
+                Some(class)
+            }
             _ => None,
         })
     }
 
     /// Whether the value is known to be null or an instance of `class`.
     pub fn is_castable(&self, value: Value, class: &'static Class, at: Spot) -> bool {
-        self.about(value, at).any(|fact| matches!(fact, Fact::Subtype(it) | Fact::Exact(it) if it.is_subtype_of(class)))
+        self.about(value, at).any(
+            |fact| matches!(fact, Fact::Subtype(it) | Fact::Exact(it) if it.is_subtype_of(class)),
+        )
     }
 
     /// Whether a condition in its usual form follows from one fact, or its opposite does.
@@ -114,18 +130,24 @@ impl<'f> Facts<'f> {
         if graph.is_reference(a) && graph.bits(b) == Some(0) && self.is_not_null(a, at) {
             return Some(holds(cc, 1, 0));
         }
-        self.relations(a, at).find_map(|(known, other)| match (known, graph.bits(other), graph.bits(b)) {
-            (Cc::Equal, Some(value), Some(constant)) => Some(holds(cc, value, constant)),
-            _ if other != b => None,
-            _ if implies(known, cc) => Some(true),
-            _ => implies(known, cc.complement()).then_some(false),
+        self.relations(a, at).find_map(|(known, other)| {
+            match (known, graph.bits(other), graph.bits(b)) {
+                (Cc::Equal, Some(value), Some(constant)) => Some(holds(cc, value, constant)),
+                _ if other != b => None,
+                _ if implies(known, cc) => Some(true),
+                _ => implies(known, cc.complement()).then_some(false),
+            }
         })
     }
 }
 
 fn implies(known: Cc, wanted: Cc) -> bool {
     let has_no_sign = |cc| matches!(cc, Cc::Equal | Cc::NotEqual);
-    let same_order = has_no_sign(known) || has_no_sign(wanted) || is_unsigned(known) == is_unsigned(wanted);
+    let same_order =
+        has_no_sign(known) || has_no_sign(wanted) || is_unsigned(known) == is_unsigned(wanted);
     let orders = [Ordering::Less, Ordering::Equal, Ordering::Greater];
-    same_order && orders.into_iter().all(|order| !accepts(known, order) || accepts(wanted, order))
+    same_order
+        && orders
+            .into_iter()
+            .all(|order| !accepts(known, order) || accepts(wanted, order))
 }

@@ -24,8 +24,13 @@ pub fn fold(graph: &mut Graph, inst: &mut Inst) -> Option<Value> {
             (inst.op, inst.args[0], inst.args[1]) = (Op::Select(cc), a, b);
             decide(graph, cc, a, b).map(|holds| inst.args[if holds { 2 } else { 3 }])
         }
-        Op::ClassOf => graph.exact_class(inst.args[0]).map(|class| graph.class_word(class)),
-        Op::Mirror => graph.constant_class(inst.args[0])?.existing_mirror().map(|mirror| graph.object(mirror)),
+        Op::ClassOf => graph
+            .exact_class(inst.args[0])
+            .map(|class| graph.class_word(class)),
+        Op::Mirror => graph
+            .constant_class(inst.args[0])?
+            .existing_mirror()
+            .map(|mirror| graph.object(mirror)),
         Op::Length => length(graph, inst.args[0]),
         Op::InstanceOf(_) if graph.bits(inst.args[0]) == Some(0) => Some(graph.int(0)),
         Op::Castable(_) if graph.bits(inst.args[0]) == Some(0) => Some(graph.int(1)),
@@ -37,12 +42,21 @@ pub fn fold(graph: &mut Graph, inst: &mut Inst) -> Option<Value> {
         Op::Storable => storable(graph, inst),
         Op::VirtualMethod(index) => {
             // Code that a failed cast makes unreachable may ask for an entry that the class lacks.
-            let method = graph.constant_class(inst.args[0])?.vtable().get(index as usize)?;
+            let method = graph
+                .constant_class(inst.args[0])?
+                .vtable()
+                .get(index as usize)?;
             Some(graph.method(method))
         }
         Op::Load(Place::Field(slot)) if slot.stable => {
-            let is_holder = graph.exact_class(inst.args[0])?.ancestry().any(|class| class.word() == slot.holder);
-            graph.constant_object(inst.args[0]).filter(|_| is_holder).map(|object| read(graph, object, slot))
+            let is_holder = graph
+                .exact_class(inst.args[0])?
+                .ancestry()
+                .any(|class| class.word() == slot.holder);
+            graph
+                .constant_object(inst.args[0])
+                .filter(|_| is_holder)
+                .map(|object| read(graph, object, slot))
         }
         _ => None,
     }
@@ -77,25 +91,41 @@ pub fn narrowing(graph: &mut Graph, access: Access, stored: Value) -> Option<Ins
         Access::Single | Access::Wide | Access::Object => return None,
         Access::Boolean => {
             let args = [stored, graph.int(0xff)];
-            return Some(Inst::new(Op::Binary(BinOp::And, Num::Int), &args, Some(Kind::Single)));
+            return Some(Inst::new(
+                Op::Binary(BinOp::And, Num::Int),
+                &args,
+                Some(Kind::Single),
+            ));
         }
         Access::Byte => UnaryOp::ToByte,
         Access::Char => UnaryOp::ToChar,
         Access::Short => UnaryOp::ToShort,
     };
-    Some(Inst::new(Op::Unary(op, Num::Int), &[stored], Some(Kind::Single)))
+    Some(Inst::new(
+        Op::Unary(op, Num::Int),
+        &[stored],
+        Some(Kind::Single),
+    ))
 }
 
 /// The usual form of a condition: a constant comes second, and no truth value is computed only to be tested.
 pub fn condition(graph: &mut Graph, cc: Cc, a: Value, b: Value) -> (Cc, Value, Value) {
     let Some(constant) = graph.bits(b) else {
-        return if graph.bits(a).is_some() { condition(graph, cc.swap_args(), b, a) } else { (cc, a, b) };
+        return if graph.bits(a).is_some() {
+            condition(graph, cc.swap_args(), b, a)
+        } else {
+            (cc, a, b)
+        };
     };
     let args = graph[a].args.clone();
     match graph[a].op {
-        Op::Compare(Num::Long, _) if constant == 0 && !is_unsigned(cc) => condition(graph, cc, args[0], args[1]),
+        Op::Compare(Num::Long, _) if constant == 0 && !is_unsigned(cc) => {
+            condition(graph, cc, args[0], args[1])
+        }
         // `object.getClass() == Some.class`
-        Op::Mirror if let Some(class) = graph.mirrored_class(b) => (cc, args[0], graph.class_word(class)),
+        Op::Mirror if let Some(class) = graph.mirrored_class(b) => {
+            (cc, args[0], graph.class_word(class))
+        }
         Op::Select(inner) => {
             let outcome = |value| graph.bits(value).map(|bits| holds(cc, bits, constant));
             match (outcome(args[2]), outcome(args[3])) {
@@ -114,16 +144,25 @@ pub fn decide(graph: &Graph, cc: Cc, a: Value, b: Value) -> Option<bool> {
         return Some(holds(cc, 0, 0));
     }
     let constant = graph.bits(b)?;
-    let is_object = matches!(graph[a].op, Op::New(_) | Op::NewArray(_)) || graph.receiver == Some(a);
+    let is_object =
+        matches!(graph[a].op, Op::New(_) | Op::NewArray(_)) || graph.receiver == Some(a);
     match graph.bits(a) {
         Some(bits) => Some(holds(cc, bits, constant)),
         None if is_object && constant == 0 => Some(holds(cc, 1, 0)),
         None if graph[a].kind == Some(Kind::Single) => {
             let (low, high) = range(graph, a);
-            let orders =
-                [(low < constant, Less), (low <= constant && constant <= high, Equal), (high > constant, Greater)];
-            let mut outcomes = orders.into_iter().filter(|it| it.0).map(|it| accepts(cc, it.1));
-            let first = outcomes.next().filter(|_| !is_unsigned(cc) || low.min(constant) >= 0)?;
+            let orders = [
+                (low < constant, Less),
+                (low <= constant && constant <= high, Equal),
+                (high > constant, Greater),
+            ];
+            let mut outcomes = orders
+                .into_iter()
+                .filter(|it| it.0)
+                .map(|it| accepts(cc, it.1));
+            let first = outcomes
+                .next()
+                .filter(|_| !is_unsigned(cc) || low.min(constant) >= 0)?;
             outcomes.all(|outcome| outcome == first).then_some(first)
         }
         None => None,
@@ -132,12 +171,25 @@ pub fn decide(graph: &Graph, cc: Cc, a: Value, b: Value) -> Option<bool> {
 
 pub fn is_unsigned(cc: Cc) -> bool {
     use Cc::*;
-    matches!(cc, UnsignedLessThan | UnsignedLessThanOrEqual | UnsignedGreaterThan | UnsignedGreaterThanOrEqual)
+    matches!(
+        cc,
+        UnsignedLessThan
+            | UnsignedLessThanOrEqual
+            | UnsignedGreaterThan
+            | UnsignedGreaterThanOrEqual
+    )
 }
 
 /// Sign extension keeps both orders, so this serves 32 bits as well.
 pub fn holds(cc: Cc, a: i64, b: i64) -> bool {
-    accepts(cc, if is_unsigned(cc) { (a as u64).cmp(&(b as u64)) } else { a.cmp(&b) })
+    accepts(
+        cc,
+        if is_unsigned(cc) {
+            (a as u64).cmp(&(b as u64))
+        } else {
+            a.cmp(&b)
+        },
+    )
 }
 
 pub fn accepts(cc: Cc, order: Ordering) -> bool {
@@ -160,7 +212,11 @@ fn integer(graph: &mut Graph, inst: &mut Inst, op: BinOp, num: Num) -> Option<Va
         inst.args.swap(0, 1);
     }
     if let Some(count) = rotation(graph, inst, op, num) {
-        (inst.op, inst.args[0], inst.args[1]) = (Op::Math(Math::RotateLeft, num), graph[inst.args[0]].args[0], count);
+        (inst.op, inst.args[0], inst.args[1]) = (
+            Op::Math(Math::RotateLeft, num),
+            graph[inst.args[0]].args[0],
+            count,
+        );
         return None;
     }
     let (a, b) = (inst.args[0], graph.bits(inst.args[1])?);
@@ -172,10 +228,16 @@ fn integer(graph: &mut Graph, inst: &mut Inst, op: BinOp, num: Num) -> Option<Va
         (Mul | And, 0) | (Rem, 1 | -1) => Some(graph.constant(0, num.kind())),
         (Sub, _) => rewrite(graph, inst, Add, num, a, b.wrapping_neg()),
         (Div, -1) => rewrite(graph, inst, Mul, num, a, -1),
-        (Mul, 2..) if b.count_ones() == 1 => rewrite(graph, inst, Shl, num, a, b.trailing_zeros().into()),
+        (Mul, 2..) if b.count_ones() == 1 => {
+            rewrite(graph, inst, Shl, num, a, b.trailing_zeros().into())
+        }
         (Add, _) => {
             let (base, addend) = split_sum(graph, num, a, b);
-            if base == a { None } else { rewrite(graph, inst, Add, num, base, addend) }
+            if base == a {
+                None
+            } else {
+                rewrite(graph, inst, Add, num, base, addend)
+            }
         }
         _ => None,
     }
@@ -194,14 +256,37 @@ fn split_sum(graph: &Graph, num: Num, mut base: Value, mut addend: i64) -> (Valu
 
 /// If the instruction joins two shifts of one value into a rotation: the count of that, to the left.
 fn rotation(graph: &Graph, inst: &Inst, op: BinOp, num: Num) -> Option<Value> {
-    let shift = |direction| inst.args.iter().map(|&it| &graph[it]).find(|it| it.op == Op::Binary(direction, num));
-    let (left, right) = (shift(BinOp::Shl).filter(|_| op == BinOp::Or)?, shift(BinOp::Ushr)?);
+    let shift = |direction| {
+        inst.args
+            .iter()
+            .map(|&it| &graph[it])
+            .find(|it| it.op == Op::Binary(direction, num))
+    };
+    let (left, right) = (
+        shift(BinOp::Shl).filter(|_| op == BinOp::Or)?,
+        shift(BinOp::Ushr)?,
+    );
     let total = graph.bits(left.args[1])? + graph.bits(right.args[1])?;
-    (left.args[0] == right.args[0] && total % (32 * i64::from(num.kind().width())) == 0).then_some(left.args[1])
+    (left.args[0] == right.args[0] && total % (32 * i64::from(num.kind().width())) == 0)
+        .then_some(left.args[1])
 }
 
-fn rewrite(graph: &mut Graph, inst: &mut Inst, op: BinOp, num: Num, a: Value, b: i64) -> Option<Value> {
-    let b = graph.constant(b, if op.is_shift() { Kind::Single } else { num.kind() });
+fn rewrite(
+    graph: &mut Graph,
+    inst: &mut Inst,
+    op: BinOp,
+    num: Num,
+    a: Value,
+    b: i64,
+) -> Option<Value> {
+    let b = graph.constant(
+        b,
+        if op.is_shift() {
+            Kind::Single
+        } else {
+            num.kind()
+        },
+    );
     (inst.op, inst.args[0], inst.args[1]) = (Op::Binary(op, num), a, b);
     fold(graph, inst)
 }
@@ -273,7 +358,8 @@ fn length(graph: &mut Graph, array: Value) -> Option<Value> {
 
 fn storable(graph: &mut Graph, inst: &mut Inst) -> Option<Value> {
     let (array, value) = (inst.args[0], inst.args[1]);
-    let came_from_it = matches!(graph[value].op, Op::Load(Place::Element(_))) && graph[value].args[0] == array;
+    let came_from_it =
+        matches!(graph[value].op, Op::Load(Place::Element(_))) && graph[value].args[0] == array;
     if came_from_it || graph.bits(value) == Some(0) {
         return Some(graph.int(1));
     }

@@ -22,12 +22,27 @@ pub struct Preheader {
 
 impl Preheader {
     pub fn of(graph: &Graph, flow: &Flow<Block>, around: &Loop<Block>) -> Option<Preheader> {
-        let mut outside = graph.blocks[around.header].predecessors.iter().filter(|&&from| !flow.contains(around, from));
-        let (&block, None) = (outside.next()?, outside.next()) else { return None };
+        let mut outside = graph.blocks[around.header]
+            .predecessors
+            .iter()
+            .filter(|&&from| !flow.contains(around, from));
+        let (&block, None) = (outside.next()?, outside.next()) else {
+            return None;
+        };
         // Only what was hoisted may follow the entry, for its state must still be the present one.
-        let has_no_effect = |op: Op| op.is_pure() || matches!(op, Op::Load(_) | Op::Guard(_) | Op::Jump);
-        let last = graph.blocks[block].insts.iter().rev().find(|&&value| !has_no_effect(graph[value].op));
-        Some(Preheader { block, entry: last.copied().filter(|&value| graph[value].op == Op::LoopEntry) })
+        let has_no_effect =
+            |op: Op| op.is_pure() || matches!(op, Op::Load(_) | Op::Guard(_) | Op::Jump);
+        let last = graph.blocks[block]
+            .insts
+            .iter()
+            .rev()
+            .find(|&&value| !has_no_effect(graph[value].op));
+        Some(Preheader {
+            block,
+            entry: last
+                .copied()
+                .filter(|&value| graph[value].op == Op::LoopEntry),
+        })
     }
 
     pub fn takes_guards(&self) -> bool {
@@ -41,8 +56,18 @@ impl Preheader {
     }
 
     pub fn add_guard(&self, graph: &mut Graph, cc: Cc, a: Value, b: Value) {
-        let entry = graph[self.entry.expect("the caller asked whether it takes guards")].clone();
-        self.add(graph, Inst { op: Op::Guard(cc), args: [a, b][..].into(), ..entry });
+        let entry = graph[self
+            .entry
+            .expect("the caller asked whether it takes guards")]
+        .clone();
+        self.add(
+            graph,
+            Inst {
+                op: Op::Guard(cc),
+                args: [a, b][..].into(),
+                ..entry
+            },
+        );
     }
 
     fn adopt(&self, graph: &mut Graph, value: Value) {
@@ -75,7 +100,9 @@ pub fn run(graph: &mut Graph, flow: &Flow<Block>) -> bool {
 
 pub fn remove_loop_entries(graph: &mut Graph, flow: &Flow<Block>) {
     for &block in &flow.order {
-        graph.blocks[block].insts.retain(|&value| graph.insts[value].op != Op::LoopEntry);
+        graph.blocks[block]
+            .insts
+            .retain(|&value| graph.insts[value].op != Op::LoopEntry);
     }
 }
 
@@ -122,7 +149,8 @@ impl Hoisting<'_> {
         {
             self.preheader.add_guard(self.graph, cc, args[0], args[1]);
             if cc == Cc::UnsignedLessThan && self.graph[args[1]].op == Op::Length {
-                self.in_bounds.insert((self.graph[args[1]].args[0], args[0]));
+                self.in_bounds
+                    .insert((self.graph[args[1]].args[0], args[0]));
             }
             return true;
         }
@@ -130,7 +158,9 @@ impl Hoisting<'_> {
             self.note_test(args[0]);
         }
         // What runs only now and then is not worth a register throughout the loop.
-        let moves = always && args.iter().all(|&argument| self.is_invariant(argument)) && self.is_safe_early(op, &args);
+        let moves = always
+            && args.iter().all(|&argument| self.is_invariant(argument))
+            && self.is_safe_early(op, &args);
         if moves {
             self.preheader.adopt(self.graph, value);
         }
@@ -140,7 +170,9 @@ impl Hoisting<'_> {
     /// Such a guard stands for a way that the code had not taken yet, so it may well fail; and then it should fail
     /// where it is, so that the interpreter takes that way and the next compilation knows of it.
     fn may_end_loop(&self, guard: Value) -> bool {
-        let action = self.graph[guard].site.map(|site| self.graph.sites[site].action);
+        let action = self.graph[guard]
+            .site
+            .map(|site| self.graph.sites[site].action);
         action == Some(Action::Exit(Exit::Unreached))
     }
 
@@ -179,9 +211,12 @@ impl Hoisting<'_> {
             Op::VirtualMethod(_) | Op::Storable => false,
             Op::Load(place) if self.writes.includes(place) => false,
             Op::Load(Place::Field(slot)) => {
-                slot.offset < NULL_PAGE && !(slot.access == Access::Object && self.is_tested(args[0]))
+                slot.offset < NULL_PAGE
+                    && !(slot.access == Access::Object && self.is_tested(args[0]))
             }
-            Op::Load(Place::Element(_)) => self.in_bounds.contains(&(args[0], args[1])) && !self.is_tested(args[0]),
+            Op::Load(Place::Element(_)) => {
+                self.in_bounds.contains(&(args[0], args[1])) && !self.is_tested(args[0])
+            }
             _ => op.is_pure(),
         }
     }

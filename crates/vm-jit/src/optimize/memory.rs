@@ -48,7 +48,9 @@ pub struct Versions {
 impl Versions {
     pub fn of(&self, place: Place) -> Version {
         let listed = self.places.iter().find(|entry| entry.0 == place);
-        listed.map_or(if is_stable(place) { 0 } else { self.rest }, |entry| entry.1)
+        listed.map_or(if is_stable(place) { 0 } else { self.rest }, |entry| {
+            entry.1
+        })
     }
 
     pub fn change(&mut self, place: Place, fresh: Version) {
@@ -65,16 +67,23 @@ impl Versions {
         if writes.everything {
             self.change_everything(fresh);
         }
-        writes.places.iter().for_each(|&place| self.change(place, fresh));
+        writes
+            .places
+            .iter()
+            .for_each(|&place| self.change(place, fresh));
     }
 
     /// Gives the version `fresh` to each place on which the two disagree.
     pub fn merge(&mut self, other: &Versions, fresh: Version) {
         let listed = self.places.iter().chain(&other.places).map(|entry| entry.0);
-        let disputed: SmallVec<[Place; 8]> = listed.filter(|&place| self.of(place) != other.of(place)).collect();
+        let disputed: SmallVec<[Place; 8]> = listed
+            .filter(|&place| self.of(place) != other.of(place))
+            .collect();
         if self.rest != other.rest {
             self.change_everything(fresh);
         }
-        disputed.into_iter().for_each(|place| self.change(place, fresh));
+        disputed
+            .into_iter()
+            .for_each(|place| self.change(place, fresh));
     }
 }

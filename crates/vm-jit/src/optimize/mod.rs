@@ -33,7 +33,11 @@ pub fn optimize(graph: &mut Graph) -> Flow<Block> {
     let guarded = bounds::run(graph, &flow);
     graph.check("removing bounds checks");
     hoist::remove_loop_entries(graph, &flow);
-    flow = if hoisted || guarded { remove_redundancy(graph, &flow) } else { clean_up(graph) };
+    flow = if hoisted || guarded {
+        remove_redundancy(graph, &flow)
+    } else {
+        clean_up(graph)
+    };
     branches::mark_cold(graph, &flow);
     cleanup::remove_entry_check_of_leaf(graph, &flow);
     flow

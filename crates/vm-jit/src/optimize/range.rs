@@ -25,9 +25,15 @@ pub fn range(graph: &Graph, value: Value) -> (i64, i64) {
 
 fn range_within(graph: &Graph, value: Value, depth: u32) -> (i64, i64) {
     let inst = &graph[value];
-    let operand =
-        |index: usize| depth.checked_sub(1).map_or((MIN, MAX), |depth| range_within(graph, inst.args[index], depth));
-    match (inst.op, inst.args.get(1).and_then(|&second| graph.bits(second))) {
+    let operand = |index: usize| {
+        depth.checked_sub(1).map_or((MIN, MAX), |depth| {
+            range_within(graph, inst.args[index], depth)
+        })
+    };
+    match (
+        inst.op,
+        inst.args.get(1).and_then(|&second| graph.bits(second)),
+    ) {
         (Op::Const(bits), _) => (bits, bits),
         (Op::Length, _) => (0, MAX),
         (Op::InstanceOf(_), _) => (0, 1),
@@ -41,7 +47,9 @@ fn range_within(graph: &Graph, value: Value, depth: u32) -> (i64, i64) {
             (then.0.min(otherwise.0), then.1.max(otherwise.1))
         }
         (Op::Binary(BinOp::And, Num::Int), Some(mask @ 0..)) => (0, mask),
-        (Op::Binary(BinOp::Ushr, Num::Int), Some(count @ 1..32)) => (0, i64::from(u32::MAX >> count)),
+        (Op::Binary(BinOp::Ushr, Num::Int), Some(count @ 1..32)) => {
+            (0, i64::from(u32::MAX >> count))
+        }
         (Op::Binary(BinOp::Shr, Num::Int), Some(count @ 1..32)) => {
             let (low, high) = operand(0);
             (low >> count, high >> count)

@@ -35,7 +35,11 @@ struct Pass<'a> {
 
 pub fn run(graph: &mut Graph, flow: &Flow<Block>) {
     let mut pass = Pass {
-        all_writes: if flow.irreducible { Writes::of(graph, &flow.order) } else { Writes::default() },
+        all_writes: if flow.irreducible {
+            Writes::of(graph, &flow.order)
+        } else {
+            Writes::default()
+        },
         graph,
         flow,
         facts: Facts::new(flow),
@@ -59,7 +63,8 @@ impl Pass<'_> {
         };
         self.memory = memory;
         if let Some(condition) = self.graph.entry_condition(block) {
-            self.facts.learn(self.graph, condition, Spot { block, index: 0 });
+            self.facts
+                .learn(self.graph, condition, Spot { block, index: 0 });
         }
         // The only input left to a phi there may be a later value, or in dead code one that is computed from the phi.
         if !self.flow.starts_irreducible_cycle(block) {
@@ -76,7 +81,10 @@ impl Pass<'_> {
     /// `None` if the block has turned out to be unreachable.
     fn memory_before(&mut self, block: Block) -> Option<Versions> {
         let fresh = self.fresh_version();
-        let mut incoming = self.graph.blocks[block].predecessors.iter().flat_map(|&from| &self.memory_after[from]);
+        let mut incoming = self.graph.blocks[block]
+            .predecessors
+            .iter()
+            .flat_map(|&from| &self.memory_after[from]);
         if block == ENTRY {
             return Some(Versions::default());
         }
@@ -101,10 +109,19 @@ impl Pass<'_> {
         }
         if self.graph.is_reference(phi) && !self.flow.starts_cycle(block) {
             let null = self.graph.int(0);
-            let mut inputs = self.graph[phi].args.iter().zip(&self.graph.blocks[block].predecessors);
-            let is_object = |input, from| self.decide((Cc::NotEqual, input, null), Spot::end_of(from)) == Some(true);
+            let mut inputs = self.graph[phi]
+                .args
+                .iter()
+                .zip(&self.graph.blocks[block].predecessors);
+            let is_object = |input, from| {
+                self.decide((Cc::NotEqual, input, null), Spot::end_of(from)) == Some(true)
+            };
             if inputs.all(|(&input, &from)| is_object(self.graph.resolve(input), from)) {
-                self.facts.learn(self.graph, (Cc::NotEqual, phi, null), Spot { block, index: 0 });
+                self.facts.learn(
+                    self.graph,
+                    (Cc::NotEqual, phi, null),
+                    Spot { block, index: 0 },
+                );
             }
         }
     }
@@ -129,7 +146,9 @@ impl Pass<'_> {
             }
             Op::Switch(table) => {
                 if let Some(key) = self.graph.bits(self.graph[value].args[0]) {
-                    let case = self.graph.switches[table as usize].iter().find(|case| i64::from(case.0) == key);
+                    let case = self.graph.switches[table as usize]
+                        .iter()
+                        .find(|case| i64::from(case.0) == key);
                     self.make_jump(value, case.map_or(0, |case| case.1 as usize));
                 }
             }
@@ -151,7 +170,12 @@ impl Pass<'_> {
     }
 
     fn usual_condition(&mut self, value: Value, cc: Cc, op: fn(Cc) -> Op) -> (Cc, Value, Value) {
-        let (cc, a, b) = fold::condition(self.graph, cc, self.graph[value].args[0], self.graph[value].args[1]);
+        let (cc, a, b) = fold::condition(
+            self.graph,
+            cc,
+            self.graph[value].args[0],
+            self.graph[value].args[1],
+        );
         let inst = &mut self.graph[value];
         (inst.op, inst.args[0], inst.args[1]) = (op(cc), a, b);
         (cc, a, b)
@@ -163,12 +187,18 @@ impl Pass<'_> {
 
     fn make_jump(&mut self, terminator: Value, successor: usize) {
         let block = self.graph[terminator].block;
-        self.graph[terminator] = Inst { block, ..Inst::new(Op::Jump, &[], None) };
+        self.graph[terminator] = Inst {
+            block,
+            ..Inst::new(Op::Jump, &[], None)
+        };
         self.keep_successor(block, Some(successor));
     }
 
     fn keep_successor(&mut self, block: Block, kept: Option<usize>) {
-        for (index, next) in std::mem::take(&mut self.graph.blocks[block].successors).into_iter().enumerate() {
+        for (index, next) in std::mem::take(&mut self.graph.blocks[block].successors)
+            .into_iter()
+            .enumerate()
+        {
             if Some(index) == kept {
                 self.graph.blocks[block].successors.push(next);
             } else {
@@ -183,19 +213,36 @@ impl Pass<'_> {
         let mut args = self.graph[store].args.clone();
         let stored = args.pop().expect("a store has a value");
         if fold::narrowing(self.graph, place.access(), stored).is_none() {
-            self.available.entry((Op::Load(place), args, fresh)).or_default().push((stored, block));
+            self.available
+                .entry((Op::Load(place), args, fresh))
+                .or_default()
+                .push((stored, block));
         }
     }
 
     /// A value equal to this one that is available here. If there is none, this one is from now on.
     fn find_equal(&mut self, value: Value, at: Spot) -> Option<Value> {
         let mut inst = self.graph[value].clone();
-        if let Some(known) = self.apply_facts(&mut inst, at).or_else(|| fold::fold(self.graph, &mut inst)) {
+        if let Some(known) = self
+            .apply_facts(&mut inst, at)
+            .or_else(|| fold::fold(self.graph, &mut inst))
+        {
             return Some(self.graph.resolve(known));
         }
-        let version = if let Op::Load(place) = inst.op { self.memory.of(place) } else { 0 };
-        let candidates = self.available.entry((inst.op, inst.args.clone(), version)).or_default();
-        let found = candidates.iter().rev().find(|(_, from)| self.flow.dominates(*from, at.block)).map(|it| it.0);
+        let version = if let Op::Load(place) = inst.op {
+            self.memory.of(place)
+        } else {
+            0
+        };
+        let candidates = self
+            .available
+            .entry((inst.op, inst.args.clone(), version))
+            .or_default();
+        let found = candidates
+            .iter()
+            .rev()
+            .find(|(_, from)| self.flow.dominates(*from, at.block))
+            .map(|it| it.0);
         if found.is_none() {
             candidates.push((value, at.block));
             self.graph[value] = inst;
@@ -206,10 +253,16 @@ impl Pass<'_> {
     fn apply_facts(&mut self, inst: &mut Inst, at: Spot) -> Option<Value> {
         let &object = inst.args.first()?;
         match inst.op {
-            Op::ClassOf => self.facts.exact_class(object, at).map(|class| self.graph.class_word(class)),
-            Op::Castable(class) if self.facts.is_castable(object, class.0, at) => Some(self.graph.int(1)),
+            Op::ClassOf => self
+                .facts
+                .exact_class(object, at)
+                .map(|class| self.graph.class_word(class)),
+            Op::Castable(class) if self.facts.is_castable(object, class.0, at) => {
+                Some(self.graph.int(1))
+            }
             Op::InstanceOf(class) => {
-                let is_instance = self.facts.is_castable(object, class.0, at) && self.facts.is_not_null(object, at);
+                let is_instance = self.facts.is_castable(object, class.0, at)
+                    && self.facts.is_not_null(object, at);
                 let is_decided = is_instance || self.facts.exact_class(object, at).is_some();
                 is_decided.then(|| self.graph.int(is_instance.into()))
             }
@@ -219,7 +272,9 @@ impl Pass<'_> {
                 self.apply_facts(inst, at)
             }
             Op::Select(cc) => {
-                let holds = self.facts.decide(self.graph, (cc, inst.args[0], inst.args[1]), at)?;
+                let holds = self
+                    .facts
+                    .decide(self.graph, (cc, inst.args[0], inst.args[1]), at)?;
                 Some(inst.args[if holds { 2 } else { 3 }])
             }
             _ => None,

@@ -24,7 +24,11 @@ impl Link {
     pub fn caller(self, cache: &CodeCache) -> Option<CompiledFrame> {
         // SAFETY: see the type.
         let [link, address] = unsafe { *self.0 };
-        Some(CompiledFrame { link: Link(link as *const _), address, compiled: cache.find(address)? })
+        Some(CompiledFrame {
+            link: Link(link as *const _),
+            address,
+            compiled: cache.find(address)?,
+        })
     }
 }
 
@@ -38,12 +42,19 @@ pub struct CompiledFrame {
 
 impl CompiledFrame {
     pub fn scratch(self) -> *mut Scratch {
-        self.link.0.wrapping_byte_sub(self.compiled.tables.scratch_depth as usize) as *mut Scratch
+        self.link
+            .0
+            .wrapping_byte_sub(self.compiled.tables.scratch_depth as usize) as *mut Scratch
     }
 
     pub fn read<T>(self, cell: Cell) -> T {
         // SAFETY: see `Link`; the frame's tables name the cell.
-        unsafe { self.scratch().byte_add(cell.into()).cast::<T>().read_unaligned() }
+        unsafe {
+            self.scratch()
+                .byte_add(cell.into())
+                .cast::<T>()
+                .read_unaligned()
+        }
     }
 
     /// The site of the request that the frame is making.
@@ -53,7 +64,10 @@ impl CompiledFrame {
     }
 
     fn site(self) -> &'static CompiledSite {
-        let call = self.compiled.tables.call_returning_to((self.address - self.compiled.code.start) as u32);
+        let call = self
+            .compiled
+            .tables
+            .call_returning_to((self.address - self.compiled.code.start) as u32);
         call.unwrap_or_else(|| self.requesting_site())
     }
 }
@@ -74,7 +88,14 @@ pub unsafe fn walk(
         let mut roots = tables.roots_at(site);
         for (method, pc) in tables.frames(site.point) {
             // SAFETY: the code has written a reference to each of these cells.
-            visit(&unsafe { Frame::compiled(method, pc, frame.scratch().cast(), std::mem::take(&mut roots)) })?;
+            visit(&unsafe {
+                Frame::compiled(
+                    method,
+                    pc,
+                    frame.scratch().cast(),
+                    std::mem::take(&mut roots),
+                )
+            })?;
         }
         link = frame.link;
     }

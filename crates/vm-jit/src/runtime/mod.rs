@@ -16,7 +16,11 @@ pub use self::frame::walk;
 ///
 /// # Safety
 /// Only the stub may call it, with its own frame.
-unsafe extern "C" fn call_interpreter(thread: &Thread, stub: Link, method: &'static Method) -> Outcome {
+unsafe extern "C" fn call_interpreter(
+    thread: &Thread,
+    stub: Link,
+    method: &'static Method,
+) -> Outcome {
     // SAFETY: compiled code runs on its own thread, and passes a method with that method's arguments.
     unsafe {
         thread.set_anchor(stub.anchor());

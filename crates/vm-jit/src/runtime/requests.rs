@@ -16,14 +16,26 @@ use crate::ir::{Action, Fault, OnThrow};
 /// Only the stub may call it, with its own frame.
 pub unsafe extern "C" fn serve(thread: &Thread, stub: Link) {
     let jit = Jit::of(thread.vm());
-    let frame = stub.caller(jit.cache()).expect("only compiled methods make requests");
+    let frame = stub
+        .caller(jit.cache())
+        .expect("only compiled methods make requests");
     // SAFETY: compiled code runs on its own thread, and the anchor publishes its frames.
     let Outcome { result, exception } = unsafe {
         thread.set_anchor(stub.anchor());
-        Env::enter(thread, |env| Request { env, jit, frame, site: frame.requesting_site() }.serve())
+        Env::enter(thread, |env| {
+            Request {
+                env,
+                jit,
+                frame,
+                site: frame.requesting_site(),
+            }
+            .serve()
+        })
     };
     // SAFETY: the frame is waiting for this.
-    unsafe { ((*frame.scratch()).result, (*frame.scratch()).exception) = (result, exception as u32) };
+    unsafe {
+        ((*frame.scratch()).result, (*frame.scratch()).exception) = (result, exception as u32)
+    };
 }
 
 #[derive(Clone, Copy)]
@@ -36,8 +48,14 @@ pub struct Request<'e> {
 
 impl<'e> Request<'e> {
     fn serve(self) -> Outcome {
-        let is_final = matches!(self.site.action, Action::Rethrow | Action::Exit(_) | Action::Fault(_));
-        if is_final && (self.site.on_throw == OnThrow::Interpret || matches!(self.site.action, Action::Exit(_))) {
+        let is_final = matches!(
+            self.site.action,
+            Action::Rethrow | Action::Exit(_) | Action::Fault(_)
+        );
+        if is_final
+            && (self.site.on_throw == OnThrow::Interpret
+                || matches!(self.site.action, Action::Exit(_)))
+        {
             return resume::in_interpreter(self);
         }
         self.env.outcome(self.perform())
@@ -73,19 +91,32 @@ impl<'e> Request<'e> {
             Action::Poll => env.thread().poll(),
             Action::Enter => env.check_compiled_stack()?,
             Action::New(class) => return env.allocate_uninitialized(class.0).map(bits),
-            Action::NewArray(class) => return env.allocate_array(class.0, self.operand(0) as i32).map(bits),
+            Action::NewArray(class) => {
+                return env
+                    .allocate_array(class.0, self.operand(0) as i32)
+                    .map(bits);
+            }
             Action::Lock => self.checked_object(0).lock(),
             Action::Unlock => self.checked_object(0).unlock()?,
-            Action::Select(method) => return Ok(self.class(0).select(env, method.0)?.word().into()),
+            Action::Select(method) => {
+                return Ok(self.class(0).select(env, method.0)?.word().into());
+            }
             Action::SelectByWord => {
                 // SAFETY: the action says that the operand is a method's word.
                 let declared = unsafe { Method::from_word(env.memory(), self.operand(1)) };
                 return Ok(self.class(0).select(env, declared)?.word().into());
             }
             Action::StoreDropping => {
-                let (object, value) = (self.checked_object(0).raw(), ObjRef::from_bits(self.operand(2)));
+                let (object, value) = (
+                    self.checked_object(0).raw(),
+                    ObjRef::from_bits(self.operand(2)),
+                );
                 // SAFETY: the code has made the checks of the store.
-                unsafe { env.vm().heap.store_ref_dropping(object, self.operand(1) as usize, value) };
+                unsafe {
+                    env.vm()
+                        .heap
+                        .store_ref_dropping(object, self.operand(1) as usize, value)
+                };
             }
             Action::IsSubtype => return Ok(self.class(0).is_subtype_of(self.class(1)).into()),
             Action::Initialize(class) => {
@@ -104,7 +135,10 @@ impl<'e> Request<'e> {
     }
 
     fn throw(self, fault: Fault) -> Thrown {
-        let (env, (method, pc)) = (self.env, self.frame.compiled.tables.innermost(self.site.point));
+        let (env, (method, pc)) = (
+            self.env,
+            self.frame.compiled.tables.innermost(self.site.point),
+        );
         match fault {
             Fault::NullPointer => env.throw_null_pointer_at(method, pc),
             Fault::Index => match self.object(0).and_then(Obj::array_length) {
@@ -112,9 +146,15 @@ impl<'e> Request<'e> {
                 None => env.throw_null_pointer_at(method, pc),
             },
             Fault::DivideByZero => env.throw_divide_by_zero(),
-            Fault::NegativeSize => env.throw(vm_interp::errors::NEGATIVE_ARRAY_SIZE, self.operand(0) as i32),
+            Fault::NegativeSize => env.throw(
+                vm_interp::errors::NEGATIVE_ARRAY_SIZE,
+                self.operand(0) as i32,
+            ),
             Fault::Cast(class) => env.throw_class_cast(self.checked_object(0).class(), class.0),
-            Fault::Store => env.throw_array_store(self.checked_object(1).class(), self.checked_object(0).class()),
+            Fault::Store => env.throw_array_store(
+                self.checked_object(1).class(),
+                self.checked_object(0).class(),
+            ),
         }
     }
 }

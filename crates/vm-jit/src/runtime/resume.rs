@@ -15,14 +15,29 @@ use crate::ir::{Action, Exit};
 
 /// Has the interpreter finish the frame's method, from the site's instruction or by handling the site's exception.
 pub fn in_interpreter(request: Request) -> Outcome {
-    let Request { env, jit, frame, site } = request;
+    let Request {
+        env,
+        jit,
+        frame,
+        site,
+    } = request;
     let tables = &frame.compiled.tables;
-    let mut reader = Reader { request, tables, made: Vec::new() };
+    let mut reader = Reader {
+        request,
+        tables,
+        made: Vec::new(),
+    };
     // The frame shows no roots any more, and what follows may collect.
-    tables.state_at(site).iter().for_each(|entry| reader.keep_alive(entry.source, entry.kind));
+    tables
+        .state_at(site)
+        .iter()
+        .for_each(|entry| reader.keep_alive(entry.source, entry.kind));
     let mut exception = request.perform().err().and_then(|_| env.take_exception());
 
-    let mut frames: Vec<Rebuilt> = tables.frames(site.point).map(|(method, pc)| Rebuilt::new(method, pc)).collect();
+    let mut frames: Vec<Rebuilt> = tables
+        .frames(site.point)
+        .map(|(method, pc)| Rebuilt::new(method, pc))
+        .collect();
     frames.reverse();
     let mut is_out_of_memory = false;
     for entry in tables.state_at(site) {
@@ -30,7 +45,11 @@ pub fn in_interpreter(request: Request) -> Outcome {
             continue;
         }
         match reader.bits(entry.source, entry.kind) {
-            Ok(bits) => frames[usize::from(entry.register.depth)].set(entry.register.register, entry.kind, bits),
+            Ok(bits) => frames[usize::from(entry.register.depth)].set(
+                entry.register.register,
+                entry.kind,
+                bits,
+            ),
             // The frames handle the error, and so run their `finally` blocks and release their monitors.
             Err(_) => {
                 is_out_of_memory = true;
@@ -51,21 +70,34 @@ pub fn in_interpreter(request: Request) -> Outcome {
     }
 }
 
-fn learn(Request { jit, frame, site, .. }: Request) {
+fn learn(
+    Request {
+        jit, frame, site, ..
+    }: Request,
+) {
     let mut frames = frame.compiled.tables.frames(site.point);
     let lesson = match site.action {
         Action::Exit(Exit::Unreached | Exit::Traced) => None,
-        Action::Exit(Exit::Receiver) => frames.next().map(|(method, pc)| (method, Lesson::Receiver(pc))),
-        Action::Exit(Exit::Hoisted) => frames.next().map(|(method, pc)| (method, Lesson::Hoisting(pc))),
+        Action::Exit(Exit::Receiver) => frames
+            .next()
+            .map(|(method, pc)| (method, Lesson::Receiver(pc))),
+        Action::Exit(Exit::Hoisted) => frames
+            .next()
+            .map(|(method, pc)| (method, Lesson::Hoisting(pc))),
         _ => {
             // The exception may well pass the nearest handlers, so those further out are compiled too.
-            for (method, pc, code) in frames.filter_map(|(method, pc)| Some((method, pc, method.code()?))) {
-                jit.feedback.learn(method, Lesson::catches_at(&code.item(), pc));
+            for (method, pc, code) in
+                frames.filter_map(|(method, pc)| Some((method, pc, method.code()?)))
+            {
+                jit.feedback
+                    .learn(method, Lesson::catches_at(&code.item(), pc));
             }
             None
         }
     };
-    lesson.into_iter().for_each(|(method, lesson)| jit.feedback.learn(method, lesson));
+    lesson
+        .into_iter()
+        .for_each(|(method, lesson)| jit.feedback.learn(method, lesson));
 }
 
 struct Reader<'e> {
@@ -86,7 +118,10 @@ impl Reader<'_> {
             }
             Source::Object(number) => {
                 let object = &self.tables.objects[number as usize];
-                let fields = object.fields.iter().zip(&self.tables.layouts[object.layout as usize].slots);
+                let fields = object
+                    .fields
+                    .iter()
+                    .zip(&self.tables.layouts[object.layout as usize].slots);
                 fields.for_each(|(&field, slot)| self.keep_alive(field, slot.access.kind()));
             }
             Source::Cell(_) | Source::Constant(_) => {}
@@ -116,7 +151,9 @@ impl Reader<'_> {
             // SAFETY: the layout lists fields of the object's class, and a handle keeps each reference alive.
             unsafe {
                 match slot.access {
-                    Access::Object => memory.store_ref(object, offset, ObjRef::from_bits(bits as u32)),
+                    Access::Object => {
+                        memory.store_ref(object, offset, ObjRef::from_bits(bits as u32))
+                    }
                     Access::Wide => memory.store(object, offset, bits),
                     Access::Single => memory.store(object, offset, bits as u32),
                     Access::Char | Access::Short => memory.store(object, offset, bits as u16),

@@ -44,16 +44,24 @@ pub fn generate(backend: &mut Backend, cache: &CodeCache) -> io::Result<Stubs> {
     let mut stub = |signature: Signature, body: &dyn Fn(&mut FuncCursor, &[clif::Value])| {
         let function = backend.begin(signature.clone());
         let block = function.dfg.make_block();
-        let parameters: Vec<_> = signature.params.iter().map(|_| function.dfg.append_block_param(block, I64)).collect();
+        let parameters: Vec<_> = signature
+            .params
+            .iter()
+            .map(|_| function.dfg.append_block_param(block, I64))
+            .collect();
         function.layout.append_block(block);
         body(&mut FuncCursor::new(function).at_bottom(block), &parameters);
         backend.install(cache).map(|installed| installed.0)
     };
 
     stub(method_signature(REGISTER_ARGUMENTS), &|code, parameters| {
-        let (thread, frame) = (code.ins().get_pinned_reg(I64), code.ins().get_frame_pointer(I64));
+        let (thread, frame) = (
+            code.ins().get_pinned_reg(I64),
+            code.ins().get_frame_pointer(I64),
+        );
         for (index, &argument) in parameters[1..].iter().enumerate() {
-            code.ins().store(flags, argument, thread, argument_offset(index));
+            code.ins()
+                .store(flags, argument, thread, argument_offset(index));
         }
         let target = code.ins().iconst(I64, call_interpreter as *const () as i64);
         let outcome = call(code, target, &[thread, frame, parameters[0]], 2);
@@ -61,7 +69,10 @@ pub fn generate(backend: &mut Backend, cache: &CodeCache) -> io::Result<Stubs> {
     })?;
 
     let request = stub(request_signature(), &|code, _| {
-        let (thread, frame) = (code.ins().get_pinned_reg(I64), code.ins().get_frame_pointer(I64));
+        let (thread, frame) = (
+            code.ins().get_pinned_reg(I64),
+            code.ins().get_frame_pointer(I64),
+        );
         let target = code.ins().iconst(I64, requests::serve as *const () as i64);
         call(code, target, &[thread, frame], 0);
         code.ins().return_(&[]);
@@ -73,8 +84,10 @@ pub fn generate(backend: &mut Backend, cache: &CodeCache) -> io::Result<Stubs> {
         let saved = code.ins().get_pinned_reg(I64);
         code.ins().set_pinned_reg(thread);
         let mut arguments = vec![entry];
-        arguments
-            .extend((0..REGISTER_ARGUMENTS).map(|index| code.ins().load(I64, flags, thread, argument_offset(index))));
+        arguments.extend(
+            (0..REGISTER_ARGUMENTS)
+                .map(|index| code.ins().load(I64, flags, thread, argument_offset(index))),
+        );
         let target = code.ins().iadd_imm_s(entry, cache.start() as i64);
         let outcome = call(code, target, &arguments, 2);
         code.ins().set_pinned_reg(saved);
@@ -82,11 +95,20 @@ pub fn generate(backend: &mut Backend, cache: &CodeCache) -> io::Result<Stubs> {
     })?;
 
     // SAFETY: the stub has this signature, in the C convention.
-    let enter = unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(&Thread, u64) -> _>(enter) };
-    Ok(Stubs { request: (request - cache.start()) as u32, enter })
+    let enter =
+        unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(&Thread, u64) -> _>(enter) };
+    Ok(Stubs {
+        request: (request - cache.start()) as u32,
+        enter,
+    })
 }
 
-fn call(code: &mut FuncCursor, target: clif::Value, arguments: &[clif::Value], results: usize) -> Vec<clif::Value> {
+fn call(
+    code: &mut FuncCursor,
+    target: clif::Value,
+    arguments: &[clif::Value],
+    results: usize,
+) -> Vec<clif::Value> {
     let signature = code.func.import_signature(words(arguments.len(), results));
     let call = code.ins().call_indirect(signature, target, arguments);
     code.func.dfg.inst_results(call).to_vec()

@@ -39,7 +39,10 @@ impl Assembler {
 
     /// A `/range` form takes its first register and their number.
     pub fn emit(&mut self, name: &str, registers: &[u16], operand: Operand) {
-        let opcode = *Opcode::ALL.iter().find(|opcode| opcode.name() == name).expect(name);
+        let opcode = *Opcode::ALL
+            .iter()
+            .find(|opcode| opcode.name() == name)
+            .expect(name);
         let instruction = match name.ends_with("/range") {
             true => Instruction::range(opcode, registers[0], registers[1] as u8, operand),
             false => Instruction::new(opcode, registers, operand),
@@ -56,19 +59,40 @@ impl Assembler {
         let (mut tries, mut start) = (Vec::new(), 0);
         for run in self.instructions.chunk_by(|a, b| a.1 == b.1) {
             let (end, handlers) = (start + run.len() as u32, run[0].1.iter().rev());
-            let catches = handlers.clone().map_while(|&(class, label)| Some((class?.into(), place(label.0))));
-            let catch_all = handlers.clone().find(|handler| handler.0.is_none()).map(|handler| place(handler.1.0));
-            tries.extend((handlers.len() > 0).then(|| Try { start, end, catches: catches.collect(), catch_all }));
+            let catches = handlers
+                .clone()
+                .map_while(|&(class, label)| Some((class?.into(), place(label.0))));
+            let catch_all = handlers
+                .clone()
+                .find(|handler| handler.0.is_none())
+                .map(|handler| place(handler.1.0));
+            tries.extend((handlers.len() > 0).then(|| Try {
+                start,
+                end,
+                catches: catches.collect(),
+                catch_all,
+            }));
             start = end;
         }
         let resolve = |(instruction, _): &(Instruction, _)| {
             let operand = match &instruction.operand {
                 Operand::Target(label) => Operand::Target(place(*label)),
-                Operand::Switch(cases) => Operand::Switch(cases.iter().map(|case| (case.0, place(case.1))).collect()),
+                Operand::Switch(cases) => {
+                    Operand::Switch(cases.iter().map(|case| (case.0, place(case.1))).collect())
+                }
                 other => other.clone(),
             };
-            Instruction { operand, ..*instruction }
+            Instruction {
+                operand,
+                ..*instruction
+            }
         };
-        Code { registers, ins, instructions: self.instructions.iter().map(resolve).collect(), tries, lines: Vec::new() }
+        Code {
+            registers,
+            ins,
+            instructions: self.instructions.iter().map(resolve).collect(),
+            tries,
+            lines: Vec::new(),
+        }
     }
 }

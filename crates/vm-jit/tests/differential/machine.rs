@@ -4,7 +4,9 @@ use std::cell::RefCell;
 use std::ops::ControlFlow;
 
 use vm_dex::{ClassDefIdx, Dex, Mutf8};
-use vm_interp::{ClassNatives, ClassSource, Definition, DexFile, Env, Obj, Result, Vm, VmOptions, natives};
+use vm_interp::{
+    ClassNatives, ClassSource, Definition, DexFile, Env, Obj, Result, Vm, VmOptions, natives,
+};
 
 thread_local! {
     /// The frames of each exception made since the test last looked.
@@ -19,10 +21,16 @@ struct Classes {
 impl ClassSource for Classes {
     fn find(&self, _: Env, descriptor: &Mutf8) -> Result<Option<Definition>> {
         let in_library = vm_image::find_class(descriptor.as_bytes());
-        let found =
-            in_library.map(|at| Definition { file: &self.library[at.dex], class_def: ClassDefIdx(at.class_def) });
-        let in_program =
-            |file: &'static DexFile| Some(Definition { file, class_def: file.dex.find_class(descriptor)? });
+        let found = in_library.map(|at| Definition {
+            file: &self.library[at.dex],
+            class_def: ClassDefIdx(at.class_def),
+        });
+        let in_program = |file: &'static DexFile| {
+            Some(Definition {
+                file,
+                class_def: file.dex.find_class(descriptor)?,
+            })
+        };
         Ok(found.or_else(|| self.programs.iter().find_map(in_program)))
     }
 }
@@ -56,15 +64,32 @@ const NATIVES: &[ClassNatives] = natives! {
 };
 
 pub fn open(files: impl Iterator<Item = &'static [u8]>) -> &'static [DexFile] {
-    let open = |bytes| DexFile { dex: Dex::open(bytes).unwrap(), origin: "a test".into(), self_contained: false };
+    let open = |bytes| DexFile {
+        dex: Dex::open(bytes).unwrap(),
+        origin: "a test".into(),
+        self_contained: false,
+    };
     Vec::from_iter(files.map(open)).leak()
 }
 
-pub fn with_vm<R>(options: VmOptions, programs: &'static [DexFile], body: impl FnOnce(Env) -> R) -> R {
-    let vm = Vm::new(options, Box::leak(Box::new(Classes { library: open(vm_image::dex_files()), programs }))).unwrap();
+pub fn with_vm<R>(
+    options: VmOptions,
+    programs: &'static [DexFile],
+    body: impl FnOnce(Env) -> R,
+) -> R {
+    let vm = Vm::new(
+        options,
+        Box::leak(Box::new(Classes {
+            library: open(vm_image::dex_files()),
+            programs,
+        })),
+    )
+    .unwrap();
     vm.natives.register(NATIVES);
     vm.attach(1 << 20).unwrap().with_env(|env| {
-        env.load_core().and_then(|()| env.known().string.initialize(env)).unwrap();
+        env.load_core()
+            .and_then(|()| env.known().string.initialize(env))
+            .unwrap();
         body(env)
     })
 }

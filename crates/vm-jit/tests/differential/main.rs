@@ -25,17 +25,32 @@ const BATCH: usize = 250;
 
 #[test]
 fn code_that_is_compiled_before_it_has_run_agrees_with_the_interpreter() {
-    compare(Style::Structured, &Vec::from_iter(seeds(0..15)), 0, HeapOptions::default());
+    compare(
+        Style::Structured,
+        &Vec::from_iter(seeds(0..15)),
+        0,
+        HeapOptions::default(),
+    );
 }
 
 #[test]
 fn code_that_is_compiled_from_a_profile_agrees_with_the_interpreter() {
-    compare(Style::Structured, &Vec::from_iter(seeds(15..65)), 12, HeapOptions::default());
+    compare(
+        Style::Structured,
+        &Vec::from_iter(seeds(15..65)),
+        12,
+        HeapOptions::default(),
+    );
 }
 
 #[test]
 fn compiled_code_shows_the_collector_every_reference() {
-    compare(Style::Structured, &Vec::from_iter(seeds(65..75)), 5, stressed_heap(7));
+    compare(
+        Style::Structured,
+        &Vec::from_iter(seeds(65..75)),
+        5,
+        stressed_heap(7),
+    );
 }
 
 #[test]
@@ -59,14 +74,23 @@ fn arbitrary_control_flow_under_collection() {
 }
 
 fn seeds(usual: Range<u64>) -> Range<u64> {
-    let parse = |text: String| text.split_once("..").map(|(start, end)| start.parse().unwrap()..end.parse().unwrap());
+    let parse = |text: String| {
+        text.split_once("..")
+            .map(|(start, end)| start.parse().unwrap()..end.parse().unwrap())
+    };
     std::env::var("SEEDS").ok().and_then(parse).unwrap_or(usual)
 }
 
 /// A heap that is collected and verified after every so many allocations.
 fn stressed_heap(period: u32) -> HeapOptions {
     let stress = NonZeroU32::new(period);
-    HeapOptions { stress, concurrent: false, verify_before: true, verify_cards: true, ..HeapOptions::default() }
+    HeapOptions {
+        stress,
+        concurrent: false,
+        verify_before: true,
+        verify_cards: true,
+        ..HeapOptions::default()
+    }
 }
 
 /// The four tests of arbitrary control flow take a quarter of the seeds each.
@@ -82,35 +106,74 @@ fn compare_arbitrary(quarter: u64, threshold: u32, heap: HeapOptions) {
         total(|it| it.compiled),
     );
     let is_large_sample = seeds.len() >= 25;
-    assert!(!is_large_sample || irreducible > irreducible_osr && irreducible_osr > 0, "the generator has gone tame");
+    assert!(
+        !is_large_sample || irreducible > irreducible_osr && irreducible_osr > 0,
+        "the generator has gone tame"
+    );
 }
 
 /// Returns the compiler's statistics for each batch.
 fn compare(style: Style, seeds: &[u64], threshold: u32, heap: HeapOptions) -> Vec<Statistics> {
-    seeds.chunks(BATCH).map(|batch| compare_batch(style, batch, threshold, heap)).collect()
+    seeds
+        .chunks(BATCH)
+        .map(|batch| compare_batch(style, batch, threshold, heap))
+        .collect()
 }
 
 fn compare_batch(style: Style, seeds: &[u64], threshold: u32, heap: HeapOptions) -> Statistics {
-    let programs = machine::open(seeds.iter().map(|&seed| &*program::generate(seed, style).leak()));
+    let programs = machine::open(
+        seeds
+            .iter()
+            .map(|&seed| &*program::generate(seed, style).leak()),
+    );
     let run = |env: Env, seed| env.scope(|env| run_program(env, seed, style)).unwrap();
-    let expected: Vec<_> =
-        with_vm(VmOptions::default(), programs, |env| seeds.iter().map(|&seed| run(env, seed)).collect());
-    with_vm(VmOptions { heap, ..VmOptions::default() }, programs, |env| {
-        vm_jit::install(env.vm(), JitOptions { threshold: Some(threshold), perf_map: false }).unwrap();
-        // The thread's first sample was scheduled before there was a compiler.
-        for _ in 0..=TICK_PERIOD {
-            env.scope(|env| env.construct(env.known().object, "()V", &[]).map(drop)).unwrap();
-        }
-        for (&seed, expected) in seeds.iter().zip(expected) {
-            for (round, (found, expected)) in run(env, seed).into_iter().zip(expected).enumerate() {
-                assert_eq!(found, expected, "seed {seed}, round {round}");
+    let expected: Vec<_> = with_vm(VmOptions::default(), programs, |env| {
+        seeds.iter().map(|&seed| run(env, seed)).collect()
+    });
+    with_vm(
+        VmOptions {
+            heap,
+            ..VmOptions::default()
+        },
+        programs,
+        |env| {
+            vm_jit::install(
+                env.vm(),
+                JitOptions {
+                    threshold: Some(threshold),
+                    perf_map: false,
+                },
+            )
+            .unwrap();
+            // The thread's first sample was scheduled before there was a compiler.
+            for _ in 0..=TICK_PERIOD {
+                env.scope(|env| env.construct(env.known().object, "()V", &[]).map(drop))
+                    .unwrap();
             }
-            assert_eq!(vm_jit::statistics(env.vm()).failed, 0, "the compiler failed on seed {seed}");
-            let mut entries = shape_class(env, seed, 0).unwrap().direct_methods().iter().filter(|it| it.is_static());
-            assert!(entries.all(|method| method.compiled().is_some()), "seed {seed} was not compiled");
-        }
-        vm_jit::statistics(env.vm())
-    })
+            for (&seed, expected) in seeds.iter().zip(expected) {
+                for (round, (found, expected)) in
+                    run(env, seed).into_iter().zip(expected).enumerate()
+                {
+                    assert_eq!(found, expected, "seed {seed}, round {round}");
+                }
+                assert_eq!(
+                    vm_jit::statistics(env.vm()).failed,
+                    0,
+                    "the compiler failed on seed {seed}"
+                );
+                let mut entries = shape_class(env, seed, 0)
+                    .unwrap()
+                    .direct_methods()
+                    .iter()
+                    .filter(|it| it.is_static());
+                assert!(
+                    entries.all(|method| method.compiled().is_some()),
+                    "seed {seed} was not compiled"
+                );
+            }
+            vm_jit::statistics(env.vm())
+        },
+    )
 }
 
 fn shape_class(env: Env, seed: u64, number: usize) -> Result<&'static Class> {
@@ -126,8 +189,14 @@ fn run_program(env: Env, seed: u64, style: Style) -> Result<Vec<String>> {
         Style::Arbitrary => (5, 14),
     };
     let mut random = Rng::with_seed(seed);
-    let classes = (0..SHAPES.len()).map(|number| shape_class(env, seed, number)).collect::<Result<Vec<_>>>()?;
-    let methods: Vec<_> = classes[0].direct_methods().iter().filter(|method| method.is_static()).collect();
+    let classes = (0..SHAPES.len())
+        .map(|number| shape_class(env, seed, number))
+        .collect::<Result<Vec<_>>>()?;
+    let methods: Vec<_> = classes[0]
+        .direct_methods()
+        .iter()
+        .filter(|method| method.is_static())
+        .collect();
     let statics = classes[0].initialized_mirror(env)?;
     let round = |round: usize| {
         env.scope(|env| {
@@ -139,8 +208,17 @@ fn run_program(env: Env, seed: u64, style: Style) -> Result<Vec<String>> {
                     Ok(result) => text += &describe(result),
                     Err(_) => text += &describe(env.take_exception().unwrap().get("detailMessage")),
                 }
-                let fields = classes[0].static_fields().iter().map(|field| statics.within(env).get_field(field));
-                text.extend(arguments.into_iter().chain(fields).map(describe).chain(TRACES.take()));
+                let fields = classes[0]
+                    .static_fields()
+                    .iter()
+                    .map(|field| statics.within(env).get_field(field));
+                text.extend(
+                    arguments
+                        .into_iter()
+                        .chain(fields)
+                        .map(describe)
+                        .chain(TRACES.take()),
+                );
             }
             Ok(text)
         })
@@ -149,10 +227,28 @@ fn run_program(env: Env, seed: u64, style: Style) -> Result<Vec<String>> {
 }
 
 /// A value for each of `program::VARIABLES`.
-fn arguments<'e>(env: Env<'e>, random: &mut Rng, classes: &[&'static Class], wild: bool) -> Result<Vec<Value<'e>>> {
+fn arguments<'e>(
+    env: Env<'e>,
+    random: &mut Rng,
+    classes: &[&'static Class],
+    wild: bool,
+) -> Result<Vec<Value<'e>>> {
     let mut source = random.fork();
-    let mut class = || classes[if wild { source.usize(..classes.len()) } else { 1 }];
-    let shapes = env.new_object_array(if wild && random.bool() { classes[1] } else { classes[0] }, 8)?;
+    let mut class = || {
+        classes[if wild {
+            source.usize(..classes.len())
+        } else {
+            1
+        }]
+    };
+    let shapes = env.new_object_array(
+        if wild && random.bool() {
+            classes[1]
+        } else {
+            classes[0]
+        },
+        8,
+    )?;
     (0..8).try_for_each(|index| shapes.store(index, Some(env.allocate(classes[1])?)))?;
     let mut number = || match random.u32(..if wild { 8 } else { 1 }) {
         0..4 => random.i64(1..9),
@@ -167,10 +263,30 @@ fn arguments<'e>(env: Env<'e>, random: &mut Rng, classes: &[&'static Class], wil
     let (first_ints, second_ints) = (ints()?, ints()?);
     let bytes = env.array_from(&Vec::from_iter(some().iter().map(|&it| it as i8)))?;
     let doubles = env.array_from(&Vec::from_iter(some().iter().map(|&it| it as f64 / 4.0)))?;
-    let [this, other, any] = [env.allocate(class())?, env.allocate(class())?, env.allocate(class())?];
+    let [this, other, any] = [
+        env.allocate(class())?,
+        env.allocate(class())?,
+        env.allocate(class())?,
+    ];
     let (a, b, c, f, g) = (a as i32, b as i32, c as i32, f as f32 / 2.0, g as f64 / 3.0);
-    let mut values =
-        args![this, other, a, b, c, d, e, f, g, first_ints, second_ints, bytes, doubles, shapes, any].to_vec();
+    let mut values = args![
+        this,
+        other,
+        a,
+        b,
+        c,
+        d,
+        e,
+        f,
+        g,
+        first_ints,
+        second_ints,
+        bytes,
+        doubles,
+        shapes,
+        any
+    ]
+    .to_vec();
     if wild {
         // Aliases, and now and then a null or an object of another type.
         match random.u32(..12) {
@@ -184,7 +300,9 @@ fn arguments<'e>(env: Env<'e>, random: &mut Rng, classes: &[&'static Class], wil
 }
 
 fn describe(value: Value) -> String {
-    let Value::Object(Some(object)) = value else { return format!("{value:?} ") };
+    let Value::Object(Some(object)) = value else {
+        return format!("{value:?} ");
+    };
     let shallow = |value| match value {
         Value::Object(Some(object)) => format!("{} ", Obj::class(object)),
         other => format!("{other:?} "),
@@ -194,10 +312,23 @@ fn describe(value: Value) -> String {
         b"[I" => format!("{:?}", object.as_array::<i32>().unwrap().to_vec()),
         b"[B" => format!("{:?}", object.as_array::<i8>().unwrap().to_vec()),
         b"[D" => format!("{:?}", object.as_array::<f64>().unwrap().to_vec()),
-        [b'[', ..] => object.as_object_array().unwrap().iter().map(Value::Object).map(shallow).collect(),
-        _ => {
-            object.class().ancestry().flat_map(Class::instance_fields).map(|it| shallow(object.get_field(it))).collect()
-        }
+        [b'[', ..] => object
+            .as_object_array()
+            .unwrap()
+            .iter()
+            .map(Value::Object)
+            .map(shallow)
+            .collect(),
+        _ => object
+            .class()
+            .ancestry()
+            .flat_map(Class::instance_fields)
+            .map(|it| shallow(object.get_field(it)))
+            .collect(),
     };
-    format!("{}({contents}){}\n", object.class(), if object.holds_lock() { " locked" } else { "" })
+    format!(
+        "{}({contents}){}\n",
+        object.class(),
+        if object.holds_lock() { " locked" } else { "" }
+    )
 }

@@ -7,8 +7,11 @@ use crate::references::Ref;
 
 pub extern "C" fn new(env: &JniEnv, address: usize, capacity: i64) -> Ref {
     env.enter(|jni| {
-        let checked = i32::try_from(capacity).ok().filter(|&capacity| capacity >= 0);
-        let capacity = checked.ok_or_else(|| jni.misuse(format_args!("a buffer cannot hold {capacity} bytes")))?;
+        let checked = i32::try_from(capacity)
+            .ok()
+            .filter(|&capacity| capacity >= 0);
+        let capacity = checked
+            .ok_or_else(|| jni.misuse(format_args!("a buffer cannot hold {capacity} bytes")))?;
         let class = jni.boot_class("java/nio/DirectByteBuffer")?;
         jni.new_local(jni.construct(class, "(JI)V", args![address as i64, capacity])?)
     })
@@ -16,16 +19,27 @@ pub extern "C" fn new(env: &JniEnv, address: usize, capacity: i64) -> Ref {
 
 /// The address and the capacity; `None` for what is not a direct buffer.
 fn memory_of(jni: Jni, buffer: Ref) -> Result<Option<(i64, i32)>> {
-    let (any, direct) = (jni.boot_class("java/nio/Buffer")?, jni.boot_class("sun/nio/ch/DirectBuffer")?);
-    let buffer = jni.nullable(buffer)?.filter(|buffer| buffer.is_instance_of(any) && buffer.is_instance_of(direct));
-    Ok(buffer
-        .map(|buffer| (buffer.get_field(any.field("address")).long(), buffer.get_field(any.field("capacity")).int())))
+    let (any, direct) = (
+        jni.boot_class("java/nio/Buffer")?,
+        jni.boot_class("sun/nio/ch/DirectBuffer")?,
+    );
+    let buffer = jni
+        .nullable(buffer)?
+        .filter(|buffer| buffer.is_instance_of(any) && buffer.is_instance_of(direct));
+    Ok(buffer.map(|buffer| {
+        (
+            buffer.get_field(any.field("address")).long(),
+            buffer.get_field(any.field("capacity")).int(),
+        )
+    }))
 }
 
 pub extern "C" fn address(env: &JniEnv, buffer: Ref) -> usize {
-    env.enter(|jni| memory_of(jni, buffer)).map_or(0, |(address, _)| address as usize)
+    env.enter(|jni| memory_of(jni, buffer))
+        .map_or(0, |(address, _)| address as usize)
 }
 
 pub extern "C" fn capacity(env: &JniEnv, buffer: Ref) -> i64 {
-    env.enter(|jni| memory_of(jni, buffer)).map_or(-1, |(_, capacity)| capacity.into())
+    env.enter(|jni| memory_of(jni, buffer))
+        .map_or(-1, |(_, capacity)| capacity.into())
 }

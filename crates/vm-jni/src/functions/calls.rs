@@ -33,16 +33,28 @@ enum Kind {
     New,
 }
 
-pub extern "C" fn method_id<const IS_STATIC: bool>(env: &JniEnv, class: Ref, name: Text, signature: Text) -> MethodId {
+pub extern "C" fn method_id<const IS_STATIC: bool>(
+    env: &JniEnv,
+    class: Ref,
+    name: Text,
+    signature: Text,
+) -> MethodId {
     env.enter(|jni| {
         let (class, name, signature) = (jni.class(class)?, name.get(jni)?, signature.get(jni)?);
         class.initialize(jni.env)?;
-        let is_inherited_constructor = |method: &Method| method.is_constructor() && method.class() != class;
+        let is_inherited_constructor =
+            |method: &Method| method.is_constructor() && method.class() != class;
         let method = class.resolve_method(Selector::Text(name, signature));
-        let method = method.filter(|method| method.is_static() == IS_STATIC && !is_inherited_constructor(method));
+        let method = method
+            .filter(|method| method.is_static() == IS_STATIC && !is_inherited_constructor(method));
         let kind = if IS_STATIC { "static" } else { "non-static" };
-        let missing = format_args!("no {kind} method \"{}.{name}{signature}\"", class.descriptor());
-        method.map(Some).ok_or_else(|| jni.throw(errors::NO_SUCH_METHOD, missing))
+        let missing = format_args!(
+            "no {kind} method \"{}.{name}{signature}\"",
+            class.descriptor()
+        );
+        method
+            .map(Some)
+            .ok_or_else(|| jni.throw(errors::NO_SUCH_METHOD, missing))
     })
 }
 
@@ -71,19 +83,34 @@ extern "C" fn minidvm_jni_call_in(
     arguments: Span<u64>,
     wants_object: bool,
 ) -> u64 {
-    env.enter(|jni| match call(jni, kind, target, required(jni, method)?, arguments)? {
-        result if wants_object == matches!(result, Value::Object(_)) => jni.to_word(result),
-        _ => Ok(0),
-    })
+    env.enter(
+        |jni| match call(jni, kind, target, required(jni, method)?, arguments)? {
+            result if wants_object == matches!(result, Value::Object(_)) => jni.to_word(result),
+            _ => Ok(0),
+        },
+    )
 }
 
-fn call<'e>(jni: Jni<'e>, kind: Kind, target: Ref, method: &'static Method, words: Span<u64>) -> Result<Value<'e>> {
-    if method.is_static() != (kind == Kind::Static) || (kind == Kind::New && !method.is_constructor()) {
-        return Err(jni.misuse(format_args!("{method} is not the kind of method that this function calls")));
+fn call<'e>(
+    jni: Jni<'e>,
+    kind: Kind,
+    target: Ref,
+    method: &'static Method,
+    words: Span<u64>,
+) -> Result<Value<'e>> {
+    if method.is_static() != (kind == Kind::Static)
+        || (kind == Kind::New && !method.is_constructor())
+    {
+        return Err(jni.misuse(format_args!(
+            "{method} is not the kind of method that this function calls"
+        )));
     }
     let letters = parameter_letters(method);
     if letters.len() > usize::from(u8::MAX) {
-        return Err(jni.throw(errors::LINKAGE, format_args!("{method} has too many parameters")));
+        return Err(jni.throw(
+            errors::LINKAGE,
+            format_args!("{method} has too many parameters"),
+        ));
     }
     let receiver = match kind {
         Kind::Static => None,
@@ -91,14 +118,29 @@ fn call<'e>(jni: Jni<'e>, kind: Kind, target: Ref, method: &'static Method, word
         Kind::Virtual | Kind::Nonvirtual => Some(jni.object(target)?),
     };
     if let Some(receiver) = receiver.filter(|receiver| !receiver.is_instance_of(method.class())) {
-        return Err(jni.misuse(format_args!("{method} cannot be called on {}", receiver.class())));
+        return Err(jni.misuse(format_args!(
+            "{method} cannot be called on {}",
+            receiver.class()
+        )));
     }
-    let given = letters.iter().zip(words.read(jni, letters.len())?).map(|(&letter, &word)| jni.value_of(letter, word));
-    let arguments: SmallVec<[Value; 8]> =
-        receiver.map(|receiver| Ok(receiver.into())).into_iter().chain(given).collect::<Result<_>>()?;
+    let given = letters
+        .iter()
+        .zip(words.read(jni, letters.len())?)
+        .map(|(&letter, &word)| jni.value_of(letter, word));
+    let arguments: SmallVec<[Value; 8]> = receiver
+        .map(|receiver| Ok(receiver.into()))
+        .into_iter()
+        .chain(given)
+        .collect::<Result<_>>()?;
     let method = match receiver {
         Some(receiver) if kind == Kind::Virtual => receiver.class().select(jni.env, method)?,
         _ => method,
     };
-    jni.invoke(method, &arguments).map(|result| if kind == Kind::New { receiver.into() } else { result })
+    jni.invoke(method, &arguments).map(|result| {
+        if kind == Kind::New {
+            receiver.into()
+        } else {
+            result
+        }
+    })
 }

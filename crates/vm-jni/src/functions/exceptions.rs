@@ -25,8 +25,15 @@ pub extern "C" fn throw_new(env: &JniEnv, class: Ref, message: Text) -> Status {
         if !class.is_subtype_of(jni.known().throwable) {
             return Err(jni.misuse(format_args!("{class} is no Throwable")));
         }
-        let message = message.lenient().map(|message| jni.string_from_mutf8(&message)).transpose()?;
-        let declares = |signature| class.declared_direct_method(Selector::text("<init>", signature)).is_some();
+        let message = message
+            .lenient()
+            .map(|message| jni.string_from_mutf8(&message))
+            .transpose()?;
+        let declares = |signature| {
+            class
+                .declared_direct_method(Selector::text("<init>", signature))
+                .is_some()
+        };
         match message {
             None if declares("()V") => jni.construct(class, "()V", &[]),
             _ => jni.construct(class, "(Ljava/lang/String;)V", args![message]),
@@ -49,11 +56,16 @@ pub extern "C" fn clear(env: &JniEnv) {
 /// Prints the exception and clears it, along with whatever the printing throws.
 pub extern "C" fn describe(env: &JniEnv) {
     env.enter_as_is(|jni| {
-        jni.take_exception().map_or(Ok(()), |pending| pending.call("printStackTrace", "()V", &[]).map(drop))
+        jni.take_exception().map_or(Ok(()), |pending| {
+            pending.call("printStackTrace", "()V", &[]).map(drop)
+        })
     });
     clear(env);
 }
 
 pub extern "C" fn fatal_error(_: &JniEnv, message: Text) -> ! {
-    fatal(format_args!("fatal error in a native library: {}", message.lenient().unwrap_or_default().to_str()))
+    fatal(format_args!(
+        "fatal error in a native library: {}",
+        message.lenient().unwrap_or_default().to_str()
+    ))
 }

@@ -38,13 +38,19 @@ pub extern "C" fn new_weak_global(env: &JniEnv, reference: Ref) -> Ref {
 
 /// A reference knows its kind, so one function serves all three.
 pub extern "C" fn delete(env: &JniEnv, reference: Ref) {
-    env.enter(|jni| Ok(reference.kind().map(|kind| jni.table(kind).lock().remove(reference))));
+    env.enter(|jni| {
+        Ok(reference
+            .kind()
+            .map(|kind| jni.table(kind).lock().remove(reference)))
+    });
 }
 
 /// Zero for what is not a live reference.
 pub extern "C" fn reference_kind(env: &JniEnv, reference: Ref) -> i32 {
     env.enter(|jni| {
-        let kind = reference.kind().filter(|&kind| jni.table(kind).lock().get(reference).is_some());
+        let kind = reference
+            .kind()
+            .filter(|&kind| jni.table(kind).lock().get(reference).is_some());
         Ok(kind.map_or(0, |kind| kind as i32))
     })
 }
@@ -54,7 +60,11 @@ pub extern "C" fn ensure_capacity(env: &JniEnv, capacity: i32) -> Status {
     env.enter(|jni| {
         let capacity = count(jni, capacity)?;
         let has_room = env.locals.lock().has_room_for(capacity);
-        if has_room { Ok(Status::OK) } else { Err(jni.throw_table_full()) }
+        if has_room {
+            Ok(Status::OK)
+        } else {
+            Err(jni.throw_table_full())
+        }
     })
 }
 
@@ -86,12 +96,17 @@ pub extern "C" fn class_of(env: &JniEnv, object: Ref) -> Ref {
 pub extern "C" fn is_instance(env: &JniEnv, object: Ref, class: Ref) -> Boolean {
     env.enter(|jni| {
         let class = jni.class(class)?;
-        Ok(jni.nullable(object)?.is_none_or(|object| object.is_instance_of(class)).into())
+        Ok(jni
+            .nullable(object)?
+            .is_none_or(|object| object.is_instance_of(class))
+            .into())
     })
 }
 
 pub fn instantiate<'e>(jni: Jni<'e>, class: &'static Class) -> Result<Obj<'e>> {
-    let is_abstract = class.flags().intersects(AccessFlags::ABSTRACT | AccessFlags::INTERFACE);
+    let is_abstract = class
+        .flags()
+        .intersects(AccessFlags::ABSTRACT | AccessFlags::INTERFACE);
     if is_abstract || class.is_array() || class.is_primitive() {
         return Err(jni.throw("java/lang/InstantiationException", class));
     }
@@ -116,7 +131,10 @@ pub extern "C" fn monitor_exit(env: &JniEnv, object: Ref) -> Status {
         let object = jni.object(object)?;
         object.unlock()?;
         let mut held = env.monitors.lock();
-        if let Some(position) = held.iter().rposition(|root| root.get() == Some(object.raw())) {
+        if let Some(position) = held
+            .iter()
+            .rposition(|root| root.get() == Some(object.raw()))
+        {
             held.remove(position);
         }
         Ok(Status::OK)

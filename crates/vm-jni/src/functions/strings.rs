@@ -17,7 +17,13 @@ pub extern "C" fn new(env: &JniEnv, units: Span<u16>, length: i32) -> Ref {
 }
 
 pub extern "C" fn new_utf(env: &JniEnv, text: Text) -> Ref {
-    env.enter(|jni| jni.new_local(text.lenient().map(|text| jni.string_from_mutf8(&text)).transpose()?))
+    env.enter(|jni| {
+        jni.new_local(
+            text.lenient()
+                .map(|text| jni.string_from_mutf8(&text))
+                .transpose()?,
+        )
+    })
 }
 
 pub extern "C" fn length(env: &JniEnv, text: Ref) -> i32 {
@@ -49,7 +55,11 @@ pub extern "C" fn chars(env: &JniEnv, text: Ref, is_copy: Out<Boolean>) -> *mut 
 pub extern "C" fn utf_chars(env: &JniEnv, text: Ref, is_copy: Out<Boolean>) -> *mut u8 {
     env.enter(|jni| match text {
         Ref::NULL => Ok(std::ptr::null_mut()),
-        _ => lend(jni, string(jni, text)?.copyable_string()?.mutf8().as_bytes(), is_copy),
+        _ => lend(
+            jni,
+            string(jni, text)?.copyable_string()?.mutf8().as_bytes(),
+            is_copy,
+        ),
     })
 }
 
@@ -64,7 +74,9 @@ pub unsafe extern "C" fn release(_: &JniEnv, _text: Ref, copy: *mut c_void) {
 fn part(jni: Jni, text: Ref, start: i32, length: i32) -> Result<Obj> {
     let bounds = args![start, start.wrapping_add(length)];
     let part = string(jni, text)?.call("substring", "(II)Ljava/lang/String;", bounds)?;
-    part.object().expect("a substring is never null").copyable_string()
+    part.object()
+        .expect("a substring is never null")
+        .copyable_string()
 }
 
 pub extern "C" fn region(env: &JniEnv, text: Ref, start: i32, length: i32, into: Span<u16>) {

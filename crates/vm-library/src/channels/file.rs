@@ -51,11 +51,24 @@ const LONGEST_TRANSFER: i32 = 0x7fff_f000;
 
 /// A negative position only asks for the present one.
 fn seek(env: Env, FdObject(fd): FdObject, position: i64) -> Result<i64> {
-    call(env, || if position < 0 { fd.position() } else { fd.seek(position) })
+    call(env, || {
+        if position < 0 {
+            fd.position()
+        } else {
+            fd.seek(position)
+        }
+    })
 }
 
 fn force(env: Env, FdObject(fd): FdObject, with_metadata: bool) -> Result<i32> {
-    call(env, || if with_metadata { fsync(fd) } else { fdatasync(fd) }.map(|()| 0))
+    call(env, || {
+        if with_metadata {
+            fsync(fd)
+        } else {
+            fdatasync(fd)
+        }
+        .map(|()| 0)
+    })
 }
 
 fn region(kind: i32, position: i64, size: i64) -> libc::flock {
@@ -69,12 +82,32 @@ fn region(kind: i32, position: i64, size: i64) -> libc::flock {
     }
 }
 
-fn lock(env: Env, FdObject(fd): FdObject, waits: bool, position: i64, size: i64, shared: bool) -> Result<i32> {
+fn lock(
+    env: Env,
+    FdObject(fd): FdObject,
+    waits: bool,
+    position: i64,
+    size: i64,
+    shared: bool,
+) -> Result<i32> {
     const HELD_ELSEWHERE: i32 = -1;
     const LOCKED: i32 = 0;
     const INTERRUPTED: i32 = 2;
-    let region = region(if shared { libc::F_RDLCK } else { libc::F_WRLCK }, position, size);
-    match env.blocking(|| fcntl(fd, if waits { FcntlArg::F_SETLKW(&region) } else { FcntlArg::F_SETLK(&region) })) {
+    let region = region(
+        if shared { libc::F_RDLCK } else { libc::F_WRLCK },
+        position,
+        size,
+    );
+    match env.blocking(|| {
+        fcntl(
+            fd,
+            if waits {
+                FcntlArg::F_SETLKW(&region)
+            } else {
+                FcntlArg::F_SETLK(&region)
+            },
+        )
+    }) {
         Err(Errno::EAGAIN | Errno::EACCES) if !waits => Ok(HELD_ELSEWHERE),
         Err(Errno::EINTR) => Ok(INTERRUPTED),
         result => result.map(|_| LOCKED).or_io_exception(env),
@@ -83,19 +116,35 @@ fn lock(env: Env, FdObject(fd): FdObject, waits: bool, position: i64, size: i64,
 
 fn unlock(env: Env, FdObject(fd): FdObject, position: i64, size: i64) -> Result<()> {
     let region = region(libc::F_UNLCK, position, size);
-    os::call(env, || fcntl(fd, FcntlArg::F_SETLK(&region))).map(drop).or_io_exception(env)
+    os::call(env, || fcntl(fd, FcntlArg::F_SETLK(&region)))
+        .map(drop)
+        .or_io_exception(env)
 }
 
 /// Returns the alignment that transfers then need.
 fn bypass_cache(env: Env, FdObject(fd): FdObject) -> Result<i32> {
-    let store = os::call(env, || fd.set_flag(OFlag::O_DIRECT, true).and_then(|()| fstatvfs(fd)));
-    store.map(|store| store.fragment_size() as i32).or_io_exception(env)
+    let store = os::call(env, || {
+        fd.set_flag(OFlag::O_DIRECT, true)
+            .and_then(|()| fstatvfs(fd))
+    });
+    store
+        .map(|store| store.fragment_size() as i32)
+        .or_io_exception(env)
 }
 
-fn transfer(env: Env, _: Obj, from: FdObject, mut position: i64, count: i64, to: FdObject) -> Result<i64> {
-    call(env, || match sendfile(to.0, from.0, Some(&mut position), count as usize) {
-        Err(Errno::EINVAL) => Ok(status::UNSUPPORTED_CASE.into()),
-        result => result.map(|count| count as i64),
+fn transfer(
+    env: Env,
+    _: Obj,
+    from: FdObject,
+    mut position: i64,
+    count: i64,
+    to: FdObject,
+) -> Result<i64> {
+    call(env, || {
+        match sendfile(to.0, from.0, Some(&mut position), count as usize) {
+            Err(Errno::EINVAL) => Ok(status::UNSUPPORTED_CASE.into()),
+            result => result.map(|count| count as i64),
+        }
     })
 }
 
@@ -111,5 +160,8 @@ fn set_blocking(env: Env, FdObject(fd): FdObject, blocks: bool) -> Result<()> {
 }
 
 fn limit(env: Env, name: SysconfVar) -> Result<i32> {
-    Ok(sysconf(name).or_io_exception(env)?.and_then(|limit| limit.try_into().ok()).unwrap_or(i32::MAX))
+    Ok(sysconf(name)
+        .or_io_exception(env)?
+        .and_then(|limit| limit.try_into().ok())
+        .unwrap_or(i32::MAX))
 }

@@ -15,7 +15,13 @@ use vm_interp::{Env, Natives, Result};
 use crate::os::OrThrow;
 
 pub(crate) fn register(natives: &Natives) {
-    for table in [file::NATIVES, mapping::NATIVES, selector::NATIVES, transfer::NATIVES, waking::NATIVES] {
+    for table in [
+        file::NATIVES,
+        mapping::NATIVES,
+        selector::NATIVES,
+        transfer::NATIVES,
+        waking::NATIVES,
+    ] {
         natives.register(table);
     }
 }

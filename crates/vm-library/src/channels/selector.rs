@@ -42,19 +42,30 @@ fn new_epoll(env: Env) -> Result<i32> {
 
 /// Returns the number of the error, or zero.
 fn change_interest(_: Env, epoll: Fd, operation: i32, fd: Fd, events: i32) -> i32 {
-    let mut event = epoll_event { events: events as u32, u64: fd.0 as u64 };
+    let mut event = epoll_event {
+        events: events as u32,
+        u64: fd.0 as u64,
+    };
     // SAFETY: the event outlives the call.
-    if unsafe { libc::epoll_ctl(epoll.0, operation, fd.0, &mut event) } == 0 { 0 } else { Errno::last_raw() }
+    if unsafe { libc::epoll_ctl(epoll.0, operation, fd.0, &mut event) } == 0 {
+        0
+    } else {
+        Errno::last_raw()
+    }
 }
 
 fn await_events(env: Env, epoll: Fd, events: Address, count: i32, millis: i32) -> Result<i32> {
     // SAFETY: the library vouches for the address and the count.
-    call(env, || Errno::result(unsafe { libc::epoll_wait(epoll.0, events.as_ptr(), count, millis) }))
+    call(env, || {
+        Errno::result(unsafe { libc::epoll_wait(epoll.0, events.as_ptr(), count, millis) })
+    })
 }
 
 fn poll(env: Env, entries: Address, count: i32, millis: i32) -> Result<i32> {
     // SAFETY: the library vouches for the address and the count.
-    call(env, || Errno::result(unsafe { libc::poll(entries.as_ptr(), count as libc::nfds_t, millis) }))
+    call(env, || {
+        Errno::result(unsafe { libc::poll(entries.as_ptr(), count as libc::nfds_t, millis) })
+    })
 }
 
 fn new_counter(env: Env) -> Result<i32> {
@@ -64,7 +75,11 @@ fn new_counter(env: Env) -> Result<i32> {
 
 /// The end to read is in the upper half.
 fn new_pipe(env: Env, blocks: bool) -> Result<i64> {
-    let flags = if blocks { OFlag::O_CLOEXEC } else { OFlag::O_CLOEXEC | OFlag::O_NONBLOCK };
+    let flags = if blocks {
+        OFlag::O_CLOEXEC
+    } else {
+        OFlag::O_CLOEXEC | OFlag::O_NONBLOCK
+    };
     let (source, sink) = pipe2(flags).or_io_exception(env)?;
     Ok(i64::from(Fd::from(source).0) << 32 | i64::from(Fd::from(sink).0))
 }

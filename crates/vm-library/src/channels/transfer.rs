@@ -35,13 +35,21 @@ trait Dispatcher {
     fn write(env: Env, system_call: impl FnOnce() -> nix::Result<usize> + Send) -> Result<i64> {
         let result = env.blocking(system_call);
         match Self::SPECIAL {
-            Some((errno, class, message)) if result == Err(errno) => Err(env.throw_with(class, message, None)),
+            Some((errno, class, message)) if result == Err(errno) => {
+                Err(env.throw_with(class, message, None))
+            }
             _ => count_or_status(env, result.map(|count| count as i64)),
         }
     }
 
     fn read(env: Env, system_call: impl FnOnce() -> nix::Result<usize> + Send) -> Result<i64> {
-        Self::write(env, system_call).map(|count| if count == 0 { status::END_OF_FILE.into() } else { count })
+        Self::write(env, system_call).map(|count| {
+            if count == 0 {
+                status::END_OF_FILE.into()
+            } else {
+                count
+            }
+        })
     }
 }
 
@@ -54,34 +62,64 @@ impl Dispatcher for File {
 }
 
 impl Dispatcher for Socket {
-    const SPECIAL: Option<(Errno, &str, Option<&str>)> =
-        Some((Errno::ECONNRESET, "sun/net/ConnectionResetException", Some("Connection reset")));
+    const SPECIAL: Option<(Errno, &str, Option<&str>)> = Some((
+        Errno::ECONNRESET,
+        "sun/net/ConnectionResetException",
+        Some("Connection reset"),
+    ));
 }
 
 impl Dispatcher for Datagram {
-    const SPECIAL: Option<(Errno, &str, Option<&str>)> =
-        Some((Errno::ECONNREFUSED, "java/net/PortUnreachableException", None));
+    const SPECIAL: Option<(Errno, &str, Option<&str>)> = Some((
+        Errno::ECONNREFUSED,
+        "java/net/PortUnreachableException",
+        None,
+    ));
 }
 
-fn read<D: Dispatcher>(env: Env, FdObject(fd): FdObject, into: Address, length: i32) -> Result<i32> {
+fn read<D: Dispatcher>(
+    env: Env,
+    FdObject(fd): FdObject,
+    into: Address,
+    length: i32,
+) -> Result<i32> {
     D::read(env, || into.buffer(length).read_from(fd)).map(|count| count as i32)
 }
 
-fn write<D: Dispatcher>(env: Env, FdObject(fd): FdObject, from: Address, length: i32) -> Result<i32> {
+fn write<D: Dispatcher>(
+    env: Env,
+    FdObject(fd): FdObject,
+    from: Address,
+    length: i32,
+) -> Result<i32> {
     D::write(env, || from.buffer(length).write_to(fd)).map(|count| count as i32)
 }
 
-fn read_scattered<D: Dispatcher>(env: Env, FdObject(fd): FdObject, vectors: Address, count: i32) -> Result<i64> {
+fn read_scattered<D: Dispatcher>(
+    env: Env,
+    FdObject(fd): FdObject,
+    vectors: Address,
+    count: i32,
+) -> Result<i64> {
     check_vectors(env, vectors, count)?;
     // SAFETY: the library vouches for the vectors and their count.
-    let read = D::read(env, || transferred(unsafe { libc::readv(fd.0, vectors.as_ptr(), count) }));
+    let read = D::read(env, || {
+        transferred(unsafe { libc::readv(fd.0, vectors.as_ptr(), count) })
+    });
     check_vectors(env, vectors, count).and(read)
 }
 
-fn write_gathered<D: Dispatcher>(env: Env, FdObject(fd): FdObject, vectors: Address, count: i32) -> Result<i64> {
+fn write_gathered<D: Dispatcher>(
+    env: Env,
+    FdObject(fd): FdObject,
+    vectors: Address,
+    count: i32,
+) -> Result<i64> {
     check_vectors(env, vectors, count)?;
     // SAFETY: the library vouches for the vectors and their count.
-    let written = D::write(env, || transferred(unsafe { libc::writev(fd.0, vectors.as_ptr(), count) }));
+    let written = D::write(env, || {
+        transferred(unsafe { libc::writev(fd.0, vectors.as_ptr(), count) })
+    });
     check_vectors(env, vectors, count).and(written)
 }
 
@@ -97,14 +135,28 @@ fn check_vectors(env: Env, vectors: Address, count: i32) -> Result<()> {
     Ok(())
 }
 
-fn read_at(env: Env, FdObject(fd): FdObject, into: Address, length: i32, position: i64) -> Result<i32> {
+fn read_at(
+    env: Env,
+    FdObject(fd): FdObject,
+    into: Address,
+    length: i32,
+    position: i64,
+) -> Result<i32> {
     // SAFETY: the library vouches for the address and the length.
-    let read = || transferred(unsafe { libc::pread(fd.0, into.as_ptr(), length as usize, position) });
+    let read =
+        || transferred(unsafe { libc::pread(fd.0, into.as_ptr(), length as usize, position) });
     File::read(env, read).map(|count| count as i32)
 }
 
-fn write_at(env: Env, FdObject(fd): FdObject, from: Address, length: i32, position: i64) -> Result<i32> {
+fn write_at(
+    env: Env,
+    FdObject(fd): FdObject,
+    from: Address,
+    length: i32,
+    position: i64,
+) -> Result<i32> {
     // SAFETY: the library vouches for the address and the length.
-    let write = || transferred(unsafe { libc::pwrite(fd.0, from.as_ptr(), length as usize, position) });
+    let write =
+        || transferred(unsafe { libc::pwrite(fd.0, from.as_ptr(), length as usize, position) });
     File::write(env, write).map(|count| count as i32)
 }

@@ -34,7 +34,10 @@ fn install_handler(env: Env) -> Result<()> {
     extern "C" fn do_nothing(_: i32) {}
     // SAFETY: zeros are an action with no flag, so without `SA_RESTART`; and the handler is safe anywhere.
     let installed = unsafe {
-        let action = libc::sigaction { sa_sigaction: do_nothing as *const () as usize, ..std::mem::zeroed() };
+        let action = libc::sigaction {
+            sa_sigaction: do_nothing as *const () as usize,
+            ..std::mem::zeroed()
+        };
         libc::sigaction(wake_signal(), &action, std::ptr::null_mut())
     };
     Errno::result(installed).map(drop).or_io_exception(env)
@@ -42,7 +45,14 @@ fn install_handler(env: Env) -> Result<()> {
 
 fn wake(env: Env, thread: i64) -> Result<()> {
     // `NativeThread.signal` is public, and the C library follows whatever pointer it is given.
-    if thread == 0 || !env.vm().threads.snapshot().iter().any(|known| known.handle() as i64 == thread) {
+    if thread == 0
+        || !env
+            .vm()
+            .threads
+            .snapshot()
+            .iter()
+            .any(|known| known.handle() as i64 == thread)
+    {
         return Err(Errno::ESRCH).or_io_exception(env);
     }
     // SAFETY: the library holds the lock that the thread needs before it leaves the channel, so it has not ended.
@@ -65,5 +75,7 @@ fn dead_socket(env: Env) -> nix::Result<&'static OwnedFd> {
 }
 
 fn point_at_dead_socket(env: Env, FdObject(fd): FdObject) -> Result<()> {
-    dead_socket(env).and_then(|dead| os::call(env, || fd.redirect_to(dead))).or_io_exception(env)
+    dead_socket(env)
+        .and_then(|dead| os::call(env, || fd.redirect_to(dead)))
+        .or_io_exception(env)
 }

@@ -13,12 +13,27 @@ pub(crate) fn convert(bytes: &[u8], origin: String) -> Result<Definition, vm_dex
         message: error.to_string(),
     };
     // The VM ignores the hints that only the library may give.
-    let classes = vm_dexer::convert_class(bytes, &Options { vm_hints: true, ..Options::default() })?;
+    let classes = vm_dexer::convert_class(
+        bytes,
+        &Options {
+            vm_hints: true,
+            ..Options::default()
+        },
+    )?;
     let bytes = write::write_dex(&classes).map_err(|error| unsupported(&error))?;
     let dex = Dex::open(bytes.leak()).map_err(|error| unsupported(&error))?;
     dex.validate_ids().map_err(|error| unsupported(&error))?;
-    let class_def = dex.find_class(Mutf8::new(classes[0].descriptor.as_bytes())).expect("the writer keeps every class");
-    Ok(Definition { file: Box::leak(Box::new(DexFile { dex, origin, self_contained: true })), class_def })
+    let class_def = dex
+        .find_class(Mutf8::new(classes[0].descriptor.as_bytes()))
+        .expect("the writer keeps every class");
+    Ok(Definition {
+        file: Box::leak(Box::new(DexFile {
+            dex,
+            origin,
+            self_contained: true,
+        })),
+        class_def,
+    })
 }
 
 pub(crate) fn descriptor_of(definition: Definition) -> &'static Mutf8 {
@@ -37,11 +52,20 @@ pub(crate) fn throw(env: Env, error: &vm_dexer::Error) -> Thrown {
 }
 
 /// A class file must define the class that it was asked for as.
-pub(crate) fn check_name(env: Env, definition: Definition, expected: &Mutf8) -> vm_interp::Result<()> {
+pub(crate) fn check_name(
+    env: Env,
+    definition: Definition,
+    expected: &Mutf8,
+) -> vm_interp::Result<()> {
     let found = descriptor_of(definition);
     if found == expected {
         return Ok(());
     }
-    let bare = |descriptor: &Mutf8| Mutf8::new(&descriptor.as_bytes()[1..descriptor.len() - 1]).to_string();
-    Err(env.throw(errors::NO_CLASS_DEF_FOUND, format_args!("{} (wrong name: {})", bare(expected), bare(found))))
+    let bare = |descriptor: &Mutf8| {
+        Mutf8::new(&descriptor.as_bytes()[1..descriptor.len() - 1]).to_string()
+    };
+    Err(env.throw(
+        errors::NO_CLASS_DEF_FOUND,
+        format_args!("{} (wrong name: {})", bare(expected), bare(found)),
+    ))
 }

@@ -27,27 +27,45 @@ pub enum Setting {
 }
 
 /// Returns the class path with what the manifests of its jars add to it.
-pub fn with_dependencies(class_path: Vec<&'static PathEntry>, setting: Setting) -> Vec<&'static PathEntry> {
-    if class_path.iter().all(|entry| dependencies_of(entry).is_empty()) {
+pub fn with_dependencies(
+    class_path: Vec<&'static PathEntry>,
+    setting: Setting,
+) -> Vec<&'static PathEntry> {
+    if class_path
+        .iter()
+        .all(|entry| dependencies_of(entry).is_empty())
+    {
         return class_path;
     }
-    let real_paths: Vec<Option<PathBuf>> = class_path.iter().map(|entry| entry.path()?.canonicalize().ok()).collect();
+    let real_paths: Vec<Option<PathBuf>> = class_path
+        .iter()
+        .map(|entry| entry.path()?.canonicalize().ok())
+        .collect();
     let mut result = Vec::new();
     let mut seen = FxHashSet::default();
     for (&given, real_path) in class_path.iter().zip(&real_paths) {
-        if real_path.as_ref().is_some_and(|path| !seen.insert(path.clone())) {
+        if real_path
+            .as_ref()
+            .is_some_and(|path| !seen.insert(path.clone()))
+        {
             continue;
         }
         result.push(given);
         // A depth-first search, with the next dependency on top of the stack.
         let mut pending = Vec::from_iter(dependencies_of(given).into_iter().rev());
         while let Some(dependency) = pending.pop() {
-            let Ok(real_path) = dependency.path.canonicalize() else { continue };
+            let Ok(real_path) = dependency.path.canonicalize() else {
+                continue;
+            };
             if seen.contains(&real_path) {
                 continue;
             }
-            let also_given = real_paths.iter().position(|path| path.as_ref() == Some(&real_path));
-            let entry = also_given.map(|at| class_path[at]).or_else(|| dependency.open(&real_path, setting));
+            let also_given = real_paths
+                .iter()
+                .position(|path| path.as_ref() == Some(&real_path));
+            let entry = also_given
+                .map(|at| class_path[at])
+                .or_else(|| dependency.open(&real_path, setting));
             if let Some(entry) = entry {
                 seen.insert(real_path);
                 result.push(entry);
@@ -68,10 +86,13 @@ impl Dependency {
     /// Resolves a URL against a jar's folder. Only local files count.
     fn parse(url: &str, base: &Path) -> Option<Dependency> {
         let path = match url.split_once(':') {
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("file") => match rest.strip_prefix("//") {
-                Some(rest) => Some(rest.trim_start_matches("localhost")).filter(|path| path.starts_with('/'))?,
-                None => rest,
-            },
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("file") => {
+                match rest.strip_prefix("//") {
+                    Some(rest) => Some(rest.trim_start_matches("localhost"))
+                        .filter(|path| path.starts_with('/'))?,
+                    None => rest,
+                }
+            }
             Some((scheme, _)) if !scheme.contains('/') => return None,
             _ => url,
         };
@@ -90,7 +111,9 @@ impl Dependency {
     }
 
     fn open(&self, real_path: &Path, setting: Setting) -> Option<&'static PathEntry> {
-        let is_named_jar = real_path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jar"));
+        let is_named_jar = real_path
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("jar"));
         if setting == Setting::Sandbox && (self.is_folder || !is_named_jar) {
             return None;
         }
@@ -98,23 +121,41 @@ impl Dependency {
             _ if self.is_folder && real_path.is_dir() => Container::folder(real_path),
             // Opening a pipe or a device could block, or take the program's input.
             _ if self.is_folder || !real_path.is_file() => return None,
-            Setting::ForkServer => Input::open(real_path, u64::MAX).ok()?.into_container(real_path).ok()?,
+            Setting::ForkServer => Input::open(real_path, u64::MAX)
+                .ok()?
+                .into_container(real_path)
+                .ok()?,
             Setting::Unconfined | Setting::Sandbox => open_container(real_path).ok()?,
         };
         if !container.is_folder() && !container.is_zip() {
             return None;
         }
-        PathEntry::with_provenance(Some(&self.path), Box::leak(Box::new(container)), Provenance::Manifest).ok()
+        PathEntry::with_provenance(
+            Some(&self.path),
+            Box::leak(Box::new(container)),
+            Provenance::Manifest,
+        )
+        .ok()
     }
 }
 
 fn dependencies_of(jar: &PathEntry) -> Vec<Dependency> {
     let attributes = Attributes::main(jar.manifest());
-    let (Some(urls), Some(path)) = (attributes.get("Class-Path"), jar.path()) else { return Vec::new() };
+    let (Some(urls), Some(path)) = (attributes.get("Class-Path"), jar.path()) else {
+        return Vec::new();
+    };
     // `java` follows a link to a jar on its command line, but not a link that a manifest names.
-    let path = if jar.is_dependency() { Ok(path.to_owned()) } else { path.canonicalize() };
-    let Some(base) = path.as_deref().ok().and_then(Path::parent) else { return Vec::new() };
-    urls.split_ascii_whitespace().filter_map(|url| Dependency::parse(url, base)).collect()
+    let path = if jar.is_dependency() {
+        Ok(path.to_owned())
+    } else {
+        path.canonicalize()
+    };
+    let Some(base) = path.as_deref().ok().and_then(Path::parent) else {
+        return Vec::new();
+    };
+    urls.split_ascii_whitespace()
+        .filter_map(|url| Dependency::parse(url, base))
+        .collect()
 }
 
 #[cfg(test)]
@@ -124,8 +165,16 @@ mod tests {
     #[test]
     fn a_url_names_a_local_file_or_folder() {
         let parse = |url| Dependency::parse(url, Path::new("/app/bin"));
-        let named = |path: &str, is_folder| Some(Dependency { path: path.into(), is_folder });
-        assert_eq!(parse("../my%20lib/a.jar"), named("/app/my lib/a.jar", false));
+        let named = |path: &str, is_folder| {
+            Some(Dependency {
+                path: path.into(),
+                is_folder,
+            })
+        };
+        assert_eq!(
+            parse("../my%20lib/a.jar"),
+            named("/app/my lib/a.jar", false)
+        );
         assert_eq!(parse("."), named("/app/bin", true));
         assert_eq!(parse("file:///opt/classes/"), named("/opt/classes", true));
         assert_eq!(parse("file:a.jar"), named("/app/bin/a.jar", false));

@@ -65,7 +65,10 @@ impl PathEntry {
     }
 
     /// `path` only names the container.
-    pub fn new(path: Option<&Path>, container: &'static Container<'static>) -> Result<&'static PathEntry, OpenError> {
+    pub fn new(
+        path: Option<&Path>,
+        container: &'static Container<'static>,
+    ) -> Result<&'static PathEntry, OpenError> {
         PathEntry::with_provenance(path, container, Provenance::CommandLine)
     }
 
@@ -74,15 +77,19 @@ impl PathEntry {
         container: &'static Container<'static>,
         provenance: Provenance,
     ) -> Result<&'static PathEntry, OpenError> {
-        let manifest = if container.is_jar() { container.manifest()? } else { Cow::default() };
+        let manifest = if container.is_jar() {
+            container.manifest()?
+        } else {
+            Cow::default()
+        };
         let mut dex_files = Vec::new();
         for Entry { name, bytes } in container.dex_files()? {
             let bytes = match bytes {
                 Cow::Borrowed(bytes) => bytes,
                 Cow::Owned(bytes) => bytes.leak(),
             };
-            let files =
-                Dex::open_all(bytes).and_then(|all| all.iter().try_for_each(Dex::validate_to_run).map(|()| all));
+            let files = Dex::open_all(bytes)
+                .and_then(|all| all.iter().try_for_each(Dex::validate_to_run).map(|()| all));
             let origin = origin(path, &name);
             let files = files.map_err(|cause| OpenError::Dex { entry: name, cause })?;
             dex_files.extend(files.into_iter().map(|dex| DexFile {
@@ -96,7 +103,9 @@ impl PathEntry {
         if let Some(bytes) = container.as_class_file() {
             let definition = convert(bytes, origin(path, ""))?;
             converted.insert(descriptor_of(definition), definition);
-            surroundings = path.and_then(|path| package_root(path, descriptor_of(definition))).map(Container::folder);
+            surroundings = path
+                .and_then(|path| package_root(path, descriptor_of(definition)))
+                .map(Container::folder);
         }
         Ok(Box::leak(Box::new(PathEntry {
             path: path.map(Path::to_owned),
@@ -143,32 +152,53 @@ impl PathEntry {
     }
 
     pub(super) fn holds(&self, file: &DexFile) -> bool {
-        self.dex_files.as_ptr_range().contains(&std::ptr::from_ref(file))
-            || self.converted.lock().values().any(|definition| std::ptr::eq(definition.file, file))
+        self.dex_files
+            .as_ptr_range()
+            .contains(&std::ptr::from_ref(file))
+            || self
+                .converted
+                .lock()
+                .values()
+                .any(|definition| std::ptr::eq(definition.file, file))
     }
 
     /// The binary names of the classes. Those of class files are taken from the files' names.
     pub fn class_names(&self) -> Vec<String> {
         if self.container.as_class_file().is_some() {
-            return self.converted.lock().keys().map(|class| descriptor::source_form(class)).collect();
+            return self
+                .converted
+                .lock()
+                .keys()
+                .map(|class| descriptor::source_form(class))
+                .collect();
         }
         if self.dex_files.is_empty() {
             let files = self.container.class_file_names().unwrap_or_default();
-            return files.iter().map(|file| file.trim_end_matches(".class").replace('/', ".")).collect();
+            return files
+                .iter()
+                .map(|file| file.trim_end_matches(".class").replace('/', "."))
+                .collect();
         }
-        self.definitions().map(|definition| descriptor::source_form(descriptor_of(definition))).collect()
+        self.definitions()
+            .map(|definition| descriptor::source_form(descriptor_of(definition)))
+            .collect()
     }
 
     /// The binary names of the classes that declare a `public static void main(String[])`. Bad classes are left out.
     pub fn main_classes(&self) -> Result<Vec<String>, OpenError> {
         let mut candidates: Vec<Definition> = self.definitions().collect();
         if self.dex_files.is_empty() {
-            let mentions_main = |file: &&Entry| memchr::memmem::find(&file.bytes, MAIN_SIGNATURE.as_bytes()).is_some();
+            let mentions_main = |file: &&Entry| {
+                memchr::memmem::find(&file.bytes, MAIN_SIGNATURE.as_bytes()).is_some()
+            };
             let files = self.container.class_files()?;
             let files = files.iter().filter(mentions_main);
             candidates.extend(files.filter_map(|file| self.convert(&file.name, &file.bytes).ok()));
         }
-        let names = candidates.into_iter().filter(|&class| declares_main(class)).map(descriptor_of);
+        let names = candidates
+            .into_iter()
+            .filter(|&class| declares_main(class))
+            .map(descriptor_of);
         let mut names: Vec<String> = names.map(descriptor::source_form).collect();
         names.sort_unstable();
         names.dedup();
@@ -176,15 +206,22 @@ impl PathEntry {
     }
 
     fn definitions(&self) -> impl Iterator<Item = Definition> {
-        self.dex_files
-            .iter()
-            .flat_map(|file| file.dex.class_defs().map(|(class_def, _)| Definition { file, class_def }))
+        self.dex_files.iter().flat_map(|file| {
+            file.dex
+                .class_defs()
+                .map(|(class_def, _)| Definition { file, class_def })
+        })
     }
 
     fn index(&self) -> &FxHashMap<&'static Mutf8, Definition> {
         self.index.get_or_init(|| {
             let mut index = FxHashMap::default();
-            index.reserve(self.dex_files.iter().map(|file| file.dex.class_count() as usize).sum());
+            index.reserve(
+                self.dex_files
+                    .iter()
+                    .map(|file| file.dex.class_count() as usize)
+                    .sum(),
+            );
             for definition in self.definitions() {
                 index.entry(descriptor_of(definition)).or_insert(definition);
             }
@@ -195,20 +232,38 @@ impl PathEntry {
     /// Of threads that convert a class at once, all get the first one's.
     fn convert(&self, name: &str, bytes: &[u8]) -> Result<Definition, vm_dexer::Error> {
         let definition = convert(bytes, origin(self.path(), name))?;
-        Ok(*self.converted.lock().entry(descriptor_of(definition)).or_insert(definition))
+        Ok(*self
+            .converted
+            .lock()
+            .entry(descriptor_of(definition))
+            .or_insert(definition))
     }
 
-    fn find_class_file(&self, env: Env, descriptor: &Mutf8) -> vm_interp::Result<Option<Definition>> {
+    fn find_class_file(
+        &self,
+        env: Env,
+        descriptor: &Mutf8,
+    ) -> vm_interp::Result<Option<Definition>> {
         if let Some(&definition) = self.converted.lock().get(descriptor) {
             return Ok(Some(definition));
         }
-        let [b'L', path @ .., b';'] = descriptor.as_bytes() else { return Ok(None) };
+        let [b'L', path @ .., b';'] = descriptor.as_bytes() else {
+            return Ok(None);
+        };
         let name = format!("{}.class", Mutf8::new(path));
         let container = self.surroundings.as_ref().unwrap_or(self.container);
         let unreadable = |error: ContainerError| {
-            env.throw(errors::CLASS_FORMAT, format_args!("{}: {error}", origin(self.path(), "")))
+            env.throw(
+                errors::CLASS_FORMAT,
+                format_args!("{}: {error}", origin(self.path(), "")),
+            )
         };
-        let Some(bytes) = env.blocking(|| container.resource(&name)).map_err(unreadable)? else { return Ok(None) };
+        let Some(bytes) = env
+            .blocking(|| container.resource(&name))
+            .map_err(unreadable)?
+        else {
+            return Ok(None);
+        };
         if self.provenance == Provenance::Program && container.is_folder() {
             payloads::report(env, &bytes);
         }
@@ -230,15 +285,29 @@ impl ClassSource for PathEntry {
 }
 
 fn origin(path: Option<&Path>, entry: &str) -> String {
-    let file = path.map_or_else(|| "dex in memory".to_owned(), |path| path.display().to_string());
-    if matches!(entry, "" | "classes.dex") { file } else { format!("{file}!{entry}") }
+    let file = path.map_or_else(
+        || "dex in memory".to_owned(),
+        |path| path.display().to_string(),
+    );
+    if matches!(entry, "" | "classes.dex") {
+        file
+    } else {
+        format!("{file}!{entry}")
+    }
 }
 
 /// `None` unless the class file lies in the folders of its package.
 fn package_root(file: &Path, class: &Mutf8) -> Option<PathBuf> {
-    let (folder, class) = (std::path::absolute(file.parent()?.join(".")).ok()?, class.to_str());
+    let (folder, class) = (
+        std::path::absolute(file.parent()?.join(".")).ok()?,
+        class.to_str(),
+    );
     let package = Path::new(&class[1..]).parent()?;
-    folder.ancestors().nth(package.iter().count()).filter(|_| folder.ends_with(package)).map(Path::to_owned)
+    folder
+        .ancestors()
+        .nth(package.iter().count())
+        .filter(|_| folder.ends_with(package))
+        .map(Path::to_owned)
 }
 
 fn declares_main(Definition { file, class_def }: Definition) -> bool {
@@ -246,7 +315,9 @@ fn declares_main(Definition { file, class_def }: Definition) -> bool {
     dex.class_data(&dex.class_def(class_def)).is_ok_and(|data| {
         data.direct_methods.iter().any(|method| {
             let id = dex.method_id(method.method);
-            method.access.contains(AccessFlags::PUBLIC | AccessFlags::STATIC)
+            method
+                .access
+                .contains(AccessFlags::PUBLIC | AccessFlags::STATIC)
                 && dex.string(id.name) == "main"
                 && dex.signature(id.proto) == MAIN_SIGNATURE
         })
@@ -256,8 +327,14 @@ fn declares_main(Definition { file, class_def }: Definition) -> bool {
 /// `a.B` or `[La.B;` as a descriptor. `None` for a name that no class can have.
 pub(crate) fn descriptor_for(binary_name: &Mutf8) -> Option<Mutf8Buf> {
     let name = binary_name.as_bytes();
-    let path = name.iter().map(|&byte| if byte == b'.' { b'/' } else { byte });
-    let bytes: Vec<u8> =
-        if name.starts_with(b"[") { path.collect() } else { [b'L'].into_iter().chain(path).chain([b';']).collect() };
-    Some(Mutf8Buf::from(bytes)).filter(|descriptor| !name.contains(&b'/') && descriptor::is_valid(descriptor))
+    let path = name
+        .iter()
+        .map(|&byte| if byte == b'.' { b'/' } else { byte });
+    let bytes: Vec<u8> = if name.starts_with(b"[") {
+        path.collect()
+    } else {
+        [b'L'].into_iter().chain(path).chain([b';']).collect()
+    };
+    Some(Mutf8Buf::from(bytes))
+        .filter(|descriptor| !name.contains(&b'/') && descriptor::is_valid(descriptor))
 }

@@ -4,7 +4,10 @@ use std::path::Path;
 
 use parking_lot::RwLock;
 use vm_dex::container::Container;
-use vm_interp::{Array, Class, ClassNatives, ClassSource, Env, Loader, Obj, ObjArray, Result, args, errors, natives};
+use vm_interp::{
+    Array, Class, ClassNatives, ClassSource, Env, Loader, Obj, ObjArray, Result, args, errors,
+    natives,
+};
 
 use super::entry::{Provenance, descriptor_for};
 use super::open::Input;
@@ -57,8 +60,15 @@ fn entry_of(object: Obj) -> &'static PathEntry {
 pub(crate) fn system_loader<'e>(env: Env<'e>, entries: &[&'static PathEntry]) -> Result<Obj<'e>> {
     let class = env.boot_class("minidvm/loader/PathEntry")?;
     let entries = env.object_array_from(class, entries, |env, &entry| {
-        let path = entry.path().map(|path| env.string(&path.to_string_lossy())).transpose()?;
-        env.construct(class, "(ILjava/lang/String;)V", args![enrol(env, entry), path])
+        let path = entry
+            .path()
+            .map(|path| env.string(&path.to_string_lossy()))
+            .transpose()?;
+        env.construct(
+            class,
+            "(ILjava/lang/String;)V",
+            args![enrol(env, entry), path],
+        )
     })?;
     let loader = match env.get_static("java/lang/ClassLoader", "scl")?.object() {
         Some(loader) => loader,
@@ -71,7 +81,11 @@ pub(crate) fn system_loader<'e>(env: Env<'e>, entries: &[&'static PathEntry]) ->
 
 fn open_file(env: Env, path: String) -> Result<i32> {
     let path = Path::new(&path);
-    let copy_limit = if payloads::are_wanted(env) { u64::MAX } else { PAYLOAD_COPY_LIMIT };
+    let copy_limit = if payloads::are_wanted(env) {
+        u64::MAX
+    } else {
+        PAYLOAD_COPY_LIMIT
+    };
     let input = env.blocking(|| Input::open(path, copy_limit));
     match &input {
         Ok(Input::Bytes(bytes)) => payloads::report_file(env, bytes),
@@ -92,8 +106,9 @@ fn open(
     path: Option<&Path>,
     container: impl FnOnce() -> std::result::Result<Container<'static>, OpenError> + Send,
 ) -> Result<i32> {
-    let entry =
-        env.blocking(|| PathEntry::with_provenance(path, Box::leak(Box::new(container()?)), Provenance::Program));
+    let entry = env.blocking(|| {
+        PathEntry::with_provenance(path, Box::leak(Box::new(container()?)), Provenance::Program)
+    });
     let entry = entry.map_err(|error| match path {
         Some(path) => env.throw(errors::IO, format_args!("{}: {error}", path.display())),
         None => env.throw(errors::IO, error),
@@ -101,12 +116,23 @@ fn open(
     Ok(enrol(env, entry))
 }
 
-fn define_class(env: Env, this: Obj, name: Obj, loader: Option<Obj>) -> Result<Option<&'static Class>> {
-    let Some(descriptor) = descriptor_for(&name.copyable_string()?.mutf8()) else { return Ok(None) };
-    let Some(definition) = entry_of(this).find(env, &descriptor)? else { return Ok(None) };
+fn define_class(
+    env: Env,
+    this: Obj,
+    name: Obj,
+    loader: Option<Obj>,
+) -> Result<Option<&'static Class>> {
+    let Some(descriptor) = descriptor_for(&name.copyable_string()?.mutf8()) else {
+        return Ok(None);
+    };
+    let Some(definition) = entry_of(this).find(env, &descriptor)? else {
+        return Ok(None);
+    };
     // The boot loader's classes are trusted, and so only the library's.
     let loader = loader.ok_or_else(|| env.throw(errors::NULL_POINTER, "loader == null"))?;
-    Loader::of(env, Some(loader)).define(env, definition).map(Some)
+    Loader::of(env, Some(loader))
+        .define(env, definition)
+        .map(Some)
 }
 
 fn class_names<'e>(env: Env<'e>, this: Obj) -> Result<ObjArray<'e>> {
@@ -114,41 +140,66 @@ fn class_names<'e>(env: Env<'e>, this: Obj) -> Result<ObjArray<'e>> {
 }
 
 fn search_directly(env: Env, loader: Obj, entries: ObjArray) {
-    let sources = entries.iter().flatten().map(|entry| entry_of(entry) as &dyn ClassSource);
-    Loader::of(env, Some(loader)).search_directly(Loader::of(env, loader.get("parent").object()), sources.collect());
+    let sources = entries
+        .iter()
+        .flatten()
+        .map(|entry| entry_of(entry) as &dyn ClassSource);
+    Loader::of(env, Some(loader)).search_directly(
+        Loader::of(env, loader.get("parent").object()),
+        sources.collect(),
+    );
 }
 
 /// Returns the entry that a class came from.
 fn entry_holding(env: Env, class: &'static Class) -> Option<&'static PathEntry> {
     let file = class.unit()?.file();
-    env.vm().extension::<Entries>().0.read().iter().copied().find(|entry| entry.holds(file))
+    env.vm()
+        .extension::<Entries>()
+        .0
+        .read()
+        .iter()
+        .copied()
+        .find(|entry| entry.holds(file))
 }
 
 fn origin_of(env: Env, class: &'static Class) -> Option<String> {
-    Some(entry_holding(env, class)?.path()?.to_string_lossy().into_owned())
+    Some(
+        entry_holding(env, class)?
+            .path()?
+            .to_string_lossy()
+            .into_owned(),
+    )
 }
 
 fn package_attributes<'e>(env: Env<'e>, class: &'static Class) -> Result<ObjArray<'e>> {
     // A jar in memory has no URL to seal its packages with.
     let jar = entry_holding(env, class).filter(|jar| jar.path().is_some());
-    env.strings(&jar.map(|jar| packages::attributes(jar, class.descriptor())).unwrap_or_default())
+    env.strings(
+        &jar.map(|jar| packages::attributes(jar, class.descriptor()))
+            .unwrap_or_default(),
+    )
 }
 
 fn loaded_class_files<'e>(env: Env<'e>, loader: Obj) -> Result<ObjArray<'e>> {
     let loader = Loader::of(env, Some(loader));
     let mut classes = env.vm().loaded_classes();
     classes.retain(|class| {
-        std::ptr::eq(class.loader(), loader) && class.unit().is_some_and(|unit| unit.file().self_contained)
+        std::ptr::eq(class.loader(), loader)
+            && class.unit().is_some_and(|unit| unit.file().self_contained)
     });
     env.mirrors(&classes)
 }
 
 fn read_resource<'e>(env: Env<'e>, this: Obj, name: String) -> Result<Option<Array<'e, u8>>> {
     let container = entry_of(this).container();
-    let content = env.blocking(|| container.resource(&name)).map_err(|error| env.throw(errors::IO, error))?;
+    let content = env
+        .blocking(|| container.resource(&name))
+        .map_err(|error| env.throw(errors::IO, error))?;
     content.map(|content| env.array_from(&content)).transpose()
 }
 
 fn read_boot_resource(env: Env<'_>, name: String) -> Result<Option<Array<'_, u8>>> {
-    vm_image::resource(&name).map(|content| env.array_from(content)).transpose()
+    vm_image::resource(&name)
+        .map(|content| env.array_from(content))
+        .transpose()
 }

@@ -36,7 +36,8 @@ impl Input {
         }
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(metadata.len() as usize)?;
-        file.take(MAX_PIPED_SIZE.max(metadata.len())).read_to_end(&mut bytes)?;
+        file.take(MAX_PIPED_SIZE.max(metadata.len()))
+            .read_to_end(&mut bytes)?;
         Ok(Input::Bytes(bytes))
     }
 

@@ -32,9 +32,15 @@ pub(super) fn report_file(env: Env, bytes: &[u8]) {
     if !are_wanted(env) {
         return;
     }
-    let Ok(container) = env.blocking(|| Container::open(bytes)) else { return report(env, bytes) };
-    let has_class_files =
-        || container.as_class_file().is_some() || container.class_file_names().is_ok_and(|names| !names.is_empty());
+    let Ok(container) = env.blocking(|| Container::open(bytes)) else {
+        return report(env, bytes);
+    };
+    let has_class_files = || {
+        container.as_class_file().is_some()
+            || container
+                .class_file_names()
+                .is_ok_and(|names| !names.is_empty())
+    };
     match env.blocking(|| container.dex_files()) {
         Ok(files) if files.is_empty() && has_class_files() => report(env, bytes),
         Ok(files) => files.iter().for_each(|file| report(env, &file.bytes)),

@@ -30,8 +30,16 @@ fn stop_counting(env: Env) {
 }
 
 fn count(env: Env, kind: i32) -> Result<i32> {
-    let refuse = || env.throw(errors::ILLEGAL_ARGUMENT, format_args!("{kind:#x} is not one kind of count"));
-    env.vm().heap.allocation_count(env.thread(), kind).ok_or_else(refuse)
+    let refuse = || {
+        env.throw(
+            errors::ILLEGAL_ARGUMENT,
+            format_args!("{kind:#x} is not one kind of count"),
+        )
+    };
+    env.vm()
+        .heap
+        .allocation_count(env.thread(), kind)
+        .ok_or_else(refuse)
 }
 
 fn reset_counts(env: Env, kinds: i32) {
@@ -39,14 +47,26 @@ fn reset_counts(env: Env, kinds: i32) {
 }
 
 fn set_thread_limit(env: Env, limit: i32) -> i32 {
-    env.vm().heap.set_thread_allocation_limit(env.thread(), limit)
+    env.vm()
+        .heap
+        .set_thread_allocation_limit(env.thread(), limit)
 }
 
 fn set_global_limit(env: Env, limit: i32) -> Result<i32> {
     if !matches!(limit, 0 | NO_LIMIT) {
         return Err(env.throw(errors::ILLEGAL_ARGUMENT, "the global limit must be 0 or -1"));
     }
-    Ok(if env.vm().heap.set_global_allocation_limit(env.thread(), limit == 0) { 0 } else { NO_LIMIT })
+    Ok(
+        if env
+            .vm()
+            .heap
+            .set_global_allocation_limit(env.thread(), limit == 0)
+        {
+            0
+        } else {
+            NO_LIMIT
+        },
+    )
 }
 
 fn count_instances(env: Env, wanted: &'static Class, assignable: bool) -> i64 {
@@ -55,7 +75,11 @@ fn count_instances(env: Env, wanted: &'static Class, assignable: bool) -> i64 {
         view.for_each_object(|object| {
             // SAFETY: no object dies while the view exists.
             let class = unsafe { env.borrow(object) }.class();
-            count += i64::from(if assignable { class.is_subtype_of(wanted) } else { class == wanted });
+            count += i64::from(if assignable {
+                class.is_subtype_of(wanted)
+            } else {
+                class == wanted
+            });
         });
     });
     count
@@ -67,5 +91,7 @@ fn loaded_class_count(env: Env) -> i32 {
 
 /// As on Android, -1 if the kernel has no such clock.
 fn thread_cpu_time(_: Env) -> i64 {
-    ClockId::CLOCK_THREAD_CPUTIME_ID.now().map_or(-1, |time| Duration::from(time).as_nanos() as i64)
+    ClockId::CLOCK_THREAD_CPUTIME_ID
+        .now()
+        .map_or(-1, |time| Duration::from(time).as_nanos() as i64)
 }

@@ -71,11 +71,18 @@ fn run_finalization(env: Env) {
 }
 
 fn finalizer_timeout_ms(env: Env) -> i64 {
-    env.vm().heap.options().finalizer_timeout.map_or(0, |limit| limit.as_millis() as i64)
+    env.vm()
+        .heap
+        .options()
+        .finalizer_timeout
+        .map_or(0, |limit| limit.as_millis() as i64)
 }
 
 fn run_finalization_for(env: Env, nanoseconds: i64) {
-    let timeout = u64::try_from(nanoseconds).ok().filter(|&nanoseconds| nanoseconds > 0).map(Duration::from_nanos);
+    let timeout = u64::try_from(nanoseconds)
+        .ok()
+        .filter(|&nanoseconds| nanoseconds > 0)
+        .map(Duration::from_nanos);
     env.vm().heap.run_finalization(env.thread(), timeout);
 }
 
@@ -84,8 +91,16 @@ fn target_utilization(env: Env) -> f32 {
 }
 
 fn set_target_utilization(env: Env, _: Obj, target: f32) -> Result<f32> {
-    let refuse = || env.throw(errors::ILLEGAL_ARGUMENT, format_args!("utilization {target} is not between 0 and 1"));
-    env.vm().heap.set_target_utilization(target).ok_or_else(refuse)
+    let refuse = || {
+        env.throw(
+            errors::ILLEGAL_ARGUMENT,
+            format_args!("utilization {target} is not between 0 and 1"),
+        )
+    };
+    env.vm()
+        .heap
+        .set_target_utilization(target)
+        .ok_or_else(refuse)
 }
 
 fn minimum_size(env: Env) -> i64 {
@@ -97,7 +112,10 @@ fn set_minimum_size(env: Env, _: Obj, size: i64) -> i64 {
 }
 
 fn track_external_allocation(env: Env, _: Obj, size: i64) -> Result<bool> {
-    Ok(env.vm().heap.track_external_allocation(env.thread(), byte_count(env, size)?))
+    Ok(env
+        .vm()
+        .heap
+        .track_external_allocation(env.thread(), byte_count(env, size)?))
 }
 
 fn track_external_free(env: Env, _: Obj, size: i64) -> Result<()> {
@@ -109,7 +127,11 @@ fn external_bytes(env: Env) -> i64 {
 }
 
 fn register_native_allocation(env: Env, _: Obj, size: i64) -> Result<()> {
-    byte_count(env, size).map(|bytes| env.vm().heap.register_native_allocation(env.thread(), bytes))
+    byte_count(env, size).map(|bytes| {
+        env.vm()
+            .heap
+            .register_native_allocation(env.thread(), bytes)
+    })
 }
 
 fn register_native_free(env: Env, _: Obj, size: i64) -> Result<()> {
@@ -126,13 +148,22 @@ fn address_of(env: Env, _: Obj, array: Option<Obj>) -> Result<i64> {
 }
 
 fn byte_count(env: Env, size: i64) -> Result<usize> {
-    usize::try_from(size).map_err(|_| env.throw(errors::ILLEGAL_ARGUMENT, format_args!("negative size: {size}")))
+    usize::try_from(size).map_err(|_| {
+        env.throw(
+            errors::ILLEGAL_ARGUMENT,
+            format_args!("negative size: {size}"),
+        )
+    })
 }
 
 fn start_compilation(env: Env) {
-    env.vm().compiler().inspect(|compiler| compiler.set_enabled(true));
+    env.vm()
+        .compiler()
+        .inspect(|compiler| compiler.set_enabled(true));
 }
 
 fn disable_compilation(env: Env) {
-    env.vm().compiler().inspect(|compiler| compiler.set_enabled(false));
+    env.vm()
+        .compiler()
+        .inspect(|compiler| compiler.set_enabled(false));
 }

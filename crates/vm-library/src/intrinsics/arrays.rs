@@ -21,11 +21,21 @@ pub const NATIVES: &[ClassNatives] = natives! {
 };
 
 fn fill<T: Element>(_: Env, array: Array<T>, value: T) {
-    elements(array).iter().for_each(|element| element.set(value));
+    elements(array)
+        .iter()
+        .for_each(|element| element.set(value));
 }
 
 /// The index of the first elements that differ, or -1. The operands are as `Unsafe` has them.
-fn mismatch(env: Env, a: Option<Obj>, a_offset: i64, b: Option<Obj>, b_offset: i64, count: i32, scale: i32) -> i32 {
+fn mismatch(
+    env: Env,
+    a: Option<Obj>,
+    a_offset: i64,
+    b: Option<Obj>,
+    b_offset: i64,
+    count: i32,
+    scale: i32,
+) -> i32 {
     /// So many bytes are compared at once, by the C library, before any is looked at alone.
     const STRIDE: usize = 64;
 
@@ -35,9 +45,17 @@ fn mismatch(env: Env, a: Option<Obj>, a_offset: i64, b: Option<Obj>, b_offset: i
     }
     // SAFETY: the library has checked both ranges, and this thread does not write them.
     let [a, b] = [(a, a_offset as usize), (b, b_offset as usize)].map(|(base, offset)| unsafe {
-        let start = base.map_or(offset as *mut u8, |base| env.memory().address(base.raw(), offset));
+        let start = base.map_or(offset as *mut u8, |base| {
+            env.memory().address(base.raw(), offset)
+        });
         std::slice::from_raw_parts(start, size)
     });
-    let start = a.chunks(STRIDE).zip(b.chunks(STRIDE)).position(|(a, b)| a != b).map_or(size, |chunk| chunk * STRIDE);
-    (start..size).find(|&at| a[at] != b[at]).map_or(-1, |at| (at >> scale) as i32)
+    let start = a
+        .chunks(STRIDE)
+        .zip(b.chunks(STRIDE))
+        .position(|(a, b)| a != b)
+        .map_or(size, |chunk| chunk * STRIDE);
+    (start..size)
+        .find(|&at| a[at] != b[at])
+        .map_or(-1, |at| (at >> scale) as i32)
 }

@@ -53,8 +53,11 @@ pub(crate) fn register(natives: &Natives) {
 
 /// The library calls whatever these classes' methods return without checking its type. It counts on their
 /// package-private constructors to rule out other subclasses, but dex code can skip a constructor.
-const CLOSED_CLASSES: [&str; 3] =
-    ["java/lang/invoke/CallSite", "java/lang/invoke/MethodHandle", "java/lang/invoke/VarHandle"];
+const CLOSED_CLASSES: [&str; 3] = [
+    "java/lang/invoke/CallSite",
+    "java/lang/invoke/MethodHandle",
+    "java/lang/invoke/VarHandle",
+];
 
 /// Keeps the instance methods of a program's subclass of one of [`CLOSED_CLASSES`] from running. With nothing
 /// overridden, such an object has only null fields, on which the library throws.
@@ -64,8 +67,13 @@ fn refuse_foreign_subclass(env: Env, method: &'static Method) -> Result<Option<R
         return Ok(None);
     }
     let ancestor = class.library_ancestor();
-    if CLOSED_CLASSES.iter().any(|closed| ancestor.is_boot_class(closed)) {
-        let message = format_args!("Class {class} cannot extend {ancestor}, which only the class library may");
+    if CLOSED_CLASSES
+        .iter()
+        .any(|closed| ancestor.is_boot_class(closed))
+    {
+        let message = format_args!(
+            "Class {class} cannot extend {ancestor}, which only the class library may"
+        );
         return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
     }
     Ok(None)
@@ -73,7 +81,10 @@ fn refuse_foreign_subclass(env: Env, method: &'static Method) -> Result<Option<R
 
 /// `invoke-polymorphic` never gets here: it is linked to the library's code.
 fn called_reflectively(env: Env) -> Result<Infallible> {
-    Err(env.throw(errors::UNSUPPORTED_OPERATION, "a signature-polymorphic method needs invoke-polymorphic"))
+    Err(env.throw(
+        errors::UNSUPPORTED_OPERATION,
+        "a signature-polymorphic method needs invoke-polymorphic",
+    ))
 }
 
 fn set_call_site_target(_: Env, site: Obj, target: Obj) {

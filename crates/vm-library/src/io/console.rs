@@ -19,7 +19,9 @@ pub const NATIVES: &[ClassNatives] = natives! {
 
 /// A bit for each standard stream that is a terminal.
 fn terminals(_: Env) -> i32 {
-    i32::from(stdin().is_terminal()) | i32::from(stdout().is_terminal()) << 1 | i32::from(stderr().is_terminal()) << 2
+    i32::from(stdin().is_terminal())
+        | i32::from(stdout().is_terminal()) << 1
+        | i32::from(stderr().is_terminal()) << 2
 }
 
 /// Returns whether it was on.

@@ -24,11 +24,13 @@ pub const NATIVES: &[ClassNatives] = natives! {
 /// Takes as many descriptors as the system grants, as other VMs do: the usual 1,024 are too few for programs that leave
 /// the closing to the collector.
 fn raise_limit(_: Env) {
-    _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
+    _ = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
 }
 
 fn sync(env: Env, FdObject(fd): FdObject) -> Result<()> {
-    os::call(env, || nix::unistd::fsync(fd)).map_err(|_| env.throw("java/io/SyncFailedException", "sync failed"))
+    os::call(env, || nix::unistd::fsync(fd))
+        .map_err(|_| env.throw("java/io/SyncFailedException", "sync failed"))
 }
 
 fn close(env: Env, this: Obj) -> Result<()> {
@@ -38,7 +40,9 @@ fn close(env: Env, this: Obj) -> Result<()> {
         return close_number(env, fd);
     }
     // The number stays taken, or the next file to be opened would receive what is meant for the stream.
-    match os::call(env, || nix::fcntl::open("/dev/null", OFlag::O_RDWR | OFlag::O_CLOEXEC, Mode::empty())) {
+    match os::call(env, || {
+        nix::fcntl::open("/dev/null", OFlag::O_RDWR | OFlag::O_CLOEXEC, Mode::empty())
+    }) {
         Ok(nothing) => os::call(env, || fd.redirect_to(&nothing)).or_io_exception(env),
         // The sandbox has no `/dev/null`. The stream is closed for the program, and the process keeps it until it ends.
         Err(_) => Ok(()),
@@ -46,5 +50,9 @@ fn close(env: Env, this: Obj) -> Result<()> {
 }
 
 pub fn close_number(env: Env, fd: Fd) -> Result<()> {
-    if fd == Fd::CLOSED { Ok(()) } else { fd.close(env).or_io_exception(env) }
+    if fd == Fd::CLOSED {
+        Ok(())
+    } else {
+        fd.close(env).or_io_exception(env)
+    }
 }

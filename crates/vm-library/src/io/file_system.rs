@@ -36,7 +36,12 @@ pub const NATIVES: &[ClassNatives] = natives! {
 
 /// Copies no more than it takes for the kernel to refuse the path as too long.
 fn path_of(file: Obj) -> PathBuf {
-    let units = file.get("path").object().into_iter().flat_map(Obj::code_units).take(libc::PATH_MAX as usize);
+    let units = file
+        .get("path")
+        .object()
+        .into_iter()
+        .flat_map(Obj::code_units)
+        .take(libc::PATH_MAX as usize);
     String::from_utf16_lossy(&Vec::from_iter(units)).into()
 }
 
@@ -53,7 +58,10 @@ fn canonicalize(env: Env, _: Obj, path: String) -> Result<String> {
         for known in path.ancestors() {
             match os::path::resolve(known) {
                 Ok(resolved) => {
-                    return Ok(extend(resolved, path.components().skip(known.components().count())));
+                    return Ok(extend(
+                        resolved,
+                        path.components().skip(known.components().count()),
+                    ));
                 }
                 Err(Errno::ENOENT | Errno::ENOTDIR | Errno::EACCES | Errno::EPERM) => {}
                 Err(errno) => return Err(errno),
@@ -61,7 +69,10 @@ fn canonicalize(env: Env, _: Obj, path: String) -> Result<String> {
         }
         Ok(extend(PathBuf::new(), path.components()))
     });
-    Ok(resolved.or_io_exception(env)?.to_string_lossy().into_owned())
+    Ok(resolved
+        .or_io_exception(env)?
+        .to_string_lossy()
+        .into_owned())
 }
 
 fn extend<'a>(mut path: PathBuf, rest: impl Iterator<Item = Component<'a>>) -> PathBuf {
@@ -88,7 +99,10 @@ fn attributes(_: Env, _: Obj, file: Obj) -> i32 {
 
 /// `access` is one of the bits of a mode's digit, as in the next two.
 fn check_access(_: Env, _: Obj, file: Obj, access: i32) -> bool {
-    call(file, |path| os::path::access(path, AccessFlags::from_bits_truncate(access))).is_some()
+    call(file, |path| {
+        os::path::access(path, AccessFlags::from_bits_truncate(access))
+    })
+    .is_some()
 }
 
 fn set_permission(_: Env, _: Obj, file: Obj, access: i32, enable: bool, owner_only: bool) -> bool {
@@ -107,12 +121,29 @@ fn set_read_only(env: Env, this: Obj, file: Obj) -> bool {
 
 fn last_modified(_: Env, _: Obj, file: Obj) -> i64 {
     let status = call(file, os::path::status);
-    status.map_or(0, |status| status.st_mtime.wrapping_mul(1000).wrapping_add(status.st_mtime_nsec / 1_000_000))
+    status.map_or(0, |status| {
+        status
+            .st_mtime
+            .wrapping_mul(1000)
+            .wrapping_add(status.st_mtime_nsec / 1_000_000)
+    })
 }
 
 fn set_last_modified(_: Env, _: Obj, file: Obj, millis: i64) -> bool {
-    let time = TimeSpec::new(millis / 1000, TimeSpec::milliseconds(millis % 1000).tv_nsec());
-    call(file, |path| utimensat(AT_FDCWD, path, &TimeSpec::UTIME_OMIT, &time, UtimensatFlags::FollowSymlink)).is_some()
+    let time = TimeSpec::new(
+        millis / 1000,
+        TimeSpec::milliseconds(millis % 1000).tv_nsec(),
+    );
+    call(file, |path| {
+        utimensat(
+            AT_FDCWD,
+            path,
+            &TimeSpec::UTIME_OMIT,
+            &time,
+            UtimensatFlags::FollowSymlink,
+        )
+    })
+    .is_some()
 }
 
 fn length(_: Env, _: Obj, file: Obj) -> i64 {
@@ -121,7 +152,9 @@ fn length(_: Env, _: Obj, file: Obj) -> i64 {
 
 fn create_file(env: Env, _: Obj, path: String) -> Result<bool> {
     let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL;
-    match os::call(env, || os::path::open(Path::new(&path), flags, Mode::from_bits_retain(0o666)).map(drop)) {
+    match os::call(env, || {
+        os::path::open(Path::new(&path), flags, Mode::from_bits_retain(0o666)).map(drop)
+    }) {
         Err(Errno::EEXIST) => Ok(false),
         created => created.map(|()| true).or_io_exception(env),
     }
@@ -132,7 +165,12 @@ fn create_folder(_: Env, _: Obj, file: Obj) -> bool {
 }
 
 fn delete(_: Env, _: Obj, file: Obj) -> bool {
-    call(file, |path| fs::remove_file(path).or_else(|_| fs::remove_dir(path)).map_err(os::errno)).is_some()
+    call(file, |path| {
+        fs::remove_file(path)
+            .or_else(|_| fs::remove_dir(path))
+            .map_err(os::errno)
+    })
+    .is_some()
 }
 
 fn rename(_: Env, _: Obj, from: Obj, to: Obj) -> bool {
@@ -142,9 +180,11 @@ fn rename(_: Env, _: Obj, from: Obj, to: Obj) -> bool {
 
 fn list<'e>(env: Env<'e>, _: Obj, folder: Obj) -> Result<Option<ObjArray<'e>>> {
     let strings = |names| {
-        env.object_array_from(env.known().string, names, |env, name: std::ffi::OsString| {
-            env.string(&name.to_string_lossy())
-        })
+        env.object_array_from(
+            env.known().string,
+            names,
+            |env, name: std::ffi::OsString| env.string(&name.to_string_lossy()),
+        )
     };
     call(folder, os::path::list).map(strings).transpose()
 }
@@ -158,13 +198,17 @@ fn space(_: Env, _: Obj, file: Obj, kind: i32) -> i64 {
             FREE => store.blocks_free(),
             _ => store.blocks_available(),
         };
-        blocks.saturating_mul(store.fragment_size()).try_into().unwrap_or(i64::MAX)
+        blocks
+            .saturating_mul(store.fragment_size())
+            .try_into()
+            .unwrap_or(i64::MAX)
     })
 }
 
 fn longest_name(env: Env, _: Obj, folder: Option<String>) -> i64 {
     /// Linux's own limit, for a folder that cannot be asked.
     const NAME_MAX: i64 = 255;
-    let ask = |folder: String| os::call(env, || pathconf(folder.as_str(), PathconfVar::NAME_MAX)).ok()?;
+    let ask =
+        |folder: String| os::call(env, || pathconf(folder.as_str(), PathconfVar::NAME_MAX)).ok()?;
     folder.and_then(ask).unwrap_or(NAME_MAX)
 }

@@ -10,7 +10,12 @@ use vm_interp::Natives;
 pub(crate) use self::descriptor::close_number;
 
 pub(crate) fn register(natives: &Natives) {
-    for table in [console::NATIVES, descriptor::NATIVES, file_system::NATIVES, streams::NATIVES] {
+    for table in [
+        console::NATIVES,
+        descriptor::NATIVES,
+        file_system::NATIVES,
+        streams::NATIVES,
+    ] {
         natives.register(table);
     }
 }

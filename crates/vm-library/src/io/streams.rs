@@ -48,29 +48,66 @@ fn open_input(env: Env, this: Obj, path: String) -> Result<()> {
 }
 
 fn open_output(env: Env, this: Obj, path: String, append: bool) -> Result<()> {
-    open(env, this, &path, OFlag::O_WRONLY | OFlag::O_CREAT | if append { OFlag::O_APPEND } else { OFlag::O_TRUNC })
+    open(
+        env,
+        this,
+        &path,
+        OFlag::O_WRONLY
+            | OFlag::O_CREAT
+            | if append {
+                OFlag::O_APPEND
+            } else {
+                OFlag::O_TRUNC
+            },
+    )
 }
 
 fn open_random_access(env: Env, this: Obj, path: String, mode: i32) -> Result<()> {
-    let meanings = [(2, OFlag::O_RDWR | OFlag::O_CREAT), (4, OFlag::O_SYNC), (8, OFlag::O_DSYNC)];
-    open(env, this, &path, meanings.into_iter().filter(|(bit, _)| mode & bit != 0).map(|(_, flags)| flags).collect())
+    let meanings = [
+        (2, OFlag::O_RDWR | OFlag::O_CREAT),
+        (4, OFlag::O_SYNC),
+        (8, OFlag::O_DSYNC),
+    ];
+    open(
+        env,
+        this,
+        &path,
+        meanings
+            .into_iter()
+            .filter(|(bit, _)| mode & bit != 0)
+            .map(|(_, flags)| flags)
+            .collect(),
+    )
 }
 
 fn open(env: Env, stream: Obj, path: &str, flags: OFlag) -> Result<()> {
     let descriptor = descriptor(env, stream)?;
     let opened = os::call(env, || {
         let file = os::path::open(Path::new(path), flags, Mode::from_bits_retain(0o666))?;
-        let is_folder = fstat(&file).is_ok_and(|status| status.st_mode & libc::S_IFMT == libc::S_IFDIR);
-        if is_folder { Err(Errno::EISDIR) } else { Ok(Fd::from(file)) }
+        let is_folder =
+            fstat(&file).is_ok_and(|status| status.st_mode & libc::S_IFMT == libc::S_IFDIR);
+        if is_folder {
+            Err(Errno::EISDIR)
+        } else {
+            Ok(Fd::from(file))
+        }
     });
-    let not_found = |errno| env.throw("java/io/FileNotFoundException", format!("{path} ({})", os::describe(errno)));
+    let not_found = |errno| {
+        env.throw(
+            "java/io/FileNotFoundException",
+            format!("{path} ({})", os::describe(errno)),
+        )
+    };
     opened.map_err(not_found)?.store_in(descriptor);
     descriptor.set("append", flags.contains(OFlag::O_APPEND));
     Ok(())
 }
 
 fn descriptor<'e>(env: Env, stream: Obj<'e>) -> Result<Obj<'e>> {
-    stream.get("fd").object().ok_or_else(|| env.throw_null_pointer())
+    stream
+        .get("fd")
+        .object()
+        .ok_or_else(|| env.throw_null_pointer())
 }
 
 /// Makes a system call on a stream that must be open.
@@ -82,13 +119,18 @@ fn call<T>(env: Env, stream: Obj, system_call: impl Fn(Fd) -> nix::Result<T> + S
 }
 
 fn buffer<'e>(env: Env, array: Array<'e, u8>, offset: i32, length: i32) -> Result<Buffer<'e>> {
-    Buffer::in_array(array, offset, length).map_err(|_| env.throw_with(errors::INDEX_OUT_OF_BOUNDS, None, None))
+    Buffer::in_array(array, offset, length)
+        .map_err(|_| env.throw_with(errors::INDEX_OUT_OF_BOUNDS, None, None))
 }
 
 fn read_byte(env: Env, this: Obj) -> Result<i32> {
     call(env, this, |fd| {
         let mut byte = [0];
-        Ok(if nix::unistd::read(fd, &mut byte)? == 0 { END_OF_FILE } else { byte[0].into() })
+        Ok(if nix::unistd::read(fd, &mut byte)? == 0 {
+            END_OF_FILE
+        } else {
+            byte[0].into()
+        })
     })
 }
 
@@ -97,7 +139,13 @@ fn read_bytes(env: Env, this: Obj, array: Array<u8>, offset: i32, length: i32) -
     if length == 0 {
         return Ok(0);
     }
-    call(env, this, |fd| buffer.read_from(fd)).map(|count| if count == 0 { END_OF_FILE } else { count as i32 })
+    call(env, this, |fd| buffer.read_from(fd)).map(|count| {
+        if count == 0 {
+            END_OF_FILE
+        } else {
+            count as i32
+        }
+    })
 }
 
 fn write_byte(env: Env, this: Obj, byte: i32) -> Result<()> {
@@ -137,7 +185,10 @@ fn skip(env: Env, this: Obj, count: i64) -> Result<i64> {
 
 fn available(env: Env, this: Obj) -> Result<i32> {
     call(env, this, |fd| {
-        let is_stream = matches!(fstat(fd)?.st_mode & libc::S_IFMT, libc::S_IFCHR | libc::S_IFIFO | libc::S_IFSOCK);
+        let is_stream = matches!(
+            fstat(fd)?.st_mode & libc::S_IFMT,
+            libc::S_IFCHR | libc::S_IFIFO | libc::S_IFSOCK
+        );
         match is_stream.then(|| fd.queued()) {
             Some(Ok(count)) => Ok(count),
             _ => Ok((fd.size()? - fd.position()?).clamp(0, i32::MAX.into()) as i32),

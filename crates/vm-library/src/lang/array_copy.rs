@@ -13,8 +13,12 @@ pub(super) fn array_copy(
 ) -> Result<()> {
     let source = source.ok_or_else(|| env.throw(errors::NULL_POINTER, "src == null"))?;
     let target = target.ok_or_else(|| env.throw(errors::NULL_POINTER, "dst == null"))?;
-    let source_length = source.array_length().ok_or_else(|| no_array("source", source))?;
-    let target_length = target.array_length().ok_or_else(|| no_array("destination", target))?;
+    let source_length = source
+        .array_length()
+        .ok_or_else(|| no_array("source", source))?;
+    let target_length = target
+        .array_length()
+        .ok_or_else(|| no_array("destination", target))?;
     let fits = |start: i32, length: usize| start as usize + count as usize <= length;
     if (from | to | count) < 0 || !fits(from, source_length) || !fits(to, target_length) {
         let message = format_args!(
@@ -33,7 +37,9 @@ pub(super) fn array_copy(
             memory.copy_elements(source.raw(), from, target.raw(), to, count);
         } else {
             let shift = source.class().shape().element_shift();
-            let element = |array: Obj, index: usize| memory.address(array.raw(), DATA_OFFSET + (index << shift));
+            let element = |array: Obj, index: usize| {
+                memory.address(array.raw(), DATA_OFFSET + (index << shift))
+            };
             element(source, from).copy_to(element(target, to), count << shift);
         }
     }
@@ -42,21 +48,42 @@ pub(super) fn array_copy(
 
 #[cold]
 fn no_array(role: &str, object: Obj) -> Thrown {
-    object.env().throw(errors::ARRAY_STORE, format_args!("{role} of type {} is not an array", object.class()))
+    object.env().throw(
+        errors::ARRAY_STORE,
+        format_args!("{role} of type {} is not an array", object.class()),
+    )
 }
 
 /// The elements before the first that does not fit are copied.
-fn copy_checking_each(source: Obj, from: usize, target: Obj, to: usize, count: usize) -> Result<()> {
+fn copy_checking_each(
+    source: Obj,
+    from: usize,
+    target: Obj,
+    to: usize,
+    count: usize,
+) -> Result<()> {
     let (env, memory, target_class) = (source.env(), source.env().memory(), target.class());
-    let wanted = target_class.component().filter(|wanted| !wanted.is_primitive() && source.as_object_array().is_some());
+    let wanted = target_class
+        .component()
+        .filter(|wanted| !wanted.is_primitive() && source.as_object_array().is_some());
     let Some(wanted) = wanted else {
-        let message = format_args!("Incompatible types: src={}, dst={target_class}", source.class());
+        let message = format_args!(
+            "Incompatible types: src={}, dst={target_class}",
+            source.class()
+        );
         return Err(env.throw(errors::ARRAY_STORE, message));
     };
     for index in from..from + count {
         // SAFETY: the index is in bounds, and there is no safepoint while the element is in use.
-        let element = unsafe { memory.load_ref(source.raw(), DATA_OFFSET + 4 * index).map(|raw| env.borrow(raw)) };
-        if let Some(found) = element.map(Obj::class).filter(|found| !found.is_subtype_of(wanted)) {
+        let element = unsafe {
+            memory
+                .load_ref(source.raw(), DATA_OFFSET + 4 * index)
+                .map(|raw| env.borrow(raw))
+        };
+        if let Some(found) = element
+            .map(Obj::class)
+            .filter(|found| !found.is_subtype_of(wanted))
+        {
             let message = format_args!(
                 "source[{index}] of type {found} cannot be stored in destination array of type {target_class}"
             );

@@ -1,7 +1,9 @@
 //! What a `Class` knows without its annotations and its members.
 
 use vm_dex::descriptor;
-use vm_interp::{Class, ClassNatives, Env, Loader, Obj, ObjArray, Result, Selector, errors, natives};
+use vm_interp::{
+    Class, ClassNatives, Env, Loader, Obj, ObjArray, Result, Selector, errors, natives,
+};
 
 use crate::class_path::descriptor_for;
 use crate::nothing;
@@ -39,7 +41,8 @@ pub(super) fn assertions_enabled(env: Env) -> bool {
 
 fn for_name(env: Env, name: Obj, initialize: bool, loader: Option<Obj>) -> Result<&'static Class> {
     let name = name.copyable_string()?;
-    let descriptor = descriptor_for(&name.mutf8()).ok_or_else(|| env.throw(errors::CLASS_NOT_FOUND, name.text()))?;
+    let descriptor = descriptor_for(&name.mutf8())
+        .ok_or_else(|| env.throw(errors::CLASS_NOT_FOUND, name.text()))?;
     let class = Loader::of(env, loader).load(env, &descriptor)?;
     if initialize {
         class.initialize(env)?;

@@ -1,7 +1,10 @@
 //! `ClassLoader`, and what stands in for the module system.
 
 use vm_dex::{Mutf8, Mutf8Buf};
-use vm_interp::{Array, Class, ClassNatives, Env, Loader, Obj, ObjArray, Result, Visibility, args, errors, natives};
+use vm_interp::{
+    Array, Class, ClassNatives, Env, Loader, Obj, ObjArray, Result, Visibility, args, errors,
+    natives,
+};
 
 use super::callers::is_definition_trusted;
 use super::class::assertions_enabled;
@@ -54,7 +57,10 @@ impl Request<'_> {
     fn define(self, env: Env, visibility: Visibility) -> Result<&'static Class> {
         // The boot loader's classes are not held to the rules that keep a program from corrupting the heap.
         if self.loader.is_none() && !is_definition_trusted(env) {
-            return Err(env.throw("java/lang/SecurityException", "a program cannot define a class in the boot loader"));
+            return Err(env.throw(
+                "java/lang/SecurityException",
+                "a program cannot define a class in the boot loader",
+            ));
         }
         let bytes = self.bytes;
         crate::class_path::report_defined_class(env, &bytes);
@@ -62,8 +68,16 @@ impl Request<'_> {
         let definition = definition.map_err(|error| convert::throw(env, &error))?;
         if let Some(name) = self.name.filter(|_| visibility == Visibility::Named) {
             let name = name.copyable_string()?.mutf8();
-            let path = name.as_bytes().iter().map(|&byte| if byte == b'.' { b'/' } else { byte }).collect();
-            convert::check_name(env, definition, Mutf8::new(&[vec![b'L'], path, vec![b';']].concat()))?;
+            let path = name
+                .as_bytes()
+                .iter()
+                .map(|&byte| if byte == b'.' { b'/' } else { byte })
+                .collect();
+            convert::check_name(
+                env,
+                definition,
+                Mutf8::new(&[vec![b'L'], path, vec![b';']].concat()),
+            )?;
         }
         let class = Loader::of(env, self.loader).define_new(env, definition, visibility)?;
         class.mirror(env)?.set("domain", self.domain);
@@ -84,7 +98,13 @@ fn define_from_array<'e>(
     length: i32,
     domain: Option<Obj<'e>>,
 ) -> Result<&'static Class> {
-    Request { loader, name, bytes: slice(array, offset, length)?, domain }.define(env, Visibility::Named)
+    Request {
+        loader,
+        name,
+        bytes: slice(array, offset, length)?,
+        domain,
+    }
+    .define(env, Visibility::Named)
 }
 
 fn define_from_buffer<'e>(
@@ -96,10 +116,17 @@ fn define_from_buffer<'e>(
     length: i32,
     domain: Option<Obj<'e>>,
 ) -> Result<&'static Class> {
-    let length = usize::try_from(length).map_err(|_| env.throw(errors::INDEX_OUT_OF_BOUNDS, length))?;
+    let length =
+        usize::try_from(length).map_err(|_| env.throw(errors::INDEX_OUT_OF_BOUNDS, length))?;
     let array = env.new_array::<u8>(length)?;
     buffer.call("get", "(I[B)Ljava/nio/ByteBuffer;", args![offset, array])?;
-    Request { loader, name, bytes: array.try_to_vec(0..length)?, domain }.define(env, Visibility::Named)
+    Request {
+        loader,
+        name,
+        bytes: array.try_to_vec(0..length)?,
+        domain,
+    }
+    .define(env, Visibility::Named)
 }
 
 #[allow(clippy::too_many_arguments, reason = "they are the Java method's")]
@@ -130,10 +157,24 @@ fn define_for_lookup<'e>(
     flags: i32,
     class_data: Option<Obj>,
 ) -> Result<&'static Class> {
-    let visibility = if flags & HIDDEN != 0 { Visibility::Hidden } else { Visibility::Named };
-    let class = Request { loader, name, bytes: slice(array, offset, length)?, domain }.define(env, visibility)?;
+    let visibility = if flags & HIDDEN != 0 {
+        Visibility::Hidden
+    } else {
+        Visibility::Named
+    };
+    let class = Request {
+        loader,
+        name,
+        bytes: slice(array, offset, length)?,
+        domain,
+    }
+    .define(env, visibility)?;
     if class.is_hidden() {
-        class.join_nest(if flags & NESTMATE != 0 { lookup.nest_host(env) } else { class });
+        class.join_nest(if flags & NESTMATE != 0 {
+            lookup.nest_host(env)
+        } else {
+            class
+        });
     }
     class.mirror(env)?.set("classData", class_data);
     if initialize {
@@ -154,7 +195,9 @@ fn find_loaded_class(env: Env, this: Obj, name: Option<Obj>) -> Result<Option<&'
 
 fn find_boot_class(env: Env, name: Option<Obj>) -> Result<Option<&'static Class>> {
     let descriptor = descriptor_of(name)?.filter(|name| name.first() == b'L');
-    descriptor.map_or(Ok(None), |descriptor| env.vm().boot_loader().find(env, &descriptor))
+    descriptor.map_or(Ok(None), |descriptor| {
+        env.vm().boot_loader().find(env, &descriptor)
+    })
 }
 
 /// The command line names no class and no package.
@@ -169,14 +212,23 @@ fn assertion_directives(env: Env<'_>) -> Result<Obj<'_>> {
 
 /// The package, as `java/lang`, of each class of the library that has been loaded.
 fn boot_packages(env: Env) -> impl Iterator<Item = &'static Mutf8> + use<> {
-    let classes = env.vm().loaded_classes().into_iter().filter(|class| class.is_boot() && class.unit().is_some());
+    let classes = env
+        .vm()
+        .loaded_classes()
+        .into_iter()
+        .filter(|class| class.is_boot() && class.unit().is_some());
     classes.filter_map(|class| {
         let descriptor = class.descriptor().as_bytes();
-        descriptor.iter().rposition(|&byte| byte == b'/').map(|end| Mutf8::new(&descriptor[1..end]))
+        descriptor
+            .iter()
+            .rposition(|&byte| byte == b'/')
+            .map(|end| Mutf8::new(&descriptor[1..end]))
     })
 }
 
 fn boot_package_names(env: Env<'_>) -> Result<ObjArray<'_>> {
     let packages = std::collections::BTreeSet::from_iter(boot_packages(env));
-    env.object_array_from(env.known().string, packages, |env, package| env.string_from_mutf8(package))
+    env.object_array_from(env.known().string, packages, |env, package| {
+        env.string_from_mutf8(package)
+    })
 }

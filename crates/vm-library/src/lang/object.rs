@@ -31,10 +31,18 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
 
 fn clone<'e>(env: Env<'e>, this: Obj<'e>) -> Result<Obj<'e>> {
     let class = this.class();
-    if class.is_array() || class.all_interfaces().iter().any(|it| it.is_boot_class("java/lang/Cloneable")) {
+    if class.is_array()
+        || class
+            .all_interfaces()
+            .iter()
+            .any(|it| it.is_boot_class("java/lang/Cloneable"))
+    {
         return this.shallow_copy();
     }
-    Err(env.throw("java/lang/CloneNotSupportedException", format_args!("Class {class} doesn't implement Cloneable")))
+    Err(env.throw(
+        "java/lang/CloneNotSupportedException",
+        format_args!("Class {class} doesn't implement Cloneable"),
+    ))
 }
 
 fn wait(env: Env, this: Obj, millis: i64) -> Result<()> {
@@ -43,7 +51,9 @@ fn wait(env: Env, this: Obj, millis: i64) -> Result<()> {
 
 pub(super) fn timeout(env: Env, millis: i64) -> Result<Duration> {
     let negative = |_| env.throw(errors::ILLEGAL_ARGUMENT, "timeout value is negative");
-    u64::try_from(millis).map(Duration::from_millis).map_err(negative)
+    u64::try_from(millis)
+        .map(Duration::from_millis)
+        .map_err(negative)
 }
 
 fn intern<'e>(_: Env<'e>, this: Obj<'e>) -> Result<Obj<'e>> {

@@ -32,19 +32,32 @@ impl Backtrace {
     pub fn push(&mut self, frame: &Frame) -> ControlFlow<()> {
         let method = frame.method;
         if !frame.is_entering() && !is_hidden(method) {
-            self.0.extend([method.word() as i32, frame.pc.unwrap_or(0) as i32]);
+            self.0
+                .extend([method.word() as i32, frame.pc.unwrap_or(0) as i32]);
         }
-        if self.depth() == MAX_DEPTH { Break(()) } else { Continue(()) }
+        if self.depth() == MAX_DEPTH {
+            Break(())
+        } else {
+            Continue(())
+        }
     }
 
     fn depth(&self) -> usize {
         self.0.len() / 2
     }
 
-    fn frames(&self, env: Env) -> impl ExactSizeIterator<Item = (&'static Method, DexPc)> + use<'_> {
+    fn frames(
+        &self,
+        env: Env,
+    ) -> impl ExactSizeIterator<Item = (&'static Method, DexPc)> + use<'_> {
         let memory = env.memory();
         // SAFETY: `push` wrote a method's word there, and reflection cannot find the field that keeps a backtrace.
-        self.0.chunks_exact(2).map(move |pair| (unsafe { Method::from_word(memory, pair[0] as u32) }, pair[1] as DexPc))
+        self.0.chunks_exact(2).map(move |pair| {
+            (
+                unsafe { Method::from_word(memory, pair[0] as u32) },
+                pair[1] as DexPc,
+            )
+        })
     }
 
     /// A `StackTraceElement[]`.
@@ -65,7 +78,12 @@ pub(crate) fn is_hidden(method: &Method) -> bool {
 /// Fills in a `StackTraceElement`.
 pub(crate) fn describe(element: Obj, method: &'static Method, pc: DexPc) -> Result<()> {
     let (env, class) = (element.env(), method.class());
-    element.set("declaringClass", class.mirror(env)?.call("getName", "()Ljava/lang/String;", &[])?);
+    element.set(
+        "declaringClass",
+        class
+            .mirror(env)?
+            .call("getName", "()Ljava/lang/String;", &[])?,
+    );
     element.set("methodName", env.literal(method.name())?);
     // As on Android, code without line numbers shows its pc, which R8's mapping files can translate.
     let (file, line) = match method.line(pc) {
@@ -99,7 +117,10 @@ fn fill_in<'e>(env: Env<'e>, this: Obj<'e>) -> Result<Obj<'e>> {
 }
 
 fn describe_backtrace(env: Env, elements: ObjArray, throwable: Obj) -> Result<()> {
-    let stored = throwable.get_field(env.known().throwable.field("backtrace")).object().and_then(Obj::as_array);
+    let stored = throwable
+        .get_field(env.known().throwable.field("backtrace"))
+        .object()
+        .and_then(Obj::as_array);
     let backtrace = Backtrace(stored.map(|stored| stored.to_vec()).unwrap_or_default());
     // Another thread may have filled it in anew.
     if backtrace.depth() != elements.len() {

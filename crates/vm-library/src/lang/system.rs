@@ -59,22 +59,33 @@ fn nano_time(_: Env) -> i64 {
 
 /// The time since a second of the epoch; -1, for the library to ask again, if that is too far off.
 fn nanos_since(_: Env, second: i64) -> i64 {
-    let nanos = now(ClockId::CLOCK_REALTIME).as_nanos() as i128 - i128::from(second) * 1_000_000_000;
+    let nanos =
+        now(ClockId::CLOCK_REALTIME).as_nanos() as i128 - i128::from(second) * 1_000_000_000;
     i64::try_from(nanos).unwrap_or(-1)
 }
 
 fn initial_properties(env: Env<'_>) -> Result<ObjArray<'_>> {
     let properties = properties::all(env.vm());
-    env.strings(&Vec::from_iter(properties.iter().flat_map(|(key, value)| [key, value.as_str()])))
+    env.strings(&Vec::from_iter(
+        properties
+            .iter()
+            .flat_map(|(key, value)| [key, value.as_str()]),
+    ))
 }
 
 fn standard_stream<'e>(env: Env<'e>, descriptor: Obj) -> Result<Obj<'e>> {
-    env.construct(env.boot_class("java/io/PrintStream")?, "(Ljava/io/FileDescriptor;)V", args![descriptor])
+    env.construct(
+        env.boot_class("java/io/PrintStream")?,
+        "(Ljava/io/FileDescriptor;)V",
+        args![descriptor],
+    )
 }
 
 /// Encodes two strings as UTF-8, in one array. Returns null if either has an unpaired surrogate.
 fn encode<'e>(env: Env<'e>, text: Obj, end: Obj) -> Result<Option<Array<'e, u8>>> {
-    let (Some(text), Some(end)) = (utf8(env, text)?, utf8(env, end)?) else { return Ok(None) };
+    let (Some(text), Some(end)) = (utf8(env, text)?, utf8(env, end)?) else {
+        return Ok(None);
+    };
     let bytes = env.new_array(text.len() + end.len())?;
     bytes.write(0, &text);
     bytes.write(text.len(), &end);
@@ -85,13 +96,19 @@ fn utf8<'s>(env: Env, string: Obj<'s>) -> Result<Option<Cow<'s, [u8]>>> {
     /// The most that one UTF-16 code unit takes.
     const BYTES_PER_UNIT: usize = 3;
 
-    if let Some(ascii) = string.constructed_string()?.latin1().filter(|latin1| latin1.is_ascii()) {
+    if let Some(ascii) = string
+        .constructed_string()?
+        .latin1()
+        .filter(|latin1| latin1.is_ascii())
+    {
         return Ok(Some(ascii.into()));
     }
     let units = string.code_units();
     let mut bytes = env.vec_with_capacity(units.clone().count() * BYTES_PER_UNIT)?;
     for character in char::decode_utf16(units) {
-        let Ok(character) = character else { return Ok(None) };
+        let Ok(character) = character else {
+            return Ok(None);
+        };
         bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
     }
     Ok(Some(bytes.into()))

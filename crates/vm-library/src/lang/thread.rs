@@ -36,15 +36,25 @@ fn current(env: Env<'_>) -> Option<Obj<'_>> {
 
 /// As on Android.
 fn refuse(env: Env) -> Result<()> {
-    Err(env.throw(errors::UNSUPPORTED_OPERATION, "a thread cannot be stopped, suspended or resumed"))
+    Err(env.throw(
+        errors::UNSUPPORTED_OPERATION,
+        "a thread cannot be stopped, suspended or resumed",
+    ))
 }
 
 fn all_threads(env: Env<'_>) -> Result<ObjArray<'_>> {
     let threads = env.vm().threads.snapshot();
     // SAFETY: a thread's peer is a root, which it clears before it leaves the list.
-    let peers = threads.iter().filter_map(|thread| thread.peer()).map(|peer| unsafe { env.local(peer) });
-    let alive: Vec<Obj> = peers.filter(|&peer| env.thread_of(peer).is_some()).collect();
-    env.object_array_from(env.boot_class("java/lang/Thread")?, alive, |env, peer| Ok(peer.within(env)))
+    let peers = threads
+        .iter()
+        .filter_map(|thread| thread.peer())
+        .map(|peer| unsafe { env.local(peer) });
+    let alive: Vec<Obj> = peers
+        .filter(|&peer| env.thread_of(peer).is_some())
+        .collect();
+    env.object_array_from(env.boot_class("java/lang/Thread")?, alive, |env, peer| {
+        Ok(peer.within(env))
+    })
 }
 
 /// All taken at one moment. A thread that is not alive has an empty trace.
@@ -62,5 +72,7 @@ fn stack_traces<'e>(env: Env<'e>, peers: ObjArray) -> Result<ObjArray<'e>> {
     let backtraces: Vec<Backtrace> = peers.iter().map(trace).collect();
     threads.resume_all();
     let class = env.boot_class("[Ljava/lang/StackTraceElement;")?;
-    env.object_array_from(class, backtraces, |env, backtrace| backtrace.elements(env).map(ObjArray::object))
+    env.object_array_from(class, backtraces, |env, backtrace| {
+        backtrace.elements(env).map(ObjArray::object)
+    })
 }

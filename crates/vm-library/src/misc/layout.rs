@@ -24,18 +24,34 @@ fn offset(env: Env, field: Obj, is_static: bool) -> Result<i64> {
     let field = field_of(field)?;
     if field.is_static() != is_static {
         let kind = if is_static { "a static" } else { "an instance" };
-        return Err(env.throw(errors::ILLEGAL_ARGUMENT, format_args!("{field} is not {kind} field")));
+        return Err(env.throw(
+            errors::ILLEGAL_ARGUMENT,
+            format_args!("{field} is not {kind} field"),
+        ));
     }
     Ok(field.offset() as i64)
 }
 
 fn offset_by_name(env: Env, _unsafe: Obj, class: &'static Class, name: Obj) -> Result<i64> {
     let name = name.copyable_string()?.mutf8();
-    let missing = || env.throw(errors::INTERNAL, format_args!("{class} has no field {name}"));
-    class.declared_field(&name, None).map(|field| field.offset() as i64).ok_or_else(missing)
+    let missing = || {
+        env.throw(
+            errors::INTERNAL,
+            format_args!("{class} has no field {name}"),
+        )
+    };
+    class
+        .declared_field(&name, None)
+        .map(|field| field.offset() as i64)
+        .ok_or_else(missing)
 }
 
 fn array(env: Env, class: &'static Class) -> Result<&'static Class> {
-    let no_array = || env.throw(errors::ILLEGAL_ARGUMENT, format_args!("{class} is not an array type"));
+    let no_array = || {
+        env.throw(
+            errors::ILLEGAL_ARGUMENT,
+            format_args!("{class} is not an array type"),
+        )
+    };
     class.is_array().then_some(class).ok_or_else(no_array)
 }

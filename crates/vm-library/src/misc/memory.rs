@@ -105,16 +105,34 @@ fn put_volatile<T: Primitive>(_: Env, _unsafe: Obj, base: Option<Obj>, offset: i
     fence(SeqCst);
 }
 
-fn exchange_int(_: Env, _unsafe: Obj, base: Option<Obj>, offset: i64, expected: i32, value: i32) -> i32 {
+fn exchange_int(
+    _: Env,
+    _unsafe: Obj,
+    base: Option<Obj>,
+    offset: i64,
+    expected: i32,
+    value: i32,
+) -> i32 {
     // SAFETY: see the module.
     let place = unsafe { AtomicI32::from_ptr(address(base, offset).cast()) };
-    place.compare_exchange(expected, value, SeqCst, SeqCst).unwrap_or_else(|found| found)
+    place
+        .compare_exchange(expected, value, SeqCst, SeqCst)
+        .unwrap_or_else(|found| found)
 }
 
-fn exchange_long(_: Env, _unsafe: Obj, base: Option<Obj>, offset: i64, expected: i64, value: i64) -> i64 {
+fn exchange_long(
+    _: Env,
+    _unsafe: Obj,
+    base: Option<Obj>,
+    offset: i64,
+    expected: i64,
+    value: i64,
+) -> i64 {
     // SAFETY: see the module.
     let place = unsafe { AtomicI64::from_ptr(address(base, offset).cast()) };
-    place.compare_exchange(expected, value, SeqCst, SeqCst).unwrap_or_else(|found| found)
+    place
+        .compare_exchange(expected, value, SeqCst, SeqCst)
+        .unwrap_or_else(|found| found)
 }
 
 fn get_reference<'e>(_: Env<'e>, _unsafe: Obj, base: Obj<'e>, offset: i64) -> Option<Obj<'e>> {
@@ -135,10 +153,21 @@ fn swap_if(
 ) -> Result<Option<ObjRef>, Option<ObjRef>> {
     let (expected, value) = (expected.map(Obj::raw), value.map(Obj::raw));
     // SAFETY: see the module.
-    unsafe { base.env().memory().compare_exchange_ref(base.raw(), offset as usize, expected, value) }
+    unsafe {
+        base.env()
+            .memory()
+            .compare_exchange_ref(base.raw(), offset as usize, expected, value)
+    }
 }
 
-fn set_reference(_: Env, _unsafe: Obj, base: Obj, offset: i64, expected: Option<Obj>, value: Option<Obj>) -> bool {
+fn set_reference(
+    _: Env,
+    _unsafe: Obj,
+    base: Obj,
+    offset: i64,
+    expected: Option<Obj>,
+    value: Option<Obj>,
+) -> bool {
     swap_if(base, offset, expected, value).is_ok()
 }
 
@@ -171,7 +200,15 @@ fn fill(_: Env, _unsafe: Obj, base: Option<Obj>, offset: i64, bytes: i64, value:
     unsafe { address(base, offset).write_bytes(value as u8, bytes as usize) }
 }
 
-fn copy(_: Env, _unsafe: Obj, source: Option<Obj>, from: i64, target: Option<Obj>, to: i64, bytes: i64) {
+fn copy(
+    _: Env,
+    _unsafe: Obj,
+    source: Option<Obj>,
+    from: i64,
+    target: Option<Obj>,
+    to: i64,
+    bytes: i64,
+) {
     // SAFETY: see the module.
     unsafe { address(source, from).copy_to(address(target, to), bytes as usize) }
 }
@@ -191,5 +228,7 @@ fn copy_swapping(
     copy(env, this, source, from, target, to, bytes);
     // SAFETY: see the module. A race on these bytes would be one with the copy too.
     let copied = unsafe { std::slice::from_raw_parts_mut(address(target, to), bytes as usize) };
-    copied.chunks_exact_mut(size as usize).for_each(<[u8]>::reverse);
+    copied
+        .chunks_exact_mut(size as usize)
+        .for_each(<[u8]>::reverse);
 }

@@ -55,9 +55,10 @@ pub(crate) fn register(natives: &Natives) {
 fn park(env: Env, _unsafe: Obj, is_deadline: bool, time: i64) {
     let amount = time.max(0) as u64;
     env.park(match time {
-        _ if is_deadline => {
-            Some(Duration::from_millis(amount).saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()))
-        }
+        _ if is_deadline => Some(
+            Duration::from_millis(amount)
+                .saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()),
+        ),
         0 => None,
         _ => Some(Duration::from_nanos(amount)),
     });

@@ -34,14 +34,23 @@ pub const INET_ADDRESS: &str = "java/net/InetAddress";
 
 pub fn ip_from_bytes(bytes: Array<u8>) -> Result<IpAddr> {
     let octets = bytes.to_vec();
-    let ip =
-        <[u8; 4]>::try_from(&*octets).map(IpAddr::from).or_else(|_| <[u8; 16]>::try_from(&*octets).map(IpAddr::from));
-    ip.map_err(|_| bytes.object().env().throw(errors::ILLEGAL_ARGUMENT, "an address has 4 bytes or 16"))
+    let ip = <[u8; 4]>::try_from(&*octets)
+        .map(IpAddr::from)
+        .or_else(|_| <[u8; 16]>::try_from(&*octets).map(IpAddr::from));
+    ip.map_err(|_| {
+        bytes
+            .object()
+            .env()
+            .throw(errors::ILLEGAL_ARGUMENT, "an address has 4 bytes or 16")
+    })
 }
 
 /// Of an `InetAddress`.
 pub fn ip_of(address: Obj) -> Result<IpAddr> {
-    let bytes = address.call("getAddress", "()[B", &[])?.object().and_then(Obj::as_array);
+    let bytes = address
+        .call("getAddress", "()[B", &[])?
+        .object()
+        .and_then(Obj::as_array);
     ip_from_bytes(bytes.ok_or_else(|| address.env().throw_null_pointer())?)
 }
 
@@ -54,7 +63,9 @@ pub fn to_kernel(address: Obj, port: i32, for_ipv6: bool) -> Result<SockaddrStor
         IpAddr::V4(ip) => (ip.to_ipv6_mapped(), 0),
         IpAddr::V6(ip) if for_ipv6 => (ip, address.call("getScopeId", "()I", &[])?.int() as u32),
         IpAddr::V6(_) => {
-            return Err(address.env().throw(SOCKET_EXCEPTION, "Protocol family unavailable"));
+            return Err(address
+                .env()
+                .throw(SOCKET_EXCEPTION, "Protocol family unavailable"));
         }
     };
     Ok(SocketAddrV6::new(ip, port, 0, scope).into())
@@ -62,7 +73,8 @@ pub fn to_kernel(address: Obj, port: i32, for_ipv6: bool) -> Result<SockaddrStor
 
 pub fn from_kernel(address: SockaddrStorage) -> nix::Result<SocketAddr> {
     let ipv4 = address.as_sockaddr_in().map(|&address| address.into());
-    ipv4.or_else(|| address.as_sockaddr_in6().map(|&address| address.into())).ok_or(Errno::EAFNOSUPPORT)
+    ipv4.or_else(|| address.as_sockaddr_in6().map(|&address| address.into()))
+        .ok_or(Errno::EAFNOSUPPORT)
 }
 
 /// An `InetAddress`, with the name that it was looked up by. An IPv4 address that is mapped into IPv6 comes back out.
@@ -70,7 +82,11 @@ pub fn new_address<'e>(env: Env<'e>, name: Option<Obj>, address: SocketAddr) -> 
     match address.ip().to_canonical() {
         IpAddr::V4(ip) => {
             let class = env.boot_class("java/net/Inet4Address")?;
-            env.construct(class, "(Ljava/lang/String;I)V", args![name, ip.to_bits() as i32])
+            env.construct(
+                class,
+                "(Ljava/lang/String;I)V",
+                args![name, ip.to_bits() as i32],
+            )
         }
         IpAddr::V6(ip) => {
             const NO_SCOPE: i32 = -1;
@@ -78,14 +94,28 @@ pub fn new_address<'e>(env: Env<'e>, name: Option<Obj>, address: SocketAddr) -> 
                 SocketAddr::V6(address) if address.scope_id() != 0 => address.scope_id() as i32,
                 _ => NO_SCOPE,
             };
-            let (class, octets) = (env.boot_class("java/net/Inet6Address")?, env.array_from(&ip.octets())?);
-            env.construct(class, "(Ljava/lang/String;[BI)V", args![name, octets, scope])
+            let (class, octets) = (
+                env.boot_class("java/net/Inet6Address")?,
+                env.array_from(&ip.octets())?,
+            );
+            env.construct(
+                class,
+                "(Ljava/lang/String;[BI)V",
+                args![name, octets, scope],
+            )
         }
     }
 }
 
 /// An `InetSocketAddress`.
 pub fn new_socket_address(env: Env, address: SocketAddr) -> Result<Obj> {
-    let (class, host) = (env.boot_class("java/net/InetSocketAddress")?, new_address(env, None, address)?);
-    env.construct(class, "(Ljava/net/InetAddress;I)V", args![host, i32::from(address.port())])
+    let (class, host) = (
+        env.boot_class("java/net/InetSocketAddress")?,
+        new_address(env, None, address)?,
+    );
+    env.construct(
+        class,
+        "(Ljava/net/InetAddress;I)V",
+        args![host, i32::from(address.port())],
+    )
 }

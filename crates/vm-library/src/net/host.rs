@@ -35,9 +35,20 @@ const ABSENT: i32 = -1;
 /// Whether the host has IPv6, and the program has not declined it.
 pub fn uses_ipv6(env: Env) -> Result<bool> {
     let property = env.string("java.net.preferIPv4Stack")?;
-    let declined = env.call_static("java/lang/Boolean", "getBoolean", "(Ljava/lang/String;)Z", args![property])?;
+    let declined = env.call_static(
+        "java/lang/Boolean",
+        "getBoolean",
+        "(Ljava/lang/String;)Z",
+        args![property],
+    )?;
     let is_present = || {
-        socket(AddressFamily::Inet6, SockType::Stream, SockFlag::SOCK_CLOEXEC, None).is_ok()
+        socket(
+            AddressFamily::Inet6,
+            SockType::Stream,
+            SockFlag::SOCK_CLOEXEC,
+            None,
+        )
+        .is_ok()
             && fs::read("/proc/net/if_inet6").is_ok_and(|addresses| !addresses.is_empty())
     };
     Ok(!declined.boolean() && env.blocking(is_present))
@@ -45,6 +56,12 @@ pub fn uses_ipv6(env: Env) -> Result<bool> {
 
 /// One end of the range that the kernel picks ports from.
 fn ephemeral_port(env: Env, end: usize) -> i32 {
-    let range = env.blocking(|| fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range")).unwrap_or_default();
-    range.split_whitespace().nth(end).and_then(|port| port.parse().ok()).unwrap_or(ABSENT)
+    let range = env
+        .blocking(|| fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range"))
+        .unwrap_or_default();
+    range
+        .split_whitespace()
+        .nth(end)
+        .and_then(|port| port.parse().ok())
+        .unwrap_or(ABSENT)
 }

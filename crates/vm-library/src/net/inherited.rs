@@ -2,7 +2,8 @@
 
 use nix::fcntl::OFlag;
 use nix::sys::socket::{
-    AddressFamily, SockType, SockaddrLike, SockaddrStorage, getpeername, getsockname, getsockopt, sockopt,
+    AddressFamily, SockType, SockaddrLike, SockaddrStorage, getpeername, getsockname, getsockopt,
+    sockopt,
 };
 use nix::sys::stat::Mode;
 use vm_interp::{Array, ClassNatives, Env, Obj, Result, natives};
@@ -32,7 +33,13 @@ const UNKNOWN: i32 = -1;
 
 /// The library's numbers for the three kinds of access are the kernel's.
 fn open(env: Env, path: String, access: i32) -> Result<Fd> {
-    let open = || os::path::open(path.as_ref(), OFlag::from_bits_retain(access), Mode::empty());
+    let open = || {
+        os::path::open(
+            path.as_ref(),
+            OFlag::from_bits_retain(access),
+            Mode::empty(),
+        )
+    };
     os::call(env, open).map(Fd::from).or_io_exception(env)
 }
 
@@ -54,7 +61,10 @@ fn family(_: Env, fd: Fd) -> i32 {
 }
 
 fn peer_address(env: Env, fd: Fd) -> Result<Option<Obj>> {
-    socket::remote(fd).ok().map(|address| new_address(env, None, address)).transpose()
+    socket::remote(fd)
+        .ok()
+        .map(|address| new_address(env, None, address))
+        .transpose()
 }
 
 fn peer_path(env: Env, fd: Fd) -> Result<Array<u8>> {

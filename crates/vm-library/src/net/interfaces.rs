@@ -53,7 +53,9 @@ impl Binding {
 }
 
 fn without_alias(label: &str) -> &str {
-    label.split_once(':').map_or(label, |(interface, _)| interface)
+    label
+        .split_once(':')
+        .map_or(label, |(interface, _)| interface)
 }
 
 fn entries(env: Env) -> Result<Vec<InterfaceAddress>> {
@@ -76,7 +78,12 @@ fn bindings(env: Env) -> Result<Vec<Binding>> {
         })
     };
     let ipv6 = host::uses_ipv6(env)?;
-    Ok(entries(env)?.into_iter().rev().filter_map(binding).filter(|binding| ipv6 || binding.ip.is_ipv4()).collect())
+    Ok(entries(env)?
+        .into_iter()
+        .rev()
+        .filter_map(binding)
+        .filter(|binding| ipv6 || binding.ip.is_ipv4())
+        .collect())
 }
 
 fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
@@ -88,23 +95,41 @@ fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
 
 /// `name` must have a binding.
 fn new_interface<'e>(env: Env<'e>, name: &str, all: &[Binding]) -> Result<Obj<'e>> {
-    let own: Vec<_> = all.iter().filter(|binding| binding.belongs_to(name)).collect();
+    let own: Vec<_> = all
+        .iter()
+        .filter(|binding| binding.belongs_to(name))
+        .collect();
     let (class, label) = (env.boot_class(NETWORK_INTERFACE)?, env.string(name)?);
     let addresses = env.new_object_array(env.boot_class(INET_ADDRESS)?, own.len())?;
     let signature = "(Ljava/lang/String;I[Ljava/net/InetAddress;)V";
-    let interface = env.construct(class, signature, args![label, own[0].index as i32, addresses])?;
+    let interface = env.construct(
+        class,
+        signature,
+        args![label, own[0].index as i32, addresses],
+    )?;
     let details = env.boot_class("java/net/InterfaceAddress")?;
-    let bindings = env.object_array_from(details, own.iter().enumerate(), |env, (position, binding)| {
-        let address = new_bound_address(env, binding, interface)?;
-        addresses.store(position, Some(address))?;
-        let broadcast = binding.broadcast.map(|ip| new_address(env, None, SocketAddr::new(ip, 0))).transpose()?;
-        let details = env.construct(details, "()V", &[])?;
-        details.set("address", address);
-        details.set("broadcast", broadcast);
-        details.set("maskLength", binding.prefix_length as i16);
-        Ok(details)
-    })?;
-    let aliases = distinct(own.iter().map(|binding| binding.label.as_str()).filter(|label| *label != name));
+    let bindings = env.object_array_from(
+        details,
+        own.iter().enumerate(),
+        |env, (position, binding)| {
+            let address = new_bound_address(env, binding, interface)?;
+            addresses.store(position, Some(address))?;
+            let broadcast = binding
+                .broadcast
+                .map(|ip| new_address(env, None, SocketAddr::new(ip, 0)))
+                .transpose()?;
+            let details = env.construct(details, "()V", &[])?;
+            details.set("address", address);
+            details.set("broadcast", broadcast);
+            details.set("maskLength", binding.prefix_length as i16);
+            Ok(details)
+        },
+    )?;
+    let aliases = distinct(
+        own.iter()
+            .map(|binding| binding.label.as_str())
+            .filter(|label| *label != name),
+    );
     let children = env.object_array_from(class, aliases, |env, alias| {
         new_interface(env, alias, all).inspect(|child| child.set("parent", interface))
     })?;
@@ -121,7 +146,12 @@ fn new_bound_address<'e>(env: Env<'e>, binding: &Binding, interface: Obj) -> Res
         return new_address(env, None, SocketAddr::new(binding.ip, 0));
     };
     let address = new_address(env, None, SocketAddrV6::new(ip, 0, 0, binding.index).into())?;
-    if let Some(holder) = ip.to_ipv4_mapped().is_none().then(|| address.get("holder6").object()).flatten() {
+    if let Some(holder) = ip
+        .to_ipv4_mapped()
+        .is_none()
+        .then(|| address.get("holder6").object())
+        .flatten()
+    {
         holder.set("scope_ifname", interface);
         holder.set("scope_ifname_set", true);
     }
@@ -132,7 +162,9 @@ fn all(env: Env) -> Result<Option<ObjArray>> {
     let bindings = bindings(env)?;
     let names = distinct(bindings.iter().map(Binding::interface));
     let class = env.boot_class(NETWORK_INTERFACE)?;
-    let interfaces = env.object_array_from(class, names, |env, name| new_interface(env, name, &bindings))?;
+    let interfaces = env.object_array_from(class, names, |env, name| {
+        new_interface(env, name, &bindings)
+    })?;
     Ok((!interfaces.is_empty()).then_some(interfaces))
 }
 
@@ -143,22 +175,40 @@ fn find<'e>(env: Env<'e>, select: impl Fn(&Binding) -> Option<&str>) -> Result<O
         return Ok(None);
     };
     let interface = new_interface(env, without_alias(name), &bindings)?;
-    let children = interface.get("childs").object().and_then(Obj::as_object_array).into_iter().flat_map(ObjArray::iter);
-    let alias = children.flatten().find(|child| child.get("name").object().is_some_and(|label| label.text() == name));
+    let children = interface
+        .get("childs")
+        .object()
+        .and_then(Obj::as_object_array)
+        .into_iter()
+        .flat_map(ObjArray::iter);
+    let alias = children.flatten().find(|child| {
+        child
+            .get("name")
+            .object()
+            .is_some_and(|label| label.text() == name)
+    });
     Ok(alias.or(Some(interface)))
 }
 
 fn by_name(env: Env, name: String) -> Result<Option<Obj>> {
-    find(env, |binding| [&binding.label, binding.interface()].into_iter().find(|candidate| *candidate == name))
+    find(env, |binding| {
+        [&binding.label, binding.interface()]
+            .into_iter()
+            .find(|candidate| *candidate == name)
+    })
 }
 
 fn by_index(env: Env, index: i32) -> Result<Option<Obj>> {
-    find(env, |binding| (binding.index == index as u32).then(|| binding.interface()))
+    find(env, |binding| {
+        (binding.index == index as u32).then(|| binding.interface())
+    })
 }
 
 fn by_address<'e>(env: Env<'e>, address: Obj) -> Result<Option<Obj<'e>>> {
     let ip = ip_of(address)?;
-    find(env, |binding| (binding.ip == ip).then(|| binding.interface()))
+    find(env, |binding| {
+        (binding.ip == ip).then(|| binding.interface())
+    })
 }
 
 fn is_local(env: Env, address: Obj) -> Result<bool> {
@@ -167,25 +217,53 @@ fn is_local(env: Env, address: Obj) -> Result<bool> {
 }
 
 fn has(env: Env, name: &str, flags: InterfaceFlags) -> Result<bool> {
-    let entry = entries(env)?.into_iter().find(|entry| entry.interface_name == name);
-    entry.map(|entry| entry.flags.contains(flags)).ok_or(Errno::ENODEV).or_throw(env, SOCKET_EXCEPTION)
+    let entry = entries(env)?
+        .into_iter()
+        .find(|entry| entry.interface_name == name);
+    entry
+        .map(|entry| entry.flags.contains(flags))
+        .ok_or(Errno::ENODEV)
+        .or_throw(env, SOCKET_EXCEPTION)
 }
 
-fn hardware_address<'e>(env: Env<'e>, _ip: Option<Obj>, name: String) -> Result<Option<Array<'e, u8>>> {
-    let own = entries(env)?.into_iter().filter(|entry| entry.interface_name == without_alias(&name));
-    let address = own.filter_map(|entry| entry.address?.as_link_addr()?.addr()).find(|address| *address != [0; 6]);
+fn hardware_address<'e>(
+    env: Env<'e>,
+    _ip: Option<Obj>,
+    name: String,
+) -> Result<Option<Array<'e, u8>>> {
+    let own = entries(env)?
+        .into_iter()
+        .filter(|entry| entry.interface_name == without_alias(&name));
+    let address = own
+        .filter_map(|entry| entry.address?.as_link_addr()?.addr())
+        .find(|address| *address != [0; 6]);
     address.map(|address| env.array_from(&address)).transpose()
 }
 
 fn largest_packet(env: Env, name: String) -> Result<i32> {
     let ask = || {
-        let socket = socket(AddressFamily::Inet, SockType::Datagram, SockFlag::SOCK_CLOEXEC, None)?;
+        let socket = socket(
+            AddressFamily::Inet,
+            SockType::Datagram,
+            SockFlag::SOCK_CLOEXEC,
+            None,
+        )?;
         let mut ifr_name = [0; libc::IFNAMSIZ];
-        ifr_name[..libc::IFNAMSIZ - 1].iter_mut().zip(name.bytes()).for_each(|(to, from)| *to = from as libc::c_char);
+        ifr_name[..libc::IFNAMSIZ - 1]
+            .iter_mut()
+            .zip(name.bytes())
+            .for_each(|(to, from)| *to = from as libc::c_char);
         // SAFETY: zeros are a valid request, and this one reads the name and writes the size.
         unsafe {
-            let mut request = libc::ifreq { ifr_name, ..std::mem::zeroed() };
-            Errno::result(libc::ioctl(socket.as_raw_fd(), libc::SIOCGIFMTU as _, &raw mut request))?;
+            let mut request = libc::ifreq {
+                ifr_name,
+                ..std::mem::zeroed()
+            };
+            Errno::result(libc::ioctl(
+                socket.as_raw_fd(),
+                libc::SIOCGIFMTU as _,
+                &raw mut request,
+            ))?;
             Ok(request.ifr_ifru.ifru_mtu)
         }
     };

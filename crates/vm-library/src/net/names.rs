@@ -36,7 +36,10 @@ pub const NATIVES: &[ClassNatives] = natives! {
 const UNKNOWN_HOST: &str = "java/net/UnknownHostException";
 
 fn host_name(env: Env) -> Result<String> {
-    Ok(nix::unistd::gethostname().or_throw(env, UNKNOWN_HOST)?.to_string_lossy().into_owned())
+    Ok(nix::unistd::gethostname()
+        .or_throw(env, UNKNOWN_HOST)?
+        .to_string_lossy()
+        .into_owned())
 }
 
 fn look_up_ipv4<'e>(env: Env<'e>, _: Obj, name: Obj) -> Result<ObjArray<'e>> {
@@ -54,12 +57,24 @@ fn look_up_any<'e>(env: Env<'e>, _: Obj, name: Obj) -> Result<ObjArray<'e>> {
     })
 }
 
-fn look_up<'e>(env: Env<'e>, name: Obj, arrange: impl FnOnce(&mut Vec<SocketAddr>)) -> Result<ObjArray<'e>> {
+fn look_up<'e>(
+    env: Env<'e>,
+    name: Obj,
+    arrange: impl FnOnce(&mut Vec<SocketAddr>),
+) -> Result<ObjArray<'e>> {
     let text = name.copyable_string()?.text();
-    let found = env.blocking(|| (text.as_str(), 0).to_socket_addrs()).map_err(|error| {
-        // The resolver's own words come last.
-        env.throw(UNKNOWN_HOST, format_args!("{text}: {}", error.to_string().rsplit(": ").next().unwrap_or_default()))
-    })?;
+    let found = env
+        .blocking(|| (text.as_str(), 0).to_socket_addrs())
+        .map_err(|error| {
+            // The resolver's own words come last.
+            env.throw(
+                UNKNOWN_HOST,
+                format_args!(
+                    "{text}: {}",
+                    error.to_string().rsplit(": ").next().unwrap_or_default()
+                ),
+            )
+        })?;
     let mut addresses = Vec::new();
     for address in found {
         if !addresses.contains(&address) {
@@ -68,7 +83,10 @@ fn look_up<'e>(env: Env<'e>, name: Obj, arrange: impl FnOnce(&mut Vec<SocketAddr
     }
     arrange(&mut addresses);
     if addresses.is_empty() {
-        return Err(env.throw(UNKNOWN_HOST, format_args!("{text}: No address associated with hostname")));
+        return Err(env.throw(
+            UNKNOWN_HOST,
+            format_args!("{text}: No address associated with hostname"),
+        ));
     }
     env.object_array_from(env.boot_class(INET_ADDRESS)?, addresses, |env, address| {
         new_address(env, Some(name), address)
@@ -81,10 +99,21 @@ fn name_of(env: Env, _: Obj, ip: Array<u8>) -> Result<String> {
     // SAFETY: each pointer comes with its length.
     let status = env.blocking(|| unsafe {
         let (into, no_service) = (name.as_mut_ptr().cast(), std::ptr::null_mut());
-        libc::getnameinfo(address.as_ptr(), address.len(), into, libc::NI_MAXHOST, no_service, 0, libc::NI_NAMEREQD)
+        libc::getnameinfo(
+            address.as_ptr(),
+            address.len(),
+            into,
+            libc::NI_MAXHOST,
+            no_service,
+            0,
+            libc::NI_NAMEREQD,
+        )
     });
-    let name = CStr::from_bytes_until_nul(&name).ok().filter(|_| status == 0);
-    name.map(|name| name.to_string_lossy().into_owned()).ok_or_else(|| env.throw_with(UNKNOWN_HOST, None, None))
+    let name = CStr::from_bytes_until_nul(&name)
+        .ok()
+        .filter(|_| status == 0);
+    name.map(|name| name.to_string_lossy().into_owned())
+        .ok_or_else(|| env.throw_with(UNKNOWN_HOST, None, None))
 }
 
 /// Knocks at the echo port, as the JDK does for a user who may not ping. A refusal is an answer too.
@@ -94,8 +123,9 @@ fn is_reachable(env: Env, ip: Array<u8>, scope: i32, millis: i32) -> Result<bool
         IpAddr::V6(ip) => SocketAddrV6::new(ip, ECHO_PORT, 0, scope.max(0) as u32).into(),
         ip => SocketAddr::new(ip, ECHO_PORT),
     };
-    let Err(error) = env.blocking(|| TcpStream::connect_timeout(&address, Duration::from_millis(millis.max(1) as u64)))
-    else {
+    let Err(error) = env.blocking(|| {
+        TcpStream::connect_timeout(&address, Duration::from_millis(millis.max(1) as u64))
+    }) else {
         return Ok(true);
     };
     match error.kind() {

@@ -1,6 +1,8 @@
 //! Socket options, and membership of multicast groups. The library knows the kernel's numbers for the simple ones.
 
-use libc::{IPPROTO_IP, IPPROTO_IPV6, SO_LINGER, SO_RCVBUF, SO_SNDBUF, SOL_SOCKET, in_addr, in6_addr};
+use libc::{
+    IPPROTO_IP, IPPROTO_IPV6, SO_LINGER, SO_RCVBUF, SO_SNDBUF, SOL_SOCKET, in_addr, in6_addr,
+};
 use nix::errno::Errno;
 use vm_interp::{Array, ClassNatives, Env, Result, natives};
 
@@ -34,15 +36,26 @@ const NO_LINGER: i32 = -1;
 
 fn set<T>(fd: Fd, level: i32, name: i32, value: T) -> nix::Result<()> {
     // SAFETY: the pointer and the length are the value's.
-    Errno::result(unsafe { libc::setsockopt(fd.0, level, name, (&raw const value).cast(), size_of::<T>() as u32) })
-        .map(drop)
+    Errno::result(unsafe {
+        libc::setsockopt(
+            fd.0,
+            level,
+            name,
+            (&raw const value).cast(),
+            size_of::<T>() as u32,
+        )
+    })
+    .map(drop)
 }
 
 fn get<const INTS: usize>(fd: Fd, level: i32, name: i32) -> nix::Result<[i32; INTS]> {
     let mut value = [0; INTS];
     let mut length = size_of_val(&value) as u32;
     // SAFETY: the pointer and the length are the value's.
-    Errno::result(unsafe { libc::getsockopt(fd.0, level, name, value.as_mut_ptr().cast(), &mut length) }).map(|_| value)
+    Errno::result(unsafe {
+        libc::getsockopt(fd.0, level, name, value.as_mut_ptr().cast(), &mut length)
+    })
+    .map(|_| value)
 }
 
 /// Java's sockets hear only the groups that they have joined, and their multicasts stay on the local network.
@@ -55,28 +68,53 @@ pub fn set_multicast_defaults(fd: Fd, ipv6: bool) {
     }
 }
 
-fn get_option(env: Env, FdObject(fd): FdObject, as_java_sees_it: bool, level: i32, name: i32) -> Result<i32> {
+fn get_option(
+    env: Env,
+    FdObject(fd): FdObject,
+    as_java_sees_it: bool,
+    level: i32,
+    name: i32,
+) -> Result<i32> {
     let value = match (level, name) {
-        (SOL_SOCKET, SO_LINGER) => get(fd, level, name).map(|[on, seconds]| if on == 0 { NO_LINGER } else { seconds }),
+        (SOL_SOCKET, SO_LINGER) => {
+            get(fd, level, name).map(|[on, seconds]| if on == 0 { NO_LINGER } else { seconds })
+        }
         // Linux doubles the size that it is given, for its own bookkeeping.
-        (SOL_SOCKET, SO_SNDBUF | SO_RCVBUF) if as_java_sees_it => get(fd, level, name).map(|[size]| size / 2),
+        (SOL_SOCKET, SO_SNDBUF | SO_RCVBUF) if as_java_sees_it => {
+            get(fd, level, name).map(|[size]| size / 2)
+        }
         _ => get(fd, level, name).map(|[value]| value),
     };
     value.or_throw(env, SOCKET_EXCEPTION)
 }
 
-fn set_option(env: Env, FdObject(fd): FdObject, _: bool, level: i32, name: i32, value: i32) -> Result<()> {
+fn set_option(
+    env: Env,
+    FdObject(fd): FdObject,
+    _: bool,
+    level: i32,
+    name: i32,
+    value: i32,
+) -> Result<()> {
     let result = match (level, name) {
-        (SOL_SOCKET, SO_LINGER) => {
-            set(fd, level, name, libc::linger { l_onoff: (value != NO_LINGER).into(), l_linger: value.max(0) })
-        }
+        (SOL_SOCKET, SO_LINGER) => set(
+            fd,
+            level,
+            name,
+            libc::linger {
+                l_onoff: (value != NO_LINGER).into(),
+                l_linger: value.max(0),
+            },
+        ),
         _ => set(fd, level, name, value),
     };
     result.or_throw(env, SOCKET_EXCEPTION)
 }
 
 fn ipv4(address: i32) -> in_addr {
-    in_addr { s_addr: (address as u32).to_be() }
+    in_addr {
+        s_addr: (address as u32).to_be(),
+    }
 }
 
 fn ipv6(address: Array<u8>) -> in6_addr {
@@ -86,7 +124,11 @@ fn ipv6(address: Array<u8>) -> in6_addr {
 }
 
 fn ipv4_source(group: i32, interface: i32, source: i32) -> libc::ip_mreq_source {
-    libc::ip_mreq_source { imr_multiaddr: ipv4(group), imr_interface: ipv4(interface), imr_sourceaddr: ipv4(source) }
+    libc::ip_mreq_source {
+        imr_multiaddr: ipv4(group),
+        imr_interface: ipv4(interface),
+        imr_sourceaddr: ipv4(source),
+    }
 }
 
 fn ipv6_source(group: Array<u8>, interface: i32, source: Array<u8>) -> libc::group_source_req {
@@ -102,11 +144,17 @@ fn ipv6_source(group: Array<u8>, interface: i32, source: Array<u8>) -> libc::gro
         // SAFETY: the storage is all integers, with the size and the alignment for any address.
         unsafe {
             let mut storage: libc::sockaddr_storage = std::mem::zeroed();
-            (&raw mut storage).cast::<libc::sockaddr_in6>().write(address);
+            (&raw mut storage)
+                .cast::<libc::sockaddr_in6>()
+                .write(address);
             storage
         }
     };
-    libc::group_source_req { gsr_interface: interface as u32, gsr_group: stored(group), gsr_source: stored(source) }
+    libc::group_source_req {
+        gsr_interface: interface as u32,
+        gsr_group: stored(group),
+        gsr_source: stored(source),
+    }
 }
 
 /// A source of zero stands for any.
@@ -119,10 +167,26 @@ fn join_or_drop_ipv4(
     source: i32,
 ) -> Result<i32> {
     let result = if source == 0 {
-        let name = if join { libc::IP_ADD_MEMBERSHIP } else { libc::IP_DROP_MEMBERSHIP };
-        set(fd, IPPROTO_IP, name, libc::ip_mreq { imr_multiaddr: ipv4(group), imr_interface: ipv4(interface) })
+        let name = if join {
+            libc::IP_ADD_MEMBERSHIP
+        } else {
+            libc::IP_DROP_MEMBERSHIP
+        };
+        set(
+            fd,
+            IPPROTO_IP,
+            name,
+            libc::ip_mreq {
+                imr_multiaddr: ipv4(group),
+                imr_interface: ipv4(interface),
+            },
+        )
     } else {
-        let name = if join { libc::IP_ADD_SOURCE_MEMBERSHIP } else { libc::IP_DROP_SOURCE_MEMBERSHIP };
+        let name = if join {
+            libc::IP_ADD_SOURCE_MEMBERSHIP
+        } else {
+            libc::IP_DROP_SOURCE_MEMBERSHIP
+        };
         set(fd, IPPROTO_IP, name, ipv4_source(group, interface, source))
     };
     checked(env, result).map(|()| 0)
@@ -137,15 +201,31 @@ fn join_or_drop_ipv6(
     source: Option<Array<u8>>,
 ) -> Result<i32> {
     let result = if let Some(source) = source {
-        let name = if join { libc::MCAST_JOIN_SOURCE_GROUP } else { libc::MCAST_LEAVE_SOURCE_GROUP };
-        set(fd, IPPROTO_IPV6, name, ipv6_source(group, interface, source))
-    } else {
-        let name = if join { libc::IPV6_ADD_MEMBERSHIP } else { libc::IPV6_DROP_MEMBERSHIP };
+        let name = if join {
+            libc::MCAST_JOIN_SOURCE_GROUP
+        } else {
+            libc::MCAST_LEAVE_SOURCE_GROUP
+        };
         set(
             fd,
             IPPROTO_IPV6,
             name,
-            libc::ipv6_mreq { ipv6mr_multiaddr: ipv6(group), ipv6mr_interface: interface as u32 },
+            ipv6_source(group, interface, source),
+        )
+    } else {
+        let name = if join {
+            libc::IPV6_ADD_MEMBERSHIP
+        } else {
+            libc::IPV6_DROP_MEMBERSHIP
+        };
+        set(
+            fd,
+            IPPROTO_IPV6,
+            name,
+            libc::ipv6_mreq {
+                ipv6mr_multiaddr: ipv6(group),
+                ipv6mr_interface: interface as u32,
+            },
         )
     };
     checked(env, result).map(|()| 0)
@@ -159,8 +239,16 @@ fn block_or_unblock_ipv4(
     interface: i32,
     source: i32,
 ) -> Result<i32> {
-    let name = if block { libc::IP_BLOCK_SOURCE } else { libc::IP_UNBLOCK_SOURCE };
-    checked(env, set(fd, IPPROTO_IP, name, ipv4_source(group, interface, source))).map(|()| 0)
+    let name = if block {
+        libc::IP_BLOCK_SOURCE
+    } else {
+        libc::IP_UNBLOCK_SOURCE
+    };
+    checked(
+        env,
+        set(fd, IPPROTO_IP, name, ipv4_source(group, interface, source)),
+    )
+    .map(|()| 0)
 }
 
 fn block_or_unblock_ipv6(
@@ -171,6 +259,19 @@ fn block_or_unblock_ipv6(
     interface: i32,
     source: Array<u8>,
 ) -> Result<i32> {
-    let name = if block { libc::MCAST_BLOCK_SOURCE } else { libc::MCAST_UNBLOCK_SOURCE };
-    checked(env, set(fd, IPPROTO_IPV6, name, ipv6_source(group, interface, source))).map(|()| 0)
+    let name = if block {
+        libc::MCAST_BLOCK_SOURCE
+    } else {
+        libc::MCAST_UNBLOCK_SOURCE
+    };
+    checked(
+        env,
+        set(
+            fd,
+            IPPROTO_IPV6,
+            name,
+            ipv6_source(group, interface, source),
+        ),
+    )
+    .map(|()| 0)
 }

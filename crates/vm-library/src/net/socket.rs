@@ -6,7 +6,8 @@ use std::os::fd::AsFd;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout};
 use nix::sys::socket::{
-    self, AddressFamily, MsgFlags, SockFlag, SockType, SockaddrLike, getsockopt, setsockopt, sockopt,
+    self, AddressFamily, MsgFlags, SockFlag, SockType, SockaddrLike, getsockopt, setsockopt,
+    sockopt,
 };
 use vm_interp::{ClassNatives, Env, Obj, ObjArray, Result, natives};
 
@@ -56,8 +57,16 @@ const DONE: i32 = 1;
 
 fn open(env: Env, ipv6: bool, stream: bool, reuse_address: bool) -> Result<Fd> {
     let open = || {
-        let family = if ipv6 { AddressFamily::Inet6 } else { AddressFamily::Inet };
-        let kind = if stream { SockType::Stream } else { SockType::Datagram };
+        let family = if ipv6 {
+            AddressFamily::Inet6
+        } else {
+            AddressFamily::Inet
+        };
+        let kind = if stream {
+            SockType::Stream
+        } else {
+            SockType::Datagram
+        };
         let socket = socket::socket(family, kind, SockFlag::SOCK_CLOEXEC, None)?;
         if ipv6 {
             setsockopt(&socket, sockopt::Ipv6V6Only, &false)?;
@@ -74,8 +83,18 @@ fn open(env: Env, ipv6: bool, stream: bool, reuse_address: bool) -> Result<Fd> {
     Ok(socket)
 }
 
-fn bind(env: Env, FdObject(fd): FdObject, ipv6: bool, _exclusive: bool, host: Obj, port: i32) -> Result<()> {
-    checked(env, socket::bind(fd.0, &address::to_kernel(host, port, ipv6)?))
+fn bind(
+    env: Env,
+    FdObject(fd): FdObject,
+    ipv6: bool,
+    _exclusive: bool,
+    host: Obj,
+    port: i32,
+) -> Result<()> {
+    checked(
+        env,
+        socket::bind(fd.0, &address::to_kernel(host, port, ipv6)?),
+    )
 }
 
 fn listen(env: Env, FdObject(fd): FdObject, backlog: i32) -> Result<()> {
@@ -102,7 +121,11 @@ fn await_connection(env: Env, FdObject(fd): FdObject, millis: i64) -> Result<boo
         return Ok(false);
     }
     check_pending_error(env, fd)?;
-    if ready.contains(PollFlags::POLLHUP) { Err(super::throw(env, Errno::ENOTCONN)) } else { Ok(true) }
+    if ready.contains(PollFlags::POLLHUP) {
+        Err(super::throw(env, Errno::ENOTCONN))
+    } else {
+        Ok(true)
+    }
 }
 
 fn check_pending_error(env: Env, fd: Fd) -> Result<()> {
@@ -146,11 +169,22 @@ pub fn accept_with<A: SockaddrLike + Send>(
 /// The address has to come with the connection: a peer that has reset it since has none any more.
 fn accept_once<A: SockaddrLike>(listener: Fd) -> nix::Result<(Fd, A)> {
     let mut peer = std::mem::MaybeUninit::<libc::sockaddr_storage>::zeroed();
-    let (peer, mut length) = (peer.as_mut_ptr().cast(), size_of::<libc::sockaddr_storage>() as libc::socklen_t);
+    let (peer, mut length) = (
+        peer.as_mut_ptr().cast(),
+        size_of::<libc::sockaddr_storage>() as libc::socklen_t,
+    );
     // SAFETY: there is room for any address, and the kernel sets the length to that of the one it writes.
     unsafe {
-        let connection = Errno::result(libc::accept4(listener.0, peer, &mut length, libc::SOCK_CLOEXEC))?;
-        Ok((Fd(connection), A::from_raw(peer, Some(length)).ok_or(Errno::EAFNOSUPPORT)?))
+        let connection = Errno::result(libc::accept4(
+            listener.0,
+            peer,
+            &mut length,
+            libc::SOCK_CLOEXEC,
+        ))?;
+        Ok((
+            Fd(connection),
+            A::from_raw(peer, Some(length)).ok_or(Errno::EAFNOSUPPORT)?,
+        ))
     }
 }
 
@@ -164,7 +198,10 @@ fn shut_down(env: Env, FdObject(fd): FdObject, how: i32) -> Result<()> {
 }
 
 fn local(env: Env, fd: Fd) -> Result<SocketAddr> {
-    checked(env, socket::getsockname(fd.0).and_then(address::from_kernel))
+    checked(
+        env,
+        socket::getsockname(fd.0).and_then(address::from_kernel),
+    )
 }
 
 pub fn remote(fd: Fd) -> nix::Result<SocketAddr> {
@@ -185,8 +222,11 @@ fn remote_address(env: Env, FdObject(fd): FdObject) -> Result<Obj> {
 
 /// The events that are ready: none after a signal or at the end of the time, which if negative has no end.
 fn poll(env: Env, fd: Fd, events: PollFlags, millis: i64) -> Result<PollFlags> {
-    let timeout =
-        if millis < 0 { PollTimeout::NONE } else { PollTimeout::try_from(millis).unwrap_or(PollTimeout::MAX) };
+    let timeout = if millis < 0 {
+        PollTimeout::NONE
+    } else {
+        PollTimeout::try_from(millis).unwrap_or(PollTimeout::MAX)
+    };
     let mut entries = [PollFd::new(fd.as_fd(), events)];
     match env.blocking(|| nix::poll::poll(&mut entries, timeout)) {
         Err(Errno::EINTR) => Ok(PollFlags::empty()),
@@ -197,7 +237,8 @@ fn poll(env: Env, fd: Fd, events: PollFlags, millis: i64) -> Result<PollFlags> {
 fn send_urgent(env: Env, FdObject(fd): FdObject, byte: i8) -> Result<i32> {
     count_or_status(
         env,
-        env.blocking(|| socket::send(fd.0, &[byte as u8], MsgFlags::MSG_OOB)).map(|count| count as i32),
+        env.blocking(|| socket::send(fd.0, &[byte as u8], MsgFlags::MSG_OOB))
+            .map(|count| count as i32),
     )
 }
 

@@ -23,21 +23,39 @@ pub const NATIVES: &[ClassNatives] = natives! {
 };
 
 fn address(path: Array<u8>) -> Result<UnixAddr> {
-    UnixAddr::new(&path.try_to_vec(0..path.len())?[..])
-        .map_err(|_| path.object().env().throw(SOCKET_EXCEPTION, "Unix domain path too long"))
+    UnixAddr::new(&path.try_to_vec(0..path.len())?[..]).map_err(|_| {
+        path.object()
+            .env()
+            .throw(SOCKET_EXCEPTION, "Unix domain path too long")
+    })
 }
 
 /// Empty for a socket without a name.
 pub fn path_of(env: Env, address: UnixAddr) -> Result<Array<u8>> {
-    env.array_from(address.path().map_or(&[], |path| path.as_os_str().as_bytes()))
+    env.array_from(
+        address
+            .path()
+            .map_or(&[], |path| path.as_os_str().as_bytes()),
+    )
 }
 
 fn open(env: Env) -> Result<Fd> {
-    checked(env, socket::socket(AddressFamily::Unix, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)).map(Fd::from)
+    checked(
+        env,
+        socket::socket(
+            AddressFamily::Unix,
+            SockType::Stream,
+            SockFlag::SOCK_CLOEXEC,
+            None,
+        ),
+    )
+    .map(Fd::from)
 }
 
 fn accept(env: Env, FdObject(listener): FdObject, into: Obj, peer: ObjArray) -> Result<i32> {
-    accept_with(env, listener, into, |address| peer.store(0, Some(path_of(env, address)?.object())))
+    accept_with(env, listener, into, |address| {
+        peer.store(0, Some(path_of(env, address)?.object()))
+    })
 }
 
 fn local_path(env: Env, FdObject(fd): FdObject) -> Result<Array<u8>> {

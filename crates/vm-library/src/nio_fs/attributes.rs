@@ -78,13 +78,18 @@ fn read_status(into: Obj, system_call: impl FnMut() -> nix::Result<FileStat> + S
         ("st_ctime_sec", status.st_ctime),
         ("st_ctime_nsec", status.st_ctime_nsec),
     ];
-    ints.into_iter().for_each(|(field, value)| into.set(field, value));
-    longs.into_iter().for_each(|(field, value)| into.set(field, value));
+    ints.into_iter()
+        .for_each(|(field, value)| into.set(field, value));
+    longs
+        .into_iter()
+        .for_each(|(field, value)| into.set(field, value));
     Ok(())
 }
 
 fn status_at(_: Env, folder: Fd, path: Address, flags: i32, into: Obj) -> Result<()> {
-    read_status(into, || stat::fstatat(folder, path.c_str(), AtFlags::from_bits_retain(flags)))
+    read_status(into, || {
+        stat::fstatat(folder, path.c_str(), AtFlags::from_bits_retain(flags))
+    })
 }
 
 fn mode_or_zero(env: Env, path: Address) -> i32 {
@@ -92,7 +97,9 @@ fn mode_or_zero(env: Env, path: Address) -> i32 {
 }
 
 fn check_access(env: Env, path: Address, wanted: i32) -> Result<()> {
-    call(env, || os::path::access(path.path(), AccessFlags::from_bits_retain(wanted)))
+    call(env, || {
+        os::path::access(path.path(), AccessFlags::from_bits_retain(wanted))
+    })
 }
 
 fn exists(env: Env, path: Address) -> bool {
@@ -102,36 +109,67 @@ fn exists(env: Env, path: Address) -> bool {
 /// An id of -1 leaves the owner or the group as it is, for the kernel as for the library.
 fn set_owner(env: Env, path: Address, user: i32, group: i32, flags: AtFlags) -> Result<()> {
     let (user, group) = (Uid::from_raw(user as u32), Gid::from_raw(group as u32));
-    call(env, || unistd::fchownat(AT_FDCWD, path.c_str(), Some(user), Some(group), flags))
+    call(env, || {
+        unistd::fchownat(AT_FDCWD, path.c_str(), Some(user), Some(group), flags)
+    })
 }
 
 fn set_owner_of_open(env: Env, fd: Fd, user: i32, group: i32) -> Result<()> {
-    call(env, || unistd::fchown(fd, Some(Uid::from_raw(user as u32)), Some(Gid::from_raw(group as u32))))
+    call(env, || {
+        unistd::fchown(
+            fd,
+            Some(Uid::from_raw(user as u32)),
+            Some(Gid::from_raw(group as u32)),
+        )
+    })
 }
 
 fn set_mode(env: Env, path: Address, mode: i32) -> Result<()> {
     let mode = Mode::from_bits_retain(mode as u32);
-    call(env, || stat::fchmodat(AT_FDCWD, path.c_str(), mode, FchmodatFlags::FollowSymlink))
+    call(env, || {
+        stat::fchmodat(AT_FDCWD, path.c_str(), mode, FchmodatFlags::FollowSymlink)
+    })
 }
 
 fn time(count: i64, per_second: i64) -> TimeSpec {
-    TimeSpec::new(count.div_euclid(per_second), count.rem_euclid(per_second) * (NANOS / per_second))
+    TimeSpec::new(
+        count.div_euclid(per_second),
+        count.rem_euclid(per_second) * (NANOS / per_second),
+    )
 }
 
 fn set_times(env: Env, path: Address, read: i64, written: i64, flag: UtimensatFlags) -> Result<()> {
-    call(env, || stat::utimensat(AT_FDCWD, path.c_str(), &time(read, MICROS), &time(written, MICROS), flag))
+    call(env, || {
+        stat::utimensat(
+            AT_FDCWD,
+            path.c_str(),
+            &time(read, MICROS),
+            &time(written, MICROS),
+            flag,
+        )
+    })
 }
 
 fn set_times_of_open(env: Env, fd: Fd, read: i64, written: i64, per_second: i64) -> Result<()> {
-    call(env, || stat::futimens(fd, &time(read, per_second), &time(written, per_second)))
+    call(env, || {
+        stat::futimens(fd, &time(read, per_second), &time(written, per_second))
+    })
 }
 
 fn user_name(env: Env, id: i32) -> Result<Array<u8>> {
-    call_for_bytes(env, || Ok(User::from_uid(Uid::from_raw(id as u32))?.ok_or(Errno::ENOENT)?.name))
+    call_for_bytes(env, || {
+        Ok(User::from_uid(Uid::from_raw(id as u32))?
+            .ok_or(Errno::ENOENT)?
+            .name)
+    })
 }
 
 fn group_name(env: Env, id: i32) -> Result<Array<u8>> {
-    call_for_bytes(env, || Ok(Group::from_gid(Gid::from_raw(id as u32))?.ok_or(Errno::ENOENT)?.name))
+    call_for_bytes(env, || {
+        Ok(Group::from_gid(Gid::from_raw(id as u32))?
+            .ok_or(Errno::ENOENT)?
+            .name)
+    })
 }
 
 fn user_id(env: Env, name: Address) -> Result<i32> {
@@ -146,19 +184,30 @@ fn group_id(env: Env, name: Address) -> Result<i32> {
 
 fn get_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) -> Result<i32> {
     // SAFETY: the library vouches for the addresses and the length.
-    let get = || transferred(unsafe { libc::fgetxattr(fd.0, name.as_ptr(), value.as_ptr(), length as usize) });
+    let get = || {
+        transferred(unsafe {
+            libc::fgetxattr(fd.0, name.as_ptr(), value.as_ptr(), length as usize)
+        })
+    };
     call(env, get).map(|length| length as i32)
 }
 
 fn set_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) -> Result<()> {
     // SAFETY: the library vouches for the addresses and the length.
-    let set = || Errno::result(unsafe { libc::fsetxattr(fd.0, name.as_ptr(), value.as_ptr(), length as usize, 0) });
+    let set = || {
+        Errno::result(unsafe {
+            libc::fsetxattr(fd.0, name.as_ptr(), value.as_ptr(), length as usize, 0)
+        })
+    };
     call(env, set).map(drop)
 }
 
 fn remove_extended(env: Env, fd: Fd, name: Address) -> Result<()> {
     // SAFETY: the library vouches for the address.
-    call(env, || Errno::result(unsafe { libc::fremovexattr(fd.0, name.as_ptr()) })).map(drop)
+    call(env, || {
+        Errno::result(unsafe { libc::fremovexattr(fd.0, name.as_ptr()) })
+    })
+    .map(drop)
 }
 
 fn list_extended(env: Env, fd: Fd, names: Address, length: i32) -> Result<i32> {

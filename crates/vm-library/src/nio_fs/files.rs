@@ -56,13 +56,23 @@ fn working_folder(env: Env) -> Result<Array<u8>> {
 }
 
 fn open(env: Env, path: Address, flags: i32, mode: i32) -> Result<Fd> {
-    let (flags, mode) = (OFlag::from_bits_retain(flags), Mode::from_bits_retain(mode as u32));
-    call(env, || os::path::open(path.path(), flags, mode).map(Fd::from))
+    let (flags, mode) = (
+        OFlag::from_bits_retain(flags),
+        Mode::from_bits_retain(mode as u32),
+    );
+    call(env, || {
+        os::path::open(path.path(), flags, mode).map(Fd::from)
+    })
 }
 
 fn open_at(env: Env, folder: Fd, path: Address, flags: i32, mode: i32) -> Result<Fd> {
-    let (flags, mode) = (OFlag::from_bits_retain(flags) | OFlag::O_CLOEXEC, Mode::from_bits_retain(mode as u32));
-    call(env, || fcntl::openat(folder, path.c_str(), flags, mode).map(Fd::from))
+    let (flags, mode) = (
+        OFlag::from_bits_retain(flags) | OFlag::O_CLOEXEC,
+        Mode::from_bits_retain(mode as u32),
+    );
+    call(env, || {
+        fcntl::openat(folder, path.c_str(), flags, mode).map(Fd::from)
+    })
 }
 
 fn read(env: Env, fd: Fd, into: Address, length: i32) -> Result<i32> {
@@ -74,32 +84,57 @@ fn write(env: Env, fd: Fd, from: Address, length: i32) -> Result<i32> {
 }
 
 fn make_node(env: Env, path: Address, mode: i32, device: i64) -> Result<()> {
-    let (kind, permissions) = (SFlag::from_bits_truncate(mode as u32), Mode::from_bits_truncate(mode as u32));
-    call(env, || mknod(path.c_str(), kind, permissions, device as u64))
+    let (kind, permissions) = (
+        SFlag::from_bits_truncate(mode as u32),
+        Mode::from_bits_truncate(mode as u32),
+    );
+    call(env, || {
+        mknod(path.c_str(), kind, permissions, device as u64)
+    })
 }
 
 fn link(env: Env, existing: Address, new: Address) -> Result<()> {
-    call(env, || unistd::linkat(AT_FDCWD, existing.c_str(), AT_FDCWD, new.c_str(), AtFlags::empty()))
+    call(env, || {
+        unistd::linkat(
+            AT_FDCWD,
+            existing.c_str(),
+            AT_FDCWD,
+            new.c_str(),
+            AtFlags::empty(),
+        )
+    })
 }
 
 fn symbolic_link(env: Env, target: Address, link: Address) -> Result<()> {
-    call(env, || unistd::symlinkat(target.c_str(), AT_FDCWD, link.c_str()))
+    call(env, || {
+        unistd::symlinkat(target.c_str(), AT_FDCWD, link.c_str())
+    })
 }
 
 fn read_link<'e>(env: Env<'e>, link: Address) -> Result<Array<'e, u8>> {
-    call_for_bytes(env, || fcntl::readlink(link.c_str()).map(OsStringExt::into_vec))
+    call_for_bytes(env, || {
+        fcntl::readlink(link.c_str()).map(OsStringExt::into_vec)
+    })
 }
 
 fn resolve<'e>(env: Env<'e>, path: Address) -> Result<Array<'e, u8>> {
-    call_for_bytes(env, || Ok(os::path::resolve(path.path())?.into_os_string().into_vec()))
+    call_for_bytes(env, || {
+        Ok(os::path::resolve(path.path())?.into_os_string().into_vec())
+    })
 }
 
 fn rename_at(env: Env, from_folder: Fd, from: Address, to_folder: Fd, to: Address) -> Result<()> {
-    call(env, || fcntl::renameat(from_folder, from.c_str(), to_folder, to.c_str()))
+    call(env, || {
+        fcntl::renameat(from_folder, from.c_str(), to_folder, to.c_str())
+    })
 }
 
 fn unlink_at(env: Env, folder: Fd, path: Address, flags: i32) -> Result<()> {
-    let flag = if flags & libc::AT_REMOVEDIR == 0 { UnlinkatFlags::NoRemoveDir } else { UnlinkatFlags::RemoveDir };
+    let flag = if flags & libc::AT_REMOVEDIR == 0 {
+        UnlinkatFlags::NoRemoveDir
+    } else {
+        UnlinkatFlags::RemoveDir
+    };
     call(env, || unistd::unlinkat(folder, path.c_str(), flag))
 }
 

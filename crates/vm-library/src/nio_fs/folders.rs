@@ -20,7 +20,9 @@ pub const NATIVES: &[ClassNatives] = natives! {
 };
 
 fn create(env: Env, path: Address, mode: i32) -> Result<()> {
-    call(env, || nix::unistd::mkdir(path.c_str(), Mode::from_bits_retain(mode as u32)))
+    call(env, || {
+        nix::unistd::mkdir(path.c_str(), Mode::from_bits_retain(mode as u32))
+    })
 }
 
 fn open(env: Env, path: Address) -> Result<i64> {
@@ -39,10 +41,16 @@ fn next_name<'e>(env: Env<'e>, listing: Address) -> Result<Option<Array<'e, u8>>
         // SAFETY: the listing is open.
         let entry = unsafe { libc::readdir(listing.as_ptr()) };
         if entry.is_null() {
-            return if Errno::last_raw() == 0 { Ok(None) } else { Err(Errno::last()) };
+            return if Errno::last_raw() == 0 {
+                Ok(None)
+            } else {
+                Err(Errno::last())
+            };
         }
         // SAFETY: an entry has a name, which lasts until the next call.
-        Ok(Some(unsafe { CStr::from_ptr((&raw const (*entry).d_name).cast()) }.to_bytes()))
+        Ok(Some(
+            unsafe { CStr::from_ptr((&raw const (*entry).d_name).cast()) }.to_bytes(),
+        ))
     })?;
     name.map(|name| env.array_from(name)).transpose()
 }

@@ -13,7 +13,13 @@ use vm_interp::{Array, Env, Natives, Result, Thrown, args};
 use crate::os;
 
 pub(crate) fn register(natives: &Natives) {
-    for table in [attributes::NATIVES, files::NATIVES, folders::NATIVES, mounts::NATIVES, watch::NATIVES] {
+    for table in [
+        attributes::NATIVES,
+        files::NATIVES,
+        folders::NATIVES,
+        mounts::NATIVES,
+        watch::NATIVES,
+    ] {
         natives.register(table);
     }
 }

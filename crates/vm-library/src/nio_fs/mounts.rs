@@ -27,7 +27,9 @@ const END_OF_TABLE: i32 = -1;
 
 fn open(env: Env, path: Address, mode: Address) -> Result<i64> {
     // SAFETY: the library vouches for the strings.
-    call(env, || os::handle(unsafe { libc::setmntent(path.as_ptr(), mode.as_ptr()) }))
+    call(env, || {
+        os::handle(unsafe { libc::setmntent(path.as_ptr(), mode.as_ptr()) })
+    })
 }
 
 fn next_line_length(env: Env, table: Address) -> i32 {
@@ -53,8 +55,18 @@ fn next_mount(env: Env, table: Address, into: Obj, scratch: Address, length: i32
         let mut mount = MaybeUninit::uninit();
         // SAFETY: the table is open, and the strings of a mount lie in the scratch space, which outlasts this native.
         unsafe {
-            let mount = libc::getmntent_r(table.as_ptr(), mount.as_mut_ptr(), scratch.as_ptr(), length).as_ref()?;
-            Some([mount.mnt_fsname, mount.mnt_dir, mount.mnt_type, mount.mnt_opts].map(|text| CStr::from_ptr(text)))
+            let mount =
+                libc::getmntent_r(table.as_ptr(), mount.as_mut_ptr(), scratch.as_ptr(), length)
+                    .as_ref()?;
+            Some(
+                [
+                    mount.mnt_fsname,
+                    mount.mnt_dir,
+                    mount.mnt_type,
+                    mount.mnt_opts,
+                ]
+                .map(|text| CStr::from_ptr(text)),
+            )
         }
     });
     let Some(texts) = texts else {

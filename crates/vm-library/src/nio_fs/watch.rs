@@ -39,17 +39,24 @@ fn event_offsets(env: Env) -> Result<Array<i32>> {
 
 fn open(env: Env) -> Result<i32> {
     // SAFETY: the call takes no pointer.
-    call(env, || Errno::result(unsafe { libc::inotify_init1(libc::IN_CLOEXEC) }))
+    call(env, || {
+        Errno::result(unsafe { libc::inotify_init1(libc::IN_CLOEXEC) })
+    })
 }
 
 fn add(env: Env, fd: Fd, path: Address, events: i32) -> Result<i32> {
     // SAFETY: the library vouches for the path.
-    call(env, || Errno::result(unsafe { libc::inotify_add_watch(fd.0, path.as_ptr(), events as u32) }))
+    call(env, || {
+        Errno::result(unsafe { libc::inotify_add_watch(fd.0, path.as_ptr(), events as u32) })
+    })
 }
 
 fn remove(env: Env, fd: Fd, watch: i32) -> Result<()> {
     // SAFETY: the call takes no pointer.
-    call(env, || Errno::result(unsafe { libc::inotify_rm_watch(fd.0, watch) })).map(drop)
+    call(env, || {
+        Errno::result(unsafe { libc::inotify_rm_watch(fd.0, watch) })
+    })
+    .map(drop)
 }
 
 fn socket_pair(env: Env, into: Array<i32>) -> Result<()> {
@@ -59,5 +66,10 @@ fn socket_pair(env: Env, into: Array<i32>) -> Result<()> {
 }
 
 fn await_either(env: Env, first: Fd, second: Fd) -> Result<i32> {
-    call(env, || poll(&mut [&first, &second].map(|fd| PollFd::new(fd.as_fd(), PollFlags::POLLIN)), PollTimeout::NONE))
+    call(env, || {
+        poll(
+            &mut [&first, &second].map(|fd| PollFd::new(fd.as_fd(), PollFlags::POLLIN)),
+            PollTimeout::NONE,
+        )
+    })
 }

@@ -46,7 +46,11 @@ impl Fd {
 
     /// Closes what this number stands for and makes it stand for `other`, in one step.
     pub fn redirect_to(self, other: impl AsFd) -> nix::Result<()> {
-        let flags = if self.is_standard() { 0 } else { libc::O_CLOEXEC };
+        let flags = if self.is_standard() {
+            0
+        } else {
+            libc::O_CLOEXEC
+        };
         // SAFETY: the call takes no pointer, and the number is Java code's to replace.
         Errno::result(unsafe { libc::dup3(other.as_fd().as_raw_fd(), self.0, flags) }).map(drop)
     }

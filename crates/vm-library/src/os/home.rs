@@ -21,13 +21,20 @@ pub fn find(path: &Path) -> Option<nix::Result<Entry>> {
     let wanted = path.strip_prefix(vm_image::JAVA_HOME).ok()?;
     let mut names = BTreeSet::new();
     for file in vm_image::home_paths() {
-        match Path::new(file).strip_prefix(wanted).map(|rest| rest.iter().next()) {
+        match Path::new(file)
+            .strip_prefix(wanted)
+            .map(|rest| rest.iter().next())
+        {
             Ok(None) => return vm_image::home_file(file).map(|content| Ok(Entry::File(content))),
             Ok(Some(name)) => names.extend(name.to_str()),
             Err(_) => {}
         }
     }
-    Some(if names.is_empty() { Err(Errno::ENOENT) } else { Ok(Entry::Folder(names)) })
+    Some(if names.is_empty() {
+        Err(Errno::ENOENT)
+    } else {
+        Ok(Entry::Folder(names))
+    })
 }
 
 impl Entry {
@@ -37,7 +44,9 @@ impl Entry {
             return Err(Errno::EISDIR);
         };
         let mut file = File::from(memfd_create(c"java.home", MFdFlags::MFD_CLOEXEC)?);
-        file.write_all(content).and_then(|()| file.rewind()).map_err(super::errno)?;
+        file.write_all(content)
+            .and_then(|()| file.rewind())
+            .map_err(super::errno)?;
         Ok(file.into())
     }
 

@@ -88,7 +88,13 @@ pub fn watch(env: Env, map: impl FnOnce() -> Result<Region>) -> Result<usize> {
     let damaged_field = env.boot_class(JAVA_CLASS)?.field("damaged");
     install_handler().or_io_exception(env)?;
     let region = map()?;
-    let mapping = Mapping { region, lost_from: None, spare_page: None, vm: env.vm(), damaged_field };
+    let mapping = Mapping {
+        region,
+        lost_from: None,
+        spare_page: None,
+        vm: env.vm(),
+        damaged_field,
+    };
     mappings().insert(region.start, mapping);
     Ok(region.start)
 }
@@ -96,7 +102,9 @@ pub fn watch(env: Env, map: impl FnOnce() -> Result<Region>) -> Result<usize> {
 /// Stops watching the mapping that starts at `start`, before it is unmapped.
 pub fn forget(start: usize) {
     let mut mappings = mappings();
-    let Some(mut mapping) = mappings.remove(&start) else { return };
+    let Some(mut mapping) = mappings.remove(&start) else {
+        return;
+    };
     mapping.set_lost_from(None);
     if let Some(spare_page) = mapping.spare_page {
         // SAFETY: only this record knew the page.
@@ -115,24 +123,36 @@ pub fn any_damaged() -> bool {
 /// Throws `InternalError` if any of the `length` bytes at `address` are zeros that stand in for a file.
 #[inline(always)]
 pub fn check(env: Env, address: usize, length: usize) -> Result<()> {
-    if any_damaged() { check_damaged(env, address, length) } else { Ok(()) }
+    if any_damaged() {
+        check_damaged(env, address, length)
+    } else {
+        Ok(())
+    }
 }
 
 #[cold]
 fn check_damaged(env: Env, address: usize, length: usize) -> Result<()> {
     let lost_from = containing(&mut mappings(), address).and_then(|mapping| mapping.lost_from);
-    if length == 0 || lost_from.is_none_or(|lost_from| address.saturating_add(length) <= lost_from) {
+    if length == 0 || lost_from.is_none_or(|lost_from| address.saturating_add(length) <= lost_from)
+    {
         return Ok(());
     }
     repair_unless_in_use(env);
-    Err(env.throw(errors::INTERNAL, "a fault occurred in a mapped file: it has been cut short, or its disk is full"))
+    Err(env.throw(
+        errors::INTERNAL,
+        "a fault occurred in a mapped file: it has been cut short, or its disk is full",
+    ))
 }
 
 /// Repairs every damaged mapping of this VM, since one copy or comparison may have damaged two.
 fn repair_unless_in_use(env: Env) {
     let find_accessor = |frame: &Frame| {
         let class = frame.method.class().descriptor().as_bytes();
-        if ACCESSORS.iter().any(|accessor| class.starts_with(accessor)) { Break(()) } else { Continue(()) }
+        if ACCESSORS.iter().any(|accessor| class.starts_with(accessor)) {
+            Break(())
+        } else {
+            Continue(())
+        }
     };
     let threads = &env.vm().threads;
     threads.suspend_all(env.thread());
@@ -141,7 +161,10 @@ fn repair_unless_in_use(env: Env) {
         thread.id() != env.thread().id() && unsafe { thread.walk_frames(find_accessor) }.is_some()
     });
     if !is_in_use {
-        mappings().values_mut().filter(|mapping| std::ptr::eq(mapping.vm, env.vm())).for_each(Mapping::repair);
+        mappings()
+            .values_mut()
+            .filter(|mapping| std::ptr::eq(mapping.vm, env.vm()))
+            .for_each(Mapping::repair);
     }
     threads.resume_all();
 }
@@ -158,15 +181,26 @@ impl Mapping {
         DAMAGED.fetch_add(change, SeqCst);
         if let Some(mirror) = self.damaged_field.class().existing_mirror() {
             // SAFETY: a mirror lives for ever, and holds its class's static fields. This one is an `int`.
-            let field =
-                unsafe { AtomicI32::from_ptr(self.vm.memory().address(mirror, self.damaged_field.offset()).cast()) };
+            let field = unsafe {
+                AtomicI32::from_ptr(
+                    self.vm
+                        .memory()
+                        .address(mirror, self.damaged_field.offset())
+                        .cast(),
+                )
+            };
             field.store(DAMAGED.load(Relaxed), SeqCst);
         }
     }
 
     /// Maps zeros from the page of `address` to the end. A file shrinks from its end, so one fault does for all.
     fn replace_with_zeros(&mut self, address: usize) -> nix::Result<()> {
-        let Region { start, page_size, protection, .. } = self.region;
+        let Region {
+            start,
+            page_size,
+            protection,
+            ..
+        } = self.region;
         let page = address - address % page_size;
         let zeros_end = self.lost_from.unwrap_or(self.end());
         if page >= zeros_end {
@@ -175,27 +209,46 @@ impl Mapping {
         }
         if self.lost_from.is_none() {
             // SAFETY: with an old size of 0 this only adds a mapping. It fails for a private one.
-            let spare_page = unsafe { libc::mremap(pointer(start), 0, page_size, libc::MREMAP_MAYMOVE) };
-            self.spare_page = Errno::result(spare_page).ok().map(|page| page.expose_provenance());
+            let spare_page =
+                unsafe { libc::mremap(pointer(start), 0, page_size, libc::MREMAP_MAYMOVE) };
+            self.spare_page = Errno::result(spare_page)
+                .ok()
+                .map(|page| page.expose_provenance());
         }
         // This comes first, so that no thread reads the zeros and then finds nothing to check.
         self.set_lost_from(Some(page));
         let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: the range lies in this mapping, to which no Rust value refers.
-        Errno::result(unsafe { libc::mmap(pointer(page), zeros_end - page, protection, flags, -1, 0) }).map(drop)
+        Errno::result(unsafe {
+            libc::mmap(pointer(page), zeros_end - page, protection, flags, -1, 0)
+        })
+        .map(drop)
     }
 
     /// Maps the file again, by growing the spare page and moving it over the mapping.
     fn repair(&mut self) {
-        let Some(spare_page) = self.spare_page else { return };
-        let Region { start, page_size, .. } = self.region;
+        let Some(spare_page) = self.spare_page else {
+            return;
+        };
+        let Region {
+            start, page_size, ..
+        } = self.region;
         let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
         // SAFETY: both ranges are this mapping's, and no thread is using either.
-        let moved = unsafe { libc::mremap(pointer(spare_page), page_size, self.end() - start, flags, pointer(start)) };
+        let moved = unsafe {
+            libc::mremap(
+                pointer(spare_page),
+                page_size,
+                self.end() - start,
+                flags,
+                pointer(start),
+            )
+        };
         if moved == libc::MAP_FAILED {
             // The kernel may have unmapped the range before it gave up.
             self.set_lost_from(Some(self.end()));
-            self.replace_with_zeros(start).unwrap_or_else(|_| explain_fatal_fault());
+            self.replace_with_zeros(start)
+                .unwrap_or_else(|_| explain_fatal_fault());
         } else {
             self.spare_page = None;
             self.set_lost_from(None);
@@ -204,7 +257,11 @@ impl Mapping {
 }
 
 fn install_handler() -> nix::Result<()> {
-    let action = SigAction::new(SigHandler::SigAction(on_bus_error), SaFlags::empty(), SigSet::empty());
+    let action = SigAction::new(
+        SigHandler::SigAction(on_bus_error),
+        SaFlags::empty(),
+        SigSet::empty(),
+    );
     // SAFETY: the handler allocates nothing, and `MAPPINGS` says why it may lock.
     (*PREVIOUS_ACTION.get_or_init(|| unsafe { signal::sigaction(Signal::SIGBUS, &action) }))?;
     // A fault ends a thread that blocks its signal, and the process may have inherited such a mask.
@@ -214,8 +271,11 @@ fn install_handler() -> nix::Result<()> {
 extern "C" fn on_bus_error(number: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     let errno = Errno::last_raw();
     // SAFETY: the kernel passes a valid record, which has an address if the signal comes from a fault.
-    let address = unsafe { ((*info).si_code == libc::BUS_ADRERR).then(|| (*info).si_addr().addr()) };
-    let replaced = address.and_then(|address| Some(containing(&mut mappings(), address)?.replace_with_zeros(address)));
+    let address =
+        unsafe { ((*info).si_code == libc::BUS_ADRERR).then(|| (*info).si_addr().addr()) };
+    let replaced = address.and_then(|address| {
+        Some(containing(&mut mappings(), address)?.replace_with_zeros(address))
+    });
     match replaced {
         Some(Ok(())) => {}
         Some(Err(_)) => explain_fatal_fault(),
@@ -226,7 +286,11 @@ extern "C" fn on_bus_error(number: c_int, info: *mut libc::siginfo_t, context: *
 
 /// Hands a signal that concerns no mapping of Java code's to whoever had it before.
 fn pass_on(number: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    match PREVIOUS_ACTION.get().and_then(|action| action.ok()).map(|action| action.handler()) {
+    match PREVIOUS_ACTION
+        .get()
+        .and_then(|action| action.ok())
+        .map(|action| action.handler())
+    {
         Some(SigHandler::SigAction(handler)) => handler(number, info, context),
         Some(SigHandler::Handler(handler)) => handler(number),
         Some(SigHandler::SigDfl | SigHandler::SigIgn) | None => {
@@ -238,7 +302,8 @@ fn pass_on(number: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
 }
 
 fn explain_fatal_fault() -> ! {
-    let message = b"minidvm: a mapped file has been cut short, and there is no memory to put in its place\n";
+    let message =
+        b"minidvm: a mapped file has been cut short, and there is no memory to put in its place\n";
     _ = nix::unistd::write(Fd(libc::STDERR_FILENO), message);
     std::process::abort()
 }

@@ -52,11 +52,15 @@ impl<'e> Address<'e> {
     /// Whether this is the address of an `int` that is not zero.
     pub fn is_raised(self) -> bool {
         // SAFETY: the library vouches for it, and writes it atomically.
-        unsafe { self.as_ptr::<AtomicI32>().as_ref() }.is_some_and(|flag| flag.load(Ordering::Relaxed) != 0)
+        unsafe { self.as_ptr::<AtomicI32>().as_ref() }
+            .is_some_and(|flag| flag.load(Ordering::Relaxed) != 0)
     }
 
     pub fn buffer(self, length: i32) -> Buffer<'e> {
-        Buffer { start: self, length: length.max(0) as usize }
+        Buffer {
+            start: self,
+            length: length.max(0) as usize,
+        }
     }
 }
 
@@ -70,7 +74,11 @@ pub struct Buffer<'e> {
 impl<'e> Buffer<'e> {
     pub fn in_array(array: Array<'e, u8>, offset: i32, length: i32) -> Result<Buffer<'e>> {
         let range = array.range(offset, length)?;
-        Ok(Address(array.as_ptr().expose_provenance() + range.start, PhantomData).buffer(length))
+        Ok(Address(
+            array.as_ptr().expose_provenance() + range.start,
+            PhantomData,
+        )
+        .buffer(length))
     }
 
     pub fn as_ptr<T>(self) -> *mut T {
@@ -83,8 +91,14 @@ impl<'e> Buffer<'e> {
 
     /// What is left after the first `count` bytes.
     pub fn skip(self, count: usize) -> Buffer<'e> {
-        let length = self.length.checked_sub(count).expect("no more than the buffer holds");
-        Buffer { start: Address(self.start.0 + count, PhantomData), length }
+        let length = self
+            .length
+            .checked_sub(count)
+            .expect("no more than the buffer holds");
+        Buffer {
+            start: Address(self.start.0 + count, PhantomData),
+            length,
+        }
     }
 
     pub fn read_from(self, fd: Fd) -> nix::Result<usize> {

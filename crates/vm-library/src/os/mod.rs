@@ -36,7 +36,10 @@ pub fn describe(errno: Errno) -> String {
     let mut text = [0u8; 128];
     // SAFETY: the length is the buffer's.
     unsafe { libc::strerror_r(errno as i32, text.as_mut_ptr().cast(), text.len()) };
-    CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into_owned()
+    CStr::from_bytes_until_nul(&text)
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// The number of an error from the standard library, which has none for a string with a NUL in it.
@@ -65,9 +68,18 @@ impl<T> OrThrow<T> for nix::Result<T> {
 
 /// What the C library has just opened, as a `long` for Java code to hold and to pass back as an [`Address`].
 pub fn handle<T>(opened: *mut T) -> nix::Result<i64> {
-    if opened.is_null() { Err(Errno::last()) } else { Ok(opened.expose_provenance() as i64) }
+    if opened.is_null() {
+        Err(Errno::last())
+    } else {
+        Ok(opened.expose_provenance() as i64)
+    }
 }
 
 pub fn socket_pair() -> nix::Result<(OwnedFd, OwnedFd)> {
-    socketpair(AddressFamily::Unix, SockType::Stream, None, SockFlag::SOCK_CLOEXEC)
+    socketpair(
+        AddressFamily::Unix,
+        SockType::Stream,
+        None,
+        SockFlag::SOCK_CLOEXEC,
+    )
 }

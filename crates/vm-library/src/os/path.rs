@@ -34,7 +34,11 @@ pub fn access(path: &Path, wanted: AccessFlags) -> nix::Result<()> {
         return nix::unistd::access(path, wanted);
     };
     let granted = AccessFlags::from_bits_truncate(entry?.status().st_mode as i32);
-    if granted.contains(wanted) { Ok(()) } else { Err(Errno::EACCES) }
+    if granted.contains(wanted) {
+        Ok(())
+    } else {
+        Err(Errno::EACCES)
+    }
 }
 
 /// The absolute path with no link in it.

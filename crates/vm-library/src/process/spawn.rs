@@ -28,8 +28,12 @@ pub const NATIVES: &[ClassNatives] = natives! {
 
 /// Names and values in turn.
 fn environment(env: Env) -> Result<ObjArray> {
-    let texts: Vec<_> = std::env::vars_os().flat_map(|(name, value)| [name, value]).collect();
-    env.object_array_from(env.known().byte_array, texts, |env, text| Ok(env.array_from(text.as_bytes())?.object()))
+    let texts: Vec<_> = std::env::vars_os()
+        .flat_map(|(name, value)| [name, value])
+        .collect();
+    env.object_array_from(env.known().byte_array, texts, |env, text| {
+        Ok(env.array_from(text.as_bytes())?.object())
+    })
 }
 
 struct Launch {
@@ -49,12 +53,18 @@ const BYTES_TO_SPLIT_A_BYTE: usize = 128;
 fn strings(block: Array<u8>) -> Vec<CString> {
     let block = block.to_vec();
     let texts = block.split_inclusive(|&byte| byte == 0);
-    texts.filter_map(|text| CStr::from_bytes_with_nul(text).ok()).map(CStr::to_owned).collect()
+    texts
+        .filter_map(|text| CStr::from_bytes_with_nul(text).ok())
+        .map(CStr::to_owned)
+        .collect()
 }
 
 fn inherited_environment() -> Vec<CString> {
-    let entries = std::env::vars_os().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
-    entries.filter_map(|entry| CString::new(entry).ok()).collect()
+    let entries =
+        std::env::vars_os().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
+    entries
+        .filter_map(|entry| CString::new(entry).ok())
+        .collect()
 }
 
 /// Replaces each of `streams` by our end of its pipe, or by [`Fd::CLOSED`].
@@ -74,7 +84,9 @@ fn start(
     merges_errors: bool,
 ) -> Result<i32> {
     streams.range(0, 3)?;
-    let blocks = [Some(program), Some(arguments), environment, folder].into_iter().flatten();
+    let blocks = [Some(program), Some(arguments), environment, folder]
+        .into_iter()
+        .flatten();
     env.check_native_memory(blocks.map(Array::len).sum::<usize>() * BYTES_TO_SPLIT_A_BYTE)?;
     let launch = Launch {
         arguments: [strings(program), strings(arguments)].concat(),
@@ -83,7 +95,12 @@ fn start(
         streams: std::array::from_fn(|stream| Fd(streams.get(stream))),
         merges_errors,
     };
-    let failed = |errno| env.throw(errors::IO, format_args!("error={}, {}", errno as i32, os::describe(errno)));
+    let failed = |errno| {
+        env.throw(
+            errors::IO,
+            format_args!("error={}, {}", errno as i32, os::describe(errno)),
+        )
+    };
     let (child, pipes) = os::call(env, || launch.spawn()).map_err(failed)?;
     streams.write(0, &pipes.map(|pipe| pipe.map_or(Fd::CLOSED, Fd::from).0));
     Ok(child.as_raw())
@@ -97,13 +114,24 @@ impl Launch {
             let mut source = given.0;
             if given == Fd::CLOSED {
                 let (read, write) = pipe2(OFlag::O_CLOEXEC)?;
-                let (our_end, their_end) = if stream == libc::STDIN_FILENO { (write, read) } else { (read, write) };
+                let (our_end, their_end) = if stream == libc::STDIN_FILENO {
+                    (write, read)
+                } else {
+                    (read, write)
+                };
                 source = their_end.as_raw_fd();
                 ours[stream as usize] = Some(our_end);
                 theirs.push(their_end);
             }
             let is_merged = stream == libc::STDERR_FILENO && self.merges_errors;
-            actions.add_dup2(if is_merged { libc::STDOUT_FILENO } else { source }, stream)?;
+            actions.add_dup2(
+                if is_merged {
+                    libc::STDOUT_FILENO
+                } else {
+                    source
+                },
+                stream,
+            )?;
         }
         if let Some(folder) = &self.folder {
             change_folder(&mut actions, folder)?;
@@ -117,16 +145,20 @@ impl Launch {
         let mut attributes = PosixSpawnAttr::init()?;
         attributes.set_sigmask(&SigSet::empty())?;
         attributes.set_sigdefault(&SigSet::from(Signal::SIGPIPE))?;
-        attributes.set_flags(PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF)?;
+        attributes.set_flags(
+            PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF,
+        )?;
         let run = |arguments: &[CString]| {
             let program = arguments.first().ok_or(Errno::ENOENT)?;
             posix_spawnp(program, actions, &attributes, arguments, &self.environment)
         };
         match run(&self.arguments) {
             // A script without a `#!` line is the shell's to run.
-            Err(Errno::ENOEXEC) => {
-                run(&[&[c"/bin/sh", c"-c", c"exec \"$0\" \"$@\""].map(CStr::to_owned)[..], &self.arguments].concat())
-            }
+            Err(Errno::ENOEXEC) => run(&[
+                &[c"/bin/sh", c"-c", c"exec \"$0\" \"$@\""].map(CStr::to_owned)[..],
+                &self.arguments,
+            ]
+            .concat()),
             result => result,
         }
     }
@@ -134,7 +166,12 @@ impl Launch {
 
 fn change_folder(actions: &mut PosixSpawnFileActions, folder: &CStr) -> nix::Result<()> {
     // SAFETY: the type is a transparent wrapper of the C library's, which copies the path.
-    added(unsafe { libc::posix_spawn_file_actions_addchdir_np(std::ptr::from_mut(actions).cast(), folder.as_ptr()) })
+    added(unsafe {
+        libc::posix_spawn_file_actions_addchdir_np(
+            std::ptr::from_mut(actions).cast(),
+            folder.as_ptr(),
+        )
+    })
 }
 
 /// Leaves the child only its standard streams. The VM's own descriptors close by themselves, but those that it
@@ -142,10 +179,16 @@ fn change_folder(actions: &mut PosixSpawnFileActions, folder: &CStr) -> nix::Res
 fn close_other_descriptors(actions: &mut PosixSpawnFileActions) -> nix::Result<()> {
     let first = libc::STDERR_FILENO + 1;
     // SAFETY: the type is a transparent wrapper of the C library's.
-    added(unsafe { libc::posix_spawn_file_actions_addclosefrom_np(std::ptr::from_mut(actions).cast(), first) })
+    added(unsafe {
+        libc::posix_spawn_file_actions_addclosefrom_np(std::ptr::from_mut(actions).cast(), first)
+    })
 }
 
 /// The result of adding an action, which is 0 or an error's number.
 fn added(status: i32) -> nix::Result<()> {
-    if status == 0 { Ok(()) } else { Err(Errno::from_raw(status)) }
+    if status == 0 {
+        Ok(())
+    } else {
+        Err(Errno::from_raw(status))
+    }
 }

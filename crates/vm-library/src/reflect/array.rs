@@ -50,7 +50,11 @@ impl<'e> Element<'e> {
             return Err(array.env().throw_array_index(length, index));
         }
         let offset = DATA_OFFSET + ((index as usize) << array.class().shape().element_shift());
-        Ok(Element { array, offset, class: array.class().component().expect("it has a length") })
+        Ok(Element {
+            array,
+            offset,
+            class: array.class().component().expect("it has a length"),
+        })
     }
 
     fn get(&self) -> Value<'e> {
@@ -69,11 +73,17 @@ impl<'e> Element<'e> {
 }
 
 fn mismatch(array: Obj) -> Thrown {
-    array.env().throw(errors::ILLEGAL_ARGUMENT, "argument type mismatch")
+    array
+        .env()
+        .throw(errors::ILLEGAL_ARGUMENT, "argument type mismatch")
 }
 
 fn length(array: Obj) -> Result<usize> {
-    array.array_length().ok_or_else(|| array.env().throw(errors::ILLEGAL_ARGUMENT, "Argument is not an array"))
+    array.array_length().ok_or_else(|| {
+        array
+            .env()
+            .throw(errors::ILLEGAL_ARGUMENT, "Argument is not an array")
+    })
 }
 
 fn get<'e>(env: Env<'e>, array: Obj<'e>, index: i32) -> Result<Option<Obj<'e>>> {
@@ -113,7 +123,10 @@ fn array_class(env: Env, element: &'static Class, depth: usize) -> Result<&'stat
     }
     let total = dimensions(element.descriptor()) + depth;
     if depth == 0 || total > MAX_DIMENSIONS {
-        return Err(env.throw(errors::ILLEGAL_ARGUMENT, format_args!("Bad number of dimensions: {total}")));
+        return Err(env.throw(
+            errors::ILLEGAL_ARGUMENT,
+            format_args!("Bad number of dimensions: {total}"),
+        ));
     }
     (0..depth).try_fold(element, |class, _| class.array_class(env))
 }
@@ -121,7 +134,8 @@ fn array_class(env: Env, element: &'static Class, depth: usize) -> Result<&'stat
 fn allocate_nested<'e>(env: Env<'e>, class: &'static Class, lengths: &[i32]) -> Result<Obj<'e>> {
     match (lengths, class.component()) {
         ([length, inner @ ..], Some(row)) if !inner.is_empty() => {
-            let rows = env.object_array_from(row, 0..*length, |env, _| allocate_nested(env, row, inner));
+            let rows =
+                env.object_array_from(row, 0..*length, |env, _| allocate_nested(env, row, inner));
             rows.map(|rows| rows.object())
         }
         _ => env.allocate_array(class, lengths[0]),

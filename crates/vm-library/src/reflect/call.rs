@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 use vm_dex::AccessFlags;
-use vm_interp::{Class, ClassNatives, Env, Method, Obj, ObjArray, Result, Thrown, Value, args, errors, natives};
+use vm_interp::{
+    Class, ClassNatives, Env, Method, Obj, ObjArray, Result, Thrown, Value, args, errors, natives,
+};
 
 use super::convert::unbox;
 use super::method_of;
@@ -35,7 +37,10 @@ fn invoke<'e>(
         None => return Err(env.throw(errors::NULL_POINTER, "null receiver")),
         Some(receiver) if receiver.is_instance_of(class) => Some(receiver),
         Some(receiver) => {
-            let message = format_args!("Expected receiver of type {class}, but got {}", receiver.class());
+            let message = format_args!(
+                "Expected receiver of type {class}, but got {}",
+                receiver.class()
+            );
             return Err(env.throw(errors::ILLEGAL_ARGUMENT, message));
         }
     };
@@ -44,10 +49,16 @@ fn invoke<'e>(
         Some(receiver) => receiver.invoke(method, &arguments),
         None => env.invoke(method, &arguments),
     };
-    result.map_err(|_| wrap_in_target_exception(env))?.boxed(env)
+    result
+        .map_err(|_| wrap_in_target_exception(env))?
+        .boxed(env)
 }
 
-fn new_instance<'e>(env: Env<'e>, constructor: Obj, arguments: Option<ObjArray<'e>>) -> Result<Obj<'e>> {
+fn new_instance<'e>(
+    env: Env<'e>,
+    constructor: Obj,
+    arguments: Option<ObjArray<'e>>,
+) -> Result<Obj<'e>> {
     let constructor = method_of(constructor)?;
     run_constructor(allocate(env, constructor.class())?, constructor, arguments)
 }
@@ -70,7 +81,10 @@ fn allocate_instance<'e>(env: Env<'e>, _unsafe: Obj, class: &'static Class) -> R
 
 /// Reflection has a checked exception where `new` has an error.
 fn allocate<'e>(env: Env<'e>, class: &'static Class) -> Result<Obj<'e>> {
-    if class.flags().intersects(AccessFlags::ABSTRACT | AccessFlags::INTERFACE) {
+    if class
+        .flags()
+        .intersects(AccessFlags::ABSTRACT | AccessFlags::INTERFACE)
+    {
         return Err(env.throw("java/lang/InstantiationException", class.name()));
     }
     env.allocate(class)
@@ -82,7 +96,9 @@ fn run_constructor<'e>(
     arguments: Option<ObjArray<'e>>,
 ) -> Result<Obj<'e>> {
     let env = object.env();
-    object.invoke(constructor, &unbox_all(env, constructor, arguments)?).map_err(|_| wrap_in_target_exception(env))?;
+    object
+        .invoke(constructor, &unbox_all(env, constructor, arguments)?)
+        .map_err(|_| wrap_in_target_exception(env))?;
     Ok(object)
 }
 
@@ -94,16 +110,26 @@ fn unbox_all<'e>(
     let parameters = method.dex().proto(method.proto()).parameters;
     let given = arguments.map_or(0, ObjArray::len);
     if given != parameters.len() {
-        let message = format_args!("Wrong number of arguments; expected {}, got {given}", parameters.len());
+        let message = format_args!(
+            "Wrong number of arguments; expected {}, got {given}",
+            parameters.len()
+        );
         return Err(env.throw(errors::ILLEGAL_ARGUMENT, message));
     }
-    let pairs = parameters.iter().zip(arguments.into_iter().flat_map(ObjArray::iter));
+    let pairs = parameters
+        .iter()
+        .zip(arguments.into_iter().flat_map(ObjArray::iter));
     let values = pairs.zip(1..).map(|((parameter, argument), position)| {
         let wanted = method.unit().resolve_type(env, parameter)?;
         unbox(argument, wanted).ok_or_else(|| {
-            let found = argument.map_or_else(|| "null".to_owned(), |argument| argument.class().to_string());
+            let found = argument.map_or_else(
+                || "null".to_owned(),
+                |argument| argument.class().to_string(),
+            );
             let (class, name) = (method.class(), method.name());
-            let message = format_args!("method {class}.{name} argument {position} has type {wanted}, got {found}");
+            let message = format_args!(
+                "method {class}.{name} argument {position} has type {wanted}, got {found}"
+            );
             env.throw(errors::ILLEGAL_ARGUMENT, message)
         })
     });
@@ -113,6 +139,7 @@ fn unbox_all<'e>(
 fn wrap_in_target_exception(env: Env) -> Thrown {
     let target = env.take_exception();
     let class = env.boot_class("java/lang/reflect/InvocationTargetException");
-    let wrapper = class.and_then(|class| env.construct(class, "(Ljava/lang/Throwable;)V", args![target]));
+    let wrapper =
+        class.and_then(|class| env.construct(class, "(Ljava/lang/Throwable;)V", args![target]));
     wrapper.map_or_else(|thrown| thrown, |wrapper| env.rethrow(wrapper))
 }

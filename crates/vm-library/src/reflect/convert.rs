@@ -29,7 +29,9 @@ pub(super) fn unbox<'e>(object: Option<Obj<'e>>, wanted: &Class) -> Option<Value
     if wanted.is_primitive() {
         return widen(object?.unboxed()?, wanted.letter());
     }
-    object.is_none_or(|object| object.is_instance_of(wanted)).then_some(Value::Object(object))
+    object
+        .is_none_or(|object| object.is_instance_of(wanted))
+        .then_some(Value::Object(object))
 }
 
 #[cfg(test)]
@@ -38,7 +40,13 @@ mod tests {
 
     #[test]
     fn primitives_widen_as_in_the_language() {
-        let targets = |value| String::from_iter("ZBCSIJFD".chars().filter(|&to| widen(value, to as u8).is_some()));
+        let targets = |value| {
+            String::from_iter(
+                "ZBCSIJFD"
+                    .chars()
+                    .filter(|&to| widen(value, to as u8).is_some()),
+            )
+        };
         assert_eq!(targets(Value::Boolean(true)), "Z");
         assert_eq!(targets(Value::Byte(1)), "BSIJFD");
         assert_eq!(targets(Value::Char(1)), "CIJFD");

@@ -10,7 +10,11 @@ const ONE_SIDED: u32 = 0x4036_0000;
 
 /// `exp(x) / 2`, which is finite a little longer than `exp(x)` is.
 fn half_exp(x: f64) -> f64 {
-    if magnitude(x) < 0x4086_2e42 { 0.5 * exp(x) } else { 0.5 * exp(0.5 * x) * exp(0.5 * x) }
+    if magnitude(x) < 0x4086_2e42 {
+        0.5 * exp(x)
+    } else {
+        0.5 * exp(0.5 * x) * exp(0.5 * x)
+    }
 }
 
 pub fn sinh(x: f64) -> f64 {
@@ -19,7 +23,11 @@ pub fn sinh(x: f64) -> f64 {
         ONE_SIDED.. => half_exp(x.abs()),
         high => {
             let t = expm1(x.abs());
-            0.5 * if high < ONE { 2.0 * t - t * t / (t + 1.0) } else { t + t / (t + 1.0) }
+            0.5 * if high < ONE {
+                2.0 * t - t * t / (t + 1.0)
+            } else {
+                t + t / (t + 1.0)
+            }
         }
     };
     result.copysign(x)

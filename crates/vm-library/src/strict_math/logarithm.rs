@@ -34,7 +34,11 @@ fn leading_bits(significand: f64) -> u32 {
 
 /// `f` and `k`.
 fn reduce(significand: f64, exponent: i32, halve: bool) -> (f64, f64) {
-    if halve { (significand / 2.0 - 1.0, f64::from(exponent + 1)) } else { (significand - 1.0, exponent.into()) }
+    if halve {
+        (significand / 2.0 - 1.0, f64::from(exponent + 1))
+    } else {
+        (significand - 1.0, exponent.into())
+    }
 }
 
 /// `k * log(2) + f - shortfall`, where `shortfall` has the tail of the first term in it.
@@ -56,10 +60,19 @@ pub fn log(x: f64) -> f64 {
     let s = f / (2.0 + f);
     let (square, fourth) = (s * s, (s * s) * (s * s));
     let [c0, c1, c2, c3, c4, c5, c6] = SERIES;
-    let rest = square * polynomial(fourth, &[c0, c2, c4, c6]) + fourth * polynomial(fourth, &[c1, c3, c5]);
+    let rest =
+        square * polynomial(fourth, &[c0, c2, c4, c6]) + fourth * polynomial(fourth, &[c1, c3, c5]);
     let half_square = 0.5 * f * f;
     let is_near_root_2 = (0x6_147a..=0x6_b851).contains(&leading);
-    assemble(k, f, if is_near_root_2 { half_square - (s * (half_square + rest) + tail) } else { s * (f - rest) - tail })
+    assemble(
+        k,
+        f,
+        if is_near_root_2 {
+            half_square - (s * (half_square + rest) + tail)
+        } else {
+            s * (f - rest) - tail
+        },
+    )
 }
 
 pub fn log10(x: f64) -> f64 {
@@ -67,7 +80,11 @@ pub fn log10(x: f64) -> f64 {
         return libm::log10(x);
     }
     let (significand, exponent) = split(x);
-    let (scaled, k) = if exponent < 0 { (significand / 2.0, exponent + 1) } else { (significand, exponent) };
+    let (scaled, k) = if exponent < 0 {
+        (significand / 2.0, exponent + 1)
+    } else {
+        (significand, exponent)
+    };
     (f64::from(k) * LOG10_2.1 + LOG10_E * log(scaled)) + f64::from(k) * LOG10_2.0
 }
 
@@ -79,7 +96,9 @@ pub fn log1p(x: f64) -> f64 {
         ..0x3c90_0000 => return x,
         0x3c90_0000..0x3e20_0000 => return x - x * x * 0.5,
         // 1 + x is between the roots of 1/2 and 2 already.
-        high if high < if x > 0.0 { 0x3fda_827a } else { 0x3fd2_bec4 } => return log1p_series(0.0, x, 0.0),
+        high if high < if x > 0.0 { 0x3fda_827a } else { 0x3fd2_bec4 } => {
+            return log1p_series(0.0, x, 0.0);
+        }
         _ => {}
     }
     let is_huge = magnitude(x) >= 0x4340_0000;
@@ -87,8 +106,16 @@ pub fn log1p(x: f64) -> f64 {
     let (significand, exponent) = split(sum);
     let leading = leading_bits(significand);
     let (f, k) = reduce(significand, exponent, leading >= 0x6_a09e);
-    let rounded_away = if exponent > 0 { 1.0 - (sum - x) } else { x - (sum - 1.0) };
-    let tail = if is_huge || k == 0.0 { k * LN_2.1 } else { k * LN_2.1 + rounded_away / sum };
+    let rounded_away = if exponent > 0 {
+        1.0 - (sum - x)
+    } else {
+        x - (sum - 1.0)
+    };
+    let tail = if is_huge || k == 0.0 {
+        k * LN_2.1
+    } else {
+        k * LN_2.1 + rounded_away / sum
+    };
     if leading == 0 || leading > 0xf_fffc {
         return assemble(k, f, 0.5 * f * f * (1.0 - 2.0 / 3.0 * f) - tail);
     }

@@ -3,7 +3,10 @@
 //! The `libm` crate descends from fdlibm, and serves where it still does. The other functions follow fdlibm's method
 //! here: its ranges, its coefficients and the order of its operations, none of which may be improved.
 
-#![allow(clippy::excessive_precision, reason = "the coefficients stand as they were published")]
+#![allow(
+    clippy::excessive_precision,
+    reason = "the coefficients stand as they were published"
+)]
 
 mod hyperbolic;
 mod logarithm;
@@ -61,5 +64,10 @@ fn magnitude(x: f64) -> u32 {
 
 /// `coefficients[0] + x * (coefficients[1] + x * ...)`
 fn polynomial(x: f64, coefficients: &[f64]) -> f64 {
-    coefficients.iter().rev().copied().reduce(|sum, coefficient| coefficient + x * sum).unwrap_or(0.0)
+    coefficients
+        .iter()
+        .rev()
+        .copied()
+        .reduce(|sum, coefficient| coefficient + x * sum)
+        .unwrap_or(0.0)
 }

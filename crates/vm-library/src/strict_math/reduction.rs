@@ -32,12 +32,14 @@ const HALF_PI_DIGITS: [f64; PRECISION] = [
 ];
 /// The fraction of 2/π, far enough for the largest double.
 const TWO_OVER_PI_DIGITS: [i32; 66] = [
-    0xa2f983, 0x6e4e44, 0x1529fc, 0x2757d1, 0xf534dd, 0xc0db62, 0x95993c, 0x439041, 0xfe5163, 0xabdebb, 0xc561b7,
-    0x246e3a, 0x424dd2, 0xe00649, 0x2eea09, 0xd1921c, 0xfe1deb, 0x1cb129, 0xa73ee8, 0x8235f5, 0x2ebb44, 0x84e99c,
-    0x7026b4, 0x5f7e41, 0x3991d6, 0x398353, 0x39f49c, 0x845f8b, 0xbdf928, 0x3b1ff8, 0x97ffde, 0x05980f, 0xef2f11,
-    0x8b5a0a, 0x6d1f6d, 0x367ecf, 0x27cb09, 0xb74f46, 0x3f669e, 0x5fea2d, 0x7527ba, 0xc7ebe5, 0xf17b3d, 0x0739f7,
-    0x8a5292, 0xea6bfb, 0x5fb11f, 0x8d5d08, 0x560330, 0x46fc7b, 0x6babf0, 0xcfbc20, 0x9af436, 0x1da9e3, 0x91615e,
-    0xe61b08, 0x659985, 0x5f14a0, 0x68408d, 0xffd880, 0x4d7327, 0x310606, 0x1556ca, 0x73a8c9, 0x60e27b, 0xc08c6b,
+    0xa2f983, 0x6e4e44, 0x1529fc, 0x2757d1, 0xf534dd, 0xc0db62, 0x95993c, 0x439041, 0xfe5163,
+    0xabdebb, 0xc561b7, 0x246e3a, 0x424dd2, 0xe00649, 0x2eea09, 0xd1921c, 0xfe1deb, 0x1cb129,
+    0xa73ee8, 0x8235f5, 0x2ebb44, 0x84e99c, 0x7026b4, 0x5f7e41, 0x3991d6, 0x398353, 0x39f49c,
+    0x845f8b, 0xbdf928, 0x3b1ff8, 0x97ffde, 0x05980f, 0xef2f11, 0x8b5a0a, 0x6d1f6d, 0x367ecf,
+    0x27cb09, 0xb74f46, 0x3f669e, 0x5fea2d, 0x7527ba, 0xc7ebe5, 0xf17b3d, 0x0739f7, 0x8a5292,
+    0xea6bfb, 0x5fb11f, 0x8d5d08, 0x560330, 0x46fc7b, 0x6babf0, 0xcfbc20, 0x9af436, 0x1da9e3,
+    0x91615e, 0xe61b08, 0x659985, 0x5f14a0, 0x68408d, 0xffd880, 0x4d7327, 0x310606, 0x1556ca,
+    0x73a8c9, 0x60e27b, 0xc08c6b,
 ];
 
 /// `x` is finite, and beyond π/4.
@@ -47,14 +49,26 @@ pub fn reduce(x: f64) -> Reduced {
         0x4002_d97c..=0x4139_21fb => reduce_moderate(x.abs()),
         _ => reduce_large(x.abs()),
     };
-    if x < 0.0 { Reduced { quadrant: -reduced.quadrant, head: -reduced.head, tail: -reduced.tail } } else { reduced }
+    if x < 0.0 {
+        Reduced {
+            quadrant: -reduced.quadrant,
+            head: -reduced.head,
+            tail: -reduced.tail,
+        }
+    } else {
+        reduced
+    }
 }
 
 /// Up to 3π/4.
 fn reduce_once(x: f64) -> Reduced {
     let [first, second, _] = HALF_PI_PARTS;
     let is_close = magnitude(x) == magnitude(FRAC_PI_2);
-    let (rest, excess) = if is_close { (x - first.0 - second.0, second.1) } else { (x - first.0, first.1) };
+    let (rest, excess) = if is_close {
+        (x - first.0 - second.0, second.1)
+    } else {
+        (x - first.0, first.1)
+    };
     difference(1, rest, excess)
 }
 
@@ -62,7 +76,8 @@ fn reduce_once(x: f64) -> Reduced {
 fn reduce_moderate(x: f64) -> Reduced {
     let quadrant = (x * FRAC_2_PI + 0.5) as i32;
     let multiple = f64::from(quadrant);
-    let [first, second, third] = HALF_PI_PARTS.map(|(part, remainder)| (multiple * part, multiple * remainder));
+    let [first, second, third] =
+        HALF_PI_PARTS.map(|(part, remainder)| (multiple * part, multiple * remainder));
     let (mut rest, mut excess) = (x - first.0, first.1);
     if quadrant >= 32 || magnitude(x) == magnitude(multiple * FRAC_PI_2) {
         for (cancelled, (part, remainder)) in [(16, second), (49, third)] {
@@ -79,7 +94,11 @@ fn reduce_moderate(x: f64) -> Reduced {
 
 fn difference(quadrant: i32, rest: f64, excess: f64) -> Reduced {
     let head = rest - excess;
-    Reduced { quadrant, head, tail: (rest - head) - excess }
+    Reduced {
+        quadrant,
+        head,
+        tail: (rest - head) - excess,
+    }
 }
 
 /// Payne and Hanek's method: multiplies by 2/π in whole digits, and the fraction of that by π/2.
@@ -93,12 +112,25 @@ fn reduce_large(x: f64) -> Reduced {
         columns += PRECISION - turns.digits.len();
     };
     let count = turns.digits.len();
-    let digit = |index: usize| libm::scalbn(turns.digits[count - 1 - index] as f64, turns.weight(index));
-    let term = |index: usize| (0..=index).rev().zip(HALF_PI_DIGITS).map(|(at, factor)| factor * digit(at)).sum();
+    let digit =
+        |index: usize| libm::scalbn(turns.digits[count - 1 - index] as f64, turns.weight(index));
+    let term = |index: usize| {
+        (0..=index)
+            .rev()
+            .zip(HALF_PI_DIGITS)
+            .map(|(at, factor)| factor * digit(at))
+            .sum()
+    };
     let terms: Vec<f64> = (0..count).map(term).collect();
     let head: f64 = terms.iter().rev().sum();
-    let tail = terms[1..].iter().fold(terms[0] - head, |sum, term| sum + term);
-    Reduced { quadrant: turns.nearest, head: turns.sign * head, tail: turns.sign * tail }
+    let tail = terms[1..]
+        .iter()
+        .fold(terms[0] - head, |sum, term| sum + term);
+    Reduced {
+        quadrant: turns.nearest,
+        head: turns.sign * head,
+        tail: turns.sign * tail,
+    }
 }
 
 /// `x * 2/π`, as the nearest integer and the distance from it.
@@ -116,12 +148,17 @@ impl QuarterTurns {
     /// A long multiplication, with so many columns from the first that is not a multiple of 8.
     fn of(x: f64, columns: usize) -> QuarterTurns {
         let exponent = libm::ilogb(x) - (DIGIT_BITS - 1);
-        let significand = i128::from(x.to_bits() & ((1 << 52) - 1) | 1 << 52) << (3 * DIGIT_BITS - 53);
-        let factor = [2, 1, 0].map(|place| (significand >> (DIGIT_BITS * place)) as i64 & DIGIT_MASK);
+        let significand =
+            i128::from(x.to_bits() & ((1 << 52) - 1) | 1 << 52) << (3 * DIGIT_BITS - 53);
+        let factor =
+            [2, 1, 0].map(|place| (significand >> (DIGIT_BITS * place)) as i64 & DIGIT_MASK);
         let first = ((exponent - 3) / DIGIT_BITS).max(0) as usize;
         let column = |index: usize| -> i64 {
             let digits = TWO_OVER_PI_DIGITS[..=first + index].iter().rev();
-            digits.zip(factor).map(|(&digit, factor)| i64::from(digit) * factor).sum()
+            digits
+                .zip(factor)
+                .map(|(&digit, factor)| i64::from(digit) * factor)
+                .sum()
         };
         let mut digits: Vec<i64> = (0..columns).rev().map(column).collect();
         carry(&mut digits);
@@ -138,7 +175,12 @@ impl QuarterTurns {
         }
         carry(&mut digits);
         while digits.pop_if(|digit| *digit == 0).is_some() {}
-        QuarterTurns { nearest: nearest as i32 & 7, sign: if distance < 0 { -1.0 } else { 1.0 }, digits, unit }
+        QuarterTurns {
+            nearest: nearest as i32 & 7,
+            sign: if distance < 0 { -1.0 } else { 1.0 },
+            digits,
+            unit,
+        }
     }
 
     /// The power of 2 that a digit counts, by its distance from the highest.

@@ -44,11 +44,19 @@ const TANGENT: [f64; 13] = [
 ];
 
 pub fn sin(x: f64) -> f64 {
-    if magnitude(x) <= QUARTER_PI { small_sine(x, None) } else { shifted_sine(x, 0) }
+    if magnitude(x) <= QUARTER_PI {
+        small_sine(x, None)
+    } else {
+        shifted_sine(x, 0)
+    }
 }
 
 pub fn cos(x: f64) -> f64 {
-    if magnitude(x) <= QUARTER_PI { small_cosine(x, 0.0) } else { shifted_sine(x, 1) }
+    if magnitude(x) <= QUARTER_PI {
+        small_cosine(x, 0.0)
+    } else {
+        shifted_sine(x, 1)
+    }
 }
 
 pub fn tan(x: f64) -> f64 {
@@ -58,7 +66,11 @@ pub fn tan(x: f64) -> f64 {
     if magnitude(x) <= QUARTER_PI {
         return small_tangent(x, 0.0, false);
     }
-    let Reduced { quadrant, head, tail } = reduce(x);
+    let Reduced {
+        quadrant,
+        head,
+        tail,
+    } = reduce(x);
     small_tangent(head, tail, quadrant & 1 == 1)
 }
 
@@ -67,7 +79,11 @@ fn shifted_sine(x: f64, shift: i32) -> f64 {
     if !x.is_finite() {
         return f64::NAN;
     }
-    let Reduced { quadrant, head, tail } = reduce(x);
+    let Reduced {
+        quadrant,
+        head,
+        tail,
+    } = reduce(x);
     match (quadrant + shift) & 3 {
         0 => small_sine(head, Some(tail)),
         1 => small_cosine(head, tail),
@@ -110,18 +126,31 @@ fn small_tangent(x: f64, tail: f64, inverted: bool) -> f64 {
         // From 0.6744 on, the series is quicker for the distance to π/4.
         _ => {
             let distance = (FRAC_PI_4 - x.abs()) + (PI_TAIL / 4.0 - x.signum() * tail);
-            let (excess, one) = (tangent_excess(distance, 0.0), if inverted { -1.0 } else { 1.0 });
+            let (excess, one) = (
+                tangent_excess(distance, 0.0),
+                if inverted { -1.0 } else { 1.0 },
+            );
             let tangent = distance + excess;
-            return x.signum() * (one - 2.0 * (distance - (tangent * tangent / (tangent + one) - excess)));
+            return x.signum()
+                * (one - 2.0 * (distance - (tangent * tangent / (tangent + one) - excess)));
         }
     };
-    if inverted { negative_reciprocal(x, excess) } else { x + excess }
+    if inverted {
+        negative_reciprocal(x, excess)
+    } else {
+        x + excess
+    }
 }
 
 /// `tan(x + tail) - x`
 fn tangent_excess(x: f64, tail: f64) -> f64 {
     let square = x * x;
-    let every_other = |first: usize| polynomial(square * square, &[0, 2, 4, 6, 8, 10].map(|at| TANGENT[first + at]));
+    let every_other = |first: usize| {
+        polynomial(
+            square * square,
+            &[0, 2, 4, 6, 8, 10].map(|at| TANGENT[first + at]),
+        )
+    };
     let (cube, rest) = (square * x, every_other(1) + square * every_other(2));
     tail + square * (cube * rest + tail) + TANGENT[0] * cube
 }
@@ -138,7 +167,11 @@ fn upper_half(x: f64) -> f64 {
 }
 
 pub fn atan2(y: f64, x: f64) -> f64 {
-    if x == 1.0 || [x, y].iter().any(|value| *value == 0.0 || !value.is_finite()) {
+    if x == 1.0
+        || [x, y]
+            .iter()
+            .any(|value| *value == 0.0 || !value.is_finite())
+    {
         return libm::atan2(y, x);
     }
     let angle = match (magnitude(y) as i32 - magnitude(x) as i32) >> 20 {
@@ -146,5 +179,10 @@ pub fn atan2(y: f64, x: f64) -> f64 {
         ..-60 if x < 0.0 => 0.0,
         _ => libm::atan((y / x).abs()),
     };
-    (if x < 0.0 { PI - (angle - PI_TAIL) } else { angle }).copysign(y)
+    (if x < 0.0 {
+        PI - (angle - PI_TAIL)
+    } else {
+        angle
+    })
+    .copysign(y)
 }

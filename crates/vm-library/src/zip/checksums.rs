@@ -40,13 +40,25 @@ fn add_byte<C: Checksum>(_: Env, sum: i32, byte: i32) -> i32 {
 
 fn add<C: Checksum>(env: Env, sum: i32, bytes: Buffer) -> i32 {
     // SAFETY: the pointer and the length are the buffer's.
-    env.blocking(|| unsafe { C::ADD((sum as u32).into(), bytes.as_ptr(), bytes.len() as uInt) as i32 })
+    env.blocking(|| unsafe {
+        C::ADD((sum as u32).into(), bytes.as_ptr(), bytes.len() as uInt) as i32
+    })
 }
 
-fn add_array<C: Checksum>(env: Env, sum: i32, array: Array<u8>, offset: i32, length: i32) -> Result<i32> {
+fn add_array<C: Checksum>(
+    env: Env,
+    sum: i32,
+    array: Array<u8>,
+    offset: i32,
+    length: i32,
+) -> Result<i32> {
     Ok(add::<C>(env, sum, Buffer::in_array(array, offset, length)?))
 }
 
 fn add_memory<C: Checksum>(env: Env, sum: i32, start: Address, offset: i32, length: i32) -> i32 {
-    add::<C>(env, sum, start.buffer(offset + length).skip(offset as usize))
+    add::<C>(
+        env,
+        sum,
+        start.buffer(offset + length).skip(offset as usize),
+    )
 }

@@ -41,10 +41,20 @@ pub const NATIVES: &[ClassNatives] = natives! {
 };
 
 /// `settings` has a bit for whether they have changed, then two for the strategy, then the level.
-fn deflate(env: Env, stream: Stream, input: Buffer, output: Buffer, flush: i32, settings: i32) -> Result<i64> {
+fn deflate(
+    env: Env,
+    stream: Stream,
+    input: Buffer,
+    output: Buffer,
+    flush: i32,
+    settings: i32,
+) -> Result<i64> {
     let changed = settings & 1 != 0;
     let step = match changed {
-        true => Step::Reconfigure { level: settings >> 3, strategy: settings >> 1 & 3 },
+        true => Step::Reconfigure {
+            level: settings >> 3,
+            strategy: settings >> 1 & 3,
+        },
         false => Step::Deflate { flush },
     };
     let progress = stream.advance(env, step, input, output);

@@ -1,6 +1,8 @@
 //! `Inflater`. Input and output are each an array or native memory, which makes four natives of one.
 
-use libz_sys::{Z_BUF_ERROR, Z_DATA_ERROR, Z_MEM_ERROR, Z_NEED_DICT, Z_OK, Z_STREAM_END, inflateSetDictionary};
+use libz_sys::{
+    Z_BUF_ERROR, Z_DATA_ERROR, Z_MEM_ERROR, Z_NEED_DICT, Z_OK, Z_STREAM_END, inflateSetDictionary,
+};
 use vm_interp::{Array, ClassNatives, Env, Obj, Result, errors, natives};
 
 use super::stream::{self, Step, Stream};
@@ -44,9 +46,10 @@ fn inflate(this: Obj, stream: Stream, input: Buffer, output: Buffer) -> Result<i
     let env = this.env();
     let progress = stream.advance(env, Step::Inflate, input, output);
     match progress.status {
-        Z_OK | Z_BUF_ERROR | Z_STREAM_END | Z_NEED_DICT => {
-            Ok(progress.packed(progress.status == Z_STREAM_END, progress.status == Z_NEED_DICT))
-        }
+        Z_OK | Z_BUF_ERROR | Z_STREAM_END | Z_NEED_DICT => Ok(progress.packed(
+            progress.status == Z_STREAM_END,
+            progress.status == Z_NEED_DICT,
+        )),
         Z_DATA_ERROR => {
             this.set("inputConsumed", progress.read);
             this.set("outputConsumed", progress.written);

@@ -44,7 +44,10 @@ pub struct Progress {
 impl Progress {
     /// As the library unpacks it: two counts of 31 bits, and two flags.
     pub fn packed(&self, finished: bool, last_flag: bool) -> i64 {
-        i64::from(self.read) | i64::from(self.written) << 31 | i64::from(finished) << 62 | i64::from(last_flag) << 63
+        i64::from(self.read)
+            | i64::from(self.written) << 31
+            | i64::from(finished) << 62
+            | i64::from(last_flag) << 63
     }
 }
 
@@ -72,7 +75,16 @@ pub fn new_deflater(env: Env, level: i32, strategy: i32, raw: bool) -> Result<i6
     // SAFETY: the stream is zeroed, and has this size.
     new(env, DEFLATER_BYTES, |stream| unsafe {
         let (method, version) = (libz_sys::Z_DEFLATED, libz_sys::zlibVersion());
-        libz_sys::deflateInit2_(stream, level, method, window_bits(raw), MEMORY_LEVEL, strategy, version, SIZE)
+        libz_sys::deflateInit2_(
+            stream,
+            level,
+            method,
+            window_bits(raw),
+            MEMORY_LEVEL,
+            strategy,
+            version,
+            SIZE,
+        )
     })
 }
 
@@ -126,17 +138,34 @@ impl Stream<'_> {
             let status = match step {
                 Step::Inflate => libz_sys::inflate(stream, libz_sys::Z_SYNC_FLUSH),
                 Step::Deflate { flush } => libz_sys::deflate(stream, flush),
-                Step::Reconfigure { level, strategy } => libz_sys::deflateParams(stream, level, strategy),
+                Step::Reconfigure { level, strategy } => {
+                    libz_sys::deflateParams(stream, level, strategy)
+                }
             };
             let used = |buffer: Buffer, left: uInt| buffer.len() as i32 - left as i32;
-            Progress { status, read: used(input, (*stream).avail_in), written: used(output, (*stream).avail_out) }
+            Progress {
+                status,
+                read: used(input, (*stream).avail_in),
+                written: used(output, (*stream).avail_out),
+            }
         })
     }
 
-    pub fn set_dictionary(self, env: Env, function: FunctionOfBytes, dictionary: Buffer) -> Result<()> {
+    pub fn set_dictionary(
+        self,
+        env: Env,
+        function: FunctionOfBytes,
+        dictionary: Buffer,
+    ) -> Result<()> {
         // SAFETY: the stream is live and locked; the pointer and the length are the buffer's.
-        let status = env.blocking(|| unsafe { function(self.raw(), dictionary.as_ptr(), dictionary.len() as uInt) });
-        if status == Z_OK { Ok(()) } else { Err(self.throw(env, errors::ILLEGAL_ARGUMENT)) }
+        let status = env.blocking(|| unsafe {
+            function(self.raw(), dictionary.as_ptr(), dictionary.len() as uInt)
+        });
+        if status == Z_OK {
+            Ok(())
+        } else {
+            Err(self.throw(env, errors::ILLEGAL_ARGUMENT))
+        }
     }
 
     pub fn checksum(self) -> i32 {
@@ -146,7 +175,11 @@ impl Stream<'_> {
 
     pub fn reset(self, env: Env, function: Function) -> Result<()> {
         // SAFETY: the stream is live and locked.
-        if unsafe { function(self.raw()) } == Z_OK { Ok(()) } else { Err(self.throw(env, errors::INTERNAL)) }
+        if unsafe { function(self.raw()) } == Z_OK {
+            Ok(())
+        } else {
+            Err(self.throw(env, errors::INTERNAL))
+        }
     }
 
     /// `bytes` is what the heap was told when the stream was made.
@@ -162,7 +195,12 @@ impl Stream<'_> {
     /// With zlib's message for the last error, if it has one.
     pub fn throw(self, env: Env, class: &str) -> Thrown {
         // SAFETY: the stream is live and locked, and its message is null or a constant.
-        let message = unsafe { (*self.raw()).msg.as_ref().map(|text| CStr::from_ptr(text).to_string_lossy()) };
+        let message = unsafe {
+            (*self.raw())
+                .msg
+                .as_ref()
+                .map(|text| CStr::from_ptr(text).to_string_lossy())
+        };
         env.throw_with(class, message.as_deref(), None)
     }
 }

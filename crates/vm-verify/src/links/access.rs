@@ -21,7 +21,11 @@ impl<'p> LinkChecker<'p> {
     /// Checks that `user` may name `ty`, which may be an array type.
     pub(super) fn check_class_access(&self, user: &Mutf8, ty: &Mutf8) -> Verdict {
         let class = descriptor::element(ty);
-        if self.path.flags(class).is_none_or(|flags| flags.contains(AccessFlags::PUBLIC)) || share_package(user, class)
+        if self
+            .path
+            .flags(class)
+            .is_none_or(|flags| flags.contains(AccessFlags::PUBLIC))
+            || share_package(user, class)
         {
             return Ok(());
         }
@@ -33,14 +37,21 @@ impl<'p> LinkChecker<'p> {
     }
 
     /// Whether `user` may use a member with these flags that `owner` declares.
-    pub(super) fn can_access_member(&self, user: &Mutf8, owner: &Mutf8, flags: AccessFlags) -> bool {
+    pub(super) fn can_access_member(
+        &self,
+        user: &Mutf8,
+        owner: &Mutf8,
+        flags: AccessFlags,
+    ) -> bool {
         if flags.contains(AccessFlags::PUBLIC) || user == owner {
             true
         } else if flags.contains(AccessFlags::PRIVATE) {
-            share_package(user, owner) && self.nest_host(user).unwrap_or(user) == self.nest_host(owner).unwrap_or(owner)
+            share_package(user, owner)
+                && self.nest_host(user).unwrap_or(user) == self.nest_host(owner).unwrap_or(owner)
         } else {
             share_package(user, owner)
-                || flags.contains(AccessFlags::PROTECTED) && { self.path }.is_subclass(user, owner) != Some(false)
+                || flags.contains(AccessFlags::PROTECTED) && { self.path }.is_subclass(user, owner)
+                    != Some(false)
         }
     }
 
@@ -48,8 +59,12 @@ impl<'p> LinkChecker<'p> {
     fn nest_host(&self, class: &Mutf8) -> Option<&'p Mutf8> {
         let (dex, def) = self.path.find(class)?;
         let annotations = dex.class_annotations(&def).ok()?;
-        let annotation = annotations.iter().find(|found| dex.descriptor(found.ty) == "Ldalvik/annotation/NestHost;")?;
-        let &EncodedValue::Type(host) = annotation.element(dex, "host")? else { return None };
+        let annotation = annotations
+            .iter()
+            .find(|found| dex.descriptor(found.ty) == "Ldalvik/annotation/NestHost;")?;
+        let &EncodedValue::Type(host) = annotation.element(dex, "host")? else {
+            return None;
+        };
         Some(dex.descriptor(host))
     }
 }

@@ -14,18 +14,32 @@ impl LinkChecker<'_> {
         let dex = &self.path.files()[file];
         let name = dex.descriptor(class.class);
         let Some(superclass) = class.superclass.map(|ty| dex.descriptor(ty)) else {
-            return if name == OBJECT { Ok(()) } else { Err("the class has no superclass".into()) };
+            return if name == OBJECT {
+                Ok(())
+            } else {
+                Err("the class has no superclass".into())
+            };
         };
         if self.path.supertypes(name).names.contains(&name) {
             return Err("the class is among its own supertypes".into());
         }
         if class.access.is_interface() && superclass != OBJECT {
-            return Err(format!("the superclass of an interface must be Object, not {}", source_form(superclass)));
+            return Err(format!(
+                "the superclass of an interface must be Object, not {}",
+                source_form(superclass)
+            ));
         }
         self.check_superclass(name, superclass)?;
         for interface in class.interfaces.iter().map(|ty| dex.descriptor(ty)) {
-            if self.path.flags(interface).is_some_and(|flags| !flags.is_interface()) {
-                return Err(format!("the class implements {}, which is no interface", source_form(interface)));
+            if self
+                .path
+                .flags(interface)
+                .is_some_and(|flags| !flags.is_interface())
+            {
+                return Err(format!(
+                    "the class implements {}, which is no interface",
+                    source_form(interface)
+                ));
             }
             self.check_class_access(name, interface)?;
         }
@@ -40,10 +54,16 @@ impl LinkChecker<'_> {
     fn check_superclass(&self, class: &Mutf8, superclass: &Mutf8) -> Verdict {
         let flags = self.path.flags(superclass).unwrap_or(AccessFlags::PUBLIC);
         if flags.is_interface() {
-            return Err(format!("the superclass {} is an interface", source_form(superclass)));
+            return Err(format!(
+                "the superclass {} is an interface",
+                source_form(superclass)
+            ));
         }
         if flags.contains(AccessFlags::FINAL) {
-            return Err(format!("the superclass {} is final", source_form(superclass)));
+            return Err(format!(
+                "the superclass {} is final",
+                source_form(superclass)
+            ));
         }
         self.check_class_access(class, superclass)
     }
@@ -51,13 +71,18 @@ impl LinkChecker<'_> {
     /// Checks that a virtual method of `class` overrides no final one.
     fn check_override(&self, dex: &Dex<'_>, class: &Mutf8, method: MethodIdx) -> Verdict {
         for ancestor in self.path.ancestry(class).skip(1) {
-            if let Lookup::Found { flags, .. } = self.path.declared(ancestor, dex, MemberIdx::Method(method))
+            if let Lookup::Found { flags, .. } =
+                self.path.declared(ancestor, dex, MemberIdx::Method(method))
                 && is_virtual(flags)
                 && flags.contains(AccessFlags::FINAL)
-                && (flags.intersects(AccessFlags::PUBLIC | AccessFlags::PROTECTED) || share_package(class, ancestor))
+                && (flags.intersects(AccessFlags::PUBLIC | AccessFlags::PROTECTED)
+                    || share_package(class, ancestor))
             {
                 let method = dex.pretty_method(method);
-                return Err(format!("{method} overrides a final method of {}", source_form(ancestor)));
+                return Err(format!(
+                    "{method} overrides a final method of {}",
+                    source_form(ancestor)
+                ));
             }
         }
         Ok(())

@@ -19,17 +19,28 @@ fn describe(dex: &Dex<'_>, member: MemberIdx) -> String {
 
 impl LinkChecker<'_> {
     /// Checks an instruction of `caller` that names the type `ty`.
-    pub(super) fn check_type(&self, caller: &Mutf8, instruction: &Instruction, ty: &Mutf8) -> Verdict {
+    pub(super) fn check_type(
+        &self,
+        caller: &Mutf8,
+        instruction: &Instruction,
+        ty: &Mutf8,
+    ) -> Verdict {
         self.check_class_access(caller, ty)?;
         let flags = self.path.flags(ty).unwrap_or_default();
         let problem = match (instruction.op(), ty.as_bytes()) {
             (Op::NewInstance, _) if flags.is_interface() => "is an interface",
             (Op::NewInstance, _) if flags.contains(AccessFlags::ABSTRACT) => "is abstract",
             (Op::NewInstance, b"Ljava/lang/Class;") => "is instantiated only by the VM",
-            (Op::FilledNewArray, [_, element]) if *element != b'I' => "is not an array of ints or references",
+            (Op::FilledNewArray, [_, element]) if *element != b'I' => {
+                "is not an array of ints or references"
+            }
             _ => return Ok(()),
         };
-        Err(format!("{}: {} {problem}", instruction.opcode, source_form(ty)))
+        Err(format!(
+            "{}: {} {problem}",
+            instruction.opcode,
+            source_form(ty)
+        ))
     }
 
     /// Checks an instruction of `caller` that names `member`, which resolves to `lookup`.
@@ -45,38 +56,72 @@ impl LinkChecker<'_> {
         self.check_class_access(caller, named)?;
         self.check_named_class(caller, instruction, named)?;
         let Lookup::Found { class, flags } = lookup else {
-            if self.is_checked(named) && (lookup == Lookup::Lacking || is_never_inherited(dex, instruction)) {
-                return Err(format!("{} neither declares nor inherits {}", source_form(named), describe(dex, member)));
+            if self.is_checked(named)
+                && (lookup == Lookup::Lacking || is_never_inherited(dex, instruction))
+            {
+                return Err(format!(
+                    "{} neither declares nor inherits {}",
+                    source_form(named),
+                    describe(dex, member)
+                ));
             }
             return Ok(());
         };
         if !self.can_access_member(caller, class, flags) {
             // A method that the caller may not use does not hide an interface's.
-            if matches!(member, MemberIdx::Method(_)) && self.find_in_interfaces(named, dex, member) != Lookup::Lacking
+            if matches!(member, MemberIdx::Method(_))
+                && self.find_in_interfaces(named, dex, member) != Lookup::Lacking
             {
                 return Ok(());
             }
-            return Err(format!("{} is inaccessible to {}", describe(dex, member), source_form(caller)));
+            return Err(format!(
+                "{} is inaccessible to {}",
+                describe(dex, member),
+                source_form(caller)
+            ));
         }
         match misuse(instruction.op(), flags, class == caller) {
-            Some(problem) => Err(format!("{}: {} {problem}", instruction.opcode, describe(dex, member))),
+            Some(problem) => Err(format!(
+                "{}: {} {problem}",
+                instruction.opcode,
+                describe(dex, member)
+            )),
             None => Ok(()),
         }
     }
 
     /// Checks that an invoke suits the class that it names.
-    fn check_named_class(&self, caller: &Mutf8, instruction: &Instruction, named: &Mutf8) -> Verdict {
-        let Op::Invoke(kind) = instruction.op() else { return Ok(()) };
-        let Some(flags) = self.path.flags(named) else { return Ok(()) };
+    fn check_named_class(
+        &self,
+        caller: &Mutf8,
+        instruction: &Instruction,
+        named: &Mutf8,
+    ) -> Verdict {
+        let Op::Invoke(kind) = instruction.op() else {
+            return Ok(());
+        };
+        let Some(flags) = self.path.flags(named) else {
+            return Ok(());
+        };
         let problem = match kind {
-            InvokeKind::Virtual if flags.is_interface() => "is an interface, and needs invoke-interface",
-            InvokeKind::Interface if !flags.is_interface() => "is a class, and needs invoke-virtual",
-            InvokeKind::Super if is_assignable(&mut { self.path }, caller, named) == Some(false) => {
+            InvokeKind::Virtual if flags.is_interface() => {
+                "is an interface, and needs invoke-interface"
+            }
+            InvokeKind::Interface if !flags.is_interface() => {
+                "is a class, and needs invoke-virtual"
+            }
+            InvokeKind::Super
+                if is_assignable(&mut { self.path }, caller, named) == Some(false) =>
+            {
                 "is no supertype of the calling class"
             }
             _ => return Ok(()),
         };
-        Err(format!("{}: {} {problem}", instruction.opcode, source_form(named)))
+        Err(format!(
+            "{}: {} {problem}",
+            instruction.opcode,
+            source_form(named)
+        ))
     }
 }
 
@@ -88,7 +133,10 @@ fn is_never_inherited(dex: &Dex<'_>, instruction: &Instruction) -> bool {
 
 /// Says why `op` cannot be used on a member with these flags, if it cannot. `is_own` says that the caller declares it.
 fn misuse(op: Op, flags: AccessFlags, is_own: bool) -> Option<&'static str> {
-    let needs_static = matches!(op, Op::StaticGet(_) | Op::StaticPut(_) | Op::Invoke(InvokeKind::Static));
+    let needs_static = matches!(
+        op,
+        Op::StaticGet(_) | Op::StaticPut(_) | Op::Invoke(InvokeKind::Static)
+    );
     match op {
         _ if needs_static && !flags.is_static() => Some("is not static"),
         _ if !needs_static && flags.is_static() => Some("is static"),
@@ -96,7 +144,9 @@ fn misuse(op: Op, flags: AccessFlags, is_own: bool) -> Option<&'static str> {
             Some("is final, so only its own class may write it")
         }
         Op::Invoke(InvokeKind::Direct) if is_virtual(flags) => Some("is virtual"),
-        Op::Invoke(InvokeKind::Virtual | InvokeKind::Interface | InvokeKind::Super) if !is_virtual(flags) => {
+        Op::Invoke(InvokeKind::Virtual | InvokeKind::Interface | InvokeKind::Super)
+            if !is_virtual(flags) =>
+        {
             Some("is private, and needs invoke-direct")
         }
         _ => None,

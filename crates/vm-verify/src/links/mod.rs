@@ -51,9 +51,16 @@ impl<'p> LinkChecker<'p> {
     pub fn new(path: &'p ClassPath<'p>, checked: Range<usize>) -> LinkChecker<'p> {
         let caches = path.files().iter().enumerate().map(|(file, dex)| {
             let count = |count| if checked.contains(&file) { count } else { 0 };
-            Cache { fields: cells(count(dex.field_count())), methods: cells(count(dex.method_count())) }
+            Cache {
+                fields: cells(count(dex.field_count())),
+                methods: cells(count(dex.method_count())),
+            }
         });
-        LinkChecker { path, caches: caches.collect(), checked }
+        LinkChecker {
+            path,
+            caches: caches.collect(),
+            checked,
+        }
     }
 
     /// Checks the references in `code`, a method of `class` in the checked file with this position.
@@ -66,18 +73,24 @@ impl<'p> LinkChecker<'p> {
                 let verdict = self.check_member(dex, caller, &instruction, member, lookup);
                 links.deferred += usize::from(verdict.is_ok() && self.is_open(dex, member, lookup));
                 verdict
-            } else if instruction.opcode.index_kind() == IndexKind::Type && instruction.index < dex.type_count() {
+            } else if instruction.opcode.index_kind() == IndexKind::Type
+                && instruction.index < dex.type_count()
+            {
                 self.check_type(caller, &instruction, dex.descriptor(instruction.type_idx()))
             } else {
                 continue;
             };
-            links.errors.extend(verdict.err().map(|message| VerifyError::new(pc, message)));
+            links
+                .errors
+                .extend(verdict.err().map(|message| VerifyError::new(pc, message)));
         }
         if !links.errors.is_empty()
             && let Ok(graph) = FlowGraph::build(code)
         {
             let reached = graph.reached_blocks();
-            links.errors.retain(|error| reached[graph.block_at(error.pc)]);
+            links
+                .errors
+                .retain(|error| reached[graph.block_at(error.pc)]);
         }
         links
     }
@@ -91,7 +104,10 @@ impl<'p> LinkChecker<'p> {
             _ => return None,
         };
         let cell = cells.get(instruction.index as usize)?;
-        Some((member, *cell.get_or_init(|| self.resolve(&self.path.files()[file], member))))
+        Some((
+            member,
+            *cell.get_or_init(|| self.resolve(&self.path.files()[file], member)),
+        ))
     }
 
     /// Resolves a reference in the order of the JVM specification, section 5.4.3.
@@ -111,10 +127,15 @@ impl<'p> LinkChecker<'p> {
     fn resolve_field(&self, named: &Mutf8, dex: &Dex<'_>, member: MemberIdx) -> Lookup<'p> {
         let mut outcome = Lookup::Lacking;
         for class in self.path.ancestry(named) {
-            let Some((home, def)) = self.path.find(class) else { return Lookup::Unknown };
+            let Some((home, def)) = self.path.find(class) else {
+                return Lookup::Unknown;
+            };
             let interfaces = def.interfaces.iter().map(|ty| home.descriptor(ty));
-            let inherited =
-                interfaces.flat_map(|direct| [direct].into_iter().chain(self.path.supertypes(direct).names));
+            let inherited = interfaces.flat_map(|direct| {
+                [direct]
+                    .into_iter()
+                    .chain(self.path.supertypes(direct).names)
+            });
             for candidate in [class].into_iter().chain(inherited) {
                 match self.path.declared(candidate, dex, member) {
                     found @ Lookup::Found { .. } => return found,
@@ -137,21 +158,30 @@ impl<'p> LinkChecker<'p> {
                 return found;
             }
         }
-        if supertypes.is_complete { Lookup::Lacking } else { Lookup::Unknown }
+        if supertypes.is_complete {
+            Lookup::Lacking
+        } else {
+            Lookup::Unknown
+        }
     }
 
     /// Whether a missing class keeps a reference from being checked that would be checked otherwise.
     fn is_open(&self, dex: &Dex<'_>, member: MemberIdx, lookup: Lookup<'_>) -> bool {
         let named = dex.descriptor(owner(dex, member));
-        let is_elsewhere = named.first() == b'[' || self.path.definition(named).is_some() && !self.is_checked(named);
+        let is_elsewhere = named.first() == b'['
+            || self.path.definition(named).is_some() && !self.is_checked(named);
         lookup == Lookup::Unknown && !is_elsewhere
     }
 
     fn is_checked(&self, class: &Mutf8) -> bool {
-        self.path.definition(class).is_some_and(|definition| self.checked.contains(&definition.file))
+        self.path
+            .definition(class)
+            .is_some_and(|definition| self.checked.contains(&definition.file))
     }
 
     fn is_interface(&self, class: &Mutf8) -> bool {
-        self.path.flags(class).is_some_and(|flags| flags.is_interface())
+        self.path
+            .flags(class)
+            .is_some_and(|flags| flags.is_interface())
     }
 }

@@ -1,6 +1,8 @@
 //! What each instruction requires of its registers, and the type of its result.
 
-use vm_dex::{Access, Cond, Instruction, Kind, MemberIdx, Mutf8, Num, Op, Reg, UnaryOp, descriptor};
+use vm_dex::{
+    Access, Cond, Instruction, Kind, MemberIdx, Mutf8, Num, Op, Reg, UnaryOp, descriptor,
+};
 
 use super::{Line, THROWABLE, Verifier};
 use crate::Rules;
@@ -39,7 +41,9 @@ impl<'a> Verifier<'a, '_> {
         let check = |outcome: Result<()>| outcome.map(|()| None);
         Ok(Some(match instruction.op() {
             Op::Nop | Op::Goto => return Ok(None),
-            Op::Move(Kind::Single | Kind::Object) if line[b.into()] == RegType::Conflict => RegType::Conflict,
+            Op::Move(Kind::Single | Kind::Object) if line[b.into()] == RegType::Conflict => {
+                RegType::Conflict
+            }
             Op::Move(kind) => self.require_kind(line, b, kind)?,
             Op::MoveResult(kind) => self.move_result(node, kind)?,
             Op::MoveException => self.move_exception(node)?,
@@ -54,35 +58,58 @@ impl<'a> Verifier<'a, '_> {
             Op::ConstMethodHandle => self.type_of(METHOD_HANDLE),
             Op::ConstMethodType => self.type_of(METHOD_TYPE),
 
-            Op::MonitorEnter | Op::MonitorExit => return self.require_kind(line, a, Kind::Object).map(|_| None),
-            Op::CheckCast => self.require_object(line, a).map(|_| self.type_of(named_type()))?,
-            Op::InstanceOf => self.require_object(line, b).map(|_| RegType::Int(Range::BOOLEAN))?,
+            Op::MonitorEnter | Op::MonitorExit => {
+                return self.require_kind(line, a, Kind::Object).map(|_| None);
+            }
+            Op::CheckCast => self
+                .require_object(line, a)
+                .map(|_| self.type_of(named_type()))?,
+            Op::InstanceOf => self
+                .require_object(line, b)
+                .map(|_| RegType::Int(Range::BOOLEAN))?,
             // No register can hold this type already: on the way round a loop it met a path without it.
             Op::NewInstance => RegType::Unconstructed(self.pc),
             Op::Throw => return check(self.require_type(line, a, THROWABLE)),
 
             Op::ArrayLength => self.element_letter(line, b).map(|_| RegType::INT)?,
-            Op::NewArray => self.require_primitive(line, b, b'I').map(|()| self.type_of(named_type()))?,
+            Op::NewArray => self
+                .require_primitive(line, b, b'I')
+                .map(|()| self.type_of(named_type()))?,
             Op::FilledNewArray => {
                 let element = descriptor::component(named_type()).unwrap_or_default();
-                return check(instruction.args.iter().try_for_each(|arg| self.require_type(line, arg, element)));
+                return check(
+                    instruction
+                        .args
+                        .iter()
+                        .try_for_each(|arg| self.require_type(line, arg, element)),
+                );
             }
             Op::FillArrayData => return check(self.fill_array(line, instruction)),
             Op::ArrayGet(access) => self.array_get(line, instruction, access)?,
             Op::ArrayPut(access) => return check(self.array_put(line, instruction, access)),
 
-            Op::InstanceGet(_) => self.require_holder(line, instruction).map(|()| self.type_of(field_type()))?,
+            Op::InstanceGet(_) => self
+                .require_holder(line, instruction)
+                .map(|()| self.type_of(field_type()))?,
             Op::InstancePut(_) => {
                 self.require_holder(line, instruction)?;
                 return check(self.require_type(line, a, field_type()));
             }
             Op::StaticGet(_) => self.type_of(field_type()),
             Op::StaticPut(_) => return check(self.require_type(line, a, field_type())),
-            Op::Invoke(_) | Op::InvokePolymorphic | Op::InvokeCustom => return check(self.invoke(line, instruction)),
+            Op::Invoke(_) | Op::InvokePolymorphic | Op::InvokeCustom => {
+                return check(self.invoke(line, instruction));
+            }
 
-            Op::PackedSwitch | Op::SparseSwitch => return check(self.require_primitive(line, a, b'I')),
+            Op::PackedSwitch | Op::SparseSwitch => {
+                return check(self.require_primitive(line, a, b'I'));
+            }
             Op::If(Cond::Eq | Cond::Ne) => return check(self.compare_for_equality(line, a, b)),
-            Op::If(_) => return self.arithmetic(line, &[(a, Num::Int), (b, Num::Int)], Num::Int).map(|_| None),
+            Op::If(_) => {
+                return self
+                    .arithmetic(line, &[(a, Num::Int), (b, Num::Int)], Num::Int)
+                    .map(|_| None);
+            }
             Op::IfZero(Cond::Eq | Cond::Ne) => return check(self.compare_for_equality(line, a, a)),
             Op::IfZero(_) => return check(self.require_primitive(line, a, b'I')),
 
@@ -97,14 +124,20 @@ impl<'a> Verifier<'a, '_> {
                 })
             }
             Op::Convert(from, to) => self.arithmetic(line, &[(b, from)], to)?,
-            Op::Binary(op, num) if op.is_shift() => self.arithmetic(line, &[(b, num), (c, Num::Int)], num)?,
+            Op::Binary(op, num) if op.is_shift() => {
+                self.arithmetic(line, &[(b, num), (c, Num::Int)], num)?
+            }
             Op::Binary(_, num) => self.arithmetic(line, &[(b, num), (c, num)], num)?,
             Op::BinaryLit(_) => self.arithmetic(line, &[(b, Num::Int)], Num::Int)?,
         }))
     }
 
     fn move_exception(&mut self, node: usize) -> Result<RegType> {
-        let Some(classes) = self.caught.get(&self.pc).filter(|_| self.graph.starts_block(node)) else {
+        let Some(classes) = self
+            .caught
+            .get(&self.pc)
+            .filter(|_| self.graph.starts_block(node))
+        else {
             return Err(self.fault("no exception handler starts here"));
         };
         let mut caught = self.references.named(classes[0]);
@@ -112,7 +145,9 @@ impl<'a> Verifier<'a, '_> {
             let id = self.references.named(class);
             if !is_library_throwable(class) && self.references.fit(id, THROWABLE) == Fit::No {
                 let class = descriptor::source_form(class);
-                return Err(self.fault(format_args!("the handler catches {class}, which is no Throwable")));
+                return Err(self.fault(format_args!(
+                    "the handler catches {class}, which is no Throwable"
+                )));
             }
             caught = self.references.merge(caught, id);
         }
@@ -120,36 +155,54 @@ impl<'a> Verifier<'a, '_> {
     }
 
     fn arithmetic(&self, line: &Line, operands: &[(Reg, Num)], result: Num) -> Result<RegType> {
-        operands.iter().try_for_each(|&(register, num)| self.require_primitive(line, register, letter(num)))?;
+        operands
+            .iter()
+            .try_for_each(|&(register, num)| self.require_primitive(line, register, letter(num)))?;
         Ok(RegType::primitive(letter(result)))
     }
 
     fn compare_for_equality(&self, line: &Line, a: Reg, b: Reg) -> Result<()> {
         let comparable = |ty: RegType| ty.is_int() || ty.is_reference();
         match self.require(line, a, "int or a reference", comparable)? {
-            RegType::Zero | RegType::Null => self.require(line, b, "int or a reference", comparable).map(drop),
+            RegType::Zero | RegType::Null => self
+                .require(line, b, "int or a reference", comparable)
+                .map(drop),
             first if first.is_int() => self.require_primitive(line, b, b'I'),
             _ => self.require_kind(line, b, Kind::Object).map(drop),
         }
     }
 
     fn leave(&mut self, line: &Line, kind: Option<Kind>, register: Reg) -> Result<()> {
-        if matches!(line[self.this_slot()], RegType::UnconstructedThis | RegType::Conflict) {
-            return Err(self.fault("the constructor can return without having called another constructor"));
+        if matches!(
+            line[self.this_slot()],
+            RegType::UnconstructedThis | RegType::Conflict
+        ) {
+            return Err(
+                self.fault("the constructor can return without having called another constructor")
+            );
         }
         if kind != Kind::of(self.return_type.first()) {
-            return Err(self.fault(format_args!("the method returns {}", descriptor::source_form(self.return_type))));
+            return Err(self.fault(format_args!(
+                "the method returns {}",
+                descriptor::source_form(self.return_type)
+            )));
         }
         if kind.is_none() {
             return Ok(());
         }
         self.require_type(line, register, self.return_type)?;
         // Another path may yet widen the value to an int, which passes. So only the last visit counts.
-        if self.rules == Rules::ClassFile || line[register.into()].can_be_returned_as(self.return_type.first()) {
+        if self.rules == Rules::ClassFile
+            || line[register.into()].can_be_returned_as(self.return_type.first())
+        {
             self.wide_returns.remove(&self.pc);
         } else {
-            let expected = format!("a value in the range of {}", descriptor::source_form(self.return_type));
-            self.wide_returns.insert(self.pc, self.mismatch(line, register, expected));
+            let expected = format!(
+                "a value in the range of {}",
+                descriptor::source_form(self.return_type)
+            );
+            self.wide_returns
+                .insert(self.pc, self.mismatch(line, register, expected));
         }
         Ok(())
     }
@@ -162,14 +215,19 @@ impl<'a> Verifier<'a, '_> {
         }
         // Compilers set a class's own fields, such as its outer instance, before they call the super constructor.
         if self.own_member(field).is_some()
-            || self.references.hierarchy.declaring_class(self.dex, field).is_some_and(|class| *class == *self.class)
+            || self
+                .references
+                .hierarchy
+                .declaring_class(self.dex, field)
+                .is_some_and(|class| *class == *self.class)
         {
             return Ok(());
         }
         let field = self.dex.pretty_field(instruction.field());
         let class = descriptor::source_form(self.class);
-        let error =
-            self.fault(format_args!("v{holder} holds an unconstructed {class}, which does not declare {field}"));
+        let error = self.fault(format_args!(
+            "v{holder} holds an unconstructed {class}, which does not declare {field}"
+        ));
         match instruction.op() {
             Op::InstanceGet(_) => self.unless_unlinkable(line, holder, error),
             _ => Err(error),
@@ -187,7 +245,12 @@ impl<'a> Verifier<'a, '_> {
         .ok_or_else(|| self.mismatch(line, array, "an array"))
     }
 
-    fn array_access(&self, line: &Line, instruction: &Instruction, access: Access) -> Result<Option<u8>> {
+    fn array_access(
+        &self,
+        line: &Line,
+        instruction: &Instruction,
+        access: Access,
+    ) -> Result<Option<u8>> {
         self.require_primitive(line, instruction.c, b'I')?;
         let element = self.element_letter(line, instruction.b)?;
         if element.is_none_or(|letter| Access::of(letter) == Some(access)) {
@@ -205,32 +268,54 @@ impl<'a> Verifier<'a, '_> {
         Err(self.mismatch(line, instruction.b, expected))
     }
 
-    fn array_get(&mut self, line: &Line, instruction: &Instruction, access: Access) -> Result<RegType> {
-        Ok(match (self.array_access(line, instruction, access)?, line[instruction.b.into()]) {
-            (Some(b'L'), RegType::Reference(array)) => RegType::Reference(self.references.component(array)),
-            (Some(letter), _) => RegType::primitive(letter),
-            (None, _) => match access.kind() {
-                Kind::Single => RegType::Constant(Range::BOOLEAN),
-                Kind::Wide => RegType::Low(Wide::Constant),
-                Kind::Object => RegType::Null,
+    fn array_get(
+        &mut self,
+        line: &Line,
+        instruction: &Instruction,
+        access: Access,
+    ) -> Result<RegType> {
+        Ok(
+            match (
+                self.array_access(line, instruction, access)?,
+                line[instruction.b.into()],
+            ) {
+                (Some(b'L'), RegType::Reference(array)) => {
+                    RegType::Reference(self.references.component(array))
+                }
+                (Some(letter), _) => RegType::primitive(letter),
+                (None, _) => match access.kind() {
+                    Kind::Single => RegType::Constant(Range::BOOLEAN),
+                    Kind::Wide => RegType::Low(Wide::Constant),
+                    Kind::Object => RegType::Null,
+                },
             },
-        })
+        )
     }
 
     fn array_put(&mut self, line: &Line, instruction: &Instruction, access: Access) -> Result<()> {
         match self.array_access(line, instruction, access)? {
             _ if access == Access::Object => self.require_object(line, instruction.a).map(drop),
             Some(letter) => self.require_primitive(line, instruction.a, letter),
-            None => self.require_kind(line, instruction.a, access.kind()).map(drop),
+            None => self
+                .require_kind(line, instruction.a, access.kind())
+                .map(drop),
         }
     }
 
     fn fill_array(&self, line: &Line, instruction: &Instruction) -> Result<()> {
-        let width = self.code.bytecode.array_data(instruction.target(self.pc))?.width;
+        let width = self
+            .code
+            .bytecode
+            .array_data(instruction.target(self.pc))?
+            .width;
         match (self.element_letter(line, instruction.a)?, width) {
             (None, _) | (Some(b'Z' | b'B'), 1) | (Some(b'C' | b'S'), 2) => Ok(()),
             (Some(b'I' | b'F'), 4) | (Some(b'J' | b'D'), 8) => Ok(()),
-            _ => Err(self.mismatch(line, instruction.a, format_args!("an array of {width}-byte primitives"))),
+            _ => Err(self.mismatch(
+                line,
+                instruction.a,
+                format_args!("an array of {width}-byte primitives"),
+            )),
         }
     }
 }

@@ -25,7 +25,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use vm_dex::{AccessFlags, ClassDef, CodeItem, Dex, DexPc, EncodedMethod, Instruction, MemberIdx, Mutf8, Op, Opcode};
+use vm_dex::{
+    AccessFlags, ClassDef, CodeItem, Dex, DexPc, EncodedMethod, Instruction, MemberIdx, Mutf8, Op,
+    Opcode,
+};
 
 use crate::dataflow::{self, Analysis};
 use crate::error::{Result, VerifyError, reject};
@@ -79,21 +82,38 @@ pub fn verify_method_by(
     if rules != Rules::ClassFile {
         flags::check_method(dex, class, method)?;
     }
-    let needs_code = !method.access.intersects(AccessFlags::ABSTRACT | AccessFlags::NATIVE);
-    let code = match dex.code(method).map_err(|error| VerifyError::new(0, error))? {
+    let needs_code = !method
+        .access
+        .intersects(AccessFlags::ABSTRACT | AccessFlags::NATIVE);
+    let code = match dex
+        .code(method)
+        .map_err(|error| VerifyError::new(0, error))?
+    {
         Some(code) if needs_code => code,
         Some(_) => reject!(0, "the method is abstract or native, but has code"),
-        None if needs_code => reject!(0, "the method is neither abstract nor native, but has no code"),
+        None if needs_code => reject!(
+            0,
+            "the method is neither abstract nor native, but has no code"
+        ),
         None => return Ok(Verified::default()),
     };
     let graph = FlowGraph::build(&code)?;
     constraints::check_all(dex, &graph)?;
 
     let attempt = |graph: &FlowGraph, narrows: bool, hierarchy: &mut dyn Hierarchy| {
-        Verifier { narrows, ..Verifier::new(rules, dex, class, method, graph, code, hierarchy) }.run(method)
+        Verifier {
+            narrows,
+            ..Verifier::new(rules, dex, class, method, graph, code, hierarchy)
+        }
+        .run(method)
     };
     let mut verdict = attempt(&graph, false, hierarchy);
-    if verdict.is_err() && graph.nodes().iter().any(|node| node.instruction.op() == Op::InstanceOf) {
+    if verdict.is_err()
+        && graph
+            .nodes()
+            .iter()
+            .any(|node| node.instruction.op() == Op::InstanceOf)
+    {
         verdict = attempt(&graph, true, hierarchy);
     }
     let deferred = verdict.or_else(|error| {
@@ -105,13 +125,17 @@ pub fn verify_method_by(
         deferred.extend(cuts);
         Ok(deferred)
     })?;
-    Ok(Verified { deferred: deferred.into_iter().collect() })
+    Ok(Verified {
+        deferred: deferred.into_iter().collect(),
+    })
 }
 
 fn caught_classes<'a>(dex: &Dex<'a>, graph: &FlowGraph) -> Caught<'a> {
     let mut caught = Caught::default();
     for handler in graph.all_handlers() {
-        let class = handler.catch_type.map_or(THROWABLE, |ty| dex.descriptor(ty));
+        let class = handler
+            .catch_type
+            .map_or(THROWABLE, |ty| dex.descriptor(ty));
         caught.entry(handler.target).or_default().push(class);
     }
     for classes in caught.values_mut() {
@@ -158,7 +182,10 @@ impl<'a, 'h> Verifier<'a, 'h> {
             graph,
             code,
             class: dex.descriptor(class.class),
-            superclass: class.superclass.filter(|_| !class.access.is_interface()).map(|ty| dex.descriptor(ty)),
+            superclass: class
+                .superclass
+                .filter(|_| !class.access.is_interface())
+                .map(|ty| dex.descriptor(ty)),
             return_type: dex.descriptor(dex.proto(dex.method_id(method.method).proto).return_type),
             references: References::new(hierarchy, rules),
             caught: caught_classes(dex, graph),
@@ -173,7 +200,10 @@ impl<'a, 'h> Verifier<'a, 'h> {
     fn run(mut self, method: &EncodedMethod) -> Result<BTreeSet<Deferred>> {
         let entry = self.entry_line(method)?;
         if self.instruction(0).op() == Op::MoveException {
-            reject!(0, "the method starts with move-exception, where nothing has been thrown");
+            reject!(
+                0,
+                "the method starts with move-exception, where nothing has been thrown"
+            );
         }
         dataflow::solve(self.graph, &mut self, entry)?;
         if let Some((_, error)) = self.wide_returns.pop_first() {
@@ -192,9 +222,14 @@ impl<'a, 'h> Verifier<'a, 'h> {
         }
         if locking.is_unbalanced {
             for node in self.graph.nodes() {
-                if matches!(node.instruction.op(), Op::MonitorEnter | Op::MonitorExit | Op::Return(_) | Op::ReturnVoid)
-                {
-                    self.deferred.insert(Deferred { pc: node.pc, check: Check::CountLocks });
+                if matches!(
+                    node.instruction.op(),
+                    Op::MonitorEnter | Op::MonitorExit | Op::Return(_) | Op::ReturnVoid
+                ) {
+                    self.deferred.insert(Deferred {
+                        pc: node.pc,
+                        check: Check::CountLocks,
+                    });
                 }
             }
         }
@@ -207,10 +242,17 @@ impl<'a, 'h> Verifier<'a, 'h> {
     }
 
     fn entry_line(&mut self, method: &EncodedMethod) -> Result<Line> {
-        let (id, has_receiver) = (self.dex.method_id(method.method), !method.access.is_static());
+        let (id, has_receiver) = (
+            self.dex.method_id(method.method),
+            !method.access.is_static(),
+        );
         let expected = constraints::argument_registers(self.dex, id.proto, has_receiver);
         if expected != self.code.ins.into() {
-            reject!(0, "the arguments take {expected} registers, but the code declares {}", self.code.ins);
+            reject!(
+                0,
+                "the arguments take {expected} registers, but the code declares {}",
+                self.code.ins
+            );
         }
         let mut line = Line::new(self.this_slot() + 1, RegType::Undefined);
         let mut register = self.code.registers - self.code.ins;
@@ -224,7 +266,11 @@ impl<'a, 'h> Verifier<'a, 'h> {
             register += registers::write(&mut line, register, this);
         }
         for parameter in self.dex.proto(id.proto).parameters.iter() {
-            register += registers::write(&mut line, register, self.type_of(self.dex.descriptor(parameter)));
+            register += registers::write(
+                &mut line,
+                register,
+                self.type_of(self.dex.descriptor(parameter)),
+            );
         }
         Ok(line)
     }
@@ -251,7 +297,13 @@ impl Analysis for Verifier<'_, '_> {
 
     fn step(&mut self, node: usize, line: &mut Line) -> Result<()> {
         (self.pc, self.opcode) = (self.graph.nodes()[node].pc, self.instruction(node).opcode);
-        constraints::check_reached(self.dex, self.class, &self.code, &self.graph.nodes()[node], self.rules)?;
+        constraints::check_reached(
+            self.dex,
+            self.class,
+            &self.code,
+            &self.graph.nodes()[node],
+            self.rules,
+        )?;
         if let Some(result) = self.execute(node, line)? {
             registers::write(line, self.instruction(node).a, result);
         }
@@ -259,10 +311,19 @@ impl Analysis for Verifier<'_, '_> {
     }
 
     fn follow(&mut self, block: &Block, edge: usize, line: &Line) -> Result<Option<Line>> {
-        let target = self.graph.blocks()[self.graph.successors(block)[edge] as usize].nodes.start;
+        let target = self.graph.blocks()[self.graph.successors(block)[edge] as usize]
+            .nodes
+            .start;
         if self.instruction(target).op() == Op::MoveException {
-            reject!(self.graph.nodes()[target].pc, "move-exception can be reached without an exception");
+            reject!(
+                self.graph.nodes()[target].pc,
+                "move-exception can be reached without an exception"
+            );
         }
-        Ok(if self.narrows { self.narrow(block, edge, line) } else { None })
+        Ok(if self.narrows {
+            self.narrow(block, edge, line)
+        } else {
+            None
+        })
     }
 }

@@ -22,7 +22,11 @@ pub(super) fn find_cuts(
             Op::MonitorExit if !graph.handlers(node).is_empty() => Check::BypassHandlers,
             // A JVM verifies all code that has a path to it, and so does ART for an app with a recent target.
             _ if rules != Rules::Dex => continue,
-            Op::MoveException if caught.get(&node.pc).is_some_and(|classes| are_missing(classes, hierarchy)) => {
+            Op::MoveException
+                if caught
+                    .get(&node.pc)
+                    .is_some_and(|classes| are_missing(classes, hierarchy)) =>
+            {
                 Check::EndsPath
             }
             _ if hierarchy.linkage(&node.instruction) == Linkage::Refused => Check::EndsPath,
@@ -34,5 +38,7 @@ pub(super) fn find_cuts(
 }
 
 fn are_missing(classes: &[&Mutf8], hierarchy: &mut dyn Hierarchy) -> bool {
-    classes.iter().all(|class| class.first() == b'L' && hierarchy.is_interface(class).is_none())
+    classes
+        .iter()
+        .all(|class| class.first() == b'L' && hierarchy.is_interface(class).is_none())
 }

@@ -45,13 +45,21 @@ impl<'a> Verifier<'a, '_> {
         test: impl FnOnce(RegType) -> bool,
     ) -> Result<RegType> {
         let ty = line[register.into()];
-        if test(ty) { Ok(ty) } else { Err(self.mismatch(line, register, expected)) }
+        if test(ty) {
+            Ok(ty)
+        } else {
+            Err(self.mismatch(line, register, expected))
+        }
     }
 
     pub(super) fn require_kind(&self, line: &Line, register: Reg, kind: Kind) -> Result<RegType> {
         match kind {
-            Kind::Single => self.require(line, register, "int or float", |ty| ty.is_int() || ty.is_float()),
-            Kind::Wide => self.require(line, register, "long or double", |_| pair(line, register).is_some()),
+            Kind::Single => self.require(line, register, "int or float", |ty| {
+                ty.is_int() || ty.is_float()
+            }),
+            Kind::Wide => self.require(line, register, "long or double", |_| {
+                pair(line, register).is_some()
+            }),
             Kind::Object => self.require(line, register, "a reference", RegType::is_reference),
         }
     }
@@ -63,12 +71,18 @@ impl<'a> Verifier<'a, '_> {
     /// `letter` is the primitive's descriptor.
     pub(super) fn require_primitive(&self, line: &Line, register: Reg, letter: u8) -> Result<()> {
         let fits = match RegType::primitive(letter) {
-            RegType::Low(expected) => pair(line, register).is_some_and(|it| it == expected || it == Wide::Constant),
+            RegType::Low(expected) => {
+                pair(line, register).is_some_and(|it| it == expected || it == Wide::Constant)
+            }
             RegType::Float => line[register.into()].is_float(),
             _ => line[register.into()].is_int(),
         };
         let expected = || descriptor::primitive_name(letter).unwrap_or_default();
-        if fits { Ok(()) } else { Err(self.mismatch(line, register, expected())) }
+        if fits {
+            Ok(())
+        } else {
+            Err(self.mismatch(line, register, expected()))
+        }
     }
 
     /// Requires a value that may go where `ty` is declared.
@@ -85,7 +99,12 @@ impl<'a> Verifier<'a, '_> {
     }
 
     /// Requires an object that has `member`.
-    pub(super) fn require_receiver(&mut self, line: &Line, register: Reg, member: MemberIdx) -> Result<()> {
+    pub(super) fn require_receiver(
+        &mut self,
+        line: &Line,
+        register: Reg,
+        member: MemberIdx,
+    ) -> Result<()> {
         let named = self.require_type(line, register, self.dex.descriptor(owner(self.dex, member)));
         named.or_else(|error| match line[register.into()] {
             RegType::Reference(id) if self.references.has_member(id, self.dex, member) => Ok(()),
@@ -95,7 +114,12 @@ impl<'a> Verifier<'a, '_> {
 
     /// Excuses a reference of the wrong type as the receiver of a field that is missing, since ART has no class to
     /// compare it with. The instruction then only throws.
-    pub(super) fn unless_unlinkable(&mut self, line: &Line, receiver: Reg, error: VerifyError) -> Result<()> {
+    pub(super) fn unless_unlinkable(
+        &mut self,
+        line: &Line,
+        receiver: Reg,
+        error: VerifyError,
+    ) -> Result<()> {
         let instruction = &self.graph.node_at(self.pc).instruction;
         if instruction.opcode.index_kind() != IndexKind::Field
             || !line[receiver.into()].is_reference()
@@ -111,18 +135,31 @@ impl<'a> Verifier<'a, '_> {
         self.deferred.insert(Deferred { pc: self.pc, check });
     }
 
-    pub(super) fn settle(&mut self, fit: Fit, line: &Line, register: Reg, expected: &Mutf8) -> Result<()> {
+    pub(super) fn settle(
+        &mut self,
+        fit: Fit,
+        line: &Line,
+        register: Reg,
+        expected: &Mutf8,
+    ) -> Result<()> {
         match fit {
             Fit::Yes => {}
-            Fit::Unknown => self.defer(Check::Instance { register, expected: expected.to_owned() }),
-            Fit::No => return Err(self.mismatch(line, register, descriptor::source_form(expected))),
+            Fit::Unknown => self.defer(Check::Instance {
+                register,
+                expected: expected.to_owned(),
+            }),
+            Fit::No => {
+                return Err(self.mismatch(line, register, descriptor::source_form(expected)));
+            }
         }
         Ok(())
     }
 
     /// The class that the `new-instance` at `pc` makes.
     pub(super) fn allocated_at(&self, pc: DexPc) -> &'a Mutf8 {
-        self.graph.node_index(pc).map_or(Mutf8::EMPTY, |node| self.dex.descriptor(self.instruction(node).type_idx()))
+        self.graph.node_index(pc).map_or(Mutf8::EMPTY, |node| {
+            self.dex.descriptor(self.instruction(node).type_idx())
+        })
     }
 
     #[cold]
@@ -131,28 +168,42 @@ impl<'a> Verifier<'a, '_> {
     }
 
     #[cold]
-    pub(super) fn mismatch(&self, line: &Line, register: Reg, expected: impl Display) -> VerifyError {
+    pub(super) fn mismatch(
+        &self,
+        line: &Line,
+        register: Reg,
+        expected: impl Display,
+    ) -> VerifyError {
         let name = |wide| match wide {
             Wide::Constant => "64-bit constant",
             Wide::Long => "long",
             Wide::Double => "double",
         };
-        let unconstructed = |class| format!("holds an unconstructed {}", descriptor::source_form(class));
+        let unconstructed =
+            |class| format!("holds an unconstructed {}", descriptor::source_form(class));
         let found = match line[register.into()] {
             RegType::Undefined => "has not been written".into(),
-            RegType::Conflict => "is unwritten on some path, or its type depends on the path".into(),
+            RegType::Conflict => {
+                "is unwritten on some path, or its type depends on the path".into()
+            }
             RegType::Zero => "holds the constant 0".into(),
             RegType::Constant(_) => "holds a 32-bit constant".into(),
             RegType::Int(range) => format!("holds {}", range.describe()),
             RegType::Float => "holds a float".into(),
-            RegType::Low(wide) if pair(line, register).is_some() => format!("holds a {}", name(wide)),
-            RegType::Low(wide) => format!("holds half of a {} whose other half is lost", name(wide)),
+            RegType::Low(wide) if pair(line, register).is_some() => {
+                format!("holds a {}", name(wide))
+            }
+            RegType::Low(wide) => {
+                format!("holds half of a {} whose other half is lost", name(wide))
+            }
             RegType::High(wide) => format!("holds the upper half of a {}", name(wide)),
             RegType::Null => "holds null".into(),
             RegType::Reference(id) => format!("holds {}", self.references.describe(id)),
             RegType::Unconstructed(pc) => unconstructed(self.allocated_at(pc)),
             RegType::UnconstructedThis => unconstructed(self.class),
         };
-        self.fault(format_args!("v{register} {found}, but {expected} is expected"))
+        self.fault(format_args!(
+            "v{register} {found}, but {expected} is expected"
+        ))
     }
 }

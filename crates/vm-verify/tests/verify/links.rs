@@ -7,7 +7,10 @@ use vm_verify::{ClassPath, LinkChecker, class_fault};
 use crate::assemble::{class, parse_method, subject};
 
 fn flagged(name: &str, flags: AccessFlags) -> Class {
-    Class { flags, ..class(name, Some("LO;")) }
+    Class {
+        flags,
+        ..class(name, Some("LO;"))
+    }
 }
 
 /// The classes beside `Test`. `p.Base` has the members that the tests name.
@@ -23,10 +26,22 @@ fn others() -> Vec<Class> {
         ("family", Flags::PROTECTED),
     ];
     for (name, flags) in methods {
-        base.methods.push(vm_dex::write::Method { flags, ..parse_method(&format!("{name}()V 1 | return-void")) });
+        base.methods.push(vm_dex::write::Method {
+            flags,
+            ..parse_method(&format!("{name}()V 1 | return-void"))
+        });
     }
-    for (name, flags) in [("i", Flags::PUBLIC), ("fixed", Flags::PUBLIC | Flags::FINAL), ("local", Flags::empty())] {
-        base.fields.push(Field { name: name.into(), descriptor: "I".into(), flags, ..Field::default() });
+    for (name, flags) in [
+        ("i", Flags::PUBLIC),
+        ("fixed", Flags::PUBLIC | Flags::FINAL),
+        ("local", Flags::empty()),
+    ] {
+        base.fields.push(Field {
+            name: name.into(),
+            descriptor: "I".into(),
+            flags,
+            ..Field::default()
+        });
     }
     vec![
         base,
@@ -42,7 +57,9 @@ fn others() -> Vec<Class> {
 
 /// The complaints about `test` with a method made of `statement`, in a file with the others. `Object` is in a library.
 fn complaints(mut test: Class, method: &str, statement: &str) -> String {
-    test.methods.push(parse_method(&format!("{method}()V 1 | {statement} | return-void")));
+    test.methods.push(parse_method(&format!(
+        "{method}()V 1 | {statement} | return-void"
+    )));
     let program = write_dex(&[vec![test], others()].concat()).unwrap();
     let library = write_dex(&[class("LO;", None)]).unwrap();
 
@@ -53,23 +70,45 @@ fn complaints(mut test: Class, method: &str, statement: &str) -> String {
     let mut found = Vec::from_iter(checker.check_class(0, &class).err());
     found.extend(class_fault(&class).map(String::from));
     let code = dex.code(&method).unwrap().unwrap();
-    found.extend(checker.check(0, &class, &code).errors.into_iter().map(|error| error.message));
+    found.extend(
+        checker
+            .check(0, &class, &code)
+            .errors
+            .into_iter()
+            .map(|error| error.message),
+    );
     found.join("; ")
 }
 
 #[track_caller]
 fn expect(found: &str, expected: &str) {
-    let matches = if expected.is_empty() { found.is_empty() } else { found.contains(expected) };
+    let matches = if expected.is_empty() {
+        found.is_empty()
+    } else {
+        found.contains(expected)
+    };
     assert!(matches, "expected `{expected}`, found `{found}`");
 }
 
 #[test]
 fn an_instruction_that_is_certain_to_throw_is_reported() {
     let cases = [
-        ("invoke-virtual v0 LTest;->g()V | iget v0 v0 LTest;->i:I", ""),
-        ("invoke-virtual v0 LTest;->g()I", "Test neither declares nor inherits the method int Test.g()"),
-        ("iget v0 v0 Lp/Base;->i:F", "p.Base neither declares nor inherits the field float p.Base.i"),
-        ("sget v0 LGone;->x:I | sget v0 LOrphan;->x:I | sget v0 LO;->x:I", ""),
+        (
+            "invoke-virtual v0 LTest;->g()V | iget v0 v0 LTest;->i:I",
+            "",
+        ),
+        (
+            "invoke-virtual v0 LTest;->g()I",
+            "Test neither declares nor inherits the method int Test.g()",
+        ),
+        (
+            "iget v0 v0 Lp/Base;->i:F",
+            "p.Base neither declares nor inherits the field float p.Base.i",
+        ),
+        (
+            "sget v0 LGone;->x:I | sget v0 LOrphan;->x:I | sget v0 LO;->x:I",
+            "",
+        ),
         ("sget v0 LHen;->x:I", "Hen neither declares nor inherits"),
         ("return-void | invoke-virtual v0 LTest;->g()I", ""),
         ("sget v0 LTest;->i:I", "is not static"),
@@ -79,34 +118,75 @@ fn an_instruction_that_is_certain_to_throw_is_reported() {
         ("invoke-interface v0 LTest;->g()V", "Test is a class"),
         ("invoke-virtual v0 LFace;->g()V", "Face is an interface"),
         ("invoke-super v0 LFinal;->g()V", "Final is no supertype"),
-        ("invoke-super v0 Lp/Base;->family()V | iget v0 v0 LTest;->fixed:I", ""),
+        (
+            "invoke-super v0 Lp/Base;->family()V | iget v0 v0 LTest;->fixed:I",
+            "",
+        ),
         ("iput v0 v0 LTest;->fixed:I", "is final"),
-        ("iget v0 v0 LTest;->local:I", "the field int Test.local is inaccessible to Test"),
-        ("invoke-direct v0 Lp/Base;->secret()V", "the method void p.Base.secret() is inaccessible"),
-        ("check-cast v0 [Lp/Hidden;", "the class p.Hidden is inaccessible"),
+        (
+            "iget v0 v0 LTest;->local:I",
+            "the field int Test.local is inaccessible to Test",
+        ),
+        (
+            "invoke-direct v0 Lp/Base;->secret()V",
+            "the method void p.Base.secret() is inaccessible",
+        ),
+        (
+            "check-cast v0 [Lp/Hidden;",
+            "the class p.Hidden is inaccessible",
+        ),
         ("new-instance v0 LAbstract;", "Abstract is abstract"),
         ("new-instance v0 LFace;", "Face is an interface"),
-        ("filled-new-array v0 [F", "not an array of ints or references"),
+        (
+            "filled-new-array v0 [F",
+            "not an array of ints or references",
+        ),
     ];
     for (statement, expected) in cases {
-        expect(&complaints(class("LTest;", Some("Lp/Base;")), "f", statement), expected);
+        expect(
+            &complaints(class("LTest;", Some("Lp/Base;")), "f", statement),
+            expected,
+        );
     }
 }
 
 #[test]
 fn a_class_that_cannot_be_loaded_is_reported() {
     let extending = |superclass| class("LTest;", Some(superclass));
-    let implementing = |interface: &str| Class { interfaces: vec![interface.into()], ..extending("LO;") };
+    let implementing = |interface: &str| Class {
+        interfaces: vec![interface.into()],
+        ..extending("LO;")
+    };
     let cases = [
         (extending("LGone;"), "f", ""),
         (extending("LFinal;"), "f", "the superclass Final is final"),
-        (extending("LFace;"), "f", "the superclass Face is an interface"),
-        (extending("Lp/Hidden;"), "f", "the class p.Hidden is inaccessible"),
+        (
+            extending("LFace;"),
+            "f",
+            "the superclass Face is an interface",
+        ),
+        (
+            extending("Lp/Hidden;"),
+            "f",
+            "the class p.Hidden is inaccessible",
+        ),
         (implementing("LFace;"), "f", ""),
-        (implementing("LAbstract;"), "f", "Abstract, which is no interface"),
-        (extending("Lp/Base;"), "last", "void Test.last() overrides a final method of p.Base"),
+        (
+            implementing("LAbstract;"),
+            "f",
+            "Abstract, which is no interface",
+        ),
+        (
+            extending("Lp/Base;"),
+            "last",
+            "void Test.last() overrides a final method of p.Base",
+        ),
         (extending("Lp/Base;"), "local", ""),
-        (flagged("LTest;", AccessFlags::ABSTRACT | AccessFlags::FINAL), "f", "abstract and final"),
+        (
+            flagged("LTest;", AccessFlags::ABSTRACT | AccessFlags::FINAL),
+            "f",
+            "abstract and final",
+        ),
     ];
     for (test, method, expected) in cases {
         expect(&complaints(test, method, "nop"), expected);
@@ -119,6 +199,9 @@ fn each_class_of_a_cycle_is_reported() {
     let dex = Dex::open(&program).unwrap();
     let path = ClassPath::new([dex]);
     let checker = LinkChecker::new(&path, 0..1);
-    let faults: Vec<_> = dex.class_defs().filter_map(|(_, class)| checker.check_class(0, &class).err()).collect();
+    let faults: Vec<_> = dex
+        .class_defs()
+        .filter_map(|(_, class)| checker.check_class(0, &class).err())
+        .collect();
     assert_eq!(faults, ["the class is among its own supertypes"; 2]);
 }

@@ -13,13 +13,25 @@ use crate::exercise;
 
 /// Small files, so that most changes hit something that is read: each has a few of the rules' methods.
 static FILES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
-    let methods: Vec<Method> = crate::rules::cases().map(|(_, method, _)| parse_method(method)).collect();
-    methods.chunks(4).map(|methods| write_dex(&[class_with(methods), class("LBase;", Some("LO;"))]).unwrap()).collect()
+    let methods: Vec<Method> = crate::rules::cases()
+        .map(|(_, method, _)| parse_method(method))
+        .collect();
+    methods
+        .chunks(4)
+        .map(|methods| write_dex(&[class_with(methods), class("LBase;", Some("LO;"))]).unwrap())
+        .collect()
 });
 
 fn class_with(methods: &[Method]) -> Class {
-    let elements = vec![("value".into(), Value::Array(vec![Value::Int(-300), Value::String("é".into())]))];
-    let annotations = vec![Annotation { visibility: Visibility::Runtime, descriptor: "LNote;".into(), elements }];
+    let elements = vec![(
+        "value".into(),
+        Value::Array(vec![Value::Int(-300), Value::String("é".into())]),
+    )];
+    let annotations = vec![Annotation {
+        visibility: Visibility::Runtime,
+        descriptor: "LNote;".into(),
+        elements,
+    }];
     let field = Field {
         name: "d".into(),
         descriptor: "D".into(),
@@ -27,9 +39,17 @@ fn class_with(methods: &[Method]) -> Class {
         value: Some(Value::Double(0.5)),
         annotations: annotations.clone(),
     };
-    let renamed = |(n, method): (usize, &Method)| Method { name: format!("m{n}").as_str().into(), ..method.clone() };
+    let renamed = |(n, method): (usize, &Method)| Method {
+        name: format!("m{n}").as_str().into(),
+        ..method.clone()
+    };
     let methods = methods.iter().enumerate().map(renamed).collect();
-    Class { methods, fields: vec![field], annotations, ..class("LTest;", Some("LBase;")) }
+    Class {
+        methods,
+        fields: vec![field],
+        annotations,
+        ..class("LTest;", Some("LBase;"))
+    }
 }
 
 proptest! {

@@ -12,20 +12,35 @@ fn check(method: &str, before: &[Reg], during_call: &[Reg]) {
     let dex = Dex::open(&file).unwrap();
     let (_, method) = subject(&dex);
     let code = dex.code(&method).unwrap().unwrap();
-    let (pc, _) = code.instructions().flatten().find(|(_, it)| matches!(it.op(), Op::Invoke(_))).unwrap();
+    let (pc, _) = code
+        .instructions()
+        .flatten()
+        .find(|(_, it)| matches!(it.op(), Op::Invoke(_)))
+        .unwrap();
     let roots = RootMaps::compute(&dex, method.method, method.access.is_static(), &code).unwrap();
     assert_eq!(roots.before(pc).iter().collect::<Vec<_>>(), before);
-    assert_eq!(roots.during_call(pc).iter().collect::<Vec<_>>(), during_call);
+    assert_eq!(
+        roots.during_call(pc).iter().collect::<Vec<_>>(),
+        during_call
+    );
 }
 
 #[test]
 fn a_dead_register_keeps_nothing_alive() {
-    check("f(LS;JLS;)LS; 5 | invoke-static LTest;->g()V | return-object v4", &[4], &[4]);
+    check(
+        "f(LS;JLS;)LS; 5 | invoke-static LTest;->g()V | return-object v4",
+        &[4],
+        &[4],
+    );
 }
 
 #[test]
 fn an_argument_that_dies_is_no_root_during_the_call() {
-    check("static f(LS;LS;)LS; 2 | invoke-static v0 v1 LTest;->g(LS;LS;)V | return-object v1", &[0, 1], &[1]);
+    check(
+        "static f(LS;LS;)LS; 2 | invoke-static v0 v1 LTest;->g(LS;LS;)V | return-object v1",
+        &[0, 1],
+        &[1],
+    );
     check(
         "static f(LS;)LS; 1 | invoke-static v0 LTest;->g(LS;)LS; | move-result-object v0 | return-object v0",
         &[0],
@@ -36,10 +51,18 @@ fn an_argument_that_dies_is_no_root_during_the_call() {
 #[test]
 fn what_only_a_handler_reads_is_a_root() {
     let method = "static f(LS;)LS; 1 | try :a :b * :b | :a | invoke-static LTest;->g()V";
-    check(&format!("{method} | const-string v0 a | :b | return-object v0"), &[0], &[0]);
+    check(
+        &format!("{method} | const-string v0 a | :b | return-object v0"),
+        &[0],
+        &[0],
+    );
     // Here the handler is reached only later, by an instruction that would have overwritten the register.
     let method = "static f(LS;)LS; 1 | invoke-static LTest;->g()V | try :a :b * :b | :a";
-    check(&format!("{method} | const-string v0 a | :b | return-object v0"), &[0], &[0]);
+    check(
+        &format!("{method} | const-string v0 a | :b | return-object v0"),
+        &[0],
+        &[0],
+    );
 }
 
 #[test]
@@ -63,7 +86,11 @@ fn zero_merged_with_a_reference_is_a_root_and_with_an_int_is_not() {
 
 #[test]
 fn an_unconstructed_object_is_a_root() {
-    check("static f()LS; 1 | new-instance v0 LS; | invoke-direct v0 LS;-><init>()V | return-object v0", &[0], &[0]);
+    check(
+        "static f()LS; 1 | new-instance v0 LS; | invoke-direct v0 LS;-><init>()V | return-object v0",
+        &[0],
+        &[0],
+    );
 }
 
 #[test]
@@ -84,7 +111,16 @@ fn kinds_and_liveness_cover_both_halves_of_a_pair() {
     let (_, method) = subject(&dex);
     let graph = FlowGraph::build(&dex.code(&method).unwrap().unwrap()).unwrap();
     let kinds = Kinds::compute(&dex, method.method, false, &graph).unwrap();
-    assert_eq!(kinds.before(1).unwrap(), [Unusable, Zero, Reference, WideLow, WideHigh, Single]);
+    assert_eq!(
+        kinds.before(1).unwrap(),
+        [Unusable, Zero, Reference, WideLow, WideHigh, Single]
+    );
     assert_eq!(kinds.before(2), None);
-    assert_eq!(Liveness::compute(&graph).after(0).iter().collect::<Vec<_>>(), [3, 4]);
+    assert_eq!(
+        Liveness::compute(&graph)
+            .after(0)
+            .iter()
+            .collect::<Vec<_>>(),
+        [3, 4]
+    );
 }

@@ -3,17 +3,22 @@
 use std::fmt::Write;
 
 use vm_dex::{AccessFlags, Dex, MemberIdx, Mutf8, Mutf8Buf};
-use vm_verify::{Check, ClassPath, Deferred, Hierarchy, RootMaps, Rules, verify_method, verify_method_by};
+use vm_verify::{
+    Check, ClassPath, Deferred, Hierarchy, RootMaps, Rules, verify_method, verify_method_by,
+};
 
 use crate::assemble::{file_with, subject};
 
 /// Each rule of `rules.txt`, with its method and the expected verdict.
 pub fn cases() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
-    include_str!("rules.txt").split("\n\n").filter(|case| !case.starts_with("##")).map(|case| {
-        let (rule, rest) = case.split_once('\n').unwrap();
-        let (method, expected) = rest.split_once("\n=> ").unwrap();
-        (rule, method, expected.trim_end())
-    })
+    include_str!("rules.txt")
+        .split("\n\n")
+        .filter(|case| !case.starts_with("##"))
+        .map(|case| {
+            let (rule, rest) = case.split_once('\n').unwrap();
+            let (method, expected) = rest.split_once("\n=> ").unwrap();
+            (rule, method, expected.trim_end())
+        })
 }
 
 fn verdict_on(file: &[u8]) -> String {
@@ -27,7 +32,9 @@ fn verdict_on(file: &[u8]) -> String {
     };
     match [Rules::ClassFile, Rules::Dex, Rules::Device].map(by) {
         [_, dex, device] if dex != device => format!("dex: {dex}; device: {device}"),
-        [class_file, dex, _] if class_file != dex => format!("class file: {class_file}; dex: {dex}"),
+        [class_file, dex, _] if class_file != dex => {
+            format!("class file: {class_file}; dex: {dex}")
+        }
         [verdict, ..] => verdict,
     }
 }
@@ -41,7 +48,11 @@ fn describe(deferred: &[Deferred]) -> String {
         })
         .collect();
     checks.dedup();
-    if checks.is_empty() { "ok".into() } else { checks.join(", ") }
+    if checks.is_empty() {
+        "ok".into()
+    } else {
+        checks.join(", ")
+    }
 }
 
 fn verdict(method: &str) -> String {
@@ -53,7 +64,11 @@ fn each_rule_holds() {
     let mut failures = String::new();
     for (rule, method, expected) in cases() {
         let found = verdict(method);
-        if if expected == "ok" { found != expected } else { !found.contains(expected) } {
+        if if expected == "ok" {
+            found != expected
+        } else {
+            !found.contains(expected)
+        } {
             writeln!(failures, "{rule}: expected `{expected}`, found `{found}`").unwrap();
         }
     }
@@ -73,11 +88,22 @@ fn malformed_code_is_rejected() {
     let branch = "static f()V 1 | goto :end | const v0 0 | :end | return-void";
     let switch = "static f(I)V 1 | sparse-switch v0 :a :a | :a | return-void";
     let call = "static f(I)V 1 | invoke-static v0 LTest;->g(I)V | return-void";
-    let guarded = "static f()V 1 | try :a :b * :b | :a | const-string v0 a | nop | :b | return-void";
+    let guarded =
+        "static f()V 1 | try :a :b * :b | :a | const-string v0 a | nop | :b | return-void";
     let cases: [(&str, isize, &[u8], &str); 19] = [
         (branch, 0, &[0x3e], "unused opcode 0x3e"),
-        (branch, 1, &[2], "does not lead to the start of an instruction"),
-        (branch, 1, &[0xff], "does not lead to the start of an instruction"),
+        (
+            branch,
+            1,
+            &[2],
+            "does not lead to the start of an instruction",
+        ),
+        (
+            branch,
+            1,
+            &[0xff],
+            "does not lead to the start of an instruction",
+        ),
         (branch, 1, &[0], "only goto/32 may branch to itself"),
         (branch, 8, &[0x14], "runs past the end of the code"),
         (branch, -4, &[0], "does not start with an instruction"),
@@ -89,24 +115,43 @@ fn malformed_code_is_rejected() {
         (call, 3, &[0x7f], "is out of range"),
         (call, -14, &[0], "the code declares 0"),
         (call, -12, &[0], "outs_size is 0"),
-        ("static f(I)V 1 | invoke-custom v0 (I)V | return-void", -12, &[0], "outs_size is 0"),
-        ("static f()V 0 | nop | return-void", 1, &[7], "its upper byte is not zero"),
+        (
+            "static f(I)V 1 | invoke-custom v0 (I)V | return-void",
+            -12,
+            &[0],
+            "outs_size is 0",
+        ),
+        (
+            "static f()V 0 | nop | return-void",
+            1,
+            &[7],
+            "its upper byte is not zero",
+        ),
         ("static f()V 0 | return-void | nop", 3, &[7], "ok"),
         (guarded, 8, &[1], "starts inside an instruction"),
         (guarded, 12, &[9], "outside the code"),
     ];
     for (method, offset, bytes, expected) in cases {
         let found = patched(method, offset, bytes);
-        assert!(found.contains(expected), "expected `{expected}`, found `{found}`");
+        assert!(
+            found.contains(expected),
+            "expected `{expected}`, found `{found}`"
+        );
     }
 }
 
 /// A loop in which a switch puts a value of one of `types` into v0, which `tail` then uses.
 fn merge_of(types: impl Iterator<Item = String> + Clone, result: &str, tail: &str) -> String {
-    let labels: String = types.clone().enumerate().map(|(n, _)| format!(" :c{n}")).collect();
+    let labels: String = types
+        .clone()
+        .enumerate()
+        .map(|(n, _)| format!(" :c{n}"))
+        .collect();
     let arm = |(n, ty)| format!(":c{n} | sget-object v0 LTest;->f:{ty} | goto :top\n");
     let arms: String = types.enumerate().map(arm).collect();
-    verdict(&format!("static f(I){result} 2 | const/4 v0 0 | :top | packed-switch v1{labels} | {tail}\n{arms}"))
+    verdict(&format!(
+        "static f(I){result} 2 | const/4 v0 0 | :top | packed-switch v1{labels} | {tail}\n{arms}"
+    ))
 }
 
 #[test]
@@ -114,11 +159,20 @@ fn many_classes_merge_into_their_common_superclass() {
     let leaves = || (0..40).map(|n| format!("LLeaf{n};"));
     let with = |other: &str| leaves().chain([other.to_string()]);
     assert_eq!(merge_of(leaves(), "LLeft;", "return-object v0"), "ok");
-    assert_eq!(merge_of(with("LRight;"), "LBase;", "return-object v0"), "ok");
+    assert_eq!(
+        merge_of(with("LRight;"), "LBase;", "return-object v0"),
+        "ok"
+    );
     assert!(merge_of(with("LRight;"), "LLeft;", "return-object v0").contains("v0 holds Base"));
-    assert_eq!(merge_of(with("LGone;"), "LLeft;", "return-object v0"), "deferred v0 LLeft;");
+    assert_eq!(
+        merge_of(with("LGone;"), "LLeft;", "return-object v0"),
+        "deferred v0 LLeft;"
+    );
     let arrays = leaves().map(|leaf| format!("[{leaf}"));
-    assert_eq!(merge_of(arrays, "LLeft;", "aget-object v0 v0 v1 | return-object v0"), "ok");
+    assert_eq!(
+        merge_of(arrays, "LLeft;", "aget-object v0 v0 v1 | return-object v0"),
+        "ok"
+    );
 }
 
 #[test]
@@ -150,7 +204,12 @@ fn merges_equal_types_and_object_load_no_class() {
     );
     let dex = Dex::open(&file).unwrap();
     let (class, method) = subject(&dex);
-    assert_eq!(verify_method(&dex, &class, &method, &mut Untouched).unwrap().deferred, []);
+    assert_eq!(
+        verify_method(&dex, &class, &method, &mut Untouched)
+            .unwrap()
+            .deferred,
+        []
+    );
 }
 
 #[test]
@@ -159,7 +218,12 @@ fn a_huge_method_verifies_and_gets_root_maps() {
     (2..999).for_each(|register| writeln!(text, "move-object/16 v{register} v1").unwrap());
     text.push_str("try :top :end * :end | :top\n");
     for n in 0..20_000 {
-        writeln!(text, "if-eqz v0 :s{n} | const-string v1 a | move-object/16 v{} v1 | :s{n}", 2 + n % 997).unwrap();
+        writeln!(
+            text,
+            "if-eqz v0 :s{n} | const-string v1 a | move-object/16 v{} v1 | :s{n}",
+            2 + n % 997
+        )
+        .unwrap();
     }
     text.push_str("if-nez v0 :top | :end | move-object/16 v1 v998 | return-void");
     let file = file_with(&text);
@@ -169,7 +233,13 @@ fn a_huge_method_verifies_and_gets_root_maps() {
     let (_, method) = subject(&dex);
     let code = dex.code(&method).unwrap().unwrap();
     let roots = RootMaps::compute(&dex, method.method, true, &code).unwrap();
-    assert_eq!(roots.before(code.bytecode.len() - 4).iter().collect::<Vec<_>>(), [998]);
+    assert_eq!(
+        roots
+            .before(code.bytecode.len() - 4)
+            .iter()
+            .collect::<Vec<_>>(),
+        [998]
+    );
 }
 
 #[test]

@@ -15,7 +15,8 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use super::records::{
-    CENTRAL_SIGNATURE, Central, END_LENGTH, END_SIGNATURE, End, LOCAL_SIGNATURE, ZIP64_END_LENGTH, ZIP64_LOCATOR_LENGTH,
+    CENTRAL_SIGNATURE, Central, END_LENGTH, END_SIGNATURE, End, LOCAL_SIGNATURE, ZIP64_END_LENGTH,
+    ZIP64_LOCATOR_LENGTH,
 };
 use crate::container::source::Source;
 use crate::container::{ANDROID_MANIFEST, ContainerError, Result, is_class_name, multidex_name};
@@ -59,17 +60,28 @@ impl Directory {
                 ContainerError::Unrecognised
             });
         };
-        let End { count, directory_size, directory_offset, .. } = ending.record;
+        let End {
+            count,
+            directory_size,
+            directory_offset,
+            ..
+        } = ending.record;
         if directory_size > MAX_DIRECTORY_SIZE {
-            return Err(damaged(format!("its central directory is larger than {MAX_DIRECTORY_SIZE} bytes")));
+            return Err(damaged(format!(
+                "its central directory is larger than {MAX_DIRECTORY_SIZE} bytes"
+            )));
         }
         let bytes = source.read(start, directory_size)?;
         let mut rest = &*bytes;
-        let mut records: Vec<Record<'_>> = std::iter::from_fn(|| Central::take(&mut rest)).collect();
+        let mut records: Vec<Record<'_>> =
+            std::iter::from_fn(|| Central::take(&mut rest)).collect();
 
         let rules = rules_for(&records);
         if (records.len() as u64) < count && (rules == Rules::Android || !rest.is_empty()) {
-            return Err(damaged(format!("its central directory has {} of its {count} records", records.len())));
+            return Err(damaged(format!(
+                "its central directory has {} of its {count} records",
+                records.len()
+            )));
         }
         // A zip that follows a launcher script counts its offsets from its own start.
         let shift = start - directory_offset;
@@ -83,17 +95,35 @@ impl Directory {
             record.header_offset = record.header_offset.saturating_add(shift);
             entries.insert(String::from_utf8_lossy(name).into(), record);
         }
-        Ok(Directory { rules, entries, start })
+        Ok(Directory {
+            rules,
+            entries,
+            start,
+        })
     }
 }
 
 fn rules_for(records: &[Record<'_>]) -> Rules {
     let has = |wanted: &str| records.iter().any(|(name, _)| *name == wanted.as_bytes());
-    let has_class_files = || records.iter().any(|(name, _)| str::from_utf8(name).is_ok_and(is_class_name));
-    if has(&multidex_name(0)) || has(ANDROID_MANIFEST) && !has_class_files() { Rules::Android } else { Rules::Jdk }
+    let has_class_files = || {
+        records
+            .iter()
+            .any(|(name, _)| str::from_utf8(name).is_ok_and(is_class_name))
+    };
+    if has(&multidex_name(0)) || has(ANDROID_MANIFEST) && !has_class_files() {
+        Rules::Android
+    } else {
+        Rules::Jdk
+    }
 }
 
-fn check_as_android(source: &Source<'_>, ending: &Ending, shift: u64, records: &[Record<'_>], end: u64) -> Result<()> {
+fn check_as_android(
+    source: &Source<'_>,
+    ending: &Ending,
+    shift: u64,
+    records: &[Record<'_>],
+    end: u64,
+) -> Result<()> {
     if !ending.ends_file {
         return Err(refused("it does not end with its end record"));
     }
@@ -103,13 +133,22 @@ fn check_as_android(source: &Source<'_>, ending: &Ending, shift: u64, records: &
     let mut names = FxHashSet::default();
     for (name, record) in records {
         if !names.insert(name) {
-            return Err(refused(format!("it has two entries named {}", String::from_utf8_lossy(name).escape_debug())));
+            return Err(refused(format!(
+                "it has two entries named {}",
+                String::from_utf8_lossy(name).escape_debug()
+            )));
         }
         if !is_valid_name(name) {
-            return Err(refused(format!("the name {} holds a NUL or is not UTF-8", name.escape_ascii())));
+            return Err(refused(format!(
+                "the name {} holds a NUL or is not UTF-8",
+                name.escape_ascii()
+            )));
         }
         if record.header_offset >= end {
-            return Err(refused(format!("the entry {} starts past the end of the data", name.escape_ascii())));
+            return Err(refused(format!(
+                "the entry {} starts past the end of the data",
+                name.escape_ascii()
+            )));
         }
     }
     Ok(())
@@ -122,7 +161,9 @@ fn is_valid_name(name: &[u8]) -> bool {
     while let Some(&first) = bytes.next() {
         let is_valid = match first.leading_ones() {
             0 => first != 0,
-            length @ 2..=6 => (1..length).all(|_| bytes.next().is_some_and(|byte| byte.leading_ones() == 1)),
+            length @ 2..=6 => {
+                (1..length).all(|_| bytes.next().is_some_and(|byte| byte.leading_ones() == 1))
+            }
             _ => false,
         };
         if !is_valid {
@@ -141,14 +182,28 @@ fn locate(source: &Source<'_>) -> Result<Option<(Ending, u64)>> {
         if !bytes.starts_with(END_SIGNATURE) {
             continue;
         }
-        let Some(record) = End::parse(bytes) else { continue };
+        let Some(record) = End::parse(bytes) else {
+            continue;
+        };
         let position = tail_start + at as u64;
         let ends_file = is_last && position + END_LENGTH + record.comment_length == source.length();
         is_last = false;
         let ending = match zip64_end(source, position) {
-            Some((wide, position)) if record.overflows => Ending { record: wide, position, ends_file },
-            Some((_, position)) => Ending { record, position, ends_file },
-            None => Ending { record, position, ends_file },
+            Some((wide, position)) if record.overflows => Ending {
+                record: wide,
+                position,
+                ends_file,
+            },
+            Some((_, position)) => Ending {
+                record,
+                position,
+                ends_file,
+            },
+            None => Ending {
+                record,
+                position,
+                ends_file,
+            },
         };
         if let Some(start) = directory_start(source, &ending) {
             return Ok(Some((ending, start)));
@@ -161,22 +216,38 @@ fn locate(source: &Source<'_>) -> Result<Option<(Ending, u64)>> {
 fn zip64_end(source: &Source<'_>, end_position: u64) -> Option<(End, u64)> {
     let locator_position = end_position.checked_sub(ZIP64_LOCATOR_LENGTH)?;
     let stated = End::parse_locator(&source.read(locator_position, ZIP64_LOCATOR_LENGTH).ok()?)?;
-    let read_at = |position| Some((End::parse_zip64(&source.read(position, ZIP64_END_LENGTH).ok()?)?, position));
+    let read_at = |position| {
+        Some((
+            End::parse_zip64(&source.read(position, ZIP64_END_LENGTH).ok()?)?,
+            position,
+        ))
+    };
     read_at(stated).or_else(|| read_at(locator_position.checked_sub(ZIP64_END_LENGTH)?))
 }
 
 /// The directory is at its stated offset, as Android expects, or else just before the end record, as the JDK does.
 fn directory_start(source: &Source<'_>, ending: &Ending) -> Option<u64> {
-    let End { directory_size, directory_offset, .. } = ending.record;
-    let latest = ending.position.checked_sub(directory_size).filter(|&latest| directory_offset <= latest)?;
+    let End {
+        directory_size,
+        directory_offset,
+        ..
+    } = ending.record;
+    let latest = ending
+        .position
+        .checked_sub(directory_size)
+        .filter(|&latest| directory_offset <= latest)?;
     if directory_size == 0 {
         return ending.ends_file.then_some(latest);
     }
-    [directory_offset, latest].into_iter().find(|&start| has_at(source, start, CENTRAL_SIGNATURE))
+    [directory_offset, latest]
+        .into_iter()
+        .find(|&start| has_at(source, start, CENTRAL_SIGNATURE))
 }
 
 fn has_at(source: &Source<'_>, position: u64, expected: &[u8]) -> bool {
-    source.read(position, expected.len() as u64).is_ok_and(|bytes| *bytes == *expected)
+    source
+        .read(position, expected.len() as u64)
+        .is_ok_and(|bytes| *bytes == *expected)
 }
 
 fn damaged(problem: impl Into<String>) -> ContainerError {

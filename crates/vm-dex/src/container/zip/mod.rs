@@ -45,9 +45,18 @@ type Problem = Box<dyn std::error::Error>;
 
 impl<'a> Zip<'a> {
     pub fn open(source: Source<'a>) -> Result<Self> {
-        let expansion_limit = source.length().saturating_mul(MAX_EXPANSION_RATIO).clamp(FREE_EXPANSION, MAX_EXPANSION);
+        let expansion_limit = source
+            .length()
+            .saturating_mul(MAX_EXPANSION_RATIO)
+            .clamp(FREE_EXPANSION, MAX_EXPANSION);
         let directory = Directory::read(&source)?;
-        let mut zip = Self { prefix: String::new(), source, directory, release_folders: Vec::new(), expansion_limit };
+        let mut zip = Self {
+            prefix: String::new(),
+            source,
+            directory,
+            release_folders: Vec::new(),
+            expansion_limit,
+        };
         zip.release_folders = zip.find_release_folders()?;
         Ok(zip)
     }
@@ -73,7 +82,9 @@ impl<'a> Zip<'a> {
     pub fn visible_names(&self) -> Vec<&str> {
         let mut names: Vec<&str> = self.names().collect();
         for folder in &self.release_folders {
-            let versioned = self.names().filter_map(|name| name.strip_prefix(folder.as_str()));
+            let versioned = self
+                .names()
+                .filter_map(|name| name.strip_prefix(folder.as_str()));
             names.extend(versioned.filter(|name| is_versionable(name)));
         }
         names.sort_unstable();
@@ -87,19 +98,37 @@ impl<'a> Zip<'a> {
 
     /// Returns the name of the entry that a class loader gets when it asks for `name`.
     pub fn resolve(&self, name: &str) -> Option<&str> {
-        let stored_name = |name: &str| self.directory.entries.get_key_value(name).map(|(name, _)| &**name);
-        let folders = if is_versionable(name) { &self.release_folders[..] } else { &[] };
-        folders.iter().find_map(|folder| stored_name(&format!("{folder}{name}"))).or_else(|| stored_name(name))
+        let stored_name = |name: &str| {
+            self.directory
+                .entries
+                .get_key_value(name)
+                .map(|(name, _)| &**name)
+        };
+        let folders = if is_versionable(name) {
+            &self.release_folders[..]
+        } else {
+            &[]
+        };
+        folders
+            .iter()
+            .find_map(|folder| stored_name(&format!("{folder}{name}")))
+            .or_else(|| stored_name(name))
     }
 
     /// The size that the directory claims for an entry. [`Self::read`] holds the entry to it.
     pub fn size(&self, name: &str) -> u64 {
-        self.directory.entries.get(name).map_or(0, |record| record.summary.size)
+        self.directory
+            .entries
+            .get(name)
+            .map_or(0, |record| record.summary.size)
     }
 
     /// Reads the manifest, whose name the JDK matches in either case.
     pub fn manifest(&self) -> Result<Option<Cow<'_, [u8]>>> {
-        let name = self.resolve(MANIFEST).or_else(|| self.names().find(|name| name.eq_ignore_ascii_case(MANIFEST)));
+        let name = self.resolve(MANIFEST).or_else(|| {
+            self.names()
+                .find(|name| name.eq_ignore_ascii_case(MANIFEST))
+        });
         name.map(|name| self.read(name)).transpose()
     }
 
@@ -107,7 +136,11 @@ impl<'a> Zip<'a> {
         let record = self.record(name)?;
         let content = self.extract(name, record);
         // The directory was read when the file was opened, so its CRC tells whether these are still the same bytes.
-        let is_intact = || content.as_ref().is_ok_and(|bytes| rawzip::crc32(bytes) == record.summary.crc);
+        let is_intact = || {
+            content
+                .as_ref()
+                .is_ok_and(|bytes| rawzip::crc32(bytes) == record.summary.crc)
+        };
         if self.source.may_have_changed() && !is_intact() {
             return Err(self.entry_error(name, "the file has changed since it was opened"));
         }
@@ -115,35 +148,61 @@ impl<'a> Zip<'a> {
     }
 
     /// The entries that `select` names in each of a container's zips.
-    pub fn read_all<'z>(zips: &'z [Self], select: impl Fn(&Self) -> Vec<String>) -> Result<Vec<Entry<'z>>> {
+    pub fn read_all<'z>(
+        zips: &'z [Self],
+        select: impl Fn(&Self) -> Vec<String>,
+    ) -> Result<Vec<Entry<'z>>> {
         let mut wanted: Vec<(&Self, &str)> = Vec::new();
         for zip in zips {
-            wanted.extend(select(zip).iter().filter_map(|name| zip.resolve(name)).map(|name| (zip, name)));
+            wanted.extend(
+                select(zip)
+                    .iter()
+                    .filter_map(|name| zip.resolve(name))
+                    .map(|name| (zip, name)),
+            );
         }
         if let Some(base) = zips.first() {
             base.check_expansion(wanted.iter().map(|(zip, name)| zip.size(name)))?;
         }
-        wanted.iter().map(|(zip, name)| Ok(Entry { name: zip.prefix.clone() + name, bytes: zip.read(name)? })).collect()
+        wanted
+            .iter()
+            .map(|(zip, name)| {
+                Ok(Entry {
+                    name: zip.prefix.clone() + name,
+                    bytes: zip.read(name)?,
+                })
+            })
+            .collect()
     }
 
     /// Opens an entry as a zip that may outlive this one. A stored one is read in place.
     pub fn open_nested(&self, name: &str) -> Result<Zip<'a>> {
         let record = self.record(name)?;
         let source = if record.method == STORED {
-            let start = self.locate_data(name, record).map_err(|problem| self.entry_error(name, problem))?;
+            let start = self
+                .locate_data(name, record)
+                .map_err(|problem| self.entry_error(name, problem))?;
             self.source.part(start, record.summary.size)?
         } else {
             Source::memory(Cow::Owned(self.read(name)?.into_owned()))
         };
         let nested = Zip::open(source).map_err(|cause| self.entry_error(name, cause))?;
-        Ok(Zip { prefix: format!("{name}!"), expansion_limit: self.expansion_limit, ..nested })
+        Ok(Zip {
+            prefix: format!("{name}!"),
+            expansion_limit: self.expansion_limit,
+            ..nested
+        })
     }
 
     /// Refuses, before anything is allocated, entries that together claim more room than this zip is allowed.
     pub fn check_expansion(&self, sizes: impl IntoIterator<Item = u64>) -> Result<()> {
         let size = sizes.into_iter().fold(0, u64::saturating_add);
         let limit = self.expansion_limit;
-        if size > limit { Err(ContainerError::Expansion { size, limit }) } else { Ok(()) }
+        if size > limit {
+            Err(ContainerError::Expansion { size, limit })
+        } else {
+            Ok(())
+        }
     }
 
     fn find_release_folders(&self) -> Result<Vec<String>> {
@@ -151,32 +210,52 @@ impl<'a> Zip<'a> {
             return Ok(Vec::new());
         }
         let attributes = manifest::Attributes::main(&self.manifest()?.unwrap_or_default());
-        if !attributes.get("Multi-Release").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+        if !attributes
+            .get("Multi-Release")
+            .is_some_and(|value| value.eq_ignore_ascii_case("true"))
+        {
             return Ok(Vec::new());
         }
-        let folders = USABLE_RELEASES.rev().map(|release| format!("{VERSIONS}{release}/"));
+        let folders = USABLE_RELEASES
+            .rev()
+            .map(|release| format!("{VERSIONS}{release}/"));
         Ok(folders.filter(|folder| self.has_folder(folder)).collect())
     }
 
     fn has_folder(&self, folder: &str) -> bool {
-        self.directory.entries.range(Box::from(folder)..).next().is_some_and(|(name, _)| name.starts_with(folder))
+        self.directory
+            .entries
+            .range(Box::from(folder)..)
+            .next()
+            .is_some_and(|(name, _)| name.starts_with(folder))
     }
 
     fn record(&self, name: &str) -> Result<&Central> {
-        self.directory.entries.get(name).ok_or_else(|| self.entry_error(name, "no such entry"))
+        self.directory
+            .entries
+            .get(name)
+            .ok_or_else(|| self.entry_error(name, "no such entry"))
     }
 
     fn extract(&self, name: &str, record: &Central) -> std::result::Result<Cow<'_, [u8]>, Problem> {
-        let Summary { packed_size, size, .. } = record.summary;
+        let Summary {
+            packed_size, size, ..
+        } = record.summary;
         let start = self.locate_data(name, record)?;
         self.check_expansion([size.max(packed_size)])?;
         match record.method {
             STORED => Ok(self.source.read(start, size)?),
-            DEFLATED => match decompress_to_vec_with_limit(&self.source.read(start, packed_size)?, size as usize) {
+            DEFLATED => match decompress_to_vec_with_limit(
+                &self.source.read(start, packed_size)?,
+                size as usize,
+            ) {
                 Ok(data) if data.len() as u64 == size => Ok(Cow::Owned(data)),
                 _ => Err("its data is damaged or encrypted".into()),
             },
-            method => Err(format!("its compression method is {method}, which is neither stored nor deflate").into()),
+            method => Err(format!(
+                "its compression method is {method}, which is neither stored nor deflate"
+            )
+            .into()),
         }
     }
 
@@ -186,8 +265,14 @@ impl<'a> Zip<'a> {
         let header = header.ok_or("its local header is missing")?;
         let name_start = record.header_offset + LOCAL_LENGTH;
         let start = name_start + header.name_length + header.extra_length;
-        let Summary { packed_size, size, .. } = record.summary;
-        let length = if record.method == STORED { size } else { packed_size };
+        let Summary {
+            packed_size, size, ..
+        } = record.summary;
+        let length = if record.method == STORED {
+            size
+        } else {
+            packed_size
+        };
         if start.saturating_add(length.max(packed_size)) > self.directory.start {
             return Err("its data runs into the central directory".into());
         }
@@ -212,7 +297,10 @@ impl<'a> Zip<'a> {
     }
 
     fn entry_error(&self, name: &str, cause: impl ToString) -> ContainerError {
-        ContainerError::Entry { name: format!("{}{name}", self.prefix), cause: cause.to_string() }
+        ContainerError::Entry {
+            name: format!("{}{name}", self.prefix),
+            cause: cause.to_string(),
+        }
     }
 }
 

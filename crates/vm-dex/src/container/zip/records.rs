@@ -40,7 +40,11 @@ pub(super) struct Summary {
 impl Summary {
     fn parse(bytes: &[u8], at: usize) -> Option<Summary> {
         let crc = number(bytes, at, 4)? as u32;
-        Some(Summary { crc, packed_size: number(bytes, at + 4, 4)?, size: number(bytes, at + 8, 4)? })
+        Some(Summary {
+            crc,
+            packed_size: number(bytes, at + 4, 4)?,
+            size: number(bytes, at + 8, 4)?,
+        })
     }
 
     /// Decodes a data descriptor, whose signature is optional.
@@ -66,7 +70,13 @@ impl End {
         let directory_offset = number(bytes, 16, 4)?;
         let overflows = [number(bytes, 8, 2)?, count].contains(&OVERFLOW_16)
             || [directory_size, directory_offset].contains(&OVERFLOW_32);
-        Some(End { count, directory_size, directory_offset, comment_length: number(bytes, 20, 2)?, overflows })
+        Some(End {
+            count,
+            directory_size,
+            directory_offset,
+            comment_length: number(bytes, 20, 2)?,
+            overflows,
+        })
     }
 
     pub fn parse_zip64(bytes: &[u8]) -> Option<End> {
@@ -99,14 +109,30 @@ pub(super) struct Central {
 impl Central {
     /// Takes one record off the front of `rest`, and returns it with its name.
     pub fn take<'d>(rest: &mut &'d [u8]) -> Option<(&'d [u8], Central)> {
-        let fixed = rest.split_off(..CENTRAL_LENGTH).filter(|fixed| fixed.starts_with(CENTRAL_SIGNATURE))?;
+        let fixed = rest
+            .split_off(..CENTRAL_LENGTH)
+            .filter(|fixed| fixed.starts_with(CENTRAL_SIGNATURE))?;
         let name = rest.split_off(..number(fixed, 28, 2)? as usize)?;
         let extra = rest.split_off(..number(fixed, 30, 2)? as usize)?;
         let _comment = rest.split_off(..number(fixed, 32, 2)? as usize)?;
         let mut summary = Summary::parse(fixed, 16)?;
         let mut header_offset = number(fixed, 42, 4)?;
-        widen([&mut summary.size, &mut summary.packed_size, &mut header_offset], extra)?;
-        Some((name, Central { method: number(fixed, 10, 2)? as u16, summary, header_offset }))
+        widen(
+            [
+                &mut summary.size,
+                &mut summary.packed_size,
+                &mut header_offset,
+            ],
+            extra,
+        )?;
+        Some((
+            name,
+            Central {
+                method: number(fixed, 10, 2)? as u16,
+                summary,
+                header_offset,
+            },
+        ))
     }
 }
 
@@ -169,5 +195,10 @@ fn zip64_extra(mut extra: &[u8]) -> Option<&[u8]> {
 
 /// Reads a little-endian number that is `width` bytes long.
 fn number(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
-    Some(bytes.get(at..at + width)?.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)))
+    Some(
+        bytes
+            .get(at..at + width)?
+            .iter()
+            .rfold(0, |value, &byte| value << 8 | u64::from(byte)),
+    )
 }

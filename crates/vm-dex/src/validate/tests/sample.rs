@@ -12,33 +12,71 @@ pub const INTERFACE: usize = 0;
 pub const CLASS: usize = 1;
 
 pub fn field(name: &str, flags: Flags) -> Field {
-    Field { name: name.into(), descriptor: "I".into(), flags, ..Field::default() }
+    Field {
+        name: name.into(),
+        descriptor: "I".into(),
+        flags,
+        ..Field::default()
+    }
 }
 
 /// The method has code unless it is abstract or native.
 pub fn method(name: &str, flags: Flags) -> Method {
     let instructions = vec![Instruction::new(Opcode::ReturnVoid, &[], Operand::None)];
-    let code = Code { registers: 1, instructions, ..Code::default() };
+    let code = Code {
+        registers: 1,
+        instructions,
+        ..Code::default()
+    };
     let code = (!flags.intersects(Flags::ABSTRACT | Flags::NATIVE)).then_some(code);
-    Method { name: name.into(), descriptor: "()V".into(), flags, code, ..Method::default() }
+    Method {
+        name: name.into(),
+        descriptor: "()V".into(),
+        flags,
+        code,
+        ..Method::default()
+    }
 }
 
 pub fn note(descriptor: &str, value: Value) -> Annotation {
     let elements = vec![("a".into(), value), ("b".into(), Value::Null)];
-    Annotation { visibility: Visibility::Runtime, descriptor: descriptor.into(), elements }
+    Annotation {
+        visibility: Visibility::Runtime,
+        descriptor: descriptor.into(),
+        elements,
+    }
 }
 
 /// Five code units, of which the first three are in one try range and the fourth in another.
 fn guarded_code() -> Code {
-    let bootstrap = MethodHandle { kind: MethodHandleKind::InvokeStatic, member: MemberRef::new("LC;", "b", "()V") };
-    let site = CallSite { bootstrap, name: "a".into(), descriptor: "()V".into(), arguments: Vec::new() };
+    let bootstrap = MethodHandle {
+        kind: MethodHandleKind::InvokeStatic,
+        member: MemberRef::new("LC;", "b", "()V"),
+    };
+    let site = CallSite {
+        bootstrap,
+        name: "a".into(),
+        descriptor: "()V".into(),
+        arguments: Vec::new(),
+    };
     let instructions = vec![
         Instruction::new(Opcode::InvokeCustom, &[], Operand::CallSite(Arc::new(site))),
         Instruction::new(Opcode::Nop, &[], Operand::None),
         Instruction::new(Opcode::ReturnVoid, &[], Operand::None),
     ];
-    let guard = |start| Try { start, end: start + 1, catches: vec![("LC;".into(), 2)], catch_all: Some(2) };
-    Code { registers: 2, ins: 1, instructions, tries: vec![guard(0), guard(1)], lines: vec![(0, 1), (1, 100), (2, 1)] }
+    let guard = |start| Try {
+        start,
+        end: start + 1,
+        catches: vec![("LC;".into(), 2)],
+        catch_all: Some(2),
+    };
+    Code {
+        registers: 2,
+        ins: 1,
+        instructions,
+        tries: vec![guard(0), guard(1)],
+        lines: vec![(0, 1), (1, 100), (2, 1)],
+    }
 }
 
 pub fn classes() -> Vec<Class> {
@@ -68,7 +106,11 @@ pub fn classes() -> Vec<Class> {
         interfaces: vec!["LB;".into()],
         source_file: Some("é".into()),
         fields: vec![constant("a", 1), constant("b", 2), constant("c", 3)],
-        methods: vec![guarded, method("b", Flags::STATIC), method("c", Flags::PUBLIC)],
+        methods: vec![
+            guarded,
+            method("b", Flags::STATIC),
+            method("c", Flags::PUBLIC),
+        ],
         annotations: notes,
     };
     vec![interface, class]
@@ -97,7 +139,10 @@ impl File {
 
     /// Returns the offset of a section's row in the map.
     pub fn row(&self, section: Section) -> usize {
-        (self.word(0x34) + 4..).step_by(12).find(|&row| u16_at(&self.0, row) == section as u16).unwrap()
+        (self.word(0x34) + 4..)
+            .step_by(12)
+            .find(|&row| u16_at(&self.0, row) == section as u16)
+            .unwrap()
     }
 
     /// Returns the offset of a section.
@@ -115,7 +160,11 @@ impl File {
         let map = self.word(0x34);
         self.set_word(map, self.word(map) + 1);
         let offset = self.0.len() as u32 + 12;
-        self.0.extend([section as u32, count, offset].into_iter().flat_map(u32::to_le_bytes));
+        self.0.extend(
+            [section as u32, count, offset]
+                .into_iter()
+                .flat_map(u32::to_le_bytes),
+        );
         self.0.extend(contents);
         self.set_word(0x20, self.0.len());
         self.set_word(0x68, self.0.len() - self.word(0x6c));
@@ -125,6 +174,9 @@ impl File {
     pub fn fault(&mut self) -> Option<String> {
         let size = self.word(0x20).min(self.0.len());
         repair_checksum(&mut self.0[..size]);
-        Dex::open(&self.0).and_then(|dex| dex.validate()).err().map(|error| error.to_string())
+        Dex::open(&self.0)
+            .and_then(|dex| dex.validate())
+            .err()
+            .map(|error| error.to_string())
     }
 }

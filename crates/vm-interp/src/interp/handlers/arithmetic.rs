@@ -9,13 +9,19 @@ use crate::interp::machine::{Handler, Word, handler};
 /// Where a binary operation finds its right operand.
 trait Right {
     /// `op` yields `None` for a zero divisor.
-    fn handler<T: Word, R: Word + From<i32>>(acc: Operand, op: impl Fn(T, R) -> Option<T> + Copy) -> Handler;
+    fn handler<T: Word, R: Word + From<i32>>(
+        acc: Operand,
+        op: impl Fn(T, R) -> Option<T> + Copy,
+    ) -> Handler;
 }
 
 struct InRegister;
 
 impl Right for InRegister {
-    fn handler<T: Word, R: Word>(accumulated: Operand, op: impl Fn(T, R) -> Option<T> + Copy) -> Handler {
+    fn handler<T: Word, R: Word>(
+        accumulated: Operand,
+        op: impl Fn(T, R) -> Option<T> + Copy,
+    ) -> Handler {
         handler!(accumulated, [B, C], |m| match op(m.get(B), m.get(C)) {
             Some(result) => m.set(A, result).next(),
             None => m.slow(fault::divide_by_zero),
@@ -27,11 +33,18 @@ impl Right for InRegister {
 struct Literal;
 
 impl Right for Literal {
-    fn handler<T: Word, R: From<i32>>(accumulated: Operand, op: impl Fn(T, R) -> Option<T> + Copy) -> Handler {
-        handler!(accumulated, [B], |m| match op(m.get(B), R::from(m.ip.word() as i32)) {
-            Some(result) => m.set(A, result).next(),
-            None => m.slow(fault::divide_by_zero),
-        })
+    fn handler<T: Word, R: From<i32>>(
+        accumulated: Operand,
+        op: impl Fn(T, R) -> Option<T> + Copy,
+    ) -> Handler {
+        handler!(
+            accumulated,
+            [B],
+            |m| match op(m.get(B), R::from(m.ip.word() as i32)) {
+                Some(result) => m.set(A, result).next(),
+                None => m.slow(fault::divide_by_zero),
+            }
+        )
     }
 }
 
@@ -44,16 +57,20 @@ macro_rules! integer_operations {
                 BinOp::Sub => R::handler(acc, |a: $type, b: $type| Some(a.wrapping_sub(b))),
                 BinOp::Rsub => R::handler(acc, |a: $type, b: $type| Some(b.wrapping_sub(a))),
                 BinOp::Mul => R::handler(acc, |a: $type, b: $type| Some(a.wrapping_mul(b))),
-                BinOp::Div => R::handler(acc, |a: $type, b: $type| (b != 0).then(|| a.wrapping_div(b))),
-                BinOp::Rem => R::handler(acc, |a: $type, b: $type| (b != 0).then(|| a.wrapping_rem(b))),
+                BinOp::Div => R::handler(acc, |a: $type, b: $type| {
+                    (b != 0).then(|| a.wrapping_div(b))
+                }),
+                BinOp::Rem => R::handler(acc, |a: $type, b: $type| {
+                    (b != 0).then(|| a.wrapping_rem(b))
+                }),
                 BinOp::And => R::handler(acc, |a: $type, b: $type| Some(a & b)),
                 BinOp::Or => R::handler(acc, |a: $type, b: $type| Some(a | b)),
                 BinOp::Xor => R::handler(acc, |a: $type, b: $type| Some(a ^ b)),
                 BinOp::Shl => R::handler(acc, |a: $type, b: i32| Some(a.wrapping_shl(b as u32))),
                 BinOp::Shr => R::handler(acc, |a: $type, b: i32| Some(a.wrapping_shr(b as u32))),
-                BinOp::Ushr => {
-                    R::handler(acc, |a: $type, b: i32| Some(a.cast_unsigned().wrapping_shr(b as u32).cast_signed()))
-                }
+                BinOp::Ushr => R::handler(acc, |a: $type, b: i32| {
+                    Some(a.cast_unsigned().wrapping_shr(b as u32).cast_signed())
+                }),
             }
         }
     };
@@ -63,7 +80,9 @@ integer_operations!(int_operation, i32);
 integer_operations!(long_operation, i64);
 
 fn floating<T: Word>(accumulated: Operand, op: impl Fn(T, T) -> T + Copy) -> Handler {
-    handler!(accumulated, [B, C], |m| m.set(A, op(m.get(B), m.get(C))).next())
+    handler!(accumulated, [B, C], |m| m
+        .set(A, op(m.get(B), m.get(C)))
+        .next())
 }
 
 macro_rules! floating_operation {

@@ -29,7 +29,10 @@ fn load<T: Stored>(accumulated: Operand) -> Handler {
     handler!(accumulated, [B, C], |m| {
         let (array, index) = element!(m);
         // SAFETY: the index is in bounds.
-        m.set(A, unsafe { T::load(m.memory, array, DATA_OFFSET + index * size_of::<T>()) }).next()
+        m.set(A, unsafe {
+            T::load(m.memory, array, DATA_OFFSET + index * size_of::<T>())
+        })
+        .next()
     })
 }
 
@@ -37,7 +40,14 @@ fn store<T: Stored>(accumulated: Operand) -> Handler {
     handler!(accumulated, [A, C], |m| {
         let (array, index) = element!(m);
         // SAFETY: the index is in bounds.
-        unsafe { T::store(m.memory, array, DATA_OFFSET + index * size_of::<T>(), m.get(A)) };
+        unsafe {
+            T::store(
+                m.memory,
+                array,
+                DATA_OFFSET + index * size_of::<T>(),
+                m.get(A),
+            )
+        };
         m.next()
     })
 }
@@ -47,7 +57,9 @@ fn store_reference(accumulated: Operand) -> Handler {
         let (array, index) = element!(m);
         let value = m.object(A);
         if let Some(value) = value
-            && m.class_of(array).component().is_none_or(|of| m.class_of(value).quick_subtype(of) != Some(true))
+            && m.class_of(array)
+                .component()
+                .is_none_or(|of| m.class_of(value).quick_subtype(of) != Some(true))
         {
             return m.slow(store_reference_slowly);
         }
@@ -58,8 +70,14 @@ fn store_reference(accumulated: Operand) -> Handler {
 }
 
 fn store_reference_slowly(m: Machine, env: Env) -> Result<Machine> {
-    let (array, index) = (m.object(B).expect("the fast path checked it"), m.get::<i32>(C) as usize);
-    let array = m.handle(env, array).as_object_array().expect("the verifier checked it");
+    let (array, index) = (
+        m.object(B).expect("the fast path checked it"),
+        m.get::<i32>(C) as usize,
+    );
+    let array = m
+        .handle(env, array)
+        .as_object_array()
+        .expect("the verifier checked it");
     array.store(index, m.object(A).map(|value| m.handle(env, value)))?;
     Ok(m.advance())
 }
@@ -130,18 +148,31 @@ pub fn new_filled() -> Handler {
         let array = env.allocate_array(m.class(second.word()), elements.len() as i32)?;
         for (index, register) in elements.iter().enumerate() {
             if let Some(array) = array.as_object_array() {
-                array.store(index, m.fp.get::<Option<ObjRef>>(register as isize).map(|value| m.handle(env, value)))?;
+                array.store(
+                    index,
+                    m.fp.get::<Option<ObjRef>>(register as isize)
+                        .map(|value| m.handle(env, value)),
+                )?;
             } else {
-                array.as_array::<i32>().expect("linking allows only ints").set(index, m.fp.get(register as isize));
+                array
+                    .as_array::<i32>()
+                    .expect("linking allows only ints")
+                    .set(index, m.fp.get(register as isize));
             }
         }
-        Ok(m.set_register(second.operand(B) as i16 as isize, Some(array.raw())).at(second).advance())
+        Ok(
+            m.set_register(second.operand(B) as i16 as isize, Some(array.raw()))
+                .at(second)
+                .advance(),
+        )
     }))
 }
 
 pub fn fill() -> Handler {
     handler!(|m| m.slow(|m, env| {
-        let Some(array) = m.object(A) else { return fault::null_pointer(m, env) };
+        let Some(array) = m.object(A) else {
+            return fault::null_pointer(m, env);
+        };
         // SAFETY: this is that instruction, and its array.
         unsafe { env.fill_array_at(m.method(), m.pc(), m.handle(env, array)) }?;
         Ok(m.advance())
@@ -155,10 +186,17 @@ impl Env<'_> {
     /// `array` must be what that instruction's register holds.
     pub unsafe fn fill_array_at(self, method: &Method, pc: DexPc, array: Obj) -> Result<()> {
         let code = method.code().expect("a running method is translated");
-        let data = code.item.bytecode.array_data(code.instruction(pc).target(pc)).expect("verified code");
+        let data = code
+            .item
+            .bytecode
+            .array_data(code.instruction(pc).target(pc))
+            .expect("verified code");
         let length = array.array_length().expect("the verifier checked it");
         if data.count as usize > length {
-            let message = format_args!("failed FillArrayData; length={length}, index={}", data.count);
+            let message = format_args!(
+                "failed FillArrayData; length={length}, index={}",
+                data.count
+            );
             return Err(self.throw(errors::ARRAY_INDEX_OUT_OF_BOUNDS, message));
         }
         // SAFETY: the verifier matched the payload's width with the array's, and its count fits.

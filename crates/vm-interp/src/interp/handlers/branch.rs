@@ -39,9 +39,16 @@ fn literal(m: Machine) -> i32 {
     (m.ip.operand(B) as i16).into()
 }
 
-fn testing<const BACKWARD: bool>(of: Comparison, acc: Operand, holds: impl Fn(i32, i32) -> bool + Copy) -> Handler {
+fn testing<const BACKWARD: bool>(
+    of: Comparison,
+    acc: Operand,
+    holds: impl Fn(i32, i32) -> bool + Copy,
+) -> Handler {
     match of {
-        Comparison::Registers => handler!(acc, [A, B], |m| take_if::<BACKWARD>(m, holds(m.get(A), m.get(B)))),
+        Comparison::Registers => handler!(acc, [A, B], |m| take_if::<BACKWARD>(
+            m,
+            holds(m.get(A), m.get(B))
+        )),
         Comparison::Zero => handler!(acc, [A], |m| take_if::<BACKWARD>(m, holds(m.get(A), 0))),
         Comparison::Constant => handler!(acc, [A], |m| {
             let (compared, loaded) = m.ip.register_pair(A);
@@ -70,11 +77,19 @@ fn directed<const BACKWARD: bool>(cond: Cond, of: Comparison, acc: Operand) -> H
 }
 
 pub fn conditional(cond: Cond, of: Comparison, backward: bool, accumulated: Operand) -> Handler {
-    if backward { directed::<true>(cond, of, accumulated) } else { directed::<false>(cond, of, accumulated) }
+    if backward {
+        directed::<true>(cond, of, accumulated)
+    } else {
+        directed::<false>(cond, of, accumulated)
+    }
 }
 
 pub fn goto(backward: bool) -> Handler {
-    if backward { handler!(|m| take::<true>(m)) } else { handler!(|m| take::<false>(m)) }
+    if backward {
+        handler!(|m| take::<true>(m))
+    } else {
+        handler!(|m| take::<false>(m))
+    }
 }
 
 /// Adds the literal `B` to `A` and branches backward.
@@ -87,7 +102,11 @@ pub fn packed_switch(accumulated: Operand) -> Handler {
     handler!(accumulated, [A], |m| {
         let table = m.ip.target();
         let case = m.get::<i32>(A).wrapping_sub(table.table(0)) as u32;
-        if case < m.ip.operand(B).into() { take_case(m, table.table(1 + case as usize)) } else { m.next() }
+        if case < m.ip.operand(B).into() {
+            take_case(m, table.table(1 + case as usize))
+        } else {
+            m.next()
+        }
     })
 }
 
@@ -111,5 +130,9 @@ pub fn sparse_switch() -> Handler {
 #[inline(always)]
 fn take_case(m: Machine, distance: i32) -> Flow {
     let m = m.at(m.ip.displaced(distance));
-    if distance <= 0 { m.tick() } else { m.dispatch() }
+    if distance <= 0 {
+        m.tick()
+    } else {
+        m.dispatch()
+    }
 }

@@ -146,9 +146,16 @@ fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
         }),
         Target::Virtual => handler!(|m| {
             // SAFETY: the verifier proved the receiver to be of a class whose vtable has this entry.
-            call::<L>(m, unsafe { m.class_of(receiver!(m)).vtable().get_unchecked(selector(m) as usize) })
+            call::<L>(m, unsafe {
+                m.class_of(receiver!(m))
+                    .vtable()
+                    .get_unchecked(selector(m) as usize)
+            })
         }),
-        Target::Interface => handler!(|m| match m.class_of(receiver!(m)).cached_implementation(selector(m)) {
+        Target::Interface => handler!(|m| match m
+            .class_of(receiver!(m))
+            .cached_implementation(selector(m))
+        {
             Some(method) => call::<L>(m, m.callee(method)),
             None => m.slow(|m, env| select_and_call::<L>(m, env, m.callee(selector(m)))),
         }),
@@ -156,11 +163,20 @@ fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
             L::pass(m, 1);
             enter_with_appendix(m)
         }),
-        Target::Variable { is_wide: false } => handler!(|m| access_variable::<L, _>(m, |bits| bits as i32)),
-        Target::Variable { is_wide: true } => handler!(|m| access_variable::<L, _>(m, |bits| bits as i64)),
+        Target::Variable { is_wide: false } => {
+            handler!(|m| access_variable::<L, _>(m, |bits| bits as i32))
+        }
+        Target::Variable { is_wide: true } => {
+            handler!(|m| access_variable::<L, _>(m, |bits| bits as i64))
+        }
         Target::InvokeBasic => handler!(|m| {
             // SAFETY: only the library makes this call, after checking the handle's type. Linking loaded the layout.
-            call::<L>(m, unsafe { m.thread().vm.handle_layout().entry_of(m.memory, receiver!(m)) })
+            call::<L>(m, unsafe {
+                m.thread()
+                    .vm
+                    .handle_layout()
+                    .entry_of(m.memory, receiver!(m))
+            })
         }),
         Target::LinkToExact => handler!(|m| {
             let method = member_name_target(m);
@@ -173,7 +189,9 @@ fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
             let (class, declared) = (m.class_of(receiver!(m)), member_name_target(m));
             let selected = match declared.vtable_index() {
                 Some(index) => class.vtable().get(index).copied(),
-                None => class.cached_implementation(declared.word()).map(|method| m.callee(method)),
+                None => class
+                    .cached_implementation(declared.word())
+                    .map(|method| m.callee(method)),
             };
             match selected {
                 Some(method) => call::<L>(m, method),
@@ -192,7 +210,10 @@ fn enter_with_appendix(m: Machine) -> Flow {
 #[inline(always)]
 fn access_variable<L: ArgumentList, T: Word>(m: Machine, result: impl Fn(u64) -> T) -> Flow {
     L::pass(m, 1);
-    let site = m.memory.metadata(unpack_cache(m.ip.plus(1).cache()).1).cast::<VariableSite>();
+    let site = m
+        .memory
+        .metadata(unpack_cache(m.ip.plus(1).cache()).1)
+        .cast::<VariableSite>();
     // SAFETY: linking stored the word of the site that it planned for this call.
     match unsafe { (*site).access(m.memory, m.fp.outgoing(L::count(m.ip) + 1)) } {
         Some(bits) => deliver(m, result(bits)),
@@ -204,7 +225,8 @@ fn access_variable<L: ArgumentList, T: Word>(m: Machine, result: impl Fn(u64) ->
 #[inline(always)]
 pub fn deliver<T: Word>(m: Machine, result: T) -> Flow {
     let m = m.advance();
-    m.set_register(m.ip.operand(B) as i16 as isize, result).next()
+    m.set_register(m.ip.operand(B) as i16 as isize, result)
+        .next()
 }
 
 pub fn pack_cache(lower: u32, upper: u32) -> u64 {
@@ -219,10 +241,19 @@ pub fn unpack_cache(cache: u64) -> (u32, u32) {
 #[inline(always)]
 fn member_name_target(m: Machine) -> &'static Method {
     // SAFETY: only the library's lambda forms may call `linkTo...`, and they pass a resolved `MemberName`.
-    unsafe { m.thread().vm.handle_layout().target_of(m.memory, m.fp.get::<ObjRef>(selector(m) as isize)) }
+    unsafe {
+        m.thread()
+            .vm
+            .handle_layout()
+            .target_of(m.memory, m.fp.get::<ObjRef>(selector(m) as isize))
+    }
 }
 
-fn select_and_call<L: ArgumentList>(m: Machine, env: crate::Env, declared: &'static Method) -> Result<Machine> {
+fn select_and_call<L: ArgumentList>(
+    m: Machine,
+    env: crate::Env,
+    declared: &'static Method,
+) -> Result<Machine> {
     let receiver = m.object(A).expect("the fast path checked it");
     let method = m.class_of(receiver).select(env, declared)?;
     L::pass(m, 0);
@@ -263,7 +294,10 @@ pub fn skip() -> Handler {
 #[inline(always)]
 fn pop_frame(m: Machine) -> Machine {
     let header = m.fp.header();
-    m.in_frame(Position { fp: header.caller, ip: header.return_ip })
+    m.in_frame(Position {
+        fp: header.caller,
+        ip: header.return_ip,
+    })
 }
 
 #[inline(always)]
@@ -275,7 +309,9 @@ pub fn return_value<T: Word>(m: Machine, value: T) -> Flow {
 #[inline(always)]
 pub fn after_return<T: Word>(m: Machine, value: T) -> Machine {
     let caller = pop_frame(m);
-    caller.set_register(caller.ip.operand(B) as i16 as isize, value).advance()
+    caller
+        .set_register(caller.ip.operand(B) as i16 as isize, value)
+        .advance()
 }
 
 pub fn returning<T: Word>(accumulated: Operand) -> Handler {

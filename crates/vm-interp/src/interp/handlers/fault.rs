@@ -11,7 +11,9 @@ pub fn null_pointer(m: Machine, env: Env) -> Result<Machine> {
 
 /// Array `B` is null, or index `C` is out of its bounds.
 pub fn no_such_element(m: Machine, env: Env) -> Result<Machine> {
-    let Some(array) = m.object(B) else { return null_pointer(m, env) };
+    let Some(array) = m.object(B) else {
+        return null_pointer(m, env);
+    };
     Err(env.throw_array_index(length_of(m, array) as usize, m.get(C)))
 }
 

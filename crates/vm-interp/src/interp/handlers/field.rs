@@ -17,7 +17,10 @@ use crate::{Env, Field, Result};
 #[inline(always)]
 fn locate<const STATIC: bool>(m: Machine) -> (Option<ObjRef>, usize) {
     if STATIC {
-        (ObjRef::from_bits(m.ip.word()), 4 * usize::from(m.ip.operand(B)))
+        (
+            ObjRef::from_bits(m.ip.word()),
+            4 * usize::from(m.ip.operand(B)),
+        )
     } else {
         (m.object(B), m.ip.word() as usize)
     }
@@ -26,7 +29,9 @@ fn locate<const STATIC: bool>(m: Machine) -> (Option<ObjRef>, usize) {
 /// Every load acquires, which is all that a volatile one needs and is free on x86-64.
 fn load<T: Stored, const STATIC: bool>(accumulated: Operand) -> Handler {
     handler!(accumulated, [B], |m| {
-        let (Some(object), offset) = locate::<STATIC>(m) else { return m.slow(fault::null_pointer) };
+        let (Some(object), offset) = locate::<STATIC>(m) else {
+            return m.slow(fault::null_pointer);
+        };
         // SAFETY: linking found a field of this type there, in a class that the verifier proved the object to have.
         let value = unsafe { T::load(m.memory, object, offset) };
         fence(Ordering::Acquire);
@@ -36,7 +41,9 @@ fn load<T: Stored, const STATIC: bool>(accumulated: Operand) -> Handler {
 
 fn store<T: Stored, const STATIC: bool, const VOLATILE: bool>(accumulated: Operand) -> Handler {
     handler!(accumulated, [A], |m| {
-        let (Some(object), offset) = locate::<STATIC>(m) else { return m.slow(fault::null_pointer) };
+        let (Some(object), offset) = locate::<STATIC>(m) else {
+            return m.slow(fault::null_pointer);
+        };
         if VOLATILE {
             fence(Ordering::Release);
         }
@@ -52,18 +59,32 @@ fn store<T: Stored, const STATIC: bool, const VOLATILE: bool>(accumulated: Opera
 /// A reference store under `--drop-write-barrier`.
 pub fn put_dropping_barriers(field: &Field) -> Handler {
     fn store<const STATIC: bool>(m: Machine, env: Env) -> Result<Machine> {
-        let (Some(object), offset) = locate::<STATIC>(m) else { return fault::null_pointer(m, env) };
+        let (Some(object), offset) = locate::<STATIC>(m) else {
+            return fault::null_pointer(m, env);
+        };
         // SAFETY: as for a load.
-        unsafe { env.vm().heap.store_ref_dropping(object, offset, m.object(A)) };
+        unsafe {
+            env.vm()
+                .heap
+                .store_ref_dropping(object, offset, m.object(A))
+        };
         // The field may be volatile.
         fence(Ordering::SeqCst);
         Ok(m.advance())
     }
-    if field.is_static() { handler!(|m| m.slow(store::<true>)) } else { handler!(|m| m.slow(store::<false>)) }
+    if field.is_static() {
+        handler!(|m| m.slow(store::<true>))
+    } else {
+        handler!(|m| m.slow(store::<false>))
+    }
 }
 
 fn load_from<T: Stored>(field: &Field, accumulated: Operand) -> Handler {
-    if field.is_static() { load::<T, true>(accumulated) } else { load::<T, false>(accumulated) }
+    if field.is_static() {
+        load::<T, true>(accumulated)
+    } else {
+        load::<T, false>(accumulated)
+    }
 }
 
 fn store_to<T: Stored>(field: &Field, accumulated: Operand) -> Handler {

@@ -11,7 +11,9 @@ use crate::{Env, Obj, Result};
 pub fn new_small() -> Handler {
     handler!(|m| {
         let size = SizeClass::from_index(m.ip.operand(B).into());
-        let Some(object) = m.thread().mutator.try_allocate(size) else { return m.slow(allocate) };
+        let Some(object) = m.thread().mutator.try_allocate(size) else {
+            return m.slow(allocate);
+        };
         // SAFETY: the cell is new, and of the class's size.
         unsafe { m.memory.store(object, 0, m.ip.word()) };
         m.set(A, Some(object)).next()
@@ -24,26 +26,35 @@ pub fn new_slowly() -> Handler {
 }
 
 fn allocate(m: Machine, env: Env) -> Result<Machine> {
-    Ok(m.set(A, Some(env.allocate_uninitialized(m.class(m.ip.word()))?.raw())).advance())
+    Ok(m.set(
+        A,
+        Some(env.allocate_uninitialized(m.class(m.ip.word()))?.raw()),
+    )
+    .advance())
 }
 
 pub fn check_cast(accumulated: Operand) -> Handler {
     handler!(accumulated, [A], |m| match m.object(A) {
-        Some(object) if m.class_of(object).quick_subtype(m.class(m.ip.word())) != Some(true) => m.slow(|m, env| {
-            non_null(m, env)?.check_cast(m.class(m.ip.word()))?;
-            Ok(m.advance())
-        }),
+        Some(object) if m.class_of(object).quick_subtype(m.class(m.ip.word())) != Some(true) => m
+            .slow(|m, env| {
+                non_null(m, env)?.check_cast(m.class(m.ip.word()))?;
+                Ok(m.advance())
+            }),
         _ => m.next(),
     })
 }
 
 pub fn instance_of(accumulated: Operand) -> Handler {
     handler!(accumulated, [B], |m| {
-        let Some(object) = m.object(B) else { return m.set(A, 0).next() };
+        let Some(object) = m.object(B) else {
+            return m.set(A, 0).next();
+        };
         match m.class_of(object).quick_subtype(m.class(m.ip.word())) {
             Some(answer) => m.set(A, i32::from(answer)).next(),
             None => m.slow(|m, _| {
-                let answer = m.object(B).is_some_and(|object| m.class_of(object).is_subtype_of(m.class(m.ip.word())));
+                let answer = m
+                    .object(B)
+                    .is_some_and(|object| m.class_of(object).is_subtype_of(m.class(m.ip.word())));
                 Ok(m.set(A, i32::from(answer)).advance())
             }),
         }
@@ -86,5 +97,7 @@ pub fn throw() -> Handler {
 
 /// The object in `A`.
 fn non_null<'e>(m: Machine, env: Env<'e>) -> Result<Obj<'e>> {
-    m.object(A).map(|object| m.handle(env, object)).ok_or_else(|| env.throw_null_pointer_at(m.method(), m.pc()))
+    m.object(A)
+        .map(|object| m.handle(env, object))
+        .ok_or_else(|| env.throw_null_pointer_at(m.method(), m.pc()))
 }

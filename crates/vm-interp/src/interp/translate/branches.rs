@@ -34,7 +34,12 @@ impl Test {
             Cond::Gt => Cond::Le,
             Cond::Le => Cond::Gt,
         };
-        Test { cond, taken: self.not_taken, not_taken: self.taken, ..self }
+        Test {
+            cond,
+            taken: self.not_taken,
+            not_taken: self.taken,
+            ..self
+        }
     }
 
     /// The same test with `register` on the left, if it compares that with another, and both fit in one operand.
@@ -46,10 +51,18 @@ impl Test {
             Cond::Le => Cond::Ge,
             symmetric @ (Cond::Eq | Cond::Ne) => symmetric,
         };
-        let swapped = Test { cond: mirrored, left: self.right, right: self.left, ..self };
-        let fits =
-            self.comparison == Comparison::Registers && self.left != self.right && self.left.max(self.right) < 256;
-        [self, swapped].into_iter().find(|test| fits && test.left == register)
+        let swapped = Test {
+            cond: mirrored,
+            left: self.right,
+            right: self.left,
+            ..self
+        };
+        let fits = self.comparison == Comparison::Registers
+            && self.left != self.right
+            && self.left.max(self.right) < 256;
+        [self, swapped]
+            .into_iter()
+            .find(|test| fits && test.left == register)
     }
 }
 
@@ -69,8 +82,15 @@ impl Translator<'_> {
             }
         }
         let mut lists = rustc_hash::FxHashSet::default();
-        for range in self.item.tries().filter(|range| lists.insert(range.handlers_offset)) {
-            self.item.handlers(&range)?.iter().for_each(|handler| self.mark_target(handler.target));
+        for range in self
+            .item
+            .tries()
+            .filter(|range| lists.insert(range.handlers_offset))
+        {
+            self.item
+                .handlers(&range)?
+                .iter()
+                .for_each(|handler| self.mark_target(handler.target));
         }
         for index in 0..self.instructions.len() {
             if let Some(test) = self.loop_test(index) {
@@ -86,7 +106,10 @@ impl Translator<'_> {
 
     /// The instruction after the one at `index`, if it can be reached only from there.
     fn successor(&self, index: usize) -> Option<Instruction> {
-        self.instructions.get(index + 1).filter(|(pc, _)| !self.places[*pc as usize].is_target).map(|&(_, next)| next)
+        self.instructions
+            .get(index + 1)
+            .filter(|(pc, _)| !self.places[*pc as usize].is_target)
+            .map(|&(_, next)| next)
     }
 
     /// The test that starts at `index`.
@@ -106,10 +129,23 @@ impl Translator<'_> {
             Op::If(cond) => Some(plain(cond, Comparison::Registers)),
             Op::IfZero(cond) => Some(plain(cond, Comparison::Zero)),
             Op::Const => {
-                let next = self.successor(index).filter(|next| matches!(next.op(), Op::If(_)))?;
-                let test = self.test(index + 1)?.of(if next.a == first.a { next.b } else { next.a })?;
-                let literal = first.literal.try_into().ok().filter(|_| test.right == first.a)?;
-                Some(Test { comparison: Comparison::Constant, literal, instructions: 2, ..test })
+                let next = self
+                    .successor(index)
+                    .filter(|next| matches!(next.op(), Op::If(_)))?;
+                let test =
+                    self.test(index + 1)?
+                        .of(if next.a == first.a { next.b } else { next.a })?;
+                let literal = first
+                    .literal
+                    .try_into()
+                    .ok()
+                    .filter(|_| test.right == first.a)?;
+                Some(Test {
+                    comparison: Comparison::Constant,
+                    literal,
+                    instructions: 2,
+                    ..test
+                })
             }
             _ => None,
         }
@@ -121,7 +157,8 @@ impl Translator<'_> {
         if goto.op() != Op::Goto || goto.offset >= 0 {
             return None;
         }
-        self.test(self.places[goto.target(pc) as usize].index as usize).map(Test::inverted)
+        self.test(self.places[goto.target(pc) as usize].index as usize)
+            .map(Test::inverted)
     }
 
     /// Emits the test, or the end of a loop, that starts at `index`, and returns how many instructions that was.
@@ -138,14 +175,24 @@ impl Translator<'_> {
         if first.op() != Op::BinaryLit(BinOp::Add) || first.a != first.b {
             return None;
         }
-        let goto = self.successor(index).filter(|next| next.op() == Op::Goto && next.offset < 0)?;
+        let goto = self
+            .successor(index)
+            .filter(|next| next.op() == Op::Goto && next.offset < 0)?;
         let literal = first.literal as i16;
         match self.loop_test(index + 1) {
-            Some(test) => {
-                self.emit_loop_end(Test { comparison: Comparison::Counter, literal, ..test.of(first.a)? }, index + 1)
-            }
+            Some(test) => self.emit_loop_end(
+                Test {
+                    comparison: Comparison::Counter,
+                    literal,
+                    ..test.of(first.a)?
+                },
+                index + 1,
+            ),
             None => {
-                self.jumps.push((self.insns.len(), goto.target(self.instructions[index + 1].0)));
+                self.jumps.push((
+                    self.insns.len(),
+                    goto.target(self.instructions[index + 1].0),
+                ));
                 self.emit(branch::add_and_goto(), [first.a, literal as u16, 0, 0]);
             }
         }
@@ -154,7 +201,11 @@ impl Translator<'_> {
 
     fn emit_loop_end(&mut self, test: Test, goto_index: usize) {
         self.emit_test(test);
-        if self.instructions.get(goto_index + 1).is_none_or(|&(next, _)| next != test.not_taken) {
+        if self
+            .instructions
+            .get(goto_index + 1)
+            .is_none_or(|&(next, _)| next != test.not_taken)
+        {
             self.emit_goto(test.not_taken);
         }
     }
@@ -169,7 +220,15 @@ impl Translator<'_> {
             Comparison::Counter => (NO_OPERAND, pair, test.literal as u16),
         };
         self.jumps.push((self.insns.len(), test.taken));
-        self.emit(branch::conditional(test.cond, test.comparison, test.taken <= self.pc, accumulated), [a, b, 0, 0]);
+        self.emit(
+            branch::conditional(
+                test.cond,
+                test.comparison,
+                test.taken <= self.pc,
+                accumulated,
+            ),
+            [a, b, 0, 0],
+        );
         match test.comparison {
             Comparison::Constant => self.overwrote(test.right, 1),
             Comparison::Counter => self.overwrote(test.left, 1),
@@ -199,17 +258,26 @@ impl Translator<'_> {
             self.set_distance(slot, self.places[target as usize].slot as usize);
         }
         for (slot, pc) in std::mem::take(&mut self.switches) {
-            let cases = self.item.bytecode.switch(self.item.bytecode.decode(pc)?.target(pc))?;
+            let cases = self
+                .item
+                .bytecode
+                .switch(self.item.bytecode.decode(pc)?.target(pc))?;
             let mut table = Vec::from_iter(cases.first_key());
             for (key, offset) in cases.cases() {
                 table.extend(cases.first_key().is_none().then_some(key));
-                table.push(distance(slot, self.places[pc.wrapping_add_signed(offset) as usize].slot as usize));
+                table.push(distance(
+                    slot,
+                    self.places[pc.wrapping_add_signed(offset) as usize].slot as usize,
+                ));
             }
             self.set_distance(slot, self.insns.len());
             table.resize(table.len().next_multiple_of(4), 0);
             for &[a, b, c, d] in table.as_chunks().0 {
                 let word = u64::from(a as u32) | u64::from(b as u32) << 32;
-                self.insns.push(Insn::data(word, with_word(c as u16, (c >> 16) as u16, d as u32)));
+                self.insns.push(Insn::data(
+                    word,
+                    with_word(c as u16, (c >> 16) as u16, d as u32),
+                ));
                 self.sites.push(Site::at(pc));
             }
         }

@@ -109,8 +109,14 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn emit_instruction(&mut self, index: usize, instruction: Instruction) -> Result<(), CodeError> {
-        let Instruction { a, b, c, literal, .. } = instruction;
+    fn emit_instruction(
+        &mut self,
+        index: usize,
+        instruction: Instruction,
+    ) -> Result<(), CodeError> {
+        let Instruction {
+            a, b, c, literal, ..
+        } = instruction;
         let registers = [a, b, c, 0];
         let single = |operand, register| [(operand, register, Read::Single)];
         match instruction.op() {
@@ -120,27 +126,47 @@ impl Translator<'_> {
                 let accumulated = self.accumulated([(B, b, read)]);
                 self.emit_result(moves::copy(read, accumulated), registers, read);
             }
-            Op::Const => self.emit_result(moves::constant(), with_word(a, 0, literal as u32), Read::Single),
+            Op::Const => self.emit_result(
+                moves::constant(),
+                with_word(a, 0, literal as u32),
+                Read::Single,
+            ),
             Op::ConstWide if i32::try_from(literal).is_ok() => {
-                self.emit_result(moves::short_wide_constant(), with_word(a, 0, literal as u32), Read::Long);
+                self.emit_result(
+                    moves::short_wide_constant(),
+                    with_word(a, 0, literal as u32),
+                    Read::Long,
+                );
             }
             Op::ConstWide => {
                 self.emit_result(moves::wide_constant(), registers, Read::Long);
                 self.emit_data(literal as u64, [0; 4], false);
             }
             Op::ReturnVoid => self.emit(call::return_void(), registers),
-            Op::Return(Kind::Wide) => {
-                self.emit(call::returning::<i64>(self.accumulated([(A, a, Read::Long)])), registers)
-            }
-            Op::Return(_) => self.emit(call::returning::<Option<ObjRef>>(self.accumulated(single(A, a))), registers),
+            Op::Return(Kind::Wide) => self.emit(
+                call::returning::<i64>(self.accumulated([(A, a, Read::Long)])),
+                registers,
+            ),
+            Op::Return(_) => self.emit(
+                call::returning::<Option<ObjRef>>(self.accumulated(single(A, a))),
+                registers,
+            ),
             Op::MonitorEnter => self.emit(object::monitor_enter(), registers),
             Op::MonitorExit => self.emit(object::monitor_exit(), registers),
             Op::Throw => self.emit(object::throw(), registers),
             Op::FillArrayData => self.emit(array::fill(), registers),
-            Op::ArrayLength => self.emit_result(array::length(self.accumulated(single(B, b))), registers, Read::Single),
+            Op::ArrayLength => self.emit_result(
+                array::length(self.accumulated(single(B, b))),
+                registers,
+                Read::Single,
+            ),
             Op::ArrayGet(access) => {
                 let accumulated = self.accumulated([(C, c, Read::Single), (B, b, Read::Single)]);
-                self.emit_result(array::get(access, accumulated), registers, access.kind().into());
+                self.emit_result(
+                    array::get(access, accumulated),
+                    registers,
+                    access.kind().into(),
+                );
             }
             Op::ArrayPut(vm_dex::Access::Object) if self.drops_barriers => {
                 self.emit(array::put_dropping_barriers(), registers)
@@ -148,11 +174,18 @@ impl Translator<'_> {
             Op::ArrayPut(access) => {
                 let read = self.reading_any(a, access.kind());
                 let accumulated = self.accumulated([(A, a, read), (C, c, Read::Single)]);
-                self.emit(array::put(access, accumulated, read == Read::Double), registers);
+                self.emit(
+                    array::put(access, accumulated, read == Read::Double),
+                    registers,
+                );
             }
             Op::Compare(num, bias) => {
                 let accumulated = self.accumulated([(B, b, num.into()), (C, c, num.into())]);
-                self.emit_result(arithmetic::compare(num, bias, accumulated), registers, Read::Single);
+                self.emit_result(
+                    arithmetic::compare(num, bias, accumulated),
+                    registers,
+                    Read::Single,
+                );
             }
             Op::Unary(op, num) => {
                 self.emit_result(
@@ -169,9 +202,17 @@ impl Translator<'_> {
                 );
             }
             Op::Binary(op, num) => {
-                let right = if BinOp::is_shift(op) { Read::Single } else { num.into() };
+                let right = if BinOp::is_shift(op) {
+                    Read::Single
+                } else {
+                    num.into()
+                };
                 let accumulated = self.accumulated([(B, b, num.into()), (C, c, right)]);
-                self.emit_result(arithmetic::binary(op, num, accumulated), registers, num.into());
+                self.emit_result(
+                    arithmetic::binary(op, num, accumulated),
+                    registers,
+                    num.into(),
+                );
             }
             Op::BinaryLit(op) => {
                 let handler = arithmetic::binary_with_literal(op, self.accumulated(single(B, b)));
@@ -189,7 +230,9 @@ impl Translator<'_> {
             | Op::NewArray => {
                 self.emit_result(link::HANDLER, registers, Read::Single);
             }
-            Op::StaticGet(access) => self.emit_result(link::HANDLER, registers, access.kind().into()),
+            Op::StaticGet(access) => {
+                self.emit_result(link::HANDLER, registers, access.kind().into())
+            }
             Op::CheckCast => self.emit_unlinked(registers, A, Read::Single),
             Op::InstanceOf => {
                 self.emit_unlinked(registers, B, Read::Single);
@@ -211,12 +254,24 @@ impl Translator<'_> {
 
     fn emit_call(&mut self, index: usize, arguments: Args) {
         let (first, fifth) = call::argument_operands(arguments);
-        let result = self.instructions.get(index + 1).and_then(|(_, next)| match next.op() {
-            Op::MoveResult(kind) => Some((next.a, kind)),
-            _ => None,
-        });
+        let result = self
+            .instructions
+            .get(index + 1)
+            .and_then(|(_, next)| match next.op() {
+                Op::MoveResult(kind) => Some((next.a, kind)),
+                _ => None,
+            });
         self.emit(link::HANDLER, first);
-        self.emit_data(0, [fifth, result.map_or(DISCARD_REGISTER as u16, |(register, _)| register), 0, 0], true);
+        self.emit_data(
+            0,
+            [
+                fifth,
+                result.map_or(DISCARD_REGISTER as u16, |(register, _)| register),
+                0,
+                0,
+            ],
+            true,
+        );
         self.forget_accumulators();
         result.inspect(|&(register, kind)| self.wrote(register, kind.into()));
     }
@@ -225,7 +280,11 @@ impl Translator<'_> {
     fn emit_unlinked(&mut self, registers: [u16; 4], operand: Operand, read: Read) {
         let accumulated = self.accumulated([(operand, registers[usize::from(operand)], read)]);
         self.insns.push(Insn::new(link::HANDLER, registers));
-        self.sites.push(Site { accumulated, floating: read == Read::Double, ..self.site() });
+        self.sites.push(Site {
+            accumulated,
+            floating: read == Read::Double,
+            ..self.site()
+        });
     }
 
     fn emit(&mut self, handler: Handler, operands: [u16; 4]) {
@@ -234,8 +293,15 @@ impl Translator<'_> {
     }
 
     fn site(&self) -> Site {
-        let (integer, double) = (self.integer.map_or(0, |(register, _)| register), self.floating.unwrap_or(0));
-        Site { integer, double, ..Site::at(self.pc) }
+        let (integer, double) = (
+            self.integer.map_or(0, |(register, _)| register),
+            self.floating.unwrap_or(0),
+        );
+        Site {
+            integer,
+            double,
+            ..Site::at(self.pc)
+        }
     }
 
     /// Emits an instruction that writes `A`.
@@ -246,7 +312,10 @@ impl Translator<'_> {
 
     fn emit_data(&mut self, word: u64, operands: [u16; 4], in_call: bool) {
         self.insns.push(Insn::data(word, operands));
-        self.sites.push(Site { in_call, ..Site::at(self.pc) });
+        self.sites.push(Site {
+            in_call,
+            ..Site::at(self.pc)
+        });
     }
 
     /// The first of the operands whose register an accumulator mirrors.
@@ -256,12 +325,19 @@ impl Translator<'_> {
             Read::Long => self.integer == Some((register, Kind::Wide)),
             Read::Double => self.floating == Some(register),
         };
-        operands.into_iter().find(is_mirrored).map_or(NO_OPERAND, |(operand, ..)| operand)
+        operands
+            .into_iter()
+            .find(is_mirrored)
+            .map_or(NO_OPERAND, |(operand, ..)| operand)
     }
 
     /// How to read a value that is only copied, and so may come from either accumulator.
     fn reading_any(&self, register: Reg, kind: Kind) -> Read {
-        if kind == Kind::Wide && self.floating == Some(register) { Read::Double } else { kind.into() }
+        if kind == Kind::Wide && self.floating == Some(register) {
+            Read::Double
+        } else {
+            kind.into()
+        }
     }
 
     /// A handler has written `register`, and its accumulator.
@@ -277,9 +353,11 @@ impl Translator<'_> {
     /// No accumulator mirrors these registers any more.
     fn overwrote(&mut self, first: Reg, count: u32) {
         let overlaps = |other: Reg, width: u32| {
-            u32::from(other) < u32::from(first) + count && u32::from(first) < u32::from(other) + width
+            u32::from(other) < u32::from(first) + count
+                && u32::from(first) < u32::from(other) + width
         };
-        self.integer.take_if(|&mut (register, kind)| overlaps(register, kind.width().into()));
+        self.integer
+            .take_if(|&mut (register, kind)| overlaps(register, kind.width().into()));
         self.floating.take_if(|&mut register| overlaps(register, 2));
     }
 
@@ -299,10 +377,15 @@ impl Translator<'_> {
         };
         let mut shared = rustc_hash::FxHashMap::<u16, std::sync::Arc<[Catch]>>::default();
         let tries = self.item.tries().map(|range| {
-            if let std::collections::hash_map::Entry::Vacant(entry) = shared.entry(range.handlers_offset) {
+            if let std::collections::hash_map::Entry::Vacant(entry) =
+                shared.entry(range.handlers_offset)
+            {
                 entry.insert(self.item.handlers(&range)?.into_iter().map(catch).collect());
             }
-            Ok(Try { pcs: range.start..range.end, catches: shared[&range.handlers_offset].clone() })
+            Ok(Try {
+                pcs: range.start..range.end,
+                catches: shared[&range.handlers_offset].clone(),
+            })
         });
         tries.collect()
     }

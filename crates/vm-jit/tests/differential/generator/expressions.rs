@@ -9,13 +9,51 @@ use crate::program::{FACE, OBJECT, SHAPE, SHAPES, STATIC_METHODS, field_name, si
 /// From this register on, an expression has no operands.
 const DEEPEST: u16 = 6;
 pub const NUMBERS: [&str; 4] = ["I", "J", "F", "D"];
-const INTS: [i64; 16] = [0, 1, -1, 2, 3, 4, 7, -8, 10, 31, 32, 63, 255, -1000, i32::MAX as i64, i32::MIN as i64];
-const LONGS: [i64; 5] = [i64::MAX, i64::MIN, 1 << 32, -(1 << 40) - 1, 1_000_000_007_000];
-const DOUBLES: [f64; 9] = [0.0, -0.0, 1.0, -2.5, 0.1, 3e9, -1e19, f64::NAN, f64::INFINITY];
-const OPERATORS: [&str; 11] = ["add", "sub", "mul", "div", "rem", "and", "or", "xor", "shl", "shr", "ushr"];
+const INTS: [i64; 16] = [
+    0,
+    1,
+    -1,
+    2,
+    3,
+    4,
+    7,
+    -8,
+    10,
+    31,
+    32,
+    63,
+    255,
+    -1000,
+    i32::MAX as i64,
+    i32::MIN as i64,
+];
+const LONGS: [i64; 5] = [
+    i64::MAX,
+    i64::MIN,
+    1 << 32,
+    -(1 << 40) - 1,
+    1_000_000_007_000,
+];
+const DOUBLES: [f64; 9] = [
+    0.0,
+    -0.0,
+    1.0,
+    -2.5,
+    0.1,
+    3e9,
+    -1e19,
+    f64::NAN,
+    f64::INFINITY,
+];
+const OPERATORS: [&str; 11] = [
+    "add", "sub", "mul", "div", "rem", "and", "or", "xor", "shl", "shr", "ushr",
+];
 
 fn spelt(number: &str) -> &'static str {
-    ["int", "long", "float", "double"][NUMBERS.iter().position(|&other| other == number).expect(number)]
+    ["int", "long", "float", "double"][NUMBERS
+        .iter()
+        .position(|&other| other == number)
+        .expect(number)]
 }
 
 impl Generator {
@@ -38,7 +76,15 @@ impl Generator {
             "F" => ((self.pick(&DOUBLES) as f32).to_bits() as i32).into(),
             _ => self.pick(&DOUBLES).to_bits() as i64,
         };
-        self.code.emit(if width(of) == 2 { "const-wide" } else { "const" }, &[to], Operand::Literal(bits));
+        self.code.emit(
+            if width(of) == 2 {
+                "const-wide"
+            } else {
+                "const"
+            },
+            &[to],
+            Operand::Literal(bits),
+        );
     }
 
     fn number(&mut self, of: &str, to: u16) {
@@ -48,7 +94,9 @@ impl Generator {
                 self.expression(from, to);
                 match from == of {
                     true => self.code.plain(&format!("neg-{}", spelt(of)), &[to, to]),
-                    false => self.code.plain(&format!("{}-to-{}", spelt(from), spelt(of)), &[to, to]),
+                    false => self
+                        .code
+                        .plain(&format!("{}-to-{}", spelt(from), spelt(of)), &[to, to]),
                 }
             }
             (2 | 3, _) => self.access_field(of, to, false),
@@ -70,7 +118,8 @@ impl Generator {
             "div" | "rem" if self.random.bool() => self.constant(of, to + 2),
             _ => self.expression(of, to + 2),
         }
-        self.code.plain(&format!("{operator}-{}", spelt(of)), &[to, to, to + 2]);
+        self.code
+            .plain(&format!("{operator}-{}", spelt(of)), &[to, to, to + 2]);
     }
 
     fn int(&mut self, to: u16) {
@@ -86,7 +135,15 @@ impl Generator {
                 self.code.plain("array-length", &[to, to]);
             }
             3 => {
-                let class = self.pick(&[SHAPE, "LShape1;", "LShape4;", FACE, "[I", "[LShape;", "[LShapeFace;"]);
+                let class = self.pick(&[
+                    SHAPE,
+                    "LShape1;",
+                    "LShape4;",
+                    FACE,
+                    "[I",
+                    "[LShape;",
+                    "[LShapeFace;",
+                ]);
                 self.expression(OBJECT, to);
                 self.typed("instance-of", &[to, to], class);
             }
@@ -98,21 +155,30 @@ impl Generator {
             _ => {
                 let name = format!("{}-int/lit8", self.pick(&OPERATORS)).replace("sub", "rsub");
                 self.expression("I", to);
-                self.code.emit(&name, &[to, to], Operand::Literal(self.random.i64(-9..35)));
+                self.code
+                    .emit(&name, &[to, to], Operand::Literal(self.random.i64(-9..35)));
             }
         }
     }
 
     fn comparison(&mut self, to: u16) {
         let of = self.pick(&NUMBERS[1..]);
-        let name = if of == "J" { "cmp" } else { self.pick(&["cmpl", "cmpg"]) };
+        let name = if of == "J" {
+            "cmp"
+        } else {
+            self.pick(&["cmpl", "cmpg"])
+        };
         self.expression(of, to);
         self.expression(of, to + 2);
-        self.code.plain(&format!("{name}-{}", spelt(of)), &[to, to, to + 2]);
+        self.code
+            .plain(&format!("{name}-{}", spelt(of)), &[to, to, to + 2]);
     }
 
     pub(super) fn maybe_go_to(&mut self, target: Label, to: u16) {
-        let (mut condition, kind) = (self.pick(&["eq", "ne", "lt", "ge", "gt", "le"]), self.random.u32(..5));
+        let (mut condition, kind) = (
+            self.pick(&["eq", "ne", "lt", "ge", "gt", "le"]),
+            self.random.u32(..5),
+        );
         match kind {
             0 => self.comparison(to),
             1 => {
@@ -122,10 +188,13 @@ impl Generator {
             _ => self.index(to),
         }
         if kind < 3 {
-            return self.code.emit(&format!("if-{condition}z"), &[to], target.target());
+            return self
+                .code
+                .emit(&format!("if-{condition}z"), &[to], target.target());
         }
         self.expression("I", to + 2);
-        self.code.emit(&format!("if-{condition}"), &[to, to + 2], target.target());
+        self.code
+            .emit(&format!("if-{condition}"), &[to, to + 2], target.target());
     }
 
     fn choice(&mut self, of: &str, to: u16) {
@@ -143,14 +212,27 @@ impl Generator {
         if !self.loops.is_empty() && !self.one_in(4) {
             let counter = self.loops[self.random.usize(..self.loops.len())].counter;
             let offset = self.pick(&[0, 0, 0, 0, 0, 0, 1, -1]);
-            return self.code.emit("add-int/lit8", &[to, counter], Operand::Literal(offset));
+            return self
+                .code
+                .emit("add-int/lit8", &[to, counter], Operand::Literal(offset));
         }
         if to < DEEPEST && self.one_in(16) {
             return self.comparison(to);
         }
         self.expression("I", to);
-        let (name, literal) = self.pick(&[("and", 3), ("and", 3), ("and", 3), ("ushr", 30), ("rem", 4), ("and", 7)]);
-        self.code.emit(&format!("{name}-int/lit8"), &[to, to], Operand::Literal(literal));
+        let (name, literal) = self.pick(&[
+            ("and", 3),
+            ("and", 3),
+            ("and", 3),
+            ("ushr", 30),
+            ("rem", 4),
+            ("and", 7),
+        ]);
+        self.code.emit(
+            &format!("{name}-int/lit8"),
+            &[to, to],
+            Operand::Literal(literal),
+        );
     }
 
     pub(super) fn access_field(&mut self, of: &str, to: u16, writes: bool) {
@@ -174,12 +256,19 @@ impl Generator {
         let index = if writes { to + 2 } else { to };
         self.index(index);
         self.operand(&format!("[{of}"), index + 2);
-        self.code.plain(&format!("a{}{}", if writes { "put" } else { "get" }, suffix(of)), &[to, index + 2, index]);
+        self.code.plain(
+            &format!("a{}{}", if writes { "put" } else { "get" }, suffix(of)),
+            &[to, index + 2, index],
+        );
     }
 
     /// A reference that is seldom null.
     fn operand(&mut self, of: &str, to: u16) {
-        if self.one_in(8) { self.expression(of, to) } else { self.load_variable(of, to) }
+        if self.one_in(8) {
+            self.expression(of, to)
+        } else {
+            self.load_variable(of, to)
+        }
     }
 
     fn reference(&mut self, of: &str, to: u16) {
@@ -206,13 +295,21 @@ impl Generator {
                 self.code.plain("move-result-object", &[to]);
             }
             (3, "[I") => {
-                let data = ArrayData { element_width: 4, bytes: (0..16).map(|_| self.random.u8(..)).collect() };
+                let data = ArrayData {
+                    element_width: 4,
+                    bytes: (0..16).map(|_| self.random.u8(..)).collect(),
+                };
                 self.load_variable(of, to);
-                self.code.emit("fill-array-data", &[to], Operand::ArrayData(data.into()));
+                self.code
+                    .emit("fill-array-data", &[to], Operand::ArrayData(data.into()));
             }
             (4..8, _) => {
                 self.index(to);
-                self.code.emit("add-int/lit8", &[to, to], Operand::Literal(self.random.i64(1..7)));
+                self.code.emit(
+                    "add-int/lit8",
+                    &[to, to],
+                    Operand::Literal(self.random.i64(1..7)),
+                );
                 self.typed("new-array", &[to, to], of);
             }
             _ => self.load_variable(of, to),
@@ -223,9 +320,17 @@ impl Generator {
         let (name, class, method) = match self.random.u32(..4) {
             0 => ("invoke-virtual/range", SHAPE, "visit".into()),
             1 => ("invoke-interface/range", FACE, "visit".into()),
-            _ => ("invoke-static/range", SHAPE, format!("run{}", self.random.usize(..STATIC_METHODS))),
+            _ => (
+                "invoke-static/range",
+                SHAPE,
+                format!("run{}", self.random.usize(..STATIC_METHODS)),
+            ),
         };
-        self.invoke(name, &[FIRST_VARIABLE, variable_registers()], (class, &method, &signature(method != "visit")));
+        self.invoke(
+            name,
+            &[FIRST_VARIABLE, variable_registers()],
+            (class, &method, &signature(method != "visit")),
+        );
         self.code.plain("move-result-wide", &[to]);
     }
 
@@ -233,19 +338,36 @@ impl Generator {
     fn library_call(&mut self, of: &str, to: u16) {
         let (class, method, operand, count) = match (self.random.u32(..5), of) {
             (0, "I") => {
-                let method = self.pick(&["numberOfLeadingZeros", "numberOfTrailingZeros", "bitCount"]);
-                self.pick(&[("Integer", method, "I", 1), ("Long", method, "J", 1), ("Integer", "reverseBytes", "I", 1)])
+                let method =
+                    self.pick(&["numberOfLeadingZeros", "numberOfTrailingZeros", "bitCount"]);
+                self.pick(&[
+                    ("Integer", method, "I", 1),
+                    ("Long", method, "J", 1),
+                    ("Integer", "reverseBytes", "I", 1),
+                ])
             }
-            (0, "J") => self.pick(&[("Long", "reverseBytes", of, 1), ("Math", "multiplyHigh", of, 2)]),
+            (0, "J") => self.pick(&[
+                ("Long", "reverseBytes", of, 1),
+                ("Math", "multiplyHigh", of, 2),
+            ]),
             (2, "I") => ("Integer", self.pick(&["rotateLeft", "rotateRight"]), of, 2),
             (1, _) => ("Math", "abs", of, 1),
             _ => ("Math", self.pick(&["min", "max"]), of, 2),
         };
         let starts = (0..count).map(|index| to + 2 * index);
-        starts.clone().for_each(|start| self.expression(operand, start));
-        let registers: Vec<u16> = starts.flat_map(|start| start..start + width(operand)).collect();
+        starts
+            .clone()
+            .for_each(|start| self.expression(operand, start));
+        let registers: Vec<u16> = starts
+            .flat_map(|start| start..start + width(operand))
+            .collect();
         let signature = format!("({}){of}", operand.repeat(count.into()));
-        self.invoke("invoke-static", &registers, (&format!("Ljava/lang/{class};"), method, &signature));
-        self.code.plain(&format!("move-result{}", suffix(of)), &[to]);
+        self.invoke(
+            "invoke-static",
+            &registers,
+            (&format!("Ljava/lang/{class};"), method, &signature),
+        );
+        self.code
+            .plain(&format!("move-result{}", suffix(of)), &[to]);
     }
 }

@@ -34,12 +34,22 @@ impl Generator {
         let budget = counter + 1;
         let mut blocks: Vec<Block> = (0..size.max(2)).map(|_| self.new_block()).collect();
         blocks[0].is_metered = true;
-        let mut graph = Graph { targets: blocks.clone(), end: self.code.label(), counter };
+        let mut graph = Graph {
+            targets: blocks.clone(),
+            end: self.code.label(),
+            counter,
+        };
 
         let steps = self.pick(&[6, 20, 60]);
-        self.code.emit("const/16", &[budget], Operand::Literal(steps));
+        self.code
+            .emit("const/16", &[budget], Operand::Literal(steps));
         self.code.emit("const/4", &[counter], Operand::Literal(0));
-        self.loops.push(Loop { counter, next: blocks[0].start, end: graph.end, locks: self.locks });
+        self.loops.push(Loop {
+            counter,
+            next: blocks[0].start,
+            end: graph.end,
+            locks: self.locks,
+        });
         self.switch_to_any(&graph);
         for (index, block) in blocks.iter().enumerate() {
             if let Some(landing) = block.landing {
@@ -52,10 +62,15 @@ impl Generator {
                 self.code.plain("nop", &[]);
             }
             if block.is_metered {
-                self.code.emit("add-int/lit8", &[budget, budget], Operand::Literal(-1));
+                self.code
+                    .emit("add-int/lit8", &[budget, budget], Operand::Literal(-1));
                 self.code.emit("if-ltz", &[budget], graph.end.target());
             }
-            graph.targets = blocks[..=index].iter().copied().filter(|it| it.is_metered).collect();
+            graph.targets = blocks[..=index]
+                .iter()
+                .copied()
+                .filter(|it| it.is_metered)
+                .collect();
             graph.targets.extend(&blocks[index + 1..]);
             self.block_body(&graph);
         }
@@ -66,7 +81,11 @@ impl Generator {
 
     fn new_block(&mut self) -> Block {
         let landing = self.one_in(4).then(|| self.code.label());
-        Block { start: self.code.label(), landing, is_metered: !self.one_in(3) }
+        Block {
+            start: self.code.label(),
+            landing,
+            is_metered: !self.one_in(3),
+        }
     }
 
     fn block_body(&mut self, graph: &Graph) {
@@ -74,7 +93,9 @@ impl Generator {
         for _ in 0..self.pick(&[0, 1, 1, 2]) {
             let target = self.pick(&graph.targets);
             let class = self.pick(&CAUGHT);
-            self.code.handlers.push((class, target.landing.unwrap_or(target.start)));
+            self.code
+                .handlers
+                .push((class, target.landing.unwrap_or(target.start)));
         }
         for _ in 0..self.random.u32(..3) {
             self.step(graph.counter);
@@ -152,7 +173,11 @@ impl Generator {
     }
 
     fn any_target(&mut self, graph: &Graph) -> Label {
-        if self.one_in(32) { graph.end } else { self.pick(&graph.targets).start }
+        if self.one_in(32) {
+            graph.end
+        } else {
+            self.pick(&graph.targets).start
+        }
     }
 
     fn go_to_any(&mut self, graph: &Graph) {
@@ -168,14 +193,21 @@ impl Generator {
         }
         self.small_int(0, counter);
         self.small_int(1, counter);
-        self.code.emit(&format!("if-{condition}"), &[0, 1], target.target());
+        self.code
+            .emit(&format!("if-{condition}"), &[0, 1], target.target());
     }
 
     fn switch_to_any(&mut self, graph: &Graph) {
         let stride = self.pick(&[1, 1, 3]);
-        let cases: Vec<_> = (-1..self.random.i32(0..6)).map(|key| (key * stride, self.any_target(graph))).collect();
+        let cases: Vec<_> = (-1..self.random.i32(0..6))
+            .map(|key| (key * stride, self.any_target(graph)))
+            .collect();
         self.small_int(0, graph.counter);
-        let name = if stride == 1 { "packed-switch" } else { "sparse-switch" };
+        let name = if stride == 1 {
+            "packed-switch"
+        } else {
+            "sparse-switch"
+        };
         self.code.emit(name, &[0], Label::switch(cases.into_iter()));
     }
 
@@ -185,7 +217,9 @@ impl Generator {
         match self.random.u32(..6) {
             0 | 1 => self.code.emit("const/4", &[to], constant),
             2 => self.copy("I", to, counter),
-            3 => self.code.emit("and-int/lit8", &[to, budget], Operand::Literal(3)),
+            3 => self
+                .code
+                .emit("and-int/lit8", &[to, budget], Operand::Literal(3)),
             _ => self.load_variable("I", to),
         }
     }

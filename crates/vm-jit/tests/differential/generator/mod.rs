@@ -45,7 +45,11 @@ struct Loop {
 }
 
 fn width(descriptor: &str) -> u16 {
-    if matches!(descriptor, "J" | "D") { 2 } else { 1 }
+    if matches!(descriptor, "J" | "D") {
+        2
+    } else {
+        1
+    }
 }
 
 /// What follows `move`, `aget` and their like.
@@ -66,7 +70,14 @@ fn variable_registers() -> u16 {
 
 impl Generator {
     pub fn method(random: Rng, names: Names, style: Style, size: usize) -> Code {
-        let mut this = Generator { random, names, style, code: Assembler::default(), loops: Vec::new(), locks: 0 };
+        let mut this = Generator {
+            random,
+            names,
+            style,
+            code: Assembler::default(),
+            loops: Vec::new(),
+            locks: 0,
+        };
         this.burn_fuel();
         match style {
             Style::Structured => this.statements(size),
@@ -80,14 +91,19 @@ impl Generator {
             }
         }
         this.finish();
-        this.code.finish(FIRST_VARIABLE + variable_registers(), variable_registers())
+        this.code
+            .finish(FIRST_VARIABLE + variable_registers(), variable_registers())
     }
 
     /// Any method may call any other, so each call uses up fuel, and does nothing once there is none.
     fn burn_fuel(&mut self) {
-        let (fuel, start) = (Operand::Field(self.names.member(SHAPE, "fuel", "I")), self.code.label());
+        let (fuel, start) = (
+            Operand::Field(self.names.member(SHAPE, "fuel", "I")),
+            self.code.label(),
+        );
         self.code.emit("sget", &[0], fuel.clone());
-        self.code.emit("add-int/lit8", &[0, 0], Operand::Literal(-1));
+        self.code
+            .emit("add-int/lit8", &[0, 0], Operand::Literal(-1));
         self.code.emit("sput", &[0], fuel);
         self.code.emit("if-gez", &[0], start.target());
         self.code.plain("int-to-long", &[0, 0]);
@@ -128,12 +144,16 @@ impl Generator {
             *next += width(it);
             Some((it, *next - width(it)))
         });
-        let fitting: Vec<u16> = starts.filter(|start| start.0 == descriptor).map(|start| start.1).collect();
+        let fitting: Vec<u16> = starts
+            .filter(|start| start.0 == descriptor)
+            .map(|start| start.1)
+            .collect();
         self.pick(&fitting)
     }
 
     fn copy(&mut self, descriptor: &str, to: u16, from: u16) {
-        self.code.plain(&format!("move{}/from16", suffix(descriptor)), &[to, from]);
+        self.code
+            .plain(&format!("move{}/from16", suffix(descriptor)), &[to, from]);
     }
 
     fn load_variable(&mut self, descriptor: &str, to: u16) {
@@ -142,11 +162,21 @@ impl Generator {
     }
 
     fn typed(&mut self, name: &str, registers: &[u16], descriptor: &str) {
-        self.code.emit(name, registers, Operand::Type(self.names.of(descriptor)));
+        self.code
+            .emit(name, registers, Operand::Type(self.names.of(descriptor)));
     }
 
-    fn invoke(&mut self, name: &str, registers: &[u16], (class, method, signature): (&str, &str, &str)) {
-        self.code.emit(name, registers, Operand::Method(self.names.member(class, method, signature)));
+    fn invoke(
+        &mut self,
+        name: &str,
+        registers: &[u16],
+        (class, method, signature): (&str, &str, &str),
+    ) {
+        self.code.emit(
+            name,
+            registers,
+            Operand::Method(self.names.member(class, method, signature)),
+        );
     }
 
     fn construct(&mut self, class: &str, to: u16) {

@@ -19,7 +19,11 @@ pub const CAUGHT: [Option<&str>; 6] = [
 impl Generator {
     pub(super) fn statements(&mut self, mut size: usize) {
         while size > 0 {
-            let part = if self.random.bool() { 1 } else { self.random.usize(1..=size) };
+            let part = if self.random.bool() {
+                1
+            } else {
+                self.random.usize(1..=size)
+            };
             if part == 1 {
                 self.simple()
             } else {
@@ -56,7 +60,9 @@ impl Generator {
             0..2 if self.loops.len() < 2 && self.style == Style::Arbitrary => self.graph(size + 1),
             0..4 if self.loops.len() < 2 => self.counted_loop(size),
             4..7 => self.try_catch(size),
-            7 if FIRST_LOCK + self.locks < UNUSABLE => self.synchronized(|this| this.statements(size)),
+            7 if FIRST_LOCK + self.locks < UNUSABLE => {
+                self.synchronized(|this| this.statements(size))
+            }
             8 => self.switch(size),
             _ => {
                 let (other, end) = (self.code.label(), self.code.label());
@@ -80,7 +86,11 @@ impl Generator {
             _ => {}
         }
         if matches!(of, "F" | "D") {
-            self.invoke("invoke-static", &[0, 1], ("Ljava/lang/Double;", "doubleToLongBits", "(D)J"));
+            self.invoke(
+                "invoke-static",
+                &[0, 1],
+                ("Ljava/lang/Double;", "doubleToLongBits", "(D)J"),
+            );
             self.code.plain("move-result-wide", &[0]);
         }
         let digest = Operand::Field(self.names.member(SHAPE, "digest", "J"));
@@ -93,7 +103,11 @@ impl Generator {
 
     /// A `break`, `continue`, `return` or `throw` that depends on a condition.
     fn maybe_leave(&mut self) {
-        if let Some(&around) = self.loops.last().filter(|around| around.locks == self.locks) {
+        if let Some(&around) = self
+            .loops
+            .last()
+            .filter(|around| around.locks == self.locks)
+        {
             let target = self.pick(&[around.next, around.end]);
             return self.maybe_go_to(target, 0);
         }
@@ -112,19 +126,29 @@ impl Generator {
     fn counted_loop(&mut self, size: usize) {
         let [test, body, middle, next, end] = [(); 5].map(|()| self.code.label());
         let (counter, rises) = (FIRST_COUNTER + 2 * self.loops.len() as u16, !self.one_in(3));
-        let (low, high) = if rises { (counter, counter + 1) } else { (counter + 1, counter) };
+        let (low, high) = if rises {
+            (counter, counter + 1)
+        } else {
+            (counter + 1, counter)
+        };
         self.bounds(low, high);
         // This gives the loop a second entry.
         if self.one_in(10) {
             self.maybe_go_to(middle, 0);
         }
-        let (done, going_on) = self.pick(&[("if-ge", "if-lt"), ("if-ge", "if-lt"), ("if-gt", "if-le")]);
+        let (done, going_on) =
+            self.pick(&[("if-ge", "if-lt"), ("if-ge", "if-lt"), ("if-gt", "if-le")]);
         let tests_at_top = !self.one_in(4);
         self.code.bind(test);
         if tests_at_top {
             self.code.emit(done, &[low, high], end.target());
         }
-        self.loops.push(Loop { counter, next, end, locks: self.locks });
+        self.loops.push(Loop {
+            counter,
+            next,
+            end,
+            locks: self.locks,
+        });
         self.code.bind(body);
         self.statements(size.div_ceil(2));
         self.code.bind(middle);
@@ -132,7 +156,8 @@ impl Generator {
         self.loops.pop();
         self.code.bind(next);
         let step = self.pick(&[1, 1, 1, 2]) * if rises { 1 } else { -1 };
-        self.code.emit("add-int/lit8", &[counter, counter], Operand::Literal(step));
+        self.code
+            .emit("add-int/lit8", &[counter, counter], Operand::Literal(step));
         match tests_at_top {
             true => self.code.emit("goto", &[], test.target()),
             false => self.code.emit(going_on, &[low, high], body.target()),
@@ -148,7 +173,8 @@ impl Generator {
             self.index(0);
         }
         let (start, slack) = (self.pick(&[0, 0, 0, 1, -1]), self.pick(&[0, 0, -1, -1, 1]));
-        self.code.emit("add-int/lit8", &[high, 0], Operand::Literal(slack));
+        self.code
+            .emit("add-int/lit8", &[high, 0], Operand::Literal(slack));
         self.code.emit("const/4", &[low], Operand::Literal(start));
     }
 
@@ -167,7 +193,11 @@ impl Generator {
     }
 
     pub(super) fn synchronized(&mut self, body: impl FnOnce(&mut Self)) {
-        let (lock, handler, end) = (FIRST_LOCK + self.locks, self.code.label(), self.code.label());
+        let (lock, handler, end) = (
+            FIRST_LOCK + self.locks,
+            self.code.label(),
+            self.code.label(),
+        );
         self.load_variable(SHAPE, lock);
         self.code.plain("monitor-enter", &[lock]);
         self.code.handlers.push((None, handler));
@@ -186,11 +216,21 @@ impl Generator {
 
     fn switch(&mut self, size: usize) {
         let arms: Vec<Label> = (0..size.min(4)).map(|_| self.code.label()).collect();
-        let (first, stride, end) = (self.random.i32(-2..2), self.pick(&[1, 1, 2, 100]), self.code.label());
-        let cases: Vec<_> = (0..self.random.i32(1..9)).map(|it| ((first + it) * stride, self.pick(&arms))).collect();
+        let (first, stride, end) = (
+            self.random.i32(-2..2),
+            self.pick(&[1, 1, 2, 100]),
+            self.code.label(),
+        );
+        let cases: Vec<_> = (0..self.random.i32(1..9))
+            .map(|it| ((first + it) * stride, self.pick(&arms)))
+            .collect();
         self.index(0);
         self.code.emit(
-            if stride == 1 { "packed-switch" } else { "sparse-switch" },
+            if stride == 1 {
+                "packed-switch"
+            } else {
+                "sparse-switch"
+            },
             &[0],
             Label::switch(cases.into_iter()),
         );

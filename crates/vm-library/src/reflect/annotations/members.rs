@@ -15,14 +15,25 @@ pub fn describe_executable(object: Obj, method: &Method) -> Result<()> {
     let (env, class) = (object.env(), method.class());
     let annotations = Annotations::of_method(env, method)?;
     annotations.describe(object)?;
-    object.set("exceptionTypes", env.mirrors(&annotations.resolve_all(env, "Throws")?)?);
+    object.set(
+        "exceptionTypes",
+        env.mirrors(&annotations.resolve_all(env, "Throws")?)?,
+    );
 
-    let parameters = read(env, class, |dex, def| dex.parameter_annotations(def, method.index()))?;
+    let parameters = read(env, class, |dex, def| {
+        dex.parameter_annotations(def, method.index())
+    })?;
     if parameters.iter().flatten().any(is_visible) {
-        object.set("parameterAnnotations", Transcoder::run(env, class, |out| out.parameters(&parameters))?);
+        object.set(
+            "parameterAnnotations",
+            Transcoder::run(env, class, |out| out.parameters(&parameters))?,
+        );
     }
     if class.is_interface() && method.is_abstract() && method.shorty().len() == 1 {
-        object.set("annotationDefault", default_value(env, method)?.map(Array::object));
+        object.set(
+            "annotationDefault",
+            default_value(env, method)?.map(Array::object),
+        );
     }
     Ok(())
 }
@@ -31,7 +42,10 @@ impl Annotations {
     fn describe(&self, object: Obj) -> Result<()> {
         if !self.list.is_empty() {
             object.set("signature", self.signature(object.env())?);
-            object.set("annotations", self.visible(object.env())?.map(Array::object));
+            object.set(
+                "annotations",
+                self.visible(object.env())?.map(Array::object),
+            );
         }
         Ok(())
     }
@@ -40,9 +54,11 @@ impl Annotations {
     fn of_component(&self, index: usize) -> Annotations {
         let property = |name| self.array("Record", name)?.get(index);
         let promote = |value: &EncodedValue, visibility| match value {
-            EncodedValue::Annotation(nested) => {
-                Some(Annotation { visibility, ty: nested.ty, elements: nested.elements.clone() })
-            }
+            EncodedValue::Annotation(nested) => Some(Annotation {
+                visibility,
+                ty: nested.ty,
+                elements: nested.elements.clone(),
+            }),
             _ => None,
         };
         let entries = |name| property(name).and_then(as_array).unwrap_or_default();
@@ -51,19 +67,30 @@ impl Annotations {
             .zip(entries("componentAnnotationVisibilities"))
             .filter(|(_, visibility)| **visibility == EncodedValue::Byte(Visibility::Runtime as i8))
             .filter_map(|(value, _)| promote(value, Visibility::Runtime));
-        let signature = property("componentSignatures").and_then(|value| promote(value, Visibility::System));
-        Annotations { class: self.class, list: visible.chain(signature).collect() }
+        let signature =
+            property("componentSignatures").and_then(|value| promote(value, Visibility::System));
+        Annotations {
+            class: self.class,
+            list: visible.chain(signature).collect(),
+        }
     }
 }
 
 /// An annotation interface keeps all its defaults in one instance of itself.
 fn default_value<'e>(env: Env<'e>, element: &Method) -> Result<Option<Array<'e, u8>>> {
     let annotations = Annotations::of_class(env, element.class())?;
-    let Some(EncodedValue::Annotation(defaults)) = annotations.element("AnnotationDefault", "value") else {
+    let Some(EncodedValue::Annotation(defaults)) =
+        annotations.element("AnnotationDefault", "value")
+    else {
         return Ok(None);
     };
-    let default = defaults.elements.iter().find(|(name, _)| annotations.dex().string(*name) == element.name());
-    default.map(|(_, value)| Transcoder::run(env, element.class(), |out| out.value(value))).transpose()
+    let default = defaults
+        .elements
+        .iter()
+        .find(|(name, _)| annotations.dex().string(*name) == element.name());
+    default
+        .map(|(_, value)| Transcoder::run(env, element.class(), |out| out.value(value)))
+        .transpose()
 }
 
 /// Null if the compiler kept no names. The library checks them against the method.
@@ -72,43 +99,77 @@ pub fn parameters<'e>(env: Env<'e>, executable: Obj<'e>) -> Result<Option<ObjArr
     if annotations.system("MethodParameters").is_none() {
         return Ok(None);
     }
-    let malformed = || env.throw(errors::ILLEGAL_ARGUMENT, "the parameters' names and flags do not pair up");
-    let [names, flags] = ["names", "accessFlags"].map(|element| annotations.array("MethodParameters", element));
-    let (names, flags) = names.zip(flags).filter(|(names, flags)| names.len() == flags.len()).ok_or_else(malformed)?;
+    let malformed = || {
+        env.throw(
+            errors::ILLEGAL_ARGUMENT,
+            "the parameters' names and flags do not pair up",
+        )
+    };
+    let [names, flags] =
+        ["names", "accessFlags"].map(|element| annotations.array("MethodParameters", element));
+    let (names, flags) = names
+        .zip(flags)
+        .filter(|(names, flags)| names.len() == flags.len())
+        .ok_or_else(malformed)?;
 
     let class = env.boot_class("java/lang/reflect/Parameter")?;
-    let parameters =
-        env.object_array_from(class, names.iter().zip(flags).enumerate(), |env, (index, (name, flags))| {
-            let (name, flags) = (annotations.name(env, name)?, as_int(flags).ok_or_else(malformed)?);
+    let parameters = env.object_array_from(
+        class,
+        names.iter().zip(flags).enumerate(),
+        |env, (index, (name, flags))| {
+            let (name, flags) = (
+                annotations.name(env, name)?,
+                as_int(flags).ok_or_else(malformed)?,
+            );
             let signature = "(Ljava/lang/String;ILjava/lang/reflect/Executable;I)V";
-            env.construct(class, signature, args![name, flags, executable, index as i32])
-        });
+            env.construct(
+                class,
+                signature,
+                args![name, flags, executable, index as i32],
+            )
+        },
+    );
     parameters.map(Some)
 }
 
 pub fn is_record(env: Env, class: &'static Class) -> Result<bool> {
-    Ok(Annotations::of_class(env, class)?.system("Record").is_some())
+    Ok(Annotations::of_class(env, class)?
+        .system("Record")
+        .is_some())
 }
 
 pub fn record_components<'e>(env: Env<'e>, record: &'static Class) -> Result<Option<ObjArray<'e>>> {
     let annotations = Annotations::of_class(env, record)?;
-    let [names, types] = ["componentNames", "componentTypes"].map(|element| annotations.array("Record", element));
-    let Some((names, types)) = names.zip(types) else { return Ok(None) };
+    let [names, types] =
+        ["componentNames", "componentTypes"].map(|element| annotations.array("Record", element));
+    let Some((names, types)) = names.zip(types) else {
+        return Ok(None);
+    };
 
     let class = env.boot_class("java/lang/reflect/RecordComponent")?;
-    let components = env.object_array_from(class, names.iter().zip(types).enumerate(), |env, (index, (name, ty))| {
-        let (&EncodedValue::String(name), Some(ty)) = (name, as_type(ty)) else {
-            return Err(env.throw(errors::CLASS_FORMAT, format_args!("{record} has a malformed component")));
-        };
-        let (name, ty) = (annotations.dex().string(name), annotations.resolve(env, ty)?);
-        let accessor = record.method(env, &name.to_str(), &format!("(){}", ty.descriptor()))?;
-        let component = env.allocate(class)?;
-        component.set("clazz", record.mirror(env)?);
-        component.set("name", env.literal(name)?);
-        component.set("type", ty.mirror(env)?);
-        component.set("accessor", crate::reflect::reflect_method(env, accessor)?);
-        annotations.of_component(index).describe(component)?;
-        Ok(component)
-    });
+    let components = env.object_array_from(
+        class,
+        names.iter().zip(types).enumerate(),
+        |env, (index, (name, ty))| {
+            let (&EncodedValue::String(name), Some(ty)) = (name, as_type(ty)) else {
+                return Err(env.throw(
+                    errors::CLASS_FORMAT,
+                    format_args!("{record} has a malformed component"),
+                ));
+            };
+            let (name, ty) = (
+                annotations.dex().string(name),
+                annotations.resolve(env, ty)?,
+            );
+            let accessor = record.method(env, &name.to_str(), &format!("(){}", ty.descriptor()))?;
+            let component = env.allocate(class)?;
+            component.set("clazz", record.mirror(env)?);
+            component.set("name", env.literal(name)?);
+            component.set("type", ty.mirror(env)?);
+            component.set("accessor", crate::reflect::reflect_method(env, accessor)?);
+            annotations.of_component(index).describe(component)?;
+            Ok(component)
+        },
+    );
     components.map(Some)
 }

@@ -9,7 +9,9 @@ mod nesting;
 mod transcode;
 
 use vm_dex::{Annotation, ClassDef, Dex, EncodedValue, Mutf8Buf, TypeIdx, Visibility};
-use vm_interp::{Array, Class, ClassNatives, DexUnit, Env, Field, Method, Natives, Obj, Result, errors, natives};
+use vm_interp::{
+    Array, Class, ClassNatives, DexUnit, Env, Field, Method, Natives, Obj, Result, errors, natives,
+};
 
 pub use self::members::{describe_executable, describe_field};
 use self::transcode::Transcoder;
@@ -64,21 +66,36 @@ struct Annotations {
 
 impl Annotations {
     fn of_class(env: Env, class: &'static Class) -> Result<Annotations> {
-        Ok(Annotations { class, list: read(env, class, |dex, def| dex.class_annotations(def))? })
+        Ok(Annotations {
+            class,
+            list: read(env, class, |dex, def| dex.class_annotations(def))?,
+        })
     }
 
     fn of_field(env: Env, field: &Field) -> Result<Annotations> {
         let class = field.class();
-        Ok(Annotations { class, list: read(env, class, |dex, def| dex.field_annotations(def, field.index()))? })
+        Ok(Annotations {
+            class,
+            list: read(env, class, |dex, def| {
+                dex.field_annotations(def, field.index())
+            })?,
+        })
     }
 
     fn of_method(env: Env, method: &Method) -> Result<Annotations> {
         let class = method.class();
-        Ok(Annotations { class, list: read(env, class, |dex, def| dex.method_annotations(def, method.index()))? })
+        Ok(Annotations {
+            class,
+            list: read(env, class, |dex, def| {
+                dex.method_annotations(def, method.index())
+            })?,
+        })
     }
 
     fn unit(&self) -> &'static DexUnit {
-        self.class.unit().expect("a class with annotations has a definition")
+        self.class
+            .unit()
+            .expect("a class with annotations has a definition")
     }
 
     fn dex(&self) -> &'static Dex<'static> {
@@ -89,7 +106,9 @@ impl Annotations {
     fn system(&self, name: &str) -> Option<&Annotation> {
         self.list.iter().find(|annotation| {
             let descriptor = self.dex().descriptor(annotation.ty).as_bytes();
-            let simple = descriptor.strip_prefix(b"Ldalvik/annotation/").and_then(|rest| rest.strip_suffix(b";"));
+            let simple = descriptor
+                .strip_prefix(b"Ldalvik/annotation/")
+                .and_then(|rest| rest.strip_suffix(b";"));
             simple == Some(name.as_bytes())
         })
     }
@@ -103,7 +122,10 @@ impl Annotations {
     }
 
     fn types(&self, annotation: &str, element: &str) -> Option<Vec<TypeIdx>> {
-        self.array(annotation, element)?.iter().map(as_type).collect()
+        self.array(annotation, element)?
+            .iter()
+            .map(as_type)
+            .collect()
     }
 
     fn resolve(&self, env: Env, ty: TypeIdx) -> Result<&'static Class> {
@@ -111,21 +133,31 @@ impl Annotations {
     }
 
     fn resolve_all(&self, env: Env, annotation: &str) -> Result<Vec<&'static Class>> {
-        self.types(annotation, "value").into_iter().flatten().map(|ty| self.resolve(env, ty)).collect()
+        self.types(annotation, "value")
+            .into_iter()
+            .flatten()
+            .map(|ty| self.resolve(env, ty))
+            .collect()
     }
 
     /// The interned string that a value holds, if it holds one.
     fn name<'e>(&self, env: Env<'e>, value: &EncodedValue) -> Result<Option<Obj<'e>>> {
-        let &EncodedValue::String(index) = value else { return Ok(None) };
+        let &EncodedValue::String(index) = value else {
+            return Ok(None);
+        };
         env.literal(self.dex().string(index)).map(Some)
     }
 
     /// The generic signature, which dex keeps in pieces.
     fn signature<'e>(&self, env: Env<'e>) -> Result<Option<Obj<'e>>> {
-        let Some(pieces) = self.array("Signature", "value") else { return Ok(None) };
+        let Some(pieces) = self.array("Signature", "value") else {
+            return Ok(None);
+        };
         let mut signature = Mutf8Buf::default();
         for piece in pieces {
-            let &EncodedValue::String(index) = piece else { return Ok(None) };
+            let &EncodedValue::String(index) = piece else {
+                return Ok(None);
+            };
             signature.push(self.dex().string(index));
         }
         env.string_from_mutf8(&signature).map(Some)
@@ -141,9 +173,16 @@ impl Annotations {
 }
 
 /// Reads from the definition of `class`. An array or a primitive type has none, and so no annotations.
-fn read<T>(env: Env, class: &Class, reader: impl FnOnce(&Dex, &ClassDef) -> vm_dex::Result<Vec<T>>) -> Result<Vec<T>> {
-    let Some((unit, def)) = class.definition() else { return Ok(Vec::new()) };
-    reader(unit.dex(), &def).map_err(|error| env.throw(errors::CLASS_FORMAT, format_args!("{class}: {error}")))
+fn read<T>(
+    env: Env,
+    class: &Class,
+    reader: impl FnOnce(&Dex, &ClassDef) -> vm_dex::Result<Vec<T>>,
+) -> Result<Vec<T>> {
+    let Some((unit, def)) = class.definition() else {
+        return Ok(Vec::new());
+    };
+    reader(unit.dex(), &def)
+        .map_err(|error| env.throw(errors::CLASS_FORMAT, format_args!("{class}: {error}")))
 }
 
 fn is_visible(annotation: &Annotation) -> bool {
@@ -151,13 +190,25 @@ fn is_visible(annotation: &Annotation) -> bool {
 }
 
 fn as_array(value: &EncodedValue) -> Option<&[EncodedValue]> {
-    if let EncodedValue::Array(values) = value { Some(values) } else { None }
+    if let EncodedValue::Array(values) = value {
+        Some(values)
+    } else {
+        None
+    }
 }
 
 fn as_type(value: &EncodedValue) -> Option<TypeIdx> {
-    if let &EncodedValue::Type(index) = value { Some(index) } else { None }
+    if let &EncodedValue::Type(index) = value {
+        Some(index)
+    } else {
+        None
+    }
 }
 
 fn as_int(value: &EncodedValue) -> Option<i32> {
-    if let &EncodedValue::Int(number) = value { Some(number) } else { None }
+    if let &EncodedValue::Int(number) = value {
+        Some(number)
+    } else {
+        None
+    }
 }

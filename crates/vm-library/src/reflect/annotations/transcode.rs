@@ -20,9 +20,16 @@ impl<'e> Transcoder<'e> {
         class: &'static Class,
         write: impl FnOnce(&mut Transcoder) -> Result<()>,
     ) -> Result<Array<'e, u8>> {
-        let pool = class.mirror(env)?.call("getConstantPool", "()Ljdk/internal/reflect/ConstantPool;", &[])?;
+        let pool = class.mirror(env)?.call(
+            "getConstantPool",
+            "()Ljdk/internal/reflect/ConstantPool;",
+            &[],
+        )?;
         let mut transcoder = Transcoder {
-            dex: class.unit().expect("a class with annotations has a definition").dex(),
+            dex: class
+                .unit()
+                .expect("a class with annotations has a definition")
+                .dex(),
             pool: pool.object().expect("the overlay makes a pool"),
             bytes: Vec::new(),
         };
@@ -32,7 +39,9 @@ impl<'e> Transcoder<'e> {
 
     /// Leaves out those that are not visible at run time.
     pub fn annotations(&mut self, annotations: &[Annotation]) -> Result<()> {
-        let mut visible = annotations.iter().filter(|annotation| is_visible(annotation));
+        let mut visible = annotations
+            .iter()
+            .filter(|annotation| is_visible(annotation));
         self.number(visible.clone().count())?;
         visible.try_for_each(|annotation| self.annotation(annotation.ty, &annotation.elements))
     }
@@ -40,7 +49,9 @@ impl<'e> Transcoder<'e> {
     pub fn parameters(&mut self, parameters: &[Vec<Annotation>]) -> Result<()> {
         let count = u8::try_from(parameters.len()).map_err(|_| self.too_large())?;
         self.bytes.push(count);
-        parameters.iter().try_for_each(|annotations| self.annotations(annotations))
+        parameters
+            .iter()
+            .try_for_each(|annotations| self.annotations(annotations))
     }
 
     fn annotation(&mut self, ty: TypeIdx, elements: &[(StringIdx, EncodedValue)]) -> Result<()> {
@@ -70,7 +81,9 @@ impl<'e> Transcoder<'e> {
                 self.tag(b'e').text(dex.descriptor(constant.ty))?;
                 self.text(dex.string(constant.name))
             }
-            EncodedValue::Annotation(ref nested) => self.tag(b'@').annotation(nested.ty, &nested.elements),
+            EncodedValue::Annotation(ref nested) => {
+                self.tag(b'@').annotation(nested.ty, &nested.elements)
+            }
             EncodedValue::Array(ref values) => {
                 self.tag(b'[').number(values.len())?;
                 values.iter().try_for_each(|value| self.value(value))
@@ -103,11 +116,17 @@ impl<'e> Transcoder<'e> {
     }
 
     fn constant(&mut self, constant: Option<Obj>) -> Result<()> {
-        self.number(self.pool.call("indexOf", "(Ljava/lang/Object;)I", args![constant])?.int() as usize)
+        self.number(
+            self.pool
+                .call("indexOf", "(Ljava/lang/Object;)I", args![constant])?
+                .int() as usize,
+        )
     }
 
     fn too_large(&self) -> vm_interp::Thrown {
         let message = "the annotations of this class have more values than a class file could hold";
-        self.pool.env().throw("java/lang/annotation/AnnotationFormatError", message)
+        self.pool
+            .env()
+            .throw("java/lang/annotation/AnnotationFormatError", message)
     }
 }

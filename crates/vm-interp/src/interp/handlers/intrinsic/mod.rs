@@ -85,7 +85,9 @@ impl Outcome for () {
 }
 
 /// The handler that runs `body` on a call with `COUNT` argument registers, and makes the call if that yields `None`.
-fn intrinsic<const COUNT: usize, T: Outcome>(body: impl Fn(Call<COUNT>) -> Option<T> + Copy) -> Handler {
+fn intrinsic<const COUNT: usize, T: Outcome>(
+    body: impl Fn(Call<COUNT>) -> Option<T> + Copy,
+) -> Handler {
     handler!(|m| match body(Call(m)) {
         Some(outcome) => outcome.deliver(m),
         None => m.jump(handler_for_declined::<COUNT>(m)),
@@ -94,7 +96,14 @@ fn intrinsic<const COUNT: usize, T: Outcome>(body: impl Fn(Call<COUNT>) -> Optio
 
 #[inline(always)]
 fn handler_for_declined<const COUNT: usize>(m: Machine) -> Handler {
-    call::invoke(if m.callee(m.ip.plus(1).word()).is_static() { Target::Static } else { Target::Direct }, COUNT)
+    call::invoke(
+        if m.callee(m.ip.plus(1).word()).is_static() {
+            Target::Static
+        } else {
+            Target::Direct
+        },
+        COUNT,
+    )
 }
 
 /// `intrinsic!(2, |call| ...)`, where the number is that of the argument registers.
@@ -111,12 +120,20 @@ use intrinsic_of as intrinsic;
 
 /// The handler for an exact call of `method`, if it is an intrinsic.
 pub fn find(method: &Method) -> Option<Handler> {
-    let class = method.class().is_boot().then(|| method.class().descriptor().as_bytes())?;
+    let class = method
+        .class()
+        .is_boot()
+        .then(|| method.class().descriptor().as_bytes())?;
     let member = || (method.name().as_bytes(), method.shorty());
     match class {
         b"Ljava/lang/Math;" => math(member()),
-        b"Ljava/lang/Integer;" | b"Ljava/lang/Long;" | b"Ljava/lang/Float;" | b"Ljava/lang/Double;" => bits(member()),
-        b"Ljava/lang/Object;" | b"Ljava/lang/Thread;" | b"Ljava/lang/ref/Reference;" => objects(member()),
+        b"Ljava/lang/Integer;"
+        | b"Ljava/lang/Long;"
+        | b"Ljava/lang/Float;"
+        | b"Ljava/lang/Double;" => bits(member()),
+        b"Ljava/lang/Object;" | b"Ljava/lang/Thread;" | b"Ljava/lang/ref/Reference;" => {
+            objects(member())
+        }
         b"Ljava/util/Objects;" | b"Ljdk/internal/util/Preconditions;" => checks(member()),
         b"Ljava/lang/String;" => text::string(member()),
         b"Ljava/lang/StringBuilder;" => text::builder(method),
@@ -139,7 +156,9 @@ fn math(member: Member) -> Option<Handler> {
         (b"abs", b"DD") => intrinsic!(2, |call| Some(call.double(0).abs())),
         (b"sqrt", b"DD") => intrinsic!(2, |call| Some(call.double(0).sqrt())),
         (b"multiplyHigh", b"JJJ") => {
-            intrinsic!(4, |call| Some(((i128::from(call.long(0)) * i128::from(call.long(2))) >> 64) as i64))
+            intrinsic!(4, |call| Some(
+                ((i128::from(call.long(0)) * i128::from(call.long(2))) >> 64) as i64
+            ))
         }
         _ => return None,
     })
@@ -150,18 +169,36 @@ fn bits(member: Member) -> Option<Handler> {
         (b"bitCount", b"II") => intrinsic!(1, |call| Some(call.int(0).count_ones())),
         (b"bitCount", b"IJ") => intrinsic!(2, |call| Some(call.long(0).count_ones())),
         (b"numberOfLeadingZeros", b"II") => intrinsic!(1, |call| Some(call.int(0).leading_zeros())),
-        (b"numberOfLeadingZeros", b"IJ") => intrinsic!(2, |call| Some(call.long(0).leading_zeros())),
-        (b"numberOfTrailingZeros", b"II") => intrinsic!(1, |call| Some(call.int(0).trailing_zeros())),
-        (b"numberOfTrailingZeros", b"IJ") => intrinsic!(2, |call| Some(call.long(0).trailing_zeros())),
+        (b"numberOfLeadingZeros", b"IJ") => {
+            intrinsic!(2, |call| Some(call.long(0).leading_zeros()))
+        }
+        (b"numberOfTrailingZeros", b"II") => {
+            intrinsic!(1, |call| Some(call.int(0).trailing_zeros()))
+        }
+        (b"numberOfTrailingZeros", b"IJ") => {
+            intrinsic!(2, |call| Some(call.long(0).trailing_zeros()))
+        }
         (b"reverseBytes", b"II") => intrinsic!(1, |call| Some(call.int(0).swap_bytes())),
         (b"reverseBytes", b"JJ") => intrinsic!(2, |call| Some(call.long(0).swap_bytes())),
-        (b"rotateLeft", b"III") => intrinsic!(2, |call| Some(call.int(0).rotate_left(call.int(1) as u32))),
-        (b"rotateLeft", b"JJI") => intrinsic!(3, |call| Some(call.long(0).rotate_left(call.int(2) as u32))),
-        (b"rotateRight", b"III") => intrinsic!(2, |call| Some(call.int(0).rotate_right(call.int(1) as u32))),
-        (b"rotateRight", b"JJI") => intrinsic!(3, |call| Some(call.long(0).rotate_right(call.int(2) as u32))),
+        (b"rotateLeft", b"III") => {
+            intrinsic!(2, |call| Some(call.int(0).rotate_left(call.int(1) as u32)))
+        }
+        (b"rotateLeft", b"JJI") => {
+            intrinsic!(3, |call| Some(call.long(0).rotate_left(call.int(2) as u32)))
+        }
+        (b"rotateRight", b"III") => {
+            intrinsic!(2, |call| Some(call.int(0).rotate_right(call.int(1) as u32)))
+        }
+        (b"rotateRight", b"JJI") => intrinsic!(3, |call| Some(
+            call.long(0).rotate_right(call.int(2) as u32)
+        )),
         (b"floatToRawIntBits" | b"intBitsToFloat", _) => intrinsic!(1, |call| Some(call.int(0))),
-        (b"doubleToRawLongBits" | b"longBitsToDouble", _) => intrinsic!(2, |call| Some(call.long(0))),
-        (b"doubleToLongBits", _) => intrinsic!(2, |call| (!call.double(0).is_nan()).then(|| call.long(0))),
+        (b"doubleToRawLongBits" | b"longBitsToDouble", _) => {
+            intrinsic!(2, |call| Some(call.long(0)))
+        }
+        (b"doubleToLongBits", _) => {
+            intrinsic!(2, |call| (!call.double(0).is_nan()).then(|| call.long(0)))
+        }
         _ => return None,
     })
 }
