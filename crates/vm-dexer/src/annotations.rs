@@ -1,4 +1,6 @@
-//! The annotations that a program can see at run time. The others, and those on types, are dropped.
+//! Converts the annotations that a program can read at run time (JVM specification, 4.7.16).
+//!
+//! Annotations that are not retained at run time, and type annotations, are dropped.
 
 use std::sync::Arc;
 
@@ -8,27 +10,34 @@ use vm_dex::write::{Annotation, MemberRef, Text, Value};
 use crate::classfile::{Attributes, Pool, Reader};
 use crate::error::{Error, Result};
 
-/// How deep values may nest. It leaves room, within the dex reader's limit, for a system annotation around them.
+/// The deepest that annotation values may nest. It is below the dex reader's limit, to leave room
+/// for a system annotation that wraps the value.
 const MAX_DEPTH: usize = 48;
 
+/// Returns the run-time annotations of the class, member or record component that has these
+/// attributes.
 pub fn visible(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Vec<Annotation>> {
     Ok(attributes
-        .read("RuntimeVisibleAnnotations", |reader| set(reader, pool))?
+        .read("RuntimeVisibleAnnotations", |reader| {
+            annotation_set(reader, pool)
+        })?
         .unwrap_or_default())
 }
 
+/// Returns the run-time annotations of each of a method's parameters.
 pub fn of_parameters(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Vec<Vec<Annotation>>> {
     let sets = attributes.read("RuntimeVisibleParameterAnnotations", |list| {
-        list.short_list(|item| set(item, pool))
+        list.short_list(|item| annotation_set(item, pool))
     })?;
     Ok(sets.unwrap_or_default())
 }
 
+/// Returns the default value of a method of an annotation interface, if it has one.
 pub fn default_value(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Option<Value>> {
     attributes.read("AnnotationDefault", |reader| value(reader, pool, 0))
 }
 
-fn set(reader: &mut Reader<'_>, pool: &Pool<'_>) -> Result<Vec<Annotation>> {
+fn annotation_set(reader: &mut Reader<'_>, pool: &Pool<'_>) -> Result<Vec<Annotation>> {
     reader.list(|reader| {
         let descriptor = pool.field_type(reader.u16()?)?;
         Ok(Annotation {
@@ -39,10 +48,12 @@ fn set(reader: &mut Reader<'_>, pool: &Pool<'_>) -> Result<Vec<Annotation>> {
     })
 }
 
+/// Reads the name and value of each element of one annotation.
 fn elements(reader: &mut Reader<'_>, pool: &Pool<'_>, depth: usize) -> Result<Vec<(Text, Value)>> {
     reader.list(|reader| Ok((pool.text(reader.u16()?)?, value(reader, pool, depth)?)))
 }
 
+/// Reads an `element_value` structure that is nested inside `depth` arrays or annotations.
 fn value(reader: &mut Reader<'_>, pool: &Pool<'_>, depth: usize) -> Result<Value> {
     if depth > MAX_DEPTH {
         return Err(Error::unsupported(format!(
@@ -50,8 +61,8 @@ fn value(reader: &mut Reader<'_>, pool: &Pool<'_>, depth: usize) -> Result<Value
         )));
     }
     Ok(match reader.u8()? {
-        letter @ (b'Z' | b'B' | b'C' | b'S' | b'I' | b'J' | b'F' | b'D') => {
-            pool.typed_constant(reader.u16()?, letter)?
+        shorty @ (b'Z' | b'B' | b'C' | b'S' | b'I' | b'J' | b'F' | b'D') => {
+            pool.typed_constant(reader.u16()?, shorty)?
         }
         b's' => Value::String(pool.text(reader.u16()?)?),
         b'e' => {

@@ -1,4 +1,8 @@
-//! The attributes that dex keeps as system annotations, those of `dalvik.annotation`.
+//! Converts class file attributes to system annotations.
+//!
+//! Dex has no attributes. It stores the information that reflection needs, such as generic
+//! signatures, inner classes and record components, as annotations of the package
+//! `dalvik.annotation`. Those are called system annotations, and programs do not see them.
 
 use std::sync::Arc;
 
@@ -9,9 +13,11 @@ use crate::annotations;
 use crate::classfile::{Attributes, ClassFile, InnerClass, Pool, Reader};
 use crate::error::Result;
 
-/// Members can share a signature, and each cuts its own.
-const MAX_CUT_SIGNATURE: usize = 256;
+/// The longest signature that is split into pieces. Many members can share one signature and each
+/// makes its own pieces, so splitting a long one could take a great deal of memory.
+const MAX_SPLIT_SIGNATURE: usize = 256;
 
+/// Returns the system annotations of a class.
 pub fn of_class(file: &ClassFile<'_>) -> Result<Vec<Annotation>> {
     let ClassFile {
         pool, attributes, ..
@@ -20,19 +26,20 @@ pub fn of_class(file: &ClassFile<'_>) -> Result<Vec<Annotation>> {
     found.extend(signature(attributes, pool)?);
     found.extend(file.nest_host()?.map(nest_host));
     found.extend(
-        classes(attributes, pool, "NestMembers")?
+        class_list(attributes, pool, "NestMembers")?
             .map(|list| system("NestMembers", [("classes", list)])),
     );
-    let permitted = classes(attributes, pool, "PermittedSubclasses")?;
+    let permitted = class_list(attributes, pool, "PermittedSubclasses")?;
     found.extend(permitted.map(|list| system("PermittedSubclasses", [("value", list)])));
     found.extend(attributes.read("Record", |reader| record(reader, pool))?);
     found.extend(defaults(file)?);
     Ok(found)
 }
 
+/// Returns the system annotations of the method that has these attributes.
 pub fn of_method(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Vec<Annotation>> {
     let throws =
-        classes(attributes, pool, "Exceptions")?.map(|list| system("Throws", [("value", list)]));
+        class_list(attributes, pool, "Exceptions")?.map(|list| system("Throws", [("value", list)]));
     let parameters = attributes.read("MethodParameters", |reader| parameters(reader, pool))?;
     Ok([signature(attributes, pool)?, throws, parameters]
         .into_iter()
@@ -40,16 +47,18 @@ pub fn of_method(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Vec<Ann
         .collect())
 }
 
+/// Returns the annotation that makes a class a member of the nest of `host`.
 pub fn nest_host(host: Text) -> Annotation {
     system("NestHost", [("host", Value::Type(host))])
 }
 
-/// Cut after each class name, so that signatures share their strings.
+/// Converts the `Signature` attribute, if there is one. The text is split after each class name, so
+/// that different signatures can share strings in the dex file.
 pub fn signature(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Option<Annotation>> {
     attributes.read("Signature", |reader| {
         let text = pool.text(reader.u16()?)?;
         let pieces = text.split_inclusive(|byte| b";<()".contains(byte));
-        let pieces = if text.len() <= MAX_CUT_SIGNATURE {
+        let pieces = if text.len() <= MAX_SPLIT_SIGNATURE {
             pieces
                 .map(|piece| Value::String(Text::from_mutf8(piece)))
                 .collect()
@@ -60,6 +69,7 @@ pub fn signature(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Option<
     })
 }
 
+/// Returns an annotation of the type `dalvik.annotation.<name>`.
 fn system<const N: usize>(name: &str, elements: [(&str, Value); N]) -> Annotation {
     Annotation {
         visibility: Visibility::System,
@@ -71,7 +81,8 @@ fn system<const N: usize>(name: &str, elements: [(&str, Value); N]) -> Annotatio
     }
 }
 
-fn classes(
+/// Reads the attribute `name`, which is a list of classes, as an array value.
+fn class_list(
     attributes: &Attributes<'_>,
     pool: &Pool<'_>,
     name: &'static str,
@@ -82,17 +93,20 @@ fn classes(
     })
 }
 
+/// Reads the pool index of a name, and returns the name, or null for index 0.
 fn optional_name(reader: &mut Reader<'_>, pool: &Pool<'_>) -> Result<Value> {
     Ok(pool
         .optional(reader.u16()?, Pool::text)?
         .map_or(Value::Null, Value::String))
 }
 
+/// Turns an annotation into a value that another annotation can hold.
 fn nested(annotation: Annotation) -> Value {
     Value::Annotation(annotation.descriptor, annotation.elements)
 }
 
-/// What encloses the class, and what it encloses.
+/// Returns the annotations that name the class or method around this class, its own name and flags
+/// as an inner class, and its member classes.
 fn nesting(file: &ClassFile<'_>) -> Result<Vec<Annotation>> {
     let ClassFile {
         pool,
@@ -120,7 +134,8 @@ fn nesting(file: &ClassFile<'_>) -> Result<Vec<Annotation>> {
         ))
     })?;
 
-    let (mut inner_class, mut members) = (None, Vec::new());
+    let mut inner_class = None;
+    let mut members = Vec::new();
     for InnerClass {
         class,
         outer,
@@ -139,14 +154,15 @@ fn nesting(file: &ClassFile<'_>) -> Result<Vec<Annotation>> {
             members.push(Value::Type(class));
         }
     }
-    let members =
-        (!members.is_empty()).then(|| system("MemberClasses", [("value", Value::Array(members))]));
-    Ok([enclosing, inner_class, members]
-        .into_iter()
-        .flatten()
-        .collect())
+
+    let mut found: Vec<Annotation> = enclosing.into_iter().chain(inner_class).collect();
+    if !members.is_empty() {
+        found.push(system("MemberClasses", [("value", Value::Array(members))]));
+    }
+    Ok(found)
 }
 
+/// Converts the `MethodParameters` attribute, which holds the parameters' names and flags.
 fn parameters(reader: &mut Reader<'_>, pool: &Pool<'_>) -> Result<Annotation> {
     let entries = reader
         .short_list(|entry| Ok((optional_name(entry, pool)?, Value::Int(entry.u16()?.into()))))?;
@@ -160,15 +176,14 @@ fn parameters(reader: &mut Reader<'_>, pool: &Pool<'_>) -> Result<Annotation> {
     ))
 }
 
-/// One array for each property of the components.
+/// Converts the `Record` attribute. The annotation holds parallel arrays, each with one entry for
+/// each component of the record.
 fn record<'a>(reader: &mut Reader<'a>, pool: &Pool<'a>) -> Result<Annotation> {
-    let [
-        mut names,
-        mut types,
-        mut signatures,
-        mut visibilities,
-        mut sets,
-    ] = [const { Vec::new() }; 5];
+    let mut names = Vec::new();
+    let mut types = Vec::new();
+    let mut signatures = Vec::new();
+    let mut visibilities = Vec::new();
+    let mut sets = Vec::new();
     for _ in 0..reader.u16()? {
         names.push(Value::String(pool.text(reader.u16()?)?));
         types.push(Value::Type(pool.field_type(reader.u16()?)?));
@@ -194,14 +209,17 @@ fn record<'a>(reader: &mut Reader<'a>, pool: &Pool<'a>) -> Result<Annotation> {
     ))
 }
 
-/// The defaults of all of an annotation interface's methods, as one instance of it.
+/// Collects the default values of an annotation interface's methods. Dex stores them on the class,
+/// as one instance of the annotation.
 fn defaults(file: &ClassFile<'_>) -> Result<Option<Annotation>> {
     let mut elements = Vec::new();
     for method in &file.methods {
         let value = annotations::default_value(&method.attributes, &file.pool)?;
         elements.extend(value.map(|value| (method.name.clone(), value)));
     }
-    let instance =
-        (!elements.is_empty()).then(|| Value::Annotation(file.descriptor.clone(), elements));
-    Ok(instance.map(|instance| system("AnnotationDefault", [("value", instance)])))
+    if elements.is_empty() {
+        return Ok(None);
+    }
+    let instance = Value::Annotation(file.descriptor.clone(), elements);
+    Ok(Some(system("AnnotationDefault", [("value", instance)])))
 }

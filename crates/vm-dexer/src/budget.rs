@@ -1,17 +1,22 @@
-//! A bound on the work, and so on the memory, that one class may cost.
+//! Limits the time and the memory that converting one class may take.
+//!
+//! Some costs of conversion are products, such as blocks times variables, and a small class file
+//! can make them huge. Each pass therefore charges its work to a [`Budget`] in steps. A step takes
+//! a few nanoseconds and allocates at most four bytes.
 
 use crate::error::{Error, Result};
 
-/// A step takes a few nanoseconds and at most four bytes. A method of the greatest length with a thousand live
-/// variables takes about a quarter of these.
+/// The steps that every class is allowed. A method of the greatest legal length with a thousand
+/// live variables takes about a quarter of them.
 const STEPS: usize = 1 << 26;
-/// So that a class may have many long methods.
+/// The extra steps allowed for each byte of the class file, so that a large class may have many
+/// long methods.
 const STEPS_PER_BYTE: usize = 256;
 
-/// What an instruction costs on its way through all the steps.
+/// The cost of taking one instruction through all the passes.
 pub const STEPS_PER_INSN: usize = 48;
 
-/// Charged wherever the cost is a product, such as blocks times variables, that a small class file can make huge.
+/// The number of steps that the current class may still spend.
 pub struct Budget(usize);
 
 impl Budget {
@@ -19,6 +24,7 @@ impl Budget {
         Budget(STEPS + STEPS_PER_BYTE * file_size)
     }
 
+    /// Deducts `steps`, or fails if fewer than that are left.
     pub fn spend(&mut self, steps: usize) -> Result<()> {
         self.0 = self
             .0

@@ -1,4 +1,4 @@
-//! A class and its members.
+//! Converts a parsed class file to a dex class: its flags, annotations, fields and methods.
 
 use rustc_hash::FxHashSet;
 use vm_dex::AccessFlags;
@@ -11,11 +11,18 @@ use crate::error::{Error, Result};
 use crate::names::{OBJECT, STRING, source_form};
 use crate::{Options, annotations, attributes, decode, method};
 
-/// The bits that mean something, and the same in dex. `ACC_SUPER` is not among them.
+/// The flags of a class that mean the same in dex: public, final, interface, abstract, synthetic,
+/// annotation and enum. Dex has no `ACC_SUPER`.
 const CLASS_FLAGS: u16 = 0x7611;
+/// The flags that are defined for a field: public, private, protected, static, final, volatile,
+/// transient, synthetic and enum.
 const FIELD_FLAGS: u16 = 0x50df;
+/// The flags that are defined for a method: public, private, protected, static, final,
+/// synchronized, bridge, varargs, native, abstract, strict and synthetic.
 const METHOD_FLAGS: u16 = 0x1dff;
 
+/// The class library's annotations that change how the VM treats a method, each with the flag that
+/// stands for it.
 const VM_HINTS: [(&str, AccessFlags); 3] = [
     (
         "Ljdk/internal/reflect/CallerSensitive;",
@@ -28,12 +35,14 @@ const VM_HINTS: [(&str, AccessFlags); 3] = [
     ),
 ];
 
+/// Converts `file`. Returns its class, followed by the classes that desugaring generated.
 pub fn convert(file: &ClassFile<'_>, options: &Options<'_>, budget: Budget) -> Result<Vec<Class>> {
     if file.superclass.is_none() && file.descriptor != OBJECT {
         return Err(Error::format("the class has no superclass"));
     }
     check_distinct(&file.fields)?;
     check_distinct(&file.methods)?;
+
     let mut host = Host::new(file, options, budget)?;
     let place = |member: &Member<'_>| format!("{}.{}", source_form(&file.descriptor), member.name);
     let fields = file
@@ -44,9 +53,10 @@ pub fn convert(file: &ClassFile<'_>, options: &Options<'_>, budget: Budget) -> R
         method(member, &mut host)
             .map_err(|error| error.at(format_args!("{}{}", place(member), member.descriptor)))
     });
+
     let mut flags = flags(file.flags & CLASS_FLAGS, &file.attributes);
     if flags.is_interface() {
-        // Old compilers left this out.
+        // Old compilers did not mark interfaces as abstract.
         flags |= AccessFlags::ABSTRACT;
     }
     let class = Class {
@@ -68,21 +78,24 @@ pub fn convert(file: &ClassFile<'_>, options: &Options<'_>, budget: Budget) -> R
     Ok([class].into_iter().chain(host.into_generated()).collect())
 }
 
+/// Fails if two members have the same name and descriptor.
 fn check_distinct(members: &[Member<'_>]) -> Result<()> {
     let mut seen = FxHashSet::default();
-    match members
-        .iter()
-        .find(|member| !seen.insert((&member.name, &member.descriptor)))
+    for Member {
+        name, descriptor, ..
+    } in members
     {
-        Some(Member {
-            name, descriptor, ..
-        }) => Err(Error::format(format!(
-            "{name} {descriptor} is defined twice"
-        ))),
-        None => Ok(()),
+        if !seen.insert((name, descriptor)) {
+            return Err(Error::format(format!(
+                "{name} {descriptor} is defined twice"
+            )));
+        }
     }
+    Ok(())
 }
 
+/// Converts access flags. Old class files mark a synthetic item with an attribute, which becomes a
+/// flag here.
 fn flags(bits: u16, attributes: &Attributes<'_>) -> AccessFlags {
     let synthetic = if attributes.has("Synthetic") {
         AccessFlags::SYNTHETIC
@@ -102,13 +115,15 @@ fn field(member: &Member<'_>, pool: &Pool<'_>) -> Result<Field> {
     let flags = flags(member.flags & FIELD_FLAGS, attributes);
     let mut value = None;
     if flags.is_static() {
-        let letter = if descriptor.len() == 1 || descriptor == STRING {
+        // Only a primitive or a string can have a constant value. No constant matches `[`, so any
+        // other type is refused.
+        let shorty = if descriptor.len() == 1 || descriptor == STRING {
             descriptor[0]
         } else {
             b'['
         };
         value = attributes.read("ConstantValue", |reader| {
-            pool.typed_constant(reader.u16()?, letter)
+            pool.typed_constant(reader.u16()?, shorty)
         })?;
     }
     let mut annotations = annotations::visible(attributes, pool)?;
@@ -123,15 +138,13 @@ fn field(member: &Member<'_>, pool: &Pool<'_>) -> Result<Field> {
 }
 
 fn method<'a>(member: &Member<'a>, host: &mut Host<'a>) -> Result<Method> {
-    let (
-        Member {
-            name,
-            descriptor,
-            attributes,
-            ..
-        },
-        file,
-    ) = (member, host.file);
+    let Member {
+        name,
+        descriptor,
+        attributes,
+        ..
+    } = member;
+    let file = host.file;
     let mut method = Method {
         name: name.clone(),
         descriptor: descriptor.clone(),
@@ -148,47 +161,52 @@ fn method<'a>(member: &Member<'a>, host: &mut Host<'a>) -> Result<Method> {
         .extend(attributes::of_method(attributes, &file.pool)?);
 
     let mut body = attributes.read("Code", |reader| decode::decode(reader, host))?;
-    if let Some(body) = body.as_mut().filter(|_| host.options.without_assertions) {
+    if host.options.without_assertions
+        && let Some(body) = &mut body
+    {
         body.disable_assertions();
     }
-    method.code = match (
-        body,
-        method
-            .flags
-            .intersects(AccessFlags::ABSTRACT | AccessFlags::NATIVE),
-    ) {
-        (Some(body), false) => Some(method::compile(
-            &file.descriptor,
-            &method,
-            body,
-            &mut host.budget,
-        )?),
-        (None, true) => None,
-        (Some(_), true) => return Err(Error::format("an abstract or native method has code")),
-        (None, false) => return Err(Error::format("the method has no code")),
-    };
+
+    let needs_code = !method
+        .flags
+        .intersects(AccessFlags::ABSTRACT | AccessFlags::NATIVE);
+    match body {
+        Some(body) if needs_code => {
+            let code = method::compile(&file.descriptor, &method, body, &mut host.budget)?;
+            method.code = Some(code);
+        }
+        Some(_) => return Err(Error::format("an abstract or native method has code")),
+        None if needs_code => return Err(Error::format("the method has no code")),
+        None => {}
+    }
     Ok(method)
 }
 
+/// Returns the dex flags of a method.
 fn method_flags(member: &Member<'_>) -> AccessFlags {
     let mut flags = flags(member.flags & METHOD_FLAGS, &member.attributes);
     if member.name == "<clinit>" {
         return AccessFlags::STATIC | AccessFlags::CONSTRUCTOR;
     }
-    // The JVM ignores these two flags in class files of some versions, and Android refuses them.
+    // In class files of some versions the JVM ignores `BRIDGE` on a constructor and `STRICT` on an
+    // abstract method. Android refuses both.
     if member.name == "<init>" {
         flags = (flags - AccessFlags::BRIDGE) | AccessFlags::CONSTRUCTOR;
     }
     if flags.contains(AccessFlags::ABSTRACT) {
         flags -= AccessFlags::STRICT;
     }
+
+    // In dex only a native method is locked by the VM. Any other method takes the lock in its own
+    // code, and has a different flag for reflection to read.
     if flags.contains(AccessFlags::SYNCHRONIZED) && !flags.contains(AccessFlags::NATIVE) {
         flags ^= AccessFlags::SYNCHRONIZED | AccessFlags::DECLARED_SYNCHRONIZED;
     }
     flags
 }
 
-/// The flags that stand for annotations. Those addressed to HotSpot's compilers go.
+/// Returns the flags for those of `annotations` that are in [`VM_HINTS`], and removes the
+/// annotations that are addressed to HotSpot.
 fn take_hints(annotations: &mut Vec<Annotation>) -> AccessFlags {
     let present = VM_HINTS
         .iter()

@@ -1,16 +1,22 @@
-//! Decodes a `Code` attribute to stack code.
+//! Decodes a method's `Code` attribute to symbolic stack code.
+//!
+//! Bytecode has many opcodes for each operation: one for each type, and short forms for common
+//! operands. The opcodes of such a family are consecutive, so the decoder matches a range of
+//! opcodes and looks up the variant by its distance from the first. Calls and pool constants are
+//! passed to [`Host`], which may expand one instruction into many.
 
 use vm_dex::write::Text;
 use vm_dex::{Access, BinOp, Cond, Kind, NanBias, Num, Op, UnaryOp};
 
 use crate::budget::STEPS_PER_INSN;
+use crate::classfile::bytecode::*;
 use crate::classfile::{Attributes, Pool, Reader};
 use crate::desugar::{Host, Invoke};
 use crate::error::{Error, Result};
 use crate::names::is_type;
 use crate::stack::{Assembler, Body, Handler, Insn, Label, Slot};
 
-// Bytecode numbers its families of instructions in these orders.
+// Each table lists the variants of a family of instructions in the order of their opcodes.
 const KINDS: [Kind; 5] = [
     Kind::Single,
     Kind::Wide,
@@ -42,27 +48,38 @@ const INVOKES: [Invoke; 4] = [
     Invoke::Static,
     Invoke::Interface,
 ];
-/// `Byte` stands for booleans too, until the array's type is known.
+/// The element types of the array loads and stores. `Byte` also stands for boolean, until SSA
+/// construction finds the type of the array.
 const ELEMENTS: [Access; 8] = {
     use Access::*;
     [Single, Wide, Single, Wide, Object, Byte, Char, Short]
 };
 
-const WIDE: u8 = 0xc4;
+/// The element types of `newarray`, as shorties, in the order of their type codes.
+const NEWARRAY_TYPES: &[u8] = b"ZCFDBSIJ";
+const FIRST_NEWARRAY_TYPE: u8 = 4;
 
+/// The greatest length of a method's bytecode that the JVM specification allows.
+const MAX_CODE_BYTES: usize = 0xffff;
+
+/// Decodes the content of a `Code` attribute, including its exception handlers and line numbers.
 pub fn decode<'a>(reader: &mut Reader<'a>, host: &mut Host<'a>) -> Result<Body> {
     let pool = &host.file.pool;
-    let (_max_stack, max_locals, code) = (reader.u16()?, reader.u16()?, reader.block()?);
-    if !(1..=0xffff).contains(&code.len()) {
+    let _max_stack = reader.u16()?;
+    let max_locals = reader.u16()?;
+    let code = reader.block()?;
+    if !(1..=MAX_CODE_BYTES).contains(&code.len()) {
         return Err(Error::format(format!(
             "the code is {} bytes long, not 1 to 65,535",
             code.len()
         )));
     }
-    // The first labels are the offsets into the code.
+
+    // Reserve one label for each offset into the code, so that an offset is its own label.
     let mut out = Assembler::default();
     out.labels(code.len() + 1);
     out.first_temporary = max_locals.into();
+
     for _ in 0..reader.u16()? {
         let [start, end, target] = [reader.u16()?, reader.u16()?, reader.u16()?].map(Label::from);
         if start >= end || end as usize > code.len() || target as usize >= code.len() {
@@ -70,19 +87,16 @@ pub fn decode<'a>(reader: &mut Reader<'a>, host: &mut Host<'a>) -> Result<Body> 
                 "an exception handler or its range lies outside the code",
             ));
         }
-        out.handle(Handler {
+        out.add_handler(Handler {
             start,
             end,
             target,
             class: pool.optional(reader.u16()?, Pool::class)?,
         });
     }
-    let mut lines = Vec::new();
-    for mut table in Attributes::parse(reader, pool)?.all("LineNumberTable") {
-        lines.extend(table.list(|entry| Ok((Label::from(entry.u16()?), entry.u16()?)))?);
-    }
-    lines.sort_by_key(|&(offset, _)| offset);
-    let mut lines = lines.into_iter().peekable();
+
+    let attributes = Attributes::parse(reader, pool)?;
+    let mut lines = line_table(&attributes)?.into_iter().peekable();
 
     let mut decoder = Decoder {
         reader: Reader(code),
@@ -108,123 +122,174 @@ pub fn decode<'a>(reader: &mut Reader<'a>, host: &mut Host<'a>) -> Result<Body> 
     decoder.out.finish()
 }
 
+/// Returns each offset at which a source line starts, with the line, sorted by offset.
+fn line_table(attributes: &Attributes<'_>) -> Result<Vec<(Label, u16)>> {
+    let mut lines = Vec::new();
+    for mut table in attributes.all("LineNumberTable") {
+        lines.extend(table.list(|entry| Ok((Label::from(entry.u16()?), entry.u16()?)))?);
+    }
+    lines.sort_by_key(|&(offset, _)| offset);
+    Ok(lines)
+}
+
+/// The state of decoding one method's instructions.
 struct Decoder<'a, 'h> {
     reader: Reader<'a>,
+    /// The length of the whole code in bytes.
     length: usize,
-    /// Of the current instruction.
+    /// The offset of the current instruction.
     offset: Label,
     out: Assembler,
     host: &'h mut Host<'a>,
 }
 
 impl Decoder<'_, '_> {
+    /// Decodes the next instruction and appends its stack code.
     fn instruction(&mut self) -> Result<()> {
         let is_wide = self.reader.0.first() == Some(&WIDE);
         let opcode = self.reader.bytes(1 + usize::from(is_wide))?[usize::from(is_wide)];
-        if is_wide && !matches!(opcode, 0x15..=0x19 | 0x36..=0x3a | 0x84 | 0xa9) {
+
+        // Only the loads and stores of locals, `iinc` and `ret` have a wide form.
+        if is_wide && !matches!(opcode, ILOAD..=ALOAD | ISTORE..=ASTORE | IINC | RET) {
             return Err(self.fault(format_args!("opcode {opcode:#04x} has no wide form")));
         }
         match self.simple(opcode, is_wide)? {
-            Some(insn) => _ = self.out.push(insn),
+            Some(insn) => {
+                self.out.push(insn);
+            }
             None => self.symbolic(opcode)?,
         }
         Ok(())
     }
 
-    /// The instructions that name no constant.
+    /// Decodes an instruction that names no pool entry or type. Returns `None` for any other
+    /// opcode.
     fn simple(&mut self, opcode: u8, is_wide: bool) -> Result<Option<Insn>> {
-        let from = |first: u8| usize::from(opcode - first);
+        let offset_from = |first: u8| usize::from(opcode - first);
         let compute = |op: Op| Insn::Compute(op, Default::default());
         Ok(Some(match opcode {
-            0x00 => Insn::Nop,
-            0x01 => Insn::Const(Kind::Object, 0),
-            0x02..=0x08 => Insn::Const(Kind::Single, i64::from(opcode) - 0x03),
-            0x09..=0x0a => Insn::Const(Kind::Wide, from(0x09) as i64),
-            0x0b..=0x0d => Insn::Const(Kind::Single, (from(0x0b) as f32).to_bits().into()),
-            0x0e..=0x0f => Insn::Const(Kind::Wide, (from(0x0e) as f64).to_bits() as i64),
-            0x10..=0x11 => Insn::Const(Kind::Single, self.signed(opcode == 0x11)?.into()),
-            0x15..=0x19 => Insn::Load(KINDS[from(0x15)], self.slot(is_wide)?),
-            0x1a..=0x2d => Insn::Load(
-                KINDS[from(0x1a) / 4],
-                self.checked_slot(from(0x1a) as Slot % 4)?,
+            NOP => Insn::Nop,
+            ACONST_NULL => Insn::Const(Kind::Object, 0),
+            ICONST_M1..=ICONST_5 => Insn::Const(Kind::Single, offset_from(ICONST_M1) as i64 - 1),
+            LCONST_0..=LCONST_1 => Insn::Const(Kind::Wide, offset_from(LCONST_0) as i64),
+            FCONST_0..=FCONST_2 => Insn::Const(
+                Kind::Single,
+                (offset_from(FCONST_0) as f32).to_bits().into(),
             ),
-            0x2e..=0x35 => compute(Op::ArrayGet(ELEMENTS[from(0x2e)])),
-            0x36..=0x3a => Insn::Store(KINDS[from(0x36)], self.slot(is_wide)?),
-            0x3b..=0x4e => Insn::Store(
-                KINDS[from(0x3b) / 4],
-                self.checked_slot(from(0x3b) as Slot % 4)?,
+            DCONST_0..=DCONST_1 => {
+                Insn::Const(Kind::Wide, (offset_from(DCONST_0) as f64).to_bits() as i64)
+            }
+            BIPUSH..=SIPUSH => Insn::Const(Kind::Single, self.signed(opcode == SIPUSH)?.into()),
+            ILOAD..=ALOAD => Insn::Load(KINDS[offset_from(ILOAD)], self.slot(is_wide)?),
+            ILOAD_0..=ALOAD_3 => Insn::Load(
+                KINDS[offset_from(ILOAD_0) / 4],
+                self.checked_slot(offset_from(ILOAD_0) as Slot % 4)?,
             ),
-            0x4f..=0x56 => compute(Op::ArrayPut(ELEMENTS[from(0x4f)])),
-            0x57..=0x58 => Insn::Pop {
-                words: opcode - 0x56,
+            IALOAD..=SALOAD => compute(Op::ArrayGet(ELEMENTS[offset_from(IALOAD)])),
+            ISTORE..=ASTORE => Insn::Store(KINDS[offset_from(ISTORE)], self.slot(is_wide)?),
+            ISTORE_0..=ASTORE_3 => Insn::Store(
+                KINDS[offset_from(ISTORE_0) / 4],
+                self.checked_slot(offset_from(ISTORE_0) as Slot % 4)?,
+            ),
+            IASTORE..=SASTORE => compute(Op::ArrayPut(ELEMENTS[offset_from(IASTORE)])),
+            POP..=POP2 => Insn::Pop {
+                words: 1 + opcode - POP,
             },
-            0x59..=0x5e => Insn::Dup {
-                words: 1 + (opcode - 0x59) / 3,
-                under: (opcode - 0x59) % 3,
+            DUP..=DUP2_X2 => Insn::Dup {
+                words: 1 + (opcode - DUP) / 3,
+                under: (opcode - DUP) % 3,
             },
-            0x5f => Insn::Swap,
-            0x60..=0x73 => compute(Op::Binary(ARITHMETIC[from(0x60) / 4], NUMS[from(0x60) % 4])),
-            0x74..=0x77 => compute(Op::Unary(UnaryOp::Neg, NUMS[from(0x74)])),
-            0x78..=0x83 => compute(Op::Binary(BITWISE[from(0x78) / 2], NUMS[from(0x78) % 2])),
-            0x84 => Insn::Increment(self.slot(is_wide)?, self.signed(is_wide)?),
-            0x85..=0x90 => {
-                // From each type to each of the three others.
-                let (source, other) = (from(0x85) / 3, from(0x85) % 3);
+            SWAP => Insn::Swap,
+            IADD..=DREM => compute(Op::Binary(
+                ARITHMETIC[offset_from(IADD) / 4],
+                NUMS[offset_from(IADD) % 4],
+            )),
+            INEG..=DNEG => compute(Op::Unary(UnaryOp::Neg, NUMS[offset_from(INEG)])),
+            ISHL..=LXOR => compute(Op::Binary(
+                BITWISE[offset_from(ISHL) / 2],
+                NUMS[offset_from(ISHL) % 2],
+            )),
+            IINC => Insn::Increment(self.slot(is_wide)?, self.signed(is_wide)?),
+            I2L..=D2F => {
+                // There are three conversions from each numeric type, one to each of the others.
+                let source = offset_from(I2L) / 3;
+                let other = offset_from(I2L) % 3;
                 compute(Op::Convert(
                     NUMS[source],
                     NUMS[other + usize::from(other >= source)],
                 ))
             }
-            0x91..=0x93 => compute(Op::Unary(NARROWINGS[from(0x91)], Num::Int)),
-            0x94 => compute(Op::Compare(Num::Long, NanBias::Less)),
-            0x95..=0x98 => compute(Op::Compare(
-                NUMS[2 + from(0x95) / 2],
-                [NanBias::Less, NanBias::Greater][from(0x95) % 2],
+            I2B..=I2S => compute(Op::Unary(NARROWINGS[offset_from(I2B)], Num::Int)),
+            LCMP => compute(Op::Compare(Num::Long, NanBias::Less)),
+            FCMPL..=DCMPG => compute(Op::Compare(
+                NUMS[2 + offset_from(FCMPL) / 2],
+                [NanBias::Less, NanBias::Greater][offset_from(FCMPL) % 2],
             )),
-            0x99..=0x9e => Insn::IfZero(CONDS[from(0x99)], Kind::Single, self.near()?),
-            0x9f..=0xa4 => Insn::If(CONDS[from(0x9f)], Kind::Single, self.near()?),
-            0xa5..=0xa6 => Insn::If(CONDS[from(0xa5)], Kind::Object, self.near()?),
-            0xa7 => Insn::Goto(self.near()?),
-            0xa8 => Insn::Jsr(self.near()?),
-            0xa9 => self.slot(is_wide).map(|_| Insn::Ret)?,
-            0xaa..=0xab => self.switch(opcode == 0xaa)?,
-            0xac..=0xb0 => Insn::Return(Some(KINDS[from(0xac)])),
-            0xb1 => Insn::Return(None),
-            0xbe => compute(Op::ArrayLength),
-            0xbf => Insn::Throw,
-            0xc2 => compute(Op::MonitorEnter),
-            0xc3 => compute(Op::MonitorExit),
-            0xc6..=0xc7 => Insn::IfZero(CONDS[from(0xc6)], Kind::Object, self.near()?),
-            0xc8 => Insn::Goto(self.far()?),
-            0xc9 => Insn::Jsr(self.far()?),
+            IFEQ..=IFLE => {
+                Insn::IfZero(CONDS[offset_from(IFEQ)], Kind::Single, self.short_branch()?)
+            }
+            IF_ICMPEQ..=IF_ICMPLE => Insn::If(
+                CONDS[offset_from(IF_ICMPEQ)],
+                Kind::Single,
+                self.short_branch()?,
+            ),
+            IF_ACMPEQ..=IF_ACMPNE => Insn::If(
+                CONDS[offset_from(IF_ACMPEQ)],
+                Kind::Object,
+                self.short_branch()?,
+            ),
+            GOTO => Insn::Goto(self.short_branch()?),
+            JSR => Insn::Jsr(self.short_branch()?),
+            RET => self.slot(is_wide).map(|_| Insn::Ret)?,
+            TABLESWITCH..=LOOKUPSWITCH => self.switch(opcode == TABLESWITCH)?,
+            IRETURN..=ARETURN => Insn::Return(Some(KINDS[offset_from(IRETURN)])),
+            RETURN => Insn::Return(None),
+            ARRAYLENGTH => compute(Op::ArrayLength),
+            ATHROW => Insn::Throw,
+            MONITORENTER => compute(Op::MonitorEnter),
+            MONITOREXIT => compute(Op::MonitorExit),
+            IFNULL..=IFNONNULL => Insn::IfZero(
+                CONDS[offset_from(IFNULL)],
+                Kind::Object,
+                self.short_branch()?,
+            ),
+            GOTO_W => Insn::Goto(self.long_branch()?),
+            JSR_W => Insn::Jsr(self.long_branch()?),
             _ => return Ok(None),
         }))
     }
 
-    /// The instructions that name a constant or a type.
+    /// Decodes an instruction that names a pool entry or a type, and appends its stack code.
     fn symbolic(&mut self, opcode: u8) -> Result<()> {
-        let (pool, reader, out) = (&self.host.file.pool, &mut self.reader, &mut self.out);
+        let pool = &self.host.file.pool;
+        let reader = &mut self.reader;
+        let out = &mut self.out;
         match opcode {
-            0x12 => self.host.load_constant(out, reader.u8()?.into())?,
-            0x13..=0x14 => self.host.load_constant(out, reader.u16()?)?,
-            0xb2..=0xb5 => {
-                _ = out.field(
-                    FIELD_OPS[usize::from(opcode - 0xb2)],
+            LDC => self.host.load_constant(out, reader.u8()?.into())?,
+            LDC_W..=LDC2_W => self.host.load_constant(out, reader.u16()?)?,
+            GETSTATIC..=PUTFIELD => {
+                out.field(
+                    FIELD_OPS[usize::from(opcode - GETSTATIC)],
                     pool.field(reader.u16()?)?,
-                )
+                );
             }
-            0xb6..=0xb9 => self.host.invoke(
+            INVOKEVIRTUAL..=INVOKEINTERFACE => self.host.invoke(
                 out,
-                INVOKES[usize::from(opcode - 0xb6)],
+                INVOKES[usize::from(opcode - INVOKEVIRTUAL)],
                 pool.method(reader.u16()?)?,
             ),
-            0xba => self.host.invoke_dynamic(out, reader.u16()?)?,
-            0xbb => _ = out.with_type(Op::NewInstance, pool.class(reader.u16()?)?),
-            0xbc => match b"ZCFDBSIJ".get(usize::from(reader.u8()?.wrapping_sub(4))) {
-                Some(&letter) => _ = out.with_type(Op::NewArray, Text::from_mutf8(&[b'[', letter])),
-                None => return Err(self.fault("`newarray` names no type")),
-            },
-            0xbd => {
+            INVOKEDYNAMIC => self.host.invoke_dynamic(out, reader.u16()?)?,
+            NEW => {
+                out.with_type(Op::NewInstance, pool.class(reader.u16()?)?);
+            }
+            NEWARRAY => {
+                let position = reader.u8()?.wrapping_sub(FIRST_NEWARRAY_TYPE);
+                let Some(&shorty) = NEWARRAY_TYPES.get(usize::from(position)) else {
+                    return Err(self.fault("`newarray` names no type"));
+                };
+                out.with_type(Op::NewArray, Text::from_mutf8(&[b'[', shorty]));
+            }
+            ANEWARRAY => {
                 let array = Text::concat(&[b"[", &pool.class(reader.u16()?)?]);
                 self.host.budget.spend(array.len())?;
                 if !is_type(&array) {
@@ -232,10 +297,15 @@ impl Decoder<'_, '_> {
                 }
                 out.with_type(Op::NewArray, array);
             }
-            0xc0 => _ = out.with_type(Op::CheckCast, pool.class(reader.u16()?)?),
-            0xc1 => _ = out.with_type(Op::InstanceOf, pool.class(reader.u16()?)?),
-            0xc5 => {
-                let (array, dimensions) = (pool.class(reader.u16()?)?, usize::from(reader.u8()?));
+            CHECKCAST => {
+                out.with_type(Op::CheckCast, pool.class(reader.u16()?)?);
+            }
+            INSTANCEOF => {
+                out.with_type(Op::InstanceOf, pool.class(reader.u16()?)?);
+            }
+            MULTIANEWARRAY => {
+                let array = pool.class(reader.u16()?)?;
+                let dimensions = usize::from(reader.u8()?);
                 if dimensions == 0
                     || dimensions > array.iter().take_while(|&&byte| byte == b'[').count()
                 {
@@ -247,23 +317,28 @@ impl Decoder<'_, '_> {
             }
             _ => return Err(self.fault(format_args!("unknown opcode {opcode:#04x}"))),
         }
-        if matches!(opcode, 0xb9 | 0xba) {
-            // `invokeinterface` and `invokedynamic` end in two bytes that say nothing new.
+        if matches!(opcode, INVOKEINTERFACE | INVOKEDYNAMIC) {
+            // `invokeinterface` and `invokedynamic` end in two redundant bytes.
             self.reader.u16()?;
         }
         Ok(())
     }
 
+    /// Decodes a `tableswitch` or a `lookupswitch`. Cases that go to the default target are
+    /// dropped.
     fn switch(&mut self, is_table: bool) -> Result<Insn> {
+        // The operands are aligned to four bytes. After the default comes the lowest key of a
+        // `tableswitch`, or the number of cases of a `lookupswitch`.
         self.reader.bytes(3 - self.offset as usize % 4)?;
-        let (default, first) = (self.far()?, self.reader.i32()?);
+        let default = self.long_branch()?;
+        let first = self.reader.i32()?;
         let mut cases: Vec<(i32, Label)> = if is_table {
             (first..=self.reader.i32()?)
-                .map(|key| Ok((key, self.far()?)))
+                .map(|key| Ok((key, self.long_branch()?)))
                 .collect::<Result<_>>()?
         } else {
             (0..first)
-                .map(|_| Ok((self.reader.i32()?, self.far()?)))
+                .map(|_| Ok((self.reader.i32()?, self.long_branch()?)))
                 .collect::<Result<_>>()?
         };
         if !cases.is_sorted_by(|a, b| a.0 < b.0) {
@@ -273,6 +348,7 @@ impl Decoder<'_, '_> {
         Ok(Insn::Switch(cases.into(), default))
     }
 
+    /// Reads a signed operand of two bytes if `is_wide`, and otherwise of one.
     fn signed(&mut self, is_wide: bool) -> Result<i16> {
         Ok(if is_wide {
             self.reader.u16()? as i16
@@ -281,6 +357,7 @@ impl Decoder<'_, '_> {
         })
     }
 
+    /// Reads the number of a local variable.
     fn slot(&mut self, is_wide: bool) -> Result<Slot> {
         let slot = if is_wide {
             self.reader.u16()?.into()
@@ -290,6 +367,7 @@ impl Decoder<'_, '_> {
         self.checked_slot(slot)
     }
 
+    /// Returns `slot`, or fails if the method declares fewer locals.
     fn checked_slot(&self, slot: Slot) -> Result<Slot> {
         let count = self.out.first_temporary;
         if slot < count {
@@ -301,16 +379,19 @@ impl Decoder<'_, '_> {
         }
     }
 
-    fn near(&mut self) -> Result<Label> {
+    /// Reads a 16-bit branch distance, and returns the label of its target.
+    fn short_branch(&mut self) -> Result<Label> {
         let distance = self.signed(true)?;
         self.target(distance.into())
     }
 
-    fn far(&mut self) -> Result<Label> {
+    /// Reads a 32-bit branch distance, and returns the label of its target.
+    fn long_branch(&mut self) -> Result<Label> {
         let distance = self.reader.i32()?;
         self.target(distance)
     }
 
+    /// Returns the label that lies `distance` bytes from the current instruction.
     fn target(&self, distance: i32) -> Result<Label> {
         let target = self
             .offset
@@ -319,6 +400,7 @@ impl Decoder<'_, '_> {
         target.ok_or_else(|| self.fault("a branch leaves the code"))
     }
 
+    /// Returns a verification error that names the current instruction's offset.
     #[cold]
     fn fault(&self, problem: impl std::fmt::Display) -> Error {
         Error::verify(format!("at offset {}: {problem}", self.offset))

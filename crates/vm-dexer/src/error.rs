@@ -1,7 +1,8 @@
-//! Why a class file could not be converted.
+//! The error that says why a class file could not be converted.
 
 use std::fmt;
 
+/// A failed conversion: the kind of fault, where it is, and a description of it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct Error {
     pub kind: ErrorKind,
@@ -10,16 +11,17 @@ pub struct Error {
     pub message: String,
 }
 
-/// Each kind but the last is what a JVM reports with one of its `LinkageError`s.
+/// The kind of a fault, which decides the `LinkageError` that the VM throws for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
-    /// `ClassFormatError`
+    /// The file is damaged. A JVM throws `ClassFormatError`.
     Format,
-    /// `UnsupportedClassVersionError`
+    /// The file's version is not supported. A JVM throws `UnsupportedClassVersionError`.
     Version,
-    /// `VerifyError`
+    /// A method's code is inconsistent. A JVM throws `VerifyError`.
     Verify,
-    /// The class file is sound, but dex cannot say what it says.
+    /// The class file may be valid, but dex cannot express it, or it exceeds a limit of the
+    /// converter.
     Unsupported,
 }
 
@@ -46,7 +48,8 @@ impl Error {
         Error::new(ErrorKind::Unsupported, message)
     }
 
-    /// Names the place, unless a narrower one is known.
+    /// Records where the fault is. An earlier call takes precedence, because it names a more
+    /// precise place.
     pub(crate) fn at(mut self, place: impl fmt::Display) -> Error {
         self.place.get_or_insert_with(|| place.to_string());
         self

@@ -1,17 +1,21 @@
-//! Converts Java class files to dex. Internal to minidvm.
+//! Converts Java class files to dex. This crate is internal to minidvm.
+//!
+//! A class file holds code for a stack machine, and dex holds code for a register machine. The
+//! converter is a small compiler from one to the other, and works in these steps:
 //!
 //! | Step | Module |
 //! |---|---|
 //! | Parse the class file | `classfile` |
-//! | Convert its members, and its attributes to annotations | `class`, `attributes`, `annotations` |
+//! | Convert members and attributes | `class`, `attributes`, `annotations` |
 //! | Decode a method to symbolic stack code, and inline its subroutines | `decode`, `stack` |
 //! | Expand lambdas, concatenation, record methods and dynamic constants | `desugar` |
-//! | Turn stack code into values, and simplify them | `ssa` |
+//! | Turn stack code into static single assignment (SSA) form, and simplify it | `ssa` |
 //! | Give each value a register | `registers` |
 //! | Choose the instructions | `emit` |
 //!
-//! A class converts alone, with no knowledge of others. Only kinds of values are checked, not their classes: the
-//! output of an untrusted class file still needs the verifier.
+//! Each class is converted alone, with no knowledge of other classes. The converter checks the kind
+//! of each value (32-bit, 64-bit or reference) but not its class, which means that the output for
+//! an untrusted class file must still pass the verifier.
 
 #![forbid(unsafe_code)]
 
@@ -34,24 +38,29 @@ mod stack;
 pub use error::{Error, ErrorKind};
 use vm_dex::write::{Class, MemberRef};
 
-/// Tells whether a method, named by the class that declares it, is private.
+/// A function that tells whether a method is private, given a reference that names the class which
+/// declares the method.
 pub type PrivateMethods<'a> = &'a (dyn Fn(&MemberRef) -> bool + Sync);
 
+/// The settings of a conversion.
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
-    /// Lets a call of a nestmate's private method be `invoke-direct`, as ART demands. Without it such a call
-    /// stays virtual, for the VM to resolve.
+    /// Finds the private methods of other classes, so that a call of a nestmate's private method
+    /// can become `invoke-direct`, as ART demands. Without this function such a call stays virtual,
+    /// and the VM resolves it.
     pub is_private: Option<PrivateMethods<'a>>,
-    /// Keeps `@CallerSensitive`, `@Hidden` and `@LambdaForm.Compiled` as flags that only minidvm knows, and hides
-    /// the methods of lambda classes.
+    /// Turns the annotations `@CallerSensitive`, `@Hidden` and `@LambdaForm.Compiled` into flags
+    /// that only minidvm knows, and hides generated methods from stack traces.
     pub vm_hints: bool,
     /// Removes `assert` statements, for code whose assertions can never be enabled.
     pub without_assertions: bool,
-    /// Goes into the names of generated classes: `Host$$Lambda$<suffix><number>`.
+    /// The text that goes before the number in a generated class's name:
+    /// `Host$$Lambda$<suffix><number>`.
     pub name_suffix: &'a str,
 }
 
-/// Converts one class file. The class itself comes first, then the classes of its lambdas.
+/// Converts one class file. Returns the class itself, followed by the classes that were generated
+/// for its lambdas and dynamic constants.
 pub fn convert_class(bytes: &[u8], options: &Options<'_>) -> Result<Vec<Class>, Error> {
     let file = classfile::ClassFile::parse(bytes)?;
     class::convert(&file, options, budget::Budget::new(bytes.len()))

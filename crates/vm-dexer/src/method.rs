@@ -1,11 +1,11 @@
-//! The steps from a method's stack code to its dex code.
+//! Runs the passes that turn one method's stack code into dex code.
 
 use vm_dex::AccessFlags;
 use vm_dex::write::{Code, Method, Text};
 
 use crate::budget::Budget;
 use crate::error::{Error, Result};
-use crate::names::{kind_of, signature};
+use crate::names::{MAX_ARGUMENT_WORDS, signature, total_words};
 use crate::stack::Body;
 use crate::{emit, registers, ssa};
 
@@ -16,29 +16,23 @@ pub fn compile(class: &Text, method: &Method, mut body: Body, budget: &mut Budge
     if !is_static {
         parameters.insert(0, class);
     }
-    if parameters
-        .iter()
-        .map(|&parameter| usize::from(kind_of(parameter).width()))
-        .sum::<usize>()
-        > 255
-    {
+    if total_words(&parameters) > MAX_ARGUMENT_WORDS {
         return Err(Error::format("the parameters take more than 255 words"));
     }
 
     body = body.without_subroutines(budget)?;
     body.fold_array_initializers();
     body.return_early();
-    let lock = method
-        .flags
-        .contains(AccessFlags::DECLARED_SYNCHRONIZED)
-        .then(|| {
-            body.unlock_on_throw();
-            if is_static {
-                ssa::Lock::Class(class)
-            } else {
-                ssa::Lock::Receiver
-            }
+
+    let mut lock = None;
+    if method.flags.contains(AccessFlags::DECLARED_SYNCHRONIZED) {
+        body.unlock_on_throw();
+        lock = Some(if is_static {
+            ssa::Lock::Class(class)
+        } else {
+            ssa::Lock::Receiver
         });
+    }
 
     let mut graph = ssa::build(&body, &parameters, lock, budget)?;
     ssa::simplify(&mut graph, budget)?;

@@ -1,4 +1,7 @@
-//! Descriptors and names that several steps need.
+//! Helpers for the names and descriptors that several passes use.
+//!
+//! A descriptor is the text that stands for a type, such as `I` or `Ljava/lang/String;`, or for the
+//! type of a method, such as `(IJ)V`. A primitive type's descriptor is one character, its shorty.
 
 use vm_dex::write::{Signature, Text};
 use vm_dex::{Kind, Mutf8, descriptor};
@@ -10,11 +13,24 @@ pub const STRING: &str = "Ljava/lang/String;";
 pub const STRING_BUILDER: &str = "Ljava/lang/StringBuilder;";
 pub const METHOD_HANDLE: &str = "Ljava/lang/invoke/MethodHandle;";
 
+/// The most 32-bit words that the arguments of a method may take, including the receiver.
+pub const MAX_ARGUMENT_WORDS: usize = 255;
+
+/// Returns the type as Java source writes it, such as `java.lang.String[]`.
 pub fn source_form(descriptor: &[u8]) -> String {
     descriptor::source_form(Mutf8::new(descriptor))
 }
 
-/// `java/lang/String` for `Ljava/lang/String;`. An array goes by its descriptor.
+/// Returns the number of 32-bit words that values of these types take together.
+pub fn total_words(types: &[&[u8]]) -> usize {
+    types
+        .iter()
+        .map(|ty| usize::from(kind_of(ty).width()))
+        .sum()
+}
+
+/// Returns the name that class files use for a class, such as `java/lang/String` for
+/// `Ljava/lang/String;`. The internal name of an array class is its descriptor.
 pub fn internal_name(descriptor: &[u8]) -> &[u8] {
     descriptor
         .strip_prefix(b"L")
@@ -22,11 +38,12 @@ pub fn internal_name(descriptor: &[u8]) -> &[u8] {
         .unwrap_or(descriptor)
 }
 
-/// Whether a dex file can name it as the type of a value.
+/// Returns whether `descriptor` is well formed and is the type of a value, which `void` is not.
 pub fn is_type(descriptor: &[u8]) -> bool {
     descriptor != b"V" && descriptor::is_valid(Mutf8::new(descriptor))
 }
 
+/// Splits a method descriptor into its parameter types and its result type.
 pub fn signature(descriptor: &[u8]) -> Result<Signature<'_>> {
     Signature::parse(descriptor).ok_or_else(|| {
         Error::format(format!(
@@ -40,12 +57,12 @@ pub fn method_descriptor(parameters: &[&[u8]], result: &[u8]) -> Text {
     Text::concat(&[b"(", &parameters.concat(), b")", result])
 }
 
-/// The kind of a well-formed type other than `void`.
+/// Returns the kind of the values of a type. The descriptor must be well formed and not `void`.
 pub fn kind_of(descriptor: &[u8]) -> Kind {
     Kind::of(descriptor[0]).unwrap_or(Kind::Single)
 }
 
-/// Each primitive type's letter, and the class that boxes it.
+/// The shorty of each primitive type, and the class that boxes the type.
 pub const WRAPPERS: [(u8, &str); 8] = [
     (b'Z', "Ljava/lang/Boolean;"),
     (b'B', "Ljava/lang/Byte;"),
@@ -57,9 +74,10 @@ pub const WRAPPERS: [(u8, &str); 8] = [
     (b'D', "Ljava/lang/Double;"),
 ];
 
-pub fn wrapper(letter: u8) -> &'static str {
+/// Returns the descriptor of the class that boxes a primitive type.
+pub fn wrapper(shorty: u8) -> &'static str {
     WRAPPERS
         .iter()
-        .find(|entry| entry.0 == letter)
+        .find(|entry| entry.0 == shorty)
         .map_or("Ljava/lang/Void;", |entry| entry.1)
 }

@@ -1,5 +1,9 @@
-//! The outline of a class file. Attributes stay bytes until someone reads them.
+//! Parses the structure of a class file (JVM specification, chapter 4).
+//!
+//! Parsing finds the constant pool, the members and the attributes. The content of an attribute
+//! stays as bytes until a later pass reads it.
 
+pub mod bytecode;
 mod pool;
 mod reader;
 
@@ -14,10 +18,12 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::names::internal_name;
 
 const MAGIC: &[u8] = b"\xca\xfe\xba\xbe";
-/// Java 1.0 to 17.
+/// The class file versions of Java 1.0 to 17.
 const MAJOR_VERSIONS: RangeInclusive<u16> = 45..=61;
+/// The flag that marks a `module-info.class`.
 const ACC_MODULE: u16 = 0x8000;
 
+/// A parsed class file. It borrows the file's bytes, and names classes by their descriptors.
 pub struct ClassFile<'a> {
     pub pool: Pool<'a>,
     pub flags: u16,
@@ -29,6 +35,7 @@ pub struct ClassFile<'a> {
     pub attributes: Attributes<'a>,
 }
 
+/// A field or a method.
 pub struct Member<'a> {
     pub flags: u16,
     pub name: Text,
@@ -36,16 +43,17 @@ pub struct Member<'a> {
     pub attributes: Attributes<'a>,
 }
 
+/// One entry of the `InnerClasses` attribute.
 pub struct InnerClass {
     pub class: Text,
-    /// `None` unless it is a member.
+    /// The class of which `class` is a member, or `None` for a local or anonymous class.
     pub outer: Option<Text>,
-    /// `None` if it is anonymous.
+    /// The name in the source, or `None` for an anonymous class.
     pub name: Option<Text>,
     pub flags: u16,
 }
 
-/// Names and contents.
+/// The attributes of a class, a member or some code, each as its name and its unparsed content.
 pub struct Attributes<'a>(Vec<(&'a [u8], Reader<'a>)>);
 
 impl<'a> ClassFile<'a> {
@@ -56,12 +64,14 @@ impl<'a> ClassFile<'a> {
                 "not a class file: it does not start with 0xCAFEBABE",
             ));
         }
-        let (minor, major) = (reader.u16()?, reader.u16()?);
+        let minor = reader.u16()?;
+        let major = reader.u16()?;
         if !MAJOR_VERSIONS.contains(&major) {
             let message =
                 format!("class file version {major}.{minor} is not one of 45 to 61 (Java 17)");
             return Err(Error::new(ErrorKind::Version, message));
         }
+
         let pool = Pool::parse(reader)?;
         let flags = reader.u16()?;
         if flags & ACC_MODULE != 0 {
@@ -77,6 +87,7 @@ impl<'a> ClassFile<'a> {
             attributes: Attributes::parse(reader, &pool)?,
             pool,
         };
+
         if file.descriptor.starts_with(b"[") {
             return Err(Error::format("a class file cannot define an array"));
         }
@@ -86,6 +97,7 @@ impl<'a> ClassFile<'a> {
         Ok(file)
     }
 
+    /// Returns the entries of the `InnerClasses` attribute, if there is one.
     pub fn inner_classes(&self) -> Result<Vec<InnerClass>> {
         let entry = |reader: &mut Reader<'_>| {
             Ok(InnerClass {
@@ -101,7 +113,8 @@ impl<'a> ClassFile<'a> {
             .unwrap_or_default())
     }
 
-    /// As in the source.
+    /// Returns the class's name as its source declares it, with no package or outer class. The name
+    /// of an anonymous class is empty.
     pub fn simple_name(&self) -> Result<Text> {
         let top_level = internal_name(&self.descriptor)
             .rsplit(|&byte| byte == b'/')
@@ -117,7 +130,8 @@ impl<'a> ClassFile<'a> {
         ))
     }
 
-    /// The class that this one names as the host of its nest.
+    /// Returns the host of this class's nest, if the class names one. A nest is a group of classes
+    /// that may use each other's private members.
     pub fn nest_host(&self) -> Result<Option<Text>> {
         self.attributes
             .read("NestHost", |reader| self.pool.class(reader.u16()?))
@@ -128,12 +142,12 @@ impl<'a> Member<'a> {
     fn parse(
         reader: &mut Reader<'a>,
         pool: &Pool<'a>,
-        ty: fn(&Pool<'a>, u16) -> Result<Text>,
+        read_descriptor: fn(&Pool<'a>, u16) -> Result<Text>,
     ) -> Result<Member<'a>> {
         Ok(Member {
             flags: reader.u16()?,
             name: pool.text(reader.u16()?)?,
-            descriptor: ty(pool, reader.u16()?)?,
+            descriptor: read_descriptor(pool, reader.u16()?)?,
             attributes: Attributes::parse(reader, pool)?,
         })
     }
@@ -146,6 +160,7 @@ impl<'a> Attributes<'a> {
             .map(Attributes)
     }
 
+    /// Returns the content of every attribute called `name`.
     pub fn all(&self, name: &'static str) -> impl Iterator<Item = Reader<'a>> {
         self.0
             .iter()
@@ -157,6 +172,8 @@ impl<'a> Attributes<'a> {
         self.all(name).next().is_some()
     }
 
+    /// Parses the first attribute called `name` with `read`. Returns `None` if there is no such
+    /// attribute.
     pub fn read<T>(
         &self,
         name: &'static str,

@@ -1,4 +1,8 @@
-//! The constant pool, resolved to the writer's symbols on demand.
+//! The constant pool of a class file (JVM specification, 4.4).
+//!
+//! Parsing only splits the pool into entries, which refer to each other by index. An entry is
+//! checked and resolved to the dex writer's types when it is first used. Text, classes and members
+//! are cached, because many instructions can name the same one.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -10,7 +14,8 @@ use super::Reader;
 use crate::error::{Error, Result};
 use crate::names::{is_type, signature};
 
-/// By their number in class files, which starts at 1.
+/// The kinds of method handle, in the order of their numbers in class files. The first has the
+/// number 1.
 pub const HANDLE_KINDS: [MethodHandleKind; 9] = {
     use MethodHandleKind::*;
     [
@@ -26,11 +31,36 @@ pub const HANDLE_KINDS: [MethodHandleKind; 9] = {
     ]
 };
 
-/// Many constants can share one name, and each makes a descriptor of it.
+/// The longest class name that is accepted, in bytes. Many class entries can share one name and
+/// each makes its own descriptor from it, so a longer name could take a great deal of memory.
 const MAX_CLASS_NAME: usize = 4096;
 
+/// The byte that starts each kind of entry.
+mod tag {
+    pub const UTF8: u8 = 1;
+    pub const INT: u8 = 3;
+    pub const FLOAT: u8 = 4;
+    pub const LONG: u8 = 5;
+    pub const DOUBLE: u8 = 6;
+    pub const CLASS: u8 = 7;
+    pub const STRING: u8 = 8;
+    pub const FIELD: u8 = 9;
+    pub const METHOD: u8 = 10;
+    pub const INTERFACE_METHOD: u8 = 11;
+    pub const NAME_AND_TYPE: u8 = 12;
+    pub const METHOD_HANDLE: u8 = 15;
+    pub const METHOD_TYPE: u8 = 16;
+    pub const DYNAMIC_CONSTANT: u8 = 17;
+    pub const CALL_SITE: u8 = 18;
+    pub const MODULE: u8 = 19;
+    pub const PACKAGE: u8 = 20;
+}
+
+/// One entry of the pool. A `u16` is the index of another entry, except that a dynamic constant and
+/// a call site start with the index of a bootstrap method.
 enum Entry<'a> {
-    /// Index 0, the second half of a long or a double, or an entry that only a module's descriptor uses.
+    /// Stands for index 0, the second half of a long or a double, or an entry that only
+    /// `module-info.class` may use.
     Unusable,
     Utf8(&'a [u8], OnceCell<Text>),
     Int(i32),
@@ -49,13 +79,15 @@ enum Entry<'a> {
     CallSite(u16, u16),
 }
 
+/// A reference to a field or a method.
 struct Member {
     class: u16,
     name_and_type: u16,
     resolved: OnceCell<Arc<MemberRef>>,
 }
 
-/// A call site or a constant that a bootstrap method makes.
+/// A call site or a dynamic constant. A bootstrap method computes its target or its value at run
+/// time.
 pub struct Dynamic {
     /// An index into the `BootstrapMethods` attribute.
     pub bootstrap: u16,
@@ -63,6 +95,7 @@ pub struct Dynamic {
     pub descriptor: Text,
 }
 
+/// The entries of a constant pool, by index. Each accessor fails if the entry is of the wrong kind.
 pub struct Pool<'a>(Vec<Entry<'a>>);
 
 impl<'a> Pool<'a> {
@@ -79,30 +112,34 @@ impl<'a> Pool<'a> {
         while entries.len() < count {
             let tag = reader.u8()?;
             entries.push(match tag {
-                1 => Entry::Utf8(
-                    reader
-                        .u16()
-                        .and_then(|length| reader.bytes(length.into()))?,
-                    OnceCell::new(),
-                ),
-                3 => Entry::Int(reader.i32()?),
-                4 => Entry::Float(f32::from_bits(reader.i32()? as u32)),
-                5 => Entry::Long(reader.i64()?),
-                6 => Entry::Double(f64::from_bits(reader.i64()? as u64)),
-                7 => Entry::Class(reader.u16()?, OnceCell::new()),
-                8 => Entry::String(reader.u16()?),
-                9 => Entry::Field(member(reader)?),
-                10 => Entry::Method(member(reader)?),
-                11 => Entry::InterfaceMethod(member(reader)?),
-                12 => Entry::NameAndType(reader.u16()?, reader.u16()?),
-                15 => Entry::MethodHandle(reader.u8()?, reader.u16()?),
-                16 => Entry::MethodType(reader.u16()?),
-                17 => Entry::DynamicConstant(reader.u16()?, reader.u16()?),
-                18 => Entry::CallSite(reader.u16()?, reader.u16()?),
-                19 | 20 => reader.u16().map(|_| Entry::Unusable)?,
+                tag::UTF8 => {
+                    let length = reader.u16()?;
+                    Entry::Utf8(reader.bytes(length.into())?, OnceCell::new())
+                }
+                tag::INT => Entry::Int(reader.i32()?),
+                tag::FLOAT => Entry::Float(f32::from_bits(reader.i32()? as u32)),
+                tag::LONG => Entry::Long(reader.i64()?),
+                tag::DOUBLE => Entry::Double(f64::from_bits(reader.i64()? as u64)),
+                tag::CLASS => Entry::Class(reader.u16()?, OnceCell::new()),
+                tag::STRING => Entry::String(reader.u16()?),
+                tag::FIELD => Entry::Field(member(reader)?),
+                tag::METHOD => Entry::Method(member(reader)?),
+                tag::INTERFACE_METHOD => Entry::InterfaceMethod(member(reader)?),
+                tag::NAME_AND_TYPE => Entry::NameAndType(reader.u16()?, reader.u16()?),
+                tag::METHOD_HANDLE => Entry::MethodHandle(reader.u8()?, reader.u16()?),
+                tag::METHOD_TYPE => Entry::MethodType(reader.u16()?),
+                tag::DYNAMIC_CONSTANT => Entry::DynamicConstant(reader.u16()?, reader.u16()?),
+                tag::CALL_SITE => Entry::CallSite(reader.u16()?, reader.u16()?),
+                tag::MODULE | tag::PACKAGE => {
+                    reader.u16()?;
+                    Entry::Unusable
+                }
                 _ => return Err(Error::format(format!("unknown constant tag {tag}"))),
             });
-            entries.extend(matches!(tag, 5 | 6).then_some(Entry::Unusable));
+            // A long or a double takes two indices.
+            if matches!(tag, tag::LONG | tag::DOUBLE) {
+                entries.push(Entry::Unusable);
+            }
         }
         Ok(Pool(entries))
     }
@@ -111,7 +148,8 @@ impl<'a> Pool<'a> {
         self.0.get(usize::from(index)).unwrap_or(&Entry::Unusable)
     }
 
-    /// Unchecked, for comparing with known names.
+    /// Returns the bytes of a text entry without checking their encoding, which is enough to
+    /// compare them with a known name.
     pub fn bytes(&self, index: u16) -> Result<&'a [u8]> {
         let Entry::Utf8(bytes, _) = self.entry(index) else {
             return Err(expected(index, "text"));
@@ -119,34 +157,41 @@ impl<'a> Pool<'a> {
         Ok(bytes)
     }
 
+    /// Returns a text entry, which must be well-formed modified UTF-8.
     pub fn text(&self, index: u16) -> Result<Text> {
         let Entry::Utf8(bytes, cell) = self.entry(index) else {
             return Err(expected(index, "text"));
         };
         cached(cell, || {
             let text = Mutf8::new(bytes);
-            text.is_well_formed()
-                .then(|| text.into())
-                .ok_or_else(|| expected(index, "modified UTF-8"))
+            if !text.is_well_formed() {
+                return Err(expected(index, "modified UTF-8"));
+            }
+            Ok(text.into())
         })
     }
 
+    /// Returns a text entry that must be the descriptor of a type other than `void`.
     pub fn field_type(&self, index: u16) -> Result<Text> {
-        Some(self.text(index)?)
-            .filter(|text| is_type(text))
-            .ok_or_else(|| expected(index, "a type descriptor"))
+        let descriptor = self.text(index)?;
+        if !is_type(&descriptor) {
+            return Err(expected(index, "a type descriptor"));
+        }
+        Ok(descriptor)
     }
 
+    /// Returns a text entry that must be a method descriptor.
     pub fn method_type(&self, index: u16) -> Result<Text> {
         let descriptor = self.text(index)?;
         let Signature { parameters, result } = signature(&descriptor)?;
         let is_valid = parameters.into_iter().all(is_type) && (result == b"V" || is_type(result));
-        is_valid
-            .then_some(descriptor)
-            .ok_or_else(|| expected(index, "a method descriptor"))
+        if !is_valid {
+            return Err(expected(index, "a method descriptor"));
+        }
+        Ok(descriptor)
     }
 
-    /// The descriptor of a class or an array.
+    /// Returns the descriptor of the class or array type that a class entry names.
     pub fn class(&self, index: u16) -> Result<Text> {
         let Entry::Class(name, cell) = self.entry(index) else {
             return Err(expected(index, "a class"));
@@ -163,19 +208,23 @@ impl<'a> Pool<'a> {
             } else {
                 Text::concat(&[b"L", &name, b";"])
             };
-            is_type(&descriptor)
-                .then_some(descriptor)
-                .ok_or_else(|| expected(index, "a valid class name"))
+            if !is_type(&descriptor) {
+                return Err(expected(index, "a valid class name"));
+            }
+            Ok(descriptor)
         })
     }
 
-    /// Index 0 stands for none.
+    /// Looks up an entry with `get`, or returns `None` if `index` is 0.
     pub fn optional<T>(
         &self,
         index: u16,
         get: impl Fn(&Self, u16) -> Result<T>,
     ) -> Result<Option<T>> {
-        (index != 0).then(|| get(self, index)).transpose()
+        if index == 0 {
+            return Ok(None);
+        }
+        get(self, index).map(Some)
     }
 
     fn name_and_type(
@@ -213,11 +262,10 @@ impl<'a> Pool<'a> {
             return Err(expected(index, "a field"));
         };
         let field = self.member(field, Self::field_type)?;
-        field
-            .class
-            .starts_with(b"L")
-            .then_some(field)
-            .ok_or_else(|| expected(index, "a field of a class"))
+        if !field.class.starts_with(b"L") {
+            return Err(expected(index, "a field of a class"));
+        }
+        Ok(field)
     }
 
     pub fn method(&self, index: u16) -> Result<Arc<MemberRef>> {
@@ -257,7 +305,7 @@ impl<'a> Pool<'a> {
         })
     }
 
-    /// `None` for any other constant.
+    /// Returns the entry if it is a dynamic constant, or `None` if it is anything else.
     pub fn dynamic_constant(&self, index: u16) -> Result<Option<Dynamic>> {
         let Entry::DynamicConstant(bootstrap, member) = *self.entry(index) else {
             return Ok(None);
@@ -270,6 +318,8 @@ impl<'a> Pool<'a> {
         }))
     }
 
+    /// Returns a constant that `ldc` can load or a bootstrap method can take. A dynamic constant is
+    /// refused, because dex has no value for it.
     pub fn constant(&self, index: u16) -> Result<Value> {
         Ok(match *self.entry(index) {
             Entry::Int(value) => Value::Int(value),
@@ -289,9 +339,10 @@ impl<'a> Pool<'a> {
         })
     }
 
-    /// The constant of a field or an annotation's element, whose type starts with `letter`.
-    pub fn typed_constant(&self, index: u16, letter: u8) -> Result<Value> {
-        Ok(match (letter, self.constant(index)?) {
+    /// Returns the value of a field or an annotation element, narrowed to the type with the given
+    /// shorty. The shorty `L` stands for a string.
+    pub fn typed_constant(&self, index: u16, shorty: u8) -> Result<Value> {
+        Ok(match (shorty, self.constant(index)?) {
             (b'Z', Value::Int(value)) => Value::Boolean(value != 0),
             (b'B', Value::Int(value)) => Value::Byte(value as i8),
             (b'C', Value::Int(value)) => Value::Char(value as u16),
@@ -306,6 +357,7 @@ impl<'a> Pool<'a> {
     }
 }
 
+/// Returns the value in `cell`, and computes it first if the cell is empty.
 fn cached<T: Clone>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<T> {
     match cell.get() {
         Some(value) => Ok(value.clone()),
@@ -313,6 +365,7 @@ fn cached<T: Clone>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Res
     }
 }
 
+/// Returns the error for an entry that is not `what` it should be.
 #[cold]
 fn expected(index: u16, what: &str) -> Error {
     Error::format(format!("constant #{index} is not {what}"))

@@ -1,7 +1,8 @@
-//! A cursor over big-endian bytes.
+//! A cursor that reads the big-endian numbers and counted lists of a class file.
 
 use crate::error::{Error, Result};
 
+/// The bytes that have not been read yet. Reading past their end is a format error.
 #[derive(Clone, Copy)]
 pub struct Reader<'a>(pub &'a [u8]);
 
@@ -32,18 +33,18 @@ impl<'a> Reader<'a> {
         self.array().map(i64::from_be_bytes)
     }
 
-    /// Bytes that follow their 32-bit count.
+    /// Reads a 32-bit length, and then that many bytes.
     pub fn block(&mut self) -> Result<&'a [u8]> {
         let length = self.i32()? as u32;
         self.bytes(length as usize)
     }
 
-    /// Items that follow their 16-bit count.
+    /// Reads a 16-bit count, and then that many items.
     pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         (0..self.u16()?).map(|_| item(self)).collect()
     }
 
-    /// Items that follow their 8-bit count.
+    /// Reads an 8-bit count, and then that many items.
     pub fn short_list<T>(
         &mut self,
         mut item: impl FnMut(&mut Self) -> Result<T>,

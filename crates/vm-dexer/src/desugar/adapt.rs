@@ -1,4 +1,9 @@
-//! The casts, boxing and widening between an interface's method and the body of its lambda.
+//! Converts a value between the type in a functional interface's method and the type in the method
+//! that implements a lambda.
+//!
+//! These are the conversions that `LambdaMetafactory` specifies: casts, boxing, unboxing and
+//! primitive widening. For example, an `Integer` that is passed to a `long` parameter gets a call
+//! of `intValue` and then an `int-to-long`. A descriptor of one byte is a primitive type.
 
 use vm_dex::write::Text;
 use vm_dex::{InvokeKind, Num, Op, descriptor};
@@ -6,13 +11,14 @@ use vm_dex::{InvokeKind, Num, Op, descriptor};
 use crate::names::{WRAPPERS, method_descriptor, wrapper};
 use crate::stack::Assembler;
 
-/// Converts the value on top of the stack. Neither type is `void`.
+/// Appends code that converts the value on top of the stack from one type to another. Neither type
+/// may be `void`.
 pub fn adapt(out: &mut Assembler, from: &[u8], to: &[u8]) {
     match (from, to) {
         _ if from == to => {}
         (&[from], &[to]) => widen(out, from, to),
         (&[from], _) => {
-            let boxed = unwrapped(to).unwrap_or(from);
+            let boxed = boxed_primitive(to).unwrap_or(from);
             widen(out, from, boxed);
             let class = wrapper(boxed);
             out.call(
@@ -22,7 +28,7 @@ pub fn adapt(out: &mut Assembler, from: &[u8], to: &[u8]) {
                 method_descriptor(&[&[boxed]], class.as_bytes()),
             );
         }
-        (_, &[to]) => match unwrapped(from) {
+        (_, &[to]) => match boxed_primitive(from) {
             Some(boxed) => {
                 unbox(out, wrapper(boxed), boxed);
                 widen(out, boxed, to);
@@ -36,32 +42,39 @@ pub fn adapt(out: &mut Assembler, from: &[u8], to: &[u8]) {
                 unbox(out.cast(class.as_bytes()), class, to);
             }
         },
-        _ => _ = out.cast(to),
+        _ => {
+            out.cast(to);
+        }
     }
 }
 
-fn unwrapped(class: &[u8]) -> Option<u8> {
+/// Returns the shorty of the primitive type that `class` boxes, if it is a wrapper class.
+fn boxed_primitive(class: &[u8]) -> Option<u8> {
     WRAPPERS
         .iter()
         .find(|entry| entry.1.as_bytes() == class)
         .map(|entry| entry.0)
 }
 
-fn unbox(out: &mut Assembler, class: &str, letter: u8) {
+/// Appends a call of the method of `class`, such as `intValue`, that returns the given primitive
+/// type.
+fn unbox(out: &mut Assembler, class: &str, shorty: u8) {
     let name = format!(
         "{}Value",
-        descriptor::primitive_name(letter).unwrap_or_default()
+        descriptor::primitive_name(shorty).unwrap_or_default()
     );
     out.call(
         InvokeKind::Virtual,
         class,
         &name,
-        Text::from_mutf8(&[b'(', b')', letter]),
+        Text::from_mutf8(&[b'(', b')', shorty]),
     );
 }
 
+/// Appends the conversion between two primitive types. Types narrower than int are already held as
+/// ints.
 fn widen(out: &mut Assembler, from: u8, to: u8) {
-    let [from, to] = [from, to].map(|letter| match letter {
+    let [from, to] = [from, to].map(|shorty| match shorty {
         b'J' => Num::Long,
         b'F' => Num::Float,
         b'D' => Num::Double,

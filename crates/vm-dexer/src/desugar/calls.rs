@@ -1,4 +1,12 @@
-//! Chooses the dex form of a call.
+//! Chooses the dex instruction for a bytecode call.
+//!
+//! The two formats divide calls differently. Dex calls constructors and private methods with
+//! `invoke-direct`, and a superclass's method with `invoke-super`, where bytecode has
+//! `invokespecial` (or, for a private method, also `invokevirtual` or `invokeinterface`).
+//!
+//! A signature-polymorphic method, such as `MethodHandle.invokeExact`, accepts whatever descriptor
+//! its caller gives. Dex calls it with `invoke-polymorphic`, which names both the declared
+//! descriptor and the caller's.
 
 use std::sync::Arc;
 
@@ -9,7 +17,7 @@ use super::Host;
 use crate::names::internal_name;
 use crate::stack::{Assembler, Insn};
 
-/// A call as bytecode has it.
+/// The bytecode instruction of a call: `invokevirtual`, `invokespecial` and so on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Invoke {
     Virtual,
@@ -19,6 +27,7 @@ pub enum Invoke {
 }
 
 impl Host<'_> {
+    /// Appends the dex form of a call of `method`.
     pub fn invoke(&self, out: &mut Assembler, invoke: Invoke, method: Arc<MemberRef>) {
         if let Some(declared) = polymorphic_descriptor(&method) {
             let callee = MemberRef::new(method.class.clone(), method.name.clone(), declared);
@@ -26,15 +35,17 @@ impl Host<'_> {
             out.push(Insn::Compute(Op::InvokePolymorphic, operand));
             return;
         }
+
         let is_own = method.class == self.file.descriptor;
-        let is_private = || match is_own {
-            true => self
-                .private_methods
-                .contains(&(&method.name, &method.descriptor)),
-            false => self
-                .options
+        let is_private = || {
+            if is_own {
+                return self
+                    .private_methods
+                    .contains(&(&method.name, &method.descriptor));
+            }
+            self.options
                 .is_private
-                .is_some_and(|is_private| is_private(&method)),
+                .is_some_and(|is_private| is_private(&method))
         };
         let in_interface = AccessFlags::from_bits_retain(self.file.flags.into()).is_interface();
         let kind = match invoke {
@@ -42,7 +53,7 @@ impl Host<'_> {
             _ if method.name == "<init>" || is_private() => InvokeKind::Direct,
             Invoke::Virtual => InvokeKind::Virtual,
             Invoke::Interface => InvokeKind::Interface,
-            // `invoke-super` would skip the class's own method.
+            // The call names the host's own method, which `invoke-super` would skip.
             Invoke::Special if is_own && !in_interface => InvokeKind::Direct,
             Invoke::Special => InvokeKind::Super,
         };
@@ -50,7 +61,8 @@ impl Host<'_> {
     }
 }
 
-/// How a signature-polymorphic method is declared. `None` for any other.
+/// Returns the declared descriptor of a signature-polymorphic method, or `None` for any other
+/// method.
 fn polymorphic_descriptor(method: &MemberRef) -> Option<&'static str> {
     const TO_OBJECT: &str = "([Ljava/lang/Object;)Ljava/lang/Object;";
     let name = method.name.as_bytes();

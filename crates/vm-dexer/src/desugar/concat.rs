@@ -1,4 +1,11 @@
-//! String concatenation, as calls of a `StringBuilder`.
+//! Desugars string concatenation to calls of a `StringBuilder`.
+//!
+//! Since Java 9, javac compiles a concatenation to a call site of `StringConcatFactory`. The site
+//! has a recipe: the literal text, with a marker wherever a value goes. `"n = " + n` has the recipe
+//! `"n = \u{1}"`, and becomes `new StringBuilder().append("n = ").append(n).toString()`.
+//!
+//! The factory is specified to convert each value as `String.valueOf` does, and so does `append`.
+//! The operands have all been evaluated before the site runs, so they wait in temporary locals.
 
 use vm_dex::InvokeKind;
 use vm_dex::write::{CallSite, Value};
@@ -7,11 +14,13 @@ use crate::error::Result;
 use crate::names::{OBJECT, STRING, STRING_BUILDER, method_descriptor, signature};
 use crate::stack::Assembler;
 
-/// In a recipe, these stand for the next argument and the next constant.
+/// The marker in a recipe for the next argument of the call.
 const ARGUMENT: u8 = 1;
+/// The marker in a recipe for the next constant among the bootstrap arguments.
 const CONSTANT: u8 = 2;
 
-/// Returns false, and writes nothing, if the site is not as javac makes it.
+/// Appends the code for a concatenation site. Without a recipe, the site joins just its arguments.
+/// Returns false, and appends nothing, if the site does not have the form that javac gives it.
 pub fn expand(out: &mut Assembler, site: &CallSite, has_recipe: bool) -> Result<bool> {
     let signature = signature(&site.descriptor)?;
     let plain = vec![ARGUMENT; signature.parameters.len()];
@@ -37,11 +46,15 @@ pub fn expand(out: &mut Assembler, site: &CallSite, has_recipe: bool) -> Result<
         .zip(out.spill(&signature.parameters));
     let mut constants = constants.iter();
     begin(out);
+
+    // A piece is one marker, or a run of literal text.
     for piece in recipe.chunk_by(|a, b| *a > CONSTANT && *b > CONSTANT) {
-        if let Some((ty, slot)) = (piece == [ARGUMENT]).then(|| arguments.next()).flatten() {
+        if piece == [ARGUMENT]
+            && let Some((ty, slot)) = arguments.next()
+        {
             append(out.load(ty, slot), ty);
-        } else if let Some(Value::String(text)) =
-            (piece == [CONSTANT]).then(|| constants.next()).flatten()
+        } else if piece == [CONSTANT]
+            && let Some(Value::String(text)) = constants.next()
         {
             append_text(out, text);
         } else {
@@ -52,12 +65,13 @@ pub fn expand(out: &mut Assembler, site: &CallSite, has_recipe: bool) -> Result<
     Ok(true)
 }
 
+/// Writes code that pushes a new `StringBuilder`.
 pub fn begin(out: &mut Assembler) {
     out.allocate(STRING_BUILDER)
         .call(InvokeKind::Direct, STRING_BUILDER, "<init>", "()V");
 }
 
-/// Appends the value on top of the stack, whose type is `ty`.
+/// Writes code that pops a value of type `ty` and appends it to the builder below it.
 pub fn append(out: &mut Assembler, ty: &[u8]) {
     let parameter: &[u8] = match ty {
         b"B" | b"S" => b"I",
@@ -72,13 +86,15 @@ pub fn append(out: &mut Assembler, ty: &[u8]) {
     );
 }
 
+/// Writes code that appends literal text to the builder on top of the stack.
 pub fn append_text(out: &mut Assembler, text: &[u8]) {
     match *text {
-        [letter] => append(out.int(letter.into()), b"C"),
+        [character] => append(out.int(character.into()), b"C"),
         _ => append(out.string(text), STRING.as_bytes()),
     }
 }
 
+/// Writes code that replaces the builder on top of the stack by its string.
 pub fn end(out: &mut Assembler) {
     out.call(
         InvokeKind::Virtual,

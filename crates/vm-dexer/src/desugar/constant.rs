@@ -1,4 +1,16 @@
-//! Loads constants. Dex has no dynamic ones, so each becomes a call site that returns its value.
+//! Loads pool constants, and desugars dynamic constants.
+//!
+//! A dynamic constant is computed by a bootstrap method when it is first loaded. Dex has no such
+//! constants, so each becomes an `invoke-custom` call site that takes no arguments and returns the
+//! value. All loads of one constant share a call site. The site's bootstrap method is generated:
+//!
+//! ```text
+//! static CallSite link(Lookup lookup, String name, MethodType type,
+//!                      MethodHandle bootstrap, Object... arguments) {
+//!     Object value = bootstrap(lookup, name, type.returnType(), arguments...);
+//!     return new ConstantCallSite(MethodHandles.constant(type.returnType(), value));
+//! }
+//! ```
 
 use std::sync::Arc;
 
@@ -12,66 +24,73 @@ use crate::stack::{Assembler, Insn};
 
 const HANDLES: &str = "Ljava/lang/invoke/MethodHandles;";
 const CONSTANT_SITE: &str = "Ljava/lang/invoke/ConstantCallSite;";
-const LINK: &str = "(Ljava/lang/invoke/MethodHandles$Lookup;Ljava/lang/String;Ljava/lang/invoke/MethodType;\
+/// The descriptor of the generated method `link`.
+const LINK: &str = "(Ljava/lang/invoke/MethodHandles$Lookup;Ljava/lang/String;\
+    Ljava/lang/invoke/MethodType;\
     Ljava/lang/invoke/MethodHandle;[Ljava/lang/Object;)Ljava/lang/invoke/CallSite;";
 
+/// Returns whether a dynamic constant is a reference that `MethodHandles.classData` supplies.
+fn is_class_data(constant: &CallSite) -> bool {
+    let bootstrap = &constant.bootstrap.member;
+    bootstrap.class == HANDLES
+        && bootstrap.name == "classData"
+        && constant.arguments.is_empty()
+        && constant.descriptor.len() > 1
+}
+
+/// Appends a direct call of `MethodHandles.classData`, which the classes that the class library
+/// generates at run time use. It is cheap and always returns the same object, so it needs no site.
+fn load_class_data(out: &mut Assembler, constant: CallSite) {
+    out.call(
+        InvokeKind::Static,
+        HANDLES,
+        "lookup",
+        "()Ljava/lang/invoke/MethodHandles$Lookup;",
+    );
+    out.string(&constant.name)
+        .constant(Value::Type(constant.descriptor.clone()));
+    out.invoke(InvokeKind::Static, constant.bootstrap.member)
+        .cast(&constant.descriptor);
+}
+
 impl Host<'_> {
+    /// Appends code that pushes the constant at pool index `index`.
     pub fn load_constant(&mut self, out: &mut Assembler, index: u16) -> Result<()> {
         let Some(dynamic) = self.file.pool.dynamic_constant(index)? else {
             out.constant(self.file.pool.constant(index)?);
             return Ok(());
         };
         if !self.dynamic_constants.contains_key(&index) {
-            let CallSite {
-                bootstrap,
-                name,
-                descriptor,
-                mut arguments,
-            } = self.link(dynamic)?;
-            let MemberRef {
-                class,
-                name: bootstrap_name,
-                ..
-            } = &bootstrap.member;
-            if class == HANDLES
-                && bootstrap_name == "classData"
-                && arguments.is_empty()
-                && descriptor.len() > 1
-            {
-                // The library's own spun classes ask for this. It is cheap and always gives the same object.
-                out.call(
-                    InvokeKind::Static,
-                    HANDLES,
-                    "lookup",
-                    "()Ljava/lang/invoke/MethodHandles$Lookup;",
-                );
-                out.string(&name).constant(Value::Type(descriptor.clone()));
-                out.invoke(InvokeKind::Static, bootstrap.member)
-                    .cast(&descriptor);
+            let constant = self.resolve_site(dynamic)?;
+            if is_class_data(&constant) {
+                load_class_data(out, constant);
                 return Ok(());
             }
-            arguments.insert(0, Value::MethodHandle(Arc::new(bootstrap)));
-            let member = MemberRef::new(self.constant_linker()?, "link", LINK);
-            let bootstrap = MethodHandle {
-                kind: MethodHandleKind::InvokeStatic,
-                member,
-            };
-            let site = CallSite {
-                bootstrap,
-                name,
-                descriptor: method_descriptor(&[], &descriptor),
-                arguments,
-            };
+            let site = self.site_returning(constant)?;
             self.dynamic_constants.insert(index, Arc::new(site));
         }
-        out.push(Insn::Compute(
-            Op::InvokeCustom,
-            Operand::CallSite(self.dynamic_constants[&index].clone()),
-        ));
+        let site = self.dynamic_constants[&index].clone();
+        out.push(Insn::Compute(Op::InvokeCustom, Operand::CallSite(site)));
         Ok(())
     }
 
-    /// The class whose `link(lookup, name, type, bootstrap, arguments...)` makes a call site of a constant.
+    /// Returns a call site whose target returns the value of a dynamic constant.
+    fn site_returning(&mut self, constant: CallSite) -> Result<CallSite> {
+        let mut arguments = constant.arguments;
+        arguments.insert(0, Value::MethodHandle(Arc::new(constant.bootstrap)));
+        let member = MemberRef::new(self.constant_linker()?, "link", LINK);
+        Ok(CallSite {
+            bootstrap: MethodHandle {
+                kind: MethodHandleKind::InvokeStatic,
+                member,
+            },
+            name: constant.name,
+            descriptor: method_descriptor(&[], &constant.descriptor),
+            arguments,
+        })
+    }
+
+    /// Returns the class that holds the method `link`, and generates the class on first use.
     fn constant_linker(&mut self) -> Result<Text> {
         if let Some(class) = &self.constant_linker {
             return Ok(class.clone());
@@ -79,6 +98,8 @@ impl Host<'_> {
         const COPY: &str = "(Ljava/lang/Object;ILjava/lang/Object;II)V";
         const CONSTANT: &str =
             "(Ljava/lang/Class;Ljava/lang/Object;)Ljava/lang/invoke/MethodHandle;";
+
+        // The locals: the five parameters of `link`, and the array that it builds.
         let [lookup, name, ty, bootstrap, arguments, all] = [0, 1, 2, 3, 4, 5];
         let mut out = Assembler::default();
         out.load_object(ty).call(
@@ -89,7 +110,8 @@ impl Host<'_> {
         );
         out.push(Insn::Store(Kind::Object, ty));
 
-        // The constant's own bootstrap method gets its lookup, name and class, and then the arguments.
+        // Build the arguments of the constant's own bootstrap method: the lookup, the name and the
+        // class, followed by `arguments`.
         out.load_object(arguments)
             .compute(Op::ArrayLength)
             .push(Insn::Store(Kind::Single, all));
@@ -111,6 +133,7 @@ impl Host<'_> {
             .compute(Op::ArrayLength);
         out.call(InvokeKind::Static, "Ljava/lang/System;", "arraycopy", COPY);
 
+        // Compute the value, and wrap it in a call site.
         out.allocate(CONSTANT_SITE)
             .load_object(ty)
             .load_object(bootstrap)

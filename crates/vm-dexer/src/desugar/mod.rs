@@ -1,7 +1,18 @@
-//! Calls and constants: the instructions whose dex form depends on the class that holds them.
+//! Desugaring: translates calls, constants and `invokedynamic`, whose dex form depends on the class
+//! that contains them. That class is called the host.
 //!
-//! Linking one of javac's call sites through the library costs up to millions of instructions, so those become plain
-//! code here. Any other becomes `invoke-custom`.
+//! An `invokedynamic` call site names a bootstrap method, which the JVM runs once to find the
+//! site's target. Linking a site in this way through the class library costs up to millions of
+//! instructions. The bootstrap methods that javac uses have specified behaviour, so their sites are
+//! replaced here by plain code that does the same. Any other site becomes `invoke-custom`.
+//!
+//! | Module | Translates |
+//! |---|---|
+//! | `calls` | Ordinary calls |
+//! | `concat` | String concatenation |
+//! | `constant` | Pool constants, including dynamic ones |
+//! | `lambda`, `adapt` | Lambdas and method references |
+//! | `record` | A record's `toString`, `hashCode` and `equals` |
 
 mod adapt;
 mod calls;
@@ -25,21 +36,21 @@ use crate::names::{OBJECT, internal_name};
 use crate::stack::{Assembler, Insn};
 use crate::{Options, attributes, method};
 
-/// What a generated method costs besides its code.
+/// The fixed cost of a generated method, counted as this many instructions of the budget.
 const INSNS_PER_METHOD: usize = 16;
 
-/// The class under conversion, and the classes made for it so far.
+/// The class that is being converted, and the classes that have been generated for it so far.
 pub struct Host<'a> {
     pub file: &'a ClassFile<'a>,
     pub options: &'a Options<'a>,
     pub budget: Budget,
-    /// Names and descriptors.
+    /// The name and descriptor of each private method of the host.
     private_methods: FxHashSet<(&'a Text, &'a Text)>,
     /// The pool indices of each bootstrap method and of its arguments.
     bootstraps: Vec<(u16, Vec<u16>)>,
-    /// By pool index.
+    /// The call site that stands for each dynamic constant, by the constant's pool index.
     dynamic_constants: FxHashMap<u16, Arc<CallSite>>,
-    /// The class whose method links them.
+    /// The generated class that links those call sites, once it exists.
     constant_linker: Option<Text>,
     generated: Vec<Class>,
 }
@@ -75,10 +86,12 @@ impl<'a> Host<'a> {
         self.generated
     }
 
+    /// Appends the code for an `invokedynamic` of the call site at pool index `index`.
     pub fn invoke_dynamic(&mut self, out: &mut Assembler, index: u16) -> Result<()> {
-        let site = self.link(self.file.pool.call_site(index)?)?;
+        let site = self.resolve_site(self.file.pool.call_site(index)?)?;
         let bootstrap = &site.bootstrap.member;
-        // A site that its bootstrap method would refuse is left to it, so that it fails when it runs.
+        // A site with arguments that its bootstrap method would refuse is not expanded, so that it
+        // fails when it runs, as it would on a JVM.
         let expanded = match (internal_name(&bootstrap.class), bootstrap.name.as_bytes()) {
             (b"java/lang/invoke/LambdaMetafactory", b"metafactory") => {
                 self.lambda(out, &site, false)?
@@ -106,14 +119,13 @@ impl<'a> Host<'a> {
         Ok(())
     }
 
-    fn link(
-        &mut self,
-        Dynamic {
+    /// Looks up the bootstrap method and the arguments of a call site or a dynamic constant.
+    fn resolve_site(&mut self, dynamic: Dynamic) -> Result<CallSite> {
+        let Dynamic {
             bootstrap,
             name,
             descriptor,
-        }: Dynamic,
-    ) -> Result<CallSite> {
+        } = dynamic;
         let Some((handle, arguments)) = self.bootstraps.get(usize::from(bootstrap)) else {
             return Err(Error::format(format!(
                 "there is no bootstrap method #{bootstrap}"
@@ -123,7 +135,8 @@ impl<'a> Host<'a> {
             .iter()
             .map(|&index| self.file.pool.constant(index))
             .collect::<Result<_>>()?;
-        // Sites can share their arguments, and expanding one copies the text.
+        // Many sites can share the same long arguments, and expanding a site copies their text, so
+        // each site is charged for it.
         let text = arguments.iter().map(|argument| match argument {
             Value::String(text) | Value::MethodType(text) | Value::Type(text) => text.len(),
             _ => 0,
@@ -141,9 +154,11 @@ impl<'a> Host<'a> {
         })
     }
 
-    /// An empty class in the host's package and nest. The nest's host does not list it: the VM knows it by its name.
+    /// Returns a new, empty class in the host's package and nest. The nest's host does not list the
+    /// class as a member; the VM recognises it by its name.
     fn new_class(&self) -> Result<Class> {
-        let (host, number) = (&self.file.descriptor, self.generated.len().to_string());
+        let host = &self.file.descriptor;
+        let number = self.generated.len().to_string();
         let suffix = Text::from(self.options.name_suffix);
         Ok(Class {
             descriptor: Text::concat(&[
@@ -163,6 +178,7 @@ impl<'a> Host<'a> {
         })
     }
 
+    /// Compiles `code` and adds it to a generated class as a method.
     fn add_method(
         &mut self,
         class: &mut Class,

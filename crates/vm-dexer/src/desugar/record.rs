@@ -1,4 +1,14 @@
-//! A record's `toString`, `hashCode` and `equals`, as plain code.
+//! Desugars a record's `toString`, `hashCode` and `equals` to plain code.
+//!
+//! javac compiles each of them to a call site of `ObjectMethods.bootstrap`, whose arguments list
+//! the record's fields. The code written here gives the results that the bootstrap method's handles
+//! would give. For `record Point(int x, int y)` they are:
+//!
+//! ```text
+//! toString   "Point[x=" + x + ", y=" + y + "]"
+//! hashCode   x * 31 + y
+//! equals     other instanceof Point p && x == p.x && y == p.y
+//! ```
 
 use vm_dex::write::{CallSite, MemberRef, Text, Value};
 use vm_dex::{BinOp, Cond, InvokeKind, Kind, MethodHandleKind, NanBias, Num, Op};
@@ -9,7 +19,9 @@ use crate::stack::{Assembler, Insn};
 
 const OBJECTS: &str = "Ljava/util/Objects;";
 
-/// Returns false, and writes nothing, if the site is not as javac makes it. `simple_name` is the host's.
+/// Appends the code for one of the three methods. `simple_name` is the name of `host` in its
+/// source. Returns false, and appends nothing, if the site does not have the form that javac gives
+/// it.
 pub fn expand(out: &mut Assembler, site: &CallSite, host: &Text, simple_name: &[u8]) -> bool {
     let [Value::Type(class), Value::String(names), getters @ ..] = &site.arguments[..] else {
         return false;
@@ -45,6 +57,7 @@ pub fn expand(out: &mut Assembler, site: &CallSite, host: &Text, simple_name: &[
     true
 }
 
+/// Appends code that pops a record and pushes its text.
 fn to_string(
     out: &mut Assembler,
     class: &Text,
@@ -54,6 +67,8 @@ fn to_string(
 ) {
     let this = out.spill(&[class])[0];
     concat::begin(out);
+
+    // The literal text that goes before the next field's name.
     let mut pending = [simple_name, b"["].concat();
     for (name, &field) in names.iter().zip(fields) {
         concat::append_text(out, &[&pending, *name, b"="].concat());
@@ -70,6 +85,7 @@ fn to_string(
     concat::end(out);
 }
 
+/// Appends code that pops a record and pushes its hash code.
 fn hash_code(out: &mut Assembler, class: &Text, fields: &[&MemberRef]) {
     let this = out.spill(&[class])[0];
     if fields.is_empty() {
@@ -82,11 +98,11 @@ fn hash_code(out: &mut Assembler, class: &Text, fields: &[&MemberRef]) {
         out.load_object(this).field(Op::InstanceGet, field.clone());
         match *field.descriptor {
             [b'B' | b'C' | b'S' | b'I'] => &mut *out,
-            [letter] => out.call(
+            [shorty] => out.call(
                 InvokeKind::Static,
-                wrapper(letter),
+                wrapper(shorty),
                 "hashCode",
-                method_descriptor(&[&[letter]], b"I"),
+                method_descriptor(&[&[shorty]], b"I"),
             ),
             _ => out.call(
                 InvokeKind::Static,
@@ -101,30 +117,36 @@ fn hash_code(out: &mut Assembler, class: &Text, fields: &[&MemberRef]) {
     }
 }
 
+/// Appends code that pops a record and another object, and pushes whether they are equal.
+/// Floating-point fields are compared with `compare`, so that NaN equals itself.
 fn equals(out: &mut Assembler, class: &Text, fields: &[&MemberRef]) {
     let slots = out.spill(&[class, class]);
-    let (this, other) = (slots[0], slots[1]);
-    let [different, end] = [(); 2].map(|()| out.labels(1));
+    let this = slots[0];
+    let other = slots[1];
+    let different = out.labels(1);
+    let end = out.labels(1);
+
     out.load_object(other)
         .with_type(Op::InstanceOf, class.clone())
         .push(Insn::IfZero(Cond::Eq, Kind::Single, different));
     out.load_object(other)
         .cast(class)
         .push(Insn::Store(Kind::Object, other));
+
     for &field in fields {
         for record in [this, other] {
             out.load_object(record)
                 .field(Op::InstanceGet, field.clone());
         }
-        let unless_zero = Insn::IfZero(Cond::Ne, Kind::Single, different);
+        let branch_if_different = Insn::IfZero(Cond::Ne, Kind::Single, different);
         match *field.descriptor {
             [b'J'] => out
                 .compute(Op::Compare(Num::Long, NanBias::Less))
-                .push(unless_zero),
-            [letter @ (b'F' | b'D')] => {
-                let descriptor = method_descriptor(&[&[letter, letter]], b"I");
-                out.call(InvokeKind::Static, wrapper(letter), "compare", descriptor)
-                    .push(unless_zero)
+                .push(branch_if_different),
+            [shorty @ (b'F' | b'D')] => {
+                let descriptor = method_descriptor(&[&[shorty, shorty]], b"I");
+                out.call(InvokeKind::Static, wrapper(shorty), "compare", descriptor)
+                    .push(branch_if_different)
             }
             [_] => out.push(Insn::If(Cond::Ne, Kind::Single, different)),
             _ => out
@@ -137,6 +159,7 @@ fn equals(out: &mut Assembler, class: &Text, fields: &[&MemberRef]) {
                 .push(Insn::IfZero(Cond::Eq, Kind::Single, different)),
         };
     }
+
     out.int(1).push(Insn::Goto(end)).bind(different);
     out.int(0).bind(end);
 }

@@ -1,39 +1,53 @@
-//! Removes the jumps that laying out block by block leaves behind.
+//! Branch threading, and other removal of the jumps that writing block by block leaves behind.
+//!
+//! | Pattern | Becomes |
+//! |---|---|
+//! | A jump to the next instruction | Nothing |
+//! | A branch to a jump | A branch to the jump's target |
+//! | A jump to a return | The return |
+//! | `if-eq A; goto B; A:` | `if-ne B; A:` |
+//! | Unreachable code | Nothing |
+//!
+//! A `goto` changes no register and cannot throw, so skipping it cannot be observed. A label here
+//! is the index of an instruction. The dex writer later turns labels into offsets.
 
 use std::sync::Arc;
 
 use vm_dex::write::{Code, Instruction, Label, Operand};
 use vm_dex::{Flow, Opcode};
 
-/// A longer chain of jumps is an empty loop, or too rare to matter.
+/// The longest chain of jumps that is followed. A longer one is an empty loop, or too rare to
+/// matter.
 const MAX_CHAIN: usize = 16;
 
-/// Changes the target of every branch and handler.
+/// Applies `change` to the target of every branch and handler.
 pub fn relabel(code: &mut Code, change: impl Fn(Label) -> Label) {
     for instruction in &mut code.instructions {
         match &mut instruction.operand {
             Operand::Target(target) => *target = change(*target),
-            Operand::Switch(cases) => Arc::make_mut(cases)
-                .iter_mut()
-                .for_each(|case| case.1 = change(case.1)),
+            Operand::Switch(cases) => {
+                for (_, target) in Arc::make_mut(cases) {
+                    *target = change(*target);
+                }
+            }
             _ => {}
         }
     }
     for range in &mut code.tries {
-        let handlers = range
-            .catches
-            .iter_mut()
-            .map(|(_, target)| target)
-            .chain(&mut range.catch_all);
-        handlers.for_each(|target| *target = change(*target));
+        let typed = range.catches.iter_mut().map(|(_, target)| target);
+        for target in typed.chain(&mut range.catch_all) {
+            *target = change(*target);
+        }
     }
 }
 
+/// Applies all the rules of this module to `code`.
 pub fn shorten(code: &mut Code) {
-    // Jumps to the next instruction go first, so that none of them is taken for the start of a chain.
+    // Remove the jumps to the next instruction first, so that threading does not turn them into
+    // real jumps.
     let is_needed = (1..)
         .zip(&code.instructions)
-        .map(|(next, instruction)| jump(instruction) != Some(next));
+        .map(|(next, instruction)| goto_target(instruction) != Some(next));
     let is_needed: Vec<bool> = is_needed.collect();
     retain(code, &is_needed);
     if !code
@@ -43,67 +57,85 @@ pub fn shorten(code: &mut Code) {
     {
         return;
     }
+    thread_jumps(code);
+    remove_needless_jumps(code);
+}
 
+/// Points each branch at the end of its chain of jumps, and turns jumps to returns into returns.
+fn thread_jumps(code: &mut Code) {
     let ends: Vec<Label> = (0..code.instructions.len() as Label)
         .map(|at| end_of_chain(code, at))
         .collect();
     relabel(code, |label| ends[label as usize]);
     for at in 0..code.instructions.len() {
-        let target = jump(&code.instructions[at]).map(|target| &code.instructions[target as usize]);
+        let target =
+            goto_target(&code.instructions[at]).map(|target| &code.instructions[target as usize]);
         if let Some(exit) = target.filter(|target| target.opcode.flow().contains(Flow::RETURN)) {
             code.instructions[at] = exit.clone();
         }
     }
+}
 
+/// Removes unreachable code, jumps to the next instruction, and jumps that a branch only skips.
+fn remove_needless_jumps(code: &mut Code) {
     let (mut is_kept, is_target) = reachable(code);
-    // Backwards, so that it is known which instruction will come next, and which after that.
-    let (mut next, mut after) = (None, None);
+    // Walk backwards, so that the two following instructions that are kept, `next` and `after`, are
+    // known.
+    let mut next = None;
+    let mut after = None;
     for at in (0..code.instructions.len() as Label).rev() {
         let instruction = &code.instructions[at as usize];
         if !is_kept[at as usize] {
             continue;
         }
-        if next.is_some() && jump(instruction) == next {
+        if next.is_some() && goto_target(instruction) == next {
             is_kept[at as usize] = false;
-            // Jumps to it now go to the next one, which therefore has to stay.
+            // Branches to the removed jump now arrive at `next`, so `next` must not be folded into
+            // a branch below.
             after = None;
             continue;
         }
+
+        // A branch over a jump becomes the opposite branch to the jump's target.
         if let (Some(skipped), &Operand::Target(target)) = (next, &instruction.operand)
             && instruction.opcode != Opcode::Goto
             && Some(target) == after
             && !is_target[skipped as usize]
-            && let Some(far) = jump(&code.instructions[skipped as usize])
+            && let Some(far) = goto_target(&code.instructions[skipped as usize])
         {
             let instruction = &mut code.instructions[at as usize];
-            (instruction.opcode, instruction.operand) =
-                (instruction.opcode.opposite(), Operand::Target(far));
+            instruction.opcode = instruction.opcode.opposite();
+            instruction.operand = Operand::Target(far);
             is_kept[skipped as usize] = false;
             next = after;
         }
-        (next, after) = (Some(at), next);
+        after = next;
+        next = Some(at);
     }
     retain(code, &is_kept);
 }
 
-fn jump(instruction: &Instruction) -> Option<Label> {
+/// Returns the target of `instruction` if it is an unconditional jump.
+fn goto_target(instruction: &Instruction) -> Option<Label> {
     match instruction.operand {
         Operand::Target(target) if instruction.opcode == Opcode::Goto => Some(target),
         _ => None,
     }
 }
 
+/// Returns the instruction that is reached from `start` by following unconditional jumps.
 fn end_of_chain(code: &Code, start: Label) -> Label {
-    let chain = std::iter::successors(Some(start), |&at| jump(&code.instructions[at as usize]));
+    let chain = std::iter::successors(Some(start), |&at| {
+        goto_target(&code.instructions[at as usize])
+    });
     chain.take(MAX_CHAIN).last().unwrap_or(start)
 }
 
-/// For each instruction, whether it can run, and whether something jumps to it.
+/// Returns two flags for each instruction: whether it can run, and whether it is the entry or the
+/// target of a branch or a handler.
 fn reachable(code: &Code) -> (Vec<bool>, Vec<bool>) {
-    let (mut is_reached, mut is_target) = (
-        vec![false; code.instructions.len()],
-        vec![false; code.instructions.len()],
-    );
+    let mut is_reached = vec![false; code.instructions.len()];
+    let mut is_target = vec![false; code.instructions.len()];
     let handlers = code.tries.iter().flat_map(|range| {
         range
             .catches
@@ -131,30 +163,34 @@ fn reachable(code: &Code) -> (Vec<bool>, Vec<bool>) {
     (is_reached, is_target)
 }
 
-/// What named a removed instruction names the next one that is kept.
+/// Removes the instructions that are not flagged in `is_kept`. A label of a removed instruction
+/// moves to the next instruction that is kept.
 fn retain(code: &mut Code, is_kept: &[bool]) {
-    let mut positions = vec![0];
-    positions.extend(is_kept.iter().scan(0, |count: &mut Label, &kept| {
-        *count += Label::from(kept);
-        Some(*count)
-    }));
-    let mut verdicts = is_kept.iter();
-    code.instructions.retain(|_| verdicts.next() == Some(&true));
+    // The new index of each instruction, and of the end of the code.
+    let mut positions: Vec<Label> = vec![0];
+    for (at, &kept) in is_kept.iter().enumerate() {
+        positions.push(positions[at] + Label::from(kept));
+    }
+
+    let mut flags = is_kept.iter();
+    code.instructions.retain(|_| flags.next() == Some(&true));
     relabel(code, |label| positions[label as usize]);
     for range in &mut code.tries {
-        (range.start, range.end) = (
-            positions[range.start as usize],
-            positions[range.end as usize],
-        );
+        range.start = positions[range.start as usize];
+        range.end = positions[range.end as usize];
+    }
+
+    for (label, _) in &mut code.lines {
+        *label = positions[*label as usize];
     }
     code.lines
-        .iter_mut()
-        .for_each(|(label, _)| *label = positions[*label as usize]);
-    code.lines
         .retain(|&(label, _)| (label as usize) < code.instructions.len());
-    // Of the lines that start at one instruction, the last is its own.
+    // If several lines now start at one instruction, the earlier ones belonged to removed code.
     code.lines.dedup_by(|later, kept| {
-        kept.1 = if later.0 == kept.0 { later.1 } else { kept.1 };
-        later.0 == kept.0
+        let is_same_start = later.0 == kept.0;
+        if is_same_start {
+            kept.1 = later.1;
+        }
+        is_same_start
     });
 }

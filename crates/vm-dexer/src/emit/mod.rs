@@ -1,4 +1,16 @@
-//! Lays a graph out as dex code: its blocks, the copies on their edges, and the ranges of their handlers.
+//! Code generation: writes an SSA graph, whose values have registers, as dex code.
+//!
+//! Blocks are written in order. The arguments of an edge become moves into the registers of the
+//! target's parameters. Where they cannot simply go at the end of the block, they get code of their
+//! own (edge splitting):
+//!
+//! - A conditional branch is inverted, to skip over the moves and a jump to the target.
+//! - A switch case goes to a stub after the block.
+//! - An exception goes to a stub at the end of the method, which takes the exception, makes the
+//!   moves, and jumps into the handler just after its `move-exception`.
+//!
+//! An operand whose register is too high for its instruction is passed through a scratch register.
+//! `select` chooses encodings, `moves` writes moves, and `jumps` tidies the result.
 
 mod jumps;
 mod moves;
@@ -15,8 +27,10 @@ use crate::opcodes;
 use crate::registers::Allocation;
 use crate::ssa::{Block, BlockId, EdgeId, Graph, Instr};
 
+/// Returns the dex code of a method.
 pub fn emit(graph: &Graph, allocation: &Allocation) -> Result<Code> {
-    // Scratch registers come first in the frame, so adding one can push another operand out of reach.
+    // Scratch registers come first in the frame, so adding one can push another operand out of
+    // reach. The method is written again until it has as many as it needs.
     let mut scratch = 0;
     loop {
         let registers = u16::try_from(scratch + allocation.local_words + allocation.argument_words)
@@ -33,10 +47,10 @@ pub fn emit(graph: &Graph, allocation: &Allocation) -> Result<Code> {
                 ..Code::default()
             },
             positions: vec![0; 2 * graph.blocks.len()],
-            pads: FxHashMap::default(),
+            handler_stubs: FxHashMap::default(),
             is_try_open: false,
         };
-        emitter.method();
+        emitter.write_method();
         if emitter.scratch_needed <= scratch {
             let Emitter {
                 mut code,
@@ -51,124 +65,141 @@ pub fn emit(graph: &Graph, allocation: &Allocation) -> Result<Code> {
     }
 }
 
+/// The state of one attempt to write a method.
 struct Emitter<'a> {
     graph: &'a Graph,
     allocation: &'a Allocation,
+    /// The number of scratch registers that this attempt's frame has.
     scratch: usize,
-    /// By the current instruction.
+    /// The number of scratch registers that the current instruction has taken.
     scratch_taken: usize,
+    /// The most scratch registers that any instruction has needed.
     scratch_needed: usize,
     code: Code,
-    /// Of each label. The first are two for each block: its start, and what follows its `move-exception`.
+    /// The instruction index of each label. The first labels are those of [`start_of`] and
+    /// [`after_move_exception`], two for each block.
     positions: Vec<Label>,
-    /// The handlers that first make the copies of an edge.
-    pads: FxHashMap<(BlockId, Vec<Move>), Label>,
-    /// Whether the last try range can grow, as nothing outside it has been able to throw since.
+    /// The label of the stub for each pair of a handler and the moves on an edge into it.
+    handler_stubs: FxHashMap<(BlockId, Vec<Move>), Label>,
+    /// Whether the last try range may be extended, which it may until an instruction outside it can
+    /// throw.
     is_try_open: bool,
 }
 
+/// Returns the label of a block's first instruction.
 fn start_of(block: BlockId) -> Label {
     2 * block as Label
 }
 
-fn after_catch(block: BlockId) -> Label {
+/// Returns the label just after a block's `move-exception`, or of its start if it has none.
+fn after_move_exception(block: BlockId) -> Label {
     start_of(block) + 1
 }
 
 impl Emitter<'_> {
-    fn method(&mut self) {
-        let graph = self.graph;
-        let mut arrival = self.code.registers - self.code.ins;
-        let parameters = graph.blocks[0].parameters.iter().map(|&parameter| {
-            let kind = graph.kind(parameter);
-            arrival += kind.width();
-            Move {
-                kind,
-                to: self.register(parameter),
-                from: arrival - kind.width(),
+    /// Writes the whole method.
+    fn write_method(&mut self) {
+        self.move_parameters();
+        for (id, block) in self.graph.blocks.iter().enumerate() {
+            let is_reachable = id == 0 || !block.entries.is_empty();
+            if is_reachable {
+                self.write_block(id, block);
             }
-        });
-        self.move_all(parameters.collect());
-        for (id, block) in graph
-            .blocks
-            .iter()
-            .enumerate()
-            .filter(|(id, block)| *id == 0 || !block.entries.is_empty())
-        {
-            self.block(id, block);
         }
+        self.write_handler_stubs();
+    }
 
-        let mut pads: Vec<_> = std::mem::take(&mut self.pads).into_iter().collect();
-        pads.sort_by_key(|&(_, label)| label);
-        for ((landing, moves), label) in pads {
+    /// Moves the method's parameters from where they arrive to their allocated registers.
+    fn move_parameters(&mut self) {
+        let mut from = self.code.registers - self.code.ins;
+        let mut moves = Vec::new();
+        for &parameter in &self.graph.blocks[0].parameters {
+            let kind = self.graph.kind(parameter);
+            let to = self.register(parameter);
+            moves.push(Move { kind, to, from });
+            from += kind.width();
+        }
+        self.move_all(moves);
+    }
+
+    /// Writes the stubs that make the moves of exceptional edges.
+    fn write_handler_stubs(&mut self) {
+        let mut stubs: Vec<_> = std::mem::take(&mut self.handler_stubs)
+            .into_iter()
+            .collect();
+        stubs.sort_by_key(|&(_, label)| label);
+        for ((handler, moves), label) in stubs {
             self.bind(label);
-            if let Some(first) = graph.blocks[landing]
-                .instrs
-                .first()
-                .filter(|first| first.op == Op::MoveException)
+            if let Some(first) = self.graph.blocks[handler].instrs.first()
+                && first.op == Op::MoveException
             {
                 self.select(first);
             }
             self.move_all(moves);
-            self.goto(after_catch(landing));
+            self.goto(after_move_exception(handler));
         }
     }
 
-    fn block(&mut self, id: BlockId, block: &Block) {
+    /// Starts a new entry of the line table at the next instruction, if the line is known and new.
+    fn record_line(&mut self, line: u32) {
+        let previous = self.code.lines.last().map(|&(_, line)| line);
+        if line != 0 && previous != Some(line) {
+            self.code.lines.push((self.here(), line));
+        }
+    }
+
+    /// Writes a block's instructions, and the code of its outgoing edges.
+    fn write_block(&mut self, id: BlockId, block: &Block) {
         self.bind(start_of(id));
-        self.bind(after_catch(id));
-        let mut detours = Vec::new();
+        self.bind(after_move_exception(id));
+        let mut case_stubs = Vec::new();
         for (index, instr) in block.instrs.iter().enumerate() {
             let start = self.here();
-            if instr.line != 0
-                && self
-                    .code
-                    .lines
-                    .last()
-                    .is_none_or(|&(_, line)| line != instr.line.into())
-            {
-                self.code.lines.push((start, instr.line.into()));
-            }
+            self.record_line(instr.line.into());
             match &instr.operand {
                 Operand::Target(edge) => self.branch(instr, *edge as EdgeId),
-                Operand::Switch(cases) => detours = self.switch(instr, cases),
+                Operand::Switch(cases) => case_stubs = self.switch(instr, cases),
                 _ => self.select(instr),
             }
             if instr.op == Op::MoveException {
-                self.bind(after_catch(id));
+                self.bind(after_move_exception(id));
             } else if index + 1 == block.instrs.len() && !block.catches.is_empty() {
                 self.cover(start, block);
             } else if self.is_try_open && opcodes::plain(instr.op).can_throw() {
                 self.is_try_open = false;
             }
         }
+
         if let Some(edge) = block.next {
             self.follow(edge);
         }
-        for (label, edge) in detours {
+        for (label, edge) in case_stubs {
             self.bind(label);
             self.follow(edge);
         }
     }
 
+    /// Writes a conditional branch along `edge`.
     fn branch(&mut self, instr: &Instr, edge: EdgeId) {
         let opcode = opcodes::plain(instr.op);
         if self.moves_on(edge).is_empty() {
-            return self.test(
+            return self.select_branch(
                 opcode,
                 instr,
                 Operand::Target(start_of(self.graph.edges[edge].to)),
             );
         }
         let skip = self.new_label();
-        self.test(opcode.opposite(), instr, Operand::Target(skip));
+        self.select_branch(opcode.opposite(), instr, Operand::Target(skip));
         self.follow(edge);
         self.bind(skip);
     }
 
-    /// Returns the edges that have copies to make, with the label where each is still to be written.
+    /// Writes a switch. Returns the edges that need a stub for their moves, each with the label at
+    /// which the caller must write the stub.
     fn switch(&mut self, instr: &Instr, cases: &[(i32, Label)]) -> Vec<(Label, EdgeId)> {
-        let (mut labels, mut detours) = (FxHashMap::default(), Vec::new());
+        let mut labels = FxHashMap::default();
+        let mut case_stubs = Vec::new();
         let cases = cases.iter().map(|&(key, edge)| {
             let label = *labels.entry(edge).or_insert_with(|| {
                 let edge = edge as EdgeId;
@@ -176,21 +207,24 @@ impl Emitter<'_> {
                     return start_of(self.graph.edges[edge].to);
                 }
                 let label = self.new_label();
-                detours.push((label, edge));
+                case_stubs.push((label, edge));
                 label
             });
             (key, label)
         });
         let operand = Operand::Switch(cases.collect());
-        self.test(opcodes::plain(instr.op), instr, operand);
-        detours
+        self.select_branch(opcodes::plain(instr.op), instr, operand);
+        case_stubs
     }
 
+    /// Writes the moves of `edge`, and a jump to its target.
     fn follow(&mut self, edge: EdgeId) {
         self.move_all(self.moves_on(edge));
         self.goto(start_of(self.graph.edges[edge].to));
     }
 
+    /// Returns the moves of `edge`, without those whose source and destination are the same
+    /// register.
     fn moves_on(&self, edge: EdgeId) -> Vec<Move> {
         let moves = self.graph.copies(edge).map(|(parameter, argument)| Move {
             kind: self.graph.kind(parameter),
@@ -200,7 +234,8 @@ impl Emitter<'_> {
         moves.filter(|copy| copy.to != copy.from).collect()
     }
 
-    /// Puts what was written since `start` under the handlers of `block`.
+    /// Puts the instructions from `start` onwards under the handlers of `block`. The previous try
+    /// range is extended if it has the same handlers.
     fn cover(&mut self, start: Label, block: &Block) {
         let mut range = Try {
             start,
@@ -210,12 +245,12 @@ impl Emitter<'_> {
         };
         for (class, edge) in &block.catches {
             let key = (self.graph.edges[*edge].to, self.moves_on(*edge));
-            let label = match self.pads.get(&key) {
+            let label = match self.handler_stubs.get(&key) {
                 _ if key.1.is_empty() => start_of(key.0),
                 Some(&label) => label,
                 None => {
                     let label = self.new_label();
-                    self.pads.insert(key, label);
+                    self.handler_stubs.insert(key, label);
                     label
                 }
             };
@@ -224,6 +259,7 @@ impl Emitter<'_> {
                 None => range.catch_all = Some(label),
             }
         }
+
         match self.code.tries.last_mut() {
             Some(last)
                 if self.is_try_open
@@ -236,6 +272,7 @@ impl Emitter<'_> {
         self.is_try_open = true;
     }
 
+    /// Returns the index of the next instruction to be written.
     fn here(&self) -> Label {
         self.code.instructions.len() as Label
     }

@@ -1,4 +1,18 @@
-//! Moves between registers: single ones, sets that happen at once, and those through the scratch registers.
+//! Writes moves between registers, including parallel moves and moves through scratch registers.
+//!
+//! The copies on an edge form a parallel move: all of them read their sources before any writes its
+//! destination. They are sequentialised in the usual way. A move is written only when no pending
+//! move still has to read its destination, so no value is lost. If every pending move is blocked,
+//! they contain a cycle, which is broken by saving one source in a scratch register:
+//!
+//! ```text
+//! v1, v2 = v2, v1    =>    v0 = v1; v1 = v2; v2 = v0
+//! ```
+//!
+//! A wide value takes two registers and may overlap others in part, so readers are counted for each
+//! register and not for each value.
+
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use vm_dex::write::Operand;
@@ -8,6 +22,8 @@ use super::Emitter;
 use crate::opcodes;
 use crate::ssa::Value;
 
+/// A copy of one value between registers. For a wide value, `to` and `from` each name the first
+/// register of a pair.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Move {
     pub kind: Kind,
@@ -15,11 +31,52 @@ pub struct Move {
     pub from: u16,
 }
 
+impl Move {
+    /// Returns the registers that the move reads.
+    fn sources(&self) -> Range<u32> {
+        self.registers_from(self.from)
+    }
+
+    /// Returns the registers that the move writes.
+    fn destinations(&self) -> Range<u32> {
+        self.registers_from(self.to)
+    }
+
+    fn registers_from(&self, first: u16) -> Range<u32> {
+        u32::from(first)..u32::from(first) + u32::from(self.kind.width())
+    }
+}
+
+/// The number of pending moves that still have to read each register.
+#[derive(Default)]
+struct Readers(FxHashMap<u32, u32>);
+
+impl Readers {
+    fn add(&mut self, copy: &Move) {
+        for register in copy.sources() {
+            *self.0.entry(register).or_default() += 1;
+        }
+    }
+
+    fn remove(&mut self, copy: &Move) {
+        for register in copy.sources() {
+            *self.0.entry(register).or_default() -= 1;
+        }
+    }
+
+    fn count(&self, register: u32) -> u32 {
+        self.0.get(&register).copied().unwrap_or(0)
+    }
+}
+
 impl Emitter<'_> {
+    /// Returns the register that was allocated to `value`.
     pub(super) fn register(&self, value: Value) -> u16 {
         self.allocation.register(value, self.scratch) as u16
     }
 
+    /// Reserves scratch registers for one value of `kind` during the current instruction, and
+    /// returns the first.
     pub(super) fn take_scratch(&mut self, kind: Kind) -> u16 {
         let first = self.scratch_taken;
         self.scratch_taken += usize::from(kind.width());
@@ -27,9 +84,11 @@ impl Emitter<'_> {
         first as u16
     }
 
-    /// A register below `limit` that holds `value`.
+    /// Returns a register below `limit` that holds `value`. If the value's own register is too
+    /// high, the value is first moved to a scratch register.
     pub(super) fn read(&mut self, value: Value, limit: u16) -> u16 {
-        let (kind, from) = (self.graph.kind(value), self.register(value));
+        let kind = self.graph.kind(value);
+        let from = self.register(value);
         if from < limit {
             return from;
         }
@@ -38,9 +97,12 @@ impl Emitter<'_> {
         to
     }
 
-    /// Has `compute` write `value` to a register below `limit`. Its inputs are read by then, so it may reuse theirs.
+    /// Calls `compute` to write an instruction that puts `value` in a register below `limit`, and
+    /// then moves the value to its own register if that is a different one. An instruction reads
+    /// before it writes, so the result may reuse the scratch registers of the inputs.
     pub(super) fn write(&mut self, value: Value, limit: u16, compute: impl FnOnce(&mut Self, u16)) {
-        let (kind, to) = (self.graph.kind(value), self.register(value));
+        let kind = self.graph.kind(value);
+        let to = self.register(value);
         self.scratch_taken = 0;
         let from = if to < limit {
             to
@@ -51,6 +113,7 @@ impl Emitter<'_> {
         self.move_one(Move { kind, to, from });
     }
 
+    /// Writes one move in its shortest encoding, or nothing if it would have no effect.
     pub(super) fn move_one(&mut self, Move { kind, to, from }: Move) {
         let format = match (to, from) {
             _ if to == from => return,
@@ -63,42 +126,42 @@ impl Emitter<'_> {
         self.push(opcode, &[to, from], Operand::None);
     }
 
-    /// Makes the moves as if all read before any writes.
+    /// Writes a parallel move: the effect is as if all of `moves` read before any of them writes.
     pub(super) fn move_all(&mut self, mut moves: Vec<Move>) {
         moves.retain(|copy| copy.to != copy.from);
-        let words =
-            |first: u16, kind: Kind| u32::from(first)..u32::from(first) + u32::from(kind.width());
-        let mut readers: FxHashMap<u32, u32> = FxHashMap::default();
-        moves
-            .iter()
-            .flat_map(|copy| words(copy.from, copy.kind))
-            .for_each(|word| *readers.entry(word).or_default() += 1);
-        // The moves that wait with their value in a scratch register.
-        let mut parked: Vec<Move> = Vec::new();
-        while !moves.is_empty() || !parked.is_empty() {
-            let waiting = moves.len() + parked.len();
-            let release = |readers: &mut FxHashMap<u32, u32>, copy: &Move| {
-                words(copy.from, copy.kind).for_each(|word| *readers.entry(word).or_default() -= 1);
-            };
-            for (list, is_parked) in [(&mut moves, false), (&mut parked, true)] {
-                list.retain(|copy| {
-                    let own = |word: u32| {
-                        u32::from(!is_parked && words(copy.from, copy.kind).contains(&word))
-                    };
-                    let is_blocked = words(copy.to, copy.kind)
-                        .any(|word| readers.get(&word).is_some_and(|&n| n > own(word)));
-                    if !is_blocked {
-                        self.move_one(*copy);
-                        if !is_parked {
-                            release(&mut readers, copy);
-                        }
-                    }
-                    is_blocked
+        let mut readers = Readers::default();
+        for copy in &moves {
+            readers.add(copy);
+        }
+
+        // The moves whose value is saved in a scratch register. They no longer count as readers.
+        let mut saved: Vec<Move> = Vec::new();
+        while !moves.is_empty() || !saved.is_empty() {
+            let pending = moves.len() + saved.len();
+            moves.retain(|copy| {
+                // A wide move may overlap its own source, and does not block itself.
+                let is_blocked = copy.destinations().any(|register| {
+                    readers.count(register) > u32::from(copy.sources().contains(&register))
                 });
-            }
-            // What is left forms cycles.
-            if moves.len() + parked.len() == waiting {
-                if parked.is_empty() {
+                if !is_blocked {
+                    self.move_one(*copy);
+                    readers.remove(copy);
+                }
+                is_blocked
+            });
+            saved.retain(|copy| {
+                let is_blocked = copy
+                    .destinations()
+                    .any(|register| readers.count(register) > 0);
+                if !is_blocked {
+                    self.move_one(*copy);
+                }
+                is_blocked
+            });
+
+            // If no move could be written, break a cycle.
+            if moves.len() + saved.len() == pending {
+                if saved.is_empty() {
                     self.scratch_taken = 0;
                 }
                 let copy = moves
@@ -109,8 +172,8 @@ impl Emitter<'_> {
                     to: scratch,
                     ..copy
                 });
-                release(&mut readers, &copy);
-                parked.push(Move {
+                readers.remove(&copy);
+                saved.push(Move {
                     from: scratch,
                     ..copy
                 });

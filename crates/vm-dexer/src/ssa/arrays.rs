@@ -1,4 +1,13 @@
-//! Tells arrays of booleans from arrays of bytes, which bytecode reads and writes alike and dex does not.
+//! Infers which arrays hold booleans.
+//!
+//! Bytecode uses `baload` and `bastore` for both `byte[]` and `boolean[]`, but dex has separate
+//! instructions. This is a small forward data-flow analysis. It starts from the values whose
+//! declared type is an array of booleans, of any dimension, and follows them through block
+//! parameters and loads of inner arrays. For example, if `a` is a `boolean[][]`, then `a[0]` is
+//! marked too, and `a[0][0]` becomes `aget-boolean`.
+//!
+//! One marked argument is enough to mark a block parameter. In valid code the other arguments are
+//! then null or arrays of booleans too, or else the parameter is never accessed as such an array.
 
 use rustc_hash::FxHashSet;
 use vm_dex::write::Operand;
@@ -8,18 +17,21 @@ use super::{Graph, Value};
 use crate::budget::Budget;
 use crate::error::Result;
 
-/// The values that are arrays, of any depth, of booleans.
+/// The set of values that are known to be arrays of booleans, of any dimension.
 #[derive(Default)]
 pub struct BooleanArrays(FxHashSet<Value>);
 
 impl BooleanArrays {
-    /// `descriptor` is the value's type, or that of the method that returns it.
+    /// Marks `value` if it is an array of booleans. `descriptor` is its type, or the descriptor of
+    /// the method that returns it.
     pub fn declare(&mut self, value: Value, descriptor: &[u8]) {
         if descriptor.ends_with(b"[Z") {
             self.0.insert(value);
         }
     }
 
+    /// Marks the result of an instruction if the instruction's operand shows it to be an array of
+    /// booleans.
     pub fn declare_result(&mut self, value: Value, operand: &Operand) {
         match operand {
             Operand::Type(descriptor) => self.declare(value, descriptor),
@@ -32,11 +44,13 @@ impl BooleanArrays {
         }
     }
 
-    /// One argument decides for a parameter: the others are null, or the parameter is of no use as an array.
+    /// Spreads the marks through the graph, and changes the byte accesses of marked arrays to
+    /// boolean accesses.
     pub fn retype_accesses(self, graph: &mut Graph, budget: &mut Budget) -> Result<()> {
         let BooleanArrays(mut arrays) = self;
         let mut known = 0;
-        while std::mem::replace(&mut known, arrays.len()) < arrays.len() {
+        while known < arrays.len() {
+            known = arrays.len();
             for &id in &graph.order {
                 budget.spend(1 + graph.blocks[id].instrs.len())?;
                 for instr in &mut graph.blocks[id].instrs {

@@ -1,4 +1,13 @@
-//! Cuts stack code into blocks, and finds the locals that each needs.
+//! Finds the basic blocks of stack code, their order, and the locals that are live in each.
+//!
+//! A local is live at a point if some path from there reads it before writing it. Liveness is found
+//! by the usual backward data-flow analysis, repeated until nothing changes. SSA construction
+//! merges only live locals, which saves parameters, and also allows a dead local to hold values of
+//! different kinds on different paths.
+//!
+//! Two kinds of block have no stack code: the entry block, and a landing pad before each exception
+//! handler. The landing pad receives the exception, so that ordinary jumps can also reach the
+//! handler's code.
 
 use std::ops::Range;
 
@@ -10,91 +19,111 @@ use crate::budget::Budget;
 use crate::error::{Error, Result};
 use crate::stack::{Body, Insn, Label, Slot};
 
-/// What an edge to a handler costs in all later steps.
+/// The cost of one edge to a handler in all later passes, in steps of the budget.
 const STEPS_PER_CATCH: usize = 48;
 
+/// One basic block, as a span of stack code. It has the same [`BlockId`] as the SSA block that is
+/// built from it.
 #[derive(Default)]
 pub struct Span {
-    /// Empty for the entry, and for the landing that takes the exception before a handler's own code.
+    /// The instructions of the block. The range is empty for the entry block and for a landing pad.
     pub insns: Range<usize>,
-    pub is_landing: bool,
+    pub is_landing_pad: bool,
+    /// The blocks that can run next, including landing pads.
     pub successors: SmallVec<[BlockId; 2]>,
+    /// The class and the landing pad of each handler that the last instruction can throw into.
     pub catches: Vec<(Option<Text>, BlockId)>,
-    /// Whether an edge comes from a block that is later in the order.
+    /// Whether the block is the target of a back edge, which is an edge from itself or from a block
+    /// later in reverse postorder.
     pub is_loop_header: bool,
 }
 
-pub struct Outline {
+/// The control-flow graph of a method's stack code.
+pub struct ControlFlow {
     pub spans: Vec<Span>,
     /// The reachable spans, in reverse postorder.
     pub order: Vec<BlockId>,
-    /// The span that starts at each instruction, where one does.
+    /// The span that contains each instruction. A last entry, which is no valid span, stands for
+    /// the end of the code.
     starts: Vec<BlockId>,
-    /// For each span, a row of bits: the locals that are read before they are written.
+    /// One row of bits for each span, with a bit for each local that is live at the span's start.
     live: Vec<u64>,
-    row: usize,
+    /// The length of a row of `live`.
+    row_words: usize,
 }
 
-impl Outline {
-    pub fn new(body: &Body, slots: usize, budget: &mut Budget) -> Result<Outline> {
-        let mut outline = Outline {
+/// Returns the positions of the bits that are set in `word`, lowest first.
+fn set_bits(mut word: u64) -> impl Iterator<Item = u32> {
+    std::iter::from_fn(move || {
+        if word == 0 {
+            return None;
+        }
+        let lowest = word.trailing_zeros();
+        word &= word - 1;
+        Some(lowest)
+    })
+}
+
+impl ControlFlow {
+    /// Analyses `body`, which uses `slots` locals.
+    pub fn new(body: &Body, slots: usize, budget: &mut Budget) -> Result<ControlFlow> {
+        let mut flow = ControlFlow {
             spans: Vec::new(),
             order: Vec::new(),
             starts: Vec::new(),
             live: Vec::new(),
-            row: slots.div_ceil(64),
+            row_words: slots.div_ceil(64),
         };
-        outline.cut(body);
-        outline.explore(body, budget)?;
-        outline.find_live_locals(body, budget)?;
-        Ok(outline)
+        flow.split_into_spans(body);
+        flow.explore(body, budget)?;
+        flow.find_live_locals(body, budget)?;
+        Ok(flow)
     }
 
+    /// Returns the span that starts at a branch target.
     pub fn at(&self, label: Label) -> BlockId {
         self.starts[label as usize]
     }
 
+    /// Returns the locals that are live at the start of `span`, in ascending order.
     pub fn live_locals(&self, span: BlockId) -> impl Iterator<Item = Slot> {
+        let row = &self.live[span * self.row_words..][..self.row_words];
         (0..)
             .step_by(64)
-            .zip(&self.live[span * self.row..][..self.row])
-            .flat_map(|(first, &word): (Slot, _)| {
-                let rests =
-                    std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
-                rests
-                    .take_while(|&rest| rest != 0)
-                    .map(move |rest| first + rest.trailing_zeros())
-            })
+            .zip(row)
+            .flat_map(|(first, &word): (Slot, _)| set_bits(word).map(move |bit| first + bit))
     }
 
-    fn cut(&mut self, body: &Body) {
+    /// Creates the spans. A span ends at a branch, before a branch target, and after an instruction
+    /// that can throw while a handler covers it.
+    fn split_into_spans(&mut self, body: &Body) {
         let count = body.insns.len();
-        let (mut is_start, mut is_handler, mut opened) = (
-            vec![false; count + 1],
-            vec![false; count + 1],
-            vec![0; count + 1],
-        );
+        let mut is_start = vec![false; count + 1];
+        let mut is_handler = vec![false; count + 1];
+        let mut cover_change = vec![0; count + 1];
         for handler in &body.handlers {
             is_handler[handler.target as usize] = true;
-            opened[handler.start as usize] += 1;
-            opened[handler.end as usize] -= 1;
+            cover_change[handler.start as usize] += 1;
+            cover_change[handler.end as usize] -= 1;
         }
+
         is_start[0] = true;
         let mut covering: i32 = 0;
         for (at, insn) in body.insns.iter().enumerate() {
-            covering += opened[at];
+            covering += cover_change[at];
             is_start[at + 1] |= !insn.can_continue() || (covering > 0 && insn.can_throw());
             for target in insn.targets() {
                 is_start[target as usize] = true;
                 is_start[at + 1] = true;
             }
         }
+
         self.spans.push(Span::default());
         for at in 0..count {
             if is_handler[at] {
                 self.spans.push(Span {
                     insns: at..at,
-                    is_landing: true,
+                    is_landing_pad: true,
                     ..Span::default()
                 });
             }
@@ -111,11 +140,15 @@ impl Outline {
         self.starts.push(self.spans.len());
     }
 
-    /// Connects the spans that can run, depth first.
+    /// Finds the reachable spans by depth-first search, and records their successors, their order
+    /// and the loop headers.
     fn explore(&mut self, body: &Body, budget: &mut Budget) -> Result<()> {
-        let (mut is_seen, mut is_done) =
-            (vec![false; self.spans.len()], vec![false; self.spans.len()]);
+        let mut is_seen = vec![false; self.spans.len()];
+        let mut is_done = vec![false; self.spans.len()];
         self.connect(body, 0, budget)?;
+
+        // Each item is a span on the current path, and the number of its successors that have been
+        // visited.
         let mut path = vec![(0, 0)];
         while let Some((span, taken)) = path.last_mut() {
             let Some(&successor) = self.spans[*span].successors.get(*taken) else {
@@ -136,6 +169,7 @@ impl Outline {
         Ok(())
     }
 
+    /// Records the successors and the handlers of one span.
     fn connect(&mut self, body: &Body, span: BlockId, budget: &mut Budget) -> Result<()> {
         let insns = self.spans[span].insns.clone();
         let last = body.insns[insns.clone()].last();
@@ -147,6 +181,7 @@ impl Outline {
         if last.is_none_or(Insn::can_continue) {
             successors.push(self.starts[insns.end]);
         }
+
         let mut catches: Vec<(Option<Text>, BlockId)> = Vec::new();
         if !body.handlers.is_empty() && last.is_some_and(Insn::can_throw) {
             budget.spend(body.handlers.len() / 4)?;
@@ -157,6 +192,9 @@ impl Outline {
                 .filter(|handler| (handler.start..handler.end).contains(&at))
             {
                 budget.spend(STEPS_PER_CATCH + catches.len())?;
+
+                // Only the first handler for a class can run. Its landing pad is the span just
+                // before its code.
                 if catches.iter().all(|(class, _)| *class != handler.class) {
                     catches.push((handler.class.clone(), self.at(handler.target) - 1));
                 }
@@ -166,29 +204,37 @@ impl Outline {
             }
         }
         successors.extend(catches.iter().map(|&(_, landing)| landing));
+
         let falls_into_unwind = last.is_some_and(Insn::can_continue)
             && matches!(body.insns.get(insns.end), Some(Insn::Unwind));
         if successors.contains(&self.spans.len()) || falls_into_unwind {
             return Err(Error::verify("execution falls off the end of the code"));
         }
-        (self.spans[span].successors, self.spans[span].catches) = (successors, catches);
+        self.spans[span].successors = successors;
+        self.spans[span].catches = catches;
         Ok(())
     }
 
+    /// Computes `live`. Spans are visited in postorder, so only a change at a loop header calls for
+    /// another round.
     fn find_live_locals(&mut self, body: &Body, budget: &mut Budget) -> Result<()> {
-        budget.spend(2 * self.spans.len() * self.row)?;
-        self.live = vec![0; self.spans.len() * self.row];
-        let mut live = vec![0; self.row];
+        budget.spend(2 * self.spans.len() * self.row_words)?;
+        self.live = vec![0; self.spans.len() * self.row_words];
+        let mut live = vec![0; self.row_words];
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for &id in self.order.iter().rev() {
                 let span = &self.spans[id];
-                budget.spend((span.insns.len() + span.successors.len() * self.row) / 4 + 1)?;
+                budget
+                    .spend((span.insns.len() + span.successors.len() * self.row_words) / 4 + 1)?;
                 live.fill(0);
                 for successor in &span.successors {
-                    live.iter_mut()
-                        .zip(&self.live[successor * self.row..])
-                        .for_each(|(word, other)| *word |= other);
+                    for (word, other) in live
+                        .iter_mut()
+                        .zip(&self.live[successor * self.row_words..])
+                    {
+                        *word |= other;
+                    }
                 }
                 for insn in body.insns[span.insns.clone()].iter().rev() {
                     match *insn {
@@ -199,7 +245,8 @@ impl Outline {
                         _ => {}
                     }
                 }
-                let row = &mut self.live[id * self.row..][..self.row];
+
+                let row = &mut self.live[id * self.row_words..][..self.row_words];
                 changed |= span.is_loop_header && *row != *live;
                 row.copy_from_slice(&live);
             }

@@ -1,4 +1,23 @@
-//! Runs stack code on symbolic values, block by block, and records what it computes.
+//! SSA construction from stack code, by abstract interpretation.
+//!
+//! The builder runs the code with SSA values in place of real ones. A load, a store or a `dup` only
+//! moves values between the simulated locals and stack, and emits nothing. A computation emits an
+//! instruction and pushes its result:
+//!
+//! ```text
+//! iload_0; istore_1; iload_1; iload_0; iadd; ireturn    =>    v1 = add v0, v0; return v1
+//! ```
+//!
+//! Each block is run once, in reverse postorder, so every edge into it is known beforehand, except
+//! for the back edges of loops. A block's entry state is its live locals followed by its stack.
+//! Where two edges bring different values for one position, the block gets a parameter.
+//!
+//! A loop header has to be run before its back edges exist. It therefore gets a parameter for every
+//! stack entry, and for every live local that the method writes more than once. A local that is
+//! written only once needs none: it is live, so that write has already run on every path here. The
+//! `prune` module later removes the parameters that turn out to be unnecessary.
+//!
+//! The builder checks the kinds of values and the height of the stack. It does not check classes.
 
 use std::collections::hash_map::Entry;
 
@@ -8,102 +27,118 @@ use vm_dex::write::{Label, Operand, Text};
 use vm_dex::{BinOp, InvokeKind, Kind, Op};
 
 use super::arrays::BooleanArrays;
-use super::blocks::Outline;
+use super::blocks::ControlFlow;
 use super::{Block, BlockId, Edge, EdgeId, Graph, Instr, Value};
 use crate::budget::Budget;
 use crate::error::{Error, Result};
-use crate::names::{STRING_BUILDER, kind_of};
+use crate::names::{MAX_ARGUMENT_WORDS, STRING_BUILDER, kind_of, total_words};
 use crate::stack::{self, Body, Insn, Slot};
 
-/// The second word of a wide value on the stack, or a local that holds nothing.
-const NOTHING: Value = Value::MAX;
+/// Stands for the second word of a wide value on the stack, or for a local that holds nothing.
+const NO_VALUE: Value = Value::MAX;
 
-/// What a block's parameter costs in all later steps.
+/// The cost of one block parameter in all later passes, in steps of the budget.
 const STEPS_PER_PARAMETER: usize = 16;
 
-/// What a synchronized method locks.
+/// A switch becomes a table if it needs no more than this many entries for each case. A table is
+/// quicker than a search, and at this density takes twice the room.
+const MAX_ENTRIES_PER_CASE: usize = 4;
+
+/// The most entries that a `packed-switch` can hold.
+const MAX_TABLE_ENTRIES: usize = 0xffff;
+
+/// The object that a synchronized method locks.
 pub enum Lock<'a> {
     Receiver,
     Class(&'a Text),
 }
 
-/// `parameters` are descriptors, the receiver's included.
+/// Builds the graph of a method. `parameters` holds the descriptor of each parameter, starting with
+/// the receiver if there is one.
 pub fn build(
     body: &Body,
     parameters: &[&[u8]],
     lock: Option<Lock<'_>>,
     budget: &mut Budget,
 ) -> Result<Graph> {
-    let mut writes: Vec<u32> = vec![
-        1;
-        parameters
-            .iter()
-            .map(|ty| usize::from(kind_of(ty).width()))
-            .sum()
-    ];
-    for insn in &body.insns {
-        if let Insn::Load(_, slot) | Insn::Store(_, slot) | Insn::Increment(slot, _) = *insn {
-            writes.resize(writes.len().max(slot as usize + 1), 0);
-            writes[slot as usize] += u32::from(!matches!(insn, Insn::Load(..)));
-        }
-    }
-    let outline = Outline::new(body, writes.len(), budget)?;
+    let writes = count_writes(body, total_words(parameters));
+    let flow = ControlFlow::new(body, writes.len(), budget)?;
     let mut builder = Builder {
         graph: Graph {
-            blocks: outline.spans.iter().map(|_| Block::default()).collect(),
+            blocks: flow.spans.iter().map(|_| Block::default()).collect(),
             ..Graph::default()
         },
-        arrivals: outline.spans.iter().map(|_| Arrival::default()).collect(),
-        locals: vec![NOTHING; writes.len()],
+        entry_states: flow.spans.iter().map(|_| EntryState::default()).collect(),
+        locals: vec![NO_VALUE; writes.len()],
         stack: Vec::new(),
         block: 0,
         line: body.lines[0],
         lock: None,
         boolean_arrays: BooleanArrays::default(),
-        outline: &outline,
+        flow: &flow,
         writes,
         budget,
     };
+
     builder.enter_method(parameters, lock)?;
-    for &block in &outline.order[1..] {
+    for &block in &flow.order[1..] {
         builder.run_block(body, block)?;
     }
+
     let Builder {
         mut graph,
         boolean_arrays,
         budget,
         ..
     } = builder;
-    graph.order = outline.order.clone();
+    graph.order = flow.order.clone();
     boolean_arrays.retype_accesses(&mut graph, budget)?;
     Ok(graph)
 }
 
-/// What a block starts with: its live locals, and then the stack.
+/// Returns how many times each local is written. The arrival of an argument counts as a write.
+fn count_writes(body: &Body, argument_words: usize) -> Vec<u32> {
+    let mut writes = vec![1; argument_words];
+    for insn in &body.insns {
+        if let Insn::Load(_, slot) | Insn::Store(_, slot) | Insn::Increment(slot, _) = *insn {
+            writes.resize(writes.len().max(slot as usize + 1), 0);
+            writes[slot as usize] += u32::from(!matches!(insn, Insn::Load(..)));
+        }
+    }
+    writes
+}
+
+/// The values with which a block starts.
 #[derive(Default)]
-struct Arrival {
+struct EntryState {
+    /// The values of the block's live locals, followed by those on the stack.
     values: Vec<Value>,
-    /// For each of the block's parameters, which of the values it is.
+    /// The position in `values` of each of the block's parameters.
     parameters: Vec<usize>,
 }
 
+/// The graph under construction, and the simulated frame of the block that is being run.
 struct Builder<'a> {
     graph: Graph,
-    outline: &'a Outline,
+    flow: &'a ControlFlow,
     budget: &'a mut Budget,
-    /// How many instructions write each local.
+    /// The number of writes of each local in the whole method.
     writes: Vec<u32>,
-    arrivals: Vec<Arrival>,
+    entry_states: Vec<EntryState>,
     boolean_arrays: BooleanArrays,
+    /// The object whose monitor a synchronized method holds.
     lock: Option<Value>,
     block: BlockId,
     line: u16,
-    /// Right only for the live ones. A wide value takes just the first of its two.
+    /// The value of each local. Entries for locals that are not live may be stale. A wide value
+    /// uses only the first of its two locals.
     locals: Vec<Value>,
     stack: Vec<Value>,
 }
 
 impl Builder<'_> {
+    /// Fills the entry block, which receives the arguments and locks a synchronized method's
+    /// monitor.
     fn enter_method(&mut self, parameters: &[&[u8]], lock: Option<Lock<'_>>) -> Result<()> {
         let mut slot = 0;
         for ty in parameters {
@@ -113,15 +148,17 @@ impl Builder<'_> {
             self.locals[slot] = value;
             slot += self.graph.width(value);
         }
+
         if let Some(slot) = self
-            .outline
+            .flow
             .live_locals(0)
-            .find(|&slot| self.locals[slot as usize] == NOTHING)
+            .find(|&slot| self.locals[slot as usize] == NO_VALUE)
         {
             return Err(Error::verify(format!(
                 "local {slot} may be read before it is written"
             )));
         }
+
         self.lock = lock.map(|lock| match lock {
             Lock::Receiver => self.locals[0],
             Lock::Class(class) => self.define(
@@ -131,17 +168,20 @@ impl Builder<'_> {
                 Operand::Type(class.clone()),
             ),
         });
-        self.on_lock(Op::MonitorEnter);
+        self.add_monitor_op(Op::MonitorEnter);
         self.continue_to(0)
     }
 
+    /// Translates the instructions of one block, and adds its outgoing edges.
     fn run_block(&mut self, body: &Body, block: BlockId) -> Result<()> {
-        let span = &self.outline.spans[block];
+        let span = &self.flow.spans[block];
         self.block = block;
         self.line = body.lines[span.insns.start];
         self.enter_block()?;
-        if span.is_landing {
-            // The copy keeps the exception from being an edge's argument, which a `move-exception` could overwrite.
+        if span.is_landing_pad {
+            // The code gets a copy of the exception. The exception itself must never be an edge's
+            // argument, because the next handler's `move-exception` could overwrite its register
+            // before the edge's copies are made.
             let caught = self.define(Op::MoveException, Kind::Object, smallvec![], Operand::None);
             let copy = self.define(
                 Op::Move(Kind::Object),
@@ -151,6 +191,7 @@ impl Builder<'_> {
             );
             self.push(copy);
         }
+
         for at in span.insns.clone() {
             self.line = body.lines[at];
             self.run(&body.insns[at])?;
@@ -161,6 +202,8 @@ impl Builder<'_> {
         {
             self.continue_to(span.insns.end as Label)?;
         }
+
+        // A throw empties the stack.
         self.stack.clear();
         for (class, landing) in &span.catches {
             let edge = self.connect(*landing)?;
@@ -169,34 +212,41 @@ impl Builder<'_> {
         Ok(())
     }
 
+    /// Loads the current block's entry state into the simulated locals and stack.
     fn enter_block(&mut self) -> Result<()> {
-        let (block, outline) = (self.block, self.outline);
-        let is_loop_header = outline.spans[block].is_loop_header;
-        let mut slots = outline.live_locals(block);
+        let block = self.block;
+        let flow = self.flow;
+        let is_loop_header = flow.spans[block].is_loop_header;
+        let mut slots = flow.live_locals(block);
         self.stack.clear();
-        for index in 0..self.arrivals[block].values.len() {
+        for index in 0..self.entry_states[block].values.len() {
             let slot = slots.next();
-            // The edges that close a loop are still to come, and may bring anything that has a second write.
+            // The back edges are not known yet. They may bring a new value for a stack entry, or
+            // for a local that has more than one write.
             if is_loop_header && slot.is_none_or(|slot| self.writes[slot as usize] > 1) {
                 self.make_parameter(block, index)?;
             }
-            let value = self.arrivals[block].values[index];
+            let value = self.entry_states[block].values[index];
             match slot {
                 Some(slot) => self.locals[slot as usize] = value,
                 None => self.stack.push(value),
             }
         }
+
+        // Only a loop header gets more edges, so any other entry state can be freed.
         if !is_loop_header {
-            self.arrivals[block] = Arrival::default();
+            self.entry_states[block] = EntryState::default();
         }
         Ok(())
     }
 
-    /// Lets the edges into `block` differ in one of the values that it starts with.
+    /// Turns position `index` of a block's entry state into a parameter, unless it is one already.
+    /// The existing edges pass the value that the position held.
     fn make_parameter(&mut self, block: BlockId, index: usize) -> Result<()> {
-        let value = self.arrivals[block].values[index];
-        // Parameters are made in ascending order, but those of other blocks come between.
-        if value == NOTHING
+        let value = self.entry_states[block].values[index];
+        // Values are numbered in order of creation, so a block's parameters are sorted, though they
+        // are not consecutive.
+        if value == NO_VALUE
             || self.graph.blocks[block]
                 .parameters
                 .binary_search(&value)
@@ -212,64 +262,65 @@ impl Builder<'_> {
         } = &mut self.graph.blocks[block];
         self.budget.spend(STEPS_PER_PARAMETER + entries.len())?;
         parameters.push(parameter);
-        entries
-            .iter()
-            .for_each(|&edge| self.graph.edges[edge].arguments.push(value));
-        self.arrivals[block].values[index] = parameter;
-        self.arrivals[block].parameters.push(index);
+        for &edge in entries.iter() {
+            self.graph.edges[edge].arguments.push(value);
+        }
+        self.entry_states[block].values[index] = parameter;
+        self.entry_states[block].parameters.push(index);
         Ok(())
     }
 
-    /// An edge from the current block, which carries the current state.
+    /// Adds an edge from the current block to `to`, and merges the current locals and stack into
+    /// the entry state of `to`.
     fn connect(&mut self, to: BlockId) -> Result<EdgeId> {
         let locals = self
-            .outline
+            .flow
             .live_locals(to)
             .map(|slot| self.locals[slot as usize]);
         let values: Vec<Value> = locals.chain(self.stack.iter().copied()).collect();
         self.budget.spend(values.len())?;
+
         let mut arguments = Vec::new();
         if self.graph.blocks[to].entries.is_empty() {
-            self.arrivals[to].values = values;
+            self.entry_states[to].values = values;
         } else {
             let kind = |value: Value| self.graph.kinds.get(value as usize);
-            if !values.iter().copied().map(kind).eq(self.arrivals[to]
-                .values
-                .iter()
-                .copied()
-                .map(kind))
-            {
+            let expected = self.entry_states[to].values.iter().copied().map(kind);
+            if !values.iter().copied().map(kind).eq(expected) {
                 return Err(self.fault("paths meet with different kinds of values"));
             }
             for (index, &value) in values.iter().enumerate() {
-                if value != self.arrivals[to].values[index] {
+                if value != self.entry_states[to].values[index] {
                     self.make_parameter(to, index)?;
                 }
             }
             arguments.extend(
-                self.arrivals[to]
+                self.entry_states[to]
                     .parameters
                     .iter()
                     .map(|&index| values[index]),
             );
         }
+
         let edge = self.graph.edges.len();
         self.graph.edges.push(Edge {
             from: self.block,
             to,
             arguments,
-            is_exceptional: self.outline.spans[to].is_landing,
+            is_exceptional: self.flow.spans[to].is_landing_pad,
         });
         self.graph.blocks[self.block].exits.push(edge);
         self.graph.blocks[to].entries.push(edge);
         Ok(edge)
     }
 
+    /// Makes the current block fall through or jump to `label`.
     fn continue_to(&mut self, label: Label) -> Result<()> {
-        self.graph.blocks[self.block].next = Some(self.connect(self.outline.at(label))?);
+        self.graph.blocks[self.block].next = Some(self.connect(self.flow.at(label))?);
         Ok(())
     }
 
+    /// Simulates one instruction of stack code.
     fn run(&mut self, insn: &Insn) -> Result<()> {
         match *insn {
             Insn::Nop => {}
@@ -283,10 +334,8 @@ impl Builder<'_> {
             Insn::Load(kind, slot) => self.push(self.local(kind, slot)?),
             Insn::Store(kind, slot) => self.locals[slot as usize] = self.pop(kind)?,
             Insn::Increment(slot, amount) => {
-                let (old, amount) = (
-                    self.local(Kind::Single, slot)?,
-                    Operand::Literal(amount.into()),
-                );
+                let old = self.local(Kind::Single, slot)?;
+                let amount = Operand::Literal(amount.into());
                 self.locals[slot as usize] = self.define(
                     Op::BinaryLit(BinOp::Add),
                     Kind::Single,
@@ -294,14 +343,15 @@ impl Builder<'_> {
                     amount,
                 );
             }
-            Insn::Pop { words } => self.stack.truncate(self.below(words)?),
+            Insn::Pop { words } => self.stack.truncate(self.height_below(words)?),
             Insn::Dup { words, under } => {
-                let (top, bottom) = (self.below(words)?, self.below(words + under)?);
+                let top = self.height_below(words)?;
+                let bottom = self.height_below(words + under)?;
                 self.stack.extend_from_within(top..);
                 self.stack[bottom..].rotate_right(words.into());
             }
             Insn::Swap => {
-                let bottom = self.below(2)?;
+                let bottom = self.height_below(2)?;
                 self.stack.swap(bottom, bottom + 1);
             }
             Insn::Compute(op, ref operand) => self.compute(op, operand)?,
@@ -322,20 +372,22 @@ impl Builder<'_> {
         Ok(())
     }
 
+    /// Pops an operation's inputs, emits it, and pushes its result.
     fn compute(&mut self, op: Op, operand: &Operand) -> Result<()> {
         let (kinds, result) = stack::effect(op, operand)?;
         if kinds
             .iter()
             .map(|kind| usize::from(kind.width()))
             .sum::<usize>()
-            > 255
+            > MAX_ARGUMENT_WORDS
         {
             return Err(self.fault("a call passes more than 255 words"));
         }
         self.budget.spend(kinds.len())?;
         let inputs = self.pop_all(&kinds)?;
         let value = match (op, result) {
-            // A cast retypes its register, so it works on a copy. The two share one unless the original lives on.
+            // In dex a cast changes the verifier's type of its register, so the cast is applied to
+            // a copy. Coalescing removes the copy unless the original is used later.
             (Op::CheckCast, _) => {
                 let copy = self.define(Op::Move(Kind::Object), Kind::Object, inputs, Operand::None);
                 self.add(op, None, smallvec![copy], operand.clone());
@@ -359,23 +411,23 @@ impl Builder<'_> {
 
     fn branch(&mut self, op: Op, kinds: &[Kind], target: Label) -> Result<()> {
         let inputs = self.pop_all(kinds)?;
-        let edge = self.connect(self.outline.at(target))?;
+        let edge = self.connect(self.flow.at(target))?;
         self.add(op, None, inputs, Operand::Target(edge as Label));
         Ok(())
     }
 
+    /// Emits a switch. Cases that have the same target share one edge.
     fn switch(&mut self, cases: &[(i32, Label)], default: Label) -> Result<()> {
         let inputs = self.pop_all(&[Kind::Single])?;
         let mut edges: FxHashMap<Label, Label> = FxHashMap::default();
         for &(_, target) in cases {
             if let Entry::Vacant(edge) = edges.entry(target) {
-                edge.insert(self.connect(self.outline.at(target))? as Label);
+                edge.insert(self.connect(self.flow.at(target))? as Label);
             }
         }
         if let Some((first, last)) = cases.first().zip(cases.last()) {
-            // A table is quicker than a search, and worth up to twice the room.
             let span = last.0.abs_diff(first.0) as usize;
-            let op = if span < (4 * cases.len()).min(0xffff) {
+            let op = if span < (MAX_ENTRIES_PER_CASE * cases.len()).min(MAX_TABLE_ENTRIES) {
                 Op::PackedSwitch
             } else {
                 Op::SparseSwitch
@@ -389,20 +441,23 @@ impl Builder<'_> {
         self.continue_to(default)
     }
 
-    /// Returns or throws out of the method.
+    /// Emits a return, or the throw that ends an `Unwind`. A synchronized method unlocks its
+    /// monitor first.
     fn leave(&mut self, op: Op, kinds: &[Kind]) -> Result<()> {
         let inputs = self.pop_all(kinds)?;
-        self.on_lock(Op::MonitorExit);
+        self.add_monitor_op(Op::MonitorExit);
         self.add(op, None, inputs, Operand::None);
         Ok(())
     }
 
-    fn on_lock(&mut self, op: Op) {
+    /// Emits `op` on the monitor of a synchronized method, and nothing in any other method.
+    fn add_monitor_op(&mut self, op: Op) {
         if let Some(lock) = self.lock {
             self.add(op, None, smallvec![lock], Operand::None);
         }
     }
 
+    /// Appends an instruction to the current block.
     fn add(
         &mut self,
         op: Op,
@@ -419,6 +474,7 @@ impl Builder<'_> {
         });
     }
 
+    /// Appends an instruction that has a result, and returns the result.
     fn define(
         &mut self,
         op: Op,
@@ -437,33 +493,36 @@ impl Builder<'_> {
 
     fn push(&mut self, value: Value) {
         self.stack.push(value);
-        self.stack
-            .extend((self.graph.kind(value) == Kind::Wide).then_some(NOTHING));
+        if self.graph.kind(value) == Kind::Wide {
+            self.stack.push(NO_VALUE);
+        }
     }
 
     fn pop(&mut self, kind: Kind) -> Result<Value> {
-        let bottom = self.below(kind.width() as u8)?;
+        let bottom = self.height_below(kind.width() as u8)?;
         let value = self.expect(self.stack[bottom], kind);
         self.stack.truncate(bottom);
         value
     }
 
+    /// Pops one value of each kind. Both `kinds` and the result list the deepest value first.
     fn pop_all(&mut self, kinds: &[Kind]) -> Result<SmallVec<[Value; 4]>> {
-        let mut values: SmallVec<[Value; 4]> = smallvec![NOTHING; kinds.len()];
+        let mut values: SmallVec<[Value; 4]> = smallvec![NO_VALUE; kinds.len()];
         for (value, &kind) in values.iter_mut().zip(kinds).rev() {
             *value = self.pop(kind)?;
         }
         Ok(values)
     }
 
-    /// The height of the stack without its top `words`.
-    fn below(&self, words: u8) -> Result<usize> {
+    /// Returns the height of the stack without its top `words`.
+    fn height_below(&self, words: u8) -> Result<usize> {
         self.stack
             .len()
             .checked_sub(words.into())
             .ok_or_else(|| self.fault("the operand stack underflows"))
     }
 
+    /// Returns `value`, or fails if it is not a value of the given kind.
     fn expect(&self, value: Value, kind: Kind) -> Result<Value> {
         if self.graph.kinds.get(value as usize) == Some(&kind) {
             return Ok(value);
@@ -475,6 +534,7 @@ impl Builder<'_> {
         }))
     }
 
+    /// Returns a verification error that names the current source line, if it is known.
     #[cold]
     fn fault(&self, problem: &str) -> Error {
         Error::verify(if self.line == 0 {
@@ -485,7 +545,9 @@ impl Builder<'_> {
     }
 }
 
-/// A chain of these needs no `move-result`. The class is final, so its specification holds for every receiver.
+/// Returns whether the operation is a call of `StringBuilder.append`, which returns its receiver.
+/// Using the receiver as the result saves a `move-result` after each call of a chain. The class is
+/// final, so no subclass can return anything else.
 fn returns_receiver(op: Op, operand: &Operand) -> bool {
     let (Op::Invoke(InvokeKind::Virtual), Operand::Method(method)) = (op, operand) else {
         return false;

@@ -1,4 +1,11 @@
-//! Folds constants into the instructions that have room for them, and loads the others where they are needed.
+//! Folds constants into literal operands, and rematerialises the remaining constants.
+//!
+//! Dex has instructions that hold a small constant: `x - 3` becomes `add-int/lit8 x, -3`, and `x ==
+//! 0` becomes `if-eqz x`. Any other constant needs a register. Rematerialising it means loading it
+//! again just before it is used, which frees its register in between. Loading a constant has no
+//! side effect and cannot throw, so it may be done anywhere.
+//!
+//! Operations whose inputs are all constant are not evaluated, as javac has done that already.
 
 use rustc_hash::FxHashMap;
 use vm_dex::write::Operand;
@@ -6,10 +13,15 @@ use vm_dex::{BinOp, Cond, Kind, Num, Op, UnaryOp};
 
 use super::{Graph, Instr, Value};
 
-/// A loaded constant keeps its register for this many instructions, in the hope of another use.
+/// A loaded constant is reused if its previous use was fewer than this many instructions earlier.
+/// Holding it for longer would tie up a register.
 const REUSE_DISTANCE: usize = 24;
 
-/// The bits of each value that is a constant.
+/// The bits of the count that an int shift uses.
+const INT_SHIFT_MASK: i64 = 31;
+
+/// The bits of each value that was a constant when [`Constants::find`] ran. Values that later
+/// passes create are not included, so those passes do not move each other's loads.
 pub struct Constants(Vec<Option<i64>>);
 
 impl Constants {
@@ -25,10 +37,12 @@ impl Constants {
         Constants(bits)
     }
 
+    /// Returns the bits of `value`, if it is a constant.
     pub fn of(&self, value: Value) -> Option<i64> {
         *self.0.get(value as usize)?
     }
 
+    /// Rewrites each instruction that has a form with a literal operand for its constant input.
     pub fn fold(&self, graph: &mut Graph) {
         for instr in graph.blocks.iter_mut().flat_map(|block| &mut block.instrs) {
             let [left, right] = instr.inputs[..] else {
@@ -42,7 +56,7 @@ impl Constants {
                 }
                 (Op::Binary(op, Num::Int), _, Some(literal)) => match op {
                     BinOp::Sub => with_literal(BinOp::Add, left, -literal),
-                    _ if op.is_shift() => with_literal(op, left, literal & 31),
+                    _ if op.is_shift() => with_literal(op, left, literal & INT_SHIFT_MASK),
                     _ => with_literal(op, left, literal),
                 },
                 (Op::Binary(op, Num::Int), Some(literal), _) => match op {
@@ -55,19 +69,26 @@ impl Constants {
                 _ => None,
             };
             if let Some((op, input, literal)) = folded {
-                (instr.op, instr.inputs) = (op, smallvec::smallvec![input]);
-                instr.operand =
-                    literal.map_or(std::mem::take(&mut instr.operand), Operand::Literal);
+                instr.op = op;
+                instr.inputs = smallvec::smallvec![input];
+                // A branch has no literal, and keeps its target.
+                if let Some(literal) = literal {
+                    instr.operand = Operand::Literal(literal);
+                }
             }
         }
     }
 
-    /// Loads each constant just before the instruction that reads it. The original stays only for edges to pass on.
+    /// Loads each constant just before the instruction that reads it. The original load becomes
+    /// dead code, unless an edge passes it as an argument.
     pub fn place(&self, graph: &mut Graph) {
-        // The value that holds a constant, and when it was last read.
+        // For each constant, the value that last held it and the time of that use, counted in
+        // instructions.
         let mut loaded: FxHashMap<(Kind, i64), (Value, usize)> = FxHashMap::default();
         let mut now = 0;
         for id in 0..graph.blocks.len() {
+            // Earlier loads are certain to have run only if the previous block is the only way into
+            // this one. Otherwise, advancing the clock expires them all.
             if !matches!(graph.blocks[id].entries[..], [edge] if graph.edges[edge].from + 1 == id) {
                 now += REUSE_DISTANCE;
             }
@@ -97,13 +118,14 @@ impl Constants {
     }
 }
 
+/// Returns the literal form of `op` as (operation, input, literal), or `None` if the literal does
+/// not fit in 16 bits.
 fn with_literal(op: BinOp, input: Value, literal: i64) -> Option<(Op, Value, Option<i64>)> {
-    i16::try_from(literal)
-        .is_ok()
-        .then_some((Op::BinaryLit(op), input, Some(literal)))
+    let literal = i16::try_from(literal).ok()?;
+    Some((Op::BinaryLit(op), input, Some(literal.into())))
 }
 
-/// The condition that holds with the operands swapped.
+/// Returns the condition that gives the same result when the operands are swapped.
 fn mirrored(cond: Cond) -> Cond {
     match cond {
         Cond::Eq | Cond::Ne => cond,

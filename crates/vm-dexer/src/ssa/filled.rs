@@ -1,4 +1,14 @@
-//! Turns a short array that is filled at once, such as a call's variable arguments, into a `filled-new-array`.
+//! Turns a short array that is filled as soon as it is made into one `filled-new-array`.
+//!
+//! javac writes this pattern for array initialisers and variable arguments:
+//!
+//! ```text
+//! a = new-array 2; a[0] = x; a[1] = y    =>    a = filled-new-array x, y
+//! ```
+//!
+//! The allocation moves to the place of the last store. Nothing can see the array earlier, because
+//! the pattern applies only if these stores, in order and in one block, are its first uses. Dex
+//! allows the instruction only for arrays of ints and of references.
 
 use rustc_hash::FxHashMap;
 use vm_dex::Op;
@@ -8,36 +18,42 @@ use super::constants::Constants;
 use super::{Block, Graph, Instr, Value};
 use crate::names::{OBJECT, STRING};
 
-/// Each element waits in a register of its own.
+/// The longest array that is converted. All its elements must be in registers at the same time.
 const MAX_LENGTH: i64 = 8;
 
-/// A new array that nothing has seen yet.
-struct Filling {
+/// A new array that so far has been used only by stores to its first elements, in order.
+struct Candidate {
     descriptor: Text,
     length: usize,
-    /// Where it is made, and then where each element is stored.
-    steps: Vec<usize>,
+    /// The position in the block of the `new-array`, followed by that of each store.
+    positions: Vec<usize>,
 }
 
+/// Converts every array in the graph that matches the pattern.
 pub fn fill_arrays(graph: &mut Graph, constants: &Constants) {
     for block in graph
         .blocks
         .iter_mut()
         .filter(|block| block.instrs.iter().any(|instr| instr.op == Op::NewArray))
     {
-        let mut fillings: FxHashMap<Value, Filling> = FxHashMap::default();
+        let mut candidates: FxHashMap<Value, Candidate> = FxHashMap::default();
         let mut definitions: FxHashMap<Value, usize> = FxHashMap::default();
+
+        // An instruction that has handlers is the last of its block, and is left alone.
         for at in 0..block.instrs.len() - usize::from(!block.catches.is_empty()) {
             let instr = &block.instrs[at];
             definitions.extend(instr.result.map(|result| (result, at)));
+
+            // Any use of an array ends its candidacy. The store of its next element renews it
+            // below.
             let target = instr
                 .inputs
                 .first()
-                .and_then(|array| fillings.remove(array));
-            instr
-                .inputs
-                .iter()
-                .for_each(|input| _ = fillings.remove(input));
+                .and_then(|array| candidates.remove(array));
+            for input in &instr.inputs {
+                candidates.remove(input);
+            }
+
             match (instr.op, &instr.inputs[..], &instr.operand, target) {
                 (Op::NewArray, &[length], Operand::Type(descriptor), _)
                     if matches!(descriptor[1], b'I' | b'L' | b'[') =>
@@ -45,28 +61,28 @@ pub fn fill_arrays(graph: &mut Graph, constants: &Constants) {
                     if let (Some(array), Some(length @ 1..=MAX_LENGTH)) =
                         (instr.result, constants.of(length))
                     {
-                        let filling = Filling {
+                        let candidate = Candidate {
                             descriptor: descriptor.clone(),
                             length: length as usize,
-                            steps: vec![at],
+                            positions: vec![at],
                         };
-                        fillings.insert(array, filling);
+                        candidates.insert(array, candidate);
                     }
                 }
-                (Op::ArrayPut(_), &[array, index, element], _, Some(mut filling))
-                    if constants.of(index) == Some(filling.steps.len() as i64 - 1)
+                (Op::ArrayPut(_), &[array, index, element], _, Some(mut candidate))
+                    if constants.of(index) == Some(candidate.positions.len() as i64 - 1)
                         && element != array
                         && always_fits(
                             definitions.get(&element).map(|&at| &block.instrs[at]),
-                            &filling.descriptor[1..],
+                            &candidate.descriptor[1..],
                         ) =>
                 {
-                    filling.steps.push(at);
-                    if filling.steps.len() > filling.length {
-                        replace(block, array, filling);
+                    candidate.positions.push(at);
+                    if candidate.positions.len() > candidate.length {
+                        replace(block, array, candidate);
                         definitions.insert(array, at);
                     } else {
-                        fillings.insert(array, filling);
+                        candidates.insert(array, candidate);
                     }
                 }
                 _ => {}
@@ -76,7 +92,9 @@ pub fn fill_arrays(graph: &mut Graph, constants: &Constants) {
     }
 }
 
-/// A store of the wrong class has to throw when it runs, but the verifier would refuse it in a `filled-new-array`.
+/// Returns whether the value that `definition` makes is certain to fit an array of `component`.
+/// Storing an object of the wrong class must throw when it runs, whereas in a `filled-new-array`
+/// the verifier would refuse the whole method.
 fn always_fits(definition: Option<&Instr>, component: &[u8]) -> bool {
     component == b"I"
         || component == OBJECT.as_bytes()
@@ -91,19 +109,22 @@ fn always_fits(definition: Option<&Instr>, component: &[u8]) -> bool {
         })
 }
 
-fn replace(
-    block: &mut Block,
-    array: Value,
-    Filling {
-        descriptor, steps, ..
-    }: Filling,
-) {
-    let inputs = steps[1..]
+/// Turns the last store of a complete candidate into a `filled-new-array`, and its other
+/// instructions into `Nop`.
+fn replace(block: &mut Block, array: Value, candidate: Candidate) {
+    let Candidate {
+        descriptor,
+        positions,
+        ..
+    } = candidate;
+    let inputs = positions[1..]
         .iter()
         .map(|&at| block.instrs[at].inputs[2])
         .collect();
-    steps.iter().for_each(|&at| block.instrs[at].op = Op::Nop);
-    let last = &mut block.instrs[steps[steps.len() - 1]];
+    for &at in &positions {
+        block.instrs[at].op = Op::Nop;
+    }
+    let last = &mut block.instrs[positions[positions.len() - 1]];
     *last = Instr {
         op: Op::FilledNewArray,
         result: Some(array),

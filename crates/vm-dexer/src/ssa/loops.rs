@@ -1,7 +1,12 @@
-//! Finds loops, and takes the loading of constants out of them.
+//! Finds loops, and hoists the loading of constants out of them (loop-invariant code motion).
 //!
-//! Compilers lay a loop out in one piece, so it spans from its header to the last jump back. Any other shape is just
-//! not improved.
+//! Compilers lay a loop out in one piece. A loop is therefore taken to be the blocks from a header
+//! to the last block that jumps back to it, and no dominator tree is needed. A loop of another
+//! shape is just optimised less well.
+//!
+//! In `for (...) sum += a[i] * 100000`, the constant is loaded once before the loop. This is done
+//! only if a single edge enters the loop's blocks, because then the load at that edge's source runs
+//! before every use.
 
 use std::ops::RangeInclusive;
 
@@ -11,9 +16,11 @@ use vm_dex::{Kind, Op};
 use super::constants::Constants;
 use super::{BlockId, Graph, Instr, Value};
 
-/// Each holds a register throughout its loop.
+/// The most constants that are hoisted out of one loop. Each occupies a register throughout the
+/// loop.
 const MAX_HOISTED: usize = 4;
 
+/// Returns the blocks of the loop that starts at `header`, or `None` if nothing jumps back to it.
 fn loop_at(graph: &Graph, header: BlockId) -> Option<RangeInclusive<BlockId>> {
     let entries = graph.blocks[header]
         .entries
@@ -23,23 +30,27 @@ fn loop_at(graph: &Graph, header: BlockId) -> Option<RangeInclusive<BlockId>> {
         .filter(|edge| !edge.is_exceptional)
         .map(|edge| edge.from)
         .max()?;
-    (last >= header).then_some(header..=last)
+    if last < header {
+        return None;
+    }
+    Some(header..=last)
 }
 
+/// Sets the loop depth of every block.
 pub fn measure_depths(graph: &mut Graph) {
-    let mut closed = vec![0; graph.blocks.len()];
+    let mut loops_ending = vec![0; graph.blocks.len()];
     let mut depth = 0;
     for id in 0..graph.blocks.len() {
         if let Some(blocks) = loop_at(graph, id) {
             depth += 1;
-            closed[*blocks.end()] += 1;
+            loops_ending[*blocks.end()] += 1;
         }
         graph.blocks[id].depth = depth;
-        depth -= closed[id];
+        depth -= loops_ending[id];
     }
 }
 
-/// Loads before an innermost loop the constants that each of its rounds reads.
+/// Loads, before each innermost loop, the constants that every iteration of it uses.
 pub fn hoist_constants(graph: &mut Graph, constants: &Constants) {
     let loops: Vec<_> = (1..graph.blocks.len())
         .filter_map(|header| loop_at(graph, header))
@@ -54,6 +65,8 @@ pub fn hoist_constants(graph: &mut Graph, constants: &Constants) {
     }
 }
 
+/// Returns the source of the only edge that enters `blocks` from outside, or `None` if there is not
+/// exactly one.
 fn only_way_in(graph: &Graph, blocks: &RangeInclusive<BlockId>) -> Option<BlockId> {
     let entries = graph.blocks[blocks.clone()]
         .iter()
@@ -61,9 +74,13 @@ fn only_way_in(graph: &Graph, blocks: &RangeInclusive<BlockId>) -> Option<BlockI
     let mut sources = entries
         .map(|&edge| graph.edges[edge].from)
         .filter(|from| !blocks.contains(from));
-    sources.next().filter(|_| sources.next().is_none())
+    match (sources.next(), sources.next()) {
+        (Some(only), None) => Some(only),
+        _ => None,
+    }
 }
 
+/// Moves loads of constants from the loop `blocks` into the block `before`.
 fn hoist(
     graph: &mut Graph,
     constants: &Constants,
@@ -71,25 +88,28 @@ fn hoist(
     before: BlockId,
 ) {
     let mut hoisted: FxHashMap<(Kind, i64), Value> = FxHashMap::default();
-    // The blocks before this one can be jumped over.
+    // The next block that runs in every iteration. A branch can skip the blocks before it, so their
+    // constants are not worth a register.
     let mut next_certain = *blocks.start();
     for id in blocks.clone() {
         let mut instrs = std::mem::take(&mut graph.blocks[id].instrs);
-        // The interpreter loads a constant and branches on it in one step.
+        // Branches keep their constants, because the interpreter fuses a constant load with the
+        // branch that follows it.
         for instr in instrs
             .iter_mut()
             .filter(|instr| !matches!(instr.op, Op::If(_)))
         {
             for input in &mut instr.inputs {
-                let Some(key @ (kind, bits)) =
-                    constants.of(*input).map(|bits| (graph.kind(*input), bits))
-                else {
+                let Some(bits) = constants.of(*input) else {
                     continue;
                 };
+                let kind = graph.kind(*input);
+                let key = (kind, bits);
                 if id >= next_certain && hoisted.len() < MAX_HOISTED && !hoisted.contains_key(&key)
                 {
                     let value = graph.new_value(kind);
-                    // The last instruction may have to stay last.
+                    // Insert the load before the last instruction, which may be a branch or have
+                    // handlers.
                     let earlier = &mut graph.blocks[before].instrs;
                     let line = earlier.last().map_or(0, |last| last.line);
                     earlier.insert(
@@ -102,13 +122,14 @@ fn hoist(
             }
         }
         graph.blocks[id].instrs = instrs;
+
         let edges = graph.blocks[id]
             .exits
             .iter()
             .map(|&edge| &graph.edges[edge])
             .filter(|edge| !edge.is_exceptional);
         for to in edges.map(|edge| edge.to).filter(|to| blocks.contains(to)) {
-            // A jump back skips all the rest.
+            // A jump back can skip all the remaining blocks.
             next_certain = next_certain.max(if to <= id { blocks.end() + 1 } else { to });
         }
     }

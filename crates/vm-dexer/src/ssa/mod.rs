@@ -1,8 +1,15 @@
-//! A method as a graph of blocks, in which each value has one definition.
+//! Static single assignment (SSA) form: a method as a control-flow graph in which each value is
+//! defined exactly once.
 //!
-//! Loads, stores and stack shuffles leave no trace here. Where paths meet, a block has parameters and each edge into
-//! it has arguments. An instruction that can throw into a handler is the last of its block, and the edges to the
-//! handlers leave before it defines its result.
+//! Locals and the operand stack no longer exist here, and instructions name their input values
+//! directly. In place of phi functions, a block at which paths meet has parameters, and each edge
+//! into the block passes one argument for each parameter.
+//!
+//! An instruction that can throw into a handler is the last of its block. The edges to the handlers
+//! leave before the instruction defines its result.
+//!
+//! [`build()`] constructs the graph from stack code, and [`simplify`] prepares it for register
+//! allocation.
 
 mod arrays;
 mod blocks;
@@ -23,58 +30,75 @@ pub use build::{Lock, build};
 use crate::budget::Budget;
 use crate::error::Result;
 
-/// An index into [`Graph::kinds`].
+/// An SSA value, as an index into [`Graph::kinds`].
 pub type Value = u32;
+/// An index into [`Graph::blocks`].
 pub type BlockId = usize;
+/// An index into [`Graph::edges`].
 pub type EdgeId = usize;
 
-/// The most words that a call names one by one. One with more takes a range of registers.
+/// The most argument words whose registers a dex call can list one by one. A call with more must
+/// use the `/range` form, whose arguments lie in consecutive registers.
 pub const MAX_LISTED_WORDS: usize = 5;
 
+/// The control-flow graph of one method.
 #[derive(Debug, Default)]
 pub struct Graph {
-    /// In the order of the code. The first one's parameters are the method's.
+    /// The blocks, in the order of the code. Block 0 is the entry, and its parameters are the
+    /// method's parameters.
     pub blocks: Vec<Block>,
     pub edges: Vec<Edge>,
+    /// The kind of each value.
     pub kinds: Vec<Kind>,
-    /// The blocks, each after all that dominate it.
+    /// The reachable blocks in reverse postorder, in which each block follows all that dominate it.
     pub order: Vec<BlockId>,
 }
 
+/// A basic block: instructions that run in sequence.
 #[derive(Debug, Default)]
 pub struct Block {
     pub parameters: Vec<Value>,
     pub instrs: Vec<Instr>,
+    /// The edges into the block.
     pub entries: SmallVec<[EdgeId; 2]>,
+    /// All edges out of the block, including `next` and `catches`.
     pub exits: SmallVec<[EdgeId; 2]>,
-    /// The exit that is taken unless the last instruction branches, returns or throws.
+    /// The edge that is taken unless the last instruction branches, returns or throws.
     pub next: Option<EdgeId>,
-    /// The exits to handlers, with the class that each catches.
+    /// The edges to handlers, in the order in which they are tried. Each has the class that it
+    /// catches, or `None` for all.
     pub catches: Vec<(Option<Text>, EdgeId)>,
-    /// How many loops lie around it.
+    /// The number of loops that contain the block.
     pub depth: u32,
 }
 
+/// A transfer of control between two blocks.
 #[derive(Debug)]
 pub struct Edge {
     pub from: BlockId,
     pub to: BlockId,
+    /// The value for each parameter of the block `to`.
     pub arguments: Vec<Value>,
+    /// Whether the edge leads to an exception handler.
     pub is_exceptional: bool,
 }
 
+/// One dex operation on SSA values.
 #[derive(Debug)]
 pub struct Instr {
     pub op: Op,
     pub result: Option<Value>,
-    /// In the order of the stack: a store's value comes last.
+    /// The inputs in the order in which stack code pushed them, so the value of a store is last.
     pub inputs: SmallVec<[Value; 4]>,
-    /// The labels of a branch are [`EdgeId`]s.
+    /// The literal, symbol or branch targets. A branch target is an [`EdgeId`].
     pub operand: Operand,
+    /// The source line, or 0 if it is unknown.
     pub line: u16,
 }
 
 impl Instr {
+    /// Returns whether the instruction is encoded like a call: it has a list of arguments, and a
+    /// `move-result` fetches its result.
     pub fn is_call(&self) -> bool {
         matches!(
             self.op,
@@ -82,7 +106,8 @@ impl Instr {
         )
     }
 
-    /// Not on floating point, where the order decides which NaN comes out.
+    /// Returns whether the two inputs may be swapped. Floating-point operations do not count,
+    /// because the order of their inputs decides which NaN they return.
     pub fn is_commutative(&self) -> bool {
         use BinOp::*;
         matches!(
@@ -122,11 +147,12 @@ impl Graph {
         self.kinds[value as usize]
     }
 
+    /// Returns the number of registers that `value` needs.
     pub fn width(&self, value: Value) -> usize {
         self.kind(value).width().into()
     }
 
-    /// Whether its inputs must lie in consecutive registers.
+    /// Returns whether `instr` is a call whose inputs must lie in consecutive registers.
     pub fn takes_range(&self, instr: &Instr) -> bool {
         instr.is_call()
             && instr
@@ -141,7 +167,7 @@ impl Graph {
         self.blocks.iter().flat_map(|block| &block.instrs)
     }
 
-    /// The parameter and the argument of each copy along an edge.
+    /// Returns the copies that taking an edge performs, each as (parameter, argument).
     pub fn copies(&self, edge: EdgeId) -> impl Iterator<Item = (Value, Value)> {
         let Edge { to, arguments, .. } = &self.edges[edge];
         self.blocks[*to]
@@ -156,7 +182,8 @@ impl Graph {
         self.kinds.len() as Value - 1
     }
 
-    /// Keeps those parameters of a block, and their arguments, that `keep` accepts.
+    /// Removes the parameters of `block` that `keep` rejects, and their arguments on every edge
+    /// into the block.
     fn retain_parameters(&mut self, block: BlockId, keep: impl Fn(Value) -> bool) {
         let Block {
             parameters,
@@ -173,16 +200,18 @@ impl Graph {
     }
 }
 
-/// Makes a built graph ready for registers.
+/// Optimises a newly built graph, and prepares it for register allocation.
 pub fn simplify(graph: &mut Graph, budget: &mut Budget) -> Result<()> {
     prune::remove_trivial_parameters(graph, budget)?;
     let constants = constants::Constants::find(graph);
     constants.fold(graph);
     filled::fill_arrays(graph, &constants);
     ranges::isolate_arguments(graph, &constants);
+
     loops::measure_depths(graph);
     loops::hoist_constants(graph, &constants);
     constants.place(graph);
+
     prune::remove_dead_values(graph);
     schedule::delay_increments(graph);
     Ok(())

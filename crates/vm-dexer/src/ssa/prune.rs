@@ -1,47 +1,59 @@
-//! Removes the values that add nothing.
+//! Prunes the graph, by trivial phi elimination and dead code elimination.
+//!
+//! A block parameter is trivial if every edge passes either the parameter itself or one other
+//! value. It can then never hold anything but that value, and is replaced by it. For example, in a
+//! loop that does not change `x`:
+//!
+//! ```text
+//! entry: goto loop(x)                    entry: goto loop
+//! loop(p): use p; goto loop(p)     =>    loop: use x; goto loop
+//! ```
+//!
+//! Removing one parameter can make another trivial, so the pass repeats until nothing changes. It
+//! does not find groups of parameters that are redundant only together.
+//!
+//! Dead code elimination marks the inputs of every instruction that has an effect, then the values
+//! that those are computed from, and removes the rest. An instruction that has a result and cannot
+//! throw has no other effect, so removing it cannot be observed.
 
 use super::{Graph, Instr, Value};
 use crate::budget::Budget;
 use crate::error::Result;
 use crate::opcodes;
 
-/// A parameter that only ever gets one other value is that value.
+/// Replaces each trivial block parameter by the one value that it receives.
 pub fn remove_trivial_parameters(graph: &mut Graph, budget: &mut Budget) -> Result<()> {
+    // The replacement of each value, which at first is the value itself.
     let mut aliases: Vec<Value> = (0..graph.kinds.len() as Value).collect();
-    let resolve = |aliases: &mut [Value], mut value: Value| {
-        while aliases[value as usize] != value {
-            aliases[value as usize] = aliases[aliases[value as usize] as usize];
-            value = aliases[value as usize];
-        }
-        value
-    };
+
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for position in 1..graph.order.len() {
             let id = graph.order[position];
             let block = &graph.blocks[id];
             budget.spend(1 + block.parameters.len() * block.entries.len())?;
-            let mut is_thinned = false;
+            let mut found_trivial = false;
             for (index, &parameter) in block.parameters.iter().enumerate() {
                 let arguments = block
                     .entries
                     .iter()
                     .map(|&edge| resolve(&mut aliases, graph.edges[edge].arguments[index]));
                 let mut others = arguments.filter(|&argument| argument != parameter);
-                if let Some(only) = others
-                    .next()
-                    .filter(|&first| others.all(|other| other == first))
+                if let Some(only) = others.next()
+                    && others.all(|other| other == only)
                 {
                     aliases[parameter as usize] = only;
-                    is_thinned = true;
+                    found_trivial = true;
                 }
             }
-            if is_thinned {
+            if found_trivial {
                 graph.retain_parameters(id, |parameter| aliases[parameter as usize] == parameter);
                 changed = true;
             }
         }
     }
+
+    // Redirect every use of a removed parameter.
     let inputs = graph
         .blocks
         .iter_mut()
@@ -53,13 +65,16 @@ pub fn remove_trivial_parameters(graph: &mut Graph, budget: &mut Budget) -> Resu
     Ok(())
 }
 
-/// Keeps what has an effect, and the values that lead to it.
+/// Removes the instructions and block parameters whose values are never needed.
 pub fn remove_dead_values(graph: &mut Graph) {
+    /// The definition of a value that can be removed if it is unused.
     #[derive(Clone, Copy)]
     enum Source<'g> {
         Instr(&'g Instr),
         Parameter { block: u32, index: u32 },
     }
+
+    // Find the definitions, and start from the inputs of the instructions that must stay.
     let mut sources = vec![None; graph.kinds.len()];
     let mut pending: Vec<Value> = Vec::new();
     for (id, block) in (0..).zip(&graph.blocks) {
@@ -75,6 +90,8 @@ pub fn remove_dead_values(graph: &mut Graph) {
             }
         }
     }
+
+    // Mark every value that those inputs depend on.
     let mut is_used = vec![false; graph.kinds.len()];
     while let Some(value) = pending.pop() {
         is_used[value as usize] = true;
@@ -92,12 +109,26 @@ pub fn remove_dead_values(graph: &mut Graph) {
         graph.retain_parameters(id, |parameter| id == 0 || is_used[parameter as usize]);
         graph.blocks[id].instrs.retain_mut(|instr| {
             let is_dead = instr.result.is_some_and(|result| !is_used[result as usize]);
-            instr.result = instr.result.filter(|_| !(is_dead && instr.is_call()));
+            if is_dead && instr.is_call() {
+                // The call stays, but needs no `move-result`.
+                instr.result = None;
+            }
             !(is_dead && is_pure(instr))
         });
     }
 }
 
+/// Follows `aliases` to the value that finally replaces `value`, and shortens the path on the way.
+fn resolve(aliases: &mut [Value], mut value: Value) -> Value {
+    while aliases[value as usize] != value {
+        aliases[value as usize] = aliases[aliases[value as usize] as usize];
+        value = aliases[value as usize];
+    }
+    value
+}
+
+/// Returns whether an instruction that has a result does nothing but compute it. In dex, every
+/// call, allocation and access of the heap can throw.
 fn is_pure(instr: &Instr) -> bool {
     !opcodes::plain(instr.op).can_throw()
 }

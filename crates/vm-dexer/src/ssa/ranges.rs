@@ -1,34 +1,32 @@
-//! Prepares the calls that take a range of registers.
+//! Prepares the arguments of calls that need consecutive registers.
+//!
+//! A call with more than five argument words uses the `/range` form. A value has one register for
+//! its whole life, so it could not in general be in the right place for two such calls, or for two
+//! positions of one. This pass gives each such argument a value that only the call reads:
+//!
+//! ```text
+//! f(a, a, ...)    =>    x = a; y = a; f(x, y, ...)
+//! ```
+//!
+//! The register allocator can then place all the arguments of a call side by side.
 
 use super::constants::Constants;
 use super::{Graph, Instr};
 
-/// Gives each such call inputs that nothing else reads, so that they can be put side by side. A call that passes on
-/// the method's own parameters, in order, already has them so.
+/// Gives each range call inputs that nothing else reads. A call that passes on a run of the
+/// method's own parameters is left alone, because those arrive in consecutive registers.
 pub fn isolate_arguments(graph: &mut Graph, constants: &Constants) {
     if !graph.instrs().any(|instr| graph.takes_range(instr)) {
         return;
     }
-    // Parameters count as read: they are not free to choose a register.
-    let mut reads = vec![0_u32; graph.kinds.len()];
-    let inputs = graph.instrs().flat_map(|instr| &instr.inputs);
-    let parameters = graph.blocks.iter().flat_map(|block| &block.parameters);
-    for &value in inputs
-        .chain(parameters)
-        .chain(graph.edges.iter().flat_map(|edge| &edge.arguments))
-    {
-        reads[value as usize] += 1;
-    }
+
+    let reads = count_reads(graph);
     for id in 0..graph.blocks.len() {
         for mut instr in std::mem::take(&mut graph.blocks[id].instrs) {
-            if graph.takes_range(&instr)
-                && !graph.blocks[0]
-                    .parameters
-                    .windows(instr.inputs.len())
-                    .any(|run| *run == *instr.inputs)
-            {
+            if graph.takes_range(&instr) && !forwards_parameters(graph, &instr) {
                 for input in &mut instr.inputs {
-                    let (kind, bits) = (graph.kind(*input), constants.of(*input));
+                    let kind = graph.kind(*input);
+                    let bits = constants.of(*input);
                     if bits.is_some() || reads[*input as usize] > 1 {
                         let source = std::mem::replace(input, graph.new_value(kind));
                         graph.blocks[id].instrs.push(match bits {
@@ -41,4 +39,25 @@ pub fn isolate_arguments(graph: &mut Graph, constants: &Constants) {
             graph.blocks[id].instrs.push(instr);
         }
     }
+}
+
+/// Returns how often each value is read. A block parameter gets one extra count, which makes a call
+/// copy it, because its register is not free to choose.
+fn count_reads(graph: &Graph) -> Vec<u32> {
+    let inputs = graph.instrs().flat_map(|instr| &instr.inputs);
+    let parameters = graph.blocks.iter().flat_map(|block| &block.parameters);
+    let arguments = graph.edges.iter().flat_map(|edge| &edge.arguments);
+    let mut reads = vec![0; graph.kinds.len()];
+    for &value in inputs.chain(parameters).chain(arguments) {
+        reads[value as usize] += 1;
+    }
+    reads
+}
+
+/// Returns whether the inputs of `call` are consecutive parameters of the method, in order.
+fn forwards_parameters(graph: &Graph, call: &Instr) -> bool {
+    let parameters = &graph.blocks[0].parameters;
+    parameters
+        .windows(call.inputs.len())
+        .any(|run| *run == *call.inputs)
 }

@@ -1,18 +1,31 @@
-//! Reorders instructions so that more values can share a register.
+//! Instruction scheduling: delays increments, so that a variable can stay in one register.
+//!
+//! In `a[i++] = x`, the store reads the old `i` after the new one has been computed. The two would
+//! need different registers, and a move to join them later. Adding after the store avoids that:
+//!
+//! ```text
+//! j = i + 1; a[i] = x    =>    a[i] = x; j = i + 1
+//! ```
+//!
+//! An addition has no side effect and cannot throw, so it may move to anywhere in its block before
+//! the first use of its result.
 
 use vm_dex::{BinOp, Op};
 
 use super::Graph;
 
-/// How far an increment may move: about one statement.
+/// The most instructions that an increment may move past, which is about one statement.
 const WINDOW: usize = 12;
 
-/// In `a[i++] = x` the old `i` is read after the new one is made. Adding after the last such read saves a move.
+/// Moves each addition of a literal to just after the last nearby use of its input.
 pub fn delay_increments(graph: &mut Graph) {
     for block in &mut graph.blocks {
-        // A branch, or an instruction with handlers, has to stay last.
-        let is_open = block.exits.len() == 1 && block.next.is_some();
-        let end = block.instrs.len().saturating_sub(usize::from(!is_open));
+        // A branch, a return or an instruction that has handlers must stay last.
+        let only_falls_through = block.exits.len() == 1 && block.next.is_some();
+        let end = block
+            .instrs
+            .len()
+            .saturating_sub(usize::from(!only_falls_through));
         let instrs = &mut block.instrs[..end];
         for at in (0..instrs.len()).rev() {
             let (Op::BinaryLit(BinOp::Add), Some(new)) = (instrs[at].op, instrs[at].result) else {

@@ -1,4 +1,8 @@
-//! Writes stack code, with labels that are bound as it goes.
+//! Builds stack code one instruction at a time.
+//!
+//! A branch may name a label before the label is bound to a position. [`Assembler::finish`]
+//! replaces each label by its position. Most methods return the assembler, so that calls can be
+//! chained.
 
 use std::sync::Arc;
 
@@ -9,25 +13,30 @@ use super::{Body, Handler, Insn, Label, Slot};
 use crate::error::{Error, Result};
 use crate::names::{OBJECT, kind_of, wrapper};
 
+/// The position of a label that has not been bound.
 const UNBOUND: u32 = u32::MAX;
 
+/// Stack code under construction.
 #[derive(Default)]
 pub struct Assembler {
     body: Body,
+    /// The index of the instruction that each label is bound to.
     positions: Vec<u32>,
-    /// The source line of what is pushed from now on.
+    /// The source line to record for the instructions that are appended from now on.
     pub line: u16,
-    /// The locals from here on are free for temporaries.
+    /// The first local that the method's own code does not use. Expansions keep temporary values in
+    /// this local and the following ones.
     pub first_temporary: Slot,
 }
 
 impl Assembler {
-    /// The first of `count` new labels.
+    /// Creates `count` consecutive labels, and returns the first.
     pub fn labels(&mut self, count: usize) -> Label {
         self.positions.resize(self.positions.len() + count, UNBOUND);
         (self.positions.len() - count) as Label
     }
 
+    /// Binds `label` to the next instruction that is appended.
     pub fn bind(&mut self, label: Label) {
         self.positions[label as usize] = self.body.insns.len() as u32;
     }
@@ -42,10 +51,12 @@ impl Assembler {
         self
     }
 
-    pub fn handle(&mut self, handler: Handler) {
+    pub fn add_handler(&mut self, handler: Handler) {
         self.body.handlers.push(handler);
     }
 
+    /// Resolves the labels and returns the code. Fails if a label is not bound, which happens when
+    /// bytecode branches into the middle of an instruction.
     pub fn finish(mut self) -> Result<Body> {
         let Body {
             insns, handlers, ..
@@ -70,10 +81,12 @@ impl Assembler {
         Ok(self.body)
     }
 
+    /// Appends an operation that has no symbolic operand.
     pub fn compute(&mut self, op: Op) -> &mut Self {
         self.push(Insn::Compute(op, Operand::None))
     }
 
+    /// Appends an operation whose operand is a type.
     pub fn with_type(&mut self, op: Op, descriptor: impl Into<Text>) -> &mut Self {
         self.push(Insn::Compute(op, Operand::Type(descriptor.into())))
     }
@@ -86,7 +99,7 @@ impl Assembler {
         self.constant(Value::String(Text::from_mutf8(text)))
     }
 
-    /// One of the constants that a class file's pool holds.
+    /// Appends code that pushes `value`, which must be of a kind that a constant pool can hold.
     pub fn constant(&mut self, value: Value) -> &mut Self {
         self.push(match value {
             Value::Int(value) => Insn::Const(Kind::Single, value.into()),
@@ -117,7 +130,8 @@ impl Assembler {
         self.push(Insn::Load(Kind::Object, slot))
     }
 
-    /// Pops values of these types into temporaries, and returns where each went.
+    /// Appends code that pops values of these types, given deepest first, into temporary locals.
+    /// Returns the local of each value. The next spill reuses the same locals.
     pub fn spill(&mut self, types: &[&[u8]]) -> Vec<Slot> {
         let slots: Vec<Slot> = (self.first_temporary..).take(types.len()).collect();
         for (ty, &slot) in types.iter().zip(&slots).rev() {
@@ -126,11 +140,13 @@ impl Assembler {
         slots
     }
 
-    /// Leaves the unconstructed object on the stack twice.
+    /// Appends code that allocates an object and pushes it twice: once for its constructor call,
+    /// and once as the result.
     pub fn allocate(&mut self, class: impl Into<Text>) -> &mut Self {
         self.with_type(Op::NewInstance, class).dup()
     }
 
+    /// Appends a cast of the top value, unless the cast is to `Object`.
     pub fn cast(&mut self, descriptor: &[u8]) -> &mut Self {
         if descriptor == OBJECT.as_bytes() {
             self
@@ -139,6 +155,8 @@ impl Assembler {
         }
     }
 
+    /// Appends a field access. `op` is a variant such as `Op::StaticGet`, and the field's type
+    /// chooses its width.
     pub fn field(&mut self, op: fn(Access) -> Op, field: impl Into<Arc<MemberRef>>) -> &mut Self {
         let field = field.into();
         let access = Access::of(field.descriptor[0]).expect("no field is void");
@@ -152,6 +170,7 @@ impl Assembler {
         ))
     }
 
+    /// Appends a call of a method that is given by its class, name and descriptor.
     pub fn call(
         &mut self,
         kind: InvokeKind,
@@ -162,13 +181,15 @@ impl Assembler {
         self.invoke(kind, MemberRef::new(class, name, descriptor))
     }
 
-    /// Pops the length of each of the outer `dimensions`, and pushes a new array of type `descriptor`.
+    /// Appends the expansion of `multianewarray`, which dex lacks. The code pops the lengths of the
+    /// outer `dimensions` and pushes a new array of type `descriptor`. For example, `new int[a][b]`
+    /// becomes `(int[][]) Array.newInstance(int.class, new int[] {a, b})`.
     pub fn new_multi_array(&mut self, descriptor: &Text, dimensions: usize) -> &mut Self {
         const NEW_INSTANCE: &str = "(Ljava/lang/Class;[I)Ljava/lang/Object;";
         let lengths = self.spill(&vec![b"I".as_slice(); dimensions]);
         match &descriptor[dimensions..] {
-            &[letter] => {
-                let wrapper = wrapper(letter);
+            &[shorty] => {
+                let wrapper = wrapper(shorty);
                 self.field(
                     Op::StaticGet,
                     MemberRef::new(wrapper, "TYPE", "Ljava/lang/Class;"),

@@ -1,4 +1,9 @@
-//! Symbolic code for a stack machine: what bytecode decodes to, and what desugaring writes.
+//! Symbolic stack code: the form that bytecode is decoded to, and that desugaring writes.
+//!
+//! Like bytecode, it runs on an operand stack and numbered local variables. Unlike bytecode, it
+//! names classes and members directly, branches to instruction indices, and expresses each
+//! computation as the dex operation that will perform it. A long or a double takes two words of the
+//! stack.
 
 mod assembler;
 mod peephole;
@@ -14,66 +19,75 @@ use crate::error::Result;
 use crate::names::{kind_of, signature};
 use crate::opcodes;
 
-/// An index into a [`Body`]'s instructions. In an [`Assembler`], the name of one.
+/// The index of an instruction in a [`Body`]. Inside an [`Assembler`], a label is instead a name
+/// that is replaced by the index when the code is finished.
 pub type Label = u32;
 
 /// The number of a local variable.
 pub type Slot = u32;
 
+/// The stack code of one method.
 #[derive(Clone, Debug, Default)]
 pub struct Body {
     pub insns: Vec<Insn>,
-    /// The source line of each instruction, or 0.
+    /// The source line of each instruction, or 0 if it is unknown.
     pub lines: Vec<u16>,
-    /// The first that matches wins.
+    /// The exception handlers, in the order in which they are tried.
     pub handlers: Vec<Handler>,
 }
 
+/// An exception handler: an exception thrown in `start..end` continues at `target`.
 #[derive(Clone, Debug)]
 pub struct Handler {
     pub start: Label,
-    /// Exclusive.
+    /// The first instruction after the covered range.
     pub end: Label,
     pub target: Label,
-    /// `None` catches everything.
+    /// The class of exceptions to catch, or `None` to catch all.
     pub class: Option<Text>,
 }
 
+/// One instruction of stack code.
 #[derive(Clone, Debug)]
 pub enum Insn {
     Nop,
-    /// The bits of a number, sign-extended, or null.
+    /// Pushes a number, given as its sign-extended bits, or null.
     Const(Kind, i64),
     Load(Kind, Slot),
     Store(Kind, Slot),
+    /// Adds a constant to an int local.
     Increment(Slot, i16),
     Pop {
         words: u8,
     },
-    /// Copies the top `words` to below the `under` words that follow them.
+    /// Copies the top `words` of the stack, and inserts the copy below the next `under` words.
     Dup {
         words: u8,
         under: u8,
     },
     Swap,
-    /// A dex operation that takes its inputs from the stack, and leaves its result there.
+    /// Runs a dex operation, which pops its inputs and pushes its result. See [`effect`].
     Compute(Op, Operand),
     Goto(Label),
-    /// Compares two values.
+    /// Pops two values, and branches if they meet the condition.
     If(Cond, Kind, Label),
-    /// Compares a value with zero or null.
+    /// Pops one value, and branches if comparing it with zero or null meets the condition.
     IfZero(Cond, Kind, Label),
-    /// Cases by ascending key, and the default.
+    /// Pops a key and branches on it. Holds the cases in ascending order of key, and the default
+    /// target.
     Switch(Box<[(i32, Label)]>, Label),
     Return(Option<Kind>),
     Throw,
-    /// Unlocks a synchronized method's monitor, and throws.
+    /// Unlocks a synchronized method's monitor, and rethrows the exception on the stack.
     Unwind,
+    /// Calls a subroutine. Inlining removes every `Jsr` and `Ret` before SSA construction.
     Jsr(Label),
+    /// Returns from a subroutine.
     Ret,
 }
 
 impl Insn {
+    /// Returns whether execution can go on to the next instruction.
     pub fn can_continue(&self) -> bool {
         !matches!(
             self,
@@ -86,7 +100,8 @@ impl Insn {
         )
     }
 
-    /// Whether its dex instruction has edges to the handlers.
+    /// Returns whether the dex form of this instruction can throw into one of the method's
+    /// handlers.
     pub fn can_throw(&self) -> bool {
         match self {
             Insn::Compute(op, _) => opcodes::plain(*op).can_throw(),
@@ -94,6 +109,7 @@ impl Insn {
         }
     }
 
+    /// Returns the labels that this instruction can branch to.
     pub fn targets(&self) -> impl Iterator<Item = Label> {
         let (cases, last): (&[_], _) = match self {
             Insn::Goto(target)
@@ -120,22 +136,22 @@ impl Insn {
 }
 
 impl Body {
-    /// For each instruction, and the end, whether a branch or a handler's range names it.
+    /// Returns a flag for each instruction, and one for the end of the code, that is set if a
+    /// branch or a handler refers to that position.
     pub fn labelled(&self) -> Vec<bool> {
         let mut labelled = vec![false; self.insns.len() + 1];
         let in_handlers = self
             .handlers
             .iter()
             .flat_map(|handler| [handler.start, handler.end, handler.target]);
-        self.insns
-            .iter()
-            .flat_map(Insn::targets)
-            .chain(in_handlers)
-            .for_each(|label| labelled[label as usize] = true);
+        for label in self.insns.iter().flat_map(Insn::targets).chain(in_handlers) {
+            labelled[label as usize] = true;
+        }
         labelled
     }
 
-    /// Adds the last handler of a synchronized method.
+    /// Adds the handler that unlocks a synchronized method's monitor when an exception leaves the
+    /// method. It covers all the code and is tried last.
     pub fn unlock_on_throw(&mut self) {
         let end = self.insns.len() as Label;
         self.handlers.push(Handler {
@@ -149,23 +165,18 @@ impl Body {
     }
 }
 
-/// What an [`Insn::Compute`] pops, deepest first, and what it pushes.
+/// Returns the kinds of the values that an [`Insn::Compute`] pops, deepest first, and the kind of
+/// the value that it pushes.
 pub fn effect(op: Op, operand: &Operand) -> Result<(SmallVec<[Kind; 8]>, Option<Kind>)> {
     use Kind::{Object, Single};
     let call = |has_receiver: bool, descriptor: &Text| {
         let signature = signature(descriptor)?;
-        let parameters = signature
-            .parameters
-            .iter()
-            .map(|parameter| kind_of(parameter));
-        Ok((
-            has_receiver
-                .then_some(Object)
-                .into_iter()
-                .chain(parameters)
-                .collect(),
-            Kind::of(signature.result[0]),
-        ))
+        let mut inputs = SmallVec::new();
+        if has_receiver {
+            inputs.push(Object);
+        }
+        inputs.extend(signature.parameters.iter().map(|ty| kind_of(ty)));
+        Ok((inputs, Kind::of(signature.result[0])))
     };
     Ok(match (op, operand) {
         (Op::Invoke(kind), Operand::Method(method)) => {
@@ -202,7 +213,8 @@ pub fn effect(op: Op, operand: &Operand) -> Result<(SmallVec<[Kind; 8]>, Option<
     })
 }
 
-/// The signature-polymorphic methods that are static.
+/// Returns whether `method` is one of `MethodHandle.linkTo*`, the only signature-polymorphic
+/// methods that are static.
 fn is_linker(method: &MemberRef) -> bool {
     method.name.starts_with(b"linkTo")
 }

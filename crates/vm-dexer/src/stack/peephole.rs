@@ -1,4 +1,8 @@
-//! Patterns that are easiest to see in stack code.
+//! Peephole optimisations on stack code, where javac's patterns are easiest to recognise.
+//!
+//! A pattern of several instructions is replaced only if no branch or handler refers to a position
+//! inside it, because then the instructions always run together. Removed instructions become `Nop`,
+//! so that every label keeps its meaning.
 
 use std::sync::Arc;
 
@@ -7,11 +11,16 @@ use vm_dex::{Access, Cond, Op};
 
 use super::{Body, Insn};
 
-/// With fewer elements, the stores are shorter than the payload.
+/// The fewest elements for which `fill-array-data` is used. With fewer, plain stores take less room
+/// than the instruction and its data.
 const MIN_FILLED: usize = 2;
 
+/// The length of the code that stores one element: `dup`, the index, the value and the store.
+const STORE_LENGTH: usize = 4;
+
 impl Body {
-    /// Turns the constant stores that follow a new array, from index 0 on, into one `fill-array-data`.
+    /// Replaces the stores of constants that follow a new primitive array, from index 0 upwards, by
+    /// one `fill-array-data`. javac writes this pattern for `new int[] {7, 8}`.
     pub fn fold_array_initializers(&mut self) {
         let mut labelled = None;
         for at in 0..self.insns.len() {
@@ -31,11 +40,12 @@ impl Body {
                 [b'J' | b'D'] => (8, Access::Wide),
                 _ => continue,
             };
+
             let labelled = &labelled.get_or_insert_with(|| self.labelled())[at + 1..];
             let mut bytes = Vec::new();
             for ((index, store), labels) in (0..*length)
-                .zip(rest.chunks(4))
-                .zip(labelled[1..].chunks(4))
+                .zip(rest.chunks(STORE_LENGTH))
+                .zip(labelled[1..].chunks(STORE_LENGTH))
             {
                 match store {
                     [
@@ -52,25 +62,27 @@ impl Body {
                     _ => break,
                 }
             }
+
             let count = bytes.len() / width;
             if count >= MIN_FILLED && !labelled[0] {
                 let data = Arc::new(ArrayData {
                     element_width: width as u16,
                     bytes,
                 });
-                // The first `dup` stays, to feed the fill.
-                self.insns[at + 3..at + 2 + 4 * count].fill(Insn::Nop);
+                // The first `dup` stays, because the fill pops the array.
+                self.insns[at + 3..at + 2 + STORE_LENGTH * count].fill(Insn::Nop);
                 self.insns[at + 3] = Insn::Compute(Op::FillArrayData, Operand::ArrayData(data));
             }
         }
     }
 
-    /// Decides javac's tests of whether assertions are on. The flag and the initialiser that sets it stay, since a
-    /// default `serialVersionUID` counts them.
+    /// Replaces javac's tests of whether assertions are enabled by the outcome "disabled". The
+    /// field `$assertionsDisabled` and the class initialiser that sets it stay, because the default
+    /// `serialVersionUID` of the class depends on them.
     pub fn disable_assertions(&mut self) {
         let mut labelled = None;
         for at in 0..self.insns.len() {
-            let (length, jump) = match &self.insns[at..] {
+            let (length, replacement) = match &self.insns[at..] {
                 [
                     Insn::Compute(Op::StaticGet(_), Operand::Field(flag)),
                     Insn::IfZero(Cond::Ne, _, end),
@@ -91,12 +103,13 @@ impl Body {
             if !labelled.get_or_insert_with(|| self.labelled())[at + 1..at + length].contains(&true)
             {
                 self.insns[at..at + length].fill(Insn::Nop);
-                self.insns[at] = jump;
+                self.insns[at] = replacement;
             }
         }
     }
 
-    /// Replaces a jump to a return by the return, so that the results need not meet in one register.
+    /// Replaces each jump to a return by a copy of the return, so that the results of different
+    /// paths need not be moved into one register.
     pub fn return_early(&mut self) {
         for at in 0..self.insns.len() {
             if let Insn::Goto(target) = self.insns[at]

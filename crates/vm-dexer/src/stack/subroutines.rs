@@ -1,7 +1,23 @@
-//! Inlines the `jsr` subroutines that compilers before Java 6 made of `finally`.
+//! Subroutine inlining: removes the `jsr` and `ret` instructions, which dex lacks.
 //!
-//! Each `jsr` gets a copy of its subroutine. A subroutine may also leave by a jump or an exception, so an instruction
-//! belongs to the outermost caller that reaches it by itself.
+//! Compilers before Java 6 made a `finally` block into a subroutine. `jsr` pushes a return address
+//! and jumps to the subroutine, and `ret` jumps back. Inlining gives each `jsr` its own copy of the
+//! subroutine, in which `ret` is a plain jump. A null takes the place of the return address.
+//!
+//! ```text
+//!    jsr S                push null; goto S1
+//! A: jsr S       =>    A: push null; goto S2
+//! B: return            B: return
+//! S: body; ret        S1: body; goto A
+//!                     S2: body; goto B
+//! ```
+//!
+//! Subroutines cannot be recursive, so the copying ends. The pass assumes that a `ret` returns from
+//! the subroutine that it belongs to, as compilers arrange, and does not track return addresses.
+//!
+//! Bytecode does not mark where a subroutine ends, and a subroutine may also leave by a jump or an
+//! exception into its caller's code. An instruction is therefore taken to belong to the outermost
+//! caller that can reach it without entering a subroutine.
 
 use std::collections::hash_map::Entry;
 
@@ -12,15 +28,17 @@ use super::{Assembler, Body, Handler, Insn, Label};
 use crate::budget::{Budget, STEPS_PER_INSN};
 use crate::error::{Error, Result};
 
-/// The method's own code, or one copy of a subroutine.
+/// The method's own code, or one copy of a subroutine, that is waiting to be written.
 struct Inlined {
-    /// The entry and the first label of each caller from the outermost, and then of this copy.
+    /// The chain of calls from the method's own code down to this copy. Each item holds the entry
+    /// point in the original code, and the first of the labels reserved for that copy.
     chain: Vec<(Label, Label)>,
-    /// Where `ret` goes.
+    /// The label after the `jsr` that called this copy, to which its `ret` jumps.
     continuation: Option<Label>,
 }
 
 impl Body {
+    /// Returns the code with every subroutine inlined.
     pub fn without_subroutines(self, budget: &mut Budget) -> Result<Body> {
         if !self
             .insns
@@ -29,7 +47,9 @@ impl Body {
         {
             return Ok(self);
         }
-        // A copy has two labels for each instruction and the end: one to jump to, one to bound a handler's range.
+
+        // A copy has two labels for each instruction and for the end of the code: one is a branch
+        // target, and the other bounds a handler's range.
         let span = self.insns.len() + 1;
         let mut out = Assembler::default();
         let mut reach: FxHashMap<Label, Vec<bool>> = FxHashMap::default();
@@ -45,12 +65,14 @@ impl Body {
             let (entry, base) = chain[chain.len() - 1];
             budget.spend(span * chain.len() + self.handlers.len() * STEPS_PER_INSN)?;
             if let Entry::Vacant(unseen) = reach.entry(entry) {
-                unseen.insert(self.reach(entry, budget)?);
+                unseen.insert(self.reachable_from(entry, budget)?);
             }
             let owners: Vec<(&[bool], Label)> = chain
                 .iter()
                 .map(|(entry, base)| (&reach[entry][..], *base))
                 .collect();
+
+            // Maps a position of the original code to its label in the copy that owns it.
             let label = |at: Label| {
                 owners
                     .iter()
@@ -61,17 +83,22 @@ impl Body {
 
             for (at, insn) in (0..).zip(&self.insns) {
                 out.bind(bound(at));
+
+                // Skip an instruction that belongs to a caller, or that this copy never reaches.
                 if label(at) != Some(base + at) {
                     continue;
                 }
                 budget.spend(STEPS_PER_INSN + insn.targets().count())?;
                 out.bind(base + at);
                 out.line = self.lines[at as usize];
-                let missing = |problem: &str| Error::verify(problem.to_string());
-                let next = label(at + 1).filter(|_| at as usize + 1 < self.insns.len());
+                let next = if at as usize + 1 < self.insns.len() {
+                    label(at + 1)
+                } else {
+                    None
+                };
                 match *insn {
                     Insn::Jsr(target) if label(target).is_some() => {
-                        return Err(missing("a subroutine is recursive"));
+                        return Err(Error::verify("a subroutine is recursive"));
                     }
                     Insn::Jsr(target) => {
                         budget.spend(2 * span)?;
@@ -84,31 +111,33 @@ impl Body {
                             .push(Insn::Goto(first + target));
                     }
                     Insn::Ret => {
-                        out.push(Insn::Goto(
-                            continuation
-                                .ok_or_else(|| missing("a `ret` has nowhere to return to"))?,
-                        ));
+                        out.push(Insn::Goto(continuation.ok_or_else(|| {
+                            Error::verify("a `ret` has nowhere to return to")
+                        })?));
                     }
                     _ => {
                         let mut copy = insn.clone();
-                        copy.targets_mut()
-                            .for_each(|target| *target = label(*target).unwrap_or(Label::MAX));
+                        for target in copy.targets_mut() {
+                            *target = label(*target).unwrap_or(Label::MAX);
+                        }
                         out.push(copy);
                         if insn.can_continue() && next != Some(base + at + 1) {
                             out.push(Insn::Goto(next.ok_or_else(|| {
-                                missing("execution falls off the end of the code")
+                                Error::verify("execution falls off the end of the code")
                             })?));
                         }
                     }
                 }
             }
+
             out.bind(bound(self.insns.len() as Label));
             for handler in &self.handlers {
                 let Some(target) = label(handler.target) else {
                     continue;
                 };
-                let (start, end) = (bound(handler.start), bound(handler.end));
-                out.handle(Handler {
+                let start = bound(handler.start);
+                let end = bound(handler.end);
+                out.add_handler(Handler {
                     start,
                     end,
                     target,
@@ -119,22 +148,26 @@ impl Body {
         out.finish()
     }
 
-    /// What runs from `entry` on, stepping over calls of subroutines.
-    fn reach(&self, entry: Label, budget: &mut Budget) -> Result<Vec<bool>> {
+    /// Returns which instructions can run from `entry` onwards, when each `jsr` is stepped over.
+    fn reachable_from(&self, entry: Label, budget: &mut Budget) -> Result<Vec<bool>> {
         let mut reached = vec![false; self.insns.len() + 1];
         let mut pending = vec![entry];
         while let Some(at) = pending.pop() {
-            let Some(insn) = self
-                .insns
-                .get(at as usize)
-                .filter(|_| !reached[at as usize])
-            else {
+            let Some(insn) = self.insns.get(at as usize) else {
                 continue;
             };
+            if reached[at as usize] {
+                continue;
+            }
             reached[at as usize] = true;
             budget.spend(1 + self.handlers.len())?;
-            pending.extend(insn.can_continue().then_some(at + 1));
-            pending.extend(insn.targets().filter(|_| !matches!(insn, Insn::Jsr(_))));
+
+            if insn.can_continue() {
+                pending.push(at + 1);
+            }
+            if !matches!(insn, Insn::Jsr(_)) {
+                pending.extend(insn.targets());
+            }
             let handlers = self
                 .handlers
                 .iter()
