@@ -1,12 +1,16 @@
-//! Whole classes: their attributes, their call sites, and files that are no classes.
+//! Tests of whole classes: attributes, flags, desugared call sites, and damaged files.
 
 use vm_dex::write::{Annotation, Class, Value};
 use vm_dex::{AccessFlags, Visibility};
 use vm_dexer::{ErrorKind, Options, convert_class};
 
-use crate::class_file::{ClassFile, Index, STATIC, list, op::*};
+use crate::class_file::{ABSTRACT, ClassFile, Index, STATIC, list, op::*, tag};
 use crate::methods::{converted, opcodes};
 use crate::verified_dex;
+
+// Flags of `altMetafactory`.
+pub const SERIALIZABLE: i32 = 1;
+const MARKERS: i32 = 2;
 
 const LAMBDAS: &str = "java/lang/invoke/LambdaMetafactory";
 const CONCAT: (&str, &str) = (
@@ -14,22 +18,24 @@ const CONCAT: (&str, &str) = (
     "makeConcatWithConstants",
 );
 
-/// Adds a method that passes its int to a call site.
+/// Adds a method that passes its int argument to the call site `site`, and returns the result.
 fn calling(mut file: ClassFile, site: Index) -> ClassFile {
-    file.run(
+    file.add_run(
         "(I)Ljava/lang/Object;",
         &[ILOAD_0, INVOKEDYNAMIC, site[0], site[1], 0, 0, ARETURN],
     );
     file
 }
 
+/// Returns a class with a `Function<Integer, Integer>` lambda that captures an int. `flags` are the
+/// flags of `altMetafactory`.
 pub fn with_lambda(flags: i32) -> ClassFile {
     let mut file = ClassFile::default();
     let arguments = [
         file.method_type("(Ljava/lang/Object;)Ljava/lang/Object;"),
         file.static_handle("Test", "body", "(IJ)I"),
         file.method_type("(Ljava/lang/Integer;)Ljava/lang/Integer;"),
-        file.constant(3, &[&flags.to_be_bytes()]),
+        file.constant(tag::INT, &[&flags.to_be_bytes()]),
     ];
     let site = file.dynamic(
         (LAMBDAS, "altMetafactory"),
@@ -40,6 +46,7 @@ pub fn with_lambda(flags: i32) -> ClassFile {
     calling(file, site)
 }
 
+/// Returns a class that concatenates one int according to `recipe`.
 pub fn with_concatenation(recipe: &str) -> ClassFile {
     let mut file = ClassFile::default();
     let recipe = file.string(recipe);
@@ -47,27 +54,25 @@ pub fn with_concatenation(recipe: &str) -> ClassFile {
     calling(file, site)
 }
 
+/// Returns a class that loads one dynamic constant twice.
 pub fn with_dynamic_constant() -> ClassFile {
     let mut file = ClassFile::default();
     let argument = file.string("argument");
     let [high, low] = file.dynamic(("Test", "make"), &[argument], "name", "I");
-    file.run("()I", &[LDC_W, high, low, LDC_W, high, low, IADD, IRETURN]);
+    file.add_run("()I", &[LDC_W, high, low, LDC_W, high, low, IADD, IRETURN]);
     file
 }
 
-/// The method's annotation has a value nested `depth` arrays deep.
+/// Returns a class that has most kinds of attribute. Its method has an annotation whose value is
+/// nested in `depth` arrays.
 pub fn with_attributes(depth: usize) -> ClassFile {
     let mut file = ClassFile::default();
-    let (this, outer, member) = (
-        file.class("Test"),
-        file.class("Outer"),
-        file.class("Test$Member"),
-    );
-    let (name, signature, int) = (
-        file.text("name"),
-        file.text("Ljava/util/List<LTest;>;"),
-        file.text("I"),
-    );
+    let this = file.class("Test");
+    let outer = file.class("Outer");
+    let member = file.class("Test$Member");
+    let name = file.text("name");
+    let signature = file.text("Ljava/util/List<LTest;>;");
+    let int = file.text("I");
     let inner_classes = list(&[
         [this, outer, name, [0, 9]].concat(),
         [member, this, name, [0, 0]].concat(),
@@ -79,6 +84,8 @@ pub fn with_attributes(depth: usize) -> ClassFile {
         file.attribute("PermittedSubclasses", &list(&[member])),
         file.attribute("Record", &list(&[[name, int, [0, 0]].concat()])),
     ];
+
+    // An array of one element is the tag `[` and the count 1. The innermost value is a string.
     let value = [&b"[\0\x01".repeat(depth)[..], b"s", &name].concat();
     let hidden = file.text("Ljdk/internal/vm/annotation/Hidden;");
     let annotation = [&hidden[..], &list(&[[&name[..], &value].concat()])].concat();
@@ -88,10 +95,11 @@ pub fn with_attributes(depth: usize) -> ClassFile {
         file.attribute("MethodParameters", &[&[1], &name[..], &[0, 0x10]].concat()),
         file.attribute("AnnotationDefault", &value),
     ];
-    file.method(0x400, "method", "(I)V", &attributes);
+    file.method(ABSTRACT, "method", "(I)V", &attributes);
     file
 }
 
+/// Returns one line of text for each system annotation.
 fn show(annotations: &[Annotation]) -> Vec<String> {
     let system = annotations
         .iter()
@@ -130,8 +138,10 @@ fn attributes_become_system_annotations() {
         r#"NestHost; host=Type("LOuter;")"#,
         r#"PermittedSubclasses; value=Array([Type("LTest$Member;")])"#,
         concat!(
-            "Record; componentAnnotationVisibilities=Array([Array([])]) componentAnnotations=Array([Array([])]) ",
-            r#"componentNames=Array([String("name")]) componentSignatures=Array([Null]) componentTypes=Array([Type("I")])"#
+            "Record; componentAnnotationVisibilities=Array([Array([])]) ",
+            "componentAnnotations=Array([Array([])]) ",
+            r#"componentNames=Array([String("name")]) componentSignatures=Array([Null]) "#,
+            r#"componentTypes=Array([Type("I")])"#
         ),
         r#"AnnotationDefault; value=Annotation("LTest;", [("method", String("name"))])"#,
     ];
@@ -228,7 +238,7 @@ fn a_lambda_gets_a_class_that_adapts_its_arguments() {
 
 #[test]
 fn a_serializable_lambda_replaces_itself() {
-    let classes = with_lambda(1).convert().unwrap();
+    let classes = with_lambda(SERIALIZABLE).convert().unwrap();
     verified_dex(&classes);
     assert_eq!(
         classes[1].interfaces,
@@ -244,13 +254,16 @@ fn a_serializable_lambda_replaces_itself() {
 fn concatenation_uses_a_builder() {
     assert_eq!(
         opcodes(&converted(&mut with_concatenation("n = \u{1}"))),
-        "new-instance invoke-direct const-string invoke-virtual invoke-virtual invoke-virtual move-result-object return-object"
+        "new-instance invoke-direct const-string invoke-virtual invoke-virtual invoke-virtual \
+         move-result-object return-object"
     );
 }
 
 #[test]
 fn a_site_that_its_bootstrap_method_would_refuse_is_left_to_it() {
-    for mut file in [with_concatenation("\u{1}\u{1}"), with_lambda(2)] {
+    // The recipe asks for two arguments but gets one, and the lambda lacks the list of markers that
+    // its flags announce.
+    for mut file in [with_concatenation("\u{1}\u{1}"), with_lambda(MARKERS)] {
         assert_eq!(
             opcodes(&converted(&mut file)),
             "invoke-custom move-result-object return-object"
@@ -274,8 +287,8 @@ fn the_loads_of_a_dynamic_constant_share_a_call_site() {
 fn a_damaged_file_is_refused_with_its_cause() {
     let good = with_attributes(0).bytes();
     let twice = ClassFile::default()
-        .run("()V", &[RETURN])
-        .run("()V", &[RETURN])
+        .add_run("()V", &[RETURN])
+        .add_run("()V", &[RETURN])
         .bytes();
     let cases = [
         (good[..40].to_vec(), "truncated class file"),
@@ -295,7 +308,7 @@ fn a_damaged_file_is_refused_with_its_cause() {
             "Test.run()V: the method has no code",
         ),
         (
-            ClassFile::default().run("(La.b;)V", &[RETURN]).bytes(),
+            ClassFile::default().add_run("(La.b;)V", &[RETURN]).bytes(),
             "constant #3 is not a method descriptor",
         ),
     ];

@@ -1,10 +1,12 @@
-//! Random programs make the same calls after conversion as before.
+//! Differential testing: a random program must make the same calls when its converted dex is run as
+//! when its syntax tree is evaluated.
 
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::program::Program;
 use crate::{machine, verified_dex};
 
+/// Tests `programs` random programs. The other parameters are those of [`Program::random`].
 fn check(programs: u64, locals: usize, length: usize, reach: usize) {
     let mut calls = 0;
     for seed in 0..programs {
@@ -14,7 +16,7 @@ fn check(programs: u64, locals: usize, length: usize, reach: usize) {
         let expected = program.run();
         assert!(
             machine::run(&dex, &program.arguments()) == expected,
-            "seed {seed} goes astray"
+            "seed {seed} behaves differently after conversion"
         );
         calls += expected.0.len() as u64;
     }

@@ -1,9 +1,15 @@
-//! Just enough of an interpreter to run what the random programs convert to.
+//! A small dex interpreter that supports just the instructions that the tests' programs convert to.
+//!
+//! Every call goes to a [`World`], which records it. An object is represented by a number.
 
 use vm_dex::{BinOp, Cond, Dex, Kind, Op, Reg, UnaryOp};
 
 use crate::program::{Stop, Type, World};
 
+/// The first content of every register. It is unusual, so that reading it by mistake shows.
+const UNINITIALIZED: i32 = -0x5eed;
+
+/// The registers of the running method.
 struct Frame(Vec<i32>);
 
 impl Frame {
@@ -23,33 +29,36 @@ impl Frame {
     }
 }
 
-/// Runs the file's one method.
+/// Runs the first method of the dex file `file`, and returns the record of its calls.
 pub fn run(file: &[u8], arguments: &[(Type, i64)]) -> World {
     use Kind::{Single, Wide};
     let dex = Dex::open(file).unwrap();
     let class = dex.class_data(&dex.class_defs().next().unwrap().1).unwrap();
     let code = dex.code(class.methods().next().unwrap()).unwrap().unwrap();
-    let (mut frame, mut register) = (
-        Frame(vec![-0x5eed; code.registers.into()]),
-        code.registers - code.ins,
-    );
+    let mut frame = Frame(vec![UNINITIALIZED; code.registers.into()]);
+    let mut register = code.registers - code.ins;
     for &(ty, value) in arguments {
         let kind = if ty == Type::Long { Wide } else { Single };
         frame.set(kind, register, value);
         register += kind.width();
     }
 
-    let (mut world, mut result, mut next) = (World::default(), 0, 0);
+    let mut world = World::default();
+    let mut result = 0;
+    let mut next = 0;
     loop {
-        let (pc, this) = (next, code.bytecode.decode(next).unwrap());
-        next += this.units();
-        let (a, b, c) = (this.a, this.b, this.c);
-        match this.op() {
+        let pc = next;
+        let instruction = code.bytecode.decode(next).unwrap();
+        next += instruction.units();
+        let a = instruction.a;
+        let b = instruction.b;
+        let c = instruction.c;
+        match instruction.op() {
             Op::Move(kind) => frame.set(kind, a, frame.get(kind, b)),
             Op::MoveResult(kind) => frame.set(kind, a, result),
             Op::MoveException => frame.set(Single, a, 1),
-            Op::Const => frame.set(Single, a, this.literal),
-            Op::ConstWide => frame.set(Wide, a, this.literal),
+            Op::Const => frame.set(Single, a, instruction.literal),
+            Op::ConstWide => frame.set(Wide, a, instruction.literal),
             Op::CheckCast => {}
             Op::Convert(from, to) => frame.set(to.kind(), a, frame.get(from.kind(), b)),
             Op::Unary(UnaryOp::Neg, num) => {
@@ -61,24 +70,30 @@ pub fn run(file: &[u8], arguments: &[(Type, i64)]) -> World {
                 a,
                 binary(op, frame.get(num.kind(), b), frame.get(num.kind(), c)),
             ),
-            Op::BinaryLit(op) => {
-                frame.set(Single, a, binary(op, frame.get(Single, b), this.literal))
-            }
+            Op::BinaryLit(op) => frame.set(
+                Single,
+                a,
+                binary(op, frame.get(Single, b), instruction.literal),
+            ),
             Op::If(cond) if !holds(cond, frame.get(Single, a), frame.get(Single, b)) => {}
             Op::IfZero(cond) if !holds(cond, frame.get(Single, a), 0) => {}
-            Op::If(_) | Op::IfZero(_) | Op::Goto => next = this.target(pc),
+            Op::If(_) | Op::IfZero(_) | Op::Goto => next = instruction.target(pc),
             Op::PackedSwitch | Op::SparseSwitch => {
-                let mut cases = code.bytecode.switch(this.target(pc)).unwrap().cases();
+                let mut cases = code
+                    .bytecode
+                    .switch(instruction.target(pc))
+                    .unwrap()
+                    .cases();
                 let case = cases.find(|case| i64::from(case.0) == frame.get(Single, a));
                 next = case.map_or(next, |case| pc.wrapping_add_signed(case.1));
             }
             Op::Invoke(_) => {
-                let mut registers = this.args.iter();
-                let arguments = dex.shorty(dex.method_id(this.method()).proto)[1..]
+                let mut registers = instruction.args.iter();
+                let arguments = dex.shorty(dex.method_id(instruction.method()).proto)[1..]
                     .iter()
-                    .map(|&letter| {
-                        let (kind, register) =
-                            (Kind::of(letter).unwrap(), registers.next().unwrap());
+                    .map(|&shorty| {
+                        let kind = Kind::of(shorty).unwrap();
+                        let register = registers.next().unwrap();
                         assert!(kind != Wide || registers.next() == Some(register + 1));
                         frame.get(kind, register)
                     });
@@ -107,6 +122,7 @@ fn binary(op: BinOp, a: i64, b: i64) -> i64 {
     }
 }
 
+/// Returns whether `a` and `b` meet the condition.
 fn holds(cond: Cond, a: i64, b: i64) -> bool {
     match cond {
         Cond::Eq => a == b,

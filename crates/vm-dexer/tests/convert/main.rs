@@ -1,4 +1,12 @@
-//! The converter, on class files that the tests write byte by byte.
+//! Tests of the converter. They write their class files byte by byte, so they need no JDK.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `classes`, `methods` | Check what particular classes and bytecode convert to |
+//! | `differential` | Checks that random programs behave the same after conversion |
+//! | `mutation` | Checks that damaged class files cause no panic |
+//! | `class_file` | Writes class files |
+//! | `program`, `machine` | Generate random programs, and run their dex |
 
 mod class_file;
 mod classes;
@@ -12,7 +20,8 @@ use vm_dex::Dex;
 use vm_dex::write::{Class, write_dex};
 use vm_verify::{ClassPath, RootMaps, verify_method};
 
-/// The classes as a dex file, each of whose methods has passed the verifier.
+/// Writes the classes as a dex file, and returns its bytes. Panics unless the file is valid and
+/// every method passes the verifier.
 fn verified_dex(classes: &[Class]) -> Vec<u8> {
     let bytes = write_dex(classes).unwrap();
     let dex = Dex::open(&bytes).unwrap();

@@ -1,13 +1,18 @@
-//! What particular bytecode converts to, or why it does not.
+//! Tests of single methods: the dex code that particular bytecode converts to, and the errors for
+//! invalid bytecode.
 
 use vm_dex::write::{Code, Operand};
 use vm_dex::{AccessFlags, Opcode};
 use vm_dexer::{ErrorKind, Options, convert_class};
 
-use crate::class_file::{ClassFile, STATIC, list, op::*};
+use crate::class_file::{ClassFile, PRIVATE, STATIC, SYNCHRONIZED, list, op::*};
 use crate::program::Type;
 use crate::{machine, verified_dex};
 
+/// The operand of `newarray` for an array of ints.
+const T_INT: u8 = 10;
+
+/// Returns the names of the instructions in `code`, separated by spaces.
 pub fn opcodes(code: &Code) -> String {
     code.instructions
         .iter()
@@ -16,17 +21,19 @@ pub fn opcodes(code: &Code) -> String {
         .join(" ")
 }
 
-/// The code of the class's first method, verified.
+/// Converts and verifies the class, and returns the code of its first method.
 pub fn converted(file: &mut ClassFile) -> Code {
     let classes = file.convert().unwrap();
     verified_dex(&classes);
     classes[0].methods[0].code.clone().unwrap()
 }
 
+/// Asserts that a static method with this descriptor and bytecode converts to the `expected`
+/// instructions.
 #[track_caller]
 fn check(descriptor: &str, code: &[u8], expected: &str) {
     assert_eq!(
-        opcodes(&converted(ClassFile::default().run(descriptor, code))),
+        opcodes(&converted(ClassFile::default().add_run(descriptor, code))),
         expected
     );
 }
@@ -53,7 +60,7 @@ fn constants_become_literals() {
 fn assertions_are_removed_only_when_asked() {
     let mut file = ClassFile::default();
     let [high, low] = file.member("Test", "$assertionsDisabled", "Z");
-    file.run(
+    file.add_run(
         "()V",
         &[
             GETSTATIC,
@@ -95,7 +102,7 @@ fn the_array_decides_between_bytes_and_booleans() {
 #[test]
 fn an_array_of_constants_is_filled_from_a_payload() {
     let code = [
-        ICONST_2, NEWARRAY, 10, DUP, ICONST_0, BIPUSH, 7, IASTORE, DUP, ICONST_1, BIPUSH, 8,
+        ICONST_2, NEWARRAY, T_INT, DUP, ICONST_0, BIPUSH, 7, IASTORE, DUP, ICONST_1, BIPUSH, 8,
         IASTORE, ARETURN,
     ];
     check(
@@ -114,7 +121,7 @@ fn a_new_array_is_filled_at_once_only_if_no_store_can_throw() {
             ICONST_1, ANEWARRAY, high, low, DUP, ICONST_0, ALOAD_0, AASTORE, ARETURN,
         ];
         opcodes(&converted(
-            file.run("(Ljava/lang/Object;)Ljava/lang/Object;", &code),
+            file.add_run("(Ljava/lang/Object;)Ljava/lang/Object;", &code),
         ))
     };
     assert_eq!(
@@ -131,7 +138,7 @@ fn a_new_array_is_filled_at_once_only_if_no_store_can_throw() {
 fn a_cast_works_on_a_copy_while_the_original_is_needed() {
     let mut file = ClassFile::default();
     let [high, low] = file.class("java/lang/Comparable");
-    let code = converted(file.run(
+    let code = converted(file.add_run(
         "(LTest;)LTest;",
         &[ALOAD_0, CHECKCAST, high, low, POP, ALOAD_0, ARETURN],
     ));
@@ -142,7 +149,7 @@ fn a_cast_works_on_a_copy_while_the_original_is_needed() {
 fn a_synchronized_method_unlocks_on_every_way_out() {
     let mut file = ClassFile::default();
     let code = file.code(&[ALOAD_1, ICONST_0, BALOAD, IRETURN], &[], &[]);
-    file.method(0x20, "run", "([B)I", &[code]);
+    file.method(SYNCHRONIZED, "run", "([B)I", &[code]);
     assert_eq!(
         file.convert().unwrap()[0].methods[0].flags,
         AccessFlags::DECLARED_SYNCHRONIZED
@@ -173,6 +180,8 @@ fn a_handler_that_nothing_can_throw_into_is_dropped() {
 #[test]
 fn lines_follow_their_instructions() {
     let mut file = ClassFile::default();
+
+    // Offset 2 is on line 20, and offset 0 on line 10. The table is deliberately out of order.
     let lines = file.attribute("LineNumberTable", &list(&[[0, 2, 0, 20], [0, 0, 0, 10]]));
     let code = file.code(&[ILOAD_0, INEG, IRETURN], &[], &[lines]);
     assert_eq!(
@@ -185,12 +194,15 @@ fn lines_follow_their_instructions() {
 fn each_call_of_a_subroutine_returns_to_its_own_place() {
     let mut file = ClassFile::default();
     let [high, low] = file.member("World", "call", "(I)I");
+
+    // `main` calls `outer` twice and adds 10 in between. `outer` calls `inner` and adds 1. `inner`
+    // reports the variable.
     let main = [JSR, 0, 10, IINC, 0, 10, JSR, 0, 4, RETURN];
     let outer = [ASTORE_1, JSR, 0, 8, IINC, 0, 1, RET, 1];
-    let inner = [ASTORE_1 + 1, ILOAD_0, INVOKESTATIC, high, low, POP, RET, 2];
+    let inner = [ASTORE_2, ILOAD_0, INVOKESTATIC, high, low, POP, RET, 2];
     let dex = verified_dex(
         &file
-            .run("(I)V", &[&main[..], &outer, &inner].concat())
+            .add_run("(I)V", &[&main[..], &outer, &inner].concat())
             .convert()
             .unwrap(),
     );
@@ -201,14 +213,16 @@ fn each_call_of_a_subroutine_returns_to_its_own_place() {
 fn a_branch_reaches_over_more_than_32_k_code_units() {
     let mut file = ClassFile::default();
     let [high, low] = file.member("World", "call", "(I)I");
+
+    // If the argument is 0, a `goto_w` skips all the multiplications.
     let body = [BIPUSH, 3, IMUL].repeat(20_000);
     let head = [
-        [ILOAD_0, ILOAD_0, IFEQ + 1, 0, 8, GOTO_W].as_slice(),
+        [ILOAD_0, ILOAD_0, IFNE, 0, 8, GOTO_W].as_slice(),
         &(5 + body.len() as i32).to_be_bytes(),
     ]
     .concat();
     let code = [&head[..], &body, &[INVOKESTATIC, high, low, RETURN]].concat();
-    let dex = verified_dex(&file.run("(I)V", &code).convert().unwrap());
+    let dex = verified_dex(&file.add_run("(I)V", &code).convert().unwrap());
     assert_eq!(machine::run(&dex, &[(Type::Int, 0)]).0, [[0]]);
     assert_eq!(
         machine::run(&dex, &[(Type::Int, 1)]).0,
@@ -218,6 +232,7 @@ fn a_branch_reaches_over_more_than_32_k_code_units() {
 
 #[test]
 fn a_switch_may_end_at_the_greatest_int() {
+    // The default target, the lowest key, the highest key, and the target of the one case.
     let table = [19, i32::MAX, i32::MAX, 21].map(i32::to_be_bytes).concat();
     let code = [
         &[ILOAD_0, TABLESWITCH, 0, 0],
@@ -234,7 +249,10 @@ fn calls_take_the_form_that_their_target_needs() {
         let mut file = ClassFile::default();
         let [high, low] = file.member(class, name, "()V");
         let code = file.code(&[ALOAD_0, opcode, high, low, RETURN], &[], &[]);
-        let classes = file.method(0x2, "own", "()V", &[code]).convert().unwrap();
+        let classes = file
+            .method(PRIVATE, "own", "()V", &[code])
+            .convert()
+            .unwrap();
         classes[0].methods[0]
             .code
             .clone()
@@ -296,7 +314,7 @@ fn bad_code_is_refused_with_its_cause() {
     ];
     for (code, message) in cases {
         let error = ClassFile::default()
-            .run("(I)I", code)
+            .add_run("(I)I", code)
             .convert()
             .unwrap_err();
         assert_eq!(
@@ -308,14 +326,14 @@ fn bad_code_is_refused_with_its_cause() {
 
 #[test]
 fn subroutines_that_multiply_without_bound_are_refused() {
-    // Each calls the next one twice.
+    // Each of 40 subroutines calls the next one twice, so inlining would make 2^40 copies.
     let code = [
         [JSR, 0, 8, JSR, 0, 5, RETURN, 0].to_vec(),
         [ASTORE_1, JSR, 0, 8, JSR, 0, 5, RET, 1].repeat(40),
     ]
     .concat();
     let error = ClassFile::default()
-        .run("()V", &[&code[..], &[ASTORE_1, RET, 1]].concat())
+        .add_run("()V", &[&code[..], &[ASTORE_1, RET, 1]].concat())
         .convert()
         .unwrap_err();
     assert_eq!(

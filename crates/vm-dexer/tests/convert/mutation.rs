@@ -1,4 +1,7 @@
-//! A damaged class file is refused, or converts to dex that the VM can open. Its names and flags need not suit Android.
+//! Mutation testing: changes a few bytes of valid class files.
+//!
+//! The converter must either refuse the result or give dex that the VM can open. The dex need not
+//! pass Android's stricter rules for names and flags.
 
 use std::sync::LazyLock;
 
@@ -9,9 +12,12 @@ use vm_dex::Dex;
 use vm_dex::write::write_dex;
 use vm_dexer::{Options, convert_class};
 
-use crate::classes::{with_attributes, with_concatenation, with_dynamic_constant, with_lambda};
+use crate::classes::{
+    SERIALIZABLE, with_attributes, with_concatenation, with_dynamic_constant, with_lambda,
+};
 use crate::program::Program;
 
+/// The valid class files that the test damages.
 static FILES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let rng = &mut TestRng::deterministic_rng(RngAlgorithm::ChaCha);
     let programs = (0..6).map(|_| Program::random(rng, 4, 8, 4).compile());
@@ -19,13 +25,18 @@ static FILES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         with_attributes(2),
         with_concatenation("a\u{1}"),
         with_dynamic_constant(),
-        with_lambda(1),
+        with_lambda(SERIALIZABLE),
     ];
     programs
         .chain(others)
         .map(|mut file| file.bytes())
         .collect()
 });
+
+/// Chooses a byte. It favours 0xff, and small values that may be valid tags or indices.
+fn replacement_byte() -> impl Strategy<Value = u8> {
+    prop_oneof![any::<u8>(), 0..24u8, Just(0xff)]
+}
 
 proptest! {
     #![proptest_config(Config {
@@ -38,7 +49,7 @@ proptest! {
     #[test]
     fn damaged_class_files_cause_no_panic(
         file: Index,
-        changes in prop::collection::vec((any::<Index>(), prop_oneof![any::<u8>(), 0..24u8, Just(0xff)]), 1..3),
+        changes in prop::collection::vec((any::<Index>(), replacement_byte()), 1..3),
     ) {
         let mut bytes = file.get(&FILES).clone();
         for (place, byte) in changes {
