@@ -43,7 +43,10 @@ pub fn with_lambda(flags: i32) -> ClassFile {
         "apply",
         "(I)Ljava/util/function/Function;",
     );
-    calling(file, site)
+    let mut file = calling(file, site);
+    let body = file.code(&[ILOAD_0, IRETURN], &[], &[]);
+    file.method(STATIC, "body", "(IJ)I", &[body]);
+    file
 }
 
 /// Returns a class that concatenates one int according to `recipe`.
