@@ -1,4 +1,6 @@
-//! Any bytes, as a jar, an APK or a bundle.
+//! Fuzzes the reader of jars, APKs and bundles with arbitrary bytes.
+//!
+//! It must not panic, and it must find every entry whose name it lists.
 
 #![no_main]
 
@@ -8,11 +10,14 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let Ok(container) = Container::open(file) else {
         return;
     };
-    let _ = (container.code(), container.manifest_attribute("Main-Class"));
-    for name in container
+    // Either call may return an error. Only a panic is a failure.
+    let _ = container.code();
+    let _ = container.manifest_attribute("Main-Class");
+
+    let names = container
         .names()
-        .expect("only a folder can fail to be listed")
-    {
+        .expect("only a folder can fail to be listed");
+    for name in names {
         assert!(
             !matches!(container.resource(&name), Ok(None)),
             "{name} is listed, but not found"

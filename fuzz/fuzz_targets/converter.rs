@@ -1,4 +1,7 @@
-//! Any bytes, as a class file. What converts must make a dex file that the VM can open.
+//! Fuzzes the converter from class files to dex with arbitrary bytes.
+//!
+//! The converter may reject its input. If it accepts it, the result must be a dex file that the VM
+//! can open, unless the class names more items than one dex file can hold.
 
 #![no_main]
 

@@ -1,4 +1,7 @@
-//! Any bytes, as a dex file.
+//! Fuzzes the dex reader and validator with arbitrary bytes.
+//!
+//! Neither may panic, and a file that passes the full validation must also pass the smaller check
+//! of its tables of ids.
 
 #![no_main]
 
@@ -6,7 +9,7 @@ use vm_dex::Dex;
 use vm_dex::write::repair_checksum;
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
-    // With a wrong checksum, the checks of the file would end at its header.
+    // Repair the checksum, or validation would reject nearly every input at the header.
     let mut file = file.to_vec();
     repair_checksum(&mut file);
     for dex in Dex::open_all(&file).unwrap_or_default() {

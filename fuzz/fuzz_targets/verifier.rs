@@ -1,4 +1,6 @@
-//! The methods of any dex file.
+//! Fuzzes the bytecode verifier: it treats the input as a dex file and verifies its methods.
+//!
+//! The verifier may reject any method, but must not panic.
 
 #![no_main]
 

@@ -1,26 +1,44 @@
-//! The annotations of classes, fields, methods and parameters.
+//! Reads the annotations of classes, fields, methods and parameters.
+//!
+//! A class that has any annotations points to a *directory*. Through it, each annotated item
+//! reaches a *set*, which is a list of the offsets of that item's annotations:
+//!
+//! ```text
+//! directory -+- the class itself ------------------------> set -> annotations
+//!            +- (field index, offset) ... ---------------> set -> annotations
+//!            +- (method index, offset) ... --------------> set -> annotations
+//!            +- (method index, offset) ... -> set list --> a set for each parameter
+//! ```
+//!
+//! The three lists of a directory are sorted by index. An offset of 0 means "no annotations".
 
 use crate::cursor::u32_at;
 use crate::{
     ClassDef, Dex, EncodedAnnotation, EncodedValue, FieldIdx, MethodIdx, Result, StringIdx, TypeIdx,
 };
 
+/// Says who is meant to see an annotation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Visibility {
+    /// Only build tools see the annotation.
     Build = 0,
+    /// The program sees the annotation through reflection.
     Runtime = 1,
-    /// The `dalvik.annotation` ones, which stand for attributes of class files.
+    /// Only the VM sees the annotation. Such annotations are in the package `dalvik.annotation`,
+    /// and hold what a class file keeps in attributes, such as generic signatures.
     System = 2,
 }
 
+/// One annotation, such as `@Retention(value = RUNTIME)`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Annotation {
     pub visibility: Visibility,
     pub ty: TypeIdx,
+    /// The name and value of each element.
     pub elements: Vec<(StringIdx, EncodedValue)>,
 }
 
-/// The three lists of a class's directory, in their order.
+/// The three lists of a directory, in the order in which the file stores them.
 #[derive(Clone, Copy)]
 enum List {
     Fields,
@@ -28,11 +46,16 @@ enum List {
     Parameters,
 }
 
-/// Sets and lists point to their items, so a small file can repeat a large one without end. The annotations of one
-/// class or member may take this many bytes more than the whole file has.
+/// The number of bytes by which the annotations of one class or member may exceed the size of the
+/// whole file. Sets point to their annotations, so without a limit a small file could exhaust
+/// memory by pointing to one large annotation many times.
 const REPEAT_ALLOWANCE: usize = 1 << 20;
 
+/// A directory starts with the offset of the class's own set and the lengths of its three lists.
+pub(crate) const DIRECTORY_HEADER_SIZE: usize = 16;
+
 impl Dex<'_> {
+    /// Returns the annotations on the class itself.
     pub fn class_annotations(&self, def: &ClassDef<'_>) -> Result<Vec<Annotation>> {
         match def.annotations_offset {
             0 => Ok(Vec::new()),
@@ -40,6 +63,7 @@ impl Dex<'_> {
         }
     }
 
+    /// Returns the annotations on a field of the class `def`.
     pub fn field_annotations(
         &self,
         def: &ClassDef<'_>,
@@ -48,6 +72,7 @@ impl Dex<'_> {
         self.annotation_set(self.directory_entry(def, List::Fields, field.0)?)
     }
 
+    /// Returns the annotations on a method of the class `def`.
     pub fn method_annotations(
         &self,
         def: &ClassDef<'_>,
@@ -56,34 +81,39 @@ impl Dex<'_> {
         self.annotation_set(self.directory_entry(def, List::Methods, method.0)?)
     }
 
-    /// A list for each parameter, or none at all.
+    /// Returns the annotations on each parameter of a method. The result is empty if the directory
+    /// lists none for the method.
     pub fn parameter_annotations(
         &self,
         def: &ClassDef<'_>,
         method: MethodIdx,
     ) -> Result<Vec<Vec<Annotation>>> {
         let sets = self.offsets(self.directory_entry(def, List::Parameters, method.0)?)?;
-        let mut spent = 0;
-        sets.map(|offset| self.read_annotation_set(offset, &mut spent))
+        let mut bytes_read = 0;
+        sets.map(|offset| self.read_annotation_set(offset, &mut bytes_read))
             .collect()
     }
 
-    /// The offset that the directory gives for a member, or 0.
+    /// Returns the offset that one list of the directory gives for a member, or 0 if it has none.
     fn directory_entry(&self, def: &ClassDef<'_>, list: List, member: u32) -> Result<u32> {
         if def.annotations_offset == 0 {
             return Ok(0);
         }
         let mut cursor = self.cursor(def.annotations_offset, "the annotation directory");
-        let header = cursor.bytes(16)?;
+        let header = cursor.bytes(DIRECTORY_HEADER_SIZE)?;
+
+        // The lists follow one another, so the earlier ones are read in order to skip them.
         let mut rows: &[[u8; 8]] = &[];
-        for n in 0..=list as usize {
-            rows = cursor.table(u32_at(header, 4 + 4 * n))?;
+        for position in 0..=list as usize {
+            let length = u32_at(header, 4 + 4 * position);
+            rows = cursor.table(length)?;
         }
-        Ok(rows
-            .binary_search_by_key(&member, |row| u32_at(row, 0))
-            .map_or(0, |n| u32_at(&rows[n], 4)))
+
+        let found = rows.binary_search_by_key(&member, |row| u32_at(row, 0));
+        Ok(found.map_or(0, |position| u32_at(&rows[position], 4)))
     }
 
+    /// Returns the offsets that the set or set list at `offset` holds.
     fn offsets(&self, offset: u32) -> Result<impl Iterator<Item = u32>> {
         let rows: &[[u8; 4]] = if offset == 0 {
             &[]
@@ -97,14 +127,16 @@ impl Dex<'_> {
         self.read_annotation_set(offset, &mut 0)
     }
 
-    /// `spent` counts the bytes that have been read.
-    fn read_annotation_set(&self, offset: u32, spent: &mut usize) -> Result<Vec<Annotation>> {
+    /// Reads the annotations of a set, and adds their size in bytes to `bytes_read`.
+    fn read_annotation_set(&self, offset: u32, bytes_read: &mut usize) -> Result<Vec<Annotation>> {
         self.offsets(offset)?
-            .map(|offset| self.annotation(offset, spent))
+            .map(|offset| self.annotation(offset, bytes_read))
             .collect()
     }
 
-    fn annotation(&self, offset: u32, spent: &mut usize) -> Result<Annotation> {
+    /// Reads one annotation, and adds its size to `bytes_read`. Fails if that total grows too
+    /// large.
+    fn annotation(&self, offset: u32, bytes_read: &mut usize) -> Result<Annotation> {
         let mut cursor = self.cursor(offset, "an annotation");
         let available = cursor.rest.len();
         let visibility = match cursor.u8()? {
@@ -114,8 +146,8 @@ impl Dex<'_> {
             other => return Err(cursor.malformed(format_args!("unknown visibility {other}"))),
         };
         let EncodedAnnotation { ty, elements } = self.read_annotation(&mut cursor, 0)?;
-        *spent += available - cursor.rest.len();
-        if *spent > self.data.len() + REPEAT_ALLOWANCE {
+        *bytes_read += available - cursor.rest.len();
+        if *bytes_read > self.data.len() + REPEAT_ALLOWANCE {
             return Err(cursor.malformed("it is repeated until it outgrows the file"));
         }
         Ok(Annotation {
@@ -127,6 +159,7 @@ impl Dex<'_> {
 }
 
 impl Annotation {
+    /// Returns the value of the element called `name`, if the annotation gives one.
     pub fn element(&self, dex: &Dex<'_>, name: &str) -> Option<&EncodedValue> {
         self.elements
             .iter()

@@ -1,4 +1,14 @@
-//! Method handles, and the call sites of `invoke-custom`.
+//! Reads method handles, and the call sites of `invoke-custom`.
+//!
+//! A *method handle* names a field or method together with a way to use it, such as "read this
+//! static field". A *call site* describes a call whose target is chosen at run time: when an
+//! `invoke-custom` first runs, the VM calls the site's *bootstrap method* to obtain the target.
+//! Java's lambdas can be compiled this way.
+//!
+//! ```text
+//! method handle   u16 kind, u16 unused, u16 field or method index, u16 unused
+//! call site       u32 offset -> [bootstrap method handle, name, method type, arguments ...]
+//! ```
 
 use crate::cursor::{check_index, u16_at, u32_at};
 use crate::{
@@ -6,7 +16,7 @@ use crate::{
     Result, StringIdx,
 };
 
-/// Numbered as in the file.
+/// What a method handle does with its member. The variants are numbered as in the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum MethodHandleKind {
     StaticPut,
@@ -21,33 +31,42 @@ pub enum MethodHandleKind {
 }
 
 impl MethodHandleKind {
+    /// Returns whether a handle of this kind names a field, and not a method.
     pub const fn is_field(self) -> bool {
         (self as u8) < MethodHandleKind::InvokeStatic as u8
     }
 }
 
+/// The index of either a field or a method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MemberIdx {
     Field(FieldIdx),
     Method(MethodIdx),
 }
 
+/// A field or method, and the way in which it is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MethodHandle {
     pub kind: MethodHandleKind,
     pub member: MemberIdx,
 }
 
+/// The information from which the VM links an `invoke-custom`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CallSite {
+    /// The method that chooses the target of the call.
     pub bootstrap: MethodHandleIdx,
+    /// The method name that is passed to the bootstrap method.
     pub name: StringIdx,
+    /// The signature of the call.
     pub proto: ProtoIdx,
-    /// What the bootstrap method gets after the lookup, the name and the type.
+    /// The constants that the bootstrap method receives after its three standard arguments: a
+    /// `MethodHandles.Lookup`, the name and the method type.
     pub arguments: Vec<EncodedValue>,
 }
 
 impl Dex<'_> {
+    /// Reads the method handle at `index`.
     pub fn method_handle(&self, index: MethodHandleIdx) -> Result<MethodHandle> {
         check_index("method handle", index.0, self.method_handle_count())?;
         self.read_method_handle(&self.method_handles[index.index()])
@@ -72,23 +91,22 @@ impl Dex<'_> {
                 )));
             }
         };
+
         let target = u16_at(row, 4).into();
         let member = if kind.is_field() {
             MemberIdx::Field(FieldIdx(check_index("field", target, self.field_count())?))
         } else {
-            MemberIdx::Method(MethodIdx(check_index(
-                "method",
-                target,
-                self.method_count(),
-            )?))
+            let index = check_index("method", target, self.method_count())?;
+            MemberIdx::Method(MethodIdx(index))
         };
         Ok(MethodHandle { kind, member })
     }
 
+    /// Reads the call site at `index`.
     pub fn call_site(&self, index: CallSiteIdx) -> Result<CallSite> {
         use EncodedValue::{MethodHandle, MethodType, String};
-        let row =
-            &self.call_sites[check_index("call site", index.0, self.call_site_count())? as usize];
+        check_index("call site", index.0, self.call_site_count())?;
+        let row = &self.call_sites[index.index()];
         let mut cursor = self.cursor(u32_at(row, 0), "a call site");
         let mut values = self.read_array(&mut cursor, 0)?;
         match values[..] {

@@ -1,20 +1,41 @@
-//! A method's code item: its registers, instructions and exception handlers.
+//! Reads a method's code item: its frame size, instructions and exception handlers.
+//!
+//! ```text
+//! u16 registers, u16 ins, u16 outs, u16 number of try ranges
+//! u32 offset of the debug information
+//! u32 length of the instructions, in 16-bit code units
+//! instructions
+//! try ranges     each: u32 start, u16 length, u16 offset of its list of handlers
+//! handler lists  each: count, (type, address) ..., and perhaps the address of a catch-all
+//! ```
+//!
+//! The last two parts exist only if there are try ranges, and are aligned to four bytes.
 
 use crate::cursor::{Cursor, u16_at, u32_at};
 use crate::{Bytecode, Dex, DexPc, EncodedMethod, Instructions, Result, TypeIdx};
 
-/// It lies inside the file; whether what it says is sensible is for the verifier to find.
+/// The size in bytes of the fields that come before the instructions.
+pub(crate) const CODE_HEADER_SIZE: usize = 16;
+
+/// The code of one method.
+///
+/// The reader checks only that the header, instructions and try ranges lie inside the file. Whether
+/// they make sense is left to [`Dex::validate`] and the bytecode verifier.
 #[derive(Clone, Copy, Debug)]
 pub struct CodeItem<'a> {
+    /// The number of registers in the method's frame.
     pub registers: u16,
-    /// The arguments arrive in the last `ins` registers.
+    /// The number of registers that hold the arguments, which arrive in the frame's last registers.
     pub ins: u16,
-    /// The most argument registers that one invoke passes; some assemblers leave out the custom and polymorphic ones.
+    /// The largest number of argument registers that any invoke in the method passes. Some
+    /// assemblers do not count `invoke-custom` and `invoke-polymorphic`, so it may be too small.
     pub outs: u16,
     pub bytecode: Bytecode<'a>,
     pub(crate) debug_info_offset: u32,
     tries: &'a [[u8; 8]],
+    /// The whole file.
     data: &'a [u8],
+    /// The offset in `data` from which [`TryItem::handlers_offset`] counts.
     handlers_offset: usize,
 }
 
@@ -22,34 +43,41 @@ pub struct CodeItem<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TryItem {
     pub start: DexPc,
-    /// Exclusive.
+    /// The first pc after the range.
     pub end: DexPc,
-    /// Tries with the same offset share their handlers.
+    /// The offset of the range's list of handlers. Ranges with the same offset share one list.
     pub handlers_offset: u16,
 }
 
+/// One `catch` clause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Handler {
-    /// `None` catches everything, and comes last.
+    /// The class of exceptions to catch. `None` is a catch-all, which comes last in its list.
     pub catch_type: Option<TypeIdx>,
+    /// The pc of the handler's first instruction.
     pub target: DexPc,
 }
 
 impl<'a> Dex<'a> {
-    /// `None` for an abstract or native method.
+    /// Reads a method's code. Returns `None` for an abstract or native method.
     pub fn code(&self, method: &EncodedMethod) -> Result<Option<CodeItem<'a>>> {
-        (method.code_offset != 0)
-            .then(|| self.code_at(method.code_offset))
-            .transpose()
+        if method.code_offset == 0 {
+            return Ok(None);
+        }
+        self.code_at(method.code_offset).map(Some)
     }
 
+    /// Reads the code item at `offset` in the file.
     pub fn code_at(&self, offset: u32) -> Result<CodeItem<'a>> {
         let mut cursor = self.cursor(offset, "the code");
-        let header = cursor.bytes(16)?;
-        let (try_count, unit_count) = (u16_at(header, 6), u32_at(header, 12));
+        let header = cursor.bytes(CODE_HEADER_SIZE)?;
+        let try_count = u16_at(header, 6);
+        let unit_count = u32_at(header, 12);
         let bytecode = Bytecode {
             units: cursor.table(unit_count)?,
         };
+
+        // Skip the padding that aligns the try ranges.
         if try_count != 0 && unit_count % 2 == 1 {
             cursor.bytes(2)?;
         }
@@ -71,12 +99,12 @@ impl<'a> CodeItem<'a> {
         self.bytecode.instructions()
     }
 
-    /// In verified code they are in order, and do not overlap.
+    /// Returns the try ranges. In verified code they are in order and do not overlap.
     pub fn tries(&self) -> impl ExactSizeIterator<Item = TryItem> + Clone + use<'a> {
         self.tries.iter().map(read_try)
     }
 
-    /// The try that covers `pc`.
+    /// Returns the try range that covers `pc`, if there is one.
     pub fn try_at(&self, pc: DexPc) -> Option<TryItem> {
         let after = self.tries.partition_point(|row| read_try(row).start <= pc);
         self.tries[..after]
@@ -85,10 +113,14 @@ impl<'a> CodeItem<'a> {
             .filter(|item| pc < item.end)
     }
 
-    /// In the order in which they are tried.
+    /// Returns the handlers of a try range, in the order in which an exception is matched against
+    /// them.
     pub fn handlers(&self, item: &TryItem) -> Result<Vec<Handler>> {
         let offset = self.handlers_offset + usize::from(item.handlers_offset);
         let mut cursor = Cursor::new(self.data, offset, "a list of handlers");
+
+        // The magnitude is the number of typed handlers. A catch-all follows them unless the number
+        // is positive.
         let size = cursor.sleb()?;
         let mut handlers = cursor.repeat(size.unsigned_abs(), |cursor| {
             Ok(Handler {
@@ -106,6 +138,7 @@ impl<'a> CodeItem<'a> {
     }
 }
 
+/// Decodes one row of the table of try ranges.
 pub(crate) fn read_try(row: &[u8; 8]) -> TryItem {
     let start = u32_at(row, 0);
     TryItem {

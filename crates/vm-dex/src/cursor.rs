@@ -1,17 +1,34 @@
-//! Checked reads of the numbers and tables that a dex file is made of.
+//! Bounds-checked reading of the numbers and tables that a dex file is made of.
+//!
+//! Numbers of fixed size are little-endian. Most others are in *LEB128*, which takes one to five
+//! bytes. Each byte holds seven bits of the number, lowest first, and its top bit says whether
+//! another byte follows. The unsigned form is ULEB128, and the sign-extended form is SLEB128:
+//!
+//! ```text
+//! bytes    ULEB128   SLEB128
+//! 01             1         1
+//! 7f           127        -1
+//! 80 01        128       128
+//! ```
 
 use crate::{DexError, Result};
 
-/// A position inside one item of the file.
+/// The most items for which [`Cursor::repeat`] reserves room before it has read them.
+const MAX_RESERVED_ITEMS: u32 = 1024;
+
+/// A reader that moves forward through one item of the file, and names that item in its errors.
 #[derive(Clone, Debug)]
 pub(crate) struct Cursor<'a> {
+    /// The bytes from the current position to the end of the file.
     pub rest: &'a [u8],
+    /// What error messages call the item, such as "a type list".
     what: &'static str,
+    /// The offset of the item in the file.
     start: usize,
 }
 
 impl<'a> Cursor<'a> {
-    /// `what` names the item in errors.
+    /// Starts to read at offset `start`. If that is outside the file, the first read fails.
     #[inline]
     pub fn new(file: &'a [u8], start: usize, what: &'static str) -> Cursor<'a> {
         Cursor {
@@ -21,6 +38,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// Returns the error for an item that runs past the end of the file.
     #[inline]
     fn overrun(&self) -> DexError {
         DexError::OutOfBounds {
@@ -29,6 +47,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// Returns an error that names the item, its offset and `problem`.
     #[cold]
     pub fn malformed(&self, problem: impl std::fmt::Display) -> DexError {
         DexError::Malformed(format!(
@@ -37,21 +56,21 @@ impl<'a> Cursor<'a> {
         ))
     }
 
+    /// Reads the next `count` bytes.
     #[inline]
     pub fn bytes(&mut self, count: usize) -> Result<&'a [u8]> {
         self.rest.split_off(..count).ok_or_else(|| self.overrun())
     }
 
-    /// `count` rows of `N` bytes.
+    /// Reads a table of `count` rows, each of `N` bytes.
     #[inline]
     pub fn table<const N: usize>(&mut self, count: u32) -> Result<&'a [[u8; N]]> {
-        Ok(self
-            .bytes((count as usize).saturating_mul(N))?
-            .as_chunks()
-            .0)
+        let bytes = self.bytes((count as usize).saturating_mul(N))?;
+        let (rows, _) = bytes.as_chunks();
+        Ok(rows)
     }
 
-    /// A table that follows its 32-bit count.
+    /// Reads a 32-bit count, and then a table of that many rows.
     pub fn counted_table<const N: usize>(&mut self) -> Result<&'a [[u8; N]]> {
         let count = self.u32()?;
         self.table(count)
@@ -70,7 +89,7 @@ impl<'a> Cursor<'a> {
         Ok(u32_at(self.bytes(4)?, 0))
     }
 
-    /// The bits of a LEB128 number, and how many there are.
+    /// Reads a LEB128 number. Returns its bits, and how many bits the encoding held.
     #[inline]
     fn leb128(&mut self) -> Result<(u32, u32)> {
         let mut value = 0;
@@ -85,17 +104,19 @@ impl<'a> Cursor<'a> {
         Ok((value | u32::from(self.u8()?) << 28, 32))
     }
 
+    /// Reads an unsigned LEB128 number.
     #[inline]
     pub fn uleb(&mut self) -> Result<u32> {
         Ok(self.leb128()?.0)
     }
 
+    /// Reads a signed LEB128 number.
     pub fn sleb(&mut self) -> Result<i32> {
         let (value, bits) = self.leb128()?;
         Ok((value << (32 - bits)) as i32 >> (32 - bits))
     }
 
-    /// An index stored plus one, so that zero means none.
+    /// Reads an index that may be absent. The file stores the index plus one, and 0 for none.
     pub fn optional_index(&mut self) -> Result<Option<u32>> {
         Ok(self.uleb()?.checked_sub(1))
     }
@@ -106,7 +127,10 @@ impl<'a> Cursor<'a> {
         Ok([self.uleb()?, self.uleb()?, self.uleb()?, self.uleb()?])
     }
 
-    /// Reads `count` items, each of at least one byte, so that a forged count reserves nothing.
+    /// Reads `count` items by calling `read`, which must consume at least one byte each time.
+    ///
+    /// The count comes from the file, so it is not trusted: a forged count cannot make this
+    /// function reserve much memory.
     #[inline]
     pub fn repeat<T>(
         &mut self,
@@ -116,7 +140,7 @@ impl<'a> Cursor<'a> {
         if count as usize > self.rest.len() {
             return Err(self.overrun());
         }
-        let mut items = Vec::with_capacity(count.min(1024) as usize);
+        let mut items = Vec::with_capacity(count.min(MAX_RESERVED_ITEMS) as usize);
         for _ in 0..count {
             items.push(read(self)?);
         }
@@ -124,17 +148,19 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// A column of a row whose size is known.
+/// Returns the 16-bit number at byte `at` of a row. Panics if the row is too short.
 #[inline]
 pub(crate) fn u16_at(row: &[u8], at: usize) -> u16 {
     u16::from_le_bytes([row[at], row[at + 1]])
 }
 
+/// Returns the 32-bit number at byte `at` of a row. Panics if the row is too short.
 #[inline]
 pub(crate) fn u32_at(row: &[u8], at: usize) -> u32 {
     u32::from_le_bytes([row[at], row[at + 1], row[at + 2], row[at + 3]])
 }
 
+/// Returns `index` if it lies inside a table of `count` rows. `what` names the table in the error.
 #[inline]
 pub(crate) fn check_index(what: &'static str, index: u32, count: u32) -> Result<u32> {
     if index < count {

@@ -1,28 +1,47 @@
-//! Type descriptors, such as `[Ljava/lang/String;`, and the ways in which types and members are shown to people.
+//! Type descriptors, and the ways in which types and members are shown to people.
+//!
+//! A *descriptor* is the name of a type as dex and class files spell it. A *shorty* is its
+//! one-character summary, in which every reference type is `L`.
+//!
+//! | In source | Descriptor | Shorty |
+//! |---|---|---|
+//! | `int` | `I` | `I` |
+//! | `long` | `J` | `J` |
+//! | `java.lang.String` | `Ljava/lang/String;` | `L` |
+//! | `boolean[][]` | `[[Z` | `L` |
 
 use crate::{Dex, FieldIdx, MethodIdx, Mutf8, ProtoIdx};
 
+/// The most dimensions that an array type may have.
 pub const MAX_DIMENSIONS: usize = 255;
 
-/// Whether `text` names a type, `void` included. Names may hold any character that does not break the syntax.
+/// Returns whether `text` is the descriptor of a type, which may be `void`. A class's name may hold
+/// any character that does not break the syntax.
 pub fn is_valid(text: &Mutf8) -> bool {
     let depth = dimensions(text);
+    if depth > MAX_DIMENSIONS {
+        return false;
+    }
     match &text.as_bytes()[depth..] {
-        _ if depth > MAX_DIMENSIONS => false,
         b"V" => depth == 0,
-        [letter] => primitive_name(*letter).is_some(),
-        [b'L', name @ .., b';'] => name.split(|&byte| byte == b'/').all(|part| {
-            !part.is_empty() && !part.iter().any(|byte| matches!(byte, b'.' | b';' | b'['))
-        }),
+        [shorty] => primitive_name(*shorty).is_some(),
+        [b'L', name @ .., b';'] => name.split(|&byte| byte == b'/').all(is_valid_name_part),
         _ => false,
     }
 }
 
+/// Returns whether `part` may stand between the slashes of a class's name.
+fn is_valid_name_part(part: &[u8]) -> bool {
+    !part.is_empty() && !part.iter().any(|byte| matches!(byte, b'.' | b';' | b'['))
+}
+
+/// Returns whether the type is a class, an interface or an array.
 #[inline]
 pub fn is_reference(descriptor: &Mutf8) -> bool {
     matches!(descriptor.first(), b'L' | b'[')
 }
 
+/// Returns the number of dimensions of an array type, or 0 for any other type.
 pub fn dimensions(descriptor: &Mutf8) -> usize {
     descriptor
         .as_bytes()
@@ -31,17 +50,18 @@ pub fn dimensions(descriptor: &Mutf8) -> usize {
         .count()
 }
 
-/// The type of an array's elements; `None` for what is no array.
+/// Removes one dimension from an array type: `[[I` gives `[I`. Returns `None` for any other type.
 #[inline]
 pub fn component(descriptor: &Mutf8) -> Option<&Mutf8> {
     descriptor.as_bytes().strip_prefix(b"[").map(Mutf8::new)
 }
 
-/// The type without any of its dimensions.
+/// Removes all dimensions from a type: `[[I` gives `I`.
 pub fn element(descriptor: &Mutf8) -> &Mutf8 {
     Mutf8::new(&descriptor.as_bytes()[dimensions(descriptor)..])
 }
 
+/// Returns the type's shorty.
 #[inline]
 pub fn shorty_letter(descriptor: &Mutf8) -> u8 {
     if is_reference(descriptor) {
@@ -51,8 +71,9 @@ pub fn shorty_letter(descriptor: &Mutf8) -> u8 {
     }
 }
 
-pub fn primitive_name(letter: u8) -> Option<&'static str> {
-    Some(match letter {
+/// Returns the Java keyword for the shorty of a primitive type or of `void`.
+pub fn primitive_name(shorty: u8) -> Option<&'static str> {
+    Some(match shorty {
         b'V' => "void",
         b'Z' => "boolean",
         b'B' => "byte",
@@ -66,7 +87,7 @@ pub fn primitive_name(letter: u8) -> Option<&'static str> {
     })
 }
 
-/// `java.lang.Object[]`
+/// Returns the type as Java source spells it, such as `java.lang.Object[]`.
 pub fn source_form(descriptor: &Mutf8) -> String {
     let element = element(descriptor);
     let name = match element.as_bytes() {
@@ -77,7 +98,7 @@ pub fn source_form(descriptor: &Mutf8) -> String {
 }
 
 impl Dex<'_> {
-    /// `(ILjava/lang/String;)V`
+    /// Returns a prototype as a method descriptor, such as `(ILjava/lang/String;)V`.
     pub fn signature(&self, index: ProtoIdx) -> String {
         let proto = self.proto(index);
         let parameters: String = proto
@@ -88,7 +109,8 @@ impl Dex<'_> {
         format!("({parameters}){}", self.descriptor(proto.return_type))
     }
 
-    /// `void Main.f(int, java.lang.String)`, as in ART's messages.
+    /// Returns a method as the messages of ART, Android's runtime, show it: `void Main.f(int,
+    /// java.lang.String)`.
     pub fn pretty_method(&self, index: MethodIdx) -> String {
         let source = |ty| source_form(self.descriptor(ty));
         let method = self.method_id(index);
@@ -107,7 +129,7 @@ impl Dex<'_> {
         )
     }
 
-    /// `int Main.count`, as in ART's messages.
+    /// Returns a field as ART's messages show it: `int Main.count`.
     pub fn pretty_field(&self, index: FieldIdx) -> String {
         let source = |ty| source_form(self.descriptor(ty));
         let field = self.field_id(index);
@@ -119,7 +141,8 @@ impl Dex<'_> {
         )
     }
 
-    /// `LMain;->f(ILjava/lang/String;)V`
+    /// Returns a method as smali, the assembly language for dex, spells it:
+    /// `LMain;->f(ILjava/lang/String;)V`.
     pub fn smali_method(&self, index: MethodIdx) -> String {
         let method = self.method_id(index);
         format!(
@@ -130,7 +153,7 @@ impl Dex<'_> {
         )
     }
 
-    /// `LMain;->count:I`
+    /// Returns a field as smali spells it: `LMain;->count:I`.
     pub fn smali_field(&self, index: FieldIdx) -> String {
         let field = self.field_id(index);
         format!(

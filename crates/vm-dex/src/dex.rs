@@ -1,34 +1,42 @@
-//! A dex file's header and its tables of ids.
+//! Opens a dex file, and reads its tables of ids.
 //!
-//! The accessors return no `Result`: [`Dex::validate`] checks all that they read, and an index out of range yields an
-//! empty value.
+//! An *id* is a row of fixed size that names something, whether or not this file defines it. Ids
+//! are built from the indices of other ids. This is how a file names `int Main.size(String)`:
+//!
+//! ```text
+//! method id -+- class -> type id -> string id -> "LMain;"
+//!            +- name --------------> string id -> "size"
+//!            +- prototype id -+- shorty -------> string id -> "IL"
+//!                             +- return type --> type id -> string id -> "I"
+//!                             +- parameters ---> type list -> type id -> ...
+//! ```
+//!
+//! The accessors for ids return no `Result`, because [`Dex::validate`] checks all that they read.
+//! They are still safe on an unchecked file: an index that is out of range yields an empty value.
 
 use std::cmp::Ordering;
 use std::fmt;
 
 use crate::cursor::{Cursor, u16_at, u32_at};
-use crate::section::Section;
+use crate::header::{CONTAINER_HEADER_SIZE, CONTAINER_VERSION, ENDIAN_TAG, HEADER_SIZE, at};
+use crate::section::{MAP_ROW_SIZE, Section};
 use crate::{
     AccessFlags, ClassDefIdx, DexError, FieldIdx, IndexKind, MethodIdx, Mutf8, NO_INDEX, ProtoIdx,
     Result, StringIdx, TypeIdx,
 };
 
-pub(crate) const HEADER_SIZE: usize = 0x70;
-/// From this version on, a file may hold several headers whose offsets all count from its start.
-const CONTAINER_VERSION: u16 = 41;
-const CONTAINER_HEADER_SIZE: usize = 0x78;
-pub(crate) const ENDIAN_TAG: u32 = 0x1234_5678;
-
-/// A view of one dex file.
+/// A view of one dex file. It borrows the file's bytes, and is cheap to copy.
 #[derive(Clone, Copy)]
 pub struct Dex<'a> {
-    /// What offsets count from.
+    /// The bytes that offsets count from: the file, or the whole container (see `header`) that it
+    /// is in.
     pub(crate) data: &'a [u8],
-    /// From this file's header to its end.
+    /// The bytes from this file's header to its end.
     own: &'a [u8],
     /// The offset of this file's header, which is 0 except in a container.
     pub(crate) start: usize,
     version: u16,
+    /// The table of string ids. It and the tables below are slices of undecoded rows.
     pub(crate) strings: &'a [[u8; 4]],
     types: &'a [[u8; 4]],
     pub(crate) protos: &'a [[u8; 12]],
@@ -39,6 +47,7 @@ pub struct Dex<'a> {
     pub(crate) method_handles: &'a [[u8; 8]],
 }
 
+/// A reference to a field: its class, type and name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FieldId {
     pub class: TypeIdx,
@@ -46,6 +55,7 @@ pub struct FieldId {
     pub name: StringIdx,
 }
 
+/// A reference to a method: its class, prototype and name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct MethodId {
     pub class: TypeIdx,
@@ -53,15 +63,17 @@ pub struct MethodId {
     pub name: StringIdx,
 }
 
-/// A method's signature.
+/// A prototype: the return type and parameter types of a method.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Proto<'a> {
-    /// A letter for the return type, then one for each parameter, with `L` for every reference.
+    /// The short form of the prototype. It has one character for the return type and then one for
+    /// each parameter, with `L` for every reference type.
     pub shorty: StringIdx,
     pub return_type: TypeIdx,
     pub parameters: TypeList<'a>,
 }
 
+/// A list of types: the parameters of a prototype, or the interfaces of a class.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TypeList<'a>(&'a [[u8; 2]]);
 
@@ -93,29 +105,35 @@ impl PartialOrd for TypeList<'_> {
     }
 }
 
+/// The definition of a class. Methods such as [`Dex::class_data`] read what it points to.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ClassDef<'a> {
     pub class: TypeIdx,
     pub access: AccessFlags,
     pub superclass: Option<TypeIdx>,
     pub interfaces: TypeList<'a>,
-    /// `None` also if the index is out of range, which Android allows.
+    /// The name of the source file. It is also `None` if the index is out of range, which Android
+    /// allows.
     pub source_file: Option<StringIdx>,
+    /// The offset of the annotation directory. This offset and the next two are 0 if there is no
+    /// item.
     pub(crate) annotations_offset: u32,
     pub(crate) data_offset: u32,
     pub(crate) static_values_offset: u32,
 }
 
 impl<'a> Dex<'a> {
-    /// Reads the header, in constant time. Of a container, this is the first file: see [`Dex::open_all`].
+    /// Opens a file by reading only its header and its map. If `bytes` is a container of version
+    /// 041, this opens its first file; [`Dex::open_all`] opens them all.
     pub fn open(bytes: &'a [u8]) -> Result<Dex<'a>> {
         Dex::open_at(bytes, 0)
     }
 
-    /// Every file of a version 041 container, or the one file of an earlier version.
+    /// Opens every file of a version 041 container, or the one file of an earlier version.
     pub fn open_all(bytes: &'a [u8]) -> Result<Vec<Dex<'a>>> {
         let first = Dex::open(bytes)?;
-        let (mut files, mut start) = (vec![first], first.own.len());
+        let mut files = vec![first];
+        let mut start = first.own.len();
         while start < first.data.len() {
             let dex = Dex::open_at(bytes, start)?;
             start += dex.own.len();
@@ -124,87 +142,92 @@ impl<'a> Dex<'a> {
         Ok(files)
     }
 
+    /// Opens the file whose header is at offset `start`.
     fn open_at(bytes: &'a [u8], start: usize) -> Result<Dex<'a>> {
-        let prefix = |end: usize| {
-            bytes.get(..end).ok_or(DexError::Truncated {
-                expected: end,
-                actual: bytes.len(),
-            })
-        };
-        let malformed =
-            |problem: &str| Err(DexError::Malformed(format!("bad dex header: {problem}")));
-        if !bytes[start..].starts_with(b"dex\n") {
-            return Err(DexError::Magic);
-        }
-        let version = match prefix(start + 8)?[start + 4..] {
-            [b'0', b'3', digit @ b'5'..=b'9', 0] => 30 + u16::from(digit - b'0'),
-            [b'0', b'4', digit @ b'0'..=b'1', 0] => 40 + u16::from(digit - b'0'),
-            ref other => return Err(DexError::Version(other[..3].escape_ascii().to_string())),
-        };
+        let version = read_version(bytes, start)?;
         let in_container = version >= CONTAINER_VERSION;
-        let header_size = if in_container {
-            CONTAINER_HEADER_SIZE
-        } else {
-            HEADER_SIZE
-        };
-        let header = &prefix(start + header_size)?[start..];
-        let word = |at| u32_at(header, at) as usize;
-        if u32_at(header, 0x28) != ENDIAN_TAG {
-            return malformed("the file is not little-endian");
-        }
-        let end = start + word(0x20);
-        let data = prefix(if in_container { word(0x70) } else { end })?;
-        if word(0x20) < header_size || end > data.len() {
-            return malformed("wrong file size");
-        }
-        if start != if in_container { word(0x74) } else { 0 } {
-            return malformed("wrong place in its container");
+        let header_size = header_size_of(version);
+        let header = &prefix(bytes, start + header_size)?[start..];
+        let field = |position| u32_at(header, position) as usize;
+        if u32_at(header, at::ENDIAN_TAG) != ENDIAN_TAG {
+            return Err(bad_header("the file is not little-endian"));
         }
 
-        let table = |at: usize, what| Cursor::new(data, word(at + 4), what);
-        let count = |at| u32_at(header, at);
+        let file_size = field(at::FILE_SIZE);
+        let end = start + file_size;
+        let data_size = if in_container {
+            field(at::CONTAINER_SIZE)
+        } else {
+            end
+        };
+        let data = prefix(bytes, data_size)?;
+        if file_size < header_size || end > data.len() {
+            return Err(bad_header("wrong file size"));
+        }
+        let stated_start = if in_container {
+            field(at::HEADER_OFFSET)
+        } else {
+            0
+        };
+        if start != stated_start {
+            return Err(bad_header("wrong place in its container"));
+        }
+
         let mut dex = Dex {
             data,
             own: &data[start..end],
             start,
             version,
-            strings: table(0x38, "the string table").table(count(0x38))?,
-            types: table(0x40, "the type table").table(count(0x40))?,
-            protos: table(0x48, "the prototype table").table(count(0x48))?,
-            fields: table(0x50, "the field table").table(count(0x50))?,
-            methods: table(0x58, "the method table").table(count(0x58))?,
-            classes: table(0x60, "the class table").table(count(0x60))?,
+            strings: read_table(data, header, at::STRING_IDS, "the string table")?,
+            types: read_table(data, header, at::TYPE_IDS, "the type table")?,
+            protos: read_table(data, header, at::PROTO_IDS, "the prototype table")?,
+            fields: read_table(data, header, at::FIELD_IDS, "the field table")?,
+            methods: read_table(data, header, at::METHOD_IDS, "the method table")?,
+            classes: read_table(data, header, at::CLASS_DEFS, "the class table")?,
             call_sites: &[],
             method_handles: &[],
         };
-        // Two tables are newer than the header, and only the map lists them.
-        for row in Cursor::new(data, word(0x34), "the map").counted_table::<12>()? {
-            let (count, offset) = (u32_at(row, 4), u32_at(row, 8));
+        dex.read_tables_from_map(u32_at(header, at::MAP_OFFSET))?;
+        Ok(dex)
+    }
+
+    /// Finds the tables of call sites and method handles. They were added to the format after the
+    /// header was designed, so only the map lists them.
+    fn read_tables_from_map(&mut self, map_offset: u32) -> Result<()> {
+        for row in self
+            .cursor(map_offset, "the map")
+            .counted_table::<MAP_ROW_SIZE>()?
+        {
+            let count = u32_at(row, 4);
+            let offset = u32_at(row, 8);
             match Section::from_code(u16_at(row, 0)) {
                 Some(Section::CallSiteIds) => {
-                    dex.call_sites = dex.cursor(offset, "the call site table").table(count)?
+                    self.call_sites = self.cursor(offset, "the call site table").table(count)?;
                 }
                 Some(Section::MethodHandles) => {
-                    dex.method_handles =
-                        dex.cursor(offset, "the method handle table").table(count)?
+                    self.method_handles = self
+                        .cursor(offset, "the method handle table")
+                        .table(count)?;
                 }
                 _ => {}
             }
         }
-        Ok(dex)
+        Ok(())
     }
 
+    /// Returns a cursor for the item at `offset`. `what` names the item in errors.
     #[inline]
     pub(crate) fn cursor(&self, offset: u32, what: &'static str) -> Cursor<'a> {
         Cursor::new(self.data, offset as usize, what)
     }
 
-    /// From this file's header to its end. A file in a container needs the container's other bytes too.
+    /// Returns the bytes from this file's header to its end. If the file is in a container, they
+    /// cannot be opened alone, since its offsets count from the container's start.
     pub fn bytes(&self) -> &'a [u8] {
         self.own
     }
 
-    /// 35 to 41.
+    /// Returns the version of the format, from 35 to 41.
     pub fn version(&self) -> u16 {
         self.version
     }
@@ -214,16 +237,12 @@ impl<'a> Dex<'a> {
     }
 
     pub(crate) fn header_size(&self) -> usize {
-        if self.is_in_container() {
-            CONTAINER_HEADER_SIZE
-        } else {
-            HEADER_SIZE
-        }
+        header_size_of(self.version)
     }
 
-    /// As the header gives it.
+    /// Returns the checksum that the header states, without verifying it.
     pub fn checksum(&self) -> u32 {
-        u32_at(self.own, 8)
+        u32_at(self.own, at::CHECKSUM)
     }
 
     pub fn string_count(&self) -> u32 {
@@ -258,7 +277,8 @@ impl<'a> Dex<'a> {
         self.method_handles.len() as u32
     }
 
-    /// The size of the table that an instruction's index points into.
+    /// Returns the size of the table that an index of this kind points into, or `None` for
+    /// [`IndexKind::None`].
     pub fn count(&self, kind: IndexKind) -> Option<u32> {
         Some(match kind {
             IndexKind::None => return None,
@@ -272,26 +292,29 @@ impl<'a> Dex<'a> {
         })
     }
 
+    /// Returns the text of a string.
     #[inline]
     pub fn string(&self, index: StringIdx) -> &'a Mutf8 {
         self.find_string_bytes(index)
             .map_or(Mutf8::EMPTY, Mutf8::new)
     }
 
+    /// Returns the bytes of a string. The file stores its length in UTF-16 code units, its text,
+    /// and a zero byte.
     #[inline]
     fn find_string_bytes(&self, index: StringIdx) -> Option<&'a [u8]> {
-        let mut cursor = self.cursor(u32_at(self.strings.get(index.index())?, 0), "a string");
+        let offset = u32_at(self.strings.get(index.index())?, 0);
+        let mut cursor = self.cursor(offset, "a string");
         let units = cursor.uleb().ok()? as usize;
-        // No code unit is shorter than a byte, so the search starts at the terminator of an ASCII string.
-        let extra = cursor
-            .rest
-            .get(units..)?
-            .iter()
-            .position(|&byte| byte == 0)?;
+
+        // Every code unit takes at least one byte, so the search for the zero byte can skip that
+        // many. For an ASCII string it then succeeds at once.
+        let tail = cursor.rest.get(units..)?;
+        let extra = tail.iter().position(|&byte| byte == 0)?;
         Some(&cursor.rest[..units + extra])
     }
 
-    /// The string that is a type's descriptor.
+    /// Returns the index of the string that is a type's descriptor.
     #[inline]
     pub fn type_id(&self, index: TypeIdx) -> StringIdx {
         StringIdx(
@@ -301,6 +324,7 @@ impl<'a> Dex<'a> {
         )
     }
 
+    /// Returns a type's descriptor, such as `Ljava/lang/String;`.
     #[inline]
     pub fn descriptor(&self, index: TypeIdx) -> &'a Mutf8 {
         self.string(self.type_id(index))
@@ -317,7 +341,7 @@ impl<'a> Dex<'a> {
             })
     }
 
-    /// The letters of [`Proto::shorty`].
+    /// Returns the text of a prototype's [`Proto::shorty`].
     #[inline]
     pub fn shorty(&self, index: ProtoIdx) -> &'a [u8] {
         self.protos
@@ -325,6 +349,7 @@ impl<'a> Dex<'a> {
             .map_or(&[], |row| self.string(StringIdx(u32_at(row, 0))).as_bytes())
     }
 
+    /// Reads the type list at `offset`. An offset of 0 stands for the empty list.
     #[inline]
     pub(crate) fn type_list(&self, offset: u32) -> Result<TypeList<'a>> {
         if offset == 0 {
@@ -375,12 +400,14 @@ impl<'a> Dex<'a> {
             })
     }
 
+    /// Returns the offset of a class's list of interfaces, or 0 if it has none.
     pub(crate) fn interfaces_offset(&self, index: ClassDefIdx) -> u32 {
         self.classes
             .get(index.index())
             .map_or(0, |row| u32_at(row, 12))
     }
 
+    /// Returns every class definition with its index, in the order of the file.
     pub fn class_defs(
         &self,
     ) -> impl ExactSizeIterator<Item = (ClassDefIdx, ClassDef<'a>)> + use<'a> {
@@ -390,26 +417,30 @@ impl<'a> Dex<'a> {
             .map(move |index| (index, dex.class_def(index)))
     }
 
-    /// A binary search.
+    /// Finds a type by its descriptor, with a binary search.
     pub fn find_type(&self, descriptor: &Mutf8) -> Option<TypeIdx> {
-        search(self.type_count(), |n| {
-            self.descriptor(TypeIdx(n)).cmp(descriptor)
+        search(self.type_count(), |index| {
+            self.descriptor(TypeIdx(index)).cmp(descriptor)
         })
         .map(TypeIdx)
     }
 
-    /// A linear search, for class definitions are not sorted. Whoever looks up many should keep a map.
+    /// Finds the definition of a class. This is a linear search, because definitions are not sorted
+    /// by name. A caller that looks up many classes should build a map.
     pub fn find_class(&self, descriptor: &Mutf8) -> Option<ClassDefIdx> {
         let class = self.find_type(descriptor)?;
         self.classes
             .iter()
             .position(|row| u32_at(row, 0) == class.0)
-            .map(|n| ClassDefIdx(n as u32))
+            .map(|index| ClassDefIdx(index as u32))
     }
 }
 
+/// Does a binary search of the indices below `count`. `compare` orders the item at an index against
+/// the wanted item.
 fn search(count: u32, compare: impl Fn(u32) -> Ordering) -> Option<u32> {
-    let (mut low, mut high) = (0, count);
+    let mut low = 0;
+    let mut high = count;
     while low < high {
         let middle = low.midpoint(high);
         match compare(middle) {
@@ -419,6 +450,50 @@ fn search(count: u32, compare: impl Fn(u32) -> Ordering) -> Option<u32> {
         }
     }
     None
+}
+
+/// Checks the magic number of the header at `start`, and returns the version that follows it.
+fn read_version(bytes: &[u8], start: usize) -> Result<u16> {
+    if !bytes[start..].starts_with(b"dex\n") {
+        return Err(DexError::Magic);
+    }
+    match prefix(bytes, start + at::CHECKSUM)?[start + at::VERSION..] {
+        [b'0', b'3', digit @ b'5'..=b'9', 0] => Ok(30 + u16::from(digit - b'0')),
+        [b'0', b'4', digit @ b'0'..=b'1', 0] => Ok(40 + u16::from(digit - b'0')),
+        ref other => Err(DexError::Version(other[..3].escape_ascii().to_string())),
+    }
+}
+
+fn header_size_of(version: u16) -> usize {
+    if version >= CONTAINER_VERSION {
+        CONTAINER_HEADER_SIZE
+    } else {
+        HEADER_SIZE
+    }
+}
+
+/// Returns the table whose count and offset the header holds at `position`.
+fn read_table<'a, const N: usize>(
+    data: &'a [u8],
+    header: &[u8],
+    position: usize,
+    what: &'static str,
+) -> Result<&'a [[u8; N]]> {
+    let count = u32_at(header, position);
+    let offset = u32_at(header, position + 4);
+    Cursor::new(data, offset as usize, what).table(count)
+}
+
+/// Returns the first `length` bytes, or the error for a truncated file.
+fn prefix(bytes: &[u8], length: usize) -> Result<&[u8]> {
+    bytes.get(..length).ok_or(DexError::Truncated {
+        expected: length,
+        actual: bytes.len(),
+    })
+}
+
+fn bad_header(problem: &str) -> DexError {
+    DexError::Malformed(format!("bad dex header: {problem}"))
 }
 
 impl fmt::Debug for Dex<'_> {

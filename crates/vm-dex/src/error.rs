@@ -1,9 +1,14 @@
-//! What can be wrong with a dex file.
+//! The errors that reading a dex file can give.
+//!
+//! A [`DexError`] is a fault in the structure of the file. A [`CodeError`] is a fault in one
+//! method's instructions, and carries its pc so that the verifier can report the place.
 
 use crate::DexPc;
 
+/// The result of reading a part of a dex file.
 pub type Result<T, E = DexError> = std::result::Result<T, E>;
 
+/// The reason why a dex file, or an item in it, cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DexError {
     #[error("not a dex file: wrong magic number")]
@@ -22,11 +27,12 @@ pub enum DexError {
         index: u32,
         count: u32,
     },
+    /// The file breaks some other rule of the format, which the message names.
     #[error("{0}")]
     Malformed(String),
 }
 
-/// Code that does not decode.
+/// An instruction or payload that cannot be decoded, and its place in the method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{problem}")]
 pub struct CodeError {
@@ -34,6 +40,7 @@ pub struct CodeError {
     pub problem: CodeProblem,
 }
 
+/// The reason why an instruction or payload cannot be decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CodeProblem {
     #[error("unused opcode {0:#04x}")]

@@ -1,6 +1,46 @@
-//! The dex format: the opcode table, and a lazy reader over borrowed bytes. Internal to minidvm.
+//! The dex format, in which Android programs are stored. This crate is internal to minidvm.
 //!
-//! Nothing here runs code, and no input makes it panic.
+//! A dex file holds many classes. They share one set of tables of the strings, types, fields and
+//! methods that they name, and everything else in the file refers to those by index:
+//!
+//! ```text
+//! header          the version, a checksum, and the place of each table
+//! tables of ids   strings, types, prototypes (method signatures), fields, methods
+//! class defs      one row for each class, which points to the class's data
+//! data            the text of strings, lists of members, code, annotations, constants
+//! map             the place and length of every section
+//! ```
+//!
+//! [`Dex`] is the reader. It borrows the file's bytes and decodes an item only when it is asked
+//! for it. Nothing in this crate runs code, and no file makes the reader panic.
+//!
+//! # Example
+//!
+//! ```
+//! # fn list(bytes: &[u8]) -> vm_dex::Result<()> {
+//! let dex = vm_dex::Dex::open(bytes)?;
+//! dex.validate()?;
+//! for (_, class) in dex.class_defs() {
+//!     for method in dex.class_data(&class)?.methods() {
+//!         println!("{}", dex.pretty_method(method.method));
+//!     }
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # The modules, in a good order for reading
+//!
+//! | Subject | Modules |
+//! |---|---|
+//! | The header and the tables of ids | `header`, `section`, `index`, `dex` |
+//! | Numbers, strings and type names | `cursor`, `mutf8`, [`descriptor`] |
+//! | A class's members | `class_data`, `access_flags`, `code`, `debug_info` |
+//! | The instruction set | `op`, `opcode`, `instruction`, `payload`, `bytecode` |
+//! | Constants and metadata | `value`, `annotation`, `call_site` |
+//! | Checking a file as Android does | `validate`, `error` |
+//! | Printing a file, and making one | [`disassemble`], [`mod@write`] |
+//! | Finding code in APKs, jars and folders | [`container`] |
 
 #![forbid(unsafe_code)]
 
@@ -9,6 +49,7 @@ pub mod write;
 
 mod access_flags;
 mod annotation;
+mod bytecode;
 mod call_site;
 mod class_data;
 mod code;
@@ -18,6 +59,7 @@ pub mod descriptor;
 mod dex;
 pub mod disassemble;
 mod error;
+mod header;
 mod index;
 mod instruction;
 mod mutf8;
@@ -30,6 +72,7 @@ mod value;
 
 pub use access_flags::AccessFlags;
 pub use annotation::{Annotation, Visibility};
+pub use bytecode::{Bytecode, Instructions};
 pub use call_site::{CallSite, MemberIdx, MethodHandle, MethodHandleKind};
 pub use class_data::{ClassData, EncodedField, EncodedMethod};
 pub use code::{CodeItem, Handler, TryItem};
@@ -37,7 +80,7 @@ pub use debug_info::{DebugEvent, DebugEvents};
 pub use dex::{ClassDef, Dex, FieldId, MethodId, Proto, TypeList};
 pub use error::{CodeError, CodeProblem, DexError, Result};
 pub use index::*;
-pub use instruction::{Args, Bytecode, Instruction, Instructions};
+pub use instruction::{Args, Instruction};
 pub use mutf8::{Mutf8, Mutf8Buf};
 pub use op::*;
 pub use opcode::{Flow, Format, IndexKind, Opcode};

@@ -1,6 +1,14 @@
 //! Modified UTF-8, the encoding of every string in dex and class files.
 //!
-//! It is UTF-16 with each code unit encoded alone, and NUL written as `C0 80`.
+//! A Java string is a sequence of UTF-16 code units. Modified UTF-8 encodes each unit on its own in
+//! one to three bytes, and never uses a zero byte. It differs from UTF-8 in two cases:
+//!
+//! | Character | UTF-8 | Modified UTF-8 |
+//! |---|---|---|
+//! | NUL | `00` | `C0 80` |
+//! | One above U+FFFF, such as U+1F600 | `F0 9F 98 80` | two surrogates: `ED A0 BD ED B8 80` |
+//!
+//! It can also hold an unpaired surrogate, which a Rust `str` cannot.
 
 use std::borrow::{Borrow, Cow};
 use std::cmp::Ordering;
@@ -9,7 +17,12 @@ use std::ops::Deref;
 
 use ref_cast::{RefCastCustom, ref_cast_custom};
 
-/// A borrowed string. Malformed bytes do no harm: they read as U+FFFD.
+/// The code unit that stands in for a malformed byte.
+const REPLACEMENT_UNIT: u16 = 0xfffd;
+/// The first of the two bytes that encode NUL. No other code unit starts with it.
+const NUL_LEAD_BYTE: u8 = 0xc0;
+
+/// A borrowed string in modified UTF-8. It may hold malformed bytes, which read as U+FFFD.
 #[derive(PartialEq, Eq, Hash, RefCastCustom)]
 #[repr(transparent)]
 pub struct Mutf8([u8]);
@@ -17,11 +30,12 @@ pub struct Mutf8([u8]);
 impl Mutf8 {
     pub const EMPTY: &Mutf8 = Mutf8::new(b"");
 
+    /// Wraps bytes that are already encoded, without checking them.
     #[ref_cast_custom]
     #[inline]
     pub const fn new(bytes: &[u8]) -> &Mutf8;
 
-    /// Borrows `text` unless it holds a NUL or a character beyond the basic plane.
+    /// Encodes `text`. The result borrows it, unless it holds a NUL or a character above U+FFFF.
     pub fn encode(text: &str) -> Cow<'_, Mutf8> {
         if text.bytes().all(|byte| byte != 0 && byte < 0xf0) {
             Cow::Borrowed(Mutf8::new(text.as_bytes()))
@@ -35,7 +49,7 @@ impl Mutf8 {
         &self.0
     }
 
-    /// The length in bytes.
+    /// Returns the length in bytes.
     #[inline]
     pub const fn len(&self) -> usize {
         self.0.len()
@@ -46,7 +60,8 @@ impl Mutf8 {
         self.0.is_empty()
     }
 
-    /// The first byte, which tells a descriptor's kind; 0 if there is none.
+    /// Returns the first byte, or 0 if the string is empty. In a type descriptor, this byte tells
+    /// the kind of type.
     #[inline]
     pub const fn first(&self) -> u8 {
         match self.0 {
@@ -55,15 +70,17 @@ impl Mutf8 {
         }
     }
 
+    /// Returns the string's UTF-16 code units.
     pub fn utf16(&self) -> impl Iterator<Item = u16> + Clone + '_ {
         let mut rest = &self.0;
         std::iter::from_fn(move || {
-            let (unit, length) = decode_unit(rest).unwrap_or((0xfffd, 1));
+            let (unit, length) = decode_unit(rest).unwrap_or((REPLACEMENT_UNIT, 1));
             rest = rest.get(length..)?;
             Some(unit)
         })
     }
 
+    /// Returns the length in UTF-16 code units, which is the length that Java reports.
     pub fn utf16_len(&self) -> usize {
         if self.0.is_ascii() {
             self.len()
@@ -72,7 +89,7 @@ impl Mutf8 {
         }
     }
 
-    /// Whether every code unit is encoded, and in its shortest form.
+    /// Returns whether the bytes are a sequence of whole code units, each in its shortest form.
     pub fn is_well_formed(&self) -> bool {
         let mut rest = &self.0;
         while let Some((_, length)) = decode_unit(rest) {
@@ -81,7 +98,7 @@ impl Mutf8 {
         rest.is_empty()
     }
 
-    /// An unpaired surrogate becomes U+FFFD.
+    /// Converts the string to UTF-8. An unpaired surrogate becomes U+FFFD.
     pub fn to_str(&self) -> Cow<'_, str> {
         match std::str::from_utf8(&self.0) {
             Ok(text) => Cow::Borrowed(text),
@@ -92,14 +109,16 @@ impl Mutf8 {
     }
 }
 
-/// The first code unit of `bytes`, and how many bytes it takes.
+/// Decodes the first code unit of `bytes`, and returns it with the number of bytes that it takes.
+/// Returns `None` if `bytes` is empty or starts with a malformed sequence.
 #[inline]
 fn decode_unit(bytes: &[u8]) -> Option<(u16, usize)> {
     let bits = |byte: u8, mask: u8| u16::from(byte & mask);
     match *bytes {
         [a @ 1..0x80, ..] => Some((a.into(), 1)),
-        [0xc0, 0x80, ..] => Some((0, 2)),
+        [NUL_LEAD_BYTE, 0x80, ..] => Some((0, 2)),
         [a @ 0xc2..0xe0, b @ 0x80..0xc0, ..] => Some((bits(a, 0x1f) << 6 | bits(b, 0x3f), 2)),
+        // This is an overlong form of a unit that fits in two bytes.
         [0xe0, 0x80..0xa0, ..] => None,
         [a @ 0xe0..0xf0, b @ 0x80..0xc0, c @ 0x80..0xc0, ..] => {
             Some((bits(a, 0x0f) << 12 | bits(b, 0x3f) << 6 | bits(c, 0x3f), 3))
@@ -108,11 +127,12 @@ fn decode_unit(bytes: &[u8]) -> Option<(u16, usize)> {
     }
 }
 
-/// The order of a dex file's string table: by UTF-16 code unit.
+/// Strings are ordered by their UTF-16 code units, as in a dex file's table of strings.
 impl Ord for Mutf8 {
     fn cmp(&self, other: &Mutf8) -> Ordering {
-        // Bytes sort as their code units do, but for NUL, the only one that starts with C0.
-        let rank = |byte: u8| (byte != 0xc0).then_some(byte);
+        // Encoded bytes sort in the same order as their code units, except that NUL must come
+        // first. Its lead byte therefore ranks as `None`, which is less than any `Some`.
+        let rank = |byte: u8| (byte != NUL_LEAD_BYTE).then_some(byte);
         match self.0.iter().zip(&other.0).find(|(a, b)| a != b) {
             Some((&a, &b)) => rank(a).cmp(&rank(b)),
             None => self.len().cmp(&other.len()),
@@ -132,7 +152,7 @@ impl PartialEq<str> for Mutf8 {
         if self.len() == text.len() {
             self.0 == *text.as_bytes()
         } else {
-            // Where the encodings differ, ours is the longer.
+            // Equal strings can differ in length only if the modified UTF-8 is the longer one.
             self.len() > text.len() && self.utf16().eq(text.encode_utf16())
         }
     }
@@ -175,19 +195,21 @@ impl ToOwned for Mutf8 {
 pub struct Mutf8Buf(Vec<u8>);
 
 impl Mutf8Buf {
+    /// Encodes UTF-16 code units, which may include unpaired surrogates.
     pub fn from_utf16(units: impl IntoIterator<Item = u16>) -> Mutf8Buf {
         let mut bytes = Vec::new();
         for unit in units {
-            let tail = |shift: u32| 0x80 | (unit >> shift & 0x3f) as u8;
+            let continuation = |shift: u32| 0x80 | (unit >> shift & 0x3f) as u8;
             match unit {
                 1..0x80 => bytes.push(unit as u8),
-                0 | 0x80..0x800 => bytes.extend([0xc0 | (unit >> 6) as u8, tail(0)]),
-                _ => bytes.extend([0xe0 | (unit >> 12) as u8, tail(6), tail(0)]),
+                0 | 0x80..0x800 => bytes.extend([0xc0 | (unit >> 6) as u8, continuation(0)]),
+                _ => bytes.extend([0xe0 | (unit >> 12) as u8, continuation(6), continuation(0)]),
             }
         }
         Mutf8Buf(bytes)
     }
 
+    /// Appends `text`.
     pub fn push(&mut self, text: &Mutf8) {
         self.0.extend_from_slice(&text.0);
     }

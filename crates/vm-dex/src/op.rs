@@ -1,21 +1,29 @@
-//! What an opcode means, apart from how it is encoded.
+//! The meaning of each opcode, apart from its encoding.
+//!
+//! Many opcodes differ only in the size of their operands or the type that they work on. An [`Op`]
+//! groups them, so that a verifier or compiler handles each operation once. For example, `add-int`
+//! and `add-int/2addr` are both `Op::Binary(BinOp::Add, Num::Int)`.
 
-/// A family of opcodes. `a`, `b` and `c` are the registers of [`crate::Instruction`].
+/// The operation that an opcode performs.
+///
+/// In the descriptions, `a`, `b`, `c`, `literal`, `index`, `offset`, `proto` and `args` are the
+/// fields of [`crate::Instruction`]. Names such as `types` are the tables of the dex file, and
+/// `result` is the hidden value that a following `move-result` reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Nop,
     /// `a = b`
     Move(Kind),
-    /// `a =` the result of the preceding invoke or `filled-new-array`
+    /// `a = result`, which the preceding invoke or `filled-new-array` has set
     MoveResult(Kind),
-    /// `a =` the exception just caught
+    /// Stores the exception that was just caught in `a`.
     MoveException,
     ReturnVoid,
     /// `return a`
     Return(Kind),
-    /// `a = literal`
+    /// `a = literal`, for a 32-bit value or null
     Const,
-    /// `a = literal`
+    /// `a = literal`, for a 64-bit value
     ConstWide,
     /// `a = strings[index]`
     ConstString,
@@ -29,7 +37,7 @@ pub enum Op {
     MonitorEnter,
     /// Unlocks `a`.
     MonitorExit,
-    /// `(types[index]) a`
+    /// Throws `ClassCastException` unless `a` is null or an instance of `types[index]`.
     CheckCast,
     /// `a = b instanceof types[index]`
     InstanceOf,
@@ -37,25 +45,26 @@ pub enum Op {
     ArrayLength,
     /// `a = new types[index]`
     NewInstance,
-    /// `a =` a new array of type `types[index]` and length `b`
+    /// Stores a new array of type `types[index]` and length `b` in `a`.
     NewArray,
-    /// `result =` a new array of type `types[index]` that holds `args`
+    /// Sets `result` to a new array of type `types[index]` whose elements are `args`.
     FilledNewArray,
-    /// Fills `a` from the payload at `offset`.
+    /// Fills the array `a` from the payload at `offset`.
     FillArrayData,
     /// `throw a`
     Throw,
     /// Jumps by `offset`.
     Goto,
-    /// Switches on `a`, by the payload at `offset`.
+    /// Switches on `a`. The payload at `offset` has cases for consecutive keys.
     PackedSwitch,
-    /// Switches on `a`, by the payload at `offset`.
+    /// Switches on `a`. The payload at `offset` has cases for a sorted list of keys.
     SparseSwitch,
-    /// `a =` -1, 0 or 1 as `b` is below, at or above `c`. The bias means nothing for longs.
+    /// Sets `a` to -1, 0 or 1 if `b` is less than, equal to or greater than `c`. The bias does not
+    /// apply to longs.
     Compare(Num, NanBias),
-    /// Jumps by `offset` if `a cond b`.
+    /// Jumps by `offset` if the condition holds between `a` and `b`.
     If(Cond),
-    /// Jumps by `offset` if `a cond 0`.
+    /// Jumps by `offset` if the condition holds between `a` and zero (or null).
     IfZero(Cond),
     /// `a = b[c]`
     ArrayGet(Access),
@@ -71,7 +80,8 @@ pub enum Op {
     StaticPut(Access),
     /// `result = methods[index](args)`
     Invoke(InvokeKind),
-    /// `result = methods[index](args)`, with the signature `proto` after the receiver
+    /// `result = methods[index](args)`, for a method such as `MethodHandle.invoke` that accepts any
+    /// signature. `proto` is the signature of this call, without the receiver.
     InvokePolymorphic,
     /// `result = call_sites[index](args)`
     InvokeCustom,
@@ -79,24 +89,25 @@ pub enum Op {
     Unary(UnaryOp, Num),
     /// `a = b`, converted from the first type to the second
     Convert(Num, Num),
-    /// `a = b op c`. The count of a shift is an int, whatever is shifted.
+    /// `a = b op c`. The count of a shift is an int, even when a long is shifted.
     Binary(BinOp, Num),
     /// `a = b op literal`, on ints
     BinaryLit(BinOp),
 }
 
-/// The three shapes that a value has in registers.
+/// The way in which registers hold a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     /// A 32-bit primitive.
     Single,
     /// A 64-bit primitive, in a pair of registers.
     Wide,
+    /// A reference.
     Object,
 }
 
 impl Kind {
-    /// How many registers a value takes.
+    /// Returns the number of registers that a value takes.
     pub const fn width(self) -> u16 {
         match self {
             Kind::Wide => 2,
@@ -104,16 +115,18 @@ impl Kind {
         }
     }
 
-    /// The kind of a type, from the first byte of its descriptor or its letter in a shorty. `void` has none.
-    pub const fn of(letter: u8) -> Option<Kind> {
-        match Access::of(letter) {
+    /// Returns the kind of a type, given its shorty or the first byte of its descriptor. Returns
+    /// `None` for `void`.
+    pub const fn of(shorty: u8) -> Option<Kind> {
+        match Access::of(shorty) {
             Some(access) => Some(access.kind()),
             None => None,
         }
     }
 }
 
-/// The shape of a field or an array element.
+/// The type of a field or array element, as far as the instructions that access it tell types
+/// apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
     /// An int or a float.
@@ -128,6 +141,7 @@ pub enum Access {
 }
 
 impl Access {
+    /// Returns the way in which registers hold a value of this type.
     pub const fn kind(self) -> Kind {
         match self {
             Access::Wide => Kind::Wide,
@@ -138,9 +152,10 @@ impl Access {
         }
     }
 
-    /// The access for a type, from the first byte of its descriptor. `void` has none.
-    pub const fn of(letter: u8) -> Option<Access> {
-        Some(match letter {
+    /// Returns the access for a type, given its shorty or the first byte of its descriptor. Returns
+    /// `None` for `void`.
+    pub const fn of(shorty: u8) -> Option<Access> {
+        Some(match shorty {
             b'I' | b'F' => Access::Single,
             b'J' | b'D' => Access::Wide,
             b'L' | b'[' => Access::Object,
@@ -171,13 +186,16 @@ impl Num {
     }
 }
 
-/// What a comparison with NaN yields: -1 or 1.
+/// The result of a floating-point comparison in which an operand is NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum NanBias {
+    /// The result is -1, as in `cmpl-float`.
     Less,
+    /// The result is 1, as in `cmpg-float`.
     Greater,
 }
 
+/// The comparison that a conditional branch makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cond {
     Eq,
@@ -188,15 +206,22 @@ pub enum Cond {
     Le,
 }
 
+/// The way in which an invoke chooses the method to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum InvokeKind {
+    /// Looks the method up in the receiver's class.
     Virtual,
+    /// Runs the version of the method that the caller's class inherits.
     Super,
+    /// Runs exactly the named method, which is private or a constructor.
     Direct,
+    /// Runs a method that has no receiver.
     Static,
+    /// Looks up an interface's method in the receiver's class.
     Interface,
 }
 
+/// An operation on one number. The last three narrow an int, and extend the result to an int again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum UnaryOp {
     Neg,
@@ -206,11 +231,12 @@ pub enum UnaryOp {
     ToShort,
 }
 
+/// An operation on two numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BinOp {
     Add,
     Sub,
-    /// `literal - b`. Only the literal forms have it, and they have no `Sub`.
+    /// Reverse subtraction, `literal - b`. The forms with a literal have this in place of `Sub`.
     Rsub,
     Mul,
     Div,
@@ -219,7 +245,9 @@ pub enum BinOp {
     Or,
     Xor,
     Shl,
+    /// A right shift that keeps the sign: Java's `>>`.
     Shr,
+    /// A right shift that fills with zeros: Java's `>>>`.
     Ushr,
 }
 

@@ -1,10 +1,24 @@
-//! The one table of opcodes.
+//! The table of Dalvik's opcodes.
+//!
+//! Each opcode is described once, by a row at the end of this file. The decoder, the verifier, the
+//! disassembler, the writer and the compiler all take their facts from that row:
+//!
+//! ```text
+//! byte  variant  smali name  format  index kind  control flow      meaning
+//! 0x93  DivInt   "div-int"   F23x    None        [CONTINUE THROW]  Op::Binary(BinOp::Div, ..)
+//! ```
 
 use std::fmt;
 
 use crate::op::{Access, BinOp, Cond, InvokeKind, Kind, NanBias, Num, Op, UnaryOp};
 
-/// An encoding, named as in the specification: code units, registers, and a letter for the other operand.
+/// The layout of an instruction's operands, named as in the Dalvik specification.
+///
+/// The first digit is the length in 16-bit code units. The second is the number of registers, or
+/// `r` for a range of them. The letters describe the remaining operand: `x` is none, `t` a branch
+/// offset, `c` an index into a table, and `n`, `b`, `s`, `i` and `l` are literals of 4, 8, 16, 32
+/// and 64 bits. `h` is the high 16 bits of a literal. For example, `F22c` takes two units, and
+/// holds two registers and an index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[rustfmt::skip]
 pub enum Format {
@@ -16,7 +30,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// The length in code units.
+    /// Returns the length of an instruction of this format, in code units.
     pub const fn units(self) -> u8 {
         use Format::*;
         match self {
@@ -32,11 +46,13 @@ impl Format {
 /// The table that an instruction's index points into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum IndexKind {
+    /// The instruction has no index.
     None,
     String,
     Type,
     Field,
     Method,
+    /// The index is a method's, and the instruction also holds the index of a prototype.
     MethodAndProto,
     CallSite,
     MethodHandle,
@@ -44,20 +60,31 @@ pub enum IndexKind {
 }
 
 bitflags::bitflags! {
-    /// Where control may go after an instruction.
+    /// The places to which control may pass from an instruction.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Flow: u8 {
+        /// Control may pass to the next instruction.
         const CONTINUE = 1;
+        /// Control may pass to the instruction's branch target.
         const BRANCH = 2;
+        /// Control may pass to one of the cases in the instruction's payload.
         const SWITCH = 4;
+        /// The instruction may throw an exception.
         const THROW = 8;
+        /// The instruction returns from the method.
         const RETURN = 16;
+        /// The instruction calls a method.
         const INVOKE = 32;
     }
 }
 
+/// Defines [`Opcode`] and its accessors from the rows of the table.
 macro_rules! opcodes {
-    ($($byte:literal $name:ident $smali:literal $format:ident $index:ident [$($flow:ident)+] $op:expr;)+) => {
+    ($(
+        $byte:literal $name:ident $smali:literal $format:ident $index:ident
+        [$($flow:ident)+] $op:expr;
+    )+) => {
+        /// A Dalvik opcode. Its discriminant is the byte that encodes it.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[repr(u8)]
         pub enum Opcode {
@@ -65,9 +92,10 @@ macro_rules! opcodes {
         }
 
         impl Opcode {
+            /// Every opcode, in the order of their bytes.
             pub const ALL: &[Opcode] = &[$(Opcode::$name,)+];
 
-            /// `None` for the bytes that the format leaves unused.
+            /// Returns the opcode that `byte` encodes, or `None` if the format leaves it unused.
             #[inline]
             pub const fn from_byte(byte: u8) -> Option<Opcode> {
                 match byte {
@@ -76,29 +104,33 @@ macro_rules! opcodes {
                 }
             }
 
-            /// The spelling in smali.
+            /// Returns the opcode's name in smali, the assembly language for dex.
             pub const fn name(self) -> &'static str {
                 match self { $(Opcode::$name => $smali,)+ }
             }
 
+            /// Returns the layout of the opcode's operands.
             #[inline]
             pub const fn format(self) -> Format {
                 match self { $(Opcode::$name => Format::$format,)+ }
             }
 
+            /// Returns the table that the opcode's index points into.
             #[inline]
             pub const fn index_kind(self) -> IndexKind {
                 match self { $(Opcode::$name => IndexKind::$index,)+ }
             }
 
+            /// Returns the places to which control may pass.
             #[inline]
             pub const fn flow(self) -> Flow {
                 match self { $(Opcode::$name => const { Flow::empty()$(.union(Flow::$flow))+ },)+ }
             }
 
+            /// Returns the operation that the opcode performs.
             #[inline]
             pub const fn op(self) -> Op {
-                // A lookup, where a match would jump.
+                // An array makes this a single load. A `match` would compile to a jump.
                 const OPS: &[Op; 256] = &{
                     let mut ops = [Op::Nop; 256];
                     $(ops[$byte] = $op;)+
@@ -111,7 +143,8 @@ macro_rules! opcodes {
 }
 
 impl Opcode {
-    /// The opcode that encodes `op` in `format`, if there is one. This is a search, not a lookup.
+    /// Returns the opcode that encodes `op` in `format`, if there is one. It searches the whole
+    /// table.
     pub fn find(op: Op, format: Format) -> Option<Opcode> {
         Opcode::ALL
             .iter()
@@ -119,6 +152,7 @@ impl Opcode {
             .find(|opcode| opcode.op() == op && opcode.format() == format)
     }
 
+    /// Returns whether control may pass to the next instruction.
     #[inline]
     pub const fn can_continue(self) -> bool {
         self.flow().contains(Flow::CONTINUE)
@@ -129,7 +163,8 @@ impl Opcode {
         self.flow().contains(Flow::THROW)
     }
 
-    /// The conditional branch that is taken when this one is not. They are numbered in pairs.
+    /// Returns the conditional branch that is taken exactly when this one is not, such as `if-ne`
+    /// for `if-eq`. The bytes of two opposite branches differ only in the lowest bit.
     pub fn opposite(self) -> Opcode {
         debug_assert!(matches!(self.op(), Op::If(_) | Op::IfZero(_)));
         Opcode::from_byte(self as u8 ^ 1).unwrap_or(self)

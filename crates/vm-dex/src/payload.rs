@@ -1,13 +1,22 @@
-//! The tables that lie among instructions: switch cases and array contents.
+//! Payloads: the tables of switch cases and array elements that are stored among the instructions.
+//!
+//! A switch or a `fill-array-data` holds only the distance to its payload. A payload is never
+//! executed. Its first code unit, the *signature*, is a `nop` with a non-zero high byte:
+//!
+//! ```text
+//! packed switch   0x0100, u16 count, i32 first key, i32 branch offsets ...
+//! sparse switch   0x0200, u16 count, i32 keys ..., i32 branch offsets ...
+//! array data      0x0300, u16 element width, u32 count, elements ...
+//! ```
 
-use crate::error::{CodeError, CodeProblem};
-use crate::{Bytecode, DexPc};
-
-/// The first code unit of each kind of payload.
+/// The first code unit of a packed switch's payload, whose keys are consecutive.
 pub const PACKED_SWITCH_SIGNATURE: u16 = 0x0100;
+/// The first code unit of a sparse switch's payload, which lists its keys.
 pub const SPARSE_SWITCH_SIGNATURE: u16 = 0x0200;
+/// The first code unit of the payload of a `fill-array-data`.
 pub const ARRAY_DATA_SIGNATURE: u16 = 0x0300;
 
+/// A table that is stored among the instructions.
 #[derive(Clone, Copy, Debug)]
 pub enum Payload<'a> {
     Switch(Switch<'a>),
@@ -15,19 +24,16 @@ pub enum Payload<'a> {
 }
 
 impl Payload<'_> {
-    /// The length in code units.
+    /// Returns the length in code units, including the fields before the table.
     pub fn units(&self) -> u32 {
-        (match self {
-            Payload::Switch(Switch {
-                keys: Keys::From(_),
-                offsets,
-            }) => 4 + 2 * offsets.len(),
-            Payload::Switch(Switch {
-                keys: Keys::Listed(_),
-                offsets,
-            }) => 2 + 4 * offsets.len(),
+        let units = match self {
+            Payload::Switch(switch) => match switch.keys {
+                Keys::From(_) => 4 + 2 * switch.len(),
+                Keys::Listed(_) => 2 + 4 * switch.len(),
+            },
             Payload::ArrayData(data) => 4 + data.bytes.len().div_ceil(2),
-        }) as u32
+        };
+        units as u32
     }
 }
 
@@ -38,9 +44,12 @@ pub struct Switch<'a> {
     offsets: &'a [[u8; 4]],
 }
 
+/// The values that a switch has cases for.
 #[derive(Clone, Copy, Debug)]
 enum Keys<'a> {
+    /// The keys of a packed switch count up from this one.
     From(i32),
+    /// The keys of a sparse switch are listed one by one.
     Listed(&'a [[u8; 4]]),
 }
 
@@ -53,7 +62,7 @@ impl<'a> Switch<'a> {
         self.offsets.is_empty()
     }
 
-    /// The lowest key of a packed switch; `None` for a sparse one.
+    /// Returns the lowest key of a packed switch, or `None` for a sparse switch.
     pub fn first_key(self) -> Option<i32> {
         match self.keys {
             Keys::From(first) => Some(first),
@@ -61,72 +70,35 @@ impl<'a> Switch<'a> {
         }
     }
 
-    /// Each key with its branch offset, which counts from the switch instruction and not from the payload.
+    /// Returns each key with its branch offset. The offset counts from the switch instruction, not
+    /// from the payload.
     pub fn cases(self) -> impl ExactSizeIterator<Item = (i32, i32)> + Clone + 'a {
-        self.offsets.iter().enumerate().map(move |(n, &offset)| {
-            let key = match self.keys {
-                Keys::From(first) => first.wrapping_add(n as i32),
-                Keys::Listed(keys) => i32::from_le_bytes(keys[n]),
-            };
-            (key, i32::from_le_bytes(offset))
-        })
+        self.offsets
+            .iter()
+            .enumerate()
+            .map(move |(position, &offset)| {
+                let key = match self.keys {
+                    Keys::From(first) => first.wrapping_add(position as i32),
+                    Keys::Listed(keys) => i32::from_le_bytes(keys[position]),
+                };
+                (key, i32::from_le_bytes(offset))
+            })
     }
 }
 
 /// The elements of a `fill-array-data`.
 #[derive(Clone, Copy, Debug)]
 pub struct ArrayData<'a> {
-    /// Bytes in one element.
+    /// The size of one element, in bytes.
     pub width: u16,
     pub count: u32,
-    /// `width * count` bytes, each element little-endian.
+    /// The elements, which are little-endian and take `width * count` bytes.
     pub bytes: &'a [u8],
 }
 
-impl<'a> Bytecode<'a> {
-    /// The payload that starts at `pc`, if one does.
-    #[inline]
-    pub fn payload(self, pc: DexPc) -> Result<Option<Payload<'a>>, CodeError> {
-        match self.unit(pc) {
-            Some(
-                signature @ (PACKED_SWITCH_SIGNATURE
-                | SPARSE_SWITCH_SIGNATURE
-                | ARRAY_DATA_SIGNATURE),
-            ) => {
-                let payload = read_payload(signature, self.units[pc as usize + 1..].as_flattened());
-                payload.map(Some).ok_or(CodeError {
-                    pc,
-                    problem: CodeProblem::TruncatedPayload,
-                })
-            }
-            _ => Ok(None),
-        }
-    }
-
-    /// The switch payload, packed or sparse, at `pc`: the instruction's `target`.
-    pub fn switch(self, pc: DexPc) -> Result<Switch<'a>, CodeError> {
-        match self.payload(pc)? {
-            Some(Payload::Switch(switch)) => Ok(switch),
-            _ => Err(CodeError {
-                pc,
-                problem: CodeProblem::WrongPayload,
-            }),
-        }
-    }
-
-    /// The array payload at `pc`: the instruction's `target`.
-    pub fn array_data(self, pc: DexPc) -> Result<ArrayData<'a>, CodeError> {
-        match self.payload(pc)? {
-            Some(Payload::ArrayData(data)) => Ok(data),
-            _ => Err(CodeError {
-                pc,
-                problem: CodeProblem::WrongPayload,
-            }),
-        }
-    }
-}
-
-fn read_payload(signature: u16, bytes: &[u8]) -> Option<Payload<'_>> {
+/// Decodes a payload from the `bytes` that follow its signature. Returns `None` if they end too
+/// soon.
+pub(crate) fn read_payload(signature: u16, bytes: &[u8]) -> Option<Payload<'_>> {
     let (&size, rest) = bytes.split_first_chunk()?;
     let size = u16::from_le_bytes(size);
     let words = rest.as_chunks::<4>().0;

@@ -1,14 +1,28 @@
-//! The sections of a dex file. Each holds items of one kind, one after another, and has a row in the file's map.
+//! The kinds of section in a dex file.
+//!
+//! A *section* holds items of one kind, one after another: all the strings, for example, or all the
+//! code items. The file's *map* lists the sections in the order of their offsets:
+//!
+//! ```text
+//! u32 number of rows
+//! each row: u16 kind of section, u16 unused, u32 number of items, u32 offset
+//! ```
 
+/// The size in bytes of one row of the map.
+pub(crate) const MAP_ROW_SIZE: usize = 12;
+
+/// Defines [`Section`]. Each row gives a section's code in the map, its variant, the name of its
+/// items in messages, and their alignment.
 macro_rules! sections {
     ($($code:literal $name:ident $item:literal $alignment:literal;)+) => {
-        /// A kind of item, numbered as in the file's map.
+        /// A kind of section. Its discriminant is its code in the map.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(crate) enum Section {
             $($name = $code,)+
         }
 
         impl Section {
+            /// Returns the section that has this code in the map, if the code is known.
             pub fn from_code(code: u16) -> Option<Section> {
                 match code {
                     $($code => Some(Section::$name),)+
@@ -16,14 +30,14 @@ macro_rules! sections {
                 }
             }
 
-            /// Returns what messages call one item of the section.
+            /// Returns the name that error messages use for one item of the section.
             pub fn item(self) -> &'static str {
                 match self {
                     $(Section::$name => $item,)+
                 }
             }
 
-            /// Returns the number of which each item's offset is a multiple.
+            /// Returns the alignment of the section's items, in bytes.
             pub fn alignment(self) -> usize {
                 match self {
                     $(Section::$name => $alignment,)+

@@ -1,37 +1,45 @@
-//! Bundles of split APKs: bundletool's `.apks`, and the `.xapk` and `.apkm` of app stores.
+//! Finds the APKs inside a bundle.
+//!
+//! An app may be delivered as several APKs, called *splits*: a *base* with the main code, and
+//! others for features, languages or screens. A *bundle* is a zip of them, such as the `.apks` that
+//! Android's bundletool makes, or the `.xapk` and `.apkm` of app stores.
 
 use std::cmp::Reverse;
 
 use super::zip::Zip;
 use super::{ANDROID_MANIFEST, Result, is_class_name, multidex_name};
 
-/// The APKs of a bundle with the base first, or else the zip itself. Bundles do not nest.
+/// Returns the splits of a bundle, with the base first. If `zip` is not a bundle, it is returned as
+/// the only item. A bundle inside a bundle is not unpacked.
 pub(super) fn splits(zip: Zip<'_>) -> Result<Vec<Zip<'_>>> {
-    // An app or a library may carry APKs as mere assets.
+    // A zip with code or an Android manifest of its own is no bundle, even if it has APKs as
+    // assets.
     if zip.contains(&multidex_name(0))
         || zip.contains(ANDROID_MANIFEST)
         || zip.names().any(is_class_name)
     {
         return Ok(vec![zip]);
     }
+
     let apks = || zip.names().filter(|name| name.ends_with(".apk"));
-    // bundletool repeats the whole app in `standalones/`, once for each kind of old device.
-    let standalone = apks()
-        .find(|name| is_standalone(name))
-        .filter(|_| !zip.contains("splits/base-master.apk"));
     let mut names: Vec<&str> = apks()
         .filter(|name| !is_standalone(name) && !is_variant(&zip, name))
-        .chain(standalone)
         .collect();
+    // Without a base split, one of the standalone copies of the app takes its place.
+    if !zip.contains("splits/base-master.apk") {
+        names.extend(apks().find(|name| is_standalone(name)));
+    }
     if names.is_empty() {
         return Ok(vec![zip]);
     }
-    // An .xapk names its base after the app's package; there it is told by its size.
+    // An .xapk names its base after the app's package. If no name marks the base, the largest APK
+    // is taken for it.
     names.sort_by_key(|name| (!is_named_base(name), Reverse(zip.size(name))));
     zip.check_expansion(names.iter().map(|name| zip.size(name)))?;
     names.iter().map(|name| zip.open_nested(name)).collect()
 }
 
+/// Returns whether an APK's name marks it as the base.
 fn is_named_base(name: &str) -> bool {
     matches!(
         name.rsplit('/').next(),
@@ -39,11 +47,14 @@ fn is_named_base(name: &str) -> bool {
     )
 }
 
+/// Returns whether an APK is a copy of the whole app. bundletool makes one for each kind of device
+/// that is too old for splits.
 fn is_standalone(name: &str) -> bool {
     name.starts_with("standalones/")
 }
 
-/// bundletool repeats a split for other devices as `NAME_2.apk`.
+/// Returns whether an APK is a copy of another split for different devices, which bundletool names
+/// like `NAME_2.apk`.
 fn is_variant(zip: &Zip<'_>, name: &str) -> bool {
     let numbered = name
         .strip_suffix(".apk")

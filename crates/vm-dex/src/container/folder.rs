@@ -1,4 +1,4 @@
-//! A folder of class files and resources.
+//! Reads a folder of class files and resources as if it were a zip.
 
 use std::borrow::Cow;
 use std::fs;
@@ -8,6 +8,7 @@ use walkdir::WalkDir;
 
 use super::{ContainerError, Entry, Result};
 
+/// A folder whose files are named by their paths below `root`.
 pub(super) struct Folder {
     root: PathBuf,
 }
@@ -17,6 +18,8 @@ impl Folder {
         Self { root }
     }
 
+    /// Returns the names of all files in the folder and its subfolders. It follows symbolic links,
+    /// and skips names that are not UTF-8.
     pub fn names(&self) -> Result<Vec<String>> {
         let mut names = Vec::new();
         for entry in WalkDir::new(&self.root)
@@ -25,14 +28,10 @@ impl Folder {
         {
             match entry {
                 Ok(entry) if entry.file_type().is_file() => {
-                    names.extend(
-                        entry
-                            .path()
-                            .strip_prefix(&self.root)
-                            .ok()
-                            .and_then(Path::to_str)
-                            .map(String::from),
-                    );
+                    let relative = entry.path().strip_prefix(&self.root).ok();
+                    if let Some(name) = relative.and_then(Path::to_str) {
+                        names.push(name.to_owned());
+                    }
                 }
                 Err(cause) if cause.depth() == 0 => {
                     return Err(ContainerError::Io {
@@ -40,14 +39,16 @@ impl Folder {
                         cause: cause.into(),
                     });
                 }
-                // A dangling link or an unreadable subfolder must not sink the classes beside it.
+                // A dangling link or an unreadable subfolder is skipped, so that the other classes
+                // can still be loaded.
                 Ok(_) | Err(_) => {}
             }
         }
         Ok(names)
     }
 
-    /// Names come from the program, so one that would lead out of the folder is not found.
+    /// Returns whether the folder has a file with this name. The running program chooses the names,
+    /// so a name that would lead out of the folder, such as `../a`, is never found.
     pub fn contains(&self, name: &str) -> bool {
         let stays_inside = Path::new(name)
             .components()
@@ -55,6 +56,7 @@ impl Folder {
         stays_inside && self.root.join(name).is_file()
     }
 
+    /// Reads a file, whose name must have come from [`Self::names`] or passed [`Self::contains`].
     pub fn read(&self, name: &str) -> Result<Vec<u8>> {
         fs::read(self.root.join(name)).map_err(|cause| ContainerError::Io {
             path: name.into(),
@@ -63,13 +65,11 @@ impl Folder {
     }
 
     pub fn read_all(&self, names: impl Iterator<Item = String>) -> Result<Vec<Entry<'static>>> {
-        names
-            .map(|name| {
-                Ok(Entry {
-                    bytes: Cow::Owned(self.read(&name)?),
-                    name,
-                })
-            })
-            .collect()
+        let mut entries = Vec::new();
+        for name in names {
+            let bytes = Cow::Owned(self.read(&name)?);
+            entries.push(Entry { name, bytes });
+        }
+        Ok(entries)
     }
 }

@@ -1,4 +1,14 @@
-//! A jar's manifest: a main section and then named ones, separated by empty lines, each a list of `Name: value`.
+//! Parses a jar's manifest.
+//!
+//! A manifest is a main section followed by named sections, with empty lines between them. Each
+//! section is a list of attributes:
+//!
+//! ```text
+//! Main-Class: a.b.Main
+//!
+//! Name: a/b/
+//! Sealed: true
+//! ```
 
 /// The attributes of one section of a manifest.
 #[derive(Debug, Default)]
@@ -10,7 +20,8 @@ impl Attributes {
         sections(manifest).next().unwrap_or_default()
     }
 
-    /// Reads the attributes of a package, such as `a/b/`: those of the main section, overridden by its own.
+    /// Reads the attributes of the package in `folder`, such as `a/b/`. They are those of the main
+    /// section, overridden by those of the sections that name the package.
     pub fn of_package(manifest: &[u8], folder: &str) -> Attributes {
         let mut sections = sections(manifest);
         let mut attributes = sections.next().unwrap_or_default();
@@ -20,7 +31,8 @@ impl Attributes {
         attributes
     }
 
-    /// Looks up an attribute. As in the JDK, names match in either case, and the last of several values counts.
+    /// Looks up an attribute. As in the JDK, the case of a name does not matter, and the last of
+    /// several values is used.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0
             .iter()
@@ -29,6 +41,7 @@ impl Attributes {
     }
 }
 
+/// Returns the sections of a manifest, skipping a byte-order mark at its start.
 fn sections(manifest: &[u8]) -> impl Iterator<Item = Attributes> {
     let mut rest = manifest
         .strip_prefix("\u{feff}".as_bytes())
@@ -42,8 +55,10 @@ fn sections(manifest: &[u8]) -> impl Iterator<Item = Attributes> {
     })
 }
 
+/// Removes one section from the front of `rest`, and returns its attributes.
 fn take_section(rest: &mut &[u8]) -> Attributes {
-    // A long line goes on after a line break and a space. The break may fall inside a character, so join bytes.
+    // A line that starts with a space continues the previous one. The break may fall inside a
+    // character, so lines are joined before they are decoded.
     let mut headers: Vec<Vec<u8>> = Vec::new();
     loop {
         match (take_line(rest), headers.last_mut()) {

@@ -1,7 +1,15 @@
-//! The files that hold programs: a dex, a class file, a zip of either (jar, APK), a bundle of split APKs, a folder.
+//! Finds the code and resources in the files that programs come in.
 //!
-//! A file is told by its content, never by its name. A container only finds bytes: it parses no dex and no class.
-//! What is in memory and not compressed is lent out in place, at whatever alignment it has there.
+//! A [`Container`] is any of these:
+//!
+//! - a single dex file or class file;
+//! - a zip: a jar of class files, or an APK with `classes.dex`, `classes2.dex` and so on;
+//! - a *bundle*, which is a zip of the APKs, called *splits*, that together make up one app;
+//! - a folder, which is read like an unpacked zip.
+//!
+//! The kind of a file is recognised by its content, never by its name. A container only finds
+//! bytes, and parses neither dex nor class files. Bytes that are in memory and not compressed are
+//! borrowed in place, so they may have any alignment.
 
 mod bundle;
 mod folder;
@@ -24,16 +32,21 @@ use source::Source;
 pub use writer::ZipWriter;
 use zip::Zip;
 
+/// The number of bytes at the start of a file that tell its kind.
 const MAGIC_LENGTH: u64 = 4;
 const DEX_MAGIC: &[u8] = b"dex\n";
 const CLASS_MAGIC: &[u8] = b"\xca\xfe\xba\xbe";
+/// The most bytes that are read from a dex or class file. The offsets in a dex file have 32 bits,
+/// so no later byte can belong to it.
+const MAX_CODE_FILE_SIZE: u64 = 1 << 32;
 
 /// The name of a zip's manifest.
 pub const MANIFEST: &str = "META-INF/MANIFEST.MF";
 /// The file that every APK has.
 const ANDROID_MANIFEST: &str = "AndroidManifest.xml";
 
-/// Why a file cannot be opened or read. The message is one line, and leaves the file's own name to the caller.
+/// The reason why a container cannot be opened or read. The message is one line, and the caller
+/// adds the container's own name.
 #[derive(Debug, thiserror::Error)]
 pub enum ContainerError {
     #[error("the file is empty")]
@@ -63,23 +76,27 @@ type Result<T> = std::result::Result<T, ContainerError>;
 /// One file inside a container.
 #[derive(Debug)]
 pub struct Entry<'a> {
-    /// Such as `classes2.dex`, or `base.apk!classes.dex` in a bundle. Empty when the container is this very file.
+    /// The entry's name, such as `classes2.dex`, or `base.apk!classes.dex` in a bundle. It is empty
+    /// if the container is itself a dex or class file.
     pub name: String,
     pub bytes: Cow<'a, [u8]>,
 }
 
-/// A container's code. Dex wins when there are both kinds, as on Android.
+/// The code in a container. If it holds both dex and class files, only the dex is used, as on
+/// Android.
 #[derive(Debug)]
 pub enum Code<'a> {
-    /// In the order in which classes are looked up. From version 041 on, one entry may hold several dex files.
+    /// The dex files, in the order in which they are searched for a class. From version 041 on, one
+    /// entry may hold several dex files.
     Dex(Vec<Entry<'a>>),
-    /// Sorted by name.
+    /// The class files, sorted by name.
     Classes(Vec<Entry<'a>>),
 }
 
 /// An opened file or folder.
 pub struct Container<'a>(Layout<'a>);
 
+/// The kind of a container, with the means to read it.
 enum Layout<'a> {
     Dex(Cow<'a, [u8]>),
     Class(Cow<'a, [u8]>),
@@ -89,20 +106,22 @@ enum Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
+    /// Opens a zip, or the splits inside it if it is a bundle.
     fn zips(source: Source<'a>) -> Result<Self> {
         Ok(Layout::Zips(bundle::splits(Zip::open(source)?)?))
     }
 }
 
-/// What the first bytes of a file say that it is.
+/// The kind of a file, as far as its first bytes tell.
 enum Kind {
     Dex,
     Class,
-    /// Perhaps a zip, which is found from its end.
+    /// The file may be a zip, which can be recognised only from its end.
     Other,
 }
 
 impl Kind {
+    /// Classifies a file by its first bytes. Fails for Android's compiled and compact forms of dex.
     fn of(start: &[u8]) -> Result<Kind> {
         match start {
             [] => Err(ContainerError::Empty),
@@ -119,7 +138,8 @@ impl Kind {
 }
 
 impl<'a> Container<'a> {
-    /// Opens the bytes of a file. A zip without code opens, since a class path may hold one for its resources.
+    /// Opens a file that is in memory. A zip without code is accepted, since a class path may
+    /// include one for its resources.
     pub fn open(bytes: impl Into<Cow<'a, [u8]>>) -> Result<Self> {
         let bytes = bytes.into();
         Ok(Self(match Kind::of(&bytes)? {
@@ -129,22 +149,23 @@ impl<'a> Container<'a> {
         }))
     }
 
-    /// Opens a regular file. Of a zip it reads only the directory, and keeps the file open to read entries from it.
-    /// If the file is then rewritten, an entry is either what it was or an error.
+    /// Opens a regular file. For a zip, this reads only the directory, and keeps the file open to
+    /// read entries later. If the file is rewritten meanwhile, reading an entry gives either its
+    /// original contents or an error.
     pub fn open_file(file: File) -> Result<Container<'static>> {
         let metadata = file.metadata()?;
         let source = Source::file(file, &metadata);
         let kind = Kind::of(&source.read(0, source.length().min(MAGIC_LENGTH))?)?;
         match kind {
             Kind::Other => Ok(Container(Layout::zips(source)?)),
-            // The offsets in a dex file have 32 bits, so no later byte can belong to it.
             Kind::Dex | Kind::Class => {
-                Container::open(source.read(0, source.length().min(1 << 32))?.into_owned())
+                let bytes = source.read(0, source.length().min(MAX_CODE_FILE_SIZE))?;
+                Container::open(bytes.into_owned())
             }
         }
     }
 
-    /// A folder, read as the unpacked form of a zip. Nothing is read until it is asked for.
+    /// Opens a folder, as the unpacked form of a zip. Nothing is read until it is asked for.
     pub fn folder(path: impl Into<PathBuf>) -> Self {
         Self(Layout::Folder(Folder::new(path.into())))
     }
@@ -157,12 +178,16 @@ impl<'a> Container<'a> {
         matches!(self.0, Layout::Zips(_))
     }
 
-    /// Whether this is a zip as the JDK knows them, of class files or resources, whose whole manifest counts.
+    /// Returns whether this is a single zip of class files or resources, which is read by the JDK's
+    /// rules. Every attribute of such a zip's manifest applies to it.
     pub fn is_jar(&self) -> bool {
-        matches!(&self.0, Layout::Zips(zips) if matches!(&zips[..], [only] if only.is_jar() && !only.is_nested()))
+        match &self.0 {
+            Layout::Zips(zips) if let [only] = &zips[..] => only.is_jar() && !only.is_nested(),
+            _ => false,
+        }
     }
 
-    /// The descriptor of the file that entries are read from, if the container keeps one open.
+    /// Returns the file descriptor that entries are read from, if the container keeps a file open.
     pub fn descriptor(&self) -> Option<RawFd> {
         if let Layout::Zips(zips) = &self.0 {
             zips.iter().find_map(Zip::descriptor)
@@ -171,7 +196,7 @@ impl<'a> Container<'a> {
         }
     }
 
-    /// The bytes, if the container is one class file.
+    /// Returns the container's bytes, if it is a single class file.
     pub fn as_class_file(&self) -> Option<&[u8]> {
         if let Layout::Class(bytes) = &self.0 {
             Some(bytes)
@@ -180,7 +205,7 @@ impl<'a> Container<'a> {
         }
     }
 
-    /// The names of what [`Self::class_files`] reads.
+    /// Returns the names of the entries that [`Self::class_files`] reads.
     pub fn class_file_names(&self) -> Result<Vec<String>> {
         Ok(self
             .names()?
@@ -189,7 +214,7 @@ impl<'a> Container<'a> {
             .collect())
     }
 
-    /// All the code, or [`ContainerError::NoCode`].
+    /// Reads all the code. Fails with [`ContainerError::NoCode`] if there is none.
     pub fn code(&self) -> Result<Code<'_>> {
         let dex_files = self.dex_files()?;
         if !dex_files.is_empty() {
@@ -203,7 +228,8 @@ impl<'a> Container<'a> {
         }
     }
 
-    /// `classes.dex`, `classes2.dex` and so on up to the first gap, of each split in turn.
+    /// Reads `classes.dex`, `classes2.dex` and so on, until a number is missing. In a bundle, it
+    /// does this for each split in turn.
     pub fn dex_files(&self) -> Result<Vec<Entry<'_>>> {
         match &self.0 {
             Layout::Dex(bytes) => Ok(vec![Entry {
@@ -225,7 +251,8 @@ impl<'a> Container<'a> {
         }
     }
 
-    /// Every class file, without module descriptors. Of a multi-release jar's variants, it takes those for Java 17.
+    /// Reads every class file except `module-info.class`. Where a multi-release jar has variants of
+    /// a class for several Java releases, it takes the one that Java 17 would use.
     pub fn class_files(&self) -> Result<Vec<Entry<'_>>> {
         match &self.0 {
             Layout::Dex(_) => Ok(Vec::new()),
@@ -249,7 +276,7 @@ impl<'a> Container<'a> {
         }
     }
 
-    /// The names of all the files inside, sorted within each split. Folders are not listed.
+    /// Returns the names of all the files inside, sorted within each split. Folders are not listed.
     pub fn names(&self) -> Result<Vec<String>> {
         match &self.0 {
             Layout::Dex(_) | Layout::Class(_) => Ok(Vec::new()),
@@ -263,36 +290,37 @@ impl<'a> Container<'a> {
         }
     }
 
-    /// Whether [`Self::resource`] would find `name`.
+    /// Returns whether [`Self::resource`] would find `name`.
     pub fn contains(&self, name: &str) -> bool {
         self.resolve(name).is_some()
     }
 
-    /// Returns the name of the file that [`Self::resource`] reads for `name`. It is another name where a
-    /// multi-release jar overrides the file, and where a jar has a folder of that name.
+    /// Returns the name of the entry that [`Self::resource`] reads for `name`. The two differ if a
+    /// multi-release jar overrides the file, or if `name` is a folder in a zip and so gains a `/`.
     pub fn resolve<'s>(&'s self, name: &'s str) -> Option<&'s str> {
         match &self.0 {
             Layout::Dex(_) | Layout::Class(_) => None,
             Layout::Zips(zips) => find_entry(zips, name).map(|(_, name)| name),
-            Layout::Folder(folder) => folder.contains(name).then_some(name),
+            Layout::Folder(folder) if folder.contains(name) => Some(name),
+            Layout::Folder(_) => None,
         }
     }
 
-    /// The file with this name (`assets/a.txt`, `a/B.class`), from the first split that has it.
+    /// Reads the file with this name, such as `assets/a.txt` or `a/B.class`, from the first split
+    /// that has it.
     pub fn resource(&self, name: &str) -> Result<Option<Cow<'_, [u8]>>> {
         match &self.0 {
             Layout::Dex(_) | Layout::Class(_) => Ok(None),
             Layout::Zips(zips) => find_entry(zips, name)
                 .map(|(zip, name)| zip.read(name))
                 .transpose(),
-            Layout::Folder(folder) => folder
-                .contains(name)
-                .then(|| folder.read(name).map(Cow::Owned))
-                .transpose(),
+            Layout::Folder(folder) if folder.contains(name) => Ok(Some(folder.read(name)?.into())),
+            Layout::Folder(_) => Ok(None),
         }
     }
 
-    /// The text of the manifest, for [`Attributes`] to read. It is empty if there is none.
+    /// Returns the text of the manifest, which [`Attributes`] can parse. It is empty if there is
+    /// none.
     pub fn manifest(&self) -> Result<Cow<'_, [u8]>> {
         let text = match &self.0 {
             Layout::Zips(zips) if let [only] = &zips[..] => only.manifest()?,
@@ -301,7 +329,7 @@ impl<'a> Container<'a> {
         Ok(text.unwrap_or_default())
     }
 
-    /// An attribute of the manifest's main section, such as `Main-Class`.
+    /// Returns an attribute of the manifest's main section, such as `Main-Class`.
     pub fn manifest_attribute(&self, name: &str) -> Result<Option<String>> {
         Ok(Attributes::main(&self.manifest()?)
             .get(name)
@@ -312,15 +340,14 @@ impl<'a> Container<'a> {
 /// Returns the first zip that has a file or a folder for `name`, and the name of that entry.
 fn find_entry<'z, 'a>(zips: &'z [Zip<'a>], name: &str) -> Option<(&'z Zip<'a>, &'z str)> {
     zips.iter().find_map(|zip| {
-        Some((
-            zip,
-            zip.resolve(name)
-                .or_else(|| zip.resolve(&format!("{name}/")))?,
-        ))
+        let as_folder = || zip.resolve(&format!("{name}/"));
+        let entry = zip.resolve(name).or_else(as_folder)?;
+        Some((zip, entry))
     })
 }
 
-/// The name in a zip of the dex file at `index`: `classes.dex`, `classes2.dex`...
+/// Returns the name that a zip gives to its dex file at `index`: `classes.dex` for 0,
+/// `classes2.dex` for 1, and so on.
 pub fn multidex_name(index: usize) -> String {
     if index == 0 {
         "classes.dex".to_owned()
@@ -329,6 +356,7 @@ pub fn multidex_name(index: usize) -> String {
     }
 }
 
+/// Returns whether an entry with this name holds a class that a class loader may load.
 fn is_class_name(name: &str) -> bool {
     let file = name.rsplit('/').next().unwrap_or(name);
     // Archives made on macOS hold a `._A.class` of metadata beside each `A.class`.

@@ -1,7 +1,7 @@
-//! The bytes of a container: in memory, or in an open file that is read piece by piece.
+//! Reads the bytes of a container, which are either in memory or in an open file.
 //!
-//! No file is ever mapped. Its owner may rebuild it while a program runs, and a mapping would then fault, or change
-//! code that has already been verified.
+//! A file is read piece by piece, and is never mapped into memory. The user may rebuild it while a
+//! program runs, and a mapping would then fault, or change code that has already been verified.
 
 use std::borrow::Cow;
 use std::fs::{File, Metadata};
@@ -14,28 +14,34 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub(super) struct Source<'a> {
     store: Arc<Store<'a>>,
+    /// The offset of the range in `store`.
     start: u64,
     length: u64,
 }
 
+/// The place where the bytes are kept.
 enum Store<'a> {
     Memory(Cow<'a, [u8]>),
     File { file: File, when_opened: Stamp },
 }
 
-/// The size and the times of a file. Every write changes them.
+/// The size and the timestamps of a file, which tell whether it has been written to.
 #[derive(PartialEq)]
-struct Stamp([i64; 5]);
+struct Stamp {
+    size: u64,
+    /// The time at which the contents last changed, in seconds and nanoseconds.
+    modified: (i64, i64),
+    /// The time at which the contents or the metadata last changed.
+    changed: (i64, i64),
+}
 
 impl Stamp {
     fn of(file: &Metadata) -> Stamp {
-        Stamp([
-            file.size() as i64,
-            file.mtime(),
-            file.mtime_nsec(),
-            file.ctime(),
-            file.ctime_nsec(),
-        ])
+        Stamp {
+            size: file.size(),
+            modified: (file.mtime(), file.mtime_nsec()),
+            changed: (file.ctime(), file.ctime_nsec()),
+        }
     }
 }
 
@@ -73,7 +79,7 @@ impl<'a> Source<'a> {
         })
     }
 
-    /// Reads exactly `length` bytes. Those that are in memory already are borrowed.
+    /// Reads exactly `length` bytes at `offset`. They are borrowed if they are already in memory.
     pub fn read(&self, offset: u64, length: u64) -> io::Result<Cow<'_, [u8]>> {
         let start = self.locate(offset, length)?;
         match &*self.store {
@@ -86,7 +92,8 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// Whether the file may have been written since it was opened. Renaming or removing it also makes this true.
+    /// Returns whether the file may have been written to since it was opened. Renaming or removing
+    /// the file also makes this true.
     pub fn may_have_changed(&self) -> bool {
         match &*self.store {
             Store::Memory(_) => false,
@@ -96,6 +103,7 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// Returns the file descriptor, if the bytes are in a file.
     pub fn descriptor(&self) -> Option<RawFd> {
         match &*self.store {
             Store::Memory(_) => None,

@@ -1,5 +1,8 @@
+//! Tests of containers. Most build a small zip in memory, damage it, and check how it is read.
+
 use super::*;
 
+/// Returns a zip of these names and contents.
 fn zip(entries: &[(&str, &[u8])]) -> Vec<u8> {
     let mut writer = ZipWriter::new(Vec::new());
     for (name, bytes) in entries {
@@ -8,6 +11,7 @@ fn zip(entries: &[(&str, &[u8])]) -> Vec<u8> {
     writer.finish().unwrap()
 }
 
+/// Returns the names of the dex files that are found in a container.
 fn dex_names(file: &[u8]) -> Vec<String> {
     Container::open(file)
         .unwrap()
@@ -18,6 +22,7 @@ fn dex_names(file: &[u8]) -> Vec<String> {
         .collect()
 }
 
+/// Returns the error that opening a container and reading its code gives.
 fn refusal(file: &[u8]) -> String {
     Container::open(file)
         .and_then(|container| container.code().map(drop))
@@ -25,6 +30,7 @@ fn refusal(file: &[u8]) -> String {
         .to_string()
 }
 
+/// Reads an entry of a container as text.
 fn resource(file: &[u8], name: &str) -> Option<String> {
     Container::open(file)
         .unwrap()
@@ -33,8 +39,22 @@ fn resource(file: &[u8], name: &str) -> Option<String> {
         .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
+// The signatures of a data descriptor and of the end record.
 const DESCRIPTOR: &[u8] = b"PK\x07\x08";
 const END: &[u8] = b"PK\x05\x06";
+
+// The offsets of fields in a central record.
+const FLAGS: usize = 8;
+const METHOD: usize = 10;
+const CRC: usize = 16;
+const SIZE: usize = 24;
+const NAME: usize = 46;
+
+// The offsets of fields in the other records.
+const LOCAL_FLAGS: usize = 6;
+const LOCAL_NAME: usize = 30;
+const DESCRIPTOR_CRC: usize = 4;
+const END_COUNTS: usize = 8;
 
 /// Overwrites a field of the first record in the central directory.
 fn forge(file: &mut [u8], field: usize, value: &[u8]) {
@@ -79,16 +99,18 @@ fn a_stored_entry_is_borrowed() {
 #[test]
 fn forged_flags_and_a_crc_that_is_wrong_everywhere_are_ignored() {
     let mut file = zip(&[("classes.dex", b"code")]);
-    forge(&mut file, 8, &[0x41, 0]);
-    forge(&mut file, 16, &[0; 4]);
-    forge_after(&mut file, DESCRIPTOR, 4, &[0; 4]);
+
+    // These flags claim that the entry is encrypted.
+    forge(&mut file, FLAGS, &[0x41, 0]);
+    forge(&mut file, CRC, &[0; 4]);
+    forge_after(&mut file, DESCRIPTOR, DESCRIPTOR_CRC, &[0; 4]);
     assert_eq!(
         &*Container::open(file).unwrap().dex_files().unwrap()[0].bytes,
         b"code"
     );
 }
 
-/// Changes that the JDK accepts and Android refuses, each with a part of the refusal.
+/// Each row is a change that the JDK accepts and Android refuses, with a part of the error message.
 #[test]
 fn a_zip_of_dex_is_held_to_androids_rules_and_a_jar_is_not() {
     type Change = fn(&mut Vec<u8>);
@@ -101,14 +123,17 @@ fn a_zip_of_dex_is_held_to_androids_rules_and_a_jar_is_not() {
             |file| file.extend(b"padding"),
             "it does not end with its end record",
         ),
-        (|file| file[30] = b'x', "its local header has another name"),
         (
-            |file| forge(file, 16, &[0; 4]),
+            |file| file[LOCAL_NAME] = b'x',
+            "its local header has another name",
+        ),
+        (
+            |file| forge(file, CRC, &[0; 4]),
             "its sizes or its CRC differ",
         ),
-        (|file| file[6] = 0, "its sizes or its CRC differ"),
+        (|file| file[LOCAL_FLAGS] = 0, "its sizes or its CRC differ"),
         (
-            |file| forge_after(file, END, 8, &[2, 0, 2, 0]),
+            |file| forge_after(file, END, END_COUNTS, &[2, 0, 2, 0]),
             "has 1 of its 2 records",
         ),
     ];
@@ -127,7 +152,7 @@ fn a_zip_of_dex_is_held_to_androids_rules_and_a_jar_is_not() {
 }
 
 #[test]
-fn a_repeated_name_sinks_an_apk_and_in_a_jar_the_later_entry_wins() {
+fn a_repeated_name_is_refused_in_an_apk_and_in_a_jar_the_later_entry_wins() {
     let apk = zip(&[("classes.dex", b"x"), ("a", b"1"), ("a", b"2")]);
     assert_eq!(
         refusal(&apk),
@@ -143,7 +168,7 @@ fn a_repeated_name_sinks_an_apk_and_in_a_jar_the_later_entry_wins() {
 fn records_past_the_count_exist_only_in_a_jar() {
     for (code, expected) in [("classes.dex", None), ("A.class", Some("text"))] {
         let mut file = zip(&[(code, b"x"), ("uncounted", b"text")]);
-        forge_after(&mut file, END, 8, &[1, 0, 1, 0]);
+        forge_after(&mut file, END, END_COUNTS, &[1, 0, 1, 0]);
         assert_eq!(resource(&file, "uncounted").as_deref(), expected);
     }
 }
@@ -151,17 +176,17 @@ fn records_past_the_count_exist_only_in_a_jar() {
 #[test]
 fn a_bad_name_and_an_unknown_method_are_refused() {
     let mut file = zip(&[("a", b"x"), ("classes.dex", b"x")]);
-    forge(&mut file, 46, &[0xff]);
+    forge(&mut file, NAME, &[0xff]);
     assert!(refusal(&file).ends_with("the name \\xff holds a NUL or is not UTF-8"));
     let mut file = zip(&[("classes.dex", b"x")]);
-    forge(&mut file, 10, &[12, 0]);
+    forge(&mut file, METHOD, &[12, 0]);
     assert!(refusal(&file).starts_with("classes.dex: its compression method is 12"));
 }
 
 #[test]
 fn a_name_may_hold_a_surrogate() {
     let mut file = zip(&[("abc", b"x"), ("classes.dex", b"x")]);
-    forge(&mut file, 46, b"\xed\xa0\x80");
+    forge(&mut file, NAME, b"\xed\xa0\x80");
     assert_eq!(dex_names(&file), ["classes.dex"]);
 }
 
@@ -230,16 +255,16 @@ fn a_bundle_puts_its_base_first_and_drops_variants() {
 #[test]
 fn an_entry_is_held_to_its_claimed_size() {
     let mut file = zip(&[("A.class", &[0; 1000])]);
-    forge(&mut file, 24, &10u32.to_le_bytes());
+    forge(&mut file, SIZE, &10u32.to_le_bytes());
     assert!(refusal(&file).starts_with("A.class: its data is damaged"));
-    forge(&mut file, 24, &(1u32 << 30).to_le_bytes());
+    forge(&mut file, SIZE, &(1u32 << 30).to_le_bytes());
     assert!(refusal(&file).contains("past the limit of 268435456"));
 }
 
 #[test]
 fn the_splits_of_a_bundle_share_one_limit() {
     let mut split = zip(&[("classes.dex", b"x")]);
-    forge(&mut split, 24, &(200u32 << 20).to_le_bytes());
+    forge(&mut split, SIZE, &(200u32 << 20).to_le_bytes());
     assert!(
         refusal(&zip(&[("a.apk", &split), ("b.apk", &split)]))
             .contains("past the limit of 268435456")
@@ -247,7 +272,7 @@ fn the_splits_of_a_bundle_share_one_limit() {
 }
 
 #[test]
-fn what_is_no_program_is_named() {
+fn a_file_without_a_program_is_refused_with_the_reason() {
     assert_eq!(refusal(b""), "the file is empty");
     assert_eq!(
         refusal(b"class Main {}"),
@@ -263,19 +288,24 @@ fn what_is_no_program_is_named() {
 #[test]
 fn no_damaged_byte_causes_a_panic() {
     let file = zip(&[("a.apk", &zip(&[("classes.dex", b"code")]))]);
-    let outcomes = (0..file.len())
-        .flat_map(|at| [0, 0x7f, 0xff].map(|byte| (at, byte)))
-        .map(|(at, byte)| {
+    let mut refusals = 0;
+    for offset in 0..file.len() {
+        for byte in [0, 0x7f, 0xff] {
             let mut damaged = file.clone();
-            damaged[at] = byte;
-            Container::open(damaged).and_then(|container| container.code().map(drop))
-        });
-    assert!(outcomes.filter(Result::is_err).count() > 100);
+            damaged[offset] = byte;
+            let outcome = Container::open(damaged).and_then(|container| container.code().map(drop));
+            if outcome.is_err() {
+                refusals += 1;
+            }
+        }
+    }
+    assert!(refusals > 100);
 }
 
 #[test]
 fn manifest_lines_are_unfolded_and_only_the_main_section_counts() {
-    let text = b"Manifest-Version: 1.0\r\nmain-class: a.Caf\xc3\r\n \xa9 \r\n\r\nName: x\r\nSealed: true\r\n";
+    let text = b"Manifest-Version: 1.0\r\nmain-class: a.Caf\xc3\r\n \xa9 \r\n\r\n\
+                 Name: x\r\nSealed: true\r\n";
     assert_eq!(Attributes::main(text).get("Main-Class"), Some("a.Café"));
     assert_eq!(Attributes::main(text).get("Sealed"), None);
 }

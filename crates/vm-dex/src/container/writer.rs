@@ -1,14 +1,14 @@
-//! Writes zips.
+//! Writes zip files, such as a jar of converted dex files.
 
 use std::io::{self, Write};
 
 use miniz_oxide::deflate::compress_to_vec;
 use rawzip::{CompressionMethod, ZipArchiveWriter};
 
-/// zlib's default.
+/// The level of compression, which is zlib's default.
 const DEFLATE_LEVEL: u8 = 6;
 
-/// Writes no times, so the same entries always give the same bytes.
+/// Writes a zip to `W`. It records no timestamps, so the same entries always give the same bytes.
 pub struct ZipWriter<W: Write>(ZipArchiveWriter<W>);
 
 impl<W: Write> ZipWriter<W> {
@@ -16,6 +16,7 @@ impl<W: Write> ZipWriter<W> {
         Self(ZipArchiveWriter::new(output))
     }
 
+    /// Adds a compressed entry.
     pub fn add_deflated(&mut self, name: &str, bytes: &[u8]) -> io::Result<()> {
         self.add(
             name,
@@ -25,14 +26,17 @@ impl<W: Write> ZipWriter<W> {
         )
     }
 
+    /// Adds an entry without compressing it.
     pub fn add_stored(&mut self, name: &str, bytes: &[u8]) -> io::Result<()> {
         self.add(name, bytes, CompressionMethod::STORE, bytes)
     }
 
+    /// Writes the zip's directory, and returns the output.
     pub fn finish(self) -> io::Result<W> {
         self.0.finish().map_err(io::Error::other)
     }
 
+    /// Adds an entry whose contents are `bytes`, and which `method` has compressed to `packed`.
     fn add(
         &mut self,
         name: &str,
@@ -47,6 +51,9 @@ impl<W: Write> ZipWriter<W> {
             .start()
             .map_err(io::Error::other)?;
         entry.write_all(packed)?;
+
+        // rawzip computes the size and CRC of the uncompressed bytes as they pass through its
+        // wrapper.
         let mut measure = config.wrap(io::sink());
         measure.write_all(bytes)?;
         let (_, descriptor) = measure.finish().map_err(io::Error::other)?;

@@ -1,7 +1,19 @@
-//! A listing for people, in smali's spelling, with offsets in place of labels and every register as `vN`.
+//! The disassembler, which prints classes and methods for people to read.
 //!
-//! Nothing need be verified first. What cannot be read becomes a `# error:` line, and the listing goes on.
-//! No control character of the file's reaches the output.
+//! The listing follows smali, the usual assembly language for dex, except that it shows offsets in
+//! place of labels and calls every register `vN`:
+//!
+//! ```text
+//! .method LMain;->twice(I)I
+//!     .access static
+//!     .registers 2  # the last 1 hold the arguments
+//!     0x0000: add-int v0, v1, v1
+//!     0x0002: return v0
+//! .end method
+//! ```
+//!
+//! The file need not have been verified. A part that cannot be read becomes a `# error:` line, and
+//! the listing continues. Control characters from the file are always escaped.
 
 mod operands;
 
@@ -15,11 +27,39 @@ use crate::{
 };
 use operands::{instruction, offset, payload, quoted, value};
 
-const CLASS_FLAGS: AccessFlags = AccessFlags::from_bits_retain(0x761f);
-const FIELD_FLAGS: AccessFlags = AccessFlags::from_bits_retain(0x50df);
-const METHOD_FLAGS: AccessFlags = AccessFlags::from_bits_retain(0x3_1dff);
+/// The access flags that classes, fields and methods can all have.
+const COMMON_FLAGS: AccessFlags = AccessFlags::PUBLIC
+    .union(AccessFlags::PRIVATE)
+    .union(AccessFlags::PROTECTED)
+    .union(AccessFlags::STATIC)
+    .union(AccessFlags::FINAL)
+    .union(AccessFlags::SYNTHETIC);
+/// The access flags that have a meaning for a class.
+const CLASS_FLAGS: AccessFlags = COMMON_FLAGS
+    .union(AccessFlags::INTERFACE)
+    .union(AccessFlags::ABSTRACT)
+    .union(AccessFlags::ANNOTATION)
+    .union(AccessFlags::ENUM);
+/// The access flags that have a meaning for a field.
+const FIELD_FLAGS: AccessFlags = COMMON_FLAGS
+    .union(AccessFlags::VOLATILE)
+    .union(AccessFlags::TRANSIENT)
+    .union(AccessFlags::ENUM);
+/// The access flags that have a meaning for a method.
+const METHOD_FLAGS: AccessFlags = COMMON_FLAGS
+    .union(AccessFlags::SYNCHRONIZED)
+    .union(AccessFlags::BRIDGE)
+    .union(AccessFlags::VARARGS)
+    .union(AccessFlags::NATIVE)
+    .union(AccessFlags::ABSTRACT)
+    .union(AccessFlags::STRICT)
+    .union(AccessFlags::CONSTRUCTOR)
+    .union(AccessFlags::DECLARED_SYNCHRONIZED);
 
-/// Writes parts of one dex file.
+/// The number of spaces for each level of indentation.
+const INDENT_WIDTH: usize = 4;
+
+/// Prints classes and methods of one dex file to `out`.
 pub struct Listing<'a, W> {
     dex: Dex<'a>,
     out: W,
@@ -30,17 +70,12 @@ impl<'a, W: Write> Listing<'a, W> {
         Listing { dex, out }
     }
 
-    /// The class with all its members.
+    /// Prints a class with all its members.
     pub fn class(&mut self, def: &ClassDef<'_>) -> io::Result<()> {
         let dex = self.dex;
-        self.line(
-            0,
-            format_args!(
-                ".class {}{}",
-                keywords(def.access & CLASS_FLAGS),
-                dex.descriptor(def.class)
-            ),
-        )?;
+        let access = keywords(def.access & CLASS_FLAGS);
+        let name = dex.descriptor(def.class);
+        self.line(0, format_args!(".class {access}{name}"))?;
         if let Some(superclass) = def.superclass {
             self.line(0, format_args!(".super {}", dex.descriptor(superclass)))?;
         }
@@ -48,28 +83,34 @@ impl<'a, W: Write> Listing<'a, W> {
             self.line(0, format_args!(".implements {}", dex.descriptor(interface)))?;
         }
         if let Some(source) = def.source_file {
-            self.line(
-                0,
-                format_args!(".source {}", quoted(dex.string(source).utf16(), '"')),
-            )?;
+            let source = quoted(dex.string(source).utf16(), '"');
+            self.line(0, format_args!(".source {source}"))?;
         }
+
         let data = self.or_report(0, dex.class_data_as_listed(def))?;
         self.fields(def, &data)?;
         self.line(0, "")?;
-        data.methods().try_for_each(|method| self.method(method))
+        for method in data.methods() {
+            self.method(method)?;
+        }
+        Ok(())
     }
 
+    /// Prints a method with its code and its exception handlers.
     pub fn method(&mut self, method: &EncodedMethod) -> io::Result<()> {
         self.line(
             0,
             format_args!(".method {}", self.dex.smali_method(method.method)),
         )?;
+
+        // Two bits have other names on a method than on a field.
         let access = keywords(method.access & METHOD_FLAGS)
             .replace("volatile", "bridge")
             .replace("transient", "varargs");
         if !access.is_empty() {
             self.line(1, format_args!(".access {}", access.trim_end()))?;
         }
+
         if let Some(code) = self.or_report(1, self.dex.code(method))? {
             self.line(
                 1,
@@ -79,13 +120,15 @@ impl<'a, W: Write> Listing<'a, W> {
                 ),
             )?;
             self.instructions(&code)?;
-            code.tries()
-                .try_for_each(|item| self.handlers(&code, &item))?;
+            for item in code.tries() {
+                self.handlers(&code, &item)?;
+            }
         }
         self.line(0, ".end method")?;
         self.line(0, "")
     }
 
+    /// Prints a class's fields, with the initial values of those that have one.
     fn fields(&mut self, def: &ClassDef<'_>, data: &ClassData) -> io::Result<()> {
         let dex = self.dex;
         let values = self.or_report(0, dex.static_values_as_listed(def))?;
@@ -109,10 +152,12 @@ impl<'a, W: Write> Listing<'a, W> {
         Ok(())
     }
 
+    /// Prints a method's instructions and payloads, with their source lines.
     fn instructions(&mut self, code: &CodeItem<'_>) -> io::Result<()> {
         let dex = self.dex;
         let lines = self.or_report(1, source_lines(&dex, code))?;
         let switches = switches_by_payload(code);
+
         let mut pc = 0;
         while pc < code.bytecode.len() {
             if let Some(line) = lines.get(&pc) {
@@ -126,7 +171,8 @@ impl<'a, W: Write> Listing<'a, W> {
                 (Ok(None), Ok(decoded)) => {
                     (instruction(&dex, pc, &decoded).to_string(), decoded.units())
                 }
-                // Junk is often dead code between real instructions, so try again at the next code unit.
+                // Undecodable units are often dead code between real instructions, so the listing
+                // resumes at the next code unit.
                 (Err(error), _) | (_, Err(error)) => (format!("# error: {error}"), 1),
             };
             self.line(1, format_args!("{}: {text}", offset(pc)))?;
@@ -135,38 +181,43 @@ impl<'a, W: Write> Listing<'a, W> {
         Ok(())
     }
 
+    /// Prints a line for each handler of a try range.
     fn handlers(&mut self, code: &CodeItem<'_>, item: &TryItem) -> io::Result<()> {
         for handler in self.or_report(1, code.handlers(item))? {
             let caught = match handler.catch_type {
                 Some(ty) => format!(".catch {}", self.dex.descriptor(ty)),
                 None => ".catchall".to_owned(),
             };
-            let (start, end, target) =
-                (offset(item.start), offset(item.end), offset(handler.target));
+            let start = offset(item.start);
+            let end = offset(item.end);
+            let target = offset(handler.target);
             self.line(1, format_args!("{caught} {{{start} .. {end}}} {target}"))?;
         }
         Ok(())
     }
 
+    /// Returns `part` if it could be read. Otherwise prints the error, and returns an empty value
+    /// so that the listing can continue.
     fn or_report<T: Default>(&mut self, depth: usize, part: Result<T>) -> io::Result<T> {
-        part.or_else(|error| {
-            self.line(depth, format_args!("# error: {error}"))
-                .map(|()| T::default())
-        })
+        match part {
+            Ok(part) => Ok(part),
+            Err(error) => {
+                self.line(depth, format_args!("# error: {error}"))?;
+                Ok(T::default())
+            }
+        }
     }
 
+    /// Prints one line, indented by `depth` levels and with its control characters escaped.
     fn line(&mut self, depth: usize, text: impl Display) -> io::Result<()> {
-        writeln!(
-            self.out,
-            "{:1$}{2}",
-            "",
-            depth * 4,
-            printable(&text.to_string())
-        )
+        let indent = depth * INDENT_WIDTH;
+        let text = text.to_string();
+        writeln!(self.out, "{:indent$}{}", "", printable(&text))
     }
 }
 
-/// `text` with Java's escapes for its control characters, so that it stays one line and cannot drive a terminal.
+/// Formats `text` with Java's `\uXXXX` escapes in place of its control characters, so that it stays
+/// on one line and cannot send commands to a terminal.
 pub fn printable(text: &str) -> impl Display {
     fmt::from_fn(move |out| {
         let mut rest = text;
@@ -178,7 +229,8 @@ pub fn printable(text: &str) -> impl Display {
     })
 }
 
-/// Each with a space after it. The two bits that fields and methods share get their names as in fields.
+/// Returns the keyword of each flag, followed by a space. The two bits that fields and methods
+/// share are named as for a field.
 fn keywords(access: AccessFlags) -> String {
     access
         .iter_names()
@@ -186,6 +238,7 @@ fn keywords(access: AccessFlags) -> String {
         .collect()
 }
 
+/// Returns the source line that starts at each pc.
 fn source_lines(dex: &Dex<'_>, code: &CodeItem<'_>) -> Result<BTreeMap<DexPc, u32>> {
     let mut lines = BTreeMap::new();
     for event in dex.debug_events(code)? {
@@ -196,13 +249,14 @@ fn source_lines(dex: &Dex<'_>, code: &CodeItem<'_>) -> Result<BTreeMap<DexPc, u3
     Ok(lines)
 }
 
-/// A payload's targets count from the switch that uses it.
+/// Maps the pc of each switch payload to the pc of the switch that uses it. The listing needs this
+/// because a payload's branch offsets count from the switch.
 fn switches_by_payload(code: &CodeItem<'_>) -> BTreeMap<DexPc, DexPc> {
-    let switches = code
-        .instructions()
-        .flatten()
-        .filter(|(_, it)| matches!(it.op(), Op::PackedSwitch | Op::SparseSwitch));
+    let mut switches = BTreeMap::new();
+    for (pc, decoded) in code.instructions().flatten() {
+        if matches!(decoded.op(), Op::PackedSwitch | Op::SparseSwitch) {
+            switches.insert(decoded.target(pc), pc);
+        }
+    }
     switches
-        .map(|(pc, switch)| (switch.target(pc), pc))
-        .collect()
 }

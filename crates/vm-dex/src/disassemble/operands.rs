@@ -1,39 +1,43 @@
-//! The spelling of instructions, payloads and constants.
+//! Formats single instructions, payloads and constants for the listing.
+//!
+//! Most functions here return a value that formats itself when it is displayed. An instruction can
+//! therefore prepare every kind of operand, and pay only for those that its format prints.
 
 use std::fmt::{self, Display, Formatter, Write};
 
 use crate::{
-    Args, CallSiteIdx, Dex, DexPc, EncodedValue, Format, IndexKind, Instruction, MemberIdx,
-    MethodHandleIdx, MethodHandleKind, Opcode, Payload, ProtoIdx,
+    Args, ArrayData, CallSiteIdx, Dex, DexPc, EncodedValue, Format, IndexKind, Instruction,
+    MemberIdx, MethodHandleIdx, MethodHandleKind, Opcode, Payload, ProtoIdx, Switch,
 };
 
+/// Formats a pc, such as `0x001a`.
 pub(super) fn offset(pc: DexPc) -> impl Display {
     fmt::from_fn(move |out| write!(out, "{pc:#06x}"))
 }
 
-pub(super) fn instruction(dex: &Dex<'_>, pc: DexPc, it: &Instruction) -> impl Display {
+/// Formats the instruction at `pc`, such as `if-eqz v0, 0x001a`.
+pub(super) fn instruction(dex: &Dex<'_>, pc: DexPc, decoded: &Instruction) -> impl Display {
     use Format::*;
     fmt::from_fn(move |out| {
         let Instruction {
             opcode, a, b, c, ..
-        } = *it;
-        let (target, literal, constant) = (
-            offset(it.target(pc)),
-            hexadecimal(it.literal),
-            constant(dex, it),
-        );
-        let long = if matches!(opcode, Opcode::ConstWide | Opcode::ConstWideHigh16) {
+        } = *decoded;
+        let target = offset(decoded.target(pc));
+        let literal = hexadecimal(decoded.literal);
+        let constant = constant(dex, decoded);
+        let suffix = if matches!(opcode, Opcode::ConstWide | Opcode::ConstWideHigh16) {
             "L"
         } else {
             ""
         };
+
         match opcode.format() {
             F10x => write!(out, "{opcode}"),
             F11x => write!(out, "{opcode} v{a}"),
             F12x if opcode.name().ends_with("/2addr") => write!(out, "{opcode} v{a}, v{c}"),
             F12x | F22x | F32x => write!(out, "{opcode} v{a}, v{b}"),
             F23x => write!(out, "{opcode} v{a}, v{b}, v{c}"),
-            F11n | F21s | F21h | F31i | F51l => write!(out, "{opcode} v{a}, {literal}{long}"),
+            F11n | F21s | F21h | F31i | F51l => write!(out, "{opcode} v{a}, {literal}{suffix}"),
             F22b | F22s => write!(out, "{opcode} v{a}, v{b}, {literal}"),
             F10t | F20t | F30t => write!(out, "{opcode} {target}"),
             F21t | F31t => write!(out, "{opcode} v{a}, {target}"),
@@ -41,53 +45,53 @@ pub(super) fn instruction(dex: &Dex<'_>, pc: DexPc, it: &Instruction) -> impl Di
             F21c | F31c => write!(out, "{opcode} v{a}, {constant}"),
             F22c => write!(out, "{opcode} v{a}, v{b}, {constant}"),
             F35c | F3rc | F45cc | F4rcc => {
-                write!(out, "{opcode} {{{}}}, {constant}", arguments(it.args))
+                write!(out, "{opcode} {{{}}}, {constant}", arguments(decoded.args))
             }
         }
     })
 }
 
-/// `switch` is the instruction that uses the table. Without one, the targets stay relative.
+/// Formats a payload. `switch` is the pc of the switch that uses it; if there is none, its branch
+/// offsets are shown as relative numbers.
 pub(super) fn payload(table: &Payload<'_>, switch: Option<DexPc>) -> impl Display {
     fmt::from_fn(move |out| match *table {
-        Payload::Switch(table) => {
-            out.write_str(if table.first_key().is_some() {
-                ".packed-switch "
-            } else {
-                ".sparse-switch "
-            })?;
-            list(out, table.cases(), |out, (key, jump)| match switch {
-                Some(pc) => write!(
-                    out,
-                    "{} -> {}",
-                    hexadecimal(key.into()),
-                    offset(pc.wrapping_add_signed(jump))
-                ),
-                None => write!(out, "{} -> {jump:+}", hexadecimal(key.into())),
-            })
-        }
-        Payload::ArrayData(data) => {
-            write!(out, ".array-data {} ", data.width)?;
-            list(
-                out,
-                data.bytes.chunks(data.width.max(1).into()),
-                |out, element| {
-                    out.write_str("0x")?;
-                    element
-                        .iter()
-                        .rev()
-                        .try_for_each(|byte| write!(out, "{byte:02x}"))
-                },
-            )
+        Payload::Switch(table) => write_switch(out, table, switch),
+        Payload::ArrayData(data) => write_array_data(out, data),
+    })
+}
+
+fn write_switch(out: &mut Formatter<'_>, table: Switch<'_>, switch: Option<DexPc>) -> fmt::Result {
+    let is_packed = table.first_key().is_some();
+    let kind = if is_packed { "packed" } else { "sparse" };
+    write!(out, ".{kind}-switch ")?;
+    list(out, table.cases(), |out, (key, jump)| {
+        let key = hexadecimal(key.into());
+        match switch {
+            Some(pc) => write!(out, "{key} -> {}", offset(pc.wrapping_add_signed(jump))),
+            None => write!(out, "{key} -> {jump:+}"),
         }
     })
 }
 
+fn write_array_data(out: &mut Formatter<'_>, data: ArrayData<'_>) -> fmt::Result {
+    write!(out, ".array-data {} ", data.width)?;
+    let elements = data.bytes.chunks(data.width.max(1).into());
+    list(out, elements, |out, element| {
+        out.write_str("0x")?;
+        for byte in element.iter().rev() {
+            write!(out, "{byte:02x}")?;
+        }
+        Ok(())
+    })
+}
+
+/// Formats a constant.
 pub(super) fn value(dex: &Dex<'_>, value: &EncodedValue) -> impl Display {
     fmt::from_fn(move |out| write_value(out, dex, value))
 }
 
-/// Anything but printable ASCII is escaped, so the text can be pasted as an argument of `call`.
+/// Formats UTF-16 text between two `quote` characters. Everything but printable ASCII is escaped,
+/// so that the text can be pasted as an argument of `minidvm call`.
 pub(super) fn quoted(units: impl Iterator<Item = u16> + Clone, quote: char) -> impl Display {
     fmt::from_fn(move |out| {
         out.write_char(quote)?;
@@ -103,17 +107,13 @@ pub(super) fn quoted(units: impl Iterator<Item = u16> + Clone, quote: char) -> i
     })
 }
 
+/// Formats a number as a sign and a magnitude, such as `-0x1`.
 fn hexadecimal(number: i64) -> impl Display {
-    fmt::from_fn(move |out| {
-        write!(
-            out,
-            "{}{:#x}",
-            if number < 0 { "-" } else { "" },
-            number.unsigned_abs()
-        )
-    })
+    let sign = if number < 0 { "-" } else { "" };
+    fmt::from_fn(move |out| write!(out, "{sign}{:#x}", number.unsigned_abs()))
 }
 
+/// Formats argument registers, as `v0, v3` for a list or `v0 .. v3` for a range.
 fn arguments(args: Args) -> impl Display {
     fmt::from_fn(move |out| match args {
         Args::Range {
@@ -124,29 +124,31 @@ fn arguments(args: Args) -> impl Display {
     })
 }
 
-/// What the instruction's index points at.
-fn constant(dex: &Dex<'_>, it: &Instruction) -> impl Display {
-    fmt::from_fn(move |out| match it.opcode.index_kind() {
+/// Formats the string, type, member or other item that an instruction's index points to.
+fn constant(dex: &Dex<'_>, decoded: &Instruction) -> impl Display {
+    fmt::from_fn(move |out| match decoded.opcode.index_kind() {
         IndexKind::None => Ok(()),
-        kind if dex.count(kind) <= Some(it.index) => {
-            write!(out, "# error: index {} is out of range", it.index)
+        kind if dex.count(kind) <= Some(decoded.index) => {
+            write!(out, "# error: index {} is out of range", decoded.index)
         }
-        IndexKind::String => write!(out, "{}", quoted(dex.string(it.string()).utf16(), '"')),
-        IndexKind::Type => write!(out, "{}", dex.descriptor(it.type_idx())),
-        IndexKind::Field => out.write_str(&dex.smali_field(it.field())),
-        IndexKind::Method => out.write_str(&dex.smali_method(it.method())),
+        IndexKind::String => write!(out, "{}", quoted(dex.string(decoded.string()).utf16(), '"')),
+        IndexKind::Type => write!(out, "{}", dex.descriptor(decoded.type_idx())),
+        IndexKind::Field => out.write_str(&dex.smali_field(decoded.field())),
+        IndexKind::Method => out.write_str(&dex.smali_method(decoded.method())),
         IndexKind::MethodAndProto => write!(
             out,
             "{}, {}",
-            dex.smali_method(it.method()),
-            dex.signature(it.proto)
+            dex.smali_method(decoded.method()),
+            dex.signature(decoded.proto)
         ),
-        IndexKind::Proto => out.write_str(&dex.signature(ProtoIdx(it.index))),
-        IndexKind::MethodHandle => write_method_handle(out, dex, it.method_handle()),
-        IndexKind::CallSite => write_call_site(out, dex, it.call_site()),
+        IndexKind::Proto => out.write_str(&dex.signature(ProtoIdx(decoded.index))),
+        IndexKind::MethodHandle => write_method_handle(out, dex, decoded.method_handle()),
+        IndexKind::CallSite => write_call_site(out, dex, decoded.call_site()),
     })
 }
 
+/// Writes a constant. As in smali, the suffixes `t`, `s`, `L` and `f` mark a byte, a short, a long
+/// and a float.
 fn write_value(out: &mut Formatter<'_>, dex: &Dex<'_>, value: &EncodedValue) -> fmt::Result {
     match *value {
         EncodedValue::Null => out.write_str("null"),
@@ -178,6 +180,7 @@ fn write_value(out: &mut Formatter<'_>, dex: &Dex<'_>, value: &EncodedValue) -> 
     }
 }
 
+/// Writes a method handle, such as `static-get@LMain;->count:I`.
 fn write_method_handle(
     out: &mut Formatter<'_>,
     dex: &Dex<'_>,
@@ -204,6 +207,7 @@ fn write_method_handle(
     }
 }
 
+/// Writes a call site as `call_site_N(name, type, arguments)@bootstrap`.
 fn write_call_site(out: &mut Formatter<'_>, dex: &Dex<'_>, index: CallSiteIdx) -> fmt::Result {
     let site = match dex.call_site(index) {
         Ok(site) => site,
@@ -223,13 +227,17 @@ fn write_call_site(out: &mut Formatter<'_>, dex: &Dex<'_>, index: CallSiteIdx) -
     write_method_handle(out, dex, site.bootstrap)
 }
 
+/// Writes `items` with commas between them.
 fn list<T>(
     out: &mut Formatter<'_>,
     items: impl Iterator<Item = T>,
     write_item: impl Fn(&mut Formatter<'_>, T) -> fmt::Result,
 ) -> fmt::Result {
-    items.enumerate().try_for_each(|(position, item)| {
-        out.write_str(if position > 0 { ", " } else { "" })?;
-        write_item(out, item)
-    })
+    for (position, item) in items.enumerate() {
+        if position > 0 {
+            out.write_str(", ")?;
+        }
+        write_item(out, item)?;
+    }
+    Ok(())
 }

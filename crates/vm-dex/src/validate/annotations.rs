@@ -1,13 +1,17 @@
-//! The rules for annotations. A class's directory points to sets and to lists of sets, and a set to annotations.
+//! The rules for annotations. A class's directory points to sets and to lists of sets, and each set
+//! points to annotations. `crate::annotation` has a picture of this.
 //!
 //! - An annotation has a known visibility, and its values follow the rules of `values`.
 //! - A set is sorted by the types of its annotations, without repeats.
-//! - A directory's three lists are sorted by member, without repeats, and all their members belong to one class.
-//! - Every pointer leads to an item of the right kind. Only a directory's members need one; any other may be 0.
+//! - A directory's three lists are sorted by member, without repeats, and all their members belong
+//!   to one class.
+//! - Every pointer leads to an item of the right kind. A pointer may be 0, except in the rows of a
+//!   directory.
 
 use super::Ascending;
 use super::layout::{Items, Layout};
 use super::values::Values;
+use crate::annotation::DIRECTORY_HEADER_SIZE;
 use crate::cursor::{Cursor, check_index, u32_at};
 use crate::section::Section;
 use crate::{Dex, FieldIdx, MethodIdx, Result, TypeIdx, Visibility};
@@ -27,21 +31,23 @@ pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<Items> {
         check_set(dex, cursor, &annotations)
     })?;
     let set_lists = layout.walk(Section::AnnotationSetLists, |cursor| {
-        cursor
-            .counted_table::<4>()?
-            .iter()
-            .try_for_each(|row| sets.check_optional(u32_at(row, 0)))
+        for row in cursor.counted_table::<4>()? {
+            sets.check_optional(u32_at(row, 0))?;
+        }
+        Ok(())
     })?;
     layout.walk(Section::AnnotationDirectories, |cursor| {
         Directory::read(cursor)?.check(dex, &sets, &set_lists)
     })
 }
 
-/// Returns the class whose members a checked directory annotates, or `None` if it annotates no member.
+/// Returns the class whose members a checked directory annotates, or `None` if it annotates no
+/// member.
 pub(super) fn owner_of_directory(dex: &Dex<'_>, offset: u32) -> Result<Option<TypeIdx>> {
     Ok(Directory::read(&mut dex.cursor(offset, "the annotation directory"))?.owner(dex))
 }
 
+/// Checks that a set points to annotations, in ascending order of their types.
 fn check_set(dex: &Dex<'_>, cursor: &mut Cursor<'_>, annotations: &Items) -> Result<()> {
     let mut order = Ascending::new();
     for row in cursor.counted_table::<4>()? {
@@ -54,7 +60,8 @@ fn check_set(dex: &Dex<'_>, cursor: &mut Cursor<'_>, annotations: &Items) -> Res
     Ok(())
 }
 
-/// Each row of a directory's lists holds a member's index and the offset of its annotations.
+/// The annotation directory of one class. Each row of its lists holds a member's index and the
+/// offset of that member's annotations.
 struct Directory<'a> {
     class_annotations: u32,
     fields: &'a [[u8; 8]],
@@ -64,7 +71,7 @@ struct Directory<'a> {
 
 impl<'a> Directory<'a> {
     fn read(cursor: &mut Cursor<'a>) -> Result<Directory<'a>> {
-        let header = cursor.bytes(16)?;
+        let header = cursor.bytes(DIRECTORY_HEADER_SIZE)?;
         Ok(Directory {
             class_annotations: u32_at(header, 0),
             fields: cursor.table(u32_at(header, 4))?,
@@ -73,7 +80,7 @@ impl<'a> Directory<'a> {
         })
     }
 
-    /// Returns the class of the first member.
+    /// Returns the class of the first member that the directory lists, if it lists any.
     fn owner(&self, dex: &Dex<'_>) -> Option<TypeIdx> {
         if let Some(row) = self.fields.first() {
             return Some(dex.field_id(FieldIdx(u32_at(row, 0))).class);
@@ -101,6 +108,7 @@ impl<'a> Directory<'a> {
     }
 }
 
+/// Checks one list of a directory. Its members must belong to `owner` and point to `targets`.
 fn check_members(
     rows: &[[u8; 8]],
     owner: TypeIdx,

@@ -1,7 +1,8 @@
 //! The rules for method handles and call sites.
 //!
 //! - A method handle is of a known kind, and the index of its field or method is in range.
-//! - A call site points to an encoded array, which starts with a method handle, a name and a method type.
+//! - A call site points to an encoded array, which starts with a method handle, a name and a method
+//!   type.
 
 use super::layout::{Items, Layout};
 use super::values::skip_simple;
@@ -9,12 +10,14 @@ use crate::section::Section;
 use crate::value::tag;
 use crate::{Dex, Result};
 
+/// The tags of the values that a call site's array must start with, and their names in messages.
 const LINKAGE: [(u8, &str); 3] = [
     (tag::METHOD_HANDLE, "a method handle"),
     (tag::STRING, "a name"),
     (tag::METHOD_TYPE, "a method type"),
 ];
 
+/// Checks the tables of method handles and call sites. `arrays` holds the file's encoded arrays.
 pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>, arrays: &Items) -> Result<()> {
     layout.walk(Section::MethodHandles, |cursor| {
         dex.read_method_handle(cursor.bytes(8)?).map(drop)

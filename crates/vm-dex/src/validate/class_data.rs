@@ -2,18 +2,21 @@
 //!
 //! - Every index is in range. A list may repeat a member, but no method is both direct and virtual.
 //! - A field is static exactly if it is in the list of static fields.
-//! - There are at most 65,536 items. A class definition that points to one is that of its first member.
+//! - There are at most 65,536 items of class data.
+//! - If a class definition points to an item, the item's first member belongs to that class.
 //!
 //! These rules tie the members to their class:
 //!
 //! - All members of an item belong to one class, which the file defines.
 //! - A method's pointer to its code is 0 or leads to a code item.
-//! - Only `<init>` and `<clinit>` have a name in angle brackets. Both return `void`, and `<clinit>` takes nothing.
+//! - Only `<init>` and `<clinit>` have a name in angle brackets. Both return `void`, and `<clinit>`
+//!   takes nothing.
 //! - The flags follow the rules of `flags`.
 //! - A class has no more initial values than static fields, and each is of its field's kind.
 //!
-//! Android stops applying the second group at the first item that has no members, and so do we, since such a file runs
-//! on a device. What the VM needs of these rules it checks again when it loads the class.
+//! Android stops applying the second group of rules once it meets an item that has no members. This
+//! module does the same, since such a file runs on a device. When the VM loads a class, it checks
+//! again those of the rules that it depends on.
 
 use super::class_defs::{self, Classes};
 use super::flags::{self, MethodKind, Owner};
@@ -30,6 +33,7 @@ use crate::{
 
 const MAX_ITEMS: u32 = 0x1_0000;
 
+/// Checks the section of class data, and then the class definitions' pointers into it.
 pub(super) fn check(
     dex: &Dex<'_>,
     layout: &Layout<'_>,
@@ -46,20 +50,19 @@ pub(super) fn check(
             count <= MAX_ITEMS,
             "the section has more than {MAX_ITEMS} items"
         );
-        let first_member = owner_of(dex, cursor.clone())?;
+        let owner = owner_of(dex, cursor.clone())?;
         members.read(dex, cursor)?;
-        match first_member {
+        match owner {
             None => has_seen_empty_item = true,
             Some(_) if has_seen_empty_item => {}
             Some(class) => {
-                let definition = classes.definition(class);
-                let undefined = || {
-                    fault(format_args!(
-                        "the file does not define its class {}",
-                        dex.descriptor(class)
-                    ))
+                let Some(definition) = classes.definition(class) else {
+                    let class = dex.descriptor(class);
+                    return Err(fault(format_args!(
+                        "the file does not define its class {class}"
+                    )));
                 };
-                let def = dex.class_def(definition.ok_or_else(undefined)?);
+                let def = dex.class_def(definition);
                 members.check_against_class(dex, &def, code)?;
                 check_static_values(dex, types, &def, &members.static_fields)?;
             }
@@ -69,6 +72,7 @@ pub(super) fn check(
     class_defs::check_each(dex, |_, def| check_pointer(dex, def, &items))
 }
 
+/// Checks that a class definition points to class data for its own class, or to none.
 fn check_pointer(dex: &Dex<'_>, def: &ClassDef<'_>, items: &Items) -> Result<()> {
     if def.data_offset == 0 {
         return Ok(());
@@ -92,7 +96,7 @@ fn owner_of(dex: &Dex<'_>, mut cursor: Cursor<'_>) -> Result<Option<TypeIdx>> {
     })
 }
 
-/// The members of one item. All items are read into the same lists, so that none allocates.
+/// The members of one item of class data. The lists are reused for every item, to save allocations.
 #[derive(Default)]
 struct Members {
     static_fields: Vec<EncodedField>,
@@ -143,6 +147,7 @@ impl Members {
         Ok(())
     }
 
+    /// Checks the rules that tie the members to their class, `def`.
     fn check_against_class(&self, dex: &Dex<'_>, def: &ClassDef<'_>, code: &Items) -> Result<()> {
         let owner = Owner {
             is_interface: def.access.is_interface(),
@@ -166,6 +171,7 @@ impl Members {
     }
 }
 
+/// Replaces the contents of `list` by the next `count` fields.
 fn read_fields(
     dex: &Dex<'_>,
     cursor: &mut Cursor<'_>,
@@ -188,6 +194,7 @@ fn read_fields(
     Ok(())
 }
 
+/// Replaces the contents of `list` by the next `count` methods.
 fn read_methods(
     dex: &Dex<'_>,
     cursor: &mut Cursor<'_>,
@@ -260,6 +267,7 @@ fn check_method(
     flags::check_method(method, kind, is_direct, owner)
 }
 
+/// Checks that each initial value of a class has a static field, and suits that field's type.
 fn check_static_values(
     dex: &Dex<'_>,
     types: &Types,
@@ -278,8 +286,8 @@ fn check_static_values(
         fields.len()
     );
     for &EncodedField { field, .. } in &fields[..count] {
-        let letter = types.shorty_letter(dex.field_id(field).ty)?;
-        let fits = field_letter(skip_simple(&mut values)?) == Some(letter);
+        let shorty = types.shorty(dex.field_id(field).ty)?;
+        let fits = field_shorty(skip_simple(&mut values)?) == Some(shorty);
         require!(
             fits,
             "the initial value of {} is of another type",
@@ -289,8 +297,9 @@ fn check_static_values(
     Ok(())
 }
 
-/// Returns the shorty letter of the fields that a kind of value can initialise, if there are any.
-fn field_letter(tag: u8) -> Option<u8> {
+/// Returns the shorty of the fields that a value with this tag can initialise, or `None` if it can
+/// initialise no field.
+fn field_shorty(tag: u8) -> Option<u8> {
     Some(match tag {
         tag::BOOLEAN => b'Z',
         tag::BYTE => b'B',

@@ -1,9 +1,11 @@
 //! The rules for class definitions.
 //!
-//! - No class is defined twice, and a class's flags have 16 bits.
+//! - No class is defined twice, and a class's flags fit in 16 bits.
 //! - The superclass and the interfaces are classes, and no interface is listed twice.
-//! - From version 037 on, a class comes after those of its supertypes that the file defines, and is not its own.
-//! - Every pointer is 0 or leads to an item of the right kind. The annotated members are the class's own.
+//! - From version 037 on, a class comes after those of its supertypes that the file defines, and is
+//!   not its own supertype.
+//! - Every pointer is 0 or leads to an item of the right kind.
+//! - The members in a class's annotation directory belong to that class.
 //!
 //! Android does not check the index of the source file's name.
 
@@ -14,7 +16,7 @@ use super::{STRICT_VERSION, check_rows, fault, flags};
 use crate::section::Section;
 use crate::{ClassDef, ClassDefIdx, Dex, Result, TypeIdx};
 
-/// The definition that the file has for each type.
+/// The class definition of each type, or `None` for a type that the file does not define.
 pub(super) struct Classes(Vec<Option<ClassDefIdx>>);
 
 impl Classes {
@@ -23,7 +25,8 @@ impl Classes {
     }
 }
 
-/// Checks all but the pointers to class data, whose own rules need the result.
+/// Checks the class definitions, except for their pointers to class data. `class_data` checks those
+/// afterwards, since it needs the table that this function returns.
 pub(super) fn check(
     dex: &Dex<'_>,
     types: &Types,
@@ -33,10 +36,8 @@ pub(super) fn check(
 ) -> Result<Classes> {
     let mut classes = Classes(vec![None; dex.type_count() as usize]);
     check_each(dex, |index, def| {
-        require!(
-            classes.0[def.class.index()].replace(index).is_none(),
-            "the class is defined twice"
-        );
+        let earlier = classes.0[def.class.index()].replace(index);
+        require!(earlier.is_none(), "the class is defined twice");
         Ok(())
     })?;
 
@@ -72,6 +73,7 @@ pub(super) fn check_each(
     })
 }
 
+/// Checks that a class's supertypes are classes, and that they are defined early enough.
 fn check_supertypes(
     dex: &Dex<'_>,
     types: &Types,
@@ -81,7 +83,7 @@ fn check_supertypes(
 ) -> Result<()> {
     for supertype in def.superclass.into_iter().chain(def.interfaces.iter()) {
         require!(
-            types.letter(supertype)? == b'L',
+            types.first_byte(supertype)? == b'L',
             "its supertype {} is no class",
             dex.descriptor(supertype)
         );
@@ -100,6 +102,7 @@ fn check_supertypes(
     Ok(())
 }
 
+/// Checks that a class points to an annotation directory for its own members, or to none.
 fn check_directory(dex: &Dex<'_>, def: &ClassDef<'_>, directories: &Items) -> Result<()> {
     if def.annotations_offset == 0 {
         return Ok(());

@@ -1,23 +1,28 @@
 //! The rules for code items. The instructions themselves are left to the bytecode verifier.
 //!
 //! - The arguments fit in the registers. So do the outgoing arguments, if there are more than five.
-//! - Try ranges are in order, do not overlap, and lie inside the code. The padding before them is zero.
-//! - Code with try ranges has 1 to 65,535 lists of handlers, and each range points to the start of one.
-//! - A list catches at most 65,536 types. The types are in range, and the handlers lie inside the code.
+//! - Try ranges are in order, do not overlap, and lie inside the code. The padding before them is
+//!   zero.
+//! - Code with try ranges has 1 to 65,535 lists of handlers, and each range points to the start of
+//!   one.
+//! - A list catches at most 65,536 types. The types are in range, and the handlers lie inside the
+//!   code.
 //!
 //! Android does not check a code item's pointer to its debug information.
 
 use super::layout::{Items, Layout};
-use crate::code::read_try;
+use crate::code::{CODE_HEADER_SIZE, read_try};
 use crate::cursor::{Cursor, check_index, u16_at, u32_at};
 use crate::section::Section;
 use crate::{Dex, Result, TryItem};
 
-/// A call that lists its registers may name one several times, so it can pass this many from a smaller frame.
+/// The most registers that an invoke can list one by one. It may name the same register several
+/// times, so even a smaller frame can pass this many arguments.
 const MAX_LISTED_ARGUMENTS: u16 = 5;
 const MAX_HANDLER_LISTS: u32 = 0xffff;
 const MAX_CAUGHT_TYPES: u32 = 0x1_0000;
 
+/// Checks the section of code items, and returns their offsets.
 pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<Items> {
     let mut list_offsets = Vec::new();
     layout.walk(Section::Code, |cursor| {
@@ -25,9 +30,9 @@ pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<Items> {
     })
 }
 
-/// `list_offsets` is scratch space that all items share.
+/// Checks one code item. `list_offsets` is a buffer that is reused for every item.
 fn check_item(dex: &Dex<'_>, cursor: &mut Cursor<'_>, list_offsets: &mut Vec<usize>) -> Result<()> {
-    let header = cursor.bytes(16)?;
+    let header = cursor.bytes(CODE_HEADER_SIZE)?;
     let registers = u16_at(header, 0);
     let ins = u16_at(header, 2);
     let outs = u16_at(header, 4);
@@ -96,14 +101,16 @@ fn check_handler(pc: u32, units: u32) -> Result<()> {
     Ok(())
 }
 
+/// Checks the try ranges of a method that is `units` long, and whose handler lists start at
+/// `list_offsets`.
 fn check_tries(tries: &[[u8; 8]], units: u32, list_offsets: &[usize]) -> Result<()> {
     let mut previous_end = 0;
-    for TryItem {
-        start,
-        end,
-        handlers_offset,
-    } in tries.iter().map(read_try)
-    {
+    for row in tries {
+        let TryItem {
+            start,
+            end,
+            handlers_offset,
+        } = read_try(row);
         require!(
             start >= previous_end,
             "the try range at {start:#06x} is out of order or overlaps another"

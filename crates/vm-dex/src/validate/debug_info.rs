@@ -1,6 +1,6 @@
 //! The rules for debug information.
 //!
-//! - It names at most 65,536 parameters, and every register's number has 16 bits.
+//! - It names at most 65,536 parameters, and every register's number fits in 16 bits.
 //! - Every index of a name, a type or a signature is in range, or stands for none.
 //! - Its sequence of opcodes ends inside its section.
 
@@ -21,6 +21,7 @@ pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<()> {
         .map(drop)
 }
 
+/// Checks the debug information of one method, whose format `crate::debug_info` describes.
 fn check_item(dex: &Dex<'_>, cursor: &mut Cursor<'_>) -> Result<()> {
     let _first_line = cursor.uleb()?;
     let parameters = cursor.uleb()?;
@@ -50,12 +51,14 @@ fn check_item(dex: &Dex<'_>, cursor: &mut Cursor<'_>) -> Result<()> {
     }
 }
 
+/// Reads the number of a register, and checks that it fits in 16 bits.
 fn check_register(cursor: &mut Cursor<'_>) -> Result<()> {
     let register = cursor.uleb()?;
     require!(register <= Reg::MAX.into(), "it names register {register}");
     Ok(())
 }
 
+/// Reads an index that may be absent, and checks it against a table of `count` rows.
 #[inline]
 fn check_optional_index(cursor: &mut Cursor<'_>, table: &'static str, count: u32) -> Result<()> {
     if let Some(index) = cursor.optional_index()? {

@@ -1,10 +1,12 @@
-//! The rules for access flags. Among the low 16 bits, those that mean nothing for an item are ignored.
+//! The rules for access flags. Among the low 16 bits, those that mean nothing for an item are
+//! ignored.
 //!
-//! - Flags have 16 bits, except that a method may also be a constructor or declared synchronized.
+//! - Flags fit in 16 bits, except for a method's `CONSTRUCTOR` and `DECLARED_SYNCHRONIZED`.
 //! - A member is at most one of public, protected and private.
 //! - A class's field is not both volatile and final.
 //! - Only `<init>` and `<clinit>` are flagged as constructors, though they need not be.
-//! - Those two, static methods and private methods are the direct methods, and all others are virtual.
+//! - `<init>`, `<clinit>`, static methods and private methods are the direct methods, and all
+//!   others are virtual.
 //! - A method has code exactly if it is neither abstract nor native.
 //! - An abstract method is not private, static, final, native, strict or synchronized.
 //! - An `<init>` that has code is not static, final, synchronized or a bridge.
@@ -12,11 +14,14 @@
 //! From version 037 on:
 //!
 //! - `<clinit>` is static and `<init>` is not, and both have code.
-//! - An interface's field is public, static and final, and is not volatile, transient or an enum constant.
-//! - An interface's method is public, private or static. If it has no code it is public and abstract.
+//! - An interface's field is public, static and final, and is not volatile, transient or an enum
+//!   constant.
+//! - An interface's method is public, private or static. If it has no code it is public and
+//!   abstract.
 
 use crate::{AccessFlags as Flags, EncodedMethod, Result};
 
+/// The 16 bits of flags that dex shares with class files.
 const JAVA_FLAGS: Flags = Flags::from_bits_retain(0xffff);
 const VISIBILITY: Flags = Flags::PUBLIC.union(Flags::PROTECTED).union(Flags::PRIVATE);
 
@@ -28,7 +33,8 @@ pub(super) struct Owner {
     pub is_strict: bool,
 }
 
-/// What a method's name makes it.
+/// The kind of a method, as its name tells: `<init>` is a constructor, and `<clinit>` is a static
+/// initialiser.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum MethodKind {
     Ordinary,
@@ -63,7 +69,7 @@ pub(super) fn check_field(flags: Flags, owner: Owner) -> Result<()> {
     Ok(())
 }
 
-/// `is_direct` tells which of its class's two lists the method is in.
+/// Checks a method's flags. `is_direct` says whether its class lists it among the direct methods.
 pub(super) fn check_method(
     method: &EncodedMethod,
     kind: MethodKind,
@@ -104,6 +110,7 @@ pub(super) fn check_method(
     Ok(())
 }
 
+/// Checks that no flag outside `known` is set.
 fn check_known(flags: Flags, known: Flags) -> Result<()> {
     require!(
         known.contains(flags),
@@ -121,6 +128,7 @@ fn check_visibility(flags: Flags) -> Result<()> {
     Ok(())
 }
 
+/// Checks the flags of a constructor or a static initialiser.
 fn check_initializer(flags: Flags, kind: MethodKind, has_code: bool, owner: Owner) -> Result<()> {
     if owner.is_strict {
         let should_be_static = kind == MethodKind::StaticInitializer;
@@ -143,6 +151,7 @@ fn check_initializer(flags: Flags, kind: MethodKind, has_code: bool, owner: Owne
     Ok(())
 }
 
+/// Checks that the flags agree with whether the method has code.
 fn check_body(flags: Flags, has_code: bool) -> Result<()> {
     if flags.intersects(Flags::ABSTRACT | Flags::NATIVE) {
         require!(!has_code, "it is abstract or native, but has code");

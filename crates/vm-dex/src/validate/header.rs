@@ -1,32 +1,27 @@
-//! The rules for the header, beyond the magic number, byte order and file size that [`Dex::open`] checks.
+//! The rules for the header, beyond the magic number, byte order and file size that [`Dex::open`]
+//! checks.
 //!
-//! - The version is not 036, which was skipped.
-//! - The checksum is that of the contents. Android ignores the SHA-1 signature.
+//! - The version is not 036, which Android never used.
+//! - The checksum matches the contents. Android ignores the SHA-1 signature.
 //! - The header states the size that its version has.
-//! - Each area that the header places lies inside the file. An empty one has offset 0, and a table is aligned.
+//! - Each table and area that the header points to lies inside the file, or has offset 0 if it is
+//!   empty. Tables are aligned to four bytes.
 //! - There are at most 65,535 types, and as many prototypes.
 
 use std::ops::Range;
 
 use super::fault;
 use crate::cursor::u32_at;
+use crate::header::{CHECKSUM_END, at};
 use crate::section::Section;
 use crate::{Dex, DexError, Result};
 
-/// The checksum covers what follows it.
-pub(crate) const CHECKSUM_END: usize = 12;
-
 const SKIPPED_VERSION: u16 = 36;
-/// Type and prototype indices have 16 bits, and the last value stands for none.
+/// The most types, or prototypes, that a file may have. Their indices have 16 bits, and the last
+/// value is reserved to mean "none".
 const MAX_SHORT_IDS: u32 = 0xffff;
 
-// Where the header holds its fields. An area is given as a size, followed by an offset.
-const HEADER_SIZE_FIELD: usize = 0x24;
-const LINK_AREA: usize = 0x2c;
-const MAP_OFFSET: usize = 0x34;
-const DATA_AREA: usize = 0x68;
-
-/// A table of ids that the header places.
+/// The place and size of a section whose rows have a fixed size, as the header gives them.
 pub(super) struct Table {
     pub section: Section,
     pub count: u32,
@@ -34,6 +29,7 @@ pub(super) struct Table {
     pub row_size: usize,
 }
 
+/// Checks the checksum, and then the other fields of the header.
 pub(super) fn check(dex: &Dex<'_>) -> Result<()> {
     let stored = dex.checksum();
     let computed = simd_adler32::adler32(&&dex.bytes()[CHECKSUM_END..]);
@@ -48,15 +44,15 @@ fn check_fields(dex: &Dex<'_>) -> Result<()> {
         dex.version() != SKIPPED_VERSION,
         "Android does not open version 036"
     );
-    let stated = field(dex, HEADER_SIZE_FIELD);
+    let stated = field(dex, at::HEADER_SIZE);
     require!(
         stated == dex.header_size(),
         "it gives its size as {stated:#x}, not {:#x}",
         dex.header_size()
     );
 
-    for (name, at) in [("link", LINK_AREA), ("data", DATA_AREA)] {
-        check_area(dex, name, field(dex, at + 4), field(dex, at))?;
+    for (name, position) in [("link", at::LINK_AREA), ("data", at::DATA_AREA)] {
+        check_area(dex, name, field(dex, position + 4), field(dex, position))?;
     }
     for Table {
         section,
@@ -90,6 +86,7 @@ fn check_fields(dex: &Dex<'_>) -> Result<()> {
     Ok(())
 }
 
+/// Checks that a range of bytes lies inside the file, or has offset 0 if it is empty.
 fn check_area(dex: &Dex<'_>, name: &str, offset: usize, size: usize) -> Result<()> {
     if size == 0 {
         require!(
@@ -106,36 +103,39 @@ fn check_area(dex: &Dex<'_>, name: &str, offset: usize, size: usize) -> Result<(
     Ok(())
 }
 
-fn field(dex: &Dex<'_>, at: usize) -> usize {
-    u32_at(dex.bytes(), at) as usize
+/// Returns the 32-bit field at `position` in the header.
+fn field(dex: &Dex<'_>, position: usize) -> usize {
+    u32_at(dex.bytes(), position) as usize
 }
 
 pub(super) fn map_offset(dex: &Dex<'_>) -> usize {
-    field(dex, MAP_OFFSET)
+    field(dex, at::MAP_OFFSET)
 }
 
-/// Returns the offsets that the items of variable size may take. In a container that is all from the header on.
+/// Returns the range of offsets in which items of variable size may lie. In a container, that is
+/// everything from this file's header to the end.
 pub(super) fn data_area(dex: &Dex<'_>) -> Range<usize> {
     if dex.is_in_container() {
         return dex.start..dex.data.len();
     }
-    let offset = field(dex, DATA_AREA + 4);
-    offset..offset + field(dex, DATA_AREA)
+    let offset = field(dex, at::DATA_AREA + 4);
+    offset..offset + field(dex, at::DATA_AREA)
 }
 
+/// Returns the six tables that the header points to.
 pub(super) fn tables(dex: &Dex<'_>) -> [Table; 6] {
-    let table = |section, at, row_size| Table {
+    let table = |section, position, row_size| Table {
         section,
-        count: u32_at(dex.bytes(), at),
-        offset: field(dex, at + 4),
+        count: u32_at(dex.bytes(), position),
+        offset: field(dex, position + 4),
         row_size,
     };
     [
-        table(Section::StringIds, 0x38, 4),
-        table(Section::TypeIds, 0x40, 4),
-        table(Section::ProtoIds, 0x48, 12),
-        table(Section::FieldIds, 0x50, 8),
-        table(Section::MethodIds, 0x58, 8),
-        table(Section::ClassDefs, 0x60, 32),
+        table(Section::StringIds, at::STRING_IDS, 4),
+        table(Section::TypeIds, at::TYPE_IDS, 4),
+        table(Section::ProtoIds, at::PROTO_IDS, 12),
+        table(Section::FieldIds, at::FIELD_IDS, 8),
+        table(Section::MethodIds, at::METHOD_IDS, 8),
+        table(Section::ClassDefs, at::CLASS_DEFS, 32),
     ]
 }

@@ -1,17 +1,20 @@
 //! The rules for hidden API data, which says which members of Android's own classes an app may use.
 //!
-//! The item holds its size, an offset for each class, and then a number for each member of the classes that have one.
+//! The section has one item. It holds its own size, an offset for each class, and then a ULEB128 of
+//! flags for each member of every class whose offset is not 0.
 //!
-//! - An offset is 0, or points to where the numbers of the previous class end. A class without members has 0.
-//! - Each number names a list of restrictions.
-//! - The item ends with the last number.
+//! - An offset is 0, or points to where the flags of the previous class end. A class without
+//!   members has 0.
+//! - A member's flags name the list of restrictions that applies to it.
+//! - The item ends with the flags of the last member.
 
 use super::layout::Layout;
 use crate::cursor::{Cursor, u32_at};
 use crate::section::Section;
 use crate::{Dex, Result};
 
-/// The low bits of a member's number name its list. Lists that are still unknown are allowed, except this last one.
+/// The one invalid value of the low four bits of a member's flags, which name its list. Every other
+/// value is accepted, even if Android has no such list yet.
 const NO_LIST: u32 = 0xf;
 
 pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<()> {

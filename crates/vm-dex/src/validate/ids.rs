@@ -2,7 +2,8 @@
 //!
 //! - Every index is in range, and every table is sorted and has no repeats.
 //! - A type has a valid descriptor, and a member has a valid name.
-//! - A prototype's shorty matches its types, none of its parameters is `void`, and it points to a type list.
+//! - A prototype's shorty matches its types, none of its parameters is `void`, and it points to a
+//!   type list.
 //! - A field belongs to a class, and is not `void`. A method belongs to a class or an array.
 //! - A class definition defines a class, not an array or a primitive type.
 
@@ -16,25 +17,29 @@ use crate::{
     ClassDefIdx, Dex, FieldId, FieldIdx, MethodId, MethodIdx, ProtoIdx, Result, StringIdx, TypeIdx,
 };
 
-/// Rows may share a type list, so the file's size does not bound the work. We allow this many types for each row on
-/// top of it: more than any method can take. This is the one limit that Android does not have.
+/// Limits the work of checking type lists. Many rows may share one long list, so the file's size
+/// alone does not bound that work. The lists of all rows together may hold one type for each byte
+/// of the file, plus this many for each row, which is more parameters than a method can take. This
+/// is the only limit that Android does not have.
 const LIST_ALLOWANCE: usize = 256;
 
-/// The first letter of each type's descriptor, which is all that most rules ask of a type.
+/// The first byte of each type's descriptor. It tells the kind of type, which is all that most
+/// rules need to know.
 pub(super) struct Types(Vec<u8>);
 
 impl Types {
+    /// Returns the first byte of a type's descriptor, or an error if the index is out of range.
     #[inline]
-    pub fn letter(&self, ty: TypeIdx) -> Result<u8> {
+    pub fn first_byte(&self, ty: TypeIdx) -> Result<u8> {
         let index = check_index("type", ty.0, self.0.len() as u32)?;
         Ok(self.0[index as usize])
     }
 
-    /// Returns the letter that stands for the type in a shorty, where arrays are `L` too.
+    /// Returns a type's shorty: the first byte of its descriptor, but `L` for an array.
     #[inline]
-    pub fn shorty_letter(&self, ty: TypeIdx) -> Result<u8> {
-        self.letter(ty)
-            .map(|letter| if letter == b'[' { b'L' } else { letter })
+    pub fn shorty(&self, ty: TypeIdx) -> Result<u8> {
+        let first = self.first_byte(ty)?;
+        Ok(if first == b'[' { b'L' } else { first })
     }
 }
 
@@ -69,7 +74,7 @@ pub(super) fn check_tables(dex: &Dex<'_>, names: Names) -> Result<Types> {
 }
 
 fn check_types(dex: &Dex<'_>, names: Names) -> Result<Types> {
-    let mut letters = Vec::with_capacity(dex.type_count() as usize);
+    let mut first_bytes = Vec::with_capacity(dex.type_count() as usize);
     let mut order = Ascending::new();
     check_rows(Section::TypeIds, dex.type_count(), |index| {
         let string = dex.type_id(TypeIdx(index));
@@ -80,12 +85,13 @@ fn check_types(dex: &Dex<'_>, names: Names) -> Result<Types> {
             names.allows_descriptor(descriptor),
             "invalid type descriptor {descriptor:?}"
         );
-        letters.push(descriptor.first());
+        first_bytes.push(descriptor.first());
         Ok(())
     })?;
-    Ok(Types(letters))
+    Ok(Types(first_bytes))
 }
 
+/// Checks that the type lists stay within the limit that [`LIST_ALLOWANCE`] describes.
 fn check_list_sizes(dex: &Dex<'_>) -> Result<()> {
     let mut allowance = dex.data.len() + LIST_ALLOWANCE * (dex.protos.len() + dex.classes.len());
     let mut spend = |offset: u32| {
@@ -111,22 +117,21 @@ fn check_protos(dex: &Dex<'_>, types: &Types) -> Result<()> {
         let proto = dex.proto(ProtoIdx(index));
         check_index("string", proto.shorty.0, dex.string_count())?;
         let shorty = dex.string(proto.shorty);
-        let letters = shorty.as_bytes();
-        let mut matches = letters.len() == 1 + proto.parameters.len();
-        for (&letter, ty) in letters.iter().zip(
-            [proto.return_type]
-                .into_iter()
-                .chain(proto.parameters.iter()),
-        ) {
-            matches &= letter == types.shorty_letter(ty)?;
+        let characters = shorty.as_bytes();
+        let signature = [proto.return_type]
+            .into_iter()
+            .chain(proto.parameters.iter());
+        let mut matches = characters.len() == 1 + proto.parameters.len();
+        for (&character, ty) in characters.iter().zip(signature) {
+            matches &= character == types.shorty(ty)?;
         }
         require!(matches, "its shorty {shorty:?} does not match its types");
-        require!(!letters[1..].contains(&b'V'), "it has a void parameter");
+        require!(!characters[1..].contains(&b'V'), "it has a void parameter");
         order.check((proto.return_type, proto.parameters), "it")
     })
 }
 
-/// Checks each name once, however many members have it.
+/// A checker of member names that looks at each name once, however many members have it.
 struct MemberNames<'a> {
     dex: &'a Dex<'a>,
     names: Names,
@@ -150,11 +155,11 @@ fn check_fields(dex: &Dex<'_>, types: &Types, names: &mut MemberNames<'_>) -> Re
     check_rows(Section::FieldIds, dex.field_count(), |index| {
         let FieldId { class, ty, name } = dex.field_id(FieldIdx(index));
         require!(
-            types.letter(class)? == b'L',
+            types.first_byte(class)? == b'L',
             "it belongs to {:?}, which is no class",
             dex.descriptor(class)
         );
-        require!(types.letter(ty)? != b'V', "its type is void");
+        require!(types.first_byte(ty)? != b'V', "its type is void");
         names.check(name)?;
         order.check((class, name, ty), "it")
     })
@@ -165,7 +170,7 @@ fn check_methods(dex: &Dex<'_>, types: &Types, names: &mut MemberNames<'_>) -> R
     check_rows(Section::MethodIds, dex.method_count(), |index| {
         let MethodId { class, proto, name } = dex.method_id(MethodIdx(index));
         require!(
-            types.shorty_letter(class)? == b'L',
+            types.shorty(class)? == b'L',
             "it belongs to {:?}, which is no class",
             dex.descriptor(class)
         );
@@ -175,11 +180,12 @@ fn check_methods(dex: &Dex<'_>, types: &Types, names: &mut MemberNames<'_>) -> R
     })
 }
 
+/// Checks that each class definition defines a class, and that its supertypes are in range.
 fn check_class_types(dex: &Dex<'_>, types: &Types) -> Result<()> {
     check_rows(Section::ClassDefs, dex.class_count(), |index| {
         let def = dex.class_def(ClassDefIdx(index));
         require!(
-            types.letter(def.class)? == b'L',
+            types.first_byte(def.class)? == b'L',
             "it defines {:?}, which is no class",
             dex.descriptor(def.class)
         );

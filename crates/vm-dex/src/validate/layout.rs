@@ -1,10 +1,12 @@
 //! The rules for the map, and for how sections and their items lie in the file.
 //!
-//! - The map's rows are of known kinds, each kind once, in the order of their offsets, and inside the file.
-//! - It lists the header, itself, and each table that the header places, and agrees with the header on them.
-//! - It lists no more items after the tables than the data area has bytes.
+//! - The map's rows are of known kinds, each kind once, in the order of their offsets, and inside
+//!   the file.
+//! - It lists the header, itself, and each table that the header points to, and agrees with the
+//!   header about their offsets and sizes.
+//! - The other sections together have no more items than the data area has bytes.
 //! - Items of variable size lie in the data area.
-//! - A section ends before the next one starts. An empty section follows some padding.
+//! - A section ends before the next one starts. An empty section must have padding before it.
 //! - Padding between items and between sections is zero, except in a container.
 
 use std::ops::Range;
@@ -13,10 +15,8 @@ use super::bit_set::BitSet;
 use super::header::{self, Table};
 use super::{Ascending, fault};
 use crate::cursor::{Cursor, u16_at, u32_at};
-use crate::section::Section;
+use crate::section::{MAP_ROW_SIZE, Section};
 use crate::{Dex, DexError, Result};
-
-const MAP_ROW_SIZE: usize = 12;
 
 /// One row of the map.
 #[derive(Clone, Copy)]
@@ -36,8 +36,9 @@ pub(super) struct Layout<'a> {
 /// The offsets at which the items of one section start.
 pub(super) struct Items {
     section: Section,
-    /// The section's offset, from which `starts` counts.
+    /// The section's offset in the file.
     base: usize,
+    /// The offset of each item, counted from `base`.
     starts: BitSet,
 }
 
@@ -77,7 +78,7 @@ pub(super) fn listed_sections<'a>(
 }
 
 impl<'a> Layout<'a> {
-    /// Reads the map, and checks it and the places of the sections that the header gives too.
+    /// Reads and checks the map, and compares it with what the header says about the same sections.
     pub fn read(dex: &Dex<'a>) -> Result<Layout<'a>> {
         let mut layout = Layout {
             dex: *dex,
@@ -104,15 +105,14 @@ impl<'a> Layout<'a> {
         let tables = [header, map].into_iter().chain(header::tables(dex));
         for table in tables {
             if let Some(position) = layout.find_table(&table).map_err(in_map)? {
-                layout.check_gap(
-                    position,
-                    table.offset + table.count as usize * table.row_size,
-                )?;
+                let end = table.offset + table.count as usize * table.row_size;
+                layout.check_gap(position, end)?;
             }
         }
         Ok(layout)
     }
 
+    /// Reads the rows of the map, and checks their kinds and their order.
     fn read_rows(&mut self, map_offset: usize) -> Result<()> {
         let mut order = Ascending::new();
         for row in
@@ -142,6 +142,8 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
+    /// Checks that the data area has at least one byte for each item that follows the header's
+    /// tables.
     fn check_item_count(&self) -> Result<()> {
         let after_tables = self
             .rows
@@ -156,7 +158,8 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    /// Returns the position of a table's row, which must agree with the header. An empty table needs no row.
+    /// Returns the position of a table's row, which must agree with the header. An empty table
+    /// needs no row.
     fn find_table(&self, table: &Table) -> Result<Option<usize>> {
         let name = table.section.item();
         let Some(position) = self.position(table.section) else {
@@ -166,18 +169,21 @@ impl<'a> Layout<'a> {
         let Row { count, offset, .. } = self.rows[position];
         require!(
             count == table.count && offset == table.offset,
-            "it gives the {name} section {count} items at offset {offset:#x}, but the header gives {} at {:#x}",
+            "it gives the {name} section {count} items at offset {offset:#x}, \
+             but the header gives {} at {:#x}",
             table.count,
             table.offset
         );
         Ok(Some(position))
     }
 
+    /// Returns the position of a section's row in the map.
     fn position(&self, section: Section) -> Option<usize> {
         self.rows.iter().position(|row| row.section == section)
     }
 
-    /// Calls `check` for each item of a section. It gets a cursor at the item's start, and leaves it at the item's end.
+    /// Calls `check` for each item of a section, and returns the offsets of the items. `check`
+    /// receives a cursor at the item's start, and must leave it at the item's end.
     pub fn walk(
         &self,
         section: Section,
@@ -219,6 +225,8 @@ impl<'a> Layout<'a> {
         Ok(items)
     }
 
+    /// Checks that a section lies in the data area. The two tables that only the map lists are
+    /// exempt.
     fn check_in_data_area(
         &self,
         section: Section,
@@ -233,7 +241,7 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    /// Checks what lies between the section at `position`, which ends at `end`, and the next.
+    /// Checks the gap between the section at `position`, which ends at `end`, and the next section.
     fn check_gap(&self, position: usize, end: usize) -> Result<()> {
         let Some(next) = self.rows.get(position + 1) else {
             return Ok(());
@@ -252,9 +260,12 @@ impl<'a> Layout<'a> {
         self.check_padding(end..offset, next.section)
     }
 
+    /// Checks that the bytes in `padding` are zero. `before` is the section of the item that
+    /// follows.
     #[inline]
     fn check_padding(&self, padding: Range<usize>, before: Section) -> Result<()> {
-        // The gaps in one file of a container hold the sections of the others.
+        // In a container, the gaps between one file's sections hold the sections of the other
+        // files.
         if self.dex.is_in_container() {
             return Ok(());
         }
@@ -270,6 +281,7 @@ impl<'a> Layout<'a> {
     }
 }
 
+/// Adds the kind and offset of an item to an error that was found inside it.
 #[cold]
 fn in_item(section: Section, offset: usize, cause: DexError) -> DexError {
     let item = section.item();

@@ -1,4 +1,5 @@
-//! The checks that Android makes before it opens a dex file. A file that breaks one rule is refused whole.
+//! Validates the structure of a dex file, with the checks that Android makes before it opens one. A
+//! file that breaks any rule is refused as a whole.
 //!
 //! Each module lists its rules at its top.
 //!
@@ -17,10 +18,12 @@
 //! | The members of classes | `class_data`, `flags` |
 //! | The restrictions on the members of Android's own classes | `hidden_api` |
 //!
-//! Every section is read once, after the sections that it points into. Reading one yields the set of offsets at which
-//! its items start, so a pointer is checked by testing a bit. Instructions are left to the bytecode verifier.
+//! Every section is read once, after the sections that it points into. Reading a section yields the
+//! set of offsets at which its items start, so a later pointer is checked by testing one bit.
+//! Instructions are left to the bytecode verifier.
 
-/// Fails with a formatted cause unless the condition holds. The loop over the items adds which item it was.
+/// Returns an error with the formatted message unless the condition holds. The message may say
+/// "it", because the loop that checks the items puts the name of the item in front.
 macro_rules! require {
     ($condition:expr, $($cause:tt)+) => {
         let holds: bool = $condition;
@@ -50,19 +53,17 @@ mod values;
 
 use std::fmt;
 
-pub(crate) use header::CHECKSUM_END;
 use layout::Layout;
 use names::Names;
-pub(crate) use names::is_space;
 
 use crate::section::Section;
 use crate::{Dex, DexError, Result};
 
-/// Android enforces some rules only from this version on, because older tools wrote files that break them.
+/// The version from which Android enforces certain rules. Older tools wrote files that break them.
 const STRICT_VERSION: u16 = 37;
 
 impl Dex<'_> {
-    /// Gives Android's verdict on the file, in time that is linear in its size.
+    /// Checks the file as Android would, in time that is linear in its size.
     pub fn validate(&self) -> Result<()> {
         header::check(self)?;
         let layout = Layout::read(self)?;
@@ -82,8 +83,9 @@ impl Dex<'_> {
         hidden_api::check(self, &layout)
     }
 
-    /// Checks the file before the VM runs it. That is Android's verdict, unless `minidvm dex` wrote the file: such a
-    /// file stands for class files, and may hold any name or flag that the JVM allows.
+    /// Checks the file before the VM runs it. Android's rules apply, unless `minidvm dex` wrote the
+    /// file. Such a file was converted from class files, and may hold any name or flag that the JVM
+    /// allows.
     pub fn validate_to_run(&self) -> Result<()> {
         if self.is_converter_output() {
             header::check(self)?;
@@ -92,16 +94,24 @@ impl Dex<'_> {
         self.validate()
     }
 
-    /// Whether our own writer laid out this file. It alone starts the data with the strings and puts the debug
-    /// information after the code: D8 and dx put the code before the strings, and smali puts it after the debug
-    /// information.
+    /// Returns whether minidvm's own writer produced this file, judging by the order of its
+    /// sections.
+    ///
+    /// Only that writer starts the data with the strings and puts the debug information directly
+    /// after the code. Android's compilers D8 and dx put the code before the strings, and the smali
+    /// assembler puts the code after the debug information. Users have stored files that rely on
+    /// this check, so it must go on recognising them.
+    ///
+    /// A file in which no method has line numbers has no debug information. It is not recognised,
+    /// and Android's rules apply to it.
     pub fn is_converter_output(&self) -> bool {
         let Ok(sections) = layout::listed_sections(self) else {
             return false;
         };
-        let mut data = sections.skip_while(|&section| {
-            section.is_some_and(|it| it as u16 <= Section::MethodHandles as u16)
-        });
+        let is_header_or_table = |section: &Option<Section>| {
+            section.is_some_and(|section| section as u16 <= Section::MethodHandles as u16)
+        };
+        let mut data = sections.skip_while(is_header_or_table);
         data.next() == Some(Some(Section::StringData))
             && data.any(|section| section == Some(Section::Code))
             && data.next() == Some(Some(Section::DebugInfo))
@@ -109,14 +119,15 @@ impl Dex<'_> {
 
     /// Checks only the tables of ids, and allows any name that a class file may hold.
     ///
-    /// This is for dex that was converted from class files. It can hold names and flags that
-    /// Android refuses. What belongs to one class is checked when it is read.
+    /// This is meant for dex that was converted from class files, which can hold names and flags
+    /// that Android refuses. The items of each class are checked later, when they are read.
     pub fn validate_ids(&self) -> Result<()> {
         strings::check_table(self)?;
         ids::check_tables(self, Names::Jvm).map(drop)
     }
 }
 
+/// Returns the error for a broken rule.
 #[cold]
 fn fault(cause: fmt::Arguments<'_>) -> DexError {
     DexError::Malformed(cause.to_string())
@@ -130,7 +141,8 @@ fn check_rows(table: Section, count: u32, mut check: impl FnMut(u32) -> Result<(
     Ok(())
 }
 
-/// Checks that the keys of a list rise, so that the list is sorted and has no duplicates.
+/// Checks that each key of a list is greater than the previous one, which it remembers. Such a list
+/// is sorted and has no duplicates.
 struct Ascending<T>(Option<T>);
 
 impl<T: PartialOrd> Ascending<T> {

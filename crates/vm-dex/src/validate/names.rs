@@ -1,17 +1,19 @@
 //! The rules for the names of classes, fields and methods.
 //!
-//! - A simple name is not empty. It holds ASCII letters and digits, `$`, `-`, `_`, spaces, and any other character
-//!   but controls, format characters, the specials from U+FFF0 to U+FFFF, and unpaired surrogates.
+//! - A simple name is not empty. It holds ASCII letters and digits, `$`, `-`, `_`, spaces, and any
+//!   other character except control characters, format characters, U+FFF0 to U+FFFF, and unpaired
+//!   surrogates.
 //! - A class's name is simple names joined by `/`.
 //! - A member's name is a simple name, or name characters between `<` and `>`.
 //!
-//! The format allows spaces from version 040 on, but Android takes them in every version.
+//! The format allows spaces from version 040 on, but Android accepts them in every version.
 
 use crate::{Mutf8, descriptor};
 
-/// Whose rules a file's names must follow.
+/// The set of rules that a file's names must follow.
 #[derive(Clone, Copy)]
 pub(super) enum Names {
+    /// The rules at the top of this module apply.
     Android,
     /// A name may hold any character that does not break the syntax of a descriptor.
     Jvm,
@@ -39,6 +41,7 @@ impl Names {
     }
 }
 
+/// Returns whether `name` is a simple name, as the top of this module defines it.
 #[inline]
 fn is_simple_name(name: &[u8]) -> bool {
     if name
@@ -50,7 +53,8 @@ fn is_simple_name(name: &[u8]) -> bool {
     char::decode_utf16(Mutf8::new(name).utf16()).all(|decoded| decoded.is_ok_and(is_name_character))
 }
 
-/// The answers of [`is_name_character`] for ASCII, which nearly all names keep to.
+/// Says for each byte whether it is an ASCII character that a name may hold. Nearly all names are
+/// ASCII, and this table checks them without decoding.
 static IS_ASCII_NAME_BYTE: [bool; 256] = {
     let mut table = [false; 256];
     let mut byte: u8 = 0;
@@ -70,9 +74,4 @@ const fn is_name_character(character: char) -> bool {
         | '\u{fff0}'..='\u{ffff}' => false,
         _ => true,
     }
-}
-
-/// Tells whether a UTF-16 code unit is one of the spaces that version 040 added to names.
-pub(crate) fn is_space(unit: u16) -> bool {
-    matches!(unit, 0x20 | 0xa0 | 0x2000..=0x200a | 0x202f)
 }

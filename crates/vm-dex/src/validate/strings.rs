@@ -1,7 +1,9 @@
 //! The rules for strings.
 //!
-//! - A string is modified UTF-8 in its shortest form, has the length that it states, and ends with a zero byte.
-//! - Each string id points to a string, and the ids are sorted by their strings' UTF-16 code units, without repeats.
+//! - A string is modified UTF-8 in its shortest form, has the length that it states, and ends with
+//!   a zero byte.
+//! - Each string id points to a string, and the ids are sorted by their strings' UTF-16 code units,
+//!   without repeats.
 
 use super::layout::Layout;
 use super::{Ascending, check_rows};
@@ -31,14 +33,18 @@ pub(super) fn check_table(dex: &Dex<'_>) -> Result<()> {
     })
 }
 
+/// Returns the offset that a string id points to.
 fn offset_of(dex: &Dex<'_>, index: u32) -> u32 {
     u32_at(&dex.strings[index as usize], 0)
 }
 
+/// Reads one string, and checks its encoding and its stated length.
 #[inline]
 fn read<'a>(cursor: &mut Cursor<'a>) -> Result<&'a Mutf8> {
     let units = cursor.uleb()? as usize;
-    // Most strings are ASCII, with one byte for each code unit. The fold has no early exit, so it is vectorised.
+    // Most strings are ASCII, with one byte for each code unit. A byte is ASCII and not zero
+    // exactly if it is positive as an `i8`. The fold has no early exit, so that the compiler can
+    // vectorise it.
     if let Some([text @ .., 0]) = cursor.rest.get(..=units)
         && text
             .iter()

@@ -4,7 +4,7 @@
 //! - Every index is in range.
 //! - The elements of an annotation are sorted by name, without repeats.
 //!
-//! Values may nest to any depth, so they are walked with a stack of our own and not by recursion.
+//! Values may nest to any depth, so they are walked with an explicit stack and not by recursion.
 
 use super::layout::{Items, Layout};
 use super::{Ascending, fault};
@@ -13,6 +13,7 @@ use crate::section::Section;
 use crate::value::tag;
 use crate::{Dex, Result};
 
+/// Checks the section of encoded arrays, and returns their offsets.
 pub(super) fn check_arrays(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<Items> {
     let mut values = Values::new(dex);
     layout.walk(Section::EncodedArrays, |cursor| values.check_array(cursor))
@@ -28,16 +29,17 @@ pub(super) fn skip_simple(cursor: &mut Cursor<'_>) -> Result<u8> {
 }
 
 /// An array or an annotation whose end has not been reached.
-struct Open {
+struct Enclosing {
     values_left: u32,
-    /// The order of an annotation's names. An array has none.
+    /// The check that an annotation's names ascend. It is `None` for an array.
     names: Option<Ascending<u32>>,
 }
 
-/// Checks values, with one stack for all of them.
+/// A checker of encoded values. It reuses one stack for all of them.
 pub(super) struct Values<'a> {
     dex: &'a Dex<'a>,
-    stack: Vec<Open>,
+    /// The arrays and annotations that enclose the current value, outermost first.
+    stack: Vec<Enclosing>,
 }
 
 impl<'a> Values<'a> {
@@ -59,7 +61,7 @@ impl<'a> Values<'a> {
     }
 
     fn open_array(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
-        self.stack.push(Open {
+        self.stack.push(Enclosing {
             values_left: cursor.uleb()?,
             names: None,
         });
@@ -68,14 +70,14 @@ impl<'a> Values<'a> {
 
     fn open_annotation(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         check_index("type", cursor.uleb()?, self.dex.type_count())?;
-        self.stack.push(Open {
+        self.stack.push(Enclosing {
             values_left: cursor.uleb()?,
             names: Some(Ascending::new()),
         });
         Ok(())
     }
 
-    /// Checks values until nothing is open.
+    /// Checks values until every array and annotation on the stack has ended.
     fn check_contents(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         while let Some(open) = self.stack.last_mut() {
             if open.values_left == 0 {
@@ -125,7 +127,8 @@ impl<'a> Values<'a> {
     }
 }
 
-/// Returns the largest argument of a kind of value. For most kinds the argument is the size in bytes, less one.
+/// Returns the largest argument that may go with a tag, or `None` if the tag is unknown. For most
+/// tags, the argument is the value's size in bytes, less one.
 fn max_argument(tag: u8) -> Option<u8> {
     match tag {
         tag::BYTE | tag::ARRAY | tag::ANNOTATION | tag::NULL => Some(0),

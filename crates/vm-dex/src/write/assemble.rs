@@ -1,63 +1,96 @@
-//! Turns symbolic code into a code item and its line table.
+//! The assembler, which turns one method's symbolic code into a code item and debug information.
+//!
+//! The size of a branch depends on the distance to its target, which depends on the sizes of the
+//! instructions between them. The assembler solves this by *branch relaxation*: it widens every
+//! branch that cannot reach its target, recomputes the addresses, and repeats until nothing
+//! changes. This ends because branches only ever grow. It never narrows an instruction, and leaves
+//! the choice of registers to its caller.
+//!
+//! A `goto` grows into `goto/16` and then `goto/32`. A conditional branch has no wider form, so it
+//! becomes its opposite, which skips a `goto/32`:
+//!
+//! ```text
+//! if-eqz v0, :far      becomes      if-nez v0, :next
+//!                                   goto/32 :far
+//!                                   :next
+//! ```
 
 use super::buffer::Buffer;
+use super::pack::{halves, pack};
 use super::pool::Pool;
-use super::{Code, Instruction, Label, Operand, Try};
+use super::{ArrayData, Code, Instruction, Label, Operand, Try};
 use crate::debug_info::{
     ADVANCE_LINE, ADVANCE_PC, END_SEQUENCE, FIRST_SPECIAL, LINE_BASE, LINE_RANGE,
 };
 use crate::{
-    ARRAY_DATA_SIGNATURE, Flow, Format, Op, Opcode, PACKED_SWITCH_SIGNATURE,
-    SPARSE_SWITCH_SIGNATURE,
+    ARRAY_DATA_SIGNATURE, Flow, Op, Opcode, PACKED_SWITCH_SIGNATURE, SPARSE_SWITCH_SIGNATURE,
 };
 
+/// An error here is only a description. The caller adds the name of the method.
 type Result<T> = std::result::Result<T, &'static str>;
 
-/// A conditional branch that does not reach: its opposite, over a `goto/32`.
+/// The size in code units of a conditional branch.
+const CONDITIONAL_BRANCH_UNITS: u32 = 2;
+/// The size in code units of a conditional branch together with the `goto/32` that it skips.
 const FAR_BRANCH_UNITS: u32 = 5;
+/// The size in code units of `const-string/jumbo`, whose index has 32 bits.
+const JUMBO_STRING_UNITS: u32 = 3;
+/// The largest string index that a plain `const-string` can hold.
+const MAX_SHORT_STRING_INDEX: u32 = 0xffff;
+/// The most code units that one row of the table of try ranges can cover.
+const MAX_TRY_UNITS: u32 = 0xffff;
+/// The size in bytes of one row of the table of try ranges.
+const TRY_ROW_SIZE: usize = 8;
 
-/// Where a code item holds the offset of its debug information.
+/// The position, within a code item, of the field that holds the offset of its debug information.
 pub(super) const DEBUG_INFO_FIELD: usize = 8;
 
+/// A method's code, with an address assigned to each instruction.
 pub(super) struct Assembler<'a> {
     code: &'a Code,
     pool: &'a Pool<'a>,
-    /// The address of each instruction, and of the end.
+    /// The pc of each instruction, followed by the pc at which the instructions end.
     addresses: Vec<u32>,
 }
 
 impl<'a> Assembler<'a> {
-    /// Lays the code out, widening branches until all of them reach.
+    /// Assigns the addresses, widening branches until all of them reach their targets.
     pub fn new(code: &'a Code, pool: &'a Pool<'a>) -> Result<Assembler<'a>> {
-        let size = |instruction: &Instruction| match &instruction.operand {
-            Operand::String(text)
-                if pool.strings.items.len() > 0xffff && pool.string(text) > 0xffff =>
-            {
-                3
-            }
-            _ => u32::from(instruction.opcode.format().units()),
-        };
-        let mut sizes: Vec<u32> = code.instructions.iter().map(size).collect();
+        let mut sizes: Vec<u32> = code
+            .instructions
+            .iter()
+            .map(|instruction| initial_units(instruction, pool))
+            .collect();
         let mut assembler = Assembler {
             code,
             pool,
             addresses: vec![0; sizes.len() + 1],
         };
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
+        loop {
             for (at, size) in sizes.iter().enumerate() {
                 assembler.addresses[at + 1] = assembler.addresses[at] + size;
             }
-            for (at, instruction) in code.instructions.iter().enumerate() {
-                let Operand::Target(target) = instruction.operand else {
-                    continue;
-                };
-                let needed = branch_units(instruction.opcode, assembler.distance(at, target)?);
-                changed |= needed > sizes[at];
-                sizes[at] = sizes[at].max(needed);
+            if !assembler.widen_branches(&mut sizes)? {
+                return Ok(assembler);
             }
         }
-        Ok(assembler)
+    }
+
+    /// Increases the size of each branch that cannot reach its target from its current address.
+    /// Returns whether any size changed.
+    fn widen_branches(&self, sizes: &mut [u32]) -> Result<bool> {
+        let mut changed = false;
+        for (at, instruction) in self.code.instructions.iter().enumerate() {
+            let Operand::Target(target) = instruction.operand else {
+                continue;
+            };
+            let needed = branch_units(instruction.opcode, self.distance(at, target)?);
+            if needed > sizes[at] {
+                sizes[at] = needed;
+                changed = true;
+            }
+        }
+        Ok(changed)
     }
 
     fn address(&self, label: Label) -> Result<u32> {
@@ -67,31 +100,28 @@ impl<'a> Assembler<'a> {
             .ok_or("a label lies outside the code")
     }
 
+    /// Returns the branch offset from instruction number `from` to a label, in code units.
     fn distance(&self, from: usize, to: Label) -> Result<i32> {
         Ok(self.address(to)? as i32 - self.addresses[from] as i32)
     }
 
-    /// Appends the code item to `out`, which must be aligned.
+    /// Appends the code item to `out`, whose length must be a multiple of four.
     pub fn write_code(&self, out: &mut Vec<u8>) -> Result<()> {
         let units = self.encode()?;
         let (tries, handlers) = self.tries()?;
-        let calls = self
-            .code
-            .instructions
-            .iter()
-            .filter(|call| call.opcode.flow().contains(Flow::INVOKE));
+        let try_count =
+            u16::try_from(tries.len() / TRY_ROW_SIZE).map_err(|_| "more than 65,535 try ranges")?;
+
         out.u16(self.code.registers);
         out.u16(self.code.ins);
-        out.u16(
-            calls
-                .map(|call| call.argument_words.into())
-                .max()
-                .unwrap_or(0),
-        );
-        out.u16(u16::try_from(tries.len() / 8).map_err(|_| "more than 65,535 try ranges")?);
+        out.u16(self.outs());
+        out.u16(try_count);
+        // The caller fills in the offset of the debug information once that has been written.
         out.u32(0);
         out.u32(units.len() as u32);
-        units.iter().for_each(|&unit| out.u16(unit));
+        for unit in units {
+            out.u16(unit);
+        }
         if !tries.is_empty() {
             out.align(4);
             out.extend(tries);
@@ -100,6 +130,17 @@ impl<'a> Assembler<'a> {
         Ok(())
     }
 
+    /// Returns the largest number of argument registers that any invoke in the method passes.
+    fn outs(&self) -> u16 {
+        let instructions = self.code.instructions.iter();
+        let calls = instructions.filter(|call| call.opcode.flow().contains(Flow::INVOKE));
+        calls
+            .map(|call| call.argument_words.into())
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// Returns the code units of all the instructions, followed by those of their payloads.
     fn encode(&self) -> Result<Vec<u16>> {
         let end = self.addresses[self.code.instructions.len()];
         let mut units = Vec::with_capacity(end as usize);
@@ -112,15 +153,10 @@ impl<'a> Assembler<'a> {
                 Operand::None => 0,
                 Operand::Literal(value) => *value,
                 Operand::Target(target) if size == FAR_BRANCH_UNITS => {
-                    pack(
-                        &mut units,
-                        opcode.opposite(),
-                        instruction,
-                        FAR_BRANCH_UNITS.into(),
-                        0,
-                    )?;
+                    let skip = FAR_BRANCH_UNITS.into();
+                    pack(&mut units, opcode.opposite(), instruction, skip, 0)?;
                     opcode = Opcode::Goto32;
-                    (self.distance(at, *target)? - 2).into()
+                    (self.distance(at, *target)? - CONDITIONAL_BRANCH_UNITS as i32).into()
                 }
                 Operand::Target(target) => {
                     if opcode.op() == Op::Goto {
@@ -129,26 +165,26 @@ impl<'a> Assembler<'a> {
                     self.distance(at, *target)?.into()
                 }
                 Operand::Switch(_) | Operand::ArrayData(_) => {
-                    // Payloads are 4-byte aligned; the padding is a `nop`.
+                    // A payload must be aligned to four bytes. A zero unit, which is a `nop`, pads
+                    // it.
                     let address = (end + payloads.len() as u32).next_multiple_of(2);
                     payloads.resize((address - end) as usize, 0);
                     self.payload(&mut payloads, at)?;
                     (address - self.addresses[at]).into()
                 }
                 Operand::String(text) => {
-                    opcode = if size == 3 {
-                        Opcode::ConstStringJumbo
-                    } else {
-                        opcode
-                    };
+                    if size == JUMBO_STRING_UNITS {
+                        opcode = Opcode::ConstStringJumbo;
+                    }
                     self.pool.string(text).into()
                 }
                 Operand::Type(descriptor) => self.pool.type_(descriptor).into(),
                 Operand::Field(field) => self.pool.fields.index(&field.key()).into(),
                 Operand::Method(method) => self.pool.methods.index(&method.key()).into(),
                 Operand::Polymorphic(call) => {
-                    proto = self.pool.proto(&call.1) as u16;
-                    self.pool.methods.index(&call.0.key()).into()
+                    let (method, descriptor) = &**call;
+                    proto = self.pool.proto(descriptor) as u16;
+                    self.pool.methods.index(&method.key()).into()
                 }
                 Operand::Proto(descriptor) => self.pool.proto(descriptor).into(),
                 Operand::MethodHandle(handle) => self.pool.handles.index(&**handle).into(),
@@ -160,61 +196,61 @@ impl<'a> Assembler<'a> {
         Ok(units)
     }
 
+    /// Appends the payload of instruction number `at` to `units`.
     fn payload(&self, units: &mut Vec<u16>, at: usize) -> Result<()> {
         let instruction = &self.code.instructions[at];
-        let case_count =
-            |count: i64| u16::try_from(count).map_err(|_| "a switch has more than 65,535 cases");
         match &instruction.operand {
             Operand::Switch(cases) if instruction.opcode == Opcode::PackedSwitch => {
-                let (first, last) = cases
-                    .first()
-                    .zip(cases.last())
-                    .map_or((0, -1), |(a, b)| (a.0, b.0));
-                units.extend([
-                    PACKED_SWITCH_SIGNATURE,
-                    case_count(i64::from(last) - i64::from(first) + 1)?,
-                ]);
-                units.extend(halves(first));
-                let mut cases = cases.iter().peekable();
-                for key in first..=last {
-                    let target = cases
-                        .next_if(|case| case.0 == key)
-                        .map_or(at as Label + 1, |case| case.1);
-                    units.extend(halves(self.distance(at, target)?));
-                }
+                self.packed_switch(units, at, cases)
             }
-            Operand::Switch(cases) => {
-                units.extend([SPARSE_SWITCH_SIGNATURE, case_count(cases.len() as i64)?]);
-                units.extend(cases.iter().flat_map(|&(key, _)| halves(key)));
-                for &(_, target) in cases.iter() {
-                    units.extend(halves(self.distance(at, target)?));
-                }
-            }
-            Operand::ArrayData(data) => {
-                let length = data
-                    .bytes
-                    .len()
-                    .checked_div(data.element_width.into())
-                    .ok_or("elements of no width")?;
-                units.extend([ARRAY_DATA_SIGNATURE, data.element_width]);
-                units.extend(halves(length as i32));
-                units.extend(
-                    data.bytes
-                        .chunks(2)
-                        .map(|pair| u16::from_le_bytes([pair[0], *pair.get(1).unwrap_or(&0)])),
-                );
-            }
+            Operand::Switch(cases) => self.sparse_switch(units, at, cases),
+            Operand::ArrayData(data) => array_data(units, data),
             _ => unreachable!("only switches and array data have payloads"),
+        }
+    }
+
+    /// Appends a payload with a target for every key from the first case's to the last case's. A
+    /// key that has no case continues at the instruction after the switch.
+    fn packed_switch(&self, units: &mut Vec<u16>, at: usize, cases: &[(i32, Label)]) -> Result<()> {
+        // A switch without cases gets the empty range from 0 to -1.
+        let first = cases.first().map_or(0, |&(key, _)| key);
+        let last = cases.last().map_or(-1, |&(key, _)| key);
+        let count = case_count(i64::from(last) - i64::from(first) + 1)?;
+        units.extend([PACKED_SWITCH_SIGNATURE, count]);
+        units.extend(halves(first));
+
+        let mut cases = cases.iter().peekable();
+        for key in first..=last {
+            let target = match cases.next_if(|&&(case_key, _)| case_key == key) {
+                Some(&(_, target)) => target,
+                None => at as Label + 1,
+            };
+            units.extend(halves(self.distance(at, target)?));
         }
         Ok(())
     }
 
-    /// The try items, and the list of handlers that they point into.
-    fn tries(&self) -> Result<(Vec<u8>, Vec<u8>)> {
-        let (mut tries, mut list) = (Vec::new(), Vec::new());
-        if self.code.tries.is_empty() {
-            return Ok((tries, list));
+    /// Appends a payload that lists the keys, and then their targets.
+    fn sparse_switch(&self, units: &mut Vec<u16>, at: usize, cases: &[(i32, Label)]) -> Result<()> {
+        units.extend([SPARSE_SWITCH_SIGNATURE, case_count(cases.len() as i64)?]);
+        for &(key, _) in cases {
+            units.extend(halves(key));
         }
+        for &(_, target) in cases {
+            units.extend(halves(self.distance(at, target)?));
+        }
+        Ok(())
+    }
+
+    /// Returns the encoded table of try ranges, and the encoded handler lists that it points into.
+    fn tries(&self) -> Result<(Vec<u8>, Vec<u8>)> {
+        let mut tries = Vec::new();
+        let mut lists = Vec::new();
+        if self.code.tries.is_empty() {
+            return Ok((tries, lists));
+        }
+
+        // Ranges whose handlers are equal share one list.
         let handlers: Vec<Vec<u8>> = self
             .code
             .tries
@@ -224,31 +260,41 @@ impl<'a> Assembler<'a> {
         let mut distinct: Vec<&Vec<u8>> = handlers.iter().collect();
         distinct.sort();
         distinct.dedup();
-        list.uleb(distinct.len() as u32);
+
+        lists.uleb(distinct.len() as u32);
         let mut offsets = Vec::new();
-        for handler in &distinct {
-            offsets.push(
-                u16::try_from(list.len()).map_err(|_| "the exception handlers exceed 64 KB")?,
-            );
-            list.extend_from_slice(handler);
+        for list in &distinct {
+            let offset =
+                u16::try_from(lists.len()).map_err(|_| "the exception handlers exceed 64 KB")?;
+            offsets.push(offset);
+            lists.extend_from_slice(list);
         }
-        for (range, handler) in self.code.tries.iter().zip(&handlers) {
-            let (mut start, end) = (self.address(range.start)?, self.address(range.end)?);
-            // A try item's length has 16 bits, so a longer range takes several.
-            while start < end {
-                let stop = self.addresses[self
-                    .addresses
-                    .partition_point(|&at| at <= end.min(start + 0xffff))
-                    - 1];
-                tries.u32(start);
-                tries.u16((stop - start) as u16);
-                tries.u16(offsets[distinct.partition_point(|other| *other < handler)]);
-                start = stop;
-            }
+
+        for (range, list) in self.code.tries.iter().zip(&handlers) {
+            let position = distinct.partition_point(|other| *other < list);
+            self.write_try(&mut tries, range, offsets[position])?;
         }
-        Ok((tries, list))
+        Ok((tries, lists))
     }
 
+    /// Appends the row for a try range. A range that is too long for one row is split between
+    /// instructions into several.
+    fn write_try(&self, out: &mut Vec<u8>, range: &Try, handlers_offset: u16) -> Result<()> {
+        let mut start = self.address(range.start)?;
+        let end = self.address(range.end)?;
+        while start < end {
+            let limit = end.min(start + MAX_TRY_UNITS);
+            let past_limit = self.addresses.partition_point(|&address| address <= limit);
+            let stop = self.addresses[past_limit - 1];
+            out.u32(start);
+            out.u16((stop - start) as u16);
+            out.u16(handlers_offset);
+            start = stop;
+        }
+        Ok(())
+    }
+
+    /// Encodes the handler list of a try range. Its count is negated if a catch-all follows.
     fn handlers(&self, range: &Try) -> Result<Vec<u8>> {
         let mut out = Vec::new();
         let count = range.catches.len() as i32;
@@ -267,106 +313,103 @@ impl<'a> Assembler<'a> {
         Ok(out)
     }
 
-    /// The debug information: line numbers, and no names. Empty if there are no lines.
-    pub fn debug_info(&self, parameters: usize) -> Result<Vec<u8>> {
+    /// Encodes the method's line numbers as the program that `crate::debug_info` describes. It
+    /// names no parameters or variables. The result is empty if the method has no lines.
+    pub fn debug_info(&self, parameter_count: usize) -> Result<Vec<u8>> {
         let mut out = Vec::new();
         let Some(&(_, mut line)) = self.code.lines.first() else {
             return Ok(out);
         };
-        let mut address = 0;
         out.uleb(line);
-        out.uleb(parameters as u32);
-        out.resize(out.len() + parameters, 0);
+        out.uleb(parameter_count as u32);
+        // A zero byte says that a parameter has no name.
+        out.resize(out.len() + parameter_count, 0);
+
+        let mut address = 0;
         for &(label, next_line) in &self.code.lines {
-            let mut units = self
-                .address(label)?
+            let next_address = self.address(label)?;
+            let pc_step = next_address
                 .checked_sub(address)
-                .ok_or("the lines are out of order")? as i32;
-            let mut lines = next_line.wrapping_sub(line) as i32;
-            (address, line) = (address + units as u32, next_line);
-            if !(LINE_BASE..LINE_BASE + LINE_RANGE).contains(&lines) {
-                out.push(ADVANCE_LINE);
-                out.sleb(std::mem::take(&mut lines));
-            }
-            let special = i32::from(FIRST_SPECIAL) + lines - LINE_BASE;
-            if units > (0xff - special) / LINE_RANGE {
-                out.push(ADVANCE_PC);
-                out.uleb(std::mem::take(&mut units) as u32);
-            }
-            out.push((special + units * LINE_RANGE) as u8);
+                .ok_or("the lines are out of order")?;
+            let line_step = next_line.wrapping_sub(line);
+            write_line_step(&mut out, pc_step as i32, line_step as i32);
+            address = next_address;
+            line = next_line;
         }
         out.push(END_SEQUENCE);
         Ok(out)
     }
 }
 
-/// Only `goto/32` may branch to itself.
+/// Appends the debug opcodes that advance the pc and the line, and then emit that line. One special
+/// opcode does all of this, unless a step is too large for it and needs an opcode of its own.
+fn write_line_step(out: &mut Vec<u8>, mut pc_step: i32, mut line_step: i32) {
+    if !(LINE_BASE..LINE_BASE + LINE_RANGE).contains(&line_step) {
+        out.push(ADVANCE_LINE);
+        out.sleb(line_step);
+        line_step = 0;
+    }
+    let special = i32::from(FIRST_SPECIAL) + line_step - LINE_BASE;
+    if pc_step > (i32::from(u8::MAX) - special) / LINE_RANGE {
+        out.push(ADVANCE_PC);
+        out.uleb(pc_step as u32);
+        pc_step = 0;
+    }
+    out.push((special + pc_step * LINE_RANGE) as u8);
+}
+
+/// Returns the size of an instruction in code units, before any branch has been widened.
+fn initial_units(instruction: &Instruction, pool: &Pool<'_>) -> u32 {
+    // The first test spares most files a lookup of the string.
+    if pool.strings.items.len() > MAX_SHORT_STRING_INDEX as usize
+        && let Operand::String(text) = &instruction.operand
+        && pool.string(text) > MAX_SHORT_STRING_INDEX
+    {
+        return JUMBO_STRING_UNITS;
+    }
+    instruction.opcode.format().units().into()
+}
+
+/// Returns the size in code units that a branch needs in order to reach across `distance`.
 fn branch_units(opcode: Opcode, distance: i32) -> u32 {
+    // Only `goto/32` may branch to itself, so a distance of 0 counts as far.
     let is_near = distance != 0 && i16::try_from(distance).is_ok();
-    match (opcode.op() == Op::Goto, is_near) {
-        (true, true) if i8::try_from(distance).is_ok() => 1,
-        (_, true) => 2,
-        (true, false) => 3,
-        (false, false) => FAR_BRANCH_UNITS,
-    }
-}
-
-fn halves(value: i32) -> [u16; 2] {
-    [value as u16, (value >> 16) as u16]
-}
-
-/// Encodes one instruction. `operand` is its literal, distance or index.
-fn pack(
-    units: &mut Vec<u16>,
-    opcode: Opcode,
-    instruction: &Instruction,
-    operand: i64,
-    proto: u16,
-) -> Result<()> {
-    use Format::*;
-    let [a, b, c, d, e] = instruction.registers;
-    let fit = |value: u16, bits: u32| {
-        if value >> bits == 0 {
-            Ok(value)
+    if opcode.op() != Op::Goto {
+        return if is_near {
+            CONDITIONAL_BRANCH_UNITS
         } else {
-            Err("a register is out of reach")
-        }
-    };
-    let nibbles = |low: u16, high: u16| -> Result<u16> { Ok(fit(low, 4)? | fit(high, 4)? << 4) };
-    let first = |high_byte: u16| opcode as u16 | high_byte << 8;
-    let count = u16::from(instruction.argument_words);
-    let [low, high] = halves(operand as i32);
-    match opcode.format() {
-        F10x => units.push(first(0)),
-        F12x => units.push(first(nibbles(a, b)?)),
-        F11n => units.push(first(nibbles(a, low & 0xf)?)),
-        F11x => units.push(first(fit(a, 8)?)),
-        F10t => units.push(first(low & 0xff)),
-        F20t => units.extend([first(0), low]),
-        F22x => units.extend([first(fit(a, 8)?), b]),
-        F21t | F21s | F21c => units.extend([first(fit(a, 8)?), low]),
-        F21h if opcode == Opcode::ConstHigh16 => units.extend([first(fit(a, 8)?), high]),
-        F21h => units.extend([first(fit(a, 8)?), (operand >> 48) as u16]),
-        F23x => units.extend([first(fit(a, 8)?), fit(b, 8)? | fit(c, 8)? << 8]),
-        F22b => units.extend([first(fit(a, 8)?), fit(b, 8)? | low << 8]),
-        F22t | F22s | F22c => units.extend([first(nibbles(a, b)?), low]),
-        F30t => units.extend([first(0), low, high]),
-        F32x => units.extend([first(0), a, b]),
-        F31i | F31t | F31c => units.extend([first(fit(a, 8)?), low, high]),
-        F35c | F45cc => units.extend([
-            first(nibbles(e, count)?),
-            low,
-            nibbles(a, b)? | nibbles(c, d)? << 8,
-        ]),
-        F3rc | F4rcc => units.extend([first(count), low, a]),
-        F51l => units.extend(
-            [first(fit(a, 8)?), low, high]
-                .into_iter()
-                .chain(halves((operand >> 32) as i32)),
-        ),
+            FAR_BRANCH_UNITS
+        };
     }
-    if matches!(opcode.format(), F45cc | F4rcc) {
-        units.push(proto);
+
+    let goto = if !is_near {
+        Opcode::Goto32
+    } else if i8::try_from(distance).is_ok() {
+        Opcode::Goto
+    } else {
+        Opcode::Goto16
+    };
+    goto.format().units().into()
+}
+
+/// Checks that the number of a switch's cases fits in its payload's 16-bit field.
+fn case_count(count: i64) -> Result<u16> {
+    u16::try_from(count).map_err(|_| "a switch has more than 65,535 cases")
+}
+
+/// Appends the payload of a `fill-array-data`, padded with a zero byte to whole code units.
+fn array_data(units: &mut Vec<u16>, data: &ArrayData) -> Result<()> {
+    let width = usize::from(data.element_width);
+    let count = data
+        .bytes
+        .len()
+        .checked_div(width)
+        .ok_or("elements of no width")?;
+    units.extend([ARRAY_DATA_SIGNATURE, data.element_width]);
+    units.extend(halves(count as i32));
+    for pair in data.bytes.chunks(2) {
+        let high = pair.get(1).copied().unwrap_or(0);
+        units.push(u16::from_le_bytes([pair[0], high]));
     }
     Ok(())
 }

@@ -1,11 +1,14 @@
-//! The format's encodings of numbers.
+//! Appends numbers to a vector of bytes, in the encodings that `crate::cursor` reads.
 
+/// A buffer to which numbers can be appended. Numbers of fixed size are little-endian.
 pub(super) trait Buffer {
     fn u16(&mut self, value: u16);
     fn u32(&mut self, value: u32);
+    /// Appends an unsigned LEB128 number.
     fn uleb(&mut self, value: u32);
+    /// Appends a signed LEB128 number.
     fn sleb(&mut self, value: i32);
-    /// Pads to a multiple of `alignment`, and returns the offset of what follows.
+    /// Pads with zeros to a multiple of `alignment`, and returns the new length.
     fn align(&mut self, alignment: usize) -> u32;
 }
 
@@ -27,6 +30,7 @@ impl Buffer for Vec<u8> {
     }
 
     fn sleb(&mut self, mut value: i32) {
+        // The last byte holds seven bits, of which the highest is the sign.
         while !(-0x40..0x40).contains(&value) {
             self.push(value as u8 | 0x80);
             value >>= 7;

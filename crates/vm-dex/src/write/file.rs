@@ -1,137 +1,76 @@
-//! The layout of a dex file. The data goes first, after a gap for the tables of ids that point into it.
+//! Lays out one dex file.
+//!
+//! The tables of ids come first in the file, but they hold offsets into the data that follows. The
+//! writer therefore reserves room for them, writes the data, and then fills them in.
+//!
+//! ```text
+//! header, tables of ids
+//! strings, type lists, annotations, code, debug information, class data, encoded arrays
+//! map
+//! ```
+//!
+//! **This order must not change.** [`crate::Dex::is_converter_output`] recognises a file from this
+//! writer by two facts: its data starts with the strings, and its debug information directly
+//! follows its code. The VM runs such a file by the JVM's rules, which allow more than Android's.
+//! Users have stored these files, so the check has to stay as it is, and new files must match it.
 
-use rustc_hash::FxHashMap;
+use std::ops::Deref;
 
 use super::assemble::{Assembler, DEBUG_INFO_FIELD};
 use super::buffer::Buffer;
+use super::definition::Definition;
+use super::output::{MapEntry, Output};
 use super::pool::Pool;
-use super::{Class, Field, Method, Text, WriteError, annotations, values};
-use crate::dex::{ENDIAN_TAG, HEADER_SIZE};
+use super::{Class, Method, Value, WriteError, annotations, header, values};
+use crate::header::HEADER_SIZE;
 use crate::section::Section;
-use crate::validate::{CHECKSUM_END, is_space};
 use crate::{AccessFlags, Mutf8, NO_INDEX};
 
-struct MapEntry {
-    section: Section,
-    count: u32,
-    offset: u32,
-}
+/// A method is direct if it has any of these flags, and is otherwise virtual.
+const DIRECT_FLAGS: AccessFlags = AccessFlags::STATIC
+    .union(AccessFlags::PRIVATE)
+    .union(AccessFlags::CONSTRUCTOR);
 
-/// The file so far. The items of a section must be written one after another.
-pub(super) struct Output {
-    pub bytes: Vec<u8>,
-    map: Vec<MapEntry>,
-    /// The current section's items that may be pointed at again.
-    written: FxHashMap<Vec<u8>, u32>,
-}
-
-impl Output {
-    /// Starts an item, and returns its offset.
-    pub fn begin(&mut self, section: Section) -> u32 {
-        let offset = self.bytes.align(section.alignment());
-        match self.map.last_mut() {
-            Some(entry) if entry.section == section => entry.count += 1,
-            _ => {
-                self.map.push(MapEntry {
-                    section,
-                    count: 1,
-                    offset,
-                });
-                self.written = FxHashMap::default();
-            }
-        }
-        offset
-    }
-
-    /// The offset of an item with these bytes, which is written unless the section already has it.
-    pub fn shared(&mut self, section: Section, item: Vec<u8>) -> u32 {
-        let is_current = self
-            .map
-            .last()
-            .is_some_and(|entry| entry.section == section);
-        if let Some(&offset) = self.written.get(&item).filter(|_| is_current) {
-            return offset;
-        }
-        let offset = self.begin(section);
-        self.bytes.extend_from_slice(&item);
-        self.written.insert(item, offset);
-        offset
-    }
-
-    fn patch(&mut self, at: usize, bytes: &[u8]) {
-        self.bytes[at..at + bytes.len()].copy_from_slice(bytes);
-    }
-}
-
-/// A class with its members' indices, in their order.
-pub(super) struct Definition<'a> {
-    pub class: &'a Class,
-    pub fields: Vec<(u32, &'a Field)>,
-    pub methods: Vec<(u32, &'a Method)>,
-}
-
-impl<'a> Definition<'a> {
-    fn new(class: &'a Class, pool: &Pool<'a>) -> Result<Definition<'a>, WriteError> {
-        let field = |field: &'a Field| {
-            (
-                pool.fields
-                    .index(&[&*class.descriptor, &field.name, &field.descriptor]),
-                field,
-            )
-        };
-        let method = |it: &'a Method| {
-            (
-                pool.methods
-                    .index(&[&*class.descriptor, &it.name, &it.descriptor]),
-                it,
-            )
-        };
-        let twice = |name: &Text| WriteError::DuplicateMember {
-            class: class.descriptor.clone(),
-            member: name.clone(),
-        };
-        Ok(Definition {
-            class,
-            fields: sorted(class.fields.iter().map(field).collect())
-                .map_err(|field| twice(&field.name))?,
-            methods: sorted(class.methods.iter().map(method).collect())
-                .map_err(|method| twice(&method.name))?,
-        })
-    }
-}
-
-/// Fails with a member that occurs twice.
-fn sorted<T>(mut members: Vec<(u32, &T)>) -> Result<Vec<(u32, &T)>, &T> {
-    members.sort_unstable_by_key(|&(index, _)| index);
-    match members.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        Some(pair) => Err(pair[0].1),
-        None => Ok(members),
-    }
-}
-
-/// Where the data that the tables of ids point to has been written.
+/// The offsets of the data that the tables of ids point to. An offset of 0 means "none".
 struct Offsets {
+    /// The text of each string.
     strings: Vec<u32>,
+    /// The parameter list of each prototype.
     parameters: Vec<u32>,
+    /// The interface list of each class. The next three fields also have an offset for each class.
     interfaces: Vec<u32>,
     annotations: Vec<u32>,
     class_data: Vec<u32>,
     static_values: Vec<u32>,
+    /// The array of constants of each call site.
     call_sites: Vec<u32>,
 }
 
+/// Writes a dex file that defines `classes`, in that order. `pool` must hold all that they name.
 pub(super) fn write<'a>(classes: &[&'a Class], pool: Pool<'a>) -> Result<Vec<u8>, WriteError> {
     let classes: Vec<Definition<'a>> = classes
         .iter()
-        .map(|it| Definition::new(it, &pool))
+        .map(|class| Definition::new(class, &pool))
         .collect::<Result<_, _>>()?;
+
+    let mut out = reserve_tables(&pool, classes.len());
+    let data_start = out.bytes.len() as u32;
+    let offsets = write_data(&mut out, &pool, &classes)?;
+    out.patch(HEADER_SIZE, &id_tables(&pool, &classes, &offsets));
+    let map_offset = out.write_map();
+    header::write(&mut out, &pool, map_offset, data_start);
+    Ok(out.bytes)
+}
+
+/// Starts a file with room for the header and the tables of ids.
+fn reserve_tables(pool: &Pool<'_>, class_count: usize) -> Output {
     let tables = [
         (Section::StringIds, pool.strings.items.len(), 4),
         (Section::TypeIds, pool.types.items.len(), 4),
         (Section::ProtoIds, pool.protos.items.len(), 12),
         (Section::FieldIds, pool.fields.items.len(), 8),
         (Section::MethodIds, pool.methods.items.len(), 8),
-        (Section::ClassDefs, classes.len(), 32),
+        (Section::ClassDefs, class_count, 32),
         (Section::CallSiteIds, pool.call_sites.len(), 4),
         (Section::MethodHandles, pool.handles.items.len(), 8),
     ];
@@ -140,76 +79,56 @@ pub(super) fn write<'a>(classes: &[&'a Class], pool: Pool<'a>) -> Result<Vec<u8>
         count: 1,
         offset: 0,
     }];
-    let mut data_start = HEADER_SIZE;
-    for (section, count, item_size) in tables {
+    let mut end = HEADER_SIZE;
+    for (section, count, row_size) in tables {
         map.push(MapEntry {
             section,
             count: count as u32,
-            offset: if count == 0 { 0 } else { data_start as u32 },
+            offset: if count == 0 { 0 } else { end as u32 },
         });
-        data_start += count * item_size;
+        end += count * row_size;
     }
-
-    let mut out = Output {
-        bytes: vec![0; data_start],
-        map,
-        written: FxHashMap::default(),
-    };
-    let offsets = write_data(&mut out, &pool, &classes)?;
-    out.patch(HEADER_SIZE, &id_tables(&pool, &classes, &offsets));
-    let map_offset = write_map(&mut out);
-    write_header(&mut out, version(&pool), map_offset, data_start as u32);
-    Ok(out.bytes)
+    Output::new(end, map)
 }
 
+/// Writes the sections of data. Their order must not change, for the reason at the top of this
+/// file.
 fn write_data(
     out: &mut Output,
     pool: &Pool<'_>,
     classes: &[Definition<'_>],
 ) -> Result<Offsets, WriteError> {
-    let strings = pool
-        .strings
-        .items
-        .iter()
-        .map(|text| write_string(out, text))
-        .collect();
-    let protos = pool.protos.items.iter();
-    let parameters = protos
-        .map(|proto| write_type_list(out, pool, &Pool::signature(proto).parameters))
-        .collect();
-    let interfaces = classes
-        .iter()
-        .map(|it| write_type_list(out, pool, &it.class.interfaces))
-        .collect();
+    let mut strings = Vec::with_capacity(pool.strings.items.len());
+    for text in &pool.strings.items {
+        strings.push(write_string(out, text));
+    }
+
+    let mut parameters = Vec::with_capacity(pool.protos.items.len());
+    for proto in &pool.protos.items {
+        let signature = Pool::signature(proto);
+        parameters.push(write_type_list(out, pool, &signature.parameters));
+    }
+    let mut interfaces = Vec::with_capacity(classes.len());
+    for definition in classes {
+        interfaces.push(write_type_list(out, pool, &definition.class.interfaces));
+    }
+
     let annotations = annotations::write(out, pool, classes);
     let code = write_code(out, pool, classes)?;
-    let class_data = classes
-        .iter()
-        .zip(&code)
-        .map(|(class, code)| write_class_data(out, class, code))
-        .collect();
-    let mut write_array = |values: Vec<super::Value>| {
-        if values.is_empty() {
-            return 0;
-        }
-        let offset = out.begin(Section::EncodedArrays);
-        values::write_array(&mut out.bytes, pool, &values);
-        offset
-    };
-    let call_sites = pool
-        .call_sites
-        .iter()
-        .map(|site| write_array(values::call_site_values(site)))
-        .collect();
-    let statics = classes.iter().map(|class| {
-        let fields = class.fields.iter().map(|&(_, field)| field);
-        write_array(values::static_values(
-            &fields
-                .filter(|field| field.flags.is_static())
-                .collect::<Vec<_>>(),
-        ))
-    });
-    let static_values = statics.collect();
+    let mut class_data = Vec::with_capacity(classes.len());
+    for (definition, code_offsets) in classes.iter().zip(&code) {
+        class_data.push(write_class_data(out, definition, code_offsets));
+    }
+
+    let mut call_sites = Vec::with_capacity(pool.call_sites.len());
+    for site in &pool.call_sites {
+        call_sites.push(write_array(out, pool, &values::call_site_values(site)));
+    }
+    let mut static_values = Vec::with_capacity(classes.len());
+    for definition in classes {
+        static_values.push(write_array(out, pool, &values::static_values(definition)));
+    }
+
     Ok(Offsets {
         strings,
         parameters,
@@ -221,6 +140,7 @@ fn write_data(
     })
 }
 
+/// Writes a string's length, text and terminating zero, and returns its offset.
 fn write_string(out: &mut Output, text: &[u8]) -> u32 {
     let offset = out.begin(Section::StringData);
     out.bytes.uleb(Mutf8::new(text).utf16_len() as u32);
@@ -229,113 +149,164 @@ fn write_string(out: &mut Output, text: &[u8]) -> u32 {
     offset
 }
 
-fn write_type_list(
-    out: &mut Output,
-    pool: &Pool<'_>,
-    types: &[impl std::ops::Deref<Target = [u8]>],
-) -> u32 {
+/// Writes a list of types, and returns its offset, or 0 if it is empty. Equal lists are shared.
+fn write_type_list(out: &mut Output, pool: &Pool<'_>, types: &[impl Deref<Target = [u8]>]) -> u32 {
     if types.is_empty() {
         return 0;
     }
     let mut item = Vec::new();
     item.u32(types.len() as u32);
-    types
-        .iter()
-        .for_each(|descriptor| item.u16(pool.type_(descriptor) as u16));
+    for descriptor in types {
+        item.u16(pool.type_(descriptor) as u16);
+    }
     out.shared(Section::TypeLists, item)
 }
 
-/// Writes code and debug information. Returns, for each class, the offset of each method's code, or 0.
+/// Writes an array of constants, and returns its offset, or 0 if it is empty.
+fn write_array(out: &mut Output, pool: &Pool<'_>, values: &[Value]) -> u32 {
+    if values.is_empty() {
+        return 0;
+    }
+    let offset = out.begin(Section::EncodedArrays);
+    values::write_array(&mut out.bytes, pool, values);
+    offset
+}
+
+/// Writes the code items, and then their debug information. Returns a list for each class, with the
+/// offset of each method's code, or 0 for a method that has none.
 fn write_code(
     out: &mut Output,
     pool: &Pool<'_>,
     classes: &[Definition<'_>],
 ) -> Result<Vec<Vec<u32>>, WriteError> {
+    let mut offsets = Vec::with_capacity(classes.len());
     let mut debug_infos = Vec::new();
-    let mut write_method = |class: &Class, method: &Method| {
-        let Some(code) = &method.code else {
-            return Ok(0);
-        };
-        let bad = |problem| WriteError::BadCode {
-            class: class.descriptor.clone(),
-            method: method.name.clone(),
-            problem,
-        };
-        let assembler = Assembler::new(code, pool).map_err(bad)?;
-        let offset = out.begin(Section::Code);
-        assembler.write_code(&mut out.bytes).map_err(bad)?;
-        let parameters = Pool::signature(&method.descriptor).parameters.len();
-        debug_infos.push((offset, assembler.debug_info(parameters).map_err(bad)?));
-        Ok(offset)
-    };
-    let offsets = classes
-        .iter()
-        .map(|it| {
-            it.methods
-                .iter()
-                .map(|(_, method)| write_method(it.class, method))
-                .collect()
-        })
-        .collect::<Result<_, WriteError>>()?;
-    for (code, debug_info) in debug_infos
-        .into_iter()
-        .filter(|(_, debug_info)| !debug_info.is_empty())
-    {
+    for definition in classes {
+        let mut code_offsets = Vec::with_capacity(definition.methods.len());
+        for (_, method) in &definition.methods {
+            let written = write_method(out, pool, method);
+            let (code_offset, debug_info) = written.map_err(|problem| WriteError::BadCode {
+                class: definition.class.descriptor.clone(),
+                method: method.name.clone(),
+                problem,
+            })?;
+            code_offsets.push(code_offset);
+            if !debug_info.is_empty() {
+                debug_infos.push((code_offset, debug_info));
+            }
+        }
+        offsets.push(code_offsets);
+    }
+
+    for (code_offset, debug_info) in debug_infos {
         let offset = out.shared(Section::DebugInfo, debug_info);
-        out.patch(code as usize + DEBUG_INFO_FIELD, &offset.to_le_bytes());
+        out.patch(
+            code_offset as usize + DEBUG_INFO_FIELD,
+            &offset.to_le_bytes(),
+        );
     }
     Ok(offsets)
 }
 
-fn write_class_data(out: &mut Output, class: &Definition<'_>, code: &[u32]) -> u32 {
-    const DIRECT: AccessFlags = AccessFlags::STATIC
-        .union(AccessFlags::PRIVATE)
-        .union(AccessFlags::CONSTRUCTOR);
+/// Writes a method's code item, if it has code. Returns the item's offset or 0, and the debug
+/// information that remains to be written for it.
+fn write_method(
+    out: &mut Output,
+    pool: &Pool<'_>,
+    method: &Method,
+) -> Result<(u32, Vec<u8>), &'static str> {
+    let Some(code) = &method.code else {
+        return Ok((0, Vec::new()));
+    };
+    let assembler = Assembler::new(code, pool)?;
+    let offset = out.begin(Section::Code);
+    assembler.write_code(&mut out.bytes)?;
+
+    let parameter_count = Pool::signature(&method.descriptor).parameters.len();
+    Ok((offset, assembler.debug_info(parameter_count)?))
+}
+
+/// A field or method as class data lists it.
+struct ListedMember {
+    index: u32,
+    flags: AccessFlags,
+    /// The offset of a method's code, which may be 0. It is `None` for a field.
+    code_offset: Option<u32>,
+}
+
+/// Writes a class's four lists of members, and returns their offset, or 0 if it has no members.
+fn write_class_data(out: &mut Output, class: &Definition<'_>, code_offsets: &[u32]) -> u32 {
     if class.fields.is_empty() && class.methods.is_empty() {
         return 0;
     }
-    // Static fields, instance fields, direct methods, virtual methods.
-    let mut lists: [Vec<(u32, AccessFlags, Option<u32>)>; 4] = Default::default();
+
+    let mut lists: [Vec<ListedMember>; 4] = Default::default();
+    let [
+        static_fields,
+        instance_fields,
+        direct_methods,
+        virtual_methods,
+    ] = &mut lists;
     for &(index, field) in &class.fields {
-        lists[if field.flags.is_static() { 0 } else { 1 }].push((index, field.flags, None));
-    }
-    for (&(index, method), &code) in class.methods.iter().zip(code) {
-        lists[if method.flags.intersects(DIRECT) {
-            2
+        let member = ListedMember {
+            index,
+            flags: field.flags,
+            code_offset: None,
+        };
+        if field.flags.is_static() {
+            static_fields.push(member);
         } else {
-            3
-        }]
-        .push((index, method.flags, Some(code)));
+            instance_fields.push(member);
+        }
     }
+    for (&(index, method), &code_offset) in class.methods.iter().zip(code_offsets) {
+        let member = ListedMember {
+            index,
+            flags: method.flags,
+            code_offset: Some(code_offset),
+        };
+        if method.flags.intersects(DIRECT_FLAGS) {
+            direct_methods.push(member);
+        } else {
+            virtual_methods.push(member);
+        }
+    }
+
     let offset = out.begin(Section::ClassData);
-    lists
-        .iter()
-        .for_each(|list| out.bytes.uleb(list.len() as u32));
+    for list in &lists {
+        out.bytes.uleb(list.len() as u32);
+    }
     for list in lists {
-        let mut previous = 0;
-        for (index, flags, code) in list {
-            out.bytes
-                .uleb(index - std::mem::replace(&mut previous, index));
-            out.bytes.uleb(flags.bits());
-            code.into_iter().for_each(|code| out.bytes.uleb(code));
+        let mut previous_index = 0;
+        for member in list {
+            out.bytes.uleb(member.index - previous_index);
+            out.bytes.uleb(member.flags.bits());
+            if let Some(code_offset) = member.code_offset {
+                out.bytes.uleb(code_offset);
+            }
+            previous_index = member.index;
         }
     }
     offset
 }
 
+/// Returns the bytes of all the tables for which [`reserve_tables`] left room, in the same order.
 fn id_tables(pool: &Pool<'_>, classes: &[Definition<'_>], offsets: &Offsets) -> Vec<u8> {
     let mut out = Vec::new();
-    offsets.strings.iter().for_each(|&offset| out.u32(offset));
-    pool.types
-        .items
-        .iter()
-        .for_each(|descriptor| out.u32(pool.string(descriptor)));
+    for &offset in &offsets.strings {
+        out.u32(offset);
+    }
+    for descriptor in &pool.types.items {
+        out.u32(pool.string(descriptor));
+    }
     for (descriptor, &parameters) in pool.protos.items.iter().zip(&offsets.parameters) {
         let signature = Pool::signature(descriptor);
         out.u32(pool.string(&signature.shorty()));
         out.u32(pool.type_(signature.result));
         out.u32(parameters);
     }
+
+    // Field and method ids have the same layout: a class, a type or a prototype, and a name.
     for (members, descriptors) in [(&pool.fields, &pool.types), (&pool.methods, &pool.protos)] {
         for &[class, name, descriptor] in &members.items {
             out.u16(pool.type_(class) as u16);
@@ -343,30 +314,23 @@ fn id_tables(pool: &Pool<'_>, classes: &[Definition<'_>], offsets: &Offsets) -> 
             out.u32(pool.string(name));
         }
     }
-    for (at, Definition { class, .. }) in classes.iter().enumerate() {
+
+    for (position, Definition { class, .. }) in classes.iter().enumerate() {
+        let superclass = class.superclass.as_ref().map(|name| pool.type_(name));
+        let source_file = class.source_file.as_ref().map(|name| pool.string(name));
         out.u32(pool.type_(&class.descriptor));
         out.u32(class.flags.bits());
-        out.u32(
-            class
-                .superclass
-                .as_ref()
-                .map_or(NO_INDEX, |descriptor| pool.type_(descriptor)),
-        );
-        out.u32(offsets.interfaces[at]);
-        out.u32(
-            class
-                .source_file
-                .as_ref()
-                .map_or(NO_INDEX, |name| pool.string(name)),
-        );
-        out.u32(offsets.annotations[at]);
-        out.u32(offsets.class_data[at]);
-        out.u32(offsets.static_values[at]);
+        out.u32(superclass.unwrap_or(NO_INDEX));
+        out.u32(offsets.interfaces[position]);
+        out.u32(source_file.unwrap_or(NO_INDEX));
+        out.u32(offsets.annotations[position]);
+        out.u32(offsets.class_data[position]);
+        out.u32(offsets.static_values[position]);
     }
-    offsets
-        .call_sites
-        .iter()
-        .for_each(|&offset| out.u32(offset));
+
+    for &offset in &offsets.call_sites {
+        out.u32(offset);
+    }
     for handle in &pool.handles.items {
         let members = if handle.kind.is_field() {
             &pool.fields
@@ -377,71 +341,4 @@ fn id_tables(pool: &Pool<'_>, classes: &[Definition<'_>], offsets: &Offsets) -> 
         out.u32(members.index(&handle.member.key()));
     }
     out
-}
-
-fn write_map(out: &mut Output) -> u32 {
-    let offset = out.begin(Section::Map);
-    let entries: Vec<&MapEntry> = out.map.iter().filter(|entry| entry.count > 0).collect();
-    out.bytes.u32(entries.len() as u32);
-    for entry in entries {
-        out.bytes.u32(entry.section as u32);
-        out.bytes.u32(entry.count);
-        out.bytes.u32(entry.offset);
-    }
-    offset
-}
-
-/// Version 039 has every opcode. Only a space in a name, as Kotlin allows, needs 040, which fewer tools read.
-fn version(pool: &Pool<'_>) -> &'static [u8; 3] {
-    let members = pool
-        .fields
-        .items
-        .iter()
-        .chain(&pool.methods.items)
-        .map(|[_, name, _]| name);
-    let has_space = |name: &[u8]| {
-        name.contains(&b' ') || !name.is_ascii() && Mutf8::new(name).utf16().any(is_space)
-    };
-    if members.chain(&pool.types.items).any(|name| has_space(name)) {
-        b"040"
-    } else {
-        b"039"
-    }
-}
-
-fn write_header(out: &mut Output, version: &[u8; 3], map_offset: u32, data_start: u32) {
-    const SIGNATURE: usize = 12;
-    const FILE_SIZE: usize = 32;
-
-    let size = out.bytes.len() as u32;
-    let mut fields = vec![size, HEADER_SIZE as u32, ENDIAN_TAG, 0, 0, map_offset];
-    let id_tables = &out.map[Section::StringIds as usize..=Section::ClassDefs as usize];
-    fields.extend(
-        id_tables
-            .iter()
-            .flat_map(|table| [table.count, table.offset]),
-    );
-    fields.extend([size - data_start, data_start]);
-    out.patch(0, &[b"dex\n", &version[..], b"\0"].concat());
-    out.patch(
-        FILE_SIZE,
-        &fields
-            .iter()
-            .flat_map(|field| field.to_le_bytes())
-            .collect::<Vec<u8>>(),
-    );
-    out.patch(
-        SIGNATURE,
-        &sha1_smol::Sha1::from(&out.bytes[FILE_SIZE..])
-            .digest()
-            .bytes(),
-    );
-    repair_checksum(&mut out.bytes);
-}
-
-/// Makes the header's checksum that of the contents. A file too short to have one is left alone.
-pub fn repair_checksum(file: &mut [u8]) {
-    if let Some(([.., a, b, c, d], contents)) = file.split_first_chunk_mut::<CHECKSUM_END>() {
-        [*a, *b, *c, *d] = simd_adler32::adler32(&&*contents).to_le_bytes();
-    }
 }

@@ -1,12 +1,16 @@
-//! A class as the writer takes it: owned, and symbolic throughout, so that members move freely between classes.
+//! The model of a class that the writer takes as its input.
 //!
-//! Every type is a descriptor, such as `Ljava/lang/String;`. Members may come in any order.
+//! The model is *symbolic*: it refers to strings, types and members by their text and not by index,
+//! and to places in code by label and not by offset. A member can therefore be moved from one class
+//! to another unchanged. Every type is a descriptor, such as `Ljava/lang/String;`, and members may
+//! come in any order.
 
 use std::sync::Arc;
 
 use super::Text;
 use crate::{AccessFlags, MethodHandleKind, Opcode, Visibility};
 
+/// A class or interface to be written.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Class {
     pub descriptor: Text,
@@ -19,58 +23,67 @@ pub struct Class {
     pub methods: Vec<Method>,
 }
 
+/// A field that a class declares.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Field {
     pub name: Text,
     pub descriptor: Text,
     pub flags: AccessFlags,
-    /// What a static field holds before its class is initialised.
+    /// The value that a static field holds before its class's initialiser runs.
     pub value: Option<Value>,
     pub annotations: Vec<Annotation>,
 }
 
+/// A method that a class declares.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Method {
     pub name: Text,
-    /// As in a class file: `(ILjava/lang/String;)V`.
+    /// The method descriptor, as in a class file: `(ILjava/lang/String;)V`.
     pub descriptor: Text,
     pub flags: AccessFlags,
+    /// The method's body, or `None` if it is abstract or native.
     pub code: Option<Code>,
     pub annotations: Vec<Annotation>,
+    /// The annotations on each parameter.
     pub parameter_annotations: Vec<Vec<Annotation>>,
 }
 
-/// A place in [`Code`]: an index into its instructions.
+/// A place in a method's code, given as an index into [`Code::instructions`].
 pub type Label = u32;
 
+/// The body of a method.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Code {
+    /// The number of registers in the method's frame.
     pub registers: u16,
-    /// How many of the registers, the last ones, hold the arguments.
+    /// The number of registers that hold the arguments, which arrive in the frame's last registers.
     pub ins: u16,
     pub instructions: Vec<Instruction>,
-    /// In order, and disjoint.
+    /// The try ranges, which must be in order and must not overlap.
     pub tries: Vec<Try>,
-    /// The source line from each place on, in order.
+    /// Each place at which a source line starts, with that line's number, in the order of the code.
     pub lines: Vec<(Label, u32)>,
 }
 
-/// The writer widens a branch or a `const-string` that does not reach, and lays out the payloads.
+/// One instruction. The writer widens a branch whose target is too far away and a `const-string`
+/// whose index is too large, so the caller may always use their shortest forms.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Instruction {
     pub opcode: Opcode,
-    /// In the order that smali writes them. A `/range` form names only its first.
+    /// The registers, in the order in which smali writes them. A `/range` form gives only its
+    /// first.
     pub registers: [u16; 5],
-    /// How many registers a call or a `filled-new-array` passes.
+    /// The number of registers that an invoke or a `filled-new-array` passes.
     pub argument_words: u8,
     pub operand: Operand,
 }
 
 impl Instruction {
-    /// Any instruction but a `/range` form.
+    /// Creates an instruction that lists its registers, which is any but a `/range` form.
     ///
     /// # Panics
-    /// If there are more than five registers.
+    ///
+    /// Panics if there are more than five registers.
     pub fn new(opcode: Opcode, registers: &[u16], operand: Operand) -> Instruction {
         let mut padded = [0; 5];
         padded[..registers.len()].copy_from_slice(registers);
@@ -82,6 +95,7 @@ impl Instruction {
         }
     }
 
+    /// Creates a `/range` instruction, which passes `argument_words` registers starting at `first`.
     pub fn range(opcode: Opcode, first: u16, argument_words: u8, operand: Operand) -> Instruction {
         Instruction {
             opcode,
@@ -92,46 +106,54 @@ impl Instruction {
     }
 }
 
+/// The operand that an instruction has besides its registers.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Operand {
     #[default]
     None,
-    /// The whole value, also for the `/high16` forms.
+    /// A constant. A `/high16` form also takes the whole value, and not only its high bits.
     Literal(i64),
+    /// The target of a branch.
     Target(Label),
-    /// Cases by ascending key.
+    /// The key and target of each case of a switch, in ascending order of key.
     Switch(Arc<[(i32, Label)]>),
     ArrayData(Arc<ArrayData>),
     String(Text),
     Type(Text),
     Field(Arc<MemberRef>),
     Method(Arc<MemberRef>),
-    /// A signature-polymorphic method, and the descriptor of this call.
+    /// A method that accepts any signature, such as `MethodHandle.invoke`, and the method
+    /// descriptor of this call.
     Polymorphic(Arc<(MemberRef, Text)>),
     /// A method descriptor.
     Proto(Text),
     MethodHandle(Arc<MethodHandle>),
-    /// Instructions that share the `Arc` share the call site.
+    /// A call site. Instructions that share the `Arc` share one call site in the file.
     CallSite(Arc<CallSite>),
 }
 
+/// The elements of a `fill-array-data`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ArrayData {
+    /// The size of one element, in bytes.
     pub element_width: u16,
-    /// Little-endian.
+    /// The elements, each little-endian.
     pub bytes: Vec<u8>,
 }
 
+/// A range of instructions, and the handlers for the exceptions that they throw.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Try {
     pub start: Label,
-    /// Exclusive.
+    /// The first instruction after the range.
     pub end: Label,
+    /// The exception class and the handler of each `catch`, in the order in which they are tried.
     pub catches: Vec<(Text, Label)>,
+    /// The handler for any exception that `catches` does not match.
     pub catch_all: Option<Label>,
 }
 
-/// A field or a method, by name.
+/// A reference to a field or a method, by name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MemberRef {
     pub class: Text,
@@ -153,12 +175,14 @@ impl MemberRef {
     }
 }
 
+/// A field or method, and the way in which a method handle uses it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MethodHandle {
     pub kind: MethodHandleKind,
     pub member: MemberRef,
 }
 
+/// The symbolic form of a [`crate::CallSite`], from which the VM links an `invoke-custom`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CallSite {
     pub bootstrap: MethodHandle,
@@ -167,6 +191,7 @@ pub struct CallSite {
     pub arguments: Vec<Value>,
 }
 
+/// An annotation: its visibility, its type, and the name and value of each element.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Annotation {
     pub visibility: Visibility,
@@ -174,6 +199,7 @@ pub struct Annotation {
     pub elements: Vec<(Text, Value)>,
 }
 
+/// A constant in a static field, an annotation or a call site.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Null,
@@ -191,6 +217,7 @@ pub enum Value {
     MethodHandle(Arc<MethodHandle>),
     Field(Arc<MemberRef>),
     Method(Arc<MemberRef>),
+    /// An enum constant, named by the static field that holds it.
     Enum(Arc<MemberRef>),
     Array(Vec<Value>),
     /// A nested annotation: its type and elements.

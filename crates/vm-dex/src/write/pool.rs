@@ -1,86 +1,35 @@
-//! The tables of one dex file: everything that its classes name, numbered in the order that the format demands.
+//! Collects and numbers every string, type, prototype and member that a file's classes name.
+//!
+//! The format requires these tables to be sorted, so no index is known until all the classes have
+//! been seen. The *pool* therefore first collects the items, then sorts them, and only then answers
+//! requests for an item's index. Adding an item also adds its parts: the field `LA;->x:I` brings in
+//! the types `LA;` and `I`, and the strings `LA;`, `I` and `x`.
 
-use std::borrow::{Borrow, Cow};
-use std::cmp::Ordering;
-use std::hash::Hash;
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
+use super::table::Table;
 use super::{
     Annotation, CallSite, Class, Code, MemberRef, MethodHandle, Operand, Signature, Text, Value,
     WriteError,
 };
 use crate::Mutf8;
 
-/// Instructions index every table but the strings with 16 bits.
+/// The most items that a table can have, since instructions hold 16-bit indices. Only the table of
+/// strings may be larger.
 const INDEX_LIMIT: usize = 1 << 16;
 
 /// A member's class, name and descriptor.
 pub(super) type Member<'a> = [&'a [u8]; 3];
 
 impl MemberRef {
+    /// Returns the key under which the pool holds this member.
     pub(super) fn key(&self) -> Member<'_> {
         [&self.class, &self.name, &self.descriptor]
     }
 }
 
-/// A set whose items are numbered: by arrival at first, and finally by [`Table::sort_by`].
-pub(super) struct Table<K> {
-    pub items: Vec<K>,
-    indices: FxHashMap<K, u32>,
-}
-
-impl<K> Default for Table<K> {
-    fn default() -> Self {
-        Table {
-            items: Vec::new(),
-            indices: FxHashMap::default(),
-        }
-    }
-}
-
-impl<K: Clone + Eq + Hash> Table<K> {
-    /// Whether the item is new.
-    fn insert(&mut self, item: K) -> bool {
-        let next = self.items.len() as u32;
-        let is_new = *self.indices.entry(item.clone()).or_insert(next) == next;
-        if is_new {
-            self.items.push(item);
-        }
-        is_new
-    }
-
-    pub fn index<Q: Eq + Hash + ?Sized>(&self, item: &Q) -> u32
-    where
-        K: Borrow<Q>,
-    {
-        self.indices[item]
-    }
-
-    fn truncate(&mut self, length: usize) {
-        for item in self.items.drain(length..) {
-            self.indices.remove(&item);
-        }
-    }
-
-    fn sort_by<S>(&mut self, key: impl Fn(&K) -> S, compare: impl Fn(&S, &S) -> Ordering) {
-        let mut keyed: Vec<(S, usize)> = self.items.iter().map(key).zip(0..).collect();
-        keyed.sort_unstable_by(|a, b| compare(&a.0, &b.0));
-        let mut ranks = vec![0; keyed.len()];
-        for (rank, &(_, arrival)) in keyed.iter().enumerate() {
-            ranks[arrival] = rank as u32;
-        }
-        self.indices
-            .values_mut()
-            .for_each(|index| *index = ranks[*index as usize]);
-        self.items = keyed
-            .iter()
-            .map(|&(_, arrival)| self.items[arrival].clone())
-            .collect();
-    }
-}
-
+/// The tables of one dex file. Types and prototypes are held as their descriptors.
 #[derive(Default)]
 pub(super) struct Pool<'a> {
     pub strings: Table<Cow<'a, [u8]>>,
@@ -89,19 +38,22 @@ pub(super) struct Pool<'a> {
     pub fields: Table<Member<'a>>,
     pub methods: Table<Member<'a>>,
     pub handles: Table<&'a MethodHandle>,
-    /// Call sites differ by identity, not by content. The two run in parallel.
+    /// The address of each item of `call_sites`, in the same order. Call sites are told apart by
+    /// address, because two with equal contents are still linked separately.
     site_addresses: Table<*const CallSite>,
     pub call_sites: Vec<&'a CallSite>,
-    /// The table that had no room for the next class.
+    /// The name of the table that had no room for the next class, if not all classes fitted.
     pub overflow: Option<&'static str>,
+    /// The last malformed descriptor that was added, which [`Pool::collect`] reports.
     bad_descriptor: Option<&'a [u8]>,
 }
 
 impl<'a> Pool<'a> {
-    /// The pool of as many leading classes as fit in one file, and their number.
+    /// Builds the pool for as many classes from the start of `classes` as fit in one file. Returns
+    /// it with the number of those classes.
     pub fn collect(classes: &'a [Class]) -> Result<(Pool<'a>, usize), WriteError> {
         let mut pool = Pool::default();
-        let mut taken = 0;
+        let mut class_count = 0;
         for class in classes {
             let before = pool.sizes();
             pool.add_class(class);
@@ -113,12 +65,14 @@ impl<'a> Pool<'a> {
                 pool.truncate(before);
                 break;
             }
-            taken += 1;
+            class_count += 1;
         }
         pool.sort();
-        Ok((pool, taken))
+        Ok((pool, class_count))
     }
 
+    /// Returns the index of a string. Like the next three lookups, it panics if none of the
+    /// collected classes names the item.
     pub fn string(&self, text: &[u8]) -> u32 {
         self.strings.index(text)
     }
@@ -135,11 +89,12 @@ impl<'a> Pool<'a> {
         self.site_addresses.index(&Arc::as_ptr(site))
     }
 
-    /// Takes apart a descriptor of `protos`.
+    /// Parses a method descriptor that the pool holds, and has therefore already checked.
     pub fn signature(descriptor: &[u8]) -> Signature<'_> {
         Signature::parse(descriptor).expect("checked when it was collected")
     }
 
+    /// Returns the size of each table, in the order that [`Pool::truncate`] takes.
     fn sizes(&self) -> [usize; 7] {
         [
             self.strings.items.len(),
@@ -152,9 +107,10 @@ impl<'a> Pool<'a> {
         ]
     }
 
+    /// Returns the name of a table that has more items than the format allows, if there is one.
     fn full_table(&self) -> Option<&'static str> {
         let [_, types, protos, fields, methods, handles, call_sites] = self.sizes();
-        // Readers keep the last type and proto index to mean "none".
+        // The last 16-bit index of a type or a prototype is reserved to mean "none".
         let tables = [
             (methods, "methods"),
             (fields, "fields"),
@@ -169,6 +125,7 @@ impl<'a> Pool<'a> {
             .map(|(_, name)| name)
     }
 
+    /// Shrinks the tables to earlier sizes, which undoes the addition of a class.
     fn truncate(
         &mut self,
         [strings, types, protos, fields, methods, handles, call_sites]: [usize; 7],
@@ -183,6 +140,7 @@ impl<'a> Pool<'a> {
         self.call_sites.truncate(call_sites);
     }
 
+    /// Sorts the tables as the format requires. Each is sorted by indices into those before it.
     fn sort(&mut self) {
         let Pool {
             strings,
@@ -194,51 +152,53 @@ impl<'a> Pool<'a> {
         } = self;
         strings.sort_by(Cow::clone, |a, b| Mutf8::new(a).cmp(Mutf8::new(b)));
         types.sort_by(|descriptor| strings.index(*descriptor), Ord::cmp);
+
         let proto_key = |descriptor: &&[u8]| -> Vec<u32> {
             let signature = Pool::signature(descriptor);
-            [signature.result]
-                .iter()
-                .chain(&signature.parameters)
-                .map(|name| types.index(*name))
-                .collect()
+            let descriptors = [&signature.result].into_iter().chain(&signature.parameters);
+            descriptors.map(|name| types.index(*name)).collect()
         };
         protos.sort_by(proto_key, Ord::cmp);
-        fields.sort_by(
-            |&[class, name, of]| (types.index(class), strings.index(name), types.index(of)),
-            Ord::cmp,
-        );
-        methods.sort_by(
-            |&[class, name, of]| (types.index(class), strings.index(name), protos.index(of)),
-            Ord::cmp,
-        );
+
+        let field_key = |&[class, name, ty]: &Member<'a>| {
+            (types.index(class), strings.index(name), types.index(ty))
+        };
+        fields.sort_by(field_key, Ord::cmp);
+
+        let method_key = |&[class, name, proto]: &Member<'a>| {
+            (types.index(class), strings.index(name), protos.index(proto))
+        };
+        methods.sort_by(method_key, Ord::cmp);
     }
 
+    /// Adds everything that a class names.
     fn add_class(&mut self, class: &'a Class) {
-        for descriptor in [&class.descriptor]
-            .into_iter()
-            .chain(&class.superclass)
-            .chain(&class.interfaces)
-        {
-            self.add_type(descriptor);
+        self.add_type(&class.descriptor);
+        for supertype in class.superclass.iter().chain(&class.interfaces) {
+            self.add_type(supertype);
         }
-        class
-            .source_file
-            .iter()
-            .for_each(|name| self.add_string(name));
+        if let Some(name) = &class.source_file {
+            self.add_string(name);
+        }
         self.add_annotations(&class.annotations);
+
         for field in &class.fields {
             self.add_field([&class.descriptor, &field.name, &field.descriptor]);
-            field.value.iter().for_each(|value| self.add_value(value));
+            if let Some(value) = &field.value {
+                self.add_value(value);
+            }
             self.add_annotations(&field.annotations);
         }
+
         for method in &class.methods {
             self.add_method([&class.descriptor, &method.name, &method.descriptor]);
             self.add_annotations(&method.annotations);
-            method
-                .parameter_annotations
-                .iter()
-                .for_each(|set| self.add_annotations(set));
-            method.code.iter().for_each(|code| self.add_code(code));
+            for annotations in &method.parameter_annotations {
+                self.add_annotations(annotations);
+            }
+            if let Some(code) = &method.code {
+                self.add_code(code);
+            }
         }
     }
 
@@ -255,8 +215,9 @@ impl<'a> Pool<'a> {
                 Operand::Field(field) => self.add_field(field.key()),
                 Operand::Method(method) => self.add_method(method.key()),
                 Operand::Polymorphic(call) => {
-                    self.add_method(call.0.key());
-                    self.add_proto(&call.1);
+                    let (method, descriptor) = &**call;
+                    self.add_method(method.key());
+                    self.add_proto(descriptor);
                 }
                 Operand::Proto(descriptor) => self.add_proto(descriptor),
                 Operand::MethodHandle(handle) => self.add_handle(handle),
@@ -288,10 +249,9 @@ impl<'a> Pool<'a> {
         };
         self.strings.insert(Cow::Owned(signature.shorty()));
         self.add_type(signature.result);
-        signature
-            .parameters
-            .iter()
-            .for_each(|parameter| self.add_type(parameter));
+        for parameter in signature.parameters {
+            self.add_type(parameter);
+        }
     }
 
     fn add_field(&mut self, field @ [class, name, descriptor]: Member<'a>) {
@@ -325,18 +285,19 @@ impl<'a> Pool<'a> {
             self.add_handle(&site.bootstrap);
             self.add_string(&site.name);
             self.add_proto(&site.descriptor);
-            site.arguments
-                .iter()
-                .for_each(|argument| self.add_value(argument));
+            for argument in &site.arguments {
+                self.add_value(argument);
+            }
         }
     }
 
     fn add_annotations(&mut self, annotations: &'a [Annotation]) {
-        annotations
-            .iter()
-            .for_each(|annotation| self.add_elements(&annotation.descriptor, &annotation.elements));
+        for annotation in annotations {
+            self.add_elements(&annotation.descriptor, &annotation.elements);
+        }
     }
 
+    /// Adds an annotation's type, and the names and values of its elements.
     fn add_elements(&mut self, descriptor: &'a Text, elements: &'a [(Text, Value)]) {
         self.add_type(descriptor);
         for (name, value) in elements {
@@ -347,16 +308,20 @@ impl<'a> Pool<'a> {
 
     fn add_value(&mut self, value: &'a Value) {
         match value {
-            Value::Null | Value::Boolean(_) | Value::Byte(_) | Value::Short(_) | Value::Char(_) => {
-            }
-            Value::Int(_) | Value::Long(_) | Value::Float(_) | Value::Double(_) => {}
+            Value::Null | Value::Boolean(_) | Value::Char(_) => {}
+            Value::Byte(_) | Value::Short(_) | Value::Int(_) | Value::Long(_) => {}
+            Value::Float(_) | Value::Double(_) => {}
             Value::String(text) => self.add_string(text),
             Value::Type(descriptor) => self.add_type(descriptor),
             Value::MethodType(descriptor) => self.add_proto(descriptor),
             Value::MethodHandle(handle) => self.add_handle(handle),
             Value::Field(field) | Value::Enum(field) => self.add_field(field.key()),
             Value::Method(method) => self.add_method(method.key()),
-            Value::Array(values) => values.iter().for_each(|value| self.add_value(value)),
+            Value::Array(values) => {
+                for value in values {
+                    self.add_value(value);
+                }
+            }
             Value::Annotation(descriptor, elements) => self.add_elements(descriptor, elements),
         }
     }

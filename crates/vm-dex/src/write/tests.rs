@@ -1,4 +1,8 @@
-//! What the writer writes, the reader reads back.
+//! Tests of the writer. Most write a class, read it back, and compare the two.
+//!
+//! The property tests do this for random fields and code, which the first functions here generate.
+
+use std::collections::BTreeMap;
 
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
@@ -13,38 +17,41 @@ use crate::{
 use crate::{MethodIdx, Op, Opcode, StringIdx, Visibility};
 
 const CLASS: &str = "LTest;";
-/// Enough to push a branch past each of its widths.
+/// The numbers of `nop`s to put in the middle of a method. The larger ones push a branch across
+/// them beyond the reach of an 8-bit and a 16-bit offset.
 const PADDINGS: [usize; 4] = [0, 0, 130, 33_000];
 
+/// Generates short strings whose characters cover every length of encoding.
 fn text() -> impl Strategy<Value = Text> + Clone {
-    let letters = select(&['a', 'b', '\0', 'é', '\u{ffff}', '😀'][..]);
-    vec(letters, 0..4).prop_map(|letters| letters.into_iter().collect::<String>().as_str().into())
+    let characters = select(&['a', 'b', '\0', 'é', '\u{ffff}', '😀'][..]);
+    vec(characters, 0..4)
+        .prop_map(|characters| characters.into_iter().collect::<String>().as_str().into())
 }
 
+/// Generates type descriptors.
 fn ty() -> impl Strategy<Value = Text> + Clone {
     select(&["I", "J", "[Z", "La/B;", "[[La;", "Lé;"][..]).prop_map(Text::from)
 }
 
+/// Generates references to methods, or else to fields.
 fn member(is_method: bool) -> impl Strategy<Value = MemberRef> {
     (text(), ty(), vec(ty(), 0..3)).prop_map(move |(name, ty, parameters)| {
         let parameters: Vec<&[u8]> = parameters.iter().map(Text::as_bytes).collect();
-        MemberRef::new(
-            "La/B;",
-            name,
-            if is_method {
-                Text::concat(&[b"(", &parameters.concat(), b")", &ty])
-            } else {
-                ty
-            },
-        )
+        let descriptor = if is_method {
+            Text::concat(&[b"(", &parameters.concat(), b")", &ty])
+        } else {
+            ty
+        };
+        MemberRef::new("La/B;", name, descriptor)
     })
 }
 
-/// Of every length in bytes.
+/// Generates numbers that need anything from one to eight bytes.
 fn number() -> impl Strategy<Value = i64> {
     (any::<i64>(), 0..64u32).prop_map(|(bits, shift)| bits >> shift)
 }
 
+/// Generates constants, including nested arrays and annotations.
 fn value() -> impl Strategy<Value = Value> {
     let leaf = prop_oneof![
         Just(Value::Null),
@@ -72,7 +79,7 @@ fn value() -> impl Strategy<Value = Value> {
     })
 }
 
-/// An instruction whose target, if it has one, is still to be brought into the code.
+/// Generates an instruction. A branch gets a random label, which the test must bring into range.
 fn instruction() -> impl Strategy<Value = Instruction> {
     let is_plain = |opcode: &Opcode| {
         use IndexKind::*;
@@ -111,6 +118,7 @@ fn instruction() -> impl Strategy<Value = Instruction> {
     )
 }
 
+/// Converts a field id of the file back to the writer's model.
 fn field_at(dex: &Dex<'_>, index: FieldIdx) -> MemberRef {
     let id = dex.field_id(index);
     MemberRef::new(
@@ -120,6 +128,7 @@ fn field_at(dex: &Dex<'_>, index: FieldIdx) -> MemberRef {
     )
 }
 
+/// Converts a method id of the file back to the writer's model.
 fn method_at(dex: &Dex<'_>, index: MethodIdx) -> MemberRef {
     let id = dex.method_id(index);
     MemberRef::new(
@@ -129,16 +138,18 @@ fn method_at(dex: &Dex<'_>, index: MethodIdx) -> MemberRef {
     )
 }
 
-fn lift_elements(dex: &Dex<'_>, elements: &[(StringIdx, EncodedValue)]) -> Vec<(Text, Value)> {
-    let mut lifted: Vec<(Text, Value)> = elements
+/// Converts an annotation's elements back to the writer's model, sorted by name.
+fn model_elements(dex: &Dex<'_>, elements: &[(StringIdx, EncodedValue)]) -> Vec<(Text, Value)> {
+    let mut converted: Vec<(Text, Value)> = elements
         .iter()
-        .map(|(name, value)| (dex.string(*name).into(), lift(dex, value)))
+        .map(|(name, value)| (dex.string(*name).into(), model_value(dex, value)))
         .collect();
-    lifted.sort_by(|a, b| a.0.cmp(&b.0));
-    lifted
+    converted.sort_by(|a, b| a.0.cmp(&b.0));
+    converted
 }
 
-fn lift(dex: &Dex<'_>, value: &EncodedValue) -> Value {
+/// Converts a constant of the file back to the writer's model.
+fn model_value(dex: &Dex<'_>, value: &EncodedValue) -> Value {
     match *value {
         EncodedValue::Null => Value::Null,
         EncodedValue::Boolean(value) => Value::Boolean(value),
@@ -154,16 +165,17 @@ fn lift(dex: &Dex<'_>, value: &EncodedValue) -> Value {
         EncodedValue::Enum(index) => Value::Enum(field_at(dex, index).into()),
         EncodedValue::Method(index) => Value::Method(method_at(dex, index).into()),
         EncodedValue::Array(ref values) => {
-            Value::Array(values.iter().map(|value| lift(dex, value)).collect())
+            Value::Array(values.iter().map(|value| model_value(dex, value)).collect())
         }
         EncodedValue::Annotation(ref nested) => Value::Annotation(
             dex.descriptor(nested.ty).into(),
-            lift_elements(dex, &nested.elements),
+            model_elements(dex, &nested.elements),
         ),
         ref other => panic!("{other:?} was not written"),
     }
 }
 
+/// Writes a file that holds only `class`, under the name [`CLASS`].
 fn file_of(class: Class) -> Vec<u8> {
     write_dex(&[Class {
         descriptor: CLASS.into(),
@@ -172,14 +184,17 @@ fn file_of(class: Class) -> Vec<u8> {
     .unwrap()
 }
 
+/// Opens a file, and returns it with its first class.
 fn open(file: &[u8]) -> (Dex<'_>, ClassDef<'_>) {
     let dex = Dex::open(file).unwrap();
-    // The classes have names, flags and values that Android would refuse.
+    // Only the ids are checked, since the classes have names, flags and values that Android
+    // refuses.
     dex.validate_ids().unwrap();
     (dex, dex.class_def(ClassDefIdx(0)))
 }
 
-fn note(value: Value) -> Annotation {
+/// Returns an annotation whose only element holds `value`.
+fn annotation(value: Value) -> Annotation {
     Annotation {
         visibility: Visibility::Runtime,
         descriptor: "LNote;".into(),
@@ -196,9 +211,11 @@ fn method_with(code: Option<Code>) -> Method {
     }
 }
 
+/// Checks that the code read from the file has the operands, targets and lines that were written.
 fn check_code(dex: &Dex<'_>, item: &CodeItem<'_>, written: &Code) {
     let mut decoded = item.instructions().map(Result::unwrap);
-    let (mut pcs, mut branches) = (Vec::new(), Vec::new());
+    let mut pcs = Vec::new();
+    let mut branches = Vec::new();
     for (expected, &(_, line)) in written.instructions.iter().zip(&written.lines) {
         let (pc, found) = decoded.next().unwrap();
         pcs.push(pc);
@@ -206,6 +223,7 @@ fn check_code(dex: &Dex<'_>, item: &CodeItem<'_>, written: &Code) {
             Operand::Target(label) if found.op() == expected.opcode.op() => {
                 branches.push((*label, found.target(pc)))
             }
+            // A far conditional branch was written as its opposite, followed by a `goto/32`.
             Operand::Target(label) => {
                 let (at, far) = decoded.next().unwrap();
                 assert_eq!(
@@ -231,55 +249,89 @@ fn check_code(dex: &Dex<'_>, item: &CodeItem<'_>, written: &Code) {
         assert_eq!(dex.line_at(item, pc), Some(line));
     }
     assert!(decoded.next().is_none());
-    assert!(
-        branches
-            .iter()
-            .all(|&(label, target)| pcs[label as usize] == target)
-    );
+    for (label, target) in branches {
+        assert_eq!(pcs[label as usize], target);
+    }
 }
 
-proptest! {
-    #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
-    #[test]
-    fn fields_keep_their_values_and_annotations(values in btree_map(text(), (ty(), value(), value()), 0..6)) {
-        let field = |(name, (descriptor, value, noted)): (&Text, &(Text, Value, Value))| Field {
+/// Writes static fields and reads them back. `fields` maps the name of each to its type, its
+/// initial value, and the value in its annotation.
+fn check_fields_round_trip(fields: &BTreeMap<Text, (Text, Value, Value)>) {
+    let mut class = Class::default();
+    for (name, (descriptor, value, annotated)) in fields {
+        class.fields.push(Field {
             name: name.clone(),
             descriptor: descriptor.clone(),
             flags: AccessFlags::STATIC,
             value: Some(value.clone()),
-            annotations: vec![note(noted.clone())],
-        };
-        let file = file_of(Class { fields: values.iter().map(field).collect(), ..Class::default() });
-        let (dex, def) = open(&file);
-        let fields = dex.class_data(&def).unwrap().static_fields;
-        let found = fields.iter().zip(dex.static_values(&def).unwrap()).map(|(field, value)| {
-            let MemberRef { name, descriptor, .. } = field_at(&dex, field.field);
-            let noted = lift(&dex, &dex.field_annotations(&def, field.field).unwrap()[0].elements[0].1);
-            (name, (descriptor, lift(&dex, &value), noted))
+            annotations: vec![annotation(annotated.clone())],
         });
-        prop_assert_eq!(&found.collect::<std::collections::BTreeMap<_, _>>(), &values);
+    }
+    let file = file_of(class);
+
+    let (dex, def) = open(&file);
+    let static_fields = dex.class_data(&def).unwrap().static_fields;
+    let mut found = BTreeMap::new();
+    for (field, value) in static_fields.iter().zip(dex.static_values(&def).unwrap()) {
+        let member = field_at(&dex, field.field);
+        let annotations = dex.field_annotations(&def, field.field).unwrap();
+        let annotated = model_value(&dex, annotations[0].element(&dex, "value").unwrap());
+        let value = model_value(&dex, &value);
+        found.insert(member.name, (member.descriptor, value, annotated));
+    }
+    assert_eq!(&found, fields);
+}
+
+/// Writes `instructions` as a method with `padding` `nop`s in its middle, and reads it back.
+fn check_code_round_trip(mut instructions: Vec<Instruction>, padding: usize, lines: Vec<u32>) {
+    let middle = instructions.len() / 2;
+    let nop = Instruction::new(Opcode::Nop, &[], Operand::None);
+    instructions.splice(middle..middle, vec![nop; padding]);
+    let count = instructions.len() as Label;
+    for instruction in &mut instructions {
+        if let Operand::Target(label) = &mut instruction.operand {
+            *label %= count;
+        }
+    }
+    let lines = (0..count).zip(lines.into_iter().cycle()).collect();
+    let code = Code {
+        registers: 16,
+        instructions,
+        lines,
+        ..Code::default()
+    };
+    let file = file_of(Class {
+        methods: vec![method_with(Some(code.clone()))],
+        ..Class::default()
+    });
+
+    let (dex, def) = open(&file);
+    let method = dex.class_data(&def).unwrap().virtual_methods[0];
+    check_code(&dex, &dex.code(&method).unwrap().unwrap(), &code);
+}
+
+proptest! {
+    #![proptest_config(Config {
+        cases: 128,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn fields_keep_their_values_and_annotations(
+        fields in btree_map(text(), (ty(), value(), value()), 0..6),
+    ) {
+        check_fields_round_trip(&fields);
     }
 
     #[test]
     fn code_keeps_its_operands_targets_and_lines(
-        mut instructions in vec(instruction(), 1..24),
+        instructions in vec(instruction(), 1..24),
         padding in select(&PADDINGS[..]),
         lines in vec(1..70_000u32, 24),
     ) {
-        let middle = instructions.len() / 2;
-        instructions.splice(middle..middle, vec![Instruction::new(Opcode::Nop, &[], Operand::None); padding]);
-        let count = instructions.len() as Label;
-        for instruction in &mut instructions {
-            if let Operand::Target(label) = &mut instruction.operand {
-                *label %= count;
-            }
-        }
-        let lines = (0..count).zip(lines.into_iter().cycle()).collect();
-        let code = Code { registers: 16, instructions, lines, ..Code::default() };
-        let file = file_of(Class { methods: vec![method_with(Some(code.clone()))], ..Class::default() });
-        let (dex, def) = open(&file);
-        check_code(&dex, &dex.code(&dex.class_data(&def).unwrap().virtual_methods[0]).unwrap().unwrap(), &code);
+        check_code_round_trip(instructions, padding, lines);
     }
 }
 
@@ -298,13 +350,11 @@ fn classes_that_overflow_one_file_go_on_in_the_next() {
     });
     assert_eq!(write_dex(&classes), Err(WriteError::TooMany("fields")));
     let files = write_multidex(&classes).unwrap();
-    assert_eq!(
-        files
-            .iter()
-            .map(|file| open(file).0.class_count())
-            .collect::<Vec<_>>(),
-        [2, 1]
-    );
+    let class_counts: Vec<u32> = files
+        .iter()
+        .map(|file| open(file).0.class_count())
+        .collect();
+    assert_eq!(class_counts, [2, 1]);
 }
 
 #[test]
@@ -315,24 +365,21 @@ fn only_a_space_in_a_name_needs_version_040() {
             descriptor: "I".into(),
             ..Field::default()
         };
-        assert_eq!(
-            open(&file_of(Class {
-                fields: vec![field],
-                ..Class::default()
-            }))
-            .0
-            .version(),
-            version
-        );
+        let file = file_of(Class {
+            fields: vec![field],
+            ..Class::default()
+        });
+        let (dex, _) = open(&file);
+        assert_eq!(dex.version(), version);
     }
 }
 
 #[test]
-fn values_nest_only_so_deep() {
+fn the_reader_accepts_values_nested_at_most_64_deep() {
     let read = |depth: usize| {
         let value = (0..depth).fold(Value::Null, |inner, _| Value::Array(vec![inner]));
         let file = file_of(Class {
-            annotations: vec![note(value)],
+            annotations: vec![annotation(value)],
             ..Class::default()
         });
         let (dex, def) = open(&file);
@@ -350,7 +397,7 @@ fn values_nest_only_so_deep() {
 
 #[test]
 fn a_repeated_annotation_cannot_outgrow_the_file() {
-    let large = vec![note(Value::Array(vec![Value::Null; 100_000]))];
+    let large = vec![annotation(Value::Array(vec![Value::Null; 100_000]))];
     let method = Method {
         parameter_annotations: vec![large; 20],
         ..method_with(None)
@@ -360,10 +407,75 @@ fn a_repeated_annotation_cannot_outgrow_the_file() {
         ..Class::default()
     });
     let (dex, def) = open(&file);
-    assert!(
-        dex.parameter_annotations(&def, MethodIdx(0))
-            .unwrap_err()
-            .to_string()
-            .ends_with("outgrows the file")
-    );
+    let error = dex.parameter_annotations(&def, MethodIdx(0)).unwrap_err();
+    assert!(error.to_string().ends_with("outgrows the file"));
+}
+
+/// Returns code with both kinds of switch and array data, whose last two instructions are a
+/// `const-string` of `text` and a return. Its one try range is too long for a single row.
+fn code_with_payloads(text: Text) -> Code {
+    let cases = || Operand::Switch([(-1, 0), (1, 2)].into());
+    let array = ArrayData {
+        element_width: 1,
+        bytes: vec![1, 2, 3],
+    };
+    let mut instructions = vec![
+        Instruction::new(Opcode::PackedSwitch, &[0], cases()),
+        Instruction::new(Opcode::SparseSwitch, &[0], cases()),
+        Instruction::new(
+            Opcode::FillArrayData,
+            &[0],
+            Operand::ArrayData(array.into()),
+        ),
+    ];
+    instructions.resize(70_000, Instruction::new(Opcode::Nop, &[], Operand::None));
+    instructions.push(Instruction::new(
+        Opcode::ConstString,
+        &[0],
+        Operand::String(text),
+    ));
+    instructions.push(Instruction::new(Opcode::ReturnVoid, &[], Operand::None));
+    let range = Try {
+        start: 0,
+        end: 70_000,
+        catches: Vec::new(),
+        catch_all: Some(70_001),
+    };
+    Code {
+        registers: 1,
+        instructions,
+        tries: vec![range],
+        ..Code::default()
+    }
+}
+
+#[test]
+fn payloads_long_try_ranges_and_jumbo_strings_keep_their_encoding() {
+    // These strings sort before "z", and so push its index beyond 16 bits.
+    let numbers = (0..0x1_0000).map(|number| Value::String(number.to_string().as_str().into()));
+    let file = file_of(Class {
+        annotations: vec![annotation(Value::Array(numbers.collect()))],
+        methods: vec![method_with(Some(code_with_payloads("z".into())))],
+        ..Class::default()
+    });
+    let (dex, def) = open(&file);
+    let method = dex.class_data(&def).unwrap().virtual_methods[0];
+    let code = dex.code(&method).unwrap().unwrap();
+
+    let payload_of = |pc| code.bytecode.decode(pc).unwrap().target(pc);
+    let cases_of = |pc| Vec::from_iter(code.bytecode.switch(payload_of(pc)).unwrap().cases());
+    assert_eq!(cases_of(0), [(-1, 0), (0, 3), (1, 6)]);
+    assert_eq!(cases_of(3), [(-1, -3), (1, 3)]);
+    let array = code.bytecode.array_data(payload_of(6)).unwrap();
+    assert_eq!(array.bytes, [1, 2, 3]);
+
+    let ranges = Vec::from_iter(code.tries().map(|item| (item.start, item.end)));
+    assert_eq!(ranges, [(0, 0xffff), (0xffff, 70_006)]);
+
+    let load = code.bytecode.decode(70_006).unwrap();
+    assert_eq!(load.opcode, Opcode::ConstStringJumbo);
+    assert_eq!(dex.string(load.string()), "z");
+
+    // The checksum covers the whole file, so this fails if the writer's output changes at all.
+    assert_eq!(dex.checksum(), 0x01ea_77df);
 }

@@ -1,16 +1,18 @@
-//! Names, descriptors and string constants, as the model holds them.
+//! The strings of the writer's model, and the parsing of the descriptors that they hold.
 
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::Mutf8;
+use crate::{Mutf8, descriptor};
 
-/// A string in modified UTF-8 that is cheap to clone. Unlike a `String`, it can hold a lone surrogate.
+/// A string in modified UTF-8 that is cheap to clone. Unlike a `String`, it can hold an unpaired
+/// surrogate.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Text(Arc<[u8]>);
 
 impl Text {
+    /// Copies bytes that are already in modified UTF-8.
     pub fn from_mutf8(bytes: &[u8]) -> Text {
         Text(bytes.into())
     }
@@ -69,7 +71,7 @@ impl fmt::Debug for Text {
     }
 }
 
-/// A method descriptor, such as `(I[J)V`, taken apart.
+/// The parts of a method descriptor. `(I[J)V` has the parameters `I` and `[J`, and the result `V`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Signature<'a> {
     pub parameters: Vec<&'a [u8]>,
@@ -77,7 +79,7 @@ pub struct Signature<'a> {
 }
 
 impl<'a> Signature<'a> {
-    /// `None` if the descriptor is malformed.
+    /// Splits a method descriptor into its types. Returns `None` if it is malformed.
     pub fn parse(descriptor: &'a [u8]) -> Option<Signature<'a>> {
         let mut rest = descriptor.strip_prefix(b"(")?;
         let mut parameters = Vec::new();
@@ -87,39 +89,37 @@ impl<'a> Signature<'a> {
             rest = tail;
         }
         let result = &rest[1..];
-        (result == b"V" || is_field_type(result)).then_some(Signature { parameters, result })
+        if result != b"V" && !is_field_type(result) {
+            return None;
+        }
+        Some(Signature { parameters, result })
     }
 
-    /// One letter a type, the result first, with `L` for every reference.
+    /// Returns the method's shorty: one character for the result and then one for each parameter,
+    /// with `L` for every reference type. `(I[J)V` gives `VIL`.
     pub fn shorty(&self) -> Vec<u8> {
         let types = [&self.result].into_iter().chain(&self.parameters);
         types
-            .map(|descriptor| {
-                if descriptor[0] == b'[' {
-                    b'L'
-                } else {
-                    descriptor[0]
-                }
-            })
+            .map(|ty| descriptor::shorty_letter(Mutf8::new(ty)))
             .collect()
     }
 }
 
-/// Whether `descriptor` is exactly one type, and not `void`.
+/// Returns whether `descriptor` is exactly one type other than `void`.
 pub fn is_field_type(descriptor: &[u8]) -> bool {
     type_length(descriptor) == Some(descriptor.len())
 }
 
-/// The length of the type that `text` starts with.
+/// Returns the length of the type descriptor at the start of `text`, or `None` if there is none.
 fn type_length(text: &[u8]) -> Option<usize> {
     let dimensions = text.iter().position(|&byte| byte != b'[')?;
     match text[dimensions] {
         b'Z' | b'B' | b'C' | b'S' | b'I' | b'J' | b'F' | b'D' => Some(dimensions + 1),
-        b'L' => text
-            .iter()
-            .position(|&byte| byte == b';')
-            .filter(|&end| end > dimensions + 1)
-            .map(|end| end + 1),
+        b'L' => {
+            let semicolon = text.iter().position(|&byte| byte == b';')?;
+            let has_name = semicolon > dimensions + 1;
+            if has_name { Some(semicolon + 1) } else { None }
+        }
         _ => None,
     }
 }

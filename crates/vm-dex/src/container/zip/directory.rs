@@ -1,11 +1,12 @@
 //! Finds and reads a zip's central directory, by Android's rules or by the JDK's.
 //!
-//! The two disagree on unusual files, and malware is built to exploit such differences. So a zip is read by the rules
-//! of the platform that would run it: Android's if it holds dex or is an APK, and otherwise the JDK's.
+//! The two disagree about unusual files, and malware is built to exploit such differences. A zip is
+//! therefore read by the rules of the platform that would run it: Android's if it holds dex or is
+//! an APK, and otherwise the JDK's.
 //!
 //! | | Android (libziparchive) | The JDK |
 //! | --- | --- | --- |
-//! | The records that count | As many as the end record says | All that are in the directory |
+//! | The records that are used | As many as the end record says | All that are in the directory |
 //! | Two entries of one name | Refused | The later one wins |
 //! | Bytes before the first entry, or after the end record | Refused | Skipped |
 //! | A name that holds a NUL or is not UTF-8 | Refused | Not checked here |
@@ -21,22 +22,26 @@ use super::records::{
 use crate::container::source::Source;
 use crate::container::{ANDROID_MANIFEST, ContainerError, Result, is_class_name, multidex_name};
 
-/// Only a comment of up to 65,535 bytes may follow the end record.
+/// The greatest distance of the end record from the end of the file. Only a comment of up to 65,535
+/// bytes may follow it.
 const END_RECORD_REACH: u64 = END_LENGTH + 0xffff;
-/// A directory is read whole. This is room for two million entries with long names.
+/// The largest directory that is accepted, since it is read into memory whole. This is enough for
+/// two million entries with long names.
 const MAX_DIRECTORY_SIZE: u64 = 256 << 20;
 
+/// The platform by whose rules a zip is read.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Rules {
     Android,
     Jdk,
 }
 
+/// A zip's central directory, which lists its entries.
 pub(super) struct Directory {
     pub rules: Rules,
-    /// The offsets in these records count from the start of the source.
+    /// The record of each entry, by name. Their offsets count from the start of the source.
     pub entries: BTreeMap<Box<str>, Central>,
-    /// Where the directory starts, and so where the entries' data must end.
+    /// The offset at which the directory starts. The entries' data must end before it.
     pub start: u64,
 }
 
@@ -45,13 +50,16 @@ struct Ending {
     record: End,
     /// The position of the record, or of its zip64 form if it has one.
     position: u64,
-    /// Whether the file ends with the record's comment, and no later bytes look like another end record.
+    /// Whether the file ends with the record's comment, and no later bytes look like another end
+    /// record.
     ends_file: bool,
 }
 
+/// An entry's undecoded name, and its record in the central directory.
 type Record<'d> = (&'d [u8], Central);
 
 impl Directory {
+    /// Finds and reads the directory, and chooses the rules for the zip.
     pub fn read(source: &Source<'_>) -> Result<Directory> {
         let Some((ending, start)) = locate(source)? else {
             return Err(if has_at(source, 0, b"PK") {
@@ -83,7 +91,8 @@ impl Directory {
                 records.len()
             )));
         }
-        // A zip that follows a launcher script counts its offsets from its own start.
+        // If other bytes, such as a launcher script, come before the zip, its offsets do not count
+        // them. `shift` is their number.
         let shift = start - directory_offset;
         if rules == Rules::Android {
             records.truncate(count as usize);
@@ -103,6 +112,8 @@ impl Directory {
     }
 }
 
+/// Chooses Android's rules for a zip that has a `classes.dex`, or that has an Android manifest and
+/// no class files.
 fn rules_for(records: &[Record<'_>]) -> Rules {
     let has = |wanted: &str| records.iter().any(|(name, _)| *name == wanted.as_bytes());
     let has_class_files = || {
@@ -117,6 +128,7 @@ fn rules_for(records: &[Record<'_>]) -> Rules {
     }
 }
 
+/// Makes the checks that only Android makes. `end` is the offset at which the entries' data ends.
 fn check_as_android(
     source: &Source<'_>,
     ending: &Ending,
@@ -154,8 +166,9 @@ fn check_as_android(
     Ok(())
 }
 
-/// Android checks only that each leading byte has its continuation bytes. So it accepts surrogates and overlong
-/// forms, which Rust's UTF-8 does not.
+/// Returns whether Android accepts an entry's name. It rejects NUL, and otherwise checks only that
+/// each leading byte of UTF-8 has its continuation bytes. Unlike Rust, it therefore accepts
+/// surrogates and overlong forms.
 fn is_valid_name(name: &[u8]) -> bool {
     let mut bytes = name.iter();
     while let Some(&first) = bytes.next() {
@@ -173,7 +186,8 @@ fn is_valid_name(name: &[u8]) -> bool {
     true
 }
 
-/// Searches backward for an end record that leads to a directory, and returns it with the directory's position.
+/// Searches backward for an end record that leads to a directory, and returns it with the
+/// directory's position.
 fn locate(source: &Source<'_>) -> Result<Option<(Ending, u64)>> {
     let tail_start = source.length().saturating_sub(END_RECORD_REACH);
     let tail = source.read(tail_start, source.length() - tail_start)?;
@@ -188,23 +202,18 @@ fn locate(source: &Source<'_>) -> Result<Option<(Ending, u64)>> {
         let position = tail_start + at as u64;
         let ends_file = is_last && position + END_LENGTH + record.comment_length == source.length();
         is_last = false;
-        let ending = match zip64_end(source, position) {
-            Some((wide, position)) if record.overflows => Ending {
-                record: wide,
-                position,
-                ends_file,
-            },
-            Some((_, position)) => Ending {
-                record,
-                position,
-                ends_file,
-            },
-            None => Ending {
-                record,
-                position,
-                ends_file,
-            },
+
+        let mut ending = Ending {
+            record,
+            position,
+            ends_file,
         };
+        if let Some((zip64_record, zip64_position)) = zip64_end(source, position) {
+            ending.position = zip64_position;
+            if ending.record.overflows {
+                ending.record = zip64_record;
+            }
+        }
         if let Some(start) = directory_start(source, &ending) {
             return Ok(Some((ending, start)));
         }
@@ -212,20 +221,20 @@ fn locate(source: &Source<'_>) -> Result<Option<(Ending, u64)>> {
     Ok(None)
 }
 
-/// Returns the zip64 form of the end record at `end_position`, and its own position.
+/// Returns the zip64 end record that belongs to the end record at `end_position`, and its position.
+/// It is looked for where the locator says, and then directly before the locator.
 fn zip64_end(source: &Source<'_>, end_position: u64) -> Option<(End, u64)> {
     let locator_position = end_position.checked_sub(ZIP64_LOCATOR_LENGTH)?;
     let stated = End::parse_locator(&source.read(locator_position, ZIP64_LOCATOR_LENGTH).ok()?)?;
     let read_at = |position| {
-        Some((
-            End::parse_zip64(&source.read(position, ZIP64_END_LENGTH).ok()?)?,
-            position,
-        ))
+        let bytes = source.read(position, ZIP64_END_LENGTH).ok()?;
+        Some((End::parse_zip64(&bytes)?, position))
     };
     read_at(stated).or_else(|| read_at(locator_position.checked_sub(ZIP64_END_LENGTH)?))
 }
 
-/// The directory is at its stated offset, as Android expects, or else just before the end record, as the JDK does.
+/// Returns the position of the directory. It is looked for at its stated offset, where Android
+/// expects it, and then directly before the end record, where the JDK does.
 fn directory_start(source: &Source<'_>, ending: &Ending) -> Option<u64> {
     let End {
         directory_size,
@@ -244,6 +253,7 @@ fn directory_start(source: &Source<'_>, ending: &Ending) -> Option<u64> {
         .find(|&start| has_at(source, start, CENTRAL_SIGNATURE))
 }
 
+/// Returns whether the source holds the bytes `expected` at `position`.
 fn has_at(source: &Source<'_>, position: u64, expected: &[u8]) -> bool {
     source
         .read(position, expected.len() as u64)

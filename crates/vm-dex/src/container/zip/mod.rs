@@ -1,8 +1,11 @@
 //! Reads the entries of a zip, each when it is asked for.
 //!
-//! `directory` decides whether a zip is read by Android's rules or by the JDK's. Under Android's, an entry's local
-//! header and data descriptor must agree with the central directory. Neither platform compares an entry's CRC with its
-//! data, and Android ignores the flag for encryption, so obfuscators forge both and they are ignored here too.
+//! The module `directory` decides whether a zip is read by Android's rules or by the JDK's, and
+//! `records` describes the format. Under Android's rules, an entry's local header and data
+//! descriptor must agree with the central directory.
+//!
+//! Neither platform compares an entry's CRC with its data, and Android ignores the flag that marks
+//! an entry as encrypted. Obfuscators forge both, so both are ignored here too.
 
 mod directory;
 mod records;
@@ -17,30 +20,35 @@ use self::records::{Central, DEFLATED, DESCRIPTOR_LENGTH, LOCAL_LENGTH, Local, S
 use super::source::Source;
 use super::{ContainerError, Entry, MANIFEST, Result, manifest};
 
-/// How far the entries that are read together may expand. Code deflates about 3 to 1; a bomb, 1,000 to 1 or more.
+/// The limit on the total size of the entries that are read together, as a multiple of the zip's
+/// size. Code compresses about 3 to 1, and a zip bomb 1,000 to 1 or more.
 const MAX_EXPANSION_RATIO: u64 = 100;
-/// Any zip may expand this far, since a small one can have a high ratio by chance.
+/// The size to which any zip may expand, since a small one can have a high ratio by chance.
 const FREE_EXPANSION: u64 = 256 << 20;
-/// No zip may expand further. The largest apps hold a tenth of this in code.
+/// The size beyond which no zip may expand. The code of the largest apps is a tenth of this.
 const MAX_EXPANSION: u64 = 2 << 30;
 
-/// A multi-release jar keeps the files for Java N and later in the folder `N` of this one.
+/// The folder in which a multi-release jar keeps its variants of files. The subfolder `N` holds
+/// those for Java N and later.
 const VERSIONS: &str = "META-INF/versions/";
-/// The releases whose files the class library, which is Java 17's, would use.
+/// The Java releases whose variants are used. The VM's class library is that of Java 17.
 const USABLE_RELEASES: std::ops::RangeInclusive<u32> = 8..=17;
 
+/// An open zip, whose central directory has been read.
 pub(super) struct Zip<'a> {
-    /// What stands before the names of its entries in messages: `base.apk!` for a split, else nothing.
+    /// The text that messages put before an entry's name: `base.apk!` for a split, and otherwise
+    /// nothing.
     prefix: String,
     source: Source<'a>,
     directory: Directory,
     /// The folders of a multi-release jar that override its other files, the latest release first.
     release_folders: Vec<String>,
-    /// The splits of a bundle share the bundle's.
+    /// The most bytes that entries read together may expand to. A split inherits its bundle's
+    /// limit.
     expansion_limit: u64,
 }
 
-/// Why an entry cannot be read. [`Zip::entry_error`] adds the entry's name.
+/// The reason why an entry cannot be read. [`Zip::entry_error`] adds the entry's name.
 type Problem = Box<dyn std::error::Error>;
 
 impl<'a> Zip<'a> {
@@ -61,11 +69,12 @@ impl<'a> Zip<'a> {
         Ok(zip)
     }
 
-    /// Whether the zip is read by the JDK's rules, and not by Android's.
+    /// Returns whether the zip is read by the JDK's rules, and not by Android's.
     pub fn is_jar(&self) -> bool {
         self.directory.rules == Rules::Jdk
     }
 
+    /// Returns whether the zip is an entry of another zip.
     pub fn is_nested(&self) -> bool {
         !self.prefix.is_empty()
     }
@@ -74,11 +83,13 @@ impl<'a> Zip<'a> {
         self.source.descriptor()
     }
 
+    /// Returns the names of the entries as the directory has them, sorted.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.directory.entries.keys().map(|name| &**name)
     }
 
-    /// The names under which [`Self::resolve`] finds entries, sorted. They include those that only a release has.
+    /// Returns the sorted names under which [`Self::resolve`] finds entries. They include the files
+    /// that a multi-release jar has only as variants for a release.
     pub fn visible_names(&self) -> Vec<&str> {
         let mut names: Vec<&str> = self.names().collect();
         for folder in &self.release_folders {
@@ -115,7 +126,8 @@ impl<'a> Zip<'a> {
             .or_else(|| stored_name(name))
     }
 
-    /// The size that the directory claims for an entry. [`Self::read`] holds the entry to it.
+    /// Returns the uncompressed size that the directory claims for an entry, or 0 if there is no
+    /// such entry. [`Self::read`] never returns data of another size.
     pub fn size(&self, name: &str) -> u64 {
         self.directory
             .entries
@@ -123,7 +135,7 @@ impl<'a> Zip<'a> {
             .map_or(0, |record| record.summary.size)
     }
 
-    /// Reads the manifest, whose name the JDK matches in either case.
+    /// Reads the manifest. As in the JDK, the case of its name does not matter.
     pub fn manifest(&self) -> Result<Option<Cow<'_, [u8]>>> {
         let name = self.resolve(MANIFEST).or_else(|| {
             self.names()
@@ -132,10 +144,12 @@ impl<'a> Zip<'a> {
         name.map(|name| self.read(name)).transpose()
     }
 
+    /// Reads and decompresses the entry with exactly this name.
     pub fn read(&self, name: &str) -> Result<Cow<'_, [u8]>> {
         let record = self.record(name)?;
         let content = self.extract(name, record);
-        // The directory was read when the file was opened, so its CRC tells whether these are still the same bytes.
+        // The directory was read when the file was opened. If the file has changed since then, the
+        // CRC in the directory tells whether the entry still has its original bytes.
         let is_intact = || {
             content
                 .as_ref()
@@ -147,35 +161,35 @@ impl<'a> Zip<'a> {
         content.map_err(|problem| self.entry_error(name, problem))
     }
 
-    /// The entries that `select` names in each of a container's zips.
+    /// Reads the entries that `select` names in each of a container's zips, after checking that
+    /// their total size is within the limit.
     pub fn read_all<'z>(
         zips: &'z [Self],
         select: impl Fn(&Self) -> Vec<String>,
     ) -> Result<Vec<Entry<'z>>> {
         let mut wanted: Vec<(&Self, &str)> = Vec::new();
         for zip in zips {
-            wanted.extend(
-                select(zip)
-                    .iter()
-                    .filter_map(|name| zip.resolve(name))
-                    .map(|name| (zip, name)),
-            );
+            for name in select(zip) {
+                if let Some(stored_name) = zip.resolve(&name) {
+                    wanted.push((zip, stored_name));
+                }
+            }
         }
         if let Some(base) = zips.first() {
             base.check_expansion(wanted.iter().map(|(zip, name)| zip.size(name)))?;
         }
-        wanted
-            .iter()
-            .map(|(zip, name)| {
-                Ok(Entry {
-                    name: zip.prefix.clone() + name,
-                    bytes: zip.read(name)?,
-                })
-            })
-            .collect()
+
+        let mut entries = Vec::with_capacity(wanted.len());
+        for (zip, name) in wanted {
+            entries.push(Entry {
+                name: zip.prefix.clone() + name,
+                bytes: zip.read(name)?,
+            });
+        }
+        Ok(entries)
     }
 
-    /// Opens an entry as a zip that may outlive this one. A stored one is read in place.
+    /// Opens an entry as a zip, which may outlive this one. An uncompressed entry is read in place.
     pub fn open_nested(&self, name: &str) -> Result<Zip<'a>> {
         let record = self.record(name)?;
         let source = if record.method == STORED {
@@ -194,7 +208,8 @@ impl<'a> Zip<'a> {
         })
     }
 
-    /// Refuses, before anything is allocated, entries that together claim more room than this zip is allowed.
+    /// Fails if entries of these sizes would together exceed the zip's limit. Callers check this
+    /// before they allocate anything.
     pub fn check_expansion(&self, sizes: impl IntoIterator<Item = u64>) -> Result<()> {
         let size = sizes.into_iter().fold(0, u64::saturating_add);
         let limit = self.expansion_limit;
@@ -205,6 +220,8 @@ impl<'a> Zip<'a> {
         }
     }
 
+    /// Returns the usable folders of variants, latest release first, if this is a multi-release
+    /// jar.
     fn find_release_folders(&self) -> Result<Vec<String>> {
         if !self.is_jar() || !self.has_folder(VERSIONS) {
             return Ok(Vec::new());
@@ -222,6 +239,7 @@ impl<'a> Zip<'a> {
         Ok(folders.filter(|folder| self.has_folder(folder)).collect())
     }
 
+    /// Returns whether the name of any entry starts with `folder`.
     fn has_folder(&self, folder: &str) -> bool {
         self.directory
             .entries
@@ -237,6 +255,7 @@ impl<'a> Zip<'a> {
             .ok_or_else(|| self.entry_error(name, "no such entry"))
     }
 
+    /// Returns an entry's uncompressed data.
     fn extract(&self, name: &str, record: &Central) -> std::result::Result<Cow<'_, [u8]>, Problem> {
         let Summary {
             packed_size, size, ..
@@ -245,13 +264,13 @@ impl<'a> Zip<'a> {
         self.check_expansion([size.max(packed_size)])?;
         match record.method {
             STORED => Ok(self.source.read(start, size)?),
-            DEFLATED => match decompress_to_vec_with_limit(
-                &self.source.read(start, packed_size)?,
-                size as usize,
-            ) {
-                Ok(data) if data.len() as u64 == size => Ok(Cow::Owned(data)),
-                _ => Err("its data is damaged or encrypted".into()),
-            },
+            DEFLATED => {
+                let packed = self.source.read(start, packed_size)?;
+                match decompress_to_vec_with_limit(&packed, size as usize) {
+                    Ok(data) if data.len() as u64 == size => Ok(Cow::Owned(data)),
+                    _ => Err("its data is damaged or encrypted".into()),
+                }
+            }
             method => Err(format!(
                 "its compression method is {method}, which is neither stored nor deflate"
             )
@@ -280,6 +299,7 @@ impl<'a> Zip<'a> {
             return Ok(start);
         }
 
+        // Android also requires the local header to agree with the central directory.
         let name_and_extra = self.source.read(name_start, start - name_start)?;
         let (local_name, extra) = name_and_extra.split_at(header.name_length as usize);
         if String::from_utf8_lossy(local_name) != name {
@@ -291,7 +311,9 @@ impl<'a> Zip<'a> {
             header.summary(extra)
         };
         if local_summary != Some(record.summary) {
-            return Err("its sizes or its CRC differ from those in the central directory, which Android refuses".into());
+            let problem = "its sizes or its CRC differ from those in the central directory, \
+                           which Android refuses";
+            return Err(problem.into());
         }
         Ok(start)
     }
@@ -304,7 +326,7 @@ impl<'a> Zip<'a> {
     }
 }
 
-/// Whether a multi-release jar may override the file with this name.
+/// Returns whether a multi-release jar may override the file with this name.
 fn is_versionable(name: &str) -> bool {
     !name.is_empty() && !name.starts_with("META-INF/")
 }

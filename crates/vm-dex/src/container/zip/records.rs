@@ -1,8 +1,13 @@
-//! The records of the zip format, as PKWARE's APPNOTE lays them out. This module only decodes them.
+//! Decodes the records of the zip format, as PKWARE's specification (APPNOTE) lays them out.
 //!
 //! ```text
-//! local header, data, [data descriptor] ... central record ... [zip64 end record, zip64 locator] end record
+//! for each entry:      local header, data, [data descriptor]
+//! central directory:   a central record for each entry
+//! at the end:          [zip64 end record, zip64 locator], end record
 //! ```
+//!
+//! A reader starts at the end record, which gives the place of the central directory. The *zip64*
+//! records hold 64-bit values for fields that are too small in a large zip.
 
 pub(super) const LOCAL_SIGNATURE: &[u8] = b"PK\x03\x04";
 pub(super) const CENTRAL_SIGNATURE: &[u8] = b"PK\x01\x02";
@@ -11,7 +16,7 @@ const ZIP64_END_SIGNATURE: &[u8] = b"PK\x06\x06";
 const ZIP64_LOCATOR_SIGNATURE: &[u8] = b"PK\x06\x07";
 const DESCRIPTOR_SIGNATURE: &[u8] = b"PK\x07\x08";
 
-/// The lengths of the records' fixed parts.
+// The lengths of the records' fixed parts.
 pub(super) const LOCAL_LENGTH: u64 = 30;
 const CENTRAL_LENGTH: usize = 46;
 pub(super) const END_LENGTH: u64 = 22;
@@ -19,25 +24,33 @@ pub(super) const ZIP64_END_LENGTH: u64 = 56;
 pub(super) const ZIP64_LOCATOR_LENGTH: u64 = 20;
 pub(super) const DESCRIPTOR_LENGTH: u64 = 16;
 
+// The numbers of the two supported compression methods.
 pub(super) const STORED: u16 = 0;
 pub(super) const DEFLATED: u16 = 8;
 
-/// A 16-bit or 32-bit field with all bits set says that its true value is in a zip64 record.
+/// The value of a 16-bit field whose true value is in a zip64 record.
 const OVERFLOW_16: u64 = 0xffff;
+/// The value of a 32-bit field whose true value is in a zip64 record.
 const OVERFLOW_32: u64 = 0xffff_ffff;
+/// The id of the extra field that holds an entry's zip64 values.
 const ZIP64_EXTRA_ID: u64 = 1;
-/// The flag of a local header that says that the summary follows the data, in a data descriptor.
+/// The flag in a local header that says that a data descriptor after the data holds the CRC and
+/// sizes.
 const HAS_DESCRIPTOR: u64 = 1 << 3;
 
-/// What the central record, the local header and the data descriptor each say of an entry's data.
+/// The CRC and sizes of an entry's data. The central record holds them, and so does either the
+/// local header or the data descriptor.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Summary {
     pub crc: u32,
+    /// The size of the compressed data.
     pub packed_size: u64,
+    /// The size of the uncompressed data.
     pub size: u64,
 }
 
 impl Summary {
+    /// Decodes the three fields that start at offset `at` of a record.
     fn parse(bytes: &[u8], at: usize) -> Option<Summary> {
         let crc = number(bytes, at, 4)? as u32;
         Some(Summary {
@@ -55,6 +68,7 @@ impl Summary {
 
 /// The end record, or its zip64 form.
 pub(super) struct End {
+    /// The number of entries.
     pub count: u64,
     pub directory_size: u64,
     pub directory_offset: u64,
@@ -92,7 +106,7 @@ impl End {
         })
     }
 
-    /// Decodes a zip64 locator to the offset of the zip64 end record.
+    /// Decodes a zip64 locator, and returns the offset of the zip64 end record that it points to.
     pub fn parse_locator(bytes: &[u8]) -> Option<u64> {
         number(bytes.strip_prefix(ZIP64_LOCATOR_SIGNATURE)?, 4, 8)
     }
@@ -101,8 +115,10 @@ impl End {
 /// An entry's record in the central directory, without its name.
 #[derive(Clone, Copy)]
 pub(super) struct Central {
+    /// The compression method, such as [`STORED`].
     pub method: u16,
     pub summary: Summary,
+    /// The offset of the entry's local header.
     pub header_offset: u64,
 }
 
@@ -136,8 +152,10 @@ impl Central {
     }
 }
 
-/// The fixed part of the header that stands before an entry's data. The name and the extra fields follow it.
+/// The fixed part of the header that stands before an entry's data. The name and the extra fields
+/// follow it.
 pub(super) struct Local {
+    /// Whether a data descriptor follows the data and replaces `summary`.
     pub has_descriptor: bool,
     pub name_length: u64,
     pub extra_length: u64,
@@ -157,7 +175,8 @@ impl Local {
         })
     }
 
-    /// Returns the summary, completed from the header's extra fields.
+    /// Returns the header's CRC and sizes. Sizes that have overflowed are taken from `extra`, the
+    /// header's extra fields.
     pub fn summary(&self, extra: &[u8]) -> Option<Summary> {
         let mut summary = self.summary;
         widen([&mut summary.size, &mut summary.packed_size], extra)?;
@@ -183,6 +202,8 @@ fn widen<const N: usize>(fields: [&mut u64; N], extra: &[u8]) -> Option<()> {
     Some(())
 }
 
+/// Returns the data of the zip64 field among a record's extra fields. Each field is a 16-bit id, a
+/// 16-bit length, and its data.
 fn zip64_extra(mut extra: &[u8]) -> Option<&[u8]> {
     loop {
         let header = extra.split_off(..4)?;
@@ -195,10 +216,7 @@ fn zip64_extra(mut extra: &[u8]) -> Option<&[u8]> {
 
 /// Reads a little-endian number that is `width` bytes long.
 fn number(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
-    Some(
-        bytes
-            .get(at..at + width)?
-            .iter()
-            .rfold(0, |value, &byte| value << 8 | u64::from(byte)),
-    )
+    let field = bytes.get(at..at + width)?;
+    let append = |value: u64, &byte: &u8| value << 8 | u64::from(byte);
+    Some(field.iter().rfold(0, append))
 }

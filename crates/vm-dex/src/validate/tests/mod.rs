@@ -1,23 +1,29 @@
-//! Each row of a table changes one thing in a valid file, and gives the error to expect.
+//! Tests of the validator. Most are tables, in which each row changes one thing in the valid file
+//! from `sample` and gives a part of the error message to expect.
 
 mod sample;
 
-use sample::{CLASS, File, INTERFACE, classes, field, method, note};
+use sample::{CLASS, File, INTERFACE, annotation, classes, field, method};
 
+use crate::header::at;
 use crate::section::Section::{self, *};
 use crate::write::{Class, Method, Value};
 use crate::{AccessFlags as Flags, ClassDefIdx, Dex, EncodedValue};
 
-/// Stands in place of an error for a file that Android opens.
+/// The expectation for a file that Android opens without an error.
 const ACCEPTED: &str = "";
 
-/// Distances from the start of their sections: the second class's definition and data, and the first try range.
+/// The offset of class `C`'s definition within its section.
 const DEF: usize = 32;
+/// The offset of class `C`'s class data within its section.
 const DATA: usize = 8;
+/// The offset of the first try range within the section of code.
 const TRIES: usize = 28;
-/// The distance of the first method from the start of the second class's data, past the counts and three fields.
+/// The offset of `C`'s first method within the section of class data. Four counts and three fields
+/// come before it.
 const METHODS: usize = DATA + 10;
 
+/// Checks that the file is accepted, or refused with a message that contains `expected`.
 #[track_caller]
 fn check(file: &mut File, expected: &str) {
     match file.fault() {
@@ -31,6 +37,7 @@ fn check(file: &mut File, expected: &str) {
 
 #[test]
 fn damaged_items() {
+    // Each row gives a section, an offset within it, the bytes to write there, and the result.
     let rules: &[(Section, usize, &[u8], &str)] = &[
         (Header, 4, b"035", ACCEPTED),
         (
@@ -409,7 +416,8 @@ fn damaged_layouts() {
 
 #[test]
 fn hidden_api_data() {
-    // The item's size, the offset of the flags of the interface, which has one member, and those flags.
+    // Each row gives the item's size, the offset of the flags for the interface, the flags of the
+    // interface's only member, and the result.
     for (size, offset, flags, expected) in [
         (13, 12, 2, ACCEPTED),
         (14, 12, 2, "it gives its size as 14, but has 13 bytes"),
@@ -465,7 +473,7 @@ fn damaged_classes() {
             "the initial value of LC;->a:I is of another type",
         ),
         (
-            |class| class.annotations = vec![note("LB;", (0..200).fold(Value::Null, nest))],
+            |class| class.annotations = vec![annotation("LB;", (0..200).fold(Value::Null, nest))],
             ACCEPTED,
         ),
     ];
@@ -512,10 +520,12 @@ fn names() {
 
 #[test]
 fn the_flags_of_members() {
-    /// Tells whether a rule holds in every version, or from 037 on.
+    /// The rule holds in every version of the format.
     const ALWAYS: bool = true;
+    /// The rule holds only from version 037 on.
     const LATER: bool = false;
-    // The member named `f` is a field. The numbers are those of `AccessFlags`.
+    // Each row adds a member, and gives its class, its name, its `AccessFlags` as a number, the
+    // versions in which the rule holds, and the result. `f` is a field, and the others are methods.
     let rules = [
         (CLASS, "f", 0xa700, ALWAYS, ACCEPTED),
         (
@@ -609,7 +619,7 @@ fn the_flags_of_members() {
         }
         let mut file = File::of(&classes);
         check(&mut file, expected);
-        file.set(4, b"035");
+        file.set(at::VERSION, b"035");
         check(&mut file, if holds_always { expected } else { ACCEPTED });
     }
 }
@@ -617,14 +627,68 @@ fn the_flags_of_members() {
 #[test]
 fn version_035_allows_classes_in_any_order() {
     let mut file = File::of(&classes());
+
+    // Make the first class extend the second.
     file.patch(ClassDefs, 8, &[2]);
-    file.set(4, b"035");
+    file.set(at::VERSION, b"035");
     check(&mut file, ACCEPTED);
+}
+
+/// Users have stored files from the writer, which the VM recognises by the order of their sections.
+/// If this test fails, change the writer back; do not change the expectation.
+#[test]
+fn the_writer_keeps_the_order_of_sections_that_identifies_its_files() {
+    let file = File::of(&classes());
+    let dex = Dex::open(&file.0).unwrap();
+    let sections: Vec<Section> = super::layout::listed_sections(&dex)
+        .unwrap()
+        .flatten()
+        .collect();
+    let tables = [
+        Header,
+        StringIds,
+        TypeIds,
+        ProtoIds,
+        FieldIds,
+        MethodIds,
+        ClassDefs,
+        CallSiteIds,
+        MethodHandles,
+    ];
+    let data = [
+        StringData,
+        TypeLists,
+        Annotations,
+        AnnotationSets,
+        AnnotationSetLists,
+        AnnotationDirectories,
+        Code,
+        DebugInfo,
+        ClassData,
+        EncodedArrays,
+        Map,
+    ];
+    assert_eq!(sections, [&tables[..], &data].concat());
+    assert!(dex.is_converter_output());
+}
+
+#[test]
+fn a_file_with_the_section_order_of_another_tool_is_not_converter_output() {
+    for (first, second) in [(StringData, Code), (Code, DebugInfo)] {
+        let mut file = File::of(&classes());
+        let first_row = file.row(first);
+        let second_row = file.row(second);
+        file.set_word(first_row, second as usize);
+        file.set_word(second_row, first as usize);
+        assert!(!Dex::open(&file.0).unwrap().is_converter_output());
+    }
 }
 
 #[test]
 fn members_after_empty_class_data_are_not_checked_against_their_class() {
     let mut file = File::of(&classes());
+
+    // Make the first field of `C` both public and private.
     file.patch(ClassData, DATA + 5, &[0xb]);
     check(&mut file, "more than one of public, protected and private");
     // The interface's eight bytes of data become two empty items.
@@ -649,6 +713,8 @@ fn a_source_file_out_of_range_is_none() {
 #[test]
 fn a_repeated_member_has_its_first_code_and_its_last_value() {
     let mut file = File::of(&classes());
+
+    // An index difference of 0 repeats the previous member: here the first field and first method.
     file.patch(ClassData, DATA + 6, &[0, 8, 2]);
     file.patch(ClassData, METHODS + 4, &[0]);
     check(&mut file, ACCEPTED);

@@ -1,16 +1,22 @@
-//! A small valid dex file with every kind of section, and the means to damage it.
+//! A small valid dex file for the validator's tests, and functions that damage it.
+//!
+//! The file has every kind of section that the writer produces. It defines an interface `B`, and a
+//! class `C` that implements it and has three static fields and three methods.
 
 use std::sync::Arc;
 
 use crate::cursor::{u16_at, u32_at};
-use crate::section::Section;
+use crate::header::at;
+use crate::section::{MAP_ROW_SIZE, Section};
 use crate::write::*;
 use crate::{AccessFlags as Flags, Dex, MethodHandleKind, Opcode, Visibility};
 
-/// Positions in what [`classes`] returns, which is also the order of the file.
+/// The position of the interface in [`classes`], and also in the file.
 pub const INTERFACE: usize = 0;
+/// The position of the class in [`classes`], and also in the file.
 pub const CLASS: usize = 1;
 
+/// Returns a field of type `int`.
 pub fn field(name: &str, flags: Flags) -> Field {
     Field {
         name: name.into(),
@@ -20,7 +26,7 @@ pub fn field(name: &str, flags: Flags) -> Field {
     }
 }
 
-/// The method has code unless it is abstract or native.
+/// Returns a method `()V`, which has code unless it is abstract or native.
 pub fn method(name: &str, flags: Flags) -> Method {
     let instructions = vec![Instruction::new(Opcode::ReturnVoid, &[], Operand::None)];
     let code = Code {
@@ -28,7 +34,8 @@ pub fn method(name: &str, flags: Flags) -> Method {
         instructions,
         ..Code::default()
     };
-    let code = (!flags.intersects(Flags::ABSTRACT | Flags::NATIVE)).then_some(code);
+    let has_code = !flags.intersects(Flags::ABSTRACT | Flags::NATIVE);
+    let code = if has_code { Some(code) } else { None };
     Method {
         name: name.into(),
         descriptor: "()V".into(),
@@ -38,7 +45,8 @@ pub fn method(name: &str, flags: Flags) -> Method {
     }
 }
 
-pub fn note(descriptor: &str, value: Value) -> Annotation {
+/// Returns an annotation with two elements, the first of which holds `value`.
+pub fn annotation(descriptor: &str, value: Value) -> Annotation {
     let elements = vec![("a".into(), value), ("b".into(), Value::Null)];
     Annotation {
         visibility: Visibility::Runtime,
@@ -47,7 +55,8 @@ pub fn note(descriptor: &str, value: Value) -> Annotation {
     }
 }
 
-/// Five code units, of which the first three are in one try range and the fourth in another.
+/// Returns code that is five code units long. The first three are in one try range, and the fourth
+/// is in another.
 fn guarded_code() -> Code {
     let bootstrap = MethodHandle {
         kind: MethodHandleKind::InvokeStatic,
@@ -79,8 +88,12 @@ fn guarded_code() -> Code {
     }
 }
 
+/// Returns the classes of the sample file.
 pub fn classes() -> Vec<Class> {
-    let notes = vec![note("LB;", Value::Int(1)), note("LC;", Value::Null)];
+    let annotations = vec![
+        annotation("LB;", Value::Int(1)),
+        annotation("LC;", Value::Null),
+    ];
     let interface = Class {
         descriptor: "LB;".into(),
         flags: Flags::INTERFACE | Flags::ABSTRACT,
@@ -90,13 +103,13 @@ pub fn classes() -> Vec<Class> {
     };
     let constant = |name, value| Field {
         value: Some(Value::Int(value)),
-        annotations: notes.clone(),
+        annotations: annotations.clone(),
         ..field(name, Flags::STATIC)
     };
     let guarded = Method {
         descriptor: "(I)V".into(),
         code: Some(guarded_code()),
-        parameter_annotations: vec![notes.clone()],
+        parameter_annotations: vec![annotations.clone()],
         ..method("a", Flags::STATIC)
     };
     let class = Class {
@@ -111,7 +124,7 @@ pub fn classes() -> Vec<Class> {
             method("b", Flags::STATIC),
             method("c", Flags::PUBLIC),
         ],
-        annotations: notes,
+        annotations,
     };
     vec![interface, class]
 }
@@ -125,22 +138,25 @@ impl File {
         File(write_dex(classes).unwrap())
     }
 
-    pub fn word(&self, at: usize) -> usize {
-        u32_at(&self.0, at) as usize
+    /// Returns the 32-bit number at `offset`.
+    pub fn word(&self, offset: usize) -> usize {
+        u32_at(&self.0, offset) as usize
     }
 
-    pub fn set(&mut self, at: usize, bytes: &[u8]) {
-        self.0[at..][..bytes.len()].copy_from_slice(bytes);
+    /// Overwrites the bytes at `offset`.
+    pub fn set(&mut self, offset: usize, bytes: &[u8]) {
+        self.0[offset..][..bytes.len()].copy_from_slice(bytes);
     }
 
-    pub fn set_word(&mut self, at: usize, value: usize) {
-        self.set(at, &(value as u32).to_le_bytes());
+    /// Overwrites the 32-bit number at `offset`.
+    pub fn set_word(&mut self, offset: usize, value: usize) {
+        self.set(offset, &(value as u32).to_le_bytes());
     }
 
     /// Returns the offset of a section's row in the map.
     pub fn row(&self, section: Section) -> usize {
-        (self.word(0x34) + 4..)
-            .step_by(12)
+        (self.word(at::MAP_OFFSET) + 4..)
+            .step_by(MAP_ROW_SIZE)
             .find(|&row| u16_at(&self.0, row) == section as u16)
             .unwrap()
     }
@@ -157,22 +173,22 @@ impl File {
 
     /// Adds a section after the map, which the writer puts last.
     pub fn append(&mut self, section: Section, count: u32, contents: &[u8]) {
-        let map = self.word(0x34);
+        let map = self.word(at::MAP_OFFSET);
         self.set_word(map, self.word(map) + 1);
-        let offset = self.0.len() as u32 + 12;
+        let offset = (self.0.len() + MAP_ROW_SIZE) as u32;
         self.0.extend(
             [section as u32, count, offset]
                 .into_iter()
                 .flat_map(u32::to_le_bytes),
         );
         self.0.extend(contents);
-        self.set_word(0x20, self.0.len());
-        self.set_word(0x68, self.0.len() - self.word(0x6c));
+        self.set_word(at::FILE_SIZE, self.0.len());
+        self.set_word(at::DATA_AREA, self.0.len() - self.word(at::DATA_AREA + 4));
     }
 
     /// Repairs the checksum, and returns the cause for which the file is refused, if it is.
     pub fn fault(&mut self) -> Option<String> {
-        let size = self.word(0x20).min(self.0.len());
+        let size = self.word(at::FILE_SIZE).min(self.0.len());
         repair_checksum(&mut self.0[..size]);
         Dex::open(&self.0)
             .and_then(|dex| dex.validate())
