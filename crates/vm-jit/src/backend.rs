@@ -1,4 +1,5 @@
-//! Cranelift: its settings, and the way from one of its functions to code in the cache.
+//! The interface to Cranelift, which allocates registers and emits machine code. This module
+//! configures it, compiles a function, and installs the result in the code cache.
 
 use std::io;
 
@@ -13,33 +14,36 @@ use cranelift_codegen::{CodegenError, CompiledCode, Context, FinalizedRelocTarge
 
 use crate::code_cache::CodeCache;
 
+/// Cranelift, configured for this processor. It compiles one function at a time.
 pub struct Backend {
     isa: OwnedTargetIsa,
+    /// Holds the current function, and memory that is reused from one function to the next.
     pub context: Context,
 }
 
 impl Backend {
     pub fn new() -> io::Result<Backend> {
         let mut flags = settings::builder();
+        let verify = if cfg!(debug_assertions) {
+            "true"
+        } else {
+            "false"
+        };
         let choices = [
-            // Our own passes have done what its optimiser would, and know what they may not move.
+            // The passes in `optimize` replace Cranelift's optimiser, which does not know what may
+            // move in Java.
             ("opt_level", "none"),
-            (
-                "enable_verifier",
-                if cfg!(debug_assertions) {
-                    "true"
-                } else {
-                    "false"
-                },
-            ),
-            // It holds the thread.
+            ("enable_verifier", verify),
+            // The pinned register holds the current thread.
             ("enable_pinned_reg", "true"),
+            // The stack walk follows the chain of frame pointers.
             ("preserve_frame_pointers", "true"),
             ("unwind_info", "false"),
         ];
-        choices
-            .into_iter()
-            .for_each(|(name, value)| flags.set(name, value).expect("Cranelift has this setting"));
+        for (name, value) in choices {
+            flags.set(name, value).expect("Cranelift has this setting");
+        }
+
         let isa = cranelift_native::builder()
             .map_err(io::Error::other)?
             .finish(settings::Flags::new(flags));
@@ -49,14 +53,15 @@ impl Backend {
         })
     }
 
-    /// An empty function, for [`Backend::install`] to compile.
+    /// Starts a new, empty function, which the caller fills and [`Backend::install`] compiles.
     pub fn begin(&mut self, signature: Signature) -> &mut clif::Function {
         self.context.clear();
         self.context.func.signature = signature;
         &mut self.context.func
     }
 
-    /// Returns the code's address.
+    /// Compiles the current function and appends it to the cache. Returns the code's address and
+    /// Cranelift's description of it.
     pub fn install(&mut self, cache: &CodeCache) -> io::Result<(usize, &CompiledCode)> {
         match self
             .context
@@ -69,10 +74,10 @@ impl Backend {
             }
             Err(error) => panic!("Cranelift rejects the function: {error:?}"),
         }
-        let (function, compiled) = (
-            &self.context.func,
-            self.context.compiled_code().expect("it was just compiled"),
-        );
+        let function = &self.context.func;
+        let compiled = self.context.compiled_code().expect("it was just compiled");
+
+        // Resolve the direct calls, whose targets `import` has named by their offsets in the cache.
         let mut code = compiled.code_buffer().to_vec();
         for relocation in compiled.buffer.relocs() {
             let (
@@ -92,7 +97,8 @@ impl Backend {
     }
 }
 
-/// A signature of the C convention, all in 64-bit integers.
+/// Returns a signature in the C calling convention in which every parameter and result is a 64-bit
+/// integer.
 pub fn words(parameters: usize, results: usize) -> Signature {
     let word = AbiParam::new(types::I64);
     Signature {

@@ -1,7 +1,9 @@
-//! The memory that holds machine code. Code is only ever added, so addresses ascend and never change hands.
+//! The code cache: the memory that holds compiled machine code. Code is only ever appended, so an
+//! address belongs to the same method for good.
 //!
-//! The cache is readable and executable, and never writable: new code goes in through a second, short-lived mapping of
-//! the same pages, which is writable and not executable. Threads can so go on running the code beside it.
+//! The cache is readable and executable, but never writable. New code is written through a second,
+//! short-lived mapping of the same pages, which is writable but not executable. Other threads can
+//! thus keep running the code on those pages.
 
 use std::io;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
@@ -10,24 +12,33 @@ use libc::{
     MAP_ANONYMOUS, MAP_FAILED, MAP_NORESERVE, MAP_SHARED, MREMAP_MAYMOVE, PROT_EXEC, PROT_READ,
     PROT_WRITE,
 };
+use parking_lot::Mutex;
 
 use crate::compiled::Compiled;
 
+/// The size of the address range that is reserved, in bytes.
 const CAPACITY: usize = 128 << 20;
-/// If the kernel grants it, an address in the cache fits an instruction's 32-bit immediate.
+/// The address at which the cache is mapped if the kernel agrees. It is low, so that a code address
+/// fits in an instruction's 32-bit immediate.
 const PREFERRED_ADDRESS: usize = 64 << 20;
-/// Each piece of code starts on a line of the processor's cache.
+/// The size of a line of the processor's cache. Each piece of code starts on a new line.
 const LINE: usize = 64;
 const PAGE_SIZE: usize = 4096;
 
-/// One thread at a time adds to it. Any thread may look code up, without a lock.
+/// The compiled code of one VM. Only the compiler's thread appends to it. Any thread may look up an
+/// address, without a lock.
 pub struct CodeCache {
     start: usize,
+    /// The number of bytes in use, which is a multiple of [`LINE`].
     used: AtomicUsize,
-    /// For each line, the method that it belongs to. Only the pages that are written take memory.
+    /// Held while code is appended, so that two callers can never write the same bytes.
+    appending: Mutex<()>,
+    /// For each line, the compiled method that it belongs to, or null. Only the pages of this table
+    /// that are written take memory.
     owners: Box<[AtomicPtr<Compiled>]>,
 }
 
+/// Turns the result of `mmap` or `mremap` into a `Result`.
 fn mapped(address: *mut libc::c_void) -> io::Result<*mut u8> {
     if address == MAP_FAILED {
         Err(io::Error::last_os_error())
@@ -38,18 +49,17 @@ fn mapped(address: *mut libc::c_void) -> io::Result<*mut u8> {
 
 impl CodeCache {
     pub fn new() -> io::Result<CodeCache> {
-        let (hint, flags) = (
-            PREFERRED_ADDRESS as *mut libc::c_void,
-            MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE,
-        );
+        let hint = PREFERRED_ADDRESS as *mut libc::c_void;
+        let flags = MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE;
         // SAFETY: without `MAP_FIXED` a new mapping replaces none.
         let start =
             mapped(unsafe { libc::mmap(hint, CAPACITY, PROT_READ | PROT_EXEC, flags, -1, 0) })?;
-        // SAFETY: a pointer of zeros is null.
+        // SAFETY: all zeros is a valid `AtomicPtr`, namely null.
         let owners = unsafe { Box::new_zeroed_slice(CAPACITY / LINE).assume_init() };
         Ok(CodeCache {
             start: start as usize,
             used: AtomicUsize::new(0),
+            appending: Mutex::new(()),
             owners,
         })
     }
@@ -58,22 +68,26 @@ impl CodeCache {
         self.start
     }
 
-    /// Where the next code will go.
+    /// Returns the address at which the next code will be placed.
     pub fn next_address(&self) -> usize {
         self.start + self.used.load(Ordering::Relaxed)
     }
 
-    /// Copies `code` to [`CodeCache::next_address`], and returns that.
+    /// Copies `code` to [`CodeCache::next_address`], and returns that address.
     pub fn append(&self, code: &[u8]) -> io::Result<usize> {
+        let _appending = self.appending.lock();
         let address = self.next_address();
         let used = (address - self.start + code.len()).next_multiple_of(LINE);
         if used > CAPACITY {
             return Err(io::Error::other("the code cache is full"));
         }
-        let (page, offset) = (address & !(PAGE_SIZE - 1), address % PAGE_SIZE);
+
+        let page = address & !(PAGE_SIZE - 1);
+        let offset = address % PAGE_SIZE;
         let length = offset + code.len();
-        // SAFETY: with an old size of 0, `mremap` makes another view of shared pages and leaves the first alone. The
-        // view is this function's own, and the bytes written lie beyond all the code that exists.
+        // SAFETY: with an old size of 0, `mremap` makes a second view of shared pages and leaves
+        // the first alone. Only this function uses the view. The bytes that it writes lie within
+        // the capacity and beyond all existing code, and the lock keeps other writers out.
         unsafe {
             let view = mapped(libc::mremap(
                 page as *mut libc::c_void,
@@ -92,11 +106,12 @@ impl CodeCache {
             libc::munmap(view.cast(), length);
             result?;
         }
+
         self.used.store(used, Ordering::Relaxed);
         Ok(address)
     }
 
-    /// Makes the code that was last appended known to [`CodeCache::find`].
+    /// Records the method whose code was last appended, so that [`CodeCache::find`] can find it.
     pub fn register(&self, compiled: Compiled) -> &'static Compiled {
         let compiled = &*Box::leak(Box::new(compiled));
         for address in compiled.code.clone().step_by(LINE) {
@@ -106,10 +121,12 @@ impl CodeCache {
         compiled
     }
 
-    /// The method whose code a return address lies in.
+    /// Returns the method whose code contains the address, or `None` for a stub or an address
+    /// outside the cache.
     pub fn find(&self, address: usize) -> Option<&'static Compiled> {
         let owner = self.owners.get(address.wrapping_sub(self.start) / LINE)?;
-        // SAFETY: the pointer is null, or `register` has leaked it.
+        // SAFETY: the pointer is null, or `register` has made it from a leaked box, which is never
+        // freed.
         unsafe { owner.load(Ordering::Acquire).as_ref() }
     }
 }
@@ -124,11 +141,9 @@ mod tests {
         let pieces = [vec![1; 5000], vec![2; 10]];
         let addresses = pieces.each_ref().map(|code| cache.append(code).unwrap());
         for (address, code) in addresses.into_iter().zip(pieces) {
-            // SAFETY: that many bytes were appended there.
-            assert_eq!(
-                unsafe { std::slice::from_raw_parts(address as *const u8, code.len()) },
-                code
-            );
+            // SAFETY: `append` has put this many bytes at the address, and the cache is readable.
+            let stored = unsafe { std::slice::from_raw_parts(address as *const u8, code.len()) };
+            assert_eq!(stored, code);
         }
         let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
         assert!(

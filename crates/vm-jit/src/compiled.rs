@@ -1,4 +1,9 @@
-//! What the runtime knows of a piece of compiled code.
+//! The metadata of compiled code: the tables from which the runtime walks a compiled frame, finds
+//! its references and deoptimises it.
+//!
+//! Each compiled frame has a *spill area*, which is the only part of the frame that the runtime
+//! reads. It starts with the [`RuntimeCallArgs`]. The rest is slots that hold references across
+//! safepoints and values for deoptimisation.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
@@ -7,31 +12,36 @@ use cranelift_codegen::entity::PrimaryMap;
 use vm_dex::{DexPc, Kind};
 use vm_interp::Method;
 
-use crate::ir::{Action, FrameRegister, Layout, OnThrow, Point, Scope, ScopeId};
+use crate::ir::{FrameRegister, InlineScope, InlineScopeId, Layout, OnThrow, Point, RuntimeCall};
 
-/// The start of the *scratch* area of a compiled frame, through which the code and the runtime talk. The rest of the
-/// area holds references across safepoints, and the state for the interpreter.
+/// The arguments and results of a runtime call, at the start of the calling frame's spill area.
 #[repr(C)]
-pub struct Scratch {
+pub struct RuntimeCallArgs {
+    /// The index in [`Tables::sites`] of the calling site, which says what the runtime is to do.
     pub site: u32,
+    /// The exception that the call threw, or 0. The runtime writes it.
     pub exception: u32,
+    /// The call's result. The runtime writes it.
     pub result: u64,
+    /// The call's operands, as [`RuntimeCall`] lists them.
     pub operands: [u32; 3],
 }
 
-/// A place in a frame's scratch area, in bytes.
-pub type Cell = u16;
+/// The offset of a slot in a frame's spill area, in bytes.
+pub type SpillOffset = u16;
 
-/// Where a value of a state is.
+/// Where the runtime finds one value of a deoptimisation state.
 #[derive(Clone, Copy)]
 pub enum Source {
-    Cell(Cell),
-    /// An index into [`Tables::constants`].
+    /// The value is in this slot of the spill area.
+    Spilled(SpillOffset),
+    /// The value is the constant at this index of [`Tables::constants`].
     Constant(u32),
-    /// An index into [`Tables::objects`].
+    /// The value is the virtual object at this index of [`Tables::objects`].
     Object(u32),
 }
 
+/// One dex register of a deoptimisation state, and where its value comes from.
 #[derive(Clone, Copy)]
 pub struct StateEntry {
     pub register: FrameRegister,
@@ -39,40 +49,48 @@ pub struct StateEntry {
     pub source: Source,
 }
 
-/// An object that the code never allocated.
+/// An object that scalar replacement has removed, and that deoptimisation must allocate.
 pub struct VirtualObject {
     /// An index into [`Tables::layouts`].
     pub layout: u32,
+    /// The value of each field that the layout lists.
     pub fields: Box<[Source]>,
 }
 
+/// A place in the machine code that calls a Java method or the runtime.
 pub struct CompiledSite {
     pub point: Point,
-    pub action: Action,
+    pub runtime_call: RuntimeCall,
     pub on_throw: OnThrow,
-    /// At a safepoint, a range of [`Tables::roots`].
+    /// The references that are live across the call, as a range of [`Tables::roots`].
     pub roots: Range<u32>,
-    /// Where the code leaves for the interpreter, a range of [`Tables::state`].
+    /// The deoptimisation state, as a range of [`Tables::state`]. It is empty if the site does not
+    /// deoptimise.
     pub state: Range<u32>,
 }
 
+/// The tables for one piece of compiled code.
 #[derive(Default)]
 pub struct Tables {
-    pub scopes: PrimaryMap<ScopeId, Scope>,
+    /// The compiled method and the methods inlined into it.
+    pub scopes: PrimaryMap<InlineScopeId, InlineScope>,
     pub sites: Vec<CompiledSite>,
-    /// The return address of each Java call, as an ascending offset into the code, and its site.
+    /// For each Java call, its return address as an offset into the code, and the index of its
+    /// site. The list is sorted by offset.
     pub returns: Vec<(u32, u32)>,
-    pub roots: Vec<Cell>,
+    /// The slots that hold references, for all sites in turn.
+    pub roots: Vec<SpillOffset>,
+    /// The deoptimisation states of all sites in turn.
     pub state: Vec<StateEntry>,
     pub constants: Vec<i64>,
     pub objects: Vec<VirtualObject>,
     pub layouts: Vec<Layout>,
-    /// How far below the frame pointer the scratch area starts.
-    pub scratch_depth: u32,
+    /// The distance in bytes from the start of the spill area up to the frame pointer.
+    pub spill_area_depth: u32,
 }
 
 impl Tables {
-    pub fn roots_at(&self, site: &CompiledSite) -> &[Cell] {
+    pub fn roots_at(&self, site: &CompiledSite) -> &[SpillOffset] {
         &self.roots[site.roots.start as usize..site.roots.end as usize]
     }
 
@@ -80,6 +98,7 @@ impl Tables {
         &self.state[site.state.start as usize..site.state.end as usize]
     }
 
+    /// Returns the site of the Java call that returns to this offset in the code, if there is one.
     pub fn call_returning_to(&self, offset: u32) -> Option<&CompiledSite> {
         let index = self
             .returns
@@ -88,17 +107,18 @@ impl Tables {
         Some(&self.sites[self.returns[index].1 as usize])
     }
 
+    /// Returns the method and the pc of the innermost Java frame at a point.
     pub fn innermost(&self, point: Point) -> (&'static Method, DexPc) {
         (self.scopes[point.scope].method, point.pc)
     }
 
-    /// The Java frames that a point stands for, innermost first.
+    /// Returns the Java frames that a point stands for, innermost first.
     pub fn frames(&self, point: Point) -> impl Iterator<Item = (&'static Method, DexPc)> {
         let points = std::iter::successors(Some(point), |point| self.scopes[point.scope].caller);
         points.map(|point| (self.scopes[point.scope].method, point.pc))
     }
 
-    /// They last as long as the VM.
+    /// Frees the tables' spare capacity, since they last as long as the VM.
     pub fn shrink(&mut self) {
         self.sites.shrink_to_fit();
         self.returns.shrink_to_fit();
@@ -108,26 +128,31 @@ impl Tables {
     }
 }
 
-/// What is compiled: a method, or the rest of one from the loop that starts at a pc.
+/// What one compilation covers: a whole method, or the rest of a method from one of its loops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Unit {
+pub struct CompilationUnit {
     pub method: crate::ir::Id<Method>,
-    pub loop_pc: Option<DexPc>,
+    /// For on-stack replacement (OSR), the pc of the loop at which a running interpreted frame
+    /// enters the code.
+    pub osr_pc: Option<DexPc>,
 }
 
-impl std::fmt::Display for Unit {
+impl std::fmt::Display for CompilationUnit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.method.0.fmt(f)?;
-        self.loop_pc
-            .map_or(Ok(()), |pc| write!(f, " from {pc:#06x}"))
+        if let Some(pc) = self.osr_pc {
+            write!(f, " from {pc:#06x}")?;
+        }
+        Ok(())
     }
 }
 
+/// A piece of compiled code, with its metadata. It is never freed.
 pub struct Compiled {
-    pub unit: Unit,
-    /// Its addresses.
+    pub unit: CompilationUnit,
+    /// The addresses of the machine code.
     pub code: Range<usize>,
     pub tables: Tables,
-    /// How many more times it may leave for the interpreter before it is compiled again.
-    pub patience: AtomicU32,
+    /// How many more traps the code may take before its unit is compiled again.
+    pub traps_left: AtomicU32,
 }

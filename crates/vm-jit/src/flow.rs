@@ -1,59 +1,88 @@
-//! Order, dominators and loops of a directed graph: of dex blocks while planning, and of our own afterwards.
+//! Control-flow analysis: computes the reverse postorder, the dominators and the natural loops of a
+//! directed graph. It is used both for dex blocks and for the blocks of the SSA graph.
+//!
+//! - In *reverse postorder*, a node comes before its successors, except along an edge that closes a
+//!   cycle. A node's *rank* is its position in that order.
+//! - A node *dominates* another if every path from the entry to the other passes through it.
+//!   Dominators are found by the iterative algorithm of Cooper, Harvey and Kennedy.
+//! - A *back edge* leads to a node that is no later in the order. If that node dominates the
+//!   sources of all its back edges, it is the *header* of a *natural loop*, and the sources are the
+//!   loop's *latches*. The loop consists of the nodes that reach a latch without passing through
+//!   the header.
+//! - Any other cycle has several entries, and is *irreducible*. It is noted, but is not treated as
+//!   a loop.
+//!
+//! For example, take the edges `0 -> 1`, `1 -> 2`, `2 -> 1` and `1 -> 3`. Node 1 dominates 2 and 3,
+//! and is the header of the loop `{1, 2}`, whose latch is 2.
+//!
+//! Nothing here recurses, so a deep graph cannot overflow the stack.
 
 use cranelift_codegen::entity::{EntityRef, EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
+/// The rank of a node that cannot be reached from the entry.
 const UNREACHED: u32 = u32::MAX;
 
-/// A natural loop: the header dominates all of it.
+/// A natural loop.
 pub struct Loop<N> {
+    /// The only node through which the loop is entered. It dominates all the others.
     pub header: N,
     /// The sources of the back edges.
     pub latches: SmallVec<[N; 2]>,
-    /// In reverse postorder, so the header is first.
+    /// The loop's nodes in reverse postorder, starting with the header.
     pub nodes: Vec<N>,
+    /// The same nodes, as a set.
     members: EntitySet<Rank>,
 }
 
-/// A node's place in reverse postorder.
+/// A node's position in reverse postorder.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Rank(u32);
 cranelift_codegen::entity::entity_impl!(Rank);
 
-pub struct Flow<N: EntityRef> {
+/// The order, dominators and loops of a graph whose nodes have the type `N`.
+pub struct FlowAnalysis<N: EntityRef> {
     /// The reachable nodes, in reverse postorder.
     pub order: Vec<N>,
-    /// Inner loops come before those that contain them.
+    /// The natural loops, by descending rank of their headers. An inner loop thus comes before the
+    /// loops that contain it.
     pub loops: Vec<Loop<N>>,
-    /// Whether some cycle has two entries. Such a cycle is not among the loops.
+    /// Whether the graph has an irreducible cycle.
     pub irreducible: bool,
     ranks: SecondaryMap<N, u32>,
-    /// The rest are by rank. A node dominates those whose interval lies in its own.
+    /// An interval for each rank. A node dominates exactly those nodes whose intervals lie within
+    /// its own.
     intervals: Vec<(u32, u32)>,
+    /// For each rank, the rank of the immediate dominator.
     immediate_dominators: Vec<u32>,
+    /// For each rank, the number of loops that contain the node.
     depths: Vec<u8>,
+    /// The nodes that a back edge leads to.
     cycle_entries: EntitySet<Rank>,
 }
 
-impl<N: EntityRef> Flow<N> {
-    /// Of two successors, the earlier in the list is the earlier in the order.
-    pub fn compute<'g>(entry: N, successors: impl Fn(N) -> &'g [N]) -> Flow<N>
+impl<N: EntityRef> FlowAnalysis<N> {
+    /// Analyses the graph that is reachable from `entry`. Where the order is free, a node's
+    /// successors keep the order in which they are listed.
+    pub fn compute<'g>(entry: N, successors: impl Fn(N) -> &'g [N]) -> FlowAnalysis<N>
     where
         N: 'g,
     {
         let order = reverse_postorder(entry, &successors);
         let mut ranks = SecondaryMap::with_default(UNREACHED);
-        (0..)
-            .zip(&order)
-            .for_each(|(rank, &node)| ranks[node] = rank);
+        for (rank, &node) in (0..).zip(&order) {
+            ranks[node] = rank;
+        }
+
         let mut predecessors = vec![SmallVec::<[u32; 2]>::new(); order.len()];
         for (rank, &node) in (0..).zip(&order) {
-            successors(node)
-                .iter()
-                .for_each(|&next| predecessors[ranks[next] as usize].push(rank));
+            for &next in successors(node) {
+                predecessors[ranks[next] as usize].push(rank);
+            }
         }
+
         let parents = immediate_dominators(&predecessors);
-        let mut flow = Flow {
+        let mut flow = FlowAnalysis {
             intervals: intervals(&parents),
             immediate_dominators: parents,
             depths: vec![0; order.len()],
@@ -67,6 +96,7 @@ impl<N: EntityRef> Flow<N> {
         flow
     }
 
+    /// Returns whether the node can be reached from the entry. Most other queries require that.
     pub fn is_reached(&self, node: N) -> bool {
         self.ranks[node] != UNREACHED
     }
@@ -75,26 +105,28 @@ impl<N: EntityRef> Flow<N> {
         self.ranks[node] as usize
     }
 
-    /// A node dominates itself.
+    /// Returns whether `above` dominates `below`. Every node dominates itself.
     pub fn dominates(&self, above: N, below: N) -> bool {
         self.dominates_rank(self.rank(above), self.rank(below))
     }
 
-    /// The nearest other node that dominates this one. The entry has itself.
+    /// Returns the nearest other node that dominates this one. For the entry, it returns the entry.
     pub fn immediate_dominator(&self, node: N) -> N {
         self.order[self.immediate_dominators[self.rank(node)] as usize]
     }
 
-    /// Whether an edge leads to `node` from later in the order. Every cycle has such a node.
+    /// Returns whether a back edge leads to `node`. Every cycle has such a node.
     pub fn starts_cycle(&self, node: N) -> bool {
         self.cycle_entries.contains(Rank(self.ranks[node]))
     }
 
-    /// Whether `node` starts a cycle that it does not dominate, so that a later node may be the only way to it.
+    /// Returns whether `node` starts a cycle that it does not dominate. A later node may then be
+    /// the only way to it.
     pub fn starts_irreducible_cycle(&self, node: N) -> bool {
         self.starts_cycle(node) && self.loop_at(node).is_none()
     }
 
+    /// Returns the natural loop that has this header, if there is one.
     pub fn loop_at(&self, header: N) -> Option<&Loop<N>> {
         let index = self
             .loops
@@ -102,17 +134,18 @@ impl<N: EntityRef> Flow<N> {
         index.ok().map(|index| &self.loops[index])
     }
 
+    /// Returns the number of natural loops that contain the node.
     pub fn loop_depth(&self, node: N) -> u32 {
         self.depths[self.rank(node)].into()
     }
 
-    pub fn contains(&self, around: &Loop<N>, node: N) -> bool {
-        self.is_reached(node) && around.members.contains(Rank(self.ranks[node]))
+    pub fn contains(&self, natural_loop: &Loop<N>, node: N) -> bool {
+        self.is_reached(node) && natural_loop.members.contains(Rank(self.ranks[node]))
     }
 
-    /// Whether each iteration that goes round again has passed through `node`.
-    pub fn runs_every_iteration(&self, around: &Loop<N>, node: N) -> bool {
-        around
+    /// Returns whether every iteration that reaches a back edge has passed through `node`.
+    pub fn runs_every_iteration(&self, natural_loop: &Loop<N>, node: N) -> bool {
+        natural_loop
             .latches
             .iter()
             .all(|&latch| self.dominates(node, latch))
@@ -123,8 +156,11 @@ impl<N: EntityRef> Flow<N> {
         (start..end).contains(&self.intervals[below].0)
     }
 
+    /// Finds the natural loops and the irreducible cycles. `predecessors` is indexed by rank, and
+    /// holds ranks.
     fn find_loops(&mut self, predecessors: &[SmallVec<[u32; 2]>]) {
         for (header, incoming) in predecessors.iter().enumerate().rev() {
+            // Start from the sources of the node's back edges.
             let mut pending: Vec<u32> = incoming
                 .iter()
                 .copied()
@@ -133,6 +169,7 @@ impl<N: EntityRef> Flow<N> {
             if pending.is_empty() {
                 continue;
             }
+
             self.cycle_entries.insert(Rank::new(header));
             if !pending
                 .iter()
@@ -145,6 +182,8 @@ impl<N: EntityRef> Flow<N> {
                 .iter()
                 .map(|&latch| self.order[latch as usize])
                 .collect();
+
+            // Collect the loop by walking backwards from the latches, as far as the header.
             let mut members = EntitySet::new();
             members.insert(Rank::new(header));
             while let Some(rank) = pending.pop() {
@@ -152,9 +191,9 @@ impl<N: EntityRef> Flow<N> {
                     pending.extend(&predecessors[rank as usize]);
                 }
             }
-            members.iter().for_each(|rank| {
-                self.depths[rank.index()] = self.depths[rank.index()].saturating_add(1)
-            });
+            for rank in members.iter() {
+                self.depths[rank.index()] = self.depths[rank.index()].saturating_add(1);
+            }
             let nodes = members
                 .iter()
                 .map(|rank| self.order[rank.index()])
@@ -169,8 +208,10 @@ impl<N: EntityRef> Flow<N> {
     }
 }
 
+/// Lists the reachable nodes in reverse postorder, by a depth-first search with an explicit stack.
 fn reverse_postorder<'g, N: EntityRef + 'g>(entry: N, successors: impl Fn(N) -> &'g [N]) -> Vec<N> {
-    let (mut order, mut seen) = (Vec::new(), EntitySet::new());
+    let mut order = Vec::new();
+    let mut seen = EntitySet::new();
     seen.insert(entry);
     let mut path = vec![(entry, successors(entry).iter().rev())];
     while let Some((node, rest)) = path.last_mut() {
@@ -187,17 +228,22 @@ fn reverse_postorder<'g, N: EntityRef + 'g>(entry: N, successors: impl Fn(N) -> 
     order
 }
 
-/// The iterative algorithm of Cooper, Harvey and Kennedy, over ranks.
+/// Returns the rank of each node's immediate dominator, which is its parent in the dominator tree.
+///
+/// A node's immediate dominator is the nearest common ancestor of its predecessors in that tree.
+/// The algorithm applies this rule to every node until nothing changes.
 fn immediate_dominators(predecessors: &[SmallVec<[u32; 2]>]) -> Vec<u32> {
     let mut parents = vec![UNREACHED; predecessors.len()];
     parents[0] = 0;
     let mut changed = true;
-    while std::mem::take(&mut changed) {
+    while changed {
+        changed = false;
         for (rank, incoming) in predecessors.iter().enumerate().skip(1) {
             let known = incoming
                 .iter()
                 .copied()
                 .filter(|&from| parents[from as usize] != UNREACHED);
+            // An ancestor has a lower rank, so move the higher of the two up until they meet.
             let common = known.reduce(|mut a, mut b| {
                 while a != b {
                     (a, b) = (parents[a.max(b) as usize], a.min(b));
@@ -211,13 +257,16 @@ fn immediate_dominators(predecessors: &[SmallVec<[u32; 2]>]) -> Vec<u32> {
     parents
 }
 
-/// Numbers a tree, whose parents come before their children, so that each subtree is an interval.
+/// Numbers the nodes of a tree in preorder, and returns the half-open interval of numbers that each
+/// subtree takes. Each parent must have a lower index than its children.
 fn intervals(parents: &[u32]) -> Vec<(u32, u32)> {
     let mut sizes = vec![1; parents.len()];
     for rank in (1..parents.len()).rev() {
         sizes[parents[rank] as usize] += sizes[rank];
     }
-    // Until a node's children are all placed, its interval ends where the next one goes.
+
+    // While a node's children are being placed, the end of its interval is the number for the next
+    // child.
     let mut intervals = vec![(0, 1); parents.len()];
     for rank in 1..parents.len() {
         let start = intervals[parents[rank] as usize].1;
@@ -231,12 +280,12 @@ fn intervals(parents: &[u32]) -> Vec<(u32, u32)> {
 mod tests {
     use super::*;
 
-    fn flow(edges: &[&[u32]]) -> Flow<Rank> {
+    fn flow(edges: &[&[u32]]) -> FlowAnalysis<Rank> {
         let edges: Vec<Vec<Rank>> = edges
             .iter()
             .map(|targets| targets.iter().copied().map(Rank).collect())
             .collect();
-        Flow::compute(Rank(0), |node| &edges[node.index()])
+        FlowAnalysis::compute(Rank(0), |node| &edges[node.index()])
     }
 
     #[test]
@@ -254,7 +303,7 @@ mod tests {
         let loops: Vec<Vec<u32>> = flow
             .loops
             .iter()
-            .map(|it| it.nodes.iter().map(|node| node.0).collect())
+            .map(|found| found.nodes.iter().map(|node| node.0).collect())
             .collect();
         assert_eq!(loops, [vec![2], vec![1, 2, 3]]);
         assert_eq!(flow.loop_depth(Rank(2)), 2);

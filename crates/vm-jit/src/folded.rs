@@ -1,11 +1,13 @@
-//! Keeps alive the objects that the compiler has read from final fields and made constants of.
+//! Keeps alive the objects that the compiler has read from final fields and turned into constants.
 //!
-//! Such a field normally holds its object for good, but reflection, `Unsafe` and JNI can overwrite it. Compiled code
-//! then still has the old address, in its instructions or in its deoptimisation tables, and code is never freed. So the
-//! old object becomes a root. While the field still holds it, it is not one, which keeps the field on the path that a
-//! heap dump shows.
+//! Such a field normally holds its object for good, but reflection, `Unsafe` and JNI can overwrite
+//! it. Compiled code then still has the old object's address, in its instructions or in its
+//! deoptimisation tables, and code is never freed. The old object therefore becomes a root. It is
+//! not reported as a root while the field still holds it, so that a heap dump shows the field as
+//! the path to it.
 //!
-//! Every other constant is a permanent root already: a literal, a mirror, or what a call site was linked with.
+//! Every other constant object is already a permanent root: a string literal, a mirror (a
+//! `java.lang.Class` object), or an object that a call site was linked with.
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
@@ -20,12 +22,14 @@ struct Fold {
     object: ObjRef,
 }
 
+/// The root table of all the folded fields in a VM.
 pub struct FoldedObjects {
     vm: &'static Vm,
     folds: Mutex<FxHashSet<Fold>>,
 }
 
 impl FoldedObjects {
+    /// Creates the table, and registers it with the collector.
     pub fn install(vm: &'static Vm) -> &'static FoldedObjects {
         let folded = &*Box::leak(Box::new(FoldedObjects {
             vm,
@@ -35,15 +39,18 @@ impl FoldedObjects {
         folded
     }
 
-    /// Reads a reference field, and keeps the object in it alive for ever. The calling thread need not be the VM's.
+    /// Reads a reference field, and keeps the object in it alive for ever. The calling thread need
+    /// not be attached to the VM.
     ///
     /// # Safety
     /// `holder` must never die, and must have a reference field at `offset`.
     pub unsafe fn read(&self, holder: ObjRef, offset: usize) -> Option<ObjRef> {
-        // The lock keeps the collector from visiting the roots between the read and the entry. If it has visited them
-        // for the last time, it is bound to keep the object, which was reachable after that.
+        // The lock keeps the collector from visiting this table between the read and the insertion.
+        // If the collector has already made its last visit in this cycle, the object survives
+        // anyway, because it was reachable after that visit.
         let mut folds = self.folds.lock();
-        // SAFETY: by the contract.
+        // SAFETY: the caller guarantees that `holder` is alive and has a reference field at
+        // `offset`.
         let object = unsafe { self.vm.memory().load_ref(holder, offset) }?;
         folds.insert(Fold {
             holder,
@@ -62,9 +69,11 @@ impl RootTable for FoldedObjects {
             object,
         } in self.folds.lock().iter()
         {
-            // SAFETY: by the contract of `read`.
+            // SAFETY: every entry comes from `read`, whose caller guaranteed that `holder` never
+            // dies and has a reference field at `offset`.
             if unsafe { self.vm.memory().load_ref(holder, offset) } != Some(object) {
-                // No object moves in a VM that has a compiler, so nothing writes the slot.
+                // Objects do not move in a VM that has a compiler, so the visitor never updates the
+                // slot, and a temporary one is enough.
                 visit(&RootSlot::new(Some(object)), RootKind::VmInternal);
             }
         }

@@ -1,16 +1,23 @@
-//! The just-in-time compiler. Internal to minidvm; `docs/jit.md` explains the design.
+//! The just-in-time compiler, which compiles hot methods and loops to x86-64 on a background
+//! thread. The crate is internal to minidvm; `docs/jit.md` explains the design.
+//!
+//! The compiler *speculates*: it compiles only the paths and receiver classes that the interpreter
+//! has seen, and tests those assumptions in the code. When a test fails, the code *deoptimises*:
+//! the runtime turns the compiled frame into interpreted frames, and the interpreter finishes the
+//! method. Each such event is a *trap*, and code that traps often is compiled again.
 //!
 //! | Part | Modules |
 //! | --- | --- |
-//! | What to compile | this one, `schedule`, `feedback`, `worker`, `panics`, `method_traces` |
-//! | Dex to machine code | `build`, `ir`, `optimize`, `flow`, `lower`, `backend` |
-//! | Running it | `code_cache`, `compiled`, `folded`, `runtime`, `perf_map` |
+//! | Deciding what to compile | this one, `schedule`, `trap_history`, `method_traces` |
+//! | The compiler's thread | `worker`, `panics` |
+//! | From dex to machine code | `build`, `optimize`, `lower` and `backend`, in that order |
+//! | The form that those share | `ir`, `flow` |
+//! | Running the code | `code_cache`, `compiled`, `folded`, `runtime`, `perf_map` |
 
 mod backend;
 mod build;
 mod code_cache;
 mod compiled;
-mod feedback;
 mod flow;
 mod folded;
 mod ir;
@@ -21,6 +28,7 @@ mod panics;
 mod perf_map;
 mod runtime;
 mod schedule;
+mod trap_history;
 mod worker;
 
 use std::any::Any;
@@ -36,46 +44,63 @@ use vm_interp::compiler::{Anchor, Compiler, Enter, TICK_PERIOD};
 use vm_interp::{Env, Frame, Method, State, Vm};
 
 use crate::code_cache::CodeCache;
-use crate::compiled::{Compiled, Unit};
-use crate::feedback::Feedback;
+use crate::compiled::{CompilationUnit, Compiled};
 use crate::folded::FoldedObjects;
 use crate::ir::Id;
+use crate::lower::SizeTable;
 use crate::perf_map::PerfMap;
 pub use crate::perf_map::open_perf_map;
+use crate::runtime::stubs::Stubs;
 use crate::schedule::Schedule;
-use crate::worker::Machinery;
+use crate::trap_history::TrapHistory;
 
-/// So many ticks take the interpreter about a tenth of the time that a typical compilation takes the other processor.
+/// A method is compiled after this many calls and backward branches. Interpreting that many takes
+/// about a tenth of a typical compilation, so little is lost by waiting.
 const DEFAULT_THRESHOLD: u32 = 10_000;
-/// While the program keeps every processor busy, compiling takes its time from the program. A method must then be this
-/// much hotter, so that it has already cost about what compiling it will.
+/// With a threshold below this, the JIT is *eager*: see [`JitOptions::threshold`].
+const EAGER_BELOW: u32 = 1000;
+/// How many times hotter a method must be while the program keeps every processor busy. Compiling
+/// then takes its time from the program, so it waits until interpreting the method has cost about
+/// as much.
 const CROWDED_FACTOR: u32 = 10;
+/// How long the compiler's thread sleeps before it looks again for a free processor or a hot enough
+/// method.
 const CROWDED_PAUSE: Duration = Duration::from_millis(2);
-/// How many exits code gets away with at first. After one from a loop, the interpreter runs until its next sample.
-const PATIENCE: u32 = 200;
-const LOOP_PATIENCE: u32 = 8;
+/// The number of traps after which a method's first code is compiled again. It doubles with each
+/// compilation.
+const RECOMPILE_THRESHOLD: u32 = 200;
+/// The recompile threshold of code for on-stack replacement. It is lower because each trap costs
+/// more: the loop is then interpreted until its next sample.
+const OSR_RECOMPILE_THRESHOLD: u32 = 8;
+/// The recompile threshold when the JIT is eager, so that short tests exercise recompilation.
+const EAGER_RECOMPILE_THRESHOLD: u32 = 2;
 
+/// The settings for [`install`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct JitOptions {
-    /// The calls and backward branches that make a method hot. Below a thousand they are counted exactly, and a thread
-    /// waits for the code that it has asked for.
+    /// The number of calls and backward branches that make a method hot, or `None` for the default.
+    /// Below 1,000 they are counted exactly instead of sampled, and a thread waits for the code
+    /// that it has asked for. That is meant for tests.
     pub threshold: Option<u32>,
+    /// Whether to write the names of compiled code to a file for `perf`.
     pub perf_map: bool,
 }
 
-/// Counts of compilations, from which a test can tell that it has exercised the compiler and that nothing failed.
+/// Counts of compilations, from which a test can tell that it has exercised the compiler and that
+/// nothing failed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Statistics {
+    /// The compilations that produced code.
     pub compiled: u64,
-    /// Those whose optimised graph has a cycle with several entries.
+    /// The compilations whose optimised graph has a cycle with several entries.
     pub irreducible: u64,
-    /// Those of the irreducible ones that were for on-stack replacement.
+    /// The irreducible compilations that were for on-stack replacement.
     pub irreducible_osr: u64,
-    /// The compilations that a fault in the compiler has ended.
+    /// The compilations that ended in a panic of the compiler.
     pub failed: u64,
 }
 
-/// What the VM's compiler has done so far.
+/// Returns the counts of what the VM's compiler has done so far.
 ///
 /// # Panics
 /// If the VM has no compiler.
@@ -83,14 +108,18 @@ pub fn statistics(vm: &Vm) -> Statistics {
     *Jit::of(vm).statistics.lock()
 }
 
-/// Gives the VM its compiler, which takes no thread and no memory until a method is hot. No object may move from now
-/// on. On a processor other than x86-64 this does nothing, for the code counts on that one's ordering of memory.
+/// Gives the VM its compiler. The compiler's thread and code cache are created only when the first
+/// method becomes hot. Objects must not move after this call.
+///
+/// On a processor other than x86-64 this does nothing, because compiled code relies on the memory
+/// ordering of x86-64.
 pub fn install(vm: &'static Vm, options: JitOptions) -> io::Result<()> {
     if !cfg!(target_arch = "x86_64") {
         return Ok(());
     }
+
     let threshold = options.threshold.unwrap_or(DEFAULT_THRESHOLD);
-    let is_eager = threshold < 1000;
+    let is_eager = threshold < EAGER_BELOW;
     let jit = Jit {
         vm,
         is_eager,
@@ -102,37 +131,53 @@ pub fn install(vm: &'static Vm, options: JitOptions) -> io::Result<()> {
         processors: LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from)),
         enabled: AtomicBool::new(true),
         perf_map: options.perf_map.then(PerfMap::create).transpose()?,
-        feedback: Feedback::default(),
+        trap_history: TrapHistory::default(),
         folded: FoldedObjects::install(vm),
         statistics: Mutex::default(),
         schedule: Mutex::default(),
         changed: Condvar::new(),
         started: Once::new(),
-        machinery: OnceLock::new(),
+        code_space: OnceLock::new(),
     };
+
     panics::exempt_compiler();
     vm.set_compiler(Box::leak(Box::new(jit)), is_eager);
     Ok(())
 }
 
+/// The code cache, with the stubs and the table that all compiled code refers to. The compiler's
+/// thread creates it when it starts.
+struct CodeSpace {
+    cache: CodeCache,
+    stubs: Stubs,
+    sizes: SizeTable,
+}
+
+/// The compiler of one VM: the state that its Java threads share with the compiler's thread.
 struct Jit {
     vm: &'static Vm,
+    /// Whether calls are counted exactly, and threads wait for their code.
     is_eager: bool,
+    /// The number of samples that make a method or a loop hot.
     hot_samples: u32,
+    /// The number of processors that the process may use.
     processors: LazyLock<usize>,
+    /// Whether more units may be queued. It changes only while `schedule` is locked.
     enabled: AtomicBool,
     perf_map: Option<PerfMap>,
-    feedback: Feedback,
+    trap_history: TrapHistory,
     folded: &'static FoldedObjects,
     statistics: Mutex<Statistics>,
     schedule: Mutex<Schedule>,
     /// Signalled when a unit is queued or finished.
     changed: Condvar,
+    /// Starts the compiler's thread on first use.
     started: Once,
-    machinery: OnceLock<Machinery>,
+    code_space: OnceLock<CodeSpace>,
 }
 
 impl Jit {
+    /// Returns the VM's compiler, which must have been installed.
     fn of(vm: &Vm) -> &'static Jit {
         let compiler = vm.compiler().expect("compiled code is running") as &dyn Any;
         compiler
@@ -142,25 +187,28 @@ impl Jit {
 
     fn cache(&self) -> &CodeCache {
         &self
-            .machinery
+            .code_space
             .get()
             .expect("compiled code is running")
             .cache
     }
 
-    fn patience(&self, unit: Unit) -> u32 {
-        match unit.loop_pc {
-            _ if self.is_eager => 2,
-            Some(_) => LOOP_PATIENCE,
-            None => PATIENCE,
+    /// Returns the number of traps after which the unit's first code is compiled again.
+    fn recompile_threshold(&self, unit: CompilationUnit) -> u32 {
+        match unit.osr_pc {
+            _ if self.is_eager => EAGER_RECOMPILE_THRESHOLD,
+            Some(_) => OSR_RECOMPILE_THRESHOLD,
+            None => RECOMPILE_THRESHOLD,
         }
     }
 
-    /// Changes the schedule, and returns the entry that `unit` then has.
-    fn request(
+    /// Applies `change` to the schedule, and wakes the compiler's thread if `unit` is then pending.
+    /// Returns the offset in the code cache of the unit's latest code, if it has any. An eager JIT
+    /// first waits for the compilation.
+    fn update_schedule(
         &'static self,
         env: Env,
-        unit: Unit,
+        unit: CompilationUnit,
         change: impl FnOnce(&mut Schedule),
     ) -> Option<u32> {
         let mut schedule = self.schedule.lock();
@@ -170,10 +218,14 @@ impl Jit {
         if !schedule.is_pending(unit) {
             return schedule.entry(unit);
         }
+
         let entry = schedule.entry(unit);
         drop(schedule);
-        self.started
-            .call_once(|| worker::start(self).unwrap_or_else(|error| self.give_up(&error)));
+        self.started.call_once(|| {
+            if let Err(error) = worker::start(self) {
+                self.give_up(&error);
+            }
+        });
         self.changed.notify_all();
         if self.is_eager {
             env.thread()
@@ -183,30 +235,35 @@ impl Jit {
         }
     }
 
-    fn await_code(&self, unit: Unit) -> Option<u32> {
+    /// Blocks until the unit has been compiled or the JIT is disabled, and returns the offset of
+    /// the unit's code.
+    fn await_code(&self, unit: CompilationUnit) -> Option<u32> {
         let mut schedule = self.schedule.lock();
-        self.changed.wait_while(&mut schedule, |it| {
-            it.is_pending(unit) && self.enabled.load(Ordering::Relaxed)
+        self.changed.wait_while(&mut schedule, |schedule| {
+            schedule.is_pending(unit) && self.enabled.load(Ordering::Relaxed)
         });
         schedule.entry(unit)
     }
 
-    /// Notes that the code has had to leave, or to ask for what it could now do itself.
-    fn note_setback(&'static self, env: Env, compiled: &Compiled) {
-        if compiled
-            .patience
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| {
-                left.checked_sub(1)
-            })
-            == Ok(1)
-        {
-            self.request(env, compiled.unit, |schedule| {
-                schedule.want_again(compiled.unit)
+    /// Counts a trap against the code, and queues its unit again when the recompile threshold is
+    /// reached. A trap is a deoptimisation, or a runtime call that new code would not need.
+    fn count_trap(&'static self, env: Env, compiled: &Compiled) {
+        let before =
+            compiled
+                .traps_left
+                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| {
+                    left.checked_sub(1)
+                });
+        if before == Ok(1) {
+            self.update_schedule(env, compiled.unit, |schedule| {
+                schedule.enqueue(compiled.unit)
             });
         }
     }
 
-    fn next_unit(&self) -> (Unit, u32) {
+    /// Blocks until a unit is worth compiling. Returns it, with the number of times that it has
+    /// been compiled before.
+    fn next_unit(&self) -> (CompilationUnit, u32) {
         loop {
             self.changed
                 .wait_while(&mut self.schedule.lock(), |schedule| !schedule.has_work());
@@ -223,6 +280,7 @@ impl Jit {
         }
     }
 
+    /// Returns whether fewer Java threads are running than there are processors.
     fn has_a_free_processor(&self) -> bool {
         let running = self
             .vm
@@ -234,44 +292,52 @@ impl Jit {
         running < *self.processors
     }
 
-    fn finish(&self, unit: Unit, entry: Option<u32>) {
-        if let (Some(entry), None) = (entry, unit.loop_pc) {
-            // SAFETY: the code was compiled from this method.
+    /// Publishes the outcome of a compilation. `entry` is the code's offset in the cache, or `None`
+    /// if the unit could not be compiled.
+    fn finish(&self, unit: CompilationUnit, entry: Option<u32>) {
+        if let (Some(entry), None) = (entry, unit.osr_pc) {
+            // SAFETY: `entry` is the offset of code that was compiled from the whole of this
+            // method.
             unsafe { unit.method.set_compiled(entry) };
         }
         self.schedule.lock().finish(unit, entry);
         self.changed.notify_all();
     }
 
+    /// Disables the JIT after an error that would affect every compilation, and tells the user.
     fn give_up(&self, error: &io::Error) {
         eprintln!("minidvm: going on without the JIT: {error}");
         self.set_enabled(false);
     }
 }
 
-// SAFETY: entries come from the cache, and its frames are walked by the tables that were made with the code.
+// SAFETY: every entry that is handed out is the offset of finished code in the cache, which is
+// never freed. `walk` reads that code's frames by the tables that were made with it.
 unsafe impl Compiler for Jit {
     fn hot_samples(&self) -> u32 {
         self.hot_samples
     }
 
     fn hot_call(&'static self, env: Env, method: &'static Method) {
-        let unit = Unit {
+        let unit = CompilationUnit {
             method: Id(method),
-            loop_pc: None,
+            osr_pc: None,
         };
-        if let Some(entry) = self.request(env, unit, |schedule| schedule.want(unit)) {
-            // SAFETY: the code was compiled from this method. A probe may have taken it away since.
+        if let Some(entry) = self.update_schedule(env, unit, |schedule| schedule.enqueue_once(unit))
+        {
+            // The method may have had this code before, and lost it when a probe was turned on.
+            // SAFETY: `entry` is the offset of code that was compiled from the whole of this
+            // method.
             unsafe { method.set_compiled(entry) };
         }
     }
 
     fn hot_loop(&'static self, env: Env, method: &'static Method, pc: DexPc) -> Option<u32> {
-        let unit = Unit {
+        let unit = CompilationUnit {
             method: Id(method),
-            loop_pc: Some(pc),
+            osr_pc: Some(pc),
         };
-        self.request(env, unit, |schedule| {
+        self.update_schedule(env, unit, |schedule| {
             schedule.sample_loop(method, pc, self.hot_samples)
         })
     }
@@ -283,7 +349,7 @@ unsafe impl Compiler for Jit {
     }
 
     fn enter(&self) -> Enter {
-        self.machinery
+        self.code_space
             .get()
             .expect("there is compiled code")
             .stubs
@@ -295,7 +361,8 @@ unsafe impl Compiler for Jit {
         anchor: Anchor,
         visit: &mut dyn FnMut(&Frame) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        // SAFETY: by the trait's contract.
+        // SAFETY: the trait requires `anchor` to be the last Java frame of the calling thread or of
+        // a suspended one, which is what `runtime::walk` needs.
         unsafe { runtime::walk(self.cache(), anchor, visit) }
     }
 }

@@ -1,38 +1,44 @@
 //! Finds out whether the program can start a method trace while compiled code is running.
 //!
-//! A trace must see every call, but compiled code does not report the ones that it has inlined. Code can test for a
-//! trace before each call and deoptimise, which costs time. So it does that only in a program that names the method
-//! which starts one, in a call or in a string for reflection.
+//! A trace must see every call, but compiled code does not report the calls that were inlined. The
+//! code can test for a trace before each call and deoptimise if one has started, but that costs
+//! time. The test is therefore emitted only if one of the program's dex files contains the string
+//! `startMethodTracing`, as it must to make the call directly or by reflection.
 
 use vm_dex::{Dex, StringIdx};
 use vm_interp::Vm;
 
+/// The name of the method of `android.os.Debug` that starts a trace.
 const START: &[u8] = b"startMethodTracing";
 
+/// An incremental search of the loaded classes for code that may start a trace.
 #[derive(Default)]
 pub struct TraceCallers {
-    /// How many of the loaded classes have been looked at. Their list only grows.
+    /// How many of the loaded classes have been searched. The list of them only grows.
     searched: usize,
     found: bool,
 }
 
 impl TraceCallers {
-    /// Whether a class of the program has been loaded from a file that names `startMethodTracing`.
+    /// Returns whether a class of the program has been loaded from a file that names
+    /// `startMethodTracing`.
     pub fn any_loaded(&mut self, vm: &'static Vm) -> bool {
         let classes = vm.loaded_classes();
         let unsearched = classes[self.searched..]
             .iter()
             .filter(|class| !class.is_boot());
-        self.found = self.found
-            || unsearched
-                .filter_map(|it| it.methods().first())
-                .any(|it| names_start(it.dex()));
+        if !self.found {
+            self.found = unsearched
+                .filter_map(|class| class.methods().first())
+                .any(|method| names_start(method.dex()));
+        }
         self.searched = classes.len();
         self.found
     }
 }
 
-/// A binary search, since a dex file's strings are sorted.
+/// Returns whether the file has the string [`START`]. A dex file's strings are sorted, which allows
+/// a binary search.
 fn names_start(dex: &Dex) -> bool {
     let mut range = 0..dex.string_count();
     while !range.is_empty() {

@@ -1,33 +1,37 @@
-//! Catches a panic of the compiler, so that a fault in it costs only the speed of one method.
+//! Catches panics in the compiler, so that a bug in it leaves one method interpreted instead of
+//! ending the process.
 //!
-//! That is safe because a compilation changes nothing that the program can see until its code is complete.
+//! That is safe because a compilation changes nothing that the program can see until its code is
+//! complete.
 
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 thread_local! {
+/// Whether this thread is inside [`catch`].
     static IS_COMPILING: Cell<bool> = const { Cell::new(false) };
     /// The place and the message of this thread's last caught panic.
     static REPORT: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
-/// Keeps the panics inside [`catch`] from the present panic hook, which may end the process. It still gets all others.
+/// Wraps the current panic hook, which may abort the process, so that it is not called for a panic
+/// inside [`catch`]. It is still called for all other panics.
 pub fn exempt_compiler() {
     static HOOKED: Once = Once::new();
     HOOKED.call_once(|| {
-        let usual = panic::take_hook();
+        let previous_hook = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
             if IS_COMPILING.get() {
                 REPORT.set(panic.to_string())
             } else {
-                usual(panic)
+                previous_hook(panic)
             }
         }));
     });
 }
 
-/// Runs `compile`. If it panics, the error is the panic's place and message.
+/// Runs `compile`, and returns the panic's location and message as an error if it panics.
 pub fn catch<T>(compile: impl FnOnce() -> T) -> Result<T, String> {
     IS_COMPILING.set(true);
     let result = panic::catch_unwind(AssertUnwindSafe(compile));

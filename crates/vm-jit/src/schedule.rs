@@ -1,71 +1,83 @@
-//! What is compiled, and when.
+//! The compilation queue, and the record of what has been compiled.
 //!
-//! The interpreter samples calls and backward branches. A method that has had enough samples is compiled when it is
-//! next called. If samples keep coming from one of its loops instead, the rest of the method is compiled from there.
+//! The interpreter samples calls and backward branches. A method that has had enough samples is
+//! queued when it is next called. If samples keep coming from one of its loops instead, the rest of
+//! the method is queued for on-stack replacement at that loop.
 
 use rustc_hash::FxHashMap;
 use vm_dex::DexPc;
 use vm_interp::Method;
 
-use crate::compiled::Unit;
+use crate::compiled::CompilationUnit;
 use crate::ir::Id;
 
-/// Code that still keeps leaving for the interpreter after so many compilations does so for some lasting reason.
-const MOST_COMPILATIONS: u32 = 12;
+/// The most times that a unit is compiled. If its code still deoptimises after that, another
+/// compilation is unlikely to help.
+const MAX_COMPILATIONS: u32 = 12;
 
+/// The compilation state of one unit.
 #[derive(Default)]
 struct Progress {
-    /// Waiting, or being compiled.
+    /// Whether the unit is in the queue or is being compiled.
     pending: bool,
+    /// How often it has been compiled. A failure sets this to the maximum, so that it is not tried
+    /// again.
     compilations: u32,
-    /// The offset of its latest code in the cache.
+    /// The offset of its latest code in the code cache.
     entry: Option<u32>,
-    /// For a loop, the samples that it has had while its method was hot.
+    /// For on-stack replacement, the samples that the loop has had since its method became hot.
     samples: u32,
 }
 
+/// The state of every unit that has been hot, and the queue of those that wait to be compiled.
 #[derive(Default)]
 pub struct Schedule {
-    units: FxHashMap<Unit, Progress>,
-    queue: Vec<Unit>,
+    units: FxHashMap<CompilationUnit, Progress>,
+    queue: Vec<CompilationUnit>,
 }
 
 impl Schedule {
-    /// Queues the unit if it has never been.
-    pub fn want(&mut self, unit: Unit) {
+    /// Queues the unit, unless it has been compiled before.
+    pub fn enqueue_once(&mut self, unit: CompilationUnit) {
         if self.units.entry(unit).or_default().compilations == 0 {
-            self.want_again(unit);
+            self.enqueue(unit);
         }
     }
 
-    pub fn want_again(&mut self, unit: Unit) {
+    /// Queues the unit, unless it is already pending or has been compiled too often.
+    pub fn enqueue(&mut self, unit: CompilationUnit) {
         let progress = self.units.entry(unit).or_default();
-        if !progress.pending && progress.compilations < MOST_COMPILATIONS {
+        if !progress.pending && progress.compilations < MAX_COMPILATIONS {
             progress.pending = true;
             self.queue.push(unit);
         }
     }
 
-    /// Counts a sample in a loop of a hot method, and queues the loop at the `enough`th.
+    /// Counts a sample in a loop of a hot method, and queues the loop once it has had `enough`
+    /// samples.
     pub fn sample_loop(&mut self, method: &'static Method, pc: DexPc, enough: u32) {
-        // Calls that began before their method's code was there will soon be over.
-        if !self.is_pending(Unit {
+        // While the whole method is being compiled, its loops are not counted. Most calls that are
+        // running now will end soon, and later calls get the compiled code.
+        let whole = CompilationUnit {
             method: Id(method),
-            loop_pc: None,
-        }) {
-            let unit = Unit {
-                method: Id(method),
-                loop_pc: Some(pc),
-            };
-            let progress = self.units.entry(unit).or_default();
-            progress.samples = progress.samples.saturating_add(1);
-            if progress.samples >= enough {
-                self.want(unit);
-            }
+            osr_pc: None,
+        };
+        if self.is_pending(whole) {
+            return;
+        }
+
+        let unit = CompilationUnit {
+            osr_pc: Some(pc),
+            ..whole
+        };
+        let progress = self.units.entry(unit).or_default();
+        progress.samples = progress.samples.saturating_add(1);
+        if progress.samples >= enough {
+            self.enqueue_once(unit);
         }
     }
 
-    pub fn is_pending(&self, unit: Unit) -> bool {
+    pub fn is_pending(&self, unit: CompilationUnit) -> bool {
         self.units
             .get(&unit)
             .is_some_and(|progress| progress.pending)
@@ -75,12 +87,14 @@ impl Schedule {
         !self.queue.is_empty()
     }
 
-    pub fn entry(&self, unit: Unit) -> Option<u32> {
+    /// Returns the offset in the code cache of the unit's latest code, if it has any.
+    pub fn entry(&self, unit: CompilationUnit) -> Option<u32> {
         self.units.get(&unit)?.entry
     }
 
-    /// The hottest unit, if it has so many samples, and how often it has been compiled.
-    pub fn take(&mut self, least_samples: u32) -> Option<(Unit, u32)> {
+    /// Removes the hottest unit from the queue, if its method has at least `least_samples` samples.
+    /// Returns it, with the number of times that it has been compiled before.
+    pub fn take(&mut self, least_samples: u32) -> Option<(CompilationUnit, u32)> {
         let samples = |&index: &usize| self.queue[index].method.samples();
         let hottest = (0..self.queue.len())
             .max_by_key(samples)
@@ -89,14 +103,15 @@ impl Schedule {
         Some((unit, self.units[&unit].compilations))
     }
 
-    /// `None`: it cannot be compiled.
-    pub fn finish(&mut self, unit: Unit, entry: Option<u32>) {
+    /// Records the end of a compilation. `entry` is the offset of the new code, or `None` if the
+    /// unit cannot be compiled; any older code then stays in use.
+    pub fn finish(&mut self, unit: CompilationUnit, entry: Option<u32>) {
         let progress = self.units.entry(unit).or_default();
         progress.pending = false;
         progress.compilations = if entry.is_some() {
             progress.compilations + 1
         } else {
-            MOST_COMPILATIONS
+            MAX_COMPILATIONS
         };
         progress.entry = entry.or(progress.entry);
     }

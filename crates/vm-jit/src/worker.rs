@@ -1,5 +1,8 @@
-//! The compiler's thread. It is no thread of the VM, and never stops for a pause. It may therefore look only at objects
-//! that never die: permanent roots, and what `folded` has read from their fields.
+//! The compiler's thread, which takes units from the schedule and runs the pipeline on each.
+//!
+//! The thread is not attached to the VM, and does not stop for garbage collections. It may
+//! therefore look only at objects that never die: permanent roots, and the objects that `folded`
+//! has read from their fields.
 
 use std::io::{self, Write};
 use std::sync::atomic::AtomicU32;
@@ -9,42 +12,44 @@ use vm_interp::Probes;
 
 use crate::backend::Backend;
 use crate::code_cache::CodeCache;
-use crate::compiled::{Compiled, Unit};
+use crate::compiled::{CompilationUnit, Compiled};
 use crate::lower::{self, SizeTable, Target};
 use crate::method_traces::TraceCallers;
-use crate::runtime::stubs::{self, Stubs};
-use crate::{Jit, build, optimize, panics};
+use crate::runtime::stubs;
+use crate::{CodeSpace, Jit, build, optimize, panics};
 
-/// The builder and the prover recurse, each to a fixed depth that no input changes. This is ample for both.
+/// The size of the thread's stack. Inlining and the bounds prover recurse, but each only to a fixed
+/// depth, for which this is ample.
 const STACK_SIZE: usize = 16 << 20;
 
-/// What exists once there is anything to compile.
-pub struct Machinery {
-    pub cache: CodeCache,
-    pub stubs: Stubs,
-    sizes: SizeTable,
-}
-
+/// Starts the compiler's thread.
 pub fn start(jit: &'static Jit) -> io::Result<()> {
     let thread = std::thread::Builder::new()
         .name("Compiler".into())
         .stack_size(STACK_SIZE);
-    thread
-        .spawn(move || run(jit).unwrap_or_else(|error| jit.give_up(&error)))
-        .map(drop)
+    thread.spawn(move || {
+        if let Err(error) = run(jit) {
+            jit.give_up(&error);
+        }
+    })?;
+    Ok(())
 }
 
+/// Sets up the code cache, and then compiles units for ever. It returns only with an error that
+/// rules out all compilation.
 fn run(jit: &'static Jit) -> io::Result<()> {
-    let (mut backend, cache) = (Backend::new()?, CodeCache::new()?);
+    let mut backend = Backend::new()?;
+    let cache = CodeCache::new()?;
     let stubs = stubs::generate(&mut backend, &cache)?;
-    jit.perf_map
-        .iter()
-        .for_each(|map| map.add(cache.start()..cache.next_address(), "minidvm stubs"));
-    let machinery = jit.machinery.get_or_init(|| Machinery {
+    if let Some(map) = &jit.perf_map {
+        map.add(cache.start()..cache.next_address(), "minidvm stubs");
+    }
+    let code_space = jit.code_space.get_or_init(|| CodeSpace {
         cache,
         stubs,
         sizes: SizeTable::default(),
     });
+
     let mut trace_callers = TraceCallers::default();
     loop {
         let (unit, compilations) = jit.next_unit();
@@ -54,23 +59,25 @@ fn run(jit: &'static Jit) -> io::Result<()> {
             compilations,
             may_be_traced: trace_callers.any_loaded(jit.vm),
         };
+
         let mut entry = None;
-        match panics::catch(|| compile(jit, machinery, &mut backend, job)) {
+        match panics::catch(|| compile(jit, code_space, &mut backend, job)) {
             Ok(Ok(compiled)) => {
                 let micros = started.elapsed().as_micros();
                 tracing::debug!(
                     "compiled {unit}: {} bytes in {micros} µs",
                     compiled.code.len()
                 );
-                jit.perf_map
-                    .iter()
-                    .for_each(|map| map.add(compiled.code.clone(), unit));
-                entry = Some((compiled.code.start - machinery.cache.start()) as u32);
+                if let Some(map) = &jit.perf_map {
+                    map.add(compiled.code.clone(), unit);
+                }
+                entry = Some((compiled.code.start - code_space.cache.start()) as u32);
             }
             Ok(Err(limit)) => tracing::info!("left {unit} to the interpreter: {limit}"),
             Err(panic) => {
                 report_failure(jit, unit, &panic);
-                // Cranelift keeps state from one function to the next, which the panic may have left half changed.
+                // Cranelift keeps state from one function to the next, which the panic may have
+                // left half changed.
                 backend = Backend::new()?;
             }
         }
@@ -78,8 +85,9 @@ fn run(jit: &'static Jit) -> io::Result<()> {
     }
 }
 
-/// Tells the user of a fault in the compiler. A build with debug assertions stops, so that no test can overlook it.
-fn report_failure(jit: &Jit, unit: Unit, panic: &str) {
+/// Tells the user about a panic in the compiler. A build with debug assertions then aborts, so that
+/// no test can overlook it.
+fn report_failure(jit: &Jit, unit: CompilationUnit, panic: &str) {
     jit.statistics.lock().failed += 1;
     let message = panic.escape_debug();
     let name = unit.to_string();
@@ -93,20 +101,21 @@ fn report_failure(jit: &Jit, unit: Unit, panic: &str) {
     }
 }
 
-/// One compilation.
+/// The parameters of one compilation.
 #[derive(Clone, Copy)]
 struct Job {
-    unit: Unit,
+    unit: CompilationUnit,
     /// How often the unit has been compiled before.
     compilations: u32,
     /// Whether the program may start a method trace while the code runs.
     may_be_traced: bool,
 }
 
-/// An error is one of the compiler's limits. A fault in the compiler is a panic.
+/// Builds, optimises and lowers one unit, and registers its code. An error means that the unit
+/// exceeds one of the compiler's limits; a bug in the compiler is a panic.
 fn compile(
     jit: &'static Jit,
-    machinery: &'static Machinery,
+    code_space: &'static CodeSpace,
     backend: &mut Backend,
     Job {
         unit,
@@ -114,28 +123,29 @@ fn compile(
         may_be_traced,
     }: Job,
 ) -> io::Result<&'static Compiled> {
-    let mut graph = build::build(jit.vm, unit, &jit.feedback, jit.folded, may_be_traced)
+    let mut graph = build::build(jit.vm, unit, &jit.trap_history, jit.folded, may_be_traced)
         .ok_or_else(|| io::Error::other("it is too large, or has deferred checks"))?;
     let flow = optimize::optimize(&mut graph);
     tracing::trace!("{unit}\n{graph}");
+
     let target = Target {
-        cache: &machinery.cache,
-        request_stub: machinery.stubs.request,
-        sizes: &machinery.sizes,
+        cache: &code_space.cache,
+        runtime_call_stub: code_space.stubs.runtime_call,
+        sizes: &code_space.sizes,
         object_array: jit.vm.known().object_array.word(),
-        drops_barriers: jit.vm.heap.drops_barriers(),
         reports_locks: jit.vm.probes().contains(Probes::LOCKS),
     };
     let (code, tables) = lower::compile(graph, &flow, unit, &target, backend)?;
+
     let mut statistics = jit.statistics.lock();
     statistics.compiled += 1;
     statistics.irreducible += u64::from(flow.irreducible);
-    statistics.irreducible_osr += u64::from(flow.irreducible && unit.loop_pc.is_some());
-    let patience = AtomicU32::new(jit.patience(unit) << compilations);
-    Ok(machinery.cache.register(Compiled {
+    statistics.irreducible_osr += u64::from(flow.irreducible && unit.osr_pc.is_some());
+    let traps_left = AtomicU32::new(jit.recompile_threshold(unit) << compilations);
+    Ok(code_space.cache.register(Compiled {
         unit,
         code,
         tables,
-        patience,
+        traps_left,
     }))
 }

@@ -1,9 +1,22 @@
-//! Control flow within a method: joins, loops and branches.
+//! SSA construction: translates the joins, loops and branches within one method.
 //!
-//! Blocks are translated in reverse postorder, and each edge carries the values of all registers. So a block knows its
-//! inputs, except at the start of a cycle, where phis wait for the edges that lead back. That holds for any graph. In
-//! an irreducible one, such an edge may come from code that the start of the cycle does not dominate, so no value from
-//! before the cycle may get past its start other than through a phi.
+//! The builder constructs SSA in a single forward pass, by abstract interpretation. It translates
+//! blocks in reverse postorder, and each edge carries the values of all registers. When it reaches
+//! a block, it has thus seen all forward edges to it, and adds a phi for each live register on
+//! which they disagree:
+//!
+//! ```text
+//! if (c) v0 = a; else v0 = b;    =>    x = phi(a, b)
+//! return v0;                           return x
+//! ```
+//!
+//! Only the start of a cycle has edges that are still to come. There each live register that the
+//! cycle may change gets a phi at once, and each back edge adds its inputs later. Phis that turn
+//! out to be trivial are removed by the clean-up pass.
+//!
+//! This is sound for any graph. In an irreducible cycle (a cycle with several entries), a back edge
+//! may come from code that the start of the cycle does not dominate. Every live register therefore
+//! gets a phi there, so that no earlier value is used past that point.
 
 use cranelift_codegen::entity::EntitySet;
 use cranelift_codegen::ir::condcodes::CondCode;
@@ -11,20 +24,21 @@ use vm_dex::{Kind, Op as DexOp, Reg};
 use vm_verify::RegKind;
 
 use super::plan::Step;
-use super::{Builder, Dead, Live, Registers};
-use crate::feedback::Lesson;
+use super::{Builder, Reachable, Registers, Unreachable};
 use crate::flow::Loop;
-use crate::ir::{Action, Block, Cc, Exit, Graph, Inst, Op, Value};
+use crate::ir::{Block, Cc, DeoptReason, Graph, Inst, Op, RuntimeCall, Value};
 use crate::optimize::fold;
+use crate::trap_history::TrapRecord;
 
-/// An open block that is on its way to a step.
+/// A forward edge to a step that has not been translated yet: the block that it leaves, which is
+/// still open, and the registers at its end.
 #[derive(Clone)]
 pub struct Edge {
     block: Block,
     registers: Registers,
 }
 
-/// The start of a cycle, for the edges that lead back to it.
+/// The first block of a cycle, with the phi for each register that has one.
 #[derive(Clone)]
 pub struct Header {
     block: Block,
@@ -43,7 +57,9 @@ impl Header {
     }
 }
 
-/// `None` for a register that holds the constant zero.
+/// Returns the kind of SSA value for a register of this kind. Returns `None` if the register needs
+/// no value of its own, because it is the constant zero, the upper half of a wide value, or
+/// unusable.
 pub fn value_kind(kind: RegKind) -> Option<Kind> {
     match kind {
         RegKind::Single => Some(Kind::Single),
@@ -56,38 +72,45 @@ pub fn value_kind(kind: RegKind) -> Option<Kind> {
 impl Builder<'_> {
     /// Translates the innermost frame's method, starting in the open block.
     pub(super) fn translate_frame(&mut self) {
-        let (body, plan) = (self.frame().body.clone(), self.frame().plan.clone());
+        let body = self.frame().body.clone();
+        let plan = self.frame().plan.clone();
         let entry = Edge {
             block: self.block,
             registers: self.frame().registers.clone(),
         };
         self.frame_mut().incoming[plan.flow.order[0]].push(entry);
+
         let mut started = EntitySet::new();
         for &step in &plan.flow.order {
-            let (edges, block) = (
-                std::mem::take(&mut self.frame_mut().incoming[step]),
-                plan.block(step),
-            );
+            let edges = std::mem::take(&mut self.frame_mut().incoming[step]);
+            let block = plan.block(step);
             if self.is_too_large() {
                 return;
             }
-            // An edge from a later block may be the only way into an irreducible cycle.
+
+            // Skip a step that no edge has reached. The start of an irreducible cycle is an
+            // exception, because an edge from a later block may be the only way to it.
             let is_irreducible = plan.flow.starts_irreducible_cycle(step);
             if edges.is_empty()
                 && !(is_irreducible && started.contains(plan.flow.immediate_dominator(step)))
             {
                 continue;
             }
+
             started.insert(step);
-            (self.frame_mut().step, self.frame_mut().node) = (step, body.entry(block));
+            self.frame_mut().step = step;
+            self.frame_mut().node = body.entry(block);
             if is_irreducible {
                 self.start_irreducible_cycle(step, edges);
             } else {
                 self.join(edges, body.inputs(block));
-                if let Some(around) = plan.flow.loop_at(step) {
-                    self.start_loop(around);
+                if let Some(natural_loop) = plan.flow.loop_at(step) {
+                    self.start_loop(natural_loop);
                 }
             }
+
+            // Translate the block's instructions. If control gets past the last one, it falls
+            // through to the next dex block.
             let translated = (body.entry(block)..body.nodes_of(block).end)
                 .try_for_each(|node| self.translate(node));
             if translated.is_ok() {
@@ -96,88 +119,105 @@ impl Builder<'_> {
         }
     }
 
+    /// Merges the edges into a step, and opens the block in which its code starts. `inputs` lists
+    /// the registers that are live there.
     fn join(&mut self, mut edges: Vec<Edge>, inputs: &[(Reg, RegKind)]) {
-        let mut registers = vec![None; edges[0].registers.len()];
         if edges.len() == 1 {
-            (self.block, registers) = edges
-                .pop()
-                .map(|edge| (edge.block, edge.registers))
-                .expect("there is one");
-        } else {
-            self.block = self.graph.add_block();
-            edges
-                .iter()
-                .for_each(|edge| self.graph.jump(edge.block, self.block));
-            for &(register, kind) in inputs {
-                let values: Option<Vec<Value>> = edges
-                    .iter()
-                    .map(|edge| edge.registers[usize::from(register)])
-                    .collect();
-                registers[usize::from(register)] =
-                    values.map(|values| self.merge(&values, value_kind(kind)));
-            }
+            let edge = edges.remove(0);
+            self.block = edge.block;
+            self.frame_mut().registers = edge.registers;
+            return;
+        }
+
+        self.block = self.graph.add_block();
+        for edge in &edges {
+            self.graph.jump(edge.block, self.block);
+        }
+
+        let mut registers = vec![None; edges[0].registers.len()];
+        for &(register, kind) in inputs {
+            let index = usize::from(register);
+            let values: Option<Vec<Value>> =
+                edges.iter().map(|edge| edge.registers[index]).collect();
+            registers[index] = values.map(|values| self.merge(&values, value_kind(kind)));
         }
         self.frame_mut().registers = registers;
     }
 
-    /// One value, in the open block, for those that its predecessors bring.
+    /// Merges the values that the open block's predecessors bring. It adds a phi only if they
+    /// differ.
     fn merge(&mut self, values: &[Value], kind: Option<Kind>) -> Value {
-        match kind.filter(|_| values.iter().any(|&value| value != values[0])) {
-            Some(kind) => self.graph.add_phi(self.block, kind, values),
-            None => values[0],
+        let differ = values.iter().any(|&value| value != values[0]);
+        match kind {
+            Some(kind) if differ => self.graph.add_phi(self.block, kind, values),
+            _ => values[0],
         }
     }
 
-    /// Goes on from several open blocks, in all of which the registers are as they are now.
+    /// Joins several open blocks that each bring a result, such as the returns of an inlined
+    /// method, and returns the merged result. The current frame's registers must be the same in all
+    /// of them.
     pub(super) fn join_results(
         &mut self,
         arms: &[(Block, Option<Value>)],
         kind: Option<Kind>,
-    ) -> Live<Option<Value>> {
+    ) -> Reachable<Option<Value>> {
         match *arms {
-            [] => return Err(Dead),
+            [] => return Err(Unreachable),
             [(block, _)] => self.block = block,
             _ => {
                 self.block = self.graph.add_block();
-                arms.iter()
-                    .for_each(|&(block, _)| self.graph.jump(block, self.block));
+                for &(block, _) in arms {
+                    self.graph.jump(block, self.block);
+                }
             }
         }
         let values: Option<Vec<Value>> = arms.iter().map(|arm| arm.1).collect();
         Ok(values.map(|values| self.merge(&values, kind)))
     }
 
-    /// Starts a natural loop, after the open block. Only the registers that the loop writes get phis.
-    fn start_loop(&mut self, around: &Loop<Step>) {
-        let (body, plan) = (self.frame().body.clone(), self.frame().plan.clone());
+    /// Starts a natural loop, for which the open block becomes the preheader. Only the registers
+    /// that the loop writes get phis.
+    fn start_loop(&mut self, natural_loop: &Loop<Step>) {
+        let body = self.frame().body.clone();
+        let plan = self.frame().plan.clone();
         let mut changes = vec![false; body.graph.registers() + 1];
-        for node in around
+        for node in natural_loop
             .nodes
             .iter()
             .flat_map(|&step| body.nodes_that_ran(plan.block(step)))
         {
             changes[vm_verify::written(&body.node(node).instruction)].fill(true);
         }
+
+        // Record the state for hoisted guards, unless one has failed here before.
+        let pc = self.point(self.depth()).pc;
         if !self
-            .feedback
-            .has(body.method, Lesson::Hoisting(self.point(self.depth()).pc))
+            .trap_history
+            .has(body.method, TrapRecord::HoistedGuard(pc))
         {
-            let entry = self.exiting(Op::LoopEntry, &[], Exit::Hoisted);
+            let entry = self.deopt_inst(Op::LoopEntry, &[], DeoptReason::Hoisted);
             self.append(entry);
         }
+
         let entry = Edge {
             block: self.block,
             registers: self.frame().registers.clone(),
         };
         let unchanged = |register: Reg| {
-            entry.registers[usize::from(register)].filter(|_| !changes[usize::from(register)])
+            let index = usize::from(register);
+            if changes[index] {
+                None
+            } else {
+                entry.registers[index]
+            }
         };
-        let header = self.open_header(around.header, unchanged);
+        let header = self.open_header(natural_loop.header, unchanged);
         header.enter(&mut self.graph, entry.block, &entry.registers);
     }
 
-    /// Starts a cycle that has other entries too. Every register gets a phi. There may be no `edges` so far, if folded
-    /// branches have left only the other entries.
+    /// Starts an irreducible cycle, in which every live register gets a phi. `edges` may be empty,
+    /// if constant folding has removed the branches that led to this entry.
     fn start_irreducible_cycle(&mut self, step: Step, edges: Vec<Edge>) {
         let header = self.open_header(step, |_| None);
         for edge in edges {
@@ -185,8 +225,8 @@ impl Builder<'_> {
         }
     }
 
-    /// Opens the first block of a cycle, which polls. Each input gets a phi, unless `unchanged` has its value. The
-    /// other registers are dead or unusable, and are left empty.
+    /// Opens the first block of a cycle, and adds the cycle's safepoint poll. Each live register
+    /// gets a phi, unless `unchanged` returns a value for it. All other registers are left empty.
     fn open_header(&mut self, step: Step, unchanged: impl Fn(Reg) -> Option<Value>) -> Header {
         let body = self.frame().body.clone();
         let mut header = Header {
@@ -206,10 +246,11 @@ impl Builder<'_> {
                     }
                 });
         }
+
         self.block = header.block;
         self.frame_mut().registers = registers;
         self.frame_mut().headers[step] = Some(header.clone());
-        let poll = self.at_plain_site(Op::Poll, Action::Poll);
+        let poll = self.inst_without_state(Op::Poll, RuntimeCall::Poll);
         self.append(poll);
         header
     }
@@ -217,7 +258,8 @@ impl Builder<'_> {
     /// Closes the open block with an edge to a dex block of the innermost frame.
     pub(super) fn go_to(&mut self, block: usize) {
         let body = self.frame().body.clone();
-        // Were the paths to merge first, a caller could not tell them apart by what they return.
+        // A block that only returns is translated again for each edge. If the paths merged first,
+        // the caller of an inlined method could not tell them apart by their results.
         if body.nodes_of(block).len() == 1
             && matches!(body.last_op(block), DexOp::Return(_) | DexOp::ReturnVoid)
         {
@@ -229,6 +271,8 @@ impl Builder<'_> {
         }
     }
 
+    /// Closes the open block with an edge to a dex block of the frame at `depth`. A forward edge
+    /// waits until its target is translated, and a back edge is connected at once.
     pub(super) fn add_edge(&mut self, depth: usize, block: usize, registers: Registers) {
         let frame = &mut self.frames[depth];
         let step = frame.plan.follow(frame.step, block);
@@ -244,82 +288,96 @@ impl Builder<'_> {
         header.enter(&mut self.graph, self.block, &registers);
     }
 
-    /// Ends a dex block that goes to the block `target` if `a cc b`.
-    pub(super) fn branch(&mut self, cc: Cc, a: Value, b: Value, target: usize) -> Live {
+    /// Translates a conditional branch, which goes to the dex block `target` if `a cc b`. If one of
+    /// the two arms has never run, the branch becomes a guard that deoptimises there.
+    pub(super) fn branch(&mut self, cc: Cc, a: Value, b: Value, target: usize) -> Reachable {
         let body = self.frame().body.clone();
         let next = body.node(self.frame().node).block as usize + 1;
         let (cc, a, b) = fold::condition(&mut self.graph, cc, a, b);
         let (cc, taken, other) = match fold::decide(&self.graph, cc, a, b) {
             Some(holds) => {
                 self.go_to(if holds { target } else { next });
-                return Err(Dead);
+                return Err(Unreachable);
             }
             None if body.is_unreached(target) => (cc.complement(), next, target),
             None => (cc, target, next),
         };
+
         if body.is_unreached(other) {
-            let (guard, registers) = (
-                Inst::new(Op::Guard(cc), &[a, b], None),
-                self.frame().registers.clone(),
-            );
-            let guard = self.exiting_from(
+            let guard = Inst::new(Op::Guard(cc), &[a, b], None);
+            let registers = self.frame().registers.clone();
+            let guard = self.deopt_inst_at(
                 self.depth(),
                 body.entry(other),
                 &registers,
                 guard,
-                Exit::Unreached,
+                DeoptReason::Unreached,
             );
             self.append(guard);
         } else {
-            // The next block in the code comes first, here too.
+            // Keep the order of the dex code, in which the fall-through block comes first.
             let otherwise = self.fork(cc.complement(), a, b);
             self.go_to(other);
             self.block = otherwise;
         }
         self.go_to(taken);
-        Err(Dead)
+        Err(Unreachable)
     }
 
-    /// Goes on in a block where `a cc b`, and returns an open one where it does not hold.
+    /// Closes the open block with a branch on `a cc b`. The arm in which the condition holds
+    /// becomes the open block, and the other arm is returned.
     pub(super) fn fork(&mut self, cc: Cc, a: Value, b: Value) -> Block {
         self.append(Inst::new(Op::Branch(cc), &[a, b], None));
-        let (from, arms) = (self.block, [self.graph.add_block(), self.graph.add_block()]);
-        arms.iter().for_each(|&arm| self.graph.connect(from, arm));
+        let from = self.block;
+        let arms = [self.graph.add_block(), self.graph.add_block()];
+        for arm in arms {
+            self.graph.connect(from, arm);
+        }
         self.block = arms[0];
         arms[1]
     }
 
-    /// `cases` has each key with its dex block.
-    pub(super) fn switch(&mut self, key: Value, cases: impl Iterator<Item = (i32, usize)>) -> Live {
-        let mut targets = vec![self.frame().body.node(self.frame().node).block as usize + 1];
-        let mut index_of = |block| {
-            targets
+    /// Translates a switch. `cases` has each key with the dex block that it leads to.
+    pub(super) fn switch(
+        &mut self,
+        key: Value,
+        cases: impl Iterator<Item = (i32, usize)>,
+    ) -> Reachable {
+        // The first target is the default, which is the next dex block. A case that leads there
+        // needs no entry in the table.
+        let default = self.frame().body.node(self.frame().node).block as usize + 1;
+        let mut targets = vec![default];
+        let mut table = Vec::new();
+        for (key, block) in cases {
+            if block == default {
+                continue;
+            }
+            let index = targets
                 .iter()
                 .position(|&known| known == block)
-                .unwrap_or_else(|| {
-                    targets.push(block);
-                    targets.len() - 1
-                })
-        };
-        let table: Vec<_> = cases
-            .map(|(key, block)| (key, index_of(block) as u32))
-            .filter(|case| case.1 != 0)
-            .collect();
+                .unwrap_or(targets.len());
+            if index == targets.len() {
+                targets.push(block);
+            }
+            table.push((key, index as u32));
+        }
         if table.is_empty() {
             return Ok(());
         }
+
         self.graph.switches.push(table);
         self.append(Inst::new(
             Op::Switch(self.graph.switches.len() as u32 - 1),
             &[key],
             None,
         ));
+
         let from = self.block;
         for target in targets {
             self.block = self.graph.add_block();
             self.graph.connect(from, self.block);
             self.go_to(target);
         }
-        Err(Dead)
+        Err(Unreachable)
     }
 }

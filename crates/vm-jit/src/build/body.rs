@@ -1,4 +1,8 @@
-//! A method's code, with what the verifier's analyses and the interpreter know of it.
+//! Gathers what the builder needs to know about one method: its control flow, liveness and register
+//! kinds from the verifier's analyses, and its profile from the interpreter.
+//!
+//! The interpreter *links* an instruction that names a class, member or string when it first runs
+//! it. An instruction that needs a link and has none has therefore never run.
 
 use std::ops::Range;
 
@@ -7,41 +11,53 @@ use vm_interp::compiler::{Link, needs_link};
 use vm_interp::{Method, Vm};
 use vm_verify::{FlowGraph, Kinds, Liveness, Node, RegKind, RegSet};
 
-/// In code units. Compiling takes more than linear time, and what is longer is nearly always a table's initialiser.
+/// The length of the longest method that is compiled, in code units. Compile time grows faster than
+/// the length, and a longer method is nearly always the initialiser of a table.
 const LONGEST_METHOD: u32 = 20_000;
-const MOST_REGISTERS: u16 = 1024;
+/// The most registers that a compiled method may have. The builder copies all registers for each
+/// edge.
+const MAX_REGISTERS: u16 = 1024;
 
+/// A method's code and its analyses. A *node* is the index of an instruction in `graph`.
 pub struct Body {
     pub method: &'static Method,
     pub item: CodeItem<'static>,
     pub graph: FlowGraph,
-    /// By node. `None` also for an instruction that has nothing to link.
+    /// What each node was linked to. It is `None` if the instruction has never run, or has nothing
+    /// to link.
     links: Vec<Option<Link>>,
-    /// By node, ranges of `registers`: those that are live before it, and after.
+    /// For each node, the registers that are live before it and after it, as two ranges of
+    /// `registers`.
     live: Vec<[Range<u32>; 2]>,
+    /// The storage for the lists in `live`.
     registers: Vec<Reg>,
-    /// By block: the registers that are live and usable at its [`Body::entry`].
+    /// For each block, the registers that are live and usable at its [`Body::entry`].
     inputs: Vec<Vec<(Reg, RegKind)>>,
+    /// Whether the method has a `monitor-enter`.
     pub has_monitors: bool,
     /// Whether [`Body::catches_errors`] holds for any node.
     pub has_error_handlers: bool,
 }
 
 impl Body {
-    /// `None` if the method has no translated code, or too much, or code that is safe only with checks that the
-    /// verifier left to the interpreter.
+    /// Analyses a method. Returns `None` if it cannot be compiled: it is native, the interpreter
+    /// has not prepared its code, it is too large, or the verifier has left checks for the
+    /// interpreter to make.
     pub fn of(vm: &'static Vm, method: &'static Method) -> Option<Body> {
         let code = method
             .code()
             .filter(|code| method.native().is_none() && !code.has_deferred_checks())?;
         let item = code.item();
-        if item.bytecode.len() > LONGEST_METHOD || item.registers > MOST_REGISTERS {
+        if item.bytecode.len() > LONGEST_METHOD || item.registers > MAX_REGISTERS {
             return None;
         }
+
         let graph = FlowGraph::build(&item).ok()?;
         let kinds =
             Kinds::compute(method.dex(), method.index(), method.is_static(), &graph).ok()?;
-        let (liveness, mut registers) = (Liveness::compute(&graph), Vec::new());
+
+        let liveness = Liveness::compute(&graph);
+        let mut registers = Vec::new();
         let mut list = |set: RegSet| {
             let start = registers.len() as u32;
             registers.extend(set.iter());
@@ -52,27 +68,17 @@ impl Body {
             .iter()
             .map(|node| [liveness.before(node.pc), liveness.after(node.pc)].map(&mut list));
         let live = live.collect();
-        let inputs = (0..graph.blocks().len()).map(|block| {
-            let Some(node) = graph.nodes().get(entry(&graph, block)) else {
-                return Vec::new();
-            };
-            let Some(kinds) = kinds.before(node.pc) else {
-                return Vec::new();
-            };
-            let live = liveness
-                .before(node.pc)
-                .iter()
-                .map(|register| (register, kinds[usize::from(register)]));
-            live.filter(|(_, kind)| !matches!(kind, RegKind::Unusable | RegKind::WideHigh))
-                .collect()
-        });
-        let inputs = inputs.collect();
+        let inputs = (0..graph.blocks().len())
+            .map(|block| block_inputs(&graph, &kinds, &liveness, block))
+            .collect();
+
         let mut links = code.links(vm, method);
         let links = graph
             .nodes()
             .iter()
             .map(|node| links.remove(&node.pc))
             .collect();
+
         let has_monitors = graph
             .nodes()
             .iter()
@@ -81,6 +87,7 @@ impl Body {
             .nodes()
             .iter()
             .any(|node| catches_errors(method, graph.handlers(node)));
+
         Some(Body {
             method,
             item,
@@ -102,7 +109,8 @@ impl Body {
         self.graph.blocks()[block].nodes.clone()
     }
 
-    /// The block's first node, not counting a `move-exception`: that is done on the way to a handler.
+    /// Returns the block's first node, skipping a `move-exception`. The builder performs that move
+    /// on the edge to the handler.
     pub fn entry(&self, block: usize) -> usize {
         entry(&self.graph, block)
     }
@@ -111,11 +119,14 @@ impl Body {
         self.links[node].as_ref()
     }
 
-    /// Whether the instruction would have been linked, had it ever run.
+    /// Returns whether the instruction is known never to have run, because it needs a link and has
+    /// none.
     pub fn never_ran(&self, node: usize) -> bool {
         self.links[node].is_none() && needs_link(self.node(node).instruction.op())
     }
 
+    /// Returns whether the block is known never to have run, judging by its first instruction that
+    /// needs a link.
     pub fn is_unreached(&self, block: usize) -> bool {
         let first = self
             .nodes_of(block)
@@ -123,14 +134,14 @@ impl Body {
         first.is_some_and(|node| self.never_ran(node))
     }
 
-    /// The block's nodes, up to the first that never ran.
+    /// Returns the block's nodes up to, but not including, the first that has never run.
     pub fn nodes_that_ran(&self, block: usize) -> Range<usize> {
         let nodes = self.nodes_of(block);
-        nodes.start
-            ..nodes
-                .clone()
-                .find(|&node| self.never_ran(node))
-                .unwrap_or(nodes.end)
+        let end = nodes
+            .clone()
+            .find(|&node| self.never_ran(node))
+            .unwrap_or(nodes.end);
+        nodes.start..end
     }
 
     pub fn last_op(&self, block: usize) -> Op {
@@ -141,11 +152,13 @@ impl Body {
         self.listed(&self.live[node][0])
     }
 
-    /// What the handlers read is among them.
+    /// Returns the registers that are live after the node, including those that its handlers read.
     pub fn live_after(&self, node: usize) -> &[Reg] {
         self.listed(&self.live[node][1])
     }
 
+    /// Returns the registers that are live and usable at the block's [`Body::entry`], with their
+    /// kinds.
     pub fn inputs(&self, block: usize) -> &[(Reg, RegKind)] {
         &self.inputs[block]
     }
@@ -154,11 +167,11 @@ impl Body {
         self.graph.handlers(self.node(node))
     }
 
-    /// The registers that any handler of the node may read, ascending.
+    /// Returns the registers that any handler of the node may read, in ascending order.
     pub fn live_in_handlers(&self, node: usize) -> Vec<Reg> {
         let handlers = self.handlers(node).iter();
         let mut live: Vec<Reg> = handlers
-            .flat_map(|it| self.live_before(self.node_at(it.target)))
+            .flat_map(|handler| self.live_before(self.node_at(handler.target)))
             .copied()
             .collect();
         live.sort_unstable();
@@ -166,7 +179,7 @@ impl Body {
         live
     }
 
-    /// Whether a handler of the node may catch an `Error` that the VM throws.
+    /// Returns whether a handler of the node may catch an `Error` that the VM throws.
     pub fn catches_errors(&self, node: usize) -> bool {
         catches_errors(self.method, self.handlers(node))
     }
@@ -182,18 +195,43 @@ impl Body {
     }
 }
 
+/// Lists the registers that are live and usable where a block starts. The list is empty for a block
+/// that the verifier found unreachable.
+fn block_inputs(
+    graph: &FlowGraph,
+    kinds: &Kinds,
+    liveness: &Liveness,
+    block: usize,
+) -> Vec<(Reg, RegKind)> {
+    let Some(node) = graph.nodes().get(entry(graph, block)) else {
+        return Vec::new();
+    };
+    let Some(kinds) = kinds.before(node.pc) else {
+        return Vec::new();
+    };
+    liveness
+        .before(node.pc)
+        .iter()
+        .map(|register| (register, kinds[usize::from(register)]))
+        .filter(|(_, kind)| !matches!(kind, RegKind::Unusable | RegKind::WideHigh))
+        .collect()
+}
+
+/// Implements [`Body::entry`], which is also needed before the body exists.
 fn entry(graph: &FlowGraph, block: usize) -> usize {
     let first = graph.blocks()[block].nodes.start;
     first + usize::from(graph.nodes()[first].instruction.op() == Op::MoveException)
 }
 
-/// A handler's class may be unresolved, so this goes by its name. Every class above the VM's errors is `Throwable` or
-/// has a name that ends in `Error`.
+/// Returns whether any of the handlers may catch an `Error` that the VM throws. A handler's class
+/// may be unresolved, so the test goes by its name: such an error and each of its superclasses is
+/// either `Throwable` or has a name that ends in `Error`.
 fn catches_errors(method: &Method, handlers: &[Handler]) -> bool {
     let is_above_errors =
         |name: &[u8]| name == b"Ljava/lang/Throwable;" || name.ends_with(b"Error;");
-    handlers.iter().any(|it| {
-        it.catch_type
+    handlers.iter().any(|handler| {
+        handler
+            .catch_type
             .is_none_or(|index| is_above_errors(method.dex().descriptor(index).as_bytes()))
     })
 }

@@ -1,29 +1,45 @@
-//! Calls: finding the callee, by proof or by a guarded guess, and then inlining it or calling it.
+//! Translates calls: finds the callee, and then inlines it or calls it.
+//!
+//! A virtual or interface call is *devirtualised* where possible. If the receiver's class is known,
+//! so is the callee. Otherwise the builder guesses from the classes that the interpreter's inline
+//! cache has seen, and tests the guess in the code:
+//!
+//! ```text
+//! shape.area()    =>    guard class_of(shape) == Circle; (the body of Circle.area)
+//! ```
+//!
+//! If such a guard has failed before, other receivers get an ordinary call instead of a
+//! deoptimisation. No guess depends on which classes are loaded, so loading a class never
+//! invalidates code.
 
 use smallvec::SmallVec;
 use vm_dex::{Access, BinOp, Instruction, Kind, Num};
 use vm_interp::compiler::Callee;
 use vm_interp::{Class, Method, Probes, Receivers};
 
-use super::{Builder, Live};
-use crate::feedback::Lesson;
-use crate::ir::{Action, Args, Block, Cc, Exit, Id, Op, Place, Value};
+use super::{Builder, Reachable};
+use crate::ir::{Args, Block, Cc, DeoptReason, Id, Op, Place, RuntimeCall, Value};
+use crate::trap_history::TrapRecord;
 
-/// A call with more classes of receiver than this goes through the vtable or the interface's table.
-const MOST_CLASSES: usize = 3;
+/// The most receiver classes that a call tests for. A call that has seen more goes through the
+/// vtable or the interface table.
+const MAX_RECEIVER_CLASSES: usize = 3;
 
-/// An open block, and the result that it brings.
+/// One way through a devirtualised call: its last block, which is still open, and its result.
 type Arm = (Block, Option<Value>);
 
 impl Builder<'_> {
+    /// Translates an invoke instruction that was linked to `callee`, and returns its result if it
+    /// has one.
     pub(super) fn invoke(
         &mut self,
         instruction: &Instruction,
         callee: &Callee,
-    ) -> Live<Option<Value>> {
+    ) -> Reachable<Option<Value>> {
         if self.may_be_traced {
-            self.expect_no_trace()?;
+            self.speculate_no_trace()?;
         }
+
         match *callee {
             Callee::Nothing => Ok(None),
             Callee::Exact(method) => {
@@ -39,7 +55,7 @@ impl Builder<'_> {
                 let arguments = self.arguments(instruction, declared.argument_kinds());
                 self.call_selected(declared, receivers, &arguments)
             }
-            Callee::Variable(site, guard, _) if self.may_bet_on_receiver() => {
+            Callee::Variable(site, guard, _) if self.may_speculate_on_receiver() => {
                 self.access_variable(site, &self.arguments(instruction, guard.argument_kinds()))
             }
             Callee::WithAppendix(method, appendix) | Callee::Variable(_, method, appendix) => {
@@ -51,8 +67,9 @@ impl Builder<'_> {
         }
     }
 
-    /// Deoptimises if a method trace is running, so that the interpreter makes the call and reports it.
-    fn expect_no_trace(&mut self) -> Live {
+    /// Deoptimises if a method trace is running, so that the interpreter makes the call and reports
+    /// it.
+    fn speculate_no_trace(&mut self) -> Reachable {
         let zero = self.graph.int(0);
         let address = self
             .graph
@@ -60,47 +77,51 @@ impl Builder<'_> {
         let probes = self.load(Place::Raw(Access::Boolean), &[zero, address], false);
         let mask = self.graph.int(Probes::CALLS.bits().into());
         let traced = self.binary(BinOp::And, Num::Int, probes, mask);
-        self.expect(Cc::Equal, traced, zero, Exit::Traced)
+        self.speculate(Cc::Equal, traced, zero, DeoptReason::Traced)
     }
 
-    /// The values in the instruction's registers, which hold arguments of these kinds.
+    /// Returns the values in the instruction's argument registers, given the kinds of the
+    /// arguments. A wide argument takes two registers.
     pub(super) fn arguments(
         &self,
         instruction: &Instruction,
         kinds: impl Iterator<Item = Kind>,
     ) -> Args {
+        let mut arguments = Args::new();
         let mut position = 0;
-        let register = |kind: Kind| {
+        for kind in kinds {
+            let Some(register) = instruction.args.get(position) else {
+                break;
+            };
+            arguments.push(self.get(register));
             position += usize::from(kind.width());
-            instruction.args.get(position - usize::from(kind.width()))
-        };
-        kinds
-            .map_while(register)
-            .map(|register| self.get(register))
-            .collect()
+        }
+        arguments
     }
 
-    /// The receiver, if there is one, is not null.
+    /// Translates a call of a known method as an intrinsic, by inlining, or as a real call. The
+    /// receiver, if there is one, must already have been checked for null.
     pub(super) fn call_exact(
         &mut self,
         method: &'static Method,
         arguments: &[Value],
-    ) -> Live<Option<Value>> {
+    ) -> Reachable<Option<Value>> {
         if let Some(result) = self.intrinsic(method, arguments) {
             return result;
         }
+
         let result = match self.worth_inlining(method, arguments) {
             Some(code) => self.inline(code, arguments)?,
             None => self.call_directly(method, arguments),
         };
-        let returned = || {
-            method
-                .unit()
-                .resolved_type(method.dex().proto(method.proto()).return_type)
-        };
-        Ok(result.inspect(|&result| self.declare(result, returned())))
+        if let Some(result) = result {
+            let return_type = method.dex().proto(method.proto()).return_type;
+            self.declare(result, method.unit().resolved_type(return_type));
+        }
+        Ok(result)
     }
 
+    /// Emits a real call of a known method.
     pub(super) fn call_directly(
         &mut self,
         method: &'static Method,
@@ -110,27 +131,30 @@ impl Builder<'_> {
         self.call(address, arguments, Kind::of(method.return_letter()))
     }
 
+    /// Emits a real call of the method whose address is the value `method`.
     pub(super) fn call(
         &mut self,
         method: Value,
         arguments: &[Value],
         result: Option<Kind>,
     ) -> Option<Value> {
-        let call = self.throwing(
+        let call = self.append_throwing(
             Op::Call,
             &[&[method], arguments].concat(),
             result,
-            Action::Rethrow,
+            RuntimeCall::Rethrow,
         );
         result.map(|_| call)
     }
 
+    /// Translates a virtual or interface call of the method `declared`. `seen` has the receiver
+    /// classes that the interpreter has recorded for the call.
     pub(super) fn call_selected(
         &mut self,
         declared: &'static Method,
         seen: &Receivers,
         arguments: &[Value],
-    ) -> Live<Option<Value>> {
+    ) -> Reachable<Option<Value>> {
         let receiver = arguments[0];
         if let Some(method) = self
             .graph
@@ -139,15 +163,19 @@ impl Builder<'_> {
         {
             return self.call_exact(method, arguments);
         }
-        let may_exit = self.may_bet_on_receiver();
+
+        let may_deoptimize = self.may_speculate_on_receiver();
         let mut counted = seen.classes.clone();
         counted.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-        // The site's record mixes all its callers, and this one may know better.
-        let (classes, may_exit): (SmallVec<[_; 4]>, _) = match self.likely_class(receiver) {
-            Some(class) if class.selection(declared).is_some() => ([class][..].into(), may_exit),
+        // The profile mixes all callers of the method that contains the call. A guess about this
+        // particular receiver is better, if there is one.
+        let (classes, may_deoptimize): (SmallVec<[_; 4]>, _) = match self.likely_class(receiver) {
+            Some(class) if class.selection(declared).is_some() => {
+                ([class][..].into(), may_deoptimize)
+            }
             _ => (
                 counted.into_iter().map(|(class, _)| class).collect(),
-                may_exit && !seen.is_megamorphic(),
+                may_deoptimize && !seen.is_megamorphic(),
             ),
         };
         let targets: Option<Vec<_>> = classes
@@ -157,13 +185,16 @@ impl Builder<'_> {
         let targets = targets.unwrap_or_default();
 
         let is_shared = targets.len() > 1 && targets.iter().all(|other| other.1 == targets[0].1);
+        let is_monomorphic = targets.len() == 1 && may_deoptimize;
         let arms = if is_shared && self.is_inlined(targets[0].1, arguments) {
-            self.test_method(declared, targets[0].1, arguments, may_exit)?
-        } else if targets.len() == 1 && may_exit
-            || targets.len() <= MOST_CLASSES
-                && targets.iter().any(|it| self.is_inlined(it.1, arguments))
+            self.test_method(declared, targets[0].1, arguments, may_deoptimize)?
+        } else if is_monomorphic
+            || targets.len() <= MAX_RECEIVER_CLASSES
+                && targets
+                    .iter()
+                    .any(|&(_, method)| self.is_inlined(method, arguments))
         {
-            self.test_classes(declared, &targets, arguments, may_exit)
+            self.test_classes(declared, &targets, arguments, may_deoptimize)
         } else {
             self.arm(|this| this.dispatch(declared, arguments))
                 .into_iter()
@@ -172,94 +203,104 @@ impl Builder<'_> {
         self.join_results(&arms, Kind::of(declared.return_letter()))
     }
 
-    fn may_bet_on_receiver(&self) -> bool {
-        !self.feedback.has(
+    /// Returns whether the current call may deoptimise for an unexpected receiver, which it may
+    /// until that has happened once.
+    fn may_speculate_on_receiver(&self) -> bool {
+        !self.trap_history.has(
             self.frame().body.method,
-            Lesson::Receiver(self.point(self.depth()).pc),
+            TrapRecord::UnexpectedReceiver(self.point(self.depth()).pc),
         )
     }
 
+    /// Returns the class that the object probably has. The guess needs a guard.
     fn likely_class(&self, object: Value) -> Option<&'static Class> {
         let source = self.source(object);
         self.graph
             .exact_class(source)
-            .or_else(|| self.likely.get(&source).copied())
+            .or_else(|| self.likely_classes.get(&source).copied())
     }
 
-    /// Notes that `value` is declared to be of this type, which tells its class if there are no subtypes.
+    /// Notes the declared type of `value`. If that type has no subtypes, it becomes the guess for
+    /// the value's class.
     pub(super) fn declare(&mut self, value: Value, class: Option<&'static Class>) {
-        if let Some(class) =
-            class.filter(|class| class.has_no_subtypes() && self.graph.is_reference(value))
+        if let Some(class) = class
+            && class.has_no_subtypes()
+            && self.graph.is_reference(value)
         {
-            self.likely.insert(self.source(value), class);
+            self.likely_classes.insert(self.source(value), class);
         }
     }
 
+    /// Returns whether a call of the method with these arguments would be inlined here.
     fn is_inlined(&mut self, method: &'static Method, arguments: &[Value]) -> bool {
         self.worth_inlining(method, arguments).is_some()
     }
 
-    fn arm(&mut self, build: impl FnOnce(&mut Self) -> Live<Option<Value>>) -> Option<Arm> {
+    /// Builds one arm of a call, starting in the open block. Returns `None` if control cannot reach
+    /// its end.
+    fn arm(&mut self, build: impl FnOnce(&mut Self) -> Reachable<Option<Value>>) -> Option<Arm> {
         build(self).ok().map(|result| (self.block, result))
     }
 
-    /// Tests for each class in turn. Any other receiver, and null, leaves the code if it may, or else gets a real call.
+    /// Tests the receiver for each class in turn, and calls or inlines that class's method. Any
+    /// other receiver, and null, deoptimises if `may_deoptimize` is set, and otherwise gets an
+    /// ordinary dispatch.
     fn test_classes(
         &mut self,
         declared: &'static Method,
         targets: &[(&'static Class, &'static Method)],
         arguments: &[Value],
-        may_exit: bool,
+        may_deoptimize: bool,
     ) -> Vec<Arm> {
-        let (receiver, found, mut arms) = (
-            self.source(arguments[0]),
-            self.int(Op::ClassOf, &arguments[..1]),
-            Vec::new(),
-        );
+        let receiver = self.source(arguments[0]);
+        let found = self.int(Op::ClassOf, &arguments[..1]);
+        let mut arms = Vec::new();
         for (index, &(class, method)) in targets.iter().enumerate() {
-            let expected = self.graph.class_word(class);
-            let guess = self.likely.insert(receiver, class);
+            let expected = self.graph.class_id(class);
+            let guess = self.likely_classes.insert(receiver, class);
             let mut otherwise = None;
             arms.extend(self.arm(|this| {
-                if may_exit && index == targets.len() - 1 {
-                    this.expect(Cc::Equal, found, expected, Exit::Receiver)?;
+                if may_deoptimize && index == targets.len() - 1 {
+                    this.speculate(Cc::Equal, found, expected, DeoptReason::Receiver)?;
                 } else {
                     otherwise = Some(this.fork(Cc::Equal, found, expected));
                 }
                 this.call_exact(method, arguments)
             }));
-            // After a lone guard the class is certain, for all that follows.
-            if (targets.len() > 1 || !may_exit) && guess != Some(class) {
-                self.likely.remove(&receiver);
+            // If the only test was a guard, the class is certain in all the code that follows.
+            // Otherwise the guess holds only within this arm.
+            if (targets.len() > 1 || !may_deoptimize) && guess != Some(class) {
+                self.likely_classes.remove(&receiver);
             }
             let Some(otherwise) = otherwise else {
                 return arms;
             };
             self.block = otherwise;
         }
+
         arms.extend(self.arm(|this| this.dispatch(declared, arguments)));
         arms
     }
 
-    /// For receivers of several classes that share one implementation.
+    /// Looks up the receiver's method and compares it with `method`, which is then inlined. One
+    /// such test covers all the classes that share the implementation.
     fn test_method(
         &mut self,
         declared: &'static Method,
         method: &'static Method,
         arguments: &[Value],
-        may_exit: bool,
-    ) -> Live<Vec<Arm>> {
-        let (found, expected) = (
-            self.select(declared, arguments[0])?,
-            self.graph.method(method),
-        );
-        if may_exit {
-            self.expect(Cc::Equal, found, expected, Exit::Receiver)?;
+        may_deoptimize: bool,
+    ) -> Reachable<Vec<Arm>> {
+        let found = self.select(declared, arguments[0])?;
+        let expected = self.graph.method(method);
+        if may_deoptimize {
+            self.speculate(Cc::Equal, found, expected, DeoptReason::Receiver)?;
             return Ok(self
                 .arm(|this| this.call_exact(method, arguments))
                 .into_iter()
                 .collect());
         }
+
         let otherwise = self.fork(Cc::Equal, found, expected);
         let inlined = self.arm(|this| this.call_exact(method, arguments));
         self.block = otherwise;
@@ -267,23 +308,26 @@ impl Builder<'_> {
         Ok(inlined.into_iter().chain([(self.block, result)]).collect())
     }
 
-    fn dispatch(&mut self, declared: &'static Method, arguments: &[Value]) -> Live<Option<Value>> {
+    /// Emits an ordinary virtual or interface call.
+    fn dispatch(
+        &mut self,
+        declared: &'static Method,
+        arguments: &[Value],
+    ) -> Reachable<Option<Value>> {
         let method = self.select(declared, arguments[0])?;
         Ok(self.call(method, arguments, Kind::of(declared.return_letter())))
     }
 
-    /// The address of the receiver's implementation of a method.
-    fn select(&mut self, declared: &'static Method, receiver: Value) -> Live<Value> {
+    /// Checks the receiver for null, and looks up the address of its implementation of `declared`.
+    fn select(&mut self, declared: &'static Method, receiver: Value) -> Reachable<Value> {
         self.check_not_null(receiver)?;
         let class = self.int(Op::ClassOf, &[receiver]);
         Ok(match declared.vtable_index() {
             Some(index) => self.compute(Op::VirtualMethod(index as u32), &[class], Kind::Wide),
             None => {
-                let (op, action) = (
-                    Op::InterfaceMethod(Id(declared)),
-                    Action::Select(Id(declared)),
-                );
-                self.seldom_throwing(op, &[class], Some(Kind::Wide), action)
+                let op = Op::InterfaceMethod(Id(declared));
+                let runtime_call = RuntimeCall::Select(Id(declared));
+                self.append_seldom_throwing(op, &[class], Some(Kind::Wide), runtime_call)
             }
         })
     }

@@ -1,9 +1,15 @@
-//! Adding instructions to the open block, with the sites and states that they need.
+//! Appends instructions to the open block, and gives them the sites and deoptimisation states that
+//! they need.
+//!
+//! A *deoptimisation state* lists the value of each live dex register, in the current method and in
+//! every method that it is inlined into. The runtime builds interpreted frames from it.
 
 use vm_dex::{BinOp, Kind, Num, Reg};
 
-use super::{Builder, Dead, Live, Registers};
-use crate::ir::{Action, Cc, Exit, FrameRegister, Inst, OnThrow, Op, Point, Site, Value};
+use super::{Builder, Reachable, Registers, Unreachable};
+use crate::ir::{
+    Cc, DeoptReason, FrameRegister, Inst, OnThrow, Op, Point, RuntimeCall, Site, Value,
+};
 use crate::optimize::fold;
 
 impl Builder<'_> {
@@ -11,12 +17,14 @@ impl Builder<'_> {
         self.graph.append(self.block, inst)
     }
 
-    /// An instruction with a result and no site. It is left out if its result is known.
+    /// Appends an instruction that has a result and no site. If constant folding knows the result,
+    /// that is returned and nothing is appended.
     pub(super) fn compute(&mut self, op: Op, args: &[Value], kind: Kind) -> Value {
         let mut inst = Inst::new(op, args, Some(kind));
         fold::fold(&mut self.graph, &mut inst).unwrap_or_else(|| self.append(inst))
     }
 
+    /// Like [`Self::compute`], for an operation that yields 32 bits.
     pub(super) fn int(&mut self, op: Op, args: &[Value]) -> Value {
         self.compute(op, args, Kind::Single)
     }
@@ -25,21 +33,24 @@ impl Builder<'_> {
         self.compute(Op::Binary(op, num), &[a, b], num.kind())
     }
 
-    /// 1 if `a cc b`, else 0.
+    /// Returns a value that is 1 if `a cc b`, and 0 otherwise.
     pub(super) fn truth(&mut self, cc: Cc, a: Value, b: Value) -> Value {
-        let (one, zero) = (self.graph.int(1), self.graph.int(0));
+        let one = self.graph.int(1);
+        let zero = self.graph.int(0);
         self.int(Op::Select(cc), &[a, b, one, zero])
     }
 
+    /// Appends an instruction that has no result and no site.
     pub(super) fn statement(&mut self, op: Op, args: &[Value]) {
         self.append(Inst::new(op, args, None));
     }
 
-    /// An instruction that neither throws nor leaves.
-    pub(super) fn at_plain_site(&mut self, op: Op, action: Action) -> Inst {
+    /// Makes an instruction whose site has no deoptimisation state, because it never hands over to
+    /// the interpreter.
+    pub(super) fn inst_without_state(&mut self, op: Op, runtime_call: RuntimeCall) -> Inst {
         let site = Site {
             point: self.point(self.depth()),
-            action,
+            runtime_call,
             on_throw: OnThrow::Propagate,
             registers: Vec::new(),
         };
@@ -49,10 +60,12 @@ impl Builder<'_> {
         }
     }
 
-    /// An instruction that may leave it to the interpreter to run the present dex instruction.
-    pub(super) fn exiting(&mut self, op: Op, args: &[Value], reason: Exit) -> Inst {
-        let (node, registers) = (self.frame().node, self.frame().registers.clone());
-        self.exiting_from(
+    /// Makes an instruction that can deoptimise, after which the interpreter runs the current dex
+    /// instruction.
+    pub(super) fn deopt_inst(&mut self, op: Op, args: &[Value], reason: DeoptReason) -> Inst {
+        let node = self.frame().node;
+        let registers = self.frame().registers.clone();
+        self.deopt_inst_at(
             self.depth(),
             node,
             &registers,
@@ -61,14 +74,15 @@ impl Builder<'_> {
         )
     }
 
-    /// `inst`, made to leave for `node` of the frame at `depth`, with these registers.
-    pub(super) fn exiting_from(
+    /// Gives `inst` a site that deoptimises to `node` of the frame at `depth`, with these register
+    /// values.
+    pub(super) fn deopt_inst_at(
         &mut self,
         depth: usize,
         node: usize,
         registers: &Registers,
         inst: Inst,
-        reason: Exit,
+        reason: DeoptReason,
     ) -> Inst {
         let body = self.frames[depth].body.clone();
         let point = Point {
@@ -78,7 +92,7 @@ impl Builder<'_> {
         let (registers, state) = self.state(depth, node, body.live_before(node), registers);
         let site = Site {
             point,
-            action: Action::Exit(reason),
+            runtime_call: RuntimeCall::Deoptimize(reason),
             on_throw: OnThrow::Propagate,
             registers,
         };
@@ -89,8 +103,9 @@ impl Builder<'_> {
         }
     }
 
-    /// The `live` ones of `registers`, for the frame at `depth` standing at `node`, and what its callers need once it
-    /// has finished.
+    /// Builds the deoptimisation state for `node` of the frame at `depth`. It has the `live`
+    /// registers of that frame, with their values from `registers`, and the registers that each
+    /// caller needs after its call returns.
     pub(super) fn state(
         &self,
         depth: usize,
@@ -98,44 +113,54 @@ impl Builder<'_> {
         live: &[Reg],
         registers: &Registers,
     ) -> (Vec<FrameRegister>, Vec<Value>) {
-        let needed = &self.needed_after_error(depth, node);
+        let needed = self.needed_after_error(depth, node);
         let callers = self.frames[..depth]
             .iter()
             .map(|frame| (frame.body.live_after(frame.node), &frame.registers));
-        let frames = (0..).zip(callers.chain([(live, registers)]));
-        let entries = frames.flat_map(|(depth, (live, registers))| {
-            live.iter().filter_map(move |&register| {
-                let needs_real_object = needed.includes(depth.into(), register);
-                Some((
-                    FrameRegister {
+
+        let mut targets = Vec::new();
+        let mut values = Vec::new();
+        for (depth, (live, registers)) in (0..).zip(callers.chain([(live, registers)])) {
+            for &register in live {
+                // A deoptimised frame starts out as zeros, so a zero need not be recorded.
+                if let Some(value) = registers[usize::from(register)]
+                    && self.graph.bits(value) != Some(0)
+                {
+                    let needs_real_object = needed.includes(usize::from(depth), register);
+                    targets.push(FrameRegister {
                         depth,
                         register,
                         needs_real_object,
-                    },
-                    registers[usize::from(register)]?,
-                ))
-            })
-        });
-        // A rebuilt frame starts out as zeros.
-        entries
-            .filter(|&(_, value)| self.graph.bits(value) != Some(0))
-            .unzip()
+                    });
+                    values.push(value);
+                }
+            }
+        }
+        (targets, values)
     }
 
-    pub(super) fn exit<T>(&mut self, reason: Exit) -> Live<T> {
-        let exit = self.exiting(Op::Leave, &[], reason);
-        self.append(exit);
-        Err(Dead)
+    /// Closes the open block with an unconditional deoptimisation.
+    pub(super) fn deoptimize<T>(&mut self, reason: DeoptReason) -> Reachable<T> {
+        let trap = self.deopt_inst(Op::Trap, &[], reason);
+        self.append(trap);
+        Err(Unreachable)
     }
 
-    /// Leaves the present instruction to the interpreter unless `a cc b`.
-    pub(super) fn expect(&mut self, cc: Cc, a: Value, b: Value, reason: Exit) -> Live {
+    /// Speculates that `a cc b`. If that is false at run time, the code deoptimises and the
+    /// interpreter runs the current instruction.
+    pub(super) fn speculate(
+        &mut self,
+        cc: Cc,
+        a: Value,
+        b: Value,
+        reason: DeoptReason,
+    ) -> Reachable {
         let (cc, a, b) = fold::condition(&mut self.graph, cc, a, b);
         match fold::decide(&self.graph, cc, a, b) {
             Some(true) => {}
-            Some(false) => return self.exit(reason),
+            Some(false) => return self.deoptimize(reason),
             None => {
-                let guard = self.exiting(Op::Guard(cc), &[a, b], reason);
+                let guard = self.deopt_inst(Op::Guard(cc), &[a, b], reason);
                 self.append(guard);
             }
         }

@@ -1,23 +1,27 @@
-//! Which registers must survive a deoptimisation that runs out of memory.
+//! Decides which objects must really be allocated, so that a deoptimisation can survive running out
+//! of memory.
 //!
-//! Deoptimisation allocates the objects that scalar replacement has removed. If that fails, the registers for them stay
-//! null, and the rebuilt frames get the error as if the site's instruction had thrown it. This is right as long as no
-//! code that runs afterwards reads such a register. So the objects that it could read are never replaced.
+//! Deoptimisation allocates the objects that scalar replacement has removed. If that fails, their
+//! registers stay null, and the deoptimised frames get the `OutOfMemoryError` as if the site's
+//! instruction had thrown it. That is correct as long as no code that runs afterwards reads such a
+//! register. This module finds the registers that such code could read, and escape analysis never
+//! removes the objects in them.
 
 use vm_dex::{Op as DexOp, Reg};
 
 use super::Builder;
 
-/// The registers that may be read after an error at a site.
+/// The registers that may be read after an error is thrown at a site.
 #[derive(Default)]
-pub struct Needed {
-    /// So many of the outermost frames need all their registers.
+pub struct NeededRegisters {
+    /// The number of frames, counted from the outermost, in which any register may be read.
     whole_frames: usize,
-    /// What the handlers of the next frame read, ascending.
+    /// The registers that the handlers of the next frame read, in ascending order. The error
+    /// discards all frames further in.
     in_handlers: Vec<Reg>,
 }
 
-impl Needed {
+impl NeededRegisters {
     pub fn includes(&self, depth: usize, register: Reg) -> bool {
         depth < self.whole_frames
             || depth == self.whole_frames && self.in_handlers.binary_search(&register).is_ok()
@@ -25,29 +29,33 @@ impl Needed {
 }
 
 impl Builder<'_> {
-    /// What is needed after an error at `node` of the frame at `depth`.
-    pub(super) fn needed_after_error(&self, depth: usize, node: usize) -> Needed {
+    /// Returns the registers that may be read after an error at `node` of the frame at `depth`.
+    pub(super) fn needed_after_error(&self, depth: usize, node: usize) -> NeededRegisters {
         if !self.can_take_error(depth, node) {
-            // With every object allocated, the deoptimisation cannot fail.
-            return Needed {
+            // Require every object to be allocated, so that the deoptimisation cannot fail.
+            return NeededRegisters {
                 whole_frames: depth + 1,
                 in_handlers: Vec::new(),
             };
         }
+
+        // Find the innermost frame that may catch the error.
         for (index, frame) in self.frames[..=depth].iter().enumerate().rev() {
             let node = if index == depth { node } else { frame.node };
             if frame.body.catches_errors(node) {
-                return Needed {
+                return NeededRegisters {
                     whole_frames: index,
                     in_handlers: frame.body.live_in_handlers(node),
                 };
             }
         }
-        Needed::default()
+        NeededRegisters::default()
     }
 
-    /// Whether an error at this node would reach the handlers that the code around it counts on. A try need cover only
-    /// the instructions that can throw, and the verifier has checked its handlers only for those.
+    /// Returns whether it is safe to throw an error at this node: the error must reach the handlers
+    /// that the surrounding code relies on, such as one that releases a monitor. That is not a
+    /// given, because a try need cover only the instructions that can throw, and the verifier has
+    /// checked its handlers only for those.
     fn can_take_error(&self, depth: usize, node: usize) -> bool {
         let body = &self.frames[depth].body;
         let instruction = &body.node(node).instruction;

@@ -1,14 +1,19 @@
-//! Reading and writing fields.
+//! Translates reads and writes of fields.
+//!
+//! A static field is stored in its class's mirror (the `java.lang.Class` object), so it is accessed
+//! like an instance field of a constant object. A static final field of an initialised class is
+//! folded to its value.
 
 use vm_dex::{Access, Instruction, Op as DexOp};
 use vm_interp::{Field, Method};
 
-use super::{Builder, Live};
-use crate::ir::{Atomic, Id, Inst, Op, Place, Slot, Value};
+use super::{Builder, Reachable};
+use crate::ir::{Atomic, FieldSlot, Id, Inst, Op, Place, Value};
 use crate::optimize::fold;
 
-/// The library's classes whose final fields only reflection writes after construction. Compiled code may then go on
-/// with the old value, as the language allows for any final field.
+/// The classes of the class library whose final fields are *stable*: after construction, only
+/// reflection can write them. Compiled code may then keep using the old value, which the language
+/// allows for any final field.
 const UNCHANGING: [&str; 7] = [
     "Ljava/lang/String;",
     "Ljava/lang/Integer;",
@@ -19,14 +24,15 @@ const UNCHANGING: [&str; 7] = [
     "Ljava/lang/Enum;",
 ];
 
-pub fn slot_of(field: &Field) -> Slot {
+/// Describes a field for the loads and stores of the graph.
+pub fn slot_of(field: &Field) -> FieldSlot {
     let class = field.class();
     let is_trusted = || {
         class.is_boot()
             && (UNCHANGING.iter().any(|&name| class.descriptor() == name) || is_in_handle(field))
     };
     let stable = field.is_final() && !field.is_static() && is_trusted();
-    Slot {
+    FieldSlot {
         holder: class.word(),
         offset: field.offset() as u32,
         access: field.access(),
@@ -34,7 +40,8 @@ pub fn slot_of(field: &Field) -> Slot {
     }
 }
 
-/// A handle's form and a call site's target are final only in name.
+/// Returns whether a final field belongs to `java.lang.invoke` and can be trusted. A method
+/// handle's `form` and a call site's target are declared final, but do change.
 fn is_in_handle(field: &Field) -> bool {
     let class = field
         .class()
@@ -44,24 +51,30 @@ fn is_in_handle(field: &Field) -> bool {
     class.is_some_and(|class| class != b"CallSite;" && field.name() != "form")
 }
 
-/// Whether a static field has its last value.
+/// Returns whether a static field will keep its current value.
 fn is_constant(field: &'static Field) -> bool {
-    // `System.setOut` and its like write final fields.
+    // `System.setIn`, `setOut` and `setErr` write final fields.
     let is_stream = field.class().descriptor() == "Ljava/lang/System;";
     field.is_final() && field.class().is_initialized() && !is_stream && !is_reassigned(field)
 }
 
-/// Dex lets any method of a class write its final fields, and some tools make use of that.
+/// Returns whether a method other than the class initialiser writes this static field. Dex allows
+/// any method of a class to write its final fields, and some tools generate such code. The class
+/// library does not.
 fn is_reassigned(field: &Field) -> bool {
-    let (class, name) = (field.class(), field.dex().field_id(field.index()).name);
+    let class = field.class();
+    let name = field.dex().field_id(field.index()).name;
     let writes_it = |instruction: Instruction| {
         matches!(instruction.op(), DexOp::StaticPut(_))
             && field.dex().field_id(instruction.field()).name == name
     };
+    if class.is_boot() {
+        return false;
+    }
     let methods = class
         .methods()
         .iter()
-        .filter(|method| !class.is_boot() && method.name() != "<clinit>");
+        .filter(|method| method.name() != "<clinit>");
     let mut bodies = methods.filter_map(Method::code_item);
     bodies.any(|item| {
         item.instructions()
@@ -71,30 +84,26 @@ fn is_reassigned(field: &Field) -> bool {
 }
 
 impl Builder<'_> {
+    /// Translates an `iget`, `iput`, `sget` or `sput`. Returns the value that a read yields.
     pub(super) fn access_field(
         &mut self,
         instruction: &Instruction,
         field: &'static Field,
-    ) -> Live<Option<Value>> {
-        let (slot, reads) = (
-            slot_of(field),
-            matches!(
-                instruction.op(),
-                DexOp::InstanceGet(_) | DexOp::StaticGet(_)
-            ),
+    ) -> Reachable<Option<Value>> {
+        let slot = slot_of(field);
+        let reads = matches!(
+            instruction.op(),
+            DexOp::InstanceGet(_) | DexOp::StaticGet(_)
         );
+
         let object = if field.is_static() {
             let mirror = field
                 .class()
                 .existing_mirror()
                 .expect("a class has its mirror before it is initialised");
-            if reads
-                && *self
-                    .constant_fields
-                    .entry(Id(field))
-                    .or_insert_with(|| is_constant(field))
-            {
-                return Ok(Some(fold::read(&mut self.graph, mirror, slot)));
+            if reads && self.is_constant_field(field) {
+                // SAFETY: a mirror is a permanent root, and holds the static fields of its class.
+                return Ok(Some(unsafe { fold::read(&mut self.graph, mirror, slot) }));
             }
             self.ensure_initialized(field.class());
             self.graph.object(mirror)
@@ -102,6 +111,7 @@ impl Builder<'_> {
             self.check_not_null(self.get(instruction.b))?;
             self.get(instruction.b)
         };
+
         if !reads {
             self.stored.insert(
                 (self.source(object), slot.offset),
@@ -114,7 +124,9 @@ impl Builder<'_> {
             );
             return Ok(None);
         }
-        // The collector clears a referent behind the code's back.
+
+        // The collector clears `Reference.referent` concurrently, so it is read as if it were
+        // volatile.
         let is_referent =
             field.class().is_boot_class("java/lang/ref/Reference") && field.name() == "referent";
         let value = self.load(
@@ -128,31 +140,43 @@ impl Builder<'_> {
                 .unit()
                 .resolved_type(field.dex().field_id(field.index()).ty),
         );
-        if let Some(&stored) = self
-            .stored
-            .get(&(self.source(object), slot.offset))
-            .filter(|_| field.is_final())
+        // A final field probably still holds what an inlined constructor stored in it.
+        if field.is_final()
+            && let Some(&stored) = self.stored.get(&(self.source(object), slot.offset))
         {
             self.sources.insert(value, stored);
         }
         Ok(Some(value))
     }
 
-    /// The value that this one probably is.
+    /// Caches [`is_constant`], which may have to search all the code of the field's class.
+    fn is_constant_field(&mut self, field: &'static Field) -> bool {
+        *self
+            .constant_fields
+            .entry(Id(field))
+            .or_insert_with(|| is_constant(field))
+    }
+
+    /// Returns the value that `value` is probably a copy of, or `value` itself. The guess needs a
+    /// guard.
     pub(super) fn source(&self, value: Value) -> Value {
         self.sources.get(&value).copied().unwrap_or(value)
     }
 
+    /// Emits a load, between two barriers if it is volatile.
     pub(super) fn load(&mut self, place: Place, args: &[Value], volatile: bool) -> Value {
-        // Without the first barrier, an earlier plain load of the same place could stand in for this one.
+        // Without the first barrier, load elimination could replace this load by an earlier plain
+        // one.
         self.barrier_if(volatile);
         let value = self.compute(Op::Load(place), args, place.access().kind());
         self.barrier_if(volatile);
         value
     }
 
+    /// Emits a store, which is also a full fence if it is volatile.
     pub(super) fn store(&mut self, place: Place, args: &[Value], volatile: bool) {
-        // A swap is a full fence, and a cheaper one than the fence instruction.
+        // On x86-64 an atomic swap is a full fence, and is cheaper than a store and a fence
+        // instruction.
         if volatile
             && matches!(
                 place.access(),
@@ -166,6 +190,7 @@ impl Builder<'_> {
             ));
             return;
         }
+
         self.statement(Op::Store(place), args);
         if volatile {
             self.statement(Op::Fence, &[]);

@@ -1,4 +1,8 @@
-//! Which calls are inlined. Sizes count the dex instructions that have run.
+//! The inlining heuristics, and the inlining itself.
+//!
+//! A callee is inlined if its size is within a limit that depends on how hot and how promising the
+//! call is, and on how much has been inlined already. A method's *size* is the number of its dex
+//! instructions that the builder would translate, which leaves out code that has never run.
 
 use std::rc::Rc;
 
@@ -8,24 +12,32 @@ use vm_interp::compiler::{MAX_REBUILT_BYTES, Rebuilt};
 
 use super::body::Body;
 use super::plan::Plan;
-use super::{Analysed, Builder, Frame, Live};
+use super::{Analysed, Builder, Reachable};
 use crate::ir::{Id, Op, Value};
 
-/// No larger than the call that it replaces.
-const TRIVIAL: usize = 8;
-/// For a method that the interpreter has not sampled.
-const SMALL: usize = 20;
-const HOT: usize = 60;
-/// For a hot method that is called in a loop, or is given an object whose class is known.
-const PROMISING: usize = 140;
-/// What one compilation may translate. Calls outside loops stop at half, to leave room for those inside.
+/// The size limit that applies to every call. Such a callee is no larger than the call that it
+/// replaces.
+const TRIVIAL_SIZE: usize = 8;
+/// The size limit for a callee that the interpreter has never sampled.
+const UNSAMPLED_SIZE: usize = 20;
+/// The size limit for a hot callee.
+const HOT_SIZE: usize = 60;
+/// The size limit for a hot callee that is called in a loop, or that is passed a new object, which
+/// inlining may keep from escaping.
+const PROMISING_SIZE: usize = 140;
+/// The total size that one compilation may translate. Calls outside loops may use only half, to
+/// leave room for calls inside loops. Trivial callees are inlined until twice the budget is spent.
 const BUDGET: usize = 900;
-const DEEPEST: usize = 14;
+/// The deepest nesting of inlined calls.
+const MAX_DEPTH: usize = 14;
 /// How many copies of a recursive method may be nested.
-const RECURSION: usize = 2;
+const MAX_RECURSIVE_COPIES: usize = 2;
+/// A callee is not even analysed if it has more code units than this many times the size limit.
+/// Analysis takes time, and so long a method seldom has so little code that has run.
+const CODE_UNITS_PER_SIZE: usize = 8;
 
 impl Builder<'_> {
-    /// The callee's code, if a call with these arguments should be inlined here.
+    /// Returns the analysed callee if a call with these arguments should be inlined here.
     pub(super) fn worth_inlining(
         &mut self,
         method: &'static Method,
@@ -36,36 +48,18 @@ impl Builder<'_> {
             .iter()
             .filter(|frame| frame.body.method == method)
             .count();
-        let in_loop = self
-            .frames
-            .iter()
-            .any(|frame| frame.plan.flow.loop_depth(frame.step) > 0);
-        let room = if in_loop { BUDGET } else { BUDGET / 2 }.saturating_sub(self.size);
-        let is_known =
-            |&argument: &Value| matches!(self.graph[self.source(argument)].op, Op::New(_));
-        let limit = if self.is_throwing() {
-            TRIVIAL
-        } else if self
-            .frames
-            .iter()
-            .map(|frame| frame.body.method)
-            .chain([method])
-            .any(Method::is_frameless)
+        let limit = self.size_limit(method, arguments, copies > 0);
+        let is_huge = method.code()?.item().bytecode.len() as usize > CODE_UNITS_PER_SIZE * limit;
+        if self.depth() == MAX_DEPTH
+            || copies == MAX_RECURSIVE_COPIES
+            || is_huge
+            || self.size > 2 * BUDGET
         {
-            HOT
-        } else if method.samples() == 0 {
-            SMALL
-        } else if copies == 0 && (in_loop || arguments.iter().any(is_known)) {
-            PROMISING
-        } else {
-            HOT
-        };
-        let limit = limit.min(room).max(TRIVIAL);
-        // Analysing a method takes time, and one this long has seldom run so few of its instructions.
-        let is_huge = method.code()?.item().bytecode.len() as usize > 8 * limit;
-        if self.depth() == DEEPEST || copies == RECURSION || is_huge || self.size > 2 * BUDGET {
             return None;
         }
+
+        // A deoptimisation must be able to fit all its frames in the space that the interpreter
+        // reserves on its stack.
         let outer_bytes: usize = self
             .frames
             .iter()
@@ -74,10 +68,12 @@ impl Builder<'_> {
         if outer_bytes + Rebuilt::bytes_for(method.code()?.item().registers) > MAX_REBUILT_BYTES {
             return None;
         }
-        let (vm, feedback) = (self.vm, self.feedback);
+
+        let vm = self.vm;
+        let trap_history = self.trap_history;
         let analyse = || {
             let body = Body::of(vm, method)?;
-            let plan = Plan::new(&body, None, feedback);
+            let plan = Plan::new(&body, None, trap_history);
             Some((Rc::new(body), Rc::new(plan)))
         };
         let (body, plan) = self
@@ -88,18 +84,57 @@ impl Builder<'_> {
         (plan.size <= limit && !body.is_unreached(0)).then_some((body, plan))
     }
 
-    /// Whether the code here is on its way to a `throw`.
+    /// Returns the greatest size that the callee may have in order to be inlined here.
+    fn size_limit(
+        &self,
+        method: &'static Method,
+        arguments: &[Value],
+        is_recursive: bool,
+    ) -> usize {
+        let in_loop = self
+            .frames
+            .iter()
+            .any(|frame| frame.plan.flow.loop_depth(frame.step) > 0);
+        // The interpreter runs a frameless method at its call site, so such a method and its
+        // callees get few samples however hot they are.
+        let involves_frameless = method.is_frameless()
+            || self
+                .frames
+                .iter()
+                .any(|frame| frame.body.method.is_frameless());
+        let is_new = |&argument: &Value| matches!(self.graph[self.source(argument)].op, Op::New(_));
+
+        let limit = if self.is_throwing() {
+            TRIVIAL_SIZE
+        } else if involves_frameless {
+            HOT_SIZE
+        } else if method.samples() == 0 {
+            UNSAMPLED_SIZE
+        } else if !is_recursive && (in_loop || arguments.iter().any(is_new)) {
+            PROMISING_SIZE
+        } else {
+            HOT_SIZE
+        };
+
+        let budget = if in_loop { BUDGET } else { BUDGET / 2 };
+        limit
+            .min(budget.saturating_sub(self.size))
+            .max(TRIVIAL_SIZE)
+    }
+
+    /// Returns whether the current dex block of any frame ends in a `throw`. Such code seldom runs.
     fn is_throwing(&self) -> bool {
         self.frames
             .iter()
-            .any(|frame: &Frame| frame.body.last_op(frame.plan.block(frame.step)) == DexOp::Throw)
+            .any(|frame| frame.body.last_op(frame.plan.block(frame.step)) == DexOp::Throw)
     }
 
+    /// Translates the callee's body in place of a call, and returns its result if it has one.
     pub(super) fn inline(
         &mut self,
         (body, plan): Analysed,
         arguments: &[Value],
-    ) -> Live<Option<Value>> {
+    ) -> Reachable<Option<Value>> {
         let kind = Kind::of(body.method.return_letter());
         self.push_frame(body, plan);
         self.set_arguments(arguments);

@@ -1,15 +1,19 @@
-//! What each dex instruction becomes.
+//! Translates each dex instruction into instructions of the graph, with the checks that Java
+//! requires.
+//!
+//! Field accesses, calls and branches are passed on to the modules `fields`, `calls` and `blocks`.
 
 use vm_dex::{Access, BinOp, Cond, Instruction, Kind, Num, Op as DexOp};
 use vm_heap::SizeClass;
 use vm_interp::Class;
 use vm_interp::compiler::Link;
 
-use super::{Builder, Dead, Live};
-use crate::ir::{Action, Cc, Exit, Fault, Id, Op, Place, Value};
+use super::{Builder, Reachable, Unreachable};
+use crate::ir::{Cc, DeoptReason, Fault, Id, Op, Place, RuntimeCall, Value};
 use crate::optimize::fold::LONG_COMPARE;
 use crate::runtime::leaves;
 
+/// Returns the condition code for a dex comparison, which is always signed.
 fn signed(cond: Cond) -> Cc {
     match cond {
         Cond::Eq => Cc::Equal,
@@ -22,55 +26,55 @@ fn signed(cond: Cond) -> Cc {
 }
 
 impl Builder<'_> {
-    pub(super) fn translate(&mut self, node: usize) -> Live {
+    /// Translates one instruction of the innermost frame, and stores its result.
+    pub(super) fn translate(&mut self, node: usize) -> Reachable {
         self.frame_mut().node = node;
         let body = self.frame().body.clone();
         let instruction = &body.node(node).instruction;
         let result = match body.link(node) {
-            Some(link) => self.linked(instruction, link)?,
-            None if body.never_ran(node) => self.exit(Exit::Unreached)?,
-            None => self.plain(instruction)?,
+            Some(link) => self.translate_linked(instruction, link)?,
+            None if body.never_ran(node) => self.deoptimize(DeoptReason::Unreached)?,
+            None => self.translate_unlinked(instruction)?,
         };
-        match result {
-            _ if matches!(
-                instruction.op(),
-                DexOp::Invoke(_)
-                    | DexOp::InvokePolymorphic
-                    | DexOp::InvokeCustom
-                    | DexOp::FilledNewArray
-            ) =>
-            {
-                self.frame_mut().result = result;
-            }
-            Some(value) => self.set(instruction.a, value),
-            None => {}
+
+        // These leave their result for a following `move-result`. All others write register A.
+        let defers_result = matches!(
+            instruction.op(),
+            DexOp::Invoke(_)
+                | DexOp::InvokePolymorphic
+                | DexOp::InvokeCustom
+                | DexOp::FilledNewArray
+        );
+        if defers_result {
+            self.frame_mut().result = result;
+        } else if let Some(value) = result {
+            self.set(instruction.a, value);
         }
         Ok(())
     }
 
-    /// An instruction that names no class and no member.
-    fn plain(&mut self, instruction: &Instruction) -> Live<Option<Value>> {
+    /// Translates an instruction that needs no link, because it names no class, member or string.
+    /// Returns its result if it has one.
+    fn translate_unlinked(&mut self, instruction: &Instruction) -> Reachable<Option<Value>> {
         use DexOp::*;
-        let (
-            &Instruction {
-                a, b, c, literal, ..
-            },
-            zero,
-        ) = (instruction, self.graph.int(0));
+        let &Instruction {
+            a, b, c, literal, ..
+        } = instruction;
+        let zero = self.graph.int(0);
         Ok(Some(match instruction.op() {
             Move(_) => {
-                // What is moved may be unusable.
+                // Verified code may move a register that holds nothing usable.
+                let source = self.frame().registers[usize::from(b)];
                 self.set_maybe(
                     a,
-                    self.frame().registers[usize::from(b)]
-                        .filter(|&it| self.fits_move(instruction, it)),
+                    source.filter(|&value| self.fits_move(instruction, value)),
                 );
                 return Ok(None);
             }
             MoveResult(_) => self
                 .frame()
                 .result
-                .expect("verified code moves only a result that there is"),
+                .expect("in verified code a move-result follows a result"),
             Const => self.graph.constant(literal, Kind::Single),
             ConstWide => self.graph.constant(literal, Kind::Wide),
             ArrayLength => {
@@ -94,17 +98,20 @@ impl Builder<'_> {
                 let literal = self.graph.constant(literal, Kind::Single);
                 self.arithmetic(op, Num::Int, self.get(b), literal)?
             }
-            _ => return self.statement_of(instruction, zero).map(|()| None),
+            _ => return self.translate_statement(instruction, zero).map(|()| None),
         }))
     }
 
+    /// Returns whether the value has the width that this move instruction copies.
     fn fits_move(&self, instruction: &Instruction, value: Value) -> bool {
         self.graph.is_wide(value) == (instruction.op() == DexOp::Move(Kind::Wide))
     }
 
-    fn statement_of(&mut self, instruction: &Instruction, zero: Value) -> Live {
+    /// Translates an instruction that needs no link and has no result.
+    fn translate_statement(&mut self, instruction: &Instruction, zero: Value) -> Reachable {
         use DexOp::*;
-        let (&Instruction { a, b, c, .. }, body) = (instruction, self.frame().body.clone());
+        let &Instruction { a, b, c, .. } = instruction;
+        let body = self.frame().body.clone();
         let pc = body.node(self.frame().node).pc;
         let target = || body.graph.block_at(instruction.target(pc));
         match instruction.op() {
@@ -113,22 +120,29 @@ impl Builder<'_> {
             Return(_) => return self.finish(Some(self.get(a))),
             op @ (MonitorEnter | MonitorExit) => {
                 self.check_not_null(self.get(a))?;
-                let (op, action) = if op == MonitorEnter {
-                    (Op::Lock, Action::Lock)
+                let (op, runtime_call) = if op == MonitorEnter {
+                    (Op::Lock, RuntimeCall::Lock)
                 } else {
-                    (Op::Unlock, Action::Unlock)
+                    (Op::Unlock, RuntimeCall::Unlock)
                 };
-                // Only the runtime reports to the probes.
+
+                // Only the runtime reports locking to the probes, so the inline fast path cannot be
+                // used while they are on.
                 let op = if self.vm.probes().contains(vm_interp::Probes::LOCKS) {
-                    Op::Request
+                    Op::CallRuntime
                 } else {
                     op
                 };
-                self.seldom_throwing(op, &[self.get(a)], None, action);
+                self.append_seldom_throwing(op, &[self.get(a)], None, runtime_call);
             }
             FillArrayData => {
                 self.check_not_null(self.get(a))?;
-                self.throwing(Op::Request, &[self.get(a)], None, Action::FillArray);
+                self.append_throwing(
+                    Op::CallRuntime,
+                    &[self.get(a)],
+                    None,
+                    RuntimeCall::FillArray,
+                );
             }
             ArrayPut(access) => {
                 self.check_index(self.get(b), self.get(c))?;
@@ -137,11 +151,11 @@ impl Builder<'_> {
             Throw => {
                 self.check_not_null(self.get(a))?;
                 self.throw(self.get(a));
-                return Err(Dead);
+                return Err(Unreachable);
             }
             Goto => {
                 self.go_to(target());
-                return Err(Dead);
+                return Err(Unreachable);
             }
             If(cond) => return self.branch(signed(cond), self.get(a), self.get(b), target()),
             IfZero(cond) => return self.branch(signed(cond), self.get(a), zero, target()),
@@ -162,7 +176,12 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn linked(&mut self, instruction: &Instruction, link: &Link) -> Live<Option<Value>> {
+    /// Translates an instruction that the interpreter has linked. Returns its result if it has one.
+    fn translate_linked(
+        &mut self,
+        instruction: &Instruction,
+        link: &Link,
+    ) -> Reachable<Option<Value>> {
         let &Instruction { a, b, .. } = instruction;
         let class = match *link {
             Link::Constant(object) => return Ok(Some(self.graph.object(object))),
@@ -173,57 +192,59 @@ impl Builder<'_> {
         Ok(Some(match instruction.op() {
             DexOp::CheckCast => {
                 self.declare(self.get(a), Some(class));
-                let (fits, zero) = (
-                    self.int(Op::Castable(Id(class)), &[self.get(a)]),
-                    self.graph.int(0),
-                );
-                return self
-                    .check(
-                        Cc::NotEqual,
-                        fits,
-                        zero,
-                        Fault::Cast(Id(class)),
-                        &[self.get(a)],
-                    )
-                    .map(|()| None);
+                let fits = self.int(Op::Castable(Id(class)), &[self.get(a)]);
+                let zero = self.graph.int(0);
+                let fault = Fault::Cast(Id(class));
+                self.check(Cc::NotEqual, fits, zero, fault, &[self.get(a)])?;
+                return Ok(None);
             }
             DexOp::InstanceOf => self.int(Op::InstanceOf(Id(class)), &[self.get(b)]),
             DexOp::NewInstance => self.new_instance(class),
             DexOp::NewArray => self.new_array(class, self.get(b))?,
-            DexOp::FilledNewArray => {
-                let length = self.graph.int(instruction.args.len() as i32);
-                let array = self.new_array(class, length)?;
-                let holds_objects = class
-                    .component()
-                    .is_some_and(|element| !element.is_primitive());
-                for (index, register) in (0..).zip(instruction.args.iter()) {
-                    let (index, access) = (
-                        self.graph.int(index),
-                        if holds_objects {
-                            Access::Object
-                        } else {
-                            Access::Single
-                        },
-                    );
-                    self.store_element(access, array, index, self.get(register))?;
-                }
-                array
-            }
+            DexOp::FilledNewArray => self.filled_new_array(instruction, class)?,
             op => unreachable!("{op:?} names no class"),
         }))
     }
 
-    fn finish(&mut self, result: Option<Value>) -> Live {
+    /// Allocates an array and fills it from the instruction's registers. Its elements are ints or
+    /// references.
+    fn filled_new_array(
+        &mut self,
+        instruction: &Instruction,
+        class: &'static Class,
+    ) -> Reachable<Value> {
+        let length = self.graph.int(instruction.args.len() as i32);
+        let array = self.new_array(class, length)?;
+        let holds_objects = class
+            .component()
+            .is_some_and(|element| !element.is_primitive());
+        let access = if holds_objects {
+            Access::Object
+        } else {
+            Access::Single
+        };
+        for (index, register) in (0..).zip(instruction.args.iter()) {
+            let index = self.graph.int(index);
+            self.store_element(access, array, index, self.get(register))?;
+        }
+        Ok(array)
+    }
+
+    /// Translates a return. In an inlined method the block stays open, for the caller to continue
+    /// from.
+    fn finish(&mut self, result: Option<Value>) -> Reachable {
         if self.depth() == 0 {
             self.statement(Op::Return, result.as_slice());
         } else {
             let block = self.block;
             self.frame_mut().returns.push((block, result));
         }
-        Err(Dead)
+        Err(Unreachable)
     }
 
-    fn arithmetic(&mut self, op: BinOp, num: Num, a: Value, b: Value) -> Live<Value> {
+    /// Emits a binary operation. An integer division gets its check for zero, and a floating-point
+    /// remainder becomes a call.
+    fn arithmetic(&mut self, op: BinOp, num: Num, a: Value, b: Value) -> Reachable<Value> {
         match (op, num) {
             (BinOp::Div | BinOp::Rem, Num::Int | Num::Long) => {
                 let zero = self.graph.constant(0, num.kind());
@@ -232,7 +253,7 @@ impl Builder<'_> {
             (BinOp::Rem, Num::Double) => {
                 return Ok(self.compute(Op::Leaf(leaves::remainder()), &[a, b], Kind::Wide));
             }
-            // A remainder is exact, so the wider type gives the same one.
+            // A remainder is exact, so computing it in doubles gives the same result.
             (BinOp::Rem, Num::Float) => {
                 let [a, b] = [a, b].map(|value| {
                     self.compute(Op::Convert(Num::Float, Num::Double), &[value], Kind::Wide)
@@ -245,8 +266,8 @@ impl Builder<'_> {
         Ok(self.binary(op, num, a, b))
     }
 
-    /// Null has length 0, so this checks for that too.
-    fn check_index(&mut self, array: Value, index: Value) -> Live {
+    /// Emits a bounds check. It also serves as the null check, because null has length 0.
+    fn check_index(&mut self, array: Value, index: Value) -> Reachable {
         let length = self.int(Op::Length, &[array]);
         self.check(
             Cc::UnsignedLessThan,
@@ -257,15 +278,24 @@ impl Builder<'_> {
         )
     }
 
-    fn store_element(&mut self, access: Access, array: Value, index: Value, value: Value) -> Live {
+    /// Emits an array store, with its type check. The index must already have been checked.
+    fn store_element(
+        &mut self,
+        access: Access,
+        array: Value,
+        index: Value,
+        value: Value,
+    ) -> Reachable {
         if access == Access::Object {
-            let (fits, zero) = (self.int(Op::Storable, &[array, value]), self.graph.int(0));
+            let fits = self.int(Op::Storable, &[array, value]);
+            let zero = self.graph.int(0);
             self.check(Cc::NotEqual, fits, zero, Fault::Store, &[array, value])?;
         }
         self.statement(Op::Store(Place::Element(access)), &[array, index, value]);
         Ok(())
     }
 
+    /// Emits an allocation. Large and finalizable objects are always allocated by the runtime.
     pub(super) fn new_instance(&mut self, class: &'static Class) -> Value {
         self.ensure_initialized(class);
         let is_plain = SizeClass::of(class.shape().size() as usize).is_some()
@@ -273,12 +303,13 @@ impl Builder<'_> {
         let op = if is_plain {
             Op::New(Id(class))
         } else {
-            Op::Request
+            Op::CallRuntime
         };
-        self.seldom_throwing(op, &[], Some(Kind::Object), Action::New(Id(class)))
+        self.append_seldom_throwing(op, &[], Some(Kind::Object), RuntimeCall::New(Id(class)))
     }
 
-    pub(super) fn new_array(&mut self, class: &'static Class, length: Value) -> Live<Value> {
+    /// Emits the allocation of an array, after a check that its length is not negative.
+    pub(super) fn new_array(&mut self, class: &'static Class, length: Value) -> Reachable<Value> {
         let zero = self.graph.int(0);
         self.check(
             Cc::SignedGreaterThanOrEqual,
@@ -287,21 +318,28 @@ impl Builder<'_> {
             Fault::NegativeSize,
             &[length],
         )?;
-        Ok(self.seldom_throwing(
+        Ok(self.append_seldom_throwing(
             Op::NewArray(Id(class)),
             &[length],
             Some(Kind::Object),
-            Action::NewArray(Id(class)),
+            RuntimeCall::NewArray(Id(class)),
         ))
     }
 
-    /// Code can run while its class is being initialised, and be hot there.
+    /// Emits a call that initialises the class, unless that is known to be needless. A class can
+    /// still be uninitialised at compile time, because code can become hot during its initialiser.
     pub(super) fn ensure_initialized(&mut self, class: &'static Class) {
-        // A static method runs only once that has finished, or on the thread that is doing it.
+        // A static method of the class runs only after initialisation has finished, or on the
+        // thread that is performing it. Code inside one needs no check.
         let is_inside = |method: &vm_interp::Method| method.is_static() && method.class() == class;
         if !class.is_initialized() && !self.frames.iter().any(|frame| is_inside(frame.body.method))
         {
-            self.throwing(Op::Request, &[], None, Action::Initialize(Id(class)));
+            self.append_throwing(
+                Op::CallRuntime,
+                &[],
+                None,
+                RuntimeCall::Initialize(Id(class)),
+            );
         }
     }
 }

@@ -1,16 +1,18 @@
-//! The library's methods that compiled code does itself, in place of a call or of their own code.
+//! Intrinsics: methods of the class library that the builder replaces by operations of the graph,
+//! instead of calling or inlining them.
 
 use vm_dex::{Access, Kind, Num};
 use vm_interp::Method;
 use vm_interp::compiler::layout;
 
-use super::{Builder, Live};
-use crate::ir::{Atomic, Cc, Exit, Inst, Leaf, Math, Op, Place, Value};
+use super::{Builder, Reachable};
+use crate::ir::{Atomic, Cc, DeoptReason, Inst, Leaf, Math, Op, Place, Value};
 use crate::runtime::leaves;
 
-type Outcome = Live<Option<Value>>;
+/// The result of translating a call: its value, or `None` if the method is void.
+type Outcome = Reachable<Option<Value>>;
 
-/// The operation that a method of one of the classes for numbers is.
+/// Returns the operation for a method of `Math`, `StrictMath`, `Integer` or `Long`, if it has one.
 fn math(class: &[u8], name: &[u8]) -> Option<Math> {
     Some(match (class, name) {
         (b"Math" | b"StrictMath", b"abs") => Math::Abs,
@@ -29,22 +31,24 @@ fn math(class: &[u8], name: &[u8]) -> Option<Math> {
 }
 
 impl Builder<'_> {
-    /// `None` if the method is no intrinsic. A receiver is not null.
+    /// Translates a call as an intrinsic, or returns `None` if the method is not one. The receiver,
+    /// if there is one, must already have been checked for null.
     pub(super) fn intrinsic(
         &mut self,
         method: &'static Method,
         arguments: &[Value],
     ) -> Option<Outcome> {
-        let descriptor = method
-            .class()
-            .is_boot()
-            .then(|| method.class().descriptor().as_bytes())?;
+        if !method.class().is_boot() {
+            return None;
+        }
+        let descriptor = method.class().descriptor().as_bytes();
         let name = method.name().as_bytes();
         if descriptor == b"Ljdk/internal/misc/Unsafe;" {
             return self
                 .unsafe_access(method, name, &arguments[usize::from(!method.is_static())..])
                 .map(Ok);
         }
+
         let class = descriptor
             .strip_prefix(b"Ljava/lang/")?
             .strip_suffix(b";")?;
@@ -56,19 +60,16 @@ impl Builder<'_> {
                 b'F' => Num::Float,
                 _ => Num::Double,
             };
-            return Some(Ok(Some(self.compute(
-                Op::Math(op, num),
-                arguments,
-                result?,
-            ))));
+            let value = self.compute(Op::Math(op, num), arguments, result?);
+            return Some(Ok(Some(value)));
         }
-        if let Some(leaf) = leaves::transcendental(name).filter(|_| class == b"Math") {
-            return Some(Ok(Some(self.compute(
-                Op::Leaf(leaf),
-                arguments,
-                Kind::Wide,
-            ))));
+        if class == b"Math"
+            && let Some(leaf) = leaves::transcendental(name)
+        {
+            let value = self.compute(Op::Leaf(leaf), arguments, Kind::Wide);
+            return Some(Ok(Some(value)));
         }
+
         Some(Ok(match (class, name) {
             (b"Float", b"floatToRawIntBits" | b"intBitsToFloat")
             | (b"Double", b"doubleToRawLongBits" | b"longBitsToDouble") => Some(arguments[0]),
@@ -76,7 +77,7 @@ impl Builder<'_> {
                 Some(self.int(Op::Leaf(leaves::identity_hash()), arguments))
             }
             (b"Object", b"getClass") => return Some(self.mirror_of(arguments[0])),
-            (b"System", b"arraycopy") if !self.vm.heap.drops_barriers() => {
+            (b"System", b"arraycopy") => {
                 return Some(self.try_leaf(leaves::array_copy(), method, arguments));
             }
             (b"Thread", b"currentThread") => Some(self.compute(
@@ -97,23 +98,21 @@ impl Builder<'_> {
         }))
     }
 
-    /// A class gets its mirror when that is first needed, which the interpreter will see to.
+    /// Translates `getClass`. A class gets its mirror (its `java.lang.Class` object) when that is
+    /// first needed. If it has none yet, the code deoptimises and the interpreter creates it.
     fn mirror_of(&mut self, object: Value) -> Outcome {
         let class = self.int(Op::ClassOf, &[object]);
-        let (mirror, null) = (
-            self.compute(Op::Mirror, &[class], Kind::Object),
-            self.graph.int(0),
-        );
-        self.expect(Cc::NotEqual, mirror, null, Exit::Unreached)?;
+        let mirror = self.compute(Op::Mirror, &[class], Kind::Object);
+        let null = self.graph.int(0);
+        self.speculate(Cc::NotEqual, mirror, null, DeoptReason::Unreached)?;
         Ok(Some(mirror))
     }
 
-    /// Calls a leaf that does the work of a void method, or else yields 0; and in that case the method.
+    /// Calls a leaf function that handles the common cases of a void method. If the leaf declines
+    /// by returning 0, the method itself is called.
     fn try_leaf(&mut self, leaf: Leaf, method: &'static Method, arguments: &[Value]) -> Outcome {
-        let (done, zero) = (
-            self.append(Inst::new(Op::Leaf(leaf), arguments, Some(Kind::Single))),
-            self.graph.int(0),
-        );
+        let done = self.append(Inst::new(Op::Leaf(leaf), arguments, Some(Kind::Single)));
+        let zero = self.graph.int(0);
         let declined = self.fork(Cc::NotEqual, done, zero);
         let succeeded = std::mem::replace(&mut self.block, declined);
         self.graph.blocks[declined].cold = true;
@@ -121,7 +120,8 @@ impl Builder<'_> {
         self.join_results(&[(succeeded, None), (self.block, None)], None)
     }
 
-    /// The natives of `Unsafe` that take an object and an offset, and its fences.
+    /// Translates a fence of `Unsafe`, or one of its accesses that take an object and an offset.
+    /// Returns `None` for any other method. `arguments` does not include the receiver.
     fn unsafe_access(
         &mut self,
         method: &Method,
@@ -129,27 +129,21 @@ impl Builder<'_> {
         arguments: &[Value],
     ) -> Option<Option<Value>> {
         if let b"loadFence" | b"storeFence" | b"storeStoreFence" | b"fullFence" = name {
-            self.statement(
-                if name == b"fullFence" {
-                    Op::Fence
-                } else {
-                    Op::Barrier
-                },
-                &[],
-            );
+            let op = if name == b"fullFence" {
+                Op::Fence
+            } else {
+                Op::Barrier
+            };
+            self.statement(op, &[]);
             return Some(None);
         }
+
         let [result, b'L', b'J', ref operands @ ..] = *method.shorty() else {
             return None;
         };
         let access = Access::of(operands.first().copied().unwrap_or(result))?;
-        if access == Access::Object && !operands.is_empty() && self.vm.heap.drops_barriers() {
-            return None;
-        }
-        let (place, is_whole) = (
-            Place::Raw(access),
-            matches!(access, Access::Single | Access::Wide | Access::Object),
-        );
+        let place = Place::Raw(access);
+        let is_whole = matches!(access, Access::Single | Access::Wide | Access::Object);
         let mut atomic = |op| {
             self.append(Inst::new(
                 Op::Atomic(op, place),
@@ -157,19 +151,22 @@ impl Builder<'_> {
                 Some(access.kind()),
             ))
         };
-        let (starts, ends) = (
-            |text: &str| name.starts_with(text.as_bytes()),
-            |text: &str| name.ends_with(text.as_bytes()),
-        );
+        let starts = |text: &str| name.starts_with(text.as_bytes());
+        let ends = |text: &str| name.ends_with(text.as_bytes());
         let is_float = matches!(operands.first(), Some(b'F' | b'D'));
+
         Some(match operands.len() {
-            // The library's own code for these is a loop, or orders more than it needs to.
+            // The class library implements these three in Java, with a loop or with stronger
+            // ordering than they need.
             1 if is_whole && !is_float && starts("getAndAdd") => Some(atomic(Atomic::Add)),
             1 if is_whole && starts("getAndSet") => Some(atomic(Atomic::Swap)),
             1 if starts("put") && (ends("Release") || ends("Opaque")) => {
                 self.store(place, arguments, false);
                 None
             }
+
+            // Other methods that are written in Java are left to inlining, apart from the plain
+            // unaligned accesses.
             _ if !(method.is_native()
                 || ends("Unaligned") && operands.len() == usize::from(starts("put"))) =>
             {

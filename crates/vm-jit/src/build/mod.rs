@@ -1,8 +1,22 @@
-//! From dex to SSA, inlining on the way.
+//! The graph builder: translates a method's dex code into SSA form, and inlines calls as it goes.
 //!
-//! Only what has run is translated. An instruction that the interpreter never linked, a receiver that a call has never
-//! seen and a handler that has never been needed each become an *exit*: the code hands its registers to the
-//! interpreter, which finishes the method.
+//! The builder interprets the code abstractly. It keeps the SSA value that each dex register holds,
+//! and appends instructions to the *open block*, which is the block that has no terminator yet. A
+//! *node* is one dex instruction, and a *dex block* is a basic block of them; both are numbered by
+//! the verifier's flow graph.
+//!
+//! The builder speculates that the future will be like the past, and translates only code that has
+//! run. In place of an instruction that the interpreter has never linked, a receiver class that a
+//! call has never seen, or a handler that has never caught anything, it emits a *deoptimisation*:
+//! the compiled code hands its registers to the interpreter, which finishes the method.
+//!
+//! | Modules | Job |
+//! | --- | --- |
+//! | `body`, `plan` | Analyse a method, and choose the order of its blocks |
+//! | `blocks` | Construct SSA at joins and loops |
+//! | `instructions`, `fields`, `exceptions` | Translate each instruction |
+//! | `calls`, `inlining`, `intrinsics`, `method_handles`, `var_handles` | Translate calls |
+//! | `emit`, `errors` | Append instructions, with their deoptimisation states |
 
 mod blocks;
 mod body;
@@ -11,12 +25,12 @@ mod emit;
 mod errors;
 mod exceptions;
 mod fields;
-mod handles;
 mod inlining;
 mod instructions;
 mod intrinsics;
+mod method_handles;
 mod plan;
-mod variables;
+mod var_handles;
 
 use std::rc::Rc;
 
@@ -28,101 +42,125 @@ use vm_interp::{Class, Field, Method, Vm};
 use self::blocks::{Edge, Header};
 use self::body::Body;
 use self::plan::{Plan, Step};
-use crate::compiled::Unit;
-use crate::feedback::Feedback;
+use crate::compiled::CompilationUnit;
 use crate::folded::FoldedObjects;
 use crate::ir::{
-    Action, Block, ENTRY, Graph, Id, Inst, OnThrow, Op, Point, Scope, ScopeId, Site, Value,
+    Block, ENTRY, Graph, Id, InlineScope, InlineScopeId, Inst, OnThrow, Op, Point, RuntimeCall,
+    Site, Value,
 };
+use crate::trap_history::TrapHistory;
 
-/// The most values and blocks that a graph may have. A method of permitted length can still need far more, with a phi
-/// for each of a thousand registers at each block, or with thousands of switches that share one large table.
+/// The most values and blocks that a graph may have. A method of permitted length can still need
+/// far more, with a phi for each of a thousand registers at each block, or with thousands of
+/// switches that share one large table.
 const LARGEST_GRAPH: usize = 200_000;
 
-/// Control cannot get past what was just translated, and its block is closed.
-struct Dead;
-type Live<T = ()> = Result<T, Dead>;
+/// Says that control cannot get past what was just translated, and that the open block has been
+/// closed. It is not a failure; it is returned as an `Err` so that `?` skips the rest of the dex
+/// block.
+struct Unreachable;
+/// The result of translating something that control may or may not get past.
+type Reachable<T = ()> = Result<T, Unreachable>;
 
+/// A method that is ready to be translated.
 type Analysed = (Rc<Body>, Rc<Plan>);
 
-/// What each register holds. A wide value is in the first of its two.
+/// The SSA value that each dex register holds, or `None` if it holds nothing usable. A wide value
+/// is in the first register of its pair.
 type Registers = Vec<Option<Value>>;
 
-/// A method in the middle of being translated: the compiled one, or one being inlined.
-struct Frame {
-    scope: ScopeId,
+/// The builder's state for one method that it is translating: the compiled method, or a callee that
+/// it is inlining.
+struct InlineFrame {
+    scope: InlineScopeId,
     body: Rc<Body>,
     plan: Rc<Plan>,
+    /// The copy of a dex block that is being translated.
     step: Step,
+    /// The instruction that is being translated. In a caller's frame, this is the inlined call.
     node: usize,
     registers: Registers,
-    /// For a `move-result`.
+    /// The result of the last call, which a `move-result` picks up.
     result: Option<Value>,
+    /// For each step that is still to be translated, the forward edges that lead to it so far.
     incoming: SecondaryMap<Step, Vec<Edge>>,
+    /// For each step that starts a cycle and has been reached, the block and phis that back edges
+    /// lead to.
     headers: SecondaryMap<Step, Option<Header>>,
-    /// Blocks that end with a return from an inlined method, which are still open.
+    /// For an inlined method, the blocks that end in a return, each with its result. They stay open
+    /// until the caller joins them.
     returns: Vec<(Block, Option<Value>)>,
 }
 
+/// The state of one translation.
 struct Builder<'a> {
     vm: &'static Vm,
-    feedback: &'a Feedback,
+    trap_history: &'a TrapHistory,
     /// Whether each call must first test for a method trace.
     may_be_traced: bool,
     graph: Graph,
-    /// The open block.
+    /// The open block, to which instructions are appended.
     block: Block,
-    /// Outermost first.
-    frames: Vec<Frame>,
+    /// The compiled method, followed by the callees that are being inlined into it, innermost last.
+    frames: Vec<InlineFrame>,
+    /// A cache of the callees that have been analysed. `None` marks a method that cannot be
+    /// compiled.
     bodies: FxHashMap<Id<Method>, Option<Analysed>>,
+    /// A cache of whether each static field can be folded to a constant.
     constant_fields: FxHashMap<Id<Field>, bool>,
-    /// How many dex instructions the methods translated so far have.
+    /// The number of dex instructions in the methods that have been translated so far. It is
+    /// charged against the inlining budget.
     size: usize,
-    /// Guesses, which need a guard: the value that was last stored in a field of a new object, the value that a load
-    /// therefore yields, and the class that a value was declared or last tested to have.
+    /// For each object and field offset, the value that was last stored there. This map and the
+    /// next two hold only guesses. They steer inlining, and code that relies on one needs a guard.
     stored: FxHashMap<(Value, u32), Value>,
+    /// For each load of a final field, the stored value that it probably yields.
     sources: FxHashMap<Value, Value>,
-    likely: FxHashMap<Value, &'static Class>,
+    /// The class that each value probably has, from its declared type or from the last test of it.
+    likely_classes: FxHashMap<Value, &'static Class>,
 }
 
-/// `None` if the method is too large.
+/// Builds the graph for a compilation unit. Returns `None` if the method cannot be compiled (see
+/// [`Body::of`]) or if its graph grows too large.
 pub fn build(
     vm: &'static Vm,
-    unit: Unit,
-    feedback: &Feedback,
+    unit: CompilationUnit,
+    trap_history: &TrapHistory,
     folded: &'static FoldedObjects,
     may_be_traced: bool,
 ) -> Option<Graph> {
     let body = Rc::new(Body::of(vm, unit.method.0)?);
-    let plan = Rc::new(Plan::new(&body, unit.loop_pc, feedback));
-    let (frames, bodies, constant_fields, stored, sources, likely) = Default::default();
+    let plan = Rc::new(Plan::new(&body, unit.osr_pc, trap_history));
     let graph = Graph::new(vm.memory(), folded);
     let mut builder = Builder {
         vm,
-        feedback,
+        trap_history,
         may_be_traced,
         graph,
         block: ENTRY,
-        frames,
-        bodies,
-        constant_fields,
+        frames: Vec::new(),
+        bodies: FxHashMap::default(),
+        constant_fields: FxHashMap::default(),
         size: 0,
-        stored,
-        sources,
-        likely,
+        stored: FxHashMap::default(),
+        sources: FxHashMap::default(),
+        likely_classes: FxHashMap::default(),
     };
+
     builder.push_frame(body.clone(), plan);
-    match unit.loop_pc {
+    match unit.osr_pc {
         Some(pc) => builder.take_interpreted_registers(body.graph.block_at(pc)),
         None => builder.take_arguments(unit.method.0),
     }
+
+    // The code starts with a stack check, which is also a safepoint poll.
     let point = Point {
-        pc: unit.loop_pc.unwrap_or(0),
+        pc: unit.osr_pc.unwrap_or(0),
         ..Point::ENTRY
     };
     let site = Site {
         point,
-        action: Action::Enter,
+        runtime_call: RuntimeCall::Enter,
         on_throw: OnThrow::Propagate,
         registers: Vec::new(),
     };
@@ -131,6 +169,7 @@ pub fn build(
         site,
         ..Inst::new(Op::Enter, &[], None)
     });
+
     builder.translate_frame();
     if builder.is_too_large() {
         None
@@ -140,29 +179,32 @@ pub fn build(
 }
 
 impl Builder<'_> {
-    /// Whether the graph has outgrown its limit. The builder then stops, and the graph is left unfinished.
+    /// Returns whether the graph has outgrown its limit. The builder then stops, and leaves the
+    /// graph unfinished.
     fn is_too_large(&self) -> bool {
         self.graph.insts.len() + self.graph.blocks.len() > LARGEST_GRAPH
     }
 
+    /// Starts a whole method: makes a parameter for each argument, and puts it in its register.
     fn take_arguments(&mut self, method: &'static Method) {
         let parameter =
             |(index, kind)| self.append(Inst::new(Op::Parameter(index), &[], Some(kind)));
         let arguments: Vec<Value> = (0..).zip(method.argument_kinds()).map(parameter).collect();
-        self.graph.receiver = arguments.first().copied().filter(|_| !method.is_static());
+        if !method.is_static() {
+            self.graph.receiver = Some(arguments[0]);
+            self.declare(arguments[0], Some(method.class()));
+        }
+        let explicit = &arguments[usize::from(!method.is_static())..];
         let types = method.dex().proto(method.proto()).parameters.iter();
-        for (&argument, declared) in arguments[usize::from(!method.is_static())..]
-            .iter()
-            .zip(types)
-        {
+        for (&argument, declared) in explicit.iter().zip(types) {
             self.declare(argument, method.unit().resolved_type(declared));
         }
-        self.graph
-            .receiver
-            .inspect(|&receiver| self.declare(receiver, Some(method.class())));
+
         self.set_arguments(&arguments);
     }
 
+    /// Starts code for on-stack replacement: makes a parameter for each register of the interpreted
+    /// frame that is live at the start of this dex block.
     fn take_interpreted_registers(&mut self, block: usize) {
         for &(register, kind) in self.frame().body.clone().inputs(block) {
             let value = match blocks::value_kind(kind) {
@@ -173,6 +215,7 @@ impl Builder<'_> {
         }
     }
 
+    /// Begins the translation of a method, in a new inline scope.
     fn push_frame(&mut self, body: Rc<Body>, plan: Rc<Plan>) {
         let caller = self
             .frames
@@ -180,8 +223,8 @@ impl Builder<'_> {
             .checked_sub(1)
             .map(|depth| self.point(depth));
         self.size += plan.size;
-        self.frames.push(Frame {
-            scope: self.graph.scopes.push(Scope {
+        self.frames.push(InlineFrame {
+            scope: self.graph.scopes.push(InlineScope {
                 method: body.method,
                 caller,
             }),
@@ -197,6 +240,8 @@ impl Builder<'_> {
         });
     }
 
+    /// Puts the arguments in the last registers of the innermost frame, where dex code expects
+    /// them.
     fn set_arguments(&mut self, arguments: &[Value]) {
         let item = self.frame().body.item;
         let mut register = item.registers - item.ins;
@@ -206,21 +251,23 @@ impl Builder<'_> {
         }
     }
 
-    fn frame(&self) -> &Frame {
+    /// Returns the innermost frame.
+    fn frame(&self) -> &InlineFrame {
         self.frames.last().expect("a method is being translated")
     }
 
-    fn frame_mut(&mut self) -> &mut Frame {
+    fn frame_mut(&mut self) -> &mut InlineFrame {
         self.frames
             .last_mut()
             .expect("a method is being translated")
     }
 
+    /// Returns the depth of the innermost frame. The compiled method has depth 0.
     fn depth(&self) -> usize {
         self.frames.len() - 1
     }
 
-    /// The instruction at which the frame at `depth` stands.
+    /// Returns the instruction that the frame at `depth` is translating.
     fn point(&self, depth: usize) -> Point {
         let frame = &self.frames[depth];
         Point {
@@ -229,30 +276,32 @@ impl Builder<'_> {
         }
     }
 
+    /// Returns the value in a register of the innermost frame.
     fn get(&self, register: Reg) -> Value {
         self.frame().registers[usize::from(register)]
-            .expect("verified code reads only what it has written")
+            .expect("verified code reads only registers that it has written")
     }
 
     fn set(&mut self, register: Reg, value: Value) {
         self.set_maybe(register, Some(value));
     }
 
+    /// Sets a register of the innermost frame, or marks it as unusable if `value` is `None`.
     fn set_maybe(&mut self, register: Reg, value: Option<Value>) {
-        let (graph, frame) = (
-            &self.graph,
-            self.frames
-                .last_mut()
-                .expect("a method is being translated"),
-        );
+        let graph = &self.graph;
+        let frame = self
+            .frames
+            .last_mut()
+            .expect("a method is being translated");
         write_register(graph, &mut frame.registers, register, value);
     }
 }
 
+/// Writes a register, and clears any register whose value the write overlaps, since a wide value
+/// takes two.
 fn write_register(graph: &Graph, registers: &mut Registers, register: Reg, value: Option<Value>) {
-    let (index, is_wide) = (usize::from(register), |held: Option<Value>| {
-        held.is_some_and(|it| graph.is_wide(it))
-    });
+    let index = usize::from(register);
+    let is_wide = |held: Option<Value>| held.is_some_and(|value| graph.is_wide(value));
     if index > 0 && is_wide(registers[index - 1]) {
         registers[index - 1] = None;
     }

@@ -1,9 +1,26 @@
-//! The order in which a method's blocks are translated, and which of them are translated twice.
+//! Plans the translation of a method: the order of its dex blocks, and which of them are translated
+//! more than once.
 //!
-//! Copying is easy before there is any SSA to repair, so two changes to loops are made here:
-//! - *Rotation.* A loop that tests at its top gets a copy of the test at its bottom, and so one branch an iteration.
-//! - *Peeling for OSR.* Code that starts inside nested loops finishes the present iteration of each in a copy, so that
-//!   every loop that goes round is entered at its header.
+//! A *step* is one copy of a dex block, and a plan is a graph of steps. Copying a block is easy
+//! before there is any SSA form to repair, so two loop transformations are made here. Both are
+//! sound because a copy runs the same instructions as its original, and leads to copies of the same
+//! successors.
+//!
+//! **Loop rotation** gives a loop that tests at its top a copy of the test at its bottom. An
+//! iteration then takes one branch instead of two, and the body is known to run once the loop is
+//! entered, so that code can be hoisted out of it.
+//!
+//! ```text
+//! while (test) body;    =>    if (test) do body; while (test);
+//! ```
+//!
+//! **Loop peeling** serves on-stack replacement (OSR), in which the compiled code starts in the
+//! middle of a nest of loops. The rest of the current iteration of each loop runs in a copy, so
+//! that every loop is entered only at its header and can be optimised.
+//!
+//! ```text
+//! loop { a; ENTRY: b; }    =>    ENTRY: b; loop { a; b; }
+//! ```
 
 use cranelift_codegen::entity::{EntityRef, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
@@ -11,39 +28,45 @@ use vm_dex::{DexPc, Op};
 use vm_verify::Node;
 
 use super::body::Body;
-use crate::feedback::{Feedback, Lesson};
-use crate::flow::{Flow, Loop};
+use crate::flow::{FlowAnalysis, Loop};
+use crate::trap_history::{TrapHistory, TrapRecord};
 
-/// The longest test that is copied.
+/// The most instructions that a loop's test may have in order to be copied.
 const LONGEST_TEST: usize = 6;
-/// The deepest nest of loops that is peeled, since each level may copy the whole nest. A deeper one is entered in the
-/// middle, which makes its graph irreducible.
+/// The deepest nest of loops that is peeled, since each level may copy the whole nest. A deeper one
+/// is entered in the middle, which makes its graph irreducible.
 const DEEPEST_PEELING: usize = 8;
 
-/// One copy of a dex block.
+/// Names one copy of a dex block.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Step(u32);
 entity_impl!(Step);
 
+/// The dex block that a step copies, and the steps that can follow it.
 struct StepData {
     block: usize,
     successors: Vec<Step>,
 }
 
+/// The graph of steps for one method.
 pub struct Plan {
     steps: PrimaryMap<Step, StepData>,
-    pub flow: Flow<Step>,
-    /// By node: whether the way to its handlers is compiled.
+    /// The order, dominators and loops of the steps.
+    pub flow: FlowAnalysis<Step>,
+    /// For each node, whether its exception handlers are compiled.
     handled: Vec<bool>,
     /// How many instructions will be translated, before any inlining.
     pub size: usize,
 }
 
+/// What tells one copy of a dex block from the others.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Instance {
+struct BlockCopy {
     block: DexBlock,
-    /// How many of the loops around the OSR entry have been entered at their headers.
+    /// How many of the loops around the OSR entry have been entered at their headers. Each layer is
+    /// a separate copy of the code in those loops.
     layer: usize,
+    /// Whether this is the copy of a loop's header that rotation puts at the bottom.
     is_bottom_test: bool,
 }
 
@@ -53,9 +76,11 @@ struct DexBlock(u32);
 entity_impl!(DexBlock);
 
 impl Plan {
-    pub fn new(body: &Body, loop_pc: Option<DexPc>, feedback: &Feedback) -> Plan {
-        let catches =
-            |node: &Node| feedback.has(body.method, Lesson::catches_at(&body.item, node.pc));
+    /// Plans a whole method, or the rest of it from the OSR entry `osr_pc`.
+    pub fn new(body: &Body, osr_pc: Option<DexPc>, trap_history: &TrapHistory) -> Plan {
+        let catches = |node: &Node| {
+            trap_history.has(body.method, TrapRecord::exception_at(&body.item, node.pc))
+        };
         let nodes = body.graph.nodes().iter();
         let handled: Vec<bool> = nodes
             .map(|node| !body.graph.handlers(node).is_empty() && catches(node))
@@ -63,34 +88,41 @@ impl Plan {
         let edges: Vec<_> = (0..body.graph.blocks().len())
             .map(|block| successors(body, block, &handled))
             .collect();
-        let start = DexBlock::new(loop_pc.map_or(0, |pc| body.graph.block_at(pc)));
-        let whole = Flow::compute(DexBlock(0), |block| &edges[block.index()]);
-        let mut around: Vec<&Loop<DexBlock>> = whole
+        let start = DexBlock::new(osr_pc.map_or(0, |pc| body.graph.block_at(pc)));
+        let whole = FlowAnalysis::compute(DexBlock(0), |block| &edges[block.index()]);
+        // List the loops that contain the OSR entry, innermost first.
+        let mut peeled: Vec<&Loop<DexBlock>> = whole
             .loops
             .iter()
-            .filter(|it| loop_pc.is_some() && whole.contains(it, start))
+            .filter(|found| osr_pc.is_some() && whole.contains(found, start))
             .collect();
-        if around.len() > DEEPEST_PEELING {
-            around.clear();
+        if peeled.len() > DEEPEST_PEELING {
+            peeled.clear();
         }
-        let layer_for =
-            |block: DexBlock, layer: usize| match around.iter().position(|it| it.header == block) {
-                Some(depth) => layer.max(depth + 1),
-                None if around
-                    .last()
-                    .is_some_and(|outermost| whole.contains(outermost, block)) =>
-                {
-                    layer
-                }
-                None => around.len(),
-            };
 
-        // The interpreter rotates loops too, so it may well stand where the rotated loop has its header.
-        let follows_test = |it: &&Loop<DexBlock>| {
-            tests_at_top(body, &whole, it, &edges) && edges[it.header.index()].contains(&start)
+        // Returns the layer in which an edge from `layer` reaches `block`. Entering the header of a
+        // peeled loop moves up a layer, and the code outside the nest exists only in the last
+        // layer.
+        let layer_for = |block: DexBlock, layer: usize| {
+            if let Some(depth) = peeled.iter().position(|found| found.header == block) {
+                return layer.max(depth + 1);
+            }
+            let is_in_nest = peeled
+                .last()
+                .is_some_and(|outermost| whole.contains(outermost, block));
+            if is_in_nest { layer } else { peeled.len() }
         };
-        let first_layer = layer_for(start, usize::from(around.first().is_some_and(follows_test)));
-        let mut copies = vec![Instance {
+
+        // The interpreter rotates loops too, so the OSR entry is often the block after the test.
+        // That is the header of the rotated loop, which then needs no peeling.
+        let starts_at_rotated_header = peeled.first().is_some_and(|innermost| {
+            tests_at_top(body, &whole, innermost, &edges)
+                && edges[innermost.header.index()].contains(&start)
+        });
+        let first_layer = layer_for(start, usize::from(starts_at_rotated_header));
+
+        // Make a step for each copy that can be reached from the start, breadth first.
+        let mut copies = vec![BlockCopy {
             block: start,
             layer: first_layer,
             is_bottom_test: false,
@@ -100,16 +132,14 @@ impl Plan {
         while let Some(&from) = copies.get(steps.len()) {
             let successors = edges[from.block.index()].iter().map(|&block| {
                 let layer = layer_for(block, from.layer);
-                let goes_round =
-                    |it: &Loop<DexBlock>| layer == from.layer && it.latches.contains(&from.block);
-                let repeated = whole
-                    .is_reached(block)
-                    .then(|| whole.loop_at(block))
-                    .flatten()
-                    .filter(|it| goes_round(it));
-                let is_bottom_test =
-                    repeated.is_some_and(|it| tests_at_top(body, &whole, it, &edges));
-                let copy = Instance {
+                // A back edge to a test at the top of a loop leads to the copy at the bottom.
+                let is_bottom_test = layer == from.layer
+                    && whole.is_reached(block)
+                    && whole.loop_at(block).is_some_and(|found| {
+                        found.latches.contains(&from.block)
+                            && tests_at_top(body, &whole, found, &edges)
+                    });
+                let copy = BlockCopy {
                     block,
                     layer,
                     is_bottom_test,
@@ -124,27 +154,30 @@ impl Plan {
                 successors: successors.collect(),
             });
         }
+
         let size = steps
             .values()
             .map(|step| body.nodes_that_ran(step.block).len())
             .sum();
         Plan {
-            flow: Flow::compute(Step(0), |step| &steps[step].successors),
+            flow: FlowAnalysis::compute(Step(0), |step| &steps[step].successors),
             steps,
             handled,
             size,
         }
     }
 
+    /// Returns the dex block that the step is a copy of.
     pub fn block(&self, step: Step) -> usize {
         self.steps[step].block
     }
 
+    /// Returns whether the node's exception handlers are compiled.
     pub fn has_handlers(&self, node: usize) -> bool {
         self.handled[node]
     }
 
-    /// The copy of `block` that an edge from `from` leads to.
+    /// Returns the copy of `block` that an edge from the step `from` leads to.
     pub fn follow(&self, from: Step, block: usize) -> Step {
         let found = self.steps[from]
             .successors
@@ -154,12 +187,13 @@ impl Plan {
     }
 }
 
-/// The edges that can be taken without running an instruction for the first time, or a handler that has been idle.
+/// Returns the successors of a dex block that are compiled. There are no normal successors if the
+/// block has an instruction that has never run, and a handler counts only if `handled` says so.
 fn successors(body: &Body, block: usize, handled: &[bool]) -> Vec<DexBlock> {
     let ran = body.nodes_that_ran(block);
     let mut targets: Vec<DexBlock> = Vec::new();
     if ran == body.nodes_of(block) {
-        // The next block in the code first, for the compiler put the usual case there.
+        // Put the fall-through block first, because the dex compiler places the usual case there.
         targets.extend(
             body.graph
                 .successors(&body.graph.blocks()[block])
@@ -169,6 +203,7 @@ fn successors(body: &Body, block: usize, handled: &[bool]) -> Vec<DexBlock> {
                 .map(DexBlock),
         );
     }
+
     for handler in ran
         .filter(|&node| handled[node])
         .flat_map(|node| body.handlers(node))
@@ -181,13 +216,15 @@ fn successors(body: &Body, block: usize, handled: &[bool]) -> Vec<DexBlock> {
     targets
 }
 
+/// Returns whether the loop can be rotated: its header must be a short test without calls that
+/// either enters the body or leaves the loop.
 fn tests_at_top(
     body: &Body,
-    flow: &Flow<DexBlock>,
-    around: &Loop<DexBlock>,
+    flow: &FlowAnalysis<DexBlock>,
+    natural_loop: &Loop<DexBlock>,
     edges: &[Vec<DexBlock>],
 ) -> bool {
-    let header = around.header;
+    let header = natural_loop.header;
     let mut ops = body
         .nodes_of(header.index())
         .map(|node| body.node(node).instruction.op());
@@ -196,14 +233,14 @@ fn tests_at_top(
     let [first, second] = edges[header.index()][..] else {
         return false;
     };
-    let inside = if flow.contains(around, first) {
+    let inside = if flow.contains(natural_loop, first) {
         first
     } else {
         second
     };
     is_short
         && matches!(body.last_op(header.index()), Op::If(_) | Op::IfZero(_))
-        && flow.contains(around, first) != flow.contains(around, second)
-        // It becomes the header, and must not be one already.
+        && flow.contains(natural_loop, first) != flow.contains(natural_loop, second)
+// After rotation this block is the loop's header, so it must not start another cycle.
         && !flow.starts_cycle(inside)
 }

@@ -1,20 +1,23 @@
-//! Checks the rules that hold between passes, in builds with debug assertions. For each reachable block:
+//! The graph verifier, which runs between passes in builds with debug assertions. It checks these
+//! rules for each reachable block:
 //!
-//! - Its last instruction is its only terminator, and suits the number of its successors.
-//! - Each edge is listed at both ends. A block with several successors is the only predecessor of each.
-//! - A phi has one input for each predecessor, of its own kind.
-//! - Every operand is a constant or is defined in a place that dominates its use. A phi uses an input at the end of the
-//!   predecessor that brings it.
-//! - A state has one value for each register of its site.
-//! - Every cycle polls.
+//! - The last instruction is the only terminator, and it matches the number of successors.
+//! - Each edge is listed at both ends.
+//! - There are no critical edges: a block with several successors is the only predecessor of each.
+//! - A phi has one input for each predecessor, and each input has the phi's kind.
+//! - Every operand is a constant, or its definition dominates its use. A phi's input counts as used
+//!   at the end of the predecessor that it comes from.
+//! - A deoptimisation state has one value for each register of its site.
+//! - Every cycle contains a safepoint poll.
 //!
-//! A pass may leave unreachable blocks and aliases behind, which `cleanup` removes.
+//! A pass may leave unreachable blocks and aliases behind, which `optimize/cleanup` removes.
 
 use cranelift_codegen::entity::SecondaryMap;
 
 use super::{Block, Graph, Op, Value};
-use crate::flow::Flow;
+use crate::flow::FlowAnalysis;
 
+/// The result of a check. The error says which rule is broken, and where.
 type Checked = Result<(), String>;
 
 fn require(holds: bool, complaint: impl FnOnce() -> String) -> Checked {
@@ -35,7 +38,7 @@ impl Graph {
 
 struct Checker<'a> {
     graph: &'a Graph,
-    flow: Flow<Block>,
+    flow: FlowAnalysis<Block>,
     /// For each value in a reachable block, that block and the value's position in it.
     places: SecondaryMap<Value, Option<(Block, usize)>>,
 }
@@ -66,8 +69,10 @@ impl<'a> Checker<'a> {
         self.check_polls()
     }
 
+    /// Checks the block's terminator, and the edges that leave and enter the block.
     fn check_edges(&self, block: Block) -> Checked {
-        let (graph, data) = (self.graph, &self.graph.blocks[block]);
+        let graph = self.graph;
+        let data = &self.graph.blocks[block];
         let Some((&last, others)) = data.insts.split_last() else {
             return Err(format!("{block} is empty"));
         };
@@ -81,9 +86,10 @@ impl<'a> Checker<'a> {
             format!("the end of {block} does not suit its successors")
         })?;
         require(
-            !others.iter().any(|&it| graph[it].op.is_terminator()),
+            !others.iter().any(|&other| graph[other].op.is_terminator()),
             || format!("{block} ends twice"),
         )?;
+
         for &next in &data.successors {
             let incoming = &graph.blocks[next].predecessors;
             require(incoming.contains(&block), || {
@@ -94,6 +100,7 @@ impl<'a> Checker<'a> {
                 format!("the edge from {block} to {next} is critical")
             })?;
         }
+
         for &from in data
             .predecessors
             .iter()
@@ -107,18 +114,21 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
+    /// Checks the instruction's placement, its state and its operands.
     fn check_value(&self, value: Value, block: Block, position: usize) -> Checked {
         let inst = &self.graph[value];
         let is_placed = inst.block == block && self.places[value] == Some((block, position));
         require(is_placed, || {
             format!("{value} is listed in {block}, but also belongs elsewhere")
         })?;
+
         let registers = inst
             .site
             .map_or(0, |site| self.graph.sites[site].registers.len());
         require(inst.state.len() == registers, || {
             format!("the state of {value} does not suit its site")
         })?;
+
         match inst.op {
             Op::Alias => Ok(()),
             Op::Phi => self.check_phi(value, block),
@@ -126,7 +136,7 @@ impl<'a> Checker<'a> {
                 .args
                 .iter()
                 .chain(&inst.state)
-                .try_for_each(|&it| self.check_use(value, it, block, position)),
+                .try_for_each(|&operand| self.check_use(value, operand, block, position)),
         }
     }
 
@@ -160,7 +170,7 @@ impl<'a> Checker<'a> {
                 return self.graph[operand]
                     .args
                     .iter()
-                    .try_for_each(|&it| self.check_use(user, it, block, position));
+                    .try_for_each(|&field| self.check_use(user, field, block, position));
             }
             (_, None) => false,
             (_, Some((home, defined))) if home == block => defined < position,
@@ -171,7 +181,8 @@ impl<'a> Checker<'a> {
         })
     }
 
-    /// Sorts the blocks that do not poll topologically, which succeeds only if they form no cycle.
+    /// Checks that every cycle polls. Without the edges that leave a polling block the graph must
+    /// be acyclic, which is the case exactly if a topological sort consumes every edge.
     fn check_polls(&self) -> Checked {
         let graph = self.graph;
         let polls = |block: Block| {
@@ -187,6 +198,7 @@ impl<'a> Checker<'a> {
                 &graph.blocks[block].successors[..]
             }
         };
+
         let mut incoming: SecondaryMap<Block, u32> = SecondaryMap::new();
         for &next in self.flow.order.iter().flat_map(|&block| onward(block)) {
             incoming[next] += 1;
@@ -198,6 +210,7 @@ impl<'a> Checker<'a> {
             .copied()
             .filter(|&block| incoming[block] == 0)
             .collect();
+
         while let Some(block) = ready.pop() {
             for &next in onward(block) {
                 incoming[next] -= 1;

@@ -1,19 +1,20 @@
-//! The graph as text, for the log.
+//! Prints a graph as text, for the trace log and for the graph verifier's reports.
 
 use std::fmt;
 
 use super::{Graph, Op, Value};
 
 impl Graph {
+    /// Writes a constant as its bits, a virtual object as its class and fields, and any other value
+    /// as its name.
     fn write_operand(&self, f: &mut fmt::Formatter<'_>, value: Value) -> fmt::Result {
         match self[value].op {
             Op::Const(bits) => write!(f, " {bits}"),
             Op::Virtual(layout) => {
                 write!(f, " {}{{", self.layouts[layout as usize].class)?;
-                self[value]
-                    .args
-                    .iter()
-                    .try_for_each(|&field| self.write_operand(f, field))?;
+                for &field in &self[value].args {
+                    self.write_operand(f, field)?;
+                }
                 write!(f, " }}")
             }
             _ => write!(f, " {value}"),
@@ -34,15 +35,19 @@ impl fmt::Display for Graph {
             for value in self.values(block) {
                 let inst = &self[value];
                 write!(f, "  {value} = {:?}", inst.op)?;
-                inst.args
-                    .iter()
-                    .try_for_each(|&argument| self.write_operand(f, argument))?;
+                for &argument in &inst.args {
+                    self.write_operand(f, argument)?;
+                }
                 if let Some(site) = inst.site.map(|site| &self.sites[site]) {
                     let method = self.scopes[site.point.scope].method;
-                    write!(f, "  ; {:?} at {method} {:#x}", site.action, site.point.pc)?;
-                    inst.state
-                        .iter()
-                        .try_for_each(|&value| self.write_operand(f, value))?;
+                    write!(
+                        f,
+                        "  ; {:?} at {method} {:#x}",
+                        site.runtime_call, site.point.pc
+                    )?;
+                    for &value in &inst.state {
+                        self.write_operand(f, value)?;
+                    }
                 }
                 writeln!(f)?;
             }

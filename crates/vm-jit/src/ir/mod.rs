@@ -1,7 +1,14 @@
-//! The compiler's SSA form.
+//! The compiler's intermediate representation: a control-flow graph in static single assignment
+//! (SSA) form.
 //!
-//! Like a dex register, a value is 32 bits, 64 bits or a reference; whether bits are a number in floating point is up
-//! to the operation that reads them. The module `check` lists the rules that hold between passes.
+//! A [`Graph`] holds the code of one compilation, inlined methods included. Each instruction
+//! defines at most one value, so a [`Value`] names both the instruction and its result.
+//!
+//! Like a dex register, a value is 32 bits, 64 bits or a reference. The operation that reads the
+//! bits decides whether they are an integer or a floating-point number.
+//!
+//! `op` lists the operations, `site` describes the places where compiled code calls out or
+//! deoptimises, and `check` lists the rules that hold between passes.
 
 mod check;
 mod display;
@@ -15,38 +22,48 @@ use vm_dex::Kind;
 use vm_heap::{Memory, ObjRef, ShapeKind};
 use vm_interp::{Class, Method};
 
-pub use self::op::{Atomic, Cc, Id, Leaf, Math, Op, Place, Slot};
+pub use self::op::{Atomic, Cc, FieldSlot, Id, Leaf, Math, Op, Place};
 pub use self::site::{
-    Action, Exit, Fault, FrameRegister, OnThrow, Point, Scope, ScopeId, Site, SiteId,
+    DeoptReason, Fault, FrameRegister, InlineScope, InlineScopeId, OnThrow, Point, RuntimeCall,
+    Site, SiteId,
 };
-use crate::flow::Flow;
+use crate::flow::FlowAnalysis;
 use crate::folded::FoldedObjects;
 
-/// An instruction, and its result.
+/// Names an instruction, and also the result of that instruction.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Value(u32);
 entity_impl!(Value, "v");
 
+/// Names a basic block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Block(u32);
 entity_impl!(Block, "b");
 
+/// The block in which the compiled code starts.
 pub const ENTRY: Block = Block(0);
 
+/// The arguments of an instruction.
 pub type Args = SmallVec<[Value; 4]>;
 
+/// An instruction.
 #[derive(Clone)]
 pub struct Inst {
     pub op: Op,
     pub args: Args,
+    /// The kind of the result, or `None` if there is no result.
     pub kind: Option<Kind>,
+    /// The block that holds the instruction. A constant is in no block, and has [`ENTRY`] here.
     pub block: Block,
+    /// Present if the instruction can call Java code or the runtime.
     pub site: Option<SiteId>,
-    /// What the interpreter needs in order to take over here, in the order of the site's registers.
+    /// The deoptimisation state: the values that the interpreter needs in order to take over here.
+    /// There is one for each of [`Site::registers`], in the same order.
     pub state: Vec<Value>,
 }
 
 impl Inst {
+    /// Makes an instruction that has no site and is not yet in a block.
     pub fn new(op: Op, args: &[Value], kind: Option<Kind>) -> Inst {
         Inst {
             op,
@@ -59,35 +76,47 @@ impl Inst {
     }
 }
 
+/// The contents and edges of a basic block.
 #[derive(Default)]
 pub struct BlockData {
     pub phis: Vec<Value>,
+    /// The instructions other than phis. The last one is the terminator.
     pub insts: Vec<Value>,
+    /// The order matters: each phi has its inputs in this order.
     pub predecessors: SmallVec<[Block; 2]>,
     pub successors: SmallVec<[Block; 2]>,
-    /// It is expected to run seldom.
+    /// Whether the block is expected to run seldom. Cold blocks are placed after the rest of the
+    /// code.
     pub cold: bool,
 }
 
-/// The fields that an [`Op::Virtual`] has values for. The others are zero.
+/// The class of an [`Op::Virtual`] object, and the fields for which it has values. All its other
+/// fields are zero.
 pub struct Layout {
     pub class: &'static Class,
-    pub slots: Vec<Slot>,
+    pub slots: Vec<FieldSlot>,
 }
 
+/// The code of one compilation.
 pub struct Graph {
+    /// Every instruction that was ever made, including those that passes have since removed.
     pub insts: PrimaryMap<Value, Inst>,
     pub blocks: PrimaryMap<Block, BlockData>,
-    pub scopes: PrimaryMap<ScopeId, Scope>,
+    /// The compiled method, and each copy of a method that was inlined into it.
+    pub scopes: PrimaryMap<InlineScopeId, InlineScope>,
     pub sites: PrimaryMap<SiteId, Site>,
+    /// The layouts that [`Op::Virtual`] refers to by index.
     pub layouts: Vec<Layout>,
-    /// For each switch its keys, ascending, each with an index into the block's successors.
+    /// The cases of each [`Op::Switch`], sorted by key. A case is a key and an index into the
+    /// successors of the switch's block.
     pub switches: Vec<Vec<(i32, u32)>>,
-    /// The parameter that is `this`.
+    /// The parameter that holds `this`, which is never null.
     pub receiver: Option<Value>,
+    /// The heap, from which constant objects are read.
     pub memory: Memory,
     /// Reads the references that become constants, and keeps their objects alive.
     pub folded: &'static FoldedObjects,
+    /// Each constant exists once, so that equal constants are the same [`Value`].
     constants: FxHashMap<(i64, Kind), Value>,
 }
 
@@ -121,10 +150,13 @@ impl Graph {
         }
     }
 
-    pub fn flow(&self) -> Flow<Block> {
-        Flow::compute(ENTRY, |block| &self.blocks[block].successors)
+    /// Computes the block order, dominators and loops of the graph as it is now.
+    pub fn flow(&self) -> FlowAnalysis<Block> {
+        FlowAnalysis::compute(ENTRY, |block| &self.blocks[block].successors)
     }
 
+    /// Returns the constant with these bits. Null and the int 0 are one constant, as they are in
+    /// dex.
     pub fn constant(&mut self, bits: i64, kind: Kind) -> Value {
         let bits = if kind == Kind::Wide {
             bits
@@ -147,19 +179,24 @@ impl Graph {
         self.constant(value.into(), Kind::Single)
     }
 
-    /// The object must never die: it is a permanent root, or [`FoldedObjects::read`] has returned it.
+    /// Returns the constant for an object. The object must never die: it must be a permanent root,
+    /// or [`FoldedObjects::read`] must have returned it.
     pub fn object(&mut self, object: ObjRef) -> Value {
         self.constant(object.bits().into(), Kind::Object)
     }
 
-    pub fn class_word(&mut self, class: &Class) -> Value {
+    /// Returns the constant for the class's ID, which is what [`Op::ClassOf`] yields for its
+    /// instances.
+    pub fn class_id(&mut self, class: &Class) -> Value {
         self.int(class.word() as i32)
     }
 
+    /// Returns the constant for the address of the [`Method`], which is what [`Op::Call`] takes.
     pub fn method(&mut self, method: &'static Method) -> Value {
         self.constant(std::ptr::from_ref(method).addr() as i64, Kind::Wide)
     }
 
+    /// Returns the bits of `value` if it is a constant.
     pub fn bits(&self, value: Value) -> Option<i64> {
         match self[value].op {
             Op::Const(bits) => Some(bits),
@@ -167,37 +204,44 @@ impl Graph {
         }
     }
 
+    /// Returns the object that `value` refers to, if it is a constant reference other than null.
     pub fn constant_object(&self, value: Value) -> Option<ObjRef> {
-        self.bits(value)
-            .filter(|_| self.is_reference(value))
-            .and_then(|bits| ObjRef::from_bits(bits as u32))
+        if !self.is_reference(value) {
+            return None;
+        }
+        ObjRef::from_bits(self.bits(value)? as u32)
     }
 
-    /// The class that `value`, a class word, names if it is constant.
+    /// Returns the class that `value` names, if it is constant and not 0. `value` must stand for a
+    /// class ID.
     pub fn constant_class(&self, value: Value) -> Option<&'static Class> {
-        // SAFETY: a constant that stands for a class word was made from a class, or is the 0 that null has.
-        self.bits(value)
-            .filter(|&word| word != 0)
-            .map(|word| unsafe { Class::from_word(self.memory, word as u32) })
+        let id = self.bits(value).filter(|&id| id != 0)?;
+        // SAFETY: a constant that stands for a class ID was made from a class by `class_id`, or is
+        // 0, which was excluded above.
+        Some(unsafe { Class::from_word(self.memory, id as u32) })
     }
 
-    /// The class that `value` stands for, if it is a constant `Class` object.
+    /// Returns the class that `value` stands for, if it is a constant mirror (a `java.lang.Class`
+    /// object).
     pub fn mirrored_class(&self, value: Value) -> Option<&'static Class> {
-        let is_mirror = self.exact_class(value)?.shape().kind() == ShapeKind::Mirror;
-        // SAFETY: a constant object is alive, and a mirror keeps the word of its class.
-        self.constant_object(value)
-            .filter(|_| is_mirror)
-            .map(|it| unsafe { Class::from_word(self.memory, self.memory.mirror_word(it)) })
+        if self.exact_class(value)?.shape().kind() != ShapeKind::Mirror {
+            return None;
+        }
+        let mirror = self.constant_object(value)?;
+        // SAFETY: a constant object never dies, and a mirror holds the ID of the class that it
+        // stands for.
+        Some(unsafe { Class::from_word(self.memory, self.memory.mirror_word(mirror)) })
     }
 
-    /// The class of an object that is new or constant.
+    /// Returns the class of an object that is allocated in this graph or is a constant.
     pub fn exact_class(&self, value: Value) -> Option<&'static Class> {
         match self[value].op {
             Op::New(class) | Op::NewArray(class) => Some(class.0),
-            // SAFETY: a constant object is alive, and its header names its class.
-            _ => self
-                .constant_object(value)
-                .map(|it| unsafe { Class::from_word(self.memory, self.memory.shape_word(it)) }),
+            _ => {
+                let object = self.constant_object(value)?;
+                // SAFETY: a constant object never dies, and its header holds the ID of its class.
+                Some(unsafe { Class::from_word(self.memory, self.memory.shape_word(object)) })
+            }
         }
     }
 
@@ -213,11 +257,12 @@ impl Graph {
         self.blocks.push(BlockData::default())
     }
 
-    /// Makes an instruction for `block`, which the caller puts in its list.
+    /// Makes an instruction that belongs to `block`. The caller must add it to the block's list.
     pub fn create(&mut self, block: Block, inst: Inst) -> Value {
         self.insts.push(Inst { block, ..inst })
     }
 
+    /// Adds an instruction to the end of `block`.
     pub fn append(&mut self, block: Block, inst: Inst) -> Value {
         let value = self.create(block, inst);
         self.blocks[block].insts.push(value);
@@ -230,17 +275,20 @@ impl Graph {
         phi
     }
 
+    /// Adds an edge. The caller must give each phi of `to` an input for it.
     pub fn connect(&mut self, from: Block, to: Block) {
         self.blocks[from].successors.push(to);
         self.blocks[to].predecessors.push(from);
     }
 
+    /// Ends the block `from` with a jump to `to`.
     pub fn jump(&mut self, from: Block, to: Block) {
         self.append(from, Inst::new(Op::Jump, &[], None));
         self.connect(from, to);
     }
 
-    /// Removes an edge from its target's side: the predecessor, and its value in each phi.
+    /// Removes `from` from the predecessors of `block`, and its input from each phi. The successors
+    /// of `from` are left as they are.
     pub fn forget_predecessor(&mut self, block: Block, from: Block) {
         let index = self.predecessor_index(block, from);
         self.blocks[block].predecessors.remove(index);
@@ -252,6 +300,8 @@ impl Graph {
         }
     }
 
+    /// Returns the position of `from` among the predecessors of `block`, which is also the position
+    /// of its input in each phi.
     pub fn predecessor_index(&self, block: Block, from: Block) -> usize {
         self.blocks[block]
             .predecessors
@@ -267,7 +317,8 @@ impl Graph {
             .expect("a finished block has a terminator")
     }
 
-    /// Makes every use of `old` a use of `new`, lazily: see [`Graph::resolve_operands`].
+    /// Makes every use of `old` a use of `new`. The graph keeps no lists of uses, so `old` becomes
+    /// an [`Op::Alias`], and each user is updated later by [`Graph::resolve_operands`].
     pub fn replace(&mut self, old: Value, new: Value) {
         self[old] = Inst {
             block: self[old].block,
@@ -275,6 +326,8 @@ impl Graph {
         };
     }
 
+    /// Follows aliases to the value that has replaced `value`. Returns `value` itself if it was not
+    /// replaced.
     pub fn resolve(&self, mut value: Value) -> Value {
         while self[value].op == Op::Alias {
             value = self[value].args[0];
@@ -282,6 +335,8 @@ impl Graph {
         value
     }
 
+    /// Replaces each alias among the instruction's arguments and state by the value that it stands
+    /// for.
     pub fn resolve_operands(&mut self, value: Value) {
         for index in 0..self[value].args.len() {
             self[value].args[index] = self.resolve(self[value].args[index]);
@@ -291,7 +346,7 @@ impl Graph {
         }
     }
 
-    /// Visits the operands, looking through virtual objects to their fields.
+    /// Visits each operand. For a virtual object it visits the values of the fields instead.
     pub fn for_each_in(&self, operands: &[Value], visit: &mut impl FnMut(Value)) {
         for &operand in operands {
             match self[operand].op {
@@ -301,7 +356,9 @@ impl Graph {
         }
     }
 
-    pub fn use_counts(&self, flow: &Flow<Block>) -> SecondaryMap<Value, u32> {
+    /// Counts the uses of each value in reachable blocks, both as an argument and in a
+    /// deoptimisation state.
+    pub fn use_counts(&self, flow: &FlowAnalysis<Block>) -> SecondaryMap<Value, u32> {
         let mut counts = SecondaryMap::with_capacity(self.insts.len());
         for value in flow.order.iter().flat_map(|&block| self.values(block)) {
             self.for_each_in(&self[value].args, &mut |operand| counts[operand] += 1);
@@ -310,7 +367,8 @@ impl Graph {
         counts
     }
 
-    /// Whether the block only stands on the way from a branch to a block without phis.
+    /// Returns whether the block has one predecessor and does nothing but jump to a block without
+    /// phis. Such a block needs no machine code.
     pub fn is_bare_edge(&self, block: Block) -> bool {
         let BlockData {
             insts,
@@ -322,7 +380,7 @@ impl Graph {
         only_jumps && self.blocks[successors[0]].phis.is_empty()
     }
 
-    /// The phis, then the instructions.
+    /// Returns the block's phis, followed by its other instructions.
     pub fn values(&self, block: Block) -> impl DoubleEndedIterator<Item = Value> {
         self.blocks[block]
             .phis
@@ -331,7 +389,8 @@ impl Graph {
             .copied()
     }
 
-    /// The condition that holds throughout `block` because of the branch that leads to it.
+    /// Returns the condition `a cc b` that holds throughout `block`, if the only way into the block
+    /// is one arm of a branch.
     pub fn entry_condition(&self, block: Block) -> Option<(Cc, Value, Value)> {
         use cranelift_codegen::ir::condcodes::CondCode;
         let [from] = self.blocks[block].predecessors[..] else {
@@ -345,14 +404,8 @@ impl Graph {
         else {
             return None;
         };
-        Some((
-            if self.blocks[from].successors[0] == block {
-                cc
-            } else {
-                cc.complement()
-            },
-            args[0],
-            args[1],
-        ))
+        let is_first_arm = self.blocks[from].successors[0] == block;
+        let cc = if is_first_arm { cc } else { cc.complement() };
+        Some((cc, args[0], args[1]))
     }
 }

@@ -1,4 +1,5 @@
-//! The operations. Each comment gives the arguments, in order.
+//! The operations of the intermediate representation, and the properties by which passes classify
+//! them.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -8,99 +9,121 @@ pub use cranelift_codegen::ir::condcodes::IntCC as Cc;
 use vm_dex::{Access, BinOp, NanBias, Num, UnaryOp};
 use vm_interp::{Class, Method};
 
+/// An operation. Where a comment starts with names in code font, they are the instruction's
+/// arguments, in order. `a cc b` means that `a` and `b` satisfy the operation's condition code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
-    /// Bits, sign-extended if there are 32. Null is the 32-bit zero. A constant belongs to no block.
+    /// A constant, sign-extended if it has 32 bits. Null is the 32-bit zero. A constant belongs to
+    /// no block.
     Const(i64),
-    /// The argument with this number; under OSR, the interpreter's register.
+    /// The method's argument with this index. In code for on-stack replacement, it is the
+    /// interpreter's register with this number.
     Parameter(u16),
-    /// One value for each predecessor.
+    /// Takes one input for each predecessor, and yields the input for the edge by which the block
+    /// was entered.
     Phi,
-    /// `value`, which has replaced this instruction.
+    /// `value`: stands for the value that has replaced this instruction, until the next cleanup.
     Alias,
 
-    /// `a, b`. An integer divisor is not zero, so a division stays behind its guard.
+    /// `a, b`: arithmetic. An integer divisor must not be zero, so a division must stay after its
+    /// guard.
     Binary(BinOp, Num),
+    /// `a`: negation, complement, or narrowing to a byte, char or short.
     Unary(UnaryOp, Num),
+    /// `a`: converts from the first type to the second.
     Convert(Num, Num),
-    /// `a, b`: -1, 0 or 1.
+    /// `a, b`: yields -1, 0 or 1 as `a` is less than, equal to or greater than `b`.
     Compare(Num, NanBias),
+    /// An intrinsic of `Math`, `Integer` or `Long`, with the arguments of that method.
     Math(Math, Num),
-    /// `a, b, then, otherwise`
+    /// `a, b, then, otherwise`: yields `then` if `a cc b`, and else `otherwise`.
     Select(Cc),
 
-    /// `object`: its class word, or 0 for null.
+    /// `object`: yields the ID of its class, or 0 for null.
     ClassOf,
-    /// `class`: its `Class` object, or null if it has none yet.
+    /// `class ID`: yields the class's mirror (its `java.lang.Class` object), or null if it has none
+    /// yet.
     Mirror,
-    /// `array`: its length, or 0 for null.
+    /// `array`: yields its length, or 0 for null.
     Length,
-    /// `object`: 1 or 0.
+    /// `object`: yields 1 if it is an instance of the class, and else 0.
     InstanceOf(Id<Class>),
-    /// `object`: like `InstanceOf`, but 1 for null.
+    /// `object`: yields 1 if it is null or an instance of the class, and else 0.
     Castable(Id<Class>),
-    /// `array, value`: 1 if the array can hold the value.
+    /// `array, value`: yields 1 if the array's element type admits the value, and else 0.
     Storable,
-    /// `class`: the address of the method in this entry of its vtable.
+    /// `class ID`: yields the address of the method at this index of the class's vtable.
     VirtualMethod(u32),
-    /// `class`: the address of its implementation of this interface method. It throws if there is none.
+    /// `class ID`: yields the address of the class's implementation of this interface method, or
+    /// throws if there is none.
     InterfaceMethod(Id<Method>),
 
-    /// `object`, then the index of an element or the offset of a raw place.
+    /// Reads memory. The arguments are `object` for a field, `array, index` for an element, and
+    /// `object, offset` for a raw place.
     Load(Place),
-    /// The arguments of a load, then the value.
+    /// Writes memory. It takes the arguments of a load, followed by the value.
     Store(Place),
-    /// The arguments of a load, then the operands. It is sequentially consistent, and yields the value found.
+    /// A sequentially consistent read-modify-write, which yields the old value. It takes the
+    /// arguments of a load, followed by the operands of the [`Atomic`].
     Atomic(Atomic, Place),
-    /// No load moves up across this, and no store down.
+    /// A compiler barrier: no load moves up across it, and no store moves down.
     Barrier,
-    /// A barrier that also keeps earlier stores before later loads.
+    /// A full memory fence: a barrier that also keeps earlier stores before later loads.
     Fence,
-    /// `object`, which stays reachable until here.
+    /// `object`: keeps the object reachable until this point.
     KeepAlive,
-    /// The reference or number at this offset in the `Thread`.
+    /// Loads the reference or number at this offset in the current `Thread`.
     ThreadWord(u32),
 
+    /// Allocates an instance of the class, with all fields zero.
     New(Id<Class>),
-    /// `length`, which is not negative.
+    /// `length`: allocates an array of this array class. The length must not be negative.
     NewArray(Id<Class>),
-    /// `object`
+    /// `object`: enters its monitor.
     Lock,
-    /// `object`
+    /// `object`: leaves its monitor.
     Unlock,
-    /// `address of the method, arguments...`
+    /// `address of the method, arguments...`: calls a Java method.
     Call,
-    /// A call of Rust code at this address, which neither throws nor reaches a safepoint.
+    /// Calls a Rust function that neither throws nor reaches a safepoint.
     Leaf(Leaf),
-    /// Asks the runtime for what the site says, with these operands.
-    Request,
-    /// `call or request`: what it threw, or null. Only for a site that is [`OnThrow::Continue`](super::OnThrow).
+    /// Makes the site's [`RuntimeCall`](super::RuntimeCall), and passes the arguments to it.
+    CallRuntime,
+    /// `call`: yields the exception that a Java call or runtime call threw, or null. The call's
+    /// site must be [`OnThrow::Continue`](super::OnThrow::Continue).
     Thrown,
     /// A safepoint in a cycle.
     Poll,
     /// A safepoint at a method's entry, which also checks for room on the stack.
     Enter,
 
-    /// `a, b, operands...`: leaves as the site says unless `a cc b`.
+    /// `a, b, operands...`: does nothing if `a cc b`, and otherwise acts as [`Op::Trap`] with the
+    /// operands.
     Guard(Cc),
-    /// Ends a loop's preheader, with the state for guards that are hoisted to it. It generates no code.
+    /// Ends a loop's preheader, and holds the deoptimisation state for guards that are hoisted
+    /// there. It generates no code.
     LoopEntry,
-    /// `fields...`: an object that was never allocated, as a state describes it. Indexes `Graph::layouts`.
+    /// `fields...`: describes an object whose allocation was removed. It appears only in
+    /// deoptimisation states. The number is an index into `Graph::layouts`.
     Virtual(u32),
 
+    /// Goes to the only successor.
     Jump,
-    /// `a, b`: to the first successor if `a cc b`, else to the second.
+    /// `a, b`: goes to the first successor if `a cc b`, and else to the second.
     Branch(Cc),
-    /// `key`: to the successor that `Graph::switches` has for it at this index, else to the first.
+    /// `key`: goes to the successor that the key's case names, or to the first if there is no such
+    /// case. The number is an index into `Graph::switches`.
     Switch(u32),
-    /// `value`, unless the method is void.
+    /// `value`: returns from the compiled method. There is no argument if the method is void.
     Return,
-    /// `exception`
+    /// `exception`: throws an exception that no compiled handler catches.
     Throw,
-    /// Leaves as the site says.
-    Leave,
+    /// `operands...`: leaves the compiled code for good through the site's runtime call, which
+    /// deoptimises or throws.
+    Trap,
 }
 
+/// The numeric methods of the class library that are compiled to a few instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Math {
     Abs,
@@ -116,55 +139,65 @@ pub enum Math {
     MultiplyHigh,
 }
 
+/// The atomic operations. Each comment starts with the operands that follow the place's arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Atomic {
-    /// `value`
+    /// `value`: stores the value.
     Swap,
-    /// `operand`
+    /// `operand`: adds the operand to the old value.
     Add,
+    /// `operand`: stores the bitwise and of the operand and the old value.
     And,
+    /// `operand`: stores the bitwise or of the operand and the old value.
     Or,
-    /// `expected, value`
+    /// `expected, value`: stores the value if the old value is the expected one.
     CompareExchange,
 }
 
+/// A Rust function that compiled code calls directly. `runtime/leaves` defines them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Leaf {
     pub address: usize,
-    /// Whether it takes and returns doubles. Otherwise it takes the thread, then integers and references.
+    /// Whether it takes and returns doubles. Otherwise it takes the thread, then integers and
+    /// references.
     pub floating: bool,
+    /// Whether it may write to the heap.
     pub writes: bool,
 }
 
-/// Where a load or a store goes. Two places that differ never overlap, unless one is raw.
+/// The location that a load or store accesses, apart from the object and the index. Places that
+/// differ never overlap, unless one is raw; alias analysis rests on this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
-    Field(Slot),
+    Field(FieldSlot),
     Element(Access),
-    /// Anywhere in an object, as `Unsafe` says. With a null object, the offset is an address.
+    /// Any offset in an object, as `Unsafe` accesses it. If the object is null, the offset is an
+    /// absolute address.
     Raw(Access),
 }
 
+/// A field, as compiled code accesses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Slot {
-    /// The word of the class that declares the field.
+pub struct FieldSlot {
+    /// The ID of the class that declares the field.
     pub holder: u32,
     pub offset: u32,
     pub access: Access,
-    /// Compiled code takes it to keep its value once its object is constructed, whatever is called.
+    /// Whether compiled code may assume that no call changes the field once its object is
+    /// constructed.
     pub stable: bool,
 }
 
 impl Place {
     pub fn access(self) -> Access {
         match self {
-            Place::Field(Slot { access, .. }) | Place::Element(access) | Place::Raw(access) => {
-                access
-            }
+            Place::Field(FieldSlot { access, .. })
+            | Place::Element(access)
+            | Place::Raw(access) => access,
         }
     }
 
-    /// The logarithm of its size in bytes.
+    /// Returns the base-2 logarithm of the place's size in bytes.
     pub fn size_shift(self) -> i64 {
         match self.access() {
             Access::Boolean | Access::Byte => 0,
@@ -176,7 +209,8 @@ impl Place {
 }
 
 impl Op {
-    /// Whether the result depends on the arguments alone, and nothing else happens.
+    /// Returns whether the result depends only on the arguments, and the operation has no side
+    /// effect.
     pub fn is_pure(self) -> bool {
         use Op::*;
         matches!(
@@ -188,7 +222,8 @@ impl Op {
         ) || matches!(self, Leaf(self::Leaf { floating: true, .. }))
     }
 
-    /// Whether it may go if its result is not used. Running out of memory does not count as an effect.
+    /// Returns whether the instruction may be removed if its result is unused. Running out of
+    /// memory does not count as a side effect.
     pub fn is_removable(self) -> bool {
         use Op::*;
         self.is_pure()
@@ -198,24 +233,26 @@ impl Op {
             )
     }
 
-    /// Whether anything in the heap may look different afterwards.
-    pub fn changes_everything(self) -> bool {
+    /// Returns whether any place in the heap may have another value afterwards, because the
+    /// operation writes to unknown places or synchronises with other threads.
+    pub fn clobbers_memory(self) -> bool {
         use Op::*;
         matches!(
             self,
-            Store(Place::Raw(_)) | Atomic(..) | Barrier | Fence | Lock | Call | Request
+            Store(Place::Raw(_)) | Atomic(..) | Barrier | Fence | Lock | Call | CallRuntime
         ) || matches!(self, Leaf(self::Leaf { writes: true, .. }))
     }
 
-    /// Whether it ends a block.
+    /// Returns whether the operation ends a block.
     pub fn is_terminator(self) -> bool {
         matches!(
             self,
-            Op::Jump | Op::Branch(_) | Op::Switch(_) | Op::Return | Op::Throw | Op::Leave
+            Op::Jump | Op::Branch(_) | Op::Switch(_) | Op::Return | Op::Throw | Op::Trap
         )
     }
 
-    /// Whether a collection may run, after which the code goes on.
+    /// Returns whether a garbage collection may run during the operation, with the compiled code
+    /// continuing afterwards.
     pub fn is_safepoint(self) -> bool {
         use Op::*;
         matches!(
@@ -226,14 +263,14 @@ impl Op {
                 | Lock
                 | Unlock
                 | Call
-                | Request
+                | CallRuntime
                 | Poll
                 | Enter
         )
     }
 }
 
-/// A class or a method, compared by identity.
+/// A reference to a class, method or field that is compared and hashed by address.
 pub struct Id<T: 'static>(pub &'static T);
 
 impl<T> Clone for Id<T> {

@@ -1,4 +1,8 @@
-//! Sites: the places where compiled code calls, or hands over to the runtime.
+//! Describes *sites*: the places where compiled code calls a Java method or the runtime.
+//!
+//! At a site, the runtime may have to walk the stack, throw an exception or deoptimise. A site
+//! therefore records which dex instruction it belongs to, which inlined calls led there, and which
+//! of the interpreter's registers are live.
 
 use cranelift_codegen::entity::entity_impl;
 use vm_dex::{DexPc, Reg};
@@ -6,121 +10,138 @@ use vm_interp::{Class, Method};
 
 use super::Id;
 
+/// An index into `Graph::sites`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SiteId(u32);
 entity_impl!(SiteId);
 
+/// An index into `Graph::scopes`. The compiled method has index 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ScopeId(u32);
-entity_impl!(ScopeId);
+pub struct InlineScopeId(u32);
+entity_impl!(InlineScopeId);
 
-/// The compiled method, or one inlined copy of another.
+/// The compiled method, or one copy of a method that was inlined into it.
 #[derive(Clone, Copy)]
-pub struct Scope {
+pub struct InlineScope {
     pub method: &'static Method,
+    /// The call that this copy replaces, or `None` for the compiled method.
     pub caller: Option<Point>,
 }
 
-/// An instruction in a scope.
+/// A dex instruction in an inline scope. With the scope's chain of callers, it stands for a stack
+/// of Java frames.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Point {
-    pub scope: ScopeId,
+    pub scope: InlineScopeId,
     pub pc: DexPc,
 }
 
 impl Point {
     /// The start of the compiled method.
     pub const ENTRY: Point = Point {
-        scope: ScopeId(0),
+        scope: InlineScopeId(0),
         pc: 0,
     };
 }
 
-/// A register of one of the frames that a point stands for. The compiled method's frame has depth 0.
+/// A dex register in one of the Java frames that a [`Point`] stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FrameRegister {
+    /// How deeply the frame is inlined. The compiled method's frame has depth 0.
     pub depth: u8,
     pub register: Reg,
-    /// Whether the register's object must really be allocated, and not only described. Deoptimisation can run out of
-    /// memory for a described object, and then throws the error from the site. The handlers that catch it need this
-    /// register.
+    /// Whether escape analysis must leave the register's object allocated. Deoptimisation can run
+    /// out of memory while it allocates a removed object, and then throws the error from the site.
+    /// The handlers that catch the error read this register.
     pub needs_real_object: bool,
 }
 
+/// What the runtime needs to know about one instruction that calls out of the compiled code.
 #[derive(Clone, Debug)]
 pub struct Site {
     pub point: Point,
-    pub action: Action,
+    /// What the runtime does when the instruction calls it.
+    pub runtime_call: RuntimeCall,
     pub on_throw: OnThrow,
-    /// Where the interpreter wants each value of the instruction's state.
+    /// The interpreter's register for each value of the instruction's deoptimisation state.
     pub registers: Vec<FrameRegister>,
 }
 
-/// What the runtime does when it is called from a site. The comments give the operands.
+/// A service that compiled code asks of the runtime. Where a comment starts with names in code
+/// font, they are the operands that the code passes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Action {
-    /// `exception`, which a callee or this code threw.
+pub enum RuntimeCall {
+    /// `exception`: throws an exception that a callee or the compiled code itself has raised.
     Rethrow,
-    /// Goes on in the interpreter, with the site's instruction.
-    Exit(Exit),
+    /// Deoptimises: the interpreter finishes the method, starting with the site's instruction.
+    Deoptimize(DeoptReason),
+    /// Creates and throws the exception for a failed check.
     Fault(Fault),
+    /// Stops at a safepoint, because another thread has asked for that.
     Poll,
+    /// Handles a failed stack check at a method's entry: either the stack has overflowed, or
+    /// another thread has asked for a safepoint.
     Enter,
+    /// Allocates an instance of the class.
     New(Id<Class>),
-    /// `length`
+    /// `length`: allocates an array of this array class.
     NewArray(Id<Class>),
-    /// `object`
+    /// `object`: enters its monitor.
     Lock,
-    /// `object`
+    /// `object`: leaves its monitor.
     Unlock,
-    /// `class word`
+    /// `class ID`: returns the ID of the class's implementation of this method.
     Select(Id<Method>),
-    /// `class word, method word`
-    SelectByWord,
-    /// `object, offset, value`: stores a reference, under `--drop-write-barrier`. It is no safepoint.
-    StoreDropping,
-    /// `class word, class word`. It is no safepoint.
+    /// `class ID, method ID`: like `Select`, for a method that is known only at run time.
+    SelectById,
+    /// `class ID, class ID`: returns whether the first class is a subtype of the second. This call
+    /// is not a safepoint.
     IsSubtype,
+    /// Initialises the class, unless that has been done.
     Initialize(Id<Class>),
-    /// `array`
+    /// `array`: runs the site's `fill-array-data` instruction.
     FillArray,
 }
 
-/// Why compiled code gives up.
+/// The speculation whose failure makes compiled code deoptimise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Exit {
-    /// The instruction had never run.
+pub enum DeoptReason {
+    /// The code has reached an instruction or a case that had never run when it was compiled.
     Unreached,
-    /// The receiver is of a class that the call had not seen.
+    /// The receiver's class is not among those that the call had seen.
     Receiver,
-    /// A guard failed that was hoisted out of the loop that starts here.
+    /// A guard that was hoisted out of a loop has failed. The site is the start of that loop.
     Hoisted,
-    /// A method trace has started, which must see the call that is next.
+    /// A method trace has started, and must see the next call.
     Traced,
 }
 
-/// An exception that an instruction throws by itself.
+/// A failed check, for which a dex instruction throws an exception. Operands are listed as for
+/// [`RuntimeCall`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fault {
     NullPointer,
-    /// `array, index`. The array may be null.
+    /// `array, index`: the index is out of bounds, or the array is null.
     Index,
     DivideByZero,
-    /// `length`
+    /// `length`: the length of a new array is negative.
     NegativeSize,
-    /// `object`
+    /// `object`: the object cannot be cast to this class.
     Cast(Id<Class>),
-    /// `array, value`
+    /// `array, value`: the array's element type does not admit the value.
     Store,
 }
 
-/// Where an exception from a site goes.
+/// What happens to an exception that is thrown at a site.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum OnThrow {
-    /// No frame here has a handler: the method returns it.
+    /// None of the site's Java frames has a handler, so the compiled method returns the exception
+    /// to its caller.
     Propagate,
-    /// To the interpreter, for handlers that had never been needed. The state has what they read.
-    Interpret,
-    /// The code goes on, and looks at it through [`Op::Thrown`](super::Op::Thrown).
+    /// There are handlers, but they were not compiled. The code deoptimises, and the interpreter
+    /// looks for one. The state has the registers that the handlers read.
+    Deoptimize,
+    /// The handlers were compiled. The code continues, and gets the exception from
+    /// [`Op::Thrown`](super::Op::Thrown).
     Continue,
 }

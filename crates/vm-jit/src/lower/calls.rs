@@ -1,4 +1,4 @@
-//! Finding a receiver's method, and calling it.
+//! Lowers method lookups and calls. `runtime/stubs` describes the calling convention.
 
 use cranelift_codegen::ir::types::{F64, I32, I64};
 use cranelift_codegen::ir::{self as clif, AbiParam, BlockArg, InstBuilder, SourceLoc};
@@ -13,45 +13,59 @@ use crate::ir::{Cc, Leaf, Value};
 use crate::runtime::stubs::{self, REGISTER_ARGUMENTS};
 
 impl Lowering<'_> {
+    /// Loads the address of the method at this index of a class's vtable.
     pub(super) fn virtual_method(&mut self, class: Value, index: u32) -> clif::Value {
         let class = self.get(class, I64);
         let vtable = self.metadata_address(class, layout::CLASS_VTABLE);
         self.code.ins().load(I64, TRUSTED, vtable, 8 * index as i32)
     }
 
-    /// Mirrors `Class::cached_implementation`.
+    /// Looks up the address of a class's implementation of an interface method. The fast path
+    /// probes two entries of the class's cache, and must match `Class::cached_implementation`.
     pub(super) fn interface_method(&mut self, value: Value, declared: &Method) -> clif::Value {
         let class = self.get(self.graph[value].args[0], I64);
         let cache = self.metadata_address(class, layout::CLASS_IMPLEMENTATIONS);
-        let ((done, selected), cold) = (self.new_join(I64), self.is_cold());
+        let (done, selected) = self.new_join(I64);
+        let cold = self.is_cold();
         let first = layout::implementation_place(declared.word());
         for place in [first, first ^ 1] {
+            // An entry has the interface method's ID in its low half, and the implementation's ID
+            // in its high half.
             let entry = self.code.ins().load(I64, TRUSTED, cache, 8 * place as i32);
-            let (key, word) = (self.cast(entry, I32), self.code.ins().ushr_imm_u(entry, 32));
-            let (hit, missed) = (
-                self.code
-                    .ins()
-                    .icmp_imm_u(Cc::Equal, key, i64::from(declared.word())),
-                self.new_block(),
-            );
+            let key = self.cast(entry, I32);
+            let id = self.code.ins().ushr_imm_u(entry, 32);
+            let hit = self
+                .code
+                .ins()
+                .icmp_imm_u(Cc::Equal, key, i64::from(declared.word()));
+            let missed = self.new_block();
             self.code
                 .ins()
-                .brif(hit, done, &[BlockArg::Value(word)], missed, &[]);
+                .brif(hit, done, &[BlockArg::Value(id)], missed, &[]);
             self.start_block(missed, true);
         }
-        let word = self.request(value).expect("it yields a method's word");
-        self.goto(done, &[word]);
+
+        let id = self
+            .call_runtime(value)
+            .expect("selecting a method has a result");
+        self.goto(done, &[id]);
         self.start_block(done, cold);
+        // A method's ID is its offset in the heap's metadata area.
         self.code.ins().iadd_imm_s(
             selected,
             self.graph.memory.base() as i64 + i64::from(METADATA),
         )
     }
 
+    /// Lowers a Java call and the test for its exception. Returns its result if it has one.
     pub(super) fn call(&mut self, value: Value) -> Option<clif::Value> {
-        let (site, args) = (self.call_site(value), &self.graph[value].args);
+        let site = self.call_site(value);
+        let args = &self.graph[value].args;
+
+        // The arguments that do not fit in registers go in the thread's argument area.
         for (index, &argument) in args[1..].iter().enumerate().skip(REGISTER_ARGUMENTS) {
-            let (bits, thread) = (self.get(argument, I64), self.thread());
+            let bits = self.get(argument, I64);
+            let thread = self.thread();
             self.code
                 .ins()
                 .store(TRUSTED, bits, thread, stubs::argument_offset(index));
@@ -59,15 +73,17 @@ impl Lowering<'_> {
         let words: SmallVec<[clif::Value; 6]> = args
             .iter()
             .take(1 + REGISTER_ARGUMENTS)
-            .map(|&it| self.get(it, I64))
+            .map(|&argument| self.get(argument, I64))
             .collect();
-        let (signature, start) = (
-            stubs::method_signature(args.len() - 1),
-            self.target.cache.start(),
-        );
+        let signature = stubs::method_signature(args.len() - 1);
+        let start = self.target.cache.start();
+
+        // A recursive call goes straight to this code. Any other call goes through the callee's
+        // entry field, which holds the offset of its code or of the stub that calls the
+        // interpreter.
         let is_recursive = self.graph.bits(args[0])
             == Some(std::ptr::from_ref(self.unit.method.0).addr() as i64)
-            && self.unit.loop_pc.is_none();
+            && self.unit.osr_pc.is_none();
         let call = if is_recursive {
             let itself = backend::import(
                 self.code.func,
@@ -80,12 +96,12 @@ impl Lowering<'_> {
                 .code
                 .ins()
                 .uload32(TRUSTED, words[0], layout::METHOD_COMPILED as i32);
-            let (address, signature) = (
-                self.code.ins().iadd_imm_u(entry, start as i64),
-                self.code.func.import_signature(signature),
-            );
+            let address = self.code.ins().iadd_imm_u(entry, start as i64);
+            let signature = self.code.func.import_signature(signature);
             self.code.ins().call_indirect(signature, address, &words)
         };
+
+        // The source location lets `return_addresses` match the call with its site.
         self.code.func.set_srcloc(call, SourceLoc::new(site));
         let [result, exception] = *self.code.func.dfg.inst_results(call) else {
             unreachable!("a method returns two words")
@@ -96,8 +112,9 @@ impl Lowering<'_> {
             .map(|_| self.cast(result, self.type_of(value)))
     }
 
+    /// Lowers a call of a leaf function, which needs no site.
     pub(super) fn call_leaf(&mut self, value: Value, leaf: Leaf) -> Option<clif::Value> {
-        let of = if leaf.floating { F64 } else { I64 };
+        let ty = if leaf.floating { F64 } else { I64 };
         let mut arguments: SmallVec<[clif::Value; 6]> = SmallVec::new();
         if !leaf.floating {
             arguments.push(self.thread());
@@ -106,18 +123,14 @@ impl Lowering<'_> {
             self.graph[value]
                 .args
                 .iter()
-                .map(|&argument| self.get(argument, of)),
+                .map(|&argument| self.get(argument, ty)),
         );
+
         let mut signature = backend::words(arguments.len(), 1);
-        signature
-            .params
-            .iter_mut()
-            .chain(&mut signature.returns)
-            .for_each(|word| *word = AbiParam::new(of));
-        let (signature, address) = (
-            self.code.func.import_signature(signature),
-            self.code.ins().iconst(I64, leaf.address as i64),
-        );
+        signature.params.fill(AbiParam::new(ty));
+        signature.returns.fill(AbiParam::new(ty));
+        let signature = self.code.func.import_signature(signature);
+        let address = self.code.ins().iconst(I64, leaf.address as i64);
         let call = self
             .code
             .ins()

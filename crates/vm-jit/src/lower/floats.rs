@@ -1,25 +1,33 @@
-//! Chooses the values that live in floating-point registers.
+//! Chooses which values are kept in floating-point registers.
 //!
-//! Arithmetic has no choice. A load, a phi and their like could go either way, and follow their neighbours.
+//! The graph does not say whether bits are an integer or a float. The result of floating-point
+//! arithmetic must be in a floating-point register. A load, parameter, call, phi or select is
+//! *flexible*, since it can use either kind. It gets a floating-point register if floating-point
+//! arithmetic reads it, or if a phi or select connects it to such a value. The choice affects only
+//! speed: lowering moves bits between the two kinds wherever it must.
 
 use cranelift_codegen::entity::EntitySet;
 use vm_dex::Num;
 
-use crate::flow::Flow;
+use crate::flow::FlowAnalysis;
 use crate::ir::{Block, Graph, Op, Value};
 
 pub fn is_floating(num: Num) -> bool {
     matches!(num, Num::Float | Num::Double)
 }
 
-pub fn choose(graph: &Graph, flow: &Flow<Block>) -> EntitySet<Value> {
+/// Returns the values that should be in floating-point registers.
+pub fn choose(graph: &Graph, flow: &FlowAnalysis<Block>) -> EntitySet<Value> {
     let is_flexible = |value: Value| {
         matches!(
             graph[value].op,
             Op::Phi | Op::Select(_) | Op::Load(_) | Op::Parameter(_) | Op::Call
         )
     };
-    let (mut floats, mut choices) = (EntitySet::new(), Vec::new());
+
+    // Start from the arithmetic. `choices` pairs each phi and select with each of its inputs.
+    let mut floats = EntitySet::new();
+    let mut choices = Vec::new();
     for value in flow.order.iter().flat_map(|&block| graph.values(block)) {
         let args = &graph[value].args;
         let (reads, yields) = match graph[value].op {
@@ -36,15 +44,22 @@ pub fn choose(graph: &Graph, flow: &Flow<Block>) -> EntitySet<Value> {
             }
             _ => continue,
         };
-        floats.extend(
-            args.iter()
-                .copied()
-                .filter(|&argument| reads && is_flexible(argument)),
-        );
-        floats.extend(yields.then_some(value));
+        if reads {
+            floats.extend(
+                args.iter()
+                    .copied()
+                    .filter(|&argument| is_flexible(argument)),
+            );
+        }
+        if yields {
+            floats.insert(value);
+        }
     }
+
+    // Spread the choice through phis and selects, in both directions, until nothing changes.
     let mut changed = !floats.is_empty();
-    while std::mem::take(&mut changed) {
+    while changed {
+        changed = false;
         for &(choice, input) in &choices {
             changed |= floats.contains(input) && floats.insert(choice);
             changed |= floats.contains(choice) && is_flexible(input) && floats.insert(input);

@@ -1,23 +1,35 @@
-//! The references that each safepoint must keep alive.
+//! Liveness analysis for references: finds the references that the collector must see at each
+//! safepoint.
+//!
+//! This is the usual backward data-flow analysis, repeated until nothing changes. A value is *live*
+//! at a point if some path from there uses it, as an argument or in a deoptimisation state. A phi's
+//! input counts as used at the end of the predecessor that it comes from. The result is sound
+//! because a reference that no path uses can never be read again.
+//!
+//! ```text
+//! a = new A; b = new B;
+//! f(b);                     // only a is live across this call
+//! return a;
+//! ```
 
 use cranelift_codegen::entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use crate::flow::Flow;
+use crate::flow::FlowAnalysis;
 use crate::ir::{Block, Graph, Value};
 
-/// Few references are live at once, so a sorted list does for a set.
+/// A set of references. Few are live at once, so a sorted list is enough.
 #[derive(Clone, Default, PartialEq)]
-struct Live(Vec<Value>);
+struct LiveSet(Vec<Value>);
 
-impl Live {
+impl LiveSet {
+    /// Adds the value if it is a reference that the frame must keep alive.
     fn add(&mut self, graph: &Graph, value: Value) {
-        // A constant is a permanent root, or `folded` keeps it alive.
-        if let (true, None, Err(place)) = (
-            graph.is_reference(value),
-            graph.bits(value),
-            self.0.binary_search(&value),
-        ) {
+        // A constant needs no root here: it is a permanent root, or `folded` keeps it alive.
+        if !graph.is_reference(value) || graph.bits(value).is_some() {
+            return;
+        }
+        if let Err(place) = self.0.binary_search(&value) {
             self.0.insert(place, value);
         }
     }
@@ -29,38 +41,43 @@ impl Live {
     }
 }
 
-/// For each safepoint, the references that are used after it. A call's arguments are the callee's to keep.
-pub fn at_safepoints(graph: &Graph, flow: &Flow<Block>) -> FxHashMap<Value, Vec<Value>> {
-    let mut before: SecondaryMap<Block, Live> = SecondaryMap::new();
+/// Returns, for each safepoint, the references that are used after it. A call's arguments are not
+/// included for that reason alone, because the callee keeps them alive.
+pub fn at_safepoints(graph: &Graph, flow: &FlowAnalysis<Block>) -> FxHashMap<Value, Vec<Value>> {
+    let mut before: SecondaryMap<Block, LiveSet> = SecondaryMap::new();
     let mut safepoints = FxHashMap::default();
     let mut changed = true;
-    while std::mem::take(&mut changed) {
+    while changed {
+        changed = false;
         for &block in flow.order.iter().rev() {
-            let mut live = Live::default();
+            // Start from what the successors need.
+            let mut live = LiveSet::default();
             for &next in &graph.blocks[block].successors {
-                before[next]
-                    .0
-                    .iter()
-                    .for_each(|&value| live.add(graph, value));
+                for &value in &before[next].0 {
+                    live.add(graph, value);
+                }
                 for &phi in &graph.blocks[next].phis {
                     live.add(graph, graph[phi].args[graph.predecessor_index(next, block)]);
                 }
             }
+
+            // Walk the block backwards. A safepoint's own state is needed after it, in case it
+            // throws.
             for &value in graph.blocks[block].insts.iter().rev() {
                 live.remove(value);
                 graph.for_each_in(&graph[value].state, &mut |operand| live.add(graph, operand));
                 if graph[value].op.is_safepoint() {
                     safepoints.insert(value, live.0.clone());
                 }
-                graph[value]
-                    .args
-                    .iter()
-                    .for_each(|&operand| live.add(graph, operand));
+                for &operand in &graph[value].args {
+                    live.add(graph, operand);
+                }
             }
-            graph.blocks[block]
-                .phis
-                .iter()
-                .for_each(|&phi| live.remove(phi));
+            for &phi in &graph.blocks[block].phis {
+                live.remove(phi);
+            }
+
+            // Another round is needed only if a back edge has seen an outdated set.
             changed |= flow.starts_cycle(block) && before[block] != live;
             before[block] = live;
         }

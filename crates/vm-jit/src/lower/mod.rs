@@ -1,7 +1,13 @@
-//! From our SSA to Cranelift's.
+//! Lowering: translates the optimised graph into Cranelift's intermediate representation, and
+//! builds the tables that the runtime needs for the resulting code.
 //!
-//! A reference becomes a 64-bit integer, so that it can be part of an address as it is. When the heap's base is low
-//! enough, that base is just the address's displacement.
+//! A reference is a 32-bit offset from the heap's base. It is held zero-extended in a 64-bit
+//! register, so that it can be used in an address as it is. If the heap's base lies below 2 GiB,
+//! the base is simply the displacement of each access.
+//!
+//! Java's operations become an inline *fast path* for the common case, and a *slow path* in a cold
+//! block that calls the runtime. In this module and its children, `Value` and `Block` belong to our
+//! graph, and `clif::Value` and `clif::Block` to Cranelift's.
 
 mod arithmetic;
 mod calls;
@@ -31,64 +37,87 @@ pub use self::objects::SizeTable;
 use self::sites::Sites;
 use crate::backend::{self, Backend};
 use crate::code_cache::CodeCache;
-use crate::compiled::{Tables, Unit};
-use crate::flow::Flow;
+use crate::compiled::{CompilationUnit, Tables};
+use crate::flow::FlowAnalysis;
 use crate::ir::{Block, ENTRY, Graph, Op, Value};
 use crate::runtime::stubs::{self, REGISTER_ARGUMENTS};
 
+/// The flags for a memory access that cannot fault, because the code has made all the checks that
+/// it needs.
 const TRUSTED: MemFlagsData = MemFlagsData::new().with_notrap();
+/// The base-2 logarithm of the spill area's alignment, which is 8 bytes.
+const SPILL_AREA_ALIGN_SHIFT: u8 = 3;
 
-/// What all code of one VM is generated for.
+/// The facts about the VM that are built into its compiled code.
 pub struct Target<'a> {
     pub cache: &'a CodeCache,
-    /// The offset in the cache of the request stub.
-    pub request_stub: u32,
+    /// The offset in the code cache of the stub through which code calls the runtime.
+    pub runtime_call_stub: u32,
+    /// The table from which code finds the size class for an array.
     pub sizes: &'static SizeTable,
-    /// The class word of `Object[]`.
+    /// The class ID of `Object[]`.
     pub object_array: u32,
-    pub drops_barriers: bool,
+    /// Whether locking must go through the runtime, so that probes can see it.
     pub reports_locks: bool,
 }
 
+/// The state of lowering one graph.
 struct Lowering<'a> {
     graph: &'a Graph,
-    flow: &'a Flow<Block>,
-    unit: Unit,
+    flow: &'a FlowAnalysis<Block>,
+    unit: CompilationUnit,
     target: &'a Target<'a>,
+    /// The position in Cranelift's function at which instructions are added.
     code: FuncCursor<'a>,
+    /// Cranelift's value for each value that has been lowered. Constants and fused type tests have
+    /// none.
     values: SecondaryMap<Value, Option<clif::Value>>,
+    /// Cranelift's block for each block. A block that only jumps on has none.
     blocks: SecondaryMap<Block, Option<clif::Block>>,
     /// The block that is being lowered.
     current: Block,
+    /// The values that are kept in floating-point registers.
     floats: EntitySet<Value>,
     use_counts: SecondaryMap<Value, u32>,
-    /// What each call or request threw, where the code goes on to look at that.
+    /// The exception of each call whose handlers are compiled, for [`Op::Thrown`] to pick up.
     thrown: FxHashMap<Value, clif::Value>,
-    /// An object that was allocated in this block, since the last safepoint, and has not been stored anywhere. The
-    /// collector cannot have seen it, so stores into it need no card.
-    unseen: Option<Value>,
+    /// An object that is still *unpublished*: it was allocated in this block since the last
+    /// safepoint, and has not been stored anywhere. The collector cannot have seen it, so stores
+    /// into it need no write barrier.
+    unpublished: Option<Value>,
     sites: Sites,
 }
 
 /// Compiles the graph into the cache, and returns the code's addresses and its tables.
 pub fn compile(
     graph: Graph,
-    flow: &Flow<Block>,
-    unit: Unit,
+    flow: &FlowAnalysis<Block>,
+    unit: CompilationUnit,
     target: &Target,
     backend: &mut Backend,
 ) -> io::Result<(std::ops::Range<usize>, Tables)> {
-    let arguments = if unit.loop_pc.is_some() {
+    // Code for on-stack replacement has one argument: the address of the interpreter's registers.
+    let arguments = if unit.osr_pc.is_some() {
         1
     } else {
         unit.method.argument_kinds().count()
     };
     let function = backend.begin(stubs::method_signature(arguments));
-    let scratch =
-        function.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 3));
-    let request = backend::import(function, stubs::request_signature(), target.request_stub);
+    // The spill area's size is known only after lowering, when `finish_sites` sets it.
+    let empty_slot = StackSlotData::new(StackSlotKind::ExplicitSlot, 0, SPILL_AREA_ALIGN_SHIFT);
+    let spill_area = function.create_sized_stack_slot(empty_slot);
+    let runtime_call_stub = backend::import(
+        function,
+        stubs::runtime_call_signature(),
+        target.runtime_call_stub,
+    );
+
     let mut lowering = Lowering {
-        sites: Sites::new(scratch, request, liveness::at_safepoints(&graph, flow)),
+        sites: Sites::new(
+            spill_area,
+            runtime_call_stub,
+            liveness::at_safepoints(&graph, flow),
+        ),
         floats: floats::choose(&graph, flow),
         use_counts: graph.use_counts(flow),
         code: FuncCursor::new(function),
@@ -96,7 +125,7 @@ pub fn compile(
         blocks: SecondaryMap::new(),
         thrown: FxHashMap::default(),
         current: ENTRY,
-        unseen: None,
+        unpublished: None,
         graph: &graph,
         flow,
         unit,
@@ -110,28 +139,43 @@ pub fn compile(
         .buffer
         .frame_layout()
         .expect("a compiled function has a frame");
-    tables.scratch_depth = frame.frame_to_fp_offset - frame.stackslots[scratch].offset;
-    // Only Java calls have a source location, which is the number of their site.
-    let mut calls = compiled
-        .buffer
-        .get_srclocs_sorted()
-        .iter()
-        .filter(|range| !range.loc.is_default())
-        .peekable();
-    for call in compiled.buffer.call_sites() {
-        while calls.next_if(|range| range.end < call.ret_addr).is_some() {}
-        if let Some(range) = calls.peek().filter(|range| range.start < call.ret_addr) {
-            tables.returns.push((call.ret_addr, range.loc.bits()));
-        }
-    }
-    (tables.scopes, tables.layouts) = (graph.scopes, graph.layouts);
+    tables.spill_area_depth = frame.frame_to_fp_offset - frame.stackslots[spill_area].offset;
+    tables.returns = return_addresses(compiled);
+    tables.scopes = graph.scopes;
+    tables.layouts = graph.layouts;
     tables.shrink();
     Ok((address..address + compiled.code_buffer().len(), tables))
 }
 
+/// Pairs the return address of each Java call with the index of its site. Lowering stores that
+/// index as the call's source location, and gives no other instruction one.
+fn return_addresses(compiled: &cranelift_codegen::CompiledCode) -> Vec<(u32, u32)> {
+    let ranges = compiled.buffer.get_srclocs_sorted().iter();
+    let mut java_calls = ranges.filter(|range| !range.loc.is_default()).peekable();
+    let mut returns = Vec::new();
+    for call in compiled.buffer.call_sites() {
+        // Both lists are sorted by address. Skip the ranges that end before this call.
+        while java_calls
+            .next_if(|range| range.end < call.ret_addr)
+            .is_some()
+        {}
+        if let Some(range) = java_calls.peek()
+            && range.start < call.ret_addr
+        {
+            returns.push((call.ret_addr, range.loc.bits()));
+        }
+    }
+    returns
+}
+
 impl<'a> Lowering<'a> {
+    /// Lowers every block of the graph.
     fn run(&mut self) {
-        let (graph, flow) = (self.graph, self.flow);
+        let graph = self.graph;
+        let flow = self.flow;
+
+        // Create the blocks first, so that forward jumps have a target. Phis become block
+        // parameters.
         for &block in flow
             .order
             .iter()
@@ -140,22 +184,25 @@ impl<'a> Lowering<'a> {
             let lowered = self.code.func.dfg.make_block();
             self.blocks[block] = Some(lowered);
             for &phi in &graph.blocks[block].phis {
-                let of = self.type_of(phi);
-                self.values[phi] = Some(self.code.func.dfg.append_block_param(lowered, of));
+                let ty = self.type_of(phi);
+                self.values[phi] = Some(self.code.func.dfg.append_block_param(lowered, ty));
             }
         }
         for _ in 0..self.code.func.signature.params.len() {
-            self.code
-                .func
-                .dfg
-                .append_block_param(self.blocks[ENTRY].expect("made above"), I64);
+            self.code.func.dfg.append_block_param(
+                self.blocks[ENTRY].expect("the entry block is always lowered"),
+                I64,
+            );
         }
+
+        // In reverse postorder, each value is lowered before its uses.
         for &block in &flow.order {
             let Some(lowered) = self.blocks[block] else {
                 continue;
             };
             self.start_block(lowered, graph.blocks[block].cold);
-            (self.current, self.unseen) = (block, None);
+            self.current = block;
+            self.unpublished = None;
             let insts = &graph.blocks[block].insts;
             for (index, &value) in insts.iter().enumerate() {
                 if !self.is_fused(value, insts.get(index + 1).copied()) {
@@ -165,12 +212,14 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Lowers one instruction, and returns its result if it has one.
     fn lower(&mut self, value: Value) -> Option<clif::Value> {
         let inst = &self.graph[value];
         let args = &inst.args[..];
         if inst.op.is_safepoint() || matches!(inst.op, Op::Leaf(_)) {
-            self.unseen = None;
+            self.unpublished = None;
         }
+
         let result = match inst.op {
             Op::Parameter(index) => self.parameter(value, index),
             Op::Binary(op, num) => self.binary(op, num, args[0], args[1]),
@@ -195,7 +244,7 @@ impl<'a> Lowering<'a> {
             Op::Thrown => self.thrown[&args[0]],
             Op::Call => return self.call(value),
             Op::Leaf(leaf) => return self.call_leaf(value, leaf),
-            Op::Request => return self.request(value),
+            Op::CallRuntime => return self.call_runtime(value),
             _ => {
                 self.lower_statement(value);
                 return None;
@@ -204,10 +253,12 @@ impl<'a> Lowering<'a> {
         Some(result)
     }
 
+    /// Lowers an instruction that never has a result.
     fn lower_statement(&mut self, value: Value) {
         match self.graph[value].op {
             Op::Store(place) => self.store(value, place),
-            // The processor keeps loads in order, and stores, and Cranelift moves neither.
+            // These need no code. x86-64 keeps loads in order and stores in order, and Cranelift
+            // moves neither.
             Op::Barrier | Op::KeepAlive => {}
             Op::Fence => drop(self.code.ins().fence()),
             Op::Lock => self.lock(value),
@@ -223,11 +274,13 @@ impl<'a> Lowering<'a> {
                 let exception = self.get(self.graph[value].args[0], I64);
                 self.throw(value, exception);
             }
-            Op::Leave => self.leave(value, &self.graph[value].args),
+            Op::Trap => self.trap(value, &self.graph[value].args),
             op => unreachable!("{op:?} is in no block's list of instructions by now"),
         }
     }
 
+    /// Fetches an argument from its register or from the thread's argument area. For on-stack
+    /// replacement, it loads a register of the interpreted frame instead.
     fn parameter(&mut self, value: Value, index: u16) -> clif::Value {
         let registers = self
             .code
@@ -235,7 +288,7 @@ impl<'a> Lowering<'a> {
             .dfg
             .block_params(self.blocks[ENTRY].expect("the entry is lowered"))
             .to_vec();
-        if self.unit.loop_pc.is_some() {
+        if self.unit.osr_pc.is_some() {
             return self.load_value(value, registers[1], 4 * i32::from(index));
         }
         let word = match usize::from(index) {
@@ -250,6 +303,7 @@ impl<'a> Lowering<'a> {
         self.cast(word, self.type_of(value))
     }
 
+    /// Returns the Cranelift type in which a value is kept.
     fn type_of(&self, value: Value) -> Type {
         match (self.graph[value].kind, self.floats.contains(value)) {
             (Some(Kind::Single), false) => I32,
@@ -259,7 +313,8 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The bits of `value`, in a register of type `wanted`. A constant is made afresh, so that it is an immediate.
+    /// Returns the bits of `value` as the type `wanted`. A constant is emitted again for each use,
+    /// so that Cranelift can make it an immediate operand.
     fn get(&mut self, value: Value, wanted: Type) -> clif::Value {
         let Some(bits) = self.graph.bits(value) else {
             return self.cast(
@@ -275,7 +330,8 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// Keeps the bits, cutting them short or adding zeros above.
+    /// Reinterprets the bits of a value as another type, truncating or zero-extending them as
+    /// needed.
     fn cast(&mut self, value: clif::Value, wanted: Type) -> clif::Value {
         let given = self.code.func.dfg.value_type(value);
         match (given, wanted) {
@@ -286,19 +342,19 @@ impl<'a> Lowering<'a> {
                 self.code.ins().bitcast(wanted, MemFlagsData::new(), value)
             }
             _ => {
-                let through = self.cast(
-                    value,
-                    if given.is_int() {
-                        wanted.as_int()
-                    } else {
-                        given.as_int()
-                    },
-                );
+                // Both the width and the kind of register differ, so go through an integer.
+                let integer = if given.is_int() {
+                    wanted.as_int()
+                } else {
+                    given.as_int()
+                };
+                let through = self.cast(value, integer);
                 self.cast(through, wanted)
             }
         }
     }
 
+    /// Returns the address of the current `Thread`, which is kept in the pinned register.
     fn thread(&mut self) -> clif::Value {
         self.code.ins().get_pinned_reg(I64)
     }
@@ -307,17 +363,19 @@ impl<'a> Lowering<'a> {
         self.code.func.dfg.make_block()
     }
 
-    /// A block that takes one value.
-    fn new_join(&mut self, of: Type) -> (clif::Block, clif::Value) {
+    /// Makes a block with one parameter, and returns the block and the parameter.
+    fn new_join(&mut self, ty: Type) -> (clif::Block, clif::Value) {
         let block = self.new_block();
-        (block, self.code.func.dfg.append_block_param(block, of))
+        (block, self.code.func.dfg.append_block_param(block, ty))
     }
 
+    /// Ends the block with a jump, and passes `values` for the target's parameters.
     fn goto(&mut self, block: clif::Block, values: &[clif::Value]) {
         let values: SmallVec<[BlockArg; 8]> = values.iter().copied().map(BlockArg::Value).collect();
         self.code.ins().jump(block, &values);
     }
 
+    /// Returns whether the block that is being filled is cold.
     fn is_cold(&self) -> bool {
         self.code
             .func
@@ -325,6 +383,7 @@ impl<'a> Lowering<'a> {
             .is_cold(self.code.current_block().expect("a block is open"))
     }
 
+    /// Places the block at the end of the function, and starts to fill it.
     fn start_block(&mut self, block: clif::Block, cold: bool) {
         self.code.func.layout.append_block(block);
         if cold {
@@ -333,15 +392,16 @@ impl<'a> Lowering<'a> {
         self.code.goto_bottom(block);
     }
 
-    /// Goes to `other` if `condition` holds, and otherwise on with a new block.
-    fn leave_if(&mut self, condition: clif::Value, other: clif::Block) {
-        let (next, cold) = (self.new_block(), self.is_cold());
+    /// Branches to `other` if `condition` is not zero, and otherwise continues in a new block.
+    fn branch_if(&mut self, condition: clif::Value, other: clif::Block) {
+        let next = self.new_block();
+        let cold = self.is_cold();
         self.code.ins().brif(condition, other, &[], next, &[]);
         self.start_block(next, cold);
     }
 
-    /// Fills a cold block, then goes on where the code was.
-    fn aside(&mut self, block: clif::Block, fill: impl FnOnce(&mut Self)) {
+    /// Fills `block` as a cold block, and then returns to the current position.
+    fn in_cold_block(&mut self, block: clif::Block, fill: impl FnOnce(&mut Self)) {
         let position = self.code.position();
         self.start_block(block, true);
         fill(self);

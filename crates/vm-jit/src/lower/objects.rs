@@ -1,4 +1,10 @@
-//! The fast paths of allocation and of thin locks. They mirror `Mutator::try_allocate` and `LockWord`.
+//! Lowers the fast paths of allocation and of thin locks. They must match `Mutator::try_allocate`
+//! and `LockWord`.
+//!
+//! Each thread has a thread-local allocation buffer (TLAB) for each size class: a range of zeroed
+//! cells, with a cursor and a limit. Allocation advances the cursor and writes the object's header.
+//! A thin lock is taken and released by a compare-and-swap on the object's lock word. An empty TLAB
+//! and a contended lock are left to the runtime.
 
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
@@ -10,10 +16,13 @@ use vm_interp::lock_word::{HASH_BITS, REENTRY, REENTRY_BITS};
 use super::{Lowering, TRUSTED};
 use crate::ir::{Cc, Value};
 
-/// Larger arrays take so long to clear that a call of the runtime does not matter.
+/// The size in bytes of the largest array of variable length that is allocated inline. A larger one
+/// takes so long to clear that a runtime call does not matter.
 const LARGEST_INLINE_ARRAY: usize = 2048;
 
-/// For each size, in units of 8 bytes: where its run lies in a `Mutator`, and the size of its cells.
+/// The table by which compiled code finds the TLAB for an array whose length is not constant. It is
+/// indexed by the size in units of 8 bytes. An entry has the offset of the TLAB's cursor in a
+/// `Mutator`, and the size of the TLAB's cells.
 pub struct SizeTable([[u16; 2]; LARGEST_INLINE_ARRAY / 8 + 1]);
 
 impl Default for SizeTable {
@@ -29,6 +38,7 @@ impl Default for SizeTable {
 }
 
 impl Lowering<'_> {
+    /// Lowers the allocation of an instance that is small enough to have a size class.
     pub(super) fn new_instance(&mut self, value: Value, class: &Class) -> clif::Value {
         let size = SizeClass::of(class.shape().size() as usize)
             .expect("the builder leaves large ones to the runtime");
@@ -37,8 +47,10 @@ impl Lowering<'_> {
         self.finish_allocation(value, class, object, slow)
     }
 
+    /// Lowers the allocation of an array, whose length has been checked not to be negative.
     pub(super) fn new_array(&mut self, value: Value, class: &Class) -> clif::Value {
-        let (length, slow) = (self.graph[value].args[0], self.new_block());
+        let length = self.graph[value].args[0];
+        let slow = self.new_block();
         let constant = self
             .graph
             .bits(length)
@@ -47,14 +59,13 @@ impl Lowering<'_> {
             Some(size) => self.take_cell_of(size, slow),
             None => self.take_cell_for(length, class.shape().element_shift(), slow),
         };
-        let (length, (base, displacement)) = (
-            self.get(length, I32),
-            self.in_heap(array, LENGTH_OFFSET as i64),
-        );
+        let length = self.get(length, I32);
+        let (base, displacement) = self.in_heap(array, LENGTH_OFFSET as i64);
         self.code.ins().store(TRUSTED, length, base, displacement);
         self.finish_allocation(value, class, array, slow)
     }
 
+    /// Takes a cell of a size class that is known at compile time, or branches to `slow`.
     fn take_cell_of(&mut self, size: SizeClass, slow: clif::Block) -> clif::Value {
         let thread = self.thread();
         let cursor = (layout::THREAD_MUTATOR + Mutator::cursor_offset(size)) as i32;
@@ -65,6 +76,8 @@ impl Lowering<'_> {
         )
     }
 
+    /// Takes a cell for an array of `length` elements of `1 << shift` bytes each, or branches to
+    /// `slow`.
     fn take_cell_for(&mut self, length: Value, shift: u32, slow: clif::Block) -> clif::Value {
         let length = self.get(length, I64);
         let longest = (LARGEST_INLINE_ARRAY - DATA_OFFSET) >> shift;
@@ -72,7 +85,9 @@ impl Lowering<'_> {
             .code
             .ins()
             .icmp_imm_u(Cc::UnsignedGreaterThan, length, longest as i64);
-        self.leave_if(is_large, slow);
+        self.branch_if(is_large, slow);
+
+        // Round the size up to units of 8 bytes, and find its 4-byte entry in the size table.
         let data = self.code.ins().ishl_imm_u(length, i64::from(shift));
         let bytes = self.code.ins().iadd_imm_u(data, DATA_OFFSET as i64 + 7);
         let units = self.code.ins().ushr_imm_u(bytes, 3);
@@ -81,37 +96,41 @@ impl Lowering<'_> {
             .code
             .ins()
             .iadd_imm_u(offset, self.target.sizes.0.as_ptr() as i64);
-        let (run, thread) = (
-            self.code.ins().uload16(I64, TRUSTED, entry, 0),
-            self.thread(),
-        );
-        let run = self.code.ins().iadd(thread, run);
+        let tlab = self.code.ins().uload16(I64, TRUSTED, entry, 0);
+        let thread = self.thread();
+        let tlab = self.code.ins().iadd(thread, tlab);
         let size = |this: &mut Self| this.code.ins().uload16(I64, TRUSTED, entry, 2);
-        self.take_cell((run, layout::THREAD_MUTATOR as i32), size, slow)
+        self.take_cell((tlab, layout::THREAD_MUTATOR as i32), size, slow)
     }
 
+    /// Takes the next cell from a TLAB, or branches to `slow` if it is empty. The TLAB's cursor is
+    /// at the address `tlab + cursor`, and `size` emits the size of a cell.
     fn take_cell(
         &mut self,
-        (run, cursor): (clif::Value, i32),
+        (tlab, cursor): (clif::Value, i32),
         size: impl FnOnce(&mut Self) -> clif::Value,
         slow: clif::Block,
     ) -> clif::Value {
+        // The first cursor is at offset 0, and every limit lies at the same distance from its
+        // cursor.
         const FIRST: SizeClass = SizeClass::from_index(0);
-        let cell = self.code.ins().uload32(TRUSTED, run, cursor);
+        let cell = self.code.ins().uload32(TRUSTED, tlab, cursor);
         let limit = self.code.ins().load(
             I32,
             TRUSTED,
-            run,
+            tlab,
             cursor + Mutator::limit_offset(FIRST) as i32,
         );
         let is_empty = self.compare_words(Cc::Equal, cell, limit);
-        self.leave_if(is_empty, slow);
+        self.branch_if(is_empty, slow);
         let size = size(self);
         let next = self.code.ins().iadd(cell, size);
-        self.code.ins().istore32(TRUSTED, next, run, cursor);
+        self.code.ins().istore32(TRUSTED, next, tlab, cursor);
         cell
     }
 
+    /// Ends the fast path by writing the class ID into the cell, and emits the slow path in the
+    /// block `slow`. Returns the object from whichever path ran.
     fn finish_allocation(
         &mut self,
         value: Value,
@@ -119,40 +138,46 @@ impl Lowering<'_> {
         cell: clif::Value,
         slow: clif::Block,
     ) -> clif::Value {
-        let ((done, object), cold) = (self.new_join(I64), self.is_cold());
-        let (word, (base, displacement)) = (
-            self.code.ins().iconst(I32, i64::from(class.word())),
-            self.in_heap(cell, 0),
-        );
-        self.code.ins().store(TRUSTED, word, base, displacement);
+        let (done, object) = self.new_join(I64);
+        let cold = self.is_cold();
+        let class_id = self.code.ins().iconst(I32, i64::from(class.word()));
+        let (base, displacement) = self.in_heap(cell, 0);
+        self.code.ins().store(TRUSTED, class_id, base, displacement);
         self.goto(done, &[cell]);
+
         self.start_block(slow, true);
-        let allocated = self.request(value).expect("an allocation has a result");
+        let allocated = self
+            .call_runtime(value)
+            .expect("an allocation has a result");
         self.goto(done, &[allocated]);
         self.start_block(done, cold);
-        self.unseen = Some(value);
+        self.unpublished = Some(value);
         object
     }
 
+    /// Lowers `monitor-enter`. The fast path takes a free lock, or counts a re-entry of a lock that
+    /// this thread holds.
     pub(super) fn lock(&mut self, value: Value) {
-        self.change_lock_word(value, |this, word, me| {
-            // Leaving the count's top bit in the comparison sends a lock that is nearly out of re-entries to the runtime.
+        self.change_lock_word(value, |this, word, thread_id| {
+            // The top bit of the re-entry count is compared along with the owner. A count that is
+            // getting close to overflow thus fails the comparison, and goes to the runtime.
             let low_reentries = REENTRY_BITS & REENTRY_BITS >> 1;
             let owner = this
                 .code
                 .ins()
                 .band_imm_u(word, i64::from(!(HASH_BITS | low_reentries)));
-            let (first, again) = (
-                this.code.ins().bor(word, me),
-                this.code.ins().iadd_imm_u(word, i64::from(REENTRY)),
-            );
+            let first = this.code.ins().bor(word, thread_id);
+            let again = this.code.ins().iadd_imm_u(word, i64::from(REENTRY));
+            // `owner` is 0 for a free lock, which this thread may take.
             (
-                this.code.ins().select(owner, owner, me),
+                this.code.ins().select(owner, owner, thread_id),
                 this.code.ins().select(owner, again, first),
             )
         });
     }
 
+    /// Lowers `monitor-exit`. The fast path undoes one re-entry, or frees the lock if there is
+    /// none.
     pub(super) fn unlock(&mut self, value: Value) {
         self.change_lock_word(value, |this, word, _| {
             let owner = this
@@ -166,33 +191,42 @@ impl Lowering<'_> {
         });
     }
 
-    /// `change` is given the lock word and this thread's id. It yields a value that must be that id, and the new word.
+    /// Emits a compare-and-swap of an object's lock word, with a runtime call as the slow path.
+    ///
+    /// `change` is given the current lock word and this thread's ID. It returns a value that must
+    /// equal that ID for the fast path to apply, and the new lock word.
     fn change_lock_word(
         &mut self,
         value: Value,
         change: impl FnOnce(&mut Self, clif::Value, clif::Value) -> (clif::Value, clif::Value),
     ) {
         if self.target.reports_locks {
-            self.request(value);
+            self.call_runtime(value);
             return;
         }
-        let (slow, done, cold) = (self.new_block(), self.new_block(), self.is_cold());
-        let (object, thread) = (self.get(self.graph[value].args[0], I64), self.thread());
+
+        let slow = self.new_block();
+        let done = self.new_block();
+        let cold = self.is_cold();
+        let object = self.get(self.graph[value].args[0], I64);
+        let thread = self.thread();
         let (base, displacement) = self.in_heap(object, LOCK_OFFSET as i64);
-        let me = self
+        let thread_id = self
             .code
             .ins()
             .uload16(I32, TRUSTED, thread, layout::THREAD_ID as i32);
         let word = self.code.ins().load(I32, TRUSTED, base, displacement);
-        let (owner, changed) = change(self, word, me);
-        let is_anothers = self.code.ins().icmp(Cc::NotEqual, owner, me);
-        self.leave_if(is_anothers, slow);
+        let (owner, changed) = change(self, word, thread_id);
+        let is_owned_by_other = self.code.ins().icmp(Cc::NotEqual, owner, thread_id);
+        self.branch_if(is_owned_by_other, slow);
+
         let address = self.code.ins().iadd_imm_s(base, i64::from(displacement));
         let found = self.code.ins().atomic_cas(TRUSTED, address, word, changed);
         let raced = self.code.ins().icmp(Cc::NotEqual, found, word);
         self.code.ins().brif(raced, slow, &[], done, &[]);
+
         self.start_block(slow, true);
-        self.request(value);
+        self.call_runtime(value);
         self.goto(done, &[]);
         self.start_block(done, cold);
     }

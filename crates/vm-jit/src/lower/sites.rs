@@ -1,8 +1,15 @@
-//! Where code meets the runtime: the frame's scratch area, safepoints, requests, and the ways out of a method.
+//! Lowers the places where compiled code meets the runtime: safepoints, runtime calls, exceptions
+//! and deoptimisation. It lays out the frame's spill area, and fills the [`Tables`] that describe
+//! it.
 //!
-//! Objects do not move, so a reference need only be *seen* at a safepoint, never reloaded. Before a Java call each live
-//! reference is copied to a cell of its own, once for all the calls that this one dominates. A request is rare, and
-//! copies what it needs in its own cold block.
+//! Objects do not move, so at a safepoint the collector only has to see each live reference; the
+//! code never reloads it. There are two ways to show a reference:
+//!
+//! - Before a Java call, it is written to its *home*, a slot that belongs to it alone. One write
+//!   serves all the calls that it dominates.
+//! - Before a runtime call, it is written to a *temporary* slot, unless it is already in its home.
+//!   Runtime calls are rare, so these writes are in the call's cold block and cost the fast path
+//!   nothing.
 
 use std::io;
 use std::mem::offset_of;
@@ -11,73 +18,94 @@ use std::ops::Range;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use vm_interp::Thread;
 use vm_interp::compiler::layout;
 
 use super::{Lowering, TRUSTED};
-use crate::compiled::{Cell, CompiledSite, Scratch, Source, StateEntry, Tables, VirtualObject};
-use crate::ir::{Action, Block, Cc, OnThrow, Op, Point, Site, Value};
+use crate::compiled::{
+    CompiledSite, RuntimeCallArgs, Source, SpillOffset, StateEntry, Tables, VirtualObject,
+};
+use crate::ir::{Block, Cc, OnThrow, Op, Point, RuntimeCall, Site, Value};
 
-/// A frame must fit well within the room that the stack's limit leaves.
-const LARGEST_SCRATCH: usize = 16 << 10;
+/// The largest spill area. A frame must fit well within the reserve that lies beyond the stack's
+/// limit.
+const MAX_SPILL_AREA_BYTES: usize = 16 << 10;
 
+/// The spill area and the tables of the function that is being lowered.
 pub struct Sites {
-    scratch: clif::StackSlot,
-    scratch_size: usize,
-    request_stub: clif::FuncRef,
+    spill_area: clif::StackSlot,
+    /// The number of bytes of the spill area that have been assigned so far.
+    spill_area_size: usize,
+    runtime_call_stub: clif::FuncRef,
+    /// The references that are live across each safepoint that has not been lowered yet.
     live: FxHashMap<Value, Vec<Value>>,
-    /// The cell of each reference that lives across a call, and the blocks in which it is written.
-    homes: FxHashMap<Value, (Cell, SmallVec<[Block; 2]>)>,
-    /// Cells of 8 bytes, which each cold block uses afresh.
-    spare: Vec<Cell>,
-    /// The block that has the runtime finish the method.
-    leaving: Option<clif::Block>,
-    /// The block that returns an exception, and that exception.
-    propagating: Option<(clif::Block, clif::Value)>,
+    /// The home of each reference that is live across a Java call, and the blocks in which it is
+    /// written.
+    homes: FxHashMap<Value, (SpillOffset, SmallVec<[Block; 2]>)>,
+    /// The temporary slots, of 8 bytes each. Every cold block reuses them.
+    temporaries: Vec<SpillOffset>,
+    /// The block that all traps share. It calls the runtime, and returns that call's outcome from
+    /// the method.
+    trap_block: Option<clif::Block>,
+    /// The shared block that returns an exception to the caller, and its parameter for the
+    /// exception.
+    propagate_block: Option<(clif::Block, clif::Value)>,
     tables: Tables,
 }
 
 impl Sites {
     pub fn new(
-        scratch: clif::StackSlot,
-        request_stub: clif::FuncRef,
+        spill_area: clif::StackSlot,
+        runtime_call_stub: clif::FuncRef,
         live: FxHashMap<Value, Vec<Value>>,
     ) -> Sites {
-        let (homes, spare, leaving, propagating, tables) = Default::default();
         Sites {
-            scratch,
-            scratch_size: size_of::<Scratch>(),
-            request_stub,
+            spill_area,
+            spill_area_size: size_of::<RuntimeCallArgs>(),
+            runtime_call_stub,
             live,
-            homes,
-            spare,
-            leaving,
-            propagating,
-            tables,
+            homes: FxHashMap::default(),
+            temporaries: Vec::new(),
+            trap_block: None,
+            propagate_block: None,
+            tables: Tables::default(),
         }
     }
 
-    fn new_cell(&mut self, size: usize) -> Cell {
-        self.scratch_size += size;
-        (self.scratch_size - size) as Cell
+    /// Adds a slot of `size` bytes to the spill area.
+    fn new_slot(&mut self, size: usize) -> SpillOffset {
+        self.spill_area_size += size;
+        (self.spill_area_size - size) as SpillOffset
     }
 
-    fn spare_cell(&mut self, index: usize) -> Cell {
-        if index == self.spare.len() {
-            let cell = self.new_cell(8);
-            self.spare.push(cell);
+    /// Returns the temporary slot with this index, and adds it if it is the next one.
+    fn temporary_slot(&mut self, index: usize) -> SpillOffset {
+        if index == self.temporaries.len() {
+            let slot = self.new_slot(size_of::<u64>());
+            self.temporaries.push(slot);
         }
-        self.spare[index]
+        self.temporaries[index]
     }
 
+    /// Returns the index of a constant in the tables, and adds it if it is new.
+    fn constant_index(&mut self, bits: i64) -> u32 {
+        let constants = &mut self.tables.constants;
+        if let Some(index) = constants.iter().position(|&other| other == bits) {
+            return index as u32;
+        }
+        constants.push(bits);
+        constants.len() as u32 - 1
+    }
+
+    /// Adds a site to the tables, and returns its index.
     fn add(&mut self, site: CompiledSite) -> u32 {
         self.tables.sites.push(site);
         self.tables.sites.len() as u32 - 1
     }
 }
 
-/// The values that one state has placed so far.
+/// The values of one deoptimisation state that have been given a source so far.
 type Placed = Vec<(Value, Source)>;
 
 impl<'a> Lowering<'a> {
@@ -87,114 +115,128 @@ impl<'a> Lowering<'a> {
             .expect("the builder gives such an instruction a site")]
     }
 
-    fn write_scratch(&mut self, offset: usize, bits: clif::Value) {
+    /// Emits a store of `bits` at this offset in the spill area.
+    fn write_spill_area(&mut self, offset: usize, bits: clif::Value) {
         let address = self
             .code
             .ins()
-            .stack_addr(I64, self.sites.scratch, offset as i32);
+            .stack_addr(I64, self.sites.spill_area, offset as i32);
         self.code.ins().store(TRUSTED, bits, address, 0);
     }
 
+    /// Loads the result of the runtime call that has just returned.
     fn read_result(&mut self) -> clif::Value {
         self.code.ins().stack_load(
             I64,
             I64,
-            self.sites.scratch,
-            offset_of!(Scratch, result) as i32,
+            self.sites.spill_area,
+            offset_of!(RuntimeCallArgs, result) as i32,
         )
     }
 
+    /// Loads the exception of the runtime call that has just returned, or null.
     fn read_exception(&mut self) -> clif::Value {
         let address = self.code.ins().stack_addr(
             I64,
-            self.sites.scratch,
-            offset_of!(Scratch, exception) as i32,
+            self.sites.spill_area,
+            offset_of!(RuntimeCallArgs, exception) as i32,
         );
         self.code.ins().uload32(TRUSTED, address, 0)
     }
 
-    fn write_request(&mut self, site: CompiledSite, operands: &[clif::Value]) {
+    /// Adds the site to the tables, and writes its index and the operands where the runtime reads
+    /// them.
+    fn write_runtime_call(&mut self, site: CompiledSite, operands: &[clif::Value]) {
         let number = self.sites.add(site);
         let number = self.code.ins().iconst(I32, i64::from(number));
-        self.write_scratch(offset_of!(Scratch, site), number);
+        self.write_spill_area(offset_of!(RuntimeCallArgs, site), number);
         for (index, &operand) in operands.iter().enumerate() {
             let operand = self.cast(operand, I32);
-            self.write_scratch(offset_of!(Scratch, operands) + 4 * index, operand);
+            let offset = offset_of!(RuntimeCallArgs, operands) + size_of::<u32>() * index;
+            self.write_spill_area(offset, operand);
         }
     }
 
-    /// Makes the references that live across a safepoint visible, and returns their cells.
-    fn show_roots(&mut self, safepoint: Value, for_good: bool) -> Range<u32> {
-        let (start, here) = (
-            self.sites.tables.roots.len() as u32,
-            self.graph[safepoint].block,
-        );
-        let mut spares = 0..;
-        for reference in self
+    /// Writes the references that are live across a safepoint to the spill area, and returns their
+    /// slots as a range of [`Tables::roots`]. `use_homes` chooses homes rather than temporary
+    /// slots.
+    fn spill_roots(&mut self, safepoint: Value, use_homes: bool) -> Range<u32> {
+        let start = self.sites.tables.roots.len() as u32;
+        let here = self.graph[safepoint].block;
+        let live = self
             .sites
             .live
             .remove(&safepoint)
-            .expect("liveness lists every safepoint")
-        {
-            let home = self.sites.homes.get(&reference);
-            let written = home
-                .filter(|(_, blocks)| blocks.iter().any(|&block| self.flow.dominates(block, here)));
-            let cell = written.map(|home| home.0).unwrap_or_else(|| {
-                let cell = if for_good {
-                    self.home_for(reference, here)
-                } else {
-                    self.sites.spare_cell(spares.next().unwrap_or(0))
-                };
-                let bits = self.get(reference, I32);
-                self.write_scratch(cell.into(), bits);
-                cell
-            });
-            self.sites.tables.roots.push(cell);
+            .expect("liveness lists every safepoint");
+        let mut temporaries_used = 0;
+        for reference in live {
+            if let Some(home) = self.written_home(reference, here) {
+                self.sites.tables.roots.push(home);
+                continue;
+            }
+
+            let slot = if use_homes {
+                self.home_for(reference, here)
+            } else {
+                temporaries_used += 1;
+                self.sites.temporary_slot(temporaries_used - 1)
+            };
+            let bits = self.get(reference, I32);
+            self.write_spill_area(slot.into(), bits);
+            self.sites.tables.roots.push(slot);
         }
         start..self.sites.tables.roots.len() as u32
     }
 
-    fn home_for(&mut self, reference: Value, written_in: Block) -> Cell {
-        let cell = self
-            .sites
-            .homes
-            .get(&reference)
-            .map(|home| home.0)
-            .unwrap_or_else(|| self.sites.new_cell(4));
-        self.sites
-            .homes
-            .entry(reference)
-            .or_insert((cell, SmallVec::new()))
-            .1
-            .push(written_in);
-        cell
+    /// Returns the value's home, if it has been written on every path to the current position in
+    /// `block`.
+    fn written_home(&self, value: Value, block: Block) -> Option<SpillOffset> {
+        let (home, writers) = self.sites.homes.get(&value)?;
+        let is_written = writers
+            .iter()
+            .any(|&writer| self.flow.dominates(writer, block));
+        is_written.then_some(*home)
     }
 
-    /// Prepares for a Java call, and returns the number of its site.
+    /// Returns the reference's home, which is assigned on first use, and notes that this block
+    /// writes it.
+    fn home_for(&mut self, reference: Value, written_in: Block) -> SpillOffset {
+        if let Some((home, writers)) = self.sites.homes.get_mut(&reference) {
+            writers.push(written_in);
+            return *home;
+        }
+        let home = self.sites.new_slot(size_of::<u32>());
+        self.sites
+            .homes
+            .insert(reference, (home, smallvec![written_in]));
+        home
+    }
+
+    /// Spills the references that are live across a Java call, and returns the index of the call's
+    /// site.
     pub(super) fn call_site(&mut self, call: Value) -> u32 {
-        let (
-            &Site {
-                point,
-                action,
-                on_throw,
-                ..
-            },
-            roots,
-        ) = (self.site_of(call), self.show_roots(call, true));
+        let &Site {
+            point,
+            runtime_call,
+            on_throw,
+            ..
+        } = self.site_of(call);
+        let roots = self.spill_roots(call, true);
         self.sites.add(CompiledSite {
             point,
-            action,
+            runtime_call,
             on_throw,
             roots,
             state: 0..0,
         })
     }
 
-    /// Has the runtime do what the instruction's site says. The arguments are the operands.
-    pub(super) fn request(&mut self, value: Value) -> Option<clif::Value> {
+    /// Emits the runtime call that the instruction's site names, with the instruction's arguments
+    /// as operands. The call is a safepoint and may throw. Returns its result if it has one.
+    pub(super) fn call_runtime(&mut self, value: Value) -> Option<clif::Value> {
         let &Site {
             point,
-            action,
+            runtime_call,
             on_throw,
             ..
         } = self.site_of(value);
@@ -203,19 +245,21 @@ impl<'a> Lowering<'a> {
             .iter()
             .map(|&operand| self.get(operand, I32))
             .collect();
-        let roots = self.show_roots(value, false);
-        self.write_request(
+
+        let roots = self.spill_roots(value, false);
+        self.write_runtime_call(
             CompiledSite {
                 point,
-                action,
+                runtime_call,
                 on_throw,
                 roots,
                 state: 0..0,
             },
             &operands,
         );
-        self.code.ins().call(self.sites.request_stub, &[]);
-        if action != Action::Poll {
+        self.code.ins().call(self.sites.runtime_call_stub, &[]);
+
+        if runtime_call != RuntimeCall::Poll {
             let exception = self.read_exception();
             self.check_exception(value, exception);
         }
@@ -225,20 +269,26 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    /// A request that is no safepoint, and does not throw.
-    pub(super) fn ask(&mut self, action: Action, operands: &[clif::Value]) -> clif::Value {
+    /// Emits a runtime call that neither collects garbage nor throws, and returns its result.
+    pub(super) fn call_runtime_without_safepoint(
+        &mut self,
+        runtime_call: RuntimeCall,
+        operands: &[clif::Value],
+    ) -> clif::Value {
         let site = CompiledSite {
             point: Point::ENTRY,
-            action,
+            runtime_call,
             on_throw: OnThrow::Propagate,
             roots: 0..0,
             state: 0..0,
         };
-        self.write_request(site, operands);
-        self.code.ins().call(self.sites.request_stub, &[]);
+        self.write_runtime_call(site, operands);
+        self.code.ins().call(self.sites.runtime_call_stub, &[]);
         self.read_result()
     }
 
+    /// Emits a safepoint poll, which calls the runtime if another thread has set a flag in this
+    /// thread's status.
     pub(super) fn poll(&mut self, value: Value) {
         let thread = self.thread();
         let status = self
@@ -246,73 +296,89 @@ impl<'a> Lowering<'a> {
             .ins()
             .load(I32, TRUSTED, thread, Thread::STATUS_OFFSET as i32);
         let is_wanted = self.code.ins().icmp_imm_u(Cc::NotEqual, status, 0);
-        self.request_if(is_wanted, value);
+        self.call_runtime_if(is_wanted, value);
     }
 
-    /// Whoever wants the thread to stop also raises its stack's limit, so one comparison serves both.
+    /// Emits the stack check at a method's entry. A thread that asks this one to stop also raises
+    /// its stack limit, so the one comparison serves as a safepoint poll too.
     pub(super) fn enter(&mut self, value: Value) {
-        let (stack, thread) = (self.code.ins().get_stack_pointer(I64), self.thread());
+        let stack = self.code.ins().get_stack_pointer(I64);
+        let thread = self.thread();
         let limit = self
             .code
             .ins()
             .load(I64, TRUSTED, thread, layout::THREAD_STACK_LIMIT as i32);
         let is_past = self.code.ins().icmp(Cc::UnsignedLessThan, stack, limit);
-        self.request_if(is_past, value);
+        self.call_runtime_if(is_past, value);
     }
 
-    fn request_if(&mut self, condition: clif::Value, value: Value) {
-        let (slow, done, cold) = (self.new_block(), self.new_block(), self.is_cold());
+    /// Emits the instruction's runtime call in a cold block, which runs only if `condition` holds.
+    fn call_runtime_if(&mut self, condition: clif::Value, value: Value) {
+        let slow = self.new_block();
+        let done = self.new_block();
+        let cold = self.is_cold();
         self.code.ins().brif(condition, slow, &[], done, &[]);
         self.start_block(slow, true);
-        self.request(value);
+        self.call_runtime(value);
         self.goto(done, &[]);
         self.start_block(done, cold);
     }
 
-    /// Sends `exception`, unless it is null, where the instruction's site says.
+    /// Emits what follows a call that may have thrown `exception`, as the site's [`OnThrow`] says.
+    /// The exception is null if the call returned normally.
     pub(super) fn check_exception(&mut self, value: Value, exception: clif::Value) {
         if self.site_of(value).on_throw == OnThrow::Continue {
             self.thrown.insert(value, exception);
         } else {
             let threw = self.new_block();
-            self.leave_if(exception, threw);
-            self.aside(threw, |this| this.throw(value, exception));
+            self.branch_if(exception, threw);
+            self.in_cold_block(threw, |this| this.throw(value, exception));
         }
     }
 
+    /// Ends the block by throwing `exception` out of the compiled code: to the interpreter if the
+    /// site has handlers, and otherwise to the caller.
     pub(super) fn throw(&mut self, value: Value, exception: clif::Value) {
-        if self.site_of(value).on_throw == OnThrow::Interpret {
-            return self.hand_over(value, Action::Rethrow, &[exception]);
+        if self.site_of(value).on_throw == OnThrow::Deoptimize {
+            return self.trap_with_state(value, RuntimeCall::Rethrow, &[exception]);
         }
-        let propagating = self.sites.propagating.unwrap_or_else(|| self.new_join(I64));
-        self.sites.propagating = Some(propagating);
-        self.goto(propagating.0, &[exception]);
+        let propagate_block = self
+            .sites
+            .propagate_block
+            .unwrap_or_else(|| self.new_join(I64));
+        self.sites.propagate_block = Some(propagate_block);
+        self.goto(propagate_block.0, &[exception]);
     }
 
-    pub(super) fn leave(&mut self, value: Value, operands: &[Value]) {
+    /// Ends the block with the site's own runtime call, after which the compiled code does not
+    /// continue.
+    pub(super) fn trap(&mut self, value: Value, operands: &[Value]) {
         let operands: SmallVec<[_; 2]> = operands
             .iter()
             .map(|&operand| self.get(operand, I32))
             .collect();
-        self.hand_over(value, self.site_of(value).action, &operands);
+        self.trap_with_state(value, self.site_of(value).runtime_call, &operands);
     }
 
-    fn hand_over(&mut self, value: Value, action: Action, operands: &[clif::Value]) {
-        let (
-            &Site {
-                point,
-                on_throw,
-                ref registers,
-                ..
-            },
-            mut placed,
-        ) = (self.site_of(value), Placed::new());
+    /// Writes out the instruction's deoptimisation state and the arguments of a runtime call, and
+    /// jumps to the shared block that makes the call.
+    fn trap_with_state(
+        &mut self,
+        value: Value,
+        runtime_call: RuntimeCall,
+        operands: &[clif::Value],
+    ) {
+        let &Site {
+            point,
+            on_throw,
+            ref registers,
+            ..
+        } = self.site_of(value);
+        let mut placed = Placed::new();
         let start = self.sites.tables.state.len() as u32;
         for (&register, &held) in registers.iter().zip(&self.graph[value].state) {
-            let (kind, source) = (
-                self.graph[held].kind.expect("it is in a register"),
-                self.place(held, &mut placed),
-            );
+            let kind = self.graph[held].kind.expect("a state holds only results");
+            let source = self.place(held, &mut placed);
             self.sites.tables.state.push(StateEntry {
                 register,
                 kind,
@@ -320,45 +386,32 @@ impl<'a> Lowering<'a> {
             });
         }
         let state = start..self.sites.tables.state.len() as u32;
-        self.write_request(
+
+        self.write_runtime_call(
             CompiledSite {
                 point,
-                action,
+                runtime_call,
                 on_throw,
                 roots: 0..0,
                 state,
             },
             operands,
         );
-        let leaving = self.sites.leaving.unwrap_or_else(|| self.new_block());
-        self.sites.leaving = Some(leaving);
-        self.goto(leaving, &[]);
+        let trap_block = self.sites.trap_block.unwrap_or_else(|| self.new_block());
+        self.sites.trap_block = Some(trap_block);
+        self.goto(trap_block, &[]);
     }
 
-    /// Puts a value of a state where the runtime can find it.
+    /// Makes one value of a deoptimisation state available to the runtime, and returns where it
+    /// will find it.
     fn place(&mut self, value: Value, placed: &mut Placed) -> Source {
         if let Some(&(_, source)) = placed.iter().find(|entry| entry.0 == value) {
             return source;
         }
-        let home = self.sites.homes.get(&value).filter(|(_, blocks)| {
-            blocks
-                .iter()
-                .any(|&block| self.flow.dominates(block, self.current))
-        });
+        let home = self.written_home(value, self.current);
         let source = match (self.graph[value].op, home) {
-            (_, Some(home)) => Source::Cell(home.0),
-            (Op::Const(bits), _) => {
-                let constants = &mut self.sites.tables.constants;
-                Source::Constant(
-                    constants
-                        .iter()
-                        .position(|&other| other == bits)
-                        .unwrap_or_else(|| {
-                            constants.push(bits);
-                            constants.len() - 1
-                        }) as u32,
-                )
-            }
+            (_, Some(home)) => Source::Spilled(home),
+            (Op::Const(bits), _) => Source::Constant(self.sites.constant_index(bits)),
             (Op::Virtual(layout), _) => {
                 let fields = self.graph[value]
                     .args
@@ -372,44 +425,49 @@ impl<'a> Lowering<'a> {
                 Source::Object(self.sites.tables.objects.len() as u32 - 1)
             }
             _ => {
-                let taken = |cell| {
+                // Use the first temporary slot that this state has not taken yet.
+                let taken = |slot| {
                     placed
                         .iter()
-                        .any(|entry| matches!(entry.1, Source::Cell(other) if other == cell))
+                        .any(|entry| matches!(entry.1, Source::Spilled(other) if other == slot))
                 };
                 let index = self
                     .sites
-                    .spare
+                    .temporaries
                     .iter()
-                    .take_while(|&&cell| taken(cell))
+                    .take_while(|&&slot| taken(slot))
                     .count();
-                let (cell, bits) = (self.sites.spare_cell(index), self.storable_bits(value));
-                self.write_scratch(cell.into(), bits);
-                Source::Cell(cell)
+                let slot = self.sites.temporary_slot(index);
+                let bits = self.storable_bits(value);
+                self.write_spill_area(slot.into(), bits);
+                Source::Spilled(slot)
             }
         };
         placed.push((value, source));
         source
     }
 
+    /// Emits the shared blocks, fixes the size of the spill area, and returns the tables. Fails if
+    /// the frame would be too large.
     pub(super) fn finish_sites(mut self) -> io::Result<Tables> {
-        if let Some(leaving) = self.sites.leaving {
-            self.start_block(leaving, true);
-            self.code.ins().call(self.sites.request_stub, &[]);
+        if let Some(trap_block) = self.sites.trap_block {
+            self.start_block(trap_block, true);
+            self.code.ins().call(self.sites.runtime_call_stub, &[]);
             let outcome = [self.read_result(), self.read_exception()];
             self.code.ins().return_(&outcome);
         }
-        if let Some((propagating, exception)) = self.sites.propagating {
-            self.start_block(propagating, true);
+        if let Some((propagate_block, exception)) = self.sites.propagate_block {
+            self.start_block(propagate_block, true);
             let none = self.code.ins().iconst(I64, 0);
             self.code.ins().return_(&[none, exception]);
         }
-        if self.sites.scratch_size > LARGEST_SCRATCH {
+
+        if self.sites.spill_area_size > MAX_SPILL_AREA_BYTES {
             return Err(io::Error::other("the frame is too large"));
         }
         if !self.sites.tables.sites.is_empty() {
-            self.code.func.sized_stack_slots[self.sites.scratch].size =
-                self.sites.scratch_size as u32;
+            self.code.func.sized_stack_slots[self.sites.spill_area].size =
+                self.sites.spill_area_size as u32;
         }
         Ok(self.sites.tables)
     }

@@ -1,4 +1,13 @@
-//! Subtype tests, which mirror `Class::quick_subtype`. The record that null's class word names is all zeros.
+//! Lowers the subtype tests of `instance-of`, `check-cast` and array stores. They must match
+//! `Class::quick_subtype`.
+//!
+//! Each class has a *display*, an array with its superclass at each depth, so one load and one
+//! comparison test for a class that is not too deep. Its other supertypes, such as interfaces, are
+//! its *secondaries*, which it keeps in a hash table. The runtime decides the remaining cases,
+//! which involve arrays.
+//!
+//! Null has class ID 0, and the class record for that ID is all zeros. Null thus fails a test by
+//! the display without a check of its own.
 
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder};
@@ -6,15 +15,17 @@ use vm_interp::Class;
 use vm_interp::compiler::layout;
 
 use super::{Lowering, TRUSTED};
-use crate::ir::{Action, Cc, Op, Value};
+use crate::ir::{Cc, Op, RuntimeCall, Value};
+/// How far the product of a class ID and `layout::WORD_HASH` is shifted to give the ID's first
+/// position in a table of secondaries.
+const HASH_SHIFT: u32 = 16;
 
 impl Lowering<'_> {
+    /// Lowers a type test whose result is needed as a value, 1 or 0.
     pub(super) fn type_test_value(&mut self, test: Value) -> clif::Value {
-        let (outcomes, (done, answer), cold) = (
-            [self.new_block(), self.new_block()],
-            self.new_join(I32),
-            self.is_cold(),
-        );
+        let outcomes = [self.new_block(), self.new_block()];
+        let (done, answer) = self.new_join(I32);
+        let cold = self.is_cold();
         self.type_test(test, outcomes[1], outcomes[0]);
         for (number, outcome) in (0..).zip(outcomes) {
             self.start_block(outcome, cold);
@@ -25,7 +36,7 @@ impl Lowering<'_> {
         answer
     }
 
-    /// Ends the block with a jump to `yes` or `no`.
+    /// Ends the block with a type test that jumps to `yes` or `no`.
     pub(super) fn type_test(&mut self, test: Value, yes: clif::Block, no: clif::Block) {
         let args = &self.graph[test].args;
         match self.graph[test].op {
@@ -35,21 +46,22 @@ impl Lowering<'_> {
         }
     }
 
+    /// Tests an object against a class that is known at compile time, and jumps to `yes`, `no` or
+    /// `if_null`.
     fn test_class(&mut self, object: Value, class: &Class, [yes, no, if_null]: [clif::Block; 3]) {
         let found = self.header_word(Op::ClassOf, object);
         let is_exact = class.has_no_subtypes();
-        let compared = class
-            .display_offset()
-            .filter(|_| !is_exact)
-            .map_or(found, |offset| self.metadata_word(found, offset));
+        // A class without subtypes is compared with the object's class itself.
+        let compared = match class.display_offset() {
+            Some(offset) if !is_exact => self.metadata_word(found, offset),
+            _ => found,
+        };
         let wanted = self.code.ins().iconst(I32, i64::from(class.word()));
         let is_secondary = !is_exact && class.display_offset().is_none();
         if !class.is_interface() {
-            let (fits, rest, cold) = (
-                self.compare_words(Cc::Equal, compared, wanted),
-                self.new_block(),
-                self.is_cold(),
-            );
+            let fits = self.compare_words(Cc::Equal, compared, wanted);
+            let rest = self.new_block();
+            let cold = self.is_cold();
             if !is_secondary && if_null == no {
                 self.code.ins().brif(fits, yes, &[], no, &[]);
                 return;
@@ -57,60 +69,69 @@ impl Lowering<'_> {
             self.code.ins().brif(fits, yes, &[], rest, &[]);
             self.start_block(rest, cold || !is_secondary);
         }
+
+        // The quick comparison has failed, or does not apply.
         let is_null = self.code.ins().icmp_imm_u(Cc::Equal, found, 0);
-        self.leave_if(is_null, if_null);
+        self.branch_if(is_null, if_null);
         match (is_secondary, class.is_array()) {
             (false, _) => self.goto(no, &[]),
-            (true, true) => self.ask_runtime(found, wanted, yes, no),
+            (true, true) => self.test_subtype_in_runtime(found, wanted, yes, no),
             (true, false) => {
                 let home = self.code.ins().iconst(
                     I32,
-                    i64::from(class.word().wrapping_mul(layout::WORD_HASH) >> 16),
+                    i64::from(class.word().wrapping_mul(layout::WORD_HASH) >> HASH_SHIFT),
                 );
                 self.search_secondaries(found, wanted, home, yes, no);
             }
         }
     }
 
+    /// Tests whether `value` may be stored in `array`, whose element type is known only at run
+    /// time.
     fn test_element(&mut self, array: Value, value: Value, yes: clif::Block, no: clif::Block) {
         let array_class = self.header_word(Op::ClassOf, array);
         let holds_anything =
             self.code
                 .ins()
                 .icmp_imm_u(Cc::Equal, array_class, i64::from(self.target.object_array));
-        self.leave_if(holds_anything, yes);
+        self.branch_if(holds_anything, yes);
+
+        // Look for the element type in the display of the value's class.
         let element = self.metadata_address(array_class, layout::CLASS_COMPONENT);
-        let (wanted, slot) = (
-            self.code
-                .ins()
-                .load(I32, TRUSTED, element, layout::CLASS_WORD as i32),
-            self.code
-                .ins()
-                .uload32(TRUSTED, element, layout::CLASS_SLOT as i32),
-        );
+        let wanted = self
+            .code
+            .ins()
+            .load(I32, TRUSTED, element, layout::CLASS_WORD as i32);
+        let slot = self
+            .code
+            .ins()
+            .uload32(TRUSTED, element, layout::CLASS_SLOT as i32);
         let found = self.header_word(Op::ClassOf, value);
-        let (record, slot) = (self.cast(found, I64), self.code.ins().ishl_imm_u(slot, 2));
+        let record = self.cast(found, I64);
+        let slot = self.code.ins().ishl_imm_u(slot, 2);
         let entry = self.code.ins().iadd(record, slot);
         let shown = self.metadata_word(entry, layout::CLASS_DISPLAY);
-        let (fits, rest, unlisted) = (
-            self.compare_words(Cc::Equal, shown, wanted),
-            self.new_block(),
-            self.new_block(),
-        );
+        let fits = self.compare_words(Cc::Equal, shown, wanted);
+        let rest = self.new_block();
+        let unlisted = self.new_block();
         self.code.ins().brif(fits, yes, &[], rest, &[]);
         self.start_block(rest, true);
+
+        // Null can always be stored. Otherwise search the secondaries, and ask the runtime last.
         let is_null = self.code.ins().icmp_imm_u(Cc::Equal, found, 0);
-        self.leave_if(is_null, yes);
+        self.branch_if(is_null, yes);
         let hash = self
             .code
             .ins()
             .imul_imm_u(wanted, i64::from(layout::WORD_HASH));
-        let home = self.code.ins().ushr_imm_u(hash, 16);
+        let home = self.code.ins().ushr_imm_u(hash, i64::from(HASH_SHIFT));
         self.search_secondaries(found, wanted, home, yes, unlisted);
         self.start_block(unlisted, true);
-        self.ask_runtime(found, wanted, yes, no);
+        self.test_subtype_in_runtime(found, wanted, yes, no);
     }
 
+    /// Searches the hash table of the secondaries of `class` for the class ID `wanted`. It probes
+    /// linearly from the position `home` until it finds the ID or an empty entry.
     fn search_secondaries(
         &mut self,
         class: clif::Value,
@@ -121,8 +142,10 @@ impl Lowering<'_> {
     ) {
         let table = self.metadata_address(class, layout::CLASS_SECONDARIES);
         let length = self.metadata_word(class, layout::CLASS_SECONDARIES + layout::SLICE_LENGTH);
-        let (mask, home) = (self.code.ins().iadd_imm_s(length, -1), self.cast(home, I64));
-        let ((probe, place), cold) = (self.new_join(I64), self.is_cold());
+        let mask = self.code.ins().iadd_imm_s(length, -1);
+        let home = self.cast(home, I64);
+        let (probe, place) = self.new_join(I64);
+        let cold = self.is_cold();
         self.goto(probe, &[home]);
         self.start_block(probe, cold);
         let index = self.code.ins().band(place, mask);
@@ -130,14 +153,15 @@ impl Lowering<'_> {
         let entry = self.code.ins().iadd(table, offset);
         let listed = self.code.ins().load(I32, TRUSTED, entry, 0);
         let fits = self.code.ins().icmp(Cc::Equal, listed, wanted);
-        self.leave_if(fits, yes);
+        self.branch_if(fits, yes);
         let next = self.code.ins().iadd_imm_u(index, 1);
         self.code
             .ins()
             .brif(listed, probe, &[BlockArg::Value(next)], no, &[]);
     }
 
-    fn ask_runtime(
+    /// Asks the runtime, in a cold block, whether `class` is a subtype of `wanted`.
+    fn test_subtype_in_runtime(
         &mut self,
         class: clif::Value,
         wanted: clif::Value,
@@ -147,7 +171,7 @@ impl Lowering<'_> {
         let cold = self.new_block();
         self.goto(cold, &[]);
         self.start_block(cold, true);
-        let answer = self.ask(Action::IsSubtype, &[class, wanted]);
+        let answer = self.call_runtime_without_safepoint(RuntimeCall::IsSubtype, &[class, wanted]);
         self.code.ins().brif(answer, yes, &[], no, &[]);
     }
 }

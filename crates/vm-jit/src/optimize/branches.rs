@@ -1,13 +1,17 @@
-//! Fewer and better-placed branches.
+//! Simplifies branches by jump threading and if-conversion, and marks the blocks that seldom run.
+//!
+//! Each rewrite matches one small shape of blocks in which nothing has a side effect, so only the
+//! path to a result changes. Blocks that start a cycle are left alone, which keeps loops intact.
 
 use cranelift_codegen::entity::SecondaryMap;
 
 use super::fold::holds;
-use crate::flow::Flow;
+use crate::flow::FlowAnalysis;
 use crate::ir::{Block, ENTRY, Graph, Inst, Op, Value};
 
-/// Returns whether anything changed. Afterwards `flow` is out of date.
-pub fn simplify(graph: &mut Graph, flow: &Flow<Block>) -> bool {
+/// Applies if-conversion and jump threading to each block. Returns whether anything changed, in
+/// which case `flow` is out of date.
+pub fn simplify(graph: &mut Graph, flow: &FlowAnalysis<Block>) -> bool {
     let uses = graph.use_counts(flow);
     let mut changed = false;
     for &block in flow
@@ -20,8 +24,16 @@ pub fn simplify(graph: &mut Graph, flow: &Flow<Block>) -> bool {
     changed
 }
 
-/// An inlined method that returns `true` here and `false` there makes a block that only merges those and tests them.
-/// Each predecessor that brings a constant can go straight to where the test would send it.
+/// Jump threading. If `block` only merges values in a phi and branches on that phi, each
+/// predecessor that brings a constant jumps straight to where the branch would send it. Returns
+/// whether any edge was redirected.
+///
+/// An inlined method that returns a boolean leaves this shape:
+///
+/// ```text
+/// if (x < 0) t = 1; else t = 0;    =>    if (x < 0) A; else B;
+/// if (t != 0) A; else B;
+/// ```
 fn thread_jumps(graph: &mut Graph, block: Block, uses: &SecondaryMap<Value, u32>) -> bool {
     let data = &graph.blocks[block];
     let (&[phi], &[branch]) = (&data.phis[..], &data.insts[..]) else {
@@ -35,19 +47,22 @@ fn thread_jumps(graph: &mut Graph, block: Block, uses: &SecondaryMap<Value, u32>
     else {
         return false;
     };
-    let Some(constant) = graph
-        .bits(args[1])
-        .filter(|_| args[0] == phi && uses[phi] == 1)
-    else {
+    let Some(constant) = graph.bits(args[1]) else {
         return false;
     };
+    if args[0] != phi || uses[phi] != 1 {
+        return false;
+    }
+
     let inputs = data.predecessors.iter().zip(&graph[phi].args);
     let outcome = |(&from, &input)| Some((from, holds(cc, graph.bits(input)?, constant)));
     let decided: Vec<(Block, bool)> = inputs.filter_map(outcome).collect();
     if decided.is_empty() {
         return false;
     }
-    // The successors are about to get more predecessors, so the branch needs blocks of its own in between.
+
+    // The successors are about to get more predecessors. Put a new block on each of the branch's
+    // edges, so that those edges do not become critical.
     let targets = std::mem::take(&mut graph.blocks[block].successors);
     for &target in &targets {
         let edge = graph.add_block();
@@ -55,6 +70,7 @@ fn thread_jumps(graph: &mut Graph, block: Block, uses: &SecondaryMap<Value, u32>
         graph.connect(block, edge);
         graph.jump(edge, target);
     }
+
     for (from, taken) in decided {
         graph.forget_predecessor(block, from);
         graph.blocks[from].successors.clear();
@@ -63,12 +79,17 @@ fn thread_jumps(graph: &mut Graph, block: Block, uses: &SecondaryMap<Value, u32>
     true
 }
 
-/// Replaces a branch whose arms do nothing but choose the value of one phi.
+/// If-conversion. If the two arms of a branch are empty, and only choose the value of the one phi
+/// in `join`, replaces the branch and the phi by an [`Op::Select`]. Returns whether it did.
+///
+/// ```text
+/// if (a < b) m = a; else m = b;    =>    m = select(a < b, a, b);
+/// ```
 fn select_instead(graph: &mut Graph, join: Block) -> bool {
-    let (&[left, right], &[phi]) = (
-        &graph.blocks[join].predecessors[..],
-        &graph.blocks[join].phis[..],
-    ) else {
+    let [left, right] = graph.blocks[join].predecessors[..] else {
+        return false;
+    };
+    let [phi] = graph.blocks[join].phis[..] else {
         return false;
     };
     let is_empty =
@@ -82,11 +103,15 @@ fn select_instead(graph: &mut Graph, join: Block) -> bool {
     {
         return false;
     }
-    let (fork, inputs) = (graph.blocks[left].predecessors[0], graph[phi].args.clone());
-    // A choice between objects usually leads to loads, which a predicted branch lets start early.
+
+    let fork = graph.blocks[left].predecessors[0];
+    let inputs = graph[phi].args.clone();
+    // A choice between objects is usually followed by loads from the result. With a predicted
+    // branch the processor can start those loads early, so the branch stays.
     if graph.is_reference(phi) {
         return false;
     }
+
     graph.blocks[fork].insts.pop();
     graph.blocks[fork].successors.clear();
     graph.blocks[join].predecessors.clear();
@@ -104,16 +129,18 @@ fn select_instead(graph: &mut Graph, join: Block) -> bool {
     true
 }
 
-/// A block is cold if it leads only to a throw or to the interpreter, or follows only cold blocks.
-pub fn mark_cold(graph: &mut Graph, flow: &Flow<Block>) {
+/// Marks a block as cold if every path from it ends in a throw or a trap, or if it is reached only
+/// from cold blocks.
+pub fn mark_cold(graph: &mut Graph, flow: &FlowAnalysis<Block>) {
     for &block in flow.order.iter().rev() {
         let successors = &graph.blocks[block].successors;
         graph.blocks[block].cold |= match graph[graph.terminator(block)].op {
-            Op::Throw | Op::Leave => true,
+            Op::Throw | Op::Trap => true,
             Op::Return => false,
             _ => successors.iter().all(|&next| graph.blocks[next].cold),
         };
     }
+
     graph.blocks[ENTRY].cold = false;
     for &block in &flow.order[1..] {
         let mut earlier = graph.blocks[block]

@@ -1,11 +1,15 @@
-//! Tidying after a pass: unreachable blocks, needless phis and jumps, replaced values and dead code.
+//! Tidies the graph after a pass: it removes edges from unreachable blocks, trivial phis, aliases
+//! and dead code, and merges blocks that follow each other without a branch.
+//!
+//! The other passes are simpler because they may leave all of these behind.
 
 use cranelift_codegen::entity::EntitySet;
 
-use crate::flow::Flow;
+use crate::flow::FlowAnalysis;
 use crate::ir::{Block, ENTRY, Graph, Op, Value};
 
-pub fn run(graph: &mut Graph) -> Flow<Block> {
+/// Runs every clean-up, and returns the flow analysis of the result.
+pub fn run(graph: &mut Graph) -> FlowAnalysis<Block> {
     let flow = graph.flow();
     forget_unreachable(graph, &flow);
     remove_needless_values(graph, &flow);
@@ -16,13 +20,14 @@ pub fn run(graph: &mut Graph) -> Flow<Block> {
     }
 }
 
-/// The part that leaves the blocks as they are.
-pub fn remove_needless_values(graph: &mut Graph, flow: &Flow<Block>) {
+/// Removes trivial phis and dead code. No block or edge changes, so `flow` stays valid.
+pub fn remove_needless_values(graph: &mut Graph, flow: &FlowAnalysis<Block>) {
     while remove_trivial_phis(graph, flow) {}
     remove_dead_code(graph, flow);
 }
 
-fn forget_unreachable(graph: &mut Graph, flow: &Flow<Block>) {
+/// Removes the edges that lead from unreachable blocks into reachable ones.
+fn forget_unreachable(graph: &mut Graph, flow: &FlowAnalysis<Block>) {
     for &block in &flow.order {
         for from in graph.blocks[block].predecessors.clone() {
             if !flow.is_reached(from) {
@@ -32,7 +37,8 @@ fn forget_unreachable(graph: &mut Graph, flow: &Flow<Block>) {
     }
 }
 
-/// The one value, other than itself, that a phi can have.
+/// Returns the phi's only input, not counting the phi itself. A phi that has just one such input is
+/// *trivial*: `x = phi(a, x, a)` is always `a`.
 pub fn only_input(graph: &Graph, phi: Value) -> Option<Value> {
     let mut inputs = graph[phi]
         .args
@@ -43,7 +49,9 @@ pub fn only_input(graph: &Graph, phi: Value) -> Option<Value> {
     inputs.all(|input| input == first).then_some(first)
 }
 
-fn remove_trivial_phis(graph: &mut Graph, flow: &Flow<Block>) -> bool {
+/// Replaces each trivial phi by its input. Returns whether there was any, since that can make other
+/// phis trivial.
+fn remove_trivial_phis(graph: &mut Graph, flow: &FlowAnalysis<Block>) -> bool {
     let mut changed = false;
     for &block in &flow.order {
         let mut phis = std::mem::take(&mut graph.blocks[block].phis);
@@ -59,8 +67,9 @@ fn remove_trivial_phis(graph: &mut Graph, flow: &Flow<Block>) -> bool {
     changed
 }
 
-/// Also points every operand that is left at the value that replaced it.
-fn remove_dead_code(graph: &mut Graph, flow: &Flow<Block>) {
+/// Dead-code elimination by mark and sweep: an instruction stays if it has a side effect, or if an
+/// instruction that stays uses it. Aliases among the operands are resolved on the way.
+fn remove_dead_code(graph: &mut Graph, flow: &FlowAnalysis<Block>) {
     let mut live = EntitySet::with_capacity(graph.insts.len());
     let insts = flow
         .order
@@ -76,6 +85,7 @@ fn remove_dead_code(graph: &mut Graph, flow: &Flow<Block>) {
             pending.extend(graph[value].args.iter().chain(&graph[value].state));
         }
     }
+
     for &block in &flow.order {
         let data = &mut graph.blocks[block];
         data.phis.retain(|&phi| live.contains(phi));
@@ -83,17 +93,18 @@ fn remove_dead_code(graph: &mut Graph, flow: &Flow<Block>) {
     }
 }
 
-fn join_straight_lines(graph: &mut Graph, flow: &Flow<Block>) -> bool {
+/// Merges each block that has one successor with that successor, if no other edge leads there.
+/// Returns whether any blocks were merged.
+fn join_straight_lines(graph: &mut Graph, flow: &FlowAnalysis<Block>) -> bool {
     let mut changed = false;
     for &block in &flow.order {
         while let [next] = graph.blocks[block].successors[..]
             && graph.blocks[next].predecessors.len() == 1
         {
             let absorbed = std::mem::take(&mut graph.blocks[next]);
-            absorbed
-                .insts
-                .iter()
-                .for_each(|&value| graph[value].block = block);
+            for &value in &absorbed.insts {
+                graph[value].block = block;
+            }
             for &after in &absorbed.successors {
                 let index = graph.predecessor_index(after, next);
                 graph.blocks[after].predecessors[index] = block;
@@ -109,8 +120,10 @@ fn join_straight_lines(graph: &mut Graph, flow: &Flow<Block>) -> bool {
     changed
 }
 
-/// Code that calls nothing cannot recurse: it needs no more stack than the limit leaves, and no poll but its loops'.
-pub fn remove_entry_check_of_leaf(graph: &mut Graph, flow: &Flow<Block>) {
+/// Removes the stack check and poll at the entry, if the code calls no Java method. Such code
+/// cannot recurse, so its frame fits in the reserve beyond the stack's limit. It can run for long
+/// only in a loop, and loops have their own polls.
+pub fn remove_entry_check_of_leaf(graph: &mut Graph, flow: &FlowAnalysis<Block>) {
     let mut insts = flow
         .order
         .iter()

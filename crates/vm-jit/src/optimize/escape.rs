@@ -1,7 +1,21 @@
-//! Scalar replacement: an object that only this code reads and writes is never allocated, and its fields become values.
+//! Escape analysis and scalar replacement: removes the allocation of an object that only this code
+//! can see, and turns the object's fields into SSA values.
 //!
-//! Where the interpreter may take over, the state describes the object, and the runtime allocates it after all. That
-//! can fail, so an object that the handlers of such an error would need counts as escaping: see `build/errors`.
+//! An object *escapes* if it is used as anything but the holder in a load or store of one of its
+//! fields: if it is passed, returned, stored, compared, locked or merged in a phi. No other code
+//! can get a reference to a non-escaping object, so its fields change only by the stores in this
+//! graph.
+//!
+//! ```text
+//! p = new Point; p.x = a; p.y = b; return p.x + p.y;    =>    return a + b;
+//! ```
+//!
+//! A use in a deoptimisation state is not an escape. The state gets a description of the object, an
+//! [`Op::Virtual`], from which the runtime allocates it. That allocation can fail, so an object
+//! that the handlers of the error would read does count as escaping; `build/errors` explains this.
+//!
+//! The analysis is flow-insensitive: an object that escapes on one path is allocated on all. Arrays
+//! are never replaced.
 
 use cranelift_codegen::entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -9,23 +23,25 @@ use vm_dex::Kind;
 use vm_heap::ShapeKind;
 
 use super::{cleanup, fold};
-use crate::flow::Flow;
-use crate::ir::{Args, Block, Graph, Inst, Layout, Op, Place, Slot, Value};
+use crate::flow::FlowAnalysis;
+use crate::ir::{Args, Block, FieldSlot, Graph, Inst, Layout, Op, Place, Value};
 
-/// An object held only by another can go once its holder has. This many layers are peeled.
+/// How often the analysis is repeated. An object that is stored only in a non-escaping object stops
+/// escaping once its holder has been replaced, so each round removes one level of nesting.
 const ROUNDS: usize = 3;
-/// Each replaced object adds phis at every join below it. No more are replaced once the graph has so many values.
-const MOST_VALUES: usize = 400_000;
+/// No more objects are replaced once the graph has this many values. Each replacement adds phis at
+/// every join that the allocation dominates, which could otherwise take quadratic space.
+const MAX_VALUES: usize = 400_000;
 
-/// Returns whether any object was replaced. The blocks stay as they are.
-pub fn run(graph: &mut Graph, flow: &Flow<Block>) -> bool {
+/// Runs the pass, and returns whether it found any object to replace. No block or edge changes.
+pub fn run(graph: &mut Graph, flow: &FlowAnalysis<Block>) -> bool {
     for round in 0..ROUNDS {
-        let objects = find_captive(graph, flow);
+        let objects = find_non_escaping(graph, flow);
         if objects.is_empty() {
             return round > 0;
         }
         for (object, slots) in objects {
-            if graph.insts.len() < MOST_VALUES {
+            if graph.insts.len() < MAX_VALUES {
                 Replacement::new(graph, object, slots).run(flow);
             }
         }
@@ -34,10 +50,11 @@ pub fn run(graph: &mut Graph, flow: &Flow<Block>) -> bool {
     true
 }
 
-/// The objects that do not escape, each with the fields that are used.
-fn find_captive(graph: &Graph, flow: &Flow<Block>) -> Vec<(Value, Vec<Slot>)> {
-    let (mut objects, mut escaped) = (Vec::new(), EntitySet::new());
-    let mut used: FxHashMap<Value, Vec<Slot>> = FxHashMap::default();
+/// Returns the allocations that do not escape, each with the fields of it that are accessed.
+fn find_non_escaping(graph: &Graph, flow: &FlowAnalysis<Block>) -> Vec<(Value, Vec<FieldSlot>)> {
+    let mut objects = Vec::new();
+    let mut escaped = EntitySet::new();
+    let mut used: FxHashMap<Value, Vec<FieldSlot>> = FxHashMap::default();
     for value in flow.order.iter().flat_map(|&block| graph.values(block)) {
         let Inst { op, ref args, .. } = graph[value];
         let mut escaping = &args[..];
@@ -54,16 +71,18 @@ fn find_captive(graph: &Graph, flow: &Flow<Block>) -> Vec<(Value, Vec<Slot>)> {
             }
             _ => {}
         }
+
         escaped.extend(escaping.iter().copied());
         if let Some(site) = graph[value].site {
             let state = graph.sites[site].registers.iter().zip(&graph[value].state);
-            escaped.extend(
-                state
-                    .filter(|(register, _)| register.needs_real_object)
-                    .map(|(_, &held)| held),
-            );
+            for (register, &held) in state {
+                if register.needs_real_object {
+                    escaped.insert(held);
+                }
+            }
         }
     }
+
     objects.retain(|&object| !escaped.contains(object));
     objects
         .into_iter()
@@ -71,20 +90,29 @@ fn find_captive(graph: &Graph, flow: &Flow<Block>) -> Vec<(Value, Vec<Slot>)> {
         .collect()
 }
 
-/// Code behind a cast that is bound to fail may name a field that the object lacks.
-fn is_new_with(graph: &Graph, object: Value, slot: Slot) -> bool {
-    matches!(graph[object].op, Op::New(class) if class.ancestry().any(|it| it.word() == slot.holder))
+/// Returns whether `object` is an allocation of a class that has this field. Code after a cast that
+/// always fails may access a field that the object lacks.
+fn is_new_with(graph: &Graph, object: Value, slot: FieldSlot) -> bool {
+    let Op::New(class) = graph[object].op else {
+        return false;
+    };
+    class
+        .ancestry()
+        .any(|ancestor| ancestor.word() == slot.holder)
 }
 
+/// The scalar replacement of one object.
 struct Replacement<'a> {
     graph: &'a mut Graph,
     object: Value,
-    slots: Vec<Slot>,
+    /// The fields that are accessed. Every list of field values below is in this order.
+    slots: Vec<FieldSlot>,
+    /// The index of the object's layout in `Graph::layouts`.
     layout: u32,
 }
 
 impl<'a> Replacement<'a> {
-    fn new(graph: &'a mut Graph, object: Value, slots: Vec<Slot>) -> Replacement<'a> {
+    fn new(graph: &'a mut Graph, object: Value, slots: Vec<FieldSlot>) -> Replacement<'a> {
         let class = graph.exact_class(object).expect("the object is new");
         graph.layouts.push(Layout {
             class,
@@ -98,8 +126,9 @@ impl<'a> Replacement<'a> {
         }
     }
 
-    /// Gives every field a phi at every join that the allocation dominates. Cleaning up removes most of them.
-    fn run(&mut self, flow: &Flow<Block>) {
+    /// Walks the blocks that the allocation dominates, and tracks the current value of each field.
+    /// Every field gets a phi at every join; most are trivial, and the clean-up removes them.
+    fn run(&mut self, flow: &FlowAnalysis<Block>) {
         let home = self.graph[self.object].block;
         let mut fields_after: SecondaryMap<Block, Args> = SecondaryMap::new();
         let mut joins = Vec::new();
@@ -118,17 +147,20 @@ impl<'a> Replacement<'a> {
                     let phis: Args = self
                         .slots
                         .iter()
-                        .map(|it| self.graph.add_phi(block, it.access.kind(), &[]))
+                        .map(|slot| self.graph.add_phi(block, slot.access.kind(), &[]))
                         .collect();
                     joins.push((block, phis.clone()));
                     phis
                 }
             };
+
             let mut insts = std::mem::take(&mut self.graph.blocks[block].insts);
             insts.retain(|&value| self.visit(value, &mut fields));
             self.graph.blocks[block].insts = insts;
             fields_after[block] = fields;
         }
+
+        // All blocks have been visited, so the phis can get their inputs.
         for (block, phis) in joins {
             for (index, &phi) in phis.iter().enumerate() {
                 let inputs = self.graph.blocks[block]
@@ -140,7 +172,8 @@ impl<'a> Replacement<'a> {
         }
     }
 
-    /// Returns whether the instruction stays.
+    /// Rewrites one instruction, given the current values of the fields, and updates those values
+    /// for a store. Returns whether the instruction stays in its block.
     fn visit(&mut self, value: Value, fields: &mut Args) -> bool {
         let inst = &self.graph[value];
         let index_of = |slot| {
@@ -155,12 +188,18 @@ impl<'a> Replacement<'a> {
                 false
             }
             Op::Store(Place::Field(slot)) if inst.args[0] == self.object => {
-                let (index, stored, block) = (index_of(slot), inst.args[1], inst.block);
-                let narrowing = fold::narrowing(self.graph, slot.access, stored);
-                fields[index] = if narrowing.is_some() { value } else { stored };
-                narrowing
-                    .map(|inst| self.graph[value] = Inst { block, ..inst })
-                    .is_some()
+                let index = index_of(slot);
+                let stored = inst.args[1];
+                let block = inst.block;
+                let Some(narrowing) = fold::narrowing(self.graph, slot.access, stored) else {
+                    fields[index] = stored;
+                    return false;
+                };
+
+                // The store would have truncated the value, so it becomes that truncation.
+                self.graph[value] = Inst { block, ..narrowing };
+                fields[index] = value;
+                true
             }
             _ => {
                 let mut described = Vec::new();
@@ -173,8 +212,11 @@ impl<'a> Replacement<'a> {
         }
     }
 
-    /// `value` with a description in place of the object. Within one state an object has one description, which
-    /// `described` remembers, so that the runtime makes it once.
+    /// Rewrites one value of a deoptimisation state: the object becomes an [`Op::Virtual`] with its
+    /// current fields, also where it is a field of another virtual object.
+    ///
+    /// `described` holds the rewrites that were already made for this state. An object must have
+    /// one description in a state, so that the runtime allocates it only once.
     fn describe(
         &mut self,
         value: Value,
@@ -184,16 +226,16 @@ impl<'a> Replacement<'a> {
         if let Some(&(_, description)) = described.iter().find(|entry| entry.0 == value) {
             return description;
         }
+
         let inst = match self.graph[value].op {
             _ if value == self.object => {
                 Inst::new(Op::Virtual(self.layout), fields, Some(Kind::Object))
             }
             Op::Virtual(_) => {
                 let mut holder = self.graph[value].clone();
-                holder
-                    .args
-                    .iter_mut()
-                    .for_each(|field| *field = self.describe(*field, fields, described));
+                for field in &mut holder.args {
+                    *field = self.describe(*field, fields, described);
+                }
                 if holder.args == self.graph[value].args {
                     return value;
                 }
@@ -201,6 +243,7 @@ impl<'a> Replacement<'a> {
             }
             _ => return value,
         };
+
         let description = self.graph.insts.push(inst);
         described.push((value, description));
         description

@@ -1,4 +1,10 @@
-//! What the guards and branches on the way to a place have established.
+//! Records what guards and branches prove about values, so that later checks can be decided at
+//! compile time.
+//!
+//! A *fact* is learnt at a position, and holds at every position which that one dominates. This is
+//! sound because an SSA value never changes, and neither does an object's class. For example, in
+//! the first arm of `if (x instanceof String)` there are two facts: `x` is not null, and its class
+//! is a subtype of `String`.
 
 use std::cmp::Ordering;
 
@@ -7,53 +13,58 @@ use cranelift_codegen::ir::condcodes::CondCode;
 use vm_interp::Class;
 
 use super::fold::{accepts, holds, is_unsigned};
-use crate::flow::Flow;
+use crate::flow::FlowAnalysis;
 use crate::ir::{Block, Cc, Graph, Op, Value};
 
-/// Just before an instruction of a block.
+/// The position just before the instruction at `index` in a block.
 #[derive(Clone, Copy)]
-pub struct Spot {
+pub struct Position {
     pub block: Block,
     pub index: usize,
 }
 
-impl Spot {
-    pub fn end_of(block: Block) -> Spot {
-        Spot {
+impl Position {
+    pub fn end_of(block: Block) -> Position {
+        Position {
             block,
             index: usize::MAX,
         }
     }
 }
 
+/// Something that is known about a value.
 #[derive(Clone, Copy)]
 pub enum Fact {
-    /// The value stands in this relation to the other.
+    /// The condition `value cc other` holds.
     Relation(Cc, Value),
     NotNull,
     /// The value is null or an instance of the class.
     Subtype(&'static Class),
+    /// The value is not null, and has exactly this class.
     Exact(&'static Class),
 }
 
-/// A value with many facts, such as `this` in a long method, gets only its latest ones searched.
+/// How many of a value's latest facts are searched. The limit keeps compile time linear for a value
+/// with many facts, such as `this` in a long method.
 const SEARCH_LIMIT: usize = 48;
 
+/// The facts that a pass has learnt so far.
 pub struct Facts<'f> {
-    flow: &'f Flow<Block>,
-    by_value: SecondaryMap<Value, Vec<(Fact, Spot)>>,
+    flow: &'f FlowAnalysis<Block>,
+    /// The facts about each value, oldest first, each with the position from which it holds.
+    by_value: SecondaryMap<Value, Vec<(Fact, Position)>>,
 }
 
 impl<'f> Facts<'f> {
-    pub fn new(flow: &'f Flow<Block>) -> Facts<'f> {
+    pub fn new(flow: &'f FlowAnalysis<Block>) -> Facts<'f> {
         Facts {
             flow,
             by_value: SecondaryMap::new(),
         }
     }
 
-    /// Notes that `a cc b` holds at `from` and wherever that dominates.
-    pub fn learn(&mut self, graph: &Graph, (cc, a, b): (Cc, Value, Value), from: Spot) {
+    /// Records that `a cc b` holds at `from` and at every position that `from` dominates.
+    pub fn learn(&mut self, graph: &Graph, (cc, a, b): (Cc, Value, Value), from: Position) {
         let mut add = |value: Value, fact| {
             if graph.bits(value).is_none() {
                 self.by_value[value].push((fact, from));
@@ -65,6 +76,8 @@ impl<'f> Facts<'f> {
         }
         add(a, Fact::Relation(cc, b));
         add(b, Fact::Relation(cc.swap_args(), a));
+
+        // A test of an object's class or of an array's length also says something about the object.
         match graph[a].op {
             Op::ClassOf if cc == Cc::Equal => {
                 if let Some(class) = graph.constant_class(b) {
@@ -83,32 +96,38 @@ impl<'f> Facts<'f> {
         }
     }
 
-    pub fn about(&self, value: Value, at: Spot) -> impl Iterator<Item = Fact> {
-        let reaches = move |from: &Spot| match from.block == at.block {
-            true => from.index <= at.index,
-            false => self.flow.dominates(from.block, at.block),
+    /// Returns the facts about `value` that hold at the position `at`, newest first.
+    pub fn about(&self, value: Value, at: Position) -> impl Iterator<Item = Fact> {
+        let reaches = move |from: &Position| {
+            if from.block == at.block {
+                from.index <= at.index
+            } else {
+                self.flow.dominates(from.block, at.block)
+            }
         };
         self.by_value[value]
             .iter()
             .rev()
             .take(SEARCH_LIMIT)
             .filter(move |(_, from)| reaches(from))
-            .map(|it| it.0)
+            .map(|&(fact, _)| fact)
     }
 
-    pub fn relations(&self, value: Value, at: Spot) -> impl Iterator<Item = (Cc, Value)> {
+    /// Returns each `(cc, other)` for which `value cc other` is known to hold at the position `at`.
+    pub fn relations(&self, value: Value, at: Position) -> impl Iterator<Item = (Cc, Value)> {
         self.about(value, at).filter_map(|fact| match fact {
             Fact::Relation(cc, other) => Some((cc, other)),
             _ => None,
         })
     }
 
-    pub fn is_not_null(&self, value: Value, at: Spot) -> bool {
+    pub fn is_not_null(&self, value: Value, at: Position) -> bool {
         self.about(value, at)
             .any(|fact| matches!(fact, Fact::NotNull | Fact::Exact(_)))
     }
 
-    pub fn exact_class(&self, value: Value, at: Spot) -> Option<&'static Class> {
+    /// Returns the class of `value`, if it is known to be an object of exactly that class.
+    pub fn exact_class(&self, value: Value, at: Position) -> Option<&'static Class> {
         self.about(value, at).find_map(|fact| match fact {
             Fact::Exact(class) => Some(class),
             Fact::Subtype(class) if class.has_no_subtypes() && self.is_not_null(value, at) => {
@@ -118,15 +137,22 @@ impl<'f> Facts<'f> {
         })
     }
 
-    /// Whether the value is known to be null or an instance of `class`.
-    pub fn is_castable(&self, value: Value, class: &'static Class, at: Spot) -> bool {
-        self.about(value, at).any(
-            |fact| matches!(fact, Fact::Subtype(it) | Fact::Exact(it) if it.is_subtype_of(class)),
-        )
+    /// Returns whether the value is known to be null or an instance of `class`.
+    pub fn is_castable(&self, value: Value, class: &'static Class, at: Position) -> bool {
+        self.about(value, at).any(|fact| match fact {
+            Fact::Subtype(known) | Fact::Exact(known) => known.is_subtype_of(class),
+            Fact::Relation(..) | Fact::NotNull => false,
+        })
     }
 
-    /// Whether a condition in its usual form follows from one fact, or its opposite does.
-    pub fn decide(&self, graph: &Graph, (cc, a, b): (Cc, Value, Value), at: Spot) -> Option<bool> {
+    /// Returns whether a condition holds, if a single fact implies it or its opposite. The
+    /// condition must be in canonical form (see [`super::fold::condition`]).
+    pub fn decide(
+        &self,
+        graph: &Graph,
+        (cc, a, b): (Cc, Value, Value),
+        at: Position,
+    ) -> Option<bool> {
         if graph.is_reference(a) && graph.bits(b) == Some(0) && self.is_not_null(a, at) {
             return Some(holds(cc, 1, 0));
         }
@@ -141,6 +167,7 @@ impl<'f> Facts<'f> {
     }
 }
 
+/// Returns whether `a known b` implies `a wanted b`, for all `a` and `b`.
 fn implies(known: Cc, wanted: Cc) -> bool {
     let has_no_sign = |cc| matches!(cc, Cc::Equal | Cc::NotEqual);
     let same_order =

@@ -1,4 +1,12 @@
-//! What can be told of an operation from its arguments alone. The builder asks as it goes, and so do the passes.
+//! Constant folding, algebraic simplification and canonicalisation of single instructions.
+//!
+//! Each rule looks only at an instruction and at the definitions of its arguments, so it holds
+//! wherever the instruction stands. The builder applies the rules to each instruction that it
+//! emits, and `redundancy` applies them again once more is known.
+//!
+//! An instruction is in *canonical form* if it is written in the one way that the other passes look
+//! for: a constant operand comes second, `x - 1` is `x + -1`, `(x + 1) + 2` is `x + 3`, and `x * 8`
+//! is `x << 3`. Floating-point arithmetic is not folded.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
@@ -7,9 +15,10 @@ use vm_dex::{Access, BinOp, Kind, NanBias, Num, UnaryOp};
 use vm_heap::ObjRef;
 
 use super::range::{range, range_of};
-use crate::ir::{Cc, Graph, Id, Inst, Math, Op, Place, Slot, Value};
+use crate::ir::{Cc, FieldSlot, Graph, Id, Inst, Math, Op, Place, Value};
 
-/// Puts the instruction into its usual form, and returns a value that already has its result, if there is one.
+/// Puts the instruction into canonical form. If its result is a constant or an existing value,
+/// returns that value, and the instruction is then not needed.
 pub fn fold(graph: &mut Graph, inst: &mut Inst) -> Option<Value> {
     match inst.op {
         Op::Binary(op, num @ (Num::Int | Num::Long)) => integer(graph, inst, op, num),
@@ -21,12 +30,14 @@ pub fn fold(graph: &mut Graph, inst: &mut Inst) -> Option<Value> {
         }
         Op::Select(cc) => {
             let (cc, a, b) = condition(graph, cc, inst.args[0], inst.args[1]);
-            (inst.op, inst.args[0], inst.args[1]) = (Op::Select(cc), a, b);
+            inst.op = Op::Select(cc);
+            inst.args[0] = a;
+            inst.args[1] = b;
             decide(graph, cc, a, b).map(|holds| inst.args[if holds { 2 } else { 3 }])
         }
         Op::ClassOf => graph
             .exact_class(inst.args[0])
-            .map(|class| graph.class_word(class)),
+            .map(|class| graph.class_id(class)),
         Op::Mirror => graph
             .constant_class(inst.args[0])?
             .existing_mirror()
@@ -41,7 +52,7 @@ pub fn fold(graph: &mut Graph, inst: &mut Inst) -> Option<Value> {
         }
         Op::Storable => storable(graph, inst),
         Op::VirtualMethod(index) => {
-            // Code that a failed cast makes unreachable may ask for an entry that the class lacks.
+            // Code after a cast that always fails may ask for an entry that the class lacks.
             let method = graph
                 .constant_class(inst.args[0])?
                 .vtable()
@@ -53,20 +64,28 @@ pub fn fold(graph: &mut Graph, inst: &mut Inst) -> Option<Value> {
                 .exact_class(inst.args[0])?
                 .ancestry()
                 .any(|class| class.word() == slot.holder);
-            graph
-                .constant_object(inst.args[0])
-                .filter(|_| is_holder)
-                .map(|object| read(graph, object, slot))
+            let object = graph.constant_object(inst.args[0])?;
+            if !is_holder {
+                return None;
+            }
+            // SAFETY: a constant object never dies, and its class has this field, as was checked
+            // above.
+            Some(unsafe { read(graph, object, slot) })
         }
         _ => None,
     }
 }
 
-/// The present value of a field of a constant object, as a constant. If reflection, `Unsafe` or JNI writes the field
-/// later, the code goes on with this value.
-pub fn read(graph: &mut Graph, object: ObjRef, slot: Slot) -> Value {
-    let (memory, offset) = (graph.memory, slot.offset as usize);
-    // SAFETY: a constant object is alive, and the callers have checked that it has this field.
+/// Reads a field of a constant object now, and returns its value as a constant. If reflection,
+/// `Unsafe` or JNI writes the field later, the compiled code keeps using this value.
+///
+/// # Safety
+/// `object` must never die, and `slot` must be one of its fields.
+pub unsafe fn read(graph: &mut Graph, object: ObjRef, slot: FieldSlot) -> Value {
+    let memory = graph.memory;
+    let offset = slot.offset as usize;
+    // SAFETY: the caller guarantees that the object never dies and has this field. Each load has
+    // the field's type.
     let bits = unsafe {
         match slot.access {
             Access::Wide => memory.load::<i64>(object, offset),
@@ -81,9 +100,12 @@ pub fn read(graph: &mut Graph, object: ObjRef, slot: Slot) -> Value {
     graph.constant(bits, slot.access.kind())
 }
 
-/// Verified code may store any int in a narrower place. This yields what a load then gets, unless that is `stored`.
+/// Returns the instruction that computes what a load yields after `stored` was written to a place
+/// of this type, or `None` if the load yields `stored` itself. The two can differ because verified
+/// code may store any int in a boolean, byte, char or short.
 pub fn narrowing(graph: &mut Graph, access: Access, stored: Value) -> Option<Inst> {
-    let (fits, found) = (range_of(access), range(graph, stored));
+    let fits = range_of(access);
+    let found = range(graph, stored);
     if fits.0 <= found.0 && found.1 <= fits.1 {
         return None;
     }
@@ -108,7 +130,8 @@ pub fn narrowing(graph: &mut Graph, access: Access, stored: Value) -> Option<Ins
     ))
 }
 
-/// The usual form of a condition: a constant comes second, and no truth value is computed only to be tested.
+/// Returns the canonical form of the condition `a cc b`. In that form a constant comes second, and
+/// a test of a comparison's result is replaced by the comparison itself.
 pub fn condition(graph: &mut Graph, cc: Cc, a: Value, b: Value) -> (Cc, Value, Value) {
     let Some(constant) = graph.bits(b) else {
         return if graph.bits(a).is_some() {
@@ -122,9 +145,10 @@ pub fn condition(graph: &mut Graph, cc: Cc, a: Value, b: Value) -> (Cc, Value, V
         Op::Compare(Num::Long, _) if constant == 0 && !is_unsigned(cc) => {
             condition(graph, cc, args[0], args[1])
         }
-        // `object.getClass() == Some.class`
+        // `object.getClass() == Some.class` compares two mirrors (`java.lang.Class` objects).
+        // Comparing the class IDs gives the same answer with one load fewer.
         Op::Mirror if let Some(class) = graph.mirrored_class(b) => {
-            (cc, args[0], graph.class_word(class))
+            (cc, args[0], graph.class_id(class))
         }
         Op::Select(inner) => {
             let outcome = |value| graph.bits(value).map(|bits| holds(cc, bits, constant));
@@ -138,7 +162,8 @@ pub fn condition(graph: &mut Graph, cc: Cc, a: Value, b: Value) -> (Cc, Value, V
     }
 }
 
-/// Whether a condition in its usual form always holds, or never.
+/// Returns whether a condition in canonical form holds, if that follows from the definitions of its
+/// operands.
 pub fn decide(graph: &Graph, cc: Cc, a: Value, b: Value) -> Option<bool> {
     if a == b {
         return Some(holds(cc, 0, 0));
@@ -150,23 +175,30 @@ pub fn decide(graph: &Graph, cc: Cc, a: Value, b: Value) -> Option<bool> {
         Some(bits) => Some(holds(cc, bits, constant)),
         None if is_object && constant == 0 => Some(holds(cc, 1, 0)),
         None if graph[a].kind == Some(Kind::Single) => {
-            let (low, high) = range(graph, a);
-            let orders = [
-                (low < constant, Less),
-                (low <= constant && constant <= high, Equal),
-                (high > constant, Greater),
-            ];
-            let mut outcomes = orders
-                .into_iter()
-                .filter(|it| it.0)
-                .map(|it| accepts(cc, it.1));
-            let first = outcomes
-                .next()
-                .filter(|_| !is_unsigned(cc) || low.min(constant) >= 0)?;
-            outcomes.all(|outcome| outcome == first).then_some(first)
+            decide_by_range(cc, range(graph, a), constant)
         }
         None => None,
     }
+}
+
+/// Returns whether `x cc constant` holds, if the answer is the same for every `x` in `low..=high`.
+fn decide_by_range(cc: Cc, (low, high): (i64, i64), constant: i64) -> Option<bool> {
+    // The range is signed, and the unsigned order agrees with it only if nothing is negative.
+    if is_unsigned(cc) && low.min(constant) < 0 {
+        return None;
+    }
+
+    let orders = [
+        (low < constant, Less),
+        (low <= constant && constant <= high, Equal),
+        (high > constant, Greater),
+    ];
+    let mut outcomes = orders
+        .into_iter()
+        .filter(|&(is_possible, _)| is_possible)
+        .map(|(_, order)| accepts(cc, order));
+    let first = outcomes.next()?;
+    outcomes.all(|outcome| outcome == first).then_some(first)
 }
 
 pub fn is_unsigned(cc: Cc) -> bool {
@@ -180,18 +212,18 @@ pub fn is_unsigned(cc: Cc) -> bool {
     )
 }
 
-/// Sign extension keeps both orders, so this serves 32 bits as well.
+/// Evaluates `a cc b`. It also works for sign-extended 32-bit values, because sign extension
+/// preserves both the signed and the unsigned order.
 pub fn holds(cc: Cc, a: i64, b: i64) -> bool {
-    accepts(
-        cc,
-        if is_unsigned(cc) {
-            (a as u64).cmp(&(b as u64))
-        } else {
-            a.cmp(&b)
-        },
-    )
+    let order = if is_unsigned(cc) {
+        (a as u64).cmp(&(b as u64))
+    } else {
+        a.cmp(&b)
+    };
+    accepts(cc, order)
 }
 
+/// Returns whether the condition holds for two operands that compare in this order.
 pub fn accepts(cc: Cc, order: Ordering) -> bool {
     match cc {
         Cc::Equal => order.is_eq(),
@@ -203,26 +235,29 @@ pub fn accepts(cc: Cc, order: Ordering) -> bool {
     }
 }
 
-/// A comparison of longs has no use for a bias; giving all the same one lets equal ones be found.
+/// The operation for `cmp-long`. A NaN bias means nothing for longs. Every such comparison gets the
+/// same bias, so that value numbering finds equal comparisons.
 pub const LONG_COMPARE: Op = Op::Compare(Num::Long, NanBias::Less);
 
+/// Folds a binary operation on ints or longs.
 fn integer(graph: &mut Graph, inst: &mut Inst, op: BinOp, num: Num) -> Option<Value> {
     use BinOp::*;
     if matches!(op, Add | Mul | And | Or | Xor) && graph.bits(inst.args[0]).is_some() {
         inst.args.swap(0, 1);
     }
     if let Some(count) = rotation(graph, inst, op, num) {
-        (inst.op, inst.args[0], inst.args[1]) = (
-            Op::Math(Math::RotateLeft, num),
-            graph[inst.args[0]].args[0],
-            count,
-        );
+        inst.op = Op::Math(Math::RotateLeft, num);
+        inst.args[0] = graph[inst.args[0]].args[0];
+        inst.args[1] = count;
         return None;
     }
-    let (a, b) = (inst.args[0], graph.bits(inst.args[1])?);
+
+    let a = inst.args[0];
+    let b = graph.bits(inst.args[1])?;
     if let Some(a) = graph.bits(a) {
         return evaluate(op, num, a, b).map(|bits| graph.constant(bits, num.kind()));
     }
+
     match (op, b) {
         (Add | Sub | Or | Xor | Shl | Shr | Ushr, 0) | (Mul | Div, 1) | (And, -1) => Some(a),
         (Mul | And, 0) | (Rem, 1 | -1) => Some(graph.constant(0, num.kind())),
@@ -243,7 +278,7 @@ fn integer(graph: &mut Graph, inst: &mut Inst, op: BinOp, num: Num) -> Option<Va
     }
 }
 
-/// `base + addend`, with every constant that was added to `base` moved into the addend.
+/// Rewrites `base + addend` so that every constant that was added to `base` is part of the addend.
 fn split_sum(graph: &Graph, num: Num, mut base: Value, mut addend: i64) -> (Value, i64) {
     while graph[base].op == Op::Binary(BinOp::Add, num)
         && let Some(constant) = graph.bits(graph[base].args[1])
@@ -254,23 +289,27 @@ fn split_sum(graph: &Graph, num: Num, mut base: Value, mut addend: i64) -> (Valu
     (base, addend)
 }
 
-/// If the instruction joins two shifts of one value into a rotation: the count of that, to the left.
+/// Recognises the rotation `x << n | x >>> (width - n)`, and returns its count `n`.
 fn rotation(graph: &Graph, inst: &Inst, op: BinOp, num: Num) -> Option<Value> {
+    if op != BinOp::Or {
+        return None;
+    }
     let shift = |direction| {
         inst.args
             .iter()
-            .map(|&it| &graph[it])
-            .find(|it| it.op == Op::Binary(direction, num))
+            .map(|&argument| &graph[argument])
+            .find(|operand| operand.op == Op::Binary(direction, num))
     };
-    let (left, right) = (
-        shift(BinOp::Shl).filter(|_| op == BinOp::Or)?,
-        shift(BinOp::Ushr)?,
-    );
+    let left = shift(BinOp::Shl)?;
+    let right = shift(BinOp::Ushr)?;
+
     let total = graph.bits(left.args[1])? + graph.bits(right.args[1])?;
-    (left.args[0] == right.args[0] && total % (32 * i64::from(num.kind().width())) == 0)
-        .then_some(left.args[1])
+    let width = 32 * i64::from(num.kind().width());
+    let is_rotation = left.args[0] == right.args[0] && total % width == 0;
+    is_rotation.then_some(left.args[1])
 }
 
+/// Changes the instruction to `a op b`, for a constant `b`, and folds it again.
 fn rewrite(
     graph: &mut Graph,
     inst: &mut Inst,
@@ -279,19 +318,19 @@ fn rewrite(
     a: Value,
     b: i64,
 ) -> Option<Value> {
-    let b = graph.constant(
-        b,
-        if op.is_shift() {
-            Kind::Single
-        } else {
-            num.kind()
-        },
-    );
-    (inst.op, inst.args[0], inst.args[1]) = (Op::Binary(op, num), a, b);
+    let kind = if op.is_shift() {
+        Kind::Single
+    } else {
+        num.kind()
+    };
+    inst.op = Op::Binary(op, num);
+    inst.args[0] = a;
+    inst.args[1] = graph.constant(b, kind);
     fold(graph, inst)
 }
 
-/// For ints, the low half of the result is the answer.
+/// Computes `a op b` as Java does, or returns `None` for a division by zero. For ints, only the low
+/// 32 bits of the result count.
 fn evaluate(op: BinOp, num: Num, a: i64, b: i64) -> Option<i64> {
     let count = b & if num == Num::Int { 31 } else { 63 };
     Some(match op {
@@ -312,6 +351,7 @@ fn evaluate(op: BinOp, num: Num, a: i64, b: i64) -> Option<i64> {
     })
 }
 
+/// Folds a unary operation on a constant, and removes a narrowing of a value that already fits.
 fn unary(graph: &mut Graph, op: UnaryOp, num: Num, a: Value) -> Option<Value> {
     let Some(bits) = graph.bits(a) else {
         let access = match op {
@@ -332,6 +372,7 @@ fn unary(graph: &mut Graph, op: UnaryOp, num: Num, a: Value) -> Option<Value> {
     Some(graph.constant(result, num.kind()))
 }
 
+/// Folds the conversion of an integer constant, and the round trip from int to long and back.
 fn convert(graph: &mut Graph, from: Num, to: Num, a: Value) -> Option<Value> {
     if (from, to, graph[a].op) == (Num::Long, Num::Int, Op::Convert(Num::Int, Num::Long)) {
         return Some(graph[a].args[0]);
@@ -346,18 +387,23 @@ fn convert(graph: &mut Graph, from: Num, to: Num, a: Value) -> Option<Value> {
     Some(graph.constant(result, to.kind()))
 }
 
+/// Returns the length of an array that is allocated in this graph or is a constant.
 fn length(graph: &mut Graph, array: Value) -> Option<Value> {
     if let Op::NewArray(_) = graph[array].op {
         return Some(graph[array].args[0]);
     }
     graph.exact_class(array)?.component()?;
-    // SAFETY: a constant object is alive, and this one is an array.
+    // SAFETY: a constant object never dies, and the line above has checked that this one is an
+    // array.
     let length = unsafe { graph.memory.array_length(graph.constant_object(array)?) };
     Some(graph.int(length as i32))
 }
 
+/// Folds the type check of an array store. Null always fits, and so does an element of the same
+/// array. If the array's class is known, the check becomes a cast to its element type.
 fn storable(graph: &mut Graph, inst: &mut Inst) -> Option<Value> {
-    let (array, value) = (inst.args[0], inst.args[1]);
+    let array = inst.args[0];
+    let value = inst.args[1];
     let came_from_it =
         matches!(graph[value].op, Op::Load(Place::Element(_))) && graph[value].args[0] == array;
     if came_from_it || graph.bits(value) == Some(0) {

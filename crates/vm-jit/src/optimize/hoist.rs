@@ -1,35 +1,55 @@
-//! Moves what a loop does not change to just before it.
+//! Loop-invariant code motion: moves instructions whose result is the same in every iteration to
+//! the loop's *preheader*, the block just before the loop.
 //!
-//! A guard may move too. If it then fails, nothing is thrown: the interpreter runs the loop, and the next compilation
-//! leaves that loop's guards where they are.
+//! An instruction moves if it runs in every iteration, its arguments are defined outside the loop,
+//! and running it early is harmless. A load moves only if nothing in the loop may write its place.
+//! Inner loops go first, so an instruction can move out of several loops.
+//!
+//! ```text
+//! do { sum += p.x * 2; } while (..);    =>    guard p != null; t = p.x * 2;
+//!                                             do { sum += t; } while (..);
+//! ```
+//!
+//! Hoisting a guard is a speculation. If the hoisted guard fails, it throws nothing, since that
+//! would be too early. It deoptimises, the interpreter runs the loop, and the next compilation
+//! leaves that loop's guards in place.
 
 use rustc_hash::FxHashSet;
 use vm_dex::{Access, BinOp, Num};
 
 use super::memory::Writes;
-use crate::flow::{Flow, Loop};
-use crate::ir::{Action, Block, Cc, Exit, Graph, Inst, Op, Place, Value};
+use crate::flow::{FlowAnalysis, Loop};
+use crate::ir::{Block, Cc, DeoptReason, Graph, Inst, Op, Place, RuntimeCall, Value};
 
-/// A field of null can be read, as zero, if it lies in the heap's first page.
+/// The size of the heap's first page, which holds zeros. A load from null at a smaller offset is
+/// harmless, so it may move above its null check.
 const NULL_PAGE: u32 = 4096;
 
-/// The block before a loop.
+/// The only block from which a loop is entered.
 pub struct Preheader {
     pub block: Block,
-    /// Its [`Op::LoopEntry`], unless a hoisted guard has failed here before.
+    /// The block's [`Op::LoopEntry`], which has the deoptimisation state for hoisted guards. It is
+    /// absent if a guard that was hoisted here has failed before.
     entry: Option<Value>,
 }
 
 impl Preheader {
-    pub fn of(graph: &Graph, flow: &Flow<Block>, around: &Loop<Block>) -> Option<Preheader> {
-        let mut outside = graph.blocks[around.header]
+    /// Returns the loop's preheader, or `None` if several edges enter the loop.
+    pub fn of(
+        graph: &Graph,
+        flow: &FlowAnalysis<Block>,
+        natural_loop: &Loop<Block>,
+    ) -> Option<Preheader> {
+        let mut outside = graph.blocks[natural_loop.header]
             .predecessors
             .iter()
-            .filter(|&&from| !flow.contains(around, from));
-        let (&block, None) = (outside.next()?, outside.next()) else {
+            .filter(|&&from| !flow.contains(natural_loop, from));
+        let &block = outside.next()?;
+        if outside.next().is_some() {
             return None;
-        };
-        // Only what was hoisted may follow the entry, for its state must still be the present one.
+        }
+
+        // The state of the `LoopEntry` is valid only as long as no side effect has followed it.
         let has_no_effect =
             |op: Op| op.is_pure() || matches!(op, Op::Load(_) | Op::Guard(_) | Op::Jump);
         let last = graph.blocks[block]
@@ -45,21 +65,22 @@ impl Preheader {
         })
     }
 
+    /// Returns whether guards may be hoisted to this block.
     pub fn takes_guards(&self) -> bool {
         self.entry.is_some()
     }
 
+    /// Adds a new instruction just before the loop.
     pub fn add(&self, graph: &mut Graph, inst: Inst) -> Value {
         let value = graph.create(self.block, inst);
         self.adopt(graph, value);
         value
     }
 
+    /// Adds a guard that deoptimises to the start of the loop unless `a cc b`.
     pub fn add_guard(&self, graph: &mut Graph, cc: Cc, a: Value, b: Value) {
-        let entry = graph[self
-            .entry
-            .expect("the caller asked whether it takes guards")]
-        .clone();
+        let entry = self.entry.expect("the caller has checked `takes_guards`");
+        let entry = graph[entry].clone();
         self.add(
             graph,
             Inst {
@@ -70,6 +91,7 @@ impl Preheader {
         );
     }
 
+    /// Places an existing instruction just before the block's terminator.
     fn adopt(&self, graph: &mut Graph, value: Value) {
         graph[value].block = self.block;
         let insts = &mut graph.blocks[self.block].insts;
@@ -77,16 +99,16 @@ impl Preheader {
     }
 }
 
-/// Returns whether anything moved.
-pub fn run(graph: &mut Graph, flow: &Flow<Block>) -> bool {
+/// Runs the pass, and returns whether any instruction moved.
+pub fn run(graph: &mut Graph, flow: &FlowAnalysis<Block>) -> bool {
     let mut moved = false;
-    for around in &flow.loops {
-        if let Some(preheader) = Preheader::of(graph, flow, around) {
+    for natural_loop in &flow.loops {
+        if let Some(preheader) = Preheader::of(graph, flow, natural_loop) {
             let mut hoisting = Hoisting {
-                writes: Writes::of(graph, &around.nodes),
+                writes: Writes::of(graph, &natural_loop.nodes),
                 graph,
                 flow,
-                around,
+                natural_loop,
                 preheader,
                 tested: FxHashSet::default(),
                 has_folded_test: false,
@@ -98,7 +120,9 @@ pub fn run(graph: &mut Graph, flow: &Flow<Block>) -> bool {
     moved
 }
 
-pub fn remove_loop_entries(graph: &mut Graph, flow: &Flow<Block>) {
+/// Removes every [`Op::LoopEntry`] once no more guards will be hoisted, so that its state keeps no
+/// values alive.
+pub fn remove_loop_entries(graph: &mut Graph, flow: &FlowAnalysis<Block>) {
     for &block in &flow.order {
         graph.blocks[block]
             .insts
@@ -106,27 +130,31 @@ pub fn remove_loop_entries(graph: &mut Graph, flow: &Flow<Block>) {
     }
 }
 
+/// The state of the pass for one loop.
 struct Hoisting<'a> {
     graph: &'a mut Graph,
-    flow: &'a Flow<Block>,
-    around: &'a Loop<Block>,
+    flow: &'a FlowAnalysis<Block>,
+    natural_loop: &'a Loop<Block>,
     preheader: Preheader,
+    /// The places that the loop may write.
     writes: Writes,
-    /// Objects whose class is tested by something that stays in the loop. Before that test they may lack a field, and
-    /// what was loaded in its place would be no reference.
+    /// The objects whose class is tested by a guard or branch that stays in the loop. Before that
+    /// test, such an object may be of a class that lacks the field, and a hoisted load would give
+    /// the collector bits that are not a reference.
     tested: FxHashSet<Value>,
-    /// Whether a test stays in the loop whose object has been folded away, as that of a cast which is bound to fail is.
-    /// Any object may then be the tested one.
+    /// Whether a test of a constant stays in the loop, such as a cast that always fails. Folding
+    /// has erased which object it tested, so every object must be treated as tested.
     has_folded_test: bool,
-    /// Each array and index whose guard has been hoisted.
+    /// The pairs of array and index whose bounds check has been hoisted.
     in_bounds: FxHashSet<(Value, Value)>,
 }
 
 impl Hoisting<'_> {
+    /// Hoists what it can out of the loop, and returns whether anything moved.
     fn run(&mut self) -> bool {
         let before = self.graph.blocks[self.preheader.block].insts.len();
-        for &block in &self.around.nodes {
-            let always = self.flow.runs_every_iteration(self.around, block);
+        for &block in &self.natural_loop.nodes {
+            let always = self.flow.runs_every_iteration(self.natural_loop, block);
             let mut insts = std::mem::take(&mut self.graph.blocks[block].insts);
             insts.retain(|&value| !self.hoist(value, always));
             self.graph.blocks[block].insts = insts;
@@ -135,11 +163,16 @@ impl Hoisting<'_> {
     }
 
     fn is_invariant(&self, value: Value) -> bool {
-        !self.flow.contains(self.around, self.graph[value].block)
+        !self
+            .flow
+            .contains(self.natural_loop, self.graph[value].block)
     }
 
+    /// Moves one instruction to the preheader if it can, and returns whether it did. `always` says
+    /// whether the instruction runs in every iteration.
     fn hoist(&mut self, value: Value, always: bool) -> bool {
-        let (op, args) = (self.graph[value].op, self.graph[value].args.clone());
+        let op = self.graph[value].op;
+        let args = self.graph[value].args.clone();
         if let Op::Guard(cc) = op
             && always
             && self.preheader.takes_guards()
@@ -154,10 +187,13 @@ impl Hoisting<'_> {
             }
             return true;
         }
+
         if let Op::Guard(_) | Op::Branch(_) = op {
             self.note_test(args[0]);
         }
-        // What runs only now and then is not worth a register throughout the loop.
+
+        // An instruction that runs only in some iterations stays, because its result is not worth a
+        // register throughout the loop.
         let moves = always
             && args.iter().all(|&argument| self.is_invariant(argument))
             && self.is_safe_early(op, &args);
@@ -167,15 +203,17 @@ impl Hoisting<'_> {
         moves
     }
 
-    /// Such a guard stands for a way that the code had not taken yet, so it may well fail; and then it should fail
-    /// where it is, so that the interpreter takes that way and the next compilation knows of it.
+    /// Returns whether the guard replaces a branch to code that had never run, which is often the
+    /// loop's exit. Such a guard is likely to fail, and must fail in its place: the interpreter
+    /// then takes that branch, and the next compilation includes it.
     fn may_end_loop(&self, guard: Value) -> bool {
-        let action = self.graph[guard]
+        let runtime_call = self.graph[guard]
             .site
-            .map(|site| self.graph.sites[site].action);
-        action == Some(Action::Exit(Exit::Unreached))
+            .map(|site| self.graph.sites[site].runtime_call);
+        runtime_call == Some(RuntimeCall::Deoptimize(DeoptReason::Unreached))
     }
 
+    /// Records which objects have their class tested by a guard or branch on `value`.
     fn note_test(&mut self, value: Value) {
         match self.graph[value].op {
             Op::Const(_) => self.has_folded_test = true,
@@ -187,7 +225,8 @@ impl Hoisting<'_> {
             | Op::InterfaceMethod(_) => {
                 for argument in self.graph[value].args.clone() {
                     self.tested.insert(argument);
-                    // A constant object is in the set like any other, but a constant class word names no object.
+                    // A constant object is recorded like any other. Only a constant class ID means
+                    // that the tested object is unknown.
                     if !self.graph.is_reference(argument) {
                         self.note_test(argument);
                     }
@@ -197,16 +236,16 @@ impl Hoisting<'_> {
         }
     }
 
-    /// Whether the object may be of another class before the loop than it is where the loop uses it.
+    /// Returns whether the loop may rely on a test of the object's class that has not been hoisted.
     fn is_tested(&self, object: Value) -> bool {
         self.has_folded_test || self.tested.contains(&object)
     }
 
-    /// Whether the operation can run before the guards and branches that stay in the loop.
+    /// Returns whether the operation can run before the guards and branches that stay in the loop.
     fn is_safe_early(&self, op: Op, args: &[Value]) -> bool {
         match op {
             Op::Binary(BinOp::Div | BinOp::Rem, Num::Int | Num::Long) => {
-                self.graph.bits(args[1]).is_some_and(|it| it != 0)
+                self.graph.bits(args[1]).is_some_and(|divisor| divisor != 0)
             }
             Op::VirtualMethod(_) | Op::Storable => false,
             Op::Load(place) if self.writes.includes(place) => false,

@@ -1,17 +1,33 @@
-//! Which loads see the same memory.
+//! Alias analysis by memory versions: decides whether two loads must read the same value.
 //!
-//! Each place has a *version* at each point, which changes with whatever may write the place. Two loads of one place
-//! in one object, at one version, are equal.
+//! A [`Place`] is a field, or the elements of all arrays of one kind. At each point in the code a
+//! place has a *version*, a number that changes at every instruction that may write the place. Two
+//! loads from the same object, place and index at the same version yield the same value:
+//!
+//! ```text
+//! a = p.x;    // x has version 0
+//! q.y = 1;    // y gets version 1
+//! b = p.x;    // x still has version 0, so b = a
+//! q.x = 2;    // x gets version 2, because q may be p
+//! c = p.x;    // must be loaded again
+//! ```
+//!
+//! This is sound because Java's types keep different places apart, and because the memory model
+//! lets a thread miss other threads' writes until it synchronises. Calls, locks, barriers and raw
+//! stores change the version of every place, except for stable fields ([`FieldSlot::stable`]). The
+//! analysis never tries to tell two objects apart.
 
 use smallvec::SmallVec;
 
-use crate::ir::{Block, Graph, Op, Place, Slot};
+use crate::ir::{Block, FieldSlot, Graph, Op, Place};
 
+/// Identifies the contents of a place between two writes.
 pub type Version = u32;
 
-/// What some blocks may write.
+/// The places that a set of blocks may write.
 #[derive(Default)]
 pub struct Writes {
+    /// Whether they may write every place that is not stable.
     everything: bool,
     places: SmallVec<[Place; 8]>,
 }
@@ -21,7 +37,7 @@ impl Writes {
         let mut writes = Writes::default();
         for &value in blocks.iter().flat_map(|&block| &graph.blocks[block].insts) {
             match graph[value].op {
-                op if op.changes_everything() => writes.everything = true,
+                op if op.clobbers_memory() => writes.everything = true,
                 Op::Store(place) if !writes.places.contains(&place) => writes.places.push(place),
                 _ => {}
             }
@@ -35,45 +51,51 @@ impl Writes {
 }
 
 fn is_stable(place: Place) -> bool {
-    matches!(place, Place::Field(Slot { stable: true, .. }))
+    matches!(place, Place::Field(FieldSlot { stable: true, .. }))
 }
 
+/// The version of every place at one point in the code.
 #[derive(Clone, Default)]
 pub struct Versions {
-    /// The version of each place that is not listed. A stable place that is not listed has version 0.
+    /// The version of each place that is not listed. A stable place that is not listed has version
+    /// 0.
     rest: Version,
     places: SmallVec<[(Place, Version); 4]>,
 }
 
 impl Versions {
     pub fn of(&self, place: Place) -> Version {
-        let listed = self.places.iter().find(|entry| entry.0 == place);
-        listed.map_or(if is_stable(place) { 0 } else { self.rest }, |entry| {
-            entry.1
-        })
+        match self.places.iter().find(|entry| entry.0 == place) {
+            Some(&(_, version)) => version,
+            None if is_stable(place) => 0,
+            None => self.rest,
+        }
     }
 
+    /// Records a write to one place. `fresh` must be a version that no earlier point has used.
     pub fn change(&mut self, place: Place, fresh: Version) {
         self.places.retain(|entry| entry.0 != place);
         self.places.push((place, fresh));
     }
 
+    /// Records a write to every place that is not stable.
     pub fn change_everything(&mut self, fresh: Version) {
         self.rest = fresh;
         self.places.retain(|entry| is_stable(entry.0));
     }
 
+    /// Records all of these writes.
     pub fn apply(&mut self, writes: &Writes, fresh: Version) {
         if writes.everything {
             self.change_everything(fresh);
         }
-        writes
-            .places
-            .iter()
-            .for_each(|&place| self.change(place, fresh));
+        for &place in &writes.places {
+            self.change(place, fresh);
+        }
     }
 
-    /// Gives the version `fresh` to each place on which the two disagree.
+    /// Merges the versions of two paths at a join. Each place on which they disagree gets the
+    /// version `fresh`.
     pub fn merge(&mut self, other: &Versions, fresh: Version) {
         let listed = self.places.iter().chain(&other.places).map(|entry| entry.0);
         let disputed: SmallVec<[Place; 8]> = listed
@@ -82,8 +104,8 @@ impl Versions {
         if self.rest != other.rest {
             self.change_everything(fresh);
         }
-        disputed
-            .into_iter()
-            .for_each(|place| self.change(place, fresh));
+        for place in disputed {
+            self.change(place, fresh);
+        }
     }
 }

@@ -1,4 +1,19 @@
-//! The optimisations that Cranelift lacks, or cannot do without knowing Java.
+//! The optimisation passes, and the order in which they run.
+//!
+//! Cranelift's own optimiser is off, because it does not know what may move or be removed in Java.
+//! These passes take its place:
+//!
+//! | Module | Pass |
+//! | --- | --- |
+//! | `redundancy` | Global value numbering, load elimination, and removal of repeated checks |
+//! | `escape` | Escape analysis and scalar replacement |
+//! | `branches` | Jump threading, if-conversion, and marking of cold blocks |
+//! | `hoist` | Loop-invariant code motion |
+//! | `bounds` | Bounds-check elimination |
+//! | `cleanup` | Removal of dead code, trivial phis and needless jumps |
+//!
+//! They share `fold` (constant folding), `facts` (dominating conditions), `memory` (alias analysis)
+//! and `range` (value ranges).
 
 mod bounds;
 mod branches;
@@ -11,23 +26,25 @@ mod memory;
 mod range;
 mod redundancy;
 
-use crate::flow::Flow;
+use crate::flow::FlowAnalysis;
 use crate::ir::{Block, Graph};
 
-/// Returns the flow of the finished graph.
-pub fn optimize(graph: &mut Graph) -> Flow<Block> {
+/// Runs all passes, and returns the flow analysis of the finished graph.
+pub fn optimize(graph: &mut Graph) -> FlowAnalysis<Block> {
     graph.check("building");
     let mut flow = clean_up(graph);
     flow = remove_redundancy(graph, &flow);
+
     let replaced = escape::run(graph, &flow);
     graph.check("escape analysis");
     let simplified = branches::simplify(graph, &flow);
     graph.check("simplifying branches");
-    // What these two remove stood between facts and the checks that the facts decide.
+    // Removing an allocation or a branch can expose more redundant checks.
     if replaced || simplified {
         flow = clean_up(graph);
         flow = remove_redundancy(graph, &flow);
     }
+
     let hoisted = hoist::run(graph, &flow);
     graph.check("hoisting");
     let guarded = bounds::run(graph, &flow);
@@ -38,18 +55,19 @@ pub fn optimize(graph: &mut Graph) -> Flow<Block> {
     } else {
         clean_up(graph)
     };
+
     branches::mark_cold(graph, &flow);
     cleanup::remove_entry_check_of_leaf(graph, &flow);
     flow
 }
 
-fn remove_redundancy(graph: &mut Graph, flow: &Flow<Block>) -> Flow<Block> {
+fn remove_redundancy(graph: &mut Graph, flow: &FlowAnalysis<Block>) -> FlowAnalysis<Block> {
     redundancy::run(graph, flow);
     graph.check("removing redundancy");
     clean_up(graph)
 }
 
-fn clean_up(graph: &mut Graph) -> Flow<Block> {
+fn clean_up(graph: &mut Graph) -> FlowAnalysis<Block> {
     let flow = cleanup::run(graph);
     graph.check("cleaning up");
     flow

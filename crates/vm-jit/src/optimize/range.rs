@@ -1,14 +1,21 @@
-//! The least and the greatest value that an operation can give an int, wherever it stands.
+//! Value-range analysis: finds bounds for an int from the operations that compute it.
+//!
+//! For example, `x & 15` lies in `0..=15`, whatever `x` is. The analysis ignores branches and
+//! guards, so a range holds wherever the value is used. It does not look through phis. A range is a
+//! pair of inclusive bounds.
 
 use vm_dex::{Access, BinOp, Num, UnaryOp};
 
 use crate::ir::{Graph, Math, Op, Value};
 
+/// The greatest int. Bounds are `i64`s so that arithmetic on them cannot overflow.
 pub const MAX: i64 = i32::MAX as i64;
+/// The least int.
 pub const MIN: i64 = i32::MIN as i64;
-/// How many operations deep to look.
-const DEPTH: u32 = 3;
+/// How many levels of operands are examined.
+const MAX_DEPTH: u32 = 3;
 
+/// Returns the range of a value that is loaded from a place of this type.
 pub fn range_of(access: Access) -> (i64, i64) {
     match access {
         Access::Boolean => (0, 255),
@@ -19,21 +26,22 @@ pub fn range_of(access: Access) -> (i64, i64) {
     }
 }
 
+/// Returns the least and the greatest value that an int can have.
 pub fn range(graph: &Graph, value: Value) -> (i64, i64) {
-    range_within(graph, value, DEPTH)
+    range_within(graph, value, MAX_DEPTH)
 }
 
 fn range_within(graph: &Graph, value: Value, depth: u32) -> (i64, i64) {
     let inst = &graph[value];
     let operand = |index: usize| {
-        depth.checked_sub(1).map_or((MIN, MAX), |depth| {
-            range_within(graph, inst.args[index], depth)
-        })
+        if depth == 0 {
+            return (MIN, MAX);
+        }
+        range_within(graph, inst.args[index], depth - 1)
     };
-    match (
-        inst.op,
-        inst.args.get(1).and_then(|&second| graph.bits(second)),
-    ) {
+    let second_constant = inst.args.get(1).and_then(|&second| graph.bits(second));
+
+    match (inst.op, second_constant) {
         (Op::Const(bits), _) => (bits, bits),
         (Op::Length, _) => (0, MAX),
         (Op::InstanceOf(_), _) => (0, 1),
@@ -43,7 +51,8 @@ fn range_within(graph: &Graph, value: Value, depth: u32) -> (i64, i64) {
         (Op::Unary(UnaryOp::ToChar, _), _) => range_of(Access::Char),
         (Op::Unary(UnaryOp::ToShort, _), _) => range_of(Access::Short),
         (Op::Select(_), _) => {
-            let (then, otherwise) = (operand(2), operand(3));
+            let then = operand(2);
+            let otherwise = operand(3);
             (then.0.min(otherwise.0), then.1.max(otherwise.1))
         }
         (Op::Binary(BinOp::And, Num::Int), Some(mask @ 0..)) => (0, mask),

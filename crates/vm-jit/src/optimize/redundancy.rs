@@ -1,39 +1,62 @@
-//! Removes what is already known: values computed before, loads of what was loaded or stored, and guards and branches
-//! that earlier ones have decided. One walk, in which a block comes after those that dominate it.
+//! Global value numbering, with load elimination and the removal of checks that earlier checks have
+//! decided.
 //!
-//! The walk removes edges without computing the flow again. That is sound because a block that dominated another still
-//! does. But it cannot tell whether the start of an irreducible cycle is still reachable, since the edges that lead
-//! there from later blocks have not been visited. It takes such a block to be reachable, and assumes nothing about its
-//! memory or its phis.
+//! The pass walks the blocks once, in reverse postorder, so it visits a block after all those that
+//! dominate it. It replaces an instruction by an earlier one with the same operation and arguments,
+//! if the earlier one dominates it. Two loads must also see the same version of their place (see
+//! `memory`), and a store makes its value available to later loads. A guard or branch is removed if
+//! the facts that dominate it decide its condition (see `facts`).
+//!
+//! ```text
+//! guard p != null; a = p.x;        guard p != null; a = p.x;
+//! guard p != null; b = p.x;   =>   return a + a;
+//! return a + b;
+//! ```
+//!
+//! A value that is computed on only some of the paths to an instruction is not reused: there is no
+//! partial redundancy elimination.
+//!
+//! The walk removes edges without recomputing dominators. That is sound because a block that
+//! dominated another still does when edges are removed. But the walk cannot tell whether the start
+//! of an irreducible cycle is still reachable, since it has not yet visited the later blocks that
+//! lead there. It treats such a block as reachable, and assumes nothing about its memory or its
+//! phis.
 
 use cranelift_codegen::entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::cleanup::only_input;
-use super::facts::{Facts, Spot};
+use super::facts::{Facts, Position};
 use super::fold;
 use super::memory::{Version, Versions, Writes};
-use crate::flow::Flow;
+use crate::flow::FlowAnalysis;
 use crate::ir::{Args, Block, Cc, ENTRY, Graph, Id, Inst, Op, Place, Value};
 
+/// Instructions with equal keys have equal results. The version is that of a load's place, and is 0
+/// for all other operations.
 type Key = (Op, Args, Version);
 
+/// The state of the walk.
 struct Pass<'a> {
     graph: &'a mut Graph,
-    flow: &'a Flow<Block>,
+    flow: &'a FlowAnalysis<Block>,
     facts: Facts<'a>,
-    /// Each value that has a key, with the block from which on it does.
+    /// The values that have been computed for each key. A value is available in the blocks that the
+    /// block beside it dominates.
     available: FxHashMap<Key, SmallVec<[(Value, Block); 1]>>,
-    /// At the end of each block that the walk has found reachable.
+    /// The memory versions at the end of each visited block. It is `None` for a block that is
+    /// unreachable or not yet visited.
     memory_after: SecondaryMap<Block, Option<Versions>>,
+    /// The memory versions at the current instruction.
     memory: Versions,
     last_version: Version,
-    /// What any block may write. Only an irreducible graph needs it.
+    /// The places that any block may write. It is computed only for an irreducible graph.
     all_writes: Writes,
 }
 
-pub fn run(graph: &mut Graph, flow: &Flow<Block>) {
+/// Runs the pass. It leaves aliases and unreachable blocks for the clean-up to remove.
+pub fn run(graph: &mut Graph, flow: &FlowAnalysis<Block>) {
     let mut pass = Pass {
         all_writes: if flow.irreducible {
             Writes::of(graph, &flow.order)
@@ -48,7 +71,9 @@ pub fn run(graph: &mut Graph, flow: &Flow<Block>) {
         memory: Versions::default(),
         last_version: 0,
     };
-    flow.order.iter().for_each(|&block| pass.visit_block(block));
+    for &block in &flow.order {
+        pass.visit_block(block);
+    }
 }
 
 impl Pass<'_> {
@@ -57,6 +82,7 @@ impl Pass<'_> {
         self.last_version
     }
 
+    /// Simplifies one block, or removes its outgoing edges if it has become unreachable.
     fn visit_block(&mut self, block: Block) {
         let Some(memory) = self.memory_before(block) else {
             return self.keep_successor(block, None);
@@ -64,21 +90,25 @@ impl Pass<'_> {
         self.memory = memory;
         if let Some(condition) = self.graph.entry_condition(block) {
             self.facts
-                .learn(self.graph, condition, Spot { block, index: 0 });
+                .learn(self.graph, condition, Position { block, index: 0 });
         }
-        // The only input left to a phi there may be a later value, or in dead code one that is computed from the phi.
+
+        // The phis at the start of an irreducible cycle are left alone. The only remaining input of
+        // such a phi may be defined later, or in dead code may even be computed from the phi.
         if !self.flow.starts_irreducible_cycle(block) {
             for phi in self.graph.blocks[block].phis.clone() {
                 self.visit_phi(phi, block);
             }
         }
+
         let mut insts = std::mem::take(&mut self.graph.blocks[block].insts);
-        insts.retain(|&value| self.visit(value, Spot::end_of(block)));
+        insts.retain(|&value| self.visit(value, Position::end_of(block)));
         self.graph.blocks[block].insts = insts;
         self.memory_after[block] = Some(std::mem::take(&mut self.memory));
     }
 
-    /// `None` if the block has turned out to be unreachable.
+    /// Returns the memory versions at the start of the block, or `None` if the block has become
+    /// unreachable.
     fn memory_before(&mut self, block: Block) -> Option<Versions> {
         let fresh = self.fresh_version();
         let mut incoming = self.graph.blocks[block]
@@ -91,18 +121,27 @@ impl Pass<'_> {
         if self.flow.starts_irreducible_cycle(block) {
             let mut memory = Versions::default();
             memory.change_everything(fresh);
-            // That has left out the stable places, which a constructor writes.
+            // `change_everything` skips the stable places, but a constructor in the cycle may write
+            // them.
             memory.apply(&self.all_writes, fresh);
             return Some(memory);
         }
+
         let mut memory = incoming.next()?.clone();
-        incoming.for_each(|other| memory.merge(other, fresh));
-        if let Some(around) = self.flow.loop_at(block) {
-            memory.apply(&Writes::of(self.graph, &around.nodes), fresh);
+        for other in incoming {
+            memory.merge(other, fresh);
+        }
+
+        // A loop's back edges have not been visited yet, so assume that all its writes have
+        // happened.
+        if let Some(natural_loop) = self.flow.loop_at(block) {
+            memory.apply(&Writes::of(self.graph, &natural_loop.nodes), fresh);
         }
         Some(memory)
     }
 
+    /// Replaces a trivial phi by its input. If no input of a reference phi can be null, records
+    /// that the phi is not null either.
     fn visit_phi(&mut self, phi: Value, block: Block) {
         if let Some(input) = only_input(self.graph, phi) {
             return self.graph.replace(phi, input);
@@ -114,32 +153,32 @@ impl Pass<'_> {
                 .iter()
                 .zip(&self.graph.blocks[block].predecessors);
             let is_object = |input, from| {
-                self.decide((Cc::NotEqual, input, null), Spot::end_of(from)) == Some(true)
+                self.decide((Cc::NotEqual, input, null), Position::end_of(from)) == Some(true)
             };
             if inputs.all(|(&input, &from)| is_object(self.graph.resolve(input), from)) {
                 self.facts.learn(
                     self.graph,
                     (Cc::NotEqual, phi, null),
-                    Spot { block, index: 0 },
+                    Position { block, index: 0 },
                 );
             }
         }
     }
 
-    /// Returns whether the instruction stays.
-    fn visit(&mut self, value: Value, at: Spot) -> bool {
+    /// Simplifies one instruction and records its effects. Returns whether it stays in its block.
+    fn visit(&mut self, value: Value, at: Position) -> bool {
         self.graph.resolve_operands(value);
         match self.graph[value].op {
             Op::Alias => return false,
             Op::Guard(cc) => {
-                let condition = self.usual_condition(value, cc, Op::Guard);
+                let condition = self.canonicalize_condition(value, cc, Op::Guard);
                 if self.decide(condition, at) == Some(true) {
                     return false;
                 }
                 self.facts.learn(self.graph, condition, at);
             }
             Op::Branch(cc) => {
-                let condition = self.usual_condition(value, cc, Op::Branch);
+                let condition = self.canonicalize_condition(value, cc, Op::Branch);
                 if let Some(holds) = self.decide(condition, at) {
                     self.make_jump(value, usize::from(!holds));
                 }
@@ -152,7 +191,7 @@ impl Pass<'_> {
                     self.make_jump(value, case.map_or(0, |case| case.1 as usize));
                 }
             }
-            op if op.changes_everything() => {
+            op if op.clobbers_memory() => {
                 let fresh = self.fresh_version();
                 self.memory.change_everything(fresh);
             }
@@ -169,7 +208,14 @@ impl Pass<'_> {
         true
     }
 
-    fn usual_condition(&mut self, value: Value, cc: Cc, op: fn(Cc) -> Op) -> (Cc, Value, Value) {
+    /// Puts the condition of a guard or branch into canonical form, and returns it. `op` rebuilds
+    /// the operation from its new condition code.
+    fn canonicalize_condition(
+        &mut self,
+        value: Value,
+        cc: Cc,
+        op: fn(Cc) -> Op,
+    ) -> (Cc, Value, Value) {
         let (cc, a, b) = fold::condition(
             self.graph,
             cc,
@@ -177,14 +223,18 @@ impl Pass<'_> {
             self.graph[value].args[1],
         );
         let inst = &mut self.graph[value];
-        (inst.op, inst.args[0], inst.args[1]) = (op(cc), a, b);
+        inst.op = op(cc);
+        inst.args[0] = a;
+        inst.args[1] = b;
         (cc, a, b)
     }
 
-    fn decide(&self, condition @ (cc, a, b): (Cc, Value, Value), at: Spot) -> Option<bool> {
+    /// Returns whether the condition holds, if folding or a dominating fact decides that.
+    fn decide(&self, condition @ (cc, a, b): (Cc, Value, Value), at: Position) -> Option<bool> {
         fold::decide(self.graph, cc, a, b).or_else(|| self.facts.decide(self.graph, condition, at))
     }
 
+    /// Turns a branch or switch into a jump to the successor with this index.
     fn make_jump(&mut self, terminator: Value, successor: usize) {
         let block = self.graph[terminator].block;
         self.graph[terminator] = Inst {
@@ -194,11 +244,10 @@ impl Pass<'_> {
         self.keep_successor(block, Some(successor));
     }
 
+    /// Removes every edge that leaves the block, except the edge with the index `kept`.
     fn keep_successor(&mut self, block: Block, kept: Option<usize>) {
-        for (index, next) in std::mem::take(&mut self.graph.blocks[block].successors)
-            .into_iter()
-            .enumerate()
-        {
+        let successors = std::mem::take(&mut self.graph.blocks[block].successors);
+        for (index, next) in successors.into_iter().enumerate() {
             if Some(index) == kept {
                 self.graph.blocks[block].successors.push(next);
             } else {
@@ -207,6 +256,8 @@ impl Pass<'_> {
         }
     }
 
+    /// Gives the place a new version, and makes the stored value available to loads of that
+    /// version, unless the store truncates it.
     fn visit_store(&mut self, store: Value, place: Place, block: Block) {
         let fresh = self.fresh_version();
         self.memory.change(place, fresh);
@@ -220,8 +271,9 @@ impl Pass<'_> {
         }
     }
 
-    /// A value equal to this one that is available here. If there is none, this one is from now on.
-    fn find_equal(&mut self, value: Value, at: Spot) -> Option<Value> {
+    /// Returns an available value that equals `value`. If there is none, records `value` itself as
+    /// available from here on.
+    fn find_equal(&mut self, value: Value, at: Position) -> Option<Value> {
         let mut inst = self.graph[value].clone();
         if let Some(known) = self
             .apply_facts(&mut inst, at)
@@ -229,6 +281,7 @@ impl Pass<'_> {
         {
             return Some(self.graph.resolve(known));
         }
+
         let version = if let Op::Load(place) = inst.op {
             self.memory.of(place)
         } else {
@@ -242,7 +295,7 @@ impl Pass<'_> {
             .iter()
             .rev()
             .find(|(_, from)| self.flow.dominates(*from, at.block))
-            .map(|it| it.0);
+            .map(|&(candidate, _)| candidate);
         if found.is_none() {
             candidates.push((value, at.block));
             self.graph[value] = inst;
@@ -250,13 +303,15 @@ impl Pass<'_> {
         found
     }
 
-    fn apply_facts(&mut self, inst: &mut Inst, at: Spot) -> Option<Value> {
+    /// Simplifies a type test or a select by the facts that hold at the position `at`. Returns its
+    /// result if the facts decide it.
+    fn apply_facts(&mut self, inst: &mut Inst, at: Position) -> Option<Value> {
         let &object = inst.args.first()?;
         match inst.op {
             Op::ClassOf => self
                 .facts
                 .exact_class(object, at)
-                .map(|class| self.graph.class_word(class)),
+                .map(|class| self.graph.class_id(class)),
             Op::Castable(class) if self.facts.is_castable(object, class.0, at) => {
                 Some(self.graph.int(1))
             }
@@ -264,7 +319,10 @@ impl Pass<'_> {
                 let is_instance = self.facts.is_castable(object, class.0, at)
                     && self.facts.is_not_null(object, at);
                 let is_decided = is_instance || self.facts.exact_class(object, at).is_some();
-                is_decided.then(|| self.graph.int(is_instance.into()))
+                if !is_decided {
+                    return None;
+                }
+                Some(self.graph.int(is_instance.into()))
             }
             Op::Storable => {
                 inst.op = Op::Castable(Id(self.facts.exact_class(object, at)?.component()?));

@@ -1,10 +1,14 @@
-//! Rust functions that compiled code calls directly. None throws, blocks or allocates, so none needs a frame.
+//! Leaf functions: Rust functions that compiled code calls directly, without a stub.
+//!
+//! A leaf never throws, blocks or allocates. No stack walk can happen during it, so the call needs
+//! no site and spills no references.
 
 use vm_heap::{DATA_OFFSET, ObjRef, ShapeKind};
 use vm_interp::{Class, Thread, math};
 
 use crate::ir::Leaf;
 
+/// Returns the leaf for the `%` of two doubles.
 pub fn remainder() -> Leaf {
     extern "C" fn remainder(a: f64, b: f64) -> f64 {
         a % b
@@ -12,7 +16,7 @@ pub fn remainder() -> Leaf {
     floating(remainder as _)
 }
 
-/// The method of `Math` with this name, if it is one that needs a call.
+/// Returns the leaf for the transcendental function of `Math` with this name, if there is one.
 pub fn transcendental(name: &[u8]) -> Option<Leaf> {
     Some(floating(match name {
         b"sin" => math::sin as _,
@@ -26,6 +30,7 @@ pub fn transcendental(name: &[u8]) -> Option<Leaf> {
     }))
 }
 
+/// Describes a pure function that takes and returns doubles.
 fn floating(function: *const ()) -> Leaf {
     Leaf {
         address: function as usize,
@@ -34,10 +39,12 @@ fn floating(function: *const ()) -> Leaf {
     }
 }
 
-/// `System.identityHashCode`
+/// Returns the leaf for `System.identityHashCode`.
 pub fn identity_hash() -> Leaf {
+    /// # Safety
+    /// `object` must be null or alive.
     unsafe extern "C" fn hash(thread: &Thread, object: Option<ObjRef>) -> i32 {
-        // SAFETY: compiled code passes live objects.
+        // SAFETY: the caller guarantees that the object is alive.
         object.map_or(0, |object| unsafe {
             thread.vm().heap.identity_hash(object)
         })
@@ -49,8 +56,11 @@ pub fn identity_hash() -> Leaf {
     }
 }
 
-/// `System.arraycopy`. It yields 0, having done nothing, if the copy may fail or has to check each element.
+/// Returns the leaf for `System.arraycopy`. The leaf returns 1 after copying. It returns 0, having
+/// done nothing, if the copy would throw or must check the type of each element.
 pub fn array_copy() -> Leaf {
+    /// # Safety
+    /// `source` and `target` must each be null or alive.
     unsafe extern "C" fn copy(
         thread: &Thread,
         source: Option<ObjRef>,
@@ -59,16 +69,19 @@ pub fn array_copy() -> Leaf {
         to: i32,
         count: i32,
     ) -> u32 {
-        let (Some(source), Some(target), 0..) = (source, target, from | to | count) else {
+        let (Some(source), Some(target)) = (source, target) else {
             return 0;
         };
-        let (memory, from, to, count) = (
-            thread.vm().memory(),
-            from as usize,
-            to as usize,
-            count as usize,
-        );
-        // SAFETY: compiled code passes live objects, and the rest is checked before it is relied on.
+        if from < 0 || to < 0 || count < 0 {
+            return 0;
+        }
+
+        let memory = thread.vm().memory();
+        let from = from as usize;
+        let to = to as usize;
+        let count = count as usize;
+        // SAFETY: the caller guarantees that both objects are alive. Before anything is copied,
+        // they are checked to be arrays of compatible types that contain the two ranges.
         unsafe {
             let [given, wanted] =
                 [source, target].map(|array| Class::from_word(memory, memory.shape_word(array)));
@@ -80,6 +93,7 @@ pub fn array_copy() -> Leaf {
             {
                 return 0;
             }
+
             if wanted.shape().kind() == ShapeKind::ReferenceArray {
                 memory.copy_elements(source, from, target, to, count);
             } else {

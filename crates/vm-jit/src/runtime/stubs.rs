@@ -1,8 +1,15 @@
-//! The three pieces of machine code between compiled methods and Rust.
+//! Generates the three stubs, which are small pieces of machine code between compiled methods and
+//! Rust, and defines the calling convention of compiled code.
 //!
-//! A compiled method takes the address of its `Method`, then its first arguments, each in a 64-bit register; the others
-//! wait in the thread's argument area. It returns its result and its exception, of which one is zero. A register holds
-//! the thread throughout, and frame pointers chain the frames.
+//! - The *interpreter stub* stands in for the code of a method that has none, and calls the
+//!   interpreter.
+//! - The *runtime call stub* saves every register, and calls the runtime.
+//! - The *entry stub* lets Rust call compiled code.
+//!
+//! A compiled method takes the address of its `Method` and then its first arguments, each in a
+//! 64-bit register. Any further arguments are in the thread's argument area. It returns a result
+//! and an exception in two registers, at least one of which is zero. The pinned register holds the
+//! current thread throughout, and frame pointers chain the frames.
 
 use std::io;
 
@@ -13,34 +20,42 @@ use cranelift_codegen::isa::CallConv;
 use vm_interp::Thread;
 use vm_interp::compiler::{Enter, layout};
 
-use super::{call_interpreter, requests};
+use super::entry::{call_interpreter, call_runtime};
 use crate::backend::{Backend, words};
 use crate::code_cache::CodeCache;
 
+/// How many of a method's arguments are passed in registers.
 pub const REGISTER_ARGUMENTS: usize = 5;
 
+/// Returns the signature of a compiled method that has this many arguments.
 pub fn method_signature(arguments: usize) -> Signature {
     words(1 + arguments.min(REGISTER_ARGUMENTS), 2)
 }
 
-/// It saves every register, so that a call which seldom happens costs the code around it nothing.
-pub fn request_signature() -> Signature {
+/// Returns the signature of the runtime call stub. The stub preserves every register, so a call
+/// that seldom happens forces no spills on the code around it.
+pub fn runtime_call_signature() -> Signature {
     Signature::new(CallConv::PreserveAll)
 }
 
+/// Returns the offset in a `Thread` of the argument with this index.
 pub fn argument_offset(index: usize) -> i32 {
     (layout::THREAD_ARGUMENTS + 8 * index) as i32
 }
 
+/// The stubs that other code has to name. The interpreter stub is always at offset 0.
 pub struct Stubs {
-    /// The offset in the cache of the stub that serves what a frame's scratch area asks for.
-    pub request: u32,
+    /// The offset of the runtime call stub in the code cache.
+    pub runtime_call: u32,
+    /// The entry stub.
     pub enter: Enter,
 }
 
-/// The cache must be empty: the entry cell of a method without code is 0, which so leads to the interpreter.
+/// Generates the stubs into the cache, which must be empty. That puts the interpreter stub at
+/// offset 0, which is the entry that a method has until it is compiled.
 pub fn generate(backend: &mut Backend, cache: &CodeCache) -> io::Result<Stubs> {
     let flags = MemFlagsData::trusted();
+    // Compiles a stub of one block, which `body` fills, and returns its address.
     let mut stub = |signature: Signature, body: &dyn Fn(&mut FuncCursor, &[clif::Value])| {
         let function = backend.begin(signature.clone());
         let block = function.dfg.make_block();
@@ -54,11 +69,10 @@ pub fn generate(backend: &mut Backend, cache: &CodeCache) -> io::Result<Stubs> {
         backend.install(cache).map(|installed| installed.0)
     };
 
+    // The interpreter stub moves the register arguments to the thread's argument area.
     stub(method_signature(REGISTER_ARGUMENTS), &|code, parameters| {
-        let (thread, frame) = (
-            code.ins().get_pinned_reg(I64),
-            code.ins().get_frame_pointer(I64),
-        );
+        let thread = code.ins().get_pinned_reg(I64);
+        let frame = code.ins().get_frame_pointer(I64);
         for (index, &argument) in parameters[1..].iter().enumerate() {
             code.ins()
                 .store(flags, argument, thread, argument_offset(index));
@@ -68,19 +82,21 @@ pub fn generate(backend: &mut Backend, cache: &CodeCache) -> io::Result<Stubs> {
         code.ins().return_(&outcome);
     })?;
 
-    let request = stub(request_signature(), &|code, _| {
-        let (thread, frame) = (
-            code.ins().get_pinned_reg(I64),
-            code.ins().get_frame_pointer(I64),
-        );
-        let target = code.ins().iconst(I64, requests::serve as *const () as i64);
+    // The runtime call stub has no arguments of its own: they are in the caller's spill area.
+    let runtime_call = stub(runtime_call_signature(), &|code, _| {
+        let thread = code.ins().get_pinned_reg(I64);
+        let frame = code.ins().get_frame_pointer(I64);
+        let target = code.ins().iconst(I64, call_runtime as *const () as i64);
         call(code, target, &[thread, frame], 0);
         code.ins().return_(&[]);
     })?;
 
+    // The entry stub takes the thread and the offset of the code, and loads the register arguments.
     let enter = stub(words(2, 2), &|code, parameters| {
-        let (thread, entry) = (parameters[0], parameters[1]);
-        // Rust expects the register back, and Cranelift does not save a pinned one.
+        let thread = parameters[0];
+        let entry = parameters[1];
+        // Rust expects this register to be preserved, and Cranelift does not save a pinned
+        // register.
         let saved = code.ins().get_pinned_reg(I64);
         code.ins().set_pinned_reg(thread);
         let mut arguments = vec![entry];
@@ -94,15 +110,17 @@ pub fn generate(backend: &mut Backend, cache: &CodeCache) -> io::Result<Stubs> {
         code.ins().return_(&outcome);
     })?;
 
-    // SAFETY: the stub has this signature, in the C convention.
+    // SAFETY: the entry stub was compiled with two parameters and two results in the C calling
+    // convention, which is this signature. Its code is never freed.
     let enter =
         unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(&Thread, u64) -> _>(enter) };
     Ok(Stubs {
-        request: (request - cache.start()) as u32,
+        runtime_call: (runtime_call - cache.start()) as u32,
         enter,
     })
 }
 
+/// Emits a call of the address `target` in the C calling convention, and returns its results.
 fn call(
     code: &mut FuncCursor,
     target: clif::Value,

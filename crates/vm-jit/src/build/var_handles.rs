@@ -1,30 +1,38 @@
-//! Accesses through a `VarHandle`, as the interpreter has planned them. Whatever the plan does not cover counts as an
-//! unexpected receiver, after which the site calls the library's guard.
+//! Translates accesses through a `VarHandle` into plain loads, stores and atomic operations.
+//!
+//! When the interpreter links such a call, it records the handle and the variable that the handle
+//! accesses in a [`VariableSite`]. The compiled code speculates that the handle is the same, and
+//! that the access passes its checks. Anything else deoptimises as an unexpected receiver, and the
+//! next compilation calls the class library's general implementation instead.
 
 use vm_dex::{Access, BinOp, Kind, Num};
 use vm_heap::DATA_OFFSET;
 use vm_interp::Class;
 use vm_interp::compiler::{AccessMode, Variable, VariableSite};
 
-use super::{Builder, Live};
-use crate::ir::{Atomic, Cc, Exit, Id, Inst, Math, Op, Place, Value};
+use super::{Builder, Reachable};
+use crate::ir::{Atomic, Cc, DeoptReason, Id, Inst, Math, Op, Place, Value};
 
 impl Builder<'_> {
+    /// Translates one access, and returns its result if it has one. `arguments` has the handle,
+    /// then the coordinates (an object, or an array and an index), and then the operands.
     pub(super) fn access_variable(
         &mut self,
         site: &VariableSite,
         arguments: &[Value],
-    ) -> Live<Option<Value>> {
+    ) -> Reachable<Option<Value>> {
         let handle = self
             .graph
             .object(site.handle.get().expect("a site has its handle"));
-        self.expect(Cc::Equal, arguments[0], handle, Exit::Receiver)?;
+        self.speculate(Cc::Equal, arguments[0], handle, DeoptReason::Receiver)?;
         let access = Access::of(site.ty.letter()).expect("no variable is void");
         let operands = &arguments[arguments.len() - site.mode.operands()..];
+
+        // Check the coordinates, and find the object and the offset of the variable.
         let (holder, offset) = match site.variable {
             Variable::Static(class, offset) => {
                 let Some(mirror) = class.existing_mirror() else {
-                    return self.exit(Exit::Receiver);
+                    return self.deoptimize(DeoptReason::Receiver);
                 };
                 (
                     self.graph.object(mirror),
@@ -32,7 +40,7 @@ impl Builder<'_> {
                 )
             }
             Variable::Field(class, offset) => {
-                self.expect_true(Op::InstanceOf(Id(class)), &arguments[1..2])?;
+                self.speculate_true(Op::InstanceOf(Id(class)), &arguments[1..2])?;
                 (arguments[1], self.graph.constant(offset as i64, Kind::Wide))
             }
             Variable::Element(class) => (
@@ -53,14 +61,21 @@ impl Builder<'_> {
                 ));
             }
         };
-        for &operand in operands.iter().filter(|_| access == Access::Object) {
-            match site.variable {
-                Variable::Element(_) => self.expect_true(Op::Storable, &[holder, operand])?,
-                _ => self.expect_true(Op::Castable(Id(site.ty)), &[operand])?,
+
+        // A reference that is stored or compared must have the variable's type.
+        if access == Access::Object {
+            for &operand in operands {
+                match site.variable {
+                    Variable::Element(_) => {
+                        self.speculate_true(Op::Storable, &[holder, operand])?
+                    }
+                    _ => self.speculate_true(Op::Castable(Id(site.ty)), &[operand])?,
+                }
             }
         }
 
-        let (place, args) = (Place::Raw(access), [&[holder, offset], operands].concat());
+        let place = Place::Raw(access);
+        let args = [&[holder, offset], operands].concat();
         let atomic = match site.mode {
             AccessMode::Get => return Ok(Some(self.load(place, &args, true))),
             AccessMode::SetRelease | AccessMode::SetVolatile => {
@@ -85,24 +100,30 @@ impl Builder<'_> {
         }))
     }
 
-    fn expect_true(&mut self, test: Op, args: &[Value]) -> Live {
-        let (answer, zero) = (self.int(test, args), self.graph.int(0));
-        self.expect(Cc::NotEqual, answer, zero, Exit::Receiver)
+    /// Speculates that a type test succeeds.
+    fn speculate_true(&mut self, test: Op, args: &[Value]) -> Reachable {
+        let answer = self.int(test, args);
+        let zero = self.graph.int(0);
+        self.speculate(Cc::NotEqual, answer, zero, DeoptReason::Receiver)
     }
 
-    /// Checks an array of `class` and an index for `count` elements, and returns the offset of the first.
+    /// Speculates that `coordinates` are an array of `class` and the index of `count` elements
+    /// within it. Returns the byte offset of the first of them.
     fn element_offset(
         &mut self,
         class: &'static Class,
         coordinates: &[Value],
         count: i32,
-    ) -> Live<Value> {
-        let (array, index) = (coordinates[0], coordinates[1]);
-        self.expect_true(Op::InstanceOf(Id(class)), &[array])?;
-        let (length, others) = (self.int(Op::Length, &[array]), self.graph.int(count - 1));
+    ) -> Reachable<Value> {
+        let array = coordinates[0];
+        let index = coordinates[1];
+        self.speculate_true(Op::InstanceOf(Id(class)), &[array])?;
+        let length = self.int(Op::Length, &[array]);
+        let others = self.graph.int(count - 1);
         for index in [index, self.binary(BinOp::Add, Num::Int, index, others)] {
-            self.expect(Cc::UnsignedLessThan, index, length, Exit::Receiver)?;
+            self.speculate(Cc::UnsignedLessThan, index, length, DeoptReason::Receiver)?;
         }
+
         let shift = self.graph.int(class.shape().element_shift() as i32);
         let start = self.graph.constant(DATA_OFFSET as i64, Kind::Wide);
         let index = self.compute(Op::Convert(Num::Int, Num::Long), &[index], Kind::Wide);
@@ -110,6 +131,8 @@ impl Builder<'_> {
         Ok(self.binary(BinOp::Add, Num::Long, bytes, start))
     }
 
+    /// Reads a wider value from a byte array, or writes `stored` there. `at` is the array and the
+    /// offset, and `swapped` says whether the byte order is the opposite of the processor's.
     fn access_bytes(
         &mut self,
         access: Access,
@@ -134,6 +157,7 @@ impl Builder<'_> {
         None
     }
 
+    /// Reverses the bytes of a short, an int or a long.
     fn reverse_bytes(&mut self, access: Access, value: Value) -> Value {
         let num = if access == Access::Wide {
             Num::Long
@@ -141,6 +165,8 @@ impl Builder<'_> {
             Num::Int
         };
         let reversed = self.compute(Op::Math(Math::ReverseBytes, num), &[value], num.kind());
+
+        // A short has ended up in the upper half of the int.
         let unused_bits = self.graph.int(if access == Access::Short { 16 } else { 0 });
         self.binary(BinOp::Shr, num, reversed, unused_bits)
     }
