@@ -1,4 +1,7 @@
-//! Which C function a native method runs: the one that was registered for it, or else the one that has its name.
+//! Finds the C function that implements a native method.
+//!
+//! A function that was given to `RegisterNatives` comes first. Otherwise the function is looked up
+//! in the loaded libraries by its *mangled name*, such as `Java_pkg_Main_run`.
 
 use std::fmt::Write;
 use std::num::NonZeroUsize;
@@ -6,38 +9,51 @@ use std::num::NonZeroUsize;
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 use vm_dex::Mutf8;
-use vm_interp::{Class, Env, Method, Result, args, errors};
+use vm_interp::{Class, Env, Method, Result, Vm, args, errors};
 
 /// The address of a C function.
 pub type Code = NonZeroUsize;
 
-/// By the method's word.
+/// The C function of each native method that has been bound, keyed by the method's id.
 #[derive(Default)]
 pub struct Bindings(RwLock<FxHashMap<u32, Code>>);
 
 impl Bindings {
-    pub fn register(&self, method: &Method, code: Code) {
+    /// Returns the bindings of `vm`.
+    pub fn of(vm: &Vm) -> &'static Bindings {
+        vm.extension()
+    }
+
+    /// Binds `method` to `code`, in place of any earlier binding.
+    ///
+    /// # Safety
+    /// `code` must be a C function with the signature that JNI prescribes for `method`.
+    pub unsafe fn register(&self, method: &Method, code: Code) {
         self.0.write().insert(method.word(), code);
     }
 
+    /// Removes the bindings of all methods of `class`.
     pub fn forget(&self, class: &Class) {
         let mut bound = self.0.write();
-        class
-            .methods()
-            .iter()
-            .for_each(|method| _ = bound.remove(&method.word()));
+        for method in class.methods() {
+            bound.remove(&method.word());
+        }
     }
 
+    /// Returns the function for `method`, and looks it up by name if the method is not yet bound.
     pub fn find(&self, env: Env, method: &'static Method) -> Result<Code> {
-        let known = self.0.read().get(&method.word()).copied();
-        known.map_or_else(
-            || search(env, method).map(|code| *self.0.write().entry(method.word()).or_insert(code)),
-            Ok,
-        )
+        if let Some(&code) = self.0.read().get(&method.word()) {
+            return Ok(code);
+        }
+
+        // The search runs Java code, during which another thread may bind the method first.
+        let code = search(env, method)?;
+        Ok(*self.0.write().entry(method.word()).or_insert(code))
     }
 }
 
-/// Looks in the libraries of the method's class loader.
+/// Looks for the method's function in the libraries that its class loader has loaded. Throws
+/// `UnsatisfiedLinkError` if there is none.
 #[cold]
 fn search(env: Env, method: &'static Method) -> Result<Code> {
     let dex = method.dex();
@@ -61,7 +77,8 @@ fn search(env: Env, method: &'static Method) -> Result<Code> {
     Err(env.throw(errors::UNSATISFIED_LINK, message))
 }
 
-/// The two names that a function may have: without the parameters, and with them.
+/// Returns the two mangled names that a method's function may have. The short name has the class
+/// and the method; the long name adds the parameter types, to tell overloads apart.
 fn symbols<'a>(
     class: &Mutf8,
     method: &Mutf8,
@@ -73,6 +90,7 @@ fn symbols<'a>(
     [short, long]
 }
 
+/// Mangles one part of a name, using the escape sequences of the JNI specification.
 fn escape(text: &Mutf8) -> String {
     let mut escaped = String::new();
     for unit in text.utf16() {

@@ -1,16 +1,21 @@
-//! A look at a library before the system's loader gets it. That one calls a library for another machine "not found",
-//! asks for `libc.so` when it meets one for Android, and dies of one that is cut short.
+//! Checks a native library's ELF file before it is given to `dlopen`.
+//!
+//! The system's loader explains the common failures badly. It reports a library for another
+//! processor as "not found", complains of a missing `libc.so` when a library was built for Android,
+//! and crashes on a truncated file.
 
 use goblin::elf::program_header::PT_LOAD;
 use goblin::elf::{Elf, header};
 
+/// The ELF machine number of the processor that the VM runs on.
 const HOST: u16 = if cfg!(target_arch = "x86_64") {
     header::EM_X86_64
 } else {
     header::EM_AARCH64
 };
 
-/// Linux has these only with a version in their names, or not at all.
+/// Libraries that only a file built for Android asks for. On other Linux systems they have a
+/// version in their names (`libc.so.6`), or do not exist.
 const ANDROID_LIBRARIES: [&str; 5] = [
     "libc.so",
     "libm.so",
@@ -19,6 +24,7 @@ const ANDROID_LIBRARIES: [&str; 5] = [
     "libandroid.so",
 ];
 
+/// The reason why a file cannot be loaded on this machine.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unfit {
     #[error("it is not a shared library for Linux (an ELF file)")]
@@ -31,7 +37,7 @@ pub enum Unfit {
     Android(&'static str),
 }
 
-/// Android's names for them come second.
+/// Returns a processor's usual name, followed for ARM by the name of Android's ABI.
 fn machine_name(machine: u16) -> &'static str {
     match machine {
         header::EM_X86_64 => "x86-64",
@@ -42,6 +48,7 @@ fn machine_name(machine: u16) -> &'static str {
     }
 }
 
+/// Checks that `file` is a complete ELF file for this processor and this C library.
 pub fn check(file: &[u8]) -> Result<(), Unfit> {
     if !file.starts_with(header::ELFMAG) {
         return Err(Unfit::NotElf);
@@ -58,7 +65,8 @@ pub fn check(file: &[u8]) -> Result<(), Unfit> {
     if loaded.any(|segment| segment.p_offset.saturating_add(segment.p_filesz) > file.len() as u64) {
         return Err(Unfit::Damaged);
     }
-    // musl's own name is `libc.so` too.
+    // The musl C library is also named `libc.so`, so on a musl host that name is no sign of
+    // Android.
     let is_foreign = |name: &&str| {
         elf.libraries.contains(name) && !(cfg!(target_env = "musl") && *name == "libc.so")
     };

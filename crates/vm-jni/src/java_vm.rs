@@ -1,43 +1,47 @@
-//! `JavaVM`: how a thread of C code's own joins the VM and leaves it.
+//! The `JavaVM` structure and its functions, which the specification calls the invocation
+//! interface.
+//!
+//! C code uses them to *attach* a thread that it started itself, so that the thread can call Java,
+//! and to detach it again. An attached thread gets a *peer*, which is its `java.lang.Thread`
+//! object.
 
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
+use std::sync::{LazyLock, OnceLock};
 
-use vm_interp::{Obj, Result, State, Vm};
+use jni_sys::JNIInvokeInterface_;
+use vm_interp::{Obj, Result, Vm};
 
-use crate::Shared;
-use crate::jni_env::{Context, Jni, JniEnv};
+use crate::function_table::{FunctionTable, same_abi, slot};
+use crate::jni_env::{Jni, JniEnv};
 use crate::references::Ref;
 use crate::types::{Out, Status, Text, Version, report};
 
+/// The structure that a `JavaVM*` points to. Each VM has one.
 #[repr(C)]
 pub struct JavaVm {
-    /// All that C code knows of.
-    functions: &'static Functions,
+    /// The function table. It must come first, and is the only field that C code reads.
+    functions: &'static FunctionTable<JNIInvokeInterface_>,
     vm: &'static Vm,
 }
 
-type Attach =
-    extern "C" fn(&JavaVm, Out<Option<&'static JniEnv>>, Option<&AttachArguments>) -> Status;
+static FUNCTIONS: LazyLock<FunctionTable<JNIInvokeInterface_>> = LazyLock::new(|| {
+    let mut table = FunctionTable::<JNIInvokeInterface_>::empty();
+    slot!(table, v1_4.DestroyJavaVM).set(destroy);
+    slot!(table, v1_4.AttachCurrentThread).set(attach::<false>);
+    slot!(table, v1_4.DetachCurrentThread).set(detach);
+    slot!(table, v1_4.GetEnv).set(get_env);
+    slot!(table, v1_4.AttachCurrentThreadAsDaemon).set(attach::<true>);
+    table
+});
 
-#[repr(C)]
-struct Functions {
-    reserved: [usize; 3],
-    destroy: extern "C" fn(&JavaVm) -> Status,
-    attach: Attach,
-    detach: extern "C" fn(&JavaVm) -> Status,
-    get_env: extern "C" fn(&JavaVm, Out<Option<&'static JniEnv>>, Version) -> Status,
-    attach_as_daemon: Attach,
+same_abi! {
+    &JavaVm => *mut jni_sys::JavaVM,
+    Option<&JniEnv> => *mut c_void,
+    Option<&AttachArguments<'_>> => *mut c_void,
 }
 
-static FUNCTIONS: Functions = Functions {
-    reserved: [0; 3],
-    destroy,
-    attach: attach::<false>,
-    detach,
-    get_env,
-    attach_as_daemon: attach::<true>,
-};
-
+/// A `JavaVMAttachArgs`: the name and the thread group that an attached thread should have.
 #[repr(C)]
 struct AttachArguments<'c> {
     version: Version,
@@ -46,19 +50,23 @@ struct AttachArguments<'c> {
 }
 
 impl JavaVm {
+    /// Returns the `JavaVM` of `vm`.
     pub fn of(vm: &'static Vm) -> &'static JavaVm {
-        Shared::of(vm).java_vm.get_or_init(|| JavaVm {
+        let java_vm: &OnceLock<JavaVm> = vm.extension();
+        java_vm.get_or_init(|| JavaVm {
             functions: &FUNCTIONS,
             vm,
         })
     }
 }
 
-/// That is for the program that made the VM, and a library has not.
+/// Implements `DestroyJavaVM`, which always fails. Only the program that created a VM may destroy
+/// it, and a native library never is that program.
 extern "C" fn destroy(_: &JavaVm) -> Status {
     Status::ERROR
 }
 
+/// Implements `GetEnv`.
 extern "C" fn get_env(_: &JavaVm, out: Out<Option<&'static JniEnv>>, version: Version) -> Status {
     let (env, status) = match JniEnv::current() {
         None => (None, Status::DETACHED),
@@ -69,20 +77,25 @@ extern "C" fn get_env(_: &JavaVm, out: Out<Option<&'static JniEnv>>, version: Ve
     status
 }
 
+/// Implements `AttachCurrentThread` and `AttachCurrentThreadAsDaemon`. A thread that is already
+/// attached gets the `JNIEnv` that it has.
 extern "C" fn attach<const DAEMON: bool>(
     java_vm: &JavaVm,
     out: Out<Option<&'static JniEnv>>,
     arguments: Option<&AttachArguments>,
 ) -> Status {
-    // As the JDK does, this takes arguments of an unknown version for none.
+    // Like the JDK, this ignores the arguments if their version is unknown.
     let arguments = arguments.filter(|arguments| arguments.version.is_supported());
     let env = JniEnv::current().or_else(|| {
         let env = join(java_vm.vm)?;
         let has_peer = env.enter(|jni| create_peer(jni, arguments, DAEMON).map(|()| true));
-        if !has_peer {
-            detach(java_vm);
+        if has_peer {
+            Some(env)
+        } else {
+            // SAFETY: the thread was attached just now, and nothing has kept its `JNIEnv`.
+            unsafe { detach(java_vm) };
+            None
         }
-        has_peer.then_some(env)
     });
     report(out, env);
     if env.is_some() {
@@ -92,20 +105,15 @@ extern "C" fn attach<const DAEMON: bool>(
     }
 }
 
-/// Makes the calling thread one of the VM's, in state NATIVE.
+/// Attaches the calling thread to the VM, and leaves it in state `Native`. Returns `None` if the VM
+/// refuses the thread.
 fn join(vm: &'static Vm) -> Option<&'static JniEnv> {
     let attached = vm.attach(stack_left()?).ok()?;
-    let env = JniEnv::of(attached.thread());
-    env.context.set(Context {
-        loader: None,
-        frames: env.locals.lock().push_frame() + 1,
-    });
-    attached.thread().leave_runnable(State::Native);
-    env.attachment.replace(Some(attached));
-    JniEnv::set_current(Some(env));
-    Some(env)
+    // SAFETY: `attach` has returned the calling thread, which is runnable.
+    Some(unsafe { JniEnv::adopt(attached) })
 }
 
+/// Creates the `java.lang.Thread` object of a thread that has just been attached.
 fn create_peer(jni: Jni, arguments: Option<&AttachArguments>, daemon: bool) -> Result<()> {
     let name = match arguments.and_then(|arguments| arguments.name.lenient()) {
         Some(name) => name.to_string(),
@@ -125,7 +133,7 @@ fn create_peer(jni: Jni, arguments: Option<&AttachArguments>, daemon: bool) -> R
     jni.create_peer(&name, group, daemon).map(drop)
 }
 
-/// Boot makes it first of the system group's.
+/// Returns the thread group `main`, which start-up creates as the system group's first child.
 fn main_group(jni: Jni) -> Option<Obj> {
     jni.read_root(&jni.vm().system_thread_group)?
         .get("groups")
@@ -134,26 +142,35 @@ fn main_group(jni: Jni) -> Option<Obj> {
         .get(0)
 }
 
-/// How many bytes of its stack the calling thread has not used.
+/// Returns how many bytes of its stack the calling thread has not used.
 fn stack_left() -> Option<usize> {
-    let (mut attributes, mut lowest, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
-    // SAFETY: the attributes are read and destroyed only once the first call has filled them in.
+    let mut attributes = MaybeUninit::uninit();
+    let mut lowest = std::ptr::null_mut();
+    let mut size = 0;
+    // SAFETY: the attributes are read and destroyed only after the first call has filled them in.
     unsafe {
-        (libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0)
-            .then_some(())?;
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) != 0 {
+            return None;
+        }
         libc::pthread_attr_getstack(attributes.as_ptr(), &mut lowest, &mut size);
         libc::pthread_attr_destroy(attributes.as_mut_ptr());
     }
+
+    // The address of a local variable stands in for the stack pointer.
     (&raw const size).addr().checked_sub(lowest.addr())
 }
 
-/// Releases the thread's monitors, and hands a pending exception to its handler.
-extern "C" fn detach(_: &JavaVm) -> Status {
+/// Implements `DetachCurrentThread`. Releases the thread's monitors, and passes a pending exception
+/// to the thread's handler for uncaught exceptions.
+///
+/// # Safety
+/// The calling thread must be running C code, and not the body of a JNI function.
+unsafe extern "C" fn detach(_: &JavaVm) -> Status {
     let Some(env) = JniEnv::current() else {
         return Status::OK;
     };
-    // Beneath a native method there are Java frames, which would lose their thread.
-    if env.context.get().loader.is_some() {
+    // Inside a native method the thread still has Java frames, so it cannot leave the VM.
+    if env.context().loader.is_some() {
         return Status::ERROR;
     }
     env.enter(|jni| {
@@ -166,12 +183,7 @@ extern "C" fn detach(_: &JavaVm) -> Status {
             .collect();
         held.into_iter().try_for_each(Obj::unlock)
     });
-    let attached = env
-        .attachment
-        .take()
-        .expect("C code runs outside a native method only on an attached thread");
-    JniEnv::set_current(None);
-    attached.thread().become_runnable(State::Native);
-    drop(attached);
+    // SAFETY: `env` is the calling thread's, which is running C code outside any native method.
+    unsafe { env.end_attachment() };
     Status::OK
 }

@@ -1,88 +1,128 @@
-//! A thread's `JNIEnv`, and the two doors between the VM and C code: [`Jni::run_c`] out, [`JniEnv::enter`] back in.
+//! A thread's `JNIEnv`, and the two transitions between the VM and C code.
+//!
+//! [`Jni::run_c`] leaves the VM: it puts the thread in state `Native` and runs C code.
+//! [`JniEnv::enter`] comes back in for the length of one JNI function: it makes the thread
+//! runnable, so that it may touch the heap.
 
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::ops::Deref;
+use std::sync::OnceLock;
 
+use jni_sys::JNINativeInterface_;
 use parking_lot::Mutex;
 use vm_heap::{RootKind, RootSlot};
-use vm_interp::{Attached, Class, Env, Loader, Obj, Result, State, Thread, Thrown, Value, errors};
+use vm_interp::{
+    Attached, Class, Env, Loader, Obj, Result, RootTable, State, Thread, Thrown, Value, Vm, errors,
+};
 
-use crate::Shared;
-use crate::functions::{self, Function};
+use crate::function_table::{FunctionTable, same_abi};
+use crate::globals::Globals;
 use crate::references::{Kind, Ref, Table};
 
+/// The table of JNI functions that every `JNIEnv` points to.
+pub type EnvFunctions = FunctionTable<JNINativeInterface_>;
+
 thread_local! {
-    /// Set while C code runs on this thread. It has no destructor, since libraries detach from their own.
+    /// The calling thread's `JNIEnv`, while C code runs on the thread. The variable has no
+    /// destructor, so it is still usable when a library detaches the thread from a thread-local
+    /// destructor of its own.
     static CURRENT: Cell<Option<&'static JniEnv>> = const { Cell::new(None) };
 }
 
-/// It belongs to a thread's id, and goes to the next thread that has that id.
+/// The structure that a `JNIEnv*` points to. There is one for each thread id. It is never freed,
+/// and the next thread that gets the id reuses it.
 #[repr(C)]
 pub struct JniEnv {
-    /// All that C code knows of.
-    functions: *const Function,
-    pub shared: &'static Shared,
+    /// The function table. It must come first, and is the only field that C code reads.
+    functions: &'static EnvFunctions,
+    globals: &'static Globals,
+    /// The thread that now has this structure's id.
     thread: Cell<*const Thread>,
-    /// That of the innermost C code.
-    pub context: Cell<Context>,
-    /// Only on a thread that C code has attached.
-    pub attachment: RefCell<Option<Attached>>,
+    /// The context of the innermost C code that is running on the thread.
+    context: Cell<Context>,
+    /// Keeps the thread attached to the VM. It is `None` unless C code attached the thread.
+    attachment: RefCell<Option<Attached>>,
+    /// The thread's local references.
     pub locals: Mutex<Table>,
-    /// An entry for each `MonitorEnter` that has not had its `MonitorExit`.
+    /// The object of each `MonitorEnter` that no `MonitorExit` has matched yet.
     pub monitors: Mutex<Vec<RootSlot>>,
 }
 
-// SAFETY: other threads use only what is behind a lock. The cells pass between threads with the id, under its list's lock.
+same_abi! { &JniEnv => *mut jni_sys::JNIEnv }
+
+// SAFETY: other threads use only the fields that are behind a mutex. The cells pass to another
+// thread only with the thread id, and the lock of `JniEnvs` orders that handover.
 unsafe impl Sync for JniEnv {}
 
+/// What the JNI functions need to know about the C code that calls them.
 #[derive(Clone, Copy, Default)]
 pub struct Context {
-    /// Where `FindClass` looks; `None` for the system class loader.
+    /// The class loader that `FindClass` uses. It is `None` outside a native method, where the
+    /// system class loader is used.
     pub loader: Option<&'static Loader>,
-    /// How many frames of local references are not the C code's to pop.
+    /// The number of local frames that the C code did not push, and therefore may not pop.
     pub frames: usize,
 }
 
-/// By the id of the thread.
+/// All the `JNIEnv` structures of one VM. Their local references and monitors are roots.
 #[derive(Default)]
-pub struct JniEnvs(Mutex<Vec<Option<&'static JniEnv>>>);
+pub struct JniEnvs {
+    functions: OnceLock<&'static EnvFunctions>,
+    by_thread_id: Mutex<Vec<Option<&'static JniEnv>>>,
+}
 
 impl JniEnvs {
-    pub fn visit(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
-        for (thread, env) in (0..)
-            .zip(self.0.lock().iter())
-            .filter_map(|(id, env)| Some((id, (*env)?)))
-        {
-            env.locals
-                .lock()
-                .roots()
-                .for_each(|root| visit(root, RootKind::Local { thread }));
-            env.monitors
-                .lock()
-                .iter()
-                .for_each(|root| visit(root, RootKind::Monitor { thread }));
-        }
+    /// Sets the function table that `vm`'s threads get, and registers their references as roots.
+    pub fn install(vm: &'static Vm, functions: &'static EnvFunctions) {
+        let envs: &JniEnvs = vm.extension();
+        envs.functions.get_or_init(|| functions);
+        vm.add_root_table(envs);
     }
 }
 
+impl RootTable for JniEnvs {
+    fn visit(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
+        for (thread, env) in (0..).zip(self.by_thread_id.lock().iter()) {
+            let Some(env) = env else { continue };
+            for root in env.locals.lock().roots() {
+                visit(root, RootKind::Local { thread });
+            }
+            for root in env.monitors.lock().iter() {
+                visit(root, RootKind::Monitor { thread });
+            }
+        }
+    }
+
+    /// Does nothing, because a thread holds no weak references.
+    fn sweep(&self, _: &mut dyn FnMut(&RootSlot) -> bool) {}
+}
+
 impl JniEnv {
-    /// The calling thread's, which is runnable.
-    pub fn of(thread: &Thread) -> &'static JniEnv {
-        let (shared, id) = (Shared::of(thread.vm()), usize::from(thread.id()));
-        let mut all = shared.envs.0.lock();
+    /// Returns the `JNIEnv` of `thread`, and creates it on first use.
+    ///
+    /// # Safety
+    /// `thread` must be the calling thread, and must be runnable.
+    unsafe fn of(thread: &Thread) -> &'static JniEnv {
+        let envs: &JniEnvs = thread.vm().extension();
+        let id = usize::from(thread.id());
+        let mut all = envs.by_thread_id.lock();
         if all.len() <= id {
             all.resize(id + 1, None);
         }
-        let env = *all[id].get_or_insert_with(|| Box::leak(Box::new(JniEnv::new(shared))));
+
+        let env = *all[id].get_or_insert_with(|| {
+            let functions = envs.functions.get().expect("JNI has been installed");
+            Box::leak(Box::new(JniEnv::new(functions, Globals::of(thread.vm()))))
+        });
         env.thread.set(thread);
         env
     }
 
-    fn new(shared: &'static Shared) -> JniEnv {
+    fn new(functions: &'static EnvFunctions, globals: &'static Globals) -> JniEnv {
         JniEnv {
-            functions: functions::table(),
-            shared,
+            functions,
+            globals,
             thread: Cell::default(),
             context: Cell::default(),
             attachment: RefCell::default(),
@@ -91,50 +131,97 @@ impl JniEnv {
         }
     }
 
+    /// Returns the calling thread's `JNIEnv`, or `None` if the thread is not attached.
     pub fn current() -> Option<&'static JniEnv> {
         CURRENT.get()
     }
 
-    pub fn set_current(env: Option<&'static JniEnv>) {
-        CURRENT.set(env);
+    /// Returns the context of the innermost C code. Panics on any thread but the owner.
+    pub fn context(&self) -> Context {
+        assert!(
+            CURRENT
+                .get()
+                .is_some_and(|current| std::ptr::eq(current, self))
+        );
+        self.context.get()
     }
 
-    /// Runs the body of a JNI function. If that throws, C code gets the default: null, zero or an error's number.
+    /// Gives a newly attached thread its `JNIEnv`, and leaves the thread in state `Native`.
     ///
-    /// An exception that is already pending waits aside, and stays the pending one: what follows from it says less.
+    /// # Safety
+    /// `attached` must be the calling thread, and must be runnable.
+    pub unsafe fn adopt(attached: Attached) -> &'static JniEnv {
+        // SAFETY: the caller passes the calling thread, which is runnable.
+        let env = unsafe { JniEnv::of(attached.thread()) };
+        env.context.set(Context {
+            loader: None,
+            frames: env.locals.lock().push_frame() + 1,
+        });
+        attached.thread().leave_runnable(State::Native);
+        env.attachment.replace(Some(attached));
+        CURRENT.set(Some(env));
+        env
+    }
+
+    /// Detaches a thread that [`JniEnv::adopt`] took on.
+    ///
+    /// # Safety
+    /// This must be the calling thread's `JNIEnv`, and the thread must be in state `Native`.
+    pub unsafe fn end_attachment(&self) {
+        let attached = self
+            .attachment
+            .take()
+            .expect("C code runs outside a native method only on an attached thread");
+        CURRENT.set(None);
+        attached.thread().become_runnable(State::Native);
+        drop(attached);
+    }
+
+    /// Runs the body of a JNI function. If the body throws, C code gets `R`'s default value, which
+    /// is null, zero or `JNI_ERR`.
+    ///
+    /// An exception that is already pending is set aside while the body runs. It then replaces any
+    /// exception from the body, because the first failure usually explains the later ones.
     pub fn enter<R: Default>(&self, body: impl FnOnce(Jni) -> Result<R>) -> R {
         self.enter_as_is(|jni| {
             let earlier = jni.take_exception();
             let result = body(jni);
-            earlier.map(|earlier| jni.rethrow(earlier));
+            if let Some(earlier) = earlier {
+                _ = jni.rethrow(earlier);
+            }
             result
         })
     }
 
-    /// As [`JniEnv::enter`], for the functions that deal with the pending exception.
+    /// Like [`JniEnv::enter`], but leaves a pending exception in place. The functions that inspect
+    /// or replace that exception use this.
     pub fn enter_as_is<R: Default>(&self, body: impl FnOnce(Jni) -> Result<R>) -> R {
         let Some(jni_env) = CURRENT.get().filter(|&current| std::ptr::eq(current, self)) else {
             fatal(
-                "a native library used the JNIEnv of another thread; each thread gets its own from JavaVM",
+                "a native library used the JNIEnv of another thread; \
+                 each thread gets its own from JavaVM",
             );
         };
-        // SAFETY: this is the current one, so its thread is the calling one, with its frames published before C ran.
+        // SAFETY: `self` is the current `JNIEnv`, so `thread` points to the calling thread.
         let thread = unsafe { &*self.thread.get() };
         thread.become_runnable(State::Native);
-        // SAFETY: as above, and it is now runnable.
+        // SAFETY: `thread` is the calling thread and is now runnable. It published its frames
+        // before it ran C code.
         let result = unsafe { Env::enter(thread, |env| body(Jni { env, jni_env })) };
         thread.leave_runnable(State::Native);
         result.unwrap_or_default()
     }
 }
 
-/// Ends the process, when there is no thread to throw on or C code asks for it.
+/// Prints `cause` and aborts the process. This is for errors that cannot be thrown because there is
+/// no thread to throw them on, and for `FatalError`.
 pub fn fatal(cause: impl Display) -> ! {
     eprintln!("minidvm: {cause}");
     std::process::abort()
 }
 
-/// An [`Env`] that also knows C code's references.
+/// A runnable thread's access to the VM (an [`Env`]) together with its `JNIEnv`. It converts
+/// between objects and the references that C code holds.
 #[derive(Clone, Copy)]
 pub struct Jni<'e> {
     pub env: Env<'e>,
@@ -156,7 +243,8 @@ impl<'e> Jni<'e> {
         loader: &'static Loader,
         body: impl FnOnce(Jni<'e>) -> R,
     ) -> R {
-        let jni_env = JniEnv::of(env.thread());
+        // SAFETY: an `Env` belongs to the calling thread, and exists only while it is runnable.
+        let jni_env = unsafe { JniEnv::of(env.thread()) };
         let depth = jni_env.locals.lock().push_frame();
         let outer = jni_env.context.replace(Context {
             loader: Some(loader),
@@ -168,7 +256,7 @@ impl<'e> Jni<'e> {
         result
     }
 
-    /// Runs C code, which may leave an exception pending.
+    /// Runs C code in state `Native`. Returns an error if the code leaves an exception pending.
     pub fn run_c<R>(self, call: impl FnOnce() -> R) -> Result<R> {
         let outer = CURRENT.replace(Some(self.jni_env));
         let result = self.thread().blocked(State::Native, call);
@@ -180,20 +268,22 @@ impl<'e> Jni<'e> {
         }
     }
 
-    /// C code has broken a rule of JNI.
+    /// Throws the `IllegalArgumentException` that reports that C code has broken a rule of JNI.
     #[cold]
     pub fn misuse(self, what: impl Display) -> Thrown {
         self.throw(errors::ILLEGAL_ARGUMENT, format_args!("JNI: {what}"))
     }
 
+    /// Returns the table that holds references of this kind.
     pub fn table(self, kind: Kind) -> &'static Mutex<Table> {
         match kind {
             Kind::Local => &self.jni_env.locals,
-            Kind::Global => &self.jni_env.shared.globals,
-            Kind::WeakGlobal => &self.jni_env.shared.weak_globals,
+            Kind::Global => &self.jni_env.globals.strong,
+            Kind::WeakGlobal => &self.jni_env.globals.weak,
         }
     }
 
+    /// Creates a reference to `object`. Returns the null reference for `None`.
     pub fn new_reference(self, kind: Kind, object: Option<Obj>) -> Result<Ref> {
         let Some(object) = object else {
             return Ok(Ref::NULL);
@@ -214,7 +304,8 @@ impl<'e> Jni<'e> {
         self.new_reference(Kind::Local, object.into())
     }
 
-    /// `None` for null, and for a weak reference that has been cleared.
+    /// Returns the object that `reference` refers to, or `None` for null and for a cleared weak
+    /// reference. Throws if the reference is not live.
     pub fn nullable(self, reference: Ref) -> Result<Option<Obj<'e>>> {
         if reference == Ref::NULL {
             return Ok(None);
@@ -233,12 +324,14 @@ impl<'e> Jni<'e> {
         })
     }
 
+    /// Like [`Jni::nullable`], but throws `NullPointerException` for null.
     pub fn object(self, reference: Ref) -> Result<Obj<'e>> {
         self.nullable(reference)?
             .ok_or_else(|| self.throw(errors::NULL_POINTER, "JNI: null in place of an object"))
     }
 
-    /// An object as the kind of thing that `what` names.
+    /// Returns the referenced object as converted by `cast`. If `cast` returns `None`, throws an
+    /// exception that says that `what` was expected.
     pub fn expect<T>(
         self,
         reference: Ref,
@@ -250,17 +343,20 @@ impl<'e> Jni<'e> {
             .ok_or_else(|| self.misuse(format_args!("expected {what}, found {}", object.class())))
     }
 
+    /// Returns the referenced object. Throws unless it is an instance of `class`.
     pub fn instance(self, reference: Ref, class: &Class) -> Result<Obj<'e>> {
         self.expect(reference, class, |object| {
             object.is_instance_of(class).then_some(object)
         })
     }
 
+    /// Returns the class whose `java.lang.Class` object `reference` refers to.
     pub fn class(self, reference: Ref) -> Result<&'static Class> {
         self.expect(reference, "a class", Obj::as_class)
     }
 
-    /// A value as C code has it in a register or a `jvalue`.
+    /// Converts a value to the bits that C code sees in a register or a `jvalue`. An object becomes
+    /// a new local reference.
     pub fn to_word(self, value: Value) -> Result<u64> {
         match value {
             Value::Object(object) => self.new_local(object).map(|reference| reference.0),
@@ -268,12 +364,13 @@ impl<'e> Jni<'e> {
         }
     }
 
-    /// The value, of the type with this letter, in a word from C code. Bits beyond the type's may be anything.
-    pub fn value_of(self, letter: u8, word: u64) -> Result<Value<'e>> {
-        match letter {
+    /// Converts a word from C code to a value of the type with this shorty. Bits beyond the width
+    /// of the type are ignored.
+    pub fn value_of(self, shorty: u8, word: u64) -> Result<Value<'e>> {
+        match shorty {
             b'L' => self.nullable(Ref(word)).map(Value::Object),
-            // SAFETY: it is no reference.
-            _ => Ok(unsafe { Value::from_bits(self.env, letter, word) }),
+            // SAFETY: the type is primitive, so the bits are not taken for an object's address.
+            _ => Ok(unsafe { Value::from_bits(self.env, shorty, word) }),
         }
     }
 }

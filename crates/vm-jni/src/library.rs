@@ -1,6 +1,7 @@
-//! Loading a native library, for `jdk.internal.loader.NativeLibraries`, which finds the file and remembers the handle.
+//! Loads native libraries. These are the natives of `jdk.internal.loader.NativeLibraries`, the part
+//! of the class library that finds a library's file and remembers its handle.
 //!
-//! The VM never unloads a class loader, and so never a library.
+//! A library is never unloaded, because the VM never unloads a class loader.
 
 use std::ffi::{CStr, CString, c_void};
 
@@ -16,25 +17,28 @@ pub const NATIVES: &[ClassNatives] = natives! {
         // No library is linked into the executable.
         "findBuiltinLib" => |_: Env| None::<String>,
         "load" => load,
-        "findEntry0" => |env: Env, library: Obj, name: String| {
-            Handle(library.get("handle").long() as usize).find(env, &name) as i64
-        },
+        "findEntry0" => find_entry,
     }
 };
 
-type OnLoad = extern "C" fn(&JavaVm, reserved: *mut c_void) -> Version;
+/// The type of a library's `JNI_OnLoad` function.
+type OnLoad = unsafe extern "C" fn(&JavaVm, reserved: *mut c_void) -> Version;
 
-/// What `dlopen` has returned.
+/// A handle that `dlopen` has returned.
 #[derive(Clone, Copy)]
 struct Handle(usize);
 
 impl Handle {
-    /// The error is the cause, in words.
-    fn open(path: &str) -> std::result::Result<Handle, String> {
+    /// Checks and loads the library at `path`. The error is a description of the cause.
+    ///
+    /// # Safety
+    /// Loading runs the library's initialisers, so its code must be sound.
+    unsafe fn open(path: &str) -> std::result::Result<Handle, String> {
         elf::check(&std::fs::read(path).map_err(|error| error.to_string())?)
             .map_err(|unfit| unfit.to_string())?;
         let path = CString::new(path).map_err(|error| error.to_string())?;
-        // SAFETY: whoever loads a library vouches for its code. After a failure, `dlerror` has a string for this thread.
+        // SAFETY: `path` is a C string, and the caller answers for the library's code. After a
+        // failure, `dlerror` returns a string that belongs to this thread.
         unsafe {
             match libc::dlopen(path.as_ptr(), libc::RTLD_LAZY).expose_provenance() {
                 0 => Err(CStr::from_ptr(libc::dlerror())
@@ -45,13 +49,14 @@ impl Handle {
         }
     }
 
-    /// The symbol's address, or zero. It waits while another thread loads a library.
+    /// Returns the address of `symbol`, or zero if the library lacks it. The lookup blocks while
+    /// another thread is loading a library.
     fn find(self, env: Env, symbol: &str) -> usize {
         let Ok(symbol) = CString::new(symbol) else {
             return 0;
         };
         env.blocking(|| {
-            // SAFETY: the library is never closed.
+            // SAFETY: the handle came from `dlopen`, and no library is ever closed.
             unsafe {
                 libc::dlsym(
                     std::ptr::with_exposed_provenance_mut(self.0),
@@ -63,7 +68,15 @@ impl Handle {
     }
 }
 
-/// `library` is a `NativeLibraryImpl`, whose file exists.
+/// Implements `NativeLibraries.findEntry0`. Returns the address of a symbol, or zero.
+fn find_entry(env: Env, library: Obj, name: String) -> i64 {
+    // Only `load` sets this field.
+    let handle = Handle(library.get("handle").long() as usize);
+    handle.find(env, &name) as i64
+}
+
+/// Implements `NativeLibraries.load`. Loads the file at `path`, runs its `JNI_OnLoad`, and stores
+/// the handle in `library`, which is a `NativeLibraryImpl`.
 fn load(env: Env, library: Obj, path: String) -> Result<bool> {
     let refuse = |cause: &str| {
         env.throw(
@@ -74,15 +87,17 @@ fn load(env: Env, library: Obj, path: String) -> Result<bool> {
     let caller = library.get("fromClass").object().and_then(Obj::as_class);
     let loader = caller.map_or(env.vm().boot_loader(), |class| class.loader());
     Jni::with_frame(env, loader, |jni| {
-        let handle = jni
-            .run_c(|| Handle::open(&path))?
-            .map_err(|cause| refuse(&cause))?;
-        // SAFETY: JNI gives the function of that name this type.
+        // SAFETY: a program that loads a native library trusts its code, as on any JVM.
+        let opened = jni.run_c(|| unsafe { Handle::open(&path) })?;
+        let handle = opened.map_err(|cause| refuse(&cause))?;
+
+        // SAFETY: JNI specifies this type for `JNI_OnLoad`, and address zero becomes `None`.
         let on_load =
             unsafe { std::mem::transmute::<usize, Option<OnLoad>>(handle.find(env, "JNI_OnLoad")) };
         if let Some(on_load) = on_load {
             let java_vm = JavaVm::of(env.vm());
-            let version = jni.run_c(|| on_load(java_vm, std::ptr::null_mut()))?;
+            // SAFETY: these are the arguments that JNI specifies, and the library is trusted.
+            let version = jni.run_c(|| unsafe { on_load(java_vm, std::ptr::null_mut()) })?;
             if !version.is_supported() {
                 return Err(refuse(&format!(
                     "its JNI_OnLoad returned {:#x}, which is no version of JNI",

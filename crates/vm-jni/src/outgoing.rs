@@ -1,19 +1,25 @@
-//! Calling a native method's C function.
+//! Calls the C function of a native method.
+//!
+//! The function's signature is known only at run time. This module sorts the arguments into integer
+//! registers, floating-point registers and stack words, as the calling convention requires, and
+//! `abi.c` makes the call.
 
 use smallvec::{SmallVec, smallvec};
 use vm_interp::{Arguments, Env, Method, RawNative, Result, Value};
 
-use crate::Shared;
-use crate::binding::Code;
+use crate::binding::{Bindings, Code};
 use crate::jni_env::Jni;
 
+/// The number of integer arguments that the calling convention passes in registers.
 const INTEGER_REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
 const FLOAT_REGISTERS: usize = 8;
-/// The two numbers of words that `abi.c` can pass. The second is enough for any method.
+/// `abi.c` passes either this many integer and stack words, or [`ALL_WORDS`].
 const FEW_WORDS: usize = 16;
+/// Enough words for a method with the most parameters that Java allows.
 const ALL_WORDS: usize = 272;
 
 unsafe extern "C" {
+    /// Calls `function` with eight `floats` and `count` `words`. It is defined in `abi.c`.
     fn minidvm_jni_call_out(
         function: Code,
         floats: *const u64,
@@ -23,17 +29,22 @@ unsafe extern "C" {
     ) -> u64;
 }
 
-/// Every native method of a program gets the same entry, which finds the function on each call: it can change.
+/// Binds every native method outside the class library to [`call`]. The C function is looked up on
+/// each call, because `RegisterNatives` can change it.
 pub fn bind(_: Env, method: &'static Method) -> Result<Option<RawNative>> {
     Ok((method.is_native() && !method.class().is_boot()).then_some(call))
 }
 
+/// Calls the C function of `method`, and returns the bits of its result. The function gets the
+/// `JNIEnv`, then the receiver or the `java.lang.Class` object, then the arguments.
 pub fn call(env: Env, method: &'static Method, arguments: Arguments) -> Result<u64> {
-    let code = Shared::of(env.vm()).bindings.find(env, method)?;
-    let class = method
-        .is_static()
-        .then(|| method.class().mirror(env).map(Value::from))
-        .transpose()?;
+    let code = Bindings::of(env.vm()).find(env, method)?;
+    let class = if method.is_static() {
+        Some(Value::from(method.class().mirror(env)?))
+    } else {
+        None
+    };
+
     Jni::with_frame(env, method.class().loader(), |jni| {
         let mut placed = Placement::new();
         placed.push(
@@ -43,24 +54,25 @@ pub fn call(env: Env, method: &'static Method, arguments: Arguments) -> Result<u
         for value in class.into_iter().chain(arguments.values(env, method)) {
             placed.push(value.letter(), jni.to_word(value)?);
         }
-        // SAFETY: whoever loaded the library vouches that the function has the method's signature.
+        // SAFETY: the arguments follow the method's signature, and JNI requires a function that is
+        // bound to the method to have that signature.
         let result = jni.run_c(|| unsafe { placed.call(code, method.return_letter()) })?;
         jni.value_of(method.return_letter(), result)
             .map(Value::bits)
     })
 }
 
-/// Arguments where the calling convention wants them.
+/// The arguments of one call, placed where the calling convention expects them.
 struct Placement {
     floats: [u64; FLOAT_REGISTERS],
-    /// The integer registers, then the stack.
+    /// The contents of the integer registers, followed by the words on the stack.
     words: SmallVec<[u64; FEW_WORDS]>,
     floats_used: usize,
     integers_used: usize,
 }
 
-fn is_float(letter: u8) -> bool {
-    matches!(letter, b'F' | b'D')
+fn is_float(shorty: u8) -> bool {
+    matches!(shorty, b'F' | b'D')
 }
 
 impl Placement {
@@ -73,22 +85,30 @@ impl Placement {
         }
     }
 
-    fn push(&mut self, letter: u8, word: u64) {
-        let (registers, used) = match is_float(letter) {
-            true => (&mut self.floats[..], &mut self.floats_used),
-            false => (
+    /// Puts an argument in the next free register of its kind, or else on the stack.
+    fn push(&mut self, shorty: u8, word: u64) {
+        let (registers, used) = if is_float(shorty) {
+            (&mut self.floats[..], &mut self.floats_used)
+        } else {
+            (
                 &mut self.words[..INTEGER_REGISTERS],
                 &mut self.integers_used,
-            ),
+            )
         };
         match registers.get_mut(*used) {
-            Some(register) => (*register, *used) = (word, *used + 1),
+            Some(register) => {
+                *register = word;
+                *used += 1;
+            }
             None => self.words.push(word),
         }
     }
 
+    /// Calls `code` with the arguments, and returns the bits of its result.
+    ///
     /// # Safety
-    /// `code` must take these arguments, and return a type with this letter.
+    /// `code` must be a C function that takes these arguments and returns the type whose shorty is
+    /// `result`.
     unsafe fn call(mut self, code: Code, result: u8) -> u64 {
         let count = if self.words.len() <= FEW_WORDS {
             FEW_WORDS
@@ -96,7 +116,8 @@ impl Placement {
             ALL_WORDS
         };
         self.words.resize(count, 0);
-        // SAFETY: by the contract; the arrays have the lengths that `abi.c` reads.
+        // SAFETY: the caller guarantees the function's signature. `floats` has 8 elements and
+        // `words` has `count`, which is what `abi.c` reads.
         unsafe {
             minidvm_jni_call_out(
                 code,

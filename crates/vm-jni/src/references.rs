@@ -1,13 +1,20 @@
-//! References, and the tables that they point into.
+//! JNI references, and the tables that they index. Android calls these indirect reference tables.
 //!
-//! A reference is a position in a table and a serial number, so one that has been deleted, or has outlived its frame,
-//! is recognised and does not reach whatever has its place now.
+//! C code never sees an object's address. A reference holds a position in a table and the serial
+//! number of the entry that was created there. When a reference is deleted or its frame ends, a new
+//! entry at that position gets another serial number. A stale reference is therefore recognised,
+//! and never reaches the wrong object.
 
 use std::num::NonZeroU32;
 
 use vm_heap::{ObjRef, RootSlot};
 
-/// The numbers are those of `jobjectRefType`.
+/// The number of low bits of a reference that hold its [`Kind`].
+const KIND_BITS: u32 = 2;
+/// The position of the serial number in a reference.
+const SERIAL_SHIFT: u32 = 32;
+
+/// The kind of a reference. The values are those of JNI's `jobjectRefType`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Local = 1,
@@ -15,7 +22,8 @@ pub enum Kind {
     WeakGlobal = 3,
 }
 
-/// A `jobject`: the serial number in the upper half, then the position, then two bits for the kind.
+/// A `jobject`. From the highest bit down, it holds a 32-bit serial number, a 30-bit position and a
+/// 2-bit kind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Ref(pub u64);
@@ -23,52 +31,55 @@ pub struct Ref(pub u64);
 impl Ref {
     pub const NULL: Ref = Ref(0);
 
-    /// `None` for null, and for some of what never was a reference.
+    /// Returns the reference's kind, or `None` if its kind bits are zero, as they are in null.
     pub fn kind(self) -> Option<Kind> {
         [
             None,
             Some(Kind::Local),
             Some(Kind::Global),
             Some(Kind::WeakGlobal),
-        ][self.0 as usize & 3]
+        ][self.0 as usize & ((1 << KIND_BITS) - 1)]
     }
 
     fn position(self) -> usize {
-        (self.0 as u32 >> 2) as usize
+        (self.0 as u32 >> KIND_BITS) as usize
     }
 
     fn serial(self) -> Option<NonZeroU32> {
-        NonZeroU32::new((self.0 >> 32) as u32)
+        NonZeroU32::new((self.0 >> SERIAL_SHIFT) as u32)
     }
 }
 
 #[derive(Default)]
 struct Entry {
-    /// Null in a weak entry that has been cleared.
+    /// The object. It is null if the entry is free, or is a weak one that has been cleared.
     root: RootSlot,
-    /// `None` while the entry is free.
+    /// The serial number of the entry's reference, or `None` while the entry is free.
     serial: Option<NonZeroU32>,
 }
 
-/// Where a frame of local references begins.
+/// The start of a frame of local references: the lengths that the table's two lists had when the
+/// frame was pushed.
 #[derive(Clone, Copy, Default)]
 struct Frame {
     entries: usize,
     holes: usize,
 }
 
-/// A stack of frames, of which the tables of global references use only the outermost.
+/// A table of references, organised as a stack of frames. Popping a frame deletes all references
+/// that were created in it. The tables of global references never push a frame.
 #[derive(Default)]
 pub struct Table {
     entries: Vec<Entry>,
-    /// The free entries of each frame in turn.
+    /// The positions of free entries, grouped by frame, with the innermost frame's last.
     holes: Vec<usize>,
     frames: Vec<Frame>,
     last_serial: u32,
 }
 
 impl Table {
-    /// A thousand times what Android allows, and well within a reference's bits.
+    /// The most references that a table holds. It is about a thousand times Android's limit, and
+    /// fits in a reference's position bits.
     pub const CAPACITY: usize = 1 << 26;
 
     fn innermost(&self) -> Frame {
@@ -79,11 +90,13 @@ impl Table {
         count <= Table::CAPACITY - self.entries.len()
     }
 
-    /// `None` if the table is full.
+    /// Creates a reference to `object` in the innermost frame. Returns `None` if the table is full.
     pub fn add(&mut self, kind: Kind, object: ObjRef) -> Option<Ref> {
         if self.holes.len() == self.innermost().holes {
-            self.has_room_for(1)
-                .then(|| self.holes.push(self.entries.len()))?;
+            if !self.has_room_for(1) {
+                return None;
+            }
+            self.holes.push(self.entries.len());
             self.entries.push(Entry::default());
         }
         let position = self.holes.pop()?;
@@ -92,33 +105,35 @@ impl Table {
             root: RootSlot::new(Some(object)),
             serial: NonZeroU32::new(self.last_serial),
         };
-        Some(Ref(u64::from(self.last_serial) << 32
-            | (position as u64) << 2
-            | kind as u64))
+        let serial = u64::from(self.last_serial) << SERIAL_SHIFT;
+        Some(Ref(serial | (position as u64) << KIND_BITS | kind as u64))
     }
 
-    /// `None` unless the reference is live.
+    /// Returns the slot that `reference` names, or `None` if the reference is not live.
     pub fn get(&self, reference: Ref) -> Option<&RootSlot> {
         let entry = self.entries.get(reference.position())?;
         (entry.serial? == reference.serial()?).then_some(&entry.root)
     }
 
-    /// Does nothing unless the reference is live.
+    /// Deletes a reference. Does nothing if the reference is not live.
     pub fn remove(&mut self, reference: Ref) {
         let position = reference.position();
         if self.get(reference).is_some() {
             self.entries[position] = Entry::default();
-            // An outer frame's entry must not go to an inner frame, whose end would not free it.
-            self.holes
-                .extend((position >= self.innermost().entries).then_some(position));
+            // An inner frame must not reuse an outer frame's entry, because popping the inner
+            // frame would not free it.
+            if position >= self.innermost().entries {
+                self.holes.push(position);
+            }
         }
     }
 
+    /// Returns the number of frames that have been pushed and not popped.
     pub fn depth(&self) -> usize {
         self.frames.len()
     }
 
-    /// Returns the depth that it had.
+    /// Starts a new frame, and returns the depth that the table had before.
     pub fn push_frame(&mut self) -> usize {
         self.frames.push(Frame {
             entries: self.entries.len(),
@@ -127,7 +142,7 @@ impl Table {
         self.frames.len() - 1
     }
 
-    /// Frees the frames beyond `depth`.
+    /// Pops frames until `depth` of them are left, and deletes their references.
     pub fn pop_frames(&mut self, depth: usize) {
         if let Some(first) = self.frames.drain(depth..).next() {
             self.entries.truncate(first.entries);
@@ -135,6 +150,7 @@ impl Table {
         }
     }
 
+    /// Returns the slots that hold an object.
     pub fn roots(&self) -> impl Iterator<Item = &RootSlot> {
         self.entries
             .iter()

@@ -1,27 +1,50 @@
-//! What C code passes and gets back. Only C code makes a [`Text`] or a [`Span`], and JNI's rules vouch for its pointers.
+//! The Rust types of the values that C code passes to JNI functions and gets back.
+//!
+//! Each has the same representation as a type in `jni.h`. Rust code cannot construct a [`Text`] or
+//! a [`Span`]: they only arrive as arguments, and JNI's rules require their pointers to be valid.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 use vm_dex::{Mutf8, Mutf8Buf};
-use vm_interp::{Result, errors};
+use vm_interp::{Field, Method, Result, errors};
 
+use crate::function_table::{SameAbi, same_abi};
 use crate::jni_env::Jni;
 use crate::references::Ref;
+
+same_abi! {
+    Boolean => jni_sys::jboolean,
+    Status => jni_sys::jint,
+    Version => jni_sys::jint,
+    Ref => jni_sys::jobject,
+    Text<'_> => *const c_char,
+    Option<&Method> => jni_sys::jmethodID,
+    Option<&Field> => jni_sys::jfieldID,
+    i32 => jni_sys::jobjectRefType,
+    usize => *mut c_void,
+}
+
+impl<T: SameAbi<C>, C> SameAbi<*const C> for Span<T> {}
+impl<T: SameAbi<C>, C> SameAbi<*mut C> for Span<T> {}
+impl<T: SameAbi<C>, C> SameAbi<*mut C> for Out<'_, T> {}
 
 /// A `jboolean`. Any value but zero is true.
 pub type Boolean = u8;
 
-/// Where C code wants a result, if it does.
+/// An out parameter: a pointer to where C code wants a result, or null if it wants none.
 pub type Out<'c, T> = Option<&'c mut MaybeUninit<T>>;
 
+/// Stores `value` through an out parameter, unless that is null.
 pub fn report<T>(out: Out<T>, value: T) {
     if let Some(out) = out {
         out.write(value);
     }
 }
 
+/// The status code that many JNI functions return. Its default is `JNI_ERR`, which is what a
+/// function returns when it throws.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Status(i32);
@@ -45,9 +68,10 @@ impl Default for Status {
 pub struct Version(pub i32);
 
 impl Version {
-    /// That of Java 10 to 18.
+    /// `JNI_VERSION_10`, which is the version of Java 10 to 18.
     pub const LATEST: Version = Version(0x000a_0000);
 
+    /// Returns whether this is one of JNI's versions: 1.1, 1.2, 1.4, 1.6, 1.8, 9 or 10.
     pub fn is_supported(self) -> bool {
         matches!(
             self.0,
@@ -62,26 +86,35 @@ impl Version {
 pub struct Text<'c>(*const c_char, PhantomData<&'c CStr>);
 
 impl<'c> Text<'c> {
+    /// Returns the string, or `None` for null.
     pub fn nullable(self) -> Option<&'c Mutf8> {
-        // SAFETY: C code vouches for the string.
-        (!self.0.is_null()).then(|| Mutf8::new(unsafe { CStr::from_ptr(self.0) }.to_bytes()))
+        if self.0.is_null() {
+            return None;
+        }
+        // SAFETY: only C code creates a `Text`, and JNI requires it to pass a zero-terminated
+        // string that lasts until the function returns.
+        Some(Mutf8::new(unsafe { CStr::from_ptr(self.0) }.to_bytes()))
     }
 
+    /// Returns the string, or throws `NullPointerException` for null.
     pub fn get(self, jni: Jni) -> Result<&'c Mutf8> {
         self.nullable()
             .ok_or_else(|| jni.throw(errors::NULL_POINTER, "JNI: null in place of a name"))
     }
 
-    /// For text that a person reads. Libraries often pass standard UTF-8, which differs beyond the basic plane.
+    /// Like [`Text::nullable`], but also accepts standard UTF-8, which libraries often pass. The
+    /// two encodings differ for characters above U+FFFF. An invalid byte becomes U+FFFD.
     pub fn lenient(self) -> Option<Mutf8Buf> {
-        self.nullable().map(|text| match text.is_well_formed() {
-            true => text.to_owned(),
-            false => Mutf8::encode(&String::from_utf8_lossy(text.as_bytes())).into_owned(),
-        })
+        let text = self.nullable()?;
+        if text.is_well_formed() {
+            Some(text.to_owned())
+        } else {
+            Some(Mutf8::encode(&String::from_utf8_lossy(text.as_bytes())).into_owned())
+        }
     }
 }
 
-/// The start of an array in C code's memory, whose length is another argument.
+/// A pointer to an array in C code's memory. The array's length is passed as another argument.
 #[repr(transparent)]
 pub struct Span<T>(*mut T);
 
@@ -90,6 +123,7 @@ impl<T> Span<T> {
         self.0.is_null()
     }
 
+    /// Returns a non-null pointer to the array. Throws if it is null and `length` is not zero.
     fn start(&self, jni: Jni, length: usize) -> Result<*mut T> {
         match self.0 {
             _ if length == 0 => Ok(std::ptr::dangling_mut()),
@@ -100,48 +134,49 @@ impl<T> Span<T> {
         }
     }
 
-    pub fn read(&self, jni: Jni, length: usize) -> Result<&[T]> {
-        // SAFETY: C code vouches for the length.
-        self.start(jni, length)
-            .map(|start| unsafe { std::slice::from_raw_parts(start, length) })
-    }
-
-    /// `from` and the array may overlap, and neither need be aligned: C code may point into a `byte[]`.
+    /// Returns the array as a slice.
     ///
     /// # Safety
-    /// `from` must address `length` elements.
+    /// The array must be null, or be aligned and hold `length` elements.
+    pub unsafe fn read(&self, jni: Jni, length: usize) -> Result<&[T]> {
+        let start = self.start(jni, length)?;
+        // SAFETY: `start` is not null, and the caller guarantees the length and the alignment.
+        Ok(unsafe { std::slice::from_raw_parts(start, length) })
+    }
+
+    /// Copies `length` elements from `from` into the array. The two may overlap and need not be
+    /// aligned, because C code may pass a pointer into a Java `byte[]`.
+    ///
+    /// # Safety
+    /// `from` must point to `length` elements, and the array must be null or have room for them.
     pub unsafe fn fill(&self, jni: Jni, from: *const T, length: usize) -> Result<()> {
-        // SAFETY: by the contract; C code vouches for the length.
+        // SAFETY: the caller guarantees that both sides have `length` elements.
         self.start(jni, length).map(|start| unsafe {
             from.cast::<u8>()
                 .copy_to(start.cast(), length * size_of::<T>())
         })
     }
 
-    /// The other way round from [`Span::fill`].
+    /// Copies `length` elements from the array to `to`. It is the reverse of [`Span::fill`].
     ///
     /// # Safety
-    /// `to` must address `length` elements.
+    /// `to` must have room for `length` elements, and the array must be null or hold that many.
     pub unsafe fn drain(&self, jni: Jni, to: *mut T, length: usize) -> Result<()> {
-        // SAFETY: by the contract; C code vouches for the length.
+        // SAFETY: the caller guarantees that both sides have `length` elements.
         self.start(jni, length).map(|start| unsafe {
             to.cast::<u8>()
                 .copy_from(start.cast(), length * size_of::<T>())
         })
     }
-
-    pub fn write(&self, jni: Jni, values: &[T]) -> Result<()> {
-        // SAFETY: the pointer and the length are the slice's.
-        unsafe { self.fill(jni, values.as_ptr(), values.len()) }
-    }
 }
 
-/// A count that C code has passed.
+/// Converts a count that C code has passed to a `usize`. Throws if it is negative.
 pub fn count(jni: Jni, count: i32) -> Result<usize> {
     usize::try_from(count).map_err(|_| jni.misuse(format_args!("a count of {count}")))
 }
 
-/// The C type of a field's value.
+/// A C type that a field's value can have. It converts to and from the 64-bit word in which the VM
+/// passes values.
 pub trait Word: Default {
     const IS_REFERENCE: bool = false;
 
@@ -150,6 +185,7 @@ pub trait Word: Default {
     fn into_word(self) -> u64;
 }
 
+/// Implements [`Word`] for each row's type, given its conversions from and to a word.
 macro_rules! words {
     ($($type:ty, |$word:ident| $from:expr, |$value:ident| $into:expr;)*) => {$(
         impl Word for $type {

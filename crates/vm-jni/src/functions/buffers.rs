@@ -1,11 +1,15 @@
-//! Direct buffers.
+//! The JNI functions for direct buffers, which are `java.nio` buffers over native memory.
 
 use vm_interp::{Result, args};
 
 use crate::jni_env::{Jni, JniEnv};
 use crate::references::Ref;
 
-pub extern "C" fn new(env: &JniEnv, address: usize, capacity: i64) -> Ref {
+/// Implements `NewDirectByteBuffer`.
+///
+/// # Safety
+/// `address` must point to `capacity` bytes that stay valid while Java code uses the buffer.
+pub unsafe extern "C" fn new(env: &JniEnv, address: usize, capacity: i64) -> Ref {
     env.enter(|jni| {
         let checked = i32::try_from(capacity)
             .ok()
@@ -17,12 +21,10 @@ pub extern "C" fn new(env: &JniEnv, address: usize, capacity: i64) -> Ref {
     })
 }
 
-/// The address and the capacity; `None` for what is not a direct buffer.
+/// Returns a direct buffer's address and capacity, or `None` if `buffer` is not a direct buffer.
 fn memory_of(jni: Jni, buffer: Ref) -> Result<Option<(i64, i32)>> {
-    let (any, direct) = (
-        jni.boot_class("java/nio/Buffer")?,
-        jni.boot_class("sun/nio/ch/DirectBuffer")?,
-    );
+    let any = jni.boot_class("java/nio/Buffer")?;
+    let direct = jni.boot_class("sun/nio/ch/DirectBuffer")?;
     let buffer = jni
         .nullable(buffer)?
         .filter(|buffer| buffer.is_instance_of(any) && buffer.is_instance_of(direct));
@@ -34,11 +36,13 @@ fn memory_of(jni: Jni, buffer: Ref) -> Result<Option<(i64, i32)>> {
     }))
 }
 
+/// Implements `GetDirectBufferAddress`. Returns null for anything but a direct buffer.
 pub extern "C" fn address(env: &JniEnv, buffer: Ref) -> usize {
     env.enter(|jni| memory_of(jni, buffer))
         .map_or(0, |(address, _)| address as usize)
 }
 
+/// Implements `GetDirectBufferCapacity`. Returns -1 for anything but a direct buffer.
 pub extern "C" fn capacity(env: &JniEnv, buffer: Ref) -> i64 {
     env.enter(|jni| memory_of(jni, buffer))
         .map_or(-1, |(_, capacity)| capacity.into())

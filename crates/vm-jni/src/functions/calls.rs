@@ -1,38 +1,31 @@
-//! Calling Java. The 93 functions of the table are in `abi.c`, and all come here with an array of arguments.
+//! The JNI functions that call Java methods.
+//!
+//! The 93 variants of `Call<Type>Method` and `NewObject` are defined in `abi.c`, because most of
+//! them are variadic. Each collects its arguments in an array and calls [`minidvm_jni_call_in`].
 
 use smallvec::SmallVec;
 use vm_interp::{Method, Result, Selector, Value, errors};
 
-use super::{Function, objects};
+use super::objects;
 use crate::jni_env::{Jni, JniEnv};
 use crate::references::Ref;
 use crate::types::{Span, Text};
 
-// SAFETY: `abi.c` defines them, with three forms for each of ten result types, and nothing writes them.
-unsafe extern "C" {
-    #[link_name = "minidvm_jni_new_object"]
-    pub safe static NEW_OBJECT: [Function; 3];
-    #[link_name = "minidvm_jni_virtual_calls"]
-    pub safe static VIRTUAL: [Function; 30];
-    #[link_name = "minidvm_jni_nonvirtual_calls"]
-    pub safe static NONVIRTUAL: [Function; 30];
-    #[link_name = "minidvm_jni_static_calls"]
-    pub safe static STATIC: [Function; 30];
-}
-
-/// A `jmethodID`.
+/// A `jmethodID`, which is the address of the method, or null.
 pub type MethodId = Option<&'static Method>;
 
+/// How a method is called. The variants match `enum kind` in `abi.c`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C)]
-#[allow(dead_code, reason = "abi.c makes them")]
-enum Kind {
+#[allow(dead_code, reason = "only abi.c constructs the variants")]
+enum CallKind {
     Virtual,
     Nonvirtual,
     Static,
     New,
 }
 
+/// Implements `GetMethodID` and `GetStaticMethodID`. Both initialise the class.
 pub extern "C" fn method_id<const IS_STATIC: bool>(
     env: &JniEnv,
     class: Ref,
@@ -40,8 +33,11 @@ pub extern "C" fn method_id<const IS_STATIC: bool>(
     signature: Text,
 ) -> MethodId {
     env.enter(|jni| {
-        let (class, name, signature) = (jni.class(class)?, name.get(jni)?, signature.get(jni)?);
+        let class = jni.class(class)?;
+        let name = name.get(jni)?;
+        let signature = signature.get(jni)?;
         class.initialize(jni.env)?;
+
         let is_inherited_constructor =
             |method: &Method| method.is_constructor() && method.class() != class;
         let method = class.resolve_method(Selector::Text(name, signature));
@@ -58,64 +54,83 @@ pub extern "C" fn method_id<const IS_STATIC: bool>(
     })
 }
 
+/// Returns the method, or throws `NullPointerException` if the id is null.
 pub fn required(jni: Jni, method: MethodId) -> Result<&'static Method> {
     method.ok_or_else(|| jni.throw(errors::NULL_POINTER, "JNI: null in place of a method"))
 }
 
-fn parameter_letters(method: &Method) -> &'static [u8] {
+/// Returns the shorty of each parameter of `method`, without the receiver.
+fn parameter_shorties(method: &Method) -> &'static [u8] {
     method.shorty().get(1..).unwrap_or_default()
 }
 
+/// Gives `abi.c` the shorties of a method's parameters, so that it can read a `va_list`.
 #[unsafe(no_mangle)]
 extern "C" fn minidvm_jni_parameters(method: MethodId, count: &mut usize) -> *const u8 {
-    let letters = method.map(parameter_letters).unwrap_or_default();
-    *count = letters.len();
-    letters.as_ptr()
+    let shorties = method.map(parameter_shorties).unwrap_or_default();
+    *count = shorties.len();
+    shorties.as_ptr()
 }
 
-/// `target` is the receiver, or the class. A caller that has no use for an object gets no reference to delete.
+/// Calls a Java method for `abi.c`, and returns the bits of the result.
+///
+/// `target` is the receiver, or the class for a static method or a constructor. If `wants_object`
+/// does not agree with the method's result type, the result is zero. This means that
+/// `CallVoidMethod` creates no local reference that its caller would not know to delete.
+///
+/// # Safety
+/// `arguments` must hold a value of the right type for each parameter of `method`.
 #[unsafe(no_mangle)]
-extern "C" fn minidvm_jni_call_in(
+unsafe extern "C" fn minidvm_jni_call_in(
     env: &JniEnv,
-    kind: Kind,
+    kind: CallKind,
     target: Ref,
     method: MethodId,
     arguments: Span<u64>,
     wants_object: bool,
 ) -> u64 {
-    env.enter(
-        |jni| match call(jni, kind, target, required(jni, method)?, arguments)? {
-            result if wants_object == matches!(result, Value::Object(_)) => jni.to_word(result),
-            _ => Ok(0),
-        },
-    )
+    env.enter(|jni| {
+        let method = required(jni, method)?;
+        // SAFETY: the caller passes a value of the right type for each parameter.
+        let result = unsafe { call(jni, kind, target, method, arguments) }?;
+        if wants_object == matches!(result, Value::Object(_)) {
+            jni.to_word(result)
+        } else {
+            Ok(0)
+        }
+    })
 }
 
-fn call<'e>(
+/// Checks that `method` suits `kind` and `target`, converts the arguments, and invokes it.
+///
+/// # Safety
+/// `words` must hold a value of the right type for each parameter of `method`.
+unsafe fn call<'e>(
     jni: Jni<'e>,
-    kind: Kind,
+    kind: CallKind,
     target: Ref,
     method: &'static Method,
     words: Span<u64>,
 ) -> Result<Value<'e>> {
-    if method.is_static() != (kind == Kind::Static)
-        || (kind == Kind::New && !method.is_constructor())
+    if method.is_static() != (kind == CallKind::Static)
+        || (kind == CallKind::New && !method.is_constructor())
     {
         return Err(jni.misuse(format_args!(
             "{method} is not the kind of method that this function calls"
         )));
     }
-    let letters = parameter_letters(method);
-    if letters.len() > usize::from(u8::MAX) {
+    let shorties = parameter_shorties(method);
+    if shorties.len() > usize::from(u8::MAX) {
         return Err(jni.throw(
             errors::LINKAGE,
             format_args!("{method} has too many parameters"),
         ));
     }
+
     let receiver = match kind {
-        Kind::Static => None,
-        Kind::New => Some(objects::instantiate(jni, jni.class(target)?)?),
-        Kind::Virtual | Kind::Nonvirtual => Some(jni.object(target)?),
+        CallKind::Static => None,
+        CallKind::New => Some(objects::instantiate(jni, jni.class(target)?)?),
+        CallKind::Virtual | CallKind::Nonvirtual => Some(jni.object(target)?),
     };
     if let Some(receiver) = receiver.filter(|receiver| !receiver.is_instance_of(method.class())) {
         return Err(jni.misuse(format_args!(
@@ -123,24 +138,23 @@ fn call<'e>(
             receiver.class()
         )));
     }
-    let given = letters
-        .iter()
-        .zip(words.read(jni, letters.len())?)
-        .map(|(&letter, &word)| jni.value_of(letter, word));
-    let arguments: SmallVec<[Value; 8]> = receiver
-        .map(|receiver| Ok(receiver.into()))
-        .into_iter()
-        .chain(given)
-        .collect::<Result<_>>()?;
+
+    // SAFETY: the caller passes one word for each parameter.
+    let words = unsafe { words.read(jni, shorties.len()) }?;
+    let mut arguments: SmallVec<[Value; 8]> = SmallVec::new();
+    arguments.extend(receiver.map(Value::from));
+    for (&shorty, &word) in shorties.iter().zip(words) {
+        arguments.push(jni.value_of(shorty, word)?);
+    }
+
     let method = match receiver {
-        Some(receiver) if kind == Kind::Virtual => receiver.class().select(jni.env, method)?,
+        Some(receiver) if kind == CallKind::Virtual => receiver.class().select(jni.env, method)?,
         _ => method,
     };
-    jni.invoke(method, &arguments).map(|result| {
-        if kind == Kind::New {
-            receiver.into()
-        } else {
-            result
-        }
-    })
+    let result = jni.invoke(method, &arguments)?;
+    if kind == CallKind::New {
+        Ok(receiver.into())
+    } else {
+        Ok(result)
+    }
 }

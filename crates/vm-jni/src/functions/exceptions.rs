@@ -1,4 +1,4 @@
-//! The pending exception.
+//! The JNI functions that throw, inspect and clear the thread's pending exception.
 
 use vm_interp::{Obj, Result, Selector, args};
 
@@ -6,7 +6,7 @@ use crate::jni_env::{Jni, JniEnv, fatal};
 use crate::references::Ref;
 use crate::types::{Boolean, Status, Text};
 
-/// Throws what `make` gives, in place of any pending exception.
+/// Discards any pending exception, and throws the object that `make` returns.
 fn replace_pending(env: &JniEnv, make: impl for<'e> FnOnce(Jni<'e>) -> Result<Obj<'e>>) -> Status {
     env.enter_as_is(|jni| {
         jni.take_exception();
@@ -15,10 +15,13 @@ fn replace_pending(env: &JniEnv, make: impl for<'e> FnOnce(Jni<'e>) -> Result<Ob
     })
 }
 
+/// Implements `Throw`.
 pub extern "C" fn throw(env: &JniEnv, throwable: Ref) -> Status {
     replace_pending(env, |jni| jni.instance(throwable, jni.known().throwable))
 }
 
+/// Implements `ThrowNew`. A null message selects the constructor without parameters, if the class
+/// declares one.
 pub extern "C" fn throw_new(env: &JniEnv, class: Ref, message: Text) -> Status {
     replace_pending(env, |jni| {
         let class = jni.class(class)?;
@@ -41,19 +44,23 @@ pub extern "C" fn throw_new(env: &JniEnv, class: Ref, message: Text) -> Status {
     })
 }
 
+/// Implements `ExceptionOccurred`.
 pub extern "C" fn occurred(env: &JniEnv) -> Ref {
     env.enter_as_is(|jni| jni.new_local(jni.exception()))
 }
 
+/// Implements `ExceptionCheck`.
 pub extern "C" fn check(env: &JniEnv) -> Boolean {
     env.enter_as_is(|jni| Ok(jni.exception().is_some().into()))
 }
 
+/// Implements `ExceptionClear`.
 pub extern "C" fn clear(env: &JniEnv) {
     env.enter_as_is(|jni| Ok(jni.take_exception().is_some()));
 }
 
-/// Prints the exception and clears it, along with whatever the printing throws.
+/// Implements `ExceptionDescribe`. Prints the pending exception and clears it. An exception that
+/// the printing throws is cleared too.
 pub extern "C" fn describe(env: &JniEnv) {
     env.enter_as_is(|jni| {
         jni.take_exception().map_or(Ok(()), |pending| {
@@ -63,6 +70,7 @@ pub extern "C" fn describe(env: &JniEnv) {
     clear(env);
 }
 
+/// Implements `FatalError`, which ends the process.
 pub extern "C" fn fatal_error(_: &JniEnv, message: Text) -> ! {
     fatal(format_args!(
         "fatal error in a native library: {}",

@@ -1,4 +1,6 @@
-//! Fields. A field knows whether it is static, so one function serves both kinds.
+//! The JNI functions for fields.
+//!
+//! A field's id tells whether the field is static, so the same functions serve both kinds.
 
 use vm_dex::Mutf8;
 use vm_interp::{Class, Field, Obj, Result, errors};
@@ -7,9 +9,10 @@ use crate::jni_env::{Jni, JniEnv};
 use crate::references::Ref;
 use crate::types::{Text, Word};
 
-/// A `jfieldID`.
+/// A `jfieldID`, which is the address of the field, or null.
 pub type FieldId = Option<&'static Field>;
 
+/// Implements `GetFieldID` and `GetStaticFieldID`. Both initialise the class.
 pub extern "C" fn id<const IS_STATIC: bool>(
     env: &JniEnv,
     class: Ref,
@@ -17,10 +20,14 @@ pub extern "C" fn id<const IS_STATIC: bool>(
     descriptor: Text,
 ) -> FieldId {
     env.enter(|jni| {
-        let (class, name, descriptor) = (jni.class(class)?, name.get(jni)?, descriptor.get(jni)?);
+        let class = jni.class(class)?;
+        let name = name.get(jni)?;
+        let descriptor = descriptor.get(jni)?;
         class.initialize(jni.env)?;
+
         let field = find(class, name, descriptor, IS_STATIC);
-        let (kind, class) = (if IS_STATIC { "static " } else { "" }, class.descriptor());
+        let kind = if IS_STATIC { "static " } else { "" };
+        let class = class.descriptor();
         let missing = format_args!(
             "no {kind}\"{descriptor}\" field \"{name}\" in class \"{class}\" or its superclasses"
         );
@@ -30,7 +37,8 @@ pub extern "C" fn id<const IS_STATIC: bool>(
     })
 }
 
-/// Finds a field as an instruction would, except that a field of the other kind does not hide it.
+/// Searches `class`, its interfaces and its superclasses for a field. Unlike in bytecode, a static
+/// field does not hide an inherited instance field of the same name, nor the reverse.
 fn find(class: &'static Class, name: &Mutf8, descriptor: &Mutf8, is_static: bool) -> FieldId {
     let declared = |owner: &Class| {
         owner
@@ -45,11 +53,13 @@ fn find(class: &'static Class, name: &Mutf8, descriptor: &Mutf8, is_static: bool
     })
 }
 
+/// Returns the field, or throws `NullPointerException` if the id is null.
 pub fn required(jni: Jni, field: FieldId) -> Result<&'static Field> {
     field.ok_or_else(|| jni.throw(errors::NULL_POINTER, "JNI: null in place of a field"))
 }
 
-/// The field, and the object that has it.
+/// Returns the object that holds the field's value, and the field. A static field is held by its
+/// class's mirror (the `java.lang.Class` object).
 fn locate<T: Word>(jni: Jni, target: Ref, field: FieldId) -> Result<(Obj, &'static Field)> {
     let field = required(jni, field)?;
     if T::IS_REFERENCE != (field.letter() == b'L') {
@@ -65,6 +75,7 @@ fn locate<T: Word>(jni: Jni, target: Ref, field: FieldId) -> Result<(Obj, &'stat
     Ok((holder?, field))
 }
 
+/// Implements `Get<Type>Field` and `GetStatic<Type>Field`.
 pub extern "C" fn get<T: Word>(env: &JniEnv, target: Ref, field: FieldId) -> T {
     env.enter(|jni| {
         let (holder, field) = locate::<T>(jni, target, field)?;
@@ -72,7 +83,11 @@ pub extern "C" fn get<T: Word>(env: &JniEnv, target: Ref, field: FieldId) -> T {
     })
 }
 
-pub extern "C" fn set<T: Word>(env: &JniEnv, target: Ref, field: FieldId, value: T) {
+/// Implements `Set<Type>Field` and `SetStatic<Type>Field`.
+///
+/// # Safety
+/// If `value` is a reference, it must be null or refer to an instance of the field's type.
+pub unsafe extern "C" fn set<T: Word>(env: &JniEnv, target: Ref, field: FieldId, value: T) {
     env.enter(|jni| {
         let (holder, field) = locate::<T>(jni, target, field)?;
         jni.value_of(field.letter(), value.into_word())

@@ -1,4 +1,7 @@
-//! The functions of `JNIEnv`, and their table.
+//! The functions of `JNIEnv`, and the table through which C code calls them.
+//!
+//! Each submodule implements one group of functions. This module puts them in the table under
+//! their names in `jni.h`, and `function_table` checks their signatures.
 
 mod arrays;
 mod buffers;
@@ -10,80 +13,273 @@ mod objects;
 mod reflection;
 mod strings;
 
+use std::ffi::{c_char, c_void};
 use std::sync::LazyLock;
 
+use crate::function_table::slot;
+use crate::jni_env::EnvFunctions;
 use crate::references::Ref;
 use crate::types::Boolean;
 
-/// The address of a function, of whatever type.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Function(usize);
-
-macro_rules! functions {
-    ($($function:expr),* $(,)?) => { &[$(Function($function as *const () as usize)),*] };
-}
-
-/// One function for each of the eight primitive types, in JNI's order.
-macro_rules! for_primitives {
-    ($module:ident::$function:ident) => {
-        for_primitives!($module::$function: Boolean, i8, u16, i16, i32, i64, f32, f64)
+/// Puts each Rust function in the slot that its row names. Version 9 of the table is the last
+/// that this VM implements; `JNI_VERSION_10` added no function.
+macro_rules! entries {
+    ($table:ident, { $($name:ident => $function:expr,)* }) => {
+        $(slot!($table, v9.$name).set($function);)*
     };
-    ($module:ident::$function:ident: $($type:ty),*) => { functions![$($module::$function::<$type>),*] };
 }
 
-pub fn table() -> *const Function {
-    static TABLE: LazyLock<Vec<Function>> = LazyLock::new(build);
-    TABLE.as_ptr()
+/// Fills each named slot with the function that `abi.c` defines under the same name.
+macro_rules! entries_from_c {
+    ($table:ident, { $($name:ident)* }) => {$({
+        unsafe extern "C" {
+            #[link_name = concat!("minidvm_jni_", stringify!($name))]
+            fn function();
+        }
+        slot!($table, v9.$name).set_unchecked(function as *const ());
+    })*};
 }
 
-/// Each run comes with the index that the JNI specification gives its first function.
-#[rustfmt::skip]
-fn build() -> Vec<Function> {
-    let runs: &[(usize, &[Function])] = &[
-        (0, &[Function(0); 4]),
-        (4, functions![objects::version, classes::define, classes::find]),
-        (7, functions![reflection::method_id, reflection::field_id, reflection::reflect_method]),
-        (10, functions![classes::superclass, classes::is_assignable, reflection::reflect_field]),
-        (13, functions![exceptions::throw, exceptions::throw_new, exceptions::occurred]),
-        (16, functions![exceptions::describe, exceptions::clear, exceptions::fatal_error]),
-        (19, functions![objects::push_frame, objects::pop_frame, objects::new_global]),
-        (22, functions![objects::delete, objects::delete, objects::is_same]),
-        (25, functions![objects::new_local, objects::ensure_capacity, objects::allocate]),
-        (28, &calls::NEW_OBJECT),
-        (31, functions![objects::class_of, objects::is_instance, calls::method_id::<false>]),
-        (34, &calls::VIRTUAL),
-        (64, &calls::NONVIRTUAL),
-        (94, functions![fields::id::<false>, fields::get::<Ref>]),
-        (96, for_primitives!(fields::get)),
-        (104, functions![fields::set::<Ref>]),
-        (105, for_primitives!(fields::set)),
-        (113, functions![calls::method_id::<true>]),
-        (114, &calls::STATIC),
-        (144, functions![fields::id::<true>, fields::get::<Ref>]),
-        (146, for_primitives!(fields::get)),
-        (154, functions![fields::set::<Ref>]),
-        (155, for_primitives!(fields::set)),
-        (163, functions![strings::new, strings::length, strings::chars, strings::release]),
-        (167, functions![strings::new_utf, strings::utf_length, strings::utf_chars, strings::release]),
-        (171, functions![arrays::length, arrays::new_of_objects, arrays::get_object, arrays::set_object]),
-        (175, functions![arrays::new::<b'Z'>, arrays::new::<b'B'>, arrays::new::<b'C'>, arrays::new::<b'S'>]),
-        (179, functions![arrays::new::<b'I'>, arrays::new::<b'J'>, arrays::new::<b'F'>, arrays::new::<b'D'>]),
-        (183, for_primitives!(arrays::elements)),
-        (191, &[Function(arrays::release as *const () as usize); 8]),
-        (199, for_primitives!(arrays::get_region)),
-        (207, for_primitives!(arrays::set_region)),
-        (215, functions![classes::register_natives, classes::unregister_natives]),
-        (217, functions![objects::monitor_enter, objects::monitor_exit, objects::java_vm]),
-        (220, functions![strings::region, strings::utf_region]),
-        (222, functions![arrays::critical, arrays::release, strings::chars, strings::release]),
-        (226, functions![objects::new_weak_global, objects::delete, exceptions::check]),
-        (229, functions![buffers::new, buffers::address, buffers::capacity]),
-        (232, functions![objects::reference_kind, classes::module]),
-    ];
-    runs.iter().fold(Vec::new(), |mut table, &(index, run)| {
-        assert_eq!(table.len(), index);
-        table.extend(run);
-        table
-    })
+/// Returns the table that every `JNIEnv` points to.
+pub fn table() -> &'static EnvFunctions {
+    static TABLE: LazyLock<EnvFunctions> = LazyLock::new(build);
+    &TABLE
+}
+
+fn build() -> EnvFunctions {
+    let mut table = EnvFunctions::empty();
+    add_classes(&mut table);
+    add_exceptions(&mut table);
+    add_objects(&mut table);
+    add_calls(&mut table);
+    add_fields(&mut table);
+    add_strings(&mut table);
+    add_arrays(&mut table);
+    table
+}
+
+/// Adds the functions for classes and reflection.
+fn add_classes(table: &mut EnvFunctions) {
+    entries!(table, {
+        DefineClass => classes::define,
+        FindClass => classes::find,
+        GetSuperclass => classes::superclass,
+        IsAssignableFrom => classes::is_assignable,
+        GetModule => classes::module,
+        RegisterNatives => classes::register_natives,
+        UnregisterNatives => classes::unregister_natives,
+        FromReflectedMethod => reflection::method_id,
+        FromReflectedField => reflection::field_id,
+        ToReflectedMethod => reflection::reflect_method,
+        ToReflectedField => reflection::reflect_field,
+    });
+}
+
+/// Adds the functions for exceptions.
+fn add_exceptions(table: &mut EnvFunctions) {
+    entries!(table, {
+        Throw => exceptions::throw,
+        ThrowNew => exceptions::throw_new,
+        ExceptionOccurred => exceptions::occurred,
+        ExceptionDescribe => exceptions::describe,
+        ExceptionClear => exceptions::clear,
+        ExceptionCheck => exceptions::check,
+    });
+    slot!(table, v9.FatalError).set_diverging(exceptions::fatal_error);
+}
+
+/// Adds the functions for references, objects, monitors and the VM itself.
+fn add_objects(table: &mut EnvFunctions) {
+    entries!(table, {
+        GetVersion => objects::version,
+        GetJavaVM => objects::java_vm,
+        PushLocalFrame => objects::push_frame,
+        PopLocalFrame => objects::pop_frame,
+        EnsureLocalCapacity => objects::ensure_capacity,
+        NewLocalRef => objects::new_local,
+        NewGlobalRef => objects::new_global,
+        NewWeakGlobalRef => objects::new_weak_global,
+        DeleteLocalRef => objects::delete,
+        DeleteGlobalRef => objects::delete,
+        DeleteWeakGlobalRef => objects::delete,
+        GetObjectRefType => objects::reference_kind,
+        IsSameObject => objects::is_same,
+        AllocObject => objects::allocate,
+        GetObjectClass => objects::class_of,
+        IsInstanceOf => objects::is_instance,
+        MonitorEnter => objects::monitor_enter,
+        MonitorExit => objects::monitor_exit,
+    });
+}
+
+/// Adds the functions that find and call methods.
+fn add_calls(table: &mut EnvFunctions) {
+    entries!(table, {
+        GetMethodID => calls::method_id::<false>,
+        GetStaticMethodID => calls::method_id::<true>,
+    });
+    entries_from_c!(table, {
+        NewObject NewObjectV NewObjectA
+        CallObjectMethod CallObjectMethodV CallObjectMethodA
+        CallBooleanMethod CallBooleanMethodV CallBooleanMethodA
+        CallByteMethod CallByteMethodV CallByteMethodA
+        CallCharMethod CallCharMethodV CallCharMethodA
+        CallShortMethod CallShortMethodV CallShortMethodA
+        CallIntMethod CallIntMethodV CallIntMethodA
+        CallLongMethod CallLongMethodV CallLongMethodA
+        CallFloatMethod CallFloatMethodV CallFloatMethodA
+        CallDoubleMethod CallDoubleMethodV CallDoubleMethodA
+        CallVoidMethod CallVoidMethodV CallVoidMethodA
+        CallNonvirtualObjectMethod CallNonvirtualObjectMethodV CallNonvirtualObjectMethodA
+        CallNonvirtualBooleanMethod CallNonvirtualBooleanMethodV CallNonvirtualBooleanMethodA
+        CallNonvirtualByteMethod CallNonvirtualByteMethodV CallNonvirtualByteMethodA
+        CallNonvirtualCharMethod CallNonvirtualCharMethodV CallNonvirtualCharMethodA
+        CallNonvirtualShortMethod CallNonvirtualShortMethodV CallNonvirtualShortMethodA
+        CallNonvirtualIntMethod CallNonvirtualIntMethodV CallNonvirtualIntMethodA
+        CallNonvirtualLongMethod CallNonvirtualLongMethodV CallNonvirtualLongMethodA
+        CallNonvirtualFloatMethod CallNonvirtualFloatMethodV CallNonvirtualFloatMethodA
+        CallNonvirtualDoubleMethod CallNonvirtualDoubleMethodV CallNonvirtualDoubleMethodA
+        CallNonvirtualVoidMethod CallNonvirtualVoidMethodV CallNonvirtualVoidMethodA
+        CallStaticObjectMethod CallStaticObjectMethodV CallStaticObjectMethodA
+        CallStaticBooleanMethod CallStaticBooleanMethodV CallStaticBooleanMethodA
+        CallStaticByteMethod CallStaticByteMethodV CallStaticByteMethodA
+        CallStaticCharMethod CallStaticCharMethodV CallStaticCharMethodA
+        CallStaticShortMethod CallStaticShortMethodV CallStaticShortMethodA
+        CallStaticIntMethod CallStaticIntMethodV CallStaticIntMethodA
+        CallStaticLongMethod CallStaticLongMethodV CallStaticLongMethodA
+        CallStaticFloatMethod CallStaticFloatMethodV CallStaticFloatMethodA
+        CallStaticDoubleMethod CallStaticDoubleMethodV CallStaticDoubleMethodA
+        CallStaticVoidMethod CallStaticVoidMethodV CallStaticVoidMethodA
+    });
+}
+
+/// Adds the functions that find, read and write fields.
+fn add_fields(table: &mut EnvFunctions) {
+    entries!(table, {
+        GetFieldID => fields::id::<false>,
+        GetStaticFieldID => fields::id::<true>,
+        GetObjectField => fields::get::<Ref>,
+        GetBooleanField => fields::get::<Boolean>,
+        GetByteField => fields::get::<i8>,
+        GetCharField => fields::get::<u16>,
+        GetShortField => fields::get::<i16>,
+        GetIntField => fields::get::<i32>,
+        GetLongField => fields::get::<i64>,
+        GetFloatField => fields::get::<f32>,
+        GetDoubleField => fields::get::<f64>,
+        SetObjectField => fields::set::<Ref>,
+        SetBooleanField => fields::set::<Boolean>,
+        SetByteField => fields::set::<i8>,
+        SetCharField => fields::set::<u16>,
+        SetShortField => fields::set::<i16>,
+        SetIntField => fields::set::<i32>,
+        SetLongField => fields::set::<i64>,
+        SetFloatField => fields::set::<f32>,
+        SetDoubleField => fields::set::<f64>,
+        GetStaticObjectField => fields::get::<Ref>,
+        GetStaticBooleanField => fields::get::<Boolean>,
+        GetStaticByteField => fields::get::<i8>,
+        GetStaticCharField => fields::get::<u16>,
+        GetStaticShortField => fields::get::<i16>,
+        GetStaticIntField => fields::get::<i32>,
+        GetStaticLongField => fields::get::<i64>,
+        GetStaticFloatField => fields::get::<f32>,
+        GetStaticDoubleField => fields::get::<f64>,
+        SetStaticObjectField => fields::set::<Ref>,
+        SetStaticBooleanField => fields::set::<Boolean>,
+        SetStaticByteField => fields::set::<i8>,
+        SetStaticCharField => fields::set::<u16>,
+        SetStaticShortField => fields::set::<i16>,
+        SetStaticIntField => fields::set::<i32>,
+        SetStaticLongField => fields::set::<i64>,
+        SetStaticFloatField => fields::set::<f32>,
+        SetStaticDoubleField => fields::set::<f64>,
+    });
+}
+
+/// Adds the functions for strings.
+fn add_strings(table: &mut EnvFunctions) {
+    entries!(table, {
+        NewString => strings::new,
+        GetStringLength => strings::length,
+        GetStringChars => strings::chars,
+        ReleaseStringChars => strings::release::<u16>,
+        GetStringCritical => strings::chars,
+        ReleaseStringCritical => strings::release::<u16>,
+        GetStringRegion => strings::region,
+        NewStringUTF => strings::new_utf,
+        GetStringUTFLength => strings::utf_length,
+        GetStringUTFChars => strings::utf_chars,
+        ReleaseStringUTFChars => strings::release::<c_char>,
+        GetStringUTFRegion => strings::utf_region,
+    });
+}
+
+/// Adds the functions for arrays and direct buffers.
+fn add_arrays(table: &mut EnvFunctions) {
+    entries!(table, {
+        GetArrayLength => arrays::length,
+        NewObjectArray => arrays::new_of_objects,
+        GetObjectArrayElement => arrays::get_object,
+        SetObjectArrayElement => arrays::set_object,
+        NewBooleanArray => arrays::new::<b'Z'>,
+        NewByteArray => arrays::new::<b'B'>,
+        NewCharArray => arrays::new::<b'C'>,
+        NewShortArray => arrays::new::<b'S'>,
+        NewIntArray => arrays::new::<b'I'>,
+        NewLongArray => arrays::new::<b'J'>,
+        NewFloatArray => arrays::new::<b'F'>,
+        NewDoubleArray => arrays::new::<b'D'>,
+        GetBooleanArrayElements => arrays::elements::<Boolean>,
+        GetByteArrayElements => arrays::elements::<i8>,
+        GetCharArrayElements => arrays::elements::<u16>,
+        GetShortArrayElements => arrays::elements::<i16>,
+        GetIntArrayElements => arrays::elements::<i32>,
+        GetLongArrayElements => arrays::elements::<i64>,
+        GetFloatArrayElements => arrays::elements::<f32>,
+        GetDoubleArrayElements => arrays::elements::<f64>,
+        ReleaseBooleanArrayElements => arrays::release::<Boolean>,
+        ReleaseByteArrayElements => arrays::release::<i8>,
+        ReleaseCharArrayElements => arrays::release::<u16>,
+        ReleaseShortArrayElements => arrays::release::<i16>,
+        ReleaseIntArrayElements => arrays::release::<i32>,
+        ReleaseLongArrayElements => arrays::release::<i64>,
+        ReleaseFloatArrayElements => arrays::release::<f32>,
+        ReleaseDoubleArrayElements => arrays::release::<f64>,
+        GetBooleanArrayRegion => arrays::get_region::<Boolean>,
+        GetByteArrayRegion => arrays::get_region::<i8>,
+        GetCharArrayRegion => arrays::get_region::<u16>,
+        GetShortArrayRegion => arrays::get_region::<i16>,
+        GetIntArrayRegion => arrays::get_region::<i32>,
+        GetLongArrayRegion => arrays::get_region::<i64>,
+        GetFloatArrayRegion => arrays::get_region::<f32>,
+        GetDoubleArrayRegion => arrays::get_region::<f64>,
+        SetBooleanArrayRegion => arrays::set_region::<Boolean>,
+        SetByteArrayRegion => arrays::set_region::<i8>,
+        SetCharArrayRegion => arrays::set_region::<u16>,
+        SetShortArrayRegion => arrays::set_region::<i16>,
+        SetIntArrayRegion => arrays::set_region::<i32>,
+        SetLongArrayRegion => arrays::set_region::<i64>,
+        SetFloatArrayRegion => arrays::set_region::<f32>,
+        SetDoubleArrayRegion => arrays::set_region::<f64>,
+        GetPrimitiveArrayCritical => arrays::critical,
+        ReleasePrimitiveArrayCritical => arrays::release::<c_void>,
+        NewDirectByteBuffer => buffers::new,
+        GetDirectBufferAddress => buffers::address,
+        GetDirectBufferCapacity => buffers::capacity,
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_slot_of_jni_10_has_a_function() {
+        const RESERVED_SLOTS: usize = 4;
+        const SLOTS: usize = 234;
+
+        let mut table = super::build();
+        let words = table.words();
+        let filled: Vec<usize> = (0..words.len()).filter(|&slot| words[slot] != 0).collect();
+        assert_eq!(filled, Vec::from_iter(RESERVED_SLOTS..SLOTS));
+    }
 }

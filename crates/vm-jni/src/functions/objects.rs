@@ -1,4 +1,4 @@
-//! References and their frames, and what can be asked of any object.
+//! The JNI functions for references and their frames, and those that apply to any object.
 
 use vm_dex::AccessFlags;
 use vm_heap::RootSlot;
@@ -9,10 +9,12 @@ use crate::jni_env::{Jni, JniEnv};
 use crate::references::{Kind, Ref};
 use crate::types::{Boolean, Out, Status, Version, count, report};
 
+/// Implements `GetVersion`.
 pub extern "C" fn version(_: &JniEnv) -> Version {
     Version::LATEST
 }
 
+/// Implements `GetJavaVM`.
 pub extern "C" fn java_vm(env: &JniEnv, out: Out<&'static JavaVm>) -> Status {
     env.enter(|jni| {
         report(out, JavaVm::of(jni.vm()));
@@ -20,32 +22,38 @@ pub extern "C" fn java_vm(env: &JniEnv, out: Out<&'static JavaVm>) -> Status {
     })
 }
 
+/// Returns a new reference of the given kind to the object that `reference` refers to.
 fn copy(env: &JniEnv, kind: Kind, reference: Ref) -> Ref {
     env.enter(|jni| jni.new_reference(kind, jni.nullable(reference)?))
 }
 
+/// Implements `NewLocalRef`.
 pub extern "C" fn new_local(env: &JniEnv, reference: Ref) -> Ref {
     copy(env, Kind::Local, reference)
 }
 
+/// Implements `NewGlobalRef`.
 pub extern "C" fn new_global(env: &JniEnv, reference: Ref) -> Ref {
     copy(env, Kind::Global, reference)
 }
 
+/// Implements `NewWeakGlobalRef`.
 pub extern "C" fn new_weak_global(env: &JniEnv, reference: Ref) -> Ref {
     copy(env, Kind::WeakGlobal, reference)
 }
 
-/// A reference knows its kind, so one function serves all three.
+/// Implements `DeleteLocalRef`, `DeleteGlobalRef` and `DeleteWeakGlobalRef`. One function serves
+/// all three, because a reference's bits include its kind.
 pub extern "C" fn delete(env: &JniEnv, reference: Ref) {
     env.enter(|jni| {
-        Ok(reference
-            .kind()
-            .map(|kind| jni.table(kind).lock().remove(reference)))
+        if let Some(kind) = reference.kind() {
+            jni.table(kind).lock().remove(reference);
+        }
+        Ok(())
     });
 }
 
-/// Zero for what is not a live reference.
+/// Implements `GetObjectRefType`. Returns zero (`JNIInvalidRefType`) unless the reference is live.
 pub extern "C" fn reference_kind(env: &JniEnv, reference: Ref) -> i32 {
     env.enter(|jni| {
         let kind = reference
@@ -55,7 +63,8 @@ pub extern "C" fn reference_kind(env: &JniEnv, reference: Ref) -> i32 {
     })
 }
 
-/// Frames grow as they need to, up to the table's capacity.
+/// Implements `EnsureLocalCapacity`. Frames grow on demand, so it only checks that the table's
+/// limit leaves enough room.
 pub extern "C" fn ensure_capacity(env: &JniEnv, capacity: i32) -> Status {
     env.enter(|jni| {
         let capacity = count(jni, capacity)?;
@@ -68,31 +77,42 @@ pub extern "C" fn ensure_capacity(env: &JniEnv, capacity: i32) -> Status {
     })
 }
 
+/// Implements `PushLocalFrame`.
 pub extern "C" fn push_frame(env: &JniEnv, capacity: i32) -> Status {
     let status = ensure_capacity(env, capacity);
-    env.enter(|_| Ok((status == Status::OK).then(|| env.locals.lock().push_frame())));
+    env.enter(|_| {
+        if status == Status::OK {
+            env.locals.lock().push_frame();
+        }
+        Ok(())
+    });
     status
 }
 
+/// Implements `PopLocalFrame`. Returns a reference to `survivor` in the enclosing frame. A frame
+/// that the VM pushed is never popped here.
 pub extern "C" fn pop_frame(env: &JniEnv, survivor: Ref) -> Ref {
     env.enter(|jni| {
-        let (survivor, depth) = (jni.nullable(survivor)?, env.locals.lock().depth());
-        if depth > env.context.get().frames {
+        let survivor = jni.nullable(survivor)?;
+        let depth = env.locals.lock().depth();
+        if depth > env.context().frames {
             env.locals.lock().pop_frames(depth - 1);
         }
         jni.new_local(survivor)
     })
 }
 
+/// Implements `IsSameObject`.
 pub extern "C" fn is_same(env: &JniEnv, first: Ref, second: Ref) -> Boolean {
     env.enter(|jni| Ok((jni.nullable(first)? == jni.nullable(second)?).into()))
 }
 
+/// Implements `GetObjectClass`.
 pub extern "C" fn class_of(env: &JniEnv, object: Ref) -> Ref {
     env.enter(|jni| jni.new_local(jni.object(object)?.class().mirror(jni.env)?))
 }
 
-/// Null is an instance of every class here.
+/// Implements `IsInstanceOf`. Unlike `instanceof`, JNI counts null as an instance of every class.
 pub extern "C" fn is_instance(env: &JniEnv, object: Ref, class: Ref) -> Boolean {
     env.enter(|jni| {
         let class = jni.class(class)?;
@@ -103,6 +123,8 @@ pub extern "C" fn is_instance(env: &JniEnv, object: Ref, class: Ref) -> Boolean 
     })
 }
 
+/// Allocates an instance of `class` without running a constructor. Throws `InstantiationException`
+/// if the class cannot have plain instances.
 pub fn instantiate<'e>(jni: Jni<'e>, class: &'static Class) -> Result<Obj<'e>> {
     let is_abstract = class
         .flags()
@@ -113,10 +135,12 @@ pub fn instantiate<'e>(jni: Jni<'e>, class: &'static Class) -> Result<Obj<'e>> {
     jni.allocate(class)
 }
 
+/// Implements `AllocObject`.
 pub extern "C" fn allocate(env: &JniEnv, class: Ref) -> Ref {
     env.enter(|jni| jni.new_local(instantiate(jni, jni.class(class)?)?))
 }
 
+/// Implements `MonitorEnter`. The monitor is recorded, so that detaching the thread can release it.
 pub extern "C" fn monitor_enter(env: &JniEnv, object: Ref) -> Status {
     env.enter(|jni| {
         let object = jni.object(object)?;
@@ -126,6 +150,7 @@ pub extern "C" fn monitor_enter(env: &JniEnv, object: Ref) -> Status {
     })
 }
 
+/// Implements `MonitorExit`.
 pub extern "C" fn monitor_exit(env: &JniEnv, object: Ref) -> Status {
     env.enter(|jni| {
         let object = jni.object(object)?;

@@ -1,4 +1,8 @@
-//! Between members' ids and their reflection objects, whose `slot` is the member's position in its class.
+//! The JNI functions that convert between the ids of methods and fields and their
+//! `java.lang.reflect` objects.
+//!
+//! Such an object names its member by the declaring class and a *slot*, which is the member's index
+//! among that class's methods or fields.
 
 use std::fmt::Display;
 
@@ -8,8 +12,10 @@ use super::calls::{self, MethodId};
 use super::fields::{self, FieldId};
 use crate::jni_env::{Jni, JniEnv};
 use crate::references::Ref;
+use crate::types::Boolean;
 
-/// The declaring class and the slot of an instance of `kind`.
+/// Returns the declaring class and the slot of `reflected`, which must be an instance of the class
+/// named `kind`.
 fn place(jni: Jni, reflected: Ref, kind: &str) -> Result<(&'static Class, usize)> {
     let reflected = jni.instance(reflected, jni.boot_class(kind)?)?;
     let class = reflected
@@ -20,6 +26,7 @@ fn place(jni: Jni, reflected: Ref, kind: &str) -> Result<(&'static Class, usize)
     Ok((class, reflected.get("slot").int() as usize))
 }
 
+/// Implements `FromReflectedMethod`.
 pub extern "C" fn method_id(env: &JniEnv, method: Ref) -> MethodId {
     env.enter(|jni| {
         place(jni, method, "java/lang/reflect/Executable")
@@ -27,13 +34,15 @@ pub extern "C" fn method_id(env: &JniEnv, method: Ref) -> MethodId {
     })
 }
 
+/// Implements `FromReflectedField`.
 pub extern "C" fn field_id(env: &JniEnv, field: Ref) -> FieldId {
     env.enter(|jni| {
         place(jni, field, "java/lang/reflect/Field").map(|(class, slot)| class.fields().get(slot))
     })
 }
 
-/// A new `java.lang.reflect.{kind}` for `member`, which is one of `members`.
+/// Returns a new `java.lang.reflect.{kind}` object for `member`. `members` is the list of `class`'s
+/// methods or fields that contains it.
 fn reflect<T: Display>(
     jni: Jni,
     class: &'static Class,
@@ -42,10 +51,8 @@ fn reflect<T: Display>(
     member: &T,
 ) -> Result<Ref> {
     let slot = members.element_offset(member).map(|slot| slot as i32);
-    let (name, signature) = (
-        format!("getDeclared{kind}s0"),
-        format!("(Z)[Ljava/lang/reflect/{kind};"),
-    );
+    let name = format!("getDeclared{kind}s0");
+    let signature = format!("(Z)[Ljava/lang/reflect/{kind};");
     let all = class
         .mirror(jni.env)?
         .call(&name, &signature, args![false])?
@@ -61,7 +68,13 @@ fn reflect<T: Display>(
     )
 }
 
-pub extern "C" fn reflect_method(env: &JniEnv, _class: Ref, method: MethodId) -> Ref {
+/// Implements `ToReflectedMethod`.
+pub extern "C" fn reflect_method(
+    env: &JniEnv,
+    _class: Ref,
+    method: MethodId,
+    _is_static: Boolean,
+) -> Ref {
     env.enter(|jni| {
         let method = calls::required(jni, method)?;
         let kind = if method.is_constructor() {
@@ -73,7 +86,13 @@ pub extern "C" fn reflect_method(env: &JniEnv, _class: Ref, method: MethodId) ->
     })
 }
 
-pub extern "C" fn reflect_field(env: &JniEnv, _class: Ref, field: FieldId) -> Ref {
+/// Implements `ToReflectedField`.
+pub extern "C" fn reflect_field(
+    env: &JniEnv,
+    _class: Ref,
+    field: FieldId,
+    _is_static: Boolean,
+) -> Ref {
     env.enter(|jni| {
         let field = fields::required(jni, field)?;
         reflect(jni, field.class(), "Field", field.class().fields(), field)
