@@ -1,7 +1,8 @@
-//! Which stack allocated each object.
+//! Records the call stack that allocated each object, for `--alloc-stacks`.
 //!
-//! A side table has an entry for each address at which an object can start. Every allocation overwrites its own, so
-//! the collector need not be followed, and its pauses do not grow.
+//! A side table has an entry for each address at which an object can start, and every allocation
+//! overwrites the entry for its address. Nothing has to be done when an object dies, so the table
+//! adds no work to a collection.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -14,11 +15,14 @@ use vm_interp::Obj;
 use crate::site::{KEPT_FRAMES, Site, current_stack};
 use crate::sparse::Sparse;
 
+/// Every object starts at a multiple of this many bytes.
 const ALIGNMENT: usize = 8;
 
-/// Numbers the distinct stacks from 1. An object that nobody saw being made has 0.
+/// Identifies a distinct stack. Numbers start at 1; an object whose allocation was not recorded has
+/// 0.
 pub type StackNumber = u32;
 
+/// The allocation stack of each object. Equal stacks are stored once.
 pub struct AllocationStacks {
     by_address: Sparse<AtomicU32, { 1 << 16 }>,
     numbers: Mutex<FxHashMap<Box<[Site]>, StackNumber>>,
@@ -32,6 +36,7 @@ impl AllocationStacks {
         }
     }
 
+    /// Records the calling thread's stack as the one that allocated `object`.
     pub fn record(&self, object: Obj) {
         let stack: SmallVec<[Site; KEPT_FRAMES]> = current_stack(object.env(), KEPT_FRAMES);
         let mut numbers = self.numbers.lock();
@@ -52,9 +57,8 @@ impl AllocationStacks {
     }
 
     pub fn for_each_stack(&self, mut visit: impl FnMut(StackNumber, &[Site])) {
-        self.numbers
-            .lock()
-            .iter()
-            .for_each(|(stack, &number)| visit(number, stack));
+        for (stack, &number) in self.numbers.lock().iter() {
+            visit(number, stack);
+        }
     }
 }

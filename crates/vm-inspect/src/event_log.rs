@@ -1,4 +1,4 @@
-//! Events, as JSON Lines.
+//! Writes the VM's events as JSON Lines, for `--events`. `docs/diagnostics.md` lists their keys.
 
 use std::io::{self, Write};
 use std::time::Instant;
@@ -12,9 +12,11 @@ use vm_interp::Env;
 use crate::locks::Sample;
 use crate::system;
 
+/// The destination of the events, and the moment from which their times count.
 pub struct EventLog {
     start: Instant,
-    /// `None` once a write has failed. The stream itself tells the user.
+    /// The output, or `None` once a write has failed. The stream reports its own failure to the
+    /// user.
     stream: Mutex<Option<Box<dyn Write + Send>>>,
 }
 
@@ -33,10 +35,12 @@ impl EventLog {
         }
     }
 
+    /// Logs an event of the heap, if it is of a kind that the log includes.
     pub fn heap_event(&self, env: Env, event: &Event<'_>) {
-        let class_name = |word| env.thread().class_name(word);
+        let class_name = |class_id| env.thread().class_name(class_id);
         match *event {
-            // A collection's own event ends these two batches, and flushes them.
+            // These two events come in large batches and are not flushed one by one. The event of
+            // the collection follows each batch and flushes it.
             Event::ObjectDeleted {
                 collection,
                 object,
@@ -67,7 +71,10 @@ impl EventLog {
             }
             Event::Collected(collection) => self.collection(env, collection),
             Event::Waited(time) => {
-                append!(self, "wait_for_gc", { "thread": env.name_of(env.thread()), "blocked_us": time.as_micros() });
+                append!(self, "wait_for_gc", {
+                    "thread": env.name_of(env.thread()),
+                    "blocked_us": time.as_micros(),
+                });
             }
             Event::Trimmed { released_bytes } => {
                 append!(self, "trim", { "released_bytes": released_bytes })
@@ -92,6 +99,8 @@ impl EventLog {
         self.with_stream(|stream| stream.flush());
     }
 
+    /// Logs a finished collection and the heap's state after it. A full collection also logs the
+    /// layout of each space and the use of native memory.
     fn collection(&self, env: Env, gc: &Collection) {
         let usage = gc.usage;
         append!(self, "gc", {
@@ -125,10 +134,15 @@ impl EventLog {
         if gc.scope != Scope::Full {
             return;
         }
+
         let heap = &env.vm().heap;
-        // SAFETY: a collection is being reported.
+        // SAFETY: `segments` may be called while the heap reports a collection, as it does now.
         for (space, chunk) in unsafe { heap.segments() } {
-            append!(self, "heap_segments", { "gc": gc.id, "space": space.name(), "data": BASE64_STANDARD.encode(chunk) });
+            append!(self, "heap_segments", {
+                "gc": gc.id,
+                "space": space.name(),
+                "data": BASE64_STANDARD.encode(chunk),
+            });
         }
         let (allocated, free) = system::malloc_totals();
         append!(self, "native_heap", {
@@ -139,6 +153,7 @@ impl EventLog {
         });
     }
 
+    /// Writes one event as a line, in a single write.
     fn append(&self, name: &str, members: &[(&str, Value)]) {
         self.with_stream(|stream| {
             let mut line = Vec::with_capacity(256);
@@ -147,14 +162,15 @@ impl EventLog {
                 r#"{{"event":"{name}","time_ms":{}"#,
                 self.start.elapsed().as_millis()
             )?;
-            members
-                .iter()
-                .try_for_each(|(key, value)| write!(line, r#","{key}":{value}"#))?;
+            for (key, value) in members {
+                write!(line, r#","{key}":{value}"#)?;
+            }
             line.extend(b"}\n");
             stream.write_all(&line)
         });
     }
 
+    /// Runs `write` on the stream, and drops the stream for good if that fails.
     fn with_stream(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
         self.stream.lock().take_if(|stream| write(stream).is_err());
     }

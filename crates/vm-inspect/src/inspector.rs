@@ -1,4 +1,5 @@
-//! The event sink, which hands each event to the diagnostics that are on.
+//! The [`Inspector`], which receives the VM's events and passes each to the diagnostics that are
+//! switched on.
 
 use std::any::Any;
 use std::io::{self, Write};
@@ -19,44 +20,55 @@ use crate::system::{describe, log};
 use crate::thread_dump::{self, ThreadDump};
 use crate::trace::{Callee, Client, Trace, Tracer};
 
-/// Readings of the heap's size thin out as the run goes on, but stay this dense on its chart.
+/// The heap's size is read less often as the run gets longer, but often enough to give the report's
+/// chart at least this many points.
 const READINGS_PER_CHART: u32 = 400;
 const SHORTEST_READING_INTERVAL: Duration = Duration::from_millis(2);
 
-/// Produces a file's bytes.
+/// A function that writes a file's contents to the stream that it is given.
 pub type Fill<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
-/// The files that the program itself names, through `VMDebug`.
+/// Gives access to the files that the running program names in calls to `VMDebug`. The embedder
+/// implements it, because this crate opens no files itself.
 pub trait Files: Sync {
-    /// Fails if `path` could not be written.
+    /// Returns an error if a file could not be written at `path`.
     fn check(&self, path: &Path) -> io::Result<()>;
 
-    /// Replaces the file whole, or not at all.
+    /// Writes a file with the contents that `fill` produces. If that fails, an existing file at
+    /// `path` is left as it was.
     fn write(&self, path: &Path, fill: Fill) -> io::Result<()>;
 }
 
+/// Selects the diagnostics that an [`Inspector`] runs.
 pub struct Settings {
-    /// The main class.
+    /// The name that reports and lock samples give the program, usually that of its main class.
     pub process: String,
     pub command_line: String,
-    /// What events count their time from.
+    /// The moment from which the times of events count.
     pub start: Instant,
+    /// Whether the GC log is on. If so, a thread that runs out of memory prints its stack.
     pub log_gc: bool,
-    /// A stream that fails must tell the user itself. It is not used again.
+    /// The destination of the event log. The stream must report its own failure to the user; after
+    /// a failure it is not used again.
     pub events: Option<Box<dyn Write + Send>>,
+    /// Switches lock sampling on. A wait of this length or more is always logged.
     pub lock_threshold_ms: Option<NonZeroU64>,
+    /// Whether to report monitors that are taken in conflicting orders.
     pub predict_deadlocks: bool,
+    /// Whether to record each object's allocation stack, for heap dumps.
     pub allocation_stacks: bool,
-    /// Whether to keep what a report needs.
+    /// Whether to record the history that [`Inspector::write_report`] needs.
     pub report: bool,
     pub hprof_format: HprofFormat,
-    /// Called at the first failure to allocate, before anything unwinds.
+    /// Called when an allocation first fails, before the `OutOfMemoryError` unwinds any frame.
     pub on_out_of_memory: Option<OutOfMemoryAction>,
-    /// Called once the finalizer watchdog has given up on the heap worker. Threads are suspended.
+    /// Called when the finalizer watchdog finds the heap worker thread stuck. The other threads are
+    /// suspended during the call.
     pub on_wedged_worker: fn(),
     pub files: &'static dyn Files,
 }
 
+/// The VM's event sink, and the state of all diagnostics. A diagnostic that is off is `None`.
 pub struct Inspector {
     process: String,
     command_line: String,
@@ -71,13 +83,16 @@ pub struct Inspector {
     on_wedged_worker: fn(),
     pub(crate) files: &'static dyn Files,
     pub(crate) tracer: Tracer,
-    /// Where the trace that the program has started is to go.
+    /// The path for the method trace that the program has started through `VMDebug`, if any.
     pub(crate) program_trace: Mutex<Option<PathBuf>>,
 }
 
+/// The action to take when an allocation first fails.
 pub type OutOfMemoryAction = Box<dyn FnOnce(Env, &Inspector) + Send>;
 
 impl Inspector {
+    /// Creates an inspector, makes it the VM's event sink, and switches on exactly the probes that
+    /// it needs. A *probe* is a kind of event that the VM reports only on request.
     pub(crate) fn install(env: Env, settings: Settings) -> &'static Inspector {
         let Settings {
             process,
@@ -94,7 +109,7 @@ impl Inspector {
             lock_threshold_ms.is_some() || settings.predict_deadlocks,
         );
         probes.set(Probes::ALLOCATIONS, settings.allocation_stacks);
-        // Waits for a monitor need no probe.
+        // The report needs only the waits for monitors, which the VM reports without a probe.
         let watches_locks = probes.contains(Probes::LOCKS) || settings.report;
         let inspector: &Inspector = Box::leak(Box::new(Inspector {
             process,
@@ -112,43 +127,50 @@ impl Inspector {
             tracer: Tracer::default(),
             program_trace: Mutex::default(),
         }));
-        inspector
-            .locks
-            .iter()
-            .for_each(|locks| vm.add_root_table(locks));
+
+        if let Some(locks) = &inspector.locks {
+            vm.add_root_table(locks);
+        }
         vm.set_sink(inspector);
-        for (probes, on) in [(vm.probes() - probes, false), (probes - vm.probes(), true)] {
-            if !probes.is_empty() {
-                env.set_probes(probes, on);
-            }
+        let unwanted = vm.probes() - probes;
+        let missing = probes - vm.probes();
+        if !unwanted.is_empty() {
+            env.set_probes(unwanted, false);
+        }
+        if !missing.is_empty() {
+            env.set_probes(missing, true);
         }
         inspector
     }
 
+    /// Returns the VM's event sink, if that is an inspector.
     pub(crate) fn of(env: Env) -> Option<&'static Inspector> {
         (env.vm().sink()? as &dyn Any).downcast_ref()
     }
 
+    /// Prints the state and the stack of every thread to stderr.
     pub fn print_thread_dump(&self, env: Env) {
         let dump = ThreadDump::take(env, &self.command_line);
         env.blocking(|| log(&dump.to_string()));
     }
 
-    /// Collects, and writes the survivors.
+    /// Runs a full collection, and writes the surviving objects as an HPROF file.
     pub fn write_heap_dump(&self, env: Env, out: &mut dyn Write) -> io::Result<()> {
         hprof::write(env, self.hprof_format, self.allocation_stacks.as_ref(), out)
     }
 
-    /// Records every call from now on, in at most `buffer_size` bytes.
+    /// Starts a method trace, which records every call until it has used `buffer_size` bytes.
     pub fn start_trace(&self, env: Env, buffer_size: usize) {
         self.tracer.start(env, Client::User, buffer_size);
     }
 
+    /// Stops and returns the trace that [`Inspector::start_trace`] started, if there is one.
     pub fn stop_trace(&self, env: Env) -> Option<Trace> {
         self.tracer.stop(env, Client::User)
     }
 
-    /// Writes the trace that the program has started, if there is one. The error names the file.
+    /// Stops and writes the trace that the program started through `VMDebug`, if there is one. An
+    /// error's message names the file.
     pub fn finish_program_trace(&self, env: Env) -> io::Result<()> {
         let path = self.program_trace.lock().take();
         let Some((path, trace)) = path.zip(self.tracer.stop(env, Client::Program)) else {
@@ -158,7 +180,8 @@ impl Inspector {
         written.map_err(|error| io::Error::new(error.kind(), describe(&path, &error)))
     }
 
-    /// Notes the heap's size for the report, from any OS thread. Returns how soon to do so again; `None` is never.
+    /// Records the heap's size for the report. Any OS thread may call it. Returns how long to wait
+    /// before the next call, or `None` if no report is wanted.
     pub fn read_heap(&self, vm: &Vm) -> Option<Duration> {
         let (history, usage) = (self.history.as_ref()?, vm.heap.usage());
         let mut history = history.lock();
@@ -166,8 +189,10 @@ impl Inspector {
         Some((history.start.elapsed() / READINGS_PER_CHART).max(SHORTEST_READING_INTERVAL))
     }
 
+    /// Writes the HTML report.
+    ///
     /// # Panics
-    /// Unless [`Settings::report`] was set.
+    /// Panics unless [`Settings::report`] was set.
     pub fn write_report(&self, env: Env, out: &mut dyn Write) -> io::Result<()> {
         let history = self
             .history
@@ -176,6 +201,7 @@ impl Inspector {
         report::write(env, &self.process, &self.command_line, history, out)
     }
 
+    /// Updates the report's history, if one is being kept.
     fn remember(&self, note: impl FnOnce(&mut History)) {
         if let Some(history) = &self.history {
             note(&mut history.lock());
@@ -185,9 +211,9 @@ impl Inspector {
 
 impl EventSink for Inspector {
     fn heap_event(&self, env: Env, event: &Event<'_>) {
-        self.events
-            .iter()
-            .for_each(|events| events.heap_event(env, event));
+        if let Some(events) = &self.events {
+            events.heap_event(env, event);
+        }
         match event {
             Event::Collected(collection) => self.remember(|history| history.collected(collection)),
             Event::CollectionEntered => {
@@ -201,11 +227,13 @@ impl EventSink for Inspector {
                 if self.log_gc {
                     log(&thread_dump::current_entry(env));
                 }
-                let first_time = self.on_out_of_memory.lock().take();
-                first_time.into_iter().for_each(|action| action(env, self));
+                let action = self.on_out_of_memory.lock().take();
+                if let Some(action) = action {
+                    action(env, self);
+                }
             }
             Event::SlowWorker { wedged: true, .. } => {
-                // SAFETY: the heap reports this with the other threads suspended.
+                // SAFETY: the heap reports a stuck worker while it has the other threads suspended.
                 log(&unsafe { ThreadDump::of_suspended(env, &self.command_line) }.to_string());
                 (self.on_wedged_worker)();
             }
@@ -230,22 +258,24 @@ impl EventSink for Inspector {
             .and_then(|threshold| stall.sample(monitor.env(), &self.process, threshold));
         if let Some(sample) = &sample {
             log(&sample.to_string());
-            self.events
-                .iter()
-                .for_each(|events| events.lock_sample(sample));
+            if let Some(events) = &self.events {
+                events.lock_sample(sample);
+            }
         }
         self.remember(|history| history.stalled(monitor, stall, sample));
     }
 
     fn allocated(&self, object: Obj) {
-        self.allocation_stacks
-            .iter()
-            .for_each(|stacks| stacks.record(object));
+        if let Some(stacks) = &self.allocation_stacks {
+            stacks.record(object);
+        }
     }
 
     fn thread_ending(&self, env: Env) {
         self.remember(|history| history.thread_ending(env));
         self.tracer.thread_ending(env);
-        self.locks.iter().for_each(|locks| locks.thread_ending(env));
+        if let Some(locks) = &self.locks {
+            locks.thread_ending(env);
+        }
     }
 }

@@ -1,16 +1,20 @@
-//! What lets a person see inside a running program. Internal to minidvm; `docs/diagnostics.md` has the formats.
+//! Diagnostics for a running program: thread dumps, lock profiling, heap dumps, method traces, an
+//! event log and an HTML report. The crate is internal to minidvm; `docs/diagnostics.md` describes
+//! the formats.
 //!
-//! An [`Inspector`] is the VM's event sink. It writes to streams that it is given, and opens no file itself.
+//! An [`Inspector`] receives the VM's events. It writes to streams that it is given, and opens no
+//! file itself.
 //!
-//! No lock of this crate is held across a safepoint, so whoever has suspended the other threads finds them all free.
+//! No thread holds a lock of this crate across a safepoint. A thread that has suspended all the
+//! others can therefore take any of these locks without deadlock.
 //!
 //! | Part | Modules |
 //! | --- | --- |
-//! | The whole | `inspector`, `vm_debug` (its Java face) |
+//! | Entry points | `inspector`, `vm_debug` (the natives of `dalvik.system.VMDebug`) |
 //! | Threads | `thread_dump`, `locks`, `trace` |
 //! | The heap | `snapshot`, `hprof`, `allocations` |
-//! | Over time | `event_log`, `report` |
-//! | Shared | `site`, `sparse`, `system` |
+//! | Records of the whole run | `event_log`, `report` |
+//! | Helpers | `site`, `sparse`, `system` |
 
 mod allocations;
 mod event_log;

@@ -1,4 +1,5 @@
-//! Places in code. Noting one is cheap; its file and line are looked up only when it is shown.
+//! Sites and stacks. A *site* is a position in a method's bytecode. Recording one is cheap, because
+//! its source file and line are looked up only when it is printed.
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
@@ -9,16 +10,18 @@ use vm_dex::disassemble::printable;
 use vm_dex::{AccessFlags, DexPc};
 use vm_interp::{Env, Frame, Method};
 
-/// How much of a stack is kept for an allocation or a lock: enough to get from inside the library to its caller.
+/// How many frames are kept for an allocation or a lock. This is usually enough to get from inside
+/// the class library to the program's own code.
 pub const KEPT_FRAMES: usize = 16;
 
+/// A position in a method's bytecode.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Site {
     pub method: &'static Method,
     pc: DexPc,
 }
 
-/// Innermost first.
+/// The sites of a thread's frames, innermost first.
 pub type Stack = SmallVec<[Site; 1]>;
 
 impl Site {
@@ -37,20 +40,19 @@ impl Site {
         self.method.class().source_file().map(|file| file.to_str())
     }
 
-    /// -2 in a native method, -1 if the method has no line numbers.
+    /// Returns the source line, or -2 in a native method, or -1 if the method has no line numbers.
     pub fn line(self) -> i32 {
         self.method.line(self.pc)
     }
 
-    /// `Main.f(Main.java:21)`, with `mark` before the line number.
+    /// Formats the site like `Main.f(Main.java:21)`, with `mark` before the line number.
     pub fn marked(self, mark: &str) -> String {
-        let place = match self.method.is_native() {
-            true => "Native Method".to_owned(),
-            false => format!(
-                "{}:{mark}{}",
-                self.file().as_deref().unwrap_or("Unknown Source"),
-                self.line()
-            ),
+        let place = if self.method.is_native() {
+            "Native Method".to_owned()
+        } else {
+            let file = self.file();
+            let file = file.as_deref().unwrap_or("Unknown Source");
+            format!("{file}:{mark}{}", self.line())
         };
         printable(&format!(
             "{}.{}({place})",
@@ -67,14 +69,15 @@ impl Display for Site {
     }
 }
 
-/// Whether a stack trace would have the frame.
+/// Returns whether a Java stack trace would include the frame.
 pub fn is_shown(frame: &Frame) -> bool {
     !frame.is_entering() && !frame.method.flags().contains(AccessFlags::HIDDEN)
 }
 
-/// The calling thread's innermost frames, up to `depth` of them.
+/// Returns the sites of the calling thread's innermost frames, up to `depth` of them.
 pub fn current_stack<S: Default + Extend<Site>>(env: Env, depth: usize) -> S {
-    let (mut stack, mut count) = (S::default(), 0);
+    let mut stack = S::default();
+    let mut count = 0;
     env.walk_frames(|frame| {
         if is_shown(frame) {
             stack.extend([Site::of(frame)]);

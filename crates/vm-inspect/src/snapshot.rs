@@ -1,4 +1,5 @@
-//! The heap and the threads, standing still. All reading of raw objects is here.
+//! A view of the heap and the threads while all other threads are suspended. Heap dumps and the
+//! report read objects only through this module.
 
 use std::ops::{ControlFlow, Deref};
 
@@ -7,7 +8,8 @@ use vm_interp::{Class, Env, Field, Obj, Thread};
 
 use crate::site::Site;
 
-/// Its methods take no handles, so looking at every object needs no memory. They panic on what is no object.
+/// Access to the stopped heap. Its methods create no handles, so visiting every object takes no
+/// extra memory. They panic if they are given an address that is not an object.
 pub struct Snapshot<'a> {
     view: &'a HeapView<'a>,
     env: Env<'a>,
@@ -22,7 +24,8 @@ impl<'a> Deref for Snapshot<'a> {
 }
 
 impl<'a> Snapshot<'a> {
-    /// Suspends the other threads for `look`. Given a reason, it first collects, and only the survivors are seen.
+    /// Suspends the other threads while `look` runs. If `reason` is given, a collection runs first,
+    /// and `look` sees only the survivors.
     pub fn take<T>(env: Env, reason: Option<Reason>, look: impl FnOnce(&Snapshot) -> T) -> T {
         let seen = env
             .vm()
@@ -40,43 +43,50 @@ impl<'a> Snapshot<'a> {
             self.env.vm().heap.is_valid(object.bits()),
             "{object} is not an object"
         );
-        // SAFETY: it is live, and nothing dies while there is a view.
+        // SAFETY: the assertion shows that it is an object, and no object is freed or moved while
+        // the heap view exists.
         unsafe { self.env.borrow(object) }
     }
 
-    /// The class whose static fields `object` holds, if it is such a mirror.
+    /// Returns the class whose mirror is `object`. A mirror is the `java.lang.Class` object, which
+    /// holds the class's static fields. Returns `None` for any other object, and for a primitive
+    /// type's mirror.
     pub fn mirrored(&self, object: ObjRef) -> Option<&'static Class> {
         self.object(object)
             .as_class()
             .filter(|class| !class.is_primitive() && class.existing_mirror() == Some(object))
     }
 
-    /// The bytes of a field, in the machine's order. A static field is in its class's mirror.
+    /// Returns the bytes of a field, in the machine's byte order. For a static field, `object` is
+    /// the class's mirror.
     pub fn field_bytes(&self, object: ObjRef, field: &Field) -> &[u8] {
-        self.bytes(object, field.offset(), width(field.letter()))
+        self.bytes(self.object(object), field.offset(), width(field.letter()))
     }
 
-    /// The bytes of all elements, in the machine's order.
+    /// Returns the bytes of an array's elements, in the machine's byte order.
     pub fn elements(&self, array: ObjRef) -> &[u8] {
         let array = self.object(array);
         self.bytes(
-            array.raw(),
+            array,
             DATA_OFFSET,
             array.array_length().unwrap_or(0) << array.class().shape().element_shift(),
         )
     }
 
-    fn bytes(&self, object: ObjRef, offset: usize, length: usize) -> &[u8] {
+    fn bytes(&self, object: Obj, offset: usize, length: usize) -> &[u8] {
+        let object = object.raw();
         assert!(offset + length <= self.size(object));
-        // SAFETY: the range lies in a live object. Only a native call that fills an array can be writing it, and any
-        // mixture of old and new bytes will do.
+        // SAFETY: the assertion shows that the range lies inside a live object. Only native code
+        // that is filling an array can be writing to it, and any mixture of old and new bytes is
+        // acceptable.
         unsafe { std::slice::from_raw_parts(self.env.memory().address(object, offset), length) }
     }
 
-    /// Every frame, innermost first, so that a root's depth is an index.
+    /// Returns all of a thread's frames, innermost first. Hidden frames are included, so that the
+    /// depth of a frame's root is an index into the result.
     pub fn stack_of(&self, thread: &Thread) -> Vec<Site> {
         let mut stack = Vec::new();
-        // SAFETY: every other thread is suspended.
+        // SAFETY: while a snapshot exists, every thread but the calling one is suspended.
         unsafe {
             thread.walk_frames(|frame| {
                 stack.push(Site::of(frame));
@@ -87,9 +97,9 @@ impl<'a> Snapshot<'a> {
     }
 }
 
-/// The size of a value whose type has this letter in a shorty.
-pub fn width(letter: u8) -> usize {
-    match letter {
+/// Returns the size in bytes of a field or an element whose type has this shorty.
+pub fn width(shorty: u8) -> usize {
+    match shorty {
         b'Z' | b'B' => 1,
         b'C' | b'S' => 2,
         b'J' | b'D' => 8,

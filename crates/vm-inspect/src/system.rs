@@ -1,4 +1,5 @@
-//! What the kernel and the C library know. Where the sandbox refuses to say, the answer is zero.
+//! Queries to the kernel and the C library: clocks, scheduling and `malloc` statistics. If the
+//! sandbox refuses a query, the result is zero.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -6,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use vm_interp::Thread;
 
-/// Prints whole lines in one write, so that the program's output cannot split them.
+/// Prints whole lines to stderr in one write, so that the program's own output cannot split them.
 pub fn log(lines: &str) {
     // A closed stderr is no reason to stop the program.
     let _ = io::stderr().write_all(lines.as_bytes());
@@ -16,9 +17,9 @@ pub fn since_1970() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
-/// `2025-03-01 14:05:09`
+/// Returns the local date and time, formatted like `2025-03-01 14:05:09`.
 pub fn local_time() -> String {
-    // SAFETY: all zeros are a `tm`, and both pointers are valid for the call.
+    // SAFETY: all zeros are a valid `tm`, and both pointers are valid during the call.
     let libc::tm {
         tm_year,
         tm_mon,
@@ -43,10 +44,12 @@ pub fn cpu_time(thread: &Thread) -> Duration {
     cpu_time_of(thread.system_id())
 }
 
-/// The processor time of the thread that the kernel knows by this id.
+/// Returns the processor time used by the thread with this kernel thread id.
 pub fn cpu_time_of(system_id: i32) -> Duration {
-    // How Linux names the scheduler's clock of one thread. Unlike a `pthread_t`, the name of a dead one does no harm.
-    let clock = !system_id << 3 | 0b110;
+    // This is how Linux encodes the id of a thread's CPU clock. `pthread_getcpuclockid` would need
+    // a `pthread_t`, which is unsafe to use once the thread has ended.
+    const THREAD_SCHEDULER_CLOCK: i32 = 0b110;
+    let clock = !system_id << 3 | THREAD_SCHEDULER_CLOCK;
     let mut time = libc::timespec {
         tv_sec: 0,
         tv_nsec: 0,
@@ -56,6 +59,7 @@ pub fn cpu_time_of(system_id: i32) -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
+/// A thread's scheduling parameters, as a thread dump shows them.
 pub struct Scheduling {
     pub nice: i32,
     pub policy: i32,
@@ -63,7 +67,8 @@ pub struct Scheduling {
 }
 
 pub fn scheduling(thread: &Thread) -> Scheduling {
-    let (id, mut parameters) = (thread.system_id(), libc::sched_param { sched_priority: 0 });
+    let id = thread.system_id();
+    let mut parameters = libc::sched_param { sched_priority: 0 };
     // SAFETY: these only read the kernel's tables, and the pointer is valid for the call.
     let (nice, policy) = unsafe {
         libc::sched_getparam(id, &mut parameters);
@@ -79,13 +84,14 @@ pub fn scheduling(thread: &Thread) -> Scheduling {
     }
 }
 
-/// The bytes that `malloc` has handed out, and those that it holds free.
+/// Returns the number of bytes that `malloc` has handed out, and the number that it holds free.
 pub fn malloc_totals() -> (usize, usize) {
-    // SAFETY: it has no preconditions.
+    // SAFETY: `mallinfo2` has no preconditions.
     let totals = unsafe { libc::mallinfo2() };
     (totals.uordblks + totals.hblkhd, totals.fordblks)
 }
 
+/// Formats an I/O error together with the path that it concerns.
 pub fn describe(path: &Path, error: &io::Error) -> String {
     format!("{}: {error}", path.display())
 }

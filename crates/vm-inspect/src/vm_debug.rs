@@ -1,4 +1,4 @@
-//! The methods of `dalvik.system.VMDebug` that write files.
+//! The natives of `dalvik.system.VMDebug` with which a program writes heap dumps and method traces.
 
 use std::path::Path;
 
@@ -17,15 +17,16 @@ const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
-/// What Android throws when a trace cannot be written.
+/// The exception that Android throws when a trace cannot be written.
 const TRACE_FAILURE: &str = "java/lang/RuntimeException";
-/// Android's, for a size of 0.
+/// The buffer size that Android uses when the program passes 0.
 const DEFAULT_TRACE_BUFFER: usize = 8 << 20;
 const SMALLEST_TRACE_BUFFER: i32 = 1024;
-/// `VMDebug.TRACE_COUNT_ALLOCS`
+/// The flag `VMDebug.TRACE_COUNT_ALLOCS`, which also starts allocation counting.
 const COUNT_ALLOCATIONS: i32 = 1;
 
-/// Starts watching a VM that has booted, in place of any earlier inspector, and gives the program its way in.
+/// Installs an inspector on a VM that has booted, in place of any earlier one, and registers the
+/// natives of `VMDebug`.
 pub fn install(env: Env, settings: Settings) -> &'static Inspector {
     if env.vm().sink().is_none() {
         env.vm().natives.register(NATIVES);
@@ -37,6 +38,7 @@ fn inspector(env: Env) -> &'static Inspector {
     Inspector::of(env).expect("an inspector registers these natives")
 }
 
+/// Implements `VMDebug.dumpHprofData`. A null name selects one made of the time and the process id.
 fn dump_hprof_data(env: Env, name: Option<Obj>) -> Result<()> {
     let by_time = || {
         format!(
@@ -45,14 +47,16 @@ fn dump_hprof_data(env: Env, name: Option<Obj>) -> Result<()> {
             std::process::id()
         )
     };
-    let (inspector, name) = (inspector(env), name.map_or_else(by_time, Obj::text));
+    let name = name.map_or_else(by_time, Obj::text);
+    let inspector = inspector(env);
     let written = inspector
         .files
         .write(name.as_ref(), &|out| inspector.write_heap_dump(env, out));
     written.map_err(|error| env.throw(errors::IO, describe(name.as_ref(), &error)))
 }
 
-/// A trace that is running ends first.
+/// Implements `VMDebug.startMethodTracing`. If the program already has a trace running, that one is
+/// written first.
 fn start_method_tracing(env: Env, name: String, buffer_size: i32, flags: i32) -> Result<()> {
     let buffer_size = match buffer_size {
         0 => DEFAULT_TRACE_BUFFER,
@@ -62,7 +66,9 @@ fn start_method_tracing(env: Env, name: String, buffer_size: i32, flags: i32) ->
             return Err(env.throw(errors::ILLEGAL_ARGUMENT, message));
         }
     };
-    let (inspector, path) = (inspector(env), Path::new(&name));
+
+    let inspector = inspector(env);
+    let path = Path::new(&name);
     inspector
         .files
         .check(path)
@@ -76,6 +82,7 @@ fn start_method_tracing(env: Env, name: String, buffer_size: i32, flags: i32) ->
     Ok(())
 }
 
+/// Implements `VMDebug.stopMethodTracing`. Writes the trace to its file.
 fn stop_method_tracing(env: Env) -> Result<()> {
     inspector(env)
         .finish_program_trace(env)

@@ -1,4 +1,7 @@
-//! What a dump defines before its segments: strings, classes, frames and stack traces. Each is written once.
+//! The definitions at the start of a heap dump: strings, classes, stack frames and stack traces.
+//!
+//! HPROF gives each of these an ID or a serial number, by which the heap's entries refer to it. The
+//! catalog writes each definition once and remembers its number.
 
 use rustc_hash::FxHashMap;
 use vm_heap::{ObjRef, Space};
@@ -8,35 +11,42 @@ use super::HprofFormat;
 use super::stream::Stream;
 use crate::site::Site;
 
+// The tags of the records that this module writes.
 const STRING: u8 = 0x01;
 const LOAD_CLASS: u8 = 0x02;
 const STACK_FRAME: u8 = 0x04;
 const STACK_TRACE: u8 = 0x05;
+
+/// The line number that HPROF uses for a frame of a native method.
 const NATIVE_LINE: i32 = -3;
+/// Set in the ID of a class that has no mirror. Objects are 8-aligned, so no address has this bit.
+const NO_MIRROR_BIT: u32 = 4;
 
 /// The serial number of the trace with no frames, which is defined first.
 pub const EMPTY_TRACE: u32 = 1;
 
+/// The IDs and serial numbers of everything that has been defined.
 #[derive(Default)]
 pub struct Catalog {
     strings: FxHashMap<String, u32>,
     class_serials: FxHashMap<&'static Class, u32>,
-    /// By method and line.
+    /// The ID of each frame, keyed by method and line.
     frames: FxHashMap<(&'static Method, i32), u32>,
-    /// By thread and frames.
+    /// The serial number of each trace, keyed by thread and frame IDs.
     traces: FxHashMap<(u32, Vec<u32>), u32>,
-    /// Empty in the standard format.
+    /// For each heap space, Android's ID for it and the string ID of its name. The standard format
+    /// has no spaces, so the list is then empty.
     spaces: Vec<(Space, [u32; 2])>,
 }
 
 impl Catalog {
+    /// Defines the empty trace, each of `classes`, and the names of the spaces.
     pub fn new(stream: &mut Stream, format: HprofFormat, classes: &[&'static Class]) -> Catalog {
         let mut catalog = Catalog::default();
         catalog.define_trace(stream, 0, &[]);
-        classes
-            .iter()
-            .filter(|class| !class.is_primitive())
-            .for_each(|class| catalog.define_class(stream, format, class));
+        for class in classes.iter().filter(|class| !class.is_primitive()) {
+            catalog.define_class(stream, format, class);
+        }
         if format == HprofFormat::Android {
             for (space, letter) in [(Space::Zygote, b'Z'), (Space::App, b'A')] {
                 let name = catalog.define_string(stream, space.name());
@@ -46,7 +56,8 @@ impl Catalog {
         catalog
     }
 
-    /// Returns its serial number. `thread` is 0 for a trace that is no thread's.
+    /// Defines a stack trace unless it exists, and returns its serial number. `thread` is 0 for an
+    /// allocation's trace, which belongs to no thread.
     pub fn define_trace(&mut self, stream: &mut Stream, thread: u32, stack: &[Site]) -> u32 {
         let frames = stack
             .iter()
@@ -66,15 +77,18 @@ impl Catalog {
             })
     }
 
+    /// Returns the string ID of a field's name.
     pub fn name_of(&self, field: &Field) -> u32 {
         self.strings[&*field.name().to_str()]
     }
 
-    /// For an instance field of `java.lang.Class`.
+    /// Returns the string ID of `<name>`, under which an instance field of `java.lang.Class` is
+    /// listed among a class's static fields.
     pub fn mirror_name_of(&self, field: &Field) -> u32 {
         self.strings[&mirror_name(field)]
     }
 
+    /// Returns the two words that announce `space`, or `None` in the standard format.
     pub fn space(&self, space: Space) -> Option<[u32; 2]> {
         self.spaces
             .iter()
@@ -91,6 +105,7 @@ impl Catalog {
         })
     }
 
+    /// Defines a class, its name, and the names of its fields.
     fn define_class(&mut self, stream: &mut Stream, format: HprofFormat, class: &'static Class) {
         let descriptor = class.descriptor().to_str();
         let name = match format {
@@ -115,47 +130,40 @@ impl Catalog {
         }
     }
 
+    /// Defines a stack frame unless it exists, and returns its ID.
     fn define_frame(&mut self, stream: &mut Stream, site: Site) -> u32 {
-        let (method, file) = (site.method, site.file());
+        let method = site.method;
+        let file = site.file();
         let line = match file {
             _ if method.is_native() => NATIVE_LINE,
             Some(_) => site.line().max(0),
             None => 0,
         };
-        self.frames
-            .get(&(method, line))
-            .copied()
-            .unwrap_or_else(|| {
-                let id = self.frames.len() as u32 + 1;
-                let texts: [&str; 3] = [
-                    &method.name().to_str(),
-                    &method.signature(),
-                    file.as_deref().unwrap_or("<unknown>"),
-                ];
-                let [name, signature, file] = texts.map(|text| self.define_string(stream, text));
-                stream.record(
-                    STACK_FRAME,
-                    &[
-                        id,
-                        name,
-                        signature,
-                        file,
-                        self.class_serials[method.class()],
-                        line as u32,
-                    ],
-                    "",
-                );
-                self.frames.insert((method, line), id);
-                id
-            })
+        if let Some(&id) = self.frames.get(&(method, line)) {
+            return id;
+        }
+
+        let id = self.frames.len() as u32 + 1;
+        let name = self.define_string(stream, &method.name().to_str());
+        let signature = self.define_string(stream, &method.signature());
+        let file = self.define_string(stream, file.as_deref().unwrap_or("<unknown>"));
+        let class = self.class_serials[method.class()];
+        stream.record(
+            STACK_FRAME,
+            &[id, name, signature, file, class, line as u32],
+            "",
+        );
+        self.frames.insert((method, line), id);
+        id
     }
 }
 
-/// Its mirror's address. A class that has not needed a mirror gets an ID that no object can have.
+/// Returns a class's ID in the dump, which is the address of its mirror (its `java.lang.Class`
+/// object). A class that has no mirror yet gets an ID that no object can have.
 pub fn class_id(class: &Class) -> u32 {
     class
         .existing_mirror()
-        .map_or(class.word() | 4, ObjRef::bits)
+        .map_or(class.word() | NO_MIRROR_BIT, ObjRef::bits)
 }
 
 fn mirror_name(field: &Field) -> String {

@@ -1,7 +1,12 @@
-//! Heap dumps in the HPROF format.
+//! Writes heap dumps in the HPROF format.
 //!
-//! A dump is streamed: beside the tables of classes and stacks it needs one segment's worth of memory. Everything that
-//! the segments name is defined before the first of them, since VisualVM allows no other record between two.
+//! A dump is a sequence of *records*. The first ones define strings, classes and stack traces
+//! (`catalog`). The rest are *segments*, which hold an *entry* for each root and each object
+//! (`objects`). All definitions come first, because VisualVM allows no other record between two
+//! segments.
+//!
+//! The dump is streamed (`stream`). Apart from the catalog it needs memory for only one segment, so
+//! even a full heap can be dumped.
 
 mod catalog;
 mod objects;
@@ -19,42 +24,45 @@ use self::stream::Stream;
 use crate::allocations::{AllocationStacks, StackNumber};
 use crate::snapshot::Snapshot;
 
+/// The dialect of HPROF that a dump is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HprofFormat {
-    /// What the JDK writes, and VisualVM and Eclipse MAT read.
+    /// The JDK's dialect, which VisualVM and Eclipse MAT read.
     Standard,
-    /// What Android writes, and Android Studio and `hprof-conv` read.
+    /// Android's dialect, which Android Studio and `hprof-conv` read.
     Android,
 }
 
-/// Collects, and writes the survivors.
+/// Runs a full collection, and writes the surviving objects to `out` while the other threads are
+/// suspended.
 pub fn write(
     env: Env,
     format: HprofFormat,
     stacks: Option<&AllocationStacks>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    // VisualVM finds no path to a root unless it sees all of these, which a small program never loads.
+    // VisualVM finds no path to a root unless the dump has all four reference classes, and a small
+    // program does not load them all.
     for kind in ["Soft", "Weak", "Final", "Phantom"] {
-        let _ = env
+        if env
             .boot_class(&format!("java/lang/ref/{kind}Reference"))
-            .map_err(|_| env.take_exception());
+            .is_err()
+        {
+            env.take_exception();
+        }
     }
+
     Snapshot::take(env, Some(Reason::HprofDumpHeap), |heap| {
         let mut stream = Stream::start(out, format);
         let classes = env.vm().loaded_classes();
         let mut catalog = Catalog::new(&mut stream, format, &classes);
         let threads = env.vm().threads.snapshot();
-        let thread_traces =
-            FxHashMap::from_iter(threads.iter().filter(|thread| thread.peer().is_some()).map(
-                |thread| {
-                    let serial = u32::from(thread.id());
-                    (
-                        serial,
-                        catalog.define_trace(&mut stream, serial, &heap.stack_of(thread)),
-                    )
-                },
-            ));
+        let mut thread_traces = FxHashMap::default();
+        for thread in threads.iter().filter(|thread| thread.peer().is_some()) {
+            let serial = u32::from(thread.id());
+            let trace = catalog.define_trace(&mut stream, serial, &heap.stack_of(thread));
+            thread_traces.insert(serial, trace);
+        }
         let traces =
             stacks.map(|stacks| define_allocation_traces(heap, stacks, &mut catalog, &mut stream));
         let trace_of = |object| match stacks.zip(traces.as_ref()) {
@@ -66,13 +74,16 @@ pub fn write(
             write_root(&mut stream, format, heap, &thread_traces, object, kind)
         });
         let mut objects = Objects::new(heap, &catalog, &mut stream, &trace_of);
-        classes.iter().for_each(|class| objects.write_class(class));
+        for class in &classes {
+            objects.write_class(class);
+        }
         heap.for_each_object(|object| objects.write_object(object));
         stream.finish()
     })
 }
 
-/// Defines only the stacks that made a survivor. Returns their serial numbers.
+/// Defines a trace for each stack that allocated a surviving object, and returns the serial number
+/// of each stack's trace.
 fn define_allocation_traces(
     heap: &Snapshot,
     stacks: &AllocationStacks,
@@ -89,6 +100,7 @@ fn define_allocation_traces(
     serials
 }
 
+/// The tags of the entries for roots.
 mod root {
     pub const UNKNOWN: u8 = 0xff;
     pub const JNI_GLOBAL: u8 = 0x01;
@@ -97,7 +109,7 @@ mod root {
     pub const STICKY_CLASS: u8 = 0x05;
     pub const MONITOR_USED: u8 = 0x07;
     pub const THREAD_OBJECT: u8 = 0x08;
-    // Android's.
+    // The remaining tags exist only in Android's dialect.
     pub const INTERNED_STRING: u8 = 0x89;
     pub const FINALIZING: u8 = 0x8a;
     pub const REFERENCE_CLEANUP: u8 = 0x8c;
@@ -105,7 +117,8 @@ mod root {
     pub const JNI_MONITOR: u8 = 0x8e;
 }
 
-/// `thread_traces` has the threads that the dump knows: those with a `java.lang.Thread`.
+/// Writes the entry for one root. `thread_traces` maps each thread that has a `java.lang.Thread`
+/// object to its stack trace; the dump does not list other threads.
 fn write_root(
     stream: &mut Stream,
     format: HprofFormat,
@@ -115,10 +128,10 @@ fn write_root(
     kind: RootKind,
 ) {
     let is_android = format == HprofFormat::Android;
-    let own = |tag| if is_android { tag } else { root::UNKNOWN };
+    let android_only = |tag| if is_android { tag } else { root::UNKNOWN };
     let is_known = |thread| thread_traces.contains_key(&thread);
     let (tag, details): (u8, &[u32]) = match kind {
-        // Written with the class, for not every class has a mirror.
+        // `write_class` writes a class's root, because it also covers classes without a mirror.
         RootKind::Class if heap.mirrored(object).is_some() => return,
         RootKind::ThreadObject { thread } => {
             (root::THREAD_OBJECT, &[thread, thread_traces[&thread]])
@@ -130,13 +143,13 @@ fn write_root(
         RootKind::Monitor { thread } if is_android => (root::JNI_MONITOR, &[thread, 0]),
         RootKind::Monitor { .. } => (root::MONITOR_USED, &[]),
         RootKind::JniGlobal => (root::JNI_GLOBAL, &[0]),
-        RootKind::InternedString => (own(root::INTERNED_STRING), &[]),
-        RootKind::Finalizing => (own(root::FINALIZING), &[]),
-        RootKind::ReferenceCleanup => (own(root::REFERENCE_CLEANUP), &[]),
+        RootKind::InternedString => (android_only(root::INTERNED_STRING), &[]),
+        RootKind::Finalizing => (android_only(root::FINALIZING), &[]),
+        RootKind::ReferenceCleanup => (android_only(root::REFERENCE_CLEANUP), &[]),
         RootKind::Frame { .. }
         | RootKind::Local { .. }
         | RootKind::Class
-        | RootKind::VmInternal => (own(root::VM_INTERNAL), &[]),
+        | RootKind::VmInternal => (android_only(root::VM_INTERNAL), &[]),
     };
     stream.entry(tag).words(&[object.bits()]).words(details);
 }

@@ -1,4 +1,4 @@
-//! The entries for classes, instances and arrays.
+//! Writes a heap dump's entries for classes, instances and arrays.
 
 use vm_heap::{ObjRef, Space};
 use vm_interp::{Class, Field};
@@ -13,10 +13,12 @@ const INSTANCE_DUMP: u8 = 0x21;
 const OBJECT_ARRAY_DUMP: u8 = 0x22;
 const PRIMITIVE_ARRAY_DUMP: u8 = 0x23;
 
+/// The writer of those entries.
 pub struct Objects<'a, 'h, 's> {
     heap: &'a Snapshot<'h>,
     catalog: &'a Catalog,
     stream: &'a mut Stream<'s>,
+    /// Returns the serial number of the stack trace that allocated an object.
     trace_of: &'a dyn Fn(ObjRef) -> u32,
 }
 
@@ -35,19 +37,25 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
         }
     }
 
-    /// The format has no place for what a mirror itself refers to, such as its cached reflection data. Those
-    /// references go among the statics, as `<name>`, or their targets would look unreachable.
+    /// Writes a class's root and its entry, which has its static values and its instance fields.
+    ///
+    /// HPROF has no place for the references in the class's mirror (its `java.lang.Class` object),
+    /// such as cached reflection data. They are listed among the static fields as `<name>`;
+    /// otherwise their targets would look unreachable.
     pub fn write_class(&mut self, class: &'static Class) {
         if class.is_primitive() {
             return;
         }
-        let (heap, catalog, mirror) = (self.heap, self.catalog, class.existing_mirror());
+
+        let heap = self.heap;
+        let catalog = self.catalog;
+        let mirror = class.existing_mirror();
         let value_of = |field: &Field| match mirror {
             Some(mirror) => heap.field_bytes(mirror, field),
             None => &[0; 8][..width(field.letter())],
         };
         let is_set = |field: &&Field| field.letter() == b'L' && value_of(field) != [0; 4];
-        let own = heap
+        let mirror_fields = heap
             .env()
             .known()
             .class
@@ -58,7 +66,7 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
             .static_fields()
             .iter()
             .map(|field| (catalog.name_of(field), field)))
-        .chain(own.map(|field| (catalog.mirror_name_of(field), field)))
+        .chain(mirror_fields.map(|field| (catalog.mirror_name_of(field), field)))
         .take(u16::MAX.into())
         .collect();
         let loader = heap.env().scope(|env| {
@@ -67,10 +75,8 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
                 .object(env)
                 .map_or(0, |loader| loader.raw().bits())
         });
-        let (superclass, trace) = (
-            class.superclass().map_or(0, class_id),
-            mirror.map_or(EMPTY_TRACE, self.trace_of),
-        );
+        let superclass = class.superclass().map_or(0, class_id);
+        let trace = mirror.map_or(EMPTY_TRACE, self.trace_of);
         let instance_size = if class.is_array() {
             0
         } else {
@@ -83,7 +89,8 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
             .entry(root::STICKY_CLASS)
             .words(&[class_id(class)]);
         let entry = self.stream.entry(CLASS_DUMP);
-        // The zeros are the signers, the protection domain, two reserved IDs, and the size of the constant pool.
+        // The zeros stand for the signers, the protection domain, two reserved IDs, and the size of
+        // the constant pool.
         entry
             .words(&[
                 class_id(class),
@@ -112,50 +119,51 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
         }
     }
 
-    /// A mirror has been written as its class.
+    /// Writes the entry of an instance or an array. It skips mirrors, which [`Self::write_class`]
+    /// covers.
     pub fn write_object(&mut self, object: ObjRef) {
         if self.heap.mirrored(object).is_some() {
             return;
         }
-        let (class, start) = (
-            self.heap.object(object).class(),
-            [object.bits(), (self.trace_of)(object)],
-        );
+
+        let class = self.heap.object(object).class();
+        let id_and_trace = [object.bits(), (self.trace_of)(object)];
         self.stream
             .set_space(self.catalog.space(self.heap.space(object)));
-        let Some(letter) = class.component().map(Class::letter) else {
-            let fields = || class.ancestry().flat_map(Class::instance_fields);
-            let length: usize = fields().map(|field| width(field.letter())).sum();
-            let entry = self
-                .stream
-                .entry(INSTANCE_DUMP)
-                .words(&start)
-                .words(&[class_id(class), length as u32]);
-            return fields().for_each(|field| {
-                _ = entry.values(self.heap.field_bytes(object, field), width(field.letter()))
-            });
-        };
-        let elements = self.heap.elements(object);
-        let length = (elements.len() / width(letter)) as u32;
-        match letter {
-            b'L' => self
-                .stream
-                .entry(OBJECT_ARRAY_DUMP)
-                .words(&start)
-                .words(&[length, class_id(class)]),
-            _ => self
-                .stream
-                .entry(PRIMITIVE_ARRAY_DUMP)
-                .words(&start)
-                .words(&[length])
-                .raw(&[type_code(letter)]),
-        };
-        self.stream.elements(elements, width(letter));
+        match class.component().map(Class::letter) {
+            None => self.write_instance(object, class, id_and_trace),
+            Some(shorty) => self.write_array(object, class, id_and_trace, shorty),
+        }
+    }
+
+    fn write_instance(&mut self, object: ObjRef, class: &'static Class, id_and_trace: [u32; 2]) {
+        let fields = || class.ancestry().flat_map(Class::instance_fields);
+        let length: usize = fields().map(|field| width(field.letter())).sum();
+        let entry = self.stream.entry(INSTANCE_DUMP).words(&id_and_trace);
+        entry.words(&[class_id(class), length as u32]);
+        for field in fields() {
+            entry.values(self.heap.field_bytes(object, field), width(field.letter()));
+        }
+    }
+
+    /// Writes an array whose elements have the type with this shorty.
+    fn write_array(&mut self, array: ObjRef, class: &Class, id_and_trace: [u32; 2], shorty: u8) {
+        let elements = self.heap.elements(array);
+        let length = (elements.len() / width(shorty)) as u32;
+        if shorty == b'L' {
+            let entry = self.stream.entry(OBJECT_ARRAY_DUMP).words(&id_and_trace);
+            entry.words(&[length, class_id(class)]);
+        } else {
+            let entry = self.stream.entry(PRIMITIVE_ARRAY_DUMP).words(&id_and_trace);
+            entry.words(&[length]).raw(&[type_code(shorty)]);
+        }
+        self.stream.elements(elements, width(shorty));
     }
 }
 
-fn type_code(letter: u8) -> u8 {
-    match letter {
+/// Returns HPROF's code for the type with this shorty. Every reference type has code 2.
+fn type_code(shorty: u8) -> u8 {
+    match shorty {
         b'Z' => 4,
         b'C' => 5,
         b'F' => 6,

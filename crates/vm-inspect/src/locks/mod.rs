@@ -1,4 +1,7 @@
-//! Watching monitors: who holds which since where, who waits for how long, and in what order they are taken.
+//! Tracks the monitors that each thread holds, and where it took them.
+//!
+//! Two diagnostics build on this record: `stall` measures waits for a monitor, and `order` predicts
+//! deadlocks from the order in which monitors are taken.
 
 mod order;
 mod stall;
@@ -15,27 +18,37 @@ pub use self::stall::{Sample, Stall};
 use crate::site::{KEPT_FRAMES, Site, Stack, current_stack};
 use crate::sparse::Sparse;
 
+/// The state of all lock diagnostics.
 pub struct Locks {
-    /// By thread id. Another thread takes a lock here only when it is about to block.
+    /// Each thread's record, indexed by thread id. A thread locks another thread's record only when
+    /// it is about to block, so these mutexes are rarely contended.
     threads: Sparse<Mutex<ThreadLocks>, 64>,
+    /// The lock-order graph, if deadlocks are being predicted.
     order: Option<Mutex<LockOrder>>,
 }
 
+/// The monitors that one thread holds, and the wait that it is in.
 #[derive(Default)]
 struct ThreadLocks {
-    /// Oldest first. A monitor joins before it is taken, so a waiter never finds an owner without its record.
+    /// The held monitors, oldest first. A monitor is added just before it is taken, so a waiting
+    /// thread always finds the owner's entry.
     held: Vec<Held>,
     blocked: Option<Blocked>,
 }
 
+/// A monitor that a thread holds or is about to take.
 struct Held {
     monitor: ObjRef,
+    /// How many more times the thread has entered the monitor since it first took it.
     reentries: u32,
+    /// Where the thread took the monitor.
     stack: Stack,
 }
 
+/// A wait for a monitor that has not ended yet.
 struct Blocked {
     since: Instant,
+    /// Where the monitor's owner took it.
     owner_site: Option<Site>,
 }
 
@@ -48,7 +61,7 @@ impl Locks {
         }
     }
 
-    /// Returns the stall that `step` ends, if it ends one.
+    /// Records one step of locking or unlocking `monitor`. Returns the stall if the step ends one.
     pub fn step(&self, monitor: Obj, step: LockStep) -> Option<Stall> {
         let own = self.of(monitor.env().thread().id());
         match step {
@@ -69,7 +82,7 @@ impl Locks {
         None
     }
 
-    /// The next thread with this id starts afresh.
+    /// Clears the calling thread's record, so that the next thread with its id starts with none.
     pub fn thread_ending(&self, env: Env) {
         self.of(env.thread().id()).lock().held.clear();
     }
@@ -78,6 +91,8 @@ impl Locks {
         self.threads.at(thread.into())
     }
 
+    /// Adds `monitor` to the calling thread's held monitors, and prints a report if taking it
+    /// contradicts the lock order.
     fn enter(&self, held: &mut Vec<Held>, monitor: Obj) {
         if let Some(again) = held.iter_mut().rfind(|held| held.monitor == monitor.raw()) {
             again.reentries += 1;
@@ -102,6 +117,7 @@ impl Locks {
         held.push(wanted);
     }
 
+    /// Returns the place where the owner of `monitor` took it, if that was recorded.
     fn owner_site(&self, monitor: Obj) -> Option<Site> {
         let owner = self.of(monitor.lock_owner()?).lock();
         owner
@@ -114,6 +130,7 @@ impl Locks {
     }
 }
 
+/// Undoes one entry to `monitor`, and removes it from `held` if that was the last.
 fn exit(held: &mut Vec<Held>, monitor: ObjRef) {
     match held.iter().rposition(|held| held.monitor == monitor) {
         Some(index) if held[index].reentries == 0 => drop(held.remove(index)),
@@ -122,26 +139,28 @@ fn exit(held: &mut Vec<Held>, monitor: ObjRef) {
     }
 }
 
-/// Watching a monitor does not keep it alive.
+/// The records refer to monitors weakly: they keep no object alive, and forget those that die.
 impl RootTable for Locks {
     fn visit(&self, _: &mut dyn FnMut(&RootSlot, RootKind)) {}
 
     fn sweep(&self, survives: &mut dyn FnMut(&RootSlot) -> bool) {
-        // An object that has moved is as good as new: nothing is held while the heap is compacted.
+        // An object that has moved is forgotten too. No monitor is held while the heap is
+        // compacted, so only its place in the lock order is lost.
         let mut stays = |monitor| {
             let slot = RootSlot::new(Some(monitor));
             survives(&slot) && slot.get() == Some(monitor)
         };
-        self.threads
-            .iter()
-            .for_each(|thread| thread.lock().held.retain(|held| stays(held.monitor)));
-        self.order
-            .iter()
-            .for_each(|order| order.lock().retain(&mut stays));
+        for thread in self.threads.iter() {
+            thread.lock().held.retain(|held| stays(held.monitor));
+        }
+        if let Some(order) = &self.order {
+            order.lock().retain(&mut stays);
+        }
     }
 }
 
-/// Fit to print. A class's own monitor is a `java.lang.Class<C>`.
+/// Returns the name of a monitor's class, with control characters escaped. The monitor of a class
+/// `C` is shown as `java.lang.Class<C>`.
 pub fn class_of_lock(monitor: Obj) -> String {
     let name = monitor.as_class().map_or_else(
         || monitor.class().to_string(),

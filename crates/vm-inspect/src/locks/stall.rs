@@ -1,4 +1,5 @@
-//! A wait for a monitor, and the sample that may be made of it.
+//! Stalls and lock samples. A *stall* is one wait for a monitor that another thread holds. A
+//! *sample* is a stall that was chosen at random to be logged, in Dalvik's format.
 
 use std::fmt::{self, Display};
 use std::num::NonZeroU64;
@@ -11,25 +12,29 @@ use vm_interp::{Env, Obj, ThreadId};
 use crate::site::{Site, is_shown};
 
 const MAIN_THREAD: ThreadId = 1;
-/// Dalvik's bound on each string in a sample's line.
+/// The length to which Dalvik cuts each string in a sample's line.
 const MAX_STRING_BYTES: usize = 32;
 
+/// A finished wait for a monitor.
 #[derive(Clone, Copy)]
 pub struct Stall {
     pub wait: Duration,
+    /// Where the thread waited.
     pub site: Site,
     /// Where the owner took the monitor. `None` if that was not recorded.
     pub owner_site: Option<Site>,
 }
 
 impl Stall {
-    /// `None` on a thread with no frames.
+    /// Describes the wait that the calling thread has just finished. Returns `None` if the thread
+    /// has no Java frame to attribute it to.
     pub(super) fn ending_now(
         monitor: Obj,
         wait: Duration,
         owner_site: Option<Site>,
     ) -> Option<Stall> {
-        // A thread on its way out of `Object.wait` is shown at the call.
+        // Native frames and the methods of `Object` are skipped, so a thread that is returning from
+        // `Object.wait` is shown at its call of `wait`.
         let site = monitor.env().walk_frames(|frame| {
             let is_callers = is_shown(frame)
                 && !frame.method.is_native()
@@ -47,7 +52,8 @@ impl Stall {
         })
     }
 
-    /// A wait as long as the threshold is always sampled, and a shorter one in proportion.
+    /// Decides whether to log this stall. A wait of `threshold_ms` or more is always sampled, and a
+    /// shorter one with a probability in proportion to its length.
     pub fn sample(self, env: Env, process: &str, threshold_ms: NonZeroU64) -> Option<Sample> {
         let wait_ms = self.wait.as_millis() as u64;
         let percent = (100 * wait_ms / threshold_ms).min(100);
@@ -57,7 +63,10 @@ impl Stall {
                 .unwrap_or("no_method_file")
                 .to_owned()
         };
-        (fastrand::u64(..100) < percent).then(|| Sample {
+        if fastrand::u64(..100) >= percent {
+            return None;
+        }
+        Some(Sample {
             process: process.to_owned(),
             is_main_thread: env.thread().id() == MAIN_THREAD,
             thread: env.name_of(env.thread()),
@@ -71,7 +80,7 @@ impl Stall {
     }
 }
 
-/// It displays as its line in the log.
+/// A stall that was chosen to be logged. Its `Display` form is the `dvm_lock_sample` line.
 pub struct Sample {
     pub process: String,
     pub is_main_thread: bool,
@@ -81,6 +90,7 @@ pub struct Sample {
     pub line: i32,
     pub owner_file: String,
     pub owner_line: i32,
+    /// The probability, in percent, with which a wait of this length is sampled.
     pub percent: u64,
 }
 
@@ -103,11 +113,13 @@ impl Display for Sample {
         let main = u8::from(self.is_main_thread);
         writeln!(
             f,
-            "dvm_lock_sample: [{process},{main},{thread},{wait_ms},{file},{line},{owner_file},{owner_line},{percent}]"
+            "dvm_lock_sample: [{process},{main},{thread},{wait_ms},{file},{line},\
+             {owner_file},{owner_line},{percent}]"
         )
     }
 }
 
+/// Escapes control characters in `text`, and cuts it to [`MAX_STRING_BYTES`].
 fn cut(text: &str) -> String {
     let mut text = printable(text).to_string();
     text.truncate(text.floor_char_boundary(MAX_STRING_BYTES));

@@ -1,7 +1,9 @@
-//! What is in the heap, what keeps it there, and where it lies.
+//! Takes a census of the heap: which classes fill it, and which objects keep the rest alive.
 //!
-//! An object is *live* if the roots reach it through strong or soft references. The census finds that out for itself,
-//! so a report adds no collection to those that it describes.
+//! An object is *live* if the roots reach it through strong or soft references. An object *retains*
+//! those that would become garbage without it, which are the ones that it dominates (see
+//! `dominators`). The census traces the heap itself, so writing a report does not add a collection
+//! to those that the report describes.
 
 use std::cmp::Reverse;
 
@@ -15,28 +17,33 @@ use super::path::{self, Step};
 use super::units::{Count, Size, percent};
 use crate::snapshot::Snapshot;
 
+/// How many of the largest classes the report lists.
 const LISTED_CLASSES: usize = 50;
+/// How many of the largest retainers the report lists.
 const LISTED_RETAINERS: usize = 8;
 
+/// The number and total size of one class's live instances.
 pub struct ClassRow {
     pub class: &'static Class,
     pub count: Count,
     pub size: Size,
-    /// Of all live bytes.
+    /// The size as a percentage of all live bytes.
     pub percent: f64,
 }
 
+/// A class whose instances, or whose static fields, retain much of the heap.
 pub struct Retainer {
     pub class: &'static Class,
-    /// It stands for the class's static fields, and not for its instances.
+    /// Whether the row is about the class's static fields, rather than its instances.
     pub is_statics: bool,
-    /// What would be freed with them, themselves included.
+    /// The retained size, which includes the retaining objects themselves.
     pub size: Size,
     pub percent: f64,
-    /// To the one that retains the most.
+    /// A shortest path from a root to a typical one of the retaining objects.
     pub path: Vec<Step>,
 }
 
+/// Everything that the report says about the heap's contents.
 pub struct Census {
     pub live_objects: Count,
     pub live_size: Size,
@@ -46,7 +53,8 @@ pub struct Census {
     pub map: HeapMap,
 }
 
-/// Node `n` is the `n`th object in address order, from 1.
+/// All objects in address order. The object at index `i` is node `i + 1` of the reference graph.
+/// Node 0 stands for the roots.
 struct Objects(Vec<ObjRef>);
 
 impl Objects {
@@ -54,28 +62,33 @@ impl Objects {
         self.0.partition_point(|&other| other <= object) as Node
     }
 
-    /// `None` for the node that stands for all roots.
+    /// Returns a node's object, or `None` for node 0.
     fn at(&self, node: Node) -> Option<ObjRef> {
         Some(self.0[(node as usize).checked_sub(1)?])
     }
 }
 
 impl Census {
+    /// Builds the reference graph and its dominator tree, and summarises them.
     pub fn take(heap: &Snapshot) -> Census {
-        let (mut objects, mut roots) = (Objects(Vec::new()), Vec::new());
+        let mut objects = Objects(Vec::new());
+        let mut roots = Vec::new();
         heap.for_each_object(|object| objects.0.push(object));
         heap.for_each_root(|object, kind| roots.push((object, kind)));
-        // Of two paths that are equally short, the one from a variable says more than the one from a table of the VM.
+        // Variables and static fields go first. Of two equally short paths, one that starts there
+        // tells the reader more than one that starts in a table of the VM.
         roots.sort_by_key(|(_, kind)| !matches!(kind, RootKind::Frame { .. } | RootKind::Class));
         let graph = references(heap, &objects, &roots);
-        let (tree, before) = (DominatorTree::of(&graph), graph.shortest_paths());
+        let tree = DominatorTree::of(&graph);
+        let before = graph.shortest_paths();
         drop(graph);
 
         let live = || tree.nodes.iter().filter_map(|&node| objects.at(node));
         let mut by_class = FxHashMap::<&'static Class, (usize, usize)>::default();
         for object in live() {
             let (count, size) = by_class.entry(heap.object(object).class()).or_default();
-            (*count, *size) = (*count + 1, *size + heap.size(object));
+            *count += 1;
+            *size += heap.size(object);
         }
         let live_size: usize = by_class.values().map(|(_, size)| size).sum();
         let share = |size: usize| percent(size as f64, live_size as f64);
@@ -120,22 +133,24 @@ impl Census {
         let with_liveness = (1..)
             .zip(&objects.0)
             .map(|(node, &object)| (object, before(node).is_some()));
+        let largest: Vec<&Class> = classes.iter().map(|row| row.class).collect();
         Census {
             live_objects: Count(tree.nodes.len() - 1),
             live_size: Size(live_size),
             class_count: Count(by_class.len()),
-            map: HeapMap::draw(heap, with_liveness, &classes),
+            map: HeapMap::draw(heap, with_liveness, &largest),
             classes,
             retainers,
         }
     }
 }
 
+/// Builds the graph of strong and soft references, with an edge from node 0 to each root.
 fn references(heap: &Snapshot, objects: &Objects, roots: &[(ObjRef, RootKind)]) -> Graph {
     let mut graph = Graph::new();
-    roots
-        .iter()
-        .for_each(|&(root, _)| graph.add_edge(objects.node(root)));
+    for &(root, _) in roots {
+        graph.add_edge(objects.node(root));
+    }
     graph.end_node();
     for &object in &objects.0 {
         let referent = heap.object(object).class().shape().referent();
@@ -152,19 +167,20 @@ fn references(heap: &Snapshot, objects: &Objects, roots: &[(ObjRef, RootKind)]) 
     graph
 }
 
-/// What a class's instances, or its static fields, retain.
+/// The memory that a class's instances, or its static fields, retain.
 struct Holding {
     class: &'static Class,
     is_statics: bool,
     size: usize,
-    /// The instances that count, each with what it retains.
+    /// The retained size and the node of each instance that no other instance dominates.
     instances: Vec<(u32, Node)>,
-    /// The place in the preorder of the last node that has been counted.
+    /// The position, in the dominator tree's preorder, of the last node that `size` includes.
     counted_to: usize,
 }
 
 impl Holding {
-    /// The instance at the middle by size. The largest may have nothing to do with a leak of many small ones.
+    /// Returns the median instance, weighted by retained size. The largest instance would be a poor
+    /// example, because it may have nothing to do with a leak of many small ones.
     fn typical(&mut self) -> Node {
         self.instances
             .sort_unstable_by_key(|&(size, node)| (Reverse(size), node));
@@ -177,7 +193,8 @@ impl Holding {
     }
 }
 
-/// The largest first. An instance that another of its class dominates is not counted again.
+/// Returns what each class retains, largest first. An instance that another instance of its class
+/// dominates is not counted a second time.
 fn holdings(heap: &Snapshot, objects: &Objects, tree: &DominatorTree) -> Vec<Holding> {
     let retained = tree.totals(|node| {
         objects

@@ -1,5 +1,7 @@
-//! The charts of heap size and pauses over time, as SVG paths. However long the run, a path has a few points for each
-//! column of the drawing, and keeps the extremes.
+//! Draws the report's charts of heap size and of pauses over time, as SVG paths.
+//!
+//! A path keeps only a few points for each column of the drawing, including the highest and the
+//! lowest. Its size is therefore bounded however long the run was, and no spike is lost.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,35 +11,42 @@ use vm_heap::Scope;
 use super::history::{Collected, History, Reading};
 use super::units::{Size, Time};
 
-/// The plot's size, in the drawing's units. The labels lie outside it.
+/// The width of the plot area, in SVG units. The labels lie outside it.
 pub const WIDTH: u32 = 880;
 const HEAP_HEIGHT: u32 = 170;
 const PAUSE_HEIGHT: u32 = 90;
 
+/// A label on an axis, and its coordinate along that axis.
 pub struct Tick {
     pub at: u32,
     pub label: String,
 }
 
+/// One line, area or set of marks in a chart.
 pub struct Series {
     pub label: &'static str,
-    /// Its class in the style sheet.
+    /// The CSS class that styles the series.
     pub style: &'static str,
     pub path: String,
 }
 
+/// A chart that is ready for the template to draw.
 pub struct Chart {
     pub height: u32,
+    /// The labels of the time axis.
     pub columns: Vec<Tick>,
+    /// The labels of the value axis.
     pub rows: Vec<Tick>,
     pub series: Vec<Series>,
 }
 
-/// From values to the drawing's units.
+/// Converts times and values to SVG coordinates.
 struct Scale {
+    /// The time at the right edge.
     end: Duration,
-    /// Between two lines of the grid, of which the last is at the top.
+    /// The difference in value between two grid lines.
     step: f64,
+    /// The number of steps from zero to the top of the plot.
     steps: u32,
     height: u32,
 }
@@ -60,7 +69,8 @@ impl Scale {
         (f64::from(self.height) * (1.0 - value / self.step / f64::from(self.steps))).round() as u32
     }
 
-    /// Through the first, highest, lowest and last point of each column.
+    /// Returns the coordinates of a line through the first, highest, lowest and last point of each
+    /// column.
     fn line(&self, points: impl Iterator<Item = (Duration, usize)>) -> String {
         let points = Vec::from_iter(points.map(|(at, value)| (self.x(at), self.y(value as f64))));
         let columns = points.chunk_by(|a, b| a.0 == b.0).flat_map(|column| {
@@ -80,6 +90,7 @@ impl Scale {
         columns.map(|(x, y)| format!("{x},{y} ")).collect()
     }
 
+    /// Adds axes to the series that are not empty. `label` formats a value for its axis.
     fn chart(&self, label: impl Fn(f64) -> String, series: Vec<Series>) -> Chart {
         let time_step = Duration::from_secs_f64(round_step(self.end.as_secs_f64() / 8.0));
         let times = (0..)
@@ -108,14 +119,15 @@ impl Scale {
     }
 }
 
-/// The least of 1, 2 and 5 times a power of ten that is not below `seconds`, nor too small to label.
+/// Rounds `seconds` up to 1, 2 or 5 times a power of ten, and to at least 10 µs.
 fn round_step(seconds: f64) -> f64 {
     let mut steps = (-5..).flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10f64.powi(power)));
     steps.find(|&step| step >= seconds).unwrap_or(seconds)
 }
 
-/// `end` is after every reading.
+/// Draws the allocated bytes and the footprint over time. No reading may be later than `end`.
 pub fn heap_size(history: &History, end: Duration) -> Chart {
+    // A collection contributes two readings: the heap just before it, and just after.
     let around = |&Collected { at, ref gc }| {
         let after = Reading {
             at,
@@ -155,7 +167,8 @@ pub fn heap_size(history: &History, end: Duration) -> Chart {
             .iter()
             .map(|reading| (reading.at, reading.allocated)),
     );
-    // The limit moves at a collection, so it is drawn in steps, from the readings that follow them.
+    // The footprint changes in jumps, at collections, so it is drawn as steps: each reading's value
+    // holds until the next reading.
     let limits = readings
         .windows(2)
         .flat_map(|pair| [pair[0].at, pair[1].at].map(|at| (at, pair[0].footprint)));
@@ -187,7 +200,7 @@ pub fn heap_size(history: &History, end: Duration) -> Chart {
     scale.chart(|bytes| Size(bytes as usize).to_string(), series)
 }
 
-/// A bar for the longer pause of each collection. `None` if there was no collection.
+/// Draws a bar for the longest pause of each collection. Returns `None` if there was no collection.
 pub fn pauses(history: &History, end: Duration) -> Option<Chart> {
     let longer = |it: &Collected| it.gc.pauses.iter().max().map_or(0.0, Duration::as_secs_f64);
     let highest = history.collections.iter().map(longer).reduce(f64::max)?;

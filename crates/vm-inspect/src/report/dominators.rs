@@ -1,17 +1,30 @@
-//! Dominators, by Lengauer and Tarjan's algorithm with path compression.
+//! Computes the dominator tree of the heap, by the Lengauer-Tarjan algorithm with path compression.
 //!
-//! An object dominates another if every path from the roots to that one passes through it, so that dropping the first
-//! would free both. Nothing here recurses: a linked list may be millions of objects deep.
+//! Node A *dominates* node B if every path from the root to B passes through A. If A became
+//! garbage, so would B, so the subtree below A is the memory that A retains. For example, with the
+//! edges root → A, A → B, A → C, B → D and C → D, the nearest dominator of D is A: neither B nor C
+//! retains D alone.
+//!
+//! The algorithm numbers the nodes in the order of a depth-first search; we call that number the
+//! *rank*. The *semidominator* of B is the lowest-ranked node with a path to B whose inner nodes
+//! all rank above B. The method rests on this theorem. On the search tree's path from B's
+//! semidominator (excluded) down to B, let U be the node with the lowest semidominator. If U and B
+//! have the same semidominator, that is B's nearest dominator. Otherwise B has the same nearest
+//! dominator as U.
+//!
+//! The trees are not balanced, so the time is O(edges × log nodes). Nothing here recurses, because
+//! a linked list may be millions of objects deep.
 
 use std::ops::Range;
 
-/// Node 0 is the root.
+/// The index of a node in a [`Graph`]. Node 0 is the root.
 pub type Node = u32;
+/// Stands for no node or no rank.
 const NONE: u32 = u32::MAX;
 
-/// Built node by node, in order.
+/// A directed graph in compressed sparse row form. It is built one node at a time, in order.
 pub struct Graph {
-    /// Where each node's edges start, and then their end.
+    /// The index in `targets` of each node's first edge, followed by the total number of edges.
     starts: Vec<u32>,
     targets: Vec<Node>,
 }
@@ -24,11 +37,12 @@ impl Graph {
         }
     }
 
-    /// From the node that is being built.
+    /// Adds an edge from the node that is being built to `target`.
     pub fn add_edge(&mut self, target: Node) {
         self.targets.push(target);
     }
 
+    /// Finishes the node that is being built, and starts the next.
     pub fn end_node(&mut self) {
         self.starts.push(self.targets.len() as u32);
     }
@@ -45,12 +59,12 @@ impl Graph {
         self.edges(node).map(|edge| self.targets[edge as usize])
     }
 
-    /// The node before each on a shortest path from the root. `None` for the root, and for what it does not reach.
+    /// Runs a breadth-first search, and returns a function that gives a node's predecessor on a
+    /// shortest path from the root. That function returns `None` for the root and for unreachable
+    /// nodes.
     pub fn shortest_paths(&self) -> impl Fn(Node) -> Option<Node> + use<> {
-        let (mut before, mut queue) = (
-            vec![NONE; self.node_count()],
-            std::collections::VecDeque::from([0]),
-        );
+        let mut before = vec![NONE; self.node_count()];
+        let mut queue = std::collections::VecDeque::from([0]);
         while let Some(node) = queue.pop_front() {
             for next in self.successors(node) {
                 if next != 0 && before[next as usize] == NONE {
@@ -63,10 +77,11 @@ impl Graph {
     }
 }
 
-/// The reachable nodes. They are named by *rank*, the order of a depth-first search, so a dominator comes first.
+/// The dominator tree of the reachable nodes. Both lists are indexed by rank, so a node comes after
+/// all its dominators.
 pub struct DominatorTree {
     pub nodes: Vec<Node>,
-    /// The rank of each one's nearest dominator. The root's is its own.
+    /// The rank of each node's nearest dominator. The root is its own parent.
     pub parents: Vec<u32>,
 }
 
@@ -79,10 +94,12 @@ impl DominatorTree {
         } = Search::of(graph);
         let predecessors = reverse(graph, &nodes, ranks);
         let mut forest = Forest::new(nodes.len());
-        // For each node, a linked list of those whose semidominator it is.
-        let (mut first_waiting, mut next_waiting) =
-            (vec![NONE; nodes.len()], vec![NONE; nodes.len()]);
+
+        // For each node, a linked list of the nodes that have it as their semidominator.
+        let mut first_waiting = vec![NONE; nodes.len()];
+        let mut next_waiting = vec![NONE; nodes.len()];
         for rank in (1..nodes.len()).rev() {
+            // Find this node's semidominator, and link the node into the forest.
             for predecessor in predecessors.successors(rank as Node) {
                 let lowest = forest.lowest_above(predecessor as usize);
                 forest.semi[rank] = forest.semi[rank].min(forest.semi[lowest]);
@@ -91,10 +108,13 @@ impl DominatorTree {
                 std::mem::replace(&mut first_waiting[forest.semi[rank] as usize], rank as u32);
             let parent = parents[rank];
             forest.ancestors[rank] = parent;
-            // All of these have had their turn, so their search parents may give way to their dominators.
+
+            // Apply the theorem to the nodes whose semidominator is `parent`. Their search
+            // parents are no longer needed, so the result overwrites them in `parents`.
             let mut waiting = std::mem::replace(&mut first_waiting[parent as usize], NONE);
             while waiting != NONE {
-                let (node, lowest) = (waiting as usize, forest.lowest_above(waiting as usize));
+                let node = waiting as usize;
+                let lowest = forest.lowest_above(node);
                 parents[node] = if forest.semi[lowest] < forest.semi[node] {
                     lowest as u32
                 } else {
@@ -103,6 +123,8 @@ impl DominatorTree {
                 waiting = next_waiting[node];
             }
         }
+
+        // Resolve the nodes that were found to share the nearest dominator of another node.
         for rank in 1..nodes.len() {
             if parents[rank] != forest.semi[rank] {
                 parents[rank] = parents[parents[rank] as usize];
@@ -111,22 +133,21 @@ impl DominatorTree {
         DominatorTree { nodes, parents }
     }
 
-    /// For each rank, the sum of `weight` over the node and all that it dominates.
+    /// Returns, for each rank, the sum of `weight` over that node and all nodes that it dominates.
     pub fn totals(&self, weight: impl Fn(Node) -> u32) -> Vec<u32> {
         let mut totals: Vec<u32> = self.nodes.iter().map(|&node| weight(node)).collect();
-        (1..totals.len())
-            .rev()
-            .for_each(|rank| totals[self.parents[rank] as usize] += totals[rank]);
+        for rank in (1..totals.len()).rev() {
+            totals[self.parents[rank] as usize] += totals[rank];
+        }
         totals
     }
 
-    /// The ranks in an order in which each is followed at once by all that it dominates, with their number.
+    /// Returns the tree in preorder, in which each node is directly followed by the nodes that it
+    /// dominates. Each element is a rank and the number of those nodes.
     pub fn preorder(&self) -> Vec<(u32, u32)> {
         let counts = self.totals(|_| 1);
-        let (mut order, mut next_free) = (
-            vec![(0, counts[0] - 1); counts.len()],
-            vec![1; counts.len()],
-        );
+        let mut order = vec![(0, counts[0] - 1); counts.len()];
+        let mut next_free = vec![1; counts.len()];
         for rank in 1..counts.len() {
             let place = next_free[self.parents[rank] as usize];
             next_free[self.parents[rank] as usize] += counts[rank];
@@ -137,11 +158,13 @@ impl DominatorTree {
     }
 }
 
+/// The result of a depth-first search from the root.
 struct Search {
-    /// By rank.
+    /// The node that has each rank.
     nodes: Vec<Node>,
+    /// For each rank, the rank of its parent in the search tree.
     parents: Vec<u32>,
-    /// By node.
+    /// The rank of each node, or [`NONE`] if it is unreachable.
     ranks: Vec<u32>,
 }
 
@@ -170,20 +193,22 @@ impl Search {
     }
 }
 
-/// The reachable part of `graph`, by rank, with its edges turned round.
+/// Returns the reachable part of `graph` with its edges reversed and its nodes numbered by rank.
 fn reverse(graph: &Graph, nodes: &[Node], ranks: Vec<u32>) -> Graph {
     let ranks_after = |node| {
         graph
             .successors(node)
             .map(|next| ranks[next as usize] as usize)
     };
-    // First where each node's edges end; filling them from the back leaves where they start.
+    // A counting sort. `starts` first holds the end of each node's edges. Filling the edges in from
+    // the back then moves each element to the start.
     let mut starts = vec![0; nodes.len() + 1];
-    nodes
-        .iter()
-        .flat_map(|&node| ranks_after(node))
-        .for_each(|target| starts[target] += 1);
-    (1..starts.len()).for_each(|rank| starts[rank] += starts[rank - 1]);
+    for target in nodes.iter().flat_map(|&node| ranks_after(node)) {
+        starts[target] += 1;
+    }
+    for rank in 1..starts.len() {
+        starts[rank] += starts[rank - 1];
+    }
     let mut targets = vec![0; starts[nodes.len()] as usize];
     for (rank, &node) in (0..).zip(nodes) {
         for target in ranks_after(node) {
@@ -194,13 +219,16 @@ fn reverse(graph: &Graph, nodes: &[Node], ranks: Vec<u32>) -> Graph {
     Graph { starts, targets }
 }
 
-/// The part of the search tree that has had its turn.
+/// The part of the search tree that has been processed, indexed by rank. The literature calls it
+/// the link-eval forest.
 struct Forest {
+    /// An ancestor of each node, or [`NONE`] for the top of a tree. Path compression moves it up.
     ancestors: Vec<u32>,
     /// Each node's semidominator.
     semi: Vec<u32>,
-    /// The node with the lowest semidominator on the way from each to its entry in `ancestors`.
+    /// For each node, the node with the lowest semidominator on the path up to its ancestor.
     lowest: Vec<u32>,
+    /// Scratch space for [`Forest::lowest_above`].
     path: Vec<u32>,
 }
 
@@ -215,7 +243,8 @@ impl Forest {
         }
     }
 
-    /// The node with the lowest semidominator between `start` and the top of its tree.
+    /// Returns the node with the lowest semidominator on the path from `start` up to the top of its
+    /// tree, and compresses that path. The literature calls this operation `eval`.
     fn lowest_above(&mut self, start: usize) -> usize {
         let Forest {
             ancestors,
@@ -235,7 +264,8 @@ impl Forest {
             if semi[lowest[node] as usize] < semi[lowest[below] as usize] {
                 lowest[below] = lowest[node];
             }
-            (ancestors[below], node) = (ancestors[node], below);
+            ancestors[below] = ancestors[node];
+            node = below;
         }
         lowest[start] as usize
     }
@@ -248,12 +278,15 @@ mod tests {
     fn graph_of(edges: &[Vec<Node>]) -> Graph {
         let mut graph = Graph::new();
         for targets in edges {
-            targets.iter().for_each(|&target| graph.add_edge(target));
+            for &target in targets {
+                graph.add_edge(target);
+            }
             graph.end_node();
         }
         graph
     }
 
+    /// Returns the nodes that the root still reaches when `removed` is taken out of the graph.
     fn reachable_without(edges: &[Vec<Node>], removed: Node) -> Vec<Node> {
         let mut seen = vec![0];
         let mut index = 0;

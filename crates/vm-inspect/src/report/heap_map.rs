@@ -1,46 +1,52 @@
-//! The heap's addresses as a grid. Each square has the colour of what fills most of it.
+//! Draws the report's map of the heap. The map is a grid of squares in address order, and each
+//! square has the colour of whatever fills most of it.
 
 use std::fmt::Write;
 
 use vm_heap::ObjRef;
+use vm_interp::Class;
 
-use super::census::ClassRow;
 use super::units::Size;
 use crate::snapshot::Snapshot;
 
 const COLUMNS: usize = 120;
 const MAX_ROWS: usize = 16;
-/// In the drawing's units, with the gap to the next.
+/// The side of a square in SVG units, including the gap to the next square.
 const SQUARE: usize = 8;
 const SMALLEST_SQUARE_BYTES: usize = 256;
 
-/// The largest classes have a colour each.
+/// How many of the largest classes get their own colour. They are the first layers; the three
+/// constants below are the indices of the remaining layers.
 const CLASS_COLOURS: usize = 6;
 const OTHER: usize = CLASS_COLOURS;
 const GARBAGE: usize = OTHER + 1;
 const FREE: usize = GARBAGE + 1;
 
+/// All the squares of one colour.
 pub struct Layer {
     pub label: String,
-    /// Its class in the style sheet.
+    /// The CSS class that gives the layer its colour.
     pub style: String,
-    /// An SVG path.
+    /// The SVG path that draws the squares.
     pub squares: String,
 }
 
+/// A map that is ready for the template to draw.
 pub struct HeapMap {
     pub width: usize,
     pub height: usize,
+    /// How much of the heap one square covers.
     pub square_size: Size,
     pub layers: Vec<Layer>,
 }
 
 impl HeapMap {
-    /// `objects` are in address order, each with whether it is live. `classes` are the largest first.
+    /// Draws the map. `objects` yields every object in address order, with whether it is live.
+    /// `classes` is sorted by size, largest first.
     pub fn draw(
         heap: &Snapshot,
         objects: impl Iterator<Item = (ObjRef, bool)> + Clone,
-        classes: &[ClassRow],
+        classes: &[&'static Class],
     ) -> HeapMap {
         let classes = &classes[..classes.len().min(CLASS_COLOURS)];
         let extent = |object: ObjRef| {
@@ -58,16 +64,18 @@ impl HeapMap {
             .next_power_of_two()
             .max(SMALLEST_SQUARE_BYTES);
 
+        // For each square, the number of its bytes that belong to each layer.
         let mut squares = vec![[0; FREE + 1]; end.div_ceil(square_bytes)];
-        squares
-            .iter_mut()
-            .for_each(|square| square[FREE] = square_bytes);
+        for square in &mut squares {
+            square[FREE] = square_bytes;
+        }
         for (object, is_live) in objects {
-            let ((start, end), class) = (extent(object), heap.object(object).class());
+            let (start, end) = extent(object);
+            let class = heap.object(object).class();
             let layer = if is_live {
                 classes
                     .iter()
-                    .position(|row| row.class == class)
+                    .position(|&coloured| coloured == class)
                     .unwrap_or(OTHER)
             } else {
                 GARBAGE
@@ -89,11 +97,9 @@ impl HeapMap {
             let fullest = (0..=FREE)
                 .max_by_key(|&layer| square[layer])
                 .unwrap_or(FREE);
-            let (x, y, side) = (
-                index % COLUMNS * SQUARE,
-                index / COLUMNS * SQUARE,
-                SQUARE - 1,
-            );
+            let x = index % COLUMNS * SQUARE;
+            let y = index / COLUMNS * SQUARE;
+            let side = SQUARE - 1;
             let _ = write!(paths[fullest], "M{x} {y}h{side}v{side}h-{side}z");
         }
         let layers = paths
@@ -108,7 +114,7 @@ impl HeapMap {
                         "garbage".to_owned(),
                     ),
                     FREE => ("free".to_owned(), "free".to_owned()),
-                    rank => (classes[rank].class.to_string(), format!("hue{rank}")),
+                    rank => (classes[rank].to_string(), format!("hue{rank}")),
                 };
                 Layer {
                     label,

@@ -1,4 +1,5 @@
-//! What the report remembers of a run.
+//! The history that is recorded during a run for the report: heap sizes, collections, waits for
+//! monitors, and threads that have ended. Its times count from the start of the VM.
 
 use std::time::{Duration, Instant};
 
@@ -12,9 +13,11 @@ use crate::site::Site;
 use crate::system;
 use crate::thread_dump::state_name;
 
-/// Of lock samples, and of collections, the page lists no more than this. Its totals and charts cover them all.
+/// The most lock samples, and the most collections, that the page lists one by one. Its totals and
+/// charts include all of them.
 pub const MAX_LISTED: usize = 1000;
 
+/// The heap's size in bytes at one moment.
 #[derive(Clone, Copy)]
 pub struct Reading {
     pub at: Duration,
@@ -22,15 +25,18 @@ pub struct Reading {
     pub footprint: usize,
 }
 
+/// A finished collection.
 pub struct Collected {
-    /// When it ended.
+    /// The time at which the collection ended.
     pub at: Duration,
     pub gc: Collection,
 }
 
-/// A class of monitor, where a thread waited for it, and where its owner had taken it.
+/// The key by which waits are grouped: the monitor's class, where the thread waited, and where the
+/// owner had taken the monitor.
 pub type Contention = (String, Site, Option<Site>);
 
+/// The statistics of a group of waits or pauses.
 #[derive(Clone, Copy, Default)]
 pub struct Waits {
     pub count: usize,
@@ -40,14 +46,13 @@ pub struct Waits {
 
 impl Waits {
     pub fn add(&mut self, wait: Duration) {
-        *self = Waits {
-            count: self.count + 1,
-            total: self.total + wait,
-            longest: self.longest.max(wait),
-        };
+        self.count += 1;
+        self.total += wait;
+        self.longest = self.longest.max(wait);
     }
 }
 
+/// One row of the report's table of threads.
 #[derive(Clone)]
 pub struct ThreadRow {
     pub name: String,
@@ -58,7 +63,8 @@ pub struct ThreadRow {
 }
 
 impl ThreadRow {
-    /// `None` for a thread of the VM's own, which Java does not see.
+    /// Describes `thread`, whose `java.lang.Thread` object is `peer`. Returns `None` for an
+    /// internal thread of the VM, which has no such object.
     pub fn new(env: Env, thread: &Thread, peer: Option<Obj>) -> Option<ThreadRow> {
         Some(ThreadRow {
             is_daemon: peer?.get("daemon").boolean(),
@@ -70,12 +76,15 @@ impl ThreadRow {
     }
 }
 
+/// Everything that has been recorded so far.
 pub struct History {
     pub start: Instant,
     pub readings: Vec<Reading>,
     pub collections: Vec<Collected>,
     pub contentions: FxHashMap<Contention, Waits>,
+    /// The first [`MAX_LISTED`] lock samples, each with its time.
     pub samples: Vec<(Time, Sample)>,
+    /// The number of lock samples, including those that were not kept.
     pub sample_count: usize,
     pub ended_threads: Vec<ThreadRow>,
 }
@@ -93,12 +102,12 @@ impl History {
         }
     }
 
+    /// Records the heap's current size.
     pub fn read_heap(&mut self, usage: Usage) {
-        let (allocated, footprint) = (usage.allocated_bytes, usage.footprint_bytes);
         self.readings.push(Reading {
             at: self.start.elapsed(),
-            allocated,
-            footprint,
+            allocated: usage.allocated_bytes,
+            footprint: usage.footprint_bytes,
         });
     }
 
@@ -109,20 +118,21 @@ impl History {
         });
     }
 
+    /// Records a wait for `monitor`, and its sample if it was sampled.
     pub fn stalled(&mut self, monitor: Obj, stall: Stall, sample: Option<Sample>) {
         self.contentions
             .entry((class_of_lock(monitor), stall.site, stall.owner_site))
             .or_default()
             .add(stall.wait);
-        self.sample_count += usize::from(sample.is_some());
-        let at = Time(self.start.elapsed());
-        self.samples.extend(
-            sample
-                .filter(|_| self.sample_count <= MAX_LISTED)
-                .map(|sample| (at, sample)),
-        );
+        if let Some(sample) = sample {
+            self.sample_count += 1;
+            if self.sample_count <= MAX_LISTED {
+                self.samples.push((Time(self.start.elapsed()), sample));
+            }
+        }
     }
 
+    /// Records the calling thread, which is about to end.
     pub fn thread_ending(&mut self, env: Env) {
         let row = ThreadRow::new(env, env.thread(), env.current_thread());
         self.ended_threads.extend(row.map(|row| ThreadRow {

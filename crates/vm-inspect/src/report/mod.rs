@@ -1,4 +1,8 @@
-//! The HTML report: one page, with no script, that fetches nothing. The template escapes every value.
+//! Writes the HTML report for `--report`. It is a single page that has no script and fetches
+//! nothing.
+//!
+//! `history` records events while the program runs, and `census` analyses the heap at the end. The
+//! template `templates/report.html` lays both out, and escapes every value.
 
 mod census;
 mod chart;
@@ -27,13 +31,16 @@ use self::units::{Count, Size, Time, percent};
 use crate::snapshot::Snapshot;
 use crate::system;
 
+/// How many of the most contended monitors the report lists.
 const LISTED_LOCKS: usize = 20;
 
+/// The data that the template reads. The template also calls this type's methods.
 #[derive(Template)]
 #[template(path = "report.html")]
 struct Page<'a> {
     process: &'a str,
     command_line: &'a str,
+    /// The local date and time at which the report was written.
     written: String,
     elapsed: Duration,
     usage: Usage,
@@ -42,14 +49,15 @@ struct Page<'a> {
     threads: Vec<ThreadRow>,
 }
 
-/// The collections with one reason and scope.
+/// The totals of the collections that have the same reason and scope.
 #[derive(Default)]
-struct Kind {
+struct CollectionTotals {
     count: usize,
     freed: usize,
     pauses: Waits,
 }
 
+/// Writes the report to `out`. The other threads are suspended meanwhile.
 pub fn write(
     env: Env,
     process: &str,
@@ -58,9 +66,12 @@ pub fn write(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     Snapshot::take(env, None, |heap| {
-        let (mut history, usage) = (history.lock(), env.vm().heap.usage());
+        let mut history = history.lock();
+        let usage = env.vm().heap.usage();
         history.read_heap(usage);
-        let (elapsed, written) = (history.start.elapsed(), system::local_time());
+        let elapsed = history.start.elapsed();
+        let written = system::local_time();
+
         let running = env.vm().threads.snapshot().into_iter();
         let running = running.filter_map(|thread| {
             ThreadRow::new(env, &thread, thread.peer().map(|peer| heap.object(peer)))
@@ -92,13 +103,14 @@ impl Page<'_> {
         chart::pauses(self.history, self.elapsed)
     }
 
+    /// Returns the statistics of all pauses of all collections.
     fn pauses(&self) -> Waits {
         let mut all = Waits::default();
-        self.history
-            .collections
-            .iter()
-            .flat_map(|it| &it.gc.pauses)
-            .for_each(|&pause| all.add(pause));
+        for Collected { gc, .. } in &self.history.collections {
+            for &pause in &gc.pauses {
+                all.add(pause);
+            }
+        }
         all
     }
 
@@ -109,15 +121,18 @@ impl Page<'_> {
         )
     }
 
-    fn kinds(&self) -> BTreeMap<(&'static str, &'static str), Kind> {
-        let mut kinds = BTreeMap::<_, Kind>::new();
+    /// Returns the totals for each combination of reason and scope.
+    fn kinds(&self) -> BTreeMap<(&'static str, &'static str), CollectionTotals> {
+        let mut kinds = BTreeMap::<_, CollectionTotals>::new();
         for Collected { gc, .. } in &self.history.collections {
             let kind = kinds
                 .entry((gc.reason.name(), gc.scope.name()))
                 .or_default();
             kind.count += 1;
             kind.freed += gc.freed_bytes;
-            gc.pauses.iter().for_each(|&pause| kind.pauses.add(pause));
+            for &pause in &gc.pauses {
+                kind.pauses.add(pause);
+            }
         }
         kinds
     }
@@ -126,6 +141,7 @@ impl Page<'_> {
         &self.history.collections[self.history.collections.len().saturating_sub(MAX_LISTED)..]
     }
 
+    /// Returns the groups of waits with the longest total time, longest first.
     fn most_contended(&self) -> Vec<(&Contention, &Waits)> {
         let mut contentions = Vec::from_iter(&self.history.contentions);
         contentions.sort_by_key(|(_, waits)| Reverse(waits.total));
@@ -133,7 +149,8 @@ impl Page<'_> {
         contentions
     }
 
-    // A template passes fields by reference, and these spare it the dereferences.
+    // The three formatting helpers below accept a value or a reference, because the template passes
+    // fields by reference.
     fn count(&self, count: impl Borrow<usize>) -> Count {
         Count(*count.borrow())
     }

@@ -1,16 +1,17 @@
-//! A chain of references from a root, in words.
+//! Describes a path of references from a root to an object, for the report's list of retainers.
 
 use vm_heap::{DATA_OFFSET, Host, ObjRef, RootKind};
 use vm_interp::ThreadId;
 
 use crate::snapshot::{Snapshot, width};
 
-/// A longer path loses its middle.
+/// The most steps that are shown. The middle of a longer path is replaced by an ellipsis.
 const MAX_STEPS: usize = 12;
 
+/// One step of a path, such as a field or an array element.
 pub struct Step {
     pub text: String,
-    /// How many times in a row, as along a linked list.
+    /// How many times in a row the step is taken, as happens along a linked list.
     pub repeats: usize,
 }
 
@@ -20,7 +21,8 @@ impl Step {
     }
 }
 
-/// `chain` starts with the root's object, and each of its objects refers to the next.
+/// Returns the steps from a root to the last object of `chain`. The chain starts with the root's
+/// object, and each of its objects refers to the next.
 pub fn describe(heap: &Snapshot, root: RootKind, chain: &[ObjRef]) -> Vec<Step> {
     let class_of = |object| heap.object(object).class();
     let links = Vec::from_iter(
@@ -49,6 +51,7 @@ pub fn describe(heap: &Snapshot, root: RootKind, chain: &[ObjRef]) -> Vec<Step> 
     steps
 }
 
+/// Returns the offset of the first reference in `holder` that points to `target`.
 fn offset_of(heap: &Snapshot, holder: ObjRef, target: ObjRef) -> usize {
     let mut found = None;
     heap.for_each_reference(holder, |offset, value| {
@@ -57,10 +60,10 @@ fn offset_of(heap: &Snapshot, holder: ObjRef, target: ObjRef) -> usize {
     found.expect("each object of a chain refers to the next")
 }
 
+/// Names the field or the array element at `offset` in `holder`.
 fn describe_link(heap: &Snapshot, holder: ObjRef, offset: usize) -> String {
-    let (class, field) = (heap.object(holder).class(), || {
-        heap.env().thread().field_name(holder, offset)
-    });
+    let class = heap.object(holder).class();
+    let field = || heap.env().thread().field_name(holder, offset);
     match (heap.mirrored(holder), class.component()) {
         (Some(class), _) => format!("static {class}.{}", field()),
         (_, Some(element)) => format!("{element}[{}]", (offset - DATA_OFFSET) / width(b'L')),
@@ -68,7 +71,8 @@ fn describe_link(heap: &Snapshot, holder: ObjRef, offset: usize) -> String {
     }
 }
 
-/// A class needs no introduction: the next step names its static field.
+/// Describes a root. Returns `None` for a class, because the next step names the class along with
+/// its static field.
 fn describe_root(heap: &Snapshot, root: RootKind) -> Option<String> {
     let env = heap.env();
     let named = |thread| format!("thread \"{}\"", env.thread().thread_name(thread));

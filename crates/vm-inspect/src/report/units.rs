@@ -1,17 +1,17 @@
-//! Numbers as the report shows them.
+//! Formats counts, sizes and times for the report.
 
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-/// `43,210`
+/// A count, shown with thousands separators: `43,210`.
 #[derive(Clone, Copy, Default)]
 pub struct Count(pub usize);
 
-/// `1.5 MB`, in powers of 1024.
+/// A number of bytes, shown in powers of 1024: `1.5 MB`.
 #[derive(Clone, Copy, Default)]
 pub struct Size(pub usize);
 
-/// `1.25 ms`
+/// A duration, shown in milliseconds or seconds: `1.25 ms`.
 #[derive(Clone, Copy, Default)]
 pub struct Time(pub Duration);
 
@@ -46,7 +46,7 @@ impl Display for Time {
     }
 }
 
-/// About three digits, without trailing zeros.
+/// Writes `value` to about three digits without trailing zeros, then a no-break space and `unit`.
 fn rounded(f: &mut fmt::Formatter<'_>, value: f64, unit: &str) -> fmt::Result {
     let scale = if value < 10.0 {
         100.0
@@ -58,7 +58,7 @@ fn rounded(f: &mut fmt::Formatter<'_>, value: f64, unit: &str) -> fmt::Result {
     write!(f, "{}\u{a0}{unit}", (value * scale).round() / scale)
 }
 
-/// With one decimal.
+/// Returns `part` as a percentage of `whole`, rounded to one decimal, or 0 if `whole` is 0.
 pub fn percent(part: f64, whole: f64) -> f64 {
     if whole > 0.0 {
         (1000.0 * part / whole).round() / 10.0

@@ -1,4 +1,6 @@
-//! One thread's part of a dump.
+//! One thread's entry in a thread dump: its heading, its stack, and the lock that it waits for.
+//!
+//! A thread's *peer* is its `java.lang.Thread` object. The VM's internal threads have none.
 
 use std::fmt::{self, Display};
 use std::ops::ControlFlow;
@@ -11,75 +13,90 @@ use crate::locks::class_of_lock;
 use crate::site::{Site, is_shown};
 use crate::system::{self, Scheduling};
 
+/// The most frames that an entry shows.
 const MAX_FRAMES: usize = 300;
-/// `Thread.NORM_PRIORITY`, shown for the VM's own threads.
+/// The value of `Thread.NORM_PRIORITY`, which is shown for threads without a peer.
 const NORMAL_PRIORITY: i32 = 5;
-/// The bit of `Thread.threadStatus` for a thread that wants a monitor.
+/// The bit of `Thread.threadStatus` that is set while a thread is blocked on a monitor.
 const BLOCKED_STATUS: i32 = 0x400;
 
-pub struct Who {
+/// The id and the name by which a dump refers to a thread.
+pub struct ThreadLabel {
     pub id: ThreadId,
-    /// Fit to print.
+    /// The thread's name, with control characters escaped.
     pub name: String,
 }
 
-impl Who {
-    fn is(env: Env, thread: &Thread) -> Who {
-        Who {
+impl ThreadLabel {
+    fn of(env: Env, thread: &Thread) -> ThreadLabel {
+        ThreadLabel {
             id: thread.id(),
             name: printable(&env.name_of(thread)).to_string(),
         }
     }
 }
 
+/// A copy of everything that a dump prints about one thread.
 pub struct Entry {
-    pub who: Who,
+    pub label: ThreadLabel,
     heading: String,
     frames: Vec<Site>,
     ending: Option<Ending>,
     wait: Option<Wait>,
 }
 
-/// Why a walk stopped early.
+/// The reason why a stack is not shown to its end.
 enum Ending {
+    /// The stack has more than [`MAX_FRAMES`] frames.
     Cap,
+    /// The chain of frames is corrupt, and leads back to itself.
     Loop,
 }
 
+/// The object that a thread is waiting for, and the thread that holds it.
 struct Wait {
     kind: WaitKind,
     object: ObjRef,
     class: String,
-    holder: Option<Who>,
+    holder: Option<ThreadLabel>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum WaitKind {
+    /// The thread is blocked on entering a monitor.
     ToLock,
+    /// The thread is in `Object.wait`.
     ForNotify,
+    /// The thread is in `LockSupport.park`.
     Parked,
 }
 
 impl Entry {
+    /// Records the state of `thread`.
+    ///
     /// # Safety
-    /// `thread` must be the calling one, or else suspended.
+    /// `thread` must be the calling thread, or be suspended.
     pub unsafe fn of(env: Env, thread: &Thread) -> Entry {
-        // SAFETY: both are roots of a thread that is not running.
+        // SAFETY: both are roots of `thread`, so they are live, and it cannot change them now.
         let [peer, awaited] = [thread.peer(), thread.awaited()]
             .map(|root| root.map(|root| unsafe { env.local(root) }));
         let state = match thread.state() {
-            // A thread that has been notified sleeps on until the notifier leaves, but it is the monitor that it needs.
+            // A notified thread sleeps until the notifier leaves the monitor. By then it is waiting
+            // for the monitor, not for a notification.
             State::Wait | State::TimedWait if peer.is_some_and(wants_monitor) => State::Monitor,
             state => state,
         };
         let mut frames = Vec::new();
-        // SAFETY: by the contract.
+        // SAFETY: the caller guarantees that `thread` is the calling thread or is suspended, so its
+        // frames do not change.
         let ending = unsafe {
             thread.walk_frames(|frame| {
-                if is_shown(frame) && frames.len() == MAX_FRAMES {
-                    return ControlFlow::Break(Ending::Cap);
+                if is_shown(frame) {
+                    if frames.len() == MAX_FRAMES {
+                        return ControlFlow::Break(Ending::Cap);
+                    }
+                    frames.push(Site::of(frame));
                 }
-                frames.extend(is_shown(frame).then(|| Site::of(frame)));
                 if frame.is_in_loop() {
                     ControlFlow::Break(Ending::Loop)
                 } else {
@@ -95,23 +112,23 @@ impl Entry {
                 .map(Wait::parked),
             _ => None,
         };
-        let who = Who::is(env, thread);
+        let label = ThreadLabel::of(env, thread);
         Entry {
-            heading: heading(env, thread, &who, peer, state),
-            who,
+            heading: heading(env, thread, &label, peer, state),
+            label,
             frames,
             ending,
             wait,
         }
     }
 
-    /// The thread that must let go of a lock before this one can go on.
+    /// Returns the thread that must release a lock before this thread can continue.
     pub fn blocker(&self) -> Option<ThreadId> {
         let wait = self.wait.as_ref()?;
         let holder = wait.holder.as_ref()?.id;
         match wait.kind {
-            // A monitor may have come to its waiter since the threads were suspended.
-            WaitKind::ToLock => (holder != self.who.id).then_some(holder),
+            // The waiter may have acquired the monitor since the threads were suspended.
+            WaitKind::ToLock => (holder != self.label.id).then_some(holder),
             WaitKind::ForNotify => None,
             WaitKind::Parked => Some(holder),
         }
@@ -122,7 +139,14 @@ fn wants_monitor(peer: Obj) -> bool {
     peer.get("threadStatus").int() & BLOCKED_STATUS != 0
 }
 
-fn heading(env: Env, thread: &Thread, who: &Who, peer: Option<Obj>, state: State) -> String {
+/// Formats the three lines that start a thread's entry.
+fn heading(
+    env: Env,
+    thread: &Thread,
+    label: &ThreadLabel,
+    peer: Option<Obj>,
+    state: State,
+) -> String {
     let daemon = if peer.is_none_or(|peer| peer.get("daemon").boolean()) {
         " daemon"
     } else {
@@ -142,8 +166,8 @@ fn heading(env: Env, thread: &Thread, who: &Who, peer: Option<Obj>, state: State
         "\"{}\"{daemon} prio={java_priority} tid={} {}\n  \
          | group=\"{}\" sCount={suspensions} dsCount=0 obj={:#010x} self={:#010x}\n  \
          | sysTid={} nice={nice} sched={policy}/{priority} cgrp=default handle={}\n",
-        who.name,
-        who.id,
+        label.name,
+        label.id,
         state_name(state),
         printable(group.as_deref().unwrap_or("system")),
         ObjRef::to_bits(thread.peer()),
@@ -153,7 +177,8 @@ fn heading(env: Env, thread: &Thread, who: &Who, peer: Option<Obj>, state: State
     )
 }
 
-/// Dalvik's name for the state that a thread had before it was suspended to be looked at.
+/// Returns Dalvik's name for a state. A thread that was suspended for the dump was running before,
+/// and is shown as `RUNNABLE`.
 pub fn state_name(state: State) -> &'static str {
     match state {
         State::Runnable | State::Suspended => "RUNNABLE",
@@ -172,7 +197,7 @@ impl Wait {
         let env = object.env();
         let holder = holder
             .and_then(|id| env.vm().threads.get(id))
-            .map(|thread| Who::is(env, &thread));
+            .map(|thread| ThreadLabel::of(env, &thread));
         Wait {
             kind,
             object: object.raw(),
@@ -185,7 +210,8 @@ impl Wait {
         Wait::new(WaitKind::ToLock, object, object.lock_owner())
     }
 
-    /// `Thread.join` waits on the thread itself.
+    /// Describes a call of `Object.wait`. `Thread.join` waits on the thread's own object, so for a
+    /// thread object that thread is shown as the holder.
     fn for_notify(object: Obj) -> Wait {
         Wait::new(
             WaitKind::ForNotify,
@@ -194,27 +220,31 @@ impl Wait {
         )
     }
 
+    /// Describes a parked thread. The holder is known only for a lock with an exclusive owner.
     fn parked(blocker: Obj) -> Wait {
         let is_ownable = extends(
             blocker,
             "java/util/concurrent/locks/AbstractOwnableSynchronizer",
         );
-        let owner = is_ownable
-            .then(|| blocker.get("exclusiveOwnerThread").object())
-            .flatten();
+        let owner = if is_ownable {
+            blocker.get("exclusiveOwnerThread").object()
+        } else {
+            None
+        };
         Wait::new(WaitKind::Parked, blocker, owner.and_then(id_of))
     }
 }
 
-/// `None` unless `object` is a `java.lang.Thread` that is alive.
+/// Returns the thread id of `object`, if it is a `java.lang.Thread` that is alive.
 fn id_of(object: Obj) -> Option<ThreadId> {
-    extends(object, "java/lang/Thread")
-        .then(|| object.env().thread_of(object))
-        .flatten()
-        .map(|thread| thread.id())
+    if !extends(object, "java/lang/Thread") {
+        return None;
+    }
+    object.env().thread_of(object).map(|thread| thread.id())
 }
 
-/// Loads no class, as `instanceof` might.
+/// Returns whether `object` is an instance of the named class of the class library. It compares
+/// names, so that it never has to load that class.
 fn extends(object: Obj, library_class: &str) -> bool {
     object
         .class()
@@ -231,7 +261,7 @@ impl Display for Wait {
         };
         write!(f, "  - {verb} <{}> (a {})", self.object, self.class)?;
         match &self.holder {
-            Some(Who { id, name }) => writeln!(f, " held by tid={id} ({name})"),
+            Some(ThreadLabel { id, name }) => writeln!(f, " held by tid={id} ({name})"),
             None if self.kind == WaitKind::ToLock => writeln!(f, " held by ???"),
             None => writeln!(f),
         }
@@ -244,11 +274,12 @@ impl Display for Entry {
         if let Some(innermost) = self.frames.first() {
             writeln!(f, "  at {}", innermost.marked("~"))?;
         }
-        self.wait.iter().try_for_each(|wait| wait.fmt(f))?;
-        self.frames
-            .iter()
-            .skip(1)
-            .try_for_each(|site| writeln!(f, "  at {site}"))?;
+        if let Some(wait) = &self.wait {
+            wait.fmt(f)?;
+        }
+        for site in self.frames.iter().skip(1) {
+            writeln!(f, "  at {site}")?;
+        }
         match self.ending {
             Some(Ending::Cap) => writeln!(
                 f,

@@ -1,4 +1,7 @@
-//! Thread dumps, in Dalvik's format. Threads stay suspended only while their frames are noted, not while it is printed.
+//! Thread dumps, in Dalvik's format.
+//!
+//! Threads are suspended only while their stacks are copied. The dump is formatted and printed
+//! after they have resumed.
 
 mod deadlock;
 mod entry;
@@ -12,27 +15,31 @@ use self::entry::Entry;
 pub use self::entry::state_name;
 use crate::system;
 
+/// The state of all threads at one moment. Its `Display` form is the dump, including any deadlocks.
 pub struct ThreadDump<'a> {
     command_line: &'a str,
-    /// In order of id.
+    /// One entry for each thread, sorted by thread id.
     entries: Vec<Entry>,
 }
 
 impl<'a> ThreadDump<'a> {
+    /// Suspends the other threads, records all threads, and resumes them.
     pub fn take(env: Env, command_line: &'a str) -> ThreadDump<'a> {
         let threads = &env.vm().threads;
         threads.suspend_all(env.thread());
-        // SAFETY: they have just been suspended.
+        // SAFETY: the calling thread has just suspended all the others.
         let dump = unsafe { ThreadDump::of_suspended(env, command_line) };
         threads.resume_all();
         dump
     }
 
+    /// Records all threads, for a caller that has already stopped them.
+    ///
     /// # Safety
     /// The calling thread must have suspended all the others.
     pub unsafe fn of_suspended(env: Env, command_line: &'a str) -> ThreadDump<'a> {
         let threads = env.vm().threads.snapshot();
-        // SAFETY: by the contract.
+        // SAFETY: each thread is the calling one, or the caller has suspended it.
         let entries = threads
             .iter()
             .map(|thread| env.scope(|env| unsafe { Entry::of(env, thread) }))
@@ -44,9 +51,9 @@ impl<'a> ThreadDump<'a> {
     }
 }
 
-/// The calling thread's entry alone.
+/// Returns the text of the calling thread's entry, without the rest of a dump.
 pub fn current_entry(env: Env) -> String {
-    // SAFETY: it is the calling thread.
+    // SAFETY: the thread that is passed is the calling thread.
     unsafe { Entry::of(env, env.thread()) }.to_string()
 }
 
@@ -59,11 +66,13 @@ impl Display for ThreadDump<'_> {
             "Cmd line: {}\n\nDALVIK THREADS:",
             printable(self.command_line)
         )?;
-        self.entries.iter().try_for_each(|entry| entry.fmt(f))?;
+        for entry in &self.entries {
+            entry.fmt(f)?;
+        }
 
         let index_of = |id| {
             self.entries
-                .binary_search_by_key(&id, |entry| entry.who.id)
+                .binary_search_by_key(&id, |entry| entry.label.id)
                 .ok()
         };
         let waits_for: Vec<Option<usize>> = self
@@ -75,9 +84,9 @@ impl Display for ThreadDump<'_> {
             let members = cycle
                 .iter()
                 .chain(cycle.first())
-                .map(|&index| &self.entries[index].who);
+                .map(|&index| &self.entries[index].label);
             let names: Vec<String> = members
-                .map(|who| format!("\"{}\" (tid={})", who.name, who.id))
+                .map(|label| format!("\"{}\" (tid={})", label.name, label.id))
                 .collect();
             writeln!(f, "Deadlock: {}", names.join(" -> "))?;
         }

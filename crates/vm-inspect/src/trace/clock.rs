@@ -1,4 +1,7 @@
-//! A thread's CPU time, mostly without a system call.
+//! A cheap clock for a thread's CPU time.
+//!
+//! Asking the kernel takes a system call, which is too slow for every method entry and exit. The
+//! clock asks at intervals, and in between assumes that CPU time advances with wall time.
 
 use std::time::Duration;
 
@@ -6,15 +9,20 @@ use vm_interp::Thread;
 
 use crate::system;
 
-/// For this long after the kernel was asked, the thread is taken to have been running. That bounds the error, and
-/// a thread that has slept or lost its processor has all but always been away for longer.
+/// How long after asking the kernel the clock assumes that the thread kept running. This bounds the
+/// error. A thread that sleeps or is preempted is nearly always away for longer, so its next
+/// reading asks the kernel again.
 const TRUSTED_FOR: Duration = Duration::from_micros(50);
 
+/// The CPU clock of one thread.
 pub(super) struct CpuClock {
+    /// The thread's CPU time when the clock was started.
     origin: Duration,
-    /// The wall time at which the kernel was last asked, and its answer.
+    /// The wall time at which the kernel was last asked.
     asked_at: Duration,
+    /// The kernel's last answer, relative to `origin`.
     answer: Duration,
+    /// The last value that was returned.
     latest: Duration,
 }
 
@@ -28,11 +36,12 @@ impl CpuClock {
         }
     }
 
-    /// Since the start. It never runs backwards.
+    /// Returns the CPU time since the clock started, given the current wall time. The result never
+    /// decreases.
     pub fn read(&mut self, thread: &Thread, wall: Duration) -> Duration {
         if wall - self.asked_at > TRUSTED_FOR {
-            (self.asked_at, self.answer) =
-                (wall, system::cpu_time(thread).saturating_sub(self.origin));
+            self.asked_at = wall;
+            self.answer = system::cpu_time(thread).saturating_sub(self.origin);
         }
         self.latest = self.latest.max(self.answer + (wall - self.asked_at));
         self.latest

@@ -1,7 +1,8 @@
-//! One trace, in version 3 of the format that `dmtracedump` and Android Studio read.
+//! One method trace, in version 3 of the format that `dmtracedump` and Android Studio read.
 //!
-//! The file's tables come before its records, so the records wait in memory. On each thread they nest: the end of a
-//! frame whose entry was not seen is left out.
+//! The file starts with tables of threads and methods, which are known only at the end, so the
+//! records are kept in memory until then. Each thread's entries and exits must nest. An exit is
+//! therefore left out if its frame was entered before the trace started.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -18,9 +19,10 @@ use crate::system;
 const VERSION: u16 = 3;
 const HEADER_SIZE: usize = 32;
 const RECORD_SIZE: usize = 14;
-/// `dmtracedump` refuses a greater thread id.
+/// The highest thread id that `dmtracedump` accepts.
 const MAX_THREAD: ThreadId = i16::MAX as ThreadId;
 
+/// The subject of a record.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Callee {
     Method(&'static Method),
@@ -29,15 +31,17 @@ pub enum Callee {
 }
 
 impl Callee {
-    /// Its two low bits are free for the action.
+    /// Returns the callee's id in the trace. Its two low bits are zero, because a record stores the
+    /// action (entry, return or unwinding) there.
     fn id(self) -> u32 {
         match self {
             Callee::Method(method) => method.word(),
-            // A method's word is a multiple of 8.
+            // Method ids are multiples of 8, so no method has this id.
             Callee::Collector => 4,
         }
     }
 
+    /// Returns the callee's row in the table of methods: class, name, signature, file and line.
     fn describe(self) -> [String; 5] {
         let Callee::Method(method) = self else {
             return [
@@ -49,11 +53,10 @@ impl Callee {
             ]
             .map(str::to_owned);
         };
-        let (descriptor, start) = (method.class().descriptor().to_str(), Site::start_of(method));
-        let (class, file) = (
-            &descriptor[1..descriptor.len() - 1],
-            start.file().unwrap_or_default(),
-        );
+        let descriptor = method.class().descriptor().to_str();
+        let class = &descriptor[1..descriptor.len() - 1];
+        let start = Site::start_of(method);
+        let file = start.file().unwrap_or_default();
         let fields: [&str; 5] = [
             class,
             &method.name().to_str(),
@@ -65,25 +68,28 @@ impl Callee {
     }
 }
 
-/// A thread that is alive.
-struct Lane {
-    /// In the trace.
+/// The state of a live thread that has appeared in the trace.
+struct TracedThread {
+    /// The thread's id in the trace, which may differ from its id in the VM.
     id: ThreadId,
     clock: CpuClock,
+    /// The calls that the thread has entered and not yet left, innermost last.
     open: Vec<Callee>,
 }
 
+/// A method trace that is being recorded or has been finished.
 pub struct Trace {
     start: Instant,
     start_since_1970: Duration,
     elapsed: Duration,
+    /// The records, already in the file's format.
     records: Vec<u8>,
     buffer_size: usize,
     has_overflowed: bool,
     callees: FxHashSet<Callee>,
-    /// By the VM's id.
-    lanes: FxHashMap<ThreadId, Lane>,
-    /// By the trace's id.
+    /// The live threads, keyed by their id in the VM.
+    threads: FxHashMap<ThreadId, TracedThread>,
+    /// The name of every thread that has appeared, keyed by its id in the trace.
     names: BTreeMap<ThreadId, String>,
 }
 
@@ -97,37 +103,41 @@ impl Trace {
             buffer_size,
             has_overflowed: false,
             callees: FxHashSet::default(),
-            lanes: FxHashMap::default(),
+            threads: FxHashMap::default(),
             names: BTreeMap::new(),
         }
     }
 
-    /// Whether recording stopped early, because the buffer was full.
+    /// Returns whether recording stopped early because the buffer was full.
     pub fn has_overflowed(&self) -> bool {
         self.has_overflowed
     }
 
+    /// Appends a record for the calling thread, with its CPU time and the wall time.
     pub(super) fn record(&mut self, env: Env, callee: Callee, step: CallStep) {
         if HEADER_SIZE + self.records.len() + RECORD_SIZE > self.buffer_size {
             self.has_overflowed = true;
             return;
         }
-        let (thread, wall) = (env.thread(), self.start.elapsed());
-        let lane = self.lanes.entry(thread.id()).or_insert_with(|| {
+
+        let thread = env.thread();
+        let wall = self.start.elapsed();
+        let traced = self.threads.entry(thread.id()).or_insert_with(|| {
             let id = unused_id(&self.names, thread.id());
             self.names.insert(id, env.name_of(thread));
-            Lane {
+            TracedThread {
                 id,
                 clock: CpuClock::start(thread, wall),
                 open: Vec::new(),
             }
         });
         if step == CallStep::Entered {
-            lane.open.push(callee);
+            traced.open.push(callee);
             self.callees.insert(callee);
-        } else if lane.open.pop_if(|open| *open == callee).is_none() {
+        } else if traced.open.pop_if(|open| *open == callee).is_none() {
             return;
         }
+
         let action = match step {
             CallStep::Entered => 0,
             CallStep::Returned => 1,
@@ -135,35 +145,36 @@ impl Trace {
         };
         let words = [
             callee.id() | action,
-            lane.clock.read(thread, wall).as_micros() as u32,
+            traced.clock.read(thread, wall).as_micros() as u32,
             wall.as_micros() as u32,
         ];
-        self.records.extend(lane.id.to_le_bytes());
+        self.records.extend(traced.id.to_le_bytes());
         self.records
             .extend(words.map(u32::to_le_bytes).as_flattened());
     }
 
-    /// A thread is listed under its last name, and a later one with its id is another.
+    /// Notes a thread's final name, and forgets its state, so that a later thread with the same id
+    /// is listed separately.
     pub(super) fn retire(&mut self, env: Env, thread: ThreadId) {
-        if let (Some(lane), Some(thread)) =
-            (self.lanes.remove(&thread), env.vm().threads.get(thread))
+        if let (Some(traced), Some(thread)) =
+            (self.threads.remove(&thread), env.vm().threads.get(thread))
         {
-            self.names.insert(lane.id, env.name_of(&thread));
+            self.names.insert(traced.id, env.name_of(&thread));
         }
     }
 
+    /// Ends the recording, and notes the names of the threads that are still alive.
     pub(super) fn finish(mut self, env: Env) -> Trace {
-        env.vm()
-            .threads
-            .snapshot()
-            .iter()
-            .for_each(|thread| self.retire(env, thread.id()));
+        for thread in env.vm().threads.snapshot() {
+            self.retire(env, thread.id());
+        }
         Trace {
             elapsed: self.start.elapsed(),
             ..self
         }
     }
 
+    /// Writes the trace: the tables as text, then the binary header and the records.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         writeln!(
             out,
@@ -177,14 +188,14 @@ impl Trace {
             "clock-call-overhead-nsec={}\nvm=dalvik\n*threads",
             clock_overhead().as_nanos()
         )?;
-        self.names
-            .iter()
-            .try_for_each(|(id, name)| writeln!(out, "{id}\t{}", printable(name)))?;
+        for (id, name) in &self.names {
+            writeln!(out, "{id}\t{}", printable(name))?;
+        }
         writeln!(out, "*methods")?;
         let callees = BTreeMap::from_iter(self.callees.iter().map(|&callee| (callee.id(), callee)));
-        callees.iter().try_for_each(|(id, callee)| {
-            writeln!(out, "{id:#010x}\t{}", callee.describe().join("\t"))
-        })?;
+        for (id, callee) in callees {
+            writeln!(out, "{id:#010x}\t{}", callee.describe().join("\t"))?;
+        }
         writeln!(out, "*end")?;
 
         let mut header = b"SLOW".to_vec();
@@ -201,7 +212,8 @@ impl Trace {
     }
 }
 
-/// The VM's id, unless an earlier thread had it: the VM uses ids again, and a trace must tell threads apart.
+/// Chooses a thread's id in the trace. It is the VM's id, `own`, unless an earlier thread had that:
+/// the VM reuses ids, but a trace must tell the threads apart.
 fn unused_id(names: &BTreeMap<ThreadId, String>, own: ThreadId) -> ThreadId {
     match names.last_key_value() {
         Some((&highest, _)) if names.contains_key(&own) && highest < MAX_THREAD => highest + 1,
@@ -209,6 +221,7 @@ fn unused_id(names: &BTreeMap<ThreadId, String>, own: ThreadId) -> ThreadId {
     }
 }
 
+/// Measures how long one reading of the wall clock takes, which the file's header states.
 fn clock_overhead() -> Duration {
     const READINGS: u32 = 1000;
     let start = Instant::now();
