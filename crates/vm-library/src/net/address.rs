@@ -1,4 +1,7 @@
-//! Between Java's addresses and the kernel's.
+//! Converts between Java's `InetAddress` objects and the kernel's socket addresses.
+//!
+//! The natives here tell the class library the layout of `sockaddr`, so that its Java code can read
+//! and write such addresses in native memory.
 
 use std::mem::offset_of;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
@@ -32,6 +35,7 @@ pub const NATIVES: &[ClassNatives] = natives! {
 
 pub const INET_ADDRESS: &str = "java/net/InetAddress";
 
+/// Converts 4 or 16 bytes to an IP address. Throws for any other length.
 pub fn ip_from_bytes(bytes: Array<u8>) -> Result<IpAddr> {
     let octets = bytes.to_vec();
     let ip = <[u8; 4]>::try_from(&*octets)
@@ -45,7 +49,7 @@ pub fn ip_from_bytes(bytes: Array<u8>) -> Result<IpAddr> {
     })
 }
 
-/// Of an `InetAddress`.
+/// Returns the IP address of an `InetAddress`.
 pub fn ip_of(address: Obj) -> Result<IpAddr> {
     let bytes = address
         .call("getAddress", "()[B", &[])?
@@ -54,7 +58,8 @@ pub fn ip_of(address: Obj) -> Result<IpAddr> {
     ip_from_bytes(bytes.ok_or_else(|| address.env().throw_null_pointer())?)
 }
 
-/// An `InetAddress` and a port, for a socket of the one family or the other.
+/// Converts an `InetAddress` and a port to a socket address. If `for_ipv6` is set, an IPv4 address
+/// is mapped into IPv6. If it is not, an IPv6 address throws.
 pub fn to_kernel(address: Obj, port: i32, for_ipv6: bool) -> Result<SockaddrStorage> {
     let port = port as u16;
     let (ip, scope) = match ip_of(address)? {
@@ -71,13 +76,15 @@ pub fn to_kernel(address: Obj, port: i32, for_ipv6: bool) -> Result<SockaddrStor
     Ok(SocketAddrV6::new(ip, port, 0, scope).into())
 }
 
+/// Converts the kernel's socket address to Rust's. Fails unless it is an IPv4 or IPv6 address.
 pub fn from_kernel(address: SockaddrStorage) -> nix::Result<SocketAddr> {
     let ipv4 = address.as_sockaddr_in().map(|&address| address.into());
     ipv4.or_else(|| address.as_sockaddr_in6().map(|&address| address.into()))
         .ok_or(Errno::EAFNOSUPPORT)
 }
 
-/// An `InetAddress`, with the name that it was looked up by. An IPv4 address that is mapped into IPv6 comes back out.
+/// Creates an `InetAddress`. `name` is the host name that was looked up, if any. An IPv4 address
+/// that is mapped into IPv6 becomes a plain `Inet4Address`.
 pub fn new_address<'e>(env: Env<'e>, name: Option<Obj>, address: SocketAddr) -> Result<Obj<'e>> {
     match address.ip().to_canonical() {
         IpAddr::V4(ip) => {
@@ -94,10 +101,8 @@ pub fn new_address<'e>(env: Env<'e>, name: Option<Obj>, address: SocketAddr) -> 
                 SocketAddr::V6(address) if address.scope_id() != 0 => address.scope_id() as i32,
                 _ => NO_SCOPE,
             };
-            let (class, octets) = (
-                env.boot_class("java/net/Inet6Address")?,
-                env.array_from(&ip.octets())?,
-            );
+            let class = env.boot_class("java/net/Inet6Address")?;
+            let octets = env.array_from(&ip.octets())?;
             env.construct(
                 class,
                 "(Ljava/lang/String;[BI)V",
@@ -107,12 +112,10 @@ pub fn new_address<'e>(env: Env<'e>, name: Option<Obj>, address: SocketAddr) -> 
     }
 }
 
-/// An `InetSocketAddress`.
+/// Creates an `InetSocketAddress`.
 pub fn new_socket_address(env: Env, address: SocketAddr) -> Result<Obj> {
-    let (class, host) = (
-        env.boot_class("java/net/InetSocketAddress")?,
-        new_address(env, None, address)?,
-    );
+    let class = env.boot_class("java/net/InetSocketAddress")?;
+    let host = new_address(env, None, address)?;
     env.construct(
         class,
         "(Ljava/net/InetAddress;I)V",

@@ -1,4 +1,5 @@
-//! Datagrams with an address, which the library keeps in native memory in the kernel's form.
+//! The natives that send and receive UDP datagrams. The class library keeps both the data and the
+//! peer's `sockaddr` in native memory, and passes their addresses.
 
 use nix::errno::Errno;
 use vm_interp::{ClassNatives, Env, Result, natives};
@@ -18,6 +19,8 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
+/// Implements `DatagramChannelImpl.receive0`. Stores one datagram in `into` and its source in
+/// `sender`. Returns its length, or a negative `IOStatus` code.
 fn receive(
     env: Env,
     FdObject(fd): FdObject,
@@ -29,7 +32,8 @@ fn receive(
     loop {
         let mut length = size_of::<libc::sockaddr_in6>() as libc::socklen_t;
         let receive = || {
-            // SAFETY: the library vouches for the buffer, and leaves room for an address of either family.
+            // SAFETY: `DatagramChannelImpl` passes a buffer of `room` bytes, and a `sender` with
+            // room for an IPv6 address.
             transferred(unsafe {
                 libc::recvfrom(
                     fd.0,
@@ -42,13 +46,16 @@ fn receive(
             })
         };
         match env.blocking(receive) {
-            // The answer to something that was sent earlier, of which only a connected socket may tell.
+            // This error answers an earlier send. Java reports it only on a connected socket, so
+            // the receive is tried again.
             Err(Errno::ECONNREFUSED) if !connected => {}
             result => return outcome(env, result),
         }
     }
 }
 
+/// Implements `DatagramChannelImpl.send0`. Sends `count` bytes to `target`, a `sockaddr` of
+/// `length` bytes. Returns the count sent, or a negative `IOStatus` code.
 fn send(
     env: Env,
     FdObject(fd): FdObject,
@@ -57,7 +64,8 @@ fn send(
     target: Address,
     length: i32,
 ) -> Result<i32> {
-    // SAFETY: the library vouches for the buffer and the address, and for their lengths.
+    // SAFETY: `DatagramChannelImpl` passes a buffer of `count` bytes and an address of `length`
+    // bytes.
     let send = || {
         transferred(unsafe {
             libc::sendto(
@@ -73,6 +81,7 @@ fn send(
     outcome(env, env.blocking(send))
 }
 
+/// Converts the result of a send or a receive to a count, an `IOStatus` code or an exception.
 fn outcome(env: Env, result: nix::Result<usize>) -> Result<i32> {
     let count = result.map(|count| count as i32);
     match count {
@@ -84,12 +93,14 @@ fn outcome(env: Env, result: nix::Result<usize>) -> Result<i32> {
     }
 }
 
+/// Implements `DatagramChannelImpl.disconnect0`. Connecting to an address of family `AF_UNSPEC`
+/// ends a socket's association with its peer.
 fn disconnect(env: Env, FdObject(fd): FdObject) -> Result<()> {
     let nowhere = libc::sockaddr {
         sa_family: libc::AF_UNSPEC as libc::sa_family_t,
         sa_data: [0; 14],
     };
-    // SAFETY: the pointer and the length are the address's.
+    // SAFETY: the pointer and the length both describe `nowhere`.
     checked(
         env,
         Errno::result(unsafe { libc::connect(fd.0, &nowhere, size_of_val(&nowhere) as u32) }),

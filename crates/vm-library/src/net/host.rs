@@ -1,4 +1,5 @@
-//! What the host's network stack can do, and how it is set up.
+//! The natives that tell the class library what the host's network stack supports, and how it is
+//! configured.
 
 use std::fs;
 
@@ -11,7 +12,7 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
     "sun/nio/ch/Net" {
         "isIPv6Available0" => uses_ipv6,
-        // The rest hold for every Linux.
+        // The remaining answers are the same on every Linux system.
         "isReusePortAvailable0" => |_: Env| true,
         "isExclusiveBindAvailable" => |_: Env| ABSENT,
         "shouldShutdownWriteBeforeClose0" => |_: Env| false,
@@ -25,14 +26,17 @@ pub const NATIVES: &[ClassNatives] = natives! {
         "getUpper0" => |env: Env| ephemeral_port(env, 1),
     }
     "sun/net/spi/DefaultProxySelector" {
-        // Whether a desktop's proxy settings can be read. The proxy properties work without.
+        // Reports that the desktop's proxy settings cannot be read. Proxies that are set by system
+        // properties still work.
         "init" => |_: Env| false,
     }
 };
 
+/// The value by which the class library understands that a feature or a setting is missing.
 const ABSENT: i32 = -1;
 
-/// Whether the host has IPv6, and the program has not declined it.
+/// Implements `InetAddressImplFactory.isIPv6Supported` and `Net.isIPv6Available0`. Returns whether
+/// the host has an IPv6 address and `java.net.preferIPv4Stack` is not set.
 pub fn uses_ipv6(env: Env) -> Result<bool> {
     let property = env.string("java.net.preferIPv4Stack")?;
     let declined = env.call_static(
@@ -54,7 +58,8 @@ pub fn uses_ipv6(env: Env) -> Result<bool> {
     Ok(!declined.boolean() && env.blocking(is_present))
 }
 
-/// One end of the range that the kernel picks ports from.
+/// Implements `PortConfig.getLower0` (`end` is 0) and `getUpper0` (`end` is 1). Returns that end of
+/// the range from which the kernel picks ports.
 fn ephemeral_port(env: Env, end: usize) -> i32 {
     let range = env
         .blocking(|| fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range"))

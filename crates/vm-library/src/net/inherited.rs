@@ -1,4 +1,5 @@
-//! `System.inheritedChannel`: a socket that the process was given as its standard input.
+//! The natives behind `System.inheritedChannel`, which gives a program the socket that its process
+//! received as standard input.
 
 use nix::fcntl::OFlag;
 use nix::sys::socket::{
@@ -29,9 +30,11 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
+/// The code of `InheritedChannel` for an unknown socket type or address family.
 const UNKNOWN: i32 = -1;
 
-/// The library's numbers for the three kinds of access are the kernel's.
+/// Implements `InheritedChannel.open0`. `access` is `O_RDONLY`, `O_WRONLY` or `O_RDWR`, with the
+/// kernel's values.
 fn open(env: Env, path: String, access: i32) -> Result<Fd> {
     let open = || {
         os::path::open(
@@ -43,23 +46,34 @@ fn open(env: Env, path: String, access: i32) -> Result<Fd> {
     os::call(env, open).map(Fd::from).or_io_exception(env)
 }
 
+/// Implements `InheritedChannel.soType0`. Returns that class's code for the socket's type.
 fn kind(_: Env, fd: Fd) -> i32 {
+    const STREAM: i32 = 1;
+    const DATAGRAM: i32 = 2;
+
     match getsockopt(&fd, sockopt::SockType) {
-        Ok(SockType::Stream) => 1,
-        Ok(SockType::Datagram) => 2,
+        Ok(SockType::Stream) => STREAM,
+        Ok(SockType::Datagram) => DATAGRAM,
         _ => UNKNOWN,
     }
 }
 
+/// Implements `InheritedChannel.addressFamily`. Returns that class's code for the socket's address
+/// family.
 fn family(_: Env, fd: Fd) -> i32 {
+    const INET: i32 = 1;
+    const INET6: i32 = 2;
+    const UNIX: i32 = 3;
+
     match getsockname::<SockaddrStorage>(fd.0).map(|address| address.family()) {
-        Ok(Some(AddressFamily::Inet)) => 1,
-        Ok(Some(AddressFamily::Inet6)) => 2,
-        Ok(Some(AddressFamily::Unix)) => 3,
+        Ok(Some(AddressFamily::Inet)) => INET,
+        Ok(Some(AddressFamily::Inet6)) => INET6,
+        Ok(Some(AddressFamily::Unix)) => UNIX,
         _ => UNKNOWN,
     }
 }
 
+/// Implements `InheritedChannel.inetPeerAddress0`. Returns null if the socket has no IP peer.
 fn peer_address(env: Env, fd: Fd) -> Result<Option<Obj>> {
     socket::remote(fd)
         .ok()
@@ -67,6 +81,7 @@ fn peer_address(env: Env, fd: Fd) -> Result<Option<Obj>> {
         .transpose()
 }
 
+/// Implements `InheritedChannel.unixPeerAddress0`. Returns the bytes of the peer's path.
 fn peer_path(env: Env, fd: Fd) -> Result<Array<u8>> {
     unix_domain::path_of(env, checked(env, getpeername(fd.0))?)
 }

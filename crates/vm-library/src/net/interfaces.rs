@@ -1,4 +1,7 @@
-//! `java.net.NetworkInterface`. Java sees the interfaces that have an address; an alias such as `eth0:1` is a child.
+//! The natives of `java.net.NetworkInterface`.
+//!
+//! Java sees only the interfaces that have an IP address. An *alias* such as `eth0:1` appears as a
+//! virtual child of its interface.
 
 use std::net::{IpAddr, SocketAddr, SocketAddrV6};
 use std::os::fd::AsRawFd;
@@ -21,10 +24,14 @@ pub const NATIVES: &[ClassNatives] = natives! {
         "getByIndex0" => by_index,
         "getByInetAddress0" => by_address,
         "boundInetAddress0" => is_local,
-        "isUp0" => |env: Env, name: String| has(env, &name, InterfaceFlags::IFF_UP | InterfaceFlags::IFF_RUNNING),
+        "isUp0" => |env: Env, name: String| {
+            has(env, &name, InterfaceFlags::IFF_UP | InterfaceFlags::IFF_RUNNING)
+        },
         "isLoopback0" => |env: Env, name: String| has(env, &name, InterfaceFlags::IFF_LOOPBACK),
         "isP2P0" => |env: Env, name: String| has(env, &name, InterfaceFlags::IFF_POINTOPOINT),
-        "supportsMulticast0" => |env: Env, name: String| has(env, &name, InterfaceFlags::IFF_MULTICAST),
+        "supportsMulticast0" => |env: Env, name: String| {
+            has(env, &name, InterfaceFlags::IFF_MULTICAST)
+        },
         "getMacAddr0" => hardware_address,
         "getMTU0" => largest_packet,
     }
@@ -32,10 +39,11 @@ pub const NATIVES: &[ClassNatives] = natives! {
 
 const NETWORK_INTERFACE: &str = "java/net/NetworkInterface";
 
-/// An IP address of an interface.
+/// One IP address of an interface.
 struct Binding {
-    /// The interface's name, or an alias.
+    /// The name of the interface, or of the alias, that has the address.
     label: String,
+    /// The kernel's index of the interface.
     index: u32,
     ip: IpAddr,
     prefix_length: u32,
@@ -47,6 +55,8 @@ impl Binding {
         without_alias(&self.label)
     }
 
+    /// Returns whether the address is on the interface or the alias called `name`. An interface
+    /// includes the addresses of its aliases.
     fn belongs_to(&self, name: &str) -> bool {
         self.label == name || self.interface() == name
     }
@@ -58,11 +68,13 @@ fn without_alias(label: &str) -> &str {
         .map_or(label, |(interface, _)| interface)
 }
 
+/// Returns the kernel's list of all addresses of all interfaces, including link-layer ones.
 fn entries(env: Env) -> Result<Vec<InterfaceAddress>> {
     os::call(env, || getifaddrs().map(Iterator::collect)).or_throw(env, SOCKET_EXCEPTION)
 }
 
-/// In the JDK's order, which is the kernel's backwards.
+/// Returns the IP addresses that the program may see. They are in the JDK's order, which is the
+/// reverse of the kernel's.
 fn bindings(env: Env) -> Result<Vec<Binding>> {
     let ip = |address: Option<SockaddrStorage>| Some(from_kernel(address?).ok()?.ip());
     let binding = |entry: InterfaceAddress| {
@@ -86,20 +98,26 @@ fn bindings(env: Env) -> Result<Vec<Binding>> {
         .collect())
 }
 
+/// Returns `names` in their order, without repetitions.
 fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    names.fold(Vec::new(), |mut distinct, name| {
-        distinct.extend((!distinct.contains(&name)).then_some(name));
-        distinct
-    })
+    let mut distinct = Vec::new();
+    for name in names {
+        if !distinct.contains(&name) {
+            distinct.push(name);
+        }
+    }
+    distinct
 }
 
-/// `name` must have a binding.
+/// Creates the `NetworkInterface` called `name`, with its addresses and its aliases. At least one
+/// of `all` must belong to it.
 fn new_interface<'e>(env: Env<'e>, name: &str, all: &[Binding]) -> Result<Obj<'e>> {
     let own: Vec<_> = all
         .iter()
         .filter(|binding| binding.belongs_to(name))
         .collect();
-    let (class, label) = (env.boot_class(NETWORK_INTERFACE)?, env.string(name)?);
+    let class = env.boot_class(NETWORK_INTERFACE)?;
+    let label = env.string(name)?;
     let addresses = env.new_object_array(env.boot_class(INET_ADDRESS)?, own.len())?;
     let signature = "(Ljava/lang/String;I[Ljava/net/InetAddress;)V";
     let interface = env.construct(
@@ -107,6 +125,7 @@ fn new_interface<'e>(env: Env<'e>, name: &str, all: &[Binding]) -> Result<Obj<'e
         signature,
         args![label, own[0].index as i32, addresses],
     )?;
+
     let details = env.boot_class("java/net/InterfaceAddress")?;
     let bindings = env.object_array_from(
         details,
@@ -125,14 +144,18 @@ fn new_interface<'e>(env: Env<'e>, name: &str, all: &[Binding]) -> Result<Obj<'e
             Ok(details)
         },
     )?;
+
     let aliases = distinct(
         own.iter()
             .map(|binding| binding.label.as_str())
             .filter(|label| *label != name),
     );
     let children = env.object_array_from(class, aliases, |env, alias| {
-        new_interface(env, alias, all).inspect(|child| child.set("parent", interface))
+        let child = new_interface(env, alias, all)?;
+        child.set("parent", interface);
+        Ok(child)
     })?;
+
     interface.set("displayName", label);
     interface.set("bindings", bindings);
     interface.set("childs", children);
@@ -140,17 +163,14 @@ fn new_interface<'e>(env: Env<'e>, name: &str, all: &[Binding]) -> Result<Obj<'e
     Ok(interface)
 }
 
-/// An IPv6 address has its interface as its scope.
+/// Creates the `InetAddress` of a binding. An IPv6 address gets `interface` as its scope.
 fn new_bound_address<'e>(env: Env<'e>, binding: &Binding, interface: Obj) -> Result<Obj<'e>> {
     let IpAddr::V6(ip) = binding.ip else {
         return new_address(env, None, SocketAddr::new(binding.ip, 0));
     };
     let address = new_address(env, None, SocketAddrV6::new(ip, 0, 0, binding.index).into())?;
-    if let Some(holder) = ip
-        .to_ipv4_mapped()
-        .is_none()
-        .then(|| address.get("holder6").object())
-        .flatten()
+    if ip.to_ipv4_mapped().is_none()
+        && let Some(holder) = address.get("holder6").object()
     {
         holder.set("scope_ifname", interface);
         holder.set("scope_ifname_set", true);
@@ -158,6 +178,7 @@ fn new_bound_address<'e>(env: Env<'e>, binding: &Binding, interface: Obj) -> Res
     Ok(address)
 }
 
+/// Implements `NetworkInterface.getAll`. Returns null if there is no interface.
 fn all(env: Env) -> Result<Option<ObjArray>> {
     let bindings = bindings(env)?;
     let names = distinct(bindings.iter().map(Binding::interface));
@@ -168,7 +189,7 @@ fn all(env: Env) -> Result<Option<ObjArray>> {
     Ok((!interfaces.is_empty()).then_some(interfaces))
 }
 
-/// The interface, or the alias, that `select` first names.
+/// Returns the interface or the alias with the first name that `select` returns for a binding.
 fn find<'e>(env: Env<'e>, select: impl Fn(&Binding) -> Option<&str>) -> Result<Option<Obj<'e>>> {
     let bindings = bindings(env)?;
     let Some(name) = bindings.iter().find_map(select) else {
@@ -190,6 +211,7 @@ fn find<'e>(env: Env<'e>, select: impl Fn(&Binding) -> Option<&str>) -> Result<O
     Ok(alias.or(Some(interface)))
 }
 
+/// Implements `NetworkInterface.getByName0`.
 fn by_name(env: Env, name: String) -> Result<Option<Obj>> {
     find(env, |binding| {
         [&binding.label, binding.interface()]
@@ -198,12 +220,14 @@ fn by_name(env: Env, name: String) -> Result<Option<Obj>> {
     })
 }
 
+/// Implements `NetworkInterface.getByIndex0`.
 fn by_index(env: Env, index: i32) -> Result<Option<Obj>> {
     find(env, |binding| {
         (binding.index == index as u32).then(|| binding.interface())
     })
 }
 
+/// Implements `NetworkInterface.getByInetAddress0`.
 fn by_address<'e>(env: Env<'e>, address: Obj) -> Result<Option<Obj<'e>>> {
     let ip = ip_of(address)?;
     find(env, |binding| {
@@ -211,11 +235,14 @@ fn by_address<'e>(env: Env<'e>, address: Obj) -> Result<Option<Obj<'e>>> {
     })
 }
 
+/// Implements `NetworkInterface.boundInetAddress0`. Returns whether an interface has this address.
 fn is_local(env: Env, address: Obj) -> Result<bool> {
     let ip = ip_of(address)?;
     Ok(bindings(env)?.iter().any(|binding| binding.ip == ip))
 }
 
+/// Implements `NetworkInterface.isUp0` and the other tests of an interface's flags. Returns whether
+/// all of `flags` are set.
 fn has(env: Env, name: &str, flags: InterfaceFlags) -> Result<bool> {
     let entry = entries(env)?
         .into_iter()
@@ -226,6 +253,8 @@ fn has(env: Env, name: &str, flags: InterfaceFlags) -> Result<bool> {
         .or_throw(env, SOCKET_EXCEPTION)
 }
 
+/// Implements `NetworkInterface.getMacAddr0`. Returns null for an interface without a MAC address,
+/// such as the loopback interface.
 fn hardware_address<'e>(
     env: Env<'e>,
     _ip: Option<Obj>,
@@ -240,6 +269,7 @@ fn hardware_address<'e>(
     address.map(|address| env.array_from(&address)).transpose()
 }
 
+/// Implements `NetworkInterface.getMTU0`. Returns the interface's maximum transmission unit.
 fn largest_packet(env: Env, name: String) -> Result<i32> {
     let ask = || {
         let socket = socket(
@@ -249,11 +279,11 @@ fn largest_packet(env: Env, name: String) -> Result<i32> {
             None,
         )?;
         let mut ifr_name = [0; libc::IFNAMSIZ];
-        ifr_name[..libc::IFNAMSIZ - 1]
-            .iter_mut()
-            .zip(name.bytes())
-            .for_each(|(to, from)| *to = from as libc::c_char);
-        // SAFETY: zeros are a valid request, and this one reads the name and writes the size.
+        for (to, from) in ifr_name[..libc::IFNAMSIZ - 1].iter_mut().zip(name.bytes()) {
+            *to = from as libc::c_char;
+        }
+        // SAFETY: all zeros are a valid `ifreq`. `SIOCGIFMTU` reads its zero-terminated name, and
+        // writes the union's `ifru_mtu` member.
         unsafe {
             let mut request = libc::ifreq {
                 ifr_name,

@@ -1,4 +1,7 @@
-//! The natives of sockets, network interfaces and name lookup. `java.net`'s sockets are written over `sun.nio.ch`'s.
+//! The natives for sockets, network interfaces and name lookup.
+//!
+//! The class library builds the sockets of `java.net` on top of `sun.nio.ch`, so most of these
+//! natives belong to that package.
 
 mod address;
 mod datagram;
@@ -29,10 +32,12 @@ pub(crate) fn register(natives: &Natives) {
         socket::NATIVES,
         unix_domain::NATIVES,
     ];
-    tables.into_iter().for_each(|table| natives.register(table));
+    for table in tables {
+        natives.register(table);
+    }
 }
 
-/// Throws the kind of `SocketException` that goes with an error.
+/// Throws the exception that the JDK uses for this error of a socket.
 fn throw(env: Env, errno: Errno) -> Thrown {
     let class = match errno {
         Errno::EPROTO => "java/net/ProtocolException",
@@ -44,6 +49,7 @@ fn throw(env: Env, errno: Errno) -> Thrown {
     os::throw(env, class, errno)
 }
 
+/// Turns a failed system call into the exception that [`throw`] chooses.
 fn checked<T>(env: Env, result: nix::Result<T>) -> Result<T> {
     result.map_err(|errno| throw(env, errno))
 }

@@ -1,4 +1,5 @@
-//! Name lookup, through the C library's resolver, and `InetAddress.isReachable`.
+//! The natives for name lookup, which use the C library's resolver, and for
+//! `InetAddress.isReachable`.
 
 use std::ffi::CStr;
 use std::io::ErrorKind;
@@ -16,7 +17,9 @@ pub const NATIVES: &[ClassNatives] = natives! {
         "getLocalHostName" => host_name,
         "lookupAllHostAddr" => look_up_ipv4,
         "getHostByAddr" => name_of,
-        "isReachable0" => |env: Env, _: Obj, ip: Array<u8>, millis: i32| is_reachable(env, ip, 0, millis),
+        "isReachable0" => |env: Env, _: Obj, ip: Array<u8>, millis: i32| {
+            is_reachable(env, ip, 0, millis)
+        },
     }
     "java/net/Inet6AddressImpl" {
         "getLocalHostName" => host_name,
@@ -35,6 +38,7 @@ pub const NATIVES: &[ClassNatives] = natives! {
 
 const UNKNOWN_HOST: &str = "java/net/UnknownHostException";
 
+/// Implements `Inet4AddressImpl.getLocalHostName` and `Inet6AddressImpl.getLocalHostName`.
 fn host_name(env: Env) -> Result<String> {
     Ok(nix::unistd::gethostname()
         .or_throw(env, UNKNOWN_HOST)?
@@ -42,10 +46,13 @@ fn host_name(env: Env) -> Result<String> {
         .into_owned())
 }
 
+/// Implements `Inet4AddressImpl.lookupAllHostAddr`. Returns the host's IPv4 addresses.
 fn look_up_ipv4<'e>(env: Env<'e>, _: Obj, name: Obj) -> Result<ObjArray<'e>> {
     look_up(env, name, |addresses| addresses.retain(SocketAddr::is_ipv4))
 }
 
+/// Implements `Inet6AddressImpl.lookupAllHostAddr`. Returns all the host's addresses, in the order
+/// that `java.net.preferIPv6Addresses` asks for.
 fn look_up_any<'e>(env: Env<'e>, _: Obj, name: Obj) -> Result<ObjArray<'e>> {
     const PREFER_IPV4: i32 = 0;
     const PREFER_IPV6: i32 = 1;
@@ -57,6 +64,8 @@ fn look_up_any<'e>(env: Env<'e>, _: Obj, name: Obj) -> Result<ObjArray<'e>> {
     })
 }
 
+/// Resolves a host name to an array of distinct `InetAddress` objects, which `arrange` may filter
+/// or sort. Throws `UnknownHostException` if none is left.
 fn look_up<'e>(
     env: Env<'e>,
     name: Obj,
@@ -66,7 +75,7 @@ fn look_up<'e>(
     let found = env
         .blocking(|| (text.as_str(), 0).to_socket_addrs())
         .map_err(|error| {
-            // The resolver's own words come last.
+            // Rust puts a prefix before the resolver's message. Keep only the message.
             env.throw(
                 UNKNOWN_HOST,
                 format_args!(
@@ -93,12 +102,15 @@ fn look_up<'e>(
     })
 }
 
+/// Implements `Inet4AddressImpl.getHostByAddr` and `Inet6AddressImpl.getHostByAddr`. Looks up the
+/// host name of an IP address.
 fn name_of(env: Env, _: Obj, ip: Array<u8>) -> Result<String> {
     let address = SockaddrStorage::from(SocketAddr::new(ip_from_bytes(ip)?, 0));
     let mut name = [0u8; libc::NI_MAXHOST as usize];
-    // SAFETY: each pointer comes with its length.
+    // SAFETY: `address` is passed with its own length, and `name` has `NI_MAXHOST` bytes.
     let status = env.blocking(|| unsafe {
-        let (into, no_service) = (name.as_mut_ptr().cast(), std::ptr::null_mut());
+        let into = name.as_mut_ptr().cast();
+        let no_service = std::ptr::null_mut();
         libc::getnameinfo(
             address.as_ptr(),
             address.len(),
@@ -109,14 +121,15 @@ fn name_of(env: Env, _: Obj, ip: Array<u8>) -> Result<String> {
             libc::NI_NAMEREQD,
         )
     });
-    let name = CStr::from_bytes_until_nul(&name)
-        .ok()
-        .filter(|_| status == 0);
-    name.map(|name| name.to_string_lossy().into_owned())
-        .ok_or_else(|| env.throw_with(UNKNOWN_HOST, None, None))
+    match CStr::from_bytes_until_nul(&name) {
+        Ok(name) if status == 0 => Ok(name.to_string_lossy().into_owned()),
+        _ => Err(env.throw_with(UNKNOWN_HOST, None, None)),
+    }
 }
 
-/// Knocks at the echo port, as the JDK does for a user who may not ping. A refusal is an answer too.
+/// Implements `isReachable0` of both `InetAddressImpl` classes. It connects to the TCP echo port,
+/// as the JDK does when it may not send a ping. A refused connection also shows that the host is
+/// reachable.
 fn is_reachable(env: Env, ip: Array<u8>, scope: i32, millis: i32) -> Result<bool> {
     const ECHO_PORT: u16 = 7;
     let address = match ip_from_bytes(ip)? {

@@ -1,4 +1,7 @@
-//! Socket options, and membership of multicast groups. The library knows the kernel's numbers for the simple ones.
+//! The natives for socket options and for membership of multicast groups.
+//!
+//! For an option whose value is an integer, the class library passes the kernel's own level and
+//! option numbers.
 
 use libc::{
     IPPROTO_IP, IPPROTO_IPV6, SO_LINGER, SO_RCVBUF, SO_SNDBUF, SOL_SOCKET, in_addr, in6_addr,
@@ -21,7 +24,8 @@ pub const NATIVES: &[ClassNatives] = natives! {
             checked(env, set(fd, IPPROTO_IP, libc::IP_MULTICAST_IF, ipv4(address)))
         },
         "getInterface4" => |env: Env, FdObject(fd): FdObject| {
-            checked(env, get(fd, IPPROTO_IP, libc::IP_MULTICAST_IF)).map(|[address]| i32::from_be(address))
+            checked(env, get(fd, IPPROTO_IP, libc::IP_MULTICAST_IF))
+                .map(|[address]| i32::from_be(address))
         },
         "setInterface6" => |env: Env, FdObject(fd): FdObject, index: i32| {
             checked(env, set(fd, IPPROTO_IPV6, libc::IPV6_MULTICAST_IF, index))
@@ -32,10 +36,12 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
+/// Java's value of `SO_LINGER` when lingering is off.
 const NO_LINGER: i32 = -1;
 
+/// Sets an option. `T` must be the C type that the kernel expects for it.
 fn set<T>(fd: Fd, level: i32, name: i32, value: T) -> nix::Result<()> {
-    // SAFETY: the pointer and the length are the value's.
+    // SAFETY: the pointer and the length both describe `value`.
     Errno::result(unsafe {
         libc::setsockopt(
             fd.0,
@@ -48,19 +54,21 @@ fn set<T>(fd: Fd, level: i32, name: i32, value: T) -> nix::Result<()> {
     .map(drop)
 }
 
+/// Reads an option whose value consists of `INTS` integers.
 fn get<const INTS: usize>(fd: Fd, level: i32, name: i32) -> nix::Result<[i32; INTS]> {
     let mut value = [0; INTS];
     let mut length = size_of_val(&value) as u32;
-    // SAFETY: the pointer and the length are the value's.
+    // SAFETY: the pointer and the length both describe `value`.
     Errno::result(unsafe {
         libc::getsockopt(fd.0, level, name, value.as_mut_ptr().cast(), &mut length)
     })
     .map(|_| value)
 }
 
-/// Java's sockets hear only the groups that they have joined, and their multicasts stay on the local network.
+/// Gives a datagram socket Java's defaults: it receives only from groups that it has joined itself,
+/// and its multicasts stay on the local network.
 pub fn set_multicast_defaults(fd: Fd, ipv6: bool) {
-    // A kernel without multicast lacks these options, and does no harm without them.
+    // Errors are ignored, because a kernel without multicast neither has nor needs these options.
     _ = set(fd, IPPROTO_IP, libc::IP_MULTICAST_ALL, 0);
     if ipv6 {
         _ = set(fd, IPPROTO_IPV6, libc::IPV6_MULTICAST_ALL, 0);
@@ -68,6 +76,8 @@ pub fn set_multicast_defaults(fd: Fd, ipv6: bool) {
     }
 }
 
+/// Implements `Net.getIntOption0`. If `as_java_sees_it` is set, a buffer size is converted back to
+/// the value that was set.
 fn get_option(
     env: Env,
     FdObject(fd): FdObject,
@@ -79,7 +89,7 @@ fn get_option(
         (SOL_SOCKET, SO_LINGER) => {
             get(fd, level, name).map(|[on, seconds]| if on == 0 { NO_LINGER } else { seconds })
         }
-        // Linux doubles the size that it is given, for its own bookkeeping.
+        // Linux doubles the size that it is given, to allow for its own bookkeeping.
         (SOL_SOCKET, SO_SNDBUF | SO_RCVBUF) if as_java_sees_it => {
             get(fd, level, name).map(|[size]| size / 2)
         }
@@ -88,6 +98,7 @@ fn get_option(
     value.or_throw(env, SOCKET_EXCEPTION)
 }
 
+/// Implements `Net.setIntOption0`.
 fn set_option(
     env: Env,
     FdObject(fd): FdObject,
@@ -111,6 +122,7 @@ fn set_option(
     result.or_throw(env, SOCKET_EXCEPTION)
 }
 
+/// Converts an IPv4 address from a Java `int` to network byte order.
 fn ipv4(address: i32) -> in_addr {
     in_addr {
         s_addr: (address as u32).to_be(),
@@ -123,6 +135,7 @@ fn ipv6(address: Array<u8>) -> in6_addr {
     in6_addr { s6_addr: octets }
 }
 
+/// Builds the request that names one source of an IPv4 group.
 fn ipv4_source(group: i32, interface: i32, source: i32) -> libc::ip_mreq_source {
     libc::ip_mreq_source {
         imr_multiaddr: ipv4(group),
@@ -131,6 +144,7 @@ fn ipv4_source(group: i32, interface: i32, source: i32) -> libc::ip_mreq_source 
     }
 }
 
+/// Builds the request that names one source of an IPv6 group.
 fn ipv6_source(group: Array<u8>, interface: i32, source: Array<u8>) -> libc::group_source_req {
     let stored = |address| {
         let family = libc::AF_INET6 as libc::sa_family_t;
@@ -141,7 +155,8 @@ fn ipv6_source(group: Array<u8>, interface: i32, source: Array<u8>) -> libc::gro
             sin6_addr: ipv6(address),
             sin6_scope_id: 0,
         };
-        // SAFETY: the storage is all integers, with the size and the alignment for any address.
+        // SAFETY: all zeros are a valid `sockaddr_storage`, and that type has the size and the
+        // alignment for any socket address.
         unsafe {
             let mut storage: libc::sockaddr_storage = std::mem::zeroed();
             (&raw mut storage)
@@ -157,7 +172,7 @@ fn ipv6_source(group: Array<u8>, interface: i32, source: Array<u8>) -> libc::gro
     }
 }
 
-/// A source of zero stands for any.
+/// Implements `Net.joinOrDrop4`. Joins or leaves a group. A `source` of zero means all sources.
 fn join_or_drop_ipv4(
     env: Env,
     join: bool,
@@ -192,6 +207,7 @@ fn join_or_drop_ipv4(
     checked(env, result).map(|()| 0)
 }
 
+/// Implements `Net.joinOrDrop6`. Joins or leaves a group. A null `source` means all sources.
 fn join_or_drop_ipv6(
     env: Env,
     join: bool,
@@ -231,6 +247,7 @@ fn join_or_drop_ipv6(
     checked(env, result).map(|()| 0)
 }
 
+/// Implements `Net.blockOrUnblock4`. Blocks or unblocks one source of a group.
 fn block_or_unblock_ipv4(
     env: Env,
     block: bool,
@@ -251,6 +268,7 @@ fn block_or_unblock_ipv4(
     .map(|()| 0)
 }
 
+/// Implements `Net.blockOrUnblock6`. Blocks or unblocks one source of a group.
 fn block_or_unblock_ipv6(
     env: Env,
     block: bool,

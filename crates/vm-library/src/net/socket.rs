@@ -1,4 +1,4 @@
-//! The life of a socket, for `sun.nio.ch.Net`: opening, binding, connecting, accepting and waiting.
+//! The natives that open, bind, connect, accept and poll sockets. Most belong to `sun.nio.ch.Net`.
 
 use std::net::SocketAddr;
 use std::os::fd::AsFd;
@@ -27,7 +27,9 @@ pub const NATIVES: &[ClassNatives] = natives! {
         "pollConnect" => await_connection,
         "accept" => accept,
         "shutdown" => shut_down,
-        "localPort" => |env: Env, FdObject(fd): FdObject| local(env, fd).map(|address| i32::from(address.port())),
+        "localPort" => |env: Env, FdObject(fd): FdObject| {
+            local(env, fd).map(|address| i32::from(address.port()))
+        },
         "remotePort" => |env: Env, FdObject(fd): FdObject| remote_port(env, fd),
         "localInetAddress" => local_address,
         "remoteInetAddress" => remote_address,
@@ -35,7 +37,8 @@ pub const NATIVES: &[ClassNatives] = natives! {
         "sendOOB" => send_urgent,
         "discardOOB" => discard_urgent,
         "poll" => |env: Env, FdObject(fd): FdObject, events: i32, millis: i64| {
-            poll(env, fd, PollFlags::from_bits_retain(events as i16), millis).map(|ready| i32::from(ready.bits()))
+            poll(env, fd, PollFlags::from_bits_retain(events as i16), millis)
+                .map(|ready| i32::from(ready.bits()))
         },
         "pollinValue" => |_: Env| libc::POLLIN,
         "polloutValue" => |_: Env| libc::POLLOUT,
@@ -52,9 +55,12 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
-/// What connecting and accepting return in place of a count.
+/// The result of a successful connect or accept. An unfinished one returns a negative `IOStatus`
+/// code instead.
 const DONE: i32 = 1;
 
+/// Implements `Net.socket0`. Opens a TCP socket if `stream` is set, or else a UDP socket. An IPv6
+/// socket also handles IPv4.
 fn open(env: Env, ipv6: bool, stream: bool, reuse_address: bool) -> Result<Fd> {
     let open = || {
         let family = if ipv6 {
@@ -83,6 +89,7 @@ fn open(env: Env, ipv6: bool, stream: bool, reuse_address: bool) -> Result<Fd> {
     Ok(socket)
 }
 
+/// Implements `Net.bind0`.
 fn bind(
     env: Env,
     FdObject(fd): FdObject,
@@ -97,15 +104,18 @@ fn bind(
     )
 }
 
+/// Implements `Net.listen`.
 fn listen(env: Env, FdObject(fd): FdObject, backlog: i32) -> Result<()> {
     // SAFETY: the call takes no pointer.
     checked(env, Errno::result(unsafe { libc::listen(fd.0, backlog) })).map(drop)
 }
 
+/// Implements `Net.connect0`.
 fn connect(env: Env, ipv6: bool, FdObject(fd): FdObject, host: Obj, port: i32) -> Result<i32> {
     connect_to(env, fd, &address::to_kernel(host, port, ipv6)?)
 }
 
+/// Connects a socket of any family. Returns [`DONE`] or an `IOStatus` code.
 pub fn connect_to(env: Env, fd: Fd, address: &(impl SockaddrLike + Sync)) -> Result<i32> {
     match env.blocking(|| socket::connect(fd.0, address)) {
         Err(Errno::EINPROGRESS) => Ok(status::UNAVAILABLE.into()),
@@ -114,7 +124,8 @@ pub fn connect_to(env: Env, fd: Fd, address: &(impl SockaddrLike + Sync)) -> Res
     }
 }
 
-/// Whether a connection that was in progress has been made.
+/// Implements `Net.pollConnect`. Waits up to `millis` for a connection that is in progress, and
+/// returns whether it has been made.
 fn await_connection(env: Env, FdObject(fd): FdObject, millis: i64) -> Result<bool> {
     let ready = poll(env, fd, PollFlags::POLLOUT, millis)?;
     if ready.is_empty() {
@@ -128,6 +139,8 @@ fn await_connection(env: Env, FdObject(fd): FdObject, millis: i64) -> Result<boo
     }
 }
 
+/// Implements `UnixAsynchronousSocketChannelImpl.checkConnect`. Throws the socket's pending error,
+/// if it has one.
 fn check_pending_error(env: Env, fd: Fd) -> Result<()> {
     match checked(env, getsockopt(&fd, sockopt::SocketError))? {
         0 => Ok(()),
@@ -135,6 +148,8 @@ fn check_pending_error(env: Env, fd: Fd) -> Result<()> {
     }
 }
 
+/// Implements `Net.accept`. Stores the new connection in the `FileDescriptor` `into`, and the
+/// peer's address in `peer[0]`.
 fn accept(env: Env, FdObject(listener): FdObject, into: Obj, peer: ObjArray) -> Result<i32> {
     accept_with(env, listener, into, |address| {
         let address = address::from_kernel(address).or_io_exception(env)?;
@@ -142,7 +157,8 @@ fn accept(env: Env, FdObject(listener): FdObject, into: Obj, peer: ObjArray) -> 
     })
 }
 
-/// Puts a new connection in the `FileDescriptor`, and passes the peer's address on.
+/// Accepts a connection of any family, stores it in the `FileDescriptor` `into`, and passes the
+/// peer's address to `report_peer`. Returns [`DONE`] or an `IOStatus` code.
 pub fn accept_with<A: SockaddrLike + Send>(
     env: Env,
     listener: Fd,
@@ -151,14 +167,17 @@ pub fn accept_with<A: SockaddrLike + Send>(
 ) -> Result<i32> {
     let accepted = loop {
         match env.blocking(|| accept_once(listener)) {
-            // The peer has gone already, which is no fault of the listener's.
+            // The peer gave up before it was accepted. Wait for the next connection.
             Err(Errno::ECONNABORTED) => {}
             accepted => break accepted,
         }
     };
     match accepted {
         Ok((connection, peer)) => {
-            report_peer(peer).inspect_err(|_| _ = connection.close(env))?;
+            if let Err(thrown) = report_peer(peer) {
+                _ = connection.close(env);
+                return Err(thrown);
+            }
             connection.store_in(into);
             Ok(DONE)
         }
@@ -166,14 +185,14 @@ pub fn accept_with<A: SockaddrLike + Send>(
     }
 }
 
-/// The address has to come with the connection: a peer that has reset it since has none any more.
+/// Calls `accept4`, and returns the connection with the peer's address. Asking for the address
+/// later would fail if the peer had reset the connection by then.
 fn accept_once<A: SockaddrLike>(listener: Fd) -> nix::Result<(Fd, A)> {
     let mut peer = std::mem::MaybeUninit::<libc::sockaddr_storage>::zeroed();
-    let (peer, mut length) = (
-        peer.as_mut_ptr().cast(),
-        size_of::<libc::sockaddr_storage>() as libc::socklen_t,
-    );
-    // SAFETY: there is room for any address, and the kernel sets the length to that of the one it writes.
+    let peer = peer.as_mut_ptr().cast();
+    let mut length = size_of::<libc::sockaddr_storage>() as libc::socklen_t;
+    // SAFETY: `peer` has room for any address, and the kernel sets `length` to the length of the
+    // address that it writes.
     unsafe {
         let connection = Errno::result(libc::accept4(
             listener.0,
@@ -188,7 +207,7 @@ fn accept_once<A: SockaddrLike>(listener: Fd) -> nix::Result<(Fd, A)> {
     }
 }
 
-/// `how` is the kernel's number too.
+/// Implements `Net.shutdown`. `how` has the kernel's values, such as `SHUT_RD`.
 fn shut_down(env: Env, FdObject(fd): FdObject, how: i32) -> Result<()> {
     // SAFETY: the call takes no pointer.
     match Errno::result(unsafe { libc::shutdown(fd.0, how) }) {
@@ -197,6 +216,7 @@ fn shut_down(env: Env, FdObject(fd): FdObject, how: i32) -> Result<()> {
     }
 }
 
+/// Returns the address that the socket is bound to.
 fn local(env: Env, fd: Fd) -> Result<SocketAddr> {
     checked(
         env,
@@ -204,23 +224,28 @@ fn local(env: Env, fd: Fd) -> Result<SocketAddr> {
     )
 }
 
+/// Returns the address of the socket's peer.
 pub fn remote(fd: Fd) -> nix::Result<SocketAddr> {
     socket::getpeername(fd.0).and_then(address::from_kernel)
 }
 
+/// Implements `Net.remotePort` and `InheritedChannel.peerPort0`.
 pub fn remote_port(env: Env, fd: Fd) -> Result<i32> {
     checked(env, remote(fd)).map(|address| address.port().into())
 }
 
+/// Implements `Net.localInetAddress`.
 fn local_address(env: Env, FdObject(fd): FdObject) -> Result<Obj> {
     new_address(env, None, local(env, fd)?)
 }
 
+/// Implements `Net.remoteInetAddress`.
 fn remote_address(env: Env, FdObject(fd): FdObject) -> Result<Obj> {
     new_address(env, None, checked(env, remote(fd))?)
 }
 
-/// The events that are ready: none after a signal or at the end of the time, which if negative has no end.
+/// Implements `Net.poll`. Waits for `events`, and returns those that are ready. The result is empty
+/// after a timeout or a signal. A negative `millis` means no time limit.
 fn poll(env: Env, fd: Fd, events: PollFlags, millis: i64) -> Result<PollFlags> {
     let timeout = if millis < 0 {
         PollTimeout::NONE
@@ -234,6 +259,7 @@ fn poll(env: Env, fd: Fd, events: PollFlags, millis: i64) -> Result<PollFlags> {
     }
 }
 
+/// Implements `Net.sendOOB`. Sends one byte of TCP urgent data.
 fn send_urgent(env: Env, FdObject(fd): FdObject, byte: i8) -> Result<i32> {
     count_or_status(
         env,
@@ -242,7 +268,8 @@ fn send_urgent(env: Env, FdObject(fd): FdObject, byte: i8) -> Result<i32> {
     )
 }
 
-/// TCP keeps one urgent byte at most. Returns whether there was one.
+/// Implements `Net.discardOOB`. Discards the pending urgent byte, of which TCP keeps at most one,
+/// and returns whether there was one.
 fn discard_urgent(env: Env, FdObject(fd): FdObject) -> Result<bool> {
     match os::call(env, || socket::recv(fd.0, &mut [0], MsgFlags::MSG_OOB)) {
         Err(Errno::EAGAIN | Errno::EINVAL) => Ok(false),

@@ -1,4 +1,4 @@
-//! A file's status, owner, mode, times and extended attributes.
+//! The natives that read and change a file's status, owner, mode, times and extended attributes.
 
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags};
@@ -12,8 +12,12 @@ use crate::os::{self, Address, Fd, transferred};
 
 pub const NATIVES: &[ClassNatives] = natives! {
     "sun/nio/fs/UnixNativeDispatcher" {
-        "stat0" => |_: Env, path: Address, into: Obj| read_status(into, || os::path::status(path.path())),
-        "lstat0" => |_: Env, path: Address, into: Obj| read_status(into, || os::path::link_status(path.path())),
+        "stat0" => |_: Env, path: Address, into: Obj| {
+            read_status(into, || os::path::status(path.path()))
+        },
+        "lstat0" => |_: Env, path: Address, into: Obj| {
+            read_status(into, || os::path::link_status(path.path()))
+        },
         "fstat" => |_: Env, fd: Fd, into: Obj| read_status(into, || stat::fstat(fd)),
         "fstatat0" => status_at,
         "stat1" => mode_or_zero,
@@ -28,7 +32,9 @@ pub const NATIVES: &[ClassNatives] = natives! {
         },
         "fchown" => set_owner_of_open,
         "chmod0" => set_mode,
-        "fchmod" => |env: Env, fd: Fd, mode: i32| call(env, || stat::fchmod(fd, Mode::from_bits_retain(mode as u32))),
+        "fchmod" => |env: Env, fd: Fd, mode: i32| {
+            call(env, || stat::fchmod(fd, Mode::from_bits_retain(mode as u32)))
+        },
 
         "utimes0" => |env: Env, path: Address, read: i64, written: i64| {
             set_times(env, path, read, written, UtimensatFlags::FollowSymlink)
@@ -36,8 +42,12 @@ pub const NATIVES: &[ClassNatives] = natives! {
         "lutimes0" => |env: Env, path: Address, read: i64, written: i64| {
             set_times(env, path, read, written, UtimensatFlags::NoFollowSymlink)
         },
-        "futimes" => |env: Env, fd: Fd, read: i64, written: i64| set_times_of_open(env, fd, read, written, MICROS),
-        "futimens" => |env: Env, fd: Fd, read: i64, written: i64| set_times_of_open(env, fd, read, written, NANOS),
+        "futimes" => |env: Env, fd: Fd, read: i64, written: i64| {
+            set_times_of_open(env, fd, read, written, MICROS)
+        },
+        "futimens" => |env: Env, fd: Fd, read: i64, written: i64| {
+            set_times_of_open(env, fd, read, written, NANOS)
+        },
 
         "getpwuid" => user_name,
         "getgrgid" => group_name,
@@ -51,13 +61,16 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
-/// Units of time in a second.
+/// The number of microseconds in a second.
 const MICROS: i64 = 1_000_000;
+/// The number of nanoseconds in a second.
 const NANOS: i64 = 1_000_000_000;
 
+/// The result of looking up a user or a group that does not exist.
 const NO_SUCH_ID: i32 = -1;
 
-/// Fills in a `UnixFileAttributes`.
+/// Implements the `stat` natives of `UnixNativeDispatcher`. Copies the result of `system_call` to
+/// `into`, which is a `UnixFileAttributes`.
 fn read_status(into: Obj, system_call: impl FnMut() -> nix::Result<FileStat> + Send) -> Result<()> {
     let status = call(into.env(), system_call)?;
     let ints = [
@@ -78,42 +91,50 @@ fn read_status(into: Obj, system_call: impl FnMut() -> nix::Result<FileStat> + S
         ("st_ctime_sec", status.st_ctime),
         ("st_ctime_nsec", status.st_ctime_nsec),
     ];
-    ints.into_iter()
-        .for_each(|(field, value)| into.set(field, value));
-    longs
-        .into_iter()
-        .for_each(|(field, value)| into.set(field, value));
+    for (field, value) in ints {
+        into.set(field, value);
+    }
+    for (field, value) in longs {
+        into.set(field, value);
+    }
     Ok(())
 }
 
+/// Implements `UnixNativeDispatcher.fstatat0`.
 fn status_at(_: Env, folder: Fd, path: Address, flags: i32, into: Obj) -> Result<()> {
     read_status(into, || {
         stat::fstatat(folder, path.c_str(), AtFlags::from_bits_retain(flags))
     })
 }
 
+/// Implements `UnixNativeDispatcher.stat1`. Returns the file's mode, or zero on any error.
 fn mode_or_zero(env: Env, path: Address) -> i32 {
     os::call(env, || os::path::status(path.path())).map_or(0, |status| status.st_mode as i32)
 }
 
+/// Implements `UnixNativeDispatcher.access0`.
 fn check_access(env: Env, path: Address, wanted: i32) -> Result<()> {
     call(env, || {
         os::path::access(path.path(), AccessFlags::from_bits_retain(wanted))
     })
 }
 
+/// Implements `UnixNativeDispatcher.exists0`.
 fn exists(env: Env, path: Address) -> bool {
     os::call(env, || os::path::access(path.path(), AccessFlags::F_OK)).is_ok()
 }
 
-/// An id of -1 leaves the owner or the group as it is, for the kernel as for the library.
+/// Implements `UnixNativeDispatcher.chown0` and `lchown0`. An id of -1 leaves the owner or the
+/// group unchanged.
 fn set_owner(env: Env, path: Address, user: i32, group: i32, flags: AtFlags) -> Result<()> {
-    let (user, group) = (Uid::from_raw(user as u32), Gid::from_raw(group as u32));
+    let user = Uid::from_raw(user as u32);
+    let group = Gid::from_raw(group as u32);
     call(env, || {
         unistd::fchownat(AT_FDCWD, path.c_str(), Some(user), Some(group), flags)
     })
 }
 
+/// Implements `UnixNativeDispatcher.fchown`.
 fn set_owner_of_open(env: Env, fd: Fd, user: i32, group: i32) -> Result<()> {
     call(env, || {
         unistd::fchown(
@@ -124,6 +145,7 @@ fn set_owner_of_open(env: Env, fd: Fd, user: i32, group: i32) -> Result<()> {
     })
 }
 
+/// Implements `UnixNativeDispatcher.chmod0`.
 fn set_mode(env: Env, path: Address, mode: i32) -> Result<()> {
     let mode = Mode::from_bits_retain(mode as u32);
     call(env, || {
@@ -131,6 +153,7 @@ fn set_mode(env: Env, path: Address, mode: i32) -> Result<()> {
     })
 }
 
+/// Converts a time since 1970, in units of which `per_second` make a second, to a `timespec`.
 fn time(count: i64, per_second: i64) -> TimeSpec {
     TimeSpec::new(
         count.div_euclid(per_second),
@@ -138,6 +161,7 @@ fn time(count: i64, per_second: i64) -> TimeSpec {
     )
 }
 
+/// Implements `UnixNativeDispatcher.utimes0` and `lutimes0`. The times are in microseconds.
 fn set_times(env: Env, path: Address, read: i64, written: i64, flag: UtimensatFlags) -> Result<()> {
     call(env, || {
         stat::utimensat(
@@ -150,12 +174,14 @@ fn set_times(env: Env, path: Address, read: i64, written: i64, flag: UtimensatFl
     })
 }
 
+/// Implements `UnixNativeDispatcher.futimes` and `futimens`, which differ in their unit of time.
 fn set_times_of_open(env: Env, fd: Fd, read: i64, written: i64, per_second: i64) -> Result<()> {
     call(env, || {
         stat::futimens(fd, &time(read, per_second), &time(written, per_second))
     })
 }
 
+/// Implements `UnixNativeDispatcher.getpwuid`.
 fn user_name(env: Env, id: i32) -> Result<Array<u8>> {
     call_for_bytes(env, || {
         Ok(User::from_uid(Uid::from_raw(id as u32))?
@@ -164,6 +190,7 @@ fn user_name(env: Env, id: i32) -> Result<Array<u8>> {
     })
 }
 
+/// Implements `UnixNativeDispatcher.getgrgid`.
 fn group_name(env: Env, id: i32) -> Result<Array<u8>> {
     call_for_bytes(env, || {
         Ok(Group::from_gid(Gid::from_raw(id as u32))?
@@ -172,18 +199,21 @@ fn group_name(env: Env, id: i32) -> Result<Array<u8>> {
     })
 }
 
+/// Implements `UnixNativeDispatcher.getpwnam0`.
 fn user_id(env: Env, name: Address) -> Result<i32> {
     let user = call(env, || User::from_name(&name.c_str().to_string_lossy()))?;
     Ok(user.map_or(NO_SUCH_ID, |user| user.uid.as_raw() as i32))
 }
 
+/// Implements `UnixNativeDispatcher.getgrnam0`.
 fn group_id(env: Env, name: Address) -> Result<i32> {
     let group = call(env, || Group::from_name(&name.c_str().to_string_lossy()))?;
     Ok(group.map_or(NO_SUCH_ID, |group| group.gid.as_raw() as i32))
 }
 
+/// Implements `UnixNativeDispatcher.fgetxattr0`. Returns the length of the attribute's value.
 fn get_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) -> Result<i32> {
-    // SAFETY: the library vouches for the addresses and the length.
+    // SAFETY: the Java caller passes a zero-terminated name and a buffer of `length` bytes.
     let get = || {
         transferred(unsafe {
             libc::fgetxattr(fd.0, name.as_ptr(), value.as_ptr(), length as usize)
@@ -192,8 +222,9 @@ fn get_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) ->
     call(env, get).map(|length| length as i32)
 }
 
+/// Implements `UnixNativeDispatcher.fsetxattr0`.
 fn set_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) -> Result<()> {
-    // SAFETY: the library vouches for the addresses and the length.
+    // SAFETY: the Java caller passes a zero-terminated name and a value of `length` bytes.
     let set = || {
         Errno::result(unsafe {
             libc::fsetxattr(fd.0, name.as_ptr(), value.as_ptr(), length as usize, 0)
@@ -202,16 +233,18 @@ fn set_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) ->
     call(env, set).map(drop)
 }
 
+/// Implements `UnixNativeDispatcher.fremovexattr0`.
 fn remove_extended(env: Env, fd: Fd, name: Address) -> Result<()> {
-    // SAFETY: the library vouches for the address.
+    // SAFETY: the Java caller passes a zero-terminated name.
     call(env, || {
         Errno::result(unsafe { libc::fremovexattr(fd.0, name.as_ptr()) })
     })
     .map(drop)
 }
 
+/// Implements `UnixNativeDispatcher.flistxattr`. Returns the total length of the names.
 fn list_extended(env: Env, fd: Fd, names: Address, length: i32) -> Result<i32> {
-    // SAFETY: the library vouches for the address and the length.
+    // SAFETY: the Java caller passes a buffer of `length` bytes.
     let list = || transferred(unsafe { libc::flistxattr(fd.0, names.as_ptr(), length as usize) });
     call(env, list).map(|length| length as i32)
 }

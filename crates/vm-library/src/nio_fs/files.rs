@@ -1,4 +1,4 @@
-//! Opening, reading, copying, linking, renaming and removing files.
+//! The natives that open, read, write, copy, link, rename and remove files.
 
 use std::os::unix::ffi::OsStringExt;
 
@@ -32,7 +32,9 @@ pub const NATIVES: &[ClassNatives] = natives! {
         },
         "renameat0" => rename_at,
         "unlink0" => |env: Env, path: Address| unlink_at(env, Fd::WORKING_FOLDER, path, 0),
-        "rmdir0" => |env: Env, path: Address| unlink_at(env, Fd::WORKING_FOLDER, path, libc::AT_REMOVEDIR),
+        "rmdir0" => |env: Env, path: Address| {
+            unlink_at(env, Fd::WORKING_FOLDER, path, libc::AT_REMOVEDIR)
+        },
         "unlinkat0" => unlink_at,
     }
     "sun/nio/fs/UnixCopyFile" {
@@ -40,59 +42,69 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
-/// The library's bits for `openat`, `futimes`, `futimens`, `lutimes` and extended attributes. Without the one for
-/// birth times, it gives the time of the last change as a file's creation time.
-const CAPABILITIES: i32 = 0b11_1110;
+// The capability bits of `UnixNativeDispatcher`.
+const SUPPORTS_OPENAT: i32 = 1 << 1;
+const SUPPORTS_FUTIMES: i32 = 1 << 2;
+const SUPPORTS_FUTIMENS: i32 = 1 << 3;
+const SUPPORTS_LUTIMES: i32 = 1 << 4;
+const SUPPORTS_XATTR: i32 = 1 << 5;
 
-/// How much is copied between two looks at whether the copy has been cancelled.
+/// The system calls that the class library may use. Birth times are not offered, so it reports a
+/// file's last modification as its creation time.
+const CAPABILITIES: i32 =
+    SUPPORTS_OPENAT | SUPPORTS_FUTIMES | SUPPORTS_FUTIMENS | SUPPORTS_LUTIMES | SUPPORTS_XATTR;
+
+/// The number of bytes that [`copy`] copies between two checks for cancellation.
 const COPY_STEP: usize = 128 << 10;
 
+/// Implements `UnixNativeDispatcher.strerror`.
 fn describe(env: Env, errno: i32) -> Result<Array<u8>> {
     env.array_from(os::describe(Errno::from_raw(errno)).as_bytes())
 }
 
+/// Implements `UnixNativeDispatcher.getcwd`.
 fn working_folder(env: Env) -> Result<Array<u8>> {
     call_for_bytes(env, || Ok(unistd::getcwd()?.into_os_string().into_vec()))
 }
 
+/// Implements `UnixNativeDispatcher.open0`.
 fn open(env: Env, path: Address, flags: i32, mode: i32) -> Result<Fd> {
-    let (flags, mode) = (
-        OFlag::from_bits_retain(flags),
-        Mode::from_bits_retain(mode as u32),
-    );
+    let flags = OFlag::from_bits_retain(flags);
+    let mode = Mode::from_bits_retain(mode as u32);
     call(env, || {
         os::path::open(path.path(), flags, mode).map(Fd::from)
     })
 }
 
+/// Implements `UnixNativeDispatcher.openat0`.
 fn open_at(env: Env, folder: Fd, path: Address, flags: i32, mode: i32) -> Result<Fd> {
-    let (flags, mode) = (
-        OFlag::from_bits_retain(flags) | OFlag::O_CLOEXEC,
-        Mode::from_bits_retain(mode as u32),
-    );
+    let flags = OFlag::from_bits_retain(flags) | OFlag::O_CLOEXEC;
+    let mode = Mode::from_bits_retain(mode as u32);
     call(env, || {
         fcntl::openat(folder, path.c_str(), flags, mode).map(Fd::from)
     })
 }
 
+/// Implements `UnixNativeDispatcher.read`.
 fn read(env: Env, fd: Fd, into: Address, length: i32) -> Result<i32> {
     call(env, || into.buffer(length).read_from(fd)).map(|count| count as i32)
 }
 
+/// Implements `UnixNativeDispatcher.write`.
 fn write(env: Env, fd: Fd, from: Address, length: i32) -> Result<i32> {
     call(env, || from.buffer(length).write_to(fd)).map(|count| count as i32)
 }
 
+/// Implements `UnixNativeDispatcher.mknod0`.
 fn make_node(env: Env, path: Address, mode: i32, device: i64) -> Result<()> {
-    let (kind, permissions) = (
-        SFlag::from_bits_truncate(mode as u32),
-        Mode::from_bits_truncate(mode as u32),
-    );
+    let kind = SFlag::from_bits_truncate(mode as u32);
+    let permissions = Mode::from_bits_truncate(mode as u32);
     call(env, || {
         mknod(path.c_str(), kind, permissions, device as u64)
     })
 }
 
+/// Implements `UnixNativeDispatcher.link0`.
 fn link(env: Env, existing: Address, new: Address) -> Result<()> {
     call(env, || {
         unistd::linkat(
@@ -105,30 +117,35 @@ fn link(env: Env, existing: Address, new: Address) -> Result<()> {
     })
 }
 
+/// Implements `UnixNativeDispatcher.symlink0`.
 fn symbolic_link(env: Env, target: Address, link: Address) -> Result<()> {
     call(env, || {
         unistd::symlinkat(target.c_str(), AT_FDCWD, link.c_str())
     })
 }
 
+/// Implements `UnixNativeDispatcher.readlink0`.
 fn read_link<'e>(env: Env<'e>, link: Address) -> Result<Array<'e, u8>> {
     call_for_bytes(env, || {
         fcntl::readlink(link.c_str()).map(OsStringExt::into_vec)
     })
 }
 
+/// Implements `UnixNativeDispatcher.realpath0`.
 fn resolve<'e>(env: Env<'e>, path: Address) -> Result<Array<'e, u8>> {
     call_for_bytes(env, || {
         Ok(os::path::resolve(path.path())?.into_os_string().into_vec())
     })
 }
 
+/// Implements `UnixNativeDispatcher.renameat0`. `rename0` uses it too.
 fn rename_at(env: Env, from_folder: Fd, from: Address, to_folder: Fd, to: Address) -> Result<()> {
     call(env, || {
         fcntl::renameat(from_folder, from.c_str(), to_folder, to.c_str())
     })
 }
 
+/// Implements `UnixNativeDispatcher.unlinkat0`. `unlink0` and `rmdir0` use it too.
 fn unlink_at(env: Env, folder: Fd, path: Address, flags: i32) -> Result<()> {
     let flag = if flags & libc::AT_REMOVEDIR == 0 {
         UnlinkatFlags::NoRemoveDir
@@ -138,7 +155,8 @@ fn unlink_at(env: Env, folder: Fd, path: Address, flags: i32) -> Result<()> {
     call(env, || unistd::unlinkat(folder, path.c_str(), flag))
 }
 
-/// `cancelled` is null, or else a flag that another thread may raise.
+/// Implements `UnixCopyFile.transfer`. Copies the rest of `from` to `to`. `cancelled` is null, or
+/// the address of a flag that another thread sets to stop the copy.
 fn copy(env: Env, to: Fd, from: Fd, cancelled: Address) -> Result<()> {
     let mut buffer = vec![0; COPY_STEP];
     while !cancelled.is_raised() {

@@ -1,4 +1,7 @@
-//! Making and listing folders. The library holds a listing as the address of a `DIR`, and uses it under a lock.
+//! The natives that create and list folders.
+//!
+//! A *listing* is the C library's `DIR`. The class library holds its address in a `long`, uses it
+//! under a lock, and closes it once.
 
 use std::ffi::CStr;
 
@@ -19,26 +22,32 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
+/// Implements `UnixNativeDispatcher.mkdir0`.
 fn create(env: Env, path: Address, mode: i32) -> Result<()> {
     call(env, || {
         nix::unistd::mkdir(path.c_str(), Mode::from_bits_retain(mode as u32))
     })
 }
 
+/// Implements `UnixNativeDispatcher.opendir0`. Returns the address of a new listing.
 fn open(env: Env, path: Address) -> Result<i64> {
-    // SAFETY: the library vouches for the path.
+    // SAFETY: the Java caller passes a zero-terminated path.
     call(env, || os::handle(unsafe { libc::opendir(path.as_ptr()) }))
 }
 
+/// Implements `UnixNativeDispatcher.fdopendir`. Returns the address of a new listing, which takes
+/// over `fd`.
 fn adopt(env: Env, fd: Fd) -> Result<i64> {
-    // SAFETY: the library gives the descriptor up.
+    // SAFETY: the Java caller hands the descriptor over to the listing, and does not close it.
     call(env, || os::handle(unsafe { libc::fdopendir(fd.0) }))
 }
 
+/// Implements `UnixNativeDispatcher.readdir`. Returns the next entry's name, or null at the end.
 fn next_name<'e>(env: Env<'e>, listing: Address) -> Result<Option<Array<'e, u8>>> {
     let name = call(env, || {
+        // `readdir` returns null both at the end and on an error. Only `errno` tells them apart.
         Errno::clear();
-        // SAFETY: the listing is open.
+        // SAFETY: the Java caller passes an open listing, and holds its lock.
         let entry = unsafe { libc::readdir(listing.as_ptr()) };
         if entry.is_null() {
             return if Errno::last_raw() == 0 {
@@ -47,7 +56,7 @@ fn next_name<'e>(env: Env<'e>, listing: Address) -> Result<Option<Array<'e, u8>>
                 Err(Errno::last())
             };
         }
-        // SAFETY: an entry has a name, which lasts until the next call.
+        // SAFETY: `d_name` is zero-terminated, and stays valid until the listing is next used.
         Ok(Some(
             unsafe { CStr::from_ptr((&raw const (*entry).d_name).cast()) }.to_bytes(),
         ))
@@ -55,8 +64,9 @@ fn next_name<'e>(env: Env<'e>, listing: Address) -> Result<Option<Array<'e, u8>>
     name.map(|name| env.array_from(name)).transpose()
 }
 
+/// Implements `UnixNativeDispatcher.closedir`.
 fn close(env: Env, listing: Address) -> Result<()> {
-    // SAFETY: the library closes a listing once.
+    // SAFETY: the Java caller passes an open listing, and does not use it again.
     let closed = env.blocking(|| Errno::result(unsafe { libc::closedir(listing.as_ptr()) }));
     closed.map(drop).map_err(|errno| super::throw(env, errno))
 }

@@ -1,4 +1,6 @@
-//! File stores: the table of mounts, which the library holds as the address of a `FILE`, and their sizes.
+//! The natives behind `FileStore`, which read the table of mounts and the sizes of a file system.
+//!
+//! The class library holds the open table as the address of a C `FILE`, and closes it once.
 
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
@@ -25,16 +27,20 @@ pub const NATIVES: &[ClassNatives] = natives! {
 
 const END_OF_TABLE: i32 = -1;
 
+/// Implements `LinuxNativeDispatcher.setmntent0`. Opens the table, and returns its address.
 fn open(env: Env, path: Address, mode: Address) -> Result<i64> {
-    // SAFETY: the library vouches for the strings.
+    // SAFETY: the Java caller passes two zero-terminated strings.
     call(env, || {
         os::handle(unsafe { libc::setmntent(path.as_ptr(), mode.as_ptr()) })
     })
 }
 
+/// Implements `UnixNativeDispatcher.getlinelen`. Reads a line and returns its length, or -1 at the
+/// end. The caller uses the lengths to size its buffer for [`next_mount`].
 fn next_line_length(env: Env, table: Address) -> i32 {
     env.blocking(|| {
-        let (mut line, mut capacity) = (std::ptr::null_mut(), 0);
+        let mut line = std::ptr::null_mut();
+        let mut capacity = 0;
         // SAFETY: the table is open, and `getline` leaves its buffer for the caller to free.
         unsafe {
             let length = libc::getline(&mut line, &mut capacity, table.as_ptr());
@@ -44,16 +50,19 @@ fn next_line_length(env: Env, table: Address) -> i32 {
     })
 }
 
+/// Implements `UnixNativeDispatcher.rewind`.
 fn rewind(_: Env, table: Address) {
-    // SAFETY: the table is open.
+    // SAFETY: the Java caller passes a table that is open.
     unsafe { libc::rewind(table.as_ptr()) }
 }
 
-/// Fills in a `UnixMountEntry`.
+/// Implements `LinuxNativeDispatcher.getmntent0`. Reads the next mount into `into`, a
+/// `UnixMountEntry`. Returns 0, or [`END_OF_TABLE`].
 fn next_mount(env: Env, table: Address, into: Obj, scratch: Address, length: i32) -> Result<i32> {
     let texts = env.blocking(|| {
         let mut mount = MaybeUninit::uninit();
-        // SAFETY: the table is open, and the strings of a mount lie in the scratch space, which outlasts this native.
+        // SAFETY: the table is open, and `scratch` has `length` bytes. The mount's strings are
+        // stored there, and so stay valid until this native returns.
         unsafe {
             let mount =
                 libc::getmntent_r(table.as_ptr(), mount.as_mut_ptr(), scratch.as_ptr(), length)
@@ -78,12 +87,14 @@ fn next_mount(env: Env, table: Address, into: Obj, scratch: Address, length: i32
     Ok(0)
 }
 
+/// Implements `LinuxNativeDispatcher.endmntent`.
 fn close(_: Env, table: Address) {
-    // SAFETY: the library closes a table once.
+    // SAFETY: the Java caller passes an open table, and does not use it again.
     unsafe { libc::endmntent(table.as_ptr()) };
 }
 
-/// Fills in a `UnixFileStoreAttributes`.
+/// Implements `UnixNativeDispatcher.statvfs0`. Stores a file system's sizes in `into`, a
+/// `UnixFileStoreAttributes`.
 fn sizes(env: Env, path: Address, into: Obj) -> Result<()> {
     let store = call(env, || statvfs(path.c_str()))?;
     into.set("f_frsize", store.fragment_size() as i64);

@@ -1,4 +1,4 @@
-//! `LinuxWatchService`, over inotify.
+//! The natives of `LinuxWatchService`, which watches folders for changes with inotify.
 
 use std::mem::offset_of;
 use std::os::fd::AsFd;
@@ -19,13 +19,18 @@ pub const NATIVES: &[ClassNatives] = natives! {
         "inotifyInit" => open,
         "inotifyAddWatch" => add,
         "inotifyRmWatch" => remove,
-        "configureBlocking" => |env: Env, fd: Fd, blocks: bool| call(env, || fd.set_flag(OFlag::O_NONBLOCK, !blocks)),
+        "configureBlocking" => |env: Env, fd: Fd, blocks: bool| {
+            call(env, || fd.set_flag(OFlag::O_NONBLOCK, !blocks))
+        },
         "socketpair" => socket_pair,
         "poll" => await_either,
     }
 };
 
+/// Implements `LinuxWatchService.eventOffsets`. Returns the offset of each field of an
+/// `inotify_event`, so that Java code can parse events.
 fn event_offsets(env: Env) -> Result<Array<i32>> {
+    // The name directly follows the fixed part of the event.
     let name = size_of::<inotify_event>();
     let offsets = [
         offset_of!(inotify_event, wd),
@@ -37,6 +42,7 @@ fn event_offsets(env: Env) -> Result<Array<i32>> {
     env.array_from(&offsets.map(|offset| offset as i32))
 }
 
+/// Implements `LinuxWatchService.inotifyInit`.
 fn open(env: Env) -> Result<i32> {
     // SAFETY: the call takes no pointer.
     call(env, || {
@@ -44,13 +50,15 @@ fn open(env: Env) -> Result<i32> {
     })
 }
 
+/// Implements `LinuxWatchService.inotifyAddWatch`. Returns the watch's descriptor.
 fn add(env: Env, fd: Fd, path: Address, events: i32) -> Result<i32> {
-    // SAFETY: the library vouches for the path.
+    // SAFETY: the Java caller passes a zero-terminated path.
     call(env, || {
         Errno::result(unsafe { libc::inotify_add_watch(fd.0, path.as_ptr(), events as u32) })
     })
 }
 
+/// Implements `LinuxWatchService.inotifyRmWatch`.
 fn remove(env: Env, fd: Fd, watch: i32) -> Result<()> {
     // SAFETY: the call takes no pointer.
     call(env, || {
@@ -59,12 +67,15 @@ fn remove(env: Env, fd: Fd, watch: i32) -> Result<()> {
     .map(drop)
 }
 
+/// Implements `LinuxWatchService.socketpair`. The service's thread is woken through this pair of
+/// sockets.
 fn socket_pair(env: Env, into: Array<i32>) -> Result<()> {
     let (first, second) = call(env, os::socket_pair)?;
     into.write(0, &[first, second].map(|end| Fd::from(end).0));
     Ok(())
 }
 
+/// Implements `LinuxWatchService.poll`. Waits until either descriptor can be read.
 fn await_either(env: Env, first: Fd, second: Fd) -> Result<i32> {
     call(env, || {
         poll(

@@ -1,4 +1,7 @@
-//! `ProcessHandle`, from `/proc`. The library tells a process from a later one with its id by the time that it started.
+//! The natives of `ProcessHandle`, which read `/proc`.
+//!
+//! The kernel reuses process ids. The class library therefore identifies a process by its id
+//! together with the time at which it started.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -15,7 +18,9 @@ pub const NATIVES: &[ClassNatives] = natives! {
     "java/lang/ProcessHandleImpl" {
         "initNative" => crate::nothing,
         "getCurrentPid0" => |_: Env| i64::from(std::process::id()),
-        "isAlive0" => |env: Env, pid: i64| env.blocking(|| Status::of(pid)).map_or(UNKNOWN, |status| status.started),
+        "isAlive0" => |env: Env, pid: i64| {
+            env.blocking(|| Status::of(pid)).map_or(UNKNOWN, |status| status.started)
+        },
         "parent0" => parent,
         "getProcessPids0" => children,
         "destroy0" => destroy,
@@ -27,46 +32,60 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
+/// The result for a process that does not exist or cannot be read.
 const UNKNOWN: i64 = -1;
-/// Matches any time of starting, and any parent.
+/// As a start time or a parent's id, this value matches every process.
 const ANY: i64 = 0;
 
+/// What `/proc/PID/stat` says about a process.
 struct Status {
     parent: i64,
-    /// In milliseconds since 1970.
+    /// The start time, in milliseconds since 1970.
     started: i64,
     cpu_nanos: i64,
 }
 
 impl Status {
+    /// Reads the status of a process. Returns `None` if there is no such process.
     fn of(pid: i64) -> Option<Status> {
+        // The numbers of the fields, as proc(5) gives them.
+        const FIRST_AFTER_NAME: usize = 3;
+        const PARENT: usize = 4;
+        const USER_TICKS: usize = 14;
+        const SYSTEM_TICKS: usize = 15;
+        const START_TICKS: usize = 22;
+
         let clock = Clock::read()?;
         let line =
             String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?).into_owned();
-        // The second field is a name in brackets, with anything in it. The numbers are those of proc(5).
+        // The second field is the name in parentheses, which may itself contain any character.
         let fields: Vec<_> = line.rsplit_once(')')?.1.split_whitespace().collect();
-        let field = |number: usize| fields.get(number - 3)?.parse::<i64>().ok();
+        let field = |number: usize| fields.get(number - FIRST_AFTER_NAME)?.parse::<i64>().ok();
         Some(Status {
-            parent: field(4)?,
-            started: clock.boot_seconds * 1000 + field(22)? * 1000 / clock.ticks_per_second,
-            cpu_nanos: (field(14)? + field(15)?) * (1_000_000_000 / clock.ticks_per_second),
+            parent: field(PARENT)?,
+            started: clock.boot_seconds * 1000
+                + field(START_TICKS)? * 1000 / clock.ticks_per_second,
+            cpu_nanos: (field(USER_TICKS)? + field(SYSTEM_TICKS)?)
+                * (1_000_000_000 / clock.ticks_per_second),
         })
     }
 
-    /// Only if the process is still the one that started then.
+    /// Like [`Status::of`], but returns `None` if the id now belongs to a process with another
+    /// start time.
     fn of_same(pid: i64, started: i64) -> Option<Status> {
         Status::of(pid).filter(|status| started == ANY || status.started == started)
     }
 }
 
-/// What the kernel counts a process's times from, and in.
+/// The origin and the unit of the times in `/proc/PID/stat`.
 struct Clock {
     boot_seconds: i64,
     ticks_per_second: i64,
 }
 
 impl Clock {
-    /// Read once: the time of boot shifts when the host's clock is set, and a process's start must not.
+    /// Returns the clock, which is read only once. The kernel's boot time shifts when the host's
+    /// clock is set, but a process's start time must stay the same.
     fn read() -> Option<&'static Clock> {
         static CLOCK: OnceLock<Clock> = OnceLock::new();
         CLOCK.get().or_else(|| {
@@ -85,12 +104,15 @@ impl Clock {
     }
 }
 
+/// Implements `ProcessHandleImpl.parent0`.
 fn parent(env: Env, pid: i64, started: i64) -> i64 {
     env.blocking(|| Status::of_same(pid, started))
         .map_or(UNKNOWN, |status| status.parent)
 }
 
-/// Fills the arrays as far as they go, and returns how many there are.
+/// Implements `ProcessHandleImpl.getProcessPids0`. Lists the children of `parent`, or all processes
+/// if it is [`ANY`]. Fills the arrays as far as they reach and returns the full count, so that the
+/// caller can retry with larger ones.
 fn children(
     env: Env,
     parent: i64,
@@ -114,12 +136,17 @@ fn children(
         .fold(pids.len(), usize::min);
     for (index, (pid, status)) in found.iter().enumerate().take(room) {
         pids.set(index, *pid);
-        parents.inspect(|parents| parents.set(index, status.parent));
-        starts.inspect(|starts| starts.set(index, status.started));
+        if let Some(parents) = parents {
+            parents.set(index, status.parent);
+        }
+        if let Some(starts) = starts {
+            starts.set(index, status.started);
+        }
     }
     found.len() as i32
 }
 
+/// Implements `ProcessHandleImpl.destroy0`. Returns whether the signal was sent.
 fn destroy(env: Env, pid: i64, started: i64, forcibly: bool) -> bool {
     let signal = if forcibly {
         Signal::SIGKILL
@@ -131,7 +158,9 @@ fn destroy(env: Env, pid: i64, started: i64, forcibly: bool) -> bool {
     })
 }
 
-/// The exit status, as a shell would give it.
+/// Implements `ProcessHandleImpl.waitForProcessExit0`. Returns the exit status, or, as a shell
+/// does, 128 plus the number of the signal that killed the process. Unless `reap` is set, the
+/// process can be waited for again.
 fn await_exit(env: Env, pid: i64, reap: bool) -> i32 {
     const NOT_A_CHILD: i32 = -2;
     const SIGNALLED: i32 = 128;
@@ -140,7 +169,8 @@ fn await_exit(env: Env, pid: i64, reap: bool) -> i32 {
     } else {
         libc::WEXITED | libc::WNOWAIT
     };
-    // SAFETY: zeros are a valid report, and the one that the kernel writes of a child has a status.
+    // SAFETY: all zeros are a valid `siginfo_t`. After a successful `waitid` it describes a child,
+    // so `si_status` is set.
     let wait = || unsafe {
         let mut report: libc::siginfo_t = std::mem::zeroed();
         Errno::result(libc::waitid(
@@ -149,17 +179,17 @@ fn await_exit(env: Env, pid: i64, reap: bool) -> i32 {
             &mut report,
             options,
         ))?;
-        Ok(report.si_status()
-            + if report.si_code == libc::CLD_EXITED {
-                0
-            } else {
-                SIGNALLED
-            })
+        if report.si_code == libc::CLD_EXITED {
+            Ok(report.si_status())
+        } else {
+            Ok(SIGNALLED + report.si_status())
+        }
     };
     os::call(env, wait).unwrap_or(NOT_A_CHILD)
 }
 
-/// Fills in what can be known of a process.
+/// Implements `ProcessHandleImpl.Info.info0`. Sets the fields of `info` that `/proc` reveals, and
+/// leaves the others as they are.
 fn describe(env: Env, info: Obj, pid: i64) -> Result<()> {
     let (status, program, line, user) = env.blocking(|| {
         let owner = fs::metadata(format!("/proc/{pid}"))

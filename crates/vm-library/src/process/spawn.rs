@@ -1,7 +1,8 @@
-//! Starting a program, and the environment that it inherits.
+//! The natives that start a child process and read the environment.
 //!
-//! `posix_spawn` copies none of the heap's page tables, as a fork would. Unlike `std::process`, it also lets the child
-//! have a clean signal mask, and looks for the program on our own `PATH`, as Java specifies.
+//! They use `posix_spawn`, which unlike `fork` does not copy the heap's page tables. Unlike
+//! `std::process`, it can also give the child an empty signal mask, and it searches the parent's
+//! `PATH`, as Java specifies.
 
 use std::ffi::{CStr, CString};
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -26,7 +27,8 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
-/// Names and values in turn.
+/// Implements `ProcessEnvironment.environ`. Returns the variables as byte arrays, with names and
+/// values alternating.
 fn environment(env: Env) -> Result<ObjArray> {
     let texts: Vec<_> = std::env::vars_os()
         .flat_map(|(name, value)| [name, value])
@@ -36,20 +38,24 @@ fn environment(env: Env) -> Result<ObjArray> {
     })
 }
 
+/// Everything that is needed to start a child process.
 struct Launch {
-    /// The program comes first.
+    /// The command line, starting with the program.
     arguments: Vec<CString>,
     environment: Vec<CString>,
     folder: Option<CString>,
-    /// For each standard stream, the descriptor that the child gets, or [`Fd::CLOSED`] for a new pipe.
+    /// For each standard stream, the descriptor that the child gets, or [`Fd::CLOSED`] to ask for a
+    /// new pipe.
     streams: [Fd; 3],
+    /// Whether the child's stderr goes to its stdout.
     merges_errors: bool,
 }
 
-/// The memory that one byte of a block may come to need: it may be an empty string, with a pointer and an allocation.
+/// An upper bound on the native memory that [`strings`] needs for one byte of a block. In the worst
+/// case each byte is an empty string, with its own pointer and allocation.
 const BYTES_TO_SPLIT_A_BYTE: usize = 128;
 
-/// The strings of a block, each of which ends with a NUL.
+/// Splits a *block*, which is a sequence of zero-terminated strings.
 fn strings(block: Array<u8>) -> Vec<CString> {
     let block = block.to_vec();
     let texts = block.split_inclusive(|&byte| byte == 0);
@@ -59,6 +65,7 @@ fn strings(block: Array<u8>) -> Vec<CString> {
         .collect()
 }
 
+/// Returns this process's environment as `NAME=value` strings.
 fn inherited_environment() -> Vec<CString> {
     let entries =
         std::env::vars_os().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
@@ -67,8 +74,13 @@ fn inherited_environment() -> Vec<CString> {
         .collect()
 }
 
-/// Replaces each of `streams` by our end of its pipe, or by [`Fd::CLOSED`].
-#[allow(clippy::too_many_arguments, reason = "they are the Java method's")]
+/// Starts a process and returns its id. Each element of `streams` is replaced by the parent's end
+/// of a new pipe, or by [`Fd::CLOSED`] if no pipe was asked for.
+/// Implements `ProcessImpl.forkAndExec`.
+#[allow(
+    clippy::too_many_arguments,
+    reason = "the Java method has these parameters"
+)]
 fn start(
     env: Env,
     _: Obj,
@@ -107,9 +119,12 @@ fn start(
 }
 
 impl Launch {
+    /// Starts the child. Returns its id, and the parent's end of each pipe that was created.
     fn spawn(&self) -> nix::Result<(Pid, [Option<OwnedFd>; 3])> {
         let mut actions = PosixSpawnFileActions::init()?;
-        let (mut ours, mut theirs) = ([const { None }; 3], Vec::new());
+        let mut ours = [const { None }; 3];
+        // The child's ends of the pipes must stay open until it has started.
+        let mut theirs = Vec::new();
         for (stream, given) in (0..).zip(self.streams) {
             let mut source = given.0;
             if given == Fd::CLOSED {
@@ -123,15 +138,10 @@ impl Launch {
                 ours[stream as usize] = Some(our_end);
                 theirs.push(their_end);
             }
-            let is_merged = stream == libc::STDERR_FILENO && self.merges_errors;
-            actions.add_dup2(
-                if is_merged {
-                    libc::STDOUT_FILENO
-                } else {
-                    source
-                },
-                stream,
-            )?;
+            if stream == libc::STDERR_FILENO && self.merges_errors {
+                source = libc::STDOUT_FILENO;
+            }
+            actions.add_dup2(source, stream)?;
         }
         if let Some(folder) = &self.folder {
             change_folder(&mut actions, folder)?;
@@ -140,8 +150,9 @@ impl Launch {
         Ok((self.execute(&actions)?, ours))
     }
 
+    /// Spawns the program, with `actions` applied to its descriptors.
     fn execute(&self, actions: &PosixSpawnFileActions) -> nix::Result<Pid> {
-        // The VM blocks the signals that it waits for, and ignores SIGPIPE.
+        // The VM blocks some signals and ignores SIGPIPE. The child must not inherit either.
         let mut attributes = PosixSpawnAttr::init()?;
         attributes.set_sigmask(&SigSet::empty())?;
         attributes.set_sigdefault(&SigSet::from(Signal::SIGPIPE))?;
@@ -153,19 +164,21 @@ impl Launch {
             posix_spawnp(program, actions, &attributes, arguments, &self.environment)
         };
         match run(&self.arguments) {
-            // A script without a `#!` line is the shell's to run.
-            Err(Errno::ENOEXEC) => run(&[
-                &[c"/bin/sh", c"-c", c"exec \"$0\" \"$@\""].map(CStr::to_owned)[..],
-                &self.arguments,
-            ]
-            .concat()),
+            // The file is not an executable format. Take it for a script without a `#!` line, and
+            // let the shell run it.
+            Err(Errno::ENOEXEC) => {
+                let shell = [c"/bin/sh", c"-c", c"exec \"$0\" \"$@\""].map(CStr::to_owned);
+                run(&[&shell[..], &self.arguments].concat())
+            }
             result => result,
         }
     }
 }
 
+/// Adds an action that makes `folder` the child's working folder.
 fn change_folder(actions: &mut PosixSpawnFileActions, folder: &CStr) -> nix::Result<()> {
-    // SAFETY: the type is a transparent wrapper of the C library's, which copies the path.
+    // SAFETY: `PosixSpawnFileActions` is a transparent wrapper of `posix_spawn_file_actions_t`, and
+    // the call copies the path.
     added(unsafe {
         libc::posix_spawn_file_actions_addchdir_np(
             std::ptr::from_mut(actions).cast(),
@@ -174,17 +187,17 @@ fn change_folder(actions: &mut PosixSpawnFileActions, folder: &CStr) -> nix::Res
     })
 }
 
-/// Leaves the child only its standard streams. The VM's own descriptors close by themselves, but those that it
-/// inherited, or that a native library opened, may not.
+/// Adds an action that closes every descriptor but the standard streams. Those that the VM opens
+/// are close-on-exec already, but inherited ones and those of native libraries may not be.
 fn close_other_descriptors(actions: &mut PosixSpawnFileActions) -> nix::Result<()> {
     let first = libc::STDERR_FILENO + 1;
-    // SAFETY: the type is a transparent wrapper of the C library's.
+    // SAFETY: `PosixSpawnFileActions` is a transparent wrapper of `posix_spawn_file_actions_t`.
     added(unsafe {
         libc::posix_spawn_file_actions_addclosefrom_np(std::ptr::from_mut(actions).cast(), first)
     })
 }
 
-/// The result of adding an action, which is 0 or an error's number.
+/// Converts the result of adding an action, which is 0 or an error number.
 fn added(status: i32) -> nix::Result<()> {
     if status == 0 {
         Ok(())

@@ -1,11 +1,14 @@
-//! `StrictMath`, which must give the bits that fdlibm 5.3 gives.
+//! The natives of `StrictMath`, whose results must match those of the C library fdlibm 5.3 bit for
+//! bit.
 //!
-//! The `libm` crate descends from fdlibm, and serves where it still does. The other functions follow fdlibm's method
-//! here: its ranges, its coefficients and the order of its operations, none of which may be improved.
+//! The `libm` crate descends from fdlibm, and is used for the functions in which it still agrees.
+//! The submodules implement the others by fdlibm's methods. Their ranges, their coefficients and
+//! the order of their operations all affect the last bit, so none of these may be changed, even to
+//! gain accuracy.
 
 #![allow(
     clippy::excessive_precision,
-    reason = "the coefficients stand as they were published"
+    reason = "the coefficients keep all their published digits"
 )]
 
 mod hyperbolic;
@@ -17,7 +20,8 @@ mod trigonometry;
 
 use vm_interp::{ClassNatives, Env, Natives, math, natives};
 
-/// `exp` and `pow` have Java code, which gives the same bits more slowly.
+/// The class library has Java code for `exp` and `pow`. They are replaced because that code is
+/// slower; the results are the same.
 const NATIVES: &[ClassNatives] = natives! {
     "java/lang/StrictMath" {
         "sin" => unary(trigonometry::sin),
@@ -45,24 +49,28 @@ pub(crate) fn register(natives: &Natives) {
     natives.register(NATIVES);
 }
 
+/// Makes a native from a function of one `double`.
 fn unary(function: impl Fn(f64) -> f64) -> impl Fn(Env, f64) -> f64 {
     move |_, x| function(x)
 }
 
+/// Makes a native from a function of two `double`s.
 fn binary(function: impl Fn(f64, f64) -> f64) -> impl Fn(Env, f64, f64) -> f64 {
     move |_, x, y| function(x, y)
 }
 
+/// Implements `StrictMath.pow`, whose special cases differ from those of C's `pow`.
 fn pow(x: f64, y: f64) -> f64 {
     math::as_in_java(x, y, libm::pow)
 }
 
-/// The exponent and the first 20 bits of the fraction. The ranges of every function are stated in these.
+/// Returns the upper 32 bits of `|x|`: the exponent and the first 20 bits of the fraction.
+/// Magnitudes are ordered like the numbers themselves, and fdlibm states its ranges in them.
 fn magnitude(x: f64) -> u32 {
     (x.abs().to_bits() >> 32) as u32
 }
 
-/// `coefficients[0] + x * (coefficients[1] + x * ...)`
+/// Evaluates `coefficients[0] + x * (coefficients[1] + x * ...)` by Horner's rule.
 fn polynomial(x: f64, coefficients: &[f64]) -> f64 {
     coefficients
         .iter()

@@ -1,28 +1,46 @@
-//! Taking multiples of π/2 off an angle.
+//! Argument reduction for the trigonometric functions: writes an angle as a multiple of π/2 plus a
+//! remainder within about π/4 of zero. For example, 10 is `6 * π/2 + 0.575...`, so `sin(10)` is
+//! `-sin(0.575...)`.
+//!
+//! The subtraction cancels the leading bits, so it needs far more bits of π than a double has. Two
+//! methods supply them:
+//!
+//! - Cody-Waite reduction, up to 2^19 * π/2, splits π/2 into parts of 33 bits. Multiplying a part
+//!   by so small an integer is exact, so the parts can be subtracted one after another.
+//! - Payne-Hanek reduction, for larger angles, multiplies by 2/π in integer arithmetic. The leading
+//!   digits of 2/π contribute only whole turns, which do not affect the result, so they are skipped
+//!   and a few digits are enough for any exponent.
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
 
 use super::magnitude;
 
-/// An angle of `quadrant * π/2 + head + tail`, give or take whole turns. The head is within π/4 of 0.
+/// An angle that equals `quadrant * π/2 + head + tail`, apart from whole turns. `head` is within
+/// about π/4 of zero, and `tail` holds the bits that do not fit in `head`.
 pub struct Reduced {
     pub quadrant: i32,
     pub head: f64,
     pub tail: f64,
 }
 
-/// Three successive parts of π/2 with 33 bits each, so that small multiples are exact; and what remains after each.
+/// Three successive 33-bit parts of π/2. Each is paired with what remains of π/2 after it.
 const HALF_PI_PARTS: [(f64, f64); 3] = [
     (1.57079632673412561417e+00, 6.07710050650619224932e-11),
     (6.07710050630396597660e-11, 2.02226624879595063154e-21),
     (2.02226624871116645580e-21, 8.47842766036889956997e-32),
 ];
 
+/// The [`magnitude`] of 3π/4.
+const THREE_QUARTERS_PI: u32 = 0x4002_d97c;
+/// The [`magnitude`] of 2^19 * π/2, the largest angle for Cody-Waite reduction.
+const LARGEST_MODERATE: u32 = 0x4139_21fb;
+
+/// Payne-Hanek reduction works with *digits* of this many bits.
 const DIGIT_BITS: i32 = 24;
 const DIGIT_MASK: i64 = (1 << DIGIT_BITS) - 1;
-/// How many digits of the remainder are worked out, at least.
+/// The least number of significant digits of the remainder that are computed.
 const PRECISION: usize = 5;
-/// π/2, a digit to each term.
+/// π/2 as a sum of terms with one digit each.
 const HALF_PI_DIGITS: [f64; PRECISION] = [
     1.57079625129699707031e+00,
     7.54978941586159635335e-08,
@@ -30,7 +48,7 @@ const HALF_PI_DIGITS: [f64; PRECISION] = [
     3.28200341580791294123e-22,
     1.27065575308067607349e-29,
 ];
-/// The fraction of 2/π, far enough for the largest double.
+/// The digits of 2/π after the point. There are enough for the largest double.
 const TWO_OVER_PI_DIGITS: [i32; 66] = [
     0xa2f983, 0x6e4e44, 0x1529fc, 0x2757d1, 0xf534dd, 0xc0db62, 0x95993c, 0x439041, 0xfe5163,
     0xabdebb, 0xc561b7, 0x246e3a, 0x424dd2, 0xe00649, 0x2eea09, 0xd1921c, 0xfe1deb, 0x1cb129,
@@ -42,11 +60,11 @@ const TWO_OVER_PI_DIGITS: [i32; 66] = [
     0x73a8c9, 0x60e27b, 0xc08c6b,
 ];
 
-/// `x` is finite, and beyond π/4.
+/// Reduces `x`, which must be finite and further than π/4 from zero.
 pub fn reduce(x: f64) -> Reduced {
     let reduced = match magnitude(x) {
-        ..0x4002_d97c => reduce_once(x.abs()),
-        0x4002_d97c..=0x4139_21fb => reduce_moderate(x.abs()),
+        ..THREE_QUARTERS_PI => reduce_once(x.abs()),
+        THREE_QUARTERS_PI..=LARGEST_MODERATE => reduce_moderate(x.abs()),
         _ => reduce_large(x.abs()),
     };
     if x < 0.0 {
@@ -60,7 +78,7 @@ pub fn reduce(x: f64) -> Reduced {
     }
 }
 
-/// Up to 3π/4.
+/// Reduces an angle below 3π/4, from which π/2 is subtracted exactly once.
 fn reduce_once(x: f64) -> Reduced {
     let [first, second, _] = HALF_PI_PARTS;
     let is_close = magnitude(x) == magnitude(FRAC_PI_2);
@@ -72,13 +90,16 @@ fn reduce_once(x: f64) -> Reduced {
     difference(1, rest, excess)
 }
 
-/// Up to 2^19 times π/2. Each further part of π/2 comes in only if so many bits have cancelled that it shows.
+/// Performs Cody-Waite reduction. The second and third parts of π/2 are subtracted only if more
+/// than 16 and 49 leading bits have cancelled, which the difference of the exponents shows.
 fn reduce_moderate(x: f64) -> Reduced {
     let quadrant = (x * FRAC_2_PI + 0.5) as i32;
     let multiple = f64::from(quadrant);
     let [first, second, third] =
         HALF_PI_PARTS.map(|(part, remainder)| (multiple * part, multiple * remainder));
-    let (mut rest, mut excess) = (x - first.0, first.1);
+    let mut rest = x - first.0;
+    let mut excess = first.1;
+    // For a small multiple, bits can cancel only if `x` agrees with it in its upper word.
     if quadrant >= 32 || magnitude(x) == magnitude(multiple * FRAC_PI_2) {
         for (cancelled, (part, remainder)) in [(16, second), (49, third)] {
             if magnitude(x) >> 20 <= (magnitude(rest - excess) >> 20) + cancelled {
@@ -92,6 +113,7 @@ fn reduce_moderate(x: f64) -> Reduced {
     difference(quadrant, rest, excess)
 }
 
+/// Returns the reduced angle whose remainder is `rest - excess`, as a head and a tail.
 fn difference(quadrant: i32, rest: f64, excess: f64) -> Reduced {
     let head = rest - excess;
     Reduced {
@@ -101,8 +123,10 @@ fn difference(quadrant: i32, rest: f64, excess: f64) -> Reduced {
     }
 }
 
-/// Payne and Hanek's method: multiplies by 2/π in whole digits, and the fraction of that by π/2.
+/// Performs Payne-Hanek reduction: multiplies `x` by 2/π digit by digit, and then multiplies the
+/// fractional part by π/2.
 fn reduce_large(x: f64) -> Reduced {
+    // If the fraction starts with zero digits, repeat with more columns to keep the precision.
     let mut columns = PRECISION;
     let turns = loop {
         let turns = QuarterTurns::of(x, columns);
@@ -111,6 +135,7 @@ fn reduce_large(x: f64) -> Reduced {
         }
         columns += PRECISION - turns.digits.len();
     };
+
     let count = turns.digits.len();
     let digit =
         |index: usize| libm::scalbn(turns.digits[count - 1 - index] as f64, turns.weight(index));
@@ -133,19 +158,21 @@ fn reduce_large(x: f64) -> Reduced {
     }
 }
 
-/// `x * 2/π`, as the nearest integer and the distance from it.
+/// The product `x * 2/π`, as the nearest integer and the distance from that integer.
 struct QuarterTurns {
-    /// Its low bits.
+    /// The three low bits of the nearest integer.
     nearest: i32,
+    /// The sign of the distance: 1 or -1.
     sign: f64,
-    /// The lowest first, up to the last that is not 0.
+    /// The digits of the distance, least significant first, without leading zeros.
     digits: Vec<i64>,
-    /// The power of 2 that the lowest digit counts.
+    /// The exponent of the least significant digit: it counts multiples of `2^unit`.
     unit: i32,
 }
 
 impl QuarterTurns {
-    /// A long multiplication, with so many columns from the first that is not a multiple of 8.
+    /// Computes `columns` columns of the long multiplication. It starts at the first column whose
+    /// contribution is not always a multiple of 8, that is, of two whole turns.
     fn of(x: f64, columns: usize) -> QuarterTurns {
         let exponent = libm::ilogb(x) - (DIGIT_BITS - 1);
         let significand =
@@ -171,7 +198,9 @@ impl QuarterTurns {
         let distance = (high - (nearest << point)) as i64;
         digits.splice(columns - 2.., [distance, 0, 0]);
         if distance < 0 {
-            digits.iter_mut().for_each(|digit| *digit = -*digit);
+            for digit in &mut digits {
+                *digit = -*digit;
+            }
         }
         carry(&mut digits);
         while digits.pop_if(|digit| *digit == 0).is_some() {}
@@ -183,13 +212,13 @@ impl QuarterTurns {
         }
     }
 
-    /// The power of 2 that a digit counts, by its distance from the highest.
+    /// Returns the exponent of a digit. `index` counts from the most significant digit.
     fn weight(&self, index: usize) -> i32 {
         self.unit + DIGIT_BITS * (self.digits.len() - 1 - index) as i32
     }
 }
 
-/// Brings all but the highest digit into range.
+/// Propagates carries upwards, so that every digit but the highest fits in [`DIGIT_BITS`] bits.
 fn carry(digits: &mut [i64]) {
     for index in 1..digits.len() {
         digits[index] += digits[index - 1] >> DIGIT_BITS;

@@ -1,15 +1,21 @@
-//! The expected digests are those of OpenJDK 17's `StrictMath` on HotSpot, over the same inputs.
+//! Checks that each function gives the same bits as the JDK. A function's results for 100,000
+//! inputs are hashed to a *digest*. The expected digests come from OpenJDK 17's `StrictMath`, run
+//! on the same inputs.
 
 use std::f64::consts::FRAC_PI_2;
 
 use super::{hyperbolic, logarithm, pow, trigonometry};
 
-/// In turn: any bits; two spreads of ordinary sizes; near a multiple of π/2; near 1/2, 1 or 2.
+/// Returns the next pseudo-random input. `index` selects one of five kinds in turn: any bit
+/// pattern, a wide range of sizes, a narrow range, a value near a multiple of π/2, and a value near
+/// 1/2, 1 or 2.
 fn input(state: &mut i64, index: i64) -> f64 {
+    // This is Knuth's linear congruential generator.
     *state = state
         .wrapping_mul(6364136223846793005)
         .wrapping_add(1442695040888963407);
-    let (unit, round) = ((*state >> 11) as f64 / (1_i64 << 52) as f64, index / 5);
+    let unit = (*state >> 11) as f64 / (1_i64 << 52) as f64;
+    let round = index / 5;
     let scale = |period: i64| (1_i64 << (round % period)) as f64;
     match index % 5 {
         0 => f64::from_bits(*state as u64),
@@ -20,6 +26,7 @@ fn input(state: &mut i64, index: i64) -> f64 {
     }
 }
 
+/// Hashes the results of `function`. All NaNs count as the same value.
 fn digest(function: fn(f64, f64) -> f64) -> u64 {
     let mut state = 1;
     (0..100_000).fold(0, |digest: u64, index| {

@@ -1,16 +1,30 @@
-//! Sine, cosine and tangent, by polynomials on [-π/4, π/4]; and the angle of a point.
+//! Sine, cosine, tangent and `atan2`, computed as fdlibm does.
+//!
+//! The first three use minimax polynomials that are accurate on [-π/4, π/4]. A larger angle is
+//! first brought into that range by `reduction`, and its quadrant selects the polynomial and the
+//! sign: for example, `sin(π/2 + r)` is `cos(r)`. A reduced angle comes with a *tail*, which holds
+//! the bits that do not fit in one double.
 
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, PI};
 
 use super::reduction::{Reduced, reduce};
 use super::{magnitude, polynomial};
 
+/// The [`magnitude`] of π/4.
 const QUARTER_PI: u32 = 0x3fe9_21fb;
-/// Below 2^-27, the first term is all that shows.
+/// The magnitude of 2^-27. Below it, the sine rounds to `x` and the cosine to 1.
 const TINY: u32 = 0x3e40_0000;
-/// What `PI` falls short of π by.
+/// The magnitude of 2^-28. Below it, the tangent rounds to `x`.
+const TINY_FOR_TANGENT: u32 = 0x3e30_0000;
+/// The magnitudes of 0.3 and 0.78125, at which the cosine changes its formula.
+const COSINE_MEDIUM: u32 = 0x3fd3_3333;
+const COSINE_LARGE: u32 = 0x3fe9_0000;
+/// The magnitude of 0.6744, at which the tangent changes its formula.
+const TANGENT_LARGE: u32 = 0x3fe5_9428;
+/// The difference between π and the double `PI`.
 const PI_TAIL: f64 = 1.2246467991473531772e-16;
 
+/// The sine's coefficients of x³, x⁵ and so on.
 const SINE: [f64; 6] = [
     -1.66666666666666324348e-01,
     8.33333333332248946124e-03,
@@ -19,6 +33,7 @@ const SINE: [f64; 6] = [
     -2.50507602534068634195e-08,
     1.58969099521155010221e-10,
 ];
+/// The cosine's coefficients of x⁴, x⁶ and so on.
 const COSINE: [f64; 6] = [
     4.16666666666666019037e-02,
     -1.38888888888741095749e-03,
@@ -27,6 +42,7 @@ const COSINE: [f64; 6] = [
     2.08757232129817482790e-09,
     -1.13596475577881948265e-11,
 ];
+/// The tangent's coefficients of x³, x⁵ and so on.
 const TANGENT: [f64; 13] = [
     3.33333333333334091986e-01,
     1.33333333333201242699e-01,
@@ -43,6 +59,7 @@ const TANGENT: [f64; 13] = [
     2.59073051863633712884e-05,
 ];
 
+/// Implements `StrictMath.sin`.
 pub fn sin(x: f64) -> f64 {
     if magnitude(x) <= QUARTER_PI {
         small_sine(x, None)
@@ -51,6 +68,7 @@ pub fn sin(x: f64) -> f64 {
     }
 }
 
+/// Implements `StrictMath.cos`.
 pub fn cos(x: f64) -> f64 {
     if magnitude(x) <= QUARTER_PI {
         small_cosine(x, 0.0)
@@ -59,6 +77,7 @@ pub fn cos(x: f64) -> f64 {
     }
 }
 
+/// Implements `StrictMath.tan`.
 pub fn tan(x: f64) -> f64 {
     if !x.is_finite() {
         return f64::NAN;
@@ -74,7 +93,7 @@ pub fn tan(x: f64) -> f64 {
     small_tangent(head, tail, quadrant & 1 == 1)
 }
 
-/// The sine of `x + shift * π/2`.
+/// Returns the sine of `x + shift * π/2`, for an `x` that needs reduction.
 fn shifted_sine(x: f64, shift: i32) -> f64 {
     if !x.is_finite() {
         return f64::NAN;
@@ -92,24 +111,28 @@ fn shifted_sine(x: f64, shift: i32) -> f64 {
     }
 }
 
+/// Returns the sine of `x + tail`, for `|x|` up to π/4.
 fn small_sine(x: f64, tail: Option<f64>) -> f64 {
     if magnitude(x) < TINY {
         return x;
     }
     let square = x * x;
-    let (cube, rest) = (square * x, polynomial(square, &SINE[1..]));
+    let cube = square * x;
+    let rest = polynomial(square, &SINE[1..]);
     match tail {
         None => x + cube * (SINE[0] + square * rest),
         Some(tail) => x - ((square * (0.5 * tail - cube * rest) - tail) - cube * SINE[0]),
     }
 }
 
+/// Returns the cosine of `x + tail`, for `|x|` up to π/4.
 fn small_cosine(x: f64, tail: f64) -> f64 {
-    // From 0.3 on, about |x|/4 comes off both 1 and x²/2 first, which is exact and shrinks the error of the rest.
+    // The series starts with `1 - x²/2`. From 0.3 on, an offset of about `|x|/4` is subtracted from
+    // both terms. That is exact, and makes the rounding error of what follows smaller.
     let offset = match magnitude(x) {
         ..TINY => return 1.0,
-        TINY..0x3fd3_3333 => 0.0,
-        0x3fd3_3333..=0x3fe9_0000 => upper_half(x.abs()) / 4.0,
+        TINY..COSINE_MEDIUM => 0.0,
+        COSINE_MEDIUM..=COSINE_LARGE => upper_half(x.abs()) / 4.0,
         _ => 0.28125,
     };
     let square = x * x;
@@ -117,19 +140,19 @@ fn small_cosine(x: f64, tail: f64) -> f64 {
     (1.0 - offset) - ((0.5 * square - offset) - (square * rest - x * tail))
 }
 
-/// If `inverted`, the tangent a quarter turn further on, which is `-1 / tan`.
+/// Returns the tangent of `x + tail`, for `|x|` up to π/4. If `inverted` is set, returns `-1 / tan`
+/// instead, which is the tangent a quarter turn further on.
 fn small_tangent(x: f64, tail: f64, inverted: bool) -> f64 {
     let excess = match magnitude(x) {
-        ..0x3e30_0000 if !inverted => return x,
-        ..0x3e30_0000 => tail,
-        0x3e30_0000..0x3fe5_9428 => tangent_excess(x, tail),
-        // From 0.6744 on, the series is quicker for the distance to π/4.
+        ..TINY_FOR_TANGENT if !inverted => return x,
+        ..TINY_FOR_TANGENT => tail,
+        TINY_FOR_TANGENT..TANGENT_LARGE => tangent_excess(x, tail),
+        // The series converges slowly near π/4, so it is applied to the distance `d` from π/4:
+        // `tan(π/4 - d) = (1 - tan(d)) / (1 + tan(d))`.
         _ => {
             let distance = (FRAC_PI_4 - x.abs()) + (PI_TAIL / 4.0 - x.signum() * tail);
-            let (excess, one) = (
-                tangent_excess(distance, 0.0),
-                if inverted { -1.0 } else { 1.0 },
-            );
+            let excess = tangent_excess(distance, 0.0);
+            let one = if inverted { -1.0 } else { 1.0 };
             let tangent = distance + excess;
             return x.signum()
                 * (one - 2.0 * (distance - (tangent * tangent / (tangent + one) - excess)));
@@ -142,7 +165,7 @@ fn small_tangent(x: f64, tail: f64, inverted: bool) -> f64 {
     }
 }
 
-/// `tan(x + tail) - x`
+/// Returns `tan(x + tail) - x`.
 fn tangent_excess(x: f64, tail: f64) -> f64 {
     let square = x * x;
     let every_other = |first: usize| {
@@ -151,21 +174,26 @@ fn tangent_excess(x: f64, tail: f64) -> f64 {
             &[0, 2, 4, 6, 8, 10].map(|at| TANGENT[first + at]),
         )
     };
-    let (cube, rest) = (square * x, every_other(1) + square * every_other(2));
+    let cube = square * x;
+    let rest = every_other(1) + square * every_other(2);
     tail + square * (cube * rest + tail) + TANGENT[0] * cube
 }
 
-/// `-1 / (head + tail)`, with one step of refinement on halves whose product is exact.
+/// Returns `-1 / (head + tail)`. It refines the quotient once, using shortened operands whose
+/// product is exact.
 fn negative_reciprocal(head: f64, tail: f64) -> f64 {
     let estimate = -1.0 / (head + tail);
-    let (sum, quotient) = (upper_half(head + tail), upper_half(estimate));
+    let sum = upper_half(head + tail);
+    let quotient = upper_half(estimate);
     quotient + estimate * (1.0 + quotient * sum + quotient * (tail - (sum - head)))
 }
 
+/// Returns `x` with the low 32 bits of its fraction cleared.
 fn upper_half(x: f64) -> f64 {
     f64::from_bits(x.to_bits() & !0xffff_ffff)
 }
 
+/// Implements `StrictMath.atan2`, which gives the angle of the point `(x, y)`.
 pub fn atan2(y: f64, x: f64) -> f64 {
     if x == 1.0
         || [x, y]
@@ -174,6 +202,8 @@ pub fn atan2(y: f64, x: f64) -> f64 {
     {
         return libm::atan2(y, x);
     }
+
+    // The difference of the exponents shows whether `y / x` is too large or too small to compute.
     let angle = match (magnitude(y) as i32 - magnitude(x) as i32) >> 20 {
         61.. => FRAC_PI_2 + 0.5 * PI_TAIL,
         ..-60 if x < 0.0 => 0.0,

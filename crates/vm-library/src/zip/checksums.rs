@@ -1,4 +1,5 @@
-//! `CRC32` and `Adler32`.
+//! The natives of `CRC32` and `Adler32`. Each takes the checksum so far, and returns it updated
+//! with more bytes.
 
 use libz_sys::{uInt, uLong};
 use vm_interp::{Array, ClassNatives, Env, Result, natives};
@@ -18,7 +19,9 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
+/// Selects one of zlib's checksum functions.
 trait Checksum {
+    /// The function, which takes the checksum so far, a pointer and a length.
     const ADD: unsafe extern "C" fn(uLong, *const u8, uInt) -> uLong;
 }
 
@@ -33,18 +36,21 @@ impl Checksum for Adler32 {
     const ADD: unsafe extern "C" fn(uLong, *const u8, uInt) -> uLong = libz_sys::adler32;
 }
 
+/// Implements `CRC32.update` and `Adler32.update`.
 fn add_byte<C: Checksum>(_: Env, sum: i32, byte: i32) -> i32 {
-    // SAFETY: there is one byte.
+    // SAFETY: the pointer refers to one byte, and the length is 1.
     unsafe { C::ADD((sum as u32).into(), &(byte as u8), 1) as i32 }
 }
 
+/// Updates `sum` with the bytes of a buffer.
 fn add<C: Checksum>(env: Env, sum: i32, bytes: Buffer) -> i32 {
-    // SAFETY: the pointer and the length are the buffer's.
+    // SAFETY: the pointer and the length both describe `bytes`.
     env.blocking(|| unsafe {
         C::ADD((sum as u32).into(), bytes.as_ptr(), bytes.len() as uInt) as i32
     })
 }
 
+/// Implements `CRC32.updateBytes0` and `Adler32.updateBytes`.
 fn add_array<C: Checksum>(
     env: Env,
     sum: i32,
@@ -55,6 +61,7 @@ fn add_array<C: Checksum>(
     Ok(add::<C>(env, sum, Buffer::in_array(array, offset, length)?))
 }
 
+/// Implements `CRC32.updateByteBuffer0` and `Adler32.updateByteBuffer`.
 fn add_memory<C: Checksum>(env: Env, sum: i32, start: Address, offset: i32, length: i32) -> i32 {
     add::<C>(
         env,

@@ -1,9 +1,12 @@
-//! `Deflater`. Input and output are each an array or native memory, which makes four natives of one.
+//! The natives of `Deflater`.
+//!
+//! The input and the output can each be a Java array or native memory, so there are four `deflate`
+//! natives. All of them call [`deflate`].
 
-use libz_sys::{Z_BUF_ERROR, Z_OK, Z_STREAM_END, deflateSetDictionary};
+use libz_sys::{Z_BUF_ERROR, Z_OK, Z_STREAM_END};
 use vm_interp::{Array, ClassNatives, Env, Obj, Result, errors, natives};
 
-use super::stream::{self, Step, Stream};
+use super::stream::{self, Direction, Step, Stream};
 use crate::os::{Address, Buffer};
 
 type Bytes<'e> = Array<'e, u8>;
@@ -11,36 +14,45 @@ type Bytes<'e> = Array<'e, u8>;
 pub const NATIVES: &[ClassNatives] = natives! {
     "java/util/zip/Deflater" {
         "init" => stream::new_deflater,
-        "setDictionary" "(J[BII)V" => |env: Env, stream: Stream, bytes: Bytes, offset: i32, length: i32| {
-            stream.set_dictionary(env, deflateSetDictionary, Buffer::in_array(bytes, offset, length)?)
+        "setDictionary" "(J[BII)V" =>
+        |env: Env, stream: Stream, bytes: Bytes, offset: i32, length: i32| {
+            stream.set_dictionary(env, Direction::Deflate, Buffer::in_array(bytes, offset, length)?)
         },
         "setDictionaryBuffer" => |env: Env, stream: Stream, bytes: Address, length: i32| {
-            stream.set_dictionary(env, deflateSetDictionary, bytes.buffer(length))
+            stream.set_dictionary(env, Direction::Deflate, bytes.buffer(length))
         },
-        "deflateBytesBytes" => |env: Env, _: Obj, stream: Stream, from: Bytes, start: i32, count: i32,
+        "deflateBytesBytes" => |env: Env, _: Obj, stream: Stream,
+                                from: Bytes, start: i32, count: i32,
                                 to: Bytes, at: i32, room: i32, flush: i32, settings: i32| {
-            let (input, output) = (Buffer::in_array(from, start, count)?, Buffer::in_array(to, at, room)?);
-            deflate(env, stream, input, output, flush, settings)
+            let input = Buffer::in_array(from, start, count)?;
+            deflate(env, stream, input, Buffer::in_array(to, at, room)?, flush, settings)
         },
-        "deflateBytesBuffer" => |env: Env, _: Obj, stream: Stream, from: Bytes, start: i32, count: i32,
+        "deflateBytesBuffer" => |env: Env, _: Obj, stream: Stream,
+                                 from: Bytes, start: i32, count: i32,
                                  to: Address, room: i32, flush: i32, settings: i32| {
-            deflate(env, stream, Buffer::in_array(from, start, count)?, to.buffer(room), flush, settings)
+            let input = Buffer::in_array(from, start, count)?;
+            deflate(env, stream, input, to.buffer(room), flush, settings)
         },
         "deflateBufferBytes" => |env: Env, _: Obj, stream: Stream, from: Address, count: i32,
                                  to: Bytes, at: i32, room: i32, flush: i32, settings: i32| {
-            deflate(env, stream, from.buffer(count), Buffer::in_array(to, at, room)?, flush, settings)
+            let output = Buffer::in_array(to, at, room)?;
+            deflate(env, stream, from.buffer(count), output, flush, settings)
         },
         "deflateBufferBuffer" => |env: Env, _: Obj, stream: Stream, from: Address, count: i32,
                                   to: Address, room: i32, flush: i32, settings: i32| {
             deflate(env, stream, from.buffer(count), to.buffer(room), flush, settings)
         },
         "getAdler" "(J)I" => |_: Env, stream: Stream| stream.checksum(),
-        "reset" "(J)V" => |env: Env, stream: Stream| stream.reset(env, libz_sys::deflateReset),
-        "end" "(J)V" => |env: Env, stream: Stream| stream.end(env, libz_sys::deflateEnd, stream::DEFLATER_BYTES),
+        "reset" "(J)V" => |env: Env, stream: Stream| stream.reset(env, Direction::Deflate),
+        "end" "(J)V" => |env: Env, stream: Stream| stream.end(env, Direction::Deflate),
     }
 };
 
-/// `settings` has a bit for whether they have changed, then two for the strategy, then the level.
+/// Implements `Deflater.deflateBytesBytes` and its three variants. Returns the progress in the form
+/// of [`stream::Progress::packed`].
+///
+/// Bit 0 of `settings` says whether the level or the strategy has changed. Bits 1 and 2 hold the
+/// strategy, and the higher bits hold the level.
 fn deflate(
     env: Env,
     stream: Stream,
@@ -50,17 +62,19 @@ fn deflate(
     settings: i32,
 ) -> Result<i64> {
     let changed = settings & 1 != 0;
-    let step = match changed {
-        true => Step::Reconfigure {
+    let step = if changed {
+        Step::Reconfigure {
             level: settings >> 3,
             strategy: settings >> 1 & 3,
-        },
-        false => Step::Deflate { flush },
+        }
+    } else {
+        Step::Deflate { flush }
     };
     let progress = stream.advance(env, step, input, output);
     match progress.status {
         Z_OK | Z_STREAM_END => Ok(progress.packed(progress.status == Z_STREAM_END, false)),
-        // With no room to flush what it holds, zlib has not taken the new settings: the library must ask again.
+        // If zlib had no room to flush its pending output, it has not applied the new settings. The
+        // flag tells the class library to pass them again.
         Z_BUF_ERROR => Ok(progress.packed(false, changed)),
         _ => Err(stream.throw(env, errors::INTERNAL)),
     }

@@ -1,11 +1,12 @@
-//! `Inflater`. Input and output are each an array or native memory, which makes four natives of one.
+//! The natives of `Inflater`.
+//!
+//! The input and the output can each be a Java array or native memory, so there are four `inflate`
+//! natives. All of them call [`inflate`].
 
-use libz_sys::{
-    Z_BUF_ERROR, Z_DATA_ERROR, Z_MEM_ERROR, Z_NEED_DICT, Z_OK, Z_STREAM_END, inflateSetDictionary,
-};
+use libz_sys::{Z_BUF_ERROR, Z_DATA_ERROR, Z_MEM_ERROR, Z_NEED_DICT, Z_OK, Z_STREAM_END};
 use vm_interp::{Array, ClassNatives, Env, Obj, Result, errors, natives};
 
-use super::stream::{self, Step, Stream};
+use super::stream::{self, Direction, Step, Stream};
 use crate::os::{Address, Buffer};
 
 type Bytes<'e> = Array<'e, u8>;
@@ -14,34 +15,40 @@ pub const NATIVES: &[ClassNatives] = natives! {
     "java/util/zip/Inflater" {
         "initIDs" => crate::nothing,
         "init" => stream::new_inflater,
-        "setDictionary" "(J[BII)V" => |env: Env, stream: Stream, bytes: Bytes, offset: i32, length: i32| {
-            stream.set_dictionary(env, inflateSetDictionary, Buffer::in_array(bytes, offset, length)?)
+        "setDictionary" "(J[BII)V" =>
+        |env: Env, stream: Stream, bytes: Bytes, offset: i32, length: i32| {
+            stream.set_dictionary(env, Direction::Inflate, Buffer::in_array(bytes, offset, length)?)
         },
         "setDictionaryBuffer" => |env: Env, stream: Stream, bytes: Address, length: i32| {
-            stream.set_dictionary(env, inflateSetDictionary, bytes.buffer(length))
+            stream.set_dictionary(env, Direction::Inflate, bytes.buffer(length))
         },
-        "inflateBytesBytes" =>
-            |_: Env, this: Obj, stream: Stream, from: Bytes, start: i32, count: i32, to: Bytes, at: i32, room: i32| {
-                inflate(this, stream, Buffer::in_array(from, start, count)?, Buffer::in_array(to, at, room)?)
-            },
-        "inflateBytesBuffer" =>
-            |_: Env, this: Obj, stream: Stream, from: Bytes, start: i32, count: i32, to: Address, room: i32| {
-                inflate(this, stream, Buffer::in_array(from, start, count)?, to.buffer(room))
-            },
-        "inflateBufferBytes" =>
-            |_: Env, this: Obj, stream: Stream, from: Address, count: i32, to: Bytes, at: i32, room: i32| {
-                inflate(this, stream, from.buffer(count), Buffer::in_array(to, at, room)?)
-            },
-        "inflateBufferBuffer" =>
-            |_: Env, this: Obj, stream: Stream, from: Address, count: i32, to: Address, room: i32| {
-                inflate(this, stream, from.buffer(count), to.buffer(room))
-            },
+        "inflateBytesBytes" => |_: Env, this: Obj, stream: Stream,
+                                from: Bytes, start: i32, count: i32,
+                                to: Bytes, at: i32, room: i32| {
+            let input = Buffer::in_array(from, start, count)?;
+            inflate(this, stream, input, Buffer::in_array(to, at, room)?)
+        },
+        "inflateBytesBuffer" => |_: Env, this: Obj, stream: Stream,
+                                 from: Bytes, start: i32, count: i32, to: Address, room: i32| {
+            inflate(this, stream, Buffer::in_array(from, start, count)?, to.buffer(room))
+        },
+        "inflateBufferBytes" => |_: Env, this: Obj, stream: Stream,
+                                 from: Address, count: i32, to: Bytes, at: i32, room: i32| {
+            inflate(this, stream, from.buffer(count), Buffer::in_array(to, at, room)?)
+        },
+        "inflateBufferBuffer" => |_: Env, this: Obj, stream: Stream,
+                                  from: Address, count: i32, to: Address, room: i32| {
+            inflate(this, stream, from.buffer(count), to.buffer(room))
+        },
         "getAdler" "(J)I" => |_: Env, stream: Stream| stream.checksum(),
-        "reset" "(J)V" => |env: Env, stream: Stream| stream.reset(env, libz_sys::inflateReset),
-        "end" "(J)V" => |env: Env, stream: Stream| stream.end(env, libz_sys::inflateEnd, stream::INFLATER_BYTES),
+        "reset" "(J)V" => |env: Env, stream: Stream| stream.reset(env, Direction::Inflate),
+        "end" "(J)V" => |env: Env, stream: Stream| stream.end(env, Direction::Inflate),
     }
 };
 
+/// Implements `Inflater.inflateBytesBytes` and its three variants. Returns the progress in the form
+/// of [`stream::Progress::packed`]. If the data is corrupt, the progress is stored in fields of
+/// `this` before the exception is thrown.
 fn inflate(this: Obj, stream: Stream, input: Buffer, output: Buffer) -> Result<i64> {
     let env = this.env();
     let progress = stream.advance(env, Step::Inflate, input, output);

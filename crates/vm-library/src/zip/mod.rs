@@ -1,4 +1,5 @@
-//! The natives of `java.util.zip`, over zlib itself: no other deflater gives the bytes that the JDK gives.
+//! The natives of `java.util.zip`. They use zlib itself, because no other implementation compresses
+//! to exactly the bytes that the JDK produces.
 
 mod checksums;
 mod deflater;

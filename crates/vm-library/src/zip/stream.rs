@@ -1,4 +1,7 @@
-//! A zlib stream. Java code holds its address, uses it under a lock, and ends it once.
+//! A zlib stream, which holds the state of one `Deflater` or `Inflater`.
+//!
+//! The Java object keeps the stream's address in a `long`. It holds a lock while it calls a native,
+//! and forgets the address once it has ended the stream. The `unsafe` code here relies on that.
 
 use std::ffi::{CStr, c_int};
 use std::time::Duration;
@@ -9,32 +12,46 @@ use vm_interp::{Env, FromArgument, Result, Thrown, errors};
 
 use crate::os::{self, Address, Buffer};
 
-/// The largest window; negated, it asks for a stream without header and checksum.
+/// The base-2 logarithm of the window size, which is zlib's largest.
 const WINDOW_BITS: c_int = 15;
-/// zlib's default, which decides the bytes that come out.
+/// zlib's default memory level. Another level would change the compressed bytes.
 const MEMORY_LEVEL: c_int = 8;
 const SIZE: c_int = size_of::<z_stream>() as c_int;
 
-/// About what zlib allocates for a stream of each kind. The heap is told, so that it collects forgotten streams.
-pub const DEFLATER_BYTES: usize = 262 << 10;
-pub const INFLATER_BYTES: usize = 40 << 10;
-/// How long a thread that is out of memory waits for forgotten streams to be cleaned up.
-const CLEANER_PATIENCE: Duration = Duration::from_secs(1);
+/// Roughly the native memory that zlib allocates for a deflater. It is reported to the heap, so
+/// that streams that a program forgets to end lead to a collection.
+const DEFLATER_BYTES: usize = 262 << 10;
+/// The same estimate for an inflater.
+const INFLATER_BYTES: usize = 40 << 10;
+/// How long a thread that is out of native memory waits for unreachable streams to be ended.
+const CLEANER_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// One of zlib's functions, for the direction that the stream was made for. zlib refuses one for the other.
-type Function = unsafe extern "C" fn(*mut z_stream) -> c_int;
-type FunctionOfBytes = unsafe extern "C" fn(*mut z_stream, *const u8, uInt) -> c_int;
-
-#[derive(Clone, Copy)]
+/// The argument of a native that is the address of a live stream, locked by the Java caller. It is
+/// not `Copy`, so that [`Stream::end`] can consume it.
 pub struct Stream<'e>(Address<'e>);
 
-pub enum Step {
+/// Whether a stream compresses or decompresses. zlib has separate functions for the two, and each
+/// returns an error for a stream of the other kind.
+#[derive(Clone, Copy)]
+pub enum Direction {
+    Deflate,
     Inflate,
-    Deflate { flush: c_int },
-    Reconfigure { level: c_int, strategy: c_int },
 }
 
-/// What came of a [`Step`].
+/// An operation that moves data through a stream.
+pub enum Step {
+    Inflate,
+    Deflate {
+        flush: c_int,
+    },
+    /// Changes a deflater's settings, after compressing pending input with the old ones.
+    Reconfigure {
+        level: c_int,
+        strategy: c_int,
+    },
+}
+
+/// The result of a [`Step`]: zlib's status, and the numbers of bytes read and written.
 pub struct Progress {
     pub status: c_int,
     pub read: i32,
@@ -42,7 +59,9 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// As the library unpacks it: two counts of 31 bits, and two flags.
+    /// Packs the result into the `long` that the class library expects: two 31-bit counts, then two
+    /// flags. `last_flag` means "needs a dictionary" for an inflater, and "pass the settings again"
+    /// for a deflater.
     pub fn packed(&self, finished: bool, last_flag: bool) -> i64 {
         i64::from(self.read)
             | i64::from(self.written) << 31
@@ -55,26 +74,32 @@ impl<'e> FromArgument<'e> for Stream<'e> {
     const LETTER: u8 = b'J';
 
     unsafe fn from_argument(env: Env<'e>, bits: u64) -> Result<Stream<'e>> {
-        // SAFETY: by the caller's contract.
+        // SAFETY: the caller passes the bits of a native's `long` argument, which is also what
+        // `Address` requires.
         unsafe { Address::from_argument(env, bits) }.map(Stream)
     }
 }
 
+/// Returns zlib's window parameter. A negative one selects a *raw* stream, which has no header and
+/// no checksum.
 fn window_bits(raw: bool) -> c_int {
     if raw { -WINDOW_BITS } else { WINDOW_BITS }
 }
 
+/// Implements `Inflater.init`. Returns the address of a new stream.
 pub fn new_inflater(env: Env, raw: bool) -> Result<i64> {
-    // SAFETY: the stream is zeroed, and has this size.
+    // SAFETY: `allocate` passes a zeroed `z_stream` of `SIZE` bytes.
     new(env, INFLATER_BYTES, |stream| unsafe {
         libz_sys::inflateInit2_(stream, window_bits(raw), libz_sys::zlibVersion(), SIZE)
     })
 }
 
+/// Implements `Deflater.init`. Returns the address of a new stream.
 pub fn new_deflater(env: Env, level: i32, strategy: i32, raw: bool) -> Result<i64> {
-    // SAFETY: the stream is zeroed, and has this size.
+    // SAFETY: `allocate` passes a zeroed `z_stream` of `SIZE` bytes.
     new(env, DEFLATER_BYTES, |stream| unsafe {
-        let (method, version) = (libz_sys::Z_DEFLATED, libz_sys::zlibVersion());
+        let method = libz_sys::Z_DEFLATED;
+        let version = libz_sys::zlibVersion();
         libz_sys::deflateInit2_(
             stream,
             level,
@@ -88,12 +113,14 @@ pub fn new_deflater(env: Env, level: i32, strategy: i32, raw: bool) -> Result<i6
     })
 }
 
+/// Creates a stream that uses about `bytes` of native memory. If memory runs out, it collects
+/// garbage to free unreachable streams, and tries once more.
 fn new(env: Env, bytes: usize, initialize: impl Fn(*mut z_stream) -> c_int) -> Result<i64> {
     let heap = &env.vm().heap;
     let mut outcome = allocate(&initialize);
     if outcome == Err(Z_MEM_ERROR) {
         heap.collect(env.thread(), Reason::ExternalAlloc);
-        heap.run_finalization(env.thread(), Some(CLEANER_PATIENCE));
+        heap.run_finalization(env.thread(), Some(CLEANER_TIMEOUT));
         outcome = allocate(&initialize);
     }
     match outcome {
@@ -110,31 +137,35 @@ pub fn out_of_memory(env: Env) -> Thrown {
     env.throw(errors::OUT_OF_MEMORY, "no native memory for a zlib stream")
 }
 
-/// Returns the address of a new stream, or else zlib's status.
+/// Allocates and initialises a stream. Returns its address, or zlib's status on failure.
 fn allocate(initialize: impl Fn(*mut z_stream) -> c_int) -> std::result::Result<i64, c_int> {
-    // SAFETY: it only allocates.
+    // SAFETY: `calloc` has no preconditions.
     let stream = unsafe { libc::calloc(1, size_of::<z_stream>()) };
     let address = os::handle(stream).map_err(|_| Z_MEM_ERROR)?;
     let status = initialize(stream.cast());
     if status == Z_OK {
         return Ok(address);
     }
-    // SAFETY: nothing else has the address.
+    // SAFETY: `stream` came from `calloc`, and its address has not been given to Java.
     unsafe { libc::free(stream) };
     Err(status)
 }
 
 impl Stream<'_> {
-    fn raw(self) -> *mut z_stream {
+    fn raw(&self) -> *mut z_stream {
         self.0.as_ptr()
     }
 
-    pub fn advance(self, env: Env, step: Step, input: Buffer, output: Buffer) -> Progress {
-        // SAFETY: the stream is live and locked, and zlib keeps within the two buffers.
+    /// Performs `step` on as much of `input` as `output` has room for.
+    pub fn advance(&self, env: Env, step: Step, input: Buffer, output: Buffer) -> Progress {
+        // SAFETY: the stream is live and locked, and zlib stays within the two buffers.
         env.blocking(move || unsafe {
             let stream = self.raw();
-            ((*stream).next_in, (*stream).avail_in) = (input.as_ptr(), input.len() as uInt);
-            ((*stream).next_out, (*stream).avail_out) = (output.as_ptr(), output.len() as uInt);
+            (*stream).next_in = input.as_ptr();
+            (*stream).avail_in = input.len() as uInt;
+            (*stream).next_out = output.as_ptr();
+            (*stream).avail_out = output.len() as uInt;
+
             let status = match step {
                 Step::Inflate => libz_sys::inflate(stream, libz_sys::Z_SYNC_FLUSH),
                 Step::Deflate { flush } => libz_sys::deflate(stream, flush),
@@ -151,13 +182,13 @@ impl Stream<'_> {
         })
     }
 
-    pub fn set_dictionary(
-        self,
-        env: Env,
-        function: FunctionOfBytes,
-        dictionary: Buffer,
-    ) -> Result<()> {
-        // SAFETY: the stream is live and locked; the pointer and the length are the buffer's.
+    /// Implements `setDictionary` and `setDictionaryBuffer` of `Deflater` and `Inflater`.
+    pub fn set_dictionary(&self, env: Env, direction: Direction, dictionary: Buffer) -> Result<()> {
+        let function = match direction {
+            Direction::Deflate => libz_sys::deflateSetDictionary,
+            Direction::Inflate => libz_sys::inflateSetDictionary,
+        };
+        // SAFETY: the stream is live and locked, and the pointer and length describe `dictionary`.
         let status = env.blocking(|| unsafe {
             function(self.raw(), dictionary.as_ptr(), dictionary.len() as uInt)
         });
@@ -168,12 +199,18 @@ impl Stream<'_> {
         }
     }
 
-    pub fn checksum(self) -> i32 {
+    /// Implements `getAdler` of `Deflater` and `Inflater`.
+    pub fn checksum(&self) -> i32 {
         // SAFETY: the stream is live and locked.
         unsafe { (*self.raw()).adler as i32 }
     }
 
-    pub fn reset(self, env: Env, function: Function) -> Result<()> {
+    /// Implements `reset` of `Deflater` and `Inflater`.
+    pub fn reset(&self, env: Env, direction: Direction) -> Result<()> {
+        let function = match direction {
+            Direction::Deflate => libz_sys::deflateReset,
+            Direction::Inflate => libz_sys::inflateReset,
+        };
         // SAFETY: the stream is live and locked.
         if unsafe { function(self.raw()) } == Z_OK {
             Ok(())
@@ -182,18 +219,26 @@ impl Stream<'_> {
         }
     }
 
-    /// `bytes` is what the heap was told when the stream was made.
-    pub fn end(self, env: Env, function: Function, bytes: usize) {
+    /// Implements `end` of `Deflater` and `Inflater`, which frees the stream.
+    pub fn end(self, env: Env, direction: Direction) {
+        let bytes = match direction {
+            Direction::Deflate => DEFLATER_BYTES,
+            Direction::Inflate => INFLATER_BYTES,
+        };
         env.vm().heap.register_native_free(bytes);
-        // SAFETY: the stream is live, and the library forgets its address.
+
+        // SAFETY: the stream is live and came from `calloc`. The Java caller forgets its address.
         unsafe {
-            function(self.raw());
+            match direction {
+                Direction::Deflate => libz_sys::deflateEnd(self.raw()),
+                Direction::Inflate => libz_sys::inflateEnd(self.raw()),
+            };
             libc::free(self.raw().cast());
         }
     }
 
-    /// With zlib's message for the last error, if it has one.
-    pub fn throw(self, env: Env, class: &str) -> Thrown {
+    /// Throws an exception of `class`, with zlib's message for the last error if there is one.
+    pub fn throw(&self, env: Env, class: &str) -> Thrown {
         // SAFETY: the stream is live and locked, and its message is null or a constant.
         let message = unsafe {
             (*self.raw())
