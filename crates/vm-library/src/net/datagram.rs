@@ -64,9 +64,9 @@ fn send(
     target: Address,
     length: i32,
 ) -> Result<i32> {
-    // SAFETY: `DatagramChannelImpl` passes a buffer of `count` bytes and an address of `length`
-    // bytes.
     let send = || {
+        // SAFETY: `DatagramChannelImpl` passes a buffer of `count` bytes and an address of `length`
+        // bytes.
         transferred(unsafe {
             libc::sendto(
                 fd.0,

@@ -213,8 +213,8 @@ fn group_id(env: Env, name: Address) -> Result<i32> {
 
 /// Implements `UnixNativeDispatcher.fgetxattr0`. Returns the length of the attribute's value.
 fn get_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) -> Result<i32> {
-    // SAFETY: the Java caller passes a zero-terminated name and a buffer of `length` bytes.
     let get = || {
+        // SAFETY: the Java caller passes a zero-terminated name and a buffer of `length` bytes.
         transferred(unsafe {
             libc::fgetxattr(fd.0, name.as_ptr(), value.as_ptr(), length as usize)
         })
@@ -224,8 +224,8 @@ fn get_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) ->
 
 /// Implements `UnixNativeDispatcher.fsetxattr0`.
 fn set_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) -> Result<()> {
-    // SAFETY: the Java caller passes a zero-terminated name and a value of `length` bytes.
     let set = || {
+        // SAFETY: the Java caller passes a zero-terminated name and a value of `length` bytes.
         Errno::result(unsafe {
             libc::fsetxattr(fd.0, name.as_ptr(), value.as_ptr(), length as usize, 0)
         })
@@ -235,8 +235,8 @@ fn set_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) ->
 
 /// Implements `UnixNativeDispatcher.fremovexattr0`.
 fn remove_extended(env: Env, fd: Fd, name: Address) -> Result<()> {
-    // SAFETY: the Java caller passes a zero-terminated name.
     call(env, || {
+        // SAFETY: the Java caller passes a zero-terminated name.
         Errno::result(unsafe { libc::fremovexattr(fd.0, name.as_ptr()) })
     })
     .map(drop)

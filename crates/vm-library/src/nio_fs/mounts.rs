@@ -29,8 +29,8 @@ const END_OF_TABLE: i32 = -1;
 
 /// Implements `LinuxNativeDispatcher.setmntent0`. Opens the table, and returns its address.
 fn open(env: Env, path: Address, mode: Address) -> Result<i64> {
-    // SAFETY: the Java caller passes two zero-terminated strings.
     call(env, || {
+        // SAFETY: the Java caller passes two zero-terminated strings.
         os::handle(unsafe { libc::setmntent(path.as_ptr(), mode.as_ptr()) })
     })
 }

@@ -44,24 +44,24 @@ fn event_offsets(env: Env) -> Result<Array<i32>> {
 
 /// Implements `LinuxWatchService.inotifyInit`.
 fn open(env: Env) -> Result<i32> {
-    // SAFETY: the call takes no pointer.
     call(env, || {
+        // SAFETY: the call takes no pointer.
         Errno::result(unsafe { libc::inotify_init1(libc::IN_CLOEXEC) })
     })
 }
 
 /// Implements `LinuxWatchService.inotifyAddWatch`. Returns the watch's descriptor.
 fn add(env: Env, fd: Fd, path: Address, events: i32) -> Result<i32> {
-    // SAFETY: the Java caller passes a zero-terminated path.
     call(env, || {
+        // SAFETY: the Java caller passes a zero-terminated path.
         Errno::result(unsafe { libc::inotify_add_watch(fd.0, path.as_ptr(), events as u32) })
     })
 }
 
 /// Implements `LinuxWatchService.inotifyRmWatch`.
 fn remove(env: Env, fd: Fd, watch: i32) -> Result<()> {
-    // SAFETY: the call takes no pointer.
     call(env, || {
+        // SAFETY: the call takes no pointer.
         Errno::result(unsafe { libc::inotify_rm_watch(fd.0, watch) })
     })
     .map(drop)
