@@ -5,7 +5,7 @@ use crate::{Shell, repository};
 fn check(page: &str) {
     let (shell, text) = (
         Shell::new(),
-        std::fs::read_to_string(repository().join("docs").join(page)).unwrap(),
+        std::fs::read_to_string(repository().join("docs/users").join(page)).unwrap(),
     );
     let blocks = text
         .split("```console")
