@@ -12,15 +12,15 @@ run *ARGS:
 test:
     scripts/test
 
-# Run the golden tests whose names hold FILTER
+# Run the golden tests whose names contain FILTER
 golden FILTER="":
     cargo test --test golden -- "$1"
 
-# Run the programs of the collector and the threads in a loop, verified and under stress
+# Repeat the GC and thread tests for MINUTES, with heap checks and GC stress
 soak MINUTES="10":
     scripts/soak "$1"
 
-# Check the format and the lints
+# Check formatting and run the linters
 lint:
     scripts/lint
 
