@@ -1,13 +1,18 @@
-//! The library in a fork server: preloading, and making a child forget what the library knew of the server's process.
+//! Prepares the class library for use in a fork server.
+//!
+//! A fork server boots once, preloads classes, and then forks a child for each program. The class
+//! library caches facts about its process, such as the environment and random seeds. Each child
+//! must replace the server's values with its own.
 
 use vm_dex::Mutf8;
 use vm_interp::{Class, Env, Loader, Result, Value, args};
 
-use crate::PathEntry;
+use crate::class_path::PathEntry;
 
 const FORK_SERVER: &str = "minidvm/zygote/ForkServer";
 
-/// Classes whose initialisers capture the environment, the working folder, the process's id or a random seed.
+/// Classes whose initialisers capture the environment, the working folder, the process's id or a
+/// random seed.
 const PROCESS_STATE: &[&str] = &[
     "jdk/internal/util/StaticProperty",
     "java/lang/ProcessEnvironment",
@@ -21,8 +26,10 @@ const PROCESS_STATE: &[&str] = &[
     "java/nio/file/TempFileHelper",
 ];
 
-/// Warms up the library, then initialises every class of `entries`. `failed` is told of each class that throws, while
-/// its exception is pending; a child that uses such a class gets a `NoClassDefFoundError`.
+/// Warms up the class library, and then initialises every class of `entries`.
+///
+/// `failed` is called with the name of each class that throws, while the exception is pending. A
+/// child that uses such a class gets a `NoClassDefFoundError`.
 pub fn preload(
     env: Env,
     loader: &'static Loader,
@@ -33,11 +40,8 @@ pub fn preload(
     for name in entries.iter().flat_map(|entry| entry.class_names()) {
         env.scope(|env| {
             let descriptor = format!("L{};", name.replace('.', "/"));
-            if loader
-                .load(env, &Mutf8::encode(&descriptor))
-                .and_then(|class| class.initialize(env))
-                .is_err()
-            {
+            let class = loader.load(env, &Mutf8::encode(&descriptor));
+            if class.and_then(|class| class.initialize(env)).is_err() {
                 failed(env, &name);
                 env.take_exception();
             }
@@ -47,15 +51,21 @@ pub fn preload(
         .map(drop)
 }
 
-/// In a child, once the system properties are its own. No code is translated or compiled yet, so final fields may change.
+/// Makes the class library in a forked child forget the server's process. The child's system
+/// properties must already be in place.
+///
+/// This assigns to final fields, which is sound because no code has been translated or compiled
+/// with their old values yet.
 pub(crate) fn refresh_process_state(env: Env) -> Result<()> {
-    for class in PROCESS_STATE
-        .iter()
-        .filter_map(|name| initialized(env, name))
-    {
-        env.invoke(class.method(env, "<clinit>", "()V")?, &[])?;
+    for name in PROCESS_STATE {
+        if let Some(class) = initialized(env, name) {
+            env.invoke(class.method(env, "<clinit>", "()V")?, &[])?;
+        }
     }
     refresh_working_folder(env)?;
+
+    // Drop the generator of `Collections.shuffle`, and make `ThreadLocalRandom` seed this thread
+    // again.
     env.set_static("java/util/Collections", "r", Value::NULL)?;
     env.current_thread()
         .expect("boot made the main thread")
@@ -75,7 +85,8 @@ pub(crate) fn refresh_process_state(env: Env) -> Result<()> {
     Ok(())
 }
 
-/// Paths refer to their file system, so each of the two is constructed again in place.
+/// Makes the file systems of `java.io` and `java.nio` read the working folder again. Existing paths
+/// refer to these objects, so their constructors are run again in place.
 fn refresh_working_folder(env: Env) -> Result<()> {
     if initialized(env, "java/io/File").is_some() {
         let files = env
@@ -84,6 +95,7 @@ fn refresh_working_folder(env: Env) -> Result<()> {
             .expect("its initialiser set it");
         files.call("<init>", "()V", &[])?;
     }
+
     let default_provider = "sun/nio/fs/DefaultFileSystemProvider";
     if initialized(env, default_provider).is_some() {
         let provider = env
@@ -109,6 +121,7 @@ fn refresh_working_folder(env: Env) -> Result<()> {
     Ok(())
 }
 
+/// Returns the class of the class library with this name, if it has been initialised.
 fn initialized(env: Env, name: &str) -> Option<&'static Class> {
     env.vm()
         .boot_loader()

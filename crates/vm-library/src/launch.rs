@@ -1,4 +1,4 @@
-//! A program's life: boot, the system loader, `main`, and the end.
+//! Takes a VM through the life of a program: boot, the system class loader, `main`, and shutdown.
 
 use std::io;
 
@@ -6,15 +6,22 @@ use vm_dex::AccessFlags;
 use vm_interp::{Class, Env, Loader, Method, Result, Selector, Vm, VmOptions, args};
 
 use crate::class_path::{self, Image};
-use crate::program::{Program, hooks, program};
+use crate::hooks::hooks;
+use crate::program::{Program, program};
 
-/// A VM over the embedded library, with its natives. Next come [`Vm::attach`] and [`boot`].
+/// Creates a VM over the embedded class library and registers its natives. Call [`Vm::attach`] and
+/// [`boot`] next.
 pub fn new_vm(options: VmOptions) -> io::Result<&'static Vm> {
-    Vm::new(options, Image::open()).inspect(|vm| crate::register(&vm.natives))
+    let vm = Vm::new(options, Image::open())?;
+    crate::register(&vm.natives);
+    Ok(vm)
 }
 
-/// Starts the library on the calling thread, which becomes `main`, and freezes the zygote space. It knows nothing of
-/// the program, starts no thread and opens no file, so the process may fork afterwards.
+/// Starts the class library on the calling thread, which becomes the thread `main`, and then
+/// freezes the zygote space (the part of the heap that holds the objects made so far).
+///
+/// Boot knows nothing of the program, starts no thread and opens no file. The process may therefore
+/// fork afterwards.
 pub fn boot(env: Env) -> Result<()> {
     env.load_core()?;
     env.scope(|env| {
@@ -28,7 +35,8 @@ pub fn boot(env: Env) -> Result<()> {
     Ok(())
 }
 
-/// The class's own initialiser writes zeros, for the VM to replace.
+/// Fills in `UnsafeConstants`. The initialiser of that class writes zeros and expects the VM to
+/// replace them.
 fn describe_machine(env: Env) -> Result<()> {
     let constants = "jdk/internal/misc/UnsafeConstants";
     let page_size = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE)
@@ -43,17 +51,21 @@ fn describe_machine(env: Env) -> Result<()> {
     env.set_static(constants, "UNALIGNED_ACCESS", true)
 }
 
+/// Creates the thread groups `system` and `main`, and the `Thread` object of the calling thread.
 fn make_main_thread(env: Env) -> Result<()> {
     let group = env.boot_class("java/lang/ThreadGroup")?;
     let system = env.construct(group, "()V", &[])?;
     env.vm().system_thread_group.set(Some(system.raw()));
+
     let signature = "(Ljava/lang/Void;Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
     let main = env.construct(group, signature, args![None, system, env.string("main")?])?;
     env.create_peer("main", Some(main), false).map(drop)
 }
 
-/// Gives a booted VM its program, and returns the system class loader. A forked child calls it a second time, and
-/// then the server's class path and properties come first.
+/// Gives a booted VM its program, and returns the system class loader.
+///
+/// A child of a fork server calls this a second time. The server's class path and properties then
+/// come before those of the child.
 pub fn start_program(env: Env, mut new: Program) -> Result<&'static Loader> {
     let server = program(env.vm());
     if let Some(server) = server {
@@ -63,8 +75,10 @@ pub fn start_program(env: Env, mut new: Program) -> Result<&'static Loader> {
             .splice(..0, server.properties.iter().cloned());
         new.assertions |= server.assertions;
     }
+
     let program = new.make_current(env.vm());
     crate::properties::reload(env)?;
+
     let loader = class_path::system_loader(env, &program.class_path)?;
     env.current_thread()
         .expect("boot made the main thread")
@@ -75,7 +89,7 @@ pub fn start_program(env: Env, mut new: Program) -> Result<&'static Loader> {
     Ok(Loader::of(env, Some(loader)))
 }
 
-/// The class's `public static void main(String[])`, which may be inherited.
+/// Returns the `public static void main(String[])` of `class`, which may be inherited.
 pub fn main_method(class: &'static Class) -> Option<&'static Method> {
     let main = class.resolve_method(Selector::text("main", "([Ljava/lang/String;)V"));
     main.filter(|main| {
@@ -84,7 +98,8 @@ pub fn main_method(class: &'static Class) -> Option<&'static Method> {
     })
 }
 
-/// Initialises `class` and calls its `main`. Leave an exception pending, for [`shut_down`] to report.
+/// Initialises `class` and calls `main`. If this fails, the caller should leave the exception
+/// pending for [`shut_down`] to report.
 pub fn run_main(
     env: Env,
     class: &'static Class,
@@ -96,24 +111,24 @@ pub fn run_main(
     env.scope(|env| env.invoke(main, args![env.strings(arguments)?]).map(drop))
 }
 
-/// Ends the main thread, whose handler gets a pending exception; waits for the threads that are no daemons; runs the
-/// shutdown hooks; and ends the process with `status`, unless the program calls `exit` first.
+/// Ends the program after `main` has returned.
+///
+/// This passes a pending exception to the main thread's uncaught-exception handler, waits for all
+/// non-daemon threads, and runs the shutdown hooks. The process then ends with `status`, unless the
+/// program calls `System.exit` first.
 pub fn shut_down(env: Env, status: i32) -> ! {
     env.retire_peer();
     env.await_non_daemon_threads();
     exit(env, status)
 }
 
-/// As [`shut_down`], but waits for no thread.
+/// Ends the program like [`shut_down`], but without waiting for other threads.
 pub fn exit(env: Env, status: i32) -> ! {
     env.retire_peer();
-    // A hook can only have been added through this class.
-    if env
-        .vm()
-        .boot_loader()
-        .loaded(vm_dex::Mutf8::new(b"Ljava/lang/Shutdown;"))
-        .is_some()
-    {
+
+    // If `Shutdown` was never loaded, the program cannot have added a shutdown hook.
+    let shutdown = vm_dex::Mutf8::new(b"Ljava/lang/Shutdown;");
+    if env.vm().boot_loader().loaded(shutdown).is_some() {
         // As in Java, nothing that goes wrong this late is reported.
         let _ = env
             .create_peer("DestroyJavaVM", None, false)
@@ -123,7 +138,7 @@ pub fn exit(env: Env, status: i32) -> ! {
     halt(env, status)
 }
 
-/// `Runtime.halt`: ends the process at once, after the embedder's hook.
+/// Implements `Runtime.halt`. Runs the embedder's exit hook and then ends the process at once.
 pub fn halt(env: Env, status: i32) -> ! {
     let status = hooks(env.vm())
         .exit

@@ -1,8 +1,11 @@
-//! The host's locale, as the properties from which the library makes its default `Locale`.
+//! Finds the host's locale, and turns it into the system properties from which the class library
+//! makes its default `Locale`.
 //!
-//! It is chosen as `java` chooses it: `LC_MESSAGES` gives the locale for text, and `LC_CTYPE` the one for formats. If
-//! the environment names any locale that is not installed, the C library uses none of them.
+//! The choice is the one that `java` makes: `LC_MESSAGES` gives the locale for text, and `LC_CTYPE`
+//! the locale for formats. If the environment names any locale that is not installed, the C library
+//! uses none of them.
 
+use std::sync::OnceLock;
 use std::{env, ptr};
 
 /// The property for each part of a locale, and the one that overrides it for formats.
@@ -13,7 +16,7 @@ const PROPERTIES: [(&str, &str); 4] = [
     ("user.variant", "user.variant.format"),
 ];
 
-/// The modifiers of a POSIX locale that the JDK knows, and what it makes of them.
+/// The script code for each modifier of a POSIX locale (the part after `@`) that names a script.
 const SCRIPTS: &[(&str, &str)] = &[
     ("arabic", "Arab"),
     ("cyrillic", "Cyrl"),
@@ -21,9 +24,24 @@ const SCRIPTS: &[(&str, &str)] = &[
     ("iqtelif", "Latn"),
     ("latin", "Latn"),
 ];
+/// The Java variant for each modifier that names a variant of a language.
 const VARIANTS: &[(&str, &str)] = &[("nynorsk", "NY"), ("valencia", "valencia")];
 
-/// The names of two POSIX locales.
+/// The locales that [`capture`] found. Like the environment, they belong to the process and not to
+/// one VM.
+static CAPTURED: OnceLock<Locales> = OnceLock::new();
+
+/// Looks up the host's locales now, and keeps them for [`current`].
+pub(crate) fn capture() {
+    CAPTURED.get_or_init(Locales::of_host);
+}
+
+/// Returns the captured locales, or looks them up if none were captured.
+pub(crate) fn current() -> Locales {
+    CAPTURED.get().cloned().unwrap_or_else(Locales::of_host)
+}
+
+/// The names of the POSIX locales for text and for formats.
 #[derive(Clone)]
 pub(crate) struct Locales {
     messages: String,
@@ -31,7 +49,7 @@ pub(crate) struct Locales {
 }
 
 impl Locales {
-    pub fn of_host() -> Locales {
+    fn of_host() -> Locales {
         if are_installed() {
             Locales {
                 messages: chosen_for("LC_MESSAGES"),
@@ -45,7 +63,8 @@ impl Locales {
         }
     }
 
-    /// Returns the properties, except for those parts of the locale that `is_given` says an option has set.
+    /// Returns the system properties that describe these locales. A part of the locale is left out
+    /// if `is_given` says that a `-D` option sets its property.
     pub fn properties(&self, is_given: impl Fn(&str) -> bool) -> Vec<(&'static str, String)> {
         let mut properties = Vec::new();
         let parts = parse(&self.messages).into_iter().zip(parse(&self.formats));
@@ -62,9 +81,10 @@ impl Locales {
     }
 }
 
-/// Whether the C library can load the locale that the environment names for each category.
+/// Returns whether the C library can load the locale that the environment names for each category.
 fn are_installed() -> bool {
-    // SAFETY: the name is a C string, and the new locale is freed without ever having been put to use.
+    // SAFETY: the name is a C string, and the new locale is freed without ever having been put to
+    // use.
     unsafe {
         let locale = libc::newlocale(libc::LC_ALL_MASK, c"".as_ptr(), ptr::null_mut());
         if locale.is_null() {
@@ -75,6 +95,7 @@ fn are_installed() -> bool {
     true
 }
 
+/// Returns the name of the locale that the environment selects for a category such as `LC_CTYPE`.
 fn chosen_for(category: &str) -> String {
     let mut names = ["LC_ALL", category, "LANG"]
         .into_iter()
@@ -101,6 +122,7 @@ fn parse(name: &str) -> [Option<&str>; 4] {
     } else {
         language
     };
+
     let meaning_in = |table: &[(&str, &'static str)]| {
         table.iter().find(|row| row.0 == modifier).map(|row| row.1)
     };

@@ -1,4 +1,5 @@
-//! The system properties that the VM supplies. The library adds those that describe its own version.
+//! The system properties that the VM supplies. The class library adds those that describe its own
+//! version.
 
 use std::env;
 
@@ -6,7 +7,7 @@ use nix::sys::utsname::uname;
 use nix::unistd::{Uid, User};
 use vm_interp::{Env, Result, Value, Vm};
 
-use crate::host;
+use crate::locale;
 use crate::program::program;
 
 /// The properties that are the same on every machine of one architecture.
@@ -43,13 +44,16 @@ const FIXED: &[(&str, &str)] = &[
     ("sun.arch.data.model", "64"),
     ("sun.cpu.endian", "little"),
     ("sun.io.unicode.encoding", "UnicodeLittle"),
-    // Customising a method handle spins a class for it, which would then have to be converted.
+    // Customising a method handle generates a class file, which would then have to be converted to
+    // dex.
     ("java.lang.invoke.MethodHandle.CUSTOMIZE_THRESHOLD", "-1"),
 ];
 
+/// The folders that are searched for native libraries, after those of `LD_LIBRARY_PATH`.
 const SYSTEM_LIBRARY_PATH: &str = "/usr/local/lib:/usr/lib64:/lib64:/usr/lib:/lib";
 
-/// A `-D` option, or else a fixed property: what can be had without asking the system.
+/// Returns the value of a `-D` option, or else of a fixed property. Unlike [`all`], this makes no
+/// system call.
 pub(crate) fn saved(vm: &Vm, key: &str) -> Option<&'static str> {
     let option = options(vm)
         .iter()
@@ -63,11 +67,12 @@ pub(crate) fn saved(vm: &Vm, key: &str) -> Option<&'static str> {
     })
 }
 
+/// Returns the program's `-D` options. There are none during boot.
 fn options(vm: &Vm) -> &'static [(String, String)] {
     program(vm).map_or(&[], |program| &program.properties)
 }
 
-/// Makes the library forget what it read before there was a program.
+/// Makes the class library forget the properties that it read before there was a program.
 pub(crate) fn reload(env: Env) -> Result<()> {
     env.set_static("jdk/internal/misc/VM", "savedProps", Value::NULL)?;
     env.set_static("java/lang/System", "props", Value::NULL)?;
@@ -75,64 +80,67 @@ pub(crate) fn reload(env: Env) -> Result<()> {
     env.set_static("java/lang/System", "lineSeparator", env.string(separator)?)
 }
 
-/// The fixed properties, those that describe this machine, user and program, and last the `-D` options.
+/// Returns all the properties: the fixed ones, those that describe the host and the program, and
+/// then the `-D` options. A later entry overrides an earlier one.
 pub(crate) fn all(vm: &Vm) -> Vec<(&'static str, String)> {
-    let mut properties: Vec<_> = FIXED
-        .iter()
-        .map(|&(key, value)| (key, value.to_owned()))
-        .collect();
-    let user = User::from_uid(Uid::current()).ok().flatten();
-    let home = user
-        .as_ref()
-        .map(|user| user.dir.clone())
-        .or_else(|| env::var_os("HOME").map(Into::into));
-    let library_path = variable("LD_LIBRARY_PATH").map_or_else(String::new, |path| path + ":")
-        + SYSTEM_LIBRARY_PATH;
-    // The JDK's mark for what it cannot find out.
-    let or_unknown = |value: Option<String>| value.unwrap_or_else(|| "?".to_owned());
-    properties.extend([
-        ("user.name", or_unknown(user.map(|user| user.name))),
-        (
-            "user.home",
-            or_unknown(home.map(|home| home.display().to_string())),
-        ),
-        // The library insists on an absolute path, even when the working folder has been removed.
-        (
-            "user.dir",
-            env::current_dir()
-                .unwrap_or_else(|_| "/".into())
-                .display()
-                .to_string(),
-        ),
-        (
-            "os.version",
-            or_unknown(
-                uname()
-                    .ok()
-                    .map(|system| system.release().display().to_string()),
-            ),
-        ),
-        ("java.library.path", library_path),
-    ]);
-    properties.extend(host::locales().properties(|key| saved(vm, key).is_some()));
-    let entries = program(vm)
-        .into_iter()
-        .flat_map(|program| &program.class_path);
-    let class_path = entries
-        .filter(|entry| !entry.is_dependency())
-        .filter_map(|entry| entry.path());
-    properties.push((
-        "java.class.path",
-        Vec::from_iter(class_path.map(|path| path.to_string_lossy())).join(":"),
-    ));
-    properties.extend(
-        options(vm)
-            .iter()
-            .map(|(key, value)| (key.as_str(), value.clone())),
-    );
+    let mut properties = Vec::new();
+    for &(key, value) in FIXED {
+        properties.push((key, value.to_owned()));
+    }
+
+    properties.extend(of_host());
+    properties.extend(locale::current().properties(|key| saved(vm, key).is_some()));
+    properties.push(("java.class.path", class_path(vm)));
+
+    for (key, value) in options(vm) {
+        properties.push((key.as_str(), value.clone()));
+    }
     properties
 }
 
+/// Returns the properties that describe the user, the process and the kernel.
+fn of_host() -> [(&'static str, String); 5] {
+    // The JDK uses a question mark for a value that it cannot find out.
+    let or_unknown = |value: Option<String>| value.unwrap_or_else(|| "?".to_owned());
+
+    let user = User::from_uid(Uid::current()).ok().flatten();
+    let home = match &user {
+        Some(user) => Some(user.dir.display().to_string()),
+        None => env::var_os("HOME").map(|home| home.display().to_string()),
+    };
+    // The class library needs an absolute path, even when the working folder has been removed.
+    let working_folder = env::current_dir().unwrap_or_else(|_| "/".into());
+    let kernel_release = uname()
+        .ok()
+        .map(|system| system.release().display().to_string());
+    let library_path = match variable("LD_LIBRARY_PATH") {
+        Some(path) => format!("{path}:{SYSTEM_LIBRARY_PATH}"),
+        None => SYSTEM_LIBRARY_PATH.to_owned(),
+    };
+
+    [
+        ("user.name", or_unknown(user.map(|user| user.name))),
+        ("user.home", or_unknown(home)),
+        ("user.dir", working_folder.display().to_string()),
+        ("os.version", or_unknown(kernel_release)),
+        ("java.library.path", library_path),
+    ]
+}
+
+/// Returns the value of `java.class.path`, which leaves out the entries that manifests add.
+fn class_path(vm: &Vm) -> String {
+    let Some(program) = program(vm) else {
+        return String::new();
+    };
+    let given = program
+        .class_path
+        .iter()
+        .filter(|entry| !entry.is_dependency());
+    let paths = given.filter_map(|entry| Some(entry.path()?.to_string_lossy()));
+    Vec::from_iter(paths).join(":")
+}
+
+/// Returns the value of an environment variable, unless it is unset or empty.
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -1,4 +1,5 @@
-//! The kernel's random numbers, for `SecureRandom`. `getrandom` needs no file, so it works in the sandbox too.
+//! Supplies `SecureRandom` with the kernel's random numbers. The `getrandom` system call needs no
+//! file, so it also works in the sandbox.
 
 use vm_interp::{Array, ClassNatives, Env, Natives, Result, natives};
 
@@ -14,10 +15,11 @@ pub(crate) fn register(natives: &Natives) {
     natives.register(NATIVES);
 }
 
+/// Implements `KernelRandom.fill`, which overwrites the whole array with random bytes.
 fn fill(env: Env, array: Array<u8>) -> Result<()> {
     let mut rest = Buffer::in_array(array, 0, array.len() as i32)?;
     while rest.len() > 0 {
-        // SAFETY: the pointer and the length are the buffer's.
+        // SAFETY: a `Buffer` keeps its `len` bytes allocated and in place while the native runs.
         let draw =
             || nix::errno::Errno::result(unsafe { libc::getrandom(rest.as_ptr(), rest.len(), 0) });
         let count = os::call(env, draw).map_err(|errno| {

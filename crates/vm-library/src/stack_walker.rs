@@ -1,7 +1,8 @@
-//! `StackWalker`.
+//! The natives behind `java.lang.StackWalker`.
 //!
-//! The library fetches frames in batches, from within calls that come and go above them. So a walker's `anchor` counts
-//! from the bottom of the stack: it is 1 more than the number of frames that it has yet to fetch.
+//! The class library fetches frames in batches, and the top of the stack changes between two
+//! fetches. A walker therefore records its position from the bottom of the stack: its `anchor`
+//! field is one more than the number of frames that it has yet to fetch.
 
 use std::ops::ControlFlow;
 
@@ -11,7 +12,7 @@ use vm_interp::{ClassNatives, Env, Method, Natives, Obj, ObjArray, Result, args,
 use crate::invoke;
 use crate::lang::stack_trace;
 
-// The bits of a walker's mode.
+// The bits of a walker's mode, as `StackStreamFactory` defines them.
 const CLASSES_ONLY: i64 = 0x2;
 const SHOW_HIDDEN: i64 = 0x20;
 const LIVE_VALUES: i64 = 0x100;
@@ -33,6 +34,9 @@ pub(crate) fn register(natives: &Natives) {
     natives.register(NATIVES);
 }
 
+/// Implements `StackStreamFactory.checkStackWalkModes`. Returns whether the class library and this
+/// file agree on the bits of a mode. The constants are static fields, which live in the class's
+/// mirror (its `java.lang.Class` object).
 fn check_modes(env: Env) -> Result<bool> {
     let factory = env.boot_class("java/lang/StackStreamFactory")?;
     let mirror = factory.mirror(env)?;
@@ -46,7 +50,7 @@ fn check_modes(env: Env) -> Result<bool> {
         .all(|&(name, bit)| i64::from(mirror.get_field(factory.field(name)).int()) == bit))
 }
 
-/// The frames that a walker in this mode sees, the outermost first.
+/// Returns the frames that a walker in this mode sees, outermost first.
 fn frames(env: Env, mode: i64) -> Vec<(&'static Method, DexPc)> {
     let mut frames = Vec::new();
     env.walk_frames::<()>(|frame| {
@@ -61,7 +65,8 @@ fn frames(env: Env, mode: i64) -> Vec<(&'static Method, DexPc)> {
     frames
 }
 
-/// Fetches the first batch, and runs the walk.
+/// Implements `AbstractStackWalker.callStackWalk`. Drops the walker's own frames and `skipped`
+/// more, fetches the first batch, and calls back into Java to run the walk.
 fn start<'e>(
     env: Env<'e>,
     walker: Obj<'e>,
@@ -77,6 +82,7 @@ fn start<'e>(
             "a dex frame has no locals or operands to show",
         ));
     }
+
     let is_own = |method: &Method| {
         method.class().is_boot_class("java/lang/StackWalker")
             || walker.is_instance_of(method.class()) && method.class() != env.known().object
@@ -84,17 +90,16 @@ fn start<'e>(
     let mut frames = frames(env, mode);
     while frames.pop_if(|(method, _)| is_own(method)).is_some() {}
     frames.truncate(frames.len().saturating_sub(skipped as usize));
+
     let end = fill(&mut frames, mode, count, first, buffer)?;
     let anchor = frames.len() as i64 + 1;
-    Ok(walker
-        .call(
-            "doStackWalk",
-            "(JIIII)Ljava/lang/Object;",
-            args![anchor, skipped, count, first, end],
-        )?
-        .object())
+    let arguments = args![anchor, skipped, count, first, end];
+    let result = walker.call("doStackWalk", "(JIIII)Ljava/lang/Object;", arguments)?;
+    Ok(result.object())
 }
 
+/// Implements `AbstractStackWalker.fetchStackFrames`. Fetches the next batch, and returns the index
+/// in `buffer` after its last frame.
 fn fetch(
     env: Env,
     walker: Obj,
@@ -111,7 +116,8 @@ fn fetch(
     Ok(end)
 }
 
-/// Moves up to `count` of the innermost frames to the buffer, from index `first` on, and yields the index after them.
+/// Moves up to `count` of the innermost frames into `buffer`, starting at index `first`. Returns
+/// the index after the last frame that it stored.
 fn fill(
     frames: &mut Vec<(&'static Method, DexPc)>,
     mode: i64,
@@ -135,6 +141,7 @@ fn fill(
     Ok(end)
 }
 
+/// Returns the `MemberName` in which a `StackFrameInfo` records its method.
 fn member_of(info: Obj) -> Result<Obj> {
     info.check_cast(info.env().boot_class("java/lang/StackFrameInfo")?)?;
     info.get("memberName")
@@ -142,6 +149,8 @@ fn member_of(info: Obj) -> Result<Obj> {
         .ok_or_else(|| info.env().throw_null_pointer())
 }
 
+/// Implements `StackTraceElement.initStackTraceElement`, which fills in an element from a
+/// `StackFrameInfo`.
 fn init_element(_: Env, element: Obj, info: Obj) -> Result<()> {
     stack_trace::describe(
         element,

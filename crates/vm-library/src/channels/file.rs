@@ -1,4 +1,5 @@
-//! What a file channel does besides reading, writing and mapping.
+//! The natives of file channels other than reading, writing and mapping: positions, sizes, locks
+//! and transfers between descriptors.
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -16,7 +17,9 @@ pub const NATIVES: &[ClassNatives] = natives! {
     "sun/nio/ch/FileDispatcherImpl" {
         "seek0" => seek,
         "size0" => |env: Env, FdObject(fd): FdObject| call(env, || fd.size()),
-        "truncate0" => |env: Env, FdObject(fd): FdObject, size: i64| call(env, || ftruncate(fd, size).map(|()| 0)),
+        "truncate0" => |env: Env, FdObject(fd): FdObject, size: i64| {
+            call(env, || ftruncate(fd, size).map(|()| 0))
+        },
         "force0" => force,
         "lock0" => lock,
         "release0" => unlock,
@@ -46,10 +49,11 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
-/// The most that Linux moves in one call.
+/// The largest number of bytes that Linux transfers in one system call.
 const LONGEST_TRANSFER: i32 = 0x7fff_f000;
 
-/// A negative position only asks for the present one.
+/// Implements `FileDispatcherImpl.seek0`. Moves to `position` unless it is negative, and returns
+/// the resulting position.
 fn seek(env: Env, FdObject(fd): FdObject, position: i64) -> Result<i64> {
     call(env, || {
         if position < 0 {
@@ -60,17 +64,20 @@ fn seek(env: Env, FdObject(fd): FdObject, position: i64) -> Result<i64> {
     })
 }
 
+/// Implements `FileDispatcherImpl.force0`, which flushes the file to its disk.
 fn force(env: Env, FdObject(fd): FdObject, with_metadata: bool) -> Result<i32> {
     call(env, || {
         if with_metadata {
-            fsync(fd)
+            fsync(fd)?;
         } else {
-            fdatasync(fd)
+            fdatasync(fd)?;
         }
-        .map(|()| 0)
+        Ok(0)
     })
 }
 
+/// Describes a range of a file for `fcntl` to lock or unlock. Java writes "to the end of the file"
+/// as a size of `Long.MAX_VALUE`, and POSIX as 0.
 fn region(kind: i32, position: i64, size: i64) -> libc::flock {
     let to_the_end = size == i64::MAX;
     libc::flock {
@@ -82,6 +89,8 @@ fn region(kind: i32, position: i64, size: i64) -> libc::flock {
     }
 }
 
+/// Implements `FileDispatcherImpl.lock0`, which locks a range of the file. Returns one of the
+/// status codes of `FileDispatcher`.
 fn lock(
     env: Env,
     FdObject(fd): FdObject,
@@ -93,27 +102,23 @@ fn lock(
     const HELD_ELSEWHERE: i32 = -1;
     const LOCKED: i32 = 0;
     const INTERRUPTED: i32 = 2;
-    let region = region(
-        if shared { libc::F_RDLCK } else { libc::F_WRLCK },
-        position,
-        size,
-    );
-    match env.blocking(|| {
-        fcntl(
-            fd,
-            if waits {
-                FcntlArg::F_SETLKW(&region)
-            } else {
-                FcntlArg::F_SETLK(&region)
-            },
-        )
-    }) {
+
+    let kind = if shared { libc::F_RDLCK } else { libc::F_WRLCK };
+    let region = region(kind, position, size);
+    let command = if waits {
+        FcntlArg::F_SETLKW(&region)
+    } else {
+        FcntlArg::F_SETLK(&region)
+    };
+
+    match env.blocking(|| fcntl(fd, command)) {
         Err(Errno::EAGAIN | Errno::EACCES) if !waits => Ok(HELD_ELSEWHERE),
         Err(Errno::EINTR) => Ok(INTERRUPTED),
         result => result.map(|_| LOCKED).or_io_exception(env),
     }
 }
 
+/// Implements `FileDispatcherImpl.release0`, which unlocks a range of the file.
 fn unlock(env: Env, FdObject(fd): FdObject, position: i64, size: i64) -> Result<()> {
     let region = region(libc::F_UNLCK, position, size);
     os::call(env, || fcntl(fd, FcntlArg::F_SETLK(&region)))
@@ -121,7 +126,8 @@ fn unlock(env: Env, FdObject(fd): FdObject, position: i64, size: i64) -> Result<
         .or_io_exception(env)
 }
 
-/// Returns the alignment that transfers then need.
+/// Implements `FileDispatcherImpl.setDirect0`, which turns on direct I/O. Returns the alignment
+/// that reads and writes then need.
 fn bypass_cache(env: Env, FdObject(fd): FdObject) -> Result<i32> {
     let store = os::call(env, || {
         fd.set_flag(OFlag::O_DIRECT, true)
@@ -132,6 +138,9 @@ fn bypass_cache(env: Env, FdObject(fd): FdObject) -> Result<i32> {
         .or_io_exception(env)
 }
 
+/// Implements `FileChannelImpl.transferTo0`, which copies between two descriptors inside the
+/// kernel. If the kernel cannot do that for these descriptors, the status tells Java code to copy
+/// the bytes itself.
 fn transfer(
     env: Env,
     _: Obj,
@@ -148,6 +157,7 @@ fn transfer(
     })
 }
 
+/// Implements `FileKey.init`, which records the device and inode that identify an open file.
 fn identify(env: Env, key: Obj, FdObject(fd): FdObject) -> Result<()> {
     let status = os::call(env, || fstat(fd)).or_io_exception(env)?;
     key.set("st_dev", status.st_dev as i64);
@@ -155,10 +165,14 @@ fn identify(env: Env, key: Obj, FdObject(fd): FdObject) -> Result<()> {
     Ok(())
 }
 
+/// Implements `IOUtil.configureBlocking`, which switches a descriptor between blocking and
+/// non-blocking mode.
 fn set_blocking(env: Env, FdObject(fd): FdObject, blocks: bool) -> Result<()> {
     fd.set_flag(OFlag::O_NONBLOCK, !blocks).or_io_exception(env)
 }
 
+/// Implements `IOUtil.fdLimit` and `iovMax`. Returns a limit of the system, capped at the largest
+/// `int`.
 fn limit(env: Env, name: SysconfVar) -> Result<i32> {
     Ok(sysconf(name)
         .or_io_exception(env)?

@@ -1,7 +1,8 @@
-//! The natives of `sun.nio.ch` that are not particular to sockets: reading and writing, file channels, mappings and
-//! selectors.
+//! The natives of `sun.nio.ch` that are not particular to sockets: reading and writing, file
+//! channels, mapped buffers and selectors.
 //!
-//! A channel wakes the threads that are blocked on it with a signal, so these calls report `EINTR` and do not retry.
+//! A channel uses a signal to wake the threads that are blocked on it. The system calls here
+//! therefore report `EINTR` to Java code instead of retrying.
 
 mod file;
 mod mapping;
@@ -26,7 +27,7 @@ pub(crate) fn register(natives: &Natives) {
     }
 }
 
-/// What a native returns in place of a count: the constants of `IOStatus`.
+/// The constants of `sun.nio.ch.IOStatus`, which a native returns in place of a byte count.
 pub(crate) mod status {
     pub const END_OF_FILE: i8 = -1;
     pub const UNAVAILABLE: i8 = -2;
@@ -34,7 +35,8 @@ pub(crate) mod status {
     pub const UNSUPPORTED_CASE: i8 = -6;
 }
 
-/// The count, or the status for an error that only means "try again". Any other is an `IOException`.
+/// Converts the result of a system call into a count, or into a [`status`] if the error only means
+/// "try again". Any other error is thrown as an `IOException`.
 pub(crate) fn count_or_status<T: From<i8>>(env: Env, result: nix::Result<T>) -> Result<T> {
     match result {
         Err(Errno::EAGAIN) => Ok(status::UNAVAILABLE.into()),
@@ -43,7 +45,7 @@ pub(crate) fn count_or_status<T: From<i8>>(env: Env, result: nix::Result<T>) -> 
     }
 }
 
-/// Makes a system call that may wait, for its count or status.
+/// Makes a system call that may block, and converts its result with [`count_or_status`].
 fn call<T: From<i8>>(env: Env, system_call: impl FnOnce() -> nix::Result<T> + Send) -> Result<T> {
     count_or_status(env, env.blocking(system_call))
 }

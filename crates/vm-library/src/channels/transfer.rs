@@ -1,4 +1,8 @@
-//! The dispatchers, which read and write native memory for files, pipes and sockets.
+//! The natives of the dispatchers, the classes through which channels read and write native memory.
+//! There is a dispatcher for files and pipes, one for stream sockets, and one for datagram sockets.
+//!
+//! Every call comes from `sun.nio.ch.IOUtil` or from a socket implementation, which passes a range
+//! of a direct buffer that it keeps alive until the call returns.
 
 use nix::errno::Errno;
 use vm_interp::{ClassNatives, Env, Result, natives};
@@ -8,30 +12,33 @@ use crate::os::{Address, FdObject, mapped_files, transferred};
 
 pub const NATIVES: &[ClassNatives] = natives! {
     "sun/nio/ch/FileDispatcherImpl" {
-        "read0" => read::<File>,
-        "readv0" => read_scattered::<File>,
-        "pread0" => read_at,
-        "write0" => write::<File>,
-        "writev0" => write_gathered::<File>,
-        "pwrite0" => write_at,
+        "read0" => unchecked!(read::<File>; env, fd, into, length),
+        "readv0" => unchecked!(read_scattered::<File>; env, fd, vectors, count),
+        "pread0" => unchecked!(read_at; env, fd, into, length, position),
+        "write0" => unchecked!(write::<File>; env, fd, from, length),
+        "writev0" => unchecked!(write_gathered::<File>; env, fd, vectors, count),
+        "pwrite0" => unchecked!(write_at; env, fd, from, length, position),
     }
     "sun/nio/ch/SocketDispatcher" {
-        "read0" => read::<Socket>,
-        "readv0" => read_scattered::<Socket>,
+        "read0" => unchecked!(read::<Socket>; env, fd, into, length),
+        "readv0" => unchecked!(read_scattered::<Socket>; env, fd, vectors, count),
     }
     "sun/nio/ch/DatagramDispatcher" {
-        "read0" => read::<Datagram>,
-        "readv0" => read_scattered::<Datagram>,
-        "write0" => write::<Datagram>,
-        "writev0" => write_gathered::<Datagram>,
+        "read0" => unchecked!(read::<Datagram>; env, fd, into, length),
+        "readv0" => unchecked!(read_scattered::<Datagram>; env, fd, vectors, count),
+        "write0" => unchecked!(write::<Datagram>; env, fd, from, length),
+        "writev0" => unchecked!(write_gathered::<Datagram>; env, fd, vectors, count),
     }
 };
 
-/// Dispatchers differ only in the one error that has an exception of its own.
+/// A kind of dispatcher. The kinds differ only in which error, if any, has an exception class of
+/// its own.
 trait Dispatcher {
-    /// The error, and the class and message of its exception.
+    /// The error that is not thrown as a plain `IOException`, with the class and message of its
+    /// exception.
     const SPECIAL: Option<(Errno, &str, Option<&str>)>;
 
+    /// Makes a system call that writes, and returns the number of bytes or a status.
     fn write(env: Env, system_call: impl FnOnce() -> nix::Result<usize> + Send) -> Result<i64> {
         let result = env.blocking(system_call);
         match Self::SPECIAL {
@@ -42,6 +49,8 @@ trait Dispatcher {
         }
     }
 
+    /// Makes a system call that reads, and returns the number of bytes or a status. A count of zero
+    /// becomes the status for the end of the file.
     fn read(env: Env, system_call: impl FnOnce() -> nix::Result<usize> + Send) -> Result<i64> {
         Self::write(env, system_call).map(|count| {
             if count == 0 {
@@ -77,57 +86,82 @@ impl Dispatcher for Datagram {
     ));
 }
 
-fn read<D: Dispatcher>(
+/// Implements each dispatcher's `read0`, which reads into one buffer.
+///
+/// # Safety
+/// `into` must point to `length` writable bytes.
+unsafe fn read<D: Dispatcher>(
     env: Env,
     FdObject(fd): FdObject,
     into: Address,
     length: i32,
 ) -> Result<i32> {
+    // `IOUtil` and `NioSocketImpl` pass the free part of a live direct buffer.
     D::read(env, || into.buffer(length).read_from(fd)).map(|count| count as i32)
 }
 
-fn write<D: Dispatcher>(
+/// Implements each dispatcher's `write0`, which writes from one buffer.
+///
+/// # Safety
+/// `from` must point to `length` readable bytes.
+unsafe fn write<D: Dispatcher>(
     env: Env,
     FdObject(fd): FdObject,
     from: Address,
     length: i32,
 ) -> Result<i32> {
+    // `IOUtil` and `NioSocketImpl` pass the filled part of a live direct buffer.
     D::write(env, || from.buffer(length).write_to(fd)).map(|count| count as i32)
 }
 
-fn read_scattered<D: Dispatcher>(
+/// Implements each dispatcher's `readv0`, which reads into several buffers.
+///
+/// # Safety
+/// `vectors` must point to `count` `iovec` structures that describe writable memory.
+unsafe fn read_scattered<D: Dispatcher>(
     env: Env,
     FdObject(fd): FdObject,
     vectors: Address,
     count: i32,
 ) -> Result<i64> {
-    check_vectors(env, vectors, count)?;
-    // SAFETY: the library vouches for the vectors and their count.
-    let read = D::read(env, || {
-        transferred(unsafe { libc::readv(fd.0, vectors.as_ptr(), count) })
-    });
-    check_vectors(env, vectors, count).and(read)
+    // SAFETY: `IOUtil.read` fills an `IOVecWrapper` with `count` ranges of live direct buffers.
+    unsafe {
+        check_vectors(env, vectors, count)?;
+        let read = D::read(env, || {
+            transferred(libc::readv(fd.0, vectors.as_ptr(), count))
+        });
+        check_vectors(env, vectors, count).and(read)
+    }
 }
 
-fn write_gathered<D: Dispatcher>(
+/// Implements each dispatcher's `writev0`, which writes from several buffers.
+///
+/// # Safety
+/// `vectors` must point to `count` `iovec` structures that describe readable memory.
+unsafe fn write_gathered<D: Dispatcher>(
     env: Env,
     FdObject(fd): FdObject,
     vectors: Address,
     count: i32,
 ) -> Result<i64> {
-    check_vectors(env, vectors, count)?;
-    // SAFETY: the library vouches for the vectors and their count.
-    let written = D::write(env, || {
-        transferred(unsafe { libc::writev(fd.0, vectors.as_ptr(), count) })
-    });
-    check_vectors(env, vectors, count).and(written)
+    // SAFETY: `IOUtil.write` fills an `IOVecWrapper` with `count` ranges of live direct buffers.
+    unsafe {
+        check_vectors(env, vectors, count)?;
+        let written = D::write(env, || {
+            transferred(libc::writev(fd.0, vectors.as_ptr(), count))
+        });
+        check_vectors(env, vectors, count).and(written)
+    }
 }
 
-/// Throws if one of the buffers lies in the lost pages of a mapped file.
-fn check_vectors(env: Env, vectors: Address, count: i32) -> Result<()> {
+/// Throws if one of the buffers lies in pages that a mapped file has lost.
+///
+/// # Safety
+/// `vectors` must point to `count` `iovec` structures.
+unsafe fn check_vectors(env: Env, vectors: Address, count: i32) -> Result<()> {
     if mapped_files::any_damaged() {
         for index in 0..count.max(0) as usize {
-            // SAFETY: the library vouches for the vectors and their count.
+            // SAFETY: the caller guarantees `count` structures, and `index` is below `count`.
             let vector = unsafe { vectors.as_ptr::<libc::iovec>().add(index).read() };
             mapped_files::check(env, vector.iov_base.addr(), vector.iov_len)?;
         }
@@ -135,27 +169,37 @@ fn check_vectors(env: Env, vectors: Address, count: i32) -> Result<()> {
     Ok(())
 }
 
-fn read_at(
+/// Implements `FileDispatcherImpl.pread0`, which reads at a position without moving the file's own
+/// position.
+///
+/// # Safety
+/// `into` must point to `length` writable bytes.
+unsafe fn read_at(
     env: Env,
     FdObject(fd): FdObject,
     into: Address,
     length: i32,
     position: i64,
 ) -> Result<i32> {
-    // SAFETY: the library vouches for the address and the length.
+    // SAFETY: `IOUtil.readIntoNativeBuffer` passes the remaining bytes of a live direct buffer.
     let read =
         || transferred(unsafe { libc::pread(fd.0, into.as_ptr(), length as usize, position) });
     File::read(env, read).map(|count| count as i32)
 }
 
-fn write_at(
+/// Implements `FileDispatcherImpl.pwrite0`, which writes at a position without moving the file's
+/// own position.
+///
+/// # Safety
+/// `from` must point to `length` readable bytes.
+unsafe fn write_at(
     env: Env,
     FdObject(fd): FdObject,
     from: Address,
     length: i32,
     position: i64,
 ) -> Result<i32> {
-    // SAFETY: the library vouches for the address and the length.
+    // SAFETY: `IOUtil.writeFromNativeBuffer` passes the remaining bytes of a live direct buffer.
     let write =
         || transferred(unsafe { libc::pwrite(fd.0, from.as_ptr(), length as usize, position) });
     File::write(env, write).map(|count| count as i32)

@@ -1,7 +1,8 @@
-//! How a channel that closes gets its threads out of the kernel.
+//! Wakes the threads that are blocked in the kernel on a channel that is being closed.
 //!
-//! It points the descriptor at a dead socket, so that a call that has not yet begun returns at once, and then sends
-//! each thread a signal whose only effect is `EINTR`.
+//! Closing takes two steps. First the channel redirects its descriptor to a dead socket, so that a
+//! system call that has not yet begun returns at once. Then it sends each blocked thread a signal
+//! whose only effect is to make the system call fail with `EINTR`.
 
 use std::os::fd::OwnedFd;
 use std::sync::OnceLock;
@@ -19,20 +20,24 @@ pub const NATIVES: &[ClassNatives] = natives! {
         "signal" => wake,
     }
     "sun/nio/ch/FileDispatcherImpl" {
-        // Made early, so that closing works when descriptors have run out. Files do without, so it may fail here.
+        // The dead socket is made early, so that closing still works when descriptors have run out.
+        // A failure is ignored here, because file channels do not need the socket.
         "init" => |env: Env| _ = dead_socket(env),
         "preClose0" => point_at_dead_socket,
     }
 };
 
-/// The one that the JDK uses, and that native libraries therefore leave alone.
+/// Returns the signal that wakes a thread. The JDK uses the same one, so native libraries leave it
+/// alone.
 fn wake_signal() -> i32 {
     libc::SIGRTMAX() - 2
 }
 
+/// Implements `NativeThread.init`, which installs a handler that does nothing for the wake signal.
 fn install_handler(env: Env) -> Result<()> {
     extern "C" fn do_nothing(_: i32) {}
-    // SAFETY: zeros are an action with no flag, so without `SA_RESTART`; and the handler is safe anywhere.
+    // SAFETY: an all-zero `sigaction` is valid, and an empty handler is async-signal-safe. The
+    // action has no flags, so the kernel does not restart an interrupted call.
     let installed = unsafe {
         let action = libc::sigaction {
             sa_sigaction: do_nothing as *const () as usize,
@@ -43,29 +48,30 @@ fn install_handler(env: Env) -> Result<()> {
     Errno::result(installed).map(drop).or_io_exception(env)
 }
 
+/// Implements `NativeThread.signal`, which sends the wake signal to the thread with this
+/// `pthread_t`.
 fn wake(env: Env, thread: i64) -> Result<()> {
-    // `NativeThread.signal` is public, and the C library follows whatever pointer it is given.
-    if thread == 0
-        || !env
-            .vm()
-            .threads
-            .snapshot()
-            .iter()
-            .any(|known| known.handle() as i64 == thread)
-    {
+    // `NativeThread.signal` is public, and the C library dereferences any `pthread_t` that it is
+    // given. Only the handles of this VM's threads are accepted.
+    let threads = env.vm().threads.snapshot();
+    let is_known = threads.iter().any(|known| known.handle() as i64 == thread);
+    if thread == 0 || !is_known {
         return Err(Errno::ESRCH).or_io_exception(env);
     }
-    // SAFETY: the library holds the lock that the thread needs before it leaves the channel, so it has not ended.
+
+    // SAFETY: the handle belongs to a thread of this VM. The channel that calls this holds a lock
+    // which that thread needs in order to leave the channel, so the thread has not ended.
     match unsafe { libc::pthread_kill(thread as libc::pthread_t, wake_signal()) } {
         0 => Ok(()),
         error => Err(Errno::from_raw(error)).or_io_exception(env),
     }
 }
 
-/// A socket whose peer has closed: a read finds the end, and a write fails.
+/// A socket whose peer has closed. Reading it finds the end of the stream, and writing to it fails.
 #[derive(Default)]
 struct DeadSocket(OnceLock<OwnedFd>);
 
+/// Returns the VM's dead socket, which is made on first use.
 fn dead_socket(env: Env) -> nix::Result<&'static OwnedFd> {
     let DeadSocket(socket) = env.vm().extension();
     match socket.get() {
@@ -74,6 +80,7 @@ fn dead_socket(env: Env) -> nix::Result<&'static OwnedFd> {
     }
 }
 
+/// Implements `FileDispatcherImpl.preClose0`, which redirects a descriptor to the dead socket.
 fn point_at_dead_socket(env: Env, FdObject(fd): FdObject) -> Result<()> {
     dead_socket(env)
         .and_then(|dead| os::call(env, || fd.redirect_to(dead)))

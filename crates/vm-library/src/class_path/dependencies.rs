@@ -1,7 +1,9 @@
-//! Follows the `Class-Path` attribute of jars, as `java` does.
+//! Follows the `Class-Path` attribute in the manifests of jars, as `java` does.
 //!
-//! The attribute lists URLs, relative to the jar's folder; one that ends in `/` names a folder. They are searched
-//! right after the jar that names them, each only once, and those that cannot be opened are passed over.
+//! The attribute lists URLs relative to the jar's folder, and a URL that ends in `/` names a
+//! folder. These *dependencies* are searched right after the jar that names them. Each is added
+//! only once, and those that cannot be opened are skipped. For example, if `a.jar` names `c.jar`,
+//! the class path `a.jar:b.jar` becomes `a.jar:c.jar:b.jar`.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -18,15 +20,18 @@ use super::{PathEntry, open_container};
 /// Where the class path will be used, which decides what a manifest may add to it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Setting {
+    /// An ordinary run, in which a manifest may add any zip or folder.
     Unconfined,
-    /// The jar is not trusted, and can read whatever is on its class path. So it may add only zips whose names end in
-    /// `.jar`: no folder, and none of the user's archives and documents, which are zips too.
+    /// A run in the sandbox. The jar is not trusted, and it can read whatever is on its class path.
+    /// Its manifest may therefore add only zips whose names end in `.jar`. That rules out folders,
+    /// and the user's archives and documents, which are often zips too.
     Sandbox,
-    /// Jars are copied, since a server outlives rebuilds of its files.
+    /// A fork server. It copies each jar into memory, because the files may be rebuilt while it
+    /// runs.
     ForkServer,
 }
 
-/// Returns the class path with what the manifests of its jars add to it.
+/// Returns the class path with the dependencies of each jar inserted after that jar.
 pub fn with_dependencies(
     class_path: Vec<&'static PathEntry>,
     setting: Setting,
@@ -37,20 +42,22 @@ pub fn with_dependencies(
     {
         return class_path;
     }
+
     let real_paths: Vec<Option<PathBuf>> = class_path
         .iter()
         .map(|entry| entry.path()?.canonicalize().ok())
         .collect();
+
     let mut result = Vec::new();
     let mut seen = FxHashSet::default();
     for (&given, real_path) in class_path.iter().zip(&real_paths) {
-        if real_path
-            .as_ref()
-            .is_some_and(|path| !seen.insert(path.clone()))
+        if let Some(path) = real_path
+            && !seen.insert(path.clone())
         {
             continue;
         }
         result.push(given);
+
         // A depth-first search, with the next dependency on top of the stack.
         let mut pending = Vec::from_iter(dependencies_of(given).into_iter().rev());
         while let Some(dependency) = pending.pop() {
@@ -60,12 +67,14 @@ pub fn with_dependencies(
             if seen.contains(&real_path) {
                 continue;
             }
+
             let also_given = real_paths
                 .iter()
                 .position(|path| path.as_ref() == Some(&real_path));
-            let entry = also_given
-                .map(|at| class_path[at])
-                .or_else(|| dependency.open(&real_path, setting));
+            let entry = match also_given {
+                Some(index) => Some(class_path[index]),
+                None => dependency.open(&real_path, setting),
+            };
             if let Some(entry) = entry {
                 seen.insert(real_path);
                 result.push(entry);
@@ -76,6 +85,7 @@ pub fn with_dependencies(
     result
 }
 
+/// A file or folder that a `Class-Path` attribute names.
 #[derive(Debug, PartialEq)]
 struct Dependency {
     path: PathBuf,
@@ -83,7 +93,8 @@ struct Dependency {
 }
 
 impl Dependency {
-    /// Resolves a URL against a jar's folder. Only local files count.
+    /// Resolves a URL against `base`, the folder of the jar. Returns `None` unless the URL names a
+    /// local file.
     fn parse(url: &str, base: &Path) -> Option<Dependency> {
         let path = match url.split_once(':') {
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("file") => {
@@ -96,6 +107,7 @@ impl Dependency {
             Some((scheme, _)) if !scheme.contains('/') => return None,
             _ => url,
         };
+
         let is_folder = matches!(path.rsplit('/').next(), Some("" | "." | ".."));
         let decoded: Vec<u8> = percent_decode_str(path).collect();
         let mut path = PathBuf::new();
@@ -110,6 +122,8 @@ impl Dependency {
         Some(Dependency { path, is_folder })
     }
 
+    /// Opens the dependency, whose path with all links resolved is `real_path`. Returns `None` if
+    /// it cannot be opened or `setting` does not allow it.
     fn open(&self, real_path: &Path, setting: Setting) -> Option<&'static PathEntry> {
         let is_named_jar = real_path
             .extension()
@@ -117,6 +131,7 @@ impl Dependency {
         if setting == Setting::Sandbox && (self.is_folder || !is_named_jar) {
             return None;
         }
+
         let container = match setting {
             _ if self.is_folder && real_path.is_dir() => Container::folder(real_path),
             // Opening a pipe or a device could block, or take the program's input.
@@ -130,6 +145,7 @@ impl Dependency {
         if !container.is_folder() && !container.is_zip() {
             return None;
         }
+
         PathEntry::with_provenance(
             Some(&self.path),
             Box::leak(Box::new(container)),
@@ -139,11 +155,13 @@ impl Dependency {
     }
 }
 
+/// Returns the dependencies that the manifest of `jar` lists, in order.
 fn dependencies_of(jar: &PathEntry) -> Vec<Dependency> {
     let attributes = Attributes::main(jar.manifest());
     let (Some(urls), Some(path)) = (attributes.get("Class-Path"), jar.path()) else {
         return Vec::new();
     };
+
     // `java` follows a link to a jar on its command line, but not a link that a manifest names.
     let path = if jar.is_dependency() {
         Ok(path.to_owned())
@@ -153,6 +171,7 @@ fn dependencies_of(jar: &PathEntry) -> Vec<Dependency> {
     let Some(base) = path.as_deref().ok().and_then(Path::parent) else {
         return Vec::new();
     };
+
     urls.split_ascii_whitespace()
         .filter_map(|url| Dependency::parse(url, base))
         .collect()

@@ -1,70 +1,64 @@
-//! An element of a class path. Its dex files are checked when it is opened; a class file is converted when its class
-//! is first asked for, so that one bad class never sinks the rest.
+//! One entry of a class path: a dex file, a class file, a zip or a folder.
+//!
+//! The dex files of an entry are checked when it is opened. A class file is converted only when its
+//! class is first asked for, so one bad class does not prevent the others from loading.
 
 use std::borrow::Cow;
-use std::io;
+
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use vm_dex::container::{Container, ContainerError, Entry};
-use vm_dex::{AccessFlags, Dex, DexError, Mutf8, Mutf8Buf, descriptor};
+use vm_dex::{AccessFlags, Dex, Mutf8, Mutf8Buf, descriptor};
 use vm_interp::{ClassSource, Definition, DexFile, Env, errors};
 
 use super::convert::{self, convert, descriptor_of};
-use super::{open_container, packages, payloads};
+use super::open::{OpenError, open_container};
+use super::{packages, payloads};
 
 const MAIN_SIGNATURE: &str = "([Ljava/lang/String;)V";
 
-/// The message is one line, and leaves the file's own name to the caller.
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error(transparent)]
-    Container(#[from] ContainerError),
-    #[error("{}{cause}", if entry.is_empty() { String::new() } else { format!("{}: ", entry.escape_debug()) })]
-    Dex { entry: String, cause: DexError },
-    #[error(transparent)]
-    Class(#[from] vm_dexer::Error),
-}
-
-/// It is never closed, since its classes are never unloaded.
+/// An open entry of a class path. It is never closed, because classes are never unloaded.
 pub struct PathEntry {
-    /// `None` for dex in memory.
+    /// The file or folder, or `None` for a dex file that the program supplied from memory.
     path: Option<PathBuf>,
     provenance: Provenance,
     container: &'static Container<'static>,
-    /// Empty unless this is a jar without dex. Android ignores a manifest, and so does the JDK in a folder.
+    /// The manifest, if this is a jar without dex files, and otherwise empty. Android ignores
+    /// manifests, and the JDK ignores the manifest of a folder.
     manifest: Cow<'static, [u8]>,
+    /// Whether the manifest may seal a package.
     may_seal: bool,
-    /// Around a lone class file: the folder that its package starts in, where the classes that it needs are.
+    /// If the entry is a single class file, the folder at the root of its package. The other
+    /// classes that it needs are looked for there.
     surroundings: Option<Container<'static>>,
     dex_files: &'static [DexFile],
-    /// Of `dex_files`, made on the first search. The first definition of a name wins.
+    /// The classes of `dex_files` by descriptor, built on the first search. The first definition of
+    /// a name wins.
     index: OnceLock<FxHashMap<&'static Mutf8, Definition>>,
     /// The class files that have been converted so far.
     converted: Mutex<FxHashMap<&'static Mutf8, Definition>>,
 }
 
-/// Who put an element on its class path.
+/// How an entry came to be on its class path.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Provenance {
     CommandLine,
-    /// The `Class-Path` of another element.
+    /// The `Class-Path` attribute of another entry names it.
     Manifest,
-    /// The program, as it runs.
+    /// The running program opened it, through a class loader.
     Program,
 }
 
 impl PathEntry {
-    /// One that holds only resources opens too.
+    /// Opens a file or folder that the command line names. It may hold only resources and no code.
     pub fn open(path: &Path) -> Result<&'static PathEntry, OpenError> {
         PathEntry::new(Some(path), Box::leak(Box::new(open_container(path)?)))
     }
 
-    /// `path` only names the container.
+    /// Makes an entry of a container that is already open. `path` serves only as its name.
     pub fn new(
         path: Option<&Path>,
         container: &'static Container<'static>,
@@ -72,6 +66,7 @@ impl PathEntry {
         PathEntry::with_provenance(path, container, Provenance::CommandLine)
     }
 
+    /// Makes an entry of an open container, and checks its dex files.
     pub(super) fn with_provenance(
         path: Option<&Path>,
         container: &'static Container<'static>,
@@ -82,24 +77,12 @@ impl PathEntry {
         } else {
             Cow::default()
         };
-        let mut dex_files = Vec::new();
-        for Entry { name, bytes } in container.dex_files()? {
-            let bytes = match bytes {
-                Cow::Borrowed(bytes) => bytes,
-                Cow::Owned(bytes) => bytes.leak(),
-            };
-            let files = Dex::open_all(bytes)
-                .and_then(|all| all.iter().try_for_each(Dex::validate_to_run).map(|()| all));
-            let origin = origin(path, &name);
-            let files = files.map_err(|cause| OpenError::Dex { entry: name, cause })?;
-            dex_files.extend(files.into_iter().map(|dex| DexFile {
-                dex,
-                origin: origin.clone(),
-                self_contained: false,
-            }));
-        }
-        let (mut converted, mut surroundings) = (FxHashMap::default(), None);
-        // A lone class file has no name to be found by, but the one inside it.
+        let dex_files = open_dex_files(path, container)?;
+
+        let mut converted = FxHashMap::default();
+        let mut surroundings = None;
+        // A single class file is converted at once, because only its content tells which class it
+        // defines.
         if let Some(bytes) = container.as_class_file() {
             let definition = convert(bytes, origin(path, ""))?;
             converted.insert(descriptor_of(definition), definition);
@@ -107,6 +90,7 @@ impl PathEntry {
                 .and_then(|path| package_root(path, descriptor_of(definition)))
                 .map(Container::folder);
         }
+
         Ok(Box::leak(Box::new(PathEntry {
             path: path.map(Path::to_owned),
             provenance,
@@ -128,12 +112,12 @@ impl PathEntry {
         self.container
     }
 
-    /// Empty if the code is in class files.
+    /// Returns the entry's dex files. There are none if its code is in class files.
     pub fn dex_files(&self) -> &'static [DexFile] {
         self.dex_files
     }
 
-    /// Whether the element is on the class path only because a manifest names it.
+    /// Returns whether the entry is on the class path only because a manifest names it.
     pub(crate) fn is_dependency(&self) -> bool {
         self.provenance == Provenance::Manifest
     }
@@ -146,23 +130,30 @@ impl PathEntry {
         self.may_seal
     }
 
-    /// Whether a class file with such a descriptor has been converted.
+    /// Returns whether any class file that has been converted has a descriptor that `is_wanted`
+    /// accepts.
     pub(super) fn has_converted(&self, is_wanted: impl Fn(&Mutf8) -> bool) -> bool {
         self.converted.lock().keys().any(|class| is_wanted(class))
     }
 
+    /// Returns whether `file` is one of this entry's dex files, or was converted from one of its
+    /// class files.
     pub(super) fn holds(&self, file: &DexFile) -> bool {
-        self.dex_files
+        if self
+            .dex_files
             .as_ptr_range()
             .contains(&std::ptr::from_ref(file))
-            || self
-                .converted
-                .lock()
-                .values()
-                .any(|definition| std::ptr::eq(definition.file, file))
+        {
+            return true;
+        }
+        let converted = self.converted.lock();
+        converted
+            .values()
+            .any(|definition| std::ptr::eq(definition.file, file))
     }
 
-    /// The binary names of the classes. Those of class files are taken from the files' names.
+    /// Returns the binary names of the entry's classes. For class files in a zip or folder, the
+    /// names come from the files' paths.
     pub fn class_names(&self) -> Vec<String> {
         if self.container.as_class_file().is_some() {
             return self
@@ -184,7 +175,8 @@ impl PathEntry {
             .collect()
     }
 
-    /// The binary names of the classes that declare a `public static void main(String[])`. Bad classes are left out.
+    /// Returns the sorted binary names of the classes that declare `public static void
+    /// main(String[])`. Malformed classes are left out.
     pub fn main_classes(&self) -> Result<Vec<String>, OpenError> {
         let mut candidates: Vec<Definition> = self.definitions().collect();
         if self.dex_files.is_empty() {
@@ -195,6 +187,7 @@ impl PathEntry {
             let files = files.iter().filter(mentions_main);
             candidates.extend(files.filter_map(|file| self.convert(&file.name, &file.bytes).ok()));
         }
+
         let names = candidates
             .into_iter()
             .filter(|&class| declares_main(class))
@@ -205,6 +198,7 @@ impl PathEntry {
         Ok(names)
     }
 
+    /// Returns every class definition in the entry's dex files.
     fn definitions(&self) -> impl Iterator<Item = Definition> {
         self.dex_files.iter().flat_map(|file| {
             file.dex
@@ -215,13 +209,12 @@ impl PathEntry {
 
     fn index(&self) -> &FxHashMap<&'static Mutf8, Definition> {
         self.index.get_or_init(|| {
+            let counts = self
+                .dex_files
+                .iter()
+                .map(|file| file.dex.class_count() as usize);
             let mut index = FxHashMap::default();
-            index.reserve(
-                self.dex_files
-                    .iter()
-                    .map(|file| file.dex.class_count() as usize)
-                    .sum(),
-            );
+            index.reserve(counts.sum());
             for definition in self.definitions() {
                 index.entry(descriptor_of(definition)).or_insert(definition);
             }
@@ -229,16 +222,17 @@ impl PathEntry {
         })
     }
 
-    /// Of threads that convert a class at once, all get the first one's.
+    /// Converts a class file and records the result. If several threads convert one class at once,
+    /// they all get the definition that was recorded first.
     fn convert(&self, name: &str, bytes: &[u8]) -> Result<Definition, vm_dexer::Error> {
         let definition = convert(bytes, origin(self.path(), name))?;
-        Ok(*self
-            .converted
-            .lock()
+        let mut converted = self.converted.lock();
+        Ok(*converted
             .entry(descriptor_of(definition))
             .or_insert(definition))
     }
 
+    /// Finds the class file of a class, and converts it unless that has been done before.
     fn find_class_file(
         &self,
         env: Env,
@@ -247,6 +241,7 @@ impl PathEntry {
         if let Some(&definition) = self.converted.lock().get(descriptor) {
             return Ok(Some(definition));
         }
+
         let [b'L', path @ .., b';'] = descriptor.as_bytes() else {
             return Ok(None);
         };
@@ -258,25 +253,26 @@ impl PathEntry {
                 format_args!("{}: {error}", origin(self.path(), "")),
             )
         };
-        let Some(bytes) = env
-            .blocking(|| container.resource(&name))
-            .map_err(unreadable)?
-        else {
+        let content = env.blocking(|| container.resource(&name));
+        let Some(bytes) = content.map_err(unreadable)? else {
             return Ok(None);
         };
+
         if self.provenance == Provenance::Program && container.is_folder() {
             payloads::report(env, &bytes);
         }
         packages::check_sealing(env, self, descriptor)?;
+
         let definition = env.blocking(|| self.convert(&name, &bytes));
         let definition = definition.map_err(|error| convert::throw(env, &error))?;
-        convert::check_name(env, definition, descriptor).map(|()| Some(definition))
+        convert::check_name(env, definition, descriptor)?;
+        Ok(Some(definition))
     }
 }
 
 impl ClassSource for PathEntry {
     fn find(&self, env: Env, descriptor: &Mutf8) -> vm_interp::Result<Option<Definition>> {
-        // As on Android, class files beside dex files are mere resources.
+        // As on Android, the class files of an entry that also has dex files are only resources.
         if self.dex_files.is_empty() {
             return self.find_class_file(env, descriptor);
         }
@@ -284,6 +280,35 @@ impl ClassSource for PathEntry {
     }
 }
 
+/// Opens and checks every dex file in `container`.
+fn open_dex_files(
+    path: Option<&Path>,
+    container: &'static Container<'static>,
+) -> Result<Vec<DexFile>, OpenError> {
+    let mut dex_files = Vec::new();
+    for Entry { name, bytes } in container.dex_files()? {
+        let bytes = match bytes {
+            Cow::Borrowed(bytes) => bytes,
+            Cow::Owned(bytes) => bytes.leak(),
+        };
+        let malformed = |cause| OpenError::Dex {
+            entry: name.clone(),
+            cause,
+        };
+
+        for dex in Dex::open_all(bytes).map_err(malformed)? {
+            dex.validate_to_run().map_err(malformed)?;
+            dex_files.push(DexFile {
+                dex,
+                origin: origin(path, &name),
+                self_contained: false,
+            });
+        }
+    }
+    Ok(dex_files)
+}
+
+/// Returns the name by which messages refer to a file of code, such as `app.apk!classes2.dex`.
 fn origin(path: Option<&Path>, entry: &str) -> String {
     let file = path.map_or_else(
         || "dex in memory".to_owned(),
@@ -296,20 +321,20 @@ fn origin(path: Option<&Path>, entry: &str) -> String {
     }
 }
 
-/// `None` unless the class file lies in the folders of its package.
+/// Returns the folder at the root of a class file's package: `/out` for the class `a.B` in
+/// `/out/a/B.class`. Returns `None` if the file's folders do not match its package.
 fn package_root(file: &Path, class: &Mutf8) -> Option<PathBuf> {
-    let (folder, class) = (
-        std::path::absolute(file.parent()?.join(".")).ok()?,
-        class.to_str(),
-    );
+    let folder = std::path::absolute(file.parent()?.join(".")).ok()?;
+    let class = class.to_str();
     let package = Path::new(&class[1..]).parent()?;
-    folder
-        .ancestors()
-        .nth(package.iter().count())
-        .filter(|_| folder.ends_with(package))
-        .map(Path::to_owned)
+    if !folder.ends_with(package) {
+        return None;
+    }
+    let root = folder.ancestors().nth(package.iter().count())?;
+    Some(root.to_owned())
 }
 
+/// Returns whether the class itself declares `public static void main(String[])`.
 fn declares_main(Definition { file, class_def }: Definition) -> bool {
     let dex = &file.dex;
     dex.class_data(&dex.class_def(class_def)).is_ok_and(|data| {
@@ -324,9 +349,14 @@ fn declares_main(Definition { file, class_def }: Definition) -> bool {
     })
 }
 
-/// `a.B` or `[La.B;` as a descriptor. `None` for a name that no class can have.
+/// Converts a binary name such as `a.B` or `[La.B;` to a descriptor. Returns `None` for a name that
+/// no class can have.
 pub(crate) fn descriptor_for(binary_name: &Mutf8) -> Option<Mutf8Buf> {
     let name = binary_name.as_bytes();
+    if name.contains(&b'/') {
+        return None;
+    }
+
     let path = name
         .iter()
         .map(|&byte| if byte == b'.' { b'/' } else { byte });
@@ -335,6 +365,6 @@ pub(crate) fn descriptor_for(binary_name: &Mutf8) -> Option<Mutf8Buf> {
     } else {
         [b'L'].into_iter().chain(path).chain([b';']).collect()
     };
-    Some(Mutf8Buf::from(bytes))
-        .filter(|descriptor| !name.contains(&b'/') && descriptor::is_valid(descriptor))
+    let descriptor = Mutf8Buf::from(bytes);
+    descriptor::is_valid(&descriptor).then_some(descriptor)
 }

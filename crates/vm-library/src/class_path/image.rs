@@ -1,4 +1,5 @@
-//! The boot loader's classes.
+//! Finds the boot loader's classes in the *image*, the copy of the class library that is embedded
+//! in the executable.
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -7,12 +8,15 @@ use vm_interp::{ClassSource, Definition, DexFile, Env, Result};
 
 use super::convert::{self, convert};
 
+/// The name by which error messages refer to the image.
 const ORIGIN: &str = "the class library";
 
-/// The embedded library. Its tests have verified it, so nothing is checked here.
+/// The embedded class library. The project's tests verify all of it, so nothing is checked at run
+/// time.
 pub(crate) struct Image {
     dex_files: &'static [DexFile],
-    /// The classes of the locale data that have been converted so far, by the paths of their class files.
+    /// The classes of the locale data that have been converted so far, by the paths of their class
+    /// files.
     bundles: Mutex<FxHashMap<String, Definition>>,
 }
 
@@ -30,15 +34,19 @@ impl Image {
         }))
     }
 
-    /// Unpacks and converts a class of the locale data. Of threads that do so at once, all get the first one's.
+    /// Unpacks and converts a resource bundle of the locale data, which the image stores as a
+    /// compressed class file. If several threads convert one bundle at once, they all get the
+    /// definition that was recorded first.
     fn find_bundle(&self, env: Env, descriptor: &Mutf8) -> Result<Option<Definition>> {
-        // Every class of the program is looked for here first, so the usual answer must be quick.
+        // Every class of the program is looked for here first, so a miss must be cheap. All bundles
+        // are in packages under `sun`.
         let [b'L', path @ .., b';'] = descriptor.as_bytes() else {
             return Ok(None);
         };
         if !path.starts_with(b"sun/") {
             return Ok(None);
         }
+
         let path = format!("{}.class", Mutf8::new(path));
         let converted = env.blocking(|| {
             vm_image::locale_file(&path).map(|bytes| convert(bytes, ORIGIN.to_owned()))

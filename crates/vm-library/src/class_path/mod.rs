@@ -1,4 +1,14 @@
-//! Where classes come from: the embedded library, the elements of a class path, and `defineClass`.
+//! Finds the definitions of classes: in the embedded class library, in the entries of a class path,
+//! and in the bytes given to `defineClass`.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `image` | The boot loader's classes |
+//! | `entry`, `open` | One file or folder of a class path |
+//! | `dependencies`, `packages` | What the manifest of a jar adds |
+//! | `convert` | Converting a class file to dex |
+//! | `natives` | The natives on which the `dalvik.system` loaders are built |
+//! | `payloads` | Reporting the code that a program loads as it runs |
 
 pub(crate) mod convert;
 mod dependencies;
@@ -10,11 +20,11 @@ mod packages;
 mod payloads;
 
 pub use self::dependencies::{Setting, with_dependencies};
+pub use self::entry::PathEntry;
 pub(crate) use self::entry::descriptor_for;
-pub use self::entry::{OpenError, PathEntry};
 pub(crate) use self::image::Image;
 pub(crate) use self::natives::system_loader;
-pub use self::open::open_container;
+pub use self::open::{OpenError, open_container};
 pub(crate) use self::payloads::report_defined_class;
 
 pub(crate) fn register(natives: &vm_interp::Natives) {

@@ -1,13 +1,18 @@
-//! What a jar's manifest says of its packages: their titles, versions and vendors, and whether they are sealed.
+//! Reads what the manifest of a jar says about its packages: their titles, versions and vendors,
+//! and whether they are sealed.
+//!
+//! All the classes of a *sealed* package must come from one jar. As under `java`, this is enforced
+//! for the system class path.
 
+use parking_lot::RwLock;
 use vm_dex::Mutf8;
 use vm_dex::container::Attributes;
 use vm_interp::{Env, Result};
 
 use super::PathEntry;
-use crate::program::program;
 
 const SEALED: &str = "Sealed";
+/// The attributes that `java.lang.Package` reports.
 const PACKAGE_ATTRIBUTES: [&str; 7] = [
     "Specification-Title",
     "Specification-Version",
@@ -18,7 +23,8 @@ const PACKAGE_ATTRIBUTES: [&str; 7] = [
     SEALED,
 ];
 
-/// Returns the names and values, in turn, of the attributes that a jar gives to the package of one of its classes.
+/// Returns the attributes that `jar` gives to the package of `class`, as alternating names and
+/// values.
 pub(super) fn attributes(jar: &PathEntry, class: &Mutf8) -> Vec<String> {
     let Some(folder) = folder_of(class) else {
         return Vec::new();
@@ -32,35 +38,44 @@ pub(super) fn attributes(jar: &PathEntry, class: &Mutf8) -> Vec<String> {
         .collect()
 }
 
-/// Whether a manifest may seal a package. Few do, and this test spares the others a search for each class.
+/// Returns whether the word `Sealed` occurs in a manifest at all. Few manifests seal anything, and
+/// this test saves searching the others each time a class is loaded.
 pub(super) fn may_seal(manifest: &[u8]) -> bool {
     manifest
         .windows(SEALED.len())
         .any(|word| word.eq_ignore_ascii_case(SEALED.as_bytes()))
 }
 
-/// Refuses a class of the system class path if its package is sealed, and has classes from another element too.
+/// The entries of the system class path, among which sealing is enforced. It is empty during boot.
+#[derive(Default)]
+struct SystemClassPath(RwLock<&'static [&'static PathEntry]>);
+
+/// Records the system class path for [`check_sealing`].
+pub(super) fn enforce_sealing_on(env: Env, class_path: &'static [&'static PathEntry]) {
+    *env.vm().extension::<SystemClassPath>().0.write() = class_path;
+}
+
+/// Throws `SecurityException` if loading `class` from `entry` would split a sealed package between
+/// two entries of the system class path.
 pub(super) fn check_sealing(env: Env, entry: &PathEntry, class: &Mutf8) -> Result<()> {
-    let (Some(folder), Some(program)) = (folder_of(class), program(env.vm())) else {
+    let Some(folder) = folder_of(class) else {
         return Ok(());
     };
-    if !program
-        .class_path
-        .iter()
-        .any(|&other| std::ptr::eq(other, entry))
-    {
+    let class_path = *env.vm().extension::<SystemClassPath>().0.read();
+    if !class_path.iter().any(|&other| std::ptr::eq(other, entry)) {
         return Ok(());
     }
-    for other in program
-        .class_path
-        .iter()
-        .filter(|other| entry.may_seal() || other.may_seal())
-    {
+
+    for other in class_path {
+        if !entry.may_seal() && !other.may_seal() {
+            continue;
+        }
         if other.path() == entry.path()
             || !other.has_converted(|class| folder_of(class) == Some(folder))
         {
             continue;
         }
+
         let folder = Mutf8::new(folder).to_str();
         let package = folder.trim_end_matches('/').replace('/', ".");
         let violation = if seals(other, &folder) {
@@ -78,6 +93,7 @@ pub(super) fn check_sealing(env: Env, entry: &PathEntry, class: &Mutf8) -> Resul
     Ok(())
 }
 
+/// Returns whether `jar` seals the package in `folder`, which has the form `a/b/`.
 fn seals(jar: &PathEntry, folder: &str) -> bool {
     Attributes::of_package(jar.manifest(), folder)
         .get(SEALED)

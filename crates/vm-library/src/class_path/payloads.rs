@@ -1,13 +1,18 @@
-//! Shows the embedder the code that a program brings in as it runs, for `--save-loaded-dex`.
+//! Reports the code that a program loads as it runs to the embedder's `dex_opened` hook. This is
+//! how `--save-loaded-dex` works.
 //!
-//! A payload is shown as the program gave it, and before it is checked, so that one that the VM refuses is not lost.
+//! Such code is called a *payload*. It is reported exactly as the program supplied it, and before
+//! it is checked, so that a payload that the VM refuses is still saved.
 
 use std::ops::ControlFlow::{Break, Continue};
 
 use vm_dex::container::Container;
 use vm_interp::Env;
 
-/// The library's classes that generate classes of their own, which are no payloads.
+use crate::hooks::hooks;
+
+/// The classes of the class library that generate classes at run time. What they generate is not a
+/// payload.
 const GENERATORS: [&str; 4] = [
     "java/lang/reflect/Proxy$ProxyBuilder",
     "java/lang/invoke/InnerClassLambdaMetafactory",
@@ -15,19 +20,24 @@ const GENERATORS: [&str; 4] = [
     "java/lang/invoke/ClassSpecializer$Factory",
 ];
 
+/// Returns whether the embedder has asked to see payloads.
 pub(super) fn are_wanted(env: Env) -> bool {
-    crate::hooks(env.vm()).dex_opened.get().is_some()
+    hooks(env.vm()).dex_opened.get().is_some()
 }
 
+/// Passes one payload to the embedder's hook, unless it is empty.
 pub(super) fn report(env: Env, bytes: &[u8]) {
-    if let Some(hook) = crate::hooks(env.vm()).dex_opened.get()
+    if let Some(hook) = hooks(env.vm()).dex_opened.get()
         && !bytes.is_empty()
     {
         hook(env, bytes);
     }
 }
 
-/// Reports what was given to a dex loader: each dex file of a zip, nothing of a zip without code, or else all of it.
+/// Reports a file that was given to a dex class loader.
+///
+/// If the file holds dex files, each is reported separately. A zip without code is not reported.
+/// Anything else, including a malformed file, is reported whole.
 pub(super) fn report_file(env: Env, bytes: &[u8]) {
     if !are_wanted(env) {
         return;
@@ -35,6 +45,7 @@ pub(super) fn report_file(env: Env, bytes: &[u8]) {
     let Ok(container) = env.blocking(|| Container::open(bytes)) else {
         return report(env, bytes);
     };
+
     let has_class_files = || {
         container.as_class_file().is_some()
             || container
@@ -43,12 +54,17 @@ pub(super) fn report_file(env: Env, bytes: &[u8]) {
     };
     match env.blocking(|| container.dex_files()) {
         Ok(files) if files.is_empty() && has_class_files() => report(env, bytes),
-        Ok(files) => files.iter().for_each(|file| report(env, &file.bytes)),
+        Ok(files) => {
+            for file in &files {
+                report(env, &file.bytes);
+            }
+        }
         Err(_) => report(env, bytes),
     }
 }
 
-/// Reports the dex files of a folder that was given to a dex loader. Its class files are reported as they are read.
+/// Reports the dex files of a folder that was given to a dex loader. Its class files are reported
+/// as they are read.
 pub(super) fn report_folder(env: Env, folder: &Container<'_>) {
     if are_wanted(env) {
         for file in env.blocking(|| folder.dex_files()).unwrap_or_default() {
@@ -57,14 +73,14 @@ pub(super) fn report_folder(env: Env, folder: &Container<'_>) {
     }
 }
 
-/// Reports a class file that is given to `defineClass`, unless the library has generated it.
+/// Reports a class file that was given to `defineClass`, unless the class library generated it.
 pub(crate) fn report_defined_class(env: Env, bytes: &[u8]) {
     if are_wanted(env) && !is_generator_calling(env) {
         report(env, bytes);
     }
 }
 
-/// Whether a generator is among the library's frames at the top of the stack.
+/// Returns whether one of the [`GENERATORS`] is on the stack above the first frame of the program.
 fn is_generator_calling(env: Env) -> bool {
     let found = env.walk_frames(|frame| match frame.method.class() {
         class if !class.is_boot() => Break(false),

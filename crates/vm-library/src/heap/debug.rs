@@ -1,4 +1,5 @@
-//! `dalvik.system.VMDebug`'s counters and limits. Its dumps and traces are `vm-inspect`'s.
+//! The allocation counters and limits of `dalvik.system.VMDebug`. The crate `vm-inspect` implements
+//! that class's heap dumps and method traces.
 
 use std::time::Duration;
 
@@ -19,16 +20,21 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
+/// The allocation limit that allows any number of allocations.
 const NO_LIMIT: i32 = -1;
 
+/// Implements `VMDebug.startAllocCounting`, which turns the allocation counters on.
 fn start_counting(env: Env) {
     env.vm().heap.set_allocation_counting(env.thread(), true);
 }
 
+/// Implements `VMDebug.stopAllocCounting`, which turns the allocation counters off.
 fn stop_counting(env: Env) {
     env.vm().heap.set_allocation_counting(env.thread(), false);
 }
 
+/// Implements `VMDebug.getAllocCount`. Returns the counter that one of the `KIND_*` constants
+/// selects.
 fn count(env: Env, kind: i32) -> Result<i32> {
     let refuse = || {
         env.throw(
@@ -42,54 +48,56 @@ fn count(env: Env, kind: i32) -> Result<i32> {
         .ok_or_else(refuse)
 }
 
+/// Implements `VMDebug.resetAllocCount`, which zeroes the counters in a mask of `KIND_*` constants.
 fn reset_counts(env: Env, kinds: i32) {
     env.vm().heap.reset_allocation_counts(env.thread(), kinds);
 }
 
+/// Implements `VMDebug.setAllocationLimit`. Allows this thread `limit` more allocations, or any
+/// number if `limit` is negative. Returns how many were left under the previous limit, or -1.
 fn set_thread_limit(env: Env, limit: i32) -> i32 {
     env.vm()
         .heap
         .set_thread_allocation_limit(env.thread(), limit)
 }
 
+/// Implements `VMDebug.setGlobalAllocationLimit`. A limit of 0 makes allocation fail on every
+/// thread, and -1 removes the limit. Returns the previous limit.
 fn set_global_limit(env: Env, limit: i32) -> Result<i32> {
     if !matches!(limit, 0 | NO_LIMIT) {
         return Err(env.throw(errors::ILLEGAL_ARGUMENT, "the global limit must be 0 or -1"));
     }
-    Ok(
-        if env
-            .vm()
-            .heap
-            .set_global_allocation_limit(env.thread(), limit == 0)
-        {
-            0
-        } else {
-            NO_LIMIT
-        },
-    )
+
+    let was_forbidden = env
+        .vm()
+        .heap
+        .set_global_allocation_limit(env.thread(), limit == 0);
+    Ok(if was_forbidden { 0 } else { NO_LIMIT })
 }
 
+/// Implements `VMDebug.countInstancesOfClass`. Counts the objects of class `wanted`, including
+/// those of its subtypes if `assignable` is set.
 fn count_instances(env: Env, wanted: &'static Class, assignable: bool) -> i64 {
     let mut count = 0;
     env.vm().heap.inspect(env.thread(), None, |view| {
         view.for_each_object(|object| {
             // SAFETY: no object dies while the view exists.
             let class = unsafe { env.borrow(object) }.class();
-            count += i64::from(if assignable {
-                class.is_subtype_of(wanted)
-            } else {
-                class == wanted
-            });
+            if class == wanted || (assignable && class.is_subtype_of(wanted)) {
+                count += 1;
+            }
         });
     });
     count
 }
 
+/// Implements `VMDebug.getLoadedClassCount`, which counts the classes of all loaders.
 fn loaded_class_count(env: Env) -> i32 {
     env.vm().loaded_classes().len() as i32
 }
 
-/// As on Android, -1 if the kernel has no such clock.
+/// Implements `VMDebug.threadCpuTimeNanos`. Returns the processor time that this thread has used.
+/// As on Android, it returns -1 if the kernel has no such clock.
 fn thread_cpu_time(_: Env) -> i64 {
     ClockId::CLOCK_THREAD_CPUTIME_ID
         .now()

@@ -1,4 +1,4 @@
-//! What a program can ask of the heap and the collector.
+//! The natives through which a program inspects and controls the heap and the garbage collector.
 
 mod debug;
 mod runtime;

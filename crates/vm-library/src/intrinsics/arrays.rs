@@ -1,8 +1,8 @@
-//! Filling and comparing arrays of primitives.
+//! Fills and compares arrays of primitives.
 
 use vm_interp::{Array, ClassNatives, Element, Env, Obj, natives};
 
-use super::elements;
+use crate::racy_slice::RacySlice;
 
 pub const NATIVES: &[ClassNatives] = natives! {
     "java/util/Arrays" {
@@ -16,46 +16,49 @@ pub const NATIVES: &[ClassNatives] = natives! {
         "fill" "([DD)V" => fill::<f64>,
     }
     "jdk/internal/util/ArraysSupport" {
-        "vectorizedMismatch" => mismatch,
+        "vectorizedMismatch" =>
+            unchecked!(mismatch; env, left, left_offset, right, right_offset, count, scale),
     }
 };
 
+/// Implements `Arrays.fill`, which sets every element to `value`.
 fn fill<T: Element>(_: Env, array: Array<T>, value: T) {
-    elements(array)
-        .iter()
-        .for_each(|element| element.set(value));
+    for element in RacySlice::of(array).cells() {
+        element.set(value);
+    }
 }
 
-/// The index of the first elements that differ, or -1. The operands are as `Unsafe` has them.
-fn mismatch(
+/// Implements `ArraysSupport.vectorizedMismatch`. Compares two ranges of `count` elements of `1 <<
+/// scale` bytes each. Returns the index of the first element that differs, or -1.
+///
+/// # Safety
+/// Each range must be readable. It is given as an array and a byte offset, or as null and an
+/// address.
+unsafe fn mismatch(
     env: Env,
-    a: Option<Obj>,
-    a_offset: i64,
-    b: Option<Obj>,
-    b_offset: i64,
+    left: Option<Obj>,
+    left_offset: i64,
+    right: Option<Obj>,
+    right_offset: i64,
     count: i32,
     scale: i32,
 ) -> i32 {
-    /// So many bytes are compared at once, by the C library, before any is looked at alone.
-    const STRIDE: usize = 64;
-
     let size = (count.max(0) as usize) << scale;
     if size == 0 {
         return -1;
     }
-    // SAFETY: the library has checked both ranges, and this thread does not write them.
-    let [a, b] = [(a, a_offset as usize), (b, b_offset as usize)].map(|(base, offset)| unsafe {
-        let start = base.map_or(offset as *mut u8, |base| {
-            env.memory().address(base.raw(), offset)
-        });
-        std::slice::from_raw_parts(start, size)
-    });
-    let start = a
-        .chunks(STRIDE)
-        .zip(b.chunks(STRIDE))
-        .position(|(a, b)| a != b)
-        .map_or(size, |chunk| chunk * STRIDE);
-    (start..size)
-        .find(|&at| a[at] != b[at])
-        .map_or(-1, |at| (at >> scale) as i32)
+
+    let view = |base: Option<Obj>, offset: i64| {
+        // SAFETY: `ArraysSupport.mismatch` and `BufferMismatch` pass only ranges whose bounds they
+        // or their callers have checked.
+        unsafe {
+            let start = match base {
+                Some(base) => env.memory().address(base.raw(), offset as usize),
+                None => offset as *mut u8,
+            };
+            RacySlice::from_raw_parts(start, size)
+        }
+    };
+    let byte_index = view(left, left_offset).mismatch(view(right, right_offset));
+    byte_index.map_or(-1, |index| (index >> scale) as i32)
 }

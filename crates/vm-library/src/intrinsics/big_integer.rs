@@ -1,10 +1,15 @@
-//! `BigInteger`'s long multiplication. A number is an array of unsigned 32-bit digits, the highest first.
+//! Long (schoolbook) multiplication for `BigInteger`.
+//!
+//! `BigInteger` stores a magnitude as an array of unsigned 32-bit *digits*, most significant first.
+//! The multiplication here works on 64-bit *limbs*, least significant first, which takes a quarter
+//! as many steps. For example, the digits `[1, 2, 3]` become the limbs `[2 << 32 | 3, 1]`. Faster
+//! algorithms for very large numbers stay in Java.
 
 use std::cell::Cell;
 
 use vm_interp::{Array, ClassNatives, Env, Result, natives};
 
-use super::region;
+use crate::racy_slice::RacySlice;
 
 pub const NATIVES: &[ClassNatives] = natives! {
     "java/math/BigInteger" {
@@ -16,7 +21,8 @@ pub const NATIVES: &[ClassNatives] = natives! {
 
 type Digits<'e> = Array<'e, i32>;
 
-/// The product goes to the start of `room`, unless that is too small.
+/// Implements `BigInteger.implMultiplyToLen`. Writes the product of `x` and `y` to the start of
+/// `room`, or to a new array if `room` is null or too small, and returns that array.
 fn multiply<'e>(
     env: Env<'e>,
     x: Digits<'e>,
@@ -25,14 +31,13 @@ fn multiply<'e>(
     y_length: i32,
     room: Option<Digits<'e>>,
 ) -> Result<Digits<'e>> {
-    let (x, y) = (
-        limbs(env, region(x, 0, x_length)?)?,
-        limbs(env, region(y, 0, y_length)?)?,
-    );
+    let x = limbs(env, RacySlice::region(x, 0, x_length)?.cells())?;
+    let y = limbs(env, RacySlice::region(y, 0, y_length)?.cells())?;
     let length = x_length as usize + y_length as usize;
-    let result = room
-        .filter(|room| room.len() >= length)
-        .map_or_else(|| env.new_array(length), Ok)?;
+    let result = match room {
+        Some(room) if room.len() >= length => room,
+        _ => env.new_array(length)?,
+    };
 
     let mut product = env.vec_with_capacity(x.len() + y.len())?;
     product.resize(x.len() + y.len(), 0);
@@ -43,17 +48,18 @@ fn multiply<'e>(
         }
         product[place + y.len()] = carry;
     }
+
     let digits = product
         .iter()
         .flat_map(|&limb| [limb as i32, (limb >> 32) as i32]);
-    region(result, 0, length as i32)?
-        .iter()
-        .rev()
-        .zip(digits)
-        .for_each(|(cell, digit)| cell.set(digit));
+    let cells = RacySlice::region(result, 0, length as i32)?.cells();
+    for (cell, digit) in cells.iter().rev().zip(digits) {
+        cell.set(digit);
+    }
     Ok(result)
 }
 
+/// Implements `BigInteger.implSquareToLen`, which multiplies `x` by itself.
 fn square<'e>(
     env: Env<'e>,
     x: Digits<'e>,
@@ -63,7 +69,7 @@ fn square<'e>(
     multiply(env, x, length, x, length, room)
 }
 
-/// The digits in pairs, the lowest first: a quarter as many multiplications.
+/// Packs pairs of digits into limbs, least significant first.
 fn limbs(env: Env, digits: &[Cell<i32>]) -> Result<Vec<u64>> {
     let pairs = digits.rchunks(2);
     let mut limbs = env.vec_with_capacity(pairs.len())?;
@@ -78,7 +84,8 @@ fn unsigned(digit: i32) -> u64 {
     digit.cast_unsigned().into()
 }
 
-/// Adds `x * factor` to the digits of `sum` above its lowest `offset`, and yields the carry.
+/// Implements `BigInteger.implMulAdd`. Adds `x * factor` to `sum`, leaving out the lowest `offset`
+/// digits of `sum`, and returns the carry.
 fn multiply_add(
     _: Env,
     sum: Digits,
@@ -87,19 +94,15 @@ fn multiply_add(
     length: i32,
     factor: i32,
 ) -> Result<i32> {
-    let sum = region(
-        sum,
-        (sum.len() as i32).wrapping_sub(offset).wrapping_sub(length),
-        length,
-    )?;
-    let carry = sum
-        .iter()
-        .zip(region(x, 0, length)?)
-        .rev()
-        .fold(0, |carry, (sum, digit)| {
-            let total = unsigned(digit.get()) * unsigned(factor) + unsigned(sum.get()) + carry;
-            sum.set(total as i32);
-            total >> 32
-        });
+    let start = (sum.len() as i32).wrapping_sub(offset).wrapping_sub(length);
+    let sum = RacySlice::region(sum, start, length)?.cells();
+    let x = RacySlice::region(x, 0, length)?.cells();
+
+    let mut carry = 0;
+    for (sum, digit) in sum.iter().zip(x).rev() {
+        let total = unsigned(digit.get()) * unsigned(factor) + unsigned(sum.get()) + carry;
+        sum.set(total as i32);
+        carry = total >> 32;
+    }
     Ok(carry as i32)
 }

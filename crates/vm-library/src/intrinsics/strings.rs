@@ -1,10 +1,11 @@
-//! Searching, comparing and converting the bytes of strings.
-
-use std::cell::Cell;
+//! Searches, compares and converts the arrays that hold the characters of strings.
 
 use vm_interp::{Array, ClassNatives, Env, Result, natives};
 
-use super::{bytes, elements, region};
+use crate::racy_slice::RacySlice;
+
+const LAST_ASCII: u16 = 0x7f;
+const LAST_LATIN1: u16 = 0xff;
 
 pub const NATIVES: &[ClassNatives] = natives! {
     "java/lang/StringLatin1" {
@@ -24,12 +25,18 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
+/// Implements `StringLatin1.hashCode`, the polynomial hash that `String.hashCode` specifies.
 fn hash_code(_: Env, text: Array<u8>) -> i32 {
-    elements(text).iter().fold(0, |hash: i32, byte| {
-        hash.wrapping_mul(31).wrapping_add(byte.get().into())
-    })
+    RacySlice::of(text)
+        .cells()
+        .iter()
+        .fold(0, |hash: i32, byte| {
+            hash.wrapping_mul(31).wrapping_add(byte.get().into())
+        })
 }
 
+/// Implements `StringLatin1.compareTo`. Returns the difference between the first characters that
+/// differ, or else the difference between the lengths.
 fn compare(
     _: Env,
     left: Array<u8>,
@@ -37,39 +44,47 @@ fn compare(
     left_length: i32,
     right_length: i32,
 ) -> Result<i32> {
-    let mut pairs = bytes(left, 0, left_length)?
-        .iter()
-        .zip(bytes(right, 0, right_length)?);
-    Ok(pairs
-        .find(|(a, b)| a != b)
-        .map_or(left_length - right_length, |(&a, &b)| {
-            i32::from(a) - i32::from(b)
-        }))
+    let left = RacySlice::region(left, 0, left_length)?.cells();
+    let right = RacySlice::region(right, 0, right_length)?.cells();
+
+    for (left, right) in left.iter().zip(right) {
+        if left.get() != right.get() {
+            return Ok(i32::from(left.get()) - i32::from(right.get()));
+        }
+    }
+    Ok(left_length - right_length)
 }
 
-/// Searches `text[from..end]`, and yields an index in `text` or -1.
+/// Runs `find` on `text[from..end]`. Returns the index of the match in the whole of `text`, or -1.
 fn search(
     text: Array<u8>,
     from: i32,
     end: i32,
-    find: impl FnOnce(&[u8]) -> Option<usize>,
+    find: impl FnOnce(RacySlice<u8>) -> Option<usize>,
 ) -> Result<i32> {
     if from >= end {
         return Ok(-1);
     }
-    Ok(find(bytes(text, from, end.wrapping_sub(from))?).map_or(-1, |found| from + found as i32))
+    let searched = RacySlice::region(text, from, end.wrapping_sub(from))?;
+    Ok(find(searched).map_or(-1, |found| from + found as i32))
 }
 
+/// Implements `StringLatin1.indexOfChar`. Returns the first index of a character in
+/// `text[from..end]`, or -1.
 fn index_of_char(_: Env, text: Array<u8>, wanted: i32, from: i32, end: i32) -> Result<i32> {
-    search(text, from, end, |text| memchr::memchr(wanted as u8, text))
+    search(text, from, end, |text| text.find_byte(wanted as u8))
 }
 
+/// Implements `StringLatin1.lastIndexOf`. Returns the last index of a character at or before
+/// `last`, or -1.
 fn last_index_of_char(_: Env, text: Array<u8>, wanted: i32, last: i32) -> Result<i32> {
     search(text, 0, last.min(text.len() as i32 - 1) + 1, |text| {
-        memchr::memrchr(wanted.try_into().ok()?, text)
+        text.rfind_byte(wanted.try_into().ok()?)
     })
 }
 
+/// Implements `StringLatin1.indexOf`. Returns the first index of a substring at or after `from`, or
+/// -1.
 fn index_of(
     _: Env,
     text: Array<u8>,
@@ -78,16 +93,16 @@ fn index_of(
     wanted_length: i32,
     from: i32,
 ) -> Result<i32> {
-    let wanted = bytes(wanted, 0, wanted_length)?;
-    search(text, from, length, |text| {
-        memchr::memmem::find(text, wanted)
-    })
+    let wanted = RacySlice::region(wanted, 0, wanted_length)?;
+    search(text, from, length, |text| text.find(wanted))
 }
 
+/// Implements `StringCoding.hasNegatives`. Returns whether any byte of the range is outside ASCII.
 fn has_negatives(_: Env, array: Array<u8>, offset: i32, count: i32) -> Result<bool> {
-    Ok(count > 0 && !bytes(array, offset, count)?.is_ascii())
+    Ok(count > 0 && !RacySlice::region(array, offset, count)?.is_ascii())
 }
 
+/// Implements `StringLatin1.inflate`, which widens Latin-1 bytes to `char`s.
 fn inflate(
     _: Env,
     source: Array<u8>,
@@ -97,15 +112,17 @@ fn inflate(
     count: i32,
 ) -> Result<()> {
     if count > 0 {
-        let pairs = region(source, from, count)?
-            .iter()
-            .zip(region(target, to, count)?);
-        pairs.for_each(|(byte, char)| char.set(byte.get().into()));
+        let source = RacySlice::region(source, from, count)?.cells();
+        let target = RacySlice::region(target, to, count)?.cells();
+        for (byte, unit) in source.iter().zip(target) {
+            unit.set(byte.get().into());
+        }
     }
     Ok(())
 }
 
-/// 0 unless every character fits.
+/// Implements `StringUTF16.compress`, which narrows `char`s to Latin-1 bytes. Returns `count` if
+/// every character fits, and 0 otherwise.
 fn compress(
     _: Env,
     source: Array<u16>,
@@ -114,14 +131,14 @@ fn compress(
     to: i32,
     count: i32,
 ) -> Result<i32> {
-    let copied = narrow(
-        region(source, from, count)?,
-        region(target, to, count)?,
-        0xff,
-    );
+    let source = RacySlice::region(source, from, count)?;
+    let target = RacySlice::region(target, to, count)?;
+    let copied = narrow(source, target, LAST_LATIN1);
     Ok(if copied == count { count } else { 0 })
 }
 
+/// Implements `StringCoding.implEncodeAsciiArray`. Copies the leading ASCII characters, and returns
+/// how many there were.
 fn encode_ascii(
     _: Env,
     source: Array<u16>,
@@ -130,22 +147,19 @@ fn encode_ascii(
     to: i32,
     count: i32,
 ) -> Result<i32> {
-    Ok(narrow(
-        region(source, from, count)?,
-        region(target, to, count)?,
-        0x7f,
-    ))
+    let source = RacySlice::region(source, from, count)?;
+    let target = RacySlice::region(target, to, count)?;
+    Ok(narrow(source, target, LAST_ASCII))
 }
 
-/// Copies characters up to the first that is above `limit`, and yields how many.
-fn narrow(source: &[Cell<u16>], target: &[Cell<u8>], limit: u16) -> i32 {
-    let count = source
-        .iter()
-        .position(|char| char.get() > limit)
-        .unwrap_or(source.len());
-    source[..count]
-        .iter()
-        .zip(target)
-        .for_each(|(char, byte)| byte.set(char.get() as u8));
+/// Copies characters until it meets one above `limit`, and returns how many it copied.
+fn narrow(source: RacySlice<u16>, target: RacySlice<u8>, limit: u16) -> i32 {
+    let source = source.cells();
+    let first_too_large = source.iter().position(|unit| unit.get() > limit);
+    let count = first_too_large.unwrap_or(source.len());
+
+    for (unit, byte) in source[..count].iter().zip(target.cells()) {
+        byte.set(unit.get() as u8);
+    }
     count as i32
 }

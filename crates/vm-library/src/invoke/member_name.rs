@@ -1,33 +1,42 @@
-//! `MemberName`, the library's reference to a method or a field.
+//! Resolves `java.lang.invoke.MemberName`, the object with which the class library refers to a
+//! method or a field.
 //!
-//! Resolving one sets its `flags`, its declaring class and its `vmTarget`. The library checks access afterwards.
+//! Resolution sets three fields: `flags`, the declaring class `clazz`, and `vmTarget`, which holds
+//! the id of a method or the offset of a field. The class library checks access afterwards.
 
 use vm_dex::{AccessFlags, Mutf8, Mutf8Buf};
 use vm_interp::{Class, Env, Field, Method, Obj, ReferenceKind, Result, Selector, errors};
 
 use crate::reflect;
 
-// The bits of `flags`, above the member's modifiers.
+// The bits of `MemberName.flags` above the member's modifiers, as `MethodHandleNatives` defines
+// them.
 const IS_METHOD: i32 = 0x1_0000;
 const IS_CONSTRUCTOR: i32 = 0x2_0000;
 const IS_FIELD: i32 = 0x4_0000;
 const CALLER_SENSITIVE: i32 = 0x10_0000;
 const TRUSTED_FINAL: i32 = 0x20_0000;
+/// The position and mask of the reference kind in `flags`. The kind says how the member is
+/// accessed, such as `InvokeStatic` or `GetField`.
 const KIND_SHIFT: u32 = 24;
+const KIND_MASK: i32 = 0xf;
 
-/// Makes `member` stand for a `Field`, a `Method` or a `Constructor`.
+/// Implements `MethodHandleNatives.init`, which makes `member` refer to the same member as a
+/// `Field`, `Method` or `Constructor`.
 pub fn init(_: Env, member: Obj, reflected: Obj) -> Result<()> {
     if reflected.class().is_boot_class("java/lang/reflect/Field") {
         return set_field(member, reflect::field_of(reflected)?, false);
     }
     match reflect::method_of(reflected)? {
-        // The library sees that nothing was set, and makes an invoker.
+        // The class library notices that `member` is still unresolved, and makes an invoker handle
+        // instead.
         method if is_polymorphic(method) => Ok(()),
         method => describe_method(member, method),
     }
 }
 
-/// Makes `member` stand for `method`. It gets its name and type when they are asked for.
+/// Makes `member` refer to `method`. Its name and type are left for [`expand`] to fill in on
+/// demand.
 pub fn describe_method(member: Obj, method: &'static Method) -> Result<()> {
     set_method(
         member,
@@ -37,16 +46,18 @@ pub fn describe_method(member: Obj, method: &'static Method) -> Result<()> {
     )
 }
 
-/// The method that a resolved `member` stands for.
+/// Returns the method that a resolved `member` refers to.
 pub fn method_of(member: Obj) -> Result<&'static Method> {
-    let (env, word) = (member.env(), member.get("vmTarget").int() as u32);
+    let env = member.env();
+    let id = member.get("vmTarget").int() as u32;
     let declared = declaring_class(env, member)?
         .methods()
         .iter()
-        .find(|method| method.word() == word);
+        .find(|method| method.word() == id);
     declared.ok_or_else(|| env.throw(errors::INTERNAL, "this MemberName stands for no method"))
 }
 
+/// Implements `MethodHandleNatives.expand`, which fills in the name and type of a resolved method.
 pub fn expand(env: Env, member: Obj) -> Result<()> {
     let method = method_of(member)?;
     member.set("name", env.literal(method.name())?);
@@ -54,15 +65,21 @@ pub fn expand(env: Env, member: Obj) -> Result<()> {
     Ok(())
 }
 
+/// Implements `MethodHandleNatives.objectFieldOffset` and `staticFieldOffset`. Returns the byte
+/// offset of a resolved field.
 pub fn field_offset(_: Env, member: Obj) -> i64 {
     member.get("vmTarget").int().into()
 }
 
+/// Implements `MethodHandleNatives.staticFieldBase`. Returns the member's class, whose mirror (its
+/// `java.lang.Class` object) holds the static fields.
 pub fn declaring_class(_: Env, member: Obj) -> Result<&'static Class> {
     class_in(member, "clazz")
 }
 
-/// Finds what `member` names. If there is no such thing, a `speculative` call returns null and the others throw.
+/// Implements `MethodHandleNatives.resolve`. Finds the method or field that `member` names, and
+/// records it in `member`. If there is none, a `speculative` call returns null and any other call
+/// throws.
 pub fn resolve<'e>(
     env: Env<'e>,
     member: Obj<'e>,
@@ -70,7 +87,7 @@ pub fn resolve<'e>(
     _lookup_mode: i32,
     speculative: bool,
 ) -> Result<Option<Obj<'e>>> {
-    let kind = ReferenceKind::from_number(member.get("flags").int() >> KIND_SHIFT & 0xf);
+    let kind = ReferenceKind::from_number(member.get("flags").int() >> KIND_SHIFT & KIND_MASK);
     let (Some(kind), Some(name), Some(ty)) = (
         kind,
         member.get("name").object(),
@@ -81,15 +98,16 @@ pub fn resolve<'e>(
             "this MemberName has nothing to resolve",
         ));
     };
+
     let class = declaring_class(env, member)?;
     let name = name.copyable_string()?.mutf8();
     let descriptor = descriptor_of(ty)?;
-    let missing = |error, separator| match speculative {
-        true => Ok(None),
-        false => Err(env.throw(
-            error,
-            format_args!("{class}.{}{separator}{}", &*name, &*descriptor),
-        )),
+    let missing = |error, separator| {
+        if speculative {
+            return Ok(None);
+        }
+        let message = format_args!("{class}.{}{separator}{}", &*name, &*descriptor);
+        Err(env.throw(error, message))
     };
 
     if kind.is_field() {
@@ -99,11 +117,8 @@ pub fn resolve<'e>(
         else {
             return missing(errors::NO_SUCH_FIELD, ":");
         };
-        set_field(
-            member,
-            field,
-            matches!(kind, ReferenceKind::PutField | ReferenceKind::PutStatic),
-        )?;
+        let is_write = matches!(kind, ReferenceKind::PutField | ReferenceKind::PutStatic);
+        set_field(member, field, is_write)?;
     } else {
         let Some(method) = find_method(class, &name, &descriptor) else {
             return missing(errors::NO_SUCH_METHOD, "");
@@ -113,13 +128,16 @@ pub fn resolve<'e>(
     Ok(Some(member))
 }
 
-/// Whether a handle may be made for the field. The library reads a handle's bound arguments through handles.
+/// Returns whether a method handle may be made for the field.
+///
+/// Fields that are hidden from reflection are refused. The exception is the fields that hold a
+/// handle's bound arguments, because the class library itself reads them through handles.
 fn is_findable(field: &Field) -> bool {
     let class = field.class().descriptor().as_bytes();
     !reflect::is_hidden(field) || class.starts_with(b"Ljava/lang/invoke/BoundMethodHandle$Species_")
 }
 
-/// The descriptor of a `Class` or a `MethodType`.
+/// Returns the descriptor of a `Class` or a `MethodType`.
 fn descriptor_of(ty: Obj) -> Result<Mutf8Buf> {
     if let Some(class) = ty.as_class() {
         return Ok(class.descriptor().to_owned());
@@ -131,13 +149,17 @@ fn descriptor_of(ty: Obj) -> Result<Mutf8Buf> {
         .flat_map(|array| array.iter())
         .flatten()
         .filter_map(Obj::as_class);
+
     let mut descriptor = b"(".to_vec();
-    parameters.for_each(|parameter| descriptor.extend(parameter.descriptor().as_bytes()));
+    for parameter in parameters {
+        descriptor.extend(parameter.descriptor().as_bytes());
+    }
     descriptor.push(b')');
     descriptor.extend(class_in(ty, "rtype")?.descriptor().as_bytes());
     Ok(descriptor.into())
 }
 
+/// Returns the class that a field of `object` refers to, or throws if the field is null.
 fn class_in(object: Obj, field: &'static str) -> Result<&'static Class> {
     object
         .get(field)
@@ -146,37 +168,35 @@ fn class_in(object: Obj, field: &'static str) -> Result<&'static Class> {
         .ok_or_else(|| object.env().throw_null_pointer())
 }
 
+/// Finds a constructor that `class` declares, or a method that it declares or inherits. A
+/// signature-polymorphic method matches any descriptor, and a static initialiser is never found.
 fn find_method(class: &'static Class, name: &Mutf8, descriptor: &Mutf8) -> Option<&'static Method> {
     let selector = Selector::Text(name, descriptor);
     if name == "<init>" {
         return class.declared_direct_method(selector);
     }
-    let polymorphic = || {
-        class
-            .methods()
-            .iter()
-            .find(|method| is_polymorphic(method) && method.name() == name)
-    };
-    class
-        .resolve_method(selector)
-        .filter(|_| name != "<clinit>")
-        .or_else(polymorphic)
+    if name != "<clinit>"
+        && let Some(method) = class.resolve_method(selector)
+    {
+        return Some(method);
+    }
+
+    let mut declared = class.methods().iter();
+    declared.find(|method| is_polymorphic(method) && method.name() == name)
 }
 
-/// Whether it takes arguments of any types.
+/// Returns whether the method is signature-polymorphic, which means that it accepts arguments of
+/// any types.
 fn is_polymorphic(method: &Method) -> bool {
+    let class = method.class();
     method
         .flags()
         .contains(AccessFlags::NATIVE | AccessFlags::VARARGS)
-        && [
-            "java/lang/invoke/MethodHandle",
-            "java/lang/invoke/VarHandle",
-        ]
-        .iter()
-        .any(|name| method.class().is_boot_class(name))
+        && (class.is_boot_class("java/lang/invoke/MethodHandle")
+            || class.is_boot_class("java/lang/invoke/VarHandle"))
 }
 
-/// The cheapest kind of call that reaches `method` when it is named through `class`.
+/// Returns the cheapest kind of call that reaches `method` when it is looked up in `class`.
 fn kind_of_call(class: &Class, method: &Method) -> ReferenceKind {
     if method.is_static() {
         ReferenceKind::InvokeStatic
@@ -189,7 +209,8 @@ fn kind_of_call(class: &Class, method: &Method) -> ReferenceKind {
     }
 }
 
-/// The kind of call to make, if the `wanted` one suits the method.
+/// Checks that the `wanted` kind of call suits the method, and returns the kind to use, which may
+/// be a cheaper one.
 fn check_kind(
     env: Env,
     class: &Class,
@@ -220,6 +241,7 @@ fn check_kind(
     }
 }
 
+/// Records in `member` that it resolved to `method`, which was looked up in the class `named`.
 fn set_method(
     member: Obj,
     named: &'static Class,
@@ -236,7 +258,9 @@ fn set_method(
     } else {
         0
     };
-    // The library takes it that a virtual call is of a class's method, even if an interface declares it.
+
+    // The class library assumes that the target of a virtual call belongs to a class, even when an
+    // interface declares it.
     let class = if kind == ReferenceKind::InvokeVirtual && method.class().is_interface() {
         named
     } else {
@@ -249,15 +273,12 @@ fn set_method(
     } else {
         method
     };
-    set(
-        member,
-        class,
-        reflect::method_modifiers(method) | sort | sensitive,
-        kind,
-        target.word(),
-    )
+
+    let flags = reflect::method_modifiers(method) | sort | sensitive;
+    set(member, class, flags, kind, target.word())
 }
 
+/// Records in `member` that it resolved to a read or a write of `field`.
 fn set_field(member: Obj, field: &Field, is_write: bool) -> Result<()> {
     let kind = match (field.is_static(), is_write) {
         (false, false) => ReferenceKind::GetField,
@@ -270,15 +291,12 @@ fn set_field(member: Obj, field: &Field, is_write: bool) -> Result<()> {
     } else {
         0
     };
-    set(
-        member,
-        field.class(),
-        i32::from(field.flags().bits() as u16) | IS_FIELD | trusted,
-        kind,
-        field.offset() as u32,
-    )
+
+    let flags = i32::from(field.flags().bits() as u16) | IS_FIELD | trusted;
+    set(member, field.class(), flags, kind, field.offset() as u32)
 }
 
+/// Stores the result of resolution in the fields of `member`.
 fn set(
     member: Obj,
     class: &'static Class,

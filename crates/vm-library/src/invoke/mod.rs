@@ -1,7 +1,8 @@
 //! The natives of `java.lang.invoke`.
 //!
-//! The library builds method handles itself, as classes that it spins and the converter turns into dex. From the VM it
-//! needs members found (`member_name`), and call sites linked, which the interpreter does.
+//! The class library implements method handles itself, by generating class files that the VM
+//! converts to dex. It needs two things from the VM: resolving members, which [`member_name`] does,
+//! and linking call sites, which the interpreter does.
 
 mod member_name;
 
@@ -12,7 +13,8 @@ use vm_interp::{ClassNatives, Env, Method, Natives, Obj, RawNative, Result, erro
 
 pub use self::member_name::{describe_method, method_of};
 
-/// The table, with an entry for each signature-polymorphic method.
+/// Builds the table of natives, and binds each listed signature-polymorphic method (one that
+/// accepts arguments of any types) to [`called_reflectively`].
 macro_rules! natives_with_polymorphic {
     ($($class:literal: $($method:literal)*;)* { $($others:tt)* }) => {
         natives! { $($class { $($method => called_reflectively),* })* $($others)* }
@@ -26,8 +28,10 @@ const NATIVES: &[ClassNatives] = natives_with_polymorphic! {
     "java/lang/invoke/VarHandle":
         "get" "getOpaque" "getAcquire" "getVolatile" "set" "setOpaque" "setRelease" "setVolatile"
         "compareAndSet" "compareAndExchange" "compareAndExchangeAcquire" "compareAndExchangeRelease"
-        "weakCompareAndSet" "weakCompareAndSetPlain" "weakCompareAndSetAcquire" "weakCompareAndSetRelease"
-        "getAndSet" "getAndSetAcquire" "getAndSetRelease" "getAndAdd" "getAndAddAcquire" "getAndAddRelease"
+        "weakCompareAndSet" "weakCompareAndSetPlain" "weakCompareAndSetAcquire"
+        "weakCompareAndSetRelease"
+        "getAndSet" "getAndSetAcquire" "getAndSetRelease"
+        "getAndAdd" "getAndAddAcquire" "getAndAddRelease"
         "getAndBitwiseOr" "getAndBitwiseOrAcquire" "getAndBitwiseOrRelease"
         "getAndBitwiseAnd" "getAndBitwiseAndAcquire" "getAndBitwiseAndRelease"
         "getAndBitwiseXor" "getAndBitwiseXorAcquire" "getAndBitwiseXorRelease";
@@ -51,21 +55,28 @@ pub(crate) fn register(natives: &Natives) {
     natives.add_binder(&refuse_foreign_subclass);
 }
 
-/// The library calls whatever these classes' methods return without checking its type. It counts on their
-/// package-private constructors to rule out other subclasses, but dex code can skip a constructor.
+/// The classes that a program must not extend.
+///
+/// The class library calls the objects that their methods return without checking the types. It
+/// relies on package-private constructors to rule out other subclasses, but dex code can skip a
+/// constructor.
 const CLOSED_CLASSES: [&str; 3] = [
     "java/lang/invoke/CallSite",
     "java/lang/invoke/MethodHandle",
     "java/lang/invoke/VarHandle",
 ];
 
-/// Keeps the instance methods of a program's subclass of one of [`CLOSED_CLASSES`] from running. With nothing
-/// overridden, such an object has only null fields, on which the library throws.
+/// Throws when an instance method of a program's subclass of one of the [`CLOSED_CLASSES`] is about
+/// to be bound. It never supplies a native itself.
+///
+/// A subclass that overrides nothing is harmless. Its objects have only null fields, and the class
+/// library throws when it meets those.
 fn refuse_foreign_subclass(env: Env, method: &'static Method) -> Result<Option<RawNative>> {
     let class = method.class();
     if class.is_boot() || method.is_static() {
         return Ok(None);
     }
+
     let ancestor = class.library_ancestor();
     if CLOSED_CLASSES
         .iter()
@@ -79,7 +90,9 @@ fn refuse_foreign_subclass(env: Env, method: &'static Method) -> Result<Option<R
     Ok(None)
 }
 
-/// `invoke-polymorphic` never gets here: it is linked to the library's code.
+/// Implements a signature-polymorphic method, such as `MethodHandle.invoke`, for a caller that uses
+/// reflection or an ordinary invoke instruction. It always throws. `invoke-polymorphic` never
+/// arrives here, because it is linked to code in the class library.
 fn called_reflectively(env: Env) -> Result<Infallible> {
     Err(env.throw(
         errors::UNSUPPORTED_OPERATION,
@@ -87,6 +100,8 @@ fn called_reflectively(env: Env) -> Result<Infallible> {
     ))
 }
 
+/// Implements `MethodHandleNatives.setCallSiteTargetNormal` and `setCallSiteTargetVolatile`. Both
+/// store the new target and make it visible to other threads.
 fn set_call_site_target(_: Env, site: Obj, target: Obj) {
     site.set("target", target);
     fence(Ordering::SeqCst);

@@ -1,4 +1,4 @@
-//! `java.io.Console`.
+//! The natives of `java.io.Console`.
 
 use std::io::{IsTerminal, stderr, stdin, stdout};
 
@@ -12,19 +12,20 @@ pub const NATIVES: &[ClassNatives] = natives! {
         "encoding" => |_: Env| String::from("UTF-8"),
         "echo" => set_echo,
         "ttyStatus" => terminals,
-        // Older updates ask this instead.
+        // Older updates of JDK 17 call this instead of `ttyStatus`.
         "istty" => |_: Env| stdin().is_terminal() && stdout().is_terminal(),
     }
 };
 
-/// A bit for each standard stream that is a terminal.
+/// Implements `Console.ttyStatus`. Returns a mask of the standard streams that are terminals: bit 0
+/// for input, bit 1 for output and bit 2 for errors.
 fn terminals(_: Env) -> i32 {
     i32::from(stdin().is_terminal())
         | i32::from(stdout().is_terminal()) << 1
         | i32::from(stderr().is_terminal()) << 2
 }
 
-/// Returns whether it was on.
+/// Implements `Console.echo`. Turns the terminal's echo on or off, and returns whether it was on.
 fn set_echo(env: Env, on: bool) -> Result<bool> {
     let mut settings = tcgetattr(stdin()).or_io_exception(env)?;
     let was_on = settings.local_flags.contains(LocalFlags::ECHO);

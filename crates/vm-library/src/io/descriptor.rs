@@ -1,4 +1,5 @@
-//! `java.io.FileDescriptor`, and the cleaner that closes a forgotten one.
+//! The natives of `java.io.FileDescriptor`, and of the cleaner that closes a descriptor which the
+//! program forgot to close.
 
 use nix::fcntl::OFlag;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -12,7 +13,9 @@ pub const NATIVES: &[ClassNatives] = natives! {
         "initIDs" => raise_limit,
         // Only Windows has handles.
         "getHandle" => |_: Env| -1i64,
-        "getAppend" => |_: Env, fd: Fd| fd.flags().is_ok_and(|flags| flags.contains(OFlag::O_APPEND)),
+        "getAppend" => |_: Env, fd: Fd| {
+            fd.flags().is_ok_and(|flags| flags.contains(OFlag::O_APPEND))
+        },
         "sync" => sync,
         "close0" => close,
     }
@@ -21,34 +24,43 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
-/// Takes as many descriptors as the system grants, as other VMs do: the usual 1,024 are too few for programs that leave
-/// the closing to the collector.
+/// Implements `FileDescriptor.initIDs`, which here raises the limit on open descriptors as far as
+/// the system allows. Other VMs do the same, because the usual 1,024 are too few for programs that
+/// leave closing to the collector.
 fn raise_limit(_: Env) {
-    _ = getrlimit(Resource::RLIMIT_NOFILE)
-        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
+    if let Ok((_, hard_limit)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        _ = setrlimit(Resource::RLIMIT_NOFILE, hard_limit, hard_limit);
+    }
 }
 
+/// Implements `FileDescriptor.sync`, which flushes the file to its disk.
 fn sync(env: Env, FdObject(fd): FdObject) -> Result<()> {
     os::call(env, || nix::unistd::fsync(fd))
         .map_err(|_| env.throw("java/io/SyncFailedException", "sync failed"))
 }
 
+/// Implements `FileDescriptor.close0`. Closes the descriptor, or redirects it to `/dev/null` if it
+/// is a standard stream.
 fn close(env: Env, this: Obj) -> Result<()> {
     let fd = Fd::of(this);
     Fd::CLOSED.store_in(this);
     if !fd.is_standard() {
         return close_number(env, fd);
     }
-    // The number stays taken, or the next file to be opened would receive what is meant for the stream.
-    match os::call(env, || {
-        nix::fcntl::open("/dev/null", OFlag::O_RDWR | OFlag::O_CLOEXEC, Mode::empty())
-    }) {
+
+    // The number of a standard stream must stay in use. Otherwise the next file to be opened would
+    // get it, and would receive output that is meant for the stream.
+    let flags = OFlag::O_RDWR | OFlag::O_CLOEXEC;
+    match os::call(env, || nix::fcntl::open("/dev/null", flags, Mode::empty())) {
         Ok(nothing) => os::call(env, || fd.redirect_to(&nothing)).or_io_exception(env),
-        // The sandbox has no `/dev/null`. The stream is closed for the program, and the process keeps it until it ends.
+        // The sandbox has no `/dev/null`. The stream is closed for the program, and the process
+        // keeps it until it ends.
         Err(_) => Ok(()),
     }
 }
 
+/// Implements `FileCleanable.cleanupClose0` and the other natives that close a descriptor given by
+/// number. It does nothing if the descriptor is already marked as closed.
 pub fn close_number(env: Env, fd: Fd) -> Result<()> {
     if fd == Fd::CLOSED {
         Ok(())

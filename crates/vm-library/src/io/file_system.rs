@@ -1,4 +1,5 @@
-//! `java.io.UnixFileSystem`, which is behind `File`. Most of its methods answer a failure with `false` or zero.
+//! The natives of `java.io.UnixFileSystem`, which does the work of `java.io.File`. Most of them
+//! report a failure by returning `false` or zero instead of throwing.
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
@@ -34,7 +35,8 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
-/// Copies no more than it takes for the kernel to refuse the path as too long.
+/// Returns the path of a `File`. A very long path is cut to `PATH_MAX` characters, which is still
+/// too long for the kernel to accept.
 fn path_of(file: Obj) -> PathBuf {
     let units = file
         .get("path")
@@ -45,23 +47,22 @@ fn path_of(file: Obj) -> PathBuf {
     String::from_utf16_lossy(&Vec::from_iter(units)).into()
 }
 
-/// Makes system calls on the path of a `File`.
+/// Makes system calls on the path of a `File`. Returns `None` if they fail.
 fn call<T>(file: Obj, system_call: impl Fn(&Path) -> nix::Result<T> + Sync) -> Option<T> {
     let path = path_of(file);
     os::call(file.env(), || system_call(&path)).ok()
 }
 
-/// Resolves as much of the path as exists, and tidies the rest.
+/// Implements `UnixFileSystem.canonicalize0`. Resolves the links in the longest part of the path
+/// that exists, and removes `.` and `..` from the rest.
 fn canonicalize(env: Env, _: Obj, path: String) -> Result<String> {
     let path = Path::new(&path);
     let resolved = os::call(env, || {
         for known in path.ancestors() {
             match os::path::resolve(known) {
                 Ok(resolved) => {
-                    return Ok(extend(
-                        resolved,
-                        path.components().skip(known.components().count()),
-                    ));
+                    let rest = path.components().skip(known.components().count());
+                    return Ok(extend(resolved, rest));
                 }
                 Err(Errno::ENOENT | Errno::ENOTDIR | Errno::EACCES | Errno::EPERM) => {}
                 Err(errno) => return Err(errno),
@@ -69,12 +70,11 @@ fn canonicalize(env: Env, _: Obj, path: String) -> Result<String> {
         }
         Ok(extend(PathBuf::new(), path.components()))
     });
-    Ok(resolved
-        .or_io_exception(env)?
-        .to_string_lossy()
-        .into_owned())
+    let resolved = resolved.or_io_exception(env)?;
+    Ok(resolved.to_string_lossy().into_owned())
 }
 
+/// Appends components to `path`. Each `..` removes the component before it.
 fn extend<'a>(mut path: PathBuf, rest: impl Iterator<Item = Component<'a>>) -> PathBuf {
     for component in rest {
         match component {
@@ -85,6 +85,8 @@ fn extend<'a>(mut path: PathBuf, rest: impl Iterator<Item = Component<'a>>) -> P
     path
 }
 
+/// Implements `UnixFileSystem.getBooleanAttributes0`. Returns a mask that says whether the file
+/// exists and what kind it is.
 fn attributes(_: Env, _: Obj, file: Obj) -> i32 {
     const EXISTS: i32 = 1;
     const REGULAR: i32 = 2;
@@ -97,7 +99,8 @@ fn attributes(_: Env, _: Obj, file: Obj) -> i32 {
     }
 }
 
-/// `access` is one of the bits of a mode's digit, as in the next two.
+/// Implements `UnixFileSystem.checkAccess`. Returns whether the process has a permission on the
+/// file. `access` is 4 for reading, 2 for writing or 1 for executing.
 fn check_access(_: Env, _: Obj, file: Obj, access: i32) -> bool {
     call(file, |path| {
         os::path::access(path, AccessFlags::from_bits_truncate(access))
@@ -105,8 +108,15 @@ fn check_access(_: Env, _: Obj, file: Obj, access: i32) -> bool {
     .is_some()
 }
 
+/// Implements `UnixFileSystem.setPermission`, which grants or removes a permission for the owner or
+/// for everybody. `access` has the same values as in [`check_access`].
 fn set_permission(_: Env, _: Obj, file: Obj, access: i32, enable: bool, owner_only: bool) -> bool {
-    let bits = Mode::from_bits_truncate(access as u32 * if owner_only { 0o100 } else { 0o111 });
+    // Multiplying by one of these copies `access` into the octal digits of a file mode.
+    const OWNER: u32 = 0o100;
+    const EVERYBODY: u32 = 0o111;
+
+    let digits = if owner_only { OWNER } else { EVERYBODY };
+    let bits = Mode::from_bits_truncate(access as u32 * digits);
     let change = |path: &Path| {
         let mut mode = Mode::from_bits_truncate(os::path::status(path)?.st_mode);
         mode.set(bits, enable);
@@ -115,10 +125,13 @@ fn set_permission(_: Env, _: Obj, file: Obj, access: i32, enable: bool, owner_on
     call(file, change).is_some()
 }
 
+/// Implements `UnixFileSystem.setReadOnly`, which removes the write permission for everybody.
 fn set_read_only(env: Env, this: Obj, file: Obj) -> bool {
     set_permission(env, this, file, libc::W_OK, false, false)
 }
 
+/// Implements `UnixFileSystem.getLastModifiedTime`. Returns the time of the last change, in
+/// milliseconds since the epoch.
 fn last_modified(_: Env, _: Obj, file: Obj) -> i64 {
     let status = call(file, os::path::status);
     status.map_or(0, |status| {
@@ -129,6 +142,8 @@ fn last_modified(_: Env, _: Obj, file: Obj) -> i64 {
     })
 }
 
+/// Implements `UnixFileSystem.setLastModifiedTime`. Sets the time of the last change, and leaves
+/// the time of the last access as it is.
 fn set_last_modified(_: Env, _: Obj, file: Obj, millis: i64) -> bool {
     let time = TimeSpec::new(
         millis / 1000,
@@ -146,24 +161,28 @@ fn set_last_modified(_: Env, _: Obj, file: Obj, millis: i64) -> bool {
     .is_some()
 }
 
+/// Implements `UnixFileSystem.getLength`. Returns the size of the file in bytes.
 fn length(_: Env, _: Obj, file: Obj) -> i64 {
     call(file, os::path::status).map_or(0, |status| status.st_size)
 }
 
+/// Implements `UnixFileSystem.createFileExclusively`. Creates an empty file, or returns `false` if
+/// the name is taken.
 fn create_file(env: Env, _: Obj, path: String) -> Result<bool> {
     let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL;
-    match os::call(env, || {
-        os::path::open(Path::new(&path), flags, Mode::from_bits_retain(0o666)).map(drop)
-    }) {
+    let create = || os::path::open(Path::new(&path), flags, os::NEW_FILE_MODE).map(drop);
+    match os::call(env, create) {
         Err(Errno::EEXIST) => Ok(false),
         created => created.map(|()| true).or_io_exception(env),
     }
 }
 
+/// Implements `UnixFileSystem.createDirectory`, which creates one folder whose parent exists.
 fn create_folder(_: Env, _: Obj, file: Obj) -> bool {
     call(file, |path| fs::create_dir(path).map_err(os::errno)).is_some()
 }
 
+/// Implements `UnixFileSystem.delete0`, which removes a file or an empty folder.
 fn delete(_: Env, _: Obj, file: Obj) -> bool {
     call(file, |path| {
         fs::remove_file(path)
@@ -173,22 +192,25 @@ fn delete(_: Env, _: Obj, file: Obj) -> bool {
     .is_some()
 }
 
+/// Implements `UnixFileSystem.rename0`, which moves a file within one file system.
 fn rename(_: Env, _: Obj, from: Obj, to: Obj) -> bool {
     let to = path_of(to);
     call(from, |from| fs::rename(from, &to).map_err(os::errno)).is_some()
 }
 
+/// Implements `UnixFileSystem.list`. Returns the names in a folder, or null if it cannot be read.
 fn list<'e>(env: Env<'e>, _: Obj, folder: Obj) -> Result<Option<ObjArray<'e>>> {
-    let strings = |names| {
-        env.object_array_from(
-            env.known().string,
-            names,
-            |env, name: std::ffi::OsString| env.string(&name.to_string_lossy()),
-        )
+    let Some(names) = call(folder, os::path::list) else {
+        return Ok(None);
     };
-    call(folder, os::path::list).map(strings).transpose()
+    let strings = env.object_array_from(env.known().string, names, |env, name| {
+        env.string(&name.to_string_lossy())
+    })?;
+    Ok(Some(strings))
 }
 
+/// Implements `UnixFileSystem.getSpace`. Returns the total, free or usable bytes of the file system
+/// that holds the file.
 fn space(_: Env, _: Obj, file: Obj, kind: i32) -> i64 {
     const TOTAL: i32 = 0;
     const FREE: i32 = 1;
@@ -205,8 +227,9 @@ fn space(_: Env, _: Obj, file: Obj, kind: i32) -> i64 {
     })
 }
 
+/// Implements `UnixFileSystem.getNameMax0`. Returns the greatest length of a file name in a folder.
 fn longest_name(env: Env, _: Obj, folder: Option<String>) -> i64 {
-    /// Linux's own limit, for a folder that cannot be asked.
+    /// Linux's usual limit, which is used when the folder's own limit cannot be found.
     const NAME_MAX: i64 = 255;
     let ask =
         |folder: String| os::call(env, || pathconf(folder.as_str(), PathconfVar::NAME_MAX)).ok()?;

@@ -1,4 +1,4 @@
-//! The natives of `java.io`, but for serialization's.
+//! The natives of `java.io`, except those of serialisation, which are in `lang::class`.
 
 mod console;
 mod descriptor;

@@ -1,8 +1,14 @@
-//! `System.arraycopy`, with ART's messages.
+//! Implements `System.arraycopy`. Its exceptions have the same messages as on ART, Android's
+//! runtime.
 
 use vm_heap::DATA_OFFSET;
 use vm_interp::{Env, Obj, Result, Thrown, errors};
 
+/// The size in bytes of an element of a reference array.
+const REFERENCE_SIZE: usize = 4;
+
+/// Implements `System.arraycopy`, which copies `count` elements between two ranges that may
+/// overlap.
 pub(super) fn array_copy(
     env: Env,
     source: Option<Obj>,
@@ -19,19 +25,28 @@ pub(super) fn array_copy(
     let target_length = target
         .array_length()
         .ok_or_else(|| no_array("destination", target))?;
+
     let fits = |start: i32, length: usize| start as usize + count as usize <= length;
     if (from | to | count) < 0 || !fits(from, source_length) || !fits(to, target_length) {
         let message = format_args!(
-            "src.length={source_length} srcPos={from} dst.length={target_length} dstPos={to} length={count}"
+            "src.length={source_length} srcPos={from} \
+             dst.length={target_length} dstPos={to} length={count}"
         );
         return Err(env.throw(errors::ARRAY_INDEX_OUT_OF_BOUNDS, message));
     }
-    let (from, to, count) = (from as usize, to as usize, count as usize);
+
+    let from = from as usize;
+    let to = to as usize;
+    let count = count as usize;
     if source.class() != target.class() && !source.is_instance_of(target.class()) {
-        return copy_checking_each(source, from, target, to, count);
+        // SAFETY: both objects are arrays, and both ranges were checked against their lengths
+        // above.
+        return unsafe { copy_checking_each(source, from, target, to, count) };
     }
+
     let memory = env.memory();
-    // SAFETY: both ranges are in bounds, and whatever the source holds suits the target.
+    // SAFETY: both ranges were checked against the lengths above. The source's class is the
+    // target's class or a subtype of it, so every element may be stored in the target.
     unsafe {
         if source.class().shape().kind() == vm_heap::ShapeKind::ReferenceArray {
             memory.copy_elements(source.raw(), from, target.raw(), to, count);
@@ -46,6 +61,7 @@ pub(super) fn array_copy(
     Ok(())
 }
 
+/// Throws the `ArrayStoreException` for an argument that is not an array.
 #[cold]
 fn no_array(role: &str, object: Obj) -> Thrown {
     object.env().throw(
@@ -54,15 +70,21 @@ fn no_array(role: &str, object: Obj) -> Thrown {
     )
 }
 
-/// The elements before the first that does not fit are copied.
-fn copy_checking_each(
+/// Copies between arrays whose types do not guarantee that every element fits. It throws at the
+/// first element that does not fit, and the elements before that one stay copied.
+///
+/// # Safety
+/// Both objects must be arrays, and both ranges must be in bounds.
+unsafe fn copy_checking_each(
     source: Obj,
     from: usize,
     target: Obj,
     to: usize,
     count: usize,
 ) -> Result<()> {
-    let (env, memory, target_class) = (source.env(), source.env().memory(), target.class());
+    let env = source.env();
+    let memory = env.memory();
+    let target_class = target.class();
     let wanted = target_class
         .component()
         .filter(|wanted| !wanted.is_primitive() && source.as_object_array().is_some());
@@ -73,23 +95,26 @@ fn copy_checking_each(
         );
         return Err(env.throw(errors::ARRAY_STORE, message));
     };
+
     for index in from..from + count {
-        // SAFETY: the index is in bounds, and there is no safepoint while the element is in use.
+        // SAFETY: `array_copy` has checked the source range, and there is no safepoint while the
+        // element is in use.
         let element = unsafe {
             memory
-                .load_ref(source.raw(), DATA_OFFSET + 4 * index)
+                .load_ref(source.raw(), DATA_OFFSET + REFERENCE_SIZE * index)
                 .map(|raw| env.borrow(raw))
         };
-        if let Some(found) = element
-            .map(Obj::class)
-            .filter(|found| !found.is_subtype_of(wanted))
+        if let Some(found) = element.map(Obj::class)
+            && !found.is_subtype_of(wanted)
         {
             let message = format_args!(
-                "source[{index}] of type {found} cannot be stored in destination array of type {target_class}"
+                "source[{index}] of type {found} cannot be stored in \
+                 destination array of type {target_class}"
             );
             return Err(env.throw(errors::ARRAY_STORE, message));
         }
-        // SAFETY: the index is in bounds, and the element fits.
+        // SAFETY: `array_copy` has checked the target range, and the element's type was checked
+        // just above.
         unsafe { memory.store_element(target.raw(), to + index - from, element.map(Obj::raw)) };
     }
     Ok(())

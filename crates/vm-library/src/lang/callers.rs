@@ -1,4 +1,5 @@
-//! Who is calling: the questions that the library asks of the current stack.
+//! The natives with which the class library finds out who is calling it. Each walks the current
+//! thread's stack.
 
 use std::ops::ControlFlow::{Break, Continue};
 
@@ -17,7 +18,7 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
     "jdk/internal/misc/VM" {
         "latestUserDefinedLoader0" => latest_user_loader,
     }
-    // There is never a security manager, so every stack is as privileged as the library.
+    // There is never a security manager, so all code is as privileged as the class library.
     "java/security/AccessController" {
         "getStackAccessControlContext" => null,
         "getInheritedAccessControlContext" => null,
@@ -26,25 +27,34 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
-/// Whether the method only passes on a call that was made through reflection or a method handle.
+/// Returns whether the method only passes on a call that was made through reflection or a method
+/// handle. Such a method does not count as a caller.
 fn is_relay(method: &Method) -> bool {
     let class = method.class();
-    class.is_boot()
-        && (method.flags().contains(AccessFlags::LAMBDA_FORM_COMPILED)
-            || class.is_boot_class("java/lang/reflect/Method") && method.name() == "invoke"
-            || class.superclass().is_some_and(|parent| {
-                parent.is_boot_class("jdk/internal/reflect/MethodAccessorImpl")
-            }))
+    if !class.is_boot() {
+        return false;
+    }
+
+    let is_accessor =
+        |parent: &Class| parent.is_boot_class("jdk/internal/reflect/MethodAccessorImpl");
+    method.flags().contains(AccessFlags::LAMBDA_FORM_COMPILED)
+        || (class.is_boot_class("java/lang/reflect/Method") && method.name() == "invoke")
+        || class.superclass().is_some_and(is_accessor)
 }
 
-/// Whether the library itself wants the class that is being defined, rather than a program that calls the library.
-/// JNI's `DefineClass` and `Unsafe.defineClass` count as the library's wish, since both are unsafe by design.
+/// Returns whether the class that is being defined was requested by the class library itself, and
+/// not by a program that calls the class library.
+///
+/// JNI's `DefineClass` and `Unsafe.defineClass` are trusted too, because both are unsafe by design.
 pub(super) fn is_definition_trusted(env: Env) -> bool {
+    /// The prefixes of the descriptors of the classes that only pass a request on. Their frames are
+    /// skipped.
     const FORWARDERS: [&[u8]; 3] = [
         b"Ljava/lang/ClassLoader;",
         b"Ljava/lang/System$",
         b"Ljava/lang/invoke/MethodHandles$Lookup",
     ];
+
     let requester = env.walk_frames(|&Frame { method, .. }| {
         let class = method.class();
         let forwards = class.is_boot()
@@ -57,6 +67,7 @@ pub(super) fn is_definition_trusted(env: Env) -> bool {
             Break(method)
         }
     });
+
     requester.is_none_or(|method| {
         if method.class().is_boot() {
             !is_relay(method)
@@ -66,12 +77,16 @@ pub(super) fn is_definition_trusted(env: Env) -> bool {
     })
 }
 
-/// The first frame is this native's, and the second is that of the method that wants to know its caller.
+/// Implements `Reflection.getCallerClass`. Returns the class of the code that called the method
+/// which is asking.
 fn caller_class(env: Env) -> Option<&'static Class> {
+    /// The frames to skip: this native, and the method that wants to know its caller.
+    const OWN_FRAMES: usize = 2;
+
     let mut depth = 0;
     env.walk_frames(|frame| {
         depth += 1;
-        if depth > 2 && !is_relay(frame.method) {
+        if depth > OWN_FRAMES && !is_relay(frame.method) {
             Break(frame.method.class())
         } else {
             Continue(())
@@ -79,22 +94,24 @@ fn caller_class(env: Env) -> Option<&'static Class> {
     })
 }
 
+/// Implements `SecurityManager.getClassContext`. Returns the class of each frame, innermost first,
+/// leaving out natives and the frames of reflection and method handles.
 fn class_context(env: Env<'_>) -> Result<ObjArray<'_>> {
     let mut classes = Vec::new();
     env.walk_frames(|&Frame { method, .. }| {
-        classes.extend((!method.is_native() && !is_relay(method)).then(|| method.class()));
+        if !method.is_native() && !is_relay(method) {
+            classes.push(method.class());
+        }
         Continue::<()>(())
     });
     env.mirrors(&classes)
 }
 
+/// Implements `VM.latestUserDefinedLoader0`. Returns the loader of the innermost frame that is not
+/// in the class library. Deserialisation resolves classes with it.
 fn latest_user_loader(env: Env<'_>) -> Option<Obj<'_>> {
-    env.walk_frames(|frame| {
-        frame
-            .method
-            .class()
-            .loader()
-            .object(env)
-            .map_or(Continue(()), Break)
+    env.walk_frames(|frame| match frame.method.class().loader().object(env) {
+        Some(loader) => Break(loader),
+        None => Continue(()),
     })
 }

@@ -1,4 +1,5 @@
-//! What a `Class` knows without its annotations and its members.
+//! The natives of `java.lang.Class` that need neither its annotations nor its members. The module
+//! `reflect` has the others.
 
 use vm_dex::descriptor;
 use vm_interp::{
@@ -18,14 +19,18 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
         "isInstance" => |_: Env, class: &'static Class, object: Option<Obj>| {
             object.is_some_and(|object| object.is_instance_of(class))
         },
-        "isAssignableFrom" => |_: Env, class: &'static Class, other: &'static Class| other.is_subtype_of(class),
+        "isAssignableFrom" => |_: Env, class: &'static Class, other: &'static Class| {
+            other.is_subtype_of(class)
+        },
         "isInterface" => |_: Env, class: &'static Class| class.is_interface(),
         "isArray" => |_: Env, class: &'static Class| class.is_array(),
         "isPrimitive" => |_: Env, class: &'static Class| class.is_primitive(),
         "isHidden" => |_: Env, class: &'static Class| class.is_hidden(),
-        "getSuperclass" => |_: Env, class: &'static Class| class.superclass().filter(|_| !class.is_interface()),
+        "getSuperclass" => superclass,
         "getInterfaces0" => interfaces,
-        "desiredAssertionStatus0" => |env: Env, class: &'static Class| !class.is_boot() && assertions_enabled(env),
+        "desiredAssertionStatus0" => |env: Env, class: &'static Class| {
+            !class.is_boot() && assertions_enabled(env)
+        },
     }
     "java/io/ObjectStreamClass" {
         "initNative" => nothing,
@@ -35,10 +40,13 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
+/// Returns whether the command line has enabled the program's `assert` statements.
 pub(super) fn assertions_enabled(env: Env) -> bool {
     program(env.vm()).is_some_and(|program| program.assertions)
 }
 
+/// Implements `Class.forName0`. Loads the class with this binary name through `loader`, and
+/// initialises it if asked to.
 fn for_name(env: Env, name: Obj, initialize: bool, loader: Option<Obj>) -> Result<&'static Class> {
     let name = name.copyable_string()?;
     let descriptor = descriptor_for(&name.mutf8())
@@ -50,17 +58,33 @@ fn for_name(env: Env, name: Obj, initialize: bool, loader: Option<Obj>) -> Resul
     Ok(class)
 }
 
+/// Implements `Class.getPrimitiveClass`. Returns the class of the primitive type with a name such
+/// as `int`.
 fn primitive_class(env: Env, name: String) -> Option<&'static Class> {
-    let letter = (b'A'..=b'Z').find(|&letter| descriptor::primitive_name(letter) == Some(&name))?;
-    env.known().primitive(letter)
+    let shorty = (b'A'..=b'Z').find(|&shorty| descriptor::primitive_name(shorty) == Some(&name))?;
+    env.known().primitive(shorty)
 }
 
+/// Implements `Class.initClassName`. Returns the interned name of the class, and caches it in the
+/// class's mirror (its `java.lang.Class` object).
 fn init_name<'e>(env: Env<'e>, class: &'static Class) -> Result<Obj<'e>> {
     let name = env.string(&class.name())?.intern();
     class.mirror(env)?.set("name", name);
     Ok(name)
 }
 
+/// Implements `Class.getSuperclass`. It returns null for an interface, although dex gives an
+/// interface the superclass `Object`.
+fn superclass(_: Env, class: &'static Class) -> Option<&'static Class> {
+    if class.is_interface() {
+        None
+    } else {
+        class.superclass()
+    }
+}
+
+/// Implements `Class.getInterfaces0`. Returns the interfaces that the class names in its own
+/// declaration.
 fn interfaces<'e>(env: Env<'e>, class: &'static Class) -> Result<ObjArray<'e>> {
     env.mirrors(class.interfaces())
 }

@@ -1,4 +1,4 @@
-//! `ClassLoader`, and what stands in for the module system.
+//! The natives of `java.lang.ClassLoader`, and the few that stand in for the module system.
 
 use vm_dex::{Mutf8, Mutf8Buf};
 use vm_interp::{
@@ -26,11 +26,10 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
     }
     "jdk/internal/loader/BootLoader" {
         "getSystemPackageNames" => boot_package_names,
-        "getSystemPackageLocation" => |env: Env, name: String| {
-            boot_packages(env).any(|package| package == name.as_str()).then(|| "image:/".to_owned())
-        },
+        "getSystemPackageLocation" => boot_package_location,
     }
-    // Only the library keeps track of who reads and exports what: the VM checks no module's borders.
+    // The class library keeps its own record of what each module reads and exports. The VM does not
+    // enforce module boundaries, so it needs no copy.
     "java/lang/Module" {
         "defineModule0" => nothing,
         "addReads0" => nothing,
@@ -40,55 +39,61 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
-/// Flags of `defineClass0`.
+/// The flag of `defineClass0` that adds a hidden class to the nest of the lookup class.
 const NESTMATE: i32 = 1;
+/// The flag of `defineClass0` that makes the class hidden, so that it cannot be found by name.
 const HIDDEN: i32 = 2;
 
 /// A request to define a class from a class file.
 struct Request<'e> {
+    /// The defining loader, or `None` for the boot loader.
     loader: Option<Obj<'e>>,
     /// The name that the class must have, if the caller gave one.
     name: Option<Obj<'e>>,
     bytes: Vec<u8>,
+    /// The class's `ProtectionDomain`.
     domain: Option<Obj<'e>>,
 }
 
 impl Request<'_> {
+    /// Converts the class file to dex and defines its class.
     fn define(self, env: Env, visibility: Visibility) -> Result<&'static Class> {
-        // The boot loader's classes are not held to the rules that keep a program from corrupting the heap.
+        // The boot loader's classes are neither verified nor access-checked, so a program could use
+        // one to corrupt the heap.
         if self.loader.is_none() && !is_definition_trusted(env) {
             return Err(env.throw(
                 "java/lang/SecurityException",
                 "a program cannot define a class in the boot loader",
             ));
         }
+
         let bytes = self.bytes;
         crate::class_path::report_defined_class(env, &bytes);
         let definition = env.blocking(|| convert::convert(&bytes, "defineClass".to_owned()));
         let definition = definition.map_err(|error| convert::throw(env, &error))?;
-        if let Some(name) = self.name.filter(|_| visibility == Visibility::Named) {
-            let name = name.copyable_string()?.mutf8();
-            let path = name
-                .as_bytes()
-                .iter()
-                .map(|&byte| if byte == b'.' { b'/' } else { byte })
-                .collect();
-            convert::check_name(
-                env,
-                definition,
-                Mutf8::new(&[vec![b'L'], path, vec![b';']].concat()),
-            )?;
+        if visibility == Visibility::Named
+            && let Some(name) = self.name
+        {
+            let mut expected = vec![b'L'];
+            for &byte in name.copyable_string()?.mutf8().as_bytes() {
+                expected.push(if byte == b'.' { b'/' } else { byte });
+            }
+            expected.push(b';');
+            convert::check_name(env, definition, Mutf8::new(&expected))?;
         }
+
         let class = Loader::of(env, self.loader).define_new(env, definition, visibility)?;
         class.mirror(env)?.set("domain", self.domain);
         Ok(class)
     }
 }
 
+/// Copies a range of `array`, so that the program cannot change the bytes after they are checked.
 fn slice(array: Array<u8>, offset: i32, length: i32) -> Result<Vec<u8>> {
     array.try_to_vec(array.range(offset, length)?)
 }
 
+/// Implements `ClassLoader.defineClass1`, which defines a class from a class file in a `byte[]`.
 fn define_from_array<'e>(
     env: Env<'e>,
     loader: Option<Obj<'e>>,
@@ -107,6 +112,8 @@ fn define_from_array<'e>(
     .define(env, Visibility::Named)
 }
 
+/// Implements `ClassLoader.defineClass2`, which defines a class from a class file in a
+/// `ByteBuffer`.
 fn define_from_buffer<'e>(
     env: Env<'e>,
     loader: Option<Obj<'e>>,
@@ -129,7 +136,12 @@ fn define_from_buffer<'e>(
     .define(env, Visibility::Named)
 }
 
-#[allow(clippy::too_many_arguments, reason = "they are the Java method's")]
+/// Implements `Unsafe.defineClass0`, which is [`define_from_array`] with the arguments in another
+/// order.
+#[allow(
+    clippy::too_many_arguments,
+    reason = "the Java method has these parameters"
+)]
 fn define_unsafely<'e>(
     env: Env<'e>,
     _unsafe: Obj,
@@ -143,7 +155,13 @@ fn define_unsafely<'e>(
     define_from_array(env, loader, name, array, offset, length, domain)
 }
 
-#[allow(clippy::too_many_arguments, reason = "they are the Java method's")]
+/// Implements `ClassLoader.defineClass0`, which defines an ordinary or a hidden class for a
+/// `MethodHandles.Lookup`. It stores `class_data` in the class's mirror (its `java.lang.Class`
+/// object).
+#[allow(
+    clippy::too_many_arguments,
+    reason = "the Java method has these parameters"
+)]
 fn define_for_lookup<'e>(
     env: Env<'e>,
     loader: Option<Obj<'e>>,
@@ -169,12 +187,14 @@ fn define_for_lookup<'e>(
         domain,
     }
     .define(env, visibility)?;
+
     if class.is_hidden() {
-        class.join_nest(if flags & NESTMATE != 0 {
+        let host = if flags & NESTMATE != 0 {
             lookup.nest_host(env)
         } else {
             class
-        });
+        };
+        class.join_nest(host);
     }
     class.mirror(env)?.set("classData", class_data);
     if initialize {
@@ -183,24 +203,32 @@ fn define_for_lookup<'e>(
     Ok(class)
 }
 
-/// The descriptor for a class's binary name. `None` if the name is null or malformed.
+/// Converts the binary name of a class to a descriptor. Returns `None` if the name is null or
+/// malformed.
 fn descriptor_of(name: Option<Obj>) -> Result<Option<Mutf8Buf>> {
     let Some(name) = name else { return Ok(None) };
     Ok(descriptor_for(&name.copyable_string()?.mutf8()))
 }
 
+/// Implements `ClassLoader.findLoadedClass0`. Returns the class that this loader has already loaded
+/// under the name, or null.
 fn find_loaded_class(env: Env, this: Obj, name: Option<Obj>) -> Result<Option<&'static Class>> {
     Ok(descriptor_of(name)?.and_then(|descriptor| Loader::of(env, Some(this)).loaded(&descriptor)))
 }
 
+/// Implements `ClassLoader.findBootstrapClass`. Loads a class of the class library, or returns
+/// null. It does not find array types.
 fn find_boot_class(env: Env, name: Option<Obj>) -> Result<Option<&'static Class>> {
-    let descriptor = descriptor_of(name)?.filter(|name| name.first() == b'L');
-    descriptor.map_or(Ok(None), |descriptor| {
-        env.vm().boot_loader().find(env, &descriptor)
-    })
+    match descriptor_of(name)? {
+        Some(descriptor) if descriptor.first() == b'L' => {
+            env.vm().boot_loader().find(env, &descriptor)
+        }
+        _ => Ok(None),
+    }
 }
 
-/// The command line names no class and no package.
+/// Implements `ClassLoader.retrieveDirectives`. Returns the command line's settings for assertions.
+/// There is only a default, because no option names a class or a package.
 fn assertion_directives(env: Env<'_>) -> Result<Obj<'_>> {
     let directives = env.allocate(env.boot_class("java/lang/AssertionStatusDirectives")?)?;
     let no_names = env.new_object_array(env.known().string, 0)?;
@@ -210,7 +238,8 @@ fn assertion_directives(env: Env<'_>) -> Result<Obj<'_>> {
     Ok(directives)
 }
 
-/// The package, as `java/lang`, of each class of the library that has been loaded.
+/// Returns the package of each loaded class of the class library, in the form `java/lang`. A
+/// package appears once for each of its classes.
 fn boot_packages(env: Env) -> impl Iterator<Item = &'static Mutf8> + use<> {
     let classes = env
         .vm()
@@ -226,6 +255,18 @@ fn boot_packages(env: Env) -> impl Iterator<Item = &'static Mutf8> + use<> {
     })
 }
 
+/// Implements `BootLoader.getSystemPackageLocation`. Returns a location that stands for the
+/// embedded class library, or null if no class of the package has been loaded from it.
+fn boot_package_location(env: Env, name: String) -> Option<String> {
+    if boot_packages(env).any(|package| package == name.as_str()) {
+        Some("image:/".to_owned())
+    } else {
+        None
+    }
+}
+
+/// Implements `BootLoader.getSystemPackageNames`. Returns the packages of the class library from
+/// which a class has been loaded.
 fn boot_package_names(env: Env<'_>) -> Result<ObjArray<'_>> {
     let packages = std::collections::BTreeSet::from_iter(boot_packages(env));
     env.object_array_from(env.known().string, packages, |env, package| {

@@ -1,4 +1,5 @@
-//! The functions of `Math` that would otherwise call `StrictMath`'s slower ones.
+//! The functions of `java.lang.Math` that the overlay makes native. In the JDK they call the slower
+//! versions in `StrictMath`.
 
 use vm_interp::{ClassNatives, Env, math, natives};
 

@@ -1,4 +1,4 @@
-//! `Object`, and the little that strings and numbers need of the VM.
+//! The natives of `java.lang.Object`, and the few that strings and floating-point numbers need.
 
 use std::time::Duration;
 
@@ -29,13 +29,15 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
+/// Implements `Object.clone`. Returns a shallow copy of an array or a `Cloneable` object, and
+/// throws for any other object.
 fn clone<'e>(env: Env<'e>, this: Obj<'e>) -> Result<Obj<'e>> {
     let class = this.class();
     if class.is_array()
         || class
             .all_interfaces()
             .iter()
-            .any(|it| it.is_boot_class("java/lang/Cloneable"))
+            .any(|interface| interface.is_boot_class("java/lang/Cloneable"))
     {
         return this.shallow_copy();
     }
@@ -45,10 +47,17 @@ fn clone<'e>(env: Env<'e>, this: Obj<'e>) -> Result<Obj<'e>> {
     ))
 }
 
+/// Implements `Object.wait`, which waits on the object's monitor. A timeout of 0 means no limit.
 fn wait(env: Env, this: Obj, millis: i64) -> Result<()> {
-    this.wait(Some(timeout(env, millis)?).filter(|timeout| !timeout.is_zero()))
+    let timeout = timeout(env, millis)?;
+    if timeout.is_zero() {
+        this.wait(None)
+    } else {
+        this.wait(Some(timeout))
+    }
 }
 
+/// Converts a timeout in milliseconds to a `Duration`, or throws if it is negative.
 pub(super) fn timeout(env: Env, millis: i64) -> Result<Duration> {
     let negative = |_| env.throw(errors::ILLEGAL_ARGUMENT, "timeout value is negative");
     u64::try_from(millis)
@@ -56,6 +65,7 @@ pub(super) fn timeout(env: Env, millis: i64) -> Result<Duration> {
         .map_err(negative)
 }
 
+/// Implements `String.intern`. Returns the VM's one shared string with these characters.
 fn intern<'e>(_: Env<'e>, this: Obj<'e>) -> Result<Obj<'e>> {
     Ok(this.constructed_string()?.intern())
 }

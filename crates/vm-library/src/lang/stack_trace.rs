@@ -1,4 +1,7 @@
-//! Stack traces. A throwable keeps only each frame's method and pc; names and lines are looked up if it is asked.
+//! Captures and describes stack traces.
+//!
+//! A throwable stores only a *backtrace*: the method and the dex pc of each frame. Names and line
+//! numbers are looked up later, if the program asks for the trace.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -15,20 +18,22 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
         "initStackTraceElements" => describe_backtrace,
     }
     "java/lang/NullPointerException" {
-        // The VM gives its exceptions their messages when it throws them.
+        // The VM gives a `NullPointerException` its detailed message when it throws it, so there is
+        // nothing to compute later.
         "getExtendedNPEMessage" => null,
     }
 };
 
-/// As many frames as a JVM keeps.
+/// The most frames that a backtrace keeps. HotSpot has the same limit by default.
 const MAX_DEPTH: usize = 1024;
 
-/// Two numbers for each frame, innermost first: its method's word, and its pc.
+/// The frames of a stack, innermost first. Each frame takes two numbers: the id of its method, and
+/// its dex pc.
 #[derive(Default)]
 pub(super) struct Backtrace(Vec<i32>);
 
 impl Backtrace {
-    /// Adds a frame, unless stack traces leave it out.
+    /// Adds a frame, unless stack traces leave it out. Returns `Break` once the backtrace is full.
     pub fn push(&mut self, frame: &Frame) -> ControlFlow<()> {
         let method = frame.method;
         if !frame.is_entering() && !is_hidden(method) {
@@ -46,21 +51,21 @@ impl Backtrace {
         self.0.len() / 2
     }
 
+    /// Returns the method and the dex pc of each frame.
     fn frames(
         &self,
         env: Env,
     ) -> impl ExactSizeIterator<Item = (&'static Method, DexPc)> + use<'_> {
         let memory = env.memory();
-        // SAFETY: `push` wrote a method's word there, and reflection cannot find the field that keeps a backtrace.
         self.0.chunks_exact(2).map(move |pair| {
-            (
-                unsafe { Method::from_word(memory, pair[0] as u32) },
-                pair[1] as DexPc,
-            )
+            // SAFETY: only `push` writes these numbers, and it writes the id of a loaded method. A
+            // program cannot alter them, because `Throwable.backtrace` is hidden from reflection.
+            let method = unsafe { Method::from_word(memory, pair[0] as u32) };
+            (method, pair[1] as DexPc)
         })
     }
 
-    /// A `StackTraceElement[]`.
+    /// Returns the frames as a new `StackTraceElement[]`.
     pub fn elements<'e>(&self, env: Env<'e>) -> Result<ObjArray<'e>> {
         let class = env.boot_class("java/lang/StackTraceElement")?;
         env.object_array_from(class, self.frames(env), |env, (method, pc)| {
@@ -70,22 +75,24 @@ impl Backtrace {
     }
 }
 
-/// Whether it is machinery that a program did not write, such as a lambda's class.
+/// Returns whether stack traces leave the method out because the programmer did not write it. The
+/// methods of a lambda's class are an example.
 pub(crate) fn is_hidden(method: &Method) -> bool {
     method.flags().contains(AccessFlags::HIDDEN) || method.class().is_hidden()
 }
 
-/// Fills in a `StackTraceElement`.
+/// Fills in a `StackTraceElement` for a position in a method.
 pub(crate) fn describe(element: Obj, method: &'static Method, pc: DexPc) -> Result<()> {
-    let (env, class) = (element.env(), method.class());
-    element.set(
-        "declaringClass",
-        class
-            .mirror(env)?
-            .call("getName", "()Ljava/lang/String;", &[])?,
-    );
+    let env = element.env();
+    let class = method.class();
+    let class_name = class
+        .mirror(env)?
+        .call("getName", "()Ljava/lang/String;", &[])?;
+    element.set("declaringClass", class_name);
     element.set("methodName", env.literal(method.name())?);
-    // As on Android, code without line numbers shows its pc, which R8's mapping files can translate.
+
+    // As on Android, code without line numbers shows its pc, which R8's mapping files can
+    // translate.
     let (file, line) = match method.line(pc) {
         -1 if !class.is_boot() => (None, pc as i32),
         line => (class.source_file(), line),
@@ -95,9 +102,12 @@ pub(crate) fn describe(element: Obj, method: &'static Method, pc: DexPc) -> Resu
     Ok(())
 }
 
-/// The trace starts where the throwable was made, so without its own `fillInStackTrace` and constructors.
+/// Implements `Throwable.fillInStackTrace`, which stores a backtrace of the current thread in the
+/// throwable. The trace starts where the throwable was created, so it leaves out the throwable's
+/// own `fillInStackTrace` methods and constructors.
 fn fill_in<'e>(env: Env<'e>, this: Obj<'e>) -> Result<Obj<'e>> {
     let mut backtrace = Backtrace(Vec::with_capacity(64));
+    // The names of the methods that may still be skipped, in the order in which they occur.
     let mut skipping = &["fillInStackTrace", "<init>"][..];
     env.walk_frames(|frame| {
         if !skipping.is_empty() && this.is_instance_of(frame.method.class()) {
@@ -110,25 +120,28 @@ fn fill_in<'e>(env: Env<'e>, this: Obj<'e>) -> Result<Obj<'e>> {
         skipping = &[];
         backtrace.push(frame)
     });
+
     let throwable = env.known().throwable;
     this.set_field(throwable.field("backtrace"), env.array_from(&backtrace.0)?);
     this.set_field(throwable.field("depth"), backtrace.depth() as i32);
     Ok(this)
 }
 
+/// Implements `StackTraceElement.initStackTraceElements`, which fills in `elements` from the
+/// backtrace of `throwable`.
 fn describe_backtrace(env: Env, elements: ObjArray, throwable: Obj) -> Result<()> {
     let stored = throwable
         .get_field(env.known().throwable.field("backtrace"))
         .object()
         .and_then(Obj::as_array);
     let backtrace = Backtrace(stored.map(|stored| stored.to_vec()).unwrap_or_default());
-    // Another thread may have filled it in anew.
+    // Another thread may have called `fillInStackTrace` since `elements` was allocated.
     if backtrace.depth() != elements.len() {
         return Err(env.throw(errors::INDEX_OUT_OF_BOUNDS, "the stack trace has changed"));
     }
-    elements
-        .iter()
-        .flatten()
-        .zip(backtrace.frames(env))
-        .try_for_each(|(element, (method, pc))| describe(element, method, pc))
+
+    for (element, (method, pc)) in elements.iter().flatten().zip(backtrace.frames(env)) {
+        describe(element, method, pc)?;
+    }
+    Ok(())
 }

@@ -1,4 +1,5 @@
-//! `System`, `Runtime` and `Shutdown`: the standard streams, clocks, properties, and the end of the process.
+//! The natives of `System`, `Runtime` and `Shutdown`: the standard streams, the clocks, the system
+//! properties, and the end of the process.
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -7,7 +8,8 @@ use nix::time::ClockId;
 use vm_interp::{Array, ClassNatives, Env, Obj, ObjArray, Result, args, natives};
 
 use super::array_copy::array_copy;
-use crate::{halt, nothing, properties};
+use crate::launch::halt;
+use crate::{nothing, properties};
 
 const SYSTEM: &str = "java/lang/System";
 
@@ -28,7 +30,9 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
         "encode" => encode,
     }
     "java/lang/Runtime" {
-        "availableProcessors" => |_: Env| std::thread::available_parallelism().map_or(1, |count| count.get() as i32),
+        "availableProcessors" => |_: Env| {
+            std::thread::available_parallelism().map_or(1, |count| count.get() as i32)
+        },
     }
     "java/lang/Shutdown" {
         "beforeHalt" => nothing,
@@ -39,7 +43,9 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
     }
     "jdk/internal/misc/VM" {
         "initialize" => nothing,
-        "getSavedProperty" => |env: Env, key: String| properties::saved(env.vm(), &key).map(str::to_owned),
+        "getSavedProperty" => |env: Env, key: String| {
+            properties::saved(env.vm(), &key).map(str::to_owned)
+        },
         "getNanoTimeAdjustment" => nanos_since,
     }
     "jdk/internal/perf/Perf" {
@@ -53,26 +59,32 @@ fn now(clock: ClockId) -> Duration {
     clock.now().expect("every kernel has this clock").into()
 }
 
+/// Implements `System.nanoTime` and `Perf.highResCounter`, which read the monotonic clock.
 fn nano_time(_: Env) -> i64 {
     now(ClockId::CLOCK_MONOTONIC).as_nanos() as i64
 }
 
-/// The time since a second of the epoch; -1, for the library to ask again, if that is too far off.
+/// Implements `VM.getNanoTimeAdjustment`. Returns the nanoseconds that have passed since `second`,
+/// which counts from the epoch. If that does not fit in a `long` it returns -1, and the class
+/// library asks again with a closer second.
 fn nanos_since(_: Env, second: i64) -> i64 {
     let nanos =
         now(ClockId::CLOCK_REALTIME).as_nanos() as i128 - i128::from(second) * 1_000_000_000;
     i64::try_from(nanos).unwrap_or(-1)
 }
 
+/// Implements `SystemProps.initialProperties`. Returns the system properties as alternating keys
+/// and values.
 fn initial_properties(env: Env<'_>) -> Result<ObjArray<'_>> {
     let properties = properties::all(env.vm());
-    env.strings(&Vec::from_iter(
-        properties
-            .iter()
-            .flat_map(|(key, value)| [key, value.as_str()]),
-    ))
+    let strings = properties
+        .iter()
+        .flat_map(|(key, value)| [key, value.as_str()]);
+    env.strings(&Vec::from_iter(strings))
 }
 
+/// Implements `System.standardStream`. Creates the `PrintStream` for standard output or standard
+/// error, with a constructor that the overlay adds.
 fn standard_stream<'e>(env: Env<'e>, descriptor: Obj) -> Result<Obj<'e>> {
     env.construct(
         env.boot_class("java/io/PrintStream")?,
@@ -81,7 +93,8 @@ fn standard_stream<'e>(env: Env<'e>, descriptor: Obj) -> Result<Obj<'e>> {
     )
 }
 
-/// Encodes two strings as UTF-8, in one array. Returns null if either has an unpaired surrogate.
+/// Implements `PrintStream.encode`. Returns `text` followed by `end` as UTF-8, or null if either
+/// has an unpaired surrogate.
 fn encode<'e>(env: Env<'e>, text: Obj, end: Obj) -> Result<Option<Array<'e, u8>>> {
     let (Some(text), Some(end)) = (utf8(env, text)?, utf8(env, end)?) else {
         return Ok(None);
@@ -92,17 +105,18 @@ fn encode<'e>(env: Env<'e>, text: Obj, end: Obj) -> Result<Option<Array<'e, u8>>
     Ok(Some(bytes))
 }
 
+/// Encodes a string as UTF-8, without a copy if it is ASCII. Returns `None` if it has an unpaired
+/// surrogate.
 fn utf8<'s>(env: Env, string: Obj<'s>) -> Result<Option<Cow<'s, [u8]>>> {
-    /// The most that one UTF-16 code unit takes.
+    /// The most bytes of UTF-8 that one UTF-16 code unit needs.
     const BYTES_PER_UNIT: usize = 3;
 
-    if let Some(ascii) = string
-        .constructed_string()?
-        .latin1()
-        .filter(|latin1| latin1.is_ascii())
+    if let Some(latin1) = string.constructed_string()?.latin1()
+        && latin1.is_ascii()
     {
-        return Ok(Some(ascii.into()));
+        return Ok(Some(latin1.into()));
     }
+
     let units = string.code_units();
     let mut bytes = env.vec_with_capacity(units.clone().count() * BYTES_PER_UNIT)?;
     for character in char::decode_utf16(units) {

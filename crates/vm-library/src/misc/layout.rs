@@ -1,4 +1,6 @@
-//! Where `Unsafe` finds fields and elements. A static field is in its class's mirror.
+//! Tells `Unsafe` where fields and array elements lie in an object.
+//!
+//! A static field lies in the mirror of its class, which is the `java.lang.Class` object.
 
 use vm_heap::DATA_OFFSET;
 use vm_interp::{Class, ClassNatives, Env, Obj, Result, errors, natives};
@@ -10,16 +12,24 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
         "objectFieldOffset0" => |env: Env, _: Obj, field: Obj| offset(env, field, false),
         "staticFieldOffset0" => |env: Env, _: Obj, field: Obj| offset(env, field, true),
         "objectFieldOffset1" => offset_by_name,
-        "staticFieldBase0" => |_: Env, _: Obj, field: Obj| field_of(field).map(|field| field.class()),
-        "arrayBaseOffset0" => |env: Env, _: Obj, class: &'static Class| array(env, class).map(|_| DATA_OFFSET as i32),
+        "staticFieldBase0" => |_: Env, _: Obj, field: Obj| {
+            field_of(field).map(|field| field.class())
+        },
+        "arrayBaseOffset0" => |env: Env, _: Obj, class: &'static Class| {
+            array(env, class).map(|_| DATA_OFFSET as i32)
+        },
         "arrayIndexScale0" => |env: Env, _: Obj, class: &'static Class| {
             array(env, class).map(|class| 1i32 << class.shape().element_shift())
         },
         "shouldBeInitialized0" => |_: Env, _: Obj, class: &'static Class| !class.is_initialized(),
-        "ensureClassInitialized0" => |env: Env, _: Obj, class: &'static Class| class.initialize(env),
+        "ensureClassInitialized0" => |env: Env, _: Obj, class: &'static Class| {
+            class.initialize(env)
+        },
     }
 };
 
+/// Implements `Unsafe.objectFieldOffset0` and `staticFieldOffset0`. Returns the byte offset of a
+/// reflected field, or throws if the field is of the other kind.
 fn offset(env: Env, field: Obj, is_static: bool) -> Result<i64> {
     let field = field_of(field)?;
     if field.is_static() != is_static {
@@ -32,6 +42,8 @@ fn offset(env: Env, field: Obj, is_static: bool) -> Result<i64> {
     Ok(field.offset() as i64)
 }
 
+/// Implements `Unsafe.objectFieldOffset1`. Returns the byte offset of the field that `class`
+/// declares with this name.
 fn offset_by_name(env: Env, _unsafe: Obj, class: &'static Class, name: Obj) -> Result<i64> {
     let name = name.copyable_string()?.mutf8();
     let missing = || {
@@ -46,12 +58,11 @@ fn offset_by_name(env: Env, _unsafe: Obj, class: &'static Class, name: Obj) -> R
         .ok_or_else(missing)
 }
 
+/// Returns `class` if it is an array type, and throws otherwise.
 fn array(env: Env, class: &'static Class) -> Result<&'static Class> {
-    let no_array = || {
-        env.throw(
-            errors::ILLEGAL_ARGUMENT,
-            format_args!("{class} is not an array type"),
-        )
-    };
-    class.is_array().then_some(class).ok_or_else(no_array)
+    if !class.is_array() {
+        let message = format_args!("{class} is not an array type");
+        return Err(env.throw(errors::ILLEGAL_ARGUMENT, message));
+    }
+    Ok(class)
 }

@@ -1,7 +1,9 @@
-//! `Unsafe`'s reads and writes. A place is an object and a byte offset in it, or null and a raw address.
+//! The natives through which `jdk.internal.misc.Unsafe` reads, writes and allocates memory.
 //!
-//! Nothing is checked. That the place exists and holds the type in question is the Java caller's promise, on which
-//! every `unsafe` block here rests.
+//! A *place* is an object and a byte offset in it, or null and a raw address. Nothing here checks a
+//! place. The Java code that calls `Unsafe` vouches for it, as that class's specification demands:
+//! the class library's atomics, var handles and buffers check their bounds first, and a program
+//! that uses `sun.misc.Unsafe` takes on the same duty.
 
 use std::ptr::with_exposed_provenance_mut;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
@@ -10,102 +12,179 @@ use std::sync::atomic::{AtomicI32, AtomicI64, fence};
 use vm_heap::{ObjRef, Primitive};
 use vm_interp::{ClassNatives, Env, Obj, natives};
 
-/// The table, with the four accessors of each primitive type.
+use crate::racy_slice::RacySlice;
+
+/// Builds the table of natives. Each row of input gives a primitive type, the names of its four
+/// accessors, and the signatures of the plain getter and setter, which are overloaded.
 macro_rules! with_accessors {
-    ($($get:literal $put:literal $get_volatile:literal $put_volatile:literal $type:ty, $read:literal $write:literal;)*) => {
+    ($(
+        $type:ty: $get:literal $put:literal $get_volatile:literal $put_volatile:literal,
+        $get_signature:literal $put_signature:literal;
+    )*) => {
         natives! {
             "jdk/internal/misc/Unsafe" {
                 $(
-                    $get $read => get::<$type>,
-                    $put $write => put::<$type>,
-                    $get_volatile => get_volatile::<$type>,
-                    $put_volatile => put_volatile::<$type>,
+                    $get $get_signature => unchecked!(get::<$type>; env, this, base, offset),
+                    $put $put_signature => unchecked!(put::<$type>; env, this, base, offset, value),
+                    $get_volatile => unchecked!(get_volatile::<$type>; env, this, base, offset),
+                    $put_volatile =>
+                        unchecked!(put_volatile::<$type>; env, this, base, offset, value),
                 )*
-                "getBoolean" => |env: Env, this: Obj, base: Option<Obj>, at: i64| get::<i8>(env, this, base, at) != 0,
-                "putBoolean" => |env: Env, this: Obj, base: Option<Obj>, at: i64, value: bool| {
-                    put(env, this, base, at, i8::from(value))
-                },
-                "getBooleanVolatile" => |env: Env, this: Obj, base: Option<Obj>, at: i64| {
-                    get_volatile::<i8>(env, this, base, at) != 0
-                },
-                "putBooleanVolatile" => |env: Env, this: Obj, base: Option<Obj>, at: i64, value: bool| {
-                    put_volatile(env, this, base, at, i8::from(value))
-                },
-                "getReference" => get_reference,
-                "putReference" => put_reference,
-                "getReferenceVolatile" => get_reference,
-                "putReferenceVolatile" => |env: Env, this: Obj, base: Obj, at: i64, value: Option<Obj>| {
-                    put_reference(env, this, base, at, value);
-                    fence(SeqCst);
-                },
-                "compareAndExchangeInt" => exchange_int,
-                "compareAndExchangeLong" => exchange_long,
-                "compareAndExchangeReference" => exchange_reference,
-                "compareAndSetInt" => |env: Env, this: Obj, base: Option<Obj>, at: i64, expected: i32, value: i32| {
-                    exchange_int(env, this, base, at, expected, value) == expected
-                },
-                "compareAndSetLong" => |env: Env, this: Obj, base: Option<Obj>, at: i64, expected: i64, value: i64| {
-                    exchange_long(env, this, base, at, expected, value) == expected
-                },
-                "compareAndSetReference" => set_reference,
+                "getBoolean" => unchecked!(get_boolean; env, this, base, offset),
+                "putBoolean" => unchecked!(put_boolean; env, this, base, offset, value),
+                "getBooleanVolatile" => unchecked!(get_boolean_volatile; env, this, base, offset),
+                "putBooleanVolatile" =>
+                    unchecked!(put_boolean_volatile; env, this, base, offset, value),
+                "getReference" => unchecked!(get_reference; env, this, base, offset),
+                "putReference" => unchecked!(put_reference; env, this, base, offset, value),
+                "getReferenceVolatile" => unchecked!(get_reference; env, this, base, offset),
+                "putReferenceVolatile" =>
+                    unchecked!(put_reference_volatile; env, this, base, offset, value),
+                "compareAndExchangeInt" =>
+                    unchecked!(exchange_int; env, this, base, offset, expected, value),
+                "compareAndExchangeLong" =>
+                    unchecked!(exchange_long; env, this, base, offset, expected, value),
+                "compareAndExchangeReference" =>
+                    unchecked!(exchange_reference; env, this, base, offset, expected, value),
+                "compareAndSetInt" => unchecked!(set_int; env, this, base, offset, expected, value),
+                "compareAndSetLong" =>
+                    unchecked!(set_long; env, this, base, offset, expected, value),
+                "compareAndSetReference" =>
+                    unchecked!(set_reference; env, this, base, offset, expected, value),
                 "loadFence" => |_: Env| fence(Acquire),
                 "storeFence" => |_: Env| fence(Release),
                 "fullFence" => |_: Env| fence(SeqCst),
-                "allocateMemory0" => |env: Env, this: Obj, bytes: i64| reallocate(env, this, 0, bytes),
-                "reallocateMemory0" => reallocate,
-                "freeMemory0" => free,
-                "setMemory0" => fill,
-                "copyMemory0" => copy,
-                "copySwapMemory0" => copy_swapping,
+                "allocateMemory0" => allocate,
+                "reallocateMemory0" => unchecked!(reallocate; env, this, block, bytes),
+                "freeMemory0" => unchecked!(free; env, this, block),
+                "setMemory0" => unchecked!(fill; env, this, base, offset, bytes, value),
+                "copyMemory0" => unchecked!(copy; env, this, source, from, target, to, bytes),
+                "copySwapMemory0" =>
+                    unchecked!(copy_swapping; env, this, source, from, target, to, bytes, size),
             }
         }
     };
 }
 
 pub(super) const NATIVES: &[ClassNatives] = with_accessors! {
-    "getByte" "putByte" "getByteVolatile" "putByteVolatile" i8, "(Ljava/lang/Object;J)B" "(Ljava/lang/Object;JB)V";
-    "getChar" "putChar" "getCharVolatile" "putCharVolatile" u16, "(Ljava/lang/Object;J)C" "(Ljava/lang/Object;JC)V";
-    "getShort" "putShort" "getShortVolatile" "putShortVolatile" i16, "(Ljava/lang/Object;J)S" "(Ljava/lang/Object;JS)V";
-    "getInt" "putInt" "getIntVolatile" "putIntVolatile" i32, "(Ljava/lang/Object;J)I" "(Ljava/lang/Object;JI)V";
-    "getLong" "putLong" "getLongVolatile" "putLongVolatile" i64, "(Ljava/lang/Object;J)J" "(Ljava/lang/Object;JJ)V";
-    "getFloat" "putFloat" "getFloatVolatile" "putFloatVolatile" f32, "(Ljava/lang/Object;J)F" "(Ljava/lang/Object;JF)V";
-    "getDouble" "putDouble" "getDoubleVolatile" "putDoubleVolatile" f64, "(Ljava/lang/Object;J)D" "(Ljava/lang/Object;JD)V";
+    i8: "getByte" "putByte" "getByteVolatile" "putByteVolatile",
+        "(Ljava/lang/Object;J)B" "(Ljava/lang/Object;JB)V";
+    u16: "getChar" "putChar" "getCharVolatile" "putCharVolatile",
+        "(Ljava/lang/Object;J)C" "(Ljava/lang/Object;JC)V";
+    i16: "getShort" "putShort" "getShortVolatile" "putShortVolatile",
+        "(Ljava/lang/Object;J)S" "(Ljava/lang/Object;JS)V";
+    i32: "getInt" "putInt" "getIntVolatile" "putIntVolatile",
+        "(Ljava/lang/Object;J)I" "(Ljava/lang/Object;JI)V";
+    i64: "getLong" "putLong" "getLongVolatile" "putLongVolatile",
+        "(Ljava/lang/Object;J)J" "(Ljava/lang/Object;JJ)V";
+    f32: "getFloat" "putFloat" "getFloatVolatile" "putFloatVolatile",
+        "(Ljava/lang/Object;J)F" "(Ljava/lang/Object;JF)V";
+    f64: "getDouble" "putDouble" "getDoubleVolatile" "putDoubleVolatile",
+        "(Ljava/lang/Object;J)D" "(Ljava/lang/Object;JD)V";
 };
 
+/// Returns the address of a place.
+///
+/// # Safety
+/// The offset must lie inside `base`, unless that is null.
 #[inline(always)]
-fn address(base: Option<Obj>, offset: i64) -> *mut u8 {
+unsafe fn address(base: Option<Obj>, offset: i64) -> *mut u8 {
     match base {
-        // SAFETY: see the module.
+        // SAFETY: the Java caller of `Unsafe` vouches that the offset lies inside `base`, unless
+        // that is null.
         Some(object) => unsafe { object.env().memory().address(object.raw(), offset as usize) },
         None => with_exposed_provenance_mut(offset as usize),
     }
 }
 
-fn get<T: Primitive>(_: Env, _unsafe: Obj, base: Option<Obj>, offset: i64) -> T {
-    // SAFETY: see the module.
+/// Implements `Unsafe.getInt` and the other plain getters, which allow an unaligned place.
+///
+/// # Safety
+/// The place must hold a `T`.
+unsafe fn get<T: Primitive>(_: Env, _unsafe: Obj, base: Option<Obj>, offset: i64) -> T {
+    // SAFETY: the Java caller of `Unsafe` vouches that the place holds a `T`.
     unsafe { address(base, offset).cast::<T>().read_unaligned() }
 }
 
-fn put<T: Primitive>(_: Env, _unsafe: Obj, base: Option<Obj>, offset: i64, value: T) {
-    // SAFETY: see the module.
+/// Implements `Unsafe.putInt` and the other plain setters, which allow an unaligned place.
+///
+/// # Safety
+/// The place must hold a `T`.
+unsafe fn put<T: Primitive>(_: Env, _unsafe: Obj, base: Option<Obj>, offset: i64, value: T) {
+    // SAFETY: the Java caller of `Unsafe` vouches that the place holds a `T`.
     unsafe { address(base, offset).cast::<T>().write_unaligned(value) }
 }
 
-fn get_volatile<T: Primitive>(_: Env, _unsafe: Obj, base: Option<Obj>, offset: i64) -> T {
-    // SAFETY: see the module.
+/// Implements `Unsafe.getIntVolatile` and the other volatile getters.
+///
+/// # Safety
+/// The place must hold an aligned `T`.
+unsafe fn get_volatile<T: Primitive>(_: Env, _unsafe: Obj, base: Option<Obj>, offset: i64) -> T {
+    // SAFETY: the Java caller of `Unsafe` vouches that the place holds an aligned `T`.
     let value = unsafe { T::load(address(base, offset)) };
     fence(Acquire);
     value
 }
 
-fn put_volatile<T: Primitive>(_: Env, _unsafe: Obj, base: Option<Obj>, offset: i64, value: T) {
+/// Implements `Unsafe.putIntVolatile` and the other volatile setters.
+///
+/// # Safety
+/// The place must hold an aligned `T`.
+unsafe fn put_volatile<T: Primitive>(
+    _: Env,
+    _unsafe: Obj,
+    base: Option<Obj>,
+    offset: i64,
+    value: T,
+) {
     fence(Release);
-    // SAFETY: see the module.
+    // SAFETY: the Java caller of `Unsafe` vouches that the place holds an aligned `T`.
     unsafe { value.store(address(base, offset)) };
     fence(SeqCst);
 }
 
-fn exchange_int(
+/// Implements `Unsafe.getBoolean`. Any byte other than zero reads as true.
+///
+/// # Safety
+/// The place must hold a `boolean`.
+unsafe fn get_boolean(env: Env, this: Obj, base: Option<Obj>, offset: i64) -> bool {
+    // SAFETY: the Java caller of `Unsafe` vouches that the place holds a `boolean`.
+    unsafe { get::<i8>(env, this, base, offset) != 0 }
+}
+
+/// Implements `Unsafe.putBoolean`, which stores the byte 0 or 1.
+///
+/// # Safety
+/// The place must hold a `boolean`.
+unsafe fn put_boolean(env: Env, this: Obj, base: Option<Obj>, offset: i64, value: bool) {
+    // SAFETY: the Java caller of `Unsafe` vouches that the place holds a `boolean`.
+    unsafe { put(env, this, base, offset, i8::from(value)) }
+}
+
+/// Implements `Unsafe.getBooleanVolatile`. Any byte other than zero reads as true.
+///
+/// # Safety
+/// The place must hold a `boolean`.
+unsafe fn get_boolean_volatile(env: Env, this: Obj, base: Option<Obj>, offset: i64) -> bool {
+    // SAFETY: the Java caller of `Unsafe` vouches that the place holds a `boolean`.
+    unsafe { get_volatile::<i8>(env, this, base, offset) != 0 }
+}
+
+/// Implements `Unsafe.putBooleanVolatile`, which stores the byte 0 or 1.
+///
+/// # Safety
+/// The place must hold a `boolean`.
+unsafe fn put_boolean_volatile(env: Env, this: Obj, base: Option<Obj>, offset: i64, value: bool) {
+    // SAFETY: the Java caller of `Unsafe` vouches that the place holds a `boolean`.
+    unsafe { put_volatile(env, this, base, offset, i8::from(value)) }
+}
+
+/// Implements `Unsafe.compareAndExchangeInt`. Stores `value` if the place holds `expected`, and
+/// returns the value that it found.
+///
+/// # Safety
+/// The place must hold an aligned `int`.
+unsafe fn exchange_int(
     _: Env,
     _unsafe: Obj,
     base: Option<Obj>,
@@ -113,14 +192,36 @@ fn exchange_int(
     expected: i32,
     value: i32,
 ) -> i32 {
-    // SAFETY: see the module.
+    // SAFETY: the Java caller of `Unsafe` vouches that the place holds an aligned `int`.
     let place = unsafe { AtomicI32::from_ptr(address(base, offset).cast()) };
     place
         .compare_exchange(expected, value, SeqCst, SeqCst)
         .unwrap_or_else(|found| found)
 }
 
-fn exchange_long(
+/// Implements `Unsafe.compareAndSetInt`. Stores `value` if the place holds `expected`, and returns
+/// whether it did.
+///
+/// # Safety
+/// The place must hold an aligned `int`.
+unsafe fn set_int(
+    env: Env,
+    this: Obj,
+    base: Option<Obj>,
+    offset: i64,
+    expected: i32,
+    value: i32,
+) -> bool {
+    // SAFETY: the Java caller of `Unsafe` vouches that the place holds an aligned `int`.
+    unsafe { exchange_int(env, this, base, offset, expected, value) == expected }
+}
+
+/// Implements `Unsafe.compareAndExchangeLong`. Stores `value` if the place holds `expected`, and
+/// returns the value that it found.
+///
+/// # Safety
+/// The place must hold an aligned `long`.
+unsafe fn exchange_long(
     _: Env,
     _unsafe: Obj,
     base: Option<Obj>,
@@ -128,39 +229,91 @@ fn exchange_long(
     expected: i64,
     value: i64,
 ) -> i64 {
-    // SAFETY: see the module.
+    // SAFETY: the Java caller of `Unsafe` vouches that the place holds an aligned `long`.
     let place = unsafe { AtomicI64::from_ptr(address(base, offset).cast()) };
     place
         .compare_exchange(expected, value, SeqCst, SeqCst)
         .unwrap_or_else(|found| found)
 }
 
-fn get_reference<'e>(_: Env<'e>, _unsafe: Obj, base: Obj<'e>, offset: i64) -> Option<Obj<'e>> {
-    // SAFETY: see the module.
+/// Implements `Unsafe.compareAndSetLong`. Stores `value` if the place holds `expected`, and returns
+/// whether it did.
+///
+/// # Safety
+/// The place must hold an aligned `long`.
+unsafe fn set_long(
+    env: Env,
+    this: Obj,
+    base: Option<Obj>,
+    offset: i64,
+    expected: i64,
+    value: i64,
+) -> bool {
+    // SAFETY: the Java caller of `Unsafe` vouches that the place holds an aligned `long`.
+    unsafe { exchange_long(env, this, base, offset, expected, value) == expected }
+}
+
+/// Implements `Unsafe.getReference` and `getReferenceVolatile`, which read a reference from an
+/// object.
+///
+/// # Safety
+/// The place must hold a reference.
+unsafe fn get_reference<'e>(
+    _: Env<'e>,
+    _unsafe: Obj,
+    base: Obj<'e>,
+    offset: i64,
+) -> Option<Obj<'e>> {
+    // SAFETY: the Java caller of `Unsafe` vouches that the place holds a reference.
     unsafe { base.load(offset as usize, b'L') }.object()
 }
 
-fn put_reference(_: Env, _unsafe: Obj, base: Obj, offset: i64, value: Option<Obj>) {
-    // SAFETY: see the module.
+/// Implements `Unsafe.putReference`, which stores a reference with the write barrier.
+///
+/// # Safety
+/// The place must be a reference field or element that can hold `value`.
+unsafe fn put_reference(_: Env, _unsafe: Obj, base: Obj, offset: i64, value: Option<Obj>) {
+    // SAFETY: the Java caller of `Unsafe` vouches that the place is a reference field or element
+    // that can hold `value`.
     unsafe { base.store(offset as usize, value.into()) }
 }
 
-fn swap_if(
+/// Implements `Unsafe.putReferenceVolatile`, which follows the store with a full fence.
+///
+/// # Safety
+/// The place must be a reference field or element that can hold `value`.
+unsafe fn put_reference_volatile(env: Env, this: Obj, base: Obj, offset: i64, value: Option<Obj>) {
+    // SAFETY: the Java caller of `Unsafe` vouches that the place is a reference field or element
+    // that can hold `value`.
+    unsafe { put_reference(env, this, base, offset, value) };
+    fence(SeqCst);
+}
+
+/// Stores `value` if the place holds `expected`. Returns the reference that it found, as `Ok` if it
+/// stored and as `Err` if not.
+///
+/// # Safety
+/// The place must be a reference field or element that can hold `value`.
+unsafe fn swap_if(
     base: Obj,
     offset: i64,
     expected: Option<Obj>,
     value: Option<Obj>,
 ) -> Result<Option<ObjRef>, Option<ObjRef>> {
-    let (expected, value) = (expected.map(Obj::raw), value.map(Obj::raw));
-    // SAFETY: see the module.
-    unsafe {
-        base.env()
-            .memory()
-            .compare_exchange_ref(base.raw(), offset as usize, expected, value)
-    }
+    let memory = base.env().memory();
+    let expected = expected.map(Obj::raw);
+    let value = value.map(Obj::raw);
+    // SAFETY: the Java caller of `Unsafe` vouches that the place is a reference field or element
+    // that can hold `value`.
+    unsafe { memory.compare_exchange_ref(base.raw(), offset as usize, expected, value) }
 }
 
-fn set_reference(
+/// Implements `Unsafe.compareAndSetReference`. Stores `value` if the place holds `expected`, and
+/// returns whether it did.
+///
+/// # Safety
+/// The place must be a reference field or element that can hold `value`.
+unsafe fn set_reference(
     _: Env,
     _unsafe: Obj,
     base: Obj,
@@ -168,10 +321,17 @@ fn set_reference(
     expected: Option<Obj>,
     value: Option<Obj>,
 ) -> bool {
-    swap_if(base, offset, expected, value).is_ok()
+    // SAFETY: the Java caller of `Unsafe` vouches that the place is a reference field or element
+    // that can hold `value`.
+    unsafe { swap_if(base, offset, expected, value) }.is_ok()
 }
 
-fn exchange_reference<'e>(
+/// Implements `Unsafe.compareAndExchangeReference`. Stores `value` if the place holds `expected`,
+/// and returns the reference that it found.
+///
+/// # Safety
+/// The place must be a reference field or element that can hold `value`.
+unsafe fn exchange_reference<'e>(
     env: Env<'e>,
     _unsafe: Obj,
     base: Obj,
@@ -179,28 +339,56 @@ fn exchange_reference<'e>(
     expected: Option<Obj>,
     value: Option<Obj>,
 ) -> Option<Obj<'e>> {
-    let found = swap_if(base, offset, expected, value).unwrap_or_else(|found| found);
-    // SAFETY: it has just been read from a live object.
+    // SAFETY: the Java caller of `Unsafe` vouches that the place is a reference field or element
+    // that can hold `value`.
+    let found = unsafe { swap_if(base, offset, expected, value) }.unwrap_or_else(|found| found);
+    // SAFETY: the reference was just read from a live object, with no safepoint since.
     found.map(|found| unsafe { env.local(found) })
 }
 
-/// 0 if there is no memory.
-fn reallocate(_: Env, _unsafe: Obj, block: i64, bytes: i64) -> i64 {
-    // SAFETY: see the module.
+/// Implements `Unsafe.allocateMemory0`. Returns the address of a new block, or 0 if there is no
+/// memory.
+fn allocate(_: Env, _unsafe: Obj, bytes: i64) -> i64 {
+    // SAFETY: `malloc` accepts any size.
+    unsafe { libc::malloc(bytes as usize) }.expose_provenance() as i64
+}
+
+/// Implements `Unsafe.reallocateMemory0`. Returns the address of the resized block, or 0 if there
+/// is no memory.
+///
+/// # Safety
+/// The block must be null or a live allocation of `Unsafe`.
+unsafe fn reallocate(_: Env, _unsafe: Obj, block: i64, bytes: i64) -> i64 {
+    // SAFETY: the Java caller of `Unsafe` vouches that the block is null or a live allocation of
+    // `Unsafe`.
     unsafe { libc::realloc(address(None, block).cast(), bytes as usize) }.expose_provenance() as i64
 }
 
-fn free(_: Env, _unsafe: Obj, block: i64) {
-    // SAFETY: see the module.
+/// Implements `Unsafe.freeMemory0`, which returns a block to the C allocator.
+///
+/// # Safety
+/// The block must be null or a live allocation of `Unsafe`.
+unsafe fn free(_: Env, _unsafe: Obj, block: i64) {
+    // SAFETY: the Java caller of `Unsafe` vouches that the block is null or a live allocation of
+    // `Unsafe`.
     unsafe { libc::free(address(None, block).cast()) }
 }
 
-fn fill(_: Env, _unsafe: Obj, base: Option<Obj>, offset: i64, bytes: i64, value: i8) {
-    // SAFETY: see the module.
+/// Implements `Unsafe.setMemory0`, which sets each byte of a range to `value`.
+///
+/// # Safety
+/// The place must hold `bytes` bytes of primitive data.
+unsafe fn fill(_: Env, _unsafe: Obj, base: Option<Obj>, offset: i64, bytes: i64, value: i8) {
+    // SAFETY: the Java caller of `Unsafe` vouches that the place holds `bytes` bytes of primitive
+    // data.
     unsafe { address(base, offset).write_bytes(value as u8, bytes as usize) }
 }
 
-fn copy(
+/// Implements `Unsafe.copyMemory0`, which copies between two ranges that may overlap.
+///
+/// # Safety
+/// Each place must hold `bytes` bytes of primitive data.
+unsafe fn copy(
     _: Env,
     _unsafe: Obj,
     source: Option<Obj>,
@@ -209,13 +397,21 @@ fn copy(
     to: i64,
     bytes: i64,
 ) {
-    // SAFETY: see the module.
+    // SAFETY: the Java caller of `Unsafe` vouches that each place holds `bytes` bytes of primitive
+    // data.
     unsafe { address(source, from).copy_to(address(target, to), bytes as usize) }
 }
 
-/// Copies elements of `size` bytes, turning each round.
-#[allow(clippy::too_many_arguments, reason = "they are the Java method's")]
-fn copy_swapping(
+/// Implements `Unsafe.copySwapMemory0`, which copies elements of `size` bytes and reverses the byte
+/// order of each.
+///
+/// # Safety
+/// Each place must hold `bytes` bytes of primitive data.
+#[allow(
+    clippy::too_many_arguments,
+    reason = "the Java method has these parameters"
+)]
+unsafe fn copy_swapping(
     env: Env,
     this: Obj,
     source: Option<Obj>,
@@ -225,10 +421,11 @@ fn copy_swapping(
     bytes: i64,
     size: i64,
 ) {
-    copy(env, this, source, from, target, to, bytes);
-    // SAFETY: see the module. A race on these bytes would be one with the copy too.
-    let copied = unsafe { std::slice::from_raw_parts_mut(address(target, to), bytes as usize) };
-    copied
-        .chunks_exact_mut(size as usize)
-        .for_each(<[u8]>::reverse);
+    // SAFETY: the Java caller of `Unsafe` vouches that each place holds `bytes` bytes of primitive
+    // data.
+    let copied = unsafe {
+        copy(env, this, source, from, target, to, bytes);
+        RacySlice::from_raw_parts(address(target, to), bytes as usize)
+    };
+    copied.reverse_groups(size as usize);
 }

@@ -1,4 +1,5 @@
-//! `jdk.internal.misc`: `Unsafe`, and what the library asks about the kind of VM that it runs on.
+//! The natives of `jdk.internal.misc`: `Unsafe`, and the class library's questions about the VM
+//! that it runs on.
 
 mod layout;
 mod memory;
@@ -10,17 +11,18 @@ use vm_interp::{Array, ClassNatives, Env, Natives, Obj, Result, natives};
 
 use crate::nothing;
 
-/// Any number but 0 keeps `Set.of` and `Map.of` from shuffling their order on each run.
+/// The seed for the iteration order of `Set.of` and `Map.of`. With a seed of 0 the class library
+/// would pick a different order on each run; any other number fixes the order.
 const COLLECTION_SEED: i64 = 0x6d69_6e69_6476_6d21;
 
 const NATIVES: &[ClassNatives] = natives! {
     "jdk/internal/misc/Unsafe" {
         "registerNatives" => nothing,
         "park" => park,
-        "unpark" => |env: Env, _: Obj, peer: Option<Obj>| {
-            peer.and_then(|peer| env.thread_of(peer)).iter().for_each(|thread| thread.unpark())
+        "unpark" => unpark,
+        "throwException" => |env: Env, _: Obj, exception: Obj| -> Result<()> {
+            Err(env.rethrow(exception))
         },
-        "throwException" => |env: Env, _: Obj, exception: Obj| -> Result<()> { Err(env.rethrow(exception)) },
         "getLoadAverage0" => load_average,
     }
     "jdk/internal/misc/ScopedMemoryAccess" {
@@ -32,7 +34,7 @@ const NATIVES: &[ClassNatives] = natives! {
         "getgid" => |_: Env| i64::from(Gid::current().as_raw()),
         "getegid" => |_: Env| i64::from(Gid::effective().as_raw()),
     }
-    // There is no archive of shared classes.
+    // This VM has no class-data sharing (CDS) archive.
     "jdk/internal/misc/CDS" {
         "isDumpingClassList0" => |_: Env| false,
         "isDumpingArchive0" => |_: Env| false,
@@ -51,21 +53,36 @@ pub(crate) fn register(natives: &Natives) {
     natives.register(memory::NATIVES);
 }
 
-/// `time` is a deadline in milliseconds of the epoch, or else nanoseconds to wait, where 0 is for ever.
+/// Implements `Unsafe.park`, which blocks until the thread is unparked or interrupted, or its time
+/// is up.
+///
+/// If `is_deadline` is set, `time` is in milliseconds since the epoch. Otherwise it is the number
+/// of nanoseconds to wait, and 0 means no limit.
 fn park(env: Env, _unsafe: Obj, is_deadline: bool, time: i64) {
     let amount = time.max(0) as u64;
-    env.park(match time {
-        _ if is_deadline => Some(
-            Duration::from_millis(amount)
-                .saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()),
-        ),
-        0 => None,
-        _ => Some(Duration::from_nanos(amount)),
-    });
+    let timeout = if is_deadline {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        Some(Duration::from_millis(amount).saturating_sub(now))
+    } else if time == 0 {
+        None
+    } else {
+        Some(Duration::from_nanos(amount))
+    };
+    env.park(timeout);
 }
 
+/// Implements `Unsafe.unpark`, which wakes a parked thread. It ignores null and a thread that is
+/// not alive.
+fn unpark(env: Env, _unsafe: Obj, peer: Option<Obj>) {
+    if let Some(thread) = peer.and_then(|peer| env.thread_of(peer)) {
+        thread.unpark();
+    }
+}
+
+/// Implements `Unsafe.getLoadAverage0`. Stores up to `count` of the system's load averages, and
+/// returns how many it stored, or -1.
 fn load_average(_: Env, _unsafe: Obj, averages: Array<f64>, count: i32) -> Result<i32> {
     let count = averages.range(0, count)?.len();
-    // SAFETY: the array has room for that many.
+    // SAFETY: `range` has checked that the array has at least `count` elements.
     Ok(unsafe { libc::getloadavg(averages.as_ptr(), count as i32) })
 }

@@ -1,6 +1,8 @@
-//! Descriptors that Java code owns.
+//! File descriptors that Java code owns.
 //!
-//! Java code decides when one closes, and may race with itself. A call on a closed number fails with `EBADF`.
+//! Java code decides when a descriptor is closed, and one thread may close it while another uses
+//! it. These types therefore hold only the number. A system call on a closed number fails with
+//! `EBADF`.
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd};
 
@@ -10,51 +12,62 @@ use nix::sys::stat::fstat;
 use nix::unistd::{Whence, lseek};
 use vm_interp::{Env, FromArgument, IntoReturn, Obj, Result};
 
-/// A descriptor's number. As a parameter or a result of a native, an `int`.
+/// The number of a file descriptor. A native takes or returns it where the Java method has an
+/// `int`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fd(pub i32);
 
-/// As a parameter of a native, a `java.io.FileDescriptor`.
+/// The number of a file descriptor, for a native whose Java method takes a
+/// `java.io.FileDescriptor`.
 #[derive(Clone, Copy)]
 pub struct FdObject(pub Fd);
 
 impl Fd {
+    /// The number that a `FileDescriptor` holds when it is not open.
     pub const CLOSED: Fd = Fd(-1);
+    /// The number that stands for the working folder in system calls such as `openat`.
     pub const WORKING_FOLDER: Fd = Fd(libc::AT_FDCWD);
 
-    /// The number in a `FileDescriptor`.
+    /// Returns the number that a `FileDescriptor` holds.
     pub fn of(descriptor: Obj) -> Fd {
         Fd(descriptor.get("fd").int())
     }
 
+    /// Stores this number in a `FileDescriptor`.
     pub fn store_in(self, descriptor: Obj) {
         descriptor.set("fd", self.0);
     }
 
-    /// Closing can wait: for a socket that lingers, or a file system on the network.
+    /// Closes the descriptor. This can block, for example on a socket with `SO_LINGER` or on a
+    /// network file system.
     pub fn close(self, env: Env) -> nix::Result<()> {
         match env.blocking(|| nix::unistd::close(self.0)) {
-            // Linux has released the number all the same.
+            // Linux releases the number even when the call is interrupted, so it must not be
+            // retried.
             Err(Errno::EINTR) => Ok(()),
             result => result,
         }
     }
 
+    /// Returns a new descriptor for the same open file.
     pub fn duplicate(self) -> nix::Result<Fd> {
         fcntl(self, FcntlArg::F_DUPFD_CLOEXEC(0)).map(Fd)
     }
 
-    /// Closes what this number stands for and makes it stand for `other`, in one step.
+    /// Atomically closes the file behind this number and makes the number refer to the file of
+    /// `other`. A standard stream stays open in child processes.
     pub fn redirect_to(self, other: impl AsFd) -> nix::Result<()> {
         let flags = if self.is_standard() {
             0
         } else {
             libc::O_CLOEXEC
         };
-        // SAFETY: the call takes no pointer, and the number is Java code's to replace.
+        // SAFETY: `dup3` takes no pointer. Java code owns this number, so no Rust value loses its
+        // file.
         Errno::result(unsafe { libc::dup3(other.as_fd().as_raw_fd(), self.0, flags) }).map(drop)
     }
 
+    /// Returns whether this is standard input, output or error.
     pub fn is_standard(self) -> bool {
         (libc::STDIN_FILENO..=libc::STDERR_FILENO).contains(&self.0)
     }
@@ -63,6 +76,7 @@ impl Fd {
         fcntl(self, FcntlArg::F_GETFL).map(OFlag::from_bits_retain)
     }
 
+    /// Sets or clears one status flag, such as `O_NONBLOCK`.
     pub fn set_flag(self, flag: OFlag, on: bool) -> nix::Result<()> {
         let mut flags = self.flags()?;
         flags.set(flag, on);
@@ -77,29 +91,33 @@ impl Fd {
         lseek(self, position, Whence::SeekSet)
     }
 
-    /// The length of a file or of a block device.
+    /// Returns the size in bytes of a file or a block device.
     pub fn size(self) -> nix::Result<i64> {
         let status = fstat(self)?;
         if status.st_mode & libc::S_IFMT != libc::S_IFBLK {
             return Ok(status.st_size);
         }
-        let (position, end) = (self.position()?, lseek(self, 0, Whence::SeekEnd)?);
+
+        // `fstat` gives no size for a block device, so seek to its end and back.
+        let position = self.position()?;
+        let end = lseek(self, 0, Whence::SeekEnd)?;
         self.seek(position).map(|_| end)
     }
 
-    /// How many bytes a pipe, a socket or a terminal has ready.
+    /// Returns how many bytes a pipe, a socket or a terminal has ready to be read.
     pub fn queued(self) -> nix::Result<i32> {
         let mut count = 0;
-        // SAFETY: this request writes one `int`.
+        // SAFETY: `FIONREAD` writes one `int`, and `count` is one.
         Errno::result(unsafe { libc::ioctl(self.0, libc::FIONREAD, &raw mut count) }).map(|_| count)
     }
 }
 
 impl AsFd for Fd {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        // `BorrowedFd` has no room for -1, and the kernel refuses -2 alike.
+        // A `BorrowedFd` cannot hold -1. The kernel rejects -2 with the same error.
         let number = if *self == Fd::CLOSED { -2 } else { self.0 };
-        // SAFETY: it is only passed to the kernel, which checks it.
+        // SAFETY: the number is not -1, and it is only passed to the kernel, which checks that it
+        // is open.
         unsafe { BorrowedFd::borrow_raw(number) }
     }
 }
@@ -131,7 +149,8 @@ impl<'e> FromArgument<'e> for FdObject {
     const LETTER: u8 = b'L';
 
     unsafe fn from_argument(env: Env<'e>, bits: u64) -> Result<FdObject> {
-        // SAFETY: by the caller's contract.
+        // SAFETY: the caller guarantees that `bits` is a reference argument of the current native
+        // call, which is all that `Obj` needs.
         unsafe { Obj::from_argument(env, bits) }.map(|descriptor| FdObject(Fd::of(descriptor)))
     }
 }

@@ -1,4 +1,5 @@
-//! The virtual `java.home`: a read-only folder that exists only in the executable.
+//! The virtual `java.home`: a read-only folder whose files are embedded in the executable. It holds
+//! the time zones and the class library's configuration files.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -10,15 +11,20 @@ use nix::errno::Errno;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::stat::FileStat;
 
+/// A file or folder in the virtual `java.home`.
 pub enum Entry {
+    /// A file, with its content.
     File(&'static [u8]),
-    /// The names in it.
+    /// A folder, with the names of its entries.
     Folder(BTreeSet<&'static str>),
 }
 
-/// `None` for a path that lies elsewhere.
+/// Looks up a path. Returns `None` if it lies outside `java.home`, and `ENOENT` if it lies inside
+/// but names nothing.
 pub fn find(path: &Path) -> Option<nix::Result<Entry>> {
     let wanted = path.strip_prefix(vm_image::JAVA_HOME).ok()?;
+
+    // Only files are stored. A folder exists if the path of some file starts with it.
     let mut names = BTreeSet::new();
     for file in vm_image::home_paths() {
         match Path::new(file)
@@ -38,7 +44,8 @@ pub fn find(path: &Path) -> Option<nix::Result<Entry>> {
 }
 
 impl Entry {
-    /// A copy in a file of memory, so that reading, seeking, mapping and closing need no special case.
+    /// Opens a copy of the file in an anonymous in-memory file. That gives a real descriptor, so
+    /// reading, seeking, mapping and closing need no special case.
     pub fn open(&self) -> nix::Result<OwnedFd> {
         let Entry::File(content) = self else {
             return Err(Errno::EISDIR);
@@ -50,8 +57,9 @@ impl Entry {
         Ok(file.into())
     }
 
+    /// Returns what `stat` would report for a read-only file or folder.
     pub fn status(&self) -> FileStat {
-        // SAFETY: the structure is all integers.
+        // SAFETY: `FileStat` has only integer fields, so all zeros is a valid value.
         let mut status: FileStat = unsafe { std::mem::zeroed() };
         status.st_nlink = 1;
         (status.st_mode, status.st_size) = match self {

@@ -1,18 +1,22 @@
-//! The files that Java code has mapped, and what happens when one loses pages.
+//! Tracks the files that Java code has mapped, and turns an access to a lost page into an
+//! exception. A page is lost when its file is truncated, or when the disk has no room for it.
 //!
-//! Touching a page that its file no longer has raises `SIGBUS`, in the middle of compiled code, `memcpy` or zlib,
-//! none of which can throw. So the fault is dealt with in three steps:
+//! Touching a lost page raises `SIGBUS`. That can happen in compiled code, in `memcpy` or in zlib,
+//! and none of those can throw. The fault is therefore handled in three steps:
 //!
-//! 1. The signal handler marks the mapping as *damaged*, and maps zeros from the lost page to the mapping's end. The
-//!    access then completes.
-//! 2. Whatever accesses raw memory calls [`check`] afterwards, which throws `InternalError` if the access reached those
-//!    zeros. Java code does so through `jdk.internal.misc.MappedFiles`, and a native through its `Address` parameters.
-//!    The test is by address, so it also catches a thread that read the zeros without a fault of its own.
-//! 3. The thread that throws maps the file again, so that the next access sees the file as it is by then. It does so
-//!    only while no other thread is between an access and its check. A private mapping stays damaged, since mapping it
-//!    again would silently drop what was written to it.
+//! 1. The signal handler marks the mapping as *damaged*, and maps zeros from the lost page to the
+//!    end of the mapping. The access then completes.
+//! 2. Code that accesses raw memory calls [`check`] afterwards, which throws `InternalError` if the
+//!    access reached those zeros. Java code does this through `jdk.internal.misc.MappedFiles`, and
+//!    a native does it through its `Address` parameters. The test compares addresses, so it also
+//!    catches a thread that read the zeros without faulting itself.
+//! 3. The thread that throws *repairs* the mapping: it maps the file again, so that the next access
+//!    sees the file's current content. It does this only while no other thread is between an access
+//!    and its check. A private mapping stays damaged, because mapping it again would silently drop
+//!    what was written to it.
 //!
-//! The state is global, as a signal's handler is. Nothing is installed until a file is mapped.
+//! The state is global, because a signal handler belongs to the whole process. The handler is not
+//! installed until a file is mapped.
 
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
@@ -28,9 +32,11 @@ use vm_interp::{Env, Field, Frame, Result, Vm, errors};
 
 use super::{Fd, OrThrow};
 
+/// The class through which Java code checks its accesses.
 const JAVA_CLASS: &str = "jdk/internal/misc/MappedFiles";
 
-/// The descriptors of the classes that access mapped memory and then check it start with one of these.
+/// The prefixes of the descriptors of the classes that access mapped memory and then check the
+/// access. A thread with one of them on its stack may be between those two steps.
 const ACCESSORS: [&[u8]; 6] = [
     b"Ljava/util/zip/",
     b"Ljdk/internal/misc/ScopedMemoryAccess;",
@@ -40,15 +46,17 @@ const ACCESSORS: [&[u8]; 6] = [
     b"Lsun/nio/ch/SocketDispatcher",
 ];
 
-/// The mappings, by their first address. The signal handler may take this lock, because it allocates nothing and
-/// its holder neither touches a mapped file nor stops at a safepoint.
+/// The mappings, by their start address.
+///
+/// The signal handler may safely take this lock. Locking allocates nothing, and a thread that holds
+/// the lock neither touches a mapped file nor stops at a safepoint.
 static MAPPINGS: Mutex<BTreeMap<usize, Mapping>> = Mutex::new(BTreeMap::new());
-/// How many of the mappings are damaged. It changes under their lock.
+/// The number of damaged mappings. It changes only while [`MAPPINGS`] is locked.
 static DAMAGED: AtomicI32 = AtomicI32::new(0);
-/// What `SIGBUS` did before the first file was mapped.
+/// The action that `SIGBUS` had before the first file was mapped.
 static PREVIOUS_ACTION: OnceLock<nix::Result<SigAction>> = OnceLock::new();
 
-/// What was given to `mmap`, and what it returned.
+/// The address range and the protection of one mapping.
 #[derive(Clone, Copy)]
 pub struct Region {
     pub start: usize,
@@ -57,12 +65,13 @@ pub struct Region {
     pub protection: c_int,
 }
 
+/// A mapping that is being watched, and the state of its damage.
 struct Mapping {
     region: Region,
-    /// Where the zeros start, if the mapping is damaged.
+    /// The address at which the zeros start, if the mapping is damaged.
     lost_from: Option<usize>,
-    /// A second mapping of the first page, made when the mapping is damaged. The file can be mapped again from it,
-    /// though its descriptor may be closed by then.
+    /// The address of a second mapping of the first page, which is made when the mapping is
+    /// damaged. The file can be mapped again from this page even if its descriptor has been closed.
     spare_page: Option<usize>,
     vm: &'static Vm,
     /// The static field in which Java code reads [`DAMAGED`].
@@ -73,6 +82,7 @@ fn mappings() -> MutexGuard<'static, BTreeMap<usize, Mapping>> {
     MAPPINGS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Returns the mapping that contains `address`.
 fn containing(mappings: &mut BTreeMap<usize, Mapping>, address: usize) -> Option<&mut Mapping> {
     let (_, mapping) = mappings.range_mut(..=address).next_back()?;
     (address < mapping.end()).then_some(mapping)
@@ -82,11 +92,18 @@ fn pointer(address: usize) -> *mut c_void {
     with_exposed_provenance_mut(address)
 }
 
-/// Makes a mapping with `map`, and watches it for lost pages until [`forget`].
-pub fn watch(env: Env, map: impl FnOnce() -> Result<Region>) -> Result<usize> {
+/// Calls `map` to make a mapping, and watches the mapping for lost pages until [`forget`] is
+/// called. Returns its start address.
+///
+/// # Safety
+/// `map` must return a region that it has just mapped from a file. The region must hold no Rust
+/// value, and must stay mapped until [`forget`] is called, because the signal handler may replace
+/// its pages.
+pub unsafe fn watch(env: Env, map: impl FnOnce() -> Result<Region>) -> Result<usize> {
     env.set_static(JAVA_CLASS, "inUse", true)?;
     let damaged_field = env.boot_class(JAVA_CLASS)?.field("damaged");
     install_handler().or_io_exception(env)?;
+
     let region = map()?;
     let mapping = Mapping {
         region,
@@ -99,7 +116,7 @@ pub fn watch(env: Env, map: impl FnOnce() -> Result<Region>) -> Result<usize> {
     Ok(region.start)
 }
 
-/// Stops watching the mapping that starts at `start`, before it is unmapped.
+/// Stops watching the mapping that starts at `start`. Call this before unmapping it.
 pub fn forget(start: usize) {
     let mut mappings = mappings();
     let Some(mut mapping) = mappings.remove(&start) else {
@@ -107,20 +124,22 @@ pub fn forget(start: usize) {
     };
     mapping.set_lost_from(None);
     if let Some(spare_page) = mapping.spare_page {
-        // SAFETY: only this record knew the page.
+        // SAFETY: the spare page was known only to this `Mapping`, which has left the table.
         unsafe { libc::munmap(pointer(spare_page), mapping.region.page_size) };
     }
 }
 
-/// Whether any mapping has zeros in place of its file.
+/// Returns whether any mapping is damaged.
 #[inline(always)]
 pub fn any_damaged() -> bool {
-    // The handler runs during the access that comes before this.
+    // The signal handler may have run during the preceding access, so the compiler must not move
+    // this load before that access.
     compiler_fence(SeqCst);
     DAMAGED.load(SeqCst) != 0
 }
 
-/// Throws `InternalError` if any of the `length` bytes at `address` are zeros that stand in for a file.
+/// Throws `InternalError` if any of the `length` bytes at `address` are zeros that stand in for a
+/// file.
 #[inline(always)]
 pub fn check(env: Env, address: usize, length: usize) -> Result<()> {
     if any_damaged() {
@@ -130,6 +149,7 @@ pub fn check(env: Env, address: usize, length: usize) -> Result<()> {
     }
 }
 
+/// Does the work of [`check`] once some mapping is known to be damaged.
 #[cold]
 fn check_damaged(env: Env, address: usize, length: usize) -> Result<()> {
     let lost_from = containing(&mut mappings(), address).and_then(|mapping| mapping.lost_from);
@@ -144,7 +164,8 @@ fn check_damaged(env: Env, address: usize, length: usize) -> Result<()> {
     ))
 }
 
-/// Repairs every damaged mapping of this VM, since one copy or comparison may have damaged two.
+/// Repairs the damaged mappings of this VM, unless another thread may be between an access and its
+/// check. All are repaired together, because one copy or comparison may have damaged two.
 fn repair_unless_in_use(env: Env) {
     let find_accessor = |frame: &Frame| {
         let class = frame.method.class().descriptor().as_bytes();
@@ -154,46 +175,48 @@ fn repair_unless_in_use(env: Env) {
             Continue(())
         }
     };
+
     let threads = &env.vm().threads;
     threads.suspend_all(env.thread());
     let is_in_use = threads.snapshot().iter().any(|thread| {
-        // SAFETY: every other thread is suspended.
+        // SAFETY: `suspend_all` has stopped every other thread, so no stack changes during the
+        // walk.
         thread.id() != env.thread().id() && unsafe { thread.walk_frames(find_accessor) }.is_some()
     });
     if !is_in_use {
-        mappings()
-            .values_mut()
-            .filter(|mapping| std::ptr::eq(mapping.vm, env.vm()))
-            .for_each(Mapping::repair);
+        for mapping in mappings().values_mut() {
+            if std::ptr::eq(mapping.vm, env.vm()) {
+                mapping.repair();
+            }
+        }
     }
     threads.resume_all();
 }
 
 impl Mapping {
+    /// Returns the address after the last page of the mapping.
     fn end(&self) -> usize {
         self.region.start + self.region.length.next_multiple_of(self.region.page_size)
     }
 
-    /// Records where the zeros start, and tells natives and Java code whether they have anything to check.
+    /// Records where the zeros start, and tells natives and Java code whether they have anything to
+    /// check.
     fn set_lost_from(&mut self, lost_from: Option<usize>) {
         let change = i32::from(lost_from.is_some()) - i32::from(self.lost_from.is_some());
         self.lost_from = lost_from;
         DAMAGED.fetch_add(change, SeqCst);
         if let Some(mirror) = self.damaged_field.class().existing_mirror() {
-            // SAFETY: a mirror lives for ever, and holds its class's static fields. This one is an `int`.
-            let field = unsafe {
-                AtomicI32::from_ptr(
-                    self.vm
-                        .memory()
-                        .address(mirror, self.damaged_field.offset())
-                        .cast(),
-                )
-            };
+            let offset = self.damaged_field.offset();
+            // SAFETY: a mirror (a `java.lang.Class` object) is never freed, and holds the static
+            // fields of its class. The field at this offset is an `int`.
+            let field =
+                unsafe { AtomicI32::from_ptr(self.vm.memory().address(mirror, offset).cast()) };
             field.store(DAMAGED.load(Relaxed), SeqCst);
         }
     }
 
-    /// Maps zeros from the page of `address` to the end. A file shrinks from its end, so one fault does for all.
+    /// Maps zeros from the page of `address` to the end of the mapping. A file shrinks from its
+    /// end, so this also covers every later page that is lost.
     fn replace_with_zeros(&mut self, address: usize) -> nix::Result<()> {
         let Region {
             start,
@@ -204,18 +227,22 @@ impl Mapping {
         let page = address - address % page_size;
         let zeros_end = self.lost_from.unwrap_or(self.end());
         if page >= zeros_end {
-            // Another thread faulted at the same time.
+            // Another thread faulted at the same time, and has already replaced this page.
             return Ok(());
         }
+
         if self.lost_from.is_none() {
-            // SAFETY: with an old size of 0 this only adds a mapping. It fails for a private one.
+            // SAFETY: with an old size of 0, `mremap` only adds a second mapping at a free address.
+            // It fails for a private mapping, which then has no spare page.
             let spare_page =
                 unsafe { libc::mremap(pointer(start), 0, page_size, libc::MREMAP_MAYMOVE) };
             self.spare_page = Errno::result(spare_page)
                 .ok()
                 .map(|page| page.expose_provenance());
         }
-        // This comes first, so that no thread reads the zeros and then finds nothing to check.
+
+        // The damage is recorded before the zeros are mapped, so that no thread can read them and
+        // then find nothing to check.
         self.set_lost_from(Some(page));
         let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: the range lies in this mapping, to which no Rust value refers.
@@ -233,8 +260,10 @@ impl Mapping {
         let Region {
             start, page_size, ..
         } = self.region;
+
         let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
-        // SAFETY: both ranges are this mapping's, and no thread is using either.
+        // SAFETY: both ranges belong to this mapping, and `repair_unless_in_use` has checked that
+        // no thread is using them.
         let moved = unsafe {
             libc::mremap(
                 pointer(spare_page),
@@ -256,26 +285,37 @@ impl Mapping {
     }
 }
 
+/// Installs the `SIGBUS` handler on the first call, and unblocks the signal on the calling thread.
 fn install_handler() -> nix::Result<()> {
     let action = SigAction::new(
         SigHandler::SigAction(on_bus_error),
         SaFlags::empty(),
         SigSet::empty(),
     );
-    // SAFETY: the handler allocates nothing, and `MAPPINGS` says why it may lock.
+    // SAFETY: the handler allocates nothing. It takes only the lock of `MAPPINGS`, which the
+    // faulting thread cannot hold, because no holder touches a mapped file.
     (*PREVIOUS_ACTION.get_or_init(|| unsafe { signal::sigaction(Signal::SIGBUS, &action) }))?;
-    // A fault ends a thread that blocks its signal, and the process may have inherited such a mask.
+    // A fault kills the process if the thread has blocked the signal, and the process may have
+    // inherited such a signal mask.
     SigSet::from(Signal::SIGBUS).thread_unblock()
 }
 
+/// Handles `SIGBUS`. A fault in a watched mapping is covered with zeros, and any other signal is
+/// passed on.
 extern "C" fn on_bus_error(number: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     let errno = Errno::last_raw();
-    // SAFETY: the kernel passes a valid record, which has an address if the signal comes from a fault.
-    let address =
-        unsafe { ((*info).si_code == libc::BUS_ADRERR).then(|| (*info).si_addr().addr()) };
-    let replaced = address.and_then(|address| {
-        Some(containing(&mut mappings(), address)?.replace_with_zeros(address))
-    });
+    // SAFETY: this is only called as a signal handler, and the kernel passes it a valid
+    // `siginfo_t`.
+    let details = unsafe { &*info };
+    let mut replaced = None;
+    if details.si_code == libc::BUS_ADRERR {
+        // SAFETY: a signal with this code comes from a fault, so it carries an address.
+        let address = unsafe { details.si_addr() }.addr();
+        if let Some(mapping) = containing(&mut mappings(), address) {
+            replaced = Some(mapping.replace_with_zeros(address));
+        }
+    }
+
     match replaced {
         Some(Ok(())) => {}
         Some(Err(_)) => explain_fatal_fault(),
@@ -284,7 +324,8 @@ extern "C" fn on_bus_error(number: c_int, info: *mut libc::siginfo_t, context: *
     Errno::set_raw(errno);
 }
 
-/// Hands a signal that concerns no mapping of Java code's to whoever had it before.
+/// Hands a signal that does not concern a watched mapping to the handler that was installed before
+/// ours.
 fn pass_on(number: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     match PREVIOUS_ACTION
         .get()
@@ -301,6 +342,8 @@ fn pass_on(number: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     }
 }
 
+/// Prints why the process cannot go on, and aborts. It uses only calls that are safe in a signal
+/// handler.
 fn explain_fatal_fault() -> ! {
     let message =
         b"minidvm: a mapped file has been cut short, and there is no memory to put in its place\n";

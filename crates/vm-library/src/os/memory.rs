@@ -1,7 +1,11 @@
-//! Memory that Java code lends to a native: an address outside the heap, or a part of a `byte[]`.
+//! Memory that Java code lends to a native: an address outside the heap, or a range of a `byte[]`.
 //!
-//! The library vouches for an address, and for the length that comes with it, until the native returns. Other threads
-//! may write a buffer meanwhile, so only the kernel and C code get to see it, through a raw pointer.
+//! The class library vouches for an address, and for the length that comes with it, until the
+//! native returns. It takes the address from a direct buffer or a `NativeBuffer` that it keeps
+//! alive during the call, or from an earlier native.
+//!
+//! Other threads may write to a buffer during the call. [`Buffer`] therefore never makes a Rust
+//! slice; it hands a raw pointer to the kernel or to C code.
 
 use std::ffi::{CStr, OsStr};
 use std::marker::PhantomData;
@@ -14,9 +18,14 @@ use vm_interp::{Array, Env, FromArgument, Result};
 
 use super::{Fd, mapped_files};
 
-/// As a parameter of a native, a `long` that the library has pointed at memory.
+/// The address of native memory, for a native whose Java method takes it as a `long`.
 ///
-/// If that is a mapped file which has lost pages, before the call or during it, the native throws `InternalError`.
+/// An address cannot be made from a number in safe code; it only arrives as the argument of a
+/// native. The type does not record what it points to, so a native must use it as its Java method
+/// specifies.
+///
+/// If the address lies in a mapped file that loses pages before or during the call, the native
+/// throws `InternalError`.
 #[derive(Clone, Copy)]
 pub struct Address<'e>(usize, PhantomData<&'e ()>);
 
@@ -28,7 +37,8 @@ impl<'e> FromArgument<'e> for Address<'e> {
         Ok(Address(bits as usize, PhantomData))
     }
 
-    /// Only the native knows how far it goes, so the whole rest of a mapping counts.
+    /// Throws if the address lies in a damaged mapping. The length of the access is not known here,
+    /// so any lost page between the address and the end of the mapping counts.
     fn after_call(env: Env<'e>, bits: u64) -> Result<()> {
         mapped_files::check(env, bits as usize, usize::MAX)
     }
@@ -39,23 +49,30 @@ impl<'e> Address<'e> {
         std::ptr::with_exposed_provenance_mut(self.0)
     }
 
-    /// The string that the library has put here for this call alone.
+    /// Returns the NUL-terminated string at this address.
     pub fn c_str(self) -> &'e CStr {
-        // SAFETY: the library vouches for it.
+        // SAFETY: callers such as `UnixNativeDispatcher` copy the string and its NUL into a
+        // `NativeBuffer` that belongs to the calling thread, and release that only after the native
+        // returns.
         unsafe { CStr::from_ptr(self.as_ptr()) }
     }
 
+    /// Returns the NUL-terminated string at this address as a path.
     pub fn path(self) -> &'e Path {
         Path::new(OsStr::from_bytes(self.c_str().to_bytes()))
     }
 
-    /// Whether this is the address of an `int` that is not zero.
+    /// Returns whether the `int` flag at this address is set. A null address means that there is no
+    /// flag.
     pub fn is_raised(self) -> bool {
-        // SAFETY: the library vouches for it, and writes it atomically.
+        // SAFETY: `sun.nio.fs.Cancellable` allocates the `int`, keeps it until its task ends, and
+        // writes it with a volatile store.
         unsafe { self.as_ptr::<AtomicI32>().as_ref() }
             .is_some_and(|flag| flag.load(Ordering::Relaxed) != 0)
     }
 
+    /// Returns the `length` bytes at this address. The length must be the one that Java code passed
+    /// with the address.
     pub fn buffer(self, length: i32) -> Buffer<'e> {
         Buffer {
             start: self,
@@ -64,7 +81,8 @@ impl<'e> Address<'e> {
     }
 }
 
-/// Bytes that stay where they are while the native runs, whether it is blocked or not.
+/// A range of bytes that stays at one address while the native runs, even while the thread is
+/// blocked and a collection is under way.
 #[derive(Clone, Copy)]
 pub struct Buffer<'e> {
     start: Address<'e>,
@@ -72,13 +90,11 @@ pub struct Buffer<'e> {
 }
 
 impl<'e> Buffer<'e> {
+    /// Returns a range of a `byte[]`, or throws `ArrayIndexOutOfBoundsException`.
     pub fn in_array(array: Array<'e, u8>, offset: i32, length: i32) -> Result<Buffer<'e>> {
         let range = array.range(offset, length)?;
-        Ok(Address(
-            array.as_ptr().expose_provenance() + range.start,
-            PhantomData,
-        )
-        .buffer(length))
+        let start = array.as_ptr().expose_provenance() + range.start;
+        Ok(Address(start, PhantomData).buffer(length))
     }
 
     pub fn as_ptr<T>(self) -> *mut T {
@@ -89,7 +105,7 @@ impl<'e> Buffer<'e> {
         self.length
     }
 
-    /// What is left after the first `count` bytes.
+    /// Returns the rest of the buffer after its first `count` bytes.
     pub fn skip(self, count: usize) -> Buffer<'e> {
         let length = self
             .length
@@ -101,18 +117,22 @@ impl<'e> Buffer<'e> {
         }
     }
 
+    /// Reads from `fd` into the buffer, and returns the number of bytes that it read.
     pub fn read_from(self, fd: Fd) -> nix::Result<usize> {
-        // SAFETY: the pointer and the length are the buffer's.
+        // SAFETY: the buffer's `length` bytes stay allocated while the native runs, and the kernel
+        // writes no more than that.
         transferred(unsafe { libc::read(fd.0, self.as_ptr(), self.length) })
     }
 
+    /// Writes the buffer to `fd`, and returns the number of bytes that it wrote.
     pub fn write_to(self, fd: Fd) -> nix::Result<usize> {
-        // SAFETY: the pointer and the length are the buffer's.
+        // SAFETY: the buffer's `length` bytes stay allocated while the native runs, and the kernel
+        // only reads them.
         transferred(unsafe { libc::write(fd.0, self.as_ptr(), self.length) })
     }
 }
 
-/// The result of a call that moves bytes.
+/// Converts the return value of a system call such as `read` into a byte count or an error.
 pub fn transferred(count: isize) -> nix::Result<usize> {
     Errno::result(count).map(|count| count as usize)
 }

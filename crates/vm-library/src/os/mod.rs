@@ -1,7 +1,9 @@
-//! What the natives of files, sockets and processes share: system calls, their errors, descriptors and buffers.
+//! Helpers for the natives of files, sockets and processes: system calls and their errors,
+//! descriptors, and buffers.
 //!
-//! Every call that can wait, on a disk too, goes through [`call`] or `Env::blocking`, so that a collection never waits
-//! for it. Every descriptor is close-on-exec.
+//! Two rules hold throughout. Every system call that can block, even on a disk, goes through
+//! [`call`] or `Env::blocking`, so that a collection never waits for it. Every descriptor is opened
+//! with close-on-exec.
 
 mod fd;
 mod home;
@@ -14,12 +16,16 @@ use std::os::fd::OwnedFd;
 
 use nix::errno::Errno;
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, socketpair};
+use nix::sys::stat::Mode;
 use vm_interp::{Env, Result, Thrown, errors};
 
 pub use self::fd::{Fd, FdObject};
 pub use self::memory::{Address, Buffer, transferred};
 
-/// Makes a system call that may wait, and makes it again if a signal interrupts it.
+/// The permissions of a new file before the umask applies: everybody may read and write it.
+pub const NEW_FILE_MODE: Mode = Mode::from_bits_retain(0o666);
+
+/// Makes a system call that may block, and makes it again if a signal interrupts it.
 pub fn call<T>(env: Env, mut system_call: impl FnMut() -> nix::Result<T> + Send) -> nix::Result<T> {
     env.blocking(move || {
         loop {
@@ -31,10 +37,11 @@ pub fn call<T>(env: Env, mut system_call: impl FnMut() -> nix::Result<T> + Send)
     })
 }
 
-/// The C library's words for an error, which programs know from the JDK. [`Errno::desc`] has other words.
+/// Returns the C library's message for an error. The JDK uses these messages, and those of
+/// [`Errno::desc`] differ from them.
 pub fn describe(errno: Errno) -> String {
     let mut text = [0u8; 128];
-    // SAFETY: the length is the buffer's.
+    // SAFETY: `strerror_r` writes at most `text.len()` bytes to `text`.
     unsafe { libc::strerror_r(errno as i32, text.as_mut_ptr().cast(), text.len()) };
     CStr::from_bytes_until_nul(&text)
         .unwrap_or_default()
@@ -42,11 +49,13 @@ pub fn describe(errno: Errno) -> String {
         .into_owned()
 }
 
-/// The number of an error from the standard library, which has none for a string with a NUL in it.
+/// Returns the `errno` of an I/O error. Rust reports a path that contains a NUL without one, and
+/// that becomes `EINVAL`.
 pub fn errno(error: std::io::Error) -> Errno {
     error.raw_os_error().map_or(Errno::EINVAL, Errno::from_raw)
 }
 
+/// Throws an exception of `class` whose message describes `errno`.
 pub fn throw(env: Env, class: &str, errno: Errno) -> Thrown {
     env.throw(class, describe(errno))
 }
@@ -66,7 +75,8 @@ impl<T> OrThrow<T> for nix::Result<T> {
     }
 }
 
-/// What the C library has just opened, as a `long` for Java code to hold and to pass back as an [`Address`].
+/// Converts a pointer that the C library has just returned into a `long`, which Java code holds and
+/// later passes back as an [`Address`]. A null pointer gives the current `errno`.
 pub fn handle<T>(opened: *mut T) -> nix::Result<i64> {
     if opened.is_null() {
         Err(Errno::last())
@@ -75,6 +85,7 @@ pub fn handle<T>(opened: *mut T) -> nix::Result<i64> {
     }
 }
 
+/// Returns two connected Unix stream sockets.
 pub fn socket_pair() -> nix::Result<(OwnedFd, OwnedFd)> {
     socketpair(
         AddressFamily::Unix,

@@ -1,4 +1,5 @@
-//! The calls that read by path. They see the virtual `java.home` as well as the host's files.
+//! The system calls that look a file up by its path. These versions see the virtual `java.home` as
+//! well as the host's files.
 
 use std::ffi::OsString;
 use std::fs;
@@ -12,6 +13,7 @@ use nix::unistd::AccessFlags;
 
 use super::home::{self, Entry};
 
+/// Opens a file with close-on-exec. A file in `java.home` cannot be opened for writing.
 pub fn open(path: &Path, flags: OFlag, mode: Mode) -> nix::Result<OwnedFd> {
     match home::find(path) {
         Some(_) if flags.intersects(OFlag::O_WRONLY | OFlag::O_RDWR) => Err(Errno::EROFS),
@@ -20,15 +22,17 @@ pub fn open(path: &Path, flags: OFlag, mode: Mode) -> nix::Result<OwnedFd> {
     }
 }
 
+/// Returns the status of a file, following symbolic links.
 pub fn status(path: &Path) -> nix::Result<FileStat> {
     home::find(path).map_or_else(|| nix::sys::stat::stat(path), |entry| Ok(entry?.status()))
 }
 
-/// Of a symbolic link itself.
+/// Returns the status of a file. For a symbolic link, it describes the link and not its target.
 pub fn link_status(path: &Path) -> nix::Result<FileStat> {
     home::find(path).map_or_else(|| nix::sys::stat::lstat(path), |entry| Ok(entry?.status()))
 }
 
+/// Checks that the process has the `wanted` permissions on a file.
 pub fn access(path: &Path, wanted: AccessFlags) -> nix::Result<()> {
     let Some(entry) = home::find(path) else {
         return nix::unistd::access(path, wanted);
@@ -41,7 +45,7 @@ pub fn access(path: &Path, wanted: AccessFlags) -> nix::Result<()> {
     }
 }
 
-/// The absolute path with no link in it.
+/// Returns the absolute path of a file, with every symbolic link resolved.
 pub fn resolve(path: &Path) -> nix::Result<PathBuf> {
     match home::find(path) {
         Some(entry) => entry.map(|_| path.components().collect()),
@@ -49,6 +53,7 @@ pub fn resolve(path: &Path) -> nix::Result<PathBuf> {
     }
 }
 
+/// Returns the names in a folder.
 pub fn list(path: &Path) -> nix::Result<Vec<OsString>> {
     match home::find(path).transpose()? {
         Some(Entry::Folder(names)) => Ok(names.into_iter().map(OsString::from).collect()),

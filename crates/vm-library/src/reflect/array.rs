@@ -1,4 +1,6 @@
-//! `java.lang.reflect.Array`.
+//! The natives of `java.lang.reflect.Array`.
+//!
+//! A primitive type is given by its *shorty*, the one-character descriptor such as `I` for `int`.
 
 use vm_dex::descriptor::{MAX_DIMENSIONS, dimensions};
 use vm_heap::DATA_OFFSET;
@@ -6,9 +8,10 @@ use vm_interp::{Array, Class, ClassNatives, Env, Obj, Result, Thrown, Value, err
 
 use super::convert::{unbox, widen};
 
-/// The table, with a getter and a setter for each primitive type.
+/// Builds the table of natives. Each row of input gives the getter and setter of a primitive type,
+/// its Rust type, its shorty, and the method of `Value` that extracts it.
 macro_rules! with_accessors {
-    ($($getter:literal $setter:literal $type:ty, $letter:literal, $accessor:ident;)*) => {
+    ($($getter:literal $setter:literal $type:ty, $shorty:literal, $accessor:ident;)*) => {
         natives! {
             "java/lang/reflect/Array" {
                 "getLength" => |_: Env, array: Obj| length(array).map(|length| length as i32),
@@ -17,8 +20,12 @@ macro_rules! with_accessors {
                 "get" => get,
                 "set" => set,
                 $(
-                    $getter => |_: Env, array: Obj, index: i32| get_primitive(array, index, $letter).map(Value::$accessor),
-                    $setter => |_: Env, array: Obj, index: i32, value: $type| set_primitive(array, index, value.into()),
+                    $getter => |_: Env, array: Obj, index: i32| {
+                        get_primitive(array, index, $shorty).map(Value::$accessor)
+                    },
+                    $setter => |_: Env, array: Obj, index: i32, value: $type| {
+                        set_primitive(array, index, value.into())
+                    },
                 )*
             }
         }
@@ -36,14 +43,18 @@ pub(super) const NATIVES: &[ClassNatives] = with_accessors! {
     "getDouble" "setDouble" f64, b'D', double;
 };
 
-/// A place in an array, known to be in bounds.
+/// One element of an array, whose index has been checked.
 struct Element<'e> {
     array: Obj<'e>,
+    /// The byte offset of the element in the array.
     offset: usize,
+    /// The array's component type.
     class: &'static Class,
 }
 
 impl<'e> Element<'e> {
+    /// Returns the element at `index`. Throws if `array` is not an array or the index is out of
+    /// bounds.
     fn at(array: Obj<'e>, index: i32) -> Result<Element<'e>> {
         let length = length(array)?;
         if index as usize >= length {
@@ -58,26 +69,33 @@ impl<'e> Element<'e> {
     }
 
     fn get(&self) -> Value<'e> {
-        // SAFETY: there is an element of this type at the offset.
+        // SAFETY: `at` checked the index, and `class` is the array's component type.
         unsafe { self.array.load(self.offset, self.class.letter()) }
     }
 
-    /// `value` is `None` if it could not be converted to the element's type.
-    fn set(&self, value: Option<Value>) -> Result<()> {
+    /// Stores a value that has been converted to the component type. Throws if `value` is `None`,
+    /// which means that the conversion failed.
+    ///
+    /// # Safety
+    /// A reference must be null or an instance of the component type.
+    unsafe fn set(&self, value: Option<Value>) -> Result<()> {
         let value = value.ok_or_else(|| mismatch(self.array))?;
         assert_eq!(value.letter(), self.class.letter());
-        // SAFETY: there is an element of the value's type at the offset.
+        // SAFETY: `at` checked the index, the assertion checked the kind of value, and the caller
+        // guarantees the class of a reference.
         unsafe { self.array.store(self.offset, value) };
         Ok(())
     }
 }
 
+/// Throws the exception for a value that does not fit the type of an array.
 fn mismatch(array: Obj) -> Thrown {
     array
         .env()
         .throw(errors::ILLEGAL_ARGUMENT, "argument type mismatch")
 }
 
+/// Implements `Array.getLength`. Returns the length of `array`, or throws if it is not an array.
 fn length(array: Obj) -> Result<usize> {
     array.array_length().ok_or_else(|| {
         array
@@ -86,28 +104,40 @@ fn length(array: Obj) -> Result<usize> {
     })
 }
 
+/// Implements `Array.get`. Returns an element, boxed if it is a primitive.
 fn get<'e>(env: Env<'e>, array: Obj<'e>, index: i32) -> Result<Option<Obj<'e>>> {
     Element::at(array, index)?.get().boxed(env)
 }
 
-fn get_primitive(array: Obj<'_>, index: i32, letter: u8) -> Result<Value<'_>> {
-    widen(Element::at(array, index)?.get(), letter).ok_or_else(|| mismatch(array))
+/// Implements `Array.getInt` and the other primitive getters. Returns an element, widened to the
+/// type with this shorty.
+fn get_primitive(array: Obj<'_>, index: i32, shorty: u8) -> Result<Value<'_>> {
+    widen(Element::at(array, index)?.get(), shorty).ok_or_else(|| mismatch(array))
 }
 
+/// Implements `Array.set`, which stores an object, unboxing it for an array of primitives.
 fn set(_: Env, array: Obj, index: i32, value: Option<Obj>) -> Result<()> {
     let element = Element::at(array, index)?;
-    element.set(unbox(value, element.class))
+    // SAFETY: `unbox` returns a reference only if it fits the component type.
+    unsafe { element.set(unbox(value, element.class)) }
 }
 
+/// Implements `Array.setInt` and the other primitive setters, which widen the value to the array's
+/// component type.
 fn set_primitive(array: Obj, index: i32, value: Value) -> Result<()> {
     let element = Element::at(array, index)?;
-    element.set(widen(value, element.class.letter()))
+    assert!(!matches!(value, Value::Object(_)));
+    // SAFETY: the value is a primitive, and widening keeps it one.
+    unsafe { element.set(widen(value, element.class.letter())) }
 }
 
+/// Implements `Array.newArray`, which allocates an array with one dimension.
 fn new_array<'e>(env: Env<'e>, element: &'static Class, length: i32) -> Result<Obj<'e>> {
     env.allocate_array(array_class(env, element, 1)?, length)
 }
 
+/// Implements `Array.multiNewArray`, which allocates nested arrays with a length for each
+/// dimension.
 fn new_arrays<'e>(env: Env<'e>, element: &'static Class, lengths: Array<i32>) -> Result<Obj<'e>> {
     let class = array_class(env, element, lengths.len())?;
     let lengths = lengths.to_vec();
@@ -117,10 +147,13 @@ fn new_arrays<'e>(env: Env<'e>, element: &'static Class, lengths: Array<i32>) ->
     }
 }
 
+/// Returns the array type that adds `depth` dimensions to `element`, or throws if there can be no
+/// such type.
 fn array_class(env: Env, element: &'static Class, depth: usize) -> Result<&'static Class> {
     if element.letter() == b'V' {
         return Err(env.throw(errors::ILLEGAL_ARGUMENT, "There can be no array of void"));
     }
+
     let total = dimensions(element.descriptor()) + depth;
     if depth == 0 || total > MAX_DIMENSIONS {
         return Err(env.throw(
@@ -131,6 +164,8 @@ fn array_class(env: Env, element: &'static Class, depth: usize) -> Result<&'stat
     (0..depth).try_fold(element, |class, _| class.array_class(env))
 }
 
+/// Allocates an array of `class` with the first of `lengths`, and fills it recursively with arrays
+/// of the remaining lengths.
 fn allocate_nested<'e>(env: Env<'e>, class: &'static Class, lengths: &[i32]) -> Result<Obj<'e>> {
     match (lengths, class.component()) {
         ([length, inner @ ..], Some(row)) if !inner.is_empty() => {

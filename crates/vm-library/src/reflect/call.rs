@@ -1,4 +1,5 @@
-//! `Method.invoke` and `Constructor.newInstance`, once the library has checked access. The messages are ART's.
+//! Makes the calls of `Method.invoke` and `Constructor.newInstance`, after the class library has
+//! checked access. The exceptions have the same messages as on ART, Android's runtime.
 
 use smallvec::SmallVec;
 use vm_dex::AccessFlags;
@@ -24,6 +25,8 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
+/// Implements `NativeMethodAccessorImpl.invoke0`. Checks the receiver, unboxes the arguments, calls
+/// the method, and boxes its result.
 fn invoke<'e>(
     env: Env<'e>,
     method: Obj,
@@ -44,6 +47,7 @@ fn invoke<'e>(
             return Err(env.throw(errors::ILLEGAL_ARGUMENT, message));
         }
     };
+
     let arguments = unbox_all(env, method, arguments)?;
     let result = match receiver {
         Some(receiver) => receiver.invoke(method, &arguments),
@@ -54,6 +58,8 @@ fn invoke<'e>(
         .boxed(env)
 }
 
+/// Implements `NativeConstructorAccessorImpl.newInstance0`, which allocates an object and runs a
+/// constructor on it.
 fn new_instance<'e>(
     env: Env<'e>,
     constructor: Obj,
@@ -63,23 +69,27 @@ fn new_instance<'e>(
     run_constructor(allocate(env, constructor.class())?, constructor, arguments)
 }
 
-/// Makes a `class` with a constructor of one of its superclasses.
+/// Implements `SuperConstructorAccessor.construct`. Allocates an instance of `class` and runs a
+/// constructor of one of its superclasses on it, as deserialisation requires.
 fn construct<'e>(
     env: Env<'e>,
     class: &'static Class,
     constructor: Obj,
     arguments: Option<ObjArray<'e>>,
 ) -> Result<Obj<'e>> {
-    let (constructor, object) = (method_of(constructor)?, allocate(env, class)?);
+    let constructor = method_of(constructor)?;
+    let object = allocate(env, class)?;
     object.check_cast(constructor.class())?;
     run_constructor(object, constructor, arguments)
 }
 
+/// Implements `Unsafe.allocateInstance`, which allocates an object without running a constructor.
 fn allocate_instance<'e>(env: Env<'e>, _unsafe: Obj, class: &'static Class) -> Result<Obj<'e>> {
     allocate(env, class)
 }
 
-/// Reflection has a checked exception where `new` has an error.
+/// Allocates an instance of `class`. For an abstract class it throws `InstantiationException`,
+/// where the `new-instance` instruction would throw `InstantiationError`.
 fn allocate<'e>(env: Env<'e>, class: &'static Class) -> Result<Obj<'e>> {
     if class
         .flags()
@@ -90,6 +100,7 @@ fn allocate<'e>(env: Env<'e>, class: &'static Class) -> Result<Obj<'e>> {
     env.allocate(class)
 }
 
+/// Runs `constructor` on a newly allocated object, and returns the object.
 fn run_constructor<'e>(
     object: Obj<'e>,
     constructor: &'static Method,
@@ -102,6 +113,8 @@ fn run_constructor<'e>(
     Ok(object)
 }
 
+/// Converts the arguments to the types of the method's parameters. Throws
+/// `IllegalArgumentException` if their number or one of their types is wrong.
 fn unbox_all<'e>(
     env: Env,
     method: &'static Method,
@@ -116,30 +129,48 @@ fn unbox_all<'e>(
         );
         return Err(env.throw(errors::ILLEGAL_ARGUMENT, message));
     }
+
     let pairs = parameters
         .iter()
         .zip(arguments.into_iter().flat_map(ObjArray::iter));
-    let values = pairs.zip(1..).map(|((parameter, argument), position)| {
+    let mut values = SmallVec::with_capacity(given);
+    for ((parameter, argument), position) in pairs.zip(1..) {
         let wanted = method.unit().resolve_type(env, parameter)?;
-        unbox(argument, wanted).ok_or_else(|| {
-            let found = argument.map_or_else(
-                || "null".to_owned(),
-                |argument| argument.class().to_string(),
-            );
-            let (class, name) = (method.class(), method.name());
-            let message = format_args!(
-                "method {class}.{name} argument {position} has type {wanted}, got {found}"
-            );
-            env.throw(errors::ILLEGAL_ARGUMENT, message)
-        })
-    });
-    values.collect()
+        let Some(value) = unbox(argument, wanted) else {
+            return Err(wrong_argument(env, method, position, wanted, argument));
+        };
+        values.push(value);
+    }
+    Ok(values)
 }
 
+/// Throws the exception for an argument that does not fit its parameter. `position` counts from 1.
+fn wrong_argument(
+    env: Env,
+    method: &Method,
+    position: usize,
+    wanted: &Class,
+    argument: Option<Obj>,
+) -> Thrown {
+    let found = match argument {
+        Some(argument) => argument.class().to_string(),
+        None => "null".to_owned(),
+    };
+    let class = method.class();
+    let name = method.name();
+    let message =
+        format_args!("method {class}.{name} argument {position} has type {wanted}, got {found}");
+    env.throw(errors::ILLEGAL_ARGUMENT, message)
+}
+
+/// Replaces the pending exception with an `InvocationTargetException` that has it as its cause.
 fn wrap_in_target_exception(env: Env) -> Thrown {
     let target = env.take_exception();
     let class = env.boot_class("java/lang/reflect/InvocationTargetException");
     let wrapper =
         class.and_then(|class| env.construct(class, "(Ljava/lang/Throwable;)V", args![target]));
-    wrapper.map_or_else(|thrown| thrown, |wrapper| env.rethrow(wrapper))
+    match wrapper {
+        Ok(wrapper) => env.rethrow(wrapper),
+        Err(thrown) => thrown,
+    }
 }

@@ -1,11 +1,12 @@
-//! The conversions that reflection applies to a value: unboxing, and widening of primitives.
+//! The conversions that reflection applies to a value: unboxing, and the widening of primitives.
 
 use vm_interp::{Class, Obj, Value};
 
-/// `value` as the primitive type with this letter, if Java would convert it without a cast.
-pub(super) fn widen(value: Value<'_>, letter: u8) -> Option<Value<'_>> {
-    let integer: i64 = match (value, letter) {
-        _ if value.letter() == letter => return Some(value),
+/// Converts `value` to the primitive type whose shorty (its one-character descriptor, such as `I`)
+/// is given. Returns `None` if Java would need a cast for that.
+pub(super) fn widen(value: Value<'_>, shorty: u8) -> Option<Value<'_>> {
+    let integer: i64 = match (value, shorty) {
+        _ if value.letter() == shorty => return Some(value),
         (Value::Float(float), b'D') => return Some(Value::Double(float.into())),
         (Value::Byte(byte), b'S') => return Some(Value::Short(byte.into())),
         (Value::Byte(byte), _) => byte.into(),
@@ -15,7 +16,8 @@ pub(super) fn widen(value: Value<'_>, letter: u8) -> Option<Value<'_>> {
         (Value::Long(long), b'F' | b'D') => long,
         _ => return None,
     };
-    match letter {
+
+    match shorty {
         b'I' => Some(Value::Int(integer as i32)),
         b'J' => Some(Value::Long(integer)),
         b'F' => Some(Value::Float(integer as f32)),
@@ -24,14 +26,16 @@ pub(super) fn widen(value: Value<'_>, letter: u8) -> Option<Value<'_>> {
     }
 }
 
-/// `object` as a value of type `wanted`, if it can be one.
+/// Converts `object` to a value of the type `wanted`, unboxing and widening it if that type is
+/// primitive. Returns `None` if the object does not fit the type.
 pub(super) fn unbox<'e>(object: Option<Obj<'e>>, wanted: &Class) -> Option<Value<'e>> {
     if wanted.is_primitive() {
         return widen(object?.unboxed()?, wanted.letter());
     }
-    object
-        .is_none_or(|object| object.is_instance_of(wanted))
-        .then_some(Value::Object(object))
+    match object {
+        Some(object) if !object.is_instance_of(wanted) => None,
+        _ => Some(Value::Object(object)),
+    }
 }
 
 #[cfg(test)]

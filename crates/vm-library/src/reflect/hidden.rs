@@ -1,10 +1,12 @@
-//! The fields that reflection and method handles cannot find.
+//! Lists the fields that reflection and method handles cannot find.
 //!
-//! Every other member of the library is open to `setAccessible`. These hold a raw word of the VM's, or a type on whose
-//! word unchecked code acts, so a well-typed store into one could corrupt the heap.
+//! `setAccessible` opens every other member of the class library. Each of these fields holds either
+//! a raw VM value, such as a method's id, or a type that unchecked code relies on. Even a
+//! well-typed store into one could corrupt the heap.
 
 use vm_interp::Field;
 
+/// The hidden instance fields, by class.
 const HIDDEN_FIELDS: &[(&str, &[&str])] = &[
     (
         "java/lang/Class",
@@ -25,14 +27,17 @@ const HIDDEN_FIELDS: &[(&str, &[&str])] = &[
     ("minidvm/loader/PathEntry", &["id"]),
 ];
 
-/// Lambda forms call one another without checking types, so the state of this package's objects is hidden as a whole.
+/// The package in which all instance fields are hidden. Its lambda forms (the generated code behind
+/// method handles) call one another without checking types.
 const INVOKE_PACKAGE: &[u8] = b"Ljava/lang/invoke/";
-/// Libraries reflect on the first, and serialization on the second. Neither takes part in a call.
+/// The classes of that package whose fields stay visible. Third-party libraries reflect on
+/// `Lookup`, and serialisation reflects on `SerializedLambda`. Neither class takes part in a call.
 const OPEN_IN_INVOKE_PACKAGE: [&str; 2] = [
     "java/lang/invoke/MethodHandles$Lookup",
     "java/lang/invoke/SerializedLambda",
 ];
 
+/// Returns whether reflection must behave as if the field did not exist.
 pub(crate) fn is_hidden(field: &Field) -> bool {
     let class = field.class();
     if !class.is_boot() || field.is_static() {
@@ -43,6 +48,7 @@ pub(crate) fn is_hidden(field: &Field) -> bool {
             .iter()
             .any(|open| class.is_boot_class(open));
     }
+
     let listed = HIDDEN_FIELDS
         .iter()
         .find(|(owner, _)| class.is_boot_class(owner));

@@ -1,4 +1,9 @@
-//! `java.lang.reflect`. The `slot` of a `Field`, `Method` or `Constructor` is its position among its class's members.
+//! The natives of `java.lang.reflect`, and the conversions between the VM's members and their
+//! reflection objects.
+//!
+//! A `Field`, `Method` or `Constructor` object identifies its member by two fields. `clazz` is the
+//! mirror (the `java.lang.Class` object) of the declaring class, and `slot` is the member's index
+//! among the fields or methods of that class.
 
 mod annotations;
 mod array;
@@ -20,13 +25,17 @@ const NATIVES: &[ClassNatives] = natives! {
         "getDeclaredConstructors0" => declared_constructors,
     }
     "jdk/internal/reflect/Reflection" {
-        "getClassAccessFlags" => |_: Env, class: &'static Class| (class.flags().bits() & CLASS_FLAGS) as i32,
+        "getClassAccessFlags" => |_: Env, class: &'static Class| {
+            (class.flags().bits() & CLASS_FLAGS) as i32
+        },
     }
 };
 
-/// The flags that a class file can give each kind of thing.
+/// The access flags that a class file can give a class. Reflection shows no others.
 const CLASS_FLAGS: u32 = 0x7611;
+/// The access flags that a class file can give a field.
 const FIELD_FLAGS: u32 = 0x50df;
+/// The access flags that a class file can give a method.
 const METHOD_FLAGS: u32 = 0x1dff;
 
 const FIELD: &str = "java/lang/reflect/Field";
@@ -40,36 +49,35 @@ pub(crate) fn register(natives: &Natives) {
     natives.register(call::NATIVES);
 }
 
-/// The method behind a `Method` or a `Constructor`.
+/// Returns the method that a `Method` or `Constructor` object stands for.
 pub fn method_of(executable: Obj) -> Result<&'static Method> {
     member_of(executable, &[METHOD, CONSTRUCTOR], Class::methods)
 }
 
-/// The field behind a `Field`.
+/// Returns the field that a `Field` object stands for.
 pub fn field_of(field: Obj) -> Result<&'static Field> {
     member_of(field, &[FIELD], Class::fields)
 }
 
+/// Returns the member that a reflection object stands for. Throws if the object's class is not one
+/// of `kinds`, or if its slot is not an index into the `members` of its class.
 fn member_of<T>(
     object: Obj,
     kinds: &[&str],
     members: fn(&Class) -> &'static [T],
 ) -> Result<&'static T> {
-    let is_member = kinds.iter().any(|kind| object.class().is_boot_class(kind));
-    let class = if is_member {
-        object.get("clazz").object().and_then(Obj::as_class)
-    } else {
-        None
-    };
-    let member = class.and_then(|class| members(class).get(object.get("slot").int() as usize));
-    member.ok_or_else(|| {
-        object
-            .env()
-            .throw(errors::ILLEGAL_ARGUMENT, "not a member of any class")
-    })
+    if kinds.iter().any(|kind| object.class().is_boot_class(kind))
+        && let Some(class) = object.get("clazz").object().and_then(Obj::as_class)
+        && let Some(member) = members(class).get(object.get("slot").int() as usize)
+    {
+        return Ok(member);
+    }
+    let env = object.env();
+    Err(env.throw(errors::ILLEGAL_ARGUMENT, "not a member of any class"))
 }
 
-/// As `Method.getModifiers` has them.
+/// Returns the flags that `Method.getModifiers` reports. Dex marks a `synchronized` method with a
+/// flag of its own, which is translated here.
 pub(crate) fn method_modifiers(method: &Method) -> i32 {
     let mut flags = method.flags();
     if flags.contains(AccessFlags::DECLARED_SYNCHRONIZED) {
@@ -78,7 +86,7 @@ pub(crate) fn method_modifiers(method: &Method) -> i32 {
     (flags.bits() & METHOD_FLAGS) as i32
 }
 
-/// Whether the field is final even for reflection that has been made accessible.
+/// Returns whether the field is final and cannot be written even after `setAccessible`.
 pub(crate) fn is_trusted_final(field: &Field) -> bool {
     let class = field.class();
     let is_record = || {
@@ -89,14 +97,10 @@ pub(crate) fn is_trusted_final(field: &Field) -> bool {
     field.is_final() && (field.is_static() || class.is_hidden() || is_record())
 }
 
-/// A new `Field`.
+/// Creates a `Field` object for `field`.
 pub fn reflect_field<'e>(env: Env<'e>, field: &'static Field) -> Result<Obj<'e>> {
-    let object = new_member(
-        env,
-        FIELD,
-        field.class(),
-        field.class().fields().element_offset(field),
-    )?;
+    let slot = field.class().fields().element_offset(field);
+    let object = new_member(env, FIELD, field.class(), slot)?;
     object.set("name", env.literal(field.name())?);
     object.set("type", field.resolve_type(env)?.mirror(env)?);
     object.set("modifiers", (field.flags().bits() & FIELD_FLAGS) as i32);
@@ -105,19 +109,16 @@ pub fn reflect_field<'e>(env: Env<'e>, field: &'static Field) -> Result<Obj<'e>>
     Ok(object)
 }
 
-/// A new `Method` or `Constructor`.
+/// Creates a `Method` or `Constructor` object for `method`.
 pub fn reflect_method<'e>(env: Env<'e>, method: &'static Method) -> Result<Obj<'e>> {
     let kind = if method.is_constructor() {
         CONSTRUCTOR
     } else {
         METHOD
     };
-    let object = new_member(
-        env,
-        kind,
-        method.class(),
-        method.class().methods().element_offset(method),
-    )?;
+    let slot = method.class().methods().element_offset(method);
+    let object = new_member(env, kind, method.class(), slot)?;
+
     object.set(
         "parameterTypes",
         env.mirrors(&method.parameter_types(env)?)?,
@@ -131,6 +132,8 @@ pub fn reflect_method<'e>(env: Env<'e>, method: &'static Method) -> Result<Obj<'
     Ok(object)
 }
 
+/// Allocates a reflection object of the class `kind`, and sets the two fields that identify its
+/// member.
 fn new_member<'e>(
     env: Env<'e>,
     kind: &str,
@@ -143,7 +146,8 @@ fn new_member<'e>(
     Ok(object)
 }
 
-/// In ART's order: the instance fields and then the static ones, each by name.
+/// Implements `Class.getDeclaredFields0`. Returns the fields in the same order as ART, Android's
+/// runtime: the instance fields and then the static fields, each sorted by name.
 fn declared_fields<'e>(
     env: Env<'e>,
     class: &'static Class,
@@ -160,6 +164,8 @@ fn declared_fields<'e>(
     env.object_array_from(env.boot_class(FIELD)?, fields, reflect_field)
 }
 
+/// Implements `Class.getDeclaredMethods0`. Returns the methods that the class declares, without its
+/// constructors and its static initialiser.
 fn declared_methods<'e>(
     env: Env<'e>,
     class: &'static Class,
@@ -173,12 +179,13 @@ fn declared_methods<'e>(
     )
 }
 
+/// Implements `Class.getDeclaredConstructors0`. Returns the constructors that the class declares.
 fn declared_constructors<'e>(
     env: Env<'e>,
     class: &'static Class,
     public_only: bool,
 ) -> Result<ObjArray<'e>> {
-    // A class that is not verified yet may have a static method of that name.
+    // A class that has not been verified yet may have a static method named `<init>`.
     let constructors = executables(class, public_only)
         .filter(|method| method.is_constructor() && !method.is_static());
     env.object_array_from(
@@ -188,6 +195,7 @@ fn declared_constructors<'e>(
     )
 }
 
+/// Returns the methods and constructors that the class declares, or only the public ones.
 fn executables(class: &'static Class, public_only: bool) -> impl Iterator<Item = &'static Method> {
     class
         .methods()

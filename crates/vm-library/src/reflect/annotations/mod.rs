@@ -1,8 +1,12 @@
-//! Annotations, for reflection.
+//! Reads the annotations in dex files for reflection. There are two kinds.
 //!
-//! The ones that a program can see go to the library's parser in class-file form (`transcode`). Those of
-//! `dalvik.annotation` stand for the attributes of a class file, and answer the questions of `Class` (`nesting`) and
-//! of its members (`members`). A system annotation with values of the wrong type counts as absent.
+//! *Visible* annotations are those that a program can ask for. [`transcode`] rewrites them in
+//! class-file form, and the class library parses that.
+//!
+//! *System* annotations, in the package `dalvik.annotation`, hold what a class file keeps in
+//! attributes, such as generic signatures and inner classes. [`nesting`] reads those of classes,
+//! and [`members`] those of their members. A system annotation whose values have the wrong types is
+//! treated as absent.
 
 mod members;
 mod nesting;
@@ -31,7 +35,7 @@ const NATIVES: &[ClassNatives] = natives! {
         "getPermittedSubclasses0" => nesting::permitted_subclasses,
         "isRecord0" => members::is_record,
         "getRecordComponents0" => members::record_components,
-        // Dex has no place for the annotations on types.
+        // Dex does not store type annotations (those on uses of a type).
         "getRawTypeAnnotations" => null,
     }
     "java/lang/reflect/Executable" {
@@ -50,46 +54,45 @@ pub(crate) fn register(natives: &Natives) {
     natives.register(NATIVES);
 }
 
+/// Implements `Class.getGenericSignature0`. Returns the generic signature of the class, or null if
+/// it has none.
 fn generic_signature<'e>(env: Env<'e>, class: &'static Class) -> Result<Option<Obj<'e>>> {
     Annotations::of_class(env, class)?.signature(env)
 }
 
+/// Implements `Class.getRawAnnotations`. Returns the visible annotations of the class in class-file
+/// form, or null if it has none.
 fn raw_annotations<'e>(env: Env<'e>, class: &'static Class) -> Result<Option<Array<'e, u8>>> {
     Annotations::of_class(env, class)?.visible(env)
 }
 
 /// The annotations of a class, or of one of its members.
 struct Annotations {
+    /// The class whose dex file the annotations' indices refer to.
     class: &'static Class,
     list: Vec<Annotation>,
 }
 
 impl Annotations {
     fn of_class(env: Env, class: &'static Class) -> Result<Annotations> {
-        Ok(Annotations {
-            class,
-            list: read(env, class, |dex, def| dex.class_annotations(def))?,
-        })
+        let list = read(env, class, |dex, def| dex.class_annotations(def))?;
+        Ok(Annotations { class, list })
     }
 
     fn of_field(env: Env, field: &Field) -> Result<Annotations> {
         let class = field.class();
-        Ok(Annotations {
-            class,
-            list: read(env, class, |dex, def| {
-                dex.field_annotations(def, field.index())
-            })?,
-        })
+        let list = read(env, class, |dex, def| {
+            dex.field_annotations(def, field.index())
+        })?;
+        Ok(Annotations { class, list })
     }
 
     fn of_method(env: Env, method: &Method) -> Result<Annotations> {
         let class = method.class();
-        Ok(Annotations {
-            class,
-            list: read(env, class, |dex, def| {
-                dex.method_annotations(def, method.index())
-            })?,
-        })
+        let list = read(env, class, |dex, def| {
+            dex.method_annotations(def, method.index())
+        })?;
+        Ok(Annotations { class, list })
     }
 
     fn unit(&self) -> &'static DexUnit {
@@ -102,7 +105,7 @@ impl Annotations {
         self.unit().dex()
     }
 
-    /// The annotation `dalvik.annotation.{name}`.
+    /// Returns the system annotation `dalvik.annotation.{name}`.
     fn system(&self, name: &str) -> Option<&Annotation> {
         self.list.iter().find(|annotation| {
             let descriptor = self.dex().descriptor(annotation.ty).as_bytes();
@@ -113,14 +116,17 @@ impl Annotations {
         })
     }
 
+    /// Returns the value of one element of a system annotation.
     fn element(&self, annotation: &str, element: &str) -> Option<&EncodedValue> {
         self.system(annotation)?.element(self.dex(), element)
     }
 
+    /// Returns an element of a system annotation, if it is an array.
     fn array(&self, annotation: &str, element: &str) -> Option<&[EncodedValue]> {
         self.element(annotation, element).and_then(as_array)
     }
 
+    /// Returns an element of a system annotation, if it is an array of types.
     fn types(&self, annotation: &str, element: &str) -> Option<Vec<TypeIdx>> {
         self.array(annotation, element)?
             .iter()
@@ -132,6 +138,7 @@ impl Annotations {
         self.unit().resolve_type(env, ty)
     }
 
+    /// Loads the classes that the `value` element of a system annotation lists.
     fn resolve_all(&self, env: Env, annotation: &str) -> Result<Vec<&'static Class>> {
         self.types(annotation, "value")
             .into_iter()
@@ -140,7 +147,7 @@ impl Annotations {
             .collect()
     }
 
-    /// The interned string that a value holds, if it holds one.
+    /// Returns `value` as an interned string, or `None` if it is not a string.
     fn name<'e>(&self, env: Env<'e>, value: &EncodedValue) -> Result<Option<Obj<'e>>> {
         let &EncodedValue::String(index) = value else {
             return Ok(None);
@@ -148,7 +155,7 @@ impl Annotations {
         env.literal(self.dex().string(index)).map(Some)
     }
 
-    /// The generic signature, which dex keeps in pieces.
+    /// Returns the generic signature. Dex stores it in pieces, which are joined here.
     fn signature<'e>(&self, env: Env<'e>) -> Result<Option<Obj<'e>>> {
         let Some(pieces) = self.array("Signature", "value") else {
             return Ok(None);
@@ -163,7 +170,8 @@ impl Annotations {
         env.string_from_mutf8(&signature).map(Some)
     }
 
-    /// Those that a program can see, as a `RuntimeVisibleAnnotations` attribute has them.
+    /// Returns the visible annotations as the content of a `RuntimeVisibleAnnotations` attribute,
+    /// or `None` if there are none.
     fn visible<'e>(&self, env: Env<'e>) -> Result<Option<Array<'e, u8>>> {
         if !self.list.iter().any(is_visible) {
             return Ok(None);
@@ -172,7 +180,8 @@ impl Annotations {
     }
 }
 
-/// Reads from the definition of `class`. An array or a primitive type has none, and so no annotations.
+/// Calls `reader` on the definition of `class`, and throws `ClassFormatError` if it fails. An array
+/// type or a primitive type has no definition, and gives an empty list.
 fn read<T>(
     env: Env,
     class: &Class,
@@ -185,6 +194,7 @@ fn read<T>(
         .map_err(|error| env.throw(errors::CLASS_FORMAT, format_args!("{class}: {error}")))
 }
 
+/// Returns whether a program can see the annotation at run time.
 fn is_visible(annotation: &Annotation) -> bool {
     annotation.visibility == Visibility::Runtime
 }

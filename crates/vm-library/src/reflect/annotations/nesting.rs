@@ -1,29 +1,39 @@
-//! How a class relates to others: what encloses it, what it encloses, its nest and its permitted subclasses.
+//! Answers reflection's questions about how a class relates to others: what encloses it, which
+//! classes it encloses, its nest, and its permitted subclasses.
+//!
+//! A *nest* is a group of classes that may use each other's private members. One of them, the
+//! *host*, lists the rest.
 
 use vm_dex::{AccessFlags, EncodedValue, MethodIdx, TypeIdx};
 use vm_interp::{Class, Env, Obj, ObjArray, Result};
 
 use super::{Annotations, as_int, as_type};
 
-/// The flags of a class that reflection shows. `ACC_SUPER` is not one.
+/// The flags that `Class.getModifiers` may report. `ACC_SUPER` (0x20) is not among them.
 const WRITTEN_FLAGS: i32 = 0x7fff & !0x20;
 
 /// Where a nested class is declared.
 enum Enclosure {
+    /// It is a member of this class.
     Member(TypeIdx),
+    /// It is a local or anonymous class in an initialiser of this class.
     Initializer(TypeIdx),
+    /// It is a local or anonymous class in this method or constructor.
     Method(MethodIdx),
 }
 
 impl Annotations {
-    /// `None` for a top-level class, and for one that a shrinker has left with only part of the story.
+    /// Returns where the class is declared. Returns `None` for a top-level class, and for a nested
+    /// class from which a shrinker such as R8 has removed one of the annotations.
     fn enclosure(&self) -> Option<Enclosure> {
         let is_anonymous = *self.element("InnerClass", "name")? == EncodedValue::Null;
         if let Some(&EncodedValue::Method(method)) = self.element("EnclosingMethod", "value") {
             return Some(Enclosure::Method(method));
         }
+
         let outer = as_type(self.element("EnclosingClass", "value")?)?;
-        // Dex says the same of a member and of a local class in an initialiser, but the latter is named `Outer$1Local`.
+        // Dex gives the same annotations to a member class and to a local class in an initialiser.
+        // Only the name tells them apart: a local class is named like `Outer$1Local`.
         let outer_name = self.dex().descriptor(outer).as_bytes().strip_suffix(b";")?;
         let is_local = matches!(
             self.class.descriptor().as_bytes().strip_prefix(outer_name),
@@ -36,28 +46,37 @@ impl Annotations {
         })
     }
 
-    /// The listed classes that load.
+    /// Loads the listed classes, and leaves out those that fail to load.
     fn loadable(&self, env: Env, types: Vec<TypeIdx>) -> Vec<&'static Class> {
-        types
-            .into_iter()
-            .filter_map(|ty| self.resolve(env, ty).map_err(|_| env.take_exception()).ok())
-            .collect()
+        let mut classes = Vec::new();
+        for ty in types {
+            match self.resolve(env, ty) {
+                Ok(class) => classes.push(class),
+                Err(_) => _ = env.take_exception(),
+            }
+        }
+        classes
     }
 }
 
+/// Implements `Class.getModifiers`. A nested class has the flags of its `InnerClass` annotation. An
+/// array type is abstract and final, and has the visibility of its component type.
 pub fn modifiers(env: Env, class: &'static Class) -> Result<i32> {
     if let Some(component) = class.component() {
         let access =
             (AccessFlags::PUBLIC | AccessFlags::PROTECTED | AccessFlags::PRIVATE).bits() as i32;
-        return Ok(modifiers(env, component)? & access
-            | (AccessFlags::ABSTRACT | AccessFlags::FINAL).bits() as i32);
+        let array_flags = (AccessFlags::ABSTRACT | AccessFlags::FINAL).bits() as i32;
+        return Ok((modifiers(env, component)? & access) | array_flags);
     }
+
     let declared = Annotations::of_class(env, class)?
         .element("InnerClass", "accessFlags")
         .and_then(as_int);
     Ok(declared.unwrap_or(class.flags().bits() as i32) & WRITTEN_FLAGS)
 }
 
+/// Implements `Class.getSimpleBinaryName0`. Returns the name of a nested class as the source has
+/// it, or null for a top-level or anonymous class.
 pub fn simple_name<'e>(env: Env<'e>, class: &'static Class) -> Result<Option<Obj<'e>>> {
     let annotations = Annotations::of_class(env, class)?;
     annotations
@@ -65,6 +84,7 @@ pub fn simple_name<'e>(env: Env<'e>, class: &'static Class) -> Result<Option<Obj
         .map_or(Ok(None), |name| annotations.name(env, name))
 }
 
+/// Implements `Class.getDeclaringClass0`. Returns the class of which this one is a member, or null.
 pub fn declaring_class(env: Env, class: &'static Class) -> Result<Option<&'static Class>> {
     let annotations = Annotations::of_class(env, class)?;
     let Some(Enclosure::Member(outer)) = annotations.enclosure() else {
@@ -73,7 +93,9 @@ pub fn declaring_class(env: Env, class: &'static Class) -> Result<Option<&'stati
     annotations.resolve(env, outer).map(Some)
 }
 
-/// The class, then the method's name and descriptor, which are null for an initialiser.
+/// Implements `Class.getEnclosingMethod0`. For a local or anonymous class, it returns an array of
+/// the enclosing class, the method's name and the method's descriptor. The last two are null if the
+/// class is declared in an initialiser.
 pub fn enclosing_method<'e>(env: Env<'e>, class: &'static Class) -> Result<Option<ObjArray<'e>>> {
     let annotations = Annotations::of_class(env, class)?;
     let (outer, method) = match annotations.enclosure() {
@@ -84,6 +106,7 @@ pub fn enclosing_method<'e>(env: Env<'e>, class: &'static Class) -> Result<Optio
             (method.class, Some(method))
         }
     };
+
     let parts = env.new_object_array(env.known().object, 3)?;
     parts.store(0, Some(annotations.resolve(env, outer)?.mirror(env)?))?;
     if let Some(method) = method {
@@ -96,32 +119,37 @@ pub fn enclosing_method<'e>(env: Env<'e>, class: &'static Class) -> Result<Optio
     Ok(Some(parts))
 }
 
+/// Implements `Class.getDeclaredClasses0`. Returns the classes that are members of this one.
 pub fn member_classes<'e>(env: Env<'e>, class: &'static Class) -> Result<ObjArray<'e>> {
     env.mirrors(&Annotations::of_class(env, class)?.resolve_all(env, "MemberClasses")?)
 }
 
+/// Implements `Class.getNestHost0`. Returns the host of the class's nest, which may be the class
+/// itself.
 pub fn nest_host(env: Env, class: &'static Class) -> &'static Class {
     class.nest_host(env)
 }
 
+/// Implements `Reflection.areNestMates`. Returns whether two classes have the same nest host.
 pub fn are_nestmates(env: Env, first: &'static Class, second: &'static Class) -> bool {
     first.nest_host(env) == second.nest_host(env)
 }
 
+/// Implements `Class.getNestMembers0`. Returns the host of the class's nest, followed by the
+/// members that load and that name the same host.
 pub fn nest_members<'e>(env: Env<'e>, class: &'static Class) -> Result<ObjArray<'e>> {
     let host = class.nest_host(env);
     let annotations = Annotations::of_class(env, host)?;
-    let mut members = annotations.loadable(
-        env,
-        annotations
-            .types("NestMembers", "classes")
-            .unwrap_or_default(),
-    );
+    let listed = annotations.types("NestMembers", "classes");
+
+    let mut members = annotations.loadable(env, listed.unwrap_or_default());
     members.retain(|member| member.nest_host(env) == host);
     members.insert(0, host);
     env.mirrors(&members)
 }
 
+/// Implements `Class.getPermittedSubclasses0`. Returns the permitted subclasses that load, or null
+/// if the class is not sealed.
 pub fn permitted_subclasses<'e>(
     env: Env<'e>,
     class: &'static Class,

@@ -1,20 +1,26 @@
-//! Writes dex annotations in the form of the JVM specification, section 4.7.16, for the library's parser.
+//! Rewrites dex annotations in class-file form (JVM specification, section 4.7.16), which is what
+//! the class library's annotation parser reads.
 //!
-//! The constants go to the class's `ConstantPool`, which the overlay lets grow.
+//! That form refers to strings and numbers by their index in a constant pool. A dex class has no
+//! such pool, so the overlay gives each class a `ConstantPool` that grows as constants are added
+//! here.
 
 use vm_dex::{Annotation, Dex, EncodedValue, Mutf8, StringIdx, TypeIdx};
 use vm_interp::{Array, Class, Env, Obj, Result, Value, args};
 
 use super::is_visible;
 
+/// A writer of annotations in class-file form.
 pub struct Transcoder<'e> {
     dex: &'static Dex<'static>,
+    /// The `ConstantPool` of the class that the annotations belong to.
     pool: Obj<'e>,
     bytes: Vec<u8>,
 }
 
 impl<'e> Transcoder<'e> {
-    /// The bytes that `write` makes of annotations in the definition of `class`.
+    /// Calls `write` with a new transcoder for the annotations of `class`, and returns the bytes
+    /// that it wrote.
     pub fn run(
         env: Env<'e>,
         class: &'static Class,
@@ -37,32 +43,40 @@ impl<'e> Transcoder<'e> {
         env.array_from(&transcoder.bytes)
     }
 
-    /// Leaves out those that are not visible at run time.
+    /// Writes the number of visible annotations, and then each of them.
     pub fn annotations(&mut self, annotations: &[Annotation]) -> Result<()> {
-        let mut visible = annotations
+        let visible = annotations
             .iter()
             .filter(|annotation| is_visible(annotation));
         self.number(visible.clone().count())?;
-        visible.try_for_each(|annotation| self.annotation(annotation.ty, &annotation.elements))
+        for annotation in visible {
+            self.annotation(annotation.ty, &annotation.elements)?;
+        }
+        Ok(())
     }
 
+    /// Writes the number of parameters, and then the annotations of each.
     pub fn parameters(&mut self, parameters: &[Vec<Annotation>]) -> Result<()> {
         let count = u8::try_from(parameters.len()).map_err(|_| self.too_large())?;
         self.bytes.push(count);
-        parameters
-            .iter()
-            .try_for_each(|annotations| self.annotations(annotations))
+        for annotations in parameters {
+            self.annotations(annotations)?;
+        }
+        Ok(())
     }
 
+    /// Writes one `annotation` structure: its type, and the name and value of each element.
     fn annotation(&mut self, ty: TypeIdx, elements: &[(StringIdx, EncodedValue)]) -> Result<()> {
         self.text(self.dex.descriptor(ty))?;
         self.number(elements.len())?;
-        elements.iter().try_for_each(|(name, value)| {
+        for (name, value) in elements {
             self.text(self.dex.string(*name))?;
-            self.value(value)
-        })
+            self.value(value)?;
+        }
+        Ok(())
     }
 
+    /// Writes one `element_value` structure: a tag that gives the type, and then the value.
     pub fn value(&mut self, value: &EncodedValue) -> Result<()> {
         let dex = self.dex;
         match *value {
@@ -88,7 +102,8 @@ impl<'e> Transcoder<'e> {
                 self.tag(b'[').number(values.len())?;
                 values.iter().try_for_each(|value| self.value(value))
             }
-            // No element can have these types. The parser refuses the tag, but only if the annotation is asked for.
+            // No annotation element can have these types, so they get an invalid tag. The parser
+            // rejects it, but only if the program asks for this annotation.
             EncodedValue::Null
             | EncodedValue::Method(_)
             | EncodedValue::MethodType(_)
@@ -101,28 +116,32 @@ impl<'e> Transcoder<'e> {
         self
     }
 
+    /// Writes a count or an index as a big-endian 16-bit number.
     fn number(&mut self, number: usize) -> Result<()> {
         let number = u16::try_from(number).map_err(|_| self.too_large())?;
         self.bytes.extend(number.to_be_bytes());
         Ok(())
     }
 
+    /// Boxes a primitive value, and writes its index in the pool.
     fn primitive(&mut self, value: impl Into<Value<'e>>) -> Result<()> {
         self.constant(value.into().boxed(self.pool.env())?)
     }
 
+    /// Writes the index of a string in the pool.
     fn text(&mut self, text: &Mutf8) -> Result<()> {
         self.constant(Some(self.pool.env().string_from_mutf8(text)?))
     }
 
+    /// Adds a constant to the pool unless it is there already, and writes its index.
     fn constant(&mut self, constant: Option<Obj>) -> Result<()> {
-        self.number(
-            self.pool
-                .call("indexOf", "(Ljava/lang/Object;)I", args![constant])?
-                .int() as usize,
-        )
+        let index = self
+            .pool
+            .call("indexOf", "(Ljava/lang/Object;)I", args![constant])?;
+        self.number(index.int() as usize)
     }
 
+    /// Throws the error for a count or an index that does not fit the class-file form.
     fn too_large(&self) -> vm_interp::Thrown {
         let message = "the annotations of this class have more values than a class file could hold";
         self.pool
