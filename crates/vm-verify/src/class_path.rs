@@ -1,23 +1,29 @@
-//! The classes of a list of dex files, for verifying without a VM.
+//! A class hierarchy that is read straight from a list of dex files, so that code can be verified
+//! without a running VM.
 
 use std::sync::OnceLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use vm_dex::{AccessFlags, ClassDef, ClassDefIdx, Dex, MemberIdx, Mutf8, Mutf8Buf};
 
+use crate::descriptors::OBJECT;
 use crate::hierarchy::{Hierarchy, MAX_DEPTH};
 use crate::members::{Member, compare, owner, sorted_members};
-use crate::references::OBJECT;
 
-/// The first definition of a class wins. Threads may share it: the [`Hierarchy`] is `&ClassPath`.
+/// An index of the classes in a list of dex files. If several files define a class, the first
+/// definition is used.
+///
+/// [`Hierarchy`] is implemented for `&ClassPath`, so that several threads can share one index.
 #[derive(Clone, Debug)]
 pub struct ClassPath<'a> {
     files: Vec<Dex<'a>>,
     classes: FxHashMap<&'a Mutf8, Definition>,
-    /// For each class of each file.
+    /// The members of each class, indexed by file and then by class definition.
     members: Vec<Vec<LazyMembers>>,
 }
 
+/// The sorted members of one class, read on first use. The value is `None` if the class's data is
+/// malformed.
 type LazyMembers = OnceLock<Option<Box<[Member]>>>;
 
 /// Where a class is defined.
@@ -31,27 +37,34 @@ pub struct Definition {
 /// The outcome of a search for a member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Lookup<'a> {
+    /// The member is declared by `class`, with these flags.
     Found {
         class: &'a Mutf8,
         flags: AccessFlags,
     },
-    Lacking,
-    /// A class that might have it is missing, or is junk.
+    /// The member certainly does not exist.
+    Absent,
+    /// A class that might declare the member is missing or malformed.
     Unknown,
 }
 
-/// The supertypes of a class, as far as they are on the path.
+/// The superclasses and interfaces of a class, direct and indirect, as far as the class path knows
+/// them.
 pub(crate) struct Supertypes<'a> {
-    /// Each one once, the missing ones too. The class itself is among them only if it is in a cycle.
+    /// The descriptor of each supertype, including the missing ones, without duplicates. The class
+    /// itself is listed only if it inherits from itself.
     pub names: Vec<&'a Mutf8>,
+    /// Whether the class and all its supertypes were found, so that `names` leaves nothing out.
     pub is_complete: bool,
 }
 
 impl<'a> ClassPath<'a> {
+    /// Indexes the classes of `files`.
     pub fn new(files: impl IntoIterator<Item = Dex<'a>>) -> ClassPath<'a> {
         let files: Vec<Dex<'a>> = files.into_iter().collect();
         let mut classes = FxHashMap::default();
         classes.reserve(files.iter().map(|dex| dex.class_count() as usize).sum());
+
         for (file, dex) in files.iter().enumerate() {
             for (class, def) in dex.class_defs() {
                 classes
@@ -59,6 +72,7 @@ impl<'a> ClassPath<'a> {
                     .or_insert(Definition { file, class });
             }
         }
+
         let members = files
             .iter()
             .map(|dex| vec![OnceLock::new(); dex.class_count() as usize])
@@ -74,24 +88,29 @@ impl<'a> ClassPath<'a> {
         &self.files
     }
 
+    /// Returns where the class with this descriptor is defined, or `None` if it is missing.
     pub fn definition(&self, class: &Mutf8) -> Option<Definition> {
         self.classes.get(class).copied()
     }
 
+    /// Returns the definition of a class, together with the file that holds it.
     pub(crate) fn find(&self, class: &Mutf8) -> Option<(&Dex<'a>, ClassDef<'a>)> {
         let Definition { file, class } = self.definition(class)?;
         Some((&self.files[file], self.files[file].class_def(class)))
     }
 
+    /// Returns the access flags of a class, or `None` if it is missing.
     pub(crate) fn flags(&self, class: &Mutf8) -> Option<AccessFlags> {
         self.find(class).map(|(_, def)| def.access)
     }
 
-    /// Looks among the members that `class` declares for one with the name and type that `member` of `dex` has.
+    /// Searches the members that `class` itself declares for one with the same name and type as
+    /// `member`, which is a reference in `dex`.
     pub(crate) fn declared(&self, class: &Mutf8, dex: &Dex<'_>, member: MemberIdx) -> Lookup<'a> {
         let Some((&name, &Definition { file, class })) = self.classes.get_key_value(class) else {
             return Lookup::Unknown;
         };
+
         let home = &self.files[file];
         let Some(members) =
             self.members[file][class.index()].get_or_init(|| sorted_members(home, class))
@@ -103,11 +122,12 @@ impl<'a> ClassPath<'a> {
                 class: name,
                 flags: members[position].flags,
             },
-            Err(_) => Lookup::Lacking,
+            Err(_) => Lookup::Absent,
         }
     }
 
-    /// A class and its superclasses, up to `Object` or the first missing one. It ends even if they form a cycle.
+    /// Iterates over a class and then its superclasses, up to `Object` or the first missing class.
+    /// The iteration ends even if the classes form a cycle.
     pub(crate) fn ancestry<'c>(&self, class: &'c Mutf8) -> impl Iterator<Item = &'c Mutf8>
     where
         'a: 'c,
@@ -115,6 +135,8 @@ impl<'a> ClassPath<'a> {
         std::iter::successors(Some(class), |class| self.parent(class)).take(MAX_DEPTH)
     }
 
+    /// Collects all supertypes of `class` by a breadth-first search, in which the list of names
+    /// doubles as the queue.
     pub(crate) fn supertypes(&self, class: &Mutf8) -> Supertypes<'a> {
         let mut supertypes = Supertypes {
             names: Vec::new(),
@@ -143,20 +165,22 @@ impl<'a> ClassPath<'a> {
         supertypes
     }
 
+    /// Returns the direct superclass, or `None` if `class` is missing or has none.
     fn parent(&self, class: &Mutf8) -> Option<&'a Mutf8> {
         let (dex, def) = self.find(class)?;
         def.superclass.map(|ty| dex.descriptor(ty))
     }
 
-    /// Looks for a member in the class that the reference names, and then in its superclasses.
+    /// Searches for a member in the class that the reference `member` names, and then in the
+    /// superclasses of that class.
     pub(crate) fn find_in_ancestry(&self, dex: &Dex<'_>, member: MemberIdx) -> Lookup<'a> {
         let named = dex.descriptor(owner(dex, member));
         let mut lookups = self
             .ancestry(named)
             .map(|class| self.declared(class, dex, member));
         lookups
-            .find(|&lookup| lookup != Lookup::Lacking)
-            .unwrap_or(Lookup::Lacking)
+            .find(|&lookup| lookup != Lookup::Absent)
+            .unwrap_or(Lookup::Absent)
     }
 }
 
@@ -166,7 +190,8 @@ impl Hierarchy for &ClassPath<'_> {
     }
 
     fn is_subclass(&mut self, class: &Mutf8, ancestor: &Mutf8) -> Option<bool> {
-        // The classes of a chain that is cut short can no more be loaded than missing ones.
+        // If the chain ends before `Object`, a superclass is missing or the chain is a cycle. The
+        // class cannot be loaded in either case, and the answer is unknown.
         let end = self
             .ancestry(class)
             .skip(1)
@@ -178,8 +203,10 @@ impl Hierarchy for &ClassPath<'_> {
         let supertypes = self.supertypes(class);
         if supertypes.names.contains(&interface) {
             Some(true)
+        } else if supertypes.is_complete {
+            Some(false)
         } else {
-            supertypes.is_complete.then_some(false)
+            None
         }
     }
 

@@ -1,4 +1,26 @@
-//! The fixpoint that the verifier and the analysis of kinds share.
+//! Forward data-flow analysis by the iterative worklist algorithm (Kildall's algorithm).
+//!
+//! An [`Analysis`] gives each register an abstract value, such as a type. The values of all
+//! registers at one point in the code form a *register line*. The solver keeps one line for the
+//! start of each basic block. It takes a block from the worklist, applies the block's instructions
+//! to a copy of that line, and merges the result into the line of each successor. A successor whose
+//! line changed goes back on the worklist. When the worklist is empty, the lines are a *fixpoint*.
+//!
+//! The result is sound because a merged value describes both values that went into it, and at the
+//! fixpoint every edge has been merged. So a block's line holds on every path to the block. The
+//! solver terminates because merging only makes a value more general, and each analysis allows only
+//! finitely many such steps. It does not evaluate conditions: it assumes that every branch can go
+//! both ways.
+//!
+//! ```text
+//!       const/4 v0, 0          # v0 is zero.
+//! loop: if-eqz v1, end         # First visit: v0 is zero. Second visit: v0 is a reference.
+//!       const-string v0, "a"
+//!       goto loop              # Zero (null) merges with a reference, and `loop` is revisited.
+//! end:  return-object v0
+//! ```
+//!
+//! Type inference, the analysis of register kinds and the analysis of locks all use this solver.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,77 +32,88 @@ use smallvec::SmallVec;
 use crate::error::{Result, reject};
 use crate::graph::{Block, FlowGraph};
 
-/// Nearly every method's registers fit in one chunk.
-const CHUNK: usize = 32;
+/// The number of registers in one chunk of a line. Nearly every method needs only one chunk.
+const CHUNK_REGISTERS: usize = 32;
 
-/// Bounds the time and the memory of one fixpoint, which a small method can make cubic in its size. A unit takes a few
-/// nanoseconds, and keeps at most eight bytes. 60,000 instructions that change 1,000 registers in a loop need about a
-/// tenth of this.
+/// The units of work after which the solver rejects a method as too complex.
+///
+/// A crafted method can make the work cubic in its size, so time and memory need a bound. One unit
+/// takes a few nanoseconds and retains at most eight bytes. A loop of 60,000 instructions that
+/// changes 1,000 registers needs about a tenth of this limit.
 const MAX_WORK: usize = 1 << 26;
+/// The units of work charged for applying one instruction.
 const WORK_PER_INSTRUCTION: usize = 4;
+/// The units of work charged for merging two chunks that are not shared.
 const WORK_PER_MERGED_CHUNK: usize = 4;
+/// Copying a shared chunk is charged one unit of work for this many bytes.
+const BYTES_PER_WORK_UNIT: usize = 8;
 
-/// A value for each register. Copies share the chunks in which they agree, so a block costs memory and merging time
-/// for what it changes, and little for the rest.
+/// An abstract value for each register of a method.
+///
+/// The values are stored in copy-on-write chunks, which copies of a line share until they differ. A
+/// block therefore costs memory and merging time mainly for the registers that it changes.
 #[derive(Clone, Debug)]
-pub(crate) struct Line<T>(SmallVec<[Rc<[T; CHUNK]>; 2]>);
+pub(crate) struct RegisterLine<T>(SmallVec<[Rc<[T; CHUNK_REGISTERS]>; 2]>);
 
-impl<T: Copy + Eq> Line<T> {
-    pub fn new(registers: usize, value: T) -> Line<T> {
-        Line(SmallVec::from_elem(
-            Rc::new([value; CHUNK]),
-            registers.div_ceil(CHUNK),
+impl<T: Copy + Eq> RegisterLine<T> {
+    /// Creates a line in which every register has `value`.
+    pub fn new(registers: usize, value: T) -> RegisterLine<T> {
+        RegisterLine(SmallVec::from_elem(
+            Rc::new([value; CHUNK_REGISTERS]),
+            registers.div_ceil(CHUNK_REGISTERS),
         ))
     }
 
+    /// Sets one register. A shared chunk is copied only if the value really changes.
     #[inline]
     pub fn set(&mut self, register: usize, value: T) {
         if self[register] != value {
-            Rc::make_mut(&mut self.0[register / CHUNK])[register % CHUNK] = value;
+            Rc::make_mut(&mut self.0[register / CHUNK_REGISTERS])[register % CHUNK_REGISTERS] =
+                value;
         }
     }
 
+    /// Gives the value `new` to every register that has the value `old`.
     pub fn replace_all(&mut self, old: T, new: T) {
         for chunk in self.0.iter_mut().filter(|chunk| chunk.contains(&old)) {
-            Rc::make_mut(chunk)
-                .iter_mut()
-                .filter(|value| **value == old)
-                .for_each(|value| *value = new);
+            for value in Rc::make_mut(chunk) {
+                if *value == old {
+                    *value = new;
+                }
+            }
         }
     }
 
-    /// Returns whether anything changed.
+    /// Merges `other` into this line, register by register, and adds the cost to `work`. Returns
+    /// whether this line changed.
     fn merge(
         &mut self,
-        other: &Line<T>,
+        other: &RegisterLine<T>,
         work: &mut usize,
         mut merge: impl FnMut(T, T) -> T,
     ) -> bool {
         let mut changed = false;
-        for (ours, theirs) in self
-            .0
-            .iter_mut()
-            .zip(&other.0)
-            .filter(|(ours, theirs)| !Rc::ptr_eq(ours, theirs))
-        {
+        for (ours, theirs) in self.0.iter_mut().zip(&other.0) {
+            if Rc::ptr_eq(ours, theirs) {
+                continue;
+            }
             *work += WORK_PER_MERGED_CHUNK;
+
             let mut merged = **ours;
-            for (value, &incoming) in merged
-                .iter_mut()
-                .zip(&**theirs)
-                .filter(|(ours, theirs)| **ours != **theirs)
-            {
-                *value = merge(*value, incoming);
+            for (value, &incoming) in merged.iter_mut().zip(&**theirs) {
+                if *value != incoming {
+                    *value = merge(*value, incoming);
+                }
             }
             changed |= merged != **ours;
+
             if merged == **theirs {
+                // Sharing the chunk lets the next merge of these lines skip it.
                 *ours = Rc::clone(theirs);
             } else if merged != **ours {
-                *work += if Rc::strong_count(ours) > 1 {
-                    size_of::<[T; CHUNK]>() / 8
-                } else {
-                    0
-                };
+                if Rc::strong_count(ours) > 1 {
+                    *work += size_of::<[T; CHUNK_REGISTERS]>() / BYTES_PER_WORK_UNIT;
+                }
                 *Rc::make_mut(ours) = merged;
             }
         }
@@ -88,24 +121,31 @@ impl<T: Copy + Eq> Line<T> {
     }
 }
 
-impl<T> Index<usize> for Line<T> {
+impl<T> Index<usize> for RegisterLine<T> {
     type Output = T;
 
     #[inline]
     fn index(&self, register: usize) -> &T {
-        &self.0[register / CHUNK][register % CHUNK]
+        &self.0[register / CHUNK_REGISTERS][register % CHUNK_REGISTERS]
     }
 }
 
-/// Hands out pending numbers in ascending sweeps, so that all the back edges of one sweep are served by the next.
+/// The numbers of the blocks that are waiting to be visited.
+///
+/// The numbers are handed out in ascending *sweeps*. A number that the current sweep has already
+/// passed waits for the next sweep. One more sweep thus serves all backward branches together,
+/// where restarting at each of them would visit the same blocks many times.
 pub(crate) struct Worklist {
-    /// The sweep, and the number.
+    /// The waiting entries as (sweep, number), smallest first.
     queue: BinaryHeap<Reverse<(u32, usize)>>,
+    /// Whether each number is in the queue.
     pending: Vec<bool>,
+    /// The entry that was handed out last.
     current: (u32, usize),
 }
 
 impl Worklist {
+    /// Creates an empty worklist for the numbers below `count`.
     pub fn new(count: usize) -> Worklist {
         Worklist {
             queue: BinaryHeap::new(),
@@ -114,6 +154,7 @@ impl Worklist {
         }
     }
 
+    /// Adds a number, unless it is already waiting.
     pub fn push(&mut self, number: usize) {
         if !std::mem::replace(&mut self.pending[number], true) {
             let (sweep, position) = self.current;
@@ -129,33 +170,40 @@ impl Worklist {
     }
 }
 
+/// A forward data-flow problem that [`solve`] can solve.
 pub(crate) trait Analysis {
+    /// What the analysis knows about one register.
     type Value: Copy + Eq;
 
-    /// Joins two values that differ. Repeated joins must come to rest.
+    /// Returns a value that describes both of two different values. Repeated merging must
+    /// eventually stop changing the result, or the solver would not terminate.
     fn merge(&mut self, ours: Self::Value, theirs: Self::Value) -> Self::Value;
 
-    /// Applies the node with this index.
-    fn step(&mut self, node: usize, line: &mut Line<Self::Value>) -> Result<()>;
+    /// Updates `line` with the effect of the instruction whose node index is `node`.
+    fn step(&mut self, node: usize, line: &mut RegisterLine<Self::Value>) -> Result<()>;
 
-    /// Sees the edge from `block` to its successor number `edge`, and may say more about the registers on it.
+    /// Is called for the edge from `block` to its successor number `edge`. It may return a more
+    /// precise line that holds only on this edge.
     fn follow(
         &mut self,
         _block: &Block,
         _edge: usize,
-        _line: &Line<Self::Value>,
-    ) -> Result<Option<Line<Self::Value>>> {
+        _line: &RegisterLine<Self::Value>,
+    ) -> Result<Option<RegisterLine<Self::Value>>> {
         Ok(None)
     }
 }
 
-/// The registers at the start of each block; `None` for a block that is never reached.
-pub(crate) type Entries<T> = Vec<Option<Line<T>>>;
+/// The register line at the start of each block, or `None` for a block that is never reached.
+pub(crate) type Entries<T> = Vec<Option<RegisterLine<T>>>;
 
+/// Runs `analysis` to its fixpoint, starting from the line `entry` at the method's first
+/// instruction. Fails if the analysis rejects an instruction, if execution can run off the end of
+/// the code, or if the work exceeds [`MAX_WORK`].
 pub(crate) fn solve<A: Analysis>(
     graph: &FlowGraph,
     analysis: &mut A,
-    entry: Line<A::Value>,
+    entry: RegisterLine<A::Value>,
 ) -> Result<Entries<A::Value>> {
     let count = graph.blocks().len();
     let mut solver = Solver {
@@ -164,18 +212,23 @@ pub(crate) fn solve<A: Analysis>(
         work: 0,
     };
     solver.flow_into(0, &entry, analysis)?;
+
     while let Some(index) = solver.worklist.pop() {
         let block = &graph.blocks()[index];
         let Some(mut line) = solver.entries[index].clone() else {
             continue;
         };
+
         solver.work += block.nodes.len() * WORK_PER_INSTRUCTION;
         for node in block.nodes.clone() {
+            // An instruction that throws has no effect, so its handlers get the line from before
+            // it.
             for handler in graph.handlers(&graph.nodes()[node]) {
                 solver.flow_into(graph.block_at(handler.target), &line, analysis)?;
             }
             analysis.step(node, &mut line)?;
         }
+
         if block.falls_off {
             reject!(
                 graph.nodes()[block.nodes.end - 1].pc,
@@ -194,28 +247,36 @@ pub(crate) fn solve<A: Analysis>(
     Ok(solver.entries)
 }
 
+/// The state of one run of [`solve`].
 struct Solver<T> {
     entries: Entries<T>,
     worklist: Worklist,
+    /// The units of work spent so far.
     work: usize,
 }
 
 impl<T: Copy + Eq> Solver<T> {
+    /// Merges `line` into the line at the start of `block`, and schedules the block if that changed
+    /// anything.
     fn flow_into(
         &mut self,
         block: usize,
-        line: &Line<T>,
+        line: &RegisterLine<T>,
         analysis: &mut impl Analysis<Value = T>,
     ) -> Result<()> {
         self.work += line.0.len();
         if self.work > MAX_WORK {
             reject!(0, "the method is too complex to verify");
         }
+
         let changed = match &mut self.entries[block] {
             Some(entry) => entry.merge(line, &mut self.work, |ours, theirs| {
                 analysis.merge(ours, theirs)
             }),
-            unreached => unreached.replace(line.clone()).is_none(),
+            unreached => {
+                *unreached = Some(line.clone());
+                true
+            }
         };
         if changed {
             self.worklist.push(block);

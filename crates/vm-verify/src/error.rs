@@ -1,10 +1,12 @@
-//! Why a method is rejected.
+//! The error that says why a method is rejected.
 
 use vm_dex::{CodeError, DexPc};
 
+/// A rule that a method breaks, and the place where it does.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("[{pc:#06x}] {message}")]
 pub struct VerifyError {
+    /// The offending instruction, or 0 if the error concerns the method as a whole.
     pub pc: DexPc,
     pub message: String,
 }
@@ -27,7 +29,8 @@ impl From<CodeError> for VerifyError {
     }
 }
 
-/// Returns a [`VerifyError`] at a pc, with a formatted message.
+/// Returns from the enclosing function with a [`VerifyError`] that has the given pc and a formatted
+/// message.
 macro_rules! reject {
     ($pc:expr, $($message:tt)+) => {
         return Err($crate::VerifyError::new($pc, format_args!($($message)+)))

@@ -1,17 +1,23 @@
-//! The rules on the flags of classes and methods that ART applies when it verifies a class.
+//! The rules about the access flags of classes and methods that ART applies when it verifies a
+//! class.
 
 use vm_dex::{AccessFlags, ClassDef, Dex, EncodedMethod, Visibility};
 
 use crate::error::{Result, reject};
 
-/// Returns why a class fails to verify whatever its methods are, if it does.
+/// Returns the reason why a class's own flags make it fail verification, or `None` if they are
+/// acceptable.
 pub fn class_fault(class: &ClassDef<'_>) -> Option<&'static str> {
-    class
+    if class
         .access
         .contains(AccessFlags::ABSTRACT | AccessFlags::FINAL)
-        .then_some("class is abstract and final")
+    {
+        return Some("class is abstract and final");
+    }
+    None
 }
 
+/// Checks that a method's flags agree with its name and its annotations.
 pub(crate) fn check_method(
     dex: &Dex<'_>,
     class: &ClassDef<'_>,
@@ -31,21 +37,24 @@ pub(crate) fn check_method(
     }
 }
 
-/// ART calls a `@FastNative` or `@CriticalNative` method by a shortcut, which not every method can take.
+/// Checks the restrictions on `@FastNative` and `@CriticalNative` methods. ART calls them by a
+/// cheaper convention that cannot take a lock and, for a critical method, cannot pass references.
 fn check_native(dex: &Dex<'_>, class: &ClassDef<'_>, method: &EncodedMethod) -> Result<()> {
     let annotations = dex
         .method_annotations(class, method.method)
         .unwrap_or_default();
-    let has = |name: &str| {
+    let has_annotation = |name: &str| {
         annotations
             .iter()
             .any(|found| found.visibility == Visibility::Build && dex.descriptor(found.ty) == name)
     };
-    let is_fast = has("Ldalvik/annotation/optimization/FastNative;");
-    let is_critical = has("Ldalvik/annotation/optimization/CriticalNative;");
+
+    let is_fast = has_annotation("Ldalvik/annotation/optimization/FastNative;");
+    let is_critical = has_annotation("Ldalvik/annotation/optimization/CriticalNative;");
     if (is_fast || is_critical) && method.access.contains(AccessFlags::SYNCHRONIZED) {
         reject!(0, "a fast or critical native method cannot be synchronized");
     }
+
     let has_references = !method.access.is_static()
         || dex
             .shorty(dex.method_id(method.method).proto)

@@ -1,8 +1,10 @@
-//! A method's instructions, in basic blocks.
+//! The control-flow graph of a method: its decoded instructions, grouped into basic blocks.
 //!
-//! Building the graph checks the shape of the code, reachable or not: every register is in range, every branch and
-//! handler leads to the start of an instruction, and every payload is of its instruction's kind. So the analyses that
-//! run over a graph index without checks of their own.
+//! Building the graph also checks the structure of the code, reachable or not. Every register must
+//! be in range, every branch and handler must lead to the start of an instruction, and every
+//! payload must be of the kind that its instruction needs. (A *payload* is the data table of a
+//! switch or of `fill-array-data`, which is stored among the instructions.) The analyses that run
+//! over a graph rely on these checks and do not repeat them.
 
 use std::ops::Range;
 
@@ -13,54 +15,69 @@ use crate::deferred::{Check, Deferred};
 use crate::error::{Result, VerifyError, reject};
 use crate::operands;
 
-/// Bounds the analyses' tables, which have a bit for each register at each instruction, to 64 MB. It is eight times
-/// what 65,536 instructions with 1,024 registers need.
+/// The limit on the number of instructions times the number of registers. The analyses keep tables
+/// with one bit for each such pair, and this limits a table to 64 MB. It is eight times what 65,536
+/// instructions with 1,024 registers need.
 const MAX_CELLS: usize = 1 << 29;
-/// Switches can share a payload and tries a list of handlers, so the code's size does not bound the edges.
+/// The limit on the number of branch edges, and on the number of exception edges. The size of the
+/// code does not limit them enough, because many switches can share one payload and many try ranges
+/// can share one list of handlers.
 const MAX_EDGES: usize = 1 << 24;
 
-/// In `FlowGraph::node_at`: the pc is inside an instruction or a payload.
+/// Marks a code unit in `FlowGraph::node_at` that lies inside an instruction or a payload.
 const INSIDE: u32 = u32::MAX;
-/// In `FlowGraph::node_at`: a payload starts here.
+/// Marks a code unit in `FlowGraph::node_at` at which a payload starts.
 const PAYLOAD: u32 = u32::MAX - 1;
 
+/// The index of the empty list in `FlowGraph::handler_lists`.
+pub(crate) const NO_HANDLERS: u32 = 0;
+
+/// One instruction and its place in the graph.
 #[derive(Clone, Copy, Debug)]
 pub struct Node {
     pub pc: DexPc,
     pub instruction: Instruction,
-    /// The index of its block.
+    /// The index of the block that contains the instruction.
     pub block: u32,
-    /// An index into `FlowGraph::handler_lists`; 0, the empty list, unless it can throw inside a try.
+    /// An index into `FlowGraph::handler_lists`. It is [`NO_HANDLERS`] unless the instruction can
+    /// throw and lies in a try range.
     pub(crate) handlers: u32,
 }
 
-/// Control enters a block only at its start. An exception may leave it at any instruction.
+/// A basic block: a sequence of instructions that control enters only at the first. An exception
+/// may leave the block at any instruction.
 #[derive(Clone, Debug)]
 pub struct Block {
-    /// Indices into [`FlowGraph::nodes`].
+    /// The block's instructions, as indices into [`FlowGraph::nodes`].
     pub nodes: Range<usize>,
+    /// The block's part of `FlowGraph::successors`.
     successors: Range<usize>,
-    /// The last instruction can continue, but no instruction follows it.
+    /// Whether execution can continue past the last instruction although no instruction follows it.
     pub(crate) falls_off: bool,
 }
 
+/// The control-flow graph of one method.
 #[derive(Clone, Debug)]
 pub struct FlowGraph {
     registers: usize,
     nodes: Vec<Node>,
     blocks: Vec<Block>,
+    /// The indices of the successors of all blocks, one block after another.
     successors: Vec<u32>,
+    /// The distinct lists of exception handlers. The first list is empty.
     handler_lists: Vec<Vec<Handler>>,
-    /// For each code unit, the index of the node that starts there, `INSIDE` or `PAYLOAD`.
+    /// Maps each code unit to the index of the node that starts there, or to `INSIDE` or `PAYLOAD`.
     node_at: Vec<u32>,
 }
 
 impl FlowGraph {
+    /// Decodes `code` into a graph. Fails if the structure of the code is invalid.
     pub fn build(code: &CodeItem<'_>) -> Result<FlowGraph> {
         FlowGraph::build_with(code, &[])
     }
 
-    /// Builds the graph without the edges that the `deferred` checks, which are sorted, keep control from taking.
+    /// Builds the graph, but leaves out the edges that the `deferred` checks prevent control from
+    /// taking. The checks must be sorted.
     pub(crate) fn build_with(code: &CodeItem<'_>, deferred: &[Deferred]) -> Result<FlowGraph> {
         if code.ins > code.registers {
             reject!(
@@ -70,6 +87,7 @@ impl FlowGraph {
                 code.registers
             );
         }
+
         let mut graph = FlowGraph {
             registers: code.registers.into(),
             nodes: Vec::with_capacity(code.bytecode.len().min(1 << 16) as usize / 2 + 1),
@@ -84,13 +102,13 @@ impl FlowGraph {
             .iter()
             .filter(|deferred| deferred.check == Check::BypassHandlers)
         {
-            graph.nodes[graph.node_at[bypass.pc as usize] as usize].handlers = 0;
+            graph.nodes[graph.node_at[bypass.pc as usize] as usize].handlers = NO_HANDLERS;
         }
         graph.split_into_blocks(code.bytecode, deferred)?;
         Ok(graph)
     }
 
-    /// The same graph, as it would be if `monitor-exit` never threw.
+    /// Returns a copy of the graph in which `monitor-exit` never throws.
     pub(crate) fn without_handlers_of_unlocks(&self) -> FlowGraph {
         let mut graph = self.clone();
         for node in graph
@@ -98,12 +116,12 @@ impl FlowGraph {
             .iter_mut()
             .filter(|node| node.instruction.op() == Op::MonitorExit)
         {
-            node.handlers = 0;
+            node.handlers = NO_HANDLERS;
         }
         graph
     }
 
-    /// For each block, whether any path leads to it from the entry.
+    /// Returns, for each block, whether any path leads to it from the method's entry.
     pub(crate) fn reached_blocks(&self) -> Vec<bool> {
         let mut reached = vec![false; self.blocks.len()];
         let mut pending = vec![0];
@@ -125,35 +143,40 @@ impl FlowGraph {
         reached
     }
 
+    /// Returns the number of registers that the method has.
     pub fn registers(&self) -> usize {
         self.registers
     }
 
-    /// In the order of their pcs.
+    /// Returns the instructions in the order of their pcs.
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }
 
-    /// In the order of their pcs. The first is the entry.
+    /// Returns the blocks in the order of their pcs. The first is the method's entry.
     pub fn blocks(&self) -> &[Block] {
         &self.blocks
     }
 
-    /// The blocks that may follow when nothing throws: the targets of a branch or switch, then the next block.
+    /// Returns the indices of the blocks that may follow `block` when nothing throws: first the
+    /// targets of its branch or switch, and then the block that it falls through to.
     pub fn successors(&self, block: &Block) -> &[u32] {
         &self.successors[block.successors.clone()]
     }
 
-    /// Where an exception from `node` may go. The handler sees the registers as they were before the instruction.
+    /// Returns the handlers that may catch an exception from `node`. A handler sees the registers
+    /// as they were before the instruction.
     pub fn handlers(&self, node: &Node) -> &[Handler] {
         &self.handler_lists[node.handlers as usize]
     }
 
+    /// Iterates over the handlers of all try ranges, whether or not anything in the range can
+    /// throw.
     pub(crate) fn all_handlers(&self) -> impl Iterator<Item = &Handler> {
         self.handler_lists.iter().flatten()
     }
 
-    /// The index of the node that starts at `pc`.
+    /// Returns the index of the node that starts at `pc`, or `None` if no instruction starts there.
     pub fn node_index(&self, pc: DexPc) -> Option<usize> {
         self.node_at
             .get(pc as usize)
@@ -161,21 +184,24 @@ impl FlowGraph {
             .map(|&index| index as usize)
     }
 
-    /// The index of the block that holds the instruction at `pc`.
+    /// Returns the index of the block that contains the instruction at `pc`. Panics if no
+    /// instruction starts there.
     pub fn block_at(&self, pc: DexPc) -> usize {
         self.node_at(pc).block as usize
     }
 
-    /// The node that is known to start at `pc`.
+    /// Returns the node that starts at `pc`. Panics if there is none.
     pub(crate) fn node_at(&self, pc: DexPc) -> &Node {
         &self.nodes[self.node_at[pc as usize] as usize]
     }
 
-    /// Whether control can reach the node in another way than from the one before it.
+    /// Returns whether the node with this index is the first of its block. Any other node can be
+    /// reached only from the node before it.
     pub(crate) fn starts_block(&self, index: usize) -> bool {
         self.blocks[self.nodes[index].block as usize].nodes.start == index
     }
 
+    /// Creates a node for each instruction, and checks that its registers are in range.
     fn decode(&mut self, code: Bytecode<'_>) -> Result<()> {
         let mut pc = 0;
         while pc < code.len() {
@@ -184,6 +210,7 @@ impl FlowGraph {
                 pc += payload.units();
                 continue;
             }
+
             let instruction = code.decode(pc)?;
             let mut needed = operands::written(&instruction).end;
             operands::for_each_read(&instruction, |register| needed = needed.max(register + 1));
@@ -200,10 +227,11 @@ impl FlowGraph {
                 pc,
                 instruction,
                 block: 0,
-                handlers: 0,
+                handlers: NO_HANDLERS,
             });
             pc += instruction.units();
         }
+
         if self.node_index(0).is_none() {
             reject!(0, "the code does not start with an instruction");
         }
@@ -218,15 +246,20 @@ impl FlowGraph {
         Ok(())
     }
 
+    /// Checks the try ranges, and records the handlers of each instruction that can throw inside
+    /// one.
     fn attach_handlers(&mut self, code: &CodeItem<'_>) -> Result<()> {
         let mut list_at_offset = FxHashMap::default();
-        let (mut previous_end, mut edges) = (0, 0);
+        let mut previous_end = 0;
+        let mut edges = 0;
         for item in code.tries() {
-            let (start, end) = (item.start, item.end);
+            let start = item.start;
+            let end = item.end;
             if start < previous_end || start >= end || end > code.bytecode.len() {
                 reject!(
                     0,
-                    "the try range {start:#06x} to {end:#06x} is empty, out of order or outside the code"
+                    "the try range {start:#06x} to {end:#06x} is empty, out of order or \
+                     outside the code"
                 );
             }
             if self.node_at[start as usize] == INSIDE {
@@ -234,6 +267,7 @@ impl FlowGraph {
             }
             previous_end = end;
 
+            // Try ranges that share a list of handlers in the file share it here too.
             let list = *list_at_offset
                 .entry(item.handlers_offset)
                 .or_insert(self.handler_lists.len());
@@ -244,6 +278,7 @@ impl FlowGraph {
                 edges += handlers.len();
                 self.handler_lists.push(handlers);
             }
+
             let first = self.nodes.partition_point(|node| node.pc < start);
             let covered = self.nodes[first..]
                 .iter_mut()
@@ -259,6 +294,8 @@ impl FlowGraph {
         Ok(())
     }
 
+    /// Groups the nodes into blocks and connects the blocks. A *leader* is a node that a branch or
+    /// a handler leads to, and it always starts a block.
     fn split_into_blocks(&mut self, code: Bytecode<'_>, deferred: &[Deferred]) -> Result<()> {
         let mut is_leader = vec![false; self.nodes.len()];
         for handler in self.all_handlers() {
@@ -271,8 +308,11 @@ impl FlowGraph {
             };
             is_leader[index] = true;
         }
-        // A first pass finds the targets; `jumps` then holds nodes, and where each node's own targets end.
-        let (mut jumps, mut jump_ends) = (Vec::new(), Vec::with_capacity(self.nodes.len()));
+
+        // `jumps` lists the target nodes of all branches and switches in order. The targets of node
+        // `n` end at position `jump_ends[n]` of that list.
+        let mut jumps = Vec::new();
+        let mut jump_ends = Vec::with_capacity(self.nodes.len());
         for node in &self.nodes {
             self.find_targets(code, node, &mut jumps)?;
             jump_ends.push(jumps.len());
@@ -281,7 +321,8 @@ impl FlowGraph {
             is_leader[target as usize] = true;
         }
 
-        let (mut first_node, mut first_jump) = (0, 0);
+        let mut first_node = 0;
+        let mut first_jump = 0;
         for index in 0..self.nodes.len() {
             self.nodes[index].block = self.blocks.len() as u32;
             let Node {
@@ -300,6 +341,7 @@ impl FlowGraph {
             {
                 continue;
             }
+
             let first_successor = self.successors.len();
             self.successors.extend(&jumps[first_jump..jump_ends[index]]);
             self.successors.extend(next.map(|next| next as u32));
@@ -308,32 +350,36 @@ impl FlowGraph {
                 successors: first_successor..self.successors.len(),
                 falls_off: continues && next.is_none(),
             });
-            (first_node, first_jump) = (index + 1, jump_ends[index]);
+            first_node = index + 1;
+            first_jump = jump_ends[index];
         }
+
+        // The successors were recorded as node indices, because later blocks had no index yet.
         for successor in &mut self.successors {
             *successor = self.nodes[*successor as usize].block;
         }
         Ok(())
     }
 
-    /// Appends the nodes that `node` may jump to, and checks its payload.
+    /// Appends the indices of the nodes that `node` may jump to, and checks its payload if it has
+    /// one.
     fn find_targets(&self, code: Bytecode<'_>, node: &Node, targets: &mut Vec<u32>) -> Result<()> {
         let Node {
             pc, instruction, ..
         } = *node;
-        let mut jump = |offset: i32| match pc
-            .checked_add_signed(offset)
-            .and_then(|target| self.node_index(target))
-        {
-            Some(_) if targets.len() > MAX_EDGES => reject!(pc, "the method has too many branches"),
-            Some(index) => {
-                targets.push(index as u32);
-                Ok(())
+        let mut jump = |offset: i32| {
+            let target = pc.checked_add_signed(offset);
+            let Some(index) = target.and_then(|target| self.node_index(target)) else {
+                reject!(
+                    pc,
+                    "the branch by {offset:+} does not lead to the start of an instruction"
+                );
+            };
+            if targets.len() > MAX_EDGES {
+                reject!(pc, "the method has too many branches");
             }
-            None => reject!(
-                pc,
-                "the branch by {offset:+} does not lead to the start of an instruction"
-            ),
+            targets.push(index as u32);
+            Ok(())
         };
         if instruction.opcode.flow().contains(Flow::BRANCH) {
             if instruction.offset == 0 && instruction.opcode != Opcode::Goto32 {
@@ -346,15 +392,15 @@ impl FlowGraph {
             return Ok(());
         }
 
-        let at = instruction.target(pc);
-        if self.node_at.get(at as usize) != Some(&PAYLOAD) || at % 2 != 0 {
+        let payload_pc = instruction.target(pc);
+        if self.node_at.get(payload_pc as usize) != Some(&PAYLOAD) || payload_pc % 2 != 0 {
             reject!(
                 pc,
                 "the offset {:+} does not lead to an aligned payload",
                 instruction.offset
             );
         }
-        match (op, code.payload(at)?) {
+        match (op, code.payload(payload_pc)?) {
             (Op::FillArrayData, Some(Payload::ArrayData(_))) => Ok(()),
             (Op::PackedSwitch | Op::SparseSwitch, Some(Payload::Switch(switch)))
                 if switch.first_key().is_some() == (op == Op::PackedSwitch) =>
@@ -366,7 +412,7 @@ impl FlowGraph {
             }
             _ => reject!(
                 pc,
-                "the payload at {at:#06x} is not one for {}",
+                "the payload at {payload_pc:#06x} is not one for {}",
                 instruction.opcode
             ),
         }

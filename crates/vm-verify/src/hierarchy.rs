@@ -1,48 +1,61 @@
-//! What the verifier needs to know of classes.
+//! The interface through which the verifier asks about classes.
 
 use vm_dex::{AccessFlags, Dex, Instruction, MemberIdx, Mutf8, Mutf8Buf};
 
-/// Deeper than any hierarchy that the VM loads. It ends the walk up a cyclic one.
+/// The most steps that a walk up a class hierarchy takes. It exceeds the depth of any hierarchy
+/// that the VM loads, and serves to end the walk when classes form a cycle.
 pub(crate) const MAX_DEPTH: usize = 1024;
 
-/// Classes as the method under verification sees them, by descriptor.
+/// Answers questions about classes, as the method being verified sees them. Classes are named by
+/// their descriptors.
 ///
-/// An answer may cost the loading of a class, so the verifier asks only where a value is used, never about arrays or
-/// `Object`, and never whether a class is itself. `None` means that a class needed for the answer is missing.
+/// An answer may require loading a class, so the verifier asks as little as it can. It normally
+/// asks only where a value is used. It never asks about arrays or `Object`, or whether a class is a
+/// subtype of itself. A method returns `None` if a class that it needs for the answer is missing.
 pub trait Hierarchy {
+    /// Returns whether `class` is an interface.
     fn is_interface(&mut self, class: &Mutf8) -> Option<bool>;
 
-    /// Whether `ancestor` is among the superclasses of `class`.
+    /// Returns whether `ancestor` is a direct or indirect superclass of `class`.
     fn is_subclass(&mut self, class: &Mutf8, ancestor: &Mutf8) -> Option<bool>;
 
-    /// Whether `interface` is among the supertypes of `class`. Asked about the elements of arrays.
+    /// Returns whether `interface` is a supertype of `class`. The verifier needs this for the
+    /// element types of arrays.
     fn implements(&mut self, class: &Mutf8, interface: &Mutf8) -> Option<bool>;
 
-    /// Asked only when very many classes meet in one register, or arrays of several classes.
+    /// Returns the direct superclass of `class`. The verifier needs this only when very many
+    /// classes, or arrays of several classes, merge in one register.
     fn superclass(&mut self, class: &Mutf8) -> Option<Mutf8Buf>;
 
-    /// The class, not an interface, that declares a member of `dex`. Asked only when a receiver is not of the class
-    /// that the reference names, for ART is content with this one.
+    /// Returns the class that declares `member`, which is a reference in `dex`. Interfaces are not
+    /// searched.
+    ///
+    /// The verifier asks only when a receiver is not an instance of the class that the reference
+    /// names, because ART also accepts an instance of the declaring class.
     fn declaring_class(&mut self, dex: &Dex<'_>, member: MemberIdx) -> Option<Mutf8Buf>;
 
-    /// The flags of a member, if the class that the reference names declares it. That is always the class under
-    /// verification, so nothing need be loaded.
+    /// Returns the flags of `member` if the class that the reference names declares it. That class
+    /// is always the one being verified, so nothing has to be loaded.
     fn own_member(&mut self, dex: &Dex<'_>, member: MemberIdx) -> Option<AccessFlags>;
 
-    /// Whether an instruction of the method would link. Asked only about a method that would be rejected otherwise.
+    /// Predicts whether an instruction of the method would link. The verifier asks only about a
+    /// method that it would otherwise reject.
     fn linkage(&mut self, _instruction: &Instruction) -> Linkage {
         Linkage::Possible
     }
 }
 
-/// What becomes of an instruction when it is linked.
+/// The predicted outcome of linking an instruction, which means resolving the class or member that
+/// it names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Linkage {
-    /// It links, or nothing is known.
+    /// The instruction links, or the outcome is unknown.
     Possible,
-    /// Its class or its field is missing. ART goes on to verify the code after it.
+    /// The class or field that the instruction names is missing. ART still verifies the code after
+    /// it.
     Missing,
-    /// Its method is missing, or what it names is inaccessible or of another kind. ART verifies nothing after it,
-    /// unless the app targets API level 32 or later.
+    /// The method that the instruction names is missing, or the class or member is inaccessible or
+    /// of the wrong kind. ART does not verify the code after it, unless the app targets API level
+    /// 32 or later.
     Refused,
 }

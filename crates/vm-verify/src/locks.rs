@@ -1,89 +1,110 @@
-//! Proves that a method's locking is structured: it releases its monitors in the reverse order of taking them, and
-//! holds none when it returns.
+//! Proves that a method uses *structured locking*: it releases its monitors in the reverse order of
+//! taking them, and holds none when it returns. Such a method is called *balanced*. The interpreter
+//! has to count the locks of any other method at run time.
 //!
-//! The analysis follows the depth of the stack of monitors, and for each register the levels of that stack which hold
-//! the register's object. Registers with the same *origin* hold the same object, so that this method is balanced:
+//! This is a forward data-flow analysis that simulates the stack of held monitors. It tracks the
+//! depth of that stack and, for each register, the set of stack *levels* at which the register's
+//! object is locked. A `monitor-exit` is correct if its register is locked at the top level.
+//!
+//! Code often locks an object through one register and unlocks it through another, so the analysis
+//! includes a simple must-alias analysis. Each register has an *origin*, and registers with the
+//! same known origin hold the same object:
 //!
 //! ```text
-//! move-object v0, v1    # Both have the origin of v1.
-//! monitor-enter v1      # Both are locked at level 0.
-//! monitor-exit v0       # Level 0 is the top, and holds the object in v0.
+//! move-object v0, v1    # v0 and v1 get the same origin.
+//! monitor-enter v1      # Both are now locked at level 0.
+//! monitor-exit v0       # Level 0 is the top, and v0 is locked at it.
 //! ```
 //!
-//! An origin in a loop cannot stand for two objects: on the way round, it meets the path from the entry, where no
-//! register has it. As in ART, `monitor-exit` is taken never to throw.
+//! The analysis is sound because a merge keeps only the facts that hold on both paths, and gives up
+//! if the depths differ. An origin inside a loop cannot stand for the objects of two iterations:
+//! the loop's head merges the backward branch with the path from the entry, on which no register
+//! has that origin.
+//!
+//! The analysis does not follow objects through fields, and gives up beyond 32 nested monitors.
+//! Like ART, it assumes that `monitor-exit` never throws.
 
 use vm_dex::{Dex, DexPc, Handler, Kind, Op, TypeIdx};
 
 use crate::dataflow::{self, Analysis};
+use crate::descriptors::THROWABLE;
 use crate::error::{Result, VerifyError};
 use crate::graph::{FlowGraph, Node};
 use crate::operands;
-use crate::references::THROWABLE;
 
-type Line = dataflow::Line<Value>;
+type RegisterLine = dataflow::RegisterLine<LockState>;
 
 /// What the analysis finds out about a method.
 #[derive(Default)]
 pub(crate) struct Locking {
+    /// Whether the analysis failed to prove that the method is balanced.
     pub is_unbalanced: bool,
-    /// The first instruction that may throw while a monitor is held, in a try that does not catch everything.
+    /// The error for the first instruction found that may throw while a monitor is held, and lies
+    /// in a try range without a catch-all handler. ART rejects such a method.
     pub unguarded: Option<VerifyError>,
 }
 
+/// The value of one slot of the register line. The line has a slot for each register, and one more
+/// slot that holds the depth of the monitor stack.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Value {
-    /// Bit `n` of `levels` says that the object is the one at level `n` of the stack of monitors.
+enum LockState {
+    /// The state of a register. Bit `n` of `levels` is set if the register's object is the one
+    /// locked at level `n` of the monitor stack.
     Register { origin: Origin, levels: u32 },
-    /// The number of monitors held, in the slot after the last register.
+    /// The number of monitors that are held. Only the extra slot has this value.
     Depth(u32),
-    /// Takes the place of the depth once the locking is unbalanced.
+    /// Replaces the depth once the proof has failed on some path.
     Unbalanced,
 }
 
+/// Identifies the object in a register. Two registers with the same origin, other than `Unknown`,
+/// hold the same object.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Origin {
     Unknown,
     /// The value that the `move-object` at this pc copied.
     Copy(DexPc),
+    /// The `Class` object that `const-class` loads for this type.
     Class(TypeIdx),
     Null,
 }
 
-const UNKNOWN: Value = Value::Register {
+/// The state of a register about which nothing is known.
+const UNKNOWN: LockState = LockState::Register {
     origin: Origin::Unknown,
     levels: 0,
 };
 
+/// Analyses the locking of a method. Fails only if the data-flow solver rejects the method.
 pub(crate) fn analyze(dex: &Dex<'_>, graph: &FlowGraph) -> Result<Locking> {
-    if !graph
-        .nodes()
-        .iter()
-        .any(|node| matches!(node.instruction.op(), Op::MonitorEnter | Op::MonitorExit))
-    {
+    let is_monitor_operation =
+        |node: &Node| matches!(node.instruction.op(), Op::MonitorEnter | Op::MonitorExit);
+    if !graph.nodes().iter().any(is_monitor_operation) {
         return Ok(Locking::default());
     }
+
     let graph = graph.without_handlers_of_unlocks();
-    let mut entry = Line::new(graph.registers() + 1, UNKNOWN);
-    entry.set(graph.registers(), Value::Depth(0));
-    let mut flow = LockFlow {
+    let mut entry = RegisterLine::new(graph.registers() + 1, UNKNOWN);
+    entry.set(graph.registers(), LockState::Depth(0));
+    let mut analysis = LockAnalysis {
         dex,
         graph: &graph,
         found: Locking::default(),
     };
-    dataflow::solve(&graph, &mut flow, entry)?;
-    Ok(flow.found)
+    dataflow::solve(&graph, &mut analysis, entry)?;
+    Ok(analysis.found)
 }
 
-struct LockFlow<'a> {
+/// The data-flow problem that [`analyze`] solves, and its findings so far.
+struct LockAnalysis<'a> {
     dex: &'a Dex<'a>,
     graph: &'a FlowGraph,
     found: Locking,
 }
 
-impl Value {
+impl LockState {
     fn origin(self) -> Origin {
-        if let Value::Register { origin, .. } = self {
+        if let LockState::Register { origin, .. } = self {
             origin
         } else {
             Origin::Unknown
@@ -91,7 +112,7 @@ impl Value {
     }
 
     fn levels(self) -> u32 {
-        if let Value::Register { levels, .. } = self {
+        if let LockState::Register { levels, .. } = self {
             levels
         } else {
             0
@@ -99,8 +120,10 @@ impl Value {
     }
 }
 
-impl LockFlow<'_> {
-    fn check_guard(&mut self, node: &Node) {
+impl LockAnalysis<'_> {
+    /// Records an error if `node`, which runs while a monitor is held, has handlers but none that
+    /// catches every exception.
+    fn check_catch_all(&mut self, node: &Node) {
         let catches_all = |handler: &Handler| {
             handler
                 .catch_type
@@ -117,11 +140,12 @@ impl LockFlow<'_> {
         }
     }
 
-    /// Applies an instruction to the registers, and returns the new depth. `None` if it breaks the structure.
-    fn apply(&self, node: &Node, line: &mut Line, depth: u32) -> Option<u32> {
+    /// Applies an instruction to the registers and returns the new depth of the monitor stack.
+    /// Returns `None` if the instruction may break structured locking.
+    fn apply(&self, node: &Node, line: &mut RegisterLine, depth: u32) -> Option<u32> {
         let instruction = &node.instruction;
         let a = usize::from(instruction.a);
-        let fresh = |origin| Value::Register { origin, levels: 0 };
+        let fresh = |origin| LockState::Register { origin, levels: 0 };
         match instruction.op() {
             Op::MonitorEnter => return self.enter(line, a, depth),
             Op::MonitorExit => return self.exit(line, a, depth),
@@ -131,7 +155,7 @@ impl LockFlow<'_> {
                 if line[source].origin() == Origin::Unknown {
                     line.set(
                         source,
-                        Value::Register {
+                        LockState::Register {
                             origin: Origin::Copy(node.pc),
                             levels: line[source].levels(),
                         },
@@ -141,20 +165,26 @@ impl LockFlow<'_> {
             }
             Op::ConstClass => line.set(a, fresh(Origin::Class(instruction.type_idx()))),
             Op::Const if instruction.literal == 0 => line.set(a, fresh(Origin::Null)),
-            _ => operands::written(instruction).for_each(|register| line.set(register, UNKNOWN)),
+            _ => {
+                for register in operands::written(instruction) {
+                    line.set(register, UNKNOWN);
+                }
+            }
         }
         Some(depth)
     }
 
-    fn enter(&self, line: &mut Line, locked: usize, depth: u32) -> Option<u32> {
+    /// Pushes the object in the register `locked`, and marks every alias of that register as locked
+    /// at the new level. Returns the new depth, or `None` if the stack is too deep to track.
+    fn enter(&self, line: &mut RegisterLine, locked: usize, depth: u32) -> Option<u32> {
         let level = 1_u32.checked_shl(depth)?;
         let origin = line[locked].origin();
         for register in 0..self.graph.registers() {
-            if register == locked || origin != Origin::Unknown && line[register].origin() == origin
-            {
+            let is_alias = origin != Origin::Unknown && line[register].origin() == origin;
+            if register == locked || is_alias {
                 line.set(
                     register,
-                    Value::Register {
+                    LockState::Register {
                         origin,
                         levels: line[register].levels() | level,
                     },
@@ -164,7 +194,9 @@ impl LockFlow<'_> {
         Some(depth + 1)
     }
 
-    fn exit(&self, line: &mut Line, unlocked: usize, depth: u32) -> Option<u32> {
+    /// Pops the top monitor and returns the new depth. Returns `None` unless the register
+    /// `unlocked` is known to hold the object of that monitor.
+    fn exit(&self, line: &mut RegisterLine, unlocked: usize, depth: u32) -> Option<u32> {
         let top = depth.checked_sub(1)?;
         let level = 1 << top;
         if line[unlocked].levels() & level == 0 {
@@ -174,7 +206,7 @@ impl LockFlow<'_> {
             let value = line[register];
             line.set(
                 register,
-                Value::Register {
+                LockState::Register {
                     origin: value.origin(),
                     levels: value.levels() & !level,
                 },
@@ -184,36 +216,40 @@ impl LockFlow<'_> {
     }
 }
 
-impl Analysis for LockFlow<'_> {
-    type Value = Value;
+impl Analysis for LockAnalysis<'_> {
+    type Value = LockState;
 
-    fn merge(&mut self, ours: Value, theirs: Value) -> Value {
-        let Value::Register { origin, levels } = ours else {
-            return Value::Unbalanced;
+    fn merge(&mut self, ours: LockState, theirs: LockState) -> LockState {
+        // In the extra slot, two values that differ mean that the paths disagree about the depth.
+        let LockState::Register { origin, levels } = ours else {
+            return LockState::Unbalanced;
         };
         let origin = if origin == theirs.origin() {
             origin
         } else {
             Origin::Unknown
         };
-        Value::Register {
+        LockState::Register {
             origin,
             levels: levels & theirs.levels(),
         }
     }
 
-    fn step(&mut self, node: usize, line: &mut Line) -> Result<()> {
+    fn step(&mut self, node: usize, line: &mut RegisterLine) -> Result<()> {
         let node = &self.graph.nodes()[node];
         let depth_slot = self.graph.registers();
         let mut after = None;
-        if let Value::Depth(depth) = line[depth_slot] {
+        if let LockState::Depth(depth) = line[depth_slot] {
             if depth > 0 {
-                self.check_guard(node);
+                self.check_catch_all(node);
             }
             after = self.apply(node, line, depth);
         }
         self.found.is_unbalanced |= after.is_none();
-        line.set(depth_slot, after.map_or(Value::Unbalanced, Value::Depth));
+        line.set(
+            depth_slot,
+            after.map_or(LockState::Unbalanced, LockState::Depth),
+        );
         Ok(())
     }
 }

@@ -1,10 +1,12 @@
-//! Comparing the members of one dex file with the references of another.
+//! Compares fields and methods by name and type, so that a reference in one dex file can be matched
+//! with a declaration in another.
 
 use std::cmp::Ordering;
 
 use vm_dex::{AccessFlags, ClassDefIdx, Dex, MemberIdx, Mutf8, Proto, ProtoIdx, TypeIdx};
 
-/// The class that a reference names.
+/// Returns the class that a field or method reference names. The member may be declared in a
+/// supertype of that class.
 pub(crate) fn owner(dex: &Dex<'_>, member: MemberIdx) -> TypeIdx {
     match member {
         MemberIdx::Field(field) => dex.field_id(field).class,
@@ -19,7 +21,8 @@ pub(crate) struct Member {
     pub flags: AccessFlags,
 }
 
-/// In the order of [`compare`]. `None` if the class is junk.
+/// Returns the members that a class declares, sorted by [`compare`]. Returns `None` if the class's
+/// data is malformed.
 pub(crate) fn sorted_members(dex: &Dex<'_>, class: ClassDefIdx) -> Option<Box<[Member]>> {
     let data = dex.class_data(&dex.class_def(class)).ok()?;
     let fields = data.fields().map(|field| Member {
@@ -35,11 +38,13 @@ pub(crate) fn sorted_members(dex: &Dex<'_>, class: ClassDefIdx) -> Option<Box<[M
     Some(members)
 }
 
-/// Orders members, of any files, by name and type.
+/// Orders two members, which may come from different files, by name and then by type. Fields come
+/// before methods.
 pub(crate) fn compare(
     (left, a): (&Dex<'_>, MemberIdx),
     (right, b): (&Dex<'_>, MemberIdx),
 ) -> Ordering {
+    /// Iterates over the return type and then the parameter types of a prototype.
     fn types<'d>(dex: &Dex<'d>, proto: ProtoIdx) -> impl Iterator<Item = &'d Mutf8> {
         let Proto {
             return_type,
@@ -51,14 +56,17 @@ pub(crate) fn compare(
             .chain(parameters.iter())
             .map(|ty| dex.descriptor(ty))
     }
+
     match (a, b) {
         (MemberIdx::Field(a), MemberIdx::Field(b)) => {
-            let (a, b) = (left.field_id(a), right.field_id(b));
+            let a = left.field_id(a);
+            let b = right.field_id(b);
             (left.string(a.name), left.descriptor(a.ty))
                 .cmp(&(right.string(b.name), right.descriptor(b.ty)))
         }
         (MemberIdx::Method(a), MemberIdx::Method(b)) => {
-            let (a, b) = (left.method_id(a), right.method_id(b));
+            let a = left.method_id(a);
+            let b = right.method_id(b);
             left.string(a.name)
                 .cmp(right.string(b.name))
                 .then_with(|| types(left, a.proto).cmp(types(right, b.proto)))

@@ -1,19 +1,23 @@
-//! The registers that an instruction reads and writes.
+//! Says which registers an instruction reads and which it writes.
 
 use std::ops::Range;
 
 use vm_dex::{Instruction, Kind, Op, Reg};
 
-/// One register, a pair, or none. It may run past the last register number, if the code is bad.
+/// The register numbers of one operand: one register, a pair, or none. In invalid code it may
+/// extend past the method's last register.
 type Span = Range<usize>;
 
+/// The span of an operand that an instruction does not have.
 const NONE: Span = 0..0;
 
+/// Returns the registers that a value of this kind occupies, starting at `first`.
 fn span(first: Reg, kind: Kind) -> Span {
     usize::from(first)..usize::from(first) + usize::from(kind.width())
 }
 
-/// The register that an instruction writes if it completes, and the kind that its opcode names.
+/// Returns the first register that an instruction writes if it completes, and the kind of value
+/// that its opcode implies. Returns `None` if it writes no register.
 #[inline]
 pub fn result(instruction: &Instruction) -> Option<(Reg, Kind)> {
     use Op::*;
@@ -33,13 +37,14 @@ pub fn result(instruction: &Instruction) -> Option<(Reg, Kind)> {
     Some((instruction.a, kind))
 }
 
-/// The registers that an instruction writes if it completes.
+/// Returns the registers that an instruction writes if it completes without throwing.
 #[inline]
 pub fn written(instruction: &Instruction) -> Span {
     result(instruction).map_or(NONE, |(register, kind)| span(register, kind))
 }
 
-/// Visits both halves of a wide operand.
+/// Calls `visit` for each register that an instruction reads, including both registers of a wide
+/// operand.
 #[inline]
 pub(crate) fn for_each_read(instruction: &Instruction, mut visit: impl FnMut(usize)) {
     use Op::*;
@@ -51,7 +56,10 @@ pub(crate) fn for_each_read(instruction: &Instruction, mut visit: impl FnMut(usi
             return;
         }
         FilledNewArray | Invoke(_) | InvokePolymorphic | InvokeCustom => {
-            return args.iter().for_each(|register| visit(register.into()));
+            for register in args.iter() {
+                visit(register.into());
+            }
+            return;
         }
         MonitorEnter | MonitorExit | CheckCast | FillArrayData | Throw | PackedSwitch
         | SparseSwitch | IfZero(_) => [one(a), NONE, NONE],

@@ -1,7 +1,23 @@
-//! Reference types: how they merge, and which fits where.
+//! Reference types: how they merge where paths meet, and whether a value of one type may be used as
+//! another.
 //!
-//! Where paths meet, a register gets the set of the classes that arrive, not their common superclass. That needs no
-//! class loaded, and a use checks each member instead.
+//! A classic bytecode verifier merges two classes into their least common superclass, which means
+//! loading both. This one uses *set types* (union types) instead: the merged type is the set of all
+//! classes that arrive, and a use of the register checks each member of the set. That is sound
+//! because the value belongs to one of the members, and every member must pass.
+//!
+//! ```text
+//!       sget-object v0, circle    # v0 is a Circle.
+//!       if-eqz v1, end
+//!       sget-object v0, square    # v0 is a Square.
+//! end:  return-object v0          # v0 is a Circle or a Square. Both must fit the return type.
+//! ```
+//!
+//! A set that grows beyond [`MAX_MEMBERS`] is *widened*: it is replaced by the common superclass of
+//! its members. A widened type only moves up the hierarchy in later merges, so merging terminates.
+//!
+//! Interface types are not enforced. As in ART and the JVM, any reference fits an interface, and
+//! `invoke-interface` checks its receiver at run time.
 
 use std::borrow::Cow;
 
@@ -9,53 +25,61 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vm_dex::{Dex, MemberIdx, Mutf8, Mutf8Buf, descriptor};
 
-use crate::Rules;
+use crate::descriptors::OBJECT;
 use crate::hierarchy::{Hierarchy, MAX_DEPTH};
+use crate::rules::Rules;
 
-pub(crate) const OBJECT: &Mutf8 = Mutf8::new(b"Ljava/lang/Object;");
-pub(crate) const THROWABLE: &Mutf8 = Mutf8::new(b"Ljava/lang/Throwable;");
-/// The common superclass of classes of which one is missing. No class can have this name.
+/// Stands for a common superclass that cannot be determined because a class is missing. No real
+/// class can have this descriptor.
 const UNKNOWN: &Mutf8 = Mutf8::new(b"L.;");
 
-/// Larger sets give way to a common superclass, which keeps the verification of a huge switch linear.
+/// The largest set that is not widened. The limit keeps the time to verify a huge switch linear in
+/// its size.
 const MAX_MEMBERS: usize = 16;
 
-/// A reference type, interned for one method.
+/// Identifies a reference type in the [`ReferenceTypes`] of one method. Equal types have equal ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct RefId(u32);
 
+/// A list of named types.
 type Members = SmallVec<[RefId; 4]>;
 
+/// The type of a register that holds an object.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Reference<'a> {
+    /// The class, interface or array type with this descriptor.
     Named(Cow<'a, Mutf8>),
-    /// Any of these named types, which are sorted.
+    /// A set type. The value has one of these named types, which are sorted by id.
     OneOf(Members),
-    /// The named superclass that stands for too large a set. It merges upwards only, so that merging ends.
+    /// The named superclass that replaced a set which grew too large. It never becomes a set again.
     Widened(RefId),
 }
 
-/// Ordered so that the verdict on a set is the worst of its members'.
+/// Says whether a value may be used where some type is expected. The variants are ordered from best
+/// to worst, so that the answer for a set is the maximum of the answers for its members.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Fit {
     Yes,
-    /// A missing class would tell.
+    /// The answer depends on a class that is missing.
     Unknown,
     No,
 }
 
-pub(crate) struct References<'a, 'h> {
+/// The table of the reference types that occur in one method.
+pub(crate) struct ReferenceTypes<'a, 'h> {
     pub hierarchy: &'h mut dyn Hierarchy,
     rules: Rules,
+    /// The types, indexed by [`RefId`].
     types: Vec<Reference<'a>>,
+    /// The inverse of `types`.
     ids: FxHashMap<Reference<'a>, RefId>,
-    /// The hierarchy's answers, by named type and target.
+    /// A cache that says whether a named type fits a target descriptor.
     fits: FxHashMap<(RefId, &'a Mutf8), Fit>,
 }
 
-impl<'a, 'h> References<'a, 'h> {
+impl<'a, 'h> ReferenceTypes<'a, 'h> {
     pub fn new(hierarchy: &'h mut dyn Hierarchy, rules: Rules) -> Self {
-        References {
+        ReferenceTypes {
             hierarchy,
             rules,
             types: Vec::new(),
@@ -64,10 +88,12 @@ impl<'a, 'h> References<'a, 'h> {
         }
     }
 
+    /// Returns the id of the type with this descriptor.
     pub fn named(&mut self, descriptor: &'a Mutf8) -> RefId {
         self.intern(Reference::Named(Cow::Borrowed(descriptor)))
     }
 
+    /// Returns the id of a type, and adds the type to the table if it is new.
     fn intern(&mut self, reference: Reference<'a>) -> RefId {
         *self.ids.entry(reference).or_insert_with_key(|reference| {
             self.types.push(reference.clone());
@@ -75,7 +101,7 @@ impl<'a, 'h> References<'a, 'h> {
         })
     }
 
-    /// The named types that a value may have.
+    /// Returns the named types that a value of type `id` may have.
     fn members(&self, id: RefId) -> Members {
         match &self.types[id.0 as usize] {
             Reference::Named(_) => Members::from_elem(id, 1),
@@ -84,11 +110,12 @@ impl<'a, 'h> References<'a, 'h> {
         }
     }
 
-    /// The descriptor of a named type. A set has none.
+    /// Returns the descriptor of a named type, or an empty string for a set or a widened type.
     fn name(&self, id: RefId) -> &Mutf8 {
         name_in(&self.types, id)
     }
 
+    /// Formats a type for an error message.
     pub fn describe(&self, id: RefId) -> String {
         let names = self
             .members(id)
@@ -100,20 +127,26 @@ impl<'a, 'h> References<'a, 'h> {
         names.collect::<Vec<_>>().join(" or ")
     }
 
-    /// The first byte of the descriptor of an array's elements, with `L` for any reference. `None` if the value may be
-    /// no array, or an array of different kinds.
-    pub fn element_letter(&self, id: RefId) -> Option<u8> {
-        let letter =
-            |member| descriptor::component(self.name(member)).map(descriptor::shorty_letter);
-        self.members(id)
+    /// Returns the shorty of an array's elements. Returns `None` if the value may not be an array,
+    /// or if the members of a set disagree about the shorty.
+    pub fn element_shorty(&self, id: RefId) -> Option<u8> {
+        let mut shorties = self
+            .members(id)
             .into_iter()
-            .map(letter)
-            .reduce(|a, b| a.filter(|_| a == b))?
+            .map(|member| descriptor::component(self.name(member)).map(descriptor::shorty_letter));
+        let first = shorties.next()?;
+        if shorties.all(|shorty| shorty == first) {
+            first
+        } else {
+            None
+        }
     }
 
-    /// The type of the elements of an array of references.
+    /// Returns the element type of `id`, which must be an array of references.
     pub fn component(&mut self, id: RefId) -> RefId {
-        let members = self.members(id).into_iter().map(|member| {
+        let mut components = Members::new();
+        for member in self.members(id) {
+            // A descriptor that is borrowed from the dex file need not be copied.
             let component = match &self.types[member.0 as usize] {
                 Reference::Named(Cow::Borrowed(name)) => {
                     descriptor::component(name).map(Cow::Borrowed)
@@ -122,12 +155,13 @@ impl<'a, 'h> References<'a, 'h> {
                     descriptor::component(self.name(member)).map(|name| Cow::Owned(name.to_owned()))
                 }
             };
-            self.intern(Reference::Named(component.unwrap_or(Cow::Borrowed(OBJECT))))
-        });
-        let members = members.collect();
-        self.one_of(members)
+            let component = component.unwrap_or(Cow::Borrowed(OBJECT));
+            components.push(self.intern(Reference::Named(component)));
+        }
+        self.one_of(components)
     }
 
+    /// Returns the set type of `members`, or the member itself if there is only one.
     fn one_of(&mut self, mut members: Members) -> RefId {
         members.sort_unstable();
         members.dedup();
@@ -138,12 +172,14 @@ impl<'a, 'h> References<'a, 'h> {
         }
     }
 
+    /// Returns a type that covers the values of both `a` and `b`.
     pub fn merge(&mut self, a: RefId, b: RefId) -> RefId {
         let mut members = self.members(a);
         members.extend(self.members(b));
         if let Some(&object) = members.iter().find(|&&member| self.name(member) == OBJECT) {
             return object;
         }
+
         members.sort_unstable();
         members.dedup();
         let widened = [a, b]
@@ -152,6 +188,7 @@ impl<'a, 'h> References<'a, 'h> {
         if !widened && members.len() <= MAX_MEMBERS {
             return self.one_of(members);
         }
+
         let mut common = self.name(members[0]).to_owned();
         for &member in &members[1..] {
             common = common_superclass(self.hierarchy, &common, name_in(&self.types, member));
@@ -160,11 +197,12 @@ impl<'a, 'h> References<'a, 'h> {
         self.intern(Reference::Widened(class))
     }
 
-    /// Whether a value of type `id` may go where `target` is declared.
+    /// Returns whether a value of type `id` may be used where the type `target` is expected.
     pub fn fit(&mut self, id: RefId, target: &'a Mutf8) -> Fit {
         if target == OBJECT || self.name(id) == target {
             return Fit::Yes;
         }
+
         let verdicts = self.members(id).into_iter().map(|member| {
             let ask = || fit(self.hierarchy, name_in(&self.types, member), target);
             *self.fits.entry((member, target)).or_insert_with(ask)
@@ -176,20 +214,24 @@ impl<'a, 'h> References<'a, 'h> {
         verdict
     }
 
-    /// Applies ART's rule that an array passes for an array of an interface only if its elements' class implements
-    /// that. Safety does not rest on the rule, so whatever is in doubt passes.
+    /// Applies ART's rule that an array may be used as an array of an interface only if its element
+    /// class implements that interface. Safety does not depend on this rule, so the result is true
+    /// whenever the answer is in doubt.
     fn elements_implement(&mut self, id: RefId, target: &Mutf8) -> bool {
         if self.rules == Rules::ClassFile
             || matches!(self.types[id.0 as usize], Reference::Widened(_))
         {
             return true;
         }
+
         let names: SmallVec<[&Mutf8; 4]> = self
             .members(id)
             .into_iter()
-            .map(|it| name_in(&self.types, it))
+            .map(|member| name_in(&self.types, member))
             .collect();
-        // javac passes an `Object[]` where the array's type variable has an interface as a second bound.
+
+        // javac passes an `Object[]` here if the element type is a type variable that has the
+        // interface as its second bound.
         let is_excused =
             |name: &Mutf8| self.rules == Rules::Dex && descriptor::element(name) == OBJECT;
         if names.iter().any(|name| {
@@ -197,7 +239,9 @@ impl<'a, 'h> References<'a, 'h> {
         }) {
             return false;
         }
-        // ART merges arrays of classes into an array of their common superclass, which may lack the interface.
+
+        // ART merges arrays of several classes into an array of their common superclass, which may
+        // not implement the interface. Only `Rules::Device` imitates that.
         let mut is_of_class =
             |name: &&Mutf8| self.hierarchy.is_interface(descriptor::element(name)) == Some(false);
         if self.rules != Rules::Device || names.len() == 1 || !names.iter().all(&mut is_of_class) {
@@ -209,7 +253,7 @@ impl<'a, 'h> References<'a, 'h> {
         is_assignable(self.hierarchy, &merged, target) != Some(false)
     }
 
-    /// Whether `class` is known to be no subtype of the type `id`.
+    /// Returns whether `class` is known not to be a subtype of the type `id`.
     pub fn excludes(&mut self, id: RefId, class: &Mutf8) -> bool {
         let Reference::Named(name) = &self.types[id.0 as usize] else {
             return false;
@@ -217,21 +261,25 @@ impl<'a, 'h> References<'a, 'h> {
         is_assignable(self.hierarchy, class, name) == Some(false)
     }
 
-    /// Whether a value of type `id` is of the class that declares `member`.
+    /// Returns whether every value of type `id` is an instance of the class that declares `member`.
     pub fn has_member(&mut self, id: RefId, dex: &Dex<'_>, member: MemberIdx) -> bool {
         let Some(class) = self.hierarchy.declaring_class(dex, member) else {
             return false;
         };
         self.members(id)
             .into_iter()
-            .all(|it| fit(self.hierarchy, name_in(&self.types, it), &class) == Fit::Yes)
+            .all(|member| fit(self.hierarchy, name_in(&self.types, member), &class) == Fit::Yes)
     }
 
+    /// Returns whether `name` is an array type or a class that exists, as opposed to an interface
+    /// or a missing class.
     pub fn is_known_class_or_array(&mut self, name: &Mutf8) -> bool {
         name.first() == b'[' || name == OBJECT || self.hierarchy.is_interface(name) == Some(false)
     }
 }
 
+/// Does the same as [`ReferenceTypes::name`], but borrows only the list of types, so that the
+/// caller can use the hierarchy at the same time.
 fn name_in<'t>(types: &'t [Reference<'_>], id: RefId) -> &'t Mutf8 {
     match &types[id.0 as usize] {
         Reference::Named(name) => name,
@@ -239,6 +287,7 @@ fn name_in<'t>(types: &'t [Reference<'_>], id: RefId) -> &'t Mutf8 {
     }
 }
 
+/// Returns whether a value of the named type `source` may be used where `target` is expected.
 pub(crate) fn fit(hierarchy: &mut dyn Hierarchy, source: &Mutf8, target: &Mutf8) -> Fit {
     if source == target {
         return Fit::Yes;
@@ -249,21 +298,25 @@ pub(crate) fn fit(hierarchy: &mut dyn Hierarchy, source: &Mutf8, target: &Mutf8)
     if target == OBJECT {
         return Fit::Yes;
     }
+
     let source_component = descriptor::component(source);
     if let Some(target_component) = descriptor::component(target) {
         return source_component.map_or(Fit::No, |component| {
             fit(hierarchy, component, target_component)
         });
     }
-    // As in ART and the JVM, anything passes for an interface, and `invoke-interface` checks its receiver.
+
+    // Any reference fits an interface, because `invoke-interface` checks its receiver at run time.
     let is_interface = hierarchy.is_interface(target);
     if is_interface == Some(true) {
         return Fit::Yes;
     }
-    let is_subclass = match source {
-        _ if source == OBJECT || source_component.is_some() => Some(false),
-        _ if source == UNKNOWN => None,
-        _ => hierarchy.is_subclass(source, target),
+    let is_subclass = if source == OBJECT || source_component.is_some() {
+        Some(false)
+    } else if source == UNKNOWN {
+        None
+    } else {
+        hierarchy.is_subclass(source, target)
     };
     match (is_subclass, is_interface) {
         (Some(true), _) => Fit::Yes,
@@ -272,7 +325,9 @@ pub(crate) fn fit(hierarchy: &mut dyn Hierarchy, source: &Mutf8, target: &Mutf8)
     }
 }
 
-/// Whether `source` is a subtype of `target` by the rules of `instance-of`, which are strict about interfaces.
+/// Returns whether `source` is a subtype of `target` by the rules of `instance-of`. Unlike [`fit`],
+/// this requires that a class really implements an interface. Returns `None` if the answer depends
+/// on a missing class.
 pub(crate) fn is_assignable(
     hierarchy: &mut dyn Hierarchy,
     source: &Mutf8,
@@ -293,6 +348,8 @@ pub(crate) fn is_assignable(
     }
 }
 
+/// Returns the most specific class or array type that covers both `a` and `b`, ignoring interfaces.
+/// [`UNKNOWN`] stands in for a class that cannot be determined.
 fn common_superclass(hierarchy: &mut dyn Hierarchy, a: &Mutf8, b: &Mutf8) -> Mutf8Buf {
     if a == b {
         return a.to_owned();
@@ -304,16 +361,17 @@ fn common_superclass(hierarchy: &mut dyn Hierarchy, a: &Mutf8, b: &Mutf8) -> Mut
             array
         }
         (None, None) if a != OBJECT && b != OBJECT => {
-            let known = a != UNKNOWN && b != UNKNOWN;
-            known
-                .then(|| lowest_ancestor(hierarchy, a, b))
-                .flatten()
-                .unwrap_or_else(|| UNKNOWN.to_owned())
+            if a == UNKNOWN || b == UNKNOWN {
+                return UNKNOWN.to_owned();
+            }
+            lowest_ancestor(hierarchy, a, b).unwrap_or_else(|| UNKNOWN.to_owned())
         }
         _ => OBJECT.to_owned(),
     }
 }
 
+/// Walks up from the class `a` to the first class that is `b` or a superclass of `b`. Returns
+/// `None` if a class is missing or the hierarchy is cyclic.
 fn lowest_ancestor(hierarchy: &mut dyn Hierarchy, a: &Mutf8, b: &Mutf8) -> Option<Mutf8Buf> {
     let mut ancestor = a.to_owned();
     for _ in 0..MAX_DEPTH {

@@ -1,118 +1,141 @@
-//! The types that the verifier gives to registers.
+//! The types that the verifier infers for registers, and how two types merge where paths meet.
+//!
+//! The types form a lattice, and merging is its *join*: the result allows only the uses that both
+//! inputs allow, which is what makes it sound. Dex constants carry no type, so a constant is more
+//! specific than any type that it could be. For example, `Zero` merges with `Float` into `Float`,
+//! and with a reference into that reference. `Int` and `Float` have no use in common and merge into
+//! `Conflict`, the top of the lattice.
+//!
+//! [`crate::references`] describes how two reference types merge.
 
 use vm_dex::DexPc;
 
 use crate::references::RefId;
 
+/// What the verifier knows about the value in one register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum RegType {
-    /// Never written.
+    /// The register has not been written.
     Undefined,
-    /// Paths disagree. It may be moved, but not used.
+    /// The register has incompatible types on different paths. It may be moved, but not used.
     Conflict,
-    /// The constant 0: an int, a float or null.
+    /// The constant 0, which may be used as an int, a float or null.
     Zero,
-    /// Any other constant: an int or a float.
-    Constant(Range),
-    /// As in ART, a boolean, byte, char or short is an int too. Only `return` looks at the range.
-    Int(Range),
+    /// Any other 32-bit constant, which may be used as an int or a float.
+    Constant(IntRange),
+    /// An int, boolean, byte, char or short. As in ART, these are interchangeable, and only
+    /// `return` checks the range.
+    Int(IntRange),
     Float,
+    /// The first register of a 64-bit value.
     Low(Wide),
+    /// The second register of a 64-bit value.
     High(Wide),
-    /// An element of a null array: it fits any reference type.
+    /// The result of loading an element from an array that is null. It fits any reference type.
     Null,
+    /// Null, or an object whose constructor has run.
     Reference(RefId),
     /// The result of the `new-instance` at this pc, before its constructor has run.
     Unconstructed(DexPc),
-    /// `this` in a constructor, before it has called another.
+    /// `this` in a constructor that has not yet called another constructor.
     UnconstructedThis,
 }
 
+/// The type of a 64-bit value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wide {
-    /// A long or a double.
+    /// A constant, which may be used as a long or a double.
     Constant,
     Long,
     Double,
 }
 
-/// The narrow types that can hold a value, with a bit for each.
+/// The range of an int, expressed as the set of the narrower types that can hold it. Each `IN_*`
+/// constant is the bit for one such type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Range(u8);
+pub(crate) struct IntRange(u8);
 
-impl Range {
+impl IntRange {
     const IN_BOOLEAN: u8 = 1;
     const IN_BYTE: u8 = 2;
     const IN_SHORT: u8 = 4;
     const IN_CHAR: u8 = 8;
 
-    pub const BOOLEAN: Range =
-        Range(Range::IN_BOOLEAN | Range::IN_BYTE | Range::IN_SHORT | Range::IN_CHAR);
-    const BYTE: Range = Range(Range::IN_BYTE | Range::IN_SHORT);
-    const SHORT: Range = Range(Range::IN_SHORT);
-    const CHAR: Range = Range(Range::IN_CHAR);
-    const INT: Range = Range(0);
+    pub const BOOLEAN: IntRange =
+        IntRange(IntRange::IN_BOOLEAN | IntRange::IN_BYTE | IntRange::IN_SHORT | IntRange::IN_CHAR);
+    const BYTE: IntRange = IntRange(IntRange::IN_BYTE | IntRange::IN_SHORT);
+    const SHORT: IntRange = IntRange(IntRange::IN_SHORT);
+    const CHAR: IntRange = IntRange(IntRange::IN_CHAR);
+    const INT: IntRange = IntRange(0);
 
-    fn of_type(letter: u8) -> Range {
-        match letter {
-            b'Z' => Range::BOOLEAN,
-            b'B' => Range::BYTE,
-            b'S' => Range::SHORT,
-            b'C' => Range::CHAR,
-            _ => Range::INT,
+    /// Returns the range of the primitive type with this shorty.
+    fn of_type(shorty: u8) -> IntRange {
+        match shorty {
+            b'Z' => IntRange::BOOLEAN,
+            b'B' => IntRange::BYTE,
+            b'S' => IntRange::SHORT,
+            b'C' => IntRange::CHAR,
+            _ => IntRange::INT,
         }
     }
 
-    pub fn of_constant(value: i64) -> Range {
+    /// Returns the range that says which of the narrower types can hold `value`.
+    pub fn of_constant(value: i64) -> IntRange {
         let bit = |bit, fits| if fits { bit } else { 0 };
-        Range(
-            bit(Range::IN_BOOLEAN, matches!(value, 0 | 1))
-                | bit(Range::IN_BYTE, i8::try_from(value).is_ok())
-                | bit(Range::IN_SHORT, i16::try_from(value).is_ok())
-                | bit(Range::IN_CHAR, u16::try_from(value).is_ok()),
+        IntRange(
+            bit(IntRange::IN_BOOLEAN, matches!(value, 0 | 1))
+                | bit(IntRange::IN_BYTE, i8::try_from(value).is_ok())
+                | bit(IntRange::IN_SHORT, i16::try_from(value).is_ok())
+                | bit(IntRange::IN_CHAR, u16::try_from(value).is_ok()),
         )
     }
 
-    /// The range of a value that lies in either of two.
-    fn merge(self, other: Range) -> Range {
-        Range(self.0 & other.0)
+    /// Returns the range of a value that lies in either `self` or `other`.
+    fn merge(self, other: IntRange) -> IntRange {
+        IntRange(self.0 & other.0)
     }
 
-    fn lies_in(self, other: Range) -> bool {
+    /// Returns whether every value of this range also lies in `other`.
+    fn lies_in(self, other: IntRange) -> bool {
         self.merge(other) == other
     }
 
-    /// The range of the narrowest type that holds this one.
-    fn widened_to_type(self) -> Range {
-        let types = [Range::BOOLEAN, Range::BYTE, Range::SHORT, Range::CHAR];
+    /// Returns the range of the narrowest Java type that contains this range.
+    fn widened_to_type(self) -> IntRange {
+        let types = [
+            IntRange::BOOLEAN,
+            IntRange::BYTE,
+            IntRange::SHORT,
+            IntRange::CHAR,
+        ];
         types
             .into_iter()
             .find(|&ty| self.lies_in(ty))
-            .unwrap_or(Range::INT)
+            .unwrap_or(IntRange::INT)
     }
 
-    /// Names the type with this range, for messages.
+    /// Names the type that has this range, for an error message.
     pub fn describe(self) -> &'static str {
         match self {
-            Range::BOOLEAN => "a boolean",
-            Range::BYTE => "a byte",
-            Range::SHORT => "a short",
-            Range::CHAR => "a char",
+            IntRange::BOOLEAN => "a boolean",
+            IntRange::BYTE => "a byte",
+            IntRange::SHORT => "a short",
+            IntRange::CHAR => "a char",
             _ => "an int",
         }
     }
 }
 
 impl RegType {
-    pub const INT: RegType = RegType::Int(Range::INT);
+    pub const INT: RegType = RegType::Int(IntRange::INT);
 
-    /// The type of a primitive's first register, from its descriptor.
-    pub fn primitive(letter: u8) -> RegType {
-        match letter {
+    /// Returns the type of the first register of the primitive with this shorty.
+    pub fn primitive(shorty: u8) -> RegType {
+        match shorty {
             b'F' => RegType::Float,
             b'J' => RegType::Low(Wide::Long),
             b'D' => RegType::Low(Wide::Double),
-            _ => RegType::Int(Range::of_type(letter)),
+            _ => RegType::Int(IntRange::of_type(shorty)),
         }
     }
 
@@ -120,13 +143,16 @@ impl RegType {
         matches!(self, RegType::Zero | RegType::Constant(_) | RegType::Int(_))
     }
 
-    /// Whether a method may return this int as the primitive type `letter`. ART takes any `int` for a narrower type,
-    /// and a `byte` for a `boolean`, but no other type or constant that is too wide.
-    pub fn can_be_returned_as(self, letter: u8) -> bool {
+    /// Returns whether a method whose return type has this shorty may return this value. ART
+    /// accepts any `int` for a narrower type, and a `byte` for a `boolean`. It rejects every other
+    /// type or constant whose range is too wide.
+    pub fn can_be_returned_as(self, shorty: u8) -> bool {
         match self {
             RegType::INT => true,
-            RegType::Int(Range::BYTE) if letter == b'Z' => true,
-            RegType::Int(range) | RegType::Constant(range) => range.lies_in(Range::of_type(letter)),
+            RegType::Int(IntRange::BYTE) if shorty == b'Z' => true,
+            RegType::Int(range) | RegType::Constant(range) => {
+                range.lies_in(IntRange::of_type(shorty))
+            }
             _ => true,
         }
     }
@@ -139,17 +165,18 @@ impl RegType {
         matches!(self, RegType::Zero | RegType::Null)
     }
 
-    /// Null, or an object whose constructor has run.
+    /// Returns whether the value is null or an object whose constructor has run.
     pub fn is_constructed(self) -> bool {
         self.is_null() || matches!(self, RegType::Reference(_))
     }
 
+    /// Returns whether the value is null or an object, constructed or not.
     pub fn is_reference(self) -> bool {
         self.is_constructed()
             || matches!(self, RegType::Unconstructed(_) | RegType::UnconstructedThis)
     }
 
-    /// Joins two types that differ.
+    /// Returns the join of two different types. `merge_references` joins two reference types.
     pub fn merge(
         self,
         other: RegType,

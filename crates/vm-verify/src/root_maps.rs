@@ -1,4 +1,21 @@
-//! The registers of an interpreter frame that the collector must treat as roots.
+//! Root maps (also called stack maps or GC maps): the registers of an interpreter frame that the
+//! garbage collector must treat as roots at each instruction.
+//!
+//! Registers carry no tags at run time, so the collector cannot tell a reference from a number by
+//! looking at it. The map for an instruction is the intersection of two sets: the registers that
+//! are live ([`Liveness`]), and those that hold a reference on every path ([`Kinds`]).
+//!
+//! The maps are sound for verified code. A register in the map holds null or an object, whichever
+//! path was taken. A register outside the map is dead, or holds a number or the constant null, or
+//! has conflicting kinds, in which case the verifier has proved that it is never used as an object.
+//!
+//! ```text
+//! const-string v0, "a"
+//! const-string v1, "b"
+//! const/4 v2, 1
+//! invoke-static {v1, v2}, f   # Roots before: v0 and v1. Roots during the call: only v0.
+//! return-object v0
+//! ```
 
 use vm_dex::{CodeItem, Dex, DexPc, Flow, MethodIdx};
 
@@ -8,20 +25,23 @@ use crate::graph::FlowGraph;
 use crate::kinds::{Kinds, RegKind};
 use crate::liveness::Liveness;
 use crate::operands;
-use crate::reg_set::{RegSet, Table, assign, keep_only};
+use crate::reg_set::{RegSet, RegSetTable, assign, keep_only};
 
-/// A register that is reported holds null or an object, on every path. One that is not is never used as an object
-/// again, or holds the constant null.
+/// The root maps of all instructions of one method.
 #[derive(Clone, Debug)]
 pub struct RootMaps {
-    /// The pc of each row.
+    /// The pc of the instruction that each row of the tables belongs to, in ascending order.
     pcs: Box<[DexPc]>,
-    before: Table,
-    during_call: Table,
+    /// The roots before each instruction.
+    before: RegSetTable,
+    /// The roots while the callee of an invoke runs. For any other instruction, the row is the same
+    /// as in `before`.
+    during_call: RegSetTable,
 }
 
 impl RootMaps {
-    /// Loads no class. It fails only on code that would not verify.
+    /// Computes the maps of a method without loading any class. Fails only on code that would not
+    /// verify.
     pub fn compute(
         dex: &Dex<'_>,
         method: MethodIdx,
@@ -31,8 +51,9 @@ impl RootMaps {
         RootMaps::compute_with(dex, method, is_static, code, &[])
     }
 
-    /// Computes the maps of a method that verified with these checks deferred. Some of them end a path, and the code
-    /// beyond, which is unverified, must have no say in the kinds of the registers.
+    /// Computes the maps of a method that was verified with the given deferred checks. Some of
+    /// those checks end a path. The code beyond them is unverified, and must not influence the
+    /// kinds of the registers.
     pub fn compute_with(
         dex: &Dex<'_>,
         method: MethodIdx,
@@ -48,6 +69,8 @@ impl RootMaps {
             ..
         } = Liveness::compute(&graph);
 
+        // Remove from the live sets every register that is not a reference. `references` is the set
+        // of the registers that hold one before the current instruction.
         let mut references = vec![0; before.row(0).len()];
         for block in graph.blocks() {
             let entry = kinds.before(graph.nodes()[block.nodes.start].pc);
@@ -63,6 +86,7 @@ impl RootMaps {
                 } else {
                     during_call.row_mut(row).copy_from_slice(before.row(row));
                 }
+
                 RegKind::apply(instruction, &mut line);
                 for register in operands::written(instruction) {
                     assign(
@@ -80,17 +104,19 @@ impl RootMaps {
         })
     }
 
-    /// The live references before the instruction at `pc`, those that only its handlers read included.
+    /// Returns the registers that hold live references before the instruction at `pc`, including
+    /// those that only its exception handlers read.
     pub fn before(&self, pc: DexPc) -> RegSet<'_> {
         self.lookup(&self.before, pc)
     }
 
-    /// The same without the arguments that die in the invoke at `pc`: they are the callee's to keep, or to drop.
+    /// Returns the roots while the callee of the invoke at `pc` runs. An argument that the caller
+    /// never reads again is left out, so that it stays alive only as long as the callee needs it.
     pub fn during_call(&self, pc: DexPc) -> RegSet<'_> {
         self.lookup(&self.during_call, pc)
     }
 
-    fn lookup<'a>(&self, table: &'a Table, pc: DexPc) -> RegSet<'a> {
+    fn lookup<'a>(&self, table: &'a RegSetTable, pc: DexPc) -> RegSet<'a> {
         let row = self.pcs.binary_search(&pc);
         debug_assert!(row.is_ok(), "no instruction starts at {pc:#06x}");
         row.map_or_else(|_| RegSet::default(), |row| RegSet(table.row(row)))

@@ -1,14 +1,18 @@
-//! Who may use a class or a member, by the JVM specification, section 5.4.4. Packages are compared by name.
+//! Access control: which classes may use a class or a member, according to section 5.4.4 of the JVM
+//! specification. Packages are compared by name alone, because a class path has no class loaders.
 
 use vm_dex::{AccessFlags, EncodedValue, Mutf8, descriptor};
 
-use super::{LinkChecker, Verdict};
-use crate::Hierarchy;
+use super::{LinkChecker, LinkResult};
+use crate::hierarchy::Hierarchy;
 
+/// Returns whether a method with these flags can be overridden and is called through a virtual
+/// table.
 pub(super) fn is_virtual(method: AccessFlags) -> bool {
     !method.intersects(AccessFlags::STATIC | AccessFlags::PRIVATE | AccessFlags::CONSTRUCTOR)
 }
 
+/// Returns whether two class descriptors name classes of the same package.
 pub(super) fn share_package(a: &Mutf8, b: &Mutf8) -> bool {
     fn package(class: &Mutf8) -> &[u8] {
         let name = class.as_bytes();
@@ -18,15 +22,13 @@ pub(super) fn share_package(a: &Mutf8, b: &Mutf8) -> bool {
 }
 
 impl<'p> LinkChecker<'p> {
-    /// Checks that `user` may name `ty`, which may be an array type.
-    pub(super) fn check_class_access(&self, user: &Mutf8, ty: &Mutf8) -> Verdict {
+    /// Checks that the class `user` may refer to `ty`. An array type is accessible if its element
+    /// type is. A missing class passes.
+    pub(super) fn check_class_access(&self, user: &Mutf8, ty: &Mutf8) -> LinkResult {
         let class = descriptor::element(ty);
-        if self
-            .path
-            .flags(class)
-            .is_none_or(|flags| flags.contains(AccessFlags::PUBLIC))
-            || share_package(user, class)
-        {
+        let flags = self.path.flags(class);
+        let may_be_public = flags.is_none_or(|flags| flags.contains(AccessFlags::PUBLIC));
+        if may_be_public || share_package(user, class) {
             return Ok(());
         }
         Err(format!(
@@ -36,7 +38,7 @@ impl<'p> LinkChecker<'p> {
         ))
     }
 
-    /// Whether `user` may use a member with these flags that `owner` declares.
+    /// Returns whether the class `user` may use a member that `owner` declares with these flags.
     pub(super) fn can_access_member(
         &self,
         user: &Mutf8,
@@ -44,18 +46,23 @@ impl<'p> LinkChecker<'p> {
         flags: AccessFlags,
     ) -> bool {
         if flags.contains(AccessFlags::PUBLIC) || user == owner {
-            true
-        } else if flags.contains(AccessFlags::PRIVATE) {
-            share_package(user, owner)
-                && self.nest_host(user).unwrap_or(user) == self.nest_host(owner).unwrap_or(owner)
-        } else {
-            share_package(user, owner)
-                || flags.contains(AccessFlags::PROTECTED) && { self.path }.is_subclass(user, owner)
-                    != Some(false)
+            return true;
         }
+        if flags.contains(AccessFlags::PRIVATE) {
+            // Classes with the same nest host may use each other's private members.
+            let host_of = |class| self.nest_host(class).unwrap_or(class);
+            return share_package(user, owner) && host_of(user) == host_of(owner);
+        }
+        if share_package(user, owner) {
+            return true;
+        }
+
+        let mut hierarchy = self.path;
+        flags.contains(AccessFlags::PROTECTED) && hierarchy.is_subclass(user, owner) != Some(false)
     }
 
-    /// The class that the `NestHost` annotation names, which only code converted from class files has.
+    /// Returns the class that the `NestHost` annotation of `class` names. Only code that was
+    /// converted from class files has this annotation.
     fn nest_host(&self, class: &Mutf8) -> Option<&'p Mutf8> {
         let (dex, def) = self.path.find(class)?;
         let annotations = dex.class_annotations(&def).ok()?;

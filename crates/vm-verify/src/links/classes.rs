@@ -1,15 +1,17 @@
-//! The checks that loading a class makes of its supertypes.
+//! Predicts whether a class can be loaded, by making the checks that the VM makes on its
+//! superclass, its interfaces and the methods that it overrides.
 
 use vm_dex::descriptor::source_form;
 use vm_dex::{AccessFlags, ClassDef, Dex, MemberIdx, MethodIdx, Mutf8};
 
 use super::access::{is_virtual, share_package};
-use super::{LinkChecker, Verdict};
+use super::{LinkChecker, LinkResult};
 use crate::class_path::Lookup;
-use crate::references::OBJECT;
+use crate::descriptors::OBJECT;
 
 impl LinkChecker<'_> {
-    /// Checks that a class of the file with this position can be loaded, and says why if it cannot.
+    /// Checks that `class` can be loaded, and returns the reason if it cannot. `file` is the
+    /// position in the class path of the file that defines it.
     pub fn check_class(&self, file: usize, class: &ClassDef<'_>) -> Result<(), String> {
         let dex = &self.path.files()[file];
         let name = dex.descriptor(class.class);
@@ -20,6 +22,7 @@ impl LinkChecker<'_> {
                 Err("the class has no superclass".into())
             };
         };
+
         if self.path.supertypes(name).names.contains(&name) {
             return Err("the class is among its own supertypes".into());
         }
@@ -30,12 +33,10 @@ impl LinkChecker<'_> {
             ));
         }
         self.check_superclass(name, superclass)?;
+
         for interface in class.interfaces.iter().map(|ty| dex.descriptor(ty)) {
-            if self
-                .path
-                .flags(interface)
-                .is_some_and(|flags| !flags.is_interface())
-            {
+            let flags = self.path.flags(interface);
+            if flags.is_some_and(|flags| !flags.is_interface()) {
                 return Err(format!(
                     "the class implements {}, which is no interface",
                     source_form(interface)
@@ -43,6 +44,7 @@ impl LinkChecker<'_> {
             }
             self.check_class_access(name, interface)?;
         }
+
         if !class.access.is_interface() {
             for method in dex.class_data(class).unwrap_or_default().virtual_methods {
                 self.check_override(dex, name, method.method)?;
@@ -51,7 +53,8 @@ impl LinkChecker<'_> {
         Ok(())
     }
 
-    fn check_superclass(&self, class: &Mutf8, superclass: &Mutf8) -> Verdict {
+    /// Checks that `class` may extend `superclass`. A missing superclass passes.
+    fn check_superclass(&self, class: &Mutf8, superclass: &Mutf8) -> LinkResult {
         let flags = self.path.flags(superclass).unwrap_or(AccessFlags::PUBLIC);
         if flags.is_interface() {
             return Err(format!(
@@ -68,16 +71,16 @@ impl LinkChecker<'_> {
         self.check_class_access(class, superclass)
     }
 
-    /// Checks that a virtual method of `class` overrides no final one.
-    fn check_override(&self, dex: &Dex<'_>, class: &Mutf8, method: MethodIdx) -> Verdict {
+    /// Checks that a virtual method of `class` does not override a final method.
+    fn check_override(&self, dex: &Dex<'_>, class: &Mutf8, method: MethodIdx) -> LinkResult {
         for ancestor in self.path.ancestry(class).skip(1) {
-            if let Lookup::Found { flags, .. } =
-                self.path.declared(ancestor, dex, MemberIdx::Method(method))
-                && is_virtual(flags)
-                && flags.contains(AccessFlags::FINAL)
-                && (flags.intersects(AccessFlags::PUBLIC | AccessFlags::PROTECTED)
-                    || share_package(class, ancestor))
-            {
+            let lookup = self.path.declared(ancestor, dex, MemberIdx::Method(method));
+            let Lookup::Found { flags, .. } = lookup else {
+                continue;
+            };
+            let is_inherited = flags.intersects(AccessFlags::PUBLIC | AccessFlags::PROTECTED)
+                || share_package(class, ancestor);
+            if is_inherited && is_virtual(flags) && flags.contains(AccessFlags::FINAL) {
                 let method = dex.pretty_method(method);
                 return Err(format!(
                     "{method} overrides a final method of {}",

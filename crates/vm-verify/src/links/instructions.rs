@@ -1,15 +1,17 @@
-//! The checks that linking an instruction makes of the class or the member that it names.
+//! Predicts whether an instruction will link, by making the checks that the VM makes on the class
+//! or member that it names. In this file, `caller` is the class whose code contains the
+//! instruction.
 
 use vm_dex::descriptor::source_form;
 use vm_dex::{AccessFlags, Dex, Instruction, InvokeKind, MemberIdx, Mutf8, Op};
 
 use super::access::is_virtual;
-use super::{LinkChecker, Verdict};
+use super::{LinkChecker, LinkResult};
 use crate::class_path::Lookup;
 use crate::members::owner;
 use crate::references::is_assignable;
 
-/// Names a member in a message.
+/// Formats a member for an error message.
 fn describe(dex: &Dex<'_>, member: MemberIdx) -> String {
     match member {
         MemberIdx::Field(field) => format!("the field {}", dex.pretty_field(field)),
@@ -18,19 +20,21 @@ fn describe(dex: &Dex<'_>, member: MemberIdx) -> String {
 }
 
 impl LinkChecker<'_> {
-    /// Checks an instruction of `caller` that names the type `ty`.
+    /// Checks that `caller` may access the type `ty`, and that the instruction can be applied to
+    /// it.
     pub(super) fn check_type(
         &self,
         caller: &Mutf8,
         instruction: &Instruction,
         ty: &Mutf8,
-    ) -> Verdict {
+    ) -> LinkResult {
         self.check_class_access(caller, ty)?;
         let flags = self.path.flags(ty).unwrap_or_default();
         let problem = match (instruction.op(), ty.as_bytes()) {
             (Op::NewInstance, _) if flags.is_interface() => "is an interface",
             (Op::NewInstance, _) if flags.contains(AccessFlags::ABSTRACT) => "is abstract",
             (Op::NewInstance, b"Ljava/lang/Class;") => "is instantiated only by the VM",
+            // A descriptor of two bytes, such as `[F`, names an array of primitives.
             (Op::FilledNewArray, [_, element]) if *element != b'I' => {
                 "is not an array of ints or references"
             }
@@ -43,7 +47,8 @@ impl LinkChecker<'_> {
         ))
     }
 
-    /// Checks an instruction of `caller` that names `member`, which resolves to `lookup`.
+    /// Checks that `member` exists, that `caller` may access it, and that it suits the instruction.
+    /// `lookup` is the result of resolving it.
     pub(super) fn check_member(
         &self,
         dex: &Dex<'_>,
@@ -51,13 +56,14 @@ impl LinkChecker<'_> {
         instruction: &Instruction,
         member: MemberIdx,
         lookup: Lookup<'_>,
-    ) -> Verdict {
+    ) -> LinkResult {
         let named = dex.descriptor(owner(dex, member));
         self.check_class_access(caller, named)?;
         self.check_named_class(caller, instruction, named)?;
+
         let Lookup::Found { class, flags } = lookup else {
             if self.is_checked(named)
-                && (lookup == Lookup::Lacking || is_never_inherited(dex, instruction))
+                && (lookup == Lookup::Absent || is_never_inherited(dex, instruction))
             {
                 return Err(format!(
                     "{} neither declares nor inherits {}",
@@ -67,10 +73,11 @@ impl LinkChecker<'_> {
             }
             return Ok(());
         };
+
         if !self.can_access_member(caller, class, flags) {
-            // A method that the caller may not use does not hide an interface's.
+            // An inaccessible method of a superclass does not hide a method of an interface.
             if matches!(member, MemberIdx::Method(_))
-                && self.find_in_interfaces(named, dex, member) != Lookup::Lacking
+                && self.find_in_interfaces(named, dex, member) != Lookup::Absent
             {
                 return Ok(());
             }
@@ -80,6 +87,7 @@ impl LinkChecker<'_> {
                 source_form(caller)
             ));
         }
+
         match misuse(instruction.op(), flags, class == caller) {
             Some(problem) => Err(format!(
                 "{}: {} {problem}",
@@ -90,19 +98,20 @@ impl LinkChecker<'_> {
         }
     }
 
-    /// Checks that an invoke suits the class that it names.
+    /// Checks that the kind of an invoke suits the class `named`, which its method reference names.
     fn check_named_class(
         &self,
         caller: &Mutf8,
         instruction: &Instruction,
         named: &Mutf8,
-    ) -> Verdict {
+    ) -> LinkResult {
         let Op::Invoke(kind) = instruction.op() else {
             return Ok(());
         };
         let Some(flags) = self.path.flags(named) else {
             return Ok(());
         };
+        let mut hierarchy = self.path;
         let problem = match kind {
             InvokeKind::Virtual if flags.is_interface() => {
                 "is an interface, and needs invoke-interface"
@@ -110,9 +119,7 @@ impl LinkChecker<'_> {
             InvokeKind::Interface if !flags.is_interface() => {
                 "is a class, and needs invoke-virtual"
             }
-            InvokeKind::Super
-                if is_assignable(&mut { self.path }, caller, named) == Some(false) =>
-            {
+            InvokeKind::Super if is_assignable(&mut hierarchy, caller, named) == Some(false) => {
                 "is no supertype of the calling class"
             }
             _ => return Ok(()),
@@ -125,13 +132,15 @@ impl LinkChecker<'_> {
     }
 }
 
-/// Whether an instruction calls a private method, which a missing supertype cannot supply.
+/// Returns whether an instruction calls a private method. Such a method is not inherited, so a
+/// missing supertype cannot be the one that declares it.
 fn is_never_inherited(dex: &Dex<'_>, instruction: &Instruction) -> bool {
     instruction.op() == Op::Invoke(InvokeKind::Direct)
         && dex.string(dex.method_id(instruction.method()).name) != "<init>"
 }
 
-/// Says why `op` cannot be used on a member with these flags, if it cannot. `is_own` says that the caller declares it.
+/// Returns the reason why `op` cannot be used on a member with these flags, or `None` if it can.
+/// `is_own` says whether the calling class declares the member.
 fn misuse(op: Op, flags: AccessFlags, is_own: bool) -> Option<&'static str> {
     let needs_static = matches!(
         op,

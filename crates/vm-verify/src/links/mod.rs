@@ -1,5 +1,9 @@
-//! Finds, without running anything, what is certain to throw a `LinkageError`: a class that cannot be loaded, and an
-//! instruction that cannot link. Wherever a missing class might make a difference, there is no complaint.
+//! Predicts linkage errors without running any code. `minidvm verify` reports them.
+//!
+//! The VM *links* a class when it loads it, and an instruction when it first runs it: it resolves
+//! the classes and members that they name, and throws a `LinkageError` if one is absent,
+//! inaccessible or of the wrong kind. This module reports only the errors that are certain.
+//! Wherever a missing class might change the outcome, it reports nothing.
 
 mod access;
 mod classes;
@@ -10,50 +14,59 @@ use std::sync::OnceLock;
 
 use vm_dex::{ClassDef, CodeItem, Dex, IndexKind, Instruction, MemberIdx, Mutf8};
 
-use crate::class_path::Lookup;
+use crate::class_path::{ClassPath, Lookup};
+use crate::error::VerifyError;
+use crate::graph::FlowGraph;
 use crate::members::owner;
-use crate::{ClassPath, FlowGraph, VerifyError};
 
-/// Checks the classes of some of the files of a class path. Threads may share it.
+/// Finds the linkage errors in some of the files of a class path, which are called the *checked
+/// files*. The other files serve as libraries. Several threads may share one checker.
 #[derive(Debug)]
 pub struct LinkChecker<'p> {
     path: &'p ClassPath<'p>,
+    /// The positions of the checked files in the class path.
     checked: Range<usize>,
-    /// For each file, what its references have been resolved to so far.
-    caches: Vec<Cache<'p>>,
+    /// One cache for each file of the class path. The caches of the libraries are empty.
+    caches: Vec<ResolutionCache<'p>>,
 }
 
-#[derive(Debug)]
-struct Cache<'p> {
+/// What the field and method references of one file resolve to, filled in on first use.
+#[derive(Debug, Default)]
+struct ResolutionCache<'p> {
     fields: Vec<OnceLock<Lookup<'p>>>,
     methods: Vec<OnceLock<Lookup<'p>>>,
 }
 
-/// What the references of one method come to.
+/// The result of checking the references in one method.
 #[derive(Debug, Default)]
 pub struct Links {
-    /// The instructions that can be reached, and are certain to throw.
+    /// An error for each reachable instruction that is certain to throw.
     pub errors: Vec<VerifyError>,
-    /// How many references to members cannot be checked, because a type is missing.
+    /// The number of member references that could not be checked because a class is missing.
     pub deferred: usize,
 }
 
-/// A check's outcome. The error is the message.
-type Verdict = Result<(), String>;
+/// The outcome of one check. The error is a message for the user.
+type LinkResult = Result<(), String>;
 
-fn cells<T>(count: u32) -> Vec<OnceLock<T>> {
+fn empty_cells<T>(count: u32) -> Vec<OnceLock<T>> {
     (0..count).map(|_| OnceLock::new()).collect()
 }
 
 impl<'p> LinkChecker<'p> {
-    /// Only the classes of the `checked` files count as lacking a member: a library on the path may be another
-    /// version than the one that the code will meet.
+    /// Creates a checker for the files of `path` at the positions `checked`.
+    ///
+    /// A member is reported as absent only if the reference names a class of a checked file,
+    /// because a library on the path may be a different version from the one that the code will run
+    /// with.
     pub fn new(path: &'p ClassPath<'p>, checked: Range<usize>) -> LinkChecker<'p> {
         let caches = path.files().iter().enumerate().map(|(file, dex)| {
-            let count = |count| if checked.contains(&file) { count } else { 0 };
-            Cache {
-                fields: cells(count(dex.field_count())),
-                methods: cells(count(dex.method_count())),
+            if !checked.contains(&file) {
+                return ResolutionCache::default();
+            }
+            ResolutionCache {
+                fields: empty_cells(dex.field_count()),
+                methods: empty_cells(dex.method_count()),
             }
         });
         LinkChecker {
@@ -63,7 +76,8 @@ impl<'p> LinkChecker<'p> {
         }
     }
 
-    /// Checks the references in `code`, a method of `class` in the checked file with this position.
+    /// Checks the references in `code`, which belongs to a method of `class`. `file` is the
+    /// position of the checked file that defines the class.
     pub fn check(&self, file: usize, class: &ClassDef<'_>, code: &CodeItem<'_>) -> Links {
         let dex = &self.path.files()[file];
         let caller = dex.descriptor(class.class);
@@ -71,7 +85,9 @@ impl<'p> LinkChecker<'p> {
         for (pc, instruction) in code.instructions().map_while(Result::ok) {
             let verdict = if let Some((member, lookup)) = self.member_of(file, &instruction) {
                 let verdict = self.check_member(dex, caller, &instruction, member, lookup);
-                links.deferred += usize::from(verdict.is_ok() && self.is_open(dex, member, lookup));
+                if verdict.is_ok() && self.needs_missing_class(dex, member, lookup) {
+                    links.deferred += 1;
+                }
                 verdict
             } else if instruction.opcode.index_kind() == IndexKind::Type
                 && instruction.index < dex.type_count()
@@ -80,10 +96,12 @@ impl<'p> LinkChecker<'p> {
             } else {
                 continue;
             };
-            links
-                .errors
-                .extend(verdict.err().map(|message| VerifyError::new(pc, message)));
+            if let Err(message) = verdict {
+                links.errors.push(VerifyError::new(pc, message));
+            }
         }
+
+        // Unreachable code never throws. The graph is built only if there is an error to test.
         if !links.errors.is_empty()
             && let Ok(graph) = FlowGraph::build(code)
         {
@@ -95,7 +113,8 @@ impl<'p> LinkChecker<'p> {
         links
     }
 
-    /// The member that an instruction names, if it names one, and what that resolves to.
+    /// Returns the field or method that an instruction names, and what it resolves to. Returns
+    /// `None` if the instruction names no member or its index is out of range.
     fn member_of(&self, file: usize, instruction: &Instruction) -> Option<(MemberIdx, Lookup<'p>)> {
         let cache = &self.caches[file];
         let (member, cells) = match instruction.opcode.index_kind() {
@@ -104,28 +123,28 @@ impl<'p> LinkChecker<'p> {
             _ => return None,
         };
         let cell = cells.get(instruction.index as usize)?;
-        Some((
-            member,
-            *cell.get_or_init(|| self.resolve(&self.path.files()[file], member)),
-        ))
+        let lookup = cell.get_or_init(|| self.resolve(&self.path.files()[file], member));
+        Some((member, *lookup))
     }
 
-    /// Resolves a reference in the order of the JVM specification, section 5.4.3.
+    /// Resolves a member reference. The supertypes are searched in the order given in section 5.4.3
+    /// of the JVM specification.
     fn resolve(&self, dex: &Dex<'_>, member: MemberIdx) -> Lookup<'p> {
         let named = dex.descriptor(owner(dex, member));
         let in_ancestry = self.path.find_in_ancestry(dex, member);
         let is_own = matches!(in_ancestry, Lookup::Found { class, .. } if class == named);
         match (member, in_ancestry) {
             _ if is_own => in_ancestry,
-            (MemberIdx::Method(_), Lookup::Lacking) => self.find_in_interfaces(named, dex, member),
+            (MemberIdx::Method(_), Lookup::Absent) => self.find_in_interfaces(named, dex, member),
             (MemberIdx::Method(_), _) => in_ancestry,
             (MemberIdx::Field(_), _) => self.resolve_field(named, dex, member),
         }
     }
 
-    /// An interface's field hides a superclass's.
+    /// Searches for a field in `named`, then in its interfaces, and then likewise in each
+    /// superclass. A field of an interface thus hides a field of a superclass.
     fn resolve_field(&self, named: &Mutf8, dex: &Dex<'_>, member: MemberIdx) -> Lookup<'p> {
-        let mut outcome = Lookup::Lacking;
+        let mut outcome = Lookup::Absent;
         for class in self.path.ancestry(named) {
             let Some((home, def)) = self.path.find(class) else {
                 return Lookup::Unknown;
@@ -140,7 +159,7 @@ impl<'p> LinkChecker<'p> {
                 match self.path.declared(candidate, dex, member) {
                     found @ Lookup::Found { .. } => return found,
                     Lookup::Unknown => outcome = Lookup::Unknown,
-                    Lookup::Lacking => {}
+                    Lookup::Absent => {}
                 }
             }
         }
@@ -159,20 +178,23 @@ impl<'p> LinkChecker<'p> {
             }
         }
         if supertypes.is_complete {
-            Lookup::Lacking
+            Lookup::Absent
         } else {
             Lookup::Unknown
         }
     }
 
-    /// Whether a missing class keeps a reference from being checked that would be checked otherwise.
-    fn is_open(&self, dex: &Dex<'_>, member: MemberIdx, lookup: Lookup<'_>) -> bool {
+    /// Returns whether a missing class is all that prevents a reference from being checked. That
+    /// excludes references to arrays and to the classes of libraries, whose members are never
+    /// reported as absent.
+    fn needs_missing_class(&self, dex: &Dex<'_>, member: MemberIdx, lookup: Lookup<'_>) -> bool {
         let named = dex.descriptor(owner(dex, member));
         let is_elsewhere = named.first() == b'['
             || self.path.definition(named).is_some() && !self.is_checked(named);
         lookup == Lookup::Unknown && !is_elsewhere
     }
 
+    /// Returns whether `class` is defined in one of the checked files.
     fn is_checked(&self, class: &Mutf8) -> bool {
         self.path
             .definition(class)

@@ -1,36 +1,41 @@
-//! Invokes, their results, and the construction of objects.
+//! The type rules for method calls, for their results, and for constructor calls.
 
 use vm_dex::{
     AccessFlags, Flow, Instruction, InvokeKind, Kind, MemberIdx, MethodIdx, Mutf8, Op, Reg,
     descriptor,
 };
 
-use super::{Line, Verifier};
-use crate::Check;
-use crate::constraints::{call_proto, has_receiver};
+use super::{RegisterLine, Verifier};
+use crate::deferred::Check;
 use crate::error::Result;
 use crate::references::Fit;
 use crate::reg_type::RegType;
+use crate::static_checks::{call_proto, has_receiver};
 
 impl<'a> Verifier<'a, '_> {
-    /// The count of arguments is already checked.
-    pub(super) fn invoke(&mut self, line: &mut Line, instruction: &Instruction) -> Result<()> {
+    /// Checks the types of an invoke's arguments and receiver. The static checks have already
+    /// checked the number of arguments.
+    pub(super) fn invoke(
+        &mut self,
+        line: &mut RegisterLine,
+        instruction: &Instruction,
+    ) -> Result<()> {
         if matches!(
             instruction.op(),
             Op::Invoke(InvokeKind::Virtual | InvokeKind::Super)
         ) {
             self.refuse_private(instruction.method())?;
         }
+
         let mut args = instruction.args.iter();
         let receiver = if has_receiver(self.dex, instruction) {
             args.next()
         } else {
             None
         };
-        let parameters = self
-            .dex
-            .proto(call_proto(self.dex, self.pc, instruction)?)
-            .parameters;
+
+        let proto = call_proto(self.dex, self.pc, instruction)?;
+        let parameters = self.dex.proto(proto).parameters;
         for ty in parameters.iter().map(|ty| self.dex.descriptor(ty)) {
             let register = args.next().unwrap_or_default();
             self.require_type(line, register, ty)?;
@@ -59,16 +64,25 @@ impl<'a> Verifier<'a, '_> {
         }
     }
 
-    /// The callee is looked up from this class's superclass, whatever class the instruction names.
-    fn invoke_super(&mut self, line: &Line, receiver: Reg, callee: MethodIdx) -> Result<()> {
+    /// Checks the receiver of an `invoke-super`. At run time the callee is looked up from the
+    /// current class's superclass, whichever class the instruction names.
+    fn invoke_super(
+        &mut self,
+        line: &RegisterLine,
+        receiver: Reg,
+        callee: MethodIdx,
+    ) -> Result<()> {
         let this = self.references.named(self.class);
         let owner = self.dex.descriptor(self.dex.method_id(callee).class);
         if self.references.fit(this, owner) == Fit::No {
-            // The call will fail to link.
-            return self.require_object(line, receiver).map(drop);
+            // The named class is not a supertype, so the call will fail to link and never run.
+            self.require_object(line, receiver)?;
+            return Ok(());
         }
         self.require_receiver(line, receiver, MemberIdx::Method(callee))?;
-        // ART is content with that, but the callee may be an override in the superclass, which expects more.
+
+        // ART checks no more than that. But the method that runs may be an override in the
+        // superclass, which relies on its receiver being an instance of the superclass.
         if let Some(superclass) = self.superclass
             && let RegType::Reference(id) = line[receiver.into()]
             && id != this
@@ -82,35 +96,50 @@ impl<'a> Verifier<'a, '_> {
         Ok(())
     }
 
-    /// Rejects a call that would select among overrides of one of this class's private methods.
+    /// Rejects a virtual or super call of one of the current class's private methods. A private
+    /// method takes no part in virtual dispatch.
     fn refuse_private(&mut self, callee: MethodIdx) -> Result<()> {
-        if self
-            .own_member(MemberIdx::Method(callee))
-            .is_some_and(|flags| flags.contains(AccessFlags::PRIVATE))
-        {
+        let flags = self.own_member(MemberIdx::Method(callee));
+        if flags.is_some_and(|flags| flags.contains(AccessFlags::PRIVATE)) {
             let callee = self.dex.pretty_method(callee);
             return Err(self.fault(format_args!("{callee} is private, and needs invoke-direct")));
         }
         Ok(())
     }
 
-    /// Any superclass's constructor will do, as in ART: R8 inlines the ones between.
-    fn construct(&mut self, line: &mut Line, receiver: Reg, owner: &'a Mutf8) -> Result<()> {
+    /// Checks a call of a constructor of `owner`, and marks the object as constructed in every
+    /// register that holds it.
+    ///
+    /// As in ART, `owner` may be any superclass of the object's class, because R8 inlines the
+    /// constructors in between.
+    fn construct(
+        &mut self,
+        line: &mut RegisterLine,
+        receiver: Reg,
+        owner: &'a Mutf8,
+    ) -> Result<()> {
         let unconstructed = line[receiver.into()];
-        let class = self.references.named(match unconstructed {
+        let descriptor = match unconstructed {
             RegType::Unconstructed(pc) => self.allocated_at(pc),
             RegType::UnconstructedThis => self.class,
             _ => return Err(self.mismatch(line, receiver, "an unconstructed object")),
-        });
+        };
+        let class = self.references.named(descriptor);
         let fit = self.references.fit(class, owner);
-        self.settle(fit, line, receiver, owner)?;
+        self.enforce_fit(fit, line, receiver, owner)?;
         line.replace_all(unconstructed, RegType::Reference(class));
         Ok(())
     }
 
+    /// Returns the type that the `move-result` at index `node` receives from the instruction before
+    /// it.
     pub(super) fn move_result(&mut self, node: usize, kind: Kind) -> Result<RegType> {
-        let producer = (!self.graph.starts_block(node)).then(|| self.instruction(node - 1));
-        let ty = self.dex.descriptor(match producer {
+        let producer = if self.graph.starts_block(node) {
+            None
+        } else {
+            Some(self.instruction(node - 1))
+        };
+        let result_type = match producer {
             Some(array) if array.op() == Op::FilledNewArray => array.type_idx(),
             Some(call) if call.opcode.flow().contains(Flow::INVOKE) => {
                 self.dex
@@ -122,7 +151,9 @@ impl<'a> Verifier<'a, '_> {
                     "it can be reached other than straight from an invoke or filled-new-array",
                 ));
             }
-        });
+        };
+
+        let ty = self.dex.descriptor(result_type);
         if Kind::of(ty.first()) != Some(kind) {
             return Err(self.fault(format_args!(
                 "the result is of type {}",

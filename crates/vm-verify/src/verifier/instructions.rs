@@ -1,21 +1,22 @@
-//! What each instruction requires of its registers, and the type of its result.
+//! The type rule of each instruction: what it requires of the registers that it reads, and the type
+//! of the value that it writes.
 
-use vm_dex::{
-    Access, Cond, Instruction, Kind, MemberIdx, Mutf8, Num, Op, Reg, UnaryOp, descriptor,
-};
+use vm_dex::{Cond, Instruction, Kind, MemberIdx, Mutf8, Num, Op, Reg, UnaryOp, descriptor};
 
-use super::{Line, THROWABLE, Verifier};
-use crate::Rules;
+use super::{RegisterLine, Verifier};
+use crate::descriptors::THROWABLE;
 use crate::error::Result;
 use crate::references::Fit;
-use crate::reg_type::{Range, RegType, Wide};
+use crate::reg_type::{IntRange, RegType, Wide};
+use crate::rules::Rules;
 
 const STRING: &Mutf8 = Mutf8::new(b"Ljava/lang/String;");
 const CLASS: &Mutf8 = Mutf8::new(b"Ljava/lang/Class;");
 const METHOD_HANDLE: &Mutf8 = Mutf8::new(b"Ljava/lang/invoke/MethodHandle;");
 const METHOD_TYPE: &Mutf8 = Mutf8::new(b"Ljava/lang/invoke/MethodType;");
 
-const fn letter(num: Num) -> u8 {
+/// Returns the shorty of a numeric type.
+const fn shorty_of(num: Num) -> u8 {
     match num {
         Num::Int => b'I',
         Num::Long => b'J',
@@ -24,21 +25,28 @@ const fn letter(num: Num) -> u8 {
     }
 }
 
-/// Tells by the name alone, which saves loading most of the classes that handlers catch. Safety does not rest on it.
+/// Returns whether the name of `class` marks it as an exception class of the class library. This
+/// avoids loading most of the classes that handlers catch. A wrong guess is harmless, because a
+/// handler only ever receives an object that was thrown.
 fn is_library_throwable(class: &Mutf8) -> bool {
     let name = class.as_bytes();
     name.starts_with(b"Ljava/") && (name.ends_with(b"Exception;") || name.ends_with(b"Error;"))
 }
 
 impl<'a> Verifier<'a, '_> {
-    /// Checks the node with this index, and returns the new type of its register `a` if it has one.
-    pub(super) fn execute(&mut self, node: usize, line: &mut Line) -> Result<Option<RegType>> {
+    /// Checks the instruction at index `node` against the types in `line`. Returns the new type of
+    /// its register `a`, or `None` if the instruction does not change that register.
+    pub(super) fn execute(
+        &mut self,
+        node: usize,
+        line: &mut RegisterLine,
+    ) -> Result<Option<RegType>> {
         let instruction = self.instruction(node);
         let &Instruction { a, b, c, .. } = instruction;
         let dex = self.dex;
         let named_type = || dex.descriptor(instruction.type_idx());
         let field_type = || dex.descriptor(dex.field_id(instruction.field()).ty);
-        let check = |outcome: Result<()>| outcome.map(|()| None);
+        let no_result = |outcome: Result<()>| outcome.map(|()| None);
         Ok(Some(match instruction.op() {
             Op::Nop | Op::Goto => return Ok(None),
             Op::Move(Kind::Single | Kind::Object) if line[b.into()] == RegType::Conflict => {
@@ -47,11 +55,11 @@ impl<'a> Verifier<'a, '_> {
             Op::Move(kind) => self.require_kind(line, b, kind)?,
             Op::MoveResult(kind) => self.move_result(node, kind)?,
             Op::MoveException => self.move_exception(node)?,
-            Op::ReturnVoid => return check(self.leave(line, None, a)),
-            Op::Return(kind) => return check(self.leave(line, Some(kind), a)),
+            Op::ReturnVoid => return no_result(self.check_return(line, None, a)),
+            Op::Return(kind) => return no_result(self.check_return(line, Some(kind), a)),
 
             Op::Const if instruction.literal == 0 => RegType::Zero,
-            Op::Const => RegType::Constant(Range::of_constant(instruction.literal)),
+            Op::Const => RegType::Constant(IntRange::of_constant(instruction.literal)),
             Op::ConstWide => RegType::Low(Wide::Constant),
             Op::ConstString => self.type_of(STRING),
             Op::ConstClass => self.type_of(CLASS),
@@ -59,68 +67,72 @@ impl<'a> Verifier<'a, '_> {
             Op::ConstMethodType => self.type_of(METHOD_TYPE),
 
             Op::MonitorEnter | Op::MonitorExit => {
-                return self.require_kind(line, a, Kind::Object).map(|_| None);
+                self.require_kind(line, a, Kind::Object)?;
+                return Ok(None);
             }
-            Op::CheckCast => self
-                .require_object(line, a)
-                .map(|_| self.type_of(named_type()))?,
-            Op::InstanceOf => self
-                .require_object(line, b)
-                .map(|_| RegType::Int(Range::BOOLEAN))?,
-            // No register can hold this type already: on the way round a loop it met a path without it.
+            Op::CheckCast => {
+                self.require_object(line, a)?;
+                self.type_of(named_type())
+            }
+            Op::InstanceOf => {
+                self.require_object(line, b)?;
+                RegType::Int(IntRange::BOOLEAN)
+            }
+            // In a loop, no register can still have this type from an earlier iteration. The loop's
+            // head merges it with the path from the entry, which turns it into a conflict.
             Op::NewInstance => RegType::Unconstructed(self.pc),
-            Op::Throw => return check(self.require_type(line, a, THROWABLE)),
+            Op::Throw => return no_result(self.require_type(line, a, THROWABLE)),
 
-            Op::ArrayLength => self.element_letter(line, b).map(|_| RegType::INT)?,
-            Op::NewArray => self
-                .require_primitive(line, b, b'I')
-                .map(|()| self.type_of(named_type()))?,
-            Op::FilledNewArray => {
-                let element = descriptor::component(named_type()).unwrap_or_default();
-                return check(
-                    instruction
-                        .args
-                        .iter()
-                        .try_for_each(|arg| self.require_type(line, arg, element)),
-                );
+            Op::ArrayLength => {
+                self.require_array(line, b)?;
+                RegType::INT
             }
-            Op::FillArrayData => return check(self.fill_array(line, instruction)),
+            Op::NewArray => {
+                self.require_primitive(line, b, b'I')?;
+                self.type_of(named_type())
+            }
+            Op::FilledNewArray => {
+                return no_result(self.filled_new_array(line, instruction, named_type()));
+            }
+            Op::FillArrayData => return no_result(self.fill_array(line, instruction)),
             Op::ArrayGet(access) => self.array_get(line, instruction, access)?,
-            Op::ArrayPut(access) => return check(self.array_put(line, instruction, access)),
+            Op::ArrayPut(access) => return no_result(self.array_put(line, instruction, access)),
 
-            Op::InstanceGet(_) => self
-                .require_holder(line, instruction)
-                .map(|()| self.type_of(field_type()))?,
+            Op::InstanceGet(_) => {
+                self.require_holder(line, instruction)?;
+                self.type_of(field_type())
+            }
             Op::InstancePut(_) => {
                 self.require_holder(line, instruction)?;
-                return check(self.require_type(line, a, field_type()));
+                return no_result(self.require_type(line, a, field_type()));
             }
             Op::StaticGet(_) => self.type_of(field_type()),
-            Op::StaticPut(_) => return check(self.require_type(line, a, field_type())),
+            Op::StaticPut(_) => return no_result(self.require_type(line, a, field_type())),
             Op::Invoke(_) | Op::InvokePolymorphic | Op::InvokeCustom => {
-                return check(self.invoke(line, instruction));
+                return no_result(self.invoke(line, instruction));
             }
 
             Op::PackedSwitch | Op::SparseSwitch => {
-                return check(self.require_primitive(line, a, b'I'));
+                return no_result(self.require_primitive(line, a, b'I'));
             }
-            Op::If(Cond::Eq | Cond::Ne) => return check(self.compare_for_equality(line, a, b)),
+            Op::If(Cond::Eq | Cond::Ne) => return no_result(self.compare_for_equality(line, a, b)),
             Op::If(_) => {
-                return self
-                    .arithmetic(line, &[(a, Num::Int), (b, Num::Int)], Num::Int)
-                    .map(|_| None);
+                self.require_primitive(line, a, b'I')?;
+                return no_result(self.require_primitive(line, b, b'I'));
             }
-            Op::IfZero(Cond::Eq | Cond::Ne) => return check(self.compare_for_equality(line, a, a)),
-            Op::IfZero(_) => return check(self.require_primitive(line, a, b'I')),
+            Op::IfZero(Cond::Eq | Cond::Ne) => {
+                return no_result(self.compare_for_equality(line, a, a));
+            }
+            Op::IfZero(_) => return no_result(self.require_primitive(line, a, b'I')),
 
             Op::Compare(num, _) => self.arithmetic(line, &[(b, num), (c, num)], Num::Int)?,
             Op::Unary(op, num) => {
-                self.require_primitive(line, b, letter(num))?;
+                self.require_primitive(line, b, shorty_of(num))?;
                 RegType::primitive(match op {
                     UnaryOp::ToByte => b'B',
                     UnaryOp::ToChar => b'C',
                     UnaryOp::ToShort => b'S',
-                    UnaryOp::Neg | UnaryOp::Not => letter(num),
+                    UnaryOp::Neg | UnaryOp::Not => shorty_of(num),
                 })
             }
             Op::Convert(from, to) => self.arithmetic(line, &[(b, from)], to)?,
@@ -132,13 +144,12 @@ impl<'a> Verifier<'a, '_> {
         }))
     }
 
+    /// Returns the type that the `move-exception` at index `node` receives: the merge of all
+    /// classes that its handler catches.
     fn move_exception(&mut self, node: usize) -> Result<RegType> {
-        let Some(classes) = self
-            .caught
-            .get(&self.pc)
-            .filter(|_| self.graph.starts_block(node))
-        else {
-            return Err(self.fault("no exception handler starts here"));
+        let classes = match self.caught.get(&self.pc) {
+            Some(classes) if self.graph.starts_block(node) => classes,
+            _ => return Err(self.fault("no exception handler starts here")),
         };
         let mut caught = self.references.named(classes[0]);
         for &class in classes {
@@ -154,14 +165,21 @@ impl<'a> Verifier<'a, '_> {
         Ok(RegType::Reference(caught))
     }
 
-    fn arithmetic(&self, line: &Line, operands: &[(Reg, Num)], result: Num) -> Result<RegType> {
-        operands
-            .iter()
-            .try_for_each(|&(register, num)| self.require_primitive(line, register, letter(num)))?;
-        Ok(RegType::primitive(letter(result)))
+    /// Requires each operand register to hold its numeric type, and returns the type of the result.
+    fn arithmetic(
+        &self,
+        line: &RegisterLine,
+        operands: &[(Reg, Num)],
+        result: Num,
+    ) -> Result<RegType> {
+        for &(register, num) in operands {
+            self.require_primitive(line, register, shorty_of(num))?;
+        }
+        Ok(RegType::primitive(shorty_of(result)))
     }
 
-    fn compare_for_equality(&self, line: &Line, a: Reg, b: Reg) -> Result<()> {
+    /// Requires two ints or two references. The constant 0 may be compared with either.
+    fn compare_for_equality(&self, line: &RegisterLine, a: Reg, b: Reg) -> Result<()> {
         let comparable = |ty: RegType| ty.is_int() || ty.is_reference();
         match self.require(line, a, "int or a reference", comparable)? {
             RegType::Zero | RegType::Null => self
@@ -172,7 +190,14 @@ impl<'a> Verifier<'a, '_> {
         }
     }
 
-    fn leave(&mut self, line: &Line, kind: Option<Kind>, register: Reg) -> Result<()> {
+    /// Checks a return instruction. `kind` is the kind of the value in `register`, or `None` for
+    /// `return-void`.
+    fn check_return(
+        &mut self,
+        line: &RegisterLine,
+        kind: Option<Kind>,
+        register: Reg,
+    ) -> Result<()> {
         if matches!(
             line[self.this_slot()],
             RegType::UnconstructedThis | RegType::Conflict
@@ -190,8 +215,10 @@ impl<'a> Verifier<'a, '_> {
         if kind.is_none() {
             return Ok(());
         }
+
         self.require_type(line, register, self.return_type)?;
-        // Another path may yet widen the value to an int, which passes. So only the last visit counts.
+        // A value that is too wide is not rejected at once. Another path may later merge it into an
+        // `int`, which ART accepts, so only the last visit to this instruction counts.
         if self.rules == Rules::ClassFile
             || line[register.into()].can_be_returned_as(self.return_type.first())
         {
@@ -207,115 +234,32 @@ impl<'a> Verifier<'a, '_> {
         Ok(())
     }
 
-    fn require_holder(&mut self, line: &Line, instruction: &Instruction) -> Result<()> {
+    /// Checks the object whose field an `iget` or `iput` accesses.
+    fn require_holder(&mut self, line: &RegisterLine, instruction: &Instruction) -> Result<()> {
         let holder = instruction.b;
         let field = MemberIdx::Field(instruction.field());
         if line[holder.into()] != RegType::UnconstructedThis {
             return self.require_receiver(line, holder, field);
         }
-        // Compilers set a class's own fields, such as its outer instance, before they call the super constructor.
-        if self.own_member(field).is_some()
-            || self
-                .references
-                .hierarchy
-                .declaring_class(self.dex, field)
-                .is_some_and(|class| *class == *self.class)
-        {
+
+        // A constructor may use the fields of its own class before it calls the superclass's
+        // constructor. Compilers set an inner class's reference to its outer instance that way.
+        if self.own_member(field).is_some() {
             return Ok(());
         }
+        let declaring_class = self.references.hierarchy.declaring_class(self.dex, field);
+        if declaring_class.is_some_and(|class| *class == *self.class) {
+            return Ok(());
+        }
+
         let field = self.dex.pretty_field(instruction.field());
         let class = descriptor::source_form(self.class);
         let error = self.fault(format_args!(
             "v{holder} holds an unconstructed {class}, which does not declare {field}"
         ));
         match instruction.op() {
-            Op::InstanceGet(_) => self.unless_unlinkable(line, holder, error),
+            Op::InstanceGet(_) => self.excuse_if_field_is_missing(line, holder, error),
             _ => Err(error),
-        }
-    }
-
-    /// The shorty letter of the array's elements. `None` if it is null, for then the instruction only throws.
-    fn element_letter(&self, line: &Line, array: Reg) -> Result<Option<u8>> {
-        match line[array.into()] {
-            RegType::Zero | RegType::Null => return Ok(None),
-            RegType::Reference(id) => self.references.element_letter(id),
-            _ => None,
-        }
-        .map(Some)
-        .ok_or_else(|| self.mismatch(line, array, "an array"))
-    }
-
-    fn array_access(
-        &self,
-        line: &Line,
-        instruction: &Instruction,
-        access: Access,
-    ) -> Result<Option<u8>> {
-        self.require_primitive(line, instruction.c, b'I')?;
-        let element = self.element_letter(line, instruction.b)?;
-        if element.is_none_or(|letter| Access::of(letter) == Some(access)) {
-            return Ok(element);
-        }
-        let expected = match access {
-            Access::Single => "int[] or float[]",
-            Access::Wide => "long[] or double[]",
-            Access::Object => "an array of references",
-            Access::Boolean => "boolean[]",
-            Access::Byte => "byte[]",
-            Access::Char => "char[]",
-            Access::Short => "short[]",
-        };
-        Err(self.mismatch(line, instruction.b, expected))
-    }
-
-    fn array_get(
-        &mut self,
-        line: &Line,
-        instruction: &Instruction,
-        access: Access,
-    ) -> Result<RegType> {
-        Ok(
-            match (
-                self.array_access(line, instruction, access)?,
-                line[instruction.b.into()],
-            ) {
-                (Some(b'L'), RegType::Reference(array)) => {
-                    RegType::Reference(self.references.component(array))
-                }
-                (Some(letter), _) => RegType::primitive(letter),
-                (None, _) => match access.kind() {
-                    Kind::Single => RegType::Constant(Range::BOOLEAN),
-                    Kind::Wide => RegType::Low(Wide::Constant),
-                    Kind::Object => RegType::Null,
-                },
-            },
-        )
-    }
-
-    fn array_put(&mut self, line: &Line, instruction: &Instruction, access: Access) -> Result<()> {
-        match self.array_access(line, instruction, access)? {
-            _ if access == Access::Object => self.require_object(line, instruction.a).map(drop),
-            Some(letter) => self.require_primitive(line, instruction.a, letter),
-            None => self
-                .require_kind(line, instruction.a, access.kind())
-                .map(drop),
-        }
-    }
-
-    fn fill_array(&self, line: &Line, instruction: &Instruction) -> Result<()> {
-        let width = self
-            .code
-            .bytecode
-            .array_data(instruction.target(self.pc))?
-            .width;
-        match (self.element_letter(line, instruction.a)?, width) {
-            (None, _) | (Some(b'Z' | b'B'), 1) | (Some(b'C' | b'S'), 2) => Ok(()),
-            (Some(b'I' | b'F'), 4) | (Some(b'J' | b'D'), 8) => Ok(()),
-            _ => Err(self.mismatch(
-                line,
-                instruction.a,
-                format_args!("an array of {width}-byte primitives"),
-            )),
         }
     }
 }

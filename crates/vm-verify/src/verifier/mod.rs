@@ -1,20 +1,42 @@
-//! Type flow over one method, by ART's rules.
+//! Bytecode verification by type inference, for one method at a time and by ART's rules.
 //!
-//! Besides the shape of the code ([`FlowGraph`]) and its use of the file's tables ([`constraints`]), on every path:
-//! - no register is read before it is written, or as another kind than it holds, and no pair is split;
-//! - a reference goes only where its class fits: arguments, receivers, fields, results and `throw`;
-//! - an array opcode, and a payload's width, suit the array's type;
-//! - an object is constructed once and before any use, and a constructor calls another before it returns;
-//! - `move-result` follows a call that has such a result, and `move-exception` is reached only by an exception;
-//! - while a monitor is held, a try catches everything ([`locks`]);
-//! - execution never runs off the end, or into a payload.
+//! The verifier is an abstract interpreter: it runs the method on types instead of values. Starting
+//! from the types of the arguments, it checks each instruction against the types in its source
+//! registers and gives the destination register the type of the result. Where paths meet it merges
+//! the types ([`crate::reg_type`]), and [`dataflow`] repeats this until nothing changes. The final
+//! types hold on every path, so an instruction that passes is safe on every path.
 //!
-//! Left to run time are null, bounds, casts, array stores, interface receivers, access, whether members exist and are
-//! static, and the [`Deferred`] checks.
+//! ```text
+//!       if-eqz v1, end
+//!       const-string v0, "a"   # v0 is a String.
+//! end:  return-object v0       # Rejected: v0 is unwritten if the branch was taken.
+//! ```
 //!
-//! Compilers' output passes at the first attempt. A method that fails gets two more, with those of ART's concessions
-//! that load classes or slow the method down: first [`narrowing`], and then [`pruning`] as well.
+//! [`FlowGraph`] checks the structure of the code, and [`static_checks`] checks its use of the
+//! file's tables. This module checks that, on every path:
+//!
+//! - No register is read before it is written, or as a different kind than it holds, and no
+//!   register pair is split.
+//! - A reference is used only where its class fits: as an argument, a receiver, a field value, a
+//!   result or the operand of `throw`.
+//! - The opcode of an array access, and the width of a payload, match the array's type.
+//! - An object is constructed once and before any use, and a constructor calls another constructor
+//!   before it returns.
+//! - `move-result` follows a call that has such a result, and only an exception reaches
+//!   `move-exception`.
+//! - While a monitor is held, every try range has a catch-all handler (see [`locks`]).
+//! - Execution never runs off the end of the code, or into a payload.
+//!
+//! The VM checks the rest at run time: null references, array bounds, casts, array stores, the
+//! receivers of interface calls, access rights, whether members exist and are static, and the
+//! [`Deferred`] checks.
+//!
+//! Code from a compiler passes at the first attempt. A method that fails gets up to two more
+//! attempts, with allowances that ART also makes. They are not the default because they load
+//! classes or make the method run more slowly. The second attempt adds [`narrowing`], and the third
+//! adds [`pruning`] as well.
 
+mod arrays;
 mod calls;
 mod instructions;
 mod narrowing;
@@ -31,33 +53,28 @@ use vm_dex::{
 };
 
 use crate::dataflow::{self, Analysis};
+use crate::deferred::{Check, Deferred};
+use crate::descriptors::{OBJECT, THROWABLE};
 use crate::error::{Result, VerifyError, reject};
-use crate::graph::{Block, FlowGraph};
+use crate::graph::{Block, FlowGraph, Node};
+use crate::hierarchy::Hierarchy;
 use crate::members::owner;
-use crate::references::{OBJECT, References, THROWABLE};
+use crate::references::ReferenceTypes;
 use crate::reg_type::RegType;
-use crate::{Check, Deferred, Hierarchy, constraints, flags, locks};
+use crate::rules::Rules;
+use crate::{flags, locks, static_checks};
 
-type Line = dataflow::Line<RegType>;
+/// The type of each register at one point in the code, and one extra slot: see
+/// [`Verifier::this_slot`].
+type RegisterLine = dataflow::RegisterLine<RegType>;
 
-/// The classes that each handler catches, by its pc.
+/// Maps the pc of each exception handler to the classes that it catches.
 type Caught<'a> = FxHashMap<DexPc, SmallVec<[&'a Mutf8; 2]>>;
 
-/// Which rules apply beyond those that make code safe to run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rules {
-    /// For code converted from a class file: none that a JVM lacks.
-    ClassFile,
-    /// For running dex: ART's, but for two on arrays of interfaces, which what `minidvm dex` writes may break.
-    Dex,
-    /// For predicting a device's verdict: all of ART's, as they apply to an app with a recent target.
-    Device,
-}
-
-/// The verdict on a method that passed.
+/// The result of verifying a method that passed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Verified {
-    /// Sorted, and so in the order of their pcs.
+    /// The checks that the interpreter must make as the method runs, sorted by pc.
     pub deferred: Vec<Deferred>,
 }
 
@@ -71,7 +88,8 @@ pub fn verify_method(
     verify_method_by(Rules::Dex, dex, class, method, hierarchy)
 }
 
-/// Verifies a method of `class`, and stops at its first fault. `dex` must have passed [`Dex::validate`].
+/// Verifies a method of `class` by the given rules, and stops at the first error. `dex` must have
+/// passed [`Dex::validate`].
 pub fn verify_method_by(
     rules: Rules,
     dex: &Dex<'_>,
@@ -82,13 +100,14 @@ pub fn verify_method_by(
     if rules != Rules::ClassFile {
         flags::check_method(dex, class, method)?;
     }
+
     let needs_code = !method
         .access
         .intersects(AccessFlags::ABSTRACT | AccessFlags::NATIVE);
-    let code = match dex
+    let code = dex
         .code(method)
-        .map_err(|error| VerifyError::new(0, error))?
-    {
+        .map_err(|error| VerifyError::new(0, error))?;
+    let code = match code {
         Some(code) if needs_code => code,
         Some(_) => reject!(0, "the method is abstract or native, but has code"),
         None if needs_code => reject!(
@@ -97,8 +116,9 @@ pub fn verify_method_by(
         ),
         None => return Ok(Verified::default()),
     };
+
     let graph = FlowGraph::build(&code)?;
-    constraints::check_all(dex, &graph)?;
+    static_checks::check_all(dex, &graph)?;
 
     let attempt = |graph: &FlowGraph, narrows: bool, hierarchy: &mut dyn Hierarchy| {
         Verifier {
@@ -107,29 +127,32 @@ pub fn verify_method_by(
         }
         .run(method)
     };
+
     let mut verdict = attempt(&graph, false, hierarchy);
-    if verdict.is_err()
-        && graph
-            .nodes()
-            .iter()
-            .any(|node| node.instruction.op() == Op::InstanceOf)
-    {
+    let is_instance_of = |node: &Node| node.instruction.op() == Op::InstanceOf;
+    if verdict.is_err() && graph.nodes().iter().any(is_instance_of) {
         verdict = attempt(&graph, true, hierarchy);
     }
-    let deferred = verdict.or_else(|error| {
-        let cuts = pruning::find_cuts(rules, dex, &graph, hierarchy);
-        if cuts.is_empty() {
-            return Err(error);
+
+    let deferred = match verdict {
+        Ok(deferred) => deferred,
+        Err(error) => {
+            let cuts = pruning::find_cuts(rules, dex, &graph, hierarchy);
+            if cuts.is_empty() {
+                return Err(error);
+            }
+            let pruned = FlowGraph::build_with(&code, &cuts)?;
+            let mut deferred = attempt(&pruned, true, hierarchy)?;
+            deferred.extend(cuts);
+            deferred
         }
-        let mut deferred = attempt(&FlowGraph::build_with(&code, &cuts)?, true, hierarchy)?;
-        deferred.extend(cuts);
-        Ok(deferred)
-    })?;
+    };
     Ok(Verified {
         deferred: deferred.into_iter().collect(),
     })
 }
 
+/// Collects the classes that each handler catches. A catch-all handler catches `Throwable`.
 fn caught_classes<'a>(dex: &Dex<'a>, graph: &FlowGraph) -> Caught<'a> {
     let mut caught = Caught::default();
     for handler in graph.all_handlers() {
@@ -145,24 +168,29 @@ fn caught_classes<'a>(dex: &Dex<'a>, graph: &FlowGraph) -> Caught<'a> {
     caught
 }
 
-/// One attempt to verify a method.
+/// The state of one attempt to verify a method.
 struct Verifier<'a, 'h> {
     rules: Rules,
     dex: &'a Dex<'a>,
     graph: &'a FlowGraph,
     code: CodeItem<'a>,
+    /// The class that declares the method.
     class: &'a Mutf8,
-    /// `None` in an interface.
+    /// The superclass of `class`, or `None` if `class` is an interface or `Object`.
     superclass: Option<&'a Mutf8>,
     return_type: &'a Mutf8,
-    references: References<'a, 'h>,
+    references: ReferenceTypes<'a, 'h>,
     caught: Caught<'a>,
+    /// The checks that have been left to the interpreter so far.
     deferred: BTreeSet<Deferred>,
-    /// The returns whose value was too wide for the method's type when they were last visited.
+    /// The error for each return whose value was too wide for the method's return type when the
+    /// instruction was last visited.
     wide_returns: BTreeMap<DexPc, VerifyError>,
+    /// Whether this attempt applies [`narrowing`].
     narrows: bool,
-    /// The instruction under way.
+    /// The pc of the instruction being checked.
     pc: DexPc,
+    /// The opcode of the instruction being checked, for error messages.
     opcode: Opcode,
 }
 
@@ -176,18 +204,20 @@ impl<'a, 'h> Verifier<'a, 'h> {
         code: CodeItem<'a>,
         hierarchy: &'h mut dyn Hierarchy,
     ) -> Self {
+        let superclass = if class.access.is_interface() {
+            None
+        } else {
+            class.superclass.map(|ty| dex.descriptor(ty))
+        };
         Verifier {
             rules,
             dex,
             graph,
             code,
             class: dex.descriptor(class.class),
-            superclass: class
-                .superclass
-                .filter(|_| !class.access.is_interface())
-                .map(|ty| dex.descriptor(ty)),
+            superclass,
             return_type: dex.descriptor(dex.proto(dex.method_id(method.method).proto).return_type),
-            references: References::new(hierarchy, rules),
+            references: ReferenceTypes::new(hierarchy, rules),
             caught: caught_classes(dex, graph),
             deferred: BTreeSet::new(),
             wide_returns: BTreeMap::new(),
@@ -197,6 +227,7 @@ impl<'a, 'h> Verifier<'a, 'h> {
         }
     }
 
+    /// Verifies the method, and returns the checks that are left to the interpreter.
     fn run(mut self, method: &EncodedMethod) -> Result<BTreeSet<Deferred>> {
         let entry = self.entry_line(method)?;
         if self.instruction(0).op() == Op::MoveException {
@@ -205,6 +236,7 @@ impl<'a, 'h> Verifier<'a, 'h> {
                 "the method starts with move-exception, where nothing has been thrown"
             );
         }
+
         dataflow::solve(self.graph, &mut self, entry)?;
         if let Some((_, error)) = self.wide_returns.pop_first() {
             return Err(error);
@@ -213,6 +245,8 @@ impl<'a, 'h> Verifier<'a, 'h> {
         Ok(self.deferred)
     }
 
+    /// Runs the analysis of locks. A method that is not provably balanced still passes, but must
+    /// count its locks at run time.
     fn check_locks(&mut self) -> Result<()> {
         let locking = locks::analyze(self.dex, self.graph)?;
         if let Some(error) = locking.unguarded
@@ -220,6 +254,7 @@ impl<'a, 'h> Verifier<'a, 'h> {
         {
             return Err(error);
         }
+
         if locking.is_unbalanced {
             for node in self.graph.nodes() {
                 if matches!(
@@ -236,17 +271,19 @@ impl<'a, 'h> Verifier<'a, 'h> {
         Ok(())
     }
 
-    /// A slot after the last register. It keeps a copy of `this`, which a constructor may overwrite.
+    /// Returns the index of an extra slot after the last register. In a constructor it holds the
+    /// type of `this`, and so records whether another constructor has been called, even if the code
+    /// overwrites the register that held `this`.
     fn this_slot(&self) -> usize {
         self.graph.registers()
     }
 
-    fn entry_line(&mut self, method: &EncodedMethod) -> Result<Line> {
-        let (id, has_receiver) = (
-            self.dex.method_id(method.method),
-            !method.access.is_static(),
-        );
-        let expected = constraints::argument_registers(self.dex, id.proto, has_receiver);
+    /// Returns the types at the method's entry. The arguments occupy the last registers, and the
+    /// other registers are undefined.
+    fn entry_line(&mut self, method: &EncodedMethod) -> Result<RegisterLine> {
+        let id = self.dex.method_id(method.method);
+        let has_receiver = !method.access.is_static();
+        let expected = static_checks::argument_registers(self.dex, id.proto, has_receiver);
         if expected != self.code.ins.into() {
             reject!(
                 0,
@@ -254,7 +291,8 @@ impl<'a, 'h> Verifier<'a, 'h> {
                 self.code.ins
             );
         }
-        let mut line = Line::new(self.this_slot() + 1, RegType::Undefined);
+
+        let mut line = RegisterLine::new(self.this_slot() + 1, RegType::Undefined);
         let mut register = self.code.registers - self.code.ins;
         if has_receiver {
             let this = if self.dex.string(id.name) == "<init>" && self.class != OBJECT {
@@ -266,16 +304,14 @@ impl<'a, 'h> Verifier<'a, 'h> {
             register += registers::write(&mut line, register, this);
         }
         for parameter in self.dex.proto(id.proto).parameters.iter() {
-            register += registers::write(
-                &mut line,
-                register,
-                self.type_of(self.dex.descriptor(parameter)),
-            );
+            let ty = self.type_of(self.dex.descriptor(parameter));
+            register += registers::write(&mut line, register, ty);
         }
         Ok(line)
     }
 
-    /// The flags of a member, if the reference names this class, and this class declares it.
+    /// Returns the flags of `member` if its reference names the current class and that class
+    /// declares it.
     fn own_member(&mut self, member: MemberIdx) -> Option<AccessFlags> {
         if self.dex.descriptor(owner(self.dex, member)) != self.class {
             return None;
@@ -283,6 +319,7 @@ impl<'a, 'h> Verifier<'a, 'h> {
         self.references.hierarchy.own_member(self.dex, member)
     }
 
+    /// Returns the instruction of the node with this index.
     fn instruction(&self, node: usize) -> &'a Instruction {
         &self.graph.nodes()[node].instruction
     }
@@ -295,9 +332,10 @@ impl Analysis for Verifier<'_, '_> {
         ours.merge(theirs, |a, b| self.references.merge(a, b))
     }
 
-    fn step(&mut self, node: usize, line: &mut Line) -> Result<()> {
-        (self.pc, self.opcode) = (self.graph.nodes()[node].pc, self.instruction(node).opcode);
-        constraints::check_reached(
+    fn step(&mut self, node: usize, line: &mut RegisterLine) -> Result<()> {
+        self.pc = self.graph.nodes()[node].pc;
+        self.opcode = self.instruction(node).opcode;
+        static_checks::check_reached(
             self.dex,
             self.class,
             &self.code,
@@ -310,20 +348,23 @@ impl Analysis for Verifier<'_, '_> {
         Ok(())
     }
 
-    fn follow(&mut self, block: &Block, edge: usize, line: &Line) -> Result<Option<Line>> {
-        let target = self.graph.blocks()[self.graph.successors(block)[edge] as usize]
-            .nodes
-            .start;
+    fn follow(
+        &mut self,
+        block: &Block,
+        edge: usize,
+        line: &RegisterLine,
+    ) -> Result<Option<RegisterLine>> {
+        let successor = self.graph.successors(block)[edge] as usize;
+        let target = self.graph.blocks()[successor].nodes.start;
         if self.instruction(target).op() == Op::MoveException {
             reject!(
                 self.graph.nodes()[target].pc,
                 "move-exception can be reached without an exception"
             );
         }
-        Ok(if self.narrows {
-            self.narrow(block, edge, line)
-        } else {
-            None
-        })
+        if !self.narrows {
+            return Ok(None);
+        }
+        Ok(self.narrow(block, edge, line))
     }
 }

@@ -1,40 +1,53 @@
-//! ART's one concession to flow typing: where an `instance-of` has just held, its operand needs no cast.
+//! Type narrowing after `instance-of`. On the branch where the test has just succeeded, the tested
+//! register has the tested type without a `check-cast`. This is the only case in which ART lets a
+//! branch refine a type.
+//!
+//! ```text
+//! instance-of v0, v1, String
+//! if-eqz v0, other
+//! invoke-virtual {v1}, String.length   # v1 is a String here.
+//! ```
+//!
+//! It is sound because the test and the branch are adjacent in one block, so nothing can change the
+//! register or bypass the test between them.
 
 use vm_dex::{Cond, Kind, Op};
 
-use super::{Line, Verifier};
+use super::{RegisterLine, Verifier};
 use crate::graph::{Block, Node};
 use crate::references::Fit;
 use crate::reg_type::RegType;
 
 impl Verifier<'_, '_> {
-    pub(super) fn narrow(&mut self, block: &Block, edge: usize, line: &Line) -> Option<Line> {
-        let [
-            earlier @ ..,
-            Node {
-                instruction: test, ..
-            },
-            Node {
-                instruction: branch,
-                ..
-            },
-        ] = &self.graph.nodes()[block.nodes.clone()]
-        else {
+    /// Returns the narrowed types for the edge from `block` to its successor number `edge`, or
+    /// `None` if the edge does not follow a successful `instance-of`.
+    pub(super) fn narrow(
+        &mut self,
+        block: &Block,
+        edge: usize,
+        line: &RegisterLine,
+    ) -> Option<RegisterLine> {
+        let [earlier @ .., test, branch] = &self.graph.nodes()[block.nodes.clone()] else {
             return None;
         };
-        // Edge 0 is the branch, and edge 1 falls through.
-        let held = matches!(
+        let test = &test.instruction;
+        let branch = &branch.instruction;
+        // Edge 0 leads to the branch's target, and edge 1 falls through.
+        let test_succeeded = matches!(
             (branch.op(), edge),
             (Op::IfZero(Cond::Ne), 0) | (Op::IfZero(Cond::Eq), 1)
         );
-        if !held || test.op() != Op::InstanceOf || test.a != branch.a {
+        if !test_succeeded || test.op() != Op::InstanceOf || test.a != branch.a {
             return None;
         }
-        // If the test overwrote its operand, that is an int now.
+
+        // If the test wrote its result over its operand, the register is now an int and there is
+        // nothing to narrow.
         let RegType::Reference(known) = line[test.b.into()] else {
             return None;
         };
         let tested = self.dex.descriptor(test.type_idx());
+        // Narrow only to a class or array type that is more specific than the known type.
         if !self.references.is_known_class_or_array(tested)
             || self.references.fit(known, tested) == Fit::Yes
             || self.references.excludes(known, tested)
@@ -42,9 +55,11 @@ impl Verifier<'_, '_> {
             return None;
         }
 
-        let (mut narrowed, ty) = (line.clone(), self.type_of(tested));
+        let ty = self.type_of(tested);
+        let mut narrowed = line.clone();
         narrowed.set(test.b.into(), ty);
-        // The operand has only four bits, so it is often a copy that was made for the test.
+        // `instance-of` can name only v0 to v15, so its operand is often a copy that was made just
+        // for the test. The source of that copy is narrowed too.
         if let Some(Node {
             instruction: copy, ..
         }) = earlier.last()

@@ -1,14 +1,21 @@
-//! Finds the edges of a method's graph that ART does not follow, so that what lies beyond them need not verify.
+//! Finds the edges of a method's control-flow graph that ART does not follow when it verifies. The
+//! code that only those edges lead to does not have to pass verification.
 //!
-//! Each edge that is cut gets a deferred check, which keeps control from taking it whatever happens at run time.
+//! There are three kinds: the edge after an instruction that cannot link, the edge after the start
+//! of a handler that catches only missing classes, and the exception edges of `monitor-exit`.
+//!
+//! Cutting an edge is sound because each cut comes with a deferred check, which stops control from
+//! taking the edge whatever happens at run time.
 
 use vm_dex::{Dex, Mutf8, Op};
 
 use super::caught_classes;
+use crate::deferred::{Check, Deferred};
 use crate::graph::FlowGraph;
-use crate::{Check, Deferred, Hierarchy, Linkage, Rules};
+use crate::hierarchy::{Hierarchy, Linkage};
+use crate::rules::Rules;
 
-/// Returns the checks that cut the edges, sorted.
+/// Returns one deferred check for each instruction whose edges are cut, sorted by pc.
 pub(super) fn find_cuts(
     rules: Rules,
     dex: &Dex<'_>,
@@ -20,7 +27,8 @@ pub(super) fn find_cuts(
     for node in graph.nodes() {
         let check = match node.instruction.op() {
             Op::MonitorExit if !graph.handlers(node).is_empty() => Check::BypassHandlers,
-            // A JVM verifies all code that has a path to it, and so does ART for an app with a recent target.
+            // The other two kinds are cut only when dex is run. A JVM verifies that code, and so
+            // does ART for an app that targets a recent API level.
             _ if rules != Rules::Dex => continue,
             Op::MoveException
                 if caught
@@ -37,6 +45,7 @@ pub(super) fn find_cuts(
     cuts
 }
 
+/// Returns whether every one of `classes` is a class that cannot be found.
 fn are_missing(classes: &[&Mutf8], hierarchy: &mut dyn Hierarchy) -> bool {
     classes
         .iter()

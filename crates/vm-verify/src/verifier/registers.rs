@@ -1,27 +1,36 @@
-//! Reading and writing registers, and saying what is wrong with one.
+//! The helpers that the type rules share: they read and write the types of registers, and build the
+//! error messages.
+//!
+//! Each `require*` method fails with an error at the current instruction unless the register holds
+//! what is required.
 
 use std::fmt::Display;
 
 use vm_dex::{DexPc, IndexKind, Kind, MemberIdx, Mutf8, Reg, descriptor};
 
-use super::{Line, Verifier};
+use super::{RegisterLine, Verifier};
+use crate::deferred::{Check, Deferred};
 use crate::error::{Result, VerifyError};
+use crate::hierarchy::Linkage;
 use crate::members::owner;
 use crate::references::Fit;
 use crate::reg_type::{RegType, Wide};
-use crate::{Check, Deferred, Linkage};
 
-/// Returns how many registers it wrote. A pair that this splits is found out when it is read.
-pub(super) fn write(line: &mut Line, register: Reg, ty: RegType) -> u16 {
+/// Gives `register` the type `ty`, and returns the number of registers written: two for a wide
+/// type, and otherwise one.
+///
+/// The write may overwrite half of another pair. That is not an error until the pair is read.
+pub(super) fn write(line: &mut RegisterLine, register: Reg, ty: RegType) -> u16 {
     line.set(register.into(), ty);
     let RegType::Low(wide) = ty else { return 1 };
     line.set(usize::from(register) + 1, RegType::High(wide));
     2
 }
 
-/// What the pair that starts at `register` holds, if it is whole.
-fn pair(line: &Line, register: Reg) -> Option<Wide> {
-    // The line has a slot more than there are registers, so even the last has a neighbour.
+/// Returns the type of the wide value that starts at `register`, or `None` if the two registers do
+/// not hold matching halves.
+fn pair(line: &RegisterLine, register: Reg) -> Option<Wide> {
+    // The line has an extra slot after the last register, so the second index is always valid.
     match (line[register.into()], line[usize::from(register) + 1]) {
         (RegType::Low(low), RegType::High(high)) if low == high => Some(low),
         _ => None,
@@ -29,17 +38,19 @@ fn pair(line: &Line, register: Reg) -> Option<Wide> {
 }
 
 impl<'a> Verifier<'a, '_> {
+    /// Returns the type of a register that holds a value with the descriptor `ty`.
     pub(super) fn type_of(&mut self, ty: &'a Mutf8) -> RegType {
         match descriptor::shorty_letter(ty) {
             b'L' => RegType::Reference(self.references.named(ty)),
-            letter => RegType::primitive(letter),
+            shorty => RegType::primitive(shorty),
         }
     }
 
-    /// The register's type, if it passes `test`.
+    /// Returns the register's type if it passes `test`. `expected` describes the acceptable types
+    /// for the error message.
     pub(super) fn require(
         &self,
-        line: &Line,
+        line: &RegisterLine,
         register: Reg,
         expected: &str,
         test: impl FnOnce(RegType) -> bool,
@@ -52,7 +63,14 @@ impl<'a> Verifier<'a, '_> {
         }
     }
 
-    pub(super) fn require_kind(&self, line: &Line, register: Reg, kind: Kind) -> Result<RegType> {
+    /// Requires any value of the given kind, and returns its type. An unconstructed object counts
+    /// as a reference.
+    pub(super) fn require_kind(
+        &self,
+        line: &RegisterLine,
+        register: Reg,
+        kind: Kind,
+    ) -> Result<RegType> {
         match kind {
             Kind::Single => self.require(line, register, "int or float", |ty| {
                 ty.is_int() || ty.is_float()
@@ -64,20 +82,25 @@ impl<'a> Verifier<'a, '_> {
         }
     }
 
-    pub(super) fn require_object(&self, line: &Line, register: Reg) -> Result<RegType> {
+    /// Requires null or a constructed object of any class, and returns its type.
+    pub(super) fn require_object(&self, line: &RegisterLine, register: Reg) -> Result<RegType> {
         self.require(line, register, "an object", RegType::is_constructed)
     }
 
-    /// `letter` is the primitive's descriptor.
-    pub(super) fn require_primitive(&self, line: &Line, register: Reg, letter: u8) -> Result<()> {
-        let fits = match RegType::primitive(letter) {
-            RegType::Low(expected) => {
-                pair(line, register).is_some_and(|it| it == expected || it == Wide::Constant)
-            }
+    /// Requires a value of the primitive type with this shorty.
+    pub(super) fn require_primitive(
+        &self,
+        line: &RegisterLine,
+        register: Reg,
+        shorty: u8,
+    ) -> Result<()> {
+        let fits = match RegType::primitive(shorty) {
+            RegType::Low(expected) => pair(line, register)
+                .is_some_and(|found| found == expected || found == Wide::Constant),
             RegType::Float => line[register.into()].is_float(),
             _ => line[register.into()].is_int(),
         };
-        let expected = || descriptor::primitive_name(letter).unwrap_or_default();
+        let expected = || descriptor::primitive_name(shorty).unwrap_or_default();
         if fits {
             Ok(())
         } else {
@@ -85,8 +108,13 @@ impl<'a> Verifier<'a, '_> {
         }
     }
 
-    /// Requires a value that may go where `ty` is declared.
-    pub(super) fn require_type(&mut self, line: &Line, register: Reg, ty: &'a Mutf8) -> Result<()> {
+    /// Requires a value that may be used where the type `ty` is expected.
+    pub(super) fn require_type(
+        &mut self,
+        line: &RegisterLine,
+        register: Reg,
+        ty: &'a Mutf8,
+    ) -> Result<()> {
         if !descriptor::is_reference(ty) {
             return self.require_primitive(line, register, ty.first());
         }
@@ -95,28 +123,33 @@ impl<'a> Verifier<'a, '_> {
             RegType::Reference(id) => self.references.fit(id, ty),
             _ => Fit::No,
         };
-        self.settle(fit, line, register, ty)
+        self.enforce_fit(fit, line, register, ty)
     }
 
-    /// Requires an object that has `member`.
+    /// Requires an object on which `member` may be used: an instance of the class that the
+    /// reference names, or else of the class that declares the member.
     pub(super) fn require_receiver(
         &mut self,
-        line: &Line,
+        line: &RegisterLine,
         register: Reg,
         member: MemberIdx,
     ) -> Result<()> {
-        let named = self.require_type(line, register, self.dex.descriptor(owner(self.dex, member)));
-        named.or_else(|error| match line[register.into()] {
+        let named_class = self.dex.descriptor(owner(self.dex, member));
+        let Err(error) = self.require_type(line, register, named_class) else {
+            return Ok(());
+        };
+        match line[register.into()] {
             RegType::Reference(id) if self.references.has_member(id, self.dex, member) => Ok(()),
-            _ => self.unless_unlinkable(line, register, error),
-        })
+            _ => self.excuse_if_field_is_missing(line, register, error),
+        }
     }
 
-    /// Excuses a reference of the wrong type as the receiver of a field that is missing, since ART has no class to
-    /// compare it with. The instruction then only throws.
-    pub(super) fn unless_unlinkable(
+    /// Returns `error`, unless the current instruction accesses a missing field through a
+    /// reference. ART accepts any reference there, because it has no declaring class to compare it
+    /// with. A deferred check then makes the instruction throw instead of running.
+    pub(super) fn excuse_if_field_is_missing(
         &mut self,
-        line: &Line,
+        line: &RegisterLine,
         receiver: Reg,
         error: VerifyError,
     ) -> Result<()> {
@@ -131,14 +164,17 @@ impl<'a> Verifier<'a, '_> {
         Ok(())
     }
 
+    /// Leaves `check` for the interpreter to make before the current instruction.
     pub(super) fn defer(&mut self, check: Check) {
         self.deferred.insert(Deferred { pc: self.pc, check });
     }
 
-    pub(super) fn settle(
+    /// Acts on whether `register` fits the type `expected`: accepts it, rejects it, or defers the
+    /// check to run time if the answer is unknown.
+    pub(super) fn enforce_fit(
         &mut self,
         fit: Fit,
-        line: &Line,
+        line: &RegisterLine,
         register: Reg,
         expected: &Mutf8,
     ) -> Result<()> {
@@ -155,22 +191,24 @@ impl<'a> Verifier<'a, '_> {
         Ok(())
     }
 
-    /// The class that the `new-instance` at `pc` makes.
+    /// Returns the class that the `new-instance` at `pc` allocates.
     pub(super) fn allocated_at(&self, pc: DexPc) -> &'a Mutf8 {
         self.graph.node_index(pc).map_or(Mutf8::EMPTY, |node| {
             self.dex.descriptor(self.instruction(node).type_idx())
         })
     }
 
+    /// Builds an error at the current instruction.
     #[cold]
     pub(super) fn fault(&self, problem: impl Display) -> VerifyError {
         VerifyError::new(self.pc, format_args!("{}: {problem}", self.opcode))
     }
 
+    /// Builds the error for a register that does not hold what is `expected`.
     #[cold]
     pub(super) fn mismatch(
         &self,
-        line: &Line,
+        line: &RegisterLine,
         register: Reg,
         expected: impl Display,
     ) -> VerifyError {
@@ -181,6 +219,7 @@ impl<'a> Verifier<'a, '_> {
         };
         let unconstructed =
             |class| format!("holds an unconstructed {}", descriptor::source_form(class));
+
         let found = match line[register.into()] {
             RegType::Undefined => "has not been written".into(),
             RegType::Conflict => {

@@ -1,9 +1,17 @@
-//! Turns the tests' notation into dex files.
+//! A small assembler that turns the tests' notation for a method into a dex file.
 //!
-//! A method is `[static|private] NAME(PARAMETERS)RESULT REGISTERS`, then a statement a line, or several parted by ` | `. A
-//! statement is a label (`:end`), a try (`try :from :to TYPE :handler`, where the type `*` catches all), or an
-//! instruction as in smali but without commas and braces. `S`, `O` and `T` after `L` stand for `String`, `Object`
-//! and `Throwable`.
+//! ```text
+//! static f(I)LS; 2 | if-eqz v1 :end | const-string v0 a | :end | return-object v0
+//! ```
+//!
+//! A method starts with `[static|private] NAME(PARAMETERS)RESULT REGISTERS`. Its statements follow,
+//! separated by line breaks or by ` | `. A statement is one of these:
+//!
+//! - A label, such as `:end`.
+//! - A try range, `try :from :to TYPE :handler`, in which the type `*` catches everything.
+//! - An instruction as in smali, but without commas and braces.
+//!
+//! The descriptors `LS;`, `LO;` and `LT;` abbreviate `String`, `Object` and `Throwable`.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,56 +24,72 @@ use vm_dex::{
     AccessFlags, ClassDef, Dex, EncodedMethod, Flow, IndexKind, MethodHandleKind, Mutf8, Op, Opcode,
 };
 
-/// A file with `method` in the class `Test`, which extends `Base`, and these other classes: `Left` and `Right`, which
-/// extend `Base`; `Leaf0` to `Leaf39`, which extend `Left`; `Orphan`, which extends the missing `Gone`; the interface
-/// `Face`, which `Left` implements; `Up` and `Down`, which implement it too; `Object`, `String`, `Throwable` and
-/// `Exception`. `Test` declares the field `own:I`, and `Base` the field `i:I`.
+/// Assembles a dex file in which the class `Test` has the given method. The file holds these
+/// classes:
+///
+/// ```text
+/// Object
+///   Base                     declares the field i:I
+///     Test                   declares the field own:I, and the method
+///     Left                   implements Face
+///       Leaf0 to Leaf39
+///     Right
+///   Face                     is an interface
+///   Up, Down                 implement Face
+///   String
+///   Throwable
+///     Exception
+/// Orphan                     extends Gone, which is missing
+/// ```
 pub fn file_with(method: &str) -> Vec<u8> {
-    let leaves: Vec<String> = (0..40).map(|n| format!("LLeaf{n};")).collect();
-    let fixed = [
-        ("LTest;", "LBase;"),
-        ("LBase;", "LO;"),
-        ("LLeft;", "LBase;"),
-        ("LRight;", "LBase;"),
-        ("LOrphan;", "LGone;"),
-        ("LFace;", "LO;"),
-        ("LS;", "LO;"),
-        ("LT;", "LO;"),
-        ("LException;", "LT;"),
-        ("LUp;", "LO;"),
-        ("LDown;", "LO;"),
+    let int_field = |name: &str| Field {
+        name: name.into(),
+        descriptor: "I".into(),
+        ..Field::default()
+    };
+    let implementing_face = |name, superclass| Class {
+        interfaces: vec!["LFace;".into()],
+        ..class(name, Some(superclass))
+    };
+
+    let mut classes = vec![
+        Class {
+            methods: vec![parse_method(method)],
+            fields: vec![int_field("own")],
+            ..class("LTest;", Some("LBase;"))
+        },
+        Class {
+            fields: vec![int_field("i")],
+            ..class("LBase;", Some("LO;"))
+        },
+        implementing_face("LLeft;", "LBase;"),
+        class("LRight;", Some("LBase;")),
+        class("LOrphan;", Some("LGone;")),
+        Class {
+            flags: AccessFlags::PUBLIC | AccessFlags::INTERFACE | AccessFlags::ABSTRACT,
+            ..class("LFace;", Some("LO;"))
+        },
+        class("LS;", Some("LO;")),
+        class("LT;", Some("LO;")),
+        class("LException;", Some("LT;")),
+        implementing_face("LUp;", "LO;"),
+        implementing_face("LDown;", "LO;"),
     ];
-    let pairs = fixed
-        .into_iter()
-        .chain(leaves.iter().map(|leaf| (leaf.as_str(), "LLeft;")));
-    let mut classes: Vec<Class> = pairs
-        .map(|(name, superclass)| class(name, Some(superclass)))
-        .collect();
+    for number in 0..40 {
+        classes.push(class(&format!("LLeaf{number};"), Some("LLeft;")));
+    }
     classes.push(class("LO;", None));
-    classes[0].methods.push(parse_method(method));
-    classes[5].flags |= AccessFlags::INTERFACE | AccessFlags::ABSTRACT;
-    for (position, name) in [(0, "own"), (1, "i")] {
-        classes[position].fields.push(Field {
-            name: name.into(),
-            descriptor: "I".into(),
-            ..Field::default()
-        });
-    }
-    for position in [2, 9, 10] {
-        classes[position].interfaces.push("LFace;".into());
-    }
     write_dex(&classes).unwrap()
 }
 
-/// The class `Test`, and its one method.
+/// Returns the class `Test` and its only method.
 pub fn subject<'a>(dex: &Dex<'a>) -> (ClassDef<'a>, EncodedMethod) {
     let class = dex.class_def(dex.find_class(Mutf8::new(b"LTest;")).unwrap());
-    (
-        class,
-        *dex.class_data(&class).unwrap().methods().next().unwrap(),
-    )
+    let method = *dex.class_data(&class).unwrap().methods().next().unwrap();
+    (class, method)
 }
 
+/// Returns a public class without members.
 pub fn class(name: &str, superclass: Option<&str>) -> Class {
     Class {
         descriptor: expand(name).as_str().into(),
@@ -75,12 +99,14 @@ pub fn class(name: &str, superclass: Option<&str>) -> Class {
     }
 }
 
+/// Replaces the abbreviated descriptors in `text` with the full ones.
 fn expand(text: &str) -> String {
     text.replace("LS;", "Ljava/lang/String;")
         .replace("LO;", "Ljava/lang/Object;")
         .replace("LT;", "Ljava/lang/Throwable;")
 }
 
+/// Parses a method in the notation that the module's header describes.
 pub fn parse_method(text: &str) -> Method {
     let text = expand(text);
     let mut statements = text
@@ -94,6 +120,7 @@ pub fn parse_method(text: &str) -> Method {
         .split_once(' ')
         .unwrap();
     let (name, descriptor) = signature.split_at(signature.find('(').unwrap());
+
     let mut flags = match head.split(' ').next() {
         Some("static") => AccessFlags::STATIC,
         Some("private") => AccessFlags::PRIVATE,
@@ -101,42 +128,37 @@ pub fn parse_method(text: &str) -> Method {
     };
     flags.set(AccessFlags::CONSTRUCTOR, name == "<init>");
     let parameters = Signature::parse(descriptor.as_bytes()).unwrap().parameters;
-    let words: u16 = parameters
+    let parameter_registers: u16 = parameters
         .iter()
         .map(|ty| if matches!(ty[0], b'J' | b'D') { 2 } else { 1 })
         .sum();
 
-    let (mut labels, mut instructions, mut tries) = (HashMap::new(), Vec::new(), Vec::new());
+    // A label stands for the index of the instruction that follows it.
+    let mut labels = HashMap::new();
+    let mut instructions = Vec::new();
+    let mut tries = Vec::new();
     for statement in statements {
         let words: Vec<&str> = statement.split(' ').collect();
         match words[0] {
             "try" => tries.push(words),
             label if label.starts_with(':') => {
-                drop(labels.insert(label, instructions.len() as u32))
+                labels.insert(label, instructions.len() as u32);
             }
             _ => instructions.push(words),
         }
     }
-    let parse_try = |words: &Vec<&str>| {
-        let (all, typed): (Vec<_>, Vec<_>) = words[3..].chunks(2).partition(|pair| pair[0] == "*");
-        Try {
-            start: labels[words[1]],
-            end: labels[words[2]],
-            catches: typed
-                .iter()
-                .map(|pair| (pair[0].into(), labels[pair[1]]))
-                .collect(),
-            catch_all: all.first().map(|pair| labels[pair[1]]),
-        }
-    };
+
     let code = Code {
         registers: registers.parse().unwrap(),
-        ins: words + u16::from(!flags.is_static()),
+        ins: parameter_registers + u16::from(!flags.is_static()),
         instructions: instructions
             .iter()
             .map(|words| parse_instruction(words, &labels))
             .collect(),
-        tries: tries.iter().map(parse_try).collect(),
+        tries: tries
+            .iter()
+            .map(|words| parse_try(words, &labels))
+            .collect(),
         lines: vec![(0, 1)],
     };
     Method {
@@ -148,6 +170,23 @@ pub fn parse_method(text: &str) -> Method {
     }
 }
 
+/// Parses `try :from :to` and the pairs of a type and a handler's label that follow it.
+fn parse_try(words: &[&str], labels: &HashMap<&str, u32>) -> Try {
+    let (catch_all, typed): (Vec<_>, Vec<_>) =
+        words[3..].chunks(2).partition(|pair| pair[0] == "*");
+    Try {
+        start: labels[words[1]],
+        end: labels[words[2]],
+        catches: typed
+            .iter()
+            .map(|pair| (pair[0].into(), labels[pair[1]]))
+            .collect(),
+        catch_all: catch_all.first().map(|pair| labels[pair[1]]),
+    }
+}
+
+/// Parses an opcode, its registers and its remaining operand. The operand of a switch is its
+/// labels, and that of `fill-array-data` is the width of an element.
 fn parse_instruction(words: &[&str], labels: &HashMap<&str, u32>) -> Instruction {
     let opcode = *Opcode::ALL
         .iter()
@@ -158,6 +197,7 @@ fn parse_instruction(words: &[&str], labels: &HashMap<&str, u32>) -> Instruction
         .map_while(|word| word.strip_prefix('v')?.parse().ok())
         .collect();
     let rest = &words[1 + registers.len()..];
+
     let member = |separator: char| {
         let (class, member) = rest[0].split_once("->").unwrap();
         let (name, descriptor) = member.split_at(member.find(separator).unwrap());
@@ -195,6 +235,7 @@ fn parse_instruction(words: &[&str], labels: &HashMap<&str, u32>) -> Instruction
             Operand::Literal(literal.parse().unwrap())
         }),
     };
+
     if opcode.name().ends_with("/range") {
         Instruction::range(opcode, registers[0], registers.len() as u8, operand)
     } else {
@@ -202,6 +243,7 @@ fn parse_instruction(words: &[&str], labels: &HashMap<&str, u32>) -> Instruction
     }
 }
 
+/// Returns the method handle that every call site and every `const-method-handle` uses.
 fn bootstrap() -> MethodHandle {
     MethodHandle {
         kind: MethodHandleKind::InvokeStatic,

@@ -1,62 +1,67 @@
-//! Puts any bytes through the reader and the verifier, which must not panic. The fuzz targets share this file.
+//! Feeds arbitrary bytes to the dex reader and the verifier. Errors are expected and ignored: the
+//! only requirement is that nothing panics. The fuzz targets also include this file.
 
 use vm_dex::disassemble::Listing;
 use vm_dex::{CallSiteIdx, ClassDef, Dex, EncodedMethod, MethodHandleIdx};
 use vm_verify::{ClassPath, LinkChecker, RootMaps, verify_method};
 
-/// Reads and disassembles all that there is, whether the file is valid or not.
+/// Reads and disassembles every part of `file` that can be reached, whether or not the file is
+/// valid.
 pub fn read(file: &[u8]) {
     for dex in Dex::open_all(file).unwrap_or_default() {
         let _ = dex.validate_ids();
-        (0..dex.call_site_count()).for_each(|index| drop(dex.call_site(CallSiteIdx(index))));
-        (0..dex.method_handle_count())
-            .for_each(|index| drop(dex.method_handle(MethodHandleIdx(index))));
+        for index in 0..dex.call_site_count() {
+            let _ = dex.call_site(CallSiteIdx(index));
+        }
+        for index in 0..dex.method_handle_count() {
+            let _ = dex.method_handle(MethodHandleIdx(index));
+        }
         for (_, class) in dex.class_defs() {
-            let _ = (
-                dex.find_class(dex.descriptor(class.class)),
-                dex.static_values(&class),
-            );
-            let _ = (
-                dex.class_annotations(&class),
-                Listing::new(dex, std::io::sink()).class(&class),
-            );
-            let data = dex.class_data(&class).unwrap_or_default();
-            for field in data.fields() {
-                let _ = (
-                    dex.pretty_field(field.field),
-                    dex.field_annotations(&class, field.field),
-                );
-            }
-            data.methods()
-                .for_each(|method| read_method(&dex, &class, method));
+            read_class(&dex, &class);
         }
     }
 }
 
-fn read_method(dex: &Dex<'_>, class: &ClassDef<'_>, method: &EncodedMethod) {
-    let _ = (
-        dex.pretty_method(method.method),
-        dex.method_annotations(class, method.method),
-    );
-    let _ = dex.parameter_annotations(class, method.method);
-    let Ok(Some(code)) = dex.code(method) else {
-        return;
-    };
-    let _ = (dex.line_at(&code, u32::MAX), dex.parameter_names(&code));
-    code.tries().for_each(|range| drop(code.handlers(&range)));
-    for (pc, instruction) in code.instructions().map_while(Result::ok) {
-        let _ = (
-            code.try_at(pc),
-            code.bytecode.array_data(instruction.target(pc)),
-        );
-        let _ = code
-            .bytecode
-            .switch(instruction.target(pc))
-            .map(|switch| switch.cases().last());
+fn read_class(dex: &Dex<'_>, class: &ClassDef<'_>) {
+    let _ = dex.find_class(dex.descriptor(class.class));
+    let _ = dex.static_values(class);
+    let _ = dex.class_annotations(class);
+    let _ = Listing::new(*dex, std::io::sink()).class(class);
+
+    let data = dex.class_data(class).unwrap_or_default();
+    for field in data.fields() {
+        let _ = dex.pretty_field(field.field);
+        let _ = dex.field_annotations(class, field.field);
+    }
+    for method in data.methods() {
+        read_method(dex, class, method);
     }
 }
 
-/// Only a valid file is promised a meaningful verdict, and its verified code root maps.
+fn read_method(dex: &Dex<'_>, class: &ClassDef<'_>, method: &EncodedMethod) {
+    let _ = dex.pretty_method(method.method);
+    let _ = dex.method_annotations(class, method.method);
+    let _ = dex.parameter_annotations(class, method.method);
+
+    let Ok(Some(code)) = dex.code(method) else {
+        return;
+    };
+    let _ = dex.line_at(&code, u32::MAX);
+    let _ = dex.parameter_names(&code);
+    for range in code.tries() {
+        let _ = code.handlers(&range);
+    }
+    for (pc, instruction) in code.instructions().map_while(Result::ok) {
+        let _ = code.try_at(pc);
+        let _ = code.bytecode.array_data(instruction.target(pc));
+        if let Ok(switch) = code.bytecode.switch(instruction.target(pc)) {
+            let _ = switch.cases().last();
+        }
+    }
+}
+
+/// Runs the link checks and the root-map analysis on every method of `file`. If the file's tables
+/// are valid, it also runs the verifier, and asserts that every method that passes has root maps.
 pub fn verify(file: &[u8]) {
     let Ok(dex) = Dex::open(file) else { return };
     let is_valid = dex.validate_ids().is_ok();

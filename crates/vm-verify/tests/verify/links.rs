@@ -1,4 +1,4 @@
-//! The checks of linking, for classes and for instructions.
+//! Tests that `LinkChecker` reports the classes and instructions that cannot link, and no others.
 
 use vm_dex::write::{Class, Field, write_dex};
 use vm_dex::{AccessFlags, Dex};
@@ -6,6 +6,7 @@ use vm_verify::{ClassPath, LinkChecker, class_fault};
 
 use crate::assemble::{class, parse_method, subject};
 
+/// Returns a subclass of `Object` with these flags and no members.
 fn flagged(name: &str, flags: AccessFlags) -> Class {
     Class {
         flags,
@@ -13,7 +14,8 @@ fn flagged(name: &str, flags: AccessFlags) -> Class {
     }
 }
 
-/// The classes beside `Test`. `p.Base` has the members that the tests name.
+/// Returns the classes that accompany `Test` in each file. `p.Base` declares the members that the
+/// tests refer to. `Hen` and `Egg` extend each other.
 fn others() -> Vec<Class> {
     use AccessFlags as Flags;
     let mut base = class("Lp/Base;", Some("LO;"));
@@ -55,7 +57,9 @@ fn others() -> Vec<Class> {
     ]
 }
 
-/// The complaints about `test` with a method made of `statement`, in a file with the others. `Object` is in a library.
+/// Adds a method called `method`, which consists of `statement`, to the class `test`. Returns all
+/// link errors of that class, joined by semicolons. `Object` is in a separate file, which serves as
+/// a library.
 fn complaints(mut test: Class, method: &str, statement: &str) -> String {
     test.methods.push(parse_method(&format!(
         "{method}()V 1 | {statement} | return-void"
@@ -70,16 +74,12 @@ fn complaints(mut test: Class, method: &str, statement: &str) -> String {
     let mut found = Vec::from_iter(checker.check_class(0, &class).err());
     found.extend(class_fault(&class).map(String::from));
     let code = dex.code(&method).unwrap().unwrap();
-    found.extend(
-        checker
-            .check(0, &class, &code)
-            .errors
-            .into_iter()
-            .map(|error| error.message),
-    );
+    let links = checker.check(0, &class, &code);
+    found.extend(links.errors.into_iter().map(|error| error.message));
     found.join("; ")
 }
 
+/// Asserts that `found` contains `expected`. An empty `expected` means that there must be no error.
 #[track_caller]
 fn expect(found: &str, expected: &str) {
     let matches = if expected.is_empty() {

@@ -1,3 +1,7 @@
+//! The tests of `vm-verify`. They are modules of one test program, so that they are linked once.
+//!
+//! `assemble` and `exercise` are helpers, and the other modules hold the tests.
+
 mod assemble;
 mod exercise;
 mod links;

@@ -1,4 +1,5 @@
-//! No damage to a file makes the reader, the verifier or the analyses panic.
+//! A mutation test: it overwrites random bytes of valid dex files, and checks that the reader, the
+//! verifier and the analyses never panic on the result.
 
 use std::sync::LazyLock;
 
@@ -11,7 +12,8 @@ use vm_dex::{AccessFlags, Visibility};
 use crate::assemble::{class, parse_method};
 use crate::exercise;
 
-/// Small files, so that most changes hit something that is read: each has a few of the rules' methods.
+/// The files to damage. Each holds four of the methods from `rules.txt`. They are small so that
+/// most changes hit something that is read.
 static FILES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let methods: Vec<Method> = crate::rules::cases()
         .map(|(_, method, _)| parse_method(method))
@@ -22,6 +24,8 @@ static FILES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         .collect()
 });
 
+/// Returns a class with these methods, and with a static field and annotations so that those parts
+/// of the format are damaged too.
 fn class_with(methods: &[Method]) -> Class {
     let elements = vec![(
         "value".into(),
@@ -39,8 +43,8 @@ fn class_with(methods: &[Method]) -> Class {
         value: Some(Value::Double(0.5)),
         annotations: annotations.clone(),
     };
-    let renamed = |(n, method): (usize, &Method)| Method {
-        name: format!("m{n}").as_str().into(),
+    let renamed = |(number, method): (usize, &Method)| Method {
+        name: format!("m{number}").as_str().into(),
         ..method.clone()
     };
     let methods = methods.iter().enumerate().map(renamed).collect();
@@ -50,6 +54,11 @@ fn class_with(methods: &[Method]) -> Class {
         annotations,
         ..class("LTest;", Some("LBase;"))
     }
+}
+
+/// Generates any byte, but favours small values and 0xff, which make plausible counts and indices.
+fn replacement_byte() -> impl Strategy<Value = u8> {
+    prop_oneof![any::<u8>(), 0..4u8, Just(0xff)]
 }
 
 proptest! {
@@ -63,7 +72,7 @@ proptest! {
     #[test]
     fn damaged_files_cause_no_panic(
         file: Index,
-        changes in prop::collection::vec((any::<Index>(), prop_oneof![any::<u8>(), 0..4u8, Just(0xff)]), 1..5),
+        changes in prop::collection::vec((any::<Index>(), replacement_byte()), 1..5),
     ) {
         let mut bytes = file.get(&FILES).clone();
         for (place, byte) in changes {

@@ -1,11 +1,12 @@
-//! Root maps, and the kinds and liveness that they are made of.
+//! Tests the root maps, and the analyses of kinds and liveness that they are computed from.
 
 use vm_dex::{Dex, Op, Reg};
 use vm_verify::{FlowGraph, Kinds, Liveness, RegKind, RootMaps};
 
 use crate::assemble::{file_with, subject};
 
-/// Checks the roots before and during the method's first invoke.
+/// Asserts which registers are roots before the method's first invoke, and which are roots while
+/// its callee runs.
 #[track_caller]
 fn check(method: &str, before: &[Reg], during_call: &[Reg]) {
     let file = file_with(method);
@@ -15,7 +16,7 @@ fn check(method: &str, before: &[Reg], during_call: &[Reg]) {
     let (pc, _) = code
         .instructions()
         .flatten()
-        .find(|(_, it)| matches!(it.op(), Op::Invoke(_)))
+        .find(|(_, instruction)| matches!(instruction.op(), Op::Invoke(_)))
         .unwrap();
     let roots = RootMaps::compute(&dex, method.method, method.access.is_static(), &code).unwrap();
     assert_eq!(roots.before(pc).iter().collect::<Vec<_>>(), before);
@@ -42,7 +43,8 @@ fn an_argument_that_dies_is_no_root_during_the_call() {
         &[1],
     );
     check(
-        "static f(LS;)LS; 1 | invoke-static v0 LTest;->g(LS;)LS; | move-result-object v0 | return-object v0",
+        "static f(LS;)LS; 1 | invoke-static v0 LTest;->g(LS;)LS;
+         move-result-object v0 | return-object v0",
         &[0],
         &[],
     );
@@ -56,7 +58,8 @@ fn what_only_a_handler_reads_is_a_root() {
         &[0],
         &[0],
     );
-    // Here the handler is reached only later, by an instruction that would have overwritten the register.
+    // Here the try range starts after the call. Its instruction overwrites v0 if it completes, but
+    // the handler reads the old value if it throws.
     let method = "static f(LS;)LS; 1 | invoke-static LTest;->g()V | try :a :b * :b | :a";
     check(
         &format!("{method} | const-string v0 a | :b | return-object v0"),
@@ -68,7 +71,8 @@ fn what_only_a_handler_reads_is_a_root() {
 #[test]
 fn what_the_next_turn_of_a_loop_reads_is_a_root() {
     check(
-        "static f(LS;)V 1 | :top | monitor-enter v0 | goto :call | :call | invoke-static LTest;->g()V | goto :top",
+        "static f(LS;)V 1 | :top | monitor-enter v0
+         goto :call | :call | invoke-static LTest;->g()V | goto :top",
         &[0],
         &[0],
     );
@@ -77,7 +81,8 @@ fn what_the_next_turn_of_a_loop_reads_is_a_root() {
 #[test]
 fn zero_merged_with_a_reference_is_a_root_and_with_an_int_is_not() {
     check(
-        "static f(ILS;)V 2 | if-eqz v0 :end | const/4 v0 0 | const/4 v1 0 | :end | invoke-static v0 v1 LTest;->g(ILS;)V
+        "static f(ILS;)V 2 | if-eqz v0 :end | const/4 v0 0 | const/4 v1 0
+         :end | invoke-static v0 v1 LTest;->g(ILS;)V
          return-void",
         &[1],
         &[],
@@ -96,7 +101,8 @@ fn an_unconstructed_object_is_a_root() {
 #[test]
 fn a_conflict_is_no_root_even_after_move_object() {
     check(
-        "static f(I)V 3 | if-nez v2 :end | const-string v2 a | :end | move-object v1 v2 | invoke-static LTest;->g()V
+        "static f(I)V 3 | if-nez v2 :end | const-string v2 a
+         :end | move-object v1 v2 | invoke-static LTest;->g()V
          move-object v0 v1 | move-object v0 v2 | return-void",
         &[],
         &[],

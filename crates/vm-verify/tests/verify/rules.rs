@@ -1,4 +1,5 @@
-//! The verifier's verdicts.
+//! Tests which methods the verifier accepts and which it rejects. Most cases are data in
+//! `rules.txt`. The tests here cover what that notation cannot express.
 
 use std::fmt::Write;
 
@@ -9,7 +10,15 @@ use vm_verify::{
 
 use crate::assemble::{file_with, subject};
 
-/// Each rule of `rules.txt`, with its method and the expected verdict.
+/// The size of the header that precedes a method's instructions.
+const CODE_HEADER_BYTES: usize = 16;
+
+// The offsets of that header's fields from the first instruction.
+const INS_SIZE: isize = -14;
+const OUTS_SIZE: isize = -12;
+const INSNS_SIZE: isize = -4;
+
+/// Iterates over the cases of `rules.txt`, each as its title, its method and the expected verdict.
 pub fn cases() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
     include_str!("rules.txt")
         .split("\n\n")
@@ -21,16 +30,18 @@ pub fn cases() -> impl Iterator<Item = (&'static str, &'static str, &'static str
         })
 }
 
+/// Verifies the method of `Test` by each set of rules, and describes the outcome. If the sets
+/// disagree, the description gives both verdicts.
 fn verdict_on(file: &[u8]) -> String {
     let dex = Dex::open(file).unwrap();
     dex.validate_ids().unwrap();
     let (class, method) = subject(&dex);
     let path = ClassPath::new([dex]);
-    let by = |rules| match verify_method_by(rules, &dex, &class, &method, &mut &path) {
+    let verdict_by = |rules| match verify_method_by(rules, &dex, &class, &method, &mut &path) {
         Ok(verified) => describe(&verified.deferred),
         Err(error) => error.to_string(),
     };
-    match [Rules::ClassFile, Rules::Dex, Rules::Device].map(by) {
+    match [Rules::ClassFile, Rules::Dex, Rules::Device].map(verdict_by) {
         [_, dex, device] if dex != device => format!("dex: {dex}; device: {device}"),
         [class_file, dex, _] if class_file != dex => {
             format!("class file: {class_file}; dex: {dex}")
@@ -39,6 +50,7 @@ fn verdict_on(file: &[u8]) -> String {
     }
 }
 
+/// Describes a method that passed: `ok`, or else the list of its deferred checks.
 fn describe(deferred: &[Deferred]) -> String {
     let mut checks: Vec<String> = deferred
         .iter()
@@ -55,6 +67,7 @@ fn describe(deferred: &[Deferred]) -> String {
     }
 }
 
+/// Assembles and verifies a method, and describes the outcome.
 fn verdict(method: &str) -> String {
     verdict_on(&file_with(method))
 }
@@ -64,21 +77,25 @@ fn each_rule_holds() {
     let mut failures = String::new();
     for (rule, method, expected) in cases() {
         let found = verdict(method);
-        if if expected == "ok" {
-            found != expected
+        let matches = if expected == "ok" {
+            found == expected
         } else {
-            !found.contains(expected)
-        } {
+            found.contains(expected)
+        };
+        if !matches {
             writeln!(failures, "{rule}: expected `{expected}`, found `{found}`").unwrap();
         }
     }
     assert!(failures.is_empty(), "{failures}");
 }
 
-/// What no assembler writes: the method with `bytes` put at `offset` from the start of its instructions.
+/// Verifies code that no assembler would write. It assembles `method`, and overwrites the file with
+/// `bytes` at `offset` bytes from the first instruction. A negative offset reaches the header of
+/// the code item.
 fn patched(method: &str, offset: isize, bytes: &[u8]) -> String {
     let mut file = file_with(method);
-    let instructions = subject(&Dex::open(&file).unwrap()).1.code_offset as usize + 16;
+    let instructions =
+        subject(&Dex::open(&file).unwrap()).1.code_offset as usize + CODE_HEADER_BYTES;
     file[instructions.strict_add_signed(offset)..][..bytes.len()].copy_from_slice(bytes);
     verdict_on(&file)
 }
@@ -106,18 +123,23 @@ fn malformed_code_is_rejected() {
         ),
         (branch, 1, &[0], "only goto/32 may branch to itself"),
         (branch, 8, &[0x14], "runs past the end of the code"),
-        (branch, -4, &[0], "does not start with an instruction"),
+        (
+            branch,
+            INSNS_SIZE,
+            &[0],
+            "does not start with an instruction",
+        ),
         (switch, 0, &[0x2b], "is not one for packed-switch"),
         (switch, 2, &[3], "does not lead to an aligned payload"),
         (switch, 10, &[9], "the payload runs past the end"),
         (switch, 12, &[1], "the keys of the switch do not ascend"),
         (call, 1, &[0x60], "invalid argument count (6)"),
         (call, 3, &[0x7f], "is out of range"),
-        (call, -14, &[0], "the code declares 0"),
-        (call, -12, &[0], "outs_size is 0"),
+        (call, INS_SIZE, &[0], "the code declares 0"),
+        (call, OUTS_SIZE, &[0], "outs_size is 0"),
         (
             "static f(I)V 1 | invoke-custom v0 (I)V | return-void",
-            -12,
+            OUTS_SIZE,
             &[0],
             "outs_size is 0",
         ),
@@ -140,14 +162,16 @@ fn malformed_code_is_rejected() {
     }
 }
 
-/// A loop in which a switch puts a value of one of `types` into v0, which `tail` then uses.
+/// Verifies a method in which all `types` merge in v0. The method is a loop around a switch, each
+/// case of which loads one of the types. The statements `tail` then use v0, and the method's return
+/// type is `result`.
 fn merge_of(types: impl Iterator<Item = String> + Clone, result: &str, tail: &str) -> String {
     let labels: String = types
         .clone()
         .enumerate()
-        .map(|(n, _)| format!(" :c{n}"))
+        .map(|(case, _)| format!(" :c{case}"))
         .collect();
-    let arm = |(n, ty)| format!(":c{n} | sget-object v0 LTest;->f:{ty} | goto :top\n");
+    let arm = |(case, ty)| format!(":c{case} | sget-object v0 LTest;->f:{ty} | goto :top\n");
     let arms: String = types.enumerate().map(arm).collect();
     verdict(&format!(
         "static f(I){result} 2 | const/4 v0 0 | :top | packed-switch v1{labels} | {tail}\n{arms}"
@@ -176,9 +200,9 @@ fn many_classes_merge_into_their_common_superclass() {
 }
 
 #[test]
-fn merges_equal_types_and_object_load_no_class() {
-    struct Untouched;
-    impl Hierarchy for Untouched {
+fn merging_and_using_a_type_as_itself_or_as_object_loads_no_class() {
+    struct PanickingHierarchy;
+    impl Hierarchy for PanickingHierarchy {
         fn is_interface(&mut self, class: &Mutf8) -> Option<bool> {
             panic!("asked about {class}")
         }
@@ -199,13 +223,14 @@ fn merges_equal_types_and_object_load_no_class() {
         }
     }
     let file = file_with(
-        "static f(LLeft;LRight;)LO; 3 | invoke-virtual v1 LLeft;->g()V | invoke-interface v2 LFace;->g()V
+        "static f(LLeft;LRight;)LO; 3 | invoke-virtual v1 LLeft;->g()V
+         invoke-interface v2 LFace;->g()V
          instance-of v0 v1 LLeaf0; | if-eqz v0 :end | move-object v1 v2 | :end | return-object v1",
     );
     let dex = Dex::open(&file).unwrap();
     let (class, method) = subject(&dex);
     assert_eq!(
-        verify_method(&dex, &class, &method, &mut Untouched)
+        verify_method(&dex, &class, &method, &mut PanickingHierarchy)
             .unwrap()
             .deferred,
         []
@@ -215,7 +240,9 @@ fn merges_equal_types_and_object_load_no_class() {
 #[test]
 fn a_huge_method_verifies_and_gets_root_maps() {
     let mut text = String::from("static f(I)V 1000 | move/from16 v0 v999 | const/4 v1 0\n");
-    (2..999).for_each(|register| writeln!(text, "move-object/16 v{register} v1").unwrap());
+    for register in 2..999 {
+        writeln!(text, "move-object/16 v{register} v1").unwrap();
+    }
     text.push_str("try :top :end * :end | :top\n");
     for n in 0..20_000 {
         writeln!(
@@ -245,9 +272,14 @@ fn a_huge_method_verifies_and_gets_root_maps() {
 #[test]
 fn a_method_that_takes_a_round_for_each_of_its_registers_is_refused() {
     let mut text = String::from("static f(I)V 8000 | move/from16 v0 v7999 | const/4 v1 0\n");
-    (2..7999).for_each(|register| writeln!(text, "move/16 v{register} v1").unwrap());
+    for register in 2..7999 {
+        writeln!(text, "move/16 v{register} v1").unwrap();
+    }
+    // Each pass over the loop carries the type of the last register only one register further.
     text.push_str(":top\n");
-    (2..7999).for_each(|register| writeln!(text, "move/16 v{register} v{}", register + 1).unwrap());
+    for register in 2..7999 {
+        writeln!(text, "move/16 v{register} v{}", register + 1).unwrap();
+    }
     text.push_str("if-nez v0 :top | return-void");
     assert!(verdict(&text).contains("too complex to verify"));
 }

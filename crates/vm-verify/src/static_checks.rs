@@ -1,16 +1,23 @@
-//! The rules that tie an instruction to the file's tables. They need no types of registers.
+//! The static checks of an instruction: those that compare it with the dex file's tables of types,
+//! fields and methods, and need no knowledge of what the registers hold.
 //!
-//! As in ART, only a few of them hold in dead code, which obfuscators fill with junk.
+//! For example, `iget-wide` must name a field of type `long` or `double`, and a call must pass as
+//! many registers as the callee's prototype takes.
+//!
+//! As in ART, only a few of these checks apply to unreachable code, because obfuscators fill such
+//! code with invalid instructions. [`check_all`] makes those few, and [`check_reached`] makes the
+//! rest.
 
 use vm_dex::{
     Access, CodeItem, Dex, DexPc, IndexKind, Instruction, InvokeKind, Kind, MethodHandleKind,
     MethodIdx, Mutf8, Op, ProtoIdx, descriptor,
 };
 
-use crate::Rules;
 use crate::error::{Result, VerifyError, reject};
 use crate::graph::{FlowGraph, Node};
+use crate::rules::Rules;
 
+/// The result type of most signature-polymorphic methods.
 const OBJECT: &str = "Ljava/lang/Object;";
 
 /// Checks the rules that hold in all code, reachable or not.
@@ -32,6 +39,8 @@ pub(crate) fn check_all(dex: &Dex<'_>, graph: &FlowGraph) -> Result<()> {
         .try_for_each(|node| check_operands(dex, node))
 }
 
+/// Checks that an instruction's table indices are in range, that a call has its receiver, and that
+/// an allocation names the right kind of type.
 fn check_operands(dex: &Dex<'_>, node: &Node) -> Result<()> {
     let Node {
         pc,
@@ -49,6 +58,7 @@ fn check_operands(dex: &Dex<'_>, node: &Node) -> Result<()> {
             instruction.index
         );
     }
+
     match instruction.op() {
         Op::InvokePolymorphic if instruction.proto.0 >= dex.proto_count() => {
             reject!(
@@ -67,7 +77,8 @@ fn check_operands(dex: &Dex<'_>, node: &Node) -> Result<()> {
     }
 }
 
-/// Checks the rules that hold for an instruction that can be reached, in a method of `class`.
+/// Checks the rules that apply only to a reachable instruction. `class` declares the method that
+/// contains it.
 pub(crate) fn check_reached(
     dex: &Dex<'_>,
     class: &Mutf8,
@@ -104,6 +115,7 @@ pub(crate) fn check_reached(
     }
 }
 
+/// Checks that the type which an instruction names is of the kind that its opcode needs.
 fn check_type(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<()> {
     let ty = dex.descriptor(instruction.type_idx());
     let (suits, needed) = match instruction.op() {
@@ -123,6 +135,7 @@ fn check_type(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<()>
     Ok(())
 }
 
+/// Checks that the opcode of a field access matches the field's declared type.
 fn check_field(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<()> {
     let declared = Access::of(dex.descriptor(dex.field_id(instruction.field()).ty).first());
     match instruction.op() {
@@ -143,6 +156,8 @@ fn check_field(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<()
     }
 }
 
+/// Checks that this kind of invoke may call the method that it names. Only `invoke-direct` may call
+/// a constructor, and nothing may call a class initialiser.
 fn check_callee(dex: &Dex<'_>, caller: &Mutf8, pc: DexPc, instruction: &Instruction) -> Result<()> {
     let callee = dex.method_id(instruction.method());
     let name = dex.string(callee.name);
@@ -164,7 +179,12 @@ fn check_callee(dex: &Dex<'_>, caller: &Mutf8, pc: DexPc, instruction: &Instruct
     Ok(())
 }
 
-/// Whether a reference names one of the methods that take any arguments, exactly as it is declared.
+/// Returns whether `method` names a signature-polymorphic method with exactly its declared
+/// prototype.
+///
+/// These are the methods of `MethodHandle` and `VarHandle` that are declared to take an `Object[]`
+/// but accept any arguments. Only the class library may call the internal ones, `invokeBasic` and
+/// `linkTo*`.
 fn is_signature_polymorphic(dex: &Dex<'_>, caller: &Mutf8, method: MethodIdx) -> bool {
     let id = dex.method_id(method);
     let name = dex.string(id.name).to_str();
@@ -179,6 +199,7 @@ fn is_signature_polymorphic(dex: &Dex<'_>, caller: &Mutf8, method: MethodIdx) ->
         b"Ljava/lang/invoke/VarHandle;" if let Some(result) = access_mode_result(&name) => result,
         _ => return false,
     };
+
     let proto = dex.proto(id.proto);
     let takes_objects = proto
         .parameters
@@ -188,7 +209,8 @@ fn is_signature_polymorphic(dex: &Dex<'_>, caller: &Mutf8, method: MethodIdx) ->
     takes_objects && dex.descriptor(proto.return_type) == result
 }
 
-/// The declared result type of the `VarHandle` method with this name, if it is an access mode.
+/// Returns the declared result type of the `VarHandle` access method called `name`, or `None` if
+/// there is no such method. A name consists of an operation and an optional memory ordering.
 fn access_mode_result(name: &str) -> Option<&'static str> {
     let orderings = ["Volatile", "Opaque", "Acquire", "Release", "Plain"];
     let operation = orderings
@@ -212,13 +234,14 @@ fn access_mode_result(name: &str) -> Option<&'static str> {
     }
 }
 
+/// Checks that the call site of an `invoke-custom` is well formed and has a static bootstrap
+/// method.
 fn check_bootstrap(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<()> {
     let bootstrap = dex
         .call_site(instruction.call_site())
         .and_then(|site| dex.method_handle(site.bootstrap));
-    if bootstrap.map_err(|error| VerifyError::new(pc, error))?.kind
-        != MethodHandleKind::InvokeStatic
-    {
+    let bootstrap = bootstrap.map_err(|error| VerifyError::new(pc, error))?;
+    if bootstrap.kind != MethodHandleKind::InvokeStatic {
         reject!(
             pc,
             "{}: the bootstrap method of the call site is not static",
@@ -228,6 +251,8 @@ fn check_bootstrap(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Resul
     Ok(())
 }
 
+/// Checks that a call passes as many registers as its prototype takes, and no more than the calling
+/// method has reserved for outgoing arguments.
 fn check_arguments(
     dex: &Dex<'_>,
     code: &CodeItem<'_>,
@@ -256,7 +281,8 @@ fn check_arguments(
     Ok(())
 }
 
-/// `MethodHandle.linkToStatic` and its like are the only static methods that are signature-polymorphic.
+/// Returns whether the first argument of an invoke is a receiver. Among the signature-polymorphic
+/// methods, only the `MethodHandle.linkTo*` family is static.
 pub(crate) fn has_receiver(dex: &Dex<'_>, invoke: &Instruction) -> bool {
     match invoke.op() {
         Op::InvokePolymorphic => !dex
@@ -267,7 +293,8 @@ pub(crate) fn has_receiver(dex: &Dex<'_>, invoke: &Instruction) -> bool {
     }
 }
 
-/// The signature by which an invoke passes its arguments, after the receiver.
+/// Returns the prototype that describes an invoke's result and its arguments, not counting the
+/// receiver.
 pub(crate) fn call_proto(dex: &Dex<'_>, pc: DexPc, invoke: &Instruction) -> Result<ProtoIdx> {
     Ok(match invoke.op() {
         Op::InvokePolymorphic => invoke.proto,
@@ -280,14 +307,13 @@ pub(crate) fn call_proto(dex: &Dex<'_>, pc: DexPc, invoke: &Instruction) -> Resu
     })
 }
 
+/// Returns how many registers the arguments of `proto` occupy. A `long` or `double` takes two.
 pub(crate) fn argument_registers(dex: &Dex<'_>, proto: ProtoIdx, has_receiver: bool) -> usize {
     let parameters = dex
         .shorty(proto)
         .iter()
         .skip(1)
-        .filter_map(|&letter| Kind::of(letter));
-    usize::from(has_receiver)
-        + parameters
-            .map(|kind| usize::from(kind.width()))
-            .sum::<usize>()
+        .filter_map(|&shorty| Kind::of(shorty));
+    let parameter_registers: usize = parameters.map(|kind| usize::from(kind.width())).sum();
+    usize::from(has_receiver) + parameter_registers
 }
