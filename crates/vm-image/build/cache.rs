@@ -1,7 +1,11 @@
-//! Results of the build's slow steps, kept in the target folder.
+//! A cache for the results of the build's slow steps, kept in Cargo's target folder.
 //!
-//! Cargo runs this script once for each profile and again after any edit. With the cache, all profiles share one
-//! conversion, and an edit to the overlay redoes only the dex file that holds it.
+//! Cargo runs the build script once for each profile, and again after any edit. With the cache, all
+//! profiles share one conversion, and an edit to the overlay rebuilds only the dex file that holds
+//! it.
+//!
+//! Each step has a folder. An empty *stamp* file in that folder, whose name contains a hash of the
+//! step's inputs, records that the step finished for those inputs.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -9,13 +13,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+/// The cache's folder, locked for as long as this value lives.
 pub struct Cache {
     folder: PathBuf,
-    /// Builds with different profiles may run at once.
+    /// Keeps out the builds of other profiles, which may run at the same time.
     _lock: File,
 }
 
 impl Cache {
+    /// Opens or creates the cache in `folder`, and waits until no other build is using it.
     pub fn open(folder: PathBuf) -> Result<Cache> {
         fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let lock = File::create(folder.join("lock"))?;
@@ -26,7 +32,8 @@ impl Cache {
         })
     }
 
-    /// The folder of the step `name`, which `fill` fills anew unless it last did so for the same `inputs`.
+    /// Returns the folder of the step `name`. Unless the step last ran with the same `inputs`, the
+    /// folder is emptied and `fill` is called to fill it.
     pub fn folder(
         &self,
         name: &str,
@@ -46,7 +53,8 @@ impl Cache {
         Ok(folder)
     }
 
-    /// The same for a step whose result is bytes. `make` may use its folder for scratch files.
+    /// Returns the result of the step `name`, and calls `make` to compute it unless the step last
+    /// ran with the same `inputs`. `make` may put scratch files in the folder that it is given.
     pub fn bytes(
         &self,
         name: &str,
@@ -54,29 +62,32 @@ impl Cache {
         make: impl FnOnce(&Path) -> Result<Vec<u8>>,
     ) -> Result<Vec<u8>> {
         let folder = self.folder(name, inputs, |folder| {
-            Ok(fs::write(folder.join("result"), make(folder)?)?)
+            let result = make(folder)?;
+            fs::write(folder.join("result"), result)?;
+            Ok(())
         })?;
         Ok(fs::read(folder.join("result"))?)
     }
 }
 
+/// Returns a hash of `value` that is the same in every run of this build script.
 pub fn fingerprint(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
 }
 
-/// The path and content of every file under `folder`, in a fixed order.
+/// Returns the path and content of every file under `folder`, sorted by path. A file that cannot be
+/// read is skipped: it is usually a dangling link, such as an editor's lock file.
 pub fn read_tree(folder: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     let mut files = Vec::new();
-    for entry in
-        fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?
-    {
+    let entries =
+        fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?;
+    for entry in entries {
         let path = entry?.path();
         if path.is_dir() {
             files.extend(read_tree(&path)?);
         } else if let Ok(content) = fs::read(&path) {
-            // What cannot be read is a dangling link, such as an editor's lock file.
             files.push((path, content));
         }
     }

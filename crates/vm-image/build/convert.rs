@@ -1,4 +1,7 @@
-//! Converts the library's classes to dex files, and indexes them.
+//! Converts the class library's class files to dex files, and builds the index of their classes.
+//!
+//! The classes are divided into *groups*. Each group becomes one dex file, and is converted and
+//! cached on its own.
 
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
@@ -15,16 +18,19 @@ use crate::cache::{Cache, fingerprint, read_tree};
 use crate::table;
 use crate::tools::Files;
 
-/// The bytes of class files that go into one dex file: far from the format's limits, and enough files for all cores.
+/// The number of bytes of class files in one group. It keeps a dex file well within the format's
+/// limits, and gives enough groups to convert them in parallel.
 const GROUP_SIZE: usize = 6 << 20;
 
-/// The code that decides what a group converts to.
+/// The folders of the source code that performs the conversion. A change to any of them invalidates
+/// the cached dex files.
 const CONVERTER_SOURCES: [&str; 3] = ["build", "../vm-dex/src", "../vm-dexer/src"];
 
-/// Paths and contents of the class files of one dex file.
+/// The path and content of each class file that goes into one dex file.
 type Group<'a> = Vec<(&'a str, &'a [u8])>;
 
-/// `overlay` replaces and adds to `classes`.
+/// Converts the JDK's `classes` and the `overlay` to dex files, using all processors. A class of
+/// the overlay replaces the JDK's class of the same path.
 pub fn to_dex(cache: &Cache, classes: &Files, overlay: &Files) -> Result<Vec<Vec<u8>>> {
     let sources: Result<Vec<_>> = CONVERTER_SOURCES
         .iter()
@@ -33,6 +39,8 @@ pub fn to_dex(cache: &Cache, classes: &Files, overlay: &Files) -> Result<Vec<Vec
     let converter = fingerprint(sources?);
     let groups = group(classes, overlay, &fs::read_to_string("boot-classes.txt")?);
 
+    // Each thread takes the next group that is waiting, and writes to that group's slot of
+    // `results`.
     let mut results: Vec<_> = groups.iter().map(|_| Ok(Vec::new())).collect();
     let work = Mutex::new(groups.iter().zip(&mut results).enumerate());
     let next = || work.lock().expect("no thread panics with the lock").next();
@@ -50,33 +58,39 @@ pub fn to_dex(cache: &Cache, classes: &Files, overlay: &Files) -> Result<Vec<Vec
     results.into_iter().collect()
 }
 
-/// The first group is what boot touches, so that start-up faults in few pages, and all that an edit to the overlay
-/// can change. The others end at the same classes whatever the first one takes.
+/// Divides the classes into groups. `boot_list` names the classes that the VM loads at start-up.
+///
+/// The first group holds those classes, so that start-up touches few pages. It also holds the whole
+/// overlay, so that editing a patch changes no other group. The boundaries between the other groups
+/// do not depend on which classes the first group takes.
 fn group<'a>(classes: &Files<'a>, overlay: &Files<'a>, boot_list: &str) -> Vec<Group<'a>> {
     let boot: HashSet<String> = boot_list
         .lines()
         .map(|name| format!("{}.class", name.replace('.', "/")))
         .collect();
-    let mut groups: Vec<Group> = vec![
-        overlay
-            .iter()
-            .map(|(&path, &bytes)| (path, bytes))
-            .collect(),
-    ];
+    let overlay_group: Group = overlay
+        .iter()
+        .map(|(&path, &bytes)| (path, bytes))
+        .collect();
+    let mut groups = vec![overlay_group];
     let mut size = 0;
     for (&path, &bytes) in classes {
         let number = 1 + size / GROUP_SIZE;
         size += bytes.len();
         groups.resize_with(number + 1, Group::new);
         if !overlay.contains_key(path) {
-            groups[if boot.contains(path) { 0 } else { number }].push((path, bytes));
+            let chosen = if boot.contains(path) { 0 } else { number };
+            groups[chosen].push((path, bytes));
         }
     }
-    // Code is laid out in this order, so the overlay's classes that boot does not need go last.
+
+    // Code is laid out in the order of the group, so the overlay's classes that start-up does not
+    // need go last.
     groups[0].sort_by_key(|(path, _)| !boot.contains(*path));
     groups
 }
 
+/// Converts one group to a dex file.
 fn convert(group: &Group) -> Result<Vec<u8>> {
     let options = Options {
         vm_hints: true,
@@ -85,23 +99,22 @@ fn convert(group: &Group) -> Result<Vec<u8>> {
     };
     let mut classes = Vec::new();
     for (path, bytes) in group {
-        classes.extend(
-            convert_class(bytes, &options)
-                .map_err(|error| anyhow!("cannot convert {path}: {error}"))?,
-        );
+        let converted = convert_class(bytes, &options)
+            .map_err(|error| anyhow!("cannot convert {path}: {error}"))?;
+        classes.extend(converted);
     }
     write_dex(&classes).context("cannot write the library's dex")
 }
 
-/// A table from each descriptor to the number of its dex file and of its class definition.
+/// Builds the table that maps each class's descriptor to the number of its dex file and the index
+/// of its definition in that file.
 pub fn class_index(dex_files: &[Vec<u8>]) -> Result<Vec<u8>> {
     let mut entries = Vec::new();
     for (number, bytes) in (0..).zip(dex_files) {
         let dex = Dex::open(bytes)?;
-        entries.extend(
-            dex.class_defs()
-                .map(|(index, def)| (dex.descriptor(def.class).as_bytes(), [number, index.0])),
-        );
+        for (index, def) in dex.class_defs() {
+            entries.push((dex.descriptor(def.class).as_bytes(), [number, index.0]));
+        }
     }
     Ok(table::write(&entries))
 }

@@ -1,4 +1,4 @@
-//! Finding a JDK 17, and running its tools.
+//! Finds an installed JDK 17, and runs its tools.
 
 use std::env;
 use std::fs;
@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
-/// Folders whose children are JDKs; a relative one is under the home folder.
+/// The folders in which JDKs are commonly installed. A relative path starts at the user's home
+/// folder.
 const USUAL_FOLDERS: [&str; 8] = [
     "/usr/lib/jvm",
     "/usr/lib64/jvm",
@@ -25,67 +26,67 @@ const HOW_TO_INSTALL: &str = "Install one, or point JAVA_HOME at one:
     Arch:            sudo pacman -S jdk17-openjdk
     anywhere:        conda create -p ~/.jdks/conda-17 -c conda-forge openjdk=17";
 
-/// The tools run for a second or two, so start-up time is all that counts.
+/// JVM options that shorten start-up. The tools run for only a second or two, so their peak speed
+/// does not matter.
 const QUICK_JVM: [&str; 3] = [
     "-XX:TieredStopAtLevel=1",
     "-XX:+UseSerialGC",
     "-XX:-UsePerfData",
 ];
 
+/// An installed JDK. Its hash is part of the cache's keys, so switching JDKs rebuilds the image.
 #[derive(Hash)]
 pub struct Jdk {
     pub home: PathBuf,
     version: String,
     vendor: String,
-    /// Tells one build from another.
+    /// The property `java.runtime.version`, which distinguishes builds of the same version.
     build: String,
     vm_name: String,
 }
 
 impl Jdk {
-    /// The first JDK 17 for HotSpot in `JAVA_HOME`, on `PATH`, or in the usual folders.
+    /// Returns the first suitable JDK in `JAVA_HOME`, on `PATH`, or in the usual folders. If there
+    /// is none, the error says why each candidate was refused.
     pub fn find() -> Result<Jdk> {
         let mut refusals = String::new();
         for home in candidates() {
             let Some(jdk) = Jdk::at(home) else { continue };
-            match jdk.flaw() {
+            match jdk.unsuitability() {
                 None => return Ok(jdk),
-                Some(flaw) => refusals += &format!("{} {flaw}.\n", jdk.home.display()),
+                Some(reason) => refusals += &format!("{} {reason}.\n", jdk.home.display()),
             }
         }
         bail!(
-            "minidvm's class library is built from OpenJDK 17, and none was found.\n{refusals}{HOW_TO_INSTALL}"
+            "minidvm's class library is built from OpenJDK 17, and none was found.\n\
+             {refusals}{HOW_TO_INSTALL}"
         )
     }
 
-    /// Asks its `java`, since not every JDK has a `release` file: some of conda-forge's do not.
+    /// Describes the JDK in `home`, or returns `None` if there is none. It runs `java` to find out,
+    /// because some JDKs, such as some builds from conda-forge, have no `release` file.
     fn at(home: PathBuf) -> Option<Jdk> {
         let answer = Command::new(home.join("bin/java"))
             .args(["-XshowSettings:properties", "-version"])
             .output()
             .ok()?;
         let settings = String::from_utf8_lossy(&answer.stderr);
-        let [version, vendor, build, vm_name] = [
-            "java.version",
-            "java.vendor",
-            "java.runtime.version",
-            "java.vm.name",
-        ]
-        .map(|key| {
+        let property = |key: &str| {
             settings
                 .lines()
                 .find_map(|line| line.trim().strip_prefix(key)?.strip_prefix(" = "))
-        });
+        };
         Some(Jdk {
             home,
-            version: version?.into(),
-            vendor: vendor?.into(),
-            build: build?.into(),
-            vm_name: vm_name?.into(),
+            version: property("java.version")?.into(),
+            vendor: property("java.vendor")?.into(),
+            build: property("java.runtime.version")?.into(),
+            vm_name: property("java.vm.name")?.into(),
         })
     }
 
-    fn flaw(&self) -> Option<String> {
+    /// Returns the reason why the class library cannot be built from this JDK, or `None` if it can.
+    fn unsuitability(&self) -> Option<String> {
         let version = &self.version;
         if version.split(['.', '-', '+']).next() != Some("17") {
             Some(format!("is version {version}"))
@@ -98,17 +99,19 @@ impl Jdk {
         }
     }
 
-    /// Such as `17.0.9 (Eclipse Adoptium)`.
+    /// Returns the version and the vendor, such as `17.0.9 (Eclipse Adoptium)`.
     pub fn version(&self) -> String {
         format!("{} ({})", self.version, self.vendor)
     }
 
+    /// Returns a command that runs this JDK's `java`.
     pub fn java(&self) -> Command {
         let mut command = Command::new(self.home.join("bin/java"));
         command.args(QUICK_JVM);
         command
     }
 
+    /// Returns a command that runs this JDK's `javac`.
     pub fn javac(&self) -> Command {
         let mut command = Command::new(self.home.join("bin/javac"));
         command.args(QUICK_JVM.map(|option| format!("-J{option}")));
@@ -116,7 +119,8 @@ impl Jdk {
     }
 }
 
-/// Runs a tool to its end and returns its stdout. Its complaints go to the build's stderr.
+/// Runs a tool to completion and returns its standard output. Its standard error goes to that of
+/// the build.
 pub fn run(command: &mut Command) -> Result<Vec<u8>> {
     let tool = Path::new(command.get_program()).display().to_string();
     let output = command
@@ -127,39 +131,46 @@ pub fn run(command: &mut Command) -> Result<Vec<u8>> {
     Ok(output.stdout)
 }
 
+/// Returns the folders that may hold a JDK, in order of preference and without duplicates.
 fn candidates() -> Vec<PathBuf> {
-    let mut homes: Vec<PathBuf> = env::var_os("JAVA_HOME")
-        .map(PathBuf::from)
-        .into_iter()
-        .collect();
+    let mut homes = Vec::new();
+    if let Some(java_home) = env::var_os("JAVA_HOME") {
+        homes.push(PathBuf::from(java_home));
+    }
     for folder in env::split_paths(&env::var_os("PATH").unwrap_or_default()) {
-        homes.extend(
-            folder
-                .join("javac")
-                .canonicalize()
-                .ok()
-                .and_then(|javac| Some(javac.ancestors().nth(2)?.into())),
-        );
+        if let Some(home) = home_of_tool(&folder.join("javac")) {
+            homes.push(home);
+        }
     }
     let user_home = env::home_dir().unwrap_or_default();
     for folder in USUAL_FOLDERS {
-        let entries = fs::read_dir(user_home.join(folder))
-            .into_iter()
-            .flatten()
-            .flatten();
-        let mut children: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
-        children.sort();
-        homes.extend(children);
+        homes.extend(sorted_children(&user_home.join(folder)));
     }
+
+    // A candidate may merely link to a JDK, as the `bin` folder of a conda environment does.
     let mut distinct = Vec::new();
-    // A conda environment has only links in its `bin`.
     for home in homes {
-        let real_home = home
-            .join("bin/java")
-            .canonicalize()
-            .ok()
-            .and_then(|java| Some(java.ancestors().nth(2)?.into()));
-        distinct.extend(real_home.filter(|home| !distinct.contains(home)));
+        if let Some(real_home) = home_of_tool(&home.join("bin/java"))
+            && !distinct.contains(&real_home)
+        {
+            distinct.push(real_home);
+        }
     }
     distinct
+}
+
+/// Follows the links from `tool` to a file `HOME/bin/TOOL`, and returns `HOME`.
+fn home_of_tool(tool: &Path) -> Option<PathBuf> {
+    let real_tool = tool.canonicalize().ok()?;
+    Some(real_tool.parent()?.parent()?.to_owned())
+}
+
+/// Returns the sorted paths of the entries in `folder`, or none if it cannot be read.
+fn sorted_children(folder: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(folder) else {
+        return Vec::new();
+    };
+    let mut children: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
+    children.sort();
+    children
 }

@@ -1,20 +1,24 @@
-//! Lays the image out as one block of bytes, and writes the Rust constants that say where its parts are.
+//! Lays out the image as one block of bytes, and generates the Rust constants that say where its
+//! parts are. `src/lib.rs` includes both.
 
 use std::fmt::Write;
 use std::ops::Range;
 
 use crate::table;
 
-/// Enough for every item of a dex file.
+/// The alignment of each part. It is enough for every item of a dex file.
 const ALIGNMENT: usize = 8;
 
+/// An image under construction.
 #[derive(Default)]
 pub struct Layout {
     pub bytes: Vec<u8>,
+    /// The Rust source of the constants that have been defined so far.
     pub constants: String,
 }
 
 impl Layout {
+    /// Appends a part, and returns its place in the image.
     pub fn append(&mut self, part: &[u8]) -> Range<usize> {
         let start = self.bytes.len().next_multiple_of(ALIGNMENT);
         self.bytes.resize(start, 0);
@@ -22,27 +26,30 @@ impl Layout {
         start..self.bytes.len()
     }
 
+    /// Appends a part, and defines the constant `name` as its place in the image.
     pub fn append_named(&mut self, name: &str, part: &[u8]) {
         let range = self.append(part);
         self.define(name, "Range<usize>", range);
     }
 
-    /// Appends the files, and a table `name` from each one's path to its start and end.
+    /// Appends the files, and then a table that maps the path of each to its start and end. The
+    /// constant `name` locates the table.
     pub fn append_files<'a>(
         &mut self,
         name: &str,
         files: impl Iterator<Item = (&'a str, &'a [u8])>,
     ) {
-        let locate = |(path, content): (&'a str, &[u8])| {
+        let mut entries = Vec::new();
+        for (path, content) in files {
             let Range { start, end } = self.append(content);
-            (path.as_bytes(), [start as u32, end as u32])
-        };
-        let entries: Vec<_> = files.map(locate).collect();
+            entries.push((path.as_bytes(), [start as u32, end as u32]));
+        }
         self.append_named(name, &table::write(&entries));
     }
 
+    /// Defines a Rust constant. The `Debug` form of `value` must be a valid Rust expression.
     pub fn define(&mut self, name: &str, type_name: &str, value: impl std::fmt::Debug) {
         writeln!(self.constants, "const {name}: {type_name} = {value:?};")
-            .expect("a String takes any write");
+            .expect("writing to a String cannot fail");
     }
 }

@@ -1,7 +1,9 @@
-//! Compresses the resource bundles of `jdk.localedata`, for `src/locale_data.rs` to read.
+//! Compresses the resource bundles of the module `jdk.localedata`. `src/locale_data.rs` reads the
+//! result.
 //!
-//! They are larger than all the rest of the library, and a program uses a handful at most. So they stay class files,
-//! which the VM converts when it loads one, and this step does not depend on the converter.
+//! The bundles are larger than all the rest of the class library, and a program uses only a few.
+//! They therefore stay class files, which the VM converts to dex when it loads one. This also means
+//! that a change to the converter does not repeat this step.
 
 use std::io::Write;
 use std::num::NonZeroUsize;
@@ -15,7 +17,8 @@ use crate::layout::Layout;
 use crate::table;
 use crate::tools::Files;
 
-/// The packages that hold only bundles. The module's few other classes, its providers, are converted by the build.
+/// The packages that hold nothing but bundles. The module's few other classes, which are its locale
+/// providers, are converted to dex like the rest of the class library.
 const PACKAGES: [&str; 4] = [
     "sun/text/resources/ext/",
     "sun/text/resources/cldr/ext/",
@@ -23,18 +26,22 @@ const PACKAGES: [&str; 4] = [
     "sun/util/resources/cldr/ext/",
 ];
 
-/// Files are compressed together in blocks of about this size, since bundles of one kind have the same keys. Larger
-/// blocks would save little more, and reading one file takes unpacking its whole block.
+/// Files are compressed together in blocks of about this size, because bundles of one kind share
+/// their keys. Larger blocks would save little more, and reading one file means unpacking its whole
+/// block.
 const BLOCK_SIZE: usize = 512 << 10;
-/// LZMA's default level. The dictionary need be no larger than a block.
+/// The compression level, which is LZMA's default.
 const LEVEL: u32 = 6;
+/// The size of LZMA's dictionary. It only has to cover one block.
 const DICTIONARY_SIZE: u32 = 1 << 20;
 
+/// Returns whether the file with this path belongs to the compressed locale data.
 pub fn is_bundle(path: &str) -> bool {
     PACKAGES.iter().any(|package| path.starts_with(package))
 }
 
-/// Appends the compressed blocks, and a table from each path to its start and end among the unpacked bytes.
+/// Appends the compressed blocks to the image, and a table that maps each path to the file's start
+/// and end. Those positions count the bytes of all blocks before compression.
 pub fn append(image: &mut Layout, cache: &Cache, files: &Files) -> Result<()> {
     let mut blocks: Vec<Vec<u8>> = Vec::new();
     let mut block_starts = Vec::new();
@@ -54,6 +61,7 @@ pub fn append(image: &mut Layout, cache: &Cache, files: &Files) -> Result<()> {
         ));
         position += content.len();
     }
+
     let ranges: Vec<_> = compress_all(cache, &blocks)?
         .iter()
         .map(|block| image.append(block))
@@ -72,6 +80,8 @@ pub fn append(image: &mut Layout, cache: &Cache, files: &Files) -> Result<()> {
     Ok(())
 }
 
+/// Compresses the blocks on all processors, or takes them from the cache. This file's source is
+/// part of the cache's key, because it holds the compression settings.
 fn compress_all(cache: &Cache, blocks: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
     let compress_one = |&(number, block): &(usize, &Vec<u8>)| {
         cache.bytes(
@@ -80,13 +90,13 @@ fn compress_all(cache: &Cache, blocks: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
             |_| compress(block),
         )
     };
+
     let numbered: Vec<_> = blocks.iter().enumerate().collect();
-    let share = numbered
-        .len()
-        .div_ceil(thread::available_parallelism().map_or(1, NonZeroUsize::get));
+    let threads = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let blocks_per_thread = numbered.len().div_ceil(threads).max(1);
     thread::scope(|scope| {
         let mut workers = Vec::new();
-        for blocks in numbered.chunks(share.max(1)) {
+        for blocks in numbered.chunks(blocks_per_thread) {
             workers.push(scope.spawn(move || Vec::from_iter(blocks.iter().map(compress_one))));
         }
         workers
@@ -97,7 +107,8 @@ fn compress_all(cache: &Cache, blocks: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
 }
 
 fn compress(block: &[u8]) -> Result<Vec<u8>> {
-    // Nothing in a class file is aligned, so a byte's position tells nothing about it: no position bits.
+    // Nothing in a class file is aligned, so the position of a byte does not help to predict it.
+    // `pb` is the number of position bits that LZMA uses for that.
     let options = LzmaOptions {
         dict_size: DICTIONARY_SIZE,
         pb: 0,

@@ -1,4 +1,10 @@
-//! Makes the image: the JDK's modules, patched by the overlay in `java/` and converted to dex, with their data.
+//! The build script. It makes the *image*: the one block of bytes that holds minidvm's class
+//! library.
+//!
+//! It extracts the classes and resources of some modules of an installed JDK 17, and applies the
+//! *overlay*, which is the patches and extra classes in `java/`. It then converts the classes to
+//! dex, and lays them out together with their resources and indices. `docs/class-library.md`
+//! describes the steps.
 
 mod cache;
 mod convert;
@@ -11,7 +17,7 @@ mod locale_data;
 mod table;
 mod tools;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
 
@@ -22,6 +28,7 @@ use jdk::Jdk;
 use layout::Layout;
 use tools::{Files, Tools};
 
+/// The JDK's modules that make up the class library.
 const MODULES: [&str; 12] = [
     "java.base",
     "java.compiler",
@@ -51,6 +58,17 @@ fn main() -> ExitCode {
     }
 }
 
+/// Returns Cargo's target folder, given `OUT_DIR`, which is normally
+/// `TARGET/PROFILE/build/PACKAGE/out`. If `OUT_DIR` has another form, it is returned unchanged.
+fn target_folder(out: &Path) -> &Path {
+    let ancestors: Vec<&Path> = out.ancestors().collect();
+    match ancestors[..] {
+        [_out, _package, build, _profile, target, ..] if build.ends_with("build") => target,
+        _ => out,
+    }
+}
+
+/// Writes `image.bin`, and `layout.rs`, which says where the image's parts are.
 fn build() -> Result<()> {
     let jdk = Jdk::find()?;
     println!(
@@ -58,13 +76,7 @@ fn build() -> Result<()> {
         jdk.home.join("lib/modules").display()
     );
     let out = PathBuf::from(env::var_os("OUT_DIR").context("OUT_DIR is not set")?);
-    // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out, unless something other than Cargo chose it.
-    let target = out.ancestors().nth(4).filter(|_| {
-        out.ancestors()
-            .nth(2)
-            .is_some_and(|up| up.ends_with("build"))
-    });
-    let cache = Cache::open(target.unwrap_or(&out).join("class-library"))?;
+    let cache = Cache::open(target_folder(&out).join("class-library"))?;
 
     let tools = Tools::compile(&jdk, &cache)?;
     let extracted = tools.extract(&MODULES)?;

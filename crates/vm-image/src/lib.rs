@@ -1,8 +1,9 @@
-//! The embedded class library: OpenJDK 17's modules, patched by the overlay in `java/` and converted to dex by the
-//! build script. Internal to minidvm.
+//! The embedded class library. This crate is internal to minidvm, and knows nothing about the VM.
 //!
-//! Everything but the locale data, which is compressed, is read in place from the executable's read-only data. This
-//! crate knows nothing of the VM.
+//! The build script takes some modules of OpenJDK 17, patches them with the *overlay* in `java/`,
+//! and converts them to dex. The result is the *image*: one block of bytes in the executable's
+//! read-only data, which holds the dex files, the resources and the tables that index them.
+//! Everything is read in place, except the locale data, which is compressed.
 
 mod locale_data;
 mod table;
@@ -12,10 +13,12 @@ use std::ops::Range;
 pub use locale_data::{locale_file, locale_paths};
 use table::Table;
 
+// The constants that locate each part of the image, such as `CLASS_INDEX` and `DEX_FILES`.
 include!(concat!(env!("OUT_DIR"), "/layout.rs"));
 
-// `include_bytes!` would also copy these megabytes into the crate's metadata and through LLVM on every rebuild. The
-// fingerprint stops incremental compilation from reusing the object file of an older image.
+// The assembler includes the image, because `include_bytes!` would copy these megabytes into the
+// crate's metadata and through LLVM on every rebuild. The comment with the image's fingerprint
+// stops incremental compilation from reusing the object file of an older image.
 std::arch::global_asm!(
     concat!("/* ", env!("IMAGE_FINGERPRINT"), " */"),
     ".pushsection .rodata.minidvm_image, \"a\"",
@@ -28,77 +31,86 @@ std::arch::global_asm!(
     options(raw),
 );
 
-// SAFETY: the assembly above defines this symbol as exactly `LENGTH` bytes that nothing writes.
+// SAFETY: the assembly above defines this symbol as the content of `image.bin`, in a read-only
+// section. The build script wrote that file and set `LENGTH` to its size.
 unsafe extern "C" {
     safe static MINIDVM_IMAGE: [u8; LENGTH];
 }
 
-/// The value of the property `java.home`: a folder that exists only in [`home_file`].
+/// The value of the system property `java.home`. No such folder exists on disk: the VM serves its
+/// files from [`home_file`].
 pub const JAVA_HOME: &str = "/minidvm-java-home";
 
-/// The JDK that the library came from, such as `17.0.9 (Eclipse Adoptium)`.
+/// The version and vendor of the JDK that the class library came from, such as `17.0.9 (Eclipse
+/// Adoptium)`.
 pub const JDK_VERSION: &str = VERSION;
 
 /// Where a class is defined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ClassLocation {
-    /// A position in [`dex_files`].
+    /// The position of the class's file in [`dex_files`].
     pub dex: usize,
+    /// The index of the class's definition in that file.
     pub class_def: u32,
 }
 
+/// Returns the bytes of one part of the image.
 fn part(range: Range<usize>) -> &'static [u8] {
     &MINIDVM_IMAGE[range]
 }
 
-/// The dex files, each 8-byte aligned. The first holds the overlay and every class that boot needs.
+/// Iterates over the dex files, each of which is aligned to 8 bytes. The first holds the overlay
+/// and every class that the VM needs to start.
 pub fn dex_files() -> impl ExactSizeIterator<Item = &'static [u8]> {
     DEX_FILES.into_iter().map(part)
 }
 
-/// Looks up a descriptor such as `Ljava/lang/Object;`. The classes of [`locale_file`] are not among these.
+/// Returns where the class with a descriptor such as `Ljava/lang/Object;` is defined. The classes
+/// of the locale data are not in the dex files: see [`locale_file`].
 pub fn find_class(descriptor: &[u8]) -> Option<ClassLocation> {
-    Table(part(CLASS_INDEX))
-        .get(descriptor)
-        .map(|[dex, class_def]| ClassLocation {
-            dex: dex as usize,
-            class_def,
-        })
+    let [dex, class_def] = Table(part(CLASS_INDEX)).get(descriptor)?;
+    Some(ClassLocation {
+        dex: dex as usize,
+        class_def,
+    })
 }
 
-/// The descriptor of every class, in no particular order.
+/// Iterates over the descriptors of all classes in the dex files, in no particular order.
 pub fn class_descriptors() -> impl Iterator<Item = &'static [u8]> {
     Table(part(CLASS_INDEX)).keys()
 }
 
-/// A resource of the library, such as `java/util/currency.data` or a file of `META-INF/services`.
+/// Returns a resource of the class library, such as `java/util/currency.data` or a file in
+/// `META-INF/services`.
 pub fn resource(name: &str) -> Option<&'static [u8]> {
     file(RESOURCES, name).or_else(|| locale_file(name))
 }
 
-/// A file under [`JAVA_HOME`], by relative path, such as `lib/tzdb.dat`.
+/// Returns the file with this path relative to [`JAVA_HOME`], such as `lib/tzdb.dat`.
 pub fn home_file(path: &str) -> Option<&'static [u8]> {
     file(HOME_FILES, path)
 }
 
-/// The relative path of every file under [`JAVA_HOME`], in no particular order.
+/// Iterates over the relative paths of all files under [`JAVA_HOME`], in no particular order.
 pub fn home_paths() -> impl Iterator<Item = &'static str> {
     Table(part(HOME_FILES)).keys().map(text)
 }
 
-/// The licence of the embedded library and its third-party notices.
+/// Returns the licence of the class library and its third-party notices.
 pub fn notices() -> &'static str {
     text(part(NOTICES))
 }
 
+/// Looks up `name` in a table of files, and returns the file's content.
 fn file(table: Range<usize>, name: &str) -> Option<&'static [u8]> {
     Table(part(table))
         .get(name.as_bytes())
         .map(|[start, end]| part(start as usize..end as usize))
 }
 
+/// Converts bytes that the build script wrote from a string back to a string.
 fn text(bytes: &[u8]) -> &str {
-    str::from_utf8(bytes).expect("the build wrote a str")
+    str::from_utf8(bytes).expect("the build script wrote UTF-8")
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! The VM trusts the locale data's classes as it does the rest of the library, so this is where they are verified.
+//! Converts and verifies every class of the locale data. The VM does not verify these classes at
+//! run time, so this test is the only check that they are safe to run.
 
 use vm_dex::Dex;
 use vm_dex::write::write_dex;

@@ -1,41 +1,50 @@
-//! The VM trusts the embedded library, so this is where it is verified.
+//! Verifies every method of the embedded class library. The VM does not verify the class library at
+//! run time, so this test is the only check that it is safe to run.
 
-use vm_dex::Dex;
+use vm_dex::{ClassDef, Dex, EncodedMethod};
 use vm_verify::{Check, ClassPath, RootMaps, verify_method};
+
+/// Checks that a method verifies and has root maps, and returns the reason if it does not.
+fn check_method(
+    path: &ClassPath<'_>,
+    dex: &Dex<'_>,
+    class: &ClassDef<'_>,
+    method: &EncodedMethod,
+) -> Result<(), String> {
+    let mut hierarchy = path;
+    let verified =
+        verify_method(dex, class, method, &mut hierarchy).map_err(|error| error.to_string())?;
+
+    // The VM makes no deferred checks in the class library. The only ones that are tolerated are
+    // those about a missing class.
+    for deferred in &verified.deferred {
+        if !matches!(deferred.check, Check::Instance { .. }) {
+            return Err(format!("needs {deferred:?}"));
+        }
+    }
+
+    if let Some(code) = dex.code(method).unwrap() {
+        RootMaps::compute(dex, method.method, method.access.is_static(), &code)
+            .map_err(|error| error.to_string())?;
+    }
+    Ok(())
+}
 
 #[test]
 fn every_method_of_the_library_verifies() {
     let path = ClassPath::new(vm_image::dex_files().map(|bytes| Dex::open(bytes).unwrap()));
-    let (mut methods, mut faults) = (0, Vec::new());
+    let mut methods = 0;
+    let mut faults = Vec::new();
     for dex in path.files() {
-        // The image has flags that only minidvm knows, and that a full validation refuses.
+        // Only the tables are validated. The image uses access flags of minidvm's own, which a full
+        // validation would reject.
         dex.validate_ids().unwrap();
         for (_, class) in dex.class_defs() {
             for method in dex.class_data(&class).unwrap().methods() {
                 methods += 1;
-                let verdict = verify_method(dex, &class, method, &mut &path).and_then(|verified| {
-                    // The VM makes no deferred check in the library, so only a missing class may cause one.
-                    if let Some(it) = verified
-                        .deferred
-                        .iter()
-                        .find(|it| !matches!(it.check, Check::Instance { .. }))
-                    {
-                        faults.push(format!(
-                            "{}: needs {it:?}",
-                            dex.pretty_method(method.method)
-                        ));
-                    }
-                    let Some(code) = dex.code(method).unwrap() else {
-                        return Ok(());
-                    };
-                    RootMaps::compute(dex, method.method, method.access.is_static(), &code)
-                        .map(drop)
-                });
-                faults.extend(
-                    verdict
-                        .err()
-                        .map(|error| format!("{}: {error}", dex.pretty_method(method.method))),
-                );
+                if let Err(fault) = check_method(&path, dex, &class, method) {
+                    faults.push(format!("{}: {fault}", dex.pretty_method(method.method)));
+                }
             }
         }
     }

@@ -10,14 +10,20 @@ import jdk.internal.org.objectweb.asm.tree.JumpInsnNode;
 import jdk.internal.org.objectweb.asm.tree.MethodNode;
 
 /**
- * Turns off the library's {@code assert} statements for good. Each would cost a test of a static field, and many
- * classes have a static initialiser only to set that field. The converter drops the code that becomes unreachable.
+ * Removes the {@code assert} statements from a class of the JDK.
+ *
+ * <p>javac guards each assertion with a static field, which it sets in the class's static
+ * initialiser. Testing that field costs time, and many classes have an initialiser only to set it.
+ * This class makes each guard jump over its assertion, and the dex converter then drops the
+ * unreachable code.
  */
 final class Assertions {
+    /** The name of the field that guards the assertions. */
     private static final String FLAG = "$assertionsDisabled";
 
     private Assertions() {}
 
+    /** Returns the class file without its assertions. */
     static byte[] remove(byte[] classFile) {
         if (!new String(classFile, StandardCharsets.ISO_8859_1).contains(FLAG)) {
             return classFile;
@@ -31,21 +37,15 @@ final class Assertions {
         return writer.toByteArray();
     }
 
+    /** Removes every use of the guard field from one method. */
     private static void removeFrom(InsnList code) {
         for (AbstractInsnNode instruction : code.toArray()) {
             if (!(instruction instanceof FieldInsnNode access && access.name.equals(FLAG))) {
                 continue;
             }
             if (access.getOpcode() == Opcodes.PUTSTATIC) {
-                // javac computes the flag first thing in the initialiser. Labels stay, for the line table.
-                for (AbstractInsnNode earlier : code.toArray()) {
-                    if (earlier.getType() != AbstractInsnNode.LABEL && earlier.getType() != AbstractInsnNode.LINE) {
-                        code.remove(earlier);
-                    }
-                    if (earlier == access) {
-                        break;
-                    }
-                }
+                // javac computes the flag at the very start of the static initialiser.
+                removeUpTo(code, access);
             } else {
                 // An assertion starts by branching over itself if the flag is set.
                 JumpInsnNode skip = (JumpInsnNode) access.getNext();
@@ -55,8 +55,23 @@ final class Assertions {
         }
     }
 
+    /** Removes the instructions up to and including {@code last}. Labels and line numbers stay. */
+    private static void removeUpTo(InsnList code, AbstractInsnNode last) {
+        for (AbstractInsnNode node : code.toArray()) {
+            int type = node.getType();
+            if (type != AbstractInsnNode.LABEL && type != AbstractInsnNode.LINE) {
+                code.remove(node);
+            }
+            if (node == last) {
+                break;
+            }
+        }
+    }
+
+    /** Returns whether the method is a static initialiser that does nothing but return. */
     private static boolean isEmptyInitializer(MethodNode method) {
         AbstractInsnNode first = method.instructions.getFirst();
+        // Labels, line numbers and stack map frames have a negative opcode.
         while (first != null && first.getOpcode() < 0) {
             first = first.getNext();
         }

@@ -8,6 +8,7 @@ import java.util.Map;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.stream.Stream;
+import javax.tools.JavaCompiler;
 import javax.tools.ToolProvider;
 import jdk.internal.org.objectweb.asm.ClassReader;
 import jdk.internal.org.objectweb.asm.ClassWriter;
@@ -16,10 +17,15 @@ import jdk.internal.org.objectweb.asm.commons.SimpleRemapper;
 import jdk.internal.org.objectweb.asm.tree.ClassNode;
 
 /**
- * Compiles the overlay and prints its new classes and the JDK's classes that it patches. The arguments are the
- * overlay's folder, which has a folder for each module, and an empty folder for javac's output.
+ * Compiles the overlay, which is minidvm's changes to the class library, and merges it into the
+ * JDK's classes. It writes the added classes and the patched classes to standard output, in the
+ * format of {@link Pack}.
+ *
+ * <p>The first argument is the overlay's folder, which has a subfolder for each module. The second
+ * is an empty folder for javac's output.
  */
 final class BuildOverlay {
+    /** The package of the overlay's annotations, which does not go into the image. */
     private static final String ANNOTATIONS = "minidvm/overlay";
 
     private BuildOverlay() {}
@@ -31,25 +37,33 @@ final class BuildOverlay {
         }
         try {
             Pack.print(merge(readClasses(output)));
-        } catch (PatchException e) {
-            System.err.println(e.getMessage());
+        } catch (PatchException error) {
+            System.err.println(error.getMessage());
             System.exit(1);
         }
     }
 
+    /** Compiles the sources as parts of the JDK's modules, and returns whether that succeeded. */
     private static boolean compile(Path sources, Path output) throws IOException {
-        List<String> arguments = new ArrayList<>(List.of("-d", output.toString(), "-encoding", "UTF-8", "-proc:none",
-                "-implicit:none", "-Xlint:all,-exports", "-Werror", "-XDignore.symbol.file",
-                "--module-source-path", output.toString()));
+        List<String> arguments = new ArrayList<>(
+                List.of("-d", output.toString(), "-encoding", "UTF-8", "-proc:none",
+                        "-implicit:none", "-Xlint:all,-exports", "-Werror", "-XDignore.symbol.file",
+                        "--module-source-path", output.toString()));
         try (Stream<Path> folders = Files.list(sources)) {
             for (Path folder : folders.filter(Files::isDirectory).toList()) {
                 String module = folder.getFileName().toString();
                 arguments.addAll(List.of("--patch-module", module + "=" + folder));
-                arguments.addAll(List.of("--add-exports", "java.base/" + ANNOTATIONS.replace('/', '.') + "=" + module));
+                arguments.addAll(
+                        List.of("--add-exports",
+                                "java.base/" + ANNOTATIONS.replace('/', '.') + "=" + module));
             }
         }
-        filesUnder(sources, ".java").forEach(file -> arguments.add(file.toString()));
-        return ToolProvider.getSystemJavaCompiler().run(null, System.err, null, arguments.toArray(String[]::new)) == 0;
+        for (Path file : filesUnder(sources, ".java")) {
+            arguments.add(file.toString());
+        }
+        JavaCompiler javac = ToolProvider.getSystemJavaCompiler();
+        int status = javac.run(null, System.err, null, arguments.toArray(String[]::new));
+        return status == 0;
     }
 
     private static List<Path> filesUnder(Path folder, String extension) throws IOException {
@@ -58,6 +72,7 @@ final class BuildOverlay {
         }
     }
 
+    /** Reads the compiled classes of the overlay, except for its annotations. */
     private static List<ClassNode> readClasses(Path folder) throws IOException {
         List<ClassNode> classes = new ArrayList<>();
         for (Path file : filesUnder(folder, ".class")) {
@@ -70,9 +85,16 @@ final class BuildOverlay {
         return classes;
     }
 
+    /**
+     * Applies the overlay, and returns the class file of each added or patched class by its path.
+     */
     private static SortedMap<String, byte[]> merge(List<ClassNode> overlay) throws IOException {
+        // Every mention of a patch class is renamed to the class that it patches.
         Map<String, String> newNames = new HashMap<>();
-        overlay.forEach(node -> newNames.putAll(Patcher.renamesFor(node)));
+        for (ClassNode node : overlay) {
+            newNames.putAll(Patcher.renamesFor(node));
+        }
+
         Patcher patcher = new Patcher();
         for (ClassNode node : overlay) {
             ClassNode renamed = new ClassNode();
@@ -83,6 +105,7 @@ final class BuildOverlay {
                 patcher.addClass(renamed);
             }
         }
+
         SortedMap<String, byte[]> files = new TreeMap<>();
         for (ClassNode node : patcher.changedClasses()) {
             ClassWriter writer = new ClassWriter(0);

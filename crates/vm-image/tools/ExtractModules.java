@@ -10,12 +10,17 @@ import java.util.SortedMap;
 import java.util.TreeMap;
 
 /**
- * Prints the classes and resources of the modules named by the arguments. The VM has no module system, so each
- * module's {@code provides} clauses become {@code META-INF/services} files.
+ * Writes the classes and resources of the modules that the arguments name to standard output, in
+ * the format of {@link Pack}. minidvm has no module system, so each module's {@code provides}
+ * clauses become files in {@code META-INF/services}.
  */
 final class ExtractModules {
     private static final String SERVICES = "META-INF/services/";
-    /** Reads {@code lib/modules}, which does not exist at run time. */
+
+    /**
+     * A service provider that is left out, because it reads the JDK's file {@code lib/modules},
+     * which does not exist at run time.
+     */
     private static final String JRT_FILE_SYSTEM = "jdk.internal.jrtfs.JrtFileSystemProvider";
 
     private ExtractModules() {}
@@ -24,28 +29,35 @@ final class ExtractModules {
         SortedMap<String, byte[]> files = new TreeMap<>();
         Map<String, String> providers = new TreeMap<>();
         for (String name : moduleNames) {
-            ModuleReference module = ModuleFinder.ofSystem().find(name)
-                    .orElseThrow(() -> new IOException("this JDK lacks the module " + name));
+            ModuleReference module = ModuleFinder.ofSystem().find(name).orElseThrow(
+                    () -> new IOException("this JDK lacks the module " + name));
             addFiles(module, files);
             addProviders(module.descriptor(), providers);
         }
-        providers.forEach((service, lines) -> files.put(SERVICES + service, lines.getBytes(StandardCharsets.UTF_8)));
+        providers.forEach(
+                (service,
+                 lines) -> files.put(SERVICES + service, lines.getBytes(StandardCharsets.UTF_8)));
         Pack.print(files);
     }
 
-    private static void addFiles(ModuleReference module, Map<String, byte[]> files) throws IOException {
+    /** Adds a module's resources to {@code files}, and its classes without their assertions. */
+    private static void addFiles(ModuleReference module, Map<String, byte[]> files)
+            throws IOException {
         try (ModuleReader reader = module.open()) {
             for (String name : reader.list().toList()) {
                 if (!name.equals("module-info.class") && !name.startsWith(SERVICES)) {
                     try (InputStream in = reader.open(name).orElseThrow()) {
                         byte[] content = in.readAllBytes();
-                        files.put(name, name.endsWith(".class") ? Assertions.remove(content) : content);
+                        files.put(
+                                name,
+                                name.endsWith(".class") ? Assertions.remove(content) : content);
                     }
                 }
             }
         }
     }
 
+    /** Appends a line for each provider of the module to the text of its service's file. */
     private static void addProviders(ModuleDescriptor module, Map<String, String> providers) {
         for (ModuleDescriptor.Provides provides : module.provides()) {
             for (String provider : provides.providers()) {

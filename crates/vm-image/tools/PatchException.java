@@ -1,4 +1,7 @@
-/** The overlay does not fit the JDK, or breaks a rule of {@code minidvm.overlay.Patch}. */
+/**
+ * Reports that a patch does not match the JDK, or breaks one of the rules that
+ * {@code minidvm.overlay.Patch} states.
+ */
 final class PatchException extends RuntimeException {
     private static final long serialVersionUID = 1;
 

@@ -1,8 +1,8 @@
 package android.os;
 
 /**
- * The device that a program believes it runs on. Each value can be set by the system property that has the name of
- * Android's own, as in {@code -D ro.product.model=Pixel}.
+ * Android's description of the device that a program runs on. Each value can be set through the
+ * system property that has the same name as on Android, as in {@code -D ro.product.model=Pixel}.
  */
 public class Build {
     public static final String UNKNOWN = "unknown";
@@ -25,7 +25,8 @@ public class Build {
     public static final String USER = property("ro.build.user");
     public static final long TIME = Long.getLong("ro.build.date.utc", 0) * 1000;
 
-    public static final String[] SUPPORTED_ABIS = System.getProperty("ro.product.cpu.abilist", hostAbi()).split(",");
+    public static final String[] SUPPORTED_ABIS =
+            System.getProperty("ro.product.cpu.abilist", hostAbi()).split(",");
     public static final String[] SUPPORTED_64_BIT_ABIS = {SUPPORTED_ABIS[0]};
     public static final String[] SUPPORTED_32_BIT_ABIS = {};
     public static final String CPU_ABI = SUPPORTED_ABIS[0];
@@ -33,15 +34,17 @@ public class Build {
 
     public Build() {}
 
-    /** Android 14, the first release with the class library of Java 17. */
+    /** The version of Android. The default is 14, the first with the class library of Java 17. */
     public static class VERSION {
         public static final int SDK_INT = Integer.getInteger("ro.build.version.sdk", 34);
         public static final String SDK = Integer.toString(SDK_INT);
         public static final int PREVIEW_SDK_INT = 0;
         public static final String RELEASE = System.getProperty("ro.build.version.release", "14");
-        public static final String CODENAME = System.getProperty("ro.build.version.codename", "REL");
+        public static final String CODENAME =
+                System.getProperty("ro.build.version.codename", "REL");
         public static final String INCREMENTAL = property("ro.build.version.incremental");
-        public static final String SECURITY_PATCH = System.getProperty("ro.build.version.security_patch", "");
+        public static final String SECURITY_PATCH =
+                System.getProperty("ro.build.version.security_patch", "");
         public static final String BASE_OS = System.getProperty("ro.build.version.base_os", "");
 
         public VERSION() {}

@@ -4,7 +4,10 @@ import java.util.Arrays;
 import java.util.StringJoiner;
 import java.util.regex.Pattern;
 
-/** The methods of Android's TextUtils that work on plain text. */
+/**
+ * The methods of Android's {@code TextUtils} that work on plain text, for app code that uses them.
+ * The methods that need styled text or a display are left out.
+ */
 public class TextUtils {
     private TextUtils() {}
 
@@ -12,12 +15,17 @@ public class TextUtils {
         return text == null || text.length() == 0;
     }
 
-    public static boolean equals(CharSequence a, CharSequence b) {
-        return a == b || a != null && b != null && a.toString().contentEquals(b);
+    public static boolean equals(CharSequence first, CharSequence second) {
+        if (first == second) {
+            return true;
+        }
+        return first != null && second != null && first.toString().contentEquals(second);
     }
 
-    public static boolean regionMatches(CharSequence a, int aStart, CharSequence b, int bStart, int length) {
-        return substring(a, aStart, aStart + length).equals(substring(b, bStart, bStart + length));
+    public static boolean regionMatches(
+            CharSequence first, int firstStart, CharSequence second, int secondStart, int length) {
+        String region = substring(first, firstStart, firstStart + length);
+        return region.equals(substring(second, secondStart, secondStart + length));
     }
 
     public static boolean isDigitsOnly(CharSequence text) {
@@ -30,7 +38,9 @@ public class TextUtils {
 
     public static String join(CharSequence delimiter, Iterable<?> tokens) {
         StringJoiner joined = new StringJoiner(String.valueOf(delimiter));
-        for (Object token : tokens) joined.add(String.valueOf(token));
+        for (Object token : tokens) {
+            joined.add(String.valueOf(token));
+        }
         return joined.toString();
     }
 
@@ -38,7 +48,10 @@ public class TextUtils {
         return parts.length == 1 ? parts[0] : join("", parts);
     }
 
-    /** Unlike {@link String#split}, this keeps empty strings at the end, and finds none in an empty text. */
+    /**
+     * Splits the text around a regular expression. Unlike {@link String#split}, this keeps empty
+     * strings at the end, and returns an empty array for an empty text.
+     */
     public static String[] split(String text, String expression) {
         return text.isEmpty() ? new String[0] : text.split(expression, -1);
     }
@@ -51,13 +64,16 @@ public class TextUtils {
         return text.subSequence(start, end).toString();
     }
 
-    public static void getChars(CharSequence text, int start, int end, char[] destination, int offset) {
+    public static void getChars(
+            CharSequence text, int start, int end, char[] destination, int offset) {
         substring(text, start, end).getChars(0, end - start, destination, offset);
     }
 
     public static CharSequence getReverse(CharSequence text, int start, int end) {
         char[] reversed = new char[end - start];
-        for (int i = 0; i < reversed.length; i++) reversed[i] = text.charAt(end - 1 - i);
+        for (int i = 0; i < reversed.length; i++) {
+            reversed[i] = text.charAt(end - 1 - i);
+        }
         return new String(reversed);
     }
 
@@ -65,13 +81,18 @@ public class TextUtils {
         return text.toString().trim().length();
     }
 
-    /** String obfuscators use this as a disguised constant. A surrogate pair is one step. */
+    /**
+     * Returns the offset of the character before {@code offset}, counting a surrogate pair as one
+     * character. String obfuscators call this to disguise a constant.
+     */
     public static int getOffsetBefore(CharSequence text, int offset) {
         return offset <= 1 ? 0 : Character.offsetByCodePoints(text, offset, -1);
     }
 
+    /** Returns the offset of the next character, counting a surrogate pair as one. */
     public static int getOffsetAfter(CharSequence text, int offset) {
-        return offset >= text.length() - 1 ? text.length() : Character.offsetByCodePoints(text, offset, 1);
+        return offset >= text.length() - 1 ? text.length()
+                                           : Character.offsetByCodePoints(text, offset, 1);
     }
 
     public static int indexOf(CharSequence text, char wanted) {
@@ -114,7 +135,10 @@ public class TextUtils {
     }
 
     public static String htmlEncode(String text) {
-        return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-            .replace("\"", "&quot;").replace("'", "&#39;");
+        return text.replace("&", "&amp;")
+                .replace("<", "&lt;")
+                .replace(">", "&gt;")
+                .replace("\"", "&quot;")
+                .replace("'", "&#39;");
     }
 }

@@ -4,7 +4,10 @@ import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.Objects;
 
-/** Android's Base64: lines end with a break, and decoding skips whatever is not in the alphabet. */
+/**
+ * Android's Base64 codec. It differs from {@code java.util.Base64} in two ways: by default every
+ * line of output ends with a line break, and decoding skips any byte that is not in the alphabet.
+ */
 public class Base64 {
     public static final int DEFAULT = 0;
     public static final int NO_PADDING = 1;
@@ -14,6 +17,8 @@ public class Base64 {
     public static final int NO_CLOSE = 16;
 
     private static final int LINE_LENGTH = 76;
+    private static final int BITS_PER_DIGIT = 6;
+    private static final int DIGITS_PER_GROUP = 4;
 
     private Base64() {}
 
@@ -23,11 +28,16 @@ public class Base64 {
 
     public static String encodeToString(byte[] input, int offset, int length, int flags) {
         Objects.checkFromIndexSize(offset, length, input.length);
-        java.util.Base64.Encoder encoder =
-            (flags & URL_SAFE) != 0 ? java.util.Base64.getUrlEncoder() : java.util.Base64.getEncoder();
-        if ((flags & NO_PADDING) != 0) encoder = encoder.withoutPadding();
+        java.util.Base64.Encoder encoder = (flags & URL_SAFE) != 0
+                ? java.util.Base64.getUrlEncoder()
+                : java.util.Base64.getEncoder();
+        if ((flags & NO_PADDING) != 0) {
+            encoder = encoder.withoutPadding();
+        }
         String text = encoder.encodeToString(Arrays.copyOfRange(input, offset, offset + length));
-        if ((flags & NO_WRAP) != 0) return text;
+        if ((flags & NO_WRAP) != 0) {
+            return text;
+        }
 
         StringBuilder lines = new StringBuilder();
         for (int start = 0; start < text.length(); start += LINE_LENGTH) {
@@ -57,28 +67,55 @@ public class Base64 {
         Objects.checkFromIndexSize(offset, length, input.length);
         boolean urlSafe = (flags & URL_SAFE) != 0;
         byte[] output = new byte[length];
-        int size = 0, digits = 0, padding = 0, bits = 0;
+        int size = 0;
+        int digits = 0;
+        int padding = 0;
+        int bits = 0;
         for (int i = offset; i < offset + length; i++) {
-            if (input[i] == '=') padding++;
+            if (input[i] == '=') {
+                padding++;
+            }
             int digit = digit(input[i], urlSafe);
-            if (digit < 0) continue;
-            if (padding > 0) throw malformed();
-            bits = bits << 6 | digit;
-            // Each digit of a group but the first completes a byte, and leaves 4, 2 or 0 bits over.
-            int position = digits++ % 4;
-            if (position > 0) output[size++] = (byte) (bits >> 6 - 2 * position);
+            if (digit < 0) {
+                continue;
+            }
+            if (padding > 0) {
+                throw malformed();
+            }
+            bits = (bits << BITS_PER_DIGIT) | digit;
+            // Four digits make three bytes. Each digit of a group except the first completes a
+            // byte, and leaves 4, 2 or 0 bits over for the next.
+            int position = digits % DIGITS_PER_GROUP;
+            digits++;
+            if (position > 0) {
+                int spareBits = BITS_PER_DIGIT - 2 * position;
+                output[size++] = (byte) (bits >> spareBits);
+            }
         }
-        int missing = -digits & 3;
-        if (missing == 3 || padding != 0 && padding != missing) throw malformed();
+
+        // The last group needs at least two digits. Padding is optional, but must fill the group.
+        int missing = Math.floorMod(-digits, DIGITS_PER_GROUP);
+        if (missing == DIGITS_PER_GROUP - 1 || (padding != 0 && padding != missing)) {
+            throw malformed();
+        }
         return Arrays.copyOf(output, size);
     }
 
-    private static int digit(byte letter, boolean urlSafe) {
-        if (letter >= 'A' && letter <= 'Z') return letter - 'A';
-        if (letter >= 'a' && letter <= 'z') return letter - 'a' + 26;
-        if (letter >= '0' && letter <= '9') return letter - '0' + 52;
-        if (letter == (urlSafe ? '-' : '+')) return 62;
-        return letter == (urlSafe ? '_' : '/') ? 63 : -1;
+    /** Returns the value of a character of the alphabet, or -1 for any other byte. */
+    private static int digit(byte character, boolean urlSafe) {
+        if (character >= 'A' && character <= 'Z') {
+            return character - 'A';
+        }
+        if (character >= 'a' && character <= 'z') {
+            return character - 'a' + 26;
+        }
+        if (character >= '0' && character <= '9') {
+            return character - '0' + 52;
+        }
+        if (character == (urlSafe ? '-' : '+')) {
+            return 62;
+        }
+        return character == (urlSafe ? '_' : '/') ? 63 : -1;
     }
 
     private static IllegalArgumentException malformed() {

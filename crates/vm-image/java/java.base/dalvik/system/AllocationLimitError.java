@@ -1,6 +1,6 @@
 package dalvik.system;
 
-/** Thrown by the allocation that a limit set through {@link VMDebug} refuses. */
+/** Thrown by an allocation that exceeds a limit set through {@link VMDebug}. */
 public class AllocationLimitError extends VirtualMachineError {
     private static final long serialVersionUID = 1L;
 

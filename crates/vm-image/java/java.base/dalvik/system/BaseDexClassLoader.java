@@ -12,35 +12,47 @@ import java.util.List;
 import minidvm.loader.ArchivedLibraries;
 import minidvm.loader.PathEntry;
 
-/** Loads classes and resources from a list of dex files, jars, APKs and folders. */
+/**
+ * The base class of Android's class loaders. It loads classes and resources from a list of dex
+ * files, jars, APKs and folders.
+ */
 public class BaseDexClassLoader extends ClassLoader {
     private final PathEntry[] entries;
     private final String librarySearchPath;
-    /** Why elements of the path were left out; null if none was. As on Android, only a failed search reports them. */
+
+    /**
+     * The errors from opening the elements of the path, or null if there were none. As on Android,
+     * they are reported only when a class is not found.
+     */
     private List<IOException> failures;
-    /** Made on first use. */
+
+    /** The native libraries inside this loader's APKs. It is created on first use. */
     private ArchivedLibraries archivedLibraries;
 
     /**
+     * Creates a loader for the given path. An element that cannot be opened is left out.
+     *
      * @param dexPath files and folders, separated by colons
      * @param optimizedDirectory ignored, as on Android since version 8
      * @param librarySearchPath folders of native libraries, separated by colons; may be null
      */
-    public BaseDexClassLoader(String dexPath, File optimizedDirectory, String librarySearchPath, ClassLoader parent) {
+    public BaseDexClassLoader(
+            String dexPath, File optimizedDirectory, String librarySearchPath, ClassLoader parent) {
         super(parent);
         this.librarySearchPath = librarySearchPath;
         List<PathEntry> opened = new ArrayList<>();
         for (String path : split(dexPath)) {
             try {
                 opened.add(PathEntry.open(path));
-            } catch (IOException e) {
-                noteFailure(e);
+            } catch (IOException error) {
+                noteFailure(error);
             }
         }
         entries = opened.toArray(new PathEntry[0]);
-        offerShortcut();
+        allowDirectSearch();
     }
 
+    /** Creates a loader for dex files in memory. */
     BaseDexClassLoader(ByteBuffer[] buffers, String librarySearchPath, ClassLoader parent) {
         super(parent);
         this.librarySearchPath = librarySearchPath;
@@ -48,15 +60,15 @@ public class BaseDexClassLoader extends ClassLoader {
         for (ByteBuffer buffer : buffers) {
             try {
                 opened.add(PathEntry.open(buffer));
-            } catch (IOException e) {
-                noteFailure(e);
+            } catch (IOException error) {
+                noteFailure(error);
             }
         }
         entries = opened.toArray(new PathEntry[0]);
-        offerShortcut();
+        allowDirectSearch();
     }
 
-    /** The system loader. */
+    /** Creates the system class loader, from entries that the VM has already opened. */
     BaseDexClassLoader(PathEntry[] entries) {
         super(null);
         this.entries = entries;
@@ -64,9 +76,14 @@ public class BaseDexClassLoader extends ClassLoader {
         PathEntry.searchDirectly(this, entries);
     }
 
-    private void offerShortcut() {
+    /**
+     * Lets the VM search this loader's entries without calling {@code loadClass}. That is allowed
+     * only for the standard loaders, because a subclass may override how classes are found.
+     */
+    private void allowDirectSearch() {
         Class<?> type = getClass();
-        if (type == PathClassLoader.class || type == DexClassLoader.class || type == InMemoryDexClassLoader.class) {
+        if (type == PathClassLoader.class || type == DexClassLoader.class
+            || type == InMemoryDexClassLoader.class) {
             PathEntry.searchDirectly(this, entries);
         }
     }
@@ -78,6 +95,7 @@ public class BaseDexClassLoader extends ClassLoader {
         failures.add(failure);
     }
 
+    /** Splits a colon-separated path, and drops its empty elements. */
     private static List<String> split(String searchPath) {
         List<String> paths = new ArrayList<>(Arrays.asList(searchPath.split(":")));
         paths.removeIf(String::isEmpty);
@@ -92,8 +110,8 @@ public class BaseDexClassLoader extends ClassLoader {
                 return found;
             }
         }
-        ClassNotFoundException absent =
-                new ClassNotFoundException("Didn't find class \"" + name + "\" on path: " + describePath());
+        ClassNotFoundException absent = new ClassNotFoundException(
+                "Didn't find class \"" + name + "\" on path: " + describePath());
         if (failures != null) {
             failures.forEach(absent::addSuppressed);
         }

@@ -7,7 +7,10 @@ import java.util.Enumeration;
 import java.util.List;
 import jdk.internal.loader.BootLoader;
 
-/** Searches the library first, then its own path, and its parent last. */
+/**
+ * Android's class loader that prefers its own classes to those of its parent. It searches the class
+ * library first, then its own path, and its parent last.
+ */
 public final class DelegateLastClassLoader extends PathClassLoader {
     private final boolean delegateResourceLoading;
 
@@ -19,9 +22,13 @@ public final class DelegateLastClassLoader extends PathClassLoader {
         this(dexPath, librarySearchPath, parent, true);
     }
 
-    /** @param delegateResourceLoading whether the parent is asked for resources too */
+    /**
+     * Creates a loader that asks its parent for resources only if {@code delegateResourceLoading}
+     * is true.
+     */
     public DelegateLastClassLoader(
-            String dexPath, String librarySearchPath, ClassLoader parent, boolean delegateResourceLoading) {
+            String dexPath, String librarySearchPath, ClassLoader parent,
+            boolean delegateResourceLoading) {
         super(dexPath, librarySearchPath, parent);
         this.delegateResourceLoading = delegateResourceLoading;
     }

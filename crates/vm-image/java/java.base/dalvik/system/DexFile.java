@@ -8,10 +8,14 @@ import java.util.Collections;
 import java.util.Enumeration;
 import minidvm.loader.PathEntry;
 
-/** The classes of one dex file, jar or APK, for a loader that defines them itself. */
+/**
+ * Android's handle for one dex file, jar or APK. A custom class loader uses it to list the file's
+ * classes and to define them.
+ */
 public final class DexFile {
     private final String name;
-    /** Null once closed. */
+
+    /** The opened file, or null after {@link #close}. */
     private volatile PathEntry entry;
 
     public DexFile(File file) throws IOException {
@@ -23,12 +27,16 @@ public final class DexFile {
         entry = PathEntry.open(fileName);
     }
 
-    /** Nothing is optimised ahead of time, so {@code outputPathName} and {@code flags} are ignored. */
-    public static DexFile loadDex(String sourcePathName, String outputPathName, int flags) throws IOException {
+    /**
+     * Opens a file. minidvm optimises nothing ahead of time, so {@code outputPathName} and
+     * {@code flags} are ignored.
+     */
+    public static DexFile loadDex(String sourcePathName, String outputPathName, int flags)
+            throws IOException {
         return new DexFile(sourcePathName);
     }
 
-    /** Always false, for a file that exists. */
+    /** Returns false for any file that exists, because minidvm has no dexopt step. */
     public static boolean isDexOptNeeded(String fileName) throws IOException {
         if (!new File(fileName).exists()) {
             throw new FileNotFoundException(fileName);
@@ -40,17 +48,20 @@ public final class DexFile {
         return name;
     }
 
-    /** Defines the class, named with dots or slashes, in {@code loader}; null if this file does not have it. */
+    /**
+     * Defines a class in {@code loader}, or returns null if this file does not have it. The name
+     * may be written with dots or with slashes.
+     */
     public Class<?> loadClass(String className, ClassLoader loader) {
         return opened().defineClass(className.replace('/', '.'), loader);
     }
 
-    /** The binary names of the classes. */
+    /** Returns the binary names of the file's classes. */
     public Enumeration<String> entries() {
         return Collections.enumeration(Arrays.asList(opened().classNames()));
     }
 
-    /** Classes that are already loaded go on working. */
+    /** Closes this handle. The classes that were loaded through it go on working. */
     public void close() throws IOException {
         entry = null;
     }

@@ -2,9 +2,13 @@ package dalvik.system;
 
 import java.nio.ByteBuffer;
 
-/** Loads from dex files in buffers, each between its position and its limit. */
+/**
+ * Android's class loader for dex files in memory. Each file consists of the bytes between a
+ * buffer's position and its limit.
+ */
 public final class InMemoryDexClassLoader extends BaseDexClassLoader {
-    public InMemoryDexClassLoader(ByteBuffer[] dexBuffers, String librarySearchPath, ClassLoader parent) {
+    public InMemoryDexClassLoader(
+            ByteBuffer[] dexBuffers, String librarySearchPath, ClassLoader parent) {
         super(dexBuffers, librarySearchPath, parent);
     }
 

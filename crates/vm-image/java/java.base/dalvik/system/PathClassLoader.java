@@ -2,7 +2,10 @@ package dalvik.system;
 
 import minidvm.loader.PathEntry;
 
-/** Loads from a list of files and folders. The system class loader is one. */
+/**
+ * Android's standard class loader for a list of files and folders. The system class loader is an
+ * instance of this class.
+ */
 public class PathClassLoader extends BaseDexClassLoader {
     public PathClassLoader(String dexPath, ClassLoader parent) {
         super(dexPath, null, null, parent);
@@ -12,7 +15,10 @@ public class PathClassLoader extends BaseDexClassLoader {
         super(dexPath, null, librarySearchPath, parent);
     }
 
-    /** Boot makes the system loader with this, from the entries that the command line has opened. */
+    /**
+     * Creates the system class loader. The VM calls this at start-up, with the class path that the
+     * command line named.
+     */
     private PathClassLoader(PathEntry[] entries) {
         super(entries);
     }

@@ -3,7 +3,11 @@ package dalvik.system;
 import java.lang.reflect.Array;
 import jdk.internal.misc.VM;
 
-/** Controls the heap and the compiler of the running VM. */
+/**
+ * Dalvik's interface for controlling the heap and the JIT compiler of the running VM.
+ *
+ * <p>The heap's <em>footprint</em> is the size to which it may grow before the next collection.
+ */
 public final class VMRuntime {
     private static final VMRuntime INSTANCE = new VMRuntime();
 
@@ -13,40 +17,52 @@ public final class VMRuntime {
         return INSTANCE;
     }
 
-    /** The share of the footprint that a collection aims to leave in use. */
+    /** Returns the share of the footprint that should be in use after a collection. */
     public native float getTargetHeapUtilization();
 
     /**
-     * Takes effect at the next collection, and returns the old value.
+     * Sets the target utilisation from the next collection on, and returns the old value.
      *
      * @throws IllegalArgumentException unless {@code 0 < target < 1}
      */
     public native float setTargetHeapUtilization(float target);
 
-    /** The least footprint, in bytes. */
+    /** Returns the size, in bytes, below which the footprint never shrinks. */
     public native long getMinimumHeapSize();
 
-    /** Returns the old value. A size of 0 or less removes the minimum. */
+    /**
+     * Sets the minimum footprint, and returns the old value. A size of 0 or less removes the
+     * minimum.
+     */
     public native long setMinimumHeapSize(long size);
 
-    /** Collects, and clears every soft reference whose referent nothing else keeps. */
+    /**
+     * Collects garbage, and clears every soft reference to an object that is not strongly
+     * reachable.
+     */
     public native void gcSoftReferences();
 
-    /** Returns once the finalizers that collections have asked for so far have run. */
+    /** Waits until the finalizers that are due so far have run. */
     public native void runFinalizationSync();
 
-    /** The same, but gives up after the timeout, if that is above 0. */
+    /**
+     * Waits until the finalizers that are due so far have run, but for no longer than the timeout,
+     * if that is positive.
+     */
     public static native void runFinalization(long timeoutNanos);
 
-    /** How long a finalizer may run before the watchdog aborts the VM; 0 if there is no limit. */
+    /**
+     * Returns how long a finalizer may run before the watchdog aborts the VM, or 0 if there is no
+     * limit.
+     */
     public native long getFinalizerTimeoutMs();
 
     /** Starts a concurrent collection, and does not wait for it. */
     public native void requestConcurrentGC();
 
     /**
-     * Counts memory outside the heap against the heap's maximum, and collects if that makes room. Returns false if it
-     * does not fit.
+     * Counts memory outside the heap towards the heap's maximum size, and collects garbage if that
+     * is needed to make room. Returns false if the memory does not fit.
      *
      * @throws IllegalArgumentException if {@code size} is negative
      */
@@ -62,8 +78,9 @@ public final class VMRuntime {
     public native long getExternalBytesAllocated();
 
     /**
-     * Tells the collector of native memory that a finalizer or cleaner will release. It is never refused. Much growth
-     * starts a collection, and far more makes the caller wait for one and, briefly, for the finalizers.
+     * Tells the collector about native memory that a finalizer or a cleaner will release. The
+     * memory is never refused. If the total has grown a lot, a collection starts. If it has grown
+     * far more, the caller waits for that collection, and briefly for the finalizers.
      *
      * @throws IllegalArgumentException if {@code size} is negative
      */
@@ -73,44 +90,54 @@ public final class VMRuntime {
         registerNativeAllocation((long) size);
     }
 
-    /** @throws IllegalArgumentException if {@code size} is negative */
+    /**
+     * Tells the collector that registered native memory has been released.
+     *
+     * @throws IllegalArgumentException if {@code size} is negative
+     */
     public native void registerNativeFree(long size);
 
     public void registerNativeFree(int size) {
         registerNativeFree((long) size);
     }
 
-    /** Any array will do, for only a fork server moves objects, and only before it forks. */
+    /**
+     * Returns an array that will not move. An ordinary array serves, because only a fork server
+     * moves objects, and only before it forks.
+     */
     public Object newNonMovableArray(Class<?> componentType, int length) {
         return Array.newInstance(componentType, length);
     }
 
-    /** An array of at least this length; here, of exactly this length. */
+    /** Returns an array of exactly this length. Android may return a longer one. */
     public Object newUnpaddedArray(Class<?> componentType, int length) {
         return Array.newInstance(componentType, length);
     }
 
     /**
-     * The address of the first element, or 0 for null.
+     * Returns the address of the array's first element, or 0 if the array is null.
      *
      * @throws IllegalArgumentException unless it is an array of primitives
      */
     public native long addressOf(Object array);
 
-    /** Changes nothing, as the heap has no limit below its maximum. */
+    /** Does nothing, because the heap has no growth limit below its maximum size. */
     public void clearGrowthLimit() {}
 
-    /** Changes nothing, for the same reason. */
+    /** Does nothing, because the heap has no growth limit below its maximum size. */
     public void clampGrowthLimit() {}
 
     public boolean is64Bit() {
         return true;
     }
 
-    /** Undoes {@link #disableJitCompilation}. It does nothing in a VM that was started without the compiler. */
+    /**
+     * Undoes {@link #disableJitCompilation}. It does nothing in a VM that was started without the
+     * JIT compiler.
+     */
     public native void startJitCompilation();
 
-    /** Compiles no more methods. Those that are compiled stay so. */
+    /** Stops compiling methods. The methods that are already compiled keep their code. */
     public native void disableJitCompilation();
 
     public String vmVersion() {

@@ -9,29 +9,46 @@ import minidvm.overlay.Shadow;
 import sun.nio.cs.UTF_8;
 
 /**
- * The standard streams are UTF-8 and encode well-formed text in one step. They get the JDK's chain of writers, with
- * its two dozen classes, only when they meet half a surrogate pair or an array of characters.
+ * Makes {@code System.out} and {@code System.err} cheap to create.
+ *
+ * <p>The JDK's {@code PrintStream} encodes text through a chain of writers, which loads about two
+ * dozen classes. To keep start-up short, our standard streams encode text to UTF-8 with one native
+ * call instead. They create the JDK's writers only if they are given an unpaired surrogate or an
+ * array of characters. All other print streams behave as in the JDK.
  */
 @Patch("java.io.PrintStream")
 final class PrintStreamPatch extends FilterOutputStream {
+    /** The size of a standard stream's buffer. */
+    @Add private static final int BUFFER_BYTES = 128;
+
     @Shadow private boolean autoFlush;
     @Shadow private BufferedWriter textOut;
     @Shadow private OutputStreamWriter charOut;
-    /** Whether this is a standard stream that has not needed its writers. Guarded by the stream's lock. */
+
+    /**
+     * Whether this is a standard stream that has not yet needed its writers. The stream's lock
+     * guards it.
+     */
     @Add private boolean direct;
 
     @Shadow @Override public native void write(byte[] bytes, int offset, int length);
+
     @Original("write") private native void writeThroughWriters(String text);
+
     @Original("writeln") private native void writeLineThroughWriters(String text);
+
     @Original("newLine") private native void newLineThroughWriters();
 
-    /** UTF-8 for {@code text} followed by {@code end}; null if either has an unpaired surrogate. */
+    /**
+     * Returns the UTF-8 bytes of {@code text} followed by {@code end}, or null if either has an
+     * unpaired surrogate.
+     */
     @Add private static native byte[] encode(String text, String end);
 
-    /** Makes a standard stream. */
+    /** Creates a standard stream, which has no writers yet. */
     @Add
     private PrintStreamPatch(FileDescriptor descriptor) {
-        super(new BufferedOutputStream(new FileOutputStream(descriptor), 128));
+        super(new BufferedOutputStream(new FileOutputStream(descriptor), BUFFER_BYTES));
         autoFlush = true;
         direct = true;
     }
@@ -57,6 +74,7 @@ final class PrintStreamPatch extends FilterOutputStream {
         }
     }
 
+    /** Writes both strings without the writers if that is possible, and returns whether it was. */
     @Add
     private synchronized boolean writeDirectly(String text, String end) {
         byte[] bytes = direct ? encode(text, end) : null;
@@ -66,6 +84,9 @@ final class PrintStreamPatch extends FilterOutputStream {
         return bytes != null;
     }
 
+    /**
+     * Creates the writers when the JDK's code first uses them. The stream uses them from then on.
+     */
     @Lazy("textOut")
     private BufferedWriter textOut() {
         if (direct) {

@@ -18,7 +18,18 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
-/** Boot makes a loader, so whatever only some programs need of one is made on first use. */
+/**
+ * Makes a class loader cheap to create, and lets dex loaders report their packages.
+ *
+ * <p>The JDK's constructor creates a module, a protection domain and several tables. Every start-up
+ * creates a loader, and most programs never use those objects, so this patch creates each on first
+ * use. The JDK's {@code trySetObjectField} sets a field only if it is still null, which makes that
+ * safe between threads.
+ *
+ * <p>The JDK's loaders define a {@code Package} when they load its first class. The VM loads the
+ * classes of a dex loader without running Java code, so this patch defines their packages when a
+ * program asks for them.
+ */
 @Patch("java.lang.ClassLoader")
 final class ClassLoaderPatch {
     @Shadow private String name;
@@ -30,16 +41,23 @@ final class ClassLoaderPatch {
     @Shadow private ProtectionDomain defaultDomain;
     @Shadow private NativeLibraries libraries;
     @Shadow Object assertionLock;
-    /** The VM's side of this loader; 0 until it has one. */
+
+    /** Identifies the VM's own record of this loader. It is 0 until the VM creates that record. */
     @Add private long vmLoader;
 
     @Shadow private native boolean trySetObjectField(String name, Object value);
     @Shadow private static native String nameAndId(ClassLoader loader);
 
     @Original("definePackage") private native Package definePlainPackage(Class<?> member);
+
     @Original("getDefinedPackage") private native Package recordedPackage(String name);
+
     @Original("packages") private native Stream<Package> recordedPackages();
 
+    /**
+     * Replaces the JDK's static initialiser, which registers native methods that minidvm binds by
+     * itself, and creates an empty array of certificates.
+     */
     @Replace("<clinit>")
     private static void initialize() {}
 
@@ -48,13 +66,15 @@ final class ClassLoaderPatch {
         this.name = name;
         this.parent = parent;
         assertionLock = this;
-        // No dex loader can be parallel-capable, since its superclass is not.
+        // A dex loader cannot be parallel-capable, because BaseDexClassLoader is not. Testing for
+        // it first avoids loading the JDK's registry of such loaders.
         if (!(self() instanceof BaseDexClassLoader) && self().isRegisteredAsParallelCapable()) {
             parallelLockMap = new ConcurrentHashMap<>();
             assertionLock = new Object();
         }
     }
 
+    /** Returns {@code this} with the type that it has once the patch is merged. */
     @Add
     private ClassLoader self() {
         return (ClassLoader) (Object) this;
@@ -111,6 +131,9 @@ final class ClassLoaderPatch {
         return libraries;
     }
 
+    /**
+     * Defines the package of a class, with the attributes from its jar's manifest if it has any.
+     */
     @Replace
     Package definePackage(Class<?> member) {
         if (self() instanceof BaseDexClassLoader && !member.isArray()) {
@@ -135,7 +158,7 @@ final class ClassLoaderPatch {
         return recordedPackages();
     }
 
-    /** The JDK defines a package when it loads its first class. A dex loader waits until somebody asks. */
+    /** Defines the package of each class that this loader has loaded from a class file. */
     @Add
     private void definePackagesOfClassFiles() {
         for (Class<?> member : JarPackages.loadedClassFiles(self())) {
@@ -143,6 +166,9 @@ final class ClassLoaderPatch {
         }
     }
 
+    /**
+     * Defines the package of {@code member} if it is undefined and its jar's manifest describes it.
+     */
     @Add
     private void definePackageFromManifest(Class<?> member) {
         String packageName = member.getPackageName();
@@ -150,23 +176,32 @@ final class ClassLoaderPatch {
             return;
         }
         Map<String, String> attributes = JarPackages.attributes(member);
-        if (!attributes.isEmpty()) {
-            packagesByName().putIfAbsent(packageName, new Package(packageName,
-                    attributes.get("Specification-Title"),
-                    attributes.get("Specification-Version"),
-                    attributes.get("Specification-Vendor"),
-                    attributes.get("Implementation-Title"),
-                    attributes.get("Implementation-Version"),
-                    attributes.get("Implementation-Vendor"),
-                    "true".equalsIgnoreCase(attributes.get("Sealed")) ? JarPackages.jarOf(member) : null,
-                    self()));
+        if (attributes.isEmpty()) {
+            return;
         }
+
+        boolean isSealed = "true".equalsIgnoreCase(attributes.get("Sealed"));
+        Package described = new Package(
+                packageName,
+                attributes.get("Specification-Title"),
+                attributes.get("Specification-Version"),
+                attributes.get("Specification-Vendor"),
+                attributes.get("Implementation-Title"),
+                attributes.get("Implementation-Version"),
+                attributes.get("Implementation-Vendor"),
+                isSealed ? JarPackages.jarOf(member) : null,
+                self());
+        packagesByName().putIfAbsent(packageName, described);
     }
 
-    /** The library's own classes get their resources here, so this skips the making of a URL. */
+    /**
+     * Opens a resource of the image directly, where the JDK would first make a URL for it. The
+     * class library reads its own resources through this method, and URLs need many more classes.
+     */
     @Replace
     public static InputStream getSystemResourceAsStream(String name) {
         InputStream embedded = BootResources.open(name);
-        return embedded != null ? embedded : ClassLoader.getSystemClassLoader().getResourceAsStream(name);
+        return embedded != null ? embedded
+                                : ClassLoader.getSystemClassLoader().getResourceAsStream(name);
     }
 }

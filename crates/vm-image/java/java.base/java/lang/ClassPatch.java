@@ -11,20 +11,34 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
-/** The VM sets only a mirror's loader and component type. The rest is worked out here when it is asked for. */
+/**
+ * Keeps in Java the parts of a {@code Class} object that HotSpot keeps in the VM.
+ *
+ * <p>HotSpot sets a class's module when it creates the class, and serves its protection domain,
+ * constant pool and signers through native methods. minidvm sets only the loader and the component
+ * type, which keeps class loading cheap. This patch computes the rest when it is asked for.
+ */
 @Patch("java.lang.Class")
 final class ClassPatch {
     @Shadow private ClassLoader classLoader;
     @Shadow private Module module;
-    /** Set by {@code defineClass}, or on first use for a class of a dex loader. */
+
+    /**
+     * The protection domain. {@code defineClass} sets it, but a class of a dex loader gets it on
+     * first use.
+     */
     @Add private transient ProtectionDomain domain;
     @Add private transient Object[] signers;
+
+    /** The constants that this class's annotations refer to. See {@code ConstantPoolPatch}. */
     @Add private transient volatile ConstantPool annotationConstants;
 
+    /** Returns the unnamed module of the class's loader, because there are no named modules. */
     @Lazy("module")
     private Module unnamedModule() {
         if (module == null) {
-            module = classLoader == null ? BootLoader.getUnnamedModule() : classLoader.getUnnamedModule();
+            module = classLoader == null ? BootLoader.getUnnamedModule()
+                                         : classLoader.getUnnamedModule();
         }
         return module;
     }

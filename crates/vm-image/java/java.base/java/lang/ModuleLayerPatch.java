@@ -3,9 +3,12 @@ package java.lang;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
+/**
+ * Makes the boot layer empty. In the JDK it holds the named modules that start-up resolves. minidvm
+ * has no module system, and every class is in its loader's unnamed module.
+ */
 @Patch("java.lang.ModuleLayer")
 final class ModuleLayerPatch {
-    /** There is no module system: every class is in its loader's unnamed module. */
     @Replace
     public static ModuleLayer boot() {
         return ModuleLayer.empty();

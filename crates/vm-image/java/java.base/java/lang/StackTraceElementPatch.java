@@ -4,6 +4,10 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
+/**
+ * Formats the frames of a stack trace as Android does, so that a program's output matches that on a
+ * device.
+ */
 @Patch("java.lang.StackTraceElement")
 final class StackTraceElementPatch {
     @Shadow private String classLoaderName;
@@ -16,11 +20,17 @@ final class StackTraceElementPatch {
 
     @Shadow public native boolean isNativeMethod();
 
-    /** As on Android, the VM's elements name no loader and no module, so there is nothing to choose about them. */
+    /**
+     * Does nothing. The JDK decides here whether to hide the names of a frame's loader and module.
+     * As on Android, the frames that the VM creates have neither.
+     */
     @Replace
     private void computeFormat() {}
 
-    /** As on Android, a line is shown even when its file is unknown. */
+    /**
+     * Formats the frame like the JDK, except that the line number is shown even if the file is
+     * unknown.
+     */
     @Replace
     @Override
     public String toString() {
@@ -28,8 +38,11 @@ final class StackTraceElementPatch {
         if (!module.isEmpty() && moduleVersion != null && !moduleVersion.isEmpty()) {
             module += "@" + moduleVersion;
         }
-        String origin = classLoaderName == null || classLoaderName.isEmpty() ? module : classLoaderName + "/" + module;
-        String place = (fileName == null ? "Unknown Source" : fileName) + (lineNumber < 0 ? "" : ":" + lineNumber);
+        String origin = classLoaderName == null || classLoaderName.isEmpty()
+                ? module
+                : classLoaderName + "/" + module;
+        String place = (fileName == null ? "Unknown Source" : fileName)
+                + (lineNumber < 0 ? "" : ":" + lineNumber);
         String method = (origin.isEmpty() ? "" : origin + "/") + declaringClass + "." + methodName;
         return method + "(" + (isNativeMethod() ? "Native Method" : place) + ")";
     }

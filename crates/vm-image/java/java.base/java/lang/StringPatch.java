@@ -5,12 +5,18 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
+/**
+ * Makes {@code charAt} fail as it does on Android.
+ *
+ * <p>The JDK checks the index in helper methods, which appear in the stack trace, and has its own
+ * message. On Android the VM implements {@code charAt}. This patch throws Android's message, with
+ * {@code charAt} as the top frame.
+ */
 @Patch("java.lang.String")
 final class StringPatch {
     @Shadow private byte[] value;
     @Shadow private byte coder;
 
-    /** Android's VM does this itself, so the exception has its message, and no frame lies below this one. */
     @Replace
     public char charAt(int index) {
         byte[] bytes = value;
@@ -18,12 +24,13 @@ final class StringPatch {
             if (index >= 0 && index < bytes.length) {
                 return (char) (bytes[index] & 0xff);
             }
-        } else if (index >= 0 && index < bytes.length >> 1) {
+        } else if (index >= 0 && index < (bytes.length >> 1)) {
             return StringUTF16.getChar(bytes, index);
         }
         throw new StringIndexOutOfBoundsException(outOfBounds(index));
     }
 
+    /** Returns Android's message. {@code coder} is 0 for one byte per character and 1 for two. */
     @Add
     private String outOfBounds(int index) {
         return "length=" + (value.length >> coder) + "; index=" + index;

@@ -15,12 +15,19 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
-/** Boot in one phase that does only what every program needs: no modules, no signal handlers, no properties yet. */
+/**
+ * Shortens the start-up of the class library.
+ *
+ * <p>The JDK starts in three phases, which build the system properties, install signal handlers,
+ * resolve the module graph and set up the security manager. minidvm runs only the first phase, and
+ * this patch reduces it to what every program needs. The system properties are built on first use.
+ */
 @Patch("java.lang.System")
 final class SystemPatch {
-    /** The JDK's level for a VM that has finished booting. */
+    /** The JDK's initialisation level for a VM that has finished starting. */
     @Add private static final int BOOTED = 4;
-    /** The JDK's value of {@code allowSecurityManager} for "never". */
+
+    /** The value of {@code allowSecurityManager} that forbids installing a security manager. */
     @Add private static final int SECURITY_MANAGER_REFUSED = 1;
 
     @Shadow private static Properties props;
@@ -44,9 +51,13 @@ final class SystemPatch {
         VM.initLevel(BOOTED);
     }
 
-    /** Calls the private constructor in {@code PrintStreamPatch}. */
+    /**
+     * Creates a standard stream. It is native so that it can call the private constructor that
+     * {@code PrintStreamPatch} adds.
+     */
     @Add private static native PrintStream standardStream(FileDescriptor descriptor);
 
+    /** Builds the system properties on first use. If threads race, the first result is kept. */
     @Lazy("props")
     private static Properties properties() {
         if (props == null) {

@@ -8,8 +8,11 @@ import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
 /**
- * Formatting any number asks for these symbols, and finding them starts the locale providers, which costs many times
- * more than boot. The locales that most programs run in have the plain ones, so they need no provider.
+ * Supplies the number symbols of the most common locales without a locale provider.
+ *
+ * <p>Formatting any number needs these symbols. The JDK gets them from its locale providers, and
+ * starting those takes many times longer than starting the VM. This patch has the symbols of the
+ * root locale, English and US English built in. Other locales still use the providers.
  */
 @Patch("java.text.DecimalFormatSymbols")
 final class DecimalFormatSymbolsPatch {
@@ -33,36 +36,48 @@ final class DecimalFormatSymbolsPatch {
     @Shadow private String NaN;
 
     @Original("getInstance") private static native DecimalFormatSymbols askProvider(Locale locale);
+
     @Original("initialize") private native void initializeFromProvider(Locale locale);
 
     @Replace
     public static final DecimalFormatSymbols getInstance(Locale locale) {
-        return isPlain(locale) ? new DecimalFormatSymbols(locale) : askProvider(locale);
+        return hasBuiltInSymbols(locale) ? new DecimalFormatSymbols(locale) : askProvider(locale);
     }
 
     @Replace
     private void initialize(Locale locale) {
-        if (!isPlain(locale)) {
+        if (!hasBuiltInSymbols(locale)) {
             initializeFromProvider(locale);
             return;
         }
         this.locale = locale;
         zeroDigit = '0';
         digit = '#';
-        decimalSeparator = monetarySeparator = '.';
-        groupingSeparator = monetaryGroupingSeparator = ',';
+        decimalSeparator = '.';
+        monetarySeparator = '.';
+        groupingSeparator = ',';
+        monetaryGroupingSeparator = ',';
         patternSeparator = ';';
-        percentText = String.valueOf(percent = '%');
-        perMillText = String.valueOf(perMill = '\u2030');
-        minusSignText = String.valueOf(minusSign = '-');
-        exponentialSeparator = String.valueOf(exponential = 'E');
+        percent = '%';
+        percentText = String.valueOf(percent);
+        perMill = '\u2030';
+        perMillText = String.valueOf(perMill);
+        minusSign = '-';
+        minusSignText = String.valueOf(minusSign);
+        exponential = 'E';
+        exponentialSeparator = String.valueOf(exponential);
         infinity = "\u221e";
         NaN = "NaN";
     }
 
+    /**
+     * Returns whether the built-in symbols apply. They do not if the program chose its own
+     * providers.
+     */
     @Add
-    private static boolean isPlain(Locale locale) {
-        return (locale.equals(Locale.ROOT) || locale.equals(Locale.ENGLISH) || locale.equals(Locale.US))
+    private static boolean hasBuiltInSymbols(Locale locale) {
+        return (locale.equals(Locale.ROOT) || locale.equals(Locale.ENGLISH)
+                || locale.equals(Locale.US))
                 && System.getProperty("java.locale.providers") == null;
     }
 }

@@ -6,13 +6,20 @@ import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 import minidvm.zygote.Seeds;
 
-/** A generator that was given no seed in a fork server gets a new one in each child. */
+/**
+ * Gives each child of a fork server its own random numbers.
+ *
+ * <p>The JDK seeds a generator once, when it is created. A generator that was created while a fork
+ * server preloaded would then produce the same numbers in every child. This patch has each child
+ * seed it again, unless the program chose the seed. See {@link Seeds}.
+ */
 @Patch("java.util.Random")
 final class RandomPatch {
     @Shadow private static native long seedUniquifier();
 
     @Original("setSeed") private native void storeSeed(long seed);
 
+    /** Stands for the JDK's constructor, so that javac accepts the call below. */
     RandomPatch(long seed) {}
 
     @Replace

@@ -6,18 +6,26 @@ import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 import minidvm.zygote.Seeds;
 
-/** A generator that was given no seed in a fork server gets a new one in each child. */
+/**
+ * Gives each child of a fork server its own random numbers.
+ *
+ * <p>The JDK seeds a new generator from a static counter, which all children would inherit in the
+ * same state. This patch takes the seed from {@link ThreadLocalRandom} instead. If the generator is
+ * created while a fork server preloads, each child seeds it again. See {@link Seeds}.
+ */
 @Patch("java.util.SplittableRandom")
 final class SplittableRandomPatch {
     @Shadow private long seed;
 
     @Shadow private static native long mixGamma(long bits);
 
+    /** Stands for the JDK's constructor, so that javac accepts the call below. */
     SplittableRandomPatch(long seed, long gamma) {}
 
     @Replace
     SplittableRandomPatch() {
-        this(ThreadLocalRandom.current().nextLong(), mixGamma(ThreadLocalRandom.current().nextLong()));
+        this(ThreadLocalRandom.current().nextLong(),
+             mixGamma(ThreadLocalRandom.current().nextLong()));
         if (Seeds.isPreloading()) {
             Seeds.renewInChild(this, () -> seed = Seeds.next());
         }

@@ -5,15 +5,22 @@ import minidvm.overlay.Original;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
+/**
+ * Accepts Android's name {@code PKCS7Padding} in a cipher's transformation. The JDK rejects that
+ * name, and calls the same padding {@code PKCS5Padding} at any block size, so this patch renames
+ * it.
+ */
 @Patch("javax.crypto.Cipher")
 final class CipherPatch {
     @Original("tokenizeTransformation")
-    private static native String[] jdkTokenizeTransformation(String transformation) throws NoSuchAlgorithmException;
+    private static native String[] jdkTokenizeTransformation(String transformation)
+            throws NoSuchAlgorithmException;
 
-    /** Android's PKCS7Padding is what the JDK calls PKCS5Padding, at any block size. */
     @Replace
-    private static String[] tokenizeTransformation(String transformation) throws NoSuchAlgorithmException {
+    private static String[] tokenizeTransformation(String transformation)
+            throws NoSuchAlgorithmException {
         String[] parts = jdkTokenizeTransformation(transformation);
+        // The parts are the algorithm, the mode and the padding.
         if (parts.length == 3 && "PKCS7Padding".equalsIgnoreCase(parts[2])) {
             parts[2] = "PKCS5Padding";
         }

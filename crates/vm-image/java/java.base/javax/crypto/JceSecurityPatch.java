@@ -4,11 +4,14 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
+/**
+ * Allows cryptography of unlimited strength. That is also the JDK's default, but the JDK reads it
+ * from a folder of policy files, which the image does not contain.
+ */
 @Patch("javax.crypto.JceSecurity")
 final class JceSecurityPatch {
     @Shadow private static CryptoPermissions defaultPolicy;
 
-    /** The JDK's default policy, unlimited strength, without the folder of policy files. */
     @Replace
     private static void setupJurisdictionPolicies() {
         defaultPolicy = new CryptoPermissions();

@@ -12,8 +12,9 @@ import java.util.jar.JarFile;
 import sun.net.www.protocol.jar.Handler;
 
 /**
- * Opens the {@code jar:} URLs of a class path's resources through the archive that the VM already has open. That
- * works inside the sandbox, and on APKs that the JDK's zip reader refuses.
+ * Opens the {@code jar:} URLs of the resources on a class path. The JDK's handler would open the
+ * archive again, but this one reads through the archive that the VM already has open. That works
+ * inside the sandbox, and for APKs that the JDK's zip reader rejects.
  */
 final class ArchiveHandler extends Handler {
     private final PathEntry archive;
@@ -25,12 +26,15 @@ final class ArchiveHandler extends Handler {
     @Override
     protected URLConnection openConnection(URL url) throws IOException {
         Connection connection = new Connection(url);
-        // A URL that was resolved against one of ours inherits this handler, wherever it points.
+        // A URL that was resolved relative to one of ours inherits this handler, even if it points
+        // to another archive. The JDK's handler opens those.
         boolean isOurs = connection.getEntryName() != null
-                && connection.getJarFileURL().getFile().equals(PathEntry.fileUrl(new File(archive.path())).getFile());
+                && connection.getJarFileURL().getFile().equals(
+                        PathEntry.fileUrl(new File(archive.path())).getFile());
         return isOurs ? connection : super.openConnection(url);
     }
 
+    /** A connection to one entry of the archive. */
     private final class Connection extends JarURLConnection {
         private byte[] content;
         private JarFile file;
@@ -45,7 +49,8 @@ final class ArchiveHandler extends Handler {
                 content = archive.readResource(getEntryName());
             }
             if (content == null) {
-                throw new FileNotFoundException("JAR entry " + getEntryName() + " not found in " + archive.path());
+                throw new FileNotFoundException(
+                        "JAR entry " + getEntryName() + " not found in " + archive.path());
             }
         }
 
@@ -60,7 +65,7 @@ final class ArchiveHandler extends Handler {
             try {
                 connect();
                 return content.length;
-            } catch (IOException e) {
+            } catch (IOException error) {
                 return -1;
             }
         }

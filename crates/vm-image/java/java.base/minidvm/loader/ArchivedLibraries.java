@@ -8,22 +8,37 @@ import java.util.HashMap;
 import java.util.Map;
 import jdk.internal.util.StaticProperty;
 
-/** The native libraries in the {@code lib/} folders of one loader's APKs. The system's loader needs each in a file. */
+/**
+ * Finds the native libraries in the {@code lib/} folders of one class loader's APKs. The host's
+ * dynamic linker can only load a file, so each library is copied to a temporary file.
+ */
 public final class ArchivedLibraries {
-    /** The host's comes first. One for another machine is only found so that loading it can say what is wrong. */
+    /**
+     * The ABIs to search, starting with the host's. A library for another processor cannot be
+     * loaded, but finding it lets the error say what is wrong.
+     */
     private static final String[] ABIS = {
-        System.getProperty("os.arch").equals("aarch64") ? "arm64-v8a" : "x86_64",
-        "arm64-v8a", "armeabi-v7a", "armeabi", "x86_64", "x86",
+            System.getProperty("os.arch").equals("aarch64") ? "arm64-v8a" : "x86_64",
+            "arm64-v8a",
+            "armeabi-v7a",
+            "armeabi",
+            "x86_64",
+            "x86",
     };
 
     private final PathEntry[] entries;
+
+    /** Maps the file name of each library that has been copied to the path of the copy. */
     private final Map<String, String> extracted = new HashMap<>();
 
     public ArchivedLibraries(PathEntry[] entries) {
         this.entries = entries;
     }
 
-    /** The path of a copy; null if there is no such library, or if {@code java.library.path} has one to use instead. */
+    /**
+     * Returns the path of a copy of the library. Returns null if no APK has it, or if
+     * {@code java.library.path} has a library of that name, which takes precedence.
+     */
     public synchronized String find(String fileName) {
         for (String folder : StaticProperty.javaLibraryPath().split(":")) {
             if (new File(folder.isEmpty() ? "." : folder, fileName).isFile()) {
@@ -41,8 +56,9 @@ public final class ArchivedLibraries {
                     if (entry.findResource(name) != null) {
                         return save(entry.readResource(name), fileName);
                     }
-                } catch (IOException e) {
-                    throw new UnsatisfiedLinkError("cannot copy " + name + " out of " + entry + ": " + e.getMessage());
+                } catch (IOException error) {
+                    throw new UnsatisfiedLinkError(
+                            "cannot copy " + name + " out of " + entry + ": " + error.getMessage());
                 }
             }
         }

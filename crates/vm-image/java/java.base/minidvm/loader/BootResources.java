@@ -6,22 +6,22 @@ import java.net.MalformedURLException;
 import java.net.URL;
 import sun.net.www.protocol.image.Handler;
 
-/** The resources of the embedded library. */
+/** Gives access to the resources of the class library that is embedded in minidvm. */
 public final class BootResources {
     private BootResources() {}
 
-    /** Null if there is no such resource. */
+    /** Opens a resource, or returns null if there is none with this name. */
     public static InputStream open(String name) {
         byte[] content = read(name);
         return content == null ? null : new ByteArrayInputStream(content);
     }
 
-    /** An {@code image:} URL, or null if there is no such resource. */
+    /** Returns an {@code image:} URL for a resource, or null if there is none with this name. */
     public static URL find(String name) {
         try {
             return exists(name) ? new URL("image", "", -1, "/".concat(name), new Handler()) : null;
-        } catch (MalformedURLException e) {
-            throw new InternalError(e);
+        } catch (MalformedURLException error) {
+            throw new InternalError(error);
         }
     }
 

@@ -5,11 +5,18 @@ import java.net.URL;
 import java.util.HashMap;
 import java.util.Map;
 
-/** What the manifests of a dex loader's jars say of their packages. The VM loads classes without defining those. */
+/**
+ * Reads what the manifests of a dex loader's jars say about their packages. The VM loads classes
+ * without defining their packages, so {@code ClassLoaderPatch} uses this class to define them
+ * later.
+ */
 public final class JarPackages {
     private JarPackages() {}
 
-    /** The attributes of a class's package, such as {@code Implementation-Version}. */
+    /**
+     * Returns the manifest's attributes for a class's package, such as
+     * {@code Implementation-Version}.
+     */
     public static Map<String, String> attributes(Class<?> member) {
         String[] pairs = attributesOf(member);
         Map<String, String> attributes = new HashMap<>();
@@ -19,14 +26,17 @@ public final class JarPackages {
         return attributes;
     }
 
-    /** The URL of the jar that a class came from. */
+    /** Returns the URL of the jar that a class came from. */
     public static URL jarOf(Class<?> member) {
         return PathEntry.fileUrl(new File(PathEntry.originOf(member)));
     }
 
-    /** The classes that the loader has made from class files, in the order in which it did. */
+    /** Returns the classes that the loader has loaded from class files, in the order of loading. */
     public static native Class<?>[] loadedClassFiles(ClassLoader loader);
 
-    /** Names and values in turn. There are none unless the class is a class file of a jar. */
+    /**
+     * Returns alternating names and values. The array is empty unless the class came from a class
+     * file in a jar.
+     */
     private static native String[] attributesOf(Class<?> member);
 }

@@ -10,11 +10,15 @@ import java.security.ProtectionDomain;
 import java.security.cert.Certificate;
 import sun.net.www.ParseUtil;
 
-/** One element of a class path, which the VM has opened: a dex file, an archive, a folder, or dex in memory. */
+/**
+ * One element of a class path: a dex file, an archive, a folder, or a dex file in memory. The VM
+ * opens it and keeps its contents, and this object is a handle for it.
+ */
 public final class PathEntry {
-    /** The entry's number in the VM's table. */
+    /** The index of this entry in the VM's table of open entries. */
     private final int id;
-    /** Null for dex in memory. */
+
+    /** The path of the file or folder, or null for a dex file in memory. */
     private final String path;
 
     private PathEntry(int id, String path) {
@@ -22,25 +26,30 @@ public final class PathEntry {
         this.path = path;
     }
 
+    /** Opens a dex file, an archive or a folder. */
     public static PathEntry open(String path) throws IOException {
         return new PathEntry(openFile(path), path);
     }
 
-    /** Copies the buffer's remaining bytes, and leaves its position alone. */
+    /** Opens a copy of the buffer's remaining bytes, without changing its position. */
     public static PathEntry open(ByteBuffer buffer) throws IOException {
         byte[] content = new byte[buffer.remaining()];
         buffer.duplicate().get(content);
         return new PathEntry(openBytes(content), null);
     }
 
-    /** A domain whose code source is the file that {@code type} came from, if there is one. */
+    /**
+     * Returns a protection domain whose code source is the file that {@code type} came from, if
+     * there is one.
+     */
     public static ProtectionDomain protectionDomain(Class<?> type) {
         String origin = originOf(type);
-        CodeSource source = new CodeSource(origin == null ? null : fileUrl(new File(origin)), (Certificate[]) null);
+        CodeSource source = new CodeSource(
+                origin == null ? null : fileUrl(new File(origin)), (Certificate[]) null);
         return new ProtectionDomain(source, null, type.getClassLoader(), null);
     }
 
-    /** Null if this entry has no such resource. */
+    /** Returns the URL of a resource, or null if this entry does not have it. */
     public URL findResource(String name) {
         String storedName = resolveResource(name);
         if (storedName == null) {
@@ -50,14 +59,18 @@ public final class PathEntry {
             return fileUrl(new File(path, name));
         }
         try {
-            String spec = fileUrl(new File(path)) + "!/" + ParseUtil.encodePath(isOverridden(name, storedName) ? storedName : name, false);
+            String entryName = isOverridden(name, storedName) ? storedName : name;
+            String spec = fileUrl(new File(path)) + "!/" + ParseUtil.encodePath(entryName, false);
             return new URL("jar", "", -1, spec, new ArchiveHandler(this));
-        } catch (MalformedURLException e) {
-            throw new InternalError(e);
+        } catch (MalformedURLException error) {
+            throw new InternalError(error);
         }
     }
 
-    /** Whether a multi-release jar has a variant of the resource. The URL then names the variant, as in the JDK. */
+    /**
+     * Returns whether a multi-release jar has a variant of the resource for a newer Java version.
+     * As in the JDK, the URL then names that variant.
+     */
     private static boolean isOverridden(String name, String storedName) {
         return !storedName.equals(name) && !storedName.equals(name.concat("/"));
     }
@@ -68,39 +81,46 @@ public final class PathEntry {
 
     @Override
     public String toString() {
-        return path == null ? "dex in memory" : (isFolder() ? "directory \"" : "file \"") + path + "\"";
+        return path == null ? "dex in memory"
+                            : (isFolder() ? "directory \"" : "file \"") + path + "\"";
     }
 
     static URL fileUrl(File file) {
         try {
             return ParseUtil.fileToEncodedURL(file.getAbsoluteFile());
-        } catch (MalformedURLException e) {
-            throw new InternalError(e);
+        } catch (MalformedURLException error) {
+            throw new InternalError(error);
         }
     }
 
-    /** Defines the class in {@code loader}; null if this entry does not have it. */
+    /** Defines a class in {@code loader}, or returns null if this entry does not have it. */
     public native Class<?> defineClass(String name, ClassLoader loader);
 
-    /** The binary names of all the classes. */
+    /** Returns the binary names of all classes in this entry. */
     public native String[] classNames();
 
     /**
-     * Lets the VM search {@code entries} itself, after the parent, without calling {@code loader}. Only for a loader
-     * whose {@code loadClass} does just that.
+     * Lets the VM find the classes of {@code loader} without calling it, by searching its parent
+     * and then {@code entries}. The loader's {@code loadClass} must do exactly the same.
      */
     public static native void searchDirectly(ClassLoader loader, PathEntry[] entries);
 
     private native boolean isFolder();
 
-    /** The name that the resource has in this entry; null if there is no such resource. */
+    /**
+     * Returns the name under which this entry stores a resource, or null if it has no such
+     * resource.
+     */
     private native String resolveResource(String name);
 
     native byte[] readResource(String name) throws IOException;
 
+    /** Opens a file or folder in the VM, and returns the id of the new entry. */
     private static native int openFile(String path) throws IOException;
 
+    /** Opens a dex file from its bytes, and returns the id of the new entry. */
     private static native int openBytes(byte[] content) throws IOException;
 
+    /** Returns the path of the entry that a class was loaded from, or null if it has none. */
     static native String originOf(Class<?> type);
 }

@@ -4,8 +4,11 @@ import java.lang.annotation.ElementType;
 import java.lang.annotation.Target;
 
 /**
- * Keeps the JDK's body of a method under this name, so that its {@link Replace replacement} can wrap it. The extra
- * frame makes this unfit for a caller-sensitive method.
+ * Keeps the JDK's implementation of a method that a {@link Patch} replaces, so that the
+ * {@link Replace replacement} can call it. The marked method, which is declared {@code native},
+ * receives a copy of the JDK's code.
+ *
+ * <p>This adds a frame to the stack, so it must not be used for a method that inspects its caller.
  */
 @Target(ElementType.METHOD)
 public @interface Original {

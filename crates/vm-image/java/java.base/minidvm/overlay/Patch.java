@@ -4,16 +4,23 @@ import java.lang.annotation.ElementType;
 import java.lang.annotation.Target;
 
 /**
- * Marks a class whose members are merged into a class of the JDK.
+ * Marks a <em>patch</em>: a class whose members the build merges into a class of the JDK, its
+ * <em>target</em>.
  *
- * <p>The patch itself never reaches the image. Wherever the overlay names it, the image names the target, so
- * {@code this} is an instance of the target; {@code (Target) (Object) this} tells javac so. Each member says what it
- * does with {@link Shadow}, {@link Replace}, {@link Add}, {@link Original} or {@link Lazy}, and the build fails when
- * the JDK disagrees. A constructor without an annotation is only there for javac. A patch has no nested classes and no
- * static initialiser, though it may replace the target's.
+ * <p>The patch itself does not exist at run time. The build replaces every mention of it with its
+ * target, so {@code this} is an instance of the target. The cast {@code (Target) (Object) this}
+ * tells javac so.
+ *
+ * <p>Each member says what it does with {@link Shadow}, {@link Replace}, {@link Add},
+ * {@link Original} or {@link Lazy}, and the build fails if that does not match the target. A
+ * constructor without an annotation exists only to satisfy javac, and is dropped. A patch may not
+ * have nested classes or a static initialiser, but it may replace the target's static initialiser.
  */
 @Target(ElementType.TYPE)
 public @interface Patch {
-    /** The binary name of the class to change, such as {@code java.lang.Thread} or {@code java.util.Map$Entry}. */
+    /**
+     * The binary name of the target, such as {@code java.lang.Thread} or
+     * {@code java.util.Map$Entry}.
+     */
     String value();
 }

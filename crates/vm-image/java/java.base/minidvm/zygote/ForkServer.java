@@ -10,25 +10,37 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
 /**
- * The library's side of a fork server. A child forgets what the library learned of the server's process, but keeps
- * what the preloaded classes chose for themselves.
+ * The class library's part of a fork server, which preloads classes once and then forks a child
+ * process for each program. The VM calls the methods of this class.
+ *
+ * <p>A child must forget what the class library learned about the server's process, such as its
+ * locale and time zone. But it must keep the settings that the preloaded classes made themselves.
+ * This class tells the two apart by comparing the state before and after preloading.
  */
 final class ForkServer {
     private static Map<Object, Object> propertiesBefore;
     private static Locale localeBefore;
 
+    /** The system properties that the preloaded classes set. */
     private static Map<Object, Object> ownProperties;
-    /** The VM reads it. */
+
+    /** Whether the preloaded classes set the default locale. The VM reads this field. */
     private static boolean hasOwnLocale;
 
     private ForkServer() {}
 
-    /** Pays once for the first use of much-used parts of the library. None of them keeps a thread, a file or a seed. */
+    /**
+     * Warms up some commonly used parts of the class library, so that no child pays for their first
+     * use, and records the initial settings. None of these parts keeps a thread, an open file or a
+     * random seed.
+     */
     static void beforePreload() throws Throwable {
         String text = String.format("%s, %05d, %.2f", "a", 1, 1.5);
         Pattern.compile(",\\s*").splitAsStream(text).sorted().collect(Collectors.joining());
         Runnable.class.getAnnotation(FunctionalInterface.class);
-        MethodHandles.publicLookup().findVirtual(String.class, "trim", MethodType.methodType(String.class)).invoke(text);
+        MethodHandles.publicLookup()
+                .findVirtual(String.class, "trim", MethodType.methodType(String.class))
+                .invoke(text);
         TimeZone.getTimeZone("UTC");
 
         propertiesBefore = new HashMap<>(System.getProperties());
@@ -36,14 +48,20 @@ final class ForkServer {
         Seeds.beforePreload();
     }
 
+    /**
+     * Records the settings that preloading changed, and flushes output that children would repeat.
+     */
     static void afterPreload() {
         Seeds.afterPreload();
         System.out.flush();
         System.err.flush();
+
         ownProperties = new HashMap<>(System.getProperties());
         ownProperties.entrySet().removeAll(propertiesBefore.entrySet());
         hasOwnLocale = Locale.getDefault() != localeBefore;
-        // The library sets this property when it looks up the host's zone.
+
+        // The class library sets this property itself when it looks up the host's time zone. In
+        // that case the zone is forgotten, so that each child looks up its own.
         String hostZone = System.getProperty("user.timezone");
         if (hostZone != null && hostZone.equals(TimeZone.getDefault().getID())) {
             ownProperties.remove("user.timezone");
@@ -51,6 +69,9 @@ final class ForkServer {
         }
     }
 
+    /**
+     * Restores the preloaded classes' properties in a new child, and seeds its random generators.
+     */
     static void inChild() {
         System.getProperties().putAll(ownProperties);
         Seeds.inChild();

@@ -6,20 +6,24 @@ import java.util.Map;
 import java.util.Random;
 
 /**
- * The random generators that seeded themselves while a fork server preloaded. Each child seeds them again, or all
- * children would draw the same numbers.
+ * Keeps track of the random number generators that seeded themselves while a fork server preloaded
+ * classes. Each child process seeds them again, because otherwise all children would draw the same
+ * numbers.
  */
 public final class Seeds {
     private static boolean isPreloading;
+
+    /** Maps each such generator to the action that seeds it again. */
     private static Map<Object, Runnable> renewals;
 
     private Seeds() {}
 
+    /** Returns whether a fork server is preloading classes now. */
     public static boolean isPreloading() {
         return isPreloading;
     }
 
-    /** Has each child run {@code renewal} before its program starts. */
+    /** Arranges for each child to run {@code renewal} before its program starts. */
     public static void renewInChild(Object generator, Runnable renewal) {
         renewals.put(generator, renewal);
     }

@@ -1,6 +1,8 @@
 package org.json;
 
-/** Malformed JSON, or a value that is absent or cannot be coerced to the type asked for. */
+/**
+ * Reports malformed JSON, or a value that is absent or cannot be converted to the requested type.
+ */
 public class JSONException extends Exception {
     private static final long serialVersionUID = 1;
 

@@ -3,37 +3,53 @@ package org.json;
 import java.util.HexFormat;
 
 /**
- * Parses JSON as leniently as Android documents: comments, single quotes, bare words, hexadecimal and octal numbers,
- * {@code ;} for a comma, {@code =} or {@code =>} for a colon, and array elements left out.
+ * Android's JSON parser. It is as lenient as Android's documentation says. It accepts comments,
+ * single quotes, unquoted strings, hexadecimal and octal numbers, {@code ;} for a comma, {@code =}
+ * or {@code =>} for a colon, and omitted array elements.
  */
 public class JSONTokener {
+    /** What {@link #nextToken} returns at the end of the text. */
     private static final int END = -1;
+
+    /** The characters that end an unquoted word. */
     private static final String AFTER_WORD = "{}[]/\\:,=;# \t\f";
 
     private final String text;
     private int position;
 
+    /** Creates a parser for the text, and skips its byte order mark if it has one. */
     public JSONTokener(String text) {
         this.text = text != null && text.startsWith("\ufeff") ? text.substring(1) : text;
     }
 
+    /** Parses the next value, which may be an object or an array. */
     public Object nextValue() throws JSONException {
         int first = nextToken();
-        if (first == END) throw syntaxError("End of input");
-        if (first == '{') return restOfObject();
-        if (first == '[') return restOfArray();
-        if (first == '"' || first == '\'') return nextString((char) first);
+        if (first == END) {
+            throw syntaxError("End of input");
+        }
+        if (first == '{') {
+            return restOfObject();
+        }
+        if (first == '[') {
+            return restOfArray();
+        }
+        if (first == '"' || first == '\'') {
+            return nextString((char) first);
+        }
         position--;
         return word();
     }
 
-    /** The rest of a string whose opening quote has been read. */
+    /** Parses the rest of a string whose opening quote has already been read. */
     public String nextString(char quote) throws JSONException {
         StringBuilder value = new StringBuilder();
         while (more()) {
-            char c = next();
-            if (c == quote) return value.toString();
-            value.append(c == '\\' ? restOfEscape() : c);
+            char character = next();
+            if (character == quote) {
+                return value.toString();
+            }
+            value.append(character == '\\' ? restOfEscape() : character);
         }
         throw syntaxError("Unterminated string");
     }
@@ -48,12 +64,16 @@ public class JSONTokener {
 
     public char next(char expected) throws JSONException {
         char found = next();
-        if (found != expected) throw syntaxError("Expected " + expected + " but was " + found);
+        if (found != expected) {
+            throw syntaxError("Expected " + expected + " but was " + found);
+        }
         return found;
     }
 
     public String next(int length) throws JSONException {
-        if (length > text.length() - position) throw syntaxError(length + " is out of bounds");
+        if (length > text.length() - position) {
+            throw syntaxError(length + " is out of bounds");
+        }
         position += length;
         return text.substring(position - length, position);
     }
@@ -77,7 +97,9 @@ public class JSONTokener {
 
     public char skipTo(char wanted) {
         int index = text.indexOf(wanted, position);
-        if (index < 0) return '\0';
+        if (index < 0) {
+            return '\0';
+        }
         position = index;
         return wanted;
     }
@@ -101,78 +123,128 @@ public class JSONTokener {
 
     private JSONObject restOfObject() throws JSONException {
         JSONObject object = new JSONObject();
-        if (accept("}")) return object;
+        if (accept("}")) {
+            return object;
+        }
         do {
             Object name = nextValue();
             if (!(name instanceof String)) {
-                throw syntaxError("Names must be strings, but " + name + " is of type " + name.getClass().getName());
+                throw syntaxError(
+                        "Names must be strings, but " + name + " is of type "
+                        + name.getClass().getName());
             }
-            if (!accept(":=")) throw syntaxError("Expected ':' after " + name);
-            if (text.startsWith(">", position)) position++;
+            if (!accept(":=")) {
+                throw syntaxError("Expected ':' after " + name);
+            }
+            if (text.startsWith(">", position)) {
+                position++;
+            }
             object.put((String) name, nextValue());
         } while (accept(",;"));
-        if (nextToken() != '}') throw syntaxError("Unterminated object");
+        if (nextToken() != '}') {
+            throw syntaxError("Unterminated object");
+        }
         return object;
     }
 
     private JSONArray restOfArray() throws JSONException {
         JSONArray array = new JSONArray();
-        if (accept("]")) return array;
+        if (accept("]")) {
+            return array;
+        }
         do {
             skipBlanks();
-            if (!more()) break;
+            if (!more()) {
+                break;
+            }
             array.put(isAt(",;]") ? null : nextValue());
         } while (accept(",;"));
-        if (nextToken() != ']') throw syntaxError("Unterminated array");
+        if (nextToken() != ']') {
+            throw syntaxError("Unterminated array");
+        }
         return array;
     }
 
     private char restOfEscape() throws JSONException {
-        if (!more()) throw syntaxError("Unterminated escape sequence");
+        if (!more()) {
+            throw syntaxError("Unterminated escape sequence");
+        }
         char letter = next();
         if (letter != 'u') {
             int escape = "tbnrf".indexOf(letter);
             return escape < 0 ? letter : "\t\b\n\r\f".charAt(escape);
         }
-        if (position + 4 > text.length()) throw syntaxError("Unterminated escape sequence");
+        if (position + 4 > text.length()) {
+            throw syntaxError("Unterminated escape sequence");
+        }
         String digits = next(4);
         try {
             return (char) HexFormat.fromHexDigits(digits);
-        } catch (IllegalArgumentException e) {
+        } catch (IllegalArgumentException error) {
             throw syntaxError("Invalid escape sequence: " + digits);
         }
     }
 
-    /** A keyword, the narrowest number that fits, or else a string without quotes. */
+    /**
+     * Parses an unquoted word as a keyword, as the narrowest type of number that holds it, or else
+     * as a string.
+     */
     private Object word() throws JSONException {
         String word = upTo(AFTER_WORD);
-        if (word.isEmpty()) throw syntaxError("Expected literal value");
-        if (word.equalsIgnoreCase("null")) return JSONObject.NULL;
-        if (word.equalsIgnoreCase("true") || word.equalsIgnoreCase("false")) return Boolean.valueOf(word);
+        if (word.isEmpty()) {
+            throw syntaxError("Expected literal value");
+        }
+        if (word.equalsIgnoreCase("null")) {
+            return JSONObject.NULL;
+        }
+        if (word.equalsIgnoreCase("true") || word.equalsIgnoreCase("false")) {
+            return Boolean.valueOf(word);
+        }
         try {
-            boolean hexadecimal = word.regionMatches(true, 0, "0x", 0, 2);
-            long whole = hexadecimal ? Long.parseLong(word.substring(2), 16) : Long.parseLong(word, word.charAt(0) == '0' ? 8 : 10);
-            return whole == (int) whole ? (Object) (int) whole : (Object) whole;
+            long whole = parseWholeNumber(word);
+            if (whole == (int) whole) {
+                return Integer.valueOf((int) whole);
+            }
+            return Long.valueOf(whole);
         } catch (NumberFormatException notWhole) {
             return Coercion.DOUBLE.orElse(word, null) instanceof Double number ? number : word;
         }
     }
 
+    /** Parses a decimal number, a hexadecimal one after "0x", or an octal one after "0". */
+    private static long parseWholeNumber(String word) {
+        if (word.regionMatches(true, 0, "0x", 0, 2)) {
+            return Long.parseLong(word.substring(2), 16);
+        }
+        int radix = word.charAt(0) == '0' ? 8 : 10;
+        return Long.parseLong(word, radix);
+    }
+
+    /** Reads up to, but not including, the next line break or character of {@code stops}. */
     private String upTo(String stops) {
         int start = position;
-        while (more() && !isAt(stops) && !isAt("\r\n")) position++;
+        while (more() && !isAt(stops) && !isAt("\r\n")) {
+            position++;
+        }
         return text.substring(start, position);
     }
 
+    /** Reads the next character that is not white space or part of a comment. */
     private int nextToken() throws JSONException {
         skipBlanks();
         return more() ? next() : END;
     }
 
+    /**
+     * Reads the next token if it is one of the characters in {@code choices}, and returns whether
+     * it was.
+     */
     private boolean accept(String choices) throws JSONException {
         skipBlanks();
         boolean found = isAt(choices);
-        if (found) position++;
+        if (found) {
+            position++;
+        }
         return found;
     }
 
@@ -180,6 +252,7 @@ public class JSONTokener {
         return more() && choices.indexOf(text.charAt(position)) >= 0;
     }
 
+    /** Skips white space and comments. */
     private void skipBlanks() throws JSONException {
         while (true) {
             if (isAt(" \t\r\n")) {
@@ -188,7 +261,9 @@ public class JSONTokener {
                 upTo("");
             } else if (text.startsWith("/*", position)) {
                 int end = text.indexOf("*/", position + 2);
-                if (end < 0) throw syntaxError("Unterminated comment");
+                if (end < 0) {
+                    throw syntaxError("Unterminated comment");
+                }
                 position = end + 2;
             } else {
                 return;

@@ -7,167 +7,206 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
-/** Makes the plain accesses to raw memory, and the bulk operations, check for a mapped file that has shrunk. */
+/**
+ * Makes the plain accesses to raw memory, and the bulk operations, fail if they touch a mapped file
+ * that has shrunk.
+ *
+ * <p>The JDK's methods only forward to the internal {@code Unsafe}, and rely on HotSpot to turn a
+ * bad access into an error. Each replacement forwards in the same way, and then makes the check
+ * that {@link jdk.internal.misc.MappedFiles} describes.
+ */
 @Patch("sun.misc.Unsafe")
 final class UnsafePatch {
     @Shadow private static jdk.internal.misc.Unsafe theInternalUnsafe;
 
-    @Replace byte getByte(long address) {
+    @Replace
+    byte getByte(long address) {
         return checked(theInternalUnsafe.getByte(null, address), null, address);
     }
 
-    @Replace void putByte(long address, byte x) {
-        theInternalUnsafe.putByte(null, address, x);
+    @Replace
+    void putByte(long address, byte value) {
+        theInternalUnsafe.putByte(null, address, value);
         check(null, address, Byte.BYTES);
     }
 
-    @Replace char getChar(long address) {
+    @Replace
+    char getChar(long address) {
         return checked(theInternalUnsafe.getChar(null, address), null, address);
     }
 
-    @Replace void putChar(long address, char x) {
-        theInternalUnsafe.putChar(null, address, x);
+    @Replace
+    void putChar(long address, char value) {
+        theInternalUnsafe.putChar(null, address, value);
         check(null, address, Character.BYTES);
     }
 
-    @Replace short getShort(long address) {
+    @Replace
+    short getShort(long address) {
         return checked(theInternalUnsafe.getShort(null, address), null, address);
     }
 
-    @Replace void putShort(long address, short x) {
-        theInternalUnsafe.putShort(null, address, x);
+    @Replace
+    void putShort(long address, short value) {
+        theInternalUnsafe.putShort(null, address, value);
         check(null, address, Short.BYTES);
     }
 
-    @Replace int getInt(long address) {
+    @Replace
+    int getInt(long address) {
         return checked(theInternalUnsafe.getInt(null, address), null, address);
     }
 
-    @Replace void putInt(long address, int x) {
-        theInternalUnsafe.putInt(null, address, x);
+    @Replace
+    void putInt(long address, int value) {
+        theInternalUnsafe.putInt(null, address, value);
         check(null, address, Integer.BYTES);
     }
 
-    @Replace long getLong(long address) {
+    @Replace
+    long getLong(long address) {
         return checked(theInternalUnsafe.getLong(null, address), null, address);
     }
 
-    @Replace void putLong(long address, long x) {
-        theInternalUnsafe.putLong(null, address, x);
+    @Replace
+    void putLong(long address, long value) {
+        theInternalUnsafe.putLong(null, address, value);
         check(null, address, Long.BYTES);
     }
 
-    @Replace float getFloat(long address) {
+    @Replace
+    float getFloat(long address) {
         return checked(theInternalUnsafe.getFloat(null, address), null, address);
     }
 
-    @Replace void putFloat(long address, float x) {
-        theInternalUnsafe.putFloat(null, address, x);
+    @Replace
+    void putFloat(long address, float value) {
+        theInternalUnsafe.putFloat(null, address, value);
         check(null, address, Float.BYTES);
     }
 
-    @Replace double getDouble(long address) {
+    @Replace
+    double getDouble(long address) {
         return checked(theInternalUnsafe.getDouble(null, address), null, address);
     }
 
-    @Replace void putDouble(long address, double x) {
-        theInternalUnsafe.putDouble(null, address, x);
+    @Replace
+    void putDouble(long address, double value) {
+        theInternalUnsafe.putDouble(null, address, value);
         check(null, address, Double.BYTES);
     }
 
-    @Replace byte getByte(Object base, long offset) {
+    @Replace
+    byte getByte(Object base, long offset) {
         return base == null ? getByte(offset) : theInternalUnsafe.getByte(base, offset);
     }
 
-    @Replace void putByte(Object base, long offset, byte x) {
-        theInternalUnsafe.putByte(base, offset, x);
+    @Replace
+    void putByte(Object base, long offset, byte value) {
+        theInternalUnsafe.putByte(base, offset, value);
         if (base == null) {
             check(null, offset, Byte.BYTES);
         }
     }
 
-    @Replace char getChar(Object base, long offset) {
+    @Replace
+    char getChar(Object base, long offset) {
         return base == null ? getChar(offset) : theInternalUnsafe.getChar(base, offset);
     }
 
-    @Replace void putChar(Object base, long offset, char x) {
-        theInternalUnsafe.putChar(base, offset, x);
+    @Replace
+    void putChar(Object base, long offset, char value) {
+        theInternalUnsafe.putChar(base, offset, value);
         if (base == null) {
             check(null, offset, Character.BYTES);
         }
     }
 
-    @Replace short getShort(Object base, long offset) {
+    @Replace
+    short getShort(Object base, long offset) {
         return base == null ? getShort(offset) : theInternalUnsafe.getShort(base, offset);
     }
 
-    @Replace void putShort(Object base, long offset, short x) {
-        theInternalUnsafe.putShort(base, offset, x);
+    @Replace
+    void putShort(Object base, long offset, short value) {
+        theInternalUnsafe.putShort(base, offset, value);
         if (base == null) {
             check(null, offset, Short.BYTES);
         }
     }
 
-    @Replace int getInt(Object base, long offset) {
+    @Replace
+    int getInt(Object base, long offset) {
         return base == null ? getInt(offset) : theInternalUnsafe.getInt(base, offset);
     }
 
-    @Replace void putInt(Object base, long offset, int x) {
-        theInternalUnsafe.putInt(base, offset, x);
+    @Replace
+    void putInt(Object base, long offset, int value) {
+        theInternalUnsafe.putInt(base, offset, value);
         if (base == null) {
             check(null, offset, Integer.BYTES);
         }
     }
 
-    @Replace long getLong(Object base, long offset) {
+    @Replace
+    long getLong(Object base, long offset) {
         return base == null ? getLong(offset) : theInternalUnsafe.getLong(base, offset);
     }
 
-    @Replace void putLong(Object base, long offset, long x) {
-        theInternalUnsafe.putLong(base, offset, x);
+    @Replace
+    void putLong(Object base, long offset, long value) {
+        theInternalUnsafe.putLong(base, offset, value);
         if (base == null) {
             check(null, offset, Long.BYTES);
         }
     }
 
-    @Replace float getFloat(Object base, long offset) {
+    @Replace
+    float getFloat(Object base, long offset) {
         return base == null ? getFloat(offset) : theInternalUnsafe.getFloat(base, offset);
     }
 
-    @Replace void putFloat(Object base, long offset, float x) {
-        theInternalUnsafe.putFloat(base, offset, x);
+    @Replace
+    void putFloat(Object base, long offset, float value) {
+        theInternalUnsafe.putFloat(base, offset, value);
         if (base == null) {
             check(null, offset, Float.BYTES);
         }
     }
 
-    @Replace double getDouble(Object base, long offset) {
+    @Replace
+    double getDouble(Object base, long offset) {
         return base == null ? getDouble(offset) : theInternalUnsafe.getDouble(base, offset);
     }
 
-    @Replace void putDouble(Object base, long offset, double x) {
-        theInternalUnsafe.putDouble(base, offset, x);
+    @Replace
+    void putDouble(Object base, long offset, double value) {
+        theInternalUnsafe.putDouble(base, offset, value);
         if (base == null) {
             check(null, offset, Double.BYTES);
         }
     }
 
-    @Replace void setMemory(Object base, long offset, long bytes, byte value) {
+    @Replace
+    void setMemory(Object base, long offset, long bytes, byte value) {
         theInternalUnsafe.setMemory(base, offset, bytes, value);
         check(base, offset, bytes);
     }
 
-    @Replace void setMemory(long address, long bytes, byte value) {
+    @Replace
+    void setMemory(long address, long bytes, byte value) {
         setMemory(null, address, bytes, value);
     }
 
-    @Replace void copyMemory(Object source, long from, Object target, long to, long bytes) {
+    @Replace
+    void copyMemory(Object source, long from, Object target, long to, long bytes) {
         theInternalUnsafe.copyMemory(source, from, target, to, bytes);
         check(source, from, bytes);
         check(target, to, bytes);
     }
 
-    @Replace void copyMemory(long from, long to, long bytes) {
+    @Replace
+    void copyMemory(long from, long to, long bytes) {
         copyMemory(null, from, null, to, bytes);
     }
 }

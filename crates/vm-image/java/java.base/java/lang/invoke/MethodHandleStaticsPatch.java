@@ -5,7 +5,12 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
-/** Fixed settings in place of HotSpot's tuning properties. Those not set here are false or 0. */
+/**
+ * Fixes the settings of the method handle implementation.
+ *
+ * <p>The JDK reads them from system properties that tune it for HotSpot. This patch uses constants,
+ * which avoids building the system properties. The settings that it leaves out are false or 0.
+ */
 @Patch("java.lang.invoke.MethodHandleStatics")
 final class MethodHandleStaticsPatch {
     @Shadow static Unsafe UNSAFE;
@@ -17,7 +22,8 @@ final class MethodHandleStaticsPatch {
     @Replace("<clinit>")
     private static void initialize() {
         UNSAFE = Unsafe.getUnsafe();
-        // Both would spin more classes for a handle that is used often, to no gain here.
+        // -1 turns these two features off. Each would generate more classes for a handle that is
+        // used often, which gains nothing on this VM.
         DONT_INLINE_THRESHOLD = -1;
         CUSTOMIZE_THRESHOLD = -1;
         VAR_HANDLE_GUARDS = true;

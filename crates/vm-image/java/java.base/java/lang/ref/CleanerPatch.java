@@ -6,11 +6,15 @@ import minidvm.overlay.Add;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Shadow;
 
+/**
+ * Adds a way to create a {@code Cleaner} without a thread. The JDK starts a thread for every
+ * cleaner. {@link CommonCleanerQueue} uses this constructor to avoid that.
+ */
 @Patch("java.lang.ref.Cleaner")
 final class CleanerPatch {
     @Shadow final CleanerImpl impl;
 
-    /** A cleaner without a thread. */
+    /** Creates a cleaner around {@code impl}, and does not start it. */
     @Add
     CleanerPatch(CleanerImplPatch impl) {
         this.impl = (CleanerImpl) (Object) impl;

@@ -3,12 +3,16 @@ package java.lang.ref;
 import jdk.internal.ref.CleanerImplPatch;
 
 /**
- * The queue of the library's own cleaner. It runs each action at once, on the heap worker, so that opening a file
- * starts no thread.
+ * The reference queue of the cleaner that the class library shares for its own resources.
+ *
+ * <p>Instead of holding references for a cleaner thread to take, it runs each cleaning action as
+ * soon as the reference is enqueued. That normally happens on the heap worker, the VM's thread that
+ * processes references and finalizers. Opening a file therefore starts no extra thread.
  */
 public final class CommonCleanerQueue extends ReferenceQueue<Object> {
     private CommonCleanerQueue() {}
 
+    /** Returns a cleaner that uses a queue of this kind and has no thread. */
     public static Cleaner newCleaner() {
         return (Cleaner) (Object) new CleanerPatch(new CleanerImplPatch(new CommonCleanerQueue()));
     }

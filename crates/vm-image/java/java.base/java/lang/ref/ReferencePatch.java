@@ -7,13 +7,20 @@ import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
 /**
- * The heap worker does the job of the JDK's reference handler thread. The collector clears references only while
- * threads are stopped, so the referent is read and written like any other field.
+ * Adapts references to minidvm's garbage collector.
+ *
+ * <p>The JDK starts a reference handler thread to enqueue the references that the collector has
+ * cleared. In minidvm the heap worker, a thread of the VM, does that.
+ *
+ * <p>The JDK also tests and clears the referent through native methods. minidvm's collector clears
+ * references only while all threads are stopped, so the referent can be read and written like any
+ * other field.
  */
 @Patch("java.lang.ref.Reference")
 final class ReferencePatch {
     @Shadow private Object referent;
 
+    /** Replaces the JDK's static initialiser, which starts the reference handler thread. */
     @Replace("<clinit>")
     private static void initialize() {}
 
@@ -32,7 +39,10 @@ final class ReferencePatch {
         referent = null;
     }
 
-    /** The heap worker calls this for each reference that the collector has cleared. */
+    /**
+     * Runs this reference if it is an internal cleaner, and enqueues it otherwise. The VM calls
+     * this for each reference that the collector has cleared.
+     */
     @Add
     private void enqueueCleared() {
         Reference<?> self = (Reference<?>) (Object) this;

@@ -6,21 +6,28 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import sun.util.locale.provider.AvailableLanguageTags;
 
+/**
+ * Speeds up the test of whether a provider supports a locale.
+ *
+ * <p>The JDK creates every available locale, about a thousand, and compares each with the one in
+ * question. The class library's own providers derive that list from their language tags, and add
+ * the root locale. This patch therefore looks for the locale's tag first, which gives the same
+ * answer, and uses the JDK's code only if that fails.
+ */
 @Patch("java.util.spi.LocaleServiceProvider")
 final class LocaleServiceProviderPatch {
     @Original("isSupportedLocale") private native boolean isAmongAvailableLocales(Locale locale);
 
-    /**
-     * The JDK's body makes every available locale, about a thousand, to compare with this one. The library's own
-     * providers make them from their language tags and add the root, so finding the tag gives the same answer.
-     */
     @Replace
     public boolean isSupportedLocale(Locale locale) {
         if ((Object) this instanceof AvailableLanguageTags provider) {
             Locale plain = locale.stripExtensions();
             String tag = plain.toLanguageTag();
-            if (plain.equals(Locale.ROOT)
-                    || provider.getAvailableLanguageTags().contains(tag) && Locale.forLanguageTag(tag).equals(plain)) {
+            if (plain.equals(Locale.ROOT)) {
+                return true;
+            }
+            if (provider.getAvailableLanguageTags().contains(tag)
+                && Locale.forLanguageTag(tag).equals(plain)) {
                 return true;
             }
         }

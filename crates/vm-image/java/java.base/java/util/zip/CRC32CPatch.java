@@ -5,10 +5,17 @@ import minidvm.overlay.Original;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
-/** This checksum reads a direct buffer through {@code Unsafe}, so it must check for a mapped file that has shrunk. */
+/**
+ * Makes the checksum of a direct buffer fail if the buffer's mapped file has shrunk.
+ *
+ * <p>The JDK reads the buffer through {@code Unsafe}, and relies on HotSpot to turn a bad access
+ * into an error. This patch runs the JDK's code and then makes the check that {@link MappedFiles}
+ * describes.
+ */
 @Patch("java.util.zip.CRC32C")
 final class CRC32CPatch {
-    @Original("updateDirectByteBuffer") private static native int addMemory(int crc, long address, int from, int to);
+    @Original("updateDirectByteBuffer")
+    private static native int addMemory(int crc, long address, int from, int to);
 
     @Replace
     private static int updateDirectByteBuffer(int crc, long address, int from, int to) {

@@ -5,9 +5,16 @@ import jdk.internal.misc.Unsafe;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
-/** The JDK's boot registers some secrets up front; here each is made on first use, and without method handles. */
+/**
+ * Creates the JDK's shared secrets on first use. These are the objects through which one package of
+ * the JDK calls the private code of another.
+ *
+ * <p>The JDK registers some of them during its start-up, which minidvm skips, and initialises the
+ * classes of others through method handles, which are slow to start. This patch needs neither.
+ */
 @Patch("jdk.internal.access.SharedSecrets")
 final class SharedSecretsPatch {
+    /** Replaces the JDK's static initialiser, which only creates a method handle lookup. */
     @Replace("<clinit>")
     private static void initialize() {}
 
@@ -16,9 +23,13 @@ final class SharedSecretsPatch {
         Unsafe.getUnsafe().ensureClassInitialized(type);
     }
 
-    /** Not through {@code AccessibleObject}, whose initialiser needs the {@code ReflectionFactory} that is asking. */
+    /**
+     * Creates the access object directly. The JDK leaves that to the initialiser of
+     * {@code AccessibleObject}, but that needs {@code ReflectionFactory}, which is the caller here.
+     */
     @Replace
-    public static JavaLangReflectAccess getJavaLangReflectAccess() throws ReflectiveOperationException {
+    public static JavaLangReflectAccess getJavaLangReflectAccess()
+            throws ReflectiveOperationException {
         Class<?> access = Class.forName("java.lang.reflect.ReflectAccess", true, null);
         return (JavaLangReflectAccess) Unsafe.getUnsafe().allocateInstance(access);
     }

@@ -13,7 +13,13 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
-/** The boot loader has one unnamed module, and its resources are those of the image. */
+/**
+ * Connects the boot class loader to the image, which is the class library embedded in minidvm.
+ *
+ * <p>The JDK finds the boot loader's resources and packages through its named modules, and loads
+ * its native code from shared libraries. Here all its classes are in one unnamed module, and its
+ * resources come from the image.
+ */
 @Patch("jdk.internal.loader.BootLoader")
 final class BootLoaderPatch {
     @Shadow private static JavaLangAccess JLA;
@@ -38,11 +44,14 @@ final class BootLoaderPatch {
         return NATIVE_LIBS;
     }
 
-    /** The library's natives are part of the VM. */
+    /** Does nothing, because the class library's native methods are built into the VM. */
     @Replace
     public static void loadLibrary(String name) {}
 
-    /** Otherwise {@code ServiceLoader.loadInstalled} would not look at the image's service files. */
+    /**
+     * Returns true, because otherwise {@code ServiceLoader.loadInstalled} would ignore the image's
+     * service files.
+     */
     @Replace
     public static boolean hasClassPath() {
         return true;
@@ -66,7 +75,8 @@ final class BootLoaderPatch {
     @Replace
     public static Enumeration<URL> findResources(String name) {
         URL url = BootResources.find(name);
-        return url == null ? Collections.emptyEnumeration() : Collections.enumeration(Collections.singleton(url));
+        return url == null ? Collections.emptyEnumeration()
+                           : Collections.enumeration(Collections.singleton(url));
     }
 
     @Replace

@@ -7,192 +7,266 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
-/** Does what {@link BufferAccessPatch} does for the atomic updates of a {@code VarHandle} on a buffer. */
+/**
+ * Makes the atomic updates of a {@code VarHandle} on a buffer fail if the buffer's mapped file has
+ * shrunk.
+ *
+ * <p>The JDK's methods check a memory scope and then call {@code Unsafe}. Each replacement makes
+ * the same call and then the check of {@link MappedFiles}. {@link BufferAccessPatch} explains why
+ * the scope can be ignored.
+ */
 @Patch("jdk.internal.misc.ScopedMemoryAccess")
 final class AtomicBufferAccessPatch {
     @Shadow private static Unsafe UNSAFE;
 
-    @Replace int compareAndExchangeInt(Scope s, Object base, long at, int x, int y) {
-        return checked(UNSAFE.compareAndExchangeInt(base, at, x, y), base, at);
+    @Replace
+    int compareAndExchangeInt(Scope scope, Object base, long offset, int expected, int value) {
+        return checked(UNSAFE.compareAndExchangeInt(base, offset, expected, value), base, offset);
     }
 
-    @Replace int compareAndExchangeIntAcquire(Scope s, Object base, long at, int x, int y) {
-        return checked(UNSAFE.compareAndExchangeIntAcquire(base, at, x, y), base, at);
+    @Replace
+    int compareAndExchangeIntAcquire(
+            Scope scope, Object base, long offset, int expected, int value) {
+        return checked(
+                UNSAFE.compareAndExchangeIntAcquire(base, offset, expected, value), base, offset);
     }
 
-    @Replace int compareAndExchangeIntRelease(Scope s, Object base, long at, int x, int y) {
-        return checked(UNSAFE.compareAndExchangeIntRelease(base, at, x, y), base, at);
+    @Replace
+    int compareAndExchangeIntRelease(
+            Scope scope, Object base, long offset, int expected, int value) {
+        return checked(
+                UNSAFE.compareAndExchangeIntRelease(base, offset, expected, value), base, offset);
     }
 
-    @Replace long compareAndExchangeLong(Scope s, Object base, long at, long x, long y) {
-        return checked(UNSAFE.compareAndExchangeLong(base, at, x, y), base, at);
+    @Replace
+    long compareAndExchangeLong(Scope scope, Object base, long offset, long expected, long value) {
+        return checked(UNSAFE.compareAndExchangeLong(base, offset, expected, value), base, offset);
     }
 
-    @Replace long compareAndExchangeLongAcquire(Scope s, Object base, long at, long x, long y) {
-        return checked(UNSAFE.compareAndExchangeLongAcquire(base, at, x, y), base, at);
+    @Replace
+    long compareAndExchangeLongAcquire(
+            Scope scope, Object base, long offset, long expected, long value) {
+        return checked(
+                UNSAFE.compareAndExchangeLongAcquire(base, offset, expected, value), base, offset);
     }
 
-    @Replace long compareAndExchangeLongRelease(Scope s, Object base, long at, long x, long y) {
-        return checked(UNSAFE.compareAndExchangeLongRelease(base, at, x, y), base, at);
+    @Replace
+    long compareAndExchangeLongRelease(
+            Scope scope, Object base, long offset, long expected, long value) {
+        return checked(
+                UNSAFE.compareAndExchangeLongRelease(base, offset, expected, value), base, offset);
     }
 
-    @Replace boolean compareAndSetInt(Scope s, Object base, long at, int x, int y) {
-        return checked(UNSAFE.compareAndSetInt(base, at, x, y), base, at);
+    @Replace
+    boolean compareAndSetInt(Scope scope, Object base, long offset, int expected, int value) {
+        return checked(UNSAFE.compareAndSetInt(base, offset, expected, value), base, offset);
     }
 
-    @Replace boolean compareAndSetLong(Scope s, Object base, long at, long x, long y) {
-        return checked(UNSAFE.compareAndSetLong(base, at, x, y), base, at);
+    @Replace
+    boolean compareAndSetLong(Scope scope, Object base, long offset, long expected, long value) {
+        return checked(UNSAFE.compareAndSetLong(base, offset, expected, value), base, offset);
     }
 
-    @Replace int getAndAddInt(Scope s, Object base, long at, int x) {
-        return checked(UNSAFE.getAndAddInt(base, at, x), base, at);
+    @Replace
+    int getAndAddInt(Scope scope, Object base, long offset, int value) {
+        return checked(UNSAFE.getAndAddInt(base, offset, value), base, offset);
     }
 
-    @Replace int getAndAddIntAcquire(Scope s, Object base, long at, int x) {
-        return checked(UNSAFE.getAndAddIntAcquire(base, at, x), base, at);
+    @Replace
+    int getAndAddIntAcquire(Scope scope, Object base, long offset, int value) {
+        return checked(UNSAFE.getAndAddIntAcquire(base, offset, value), base, offset);
     }
 
-    @Replace int getAndAddIntRelease(Scope s, Object base, long at, int x) {
-        return checked(UNSAFE.getAndAddIntRelease(base, at, x), base, at);
+    @Replace
+    int getAndAddIntRelease(Scope scope, Object base, long offset, int value) {
+        return checked(UNSAFE.getAndAddIntRelease(base, offset, value), base, offset);
     }
 
-    @Replace long getAndAddLong(Scope s, Object base, long at, long x) {
-        return checked(UNSAFE.getAndAddLong(base, at, x), base, at);
+    @Replace
+    long getAndAddLong(Scope scope, Object base, long offset, long value) {
+        return checked(UNSAFE.getAndAddLong(base, offset, value), base, offset);
     }
 
-    @Replace long getAndAddLongAcquire(Scope s, Object base, long at, long x) {
-        return checked(UNSAFE.getAndAddLongAcquire(base, at, x), base, at);
+    @Replace
+    long getAndAddLongAcquire(Scope scope, Object base, long offset, long value) {
+        return checked(UNSAFE.getAndAddLongAcquire(base, offset, value), base, offset);
     }
 
-    @Replace long getAndAddLongRelease(Scope s, Object base, long at, long x) {
-        return checked(UNSAFE.getAndAddLongRelease(base, at, x), base, at);
+    @Replace
+    long getAndAddLongRelease(Scope scope, Object base, long offset, long value) {
+        return checked(UNSAFE.getAndAddLongRelease(base, offset, value), base, offset);
     }
 
-    @Replace int getAndBitwiseAndInt(Scope s, Object base, long at, int x) {
-        return checked(UNSAFE.getAndBitwiseAndInt(base, at, x), base, at);
+    @Replace
+    int getAndBitwiseAndInt(Scope scope, Object base, long offset, int value) {
+        return checked(UNSAFE.getAndBitwiseAndInt(base, offset, value), base, offset);
     }
 
-    @Replace int getAndBitwiseAndIntAcquire(Scope s, Object base, long at, int x) {
-        return checked(UNSAFE.getAndBitwiseAndIntAcquire(base, at, x), base, at);
+    @Replace
+    int getAndBitwiseAndIntAcquire(Scope scope, Object base, long offset, int value) {
+        return checked(UNSAFE.getAndBitwiseAndIntAcquire(base, offset, value), base, offset);
     }
 
-    @Replace int getAndBitwiseAndIntRelease(Scope s, Object base, long at, int x) {
-        return checked(UNSAFE.getAndBitwiseAndIntRelease(base, at, x), base, at);
+    @Replace
+    int getAndBitwiseAndIntRelease(Scope scope, Object base, long offset, int value) {
+        return checked(UNSAFE.getAndBitwiseAndIntRelease(base, offset, value), base, offset);
     }
 
-    @Replace long getAndBitwiseAndLong(Scope s, Object base, long at, long x) {
-        return checked(UNSAFE.getAndBitwiseAndLong(base, at, x), base, at);
+    @Replace
+    long getAndBitwiseAndLong(Scope scope, Object base, long offset, long value) {
+        return checked(UNSAFE.getAndBitwiseAndLong(base, offset, value), base, offset);
     }
 
-    @Replace long getAndBitwiseAndLongAcquire(Scope s, Object base, long at, long x) {
-        return checked(UNSAFE.getAndBitwiseAndLongAcquire(base, at, x), base, at);
+    @Replace
+    long getAndBitwiseAndLongAcquire(Scope scope, Object base, long offset, long value) {
+        return checked(UNSAFE.getAndBitwiseAndLongAcquire(base, offset, value), base, offset);
     }
 
-    @Replace long getAndBitwiseAndLongRelease(Scope s, Object base, long at, long x) {
-        return checked(UNSAFE.getAndBitwiseAndLongRelease(base, at, x), base, at);
+    @Replace
+    long getAndBitwiseAndLongRelease(Scope scope, Object base, long offset, long value) {
+        return checked(UNSAFE.getAndBitwiseAndLongRelease(base, offset, value), base, offset);
     }
 
-    @Replace int getAndBitwiseOrInt(Scope s, Object base, long at, int x) {
-        return checked(UNSAFE.getAndBitwiseOrInt(base, at, x), base, at);
+    @Replace
+    int getAndBitwiseOrInt(Scope scope, Object base, long offset, int value) {
+        return checked(UNSAFE.getAndBitwiseOrInt(base, offset, value), base, offset);
     }
 
-    @Replace int getAndBitwiseOrIntAcquire(Scope s, Object base, long at, int x) {
-        return checked(UNSAFE.getAndBitwiseOrIntAcquire(base, at, x), base, at);
+    @Replace
+    int getAndBitwiseOrIntAcquire(Scope scope, Object base, long offset, int value) {
+        return checked(UNSAFE.getAndBitwiseOrIntAcquire(base, offset, value), base, offset);
     }
 
-    @Replace int getAndBitwiseOrIntRelease(Scope s, Object base, long at, int x) {
-        return checked(UNSAFE.getAndBitwiseOrIntRelease(base, at, x), base, at);
+    @Replace
+    int getAndBitwiseOrIntRelease(Scope scope, Object base, long offset, int value) {
+        return checked(UNSAFE.getAndBitwiseOrIntRelease(base, offset, value), base, offset);
     }
 
-    @Replace long getAndBitwiseOrLong(Scope s, Object base, long at, long x) {
-        return checked(UNSAFE.getAndBitwiseOrLong(base, at, x), base, at);
+    @Replace
+    long getAndBitwiseOrLong(Scope scope, Object base, long offset, long value) {
+        return checked(UNSAFE.getAndBitwiseOrLong(base, offset, value), base, offset);
     }
 
-    @Replace long getAndBitwiseOrLongAcquire(Scope s, Object base, long at, long x) {
-        return checked(UNSAFE.getAndBitwiseOrLongAcquire(base, at, x), base, at);
+    @Replace
+    long getAndBitwiseOrLongAcquire(Scope scope, Object base, long offset, long value) {
+        return checked(UNSAFE.getAndBitwiseOrLongAcquire(base, offset, value), base, offset);
     }
 
-    @Replace long getAndBitwiseOrLongRelease(Scope s, Object base, long at, long x) {
-        return checked(UNSAFE.getAndBitwiseOrLongRelease(base, at, x), base, at);
+    @Replace
+    long getAndBitwiseOrLongRelease(Scope scope, Object base, long offset, long value) {
+        return checked(UNSAFE.getAndBitwiseOrLongRelease(base, offset, value), base, offset);
     }
 
-    @Replace int getAndBitwiseXorInt(Scope s, Object base, long at, int x) {
-        return checked(UNSAFE.getAndBitwiseXorInt(base, at, x), base, at);
+    @Replace
+    int getAndBitwiseXorInt(Scope scope, Object base, long offset, int value) {
+        return checked(UNSAFE.getAndBitwiseXorInt(base, offset, value), base, offset);
     }
 
-    @Replace int getAndBitwiseXorIntAcquire(Scope s, Object base, long at, int x) {
-        return checked(UNSAFE.getAndBitwiseXorIntAcquire(base, at, x), base, at);
+    @Replace
+    int getAndBitwiseXorIntAcquire(Scope scope, Object base, long offset, int value) {
+        return checked(UNSAFE.getAndBitwiseXorIntAcquire(base, offset, value), base, offset);
     }
 
-    @Replace int getAndBitwiseXorIntRelease(Scope s, Object base, long at, int x) {
-        return checked(UNSAFE.getAndBitwiseXorIntRelease(base, at, x), base, at);
+    @Replace
+    int getAndBitwiseXorIntRelease(Scope scope, Object base, long offset, int value) {
+        return checked(UNSAFE.getAndBitwiseXorIntRelease(base, offset, value), base, offset);
     }
 
-    @Replace long getAndBitwiseXorLong(Scope s, Object base, long at, long x) {
-        return checked(UNSAFE.getAndBitwiseXorLong(base, at, x), base, at);
+    @Replace
+    long getAndBitwiseXorLong(Scope scope, Object base, long offset, long value) {
+        return checked(UNSAFE.getAndBitwiseXorLong(base, offset, value), base, offset);
     }
 
-    @Replace long getAndBitwiseXorLongAcquire(Scope s, Object base, long at, long x) {
-        return checked(UNSAFE.getAndBitwiseXorLongAcquire(base, at, x), base, at);
+    @Replace
+    long getAndBitwiseXorLongAcquire(Scope scope, Object base, long offset, long value) {
+        return checked(UNSAFE.getAndBitwiseXorLongAcquire(base, offset, value), base, offset);
     }
 
-    @Replace long getAndBitwiseXorLongRelease(Scope s, Object base, long at, long x) {
-        return checked(UNSAFE.getAndBitwiseXorLongRelease(base, at, x), base, at);
+    @Replace
+    long getAndBitwiseXorLongRelease(Scope scope, Object base, long offset, long value) {
+        return checked(UNSAFE.getAndBitwiseXorLongRelease(base, offset, value), base, offset);
     }
 
-    @Replace int getAndSetInt(Scope s, Object base, long at, int x) {
-        return checked(UNSAFE.getAndSetInt(base, at, x), base, at);
+    @Replace
+    int getAndSetInt(Scope scope, Object base, long offset, int value) {
+        return checked(UNSAFE.getAndSetInt(base, offset, value), base, offset);
     }
 
-    @Replace int getAndSetIntAcquire(Scope s, Object base, long at, int x) {
-        return checked(UNSAFE.getAndSetIntAcquire(base, at, x), base, at);
+    @Replace
+    int getAndSetIntAcquire(Scope scope, Object base, long offset, int value) {
+        return checked(UNSAFE.getAndSetIntAcquire(base, offset, value), base, offset);
     }
 
-    @Replace int getAndSetIntRelease(Scope s, Object base, long at, int x) {
-        return checked(UNSAFE.getAndSetIntRelease(base, at, x), base, at);
+    @Replace
+    int getAndSetIntRelease(Scope scope, Object base, long offset, int value) {
+        return checked(UNSAFE.getAndSetIntRelease(base, offset, value), base, offset);
     }
 
-    @Replace long getAndSetLong(Scope s, Object base, long at, long x) {
-        return checked(UNSAFE.getAndSetLong(base, at, x), base, at);
+    @Replace
+    long getAndSetLong(Scope scope, Object base, long offset, long value) {
+        return checked(UNSAFE.getAndSetLong(base, offset, value), base, offset);
     }
 
-    @Replace long getAndSetLongAcquire(Scope s, Object base, long at, long x) {
-        return checked(UNSAFE.getAndSetLongAcquire(base, at, x), base, at);
+    @Replace
+    long getAndSetLongAcquire(Scope scope, Object base, long offset, long value) {
+        return checked(UNSAFE.getAndSetLongAcquire(base, offset, value), base, offset);
     }
 
-    @Replace long getAndSetLongRelease(Scope s, Object base, long at, long x) {
-        return checked(UNSAFE.getAndSetLongRelease(base, at, x), base, at);
+    @Replace
+    long getAndSetLongRelease(Scope scope, Object base, long offset, long value) {
+        return checked(UNSAFE.getAndSetLongRelease(base, offset, value), base, offset);
     }
 
-    @Replace boolean weakCompareAndSetInt(Scope s, Object base, long at, int x, int y) {
-        return checked(UNSAFE.weakCompareAndSetInt(base, at, x, y), base, at);
+    @Replace
+    boolean weakCompareAndSetInt(Scope scope, Object base, long offset, int expected, int value) {
+        return checked(UNSAFE.weakCompareAndSetInt(base, offset, expected, value), base, offset);
     }
 
-    @Replace boolean weakCompareAndSetIntAcquire(Scope s, Object base, long at, int x, int y) {
-        return checked(UNSAFE.weakCompareAndSetIntAcquire(base, at, x, y), base, at);
+    @Replace
+    boolean weakCompareAndSetIntAcquire(
+            Scope scope, Object base, long offset, int expected, int value) {
+        return checked(
+                UNSAFE.weakCompareAndSetIntAcquire(base, offset, expected, value), base, offset);
     }
 
-    @Replace boolean weakCompareAndSetIntPlain(Scope s, Object base, long at, int x, int y) {
-        return checked(UNSAFE.weakCompareAndSetIntPlain(base, at, x, y), base, at);
+    @Replace
+    boolean weakCompareAndSetIntPlain(
+            Scope scope, Object base, long offset, int expected, int value) {
+        return checked(
+                UNSAFE.weakCompareAndSetIntPlain(base, offset, expected, value), base, offset);
     }
 
-    @Replace boolean weakCompareAndSetIntRelease(Scope s, Object base, long at, int x, int y) {
-        return checked(UNSAFE.weakCompareAndSetIntRelease(base, at, x, y), base, at);
+    @Replace
+    boolean weakCompareAndSetIntRelease(
+            Scope scope, Object base, long offset, int expected, int value) {
+        return checked(
+                UNSAFE.weakCompareAndSetIntRelease(base, offset, expected, value), base, offset);
     }
 
-    @Replace boolean weakCompareAndSetLong(Scope s, Object base, long at, long x, long y) {
-        return checked(UNSAFE.weakCompareAndSetLong(base, at, x, y), base, at);
+    @Replace
+    boolean weakCompareAndSetLong(
+            Scope scope, Object base, long offset, long expected, long value) {
+        return checked(UNSAFE.weakCompareAndSetLong(base, offset, expected, value), base, offset);
     }
 
-    @Replace boolean weakCompareAndSetLongAcquire(Scope s, Object base, long at, long x, long y) {
-        return checked(UNSAFE.weakCompareAndSetLongAcquire(base, at, x, y), base, at);
+    @Replace
+    boolean weakCompareAndSetLongAcquire(
+            Scope scope, Object base, long offset, long expected, long value) {
+        return checked(
+                UNSAFE.weakCompareAndSetLongAcquire(base, offset, expected, value), base, offset);
     }
 
-    @Replace boolean weakCompareAndSetLongPlain(Scope s, Object base, long at, long x, long y) {
-        return checked(UNSAFE.weakCompareAndSetLongPlain(base, at, x, y), base, at);
+    @Replace
+    boolean weakCompareAndSetLongPlain(
+            Scope scope, Object base, long offset, long expected, long value) {
+        return checked(
+                UNSAFE.weakCompareAndSetLongPlain(base, offset, expected, value), base, offset);
     }
 
-    @Replace boolean weakCompareAndSetLongRelease(Scope s, Object base, long at, long x, long y) {
-        return checked(UNSAFE.weakCompareAndSetLongRelease(base, at, x, y), base, at);
+    @Replace
+    boolean weakCompareAndSetLongRelease(
+            Scope scope, Object base, long offset, long expected, long value) {
+        return checked(
+                UNSAFE.weakCompareAndSetLongRelease(base, offset, expected, value), base, offset);
     }
 }

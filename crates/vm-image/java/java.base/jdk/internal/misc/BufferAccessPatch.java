@@ -9,133 +9,169 @@ import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
 /**
- * Makes the accesses of buffers check for a mapped file that has shrunk. That check takes the place of the one on the
- * scope, which is always null: only the incubating foreign-memory module makes scopes, and it is not embedded.
+ * Makes the plain and bulk accesses to a buffer fail if the buffer's mapped file has shrunk.
+ *
+ * <p>The JDK's methods check that a memory scope is still open, and then call {@code Unsafe}. Each
+ * replacement makes the same call and then the check of {@link MappedFiles}. It ignores the scope,
+ * which is always null: only the incubating foreign-memory module creates scopes, and minidvm does
+ * not include that module.
  */
 @Patch("jdk.internal.misc.ScopedMemoryAccess")
 final class BufferAccessPatch {
     @Shadow private static Unsafe UNSAFE;
 
-    @Replace byte getByte(Scope s, Object base, long at) {
-        return checked(UNSAFE.getByte(base, at), base, at);
+    @Replace
+    byte getByte(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getByte(base, offset), base, offset);
     }
 
-    @Replace char getChar(Scope s, Object base, long at) {
-        return checked(UNSAFE.getChar(base, at), base, at);
+    @Replace
+    char getChar(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getChar(base, offset), base, offset);
     }
 
-    @Replace char getCharUnaligned(Scope s, Object base, long at, boolean big) {
-        return checked(UNSAFE.getCharUnaligned(base, at, big), base, at);
+    @Replace
+    char getCharUnaligned(Scope scope, Object base, long offset, boolean bigEndian) {
+        return checked(UNSAFE.getCharUnaligned(base, offset, bigEndian), base, offset);
     }
 
-    @Replace double getDouble(Scope s, Object base, long at) {
-        return checked(UNSAFE.getDouble(base, at), base, at);
+    @Replace
+    double getDouble(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getDouble(base, offset), base, offset);
     }
 
-    @Replace float getFloat(Scope s, Object base, long at) {
-        return checked(UNSAFE.getFloat(base, at), base, at);
+    @Replace
+    float getFloat(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getFloat(base, offset), base, offset);
     }
 
-    @Replace int getInt(Scope s, Object base, long at) {
-        return checked(UNSAFE.getInt(base, at), base, at);
+    @Replace
+    int getInt(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getInt(base, offset), base, offset);
     }
 
-    @Replace int getIntUnaligned(Scope s, Object base, long at, boolean big) {
-        return checked(UNSAFE.getIntUnaligned(base, at, big), base, at);
+    @Replace
+    int getIntUnaligned(Scope scope, Object base, long offset, boolean bigEndian) {
+        return checked(UNSAFE.getIntUnaligned(base, offset, bigEndian), base, offset);
     }
 
-    @Replace long getLong(Scope s, Object base, long at) {
-        return checked(UNSAFE.getLong(base, at), base, at);
+    @Replace
+    long getLong(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getLong(base, offset), base, offset);
     }
 
-    @Replace long getLongUnaligned(Scope s, Object base, long at, boolean big) {
-        return checked(UNSAFE.getLongUnaligned(base, at, big), base, at);
+    @Replace
+    long getLongUnaligned(Scope scope, Object base, long offset, boolean bigEndian) {
+        return checked(UNSAFE.getLongUnaligned(base, offset, bigEndian), base, offset);
     }
 
-    @Replace short getShort(Scope s, Object base, long at) {
-        return checked(UNSAFE.getShort(base, at), base, at);
+    @Replace
+    short getShort(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getShort(base, offset), base, offset);
     }
 
-    @Replace short getShortUnaligned(Scope s, Object base, long at, boolean big) {
-        return checked(UNSAFE.getShortUnaligned(base, at, big), base, at);
+    @Replace
+    short getShortUnaligned(Scope scope, Object base, long offset, boolean bigEndian) {
+        return checked(UNSAFE.getShortUnaligned(base, offset, bigEndian), base, offset);
     }
 
-    @Replace void putByte(Scope s, Object base, long at, byte x) {
-        UNSAFE.putByte(base, at, x);
-        check(base, at, Byte.BYTES);
+    @Replace
+    void putByte(Scope scope, Object base, long offset, byte value) {
+        UNSAFE.putByte(base, offset, value);
+        check(base, offset, Byte.BYTES);
     }
 
-    @Replace void putChar(Scope s, Object base, long at, char x) {
-        UNSAFE.putChar(base, at, x);
-        check(base, at, Character.BYTES);
+    @Replace
+    void putChar(Scope scope, Object base, long offset, char value) {
+        UNSAFE.putChar(base, offset, value);
+        check(base, offset, Character.BYTES);
     }
 
-    @Replace void putCharUnaligned(Scope s, Object base, long at, char x, boolean big) {
-        UNSAFE.putCharUnaligned(base, at, x, big);
-        check(base, at, Character.BYTES);
+    @Replace
+    void putCharUnaligned(Scope scope, Object base, long offset, char value, boolean bigEndian) {
+        UNSAFE.putCharUnaligned(base, offset, value, bigEndian);
+        check(base, offset, Character.BYTES);
     }
 
-    @Replace void putDouble(Scope s, Object base, long at, double x) {
-        UNSAFE.putDouble(base, at, x);
-        check(base, at, Double.BYTES);
+    @Replace
+    void putDouble(Scope scope, Object base, long offset, double value) {
+        UNSAFE.putDouble(base, offset, value);
+        check(base, offset, Double.BYTES);
     }
 
-    @Replace void putFloat(Scope s, Object base, long at, float x) {
-        UNSAFE.putFloat(base, at, x);
-        check(base, at, Float.BYTES);
+    @Replace
+    void putFloat(Scope scope, Object base, long offset, float value) {
+        UNSAFE.putFloat(base, offset, value);
+        check(base, offset, Float.BYTES);
     }
 
-    @Replace void putInt(Scope s, Object base, long at, int x) {
-        UNSAFE.putInt(base, at, x);
-        check(base, at, Integer.BYTES);
+    @Replace
+    void putInt(Scope scope, Object base, long offset, int value) {
+        UNSAFE.putInt(base, offset, value);
+        check(base, offset, Integer.BYTES);
     }
 
-    @Replace void putIntUnaligned(Scope s, Object base, long at, int x, boolean big) {
-        UNSAFE.putIntUnaligned(base, at, x, big);
-        check(base, at, Integer.BYTES);
+    @Replace
+    void putIntUnaligned(Scope scope, Object base, long offset, int value, boolean bigEndian) {
+        UNSAFE.putIntUnaligned(base, offset, value, bigEndian);
+        check(base, offset, Integer.BYTES);
     }
 
-    @Replace void putLong(Scope s, Object base, long at, long x) {
-        UNSAFE.putLong(base, at, x);
-        check(base, at, Long.BYTES);
+    @Replace
+    void putLong(Scope scope, Object base, long offset, long value) {
+        UNSAFE.putLong(base, offset, value);
+        check(base, offset, Long.BYTES);
     }
 
-    @Replace void putLongUnaligned(Scope s, Object base, long at, long x, boolean big) {
-        UNSAFE.putLongUnaligned(base, at, x, big);
-        check(base, at, Long.BYTES);
+    @Replace
+    void putLongUnaligned(Scope scope, Object base, long offset, long value, boolean bigEndian) {
+        UNSAFE.putLongUnaligned(base, offset, value, bigEndian);
+        check(base, offset, Long.BYTES);
     }
 
-    @Replace void putShort(Scope s, Object base, long at, short x) {
-        UNSAFE.putShort(base, at, x);
-        check(base, at, Short.BYTES);
+    @Replace
+    void putShort(Scope scope, Object base, long offset, short value) {
+        UNSAFE.putShort(base, offset, value);
+        check(base, offset, Short.BYTES);
     }
 
-    @Replace void putShortUnaligned(Scope s, Object base, long at, short x, boolean big) {
-        UNSAFE.putShortUnaligned(base, at, x, big);
-        check(base, at, Short.BYTES);
+    @Replace
+    void putShortUnaligned(Scope scope, Object base, long offset, short value, boolean bigEndian) {
+        UNSAFE.putShortUnaligned(base, offset, value, bigEndian);
+        check(base, offset, Short.BYTES);
     }
 
-    @Replace void copyMemory(Scope s, Scope t, Object source, long from, Object target, long to, long bytes) {
+    @Replace
+    void copyMemory(
+            Scope sourceScope, Scope targetScope, Object source, long from, Object target, long to,
+            long bytes) {
         UNSAFE.copyMemory(source, from, target, to, bytes);
         check(source, from, bytes);
         check(target, to, bytes);
     }
 
-    @Replace void copySwapMemory(
-            Scope s, Scope t, Object source, long from, Object target, long to, long bytes, long elementSize) {
+    @Replace
+    void copySwapMemory(
+            Scope sourceScope, Scope targetScope, Object source, long from, Object target, long to,
+            long bytes, long elementSize) {
         UNSAFE.copySwapMemory(source, from, target, to, bytes, elementSize);
         check(source, from, bytes);
         check(target, to, bytes);
     }
 
-    @Replace int vectorizedMismatch(Scope s, Scope t, Object a, long atA, Object b, long atB, int count, int shift) {
-        int index = jdk.internal.util.ArraysSupport.vectorizedMismatch(a, atA, b, atB, count, shift);
-        check(a, atA, (long) count << shift);
-        check(b, atB, (long) count << shift);
+    @Replace
+    int vectorizedMismatch(
+            Scope leftScope, Scope rightScope, Object left, long leftOffset, Object right,
+            long rightOffset, int count, int log2ElementSize) {
+        int index = jdk.internal.util.ArraysSupport.vectorizedMismatch(
+                left, leftOffset, right, rightOffset, count, log2ElementSize);
+        check(left, leftOffset, (long) count << log2ElementSize);
+        check(right, rightOffset, (long) count << log2ElementSize);
         return index;
     }
 
-    @Replace void load(Scope s, long address, boolean isSync, long bytes) {
+    @Replace
+    void load(Scope scope, long address, boolean isSync, long bytes) {
         jdk.internal.access.SharedSecrets.getJavaNioAccess().load(address, isSync, bytes);
         check(null, address, bytes);
     }

@@ -1,20 +1,30 @@
 package jdk.internal.misc;
 
 /**
- * Turns an access to a page that a mapped file has lost into an {@link InternalError}.
+ * Throws an {@link InternalError} when a program accesses a part of a memory-mapped file that no
+ * longer exists, because the file was truncated.
  *
- * <p>The VM lets such an access complete on a page of zeros, so code that accesses raw memory calls this class
- * <em>afterwards</em>. A place is a base and an offset, as {@link Unsafe} has it. The {@code checked} methods take the
- * value that was read, and return it if it is the file's.
+ * <p>Such an access raises a signal. The VM's handler maps a page of zeros in place of the lost
+ * page, and lets the access complete. Code that accesses raw memory must therefore call this class
+ * <em>after</em> the access, to learn whether it was valid.
+ *
+ * <p>As in {@link Unsafe}, a location is a base object and an offset, and a null base makes the
+ * offset an address. Each {@code checked} method takes a value that has just been read, and returns
+ * it if the read was valid.
  */
 public final class MappedFiles {
-    /** The VM sets this when it first maps a file. It is not volatile, so that until then loops can hoist the test. */
+    /**
+     * Whether any file has been mapped. The VM sets it. It is not volatile, so that the compiler
+     * can move the test out of loops in programs that map no file.
+     */
     private static boolean inUse;
+
     /** The number of mappings that have lost pages. The VM's signal handler writes it. */
     private static volatile int damaged;
 
     private MappedFiles() {}
 
+    /** Throws if any of the {@code length} bytes at this location lies in a lost page. */
     public static void check(Object base, long offset, long length) {
         if (inUse && base == null && damaged != 0) {
             checkDamaged(offset, length);
@@ -23,7 +33,10 @@ public final class MappedFiles {
 
     private static native void checkDamaged(long address, long length);
 
-    /** For the outcome of an atomic update, which is aligned and so lies in one page. */
+    /**
+     * Checks the result of a compare-and-set. Such an access is aligned and lies within one page,
+     * so checking one byte is enough.
+     */
     public static boolean checked(boolean value, Object base, long offset) {
         if (inUse) {
             check(base, offset, 1);

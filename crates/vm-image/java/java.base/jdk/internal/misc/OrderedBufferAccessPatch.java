@@ -8,116 +8,147 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
-/** Does what {@link BufferAccessPatch} does for the ordered reads and writes of a {@code VarHandle} on a buffer. */
+/**
+ * Makes the volatile, acquiring, releasing and opaque accesses of a {@code VarHandle} on a buffer
+ * fail if the buffer's mapped file has shrunk.
+ *
+ * <p>The JDK's methods check a memory scope and then call {@code Unsafe}. Each replacement makes
+ * the same call and then the check of {@link MappedFiles}. {@link BufferAccessPatch} explains why
+ * the scope can be ignored.
+ */
 @Patch("jdk.internal.misc.ScopedMemoryAccess")
 final class OrderedBufferAccessPatch {
     @Shadow private static Unsafe UNSAFE;
 
-    @Replace char getCharAcquire(Scope s, Object base, long at) {
-        return checked(UNSAFE.getCharAcquire(base, at), base, at);
+    @Replace
+    char getCharAcquire(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getCharAcquire(base, offset), base, offset);
     }
 
-    @Replace char getCharOpaque(Scope s, Object base, long at) {
-        return checked(UNSAFE.getCharOpaque(base, at), base, at);
+    @Replace
+    char getCharOpaque(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getCharOpaque(base, offset), base, offset);
     }
 
-    @Replace char getCharVolatile(Scope s, Object base, long at) {
-        return checked(UNSAFE.getCharVolatile(base, at), base, at);
+    @Replace
+    char getCharVolatile(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getCharVolatile(base, offset), base, offset);
     }
 
-    @Replace int getIntAcquire(Scope s, Object base, long at) {
-        return checked(UNSAFE.getIntAcquire(base, at), base, at);
+    @Replace
+    int getIntAcquire(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getIntAcquire(base, offset), base, offset);
     }
 
-    @Replace int getIntOpaque(Scope s, Object base, long at) {
-        return checked(UNSAFE.getIntOpaque(base, at), base, at);
+    @Replace
+    int getIntOpaque(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getIntOpaque(base, offset), base, offset);
     }
 
-    @Replace int getIntVolatile(Scope s, Object base, long at) {
-        return checked(UNSAFE.getIntVolatile(base, at), base, at);
+    @Replace
+    int getIntVolatile(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getIntVolatile(base, offset), base, offset);
     }
 
-    @Replace long getLongAcquire(Scope s, Object base, long at) {
-        return checked(UNSAFE.getLongAcquire(base, at), base, at);
+    @Replace
+    long getLongAcquire(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getLongAcquire(base, offset), base, offset);
     }
 
-    @Replace long getLongOpaque(Scope s, Object base, long at) {
-        return checked(UNSAFE.getLongOpaque(base, at), base, at);
+    @Replace
+    long getLongOpaque(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getLongOpaque(base, offset), base, offset);
     }
 
-    @Replace long getLongVolatile(Scope s, Object base, long at) {
-        return checked(UNSAFE.getLongVolatile(base, at), base, at);
+    @Replace
+    long getLongVolatile(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getLongVolatile(base, offset), base, offset);
     }
 
-    @Replace short getShortAcquire(Scope s, Object base, long at) {
-        return checked(UNSAFE.getShortAcquire(base, at), base, at);
+    @Replace
+    short getShortAcquire(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getShortAcquire(base, offset), base, offset);
     }
 
-    @Replace short getShortOpaque(Scope s, Object base, long at) {
-        return checked(UNSAFE.getShortOpaque(base, at), base, at);
+    @Replace
+    short getShortOpaque(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getShortOpaque(base, offset), base, offset);
     }
 
-    @Replace short getShortVolatile(Scope s, Object base, long at) {
-        return checked(UNSAFE.getShortVolatile(base, at), base, at);
+    @Replace
+    short getShortVolatile(Scope scope, Object base, long offset) {
+        return checked(UNSAFE.getShortVolatile(base, offset), base, offset);
     }
 
-    @Replace void putCharOpaque(Scope s, Object base, long at, char x) {
-        UNSAFE.putCharOpaque(base, at, x);
-        check(base, at, Character.BYTES);
+    @Replace
+    void putCharOpaque(Scope scope, Object base, long offset, char value) {
+        UNSAFE.putCharOpaque(base, offset, value);
+        check(base, offset, Character.BYTES);
     }
 
-    @Replace void putCharRelease(Scope s, Object base, long at, char x) {
-        UNSAFE.putCharRelease(base, at, x);
-        check(base, at, Character.BYTES);
+    @Replace
+    void putCharRelease(Scope scope, Object base, long offset, char value) {
+        UNSAFE.putCharRelease(base, offset, value);
+        check(base, offset, Character.BYTES);
     }
 
-    @Replace void putCharVolatile(Scope s, Object base, long at, char x) {
-        UNSAFE.putCharVolatile(base, at, x);
-        check(base, at, Character.BYTES);
+    @Replace
+    void putCharVolatile(Scope scope, Object base, long offset, char value) {
+        UNSAFE.putCharVolatile(base, offset, value);
+        check(base, offset, Character.BYTES);
     }
 
-    @Replace void putIntOpaque(Scope s, Object base, long at, int x) {
-        UNSAFE.putIntOpaque(base, at, x);
-        check(base, at, Integer.BYTES);
+    @Replace
+    void putIntOpaque(Scope scope, Object base, long offset, int value) {
+        UNSAFE.putIntOpaque(base, offset, value);
+        check(base, offset, Integer.BYTES);
     }
 
-    @Replace void putIntRelease(Scope s, Object base, long at, int x) {
-        UNSAFE.putIntRelease(base, at, x);
-        check(base, at, Integer.BYTES);
+    @Replace
+    void putIntRelease(Scope scope, Object base, long offset, int value) {
+        UNSAFE.putIntRelease(base, offset, value);
+        check(base, offset, Integer.BYTES);
     }
 
-    @Replace void putIntVolatile(Scope s, Object base, long at, int x) {
-        UNSAFE.putIntVolatile(base, at, x);
-        check(base, at, Integer.BYTES);
+    @Replace
+    void putIntVolatile(Scope scope, Object base, long offset, int value) {
+        UNSAFE.putIntVolatile(base, offset, value);
+        check(base, offset, Integer.BYTES);
     }
 
-    @Replace void putLongOpaque(Scope s, Object base, long at, long x) {
-        UNSAFE.putLongOpaque(base, at, x);
-        check(base, at, Long.BYTES);
+    @Replace
+    void putLongOpaque(Scope scope, Object base, long offset, long value) {
+        UNSAFE.putLongOpaque(base, offset, value);
+        check(base, offset, Long.BYTES);
     }
 
-    @Replace void putLongRelease(Scope s, Object base, long at, long x) {
-        UNSAFE.putLongRelease(base, at, x);
-        check(base, at, Long.BYTES);
+    @Replace
+    void putLongRelease(Scope scope, Object base, long offset, long value) {
+        UNSAFE.putLongRelease(base, offset, value);
+        check(base, offset, Long.BYTES);
     }
 
-    @Replace void putLongVolatile(Scope s, Object base, long at, long x) {
-        UNSAFE.putLongVolatile(base, at, x);
-        check(base, at, Long.BYTES);
+    @Replace
+    void putLongVolatile(Scope scope, Object base, long offset, long value) {
+        UNSAFE.putLongVolatile(base, offset, value);
+        check(base, offset, Long.BYTES);
     }
 
-    @Replace void putShortOpaque(Scope s, Object base, long at, short x) {
-        UNSAFE.putShortOpaque(base, at, x);
-        check(base, at, Short.BYTES);
+    @Replace
+    void putShortOpaque(Scope scope, Object base, long offset, short value) {
+        UNSAFE.putShortOpaque(base, offset, value);
+        check(base, offset, Short.BYTES);
     }
 
-    @Replace void putShortRelease(Scope s, Object base, long at, short x) {
-        UNSAFE.putShortRelease(base, at, x);
-        check(base, at, Short.BYTES);
+    @Replace
+    void putShortRelease(Scope scope, Object base, long offset, short value) {
+        UNSAFE.putShortRelease(base, offset, value);
+        check(base, offset, Short.BYTES);
     }
 
-    @Replace void putShortVolatile(Scope s, Object base, long at, short x) {
-        UNSAFE.putShortVolatile(base, at, x);
-        check(base, at, Short.BYTES);
+    @Replace
+    void putShortVolatile(Scope scope, Object base, long offset, short value) {
+        UNSAFE.putShortVolatile(base, offset, value);
+        check(base, offset, Short.BYTES);
     }
 }

@@ -9,24 +9,34 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
-/** The properties that the VM started with stay on the Rust side until somebody wants all of them. */
+/**
+ * Reads the initial system properties from the VM when they are needed.
+ *
+ * <p>During start-up the JDK saves a map of all the properties, and derives several settings from
+ * it. minidvm skips that to start faster. The properties stay in the VM until some code asks for
+ * the whole map, and each setting is computed on request.
+ */
 @Patch("jdk.internal.misc.VM")
 final class VMPatch {
-    /** Java 17's. */
+    /** The major version of Java 17's class files. */
     @Add private static final int CLASS_FILE_VERSION = 61;
 
     @Shadow private static Map<String, String> savedProps;
 
-    /** A {@code -D} option, or else a property that is the same on every machine. That covers the JDK's callers. */
-    @Replace
-    public static native String getSavedProperty(String key);
+    /**
+     * Returns a property that was set with {@code -D}, or one that is the same on every machine.
+     * The JDK's callers ask for no others.
+     */
+    @Replace public static native String getSavedProperty(String key);
 
     @Replace
     public static Map<String, String> getSavedProperties() {
         Map<String, String> saved = savedProps;
         if (saved == null) {
-            // Racing threads make equal maps, and the view's final field publishes each safely.
-            savedProps = saved = Collections.unmodifiableMap(SystemProps.initProperties());
+            // Threads that race here build equal maps. Each map is published safely, because the
+            // unmodifiable view holds it in a final field.
+            saved = Collections.unmodifiableMap(SystemProps.initProperties());
+            savedProps = saved;
         }
         return saved;
     }
@@ -43,7 +53,10 @@ final class VMPatch {
         return CLASS_FILE_VERSION;
     }
 
-    /** The platform loader defines no class here, so there is no need to make it. */
+    /**
+     * Returns whether this is the boot loader. The JDK also accepts the platform loader, but that
+     * defines no classes here, and comparing with it would force it to be created.
+     */
     @Replace
     public static boolean isSystemDomainLoader(ClassLoader loader) {
         return loader == null;

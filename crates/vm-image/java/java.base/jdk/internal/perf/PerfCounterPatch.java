@@ -5,7 +5,10 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
-/** No monitoring tool can attach, so a counter needs no shared memory. */
+/**
+ * Keeps each performance counter in a plain field. The JDK keeps them in shared memory for tools
+ * such as {@code jstat}, which cannot attach to minidvm.
+ */
 @Patch("jdk.internal.perf.PerfCounter")
 final class PerfCounterPatch {
     @Shadow private String name;

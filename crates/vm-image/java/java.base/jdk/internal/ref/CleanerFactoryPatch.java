@@ -6,6 +6,10 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
+/**
+ * Gives the class library a shared cleaner that has no thread. The JDK starts a thread for it,
+ * which any program that opens a file would pay for. See {@link CommonCleanerQueue}.
+ */
 @Patch("jdk.internal.ref.CleanerFactory")
 final class CleanerFactoryPatch {
     @Shadow private static Cleaner commonCleaner;

@@ -5,6 +5,10 @@ import minidvm.overlay.Add;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Shadow;
 
+/**
+ * Adds a constructor that takes the cleaner's reference queue. The JDK always creates an ordinary
+ * queue, but {@code CommonCleanerQueue} needs to supply itself.
+ */
 @Patch("jdk.internal.ref.CleanerImpl")
 public final class CleanerImplPatch {
     @Shadow ReferenceQueue<Object> queue;

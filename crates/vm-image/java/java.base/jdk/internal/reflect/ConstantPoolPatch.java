@@ -6,13 +6,23 @@ import minidvm.overlay.Add;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
-/** A dex class has no constant pool. This one grows as the VM rewrites the class's annotations in class-file form. */
+/**
+ * Gives a dex class a constant pool for its annotations.
+ *
+ * <p>The JDK parses annotations from their class-file form, which refers to constants by their
+ * index in the class's constant pool, and reads that pool from HotSpot. A dex class has no constant
+ * pool. The VM therefore rewrites its annotations in class-file form, and adds each constant that
+ * they need to this list.
+ */
 @Patch("jdk.internal.reflect.ConstantPool")
 final class ConstantPoolPatch {
     @Add private ArrayList<Object> constants;
     @Add private HashMap<Object, Integer> indices;
 
-    /** The VM calls this with a string or a boxed number. */
+    /**
+     * Returns the index of a constant, and adds it if it is new. The VM calls this with a string or
+     * a boxed number.
+     */
     @Add
     private synchronized int indexOf(Object constant) {
         if (constants == null) {
@@ -29,32 +39,32 @@ final class ConstantPoolPatch {
     }
 
     @Add
-    private synchronized Object at(int index) {
+    private synchronized Object constantAt(int index) {
         return constants.get(index);
     }
 
     @Replace
     public int getIntAt(int index) {
-        return (Integer) at(index);
+        return (Integer) constantAt(index);
     }
 
     @Replace
     public long getLongAt(int index) {
-        return (Long) at(index);
+        return (Long) constantAt(index);
     }
 
     @Replace
     public float getFloatAt(int index) {
-        return (Float) at(index);
+        return (Float) constantAt(index);
     }
 
     @Replace
     public double getDoubleAt(int index) {
-        return (Double) at(index);
+        return (Double) constantAt(index);
     }
 
     @Replace
     public String getUTF8At(int index) {
-        return (String) at(index);
+        return (String) constantAt(index);
     }
 }

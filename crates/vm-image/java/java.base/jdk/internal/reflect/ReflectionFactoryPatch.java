@@ -3,7 +3,13 @@ package jdk.internal.reflect;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
-/** Reflective calls always go through the VM: spinning and converting an accessor class would never pay. */
+/**
+ * Makes every reflective call go through the VM.
+ *
+ * <p>After a method has been called a few times by reflection, the JDK generates a class that calls
+ * it directly, which it calls inflation. Here that class would also have to be converted to dex,
+ * which would cost more than it saves.
+ */
 @Patch("jdk.internal.reflect.ReflectionFactory")
 final class ReflectionFactoryPatch {
     @Replace
@@ -11,7 +17,7 @@ final class ReflectionFactoryPatch {
         return Integer.MAX_VALUE;
     }
 
-    /** The JDK reads its inflation settings here. */
+    /** Does nothing. The JDK reads the inflation settings from system properties here. */
     @Replace
     private static void checkInitted() {}
 }

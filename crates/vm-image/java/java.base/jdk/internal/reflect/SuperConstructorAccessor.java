@@ -3,7 +3,11 @@ package jdk.internal.reflect;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.InvocationTargetException;
 
-/** Makes an object as deserialization does: it runs only a superclass's constructor, which no verifiable code can. */
+/**
+ * Creates an object for deserialisation: it allocates an instance of {@code type}, but runs only
+ * the constructor of a superclass. A native method does the work, because a class file that did so
+ * would not pass verification.
+ */
 final class SuperConstructorAccessor extends SerializationConstructorAccessorImpl {
     private final Class<?> type;
     private final Constructor<?> constructor;
@@ -14,10 +18,12 @@ final class SuperConstructorAccessor extends SerializationConstructorAccessorImp
     }
 
     @Override
-    public Object newInstance(Object[] arguments) throws InstantiationException, InvocationTargetException {
+    public Object newInstance(Object[] arguments)
+            throws InstantiationException, InvocationTargetException {
         return construct(type, constructor, arguments);
     }
 
-    private static native Object construct(Class<?> type, Constructor<?> constructor, Object[] arguments)
+    private static native Object
+    construct(Class<?> type, Constructor<?> constructor, Object[] arguments)
             throws InstantiationException, InvocationTargetException;
 }

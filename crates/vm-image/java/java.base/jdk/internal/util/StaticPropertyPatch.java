@@ -5,7 +5,12 @@ import jdk.internal.misc.VM;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
-/** Boot does not initialise this class, so it reads the saved properties, which the program cannot have changed. */
+/**
+ * Makes {@code StaticProperty} read the properties that the VM started with.
+ *
+ * <p>The JDK initialises this class during start-up, before a program can change any system
+ * property. minidvm initialises it on first use, when the current properties may already differ.
+ */
 @Patch("jdk.internal.util.StaticProperty")
 final class StaticPropertyPatch {
     @Replace

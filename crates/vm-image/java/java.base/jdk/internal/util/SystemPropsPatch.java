@@ -6,9 +6,15 @@ import minidvm.overlay.Add;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
+/**
+ * Takes the initial system properties from the VM as one finished list. The JDK assembles them from
+ * the raw values of its own native library, which minidvm does not have.
+ */
 @Patch("jdk.internal.util.SystemProps")
 final class SystemPropsPatch {
-    /** Keys and values in turn; a later pair overrides an earlier one. */
+    /**
+     * Returns alternating keys and values. A later pair overrides an earlier one with the same key.
+     */
     @Add private static native String[] initialProperties();
 
     @Replace

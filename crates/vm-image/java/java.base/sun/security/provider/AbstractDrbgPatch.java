@@ -6,7 +6,13 @@ import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 import minidvm.zygote.Seeds;
 
-/** A DRBG that was used in a fork server takes new entropy in each child. */
+/**
+ * Gives each child of a fork server its own secure random numbers.
+ *
+ * <p>The JDK seeds a DRBG (deterministic random bit generator) once, on first use, so all children
+ * would continue the same sequence. With this patch, a DRBG that was used during preloading takes
+ * new entropy in each child. See {@link Seeds}.
+ */
 @Patch("sun.security.provider.AbstractDrbg")
 final class AbstractDrbgPatch {
     @Shadow private boolean instantiated;

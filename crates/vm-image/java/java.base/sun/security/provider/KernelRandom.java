@@ -1,11 +1,15 @@
 package sun.security.provider;
 
-/** The kernel's random numbers. They come from a system call, which needs no device file and keeps no state here. */
+/**
+ * Reads random bytes from the kernel. It uses a system call, so it needs no device file and keeps
+ * no state that a forked process could inherit.
+ */
 final class KernelRandom {
     private KernelRandom() {}
 
     static native void fill(byte[] bytes);
 
+    /** Returns {@code count} random bytes. */
     static byte[] next(int count) {
         byte[] bytes = new byte[count];
         fill(bytes);

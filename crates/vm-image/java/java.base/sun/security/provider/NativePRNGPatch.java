@@ -3,7 +3,11 @@ package sun.security.provider;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
-/** The JDK offers its native generators only if it can open the random devices, which the sandbox denies. */
+/**
+ * Makes the {@code NativePRNG} generators always available. The JDK offers them only if it can open
+ * {@code /dev/random} and {@code /dev/urandom}, which the sandbox forbids. This patch uses
+ * {@link RandomIOPatch}, which needs no files.
+ */
 @Patch("sun.security.provider.NativePRNG")
 final class NativePRNGPatch {
     @Replace

@@ -4,7 +4,13 @@ import minidvm.overlay.Add;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
-/** Takes every byte from the kernel and buffers none, so no two children of a fork server can get the same. */
+/**
+ * Makes {@code NativePRNG} take every byte straight from the kernel.
+ *
+ * <p>The JDK reads the random devices into a buffer, and mixes in a generator of its own. The
+ * children of a fork server would inherit both. This patch keeps no state, so no two children can
+ * get the same bytes.
+ */
 @Patch("sun.security.provider.NativePRNG$RandomIO")
 final class RandomIOPatch {
     @Add
@@ -20,7 +26,10 @@ final class RandomIOPatch {
         KernelRandom.fill(bytes);
     }
 
-    /** A seed may only add to a generator's randomness, and the kernel's needs none. */
+    /**
+     * Ignores the seed. A seed may only add to a generator's randomness, and the kernel's generator
+     * needs no more.
+     */
     @Replace
     private void implSetSeed(byte[] seed) {
         java.util.Objects.requireNonNull(seed);

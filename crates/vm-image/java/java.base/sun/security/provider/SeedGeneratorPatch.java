@@ -1,11 +1,20 @@
 package sun.security.provider;
 
+import minidvm.overlay.Add;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
-/** Seeds SHA1PRNG and DRBG from the kernel. Without the random devices, the JDK would time threads for seconds. */
+/**
+ * Seeds the SHA1PRNG and DRBG generators from the kernel.
+ *
+ * <p>The JDK reads a random device. If it cannot, as in the sandbox, it spends seconds gathering
+ * entropy from the timing of threads. This patch uses a system call instead.
+ */
 @Patch("sun.security.provider.SeedGenerator")
 final class SeedGeneratorPatch {
+    /** The callers of {@code getSystemEntropy} expect as many bytes as a SHA-1 digest has. */
+    @Add private static final int SHA1_DIGEST_BYTES = 20;
+
     @Replace("<clinit>")
     private static void chooseNoGenerator() {}
 
@@ -14,9 +23,8 @@ final class SeedGeneratorPatch {
         KernelRandom.fill(result);
     }
 
-    /** Callers expect as many bytes as a SHA-1 digest has. */
     @Replace
     static byte[] getSystemEntropy() {
-        return KernelRandom.next(20);
+        return KernelRandom.next(SHA1_DIGEST_BYTES);
     }
 }

@@ -6,7 +6,13 @@ import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 import minidvm.zygote.Seeds;
 
-/** A SHA1PRNG that seeded itself in a fork server does so again in each child. */
+/**
+ * Gives each child of a fork server its own SHA1PRNG numbers.
+ *
+ * <p>The JDK's generator seeds itself once, on first use, so all children would continue the same
+ * sequence. With this patch, a generator that seeded itself during preloading forgets its state in
+ * each child, and seeds itself again. See {@link Seeds}.
+ */
 @Patch("sun.security.provider.SecureRandom")
 final class Sha1PrngPatch {
     @Shadow private byte[] state;

@@ -15,18 +15,24 @@ import java.util.Collections;
 import java.util.LinkedHashSet;
 import java.util.Set;
 
-/** The authorities in the host's PEM bundle, or in the file that {@code SSL_CERT_FILE} names, as for OpenSSL. */
+/**
+ * Reads the certificate authorities that the host trusts. As with OpenSSL, they come from the PEM
+ * file that {@code SSL_CERT_FILE} names, or else from the system's bundle.
+ */
 final class HostCertificates {
+    /** The places where Linux distributions keep their bundle. */
     private static final String[] BUNDLES = {
-        "/etc/ssl/certs/ca-certificates.crt", // Debian, Arch, Alpine
-        "/etc/pki/tls/certs/ca-bundle.crt", // Fedora
-        "/etc/ssl/ca-bundle.pem", // SUSE
-        "/etc/ssl/cert.pem",
+            "/etc/ssl/certs/ca-certificates.crt", // Debian, Arch, Alpine
+            "/etc/pki/tls/certs/ca-bundle.crt", // Fedora
+            "/etc/ssl/ca-bundle.pem", // SUSE
+            "/etc/ssl/cert.pem",
     };
 
     private static Set<X509Certificate> all;
 
-    /** Empty on a host without a bundle. */
+    /**
+     * Returns the certificates, which are read once. The set is empty if the host has no bundle.
+     */
     static synchronized Set<X509Certificate> all() throws IOException, CertificateException {
         if (all == null) {
             String bundle = bundle();
@@ -35,6 +41,7 @@ final class HostCertificates {
         return all;
     }
 
+    /** Returns a new key store that holds the certificates. */
     static KeyStore asStore() throws IOException, GeneralSecurityException {
         KeyStore store = KeyStore.getInstance("JKS");
         store.load(null, null);
@@ -44,6 +51,7 @@ final class HostCertificates {
         return store;
     }
 
+    /** Returns the path of the PEM file to read, or null if there is none. */
     private static String bundle() {
         String chosen = System.getenv("SSL_CERT_FILE");
         if (chosen != null && !chosen.isEmpty()) {
@@ -57,14 +65,17 @@ final class HostCertificates {
         return null;
     }
 
-    private static Set<X509Certificate> read(String bundle) throws IOException, CertificateException {
+    private static Set<X509Certificate> read(String bundle)
+            throws IOException, CertificateException {
         Set<X509Certificate> certificates = new LinkedHashSet<>();
         try (InputStream in = new BufferedInputStream(new FileInputStream(bundle))) {
-            for (Certificate certificate : CertificateFactory.getInstance("X.509").generateCertificates(in)) {
+            for (Certificate certificate :
+                 CertificateFactory.getInstance("X.509").generateCertificates(in)) {
                 certificates.add((X509Certificate) certificate);
             }
-        } catch (CertificateException e) {
-            throw new CertificateException("cannot read the certificates in " + bundle + ": " + e.getMessage(), e);
+        } catch (CertificateException error) {
+            throw new CertificateException(
+                    "cannot read the certificates in " + bundle + ": " + error.getMessage(), error);
         }
         return Collections.unmodifiableSet(certificates);
     }

@@ -7,11 +7,18 @@ import minidvm.overlay.Original;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
-/** An embedded {@code cacerts} would go stale, so a program that names no trust store trusts what the host trusts. */
+/**
+ * Makes a program that names no trust store trust the same authorities as the host.
+ *
+ * <p>The JDK falls back on its own {@code cacerts} file. A copy of that inside minidvm would go out
+ * of date, so this patch uses {@link HostCertificates} instead.
+ */
 @Patch("sun.security.ssl.TrustStoreManager")
 final class TrustStoreManagerPatch {
     @Original("getTrustedKeyStore") private static native KeyStore namedStore() throws Exception;
-    @Original("getTrustedCerts") private static native Set<X509Certificate> namedCertificates() throws Exception;
+
+    @Original("getTrustedCerts")
+    private static native Set<X509Certificate> namedCertificates() throws Exception;
 
     @Replace
     public static KeyStore getTrustedKeyStore() throws Exception {

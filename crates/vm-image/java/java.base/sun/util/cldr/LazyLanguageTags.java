@@ -5,10 +5,14 @@ import java.util.Iterator;
 import java.util.Set;
 import java.util.function.Supplier;
 
-/** The tags of the supported locales. English is always among them, so they are listed only for other questions. */
+/**
+ * The set of the language tags of the supported locales, built on first need. English is always
+ * supported, so asking about it does not build the set.
+ */
 final class LazyLanguageTags extends AbstractSet<String> {
     private final Supplier<Set<String>> lister;
-    /** Null until it is needed. Racing threads make equal sets. */
+
+    /** The full set, or null until it is needed. Threads that race build equal sets. */
     private volatile Set<String> allTags;
 
     LazyLanguageTags(Supplier<Set<String>> lister) {

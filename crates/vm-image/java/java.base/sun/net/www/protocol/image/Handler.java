@@ -8,7 +8,10 @@ import java.net.URLConnection;
 import java.net.URLStreamHandler;
 import minidvm.loader.BootResources;
 
-/** Opens {@code image:/NAME}, a resource of the embedded library. {@link URL} finds this class by its name. */
+/**
+ * Opens URLs of the form {@code image:/NAME}, which name the resources of the class library that is
+ * embedded in minidvm. {@link URL} finds this class by the name of its package.
+ */
 public final class Handler extends URLStreamHandler {
     public Handler() {}
 

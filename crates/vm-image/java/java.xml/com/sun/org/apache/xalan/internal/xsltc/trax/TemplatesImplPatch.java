@@ -4,9 +4,12 @@ import java.lang.module.ModuleDescriptor;
 import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
+/**
+ * Puts a compiled XSLT stylesheet in its loader's unnamed module. The JDK defines a named module
+ * for it on top of the boot layer, but minidvm has no module system.
+ */
 @Patch("com.sun.org.apache.xalan.internal.xsltc.trax.TemplatesImpl")
 final class TemplatesImplPatch {
-    /** There is no boot layer to put a stylesheet's module on. */
     @Replace
     private Module createModule(ModuleDescriptor descriptor, ClassLoader loader) {
         return loader.getUnnamedModule();
