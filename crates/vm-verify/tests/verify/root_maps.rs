@@ -92,7 +92,8 @@ fn zero_merged_with_a_reference_is_a_root_and_with_an_int_is_not() {
 #[test]
 fn an_unconstructed_object_is_a_root() {
     check(
-        "static f()LS; 1 | new-instance v0 LS; | invoke-direct v0 LS;-><init>()V | return-object v0",
+        "static f()LS; 1 | new-instance v0 LS;
+         invoke-direct v0 LS;-><init>()V | return-object v0",
         &[0],
         &[0],
     );
