@@ -1,33 +1,24 @@
-//! What the heap tells the VM, and the log lines made from it.
+//! What the heap tells the VM about its work. The `log` module turns these events into text.
 
-use std::fmt;
 use std::time::Duration;
 
-use crate::object::ObjRef;
+use crate::object::{HeapAddr, ObjRef};
 
 /// What started a collection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
+    /// An allocation did not fit.
     ForAlloc,
+    /// The GC daemon was asked to collect before the heap fills up.
     Concurrent,
+    /// The program or the user asked for a collection.
     Explicit,
-    /// Clears all soft references.
+    /// An allocation is about to fail. This collection clears all soft references.
     BeforeOom,
+    /// Memory outside the heap has grown.
     ExternalAlloc,
+    /// A heap dump is about to be written.
     HprofDumpHeap,
-}
-
-impl Reason {
-    pub fn name(self) -> &'static str {
-        match self {
-            Reason::ForAlloc => "GC_FOR_ALLOC",
-            Reason::Concurrent => "GC_CONCURRENT",
-            Reason::Explicit => "GC_EXPLICIT",
-            Reason::BeforeOom => "GC_BEFORE_OOM",
-            Reason::ExternalAlloc => "GC_EXTERNAL_ALLOC",
-            Reason::HprofDumpHeap => "GC_HPROF_DUMP_HEAP",
-        }
-    }
 }
 
 /// What a collection can free.
@@ -41,47 +32,45 @@ pub enum Scope {
     Full,
 }
 
-impl Scope {
-    pub fn name(self) -> &'static str {
-        match self {
-            Scope::Young => "young",
-            Scope::Partial => "partial",
-            Scope::Full => "full",
-        }
-    }
-}
-
+/// One of the two parts of the heap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
+    /// The objects that were live when boot ended, or when a fork server became ready.
     Zygote,
+    /// The objects that were allocated later.
     App,
 }
 
 impl Space {
-    pub fn name(self) -> &'static str {
-        match self {
-            Space::Zygote => "zygote",
-            Space::App => "app",
+    /// Returns the space of `object`, if the zygote space ends at `zygote_end`.
+    pub(crate) fn of(object: ObjRef, zygote_end: HeapAddr) -> Space {
+        if object.bits() < zygote_end {
+            Space::Zygote
+        } else {
+            Space::App
         }
     }
 }
 
-/// The inflated monitors that a collection left, and those that it freed.
+/// How many inflated monitors a collection kept, and how many it freed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct MonitorCounts {
     pub live: usize,
     pub freed: usize,
 }
 
-/// The heap's totals at one moment. Cells that threads have claimed but not yet used count as allocated.
+/// The heap's totals at one moment. The free cells in threads' allocation buffers count as
+/// allocated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
     pub max_bytes: usize,
+    /// The soft limit on the allocated bytes, which each collection sets anew.
     pub footprint_bytes: usize,
     pub allocated_bytes: usize,
     pub allocated_objects: usize,
+    /// The memory outside the heap that counts against the maximum.
     pub external_bytes: usize,
-    /// Allocations that ended in `OutOfMemoryError`, ever.
+    /// How many allocations have ever ended in `OutOfMemoryError`.
     pub failed_allocations: usize,
     pub failed_bytes: usize,
 }
@@ -89,7 +78,7 @@ pub struct Usage {
 /// A finished collection. It displays as its log line.
 #[derive(Clone, Debug)]
 pub struct Collection {
-    /// From 1.
+    /// The collection's number, counted from 1.
     pub id: u64,
     pub reason: Reason,
     pub scope: Scope,
@@ -97,78 +86,48 @@ pub struct Collection {
     pub freed_objects: usize,
     pub freed_bytes: usize,
     pub usage: Usage,
-    /// Two if concurrent, else one. They include the time to stop and restart threads.
+    /// The length of each pause: two for a concurrent collection, and one otherwise. Each includes
+    /// the time to stop and restart threads.
     pub pauses: Vec<Duration>,
     pub total: Duration,
-    /// From the start of the previous collection to the start of this one; zero for the first.
+    /// The time from the start of the previous collection to the start of this one, or zero for the
+    /// first.
     pub since_last: Duration,
     pub monitors: MonitorCounts,
 }
 
-impl fmt::Display for Collection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Usage {
-            allocated_bytes: allocated,
-            footprint_bytes: footprint,
-            ..
-        } = self.usage;
-        let freed = if (1..1024).contains(&self.freed_bytes) {
-            "<1".into()
-        } else {
-            (self.freed_bytes / 1024).to_string()
-        };
-        let pauses: Vec<String> = self
-            .pauses
-            .iter()
-            .map(|pause| format!("{}ms", pause.as_millis()))
-            .collect();
-        write!(
-            f,
-            "{} freed {freed}K, {}% free {}K/{}K, paused {}, total {}ms",
-            self.reason.name(),
-            100 - 100 * allocated / footprint,
-            allocated / 1024,
-            footprint / 1024,
-            pauses.join("+"),
-            self.total.as_millis()
-        )
-    }
-}
-
-/// Each event is reported on the thread that caused it.
+/// Something that happened in the heap. Each event is reported on the thread that caused it.
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
-    /// This thread starts to collect: where a method trace enters the GC pseudo-method.
+    /// This thread starts to collect. A method trace shows that as a call of the GC pseudo-method.
     CollectionEntered,
+    /// This thread has finished sweeping, so the GC pseudo-method returns.
     CollectionLeft,
-    /// No other collection starts before the report of this one returns.
+    /// A collection has ended. No other collection starts before the report of this one returns.
     Collected(&'a Collection),
-    /// This thread had to wait for another's collection.
+    /// This thread had to wait this long for another thread's collection.
     Waited(Duration),
+    /// This thread asked for a collection from inside one, and was refused.
     RecursiveCollection,
-    HugeAllocation {
-        bytes: usize,
-    },
-    Grew {
-        footprint: usize,
-        bytes: usize,
-    },
-    ClearingSoftReferences {
-        bytes: usize,
-    },
-    /// The ladder's last rung. The VM follows the log line with this thread's dump.
-    OutOfMemory {
-        bytes: usize,
-    },
-    /// The heap worker has spent over half its time limit in one call, on `object`. If it is `wedged`, past the
-    /// whole limit, the VM prints a dump of all threads, which are suspended; then the heap aborts.
+    /// An allocation is at least as large as the heap's maximum.
+    HugeAllocation { bytes: usize },
+    /// The footprint was raised to make room for an allocation of `bytes`.
+    Grew { footprint: usize, bytes: usize },
+    /// An allocation is about to try its last resort.
+    ClearingSoftReferences { bytes: usize },
+    /// An allocation has failed. The VM follows the log line with a dump of this thread.
+    OutOfMemory { bytes: usize },
+    /// The heap worker has spent over half its time limit in one call, on `object`. It is `wedged`
+    /// if it has exceeded the whole limit. In that case the VM prints a dump of all threads, which
+    /// are suspended, and [`FatalError::WorkerWedged`](crate::FatalError) follows.
     SlowWorker {
         spent: Duration,
         object: ObjRef,
         finalizing: bool,
         wedged: bool,
     },
-    /// Under `object_events`, before the collection's own event.
+    /// An object is being swept. This is reported only if `object_events` is on, and comes before
+    /// the collection's own event.
     ObjectDeleted {
         collection: u64,
         object: ObjRef,
@@ -176,43 +135,14 @@ pub enum Event<'a> {
         size: usize,
         space: Space,
     },
-    /// Under `object_events`. The moves of one compaction happen all at once.
+    /// Compaction has moved an object. This is reported only if `object_events` is on. The moves of
+    /// one compaction happen all at once, so one object's `to` may be another's `from`.
     ObjectMoved {
         from: ObjRef,
         to: ObjRef,
         class_word: u32,
         size: usize,
     },
-    Trimmed {
-        released_bytes: usize,
-    },
-}
-
-impl Event<'_> {
-    /// The event's line in the GC log, if it has one.
-    pub fn log_line(&self) -> Option<String> {
-        Some(match *self {
-            Event::Collected(collection) => collection.to_string(),
-            Event::Waited(time) => format!("WAIT_FOR_CONCURRENT_GC blocked {}ms", time.as_millis()),
-            Event::RecursiveCollection => "Attempted recursive GC".into(),
-            Event::HugeAllocation { bytes } => format!("Huge allocation of {bytes} bytes"),
-            Event::Grew { footprint, bytes } => {
-                let (whole, thousandths) =
-                    (footprint >> 20, ((footprint % (1 << 20)) * 1000) >> 20);
-                format!(
-                    "Grow heap (frag case) to {whole}.{thousandths:03}MB for {bytes}-byte allocation"
-                )
-            }
-            Event::ClearingSoftReferences { bytes } => {
-                format!("Forcing collection of SoftReferences for {bytes}-byte allocation")
-            }
-            Event::OutOfMemory { bytes } => format!("Out of memory on a {bytes}-byte allocation."),
-            Event::CollectionEntered
-            | Event::CollectionLeft
-            | Event::SlowWorker { .. }
-            | Event::ObjectDeleted { .. }
-            | Event::ObjectMoved { .. }
-            | Event::Trimmed { .. } => return None,
-        })
-    }
+    /// Free pages have been returned to the kernel.
+    Trimmed { released_bytes: usize },
 }

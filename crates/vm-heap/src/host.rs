@@ -1,13 +1,13 @@
-//! The VM, as the heap sees it.
+//! The [`Host`] trait, through which the heap sees the VM: its threads, its roots and its log.
 
+use crate::allocator::Mutator;
 use crate::event::{Event, MonitorCounts};
-use crate::mutator::Mutator;
 use crate::object::{ObjRef, RootSlot};
 
-/// Why a root keeps its object. `thread` is the VM's id of a thread.
+/// What holds a root. In each variant, `thread` is the VM's id of a thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RootKind {
-    /// A register of a frame; the innermost has depth 0.
+    /// A register of a frame. The innermost frame has depth 0.
     Frame {
         thread: u32,
         depth: u32,
@@ -24,44 +24,65 @@ pub enum RootKind {
     Monitor {
         thread: u32,
     },
+    /// A global reference of JNI.
     JniGlobal,
-    /// The mirror of a loaded class.
+    /// The `java.lang.Class` object of a loaded class.
     Class,
     InternedString,
     /// An object that waits for its finalizer, or is in it.
     Finalizing,
     /// A cleared reference that waits to be enqueued.
     ReferenceCleanup,
+    /// Any other object that the VM keeps for its own use.
     VmInternal,
 }
 
 /// The heap's own threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Daemon {
-    /// Collects concurrently, and trims. It runs no Java code and allocates nothing.
+    /// The GC daemon, which collects concurrently and returns free pages to the kernel. It runs no
+    /// Java code and allocates nothing.
     Collector,
-    /// Enqueues references and runs finalizers.
+    /// The heap worker, which enqueues cleared references and runs finalizers.
     HeapWorker,
+}
+
+/// A failure after which the heap cannot go on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FatalError {
+    /// The verifier has found a broken invariant. Its report is whole lines.
+    VerificationFailed { report: String },
+    /// The heap worker has exceeded its time limit. [`Event::SlowWorker`] has already given the
+    /// details.
+    WorkerWedged,
+    /// The live objects do not fit in the heap once their identity hashes are stored with them.
+    TooFullToCompact,
 }
 
 /// The VM as seen from the calling thread.
 ///
-/// A thread calls into the heap while it is running, not suspended. Any method of the heap that takes a `Host` is a
-/// safepoint. The heap's own lock is never held across a call of this trait.
+/// A thread calls into the heap while it is running, not suspended. Any method of the heap that
+/// takes a `Host` is a safepoint: a collection may run before it returns. The only locks that the
+/// heap holds across a call that can block are the GC lock and the marker's mutex.
 ///
 /// # Safety
-/// The collector frees what it is not shown, so `suspend_all`, `visit_mutators`, `visit_roots` and
-/// `sweep_weak_tables` must do all that they say.
+/// - The collector frees what it is not shown, so `suspend_all`, `visit_mutators`, `visit_roots`
+///   and `sweep_weak_tables` must do all that they say.
+/// - Every root and every entry of a weak table must be null or a live object of this heap.
+/// - The [`Mutator`] must be used with one heap only, and no other thread may allocate from it.
 pub unsafe trait Host {
+    /// Returns the calling thread's allocation state.
     fn mutator(&self) -> &Mutator;
 
-    /// Runs `wait` once, in state VMWAIT, which counts as suspended. Never called between `suspend_all` and
-    /// `resume_all`.
+    /// Runs `wait` once, in the thread state VMWAIT, which counts as suspended. The heap never
+    /// calls this between `suspend_all` and `resume_all`.
     fn vm_wait(&self, wait: &mut dyn FnMut());
 
-    /// Returns once every other thread is at a safepoint. Callers take turns, and count as suspended while they wait.
+    /// Returns once every other thread is stopped at a safepoint. If several threads call it, one
+    /// proceeds at a time, and the others count as suspended while they wait.
     fn suspend_all(&self);
 
+    /// Lets the threads that `suspend_all` stopped run again.
     fn resume_all(&self);
 
     /// Visits the mutator of every thread, this one included. Threads are suspended.
@@ -70,39 +91,51 @@ pub unsafe trait Host {
     /// Visits every strong root, null or not, once. Threads are suspended.
     fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind));
 
-    /// Shows `survives` each entry of the weak tables (monitors, weak globals, strings interned only by `intern`) and
-    /// drops those that it rejects. Like a root visitor it may update the slot. Threads are suspended.
+    /// Passes each entry of the weak tables to `survives`, and drops the entries that it rejects.
+    /// The weak tables are the monitors, JNI's weak globals, and the strings interned only by
+    /// `String.intern`. `survives` may update the slot. Threads are suspended.
     fn sweep_weak_tables(&self, survives: &mut dyn FnMut(&RootSlot) -> bool) -> MonitorCounts;
 
-    /// Starts a thread that calls [`Heap::run_daemon`](crate::Heap::run_daemon), without waiting for it or allocating
-    /// on this thread. Returns false if there can be no new thread now; the heap asks again later.
+    /// Starts a thread that calls [`Heap::run_daemon`](crate::Heap::run_daemon), without waiting
+    /// for it or allocating on this thread. Returns false if there can be no new thread now; the
+    /// heap asks again later.
     fn start_daemon(&self, daemon: Daemon) -> bool;
 
-    /// Whether a reference that was just cleared has anywhere to go. Threads are suspended.
+    /// Returns whether a reference that was just cleared should be passed to `enqueue`. Threads are
+    /// suspended.
     fn wants_enqueue(&self, _reference: ObjRef) -> bool {
         true
     }
 
-    /// Enqueues a cleared reference, or runs it if it is a cleaner. Discards what is thrown. The reference may be in no
-    /// root, so the host takes hold of it before its next safepoint.
+    /// Enqueues a cleared reference, or runs it if it is a cleaner, and discards any exception. No
+    /// root may be holding the reference, so the host must root it before its next safepoint.
     fn enqueue(&self, reference: ObjRef);
 
-    /// On the heap worker: calls `finalize`. Discards what is thrown.
+    /// Calls the `finalize` method of `object`, and discards any exception. Only the heap worker
+    /// calls this.
     fn finalize(&self, object: ObjRef);
 
-    /// The name, in source form, of the class with this class word.
+    /// Returns the name, as Java source spells it, of the class with this class word.
     fn class_name(&self, class_word: u32) -> String;
 
-    /// The name of the field, static if `object` is a mirror and the offset is in its tail.
+    /// Returns the name of the field at `offset`. If `object` is a `java.lang.Class`, that may be a
+    /// static field of the class that it stands for.
     fn field_name(&self, object: ObjRef, offset: usize) -> String;
 
-    /// The name of a thread that a [`RootKind`] mentions. Threads are suspended.
+    /// Returns the name of a thread that a [`RootKind`] mentions. Threads are suspended.
     fn thread_name(&self, thread: u32) -> String;
 
     /// Takes note of an event, without allocating on the heap. Threads may be suspended.
     fn report(&self, event: &Event<'_>);
 
-    /// Prints `report`, which is whole lines, and ends the process.
+    /// Reports `error` to the user and ends the process. Threads are suspended. By default it
+    /// passes the error's report to [`abort`](Self::abort).
+    fn fatal_error(&self, error: &FatalError) -> ! {
+        self.abort(error.report())
+    }
+
+    /// Prints `report`, which is whole lines, and ends the process. The heap reaches this only
+    /// through the default [`fatal_error`](Self::fatal_error).
     fn abort(&self, report: &str) -> ! {
         eprint!("{report}");
         std::process::abort()

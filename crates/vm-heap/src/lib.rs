@@ -1,67 +1,63 @@
-//! minidvm's heap and collector: Dalvik's card-table mark-sweep, with young collections through sticky marks.
-//! Internal, with no stable interface. It sees the VM only through [`Host`]; `docs/collector.md` has the design.
+//! minidvm's heap and garbage collector. The crate is internal, and has no stable interface.
 //!
-//! | Part | Modules |
+//! The collector is Dalvik's concurrent mark-sweep with a card table, extended with young
+//! collections that use sticky mark bits. It sees the VM only through the [`Host`] trait.
+//! `docs/collector.md` describes the design.
+//!
+//! Each module uses only those above it in this table.
+//!
+//! | Module | Holds |
 //! | --- | --- |
-//! | Objects | `object`, `shape`, `memory` (access and the barrier), `identity` |
-//! | Tables | `reservation`, `bitmap`, `cards`, `span` |
-//! | Allocation | `mutator` (the fast path), `allocate` (the ladder), `size_class`, `spaces`, `pages`, `budget` |
-//! | Memory outside the heap | `external`, `native` |
-//! | Collection | `collect` (the phases), `turn`, `marker`, `references`, `sweep`, `zygote` |
-//! | Threads | `daemon`, `worker`, `priority` |
-//! | Diagnostics | `event`, `verify`, `view`, `segments`, `counters` |
+//! | `object` | References, object layout, and raw access with the write barrier. |
+//! | `arena` | The reserved addresses, with the bitmaps, the card table and the span table. |
+//! | `options`, `event`, `log` | What the VM chooses, and what the heap tells it. |
+//! | `allocator` | Thread-local buffers, blocks, pages and the growth policy. |
+//! | `host`, `priority` | What the heap asks of the VM and of the kernel. |
+//! | `daemons` | The state of the heap's two threads. |
+//! | `collector` | The GC lock, marking, references, sweeping, compaction and verification. |
+//! | `heap` | [`Heap`], the facade that coordinates the parts. |
+//!
+//! # Locks
+//!
+//! Each part owns its locks. A thread that needs several takes them in this order:
+//!
+//! 1. The GC lock, which is the right to collect.
+//! 2. The marker's mutex.
+//! 3. The GC daemon's schedule.
+//! 4. Any one of the remaining mutexes. No other lock is taken while one of these is held.
+//!
+//! Only the first two are held across a safepoint. A running thread may therefore wait for any of
+//! the others without holding up a pause for long.
 
-mod allocate;
-mod bitmap;
-mod budget;
-mod cards;
-mod collect;
-mod counters;
-mod daemon;
+mod allocator;
+mod arena;
+mod collector;
+mod daemons;
 mod event;
-mod external;
 mod heap;
 mod host;
-mod identity;
-mod mapping;
-mod marker;
-mod memory;
-mod mutator;
-mod native;
+mod log;
 mod object;
 mod options;
-mod pages;
 mod priority;
-mod references;
-mod reservation;
-mod segments;
-mod shape;
-mod size_class;
-mod spaces;
-mod span;
-mod sweep;
 #[cfg(test)]
 #[allow(
     clippy::undocumented_unsafe_blocks,
     reason = "the tests name only objects and slots that they made"
 )]
 mod tests;
-mod turn;
-mod verify;
-mod view;
-mod worker;
-mod zygote;
 
-pub use allocate::AllocError;
+pub use allocator::{AllocError, Mutator};
+pub use collector::HeapView;
 pub use event::{Collection, Event, MonitorCounts, Reason, Scope, Space, Usage};
 pub use heap::Heap;
-pub use host::{Daemon, Host, RootKind};
-pub use memory::{CARD_DIRTY, CARD_SHIFT, CARDS, METADATA, Memory, NULL_RECORD_SIZE, Primitive};
-pub use mutator::Mutator;
+pub use host::{Daemon, FatalError, Host, RootKind};
+pub use object::memory::{
+    CARD_DIRTY, CARD_SHIFT, CARDS, METADATA, Memory, NULL_RECORD_SIZE, Primitive,
+};
+pub use object::shape::{MIRROR_TAIL_SIZE, MIRROR_VM_WORD, ReferenceKind, Shape, ShapeKind};
+pub use object::size_class::SizeClass;
 pub use object::{
     DATA_OFFSET, HASH_STATE_MASK, HEADER_SIZE, LENGTH_OFFSET, LOCK_OFFSET, ObjRef, RootSlot,
 };
 pub use options::HeapOptions;
-pub use shape::{MIRROR_TAIL_SIZE, MIRROR_VM_WORD, ReferenceKind, Shape, ShapeKind};
-pub use size_class::SizeClass;
-pub use view::HeapView;

@@ -3,48 +3,62 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use crate::reservation::Reservation;
+use crate::arena::layout::ArenaLayout;
 
+/// The settings of one heap. Sizes are in bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct HeapOptions {
-    /// The footprint at first, and its minimum. More than `max_size` counts as `max_size`.
+    /// The first and smallest footprint, which is the soft limit on allocated bytes. A value above
+    /// `max_size` counts as `max_size`.
     pub start_size: usize,
-    /// The bound on the bytes in objects plus external memory; at most [`HeapOptions::LARGEST_HEAP`].
+    /// The bound on the bytes in objects plus external memory; at most
+    /// [`HeapOptions::LARGEST_HEAP`].
     pub max_size: usize,
-    /// Whether the GC daemon runs, and explicit collections let threads run.
+    /// Whether the GC daemon collects, and whether threads run during an explicit collection.
     pub concurrent: bool,
+    /// Whether every reference is verified before each collection.
     pub verify_before: bool,
+    /// Whether every reference is verified after each collection.
     pub verify_after: bool,
+    /// Whether the card table is verified each time that a collection relies on it.
     pub verify_cards: bool,
-    /// Collect every so many allocations.
+    /// If this is N, every Nth allocation runs a collection first.
     pub stress: Option<NonZeroU32>,
-    /// Skip one card mark in so many, to test the verifier.
+    /// If this is N, every Nth dirty card is wiped without a scan, to test the verifier.
     pub drop_write_barrier: Option<NonZeroU32>,
     /// How long the heap worker may spend in one call.
     pub finalizer_timeout: Option<Duration>,
-    /// Whether the heap aborts the process past that limit. If not, whoever is told of the wedged worker must.
+    /// Whether a call that exceeds that limit is a fatal error. If it is not, the host must end the
+    /// process when it gets the [`SlowWorker`](crate::Event::SlowWorker) event.
     pub abort_if_wedged: bool,
-    /// Bounds the heap's addresses beyond `max_size`, and likewise the metadata of classes and monitors. Objects do
-    /// not move, so the gaps between them can take as much memory as the heap has addresses.
+    /// A bound on the heap's addresses beyond `max_size`, and separately on the metadata of classes
+    /// and monitors. Objects do not move, so the gaps between them can take as much memory as the
+    /// heap has addresses.
     pub overhead_limit: Option<usize>,
-    /// Report each object that is swept or moved.
+    /// Whether each object that is swept or moved is reported.
     pub object_events: bool,
     /// How long after the last collection free pages go back to the kernel.
     pub trim_delay: Duration,
 }
 
 impl HeapOptions {
-    /// References have 32 bits, and some of their range goes to gaps between objects.
+    /// The largest `max_size`. References have 32 bits, and some of their range goes to gaps
+    /// between objects.
     pub const LARGEST_HEAP: usize = (4 << 30) - (64 << 20);
 
-    /// The bytes of address space that a heap with these options maps.
+    /// Returns the bytes of address space that a heap with these options maps.
     pub fn address_space(&self) -> usize {
-        Reservation::mapped_size(self)
+        self.arena_layout().mapped_size()
     }
 
-    /// The most memory beyond `max_size` that the heap's gaps, its tables and the metadata can take.
+    /// Returns the most memory beyond `max_size` that the heap's gaps, its tables and the metadata
+    /// can take.
     pub fn greatest_overhead(&self) -> usize {
-        Reservation::usable_size(self) - self.max_size
+        self.arena_layout().usable_size() - self.max_size
+    }
+
+    pub(crate) fn arena_layout(&self) -> ArenaLayout {
+        ArenaLayout::new(self.max_size, self.overhead_limit)
     }
 }
 

@@ -1,28 +1,36 @@
-//! Nice values, which Linux keeps for each thread.
+//! The scheduling priority of a thread, which Linux keeps as a *nice value*. A value above 0 puts
+//! the thread in the background, where it may get little processor time.
 
+/// The kernel's id of a thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct OsThread(libc::id_t);
 
 impl OsThread {
     pub fn current() -> OsThread {
-        // SAFETY: a plain query.
+        // SAFETY: `gettid` takes no arguments and changes nothing.
         OsThread(unsafe { libc::gettid() } as libc::id_t)
     }
 
-    /// An error reads as -1, which is not in the background.
+    /// Returns the thread's nice value. An error reads as -1, which does not count as background.
     pub fn nice(self) -> i32 {
-        // SAFETY: a plain query.
+        // SAFETY: `getpriority` takes no pointer and changes nothing.
         unsafe { libc::getpriority(libc::PRIO_PROCESS, self.0) }
     }
 
-    /// Sets a nice value above 0 to 0, and returns the old one. `None` if it was not above 0 or the kernel refused.
+    /// Gives a background thread the normal priority, and returns its old nice value. Returns
+    /// `None` if the thread was not in the background or the kernel refused.
     pub fn promote(self) -> Option<i32> {
         let nice = self.nice();
-        (nice > 0 && self.set_nice(0)).then_some(nice)
+        if nice > 0 && self.set_nice(0) {
+            Some(nice)
+        } else {
+            None
+        }
     }
 
+    /// Sets the thread's nice value, and returns whether the kernel allowed it.
     pub fn set_nice(self, nice: i32) -> bool {
-        // SAFETY: it takes no pointers.
+        // SAFETY: `setpriority` takes no pointer.
         unsafe { libc::setpriority(libc::PRIO_PROCESS, self.0, nice) == 0 }
     }
 }

@@ -1,4 +1,5 @@
-//! A VM with a few classes, threads that hold a few roots each, and nothing else.
+//! A fake VM that implements [`Host`]. It has a few classes, and threads that hold a few roots
+//! each. It records what the heap tells it, and turns a fatal error into a panic.
 
 use std::alloc::Layout;
 use std::sync::Arc;
@@ -8,22 +9,30 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::*;
 
-/// The reference fields of a node. The last is beyond the reach of a shape's bit mask.
+/// The offsets of the reference fields of the test classes. The last is too far from the header for
+/// a shape's bit mask, so it tests the list of far references.
 pub const FIELDS: [usize; 3] = [8, 12, 264];
+/// The offset of a reference object's referent.
 pub const REFERENT: usize = 16;
+/// The size of the instance fields of a mirror (a `java.lang.Class` object), with its header.
 pub const MIRROR_SIZE: usize = 16;
+/// How many roots each thread has.
 pub const ROOTS: usize = 16;
 
-/// Class words.
+/// The class word of each test class.
 pub struct Classes {
-    /// Has the first two of `FIELDS`, as have the finalizable class and the references.
+    /// A class with the first two of `FIELDS`.
     pub pair: u32,
+    /// A class with all three of `FIELDS`.
     pub wide: u32,
-    pub mortal: u32,
+    /// A class like `pair` that has a finalizer.
+    pub finalizable: u32,
+    /// An array of bytes.
     pub bytes: u32,
+    /// An array of references.
     pub array: u32,
     pub mirror: u32,
-    /// By `ReferenceKind`.
+    /// The reference classes, indexed by `ReferenceKind`. Each also has the fields of a `pair`.
     pub references: [u32; 3],
 }
 
@@ -36,35 +45,45 @@ pub struct Record {
     pub finalized: Vec<ObjRef>,
     pub deleted_bytes: usize,
     pub trimmed_bytes: usize,
+    /// How many times the watchdog has reported the heap worker.
     pub slow_worker: usize,
 }
 
+/// The fake VM's threads, and the state of their suspension.
 #[derive(Default)]
-struct World {
-    threads: Vec<Arc<Private>>,
+struct ThreadList {
+    threads: Vec<Arc<ThreadState>>,
+    /// How many threads are not at a safepoint.
     running: usize,
+    /// Whether a thread has asked all the others to stop.
     stopped: bool,
-    /// A thread has panicked, so the others must not wait for it.
+    /// Whether a thread has panicked, in which case the others must not wait for it.
     failed: bool,
 }
 
+/// The part of a thread that the collector visits.
 #[derive(Default)]
-struct Private {
+struct ThreadState {
     mutator: Mutator,
     roots: [RootSlot; ROOTS],
 }
 
 type Hook = Arc<dyn Fn(&Thread) + Send + Sync>;
 
-/// What a test wants done at some of the heap's calls.
+/// Code that a test runs when the heap calls the host.
 #[derive(Clone, Default)]
 pub struct Hooks {
+    /// Runs just before threads are stopped.
     pub suspending: Option<Hook>,
+    /// Runs just after threads are restarted.
     pub resuming: Option<Hook>,
+    /// Runs in the first pause of each collection.
     pub collecting: Option<Hook>,
+    /// Runs as the body of every finalizer.
     pub finalizing: Option<Hook>,
 }
 
+/// The state that all threads of the fake VM share.
 pub struct Vm {
     pub heap: Heap,
     pub classes: Classes,
@@ -72,11 +91,11 @@ pub struct Vm {
     pub hooks: Mutex<Hooks>,
     pub record: Mutex<Record>,
     recorded: Condvar,
-    world: Mutex<World>,
-    world_changed: Condvar,
+    world: Mutex<ThreadList>,
+    threads_changed: Condvar,
 }
 
-/// A small heap with every check on.
+/// Returns the options of a small heap with every check of the verifier on.
 pub fn checked() -> HeapOptions {
     HeapOptions {
         max_size: 16 << 20,
@@ -87,6 +106,7 @@ pub fn checked() -> HeapOptions {
     }
 }
 
+/// Returns the options of a 64 MB heap with the verifier off.
 pub fn unchecked() -> HeapOptions {
     HeapOptions {
         max_size: 64 << 20,
@@ -94,7 +114,7 @@ pub fn unchecked() -> HeapOptions {
     }
 }
 
-/// The first thread of a new VM that is still booting.
+/// Makes a VM that is still booting, and returns its first thread.
 pub fn boot(options: HeapOptions) -> Thread {
     let heap = Heap::new(options).unwrap();
     let define = |shape: Shape| {
@@ -106,7 +126,7 @@ pub fn boot(options: HeapOptions) -> Thread {
     let classes = Classes {
         pair: define(Shape::instance(16, &fields[..2], false)),
         wide: define(Shape::instance(272, &fields, false)),
-        mortal: define(Shape::instance(16, &fields[..2], true)),
+        finalizable: define(Shape::instance(16, &fields[..2], true)),
         bytes: define(Shape::primitive_array(0)),
         array: define(Shape::reference_array()),
         mirror: define(Shape::mirror(MIRROR_SIZE as u32, &fields[..2])),
@@ -133,53 +153,58 @@ pub fn boot(options: HeapOptions) -> Thread {
         record: Mutex::default(),
         recorded: Condvar::new(),
         world: Mutex::default(),
-        world_changed: Condvar::new(),
+        threads_changed: Condvar::new(),
     })))
 }
 
-/// The same, with an empty zygote space.
+/// Makes a VM that has finished booting with an empty zygote space, and returns its first thread.
 pub fn booted(options: HeapOptions) -> Thread {
     let thread = boot(options);
     thread.vm.heap.freeze(&thread);
     thread
 }
 
+/// A thread of the fake VM.
 pub struct Thread {
     pub vm: &'static Vm,
-    private: Arc<Private>,
+    state: Arc<ThreadState>,
 }
 
 impl Thread {
+    /// Adds the calling thread to `vm`.
     pub fn attach(vm: &'static Vm) -> Thread {
         let thread = Thread {
             vm,
-            private: Arc::default(),
+            state: Arc::default(),
         };
         thread.run_again();
-        vm.world.lock().threads.push(thread.private.clone());
+        vm.world.lock().threads.push(thread.state.clone());
         thread
     }
 
     fn stop_running(&self) {
         self.vm.world.lock().running -= 1;
-        self.vm.world_changed.notify_all();
+        self.vm.threads_changed.notify_all();
     }
 
+    /// Waits until no pause is in progress, and then counts this thread as running.
     fn run_again(&self) {
         let mut world = self.vm.world.lock();
         self.vm
-            .world_changed
+            .threads_changed
             .wait_while(&mut world, |world| world.stopped && !world.failed);
         assert!(!world.failed, "another thread failed");
         world.running += 1;
     }
 
+    /// Passes a safepoint: stops here if another thread has asked for a pause.
     pub fn poll(&self) {
         if self.vm.world.lock().stopped {
             self.vm_wait(&mut || {});
         }
     }
 
+    /// Runs `wait` while this thread counts as suspended.
     pub fn blocked<T>(&self, wait: impl FnOnce() -> T) -> T {
         self.stop_running();
         let result = wait();
@@ -187,33 +212,37 @@ impl Thread {
         result
     }
 
-    /// Waits for something that a daemon does.
+    /// Waits until a daemon has made `done` true of the record.
     pub fn await_record(&self, done: impl Fn(&Record) -> bool) {
         let wait = || {
             self.vm.recorded.wait_while_for(
                 &mut self.vm.record.lock(),
                 |record| !done(record),
-                PATIENCE,
+                TIMEOUT,
             )
         };
         assert!(!self.blocked(wait).timed_out());
     }
 
+    /// Changes the record, and wakes the threads that wait for it.
     fn note(&self, change: impl FnOnce(&mut Record)) {
         change(&mut self.vm.record.lock());
         self.vm.recorded.notify_all();
     }
 
+    /// Runs the hook that `select` picks, if the test has set it.
     fn hook(&self, select: fn(Hooks) -> Option<Hook>) {
         let hooks = self.vm.hooks.lock().clone();
-        select(hooks).inspect(|hook| hook(self));
+        if let Some(hook) = select(hooks) {
+            hook(self);
+        }
     }
 
     pub fn root(&self, index: usize) -> &RootSlot {
-        &self.private.roots[index]
+        &self.state.roots[index]
     }
 
-    /// Puts `object` in a root.
+    /// Puts `object` in the root with this index, and returns it.
     pub fn keep(&self, index: usize, object: ObjRef) -> ObjRef {
         self.root(index).set(Some(object));
         object
@@ -244,7 +273,8 @@ impl Thread {
         }
     }
 
-    /// The heap must have room, for nothing keeps `referent` meanwhile.
+    /// Allocates a reference to `referent`. The heap must have room without collecting, because no
+    /// root holds `referent` meanwhile.
     pub fn reference(&self, kind: ReferenceKind, referent: ObjRef) -> ObjRef {
         let reference = self.instance(self.vm.classes.references[kind as usize]);
         self.store(reference, REFERENT, Some(referent));
@@ -263,23 +293,19 @@ impl Thread {
         self.vm.heap.is_valid(object.bits())
     }
 
+    /// Runs a collection of exactly this scope, which the heap's public methods cannot ask for.
     pub fn collect(&self, reason: Reason, scope: Scope) -> Collection {
-        let heap = &self.vm.heap;
-        heap.run_collection(
-            self,
-            &heap.take_turn(self).unwrap(),
-            heap.plan(reason, scope),
-            || {},
-        )
+        let session = self.vm.heap.lock_gc(self).unwrap();
+        session.collect(session.plan(reason, scope))
     }
 
-    fn threads(&self) -> Vec<Arc<Private>> {
+    fn threads(&self) -> Vec<Arc<ThreadState>> {
         self.vm.world.lock().threads.clone()
     }
 }
 
-/// Only a broken heap makes a test wait this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long a test waits for a daemon. Only a broken heap takes this long.
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Drop for Thread {
     fn drop(&mut self) {
@@ -287,16 +313,16 @@ impl Drop for Thread {
         let mut world = self.vm.world.lock();
         world
             .threads
-            .retain(|other| !Arc::ptr_eq(other, &self.private));
+            .retain(|other| !Arc::ptr_eq(other, &self.state));
         world.failed |= std::thread::panicking();
         world.running = world.running.saturating_sub(1);
-        self.vm.world_changed.notify_all();
+        self.vm.threads_changed.notify_all();
     }
 }
 
 unsafe impl Host for Thread {
     fn mutator(&self) -> &Mutator {
-        &self.private.mutator
+        &self.state.mutator
     }
 
     fn vm_wait(&self, wait: &mut dyn FnMut()) {
@@ -308,12 +334,12 @@ unsafe impl Host for Thread {
         self.stop_running();
         let mut world = self.vm.world.lock();
         self.vm
-            .world_changed
+            .threads_changed
             .wait_while(&mut world, |world| world.stopped && !world.failed);
         assert!(!world.failed, "another thread failed");
         world.stopped = true;
         self.vm
-            .world_changed
+            .threads_changed
             .wait_while(&mut world, |world| world.running > 0 && !world.failed);
         assert!(!world.failed, "another thread failed");
         world.running = 1;
@@ -321,22 +347,21 @@ unsafe impl Host for Thread {
 
     fn resume_all(&self) {
         self.vm.world.lock().stopped = false;
-        self.vm.world_changed.notify_all();
+        self.vm.threads_changed.notify_all();
         self.hook(|hooks| hooks.resuming);
     }
 
     fn visit_mutators(&self, visit: &mut dyn FnMut(&Mutator)) {
-        self.threads()
-            .iter()
-            .for_each(|thread| visit(&thread.mutator));
+        for thread in self.threads() {
+            visit(&thread.mutator);
+        }
     }
 
     fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
-        for (thread, private) in (1..).zip(self.threads()) {
-            private
-                .roots
-                .iter()
-                .for_each(|slot| visit(slot, RootKind::Local { thread }));
+        for (thread, state) in (1..).zip(self.threads()) {
+            for slot in &state.roots {
+                visit(slot, RootKind::Local { thread });
+            }
         }
     }
 
@@ -393,19 +418,20 @@ unsafe impl Host for Thread {
         }
     }
 
-    fn abort(&self, report: &str) -> ! {
-        panic!("{report}")
+    fn fatal_error(&self, error: &FatalError) -> ! {
+        std::panic::panic_any(error.clone())
     }
 }
 
-/// The report with which `run` aborts.
-pub fn abort_report(run: impl FnOnce()) -> String {
+/// Calls `run`, which must end in a fatal error of the heap, and returns that error.
+pub fn fatal_error_of(run: impl FnOnce()) -> FatalError {
     *std::panic::catch_unwind(std::panic::AssertUnwindSafe(run))
         .unwrap_err()
         .downcast()
         .unwrap()
 }
 
+/// Runs `test` once for each seed, on a thread that is named after the seed.
 pub fn for_each_seed(seeds: std::ops::Range<u64>, test: fn(u64)) {
     for seed in seeds {
         std::thread::Builder::new()

@@ -1,9 +1,11 @@
-//! Random programs on one thread, so that a seed repeats exactly.
+//! Tests that collections keep exactly the reachable objects, and that the verifier notices when
+//! they might not. Each runs on one thread, so that a seed repeats exactly.
 
-use super::fake::{FIELDS, Thread, abort_report, boot, booted, checked, for_each_seed};
+use super::fake::{FIELDS, Thread, boot, booted, checked, fatal_error_of, for_each_seed};
 use super::model::Program;
 use crate::*;
 
+/// Returns a random scope, which is most often young.
 fn any_scope(program: &mut Program) -> Scope {
     [
         Scope::Young,
@@ -14,43 +16,49 @@ fn any_scope(program: &mut Program) -> Scope {
     ][program.random.usize(..5)]
 }
 
-/// The phases of a concurrent collection, with steps of the program between the marker's smallest steps.
+/// Runs the phases of a concurrent collection one by one, with steps of the program between the
+/// marker's smallest steps.
 fn collect_interleaved(thread: &Thread, program: &mut Program, scope: Scope) {
-    let (heap, region) = (&thread.vm.heap, &thread.vm.heap.region);
-    let (_turn, mut marker) = (heap.take_turn(thread), heap.marker.lock());
+    let session = thread.vm.heap.lock_gc(thread).unwrap();
+    let arena = session.arena;
+    let mut marker = session.collector.marker.lock();
     let run = |program: &mut Program, limit| {
         let steps = program.random.usize(..limit);
         program.run(steps);
     };
-    heap.clear_marks(scope);
+
+    session.clear_marks(scope);
     run(program, 20);
-    heap.stop_the_world(thread);
-    heap.start_marking(thread, &mut marker, scope);
+    session.stop_the_world();
+    session.start_marking(&mut marker, scope);
     thread.resume_all();
+
     for round in 0..program.random.usize(1..4) {
         if round > 0 {
-            marker.preclean_cards(region, heap.frontier());
+            marker.preclean_cards(arena, session.allocator.frontier());
         }
         while !marker.is_done() {
             run(program, 4);
-            marker.trace(region, program.random.usize(1..40));
+            marker.trace(arena, program.random.usize(1..40));
         }
     }
-    crate::references::preclean(region, &mut marker);
+    crate::collector::references::preclean(arena, &mut marker);
     run(program, 20);
-    heap.stop_the_world(thread);
-    heap.remark(thread, &mut marker, &heap.options());
-    let plan = heap.plan(Reason::Concurrent, scope);
-    let marked = heap.finish_marking(thread, &mut marker, plan);
+
+    session.stop_the_world();
+    session.remark(&mut marker);
+    let plan = session.plan(Reason::Concurrent, scope);
+    let marked = session.finish_marking(&mut marker, plan);
     thread.resume_all();
+
     run(program, 50);
-    heap.sweep_all(thread, &marked, plan, None);
+    session.sweep(&marked, plan, None);
 }
 
 #[test]
 fn nothing_reachable_is_lost_whatever_happens_during_marking() {
     for_each_seed(0..40, |seed| {
-        // Room enough that no allocation asks for a collection of its own.
+        // The heap has enough room that no allocation starts a collection of its own.
         let thread = boot(HeapOptions {
             concurrent: false,
             ..checked()
@@ -139,20 +147,13 @@ fn the_checker_names_the_holder_of_a_store_that_missed_its_card() {
         drop_write_barrier: 1.try_into().ok(),
         ..checked()
     });
-    let (array, holder) = (
-        thread.keep(0, thread.array(1)),
-        thread.keep(1, thread.pair()),
-    );
+    let array = thread.keep(0, thread.array(1));
+    let holder = thread.keep(1, thread.pair());
     thread.store(array, DATA_OFFSET, Some(holder));
     thread.collect(Reason::ForAlloc, Scope::Young);
     thread.vm.heap.start_dropping_barriers();
     let payload = thread.pair();
-    unsafe {
-        thread
-            .vm
-            .heap
-            .store_ref_dropping(holder, FIELDS[1], Some(payload))
-    };
+    thread.store(holder, FIELDS[1], Some(payload));
     let expected = format!(
         "Verify failed, object {holder} is gray and on an unmarked card
 ----- object {holder} (Node, 16 bytes) -----
@@ -163,7 +164,7 @@ Found {holder} in the heap @ {array} (Array)
 "
     );
     assert_eq!(
-        abort_report(|| drop(thread.collect(Reason::ForAlloc, Scope::Young))),
+        fatal_error_of(|| drop(thread.collect(Reason::ForAlloc, Scope::Young))).report(),
         expected
     );
 }
@@ -171,14 +172,43 @@ Found {holder} in the heap @ {array} (Array)
 #[test]
 fn the_checker_finds_a_reference_to_nothing() {
     let thread = booted(checked());
-    let (holder, freed) = (thread.keep(0, thread.pair()), thread.array(3));
+    let holder = thread.keep(0, thread.pair());
+    let freed = thread.array(3);
     thread.collect(Reason::ForAlloc, Scope::Young);
     thread.store(holder, FIELDS[0], Some(freed));
-    let report = abort_report(|| drop(thread.collect(Reason::ForAlloc, Scope::Young)));
+    let error = fatal_error_of(|| drop(thread.collect(Reason::ForAlloc, Scope::Young)));
+    let report = error.report();
     assert!(
         report.starts_with(&format!(
             "Verify failed, object {holder} refers to {freed}, which is not"
         )),
         "{report}"
     );
+}
+
+#[test]
+fn only_every_nth_dirty_card_is_wiped() {
+    let thread = booted(HeapOptions {
+        drop_write_barrier: 3.try_into().ok(),
+        ..checked()
+    });
+    // Each of these objects is larger than a card, and so has a card of its own.
+    let holders = [0, 1, 2].map(|root| thread.keep(root, thread.instance(thread.vm.classes.wide)));
+    thread.collect(Reason::ForAlloc, Scope::Young);
+    thread.vm.heap.start_dropping_barriers();
+    for holder in holders {
+        thread.store(holder, FIELDS[0], Some(thread.pair()));
+    }
+
+    let error = fatal_error_of(|| drop(thread.collect(Reason::ForAlloc, Scope::Young)));
+    let headline = format!("Verify failed, object {} is gray", holders[2]);
+    assert!(error.report().starts_with(&headline), "{error:?}");
+}
+
+#[test]
+#[cfg(debug_assertions)]
+#[should_panic(expected = "has no aligned slot of 4 bytes at offset 16")]
+fn a_debug_build_refuses_a_load_beyond_the_object() {
+    let thread = booted(checked());
+    thread.load(thread.pair(), 16);
 }

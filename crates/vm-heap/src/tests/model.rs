@@ -1,4 +1,8 @@
-//! A random program, beside a model of the graph that it builds.
+//! A random program that builds and changes a graph of objects, and keeps a model of that graph
+//! outside the heap.
+//!
+//! Each step changes the heap and the model alike. A test can then check that the collector has
+//! kept everything that the model says is reachable, with its contents intact.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,19 +11,24 @@ use fastrand::Rng;
 use super::fake::{FIELDS, MIRROR_SIZE, REFERENT, ROOTS, Thread};
 use crate::*;
 
+/// The index of a node in the model.
 type Id = usize;
 
+/// The model of one object.
 struct Node {
     object: ObjRef,
     class: u32,
-    /// How many strong slots it has, and the targets of those that are not null.
+    /// How many strong reference slots the object has.
     slots: usize,
+    /// The target of each slot that is not null.
     edges: BTreeMap<usize, Id>,
+    /// The referent that a reference object was given. The collector may have cleared it since.
     referent: Option<Id>,
-    /// How many bytes of data it has, each of which holds the node's id.
+    /// How many bytes of data the object has. Each holds the low byte of the node's id.
     data: usize,
 }
 
+/// A random program on one thread, with its model.
 pub struct Program<'a> {
     thread: &'a Thread,
     pub random: Rng,
@@ -37,6 +46,7 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// Takes `steps` random steps, with a safepoint before each.
     pub fn run(&mut self, steps: usize) {
         for _ in 0..steps {
             self.thread.poll();
@@ -55,6 +65,7 @@ impl<'a> Program<'a> {
         node.map(|id| self.nodes[id].object)
     }
 
+    /// Returns the byte offset of a node's slot. The third slot of a mirror is its static field.
     fn offset(&self, id: Id, slot: usize) -> usize {
         match self.nodes[id].class {
             class if class == self.thread.vm.classes.array => DATA_OFFSET + 4 * slot,
@@ -70,7 +81,8 @@ impl<'a> Program<'a> {
         self.thread.root(index).set(self.object(node));
     }
 
-    /// Half of the roots are registers, which change often; the others are set once.
+    /// Stores `node` in an empty root, or else in a random root of the upper half. The lower half
+    /// is thus set only once, which keeps part of the graph alive for long.
     fn set_any_root(&mut self, node: Option<Id>) {
         let index = self
             .roots
@@ -80,7 +92,7 @@ impl<'a> Program<'a> {
         self.set_root(index, node);
     }
 
-    /// Returns the old target.
+    /// Stores `target` in a slot, and returns the slot's old target.
     fn set_edge(&mut self, (id, slot): (Id, usize), target: Option<Id>) -> Option<Id> {
         self.thread.store(
             self.nodes[id].object,
@@ -93,7 +105,7 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// The end of a random walk from a root.
+    /// Returns the node at the end of a random walk from a root.
     fn any_node(&mut self) -> Option<Id> {
         let mut id = self.roots[self.random.usize(..ROOTS)]?;
         for _ in 0..self.random.usize(..12) {
@@ -107,20 +119,26 @@ impl<'a> Program<'a> {
         Some(id)
     }
 
+    /// Returns a random slot of a reachable node.
     fn any_slot(&mut self) -> Option<(Id, usize)> {
         let id = self.any_node().filter(|&id| self.nodes[id].slots > 0)?;
         Some((id, self.random.usize(..self.nodes[id].slots)))
     }
 
-    /// Mostly short; now and then longer than a card, a chunk of the marker's, or any size class.
+    /// Returns a random array length. Most are short, but some arrays exceed a card, the marker's
+    /// chunk, or the largest size class.
     fn any_length(&mut self) -> usize {
         let limit = [8, 8, 8, 40, 40, 200, 1500, 6000][self.random.usize(..8)];
         self.random.usize(..limit)
     }
 
+    /// Allocates an object of a random class, checks that it is zeroed, and adds its node.
     fn allocate(&mut self) -> Id {
-        let (thread, classes, id) = (self.thread, &self.thread.vm.classes, self.nodes.len());
-        let (heap, length) = (&thread.vm.heap, self.any_length());
+        let thread = self.thread;
+        let heap = &thread.vm.heap;
+        let classes = &thread.vm.classes;
+        let id = self.nodes.len();
+        let length = self.any_length();
         let (object, slots, data) = match self.random.u32(..20) {
             0..8 => (thread.pair(), 2, 0),
             8..10 => (thread.instance(classes.wide), 3, 0),
@@ -171,38 +189,41 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// Points a random slot at a random node.
     fn link(&mut self) {
         let target = self.any_node();
-        self.any_slot().map(|slot| self.set_edge(slot, target));
+        if let Some(slot) = self.any_slot() {
+            self.set_edge(slot, target);
+        }
     }
 
-    /// What defeats a marker without a barrier: the only edge to a node moves behind the marker's back.
+    /// Swaps the targets of two slots. This would defeat a marker without a write barrier, because
+    /// the only edge to a node may move into an object that is already scanned.
     fn move_edge(&mut self) {
         if let (Some(from), Some(to)) = (self.any_slot(), self.any_slot()) {
             let moved = self.set_edge(from, None);
             let displaced = self.set_edge(to, moved);
-            self.set_edge(
-                from,
-                displaced
-                    .filter(|_| from != to)
-                    .or(moved.filter(|_| from == to)),
-            );
+            self.set_edge(from, if from == to { moved } else { displaced });
         }
     }
 
-    /// What defeats a marker that reads the roots only once.
+    /// Moves an edge's target into a root. This would defeat a marker that read the roots only
+    /// once.
     fn hide_in_root(&mut self) {
         if let Some(hidden) = self.any_slot().and_then(|slot| self.set_edge(slot, None)) {
             self.set_any_root(Some(hidden));
         }
     }
 
+    /// Makes a referent strongly reachable, as `Reference.get` does.
     fn read_referent(&mut self) {
         if let Some(referent) = self.any_node().and_then(|id| self.referent(id)) {
             self.set_any_root(Some(referent));
         }
     }
 
+    /// Returns a node's referent unless the collector has cleared it, and checks it against the
+    /// model.
     fn referent(&self, id: Id) -> Option<Id> {
         let expected = self.nodes[id].referent?;
         assert_eq!(
@@ -212,6 +233,7 @@ impl<'a> Program<'a> {
         Some(expected)
     }
 
+    /// Copies a random range between two arrays, as `System.arraycopy` does.
     fn copy_elements(&mut self) {
         let mut any_element = || {
             let array = self.thread.vm.classes.array;
@@ -246,8 +268,11 @@ impl<'a> Program<'a> {
         edges.extend(copied.into_iter().map(|(slot, id)| (slot - from + to, id)));
     }
 
+    /// Checks an object's class and slots against the model, and that each byte of its data is
+    /// `fill`.
     fn check_contents(&self, id: Id, fill: u8) {
-        let (node, memory) = (&self.nodes[id], self.thread.vm.heap.memory());
+        let node = &self.nodes[id];
+        let memory = self.thread.vm.heap.memory();
         assert_eq!(
             unsafe { memory.shape_word(node.object) },
             node.class,
@@ -273,20 +298,18 @@ impl<'a> Program<'a> {
         );
     }
 
+    /// Returns the nodes that the roots reach through strong edges, and through referents if asked.
     fn reachable(&self, through_referents: bool) -> BTreeSet<Id> {
-        let (mut found, mut stack) = (
-            BTreeSet::new(),
-            Vec::from_iter(self.roots.into_iter().flatten()),
-        );
+        let mut found = BTreeSet::new();
+        let mut stack = Vec::from_iter(self.roots.into_iter().flatten());
         while let Some(id) = stack.pop() {
-            if found.insert(id) {
-                stack.extend(
-                    self.nodes[id]
-                        .edges
-                        .values()
-                        .copied()
-                        .chain(self.referent(id).filter(|_| through_referents)),
-                );
+            if !found.insert(id) {
+                continue;
+            }
+            stack.extend(self.nodes[id].edges.values());
+            let referent = self.referent(id);
+            if through_referents {
+                stack.extend(referent);
             }
         }
         found
@@ -294,7 +317,7 @@ impl<'a> Program<'a> {
 
     /// Checks that whatever the program can still reach is intact, and returns it.
     pub fn check(&self) -> BTreeSet<ObjRef> {
-        // Gives this thread's newest objects their live bits.
+        // Detaching gives this thread's newest objects their live bits.
         self.thread.vm.heap.detach(self.thread);
         let reachable = self.reachable(true);
         for &id in &reachable {
@@ -320,15 +343,18 @@ impl<'a> Program<'a> {
         objects
     }
 
-    /// Checks that the most thorough collection keeps nothing else, and that the heap's accounts agree.
+    /// Checks that the most thorough collection keeps only the reachable objects, and that the
+    /// heap's totals agree with them.
     pub fn check_exactly(&self) {
         let heap = &self.thread.vm.heap;
-        // The first leaves cleared references with the heap worker.
+        // Two collections are needed, because the heap worker still holds the references that the
+        // first one cleared.
         for _ in 0..2 {
             heap.collect(self.thread, Reason::BeforeOom);
             heap.run_finalization(self.thread, None);
         }
-        let (mut objects, mut bytes) = (BTreeSet::new(), 0);
+        let mut objects = BTreeSet::new();
+        let mut bytes = 0;
         heap.inspect(self.thread, None, |view| {
             view.for_each_object(|object| {
                 objects.insert(object);
@@ -343,11 +369,13 @@ impl<'a> Program<'a> {
         );
     }
 
-    /// After a compaction: learns the new addresses from the roots and the edges.
+    /// Updates the model after a compaction, by reading the new addresses from the roots and the
+    /// edges.
     pub fn follow_moves(&mut self) {
         let roots = (0..ROOTS)
             .filter_map(|index| Some((self.roots[index]?, self.thread.root(index).get()?)));
-        let (mut found, mut stack) = (BTreeSet::new(), Vec::from_iter(roots));
+        let mut stack = Vec::from_iter(roots);
+        let mut found = BTreeSet::new();
         while let Some((id, object)) = stack.pop() {
             if found.insert(id) {
                 self.nodes[id].object = object;

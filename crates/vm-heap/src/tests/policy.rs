@@ -1,4 +1,5 @@
-//! The ladder, growth, trimming, external memory and limits.
+//! Tests of the steps that a failing allocation takes, and of growth, trimming, external memory and
+//! allocation limits.
 
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use crate::*;
 
 const MB: usize = 1 << 20;
 
+/// Returns the options of a heap that starts small and never collects concurrently.
 fn stop_the_world() -> HeapOptions {
     HeapOptions {
         start_size: MB,
@@ -15,28 +17,28 @@ fn stop_the_world() -> HeapOptions {
     }
 }
 
-/// The first word of each line logged since the last call.
-fn rungs(thread: &Thread) -> String {
+/// Returns the first word of each line that was logged since the last call.
+fn logged_steps(thread: &Thread) -> String {
     let log = std::mem::take(&mut thread.vm.record.lock().log);
     Vec::from_iter(log.iter().filter_map(|line| line.split(' ').next())).join(" ")
 }
 
 #[test]
-fn an_allocation_stops_at_the_first_rung_that_satisfies_it() {
+fn an_allocation_stops_at_the_first_step_that_satisfies_it() {
     let thread = booted(stop_the_world());
     thread.bytes(6 * MB).unwrap();
-    assert_eq!(rungs(&thread), "");
+    assert_eq!(logged_steps(&thread), "");
     thread.bytes(6 * MB).unwrap();
-    assert_eq!(rungs(&thread), "GC_FOR_ALLOC");
+    assert_eq!(logged_steps(&thread), "GC_FOR_ALLOC");
     thread.keep(0, thread.bytes(40 * MB).unwrap());
-    assert_eq!(rungs(&thread), "GC_FOR_ALLOC GC_FOR_ALLOC Grow");
+    assert_eq!(logged_steps(&thread), "GC_FOR_ALLOC GC_FOR_ALLOC Grow");
     assert_eq!(thread.bytes(40 * MB), Err(AllocError::OutOfMemory));
     assert_eq!(
-        rungs(&thread),
+        logged_steps(&thread),
         "GC_FOR_ALLOC GC_FOR_ALLOC Forcing GC_BEFORE_OOM Out"
     );
     assert_eq!(thread.bytes(64 * MB), Err(AllocError::OutOfMemory));
-    assert_eq!(rungs(&thread), "Huge Forcing GC_BEFORE_OOM Out");
+    assert_eq!(logged_steps(&thread), "Huge Forcing GC_BEFORE_OOM Out");
     assert_eq!(thread.vm.heap.usage().failed_allocations, 2);
 }
 
@@ -102,9 +104,9 @@ fn external_memory_shares_the_maximum() {
     let thread = booted(stop_the_world());
     let heap = &thread.vm.heap;
     assert!(!heap.track_external_allocation(&thread, 65 * MB));
-    assert_eq!(rungs(&thread), "");
+    assert_eq!(logged_steps(&thread), "");
     assert!(heap.track_external_allocation(&thread, 48 * MB));
-    assert_eq!(rungs(&thread), "GC_EXTERNAL_ALLOC");
+    assert_eq!(logged_steps(&thread), "GC_EXTERNAL_ALLOC");
     assert!(thread.bytes(20 * MB).is_err());
     heap.track_external_free(&thread, 100 * MB);
     assert_eq!(heap.usage().external_bytes, 0);
@@ -119,9 +121,11 @@ fn native_memory_starts_a_collection_only_when_it_piles_up() {
         heap.register_native_allocation(&thread, 20 * MB);
         heap.register_native_free(20 * MB);
     }
-    assert_eq!(rungs(&thread), "");
-    (0..3).for_each(|_| heap.register_native_allocation(&thread, 20 * MB));
-    assert_eq!(rungs(&thread), "GC_EXTERNAL_ALLOC");
+    assert_eq!(logged_steps(&thread), "");
+    for _ in 0..3 {
+        heap.register_native_allocation(&thread, 20 * MB);
+    }
+    assert_eq!(logged_steps(&thread), "GC_EXTERNAL_ALLOC");
 }
 
 #[test]
@@ -143,6 +147,8 @@ fn counters_move_only_while_counting() {
             thread.pair();
         }
     }
+    // These are `VMDebug`'s bits for all objects, all bytes and this thread's objects. The last
+    // value has two bits, which names no counter.
     let counts = [1, 2, 1 << 16, 3].map(|kind| thread.vm.heap.allocation_count(&thread, kind));
     assert_eq!(counts, [Some(10), Some(160), Some(10), None]);
 }

@@ -1,9 +1,9 @@
-//! The order and the policy of reference processing, and the heap worker.
+//! Tests of the order in which references are cleared and finalizers run, and of the heap worker.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::fake::{FIELDS, REFERENT, Thread, abort_report, booted, checked};
+use super::fake::{FIELDS, REFERENT, Thread, booted, checked, fatal_error_of};
 use crate::ReferenceKind::{Phantom, Soft, Weak};
 use crate::*;
 
@@ -12,7 +12,7 @@ fn collect_and_finalize(thread: &Thread, reason: Reason) {
     thread.vm.heap.run_finalization(thread, None);
 }
 
-/// Makes 16 softly reachable objects. The result counts those that are left.
+/// Makes 16 softly reachable objects, and returns a function that counts those that are left.
 fn soft_cache(thread: &Thread) -> impl Fn() -> usize {
     let references = Vec::from_iter(
         (0..16).map(|index| thread.keep(index, thread.reference(Soft, thread.pair()))),
@@ -64,29 +64,35 @@ fn a_weak_reference_outlasts_a_soft_one_to_the_same_object() {
 #[test]
 fn weak_references_are_cleared_before_finalization_and_phantom_ones_after() {
     let thread = booted(checked());
-    let mortal = thread.instance(thread.vm.classes.mortal);
-    let weak = thread.keep(0, thread.reference(Weak, mortal));
-    let phantom = thread.keep(1, thread.reference(Phantom, mortal));
+    let finalizable = thread.instance(thread.vm.classes.finalizable);
+    let weak = thread.keep(0, thread.reference(Weak, finalizable));
+    let phantom = thread.keep(1, thread.reference(Phantom, finalizable));
     let inner = thread.reference(Weak, thread.pair());
-    thread.store(mortal, FIELDS[0], Some(inner));
+    thread.store(finalizable, FIELDS[0], Some(inner));
     thread
         .vm
         .weak_table
         .lock()
-        .push(RootSlot::new(Some(mortal)));
+        .push(RootSlot::new(Some(finalizable)));
 
     collect_and_finalize(&thread, Reason::Explicit);
     assert_eq!(thread.vm.record.lock().enqueued, [weak, inner]);
     assert_eq!(
-        (thread.is_live(mortal), thread.vm.weak_table.lock().len()),
+        (
+            thread.is_live(finalizable),
+            thread.vm.weak_table.lock().len()
+        ),
         (true, 1)
     );
 
     collect_and_finalize(&thread, Reason::Explicit);
     assert_eq!(thread.vm.record.lock().enqueued, [weak, inner, phantom]);
-    assert_eq!(thread.vm.record.lock().finalized, [mortal]);
+    assert_eq!(thread.vm.record.lock().finalized, [finalizable]);
     assert_eq!(
-        (thread.is_live(mortal), thread.vm.weak_table.lock().len()),
+        (
+            thread.is_live(finalizable),
+            thread.vm.weak_table.lock().len()
+        ),
         (false, 0)
     );
 }
@@ -101,7 +107,7 @@ fn a_finalizer_can_enqueue_the_references_that_wait_for_the_worker() {
         assert_eq!(worker.vm.record.lock().enqueued, [reference]);
     };
     thread.vm.hooks.lock().finalizing = Some(Arc::new(finalizer));
-    thread.instance(thread.vm.classes.mortal);
+    thread.instance(thread.vm.classes.finalizable);
     collect_and_finalize(&thread, Reason::Explicit);
     assert!(!thread.vm.heap.enqueue_references(&thread));
 }
@@ -119,15 +125,17 @@ fn the_watchdog_aborts_when_a_finalizer_outstays_its_time() {
         }
     };
     thread.vm.hooks.lock().finalizing = Some(Arc::new(stuck));
-    thread.instance(thread.vm.classes.mortal);
+    thread.instance(thread.vm.classes.finalizable);
     thread.collect(Reason::ForAlloc, Scope::Young);
     thread.await_record(|record| !record.finalized.is_empty());
-    // If the tests run in the background, the worker is first promoted and given another chance.
-    abort_report(|| {
+    // Two collections may be needed. If the tests run with a background priority, the first only
+    // raises the worker's priority and gives it another chance.
+    let error = fatal_error_of(|| {
         for _ in 0..2 {
             std::thread::sleep(2 * LIMIT);
             thread.collect(Reason::ForAlloc, Scope::Young);
         }
     });
+    assert_eq!(error, FatalError::WorkerWedged);
     assert_eq!(thread.vm.record.lock().slow_worker, 1);
 }

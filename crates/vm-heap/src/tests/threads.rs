@@ -1,4 +1,5 @@
-//! Threads that really race with the collector, and what a collection does about its own thread.
+//! Tests in which real threads race with the collector, and tests of how a collection treats the
+//! thread that runs it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,12 +30,13 @@ fn threads_race_with_the_daemon_and_with_each_others_collections() {
                 .lock()
                 .collections
                 .iter()
-                .any(|it| it.reason == Reason::Concurrent)
+                .any(|collection| collection.reason == Reason::Concurrent)
         };
         let run = |index| {
             let thread = Thread::attach(vm);
             let mut program = Program::new(&thread, 10 * seed + index);
-            // The threads may well take every turn from the daemon for a while.
+            // The threads' own collections may keep the GC lock from the daemon for a while, so
+            // they go on until the daemon has run.
             for round in (0..3000).take_while(|&round| round < 30 || !daemon_has_run()) {
                 program.run(1000);
                 program.check();
@@ -48,7 +50,9 @@ fn threads_race_with_the_daemon_and_with_each_others_collections() {
         };
         main.blocked(|| {
             std::thread::scope(|scope| {
-                (0..3).for_each(|index| drop(scope.spawn(move || run(index))))
+                for index in 0..3 {
+                    scope.spawn(move || run(index));
+                }
             })
         });
         Program::new(&main, seed).check_exactly();
@@ -72,8 +76,8 @@ fn a_pause_includes_the_time_to_stop_and_restart_threads() {
     }
 }
 
-/// Puts the calling thread in the background. Returns the nice value that a promotion will give it: only a
-/// privileged process may lower one.
+/// Gives the calling thread a background priority. Returns the nice value that it will have after a
+/// promotion, which is unchanged unless the process is privileged.
 fn move_to_background() -> i32 {
     let try_promotion = || OsThread::current().set_nice(19) && OsThread::current().set_nice(0);
     let may_promote = std::thread::spawn(try_promotion).join().unwrap();
@@ -85,7 +89,8 @@ fn move_to_background() -> i32 {
 fn a_background_thread_is_promoted_while_it_holds_up_the_others() {
     let test = || {
         let thread = booted(unchecked());
-        let (promoted, seen) = (move_to_background(), Arc::new(Mutex::new(Vec::new())));
+        let promoted = move_to_background();
+        let seen = Arc::new(Mutex::new(Vec::new()));
         let notes = seen.clone();
         thread.vm.hooks.lock().collecting = Some(Arc::new(move |_| {
             notes.lock().push(OsThread::current().nice())

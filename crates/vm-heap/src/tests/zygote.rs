@@ -1,4 +1,4 @@
-//! Freezing and compaction.
+//! Tests of the zygote space: freezing it at the end of boot, and compacting it for a fork server.
 
 use super::fake::{FIELDS, REFERENT, boot, booted, checked, for_each_seed};
 use super::model::Program;
@@ -7,7 +7,8 @@ use crate::*;
 #[test]
 fn the_freeze_clears_no_reference_and_is_not_a_collection() {
     let thread = boot(checked());
-    let (object, garbage) = (thread.pair(), thread.pair());
+    let object = thread.pair();
+    let garbage = thread.pair();
     let weak = thread.keep(0, thread.reference(ReferenceKind::Weak, object));
     thread.vm.heap.freeze(&thread);
     assert_eq!(
@@ -26,11 +27,11 @@ fn a_pointer_out_of_the_zygote_space_is_never_forgotten() {
     let thread = boot(checked());
     let frozen = thread.keep(0, thread.pair());
     thread.vm.heap.freeze(&thread);
-    let guest = thread.pair();
-    thread.store(frozen, FIELDS[0], Some(guest));
+    let app_object = thread.pair();
+    thread.store(frozen, FIELDS[0], Some(app_object));
     for scope in [Scope::Young, Scope::Partial, Scope::Full, Scope::Partial] {
         thread.collect(Reason::ForAlloc, scope);
-        assert!(thread.is_live(guest));
+        assert!(thread.is_live(app_object));
     }
 }
 

@@ -1,0 +1,103 @@
+//! The state of the heap's two threads, the GC daemon and the heap worker.
+//!
+//! Neither thread exists until it is first needed, so a short program never pays for one. Each has
+//! its own mutex, which guards its work and its [`DaemonState`] and is never held across a
+//! safepoint.
+
+pub(crate) mod gc_daemon;
+pub(crate) mod heap_worker;
+
+use parking_lot::Mutex;
+
+use self::gc_daemon::GcDaemon;
+use self::heap_worker::HeapWorker;
+use crate::host::{Daemon, Host};
+
+/// The heap's two threads.
+#[derive(Default)]
+pub(crate) struct Daemons {
+    pub gc: GcDaemon,
+    pub worker: HeapWorker,
+}
+
+impl Daemons {
+    /// Lets each daemon start when it is first needed.
+    pub fn allow(&self) {
+        self.gc.allow();
+        self.worker.allow();
+    }
+
+    /// Tells the daemons to end after their present task, and lets no new ones start.
+    pub fn stop(&self) {
+        self.gc.stop();
+        self.worker.stop();
+    }
+
+    /// Tells the daemons to end, and waits until both have left their loops.
+    pub fn stop_and_wait(&self, host: &dyn Host) {
+        self.stop();
+        host.vm_wait(&mut || {
+            self.gc.wait_for_exit();
+            self.worker.wait_for_exit();
+        });
+    }
+}
+
+/// Whether a daemon's thread exists, and whether it may.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum DaemonState {
+    /// There is no thread, and none may start: during boot, in a fork server that is ready, and
+    /// after shutdown.
+    #[default]
+    Disabled,
+    /// The thread starts when it is first needed.
+    NotStarted,
+    Running,
+    /// The thread has been told to end, and becomes `Disabled` when it does.
+    Stopping,
+}
+
+impl DaemonState {
+    fn allow(&mut self) {
+        if *self == DaemonState::Disabled {
+            *self = DaemonState::NotStarted;
+        }
+    }
+
+    fn stop(&mut self) {
+        *self = match self {
+            DaemonState::Running | DaemonState::Stopping => DaemonState::Stopping,
+            DaemonState::Disabled | DaemonState::NotStarted => DaemonState::Disabled,
+        };
+    }
+}
+
+/// Starts `daemon` if it is allowed and has not started, and returns whether it runs. `state_of`
+/// finds the daemon's state in what `lock` guards.
+///
+/// The state becomes `Running` before the host is asked, so that only one caller starts the thread
+/// although the lock is not held across that call.
+fn ensure_started<T>(
+    host: &dyn Host,
+    daemon: Daemon,
+    lock: &Mutex<T>,
+    state_of: fn(&mut T) -> &mut DaemonState,
+) -> bool {
+    match state_of(&mut lock.lock()) {
+        state @ DaemonState::NotStarted => *state = DaemonState::Running,
+        state => return *state == DaemonState::Running,
+    }
+    if host.start_daemon(daemon) {
+        return true;
+    }
+
+    // A later call may try again, unless the daemon was told to stop in the meantime.
+    let mut guard = lock.lock();
+    let state = state_of(&mut guard);
+    *state = if *state == DaemonState::Running {
+        DaemonState::NotStarted
+    } else {
+        DaemonState::Disabled
+    };
+    false
+}

@@ -1,0 +1,234 @@
+//! [`Heap`], the facade through which the VM uses the arena, the allocator, the collector and the
+//! daemons.
+//!
+//! The parts own the state and the locks. This module and its children hold the operations that
+//! need several parts, such as an allocation that has to collect.
+
+mod allocate;
+mod collect;
+mod daemon_threads;
+mod ddm;
+mod external;
+mod vm_debug;
+
+use std::alloc::Layout;
+use std::io;
+use std::ptr::NonNull;
+
+use parking_lot::Mutex;
+
+use crate::allocator::Allocator;
+use crate::arena::Arena;
+use crate::arena::cards::ModUnion;
+use crate::collector::Collector;
+use crate::daemons::Daemons;
+use crate::event::{Space, Usage};
+use crate::host::Host;
+use crate::object::ObjRef;
+use crate::object::memory::Memory;
+use crate::options::HeapOptions;
+
+/// A garbage-collected heap, shared by all the threads of one VM.
+pub struct Heap {
+    arena: Arena,
+    allocator: Allocator,
+    collector: Collector,
+    daemons: Daemons,
+    /// The options, which change only in a forked child.
+    options: Mutex<HeapOptions>,
+}
+
+impl Heap {
+    /// Reserves the heap's addresses. No thread starts before [`freeze`](Self::freeze).
+    pub fn new(options: HeapOptions) -> io::Result<Heap> {
+        if !(1..=HeapOptions::LARGEST_HEAP).contains(&options.max_size) {
+            let message = format!(
+                "the heap's maximum must be between 1 byte and {}m",
+                HeapOptions::LARGEST_HEAP >> 20
+            );
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+        }
+
+        let arena = Arena::new(options.arena_layout())?;
+        let allocator = Allocator::new(arena.capacity(), &options);
+        Ok(Heap {
+            arena,
+            allocator,
+            collector: Collector::default(),
+            daemons: Daemons::default(),
+            options: Mutex::new(options),
+        })
+    }
+
+    pub fn options(&self) -> HeapOptions {
+        *self.options.lock()
+    }
+
+    /// Returns the handle through which objects are read and written.
+    #[inline(always)]
+    pub fn memory(&self) -> Memory {
+        self.arena.memory()
+    }
+
+    /// Allocates zeroed memory that never moves and is never freed, such as the VM's record of a
+    /// class. Its [offset](Memory::metadata_word) is never 0. Returns `None` if the metadata area
+    /// is full.
+    pub fn allocate_metadata(&self, layout: Layout) -> Option<NonNull<u8>> {
+        self.arena.allocate_metadata(layout)
+    }
+
+    /// Returns whether `bits` is a reference to an object. It takes no lock, and so misses the
+    /// newest objects of running threads, which have no live bit yet.
+    pub fn is_valid(&self, bits: u32) -> bool {
+        self.arena.is_object(bits)
+    }
+
+    /// Returns the space in which `object` lies.
+    pub fn space_of(&self, object: ObjRef) -> Space {
+        Space::of(object, self.allocator.zygote_end())
+    }
+
+    /// Returns the identity hash of `object`, which is never negative.
+    ///
+    /// # Safety
+    /// `object` must be live.
+    #[inline]
+    pub unsafe fn identity_hash(&self, object: ObjRef) -> i32 {
+        // SAFETY: the caller promises that `object` is live.
+        unsafe { self.memory().identity_hash(object) }
+    }
+
+    /// Returns the bytes of heap that `object` occupies: its whole cell, or its whole pages.
+    ///
+    /// # Safety
+    /// `object` must be live.
+    pub unsafe fn size_of(&self, object: ObjRef) -> usize {
+        // SAFETY: the caller promises that `object` is live.
+        unsafe { self.memory().occupied_size(object) }
+    }
+
+    /// Returns the heap's totals at this moment.
+    pub fn usage(&self) -> Usage {
+        self.allocator.budget().usage()
+    }
+
+    /// Returns the name and size of each of the heap's mappings and tables.
+    pub fn regions(&self) -> Vec<(&'static str, usize)> {
+        let mut regions = self.arena.regions().to_vec();
+        regions.push((
+            "mod_union_table",
+            ModUnion::bytes(self.allocator.zygote_end()),
+        ));
+        regions
+    }
+
+    /// Returns the fraction of the footprint that should be in use after a collection.
+    pub fn target_utilization(&self) -> f32 {
+        self.allocator.budget().utilization
+    }
+
+    /// Sets the target utilisation from the next collection on, and returns the old value. Returns
+    /// `None` and changes nothing unless `0 < target < 1`.
+    pub fn set_target_utilization(&self, target: f32) -> Option<f32> {
+        if 0.0 < target && target < 1.0 {
+            Some(std::mem::replace(
+                &mut self.allocator.budget().utilization,
+                target,
+            ))
+        } else {
+            None
+        }
+    }
+
+    /// Returns the size below which the footprint never falls.
+    pub fn minimum_size(&self) -> usize {
+        self.allocator.budget().floor()
+    }
+
+    /// Sets the size below which the footprint never falls, and returns the old value.
+    pub fn set_minimum_size(&self, bytes: usize) -> usize {
+        let mut budget = self.allocator.budget();
+        let old = budget.floor();
+        budget.set_floor(bytes);
+        old
+    }
+
+    /// Takes back the calling thread's allocation buffers. A thread calls this after its last
+    /// allocation, before it leaves the thread list.
+    pub fn detach(&self, host: &dyn Host) {
+        let unused = host.mutator().retire(&self.arena);
+        self.allocator.budget().allocated -= unused;
+    }
+
+    /// Makes collections clear all soft references from now until a fork, so that no child inherits
+    /// a cache.
+    pub fn become_fork_server(&self) {
+        self.collector.become_fork_server();
+    }
+
+    /// Prepares the heap of a forked child. It adopts all of `options` except the sizes, restarts
+    /// the count of collections, and lets the daemons start anew.
+    pub fn after_fork(&self, host: &dyn Host, options: HeapOptions) {
+        let mut current = self.options.lock();
+        *current = HeapOptions {
+            start_size: current.start_size,
+            max_size: current.max_size,
+            ..options
+        };
+        drop(current);
+
+        self.collector.after_fork();
+        self.allocator.instruments.configure(&options);
+        host.mutator().close_fast_path();
+        self.daemons.allow();
+    }
+
+    /// Lets a running collection finish, and tells the daemons to end. From here on only the
+    /// calling thread can collect; any other thread that needs a collection waits for the process
+    /// to exit.
+    ///
+    /// If verification is on, this verifies the heap once more and returns a summary line.
+    pub fn shut_down(&self, host: &dyn Host) -> Option<String> {
+        self.dismiss_daemons();
+        self.collector.gc_lock.reserve_for(host);
+        let session = self.lock_gc(host)?;
+        let options = self.options();
+        if !(options.verify_before || options.verify_after || options.verify_cards) {
+            return None;
+        }
+
+        session.stop_the_world();
+        session.verify_references();
+        host.resume_all();
+        drop(session);
+
+        let history = self.collector.history();
+        Some(crate::log::verification_summary(
+            history.collections,
+            history.objects_verified,
+        ))
+    }
+
+    /// Makes [`HeapOptions::drop_write_barrier`] take effect. The VM calls this at the entry to
+    /// `main`.
+    pub fn start_dropping_barriers(&self) {
+        self.collector.card_wiper.start();
+    }
+
+    /// Returns false, because the collector drops barriers itself and every store takes the
+    /// ordinary path.
+    #[inline]
+    pub fn drops_barriers(&self) -> bool {
+        false
+    }
+
+    /// Does the same as [`Memory::store_ref_at`].
+    ///
+    /// # Safety
+    /// `offset` must name a reference field or element of `object`, which must be live.
+    #[cold]
+    pub unsafe fn store_ref_dropping(&self, object: ObjRef, offset: usize, value: Option<ObjRef>) {
+        // SAFETY: the caller promises a reference slot of a live object.
+        unsafe { self.memory().store_ref_at(object, offset, value) }
+    }
+}
