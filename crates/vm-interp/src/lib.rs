@@ -1,53 +1,31 @@
-//! The VM proper: classes, threads, monitors, frames, exceptions and the interpreter. Internal to minidvm.
+//! The VM proper: classes, threads, monitors, exceptions and the interpreter. Internal to minidvm.
 //!
-//! | Part | Modules |
+//! Other crates use one of three surfaces:
+//!
+//! | Surface | For | Safety |
+//! | --- | --- | --- |
+//! | [`api`] | natives and embedders | safe |
+//! | [`raw`] | JNI, the inspector, a debugger | the caller keeps contracts |
+//! | [`abi`] | a compiler | compiled code keeps contracts |
+//!
+//! Behind them are six layers. Each uses only those before it, which `tests/layers.rs` checks.
+//!
+//! | Layer | What it holds |
 //! | --- | --- |
-//! | The whole | `vm`, `known` (what the VM knows of the library), `metadata`, `extensions` |
-//! | Classes | `class`: loading, layout, dispatch, resolution, initialisation |
-//! | Threads | `thread`, `monitor`, `stack`, `frames` |
-//! | Running code | `interp`, `throw`, `errors`, `math` |
-//! | Native code's view | `env` (handles, fields, calls), `natives` (the registry), `intern` |
-//! | The collector's view | `gc`, `fork` |
-//! | Diagnostics' view | `events` |
-//! | The compiler's view | `compiler` |
+//! | `meta` | the records of classes, methods and fields; layout, subtypes, lookup and selection |
+//! | `thread` | thread states, suspension, parking, stack memory and lock words |
+//! | `runtime` | handles, loading, initialisation, throwing, monitors, roots and natives |
+//! | `invoke` | call sites, method handles and `VarHandle`s |
+//! | `tiering` | the seam for a compiler, samples and profiles |
+//! | `interp` | translation, handlers, linking, unwinding and transitions to compiled code |
 
-mod class;
-pub mod compiler;
-mod env;
-pub mod errors;
-mod event_count;
-mod events;
-mod extensions;
-mod fork;
-mod frames;
-mod gc;
-mod intern;
+pub mod abi;
+pub mod api;
+pub mod raw;
+
 mod interp;
-mod known;
-pub mod math;
-mod metadata;
-mod monitor;
-mod natives;
-mod stack;
-mod sync;
+mod invoke;
+mod meta;
+mod runtime;
 mod thread;
-mod throw;
-mod vm;
-
-pub use class::{
-    Class, ClassSource, Definition, DexFile, DexUnit, Field, InitState, Loader, Method, Selector,
-    Visibility,
-};
-pub use env::{Array, Element, Env, Obj, ObjArray, Value};
-pub use events::{CallStep, EventSink, LockStep, Probes};
-pub use frames::Frame;
-pub use gc::RootTable;
-pub use interp::{Code, DISPATCH, Receivers, ReferenceKind};
-pub use known::Known;
-pub use monitor::lock_word;
-pub use natives::{
-    Arguments, Binder, ClassNatives, FromArgument, IntoReturn, Native, NativeFn, Natives, RawNative,
-};
-pub use thread::{Attached, State, Thread, ThreadId, ThreadList, native_stack_size};
-pub use throw::{Result, Thrown};
-pub use vm::{Vm, VmOptions};
+mod tiering;

@@ -6,12 +6,13 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 use vm_dex::{CodeItem, DexPc, Instruction, Reg, TypeIdx};
 use vm_verify::{Check, Deferred, RootMaps};
 
 use super::machine::Handler;
-use crate::{Class, Method};
+use crate::meta::Method;
+use crate::thread::Ip;
+use crate::tiering::Receivers;
 
 /// Names an operand of an [`Insn`].
 pub(super) type Operand = u8;
@@ -61,23 +62,20 @@ pub(super) const fn with_word(a: u16, b: u16, word: u32) -> [u16; 4] {
     [a, b, word as u16, (word >> 16) as u16]
 }
 
-/// An instruction pointer. It addresses a slot of code that is never freed while a thread may run it, and a handler
-/// reads only the slots that the translator laid out for it. Every access below rests on that.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(transparent)]
-pub(crate) struct Ip(*const Insn);
+const _: () = assert!(size_of::<Insn>() == Ip::SLOT_BYTES);
 
+/// An instruction pointer addresses a slot of code that is never freed while a thread may run it,
+/// and a handler reads only the slots that the translator laid out for it. Every access below rests
+/// on these two facts.
 impl Ip {
-    pub const NULL: Ip = Ip(std::ptr::null());
-
     pub const fn to(insn: *const Insn) -> Ip {
-        Ip(insn)
+        Ip(insn.cast())
     }
 
     #[inline(always)]
     fn insn(self) -> &'static Insn {
         // SAFETY: see the type.
-        unsafe { &*self.0 }
+        unsafe { &*self.0.cast() }
     }
 
     #[inline(always)]
@@ -219,21 +217,6 @@ pub(super) struct Catch {
     pub register: Option<Reg>,
 }
 
-/// The classes that a call site has been seen with, once it has missed its inline cache.
-#[derive(Clone, Default)]
-pub struct Receivers {
-    /// Each class, with the number of times that the site switched to it.
-    pub classes: SmallVec<[(&'static Class, u32); 4]>,
-    pub misses: u32,
-}
-
-impl Receivers {
-    /// Whether the site has stopped recording.
-    pub fn is_megamorphic(&self) -> bool {
-        self.misses >= super::link::MAX_MISSES
-    }
-}
-
 /// By slot.
 pub(super) type Profile = FxHashMap<usize, Receivers>;
 
@@ -260,7 +243,7 @@ impl Code {
     }
 
     pub(super) fn at(&self, slot: usize) -> Ip {
-        Ip(self.insns.as_ptr()).plus(slot)
+        Ip::to(self.insns.as_ptr()).plus(slot)
     }
 
     pub fn item(&self) -> CodeItem<'static> {

@@ -1,18 +1,20 @@
 //! Passing between the interpreter and compiled code, in both directions.
 
 use std::cell::Cell;
+use std::sync::atomic::Ordering;
 
 use vm_dex::{DexPc, Kind, Reg};
 use vm_heap::ObjRef;
 
-use super::code::{Insn, Ip};
+use super::code::Insn;
 use super::entry::{call_native, is_native_stub};
 use super::handlers::call::return_value;
-use super::machine::{Flow, Machine, Saved, handler};
+use super::machine::{Flow, Machine, handler};
 use super::run::{Boundary, run};
-use crate::compiler::{Anchor, Compiler, MAX_REBUILT_BYTES, Outcome};
-use crate::stack::{DISCARD_REGISTER, Fp, HEADER_BYTES, Position};
-use crate::{Env, Method, Obj, Result, Thread, Thrown};
+use crate::meta::Method;
+use crate::runtime::{CurrentThread, Env, Obj, Result, Thrown};
+use crate::thread::{DISCARD_REGISTER, Fp, HEADER_BYTES, Ip, Position, Saved};
+use crate::tiering::{Anchor, Compiler, MAX_REBUILT_BYTES, Outcome};
 
 /// The entry of a method that has compiled code.
 static COMPILED: Insn = Insn::new(handler!(|m| call_compiled(m)), [0; 4]);
@@ -99,14 +101,14 @@ fn call_compiled(m: Machine) -> Flow {
 /// Whether both stacks have room for compiled code under this marker. The interpreter's stack must be able to take the
 /// frames of any deoptimisation, because their handlers could not run if they did not fit.
 #[inline(never)]
-fn has_room(thread: &Thread, marker: Fp) -> bool {
+fn has_room(thread: &CurrentThread, marker: Fp) -> bool {
     thread.stack.has_room_to_compile()
         && thread.stack.has_room_for(marker.callee(MAX_REBUILT_BYTES))
 }
 
 /// Returns whether the method's result is wide.
 #[inline(never)]
-fn pass_arguments(thread: &Thread, method: &Method, frame: Fp) -> bool {
+fn pass_arguments(thread: &CurrentThread, method: &Method, frame: Fp) -> bool {
     let convention = method.convention();
     let mut register = frame.header().caller.outgoing(convention.slots());
     for (is_wide, argument) in convention.widths(method).zip(&thread.arguments) {
@@ -150,12 +152,12 @@ fn run_compiled(m: Machine, entry: u64, is_wide: bool) -> Flow {
 }
 
 #[inline(never)]
-fn enter(thread: &Thread, entry: u64) -> Outcome {
+fn enter(thread: &CurrentThread, entry: u64) -> Outcome {
     // SAFETY: there is compiled code only if there is a compiler, and the callers have written the code's arguments.
     unsafe { thread.vm.compiler().unwrap_unchecked().enter()(thread, entry) }
 }
 
-impl Thread {
+impl CurrentThread {
     /// # Safety
     /// This must be the calling thread, with compiled code innermost, and `anchor` that code's.
     #[inline]
@@ -208,7 +210,7 @@ impl Thread {
     }
 }
 
-impl Thread {
+impl CurrentThread {
     /// A native needs neither a boundary nor the interpreter's loop.
     #[inline(always)]
     fn frame_for_native(&self, method: &'static Method, slots: usize) -> Option<Position> {
@@ -300,14 +302,12 @@ impl Env<'_> {
             position.fp.get(site.double as isize),
         );
         thread.exception.set(exception.map(Obj::raw));
-        let handler = Some(
-            if exception.is_some() {
-                Ip::to(&UNWIND)
-            } else {
-                position.ip
-            }
-            .handler(),
-        );
+        let next = if exception.is_some() {
+            Ip::to(&UNWIND)
+        } else {
+            position.ip
+        };
+        let handler = next.handler() as *const ();
         let saved = Saved {
             handler,
             position,
@@ -330,5 +330,16 @@ impl Env<'_> {
         } else {
             u64::from(result as u32)
         })
+    }
+}
+
+impl Method {
+    /// Sends all further calls to compiled code.
+    ///
+    /// # Safety
+    /// `entry` must be that of code compiled from this method.
+    pub unsafe fn set_compiled(&self, entry: u32) {
+        self.tiering.compiled.store(entry, Ordering::Release);
+        self.enter_best_code();
     }
 }

@@ -3,14 +3,18 @@
 //! A stub's frame holds nothing but the arguments, which lie where the caller put them.
 
 use vm_dex::AccessFlags;
+use vm_heap::ObjRef;
 
-use super::code::{Insn, Ip};
+use super::code::Insn;
 use super::handlers::call::{push_frame, return_value};
 use super::machine::{Flow, Machine, Word, handler};
 use super::probe::PROBED;
 use super::translate::translate;
-use crate::stack::{Fp, MAX_ARGUMENTS, Position};
-use crate::{Arguments, Env, Method, Probes, RawNative, Result, Thread, Thrown, errors};
+use crate::meta::Method;
+use crate::runtime::{
+    Arguments, CurrentThread, Env, Probes, RawNative, Result, Returned, Thrown, errors,
+};
+use crate::thread::{Fp, Ip, MAX_ARGUMENTS, Position};
 
 /// Every method's entry until its first call.
 pub(crate) static FIRST_CALL: Insn = Insn::new(handler!(|m| m.slow(first_call)), [0; 4]);
@@ -63,8 +67,7 @@ impl Method {
             ));
         }
         let (item, deferred) = self.verify(env)?;
-        let translated = translate(item, deferred, env.vm().heap.drops_barriers())
-            .map_err(|error| self.reject(env, &error))?;
+        let translated = translate(item, deferred).map_err(|error| self.reject(env, &error))?;
         translated.switch_probes(env.vm().probes(), true);
         let code = self.install_code(translated);
         let is_born_hot = env
@@ -112,42 +115,42 @@ fn native<T: Word>(m: Machine, result: impl Fn(u64) -> T) -> Flow {
 }
 
 #[inline(never)]
-pub(super) fn call_native(thread: &Thread, method: &'static Method, frame: Fp) -> u64 {
-    // SAFETY: a native's frame is exactly its arguments, and the walk of that frame keeps them alive.
-    let arguments = unsafe { Arguments::new(frame.register(0)) };
+pub(super) fn call_native(thread: &CurrentThread, method: &'static Method, frame: Fp) -> u64 {
     let call = |env: Env| {
         // A loop of long intrinsics would otherwise be slow to use up its ticks.
         thread.poll();
         if method.flags().contains(AccessFlags::SYNCHRONIZED) && method.is_native() {
-            return call_synchronized(env, method, arguments);
+            return call_synchronized(env, method, frame);
         }
-        run_bound(env, method, arguments)
+        run_bound(env, method, frame)
     };
     // SAFETY: handlers run on their own thread.
     unsafe { Env::enter(thread, call) }.unwrap_or(0)
 }
 
 #[cold]
-fn call_synchronized(env: Env, method: &'static Method, arguments: Arguments) -> Result<u64> {
+fn call_synchronized(env: Env, method: &'static Method, frame: Fp) -> Result<u64> {
     let receiver = if method.is_static() {
         None
     } else {
-        arguments.values(env, method).next()
+        frame.get::<Option<ObjRef>>(0)
     };
-    let lock = match receiver.and_then(|receiver| receiver.object()) {
+    // SAFETY: the native's frame keeps its receiver alive.
+    let lock = match receiver.map(|receiver| unsafe { env.local(receiver) }) {
         Some(receiver) => receiver,
         None => method.class().mirror(env)?,
     };
     lock.lock();
-    let result = run_bound(env, method, arguments);
+    let result = run_bound(env, method, frame);
     lock.unlock().and(result)
 }
 
 #[inline(always)]
-fn run_bound(env: Env, method: &'static Method, arguments: Arguments) -> Result<u64> {
-    method
+fn run_bound(env: Env, method: &'static Method, frame: Fp) -> Result<u64> {
+    let native = method
         .native()
-        .expect("a native stub is the entry only once a function is bound")(
-        env, method, arguments
-    )
+        .expect("a native stub is the entry only once a function is bound");
+    // SAFETY: a native's frame is exactly its arguments, and the walk of that frame keeps them alive.
+    let arguments = unsafe { Arguments::new(method, frame.register(0)) };
+    native(env, arguments).map(Returned::bits)
 }

@@ -2,7 +2,7 @@
 //!
 //! An instruction that fails to link stays as it is, and fails again the next time.
 
-use vm_dex::{Access, Instruction, InvokeKind, Op};
+use vm_dex::{Instruction, InvokeKind, Op};
 use vm_heap::SizeClass;
 
 use super::code::{A, B, with_word};
@@ -10,10 +10,9 @@ use super::handlers::call::{self, Target};
 use super::handlers::{array, field, intrinsic, moves, object};
 use super::link_dynamic;
 use super::machine::{Flow, Handler, Machine, handler};
-use crate::{Class, Env, Method, Obj, Probes, Result, errors};
-
-/// After this many changes of receiver, a call site gives up its inline cache. Until then, each one is profiled.
-pub(super) const MAX_MISSES: u32 = 32;
+use crate::meta::{Class, Method};
+use crate::runtime::{Env, Obj, Probes, Result, errors};
+use crate::tiering::MAX_MISSES;
 
 /// The handler of every instruction that is not linked yet, and of a call that has missed its inline cache.
 pub(super) const HANDLER: Handler = handler!(|m| link_and_run(m));
@@ -93,12 +92,10 @@ fn link(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
             let is_static = matches!(op, Op::StaticGet(_) | Op::StaticPut(_));
             let is_write = matches!(op, Op::InstancePut(_) | Op::StaticPut(_));
             let field = method.resolve_field(env, instruction.field(), is_static, is_write)?;
-            let handler = match is_write {
-                true if field.access() == Access::Object && env.vm().heap.drops_barriers() => {
-                    field::put_dropping_barriers(field)
-                }
-                true => field::put(field, site.accumulated, site.floating),
-                false => field::get(field, site.accumulated),
+            let handler = if is_write {
+                field::put(field, site.accumulated, site.floating)
+            } else {
+                field::get(field, site.accumulated)
             };
             if is_static {
                 let settled = initialize_for(method, env, field.class())?;
@@ -164,7 +161,7 @@ fn load_constant(m: Machine, constant: Obj) -> Flow {
 fn load_new_constant(m: Machine, constant: Obj) -> Flow {
     let linking = m.code().profile.lock();
     if m.ip.word() == 0 {
-        constant.env().vm().permanent_root(Some(constant));
+        constant.env().vm().permanent_slot(Some(constant));
         m.ip.set_operands(
             with_word(m.ip.operand(A), 0, constant.raw().bits()),
             &linking,

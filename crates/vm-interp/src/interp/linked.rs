@@ -4,11 +4,13 @@ use rustc_hash::FxHashMap;
 use vm_dex::{DexPc, Instruction, InvokeKind, Op};
 use vm_heap::ObjRef;
 
-use super::code::{Ip, Receivers};
+use super::code::Code;
 use super::handlers::{call, intrinsic};
-use super::var_handle::VariableSite;
-use crate::known::HandleLayout;
-use crate::{Class, Code, Field, Method, Selector, Vm};
+use crate::invoke::VariableSite;
+use crate::meta::{Class, Field, Method, Selector};
+use crate::runtime::{HandleLayout, Vm};
+use crate::thread::Ip;
+use crate::tiering::Receivers;
 
 /// What an instruction names. Objects among this are roots for ever.
 pub enum Link {

@@ -10,13 +10,14 @@
 use vm_dex::{DexPc, Instruction, Kind, Num};
 use vm_heap::{Memory, ObjRef};
 
-use super::code::{Code, Ip, NO_OPERAND, Operand};
+use super::code::{Code, NO_OPERAND, Operand};
 use super::unwind;
-use crate::stack::{Fp, Position};
-use crate::{Class, Env, Method, Obj, Result, Thread};
+use crate::meta::{Class, Method};
+use crate::runtime::{CurrentThread, Env, Obj, Result};
+use crate::thread::{Fp, Ip, Position, Saved};
 
 /// The accumulator is fourth because x86-64 passes that argument in the register that shifts take their count from.
-pub(super) type Handler = unsafe fn(Ip, Fp, Memory, u64, *const Thread, f64) -> Flow;
+pub(super) type Handler = unsafe fn(Ip, Fp, Memory, u64, *const CurrentThread, f64) -> Flow;
 
 /// Why control has come back to the outer loop.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,28 +26,6 @@ pub(super) enum Flow {
     Resume,
     /// The method that the loop was started for has returned, or thrown.
     Finished,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Saved {
-    pub(super) handler: Option<Handler>,
-    pub(super) position: Position,
-    pub(super) acc: u64,
-    pub(super) float_acc: f64,
-}
-
-impl Default for Saved {
-    fn default() -> Saved {
-        Saved {
-            handler: None,
-            position: Position {
-                fp: Fp::NULL,
-                ip: Ip::NULL,
-            },
-            acc: 0,
-            float_acc: 0.0,
-        }
-    }
 }
 
 /// The state of the running method.
@@ -62,7 +41,7 @@ pub(super) struct Machine {
     pub fp: Fp,
     pub memory: Memory,
     acc: u64,
-    thread: *const Thread,
+    thread: *const CurrentThread,
     float_acc: f64,
     /// The operand that an accumulator holds: a constant in each handler, so testing it costs nothing.
     accumulated: Operand,
@@ -128,7 +107,7 @@ words! {
 
 impl Machine {
     #[inline(always)]
-    pub fn thread<'t>(self) -> &'t Thread {
+    pub fn thread<'t>(self) -> &'t CurrentThread {
         // SAFETY: a thread outlives the handlers that it runs.
         unsafe { &*self.thread }
     }
@@ -232,7 +211,7 @@ impl Machine {
             ip: self.ip,
         };
         self.thread().saved.set(Saved {
-            handler: Some(handler),
+            handler: handler as *const (),
             position,
             acc: self.acc,
             float_acc: self.float_acc,
@@ -336,7 +315,7 @@ unsafe fn enter<F: Fn(Machine) -> Flow + Copy, const ACCUMULATED: Operand>(
     fp: Fp,
     memory: Memory,
     acc: u64,
-    thread: *const Thread,
+    thread: *const CurrentThread,
     float_acc: f64,
 ) -> Flow {
     conjure::<F>()(Machine {
@@ -359,7 +338,7 @@ unsafe fn enter_slow<F: Fn(Machine, Env) -> Result<Machine> + Copy>(
     fp: Fp,
     memory: Memory,
     acc: u64,
-    thread: *const Thread,
+    thread: *const CurrentThread,
     float_acc: f64,
 ) -> Flow {
     run_slow(

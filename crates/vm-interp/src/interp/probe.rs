@@ -3,11 +3,13 @@
 use vm_dex::{Kind, Op};
 use vm_heap::ObjRef;
 
-use super::code::{A, Code, Insn, Ip, NO_OPERAND};
+use super::code::{A, Code, Insn, NO_OPERAND};
 use super::entry::{FIRST_CALL, call_native};
 use super::handlers::{call, object};
 use super::machine::{Handler, Machine, handler};
-use crate::{CallStep, Env, Method, Probes, Result, Thrown};
+use crate::meta::Method;
+use crate::runtime::{CallStep, Env, Probes, Result, Thrown};
+use crate::thread::Ip;
 
 /// The entry of every prepared method while calls are probed. [`Method::redirect`] leaves it in place.
 pub(crate) static PROBED: Insn = Insn::new(handler!(|m| m.slow(enter)), [0; 4]);
@@ -91,7 +93,7 @@ impl Code {
 
 impl Method {
     /// Threads are suspended, so none is between translating a method and giving it its entry.
-    pub(crate) fn switch_probes(&self, probes: Probes, on: bool) {
+    pub(super) fn switch_code_probes(&self, probes: Probes, on: bool) {
         if let Some(code) = self.code() {
             code.switch_probes(probes, on);
         }

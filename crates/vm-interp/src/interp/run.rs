@@ -1,9 +1,10 @@
 //! The outer loop: calling into Java from the VM.
 
-use super::code::{Insn, Ip};
-use super::machine::{Flow, Machine, Saved, handler};
-use crate::stack::{DISCARD_REGISTER, Fp, MAX_ARGUMENTS, Position};
-use crate::{Env, Method, Probes, Result, Thread, Thrown};
+use super::code::Insn;
+use super::machine::{Flow, Handler, Machine, handler};
+use crate::meta::Method;
+use crate::runtime::{CurrentThread, Env, Probes, Result, Thrown};
+use crate::thread::{DISCARD_REGISTER, Fp, Ip, MAX_ARGUMENTS, Position, Saved};
 
 /// What a method called by the VM returns to: the second slot of a call, then an instruction that ends the loop.
 static RETURN_TO_VM: [Insn; 2] = [
@@ -34,7 +35,7 @@ impl Boundary {
 
     /// Returns the bits of its callee's result.
     #[inline(always)]
-    pub fn leave(self, thread: &Thread) -> u64 {
+    pub fn leave(self, thread: &CurrentThread) -> u64 {
         thread.stack.top.set(self.0.caller());
         self.0.header().discarded
     }
@@ -71,7 +72,7 @@ pub(crate) unsafe fn invoke(env: Env, method: &'static Method, arguments: &[u32]
 /// `thread` must be the calling one, and `write_arguments` must put the method's in the `slots` registers it is given.
 #[inline(always)]
 pub(super) unsafe fn call(
-    thread: &Thread,
+    thread: &CurrentThread,
     method: &'static Method,
     slots: usize,
     write_arguments: impl FnOnce(Fp),
@@ -88,7 +89,7 @@ pub(super) unsafe fn call(
     run(
         thread,
         Saved {
-            handler: Some(handler!(|m| m.tick())),
+            handler: handler!(|m| m.tick()) as *const (),
             position: Position { fp, ip },
             ..Saved::default()
         },
@@ -97,15 +98,17 @@ pub(super) unsafe fn call(
 }
 
 #[inline(always)]
-pub(super) fn run(thread: &Thread, mut next: Saved) {
+pub(super) fn run(thread: &CurrentThread, mut next: Saved) {
     let memory = thread.vm.memory();
-    while let Saved {
-        handler: Some(handler),
-        position: Position { fp, ip },
-        acc,
-        float_acc,
-    } = next
-    {
+    loop {
+        let Saved {
+            handler,
+            position: Position { fp, ip },
+            acc,
+            float_acc,
+        } = next;
+        // SAFETY: each `Saved` that reaches this loop was given the address of a `Handler`.
+        let handler = unsafe { std::mem::transmute::<*const (), Handler>(handler) };
         // SAFETY: the first machine is in a frame just made; a handler saved each of the others.
         if unsafe { handler(ip, fp, memory, acc, thread, float_acc) } == Flow::Finished {
             break;

@@ -2,8 +2,9 @@
 
 use super::code::{Catch, Code};
 use super::machine::{Flow, Machine};
-use crate::stack::Position;
-use crate::{CallStep, Env, Method, Obj, Probes};
+use crate::meta::Method;
+use crate::runtime::{CallStep, Env, Obj, Probes};
+use crate::thread::Position;
 
 /// Pops frames, from the published top, until one catches the pending exception or a boundary is reached.
 #[inline(never)]

@@ -1,183 +1,23 @@
-//! Threads. Each Java thread is an OS thread, with a stack of its own for interpreted frames.
+//! The mechanisms under a thread: its state and the handshake that suspends it, parking, the
+//! memory of its stack, and the lock word of an object.
+//!
+//! Nothing here touches a Java object's fields or throws. The `Thread` record that puts these parts
+//! together belongs to the runtime.
 
-mod lifecycle;
-mod list;
-pub(crate) mod park;
+mod event_count;
+pub mod lock_word;
+mod park;
+mod stack;
 mod suspend;
+mod sync;
 
-use std::cell::{Cell, RefCell};
-use std::mem::offset_of;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI32, Ordering};
-
-use vm_heap::{Mutator, ObjRef, RootSlot};
-
-pub use self::lifecycle::{Attached, native_stack_size};
-pub use self::list::ThreadList;
+pub(crate) use self::event_count::EventCount;
+pub(crate) use self::park::{Parker, Wake, deadline_after};
+pub(crate) use self::stack::{
+    DISCARD_REGISTER, Fp, HEADER_BYTES, Ip, MAX_ARGUMENTS, Position, Saved, Stack,
+};
 pub use self::suspend::State;
-use self::suspend::{Handshake, Status};
-use crate::Vm;
-use crate::class::Defining;
-use crate::env::{NamedFields, ScopeLink};
-use crate::interp::Saved;
-use crate::stack::{MAX_ARGUMENTS, Stack};
+pub(crate) use self::suspend::{Handshake, Status};
 
 /// Small, never 0, and reused once its thread has ended. The main thread has 1.
 pub type ThreadId = u16;
-
-/// The VM's side of a thread.
-///
-/// Its cells belong to the thread itself. Another thread reads them only between `suspend_all` and `resume_all`.
-#[repr(C)]
-pub struct Thread {
-    /// Calls and backward branches left until the interpreter next polls and samples.
-    pub(crate) ticks: Cell<i32>,
-    status: Status,
-    pub(crate) exception: RootSlot,
-    pub(crate) id: ThreadId,
-    pub(crate) stack: Stack,
-    /// The interpreter's registers, while it is back in its outer loop.
-    pub(crate) saved: Cell<Saved>,
-    pub(crate) vm: &'static Vm,
-    /// The innermost scope of handles.
-    pub(crate) scope: Cell<ScopeLink>,
-    pub(crate) mutator: Mutator,
-    /// The `java.lang.Thread`.
-    pub(crate) peer: RootSlot,
-    /// The object whose monitor this thread is entering or waiting on.
-    pub(crate) awaited: RootSlot,
-    pub(crate) counted_locks: crate::monitor::CountedLocks,
-    pub(crate) parker: park::Parker,
-    /// The classes that this thread is in the middle of defining, outermost first.
-    pub(crate) defining: RefCell<Vec<Defining>>,
-    /// Set while this thread builds an `OutOfMemoryError`.
-    pub(crate) out_of_memory: Cell<bool>,
-    /// See [`Env::pretend_caller`](crate::Env::pretend_caller).
-    pub(crate) pretended_caller: Cell<Option<(&'static crate::Method, vm_dex::DexPc)>>,
-    pub(crate) named_fields: NamedFields,
-    system_id: AtomicI32,
-    /// The OS thread and its `pthread_t`, once it runs.
-    host: OnceLock<(std::thread::Thread, libc::pthread_t)>,
-    /// Those of a call that is passing into or out of compiled code, with no safepoint on the way.
-    pub(crate) arguments: [Cell<u64>; MAX_ARGUMENTS],
-}
-
-// SAFETY: the cells are used by the thread itself, or read while it is suspended; the handshake orders the two.
-unsafe impl Sync for Thread {}
-// SAFETY: as above. What the raw pointers in it name lives as long as the VM, or is unlinked before the thread ends.
-unsafe impl Send for Thread {}
-
-impl Thread {
-    /// Where compiled code finds the word that it polls: it is not zero when the thread must call [`Thread::poll`].
-    pub const STATUS_OFFSET: usize = offset_of!(Thread, status);
-
-    pub fn id(&self) -> ThreadId {
-        self.id
-    }
-
-    /// The kernel's id for the thread; 0 until it runs.
-    pub fn system_id(&self) -> i32 {
-        self.system_id.load(Ordering::Relaxed)
-    }
-
-    /// The `pthread_t`; 0 until the thread runs.
-    pub fn handle(&self) -> libc::pthread_t {
-        self.host.get().map_or(0, |&(_, handle)| handle)
-    }
-
-    pub fn vm(&self) -> &'static Vm {
-        self.vm
-    }
-
-    pub fn state(&self) -> State {
-        self.status.state()
-    }
-
-    /// The `java.lang.Thread`.
-    pub fn peer(&self) -> Option<ObjRef> {
-        self.peer.get()
-    }
-
-    /// The object whose monitor this thread is entering or waiting on.
-    pub fn awaited(&self) -> Option<ObjRef> {
-        self.awaited.get()
-    }
-
-    /// A safepoint. Everything that the thread still needs must be reachable from its frames or handles.
-    #[inline]
-    pub fn poll(&self) {
-        if self.status.stop_requested() {
-            self.suspend();
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn suspend(&self) {
-        self.blocked(State::Suspended, || ());
-    }
-
-    /// Runs `wait`, which must not touch the heap, in a state that lets collections go ahead.
-    pub fn blocked<R>(&self, state: State, wait: impl FnOnce() -> R) -> R {
-        self.leave_runnable(state);
-        let result = wait();
-        self.become_runnable(state);
-        result
-    }
-
-    /// The first half of [`Thread::blocked`], for waits that are not one closure.
-    pub fn leave_runnable(&self, state: State) {
-        if let Some(status) = java_status(state) {
-            self.set_java_status(status);
-        }
-        self.vm.threads.handshake.leave(&self.status, state);
-    }
-
-    /// The second half of [`Thread::blocked`]. `state` is the one that the thread is in.
-    pub fn become_runnable(&self, state: State) {
-        self.vm.threads.handshake.enter(&self.status, state);
-        if java_status(state).is_some() {
-            self.set_java_status(JavaStatus::Runnable);
-        }
-    }
-
-    /// Sets the field behind `Thread.getState`. The calling thread, which need not be this one, is runnable.
-    pub(crate) fn set_java_status(&self, status: JavaStatus) {
-        if let Some(peer) = self.peer.get() {
-            let field = self.vm.known().thread_status;
-            // SAFETY: the peer is a rooted `java.lang.Thread`, and this is one of its int fields.
-            unsafe { self.vm.memory().store(peer, field.offset(), status as i32) };
-        }
-    }
-}
-
-/// The values of `Thread.threadStatus`, which are JVMTI's thread states.
-#[derive(Clone, Copy)]
-pub(crate) enum JavaStatus {
-    Terminated = 0x002,
-    Runnable = 0x005,
-    Sleeping = 0x0e1,
-    Waiting = 0x191,
-    TimedWaiting = 0x1a1,
-    Parked = 0x291,
-    TimedParked = 0x2a1,
-    Blocked = 0x401,
-}
-
-/// `None` for the states in which a thread still looks runnable from Java.
-fn java_status(state: State) -> Option<JavaStatus> {
-    match state {
-        State::Monitor => Some(JavaStatus::Blocked),
-        State::Wait => Some(JavaStatus::Waiting),
-        State::TimedWait => Some(JavaStatus::TimedWaiting),
-        State::Parked => Some(JavaStatus::Parked),
-        State::TimedParked => Some(JavaStatus::TimedParked),
-        State::Sleeping => Some(JavaStatus::Sleeping),
-        State::Runnable
-        | State::Starting
-        | State::Native
-        | State::VmWait
-        | State::Suspended
-        | State::Zombie => None,
-    }
-}

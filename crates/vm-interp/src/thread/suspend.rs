@@ -6,7 +6,7 @@
 
 use std::sync::atomic::Ordering;
 
-use crate::sync::{AtomicU32, Condvar, Mutex};
+use super::sync::{AtomicU32, Condvar, Mutex};
 
 /// What a thread is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

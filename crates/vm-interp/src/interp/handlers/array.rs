@@ -7,7 +7,8 @@ use super::fault;
 use super::stored::Stored;
 use crate::interp::code::{A, B, C, Operand};
 use crate::interp::machine::{Handler, Machine, handler};
-use crate::{Env, Method, Obj, Result, errors};
+use crate::meta::Method;
+use crate::runtime::{Env, Obj, Result, errors};
 
 #[inline(always)]
 pub(super) fn length_of(m: Machine, array: ObjRef) -> u32 {
@@ -80,14 +81,6 @@ fn store_reference_slowly(m: Machine, env: Env) -> Result<Machine> {
         .expect("the verifier checked it");
     array.store(index, m.object(A).map(|value| m.handle(env, value)))?;
     Ok(m.advance())
-}
-
-/// A reference store under `--drop-write-barrier`.
-pub fn put_dropping_barriers() -> Handler {
-    handler!(|m| {
-        element!(m);
-        m.slow(store_reference_slowly)
-    })
 }
 
 pub fn get(access: Access, accumulated: Operand) -> Handler {

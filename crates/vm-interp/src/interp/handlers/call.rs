@@ -8,12 +8,13 @@ use vm_dex::Args;
 use vm_heap::ObjRef;
 
 use super::fault;
-use crate::interp::code::{A, B, Ip, Operand};
+use crate::interp::code::{A, B, Operand};
 use crate::interp::link;
 use crate::interp::machine::{Flow, Handler, Machine, Word, handler};
-use crate::interp::var_handle::VariableSite;
-use crate::stack::{Fp, Position};
-use crate::{Method, Result};
+use crate::invoke::VariableSite;
+use crate::meta::Method;
+use crate::runtime::{Env, Result};
+use crate::thread::{Fp, Ip, Position};
 
 /// How a call names its argument registers.
 trait ArgumentList {
@@ -251,7 +252,7 @@ fn member_name_target(m: Machine) -> &'static Method {
 
 fn select_and_call<L: ArgumentList>(
     m: Machine,
-    env: crate::Env,
+    env: Env,
     declared: &'static Method,
 ) -> Result<Machine> {
     let receiver = m.object(A).expect("the fast path checked it");

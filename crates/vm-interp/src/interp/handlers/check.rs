@@ -5,7 +5,7 @@ use vm_heap::ObjRef;
 use vm_verify::{Check, Deferred};
 
 use crate::interp::machine::{Handler, Machine, handler};
-use crate::{Env, Result};
+use crate::runtime::{Env, Result};
 
 /// A check that verification put off. The 32-bit operand is its number.
 pub fn deferred() -> Handler {

@@ -3,7 +3,7 @@
 use super::array::length_of;
 use crate::interp::code::{B, C};
 use crate::interp::machine::Machine;
-use crate::{Env, Result};
+use crate::runtime::{Env, Result};
 
 pub fn null_pointer(m: Machine, env: Env) -> Result<Machine> {
     Err(env.throw_null_pointer_at(m.method(), m.pc()))

@@ -12,7 +12,7 @@ use super::fault;
 use super::stored::Stored;
 use crate::interp::code::{A, B, Operand};
 use crate::interp::machine::{Handler, Machine, handler};
-use crate::{Env, Field, Result};
+use crate::meta::Field;
 
 #[inline(always)]
 fn locate<const STATIC: bool>(m: Machine) -> (Option<ObjRef>, usize) {
@@ -54,29 +54,6 @@ fn store<T: Stored, const STATIC: bool, const VOLATILE: bool>(accumulated: Opera
         }
         m.next()
     })
-}
-
-/// A reference store under `--drop-write-barrier`.
-pub fn put_dropping_barriers(field: &Field) -> Handler {
-    fn store<const STATIC: bool>(m: Machine, env: Env) -> Result<Machine> {
-        let (Some(object), offset) = locate::<STATIC>(m) else {
-            return fault::null_pointer(m, env);
-        };
-        // SAFETY: as for a load.
-        unsafe {
-            env.vm()
-                .heap
-                .store_ref_dropping(object, offset, m.object(A))
-        };
-        // The field may be volatile.
-        fence(Ordering::SeqCst);
-        Ok(m.advance())
-    }
-    if field.is_static() {
-        handler!(|m| m.slow(store::<true>))
-    } else {
-        handler!(|m| m.slow(store::<false>))
-    }
 }
 
 fn load_from<T: Stored>(field: &Field, accumulated: Operand) -> Handler {

@@ -4,8 +4,8 @@ use vm_heap::{ObjRef, SizeClass};
 
 use crate::interp::code::{A, B, Operand};
 use crate::interp::machine::{Handler, Machine, handler};
-use crate::monitor::lock_word::LockWord;
-use crate::{Env, Obj, Result};
+use crate::runtime::{Env, Obj, Result};
+use crate::thread::lock_word::LockWord;
 
 /// `B` is the size class.
 pub fn new_small() -> Handler {

@@ -13,14 +13,13 @@ use super::code::{A, B, C, Catch, Code, Insn, NO_OPERAND, Operand, Site, Try, wi
 use super::handlers::{arithmetic, array, call, check, moves, object};
 use super::link;
 use super::machine::{Handler, Read};
-use crate::stack::DISCARD_REGISTER;
+use crate::thread::DISCARD_REGISTER;
 
 mod branches;
 
 pub(super) fn translate(
     item: CodeItem<'static>,
     deferred: Vec<Deferred>,
-    drops_barriers: bool,
 ) -> Result<Code, DexError> {
     let mut instructions = Vec::with_capacity(item.bytecode.len() as usize / 2 + 1);
     for decoded in item.instructions() {
@@ -30,7 +29,6 @@ pub(super) fn translate(
         item,
         instructions: &instructions,
         deferred: &deferred,
-        drops_barriers,
         places: vec![Place::default(); item.bytecode.len() as usize + 1],
         insns: Vec::with_capacity(instructions.len() * 3 / 2 + 2),
         sites: Vec::with_capacity(instructions.len() * 3 / 2 + 2),
@@ -73,7 +71,6 @@ struct Translator<'a> {
     item: CodeItem<'static>,
     instructions: &'a [(DexPc, Instruction)],
     deferred: &'a [Deferred],
-    drops_barriers: bool,
     places: Vec<Place>,
     insns: Vec<Insn>,
     sites: Vec<Site>,
@@ -168,9 +165,7 @@ impl Translator<'_> {
                     access.kind().into(),
                 );
             }
-            Op::ArrayPut(vm_dex::Access::Object) if self.drops_barriers => {
-                self.emit(array::put_dropping_barriers(), registers)
-            }
+
             Op::ArrayPut(access) => {
                 let read = self.reading_any(a, access.kind());
                 let accumulated = self.accumulated([(A, a, read), (C, c, Read::Single)]);

@@ -9,11 +9,10 @@ mod unsafe_access;
 
 use vm_heap::ObjRef;
 
-pub(crate) use self::text::TextLayout;
 use super::call::{self, Target};
-use crate::Method;
 use crate::interp::code::A;
 use crate::interp::machine::{Flow, Handler, Machine, Word, handler};
+use crate::meta::Method;
 
 type Reference = Option<ObjRef>;
 

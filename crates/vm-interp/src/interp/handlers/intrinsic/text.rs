@@ -5,32 +5,10 @@ use vm_heap::{DATA_OFFSET, Memory, ObjRef};
 
 use super::{Member, checked_index, intrinsic};
 use crate::interp::machine::{Handler, Machine};
-use crate::{Class, Method, Selector};
+use crate::meta::{Method, Selector};
+use crate::runtime::TextLayout;
 
 const LATIN1: u8 = 0;
-
-/// The offsets of the fields.
-pub(crate) struct TextLayout {
-    string_value: usize,
-    string_coder: usize,
-    string_hash: usize,
-    builder_value: usize,
-    builder_coder: usize,
-    builder_count: usize,
-}
-
-impl TextLayout {
-    pub fn new(string: &'static Class, builder: &'static Class) -> TextLayout {
-        TextLayout {
-            string_value: string.field("value").offset(),
-            string_coder: string.field("coder").offset(),
-            string_hash: string.field("hash").offset(),
-            builder_value: builder.field("value").offset(),
-            builder_coder: builder.field("coder").offset(),
-            builder_count: builder.field("count").offset(),
-        }
-    }
-}
 
 #[inline(always)]
 fn layout(m: Machine) -> &'static TextLayout {

@@ -1,0 +1,102 @@
+//! The interpreter as the runtime's [`Engine`], and the making of a VM that uses it.
+
+use std::io;
+use std::ops::ControlFlow;
+
+use vm_dex::Kind;
+use vm_heap::RootSlot;
+
+use super::compiled::MARKER;
+use super::entry::{FIRST_CALL, first_frame_bytes};
+use crate::meta::{Method, MethodEntry};
+use crate::runtime::{
+    ClassSource, Embedder, Engine, Env, Frame, Probes, Result, Thread, Vm, VmOptions,
+};
+use crate::thread::{Fp, Ip, Position};
+use crate::tiering::Anchor;
+
+struct Interpreter;
+
+impl Vm {
+    /// Makes a VM with no thread and no class. Next come [`Vm::attach`] and [`Env::load_core`].
+    pub fn new(
+        options: VmOptions,
+        library: &'static dyn ClassSource,
+        embedder: &'static dyn Embedder,
+    ) -> io::Result<&'static Vm> {
+        Vm::with_engine(options, library, embedder, &Interpreter)
+    }
+}
+
+impl Engine for Interpreter {
+    fn first_entry(&self) -> MethodEntry {
+        MethodEntry {
+            address: std::ptr::from_ref(&FIRST_CALL).expose_provenance(),
+            frame_bytes: first_frame_bytes(),
+        }
+    }
+
+    unsafe fn invoke(&self, env: Env, method: &'static Method, arguments: &[u32]) -> Result<u64> {
+        // SAFETY: the caller passes the method's arguments.
+        unsafe { super::run::invoke(env, method, arguments) }
+    }
+
+    unsafe fn walk_frames(
+        &self,
+        thread: &Thread,
+        visit: &mut dyn FnMut(&Frame) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let mut position = thread.stack.top.get();
+        while position.fp != Fp::NULL {
+            let header = position.fp.header();
+            if position.ip == Ip::to(&MARKER) {
+                let compiler = thread
+                    .vm
+                    .compiler()
+                    .expect("only a compiler's code has a marker");
+                // SAFETY: the thread is this one or is suspended, and compiled code records its
+                // anchor before it lets anything else run.
+                unsafe { compiler.walk(Anchor(header.discarded as usize), visit) }?;
+            } else if let Some(method) = header.method {
+                let site = method.code().and_then(|code| code.site(position.ip));
+                let is_entering = position.ip == Ip::to(&FIRST_CALL) && !method.is_native();
+                let pc = site.map(|site| site.pc);
+                visit(&Frame::interpreted(self, method, pc, position, is_entering))?;
+            }
+            position = position.fp.caller();
+        }
+        ControlFlow::Continue(())
+    }
+
+    unsafe fn visit_roots(
+        &self,
+        method: &Method,
+        Position { fp, ip }: Position,
+        visit: &mut dyn FnMut(&RootSlot),
+    ) {
+        // SAFETY: the register belongs to a frame that is not running.
+        let mut visit =
+            |frame: Fp, index| visit(unsafe { RootSlot::from_ptr(frame.register(index)) });
+
+        if let Some(code) = method.code()
+            && let Some(site) = code.site(ip)
+        {
+            code.visit_references(method, site, |register| visit(fp, register as isize));
+            return;
+        }
+
+        // The frame stands in an entry stub, and holds only the arguments.
+        let arguments = fp.header().caller.outgoing(method.argument_slots());
+        let mut index = 0;
+        for kind in method.argument_kinds() {
+            if kind == Kind::Object {
+                visit(arguments, index);
+            }
+            index += kind.width() as isize;
+        }
+    }
+
+    fn switch_probes(&self, method: &Method, probes: Probes, on: bool) {
+        method.switch_code_probes(probes, on);
+    }
+}

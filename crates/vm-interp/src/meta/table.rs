@@ -1,0 +1,71 @@
+//! The table of all the classes of a VM, and the space in which new ones are made.
+
+use std::ptr::NonNull;
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+use vm_heap::RootSlot;
+
+use crate::meta::{Class, Constraints, Loader, Metadata, MethodEntry};
+
+/// What the VM keeps about all its classes.
+pub(crate) struct Classes {
+    pub boot_loader: &'static Loader,
+    pub constraints: Constraints,
+    /// The entry that each new method starts with.
+    pub(super) first_entry: MethodEntry,
+    /// The index of `finalize` in every vtable.
+    pub(super) finalize_slot: OnceLock<usize>,
+    all: Mutex<Vec<&'static Class>>,
+}
+
+impl Classes {
+    pub fn new(first_entry: MethodEntry) -> Classes {
+        Classes {
+            boot_loader: Box::leak(Box::new(Loader::new(None))),
+            constraints: Constraints::default(),
+            first_entry,
+            finalize_slot: OnceLock::new(),
+            all: Mutex::default(),
+        }
+    }
+
+    /// Returns every class so far, in the order of loading.
+    pub fn snapshot(&self) -> Vec<&'static Class> {
+        self.all.lock().clone()
+    }
+
+    /// Visits the slot that holds each class's mirror, which is its `java.lang.Class` object.
+    pub fn visit_mirrors(&self, mut visit: impl FnMut(&RootSlot)) {
+        for class in self.all.lock().iter() {
+            visit(&class.mirror);
+        }
+    }
+}
+
+/// What it takes to make a class: the arena for its records, and the table that lists it.
+#[derive(Clone, Copy)]
+pub(crate) struct ClassSpace {
+    pub metadata: Metadata,
+    pub classes: &'static Classes,
+}
+
+impl ClassSpace {
+    /// Moves a class to the place that its id and its members name, and adds it to the table.
+    ///
+    /// # Safety
+    /// `place` must be reserved in the arena, and unused.
+    pub(super) unsafe fn publish_class(
+        self,
+        place: NonNull<Class>,
+        class: Class,
+    ) -> &'static Class {
+        // SAFETY: the caller has reserved the place for this class, and the arena never frees it.
+        let class = unsafe {
+            place.write(class);
+            place.as_ref()
+        };
+        self.classes.all.lock().push(class);
+        class
+    }
+}

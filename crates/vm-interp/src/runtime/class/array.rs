@@ -1,0 +1,55 @@
+//! Making the class of an array type, which may load the supertypes of arrays.
+
+use vm_dex::descriptor;
+
+use crate::meta::Class;
+use crate::runtime::{Env, Result, errors};
+
+impl Class {
+    /// The class of arrays of this type.
+    #[inline]
+    pub fn array_class(&'static self, env: Env) -> Result<&'static Class> {
+        self.existing_array_class()
+            .map_or_else(|| self.make_array_class(env), Ok)
+    }
+
+    /// The class of arrays of this type with that many more dimensions. With none, it is this type itself.
+    pub fn with_dimensions(&'static self, env: Env, dimensions: usize) -> Result<&'static Class> {
+        (0..dimensions).try_fold(self, |class, _| class.array_class(env))
+    }
+
+    /// The nearest supertype that is not an interface.
+    fn display_parent(&self, env: Env) -> Result<Option<&'static Class>> {
+        match self
+            .component
+            .map(|component| component.display_parent(env))
+            .transpose()?
+            .flatten()
+        {
+            Some(parent) => parent.array_class(env).map(Some),
+            None => Ok(self.superclass),
+        }
+    }
+
+    fn make_array_class(&'static self, env: Env) -> Result<&'static Class> {
+        if self.letter() == b'V'
+            || descriptor::dimensions(self.descriptor) == descriptor::MAX_DIMENSIONS
+        {
+            return Err(env.throw(
+                errors::NO_CLASS_DEF_FOUND,
+                format_args!("There can be no array of {self}"),
+            ));
+        }
+        let object = env.boot_class("java/lang/Object")?;
+        let interfaces = [
+            env.boot_class("java/lang/Cloneable")?,
+            env.boot_class("java/io/Serializable")?,
+        ];
+        // In the display, `String[]` is below `Object[]`, which like `int[]` is below `Object`.
+        let parent = self
+            .display_parent(env)?
+            .map_or(Ok(object), |parent| parent.array_class(env))?;
+
+        Ok(self.link_array_class(env.vm().class_space(), object, parent, interfaces))
+    }
+}

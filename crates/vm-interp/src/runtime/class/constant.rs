@@ -1,0 +1,145 @@
+//! The constants of a dex file as Java values, including its method types and method handles. They
+//! are here, below `invoke`, because the initial value of a static field may be one of them.
+
+use vm_dex::{EncodedValue, MemberIdx, MethodHandleIdx, MethodHandleKind, ProtoIdx};
+
+use crate::meta::{Class, DexUnit};
+use crate::runtime::{Env, Obj, Result, Value, args, errors};
+
+/// The class of the class library that links method handles and call sites.
+pub(crate) const HANDLE_NATIVES: &str = "java/lang/invoke/MethodHandleNatives";
+
+impl Class {
+    /// A constant of this class's file. `None` for the kinds that only annotations have.
+    pub fn constant<'e>(
+        &'static self,
+        env: Env<'e>,
+        unit: &'static DexUnit,
+        value: &EncodedValue,
+    ) -> Result<Option<Value<'e>>> {
+        Ok(Some(match *value {
+            EncodedValue::Boolean(value) => value.into(),
+            EncodedValue::Byte(value) => value.into(),
+            EncodedValue::Short(value) => value.into(),
+            EncodedValue::Char(value) => value.into(),
+            EncodedValue::Int(value) => value.into(),
+            EncodedValue::Long(value) => value.into(),
+            EncodedValue::Float(value) => value.into(),
+            EncodedValue::Double(value) => value.into(),
+            EncodedValue::Null => Value::NULL,
+            EncodedValue::String(index) => env.literal(unit.dex().string(index))?.into(),
+            EncodedValue::Type(index) => unit.resolve_type(env, index)?.mirror(env)?.into(),
+            EncodedValue::MethodType(index) => unit.method_type(env, index)?.into(),
+            EncodedValue::MethodHandle(index) => unit.method_handle(env, self, index)?.into(),
+            EncodedValue::Field(_)
+            | EncodedValue::Method(_)
+            | EncodedValue::Enum(_)
+            | EncodedValue::Array(_)
+            | EncodedValue::Annotation(_) => return Ok(None),
+        }))
+    }
+}
+
+/// What a method handle does with its member, numbered as in the JVM specification, section 5.4.3.5.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ReferenceKind {
+    GetField = 1,
+    GetStatic,
+    PutField,
+    PutStatic,
+    InvokeVirtual,
+    InvokeStatic,
+    InvokeSpecial,
+    NewInvokeSpecial,
+    InvokeInterface,
+}
+
+impl ReferenceKind {
+    pub fn from_number(number: i32) -> Option<ReferenceKind> {
+        use ReferenceKind::*;
+        let calls = [
+            InvokeVirtual,
+            InvokeStatic,
+            InvokeSpecial,
+            NewInvokeSpecial,
+            InvokeInterface,
+        ];
+        [GetField, GetStatic, PutField, PutStatic]
+            .into_iter()
+            .chain(calls)
+            .find(|&kind| kind as i32 == number)
+    }
+
+    pub fn is_field(self) -> bool {
+        self <= ReferenceKind::PutStatic
+    }
+}
+
+impl From<MethodHandleKind> for ReferenceKind {
+    fn from(kind: MethodHandleKind) -> ReferenceKind {
+        match kind {
+            MethodHandleKind::InstanceGet => ReferenceKind::GetField,
+            MethodHandleKind::StaticGet => ReferenceKind::GetStatic,
+            MethodHandleKind::InstancePut => ReferenceKind::PutField,
+            MethodHandleKind::StaticPut => ReferenceKind::PutStatic,
+            MethodHandleKind::InvokeInstance => ReferenceKind::InvokeVirtual,
+            MethodHandleKind::InvokeStatic => ReferenceKind::InvokeStatic,
+            MethodHandleKind::InvokeDirect => ReferenceKind::InvokeSpecial,
+            MethodHandleKind::InvokeConstructor => ReferenceKind::NewInvokeSpecial,
+            MethodHandleKind::InvokeInterface => ReferenceKind::InvokeInterface,
+        }
+    }
+}
+
+impl DexUnit {
+    /// The `MethodType` of a signature.
+    pub fn method_type<'e>(&'static self, env: Env<'e>, index: ProtoIdx) -> Result<Obj<'e>> {
+        let proto = self.dex().proto(index);
+        let result = self.resolve_type(env, proto.return_type)?.mirror(env)?;
+        let parameters = env.mirrors(&self.resolve_types(env, proto.parameters)?)?;
+        let signature = "(Ljava/lang/Class;[Ljava/lang/Class;)Ljava/lang/invoke/MethodType;";
+        let ty = env.call_static(
+            HANDLE_NATIVES,
+            "findMethodHandleType",
+            signature,
+            args![result, parameters],
+        )?;
+        ty.object().ok_or_else(|| env.throw_null_pointer())
+    }
+
+    /// A `MethodHandle` of the file, with the rights of `caller`.
+    pub fn method_handle<'e>(
+        &'static self,
+        env: Env<'e>,
+        caller: &'static Class,
+        index: MethodHandleIdx,
+    ) -> Result<Obj<'e>> {
+        let dex = self.dex();
+        let handle = dex
+            .method_handle(index)
+            .map_err(|error| env.throw(errors::CLASS_FORMAT, error))?;
+        let (owner, name, ty) = match handle.member {
+            MemberIdx::Field(field) => {
+                let id = dex.field_id(field);
+                (
+                    id.class,
+                    id.name,
+                    self.resolve_type(env, id.ty)?.mirror(env)?,
+                )
+            }
+            MemberIdx::Method(method) => {
+                let id = dex.method_id(method);
+                (id.class, id.name, self.method_type(env, id.proto)?)
+            }
+        };
+        let kind = ReferenceKind::from(handle.kind) as i32;
+        let owner = self.resolve_type(env, owner)?.mirror(env)?;
+        let handle = env.call_static(
+            HANDLE_NATIVES,
+            "linkMethodHandleConstant",
+            "(Ljava/lang/Class;ILjava/lang/Class;Ljava/lang/String;Ljava/lang/Object;)Ljava/lang/invoke/MethodHandle;",
+            args![caller.mirror(env)?, kind, owner, env.literal(dex.string(name))?, ty],
+        )?;
+        handle.object().ok_or_else(|| env.throw_null_pointer())
+    }
+}

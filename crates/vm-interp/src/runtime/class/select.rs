@@ -1,0 +1,43 @@
+//! Selects the method that a call runs on a receiver, and throws if there is none.
+
+use crate::meta::{Class, Method, SelectionError};
+use crate::runtime::{Env, Result, errors};
+
+impl Class {
+    /// The method that a call of `declared` runs on an instance of this class. It may be abstract.
+    pub fn select(&'static self, env: Env, declared: &'static Method) -> Result<&'static Method> {
+        if let Some(word) = self.cached_implementation(declared.word()) {
+            // SAFETY: the cache holds methods' words.
+            return Ok(unsafe { Method::from_word(env.memory(), word) });
+        }
+        let selected = self.try_select(declared).map_err(|refusal| match refusal {
+            SelectionError::NotImplemented => {
+                let owner = declared.class();
+                let relation = if owner.is_interface() {
+                    "implement interface"
+                } else {
+                    "extend"
+                };
+                let message = format_args!(
+                    "Class '{self}' does not {relation} '{owner}' in call to '{declared}'"
+                );
+                env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message)
+            }
+            SelectionError::NotPublic(method) => {
+                let message = format_args!(
+                    "Method '{method}' implementing interface method '{declared}' is not public"
+                );
+                env.throw(errors::ILLEGAL_ACCESS, message)
+            }
+            SelectionError::Conflict => {
+                let message = format_args!("Conflicting default method implementations {declared}");
+                env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message)
+            }
+        })?;
+        if declared.class().is_interface() {
+            self.implementations
+                .insert(env.vm().metadata(), declared, selected);
+        }
+        Ok(selected)
+    }
+}

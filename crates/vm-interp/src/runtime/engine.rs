@@ -1,0 +1,48 @@
+//! The one way in which the runtime reaches code.
+//!
+//! Loading a class, throwing and collecting all need to run methods or to look at their frames, but
+//! they need not know how a method is run. The interpreter implements [`Engine`] for them.
+
+use std::ops::ControlFlow;
+
+use vm_heap::RootSlot;
+
+use crate::meta::{Method, MethodEntry};
+use crate::runtime::{Env, Frame, Probes, Result, Thread};
+use crate::thread::Position;
+
+/// What runs the methods of a VM.
+pub(crate) trait Engine: Sync {
+    /// Returns the entry that every method has until its first call.
+    fn first_entry(&self) -> MethodEntry;
+
+    /// Runs exactly `method`, and returns the bits of its result.
+    ///
+    /// # Safety
+    /// `arguments` must be those of the method, the receiver included, as they lie in registers.
+    unsafe fn invoke(&self, env: Env, method: &'static Method, arguments: &[u32]) -> Result<u64>;
+
+    /// Visits the frames of a thread, innermost first, until `visit` breaks.
+    ///
+    /// # Safety
+    /// `thread` must be the calling thread, or else suspended.
+    unsafe fn walk_frames(
+        &self,
+        thread: &Thread,
+        visit: &mut dyn FnMut(&Frame) -> ControlFlow<()>,
+    ) -> ControlFlow<()>;
+
+    /// Visits the live references of an interpreted or native frame.
+    ///
+    /// # Safety
+    /// A frame of `method` must stand at `position`, in the calling thread or a suspended one.
+    unsafe fn visit_roots(
+        &self,
+        method: &Method,
+        position: Position,
+        visit: &mut dyn FnMut(&RootSlot),
+    );
+
+    /// Turns probes on or off in the code of one method. All other threads are suspended.
+    fn switch_probes(&self, method: &Method, probes: Probes, on: bool);
+}

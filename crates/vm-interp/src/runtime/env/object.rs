@@ -1,0 +1,225 @@
+//! A handle for an object, and its fields.
+
+use std::fmt;
+use std::sync::atomic::{Ordering, fence};
+
+use vm_dex::Access;
+use vm_heap::ObjRef;
+
+use crate::meta::{Class, Field};
+use crate::runtime::{Env, Result, Value};
+
+/// A live object. Two handles are equal if they are for the same object.
+#[derive(Clone, Copy)]
+pub struct Obj<'e> {
+    raw: ObjRef,
+    env: Env<'e>,
+}
+
+impl<'e> Env<'e> {
+    /// A handle that keeps nothing alive, and so costs nothing.
+    ///
+    /// # Safety
+    /// Something else must keep `object` alive while the handle is used.
+    #[inline(always)]
+    pub unsafe fn borrow(self, object: ObjRef) -> Obj<'e> {
+        Obj {
+            raw: object,
+            env: self,
+        }
+    }
+}
+
+impl<'e> Obj<'e> {
+    #[inline(always)]
+    pub fn raw(self) -> ObjRef {
+        self.raw
+    }
+
+    #[inline(always)]
+    pub fn env(self) -> Env<'e> {
+        self.env
+    }
+
+    /// A handle for the same object in another scope.
+    pub fn within<'o>(self, env: Env<'o>) -> Obj<'o> {
+        // SAFETY: this handle keeps the object alive.
+        unsafe { env.local(self.raw) }
+    }
+
+    #[inline(always)]
+    pub fn class(self) -> &'static Class {
+        let memory = self.env.memory();
+        // SAFETY: the object is live, so its header names its class.
+        unsafe { Class::from_word(memory, memory.shape_word(self.raw)) }
+    }
+
+    #[inline]
+    pub fn is_instance_of(self, class: &Class) -> bool {
+        self.class().is_subtype_of(class)
+    }
+
+    pub fn check_cast(self, class: &Class) -> Result<()> {
+        if self.is_instance_of(class) {
+            Ok(())
+        } else {
+            Err(self.env.throw_class_cast(self.class(), class))
+        }
+    }
+
+    #[inline]
+    pub fn identity_hash(self) -> i32 {
+        // SAFETY: the object is live.
+        unsafe { self.env.vm().heap.identity_hash(self.raw) }
+    }
+
+    /// An instance field that a class of the library declares. See [`Class::field`].
+    #[track_caller]
+    pub fn get(self, field: &'static str) -> Value<'e> {
+        self.get_field(self.env.thread().named_fields.find(self.class(), field))
+    }
+
+    #[track_caller]
+    pub fn set<'v>(self, field: &'static str, value: impl Into<Value<'v>>) {
+        self.set_field(
+            self.env.thread().named_fields.find(self.class(), field),
+            value,
+        );
+    }
+
+    /// A static field is read from its class's mirror.
+    #[inline]
+    #[track_caller]
+    pub fn get_field(self, field: &Field) -> Value<'e> {
+        self.assert_has(field);
+        // SAFETY: the object has this field.
+        unsafe { self.load(field.offset(), field.letter()) }
+    }
+
+    /// Writes a field. A static field is written in the mirror of its class.
+    ///
+    /// # Panics
+    /// If this object has no such field, or the value does not suit its declared type.
+    #[inline]
+    #[track_caller]
+    pub fn set_field<'v>(self, field: &Field, value: impl Into<Value<'v>>) {
+        let value = value.into();
+        self.assert_has(field);
+        assert_eq!(
+            value.letter(),
+            field.letter(),
+            "the wrong type of value for {field}"
+        );
+        if let Value::Object(Some(object)) = value {
+            assert!(
+                object.suits(self.env, field.unit(), field.type_idx()),
+                "{field} cannot hold {object:?}"
+            );
+        }
+        // SAFETY: the field and the value have just been checked.
+        unsafe { self.set_field_unchecked(field, value) }
+    }
+
+    /// As [`Obj::set_field`], without the checks.
+    ///
+    /// # Safety
+    /// This object must have the field, and the value must be of the field's declared type.
+    #[inline]
+    pub unsafe fn set_field_unchecked<'v>(self, field: &Field, value: impl Into<Value<'v>>) {
+        let value = value.into();
+        debug_assert_eq!(value.letter(), field.letter());
+        // SAFETY: the caller has promised that the object has this field, of the value's type.
+        unsafe { self.store(field.offset(), value) };
+        if field.is_volatile() {
+            fence(Ordering::SeqCst);
+        }
+    }
+
+    #[inline]
+    #[track_caller]
+    fn assert_has(self, field: &Field) {
+        let class = field.class();
+        let has = if field.is_static() {
+            self.as_class() == Some(class)
+        } else {
+            self.is_instance_of(class)
+        };
+        assert!(has, "{self:?} has no field {field}");
+    }
+
+    /// Whether `offset` lies within this object. The size of a mirror is not checked.
+    fn may_have_offset(self, offset: usize) -> bool {
+        let class = self.class();
+        match self.array_length() {
+            Some(length) => offset < class.shape().array_size(length as u32) as usize,
+            None => self.as_class().is_some() || offset < class.shape().size() as usize,
+        }
+    }
+
+    /// Reads, with acquire ordering, a field or an element whose type has this letter.
+    ///
+    /// # Safety
+    /// The object must have such a slot at `offset`.
+    #[inline]
+    pub unsafe fn load(self, offset: usize, letter: u8) -> Value<'e> {
+        debug_assert!(
+            self.may_have_offset(offset),
+            "{self:?} ends before {offset}"
+        );
+        let memory = self.env.memory();
+        // SAFETY: by the contract; what a live object refers to is live.
+        unsafe {
+            let bits = match Access::of(letter) {
+                Some(Access::Boolean | Access::Byte) => memory.load::<u8>(self.raw, offset).into(),
+                Some(Access::Char | Access::Short) => memory.load::<u16>(self.raw, offset).into(),
+                Some(Access::Wide) => memory.load::<u64>(self.raw, offset),
+                Some(Access::Single | Access::Object) | None => {
+                    memory.load::<u32>(self.raw, offset).into()
+                }
+            };
+            fence(Ordering::Acquire);
+            Value::from_bits(self.env, letter, bits)
+        }
+    }
+
+    /// Writes a field or an element, with release ordering.
+    ///
+    /// # Safety
+    /// The object must have a slot of the value's type at `offset`.
+    #[inline]
+    pub unsafe fn store(self, offset: usize, value: Value) {
+        debug_assert!(
+            self.may_have_offset(offset),
+            "{self:?} ends before {offset}"
+        );
+        let (memory, bits) = (self.env.memory(), value.bits());
+        fence(Ordering::Release);
+        // SAFETY: by the contract.
+        unsafe {
+            match value {
+                Value::Void => {}
+                Value::Boolean(_) | Value::Byte(_) => memory.store(self.raw, offset, bits as u8),
+                Value::Char(_) | Value::Short(_) => memory.store(self.raw, offset, bits as u16),
+                Value::Int(_) | Value::Float(_) => memory.store(self.raw, offset, bits as u32),
+                Value::Long(_) | Value::Double(_) => memory.store(self.raw, offset, bits),
+                Value::Object(object) => {
+                    memory.store_ref_at(self.raw, offset, object.map(Obj::raw))
+                }
+            }
+        }
+    }
+}
+
+impl PartialEq for Obj<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.raw == other.raw
+    }
+}
+
+impl Eq for Obj<'_> {}
+
+impl fmt::Debug for Obj<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.class(), self.raw)
+    }
+}

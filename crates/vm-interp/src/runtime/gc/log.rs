@@ -1,0 +1,34 @@
+//! What the collector says in the log.
+
+use vm_heap::Event;
+
+use crate::meta::Selector;
+use crate::runtime::Env;
+
+pub(super) fn print(env: Env, event: &Event<'_>) {
+    let line = match *event {
+        Event::SlowWorker {
+            spent,
+            object,
+            finalizing,
+            wedged,
+        } => {
+            // SAFETY: the object in the worker's hand is a root.
+            let class = unsafe { env.local(object) }.class();
+            let name = if finalizing { "finalize" } else { "enqueue" };
+            let declaring = class
+                .resolve_method(Selector::text(name, "()V"))
+                .map_or(class, |method| method.class());
+            let verdict = if wedged { "is" } else { "may be" };
+            Some(format!(
+                "HeapWorker {verdict} wedged: {}ms spent inside {declaring}.{name}()V",
+                spent.as_millis()
+            ))
+        }
+        _ if env.vm().options().log_gc => event.log_line(),
+        _ => None,
+    };
+    if let Some(line) = line {
+        env.vm().log(&line);
+    }
+}

@@ -1,0 +1,260 @@
+//! Throwing. The exception itself waits in the thread, where it is a root; [`Thrown`] only says that it is there.
+//!
+//! What the VM throws reads as on ART.
+
+use std::fmt::Display;
+
+use vm_dex::{DexPc, InvokeKind, Op};
+use vm_heap::AllocError;
+
+use crate::meta::{Class, Method};
+use crate::runtime::{Env, Obj, args, errors};
+
+/// An exception is pending on this thread. Pass it on, or clear it with [`Env::take_exception`].
+#[derive(Debug)]
+#[must_use]
+pub struct Thrown(());
+
+impl Thrown {
+    /// For code that has seen for itself that an exception is pending.
+    pub fn pending() -> Thrown {
+        Thrown(())
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Thrown>;
+
+const OUT_OF_MEMORY_MESSAGE: &str = "Java heap space";
+
+impl<'e> Env<'e> {
+    /// Throws a new instance of a class of the library, named as in [`errors`].
+    #[cold]
+    pub fn throw(self, class: &str, message: impl Display) -> Thrown {
+        self.throw_with(class, Some(&message.to_string()), None)
+    }
+
+    #[cold]
+    pub fn throw_with(self, class: &str, message: Option<&str>, cause: Option<Obj>) -> Thrown {
+        tracing::debug!(class, message, "throw");
+        if self.vm().known.get().is_none() {
+            self.vm().fatal(format_args!(
+                "the class library does not load: {class}: {}",
+                message.unwrap_or_default()
+            ));
+        }
+        self.take_exception();
+        self.scope(|env| {
+            env.throw_built(|| {
+                env.new_throwable(class, message.map(|text| env.string(text)), cause)
+            })
+        })
+    }
+
+    /// Replaces the pending exception by a new one that has it as its cause.
+    #[cold]
+    pub fn wrap_exception(self, class: &str, message: Option<&str>) -> Thrown {
+        self.throw_with(class, message, self.take_exception())
+    }
+
+    /// Makes `exception` the pending exception.
+    ///
+    /// # Panics
+    /// If it is not a `Throwable` of this VM.
+    pub fn rethrow(self, exception: Obj) -> Thrown {
+        let is_throwable = exception.is_instance_of(self.known().throwable);
+        assert!(
+            is_throwable && exception.belongs_to(self.vm()),
+            "{exception:?} cannot be thrown"
+        );
+        self.thread().exception.set(Some(exception.raw()));
+        Thrown::pending()
+    }
+
+    /// The pending exception, which stays pending.
+    pub fn exception(self) -> Option<Obj<'e>> {
+        self.read_own_slot(&self.thread().exception)
+    }
+
+    /// The pending exception, which is then pending no more.
+    pub fn take_exception(self) -> Option<Obj<'e>> {
+        self.exception()
+            .inspect(|_| self.thread().exception.set(None))
+    }
+
+    /// Whether the pending exception is an instance of this class of the library.
+    pub fn exception_is(self, class: &str) -> bool {
+        let pending = self.exception().map(Obj::class);
+        pending.is_some_and(|pending| {
+            pending
+                .ancestry()
+                .any(|ancestor| ancestor.is_boot_class(class))
+        })
+    }
+
+    /// What goes wrong in making an exception is thrown in its place.
+    fn throw_built(self, build: impl FnOnce() -> Result<Obj<'e>>) -> Thrown {
+        build().map_or_else(|thrown| thrown, |exception| self.rethrow(exception))
+    }
+
+    fn new_throwable(
+        self,
+        class: &str,
+        message: Option<Result<Obj>>,
+        cause: Option<Obj>,
+    ) -> Result<Obj<'e>> {
+        let message = message.transpose()?;
+        let class = self.boot_class(class)?;
+        let throwable = match message {
+            Some(message) => self.construct(class, "(Ljava/lang/String;)V", args![message])?,
+            None => self.construct(class, "()V", &[])?,
+        };
+        if cause.is_some() {
+            // Some constructors rule out `initCause`.
+            throwable.set_field(self.known().throwable.field("cause"), cause);
+        }
+        Ok(throwable)
+    }
+
+    /// Errors for when there is no memory, or no stack, to make one. They have no stack trace, and run no code.
+    pub(crate) fn prebuild_errors(self) -> Result<()> {
+        let roots = &self.vm().roots;
+        let message = self.string(OUT_OF_MEMORY_MESSAGE)?;
+        let out_of_memory = self.allocate_uninitialized(self.boot_class(errors::OUT_OF_MEMORY)?)?;
+        out_of_memory.set("detailMessage", message);
+        roots.out_of_memory_message.set(Some(message.raw()));
+        roots.out_of_memory.set(Some(out_of_memory.raw()));
+        roots.stack_overflow.set(Some(
+            self.allocate_uninitialized(self.boot_class(errors::STACK_OVERFLOW)?)?
+                .raw(),
+        ));
+        Ok(())
+    }
+
+    #[cold]
+    pub fn throw_allocation_failure(self, error: AllocError) -> Thrown {
+        match error {
+            AllocError::OutOfMemory => self.throw_out_of_memory(),
+            AllocError::ThreadLimit => {
+                self.throw(errors::ALLOCATION_LIMIT, "thread allocation limit exceeded")
+            }
+            AllocError::GlobalLimit => {
+                self.throw(errors::ALLOCATION_LIMIT, "global allocation limit exceeded")
+            }
+        }
+    }
+
+    #[cold]
+    pub fn throw_out_of_memory(self) -> Thrown {
+        let (thread, roots) = (self.thread(), &self.vm().roots);
+        let Some(prebuilt) = self.read_own_slot(&roots.out_of_memory) else {
+            self.vm()
+                .fatal("the heap is too small to start the class library");
+        };
+        self.take_exception();
+        if thread.peer().is_none() || thread.out_of_memory.replace(true) {
+            return self.rethrow(prebuilt);
+        }
+        let message = self.read_own_slot(&roots.out_of_memory_message).map(Ok);
+        let error = self.new_throwable(errors::OUT_OF_MEMORY, message, None);
+        thread.out_of_memory.set(false);
+        self.rethrow(error.unwrap_or(prebuilt))
+    }
+
+    #[cold]
+    pub fn throw_stack_overflow(self) -> Thrown {
+        let stack = &self.thread().stack;
+        let message = match stack.size() >> 10 {
+            kilobytes if kilobytes % 1024 == 0 => format!("stack size {}MB", kilobytes >> 10),
+            kilobytes => format!("stack size {kilobytes}KB"),
+        };
+        stack
+            .with_reserve(|| self.throw(errors::STACK_OVERFLOW, message))
+            .unwrap_or_else(|| {
+                let prebuilt = self.read_own_slot(&self.vm().roots.stack_overflow);
+                self.rethrow(prebuilt.unwrap_or_else(|| {
+                    self.vm()
+                        .fatal("the stack is too small to start the class library")
+                }))
+            })
+    }
+
+    #[cold]
+    pub fn throw_null_pointer(self) -> Thrown {
+        self.throw_with(errors::NULL_POINTER, None, None)
+    }
+
+    /// The instruction at `pc` met a null.
+    #[cold]
+    pub fn throw_null_pointer_at(self, method: &'static Method, pc: DexPc) -> Thrown {
+        let dex = method.dex();
+        let Some(instruction) = method
+            .code_item()
+            .and_then(|item| item.bytecode.decode(pc).ok())
+        else {
+            return self.throw_null_pointer();
+        };
+        let invoke = |kind| {
+            let callee = dex.pretty_method(instruction.method());
+            format!("Attempt to invoke {kind} method '{callee}' on a null object reference")
+        };
+        let field = |access| {
+            let field = dex.pretty_field(instruction.field());
+            format!(
+                "Attempt to {access} field '{field}' on a null object reference in method '{method}'"
+            )
+        };
+        let message = match instruction.op() {
+            Op::Invoke(kind) => invoke(kind_name(kind)),
+            Op::InvokePolymorphic => invoke(kind_name(InvokeKind::Virtual)),
+            Op::InstanceGet(_) => field("read from"),
+            Op::InstancePut(_) => field("write to"),
+            Op::ArrayGet(_) => "Attempt to read from null array".into(),
+            Op::ArrayPut(_) | Op::FillArrayData => "Attempt to write to null array".into(),
+            Op::ArrayLength => "Attempt to get length of null array".into(),
+            Op::MonitorEnter | Op::MonitorExit => {
+                "Attempt to do a synchronize operation on a null object".into()
+            }
+            _ => return self.throw_null_pointer(),
+        };
+        self.throw(errors::NULL_POINTER, message)
+    }
+
+    #[cold]
+    pub fn throw_array_index(self, length: usize, index: i32) -> Thrown {
+        self.throw(
+            errors::ARRAY_INDEX_OUT_OF_BOUNDS,
+            format_args!("length={length}; index={index}"),
+        )
+    }
+
+    #[cold]
+    pub fn throw_divide_by_zero(self) -> Thrown {
+        self.throw(errors::ARITHMETIC, "divide by zero")
+    }
+
+    #[cold]
+    pub fn throw_class_cast(self, found: &Class, wanted: &Class) -> Thrown {
+        self.throw(
+            errors::CLASS_CAST,
+            format_args!("{found} cannot be cast to {wanted}"),
+        )
+    }
+
+    #[cold]
+    pub fn throw_array_store(self, element: &Class, array: &Class) -> Thrown {
+        self.throw(
+            errors::ARRAY_STORE,
+            format_args!("{element} cannot be stored in an array of type {array}"),
+        )
+    }
+}
+
+pub(crate) fn kind_name(kind: InvokeKind) -> &'static str {
+    match kind {
+        InvokeKind::Virtual => "virtual",
+        InvokeKind::Super => "super",
+        InvokeKind::Direct => "direct",
+        InvokeKind::Static => "static",
+        InvokeKind::Interface => "interface",
+    }
+}

@@ -1,0 +1,113 @@
+//! What the VM knows of the class library: the few classes and fields that it cannot do without.
+
+use std::sync::OnceLock;
+
+use crate::meta::{Class, Field, Method, PRIMITIVE_LETTERS};
+use crate::runtime::{Env, Result};
+
+pub struct Known {
+    pub object: &'static Class,
+    pub class: &'static Class,
+    pub string: &'static Class,
+    pub throwable: &'static Class,
+    pub byte_array: &'static Class,
+    pub object_array: &'static Class,
+    pub string_value: &'static Field,
+    pub string_coder: &'static Field,
+    pub(crate) class_loader: &'static Field,
+    pub(crate) component_type: &'static Field,
+    pub(crate) thread_interrupted: &'static Field,
+    pub(crate) thread_status: &'static Field,
+    /// `eetop`: the thread's id while it is alive, else 0.
+    pub(crate) thread_id: &'static Field,
+    pub(crate) text: TextLayout,
+    /// Each wrapper's `valueOf`, once it has been needed.
+    pub(crate) value_of: [OnceLock<&'static Method>; 8],
+    primitives: [&'static Class; PRIMITIVE_LETTERS.len()],
+}
+
+impl Known {
+    /// The class of a primitive type or of `void`, by its descriptor's letter.
+    pub fn primitive(&self, letter: u8) -> Option<&'static Class> {
+        PRIMITIVE_LETTERS
+            .iter()
+            .position(|&known| known == letter)
+            .map(|index| self.primitives[index])
+    }
+}
+
+impl Env<'_> {
+    /// Loads what [`Known`] names, and makes the errors that must exist before they are needed. Runs no Java code.
+    pub fn load_core(self) -> Result<()> {
+        let primitives = PRIMITIVE_LETTERS
+            .each_ref()
+            .map(|letter| Class::new_primitive(self.vm().class_space(), letter));
+        let byte = primitives
+            .iter()
+            .find(|class| class.descriptor() == "B")
+            .expect("byte is a primitive");
+        let object = self.boot_class("java/lang/Object")?;
+        let class = self.boot_class("java/lang/Class")?;
+        let string = self.boot_class("java/lang/String")?;
+        let thread = self.boot_class("java/lang/Thread")?;
+        let known = Known {
+            object,
+            class,
+            string,
+            throwable: self.boot_class("java/lang/Throwable")?,
+            byte_array: byte.array_class(self)?,
+            object_array: object.array_class(self)?,
+            string_value: string.field("value"),
+            string_coder: string.field("coder"),
+            class_loader: class.field("classLoader"),
+            component_type: class.field("componentType"),
+            thread_interrupted: thread.field("interrupted"),
+            thread_status: thread.field("threadStatus"),
+            thread_id: thread.field("eetop"),
+            text: TextLayout::new(string, self.boot_class("java/lang/AbstractStringBuilder")?),
+            value_of: Default::default(),
+            primitives,
+        };
+        assert!(
+            self.vm().known.set(known).is_ok(),
+            "the core classes are loaded once"
+        );
+        self.prebuild_errors()
+    }
+
+    #[inline]
+    pub fn known(self) -> &'static Known {
+        self.vm().known()
+    }
+}
+
+/// The path from a method handle to the method that it runs.
+pub struct HandleLayout {
+    pub form: usize,
+    pub entry: usize,
+    /// A resolved `MemberName` keeps its method's word here.
+    pub target: usize,
+}
+
+/// The offsets of the fields of `String` and `StringBuilder`, which intrinsics read.
+pub(crate) struct TextLayout {
+    pub string_value: usize,
+    pub string_coder: usize,
+    pub string_hash: usize,
+    pub builder_value: usize,
+    pub builder_coder: usize,
+    pub builder_count: usize,
+}
+
+impl TextLayout {
+    pub fn new(string: &'static Class, builder: &'static Class) -> TextLayout {
+        TextLayout {
+            string_value: string.field("value").offset(),
+            string_coder: string.field("coder").offset(),
+            string_hash: string.field("hash").offset(),
+            builder_value: builder.field("value").offset(),
+            builder_coder: builder.field("coder").offset(),
+            builder_count: builder.field("count").offset(),
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Tiering: how a method passes from the interpreter to a compiler.
+//!
+//! The interpreter takes [`samples`] and records a [`profile`] of each call site. When a method is
+//! hot, it hands the method to whatever implements [`Compiler`]. The transitions between the two
+//! kinds of frame need the interpreter's registers, and are in `interp::compiled`.
+
+mod compiler;
+mod profile;
+mod samples;
+
+pub use self::compiler::{Anchor, Compiler, Enter, MAX_REBUILT_BYTES, Outcome};
+pub(crate) use self::profile::MAX_MISSES;
+pub use self::profile::Receivers;
