@@ -67,6 +67,7 @@ mod op;
 mod opcode;
 mod payload;
 mod section;
+mod shorty;
 mod validate;
 mod value;
 
@@ -85,4 +86,5 @@ pub use mutf8::{Mutf8, Mutf8Buf};
 pub use op::*;
 pub use opcode::{Flow, Format, IndexKind, Opcode};
 pub use payload::*;
+pub use shorty::Shorty;
 pub use value::{EncodedAnnotation, EncodedValue};

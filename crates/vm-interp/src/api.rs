@@ -7,13 +7,15 @@
 //! Some of these types also have `unsafe` methods, whose contracts [`raw`](crate::raw) explains.
 
 pub use crate::interp::DISPATCH;
-pub use crate::meta::{Class, DexFile, DexUnit, Field, Loader, Method, Selector, Visibility};
+pub use crate::meta::{
+    ClassId, ClassRef, DexFile, DexUnit, Field, Loader, Method, MethodId, Selector, Visibility,
+};
 pub use crate::runtime::{
     Arguments, Array, Attached, Binder, CallStep, ClassNatives, ClassSource, CurrentThread,
     Definition, Element, Embedder, Env, EventSink, Frame, FromArgument, InitState, IntoReturn,
-    Known, LockStep, Native, NativeFn, Natives, Obj, ObjArray, Probes, QuietEmbedder, RawNative,
+    LockStep, Native, NativeFn, Natives, Obj, ObjArray, Probes, QuietEmbedder, RawNative,
     ReferenceKind, Result, Returned, Root, Thread, ThreadList, Thrown, Value, Vm, VmOptions,
-    errors, math, native_stack_size,
+    WellKnown, errors, math, native_stack_size,
 };
 pub use crate::thread::{State, ThreadId};
 #[doc(inline)]

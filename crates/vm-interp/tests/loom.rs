@@ -5,7 +5,7 @@
 
 #![allow(dead_code, reason = "the tests use only part of each module")]
 
-#[path = "../src/monitor/lock_word.rs"]
+#[path = "../src/thread/lock_word.rs"]
 mod lock_word;
 #[path = "../src/thread/suspend.rs"]
 mod suspend;
@@ -13,11 +13,11 @@ mod suspend;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use lock_word::{HASH_BITS, Lock, LockWord};
+use lock_word::{HASH_BITS, Lock, LockWord, MonitorId};
 use loom::thread;
 use suspend::{Handshake, State, Status};
 use sync::AtomicU32;
-use vm_interp::ThreadId;
+use vm_interp::api::ThreadId;
 
 /// Loom's primitives, with the signatures of `parking_lot`'s.
 mod sync {
@@ -164,7 +164,7 @@ fn only_the_owner_can_unlock() {
 
 #[test]
 fn a_contender_inflates_exactly_the_lock_that_the_owner_holds() {
-    const MONITOR: u32 = 64;
+    const MONITOR: MonitorId = MonitorId(64);
     let owner = |object: &Object| {
         let entered = (0..2).filter(|_| object.word().try_enter(1)).count();
         let left = usize::from(object.word().try_exit(1));

@@ -10,7 +10,7 @@ use vm_dex::{CodeItem, DexPc, Instruction, Reg, TypeIdx};
 use vm_verify::{Check, Deferred, RootMaps};
 
 use super::machine::Handler;
-use crate::meta::Method;
+use crate::meta::{ClassId, Method, MethodId};
 use crate::thread::Ip;
 use crate::tiering::Receivers;
 
@@ -130,6 +130,18 @@ impl Ip {
     #[inline(always)]
     pub(super) fn word(self) -> u32 {
         self.read(C)
+    }
+
+    /// The 32-bit operand, where linking has put the id of a class in it.
+    #[inline(always)]
+    pub(super) fn class_id(self) -> ClassId {
+        ClassId::from_bits(self.word())
+    }
+
+    /// The 32-bit operand, where linking has put the id of a method in it.
+    #[inline(always)]
+    pub(super) fn method_id(self) -> MethodId {
+        MethodId::from_bits(self.word())
     }
 
     /// What a data slot has in place of a handler.

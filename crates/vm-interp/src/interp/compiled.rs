@@ -14,19 +14,19 @@ use super::run::{Boundary, run};
 use crate::meta::Method;
 use crate::runtime::{CurrentThread, Env, Obj, Result, Thrown};
 use crate::thread::{DISCARD_REGISTER, Fp, HEADER_BYTES, Ip, Position, Saved};
-use crate::tiering::{Anchor, Compiler, MAX_REBUILT_BYTES, Outcome};
+use crate::tiering::{Compiler, LastJavaFrame, MAX_DEOPTIMIZED_BYTES, Outcome};
 
 /// The entry of a method that has compiled code.
 static COMPILED: Insn = Insn::new(handler!(|m| call_compiled(m)), [0; 4]);
 /// The entry of a hot method until its next call.
 pub(super) static HOT: Insn = Insn::new(handler!(|m| m.slow(hot_call)), [0; 4]);
-/// Where a marker stands while its compiled code runs.
-pub(crate) static MARKER: Insn = Insn::data(0, [0; 4]);
+/// Where an entry frame stands while its compiled code runs.
+pub(crate) static ENTRY_FRAME: Insn = Insn::data(0, [0; 4]);
 static LOOP: Insn = Insn::new(handler!(|m| finish_compiled(m)), [0; 4]);
-/// Where a rebuilt frame goes on if it is to handle the pending exception.
+/// Where a deoptimised frame goes on if it is to handle the pending exception.
 static UNWIND: Insn = Insn::new(handler!(|m| m.slow(|_, _| Err(Thrown::pending()))), [0; 4]);
 
-/// In place of an exception: the marker's frame has been rebuilt, and the interpreter goes on from `Thread::saved`.
+/// In place of an exception: the entry frame's frame has been deoptimised, and the interpreter goes on from `Thread::saved`.
 const RESUMED: u64 = 1;
 /// The interpreter runs so many slots in less time than it takes to pass into compiled code.
 const TINY_METHOD: usize = 5;
@@ -98,12 +98,14 @@ fn call_compiled(m: Machine) -> Flow {
     }
 }
 
-/// Whether both stacks have room for compiled code under this marker. The interpreter's stack must be able to take the
+/// Whether both stacks have room for compiled code under this entry frame. The interpreter's stack must be able to take the
 /// frames of any deoptimisation, because their handlers could not run if they did not fit.
 #[inline(never)]
-fn has_room(thread: &CurrentThread, marker: Fp) -> bool {
+fn has_room(thread: &CurrentThread, entry_frame: Fp) -> bool {
     thread.stack.has_room_to_compile()
-        && thread.stack.has_room_for(marker.callee(MAX_REBUILT_BYTES))
+        && thread
+            .stack
+            .has_room_for(entry_frame.callee(MAX_DEOPTIMIZED_BYTES))
 }
 
 /// Returns whether the method's result is wide.
@@ -135,7 +137,7 @@ fn finish_compiled(m: Machine) -> Flow {
 
 #[inline(always)]
 fn run_compiled(m: Machine, entry: u64, is_wide: bool) -> Flow {
-    m.at(Ip::to(&MARKER)).publish();
+    m.at(Ip::to(&ENTRY_FRAME)).publish();
     let outcome = enter(m.thread(), entry);
     match outcome.exception {
         0 if is_wide => return_value(m, outcome.result as i64),
@@ -159,20 +161,20 @@ fn enter(thread: &CurrentThread, entry: u64) -> Outcome {
 
 impl CurrentThread {
     /// # Safety
-    /// This must be the calling thread, with compiled code innermost, and `anchor` that code's.
+    /// This must be the calling thread, with compiled code innermost, and `last Java frame` that code's.
     #[inline]
-    pub unsafe fn set_anchor(&self, anchor: Anchor) {
+    pub unsafe fn set_last_java_frame(&self, last_frame: LastJavaFrame) {
         self.stack
             .top
             .get()
             .fp
-            .set(DISCARD_REGISTER.into(), anchor.0);
+            .set(DISCARD_REGISTER.into(), last_frame.0);
     }
 
     /// Runs a method that has no compiled code.
     ///
     /// # Safety
-    /// The anchor must be set, and the argument area must hold the method's arguments.
+    /// The last Java frame must be set, and the argument area must hold the method's arguments.
     #[inline]
     pub unsafe fn call_from_compiled(&self, method: &'static Method) -> Outcome {
         let convention = method.convention();
@@ -214,31 +216,31 @@ impl CurrentThread {
     /// A native needs neither a boundary nor the interpreter's loop.
     #[inline(always)]
     fn frame_for_native(&self, method: &'static Method, slots: usize) -> Option<Position> {
-        let (marker, ip) = (self.stack.top.get(), method.entry().0);
-        let fp = marker.fp.callee(4 * slots);
+        let (entry_frame, ip) = (self.stack.top.get(), method.entry().0);
+        let fp = entry_frame.fp.callee(4 * slots);
         (is_native_stub(ip) && self.stack.has_room_for(fp)).then(|| {
-            fp.set_header(Some(method), marker.fp, marker.ip);
+            fp.set_header(Some(method), entry_frame.fp, entry_frame.ip);
             Position { fp, ip }
         })
     }
 }
 
 /// An interpreted frame that compiled code has stood for.
-pub struct Rebuilt {
+pub struct DeoptimizedFrame {
     method: &'static Method,
     pc: DexPc,
     registers: Vec<u32>,
 }
 
-impl Rebuilt {
+impl DeoptimizedFrame {
     /// How much of the interpreter's stack a frame with this many registers takes.
     pub fn bytes_for(registers: u16) -> usize {
         HEADER_BYTES + 4 * usize::from(registers)
     }
 
     /// Its registers are all zero. In each frame but the innermost, `pc` is that of a call in progress.
-    pub fn new(method: &'static Method, pc: DexPc) -> Rebuilt {
-        Rebuilt {
+    pub fn new(method: &'static Method, pc: DexPc) -> DeoptimizedFrame {
+        DeoptimizedFrame {
             method,
             pc,
             registers: vec![0; method.code().map_or(0, |code| code.item.registers.into())],
@@ -254,22 +256,22 @@ impl Rebuilt {
 
 impl Env<'_> {
     /// Has the interpreter finish the frames, which are outermost first: from the last one's instruction, or by
-    /// handling `exception` there. With `in_place` they replace the marker, and run once the code has returned this
+    /// handling `exception` there. With `in_place` they replace the entry frame, and run once the code has returned this
     /// outcome; otherwise they run now.
     ///
     /// # Safety
-    /// Each frame must have all its live registers, and the anchor must be that of the frames' callers. Together the
-    /// frames may take at most [`MAX_REBUILT_BYTES`]. No handle of this scope may be used afterwards.
+    /// Each frame must have all its live registers, and the last Java frame must be that of the frames' callers. Together the
+    /// frames may take at most [`MAX_DEOPTIMIZED_BYTES`]. No handle of this scope may be used afterwards.
     pub unsafe fn resume(
         self,
-        frames: &[Rebuilt],
+        frames: &[DeoptimizedFrame],
         exception: Option<Obj>,
         in_place: bool,
     ) -> Outcome {
         let (thread, stack) = (self.thread(), &self.thread().stack);
-        let marker = stack.top.get();
-        let boundary = (!in_place).then(|| Boundary::below(marker));
-        let mut position = boundary.map_or_else(|| marker.fp.caller(), Boundary::position);
+        let entry_frame = stack.top.get();
+        let boundary = (!in_place).then(|| Boundary::below(entry_frame));
+        let mut position = boundary.map_or_else(|| entry_frame.fp.caller(), Boundary::position);
         let innermost = frames.iter().fold(position.fp, |fp, frame| {
             fp.callee(4 * frame.registers.len())
         });

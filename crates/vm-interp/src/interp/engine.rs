@@ -6,14 +6,14 @@ use std::ops::ControlFlow;
 use vm_dex::Kind;
 use vm_heap::RootSlot;
 
-use super::compiled::MARKER;
+use super::compiled::ENTRY_FRAME;
 use super::entry::{FIRST_CALL, first_frame_bytes};
 use crate::meta::{Method, MethodEntry};
 use crate::runtime::{
     ClassSource, Embedder, Engine, Env, Frame, Probes, Result, Thread, Vm, VmOptions,
 };
 use crate::thread::{Fp, Ip, Position};
-use crate::tiering::Anchor;
+use crate::tiering::LastJavaFrame;
 
 struct Interpreter;
 
@@ -49,14 +49,14 @@ impl Engine for Interpreter {
         let mut position = thread.stack.top.get();
         while position.fp != Fp::NULL {
             let header = position.fp.header();
-            if position.ip == Ip::to(&MARKER) {
+            if position.ip == Ip::to(&ENTRY_FRAME) {
                 let compiler = thread
                     .vm
                     .compiler()
-                    .expect("only a compiler's code has a marker");
+                    .expect("only a compiler's code has an entry frame");
                 // SAFETY: the thread is this one or is suspended, and compiled code records its
-                // anchor before it lets anything else run.
-                unsafe { compiler.walk(Anchor(header.discarded as usize), visit) }?;
+                // last Java frame before it lets anything else run.
+                unsafe { compiler.walk(LastJavaFrame(header.discarded as usize), visit) }?;
             } else if let Some(method) = header.method {
                 let site = method.code().and_then(|code| code.site(position.ip));
                 let is_entering = position.ip == Ip::to(&FIRST_CALL) && !method.is_native();

@@ -2,7 +2,7 @@
 //!
 //! A stub's frame holds nothing but the arguments, which lie where the caller put them.
 
-use vm_dex::AccessFlags;
+use vm_dex::{AccessFlags, Shorty};
 use vm_heap::ObjRef;
 
 use super::code::Insn;
@@ -91,7 +91,7 @@ impl Method {
     }
 
     pub(super) fn native_stub(&self) -> &'static Insn {
-        if matches!(self.return_letter(), b'J' | b'D') {
+        if matches!(self.return_shorty(), Shorty::Long | Shorty::Double) {
             &WIDE_NATIVE
         } else {
             &NATIVE

@@ -1,6 +1,6 @@
 //! The VM's part in a fork server: moving every object before the first fork, and a child's fresh start.
 
-use crate::meta::Class;
+use crate::meta::ClassRef;
 use crate::runtime::Attached;
 
 impl Attached {
@@ -16,7 +16,7 @@ impl Attached {
             "something may hold an object's address"
         );
         // Linking writes the addresses of literals and mirrors into translated code.
-        for method in vm.loaded_classes().into_iter().flat_map(Class::methods) {
+        for method in vm.loaded_classes().into_iter().flat_map(ClassRef::methods) {
             if method.code().is_some() {
                 // SAFETY: no thread has a frame.
                 unsafe { method.unprepare() };

@@ -2,7 +2,7 @@
 //!
 //! An instruction that fails to link stays as it is, and fails again the next time.
 
-use vm_dex::{Instruction, InvokeKind, Op};
+use vm_dex::{Instruction, InvokeKind, Op, Shorty};
 use vm_heap::SizeClass;
 
 use super::code::{A, B, with_word};
@@ -10,7 +10,7 @@ use super::handlers::call::{self, Target};
 use super::handlers::{array, field, intrinsic, moves, object};
 use super::link_dynamic;
 use super::machine::{Flow, Handler, Machine, handler};
-use crate::meta::{Class, Method};
+use crate::meta::{ClassId, ClassRef, Method};
 use crate::runtime::{Env, Obj, Probes, Result, errors};
 use crate::tiering::MAX_MISSES;
 
@@ -51,20 +51,20 @@ fn link(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
         Op::CheckCast => rewrite(
             m,
             object::check_cast(site.accumulated),
-            with_word(a, b, class()?.word()),
+            with_word(a, b, class()?.id().bits()),
             true,
         ),
         Op::InstanceOf => rewrite(
             m,
             object::instance_of(site.accumulated),
-            with_word(a, b, class()?.word()),
+            with_word(a, b, class()?.id().bits()),
             true,
         ),
-        Op::NewArray => rewrite(m, array::new(), with_word(a, b, class()?.word()), true),
+        Op::NewArray => rewrite(m, array::new(), with_word(a, b, class()?.id().bits()), true),
         Op::FilledNewArray => rewrite_call(
             m,
             array::new_filled(),
-            filled_array_class(env, class()?)?.word(),
+            filled_array_class(env, class()?)?.id().bits(),
             true,
         ),
         Op::NewInstance => {
@@ -77,13 +77,13 @@ fn link(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
                 Some(size) => rewrite(
                     m,
                     object::new_small(),
-                    with_word(a, size.index() as u16, class.word()),
+                    with_word(a, size.index() as u16, class.id().bits()),
                     settled,
                 ),
                 None => rewrite(
                     m,
                     object::new_slowly(),
-                    with_word(a, 0, class.word()),
+                    with_word(a, 0, class.id().bits()),
                     settled,
                 ),
             }
@@ -121,7 +121,7 @@ fn link(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
 ///
 /// That is so even during the class's initialiser, in one of its own static methods: until the initialiser ends,
 /// every other way into those is a call that is not rewritten, and so holds up other threads.
-fn initialize_for(method: &Method, env: Env, class: &'static Class) -> Result<bool> {
+fn initialize_for(method: &Method, env: Env, class: ClassRef) -> Result<bool> {
     class.initialize(env)?;
     Ok(class.is_initialized() || method.is_static() && method.class() == class)
 }
@@ -171,9 +171,9 @@ fn load_new_constant(m: Machine, constant: Obj) -> Flow {
     m.resume_with(moves::constant())
 }
 
-fn filled_array_class(env: Env, class: &'static Class) -> Result<&'static Class> {
-    match class.component().map(Class::letter) {
-        Some(b'L' | b'I') => Ok(class),
+fn filled_array_class(env: Env, class: ClassRef) -> Result<ClassRef> {
+    match class.component().map(ClassRef::shorty) {
+        Some(Shorty::Object | Shorty::Int) => Ok(class),
         _ => Err(env.throw(
             errors::INTERNAL,
             format_args!("filled-new-array cannot make {class}, only int[] and references"),
@@ -190,7 +190,7 @@ fn link_call(m: Machine, env: Env, instruction: Instruction, kind: InvokeKind) -
         let flow = rewrite_call(
             m,
             intrinsic.unwrap_or_else(|| invoke(target)),
-            callee.word(),
+            callee.id().bits(),
             settled,
         );
         // The compiler inlines only code that has run, so a site's first call is a real one.
@@ -205,7 +205,7 @@ fn link_call(m: Machine, env: Env, instruction: Instruction, kind: InvokeKind) -
         return Ok(link_exact(Target::Static, settled));
     }
     if callee.class().superclass().is_none() && callee.is_constructor() {
-        return Ok(rewrite_call(m, call::skip(), callee.word(), true));
+        return Ok(rewrite_call(m, call::skip(), callee.id().bits(), true));
     }
     // Only a class's method can skip selection, which is also what checks the receiver of an interface's.
     let is_exact = !callee.is_overridable() && !callee.class().is_interface();
@@ -220,7 +220,7 @@ fn link_call(m: Machine, env: Env, instruction: Instruction, kind: InvokeKind) -
     let selected = class.select(env, callee)?;
     let (by_table, selector) = match callee.vtable_index() {
         Some(index) => (Target::Virtual, index as u32),
-        None => (Target::Interface, callee.word()),
+        None => (Target::Interface, callee.id().bits()),
     };
     let target = if record_receiver(m, class, selected) < MAX_MISSES {
         Target::Cached
@@ -231,17 +231,19 @@ fn link_call(m: Machine, env: Env, instruction: Instruction, kind: InvokeKind) -
 }
 
 /// Fills the inline cache, and returns how often it has been missed. A site with one receiver has only its cache.
-fn record_receiver(m: Machine, class: &'static Class, selected: &Method) -> u32 {
+fn record_receiver(m: Machine, class: ClassRef, selected: &Method) -> u32 {
     let (code, second) = (m.code(), m.ip.plus(1));
     let mut profile = code.profile.lock();
     let (previous, _) = call::unpack_cache(second.cache());
-    second.set_cache(call::pack_cache(class.word(), selected.word()));
+    second.set_cache(call::pack_cache(class.id().bits(), selected.id().bits()));
     if previous == 0 {
         return 0;
     }
     let receivers = profile.entry(code.slot_of(m.ip)).or_default();
     if receivers.classes.is_empty() {
-        receivers.classes.push((m.class(previous), 1));
+        receivers
+            .classes
+            .push((m.class(ClassId::from_bits(previous)), 1));
     }
     match receivers
         .classes

@@ -1,7 +1,7 @@
 //! Links `invoke-polymorphic` and `invoke-custom`: it asks the `invoke` layer what the call site
 //! runs, and rewrites the instruction to call that.
 
-use vm_dex::{AccessFlags, Args, Instruction};
+use vm_dex::{AccessFlags, Args, Instruction, Shorty};
 
 use super::code::{A, B, with_word};
 use super::handlers::call::{self, Target};
@@ -19,17 +19,21 @@ impl Linked {
             let appendix = vm_heap::ObjRef::to_bits(self.appendix.get());
             let (target, site) = match self.variable {
                 Some(site) => {
-                    let is_wide = self.invoker.return_letter() == b'J';
+                    let is_wide = self.invoker.return_shorty() == Shorty::Long;
                     (
                         Target::Variable { is_wide },
-                        m.thread().vm.metadata().word(site),
+                        m.thread().vm.metadata().offset_of(site),
                     )
                 }
                 None if appendix == 0 => (Target::Static, 0),
                 None => (Target::WithAppendix, 0),
             };
             second.set_operands(
-                with_word(second.operand(A), second.operand(B), self.invoker.word()),
+                with_word(
+                    second.operand(A),
+                    second.operand(B),
+                    self.invoker.id().bits(),
+                ),
                 &linking,
             );
             second.set_cache(call::pack_cache(appendix, site));

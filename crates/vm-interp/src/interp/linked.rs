@@ -7,7 +7,7 @@ use vm_heap::ObjRef;
 use super::code::Code;
 use super::handlers::{call, intrinsic};
 use crate::invoke::VariableSite;
-use crate::meta::{Class, Field, Method, Selector};
+use crate::meta::{ClassId, ClassRef, Field, Method, MethodId, Selector};
 use crate::runtime::{HandleLayout, Vm};
 use crate::thread::Ip;
 use crate::tiering::Receivers;
@@ -15,7 +15,7 @@ use crate::tiering::Receivers;
 /// What an instruction names. Objects among this are roots for ever.
 pub enum Link {
     Constant(ObjRef),
-    Class(&'static Class),
+    Class(ClassRef),
     Field(&'static Field),
     Call(Callee),
 }
@@ -123,15 +123,16 @@ impl Reader<'_> {
         }
     }
 
-    fn class(&self, word: u32) -> Option<&'static Class> {
-        // SAFETY: linking has put a class's word there.
-        (word != 0).then(|| unsafe { Class::from_word(self.vm.memory(), word) })
+    fn class(&self, bits: u32) -> Option<ClassRef> {
+        // SAFETY: linking has put a class's id there.
+        (bits != 0)
+            .then(|| unsafe { ClassRef::from_id(self.vm.memory(), ClassId::from_bits(bits)) })
     }
 
     fn selector(&self) -> Option<&'static Method> {
-        let word = self.ip.plus(1).word();
-        // SAFETY: the callers have ruled out the calls whose selector is anything but a method's word.
-        (word != 0).then(|| unsafe { Method::from_word(self.vm.memory(), word) })
+        let bits = self.ip.plus(1).word();
+        // SAFETY: the callers have ruled out the calls whose selector is anything but a method's id.
+        (bits != 0).then(|| unsafe { Method::from_id(self.vm.memory(), MethodId::from_bits(bits)) })
     }
 
     fn callee(&self, kind: InvokeKind) -> Option<Callee> {

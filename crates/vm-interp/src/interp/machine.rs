@@ -12,7 +12,7 @@ use vm_heap::{Memory, ObjRef};
 
 use super::code::{Code, NO_OPERAND, Operand};
 use super::unwind;
-use crate::meta::{Class, Method};
+use crate::meta::{ClassId, ClassRef, Method, MethodId};
 use crate::runtime::{CurrentThread, Env, Obj, Result};
 use crate::thread::{Fp, Ip, Position, Saved};
 
@@ -247,26 +247,26 @@ impl Machine {
     }
 
     #[inline(always)]
-    pub fn class_word(self, object: ObjRef) -> u32 {
+    pub fn class_id(self, object: ObjRef) -> ClassId {
         // SAFETY: the object came from a register.
-        unsafe { self.memory.shape_word(object) }
+        ClassId::from_bits(unsafe { self.memory.shape_word(object) })
     }
 
     #[inline(always)]
-    pub fn class_of(self, object: ObjRef) -> &'static Class {
-        self.class(self.class_word(object))
+    pub fn class_of(self, object: ObjRef) -> ClassRef {
+        self.class(self.class_id(object))
     }
 
     #[inline(always)]
-    pub fn class(self, word: u32) -> &'static Class {
-        // SAFETY: handlers get class words from headers and from linked operands.
-        unsafe { Class::from_word(self.memory, word) }
+    pub fn class(self, id: ClassId) -> ClassRef {
+        // SAFETY: handlers get class ids from headers and from linked operands.
+        unsafe { ClassRef::from_id(self.memory, id) }
     }
 
     #[inline(always)]
-    pub fn callee(self, word: u32) -> &'static Method {
-        // SAFETY: handlers get method words from linked operands and caches.
-        unsafe { Method::from_word(self.memory, word) }
+    pub fn callee(self, id: MethodId) -> &'static Method {
+        // SAFETY: handlers get method ids from linked operands and caches.
+        unsafe { Method::from_id(self.memory, id) }
     }
 
     /// A handle for an object in a register.

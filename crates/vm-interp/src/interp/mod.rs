@@ -21,7 +21,7 @@ mod translate;
 mod unwind;
 
 pub use self::code::Code;
-pub use self::compiled::Rebuilt;
+pub use self::compiled::DeoptimizedFrame;
 pub use self::linked::{Callee, HandleCall, Link, needs_link};
 
 /// How this build gets from one handler to the next.

@@ -28,7 +28,7 @@ fn enter(m: Machine, env: Env) -> Result<Machine> {
     if env.exception().is_some() {
         return Err(Thrown::pending());
     }
-    Ok(leave(m, env, Kind::of(method.return_letter()), bits))
+    Ok(leave(m, env, method.return_shorty().kind(), bits))
 }
 
 fn leave(m: Machine, env: Env, result: Option<Kind>, bits: u64) -> Machine {

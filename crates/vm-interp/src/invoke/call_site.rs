@@ -4,15 +4,16 @@
 //! The library answers for a call site with a static method and an *appendix*, which is an object
 //! that the call passes as its last argument.
 
-use crate::runtime::HANDLE_NATIVES;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use vm_dex::{CallSiteIdx, Mutf8, ProtoIdx};
 use vm_heap::RootSlot;
 
 use crate::invoke::VariableSite;
-use crate::meta::{Class, Method};
-use crate::runtime::{Env, Obj, ObjArray, ReferenceKind, Result, Value, args, errors};
+use crate::meta::{ClassRef, Method};
+use crate::runtime::{
+    Env, HANDLE_NATIVES, Obj, ObjArray, ReferenceKind, Result, Value, args, errors,
+};
 
 /// The `invoke-custom` call sites that have been linked, by the address of their unit and their
 /// index in it.
@@ -50,12 +51,12 @@ impl Linked {
     pub fn polymorphic(
         env: Env,
         caller: &Method,
-        owner: &'static Class,
+        owner: ClassRef,
         name: &Mutf8,
         proto: ProtoIdx,
         receiver: Option<Obj>,
     ) -> Result<Linked> {
-        let appendix = env.new_object_array(env.known().object, 1)?;
+        let appendix = env.new_object_array(env.well_known().object, 1)?;
         let (kind, ty) = (
             ReferenceKind::InvokeVirtual as i32,
             caller.unit().method_type(env, proto)?,
@@ -101,7 +102,7 @@ impl Linked {
             env.literal(unit.dex().string(site.name))?,
             unit.method_type(env, site.proto)?,
         );
-        let constants = env.new_object_array(env.known().object, site.arguments.len())?;
+        let constants = env.new_object_array(env.well_known().object, site.arguments.len())?;
         for (position, encoded) in site.arguments.iter().enumerate() {
             let unfit = || {
                 env.throw(
@@ -117,7 +118,7 @@ impl Linked {
                     .boxed(env)?,
             )?;
         }
-        let appendix = env.new_object_array(env.known().object, 1)?;
+        let appendix = env.new_object_array(env.well_known().object, 1)?;
         let member = env.call_static(
         HANDLE_NATIVES,
         "linkCallSite",

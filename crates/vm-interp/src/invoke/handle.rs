@@ -2,7 +2,7 @@
 
 use vm_heap::{Memory, ObjRef};
 
-use crate::meta::Method;
+use crate::meta::{Method, MethodId};
 use crate::runtime::{Env, HandleLayout, Result, Vm};
 
 impl Env<'_> {
@@ -37,7 +37,12 @@ impl HandleLayout {
     #[inline(always)]
     pub unsafe fn target_of(&self, memory: Memory, member: ObjRef) -> &'static Method {
         // SAFETY: by the contract.
-        unsafe { Method::from_word(memory, memory.load(member, self.target)) }
+        unsafe {
+            Method::from_id(
+                memory,
+                MethodId::from_bits(memory.load(member, self.target)),
+            )
+        }
     }
 }
 

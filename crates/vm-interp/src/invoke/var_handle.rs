@@ -6,9 +6,10 @@
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use vm_dex::Shorty;
 use vm_heap::{DATA_OFFSET, Memory, ObjRef, RootSlot};
 
-use crate::meta::Class;
+use crate::meta::{ClassId, ClassRef};
 use crate::runtime::Obj;
 use crate::thread::Fp;
 
@@ -17,23 +18,20 @@ pub struct VariableSite {
     pub handle: &'static RootSlot,
     pub variable: Variable,
     /// `int`, `long` or a reference type; for a view, also `short`.
-    pub ty: &'static Class,
+    pub ty: ClassRef,
     pub mode: AccessMode,
 }
 
 #[derive(Clone, Copy)]
 pub enum Variable {
     /// In the first argument, an instance of the class, at this offset.
-    Field(&'static Class, usize),
+    Field(ClassRef, usize),
     /// In the mirror of the class, at this offset.
-    Static(&'static Class, usize),
+    Static(ClassRef, usize),
     /// The arguments are an array of this class, and an index.
-    Element(&'static Class),
+    Element(ClassRef),
     /// The arguments are a byte array of this class, and the index of the first byte. Only plain accesses.
-    Bytes {
-        array: &'static Class,
-        swapped: bool,
-    },
+    Bytes { array: ClassRef, swapped: bool },
 }
 
 /// Each is as strong as the strongest of the library's modes that it stands for.
@@ -90,7 +88,7 @@ impl VariableSite {
         handle: Obj,
         name: &[u8],
         parameters: &[u8],
-        result: &Class,
+        result: ClassRef,
     ) -> Option<VariableSite> {
         let mode = AccessMode::named(name)?;
         let (variable, ty, is_writable) = describe(handle)?;
@@ -109,11 +107,13 @@ impl VariableSite {
             _ => is_writable,
         };
         let fits = operands.len() == mode.operands()
-            && operands.iter().all(|&letter| letter == ty.letter())
+            && operands
+                .iter()
+                .all(|&letter| letter == ty.shorty().as_byte())
             && match mode {
-                AccessMode::SetRelease | AccessMode::SetVolatile => result.letter() == b'V',
-                AccessMode::CompareAndSet => result.letter() == b'Z',
-                _ => result.letter() == b'V' || ty.is_subtype_of(result),
+                AccessMode::SetRelease | AccessMode::SetVolatile => result.shorty() == Shorty::Void,
+                AccessMode::CompareAndSet => result.shorty() == Shorty::Boolean,
+                _ => result.shorty() == Shorty::Void || ty.is_subtype_of(result),
             };
         let root = || handle.env().vm().permanent_slot(Some(handle));
         (is_supported && fits).then(|| VariableSite {
@@ -132,7 +132,9 @@ impl VariableSite {
     pub(crate) unsafe fn access(&self, memory: Memory, arguments: Fp) -> Option<u64> {
         let object = |position| arguments.get::<Option<ObjRef>>(position);
         // SAFETY: the arguments are live.
-        let class_of = |object| unsafe { Class::from_word(memory, memory.shape_word(object)) };
+        let class_of = |object| unsafe {
+            ClassRef::from_id(memory, ClassId::from_bits(memory.shape_word(object)))
+        };
         let holder = |class| object(1).filter(|&holder| class_of(holder).is_subtype_of(class));
         let index = |array, count: usize| {
             let index = arguments.get::<u32>(2) as usize;
@@ -170,12 +172,12 @@ impl VariableSite {
         // SAFETY: the holder has a variable of this type at this offset, and the operands have that type.
         unsafe {
             let address = memory.address(holder, offset);
-            match ty.letter() {
-                b'I' => Some(
+            match ty.shorty() {
+                Shorty::Int => Some(
                     self.access_int(address, |at| arguments.get(first + at))
                         .into(),
                 ),
-                b'J' => Some(self.access_long(address, |at| arguments.get(first + 2 * at))),
+                Shorty::Long => Some(self.access_long(address, |at| arguments.get(first + 2 * at))),
                 _ => {
                     let mut operands =
                         (0..self.mode.operands() as isize).filter_map(|at| object(first + at));
@@ -237,9 +239,9 @@ impl VariableSite {
                 order(unsafe { address.cast::<$type>().read_unaligned() }) as $register as u64
             }};
         }
-        match self.ty.letter() {
-            b'S' => access!(i16, u32),
-            b'I' => access!(u32, u32),
+        match self.ty.shorty() {
+            Shorty::Short => access!(i16, u32),
+            Shorty::Int => access!(u32, u32),
             _ => access!(u64, u64),
         }
     }
@@ -277,17 +279,20 @@ access_number! {
     access_long: u64, AtomicU64;
 }
 
-fn size_of_type(ty: &Class) -> usize {
-    match ty.letter() {
-        b'S' => 2,
-        b'J' => 8,
+fn size_of_type(ty: ClassRef) -> usize {
+    match ty.shorty() {
+        Shorty::Short => 2,
+        Shorty::Long => 8,
         _ => 4,
     }
 }
 
 /// What a handle is for, the type of that, and whether it may be written. The library has a class for each case.
-fn describe(handle: Obj) -> Option<(Variable, &'static Class, bool)> {
-    let (known, name) = (handle.env().known(), handle.class().descriptor().to_str());
+fn describe(handle: Obj) -> Option<(Variable, ClassRef, bool)> {
+    let (known, name) = (
+        handle.env().well_known(),
+        handle.class().descriptor().to_str(),
+    );
     let (family, form) = name
         .strip_prefix("Ljava/lang/invoke/VarHandle")?
         .strip_suffix(';')?
@@ -297,9 +302,9 @@ fn describe(handle: Obj) -> Option<(Variable, &'static Class, bool)> {
     }
     let class = |field| handle.get(field).object()?.as_class();
     let ty = match (family, form) {
-        ("Ints" | "ByteArrayAsInts", _) => known.primitive(b'I')?,
-        ("Longs" | "ByteArrayAsLongs", _) => known.primitive(b'J')?,
-        ("ByteArrayAsShorts", _) => known.primitive(b'S')?,
+        ("Ints" | "ByteArrayAsInts", _) => known.primitive(Shorty::Int)?,
+        ("Longs" | "ByteArrayAsLongs", _) => known.primitive(Shorty::Long)?,
+        ("ByteArrayAsShorts", _) => known.primitive(Shorty::Short)?,
         ("References", "Array") => class("componentType")?,
         ("References", _) => class("fieldType")?,
         _ => return None,

@@ -1,9 +1,11 @@
-//! Records that never move and are never freed, each named by a 32-bit word.
+//! Records that never move and are never freed, each named by a 32-bit offset.
 
 use std::alloc::Layout;
 use std::ptr::NonNull;
 
 use vm_heap::{Heap, Memory};
+
+use crate::meta::{Class, ClassId};
 
 /// What defining one more class may need. Below this much room it fails, with an error that a program can catch.
 const HEADROOM: usize = 16 << 20;
@@ -41,7 +43,7 @@ impl Metadata {
 
     /// Whether the arena goes on for a good while after `record`.
     pub fn has_room_after<T>(self, record: NonNull<T>) -> bool {
-        (self.word(record.as_ptr()) as usize) + HEADROOM
+        (self.offset_of(record.as_ptr()) as usize) + HEADROOM
             < (vm_heap::CARDS - vm_heap::METADATA) as usize
     }
 
@@ -70,7 +72,13 @@ impl Metadata {
         unsafe { std::slice::from_raw_parts(self.reserve(count.max(1)).as_ptr(), count) }
     }
 
-    pub fn word<T>(self, record: *const T) -> u32 {
+    /// Returns the id that the class in this place has, or will have.
+    pub(super) fn class_id(self, place: NonNull<Class>) -> ClassId {
+        ClassId::from_bits(self.offset_of(place.as_ptr()))
+    }
+
+    /// Returns the offset of a record in the arena.
+    pub fn offset_of<T>(self, record: *const T) -> u32 {
         self.heap.memory().metadata_word(record.cast())
     }
 }

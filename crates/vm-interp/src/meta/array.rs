@@ -2,24 +2,26 @@
 
 use std::sync::OnceLock;
 
-use vm_dex::{AccessFlags, ClassDefIdx, Mutf8, Mutf8Buf};
+use vm_dex::{AccessFlags, ClassDefIdx, Mutf8, Mutf8Buf, Shorty};
 use vm_heap::{HEADER_SIZE, RootSlot, Shape};
 
 use super::class::Members;
 use super::subtype::Supertypes;
-use crate::meta::{Class, ClassSpace, DexUnit, Initialization, Slice, Visibility};
+use crate::meta::{
+    Class, ClassId, ClassRef, ClassSpace, DexUnit, Initialization, Slice, Visibility,
+};
 
 pub(crate) static PRIMITIVE_LETTERS: [u8; 9] = *b"ZBCSIJFDV";
 
 /// Nothing extends these types, and `new` does not make them.
 const CLOSED: AccessFlags = AccessFlags::ABSTRACT.union(AccessFlags::FINAL);
 
-impl Class {
-    pub(crate) fn new_primitive(space: ClassSpace, letter: &'static u8) -> &'static Class {
+impl ClassRef {
+    pub(crate) fn new_primitive(space: ClassSpace, letter: &'static u8) -> ClassRef {
         let place = space.metadata.reserve::<Class>(1);
-        let class = Class::bare(
+        let class = ClassRef::bare(
             space,
-            space.metadata.word(place.as_ptr()),
+            space.metadata.class_id(place),
             Mutf8::new(std::slice::from_ref(letter)),
         );
         // SAFETY: the place is new.
@@ -30,31 +32,31 @@ impl Class {
     /// element type of arrays, as ART allows.
     pub(crate) fn new_erroneous(
         space: ClassSpace,
-        object: &'static Class,
+        object: ClassRef,
         unit: &'static DexUnit,
         index: ClassDefIdx,
-    ) -> &'static Class {
+    ) -> ClassRef {
         let definition = unit.dex().class_def(index);
         let place = space.metadata.reserve::<Class>(1);
-        let word = space.metadata.word(place.as_ptr());
+        let id = space.metadata.class_id(place);
         let class = Class {
-            supertypes: Supertypes::new(space.metadata, word, Some(object), &[], true),
+            supertypes: Supertypes::new(space.metadata, id, Some(object), &[], true),
             vtable: object.vtable,
             flags: CLOSED | definition.access & AccessFlags::PUBLIC,
             visibility: Visibility::Unlisted,
             loader: unit.loader(),
             source: Some((unit, index)),
             superclass: Some(object),
-            ..Class::bare(space, word, unit.dex().descriptor(definition.class))
+            ..ClassRef::bare(space, id, unit.dex().descriptor(definition.class))
         };
         // SAFETY: the place is new.
         unsafe { space.publish_class(place, class) }
     }
 
-    fn bare(space: ClassSpace, word: u32, descriptor: &'static Mutf8) -> Class {
+    fn bare(space: ClassSpace, id: ClassId, descriptor: &'static Mutf8) -> Class {
         Class {
             shape: Shape::instance(HEADER_SIZE as u32, &[], false),
-            supertypes: Supertypes::new(space.metadata, word, None, &[], true),
+            supertypes: Supertypes::new(space.metadata, id, None, &[], true),
             component: None,
             vtable: Slice::new(&[]),
             implementations: Default::default(),
@@ -74,39 +76,39 @@ impl Class {
     }
 
     /// The class of arrays of this type, if it has been made.
-    pub fn existing_array_class(&self) -> Option<&'static Class> {
+    pub fn existing_array_class(self) -> Option<ClassRef> {
         self.array.get().copied()
     }
 }
 
-impl Class {
+impl ClassRef {
     /// Returns the class of arrays of this type, and makes it if no other thread has. `parent` is
     /// the type above it in the display.
     pub(crate) fn link_array_class(
-        &'static self,
+        self,
         space: ClassSpace,
-        object: &'static Class,
-        parent: &'static Class,
-        interfaces: [&'static Class; 2],
-    ) -> &'static Class {
+        object: ClassRef,
+        parent: ClassRef,
+        interfaces: [ClassRef; 2],
+    ) -> ClassRef {
         let metadata = space.metadata;
-        self.array.get_or_init(|| {
+        *self.array.get_or_init(|| {
             let mut descriptor = Mutf8Buf::from("[");
             descriptor.push(self.descriptor);
             let descriptor = Mutf8::new(metadata.store_all(descriptor.into_bytes().into_iter()));
             let place = metadata.reserve::<Class>(1);
-            let word = metadata.word(place.as_ptr());
+            let id = metadata.class_id(place);
             let class = Class {
-                shape: match self.letter() {
-                    b'L' => Shape::reference_array(),
-                    b'Z' | b'B' => Shape::primitive_array(0),
-                    b'C' | b'S' => Shape::primitive_array(1),
-                    b'I' | b'F' => Shape::primitive_array(2),
+                shape: match self.shorty() {
+                    Shorty::Object => Shape::reference_array(),
+                    Shorty::Boolean | Shorty::Byte => Shape::primitive_array(0),
+                    Shorty::Char | Shorty::Short => Shape::primitive_array(1),
+                    Shorty::Int | Shorty::Float => Shape::primitive_array(2),
                     _ => Shape::primitive_array(3),
                 },
                 supertypes: Supertypes::new(
                     metadata,
-                    word,
+                    id,
                     Some(parent),
                     &interfaces,
                     self.display_offset().is_some(),
@@ -117,7 +119,7 @@ impl Class {
                 loader: self.loader,
                 superclass: Some(object),
                 interfaces: metadata.store_all(interfaces.into_iter()),
-                ..Class::bare(space, word, descriptor)
+                ..ClassRef::bare(space, id, descriptor)
             };
             // SAFETY: the place is new.
             unsafe { space.publish_class(place, class) }

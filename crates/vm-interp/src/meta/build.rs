@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use vm_dex::{AccessFlags, ClassData, ClassDef, ClassDefIdx, Mutf8, Op, descriptor};
+use vm_dex::{AccessFlags, ClassData, ClassDef, ClassDefIdx, Mutf8, Op, Shorty};
 use vm_heap::RootSlot;
 
 use super::class::{Members, Owner};
@@ -11,8 +11,8 @@ use super::lookup::position_of;
 use super::subtype::Supertypes;
 use super::vtable::{self, Entry, Subclass};
 use crate::meta::{
-    Class, ClassSpace, DexUnit, Field, Initialization, LinkError, Method, Selector, Slice,
-    Visibility,
+    Class, ClassRef, ClassSpace, DexUnit, Field, Initialization, LinkError, Method, MethodId,
+    Selector, Slice, Visibility,
 };
 
 type Result<T> = std::result::Result<T, LinkError>;
@@ -35,9 +35,9 @@ impl ClassBuilder {
         &self,
         index: ClassDefIdx,
         visibility: Visibility,
-        superclass: Option<&'static Class>,
-        interfaces: &[&'static Class],
-    ) -> Result<&'static Class> {
+        superclass: Option<ClassRef>,
+        interfaces: &[ClassRef],
+    ) -> Result<ClassRef> {
         let metadata = self.space.metadata;
         let (is_interface, is_boot) =
             (self.def.access.is_interface(), self.unit.loader().is_boot());
@@ -100,7 +100,7 @@ impl ClassBuilder {
             shape,
             supertypes: Supertypes::new(
                 metadata,
-                metadata.word(place.as_ptr()),
+                metadata.class_id(place),
                 superclass,
                 interfaces,
                 !is_interface,
@@ -134,20 +134,17 @@ impl ClassBuilder {
     fn fields(&self, owner: Owner, data: &ClassData) -> Result<&'static mut [Field]> {
         let dex = self.unit.dex();
         let fields = data.fields().map(|encoded| {
-            let letter = descriptor::shorty_letter(dex.descriptor(dex.field_id(encoded.field).ty));
+            let shorty = Shorty::of(dex.descriptor(dex.field_id(encoded.field).ty));
             Field {
                 owner,
                 index: encoded.field,
                 flags: encoded.access,
                 offset: 0,
-                letter,
+                shorty,
             }
         });
         let fields: Vec<Field> = fields.collect();
-        if fields
-            .iter()
-            .any(|field| vm_dex::Access::of(field.letter).is_none())
-        {
+        if fields.iter().any(|field| field.shorty == Shorty::Void) {
             return malformed("a field is void");
         }
         Ok(self.space.metadata.store_all(fields.into_iter()))
@@ -181,12 +178,12 @@ impl ClassBuilder {
             }));
         methods
             .iter_mut()
-            .for_each(|method| method.word = metadata.word(method));
+            .for_each(|method| method.id = MethodId::from_bits(metadata.offset_of(method)));
         Ok(methods)
     }
 
     /// Whether instances have a `finalize` that does anything.
-    fn is_finalizable(&self, superclass: Option<&'static Class>, own: &[Method]) -> bool {
+    fn is_finalizable(&self, superclass: Option<ClassRef>, own: &[Method]) -> bool {
         let Some(superclass) = superclass else {
             return false;
         };

@@ -3,24 +3,25 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
-use vm_dex::{AccessFlags, ClassDef, ClassDefIdx, Mutf8, descriptor};
+use vm_dex::{AccessFlags, ClassDef, ClassDefIdx, Mutf8, Shorty, descriptor};
 use vm_heap::{Memory, RootSlot, Shape};
 
 use super::layout::Statics;
 use super::select::ImplementationCache;
 use super::subtype::Supertypes;
-use crate::meta::{DexUnit, Field, Initialization, Loader, Method, Slice};
+use crate::meta::{ClassId, DexUnit, Field, Initialization, Loader, Method, Slice};
 
-/// A record in the metadata arena. An object's header holds its word.
+/// A record in the metadata arena. An object's header holds its id.
 #[repr(C)]
 pub struct Class {
     /// First, for that is where the heap looks.
     pub(crate) shape: Shape,
     pub(super) supertypes: Supertypes,
-    pub(crate) component: Option<&'static Class>,
+    pub(crate) component: Option<ClassRef>,
     pub(super) vtable: Slice<&'static Method>,
     pub(crate) implementations: ImplementationCache,
     pub(crate) init: Initialization,
@@ -31,11 +32,11 @@ pub struct Class {
     pub(crate) loader: &'static Loader,
     /// `None` for an array or a primitive type.
     pub(super) source: Option<(&'static DexUnit, ClassDefIdx)>,
-    pub(crate) superclass: Option<&'static Class>,
-    pub(crate) interfaces: &'static [&'static Class],
+    pub(crate) superclass: Option<ClassRef>,
+    pub(crate) interfaces: &'static [ClassRef],
     pub(crate) members: Members,
-    pub(super) array: OnceLock<&'static Class>,
-    pub(crate) nest_host: OnceLock<&'static Class>,
+    pub(super) array: OnceLock<ClassRef>,
+    pub(crate) nest_host: OnceLock<ClassRef>,
 }
 
 /// Each list is in the dex file's order: by name, then by type.
@@ -50,37 +51,63 @@ pub(crate) struct Members {
     pub(super) direct_methods: usize,
 }
 
-impl Class {
+/// A loaded class. Two are equal if they are the same class.
+///
+/// Today a class lives as long as its VM. All code reaches classes through this type, so that
+/// unloading them has one place to change.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct ClassRef(pub(super) &'static Class);
+
+impl Deref for ClassRef {
+    type Target = Class;
+
+    #[inline(always)]
+    fn deref(&self) -> &Class {
+        self.0
+    }
+}
+
+impl ClassRef {
+    /// Returns the class with this id.
+    ///
     /// # Safety
-    /// `word` must come from [`Class::word`], or from the header of a live object.
+    /// `id` must come from [`ClassRef::id`], or from the header of a live object, in this memory.
     #[inline(always)]
-    pub unsafe fn from_word(memory: Memory, word: u32) -> &'static Class {
-        // SAFETY: by the contract.
-        unsafe { &*memory.metadata(word).cast() }
+    pub unsafe fn from_id(memory: Memory, id: ClassId) -> ClassRef {
+        // SAFETY: the caller has promised that the record of a class lies at this offset.
+        let class = ClassRef(unsafe { &*memory.metadata(id.bits()).cast() });
+        debug_assert!(class.id() == id, "{id:?} names no class");
+        class
+    }
+
+    /// Returns the address of the record, for compiled code to read its fields.
+    pub fn address(self) -> usize {
+        std::ptr::from_ref(self.0).expose_provenance()
     }
 
     #[inline(always)]
-    pub fn word(&self) -> u32 {
-        self.supertypes.word
+    pub fn id(self) -> ClassId {
+        self.supertypes.id
     }
 
     #[inline(always)]
-    pub fn shape(&self) -> &Shape {
-        &self.shape
+    pub fn shape(self) -> &'static Shape {
+        &self.0.shape
     }
 
-    pub fn descriptor(&self) -> &'static Mutf8 {
+    pub fn descriptor(self) -> &'static Mutf8 {
         self.descriptor
     }
 
-    /// The type's letter in a shorty.
+    /// The type in its short form.
     #[inline]
-    pub fn letter(&self) -> u8 {
-        descriptor::shorty_letter(self.descriptor)
+    pub fn shorty(self) -> Shorty {
+        Shorty::of(self.descriptor)
     }
 
     /// As `Class.getName` has it.
-    pub fn name(&self) -> String {
+    pub fn name(self) -> String {
         let element = self
             .component
             .map_or(self, |component| component.element_type());
@@ -95,140 +122,140 @@ impl Class {
     }
 
     /// As in the class's definition. A nested class has its modifiers in an annotation.
-    pub fn flags(&self) -> AccessFlags {
+    pub fn flags(self) -> AccessFlags {
         self.flags
     }
 
     /// The defining loader; for an array, its element type's.
-    pub fn loader(&self) -> &'static Loader {
+    pub fn loader(self) -> &'static Loader {
         self.loader
     }
 
     /// `None` for an array or a primitive type.
-    pub fn unit(&self) -> Option<&'static DexUnit> {
+    pub fn unit(self) -> Option<&'static DexUnit> {
         self.source.map(|(unit, _)| unit)
     }
 
-    pub fn definition(&self) -> Option<(&'static DexUnit, ClassDef<'static>)> {
+    pub fn definition(self) -> Option<(&'static DexUnit, ClassDef<'static>)> {
         self.source
             .map(|(unit, index)| (unit, unit.dex().class_def(index)))
     }
 
-    pub fn source_file(&self) -> Option<&'static Mutf8> {
+    pub fn source_file(self) -> Option<&'static Mutf8> {
         self.definition()
             .and_then(|(unit, def)| Some(unit.dex().string(def.source_file?)))
     }
 
     /// `Object` for an interface too.
-    pub fn superclass(&self) -> Option<&'static Class> {
+    pub fn superclass(self) -> Option<ClassRef> {
         self.superclass
     }
 
     /// This class, then its superclasses.
-    pub fn ancestry(&'static self) -> impl Iterator<Item = &'static Class> {
+    pub fn ancestry(self) -> impl Iterator<Item = ClassRef> {
         std::iter::successors(Some(self), |class| class.superclass)
     }
 
     /// Those that the class names itself.
-    pub fn interfaces(&self) -> &'static [&'static Class] {
+    pub fn interfaces(self) -> &'static [ClassRef] {
         self.interfaces
     }
 
     #[inline(always)]
-    pub fn component(&self) -> Option<&'static Class> {
+    pub fn component(self) -> Option<ClassRef> {
         self.component
     }
 
     /// The type that remains when all of an array type's dimensions are removed. Any other type is its own.
-    pub fn element_type(&'static self) -> &'static Class {
-        self.component.map_or(self, Class::element_type)
+    pub fn element_type(self) -> ClassRef {
+        self.component.map_or(self, ClassRef::element_type)
     }
 
     #[inline(always)]
-    pub fn vtable(&self) -> &'static [&'static Method] {
+    pub fn vtable(self) -> &'static [&'static Method] {
         self.vtable.whole()
     }
 
     #[inline]
-    pub fn is_array(&self) -> bool {
+    pub fn is_array(self) -> bool {
         self.component.is_some()
     }
 
     /// `void` counts.
     #[inline]
-    pub fn is_primitive(&self) -> bool {
+    pub fn is_primitive(self) -> bool {
         self.descriptor.len() == 1
     }
 
     #[inline]
-    pub fn is_interface(&self) -> bool {
+    pub fn is_interface(self) -> bool {
         self.flags.is_interface()
     }
 
     /// Whether no class can extend this one. An interface can be implemented even if its file flags it as final.
-    pub fn is_final(&self) -> bool {
+    pub fn is_final(self) -> bool {
         self.flags.contains(AccessFlags::FINAL) && !self.is_interface()
     }
 
     /// Whether every instance of this type has exactly this class.
-    pub fn has_no_subtypes(&self) -> bool {
+    pub fn has_no_subtypes(self) -> bool {
         self.component.map_or(
             self.is_final() || self.is_primitive(),
-            Class::has_no_subtypes,
+            ClassRef::has_no_subtypes,
         )
     }
 
     /// No loader finds it by name.
-    pub fn is_hidden(&self) -> bool {
+    pub fn is_hidden(self) -> bool {
         self.visibility == Visibility::Hidden
     }
 
     /// Whether it is the library's, and so trusted.
-    pub fn is_boot(&self) -> bool {
+    pub fn is_boot(self) -> bool {
         self.loader.is_boot()
     }
 
     /// Whether it is the library's class with a name like `java/lang/Object`.
-    pub fn is_boot_class(&self, name: &str) -> bool {
+    pub fn is_boot_class(self, name: &str) -> bool {
         matches!(self.descriptor.as_bytes(), [b'L', own @ .., b';'] if own == name.as_bytes())
             && self.is_boot()
     }
 
     /// The nearest of this class and its superclasses that is the library's.
-    pub fn library_ancestor(&'static self) -> &'static Class {
+    pub fn library_ancestor(self) -> ClassRef {
         self.ancestry()
             .find(|class| class.is_boot())
             .unwrap_or(self)
     }
 
-    pub fn fields(&self) -> &'static [Field] {
+    pub fn fields(self) -> &'static [Field] {
         self.members.fields
     }
 
-    pub fn static_fields(&self) -> &'static [Field] {
+    pub fn static_fields(self) -> &'static [Field] {
         &self.members.fields[..self.members.static_fields]
     }
 
-    pub fn instance_fields(&self) -> &'static [Field] {
+    pub fn instance_fields(self) -> &'static [Field] {
         &self.members.fields[self.members.static_fields..]
     }
 
-    pub fn methods(&self) -> &'static [Method] {
+    pub fn methods(self) -> &'static [Method] {
         self.members.methods
     }
 
     /// Static and private methods, and constructors.
-    pub fn direct_methods(&self) -> &'static [Method] {
+    pub fn direct_methods(self) -> &'static [Method] {
         &self.members.methods[..self.members.direct_methods]
     }
 
-    pub fn virtual_methods(&self) -> &'static [Method] {
+    pub fn virtual_methods(self) -> &'static [Method] {
         &self.members.methods[self.members.direct_methods..]
     }
 }
 
 /// The source form: `java.lang.Object[]`.
-impl fmt::Display for Class {
+impl fmt::Display for ClassRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.component {
             Some(component) => write!(f, "{component}[]"),
@@ -236,7 +263,7 @@ impl fmt::Display for Class {
                 f,
                 "{}/{:#018x}",
                 descriptor::source_form(self.descriptor),
-                self.word()
+                self.id().bits()
             ),
             None => f.write_str(&descriptor::source_form(self.descriptor)),
         }
@@ -245,11 +272,12 @@ impl fmt::Display for Class {
 
 /// Classes, fields and methods are equal only to themselves.
 macro_rules! by_identity {
-    ($($type:ty),*) => {$(
+    ($($type:ty: $record:ty),*) => {$(
         impl PartialEq for $type {
             #[inline(always)]
             fn eq(&self, other: &Self) -> bool {
-                std::ptr::eq(self, other)
+                let (this, other): (&$record, &$record) = (self, other);
+                std::ptr::eq(this, other)
             }
         }
 
@@ -257,7 +285,8 @@ macro_rules! by_identity {
 
         impl Hash for $type {
             fn hash<H: Hasher>(&self, state: &mut H) {
-                std::ptr::hash(self, state);
+                let record: &$record = self;
+                std::ptr::hash(record, state);
             }
         }
 
@@ -269,22 +298,22 @@ macro_rules! by_identity {
     )*};
 }
 
-by_identity!(Class, Field, Method);
+by_identity!(ClassRef: Class, Field: Field, Method: Method);
 
 /// The class of a member. Members are made before their class is written, and used only afterwards.
 #[derive(Clone, Copy)]
 pub(super) struct Owner(pub NonNull<Class>);
 
-// SAFETY: it stands for a `&'static Class`.
+// SAFETY: it stands for a `ClassRef`.
 unsafe impl Sync for Owner {}
 // SAFETY: as above.
 unsafe impl Send for Owner {}
 
 impl Owner {
     #[inline(always)]
-    pub fn get(self) -> &'static Class {
+    pub fn get(self) -> ClassRef {
         // SAFETY: see the type.
-        unsafe { self.0.as_ref() }
+        ClassRef(unsafe { self.0.as_ref() })
     }
 }
 

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use vm_dex::{Mutf8, descriptor};
 
-use crate::meta::{Class, DexUnit, Loader, Method, Visibility};
+use crate::meta::{ClassRef, DexUnit, Loader, Method, Visibility};
 
 /// Whether a name is in `java.*`, where the library's classes take precedence in every loader.
 pub(crate) fn is_reserved(descriptor: &Mutf8) -> bool {
@@ -28,7 +28,7 @@ pub(crate) fn is_reserved(descriptor: &Mutf8) -> bool {
 enum Meaning {
     /// No loader of the group has resolved the name yet.
     Open,
-    Class(&'static Class),
+    Class(ClassRef),
 }
 
 /// A node of the union-find forest whose trees are the groups.
@@ -111,8 +111,8 @@ impl Constraints {
     pub fn record(
         &self,
         loader: &Loader,
-        class: &'static Class,
-    ) -> Result<&'static Class, ConstraintViolation> {
+        class: ClassRef,
+    ) -> Result<ClassRef, ConstraintViolation> {
         let mut table = self.0.lock();
         if let Some(earlier) = loader.loaded(class.descriptor()) {
             return Ok(earlier);
@@ -177,13 +177,10 @@ pub(crate) fn signature_types(method: &Method) -> impl Iterator<Item = &'static 
         .map(|ty| dex.descriptor(ty))
 }
 
-impl Class {
+impl ClassRef {
     /// Whether every class and interface that could supply a method for `interface` has the interface's own loader.
     /// That is the usual case within a program, and it saves selecting each method.
-    pub(crate) fn agrees_with_all_implementations(
-        &'static self,
-        interface: &'static Class,
-    ) -> bool {
+    pub(crate) fn agrees_with_all_implementations(self, interface: ClassRef) -> bool {
         let Some(unit) = interface.unit() else {
             return true;
         };

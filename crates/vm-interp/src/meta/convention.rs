@@ -60,7 +60,7 @@ impl Method {
             .enumerate()
             .filter(|&(_, kind)| kind == Kind::Wide);
         let mask: u32 = wide.map(|(index, _)| 1 << (16 + index)).sum();
-        let result = if Kind::of(self.return_letter()) == Some(Kind::Wide) {
+        let result = if self.return_shorty().kind() == Some(Kind::Wide) {
             RETURNS_WIDE
         } else {
             0

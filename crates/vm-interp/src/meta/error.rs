@@ -1,6 +1,6 @@
 //! The reasons why a class cannot be built. The runtime turns each into a Java error.
 
-use crate::meta::Class;
+use crate::meta::ClassRef;
 
 /// Why a class definition cannot be linked.
 pub(crate) enum LinkError {
@@ -11,8 +11,5 @@ pub(crate) enum LinkError {
     /// The vtable would need more than 65,536 entries.
     TooManyMethods,
     /// The method with the name `overrider` overrides a final method of `owner`.
-    OverridesFinal {
-        overrider: String,
-        owner: &'static Class,
-    },
+    OverridesFinal { overrider: String, owner: ClassRef },
 }

@@ -2,22 +2,22 @@
 
 use std::fmt;
 
-use vm_dex::{Access, AccessFlags, Dex, FieldIdx, Mutf8, TypeIdx, descriptor};
+use vm_dex::{Access, AccessFlags, Dex, FieldIdx, Mutf8, Shorty, TypeIdx, descriptor};
 
 use super::class::Owner;
-use crate::meta::{Class, DexUnit};
+use crate::meta::{ClassRef, DexUnit};
 
 pub struct Field {
     pub(super) owner: Owner,
     pub(super) index: FieldIdx,
     pub(super) flags: AccessFlags,
     pub(super) offset: u32,
-    pub(super) letter: u8,
+    pub(super) shorty: Shorty,
 }
 
 impl Field {
     #[inline]
-    pub fn class(&self) -> &'static Class {
+    pub fn class(&self) -> ClassRef {
         self.owner.get()
     }
 
@@ -51,14 +51,14 @@ impl Field {
         self.dex().descriptor(self.type_idx())
     }
 
-    /// The type's letter in a shorty.
+    /// The type in its short form.
     #[inline]
-    pub fn letter(&self) -> u8 {
-        self.letter
+    pub fn shorty(&self) -> Shorty {
+        self.shorty
     }
 
     pub fn access(&self) -> Access {
-        Access::of(self.letter).expect("no field is void")
+        self.shorty.access().expect("no field is void")
     }
 
     /// In an instance, or for a static field in the mirror of its class.

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use vm_dex::{Access, Mutf8};
+use vm_dex::{Access, Mutf8, Shorty};
 use vm_heap::{HEADER_SIZE, MIRROR_TAIL_SIZE, ReferenceKind, Shape};
 
-use crate::meta::{Class, Field};
+use crate::meta::{ClassRef, Field};
 
 /// What a mirror sets aside for the instance fields of `Class`. It is fixed, since the supertypes of `Class` need their
 /// statics placed before it is loaded.
@@ -84,7 +84,10 @@ impl Packer {
 pub(super) fn place_statics(fields: &mut [Field]) -> Option<Statics> {
     let mut packer = Packer::starting_at(Statics::default().mirror_size);
     let mut references = 0;
-    for field in fields.iter_mut().filter(|field| field.letter == b'L') {
+    for field in fields
+        .iter_mut()
+        .filter(|field| field.shorty == Shorty::Object)
+    {
         field.offset = packer.place(4);
         references += 1;
     }
@@ -98,11 +101,11 @@ pub(super) fn place_statics(fields: &mut [Field]) -> Option<Statics> {
 /// `library_name` is the class's descriptor if it is the library's, some of whose classes have special shapes.
 pub(super) fn place_instance_fields(
     fields: &mut [Field],
-    superclass: Option<&'static Class>,
+    superclass: Option<ClassRef>,
     library_name: Option<&Mutf8>,
     finalizable: bool,
 ) -> Shape {
-    let inherited = superclass.map(Class::shape);
+    let inherited = superclass.map(ClassRef::shape);
     let mut packer = Packer::starting_at(inherited.map_or(HEADER_SIZE as u32, Shape::size));
     packer.place_all(fields, 1);
 
@@ -111,7 +114,7 @@ pub(super) fn place_instance_fields(
     references.extend(
         fields
             .iter()
-            .filter(|field| field.letter == b'L')
+            .filter(|field| field.shorty == Shorty::Object)
             .map(|field| field.offset),
     );
 

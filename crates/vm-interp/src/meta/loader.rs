@@ -8,14 +8,14 @@ use rustc_hash::FxHashMap;
 use vm_dex::Mutf8;
 use vm_heap::RootSlot;
 
-use crate::meta::{Class, DexUnit};
+use crate::meta::{ClassRef, DexUnit};
 
 /// A class of a dex file that failed to link. As on ART, each later attempt to load it throws the same error.
 #[derive(Clone, Copy)]
 pub(crate) struct Failure {
     pub(crate) error: &'static RootSlot,
     /// The element type of its arrays.
-    pub(crate) class: &'static Class,
+    pub(crate) class: ClassRef,
 }
 
 /// The VM's side of a `ClassLoader`, which it keeps alive for ever. Its locks are never held across a safepoint.
@@ -23,7 +23,7 @@ pub struct Loader {
     /// `None` for the boot loader.
     pub(crate) object: Option<&'static RootSlot>,
     /// What it has defined, and what it has returned to the VM from other loaders.
-    classes: RwLock<FxHashMap<&'static Mutf8, &'static Class>>,
+    classes: RwLock<FxHashMap<&'static Mutf8, ClassRef>>,
     pub(crate) failures: RwLock<FxHashMap<&'static Mutf8, Failure>>,
     /// By the address of the file.
     pub(crate) units: Mutex<FxHashMap<usize, &'static DexUnit>>,
@@ -48,12 +48,12 @@ impl Loader {
     }
 
     /// `ClassLoader.findLoadedClass`
-    pub fn loaded(&self, descriptor: &Mutf8) -> Option<&'static Class> {
+    pub fn loaded(&self, descriptor: &Mutf8) -> Option<ClassRef> {
         self.classes.read().get(descriptor).copied()
     }
 
     /// Adds a class to the table. Only the loader constraints call this, under their lock.
-    pub(super) fn insert(&self, class: &'static Class) {
+    pub(super) fn insert(&self, class: ClassRef) {
         self.classes.write().insert(class.descriptor(), class);
     }
 

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use vm_dex::{AccessFlags, Dex, FieldId, Mutf8, ProtoIdx, StringIdx};
 
-use crate::meta::{Class, DexUnit, Field, Method};
+use crate::meta::{ClassRef, DexUnit, Field, Method};
 
 /// A method's name and signature.
 #[derive(Clone, Copy)]
@@ -100,30 +100,26 @@ impl Method {
     }
 }
 
-impl Class {
-    fn find_among(
-        &self,
-        methods: &'static [Method],
-        selector: Selector,
-    ) -> Option<&'static Method> {
+impl ClassRef {
+    fn find_among(self, methods: &'static [Method], selector: Selector) -> Option<&'static Method> {
         position_of(self.unit()?, methods, selector).map(|position| &methods[position])
     }
 
-    pub fn declared_virtual_method(&self, selector: Selector) -> Option<&'static Method> {
+    pub fn declared_virtual_method(self, selector: Selector) -> Option<&'static Method> {
         self.find_among(self.virtual_methods(), selector)
     }
 
-    pub fn declared_direct_method(&self, selector: Selector) -> Option<&'static Method> {
+    pub fn declared_direct_method(self, selector: Selector) -> Option<&'static Method> {
         self.find_among(self.direct_methods(), selector)
     }
 
-    pub fn declared_method(&self, selector: Selector) -> Option<&'static Method> {
+    pub fn declared_method(self, selector: Selector) -> Option<&'static Method> {
         self.declared_virtual_method(selector)
             .or_else(|| self.declared_direct_method(selector))
     }
 
     /// The method that a reference through this class or interface means.
-    pub fn resolve_method(&'static self, selector: Selector) -> Option<&'static Method> {
+    pub fn resolve_method(self, selector: Selector) -> Option<&'static Method> {
         // An interface has only the public methods of `Object`.
         let inherits = |method: &&Method| {
             !self.is_interface()
@@ -137,7 +133,7 @@ impl Class {
     }
 
     /// A method inherited from a superinterface; a default one, if there is a choice.
-    pub(crate) fn interface_method(&self, selector: Selector) -> Option<&'static Method> {
+    pub(crate) fn interface_method(self, selector: Selector) -> Option<&'static Method> {
         let candidates = self.most_specific_methods(selector);
         candidates
             .iter()
@@ -147,7 +143,7 @@ impl Class {
     }
 
     /// The matching methods of superinterfaces that no other such method overrides.
-    pub(super) fn most_specific_methods(&self, selector: Selector) -> Vec<&'static Method> {
+    pub(super) fn most_specific_methods(self, selector: Selector) -> Vec<&'static Method> {
         let declarations = self
             .all_interfaces()
             .iter()
@@ -165,7 +161,7 @@ impl Class {
 
     /// With no `descriptor`, a field of any type.
     pub fn declared_field(
-        &self,
+        self,
         name: &Mutf8,
         descriptor: Option<&Mutf8>,
     ) -> Option<&'static Field> {
@@ -183,16 +179,12 @@ impl Class {
     }
 
     /// The field that a reference through this class means.
-    pub fn resolve_field(
-        &'static self,
-        name: &Mutf8,
-        descriptor: Option<&Mutf8>,
-    ) -> Option<&'static Field> {
+    pub fn resolve_field(self, name: &Mutf8, descriptor: Option<&Mutf8>) -> Option<&'static Field> {
         self.search_fields(|class| class.declared_field(name, descriptor))
     }
 
-    /// As [`Class::resolve_field`], for a reference in `unit`.
-    pub fn resolve_field_id(&'static self, unit: &DexUnit, id: FieldId) -> Option<&'static Field> {
+    /// As [`ClassRef::resolve_field`], for a reference in `unit`.
+    pub fn resolve_field_id(self, unit: &DexUnit, id: FieldId) -> Option<&'static Field> {
         let dex = unit.dex();
         self.search_fields(|class| {
             if !std::ptr::eq(class.unit()?.file(), unit.file()) {
@@ -211,8 +203,8 @@ impl Class {
     }
 
     fn search_fields(
-        &'static self,
-        declared: impl Fn(&Class) -> Option<&'static Field>,
+        self,
+        declared: impl Fn(ClassRef) -> Option<&'static Field>,
     ) -> Option<&'static Field> {
         self.ancestry().find_map(|class| {
             let interfaces = class
@@ -222,7 +214,7 @@ impl Class {
             declared(class).or_else(|| {
                 interfaces
                     .into_iter()
-                    .find_map(|interface| declared(interface))
+                    .find_map(|interface| declared(*interface))
             })
         })
     }
@@ -232,8 +224,8 @@ impl Class {
     /// # Panics
     /// If there is none: the VM and its library are built together.
     #[track_caller]
-    pub fn field(&'static self, name: &str) -> &'static Field {
-        let declared = |class: &Class| class.declared_field(Mutf8::new(name.as_bytes()), None);
+    pub fn field(self, name: &str) -> &'static Field {
+        let declared = |class: ClassRef| class.declared_field(Mutf8::new(name.as_bytes()), None);
         match self.library_ancestor().ancestry().find_map(declared) {
             Some(field) => field,
             None => panic!("{self} has no field {name}"),

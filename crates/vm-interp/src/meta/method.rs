@@ -3,11 +3,13 @@
 use std::fmt;
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 
-use vm_dex::{AccessFlags, CodeItem, Dex, DexPc, EncodedMethod, Kind, MethodIdx, Mutf8, ProtoIdx};
+use vm_dex::{
+    AccessFlags, CodeItem, Dex, DexPc, EncodedMethod, Kind, MethodIdx, Mutf8, ProtoIdx, Shorty,
+};
 use vm_heap::Memory;
 
 use super::class::Owner;
-use crate::meta::{Class, DexUnit};
+use crate::meta::{ClassRef, DexUnit, MethodId};
 
 /// The flags that only the library's methods may have.
 const TRUSTED_FLAGS: AccessFlags = AccessFlags::CALLER_SENSITIVE
@@ -31,7 +33,7 @@ pub struct Method {
     pub(super) convention: AtomicU32,
     /// The id of the declared result's class, once a native's result has been checked. Else 0.
     pub(crate) result_class: AtomicU32,
-    pub(super) word: u32,
+    pub(super) id: MethodId,
     /// `None` for a direct method, and in an interface.
     pub(super) vtable_index: Option<u16>,
 }
@@ -59,27 +61,30 @@ impl Method {
             tiering: Tiering::default(),
             convention: AtomicU32::new(0),
             result_class: AtomicU32::new(0),
-            word: 0,
+            id: MethodId::NONE,
             vtable_index: None,
         }
     }
 
+    /// Returns the method with this id.
+    ///
     /// # Safety
-    /// `word` must come from [`Method::word`].
+    /// `id` must come from [`Method::id`], in this memory.
     #[inline(always)]
-    pub unsafe fn from_word(memory: Memory, word: u32) -> &'static Method {
-        // SAFETY: by the contract.
-        unsafe { &*memory.metadata(word).cast() }
-    }
-
-    /// Never 0, and a multiple of 8.
-    #[inline]
-    pub fn word(&self) -> u32 {
-        self.word
+    pub unsafe fn from_id(memory: Memory, id: MethodId) -> &'static Method {
+        // SAFETY: the caller has promised that the record of a method lies at this offset.
+        let method: &Method = unsafe { &*memory.metadata(id.bits()).cast() };
+        debug_assert!(method.id == id, "{id:?} names no method");
+        method
     }
 
     #[inline]
-    pub fn class(&self) -> &'static Class {
+    pub fn id(&self) -> MethodId {
+        self.id
+    }
+
+    #[inline]
+    pub fn class(&self) -> ClassRef {
         self.owner.get()
     }
 
@@ -159,20 +164,29 @@ impl Method {
         self.dex().shorty(self.proto())
     }
 
-    pub fn return_letter(&self) -> u8 {
-        self.shorty().first().copied().unwrap_or(b'V')
+    pub fn return_shorty(&self) -> Shorty {
+        self.shorty()
+            .first()
+            .copied()
+            .map_or(Shorty::Void, Shorty::from_first_byte)
     }
 
     /// The receiver's, if there is one, then the parameters'.
-    pub fn argument_letters(&self) -> impl Iterator<Item = u8> + use<> {
+    pub fn argument_shorties(&self) -> impl Iterator<Item = Shorty> + use<> {
         (!self.is_static())
-            .then_some(b'L')
+            .then_some(Shorty::Object)
             .into_iter()
-            .chain(self.shorty().iter().skip(1).copied())
+            .chain(
+                self.shorty()
+                    .iter()
+                    .skip(1)
+                    .copied()
+                    .map(Shorty::from_first_byte),
+            )
     }
 
     pub fn argument_kinds(&self) -> impl Iterator<Item = Kind> + use<> {
-        self.argument_letters().filter_map(Kind::of)
+        self.argument_shorties().filter_map(Shorty::kind)
     }
 
     /// How many registers the arguments take.

@@ -5,7 +5,7 @@
 //!
 //! | Part | Modules |
 //! | --- | --- |
-//! | Storage | `arena`, `table`, `slice`, `offsets` |
+//! | Storage | `arena`, `ids`, `table`, `slice`, `offsets` |
 //! | Records | `class`, `method`, `field`, `loader`, `unit`, `init`, `convention` |
 //! | Building a class | `build`, `array`, `layout`, `vtable`, `subtype`, `error` |
 //! | Questions | `lookup` (by name), `select` (by receiver), `access`, `constraints` |
@@ -19,6 +19,7 @@ mod constraints;
 mod convention;
 mod error;
 mod field;
+mod ids;
 pub(crate) mod init;
 mod layout;
 mod loader;
@@ -35,12 +36,14 @@ mod vtable;
 pub(crate) use self::arena::{ArenaOwner, Metadata};
 pub(crate) use self::array::PRIMITIVE_LETTERS;
 pub(crate) use self::build::ClassBuilder;
-pub use self::class::{Class, Visibility};
+pub(crate) use self::class::Class;
+pub use self::class::{ClassRef, Visibility};
 pub(crate) use self::constraints::{
     ConstraintViolation, Constraints, Crossing, is_reserved, signature_types,
 };
 pub(crate) use self::error::LinkError;
 pub use self::field::Field;
+pub use self::ids::{ClassId, MethodId};
 pub(crate) use self::init::{Initialization, Verdict};
 pub(crate) use self::loader::Failure;
 pub use self::loader::Loader;

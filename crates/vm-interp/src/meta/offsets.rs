@@ -5,9 +5,9 @@ use std::mem::offset_of;
 use crate::meta::Class;
 
 pub use super::select::implementation_place;
-pub use super::subtype::WORD_HASH;
+pub use super::subtype::ID_HASH;
 
-pub const CLASS_WORD: usize = offset_of!(Class, supertypes.word);
+pub const CLASS_ID: usize = offset_of!(Class, supertypes.id);
 /// A `u32`: the type's index in the displays of its subtypes.
 pub const CLASS_SLOT: usize = offset_of!(Class, supertypes.slot);
 pub const CLASS_DISPLAY: usize = offset_of!(Class, supertypes.display);

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use vm_dex::AccessFlags;
 
-use crate::meta::{Class, Metadata, Method};
+use crate::meta::{ClassRef, Metadata, Method, MethodId};
 
 /// Each word holds an interface's method and its implementation. A method has two neighbouring places.
 type Entries = [AtomicU64; 32];
@@ -27,16 +27,16 @@ impl Default for ImplementationCache {
 
 /// The first of a method's places.
 #[inline(always)]
-pub fn implementation_place(method_word: u32) -> usize {
-    (method_word.wrapping_mul(super::subtype::WORD_HASH) >> 27) as usize
+pub fn implementation_place(method_id: MethodId) -> usize {
+    (method_id.bits().wrapping_mul(super::subtype::ID_HASH) >> 27) as usize
 }
 
 impl ImplementationCache {
     #[inline(always)]
-    fn places(&self, method_word: u32) -> [&AtomicU64; 2] {
+    fn places(&self, method_id: MethodId) -> [&AtomicU64; 2] {
         // SAFETY: it points to `EMPTY` or into the arena.
         let entries = unsafe { &*self.0.load(Acquire) };
-        let first = implementation_place(method_word);
+        let first = implementation_place(method_id);
         [&entries[first], &entries[first ^ 1]]
     }
 
@@ -47,31 +47,33 @@ impl ImplementationCache {
                 .0
                 .compare_exchange(empty, metadata.reserve(1).as_ptr(), AcqRel, Acquire);
         }
-        let [first, second] = self.places(declared.word());
+        let [first, second] = self.places(declared.id());
         second.store(first.load(Relaxed), Relaxed);
         first.store(
-            u64::from(declared.word()) | u64::from(selected.word()) << 32,
+            u64::from(declared.id().bits()) | u64::from(selected.id().bits()) << 32,
             Relaxed,
         );
     }
 }
 
-impl Class {
-    /// The word of the method that [`Class::select`] gave for the method with this word, if it is still cached.
+impl ClassRef {
+    /// The id of the method that [`ClassRef::select`] gave for the method with this id, if it is still cached.
     #[inline(always)]
-    pub fn cached_implementation(&self, method_word: u32) -> Option<u32> {
-        let [first, second] = self.implementations.places(method_word);
-        let hit = |entry: u64| (entry as u32 == method_word).then_some((entry >> 32) as u32);
+    pub fn cached_implementation(self, method_id: MethodId) -> Option<MethodId> {
+        let [first, second] = self.implementations.places(method_id);
+        let hit = |entry: u64| {
+            (entry as u32 == method_id.bits()).then_some(MethodId::from_bits((entry >> 32) as u32))
+        };
         hit(first.load(Relaxed)).or_else(|| hit(second.load(Relaxed)))
     }
 
-    /// As [`Class::select`], on any thread. `None` if the call would throw before it reached a method.
-    pub fn selection(&'static self, declared: &'static Method) -> Option<&'static Method> {
+    /// As [`ClassRef::select`], on any thread. `None` if the call would throw before it reached a method.
+    pub fn selection(self, declared: &'static Method) -> Option<&'static Method> {
         self.try_select(declared).ok()
     }
 
     pub(crate) fn try_select(
-        &'static self,
+        self,
         declared: &'static Method,
     ) -> Result<&'static Method, SelectionError> {
         if !self.is_subtype_of(declared.class()) {

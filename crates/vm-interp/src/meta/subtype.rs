@@ -5,7 +5,7 @@
 
 use std::mem::offset_of;
 
-use crate::meta::{Class, Metadata, Slice};
+use crate::meta::{Class, ClassId, ClassRef, Metadata, Slice};
 
 /// Deep enough for all but a few exception classes.
 const PRIMARY_DEPTHS: usize = 7;
@@ -14,53 +14,53 @@ const SECONDARY: usize = PRIMARY_DEPTHS;
 
 #[repr(C)]
 pub(super) struct Supertypes {
-    pub word: u32,
+    pub id: ClassId,
     /// This type's place in the displays of its subtypes.
     pub slot: u32,
-    pub display: [u32; PRIMARY_DEPTHS + 1],
+    pub display: [ClassId; PRIMARY_DEPTHS + 1],
     /// Open addressing over a power of two, at most half full.
-    pub secondaries: Slice<u32>,
+    pub secondaries: Slice<ClassId>,
     /// Every superinterface, each before its own superinterfaces.
-    interfaces: &'static [&'static Class],
+    interfaces: &'static [ClassRef],
 }
 
-/// Records are a few hundred bytes apart, so the low bits of their words say little.
-pub const WORD_HASH: u32 = 0x9e37_79b9;
+/// Records are a few hundred bytes apart, so the low bits of their ids say little.
+pub const ID_HASH: u32 = 0x9e37_79b9;
 
 #[inline(always)]
-fn home(word: u32) -> usize {
-    (word.wrapping_mul(WORD_HASH) >> 16) as usize
+fn home(id: ClassId) -> usize {
+    (id.bits().wrapping_mul(ID_HASH) >> 16) as usize
 }
 
 impl Supertypes {
     /// `parent` is the type above this one in the display. `is_primary` says whether its depth alone decides.
     pub fn new(
         metadata: Metadata,
-        word: u32,
-        parent: Option<&'static Class>,
-        interfaces: &[&'static Class],
+        id: ClassId,
+        parent: Option<ClassRef>,
+        interfaces: &[ClassRef],
         is_primary: bool,
     ) -> Supertypes {
         let root = Supertypes {
-            word: 0,
+            id: ClassId::NONE,
             slot: u32::MAX,
-            display: [0; _],
-            secondaries: Slice::new(&[0]),
+            display: [ClassId::NONE; _],
+            secondaries: Slice::new(&[ClassId::NONE]),
             interfaces: &[],
         };
-        let parent = parent.map_or(&root, |parent| &parent.supertypes);
+        let parent = parent.map_or(&root, |parent| &parent.0.supertypes);
         let slot = if is_primary {
             (parent.slot.wrapping_add(1) as usize).min(SECONDARY)
         } else {
             SECONDARY
         };
         let mut own = Supertypes {
-            word,
+            id,
             slot: slot as u32,
             ..*parent
         };
         if slot != SECONDARY {
-            own.display[slot] = word;
+            own.display[slot] = id;
         }
 
         let mut added = Vec::new();
@@ -70,20 +70,23 @@ impl Supertypes {
             .flat_map(|direct| direct.all_interfaces().iter().rev().chain([direct]));
         let mut seen = rustc_hash::FxHashSet::default();
         added.extend(reachable.filter(|interface| {
-            !parent.has_secondary(interface.word()) && seen.insert(interface.word())
+            !parent.has_secondary(interface.id()) && seen.insert(interface.id())
         }));
         added.reverse();
         if !added.is_empty() {
-            let all: Vec<&Class> = added.iter().chain(parent.interfaces).copied().collect();
+            let all: Vec<ClassRef> = added.iter().chain(parent.interfaces).copied().collect();
             own.interfaces = metadata.store_all(all.into_iter());
         }
         if !added.is_empty() || slot == SECONDARY {
-            let inherited = parent.secondaries.iter().copied().filter(|&word| word != 0);
-            let words = inherited.chain(added.iter().map(|interface| interface.word()));
+            let inherited = parent
+                .secondaries
+                .iter()
+                .copied()
+                .filter(|&id| id != ClassId::NONE);
+            let ids = inherited.chain(added.iter().map(|interface| interface.id()));
             own.secondaries = hash_table(
                 metadata,
-                &words
-                    .chain((slot == SECONDARY).then_some(word))
+                &ids.chain((slot == SECONDARY).then_some(id))
                     .collect::<Vec<_>>(),
             );
         }
@@ -91,46 +94,46 @@ impl Supertypes {
     }
 
     #[inline(always)]
-    fn has_secondary(&self, word: u32) -> bool {
-        let mut at = home(word);
+    fn has_secondary(&self, id: ClassId) -> bool {
+        let mut at = home(id);
         loop {
             at &= self.secondaries.len() - 1;
             // SAFETY: the table is never empty, and its length is a power of two.
             match *unsafe { self.secondaries.get_unchecked(at) } {
-                found if found == word => return true,
-                0 => return false,
+                found if found == id => return true,
+                ClassId::NONE => return false,
                 _ => at += 1,
             }
         }
     }
 }
 
-fn hash_table(metadata: Metadata, words: &[u32]) -> Slice<u32> {
+fn hash_table(metadata: Metadata, ids: &[ClassId]) -> Slice<ClassId> {
     let table = metadata.store_all(std::iter::repeat_n(
-        0,
-        (2 * words.len()).next_power_of_two(),
+        ClassId::NONE,
+        (2 * ids.len()).next_power_of_two(),
     ));
     let mask = table.len() - 1;
-    for &word in words {
-        let free = (home(word)..)
+    for &id in ids {
+        let free = (home(id)..)
             .map(|at| at & mask)
-            .find(|&at| table[at] == 0)
+            .find(|&at| table[at] == ClassId::NONE)
             .expect("the table is half empty");
-        table[free] = word;
+        table[free] = id;
     }
     Slice::new(table)
 }
 
-impl Class {
+impl ClassRef {
     /// `None` if the answer depends on the element types of two arrays.
     #[inline(always)]
-    pub fn quick_subtype(&self, of: &Class) -> Option<bool> {
+    pub fn quick_subtype(self, of: ClassRef) -> Option<bool> {
         let slot = of.supertypes.slot as usize & SECONDARY;
-        if self.supertypes.display[slot] == of.word() {
+        if self.supertypes.display[slot] == of.id() {
             Some(true)
         } else if slot != SECONDARY {
             Some(false)
-        } else if self.supertypes.has_secondary(of.word()) {
+        } else if self.supertypes.has_secondary(of.id()) {
             Some(true)
         } else {
             (!of.is_array() || !self.is_array()).then_some(false)
@@ -139,7 +142,7 @@ impl Class {
 
     /// Whether an instance of this type is an instance of `of`. A primitive type is a subtype only of itself.
     #[inline]
-    pub fn is_subtype_of(&self, of: &Class) -> bool {
+    pub fn is_subtype_of(self, of: ClassRef) -> bool {
         self.quick_subtype(of).unwrap_or_else(|| {
             self.component
                 .zip(of.component)
@@ -148,12 +151,12 @@ impl Class {
     }
 
     /// Every superinterface, each before its own superinterfaces.
-    pub fn all_interfaces(&self) -> &'static [&'static Class] {
+    pub fn all_interfaces(self) -> &'static [ClassRef] {
         self.supertypes.interfaces
     }
 
-    /// For a primary type: where the class of each of its instances, and no other class, holds this one's word.
-    pub fn display_offset(&self) -> Option<usize> {
+    /// For a primary type: where the class of each of its instances, and no other class, holds this one's id.
+    pub fn display_offset(self) -> Option<usize> {
         let slot = self.supertypes.slot as usize;
         (slot != SECONDARY).then_some(offset_of!(Class, supertypes.display) + 4 * slot)
     }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use parking_lot::Mutex;
 use vm_heap::RootSlot;
 
-use crate::meta::{Class, Constraints, Loader, Metadata, MethodEntry};
+use crate::meta::{Class, ClassRef, Constraints, Loader, Metadata, MethodEntry};
 
 /// What the VM keeps about all its classes.
 pub(crate) struct Classes {
@@ -16,7 +16,7 @@ pub(crate) struct Classes {
     pub(super) first_entry: MethodEntry,
     /// The index of `finalize` in every vtable.
     pub(super) finalize_slot: OnceLock<usize>,
-    all: Mutex<Vec<&'static Class>>,
+    all: Mutex<Vec<ClassRef>>,
 }
 
 impl Classes {
@@ -31,7 +31,7 @@ impl Classes {
     }
 
     /// Returns every class so far, in the order of loading.
-    pub fn snapshot(&self) -> Vec<&'static Class> {
+    pub fn snapshot(&self) -> Vec<ClassRef> {
         self.all.lock().clone()
     }
 
@@ -55,15 +55,11 @@ impl ClassSpace {
     ///
     /// # Safety
     /// `place` must be reserved in the arena, and unused.
-    pub(super) unsafe fn publish_class(
-        self,
-        place: NonNull<Class>,
-        class: Class,
-    ) -> &'static Class {
+    pub(super) unsafe fn publish_class(self, place: NonNull<Class>, class: Class) -> ClassRef {
         // SAFETY: the caller has reserved the place for this class, and the arena never frees it.
         let class = unsafe {
             place.write(class);
-            place.as_ref()
+            ClassRef(place.as_ref())
         };
         self.classes.all.lock().push(class);
         class

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use vm_dex::{Dex, TypeIdx};
 use vm_heap::Memory;
 
-use crate::meta::{Class, Loader, Metadata, Visibility};
+use crate::meta::{ClassId, ClassRef, Loader, Metadata, Visibility};
 
 /// A dex file that has passed [`Dex::validate`], or is the library's.
 pub struct DexFile {
@@ -24,7 +24,7 @@ pub struct DexUnit {
     pub(crate) file: &'static DexFile,
     pub(crate) loader: &'static Loader,
     memory: Memory,
-    /// Each type's class word, or 0.
+    /// Each type's class id, or 0.
     types: &'static [AtomicU32],
     /// That of a self-contained file's classes.
     pub(crate) visibility: Visibility,
@@ -69,16 +69,17 @@ impl DexUnit {
 
     /// The class that a type has been resolved to, if it has been.
     #[inline]
-    pub fn resolved_type(&self, index: TypeIdx) -> Option<&'static Class> {
-        let word = self.types.get(index.index())?.load(Ordering::Acquire);
-        // SAFETY: `remember` stored a class's word.
-        (word != 0).then(|| unsafe { Class::from_word(self.memory, word) })
+    pub fn resolved_type(&self, index: TypeIdx) -> Option<ClassRef> {
+        let bits = self.types.get(index.index())?.load(Ordering::Acquire);
+        // SAFETY: `remember` stored a class's id.
+        (bits != 0).then(|| unsafe { ClassRef::from_id(self.memory, ClassId::from_bits(bits)) })
     }
 
     /// The first answer stands.
-    pub(crate) fn remember(&self, index: TypeIdx, class: &'static Class) -> &'static Class {
+    pub(crate) fn remember(&self, index: TypeIdx, class: ClassRef) -> ClassRef {
         if let Some(slot) = self.types.get(index.index()) {
-            let _ = slot.compare_exchange(0, class.word(), Ordering::AcqRel, Ordering::Acquire);
+            let _ =
+                slot.compare_exchange(0, class.id().bits(), Ordering::AcqRel, Ordering::Acquire);
         }
         self.resolved_type(index).unwrap_or(class)
     }

@@ -3,13 +3,13 @@
 use vm_dex::{AccessFlags, Mutf8};
 
 use super::lookup::position_of;
-use crate::meta::{Class, DexUnit, LinkError, Method};
+use crate::meta::{ClassRef, DexUnit, LinkError, Method};
 
 /// A class that is being built, and so cannot be asked.
 pub(super) struct Subclass<'a> {
     pub unit: &'static DexUnit,
     pub descriptor: &'static Mutf8,
-    pub superclass: Option<&'static Class>,
+    pub superclass: Option<ClassRef>,
     pub virtual_methods: &'a mut [Method],
 }
 
@@ -22,7 +22,7 @@ pub(super) enum Entry {
 
 /// Lays out the table, and gives each of the subclass's methods its index.
 pub(super) fn lay_out(class: Subclass) -> Result<Vec<Entry>, LinkError> {
-    let inherited = class.superclass.map_or(&[][..], Class::vtable);
+    let inherited = class.superclass.map_or(&[][..], ClassRef::vtable);
     let mut entries = Vec::with_capacity(inherited.len() + class.virtual_methods.len());
     for (index, &method) in inherited.iter().enumerate() {
         let is_visible = || {

@@ -7,7 +7,7 @@ use std::fmt::Display;
 
 use vm_dex::DexPc;
 
-use crate::meta::{Class, Method};
+use crate::meta::{ClassRef, Method};
 use crate::runtime::{Env, Obj, Thrown, Vm, VmOptions, errors};
 use crate::thread::ThreadId;
 
@@ -32,7 +32,7 @@ pub trait Embedder: Sync {
 
     /// Explains why a class lacks a member, which is given as `name(I)V` or `name:I`. The answer
     /// ends the message of the `NoSuchMethodError` or `NoSuchFieldError`.
-    fn missing_member_advice(&self, _class: &'static Class, _member: &str) -> Option<String> {
+    fn missing_member_advice(&self, _class: ClassRef, _member: &str) -> Option<String> {
         None
     }
 

@@ -36,7 +36,7 @@ pub use self::class::{ClassSource, Definition, InitState, ReferenceKind};
 pub(crate) use self::class::{Defining, HANDLE_NATIVES};
 pub(crate) use self::engine::Engine;
 pub use self::env::{Array, Element, Env, Obj, ObjArray, Value};
-pub(crate) use self::env::{Chars, NamedFields, ScopeLink};
+pub(crate) use self::env::{Chars, HandleScopeLink, NamedFields};
 pub(crate) use self::events::Watch;
 pub use self::events::{CallStep, EventSink, LockStep, Probes};
 pub(crate) use self::extensions::Extensions;
@@ -55,7 +55,7 @@ pub(crate) use self::throw::kind_name;
 pub use self::throw::{Result, Thrown};
 pub use self::vm::{TICK_PERIOD, Vm, VmOptions};
 pub(crate) use self::well_known::TextLayout;
-pub use self::well_known::{HandleLayout, Known};
+pub use self::well_known::{HandleLayout, WellKnown};
 pub(crate) use crate::__args as args;
 
 pub use self::embedder::{Embedder, QuietEmbedder};

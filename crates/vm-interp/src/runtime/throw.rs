@@ -7,7 +7,7 @@ use std::fmt::Display;
 use vm_dex::{DexPc, InvokeKind, Op};
 use vm_heap::AllocError;
 
-use crate::meta::{Class, Method};
+use crate::meta::{ClassRef, Method};
 use crate::runtime::{Env, Obj, args, errors};
 
 /// An exception is pending on this thread. Pass it on, or clear it with [`Env::take_exception`].
@@ -36,7 +36,7 @@ impl<'e> Env<'e> {
     #[cold]
     pub fn throw_with(self, class: &str, message: Option<&str>, cause: Option<Obj>) -> Thrown {
         tracing::debug!(class, message, "throw");
-        if self.vm().known.get().is_none() {
+        if self.vm().well_known.get().is_none() {
             self.vm().fatal(format_args!(
                 "the class library does not load: {class}: {}",
                 message.unwrap_or_default()
@@ -61,7 +61,7 @@ impl<'e> Env<'e> {
     /// # Panics
     /// If it is not a `Throwable` of this VM.
     pub fn rethrow(self, exception: Obj) -> Thrown {
-        let is_throwable = exception.is_instance_of(self.known().throwable);
+        let is_throwable = exception.is_instance_of(self.well_known().throwable);
         assert!(
             is_throwable && exception.belongs_to(self.vm()),
             "{exception:?} cannot be thrown"
@@ -110,7 +110,7 @@ impl<'e> Env<'e> {
         };
         if cause.is_some() {
             // Some constructors rule out `initCause`.
-            throwable.set_field(self.known().throwable.field("cause"), cause);
+            throwable.set_field(self.well_known().throwable.field("cause"), cause);
         }
         Ok(throwable)
     }
@@ -233,7 +233,7 @@ impl<'e> Env<'e> {
     }
 
     #[cold]
-    pub fn throw_class_cast(self, found: &Class, wanted: &Class) -> Thrown {
+    pub fn throw_class_cast(self, found: ClassRef, wanted: ClassRef) -> Thrown {
         self.throw(
             errors::CLASS_CAST,
             format_args!("{found} cannot be cast to {wanted}"),
@@ -241,7 +241,7 @@ impl<'e> Env<'e> {
     }
 
     #[cold]
-    pub fn throw_array_store(self, element: &Class, array: &Class) -> Thrown {
+    pub fn throw_array_store(self, element: ClassRef, array: ClassRef) -> Thrown {
         self.throw(
             errors::ARRAY_STORE,
             format_args!("{element} cannot be stored in an array of type {array}"),

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 
 use vm_heap::{Heap, HeapOptions, Memory, RootSlot};
 
-use crate::meta::{ArenaOwner, Class, ClassSpace, Classes, Field, Loader, Metadata};
+use crate::meta::{ArenaOwner, ClassRef, ClassSpace, Classes, Field, Loader, Metadata};
 use crate::runtime::{
-    ClassSource, Embedder, Engine, Extensions, HandleLayout, InternTable, Known, MonitorTable,
-    Natives, Roots, ThreadList, Watch,
+    ClassSource, Embedder, Engine, Extensions, HandleLayout, InternTable, MonitorTable, Natives,
+    Roots, ThreadList, Watch, WellKnown,
 };
 use crate::thread::EventCount;
 
@@ -62,7 +62,7 @@ pub struct Vm {
     /// `Reference.queue`, once a collection has cleared a reference.
     pub(crate) reference_queue: OnceLock<&'static Field>,
     pub(crate) extensions: Extensions,
-    pub(crate) known: OnceLock<Known>,
+    pub(crate) well_known: OnceLock<WellKnown>,
     pub(crate) handle_layout: OnceLock<HandleLayout>,
     pub(crate) engine: &'static dyn Engine,
     /// Notified whenever the initialiser of any class ends.
@@ -100,7 +100,7 @@ impl Vm {
             thread_ended: EventCount::default(),
             reference_queue: OnceLock::new(),
             extensions: Extensions::default(),
-            known: OnceLock::new(),
+            well_known: OnceLock::new(),
             handle_layout: OnceLock::new(),
             engine,
             initializer_ended: EventCount::default(),
@@ -115,8 +115,10 @@ impl Vm {
     }
 
     #[inline]
-    pub fn known(&self) -> &Known {
-        self.known.get().expect("the core classes are loaded first")
+    pub fn well_known(&self) -> &WellKnown {
+        self.well_known
+            .get()
+            .expect("the core classes are loaded first")
     }
 
     /// Returns the options in force: those that the VM was made with, or those of a forked child.
@@ -140,7 +142,7 @@ impl Vm {
     }
 
     /// Every class so far, in the order of loading, with arrays and primitive types.
-    pub fn loaded_classes(&self) -> Vec<&'static Class> {
+    pub fn loaded_classes(&self) -> Vec<ClassRef> {
         self.classes.snapshot()
     }
 

@@ -2,16 +2,18 @@
 
 use std::sync::OnceLock;
 
-use crate::meta::{Class, Field, Method, PRIMITIVE_LETTERS};
+use vm_dex::Shorty;
+
+use crate::meta::{ClassRef, Field, Method, PRIMITIVE_LETTERS};
 use crate::runtime::{Env, Result};
 
-pub struct Known {
-    pub object: &'static Class,
-    pub class: &'static Class,
-    pub string: &'static Class,
-    pub throwable: &'static Class,
-    pub byte_array: &'static Class,
-    pub object_array: &'static Class,
+pub struct WellKnown {
+    pub object: ClassRef,
+    pub class: ClassRef,
+    pub string: ClassRef,
+    pub throwable: ClassRef,
+    pub byte_array: ClassRef,
+    pub object_array: ClassRef,
     pub string_value: &'static Field,
     pub string_coder: &'static Field,
     pub(crate) class_loader: &'static Field,
@@ -23,25 +25,25 @@ pub struct Known {
     pub(crate) text: TextLayout,
     /// Each wrapper's `valueOf`, once it has been needed.
     pub(crate) value_of: [OnceLock<&'static Method>; 8],
-    primitives: [&'static Class; PRIMITIVE_LETTERS.len()],
+    primitives: [ClassRef; PRIMITIVE_LETTERS.len()],
 }
 
-impl Known {
-    /// The class of a primitive type or of `void`, by its descriptor's letter.
-    pub fn primitive(&self, letter: u8) -> Option<&'static Class> {
-        PRIMITIVE_LETTERS
+impl WellKnown {
+    /// Returns the class of a primitive type or of `void`, and `None` for [`Shorty::Object`].
+    pub fn primitive(&self, shorty: Shorty) -> Option<ClassRef> {
+        let index = PRIMITIVE_LETTERS
             .iter()
-            .position(|&known| known == letter)
-            .map(|index| self.primitives[index])
+            .position(|&letter| letter == shorty.as_byte())?;
+        Some(self.primitives[index])
     }
 }
 
 impl Env<'_> {
-    /// Loads what [`Known`] names, and makes the errors that must exist before they are needed. Runs no Java code.
+    /// Loads what [`WellKnown`] names, and makes the errors that must exist before they are needed. Runs no Java code.
     pub fn load_core(self) -> Result<()> {
         let primitives = PRIMITIVE_LETTERS
             .each_ref()
-            .map(|letter| Class::new_primitive(self.vm().class_space(), letter));
+            .map(|letter| ClassRef::new_primitive(self.vm().class_space(), letter));
         let byte = primitives
             .iter()
             .find(|class| class.descriptor() == "B")
@@ -50,7 +52,7 @@ impl Env<'_> {
         let class = self.boot_class("java/lang/Class")?;
         let string = self.boot_class("java/lang/String")?;
         let thread = self.boot_class("java/lang/Thread")?;
-        let known = Known {
+        let known = WellKnown {
             object,
             class,
             string,
@@ -69,15 +71,15 @@ impl Env<'_> {
             primitives,
         };
         assert!(
-            self.vm().known.set(known).is_ok(),
+            self.vm().well_known.set(known).is_ok(),
             "the core classes are loaded once"
         );
         self.prebuild_errors()
     }
 
     #[inline]
-    pub fn known(self) -> &'static Known {
-        self.vm().known()
+    pub fn well_known(self) -> &'static WellKnown {
+        self.vm().well_known()
     }
 }
 
@@ -85,7 +87,7 @@ impl Env<'_> {
 pub struct HandleLayout {
     pub form: usize,
     pub entry: usize,
-    /// A resolved `MemberName` keeps its method's word here.
+    /// A resolved `MemberName` keeps its method's id here.
     pub target: usize,
 }
 
@@ -100,7 +102,7 @@ pub(crate) struct TextLayout {
 }
 
 impl TextLayout {
-    pub fn new(string: &'static Class, builder: &'static Class) -> TextLayout {
+    pub fn new(string: ClassRef, builder: ClassRef) -> TextLayout {
         TextLayout {
             string_value: string.field("value").offset(),
             string_coder: string.field("coder").offset(),

@@ -3,7 +3,7 @@
 //! ```text
 //! unlocked  hh 0 0000000000000 0000000000000000
 //! thin      hh 0 re-entries    owner's id
-//! inflated  hh 1 the monitor's metadata word
+//! inflated  hh 1 the monitor's id
 //! ```
 //!
 //! `hh` is the heap's identity-hash state, which any thread may change at any time. So every change here is a
@@ -19,11 +19,16 @@ const INFLATED: u32 = 1 << 29;
 pub const REENTRY: u32 = 1 << 16;
 pub const REENTRY_BITS: u32 = INFLATED - REENTRY;
 
+/// Names an inflated monitor by the offset of its record in the metadata arena.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct MonitorId(pub u32);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lock {
     Unlocked,
     Thin { owner: ThreadId, reentries: u32 },
-    Inflated { monitor: u32 },
+    Inflated { monitor: MonitorId },
 }
 
 impl Lock {
@@ -32,7 +37,7 @@ impl Lock {
         match word & !HASH_BITS {
             0 => Lock::Unlocked,
             bits if bits & INFLATED != 0 => Lock::Inflated {
-                monitor: bits & !INFLATED,
+                monitor: MonitorId(bits & !INFLATED),
             },
             bits => Lock::Thin {
                 owner: bits as ThreadId,
@@ -84,9 +89,9 @@ impl LockWord<'_> {
     }
 
     /// Replaces the lock, if it is still `seen`, by a monitor that has been set up to stand for it.
-    pub fn try_inflate(self, seen: Lock, monitor: u32) -> bool {
+    pub fn try_inflate(self, seen: Lock, monitor: MonitorId) -> bool {
         let word = self.0.load(Ordering::Relaxed);
-        let inflated = word & HASH_BITS | INFLATED | monitor;
+        let inflated = word & HASH_BITS | INFLATED | monitor.0;
         Lock::decode(word) == seen
             && self
                 .0

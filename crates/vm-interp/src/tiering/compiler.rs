@@ -1,8 +1,8 @@
 //! The seam for a compiler.
 //!
 //! Compiled code runs on the native stack. Where it is entered, the method's interpreted frame stays behind as a
-//! *marker*. Whenever the code calls out, it first leaves an [`Anchor`] in that frame, from which the compiler can walk
-//! the native frames that the marker stands for.
+//! *entry frame*. Whenever the code calls out, it first leaves an [`LastJavaFrame`] in that frame, from which the compiler can walk
+//! the native frames that the entry frame stands for.
 
 use std::any::Any;
 use std::ops::ControlFlow;
@@ -15,7 +15,7 @@ use crate::runtime::{CurrentThread, Env, Frame, Result, Vm};
 
 /// The most that the frames of one deoptimisation may take of the interpreter's stack. Compiled code is entered only
 /// while so much is free. It holds a method with 1,024 registers, and as much again for inlined ones.
-pub const MAX_REBUILT_BYTES: usize = 8 << 10;
+pub const MAX_DEOPTIMIZED_BYTES: usize = 8 << 10;
 
 /// What compiled code returns, in two registers. At least one of them is 0.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ pub type Enter = unsafe extern "C" fn(&CurrentThread, u64) -> Outcome;
 
 /// Tells the compiler where its innermost frame is.
 #[derive(Clone, Copy)]
-pub struct Anchor(pub usize);
+pub struct LastJavaFrame(pub usize);
 
 /// An *entry* is the compiler's name for a piece of code, and never 0.
 ///
@@ -52,13 +52,13 @@ pub unsafe trait Compiler: Any + Sync {
 
     fn enter(&self) -> Enter;
 
-    /// Visits the frames that a marker stands for, innermost first.
+    /// Visits the frames that an entry frame stands for, innermost first.
     ///
     /// # Safety
-    /// The anchor must be in a marker of the calling thread, or of one that is suspended.
+    /// The last Java frame must be in an entry frame of the calling thread, or of one that is suspended.
     unsafe fn walk(
         &self,
-        anchor: Anchor,
+        last_frame: LastJavaFrame,
         visit: &mut dyn FnMut(&Frame) -> ControlFlow<()>,
     ) -> ControlFlow<()>;
 }

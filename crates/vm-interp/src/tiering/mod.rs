@@ -8,6 +8,6 @@ mod compiler;
 mod profile;
 mod samples;
 
-pub use self::compiler::{Anchor, Compiler, Enter, MAX_REBUILT_BYTES, Outcome};
+pub use self::compiler::{Compiler, Enter, LastJavaFrame, MAX_DEOPTIMIZED_BYTES, Outcome};
 pub(crate) use self::profile::MAX_MISSES;
 pub use self::profile::Receivers;

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::meta::Class;
+use crate::meta::ClassRef;
 
 /// After this many changes of receiver, a call site gives up its inline cache. Until then, each one is profiled.
 pub(crate) const MAX_MISSES: u32 = 32;
@@ -11,7 +11,7 @@ pub(crate) const MAX_MISSES: u32 = 32;
 #[derive(Clone, Default)]
 pub struct Receivers {
     /// Each class, with the number of times that the site switched to it.
-    pub classes: SmallVec<[(&'static Class, u32); 4]>,
+    pub classes: SmallVec<[(ClassRef, u32); 4]>,
     pub misses: u32,
 }
 

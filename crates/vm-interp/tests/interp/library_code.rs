@@ -1,4 +1,4 @@
-use vm_interp::{Value, args};
+use vm_interp::api::{Value, args};
 
 use crate::{describe_exception, with_vm};
 

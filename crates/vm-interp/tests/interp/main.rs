@@ -4,9 +4,10 @@ mod library_code;
 #[cfg(all(tail_calls, target_arch = "x86_64"))]
 mod tail_calls;
 
-use vm_dex::{ClassDefIdx, Dex, Mutf8};
-use vm_interp::{
-    ClassNatives, ClassSource, Definition, DexFile, Env, Obj, Result, Vm, VmOptions, natives,
+use vm_dex::{ClassDefIdx, Dex, Mutf8, Shorty};
+use vm_interp::api::{
+    ClassNatives, ClassSource, Definition, DexFile, Env, Obj, QuietEmbedder, Result, Vm, VmOptions,
+    natives,
 };
 
 struct Library(&'static [DexFile]);
@@ -31,7 +32,7 @@ const NATIVES: &[ClassNatives] = natives! {
         "registerNatives" => |_: Env| (),
         "desiredAssertionStatus" => |_: Env| false,
         "getPrimitiveClass" => |env: Env, name: String| {
-            b"ZBCSIJFDV".iter().filter_map(|&letter| env.known().primitive(letter)).find(|class| class.name() == name)
+            b"ZBCSIJFDV".iter().filter_map(|&letter| env.well_known().primitive(Shorty::from_byte(letter)?)).find(|class| class.name() == name)
         },
     }
     "java/lang/Float" { "floatToRawIntBits" => |_: Env, value: f32| value.to_bits() as i32 }
@@ -53,12 +54,12 @@ fn with_vm(test: impl FnOnce(Env) -> Result<()>) {
     let library = Box::leak(Box::new(Library(
         Vec::from_iter(vm_image::dex_files().map(open)).leak(),
     )));
-    let vm = Vm::new(VmOptions::default(), library).unwrap();
+    let vm = Vm::new(VmOptions::default(), library, &QuietEmbedder).unwrap();
     vm.natives.register(NATIVES);
     vm.attach(1 << 20).unwrap().with_env(|env| {
         if env
             .load_core()
-            .and_then(|()| env.known().string.initialize(env))
+            .and_then(|()| env.well_known().string.initialize(env))
             .and_then(|()| test(env))
             .is_err()
         {

@@ -118,10 +118,10 @@ pub fn new() -> Handler {
     handler!(|m| {
         // A negative length is too large for any size class.
         let (length, class) = (m.get::<i32>(B) as u32, m.ip.word());
-        let size = SizeClass::of(m.class(class).shape().array_size(length));
+        let size = SizeClass::of(m.class(m.ip.class_id()).shape().array_size(length));
         let Some(array) = size.and_then(|size| m.thread().mutator.try_allocate(size)) else {
             return m.slow(|m, env| {
-                let array = env.allocate_array(m.class(m.ip.word()), m.get(B))?;
+                let array = env.allocate_array(m.class(m.ip.class_id()), m.get(B))?;
                 Ok(m.set(A, Some(array.raw())).advance())
             });
         };
@@ -138,7 +138,7 @@ pub fn new() -> Handler {
 pub fn new_filled() -> Handler {
     handler!(|m| m.slow(|m, env| {
         let (second, elements) = (m.ip.plus(1), m.instruction().args);
-        let array = env.allocate_array(m.class(second.word()), elements.len() as i32)?;
+        let array = env.allocate_array(m.class(second.class_id()), elements.len() as i32)?;
         for (index, register) in elements.iter().enumerate() {
             if let Some(array) = array.as_object_array() {
                 array.store(

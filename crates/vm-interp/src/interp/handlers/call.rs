@@ -11,8 +11,8 @@ use super::fault;
 use crate::interp::code::{A, B, Operand};
 use crate::interp::link;
 use crate::interp::machine::{Flow, Handler, Machine, Word, handler};
-use crate::invoke::VariableSite;
-use crate::meta::Method;
+use crate::invoke::{Variable, VariableSite};
+use crate::meta::{Method, MethodId};
 use crate::runtime::{Env, Result};
 use crate::thread::{Fp, Ip, Position};
 
@@ -133,17 +133,17 @@ fn selector(m: Machine) -> u32 {
 
 fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
     match target {
-        Target::Static => handler!(|m| call::<L>(m, m.callee(selector(m)))),
+        Target::Static => handler!(|m| call::<L>(m, m.callee(m.ip.plus(1).method_id()))),
         Target::Direct => handler!(|m| {
             receiver!(m);
-            call::<L>(m, m.callee(selector(m)))
+            call::<L>(m, m.callee(m.ip.plus(1).method_id()))
         }),
         Target::Cached => handler!(|m| {
             let (class, method) = unpack_cache(m.ip.plus(1).cache());
-            if m.class_word(receiver!(m)) != class {
+            if m.class_id(receiver!(m)).bits() != class {
                 return m.jump(link::HANDLER);
             }
-            call::<L>(m, m.callee(method))
+            call::<L>(m, m.callee(MethodId::from_bits(method)))
         }),
         Target::Virtual => handler!(|m| {
             // SAFETY: the verifier proved the receiver to be of a class whose vtable has this entry.
@@ -155,10 +155,11 @@ fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
         }),
         Target::Interface => handler!(|m| match m
             .class_of(receiver!(m))
-            .cached_implementation(selector(m))
+            .cached_implementation(m.ip.plus(1).method_id())
         {
             Some(method) => call::<L>(m, m.callee(method)),
-            None => m.slow(|m, env| select_and_call::<L>(m, env, m.callee(selector(m)))),
+            None =>
+                m.slow(|m, env| select_and_call::<L>(m, env, m.callee(m.ip.plus(1).method_id()))),
         }),
         Target::WithAppendix => handler!(|m| {
             L::pass(m, 1);
@@ -191,7 +192,7 @@ fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
             let selected = match declared.vtable_index() {
                 Some(index) => class.vtable().get(index).copied(),
                 None => class
-                    .cached_implementation(declared.word())
+                    .cached_implementation(declared.id())
                     .map(|method| m.callee(method)),
             };
             match selected {
@@ -205,7 +206,7 @@ fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
 #[inline(always)]
 fn enter_with_appendix(m: Machine) -> Flow {
     m.fp.outgoing(1).set(0, m.ip.plus(1).cache() as u32);
-    enter(m, m.callee(selector(m)))
+    enter(m, m.callee(m.ip.plus(1).method_id()))
 }
 
 #[inline(always)]

@@ -28,16 +28,17 @@ pub fn new_slowly() -> Handler {
 fn allocate(m: Machine, env: Env) -> Result<Machine> {
     Ok(m.set(
         A,
-        Some(env.allocate_uninitialized(m.class(m.ip.word()))?.raw()),
+        Some(env.allocate_uninitialized(m.class(m.ip.class_id()))?.raw()),
     )
     .advance())
 }
 
 pub fn check_cast(accumulated: Operand) -> Handler {
     handler!(accumulated, [A], |m| match m.object(A) {
-        Some(object) if m.class_of(object).quick_subtype(m.class(m.ip.word())) != Some(true) => m
-            .slow(|m, env| {
-                non_null(m, env)?.check_cast(m.class(m.ip.word()))?;
+        Some(object)
+            if m.class_of(object).quick_subtype(m.class(m.ip.class_id())) != Some(true) =>
+            m.slow(|m, env| {
+                non_null(m, env)?.check_cast(m.class(m.ip.class_id()))?;
                 Ok(m.advance())
             }),
         _ => m.next(),
@@ -49,12 +50,12 @@ pub fn instance_of(accumulated: Operand) -> Handler {
         let Some(object) = m.object(B) else {
             return m.set(A, 0).next();
         };
-        match m.class_of(object).quick_subtype(m.class(m.ip.word())) {
+        match m.class_of(object).quick_subtype(m.class(m.ip.class_id())) {
             Some(answer) => m.set(A, i32::from(answer)).next(),
             None => m.slow(|m, _| {
-                let answer = m
-                    .object(B)
-                    .is_some_and(|object| m.class_of(object).is_subtype_of(m.class(m.ip.word())));
+                let answer = m.object(B).is_some_and(|object| {
+                    m.class_of(object).is_subtype_of(m.class(m.ip.class_id()))
+                });
                 Ok(m.set(A, i32::from(answer)).advance())
             }),
         }

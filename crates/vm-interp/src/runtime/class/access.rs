@@ -2,11 +2,11 @@
 
 use vm_dex::{AccessFlags, EncodedValue};
 
-use crate::meta::Class;
+use crate::meta::ClassRef;
 use crate::runtime::{Env, Result, errors};
 
-impl Class {
-    pub fn check_access_to(&self, env: Env, target: &Class) -> Result<()> {
+impl ClassRef {
+    pub fn check_access_to(self, env: Env, target: ClassRef) -> Result<()> {
         if target.is_visible_from(self.loader, self.descriptor) {
             return Ok(());
         }
@@ -17,12 +17,7 @@ impl Class {
     }
 
     /// Whether this class may use a member with these flags that `owner` declares.
-    pub fn can_access_member(
-        &'static self,
-        env: Env,
-        owner: &'static Class,
-        flags: AccessFlags,
-    ) -> bool {
+    pub fn can_access_member(self, env: Env, owner: ClassRef, flags: AccessFlags) -> bool {
         if flags.contains(AccessFlags::PUBLIC) || self == owner || self.is_boot() {
             true
         } else if flags.contains(AccessFlags::PRIVATE) {
@@ -36,16 +31,16 @@ impl Class {
 
     /// Whether both come from one class file: they are a class and its lambdas. Those are nestmates even if the nest's
     /// host belongs to another loader.
-    fn shares_class_file_with(&self, other: &Class) -> bool {
+    fn shares_class_file_with(self, other: ClassRef) -> bool {
         self.unit()
             .zip(other.unit())
             .is_some_and(|(own, other)| std::ptr::eq(own, other) && own.file().self_contained)
     }
 
     /// The class that its `NestHost` annotation names, if that loads and is in its package; else the class itself.
-    pub fn nest_host(&'static self, env: Env) -> &'static Class {
+    pub fn nest_host(self, env: Env) -> ClassRef {
         if let Some(host) = self.nest_host.get() {
-            return host;
+            return *host;
         }
         let claimed = self.definition().and_then(|(unit, def)| {
             let dex = unit.dex();
@@ -62,20 +57,20 @@ impl Class {
         });
         // The lambdas of a hidden class name that class, which may have joined another nest.
         let host = claimed.map(|host| host.nest_host.get().copied().unwrap_or(host));
-        self.nest_host.get_or_init(|| {
+        *self.nest_host.get_or_init(|| {
             host.filter(|host| host.shares_package_with(self))
                 .unwrap_or(self)
         })
     }
 
     /// Puts a hidden class, just defined, in the nest of `host`.
-    pub fn join_nest(&self, host: &'static Class) {
+    pub fn join_nest(self, host: ClassRef) {
         self.nest_host.get_or_init(|| host);
     }
 }
 
-impl Class {
-    pub fn check_instantiable(&self, env: Env) -> Result<()> {
+impl ClassRef {
+    pub fn check_instantiable(self, env: Env) -> Result<()> {
         if self
             .flags
             .intersects(AccessFlags::ABSTRACT | AccessFlags::INTERFACE)

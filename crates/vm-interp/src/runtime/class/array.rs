@@ -1,25 +1,25 @@
 //! Making the class of an array type, which may load the supertypes of arrays.
 
-use vm_dex::descriptor;
+use vm_dex::{Shorty, descriptor};
 
-use crate::meta::Class;
+use crate::meta::ClassRef;
 use crate::runtime::{Env, Result, errors};
 
-impl Class {
+impl ClassRef {
     /// The class of arrays of this type.
     #[inline]
-    pub fn array_class(&'static self, env: Env) -> Result<&'static Class> {
+    pub fn array_class(self, env: Env) -> Result<ClassRef> {
         self.existing_array_class()
             .map_or_else(|| self.make_array_class(env), Ok)
     }
 
     /// The class of arrays of this type with that many more dimensions. With none, it is this type itself.
-    pub fn with_dimensions(&'static self, env: Env, dimensions: usize) -> Result<&'static Class> {
+    pub fn with_dimensions(self, env: Env, dimensions: usize) -> Result<ClassRef> {
         (0..dimensions).try_fold(self, |class, _| class.array_class(env))
     }
 
     /// The nearest supertype that is not an interface.
-    fn display_parent(&self, env: Env) -> Result<Option<&'static Class>> {
+    fn display_parent(self, env: Env) -> Result<Option<ClassRef>> {
         match self
             .component
             .map(|component| component.display_parent(env))
@@ -31,8 +31,8 @@ impl Class {
         }
     }
 
-    fn make_array_class(&'static self, env: Env) -> Result<&'static Class> {
-        if self.letter() == b'V'
+    fn make_array_class(self, env: Env) -> Result<ClassRef> {
+        if self.shorty() == Shorty::Void
             || descriptor::dimensions(self.descriptor) == descriptor::MAX_DIMENSIONS
         {
             return Err(env.throw(

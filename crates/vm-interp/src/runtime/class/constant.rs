@@ -3,16 +3,16 @@
 
 use vm_dex::{EncodedValue, MemberIdx, MethodHandleIdx, MethodHandleKind, ProtoIdx};
 
-use crate::meta::{Class, DexUnit};
+use crate::meta::{ClassRef, DexUnit};
 use crate::runtime::{Env, Obj, Result, Value, args, errors};
 
 /// The class of the class library that links method handles and call sites.
 pub(crate) const HANDLE_NATIVES: &str = "java/lang/invoke/MethodHandleNatives";
 
-impl Class {
+impl ClassRef {
     /// A constant of this class's file. `None` for the kinds that only annotations have.
     pub fn constant<'e>(
-        &'static self,
+        self,
         env: Env<'e>,
         unit: &'static DexUnit,
         value: &EncodedValue,
@@ -111,7 +111,7 @@ impl DexUnit {
     pub fn method_handle<'e>(
         &'static self,
         env: Env<'e>,
-        caller: &'static Class,
+        caller: ClassRef,
         index: MethodHandleIdx,
     ) -> Result<Obj<'e>> {
         let dex = self.dex();

@@ -3,7 +3,7 @@
 
 use vm_dex::{Mutf8, descriptor};
 
-use crate::meta::{Class, Crossing, Field, Method, is_reserved, signature_types};
+use crate::meta::{ClassRef, Crossing, Field, Method, is_reserved, signature_types};
 use crate::runtime::{Env, Result, Thrown, errors};
 
 impl Method {
@@ -45,14 +45,14 @@ impl Method {
     }
 }
 
-impl Class {
+impl ClassRef {
     /// Imposes the constraints of each method that this class overrides or implements. It runs before the class is
     /// initialised, and so before there is an instance to call such a method on.
-    pub(super) fn constrain_overrides(&'static self, env: Env) -> Result<()> {
+    pub(super) fn constrain_overrides(self, env: Env) -> Result<()> {
         if self.is_boot() || self.is_interface() {
             return Ok(());
         }
-        let inherited = self.superclass().map_or(&[][..], Class::vtable);
+        let inherited = self.superclass().map_or(&[][..], ClassRef::vtable);
         for (&declared, &selected) in inherited.iter().zip(self.vtable()) {
             if selected != declared {
                 selected.constrain_signature(env, declared)?;
@@ -83,8 +83,8 @@ impl Class {
 fn throw_disagreement(
     env: Env,
     ty: &Mutf8,
-    user: &Class,
-    owner: &Class,
+    user: ClassRef,
+    owner: ClassRef,
     member: &dyn std::fmt::Display,
 ) -> Thrown {
     let name = descriptor::source_form(descriptor::element(ty));

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use vm_dex::{ClassDef, ClassDefIdx, Mutf8, descriptor};
 
-use crate::meta::{Class, ClassBuilder, DexUnit, LinkError, Loader, Visibility};
+use crate::meta::{ClassBuilder, ClassId, ClassRef, DexUnit, LinkError, Loader, Visibility};
 use crate::runtime::{Env, Result, errors};
 
 /// Far beyond any real hierarchy. A class copies its superclass's tables, so depth costs its square.
@@ -19,7 +19,7 @@ pub(super) fn define(
     unit: &'static DexUnit,
     index: ClassDefIdx,
     visibility: Visibility,
-) -> Result<&'static Class> {
+) -> Result<ClassRef> {
     let def = unit.dex().class_def(index);
     let descriptor = unit.dex().descriptor(def.class);
     let defining = &env.thread().defining;
@@ -71,17 +71,17 @@ pub(super) fn define(
 }
 
 /// The length of the longest chain of interfaces above this one.
-fn interface_depth(interface: &'static Class) -> usize {
-    let mut depths: FxHashMap<u32, usize> = FxHashMap::default();
+fn interface_depth(interface: ClassRef) -> usize {
+    let mut depths: FxHashMap<ClassId, usize> = FxHashMap::default();
     for class in interface.all_interfaces().iter().rev().chain([&interface]) {
         let depth = class
             .interfaces()
             .iter()
-            .filter_map(|above| depths.get(&above.word()))
+            .filter_map(|above| depths.get(&above.id()))
             .max();
-        depths.insert(class.word(), depth.map_or(0, |depth| depth + 1));
+        depths.insert(class.id(), depth.map_or(0, |depth| depth + 1));
     }
-    depths[&interface.word()]
+    depths[&interface.id()]
 }
 
 struct Definer<'e> {
@@ -123,7 +123,7 @@ impl Definer<'_> {
         })
     }
 
-    fn superclass(&self) -> Result<Option<&'static Class>> {
+    fn superclass(&self) -> Result<Option<ClassRef>> {
         if self.descriptor.first() != b'L' {
             return self.malformed("an array or a primitive type cannot be defined");
         }
@@ -157,7 +157,7 @@ impl Definer<'_> {
         self.check_access(superclass).map(|()| Some(superclass))
     }
 
-    fn interfaces(&self) -> Result<Vec<&'static Class>> {
+    fn interfaces(&self) -> Result<Vec<ClassRef>> {
         let interfaces = self.unit.resolve_types(self.env, self.def.interfaces)?;
         for interface in &interfaces {
             if !interface.is_interface() {
@@ -167,9 +167,9 @@ impl Definer<'_> {
                 );
                 return Err(self.env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
             }
-            self.check_access(interface)?;
+            self.check_access(*interface)?;
             if interface.all_interfaces().len() >= MAX_DEPTH
-                && interface_depth(interface) >= MAX_DEPTH
+                && interface_depth(*interface) >= MAX_DEPTH
             {
                 return self.malformed(format_args!(
                     "more than {MAX_DEPTH} interfaces extend one another"
@@ -179,7 +179,7 @@ impl Definer<'_> {
         Ok(interfaces)
     }
 
-    fn check_access(&self, supertype: &Class) -> Result<()> {
+    fn check_access(&self, supertype: ClassRef) -> Result<()> {
         if supertype.is_visible_from(self.unit.loader(), self.descriptor) {
             return Ok(());
         }

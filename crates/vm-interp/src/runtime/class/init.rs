@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use vm_dex::EncodedValue;
 
 use crate::meta::init::{DONE, FAILED, PENDING};
-use crate::meta::{Class, DexUnit, Field, Selector};
+use crate::meta::{ClassRef, DexUnit, Field, Selector};
 use crate::runtime::{Env, Result, Value, errors};
 use crate::thread::{State, ThreadId};
 
@@ -17,9 +17,9 @@ pub enum InitState {
     Failed,
 }
 
-impl Class {
+impl ClassRef {
     #[inline]
-    pub fn init_state(&self) -> InitState {
+    pub fn init_state(self) -> InitState {
         match self.init.state.load(Ordering::Acquire) {
             PENDING => InitState::Pending,
             FAILED => InitState::Failed,
@@ -29,12 +29,12 @@ impl Class {
     }
 
     #[inline]
-    pub fn is_initialized(&self) -> bool {
+    pub fn is_initialized(self) -> bool {
         self.init_state() == InitState::Done
     }
 
     /// Whether this interface has code that the instances of its implementations may run.
-    pub(super) fn has_default_methods(&self) -> bool {
+    pub(super) fn has_default_methods(self) -> bool {
         self.methods()
             .iter()
             .any(|method| !method.is_abstract() && !method.is_static())
@@ -42,7 +42,7 @@ impl Class {
 
     /// Returns once the class is initialised, or at once if this very thread is initialising it.
     #[inline]
-    pub fn initialize(&'static self, env: Env) -> Result<()> {
+    pub fn initialize(self, env: Env) -> Result<()> {
         if self.is_initialized() {
             Ok(())
         } else {
@@ -50,7 +50,7 @@ impl Class {
         }
     }
 
-    fn initialize_slowly(&'static self, env: Env) -> Result<()> {
+    fn initialize_slowly(self, env: Env) -> Result<()> {
         let (thread, endings) = (env.thread(), &env.vm().initializer_ended);
         loop {
             let seen = endings.count();
@@ -119,7 +119,7 @@ impl Class {
         result
     }
 
-    fn initialize_supertypes(&self, env: Env) -> Result<()> {
+    fn initialize_supertypes(self, env: Env) -> Result<()> {
         if self.is_interface() {
             return Ok(());
         }
@@ -130,9 +130,9 @@ impl Class {
 
     /// Depth first, in the order of declaration.
     fn initialize_interfaces_with_defaults(
-        &self,
+        self,
         env: Env,
-        visited: &mut Vec<&'static Class>,
+        visited: &mut Vec<ClassRef>,
     ) -> Result<()> {
         for &interface in self.interfaces {
             if visited.contains(&interface) {
@@ -148,7 +148,7 @@ impl Class {
     }
 
     /// Gives static fields the values that the file lists for them.
-    fn set_constants(&'static self, env: Env) -> Result<()> {
+    fn set_constants(self, env: Env) -> Result<()> {
         let Some((unit, def)) = self
             .definition()
             .filter(|_| !self.static_fields().is_empty())
@@ -173,7 +173,7 @@ impl Class {
     }
 
     fn constant_for<'e>(
-        &'static self,
+        self,
         env: Env<'e>,
         unit: &'static DexUnit,
         field: &Field,
@@ -185,7 +185,7 @@ impl Class {
                 field.descriptor() == object.class().descriptor() && self.is_boot()
                     || object.is_instance_of(field.resolve_type(env)?)
             }
-            value => value.is_some_and(|value| value.letter() == field.letter()),
+            value => value.is_some_and(|value| value.shorty() == field.shorty()),
         };
         let misfit = || {
             env.throw(
@@ -196,7 +196,7 @@ impl Class {
         value.filter(|_| fits).ok_or_else(misfit)
     }
 
-    fn run_initializer(&self, env: Env) -> Result<()> {
+    fn run_initializer(self, env: Env) -> Result<()> {
         match self
             .declared_direct_method(Selector::text("<clinit>", "()V"))
             .filter(|method| method.is_static())

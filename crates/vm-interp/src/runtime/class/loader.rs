@@ -2,9 +2,9 @@
 
 use std::any::Any;
 
-use vm_dex::{ClassDefIdx, Mutf8, Mutf8Buf, descriptor};
+use vm_dex::{ClassDefIdx, Mutf8, Mutf8Buf, Shorty, descriptor};
 
-use crate::meta::{Class, ConstraintViolation, DexFile, DexUnit, Failure, Loader, Visibility};
+use crate::meta::{ClassRef, ConstraintViolation, DexFile, DexUnit, Failure, Loader, Visibility};
 use crate::runtime::{Env, Obj, Result, args, errors};
 
 /// Where a loader gets classes: an element of its path.
@@ -63,7 +63,7 @@ impl Loader {
             let loader = vm
                 .metadata()
                 .store(Loader::new(Some(vm.permanent_slot(Some(object)))));
-            object.set_field(field, i64::from(vm.metadata().word(loader)));
+            object.set_field(field, i64::from(vm.metadata().offset_of(loader)));
         }
         // SAFETY: only the line above writes the field.
         unsafe {
@@ -91,7 +91,7 @@ impl Loader {
 
     /// Makes `class` what its name means to this loader, if the loader constraints allow that. The first class to be
     /// recorded under a name stands, and is the result.
-    pub(super) fn record(&self, env: Env, class: &'static Class) -> Result<&'static Class> {
+    pub(super) fn record(&self, env: Env, class: ClassRef) -> Result<ClassRef> {
         let recorded = env.vm().classes.constraints.record(self, class);
         recorded.map_err(|ConstraintViolation| {
             let message = format_args!("loader constraint violation: this loader's code is already linked to another class named {class}");
@@ -105,7 +105,7 @@ impl Loader {
         if self.failure(descriptor).is_none() {
             let error = env.vm().permanent_slot(env.exception());
             let object = env.boot_class("java/lang/Object")?;
-            let class = Class::new_erroneous(env.vm().class_space(), object, unit, index);
+            let class = ClassRef::new_erroneous(env.vm().class_space(), object, unit, index);
             self.failures
                 .write()
                 .entry(descriptor)
@@ -115,7 +115,7 @@ impl Loader {
     }
 
     /// Defines a class in this loader, unless it has one of that name already, which is then the result.
-    pub fn define(&'static self, env: Env, definition: Definition) -> Result<&'static Class> {
+    pub fn define(&'static self, env: Env, definition: Definition) -> Result<ClassRef> {
         let Definition { file, class_def } = definition;
         let descriptor = file.dex.descriptor(file.dex.class_def(class_def).class);
         if let Some(class) = self.loaded(descriptor) {
@@ -146,14 +146,14 @@ impl Loader {
         env: Env,
         definition: Definition,
         visibility: Visibility,
-    ) -> Result<&'static Class> {
+    ) -> Result<ClassRef> {
         assert!(definition.file.self_contained);
         DexUnit::new(env.vm().metadata(), definition.file, self, visibility)
             .define(env, definition.class_def)
     }
 
     /// The class of any type that this loader can see. `None`, and no exception, if there is none.
-    pub fn find(&'static self, env: Env, descriptor: &Mutf8) -> Result<Option<&'static Class>> {
+    pub fn find(&'static self, env: Env, descriptor: &Mutf8) -> Result<Option<ClassRef>> {
         match self.lookup(env, descriptor, Lookup::Quiet) {
             Err(_) if env.exception_is(errors::CLASS_NOT_FOUND) => {
                 env.take_exception();
@@ -164,7 +164,7 @@ impl Loader {
     }
 
     /// As [`Loader::find`], or else a `ClassNotFoundException`: `Class.forName`.
-    pub fn load(&'static self, env: Env, descriptor: &Mutf8) -> Result<&'static Class> {
+    pub fn load(&'static self, env: Env, descriptor: &Mutf8) -> Result<ClassRef> {
         self.load_with(env, descriptor, NullAnswer::MeansMissing)
     }
 
@@ -173,7 +173,7 @@ impl Loader {
         env: Env,
         descriptor: &Mutf8,
         null: NullAnswer,
-    ) -> Result<&'static Class> {
+    ) -> Result<ClassRef> {
         let missing = || {
             env.throw(
                 errors::CLASS_NOT_FOUND,
@@ -185,7 +185,7 @@ impl Loader {
     }
 
     /// As [`Loader::find`], or else a `NoClassDefFoundError`.
-    pub fn resolve(&'static self, env: Env, descriptor: &Mutf8) -> Result<&'static Class> {
+    pub fn resolve(&'static self, env: Env, descriptor: &Mutf8) -> Result<ClassRef> {
         self.resolve_with(env, descriptor, NullAnswer::MeansMissing)
     }
 
@@ -194,7 +194,7 @@ impl Loader {
         env: Env,
         descriptor: &Mutf8,
         null: NullAnswer,
-    ) -> Result<&'static Class> {
+    ) -> Result<ClassRef> {
         match self.load_with(env, descriptor, null) {
             Err(_) if env.exception_is(errors::CLASS_NOT_FOUND) => {
                 let message = format!("Failed resolution of: {descriptor}");
@@ -209,7 +209,7 @@ impl Loader {
         env: Env,
         descriptor: &Mutf8,
         how: Lookup,
-    ) -> Result<Option<&'static Class>> {
+    ) -> Result<Option<ClassRef>> {
         if let Some(class) = self.loaded(descriptor) {
             return Ok(Some(class));
         }
@@ -252,13 +252,15 @@ impl Loader {
         env: Env,
         descriptor: &Mutf8,
         how: Lookup,
-    ) -> Result<Option<&'static Class>> {
+    ) -> Result<Option<ClassRef>> {
         if !descriptor::is_valid(descriptor) {
             return Ok(None);
         }
         let name = descriptor::element(descriptor);
         let element = match name.as_bytes() {
-            &[letter] => env.known().primitive(letter),
+            &[letter] => {
+                Shorty::from_byte(letter).and_then(|shorty| env.well_known().primitive(shorty))
+            }
             _ => match (self.lookup(env, name, how), self.failure(name)) {
                 (Err(_), Some(failure)) => {
                     env.take_exception();
@@ -277,7 +279,7 @@ impl Loader {
         loader: Obj,
         descriptor: &Mutf8,
         how: Lookup,
-    ) -> Result<Option<&'static Class>> {
+    ) -> Result<Option<ClassRef>> {
         let env = loader.env();
         let [b'L', path @ .., b';'] = descriptor.as_bytes() else {
             return Ok(None);

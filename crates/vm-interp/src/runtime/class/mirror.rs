@@ -4,18 +4,18 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use vm_heap::{ObjRef, ShapeKind};
 
-use crate::meta::Class;
+use crate::meta::{ClassId, ClassRef};
 use crate::runtime::{Env, Obj, Result};
 
-impl Class {
+impl ClassRef {
     /// The mirror, if it has been made. An initialised class that has static fields has one.
     #[inline]
-    pub fn existing_mirror(&self) -> Option<ObjRef> {
+    pub fn existing_mirror(self) -> Option<ObjRef> {
         ObjRef::from_bits(self.mirror.as_atomic().load(Acquire))
     }
 
     #[inline]
-    pub fn mirror<'e>(&'static self, env: Env<'e>) -> Result<Obj<'e>> {
+    pub fn mirror<'e>(self, env: Env<'e>) -> Result<Obj<'e>> {
         match self.existing_mirror() {
             // SAFETY: a mirror is a root for ever.
             Some(mirror) => Ok(unsafe { env.borrow(mirror) }),
@@ -24,13 +24,13 @@ impl Class {
     }
 
     /// The mirror, once the static fields in it have their values.
-    pub fn initialized_mirror<'e>(&'static self, env: Env<'e>) -> Result<Obj<'e>> {
+    pub fn initialized_mirror<'e>(self, env: Env<'e>) -> Result<Obj<'e>> {
         self.initialize(env)?;
         self.mirror(env)
     }
 
-    fn make_mirror<'e>(&'static self, env: Env<'e>) -> Result<Obj<'e>> {
-        let (known, statics) = (env.known(), self.members.statics);
+    fn make_mirror<'e>(self, env: Env<'e>) -> Result<Obj<'e>> {
+        let (known, statics) = (env.well_known(), self.members.statics);
         let component = self
             .component
             .map(|component| component.mirror(env))
@@ -39,10 +39,10 @@ impl Class {
         let mirror = env.adopt(unsafe {
             env.vm().heap.allocate_mirror(
                 env.thread(),
-                known.class.word(),
+                known.class.id().bits(),
                 statics.references,
                 statics.mirror_size,
-                self.word(),
+                self.id().bits(),
             )
         })?;
         // SAFETY: these fields of a `Class` hold a `ClassLoader` and another `Class`.
@@ -61,10 +61,11 @@ impl Class {
 impl Obj<'_> {
     /// The class that this object mirrors, if it is a `java.lang.Class`.
     #[inline]
-    pub fn as_class(self) -> Option<&'static Class> {
+    pub fn as_class(self) -> Option<ClassRef> {
         let memory = self.env().memory();
-        // SAFETY: it is a live mirror, and `make_mirror` gave it its class's word.
-        (self.class().shape.kind() == ShapeKind::Mirror)
-            .then(|| unsafe { Class::from_word(memory, memory.mirror_word(self.raw())) })
+        // SAFETY: it is a live mirror, and `make_mirror` gave it its class's id.
+        (self.class().shape.kind() == ShapeKind::Mirror).then(|| unsafe {
+            ClassRef::from_id(memory, ClassId::from_bits(memory.mirror_word(self.raw())))
+        })
     }
 }

@@ -4,11 +4,11 @@ use std::fmt::Display;
 
 use vm_dex::{FieldIdx, InvokeKind, MethodIdx, TypeIdx};
 
-use crate::meta::{Class, Field, Method, Selector};
+use crate::meta::{ClassRef, Field, Method, Selector};
 use crate::runtime::{Env, Result, Thrown, errors, kind_name};
 
 /// The end of ART's messages about a missing member.
-fn declared_in(env: Env, class: &'static Class, member: &str) -> String {
+fn declared_in(env: Env, class: ClassRef, member: &str) -> String {
     let advice = env.vm().embedder.missing_member_advice(class, member);
     let origin = || {
         Some(format!(
@@ -21,7 +21,7 @@ fn declared_in(env: Env, class: &'static Class, member: &str) -> String {
 
 impl Method {
     /// A class that this method may use.
-    pub fn resolve_class(&self, env: Env, index: TypeIdx) -> Result<&'static Class> {
+    pub fn resolve_class(&self, env: Env, index: TypeIdx) -> Result<ClassRef> {
         let class = self.unit().resolve_for_instruction(env, index)?;
         self.class().check_access_to(env, class).map(|()| class)
     }
@@ -130,7 +130,7 @@ impl Method {
     fn find_callee(
         &self,
         env: Env,
-        owner: &'static Class,
+        owner: ClassRef,
         index: MethodIdx,
         kind: InvokeKind,
     ) -> Result<&'static Method> {
@@ -170,7 +170,7 @@ impl Method {
     fn select_super(
         &self,
         env: Env,
-        owner: &'static Class,
+        owner: ClassRef,
         named: &'static Method,
         index: MethodIdx,
     ) -> Result<&'static Method> {
@@ -205,7 +205,7 @@ impl Method {
     fn throw_no_such_method(
         &self,
         env: Env,
-        owner: &'static Class,
+        owner: ClassRef,
         index: MethodIdx,
         kind: InvokeKind,
     ) -> Thrown {
@@ -237,18 +237,18 @@ impl Method {
 }
 
 impl Field {
-    pub fn resolve_type(&self, env: Env) -> Result<&'static Class> {
+    pub fn resolve_type(&self, env: Env) -> Result<ClassRef> {
         self.unit().resolve_type(env, self.type_idx())
     }
 }
 
 impl Method {
-    pub fn return_type(&self, env: Env) -> Result<&'static Class> {
+    pub fn return_type(&self, env: Env) -> Result<ClassRef> {
         self.unit()
             .resolve_type(env, self.dex().proto(self.proto()).return_type)
     }
 
-    pub fn parameter_types(&self, env: Env) -> Result<Vec<&'static Class>> {
+    pub fn parameter_types(&self, env: Env) -> Result<Vec<ClassRef>> {
         self.unit()
             .resolve_types(env, self.dex().proto(self.proto()).parameters)
     }

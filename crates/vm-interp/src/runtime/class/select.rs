@@ -1,14 +1,14 @@
 //! Selects the method that a call runs on a receiver, and throws if there is none.
 
-use crate::meta::{Class, Method, SelectionError};
+use crate::meta::{ClassRef, Method, SelectionError};
 use crate::runtime::{Env, Result, errors};
 
-impl Class {
+impl ClassRef {
     /// The method that a call of `declared` runs on an instance of this class. It may be abstract.
-    pub fn select(&'static self, env: Env, declared: &'static Method) -> Result<&'static Method> {
-        if let Some(word) = self.cached_implementation(declared.word()) {
-            // SAFETY: the cache holds methods' words.
-            return Ok(unsafe { Method::from_word(env.memory(), word) });
+    pub fn select(self, env: Env, declared: &'static Method) -> Result<&'static Method> {
+        if let Some(id) = self.cached_implementation(declared.id()) {
+            // SAFETY: the cache holds methods' ids.
+            return Ok(unsafe { Method::from_id(env.memory(), id) });
         }
         let selected = self.try_select(declared).map_err(|refusal| match refusal {
             SelectionError::NotImplemented => {

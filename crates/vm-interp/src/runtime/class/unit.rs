@@ -4,13 +4,13 @@ use vm_dex::{ClassDefIdx, Mutf8, TypeIdx, TypeList, descriptor};
 
 use super::define::define;
 use super::loader::NullAnswer;
-use crate::meta::{Class, DexUnit, Visibility, is_reserved};
+use crate::meta::{ClassRef, DexUnit, Visibility, is_reserved};
 use crate::runtime::{Env, Result, errors};
 
 impl DexUnit {
     /// Loads a type, or throws a `LinkageError`. It checks no access.
     #[inline]
-    pub fn resolve_type(&'static self, env: Env, index: TypeIdx) -> Result<&'static Class> {
+    pub fn resolve_type(&'static self, env: Env, index: TypeIdx) -> Result<ClassRef> {
         match self.resolved_type(index) {
             Some(class) => Ok(class),
             None => self
@@ -25,7 +25,7 @@ impl DexUnit {
         &'static self,
         env: Env,
         index: TypeIdx,
-    ) -> Result<&'static Class> {
+    ) -> Result<ClassRef> {
         if !self.file.self_contained {
             return self.resolve_type(env, index);
         }
@@ -43,7 +43,7 @@ impl DexUnit {
         result
     }
 
-    pub fn resolve_types(&'static self, env: Env, types: TypeList) -> Result<Vec<&'static Class>> {
+    pub fn resolve_types(&'static self, env: Env, types: TypeList) -> Result<Vec<ClassRef>> {
         types
             .iter()
             .map(|index| self.resolve_type(env, index))
@@ -51,11 +51,7 @@ impl DexUnit {
     }
 
     /// As [`DexUnit::resolve_type`], for a type that the file need not list.
-    pub fn resolve_descriptor(
-        &'static self,
-        env: Env,
-        descriptor: &Mutf8,
-    ) -> Result<&'static Class> {
+    pub fn resolve_descriptor(&'static self, env: Env, descriptor: &Mutf8) -> Result<ClassRef> {
         match self.own_class(env, descriptor)? {
             Some(class) => Ok(class),
             None if self.file.self_contained => self.loader.resolve(env, descriptor),
@@ -66,14 +62,14 @@ impl DexUnit {
     }
 
     /// As [`DexUnit::resolve_descriptor`], but a missing class is no error.
-    pub fn find(&'static self, env: Env, descriptor: &Mutf8) -> Result<Option<&'static Class>> {
+    pub fn find(&'static self, env: Env, descriptor: &Mutf8) -> Result<Option<ClassRef>> {
         self.own_class(env, descriptor)?.map_or_else(
             || self.loader.find(env, descriptor),
             |class| Ok(Some(class)),
         )
     }
 
-    fn own_class(&'static self, env: Env, descriptor: &Mutf8) -> Result<Option<&'static Class>> {
+    fn own_class(&'static self, env: Env, descriptor: &Mutf8) -> Result<Option<ClassRef>> {
         if !self.file.self_contained {
             return Ok(None);
         }
@@ -86,7 +82,7 @@ impl DexUnit {
     }
 
     /// Defines one of the file's classes. Of threads that do so at once, all get the first one's.
-    pub(super) fn define(&'static self, env: Env, index: ClassDefIdx) -> Result<&'static Class> {
+    pub(super) fn define(&'static self, env: Env, index: ClassDefIdx) -> Result<ClassRef> {
         let own_type = self.dex().class_def(index).class;
         if let Some(class) = self
             .resolved_type(own_type)

@@ -9,7 +9,7 @@ use vm_dex::{
 };
 use vm_verify::{Deferred, Hierarchy, Linkage, Rules, class_fault, verify_method_by};
 
-use crate::meta::{Class, Method, Selector, Verdict};
+use crate::meta::{ClassRef, Method, Selector, Verdict};
 use crate::runtime::{Env, Obj, Result, Thrown, errors};
 
 /// The classes that one method sees.
@@ -20,7 +20,7 @@ struct Visible<'e> {
 
 impl Visible<'_> {
     /// A class that fails to load counts as missing. The instruction that needs it will meet the error again.
-    fn class(&self, descriptor: &Mutf8) -> Option<&'static Class> {
+    fn class(&self, descriptor: &Mutf8) -> Option<ClassRef> {
         self.env.scope(|env| {
             self.method
                 .unit()
@@ -34,7 +34,7 @@ impl Visible<'_> {
 
 impl Hierarchy for Visible<'_> {
     fn is_interface(&mut self, class: &Mutf8) -> Option<bool> {
-        self.class(class).map(Class::is_interface)
+        self.class(class).map(ClassRef::is_interface)
     }
 
     fn is_subclass(&mut self, class: &Mutf8, ancestor: &Mutf8) -> Option<bool> {
@@ -119,10 +119,10 @@ impl Hierarchy for Visible<'_> {
     }
 }
 
-impl Class {
+impl ClassRef {
     /// Verifies the class, after the supertypes whose code its instances may run. Threads may do so at once, and the
     /// first one's verdict stands.
-    pub(super) fn verify(&'static self, env: Env) -> Result<()> {
+    pub(super) fn verify(self, env: Env) -> Result<()> {
         if self.is_boot() {
             return Ok(());
         }
@@ -151,7 +151,7 @@ impl Class {
         }
     }
 
-    fn verify_supertypes(&'static self, env: Env) -> Result<()> {
+    fn verify_supertypes(self, env: Env) -> Result<()> {
         if self.is_interface() {
             return Ok(());
         }
@@ -174,7 +174,7 @@ impl Class {
         Ok(())
     }
 
-    fn verify_methods(&self, env: Env) -> Result<Verdict> {
+    fn verify_methods(self, env: Env) -> Result<Verdict> {
         let Some((_, def)) = self.definition() else {
             return Ok(Verdict::Settled);
         };
@@ -285,7 +285,7 @@ impl Method {
         (register, object): (Reg, Obj),
         expected: &Mutf8,
     ) -> Result<()> {
-        let fits = |class: &Class| object.is_instance_of(class) || class.is_interface();
+        let fits = |class: ClassRef| object.is_instance_of(class) || class.is_interface();
         if (Visible { env, method: self })
             .class(expected)
             .is_some_and(fits)

@@ -2,19 +2,19 @@
 
 use vm_heap::{AllocError, ObjRef, ShapeKind};
 
-use crate::meta::Class;
+use crate::meta::ClassRef;
 use crate::runtime::{Env, Obj, Probes, Result, errors};
 
 impl<'e> Env<'e> {
     /// A zeroed instance, of a class that this initialises. No constructor runs.
-    pub fn allocate(self, class: &'static Class) -> Result<Obj<'e>> {
+    pub fn allocate(self, class: ClassRef) -> Result<Obj<'e>> {
         class.check_instantiable(self)?;
         class.initialize(self)?;
         self.allocate_uninitialized(class)
     }
 
     /// As [`Env::allocate`], for a class that is known to be instantiable and is left as it is.
-    pub fn allocate_uninitialized(self, class: &'static Class) -> Result<Obj<'e>> {
+    pub fn allocate_uninitialized(self, class: ClassRef) -> Result<Obj<'e>> {
         assert!(matches!(
             class.shape().kind(),
             ShapeKind::Instance | ShapeKind::Reference
@@ -23,12 +23,12 @@ impl<'e> Env<'e> {
         self.adopt(unsafe {
             self.vm()
                 .heap
-                .allocate_instance(self.thread(), class.word())
+                .allocate_instance(self.thread(), class.id().bits())
         })
     }
 
     /// A zeroed array. `class` is the array's own.
-    pub fn allocate_array(self, class: &'static Class, length: i32) -> Result<Obj<'e>> {
+    pub fn allocate_array(self, class: ClassRef, length: i32) -> Result<Obj<'e>> {
         assert!(class.is_array());
         let length =
             u32::try_from(length).map_err(|_| self.throw(errors::NEGATIVE_ARRAY_SIZE, length))?;
@@ -36,7 +36,7 @@ impl<'e> Env<'e> {
         self.adopt(unsafe {
             self.vm()
                 .heap
-                .allocate_array(self.thread(), class.word(), length)
+                .allocate_array(self.thread(), class.id().bits(), length)
         })
     }
 

@@ -3,25 +3,26 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use vm_dex::Shorty;
 use vm_heap::{DATA_OFFSET, Primitive};
 
-use crate::meta::Class;
+use crate::meta::ClassRef;
 use crate::runtime::{Env, Obj, Result, errors};
 
 /// The Rust type of an array's elements. `u8` and `i8` both stand for `byte`, and suit a `boolean[]` too.
 pub trait Element: Primitive + Default + 'static {
-    const LETTER: u8;
+    const SHORTY: Shorty;
 }
 
 macro_rules! elements {
-    ($($type:ty: $letter:literal),*) => {$(
+    ($($type:ty: $shorty:expr),*) => {$(
         impl Element for $type {
-            const LETTER: u8 = $letter;
+            const SHORTY: Shorty = $shorty;
         }
     )*};
 }
 
-elements!(u8: b'B', i8: b'B', u16: b'C', i16: b'S', i32: b'I', i64: b'J', f32: b'F', f64: b'D');
+elements!(u8: Shorty::Byte, i8: Shorty::Byte, u16: Shorty::Char, i16: Shorty::Short, i32: Shorty::Int, i64: Shorty::Long, f32: Shorty::Float, f64: Shorty::Double);
 
 /// An array of primitives.
 #[derive(Clone, Copy)]
@@ -46,11 +47,13 @@ impl<'e> Obj<'e> {
 
     #[inline]
     pub fn as_array<T: Element>(self) -> Option<Array<'e, T>> {
-        let letter = self.class().component()?.letter();
-        (letter == T::LETTER || (letter, T::LETTER) == (b'Z', b'B')).then_some(Array {
-            object: self,
-            element: PhantomData,
-        })
+        let shorty = self.class().component()?.shorty();
+        (shorty == T::SHORTY || (shorty, T::SHORTY) == (Shorty::Boolean, Shorty::Byte)).then_some(
+            Array {
+                object: self,
+                element: PhantomData,
+            },
+        )
     }
 
     #[inline]
@@ -62,8 +65,8 @@ impl<'e> Obj<'e> {
 impl<'e> Env<'e> {
     pub fn new_array<T: Element>(self, length: usize) -> Result<Array<'e, T>> {
         let element = self
-            .known()
-            .primitive(T::LETTER)
+            .well_known()
+            .primitive(T::SHORTY)
             .expect("an element is a primitive");
         let object = self.allocate_array(element.array_class(self)?, self.java_length(length)?)?;
         Ok(Array {
@@ -77,7 +80,7 @@ impl<'e> Env<'e> {
             .inspect(|array| array.write(0, elements))
     }
 
-    pub fn new_object_array(self, element: &'static Class, length: usize) -> Result<ObjArray<'e>> {
+    pub fn new_object_array(self, element: ClassRef, length: usize) -> Result<ObjArray<'e>> {
         assert!(!element.is_primitive());
         self.allocate_array(element.array_class(self)?, self.java_length(length)?)
             .map(ObjArray)
@@ -86,7 +89,7 @@ impl<'e> Env<'e> {
     /// An array of what `make` gives for each item, in a scope of its own.
     pub fn object_array_from<T>(
         self,
-        element: &'static Class,
+        element: ClassRef,
         items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
         mut make: impl for<'i> FnMut(Env<'i>, T) -> Result<Obj<'i>>,
     ) -> Result<ObjArray<'e>> {
@@ -99,8 +102,10 @@ impl<'e> Env<'e> {
     }
 
     /// A `Class[]`.
-    pub fn mirrors(self, classes: &[&'static Class]) -> Result<ObjArray<'e>> {
-        self.object_array_from(self.known().class, classes, |env, class| class.mirror(env))
+    pub fn mirrors(self, classes: &[ClassRef]) -> Result<ObjArray<'e>> {
+        self.object_array_from(self.well_known().class, classes, |env, class| {
+            class.mirror(env)
+        })
     }
 
     fn java_length(self, length: usize) -> Result<i32> {
@@ -232,7 +237,7 @@ impl<'e> ObjArray<'e> {
     pub fn get(self, index: usize) -> Option<Obj<'e>> {
         assert!(index < self.len());
         // SAFETY: the index is in bounds.
-        unsafe { self.0.load(DATA_OFFSET + 4 * index, b'L') }.object()
+        unsafe { self.0.load(DATA_OFFSET + 4 * index, Shorty::Object) }.object()
     }
 
     pub fn iter(self) -> impl ExactSizeIterator<Item = Option<Obj<'e>>> {

@@ -1,9 +1,9 @@
 //! Calling Java from Rust.
 
 use smallvec::SmallVec;
-use vm_dex::{Kind, Mutf8};
+use vm_dex::Mutf8;
 
-use crate::meta::{Class, Method, Selector};
+use crate::meta::{ClassRef, Method, Selector};
 use crate::runtime::{Env, Obj, Result, Value, errors};
 use crate::thread::MAX_ARGUMENTS;
 
@@ -15,7 +15,7 @@ impl<'e> Env<'e> {
     /// # Panics
     /// If the number or the kinds of the arguments are not those of the method.
     pub fn invoke(self, method: &'static Method, arguments: &[Value]) -> Result<Value<'e>> {
-        let kinds = arguments.iter().map(|argument| Kind::of(argument.letter()));
+        let kinds = arguments.iter().map(|argument| argument.shorty().kind());
         assert!(
             kinds.eq(method.argument_kinds().map(Some)),
             "{method} called with {arguments:?}"
@@ -55,7 +55,7 @@ impl<'e> Env<'e> {
             self.vm()
                 .engine
                 .invoke(self, method, &registers)
-                .map(|bits| Value::from_bits(self, method.return_letter(), bits))
+                .map(|bits| Value::from_bits(self, method.return_shorty(), bits))
         }
     }
 
@@ -76,7 +76,7 @@ impl<'e> Env<'e> {
     /// `new`
     pub fn construct(
         self,
-        class: &'static Class,
+        class: ClassRef,
         signature: &str,
         arguments: &[Value],
     ) -> Result<Obj<'e>> {
@@ -87,7 +87,7 @@ impl<'e> Env<'e> {
     }
 
     /// Loads a class of the library, named like `java/lang/Object` or `[I`.
-    pub fn boot_class(self, name: &str) -> Result<&'static Class> {
+    pub fn boot_class(self, name: &str) -> Result<ClassRef> {
         let parts: [&str; 3] = if name.starts_with('[') {
             ["", name, ""]
         } else {
@@ -144,9 +144,9 @@ impl<'e> Obj<'e> {
     }
 }
 
-impl Class {
+impl ClassRef {
     /// A method, declared or inherited, or else a `NoSuchMethodError`.
-    pub fn method(&'static self, env: Env, name: &str, signature: &str) -> Result<&'static Method> {
+    pub fn method(self, env: Env, name: &str, signature: &str) -> Result<&'static Method> {
         let missing = || {
             env.throw(
                 errors::NO_SUCH_METHOD,

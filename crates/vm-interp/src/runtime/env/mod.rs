@@ -27,14 +27,14 @@ pub use self::object::Obj;
 pub(crate) use self::string::Chars;
 pub use self::value::Value;
 
-struct Scope {
+struct HandleScope {
     thread: *const CurrentThread,
-    outer: ScopeLink,
+    outer: HandleScopeLink,
     /// Only [`Env::local`] writes it, and the collector reads it only while the thread is stopped.
     handles: UnsafeCell<SmallVec<[RootSlot; 8]>>,
 }
 
-impl Drop for Scope {
+impl Drop for HandleScope {
     #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: a scope ends before its thread.
@@ -44,9 +44,9 @@ impl Drop for Scope {
 
 /// A thread's innermost scope, or null.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct ScopeLink(*const Scope);
+pub(crate) struct HandleScopeLink(*const HandleScope);
 
-impl ScopeLink {
+impl HandleScopeLink {
     /// # Safety
     /// The scopes' thread must be the calling one, or else suspended.
     pub unsafe fn visit_handles(mut self, mut visit: impl FnMut(&RootSlot)) {
@@ -69,7 +69,7 @@ impl ScopeLink {
 /// }
 /// ```
 #[derive(Clone, Copy)]
-pub struct Env<'e>(&'e Scope);
+pub struct Env<'e>(&'e HandleScope);
 
 impl<'e> Env<'e> {
     /// Runs `body` in a new scope.
@@ -79,12 +79,12 @@ impl<'e> Env<'e> {
     #[inline(always)]
     pub unsafe fn enter<R>(thread: &CurrentThread, body: impl FnOnce(Env) -> R) -> R {
         debug_assert_eq!(thread.state(), State::Runnable);
-        let scope = Scope {
+        let scope = HandleScope {
             thread,
             outer: thread.scope.get(),
             handles: UnsafeCell::default(),
         };
-        thread.scope.set(ScopeLink(&scope));
+        thread.scope.set(HandleScopeLink(&scope));
         body(Env(&scope))
     }
 

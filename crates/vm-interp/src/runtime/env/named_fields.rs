@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::meta::{Class, Field};
+use crate::meta::{ClassRef, Field};
 
 const ENTRIES: usize = 32;
 
@@ -11,17 +11,17 @@ pub(crate) struct NamedFields([Cell<Option<Entry>>; ENTRIES]);
 
 #[derive(Clone, Copy)]
 struct Entry {
-    class: &'static Class,
+    class: ClassRef,
     name: &'static str,
     field: &'static Field,
 }
 
 impl NamedFields {
-    /// As [`Class::field`].
+    /// As [`ClassRef::field`].
     #[inline]
     #[track_caller]
-    pub fn find(&self, class: &'static Class, name: &'static str) -> &'static Field {
-        let place = &self.0[(name.as_ptr().addr() ^ (class.word() as usize / 8)) % ENTRIES];
+    pub fn find(&self, class: ClassRef, name: &'static str) -> &'static Field {
+        let place = &self.0[(name.as_ptr().addr() ^ (class.id().bits() as usize / 8)) % ENTRIES];
         if let Some(entry) = place
             .get()
             .filter(|entry| entry.class == class && std::ptr::eq(entry.name, name))

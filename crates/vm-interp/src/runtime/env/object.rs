@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::atomic::{Ordering, fence};
 
-use vm_dex::Access;
+use vm_dex::{Access, Shorty};
 use vm_heap::ObjRef;
 
-use crate::meta::{Class, Field};
+use crate::meta::{ClassId, ClassRef, Field};
 use crate::runtime::{Env, Result, Value};
 
 /// A live object. Two handles are equal if they are for the same object.
@@ -48,18 +48,18 @@ impl<'e> Obj<'e> {
     }
 
     #[inline(always)]
-    pub fn class(self) -> &'static Class {
+    pub fn class(self) -> ClassRef {
         let memory = self.env.memory();
         // SAFETY: the object is live, so its header names its class.
-        unsafe { Class::from_word(memory, memory.shape_word(self.raw)) }
+        unsafe { ClassRef::from_id(memory, ClassId::from_bits(memory.shape_word(self.raw))) }
     }
 
     #[inline]
-    pub fn is_instance_of(self, class: &Class) -> bool {
+    pub fn is_instance_of(self, class: ClassRef) -> bool {
         self.class().is_subtype_of(class)
     }
 
-    pub fn check_cast(self, class: &Class) -> Result<()> {
+    pub fn check_cast(self, class: ClassRef) -> Result<()> {
         if self.is_instance_of(class) {
             Ok(())
         } else {
@@ -73,7 +73,7 @@ impl<'e> Obj<'e> {
         unsafe { self.env.vm().heap.identity_hash(self.raw) }
     }
 
-    /// An instance field that a class of the library declares. See [`Class::field`].
+    /// An instance field that a class of the library declares. See [`ClassRef::field`].
     #[track_caller]
     pub fn get(self, field: &'static str) -> Value<'e> {
         self.get_field(self.env.thread().named_fields.find(self.class(), field))
@@ -93,7 +93,7 @@ impl<'e> Obj<'e> {
     pub fn get_field(self, field: &Field) -> Value<'e> {
         self.assert_has(field);
         // SAFETY: the object has this field.
-        unsafe { self.load(field.offset(), field.letter()) }
+        unsafe { self.load(field.offset(), field.shorty()) }
     }
 
     /// Writes a field. A static field is written in the mirror of its class.
@@ -106,8 +106,8 @@ impl<'e> Obj<'e> {
         let value = value.into();
         self.assert_has(field);
         assert_eq!(
-            value.letter(),
-            field.letter(),
+            value.shorty(),
+            field.shorty(),
             "the wrong type of value for {field}"
         );
         if let Value::Object(Some(object)) = value {
@@ -127,7 +127,7 @@ impl<'e> Obj<'e> {
     #[inline]
     pub unsafe fn set_field_unchecked<'v>(self, field: &Field, value: impl Into<Value<'v>>) {
         let value = value.into();
-        debug_assert_eq!(value.letter(), field.letter());
+        debug_assert_eq!(value.shorty(), field.shorty());
         // SAFETY: the caller has promised that the object has this field, of the value's type.
         unsafe { self.store(field.offset(), value) };
         if field.is_volatile() {
@@ -156,12 +156,12 @@ impl<'e> Obj<'e> {
         }
     }
 
-    /// Reads, with acquire ordering, a field or an element whose type has this letter.
+    /// Reads, with acquire ordering, a field or an element whose type has this shorty.
     ///
     /// # Safety
     /// The object must have such a slot at `offset`.
     #[inline]
-    pub unsafe fn load(self, offset: usize, letter: u8) -> Value<'e> {
+    pub unsafe fn load(self, offset: usize, shorty: Shorty) -> Value<'e> {
         debug_assert!(
             self.may_have_offset(offset),
             "{self:?} ends before {offset}"
@@ -169,7 +169,7 @@ impl<'e> Obj<'e> {
         let memory = self.env.memory();
         // SAFETY: by the contract; what a live object refers to is live.
         unsafe {
-            let bits = match Access::of(letter) {
+            let bits = match shorty.access() {
                 Some(Access::Boolean | Access::Byte) => memory.load::<u8>(self.raw, offset).into(),
                 Some(Access::Char | Access::Short) => memory.load::<u16>(self.raw, offset).into(),
                 Some(Access::Wide) => memory.load::<u64>(self.raw, offset),
@@ -178,7 +178,7 @@ impl<'e> Obj<'e> {
                 }
             };
             fence(Ordering::Acquire);
-            Value::from_bits(self.env, letter, bits)
+            Value::from_bits(self.env, shorty, bits)
         }
     }
 

@@ -64,13 +64,13 @@ impl<'e> Env<'e> {
 
     /// A `String[]`.
     pub fn strings(self, texts: &[impl AsRef<str>]) -> Result<ObjArray<'e>> {
-        self.object_array_from(self.known().string, texts, |env, text| {
+        self.object_array_from(self.well_known().string, texts, |env, text| {
             env.string(text.as_ref())
         })
     }
 
     pub(crate) fn string_from_chars(self, chars: &Chars) -> Result<Obj<'e>> {
-        let known = self.known();
+        let known = self.well_known();
         let value = self.array_from(&chars.bytes)?;
         let string = self.allocate_uninitialized(known.string)?;
         // SAFETY: these are the `byte[]` and the `byte` field of the new `String`.
@@ -88,7 +88,7 @@ impl<'e> Obj<'e> {
     #[track_caller]
     fn string_bytes(self) -> Option<&'e [u8]> {
         let value = self
-            .get_field(self.env().known().string_value)
+            .get_field(self.env().well_known().string_value)
             .object()?
             .as_array::<u8>()?;
         // SAFETY: the array's handle lives as long as the slice. Only reflection writes a string's array, and that
@@ -97,7 +97,7 @@ impl<'e> Obj<'e> {
     }
 
     fn is_utf16(self) -> bool {
-        self.get_field(self.env().known().string_coder).byte() != 0
+        self.get_field(self.env().well_known().string_coder).byte() != 0
     }
 
     #[track_caller]

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use vm_dex::TypeIdx;
 use vm_heap::ObjRef;
 
-use crate::meta::{Class, DexUnit, Method};
+use crate::meta::{ClassId, ClassRef, DexUnit, Method};
 use crate::runtime::{Env, Obj, Result, Thrown, Value, Vm, errors};
 
 impl Obj<'_> {
@@ -31,14 +31,14 @@ impl Obj<'_> {
 
     /// As in the verifier, any object passes for an interface: each interface call checks again.
     #[inline]
-    fn passes_for(self, class: &Class) -> bool {
+    fn passes_for(self, class: ClassRef) -> bool {
         self.is_instance_of(class) || class.is_interface()
     }
 }
 
 /// Resolves a type, and leaves the pending exception as it was.
 #[cold]
-fn resolve_quietly(env: Env, unit: &'static DexUnit, index: TypeIdx) -> Option<&'static Class> {
+fn resolve_quietly(env: Env, unit: &'static DexUnit, index: TypeIdx) -> Option<ClassRef> {
     env.scope(|env| {
         let pending = env.take_exception();
         let class = unit.resolve_type(env, index).ok();
@@ -93,7 +93,7 @@ impl Method {
             if cached != 0
                 && env
                     .borrow(result)
-                    .passes_for(Class::from_word(env.memory(), cached))
+                    .passes_for(ClassRef::from_id(env.memory(), ClassId::from_bits(cached)))
             {
                 return Ok(());
             }
@@ -105,7 +105,7 @@ impl Method {
     fn check_result_slowly(&self, result: Obj) -> Result<()> {
         let env = result.env();
         let declared = self.return_type(env)?;
-        self.result_class.store(declared.word(), Release);
+        self.result_class.store(declared.id().bits(), Release);
         if result.passes_for(declared) {
             Ok(())
         } else {

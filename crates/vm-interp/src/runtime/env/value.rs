@@ -1,5 +1,6 @@
 //! A Java value of any type.
 
+use vm_dex::Shorty;
 use vm_heap::ObjRef;
 
 use crate::runtime::{Array, Element, Env, Obj, ObjArray, Result};
@@ -78,34 +79,34 @@ impl<'e, T: Element> From<Array<'e, T>> for Value<'e> {
     }
 }
 
-/// Each primitive type's letter and wrapper class.
-const WRAPPERS: [(u8, &str); 8] = [
-    (b'Z', "java/lang/Boolean"),
-    (b'B', "java/lang/Byte"),
-    (b'C', "java/lang/Character"),
-    (b'S', "java/lang/Short"),
-    (b'I', "java/lang/Integer"),
-    (b'J', "java/lang/Long"),
-    (b'F', "java/lang/Float"),
-    (b'D', "java/lang/Double"),
+/// Each primitive type's shorty and wrapper class.
+const WRAPPERS: [(Shorty, &str); 8] = [
+    (Shorty::Boolean, "java/lang/Boolean"),
+    (Shorty::Byte, "java/lang/Byte"),
+    (Shorty::Char, "java/lang/Character"),
+    (Shorty::Short, "java/lang/Short"),
+    (Shorty::Int, "java/lang/Integer"),
+    (Shorty::Long, "java/lang/Long"),
+    (Shorty::Float, "java/lang/Float"),
+    (Shorty::Double, "java/lang/Double"),
 ];
 
 impl<'e> Value<'e> {
     pub const NULL: Value<'e> = Value::Object(None);
 
-    /// The value's letter in a shorty.
-    pub fn letter(self) -> u8 {
+    /// The value's type in its short form.
+    pub fn shorty(self) -> Shorty {
         match self {
-            Value::Void => b'V',
-            Value::Boolean(_) => b'Z',
-            Value::Byte(_) => b'B',
-            Value::Char(_) => b'C',
-            Value::Short(_) => b'S',
-            Value::Int(_) => b'I',
-            Value::Long(_) => b'J',
-            Value::Float(_) => b'F',
-            Value::Double(_) => b'D',
-            Value::Object(_) => b'L',
+            Value::Void => Shorty::Void,
+            Value::Boolean(_) => Shorty::Boolean,
+            Value::Byte(_) => Shorty::Byte,
+            Value::Char(_) => Shorty::Char,
+            Value::Short(_) => Shorty::Short,
+            Value::Int(_) => Shorty::Int,
+            Value::Long(_) => Shorty::Long,
+            Value::Float(_) => Shorty::Float,
+            Value::Double(_) => Shorty::Double,
+            Value::Object(_) => Shorty::Object,
         }
     }
 
@@ -127,24 +128,24 @@ impl<'e> Value<'e> {
         }
     }
 
-    /// The value of the type with this letter that a register, or a pair, holds.
+    /// The value of the type with this shorty that a register, or a pair, holds.
     ///
     /// # Safety
     /// For a reference, `bits` must be null or a live object.
     #[inline]
-    pub unsafe fn from_bits(env: Env<'e>, letter: u8, bits: u64) -> Value<'e> {
-        match letter {
-            b'V' => Value::Void,
-            b'Z' => Value::Boolean(bits as u8 != 0),
-            b'B' => Value::Byte(bits as i8),
-            b'C' => Value::Char(bits as u16),
-            b'S' => Value::Short(bits as i16),
-            b'I' => Value::Int(bits as i32),
-            b'J' => Value::Long(bits as i64),
-            b'F' => Value::Float(f32::from_bits(bits as u32)),
-            b'D' => Value::Double(f64::from_bits(bits)),
+    pub unsafe fn from_bits(env: Env<'e>, shorty: Shorty, bits: u64) -> Value<'e> {
+        match shorty {
+            Shorty::Void => Value::Void,
+            Shorty::Boolean => Value::Boolean(bits as u8 != 0),
+            Shorty::Byte => Value::Byte(bits as i8),
+            Shorty::Char => Value::Char(bits as u16),
+            Shorty::Short => Value::Short(bits as i16),
+            Shorty::Int => Value::Int(bits as i32),
+            Shorty::Long => Value::Long(bits as i64),
+            Shorty::Float => Value::Float(f32::from_bits(bits as u32)),
+            Shorty::Double => Value::Double(f64::from_bits(bits)),
             // SAFETY: by the contract.
-            _ => Value::Object(
+            Shorty::Object => Value::Object(
                 ObjRef::from_bits(bits as u32).map(|object| unsafe { env.local(object) }),
             ),
         }
@@ -154,7 +155,7 @@ impl<'e> Value<'e> {
     pub fn boxed(self, env: Env<'e>) -> Result<Option<Obj<'e>>> {
         let Some(index) = WRAPPERS
             .iter()
-            .position(|(letter, _)| *letter == self.letter())
+            .position(|(shorty, _)| *shorty == self.shorty())
         else {
             return Ok(if self == Value::Void {
                 None
@@ -162,11 +163,11 @@ impl<'e> Value<'e> {
                 self.object()
             });
         };
-        let ((letter, wrapper), known) = (WRAPPERS[index], &env.known().value_of[index]);
+        let ((shorty, wrapper), known) = (WRAPPERS[index], &env.well_known().value_of[index]);
         let value_of = match known.get() {
             Some(method) => method,
             None => {
-                let signature = format!("({})L{wrapper};", char::from(letter));
+                let signature = format!("({shorty})L{wrapper};");
                 let method = env
                     .boot_class(wrapper)?
                     .method(env, "valueOf", &signature)?;

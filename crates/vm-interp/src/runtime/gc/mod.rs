@@ -5,7 +5,7 @@ mod roots;
 
 use vm_heap::{Daemon, Event, Host, MonitorCounts, Mutator, ObjRef, RootKind, RootSlot};
 
-use crate::meta::Class;
+use crate::meta::{ClassId, ClassRef};
 use crate::runtime::{CurrentThread, Env, Obj};
 use crate::thread::State;
 
@@ -112,18 +112,18 @@ unsafe impl Host for CurrentThread {
         self.call_quietly(object, "finalize");
     }
 
-    fn class_name(&self, class_word: u32) -> String {
-        // SAFETY: the heap took the word from an object's header.
-        unsafe { Class::from_word(self.vm.memory(), class_word) }.to_string()
+    fn class_name(&self, class_id: u32) -> String {
+        // SAFETY: the heap took the id from an object's header.
+        unsafe { ClassRef::from_id(self.vm.memory(), ClassId::from_bits(class_id)) }.to_string()
     }
 
     fn field_name(&self, object: ObjRef, offset: usize) -> String {
         self.with_object(object, |object| {
-            let statics = object.as_class().map_or(&[][..], Class::static_fields);
+            let statics = object.as_class().map_or(&[][..], ClassRef::static_fields);
             let mut fields = object
                 .class()
                 .ancestry()
-                .flat_map(Class::instance_fields)
+                .flat_map(ClassRef::instance_fields)
                 .chain(statics);
             let field = fields.find(|field| field.offset() == offset);
             field.map_or_else(|| format!("<{offset}>"), |field| field.name().to_string())

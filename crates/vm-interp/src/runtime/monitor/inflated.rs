@@ -12,6 +12,7 @@ use vm_heap::{MonitorCounts, ObjRef, RootSlot};
 
 use crate::meta::Metadata;
 use crate::runtime::{JavaStatus, Thread};
+use crate::thread::lock_word::MonitorId;
 use crate::thread::{ThreadId, Wake};
 
 pub(super) struct Monitor {
@@ -127,13 +128,13 @@ struct Pool {
 }
 
 impl MonitorTable {
-    /// Offers `install` the word of a monitor that `owner` holds. The monitor is kept if `install` takes it.
+    /// Offers `install` the id of a monitor that `owner` holds. The monitor is kept if `install` takes it.
     pub(super) fn inflate(
         &self,
         metadata: Metadata,
         object: ObjRef,
         (owner, reentries): (ThreadId, u32),
-        install: impl FnOnce(u32) -> bool,
+        install: impl FnOnce(MonitorId) -> bool,
     ) {
         let mut pool = self.0.lock();
         let monitor = pool.free.pop().unwrap_or_else(|| {
@@ -148,7 +149,7 @@ impl MonitorTable {
         });
         monitor.object.set(Some(object));
         monitor.acquire(owner, reentries);
-        if install(metadata.word(monitor)) {
+        if install(MonitorId(metadata.offset_of(monitor))) {
             pool.used.push(monitor);
         } else {
             monitor.release();

@@ -6,7 +6,7 @@ mod inflated;
 use std::time::{Duration, Instant};
 
 use crate::runtime::{LockStep, Obj, Probes, Result, errors};
-use crate::thread::lock_word::{Lock, LockWord};
+use crate::thread::lock_word::{Lock, LockWord, MonitorId};
 use crate::thread::{State, ThreadId, Wake, deadline_after};
 
 pub(crate) use self::counted::CountedLocks;
@@ -192,8 +192,8 @@ impl<'e> Obj<'e> {
         LockWord(unsafe { self.env().memory().lock_word(self.raw()) })
     }
 
-    fn monitor(self, word: u32) -> &'e Monitor {
+    fn monitor(self, id: MonitorId) -> &'e Monitor {
         // SAFETY: an inflated lock word names a monitor, which stays this object's while the handle keeps it alive.
-        unsafe { &*self.env().memory().metadata(word).cast() }
+        unsafe { &*self.env().memory().metadata(id.0).cast() }
     }
 }

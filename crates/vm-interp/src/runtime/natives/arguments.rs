@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use vm_dex::Kind;
+use vm_dex::{Kind, Shorty};
 
 use crate::meta::Method;
 use crate::runtime::{Env, Result, Value};
@@ -77,8 +77,8 @@ impl<'f> Arguments<'f> {
     /// # Safety
     /// The next argument must exist, and have the given type.
     #[inline(always)]
-    pub(super) unsafe fn take(&mut self, letter: u8) -> u64 {
-        let is_wide = Kind::of(letter) == Some(Kind::Wide);
+    pub(super) unsafe fn take(&mut self, shorty: Shorty) -> u64 {
+        let is_wide = shorty.kind() == Some(Kind::Wide);
         let at = self.next;
         self.next = at.wrapping_add(1 + usize::from(is_wide));
         // SAFETY: the caller has promised that an argument of this width is there.
@@ -94,8 +94,8 @@ impl<'f> Arguments<'f> {
     /// Returns every argument, the receiver first.
     pub fn values(mut self, env: Env<'f>) -> impl Iterator<Item = Value<'f>> {
         // SAFETY: the types are those of the method's arguments, which the frame keeps alive.
-        let read = move |letter| unsafe { Value::from_bits(env, letter, self.take(letter)) };
-        self.method.argument_letters().map(read)
+        let read = move |shorty| unsafe { Value::from_bits(env, shorty, self.take(shorty)) };
+        self.method.argument_shorties().map(read)
     }
 
     /// Makes `value` the result of this call. It throws `ClassCastException` if the method cannot
@@ -106,7 +106,7 @@ impl<'f> Arguments<'f> {
     pub fn returning(self, env: Env<'f>, value: Value<'f>) -> Result<Returned<'f>> {
         let method = self.method;
         assert!(
-            Kind::of(value.letter()) == Kind::of(method.return_letter()),
+            value.shorty().kind() == method.return_shorty().kind(),
             "{method} cannot return {value:?}"
         );
         if let Value::Object(Some(object)) = value {

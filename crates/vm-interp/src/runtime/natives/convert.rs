@@ -2,21 +2,22 @@
 
 use std::convert::Infallible;
 
+use vm_dex::Shorty;
 use vm_heap::ObjRef;
 
 use super::NativeTypes;
-use crate::meta::Class;
+use crate::meta::ClassRef;
 use crate::runtime::{
     Arguments, Array, Element, Env, Obj, ObjArray, Result, Returned, Value, errors,
 };
 
-/// A type that a native's parameter can have: a primitive; [`Obj`], [`Array`], [`ObjArray`], `&'static Class` or
+/// A type that a native's parameter can have: a primitive; [`Obj`], [`Array`], [`ObjArray`], `ClassRef` or
 /// `String`, for which null is a `NullPointerException`; or an `Option` of one of those.
 pub trait FromArgument<'e>: Sized {
-    const LETTER: u8;
+    const SHORTY: Shorty;
 
     /// # Safety
-    /// `bits` must be an argument of the running native, of a type with this letter.
+    /// `bits` must be an argument of the running native, of a type with this shorty.
     unsafe fn from_argument(env: Env<'e>, bits: u64) -> Result<Self>;
 
     /// Checks the argument again once the native has run. What this throws replaces the native's result.
@@ -32,7 +33,7 @@ pub trait FromArgument<'e>: Sized {
 /// If the type stands for a reference, `into_return` must give null or an object that a handle of
 /// the native keeps alive.
 pub unsafe trait IntoReturn {
-    const LETTER: u8;
+    const SHORTY: Shorty;
     /// False for the result of a native that always throws, and so suits any method.
     const RETURNS: bool = true;
 
@@ -41,7 +42,7 @@ pub unsafe trait IntoReturn {
 
 // SAFETY: it gives no reference.
 unsafe impl IntoReturn for Infallible {
-    const LETTER: u8 = b'V';
+    const SHORTY: Shorty = Shorty::Void;
     const RETURNS: bool = false;
 
     fn into_return(self, _: Env) -> Result<u64> {
@@ -50,20 +51,20 @@ unsafe impl IntoReturn for Infallible {
 }
 
 macro_rules! primitives {
-    ($($type:ty, $letter:literal, $accessor:ident;)*) => {$(
+    ($($type:ty, $shorty:expr, $accessor:ident;)*) => {$(
         impl<'e> FromArgument<'e> for $type {
-            const LETTER: u8 = $letter;
+            const SHORTY: Shorty = $shorty;
 
             #[inline(always)]
             unsafe fn from_argument(env: Env<'e>, bits: u64) -> Result<$type> {
                 // SAFETY: it is no reference.
-                Ok(unsafe { Value::from_bits(env, $letter, bits) }.$accessor())
+                Ok(unsafe { Value::from_bits(env, $shorty, bits) }.$accessor())
             }
         }
 
         // SAFETY: it gives no reference.
         unsafe impl IntoReturn for $type {
-            const LETTER: u8 = $letter;
+            const SHORTY: Shorty = $shorty;
 
             #[inline(always)]
             fn into_return(self, _: Env) -> Result<u64> {
@@ -74,20 +75,20 @@ macro_rules! primitives {
 }
 
 primitives! {
-    bool, b'Z', boolean;
-    i8, b'B', byte;
-    u16, b'C', char;
-    i16, b'S', short;
-    i32, b'I', int;
-    i64, b'J', long;
-    f32, b'F', float;
-    f64, b'D', double;
+    bool, Shorty::Boolean, boolean;
+    i8, Shorty::Byte, byte;
+    u16, Shorty::Char, char;
+    i16, Shorty::Short, short;
+    i32, Shorty::Int, int;
+    i64, Shorty::Long, long;
+    f32, Shorty::Float, float;
+    f64, Shorty::Double, double;
 }
 
 macro_rules! references {
     ($([$($generics:tt)*] $type:ty, |$object:ident| $from:expr, |$value:ident, $env:pat_param| $into:expr;)*) => {$(
         impl<'e, $($generics)*> FromArgument<'e> for Option<$type> {
-            const LETTER: u8 = b'L';
+            const SHORTY: Shorty = Shorty::Object;
 
             #[inline(always)]
             unsafe fn from_argument(env: Env<'e>, bits: u64) -> Result<Self> {
@@ -99,7 +100,7 @@ macro_rules! references {
         }
 
         impl<'e, $($generics)*> FromArgument<'e> for $type {
-            const LETTER: u8 = b'L';
+            const SHORTY: Shorty = Shorty::Object;
 
             #[inline(always)]
             unsafe fn from_argument(env: Env<'e>, bits: u64) -> Result<Self> {
@@ -111,7 +112,7 @@ macro_rules! references {
         // SAFETY: a reference comes from a handle, which lives until the native returns.
         #[allow(unused_lifetimes, clippy::extra_unused_lifetimes, reason = "some of the types have the lifetime")]
         unsafe impl<'e, $($generics)*> IntoReturn for $type {
-            const LETTER: u8 = b'L';
+            const SHORTY: Shorty = Shorty::Object;
 
             #[inline(always)]
             fn into_return(self, env: Env) -> Result<u64> {
@@ -126,7 +127,7 @@ macro_rules! references {
         // SAFETY: a reference comes from a handle, which lives until the native returns.
         #[allow(unused_lifetimes, clippy::extra_unused_lifetimes, reason = "some of the types have the lifetime")]
         unsafe impl<'e, $($generics)*> IntoReturn for Option<$type> {
-            const LETTER: u8 = b'L';
+            const SHORTY: Shorty = Shorty::Object;
 
             #[inline(always)]
             fn into_return(self, env: Env) -> Result<u64> {
@@ -140,13 +141,13 @@ references! {
     [] Obj<'e>, |object| Some(object), |object, _| object;
     [] ObjArray<'e>, |object| object.as_object_array(), |array, _| array.object();
     [T: Element] Array<'e, T>, |object| object.as_array(), |array, _| array.object();
-    [] &'static Class, |object| object.as_class(), |class, env| class.mirror(env)?;
+    [] ClassRef, |object| object.as_class(), |class, env| class.mirror(env)?;
     [] String, |object| text_of(object)?, |text, env| env.string(&text)?;
 }
 
 /// Returns `None` for what is no `String`.
 fn text_of(object: Obj) -> Result<Option<String>> {
-    if object.class() != object.env().known().string {
+    if object.class() != object.env().well_known().string {
         return Ok(None);
     }
     Ok(Some(object.copyable_string()?.text()))
@@ -154,7 +155,7 @@ fn text_of(object: Obj) -> Result<Option<String>> {
 
 // SAFETY: it gives no reference.
 unsafe impl IntoReturn for () {
-    const LETTER: u8 = b'V';
+    const SHORTY: Shorty = Shorty::Void;
 
     #[inline(always)]
     fn into_return(self, _: Env) -> Result<u64> {
@@ -164,7 +165,7 @@ unsafe impl IntoReturn for () {
 
 // SAFETY: it gives no reference but those that `T` gives.
 unsafe impl<T: IntoReturn> IntoReturn for Result<T> {
-    const LETTER: u8 = T::LETTER;
+    const SHORTY: Shorty = T::SHORTY;
     const RETURNS: bool = T::RETURNS;
 
     #[inline(always)]
@@ -202,13 +203,13 @@ macro_rules! functions {
             #[allow(non_snake_case, reason = "an argument's bits are named after its type")]
             unsafe fn call(self, env: Env<'e>, mut arguments: Arguments<'e>) -> Result<Returned<'e>> {
                 // SAFETY: the letters of the parameters are those of the first arguments.
-                $(let $parameter = unsafe { arguments.take($parameter::LETTER) };)*
+                $(let $parameter = unsafe { arguments.take($parameter::SHORTY) };)*
                 // SAFETY: as above.
                 let result = self(env, $(unsafe { $parameter::from_argument(env, $parameter) }?),*).into_return(env);
                 $($parameter::after_call(env, $parameter)?;)*
 
                 let bits = result?;
-                if Return::LETTER == b'L' && let Some(object) = ObjRef::from_bits(bits as u32) {
+                if Return::SHORTY == Shorty::Object && let Some(object) = ObjRef::from_bits(bits as u32) {
                     // SAFETY: `IntoReturn` promises that a handle keeps the object alive.
                     unsafe { arguments.method().check_result(env, object) }?;
                 }
@@ -217,7 +218,7 @@ macro_rules! functions {
             }
 
             fn types(&self) -> NativeTypes {
-                (Return::RETURNS.then_some(Return::LETTER), const { &[$($parameter::LETTER),*] })
+                (Return::RETURNS.then_some(Return::SHORTY), const { &[$($parameter::SHORTY),*] })
             }
         }
     };

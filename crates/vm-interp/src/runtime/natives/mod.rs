@@ -6,6 +6,7 @@ mod convert;
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use vm_dex::Shorty;
 
 use crate::meta::{Method, Selector};
 use crate::runtime::{Env, Result, errors};
@@ -20,7 +21,7 @@ pub type RawNative = for<'f> fn(Env<'f>, Arguments<'f>) -> Result<Returned<'f>>;
 pub type Binder = dyn Fn(Env, &'static Method) -> Result<Option<RawNative>> + Sync;
 
 /// The types of a Rust function: its result, unless it never returns, and the arguments it takes.
-pub type NativeTypes = (Option<u8>, &'static [u8]);
+pub type NativeTypes = (Option<Shorty>, &'static [Shorty]);
 
 /// One entry of a table that [`natives!`](crate::api::natives) makes.
 pub struct Native {
@@ -151,11 +152,11 @@ impl Native {
     /// Whether the function's types are the method's.
     pub fn suits(&self, method: &Method) -> bool {
         let (result, arguments) = (self.types)();
-        let mut declared = method.argument_letters();
-        let returns_alike = result.is_none_or(|result| result == method.return_letter());
+        let mut declared = method.argument_shorties();
+        let returns_alike = result.is_none_or(|result| result == method.return_shorty());
         returns_alike
             && arguments
                 .iter()
-                .all(|&letter| declared.next() == Some(letter))
+                .all(|&shorty| declared.next() == Some(shorty))
     }
 }

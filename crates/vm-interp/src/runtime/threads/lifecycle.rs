@@ -202,7 +202,7 @@ impl Thread {
 
     fn bind(&self, peer: Obj) {
         self.peer.set(Some(peer.raw()));
-        peer.set_field(self.vm.known().thread_id, i64::from(self.id));
+        peer.set_field(self.vm.well_known().thread_id, i64::from(self.id));
         self.set_java_status(JavaStatus::Runnable);
     }
 }
@@ -225,7 +225,7 @@ impl<'e> Env<'e> {
 
     /// The thread behind a `java.lang.Thread`, while it is alive.
     pub fn thread_of(self, peer: Obj) -> Option<Arc<Thread>> {
-        let id = peer.get_field(self.known().thread_id).long();
+        let id = peer.get_field(self.well_known().thread_id).long();
         self.vm()
             .threads
             .get(id as ThreadId)
@@ -293,8 +293,8 @@ impl<'e> Env<'e> {
         let thread = vm.register_thread(stacks.java).map_err(refuse)?;
         thread.bind(peer);
         launch(&thread, stacks.native, &name, run_peer).map_err(|error| {
-            peer.set_field(self.known().thread_id, 0i64);
-            peer.set_field(self.known().thread_status, 0);
+            peer.set_field(self.well_known().thread_id, 0i64);
+            peer.set_field(self.well_known().thread_status, 0);
             vm.threads.remove(&thread);
             refuse(error)
         })
@@ -325,7 +325,7 @@ impl<'e> Env<'e> {
 
         peer.lock();
         self.thread().set_java_status(JavaStatus::Terminated);
-        peer.set_field(self.known().thread_id, 0i64);
+        peer.set_field(self.well_known().thread_id, 0i64);
         peer.notify_all()
             .and_then(|()| peer.unlock())
             .expect("this thread has just locked its peer");

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 
 use vm_heap::{Mutator, ObjRef, RootSlot};
 
-use crate::runtime::{CountedLocks, Defining, NamedFields, ScopeLink, Vm};
+use crate::runtime::{CountedLocks, Defining, HandleScopeLink, NamedFields, Vm};
 use crate::thread::{MAX_ARGUMENTS, Parker, Saved, Stack, State, Status, ThreadId};
 
 pub use self::current::CurrentThread;
@@ -34,7 +34,7 @@ pub struct Thread {
     pub(crate) saved: Cell<Saved>,
     pub(crate) vm: &'static Vm,
     /// The innermost scope of handles.
-    pub(crate) scope: Cell<ScopeLink>,
+    pub(crate) scope: Cell<HandleScopeLink>,
     pub(crate) mutator: Mutator,
     /// The `java.lang.Thread`.
     pub(crate) peer: RootSlot,
@@ -98,7 +98,7 @@ impl Thread {
     /// Sets the field behind `Thread.getState`. The calling thread, which need not be this one, is runnable.
     pub(crate) fn set_java_status(&self, status: JavaStatus) {
         if let Some(peer) = self.peer.get() {
-            let field = self.vm.known().thread_status;
+            let field = self.vm.well_known().thread_status;
             // SAFETY: the peer is a rooted `java.lang.Thread`, and this is one of its int fields.
             unsafe { self.vm.memory().store(peer, field.offset(), status as i32) };
         }

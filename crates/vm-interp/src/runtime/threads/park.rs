@@ -49,8 +49,10 @@ impl Env<'_> {
     /// Reads the interrupt status. An interrupt that this misses ends the thread's next wait.
     pub(crate) fn is_interrupted(self) -> bool {
         self.thread().parker.take(Wake::Interrupt);
-        self.current_thread()
-            .is_some_and(|peer| peer.get_field(self.known().thread_interrupted).boolean())
+        self.current_thread().is_some_and(|peer| {
+            peer.get_field(self.well_known().thread_interrupted)
+                .boolean()
+        })
     }
 
     /// Turns an interrupt into an `InterruptedException`.
@@ -58,7 +60,7 @@ impl Env<'_> {
         let Some(peer) = self.current_thread().filter(|_| self.is_interrupted()) else {
             return Ok(());
         };
-        peer.set_field(self.known().thread_interrupted, false);
+        peer.set_field(self.well_known().thread_interrupted, false);
         Err(self.throw_with(errors::INTERRUPTED, message, None))
     }
 }

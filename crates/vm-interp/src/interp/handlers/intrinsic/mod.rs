@@ -96,7 +96,7 @@ fn intrinsic<const COUNT: usize, T: Outcome>(
 #[inline(always)]
 fn handler_for_declined<const COUNT: usize>(m: Machine) -> Handler {
     call::invoke(
-        if m.callee(m.ip.plus(1).word()).is_static() {
+        if m.callee(m.ip.plus(1).method_id()).is_static() {
             Target::Static
         } else {
             Target::Direct

@@ -13,7 +13,7 @@ const LATIN1: u8 = 0;
 #[inline(always)]
 fn layout(m: Machine) -> &'static TextLayout {
     // SAFETY: no code runs before the core classes are loaded.
-    unsafe { &m.thread().vm.known.get().unwrap_unchecked().text }
+    unsafe { &m.thread().vm.well_known.get().unwrap_unchecked().text }
 }
 
 /// The array and the coder of a string or a builder.
@@ -173,7 +173,7 @@ pub fn string(member: Member) -> Option<Handler> {
             let (m, this) = (call.0, call.object(0)?);
             match call
                 .object(1)
-                .filter(|&other| m.class_word(other) == m.class_word(this))
+                .filter(|&other| m.class_id(other) == m.class_id(this))
             {
                 Some(other) => Some(
                     this == other || Text::of_string(m, this)?.equals(Text::of_string(m, other)?),
