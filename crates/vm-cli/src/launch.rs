@@ -4,14 +4,15 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::sys::resource::{Resource, getrlimit};
-use vm_interp::{Attached, Env, Loader, Obj, Vm, VmOptions, native_stack_size};
+use vm_interp::api::{Attached, Env, Loader, Vm, VmOptions, native_stack_size};
 use vm_library::{PathEntry, Program};
 
 use crate::analysis::catalog::Catalog;
-use crate::analysis::stand_ins::{self, StandIns};
+use crate::analysis::stand_ins::StandIns;
 use crate::analysis::stubs::{self, Stub};
 use crate::diagnostics::startup::{self, Signals};
-use crate::diagnostics::{self, Requested};
+use crate::diagnostics::{Requested, causes};
+use crate::embedder::EMBEDDER;
 use crate::options::VmFlags;
 use crate::output::{Destination, Outputs};
 use crate::sandbox::Descriptors;
@@ -80,7 +81,8 @@ impl<'a> Launch<'a> {
         body: impl FnOnce(Env, &'static Loader) -> Result<i32>,
     ) -> Result<i32> {
         let (options, prepared) = self.prepare(Some(main.thread().vm()))?;
-        main.after_fork(options);
+        EMBEDDER.set_forked_options(options);
+        main.after_fork();
         self.run_on(main, prepared, body)
     }
 
@@ -152,13 +154,11 @@ impl<'a> Launch<'a> {
 
     /// Everything between a booted VM and the program's first instruction.
     fn start(self, env: Env, prepared: Prepared) -> Result<&'static Loader> {
-        diagnostics::advise_on_out_of_memory(env.vm(), self.sandboxed);
+        EMBEDDER.start_program(self.sandboxed);
         stubs::install(env, self.stubs);
         vm_jni::install(env.vm());
         self.flags.compiler.install(env.vm())?;
-        env.vm()
-            .missing_member_advice
-            .get_or_init(|| stand_ins::advise);
+
         if let Some(folder) = prepared.loaded_dex {
             save_loaded_dex(env, folder);
         }
@@ -192,7 +192,8 @@ fn save_loaded_dex(env: Env, folder: Destination) {
 /// Makes a VM whose main thread is the calling one, which has the native stack for it.
 fn boot(options: VmOptions) -> Result<Attached> {
     let native_stack = native_stack_size(options.stack_size);
-    let vm = vm_library::new_vm(options).context("cannot reserve memory for the heap")?;
+    let vm =
+        vm_library::new_vm(options, &EMBEDDER).context("cannot reserve memory for the heap")?;
     let main = vm
         .attach(native_stack)
         .context("cannot make the main thread's stack")?;
@@ -243,17 +244,4 @@ pub fn pending_error(env: Env) -> anyhow::Error {
             None => thrown.class().to_string(),
         });
     anyhow!(described.collect::<Vec<_>>().join(", caused by "))
-}
-
-/// The throwable and its causes, found without running Java code.
-pub fn causes(thrown: Obj<'_>) -> impl Iterator<Item = Obj<'_>> {
-    // A throwable without a cause names itself, and causes may form a ring.
-    const MOST_CAUSES: usize = 8;
-    let chain = std::iter::successors(Some(thrown), |&thrown| {
-        thrown
-            .get("cause")
-            .object()
-            .filter(|&cause| cause != thrown)
-    });
-    chain.take(MOST_CAUSES)
 }

@@ -9,6 +9,8 @@ mod class_files;
 mod dex;
 mod diagnostics;
 mod dump;
+mod embedder;
+mod ending;
 mod generate;
 mod input;
 mod javac;
@@ -69,7 +71,7 @@ fn execute(command: Command) -> Result<i32> {
     }
 }
 
-/// `MINIDVM_LOG=debug`, or by module as in `vm_heap=trace,vm_interp::class=debug`. Without it no subscriber exists,
+/// `MINIDVM_LOG=debug`, or by module as in `vm_heap=trace,vm_interp::api::class=debug`. Without it no subscriber exists,
 /// and each event costs one load and a branch.
 fn start_logging() -> Result<()> {
     let Ok(filter) = std::env::var("MINIDVM_LOG") else {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use vm_interp::{Attached, Env, Loader};
+use vm_interp::api::{Attached, Env, Loader};
 use vm_library::PathEntry;
 
 use crate::analysis::catalog::Catalog;
@@ -149,7 +149,7 @@ impl Run {
             .map(|argument| argument.to_string_lossy())
             .collect();
         let threw = vm_library::run_main(env, class, main, &arguments).is_err();
-        vm_library::shut_down(env, threw.into())
+        crate::ending::shut_down(env, threw.into())
     }
 
     /// What a message about the main class starts with.

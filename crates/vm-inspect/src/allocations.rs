@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vm_heap::ObjRef;
-use vm_interp::Obj;
+use vm_interp::api::Obj;
 
 use crate::site::{KEPT_FRAMES, Site, current_stack};
 use crate::sparse::Sparse;

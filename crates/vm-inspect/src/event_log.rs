@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use vm_heap::{Collection, Event, Host, Scope};
-use vm_interp::Env;
+use vm_interp::api::Env;
 
 use crate::locks::Sample;
 use crate::system;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use vm_heap::Event;
-use vm_interp::{CallStep, Env, EventSink, LockStep, Method, Obj, Probes, Vm};
+use vm_interp::api::{CallStep, Env, EventSink, LockStep, Method, Obj, Probes, Vm};
 
 use crate::allocations::AllocationStacks;
 use crate::event_log::EventLog;
@@ -151,7 +151,8 @@ impl Inspector {
     /// Prints the state and the stack of every thread to stderr.
     pub fn print_thread_dump(&self, env: Env) {
         let dump = ThreadDump::take(env, &self.command_line);
-        env.blocking(|| log(&dump.to_string()));
+        let vm = env.vm();
+        env.blocking(|| log(vm, &dump.to_string()));
     }
 
     /// Runs a full collection, and writes the surviving objects as an HPROF file.
@@ -225,7 +226,7 @@ impl EventSink for Inspector {
                 .record(env, Callee::Collector, CallStep::Returned),
             Event::OutOfMemory { .. } => {
                 if self.log_gc {
-                    log(&thread_dump::current_entry(env));
+                    log(env.vm(), &thread_dump::current_entry(env));
                 }
                 let action = self.on_out_of_memory.lock().take();
                 if let Some(action) = action {
@@ -234,7 +235,10 @@ impl EventSink for Inspector {
             }
             Event::SlowWorker { wedged: true, .. } => {
                 // SAFETY: the heap reports a stuck worker while it has the other threads suspended.
-                log(&unsafe { ThreadDump::of_suspended(env, &self.command_line) }.to_string());
+                log(
+                    env.vm(),
+                    &unsafe { ThreadDump::of_suspended(env, &self.command_line) }.to_string(),
+                );
                 (self.on_wedged_worker)();
             }
             _ => {}
@@ -257,7 +261,7 @@ impl EventSink for Inspector {
             .lock_threshold_ms
             .and_then(|threshold| stall.sample(monitor.env(), &self.process, threshold));
         if let Some(sample) = &sample {
-            log(&sample.to_string());
+            log(monitor.env().vm(), &sample.to_string());
             if let Some(events) = &self.events {
                 events.lock_sample(sample);
             }

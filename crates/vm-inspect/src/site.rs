@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use smallvec::SmallVec;
 use vm_dex::disassemble::printable;
 use vm_dex::{AccessFlags, DexPc};
-use vm_interp::{Env, Frame, Method};
+use vm_interp::api::{Env, Frame, Method};
 
 /// How many frames are kept for an allocation or a lock. This is usually enough to get from inside
 /// the class library to the program's own code.

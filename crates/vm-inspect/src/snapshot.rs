@@ -3,8 +3,9 @@
 
 use std::ops::{ControlFlow, Deref};
 
+use vm_dex::Shorty;
 use vm_heap::{DATA_OFFSET, HeapView, ObjRef, Reason};
-use vm_interp::{Class, Env, Field, Obj, Thread};
+use vm_interp::api::{ClassRef, Env, Field, Obj, Thread};
 
 use crate::site::Site;
 
@@ -51,7 +52,7 @@ impl<'a> Snapshot<'a> {
     /// Returns the class whose mirror is `object`. A mirror is the `java.lang.Class` object, which
     /// holds the class's static fields. Returns `None` for any other object, and for a primitive
     /// type's mirror.
-    pub fn mirrored(&self, object: ObjRef) -> Option<&'static Class> {
+    pub fn mirrored(&self, object: ObjRef) -> Option<ClassRef> {
         self.object(object)
             .as_class()
             .filter(|class| !class.is_primitive() && class.existing_mirror() == Some(object))
@@ -60,7 +61,7 @@ impl<'a> Snapshot<'a> {
     /// Returns the bytes of a field, in the machine's byte order. For a static field, `object` is
     /// the class's mirror.
     pub fn field_bytes(&self, object: ObjRef, field: &Field) -> &[u8] {
-        self.bytes(self.object(object), field.offset(), width(field.letter()))
+        self.bytes(self.object(object), field.offset(), width(field.shorty()))
     }
 
     /// Returns the bytes of an array's elements, in the machine's byte order.
@@ -98,11 +99,11 @@ impl<'a> Snapshot<'a> {
 }
 
 /// Returns the size in bytes of a field or an element whose type has this shorty.
-pub fn width(shorty: u8) -> usize {
+pub fn width(shorty: Shorty) -> usize {
     match shorty {
-        b'Z' | b'B' => 1,
-        b'C' | b'S' => 2,
-        b'J' | b'D' => 8,
+        Shorty::Boolean | Shorty::Byte => 1,
+        Shorty::Char | Shorty::Short => 2,
+        Shorty::Long | Shorty::Double => 8,
         _ => 4,
     }
 }

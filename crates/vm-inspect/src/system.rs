@@ -1,16 +1,17 @@
 //! Queries to the kernel and the C library: clocks, scheduling and `malloc` statistics. If the
 //! sandbox refuses a query, the result is zero.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use vm_interp::Thread;
+use vm_interp::api::{Thread, Vm};
 
-/// Prints whole lines to stderr in one write, so that the program's own output cannot split them.
-pub fn log(lines: &str) {
-    // A closed stderr is no reason to stop the program.
-    let _ = io::stderr().write_all(lines.as_bytes());
+/// Passes whole lines to the VM's log in one piece, so that other output cannot split them.
+pub fn log(vm: &Vm, lines: &str) {
+    if !lines.is_empty() {
+        vm.log(lines.strip_suffix('\n').unwrap_or(lines));
+    }
 }
 
 pub fn since_1970() -> Duration {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use vm_interp::{ClassNatives, Env, Obj, Result, errors, natives};
+use vm_interp::api::{ClassNatives, Env, Obj, Result, errors, natives};
 
 use crate::system::{self, describe};
 use crate::trace::Client;

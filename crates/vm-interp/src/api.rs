@@ -12,10 +12,10 @@ pub use crate::meta::{
 };
 pub use crate::runtime::{
     Arguments, Array, Attached, Binder, CallStep, ClassNatives, ClassSource, CurrentThread,
-    Definition, Element, Embedder, Env, EventSink, Frame, FromArgument, InitState, IntoReturn,
-    LockStep, Native, NativeFn, Natives, Obj, ObjArray, Probes, QuietEmbedder, RawNative,
-    ReferenceKind, Result, Returned, Root, Thread, ThreadList, Thrown, Value, Vm, VmOptions,
-    WellKnown, errors, math, native_stack_size,
+    Definition, Element, Embedder, Env, EventSink, Frame, FromArgument, IntoReturn, LockStep,
+    Native, NativeFn, Natives, Obj, ObjArray, Probes, QuietEmbedder, RawNative, ReferenceKind,
+    Result, Returned, Root, Thread, ThreadList, Thrown, Value, Vm, VmOptions, WellKnown, errors,
+    math, native_stack_size,
 };
 pub use crate::thread::{State, ThreadId};
 #[doc(inline)]

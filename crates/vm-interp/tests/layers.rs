@@ -236,9 +236,6 @@ fn is_on_cycle(graph: &Graph, start: &String) -> bool {
     seen.contains(start)
 }
 
-/// The crates whose modules are still tangled. Remove a crate when it is mended, and add none.
-const CRATES_WITH_CYCLES: [&str; 0] = [];
-
 #[test]
 fn the_modules_of_each_crate_form_no_cycle() {
     let crates = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
@@ -250,7 +247,7 @@ fn the_modules_of_each_crate_form_no_cycle() {
             .keys()
             .filter(|module| is_on_cycle(&graph, module))
             .collect();
-        if !tangled.is_empty() && !CRATES_WITH_CYCLES.contains(&name) {
+        if !tangled.is_empty() {
             offences.push(format!("{name}: {tangled:?}"));
         }
     }

@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicU32;
 
 use cranelift_codegen::entity::PrimaryMap;
 use vm_dex::{DexPc, Kind};
-use vm_interp::Method;
+use vm_interp::api::Method;
 
 use crate::ir::{FrameRegister, InlineScope, InlineScopeId, Layout, OnThrow, Point, RuntimeCall};
 
@@ -131,7 +131,7 @@ impl Tables {
 /// What one compilation covers: a whole method, or the rest of a method from one of its loops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CompilationUnit {
-    pub method: crate::ir::Id<Method>,
+    pub method: crate::ir::Id<&'static Method>,
     /// For on-stack replacement (OSR), the pc of the loop at which a running interpreted frame
     /// enters the code.
     pub osr_pc: Option<DexPc>,

@@ -12,7 +12,8 @@
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use vm_heap::{ObjRef, RootKind, RootSlot};
-use vm_interp::{RootTable, Vm};
+use vm_interp::api::Vm;
+use vm_interp::raw::RootTable;
 
 /// A field, and the object that it held when it was read.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -61,7 +62,8 @@ impl FoldedObjects {
     }
 }
 
-impl RootTable for FoldedObjects {
+// SAFETY: each object is live when it is added, and `visit` shows it for as long as it is listed.
+unsafe impl RootTable for FoldedObjects {
     fn visit(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
         for &Fold {
             holder,

@@ -40,8 +40,8 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use vm_dex::DexPc;
-use vm_interp::compiler::{Anchor, Compiler, Enter, TICK_PERIOD};
-use vm_interp::{Env, Frame, Method, State, Vm};
+use vm_interp::abi::{Compiler, Enter, LastJavaFrame, TICK_PERIOD};
+use vm_interp::api::{Env, Frame, Method, State, Vm};
 
 use crate::code_cache::CodeCache;
 use crate::compiled::{CompilationUnit, Compiled};
@@ -306,7 +306,8 @@ impl Jit {
 
     /// Disables the JIT after an error that would affect every compilation, and tells the user.
     fn give_up(&self, error: &io::Error) {
-        eprintln!("minidvm: going on without the JIT: {error}");
+        self.vm
+            .log(&format!("minidvm: going on without the JIT: {error}"));
         self.set_enabled(false);
     }
 }
@@ -358,7 +359,7 @@ unsafe impl Compiler for Jit {
 
     unsafe fn walk(
         &self,
-        anchor: Anchor,
+        anchor: LastJavaFrame,
         visit: &mut dyn FnMut(&Frame) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         // SAFETY: the trait requires `anchor` to be the last Java frame of the calling thread or of

@@ -6,7 +6,7 @@
 //! `startMethodTracing`, as it must to make the call directly or by reflection.
 
 use vm_dex::{Dex, StringIdx};
-use vm_interp::Vm;
+use vm_interp::api::Vm;
 
 /// The name of the method of `android.os.Debug` that starts a trace.
 const START: &[u8] = b"startMethodTracing";

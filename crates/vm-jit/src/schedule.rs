@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 use vm_dex::DexPc;
-use vm_interp::Method;
+use vm_interp::api::Method;
 
 use crate::compiled::CompilationUnit;
 use crate::ir::Id;

@@ -7,7 +7,7 @@
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use vm_dex::{CodeItem, DexPc};
-use vm_interp::Method;
+use vm_interp::api::Method;
 
 use crate::ir::Id;
 
@@ -33,7 +33,7 @@ impl TrapRecord {
 /// The failed speculations of all methods. Java threads add to it when they deoptimise, and the
 /// compiler's thread reads it.
 #[derive(Default)]
-pub struct TrapHistory(Mutex<FxHashSet<(Id<Method>, TrapRecord)>>);
+pub struct TrapHistory(Mutex<FxHashSet<(Id<&'static Method>, TrapRecord)>>);
 
 impl TrapHistory {
     pub fn record(&self, method: &'static Method, trap: TrapRecord) {

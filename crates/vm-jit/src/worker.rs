@@ -4,11 +4,11 @@
 //! therefore look only at objects that never die: permanent roots, and the objects that `folded`
 //! has read from their fields.
 
-use std::io::{self, Write};
+use std::io::{self};
 use std::sync::atomic::AtomicU32;
 use std::time::Instant;
 
-use vm_interp::Probes;
+use vm_interp::api::Probes;
 
 use crate::backend::Backend;
 use crate::code_cache::CodeCache;
@@ -91,14 +91,13 @@ fn report_failure(jit: &Jit, unit: CompilationUnit, panic: &str) {
     jit.statistics.lock().failed += 1;
     let message = panic.escape_debug();
     let name = unit.to_string();
-    let _ = writeln!(
-        io::stderr(),
-        "minidvm: the JIT failed on {}, and will not compile it again: {message}",
-        name.escape_debug()
-    );
+    let name = name.escape_debug();
+    let line =
+        format!("minidvm: the JIT failed on {name}, and will not compile it again: {message}");
     if cfg!(debug_assertions) {
-        std::process::abort();
+        jit.vm.embedder().fatal(&line);
     }
+    jit.vm.log(&line);
 }
 
 /// The parameters of one compilation.
@@ -132,7 +131,7 @@ fn compile(
         cache: &code_space.cache,
         runtime_call_stub: code_space.stubs.runtime_call,
         sizes: &code_space.sizes,
-        object_array: jit.vm.known().object_array.word(),
+        object_array: jit.vm.well_known().object_array.id().bits(),
         reports_locks: jit.vm.probes().contains(Probes::LOCKS),
     };
     let (code, tables) = lower::compile(graph, &flow, unit, &target, backend)?;

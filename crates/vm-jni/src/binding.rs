@@ -9,7 +9,7 @@ use std::num::NonZeroUsize;
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 use vm_dex::Mutf8;
-use vm_interp::{Class, Env, Method, Result, Vm, args, errors};
+use vm_interp::api::{ClassRef, Env, Method, Result, Vm, args, errors};
 
 /// The address of a C function.
 pub type Code = NonZeroUsize;
@@ -29,26 +29,26 @@ impl Bindings {
     /// # Safety
     /// `code` must be a C function with the signature that JNI prescribes for `method`.
     pub unsafe fn register(&self, method: &Method, code: Code) {
-        self.0.write().insert(method.word(), code);
+        self.0.write().insert(method.id().bits(), code);
     }
 
     /// Removes the bindings of all methods of `class`.
-    pub fn forget(&self, class: &Class) {
+    pub fn forget(&self, class: ClassRef) {
         let mut bound = self.0.write();
         for method in class.methods() {
-            bound.remove(&method.word());
+            bound.remove(&method.id().bits());
         }
     }
 
     /// Returns the function for `method`, and looks it up by name if the method is not yet bound.
     pub fn find(&self, env: Env, method: &'static Method) -> Result<Code> {
-        if let Some(&code) = self.0.read().get(&method.word()) {
+        if let Some(&code) = self.0.read().get(&method.id().bits()) {
             return Ok(code);
         }
 
         // The search runs Java code, during which another thread may bind the method first.
         let code = search(env, method)?;
-        Ok(*self.0.write().entry(method.word()).or_insert(code))
+        Ok(*self.0.write().entry(method.id().bits()).or_insert(code))
     }
 }
 

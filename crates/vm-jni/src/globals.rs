@@ -2,7 +2,8 @@
 
 use parking_lot::Mutex;
 use vm_heap::{RootKind, RootSlot};
-use vm_interp::{RootTable, Vm};
+use vm_interp::api::Vm;
+use vm_interp::raw::RootTable;
 
 use crate::references::Table;
 
@@ -22,7 +23,8 @@ impl Globals {
     }
 }
 
-impl RootTable for Globals {
+// SAFETY: each slot is filled from a handle. `visit` shows the strong slots, and `sweep` the weak.
+unsafe impl RootTable for Globals {
     fn visit(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
         for root in self.strong.lock().roots() {
             visit(root, RootKind::JniGlobal);

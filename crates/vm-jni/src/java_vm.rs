@@ -10,7 +10,7 @@ use std::mem::MaybeUninit;
 use std::sync::{LazyLock, OnceLock};
 
 use jni_sys::JNIInvokeInterface_;
-use vm_interp::{Obj, Result, Vm};
+use vm_interp::api::{Obj, Result, Vm};
 
 use crate::function_table::{FunctionTable, same_abi, slot};
 use crate::jni_env::{Jni, JniEnv};
@@ -135,7 +135,7 @@ fn create_peer(jni: Jni, arguments: Option<&AttachArguments>, daemon: bool) -> R
 
 /// Returns the thread group `main`, which start-up creates as the system group's first child.
 fn main_group(jni: Jni) -> Option<Obj> {
-    jni.read_root(&jni.vm().system_thread_group)?
+    jni.system_thread_group()?
         .get("groups")
         .object()?
         .as_object_array()?
@@ -179,7 +179,8 @@ unsafe extern "C" fn detach(_: &JavaVm) -> Status {
             .monitors
             .lock()
             .drain(..)
-            .filter_map(|root| jni.read_root(&root))
+            // SAFETY: these slots were roots until now, and there has been no safepoint since.
+            .filter_map(|root| unsafe { jni.read_slot(&root) })
             .collect();
         held.into_iter().try_for_each(Obj::unlock)
     });

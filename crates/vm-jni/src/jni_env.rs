@@ -11,10 +11,12 @@ use std::sync::OnceLock;
 
 use jni_sys::JNINativeInterface_;
 use parking_lot::Mutex;
+use vm_dex::Shorty;
 use vm_heap::{RootKind, RootSlot};
-use vm_interp::{
-    Attached, Class, Env, Loader, Obj, Result, RootTable, State, Thread, Thrown, Value, Vm, errors,
+use vm_interp::api::{
+    Attached, ClassRef, CurrentThread, Env, Loader, Obj, Result, State, Thrown, Value, Vm, errors,
 };
+use vm_interp::raw::RootTable;
 
 use crate::function_table::{FunctionTable, same_abi};
 use crate::globals::Globals;
@@ -37,8 +39,9 @@ pub struct JniEnv {
     /// The function table. It must come first, and is the only field that C code reads.
     functions: &'static EnvFunctions,
     globals: &'static Globals,
-    /// The thread that now has this structure's id.
-    thread: Cell<*const Thread>,
+    pub vm: &'static Vm,
+    ///  The thread that now has this structure's id.
+    thread: Cell<*const CurrentThread>,
     /// The context of the innermost C code that is running on the thread.
     context: Cell<Context>,
     /// Keeps the thread attached to the VM. It is `None` unless C code attached the thread.
@@ -81,7 +84,8 @@ impl JniEnvs {
     }
 }
 
-impl RootTable for JniEnvs {
+// SAFETY: each slot is filled from a handle, and `visit` shows every slot of every `JniEnv`.
+unsafe impl RootTable for JniEnvs {
     fn visit(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
         for (thread, env) in (0..).zip(self.by_thread_id.lock().iter()) {
             let Some(env) = env else { continue };
@@ -103,7 +107,7 @@ impl JniEnv {
     ///
     /// # Safety
     /// `thread` must be the calling thread, and must be runnable.
-    unsafe fn of(thread: &Thread) -> &'static JniEnv {
+    unsafe fn of(thread: &CurrentThread) -> &'static JniEnv {
         let envs: &JniEnvs = thread.vm().extension();
         let id = usize::from(thread.id());
         let mut all = envs.by_thread_id.lock();
@@ -113,16 +117,17 @@ impl JniEnv {
 
         let env = *all[id].get_or_insert_with(|| {
             let functions = envs.functions.get().expect("JNI has been installed");
-            Box::leak(Box::new(JniEnv::new(functions, Globals::of(thread.vm()))))
+            Box::leak(Box::new(JniEnv::new(functions, thread.vm())))
         });
         env.thread.set(thread);
         env
     }
 
-    fn new(functions: &'static EnvFunctions, globals: &'static Globals) -> JniEnv {
+    fn new(functions: &'static EnvFunctions, vm: &'static Vm) -> JniEnv {
         JniEnv {
             functions,
-            globals,
+            globals: Globals::of(vm),
+            vm,
             thread: Cell::default(),
             context: Cell::default(),
             attachment: RefCell::default(),
@@ -157,7 +162,8 @@ impl JniEnv {
             loader: None,
             frames: env.locals.lock().push_frame() + 1,
         });
-        attached.thread().leave_runnable(State::Native);
+        // SAFETY: the thread is runnable, and from now on it uses the VM only through `enter_as_is`.
+        unsafe { attached.thread().leave_runnable(State::Native) };
         env.attachment.replace(Some(attached));
         CURRENT.set(Some(env));
         env
@@ -173,7 +179,8 @@ impl JniEnv {
             .take()
             .expect("C code runs outside a native method only on an attached thread");
         CURRENT.set(None);
-        attached.thread().become_runnable(State::Native);
+        // SAFETY: `adopt` put the thread in this state, and it runs no native method.
+        unsafe { attached.thread().become_runnable(State::Native) };
         drop(attached);
     }
 
@@ -197,27 +204,22 @@ impl JniEnv {
     /// or replace that exception use this.
     pub fn enter_as_is<R: Default>(&self, body: impl FnOnce(Jni) -> Result<R>) -> R {
         let Some(jni_env) = CURRENT.get().filter(|&current| std::ptr::eq(current, self)) else {
-            fatal(
+            self.vm.fatal(
                 "a native library used the JNIEnv of another thread; \
                  each thread gets its own from JavaVM",
             );
         };
         // SAFETY: `self` is the current `JNIEnv`, so `thread` points to the calling thread.
         let thread = unsafe { &*self.thread.get() };
-        thread.become_runnable(State::Native);
+        // SAFETY: `CURRENT` is set only while the thread runs C code, which it does in this state.
+        unsafe { thread.become_runnable(State::Native) };
         // SAFETY: `thread` is the calling thread and is now runnable. It published its frames
         // before it ran C code.
         let result = unsafe { Env::enter(thread, |env| body(Jni { env, jni_env })) };
-        thread.leave_runnable(State::Native);
+        // SAFETY: the scope has ended, and the thread goes back to C code.
+        unsafe { thread.leave_runnable(State::Native) };
         result.unwrap_or_default()
     }
-}
-
-/// Prints `cause` and aborts the process. This is for errors that cannot be thrown because there is
-/// no thread to throw them on, and for `FatalError`.
-pub fn fatal(cause: impl Display) -> ! {
-    eprintln!("minidvm: {cause}");
-    std::process::abort()
 }
 
 /// A runnable thread's access to the VM (an [`Env`]) together with its `JNIEnv`. It converts
@@ -259,7 +261,11 @@ impl<'e> Jni<'e> {
     /// Runs C code in state `Native`. Returns an error if the code leaves an exception pending.
     pub fn run_c<R>(self, call: impl FnOnce() -> R) -> Result<R> {
         let outer = CURRENT.replace(Some(self.jni_env));
-        let result = self.thread().blocked(State::Native, call);
+        // SAFETY: C code reaches the VM only through `enter_as_is`, which makes the thread runnable.
+        unsafe { self.thread().leave_runnable(State::Native) };
+        let result = call();
+        // SAFETY: `enter_as_is` always puts the thread back in this state.
+        unsafe { self.thread().become_runnable(State::Native) };
         CURRENT.set(outer);
         if self.exception().is_some() {
             Err(Thrown::pending())
@@ -314,7 +320,8 @@ impl<'e> Jni<'e> {
             self.table(kind)
                 .lock()
                 .get(reference)
-                .map(|root| self.read_root(root))
+                // SAFETY: the collector visits or sweeps every slot of these tables.
+                .map(|root| unsafe { self.read_slot(root) })
         };
         reference.kind().and_then(read).ok_or_else(|| {
             self.misuse(format_args!(
@@ -344,14 +351,14 @@ impl<'e> Jni<'e> {
     }
 
     /// Returns the referenced object. Throws unless it is an instance of `class`.
-    pub fn instance(self, reference: Ref, class: &Class) -> Result<Obj<'e>> {
+    pub fn instance(self, reference: Ref, class: ClassRef) -> Result<Obj<'e>> {
         self.expect(reference, class, |object| {
             object.is_instance_of(class).then_some(object)
         })
     }
 
     /// Returns the class whose `java.lang.Class` object `reference` refers to.
-    pub fn class(self, reference: Ref) -> Result<&'static Class> {
+    pub fn class(self, reference: Ref) -> Result<ClassRef> {
         self.expect(reference, "a class", Obj::as_class)
     }
 
@@ -366,9 +373,9 @@ impl<'e> Jni<'e> {
 
     /// Converts a word from C code to a value of the type with this shorty. Bits beyond the width
     /// of the type are ignored.
-    pub fn value_of(self, shorty: u8, word: u64) -> Result<Value<'e>> {
+    pub fn value_of(self, shorty: Shorty, word: u64) -> Result<Value<'e>> {
         match shorty {
-            b'L' => self.nullable(Ref(word)).map(Value::Object),
+            Shorty::Object => self.nullable(Ref(word)).map(Value::Object),
             // SAFETY: the type is primitive, so the bits are not taken for an object's address.
             _ => Ok(unsafe { Value::from_bits(self.env, shorty, word) }),
         }

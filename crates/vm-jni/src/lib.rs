@@ -26,7 +26,7 @@ mod outgoing;
 mod references;
 mod types;
 
-use vm_interp::Vm;
+use vm_interp::api::Vm;
 
 use crate::globals::Globals;
 use crate::jni_env::JniEnvs;

@@ -5,7 +5,7 @@
 
 use std::ffi::{CStr, CString, c_void};
 
-use vm_interp::{ClassNatives, Env, Obj, Result, errors, natives};
+use vm_interp::api::{ClassNatives, Env, Obj, Result, errors, natives};
 
 use crate::elf;
 use crate::java_vm::JavaVm;

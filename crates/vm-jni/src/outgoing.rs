@@ -5,7 +5,8 @@
 //! `abi.c` makes the call.
 
 use smallvec::{SmallVec, smallvec};
-use vm_interp::{Arguments, Env, Method, RawNative, Result, Value};
+use vm_dex::Shorty;
+use vm_interp::api::{Arguments, Env, Method, RawNative, Result, Returned, Value};
 
 use crate::binding::{Bindings, Code};
 use crate::jni_env::Jni;
@@ -35,9 +36,10 @@ pub fn bind(_: Env, method: &'static Method) -> Result<Option<RawNative>> {
     Ok((method.is_native() && !method.class().is_boot()).then_some(call))
 }
 
-/// Calls the C function of `method`, and returns the bits of its result. The function gets the
+/// Calls the C function of `method`, and returns its result. The function gets the
 /// `JNIEnv`, then the receiver or the `java.lang.Class` object, then the arguments.
-pub fn call(env: Env, method: &'static Method, arguments: Arguments) -> Result<u64> {
+pub fn call<'f>(env: Env<'f>, arguments: Arguments<'f>) -> Result<Returned<'f>> {
+    let method = arguments.method();
     let code = Bindings::of(env.vm()).find(env, method)?;
     let class = if method.is_static() {
         Some(Value::from(method.class().mirror(env)?))
@@ -48,17 +50,16 @@ pub fn call(env: Env, method: &'static Method, arguments: Arguments) -> Result<u
     Jni::with_frame(env, method.class().loader(), |jni| {
         let mut placed = Placement::new();
         placed.push(
-            b'L',
+            Shorty::Object,
             std::ptr::from_ref(jni.jni_env).expose_provenance() as u64,
         );
-        for value in class.into_iter().chain(arguments.values(env, method)) {
-            placed.push(value.letter(), jni.to_word(value)?);
+        for value in class.into_iter().chain(arguments.values(env)) {
+            placed.push(value.shorty(), jni.to_word(value)?);
         }
         // SAFETY: the arguments follow the method's signature, and JNI requires a function that is
         // bound to the method to have that signature.
-        let result = jni.run_c(|| unsafe { placed.call(code, method.return_letter()) })?;
-        jni.value_of(method.return_letter(), result)
-            .map(Value::bits)
+        let result = jni.run_c(|| unsafe { placed.call(code, method.return_shorty()) })?;
+        arguments.returning(env, jni.value_of(method.return_shorty(), result)?)
     })
 }
 
@@ -71,8 +72,8 @@ struct Placement {
     integers_used: usize,
 }
 
-fn is_float(shorty: u8) -> bool {
-    matches!(shorty, b'F' | b'D')
+fn is_float(shorty: Shorty) -> bool {
+    matches!(shorty, Shorty::Float | Shorty::Double)
 }
 
 impl Placement {
@@ -86,7 +87,7 @@ impl Placement {
     }
 
     /// Puts an argument in the next free register of its kind, or else on the stack.
-    fn push(&mut self, shorty: u8, word: u64) {
+    fn push(&mut self, shorty: Shorty, word: u64) {
         let (registers, used) = if is_float(shorty) {
             (&mut self.floats[..], &mut self.floats_used)
         } else {
@@ -109,7 +110,7 @@ impl Placement {
     /// # Safety
     /// `code` must be a C function that takes these arguments and returns the type whose shorty is
     /// `result`.
-    unsafe fn call(mut self, code: Code, result: u8) -> u64 {
+    unsafe fn call(mut self, code: Code, result: Shorty) -> u64 {
         let count = if self.words.len() <= FEW_WORDS {
             FEW_WORDS
         } else {

@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 use vm_dex::{Mutf8, Mutf8Buf};
-use vm_interp::{Field, Method, Result, errors};
+use vm_interp::api::{Field, Method, Result, errors};
 
 use crate::function_table::{SameAbi, same_abi};
 use crate::jni_env::Jni;

@@ -5,7 +5,7 @@
 //! must replace the server's values with its own.
 
 use vm_dex::Mutf8;
-use vm_interp::{Class, Env, Loader, Result, Value, args};
+use vm_interp::api::{ClassRef, Env, Loader, Result, Value, args};
 
 use crate::class_path::PathEntry;
 
@@ -122,7 +122,7 @@ fn refresh_working_folder(env: Env) -> Result<()> {
 }
 
 /// Returns the class of the class library with this name, if it has been initialised.
-fn initialized(env: Env, name: &str) -> Option<&'static Class> {
+fn initialized(env: Env, name: &str) -> Option<ClassRef> {
     env.vm()
         .boot_loader()
         .loaded(&Mutf8::encode(&format!("L{name};")))

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use vm_interp::{Env, Vm};
+use vm_interp::api::{Env, Vm};
 
 /// A callback that runs just before the process ends. It returns the exit status to use.
 type ExitHook = Box<dyn Fn(Env, i32) -> i32 + Send + Sync>;

@@ -3,7 +3,9 @@
 use std::io;
 
 use vm_dex::AccessFlags;
-use vm_interp::{Class, Env, Loader, Method, Result, Selector, Vm, VmOptions, args};
+use vm_interp::api::{
+    ClassRef, Embedder, Env, Loader, Method, Result, Selector, Thrown, Vm, VmOptions, args,
+};
 
 use crate::class_path::{self, Image};
 use crate::hooks::hooks;
@@ -11,8 +13,8 @@ use crate::program::{Program, program};
 
 /// Creates a VM over the embedded class library and registers its natives. Call [`Vm::attach`] and
 /// [`boot`] next.
-pub fn new_vm(options: VmOptions) -> io::Result<&'static Vm> {
-    let vm = Vm::new(options, Image::open())?;
+pub fn new_vm(options: VmOptions, embedder: &'static dyn Embedder) -> io::Result<&'static Vm> {
+    let vm = Vm::new(options, Image::open(), embedder)?;
     crate::register(&vm.natives);
     Ok(vm)
 }
@@ -25,7 +27,7 @@ pub fn new_vm(options: VmOptions) -> io::Result<&'static Vm> {
 pub fn boot(env: Env) -> Result<()> {
     env.load_core()?;
     env.scope(|env| {
-        env.known().string.initialize(env)?;
+        env.well_known().string.initialize(env)?;
         describe_machine(env)?;
         make_main_thread(env)?;
         env.call_static("java/lang/System", "initPhase1", "()V", &[])
@@ -55,7 +57,7 @@ fn describe_machine(env: Env) -> Result<()> {
 fn make_main_thread(env: Env) -> Result<()> {
     let group = env.boot_class("java/lang/ThreadGroup")?;
     let system = env.construct(group, "()V", &[])?;
-    env.vm().system_thread_group.set(Some(system.raw()));
+    env.set_system_thread_group(system);
 
     let signature = "(Ljava/lang/Void;Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
     let main = env.construct(group, signature, args![None, system, env.string("main")?])?;
@@ -90,7 +92,7 @@ pub fn start_program(env: Env, mut new: Program) -> Result<&'static Loader> {
 }
 
 /// Returns the `public static void main(String[])` of `class`, which may be inherited.
-pub fn main_method(class: &'static Class) -> Option<&'static Method> {
+pub fn main_method(class: ClassRef) -> Option<&'static Method> {
     let main = class.resolve_method(Selector::text("main", "([Ljava/lang/String;)V"));
     main.filter(|main| {
         main.flags()
@@ -102,7 +104,7 @@ pub fn main_method(class: &'static Class) -> Option<&'static Method> {
 /// pending for [`shut_down`] to report.
 pub fn run_main(
     env: Env,
-    class: &'static Class,
+    class: ClassRef,
     main: &'static Method,
     arguments: &[impl AsRef<str>],
 ) -> Result<()> {
@@ -116,14 +118,14 @@ pub fn run_main(
 /// This passes a pending exception to the main thread's uncaught-exception handler, waits for all
 /// non-daemon threads, and runs the shutdown hooks. The process then ends with `status`, unless the
 /// program calls `System.exit` first.
-pub fn shut_down(env: Env, status: i32) -> ! {
+pub fn shut_down(env: Env, status: i32) -> Thrown {
     env.retire_peer();
     env.await_non_daemon_threads();
     exit(env, status)
 }
 
 /// Ends the program like [`shut_down`], but without waiting for other threads.
-pub fn exit(env: Env, status: i32) -> ! {
+pub fn exit(env: Env, status: i32) -> Thrown {
     env.retire_peer();
 
     // If `Shutdown` was never loaded, the program cannot have added a shutdown hook.
@@ -138,14 +140,15 @@ pub fn exit(env: Env, status: i32) -> ! {
     halt(env, status)
 }
 
-/// Implements `Runtime.halt`. Runs the embedder's exit hook and then ends the process at once.
-pub fn halt(env: Env, status: i32) -> ! {
+/// Implements `Runtime.halt`. Runs the embedder's exit hook and then tells the embedder to end
+/// the process. It returns only if the embedder lets the process go on: see [`Env::exit`].
+pub fn halt(env: Env, status: i32) -> Thrown {
     let status = hooks(env.vm())
         .exit
         .get()
         .map_or(status, |hook| hook(env, status));
     if let Some(summary) = env.vm().heap.shut_down(env.thread()) {
-        eprintln!("{summary}");
+        env.vm().log(&summary.to_string());
     }
-    std::process::exit(status)
+    env.exit(status)
 }

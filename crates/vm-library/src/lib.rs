@@ -56,7 +56,7 @@ mod strict_math;
 mod time_zone;
 mod zip;
 
-use vm_interp::{Env, Natives, Obj};
+use vm_interp::api::{Env, Natives, Obj};
 
 pub use class_path::{OpenError, PathEntry, Setting, open_container, with_dependencies};
 pub use fork::preload;

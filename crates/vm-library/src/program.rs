@@ -1,7 +1,7 @@
 //! The program that the VM runs, as the command line describes it.
 
 use parking_lot::RwLock;
-use vm_interp::Vm;
+use vm_interp::api::Vm;
 
 use crate::class_path::PathEntry;
 

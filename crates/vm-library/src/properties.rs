@@ -5,7 +5,7 @@ use std::env;
 
 use nix::sys::utsname::uname;
 use nix::unistd::{Uid, User};
-use vm_interp::{Env, Result, Value, Vm};
+use vm_interp::api::{Env, Result, Value, Vm};
 
 use crate::locale;
 use crate::program::program;

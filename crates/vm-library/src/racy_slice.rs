@@ -14,7 +14,7 @@
 
 use std::cell::Cell;
 
-use vm_interp::{Array, Element, Result};
+use vm_interp::api::{Array, Element, Result};
 
 /// A view of primitive elements that stay at one address for `'e`, but whose values may change.
 #[derive(Clone, Copy)]

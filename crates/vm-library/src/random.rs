@@ -1,7 +1,7 @@
 //! Supplies `SecureRandom` with the kernel's random numbers. The `getrandom` system call needs no
 //! file, so it also works in the sandbox.
 
-use vm_interp::{Array, ClassNatives, Env, Natives, Result, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Natives, Result, natives};
 
 use crate::os::{self, Buffer};
 

@@ -7,7 +7,9 @@
 use std::ops::ControlFlow;
 
 use vm_dex::DexPc;
-use vm_interp::{ClassNatives, Env, Method, Natives, Obj, ObjArray, Result, args, errors, natives};
+use vm_interp::api::{
+    ClassNatives, Env, Method, Natives, Obj, ObjArray, Result, args, errors, natives,
+};
 
 use crate::invoke;
 use crate::lang::stack_trace;
@@ -85,7 +87,7 @@ fn start<'e>(
 
     let is_own = |method: &Method| {
         method.class().is_boot_class("java/lang/StackWalker")
-            || walker.is_instance_of(method.class()) && method.class() != env.known().object
+            || walker.is_instance_of(method.class()) && method.class() != env.well_known().object
     };
     let mut frames = frames(env, mode);
     while frames.pop_if(|(method, _)| is_own(method)).is_some() {}

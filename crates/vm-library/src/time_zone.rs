@@ -15,7 +15,7 @@ use std::sync::OnceLock;
 use std::time::SystemTime;
 use std::{env, fs};
 
-use vm_interp::{ClassNatives, Env, Natives, Obj, Result, args, natives};
+use vm_interp::api::{ClassNatives, Env, Natives, Obj, Result, args, natives};
 
 const NATIVES: &[ClassNatives] = natives! {
     "java/util/TimeZone" {

@@ -1,10 +1,10 @@
 //! Tests the natives of `minidvm.loader.PathEntry` on objects that the VM did not make.
 
-use vm_interp::{VmOptions, args};
+use vm_interp::api::{QuietEmbedder, VmOptions, args};
 
 #[test]
 fn an_entry_with_an_unknown_id_throws() {
-    let vm = vm_library::new_vm(VmOptions::default()).unwrap();
+    let vm = vm_library::new_vm(VmOptions::default(), &QuietEmbedder).unwrap();
     vm.attach(1 << 20).unwrap().with_env(|env| {
         vm_library::boot(env).unwrap();
         let class = env.boot_class("minidvm/loader/PathEntry").unwrap();

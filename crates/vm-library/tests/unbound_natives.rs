@@ -2,7 +2,7 @@
 //! right types, or listed with a reason in `unbound_natives.txt`.
 
 use vm_dex::Mutf8;
-use vm_interp::{Method, VmOptions};
+use vm_interp::api::{Method, QuietEmbedder, VmOptions};
 
 const LIST: &str = include_str!("unbound_natives.txt");
 
@@ -27,7 +27,7 @@ fn is_listed_by_name(method: &Method) -> bool {
 
 #[test]
 fn every_native_is_bound_or_has_a_reason_not_to_be() {
-    let vm = vm_library::new_vm(VmOptions::default()).unwrap();
+    let vm = vm_library::new_vm(VmOptions::default(), &QuietEmbedder).unwrap();
     let classes = vm.attach(1 << 20).unwrap().with_env(|env| {
         env.load_core().unwrap();
         let load = |descriptor| vm.boot_loader().resolve(env, Mutf8::new(descriptor));

@@ -1,22 +1,22 @@
 //! Moves values into the VM and out of it.
 
-use vm_dex::Mutf8;
-use vm_interp::{Class, Element, Env, Loader, Obj, Result, Value as VmValue, args};
+use vm_dex::{Mutf8, Shorty};
+use vm_interp::api::{ClassRef, Element, Env, Loader, Obj, Result, Value as VmValue, args};
 
 use super::value::Value;
 
 /// Java's own limit on dimensions. An array below it, or inside itself, is shown as any other object is.
 const MAX_NESTING: usize = 255;
 
-/// `value` as an argument or a result of the type with this shorty letter. `loader` finds the classes of arrays.
+/// `value` as an argument or a result of the type with this shorty. `loader` finds the classes of arrays.
 pub fn import<'e>(
     env: Env<'e>,
     loader: &'static Loader,
     value: &Value,
-    letter: u8,
+    shorty: Shorty,
 ) -> Result<VmValue<'e>> {
     let plain = match *value {
-        Value::Null if letter == b'V' => VmValue::Void,
+        Value::Null if shorty == Shorty::Void => VmValue::Void,
         Value::Null => VmValue::NULL,
         Value::Boolean(value) => value.into(),
         Value::Byte(value) => value.into(),
@@ -39,7 +39,7 @@ pub fn import<'e>(
             import_array(env, loader, descriptor, elements)?.into()
         }
     };
-    if letter == b'L' {
+    if shorty == Shorty::Object {
         plain.boxed(env).map(VmValue::Object)
     } else {
         Ok(plain)
@@ -57,16 +57,16 @@ fn import_array<'e>(
     let array = env.allocate_array(class, elements.len() as i32)?;
     let values = elements
         .iter()
-        .map(|element| import(env, loader, element, component.letter()));
+        .map(|element| import(env, loader, element, component.shorty()));
     let values = values.collect::<Result<Vec<_>>>()?;
-    match component.letter() {
-        b'Z' => fill(array, &values, |value| u8::from(value.boolean())),
-        b'S' => fill(array, &values, VmValue::short),
-        b'C' => fill(array, &values, VmValue::char),
-        b'I' => fill(array, &values, VmValue::int),
-        b'J' => fill(array, &values, VmValue::long),
-        b'F' => fill(array, &values, VmValue::float),
-        b'D' => fill(array, &values, VmValue::double),
+    match component.shorty() {
+        Shorty::Boolean => fill(array, &values, |value| u8::from(value.boolean())),
+        Shorty::Short => fill(array, &values, VmValue::short),
+        Shorty::Char => fill(array, &values, VmValue::char),
+        Shorty::Int => fill(array, &values, VmValue::int),
+        Shorty::Long => fill(array, &values, VmValue::long),
+        Shorty::Float => fill(array, &values, VmValue::float),
+        Shorty::Double => fill(array, &values, VmValue::double),
         _ => {
             let objects = array
                 .as_object_array()
@@ -99,7 +99,8 @@ fn export_within<'e>(value: VmValue<'e>, outer: &mut Vec<Obj<'e>>) -> Result<Val
         VmValue::Object(Some(object)) => object,
         primitive => {
             return Ok(
-                Value::from_bits(primitive.letter(), primitive.bits() as i64).expect("a primitive"),
+                Value::from_bits(primitive.shorty().as_byte(), primitive.bits() as i64)
+                    .expect("a primitive"),
             );
         }
     };
@@ -132,15 +133,15 @@ fn elements_of(array: Obj) -> Vec<VmValue> {
                 .collect(),
         )
     }
-    let elements = match array.class().component().map(Class::letter) {
-        Some(b'Z') => all(array, |byte: u8| VmValue::Boolean(byte != 0)),
-        Some(b'B') => all(array, VmValue::Byte),
-        Some(b'S') => all(array, VmValue::Short),
-        Some(b'C') => all(array, VmValue::Char),
-        Some(b'I') => all(array, VmValue::Int),
-        Some(b'J') => all(array, VmValue::Long),
-        Some(b'F') => all(array, VmValue::Float),
-        Some(b'D') => all(array, VmValue::Double),
+    let elements = match array.class().component().map(ClassRef::shorty) {
+        Some(Shorty::Boolean) => all(array, |byte: u8| VmValue::Boolean(byte != 0)),
+        Some(Shorty::Byte) => all(array, VmValue::Byte),
+        Some(Shorty::Short) => all(array, VmValue::Short),
+        Some(Shorty::Char) => all(array, VmValue::Char),
+        Some(Shorty::Int) => all(array, VmValue::Int),
+        Some(Shorty::Long) => all(array, VmValue::Long),
+        Some(Shorty::Float) => all(array, VmValue::Float),
+        Some(Shorty::Double) => all(array, VmValue::Double),
         _ => array
             .as_object_array()
             .map(|objects| objects.iter().map(VmValue::Object).collect()),

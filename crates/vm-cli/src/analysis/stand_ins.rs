@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use vm_dex::write::{self, Instruction, MemberRef, Operand, Signature, Text};
 use vm_dex::{AccessFlags, Dex, InvokeKind, MethodId, MethodIdx, Mutf8, Mutf8Buf, Op, Opcode};
-use vm_interp::Class;
+use vm_interp::api::ClassRef;
 use vm_library::PathEntry;
 
 use super::catalog::{Catalog, Method, MethodName, bodies, method_ids};
@@ -334,7 +334,7 @@ fn invocations(dex: &Dex<'_>, references: &[MethodIdx]) -> Vec<(String, InvokeKi
 }
 
 /// Ends the message of a `NoSuchMethodError` or `NoSuchFieldError`, if a stand-in may be the reason.
-pub fn advise(class: &'static Class, member: &str) -> Option<String> {
+pub fn advise(class: ClassRef, member: &str) -> Option<String> {
     let supertypes = class.ancestry().chain(
         class
             .ancestry()

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
-use vm_interp::{Arguments, Env, Method as VmMethod, RawNative, Selector};
+use vm_interp::api::{Arguments, Env, Method as VmMethod, RawNative, Returned, Selector};
 
 use super::catalog::{Catalog, Method, MethodName};
 use super::stand_ins::StandIns;
@@ -108,16 +108,16 @@ fn stub_for(env: Env, method: &VmMethod) -> Option<&'static Stub> {
         .rfind(|stub| stub.applies_to(method))
 }
 
-fn run_stub(env: Env, method: &'static VmMethod, _: Arguments) -> vm_interp::Result<u64> {
+fn run_stub<'f>(env: Env<'f>, arguments: Arguments<'f>) -> vm_interp::api::Result<Returned<'f>> {
+    let method = arguments.method();
     match &stub_for(env, method)
         .expect("only a stub is bound to this")
         .effect
     {
         Effect::Return(value) => {
-            Ok(
-                marshal::import(env, method.class().loader(), value, method.return_letter())?
-                    .bits(),
-            )
+            let value =
+                marshal::import(env, method.class().loader(), value, method.return_shorty())?;
+            arguments.returning(env, value)
         }
         Effect::Refuse(message) => Err(env.throw("java/lang/SecurityException", message)),
     }

@@ -5,7 +5,8 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::OnceLock;
 
-use vm_interp::{Env, Obj, args};
+use vm_dex::Shorty;
+use vm_interp::api::{Env, Obj, args};
 
 use crate::analysis::marshal;
 use crate::analysis::value::Value;
@@ -80,7 +81,7 @@ pub(super) fn print_trace(thrown: Obj) {
     let _ = env.blocking(|| io::stderr().write_all(trace.as_bytes()));
 }
 
-fn trace_of(thrown: Obj) -> vm_interp::Result<String> {
+fn trace_of(thrown: Obj) -> vm_interp::api::Result<String> {
     let env = thrown.env();
     let text = env.construct(env.boot_class("java/io/StringWriter")?, "()V", &[])?;
     let writer = env.construct(
@@ -97,7 +98,7 @@ fn trace_of(thrown: Obj) -> vm_interp::Result<String> {
 }
 
 /// The member `"result"`, or else `"error"`, which takes the pending exception.
-pub(super) fn outcome(env: Env, result: vm_interp::Result<Value>) -> String {
+pub(super) fn outcome(env: Env, result: vm_interp::api::Result<Value>) -> String {
     match result {
         Ok(value) => format!(r#""result": {}"#, value.json()),
         Err(_) => env.scope(|env| {
@@ -136,10 +137,10 @@ fn message_of(thrown: Obj) -> Value {
 }
 
 /// A floating-point number becomes Java's text for it, which is not Rust's.
-pub(super) fn as_java_prints(env: Env, value: Value) -> vm_interp::Result<Value> {
+pub(super) fn as_java_prints(env: Env, value: Value) -> vm_interp::api::Result<Value> {
     if !matches!(value, Value::Float(_) | Value::Double(_)) {
         return Ok(value);
     }
-    let boxed = marshal::import(env, env.vm().boot_loader(), &value, b'L')?;
+    let boxed = marshal::import(env, env.vm().boot_loader(), &value, Shorty::Object)?;
     boxed.object().map_or(Ok(value), marshal::text_of)
 }

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::value::RawValue;
-use vm_interp::Env;
+use vm_interp::api::Env;
 
 use super::answer::{self, Answers};
 use super::caller::Caller;

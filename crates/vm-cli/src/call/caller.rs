@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use vm_dex::write::{self, Instruction, Operand};
 use vm_dex::{AccessFlags, ClassDefIdx, Dex, DexPc, Mutf8Buf, Opcode};
-use vm_interp::{Definition, DexFile, Env, Loader, Method, Result, Visibility, errors};
+use vm_interp::api::{Definition, DexFile, Env, Loader, Method, Result, Visibility, errors};
 
 use super::sites::Site;
 use crate::analysis::catalog::MethodName;

@@ -1,8 +1,8 @@
 //! One call of a method inside the VM.
 
-use vm_dex::{AccessFlags, Dex, Mutf8Buf};
-use vm_interp::{
-    Class, Env, Loader, Method as VmMethod, Obj, Result, Selector, Value as VmValue, errors,
+use vm_dex::{AccessFlags, Dex, Mutf8Buf, Shorty};
+use vm_interp::api::{
+    ClassRef, Env, Loader, Method as VmMethod, Obj, Result, Selector, Value as VmValue, errors,
 };
 
 use super::caller::{Caller, Callers};
@@ -12,6 +12,7 @@ use super::sites::Site;
 use crate::analysis::catalog::{Catalog, Method, MethodName};
 use crate::analysis::marshal;
 use crate::analysis::value::Value;
+use crate::embedder::EMBEDDER;
 use crate::input::class_descriptor;
 
 pub(super) struct Target {
@@ -58,7 +59,7 @@ impl Invoker {
                 return self.call_directly(env, target, None, arguments);
             };
             let method = self.callers.method(env, self.loader, caller)?;
-            env.pretend_caller(method, caller.pc, || {
+            EMBEDDER.pretend_caller(env, method, caller.pc, || {
                 self.call_directly(env, target, None, arguments)
             })
         })
@@ -79,7 +80,7 @@ impl Invoker {
         };
         env.scope(|env| {
             let method = self.callers.method(env, self.loader, &caller)?;
-            env.pretend_caller(method, caller.pc, || {
+            EMBEDDER.pretend_caller(env, method, caller.pc, || {
                 let receiver = self
                     .fetch(env, &site.dex, origin)?
                     .ok_or_else(|| env.throw_null_pointer())?;
@@ -119,19 +120,24 @@ impl Invoker {
     ) -> Result<Vec<VmValue<'e>>> {
         let arguments = arguments.iter().zip(&method.shorty()[1..]);
         arguments
-            .map(|(value, &letter)| marshal::import(env, self.loader, value, letter))
+            .map(|(value, &letter)| {
+                marshal::import(env, self.loader, value, Shorty::from_first_byte(letter))
+            })
             .collect()
     }
 
     /// Gets the object that a site's receiver stands for. The indices in `origin` are those of `dex`.
     fn fetch<'e>(&self, env: Env<'e>, dex: &Dex<'_>, origin: &Origin) -> Result<Option<Obj<'e>>> {
         match origin {
-            Origin::Literal(text) => Ok(marshal::import(env, self.loader, text, b'L')?.object()),
+            Origin::Literal(text) => {
+                Ok(marshal::import(env, self.loader, text, Shorty::Object)?.object())
+            }
             Origin::StaticField(index) => {
                 let id = dex.field_id(*index);
                 let class = self.loader.resolve(env, dex.descriptor(id.class))?;
                 let field = class.resolve_field(dex.string(id.name), Some(dex.descriptor(id.ty)));
-                let field = field.filter(|field| field.is_static() && field.letter() == b'L');
+                let field =
+                    field.filter(|field| field.is_static() && field.shorty() == Shorty::Object);
                 let field = field
                     .ok_or_else(|| env.throw(errors::NO_SUCH_FIELD, dex.pretty_field(*index)))?;
                 Ok(field
@@ -160,7 +166,7 @@ impl Invoker {
 }
 
 /// A new object for each call. An abstract class gets one too: its helpers seldom need a subclass.
-fn new_receiver<'e>(env: Env<'e>, class: &'static Class, to_construct: bool) -> Result<Obj<'e>> {
+fn new_receiver<'e>(env: Env<'e>, class: ClassRef, to_construct: bool) -> Result<Obj<'e>> {
     let constructor = class
         .declared_direct_method(Selector::text("<init>", "()V"))
         .filter(|_| !to_construct);

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use vm_interp::{Env, Loader};
+use vm_interp::api::{Env, Loader};
 
 use crate::analysis::argument;
 use crate::analysis::catalog::{Catalog, MethodName};
@@ -115,7 +115,7 @@ impl Call {
                     .into_iter()
                     .for_each(messages::complain);
             }
-            vm_library::exit(env, status)
+            crate::ending::exit(env, status)
         })
     }
 

@@ -16,10 +16,10 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use vm_heap::Reason;
 use vm_inspect::{Files, Inspector, OutOfMemoryAction, Settings};
-use vm_interp::{Env, Vm};
+use vm_interp::api::{Env, Vm};
 
 use self::files::{EventStream, Failures, ProgramFiles};
-pub use self::out_of_memory::{advise_on_out_of_memory, out_of_memory_advice};
+pub use self::out_of_memory::{causes, out_of_memory_advice};
 use self::startup::Signals;
 use self::supervisor::Supervisor;
 use crate::options::{DiagnosticFlags, VmFlags};

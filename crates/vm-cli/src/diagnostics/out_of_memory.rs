@@ -1,25 +1,9 @@
 //! Tells the user which option to raise when an `OutOfMemoryError` goes uncaught.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-use vm_interp::{Obj, Vm, errors};
-
-use crate::launch::causes;
-use crate::messages;
+use vm_interp::api::{Obj, errors};
 
 /// How the messages begin of the errors that `--heap-max` causes: for objects, and for direct buffers.
 const HEAP_MESSAGES: [&str; 2] = ["Java heap space", "Cannot reserve"];
-
-pub fn advise_on_out_of_memory(vm: &'static Vm, is_sandboxed: bool) {
-    let has_spoken = AtomicBool::new(false);
-    vm.after_uncaught_exception(move |thrown| {
-        if let Some(advice) = out_of_memory_advice(thrown, is_sandboxed)
-            && !has_spoken.swap(true, Relaxed)
-        {
-            thrown.env().blocking(|| messages::complain(advice));
-        }
-    });
-}
 
 /// `None` unless `thrown`, or one of its causes, is an `OutOfMemoryError` that an option can help with.
 pub fn out_of_memory_advice(thrown: Obj, is_sandboxed: bool) -> Option<String> {
@@ -38,4 +22,17 @@ pub fn out_of_memory_advice(thrown: Obj, is_sandboxed: bool) -> Option<String> {
     is_sandboxed.then(|| {
         "the sandbox limits memory outside the heap; --sandbox-memory raises that limit".to_owned()
     })
+}
+
+/// The throwable and its causes, found without running Java code.
+pub fn causes(thrown: Obj<'_>) -> impl Iterator<Item = Obj<'_>> {
+    // A throwable without a cause names itself, and causes may form a ring.
+    const MOST_CAUSES: usize = 8;
+    let chain = std::iter::successors(Some(thrown), |&thrown| {
+        thrown
+            .get("cause")
+            .object()
+            .filter(|&cause| cause != thrown)
+    });
+    chain.take(MOST_CAUSES)
 }

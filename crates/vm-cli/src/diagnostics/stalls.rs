@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::unistd::gettid;
-use vm_interp::{Thread, Vm};
+use vm_interp::api::{Thread, Vm};
 
 /// How often the supervisor checks.
 pub(super) const TICK: Duration = Duration::from_millis(100);

@@ -13,7 +13,7 @@ use anyhow::Context;
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{Pid, gettid};
-use vm_interp::{Env, Vm, args};
+use vm_interp::api::{Env, Vm, args};
 
 use super::Diagnostics;
 use super::stalls::{Stalls, TICK, exit_at_once};
@@ -230,7 +230,7 @@ impl Supervisor {
                     Cause::SlowHooks(limit) => env.blocking(|| complain_of_hooks(limit)),
                     Cause::Other => {}
                 }
-                vm_library::halt(env, status)
+                crate::ending::halt(env, status)
             });
             attached.unwrap_or_else(|_| {
                 exit_at_once(
@@ -302,7 +302,7 @@ fn run_hooks_and_halt(env: Env, thread_name: &str, status: i32) {
     // It returns only if it fails, as with a full heap.
     let _ = env.create_peer(thread_name, None, true).and_then(exit);
     env.take_exception();
-    vm_library::halt(env, status)
+    crate::ending::halt(env, status)
 }
 
 /// `None` if none comes in time.

@@ -4,7 +4,7 @@ use std::os::fd::RawFd;
 
 use anyhow::Result;
 use clap::Args;
-use vm_interp::Vm;
+use vm_interp::api::Vm;
 
 #[derive(Args)]
 #[command(next_help_heading = "Compiler")]

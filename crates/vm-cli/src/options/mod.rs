@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use vm_heap::HeapOptions;
-use vm_interp::VmOptions;
+use vm_interp::api::VmOptions;
 use vm_library::PathEntry;
 
 pub use class_path::ClassPathOption;

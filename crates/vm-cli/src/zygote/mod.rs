@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use vm_heap::Reason;
-use vm_interp::{Attached, Env};
+use vm_interp::api::{Attached, Env};
 use vm_library::{PathEntry, Program};
 
 pub use self::client::run_remotely;
@@ -89,7 +89,7 @@ impl Zygote {
                     .context("cannot open again a file that a preloaded class holds")?;
                 Ok(Forked { main, words })
             }
-            None => main.with_env(|env| vm_library::halt(env, diagnostics.finish(env, 0))),
+            None => main.with_env(|env| crate::ending::halt(env, diagnostics.finish(env, 0))),
         }
     }
 

@@ -214,21 +214,4 @@ impl Heap {
     pub fn start_dropping_barriers(&self) {
         self.collector.card_wiper.start();
     }
-
-    /// Returns false, because the collector drops barriers itself and every store takes the
-    /// ordinary path.
-    #[inline]
-    pub fn drops_barriers(&self) -> bool {
-        false
-    }
-
-    /// Does the same as [`Memory::store_ref_at`].
-    ///
-    /// # Safety
-    /// `offset` must name a reference field or element of `object`, which must be live.
-    #[cold]
-    pub unsafe fn store_ref_dropping(&self, object: ObjRef, offset: usize, value: Option<ObjRef>) {
-        // SAFETY: the caller promises a reference slot of a live object.
-        unsafe { self.memory().store_ref_at(object, offset, value) }
-    }
 }

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 use vm_heap::{ObjRef, Space};
-use vm_interp::{Class, Field, Method};
+use vm_interp::api::{ClassRef, Field, Method};
 
 use super::HprofFormat;
 use super::stream::Stream;
@@ -29,7 +29,7 @@ pub const EMPTY_TRACE: u32 = 1;
 #[derive(Default)]
 pub struct Catalog {
     strings: FxHashMap<String, u32>,
-    class_serials: FxHashMap<&'static Class, u32>,
+    class_serials: FxHashMap<ClassRef, u32>,
     /// The ID of each frame, keyed by method and line.
     frames: FxHashMap<(&'static Method, i32), u32>,
     /// The serial number of each trace, keyed by thread and frame IDs.
@@ -41,11 +41,11 @@ pub struct Catalog {
 
 impl Catalog {
     /// Defines the empty trace, each of `classes`, and the names of the spaces.
-    pub fn new(stream: &mut Stream, format: HprofFormat, classes: &[&'static Class]) -> Catalog {
+    pub fn new(stream: &mut Stream, format: HprofFormat, classes: &[ClassRef]) -> Catalog {
         let mut catalog = Catalog::default();
         catalog.define_trace(stream, 0, &[]);
         for class in classes.iter().filter(|class| !class.is_primitive()) {
-            catalog.define_class(stream, format, class);
+            catalog.define_class(stream, format, *class);
         }
         if format == HprofFormat::Android {
             for (space, letter) in [(Space::Zygote, b'Z'), (Space::App, b'A')] {
@@ -106,7 +106,7 @@ impl Catalog {
     }
 
     /// Defines a class, its name, and the names of its fields.
-    fn define_class(&mut self, stream: &mut Stream, format: HprofFormat, class: &'static Class) {
+    fn define_class(&mut self, stream: &mut Stream, format: HprofFormat, class: ClassRef) {
         let descriptor = class.descriptor().to_str();
         let name = match format {
             HprofFormat::Android => self.define_string(stream, &class.to_string()),
@@ -147,7 +147,7 @@ impl Catalog {
         let name = self.define_string(stream, &method.name().to_str());
         let signature = self.define_string(stream, &method.signature());
         let file = self.define_string(stream, file.as_deref().unwrap_or("<unknown>"));
-        let class = self.class_serials[method.class()];
+        let class = self.class_serials[&method.class()];
         stream.record(
             STACK_FRAME,
             &[id, name, signature, file, class, line as u32],
@@ -160,10 +160,10 @@ impl Catalog {
 
 /// Returns a class's ID in the dump, which is the address of its mirror (its `java.lang.Class`
 /// object). A class that has no mirror yet gets an ID that no object can have.
-pub fn class_id(class: &Class) -> u32 {
+pub fn class_id(class: ClassRef) -> u32 {
     class
         .existing_mirror()
-        .map_or(class.word() | NO_MIRROR_BIT, ObjRef::bits)
+        .map_or(class.id().bits() | NO_MIRROR_BIT, ObjRef::bits)
 }
 
 fn mirror_name(field: &Field) -> String {

@@ -16,7 +16,7 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 use vm_heap::{ObjRef, Reason, RootKind};
-use vm_interp::Env;
+use vm_interp::api::Env;
 
 use self::catalog::{Catalog, EMPTY_TRACE};
 use self::objects::Objects;
@@ -75,7 +75,7 @@ pub fn write(
         });
         let mut objects = Objects::new(heap, &catalog, &mut stream, &trace_of);
         for class in &classes {
-            objects.write_class(class);
+            objects.write_class(*class);
         }
         heap.for_each_object(|object| objects.write_object(object));
         stream.finish()

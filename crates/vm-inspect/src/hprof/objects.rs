@@ -1,7 +1,8 @@
 //! Writes a heap dump's entries for classes, instances and arrays.
 
+use vm_dex::Shorty;
 use vm_heap::{ObjRef, Space};
-use vm_interp::{Class, Field};
+use vm_interp::api::{ClassRef, Field};
 
 use super::catalog::{Catalog, EMPTY_TRACE, class_id};
 use super::root;
@@ -42,7 +43,7 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
     /// HPROF has no place for the references in the class's mirror (its `java.lang.Class` object),
     /// such as cached reflection data. They are listed among the static fields as `<name>`;
     /// otherwise their targets would look unreachable.
-    pub fn write_class(&mut self, class: &'static Class) {
+    pub fn write_class(&mut self, class: ClassRef) {
         if class.is_primitive() {
             return;
         }
@@ -52,12 +53,12 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
         let mirror = class.existing_mirror();
         let value_of = |field: &Field| match mirror {
             Some(mirror) => heap.field_bytes(mirror, field),
-            None => &[0; 8][..width(field.letter())],
+            None => &[0; 8][..width(field.shorty())],
         };
-        let is_set = |field: &&Field| field.letter() == b'L' && value_of(field) != [0; 4];
+        let is_set = |field: &&Field| field.shorty() == Shorty::Object && value_of(field) != [0; 4];
         let mirror_fields = heap
             .env()
-            .known()
+            .well_known()
             .class
             .instance_fields()
             .iter()
@@ -108,14 +109,14 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
         for (name, field) in statics {
             entry
                 .words(&[name])
-                .raw(&[type_code(field.letter())])
-                .values(value_of(field), width(field.letter()));
+                .raw(&[type_code(field.shorty())])
+                .values(value_of(field), width(field.shorty()));
         }
         entry.short(class.instance_fields().len() as u16);
         for field in class.instance_fields() {
             entry
                 .words(&[catalog.name_of(field)])
-                .raw(&[type_code(field.letter())]);
+                .raw(&[type_code(field.shorty())]);
         }
     }
 
@@ -130,27 +131,33 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
         let id_and_trace = [object.bits(), (self.trace_of)(object)];
         self.stream
             .set_space(self.catalog.space(self.heap.space(object)));
-        match class.component().map(Class::letter) {
+        match class.component().map(ClassRef::shorty) {
             None => self.write_instance(object, class, id_and_trace),
             Some(shorty) => self.write_array(object, class, id_and_trace, shorty),
         }
     }
 
-    fn write_instance(&mut self, object: ObjRef, class: &'static Class, id_and_trace: [u32; 2]) {
-        let fields = || class.ancestry().flat_map(Class::instance_fields);
-        let length: usize = fields().map(|field| width(field.letter())).sum();
+    fn write_instance(&mut self, object: ObjRef, class: ClassRef, id_and_trace: [u32; 2]) {
+        let fields = || class.ancestry().flat_map(ClassRef::instance_fields);
+        let length: usize = fields().map(|field| width(field.shorty())).sum();
         let entry = self.stream.entry(INSTANCE_DUMP).words(&id_and_trace);
         entry.words(&[class_id(class), length as u32]);
         for field in fields() {
-            entry.values(self.heap.field_bytes(object, field), width(field.letter()));
+            entry.values(self.heap.field_bytes(object, field), width(field.shorty()));
         }
     }
 
     /// Writes an array whose elements have the type with this shorty.
-    fn write_array(&mut self, array: ObjRef, class: &Class, id_and_trace: [u32; 2], shorty: u8) {
+    fn write_array(
+        &mut self,
+        array: ObjRef,
+        class: ClassRef,
+        id_and_trace: [u32; 2],
+        shorty: Shorty,
+    ) {
         let elements = self.heap.elements(array);
         let length = (elements.len() / width(shorty)) as u32;
-        if shorty == b'L' {
+        if shorty == Shorty::Object {
             let entry = self.stream.entry(OBJECT_ARRAY_DUMP).words(&id_and_trace);
             entry.words(&[length, class_id(class)]);
         } else {
@@ -162,16 +169,16 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
 }
 
 /// Returns HPROF's code for the type with this shorty. Every reference type has code 2.
-fn type_code(shorty: u8) -> u8 {
+fn type_code(shorty: Shorty) -> u8 {
     match shorty {
-        b'Z' => 4,
-        b'C' => 5,
-        b'F' => 6,
-        b'D' => 7,
-        b'B' => 8,
-        b'S' => 9,
-        b'I' => 10,
-        b'J' => 11,
+        Shorty::Boolean => 4,
+        Shorty::Char => 5,
+        Shorty::Float => 6,
+        Shorty::Double => 7,
+        Shorty::Byte => 8,
+        Shorty::Short => 9,
+        Shorty::Int => 10,
+        Shorty::Long => 11,
         _ => 2,
     }
 }

@@ -11,7 +11,8 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use vm_dex::disassemble::printable;
 use vm_heap::{ObjRef, RootKind, RootSlot};
-use vm_interp::{Env, LockStep, Obj, RootTable, ThreadId};
+use vm_interp::api::{Env, LockStep, Obj, ThreadId};
+use vm_interp::raw::RootTable;
 
 use self::order::LockOrder;
 pub use self::stall::{Sample, Stall};
@@ -112,7 +113,7 @@ impl Locks {
             .as_ref()
             .and_then(|order| order.lock().enter(monitor, &wanted, held))
         {
-            crate::system::log(&report);
+            crate::system::log(monitor.env().vm(), &report);
         }
         held.push(wanted);
     }
@@ -140,7 +141,8 @@ fn exit(held: &mut Vec<Held>, monitor: ObjRef) {
 }
 
 /// The records refer to monitors weakly: they keep no object alive, and forget those that die.
-impl RootTable for Locks {
+// SAFETY: each monitor comes from a handle, and `sweep` forgets those that have died.
+unsafe impl RootTable for Locks {
     fn visit(&self, _: &mut dyn FnMut(&RootSlot, RootKind)) {}
 
     fn sweep(&self, survives: &mut dyn FnMut(&RootSlot) -> bool) {

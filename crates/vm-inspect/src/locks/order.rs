@@ -20,7 +20,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use vm_dex::disassemble::printable;
 use vm_heap::ObjRef;
-use vm_interp::Obj;
+use vm_interp::api::Obj;
 
 use super::{Held, class_of_lock};
 use crate::site::{Site, Stack};

@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use vm_dex::disassemble::printable;
-use vm_interp::{Env, Obj, ThreadId};
+use vm_interp::api::{Env, Obj, ThreadId};
 
 use crate::site::{Site, is_shown};
 

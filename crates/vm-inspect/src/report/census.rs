@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use vm_heap::{ObjRef, ReferenceKind, RootKind};
-use vm_interp::Class;
+use vm_interp::api::ClassRef;
 
 use super::dominators::{DominatorTree, Graph, Node};
 use super::heap_map::HeapMap;
@@ -24,7 +24,7 @@ const LISTED_RETAINERS: usize = 8;
 
 /// The number and total size of one class's live instances.
 pub struct ClassRow {
-    pub class: &'static Class,
+    pub class: ClassRef,
     pub count: Count,
     pub size: Size,
     /// The size as a percentage of all live bytes.
@@ -33,7 +33,7 @@ pub struct ClassRow {
 
 /// A class whose instances, or whose static fields, retain much of the heap.
 pub struct Retainer {
-    pub class: &'static Class,
+    pub class: ClassRef,
     /// Whether the row is about the class's static fields, rather than its instances.
     pub is_statics: bool,
     /// The retained size, which includes the retaining objects themselves.
@@ -84,7 +84,7 @@ impl Census {
         drop(graph);
 
         let live = || tree.nodes.iter().filter_map(|&node| objects.at(node));
-        let mut by_class = FxHashMap::<&'static Class, (usize, usize)>::default();
+        let mut by_class = FxHashMap::<ClassRef, (usize, usize)>::default();
         for object in live() {
             let (count, size) = by_class.entry(heap.object(object).class()).or_default();
             *count += 1;
@@ -99,7 +99,7 @@ impl Census {
             percent: share(size),
         };
         let mut classes: Vec<ClassRow> = by_class.iter().map(row).collect();
-        classes.sort_by_key(|row| (Reverse(row.size.0), row.class.word()));
+        classes.sort_by_key(|row| (Reverse(row.size.0), row.class.id().bits()));
         classes.truncate(LISTED_CLASSES);
 
         let retainer = |mut holding: Holding| {
@@ -133,7 +133,7 @@ impl Census {
         let with_liveness = (1..)
             .zip(&objects.0)
             .map(|(node, &object)| (object, before(node).is_some()));
-        let largest: Vec<&Class> = classes.iter().map(|row| row.class).collect();
+        let largest: Vec<ClassRef> = classes.iter().map(|row| row.class).collect();
         Census {
             live_objects: Count(tree.nodes.len() - 1),
             live_size: Size(live_size),
@@ -169,7 +169,7 @@ fn references(heap: &Snapshot, objects: &Objects, roots: &[(ObjRef, RootKind)]) 
 
 /// The memory that a class's instances, or its static fields, retain.
 struct Holding {
-    class: &'static Class,
+    class: ClassRef,
     is_statics: bool,
     size: usize,
     /// The retained size and the node of each instance that no other instance dominates.

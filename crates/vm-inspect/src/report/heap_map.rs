@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use vm_heap::ObjRef;
-use vm_interp::Class;
+use vm_interp::api::ClassRef;
 
 use super::units::Size;
 use crate::snapshot::Snapshot;
@@ -46,7 +46,7 @@ impl HeapMap {
     pub fn draw(
         heap: &Snapshot,
         objects: impl Iterator<Item = (ObjRef, bool)> + Clone,
-        classes: &[&'static Class],
+        classes: &[ClassRef],
     ) -> HeapMap {
         let classes = &classes[..classes.len().min(CLASS_COLOURS)];
         let extent = |object: ObjRef| {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 use vm_heap::{Collection, Usage};
-use vm_interp::{Env, Obj, Thread, ThreadId};
+use vm_interp::api::{Env, Obj, Thread, ThreadId};
 
 use super::units::Time;
 use crate::locks::{Sample, Stall, class_of_lock};

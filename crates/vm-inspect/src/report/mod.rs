@@ -21,7 +21,7 @@ use std::time::Duration;
 use askama::Template;
 use parking_lot::Mutex;
 use vm_heap::Usage;
-use vm_interp::Env;
+use vm_interp::api::Env;
 
 use self::census::Census;
 use self::chart::Chart;

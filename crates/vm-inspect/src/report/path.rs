@@ -1,7 +1,8 @@
 //! Describes a path of references from a root to an object, for the report's list of retainers.
 
+use vm_dex::Shorty;
 use vm_heap::{DATA_OFFSET, Host, ObjRef, RootKind};
-use vm_interp::ThreadId;
+use vm_interp::api::ThreadId;
 
 use crate::snapshot::{Snapshot, width};
 
@@ -66,7 +67,10 @@ fn describe_link(heap: &Snapshot, holder: ObjRef, offset: usize) -> String {
     let field = || heap.env().thread().field_name(holder, offset);
     match (heap.mirrored(holder), class.component()) {
         (Some(class), _) => format!("static {class}.{}", field()),
-        (_, Some(element)) => format!("{element}[{}]", (offset - DATA_OFFSET) / width(b'L')),
+        (_, Some(element)) => format!(
+            "{element}[{}]",
+            (offset - DATA_OFFSET) / width(Shorty::Object)
+        ),
         _ => format!("{class}.{}", field()),
     }
 }

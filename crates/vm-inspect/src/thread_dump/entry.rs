@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 
 use vm_dex::disassemble::printable;
 use vm_heap::ObjRef;
-use vm_interp::{Env, Obj, State, Thread, ThreadId};
+use vm_interp::api::{Env, Obj, State, Thread, ThreadId};
 
 use crate::locks::class_of_lock;
 use crate::site::{Site, is_shown};

@@ -9,7 +9,7 @@ mod entry;
 use std::fmt::{self, Display};
 
 use vm_dex::disassemble::printable;
-use vm_interp::Env;
+use vm_interp::api::Env;
 
 use self::entry::Entry;
 pub use self::entry::state_name;
@@ -25,11 +25,10 @@ pub struct ThreadDump<'a> {
 impl<'a> ThreadDump<'a> {
     /// Suspends the other threads, records all threads, and resumes them.
     pub fn take(env: Env, command_line: &'a str) -> ThreadDump<'a> {
-        let threads = &env.vm().threads;
-        threads.suspend_all(env.thread());
+        env.thread().suspend_all();
         // SAFETY: the calling thread has just suspended all the others.
         let dump = unsafe { ThreadDump::of_suspended(env, command_line) };
-        threads.resume_all();
+        env.thread().resume_all();
         dump
     }
 

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use vm_interp::Thread;
+use vm_interp::api::Thread;
 
 use crate::system;
 

@@ -7,7 +7,7 @@ mod clock;
 mod recording;
 
 use parking_lot::Mutex;
-use vm_interp::{CallStep, Env, Probes};
+use vm_interp::api::{CallStep, Env, Probes};
 
 pub use self::recording::{Callee, Trace};
 

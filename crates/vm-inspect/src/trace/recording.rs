@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use vm_dex::disassemble::printable;
-use vm_interp::{CallStep, Env, Method, ThreadId};
+use vm_interp::api::{CallStep, Env, Method, ThreadId};
 
 use super::clock::CpuClock;
 use crate::site::Site;
@@ -35,7 +35,7 @@ impl Callee {
     /// action (entry, return or unwinding) there.
     fn id(self) -> u32 {
         match self {
-            Callee::Method(method) => method.word(),
+            Callee::Method(method) => method.id().bits(),
             // Method ids are multiples of 8, so no method has this id.
             Callee::Collector => 4,
         }

@@ -72,7 +72,7 @@ impl Method {
     ///
     /// # Safety
     /// No thread may be running the method, or be about to.
-    pub unsafe fn unprepare(&self) {
+    pub(crate) unsafe fn unprepare(&self) {
         self.code.store(std::ptr::null_mut(), Release);
         self.native.store(std::ptr::null_mut(), Release);
         self.tiering.compiled.store(0, Release);

@@ -35,7 +35,7 @@ impl HandleLayout {
     /// # Safety
     /// `member` must be a live `MemberName` of a method, and resolved.
     #[inline(always)]
-    pub unsafe fn target_of(&self, memory: Memory, member: ObjRef) -> &'static Method {
+    pub(crate) unsafe fn target_of(&self, memory: Memory, member: ObjRef) -> &'static Method {
         // SAFETY: by the contract.
         unsafe {
             Method::from_id(

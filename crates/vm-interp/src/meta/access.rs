@@ -15,7 +15,7 @@ impl ClassRef {
     }
 
     /// Whether both have the same package and the same loader.
-    pub fn shares_package_with(self, other: ClassRef) -> bool {
+    pub(crate) fn shares_package_with(self, other: ClassRef) -> bool {
         self.is_in_package_of(other.loader, other.descriptor)
     }
 

@@ -76,7 +76,7 @@ impl ClassRef {
     }
 
     /// The class of arrays of this type, if it has been made.
-    pub fn existing_array_class(self) -> Option<ClassRef> {
+    pub(crate) fn existing_array_class(self) -> Option<ClassRef> {
         self.array.get().copied()
     }
 }

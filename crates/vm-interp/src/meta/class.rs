@@ -167,7 +167,7 @@ impl ClassRef {
     }
 
     /// The type that remains when all of an array type's dimensions are removed. Any other type is its own.
-    pub fn element_type(self) -> ClassRef {
+    pub(crate) fn element_type(self) -> ClassRef {
         self.component.map_or(self, ClassRef::element_type)
     }
 

@@ -105,7 +105,7 @@ impl ClassRef {
         position_of(self.unit()?, methods, selector).map(|position| &methods[position])
     }
 
-    pub fn declared_virtual_method(self, selector: Selector) -> Option<&'static Method> {
+    pub(crate) fn declared_virtual_method(self, selector: Selector) -> Option<&'static Method> {
         self.find_among(self.virtual_methods(), selector)
     }
 
@@ -184,7 +184,7 @@ impl ClassRef {
     }
 
     /// As [`ClassRef::resolve_field`], for a reference in `unit`.
-    pub fn resolve_field_id(self, unit: &DexUnit, id: FieldId) -> Option<&'static Field> {
+    pub(crate) fn resolve_field_id(self, unit: &DexUnit, id: FieldId) -> Option<&'static Field> {
         let dex = unit.dex();
         self.search_fields(|class| {
             if !std::ptr::eq(class.unit()?.file(), unit.file()) {

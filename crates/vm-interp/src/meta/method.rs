@@ -134,7 +134,7 @@ impl Method {
     }
 
     /// Whether the receiver's class has a say in what a call runs.
-    pub fn is_virtual(&self) -> bool {
+    pub(crate) fn is_virtual(&self) -> bool {
         self.class()
             .virtual_methods()
             .as_ptr_range()
@@ -172,7 +172,7 @@ impl Method {
     }
 
     /// The receiver's, if there is one, then the parameters'.
-    pub fn argument_shorties(&self) -> impl Iterator<Item = Shorty> + use<> {
+    pub(crate) fn argument_shorties(&self) -> impl Iterator<Item = Shorty> + use<> {
         (!self.is_static())
             .then_some(Shorty::Object)
             .into_iter()
@@ -190,13 +190,13 @@ impl Method {
     }
 
     /// How many registers the arguments take.
-    pub fn argument_slots(&self) -> usize {
+    pub(crate) fn argument_slots(&self) -> usize {
         self.argument_kinds()
             .map(|kind| usize::from(kind.width()))
             .sum()
     }
 
-    pub fn encoded(&self) -> EncodedMethod {
+    pub(crate) fn encoded(&self) -> EncodedMethod {
         EncodedMethod {
             method: self.index,
             access: self.flags,

@@ -17,7 +17,8 @@ pub trait Embedder: Sync {
     /// Shows one line of the VM's own output, such as the GC log. `line` has no final line break.
     fn log(&self, line: &str);
 
-    /// Reports that the VM cannot go on. `message` is one or more lines, without a final break.
+    /// Reports that the VM cannot go on. `message` has no final line break. It is empty if the
+    /// cause has been logged already.
     fn fatal(&self, message: &str) -> !;
 
     /// Called when the Java program halts, after its shutdown hooks. If this returns, the calling

@@ -32,7 +32,7 @@ mod throw;
 mod vm;
 mod well_known;
 
-pub use self::class::{ClassSource, Definition, InitState, ReferenceKind};
+pub use self::class::{ClassSource, Definition, ReferenceKind};
 pub(crate) use self::class::{Defining, HANDLE_NATIVES};
 pub(crate) use self::engine::Engine;
 pub use self::env::{Array, Element, Env, Obj, ObjArray, Value};

@@ -52,7 +52,7 @@ impl<'e> Env<'e> {
 
     /// Replaces the pending exception by a new one that has it as its cause.
     #[cold]
-    pub fn wrap_exception(self, class: &str, message: Option<&str>) -> Thrown {
+    pub(crate) fn wrap_exception(self, class: &str, message: Option<&str>) -> Thrown {
         self.throw_with(class, message, self.take_exception())
     }
 
@@ -82,7 +82,7 @@ impl<'e> Env<'e> {
     }
 
     /// Whether the pending exception is an instance of this class of the library.
-    pub fn exception_is(self, class: &str) -> bool {
+    pub(crate) fn exception_is(self, class: &str) -> bool {
         let pending = self.exception().map(Obj::class);
         pending.is_some_and(|pending| {
             pending
@@ -131,7 +131,7 @@ impl<'e> Env<'e> {
     }
 
     #[cold]
-    pub fn throw_allocation_failure(self, error: AllocError) -> Thrown {
+    pub(crate) fn throw_allocation_failure(self, error: AllocError) -> Thrown {
         match error {
             AllocError::OutOfMemory => self.throw_out_of_memory(),
             AllocError::ThreadLimit => {
@@ -161,7 +161,7 @@ impl<'e> Env<'e> {
     }
 
     #[cold]
-    pub fn throw_stack_overflow(self) -> Thrown {
+    pub(crate) fn throw_stack_overflow(self) -> Thrown {
         let stack = &self.thread().stack;
         let message = match stack.size() >> 10 {
             kilobytes if kilobytes % 1024 == 0 => format!("stack size {}MB", kilobytes >> 10),

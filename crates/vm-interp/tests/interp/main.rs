@@ -1,6 +1,7 @@
 //! The interpreter over the embedded library, unbooted: with no native but those that a test registers.
 
 mod library_code;
+mod safe_api;
 #[cfg(all(tail_calls, target_arch = "x86_64"))]
 mod tail_calls;
 

@@ -7,8 +7,8 @@
 use std::ops::Range;
 
 use vm_dex::{CodeItem, DexPc, Handler, Op, Reg};
-use vm_interp::compiler::{Link, needs_link};
-use vm_interp::{Method, Vm};
+use vm_interp::abi::{Link, needs_link};
+use vm_interp::api::{Method, Vm};
 use vm_verify::{FlowGraph, Kinds, Liveness, Node, RegKind, RegSet};
 
 /// The length of the longest method that is compiled, in code units. Compile time grows faster than

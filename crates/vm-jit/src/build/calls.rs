@@ -14,8 +14,8 @@
 
 use smallvec::SmallVec;
 use vm_dex::{Access, BinOp, Instruction, Kind, Num};
-use vm_interp::compiler::Callee;
-use vm_interp::{Class, Method, Probes, Receivers};
+use vm_interp::abi::{Callee, Receivers};
+use vm_interp::api::{ClassRef, Method, Probes};
 
 use super::{Builder, Reachable};
 use crate::ir::{Args, Block, Cc, DeoptReason, Id, Op, Place, RuntimeCall, Value};
@@ -128,7 +128,7 @@ impl Builder<'_> {
         arguments: &[Value],
     ) -> Option<Value> {
         let address = self.graph.method(method);
-        self.call(address, arguments, Kind::of(method.return_letter()))
+        self.call(address, arguments, method.return_shorty().kind())
     }
 
     /// Emits a real call of the method whose address is the value `method`.
@@ -200,7 +200,7 @@ impl Builder<'_> {
                 .into_iter()
                 .collect()
         };
-        self.join_results(&arms, Kind::of(declared.return_letter()))
+        self.join_results(&arms, declared.return_shorty().kind())
     }
 
     /// Returns whether the current call may deoptimise for an unexpected receiver, which it may
@@ -213,7 +213,7 @@ impl Builder<'_> {
     }
 
     /// Returns the class that the object probably has. The guess needs a guard.
-    fn likely_class(&self, object: Value) -> Option<&'static Class> {
+    fn likely_class(&self, object: Value) -> Option<ClassRef> {
         let source = self.source(object);
         self.graph
             .exact_class(source)
@@ -222,7 +222,7 @@ impl Builder<'_> {
 
     /// Notes the declared type of `value`. If that type has no subtypes, it becomes the guess for
     /// the value's class.
-    pub(super) fn declare(&mut self, value: Value, class: Option<&'static Class>) {
+    pub(super) fn declare(&mut self, value: Value, class: Option<ClassRef>) {
         if let Some(class) = class
             && class.has_no_subtypes()
             && self.graph.is_reference(value)
@@ -248,7 +248,7 @@ impl Builder<'_> {
     fn test_classes(
         &mut self,
         declared: &'static Method,
-        targets: &[(&'static Class, &'static Method)],
+        targets: &[(ClassRef, &'static Method)],
         arguments: &[Value],
         may_deoptimize: bool,
     ) -> Vec<Arm> {
@@ -304,7 +304,7 @@ impl Builder<'_> {
         let otherwise = self.fork(Cc::Equal, found, expected);
         let inlined = self.arm(|this| this.call_exact(method, arguments));
         self.block = otherwise;
-        let result = self.call(found, arguments, Kind::of(declared.return_letter()));
+        let result = self.call(found, arguments, declared.return_shorty().kind());
         Ok(inlined.into_iter().chain([(self.block, result)]).collect())
     }
 
@@ -315,7 +315,7 @@ impl Builder<'_> {
         arguments: &[Value],
     ) -> Reachable<Option<Value>> {
         let method = self.select(declared, arguments[0])?;
-        Ok(self.call(method, arguments, Kind::of(declared.return_letter())))
+        Ok(self.call(method, arguments, declared.return_shorty().kind()))
     }
 
     /// Checks the receiver for null, and looks up the address of its implementation of `declared`.

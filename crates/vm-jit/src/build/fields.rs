@@ -5,7 +5,7 @@
 //! folded to its value.
 
 use vm_dex::{Access, Instruction, Op as DexOp};
-use vm_interp::{Field, Method};
+use vm_interp::api::{Field, Method};
 
 use super::{Builder, Reachable};
 use crate::ir::{Atomic, FieldSlot, Id, Inst, Op, Place, Value};
@@ -33,7 +33,7 @@ pub fn slot_of(field: &Field) -> FieldSlot {
     };
     let stable = field.is_final() && !field.is_static() && is_trusted();
     FieldSlot {
-        holder: class.word(),
+        holder: class.id().bits(),
         offset: field.offset() as u32,
         access: field.access(),
         stable,

@@ -6,9 +6,9 @@
 
 use std::rc::Rc;
 
-use vm_dex::{Kind, Op as DexOp};
-use vm_interp::Method;
-use vm_interp::compiler::{MAX_REBUILT_BYTES, Rebuilt};
+use vm_dex::Op as DexOp;
+use vm_interp::abi::{DeoptimizedFrame, MAX_DEOPTIMIZED_BYTES};
+use vm_interp::api::Method;
 
 use super::body::Body;
 use super::plan::Plan;
@@ -63,9 +63,11 @@ impl Builder<'_> {
         let outer_bytes: usize = self
             .frames
             .iter()
-            .map(|frame| Rebuilt::bytes_for(frame.body.item.registers))
+            .map(|frame| DeoptimizedFrame::bytes_for(frame.body.item.registers))
             .sum();
-        if outer_bytes + Rebuilt::bytes_for(method.code()?.item().registers) > MAX_REBUILT_BYTES {
+        if outer_bytes + DeoptimizedFrame::bytes_for(method.code()?.item().registers)
+            > MAX_DEOPTIMIZED_BYTES
+        {
             return None;
         }
 
@@ -135,7 +137,7 @@ impl Builder<'_> {
         (body, plan): Analysed,
         arguments: &[Value],
     ) -> Reachable<Option<Value>> {
-        let kind = Kind::of(body.method.return_letter());
+        let kind = body.method.return_shorty().kind();
         self.push_frame(body, plan);
         self.set_arguments(arguments);
         self.translate_frame();

@@ -5,8 +5,8 @@
 
 use vm_dex::{Access, BinOp, Cond, Instruction, Kind, Num, Op as DexOp};
 use vm_heap::SizeClass;
-use vm_interp::Class;
-use vm_interp::compiler::Link;
+use vm_interp::abi::Link;
+use vm_interp::api::ClassRef;
 
 use super::{Builder, Reachable, Unreachable};
 use crate::ir::{Cc, DeoptReason, Fault, Id, Op, Place, RuntimeCall, Value};
@@ -128,7 +128,7 @@ impl Builder<'_> {
 
                 // Only the runtime reports locking to the probes, so the inline fast path cannot be
                 // used while they are on.
-                let op = if self.vm.probes().contains(vm_interp::Probes::LOCKS) {
+                let op = if self.vm.probes().contains(vm_interp::api::Probes::LOCKS) {
                     Op::CallRuntime
                 } else {
                     op
@@ -208,11 +208,7 @@ impl Builder<'_> {
 
     /// Allocates an array and fills it from the instruction's registers. Its elements are ints or
     /// references.
-    fn filled_new_array(
-        &mut self,
-        instruction: &Instruction,
-        class: &'static Class,
-    ) -> Reachable<Value> {
+    fn filled_new_array(&mut self, instruction: &Instruction, class: ClassRef) -> Reachable<Value> {
         let length = self.graph.int(instruction.args.len() as i32);
         let array = self.new_array(class, length)?;
         let holds_objects = class
@@ -296,7 +292,7 @@ impl Builder<'_> {
     }
 
     /// Emits an allocation. Large and finalizable objects are always allocated by the runtime.
-    pub(super) fn new_instance(&mut self, class: &'static Class) -> Value {
+    pub(super) fn new_instance(&mut self, class: ClassRef) -> Value {
         self.ensure_initialized(class);
         let is_plain = SizeClass::of(class.shape().size() as usize).is_some()
             && !class.shape().is_finalizable();
@@ -309,7 +305,7 @@ impl Builder<'_> {
     }
 
     /// Emits the allocation of an array, after a check that its length is not negative.
-    pub(super) fn new_array(&mut self, class: &'static Class, length: Value) -> Reachable<Value> {
+    pub(super) fn new_array(&mut self, class: ClassRef, length: Value) -> Reachable<Value> {
         let zero = self.graph.int(0);
         self.check(
             Cc::SignedGreaterThanOrEqual,
@@ -328,10 +324,11 @@ impl Builder<'_> {
 
     /// Emits a call that initialises the class, unless that is known to be needless. A class can
     /// still be uninitialised at compile time, because code can become hot during its initialiser.
-    pub(super) fn ensure_initialized(&mut self, class: &'static Class) {
+    pub(super) fn ensure_initialized(&mut self, class: ClassRef) {
         // A static method of the class runs only after initialisation has finished, or on the
         // thread that is performing it. Code inside one needs no check.
-        let is_inside = |method: &vm_interp::Method| method.is_static() && method.class() == class;
+        let is_inside =
+            |method: &vm_interp::api::Method| method.is_static() && method.class() == class;
         if !class.is_initialized() && !self.frames.iter().any(|frame| is_inside(frame.body.method))
         {
             self.append_throwing(

@@ -2,8 +2,8 @@
 //! instead of calling or inlining them.
 
 use vm_dex::{Access, Kind, Num};
-use vm_interp::Method;
-use vm_interp::compiler::layout;
+use vm_interp::abi::layout;
+use vm_interp::api::Method;
 
 use super::{Builder, Reachable};
 use crate::ir::{Atomic, Cc, DeoptReason, Inst, Leaf, Math, Op, Place, Value};
@@ -52,7 +52,7 @@ impl Builder<'_> {
         let class = descriptor
             .strip_prefix(b"Ljava/lang/")?
             .strip_suffix(b";")?;
-        let result = Kind::of(method.return_letter());
+        let result = method.return_shorty().kind();
         if let Some(op) = math(class, name) {
             let num = match method.shorty()[1] {
                 b'I' => Num::Int,

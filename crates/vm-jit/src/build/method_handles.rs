@@ -10,8 +10,8 @@ use std::sync::atomic::{Ordering, fence};
 
 use vm_dex::{Access, BinOp, Instruction, Kind, Num};
 use vm_heap::{METADATA, ObjRef};
-use vm_interp::Method;
-use vm_interp::compiler::{HandleCall, HandleLayout};
+use vm_interp::abi::{HandleCall, HandleLayout};
+use vm_interp::api::{Method, MethodId};
 
 use super::{Builder, Reachable};
 use crate::ir::{Cc, DeoptReason, FieldSlot, Op, Place, RuntimeCall, Value};
@@ -53,7 +53,7 @@ impl Builder<'_> {
         let known = self.follow(start, class, path).map(|id| {
             // SAFETY: `follow` has checked the class at the start of the path, so the path ends at
             // the method ID in a `MemberName`. It never returns 0.
-            unsafe { Method::from_word(self.graph.memory, id) }
+            unsafe { Method::from_id(self.graph.memory, MethodId::from_bits(id)) }
         });
         let has_receiver = match known {
             Some(method) => !method.is_static(),

@@ -37,7 +37,7 @@ use std::rc::Rc;
 use cranelift_codegen::entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use vm_dex::{Kind, Reg};
-use vm_interp::{Class, Field, Method, Vm};
+use vm_interp::api::{ClassRef, Field, Method, Vm};
 
 use self::blocks::{Edge, Header};
 use self::body::Body;
@@ -105,9 +105,9 @@ struct Builder<'a> {
     frames: Vec<InlineFrame>,
     /// A cache of the callees that have been analysed. `None` marks a method that cannot be
     /// compiled.
-    bodies: FxHashMap<Id<Method>, Option<Analysed>>,
+    bodies: FxHashMap<Id<&'static Method>, Option<Analysed>>,
     /// A cache of whether each static field can be folded to a constant.
-    constant_fields: FxHashMap<Id<Field>, bool>,
+    constant_fields: FxHashMap<Id<&'static Field>, bool>,
     /// The number of dex instructions in the methods that have been translated so far. It is
     /// charged against the inlining budget.
     size: usize,
@@ -117,7 +117,7 @@ struct Builder<'a> {
     /// For each load of a final field, the stored value that it probably yields.
     sources: FxHashMap<Value, Value>,
     /// The class that each value probably has, from its declared type or from the last test of it.
-    likely_classes: FxHashMap<Value, &'static Class>,
+    likely_classes: FxHashMap<Value, ClassRef>,
 }
 
 /// Builds the graph for a compilation unit. Returns `None` if the method cannot be compiled (see

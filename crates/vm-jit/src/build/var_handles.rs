@@ -7,8 +7,8 @@
 
 use vm_dex::{Access, BinOp, Kind, Num};
 use vm_heap::DATA_OFFSET;
-use vm_interp::Class;
-use vm_interp::compiler::{AccessMode, Variable, VariableSite};
+use vm_interp::abi::{AccessMode, Variable, VariableSite};
+use vm_interp::api::ClassRef;
 
 use super::{Builder, Reachable};
 use crate::ir::{Atomic, Cc, DeoptReason, Id, Inst, Math, Op, Place, Value};
@@ -25,7 +25,7 @@ impl Builder<'_> {
             .graph
             .object(site.handle.get().expect("a site has its handle"));
         self.speculate(Cc::Equal, arguments[0], handle, DeoptReason::Receiver)?;
-        let access = Access::of(site.ty.letter()).expect("no variable is void");
+        let access = site.ty.shorty().access().expect("no variable is void");
         let operands = &arguments[arguments.len() - site.mode.operands()..];
 
         // Check the coordinates, and find the object and the offset of the variable.
@@ -111,7 +111,7 @@ impl Builder<'_> {
     /// within it. Returns the byte offset of the first of them.
     fn element_offset(
         &mut self,
-        class: &'static Class,
+        class: ClassRef,
         coordinates: &[Value],
         count: i32,
     ) -> Reachable<Value> {

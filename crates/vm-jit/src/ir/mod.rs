@@ -20,7 +20,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vm_dex::Kind;
 use vm_heap::{Memory, ObjRef, ShapeKind};
-use vm_interp::{Class, Method};
+use vm_interp::api::{ClassId, ClassRef, Method};
 
 pub use self::op::{Atomic, Cc, FieldSlot, Id, Leaf, Math, Op, Place};
 pub use self::site::{
@@ -93,7 +93,7 @@ pub struct BlockData {
 /// The class of an [`Op::Virtual`] object, and the fields for which it has values. All its other
 /// fields are zero.
 pub struct Layout {
-    pub class: &'static Class,
+    pub class: ClassRef,
     pub slots: Vec<FieldSlot>,
 }
 
@@ -187,8 +187,8 @@ impl Graph {
 
     /// Returns the constant for the class's ID, which is what [`Op::ClassOf`] yields for its
     /// instances.
-    pub fn class_id(&mut self, class: &Class) -> Value {
-        self.int(class.word() as i32)
+    pub fn class_id(&mut self, class: ClassRef) -> Value {
+        self.int(class.id().bits() as i32)
     }
 
     /// Returns the constant for the address of the [`Method`], which is what [`Op::Call`] takes.
@@ -214,33 +214,43 @@ impl Graph {
 
     /// Returns the class that `value` names, if it is constant and not 0. `value` must stand for a
     /// class ID.
-    pub fn constant_class(&self, value: Value) -> Option<&'static Class> {
+    pub fn constant_class(&self, value: Value) -> Option<ClassRef> {
         let id = self.bits(value).filter(|&id| id != 0)?;
         // SAFETY: a constant that stands for a class ID was made from a class by `class_id`, or is
         // 0, which was excluded above.
-        Some(unsafe { Class::from_word(self.memory, id as u32) })
+        Some(unsafe { ClassRef::from_id(self.memory, ClassId::from_bits(id as u32)) })
     }
 
     /// Returns the class that `value` stands for, if it is a constant mirror (a `java.lang.Class`
     /// object).
-    pub fn mirrored_class(&self, value: Value) -> Option<&'static Class> {
+    pub fn mirrored_class(&self, value: Value) -> Option<ClassRef> {
         if self.exact_class(value)?.shape().kind() != ShapeKind::Mirror {
             return None;
         }
         let mirror = self.constant_object(value)?;
         // SAFETY: a constant object never dies, and a mirror holds the ID of the class that it
         // stands for.
-        Some(unsafe { Class::from_word(self.memory, self.memory.mirror_word(mirror)) })
+        Some(unsafe {
+            ClassRef::from_id(
+                self.memory,
+                ClassId::from_bits(self.memory.mirror_word(mirror)),
+            )
+        })
     }
 
     /// Returns the class of an object that is allocated in this graph or is a constant.
-    pub fn exact_class(&self, value: Value) -> Option<&'static Class> {
+    pub fn exact_class(&self, value: Value) -> Option<ClassRef> {
         match self[value].op {
             Op::New(class) | Op::NewArray(class) => Some(class.0),
             _ => {
                 let object = self.constant_object(value)?;
                 // SAFETY: a constant object never dies, and its header holds the ID of its class.
-                Some(unsafe { Class::from_word(self.memory, self.memory.shape_word(object)) })
+                Some(unsafe {
+                    ClassRef::from_id(
+                        self.memory,
+                        ClassId::from_bits(self.memory.shape_word(object)),
+                    )
+                })
             }
         }
     }

@@ -2,12 +2,11 @@
 //! them.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
 pub use cranelift_codegen::ir::condcodes::IntCC as Cc;
 use vm_dex::{Access, BinOp, NanBias, Num, UnaryOp};
-use vm_interp::{Class, Method};
+use vm_interp::api::{ClassRef, Method};
 
 /// An operation. Where a comment starts with names in code font, they are the instruction's
 /// arguments, in order. `a cc b` means that `a` and `b` satisfy the operation's condition code.
@@ -47,16 +46,16 @@ pub enum Op {
     /// `array`: yields its length, or 0 for null.
     Length,
     /// `object`: yields 1 if it is an instance of the class, and else 0.
-    InstanceOf(Id<Class>),
+    InstanceOf(Id<ClassRef>),
     /// `object`: yields 1 if it is null or an instance of the class, and else 0.
-    Castable(Id<Class>),
+    Castable(Id<ClassRef>),
     /// `array, value`: yields 1 if the array's element type admits the value, and else 0.
     Storable,
     /// `class ID`: yields the address of the method at this index of the class's vtable.
     VirtualMethod(u32),
     /// `class ID`: yields the address of the class's implementation of this interface method, or
     /// throws if there is none.
-    InterfaceMethod(Id<Method>),
+    InterfaceMethod(Id<&'static Method>),
 
     /// Reads memory. The arguments are `object` for a field, `array, index` for an element, and
     /// `object, offset` for a raw place.
@@ -76,9 +75,9 @@ pub enum Op {
     ThreadWord(u32),
 
     /// Allocates an instance of the class, with all fields zero.
-    New(Id<Class>),
+    New(Id<ClassRef>),
     /// `length`: allocates an array of this array class. The length must not be negative.
-    NewArray(Id<Class>),
+    NewArray(Id<ClassRef>),
     /// `object`: enters its monitor.
     Lock,
     /// `object`: leaves its monitor.
@@ -271,35 +270,14 @@ impl Op {
 }
 
 /// A reference to a class, method or field that is compared and hashed by address.
-pub struct Id<T: 'static>(pub &'static T);
-
-impl<T> Clone for Id<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Id<T> {}
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Id<T>(pub T);
 
 impl<T> Deref for Id<T> {
-    type Target = &'static T;
+    type Target = T;
 
-    fn deref(&self) -> &&'static T {
+    fn deref(&self) -> &T {
         &self.0
-    }
-}
-
-impl<T> PartialEq for Id<T> {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.0, other.0)
-    }
-}
-
-impl<T> Eq for Id<T> {}
-
-impl<T> Hash for Id<T> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        std::ptr::hash(self.0, state);
     }
 }
 

@@ -6,7 +6,7 @@
 
 use cranelift_codegen::entity::entity_impl;
 use vm_dex::{DexPc, Reg};
-use vm_interp::{Class, Method};
+use vm_interp::api::{ClassRef, Method};
 
 use super::Id;
 
@@ -83,22 +83,22 @@ pub enum RuntimeCall {
     /// another thread has asked for a safepoint.
     Enter,
     /// Allocates an instance of the class.
-    New(Id<Class>),
+    New(Id<ClassRef>),
     /// `length`: allocates an array of this array class.
-    NewArray(Id<Class>),
+    NewArray(Id<ClassRef>),
     /// `object`: enters its monitor.
     Lock,
     /// `object`: leaves its monitor.
     Unlock,
     /// `class ID`: returns the ID of the class's implementation of this method.
-    Select(Id<Method>),
+    Select(Id<&'static Method>),
     /// `class ID, method ID`: like `Select`, for a method that is known only at run time.
     SelectById,
     /// `class ID, class ID`: returns whether the first class is a subtype of the second. This call
     /// is not a safepoint.
     IsSubtype,
     /// Initialises the class, unless that has been done.
-    Initialize(Id<Class>),
+    Initialize(Id<ClassRef>),
     /// `array`: runs the site's `fill-array-data` instruction.
     FillArray,
 }
@@ -127,7 +127,7 @@ pub enum Fault {
     /// `length`: the length of a new array is negative.
     NegativeSize,
     /// `object`: the object cannot be cast to this class.
-    Cast(Id<Class>),
+    Cast(Id<ClassRef>),
     /// `array, value`: the array's element type does not admit the value.
     Store,
 }

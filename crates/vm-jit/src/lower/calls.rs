@@ -4,8 +4,8 @@ use cranelift_codegen::ir::types::{F64, I32, I64};
 use cranelift_codegen::ir::{self as clif, AbiParam, BlockArg, InstBuilder, SourceLoc};
 use smallvec::SmallVec;
 use vm_heap::METADATA;
-use vm_interp::Method;
-use vm_interp::compiler::layout;
+use vm_interp::abi::layout;
+use vm_interp::api::Method;
 
 use super::{Lowering, TRUSTED};
 use crate::backend;
@@ -21,13 +21,13 @@ impl Lowering<'_> {
     }
 
     /// Looks up the address of a class's implementation of an interface method. The fast path
-    /// probes two entries of the class's cache, and must match `Class::cached_implementation`.
+    /// probes two entries of the class's cache, and must match `ClassRef::cached_implementation`.
     pub(super) fn interface_method(&mut self, value: Value, declared: &Method) -> clif::Value {
         let class = self.get(self.graph[value].args[0], I64);
         let cache = self.metadata_address(class, layout::CLASS_IMPLEMENTATIONS);
         let (done, selected) = self.new_join(I64);
         let cold = self.is_cold();
-        let first = layout::implementation_place(declared.word());
+        let first = layout::implementation_place(declared.id());
         for place in [first, first ^ 1] {
             // An entry has the interface method's ID in its low half, and the implementation's ID
             // in its high half.
@@ -37,7 +37,7 @@ impl Lowering<'_> {
             let hit = self
                 .code
                 .ins()
-                .icmp_imm_u(Cc::Equal, key, i64::from(declared.word()));
+                .icmp_imm_u(Cc::Equal, key, i64::from(declared.id().bits()));
             let missed = self.new_block();
             self.code
                 .ins()

@@ -31,7 +31,7 @@ use cranelift_codegen::ir::{immediates::Ieee32, immediates::Ieee64};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vm_dex::Kind;
-use vm_interp::compiler::layout;
+use vm_interp::abi::layout;
 
 pub use self::objects::SizeTable;
 use self::sites::Sites;

@@ -9,9 +9,9 @@
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 use vm_heap::{DATA_OFFSET, LENGTH_OFFSET, LOCK_OFFSET, Mutator, SizeClass};
-use vm_interp::Class;
-use vm_interp::compiler::layout;
-use vm_interp::lock_word::{HASH_BITS, REENTRY, REENTRY_BITS};
+use vm_interp::abi::layout;
+use vm_interp::abi::lock_word::{HASH_BITS, REENTRY, REENTRY_BITS};
+use vm_interp::api::ClassRef;
 
 use super::{Lowering, TRUSTED};
 use crate::ir::{Cc, Value};
@@ -39,7 +39,7 @@ impl Default for SizeTable {
 
 impl Lowering<'_> {
     /// Lowers the allocation of an instance that is small enough to have a size class.
-    pub(super) fn new_instance(&mut self, value: Value, class: &Class) -> clif::Value {
+    pub(super) fn new_instance(&mut self, value: Value, class: ClassRef) -> clif::Value {
         let size = SizeClass::of(class.shape().size() as usize)
             .expect("the builder leaves large ones to the runtime");
         let slow = self.new_block();
@@ -48,7 +48,7 @@ impl Lowering<'_> {
     }
 
     /// Lowers the allocation of an array, whose length has been checked not to be negative.
-    pub(super) fn new_array(&mut self, value: Value, class: &Class) -> clif::Value {
+    pub(super) fn new_array(&mut self, value: Value, class: ClassRef) -> clif::Value {
         let length = self.graph[value].args[0];
         let slow = self.new_block();
         let constant = self
@@ -134,13 +134,13 @@ impl Lowering<'_> {
     fn finish_allocation(
         &mut self,
         value: Value,
-        class: &Class,
+        class: ClassRef,
         cell: clif::Value,
         slow: clif::Block,
     ) -> clif::Value {
         let (done, object) = self.new_join(I64);
         let cold = self.is_cold();
-        let class_id = self.code.ins().iconst(I32, i64::from(class.word()));
+        let class_id = self.code.ins().iconst(I32, i64::from(class.id().bits()));
         let (base, displacement) = self.in_heap(cell, 0);
         self.code.ins().store(TRUSTED, class_id, base, displacement);
         self.goto(done, &[cell]);

@@ -19,8 +19,8 @@ use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use vm_interp::Thread;
-use vm_interp::compiler::layout;
+use vm_interp::abi::layout;
+use vm_interp::api::Thread;
 
 use super::{Lowering, TRUSTED};
 use crate::compiled::{

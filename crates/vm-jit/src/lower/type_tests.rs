@@ -1,5 +1,5 @@
 //! Lowers the subtype tests of `instance-of`, `check-cast` and array stores. They must match
-//! `Class::quick_subtype`.
+//! `ClassRef::quick_subtype`.
 //!
 //! Each class has a *display*, an array with its superclass at each depth, so one load and one
 //! comparison test for a class that is not too deep. Its other supertypes, such as interfaces, are
@@ -11,12 +11,12 @@
 
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder};
-use vm_interp::Class;
-use vm_interp::compiler::layout;
+use vm_interp::abi::layout;
+use vm_interp::api::ClassRef;
 
 use super::{Lowering, TRUSTED};
 use crate::ir::{Cc, Op, RuntimeCall, Value};
-/// How far the product of a class ID and `layout::WORD_HASH` is shifted to give the ID's first
+/// How far the product of a class ID and `layout::ID_HASH` is shifted to give the ID's first
 /// position in a table of secondaries.
 const HASH_SHIFT: u32 = 16;
 
@@ -48,7 +48,7 @@ impl Lowering<'_> {
 
     /// Tests an object against a class that is known at compile time, and jumps to `yes`, `no` or
     /// `if_null`.
-    fn test_class(&mut self, object: Value, class: &Class, [yes, no, if_null]: [clif::Block; 3]) {
+    fn test_class(&mut self, object: Value, class: ClassRef, [yes, no, if_null]: [clif::Block; 3]) {
         let found = self.header_word(Op::ClassOf, object);
         let is_exact = class.has_no_subtypes();
         // A class without subtypes is compared with the object's class itself.
@@ -56,7 +56,7 @@ impl Lowering<'_> {
             Some(offset) if !is_exact => self.metadata_word(found, offset),
             _ => found,
         };
-        let wanted = self.code.ins().iconst(I32, i64::from(class.word()));
+        let wanted = self.code.ins().iconst(I32, i64::from(class.id().bits()));
         let is_secondary = !is_exact && class.display_offset().is_none();
         if !class.is_interface() {
             let fits = self.compare_words(Cc::Equal, compared, wanted);
@@ -79,7 +79,7 @@ impl Lowering<'_> {
             (true, false) => {
                 let home = self.code.ins().iconst(
                     I32,
-                    i64::from(class.word().wrapping_mul(layout::WORD_HASH) >> HASH_SHIFT),
+                    i64::from(class.id().bits().wrapping_mul(layout::ID_HASH) >> HASH_SHIFT),
                 );
                 self.search_secondaries(found, wanted, home, yes, no);
             }
@@ -101,7 +101,7 @@ impl Lowering<'_> {
         let wanted = self
             .code
             .ins()
-            .load(I32, TRUSTED, element, layout::CLASS_WORD as i32);
+            .load(I32, TRUSTED, element, layout::CLASS_ID as i32);
         let slot = self
             .code
             .ins()
@@ -123,7 +123,7 @@ impl Lowering<'_> {
         let hash = self
             .code
             .ins()
-            .imul_imm_u(wanted, i64::from(layout::WORD_HASH));
+            .imul_imm_u(wanted, i64::from(layout::ID_HASH));
         let home = self.code.ins().ushr_imm_u(hash, i64::from(HASH_SHIFT));
         self.search_secondaries(found, wanted, home, yes, unlisted);
         self.start_block(unlisted, true);

@@ -98,7 +98,7 @@ fn is_new_with(graph: &Graph, object: Value, slot: FieldSlot) -> bool {
     };
     class
         .ancestry()
-        .any(|ancestor| ancestor.word() == slot.holder)
+        .any(|ancestor| ancestor.id().bits() == slot.holder)
 }
 
 /// The scalar replacement of one object.

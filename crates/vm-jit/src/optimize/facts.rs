@@ -10,7 +10,7 @@ use std::cmp::Ordering;
 
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::condcodes::CondCode;
-use vm_interp::Class;
+use vm_interp::api::ClassRef;
 
 use super::fold::{accepts, holds, is_unsigned};
 use crate::flow::FlowAnalysis;
@@ -39,9 +39,9 @@ pub enum Fact {
     Relation(Cc, Value),
     NotNull,
     /// The value is null or an instance of the class.
-    Subtype(&'static Class),
+    Subtype(ClassRef),
     /// The value is not null, and has exactly this class.
-    Exact(&'static Class),
+    Exact(ClassRef),
 }
 
 /// How many of a value's latest facts are searched. The limit keeps compile time linear for a value
@@ -127,7 +127,7 @@ impl<'f> Facts<'f> {
     }
 
     /// Returns the class of `value`, if it is known to be an object of exactly that class.
-    pub fn exact_class(&self, value: Value, at: Position) -> Option<&'static Class> {
+    pub fn exact_class(&self, value: Value, at: Position) -> Option<ClassRef> {
         self.about(value, at).find_map(|fact| match fact {
             Fact::Exact(class) => Some(class),
             Fact::Subtype(class) if class.has_no_subtypes() && self.is_not_null(value, at) => {
@@ -138,7 +138,7 @@ impl<'f> Facts<'f> {
     }
 
     /// Returns whether the value is known to be null or an instance of `class`.
-    pub fn is_castable(&self, value: Value, class: &'static Class, at: Position) -> bool {
+    pub fn is_castable(&self, value: Value, class: ClassRef, at: Position) -> bool {
         self.about(value, at).any(|fact| match fact {
             Fact::Subtype(known) | Fact::Exact(known) => known.is_subtype_of(class),
             Fact::Relation(..) | Fact::NotNull => false,

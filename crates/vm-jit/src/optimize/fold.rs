@@ -63,7 +63,7 @@ pub fn fold(graph: &mut Graph, inst: &mut Inst) -> Option<Value> {
             let is_holder = graph
                 .exact_class(inst.args[0])?
                 .ancestry()
-                .any(|class| class.word() == slot.holder);
+                .any(|class| class.id().bits() == slot.holder);
             let object = graph.constant_object(inst.args[0])?;
             if !is_holder {
                 return None;

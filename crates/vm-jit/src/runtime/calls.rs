@@ -2,7 +2,7 @@
 //! allocation buffer, waiting for a lock or creating an exception.
 
 use vm_heap::ObjRef;
-use vm_interp::{Class, Env, Method, Obj, Result, Thrown};
+use vm_interp::api::{ClassId, ClassRef, Env, Method, MethodId, Obj, Result, Thrown};
 
 use super::frame::CompiledFrame;
 use crate::Jit;
@@ -53,10 +53,10 @@ impl<'e> PendingCall<'e> {
     }
 
     /// Returns the class for an operand that is a class ID.
-    fn class(self, index: usize) -> &'static Class {
+    fn class(self, index: usize) -> ClassRef {
         // SAFETY: the kind of call says that this operand is a class ID, which the code has read
         // from an object's header or from a class.
-        unsafe { Class::from_word(self.env.memory(), self.operand(index)) }
+        unsafe { ClassRef::from_id(self.env.memory(), ClassId::from_bits(self.operand(index))) }
     }
 
     /// Does what the site asks for, and returns the bits of the result, or 0 if there is none.
@@ -79,13 +79,14 @@ impl<'e> PendingCall<'e> {
             RuntimeCall::Lock => self.checked_object(0).lock(),
             RuntimeCall::Unlock => self.checked_object(0).unlock()?,
             RuntimeCall::Select(method) => {
-                return Ok(self.class(0).select(env, method.0)?.word().into());
+                return Ok(self.class(0).select(env, method.0)?.id().bits().into());
             }
             RuntimeCall::SelectById => {
                 // SAFETY: the second operand of this call is a method ID, which the code has read
                 // from a `MemberName` and checked not to be 0.
-                let declared = unsafe { Method::from_word(env.memory(), self.operand(1)) };
-                return Ok(self.class(0).select(env, declared)?.word().into());
+                let declared =
+                    unsafe { Method::from_id(env.memory(), MethodId::from_bits(self.operand(1))) };
+                return Ok(self.class(0).select(env, declared)?.id().bits().into());
             }
             RuntimeCall::IsSubtype => return Ok(self.class(0).is_subtype_of(self.class(1)).into()),
             RuntimeCall::Initialize(class) => {
@@ -117,7 +118,7 @@ impl<'e> PendingCall<'e> {
             },
             Fault::DivideByZero => env.throw_divide_by_zero(),
             Fault::NegativeSize => env.throw(
-                vm_interp::errors::NEGATIVE_ARRAY_SIZE,
+                vm_interp::api::errors::NEGATIVE_ARRAY_SIZE,
                 self.operand(0) as i32,
             ),
             Fault::Cast(class) => env.throw_class_cast(self.checked_object(0).class(), class.0),

@@ -16,8 +16,8 @@
 
 use vm_dex::{Access, Kind};
 use vm_heap::ObjRef;
-use vm_interp::compiler::{Outcome, Rebuilt};
-use vm_interp::{Obj, Result};
+use vm_interp::abi::{DeoptimizedFrame, Outcome};
+use vm_interp::api::{Obj, Result};
 
 use super::calls::PendingCall;
 use crate::compiled::{Source, Tables};
@@ -48,9 +48,9 @@ pub fn deoptimize(call: PendingCall) -> Outcome {
     let mut exception = call.perform().err().and_then(|_| env.take_exception());
 
     // Build the frames, outermost first, and fill in their registers.
-    let mut frames: Vec<Rebuilt> = tables
+    let mut frames: Vec<DeoptimizedFrame> = tables
         .frames(site.point)
-        .map(|(method, pc)| Rebuilt::new(method, pc))
+        .map(|(method, pc)| DeoptimizedFrame::new(method, pc))
         .collect();
     frames.reverse();
     let mut is_out_of_memory = false;
@@ -84,7 +84,8 @@ pub fn deoptimize(call: PendingCall) -> Outcome {
     // register that the handlers read. The compiled frame and its callers stay on the stack until
     // this returns.
     unsafe {
-        env.thread().set_anchor(frame.frame_pointer.anchor());
+        env.thread()
+            .set_last_java_frame(frame.frame_pointer.anchor());
         env.resume(&frames, exception, frame.compiled.unit.osr_pc.is_some())
     }
 }

@@ -3,8 +3,8 @@
 //! Both first record the stub's frame as the thread's *last Java frame*. From there a stack walk,
 //! such as the collector's, finds the compiled frames.
 
-use vm_interp::compiler::Outcome;
-use vm_interp::{Env, Method, Thread};
+use vm_interp::abi::Outcome;
+use vm_interp::api::{CurrentThread, Env, Method};
 
 use super::calls::PendingCall;
 use super::deopt;
@@ -17,14 +17,14 @@ use crate::Jit;
 /// `thread` must be the current thread, and `stub` the frame of the stub that makes this call. The
 /// method's arguments must be in the thread's argument area.
 pub unsafe extern "C" fn call_interpreter(
-    thread: &Thread,
+    thread: &CurrentThread,
     stub: FramePointer,
     method: &'static Method,
 ) -> Outcome {
     // SAFETY: the caller guarantees that this is the current thread, that the stub's frame is live,
     // and that the method's arguments are in place.
     unsafe {
-        thread.set_anchor(stub.anchor());
+        thread.set_last_java_frame(stub.anchor());
         thread.call_from_compiled(method)
     }
 }
@@ -35,7 +35,7 @@ pub unsafe extern "C" fn call_interpreter(
 /// # Safety
 /// `thread` must be the current thread, and `stub` the frame of the stub that makes this call. The
 /// stub's caller must be compiled code that has written the arguments of a runtime call.
-pub unsafe extern "C" fn call_runtime(thread: &Thread, stub: FramePointer) {
+pub unsafe extern "C" fn call_runtime(thread: &CurrentThread, stub: FramePointer) {
     let jit = Jit::of(thread.vm());
     let frame = stub
         .caller(jit.cache())
@@ -45,7 +45,7 @@ pub unsafe extern "C" fn call_runtime(thread: &Thread, stub: FramePointer) {
     // SAFETY: this is the current thread, and recording its last Java frame lets the collector find
     // the references in its compiled frames.
     let Outcome { result, exception } = unsafe {
-        thread.set_anchor(stub.anchor());
+        thread.set_last_java_frame(stub.anchor());
         Env::enter(thread, |env| {
             serve(PendingCall {
                 env,

@@ -6,8 +6,8 @@
 
 use std::ops::ControlFlow;
 
-use vm_interp::Frame;
-use vm_interp::compiler::Anchor;
+use vm_interp::abi::LastJavaFrame;
+use vm_interp::api::Frame;
 
 use crate::code_cache::CodeCache;
 use crate::compiled::{Compiled, CompiledSite, RuntimeCallArgs, SpillOffset};
@@ -24,8 +24,8 @@ pub struct FramePointer(*const [usize; 2]);
 
 impl FramePointer {
     /// Returns this frame in the form in which a thread records its last Java frame.
-    pub fn anchor(self) -> Anchor {
-        Anchor(self.0 as usize)
+    pub fn anchor(self) -> LastJavaFrame {
+        LastJavaFrame(self.0 as usize)
     }
 
     /// Returns the compiled frame that called this one, or `None` if the caller is the stub through
@@ -101,7 +101,7 @@ impl CompiledFrame {
 /// suspended.
 pub unsafe fn walk(
     cache: &CodeCache,
-    anchor: Anchor,
+    anchor: LastJavaFrame,
     visit: &mut dyn FnMut(&Frame) -> ControlFlow<()>,
 ) -> ControlFlow<()> {
     let mut frame_pointer = FramePointer(anchor.0 as *const _);

@@ -4,7 +4,7 @@
 //! no site and spills no references.
 
 use vm_heap::{DATA_OFFSET, ObjRef, ShapeKind};
-use vm_interp::{Class, Thread, math};
+use vm_interp::api::{ClassId, ClassRef, CurrentThread, math};
 
 use crate::ir::Leaf;
 
@@ -43,7 +43,7 @@ fn floating(function: *const ()) -> Leaf {
 pub fn identity_hash() -> Leaf {
     /// # Safety
     /// `object` must be null or alive.
-    unsafe extern "C" fn hash(thread: &Thread, object: Option<ObjRef>) -> i32 {
+    unsafe extern "C" fn hash(thread: &CurrentThread, object: Option<ObjRef>) -> i32 {
         // SAFETY: the caller guarantees that the object is alive.
         object.map_or(0, |object| unsafe {
             thread.vm().heap.identity_hash(object)
@@ -62,7 +62,7 @@ pub fn array_copy() -> Leaf {
     /// # Safety
     /// `source` and `target` must each be null or alive.
     unsafe extern "C" fn copy(
-        thread: &Thread,
+        thread: &CurrentThread,
         source: Option<ObjRef>,
         from: i32,
         target: Option<ObjRef>,
@@ -83,8 +83,9 @@ pub fn array_copy() -> Leaf {
         // SAFETY: the caller guarantees that both objects are alive. Before anything is copied,
         // they are checked to be arrays of compatible types that contain the two ranges.
         unsafe {
-            let [given, wanted] =
-                [source, target].map(|array| Class::from_word(memory, memory.shape_word(array)));
+            let [given, wanted] = [source, target].map(|array| {
+                ClassRef::from_id(memory, ClassId::from_bits(memory.shape_word(array)))
+            });
             if !wanted.is_array() || given != wanted && given.quick_subtype(wanted) != Some(true) {
                 return 0;
             }

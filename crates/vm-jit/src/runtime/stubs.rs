@@ -17,8 +17,8 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, Signature};
 use cranelift_codegen::isa::CallConv;
-use vm_interp::Thread;
-use vm_interp::compiler::{Enter, layout};
+use vm_interp::abi::{Enter, layout};
+use vm_interp::api::CurrentThread;
 
 use super::entry::{call_interpreter, call_runtime};
 use crate::backend::{Backend, words};
@@ -112,8 +112,9 @@ pub fn generate(backend: &mut Backend, cache: &CodeCache) -> io::Result<Stubs> {
 
     // SAFETY: the entry stub was compiled with two parameters and two results in the C calling
     // convention, which is this signature. Its code is never freed.
-    let enter =
-        unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(&Thread, u64) -> _>(enter) };
+    let enter = unsafe {
+        std::mem::transmute::<usize, unsafe extern "C" fn(&CurrentThread, u64) -> _>(enter)
+    };
     Ok(Stubs {
         runtime_call: (runtime_call - cache.start()) as u32,
         enter,

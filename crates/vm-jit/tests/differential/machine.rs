@@ -3,9 +3,10 @@
 use std::cell::RefCell;
 use std::ops::ControlFlow;
 
-use vm_dex::{ClassDefIdx, Dex, Mutf8};
-use vm_interp::{
-    ClassNatives, ClassSource, Definition, DexFile, Env, Obj, Result, Vm, VmOptions, natives,
+use vm_dex::{ClassDefIdx, Dex, Mutf8, Shorty};
+use vm_interp::api::{
+    ClassNatives, ClassSource, Definition, DexFile, Env, Obj, QuietEmbedder, Result, Vm, VmOptions,
+    natives,
 };
 
 thread_local! {
@@ -51,7 +52,7 @@ const NATIVES: &[ClassNatives] = natives! {
         "registerNatives" => |_: Env| (),
         "desiredAssertionStatus" => |_: Env| false,
         "getPrimitiveClass" => |env: Env, name: String| {
-            b"ZBCSIJFDV".iter().filter_map(|&letter| env.known().primitive(letter)).find(|class| class.name() == name)
+            b"ZBCSIJFDV".iter().filter_map(|&letter| env.well_known().primitive(Shorty::from_byte(letter)?)).find(|class| class.name() == name)
         },
     }
     "java/lang/Float" { "floatToRawIntBits" => |_: Env, value: f32| value.to_bits() as i32 }
@@ -83,12 +84,13 @@ pub fn with_vm<R>(
             library: open(vm_image::dex_files()),
             programs,
         })),
+        &QuietEmbedder,
     )
     .unwrap();
     vm.natives.register(NATIVES);
     vm.attach(1 << 20).unwrap().with_env(|env| {
         env.load_core()
-            .and_then(|()| env.known().string.initialize(env))
+            .and_then(|()| env.well_known().string.initialize(env))
             .unwrap();
         body(env)
     })

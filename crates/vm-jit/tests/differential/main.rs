@@ -12,8 +12,8 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use vm_heap::HeapOptions;
-use vm_interp::compiler::TICK_PERIOD;
-use vm_interp::{Class, Env, Obj, Result, Value, VmOptions, args};
+use vm_interp::abi::TICK_PERIOD;
+use vm_interp::api::{ClassRef, Env, Obj, Result, Value, VmOptions, args};
 use vm_jit::{JitOptions, Statistics};
 
 use crate::generator::Style;
@@ -147,7 +147,7 @@ fn compare_batch(style: Style, seeds: &[u64], threshold: u32, heap: HeapOptions)
             .unwrap();
             // The thread's first sample was scheduled before there was a compiler.
             for _ in 0..=TICK_PERIOD {
-                env.scope(|env| env.construct(env.known().object, "()V", &[]).map(drop))
+                env.scope(|env| env.construct(env.well_known().object, "()V", &[]).map(drop))
                     .unwrap();
             }
             for (&seed, expected) in seeds.iter().zip(expected) {
@@ -176,7 +176,7 @@ fn compare_batch(style: Style, seeds: &[u64], threshold: u32, heap: HeapOptions)
     )
 }
 
-fn shape_class(env: Env, seed: u64, number: usize) -> Result<&'static Class> {
+fn shape_class(env: Env, seed: u64, number: usize) -> Result<ClassRef> {
     let descriptor = Names(seed).of(SHAPES[number].0).to_string();
     env.boot_class(&descriptor[1..descriptor.len() - 1])
 }
@@ -230,7 +230,7 @@ fn run_program(env: Env, seed: u64, style: Style) -> Result<Vec<String>> {
 fn arguments<'e>(
     env: Env<'e>,
     random: &mut Rng,
-    classes: &[&'static Class],
+    classes: &[ClassRef],
     wild: bool,
 ) -> Result<Vec<Value<'e>>> {
     let mut source = random.fork();
@@ -322,7 +322,7 @@ fn describe(value: Value) -> String {
         _ => object
             .class()
             .ancestry()
-            .flat_map(Class::instance_fields)
+            .flat_map(ClassRef::instance_fields)
             .map(|it| shallow(object.get_field(it)))
             .collect(),
     };

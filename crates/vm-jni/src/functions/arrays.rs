@@ -5,8 +5,9 @@
 
 use std::ffi::c_void;
 
+use vm_dex::Shorty;
 use vm_heap::DATA_OFFSET;
-use vm_interp::{Array, Element, Obj, ObjArray, Result};
+use vm_interp::api::{Array, Element, Obj, ObjArray, Result};
 
 use crate::jni_env::{Jni, JniEnv};
 use crate::references::Ref;
@@ -24,8 +25,8 @@ pub extern "C" fn length(env: &JniEnv, array: Ref) -> i32 {
 pub extern "C" fn new<const SHORTY: u8>(env: &JniEnv, length: i32) -> Ref {
     env.enter(|jni| {
         let element = jni
-            .known()
-            .primitive(SHORTY)
+            .well_known()
+            .primitive(Shorty::from_first_byte(SHORTY))
             .expect("the table names primitives");
         jni.new_local(jni.allocate_array(element.array_class(jni.env)?, length)?)
     })
@@ -73,7 +74,7 @@ pub extern "C" fn set_object(env: &JniEnv, array: Ref, index: i32, value: Ref) {
 
 /// Returns the array that `array` refers to. Throws unless its elements have type `T`.
 fn primitives<T: Element>(jni: Jni, array: Ref) -> Result<Array<T>> {
-    let element = vm_dex::descriptor::primitive_name(T::LETTER).unwrap_or_default();
+    let element = vm_dex::descriptor::primitive_name(T::SHORTY.as_byte()).unwrap_or_default();
     jni.expect(array, format_args!("{element}[]"), Obj::as_array)
 }
 

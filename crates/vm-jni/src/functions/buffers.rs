@@ -1,6 +1,6 @@
 //! The JNI functions for direct buffers, which are `java.nio` buffers over native memory.
 
-use vm_interp::{Result, args};
+use vm_interp::api::{Result, args};
 
 use crate::jni_env::{Jni, JniEnv};
 use crate::references::Ref;

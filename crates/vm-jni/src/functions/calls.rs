@@ -4,7 +4,8 @@
 //! them are variadic. Each collects its arguments in an array and calls [`minidvm_jni_call_in`].
 
 use smallvec::SmallVec;
-use vm_interp::{Method, Result, Selector, Value, errors};
+use vm_dex::Shorty;
+use vm_interp::api::{Method, Result, Selector, Value, errors};
 
 use super::objects;
 use crate::jni_env::{Jni, JniEnv};
@@ -144,7 +145,7 @@ unsafe fn call<'e>(
     let mut arguments: SmallVec<[Value; 8]> = SmallVec::new();
     arguments.extend(receiver.map(Value::from));
     for (&shorty, &word) in shorties.iter().zip(words) {
-        arguments.push(jni.value_of(shorty, word)?);
+        arguments.push(jni.value_of(Shorty::from_first_byte(shorty), word)?);
     }
 
     let method = match receiver {

@@ -1,7 +1,7 @@
 //! The JNI functions that find and define classes, and that register their native methods.
 
 use vm_dex::{Mutf8, Mutf8Buf};
-use vm_interp::{Loader, Result, Selector, Value, args, errors};
+use vm_interp::api::{Loader, Result, Selector, Value, args, errors};
 
 use crate::binding::{Bindings, Code};
 use crate::function_table::same_abi;

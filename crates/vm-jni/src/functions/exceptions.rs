@@ -1,8 +1,8 @@
 //! The JNI functions that throw, inspect and clear the thread's pending exception.
 
-use vm_interp::{Obj, Result, Selector, args};
+use vm_interp::api::{Obj, Result, Selector, args};
 
-use crate::jni_env::{Jni, JniEnv, fatal};
+use crate::jni_env::{Jni, JniEnv};
 use crate::references::Ref;
 use crate::types::{Boolean, Status, Text};
 
@@ -17,7 +17,9 @@ fn replace_pending(env: &JniEnv, make: impl for<'e> FnOnce(Jni<'e>) -> Result<Ob
 
 /// Implements `Throw`.
 pub extern "C" fn throw(env: &JniEnv, throwable: Ref) -> Status {
-    replace_pending(env, |jni| jni.instance(throwable, jni.known().throwable))
+    replace_pending(env, |jni| {
+        jni.instance(throwable, jni.well_known().throwable)
+    })
 }
 
 /// Implements `ThrowNew`. A null message selects the constructor without parameters, if the class
@@ -25,7 +27,7 @@ pub extern "C" fn throw(env: &JniEnv, throwable: Ref) -> Status {
 pub extern "C" fn throw_new(env: &JniEnv, class: Ref, message: Text) -> Status {
     replace_pending(env, |jni| {
         let class = jni.class(class)?;
-        if !class.is_subtype_of(jni.known().throwable) {
+        if !class.is_subtype_of(jni.well_known().throwable) {
             return Err(jni.misuse(format_args!("{class} is no Throwable")));
         }
         let message = message
@@ -71,8 +73,8 @@ pub extern "C" fn describe(env: &JniEnv) {
 }
 
 /// Implements `FatalError`, which ends the process.
-pub extern "C" fn fatal_error(_: &JniEnv, message: Text) -> ! {
-    fatal(format_args!(
+pub extern "C" fn fatal_error(env: &JniEnv, message: Text) -> ! {
+    env.vm.fatal(format_args!(
         "fatal error in a native library: {}",
         message.lenient().unwrap_or_default().to_str()
     ))

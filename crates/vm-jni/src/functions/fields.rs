@@ -2,8 +2,8 @@
 //!
 //! A field's id tells whether the field is static, so the same functions serve both kinds.
 
-use vm_dex::Mutf8;
-use vm_interp::{Class, Field, Obj, Result, errors};
+use vm_dex::{Mutf8, Shorty};
+use vm_interp::api::{ClassRef, Field, Obj, Result, errors};
 
 use crate::jni_env::{Jni, JniEnv};
 use crate::references::Ref;
@@ -39,8 +39,8 @@ pub extern "C" fn id<const IS_STATIC: bool>(
 
 /// Searches `class`, its interfaces and its superclasses for a field. Unlike in bytecode, a static
 /// field does not hide an inherited instance field of the same name, nor the reverse.
-fn find(class: &'static Class, name: &Mutf8, descriptor: &Mutf8, is_static: bool) -> FieldId {
-    let declared = |owner: &Class| {
+fn find(class: ClassRef, name: &Mutf8, descriptor: &Mutf8, is_static: bool) -> FieldId {
+    let declared = |owner: ClassRef| {
         owner
             .declared_field(name, Some(descriptor))
             .filter(|field| field.is_static() == is_static)
@@ -49,7 +49,7 @@ fn find(class: &'static Class, name: &Mutf8, descriptor: &Mutf8, is_static: bool
         let direct = class.interfaces().iter();
         let mut interfaces =
             direct.flat_map(|interface| [interface].into_iter().chain(interface.all_interfaces()));
-        declared(class).or_else(|| interfaces.find_map(|interface| declared(interface)))
+        declared(class).or_else(|| interfaces.find_map(|interface| declared(*interface)))
     })
 }
 
@@ -62,7 +62,7 @@ pub fn required(jni: Jni, field: FieldId) -> Result<&'static Field> {
 /// class's mirror (the `java.lang.Class` object).
 fn locate<T: Word>(jni: Jni, target: Ref, field: FieldId) -> Result<(Obj, &'static Field)> {
     let field = required(jni, field)?;
-    if T::IS_REFERENCE != (field.letter() == b'L') {
+    if T::IS_REFERENCE != (field.shorty() == Shorty::Object) {
         return Err(jni.misuse(format_args!(
             "{field} does not have the type that this function is for"
         )));
@@ -90,7 +90,9 @@ pub extern "C" fn get<T: Word>(env: &JniEnv, target: Ref, field: FieldId) -> T {
 pub unsafe extern "C" fn set<T: Word>(env: &JniEnv, target: Ref, field: FieldId, value: T) {
     env.enter(|jni| {
         let (holder, field) = locate::<T>(jni, target, field)?;
-        jni.value_of(field.letter(), value.into_word())
-            .map(|value| holder.set_field(field, value))
+        let value = jni.value_of(field.shorty(), value.into_word())?;
+        // SAFETY: `locate` found an object with this field, and the caller vouches for the value.
+        unsafe { holder.set_field_unchecked(field, value) };
+        Ok(())
     })
 }

@@ -2,7 +2,7 @@
 
 use vm_dex::AccessFlags;
 use vm_heap::RootSlot;
-use vm_interp::{Class, Obj, Result};
+use vm_interp::api::{ClassRef, Obj, Result};
 
 use crate::java_vm::JavaVm;
 use crate::jni_env::{Jni, JniEnv};
@@ -125,7 +125,7 @@ pub extern "C" fn is_instance(env: &JniEnv, object: Ref, class: Ref) -> Boolean 
 
 /// Allocates an instance of `class` without running a constructor. Throws `InstantiationException`
 /// if the class cannot have plain instances.
-pub fn instantiate<'e>(jni: Jni<'e>, class: &'static Class) -> Result<Obj<'e>> {
+pub fn instantiate<'e>(jni: Jni<'e>, class: ClassRef) -> Result<Obj<'e>> {
     let is_abstract = class
         .flags()
         .intersects(AccessFlags::ABSTRACT | AccessFlags::INTERFACE);

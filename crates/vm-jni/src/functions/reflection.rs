@@ -6,7 +6,7 @@
 
 use std::fmt::Display;
 
-use vm_interp::{Class, Obj, ObjArray, Result, args};
+use vm_interp::api::{ClassRef, Obj, ObjArray, Result, args};
 
 use super::calls::{self, MethodId};
 use super::fields::{self, FieldId};
@@ -16,7 +16,7 @@ use crate::types::Boolean;
 
 /// Returns the declaring class and the slot of `reflected`, which must be an instance of the class
 /// named `kind`.
-fn place(jni: Jni, reflected: Ref, kind: &str) -> Result<(&'static Class, usize)> {
+fn place(jni: Jni, reflected: Ref, kind: &str) -> Result<(ClassRef, usize)> {
     let reflected = jni.instance(reflected, jni.boot_class(kind)?)?;
     let class = reflected
         .get("clazz")
@@ -45,7 +45,7 @@ pub extern "C" fn field_id(env: &JniEnv, field: Ref) -> FieldId {
 /// methods or fields that contains it.
 fn reflect<T: Display>(
     jni: Jni,
-    class: &'static Class,
+    class: ClassRef,
     kind: &str,
     members: &[T],
     member: &T,

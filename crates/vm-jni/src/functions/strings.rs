@@ -5,7 +5,7 @@
 
 use std::ffi::c_char;
 
-use vm_interp::{Obj, Result, args};
+use vm_interp::api::{Obj, Result, args};
 
 use crate::jni_env::{Jni, JniEnv};
 use crate::references::Ref;
@@ -13,7 +13,7 @@ use crate::types::{Boolean, Out, Span, Text, count, report};
 
 /// Returns the object that `reference` refers to. Throws unless it is a `String`.
 fn string(jni: Jni, reference: Ref) -> Result<Obj> {
-    jni.instance(reference, jni.known().string)
+    jni.instance(reference, jni.well_known().string)
 }
 
 /// Implements `NewString`.

@@ -7,7 +7,7 @@ use nix::sys::sendfile::sendfile;
 use nix::sys::stat::fstat;
 use nix::sys::statvfs::fstatvfs;
 use nix::unistd::{SysconfVar, fdatasync, fsync, ftruncate, sysconf};
-use vm_interp::{ClassNatives, Env, Obj, Result, natives};
+use vm_interp::api::{ClassNatives, Env, Obj, Result, natives};
 
 use super::{call, status};
 use crate::io::close_number;

@@ -7,7 +7,7 @@ use std::ptr::with_exposed_provenance_mut;
 
 use nix::errno::Errno;
 use nix::unistd::{SysconfVar, sysconf};
-use vm_interp::{ClassNatives, Env, Obj, Result, errors, natives};
+use vm_interp::api::{ClassNatives, Env, Obj, Result, errors, natives};
 
 use crate::os::mapped_files::{self, Region};
 use crate::os::{self, Address, Fd, OrThrow};

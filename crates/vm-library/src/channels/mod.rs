@@ -11,7 +11,7 @@ mod transfer;
 mod waking;
 
 use nix::errno::Errno;
-use vm_interp::{Env, Natives, Result};
+use vm_interp::api::{Env, Natives, Result};
 
 use crate::os::OrThrow;
 

@@ -7,7 +7,7 @@ use libc::epoll_event;
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::unistd::{pipe2, read, write};
-use vm_interp::{ClassNatives, Env, Result, natives};
+use vm_interp::api::{ClassNatives, Env, Result, natives};
 
 use super::call;
 use crate::os::{Address, Fd, OrThrow};

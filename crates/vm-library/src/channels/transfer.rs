@@ -5,7 +5,7 @@
 //! of a direct buffer that it keeps alive until the call returns.
 
 use nix::errno::Errno;
-use vm_interp::{ClassNatives, Env, Result, natives};
+use vm_interp::api::{ClassNatives, Env, Result, natives};
 
 use super::{count_or_status, status};
 use crate::os::{Address, FdObject, mapped_files, transferred};

@@ -8,7 +8,7 @@ use std::os::fd::OwnedFd;
 use std::sync::OnceLock;
 
 use nix::errno::Errno;
-use vm_interp::{ClassNatives, Env, Result, natives};
+use vm_interp::api::{ClassNatives, Env, Result, natives};
 
 use crate::os::{self, FdObject, OrThrow};
 

@@ -2,7 +2,7 @@
 
 use vm_dex::{Dex, Mutf8, write};
 use vm_dexer::{ErrorKind, Options};
-use vm_interp::{Definition, DexFile, Env, Thrown, errors};
+use vm_interp::api::{Definition, DexFile, Env, Thrown, errors};
 
 /// Converts a class file, and returns the definition of its class. The classes of its lambdas go
 /// into the same dex file. `origin` names the file in error messages.
@@ -59,7 +59,7 @@ pub(crate) fn check_name(
     env: Env,
     definition: Definition,
     expected: &Mutf8,
-) -> vm_interp::Result<()> {
+) -> vm_interp::api::Result<()> {
     let found = descriptor_of(definition);
     if found == expected {
         return Ok(());

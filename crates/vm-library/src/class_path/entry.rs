@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use vm_dex::container::{Container, ContainerError, Entry};
 use vm_dex::{AccessFlags, Dex, Mutf8, Mutf8Buf, descriptor};
-use vm_interp::{ClassSource, Definition, DexFile, Env, errors};
+use vm_interp::api::{ClassSource, Definition, DexFile, Env, errors};
 
 use super::convert::{self, convert, descriptor_of};
 use super::open::{OpenError, open_container};
@@ -237,7 +237,7 @@ impl PathEntry {
         &self,
         env: Env,
         descriptor: &Mutf8,
-    ) -> vm_interp::Result<Option<Definition>> {
+    ) -> vm_interp::api::Result<Option<Definition>> {
         if let Some(&definition) = self.converted.lock().get(descriptor) {
             return Ok(Some(definition));
         }
@@ -271,7 +271,7 @@ impl PathEntry {
 }
 
 impl ClassSource for PathEntry {
-    fn find(&self, env: Env, descriptor: &Mutf8) -> vm_interp::Result<Option<Definition>> {
+    fn find(&self, env: Env, descriptor: &Mutf8) -> vm_interp::api::Result<Option<Definition>> {
         // As on Android, the class files of an entry that also has dex files are only resources.
         if self.dex_files.is_empty() {
             return self.find_class_file(env, descriptor);

@@ -4,7 +4,7 @@
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use vm_dex::{ClassDefIdx, Dex, Mutf8};
-use vm_interp::{ClassSource, Definition, DexFile, Env, Result};
+use vm_interp::api::{ClassSource, Definition, DexFile, Env, Result};
 
 use super::convert::{self, convert};
 

@@ -27,6 +27,6 @@ pub(crate) use self::natives::system_loader;
 pub use self::open::{OpenError, open_container};
 pub(crate) use self::payloads::report_defined_class;
 
-pub(crate) fn register(natives: &vm_interp::Natives) {
+pub(crate) fn register(natives: &vm_interp::api::Natives) {
     natives.register(natives::NATIVES);
 }

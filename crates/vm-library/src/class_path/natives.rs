@@ -5,8 +5,8 @@ use std::path::Path;
 
 use parking_lot::RwLock;
 use vm_dex::container::Container;
-use vm_interp::{
-    Array, Class, ClassNatives, ClassSource, Env, Loader, Obj, ObjArray, Result, args, errors,
+use vm_interp::api::{
+    Array, ClassNatives, ClassRef, ClassSource, Env, Loader, Obj, ObjArray, Result, args, errors,
     natives,
 };
 
@@ -147,12 +147,7 @@ fn open(
 
 /// Implements `PathEntry.defineClass`. Defines the named class in `loader`, or returns null if the
 /// entry does not hold it.
-fn define_class(
-    env: Env,
-    this: Obj,
-    name: Obj,
-    loader: Option<Obj>,
-) -> Result<Option<&'static Class>> {
+fn define_class(env: Env, this: Obj, name: Obj, loader: Option<Obj>) -> Result<Option<ClassRef>> {
     let Some(descriptor) = descriptor_for(&name.copyable_string()?.mutf8()) else {
         return Ok(None);
     };
@@ -198,7 +193,7 @@ fn resolve_resource(_: Env, this: Obj, name: String) -> Result<Option<String>> {
 }
 
 /// Returns the entry that a class came from.
-fn entry_holding(env: Env, class: &'static Class) -> Option<&'static PathEntry> {
+fn entry_holding(env: Env, class: ClassRef) -> Option<&'static PathEntry> {
     let file = class.unit()?.file();
     let Entries(entries) = env.vm().extension();
     entries
@@ -210,14 +205,14 @@ fn entry_holding(env: Env, class: &'static Class) -> Option<&'static PathEntry> 
 
 /// Implements `PathEntry.originOf`. Returns the path of the entry that a class came from, or null
 /// if there is none.
-fn origin_of(env: Env, class: &'static Class) -> Option<String> {
+fn origin_of(env: Env, class: ClassRef) -> Option<String> {
     let path = entry_holding(env, class)?.path()?;
     Some(path.to_string_lossy().into_owned())
 }
 
 /// Implements `JarPackages.attributesOf`. Returns the manifest's attributes for the package of
 /// `class`, as alternating names and values.
-fn package_attributes<'e>(env: Env<'e>, class: &'static Class) -> Result<ObjArray<'e>> {
+fn package_attributes<'e>(env: Env<'e>, class: ClassRef) -> Result<ObjArray<'e>> {
     let attributes = match entry_holding(env, class) {
         // A jar in memory is left out, because sealing a package needs the jar's URL.
         Some(jar) if jar.path().is_some() => packages::attributes(jar, class.descriptor()),

@@ -7,7 +7,7 @@
 use parking_lot::RwLock;
 use vm_dex::Mutf8;
 use vm_dex::container::Attributes;
-use vm_interp::{Env, Result};
+use vm_interp::api::{Env, Result};
 
 use super::PathEntry;
 

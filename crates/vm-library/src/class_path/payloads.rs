@@ -7,7 +7,7 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use vm_dex::container::Container;
-use vm_interp::Env;
+use vm_interp::api::Env;
 
 use crate::hooks::hooks;
 

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use nix::time::ClockId;
-use vm_interp::{Class, ClassNatives, Env, Result, errors, natives};
+use vm_interp::api::{ClassNatives, ClassRef, Env, Result, errors, natives};
 
 pub(super) const NATIVES: &[ClassNatives] = natives! {
     "dalvik/system/VMDebug" {
@@ -77,7 +77,7 @@ fn set_global_limit(env: Env, limit: i32) -> Result<i32> {
 
 /// Implements `VMDebug.countInstancesOfClass`. Counts the objects of class `wanted`, including
 /// those of its subtypes if `assignable` is set.
-fn count_instances(env: Env, wanted: &'static Class, assignable: bool) -> i64 {
+fn count_instances(env: Env, wanted: ClassRef, assignable: bool) -> i64 {
     let mut count = 0;
     env.vm().heap.inspect(env.thread(), None, |view| {
         view.for_each_object(|object| {

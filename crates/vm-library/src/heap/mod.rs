@@ -3,7 +3,7 @@
 mod debug;
 mod runtime;
 
-use vm_interp::Natives;
+use vm_interp::api::Natives;
 
 pub(crate) fn register(natives: &Natives) {
     natives.register(debug::NATIVES);

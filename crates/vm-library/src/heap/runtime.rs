@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use vm_heap::{DATA_OFFSET, Reason, ShapeKind};
-use vm_interp::{ClassNatives, Env, Obj, Result, errors, natives};
+use vm_interp::api::{ClassNatives, Env, Obj, Result, errors, natives};
 
 pub(super) const NATIVES: &[ClassNatives] = natives! {
     "java/lang/Runtime" {

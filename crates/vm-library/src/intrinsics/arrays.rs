@@ -1,6 +1,6 @@
 //! Fills and compares arrays of primitives.
 
-use vm_interp::{Array, ClassNatives, Element, Env, Obj, natives};
+use vm_interp::api::{Array, ClassNatives, Element, Env, Obj, natives};
 
 use crate::racy_slice::RacySlice;
 

@@ -7,7 +7,7 @@
 
 use std::cell::Cell;
 
-use vm_interp::{Array, ClassNatives, Env, Result, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Result, natives};
 
 use crate::racy_slice::RacySlice;
 

@@ -8,7 +8,7 @@ mod arrays;
 mod big_integer;
 mod strings;
 
-use vm_interp::Natives;
+use vm_interp::api::Natives;
 
 pub(crate) fn register(natives: &Natives) {
     for table in [arrays::NATIVES, big_integer::NATIVES, strings::NATIVES] {

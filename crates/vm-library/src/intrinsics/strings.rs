@@ -1,6 +1,6 @@
 //! Searches, compares and converts the arrays that hold the characters of strings.
 
-use vm_interp::{Array, ClassNatives, Env, Result, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Result, natives};
 
 use crate::racy_slice::RacySlice;
 

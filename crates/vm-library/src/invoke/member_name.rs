@@ -5,7 +5,7 @@
 //! the id of a method or the offset of a field. The class library checks access afterwards.
 
 use vm_dex::{AccessFlags, Mutf8, Mutf8Buf};
-use vm_interp::{Class, Env, Field, Method, Obj, ReferenceKind, Result, Selector, errors};
+use vm_interp::api::{ClassRef, Env, Field, Method, Obj, ReferenceKind, Result, Selector, errors};
 
 use crate::reflect;
 
@@ -53,7 +53,7 @@ pub fn method_of(member: Obj) -> Result<&'static Method> {
     let declared = declaring_class(env, member)?
         .methods()
         .iter()
-        .find(|method| method.word() == id);
+        .find(|method| method.id().bits() == id);
     declared.ok_or_else(|| env.throw(errors::INTERNAL, "this MemberName stands for no method"))
 }
 
@@ -73,7 +73,7 @@ pub fn field_offset(_: Env, member: Obj) -> i64 {
 
 /// Implements `MethodHandleNatives.staticFieldBase`. Returns the member's class, whose mirror (its
 /// `java.lang.Class` object) holds the static fields.
-pub fn declaring_class(_: Env, member: Obj) -> Result<&'static Class> {
+pub fn declaring_class(_: Env, member: Obj) -> Result<ClassRef> {
     class_in(member, "clazz")
 }
 
@@ -160,7 +160,7 @@ fn descriptor_of(ty: Obj) -> Result<Mutf8Buf> {
 }
 
 /// Returns the class that a field of `object` refers to, or throws if the field is null.
-fn class_in(object: Obj, field: &'static str) -> Result<&'static Class> {
+fn class_in(object: Obj, field: &'static str) -> Result<ClassRef> {
     object
         .get(field)
         .object()
@@ -170,7 +170,7 @@ fn class_in(object: Obj, field: &'static str) -> Result<&'static Class> {
 
 /// Finds a constructor that `class` declares, or a method that it declares or inherits. A
 /// signature-polymorphic method matches any descriptor, and a static initialiser is never found.
-fn find_method(class: &'static Class, name: &Mutf8, descriptor: &Mutf8) -> Option<&'static Method> {
+fn find_method(class: ClassRef, name: &Mutf8, descriptor: &Mutf8) -> Option<&'static Method> {
     let selector = Selector::Text(name, descriptor);
     if name == "<init>" {
         return class.declared_direct_method(selector);
@@ -197,7 +197,7 @@ fn is_polymorphic(method: &Method) -> bool {
 }
 
 /// Returns the cheapest kind of call that reaches `method` when it is looked up in `class`.
-fn kind_of_call(class: &Class, method: &Method) -> ReferenceKind {
+fn kind_of_call(class: ClassRef, method: &Method) -> ReferenceKind {
     if method.is_static() {
         ReferenceKind::InvokeStatic
     } else if !method.is_overridable() {
@@ -213,7 +213,7 @@ fn kind_of_call(class: &Class, method: &Method) -> ReferenceKind {
 /// be a cheaper one.
 fn check_kind(
     env: Env,
-    class: &Class,
+    class: ClassRef,
     method: &Method,
     wanted: ReferenceKind,
 ) -> Result<ReferenceKind> {
@@ -244,7 +244,7 @@ fn check_kind(
 /// Records in `member` that it resolved to `method`, which was looked up in the class `named`.
 fn set_method(
     member: Obj,
-    named: &'static Class,
+    named: ClassRef,
     method: &'static Method,
     kind: ReferenceKind,
 ) -> Result<()> {
@@ -275,7 +275,7 @@ fn set_method(
     };
 
     let flags = reflect::method_modifiers(method) | sort | sensitive;
-    set(member, class, flags, kind, target.word())
+    set(member, class, flags, kind, target.id().bits())
 }
 
 /// Records in `member` that it resolved to a read or a write of `field`.
@@ -297,13 +297,7 @@ fn set_field(member: Obj, field: &Field, is_write: bool) -> Result<()> {
 }
 
 /// Stores the result of resolution in the fields of `member`.
-fn set(
-    member: Obj,
-    class: &'static Class,
-    flags: i32,
-    kind: ReferenceKind,
-    target: u32,
-) -> Result<()> {
+fn set(member: Obj, class: ClassRef, flags: i32, kind: ReferenceKind, target: u32) -> Result<()> {
     member.set("clazz", class.mirror(member.env())?);
     member.set("flags", flags | (kind as i32) << KIND_SHIFT);
     member.set("vmTarget", target as i32);

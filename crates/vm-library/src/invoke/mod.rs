@@ -9,7 +9,7 @@ mod member_name;
 use std::convert::Infallible;
 use std::sync::atomic::{Ordering, fence};
 
-use vm_interp::{ClassNatives, Env, Method, Natives, Obj, RawNative, Result, errors, natives};
+use vm_interp::api::{ClassNatives, Env, Method, Natives, Obj, RawNative, Result, errors, natives};
 
 pub use self::member_name::{describe_method, method_of};
 

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, stderr, stdin, stdout};
 
 use nix::sys::termios::{LocalFlags, SetArg, tcgetattr, tcsetattr};
-use vm_interp::{ClassNatives, Env, Result, natives};
+use vm_interp::api::{ClassNatives, Env, Result, natives};
 
 use crate::os::OrThrow;
 

@@ -4,7 +4,7 @@
 use nix::fcntl::OFlag;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::stat::Mode;
-use vm_interp::{ClassNatives, Env, Obj, Result, natives};
+use vm_interp::api::{ClassNatives, Env, Obj, Result, natives};
 
 use crate::os::{self, Fd, FdObject, OrThrow};
 

@@ -10,7 +10,7 @@ use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, utimensat};
 use nix::sys::statvfs::statvfs;
 use nix::sys::time::{TimeSpec, TimeValLike};
 use nix::unistd::{AccessFlags, PathconfVar, pathconf};
-use vm_interp::{ClassNatives, Env, Obj, ObjArray, Result, natives};
+use vm_interp::api::{ClassNatives, Env, Obj, ObjArray, Result, natives};
 
 use crate::os::{self, OrThrow};
 
@@ -203,7 +203,7 @@ fn list<'e>(env: Env<'e>, _: Obj, folder: Obj) -> Result<Option<ObjArray<'e>>> {
     let Some(names) = call(folder, os::path::list) else {
         return Ok(None);
     };
-    let strings = env.object_array_from(env.known().string, names, |env, name| {
+    let strings = env.object_array_from(env.well_known().string, names, |env, name| {
         env.string(&name.to_string_lossy())
     })?;
     Ok(Some(strings))

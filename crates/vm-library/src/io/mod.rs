@@ -5,7 +5,7 @@ mod descriptor;
 mod file_system;
 mod streams;
 
-use vm_interp::Natives;
+use vm_interp::api::Natives;
 
 pub(crate) use self::descriptor::close_number;
 

@@ -7,7 +7,7 @@ use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::sys::stat::fstat;
 use nix::unistd::{Whence, ftruncate, lseek};
-use vm_interp::{Array, ClassNatives, Env, Obj, Result, errors, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Obj, Result, errors, natives};
 
 use crate::os::{self, Buffer, Fd, OrThrow};
 

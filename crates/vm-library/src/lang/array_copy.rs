@@ -2,7 +2,7 @@
 //! runtime.
 
 use vm_heap::DATA_OFFSET;
-use vm_interp::{Env, Obj, Result, Thrown, errors};
+use vm_interp::api::{Env, Obj, Result, Thrown, errors};
 
 /// The size in bytes of an element of a reference array.
 const REFERENCE_SIZE: usize = 4;

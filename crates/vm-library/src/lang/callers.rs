@@ -4,7 +4,7 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use vm_dex::AccessFlags;
-use vm_interp::{Class, ClassNatives, Env, Frame, Method, Obj, ObjArray, Result, natives};
+use vm_interp::api::{ClassNatives, ClassRef, Env, Frame, Method, Obj, ObjArray, Result, natives};
 
 use crate::{nothing, null};
 
@@ -36,7 +36,7 @@ fn is_relay(method: &Method) -> bool {
     }
 
     let is_accessor =
-        |parent: &Class| parent.is_boot_class("jdk/internal/reflect/MethodAccessorImpl");
+        |parent: ClassRef| parent.is_boot_class("jdk/internal/reflect/MethodAccessorImpl");
     method.flags().contains(AccessFlags::LAMBDA_FORM_COMPILED)
         || (class.is_boot_class("java/lang/reflect/Method") && method.name() == "invoke")
         || class.superclass().is_some_and(is_accessor)
@@ -79,7 +79,7 @@ pub(super) fn is_definition_trusted(env: Env) -> bool {
 
 /// Implements `Reflection.getCallerClass`. Returns the class of the code that called the method
 /// which is asking.
-fn caller_class(env: Env) -> Option<&'static Class> {
+fn caller_class(env: Env) -> Option<ClassRef> {
     /// The frames to skip: this native, and the method that wants to know its caller.
     const OWN_FRAMES: usize = 2;
 

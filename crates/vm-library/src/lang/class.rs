@@ -1,9 +1,9 @@
 //! The natives of `java.lang.Class` that need neither its annotations nor its members. The module
 //! `reflect` has the others.
 
-use vm_dex::descriptor;
-use vm_interp::{
-    Class, ClassNatives, Env, Loader, Obj, ObjArray, Result, Selector, errors, natives,
+use vm_dex::{Shorty, descriptor};
+use vm_interp::api::{
+    ClassNatives, ClassRef, Env, Loader, Obj, ObjArray, Result, Selector, errors, natives,
 };
 
 use crate::class_path::descriptor_for;
@@ -16,25 +16,25 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
         "forName0" => for_name,
         "getPrimitiveClass" => primitive_class,
         "initClassName" => init_name,
-        "isInstance" => |_: Env, class: &'static Class, object: Option<Obj>| {
+        "isInstance" => |_: Env, class: ClassRef, object: Option<Obj>| {
             object.is_some_and(|object| object.is_instance_of(class))
         },
-        "isAssignableFrom" => |_: Env, class: &'static Class, other: &'static Class| {
+        "isAssignableFrom" => |_: Env, class: ClassRef, other: ClassRef| {
             other.is_subtype_of(class)
         },
-        "isInterface" => |_: Env, class: &'static Class| class.is_interface(),
-        "isArray" => |_: Env, class: &'static Class| class.is_array(),
-        "isPrimitive" => |_: Env, class: &'static Class| class.is_primitive(),
-        "isHidden" => |_: Env, class: &'static Class| class.is_hidden(),
+        "isInterface" => |_: Env, class: ClassRef| class.is_interface(),
+        "isArray" => |_: Env, class: ClassRef| class.is_array(),
+        "isPrimitive" => |_: Env, class: ClassRef| class.is_primitive(),
+        "isHidden" => |_: Env, class: ClassRef| class.is_hidden(),
         "getSuperclass" => superclass,
         "getInterfaces0" => interfaces,
-        "desiredAssertionStatus0" => |env: Env, class: &'static Class| {
+        "desiredAssertionStatus0" => |env: Env, class: ClassRef| {
             !class.is_boot() && assertions_enabled(env)
         },
     }
     "java/io/ObjectStreamClass" {
         "initNative" => nothing,
-        "hasStaticInitializer" => |_: Env, class: &'static Class| {
+        "hasStaticInitializer" => |_: Env, class: ClassRef| {
             class.declared_direct_method(Selector::text("<clinit>", "()V")).is_some()
         },
     }
@@ -47,7 +47,7 @@ pub(super) fn assertions_enabled(env: Env) -> bool {
 
 /// Implements `Class.forName0`. Loads the class with this binary name through `loader`, and
 /// initialises it if asked to.
-fn for_name(env: Env, name: Obj, initialize: bool, loader: Option<Obj>) -> Result<&'static Class> {
+fn for_name(env: Env, name: Obj, initialize: bool, loader: Option<Obj>) -> Result<ClassRef> {
     let name = name.copyable_string()?;
     let descriptor = descriptor_for(&name.mutf8())
         .ok_or_else(|| env.throw(errors::CLASS_NOT_FOUND, name.text()))?;
@@ -60,14 +60,14 @@ fn for_name(env: Env, name: Obj, initialize: bool, loader: Option<Obj>) -> Resul
 
 /// Implements `Class.getPrimitiveClass`. Returns the class of the primitive type with a name such
 /// as `int`.
-fn primitive_class(env: Env, name: String) -> Option<&'static Class> {
-    let shorty = (b'A'..=b'Z').find(|&shorty| descriptor::primitive_name(shorty) == Some(&name))?;
-    env.known().primitive(shorty)
+fn primitive_class(env: Env, name: String) -> Option<ClassRef> {
+    let letter = (b'A'..=b'Z').find(|&letter| descriptor::primitive_name(letter) == Some(&name))?;
+    env.well_known().primitive(Shorty::from_byte(letter)?)
 }
 
 /// Implements `Class.initClassName`. Returns the interned name of the class, and caches it in the
 /// class's mirror (its `java.lang.Class` object).
-fn init_name<'e>(env: Env<'e>, class: &'static Class) -> Result<Obj<'e>> {
+fn init_name<'e>(env: Env<'e>, class: ClassRef) -> Result<Obj<'e>> {
     let name = env.string(&class.name())?.intern();
     class.mirror(env)?.set("name", name);
     Ok(name)
@@ -75,7 +75,7 @@ fn init_name<'e>(env: Env<'e>, class: &'static Class) -> Result<Obj<'e>> {
 
 /// Implements `Class.getSuperclass`. It returns null for an interface, although dex gives an
 /// interface the superclass `Object`.
-fn superclass(_: Env, class: &'static Class) -> Option<&'static Class> {
+fn superclass(_: Env, class: ClassRef) -> Option<ClassRef> {
     if class.is_interface() {
         None
     } else {
@@ -85,6 +85,6 @@ fn superclass(_: Env, class: &'static Class) -> Option<&'static Class> {
 
 /// Implements `Class.getInterfaces0`. Returns the interfaces that the class names in its own
 /// declaration.
-fn interfaces<'e>(env: Env<'e>, class: &'static Class) -> Result<ObjArray<'e>> {
+fn interfaces<'e>(env: Env<'e>, class: ClassRef) -> Result<ObjArray<'e>> {
     env.mirrors(class.interfaces())
 }

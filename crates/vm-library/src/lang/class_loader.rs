@@ -1,8 +1,8 @@
 //! The natives of `java.lang.ClassLoader`, and the few that stand in for the module system.
 
 use vm_dex::{Mutf8, Mutf8Buf};
-use vm_interp::{
-    Array, Class, ClassNatives, Env, Loader, Obj, ObjArray, Result, Visibility, args, errors,
+use vm_interp::api::{
+    Array, ClassNatives, ClassRef, Env, Loader, Obj, ObjArray, Result, Visibility, args, errors,
     natives,
 };
 
@@ -57,7 +57,7 @@ struct Request<'e> {
 
 impl Request<'_> {
     /// Converts the class file to dex and defines its class.
-    fn define(self, env: Env, visibility: Visibility) -> Result<&'static Class> {
+    fn define(self, env: Env, visibility: Visibility) -> Result<ClassRef> {
         // The boot loader's classes are neither verified nor access-checked, so a program could use
         // one to corrupt the heap.
         if self.loader.is_none() && !is_definition_trusted(env) {
@@ -102,7 +102,7 @@ fn define_from_array<'e>(
     offset: i32,
     length: i32,
     domain: Option<Obj<'e>>,
-) -> Result<&'static Class> {
+) -> Result<ClassRef> {
     Request {
         loader,
         name,
@@ -122,7 +122,7 @@ fn define_from_buffer<'e>(
     offset: i32,
     length: i32,
     domain: Option<Obj<'e>>,
-) -> Result<&'static Class> {
+) -> Result<ClassRef> {
     let length =
         usize::try_from(length).map_err(|_| env.throw(errors::INDEX_OUT_OF_BOUNDS, length))?;
     let array = env.new_array::<u8>(length)?;
@@ -151,7 +151,7 @@ fn define_unsafely<'e>(
     length: i32,
     loader: Option<Obj<'e>>,
     domain: Option<Obj<'e>>,
-) -> Result<&'static Class> {
+) -> Result<ClassRef> {
     define_from_array(env, loader, name, array, offset, length, domain)
 }
 
@@ -165,7 +165,7 @@ fn define_unsafely<'e>(
 fn define_for_lookup<'e>(
     env: Env<'e>,
     loader: Option<Obj<'e>>,
-    lookup: &'static Class,
+    lookup: ClassRef,
     name: Option<Obj<'e>>,
     array: Array<u8>,
     offset: i32,
@@ -174,7 +174,7 @@ fn define_for_lookup<'e>(
     initialize: bool,
     flags: i32,
     class_data: Option<Obj>,
-) -> Result<&'static Class> {
+) -> Result<ClassRef> {
     let visibility = if flags & HIDDEN != 0 {
         Visibility::Hidden
     } else {
@@ -212,13 +212,13 @@ fn descriptor_of(name: Option<Obj>) -> Result<Option<Mutf8Buf>> {
 
 /// Implements `ClassLoader.findLoadedClass0`. Returns the class that this loader has already loaded
 /// under the name, or null.
-fn find_loaded_class(env: Env, this: Obj, name: Option<Obj>) -> Result<Option<&'static Class>> {
+fn find_loaded_class(env: Env, this: Obj, name: Option<Obj>) -> Result<Option<ClassRef>> {
     Ok(descriptor_of(name)?.and_then(|descriptor| Loader::of(env, Some(this)).loaded(&descriptor)))
 }
 
 /// Implements `ClassLoader.findBootstrapClass`. Loads a class of the class library, or returns
 /// null. It does not find array types.
-fn find_boot_class(env: Env, name: Option<Obj>) -> Result<Option<&'static Class>> {
+fn find_boot_class(env: Env, name: Option<Obj>) -> Result<Option<ClassRef>> {
     match descriptor_of(name)? {
         Some(descriptor) if descriptor.first() == b'L' => {
             env.vm().boot_loader().find(env, &descriptor)
@@ -231,7 +231,7 @@ fn find_boot_class(env: Env, name: Option<Obj>) -> Result<Option<&'static Class>
 /// There is only a default, because no option names a class or a package.
 fn assertion_directives(env: Env<'_>) -> Result<Obj<'_>> {
     let directives = env.allocate(env.boot_class("java/lang/AssertionStatusDirectives")?)?;
-    let no_names = env.new_object_array(env.known().string, 0)?;
+    let no_names = env.new_object_array(env.well_known().string, 0)?;
     directives.set("classes", no_names);
     directives.set("packages", no_names);
     directives.set("deflt", assertions_enabled(env));
@@ -269,7 +269,7 @@ fn boot_package_location(env: Env, name: String) -> Option<String> {
 /// which a class has been loaded.
 fn boot_package_names(env: Env<'_>) -> Result<ObjArray<'_>> {
     let packages = std::collections::BTreeSet::from_iter(boot_packages(env));
-    env.object_array_from(env.known().string, packages, |env, package| {
+    env.object_array_from(env.well_known().string, packages, |env, package| {
         env.string_from_mutf8(package)
     })
 }

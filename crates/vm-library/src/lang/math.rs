@@ -1,7 +1,7 @@
 //! The functions of `java.lang.Math` that the overlay makes native. In the JDK they call the slower
 //! versions in `StrictMath`.
 
-use vm_interp::{ClassNatives, Env, math, natives};
+use vm_interp::api::{ClassNatives, Env, math, natives};
 
 pub(super) const NATIVES: &[ClassNatives] = natives! {
     "java/lang/Math" {

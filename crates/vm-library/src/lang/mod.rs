@@ -10,7 +10,7 @@ pub(crate) mod stack_trace;
 mod system;
 mod thread;
 
-use vm_interp::Natives;
+use vm_interp::api::Natives;
 
 pub(crate) fn register(natives: &Natives) {
     natives.register(callers::NATIVES);

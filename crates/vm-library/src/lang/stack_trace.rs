@@ -6,7 +6,9 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use vm_dex::{AccessFlags, DexPc};
-use vm_interp::{ClassNatives, Env, Frame, Method, Obj, ObjArray, Result, errors, natives};
+use vm_interp::api::{
+    ClassNatives, Env, Frame, Method, MethodId, Obj, ObjArray, Result, errors, natives,
+};
 
 use crate::null;
 
@@ -38,7 +40,7 @@ impl Backtrace {
         let method = frame.method;
         if !frame.is_entering() && !is_hidden(method) {
             self.0
-                .extend([method.word() as i32, frame.pc.unwrap_or(0) as i32]);
+                .extend([method.id().bits() as i32, frame.pc.unwrap_or(0) as i32]);
         }
         if self.depth() == MAX_DEPTH {
             Break(())
@@ -60,7 +62,7 @@ impl Backtrace {
         self.0.chunks_exact(2).map(move |pair| {
             // SAFETY: only `push` writes these numbers, and it writes the id of a loaded method. A
             // program cannot alter them, because `Throwable.backtrace` is hidden from reflection.
-            let method = unsafe { Method::from_word(memory, pair[0] as u32) };
+            let method = unsafe { Method::from_id(memory, MethodId::from_bits(pair[0] as u32)) };
             (method, pair[1] as DexPc)
         })
     }
@@ -121,7 +123,7 @@ fn fill_in<'e>(env: Env<'e>, this: Obj<'e>) -> Result<Obj<'e>> {
         backtrace.push(frame)
     });
 
-    let throwable = env.known().throwable;
+    let throwable = env.well_known().throwable;
     this.set_field(throwable.field("backtrace"), env.array_from(&backtrace.0)?);
     this.set_field(throwable.field("depth"), backtrace.depth() as i32);
     Ok(this)
@@ -131,7 +133,7 @@ fn fill_in<'e>(env: Env<'e>, this: Obj<'e>) -> Result<Obj<'e>> {
 /// backtrace of `throwable`.
 fn describe_backtrace(env: Env, elements: ObjArray, throwable: Obj) -> Result<()> {
     let stored = throwable
-        .get_field(env.known().throwable.field("backtrace"))
+        .get_field(env.well_known().throwable.field("backtrace"))
         .object()
         .and_then(Obj::as_array);
     let backtrace = Backtrace(stored.map(|stored| stored.to_vec()).unwrap_or_default());

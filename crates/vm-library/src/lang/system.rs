@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use nix::time::ClockId;
-use vm_interp::{Array, ClassNatives, Env, Obj, ObjArray, Result, args, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Obj, ObjArray, Result, args, natives};
 
 use super::array_copy::array_copy;
 use crate::launch::halt;
@@ -36,7 +36,7 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
     }
     "java/lang/Shutdown" {
         "beforeHalt" => nothing,
-        "halt0" => |env: Env, status: i32| -> () { halt(env, status) },
+        "halt0" => |env: Env, status: i32| Err::<(), _>(halt(env, status)),
     }
     "jdk/internal/util/SystemProps" {
         "initialProperties" => initial_properties,

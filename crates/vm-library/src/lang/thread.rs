@@ -1,6 +1,6 @@
 //! The natives of `java.lang.Thread`. The `Thread` object of a VM thread is called its *peer*.
 
-use vm_interp::{ClassNatives, Env, Obj, ObjArray, Result, errors, natives};
+use vm_interp::api::{ClassNatives, Env, Obj, ObjArray, Result, errors, natives};
 
 use super::object::timeout;
 use super::stack_trace::Backtrace;
@@ -72,8 +72,7 @@ fn all_threads(env: Env<'_>) -> Result<ObjArray<'_>> {
 /// Implements `Thread.dumpThreads`. Returns the stack trace of each thread in `peers`, all taken at
 /// one moment. A thread that is not alive has an empty trace.
 fn stack_traces<'e>(env: Env<'e>, peers: ObjArray) -> Result<ObjArray<'e>> {
-    let threads = &env.vm().threads;
-    threads.suspend_all(env.thread());
+    env.thread().suspend_all();
     let trace = |peer: Option<Obj>| {
         let mut backtrace = Backtrace::default();
         if let Some(thread) = peer.and_then(|peer| env.thread_of(peer)) {
@@ -84,7 +83,7 @@ fn stack_traces<'e>(env: Env<'e>, peers: ObjArray) -> Result<ObjArray<'e>> {
         backtrace
     };
     let backtraces: Vec<Backtrace> = peers.iter().map(trace).collect();
-    threads.resume_all();
+    env.thread().resume_all();
 
     let class = env.boot_class("[Ljava/lang/StackTraceElement;")?;
     env.object_array_from(class, backtraces, |env, backtrace| {

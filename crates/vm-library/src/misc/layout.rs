@@ -3,7 +3,7 @@
 //! A static field lies in the mirror of its class, which is the `java.lang.Class` object.
 
 use vm_heap::DATA_OFFSET;
-use vm_interp::{Class, ClassNatives, Env, Obj, Result, errors, natives};
+use vm_interp::api::{ClassNatives, ClassRef, Env, Obj, Result, errors, natives};
 
 use crate::reflect::field_of;
 
@@ -15,14 +15,14 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
         "staticFieldBase0" => |_: Env, _: Obj, field: Obj| {
             field_of(field).map(|field| field.class())
         },
-        "arrayBaseOffset0" => |env: Env, _: Obj, class: &'static Class| {
+        "arrayBaseOffset0" => |env: Env, _: Obj, class: ClassRef| {
             array(env, class).map(|_| DATA_OFFSET as i32)
         },
-        "arrayIndexScale0" => |env: Env, _: Obj, class: &'static Class| {
+        "arrayIndexScale0" => |env: Env, _: Obj, class: ClassRef| {
             array(env, class).map(|class| 1i32 << class.shape().element_shift())
         },
-        "shouldBeInitialized0" => |_: Env, _: Obj, class: &'static Class| !class.is_initialized(),
-        "ensureClassInitialized0" => |env: Env, _: Obj, class: &'static Class| {
+        "shouldBeInitialized0" => |_: Env, _: Obj, class: ClassRef| !class.is_initialized(),
+        "ensureClassInitialized0" => |env: Env, _: Obj, class: ClassRef| {
             class.initialize(env)
         },
     }
@@ -44,7 +44,7 @@ fn offset(env: Env, field: Obj, is_static: bool) -> Result<i64> {
 
 /// Implements `Unsafe.objectFieldOffset1`. Returns the byte offset of the field that `class`
 /// declares with this name.
-fn offset_by_name(env: Env, _unsafe: Obj, class: &'static Class, name: Obj) -> Result<i64> {
+fn offset_by_name(env: Env, _unsafe: Obj, class: ClassRef, name: Obj) -> Result<i64> {
     let name = name.copyable_string()?.mutf8();
     let missing = || {
         env.throw(
@@ -59,7 +59,7 @@ fn offset_by_name(env: Env, _unsafe: Obj, class: &'static Class, name: Obj) -> R
 }
 
 /// Returns `class` if it is an array type, and throws otherwise.
-fn array(env: Env, class: &'static Class) -> Result<&'static Class> {
+fn array(env: Env, class: ClassRef) -> Result<ClassRef> {
     if !class.is_array() {
         let message = format_args!("{class} is not an array type");
         return Err(env.throw(errors::ILLEGAL_ARGUMENT, message));

@@ -9,8 +9,9 @@ use std::ptr::with_exposed_provenance_mut;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicI32, AtomicI64, fence};
 
+use vm_dex::Shorty;
 use vm_heap::{ObjRef, Primitive};
-use vm_interp::{ClassNatives, Env, Obj, natives};
+use vm_interp::api::{ClassNatives, Env, Obj, natives};
 
 use crate::racy_slice::RacySlice;
 
@@ -265,7 +266,7 @@ unsafe fn get_reference<'e>(
     offset: i64,
 ) -> Option<Obj<'e>> {
     // SAFETY: the Java caller of `Unsafe` vouches that the place holds a reference.
-    unsafe { base.load(offset as usize, b'L') }.object()
+    unsafe { base.load(offset as usize, Shorty::Object) }.object()
 }
 
 /// Implements `Unsafe.putReference`, which stores a reference with the write barrier.

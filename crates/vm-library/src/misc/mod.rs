@@ -7,7 +7,7 @@ mod memory;
 use std::time::{Duration, SystemTime};
 
 use nix::unistd::{Gid, Uid};
-use vm_interp::{Array, ClassNatives, Env, Natives, Obj, Result, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Natives, Obj, Result, natives};
 
 use crate::nothing;
 

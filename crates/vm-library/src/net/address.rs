@@ -9,7 +9,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
 use libc::{sockaddr_in, sockaddr_in6};
 use nix::errno::Errno;
 use nix::sys::socket::SockaddrStorage;
-use vm_interp::{Array, ClassNatives, Env, Obj, Result, args, errors, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Obj, Result, args, errors, natives};
 
 use super::SOCKET_EXCEPTION;
 

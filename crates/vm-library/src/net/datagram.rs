@@ -2,7 +2,7 @@
 //! peer's `sockaddr` in native memory, and passes their addresses.
 
 use nix::errno::Errno;
-use vm_interp::{ClassNatives, Env, Result, natives};
+use vm_interp::api::{ClassNatives, Env, Result, natives};
 
 use super::checked;
 use crate::channels::count_or_status;

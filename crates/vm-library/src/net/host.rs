@@ -4,7 +4,7 @@
 use std::fs;
 
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
-use vm_interp::{ClassNatives, Env, Result, args, natives};
+use vm_interp::api::{ClassNatives, Env, Result, args, natives};
 
 pub const NATIVES: &[ClassNatives] = natives! {
     "java/net/InetAddressImplFactory" {

@@ -7,7 +7,7 @@ use nix::sys::socket::{
     sockopt,
 };
 use nix::sys::stat::Mode;
-use vm_interp::{Array, ClassNatives, Env, Obj, Result, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Obj, Result, natives};
 
 use super::address::new_address;
 use super::{checked, socket, unix_domain};

@@ -10,7 +10,7 @@ use nix::errno::Errno;
 use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::{InterfaceFlags, if_nametoindex};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, SockaddrStorage, socket};
-use vm_interp::{Array, ClassNatives, Env, Obj, ObjArray, Result, args, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Obj, ObjArray, Result, args, natives};
 
 use super::address::{INET_ADDRESS, from_kernel, ip_of, new_address};
 use super::{SOCKET_EXCEPTION, host};

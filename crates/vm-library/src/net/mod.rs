@@ -14,7 +14,7 @@ mod socket;
 mod unix_domain;
 
 use nix::errno::Errno;
-use vm_interp::{Env, Natives, Result, Thrown};
+use vm_interp::api::{Env, Natives, Result, Thrown};
 
 use crate::os;
 

@@ -7,7 +7,7 @@ use std::net::{IpAddr, SocketAddr, SocketAddrV6, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use nix::sys::socket::{SockaddrLike, SockaddrStorage};
-use vm_interp::{Array, ClassNatives, Env, Obj, ObjArray, Result, errors, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Obj, ObjArray, Result, errors, natives};
 
 use super::address::{INET_ADDRESS, ip_from_bytes, new_address};
 use crate::os::{self, OrThrow};

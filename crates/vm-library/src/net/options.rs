@@ -7,7 +7,7 @@ use libc::{
     IPPROTO_IP, IPPROTO_IPV6, SO_LINGER, SO_RCVBUF, SO_SNDBUF, SOL_SOCKET, in_addr, in6_addr,
 };
 use nix::errno::Errno;
-use vm_interp::{Array, ClassNatives, Env, Result, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Result, natives};
 
 use super::{SOCKET_EXCEPTION, checked};
 use crate::os::{Fd, FdObject, OrThrow};

@@ -9,7 +9,7 @@ use nix::sys::socket::{
     self, AddressFamily, MsgFlags, SockFlag, SockType, SockaddrLike, getsockopt, setsockopt,
     sockopt,
 };
-use vm_interp::{ClassNatives, Env, Obj, ObjArray, Result, natives};
+use vm_interp::api::{ClassNatives, Env, Obj, ObjArray, Result, natives};
 
 use super::address::{self, new_address, new_socket_address};
 use super::{checked, options};

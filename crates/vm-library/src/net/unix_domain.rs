@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr};
-use vm_interp::{Array, ClassNatives, Env, Obj, ObjArray, Result, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Obj, ObjArray, Result, natives};
 
 use super::socket::{accept_with, connect_to};
 use super::{SOCKET_EXCEPTION, checked};

@@ -5,7 +5,7 @@ use nix::fcntl::{AT_FDCWD, AtFlags};
 use nix::sys::stat::{self, FchmodatFlags, FileStat, Mode, UtimensatFlags};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{self, AccessFlags, Gid, Group, Uid, User};
-use vm_interp::{Array, ClassNatives, Env, Obj, Result, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Obj, Result, natives};
 
 use super::{call, call_for_bytes};
 use crate::os::{self, Address, Fd, transferred};

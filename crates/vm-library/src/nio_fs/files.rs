@@ -6,7 +6,7 @@ use nix::errno::Errno;
 use nix::fcntl::{self, AT_FDCWD, AtFlags, OFlag};
 use nix::sys::stat::{Mode, SFlag, mknod};
 use nix::unistd::{self, UnlinkatFlags};
-use vm_interp::{Array, ClassNatives, Env, Result, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Result, natives};
 
 use super::{call, call_for_bytes};
 use crate::os::{self, Address, Fd};

@@ -7,7 +7,7 @@ use std::ffi::CStr;
 
 use nix::errno::Errno;
 use nix::sys::stat::Mode;
-use vm_interp::{Array, ClassNatives, Env, Result, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Result, natives};
 
 use super::call;
 use crate::os::{self, Address, Fd};

@@ -11,7 +11,7 @@ mod mounts;
 mod watch;
 
 use nix::errno::Errno;
-use vm_interp::{Array, Env, Natives, Result, Thrown, args};
+use vm_interp::api::{Array, Env, Natives, Result, Thrown, args};
 
 use crate::os;
 

@@ -6,7 +6,7 @@ use std::ffi::CStr;
 use std::mem::MaybeUninit;
 
 use nix::sys::statvfs::statvfs;
-use vm_interp::{ClassNatives, Env, Obj, Result, natives};
+use vm_interp::api::{ClassNatives, Env, Obj, Result, natives};
 
 use super::call;
 use crate::os::{self, Address};

@@ -7,7 +7,7 @@ use libc::inotify_event;
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use vm_interp::{Array, ClassNatives, Env, Result, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Result, natives};
 
 use super::call;
 use crate::os::{self, Address, Fd};

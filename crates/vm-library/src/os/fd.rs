@@ -10,7 +10,8 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::stat::fstat;
 use nix::unistd::{Whence, lseek};
-use vm_interp::{Env, FromArgument, IntoReturn, Obj, Result};
+use vm_dex::Shorty;
+use vm_interp::api::{Env, FromArgument, IntoReturn, Obj, Result};
 
 /// The number of a file descriptor. A native takes or returns it where the Java method has an
 /// `int`.
@@ -130,15 +131,16 @@ impl From<OwnedFd> for Fd {
 }
 
 impl<'e> FromArgument<'e> for Fd {
-    const LETTER: u8 = b'I';
+    const SHORTY: Shorty = Shorty::Int;
 
     unsafe fn from_argument(_: Env<'e>, bits: u64) -> Result<Fd> {
         Ok(Fd(bits as i32))
     }
 }
 
-impl IntoReturn for Fd {
-    const LETTER: u8 = b'I';
+// SAFETY: it gives an `int`, and no reference.
+unsafe impl IntoReturn for Fd {
+    const SHORTY: Shorty = Shorty::Int;
 
     fn into_return(self, env: Env) -> Result<u64> {
         self.0.into_return(env)
@@ -146,7 +148,7 @@ impl IntoReturn for Fd {
 }
 
 impl<'e> FromArgument<'e> for FdObject {
-    const LETTER: u8 = b'L';
+    const SHORTY: Shorty = Shorty::Object;
 
     unsafe fn from_argument(env: Env<'e>, bits: u64) -> Result<FdObject> {
         // SAFETY: the caller guarantees that `bits` is a reference argument of the current native

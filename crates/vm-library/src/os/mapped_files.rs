@@ -28,7 +28,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use nix::errno::Errno;
 use nix::sys::signal::{self, SaFlags, SigAction, SigHandler, SigSet, Signal};
-use vm_interp::{Env, Field, Frame, Result, Vm, errors};
+use vm_interp::api::{Env, Field, Frame, Result, Vm, errors};
 
 use super::{Fd, OrThrow};
 
@@ -176,9 +176,8 @@ fn repair_unless_in_use(env: Env) {
         }
     };
 
-    let threads = &env.vm().threads;
-    threads.suspend_all(env.thread());
-    let is_in_use = threads.snapshot().iter().any(|thread| {
+    env.thread().suspend_all();
+    let is_in_use = env.vm().threads.snapshot().iter().any(|thread| {
         // SAFETY: `suspend_all` has stopped every other thread, so no stack changes during the
         // walk.
         thread.id() != env.thread().id() && unsafe { thread.walk_frames(find_accessor) }.is_some()
@@ -190,7 +189,7 @@ fn repair_unless_in_use(env: Env) {
             }
         }
     }
-    threads.resume_all();
+    env.thread().resume_all();
 }
 
 impl Mapping {

@@ -14,7 +14,8 @@ use std::path::Path;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use nix::errno::Errno;
-use vm_interp::{Array, Env, FromArgument, Result};
+use vm_dex::Shorty;
+use vm_interp::api::{Array, Env, FromArgument, Result};
 
 use super::{Fd, mapped_files};
 
@@ -30,7 +31,7 @@ use super::{Fd, mapped_files};
 pub struct Address<'e>(usize, PhantomData<&'e ()>);
 
 impl<'e> FromArgument<'e> for Address<'e> {
-    const LETTER: u8 = b'J';
+    const SHORTY: Shorty = Shorty::Long;
 
     unsafe fn from_argument(env: Env<'e>, bits: u64) -> Result<Address<'e>> {
         Self::after_call(env, bits)?;

@@ -17,7 +17,7 @@ use std::os::fd::OwnedFd;
 use nix::errno::Errno;
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, socketpair};
 use nix::sys::stat::Mode;
-use vm_interp::{Env, Result, Thrown, errors};
+use vm_interp::api::{Env, Result, Thrown, errors};
 
 pub use self::fd::{Fd, FdObject};
 pub use self::memory::{Address, Buffer, transferred};

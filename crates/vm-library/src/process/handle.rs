@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, SysconfVar, Uid, User, sysconf};
-use vm_interp::{Array, ClassNatives, Env, Obj, Result, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Obj, Result, natives};
 
 use crate::os;
 

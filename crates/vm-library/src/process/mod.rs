@@ -3,7 +3,7 @@
 mod handle;
 mod spawn;
 
-use vm_interp::Natives;
+use vm_interp::api::Natives;
 
 pub(crate) fn register(natives: &Natives) {
     natives.register(handle::NATIVES);

@@ -13,7 +13,7 @@ use nix::fcntl::OFlag;
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp};
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{Pid, pipe2};
-use vm_interp::{Array, ClassNatives, Env, Obj, ObjArray, Result, errors, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Obj, ObjArray, Result, errors, natives};
 
 use crate::os::{self, Fd};
 
@@ -33,7 +33,7 @@ fn environment(env: Env) -> Result<ObjArray> {
     let texts: Vec<_> = std::env::vars_os()
         .flat_map(|(name, value)| [name, value])
         .collect();
-    env.object_array_from(env.known().byte_array, texts, |env, text| {
+    env.object_array_from(env.well_known().byte_array, texts, |env, text| {
         Ok(env.array_from(text.as_bytes())?.object())
     })
 }

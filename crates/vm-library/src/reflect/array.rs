@@ -1,17 +1,18 @@
 //! The natives of `java.lang.reflect.Array`.
-//!
-//! A primitive type is given by its *shorty*, the one-character descriptor such as `I` for `int`.
 
+use vm_dex::Shorty;
 use vm_dex::descriptor::{MAX_DIMENSIONS, dimensions};
 use vm_heap::DATA_OFFSET;
-use vm_interp::{Array, Class, ClassNatives, Env, Obj, Result, Thrown, Value, errors, natives};
+use vm_interp::api::{
+    Array, ClassNatives, ClassRef, Env, Obj, Result, Thrown, Value, errors, natives,
+};
 
 use super::convert::{unbox, widen};
 
 /// Builds the table of natives. Each row of input gives the getter and setter of a primitive type,
 /// its Rust type, its shorty, and the method of `Value` that extracts it.
 macro_rules! with_accessors {
-    ($($getter:literal $setter:literal $type:ty, $shorty:literal, $accessor:ident;)*) => {
+    ($($getter:literal $setter:literal $type:ty, $shorty:expr, $accessor:ident;)*) => {
         natives! {
             "java/lang/reflect/Array" {
                 "getLength" => |_: Env, array: Obj| length(array).map(|length| length as i32),
@@ -33,14 +34,14 @@ macro_rules! with_accessors {
 }
 
 pub(super) const NATIVES: &[ClassNatives] = with_accessors! {
-    "getBoolean" "setBoolean" bool, b'Z', boolean;
-    "getByte" "setByte" i8, b'B', byte;
-    "getChar" "setChar" u16, b'C', char;
-    "getShort" "setShort" i16, b'S', short;
-    "getInt" "setInt" i32, b'I', int;
-    "getLong" "setLong" i64, b'J', long;
-    "getFloat" "setFloat" f32, b'F', float;
-    "getDouble" "setDouble" f64, b'D', double;
+    "getBoolean" "setBoolean" bool, Shorty::Boolean, boolean;
+    "getByte" "setByte" i8, Shorty::Byte, byte;
+    "getChar" "setChar" u16, Shorty::Char, char;
+    "getShort" "setShort" i16, Shorty::Short, short;
+    "getInt" "setInt" i32, Shorty::Int, int;
+    "getLong" "setLong" i64, Shorty::Long, long;
+    "getFloat" "setFloat" f32, Shorty::Float, float;
+    "getDouble" "setDouble" f64, Shorty::Double, double;
 };
 
 /// One element of an array, whose index has been checked.
@@ -49,7 +50,7 @@ struct Element<'e> {
     /// The byte offset of the element in the array.
     offset: usize,
     /// The array's component type.
-    class: &'static Class,
+    class: ClassRef,
 }
 
 impl<'e> Element<'e> {
@@ -70,7 +71,7 @@ impl<'e> Element<'e> {
 
     fn get(&self) -> Value<'e> {
         // SAFETY: `at` checked the index, and `class` is the array's component type.
-        unsafe { self.array.load(self.offset, self.class.letter()) }
+        unsafe { self.array.load(self.offset, self.class.shorty()) }
     }
 
     /// Stores a value that has been converted to the component type. Throws if `value` is `None`,
@@ -80,7 +81,7 @@ impl<'e> Element<'e> {
     /// A reference must be null or an instance of the component type.
     unsafe fn set(&self, value: Option<Value>) -> Result<()> {
         let value = value.ok_or_else(|| mismatch(self.array))?;
-        assert_eq!(value.letter(), self.class.letter());
+        assert_eq!(value.shorty(), self.class.shorty());
         // SAFETY: `at` checked the index, the assertion checked the kind of value, and the caller
         // guarantees the class of a reference.
         unsafe { self.array.store(self.offset, value) };
@@ -111,7 +112,7 @@ fn get<'e>(env: Env<'e>, array: Obj<'e>, index: i32) -> Result<Option<Obj<'e>>> 
 
 /// Implements `Array.getInt` and the other primitive getters. Returns an element, widened to the
 /// type with this shorty.
-fn get_primitive(array: Obj<'_>, index: i32, shorty: u8) -> Result<Value<'_>> {
+fn get_primitive(array: Obj<'_>, index: i32, shorty: Shorty) -> Result<Value<'_>> {
     widen(Element::at(array, index)?.get(), shorty).ok_or_else(|| mismatch(array))
 }
 
@@ -128,17 +129,17 @@ fn set_primitive(array: Obj, index: i32, value: Value) -> Result<()> {
     let element = Element::at(array, index)?;
     assert!(!matches!(value, Value::Object(_)));
     // SAFETY: the value is a primitive, and widening keeps it one.
-    unsafe { element.set(widen(value, element.class.letter())) }
+    unsafe { element.set(widen(value, element.class.shorty())) }
 }
 
 /// Implements `Array.newArray`, which allocates an array with one dimension.
-fn new_array<'e>(env: Env<'e>, element: &'static Class, length: i32) -> Result<Obj<'e>> {
+fn new_array<'e>(env: Env<'e>, element: ClassRef, length: i32) -> Result<Obj<'e>> {
     env.allocate_array(array_class(env, element, 1)?, length)
 }
 
 /// Implements `Array.multiNewArray`, which allocates nested arrays with a length for each
 /// dimension.
-fn new_arrays<'e>(env: Env<'e>, element: &'static Class, lengths: Array<i32>) -> Result<Obj<'e>> {
+fn new_arrays<'e>(env: Env<'e>, element: ClassRef, lengths: Array<i32>) -> Result<Obj<'e>> {
     let class = array_class(env, element, lengths.len())?;
     let lengths = lengths.to_vec();
     match lengths.iter().find(|&&length| length < 0) {
@@ -149,8 +150,8 @@ fn new_arrays<'e>(env: Env<'e>, element: &'static Class, lengths: Array<i32>) ->
 
 /// Returns the array type that adds `depth` dimensions to `element`, or throws if there can be no
 /// such type.
-fn array_class(env: Env, element: &'static Class, depth: usize) -> Result<&'static Class> {
-    if element.letter() == b'V' {
+fn array_class(env: Env, element: ClassRef, depth: usize) -> Result<ClassRef> {
+    if element.shorty() == Shorty::Void {
         return Err(env.throw(errors::ILLEGAL_ARGUMENT, "There can be no array of void"));
     }
 
@@ -166,7 +167,7 @@ fn array_class(env: Env, element: &'static Class, depth: usize) -> Result<&'stat
 
 /// Allocates an array of `class` with the first of `lengths`, and fills it recursively with arrays
 /// of the remaining lengths.
-fn allocate_nested<'e>(env: Env<'e>, class: &'static Class, lengths: &[i32]) -> Result<Obj<'e>> {
+fn allocate_nested<'e>(env: Env<'e>, class: ClassRef, lengths: &[i32]) -> Result<Obj<'e>> {
     match (lengths, class.component()) {
         ([length, inner @ ..], Some(row)) if !inner.is_empty() => {
             let rows =

@@ -3,8 +3,9 @@
 
 use smallvec::SmallVec;
 use vm_dex::AccessFlags;
-use vm_interp::{
-    Class, ClassNatives, Env, Method, Obj, ObjArray, Result, Thrown, Value, args, errors, natives,
+use vm_interp::api::{
+    ClassNatives, ClassRef, Env, Method, Obj, ObjArray, Result, Thrown, Value, args, errors,
+    natives,
 };
 
 use super::convert::unbox;
@@ -73,7 +74,7 @@ fn new_instance<'e>(
 /// constructor of one of its superclasses on it, as deserialisation requires.
 fn construct<'e>(
     env: Env<'e>,
-    class: &'static Class,
+    class: ClassRef,
     constructor: Obj,
     arguments: Option<ObjArray<'e>>,
 ) -> Result<Obj<'e>> {
@@ -84,13 +85,13 @@ fn construct<'e>(
 }
 
 /// Implements `Unsafe.allocateInstance`, which allocates an object without running a constructor.
-fn allocate_instance<'e>(env: Env<'e>, _unsafe: Obj, class: &'static Class) -> Result<Obj<'e>> {
+fn allocate_instance<'e>(env: Env<'e>, _unsafe: Obj, class: ClassRef) -> Result<Obj<'e>> {
     allocate(env, class)
 }
 
 /// Allocates an instance of `class`. For an abstract class it throws `InstantiationException`,
 /// where the `new-instance` instruction would throw `InstantiationError`.
-fn allocate<'e>(env: Env<'e>, class: &'static Class) -> Result<Obj<'e>> {
+fn allocate<'e>(env: Env<'e>, class: ClassRef) -> Result<Obj<'e>> {
     if class
         .flags()
         .intersects(AccessFlags::ABSTRACT | AccessFlags::INTERFACE)
@@ -149,7 +150,7 @@ fn wrong_argument(
     env: Env,
     method: &Method,
     position: usize,
-    wanted: &Class,
+    wanted: ClassRef,
     argument: Option<Obj>,
 ) -> Thrown {
     let found = match argument {

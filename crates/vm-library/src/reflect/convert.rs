@@ -1,36 +1,37 @@
 //! The conversions that reflection applies to a value: unboxing, and the widening of primitives.
 
-use vm_interp::{Class, Obj, Value};
+use vm_dex::Shorty;
+use vm_interp::api::{ClassRef, Obj, Value};
 
-/// Converts `value` to the primitive type whose shorty (its one-character descriptor, such as `I`)
-/// is given. Returns `None` if Java would need a cast for that.
-pub(super) fn widen(value: Value<'_>, shorty: u8) -> Option<Value<'_>> {
+/// Converts `value` to the primitive type `shorty`.
+/// Returns `None` if Java would need a cast for that.
+pub(super) fn widen(value: Value<'_>, shorty: Shorty) -> Option<Value<'_>> {
     let integer: i64 = match (value, shorty) {
-        _ if value.letter() == shorty => return Some(value),
-        (Value::Float(float), b'D') => return Some(Value::Double(float.into())),
-        (Value::Byte(byte), b'S') => return Some(Value::Short(byte.into())),
+        _ if value.shorty() == shorty => return Some(value),
+        (Value::Float(float), Shorty::Double) => return Some(Value::Double(float.into())),
+        (Value::Byte(byte), Shorty::Short) => return Some(Value::Short(byte.into())),
         (Value::Byte(byte), _) => byte.into(),
         (Value::Short(short), _) => short.into(),
         (Value::Char(unit), _) => unit.into(),
         (Value::Int(int), _) => int.into(),
-        (Value::Long(long), b'F' | b'D') => long,
+        (Value::Long(long), Shorty::Float | Shorty::Double) => long,
         _ => return None,
     };
 
     match shorty {
-        b'I' => Some(Value::Int(integer as i32)),
-        b'J' => Some(Value::Long(integer)),
-        b'F' => Some(Value::Float(integer as f32)),
-        b'D' => Some(Value::Double(integer as f64)),
+        Shorty::Int => Some(Value::Int(integer as i32)),
+        Shorty::Long => Some(Value::Long(integer)),
+        Shorty::Float => Some(Value::Float(integer as f32)),
+        Shorty::Double => Some(Value::Double(integer as f64)),
         _ => None,
     }
 }
 
 /// Converts `object` to a value of the type `wanted`, unboxing and widening it if that type is
 /// primitive. Returns `None` if the object does not fit the type.
-pub(super) fn unbox<'e>(object: Option<Obj<'e>>, wanted: &Class) -> Option<Value<'e>> {
+pub(super) fn unbox<'e>(object: Option<Obj<'e>>, wanted: ClassRef) -> Option<Value<'e>> {
     if wanted.is_primitive() {
-        return widen(object?.unboxed()?, wanted.letter());
+        return widen(object?.unboxed()?, wanted.shorty());
     }
     match object {
         Some(object) if !object.is_instance_of(wanted) => None,
@@ -48,7 +49,7 @@ mod tests {
             String::from_iter(
                 "ZBCSIJFD"
                     .chars()
-                    .filter(|&to| widen(value, to as u8).is_some()),
+                    .filter(|&to| widen(value, Shorty::from_first_byte(to as u8)).is_some()),
             )
         };
         assert_eq!(targets(Value::Boolean(true)), "Z");
@@ -57,6 +58,9 @@ mod tests {
         assert_eq!(targets(Value::Short(1)), "SIJFD");
         assert_eq!(targets(Value::Long(1)), "JFD");
         assert_eq!(targets(Value::Float(1.0)), "FD");
-        assert_eq!(widen(Value::Char(0xffff), b'I'), Some(Value::Int(0xffff)));
+        assert_eq!(
+            widen(Value::Char(0xffff), Shorty::Int),
+            Some(Value::Int(0xffff))
+        );
     }
 }

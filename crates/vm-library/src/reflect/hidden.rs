@@ -4,7 +4,7 @@
 //! a raw VM value, such as a method's id, or a type that unchecked code relies on. Even a
 //! well-typed store into one could corrupt the heap.
 
-use vm_interp::Field;
+use vm_interp::api::Field;
 
 /// The hidden instance fields, by class.
 const HIDDEN_FIELDS: &[(&str, &[&str])] = &[

@@ -12,8 +12,8 @@ mod convert;
 mod hidden;
 
 use vm_dex::AccessFlags;
-use vm_interp::{
-    Class, ClassNatives, Env, Field, Method, Natives, Obj, ObjArray, Result, errors, natives,
+use vm_interp::api::{
+    ClassNatives, ClassRef, Env, Field, Method, Natives, Obj, ObjArray, Result, errors, natives,
 };
 
 pub(crate) use self::hidden::is_hidden;
@@ -25,7 +25,7 @@ const NATIVES: &[ClassNatives] = natives! {
         "getDeclaredConstructors0" => declared_constructors,
     }
     "jdk/internal/reflect/Reflection" {
-        "getClassAccessFlags" => |_: Env, class: &'static Class| {
+        "getClassAccessFlags" => |_: Env, class: ClassRef| {
             (class.flags().bits() & CLASS_FLAGS) as i32
         },
     }
@@ -51,12 +51,12 @@ pub(crate) fn register(natives: &Natives) {
 
 /// Returns the method that a `Method` or `Constructor` object stands for.
 pub fn method_of(executable: Obj) -> Result<&'static Method> {
-    member_of(executable, &[METHOD, CONSTRUCTOR], Class::methods)
+    member_of(executable, &[METHOD, CONSTRUCTOR], ClassRef::methods)
 }
 
 /// Returns the field that a `Field` object stands for.
 pub fn field_of(field: Obj) -> Result<&'static Field> {
-    member_of(field, &[FIELD], Class::fields)
+    member_of(field, &[FIELD], ClassRef::fields)
 }
 
 /// Returns the member that a reflection object stands for. Throws if the object's class is not one
@@ -64,7 +64,7 @@ pub fn field_of(field: Obj) -> Result<&'static Field> {
 fn member_of<T>(
     object: Obj,
     kinds: &[&str],
-    members: fn(&Class) -> &'static [T],
+    members: fn(ClassRef) -> &'static [T],
 ) -> Result<&'static T> {
     if kinds.iter().any(|kind| object.class().is_boot_class(kind))
         && let Some(class) = object.get("clazz").object().and_then(Obj::as_class)
@@ -137,7 +137,7 @@ pub fn reflect_method<'e>(env: Env<'e>, method: &'static Method) -> Result<Obj<'
 fn new_member<'e>(
     env: Env<'e>,
     kind: &str,
-    owner: &'static Class,
+    owner: ClassRef,
     slot: Option<usize>,
 ) -> Result<Obj<'e>> {
     let object = env.allocate(env.boot_class(kind)?)?;
@@ -148,11 +148,7 @@ fn new_member<'e>(
 
 /// Implements `Class.getDeclaredFields0`. Returns the fields in the same order as ART, Android's
 /// runtime: the instance fields and then the static fields, each sorted by name.
-fn declared_fields<'e>(
-    env: Env<'e>,
-    class: &'static Class,
-    public_only: bool,
-) -> Result<ObjArray<'e>> {
+fn declared_fields<'e>(env: Env<'e>, class: ClassRef, public_only: bool) -> Result<ObjArray<'e>> {
     let fields = class
         .instance_fields()
         .iter()
@@ -166,11 +162,7 @@ fn declared_fields<'e>(
 
 /// Implements `Class.getDeclaredMethods0`. Returns the methods that the class declares, without its
 /// constructors and its static initialiser.
-fn declared_methods<'e>(
-    env: Env<'e>,
-    class: &'static Class,
-    public_only: bool,
-) -> Result<ObjArray<'e>> {
+fn declared_methods<'e>(env: Env<'e>, class: ClassRef, public_only: bool) -> Result<ObjArray<'e>> {
     let methods = executables(class, public_only).filter(|method| method.name().first() != b'<');
     env.object_array_from(
         env.boot_class(METHOD)?,
@@ -182,7 +174,7 @@ fn declared_methods<'e>(
 /// Implements `Class.getDeclaredConstructors0`. Returns the constructors that the class declares.
 fn declared_constructors<'e>(
     env: Env<'e>,
-    class: &'static Class,
+    class: ClassRef,
     public_only: bool,
 ) -> Result<ObjArray<'e>> {
     // A class that has not been verified yet may have a static method named `<init>`.
@@ -196,7 +188,7 @@ fn declared_constructors<'e>(
 }
 
 /// Returns the methods and constructors that the class declares, or only the public ones.
-fn executables(class: &'static Class, public_only: bool) -> impl Iterator<Item = &'static Method> {
+fn executables(class: ClassRef, public_only: bool) -> impl Iterator<Item = &'static Method> {
     class
         .methods()
         .iter()

@@ -18,7 +18,7 @@ mod reduction;
 mod tests;
 mod trigonometry;
 
-use vm_interp::{ClassNatives, Env, Natives, math, natives};
+use vm_interp::api::{ClassNatives, Env, Natives, math, natives};
 
 /// The class library has Java code for `exp` and `pow`. They are replaced because that code is
 /// slower; the results are the same.

@@ -2,7 +2,7 @@
 //! with more bytes.
 
 use libz_sys::{uInt, uLong};
-use vm_interp::{Array, ClassNatives, Env, Result, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Result, natives};
 
 use crate::os::{Address, Buffer};
 

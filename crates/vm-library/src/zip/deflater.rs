@@ -4,7 +4,7 @@
 //! natives. All of them call [`deflate`].
 
 use libz_sys::{Z_BUF_ERROR, Z_OK, Z_STREAM_END};
-use vm_interp::{Array, ClassNatives, Env, Obj, Result, errors, natives};
+use vm_interp::api::{Array, ClassNatives, Env, Obj, Result, errors, natives};
 
 use super::stream::{self, Direction, Step, Stream};
 use crate::os::{Address, Buffer};

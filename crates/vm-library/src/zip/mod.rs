@@ -6,7 +6,7 @@ mod deflater;
 mod inflater;
 mod stream;
 
-use vm_interp::Natives;
+use vm_interp::api::Natives;
 
 pub(crate) fn register(natives: &Natives) {
     for table in [checksums::NATIVES, deflater::NATIVES, inflater::NATIVES] {

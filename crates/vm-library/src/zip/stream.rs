@@ -7,8 +7,9 @@ use std::ffi::{CStr, c_int};
 use std::time::Duration;
 
 use libz_sys::{Z_MEM_ERROR, Z_OK, uInt, z_stream};
+use vm_dex::Shorty;
 use vm_heap::Reason;
-use vm_interp::{Env, FromArgument, Result, Thrown, errors};
+use vm_interp::api::{Env, FromArgument, Result, Thrown, errors};
 
 use crate::os::{self, Address, Buffer};
 
@@ -71,7 +72,7 @@ impl Progress {
 }
 
 impl<'e> FromArgument<'e> for Stream<'e> {
-    const LETTER: u8 = b'J';
+    const SHORTY: Shorty = Shorty::Long;
 
     unsafe fn from_argument(env: Env<'e>, bits: u64) -> Result<Stream<'e>> {
         // SAFETY: the caller passes the bits of a native's `long` argument, which is also what

@@ -11,7 +11,7 @@ use super::fault;
 use crate::interp::code::{A, B, Operand};
 use crate::interp::link;
 use crate::interp::machine::{Flow, Handler, Machine, Word, handler};
-use crate::invoke::{Variable, VariableSite};
+use crate::invoke::VariableSite;
 use crate::meta::{Method, MethodId};
 use crate::runtime::{Env, Result};
 use crate::thread::{Fp, Ip, Position};

@@ -6,7 +6,7 @@ use crate::meta::ClassRef;
 use crate::runtime::{Env, Result, errors};
 
 impl ClassRef {
-    pub fn check_access_to(self, env: Env, target: ClassRef) -> Result<()> {
+    pub(crate) fn check_access_to(self, env: Env, target: ClassRef) -> Result<()> {
         if target.is_visible_from(self.loader, self.descriptor) {
             return Ok(());
         }
@@ -17,7 +17,7 @@ impl ClassRef {
     }
 
     /// Whether this class may use a member with these flags that `owner` declares.
-    pub fn can_access_member(self, env: Env, owner: ClassRef, flags: AccessFlags) -> bool {
+    pub(crate) fn can_access_member(self, env: Env, owner: ClassRef, flags: AccessFlags) -> bool {
         if flags.contains(AccessFlags::PUBLIC) || self == owner || self.is_boot() {
             true
         } else if flags.contains(AccessFlags::PRIVATE) {
@@ -70,7 +70,7 @@ impl ClassRef {
 }
 
 impl ClassRef {
-    pub fn check_instantiable(self, env: Env) -> Result<()> {
+    pub(crate) fn check_instantiable(self, env: Env) -> Result<()> {
         if self
             .flags
             .intersects(AccessFlags::ABSTRACT | AccessFlags::INTERFACE)

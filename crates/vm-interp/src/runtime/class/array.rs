@@ -14,7 +14,7 @@ impl ClassRef {
     }
 
     /// The class of arrays of this type with that many more dimensions. With none, it is this type itself.
-    pub fn with_dimensions(self, env: Env, dimensions: usize) -> Result<ClassRef> {
+    pub(crate) fn with_dimensions(self, env: Env, dimensions: usize) -> Result<ClassRef> {
         (0..dimensions).try_fold(self, |class, _| class.array_class(env))
     }
 

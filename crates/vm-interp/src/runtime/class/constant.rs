@@ -93,7 +93,7 @@ impl From<MethodHandleKind> for ReferenceKind {
 
 impl DexUnit {
     /// The `MethodType` of a signature.
-    pub fn method_type<'e>(&'static self, env: Env<'e>, index: ProtoIdx) -> Result<Obj<'e>> {
+    pub(crate) fn method_type<'e>(&'static self, env: Env<'e>, index: ProtoIdx) -> Result<Obj<'e>> {
         let proto = self.dex().proto(index);
         let result = self.resolve_type(env, proto.return_type)?.mirror(env)?;
         let parameters = env.mirrors(&self.resolve_types(env, proto.parameters)?)?;
@@ -108,7 +108,7 @@ impl DexUnit {
     }
 
     /// A `MethodHandle` of the file, with the rights of `caller`.
-    pub fn method_handle<'e>(
+    pub(crate) fn method_handle<'e>(
         &'static self,
         env: Env<'e>,
         caller: ClassRef,

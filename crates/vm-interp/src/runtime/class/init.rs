@@ -10,7 +10,7 @@ use crate::runtime::{Env, Result, Value, errors};
 use crate::thread::{State, ThreadId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum InitState {
+pub(crate) enum InitState {
     Pending,
     Running(ThreadId),
     Done,
@@ -19,7 +19,7 @@ pub enum InitState {
 
 impl ClassRef {
     #[inline]
-    pub fn init_state(self) -> InitState {
+    pub(crate) fn init_state(self) -> InitState {
         match self.init.state.load(Ordering::Acquire) {
             PENDING => InitState::Pending,
             FAILED => InitState::Failed,

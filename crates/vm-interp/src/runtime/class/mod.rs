@@ -21,7 +21,6 @@ mod verify;
 
 pub use self::constant::ReferenceKind;
 pub(crate) use self::define::Defining;
-pub use self::init::InitState;
 pub use self::loader::{ClassSource, Definition};
 
 pub(crate) use self::constant::HANDLE_NATIVES;

@@ -21,7 +21,7 @@ fn declared_in(env: Env, class: ClassRef, member: &str) -> String {
 
 impl Method {
     /// A class that this method may use.
-    pub fn resolve_class(&self, env: Env, index: TypeIdx) -> Result<ClassRef> {
+    pub(crate) fn resolve_class(&self, env: Env, index: TypeIdx) -> Result<ClassRef> {
         let class = self.unit().resolve_for_instruction(env, index)?;
         self.class().check_access_to(env, class).map(|()| class)
     }
@@ -74,7 +74,7 @@ impl Method {
     }
 
     /// The method that a call names; for `invoke-super`, the one that it runs.
-    pub fn resolve_callee(
+    pub(crate) fn resolve_callee(
         &self,
         env: Env,
         index: MethodIdx,

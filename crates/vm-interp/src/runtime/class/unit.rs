@@ -43,7 +43,7 @@ impl DexUnit {
         result
     }
 
-    pub fn resolve_types(&'static self, env: Env, types: TypeList) -> Result<Vec<ClassRef>> {
+    pub(crate) fn resolve_types(&'static self, env: Env, types: TypeList) -> Result<Vec<ClassRef>> {
         types
             .iter()
             .map(|index| self.resolve_type(env, index))

@@ -3,7 +3,9 @@
 mod log;
 mod roots;
 
-use vm_heap::{Daemon, Event, Host, MonitorCounts, Mutator, ObjRef, RootKind, RootSlot};
+use vm_heap::{
+    Daemon, Event, FatalError, Host, MonitorCounts, Mutator, ObjRef, RootKind, RootSlot,
+};
 
 use crate::meta::{ClassId, ClassRef};
 use crate::runtime::{CurrentThread, Env, Obj};
@@ -139,8 +141,8 @@ unsafe impl Host for CurrentThread {
         name.unwrap_or_else(|| format!("tid={thread}"))
     }
 
-    fn abort(&self, report: &str) -> ! {
-        self.vm.embedder.fatal(report.trim_end())
+    fn fatal_error(&self, error: &FatalError) -> ! {
+        self.vm.embedder.fatal(error.report().trim_end())
     }
 
     fn report(&self, event: &Event<'_>) {

@@ -2,7 +2,7 @@
 //! objects.
 
 use vm_dex::{Annotation, EncodedValue, Visibility};
-use vm_interp::{Array, Class, Env, Field, Method, Obj, ObjArray, Result, args, errors};
+use vm_interp::api::{Array, ClassRef, Env, Field, Method, Obj, ObjArray, Result, args, errors};
 
 use super::{Annotations, Transcoder, as_array, as_int, as_type, is_visible, read};
 
@@ -136,7 +136,7 @@ pub fn parameters<'e>(env: Env<'e>, executable: Obj<'e>) -> Result<Option<ObjArr
 }
 
 /// Implements `Class.isRecord0`. Returns whether the class has a `Record` annotation.
-pub fn is_record(env: Env, class: &'static Class) -> Result<bool> {
+pub fn is_record(env: Env, class: ClassRef) -> Result<bool> {
     Ok(Annotations::of_class(env, class)?
         .system("Record")
         .is_some())
@@ -144,7 +144,7 @@ pub fn is_record(env: Env, class: &'static Class) -> Result<bool> {
 
 /// Implements `Class.getRecordComponents0`. Returns the components of a record, or null if the
 /// class lists none.
-pub fn record_components<'e>(env: Env<'e>, record: &'static Class) -> Result<Option<ObjArray<'e>>> {
+pub fn record_components<'e>(env: Env<'e>, record: ClassRef) -> Result<Option<ObjArray<'e>>> {
     let annotations = Annotations::of_class(env, record)?;
     let [names, types] =
         ["componentNames", "componentTypes"].map(|element| annotations.array("Record", element));

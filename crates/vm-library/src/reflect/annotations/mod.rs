@@ -13,8 +13,9 @@ mod nesting;
 mod transcode;
 
 use vm_dex::{Annotation, ClassDef, Dex, EncodedValue, Mutf8Buf, TypeIdx, Visibility};
-use vm_interp::{
-    Array, Class, ClassNatives, DexUnit, Env, Field, Method, Natives, Obj, Result, errors, natives,
+use vm_interp::api::{
+    Array, ClassNatives, ClassRef, DexUnit, Env, Field, Method, Natives, Obj, Result, errors,
+    natives,
 };
 
 pub use self::members::{describe_executable, describe_field};
@@ -56,25 +57,25 @@ pub(crate) fn register(natives: &Natives) {
 
 /// Implements `Class.getGenericSignature0`. Returns the generic signature of the class, or null if
 /// it has none.
-fn generic_signature<'e>(env: Env<'e>, class: &'static Class) -> Result<Option<Obj<'e>>> {
+fn generic_signature<'e>(env: Env<'e>, class: ClassRef) -> Result<Option<Obj<'e>>> {
     Annotations::of_class(env, class)?.signature(env)
 }
 
 /// Implements `Class.getRawAnnotations`. Returns the visible annotations of the class in class-file
 /// form, or null if it has none.
-fn raw_annotations<'e>(env: Env<'e>, class: &'static Class) -> Result<Option<Array<'e, u8>>> {
+fn raw_annotations<'e>(env: Env<'e>, class: ClassRef) -> Result<Option<Array<'e, u8>>> {
     Annotations::of_class(env, class)?.visible(env)
 }
 
 /// The annotations of a class, or of one of its members.
 struct Annotations {
     /// The class whose dex file the annotations' indices refer to.
-    class: &'static Class,
+    class: ClassRef,
     list: Vec<Annotation>,
 }
 
 impl Annotations {
-    fn of_class(env: Env, class: &'static Class) -> Result<Annotations> {
+    fn of_class(env: Env, class: ClassRef) -> Result<Annotations> {
         let list = read(env, class, |dex, def| dex.class_annotations(def))?;
         Ok(Annotations { class, list })
     }
@@ -134,12 +135,12 @@ impl Annotations {
             .collect()
     }
 
-    fn resolve(&self, env: Env, ty: TypeIdx) -> Result<&'static Class> {
+    fn resolve(&self, env: Env, ty: TypeIdx) -> Result<ClassRef> {
         self.unit().resolve_type(env, ty)
     }
 
     /// Loads the classes that the `value` element of a system annotation lists.
-    fn resolve_all(&self, env: Env, annotation: &str) -> Result<Vec<&'static Class>> {
+    fn resolve_all(&self, env: Env, annotation: &str) -> Result<Vec<ClassRef>> {
         self.types(annotation, "value")
             .into_iter()
             .flatten()
@@ -184,7 +185,7 @@ impl Annotations {
 /// type or a primitive type has no definition, and gives an empty list.
 fn read<T>(
     env: Env,
-    class: &Class,
+    class: ClassRef,
     reader: impl FnOnce(&Dex, &ClassDef) -> vm_dex::Result<Vec<T>>,
 ) -> Result<Vec<T>> {
     let Some((unit, def)) = class.definition() else {

@@ -5,7 +5,7 @@
 //! *host*, lists the rest.
 
 use vm_dex::{AccessFlags, EncodedValue, MethodIdx, TypeIdx};
-use vm_interp::{Class, Env, Obj, ObjArray, Result};
+use vm_interp::api::{ClassRef, Env, Obj, ObjArray, Result};
 
 use super::{Annotations, as_int, as_type};
 
@@ -47,7 +47,7 @@ impl Annotations {
     }
 
     /// Loads the listed classes, and leaves out those that fail to load.
-    fn loadable(&self, env: Env, types: Vec<TypeIdx>) -> Vec<&'static Class> {
+    fn loadable(&self, env: Env, types: Vec<TypeIdx>) -> Vec<ClassRef> {
         let mut classes = Vec::new();
         for ty in types {
             match self.resolve(env, ty) {
@@ -61,7 +61,7 @@ impl Annotations {
 
 /// Implements `Class.getModifiers`. A nested class has the flags of its `InnerClass` annotation. An
 /// array type is abstract and final, and has the visibility of its component type.
-pub fn modifiers(env: Env, class: &'static Class) -> Result<i32> {
+pub fn modifiers(env: Env, class: ClassRef) -> Result<i32> {
     if let Some(component) = class.component() {
         let access =
             (AccessFlags::PUBLIC | AccessFlags::PROTECTED | AccessFlags::PRIVATE).bits() as i32;
@@ -77,7 +77,7 @@ pub fn modifiers(env: Env, class: &'static Class) -> Result<i32> {
 
 /// Implements `Class.getSimpleBinaryName0`. Returns the name of a nested class as the source has
 /// it, or null for a top-level or anonymous class.
-pub fn simple_name<'e>(env: Env<'e>, class: &'static Class) -> Result<Option<Obj<'e>>> {
+pub fn simple_name<'e>(env: Env<'e>, class: ClassRef) -> Result<Option<Obj<'e>>> {
     let annotations = Annotations::of_class(env, class)?;
     annotations
         .element("InnerClass", "name")
@@ -85,7 +85,7 @@ pub fn simple_name<'e>(env: Env<'e>, class: &'static Class) -> Result<Option<Obj
 }
 
 /// Implements `Class.getDeclaringClass0`. Returns the class of which this one is a member, or null.
-pub fn declaring_class(env: Env, class: &'static Class) -> Result<Option<&'static Class>> {
+pub fn declaring_class(env: Env, class: ClassRef) -> Result<Option<ClassRef>> {
     let annotations = Annotations::of_class(env, class)?;
     let Some(Enclosure::Member(outer)) = annotations.enclosure() else {
         return Ok(None);
@@ -96,7 +96,7 @@ pub fn declaring_class(env: Env, class: &'static Class) -> Result<Option<&'stati
 /// Implements `Class.getEnclosingMethod0`. For a local or anonymous class, it returns an array of
 /// the enclosing class, the method's name and the method's descriptor. The last two are null if the
 /// class is declared in an initialiser.
-pub fn enclosing_method<'e>(env: Env<'e>, class: &'static Class) -> Result<Option<ObjArray<'e>>> {
+pub fn enclosing_method<'e>(env: Env<'e>, class: ClassRef) -> Result<Option<ObjArray<'e>>> {
     let annotations = Annotations::of_class(env, class)?;
     let (outer, method) = match annotations.enclosure() {
         None | Some(Enclosure::Member(_)) => return Ok(None),
@@ -107,7 +107,7 @@ pub fn enclosing_method<'e>(env: Env<'e>, class: &'static Class) -> Result<Optio
         }
     };
 
-    let parts = env.new_object_array(env.known().object, 3)?;
+    let parts = env.new_object_array(env.well_known().object, 3)?;
     parts.store(0, Some(annotations.resolve(env, outer)?.mirror(env)?))?;
     if let Some(method) = method {
         parts.store(1, Some(env.literal(annotations.dex().string(method.name))?))?;
@@ -120,24 +120,24 @@ pub fn enclosing_method<'e>(env: Env<'e>, class: &'static Class) -> Result<Optio
 }
 
 /// Implements `Class.getDeclaredClasses0`. Returns the classes that are members of this one.
-pub fn member_classes<'e>(env: Env<'e>, class: &'static Class) -> Result<ObjArray<'e>> {
+pub fn member_classes<'e>(env: Env<'e>, class: ClassRef) -> Result<ObjArray<'e>> {
     env.mirrors(&Annotations::of_class(env, class)?.resolve_all(env, "MemberClasses")?)
 }
 
 /// Implements `Class.getNestHost0`. Returns the host of the class's nest, which may be the class
 /// itself.
-pub fn nest_host(env: Env, class: &'static Class) -> &'static Class {
+pub fn nest_host(env: Env, class: ClassRef) -> ClassRef {
     class.nest_host(env)
 }
 
 /// Implements `Reflection.areNestMates`. Returns whether two classes have the same nest host.
-pub fn are_nestmates(env: Env, first: &'static Class, second: &'static Class) -> bool {
+pub fn are_nestmates(env: Env, first: ClassRef, second: ClassRef) -> bool {
     first.nest_host(env) == second.nest_host(env)
 }
 
 /// Implements `Class.getNestMembers0`. Returns the host of the class's nest, followed by the
 /// members that load and that name the same host.
-pub fn nest_members<'e>(env: Env<'e>, class: &'static Class) -> Result<ObjArray<'e>> {
+pub fn nest_members<'e>(env: Env<'e>, class: ClassRef) -> Result<ObjArray<'e>> {
     let host = class.nest_host(env);
     let annotations = Annotations::of_class(env, host)?;
     let listed = annotations.types("NestMembers", "classes");
@@ -150,10 +150,7 @@ pub fn nest_members<'e>(env: Env<'e>, class: &'static Class) -> Result<ObjArray<
 
 /// Implements `Class.getPermittedSubclasses0`. Returns the permitted subclasses that load, or null
 /// if the class is not sealed.
-pub fn permitted_subclasses<'e>(
-    env: Env<'e>,
-    class: &'static Class,
-) -> Result<Option<ObjArray<'e>>> {
+pub fn permitted_subclasses<'e>(env: Env<'e>, class: ClassRef) -> Result<Option<ObjArray<'e>>> {
     let annotations = Annotations::of_class(env, class)?;
     let permitted = annotations.types("PermittedSubclasses", "value");
     permitted

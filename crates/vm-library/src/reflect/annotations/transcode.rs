@@ -6,7 +6,7 @@
 //! here.
 
 use vm_dex::{Annotation, Dex, EncodedValue, Mutf8, StringIdx, TypeIdx};
-use vm_interp::{Array, Class, Env, Obj, Result, Value, args};
+use vm_interp::api::{Array, ClassRef, Env, Obj, Result, Value, args};
 
 use super::is_visible;
 
@@ -23,7 +23,7 @@ impl<'e> Transcoder<'e> {
     /// that it wrote.
     pub fn run(
         env: Env<'e>,
-        class: &'static Class,
+        class: ClassRef,
         write: impl FnOnce(&mut Transcoder) -> Result<()>,
     ) -> Result<Array<'e, u8>> {
         let pool = class.mirror(env)?.call(
@@ -142,7 +142,7 @@ impl<'e> Transcoder<'e> {
     }
 
     /// Throws the error for a count or an index that does not fit the class-file form.
-    fn too_large(&self) -> vm_interp::Thrown {
+    fn too_large(&self) -> vm_interp::api::Thrown {
         let message = "the annotations of this class have more values than a class file could hold";
         self.pool
             .env()

@@ -1,0 +1,25 @@
+//! The ways in which a program ends the process.
+//!
+//! The class library's functions of the same names return if the embedder lets the process go on.
+//! This executable's embedder never does.
+
+use vm_interp::api::{Env, Thrown};
+
+/// Waits for the program's other threads, runs its shutdown hooks, and ends the process.
+pub fn shut_down(env: Env, status: i32) -> ! {
+    never_returned(vm_library::shut_down(env, status))
+}
+
+/// Runs the program's shutdown hooks, and ends the process.
+pub fn exit(env: Env, status: i32) -> ! {
+    never_returned(vm_library::exit(env, status))
+}
+
+/// Ends the process without running any more of the program.
+pub fn halt(env: Env, status: i32) -> ! {
+    never_returned(vm_library::halt(env, status))
+}
+
+fn never_returned(_: Thrown) -> ! {
+    unreachable!("the embedder ends the process")
+}
