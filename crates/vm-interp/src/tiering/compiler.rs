@@ -1,8 +1,9 @@
 //! The seam for a compiler.
 //!
-//! Compiled code runs on the native stack. Where it is entered, the method's interpreted frame stays behind as a
-//! *entry frame*. Whenever the code calls out, it first leaves an [`LastJavaFrame`] in that frame, from which the compiler can walk
-//! the native frames that the entry frame stands for.
+//! Compiled code runs on the native stack. Where it is entered, the method's interpreted frame
+//! stays behind as an *entry frame*. Whenever the code calls out, it first records its
+//! [`LastJavaFrame`] in that frame. From there the compiler can walk the native frames that the
+//! entry frame stands for.
 
 use std::any::Any;
 use std::ops::ControlFlow;

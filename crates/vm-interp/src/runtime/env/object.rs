@@ -151,7 +151,7 @@ impl<'e> Obj<'e> {
     fn may_have_offset(self, offset: usize) -> bool {
         let class = self.class();
         match self.array_length() {
-            Some(length) => offset < class.shape().array_size(length as u32) as usize,
+            Some(length) => offset < class.shape().array_size(length as u32),
             None => self.as_class().is_some() || offset < class.shape().size() as usize,
         }
     }

@@ -86,8 +86,8 @@ impl Text {
     /// Most strings are so short that this loop ends before a call of `memcmp` would have begun.
     #[inline(always)]
     fn equals(self, other: Text) -> bool {
-        // SAFETY: an array's elements start on a multiple of 8 bytes, and its cell ends on one.
         let word = |text: Text, at: usize| {
+            // SAFETY: an array's elements start on a multiple of 8 bytes, and its cell ends on one.
             u64::from_le(unsafe { text.memory.load(text.array, DATA_OFFSET + 8 * at) })
         };
         let difference = |at| word(self, at) ^ word(other, at);
@@ -115,10 +115,10 @@ impl Builder {
             layout(m).builder_value,
             layout(m).builder_coder,
         )?;
-        // SAFETY: a builder has this field.
         Some(Builder {
             object,
             text,
+            // SAFETY: a builder has this field.
             count: unsafe { m.memory.load(object, layout(m).builder_count) },
         })
     }
