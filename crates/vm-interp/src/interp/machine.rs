@@ -22,7 +22,7 @@ pub(super) type Handler = unsafe fn(Ip, Fp, Memory, u64, *const CurrentThread, f
 /// Why control has come back to the outer loop.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Flow {
-    /// Go on from [`Thread::saved`].
+    /// Go on from `Thread::saved`.
     Resume,
     /// The method that the loop was started for has returned, or thrown.
     Finished,

@@ -1,4 +1,4 @@
-//! From a class definition in a dex file to a linked [`Class`].
+//! From a class definition in a dex file to a linked class.
 
 use rustc_hash::FxHashMap;
 use vm_dex::{ClassDef, ClassDefIdx, Mutf8, descriptor};

@@ -8,8 +8,8 @@ use super::java_status;
 use crate::runtime::{JavaStatus, Thread};
 use crate::thread::State;
 
-/// A [`Thread`] that is known to be the calling one. It is only ever borrowed, from an [`Env`] or
-/// an [`Attached`], and the borrow cannot pass to another thread:
+/// A [`Thread`] that is known to be the calling one. It is only ever borrowed, from an `Env` or
+/// an `Attached`, and the borrow cannot pass to another thread:
 ///
 /// ```compile_fail,E0277
 /// fn poll_elsewhere(env: vm_interp::api::Env) {
@@ -80,7 +80,7 @@ impl CurrentThread {
     ///
     /// # Safety
     /// The thread must be runnable, and `state` must be another state. Until the thread is runnable
-    /// again, it must not use an [`Env`], a handle or the heap.
+    /// again, it must not use an `Env`, a handle or the heap.
     pub unsafe fn leave_runnable(&self, state: State) {
         if let Some(status) = java_status(state) {
             self.set_java_status(status);
