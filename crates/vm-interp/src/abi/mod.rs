@@ -6,6 +6,7 @@
 
 pub mod layout;
 
+pub use crate::interp::slot_listing;
 pub use crate::interp::{Callee, Code, DeoptimizedFrame, HandleCall, Link, needs_link};
 pub use crate::invoke::{AccessMode, Variable, VariableSite};
 pub use crate::runtime::{HandleLayout, TICK_PERIOD};

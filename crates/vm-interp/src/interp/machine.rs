@@ -49,26 +49,26 @@ pub(super) struct Machine {
 
 /// How a handler reads an operand or writes a result. Only a `Double` uses the floating-point accumulator.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Read {
+pub(super) enum ValueType {
     Single,
     Long,
     Double,
 }
 
-impl From<Kind> for Read {
-    fn from(kind: Kind) -> Read {
+impl From<Kind> for ValueType {
+    fn from(kind: Kind) -> ValueType {
         if kind == Kind::Wide {
-            Read::Long
+            ValueType::Long
         } else {
-            Read::Single
+            ValueType::Single
         }
     }
 }
 
-impl From<Num> for Read {
-    fn from(num: Num) -> Read {
+impl From<Num> for ValueType {
+    fn from(num: Num) -> ValueType {
         if num == Num::Double {
-            Read::Double
+            ValueType::Double
         } else {
             num.kind().into()
         }

@@ -1,9 +1,14 @@
 //! The interpreter over the embedded library, unbooted: with no native but those that a test registers.
 
+// The verifier's tests have an assembler, of which these tests use a part.
+#[allow(dead_code)]
+#[path = "../../../vm-verify/tests/verify/assemble.rs"]
+mod assemble;
 mod library_code;
 mod safe_api;
 #[cfg(all(tail_calls, target_arch = "x86_64"))]
 mod tail_calls;
+mod translation;
 
 use vm_dex::{ClassDefIdx, Dex, Mutf8, Shorty};
 use vm_interp::api::{

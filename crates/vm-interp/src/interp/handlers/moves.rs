@@ -1,13 +1,13 @@
 //! Moves and constants.
 
 use crate::interp::code::{A, B, Operand};
-use crate::interp::machine::{Handler, Read, Word, handler};
+use crate::interp::machine::{Handler, ValueType, Word, handler};
 
-pub fn copy(read: Read, accumulated: Operand) -> Handler {
+pub fn copy(read: ValueType, accumulated: Operand) -> Handler {
     match read {
-        Read::Single => copy_of::<i32>(accumulated),
-        Read::Long => copy_of::<i64>(accumulated),
-        Read::Double => copy_of::<f64>(accumulated),
+        ValueType::Single => copy_of::<i32>(accumulated),
+        ValueType::Long => copy_of::<i64>(accumulated),
+        ValueType::Double => copy_of::<f64>(accumulated),
     }
 }
 

@@ -1,30 +1,36 @@
-//! Translating branches, with the fusions that end a block:
+//! Translates branches and switches, and fuses the sequences that most often end a basic block:
 //!
-//! - `const` and the `if` that compares with it;
-//! - a loop's `goto` back to its test, which becomes the opposite test and so skips it;
-//! - the increment before such a `goto`.
+//! - A `const` and the `if` that compares with the constant become one slot.
+//! - A `goto` back to the test at the top of a loop becomes the opposite test, which branches
+//!   straight to the loop's body. This is known as loop inversion.
+//! - The increment before a backward `goto` becomes part of the slot of that `goto`, or of the test
+//!   that replaces it.
 
+use rustc_hash::FxHashSet;
 use vm_dex::{BinOp, CodeError, Cond, DexError, DexPc, Instruction, Op, Reg};
 
-use super::Translator;
-use crate::interp::code::{A, B, Insn, NO_OPERAND, Site, with_word};
+use super::{Form, Translator};
+use crate::interp::code::{A, B, Insn, Site, with_word};
 use crate::interp::handlers::branch::{self, Comparison};
-use crate::interp::machine::Read;
+use crate::interp::machine::ValueType::Single;
 
-/// A conditional branch, perhaps with the constant that it compares with.
+/// A conditional branch, together with the `const` or the increment that is fused with it.
 #[derive(Clone, Copy)]
 struct Test {
     cond: Cond,
     comparison: Comparison,
     left: Reg,
     right: Reg,
+    /// The constant that is loaded into `right`, or the amount that is added to `left`.
     literal: i16,
     taken: DexPc,
     not_taken: DexPc,
+    /// The number of dex instructions from which [`Translator::test`] made this test.
     instructions: usize,
 }
 
 impl Test {
+    /// Returns the test that has the same effect by means of the opposite condition.
     fn inverted(self) -> Test {
         let cond = match self.cond {
             Cond::Eq => Cond::Ne,
@@ -42,35 +48,44 @@ impl Test {
         }
     }
 
-    /// The same test with `register` on the left, if it compares that with another, and both fit in one operand.
-    fn of(self, register: Reg) -> Option<Test> {
-        let mirrored = match self.cond {
+    /// Prepares the test for a fusion by putting `register` on its left. Returns `None` unless the
+    /// test compares `register` with another register, and the number of each fits in a byte. A
+    /// fused slot has only one 16-bit operand for the two.
+    fn with_left(self, register: Reg) -> Option<Test> {
+        let can_fuse = self.comparison == Comparison::Registers
+            && self.left != self.right
+            && self.left.max(self.right) <= u8::MAX.into();
+        if !can_fuse {
+            return None;
+        }
+        if self.left == register {
+            return Some(self);
+        }
+        if self.right != register {
+            return None;
+        }
+
+        let cond = match self.cond {
             Cond::Lt => Cond::Gt,
             Cond::Ge => Cond::Le,
             Cond::Gt => Cond::Lt,
             Cond::Le => Cond::Ge,
             symmetric @ (Cond::Eq | Cond::Ne) => symmetric,
         };
-        let swapped = Test {
-            cond: mirrored,
+        Some(Test {
+            cond,
             left: self.right,
             right: self.left,
             ..self
-        };
-        let fits = self.comparison == Comparison::Registers
-            && self.left != self.right
-            && self.left.max(self.right) < 256;
-        [self, swapped]
-            .into_iter()
-            .find(|test| fits && test.left == register)
+        })
     }
 }
 
 impl Translator<'_> {
-    /// Marks every pc that control can reach other than from the instruction before.
+    /// Marks every pc that control can reach other than from the instruction before it.
     pub(super) fn find_targets(&mut self) -> Result<(), DexError> {
         for (index, &(pc, instruction)) in self.instructions.iter().enumerate() {
-            self.places[pc as usize].index = index as u32;
+            self.by_pc[pc as usize].index = index as u32;
             match instruction.op() {
                 Op::Goto | Op::If(_) | Op::IfZero(_) => self.mark_target(instruction.target(pc)),
                 Op::PackedSwitch | Op::SparseSwitch => {
@@ -81,17 +96,17 @@ impl Translator<'_> {
                 _ => {}
             }
         }
-        let mut lists = rustc_hash::FxHashSet::default();
-        for range in self
-            .item
-            .tries()
-            .filter(|range| lists.insert(range.handlers_offset))
-        {
-            self.item
-                .handlers(&range)?
-                .iter()
-                .for_each(|handler| self.mark_target(handler.target));
+
+        let mut seen_lists = FxHashSet::default();
+        for range in self.item.tries() {
+            if seen_lists.insert(range.handlers_offset) {
+                for handler in self.item.handlers(&range)? {
+                    self.mark_target(handler.target);
+                }
+            }
         }
+
+        // Loop inversion adds a branch to the start of the loop's body.
         for index in 0..self.instructions.len() {
             if let Some(test) = self.loop_test(index) {
                 self.mark_target(test.taken);
@@ -101,21 +116,26 @@ impl Translator<'_> {
     }
 
     fn mark_target(&mut self, pc: DexPc) {
-        self.places[pc as usize].is_target = true;
+        self.by_pc[pc as usize].is_target = true;
     }
 
-    /// The instruction after the one at `index`, if it can be reached only from there.
-    fn successor(&self, index: usize) -> Option<Instruction> {
-        self.instructions
-            .get(index + 1)
-            .filter(|(pc, _)| !self.places[*pc as usize].is_target)
-            .map(|&(_, next)| next)
+    /// Returns the instruction after the one at `index`, unless it is the target of a branch. A
+    /// target needs a slot of its own, and therefore cannot be fused with what comes before it.
+    fn fusable_successor(&self, index: usize) -> Option<Instruction> {
+        let &(pc, next) = self.instructions.get(index + 1)?;
+        (!self.by_pc[pc as usize].is_target).then_some(next)
     }
 
-    /// The test that starts at `index`.
+    /// Returns the test that starts at `index`, which is an `if`, or a `const` and an `if`.
     fn test(&self, index: usize) -> Option<Test> {
         let (pc, first) = self.instructions[index];
-        let plain = |cond, comparison| Test {
+        let (cond, comparison) = match first.op() {
+            Op::If(cond) => (cond, Comparison::Registers),
+            Op::IfZero(cond) => (cond, Comparison::Zero),
+            Op::Const => return self.constant_test(index),
+            _ => return None,
+        };
+        Some(Test {
             cond,
             comparison,
             left: first.a,
@@ -124,46 +144,45 @@ impl Translator<'_> {
             taken: first.target(pc),
             not_taken: pc + first.units(),
             instructions: 1,
-        };
-        match first.op() {
-            Op::If(cond) => Some(plain(cond, Comparison::Registers)),
-            Op::IfZero(cond) => Some(plain(cond, Comparison::Zero)),
-            Op::Const => {
-                let next = self
-                    .successor(index)
-                    .filter(|next| matches!(next.op(), Op::If(_)))?;
-                let test =
-                    self.test(index + 1)?
-                        .of(if next.a == first.a { next.b } else { next.a })?;
-                let literal = first
-                    .literal
-                    .try_into()
-                    .ok()
-                    .filter(|_| test.right == first.a)?;
-                Some(Test {
-                    comparison: Comparison::Constant,
-                    literal,
-                    instructions: 2,
-                    ..test
-                })
-            }
-            _ => None,
-        }
+        })
     }
 
-    /// For a `goto` back to a test: the opposite test, which branches to the loop's body.
-    fn loop_test(&self, index: usize) -> Option<Test> {
-        let (pc, goto) = self.instructions[index];
-        if goto.op() != Op::Goto || goto.offset >= 0 {
+    /// Fuses the `const` at `index` with the next instruction, if that is an `if` which compares
+    /// with the constant, and the constant fits in 16 bits.
+    fn constant_test(&self, index: usize) -> Option<Test> {
+        let (_, constant) = self.instructions[index];
+        let next = self.fusable_successor(index)?;
+        if !matches!(next.op(), Op::If(_)) {
             return None;
         }
-        self.test(self.places[goto.target(pc) as usize].index as usize)
-            .map(Test::inverted)
+
+        let compared = if next.a == constant.a { next.b } else { next.a };
+        let test = self.test(index + 1)?.with_left(compared)?;
+        if test.right != constant.a {
+            return None;
+        }
+        Some(Test {
+            comparison: Comparison::Constant,
+            literal: constant.literal.try_into().ok()?,
+            instructions: 2,
+            ..test
+        })
     }
 
-    /// Emits the test, or the end of a loop, that starts at `index`, and returns how many instructions that was.
+    /// If the instruction at `index` is a `goto` back to a test, returns the opposite test, which
+    /// branches to the loop's body.
+    fn loop_test(&self, index: usize) -> Option<Test> {
+        let (pc, goto) = self.instructions[index];
+        if !is_backward_goto(goto) {
+            return None;
+        }
+        let top = self.by_pc[goto.target(pc) as usize].index as usize;
+        self.test(top).map(Test::inverted)
+    }
+
+    /// Emits the test, or the end of a loop, that starts at `index`, and returns how many
+    /// instructions it has translated. Returns `None` if neither starts there.
     pub(super) fn emit_fused_branch(&mut self, index: usize) -> Option<usize> {
-        let (_, first) = self.instructions[index];
         if let Some(test) = self.test(index) {
             self.emit_test(test);
             return Some(test.instructions);
@@ -172,125 +191,150 @@ impl Translator<'_> {
             self.emit_loop_end(test, index);
             return Some(1);
         }
-        if first.op() != Op::BinaryLit(BinOp::Add) || first.a != first.b {
+
+        // The remaining fusions start with an increment, which a backward `goto` follows.
+        let (_, increment) = self.instructions[index];
+        if increment.op() != Op::BinaryLit(BinOp::Add) || increment.a != increment.b {
             return None;
         }
-        let goto = self
-            .successor(index)
-            .filter(|next| next.op() == Op::Goto && next.offset < 0)?;
-        let literal = first.literal as i16;
-        match self.loop_test(index + 1) {
-            Some(test) => self.emit_loop_end(
-                Test {
-                    comparison: Comparison::Counter,
-                    literal,
-                    ..test.of(first.a)?
-                },
-                index + 1,
-            ),
-            None => {
-                self.jumps.push((
-                    self.insns.len(),
-                    goto.target(self.instructions[index + 1].0),
-                ));
-                self.emit(branch::add_and_goto(), [first.a, literal as u16, 0, 0]);
-            }
+        let goto = self.fusable_successor(index)?;
+        if !is_backward_goto(goto) {
+            return None;
+        }
+
+        let literal = increment.literal as i16;
+        if let Some(test) = self.loop_test(index + 1) {
+            let counting = Test {
+                comparison: Comparison::Counter,
+                literal,
+                ..test.with_left(increment.a)?
+            };
+            self.emit_loop_end(counting, index + 1);
+        } else {
+            let (goto_pc, _) = self.instructions[index + 1];
+            self.jumps.push((self.insns.len(), goto.target(goto_pc)));
+            self.note(Form::AddAndGoto);
+            self.emit(branch::add_and_goto(), [increment.a, literal as u16, 0, 0]);
         }
         Some(2)
     }
 
+    /// Emits the test that replaces the `goto` at `goto_index`. When the test fails, the loop is
+    /// over, and a `goto` is needed unless the code after the loop comes next anyway.
     fn emit_loop_end(&mut self, test: Test, goto_index: usize) {
         self.emit_test(test);
-        if self
-            .instructions
-            .get(goto_index + 1)
-            .is_none_or(|&(next, _)| next != test.not_taken)
-        {
+        let next_pc = self.instructions.get(goto_index + 1).map(|&(pc, _)| pc);
+        if next_pc != Some(test.not_taken) {
             self.emit_goto(test.not_taken);
         }
     }
 
     fn emit_test(&mut self, test: Test) {
-        let (left, right) = ((A, test.left, Read::Single), (B, test.right, Read::Single));
-        let pair = u16::from_ne_bytes([test.left as u8, test.right as u8]);
-        let (accumulated, a, b) = match test.comparison {
-            Comparison::Registers => (self.accumulated([left, right]), test.left, test.right),
-            Comparison::Zero => (self.accumulated([left]), test.left, 0),
-            Comparison::Constant => (self.accumulated([left]), pair, test.literal as u16),
-            Comparison::Counter => (NO_OPERAND, pair, test.literal as u16),
-        };
+        let is_backward = test.taken <= self.pc;
+        let handler = |acc| branch::conditional(test.cond, test.comparison, is_backward, acc);
+        let left = (A, test.left, Single);
+        let right = (B, test.right, Single);
+        let register_pair = u16::from_ne_bytes([test.left as u8, test.right as u8]);
+        let fused_operands = [register_pair, test.literal as u16, 0, 0];
+
         self.jumps.push((self.insns.len(), test.taken));
-        self.emit(
-            branch::conditional(
-                test.cond,
-                test.comparison,
-                test.taken <= self.pc,
-                accumulated,
-            ),
-            [a, b, 0, 0],
-        );
+        self.note(Form::Test {
+            cond: test.cond,
+            comparison: test.comparison,
+            is_backward,
+        });
         match test.comparison {
-            Comparison::Constant => self.overwrote(test.right, 1),
-            Comparison::Counter => self.overwrote(test.left, 1),
-            Comparison::Registers | Comparison::Zero => {}
+            Comparison::Registers => {
+                self.emit_reading([left, right], [test.left, test.right, 0, 0], handler);
+            }
+            Comparison::Zero => self.emit_reading([left], [test.left, 0, 0, 0], handler),
+            Comparison::Constant => {
+                self.emit_reading([left], fused_operands, handler);
+                self.overwrote(test.right, 1);
+            }
+            Comparison::Counter => {
+                self.emit_reading([], fused_operands, handler);
+                self.overwrote(test.left, 1);
+            }
         }
     }
 
     pub(super) fn emit_goto(&mut self, target: DexPc) {
+        let is_backward = target <= self.pc;
         self.jumps.push((self.insns.len(), target));
-        self.emit(branch::goto(target <= self.pc), [0; 4]);
+        self.note(Form::Goto { is_backward });
+        self.emit(branch::goto(is_backward), [0; 4]);
     }
 
     pub(super) fn emit_switch(&mut self, instruction: Instruction) -> Result<(), CodeError> {
         let cases = self.item.bytecode.switch(instruction.target(self.pc))?;
-        let handler = match cases.first_key() {
-            Some(_) => branch::packed_switch(self.accumulated([(A, instruction.a, Read::Single)])),
-            None => branch::sparse_switch(),
-        };
+        let operands = [instruction.a, cases.len() as u16, 0, 0];
         self.switches.push((self.insns.len(), self.pc));
-        self.emit(handler, [instruction.a, cases.len() as u16, 0, 0]);
+        if cases.first_key().is_some() {
+            let key = (A, instruction.a, Single);
+            self.emit_reading([key], operands, branch::packed_switch);
+        } else {
+            self.emit(branch::sparse_switch(), operands);
+        }
         Ok(())
     }
 
-    /// Gives each branch its distance, and appends each switch's table.
+    /// Gives each branch the distance to its target, now that every target has a slot, and appends
+    /// the table of each switch to the code.
     pub(super) fn resolve_jumps(&mut self) -> Result<(), CodeError> {
         for (slot, target) in std::mem::take(&mut self.jumps) {
-            self.set_distance(slot, self.places[target as usize].slot as usize);
+            self.set_distance(slot, self.by_pc[target as usize].slot as usize);
         }
         for (slot, pc) in std::mem::take(&mut self.switches) {
-            let cases = self
-                .item
-                .bytecode
-                .switch(self.item.bytecode.decode(pc)?.target(pc))?;
-            let mut table = Vec::from_iter(cases.first_key());
-            for (key, offset) in cases.cases() {
-                table.extend(cases.first_key().is_none().then_some(key));
-                table.push(distance(
-                    slot,
-                    self.places[pc.wrapping_add_signed(offset) as usize].slot as usize,
-                ));
-            }
+            let table = self.switch_table(slot, pc)?;
             self.set_distance(slot, self.insns.len());
-            table.resize(table.len().next_multiple_of(4), 0);
-            for &[a, b, c, d] in table.as_chunks().0 {
-                let word = u64::from(a as u32) | u64::from(b as u32) << 32;
-                self.insns.push(Insn::data(
-                    word,
-                    with_word(c as u16, (c >> 16) as u16, d as u32),
-                ));
-                self.sites.push(Site::at(pc));
-            }
+            self.append_table(table, pc);
         }
         Ok(())
     }
 
+    /// Builds the table for the switch in `slot`, as [`branch::packed_switch`] or
+    /// [`branch::sparse_switch`] reads it.
+    fn switch_table(&self, slot: usize, pc: DexPc) -> Result<Vec<i32>, CodeError> {
+        let bytecode = self.item.bytecode;
+        let cases = bytecode.switch(bytecode.decode(pc)?.target(pc))?;
+        let is_sparse = cases.first_key().is_none();
+
+        let mut table = Vec::from_iter(cases.first_key());
+        for (key, offset) in cases.cases() {
+            if is_sparse {
+                table.push(key);
+            }
+            let target = self.by_pc[pc.wrapping_add_signed(offset) as usize];
+            table.push(distance(slot, target.slot as usize));
+        }
+        Ok(table)
+    }
+
+    /// Packs a table into slots, four entries to each.
+    fn append_table(&mut self, mut table: Vec<i32>, pc: DexPc) {
+        table.resize(table.len().next_multiple_of(4), 0);
+        for &[a, b, c, d] in table.as_chunks().0 {
+            let first_half = u64::from(a as u32) | u64::from(b as u32) << 32;
+            let second_half = with_word(c as u16, (c >> 16) as u16, d as u32);
+            self.note(Form::SwitchTable);
+            self.insns.push(Insn::data(first_half, second_half));
+            self.sites.push(Site::at(pc));
+        }
+    }
+
+    /// Sets the 32-bit operand of slot `from` to the distance to slot `to`.
     fn set_distance(&mut self, from: usize, to: usize) {
         let operands = self.insns[from].operands_mut();
         *operands = with_word(operands[0], operands[1], distance(from, to) as u32);
     }
 }
 
-/// In bytes.
+fn is_backward_goto(instruction: Instruction) -> bool {
+    instruction.op() == Op::Goto && instruction.offset < 0
+}
+
+/// Returns the distance in bytes from one slot to another.
 fn distance(from_slot: usize, to_slot: usize) -> i32 {
     (to_slot as i32 - from_slot as i32) * size_of::<Insn>() as i32
 }
