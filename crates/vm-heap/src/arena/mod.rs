@@ -161,6 +161,11 @@ impl Arena {
         NonNull::new(self.memory().metadata(start as u32).cast_mut())
     }
 
+    /// Returns how many bytes of the metadata area may be used.
+    pub fn metadata_limit(&self) -> usize {
+        self.metadata_limit
+    }
+
     /// Zeroes whole pages of the heap by giving them back to the kernel.
     ///
     /// # Safety

@@ -77,6 +77,11 @@ impl Heap {
         self.arena.allocate_metadata(layout)
     }
 
+    /// Returns how many bytes [`allocate_metadata`](Self::allocate_metadata) can hand out in all.
+    pub fn metadata_limit(&self) -> usize {
+        self.arena.metadata_limit()
+    }
+
     /// Returns whether `bits` is a reference to an object. It takes no lock, and so misses the
     /// newest objects of running threads, which have no live bit yet.
     pub fn is_valid(&self, bits: u32) -> bool {

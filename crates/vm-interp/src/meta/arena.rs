@@ -7,8 +7,9 @@ use vm_heap::{Heap, Memory};
 
 use crate::meta::{Class, ClassId};
 
-/// What defining one more class may need. Below this much room it fails, with an error that a program can catch.
-const HEADROOM: usize = 16 << 20;
+/// The most room that is kept free at the end of the arena. It is enough for the largest class and
+/// for the records that the VM needs while the program handles an `OutOfMemoryError`.
+const MAX_HEADROOM: usize = 16 << 20;
 
 /// The owner of an arena, which decides what happens when it is full.
 pub(crate) trait ArenaOwner: Sync {
@@ -41,10 +42,13 @@ impl Metadata {
             .unwrap_or_else(|| self.owner.arena_exhausted())
     }
 
-    /// Whether the arena goes on for a good while after `record`.
+    /// Returns whether enough of the arena is free after `record` to define another class. If it is
+    /// not, the definition fails with an error that the program can catch.
     pub fn has_room_after<T>(self, record: NonNull<T>) -> bool {
-        (self.offset_of(record.as_ptr()) as usize) + HEADROOM
-            < (vm_heap::CARDS - vm_heap::METADATA) as usize
+        let limit = self.heap.metadata_limit();
+        // The sandbox's arena is small, and most of it must remain usable.
+        let headroom = MAX_HEADROOM.min(limit / 4);
+        self.offset_of(record.as_ptr()) as usize + headroom < limit
     }
 
     pub fn store<T: Sync>(self, value: T) -> &'static T {
