@@ -1,9 +1,12 @@
 //! Who may use a class or a member, by the JVM specification, section 5.4.4. The library may use everything.
 
-use vm_dex::{AccessFlags, EncodedValue};
+use vm_dex::{AccessFlags, EncodedValue, Mutf8};
 
 use crate::meta::ClassRef;
 use crate::runtime::{Env, Result, errors};
+
+/// What the converter from class files puts between the name of a class and the number of a lambda.
+const LAMBDA_MARKER: &[u8] = b"$$Lambda$";
 
 impl ClassRef {
     pub(crate) fn check_access_to(self, env: Env, target: ClassRef) -> Result<()> {
@@ -23,9 +26,45 @@ impl ClassRef {
         } else if flags.contains(AccessFlags::PRIVATE) {
             self.shares_class_file_with(owner)
                 || self.shares_package_with(owner) && self.nest_host(env) == owner.nest_host(env)
+        } else if self.shares_package_with(owner) {
+            true
+        } else if flags.contains(AccessFlags::PROTECTED) {
+            self.is_subtype_of(owner)
+                || self
+                    .lambda_host(env)
+                    .is_some_and(|host| host.is_subtype_of(owner))
         } else {
-            self.shares_package_with(owner)
-                || flags.contains(AccessFlags::PROTECTED) && self.is_subtype_of(owner)
+            false
+        }
+    }
+
+    /// Returns `Host` if this is a class `Host$$Lambda$N` that the converter made for a lambda.
+    ///
+    /// On a JVM, a method reference is resolved with the rights of the class that contains it. The
+    /// lambda's class therefore may use the protected members that its host inherits. The host must
+    /// come from the same dex file and loader, which keeps other code from borrowing its rights.
+    #[cold]
+    fn lambda_host(self, env: Env) -> Option<ClassRef> {
+        if !self.flags.contains(AccessFlags::SYNTHETIC) {
+            return None;
+        }
+        let name = self.descriptor.as_bytes();
+        let marker = name
+            .windows(LAMBDA_MARKER.len())
+            .rposition(|window| window == LAMBDA_MARKER)?;
+        let host_descriptor = [&name[..marker], b";"].concat();
+
+        let unit = self.unit()?;
+        let definition = unit.dex().find_class(Mutf8::new(&host_descriptor))?;
+        let host_type = unit.dex().class_def(definition).class;
+        let Ok(host) = unit.resolve_type(env, host_type) else {
+            env.take_exception();
+            return None;
+        };
+        if std::ptr::eq(host.unit()?, unit) && host.shares_package_with(self) {
+            Some(host)
+        } else {
+            None
         }
     }
 
