@@ -1,4 +1,7 @@
-//! Records that never move and are never freed, each named by a 32-bit offset.
+//! The metadata arena, which holds the VM's records of classes, methods and the like.
+//!
+//! A record never moves and is never freed. A reference to it is therefore `'static`, and its
+//! 32-bit offset from the start of the arena can serve as its id.
 
 use std::alloc::Layout;
 use std::ptr::NonNull;
@@ -13,7 +16,7 @@ const MAX_HEADROOM: usize = 16 << 20;
 
 /// The owner of an arena, which decides what happens when it is full.
 pub(crate) trait ArenaOwner: Sync {
-    /// Ends the VM, because a record that it cannot do without does not fit.
+    /// Ends the VM, because an indispensable record does not fit in the arena.
     fn arena_exhausted(&self) -> !;
 }
 
@@ -33,7 +36,7 @@ impl Metadata {
         self.heap.memory()
     }
 
-    /// Zeroed room for `count` values.
+    /// Allocates zeroed memory for `count` values. It ends the VM if the arena is full.
     pub fn reserve<T>(self, count: usize) -> NonNull<T> {
         let room = Layout::array::<T>(count)
             .ok()
@@ -51,32 +54,37 @@ impl Metadata {
         self.offset_of(record.as_ptr()) as usize + headroom < limit
     }
 
+    /// Moves a value into the arena.
     pub fn store<T: Sync>(self, value: T) -> &'static T {
         &self.store_all([value].into_iter())[0]
     }
 
+    /// Moves a sequence of values into the arena.
     pub fn store_all<T: Sync>(self, values: impl ExactSizeIterator<Item = T>) -> &'static mut [T] {
-        let (capacity, mut count) = (values.len(), 0);
+        let capacity = values.len();
         if capacity == 0 {
             return &mut [];
         }
         let room = self.reserve::<T>(capacity);
+        // An iterator may misreport its length, so the values are counted as they are written.
+        let mut count = 0;
         for value in values.take(capacity) {
-            // SAFETY: the room is new, and holds `capacity` values.
+            // SAFETY: `room` is unshared and has space for `capacity` values, and `count` is less.
             unsafe { room.add(count).write(value) };
             count += 1;
         }
-        // SAFETY: that many were just written, and the arena lives as long as the heap.
+        // SAFETY: the loop has initialised `count` values, and the arena is never freed.
         unsafe { std::slice::from_raw_parts_mut(room.as_ptr(), count) }
     }
 
-    /// Words that are all zero, and cost no memory until they are written.
+    /// Allocates `count` words that are all zero. Their pages use no memory until they are written.
     pub fn zeroed_words(self, count: usize) -> &'static [std::sync::atomic::AtomicU32] {
-        // SAFETY: the room is new and zeroed, and zero is an `AtomicU32`.
+        // SAFETY: `reserve` returns zeroed memory for at least `count` words that is never freed,
+        // and zero is a valid `AtomicU32`.
         unsafe { std::slice::from_raw_parts(self.reserve(count.max(1)).as_ptr(), count) }
     }
 
-    /// Returns the id that the class in this place has, or will have.
+    /// Returns the id of the class whose record is, or will be, at `place`.
     pub(super) fn class_id(self, place: NonNull<Class>) -> ClassId {
         ClassId::from_bits(self.offset_of(place.as_ptr()))
     }

@@ -1,4 +1,5 @@
-//! The classes that have no members: arrays, primitive types, and what is left of a class that failed to link.
+//! Builds the classes that have no members: array types, primitive types, and the placeholders for
+//! classes that could not be defined.
 
 use std::sync::OnceLock;
 
@@ -11,12 +12,14 @@ use crate::meta::{
     Class, ClassId, ClassRef, ClassSpace, DexUnit, Initialization, Slice, Visibility,
 };
 
+/// The descriptors of the primitive types and of `void`, each of which is one character.
 pub(crate) static PRIMITIVE_LETTERS: [u8; 9] = *b"ZBCSIJFDV";
 
-/// Nothing extends these types, and `new` does not make them.
+/// The flags of a type that no class can extend and that `new-instance` cannot instantiate.
 const CLOSED: AccessFlags = AccessFlags::ABSTRACT.union(AccessFlags::FINAL);
 
 impl ClassRef {
+    /// Makes the class of the primitive type with this descriptor.
     pub(crate) fn new_primitive(space: ClassSpace, letter: &'static u8) -> ClassRef {
         let place = space.metadata.reserve::<Class>(1);
         let class = ClassRef::bare(
@@ -24,12 +27,13 @@ impl ClassRef {
             space.metadata.class_id(place),
             Mutf8::new(std::slice::from_ref(letter)),
         );
-        // SAFETY: the place is new.
+        // SAFETY: `place` was reserved above for this class, and is still unused.
         unsafe { space.publish_class(place, class) }
     }
 
-    /// Makes the record of a class that failed to link. It has no members and no instances, and exists only to be the
-    /// element type of arrays, as ART allows.
+    /// Makes the placeholder for a class that could not be defined. It has no members and no
+    /// instances. It exists because ART lets a program make arrays of such a class. `object` is the
+    /// class `java.lang.Object`.
     pub(crate) fn new_erroneous(
         space: ClassSpace,
         object: ClassRef,
@@ -49,10 +53,11 @@ impl ClassRef {
             superclass: Some(object),
             ..ClassRef::bare(space, id, unit.dex().descriptor(definition.class))
         };
-        // SAFETY: the place is new.
+        // SAFETY: `place` was reserved above for this class, and is still unused.
         unsafe { space.publish_class(place, class) }
     }
 
+    /// Returns the record of a public type without members or supertypes, for the caller to adjust.
     fn bare(space: ClassSpace, id: ClassId, descriptor: &'static Mutf8) -> Class {
         Class {
             shape: Shape::instance(HEADER_SIZE as u32, &[], false),
@@ -75,15 +80,16 @@ impl ClassRef {
         }
     }
 
-    /// The class of arrays of this type, if it has been made.
+    /// Returns the class of arrays of this type, if it has been made.
     pub(crate) fn existing_array_class(self) -> Option<ClassRef> {
         self.array.get().copied()
     }
-}
 
-impl ClassRef {
-    /// Returns the class of arrays of this type, and makes it if no other thread has. `parent` is
-    /// the type above it in the display.
+    /// Returns the class of arrays of this type, and makes it if no other thread has.
+    ///
+    /// `object` is the class `java.lang.Object`, and `interfaces` are `Cloneable` and
+    /// `Serializable`. `parent` is the array type's nearest supertype for the purpose of subtype
+    /// tests, such as `Number[]` for `Integer[]`.
     pub(crate) fn link_array_class(
         self,
         space: ClassSpace,
@@ -99,6 +105,7 @@ impl ClassRef {
             let place = metadata.reserve::<Class>(1);
             let id = metadata.class_id(place);
             let class = Class {
+                // The argument of `primitive_array` is log2 of the element's size in bytes.
                 shape: match self.shorty() {
                     Shorty::Object => Shape::reference_array(),
                     Shorty::Boolean | Shorty::Byte => Shape::primitive_array(0),
@@ -121,7 +128,7 @@ impl ClassRef {
                 interfaces: metadata.store_all(interfaces.into_iter()),
                 ..ClassRef::bare(space, id, descriptor)
             };
-            // SAFETY: the place is new.
+            // SAFETY: `place` was reserved above for this class, and is still unused.
             unsafe { space.publish_class(place, class) }
         })
     }

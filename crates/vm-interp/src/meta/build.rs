@@ -17,7 +17,7 @@ use crate::meta::{
 
 type Result<T> = std::result::Result<T, LinkError>;
 
-/// A class definition, and the space in which its class is to be made.
+/// The builder of one class's record: its definition, and where the record is to be stored.
 pub(crate) struct ClassBuilder {
     pub space: ClassSpace,
     pub unit: &'static DexUnit,
@@ -30,7 +30,8 @@ fn malformed<T>(problem: impl std::fmt::Display) -> Result<T> {
 }
 
 impl ClassBuilder {
-    /// Lays out the members and the vtable, and publishes the class.
+    /// Checks the members, lays out the vtable and the fields, and adds the class to the VM's list.
+    /// The class is not yet entered in any loader's table.
     pub fn build(
         &self,
         index: ClassDefIdx,
@@ -39,8 +40,8 @@ impl ClassBuilder {
         interfaces: &[ClassRef],
     ) -> Result<ClassRef> {
         let metadata = self.space.metadata;
-        let (is_interface, is_boot) =
-            (self.def.access.is_interface(), self.unit.loader().is_boot());
+        let is_interface = self.def.access.is_interface();
+        let is_boot = self.unit.loader().is_boot();
         let data = self.unit.dex().class_data(&self.def).or_else(malformed)?;
         if is_interface && !data.instance_fields.is_empty() {
             return malformed("an interface has instance fields");
@@ -52,6 +53,7 @@ impl ClassBuilder {
         {
             return malformed("an interface has a native method");
         }
+        // The record's place is reserved first, because each member points to it.
         let place = metadata.reserve::<Class>(1);
         if !is_boot && !metadata.has_room_after(place) {
             return Err(LinkError::TooManyClasses);
@@ -61,6 +63,7 @@ impl ClassBuilder {
         let direct_methods = data.direct_methods.len();
         let virtual_methods = &mut methods[direct_methods..];
         let finalizable = self.is_finalizable(superclass, virtual_methods);
+        // The methods of an interface get no vtable entries.
         let own = if is_interface {
             &mut []
         } else {
@@ -75,6 +78,7 @@ impl ClassBuilder {
         let entries = vtable::lay_out(subclass)?;
         let methods: &'static [Method] = methods;
         let vtable = match superclass {
+            // A type that changes nothing in the vtable shares its superclass's table.
             Some(superclass) if is_interface || direct_methods == methods.len() => {
                 superclass.vtable()
             }
@@ -127,10 +131,11 @@ impl ClassBuilder {
             array: OnceLock::new(),
             nest_host: OnceLock::new(),
         };
-        // SAFETY: the place is new.
+        // SAFETY: `place` was reserved above for this class, and is still unused.
         Ok(unsafe { self.space.publish_class(place, class) })
     }
 
+    /// Makes the records of the fields, which have no offsets yet.
     fn fields(&self, owner: Owner, data: &ClassData) -> Result<&'static mut [Field]> {
         let dex = self.unit.dex();
         let fields = data.fields().map(|encoded| {
@@ -150,8 +155,10 @@ impl ClassBuilder {
         Ok(self.space.metadata.store_all(fields.into_iter()))
     }
 
+    /// Makes the records of the methods, which have no vtable indices yet.
     fn methods(&self, owner: Owner, data: &ClassData) -> Result<&'static mut [Method]> {
-        let (metadata, trusted) = (self.space.metadata, self.unit.loader().is_boot());
+        let metadata = self.space.metadata;
+        let trusted = self.unit.loader().is_boot();
         let never_virtual = AccessFlags::PRIVATE | AccessFlags::STATIC | AccessFlags::CONSTRUCTOR;
         if let Some(method) = data
             .virtual_methods
@@ -163,10 +170,9 @@ impl ClassBuilder {
                 self.unit.dex().pretty_method(method.method)
             ));
         }
-        let (direct, all) = (
-            data.direct_methods.len(),
-            data.direct_methods.len() + data.virtual_methods.len(),
-        );
+
+        let direct = data.direct_methods.len();
+        let all = direct + data.virtual_methods.len();
         let encoded = |at: usize| {
             data.direct_methods
                 .get(at)
@@ -176,13 +182,14 @@ impl ClassBuilder {
             .store_all((0..all).map(|at| {
                 Method::new(owner, encoded(at), trusted, self.space.classes.first_entry)
             }));
-        methods
-            .iter_mut()
-            .for_each(|method| method.id = MethodId::from_bits(metadata.offset_of(method)));
+        for method in methods.iter_mut() {
+            method.id = MethodId::from_bits(metadata.offset_of(method));
+        }
         Ok(methods)
     }
 
-    /// Whether instances have a `finalize` that does anything.
+    /// Returns whether instances have a `finalize` method that does anything. `own` holds the
+    /// virtual methods that the class declares.
     fn is_finalizable(&self, superclass: Option<ClassRef>, own: &[Method]) -> bool {
         let Some(superclass) = superclass else {
             return false;
@@ -203,8 +210,8 @@ impl ClassBuilder {
             .code(&own[position].encoded())
             .ok()
             .flatten();
-        !code
-            .and_then(|code| code.bytecode.decode(0).ok())
-            .is_some_and(|first| first.op() == Op::ReturnVoid)
+        let first_instruction = code.and_then(|code| code.bytecode.decode(0).ok());
+        let is_empty = first_instruction.is_some_and(|first| first.op() == Op::ReturnVoid);
+        !is_empty
     }
 }

@@ -1,5 +1,7 @@
-//! The record of a class. A class is loaded and linked in a single step, and after that it changes
-//! only through atomics.
+//! The record of a class, and [`ClassRef`], through which all code refers to it.
+//!
+//! A record is complete when it is made: its supertypes are loaded, and its fields and vtable are
+//! laid out. After that it changes only through atomics.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -15,46 +17,55 @@ use super::select::ImplementationCache;
 use super::subtype::Supertypes;
 use crate::meta::{ClassId, DexUnit, Field, Initialization, Loader, Method, Slice};
 
-/// A record in the metadata arena. An object's header holds its id.
+/// The record of a class, an interface, an array type or a primitive type. It lies in the metadata
+/// arena, and the header of each instance holds its id.
 #[repr(C)]
 pub struct Class {
-    /// First, for that is where the heap looks.
+    /// The description of an instance for the collector, which expects it at offset 0.
     pub(crate) shape: Shape,
     pub(super) supertypes: Supertypes,
+    /// The type of an array's items. It is `None` if this is not an array type.
     pub(crate) component: Option<ClassRef>,
     pub(super) vtable: Slice<&'static Method>,
     pub(crate) implementations: ImplementationCache,
     pub(crate) init: Initialization,
+    /// The class's `java.lang.Class` object. The slot is empty until the object is first needed.
     pub(crate) mirror: RootSlot,
     pub(crate) flags: AccessFlags,
     pub(crate) visibility: Visibility,
     pub(crate) descriptor: &'static Mutf8,
     pub(crate) loader: &'static Loader,
-    /// `None` for an array or a primitive type.
+    /// The dex file and the position of the definition. Array and primitive types have none.
     pub(super) source: Option<(&'static DexUnit, ClassDefIdx)>,
     pub(crate) superclass: Option<ClassRef>,
     pub(crate) interfaces: &'static [ClassRef],
     pub(crate) members: Members,
+    /// The class of arrays of this type, once it has been made.
     pub(super) array: OnceLock<ClassRef>,
+    /// The host of this class's *nest*, once it is known. A nest is a set of classes that may use
+    /// each other's private members.
     pub(crate) nest_host: OnceLock<ClassRef>,
 }
 
-/// Each list is in the dex file's order: by name, then by type.
+/// The fields and methods that a class declares. Within each kind of member, they are in the dex
+/// file's order: by name, and then by type.
 #[derive(Default)]
 pub(crate) struct Members {
-    /// The static ones first.
+    /// The static fields, followed by the instance fields.
     pub(super) fields: &'static [Field],
+    /// How many of the fields are static.
     pub(super) static_fields: usize,
     pub(crate) statics: Statics,
-    /// The direct ones first.
+    /// The direct methods, followed by the virtual methods.
     pub(super) methods: &'static [Method],
+    /// How many of the methods are direct.
     pub(super) direct_methods: usize,
 }
 
-/// A loaded class. Two are equal if they are the same class.
+/// A reference to a loaded class. Two references are equal if they refer to the same class.
 ///
-/// Today a class lives as long as its VM. All code reaches classes through this type, so that
-/// unloading them has one place to change.
+/// A class lives as long as its VM. All code reaches classes through this type, so that support for
+/// unloading classes would have one place to change.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct ClassRef(pub(super) &'static Class);
@@ -100,17 +111,15 @@ impl ClassRef {
         self.descriptor
     }
 
-    /// The type in its short form.
+    /// Returns the type in its short form, in which all reference types are alike.
     #[inline]
     pub fn shorty(self) -> Shorty {
         Shorty::of(self.descriptor)
     }
 
-    /// As `Class.getName` has it.
+    /// Returns the name as `Class.getName` does, such as `java.lang.String` or `[I`.
     pub fn name(self) -> String {
-        let element = self
-            .component
-            .map_or(self, |component| component.element_type());
+        let element = self.element_type();
         match self.component {
             None => self.to_string(),
             Some(_) if element.is_primitive() => self.descriptor.to_string(),
@@ -121,17 +130,18 @@ impl ClassRef {
         }
     }
 
-    /// As in the class's definition. A nested class has its modifiers in an annotation.
+    /// Returns the flags in the class's definition. The modifiers that a nested class has in the
+    /// source code are in an annotation instead.
     pub fn flags(self) -> AccessFlags {
         self.flags
     }
 
-    /// The defining loader; for an array, its element type's.
+    /// Returns the defining loader. That of an array type is the loader of its element type.
     pub fn loader(self) -> &'static Loader {
         self.loader
     }
 
-    /// `None` for an array or a primitive type.
+    /// Returns the dex file that defines the class, or `None` for an array or a primitive type.
     pub fn unit(self) -> Option<&'static DexUnit> {
         self.source.map(|(unit, _)| unit)
     }
@@ -146,27 +156,28 @@ impl ClassRef {
             .and_then(|(unit, def)| Some(unit.dex().string(def.source_file?)))
     }
 
-    /// `Object` for an interface too.
+    /// Returns the superclass. For an interface or an array type, that is `Object`.
     pub fn superclass(self) -> Option<ClassRef> {
         self.superclass
     }
 
-    /// This class, then its superclasses.
+    /// Returns this class and then its superclasses, ending with `Object`.
     pub fn ancestry(self) -> impl Iterator<Item = ClassRef> {
         std::iter::successors(Some(self), |class| class.superclass)
     }
 
-    /// Those that the class names itself.
+    /// Returns the direct superinterfaces, in the order of their declaration.
     pub fn interfaces(self) -> &'static [ClassRef] {
         self.interfaces
     }
 
+    /// Returns an array type with one dimension removed, or `None` if this is not an array type.
     #[inline(always)]
     pub fn component(self) -> Option<ClassRef> {
         self.component
     }
 
-    /// The type that remains when all of an array type's dimensions are removed. Any other type is its own.
+    /// Returns an array type with all its dimensions removed. Any other type is returned as it is.
     pub(crate) fn element_type(self) -> ClassRef {
         self.component.map_or(self, ClassRef::element_type)
     }
@@ -181,7 +192,7 @@ impl ClassRef {
         self.component.is_some()
     }
 
-    /// `void` counts.
+    /// Returns whether this is a primitive type or `void`.
     #[inline]
     pub fn is_primitive(self) -> bool {
         self.descriptor.len() == 1
@@ -192,12 +203,13 @@ impl ClassRef {
         self.flags.is_interface()
     }
 
-    /// Whether no class can extend this one. An interface can be implemented even if its file flags it as final.
+    /// Returns whether no class can extend this one. An interface can be implemented even if its
+    /// dex file flags it as final.
     pub fn is_final(self) -> bool {
         self.flags.contains(AccessFlags::FINAL) && !self.is_interface()
     }
 
-    /// Whether every instance of this type has exactly this class.
+    /// Returns whether every instance of this type has exactly this class.
     pub fn has_no_subtypes(self) -> bool {
         self.component.map_or(
             self.is_final() || self.is_primitive(),
@@ -205,23 +217,24 @@ impl ClassRef {
         )
     }
 
-    /// No loader finds it by name.
+    /// Returns whether this is a hidden class, as `Class.isHidden` does.
     pub fn is_hidden(self) -> bool {
         self.visibility == Visibility::Hidden
     }
 
-    /// Whether it is the library's, and so trusted.
+    /// Returns whether this class belongs to the class library, whose code the VM trusts.
     pub fn is_boot(self) -> bool {
         self.loader.is_boot()
     }
 
-    /// Whether it is the library's class with a name like `java/lang/Object`.
+    /// Returns whether this is the class library's class of this name, such as `java/lang/Object`.
     pub fn is_boot_class(self, name: &str) -> bool {
         matches!(self.descriptor.as_bytes(), [b'L', own @ .., b';'] if own == name.as_bytes())
             && self.is_boot()
     }
 
-    /// The nearest of this class and its superclasses that is the library's.
+    /// Returns this class if it belongs to the class library, or else its nearest superclass that
+    /// does.
     pub fn library_ancestor(self) -> ClassRef {
         self.ancestry()
             .find(|class| class.is_boot())
@@ -244,7 +257,7 @@ impl ClassRef {
         self.members.methods
     }
 
-    /// Static and private methods, and constructors.
+    /// Returns the static methods, private methods and constructors that this class declares.
     pub fn direct_methods(self) -> &'static [Method] {
         &self.members.methods[..self.members.direct_methods]
     }
@@ -254,7 +267,8 @@ impl ClassRef {
     }
 }
 
-/// The source form: `java.lang.Object[]`.
+/// Formats the type as in Java source, such as `java.lang.Object[]`. The name of a hidden class
+/// ends in its id.
 impl fmt::Display for ClassRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.component {
@@ -270,7 +284,7 @@ impl fmt::Display for ClassRef {
     }
 }
 
-/// Classes, fields and methods are equal only to themselves.
+/// Implements equality and hashing by the address of a record, and `Debug` through `Display`.
 macro_rules! by_identity {
     ($($type:ty: $record:ty),*) => {$(
         impl PartialEq for $type {
@@ -300,29 +314,37 @@ macro_rules! by_identity {
 
 by_identity!(ClassRef: Class, Field: Field, Method: Method);
 
-/// The class of a member. Members are made before their class is written, and used only afterwards.
+/// A pointer from a field or a method to the class that declares it.
+///
+/// Members are made before the record of their class is written, so this cannot be a reference.
+/// `ClassBuilder` must not ask a member for its class, and hands out no member until it has written
+/// the record.
 #[derive(Clone, Copy)]
 pub(super) struct Owner(pub NonNull<Class>);
 
-// SAFETY: it stands for a `ClassRef`.
+// SAFETY: an `Owner` gives only shared access to a `Class`, as a `ClassRef` does, and a `Class`
+// changes only through atomics.
 unsafe impl Sync for Owner {}
-// SAFETY: as above.
+// SAFETY: the `Class` is never freed and belongs to no particular thread.
 unsafe impl Send for Owner {}
 
 impl Owner {
     #[inline(always)]
     pub fn get(self) -> ClassRef {
-        // SAFETY: see the type.
+        // SAFETY: a member is asked for its class only after `ClassBuilder` has written the class's
+        // record, and the arena never frees that record.
         ClassRef(unsafe { self.0.as_ref() })
     }
 }
 
+/// Whether a class can be found by its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Visibility {
     /// The defining loader knows the class by its name.
     Named,
-    /// No loader finds the class by name; only its own file does.
+    /// No loader finds the class by name. Only code in the same dex file does.
     Unlisted,
-    /// As `Unlisted`, and it is a hidden class to Java code: `isHidden` is true, and its name ends in a unique number.
+    /// The class is unlisted, and Java code sees it as a hidden class: `isHidden` returns true, and
+    /// its name ends in a unique number.
     Hidden,
 }

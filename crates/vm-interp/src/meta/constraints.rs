@@ -1,16 +1,22 @@
-//! Loader constraints, by the JVM specification, section 5.3.4.
+//! Loader constraints (JVM specification, section 5.3.4), kept in a union-find forest.
 //!
-//! The verifier compares types by name, and takes a name to mean what the method's own loader resolves it to. That is
-//! sound only while loaders that pass objects to each other agree on the names involved. So whenever code of one loader
-//! links to a member of another, or overrides one of its methods, each class that the member's type names must be the
-//! same class in both loaders.
+//! The verifier compares types by name, and takes a name to mean the class that the method's own
+//! loader resolves it to. That is sound only while loaders that pass objects to each other agree on
+//! the names involved. Therefore, whenever code of one loader uses a member that another loader
+//! defined, or overrides such a method, each class named in the member's type must be the same
+//! class in both loaders.
 //!
-//! Checking a constraint loads no class. The table puts the two loaders in one *group* for that name, and the first
-//! class that any loader of the group gives the name binds them all. For example, once a plugin has linked a call of
-//! the host's `void send(Parcel)`, it can no longer define a `Parcel` of its own: that is a `LinkageError`.
+//! Imposing a constraint loads no class. It puts the two loaders in one *group* for that name. The
+//! first class that any loader of the group obtains for the name becomes the only class that the
+//! others may obtain. Agreement is transitive, so the groups are disjoint sets.
 //!
-//! Most links between loaders go from a program to the library, and name only classes in `java.*`. Those need no entry
-//! in the table, because no other loader can define a class that the library has there.
+//! For example, once a plugin has resolved a call of the host's `void send(Parcel)`, plugin and
+//! host are in one group for `Parcel`. If the host has loaded its `Parcel`, the plugin's attempt to
+//! define another throws a `LinkageError`.
+//!
+//! Most uses across loaders go from a program to the class library, and name only classes in
+//! `java.*`. Those need no entry in the table, because no other loader can define a class that the
+//! library has in those packages.
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -18,29 +24,33 @@ use vm_dex::{Mutf8, descriptor};
 
 use crate::meta::{ClassRef, DexUnit, Loader, Method, Visibility};
 
-/// Whether a name is in `java.*`, where the library's classes take precedence in every loader.
+/// Returns whether a descriptor names a class in `java.*`, where the class library's classes take
+/// precedence in every loader.
 pub(crate) fn is_reserved(descriptor: &Mutf8) -> bool {
     descriptor.as_bytes().starts_with(b"Ljava/")
 }
 
-/// What a name means to a group of loaders.
+/// The class that a group of loaders has agreed on for a name.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Meaning {
     /// No loader of the group has resolved the name yet.
-    Open,
+    Unresolved,
     Class(ClassRef),
 }
 
 /// A node of the union-find forest whose trees are the groups.
 #[derive(Clone, Copy)]
 enum Node {
+    /// The node that represents its group.
     Root(Meaning),
-    Below(usize),
+    /// Any other node, with the index of its parent.
+    Child(usize),
 }
 
+/// The union-find forest. It has one node for each constrained pair of a loader and a name.
 #[derive(Default)]
 struct Table {
-    /// The node of each constrained name, by the address of the loader and the name.
+    /// The index in `nodes` of each pair. The key is the loader's address and the name.
     node_of: FxHashMap<(usize, &'static Mutf8), usize>,
     nodes: Vec<Node>,
 }
@@ -50,15 +60,16 @@ fn address_of(loader: &Loader) -> usize {
 }
 
 impl Table {
-    /// Returns the root of the group that a node is in, and the group's meaning.
+    /// Returns the root of the group that `start` is in, and the group's meaning. It also points
+    /// `start` directly at the root, which shortens the next search.
     fn root(&mut self, start: usize) -> (usize, Meaning) {
         let mut node = start;
         loop {
             match self.nodes[node] {
-                Node::Below(parent) => node = parent,
+                Node::Child(parent) => node = parent,
                 Node::Root(meaning) => {
                     if node != start {
-                        self.nodes[start] = Node::Below(node);
+                        self.nodes[start] = Node::Child(node);
                     }
                     return (node, meaning);
                 }
@@ -68,46 +79,52 @@ impl Table {
 
     /// Returns the loader's group for a name, if it is in one.
     fn existing_group(&mut self, loader: &Loader, name: &Mutf8) -> Option<(usize, Meaning)> {
+        // This shortens the lifetime in the key's type, so that `name` need not be `'static`.
         let node_of: &FxHashMap<(usize, &Mutf8), usize> = &self.node_of;
         let node = *node_of.get(&(address_of(loader), name))?;
         Some(self.root(node))
     }
 
-    /// Returns the loader's group for a name, which starts with the loader alone.
+    /// Returns the loader's group for a name. If it is in none, this makes a group of one.
     fn group(&mut self, loader: &Loader, name: &'static Mutf8) -> (usize, Meaning) {
         if let Some(group) = self.existing_group(loader, name) {
             return group;
         }
-        let meaning = loader.loaded(name).map_or(Meaning::Open, Meaning::Class);
+        let meaning = loader
+            .loaded(name)
+            .map_or(Meaning::Unresolved, Meaning::Class);
         let node = self.nodes.len();
         self.nodes.push(Node::Root(meaning));
         self.node_of.insert((address_of(loader), name), node);
         (node, meaning)
     }
 
-    /// Joins the groups of two loaders for a name. Returns false if the name already means different things to them.
+    /// Merges the groups of two loaders for a name. Returns false if the two groups have already
+    /// resolved the name to different classes.
     fn join(&mut self, first: &Loader, second: &Loader, name: &'static Mutf8) -> bool {
         let (first_root, first_meaning) = self.group(first, name);
         let (second_root, second_meaning) = self.group(second, name);
         match (first_meaning, second_meaning) {
             _ if first_root == second_root => {}
-            (Meaning::Open, _) => self.nodes[first_root] = Node::Below(second_root),
-            (_, Meaning::Open) => self.nodes[second_root] = Node::Below(first_root),
+            (Meaning::Unresolved, _) => self.nodes[first_root] = Node::Child(second_root),
+            (_, Meaning::Unresolved) => self.nodes[second_root] = Node::Child(first_root),
             _ => return first_meaning == second_meaning,
         }
         true
     }
 }
 
-/// The constraints among all the loaders of a VM. Its lock is taken before that of a loader's table of classes.
+/// The constraints among all the loaders of a VM. A thread that needs both this lock and the lock
+/// of a loader's class table takes this one first.
 #[derive(Default)]
 pub(crate) struct Constraints(Mutex<Table>);
 
-/// The error of giving a name a class other than the one that its group has agreed on.
+/// The error of recording a class for a name when the loader's group has agreed on another class.
 pub(crate) struct ConstraintViolation;
 
 impl Constraints {
-    /// Makes `class` the loader's class of that name, unless the loader has one already. Returns the one that stands.
+    /// Enters `class` in the loader's table, unless the loader already has a class of that name.
+    /// Returns the class that is then in the table.
     pub fn record(
         &self,
         loader: &Loader,
@@ -118,7 +135,9 @@ impl Constraints {
             return Ok(earlier);
         }
         match table.existing_group(loader, class.descriptor()) {
-            Some((root, Meaning::Open)) => table.nodes[root] = Node::Root(Meaning::Class(class)),
+            Some((root, Meaning::Unresolved)) => {
+                table.nodes[root] = Node::Root(Meaning::Class(class))
+            }
             Some((_, Meaning::Class(bound))) if bound != class => return Err(ConstraintViolation),
             Some((_, Meaning::Class(_))) | None => {}
         }
@@ -128,24 +147,34 @@ impl Constraints {
 }
 
 impl DexUnit {
-    /// Whether this file means a class of its own by a name, which its loader does not know.
+    /// Returns whether this file defines a class of this name that is not in its loader's table,
+    /// such as a hidden class. No other file can mean the same class by the name.
     fn keeps_to_itself(&self, name: &Mutf8) -> bool {
         self.visibility() != Visibility::Named && self.dex().find_class(name).is_some()
     }
 }
 
-/// Two files whose code passes objects back and forth.
+/// Two dex files whose code passes objects back and forth, and which may disagree on what a name
+/// means.
 #[derive(Clone, Copy)]
 pub(crate) struct Crossing(&'static DexUnit, &'static DexUnit);
 
 impl Crossing {
-    /// Returns `None` if the two files agree on every name anyway.
+    /// Returns the crossing between two files, or `None` if they are certain to agree on every name
+    /// and need no constraints.
     pub(crate) fn between(first: &'static DexUnit, second: &'static DexUnit) -> Option<Crossing> {
+        if std::ptr::eq(first, second) {
+            return None;
+        }
         let have_private_names =
             first.visibility() != Visibility::Named || second.visibility() != Visibility::Named;
         let agree = std::ptr::eq(first.loader(), second.loader())
             && (first.loader().is_boot() || !have_private_names);
-        (!agree && !std::ptr::eq(first, second)).then_some(Crossing(first, second))
+        if agree {
+            None
+        } else {
+            Some(Crossing(first, second))
+        }
     }
 
     /// Constrains both files to agree on a type. Returns false if they already disagree.
@@ -153,7 +182,8 @@ impl Crossing {
         let Crossing(first, second) = self;
         let name = descriptor::element(ty);
         let involves_library = first.loader().is_boot() || second.loader().is_boot();
-        if name.first() != b'L' || involves_library && is_reserved(name) {
+        let is_primitive = name.first() != b'L';
+        if is_primitive || (involves_library && is_reserved(name)) {
             return true;
         }
         if first.keeps_to_itself(name) || second.keeps_to_itself(name) {
@@ -166,7 +196,7 @@ impl Crossing {
     }
 }
 
-/// The descriptors of a method's parameters and of its result.
+/// Returns the descriptors of a method's parameter types and of its return type.
 pub(crate) fn signature_types(method: &Method) -> impl Iterator<Item = &'static Mutf8> + use<> {
     let dex = method.dex();
     let proto = dex.proto(method.proto());
@@ -178,8 +208,9 @@ pub(crate) fn signature_types(method: &Method) -> impl Iterator<Item = &'static 
 }
 
 impl ClassRef {
-    /// Whether every class and interface that could supply a method for `interface` has the interface's own loader.
-    /// That is the usual case within a program, and it saves selecting each method.
+    /// Returns whether no constraints are needed between `interface` and any supertype of this
+    /// class that could implement one of its methods. That is the usual case within a program, and
+    /// the caller then need not find the implementation of each method.
     pub(crate) fn agrees_with_all_implementations(self, interface: ClassRef) -> bool {
         let Some(unit) = interface.unit() else {
             return true;

@@ -2,9 +2,9 @@
 
 use crate::meta::ClassRef;
 
-/// Why a class definition cannot be linked.
+/// The reasons why the record of a class cannot be built from its definition.
 pub(crate) enum LinkError {
-    /// The definition breaks the rule of the dex format that the text names.
+    /// The definition breaks a rule of the dex format. The string describes the fault.
     Malformed(String),
     /// The metadata arena is nearly full.
     TooManyClasses,

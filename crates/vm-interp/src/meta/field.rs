@@ -1,4 +1,4 @@
-//! Fields.
+//! The record of a field: its declaring class, its type, and where its value is stored.
 
 use std::fmt;
 
@@ -7,15 +7,19 @@ use vm_dex::{Access, AccessFlags, Dex, FieldIdx, Mutf8, Shorty, TypeIdx, descrip
 use super::class::Owner;
 use crate::meta::{ClassRef, DexUnit};
 
+/// A static or instance field of a loaded class. The record lies in the metadata arena.
 pub struct Field {
     pub(super) owner: Owner,
+    /// The field's index in the dex file of its class.
     pub(super) index: FieldIdx,
     pub(super) flags: AccessFlags,
+    /// The value of [`Field::offset`]. It is 0 until the class's fields have been laid out.
     pub(super) offset: u32,
     pub(super) shorty: Shorty,
 }
 
 impl Field {
+    /// Returns the class that declares the field.
     #[inline]
     pub fn class(&self) -> ClassRef {
         self.owner.get()
@@ -51,17 +55,19 @@ impl Field {
         self.dex().descriptor(self.type_idx())
     }
 
-    /// The type in its short form.
+    /// Returns the field's type in its short form, in which all reference types are alike.
     #[inline]
     pub fn shorty(&self) -> Shorty {
         self.shorty
     }
 
+    /// Returns the variant of the get and put instructions that suits this field's type.
     pub fn access(&self) -> Access {
         self.shorty.access().expect("no field is void")
     }
 
-    /// In an instance, or for a static field in the mirror of its class.
+    /// Returns the offset in bytes of the field's value from the start of the object that holds it.
+    /// For a static field, that object is the `java.lang.Class` of the declaring class.
     #[inline]
     pub fn offset(&self) -> usize {
         self.offset as usize
@@ -82,7 +88,7 @@ impl Field {
     }
 }
 
-/// `int Main.count`
+/// Formats the field as in `int Main.count`.
 impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(

@@ -1,8 +1,9 @@
 //! The 32-bit ids of classes and methods.
 //!
-//! An id is the offset of a record in the metadata arena, so it fits in an object's header or an
-//! instruction's operand, and finding the record is one addition. Any bits make an id; what is
-//! `unsafe` is following one, with `ClassRef::from_id` or `Method::from_id`.
+//! An id is the offset of a record in the metadata arena. It fits in an object's header or an
+//! instruction's operand, and finding the record takes one addition. Making an id from arbitrary
+//! bits is safe, because the functions that turn an id into a record, `ClassRef::from_id` and
+//! `Method::from_id`, are `unsafe`.
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(

@@ -1,4 +1,14 @@
-//! Where fields lie: instance fields after their superclass's, static ones in the tail of the class's mirror.
+//! Field layout: assigns each field its offset, by first-fit packing in order of decreasing size.
+//!
+//! Instance fields follow those of the superclass, so an inherited field has the same offset in
+//! every subclass. Each field is aligned to its size, and smaller fields fill any gap that the
+//! alignment leaves. Gaps among the superclass's fields are not reused.
+//!
+//! For example, if the superclass's fields end at offset 12, a class with a `long` and an `int`
+//! puts the `long` at 16 and the `int` in the gap at 12.
+//!
+//! Static fields lie at the end of the class's *mirror*, which is its `java.lang.Class` object. The
+//! references come first, so the collector needs to know only how many there are.
 
 use std::ops::Range;
 
@@ -8,16 +18,20 @@ use vm_heap::{HEADER_SIZE, MIRROR_TAIL_SIZE, ReferenceKind, Shape};
 
 use crate::meta::{ClassRef, Field};
 
-/// What a mirror sets aside for the instance fields of `Class`. It is fixed, since the supertypes of `Class` need their
-/// statics placed before it is loaded.
+/// The number of bytes that a mirror sets aside for its header and the instance fields of
+/// `java.lang.Class`. It is a constant because the static fields of that class's supertypes must be
+/// placed before the class itself is loaded.
 const MIRROR_FIELDS_SIZE: u32 = 112;
-/// An instruction holds a static field's offset as 16 bits of words.
+/// The size of the largest mirror. The interpreter's instructions hold a static field's offset as a
+/// 16-bit count of 4-byte words.
 const MAX_MIRROR_SIZE: u32 = 4 << 16;
 
-/// What the heap must know of a mirror.
+/// The summary of a class's static fields that is needed to allocate its mirror.
 #[derive(Clone, Copy)]
 pub(crate) struct Statics {
+    /// How many of the static fields hold references.
     pub references: u32,
+    /// The size of the mirror in bytes, including the static fields.
     pub mirror_size: u32,
 }
 
@@ -30,6 +44,7 @@ impl Default for Statics {
     }
 }
 
+/// Returns the size of a field's value in bytes.
 fn size_of(field: &Field) -> u32 {
     match field.access() {
         Access::Wide => 8,
@@ -39,8 +54,9 @@ fn size_of(field: &Field) -> u32 {
     }
 }
 
-/// Hands out aligned room, and fills the gaps that alignment leaves.
+/// An allocator of aligned offsets, which fills the gaps that alignment leaves.
 struct Packer {
+    /// The offset just past the last field.
     end: u32,
     gaps: SmallVec<[Range<u32>; 4]>,
 }
@@ -53,7 +69,10 @@ impl Packer {
         }
     }
 
-    /// A gap ends at an aligned offset and sizes only shrink, so taking from its end keeps it aligned.
+    /// Returns the offset for a field of `size` bytes.
+    ///
+    /// A field goes at the end of a gap. That offset is aligned, because the gap ends where a field
+    /// of at least this size begins.
     fn place(&mut self, size: u32) -> u32 {
         if let Some(gap) = self.gaps.iter_mut().find(|gap| gap.len() >= size as usize) {
             gap.end -= size;
@@ -67,20 +86,20 @@ impl Packer {
         offset
     }
 
-    /// Places the fields that have no offset yet, largest first, in at least `least` bytes each.
-    fn place_all(&mut self, fields: &mut [Field], least: u32) {
+    /// Places the fields that have no offset yet, largest first. Each gets at least `min_size`
+    /// bytes.
+    fn place_all(&mut self, fields: &mut [Field], min_size: u32) {
         for size in [8, 4, 2, 1] {
-            for field in fields
-                .iter_mut()
-                .filter(|field| field.offset == 0 && size_of(field).max(least) == size)
-            {
-                field.offset = self.place(size);
+            for field in fields.iter_mut() {
+                if field.offset == 0 && size_of(field).max(min_size) == size {
+                    field.offset = self.place(size);
+                }
             }
         }
     }
 }
 
-/// `None` if there are too many.
+/// Assigns an offset to each static field. Returns `None` if they do not fit in a mirror.
 pub(super) fn place_statics(fields: &mut [Field]) -> Option<Statics> {
     let mut packer = Packer::starting_at(Statics::default().mirror_size);
     let mut references = 0;
@@ -91,6 +110,7 @@ pub(super) fn place_statics(fields: &mut [Field]) -> Option<Statics> {
         field.offset = packer.place(4);
         references += 1;
     }
+    // Instructions address static fields in 4-byte words, so even a `byte` takes a whole word.
     packer.place_all(fields, 4);
     (packer.end <= MAX_MIRROR_SIZE).then_some(Statics {
         references,
@@ -98,7 +118,11 @@ pub(super) fn place_statics(fields: &mut [Field]) -> Option<Statics> {
     })
 }
 
-/// `library_name` is the class's descriptor if it is the library's, some of whose classes have special shapes.
+/// Assigns an offset to each instance field, and returns the shape that describes an instance to
+/// the collector.
+///
+/// `library_name` is the class's descriptor if the class belongs to the class library. It
+/// identifies `Class` and the subclasses of `Reference`, which the collector treats specially.
 pub(super) fn place_instance_fields(
     fields: &mut [Field],
     superclass: Option<ClassRef>,
@@ -110,7 +134,9 @@ pub(super) fn place_instance_fields(
     packer.place_all(fields, 1);
 
     let mut references = SmallVec::<[u32; 16]>::new();
-    inherited.inspect(|shape| shape.for_each_ref_field(|offset| references.push(offset as u32)));
+    if let Some(shape) = inherited {
+        shape.for_each_ref_field(|offset| references.push(offset as u32));
+    }
     references.extend(
         fields
             .iter()
@@ -135,6 +161,7 @@ pub(super) fn place_instance_fields(
     };
     match referent {
         Some((strength, offset)) => {
+            // The collector must not trace the referent as it does an ordinary field.
             references.retain(|&mut at| at as usize != offset);
             Shape::reference(
                 strength,

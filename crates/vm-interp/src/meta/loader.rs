@@ -1,5 +1,6 @@
-//! The data of a class loader: the classes that it knows by name, and its dex files. The search
-//! for a class can run Java code, and is part of the runtime.
+//! The data of a class loader: the classes that it knows by name, and its dex files.
+//!
+//! The search for a class can run Java code, so it is in `runtime::class::loader`.
 
 use std::any::Any;
 
@@ -10,24 +11,30 @@ use vm_heap::RootSlot;
 
 use crate::meta::{ClassRef, DexUnit};
 
-/// A class of a dex file that failed to link. As on ART, each later attempt to load it throws the same error.
+/// The record of a class that could not be defined, for example because its superclass is missing.
+/// As on ART, each later attempt to load the class throws the same error.
 #[derive(Clone, Copy)]
 pub(crate) struct Failure {
+    /// The `LinkageError` that the first attempt threw.
     pub(crate) error: &'static RootSlot,
-    /// The element type of its arrays.
+    /// A placeholder without members, which serves as the element type of arrays of the class.
     pub(crate) class: ClassRef,
 }
 
-/// The VM's side of a `ClassLoader`, which it keeps alive for ever. Its locks are never held across a safepoint.
+/// The VM's record of a `ClassLoader` object, which the record keeps alive for ever.
+///
+/// No thread holds one of these locks at a safepoint, where the garbage collector could stop it.
 pub struct Loader {
-    /// `None` for the boot loader.
+    /// The `ClassLoader` object. It is `None` for the boot loader, which loads the class library.
     pub(crate) object: Option<&'static RootSlot>,
-    /// What it has defined, and what it has returned to the VM from other loaders.
+    /// The classes that this loader has defined or has obtained from other loaders, by descriptor.
     classes: RwLock<FxHashMap<&'static Mutf8, ClassRef>>,
+    /// The classes that this loader has failed to define, by descriptor.
     pub(crate) failures: RwLock<FxHashMap<&'static Mutf8, Failure>>,
-    /// By the address of the file.
+    /// The dex files that this loader has defined classes from, by the address of the `DexFile`.
     pub(crate) units: Mutex<FxHashMap<usize, &'static DexUnit>>,
-    /// Where the VM itself may look for classes. Only the runtime knows the type.
+    /// The places where the VM may look for this loader's classes without calling `loadClass`. The
+    /// type of the value belongs to the runtime, which is a higher layer.
     pub(crate) search: RwLock<Option<&'static (dyn Any + Sync)>>,
 }
 
@@ -47,16 +54,19 @@ impl Loader {
         self.object.is_none()
     }
 
-    /// `ClassLoader.findLoadedClass`
+    /// Returns the class that this loader already knows by this descriptor, as
+    /// `ClassLoader.findLoadedClass` does.
     pub fn loaded(&self, descriptor: &Mutf8) -> Option<ClassRef> {
         self.classes.read().get(descriptor).copied()
     }
 
-    /// Adds a class to the table. Only the loader constraints call this, under their lock.
+    /// Adds a class to the table. Only `Constraints::record` calls this, while it holds the lock of
+    /// the loader constraints.
     pub(super) fn insert(&self, class: ClassRef) {
         self.classes.write().insert(class.descriptor(), class);
     }
 
+    /// Returns the record of an earlier failure to define the class with this descriptor.
     pub(crate) fn failure(&self, descriptor: &Mutf8) -> Option<Failure> {
         self.failures.read().get(descriptor).copied()
     }

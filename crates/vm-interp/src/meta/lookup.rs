@@ -1,4 +1,13 @@
-//! Finding members by name and type, in the order of the JVM specification, section 5.4.3. Nothing here loads a class.
+//! Field and method resolution (JVM specification, section 5.4.3): finding the member that a class,
+//! a name and a type refer to. Nothing here loads a class.
+//!
+//! A method is sought in the class, then in its superclasses, and last in its superinterfaces. A
+//! field is sought in the class, then in its superinterfaces, and then likewise in the superclass.
+//! For example, `ArrayList.toString` resolves to the method that `AbstractCollection` declares.
+//!
+//! Each class's members are found by binary search. That is sound because the dex format sorts
+//! members by name and then by type. The format also sorts its tables of strings and types and
+//! forbids duplicates in them, so within one file, comparing indices is the same as comparing text.
 
 use std::cmp::Ordering;
 
@@ -6,17 +15,19 @@ use vm_dex::{AccessFlags, Dex, FieldId, Mutf8, ProtoIdx, StringIdx};
 
 use crate::meta::{ClassRef, DexUnit, Field, Method};
 
-/// A method's name and signature.
+/// A method's name and signature, by which the method is looked up.
 #[derive(Clone, Copy)]
 pub enum Selector<'a> {
-    /// Within one file, comparing indices is enough, and touches no string.
+    /// The name and the signature as indices into a dex file. A search among that file's own
+    /// methods compares only indices, and reads no string.
     Id(&'static DexUnit, StringIdx, ProtoIdx),
-    /// The signature is like `(I)V`.
+    /// The name, and a signature such as `(I)V`.
     Text(&'a Mutf8, &'a Mutf8),
 }
 
 impl<'a> Selector<'a> {
-    /// For names with no NUL and no character beyond the basic plane, which read the same in both encodings.
+    /// Makes a selector from Rust strings. They must contain no NUL and no character above U+FFFF,
+    /// because UTF-8 and the dex format's modified UTF-8 encode those differently.
     pub fn text(name: &'a str, signature: &'a str) -> Selector<'a> {
         Selector::Text(
             Mutf8::new(name.as_bytes()),
@@ -31,13 +42,15 @@ impl<'a> Selector<'a> {
         }
     }
 
+    /// Returns whether this selector's signature is the same as `proto` of the file `dex`.
     fn has_signature(self, dex: &Dex, proto: ProtoIdx) -> bool {
         let proto = dex.proto(proto);
         let parameters = proto.parameters.iter().map(|ty| dex.descriptor(ty));
         let result = dex.descriptor(proto.return_type);
         match self {
             Selector::Id(unit, _, own) => {
-                let (dex, own) = (unit.dex(), unit.dex().proto(own));
+                let dex = unit.dex();
+                let own = dex.proto(own);
                 own.parameters
                     .iter()
                     .map(|ty| dex.descriptor(ty))
@@ -45,6 +58,7 @@ impl<'a> Selector<'a> {
                     && dex.descriptor(own.return_type) == result
             }
             Selector::Text(_, text) => {
+                // This matches the text piece by piece, to avoid building a string.
                 let parts = [&b"("[..]]
                     .into_iter()
                     .chain(parameters.map(Mutf8::as_bytes));
@@ -57,7 +71,8 @@ impl<'a> Selector<'a> {
     }
 }
 
-/// Searches one of a class's two lists of methods, which `unit` defines.
+/// Returns the position of the method that matches `selector`. `methods` must be either the direct
+/// or the virtual methods of a class that `unit` defines.
 pub(super) fn position_of(unit: &DexUnit, methods: &[Method], selector: Selector) -> Option<usize> {
     let dex = unit.dex();
     let id = |method: &Method| dex.method_id(method.index());
@@ -73,6 +88,7 @@ pub(super) fn position_of(unit: &DexUnit, methods: &[Method], selector: Selector
     if methods.is_empty() {
         return None;
     }
+    // Indices cannot be compared here. Search by name, and then try each overload.
     let name = selector.name();
     let first =
         methods.partition_point(|method| compare(dex.string(id(method).name), name).is_lt());
@@ -84,7 +100,8 @@ pub(super) fn position_of(unit: &DexUnit, methods: &[Method], selector: Selector
         .map(|offset| first + offset)
 }
 
-/// The order of a dex file's strings. It is that of their bytes, except for NUL, which no name has.
+/// Compares names in the order of a dex file's strings. That is the order of their bytes, except
+/// for NUL, which no member's name contains.
 fn compare(a: &Mutf8, b: &Mutf8) -> Ordering {
     a.as_bytes().cmp(b.as_bytes())
 }
@@ -95,6 +112,7 @@ impl Method {
         Selector::Id(self.unit(), id.name, id.proto)
     }
 
+    /// Returns whether this method has the selector's name and signature.
     pub fn matches(&self, selector: Selector) -> bool {
         position_of(self.unit(), std::slice::from_ref(self), selector).is_some()
     }
@@ -113,14 +131,15 @@ impl ClassRef {
         self.find_among(self.direct_methods(), selector)
     }
 
+    /// Returns the matching method that this class itself declares, ignoring inherited methods.
     pub fn declared_method(self, selector: Selector) -> Option<&'static Method> {
         self.declared_virtual_method(selector)
             .or_else(|| self.declared_direct_method(selector))
     }
 
-    /// The method that a reference through this class or interface means.
+    /// Returns the method that a reference to `selector` in this class or interface resolves to.
     pub fn resolve_method(self, selector: Selector) -> Option<&'static Method> {
-        // An interface has only the public methods of `Object`.
+        // Of the methods of `Object`, an interface inherits only the public ones.
         let inherits = |method: &&Method| {
             !self.is_interface()
                 || method.class() == self
@@ -132,7 +151,8 @@ impl ClassRef {
             .or_else(|| self.interface_method(selector))
     }
 
-    /// A method inherited from a superinterface; a default one, if there is a choice.
+    /// Returns a matching method that this type inherits from a superinterface. It prefers a
+    /// default method to an abstract one.
     pub(crate) fn interface_method(self, selector: Selector) -> Option<&'static Method> {
         let candidates = self.most_specific_methods(selector);
         candidates
@@ -142,7 +162,8 @@ impl ClassRef {
             .copied()
     }
 
-    /// The matching methods of superinterfaces that no other such method overrides.
+    /// Returns the *maximally specific* methods: the matching methods of superinterfaces that no
+    /// matching method of another superinterface overrides.
     pub(super) fn most_specific_methods(self, selector: Selector) -> Vec<&'static Method> {
         let declarations = self
             .all_interfaces()
@@ -159,7 +180,8 @@ impl ClassRef {
             .collect()
     }
 
-    /// With no `descriptor`, a field of any type.
+    /// Returns the field of this name that this class itself declares. If `descriptor` is `None`,
+    /// the field may have any type.
     pub fn declared_field(
         self,
         name: &Mutf8,
@@ -178,12 +200,14 @@ impl ClassRef {
             })
     }
 
-    /// The field that a reference through this class means.
+    /// Returns the field that a reference to `name` in this class resolves to. If `descriptor` is
+    /// `None`, the field may have any type.
     pub fn resolve_field(self, name: &Mutf8, descriptor: Option<&Mutf8>) -> Option<&'static Field> {
         self.search_fields(|class| class.declared_field(name, descriptor))
     }
 
-    /// As [`ClassRef::resolve_field`], for a reference in `unit`.
+    /// Does the same as [`ClassRef::resolve_field`] for the field reference `id` of `unit`. In
+    /// classes from the same file it compares indices instead of strings.
     pub(crate) fn resolve_field_id(self, unit: &DexUnit, id: FieldId) -> Option<&'static Field> {
         let dex = unit.dex();
         self.search_fields(|class| {
@@ -202,27 +226,33 @@ impl ClassRef {
         })
     }
 
+    /// Calls `declared` on this class and its supertypes in the order of field resolution, and
+    /// returns the first field that it finds.
     fn search_fields(
         self,
         declared: impl Fn(ClassRef) -> Option<&'static Field>,
     ) -> Option<&'static Field> {
-        self.ancestry().find_map(|class| {
-            let interfaces = class
-                .interfaces()
-                .iter()
-                .flat_map(|direct| [direct].into_iter().chain(direct.all_interfaces()));
-            declared(class).or_else(|| {
-                interfaces
-                    .into_iter()
-                    .find_map(|interface| declared(*interface))
-            })
-        })
+        for class in self.ancestry() {
+            if let Some(field) = declared(class) {
+                return Some(field);
+            }
+            for direct in class.interfaces() {
+                for &interface in [direct].into_iter().chain(direct.all_interfaces()) {
+                    if let Some(field) = declared(interface) {
+                        return Some(field);
+                    }
+                }
+            }
+        }
+        None
     }
 
-    /// A field that the library declares in this class or a superclass. A program's own fields never hide it.
+    /// Returns a field that the class library declares in this class or a superclass. Fields that a
+    /// program's subclass declares are ignored, so they cannot hide it.
     ///
     /// # Panics
-    /// If there is none: the VM and its library are built together.
+    /// Panics if there is no such field. That is a bug, because the VM and its class library are
+    /// built together.
     #[track_caller]
     pub fn field(self, name: &str) -> &'static Field {
         let declared = |class: ClassRef| class.declared_field(Mutf8::new(name.as_bytes()), None);

@@ -1,4 +1,4 @@
-//! Methods, and where a call of one goes.
+//! The record of a method: its declaration, and the entry point to which calls of it jump.
 
 use std::fmt;
 use std::sync::atomic::{AtomicPtr, AtomicU32};
@@ -11,34 +11,45 @@ use vm_heap::Memory;
 use super::class::Owner;
 use crate::meta::{ClassRef, DexUnit, MethodId};
 
-/// The flags that only the library's methods may have.
+/// The VM's own flags, which stand for annotations of the class library. A method of a program
+/// loses all of them but `HIDDEN`, which only keeps it out of stack traces.
 const TRUSTED_FLAGS: AccessFlags = AccessFlags::CALLER_SENSITIVE
     .union(AccessFlags::HIDDEN)
     .union(AccessFlags::LAMBDA_FORM_COMPILED);
 
-/// A record in the metadata arena.
+/// A method of a loaded class. The record lies in the metadata arena.
 #[repr(C)]
 pub struct Method {
-    /// Stored after `frame_bytes`. The first entry suits a frame of any size, so a caller never pairs them wrongly.
+    /// The address to which a call jumps. It is written after `frame_bytes`, so a caller that sees
+    /// a new entry also sees the frame size for it. The initial entry works with any size.
     pub(crate) entry: AtomicPtr<()>,
+    /// The number of bytes of registers in the frame that a caller must push.
     pub(crate) frame_bytes: AtomicU32,
     flags: AccessFlags,
     pub(crate) tiering: Tiering,
     owner: Owner,
-    /// The translated code and the bound native function. Only the interpreter knows their types.
+    /// The method's code in the interpreter's internal form, or null until that has been made. Its
+    /// type belongs to the interpreter, which is a higher layer.
     pub(crate) code: AtomicPtr<()>,
+    /// The function that implements a native method, or null until that has been looked up.
     pub(crate) native: AtomicPtr<()>,
+    /// The method's index in the dex file of its class.
     index: MethodIdx,
+    /// The offset of the bytecode from the start of the dex file, or 0 if the method has none.
     code_offset: u32,
+    /// The cached summary of the signature, or 0 until [`Method::convention`] has computed it.
     pub(super) convention: AtomicU32,
-    /// The id of the declared result's class, once a native's result has been checked. Else 0.
+    /// The id of the declared return type, cached for checking what a native method returns. It is
+    /// 0 until the first such check.
     pub(crate) result_class: AtomicU32,
     pub(super) id: MethodId,
-    /// `None` for a direct method, and in an interface.
+    /// The method's index in vtables. Direct methods and methods of interfaces have none.
     pub(super) vtable_index: Option<u16>,
 }
 
 impl Method {
+    /// Makes a record without an id or a vtable index, which `ClassBuilder` then fills in.
+    /// `trusted` says whether the method belongs to the class library.
     pub(super) fn new(
         owner: Owner,
         encoded: &EncodedMethod,
@@ -83,6 +94,7 @@ impl Method {
         self.id
     }
 
+    /// Returns the class that declares the method.
     #[inline]
     pub fn class(&self) -> ClassRef {
         self.owner.get()
@@ -128,12 +140,12 @@ impl Method {
         self.flags.contains(AccessFlags::NATIVE)
     }
 
-    /// Whether it is `<init>`.
+    /// Returns whether this is an instance constructor, `<init>`.
     pub fn is_constructor(&self) -> bool {
         self.name() == "<init>"
     }
 
-    /// Whether the receiver's class has a say in what a call runs.
+    /// Returns whether the method that a call runs depends on the class of the receiver.
     pub(crate) fn is_virtual(&self) -> bool {
         self.class()
             .virtual_methods()
@@ -141,7 +153,7 @@ impl Method {
             .contains(&std::ptr::from_ref(self))
     }
 
-    /// Whether a subclass may override it.
+    /// Returns whether a subclass may override this method.
     pub fn is_overridable(&self) -> bool {
         self.is_virtual() && !self.flags.contains(AccessFlags::FINAL) && !self.class().is_final()
     }
@@ -154,12 +166,13 @@ impl Method {
         self.dex().method_id(self.index).proto
     }
 
-    /// `(ILjava/lang/String;)V`
+    /// Returns the signature in descriptor form, such as `(ILjava/lang/String;)V`.
     pub fn signature(&self) -> String {
         self.dex().signature(self.proto())
     }
 
-    /// A letter for the result, then one for each parameter.
+    /// Returns the short form of the signature: one character for the return type, and then one for
+    /// each parameter.
     pub fn shorty(&self) -> &'static [u8] {
         self.dex().shorty(self.proto())
     }
@@ -171,31 +184,27 @@ impl Method {
             .map_or(Shorty::Void, Shorty::from_first_byte)
     }
 
-    /// The receiver's, if there is one, then the parameters'.
+    /// Returns the short types of the arguments, starting with the receiver if there is one.
     pub(crate) fn argument_shorties(&self) -> impl Iterator<Item = Shorty> + use<> {
-        (!self.is_static())
-            .then_some(Shorty::Object)
+        let receiver = (!self.is_static()).then_some(Shorty::Object);
+        let parameters = self.shorty().iter().skip(1).copied();
+        receiver
             .into_iter()
-            .chain(
-                self.shorty()
-                    .iter()
-                    .skip(1)
-                    .copied()
-                    .map(Shorty::from_first_byte),
-            )
+            .chain(parameters.map(Shorty::from_first_byte))
     }
 
     pub fn argument_kinds(&self) -> impl Iterator<Item = Kind> + use<> {
         self.argument_shorties().filter_map(Shorty::kind)
     }
 
-    /// How many registers the arguments take.
+    /// Returns how many registers the arguments take, including the receiver.
     pub(crate) fn argument_slots(&self) -> usize {
         self.argument_kinds()
             .map(|kind| usize::from(kind.width()))
             .sum()
     }
 
+    /// Returns the method's entry in the class data of its dex file.
     pub(crate) fn encoded(&self) -> EncodedMethod {
         EncodedMethod {
             method: self.index,
@@ -204,12 +213,13 @@ impl Method {
         }
     }
 
-    /// The dex code, verified or not.
+    /// Returns the method's bytecode, which may not have been verified yet.
     pub fn code_item(&self) -> Option<CodeItem<'static>> {
         self.dex().code(&self.encoded()).ok().flatten()
     }
 
-    /// The source line: -2 in a native method, -1 if the method has no line numbers.
+    /// Returns the source line of the instruction at `pc`. As in `StackTraceElement`, the result is
+    /// -2 for a native method and -1 if the line is unknown.
     pub fn line(&self, pc: DexPc) -> i32 {
         if self.is_native() {
             return -2;
@@ -220,18 +230,18 @@ impl Method {
     }
 }
 
-/// `void Main.f(int, java.lang.String)`
+/// Formats the method as in `void Main.f(int, java.lang.String)`.
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.dex().pretty_method(self.index))
     }
 }
 
-/// Where the calls of a method go. It means something only to the interpreter.
+/// An entry point of a method. Only the interpreter knows what code lies at the address.
 #[derive(Clone, Copy)]
 pub(crate) struct MethodEntry {
     pub address: usize,
-    /// The size of the registers of the frame that a caller must push.
+    /// The number of bytes of registers in the frame that a caller must push.
     pub frame_bytes: u32,
 }
 
@@ -239,7 +249,7 @@ pub(crate) struct MethodEntry {
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct Tiering {
-    /// The entry of its code, or 0.
+    /// The entry point of the method's compiled code, or 0 if it has none.
     pub compiled: AtomicU32,
     pub samples: AtomicU32,
 }

@@ -1,14 +1,15 @@
-//! Metadata: the records of classes, methods and fields, and what can be worked out from them.
+//! Metadata: the records of classes, methods and fields, and the algorithms that need nothing but
+//! those records.
 //!
-//! This is the lowest layer. Nothing in it loads a class, allocates an object or throws: a failure
-//! is a value such as [`LinkError`], which the runtime turns into a Java error.
+//! This is the crate's lowest layer. Nothing in it loads a class, allocates an object or throws. A
+//! failure is a value such as [`LinkError`], which the runtime turns into a Java error.
 //!
 //! | Part | Modules |
 //! | --- | --- |
 //! | Storage | `arena`, `ids`, `table`, `slice`, `offsets` |
 //! | Records | `class`, `method`, `field`, `loader`, `unit`, `init`, `convention` |
 //! | Building a class | `build`, `array`, `layout`, `vtable`, `subtype`, `error` |
-//! | Questions | `lookup` (by name), `select` (by receiver), `access`, `constraints` |
+//! | Queries | `lookup` (by name), `select` (by receiver), `access`, `constraints` |
 
 mod access;
 mod arena;

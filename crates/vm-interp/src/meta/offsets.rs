@@ -1,4 +1,5 @@
-//! Where compiled code finds the fields of a class.
+//! The offsets at which compiled code finds the fields of a class's record. Each is in bytes from
+//! the start of the record. The modules `meta::subtype` and `meta::select` explain the tables.
 
 use std::mem::offset_of;
 
@@ -7,20 +8,25 @@ use crate::meta::Class;
 pub use super::select::implementation_place;
 pub use super::subtype::ID_HASH;
 
+/// The offset of the class's own id.
 pub const CLASS_ID: usize = offset_of!(Class, supertypes.id);
-/// A `u32`: the type's index in the displays of its subtypes.
+/// The offset of a `u32`: the index at which the displays of this type's subtypes hold its id.
 pub const CLASS_SLOT: usize = offset_of!(Class, supertypes.slot);
+/// The offset of the display, which is the array of the ids of the superclasses by depth.
 pub const CLASS_DISPLAY: usize = offset_of!(Class, supertypes.display);
-/// A slice: the hash table of its secondary supertypes.
+/// The offset of a slice: the hash table of the supertypes that are not in the display.
 pub const CLASS_SECONDARIES: usize = offset_of!(Class, supertypes.secondaries);
-/// The address of an array's element type.
+/// The offset of a pointer to the record of an array's component type. It is null in other types.
 pub const CLASS_COMPONENT: usize = offset_of!(Class, component);
-/// A slice of the addresses of methods.
+/// The offset of the vtable, which is a slice of pointers to methods.
 pub const CLASS_VTABLE: usize = offset_of!(Class, vtable);
-/// The address of its cache of interface methods.
+/// The offset of a pointer to the cache of the methods selected for interface calls.
 pub const CLASS_IMPLEMENTATIONS: usize = offset_of!(Class, implementations);
+/// The offset of the reference to the `java.lang.Class` object, which is 0 until that is made.
 pub const CLASS_MIRROR: usize = offset_of!(Class, mirror);
 
+// Compiled code may read the class of a null reference, and then gets the id 0. The fields above
+// must lie within the zeroed bytes at that offset of the arena.
 const _: () = assert!(
     CLASS_MIRROR < vm_heap::NULL_RECORD_SIZE,
     "code reads these in the record that null names"

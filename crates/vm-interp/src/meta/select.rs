@@ -1,7 +1,17 @@
-//! Which method a call runs on a receiver, by the JVM specification, section 5.4.6.
+//! Method selection (JVM specification, section 5.4.6): finding the method that a call runs, given
+//! the method that the call names and the class of the receiver.
 //!
-//! There are no interface tables. A class selects an interface's method when one is first called on it, and caches
-//! the answer.
+//! A method of a class is selected through the vtable. There are no such tables for interfaces.
+//! Instead, the first call of an interface method on a class searches that class, its superclasses
+//! and then the default methods of its interfaces. The class keeps the answer in a small two-way
+//! set-associative cache.
+//!
+//! For example, the first call of `List.size` on an `ArrayList` finds `ArrayList.size` by name, and
+//! later calls find that pair in the cache of `ArrayList`.
+//!
+//! The cache needs no lock. A class's methods never change, so an entry is never stale, and an
+//! entry is one atomic word, so it is never torn. A race can only lose an entry, which costs
+//! another search.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
@@ -10,12 +20,19 @@ use vm_dex::AccessFlags;
 
 use crate::meta::{ClassRef, Metadata, Method, MethodId};
 
-/// Each word holds an interface's method and its implementation. A method has two neighbouring places.
-type Entries = [AtomicU64; 32];
+/// The entries of a cache. Each holds the id of an interface method in its low half and the id of
+/// the selected method in its high half. An unused entry is 0.
+type Entries = [AtomicU64; 1 << INDEX_BITS];
 
+/// The number of bits in an index into a cache. Few classes receive calls of more than 32 different
+/// interface methods.
+const INDEX_BITS: u32 = 5;
+
+/// The entries of every cache to which nothing has been added. They are never written.
 static EMPTY: Entries = [const { AtomicU64::new(0) }; _];
 
-/// Most classes never receive an interface call, and share [`EMPTY`].
+/// A class's cache of the methods that it has selected for interface methods. Most classes never
+/// receive an interface call, so the entries are allocated on first use.
 #[repr(transparent)]
 pub(crate) struct ImplementationCache(AtomicPtr<Entries>);
 
@@ -25,23 +42,29 @@ impl Default for ImplementationCache {
     }
 }
 
-/// The first of a method's places.
+/// Returns the index of the first of the two cache entries that may hold a method. The index of the
+/// second differs in its lowest bit.
 #[inline(always)]
 pub fn implementation_place(method_id: MethodId) -> usize {
-    (method_id.bits().wrapping_mul(super::subtype::ID_HASH) >> 27) as usize
+    (method_id.bits().wrapping_mul(super::subtype::ID_HASH) >> (u32::BITS - INDEX_BITS)) as usize
 }
 
 impl ImplementationCache {
+    /// Returns the two entries that may hold a method.
     #[inline(always)]
     fn places(&self, method_id: MethodId) -> [&AtomicU64; 2] {
-        // SAFETY: it points to `EMPTY` or into the arena.
+        // SAFETY: the pointer refers to `EMPTY` or to zeroed entries in the arena, and neither is
+        // ever freed.
         let entries = unsafe { &*self.0.load(Acquire) };
         let first = implementation_place(method_id);
         [&entries[first], &entries[first ^ 1]]
     }
 
+    /// Records that a call of `declared` runs `selected`. The previous content of the method's
+    /// first entry moves to its second.
     pub(crate) fn insert(&self, metadata: Metadata, declared: &Method, selected: &Method) {
         let empty = std::ptr::from_ref(&EMPTY).cast_mut();
+        // If another thread allocates entries at the same time, both use those installed first.
         if self.0.load(Relaxed) == empty {
             let _ = self
                 .0
@@ -57,7 +80,8 @@ impl ImplementationCache {
 }
 
 impl ClassRef {
-    /// The id of the method that [`ClassRef::select`] gave for the method with this id, if it is still cached.
+    /// Returns the id of the method that [`ClassRef::select`] chose for an interface method, if the
+    /// cache still holds it.
     #[inline(always)]
     pub fn cached_implementation(self, method_id: MethodId) -> Option<MethodId> {
         let [first, second] = self.implementations.places(method_id);
@@ -67,11 +91,14 @@ impl ClassRef {
         hit(first.load(Relaxed)).or_else(|| hit(second.load(Relaxed)))
     }
 
-    /// As [`ClassRef::select`], on any thread. `None` if the call would throw before it reached a method.
+    /// Does the same as [`ClassRef::select`], but needs no Java thread and ignores the cache.
+    /// Returns `None` if the call would throw before it reached a method.
     pub fn selection(self, declared: &'static Method) -> Option<&'static Method> {
         self.try_select(declared).ok()
     }
 
+    /// Returns the method that a call of `declared` runs on an instance of this class. That method
+    /// may be abstract.
     pub(crate) fn try_select(
         self,
         declared: &'static Method,
@@ -85,6 +112,8 @@ impl ClassRef {
         if !declared.is_virtual() {
             return Ok(declared);
         }
+        // This is an interface method. A method of a class takes precedence over any default
+        // method.
         let selector = declared.selector();
         if let Some(method) = self
             .ancestry()
@@ -108,9 +137,12 @@ impl ClassRef {
     }
 }
 
-/// Why a call reaches no method.
+/// The reasons why a call reaches no method.
 pub(crate) enum SelectionError {
+    /// The receiver's class is not a subtype of the type that declares the called method.
     NotImplemented,
+    /// This method would implement the interface method, but it is not public.
     NotPublic(&'static Method),
+    /// The class inherits several default methods, and none of them overrides the others.
     Conflict,
 }

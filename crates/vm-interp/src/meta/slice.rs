@@ -2,16 +2,16 @@
 
 use std::ops::Deref;
 
-/// A `&'static [T]` whose layout is fixed.
+/// A `&'static [T]` whose layout is fixed. Rust leaves the layout of a slice reference unspecified.
 #[repr(C)]
 pub(crate) struct Slice<T: 'static> {
     start: *const T,
     pub(crate) length: usize,
 }
 
-// SAFETY: it stands for a shared slice.
+// SAFETY: a `Slice` gives the same access as a `&[T]`, which is `Sync` if `T` is `Sync`.
 unsafe impl<T: Sync> Sync for Slice<T> {}
-// SAFETY: as above.
+// SAFETY: a `Slice` gives the same access as a `&[T]`, which is `Send` if `T` is `Sync`.
 unsafe impl<T: Sync> Send for Slice<T> {}
 
 impl<T> Clone for Slice<T> {
@@ -30,9 +30,10 @@ impl<T> Slice<T> {
         }
     }
 
+    /// Returns the elements with the `'static` lifetime, which `Deref` would shorten.
     #[inline(always)]
     pub fn whole(self) -> &'static [T] {
-        // SAFETY: these are the parts of such a slice.
+        // SAFETY: `new` took the pointer and the length from one `&'static [T]`.
         unsafe { std::slice::from_raw_parts(self.start, self.length) }
     }
 }

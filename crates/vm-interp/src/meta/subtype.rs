@@ -1,39 +1,62 @@
-//! Subtype tests in constant time.
+//! Subtype tests in constant time, by Cohen's display and a hash table of secondary supertypes.
 //!
-//! A class near the root is *primary*: each of its subtypes has it at the same depth of a small display. Interfaces
-//! and deeper classes are *secondary*, and are in a hash table. A secondary array type is tested by its elements.
+//! A class's *display* is an array that holds the id of its superclass at each depth, from `Object`
+//! at index 0 down to the class itself. A class has one superclass, so a class at depth `d` is at
+//! index `d` in the display of every subclass, and in no other display. One load and one comparison
+//! therefore decide the test.
+//!
+//! Types that can be tested in this way are *primary*. Interfaces have no fixed depth, and very
+//! deep classes do not fit in the display; those types are *secondary*. Each class keeps the ids of
+//! all its secondary supertypes in a hash table.
+//!
+//! For example, `Integer` has the display `[Object, Number, Integer]`, and `Comparable` is in its
+//! hash table. `x instanceof Number` compares entry 1 of the display of `x`'s class with the id of
+//! `Number`, and `x instanceof Comparable` searches the hash table.
+//!
+//! The tables do not list every supertype of an array type: `Comparable[]` is missing from those of
+//! `Integer[]`. A test between two array types that the tables cannot decide compares the component
+//! types.
 
 use std::mem::offset_of;
 
 use crate::meta::{Class, ClassId, ClassRef, Metadata, Slice};
 
-/// Deep enough for all but a few exception classes.
+/// How many levels of superclasses a display holds. Only a few exception classes lie deeper.
 const PRIMARY_DEPTHS: usize = 7;
-/// The display's last entry, which is always 0: where a secondary type looks for itself, and fails.
+/// The index of the display's last entry, which always holds [`ClassId::NONE`]. It is the slot of
+/// every secondary type, so a test for such a type fails in the display without a special case. The
+/// value is one less than a power of two, and also serves as a mask.
 const SECONDARY: usize = PRIMARY_DEPTHS;
 
+/// The part of a class's record that subtype tests read. Compiled code reads it too.
 #[repr(C)]
 pub(super) struct Supertypes {
     pub id: ClassId,
-    /// This type's place in the displays of its subtypes.
+    /// The index at which the displays of this type's subtypes hold its id, or [`SECONDARY`].
     pub slot: u32,
+    /// The ids of the primary supertypes by depth, padded with [`ClassId::NONE`].
     pub display: [ClassId; PRIMARY_DEPTHS + 1],
-    /// Open addressing over a power of two, at most half full.
+    /// The ids of the secondary supertypes, in a hash table with linear probing. Its length is a
+    /// power of two and it is at most half full, so every search ends.
     pub secondaries: Slice<ClassId>,
-    /// Every superinterface, each before its own superinterfaces.
+    /// All direct and indirect superinterfaces. Each comes before the interfaces that it extends.
     interfaces: &'static [ClassRef],
 }
 
-/// Records are a few hundred bytes apart, so the low bits of their ids say little.
+/// The multiplier for Fibonacci hashing of ids: 2³² divided by the golden ratio. An id is the
+/// offset of a large, aligned record, so its low bits alone would make a poor hash.
 pub const ID_HASH: u32 = 0x9e37_79b9;
 
+/// Returns the index at which the search for `id` starts, before it is reduced to a table's size.
 #[inline(always)]
-fn home(id: ClassId) -> usize {
+fn first_probe(id: ClassId) -> usize {
     (id.bits().wrapping_mul(ID_HASH) >> 16) as usize
 }
 
 impl Supertypes {
-    /// `parent` is the type above this one in the display. `is_primary` says whether its depth alone decides.
+    /// Builds the tables of the type `id` from those of `parent`, which precedes it in the display,
+    /// and from its direct `interfaces`. If `is_primary` is true, the type gets the next slot of
+    /// the display, provided that one is left.
     pub fn new(
         metadata: Metadata,
         id: ClassId,
@@ -41,6 +64,7 @@ impl Supertypes {
         interfaces: &[ClassRef],
         is_primary: bool,
     ) -> Supertypes {
+        // This stands for the parent of a type that has none. Its slot plus one wraps to 0.
         let root = Supertypes {
             id: ClassId::NONE,
             slot: u32::MAX,
@@ -63,16 +87,8 @@ impl Supertypes {
             own.display[slot] = id;
         }
 
-        let mut added = Vec::new();
-        let reachable = interfaces
-            .iter()
-            .rev()
-            .flat_map(|direct| direct.all_interfaces().iter().rev().chain([direct]));
-        let mut seen = rustc_hash::FxHashSet::default();
-        added.extend(reachable.filter(|interface| {
-            !parent.has_secondary(interface.id()) && seen.insert(interface.id())
-        }));
-        added.reverse();
+        // A type that adds nothing to a table shares its parent's copy.
+        let added = parent.missing_interfaces(interfaces);
         if !added.is_empty() {
             let all: Vec<ClassRef> = added.iter().chain(parent.interfaces).copied().collect();
             own.interfaces = metadata.store_all(all.into_iter());
@@ -83,22 +99,41 @@ impl Supertypes {
                 .iter()
                 .copied()
                 .filter(|&id| id != ClassId::NONE);
-            let ids = inherited.chain(added.iter().map(|interface| interface.id()));
-            own.secondaries = hash_table(
-                metadata,
-                &ids.chain((slot == SECONDARY).then_some(id))
-                    .collect::<Vec<_>>(),
-            );
+            let mut ids: Vec<ClassId> = inherited.collect();
+            ids.extend(added.iter().map(|interface| interface.id()));
+            if slot == SECONDARY {
+                ids.push(id);
+            }
+            own.secondaries = hash_table(metadata, &ids);
         }
         own
     }
 
+    /// Returns those of `interfaces` and their superinterfaces that this type does not implement.
+    fn missing_interfaces(&self, interfaces: &[ClassRef]) -> Vec<ClassRef> {
+        // The list is built backwards. An interface that is reached twice then keeps its later
+        // position, behind the interfaces that extend it.
+        let mut missing = Vec::new();
+        let mut seen = rustc_hash::FxHashSet::default();
+        for direct in interfaces.iter().rev() {
+            for &interface in direct.all_interfaces().iter().rev().chain([direct]) {
+                if !self.has_secondary(interface.id()) && seen.insert(interface.id()) {
+                    missing.push(interface);
+                }
+            }
+        }
+        missing.reverse();
+        missing
+    }
+
+    /// Returns whether `id` is in the hash table of secondary supertypes.
     #[inline(always)]
     fn has_secondary(&self, id: ClassId) -> bool {
-        let mut at = home(id);
+        let mut at = first_probe(id);
         loop {
             at &= self.secondaries.len() - 1;
-            // SAFETY: the table is never empty, and its length is a power of two.
+            // SAFETY: the table's length is a nonzero power of two, so the masked index is in
+            // bounds.
             match *unsafe { self.secondaries.get_unchecked(at) } {
                 found if found == id => return true,
                 ClassId::NONE => return false,
@@ -108,6 +143,7 @@ impl Supertypes {
     }
 }
 
+/// Builds the hash table of secondary supertypes that holds `ids`.
 fn hash_table(metadata: Metadata, ids: &[ClassId]) -> Slice<ClassId> {
     let table = metadata.store_all(std::iter::repeat_n(
         ClassId::NONE,
@@ -115,7 +151,7 @@ fn hash_table(metadata: Metadata, ids: &[ClassId]) -> Slice<ClassId> {
     ));
     let mask = table.len() - 1;
     for &id in ids {
-        let free = (home(id)..)
+        let free = (first_probe(id)..)
             .map(|at| at & mask)
             .find(|&at| table[at] == ClassId::NONE)
             .expect("the table is half empty");
@@ -125,7 +161,8 @@ fn hash_table(metadata: Metadata, ids: &[ClassId]) -> Slice<ClassId> {
 }
 
 impl ClassRef {
-    /// `None` if the answer depends on the element types of two arrays.
+    /// Returns whether this type is a subtype of `of`, as far as the tables tell. Returns `None` if
+    /// both are array types and the answer depends on their component types.
     #[inline(always)]
     pub fn quick_subtype(self, of: ClassRef) -> Option<bool> {
         let slot = of.supertypes.slot as usize & SECONDARY;
@@ -136,11 +173,13 @@ impl ClassRef {
         } else if self.supertypes.has_secondary(of.id()) {
             Some(true)
         } else {
-            (!of.is_array() || !self.is_array()).then_some(false)
+            let are_arrays = of.is_array() && self.is_array();
+            if are_arrays { None } else { Some(false) }
         }
     }
 
-    /// Whether an instance of this type is an instance of `of`. A primitive type is a subtype only of itself.
+    /// Returns whether an instance of this type is an instance of `of`. A primitive type is a
+    /// subtype only of itself.
     #[inline]
     pub fn is_subtype_of(self, of: ClassRef) -> bool {
         self.quick_subtype(of).unwrap_or_else(|| {
@@ -150,14 +189,19 @@ impl ClassRef {
         })
     }
 
-    /// Every superinterface, each before its own superinterfaces.
+    /// Returns all the direct and indirect superinterfaces. Each comes before the interfaces that
+    /// it extends.
     pub fn all_interfaces(self) -> &'static [ClassRef] {
         self.supertypes.interfaces
     }
 
-    /// For a primary type: where the class of each of its instances, and no other class, holds this one's id.
+    /// Returns the offset, within a class's record, of the display entry that holds this type's id
+    /// exactly if that class is a subtype of this type. Returns `None` for a secondary type.
     pub fn display_offset(self) -> Option<usize> {
         let slot = self.supertypes.slot as usize;
-        (slot != SECONDARY).then_some(offset_of!(Class, supertypes.display) + 4 * slot)
+        if slot == SECONDARY {
+            return None;
+        }
+        Some(offset_of!(Class, supertypes.display) + size_of::<ClassId>() * slot)
     }
 }

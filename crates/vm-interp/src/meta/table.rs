@@ -1,4 +1,4 @@
-//! The table of all the classes of a VM, and the space in which new ones are made.
+//! The list of all the classes of a VM, and the step that adds a new class to it.
 
 use std::ptr::NonNull;
 use std::sync::OnceLock;
@@ -8,11 +8,11 @@ use vm_heap::RootSlot;
 
 use crate::meta::{Class, ClassRef, Constraints, Loader, Metadata, MethodEntry};
 
-/// What the VM keeps about all its classes.
+/// The state that all the classes of a VM share.
 pub(crate) struct Classes {
     pub boot_loader: &'static Loader,
     pub constraints: Constraints,
-    /// The entry that each new method starts with.
+    /// The entry point that a method has until it is first called.
     pub(super) first_entry: MethodEntry,
     /// The index of `finalize` in every vtable.
     pub(super) finalize_slot: OnceLock<usize>,
@@ -30,7 +30,7 @@ impl Classes {
         }
     }
 
-    /// Returns every class so far, in the order of loading.
+    /// Returns every class that has been loaded so far, in the order of loading.
     pub fn snapshot(&self) -> Vec<ClassRef> {
         self.all.lock().clone()
     }
@@ -43,7 +43,8 @@ impl Classes {
     }
 }
 
-/// What it takes to make a class: the arena for its records, and the table that lists it.
+/// The two things that are needed to make a class: the arena for its records, and the list of
+/// classes.
 #[derive(Clone, Copy)]
 pub(crate) struct ClassSpace {
     pub metadata: Metadata,
@@ -51,10 +52,11 @@ pub(crate) struct ClassSpace {
 }
 
 impl ClassSpace {
-    /// Moves a class to the place that its id and its members name, and adds it to the table.
+    /// Writes the record of a class to `place`, and adds the class to the list.
     ///
     /// # Safety
-    /// `place` must be reserved in the arena, and unused.
+    /// `place` must be reserved in the arena and unused. The class's id and the owner of each of
+    /// its members must refer to `place`.
     pub(super) unsafe fn publish_class(self, place: NonNull<Class>, class: Class) -> ClassRef {
         // SAFETY: the caller has reserved the place for this class, and the arena never frees it.
         let class = unsafe {

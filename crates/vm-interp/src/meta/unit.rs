@@ -1,4 +1,7 @@
-//! A dex file as one loader sees it, with the types that it has resolved so far.
+//! Dex files, and the *unit*: one dex file as one class loader sees it.
+//!
+//! Two loaders can load the same file and resolve its type names to different classes, so the cache
+//! of resolved types belongs to the unit and not to the file.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -9,26 +12,31 @@ use vm_heap::Memory;
 
 use crate::meta::{ClassId, ClassRef, Loader, Metadata, Visibility};
 
-/// A dex file that has passed [`Dex::validate`], or is the library's.
+/// A dex file that has passed [`Dex::validate`], or that belongs to the class library.
 pub struct DexFile {
     pub dex: Dex<'static>,
-    /// For messages: where the file came from.
+    /// Where the file came from, for use in messages.
     pub origin: String,
-    /// It was made from one class file, and its other classes are that one's lambdas. They find each other without
-    /// asking a loader.
+    /// Whether the file was converted from a single class file. It then holds that class and the
+    /// classes generated for its lambdas, which find each other without asking a loader.
     pub self_contained: bool,
 }
 
-/// Only types are cached. An instruction is linked once, and finding its member costs less than a table's page would.
+/// A dex file together with the loader that defines its classes.
+///
+/// A unit caches resolved types, but not fields or methods. Each instruction looks up its member
+/// only once, and that costs less than touching a page of a cache would.
 pub struct DexUnit {
     pub(crate) file: &'static DexFile,
     pub(crate) loader: &'static Loader,
     memory: Memory,
-    /// Each type's class id, or 0.
+    /// The id of the class that each type index has been resolved to, or 0 if it has not been.
     types: &'static [AtomicU32],
-    /// That of a self-contained file's classes.
+    /// The visibility of the classes defined from this unit. Only for a self-contained file can it
+    /// be other than `Named`.
     pub(crate) visibility: Visibility,
-    /// The types that an instruction of a self-contained file has found missing.
+    /// The types that an instruction of a self-contained file has failed to find. Later
+    /// instructions fail on them without another search.
     pub(crate) missing_types: Mutex<FxHashSet<TypeIdx>>,
 }
 
@@ -67,15 +75,19 @@ impl DexUnit {
         self.visibility
     }
 
-    /// The class that a type has been resolved to, if it has been.
+    /// Returns the class that a type has been resolved to, or `None` if it is still unresolved.
     #[inline]
     pub fn resolved_type(&self, index: TypeIdx) -> Option<ClassRef> {
         let bits = self.types.get(index.index())?.load(Ordering::Acquire);
-        // SAFETY: `remember` stored a class's id.
-        (bits != 0).then(|| unsafe { ClassRef::from_id(self.memory, ClassId::from_bits(bits)) })
+        if bits == 0 {
+            return None;
+        }
+        // SAFETY: only `remember` writes to `types`, and it writes the id of a class of this VM.
+        Some(unsafe { ClassRef::from_id(self.memory, ClassId::from_bits(bits)) })
     }
 
-    /// The first answer stands.
+    /// Caches `class` as the resolution of a type, unless another class was cached first. Returns
+    /// the cached class, so that racing threads agree.
     pub(crate) fn remember(&self, index: TypeIdx, class: ClassRef) -> ClassRef {
         if let Some(slot) = self.types.get(index.index()) {
             let _ =

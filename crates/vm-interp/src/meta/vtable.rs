@@ -1,11 +1,22 @@
-//! A class's table of virtual methods. It has only what classes declare: `select` finds an interface's default.
+//! Builds a class's virtual method table (vtable).
+//!
+//! The table starts as a copy of the superclass's. A method that overrides an inherited one
+//! replaces it, and every other virtual method is appended. A method therefore has the same index
+//! in the table of every subclass, and a virtual call needs only that index.
+//!
+//! For example, if `A` has the table `[A.f, A.g]`, and its subclass `B` declares `g` and `h`, then
+//! `B` has `[A.f, B.g, B.h]`. If `A.g` is package-private and `B` is in another package, `B.g` does
+//! not override it, and `B` has `[A.f, A.g, B.g, B.h]`.
+//!
+//! The table holds only methods that classes declare. The `select` module finds the default methods
+//! of interfaces.
 
 use vm_dex::{AccessFlags, Mutf8};
 
 use super::lookup::position_of;
 use crate::meta::{ClassRef, DexUnit, LinkError, Method};
 
-/// A class that is being built, and so cannot be asked.
+/// The facts about the class whose table is being built. The class has no record yet.
 pub(super) struct Subclass<'a> {
     pub unit: &'static DexUnit,
     pub descriptor: &'static Mutf8,
@@ -13,50 +24,57 @@ pub(super) struct Subclass<'a> {
     pub virtual_methods: &'a mut [Method],
 }
 
-/// An entry: a method of a superclass, or the position of one of the subclass's own.
+/// An entry of the new table.
 #[derive(Clone, Copy)]
 pub(super) enum Entry {
+    /// A method of a superclass.
     Inherited(&'static Method),
+    /// The method at this position in [`Subclass::virtual_methods`].
     Own(usize),
 }
 
-/// Lays out the table, and gives each of the subclass's methods its index.
+/// Lays out the table, and stores in each of the subclass's virtual methods its index there.
 pub(super) fn lay_out(class: Subclass) -> Result<Vec<Entry>, LinkError> {
     let inherited = class.superclass.map_or(&[][..], ClassRef::vtable);
     let mut entries = Vec::with_capacity(inherited.len() + class.virtual_methods.len());
+
     for (index, &method) in inherited.iter().enumerate() {
-        let is_visible = || {
-            method
-                .flags()
-                .intersects(AccessFlags::PUBLIC | AccessFlags::PROTECTED)
-                || method
-                    .class()
-                    .is_in_package_of(class.unit.loader(), class.descriptor)
+        let Some(position) = class.find_override(method) else {
+            entries.push(Entry::Inherited(method));
+            continue;
         };
-        let own = position_of(class.unit, class.virtual_methods, method.selector())
-            .filter(|_| is_visible());
-        if let Some(own) = own {
-            let overrider = &mut class.virtual_methods[own];
-            if method.flags().contains(AccessFlags::FINAL) {
-                let overrider = class.unit.dex().pretty_method(overrider.index());
-                return Err(LinkError::OverridesFinal {
-                    overrider,
-                    owner: method.class(),
-                });
-            }
-            overrider.vtable_index.get_or_insert(index as u16);
+        let overrider = &mut class.virtual_methods[position];
+        if method.flags().contains(AccessFlags::FINAL) {
+            return Err(LinkError::OverridesFinal {
+                overrider: class.unit.dex().pretty_method(overrider.index()),
+                owner: method.class(),
+            });
         }
-        entries.push(own.map_or(Entry::Inherited(method), Entry::Own));
+        // One method can override several entries. It keeps the index of the first.
+        overrider.vtable_index.get_or_insert(index as u16);
+        entries.push(Entry::Own(position));
     }
-    for (own, method) in class
-        .virtual_methods
-        .iter_mut()
-        .enumerate()
-        .filter(|(_, own)| own.vtable_index.is_none())
-    {
-        let too_many = |_| LinkError::TooManyMethods;
-        method.vtable_index = Some(u16::try_from(entries.len()).map_err(too_many)?);
-        entries.push(Entry::Own(own));
+
+    for (position, method) in class.virtual_methods.iter_mut().enumerate() {
+        if method.vtable_index.is_none() {
+            let index = u16::try_from(entries.len()).map_err(|_| LinkError::TooManyMethods)?;
+            method.vtable_index = Some(index);
+            entries.push(Entry::Own(position));
+        }
     }
     Ok(entries)
+}
+
+impl Subclass<'_> {
+    /// Returns the position of this class's method that overrides `inherited`, if there is one.
+    fn find_override(&self, inherited: &Method) -> Option<usize> {
+        let position = position_of(self.unit, self.virtual_methods, inherited.selector())?;
+        let is_visible = inherited
+            .flags()
+            .intersects(AccessFlags::PUBLIC | AccessFlags::PROTECTED)
+            || inherited
+                .class()
+                .is_in_package_of(self.unit.loader(), self.descriptor);
+        is_visible.then_some(position)
+    }
 }
