@@ -1,10 +1,12 @@
-//! The safe surface: what a native method or an embedder uses.
+//! The safe interface to the VM, for native methods and for embedders. An *embedder* is a Rust
+//! program that creates a VM and runs Java code in it.
 //!
-//! An embedder makes a [`Vm`] with its [`Embedder`], attaches a thread, and gets an [`Env`]. Through
-//! that it reaches objects by handles ([`Obj`]), which live as long as their scope. A [`Root`] keeps
-//! an object for longer. Native methods are listed with [`natives!`].
+//! An embedder makes a [`Vm`] from its implementation of [`Embedder`], attaches a thread, and gets
+//! an [`Env`]. Through the `Env` it reaches Java objects by handles ([`Obj`]). A handle keeps its
+//! object alive until the scope in which it was made ends, and a [`Root`] keeps an object for
+//! longer. Native methods are listed with [`natives!`].
 //!
-//! Some of these types also have `unsafe` methods, whose contracts [`raw`](crate::raw) explains.
+//! Some of these types also have `unsafe` methods, which [`raw`](crate::raw) lists.
 
 pub use crate::interp::DISPATCH;
 pub use crate::meta::{

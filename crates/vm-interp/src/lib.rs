@@ -1,23 +1,25 @@
-//! The VM proper: classes, threads, monitors, exceptions and the interpreter. Internal to minidvm.
+//! The core of the VM: classes, threads, monitors, exceptions and the interpreter. This crate is
+//! internal to minidvm.
 //!
-//! Other crates use one of three surfaces:
+//! Other crates use it through one of three public modules:
 //!
-//! | Surface | For | Safety |
+//! | Module | Users | Safety |
 //! | --- | --- | --- |
-//! | [`api`] | natives and embedders | safe |
-//! | [`raw`] | JNI, the inspector, a debugger | the caller keeps contracts |
-//! | [`abi`] | a compiler | compiled code keeps contracts |
+//! | [`api`] | native methods and embedders | It is safe. |
+//! | [`raw`] | JNI, the inspector, a debugger | The caller must keep each function's contract. |
+//! | [`abi`] | a compiler | Compiled code must keep the contracts. |
 //!
-//! Behind them are six layers. Each uses only those before it, which `tests/layers.rs` checks.
+//! The implementation has six layers. Each uses only the layers listed above it, which
+//! `tests/layers.rs` checks.
 //!
 //! | Layer | What it holds |
 //! | --- | --- |
-//! | `meta` | the records of classes, methods and fields; layout, subtypes, lookup and selection |
+//! | `meta` | the records of classes, methods and fields; layout, subtype tests and lookup |
 //! | `thread` | thread states, suspension, parking, stack memory and lock words |
-//! | `runtime` | handles, loading, initialisation, throwing, monitors, roots and natives |
-//! | `invoke` | call sites, method handles and `VarHandle`s |
-//! | `tiering` | the seam for a compiler, samples and profiles |
-//! | `interp` | translation, handlers, linking, unwinding and transitions to compiled code |
+//! | `runtime` | handles, class loading and initialisation, exceptions, monitors, roots, natives |
+//! | `invoke` | `invoke-custom`, method handles and `VarHandle`s |
+//! | `tiering` | the interface to a compiler, and the samples and profiles that guide it |
+//! | `interp` | the interpreter, exception unwinding, and calls into and out of compiled code |
 
 pub mod abi;
 pub mod api;

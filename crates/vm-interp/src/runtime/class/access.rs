@@ -1,4 +1,23 @@
-//! Who may use a class or a member, by the JVM specification, section 5.4.4. The library may use everything.
+//! Access control (JVM specification, section 5.4.4): which classes and members a class may use.
+//!
+//! | A member that is | May be used by |
+//! | --- | --- |
+//! | public | every class |
+//! | protected | its own package, and the subclasses of its class |
+//! | package-private | its own package |
+//! | private | its own nest |
+//!
+//! A package here is a package name together with a loader, so a class cannot gain access by taking
+//! the package name of another loader's classes. A *nest* is a top-level class, called its host,
+//! with the classes nested in it. For example, `Outer$Inner` may read a private field of `Outer`,
+//! because both have the nest host `Outer`.
+//!
+//! The rules depend only on the two classes and the member's flags, so they are checked when an
+//! instruction is resolved and not each time that it runs.
+//!
+//! There are two differences from a JVM. The class library may use everything. A nest's host need
+//! not list its members, because it cannot list the classes generated for lambdas; a class may
+//! therefore join any nest in its own package.
 
 use vm_dex::{AccessFlags, EncodedValue, Mutf8};
 
@@ -9,6 +28,7 @@ use crate::runtime::{Env, Result, errors};
 const LAMBDA_MARKER: &[u8] = b"$$Lambda$";
 
 impl ClassRef {
+    /// Throws an `IllegalAccessError` unless this class may use the class `target`.
     pub(crate) fn check_access_to(self, env: Env, target: ClassRef) -> Result<()> {
         if target.is_visible_from(self.loader, self.descriptor) {
             return Ok(());
@@ -19,13 +39,13 @@ impl ClassRef {
         ))
     }
 
-    /// Whether this class may use a member with these flags that `owner` declares.
+    /// Returns whether this class may use a member that `owner` declares with these flags.
     pub(crate) fn can_access_member(self, env: Env, owner: ClassRef, flags: AccessFlags) -> bool {
         if flags.contains(AccessFlags::PUBLIC) || self == owner || self.is_boot() {
             true
         } else if flags.contains(AccessFlags::PRIVATE) {
             self.shares_class_file_with(owner)
-                || self.shares_package_with(owner) && self.nest_host(env) == owner.nest_host(env)
+                || (self.shares_package_with(owner) && self.nest_host(env) == owner.nest_host(env))
         } else if self.shares_package_with(owner) {
             true
         } else if flags.contains(AccessFlags::PROTECTED) {
@@ -68,47 +88,56 @@ impl ClassRef {
         }
     }
 
-    /// Whether both come from one class file: they are a class and its lambdas. Those are nestmates even if the nest's
-    /// host belongs to another loader.
+    /// Returns whether both classes were converted from one class file, which makes them a class
+    /// and its lambdas. They count as one nest even if the nest's host belongs to another loader.
     fn shares_class_file_with(self, other: ClassRef) -> bool {
         self.unit()
             .zip(other.unit())
             .is_some_and(|(own, other)| std::ptr::eq(own, other) && own.file().self_contained)
     }
 
-    /// The class that its `NestHost` annotation names, if that loads and is in its package; else the class itself.
+    /// Returns the host of this class's nest. That is the class that the `NestHost` annotation
+    /// names, if it can be loaded and is in the same package. Otherwise it is this class itself.
     pub fn nest_host(self, env: Env) -> ClassRef {
         if let Some(host) = self.nest_host.get() {
             return *host;
         }
-        let claimed = self.definition().and_then(|(unit, def)| {
-            let dex = unit.dex();
-            let annotations = dex.class_annotations(&def).ok()?;
-            let annotation = annotations
-                .iter()
-                .find(|found| dex.descriptor(found.ty) == "Ldalvik/annotation/NestHost;")?;
-            let &EncodedValue::Type(index) = annotation.element(dex, "host")? else {
-                return None;
-            };
-            unit.resolve_type(env, index)
-                .map_err(|_| env.take_exception())
-                .ok()
-        });
-        // The lambdas of a hidden class name that class, which may have joined another nest.
+        // The lambdas of a hidden class name that class as their host, but it may itself have
+        // joined another nest.
+        let claimed = self.claimed_nest_host(env);
         let host = claimed.map(|host| host.nest_host.get().copied().unwrap_or(host));
-        *self.nest_host.get_or_init(|| {
-            host.filter(|host| host.shares_package_with(self))
-                .unwrap_or(self)
+        *self.nest_host.get_or_init(|| match host {
+            Some(host) if host.shares_package_with(self) => host,
+            _ => self,
         })
     }
 
-    /// Puts a hidden class, just defined, in the nest of `host`.
+    /// Loads the class that this class's `NestHost` annotation names. Returns `None` if there is no
+    /// such annotation or the class cannot be loaded.
+    fn claimed_nest_host(self, env: Env) -> Option<ClassRef> {
+        let (unit, def) = self.definition()?;
+        let dex = unit.dex();
+        let annotations = dex.class_annotations(&def).ok()?;
+        let annotation = annotations
+            .iter()
+            .find(|found| dex.descriptor(found.ty) == "Ldalvik/annotation/NestHost;")?;
+        let &EncodedValue::Type(index) = annotation.element(dex, "host")? else {
+            return None;
+        };
+        let Ok(host) = unit.resolve_type(env, index) else {
+            env.take_exception();
+            return None;
+        };
+        Some(host)
+    }
+
+    /// Puts a hidden class that has just been defined in the nest of `host`.
     pub fn join_nest(self, host: ClassRef) {
         self.nest_host.get_or_init(|| host);
     }
-}
 
-impl ClassRef {
+    /// Throws unless `new-instance` may make an instance of this class. The class must be concrete,
+    /// and must not be `java.lang.Class`, whose instances only the VM can make.
     pub(crate) fn check_instantiable(self, env: Env) -> Result<()> {
         if self
             .flags

@@ -1,16 +1,20 @@
-//! The constants of a dex file as Java values, including its method types and method handles. They
-//! are here, below `invoke`, because the initial value of a static field may be one of them.
+//! Turns the constants of a dex file into Java values.
+//!
+//! That includes method types and method handles. Everything else about those is in the higher
+//! layer `invoke`, but class initialisation needs them here, because either can be the initial
+//! value of a static field.
 
 use vm_dex::{EncodedValue, MemberIdx, MethodHandleIdx, MethodHandleKind, ProtoIdx};
 
 use crate::meta::{ClassRef, DexUnit};
 use crate::runtime::{Env, Obj, Result, Value, args, errors};
 
-/// The class of the class library that links method handles and call sites.
+/// The class in the class library that makes method handles and call sites for the VM.
 pub(crate) const HANDLE_NATIVES: &str = "java/lang/invoke/MethodHandleNatives";
 
 impl ClassRef {
-    /// A constant of this class's file. `None` for the kinds that only annotations have.
+    /// Returns the Java value of a constant in `unit`, which is this class's dex file. Returns
+    /// `None` for the kinds of value that occur only in annotations.
     pub fn constant<'e>(
         self,
         env: Env<'e>,
@@ -40,7 +44,8 @@ impl ClassRef {
     }
 }
 
-/// What a method handle does with its member, numbered as in the JVM specification, section 5.4.3.5.
+/// What a method handle does with its member. The numbers are those of the JVM specification,
+/// section 5.4.3.5.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ReferenceKind {
     GetField = 1,
@@ -55,6 +60,7 @@ pub enum ReferenceKind {
 }
 
 impl ReferenceKind {
+    /// Returns the kind with this number, or `None` if there is none.
     pub fn from_number(number: i32) -> Option<ReferenceKind> {
         use ReferenceKind::*;
         let calls = [
@@ -70,6 +76,7 @@ impl ReferenceKind {
             .find(|&kind| kind as i32 == number)
     }
 
+    /// Returns whether a handle of this kind accesses a field, as opposed to calling a method.
     pub fn is_field(self) -> bool {
         self <= ReferenceKind::PutStatic
     }
@@ -92,7 +99,7 @@ impl From<MethodHandleKind> for ReferenceKind {
 }
 
 impl DexUnit {
-    /// The `MethodType` of a signature.
+    /// Returns the `MethodType` object for a signature of this file, and loads the types in it.
     pub(crate) fn method_type<'e>(&'static self, env: Env<'e>, index: ProtoIdx) -> Result<Obj<'e>> {
         let proto = self.dex().proto(index);
         let result = self.resolve_type(env, proto.return_type)?.mirror(env)?;
@@ -107,7 +114,8 @@ impl DexUnit {
         ty.object().ok_or_else(|| env.throw_null_pointer())
     }
 
-    /// A `MethodHandle` of the file, with the rights of `caller`.
+    /// Returns the `MethodHandle` object for a handle constant of this file. Access to the member
+    /// is checked as if `caller` used it.
     pub(crate) fn method_handle<'e>(
         &'static self,
         env: Env<'e>,
@@ -137,8 +145,15 @@ impl DexUnit {
         let handle = env.call_static(
             HANDLE_NATIVES,
             "linkMethodHandleConstant",
-            "(Ljava/lang/Class;ILjava/lang/Class;Ljava/lang/String;Ljava/lang/Object;)Ljava/lang/invoke/MethodHandle;",
-            args![caller.mirror(env)?, kind, owner, env.literal(dex.string(name))?, ty],
+            "(Ljava/lang/Class;ILjava/lang/Class;Ljava/lang/String;Ljava/lang/Object;)\
+             Ljava/lang/invoke/MethodHandle;",
+            args![
+                caller.mirror(env)?,
+                kind,
+                owner,
+                env.literal(dex.string(name))?,
+                ty
+            ],
         )?;
         handle.object().ok_or_else(|| env.throw_null_pointer())
     }

@@ -1,5 +1,8 @@
-//! Imposes loader constraints as code is linked, and throws when one is violated. The table, and
-//! the reason for it, are in `meta::constraints`.
+//! Imposes loader constraints when code refers to a member or overrides a method, and throws a
+//! `LinkageError` when a constraint is violated.
+//!
+//! A loader constraint requires two loaders to resolve a name to the same class. The module
+//! `meta::constraints` explains why that is needed, and keeps the table.
 
 use vm_dex::{Mutf8, descriptor};
 
@@ -7,7 +10,8 @@ use crate::meta::{ClassRef, Crossing, Field, Method, is_reserved, signature_type
 use crate::runtime::{Env, Result, Thrown, errors};
 
 impl Method {
-    /// Imposes the constraints of this method calling `other`, or running in its place.
+    /// Requires this method and `other` to agree on each type in the signature of `other`. This
+    /// method either calls `other` or overrides it.
     pub(super) fn constrain_signature(&self, env: Env, other: &Method) -> Result<()> {
         let Some(crossing) = Crossing::between(self.unit(), other.unit()) else {
             return Ok(());
@@ -26,28 +30,30 @@ impl Method {
         }
     }
 
-    /// Imposes the constraint of an access to `field` from this method.
+    /// Requires this method and the class that declares `field` to agree on the field's type.
     pub(super) fn constrain_access(&self, env: Env, field: &Field) -> Result<()> {
-        match Crossing::between(self.unit(), field.unit()) {
-            Some(crossing)
-                if !crossing.constrain(&env.vm().classes.constraints, field.descriptor()) =>
-            {
-                Err(throw_disagreement(
-                    env,
-                    field.descriptor(),
-                    self.class(),
-                    field.class(),
-                    field,
-                ))
-            }
-            _ => Ok(()),
+        let Some(crossing) = Crossing::between(self.unit(), field.unit()) else {
+            return Ok(());
+        };
+        let ty = field.descriptor();
+        if crossing.constrain(&env.vm().classes.constraints, ty) {
+            Ok(())
+        } else {
+            Err(throw_disagreement(
+                env,
+                ty,
+                self.class(),
+                field.class(),
+                field,
+            ))
         }
     }
 }
 
 impl ClassRef {
-    /// Imposes the constraints of each method that this class overrides or implements. It runs before the class is
-    /// initialised, and so before there is an instance to call such a method on.
+    /// Imposes the constraints for each method that this class overrides or implements. It runs
+    /// before the class is initialised, and therefore before there is an instance on which such a
+    /// method could be called.
     pub(super) fn constrain_overrides(self, env: Env) -> Result<()> {
         if self.is_boot() || self.is_interface() {
             return Ok(());
@@ -63,6 +69,7 @@ impl ClassRef {
                 continue;
             }
             for declared in interface.virtual_methods() {
+                // Every loader agrees with the class library on primitive types and on `java.*`.
                 let is_plain = |ty: &Mutf8| ty.first() != b'L' || is_reserved(ty);
                 if interface.is_boot()
                     && signature_types(declared)
@@ -80,6 +87,8 @@ impl ClassRef {
     }
 }
 
+/// Throws the error that `user` and `owner` resolve `ty` differently. `owner` declares `member`,
+/// whose type or signature mentions `ty`.
 fn throw_disagreement(
     env: Env,
     ty: &Mutf8,
@@ -89,7 +98,8 @@ fn throw_disagreement(
 ) -> Thrown {
     let name = descriptor::source_form(descriptor::element(ty));
     let message = format_args!(
-        "loader constraint violation: {user} and {owner} mean different classes by {name} in '{member}'"
+        "loader constraint violation: {user} and {owner} mean different classes by {name} \
+         in '{member}'"
     );
     env.throw(errors::LINKAGE, message)
 }

@@ -1,4 +1,5 @@
-//! From a class definition in a dex file to a linked class.
+//! Defines a class: loads and checks the supertypes that its definition names, and then has
+//! `meta::ClassBuilder` build its record.
 
 use rustc_hash::FxHashMap;
 use vm_dex::{ClassDef, ClassDefIdx, Mutf8, descriptor};
@@ -6,14 +7,18 @@ use vm_dex::{ClassDef, ClassDefIdx, Mutf8, descriptor};
 use crate::meta::{ClassBuilder, ClassId, ClassRef, DexUnit, LinkError, Loader, Visibility};
 use crate::runtime::{Env, Result, errors};
 
-/// Far beyond any real hierarchy. A class copies its superclass's tables, so depth costs its square.
+/// The limit on the depth of a hierarchy of classes or interfaces, far beyond that of any real
+/// program. Each class copies its superclass's tables, so the memory for a hierarchy grows with the
+/// square of its depth.
 const MAX_DEPTH: usize = 1000;
 
-/// A class that a thread has begun to define. Meeting it again is a circularity.
+/// The loader and the descriptor of a class whose supertypes a thread is loading. If the thread is
+/// asked to define the same class meanwhile, the class is its own supertype.
 #[derive(Clone, Copy)]
 pub(crate) struct Defining(&'static Loader, &'static Mutf8);
 
-/// Builds a class, loading its supertypes. No loader knows it yet.
+/// Loads the supertypes of a class and builds its record. The caller must enter the class in its
+/// loader's table.
 pub(super) fn define(
     env: Env,
     unit: &'static DexUnit,
@@ -23,11 +28,11 @@ pub(super) fn define(
     let def = unit.dex().class_def(index);
     let descriptor = unit.dex().descriptor(def.class);
     let defining = &env.thread().defining;
-    if defining
+    let is_circular = defining
         .borrow()
         .iter()
-        .any(|&Defining(loader, name)| std::ptr::eq(loader, unit.loader()) && name == descriptor)
-    {
+        .any(|&Defining(loader, name)| std::ptr::eq(loader, unit.loader()) && name == descriptor);
+    if is_circular {
         return Err(env.throw(
             errors::CLASS_CIRCULARITY,
             descriptor::source_form(descriptor),
@@ -39,26 +44,26 @@ pub(super) fn define(
     defining
         .borrow_mut()
         .push(Defining(unit.loader(), descriptor));
-    let builder = Definer {
+    let definer = Definer {
         env,
         unit,
         def,
         descriptor,
     };
-    let supertypes = builder
+    let supertypes = definer
         .superclass()
-        .and_then(|superclass| Ok((superclass, builder.interfaces()?)));
+        .and_then(|superclass| Ok((superclass, definer.interfaces()?)));
     defining.borrow_mut().pop();
     let (superclass, interfaces) = supertypes?;
-    let linker = ClassBuilder {
+    let builder = ClassBuilder {
         space: env.vm().class_space(),
         unit,
         def,
         descriptor,
     };
-    let class = linker
+    let class = builder
         .build(index, visibility, superclass, &interfaces)
-        .or_else(|error| builder.refuse(error))?;
+        .or_else(|error| definer.refuse(error))?;
     if env.vm().options().log_classes {
         let name = class.to_string();
         let origin = &unit.file().origin;
@@ -70,9 +75,10 @@ pub(super) fn define(
     Ok(class)
 }
 
-/// The length of the longest chain of interfaces above this one.
+/// Returns the length of the longest chain of superinterfaces of `interface`.
 fn interface_depth(interface: ClassRef) -> usize {
     let mut depths: FxHashMap<ClassId, usize> = FxHashMap::default();
+    // In this order, each interface is visited after all the interfaces that it extends.
     for class in interface.all_interfaces().iter().rev().chain([&interface]) {
         let depth = class
             .interfaces()
@@ -84,6 +90,7 @@ fn interface_depth(interface: ClassRef) -> usize {
     depths[&interface.id()]
 }
 
+/// A class that is being defined. Its methods check the supertypes and throw the errors.
 struct Definer<'e> {
     env: Env<'e>,
     unit: &'static DexUnit,
@@ -96,6 +103,7 @@ impl Definer<'_> {
         descriptor::source_form(self.descriptor)
     }
 
+    /// Throws a `ClassFormatError` that names the class, its file and the problem.
     fn malformed<T>(&self, problem: impl std::fmt::Display) -> Result<T> {
         Err(self.env.throw(
             errors::CLASS_FORMAT,
@@ -123,6 +131,7 @@ impl Definer<'_> {
         })
     }
 
+    /// Loads the superclass, and checks that this class may extend it. Only `Object` has none.
     fn superclass(&self) -> Result<Option<ClassRef>> {
         if self.descriptor.first() != b'L' {
             return self.malformed("an array or a primitive type cannot be defined");
@@ -157,6 +166,7 @@ impl Definer<'_> {
         self.check_access(superclass).map(|()| Some(superclass))
     }
 
+    /// Loads the direct superinterfaces, and checks that this class may implement them.
     fn interfaces(&self) -> Result<Vec<ClassRef>> {
         let interfaces = self.unit.resolve_types(self.env, self.def.interfaces)?;
         for interface in &interfaces {
@@ -168,6 +178,7 @@ impl Definer<'_> {
                 return Err(self.env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
             }
             self.check_access(*interface)?;
+            // The number of superinterfaces bounds the depth, and is much cheaper to find.
             if interface.all_interfaces().len() >= MAX_DEPTH
                 && interface_depth(*interface) >= MAX_DEPTH
             {

@@ -1,4 +1,17 @@
-//! Initialising a class, by the JVM specification, section 5.5.
+//! Class initialisation (JVM specification, section 5.5).
+//!
+//! A thread claims a class by changing its state from pending to the thread's own id, with a
+//! compare-and-swap. Only that thread runs the static initialiser, `<clinit>`, and other threads
+//! wait until it has finished. The final state is stored with release ordering and loaded with
+//! acquire ordering, so a thread that sees an initialised class also sees its static fields'
+//! values.
+//!
+//! For example, the first `new B()`, where `B` extends `A`, claims `B`, sets `B`'s constant fields,
+//! initialises `A`, and then runs `B.<clinit>`. If `A.<clinit>` uses `B`, it does not wait, because
+//! its own thread has claimed `B`; it sees `B` only partly initialised.
+//!
+//! A class whose initialisation throws is never initialised again. As on a JVM, two threads whose
+//! initialisers need each other's classes deadlock.
 
 use std::sync::atomic::Ordering;
 
@@ -9,11 +22,14 @@ use crate::meta::{ClassRef, DexUnit, Field, Selector};
 use crate::runtime::{Env, Result, Value, errors};
 use crate::thread::{State, ThreadId};
 
+/// How far the initialisation of a class has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum InitState {
     Pending,
+    /// This thread is initialising the class.
     Running(ThreadId),
     Done,
+    /// Initialisation threw an exception. Each later use throws a `NoClassDefFoundError`.
     Failed,
 }
 
@@ -33,14 +49,15 @@ impl ClassRef {
         self.init_state() == InitState::Done
     }
 
-    /// Whether this interface has code that the instances of its implementations may run.
+    /// Returns whether this interface declares an instance method that has code.
     pub(super) fn has_default_methods(self) -> bool {
         self.methods()
             .iter()
             .any(|method| !method.is_abstract() && !method.is_static())
     }
 
-    /// Returns once the class is initialised, or at once if this very thread is initialising it.
+    /// Initialises the class if that has not been done, or waits for the thread that is doing so.
+    /// Returns at once if the calling thread is itself in the middle of initialising the class.
     #[inline]
     pub fn initialize(self, env: Env) -> Result<()> {
         if self.is_initialized() {
@@ -50,9 +67,13 @@ impl ClassRef {
         }
     }
 
+    /// Claims the class and initialises it, unless another thread does so first.
     fn initialize_slowly(self, env: Env) -> Result<()> {
-        let (thread, endings) = (env.thread(), &env.vm().initializer_ended);
+        let thread = env.thread();
+        let endings = &env.vm().initializer_ended;
         loop {
+            // The count of finished initialisers is read before the state. If one finishes in
+            // between, the wait below returns at once.
             let seen = endings.count();
             match self.init_state() {
                 InitState::Done => return Ok(()),
@@ -92,7 +113,8 @@ impl ClassRef {
         if env.vm().options().verify_whole_classes
             && let Err(thrown) = self.verify(env)
         {
-            // Nothing has run, so each later attempt meets the same error, not a `NoClassDefFoundError`.
+            // No initialiser has run, so the class goes back to pending. Each later attempt then
+            // throws the same `VerifyError`, and not a `NoClassDefFoundError`.
             self.init.state.store(PENDING, Ordering::Release);
             endings.notify();
             return Err(thrown);
@@ -119,16 +141,20 @@ impl ClassRef {
         result
     }
 
+    /// Initialises the superclass, and the superinterfaces that have default methods. Initialising
+    /// an interface does not initialise its supertypes.
     fn initialize_supertypes(self, env: Env) -> Result<()> {
         if self.is_interface() {
             return Ok(());
         }
-        self.superclass
-            .map_or(Ok(()), |superclass| superclass.initialize(env))?;
+        if let Some(superclass) = self.superclass {
+            superclass.initialize(env)?;
+        }
         self.initialize_interfaces_with_defaults(env, &mut Vec::new())
     }
 
-    /// Depth first, in the order of declaration.
+    /// Initialises each superinterface that has default methods. It visits the interfaces depth
+    /// first, in the order of their declaration.
     fn initialize_interfaces_with_defaults(
         self,
         env: Env,
@@ -147,31 +173,34 @@ impl ClassRef {
         Ok(())
     }
 
-    /// Gives static fields the values that the file lists for them.
+    /// Gives the static fields the initial values that the dex file lists for them.
     fn set_constants(self, env: Env) -> Result<()> {
-        let Some((unit, def)) = self
-            .definition()
-            .filter(|_| !self.static_fields().is_empty())
-        else {
+        let Some((unit, def)) = self.definition() else {
             return Ok(());
         };
+        if self.static_fields().is_empty() {
+            return Ok(());
+        }
+
+        // Static fields are stored in the mirror, which is the class's `java.lang.Class` object.
         let mirror = self.mirror(env)?;
         let values = unit
             .dex()
             .static_values(&def)
             .map_err(|error| env.throw(errors::CLASS_FORMAT, format_args!("{self}: {error}")))?;
-        self.static_fields()
-            .iter()
-            .zip(&values)
-            .try_for_each(|(field, value)| {
-                env.scope(|env| {
-                    self.constant_for(env, unit, field, value)
-                        // SAFETY: the field is a static one of this class, and `constant_for` checks the type.
-                        .map(|value| unsafe { mirror.set_field_unchecked(field, value) })
-                })
-            })
+        for (field, encoded) in self.static_fields().iter().zip(&values) {
+            env.scope(|env| -> Result<()> {
+                let value = self.constant_for(env, unit, field, encoded)?;
+                // SAFETY: `field` is a static field of the class that `mirror` belongs to, and
+                // `constant_for` has checked that the value has the field's type.
+                unsafe { mirror.set_field_unchecked(field, value) };
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 
+    /// Decodes the initial value of `field`. Throws a `ClassFormatError` if its type is wrong.
     fn constant_for<'e>(
         self,
         env: Env<'e>,
@@ -182,20 +211,22 @@ impl ClassRef {
         let value = self.constant(env, unit, encoded)?;
         let fits = match value {
             Some(Value::Object(Some(object))) => {
-                field.descriptor() == object.class().descriptor() && self.is_boot()
+                // In the class library a name means only one class, so comparing names is enough.
+                (field.descriptor() == object.class().descriptor() && self.is_boot())
                     || object.is_instance_of(field.resolve_type(env)?)
             }
             value => value.is_some_and(|value| value.shorty() == field.shorty()),
         };
-        let misfit = || {
-            env.throw(
+        match value {
+            Some(value) if fits => Ok(value),
+            _ => Err(env.throw(
                 errors::CLASS_FORMAT,
                 format_args!("the initial value of {field} is of another type"),
-            )
-        };
-        value.filter(|_| fits).ok_or_else(misfit)
+            )),
+        }
     }
 
+    /// Runs the class's `<clinit>` method, if it has one.
     fn run_initializer(self, env: Env) -> Result<()> {
         match self
             .declared_direct_method(Selector::text("<clinit>", "()V"))

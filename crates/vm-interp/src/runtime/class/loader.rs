@@ -1,4 +1,17 @@
-//! Class loaders. The VM searches the boot loader and plain dex loaders itself, and calls `loadClass` on the others.
+//! Finds classes through class loaders, by parent-first delegation (JVM specification, section
+//! 5.3).
+//!
+//! A loader first looks in its table of the classes that it already knows. Then it asks its parent,
+//! and only then does it search its own sources. Each result is recorded in the table, so a name
+//! never changes its meaning within a loader. The verifier relies on that.
+//!
+//! For example, when an app's loader is asked for `Main`, it asks the boot loader, which has no
+//! such class. It then finds the definition in the app's dex file, defines the class, and records
+//! it.
+//!
+//! The VM makes this search itself for the boot loader, and for each loader that has been set up
+//! with [`Loader::search_directly`]. Any other loader may delegate as it likes, so the VM calls its
+//! Java method `loadClass`.
 
 use std::any::Any;
 
@@ -7,43 +20,46 @@ use vm_dex::{ClassDefIdx, Mutf8, Mutf8Buf, Shorty, descriptor};
 use crate::meta::{ClassRef, ConstraintViolation, DexFile, DexUnit, Failure, Loader, Visibility};
 use crate::runtime::{Env, Obj, Result, args, errors};
 
-/// Where a loader gets classes: an element of its path.
+/// A place where a loader finds class definitions, such as one entry of a class path.
 pub trait ClassSource: Sync {
+    /// Returns the definition of the class with this descriptor, if this source has one.
     fn find(&self, env: Env, descriptor: &Mutf8) -> Result<Option<Definition>>;
 }
 
+/// The location of a class's definition: a dex file, and the index of the definition in it.
 #[derive(Clone, Copy)]
 pub struct Definition {
     pub file: &'static DexFile,
     pub class_def: ClassDefIdx,
 }
 
-/// What the loader's `loadClass` does, if it is that simple: ask the parent, then each source.
+/// The search that the VM makes in place of calling a loader's `loadClass`: it asks the parent, and
+/// then each source in order.
 struct Search {
     parent: Option<&'static Loader>,
     sources: Vec<&'static dyn ClassSource>,
 }
 
-/// What a search does when it finds no class.
+/// What a lookup does when the VM's own search finds no class.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Lookup {
-    /// It gives up as soon as it can.
+    /// It reports the class as missing, without the cost of running Java code.
     Quiet,
-    /// It goes on to `loadClass`, whose exception says where it looked.
+    /// It goes on to call `loadClass`, whose exception tells the user where the loader looked.
     Explained(NullAnswer),
 }
 
-/// What it means when `loadClass` returns null.
+/// How the VM treats a `loadClass` that returns null.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum NullAnswer {
     /// The class is missing, as on a JVM.
     MeansMissing,
-    /// It is a `NullPointerException`, as on ART.
+    /// The VM throws a `NullPointerException`, as ART does.
     Throws,
 }
 
 impl Loader {
-    /// Makes this loader, which is the boot loader, search the class library.
+    /// Makes this loader, which must be the boot loader, search the class library.
     pub(crate) fn search_library(&self, library: &'static dyn ClassSource) {
         *self.search.write() = Some(Box::leak(Box::new(Search {
             parent: None,
@@ -51,13 +67,16 @@ impl Loader {
         })));
     }
 
-    /// The VM's side of a `ClassLoader`; null stands for the boot loader.
+    /// Returns the VM's record of a `ClassLoader` object, and makes it on first use. `None` stands
+    /// for the boot loader.
     pub fn of(env: Env, object: Option<Obj>) -> &'static Loader {
-        let (vm, Some(object)) = (env.vm(), object) else {
-            return env.vm().boot_loader();
+        let vm = env.vm();
+        let Some(object) = object else {
+            return vm.boot_loader();
         };
         let field = object.class().field("vmLoader");
-        // Any lock will do, to keep two threads from each making one.
+        // The lock keeps two threads from each making a record. Any lock that all threads share
+        // would serve.
         let _making = vm.boot_loader().units.lock();
         if object.get_field(field).long() == 0 {
             let loader = vm
@@ -65,7 +84,8 @@ impl Loader {
                 .store(Loader::new(Some(vm.permanent_slot(Some(object)))));
             object.set_field(field, i64::from(vm.metadata().offset_of(loader)));
         }
-        // SAFETY: only the line above writes the field.
+        // SAFETY: only this function writes `vmLoader`, and it writes the offset of a `Loader` in
+        // the metadata arena, which is never freed.
         unsafe {
             &*env
                 .memory()
@@ -74,13 +94,16 @@ impl Loader {
         }
     }
 
-    /// The `ClassLoader`; null for the boot loader.
+    /// Returns the `ClassLoader` object, or `None` for the boot loader.
     pub fn object<'e>(&self, env: Env<'e>) -> Option<Obj<'e>> {
         env.read_own_slot(self.object?)
     }
 
-    /// Lets the VM search `parent` and then `sources`, without calling `loadClass` unless that finds nothing.
-    /// A second call replaces the first: a forked child lengthens its class path, so what failed to link may link now.
+    /// Lets the VM search `parent` and then `sources` itself, so that it calls `loadClass` only
+    /// when that search finds nothing.
+    ///
+    /// A second call replaces the search and forgets earlier failures. A forked child process does
+    /// that when it extends its class path, which may supply a supertype that was missing.
     pub fn search_directly(&self, parent: &'static Loader, sources: Vec<&'static dyn ClassSource>) {
         *self.search.write() = Some(Box::leak(Box::new(Search {
             parent: Some(parent),
@@ -89,17 +112,22 @@ impl Loader {
         self.failures.write().clear();
     }
 
-    /// Makes `class` what its name means to this loader, if the loader constraints allow that. The first class to be
-    /// recorded under a name stands, and is the result.
+    /// Enters `class` in this loader's table, or throws a `LinkageError` if a loader constraint
+    /// forbids that. If the table already has a class of that name, that class is kept and
+    /// returned.
     pub(super) fn record(&self, env: Env, class: ClassRef) -> Result<ClassRef> {
         let recorded = env.vm().classes.constraints.record(self, class);
         recorded.map_err(|ConstraintViolation| {
-            let message = format_args!("loader constraint violation: this loader's code is already linked to another class named {class}");
+            let message = format_args!(
+                "loader constraint violation: this loader's code is already linked to another \
+                 class named {class}"
+            );
             env.throw(errors::LINKAGE, message)
         })
     }
 
-    /// Remembers the pending `LinkageError` as the reason why a class cannot be defined. The error stays pending.
+    /// Records the pending `LinkageError` as the reason why a class cannot be defined. The error
+    /// stays pending.
     fn remember_failure(&self, env: Env, unit: &'static DexUnit, index: ClassDefIdx) -> Result<()> {
         let descriptor = unit.dex().descriptor(unit.dex().class_def(index).class);
         if self.failure(descriptor).is_none() {
@@ -114,7 +142,8 @@ impl Loader {
         Ok(())
     }
 
-    /// Defines a class in this loader, unless it has one of that name already, which is then the result.
+    /// Defines a class in this loader. If the loader already has a class of that name, this returns
+    /// that class. If an earlier attempt failed, this throws the same error again.
     pub fn define(&'static self, env: Env, definition: Definition) -> Result<ClassRef> {
         let Definition { file, class_def } = definition;
         let descriptor = file.dex.descriptor(file.dex.class_def(class_def).class);
@@ -140,7 +169,9 @@ impl Loader {
         result
     }
 
-    /// `ClassLoader.defineClass`, for a self-contained file. A name that is taken is a `LinkageError`.
+    /// Defines a class as `ClassLoader.defineClass` does. The definition must come from a single
+    /// converted class file. Throws a `LinkageError` if the class is to be known by a name that the
+    /// loader already uses.
     pub fn define_new(
         &'static self,
         env: Env,
@@ -152,7 +183,8 @@ impl Loader {
             .define(env, definition.class_def)
     }
 
-    /// The class of any type that this loader can see. `None`, and no exception, if there is none.
+    /// Returns the class, array type or primitive type with this descriptor, and loads it if
+    /// necessary. A missing class gives `None` instead of an exception.
     pub fn find(&'static self, env: Env, descriptor: &Mutf8) -> Result<Option<ClassRef>> {
         match self.lookup(env, descriptor, Lookup::Quiet) {
             Err(_) if env.exception_is(errors::CLASS_NOT_FOUND) => {
@@ -163,7 +195,7 @@ impl Loader {
         }
     }
 
-    /// As [`Loader::find`], or else a `ClassNotFoundException`: `Class.forName`.
+    /// Finds a class as `Class.forName` does. A missing class is a `ClassNotFoundException`.
     pub fn load(&'static self, env: Env, descriptor: &Mutf8) -> Result<ClassRef> {
         self.load_with(env, descriptor, NullAnswer::MeansMissing)
     }
@@ -184,11 +216,12 @@ impl Loader {
             .ok_or_else(missing)
     }
 
-    /// As [`Loader::find`], or else a `NoClassDefFoundError`.
+    /// Finds a class that code refers to. A missing class is a `NoClassDefFoundError`.
     pub fn resolve(&'static self, env: Env, descriptor: &Mutf8) -> Result<ClassRef> {
         self.resolve_with(env, descriptor, NullAnswer::MeansMissing)
     }
 
+    /// Does the same as [`Loader::resolve`], with a choice of how to treat a null from `loadClass`.
     pub(super) fn resolve_with(
         &'static self,
         env: Env,
@@ -204,6 +237,7 @@ impl Loader {
         }
     }
 
+    /// Makes the search that the module's header describes.
     fn lookup(
         &'static self,
         env: Env,
@@ -216,19 +250,18 @@ impl Loader {
         if descriptor.first() != b'L' {
             return self.lookup_array_or_primitive(env, descriptor, how);
         }
-        // The search recurses through the loader's parents, and a program may chain any number of those.
+        // The search recurses through the loader's parents, and a program may chain any number of
+        // loaders.
         if !self.is_boot() && !env.thread().stack.has_native_room() {
             return Err(env.throw_stack_overflow());
         }
         let search = *self.search.read();
         if let Some(search) = search.and_then(|search| <dyn Any>::downcast_ref::<Search>(search)) {
-            if let Some(class) = search
-                .parent
-                .map(|parent| parent.find(env, descriptor))
-                .transpose()?
-                .flatten()
+            if let Some(parent) = search.parent
+                && let Some(class) = parent.find(env, descriptor)?
             {
-                // The answer is recorded so that the name keeps its meaning, whatever this loader defines later.
+                // Recording the parent's answer keeps the name's meaning fixed, even if this loader
+                // later tries to define a class of that name.
                 return self.record(env, class).map(Some);
             }
             for source in &search.sources {
@@ -240,13 +273,13 @@ impl Loader {
                 return Ok(None);
             }
         }
-        env.scope(|env| {
-            self.object(env).map_or(Ok(None), |loader| {
-                self.call_load_class(loader, descriptor, how)
-            })
+        env.scope(|env| match self.object(env) {
+            Some(loader) => self.call_load_class(loader, descriptor, how),
+            None => Ok(None),
         })
     }
 
+    /// Finds a primitive type, or finds an array type by way of its element type.
     fn lookup_array_or_primitive(
         &'static self,
         env: Env,
@@ -262,6 +295,7 @@ impl Loader {
                 Shorty::from_byte(letter).and_then(|shorty| env.well_known().primitive(shorty))
             }
             _ => match (self.lookup(env, name, how), self.failure(name)) {
+                // As on ART, there can be arrays of a class that could not be defined.
                 (Err(_), Some(failure)) => {
                     env.take_exception();
                     Some(failure.class)
@@ -274,6 +308,8 @@ impl Loader {
             .transpose()
     }
 
+    /// Calls the Java method `loadClass` of `loader`, and records the class that it returns. A
+    /// class that has another name, or that no loader may know by name, counts as missing.
     fn call_load_class(
         &self,
         loader: Obj,
@@ -290,6 +326,7 @@ impl Loader {
             .collect();
         let name = Mutf8Buf::from(name);
         let arguments = args![env.string_from_mutf8(&name)?];
+        // The result is a mirror, which is the `java.lang.Class` object of a class.
         let mirror = loader
             .call(
                 "loadClass",

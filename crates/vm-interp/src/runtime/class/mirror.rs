@@ -1,4 +1,5 @@
-//! A class's `java.lang.Class`, which also holds its static fields. It is made on first need.
+//! Mirrors. A class's *mirror* is its `java.lang.Class` object, which also holds the class's static
+//! fields. It is made when it is first needed.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
@@ -8,34 +9,40 @@ use crate::meta::{ClassId, ClassRef};
 use crate::runtime::{Env, Obj, Result};
 
 impl ClassRef {
-    /// The mirror, if it has been made. An initialised class that has static fields has one.
+    /// Returns the mirror, if it has been made. An initialised class with static fields always has
+    /// one.
     #[inline]
     pub fn existing_mirror(self) -> Option<ObjRef> {
         ObjRef::from_bits(self.mirror.as_atomic().load(Acquire))
     }
 
+    /// Returns the mirror, and makes it on first use.
     #[inline]
     pub fn mirror<'e>(self, env: Env<'e>) -> Result<Obj<'e>> {
         match self.existing_mirror() {
-            // SAFETY: a mirror is a root for ever.
+            // SAFETY: the class's record holds its mirror as a root for the life of the VM.
             Some(mirror) => Ok(unsafe { env.borrow(mirror) }),
             None => self.make_mirror(env),
         }
     }
 
-    /// The mirror, once the static fields in it have their values.
+    /// Initialises the class, so that its static fields have their values, and returns the mirror.
     pub fn initialized_mirror<'e>(self, env: Env<'e>) -> Result<Obj<'e>> {
         self.initialize(env)?;
         self.mirror(env)
     }
 
+    /// Allocates the mirror. If several threads do so at once, all get the one that was stored
+    /// first.
     fn make_mirror<'e>(self, env: Env<'e>) -> Result<Obj<'e>> {
-        let (known, statics) = (env.well_known(), self.members.statics);
+        let known = env.well_known();
+        let statics = self.members.statics;
         let component = self
             .component
             .map(|component| component.mirror(env))
             .transpose()?;
-        // SAFETY: `Class` has the shape of a mirror, and the layout of the statics gave both numbers.
+        // SAFETY: `java.lang.Class` has the shape of a mirror, and the layout of this class's
+        // static fields computed both the number of references and the size.
         let mirror = env.adopt(unsafe {
             env.vm().heap.allocate_mirror(
                 env.thread(),
@@ -59,12 +66,16 @@ impl ClassRef {
 }
 
 impl Obj<'_> {
-    /// The class that this object mirrors, if it is a `java.lang.Class`.
+    /// Returns the class whose mirror this object is, or `None` if it is not a `java.lang.Class`.
     #[inline]
     pub fn as_class(self) -> Option<ClassRef> {
+        if self.class().shape.kind() != ShapeKind::Mirror {
+            return None;
+        }
         let memory = self.env().memory();
-        // SAFETY: it is a live mirror, and `make_mirror` gave it its class's id.
-        (self.class().shape.kind() == ShapeKind::Mirror).then(|| unsafe {
+        // SAFETY: the handle keeps the object alive, the object is a mirror, and `make_mirror`
+        // stores the id of a class in every mirror.
+        Some(unsafe {
             ClassRef::from_id(memory, ClassId::from_bits(memory.mirror_word(self.raw())))
         })
     }

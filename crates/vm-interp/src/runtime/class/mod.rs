@@ -1,10 +1,11 @@
-//! What the runtime does with classes: the steps that can load a class, run Java code or throw.
+//! The operations on classes that can load a class, run Java code or throw. They build on the
+//! records and algorithms of `meta`, which does none of those things.
 //!
 //! | Step | Modules |
 //! | --- | --- |
-//! | Finding and defining | `loader`, `unit`, `define`, `array`, `constraints` |
+//! | Finding and defining a class | `loader`, `unit`, `define`, `array`, `constraints` |
 //! | Using a member | `resolve` (for an instruction), `select` (for a receiver), `access` |
-//! | First use | `verify`, `init`, `mirror`, `constant` |
+//! | Preparing a class for use | `verify`, `init`, `mirror`, `constant` |
 
 mod access;
 mod array;

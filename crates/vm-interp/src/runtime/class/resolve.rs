@@ -1,4 +1,14 @@
-//! What an instruction of a method refers to, with the checks and the errors of linking.
+//! Resolves the class, field or method that an instruction names (JVM specification, section
+//! 5.4.3).
+//!
+//! Resolution loads the named class, looks the member up with `meta::lookup`, and then checks that
+//! the member is accessible, that it is of the kind that the instruction expects, and that the
+//! loader constraints hold. Those checks depend only on the instruction and its method, so the
+//! interpreter need not repeat them each time that the instruction runs. Failures carry ART's
+//! messages.
+//!
+//! For example, `invoke-static Child.f()V` loads `Child` and may find `f` in its superclass. If
+//! that `f` is an instance method, the result is an `IncompatibleClassChangeError`.
 
 use std::fmt::Display;
 
@@ -7,7 +17,8 @@ use vm_dex::{FieldIdx, InvokeKind, MethodIdx, TypeIdx};
 use crate::meta::{ClassRef, Field, Method, Selector};
 use crate::runtime::{Env, Result, Thrown, errors, kind_name};
 
-/// The end of ART's messages about a missing member.
+/// Returns the text that ends a message about a missing member. It is the embedder's advice, if
+/// there is any, or else the name of the file that defines `class`, as on ART.
 fn declared_in(env: Env, class: ClassRef, member: &str) -> String {
     let advice = env.vm().embedder.missing_member_advice(class, member);
     let origin = || {
@@ -20,12 +31,14 @@ fn declared_in(env: Env, class: ClassRef, member: &str) -> String {
 }
 
 impl Method {
-    /// A class that this method may use.
+    /// Resolves a type that this method names, and checks that the method may use it.
     pub(crate) fn resolve_class(&self, env: Env, index: TypeIdx) -> Result<ClassRef> {
         let class = self.unit().resolve_for_instruction(env, index)?;
         self.class().check_access_to(env, class).map(|()| class)
     }
 
+    /// Resolves a field that this method names. `is_static` and `is_write` describe the instruction
+    /// that accesses the field.
     pub fn resolve_field(
         &self,
         env: Env,
@@ -33,16 +46,15 @@ impl Method {
         is_static: bool,
         is_write: bool,
     ) -> Result<&'static Field> {
-        let (dex, id) = (self.dex(), self.dex().field_id(index));
+        let dex = self.dex();
+        let id = dex.field_id(index);
         let owner = self.resolve_class(env, id.class)?;
         let kind = |is_static| if is_static { "static" } else { "instance" };
         let Some(field) = owner.resolve_field_id(self.unit(), id) else {
-            let (kind, name, ty, class) = (
-                kind(is_static),
-                dex.string(id.name),
-                dex.descriptor(id.ty),
-                owner.descriptor(),
-            );
+            let kind = kind(is_static);
+            let name = dex.string(id.name);
+            let ty = dex.descriptor(id.ty);
+            let class = owner.descriptor();
             let message =
                 format!("No {kind} field {name} of type {ty} in class {class} or its superclasses");
             return Err(env.throw(
@@ -57,7 +69,8 @@ impl Method {
             return Err(self.throw_inaccessible(env, "Field", field));
         }
         if field.is_static() != is_static {
-            let (expected, found) = (kind(is_static), kind(!is_static));
+            let expected = kind(is_static);
+            let found = kind(!is_static);
             let message = format_args!(
                 "Expected '{field}' to be a {expected} field rather than a {found} field"
             );
@@ -73,7 +86,9 @@ impl Method {
         Ok(field)
     }
 
-    /// The method that a call names; for `invoke-super`, the one that it runs.
+    /// Resolves a method that this method calls. For a virtual or interface call, the receiver's
+    /// class must still select the method to run. For `invoke-super`, the result is the method to
+    /// run.
     pub(crate) fn resolve_callee(
         &self,
         env: Env,
@@ -94,26 +109,24 @@ impl Method {
             return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
         }
         let callee = self.find_callee(env, owner, index, kind)?;
-        let found = match callee {
-            _ if callee.is_static() => InvokeKind::Static,
-            _ if !callee.is_virtual() => InvokeKind::Direct,
-            _ if callee.class().is_interface() => InvokeKind::Interface,
-            _ => InvokeKind::Virtual,
-        };
+        let found = callee.natural_invoke_kind();
         let suits = match (kind, found) {
-            // Class files may call their own class's methods without selection.
+            // A class file may call a virtual method of its own class with `invokespecial`, which
+            // becomes `invoke-direct`.
             (InvokeKind::Direct, InvokeKind::Virtual | InvokeKind::Interface) => {
                 callee.class() == self.class()
             }
             (InvokeKind::Static | InvokeKind::Direct, _) | (_, InvokeKind::Static) => kind == found,
-            // Class files call a nestmate's private method this way.
+            // Since Java 11, class files call private methods with virtual and interface calls.
             (_, InvokeKind::Direct) => callee.is_private() && !callee.is_constructor(),
             _ => true,
         };
         if !suits {
-            let (kind, found) = (kind_name(kind), kind_name(found));
+            let kind = kind_name(kind);
+            let found = kind_name(found);
             let message = format_args!(
-                "The method '{callee}' was expected to be of type {kind} but instead was found to be of type {found}"
+                "The method '{callee}' was expected to be of type {kind} but instead was \
+                 found to be of type {found}"
             );
             return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
         }
@@ -126,7 +139,7 @@ impl Method {
         Ok(callee)
     }
 
-    /// As on ART, a method that this class may not call does not hide an interface's.
+    /// Looks up the method `index` in `owner`, and checks that this method may call it.
     fn find_callee(
         &self,
         env: Env,
@@ -136,37 +149,48 @@ impl Method {
     ) -> Result<&'static Method> {
         let id = self.dex().method_id(index);
         let selector = Selector::Id(self.unit(), id.name, id.proto);
-        match owner.resolve_method(selector) {
-            Some(callee)
-                if self
-                    .class()
-                    .can_access_member(env, callee.class(), callee.flags()) =>
+        let Some(callee) = owner.resolve_method(selector) else {
+            // Resolution skips a method of the superclass only if `owner` is an interface and the
+            // method is a protected one of `Object`.
+            if let Some(object) = owner.superclass()
+                && let Some(protected) = object.declared_virtual_method(selector)
             {
-                Ok(callee)
+                let message =
+                    format_args!("The method '{protected}' is no member of the interface {owner}");
+                return Err(env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
             }
-            Some(callee) => {
-                let inherited = owner
-                    .interface_method(selector)
-                    .filter(|it| !(it.is_abstract() && callee.is_private()));
-                inherited.ok_or_else(|| self.throw_inaccessible(env, "Method", callee))
-            }
-            None => Err(
-                match owner
-                    .superclass()
-                    .and_then(|object| object.declared_virtual_method(selector))
-                {
-                    Some(protected) => {
-                        let message = format_args!(
-                            "The method '{protected}' is no member of the interface {owner}"
-                        );
-                        env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message)
-                    }
-                    None => self.throw_no_such_method(env, owner, index, kind),
-                },
-            ),
+            return Err(self.throw_no_such_method(env, owner, index, kind));
+        };
+        if self
+            .class()
+            .can_access_member(env, callee.class(), callee.flags())
+        {
+            return Ok(callee);
+        }
+
+        // As on ART, an inaccessible method does not hide a method of an interface, except that a
+        // private method hides an abstract one.
+        match owner.interface_method(selector) {
+            Some(inherited) if !(inherited.is_abstract() && callee.is_private()) => Ok(inherited),
+            _ => Err(self.throw_inaccessible(env, "Method", callee)),
         }
     }
 
+    /// Returns the kind of `invoke` instruction that normally calls this method.
+    fn natural_invoke_kind(&self) -> InvokeKind {
+        if self.is_static() {
+            InvokeKind::Static
+        } else if !self.is_virtual() {
+            InvokeKind::Direct
+        } else if self.class().is_interface() {
+            InvokeKind::Interface
+        } else {
+            InvokeKind::Virtual
+        }
+    }
+
+    /// Returns the method that an `invoke-super` in this method runs. The instruction names the
+    /// class or interface `owner`, and has been resolved to the method `named`.
     fn select_super(
         &self,
         env: Env,
@@ -188,18 +212,19 @@ impl Method {
             return owner.select(env, named);
         }
         let superclass = self.class().superclass().unwrap_or(owner);
-        let inherited = match superclass.is_subtype_of(named.class()) {
-            true => Some(named),
-            false => superclass
+        let inherited = if superclass.is_subtype_of(named.class()) {
+            Some(named)
+        } else {
+            // The instruction names a method of this very class. The call goes to the superclass's
+            // method of the same name and signature.
+            superclass
                 .resolve_method(named.selector())
-                .filter(|method| method.is_virtual()),
+                .filter(|method| method.is_virtual())
         };
-        superclass.select(
-            env,
-            inherited.ok_or_else(|| {
-                self.throw_no_such_method(env, superclass, index, InvokeKind::Super)
-            })?,
-        )
+        match inherited {
+            Some(method) => superclass.select(env, method),
+            None => Err(self.throw_no_such_method(env, superclass, index, InvokeKind::Super)),
+        }
     }
 
     fn throw_no_such_method(
@@ -209,12 +234,11 @@ impl Method {
         index: MethodIdx,
         kind: InvokeKind,
     ) -> Thrown {
-        let (dex, id) = (self.dex(), self.dex().method_id(index));
-        let (kind, name, signature) = (
-            kind_name(kind),
-            dex.string(id.name),
-            dex.signature(id.proto),
-        );
+        let dex = self.dex();
+        let id = dex.method_id(index);
+        let kind = kind_name(kind);
+        let name = dex.string(id.name);
+        let signature = dex.signature(id.proto);
         let message = format!(
             "No {kind} method {name}{signature} in class {} or its super classes",
             owner.descriptor()
@@ -237,17 +261,20 @@ impl Method {
 }
 
 impl Field {
+    /// Returns the field's type, and loads it if necessary.
     pub fn resolve_type(&self, env: Env) -> Result<ClassRef> {
         self.unit().resolve_type(env, self.type_idx())
     }
 }
 
 impl Method {
+    /// Returns the method's return type, and loads it if necessary.
     pub fn return_type(&self, env: Env) -> Result<ClassRef> {
         self.unit()
             .resolve_type(env, self.dex().proto(self.proto()).return_type)
     }
 
+    /// Returns the method's parameter types, without the receiver, and loads them if necessary.
     pub fn parameter_types(&self, env: Env) -> Result<Vec<ClassRef>> {
         self.unit()
             .resolve_types(env, self.dex().proto(self.proto()).parameters)

@@ -1,13 +1,15 @@
-//! Selects the method that a call runs on a receiver, and throws if there is none.
+//! Selects the method that a call runs on a receiver, and throws if there is none. The algorithm
+//! and its cache are described in `meta::select`.
 
 use crate::meta::{ClassRef, Method, SelectionError};
 use crate::runtime::{Env, Result, errors};
 
 impl ClassRef {
-    /// The method that a call of `declared` runs on an instance of this class. It may be abstract.
+    /// Returns the method that a call of `declared` runs on an instance of this class. That method
+    /// may be abstract.
     pub fn select(self, env: Env, declared: &'static Method) -> Result<&'static Method> {
         if let Some(id) = self.cached_implementation(declared.id()) {
-            // SAFETY: the cache holds methods' ids.
+            // SAFETY: only the `insert` below fills the cache, with the ids of this VM's methods.
             return Ok(unsafe { Method::from_id(env.memory(), id) });
         }
         let selected = self.try_select(declared).map_err(|refusal| match refusal {

@@ -1,4 +1,8 @@
 //! Resolves the types that a dex file names, and defines the file's own classes.
+//!
+//! A [`DexUnit`] is a dex file together with its loader. A file is *self-contained* if it was
+//! converted from one class file, as for `ClassLoader.defineClass`. Such a file finds its own
+//! classes without asking the loader, and follows the JVM's rules where those differ from ART's.
 
 use vm_dex::{ClassDefIdx, Mutf8, TypeIdx, TypeList, descriptor};
 
@@ -8,7 +12,8 @@ use crate::meta::{ClassRef, DexUnit, Visibility, is_reserved};
 use crate::runtime::{Env, Result, errors};
 
 impl DexUnit {
-    /// Loads a type, or throws a `LinkageError`. It checks no access.
+    /// Returns the class that a type index refers to, and loads it if necessary. Throws a
+    /// `LinkageError` if that fails. This does not check that the class is accessible.
     #[inline]
     pub fn resolve_type(&'static self, env: Env, index: TypeIdx) -> Result<ClassRef> {
         match self.resolved_type(index) {
@@ -19,8 +24,10 @@ impl DexUnit {
         }
     }
 
-    /// As [`DexUnit::resolve_type`], for an instruction. In a class file, a type that was missing once stays missing,
-    /// as the JVM specification asks (section 5.4.3). In dex the next execution tries again, as on ART.
+    /// Resolves a type that an instruction names.
+    ///
+    /// In a self-contained file, a type that was missing once stays missing, as section 5.4.3 of
+    /// the JVM specification requires. In other files the next execution tries again, as on ART.
     pub(super) fn resolve_for_instruction(
         &'static self,
         env: Env,
@@ -50,7 +57,8 @@ impl DexUnit {
             .collect()
     }
 
-    /// As [`DexUnit::resolve_type`], for a type that the file need not list.
+    /// Does the same as [`DexUnit::resolve_type`] for a descriptor, which need not be in the file's
+    /// table of types.
     pub fn resolve_descriptor(&'static self, env: Env, descriptor: &Mutf8) -> Result<ClassRef> {
         match self.own_class(env, descriptor)? {
             Some(class) => Ok(class),
@@ -61,14 +69,16 @@ impl DexUnit {
         }
     }
 
-    /// As [`DexUnit::resolve_descriptor`], but a missing class is no error.
+    /// Does the same as [`DexUnit::resolve_descriptor`], but returns `None` for a missing class.
     pub fn find(&'static self, env: Env, descriptor: &Mutf8) -> Result<Option<ClassRef>> {
-        self.own_class(env, descriptor)?.map_or_else(
-            || self.loader.find(env, descriptor),
-            |class| Ok(Some(class)),
-        )
+        match self.own_class(env, descriptor)? {
+            Some(class) => Ok(Some(class)),
+            None => self.loader.find(env, descriptor),
+        }
     }
 
+    /// Returns the class with this descriptor if this file is self-contained and defines that class
+    /// or, for an array type, its element type.
     fn own_class(&'static self, env: Env, descriptor: &Mutf8) -> Result<Option<ClassRef>> {
         if !self.file.self_contained {
             return Ok(None);
@@ -81,12 +91,12 @@ impl DexUnit {
             .map(Some)
     }
 
-    /// Defines one of the file's classes. Of threads that do so at once, all get the first one's.
+    /// Defines one of the file's classes. If several threads do so at once, all of them get the
+    /// class that was recorded first.
     pub(super) fn define(&'static self, env: Env, index: ClassDefIdx) -> Result<ClassRef> {
         let own_type = self.dex().class_def(index).class;
-        if let Some(class) = self
-            .resolved_type(own_type)
-            .filter(|_| self.file.self_contained)
+        if self.file.self_contained
+            && let Some(class) = self.resolved_type(own_type)
         {
             return Ok(class);
         }
@@ -95,7 +105,8 @@ impl DexUnit {
             && !self.loader.is_boot()
             && is_reserved(descriptor)
         {
-            // Loader constraints rely on this: see `constraints`.
+            // No program may replace a class that the class library has in `java.*`. The loader
+            // constraints rely on that when they skip such names.
             if let Some(class) = env.vm().boot_loader().find(env, descriptor)? {
                 if self.file.self_contained {
                     return Err(env.throw(
@@ -110,7 +121,8 @@ impl DexUnit {
         if self.visibility == Visibility::Named {
             class = self.loader.record(env, class)?;
         }
-        // A lambda's class may be named like the class of a file that was defined before.
+        // If the loader already had a class of this name, `record` has returned that class. This
+        // can also happen to a lambda's class, whose generated name may be taken.
         if self.file.self_contained && !class.unit().is_some_and(|unit| std::ptr::eq(unit, self)) {
             return Err(env.throw(
                 errors::LINKAGE,

@@ -1,6 +1,14 @@
-//! Verifying a program's code, against the classes that its loader sees.
+//! Runs the bytecode verifier, the crate `vm-verify`, on a program's code, and answers its
+//! questions about classes.
 //!
-//! No method runs unverified. As on ART, one bad method also keeps its whole class from being initialised.
+//! No method of a program runs unverified. By default, as on ART, one bad method also keeps its
+//! whole class from being initialised. The class library is trusted here, because a test verifies
+//! it.
+//!
+//! The verifier cannot decide a type check that involves a missing class. It *defers* such a check,
+//! and the interpreter makes it on the actual object each time that the instruction runs.
+//!
+//! To *link* an instruction is to resolve the class or the member that it names.
 
 use std::fmt::Display;
 
@@ -12,27 +20,27 @@ use vm_verify::{Deferred, Hierarchy, Linkage, Rules, class_fault, verify_method_
 use crate::meta::{ClassRef, Method, Selector, Verdict};
 use crate::runtime::{Env, Obj, Result, Thrown, errors};
 
-/// The classes that one method sees.
-struct Visible<'e> {
+/// The class hierarchy as one method sees it through its loader.
+struct LoaderHierarchy<'e> {
     env: Env<'e>,
     method: &'e Method,
 }
 
-impl Visible<'_> {
-    /// A class that fails to load counts as missing. The instruction that needs it will meet the error again.
+impl LoaderHierarchy<'_> {
+    /// Loads a class for the verifier. A class that fails to load counts as missing, and the error
+    /// is dropped. The instruction that needs the class throws the error when it runs.
     fn class(&self, descriptor: &Mutf8) -> Option<ClassRef> {
         self.env.scope(|env| {
-            self.method
-                .unit()
-                .find(env, descriptor)
-                .map_err(|_| env.take_exception())
-                .ok()
-                .flatten()
+            let found = self.method.unit().find(env, descriptor);
+            found.unwrap_or_else(|_| {
+                env.take_exception();
+                None
+            })
         })
     }
 }
 
-impl Hierarchy for Visible<'_> {
+impl Hierarchy for LoaderHierarchy<'_> {
     fn is_interface(&mut self, class: &Mutf8) -> Option<bool> {
         self.class(class).map(ClassRef::is_interface)
     }
@@ -43,6 +51,7 @@ impl Hierarchy for Visible<'_> {
             .ancestry()
             .find(|found| found.descriptor() == ancestor)
         {
+            // An ancestor of that name may come from another loader, and be another class.
             Some(found) => Some(self.class(ancestor)? == found),
             None => Some(false),
         }
@@ -73,8 +82,11 @@ impl Hierarchy for Visible<'_> {
                     .class()
             }
         };
-        (!class.is_interface() && self.class(class.descriptor())? == class)
-            .then(|| class.descriptor().to_owned())
+        // The verifier knows classes only by name, so the name must mean this class to the method.
+        if class.is_interface() || self.class(class.descriptor())? != class {
+            return None;
+        }
+        Some(class.descriptor().to_owned())
     }
 
     fn own_member(&mut self, dex: &Dex<'_>, member: MemberIdx) -> Option<AccessFlags> {
@@ -120,8 +132,8 @@ impl Hierarchy for Visible<'_> {
 }
 
 impl ClassRef {
-    /// Verifies the class, after the supertypes whose code its instances may run. Threads may do so at once, and the
-    /// first one's verdict stands.
+    /// Verifies the class, after verifying the supertypes whose code its instances may run. If
+    /// several threads do so at once, the verdict that is recorded first holds for all of them.
     pub(super) fn verify(self, env: Env) -> Result<()> {
         if self.is_boot() {
             return Ok(());
@@ -139,7 +151,7 @@ impl ClassRef {
                     let error = env.take_exception();
                     *verification.get_or_init(|| Verdict::Rejected(env.vm().permanent_slot(error)))
                 }
-                // Such as a lack of memory, which the next attempt may not meet.
+                // Any other error, such as a lack of memory, may not recur, and is not recorded.
                 Err(thrown) => return Err(thrown),
             },
         };
@@ -151,6 +163,7 @@ impl ClassRef {
         }
     }
 
+    /// Verifies the superclass, and the superinterfaces that have default methods.
     fn verify_supertypes(self, env: Env) -> Result<()> {
         if self.is_interface() {
             return Ok(());
@@ -159,7 +172,7 @@ impl ClassRef {
             .all_interfaces()
             .iter()
             .copied()
-            .filter(|it| !it.is_boot() && it.has_default_methods());
+            .filter(|interface| !interface.is_boot() && interface.has_default_methods());
         for supertype in self.superclass().into_iter().chain(interfaces) {
             supertype.verify(env).map_err(|thrown| {
                 if !env.exception_is(errors::VERIFY) {
@@ -174,6 +187,7 @@ impl ClassRef {
         Ok(())
     }
 
+    /// Verifies the class's definition and each of its methods.
     fn verify_methods(self, env: Env) -> Result<Verdict> {
         let Some((_, def)) = self.definition() else {
             return Ok(Verdict::Settled);
@@ -187,7 +201,8 @@ impl ClassRef {
         let mut verdict = Verdict::Settled;
         let mut previous = None;
         for method in self.methods() {
-            // ART skips the second of two methods with one id. It is still verified if it is ever called.
+            // A class may list the same method twice, and ART does not verify the second copy. The
+            // verdict `Passed` ensures that the copy is verified if it is ever called.
             let is_repeated = previous.replace(method.index()) == Some(method.index());
             if is_repeated || !method.run_verifier(env)?.is_empty() {
                 verdict = Verdict::Passed;
@@ -198,7 +213,8 @@ impl ClassRef {
 }
 
 impl Method {
-    /// The method's code, and the checks that must be made as it runs. A test verifies the library's.
+    /// Verifies the method if that is still necessary. Returns its code, and the deferred checks
+    /// that must be made as it runs.
     pub(crate) fn verify(&self, env: Env) -> Result<(CodeItem<'static>, Vec<Deferred>)> {
         let class = self.class();
         let is_settled =
@@ -213,6 +229,7 @@ impl Method {
             .ok_or_else(|| self.reject(env, "the method has no code"))
     }
 
+    /// Runs the verifier on this method, and returns the checks that it has deferred.
     fn run_verifier(&self, env: Env) -> Result<Vec<Deferred>> {
         let (unit, def) = self
             .class()
@@ -229,12 +246,13 @@ impl Method {
             unit.dex(),
             &def,
             &self.encoded(),
-            &mut Visible { env, method: self },
+            &mut LoaderHierarchy { env, method: self },
         );
         Ok(verdict.map_err(|error| self.reject(env, error))?.deferred)
     }
 
-    /// Resolves the class or the member that an instruction names, as linking it would, but initialises no class.
+    /// Resolves the class or the member that an instruction names, as its first execution would,
+    /// but initialises no class.
     fn resolve_operand(&self, env: Env, instruction: &Instruction) -> Result<()> {
         let op = instruction.op();
         match (op, instruction.opcode.index_kind()) {
@@ -255,29 +273,31 @@ impl Method {
         }
     }
 
-    /// Throws the error of an instruction that was verified on the premise that it cannot link.
+    /// Throws the error for an instruction that could not be linked when its method was verified.
+    ///
+    /// The verifier assumed that the instruction always throws. It must therefore not run even if
+    /// it can be linked by now, and in that case the error is a `VerifyError`.
     pub(crate) fn throw_unlinkable(
         &self,
         env: Env,
         pc: DexPc,
         instruction: &Instruction,
     ) -> Thrown {
-        self.resolve_operand(env, instruction)
-            .err()
-            .unwrap_or_else(|| {
-                self.reject(
-                    env,
-                    format_args!(
-                        "[{pc:#06x}] a class that it needs was missing when it was verified"
-                    ),
-                )
-            })
+        if let Err(thrown) = self.resolve_operand(env, instruction) {
+            return thrown;
+        }
+        self.reject(
+            env,
+            format_args!("[{pc:#06x}] a class that it needs was missing when it was verified"),
+        )
     }
 
-    /// Makes a deferred check of the object in a register, before `instruction` runs.
+    /// Makes a deferred check before `instruction` runs: `object`, which is in `register`, must be
+    /// an instance of `expected`. As in the verifier, any object passes for an interface.
     ///
-    /// As on ART, no object passes for a class that is missing. Code of another loader may know that class, and would
-    /// take the object for an instance of it.
+    /// As on ART, no object passes if the expected class is missing. The object might otherwise
+    /// reach code of another loader that does know the class, and that code would treat the object
+    /// as an instance of it.
     pub(crate) fn check_instance(
         &self,
         env: Env,
@@ -286,13 +306,13 @@ impl Method {
         expected: &Mutf8,
     ) -> Result<()> {
         let fits = |class: ClassRef| object.is_instance_of(class) || class.is_interface();
-        if (Visible { env, method: self })
+        if (LoaderHierarchy { env, method: self })
             .class(expected)
             .is_some_and(fits)
         {
             return Ok(());
         }
-        // An error of linking comes first.
+        // If the instruction cannot be linked, that error takes precedence over a `VerifyError`.
         self.resolve_operand(env, instruction)?;
         let expected = self.unit().resolve_descriptor(env, expected)?;
         if fits(expected) {
@@ -305,6 +325,7 @@ impl Method {
         ))
     }
 
+    /// Throws the `VerifyError` that rejects this method for `cause`.
     pub(crate) fn reject(&self, env: Env, cause: impl Display) -> Thrown {
         env.throw(
             errors::VERIFY,
