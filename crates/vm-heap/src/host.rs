@@ -59,6 +59,16 @@ pub enum FatalError {
     TooFullToCompact,
 }
 
+/// Proof that the caller of a [`Host`] method is the heap. No other crate can make one.
+///
+/// The methods that take it are sound only when called as the heap calls them: with live objects,
+/// true events, or the other threads suspended. Safe code that holds a `Host` cannot call them.
+pub struct FromHeap(());
+
+impl FromHeap {
+    pub(crate) const TOKEN: FromHeap = FromHeap(());
+}
+
 /// The VM as seen from the calling thread.
 ///
 /// A thread calls into the heap while it is running, not suspended. Any method of the heap that
@@ -70,13 +80,14 @@ pub enum FatalError {
 ///   and `sweep_weak_tables` must do all that they say.
 /// - Every root and every entry of a weak table must be null or a live object of this heap.
 /// - The [`Mutator`] must be used with one heap only, and no other thread may allocate from it.
+/// - A [`FromHeap`] may be used only to pass on the call that it came with.
 pub unsafe trait Host {
     /// Returns the calling thread's allocation state.
     fn mutator(&self) -> &Mutator;
 
     /// Runs `wait` once, in the thread state VMWAIT, which counts as suspended. The heap never
     /// calls this between `suspend_all` and `resume_all`.
-    fn vm_wait(&self, wait: &mut dyn FnMut());
+    fn vm_wait(&self, _: FromHeap, wait: &mut dyn FnMut());
 
     /// Returns once every other thread is stopped at a safepoint. If several threads call it, one
     /// proceeds at a time, and the others count as suspended while they wait.
@@ -86,15 +97,19 @@ pub unsafe trait Host {
     fn resume_all(&self);
 
     /// Visits the mutator of every thread, this one included. Threads are suspended.
-    fn visit_mutators(&self, visit: &mut dyn FnMut(&Mutator));
+    fn visit_mutators(&self, _: FromHeap, visit: &mut dyn FnMut(&Mutator));
 
     /// Visits every strong root, null or not, once. Threads are suspended.
-    fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind));
+    fn visit_roots(&self, _: FromHeap, visit: &mut dyn FnMut(&RootSlot, RootKind));
 
     /// Passes each entry of the weak tables to `survives`, and drops the entries that it rejects.
     /// The weak tables are the monitors, JNI's weak globals, and the strings interned only by
     /// `String.intern`. `survives` may update the slot. Threads are suspended.
-    fn sweep_weak_tables(&self, survives: &mut dyn FnMut(&RootSlot) -> bool) -> MonitorCounts;
+    fn sweep_weak_tables(
+        &self,
+        _: FromHeap,
+        survives: &mut dyn FnMut(&RootSlot) -> bool,
+    ) -> MonitorCounts;
 
     /// Starts a thread that calls [`Heap::run_daemon`](crate::Heap::run_daemon), without waiting
     /// for it or allocating on this thread. Returns false if there can be no new thread now; the
@@ -103,30 +118,36 @@ pub unsafe trait Host {
 
     /// Returns whether a reference that was just cleared should be passed to `enqueue`. Threads are
     /// suspended.
-    fn wants_enqueue(&self, _reference: ObjRef) -> bool {
+    fn wants_enqueue(&self, _: FromHeap, _reference: ObjRef) -> bool {
         true
     }
 
     /// Enqueues a cleared reference, or runs it if it is a cleaner, and discards any exception. No
     /// root may be holding the reference, so the host must root it before its next safepoint.
-    fn enqueue(&self, reference: ObjRef);
+    fn enqueue(&self, _: FromHeap, reference: ObjRef);
 
     /// Calls the `finalize` method of `object`, and discards any exception. Only the heap worker
     /// calls this.
-    fn finalize(&self, object: ObjRef);
+    fn finalize(&self, _: FromHeap, object: ObjRef);
 
     /// Returns the name, as Java source spells it, of the class with this class word.
-    fn class_name(&self, class_word: u32) -> String;
+    ///
+    /// # Safety
+    /// `class_word` must have come from the header of an object of this heap.
+    unsafe fn class_name(&self, class_word: u32) -> String;
 
     /// Returns the name of the field at `offset`. If `object` is a `java.lang.Class`, that may be a
     /// static field of the class that it stands for.
-    fn field_name(&self, object: ObjRef, offset: usize) -> String;
+    ///
+    /// # Safety
+    /// `object` must be a live object of this heap.
+    unsafe fn field_name(&self, object: ObjRef, offset: usize) -> String;
 
     /// Returns the name of a thread that a [`RootKind`] mentions. Threads are suspended.
     fn thread_name(&self, thread: u32) -> String;
 
     /// Takes note of an event, without allocating on the heap. Threads may be suspended.
-    fn report(&self, event: &Event<'_>);
+    fn report(&self, _: FromHeap, event: &Event<'_>);
 
     /// Reports `error` to the user and ends the process. Threads are suspended. By default it
     /// passes the error's report to [`abort`](Self::abort).

@@ -51,7 +51,7 @@ pub use allocator::{AllocError, Mutator};
 pub use collector::HeapView;
 pub use event::{Collection, Event, MonitorCounts, Reason, Scope, Space, Usage};
 pub use heap::Heap;
-pub use host::{Daemon, FatalError, Host, RootKind};
+pub use host::{Daemon, FatalError, FromHeap, Host, RootKind};
 pub use object::memory::{
     CARD_DIRTY, CARD_SHIFT, CARDS, METADATA, Memory, NULL_RECORD_SIZE, Primitive,
 };

@@ -36,8 +36,12 @@ impl EventLog {
     }
 
     /// Logs an event of the heap, if it is of a kind that the log includes.
-    pub fn heap_event(&self, env: Env, event: &Event<'_>) {
-        let class_name = |class_id| env.thread().class_name(class_id);
+    ///
+    /// # Safety
+    /// `event` must be an event that the heap is reporting at this moment.
+    pub unsafe fn heap_event(&self, env: Env, event: &Event<'_>) {
+        // SAFETY: each id comes from the event, and the heap read it from an object's header.
+        let class_name = |class_id| unsafe { env.thread().class_name(class_id) };
         match *event {
             // These two events come in large batches and are not flushed one by one. The event of
             // the collection follows each batch and flushes it.

@@ -211,9 +211,10 @@ impl Inspector {
 }
 
 impl EventSink for Inspector {
-    fn heap_event(&self, env: Env, event: &Event<'_>) {
+    unsafe fn heap_event(&self, env: Env, event: &Event<'_>) {
         if let Some(events) = &self.events {
-            events.heap_event(env, event);
+            // SAFETY: the caller has promised that the heap is reporting this event now.
+            unsafe { events.heap_event(env, event) };
         }
         match event {
             Event::Collected(collection) => self.remember(|history| history.collected(collection)),

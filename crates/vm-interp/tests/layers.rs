@@ -1,7 +1,8 @@
-//! Keeps the modules of the workspace in order, by reading their sources.
+//! Checks the dependencies between the modules of the workspace, by reading their source files.
 //!
-//! In this crate each layer may use only the layers before it. In every crate the top-level modules
-//! must form no cycle. The sources are read as rustfmt writes them, and are not really parsed.
+//! In this crate, each top-level module is a *layer* that may use only the layers before it in
+//! [`LAYERS`]. In every crate, the top-level modules must form no cycle. The checks search the text
+//! for patterns instead of parsing it, and so rely on rustfmt's formatting.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -12,8 +13,9 @@ const LAYERS: [&str; 9] = [
     "meta", "thread", "runtime", "invoke", "tiering", "interp", "api", "raw", "abi",
 ];
 
-/// Methods of other crates that are named like one that a higher layer adds to one of our types.
-/// A call of one of these is not taken for a call of ours.
+/// Method names that the search for calls ignores. Each is the name both of a method that a higher
+/// layer adds to one of our types and of a method in another crate, and a text search cannot tell
+/// the two apart.
 const HOMONYMS: [&str; 5] = ["code", "entry", "find", "load", "method_id"];
 
 /// One source file of a crate.
@@ -84,6 +86,8 @@ fn names_from_root(code: &str) -> Vec<&str> {
             continue;
         }
 
+        // In a braced list, a path starts after the opening brace and after each comma that is not
+        // inside a nested list.
         let mut depth = 0;
         for (index, character) in rest.char_indices() {
             match character {
@@ -100,6 +104,7 @@ fn names_from_root(code: &str) -> Vec<&str> {
     names
 }
 
+/// Returns the position of a module in [`LAYERS`].
 fn layer_of(module: &str) -> Option<usize> {
     LAYERS.iter().position(|&layer| layer == module)
 }
@@ -152,6 +157,8 @@ fn a_layer_calls_no_method_that_a_later_one_adds() {
     let sources = layered_sources();
     let mut offences = BTreeSet::new();
     for (layer, caller) in &sources {
+        // The caller may use its own layer and the earlier ones. A method is suspect if only a
+        // later layer defines it, on a type that the caller can see.
         let (visible, later): (Vec<_>, Vec<_>) =
             sources.iter().partition(|(other, _)| other <= layer);
         let visible: String = visible
@@ -191,6 +198,8 @@ fn module_graph(sources: &[Source]) -> Graph {
         .iter()
         .partition(|source| source.module == "lib" || source.module == "main");
 
+    // Map each name that can follow `crate::` to the module that defines it: first the modules
+    // themselves, and then the names that the crate's root imports from them.
     let mut module_of: BTreeMap<&str, &str> = BTreeMap::new();
     for source in &modules {
         module_of.insert(&source.module, &source.module);
@@ -224,7 +233,7 @@ fn module_graph(sources: &[Source]) -> Graph {
     graph
 }
 
-/// Whether a chain of uses leads from `start` back to itself.
+/// Returns whether a chain of uses leads from `start` back to itself.
 fn is_on_cycle(graph: &Graph, start: &String) -> bool {
     let mut seen = BTreeSet::new();
     let mut pending: Vec<&String> = graph[start].iter().collect();

@@ -1,7 +1,9 @@
-//! The lock word and the suspension handshake, under every interleaving that `loom` can find.
+//! Tests the lock word and the suspension handshake with `loom`, a model checker that runs a test
+//! under each possible interleaving of its threads.
 //!
-//! Both modules are compiled again here, over loom's primitives. Each test guards a plain cell with the protocol, so
-//! loom reports a missing exclusion or a missing ordering as a data race, and a lost wake-up as a deadlock.
+//! Both modules are compiled again here, against loom's primitives. The tests guard an
+//! unsynchronised cell with the protocol under test. Loom therefore reports missing mutual
+//! exclusion or memory ordering as a data race, and a lost wake-up as a deadlock.
 
 #![allow(dead_code, reason = "the tests use only part of each module")]
 
@@ -27,6 +29,7 @@ mod sync {
 
     #[derive(Default)]
     pub struct Mutex<T>(loom::sync::Mutex<T>);
+    /// A mutex guard. It is `None` only while [`Condvar::wait`] has passed it to loom.
     pub struct Guard<'a, T>(Option<loom::sync::MutexGuard<'a, T>>);
     #[derive(Default)]
     pub struct Condvar(loom::sync::Condvar);
@@ -66,7 +69,7 @@ mod sync {
     }
 }
 
-/// Memory that has no synchronisation of its own.
+/// A number with no synchronisation of its own, on which loom detects data races.
 #[derive(Default)]
 struct Counter(loom::cell::Cell<u32>);
 
@@ -79,13 +82,16 @@ impl Counter {
     }
 }
 
-/// Runs `tasks` side by side on one `T`, then `check`.
+/// For each interleaving: makes a `T`, runs each of `tasks` on it in a thread of its own, and then
+/// runs `check`.
 fn race<T: Send + Sync + 'static, const N: usize>(
     make: fn() -> T,
     tasks: [fn(&T); N],
     check: fn(&T),
 ) {
     let mut model = loom::model::Builder::new();
+    // Trying every interleaving would take too long, and most races need only a few switches
+    // between threads.
     model.preemption_bound = Some(3);
     model.check(move || {
         let shared = Arc::new(make());
@@ -93,21 +99,22 @@ fn race<T: Send + Sync + 'static, const N: usize>(
             let shared = shared.clone();
             thread::spawn(move || task(&shared))
         };
-        tasks
-            .map(spawn)
-            .into_iter()
-            .for_each(|thread| thread.join().unwrap());
+        for thread in tasks.map(spawn) {
+            thread.join().unwrap();
+        }
         check(&shared);
     });
 }
 
+/// A model of a Java object: a lock word, and a field that the lock guards.
 #[derive(Default)]
 struct Object {
     header: AtomicU32,
     field: Counter,
-    /// One more than the re-entries that the monitor stands for; 0 if there is no monitor.
+    /// The number of entries that the contending thread copied into the monitor, or 0 if it did not
+    /// inflate the lock.
     inflated_depth: AtomicU32,
-    /// How often the owner's lock was counted in the thin lock.
+    /// The number of entries that the owner made on the thin lock, less its exits.
     thin_depth: AtomicU32,
 }
 
@@ -116,6 +123,7 @@ impl Object {
         LockWord(&self.header)
     }
 
+    /// Increments the field under the lock, if one attempt to take the lock succeeds.
     fn increment_if_free(&self, thread: ThreadId) {
         if self.word().try_enter(thread) {
             self.field.increment();
@@ -125,6 +133,7 @@ impl Object {
         }
     }
 
+    /// Changes the hash bits, as taking an identity hash does.
     fn hash(&self) {
         self.header.fetch_or(HASH_BITS, Relaxed);
     }
@@ -166,7 +175,10 @@ fn only_the_owner_can_unlock() {
 fn a_contender_inflates_exactly_the_lock_that_the_owner_holds() {
     const MONITOR: MonitorId = MonitorId(64);
     let owner = |object: &Object| {
-        let entered = (0..2).filter(|_| object.word().try_enter(1)).count();
+        let mut entered = 0;
+        for _ in 0..2 {
+            entered += usize::from(object.word().try_enter(1));
+        }
         let left = usize::from(object.word().try_exit(1));
         object.thin_depth.store((entered - left) as u32, Relaxed);
     };
@@ -195,7 +207,8 @@ fn a_contender_inflates_exactly_the_lock_that_the_owner_holds() {
     );
 }
 
-/// Two threads, each with a part of the heap that only it and the stopper touch.
+/// A model of a VM with two threads. Each has a counter that stands for the heap, and that only
+/// this thread and the collector touch.
 struct World {
     handshake: Handshake,
     threads: [(Status, Counter); 2],
@@ -211,7 +224,7 @@ impl World {
         }
     }
 
-    /// Starts out runnable, polls, and ends.
+    /// Acts as thread 0, which starts out runnable, passes one safepoint, and ends.
     fn compute(&self) {
         let (status, heap) = &self.threads[0];
         heap.increment();
@@ -223,7 +236,8 @@ impl World {
         self.handshake.leave(status, State::Zombie);
     }
 
-    /// Comes back from a system call, and goes into another.
+    /// Acts as thread 1, which returns from a system call, uses the heap, and enters another system
+    /// call.
     fn return_from_native(&self) {
         let (status, heap) = &self.threads[1];
         self.handshake.enter(status, State::Native);
@@ -231,14 +245,15 @@ impl World {
         self.handshake.leave(status, State::Native);
     }
 
-    /// Stops the first `count` threads.
+    /// Acts as the collector: stops the first `count` threads, increments their counters, and
+    /// resumes them.
     fn collect(&self, count: usize) {
         let statuses = || self.threads[..count].iter().map(|(status, _)| status);
         self.handshake.request_stop(statuses());
         self.handshake.await_stop();
-        self.threads[..count]
-            .iter()
-            .for_each(|(_, heap)| heap.increment());
+        for (_, heap) in &self.threads[..count] {
+            heap.increment();
+        }
         self.handshake.resume(statuses());
     }
 
@@ -265,7 +280,8 @@ fn a_second_stop_may_begin_before_a_thread_wakes_from_the_first() {
     race(
         World::new,
         [World::compute, |world| {
-            (0..2).for_each(|_| world.collect(1))
+            world.collect(1);
+            world.collect(1);
         }],
         |world| {
             assert_eq!(world.counts(), [4, 0]);

@@ -12,7 +12,7 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::daemons::gc_daemon::GcDaemon;
 use crate::event::{Event, Scope};
-use crate::host::Host;
+use crate::host::{FromHeap, Host};
 
 /// The lock that serialises collections.
 #[derive(Default)]
@@ -93,7 +93,7 @@ impl GcLock {
         drop(state);
 
         if is_recursive {
-            host.report(&Event::RecursiveCollection);
+            host.report(FromHeap::TOKEN, &Event::RecursiveCollection);
             return Acquisition::Recursive;
         }
         if let Some(guard) = self.try_acquire(host, daemon) {
@@ -102,10 +102,12 @@ impl GcLock {
 
         let start = Instant::now();
         let mut scope = None;
-        host.vm_wait(&mut || scope = self.wait_for_release(thread, releases));
+        host.vm_wait(FromHeap::TOKEN, &mut || {
+            scope = self.wait_for_release(thread, releases)
+        });
         // After shutdown the wait is not logged, so that nothing follows the process's last line.
         if scope.is_some() && self.state.lock().reserved_for.is_none() {
-            host.report(&Event::Waited(start.elapsed()));
+            host.report(FromHeap::TOKEN, &Event::Waited(start.elapsed()));
         }
         Acquisition::Waited(scope)
     }

@@ -29,7 +29,7 @@ use crate::allocator::{Allocator, Amount};
 use crate::arena::Arena;
 use crate::daemons::Daemons;
 use crate::event::{Reason, Scope};
-use crate::host::{Host, RootKind};
+use crate::host::{FromHeap, Host, RootKind};
 use crate::object::{ObjRef, RootSlot};
 use crate::options::HeapOptions;
 
@@ -139,14 +139,15 @@ impl Session<'_> {
     pub fn stop_the_world(&self) {
         self.host.suspend_all();
         let mut unused = Amount::default();
-        self.host
-            .visit_mutators(&mut |mutator| unused += mutator.retire(self.arena));
+        self.host.visit_mutators(FromHeap::TOKEN, &mut |mutator| {
+            unused += mutator.retire(self.arena)
+        });
         self.allocator.budget().allocated -= unused;
     }
 
     /// Visits the VM's roots and the heap worker's. Threads must be suspended.
     fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
-        self.host.visit_roots(visit);
+        self.host.visit_roots(FromHeap::TOKEN, visit);
         self.daemons.worker.visit_roots(visit);
     }
 }

@@ -22,6 +22,7 @@ use crate::allocator::Amount;
 use crate::allocator::instruments::Counter;
 use crate::arena::span::Span;
 use crate::event::{Collection, Event, MonitorCounts, Reason, Scope, Space, Usage};
+use crate::host::FromHeap;
 use crate::object::ObjRef;
 use crate::priority::OsThread;
 
@@ -71,7 +72,7 @@ impl Session<'_> {
         // A thread with a background priority must not prolong the pause of all the others.
         let old_nice = OsThread::current().promote();
         self.check_before(&marker, plan.scope);
-        self.host.report(&Event::CollectionEntered);
+        self.host.report(FromHeap::TOKEN, &Event::CollectionEntered);
 
         self.clear_marks(plan.scope);
         self.start_marking(&mut marker, plan.scope);
@@ -80,7 +81,7 @@ impl Session<'_> {
 
         let freed = self.sweep(&marked, plan, Some(begun.id));
         let usage = self.allocator.budget().usage();
-        self.host.report(&Event::CollectionLeft);
+        self.host.report(FromHeap::TOKEN, &Event::CollectionLeft);
         if self.options.verify_after {
             self.verify_references();
         }
@@ -101,19 +102,20 @@ impl Session<'_> {
 
         // Threads do not read the marks, so they can be cleared before the first pause.
         if plan.scope != Scope::Young {
-            self.host.vm_wait(&mut || self.clear_marks(plan.scope));
+            self.host
+                .vm_wait(FromHeap::TOKEN, &mut || self.clear_marks(plan.scope));
         }
 
         let pause_start = Instant::now();
         self.stop_the_world();
         self.check_before(&marker, plan.scope);
-        self.host.report(&Event::CollectionEntered);
+        self.host.report(FromHeap::TOKEN, &Event::CollectionEntered);
         self.start_marking(&mut marker, plan.scope);
         self.host.resume_all();
         let first_pause = pause_start.elapsed();
 
         self.host
-            .vm_wait(&mut || self.mark_concurrently(&mut marker));
+            .vm_wait(FromHeap::TOKEN, &mut || self.mark_concurrently(&mut marker));
 
         let pause_start = Instant::now();
         self.stop_the_world();
@@ -125,7 +127,7 @@ impl Session<'_> {
 
         let freed = self.sweep(&marked, plan, Some(begun.id));
         let usage = self.allocator.budget().usage();
-        self.host.report(&Event::CollectionLeft);
+        self.host.report(FromHeap::TOKEN, &Event::CollectionLeft);
         if self.options.verify_after {
             self.stop_the_world();
             self.verify_references();
@@ -265,7 +267,7 @@ impl Session<'_> {
 
         self.daemons.worker.accept(self.host, pending);
         let marks = self.arena.marks();
-        let monitors = self.host.sweep_weak_tables(&mut |slot| {
+        let monitors = self.host.sweep_weak_tables(FromHeap::TOKEN, &mut |slot| {
             slot.get().is_some_and(|object| marks.get(object.bits()))
         });
         Marked {
@@ -303,7 +305,7 @@ impl Session<'_> {
             }
         };
         if sweeps_as_suspended {
-            self.host.vm_wait(&mut sweep_lists);
+            self.host.vm_wait(FromHeap::TOKEN, &mut sweep_lists);
         } else {
             sweep_lists();
         }
@@ -321,13 +323,16 @@ impl Session<'_> {
         // SAFETY: the caller promises that the header is intact.
         let class_word = unsafe { self.arena.memory().shape_word(object) };
         let space = Space::of(object, self.allocator.zygote_end());
-        self.host.report(&Event::ObjectDeleted {
-            collection,
-            object,
-            class_word,
-            size,
-            space,
-        });
+        self.host.report(
+            FromHeap::TOKEN,
+            &Event::ObjectDeleted {
+                collection,
+                object,
+                class_word,
+                size,
+                space,
+            },
+        );
     }
 
     /// Gives the daemons their new work, and reports the collection.
@@ -359,7 +364,8 @@ impl Session<'_> {
             .gc
             .after_collection(self.host, &self.daemons.worker, self.options.trim_delay);
         self.daemons.worker.wake(self.host);
-        self.host.report(&Event::Collected(&collection));
+        self.host
+            .report(FromHeap::TOKEN, &Event::Collected(&collection));
         collection
     }
 }

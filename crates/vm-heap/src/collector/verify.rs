@@ -124,7 +124,8 @@ impl Verifier<'_> {
     }
 
     fn class_name(&self, object: ObjRef) -> String {
-        self.session.host.class_name(self.view.class_word(object))
+        // SAFETY: the class word has just been read from the header of an object.
+        unsafe { self.session.host.class_name(self.view.class_word(object)) }
     }
 
     /// Fails with a report of `object`, its references, the lines in `details`, and everything that
@@ -140,7 +141,8 @@ impl Verifier<'_> {
             let name = if self.is_array(object) {
                 format!("[{}]", (offset - DATA_OFFSET) / REF_SIZE)
             } else {
-                self.session.host.field_name(object, offset)
+                // SAFETY: `object` is allocated, and nothing is freed while the verifier runs.
+                unsafe { self.session.host.field_name(object, offset) }
             };
             let _ = writeln!(report, "  {name} = {target}");
         });

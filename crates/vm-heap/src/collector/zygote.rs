@@ -17,7 +17,7 @@ use crate::allocator::Amount;
 use crate::allocator::spaces::Spaces;
 use crate::arena::cards::ModUnion;
 use crate::event::{Event, Reason, Scope};
-use crate::host::FatalError;
+use crate::host::{FatalError, FromHeap};
 use crate::object::identity::HASH_SIZE;
 use crate::object::size_class::{BLOCK_SIZE, PAGE_SIZE, SizeClass, heap_size};
 use crate::object::{HeapAddr, ObjRef, RootSlot};
@@ -98,12 +98,15 @@ impl Session<'_> {
             for moved in moves.iter().filter(|moved| moved.from != moved.to) {
                 // SAFETY: the object is now live at its new address.
                 let class_word = unsafe { self.arena.memory().shape_word(moved.to) };
-                self.host.report(&Event::ObjectMoved {
-                    from: moved.from,
-                    to: moved.to,
-                    class_word,
-                    size: heap_size(moved.size()),
-                });
+                self.host.report(
+                    FromHeap::TOKEN,
+                    &Event::ObjectMoved {
+                        from: moved.from,
+                        to: moved.to,
+                        class_word,
+                        size: heap_size(moved.size()),
+                    },
+                );
             }
         }
     }
@@ -210,7 +213,7 @@ impl Session<'_> {
     fn forward_outside_references(&self, moves: &[Move]) {
         let update = |slot: &RootSlot| slot.set(slot.get().map(|old| forward(moves, old)));
         self.visit_roots(&mut |slot, _| update(slot));
-        self.host.sweep_weak_tables(&mut |slot| {
+        self.host.sweep_weak_tables(FromHeap::TOKEN, &mut |slot| {
             update(slot);
             true
         });

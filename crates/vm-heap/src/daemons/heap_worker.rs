@@ -10,7 +10,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::{DaemonState, ensure_started};
 use crate::event::Event;
-use crate::host::{Daemon, FatalError, Host, RootKind};
+use crate::host::{Daemon, FatalError, FromHeap, Host, RootKind};
 use crate::object::{ObjRef, RootSlot};
 use crate::priority::OsThread;
 
@@ -121,9 +121,9 @@ impl HeapWorker {
             let next = queues.begin_call(thread);
             drop(queues);
             match next {
-                Some((object, true)) => host.finalize(object),
-                Some((reference, false)) => host.enqueue(reference),
-                None => host.vm_wait(&mut || {
+                Some((object, true)) => host.finalize(FromHeap::TOKEN, object),
+                Some((reference, false)) => host.enqueue(FromHeap::TOKEN, reference),
+                None => host.vm_wait(FromHeap::TOKEN, &mut || {
                     let idle = |queues: &mut Queues| {
                         queues.state == DaemonState::Running && queues.is_empty()
                     };
@@ -139,7 +139,7 @@ impl HeapWorker {
             mut cleared,
             to_finalize,
         } = pending;
-        cleared.retain(|&reference| host.wants_enqueue(reference));
+        cleared.retain(|&reference| host.wants_enqueue(FromHeap::TOKEN, reference));
 
         let root = |object| RootSlot::new(Some(object));
         let mut queues = self.queues.lock();
@@ -154,7 +154,7 @@ impl HeapWorker {
         let next_reference = || self.queues.lock().references.pop_front()?.get();
         let mut found_any = false;
         while let Some(reference) = next_reference() {
-            host.enqueue(reference);
+            host.enqueue(FromHeap::TOKEN, reference);
             found_any = true;
         }
         self.progressed.notify_all();
@@ -187,7 +187,7 @@ impl HeapWorker {
                 && call.is_none_or(|call| call.thread != this_thread);
             can_progress && (enqueuing || queues.finalizers_run < goal)
         };
-        host.vm_wait(&mut || match deadline {
+        host.vm_wait(FromHeap::TOKEN, &mut || match deadline {
             Some(deadline) => {
                 _ = self
                     .progressed
@@ -255,12 +255,15 @@ impl HeapWorker {
         }
         queues.is_wedged = wedged;
         drop(queues);
-        host.report(&Event::SlowWorker {
-            spent,
-            object,
-            finalizing,
-            wedged,
-        });
+        host.report(
+            FromHeap::TOKEN,
+            &Event::SlowWorker {
+                spent,
+                object,
+                finalizing,
+                wedged,
+            },
+        );
         if wedged && abort_if_wedged {
             host.fatal_error(&FatalError::WorkerWedged);
         }

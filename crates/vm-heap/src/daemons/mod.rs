@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use self::gc_daemon::GcDaemon;
 use self::heap_worker::HeapWorker;
-use crate::host::{Daemon, Host};
+use crate::host::{Daemon, FromHeap, Host};
 
 /// The heap's two threads.
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Daemons {
     /// Tells the daemons to end, and waits until both have left their loops.
     pub fn stop_and_wait(&self, host: &dyn Host) {
         self.stop();
-        host.vm_wait(&mut || {
+        host.vm_wait(FromHeap::TOKEN, &mut || {
             self.gc.wait_for_exit();
             self.worker.wait_for_exit();
         });

@@ -13,7 +13,7 @@ use crate::allocator::{AllocError, Amount, room_needed_for};
 use crate::collector::Session;
 use crate::collector::gc_lock::Acquisition;
 use crate::event::{Collection, Event, Reason, Scope};
-use crate::host::Host;
+use crate::host::{FromHeap, Host};
 use crate::object::shape::{MIRROR_REF_COUNT, MIRROR_VM_WORD, Shape};
 use crate::object::size_class::{BLOCK_SIZE, SizeClass, heap_size};
 use crate::object::{CLASS_OFFSET, LENGTH_OFFSET, ObjRef};
@@ -152,13 +152,13 @@ impl Heap {
                 .or_else(|| self.after_collecting(host, bytes))
                 .or_else(|| self.after_growing(host, bytes));
         } else {
-            host.report(&Event::HugeAllocation { bytes });
+            host.report(FromHeap::TOKEN, &Event::HugeAllocation { bytes });
         }
 
         let object = object.or_else(|| self.after_clearing_soft_references(host, bytes));
         if object.is_none() {
             self.allocator.budget().failed += Amount { objects: 1, bytes };
-            host.report(&Event::OutOfMemory { bytes });
+            host.report(FromHeap::TOKEN, &Event::OutOfMemory { bytes });
         }
         object
     }
@@ -187,7 +187,7 @@ impl Heap {
         } else if should_help {
             // One slice for each block marks several times as many bytes as are allocated.
             let slices = (bytes / BLOCK_SIZE as usize).clamp(1, MAX_HELP_SLICES);
-            host.vm_wait(&mut || {
+            host.vm_wait(FromHeap::TOKEN, &mut || {
                 self.collector
                     .help_to_mark(&self.arena, slices, MARKER_WAIT)
             });
@@ -202,7 +202,9 @@ impl Heap {
                 .refill_and_take_cell(&self.arena, host.mutator(), class),
             None => self
                 .allocator
-                .allocate_large(&self.arena, heap_size(bytes), |zero| host.vm_wait(zero)),
+                .allocate_large(&self.arena, heap_size(bytes), |zero| {
+                    host.vm_wait(FromHeap::TOKEN, zero)
+                }),
         }
     }
 
@@ -250,7 +252,7 @@ impl Heap {
     fn after_clearing_soft_references(&self, host: &dyn Host, bytes: usize) -> Option<ObjRef> {
         for _ in 0..LAST_RESORT_ATTEMPTS {
             let session = self.lock_gc(host)?;
-            host.report(&Event::ClearingSoftReferences { bytes });
+            host.report(FromHeap::TOKEN, &Event::ClearingSoftReferences { bytes });
             let usage = self
                 .collect_for_allocation(&session, Reason::BeforeOom, Scope::Full)
                 .usage;
@@ -274,7 +276,7 @@ impl Heap {
         raised: Option<usize>,
     ) -> Option<ObjRef> {
         if let Some(footprint) = raised {
-            host.report(&Event::Grew { footprint, bytes });
+            host.report(FromHeap::TOKEN, &Event::Grew { footprint, bytes });
         }
         self.within_footprint(host, bytes)
     }

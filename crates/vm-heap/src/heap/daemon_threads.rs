@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Heap;
 use crate::daemons::gc_daemon::Task;
 use crate::event::{Event, Reason};
-use crate::host::{Daemon, Host};
+use crate::host::{Daemon, FromHeap, Host};
 
 impl Heap {
     /// Runs the body of a thread that [`Host::start_daemon`] started. It returns when the daemon is
@@ -47,7 +47,9 @@ impl Heap {
         let tick_watchdog =
             || self.options().finalizer_timeout.is_some() && self.daemons.worker.tick();
         loop {
-            host.vm_wait(&mut || self.daemons.gc.wait_for_work(can_collect, tick_watchdog));
+            host.vm_wait(FromHeap::TOKEN, &mut || {
+                self.daemons.gc.wait_for_work(can_collect, tick_watchdog)
+            });
             match self.daemons.gc.next_task() {
                 Task::Exit => return,
                 Task::Trim => self.trim(host),
@@ -72,7 +74,9 @@ impl Heap {
     /// Returns whole free pages to the kernel.
     fn trim(&self, host: &dyn Host) {
         let mut released_bytes = 0;
-        host.vm_wait(&mut || released_bytes = self.allocator.trim(&self.arena));
-        host.report(&Event::Trimmed { released_bytes });
+        host.vm_wait(FromHeap::TOKEN, &mut || {
+            released_bytes = self.allocator.trim(&self.arena)
+        });
+        host.report(FromHeap::TOKEN, &Event::Trimmed { released_bytes });
     }
 }

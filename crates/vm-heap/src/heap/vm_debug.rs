@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use super::Heap;
 use crate::allocator::Mutator;
 use crate::allocator::instruments::{Counter, Watcher};
-use crate::host::Host;
+use crate::host::{FromHeap, Host};
 
 /// The position of each `KIND_GLOBAL_*` bit for which the heap keeps a counter.
 const GLOBAL_BITS: [(u32, Counter); Counter::COUNT] = [
@@ -87,7 +87,7 @@ impl Heap {
         let was_on = self.allocator.instruments.set(watcher, on);
         if on && !was_on {
             host.suspend_all();
-            host.visit_mutators(&mut Mutator::close_fast_path);
+            host.visit_mutators(FromHeap::TOKEN, &mut Mutator::close_fast_path);
             host.resume_all();
         }
         was_on

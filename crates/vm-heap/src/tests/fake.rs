@@ -200,7 +200,7 @@ impl Thread {
     /// Passes a safepoint: stops here if another thread has asked for a pause.
     pub fn poll(&self) {
         if self.vm.world.lock().stopped {
-            self.vm_wait(&mut || {});
+            self.vm_wait(FromHeap::TOKEN, &mut || {});
         }
     }
 
@@ -325,7 +325,7 @@ unsafe impl Host for Thread {
         &self.state.mutator
     }
 
-    fn vm_wait(&self, wait: &mut dyn FnMut()) {
+    fn vm_wait(&self, _: FromHeap, wait: &mut dyn FnMut()) {
         self.blocked(wait);
     }
 
@@ -351,13 +351,13 @@ unsafe impl Host for Thread {
         self.hook(|hooks| hooks.resuming);
     }
 
-    fn visit_mutators(&self, visit: &mut dyn FnMut(&Mutator)) {
+    fn visit_mutators(&self, _: FromHeap, visit: &mut dyn FnMut(&Mutator)) {
         for thread in self.threads() {
             visit(&thread.mutator);
         }
     }
 
-    fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
+    fn visit_roots(&self, _: FromHeap, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
         for (thread, state) in (1..).zip(self.threads()) {
             for slot in &state.roots {
                 visit(slot, RootKind::Local { thread });
@@ -365,7 +365,11 @@ unsafe impl Host for Thread {
         }
     }
 
-    fn sweep_weak_tables(&self, survives: &mut dyn FnMut(&RootSlot) -> bool) -> MonitorCounts {
+    fn sweep_weak_tables(
+        &self,
+        _: FromHeap,
+        survives: &mut dyn FnMut(&RootSlot) -> bool,
+    ) -> MonitorCounts {
         self.vm.weak_table.lock().retain(survives);
         MonitorCounts::default()
     }
@@ -376,16 +380,16 @@ unsafe impl Host for Thread {
         true
     }
 
-    fn enqueue(&self, reference: ObjRef) {
+    fn enqueue(&self, _: FromHeap, reference: ObjRef) {
         self.note(|record| record.enqueued.push(reference));
     }
 
-    fn finalize(&self, object: ObjRef) {
+    fn finalize(&self, _: FromHeap, object: ObjRef) {
         self.note(|record| record.finalized.push(object));
         self.hook(|hooks| hooks.finalizing);
     }
 
-    fn class_name(&self, class_word: u32) -> String {
+    unsafe fn class_name(&self, class_word: u32) -> String {
         if class_word == self.vm.classes.array {
             "Array"
         } else {
@@ -394,7 +398,7 @@ unsafe impl Host for Thread {
         .into()
     }
 
-    fn field_name(&self, _object: ObjRef, offset: usize) -> String {
+    unsafe fn field_name(&self, _object: ObjRef, offset: usize) -> String {
         format!("field{offset}")
     }
 
@@ -402,7 +406,7 @@ unsafe impl Host for Thread {
         format!("t{thread}")
     }
 
-    fn report(&self, event: &Event<'_>) {
+    fn report(&self, _: FromHeap, event: &Event<'_>) {
         self.note(|record| {
             record.log.extend(event.log_line());
             match *event {

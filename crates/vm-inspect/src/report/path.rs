@@ -64,7 +64,8 @@ fn offset_of(heap: &Snapshot, holder: ObjRef, target: ObjRef) -> usize {
 /// Names the field or the array element at `offset` in `holder`.
 fn describe_link(heap: &Snapshot, holder: ObjRef, offset: usize) -> String {
     let class = heap.object(holder).class();
-    let field = || heap.env().thread().field_name(holder, offset);
+    // SAFETY: `holder` is an object of the snapshot, which keeps the other threads suspended.
+    let field = || unsafe { heap.env().thread().field_name(holder, offset) };
     match (heap.mirrored(holder), class.component()) {
         (Some(class), _) => format!("static {class}.{}", field()),
         (_, Some(element)) => format!(

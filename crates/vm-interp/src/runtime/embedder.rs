@@ -25,8 +25,9 @@ pub trait Embedder: Sync {
     /// thread unwinds with an error: see [`Env::exit`].
     fn exit(&self, status: i32);
 
-    /// Returns a call that is to appear at the bottom of a thread's stack, as if it had made the
-    /// calls above it. This is asked during collections too, and so must not block.
+    /// Returns a method and instruction that are to appear as the outermost frame of a thread, as
+    /// if they had made the thread's first call. The VM also calls this during collections, so it
+    /// must not block.
     fn caller_frame(&self, _thread: ThreadId) -> Option<(&'static Method, DexPc)> {
         None
     }
@@ -37,7 +38,8 @@ pub trait Embedder: Sync {
         None
     }
 
-    /// Sees each uncaught exception, after the thread's handler has had it.
+    /// Is called with each uncaught exception, after the thread's uncaught-exception handler has
+    /// run.
     fn uncaught_exception(&self, _exception: Obj) {}
 
     /// In a child of a fork server, returns the options that replace those of the server.

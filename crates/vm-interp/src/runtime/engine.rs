@@ -1,7 +1,7 @@
-//! The one way in which the runtime reaches code.
+//! The interface through which the runtime runs methods and reads their frames.
 //!
-//! Loading a class, throwing and collecting all need to run methods or to look at their frames, but
-//! they need not know how a method is run. The interpreter implements [`Engine`] for them.
+//! Loading a class, throwing and collecting all need to do those things, but they need not know how
+//! a method is run. The interpreter implements [`Engine`] for them.
 
 use std::ops::ControlFlow;
 
@@ -11,15 +11,16 @@ use crate::meta::{Method, MethodEntry};
 use crate::runtime::{Env, Frame, Probes, Result, Thread};
 use crate::thread::Position;
 
-/// What runs the methods of a VM.
+/// The part of a VM that runs its methods.
 pub(crate) trait Engine: Sync {
-    /// Returns the entry that every method has until its first call.
+    /// Returns the entry point that every method has until its first call.
     fn first_entry(&self) -> MethodEntry;
 
-    /// Runs exactly `method`, and returns the bits of its result.
+    /// Runs `method` itself, without virtual dispatch, and returns the bits of its result.
     ///
     /// # Safety
-    /// `arguments` must be those of the method, the receiver included, as they lie in registers.
+    /// `arguments` must have the method's parameter types, with the receiver first, and be laid out
+    /// as Dalvik registers: a `long` or `double` takes two elements.
     unsafe fn invoke(&self, env: Env, method: &'static Method, arguments: &[u32]) -> Result<u64>;
 
     /// Visits the frames of a thread, innermost first, until `visit` breaks.

@@ -1,6 +1,8 @@
-//! The seam through which diagnostics watch the VM.
+//! The events through which diagnostic tools watch the VM.
 //!
-//! What is rare always reaches the sink. What is frequent reaches it only while its [`Probes`] are on.
+//! A tool installs an [`EventSink`]. Rare events, such as collections, always reach it. Frequent
+//! events, such as calls and allocations, reach it only while their *probe*, a flag in [`Probes`],
+//! is turned on.
 
 use std::any::Any;
 use std::sync::atomic::AtomicU8;
@@ -11,63 +13,82 @@ use parking_lot::RwLock;
 use crate::meta::Method;
 use crate::runtime::{Env, Obj, Vm};
 
-/// Each method is called on the thread that caused the event. None may allocate on the heap or run Java code.
+/// The receiver of the VM's events. Each method is called on the thread that caused the event, and
+/// must neither allocate on the Java heap nor run Java code.
 pub trait EventSink: Any + Sync {
-    /// Comes after the event's line in the GC log. This thread may have suspended the others, as the event's
-    /// documentation says.
-    fn heap_event(&self, env: Env, event: &vm_heap::Event<'_>);
+    /// Reports an event of the heap, after the event's line has been written to the GC log. The
+    /// documentation of each event says whether the other threads are suspended.
+    ///
+    /// # Safety
+    /// `event` must be an event that the heap of `env`'s VM is reporting at this moment. The sink
+    /// may then trust the addresses and class ids in it, and that the other threads are suspended
+    /// when the event says so.
+    unsafe fn heap_event(&self, env: Env, event: &vm_heap::Event<'_>);
 
+    /// Reports that a call has begun or ended. It needs [`Probes::CALLS`].
     fn call(&self, env: Env, method: &'static Method, step: CallStep);
 
+    /// Reports a step in locking or unlocking the object `lock`.
     fn lock(&self, lock: Obj, step: LockStep);
 
-    /// The object is new: its fields are zero.
+    /// Reports a new object, whose fields are still zero. It needs [`Probes::ALLOCATIONS`].
     fn allocated(&self, object: Obj);
 
-    /// The calling thread has run its last Java code.
+    /// Reports that the calling thread has run its last Java code.
     fn thread_ending(&self, env: Env);
 }
 
+/// What has happened to a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CallStep {
     Entered,
-    /// Also for a frame that was entered before the probes went on.
+    /// The method has returned. This is reported even if the call began before the probe was turned
+    /// on, and so had no `Entered` event.
     Returned,
-    /// An exception has ended the frame, which need not have been entered.
+    /// An exception has ended the call. There may have been no `Entered` event for it.
     Unwound,
 }
 
+/// What a thread is doing with an object's lock. `Entering` and `Exited` need [`Probes::LOCKS`],
+/// whereas `Blocking` and `Unblocked` are always reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LockStep {
     /// The thread is about to take the monitor, which it may hold already.
     Entering,
+    /// The thread has undone one entry of the monitor.
     Exited,
-    /// The thread must wait for the monitor. This and the next need no probe.
+    /// The thread is about to block until the monitor is free.
     Blocking,
+    /// The thread has taken the monitor that it blocked on.
     Unblocked,
 }
 
 bitflags::bitflags! {
-    /// Kinds of frequent event. The interpreter's fast paths test none of them: a probe swaps handlers.
+    /// The kinds of frequent event that can be turned on. The interpreter's fast paths do not test
+    /// these flags: turning one on replaces the handlers of the instructions concerned.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Probes: u8 {
-        /// While on, calls stay out of compiled code.
+        /// Calls and returns. While this is on, calls do not enter compiled code.
         const CALLS = 1;
-        /// Code compiled before it went on does not report.
+        /// Entering and leaving monitors. Code that was compiled before this was turned on does not
+        /// report them.
         const LOCKS = 2;
+        /// Every new object.
         const ALLOCATIONS = 4;
     }
 }
 
+/// A VM's event sink, and the probes that are turned on.
 #[derive(Default)]
 pub(crate) struct Watch {
     sink: RwLock<Option<&'static dyn EventSink>>,
-    /// Changed only with threads suspended.
+    /// The bits of the [`Probes`] that are on. They change only while the other threads are
+    /// suspended.
     pub probes: AtomicU8,
 }
 
 impl Vm {
-    /// Replaces the sink, as a forked child does.
+    /// Installs the event sink. It replaces any earlier one, which the child of a fork needs.
     pub fn set_sink(&self, sink: &'static dyn EventSink) {
         *self.watch.sink.write() = Some(sink);
     }
@@ -81,12 +102,16 @@ impl Vm {
         Probes::from_bits_retain(self.watch.probes.load(Relaxed))
     }
 
+    /// Calls `tell` with the sink, if there is one.
     #[cold]
     #[inline(never)]
     pub(crate) fn notify(&self, tell: impl FnOnce(&dyn EventSink)) {
-        self.sink().map(tell);
+        if let Some(sink) = self.sink() {
+            tell(sink);
+        }
     }
 
+    /// Calls `tell` with the sink, if there is one and `probe` is on.
     #[inline(always)]
     pub(crate) fn notify_if(&self, probe: Probes, tell: impl FnOnce(&dyn EventSink)) {
         if self.probes().contains(probe) {
@@ -96,7 +121,7 @@ impl Vm {
 }
 
 impl Env<'_> {
-    /// Turns `probes` on or off, in frames that are running too.
+    /// Turns `probes` on or off. The change also applies to methods that are already running.
     pub fn set_probes(self, probes: Probes, on: bool) {
         let vm = self.vm();
         if probes.contains(Probes::ALLOCATIONS) {

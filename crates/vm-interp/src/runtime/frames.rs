@@ -1,4 +1,7 @@
-//! The one walk of a thread's frames, for roots, stack traces and callers alike.
+//! Stack walking: the frames of a thread, presented alike whether they are interpreted or compiled.
+//!
+//! The collector uses the walk to find roots, exceptions use it for stack traces, and native
+//! methods use it to find their callers.
 
 use std::ops::ControlFlow;
 
@@ -9,8 +12,8 @@ use crate::meta::Method;
 use crate::runtime::{Engine, Env, Thread};
 use crate::thread::Position;
 
-/// A method in progress. It describes the stack as it is during one step of a walk, and so cannot
-/// be kept after that step:
+/// One call that is in progress. A `Frame` describes the stack as it is during one step of a walk,
+/// and so cannot be kept after that step:
 ///
 /// ```compile_fail,E0521
 /// # use std::ops::ControlFlow;
@@ -25,18 +28,18 @@ use crate::thread::Position;
 #[derive(Clone, Copy)]
 pub struct Frame<'f> {
     pub method: &'static Method,
-    /// `None` in a native method, and before the first instruction.
+    /// The current instruction. It is `None` in a native method, and before the first instruction.
     pub pc: Option<DexPc>,
     is_entering: bool,
     holder: Holder<'f>,
 }
 
-/// Where a frame has its references.
+/// The place where a frame keeps its references.
 #[derive(Clone, Copy)]
 enum Holder<'f> {
-    /// In the registers of an interpreted frame, which the engine can read.
+    /// The references are in the registers of an interpreted frame, which the engine can read.
     Registers(&'f dyn Engine, Position),
-    /// At these distances in bytes from the address.
+    /// The references are in a compiled frame, at the listed offsets in bytes from the pointer.
     Cells(*mut u32, &'static [u16]),
 }
 
@@ -57,10 +60,11 @@ impl<'f> Frame<'f> {
         }
     }
 
-    /// A frame of compiled code.
+    /// Describes a frame of compiled code.
     ///
     /// # Safety
-    /// At each distance in `cells` from `base` there must be a reference, for as long as the frame is looked at.
+    /// For as long as the `Frame` is used, there must be a reference or null at each of the offsets
+    /// `cells`, which are in bytes from `base`.
     pub unsafe fn compiled(
         method: &'static Method,
         pc: DexPc,
@@ -75,17 +79,21 @@ impl<'f> Frame<'f> {
         }
     }
 
-    /// The source line: -2 in a native method, -1 if the method has no line numbers.
+    /// Returns the source line, or -2 in a native method, or -1 if the method has no line numbers.
     pub fn line(&self) -> i32 {
         self.method.line(self.pc.unwrap_or(0))
     }
 
-    /// Whether the method is still being verified or bound, or has failed to be. A stack trace leaves it out.
+    /// Returns whether the method has been called but has not begun to run, because the VM is still
+    /// verifying it or finding its native implementation, or has failed to. Stack traces leave such
+    /// frames out.
     pub fn is_entering(&self) -> bool {
         self.is_entering
     }
 
-    /// Whether the frame names a caller that is not above it, which only a stray write can bring about.
+    /// Returns whether the link to the caller's frame is corrupt, so that a walk might never end.
+    /// The stack grows downwards, so a caller's frame must have a higher address. Only a stray
+    /// write can break that.
     pub fn is_in_loop(&self) -> bool {
         matches!(self.holder, Holder::Registers(_, at) if at.fp.caller().fp <= at.fp)
     }
@@ -93,11 +101,12 @@ impl<'f> Frame<'f> {
     /// Visits the live references in the frame's registers.
     ///
     /// # Safety
-    /// `method` must be as the walk gave it, and `visit` may store in a slot only the new address
-    /// of the same object.
+    /// The field `method` must not have been changed since the walk made this frame, and `visit`
+    /// may store in a slot only the new address of the same object.
     pub unsafe fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot)) {
         match self.holder {
-            // SAFETY: the walk found this frame there, and the lifetime shows that it is going on.
+            // SAFETY: the walk found a frame of this method at `position`, and the lifetime `'f`
+            // shows that the walk is still in progress.
             Holder::Registers(engine, position) => unsafe {
                 engine.visit_roots(self.method, position, visit)
             },
@@ -115,7 +124,7 @@ impl Thread {
     /// Visits the frames, innermost first, until `visit` breaks.
     ///
     /// # Safety
-    /// This must be the calling thread, or else suspended.
+    /// This thread must be the calling thread, or else suspended.
     pub unsafe fn walk_frames<B>(
         &self,
         mut visit: impl FnMut(&Frame) -> ControlFlow<B>,
@@ -127,6 +136,7 @@ impl Thread {
             return found;
         }
 
+        // The embedder may supply one more frame, which appears below all the real ones.
         let (method, pc) = self.vm.embedder.caller_frame(self.id)?;
         visit(&Frame {
             method,
@@ -139,9 +149,10 @@ impl Thread {
 }
 
 impl Env<'_> {
-    /// Visits the calling thread's frames, innermost first, until `visit` breaks. A native method sees its own first.
+    /// Visits the calling thread's frames, innermost first, until `visit` breaks. When a native
+    /// method calls this, the first frame is that of the native method.
     pub fn walk_frames<B>(self, visit: impl FnMut(&Frame) -> ControlFlow<B>) -> Option<B> {
-        // SAFETY: an `Env` is the calling thread's.
+        // SAFETY: an `Env` always belongs to the calling thread.
         unsafe { self.thread().walk_frames(visit) }
     }
 }

@@ -1,4 +1,15 @@
-//! Interned strings. A literal lives for ever, since code holds its address; the others are weak.
+//! String interning: the table that gives equal strings one shared `String` object.
+//!
+//! The table is a weak hash set, keyed by a string's characters. An entry that a string literal has
+//! used is strong and lives for ever, because the code of methods holds the string's address. An
+//! entry that only `String.intern` has used is dropped when its string dies.
+//!
+//! A lookup and its insertion happen under one lock, so two threads cannot intern different objects
+//! for the same text. The lock is never held across a safepoint, so the collector can always take
+//! it.
+//!
+//! For example, `new String(chars).intern()` adds a weak entry for "ab". If the literal `"ab"` is
+//! used later, it gets that same object, and the entry becomes strong.
 
 use std::hash::BuildHasher;
 
@@ -12,21 +23,25 @@ use crate::runtime::{Chars, Env, Obj, Result};
 
 struct Entry {
     string: RootSlot,
+    /// The hash of the string's characters.
     hash: u32,
+    /// Whether a literal has used the string, which makes the entry a root.
     is_literal: bool,
 }
 
-/// Its lock is never held across a safepoint.
+/// The interned strings of a VM.
 #[derive(Default)]
 pub(crate) struct InternTable(Mutex<HashTable<Entry>>);
 
-/// The table takes its tags from a hash's high bits, and its places from the low ones.
+/// Widens a stored hash to 64 bits by repeating it. Both halves must vary, because `hashbrown`
+/// picks a bucket by the low bits and filters the entries by the high bits.
 fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl InternTable {
-    /// The interned string with these characters. If there is none, `candidate` becomes it.
+    /// Returns the interned string with these characters. If there is none, it interns and returns
+    /// `candidate`, if that is given. `literal` makes the entry strong.
     fn intern<'e>(
         &self,
         env: Env<'e>,
@@ -37,10 +52,12 @@ impl InternTable {
         let hash = FxBuildHasher.hash_one(chars) as u32;
         let mut table = self.0.lock();
         let matches = |entry: &Entry| {
-            entry.hash == hash
-                && env
-                    .read_own_slot(&entry.string)
-                    .is_some_and(|string| string.chars() == *chars)
+            if entry.hash != hash {
+                return false;
+            }
+            let string = env.read_own_slot(&entry.string);
+            // SAFETY: the characters are borrowed only for this comparison.
+            string.is_some_and(|string| unsafe { string.chars() } == *chars)
         };
         if let Some(entry) = table.find_mut(spread(hash), matches) {
             entry.is_literal |= literal;
@@ -55,6 +72,7 @@ impl InternTable {
         candidate
     }
 
+    /// Visits the strong entries.
     pub fn visit_literals(&self, visit: impl FnMut(&RootSlot)) {
         self.0
             .lock()
@@ -64,6 +82,7 @@ impl InternTable {
             .for_each(visit);
     }
 
+    /// Drops the weak entries whose strings have died.
     pub fn sweep(&self, survives: &mut dyn FnMut(&RootSlot) -> bool) {
         self.0
             .lock()
@@ -72,12 +91,16 @@ impl InternTable {
 }
 
 impl<'e> Env<'e> {
-    /// The interned string with this text, which from now on is never collected.
+    /// Returns the interned string with this text, and keeps it alive for the life of the VM.
     pub fn literal(self, text: &Mutf8) -> Result<Obj<'e>> {
-        let (table, chars) = (&self.vm().interned, Chars::from_mutf8(text));
+        let table = &self.vm().interned;
+        let chars = Chars::from_mutf8(text);
         if let Some(string) = table.intern(self, &chars, None, true) {
             return Ok(string);
         }
+
+        // Allocation is a safepoint, so it happens without the table's lock. Another thread may
+        // intern the same text meanwhile, and then its string is the one returned.
         let string = self.string_from_chars(&chars)?;
         Ok(table
             .intern(self, &chars, Some(string), true)
@@ -86,12 +109,13 @@ impl<'e> Env<'e> {
 }
 
 impl<'e> Obj<'e> {
-    /// `String.intern`
+    /// Implements `String.intern`.
     pub fn intern(self) -> Obj<'e> {
-        self.env()
-            .vm()
-            .interned
-            .intern(self.env(), &self.chars(), Some(self), false)
+        let table = &self.env().vm().interned;
+        // SAFETY: `InternTable::intern` runs no Java code, and does not keep the characters.
+        let chars = unsafe { self.chars() };
+        table
+            .intern(self.env(), &chars, Some(self), false)
             .unwrap_or(self)
     }
 }

@@ -1,7 +1,10 @@
-//! `Math`'s transcendental functions, in one place so that interpreted and compiled code get the same bits.
+//! The transcendental functions of `java.lang.Math`. Interpreted and compiled code both call these,
+//! so that they get exactly the same results.
 //!
-//! Unlike `StrictMath`'s they may be off by one unit in the last place, so the C library's faster ones will do.
+//! Unlike the functions of `StrictMath`, these are allowed an error of one unit in the last place,
+//! so they can use the C library's faster versions.
 
+/// Defines a function that compiled code can call for each listed method of `f64`.
 macro_rules! unary {
     ($($name:ident => $function:ident),*) => {$(
         pub extern "C" fn $name(x: f64) -> f64 {
@@ -12,6 +15,7 @@ macro_rules! unary {
 
 unary!(sin => sin, cos => cos, tan => tan, exp => exp, log => ln, log10 => log10);
 
+/// Implements `Math.pow`. Squaring is common, and a multiplication does it faster.
 pub extern "C" fn pow(x: f64, y: f64) -> f64 {
     if y == 2.0 {
         x * x
@@ -20,7 +24,9 @@ pub extern "C" fn pow(x: f64, y: f64) -> f64 {
     }
 }
 
-/// A power by one of C's functions, which give 1 where Java has NaN.
+/// Computes `x` to the power `y` with `pow`, a function that follows C's rules, and corrects it
+/// where Java differs: 1 or -1 to an infinite power, and 1 to the power NaN, are 1 in C but NaN in
+/// Java.
 #[inline]
 pub fn as_in_java(x: f64, y: f64, pow: impl Fn(f64, f64) -> f64) -> f64 {
     if x.abs() == 1.0 && !y.is_finite() {

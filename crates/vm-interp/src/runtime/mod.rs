@@ -1,18 +1,18 @@
 //! The runtime: everything that needs a thread's [`Env`].
 //!
 //! Loading a class can run Java code, running code can throw, and throwing loads classes. These
-//! parts really do need each other, and they are the one cycle in this crate. They reach code only
-//! through the [`Engine`] trait.
+//! parts really do need each other, and they are the one cycle in this crate. They run methods only
+//! through the [`Engine`] trait, and so do not depend on the interpreter.
 //!
 //! | Part | Modules |
 //! | --- | --- |
-//! | The whole | `vm`, `engine`, `embedder`, `well_known`, `extensions` |
+//! | The VM itself | `vm`, `engine`, `embedder`, `well_known`, `extensions` |
 //! | Objects, as Rust code sees them | `env`, `natives`, `intern`, `math` |
 //! | Classes | `class`: loading, verification, initialisation and resolution |
 //! | Threads | `threads`, `monitor`, `frames` |
 //! | Exceptions | `throw`, `errors` |
-//! | The collector's view | `gc` |
-//! | The view of diagnostics | `events` |
+//! | What the collector needs of the VM | `gc` |
+//! | Events for diagnostic tools | `events` |
 
 mod class;
 mod embedder;

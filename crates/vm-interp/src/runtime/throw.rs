@@ -1,6 +1,9 @@
-//! Throwing. The exception itself waits in the thread, where it is a root; [`Thrown`] only says that it is there.
+//! Throwing Java exceptions from Rust.
 //!
-//! What the VM throws reads as on ART.
+//! A thrown exception is *pending*: it is stored in the thread's record, where the collector can
+//! find it. The function that threw returns `Err(Thrown)`, which carries no data, and its callers
+//! pass that on until the interpreter looks for a handler. The messages of the VM's own exceptions
+//! are worded as ART's are.
 
 use std::fmt::Display;
 
@@ -10,29 +13,34 @@ use vm_heap::AllocError;
 use crate::meta::{ClassRef, Method};
 use crate::runtime::{Env, Obj, args, errors};
 
-/// An exception is pending on this thread. Pass it on, or clear it with [`Env::take_exception`].
+/// The sign that an exception is pending on this thread. Return it to the caller, or clear the
+/// exception with [`Env::take_exception`].
 #[derive(Debug)]
 #[must_use]
 pub struct Thrown(());
 
 impl Thrown {
-    /// For code that has seen for itself that an exception is pending.
+    /// Makes a `Thrown`, for a caller that has checked that an exception is pending.
     pub fn pending() -> Thrown {
         Thrown(())
     }
 }
 
+/// The result of an operation that may throw a Java exception.
 pub type Result<T> = std::result::Result<T, Thrown>;
 
 const OUT_OF_MEMORY_MESSAGE: &str = "Java heap space";
 
 impl<'e> Env<'e> {
-    /// Throws a new instance of a class of the library, named as in [`errors`].
+    /// Throws a new instance of a class of the class library, named as in [`errors`].
     #[cold]
     pub fn throw(self, class: &str, message: impl Display) -> Thrown {
         self.throw_with(class, Some(&message.to_string()), None)
     }
 
+    /// Throws a new instance of a class of the class library, with an optional message and cause.
+    /// It replaces any pending exception. If making the exception throws, that error is pending
+    /// instead.
     #[cold]
     pub fn throw_with(self, class: &str, message: Option<&str>, cause: Option<Obj>) -> Thrown {
         tracing::debug!(class, message, "throw");
@@ -44,9 +52,11 @@ impl<'e> Env<'e> {
         }
         self.take_exception();
         self.scope(|env| {
-            env.throw_built(|| {
-                env.new_throwable(class, message.map(|text| env.string(text)), cause)
-            })
+            let message = message.map(|text| env.string(text));
+            match env.new_throwable(class, message, cause) {
+                Ok(exception) => env.rethrow(exception),
+                Err(thrown) => thrown,
+            }
         })
     }
 
@@ -70,18 +80,20 @@ impl<'e> Env<'e> {
         Thrown::pending()
     }
 
-    /// The pending exception, which stays pending.
+    /// Returns the pending exception, and leaves it pending.
     pub fn exception(self) -> Option<Obj<'e>> {
         self.read_own_slot(&self.thread().exception)
     }
 
-    /// The pending exception, which is then pending no more.
+    /// Returns the pending exception, and clears it.
     pub fn take_exception(self) -> Option<Obj<'e>> {
-        self.exception()
-            .inspect(|_| self.thread().exception.set(None))
+        let exception = self.exception()?;
+        self.thread().exception.set(None);
+        Some(exception)
     }
 
-    /// Whether the pending exception is an instance of this class of the library.
+    /// Returns whether the pending exception is an instance of the named class of the class
+    /// library.
     pub(crate) fn exception_is(self, class: &str) -> bool {
         let pending = self.exception().map(Obj::class);
         pending.is_some_and(|pending| {
@@ -91,11 +103,8 @@ impl<'e> Env<'e> {
         })
     }
 
-    /// What goes wrong in making an exception is thrown in its place.
-    fn throw_built(self, build: impl FnOnce() -> Result<Obj<'e>>) -> Thrown {
-        build().map_or_else(|thrown| thrown, |exception| self.rethrow(exception))
-    }
-
+    /// Constructs an exception. `message` is the result of allocating the message, which may itself
+    /// have failed.
     fn new_throwable(
         self,
         class: &str,
@@ -109,13 +118,14 @@ impl<'e> Env<'e> {
             None => self.construct(class, "()V", &[])?,
         };
         if cause.is_some() {
-            // Some constructors rule out `initCause`.
+            // Write the field directly, because some constructors make a later `initCause` throw.
             throwable.set_field(self.well_known().throwable.field("cause"), cause);
         }
         Ok(throwable)
     }
 
-    /// Errors for when there is no memory, or no stack, to make one. They have no stack trace, and run no code.
+    /// Builds the errors that are thrown when there is no memory, or no stack, to make a new one.
+    /// No constructor runs, so they have no stack trace.
     pub(crate) fn prebuild_errors(self) -> Result<()> {
         let roots = &self.vm().roots;
         let message = self.string(OUT_OF_MEMORY_MESSAGE)?;
@@ -123,10 +133,10 @@ impl<'e> Env<'e> {
         out_of_memory.set("detailMessage", message);
         roots.out_of_memory_message.set(Some(message.raw()));
         roots.out_of_memory.set(Some(out_of_memory.raw()));
-        roots.stack_overflow.set(Some(
-            self.allocate_uninitialized(self.boot_class(errors::STACK_OVERFLOW)?)?
-                .raw(),
-        ));
+
+        let stack_overflow =
+            self.allocate_uninitialized(self.boot_class(errors::STACK_OVERFLOW)?)?;
+        roots.stack_overflow.set(Some(stack_overflow.raw()));
         Ok(())
     }
 
@@ -143,14 +153,19 @@ impl<'e> Env<'e> {
         }
     }
 
+    /// Throws an `OutOfMemoryError`: a new one with a stack trace if there is room, and otherwise
+    /// the prebuilt one.
     #[cold]
     pub fn throw_out_of_memory(self) -> Thrown {
-        let (thread, roots) = (self.thread(), &self.vm().roots);
+        let thread = self.thread();
+        let roots = &self.vm().roots;
         let Some(prebuilt) = self.read_own_slot(&roots.out_of_memory) else {
             self.vm()
                 .fatal("the heap is too small to start the class library");
         };
         self.take_exception();
+        // Use the prebuilt error on a thread that has no `java.lang.Thread`, and when it is the
+        // construction of an `OutOfMemoryError` that has run out of memory.
         if thread.peer().is_none() || thread.out_of_memory.replace(true) {
             return self.rethrow(prebuilt);
         }
@@ -160,6 +175,8 @@ impl<'e> Env<'e> {
         self.rethrow(error.unwrap_or(prebuilt))
     }
 
+    /// Throws a `StackOverflowError`. Its constructor runs in a part of the stack that is reserved
+    /// for this. If that part overflows too, the prebuilt error is thrown.
     #[cold]
     pub(crate) fn throw_stack_overflow(self) -> Thrown {
         let stack = &self.thread().stack;
@@ -167,15 +184,15 @@ impl<'e> Env<'e> {
             kilobytes if kilobytes % 1024 == 0 => format!("stack size {}MB", kilobytes >> 10),
             kilobytes => format!("stack size {kilobytes}KB"),
         };
-        stack
-            .with_reserve(|| self.throw(errors::STACK_OVERFLOW, message))
-            .unwrap_or_else(|| {
-                let prebuilt = self.read_own_slot(&self.vm().roots.stack_overflow);
-                self.rethrow(prebuilt.unwrap_or_else(|| {
-                    self.vm()
-                        .fatal("the stack is too small to start the class library")
-                }))
-            })
+        if let Some(thrown) = stack.with_reserve(|| self.throw(errors::STACK_OVERFLOW, message)) {
+            return thrown;
+        }
+
+        let Some(prebuilt) = self.read_own_slot(&self.vm().roots.stack_overflow) else {
+            self.vm()
+                .fatal("the stack is too small to start the class library");
+        };
+        self.rethrow(prebuilt)
     }
 
     #[cold]
@@ -183,7 +200,8 @@ impl<'e> Env<'e> {
         self.throw_with(errors::NULL_POINTER, None, None)
     }
 
-    /// The instruction at `pc` met a null.
+    /// Throws a `NullPointerException` whose message says what the instruction at `pc` tried to do
+    /// with a null reference.
     #[cold]
     pub fn throw_null_pointer_at(self, method: &'static Method, pc: DexPc) -> Thrown {
         let dex = method.dex();
@@ -249,6 +267,7 @@ impl<'e> Env<'e> {
     }
 }
 
+/// Returns the word for a kind of call, as error messages spell it.
 pub(crate) fn kind_name(kind: InvokeKind) -> &'static str {
     match kind {
         InvokeKind::Virtual => "virtual",

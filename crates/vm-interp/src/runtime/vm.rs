@@ -1,4 +1,5 @@
-//! The VM's state, all of it.
+//! The [`Vm`] record, which holds the state that all threads share, and the options that configure
+//! it.
 
 use std::io;
 use std::sync::OnceLock;
@@ -13,19 +14,26 @@ use crate::runtime::{
 };
 use crate::thread::EventCount;
 
-/// Calls and backward branches from one poll and sample to the next. A poll costs about as much as ten of them, and a
-/// thousand take a few microseconds, which is what a thread adds to a pause. A prime keeps in step with no short loop.
+/// The number of *ticks*, which are calls and backward branches, between two of the interpreter's
+/// polls. At a poll it checks for suspension and takes a sample for the JIT.
+///
+/// A poll costs about as much as ten ticks, so this period makes it cheap. A thousand ticks take a
+/// few microseconds, so a thread still stops promptly for a collection. The number is prime so that
+/// the samples do not always fall on the same place in a short loop.
 pub const TICK_PERIOD: u32 = 1009;
 
+/// The settings of a VM.
 #[derive(Clone, Debug)]
 pub struct VmOptions {
     pub heap: HeapOptions,
-    /// Of each thread's Java stack, unless the thread asks for its own.
+    /// The size in bytes of each thread's Java stack, unless the thread asks for another size.
     pub stack_size: usize,
+    /// Whether to log each collection.
     pub log_gc: bool,
-    /// Names each class in the log as it is loaded.
+    /// Whether to log each class as it is loaded.
     pub log_classes: bool,
-    /// Whether a method that fails to verify takes its class with it, or fails only when it is called.
+    /// If true, a method that fails verification makes its whole class unusable. If false, only a
+    /// call of that method fails.
     pub verify_whole_classes: bool,
 }
 
@@ -41,25 +49,29 @@ impl Default for VmOptions {
     }
 }
 
-/// A VM lives until its process ends, and so do its classes and their code.
+/// One virtual machine. It lives until its process ends, and so do its classes and their code.
 pub struct Vm {
     pub heap: Heap,
-    /// The options that the VM was made with. [`Vm::options`] has those in force.
+    /// The options that the VM was made with. [`Vm::options`] returns those that are in force.
     options: VmOptions,
     pub(crate) embedder: &'static dyn Embedder,
+    /// The status of the first request to exit.
     pub(crate) exit_status: OnceLock<i32>,
     pub threads: ThreadList,
     pub natives: Natives,
-    /// Where the threads that the VM itself starts belong. Boot sets it.
+    /// The `ThreadGroup` of the threads that the VM itself starts. It is set while the class
+    /// library starts up.
     pub(crate) system_thread_group: RootSlot,
 
     pub(crate) classes: Classes,
     pub(crate) monitors: MonitorTable,
     pub(crate) interned: InternTable,
     pub(crate) roots: Roots,
+    /// The event sink, and the kinds of event that are turned on.
     pub(crate) watch: Watch,
+    /// Notified whenever a Java thread ends or may have become a daemon.
     pub(crate) thread_ended: EventCount,
-    /// `Reference.queue`, once a collection has cleared a reference.
+    /// The field `Reference.queue`, looked up when a collection first clears a reference.
     pub(crate) reference_queue: OnceLock<&'static Field>,
     pub(crate) extensions: Extensions,
     pub(crate) well_known: OnceLock<WellKnown>,
@@ -69,6 +81,7 @@ pub struct Vm {
     pub(crate) initializer_ended: EventCount,
     /// The compiler, or null. Only the tiering layer knows its type.
     pub(crate) compiler: AtomicPtr<()>,
+    /// The tick period in force. It is [`TICK_PERIOD`] unless the compiler has shortened it.
     pub(crate) tick_period: AtomicU32,
 }
 
@@ -114,6 +127,7 @@ impl Vm {
         self.heap.memory()
     }
 
+    /// Returns the core classes and fields. It panics before `Env::load_core` has run.
     #[inline]
     pub fn well_known(&self) -> &WellKnown {
         self.well_known
@@ -130,10 +144,12 @@ impl Vm {
         self.classes.boot_loader
     }
 
+    /// Returns the allocator for records that live as long as the VM.
     pub(crate) fn metadata(&'static self) -> Metadata {
         Metadata::new(&self.heap, self)
     }
 
+    /// Returns what is needed to make a class: the allocator and the table of classes.
     pub(crate) fn class_space(&'static self) -> ClassSpace {
         ClassSpace {
             metadata: self.metadata(),
@@ -141,12 +157,14 @@ impl Vm {
         }
     }
 
-    /// Every class so far, in the order of loading, with arrays and primitive types.
+    /// Returns every class loaded so far, in the order of loading, including array classes and
+    /// primitive types.
     pub fn loaded_classes(&self) -> Vec<ClassRef> {
         self.classes.snapshot()
     }
 
-    /// What a thread's ticks count down from.
+    /// Returns the value from which a thread counts its ticks down. It is one less than the period,
+    /// because the count includes zero.
     pub(crate) fn tick_period(&self) -> i32 {
         self.tick_period.load(Ordering::Relaxed) as i32 - 1
     }

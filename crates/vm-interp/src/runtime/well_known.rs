@@ -1,4 +1,5 @@
-//! What the VM knows of the class library: the few classes and fields that it cannot do without.
+//! The few classes and fields of the class library that the VM itself uses, looked up once at
+//! start-up.
 
 use std::sync::OnceLock;
 
@@ -7,6 +8,7 @@ use vm_dex::Shorty;
 use crate::meta::{ClassRef, Field, Method, PRIMITIVE_LETTERS};
 use crate::runtime::{Env, Result};
 
+/// The core classes and fields.
 pub struct WellKnown {
     pub object: ClassRef,
     pub class: ClassRef,
@@ -14,17 +16,20 @@ pub struct WellKnown {
     pub throwable: ClassRef,
     pub byte_array: ClassRef,
     pub object_array: ClassRef,
+    /// `String.value`, the `byte[]` that holds the characters.
     pub string_value: &'static Field,
+    /// `String.coder`, which is 0 for Latin-1 and 1 for UTF-16.
     pub string_coder: &'static Field,
     pub(crate) class_loader: &'static Field,
     pub(crate) component_type: &'static Field,
     pub(crate) thread_interrupted: &'static Field,
     pub(crate) thread_status: &'static Field,
-    /// `eetop`: the thread's id while it is alive, else 0.
+    /// `Thread.eetop`, in which the VM keeps the thread's id while it is alive, and otherwise 0.
     pub(crate) thread_id: &'static Field,
     pub(crate) text: TextLayout,
-    /// Each wrapper's `valueOf`, once it has been needed.
+    /// The `valueOf` method of each wrapper class, such as `Integer`, looked up on first use.
     pub(crate) value_of: [OnceLock<&'static Method>; 8],
+    /// The classes of the primitive types and `void`, in the order of `PRIMITIVE_LETTERS`.
     primitives: [ClassRef; PRIMITIVE_LETTERS.len()],
 }
 
@@ -39,7 +44,8 @@ impl WellKnown {
 }
 
 impl Env<'_> {
-    /// Loads what [`WellKnown`] names, and makes the errors that must exist before they are needed. Runs no Java code.
+    /// Loads the classes of [`WellKnown`], and builds the errors that must exist before memory or
+    /// stack runs out. It runs no Java code.
     pub fn load_core(self) -> Result<()> {
         let primitives = PRIMITIVE_LETTERS
             .each_ref()
@@ -83,15 +89,18 @@ impl Env<'_> {
     }
 }
 
-/// The path from a method handle to the method that it runs.
+/// The offsets of the three fields that lead from a `MethodHandle` to the method that it runs.
 pub struct HandleLayout {
+    /// The offset of `MethodHandle.form`, which holds a `LambdaForm`.
     pub form: usize,
+    /// The offset of `LambdaForm.vmentry`, which holds a `MemberName`.
     pub entry: usize,
-    /// A resolved `MemberName` keeps its method's id here.
+    /// The offset of the field in which a resolved `MemberName` keeps the id of its method.
     pub target: usize,
 }
 
-/// The offsets of the fields of `String` and `StringBuilder`, which intrinsics read.
+/// The offsets of the fields of `String` and `StringBuilder`. They are for intrinsics, the VM's own
+/// fast versions of those classes' methods.
 pub(crate) struct TextLayout {
     pub string_value: usize,
     pub string_coder: usize,

@@ -1,22 +1,38 @@
-//! The lock word of an object's header.
+//! Thin locks (Bacon and others, 1998), which live in the lock word of an object's header.
+//!
+//! Most locks are never contended. A *thin* lock is therefore only the owner's thread id and a
+//! count of *re-entries*, the times that the owner has locked the object again without unlocking
+//! it. When a thread must block on the lock, the lock is *inflated*: the word then names a monitor,
+//! a separate record with a real mutex. The 32 bits have one of three forms:
 //!
 //! ```text
-//! unlocked  hh 0 0000000000000 0000000000000000
-//! thin      hh 0 re-entries    owner's id
-//! inflated  hh 1 the monitor's id
+//!           31-30  29  28-16       15-0
+//! unlocked  hh     0   0           0
+//! thin      hh     0   re-entries  the owner's id
+//! inflated  hh     1   the monitor's id
 //! ```
 //!
-//! `hh` is the heap's identity-hash state, which any thread may change at any time. So every change here is a
-//! compare-and-swap, the owner's too, and that in turn lets a contender inflate a lock without the owner's help.
+//! `hh` is the state of the object's identity hash, which any thread may change at any time. Every
+//! change here is therefore a compare-and-swap, even one by the owner. That also makes it sound for
+//! a contending thread to inflate a lock without the owner's help. A lock is never deflated.
+//!
+//! For example, thread 3 locks an object twice, and the word holds owner 3 and one re-entry. Thread
+//! 4 wants the lock. It prepares a monitor with the same owner and count, and swaps the monitor's
+//! id into the word. If thread 3 has unlocked meanwhile, the swap fails and thread 4 starts again.
+//! Otherwise thread 3 finds the monitor when it next unlocks.
 
 use std::sync::atomic::Ordering;
 
 use super::ThreadId;
 use super::sync::AtomicU32;
 
+/// The bits that hold the state of the identity hash. Locking preserves them.
 pub const HASH_BITS: u32 = 0b11 << 30;
+/// The bit that is set if the word names a monitor.
 const INFLATED: u32 = 1 << 29;
+/// The amount that one re-entry adds to a thin lock.
 pub const REENTRY: u32 = 1 << 16;
+/// The bits that count the re-entries of a thin lock.
 pub const REENTRY_BITS: u32 = INFLATED - REENTRY;
 
 /// Names an inflated monitor by the offset of its record in the metadata arena.
@@ -24,6 +40,7 @@ pub const REENTRY_BITS: u32 = INFLATED - REENTRY;
 #[repr(transparent)]
 pub struct MonitorId(pub u32);
 
+/// The decoded contents of a lock word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lock {
     Unlocked,
@@ -47,16 +64,20 @@ impl Lock {
     }
 }
 
+/// A reference to the lock word of one object.
 #[derive(Clone, Copy)]
 pub struct LockWord<'a>(pub &'a AtomicU32);
 
 impl LockWord<'_> {
+    /// Returns the current state of the lock.
     #[inline]
     pub fn read(self) -> Lock {
         Lock::decode(self.0.load(Ordering::Acquire))
     }
 
-    /// One attempt at a thin lock. It fails if the lock is another's, inflated or out of re-entries, or on a race.
+    /// Tries once to take or re-enter a thin lock. Returns false if another thread holds the lock,
+    /// if it is inflated, if its count of re-entries is full, or if the word changed during the
+    /// attempt.
     #[inline(always)]
     pub fn try_enter(self, thread: ThreadId) -> bool {
         let word = self.0.load(Ordering::Relaxed);
@@ -72,7 +93,8 @@ impl LockWord<'_> {
             .is_ok()
     }
 
-    /// One attempt to release a thin lock. It fails if this thread holds none, or on a race.
+    /// Tries once to undo one entry of a thin lock. Returns false if the word is not a thin lock
+    /// that `thread` holds, or if it changed during the attempt.
     #[inline(always)]
     pub fn try_exit(self, thread: ThreadId) -> bool {
         let word = self.0.load(Ordering::Relaxed);
@@ -88,7 +110,8 @@ impl LockWord<'_> {
                 .is_ok()
     }
 
-    /// Replaces the lock, if it is still `seen`, by a monitor that has been set up to stand for it.
+    /// Tries once to replace the thin lock `seen` by `monitor`, which must already have the same
+    /// owner and re-entries. Returns false if the word has changed.
     pub fn try_inflate(self, seen: Lock, monitor: MonitorId) -> bool {
         let word = self.0.load(Ordering::Relaxed);
         let inflated = word & HASH_BITS | INFLATED | monitor.0;

@@ -19,5 +19,6 @@ pub(crate) use self::stack::{
 pub use self::suspend::State;
 pub(crate) use self::suspend::{Handshake, Status};
 
-/// Small, never 0, and reused once its thread has ended. The main thread has 1.
+/// The VM's number for a thread. It is small enough to fit in a lock word, is never 0, and is
+/// reused once its thread has ended. The main thread has the id 1.
 pub type ThreadId = u16;

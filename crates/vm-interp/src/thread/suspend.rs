@@ -1,8 +1,23 @@
-//! The handshake that stops every thread.
+//! Cooperative stop-the-world suspension: the handshake by which one thread, the *stopper*, stops
+//! all the others, for example to collect garbage.
 //!
-//! A thread touches the heap only while it is [`State::Runnable`]. In any other state it counts as suspended, and it
-//! cannot become runnable again while a stop is requested. State and request share one word, so whichever of the
-//! thread and the stopper writes it second sees the other.
+//! A thread uses the heap only while it is [`State::Runnable`]. In any other state it already
+//! counts as stopped, and it cannot become runnable while a stop is requested. A runnable thread
+//! regularly tests for a request at a *safepoint*, a place where the collector can find all its
+//! references. Nothing here can stop a runnable thread that never reaches one.
+//!
+//! The handshake is sound because a thread's state and the request to stop share one atomic word,
+//! which both sides change only by read-modify-write operations. Whichever side writes second sees
+//! what the other wrote. The stopper therefore waits for exactly those threads that were runnable
+//! when it asked, and each of them reports once.
+//!
+//! For example, thread A is computing and thread B is in a system call:
+//!
+//! 1. The stopper sets the request in both words. Only A was runnable, so the stopper waits for one
+//!    report.
+//! 2. A sees the request at its next safepoint, leaves the runnable state, and reports.
+//! 3. B returns from its call, fails to become runnable, and blocks.
+//! 4. The stopper does its work, clears the requests, and wakes A and B.
 
 use std::sync::atomic::Ordering;
 
@@ -12,15 +27,21 @@ use super::sync::{AtomicU32, Condvar, Mutex};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum State {
+    /// Running Java code or the VM's own code, and free to use the heap.
     Runnable,
+    /// Registered with the VM, but not yet running.
     Starting,
     /// Blocked on entering a monitor.
     Monitor,
     /// In `Object.wait`.
     Wait,
+    /// In `Object.wait`, with a timeout.
     TimedWait,
+    /// In `LockSupport.park`.
     Parked,
+    /// In `LockSupport.park`, with a timeout.
     TimedParked,
+    /// In `Thread.sleep`.
     Sleeping,
     /// In a system call or in JNI code.
     Native,
@@ -28,10 +49,12 @@ pub enum State {
     VmWait,
     /// Stopped at a safepoint.
     Suspended,
+    /// Detached from the VM for good.
     Zombie,
 }
 
 impl State {
+    /// Every state, indexed by its number.
     const ALL: [State; 12] = {
         use State::*;
         [
@@ -51,11 +74,14 @@ impl State {
     };
 }
 
-/// A thread's state, and whether it has been asked to stop. It is zero exactly while the thread may go on running.
+/// The word that holds a thread's state and the request that it stop. The word is zero exactly
+/// while the thread may go on running, so a safepoint needs only one test.
 #[repr(transparent)]
 pub struct Status(AtomicU32);
 
+/// The bits of a [`Status`] that hold the [`State`].
 const STATE_MASK: u32 = 0xff;
+/// The bit of a [`Status`] that asks the thread to stop.
 const STOP_REQUESTED: u32 = 0x100;
 
 impl Status {
@@ -73,19 +99,24 @@ impl Status {
     }
 }
 
-/// Where a stopper and the threads that it stops meet. There is one stopper at a time.
+/// The state that the stopper shares with the threads that it stops. The caller must ensure that
+/// there is only one stopper at a time.
 #[derive(Default)]
 pub struct Handshake {
-    /// How many threads were runnable when asked to stop, and still are.
+    /// The number of threads that were runnable when asked to stop, and have not yet reported.
     running: Mutex<usize>,
+    /// Wakes the stopper when `running` reaches zero.
     all_stopped: Condvar,
+    /// Wakes the stopped threads when the stop ends.
     resumed: Condvar,
 }
 
 impl Handshake {
-    /// Takes the calling thread from runnable to `state`.
+    /// Changes the calling thread's state from runnable to `state`, and reports to the stopper if
+    /// one is waiting.
     #[inline]
     pub fn leave(&self, status: &Status, state: State) {
+        // `Runnable` is zero, so an OR sets the new state and preserves a request to stop.
         let before = status.0.fetch_or(state as u32, Ordering::AcqRel);
         debug_assert_eq!(before & STATE_MASK, State::Runnable as u32);
         if before & STOP_REQUESTED != 0 {
@@ -93,6 +124,7 @@ impl Handshake {
         }
     }
 
+    /// Reports to the stopper that one more thread has stopped.
     #[cold]
     fn acknowledge(&self) {
         let mut running = self.running.lock();
@@ -102,7 +134,8 @@ impl Handshake {
         }
     }
 
-    /// Takes the calling thread from `state` to runnable, after any stop has ended.
+    /// Changes the calling thread's state from `state` to runnable. If a stop is requested, it
+    /// first blocks until the stop has ended.
     #[inline]
     pub fn enter(&self, status: &Status, state: State) {
         let runnable = State::Runnable as u32;
@@ -123,15 +156,18 @@ impl Handshake {
         }
     }
 
-    /// Asks threads to stop. [`Handshake::await_stop`] waits for them.
+    /// Asks `threads` to stop, without waiting. [`Handshake::await_stop`] waits for them.
     pub fn request_stop<'a>(&self, threads: impl Iterator<Item = &'a Status>) {
         let mut running = self.running.lock();
         for status in threads {
             let before = status.0.fetch_or(STOP_REQUESTED, Ordering::AcqRel);
-            *running += usize::from(before == State::Runnable as u32);
+            if before == State::Runnable as u32 {
+                *running += 1;
+            }
         }
     }
 
+    /// Blocks until every thread that was asked to stop has stopped.
     pub fn await_stop(&self) {
         let mut running = self.running.lock();
         while *running > 0 {
@@ -139,6 +175,7 @@ impl Handshake {
         }
     }
 
+    /// Withdraws the request from `threads`, and wakes those that are blocked on it.
     pub fn resume<'a>(&self, threads: impl Iterator<Item = &'a Status>) {
         let _running = self.running.lock();
         for status in threads {

@@ -1,7 +1,6 @@
 //! The natives of `System`, `Runtime` and `Shutdown`: the standard streams, the clocks, the system
 //! properties, and the end of the process.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use nix::time::ClockId;
@@ -105,16 +104,16 @@ fn encode<'e>(env: Env<'e>, text: Obj, end: Obj) -> Result<Option<Array<'e, u8>>
     Ok(Some(bytes))
 }
 
-/// Encodes a string as UTF-8, without a copy if it is ASCII. Returns `None` if it has an unpaired
-/// surrogate.
-fn utf8<'s>(env: Env, string: Obj<'s>) -> Result<Option<Cow<'s, [u8]>>> {
+/// Encodes a string as UTF-8. Returns `None` if it has an unpaired surrogate.
+fn utf8(env: Env, string: Obj) -> Result<Option<Vec<u8>>> {
     /// The most bytes of UTF-8 that one UTF-16 code unit needs.
     const BYTES_PER_UNIT: usize = 3;
 
-    if let Some(latin1) = string.constructed_string()?.latin1()
-        && latin1.is_ascii()
-    {
-        return Ok(Some(latin1.into()));
+    if let Some(latin1) = string.constructed_string()?.latin1() {
+        let bytes = latin1.try_to_vec(0..latin1.len())?;
+        if bytes.is_ascii() {
+            return Ok(Some(bytes));
+        }
     }
 
     let units = string.code_units();
@@ -125,5 +124,5 @@ fn utf8<'s>(env: Env, string: Obj<'s>) -> Result<Option<Cow<'s, [u8]>>> {
         };
         bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
     }
-    Ok(Some(bytes.into()))
+    Ok(Some(bytes))
 }

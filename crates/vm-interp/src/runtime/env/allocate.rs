@@ -1,4 +1,5 @@
-//! Making objects from Rust, and the slow path of the interpreter's allocation.
+//! Allocation of Java objects from Rust. The interpreter also comes here when its own fast path
+//! cannot allocate.
 
 use vm_heap::{AllocError, ObjRef, ShapeKind};
 
@@ -6,20 +7,21 @@ use crate::meta::ClassRef;
 use crate::runtime::{Env, Obj, Probes, Result, errors};
 
 impl<'e> Env<'e> {
-    /// A zeroed instance, of a class that this initialises. No constructor runs.
+    /// Initialises `class`, and allocates an instance whose fields are zero. No constructor runs.
     pub fn allocate(self, class: ClassRef) -> Result<Obj<'e>> {
         class.check_instantiable(self)?;
         class.initialize(self)?;
         self.allocate_uninitialized(class)
     }
 
-    /// As [`Env::allocate`], for a class that is known to be instantiable and is left as it is.
+    /// Allocates an instance whose fields are zero, without initialising `class`. The caller must
+    /// know that the class can be instantiated.
     pub fn allocate_uninitialized(self, class: ClassRef) -> Result<Obj<'e>> {
         assert!(matches!(
             class.shape().kind(),
             ShapeKind::Instance | ShapeKind::Reference
         ));
-        // SAFETY: that is the shape of an instance.
+        // SAFETY: the assertion has checked that the class describes ordinary instances.
         self.adopt(unsafe {
             self.vm()
                 .heap
@@ -27,12 +29,13 @@ impl<'e> Env<'e> {
         })
     }
 
-    /// A zeroed array. `class` is the array's own.
+    /// Allocates an array whose elements are zero. `class` is the class of the array, not of its
+    /// elements.
     pub fn allocate_array(self, class: ClassRef, length: i32) -> Result<Obj<'e>> {
         assert!(class.is_array());
         let length =
             u32::try_from(length).map_err(|_| self.throw(errors::NEGATIVE_ARRAY_SIZE, length))?;
-        // SAFETY: that is the shape of an array.
+        // SAFETY: the assertion has checked that the class is an array class.
         self.adopt(unsafe {
             self.vm()
                 .heap
@@ -40,7 +43,8 @@ impl<'e> Env<'e> {
         })
     }
 
-    /// A handle for what the heap has just returned.
+    /// Turns the result of an allocation into a handle, or into an exception. No safepoint may come
+    /// between the allocation and this call.
     pub(crate) fn adopt(
         self,
         allocated: std::result::Result<ObjRef, AllocError>,
@@ -55,7 +59,8 @@ impl<'e> Env<'e> {
 }
 
 impl<'e> Obj<'e> {
-    /// A copy of the fields or elements, as `Object.clone` makes. The caller has checked for `Cloneable`.
+    /// Returns a new object with the same fields or elements, as `Object.clone` does. It is for the
+    /// caller to check that the class is `Cloneable`.
     pub fn shallow_copy(self) -> Result<Obj<'e>> {
         let env = self.env();
         let copy = match self.array_length() {

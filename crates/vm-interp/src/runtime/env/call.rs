@@ -1,4 +1,4 @@
-//! Calling Java from Rust.
+//! Calling Java methods, and using static fields, from Rust.
 
 use smallvec::SmallVec;
 use vm_dex::Mutf8;
@@ -8,9 +8,10 @@ use crate::runtime::{Env, Obj, Result, Value, errors};
 use crate::thread::MAX_ARGUMENTS;
 
 impl<'e> Env<'e> {
-    /// Runs exactly `method`, after initialising its class if it is static. The receiver is the first argument.
+    /// Runs `method` itself, without virtual dispatch. The receiver is the first argument. If the
+    /// method is static, its class is initialised first.
     ///
-    /// It throws if the receiver is null, or if a reference does not suit its parameter.
+    /// It throws if the receiver is null, or if a reference is not of its parameter's type.
     ///
     /// # Panics
     /// If the number or the kinds of the arguments are not those of the method.
@@ -25,7 +26,7 @@ impl<'e> Env<'e> {
         unsafe { self.invoke_unchecked(method, arguments) }
     }
 
-    /// As [`Env::invoke`], without looking at the arguments.
+    /// Does the same as [`Env::invoke`], without checking the arguments.
     ///
     /// # Safety
     /// The arguments must have the method's declared types, and the receiver must not be null.
@@ -50,7 +51,9 @@ impl<'e> Env<'e> {
                 format_args!("{method} has too many parameters"),
             ));
         }
-        // SAFETY: the kinds are the method's, and no safepoint comes between its return and the handle.
+        // SAFETY: the caller has promised that the arguments have the method's types. A returned
+        // object is still live, because no safepoint comes between the return and the making of its
+        // handle.
         unsafe {
             self.vm()
                 .engine
@@ -59,7 +62,7 @@ impl<'e> Env<'e> {
         }
     }
 
-    /// Calls a static method of a class of the library.
+    /// Calls a static method of a class of the class library.
     pub fn call_static(
         self,
         class: &str,
@@ -73,7 +76,7 @@ impl<'e> Env<'e> {
         )
     }
 
-    /// `new`
+    /// Allocates an instance of `class`, and runs the constructor that has this signature.
     pub fn construct(
         self,
         class: ClassRef,
@@ -86,7 +89,7 @@ impl<'e> Env<'e> {
         Ok(object)
     }
 
-    /// Loads a class of the library, named like `java/lang/Object` or `[I`.
+    /// Loads a class of the class library, named like `java/lang/Object` or `[I`.
     pub fn boot_class(self, name: &str) -> Result<ClassRef> {
         let parts: [&str; 3] = if name.starts_with('[') {
             ["", name, ""]
@@ -99,12 +102,13 @@ impl<'e> Env<'e> {
             .resolve(self, Mutf8::new(&descriptor))
     }
 
-    /// A static field of a class of the library, which this initialises.
+    /// Initialises a class of the class library, and reads one of its static fields.
     pub fn get_static(self, class: &str, field: &str) -> Result<Value<'e>> {
         let field = self.boot_class(class)?.field(field);
         Ok(field.class().initialized_mirror(self)?.get_field(field))
     }
 
+    /// Initialises a class of the class library, and writes one of its static fields.
     pub fn set_static<'v>(
         self,
         class: &str,
@@ -112,25 +116,28 @@ impl<'e> Env<'e> {
         value: impl Into<Value<'v>>,
     ) -> Result<()> {
         let field = self.boot_class(class)?.field(field);
-        field
-            .class()
-            .initialized_mirror(self)
-            .map(|mirror| mirror.set_field(field, value))
+        let mirror = field.class().initialized_mirror(self)?;
+        mirror.set_field(field, value);
+        Ok(())
     }
 }
 
 impl<'e> Obj<'e> {
-    /// Calls an instance method as `invoke-virtual` would. The library's declaration is looked for first, so that a
-    /// program's method does not stand in for a private one that happens to have its name.
+    /// Calls an instance method by name, with virtual dispatch.
+    ///
+    /// The name is looked up first in the nearest superclass that belongs to the class library. The
+    /// VM calls private methods such as `Thread.exit` in this way, and must not reach a method of
+    /// the same name that a program's subclass happens to declare.
     pub fn call(self, name: &str, signature: &str, arguments: &[Value]) -> Result<Value<'e>> {
         let class = self.class();
         let in_library = class
             .library_ancestor()
             .resolve_method(Selector::text(name, signature));
-        self.invoke(
-            in_library.map_or_else(|| class.method(self.env(), name, signature), Ok)?,
-            arguments,
-        )
+        let method = match in_library {
+            Some(method) => method,
+            None => class.method(self.env(), name, signature)?,
+        };
+        self.invoke(method, arguments)
     }
 
     /// Calls this object's implementation of `method`. The arguments leave out the receiver.
@@ -145,7 +152,8 @@ impl<'e> Obj<'e> {
 }
 
 impl ClassRef {
-    /// A method, declared or inherited, or else a `NoSuchMethodError`.
+    /// Returns the declared or inherited method with this name and signature, or throws
+    /// `NoSuchMethodError`.
     pub fn method(self, env: Env, name: &str, signature: &str) -> Result<&'static Method> {
         let missing = || {
             env.throw(

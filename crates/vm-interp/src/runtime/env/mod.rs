@@ -1,7 +1,25 @@
-//! How Rust code reaches Java objects: an [`Env`] for the calling thread, and handles that keep objects alive.
+//! Handle scopes: how Rust code holds Java objects.
 //!
-//! A handle lives as long as the scope that it was made in, which the compiler checks. Objects do not move while any
-//! scope holds one, so a handle is the reference itself.
+//! The collector cannot see Rust's variables. Rust code therefore holds each object through a
+//! *handle*, an [`Obj`], and making a handle records the object in a *scope*. A thread's scopes
+//! form a linked stack that the collector reads as roots. An [`Env`] stands for the calling thread
+//! and one of its scopes.
+//!
+//! This is sound for two reasons. A handle has the lifetime of its scope, so the compiler rejects
+//! any use after the scope has ended. And no object moves while a scope holds one, so a handle can
+//! be the object's address, without the indirection that V8's or JNI's handles need.
+//!
+//! A scope lets go of nothing until it ends, so a long loop should give each pass its own:
+//!
+//! ```text
+//! for name in names {
+//!     env.scope(|env| {
+//!         let string = env.string(name)?;    // Alive until the closure returns.
+//!         list.within(env).call("add", "(Ljava/lang/Object;)Z", args![string])?;
+//!         Ok(())
+//!     })?;
+//! }
+//! ```
 
 mod allocate;
 mod array;
@@ -27,39 +45,49 @@ pub use self::object::Obj;
 pub(crate) use self::string::Chars;
 pub use self::value::Value;
 
+/// One scope. It lives on the native stack, in the frame of [`Env::enter`].
 struct HandleScope {
     thread: *const CurrentThread,
+    /// The scope that was innermost before this one began.
     outer: HandleScopeLink,
-    /// Only [`Env::local`] writes it, and the collector reads it only while the thread is stopped.
+    /// The objects that this scope keeps alive. Only the scope's thread writes them, and the
+    /// collector reads them only while that thread is stopped.
     handles: UnsafeCell<SmallVec<[RootSlot; 8]>>,
 }
 
 impl Drop for HandleScope {
     #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: a scope ends before its thread.
+        // SAFETY: `Env::enter` borrows the thread's record for as long as the scope exists.
         unsafe { &*self.thread }.scope.set(self.outer);
     }
 }
 
-/// A thread's innermost scope, or null.
+/// A pointer to a scope, and through it to all the enclosing ones. It is null if there is no scope.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct HandleScopeLink(*const HandleScope);
 
 impl HandleScopeLink {
+    /// Visits the handles of this scope and of every enclosing one.
+    ///
     /// # Safety
     /// The scopes' thread must be the calling one, or else suspended.
     pub unsafe fn visit_handles(mut self, mut visit: impl FnMut(&RootSlot)) {
-        // SAFETY: a scope unlinks itself when it ends, and by the contract none is being written.
+        // SAFETY: a scope unlinks itself when it ends, so every linked scope still exists.
         while let Some(scope) = unsafe { self.0.as_ref() } {
-            // SAFETY: as above.
-            unsafe { &*scope.handles.get() }.iter().for_each(&mut visit);
+            // SAFETY: only the scope's thread writes the handles, and the caller has promised that
+            // it is suspended or is running this function.
+            let handles = unsafe { &*scope.handles.get() };
+            for handle in handles {
+                visit(handle);
+            }
             self = scope.outer;
         }
     }
 }
 
-/// The calling thread, which is runnable, and the scope that its new handles go to.
+/// The context in which Rust code uses Java objects: the calling thread, which is runnable, and the
+/// scope in which new handles are made.
 ///
 /// A handle cannot outlive its scope:
 ///
@@ -75,7 +103,9 @@ impl<'e> Env<'e> {
     /// Runs `body` in a new scope.
     ///
     /// # Safety
-    /// `thread` must be the calling thread and runnable, with its innermost frame published.
+    /// `thread` must be the calling thread, and runnable. If it is running Java code, the position
+    /// of its innermost frame must have been saved in its stack record, so that the collector can
+    /// walk its frames.
     #[inline(always)]
     pub unsafe fn enter<R>(thread: &CurrentThread, body: impl FnOnce(Env) -> R) -> R {
         debug_assert_eq!(thread.state(), State::Runnable);
@@ -88,17 +118,19 @@ impl<'e> Env<'e> {
         body(Env(&scope))
     }
 
-    /// Runs `body` in a scope of its own, so that a loop does not keep every object that it has seen. What is reached
-    /// through an outer handle joins that handle's scope: see [`Obj::within`].
+    /// Runs `body` in a new scope, so that a loop does not keep alive every object that it has
+    /// seen. An object that is read through a handle of an outer scope is recorded in that outer
+    /// scope. [`Obj::within`] avoids this.
     #[inline]
     pub fn scope<R>(self, body: impl FnOnce(Env) -> R) -> R {
-        // SAFETY: an `Env` vouches for all of that.
+        // SAFETY: an `Env` exists only on its own thread, which is runnable and has saved the
+        // position of its innermost frame.
         unsafe { Env::enter(self.thread(), body) }
     }
 
     #[inline(always)]
     pub fn thread(self) -> &'e CurrentThread {
-        // SAFETY: a scope ends before its thread.
+        // SAFETY: `Env::enter` borrows the thread's record for as long as the scope exists.
         unsafe { &*self.0.thread }
     }
 
@@ -112,21 +144,26 @@ impl<'e> Env<'e> {
         self.vm().memory()
     }
 
-    /// A handle that keeps `object` alive until this scope ends.
+    /// Returns a handle that keeps `object` alive until this scope ends.
     ///
     /// # Safety
-    /// `object` must be live: read from a root or a live object, or allocated, since the last safepoint.
+    /// `object` must be live: read from a root or a live object, or allocated, since the last
+    /// safepoint.
     #[inline]
     pub unsafe fn local(self, object: ObjRef) -> Obj<'e> {
         debug_assert_eq!(self.thread().state(), State::Runnable);
-        // SAFETY: only this thread writes the handles, nothing borrows them now, and they keep the object alive.
+        // SAFETY: only this thread writes the handles, nothing borrows them now, and they keep the
+        // object alive.
         unsafe {
             (*self.0.handles.get()).push(RootSlot::new(Some(object)));
             self.borrow(object)
         }
     }
 
-    /// Lets go of this scope's objects early. None of its handles may be used again.
+    /// Releases the objects of this scope before the scope ends.
+    ///
+    /// # Safety
+    /// No handle that was made in this scope may be used again.
     pub(crate) unsafe fn forget_handles(self) {
         // SAFETY: only this thread writes the handles, and nothing borrows them now.
         unsafe { (*self.0.handles.get()).clear() };
@@ -135,22 +172,24 @@ impl<'e> Env<'e> {
     /// Returns a handle for the object in a slot of a [`RootTable`](crate::runtime::RootTable).
     ///
     /// # Safety
-    /// The slot must be null or hold a live object of this VM, as one that the collector visits does.
+    /// The slot must be null or hold a live object of this VM. That is true of any slot that every
+    /// collection visits.
     #[inline]
     pub unsafe fn read_slot(self, slot: &RootSlot) -> Option<Obj<'e>> {
         // SAFETY: the caller has promised that the object is live.
         slot.get().map(|object| unsafe { self.local(object) })
     }
 
-    /// As [`Env::read_slot`], for the slots in this crate's own records.
+    /// Does the same as [`Env::read_slot`], for the slots in this crate's own records.
     #[inline]
     pub(crate) fn read_own_slot(self, slot: &RootSlot) -> Option<Obj<'e>> {
         // SAFETY: `Vm::visit_roots` or `Vm::sweep_weak_tables` visits every slot of this crate.
         unsafe { self.read_slot(slot) }
     }
 
-    /// Runs `body`, which may block, in state NATIVE, so that collections need not wait for it. It is `Send` so that
-    /// it cannot use a handle. It may use the elements of a primitive array that a handle keeps alive.
+    /// Runs `body`, which may block, in [`State::Native`], so that collections need not wait for
+    /// it. `body` must be `Send`, which keeps it from using a handle. It may use the elements of a
+    /// primitive array that a handle keeps alive.
     pub fn blocking<R>(self, body: impl FnOnce() -> R + Send) -> R {
         self.thread().while_blocked(State::Native, body)
     }

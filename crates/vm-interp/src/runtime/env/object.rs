@@ -1,4 +1,7 @@
-//! A handle for an object, and its fields.
+//! [`Obj`], the handle for a Java object, and access to the object's fields.
+//!
+//! The static fields of a class are stored in its *mirror*, the `java.lang.Class` object, and are
+//! read and written through a handle for that object.
 
 use std::fmt;
 use std::sync::atomic::{Ordering, fence};
@@ -9,7 +12,7 @@ use vm_heap::ObjRef;
 use crate::meta::{ClassId, ClassRef, Field};
 use crate::runtime::{Env, Result, Value};
 
-/// A live object. Two handles are equal if they are for the same object.
+/// A handle for a live object. Two handles are equal if they refer to the same object.
 #[derive(Clone, Copy)]
 pub struct Obj<'e> {
     raw: ObjRef,
@@ -17,7 +20,8 @@ pub struct Obj<'e> {
 }
 
 impl<'e> Env<'e> {
-    /// A handle that keeps nothing alive, and so costs nothing.
+    /// Returns a handle without recording it in the scope. It costs nothing, but does not keep the
+    /// object alive.
     ///
     /// # Safety
     /// Something else must keep `object` alive while the handle is used.
@@ -31,6 +35,7 @@ impl<'e> Env<'e> {
 }
 
 impl<'e> Obj<'e> {
+    /// Returns the object's address, which does not keep the object alive.
     #[inline(always)]
     pub fn raw(self) -> ObjRef {
         self.raw
@@ -41,7 +46,7 @@ impl<'e> Obj<'e> {
         self.env
     }
 
-    /// A handle for the same object in another scope.
+    /// Returns a handle for the same object in the scope of `env`.
     pub fn within<'o>(self, env: Env<'o>) -> Obj<'o> {
         // SAFETY: this handle keeps the object alive.
         unsafe { env.local(self.raw) }
@@ -59,6 +64,7 @@ impl<'e> Obj<'e> {
         self.class().is_subtype_of(class)
     }
 
+    /// Throws `ClassCastException` unless this object is an instance of `class`.
     pub fn check_cast(self, class: ClassRef) -> Result<()> {
         if self.is_instance_of(class) {
             Ok(())
@@ -73,12 +79,14 @@ impl<'e> Obj<'e> {
         unsafe { self.env.vm().heap.identity_hash(self.raw) }
     }
 
-    /// An instance field that a class of the library declares. See [`ClassRef::field`].
+    /// Reads, by name, an instance field that a class of the class library declares. See
+    /// [`ClassRef::field`].
     #[track_caller]
     pub fn get(self, field: &'static str) -> Value<'e> {
         self.get_field(self.env.thread().named_fields.find(self.class(), field))
     }
 
+    /// Writes, by name, an instance field that a class of the class library declares.
     #[track_caller]
     pub fn set<'v>(self, field: &'static str, value: impl Into<Value<'v>>) {
         self.set_field(
@@ -87,7 +95,10 @@ impl<'e> Obj<'e> {
         );
     }
 
-    /// A static field is read from its class's mirror.
+    /// Reads a field. For a static field, this object must be the mirror of the field's class.
+    ///
+    /// # Panics
+    /// If this object has no such field.
     #[inline]
     #[track_caller]
     pub fn get_field(self, field: &Field) -> Value<'e> {
@@ -96,7 +107,7 @@ impl<'e> Obj<'e> {
         unsafe { self.load(field.offset(), field.shorty()) }
     }
 
-    /// Writes a field. A static field is written in the mirror of its class.
+    /// Writes a field. For a static field, this object must be the mirror of the field's class.
     ///
     /// # Panics
     /// If this object has no such field, or the value does not suit its declared type.
@@ -120,7 +131,7 @@ impl<'e> Obj<'e> {
         unsafe { self.set_field_unchecked(field, value) }
     }
 
-    /// As [`Obj::set_field`], without the checks.
+    /// Does the same as [`Obj::set_field`], without the checks.
     ///
     /// # Safety
     /// This object must have the field, and the value must be of the field's declared type.
@@ -147,7 +158,8 @@ impl<'e> Obj<'e> {
         assert!(has, "{self:?} has no field {field}");
     }
 
-    /// Whether `offset` lies within this object. The size of a mirror is not checked.
+    /// Returns whether `offset` lies within this object. For a mirror it always returns true,
+    /// because the sizes of mirrors vary.
     fn may_have_offset(self, offset: usize) -> bool {
         let class = self.class();
         match self.array_length() {
@@ -156,10 +168,10 @@ impl<'e> Obj<'e> {
         }
     }
 
-    /// Reads, with acquire ordering, a field or an element whose type has this shorty.
+    /// Reads a field or an array element of the type `shorty`, with acquire ordering.
     ///
     /// # Safety
-    /// The object must have such a slot at `offset`.
+    /// The object must have a field or an element of that type at `offset`.
     #[inline]
     pub unsafe fn load(self, offset: usize, shorty: Shorty) -> Value<'e> {
         debug_assert!(
@@ -167,7 +179,8 @@ impl<'e> Obj<'e> {
             "{self:?} ends before {offset}"
         );
         let memory = self.env.memory();
-        // SAFETY: by the contract; what a live object refers to is live.
+        // SAFETY: the caller has promised a slot of this type at `offset`. If the slot holds a
+        // reference, its object is live, because this object is.
         unsafe {
             let bits = match shorty.access() {
                 Some(Access::Boolean | Access::Byte) => memory.load::<u8>(self.raw, offset).into(),
@@ -192,9 +205,10 @@ impl<'e> Obj<'e> {
             self.may_have_offset(offset),
             "{self:?} ends before {offset}"
         );
-        let (memory, bits) = (self.env.memory(), value.bits());
+        let memory = self.env.memory();
+        let bits = value.bits();
         fence(Ordering::Release);
-        // SAFETY: by the contract.
+        // SAFETY: the caller has promised a slot of the value's type at `offset`.
         unsafe {
             match value {
                 Value::Void => {}

@@ -1,16 +1,22 @@
-//! Between Java's strings and Rust's.
+//! Conversions between Java's strings and Rust's.
+//!
+//! A `java.lang.String` keeps its characters in a `byte[]`, as Latin-1 if they all fit, and
+//! otherwise as UTF-16. Java code can write to that array by reflection, so no public function here
+//! lends a Rust slice of it.
 
 use std::borrow::Cow;
 
 use vm_dex::{Mutf8, Mutf8Buf};
 
-use crate::runtime::{Env, Obj, ObjArray, Result};
+use crate::runtime::{Array, Env, Obj, ObjArray, Result};
 
-/// The native memory that one byte of a string may come to need. It takes up to two bytes in UTF-8, a growing buffer
-/// doubles that, and a native may hold a second copy, such as the message of an exception.
+/// The most native memory that a native method may need for each byte of a string. The byte takes
+/// up to two bytes in UTF-8, a growing buffer doubles that, and the method may hold a second copy,
+/// such as the message of an exception.
 const BYTES_TO_COPY_A_BYTE: usize = 8;
 
-/// A string's characters as `java.lang.String` keeps them: in Latin-1 whenever they fit, or `equals` would fail.
+/// The characters of a string, encoded as `java.lang.String` keeps them. They must be in Latin-1
+/// whenever they fit, because `String.equals` takes strings with different encodings to be unequal.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Chars<'a> {
     bytes: Cow<'a, [u8]>,
@@ -62,7 +68,7 @@ impl<'e> Env<'e> {
         self.string_from_chars(&Chars::from_mutf8(text))
     }
 
-    /// A `String[]`.
+    /// Returns a `String[]` that holds `texts`.
     pub fn strings(self, texts: &[impl AsRef<str>]) -> Result<ObjArray<'e>> {
         self.object_array_from(self.well_known().string, texts, |env, text| {
             env.string(text.as_ref())
@@ -82,42 +88,52 @@ impl<'e> Env<'e> {
     }
 }
 
-/// These panic on what is no `String`.
+/// The methods for reading a string. They panic if the object is not a `String`.
 impl<'e> Obj<'e> {
-    /// Returns `None` for a string that no constructor has given an array.
+    /// Returns the array that holds the characters, or `None` if no constructor has run on this
+    /// string.
     #[track_caller]
-    fn string_bytes(self) -> Option<&'e [u8]> {
-        let value = self
-            .get_field(self.env().well_known().string_value)
+    fn string_bytes(self) -> Option<Array<'e, u8>> {
+        self.get_field(self.env().well_known().string_value)
             .object()?
-            .as_array::<u8>()?;
-        // SAFETY: the array's handle lives as long as the slice. Only reflection writes a string's array, and that
-        // changes no length.
-        Some(unsafe { std::slice::from_raw_parts(value.as_ptr(), value.len()) })
+            .as_array()
     }
 
     fn is_utf16(self) -> bool {
         self.get_field(self.env().well_known().string_coder).byte() != 0
     }
 
+    /// Borrows the characters, without copying them.
+    ///
+    /// # Safety
+    /// The result must be dropped before this thread next runs Java code, which could write to the
+    /// string's array by reflection.
     #[track_caller]
-    pub(crate) fn chars(self) -> Chars<'e> {
+    pub(crate) unsafe fn chars(self) -> Chars<'e> {
+        let bytes: &[u8] = match self.string_bytes() {
+            // SAFETY: the array's handle lives as long as the slice, and the caller has promised to
+            // run no Java code while it holds the slice.
+            Some(array) => unsafe { std::slice::from_raw_parts(array.as_ptr(), array.len()) },
+            None => &[],
+        };
         Chars {
-            bytes: self.string_bytes().unwrap_or_default().into(),
+            bytes: bytes.into(),
             is_utf16: self.is_utf16(),
         }
     }
 
-    /// Throws `NullPointerException` if no constructor has run on this string. Otherwise it would read as empty.
+    /// Returns this string, or throws `NullPointerException` if no constructor has run on it.
+    /// Without this check, such a string reads as empty.
     #[track_caller]
     pub fn constructed_string(self) -> Result<Obj<'e>> {
-        self.string_bytes()
-            .map(|_| self)
-            .ok_or_else(|| self.env().throw_null_pointer())
+        if self.string_bytes().is_none() {
+            return Err(self.env().throw_null_pointer());
+        }
+        Ok(self)
     }
 
-    /// Checks a program's string before a native copies it: it must be constructed, and there must be memory for the
-    /// copies.
+    /// Checks a string from the Java program before a native method copies it. It throws if no
+    /// constructor has run on the string, or if there is not enough memory for the copies.
     #[track_caller]
     pub fn copyable_string(self) -> Result<Obj<'e>> {
         let bytes = self
@@ -131,28 +147,31 @@ impl<'e> Obj<'e> {
     /// Iterates over the UTF-16 code units, without copying them.
     #[track_caller]
     pub fn code_units(self) -> impl Iterator<Item = u16> + Clone + use<'e> {
-        let bytes = self.string_bytes().unwrap_or_default();
-        bytes
-            .chunks_exact(1 + usize::from(self.is_utf16()))
-            .map(|unit| match *unit {
-                [first, second] => u16::from_ne_bytes([first, second]),
-                _ => unit[0].into(),
-            })
+        let bytes = self.string_bytes();
+        let is_utf16 = self.is_utf16();
+        let byte_count = bytes.map_or(0, Array::len);
+        let unit_count = if is_utf16 { byte_count / 2 } else { byte_count };
+
+        (0..unit_count).map(move |index| {
+            let bytes = bytes.expect("a string that has characters has an array");
+            if is_utf16 {
+                u16::from_ne_bytes([bytes.get(2 * index), bytes.get(2 * index + 1)])
+            } else {
+                bytes.get(index).into()
+            }
+        })
     }
 
-    /// The characters, if the string keeps them in Latin-1.
+    /// Returns the string's own array if it holds Latin-1. The caller must not modify it.
     #[track_caller]
-    pub fn latin1(self) -> Option<&'e [u8]> {
-        match self.chars() {
-            Chars {
-                bytes: Cow::Borrowed(bytes),
-                is_utf16: false,
-            } => Some(bytes),
-            _ => None,
+    pub fn latin1(self) -> Option<Array<'e, u8>> {
+        if self.is_utf16() {
+            return None;
         }
+        self.string_bytes()
     }
 
-    /// An unpaired surrogate becomes U+FFFD.
+    /// Copies the string as UTF-8. An unpaired surrogate becomes U+FFFD.
     #[track_caller]
     pub fn text(self) -> String {
         char::decode_utf16(self.code_units())
@@ -160,11 +179,13 @@ impl<'e> Obj<'e> {
             .collect()
     }
 
+    /// Copies the string as UTF-16 code units.
     #[track_caller]
     pub fn utf16(self) -> Vec<u16> {
         self.code_units().collect()
     }
 
+    /// Copies the string as modified UTF-8, the encoding of dex files and JNI.
     #[track_caller]
     pub fn mutf8(self) -> Mutf8Buf {
         Mutf8Buf::from_utf16(self.code_units())

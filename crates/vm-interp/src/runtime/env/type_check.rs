@@ -16,11 +16,13 @@ use crate::meta::{ClassId, ClassRef, DexUnit, Method};
 use crate::runtime::{Env, Obj, Result, Thrown, Value, Vm, errors};
 
 impl Obj<'_> {
+    /// Returns whether this object is in the heap of `vm`. A process may hold several VMs.
     pub(crate) fn belongs_to(self, vm: &Vm) -> bool {
         std::ptr::eq(self.env().vm(), vm)
     }
 
-    /// Whether this object may be used where `unit` declares the type `declared`.
+    /// Returns whether this object may be used where the dex file `unit` declares the type
+    /// `declared`.
     #[inline]
     pub(super) fn suits(self, env: Env, unit: &'static DexUnit, declared: TypeIdx) -> bool {
         let class = unit
@@ -29,7 +31,8 @@ impl Obj<'_> {
         self.belongs_to(env.vm()) && class.is_some_and(|class| self.passes_for(class))
     }
 
-    /// As in the verifier, any object passes for an interface: each interface call checks again.
+    /// Returns whether this object may be used as a `class`. As in the verifier, any object may be
+    /// used as an interface, because each interface call checks its receiver again.
     #[inline]
     fn passes_for(self, class: ClassRef) -> bool {
         self.is_instance_of(class) || class.is_interface()
@@ -49,7 +52,8 @@ fn resolve_quietly(env: Env, unit: &'static DexUnit, index: TypeIdx) -> Option<C
 
 impl Method {
     /// Throws unless each reference among `arguments` suits its parameter, and the receiver is an
-    /// instance of the method's class. The caller has checked the number and kinds of the arguments.
+    /// instance of the method's class. The caller has checked the number and kinds of the
+    /// arguments.
     pub(super) fn check_arguments(&self, env: Env, arguments: &[Value]) -> Result<()> {
         let mut arguments = arguments.iter();
         if !self.is_static() {
@@ -101,6 +105,7 @@ impl Method {
         }
     }
 
+    /// Resolves the method's return type, caches it, and checks `result` against it.
     #[cold]
     fn check_result_slowly(&self, result: Obj) -> Result<()> {
         let env = result.env();

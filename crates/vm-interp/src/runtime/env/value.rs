@@ -1,11 +1,15 @@
-//! A Java value of any type.
+//! [`Value`], a Java value of any type, and its conversions to and from registers and wrapper
+//! objects.
 
 use vm_dex::Shorty;
 use vm_heap::ObjRef;
 
 use crate::runtime::{Array, Element, Env, Obj, ObjArray, Result};
 
-/// The accessors panic on a value of another type: the caller has named a signature or a field, and so knows it.
+/// A Java value together with its type.
+///
+/// Accessors such as [`Value::int`] panic on a value of another type. The caller has named the
+/// signature or the field that the value came from, so a mismatch is a bug in the caller.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value<'e> {
     Void,
@@ -20,13 +24,14 @@ pub enum Value<'e> {
     Object(Option<Obj<'e>>),
 }
 
-/// The arguments of a call: `args![1, true, object]`.
+/// Builds the arguments of a call from Rust values, as in `args![1, true, object]`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __args {
     ($($value:expr),* $(,)?) => { &[$($crate::api::Value::from($value)),*] };
 }
 
+/// Defines, for each variant of [`Value`], a conversion from its Rust type and an accessor.
 macro_rules! variants {
     ($($variant:ident $accessor:ident $type:ty;)*) => {$(
         impl<'e> From<$type> for Value<'e> {
@@ -94,7 +99,7 @@ const WRAPPERS: [(Shorty, &str); 8] = [
 impl<'e> Value<'e> {
     pub const NULL: Value<'e> = Value::Object(None);
 
-    /// The value's type in its short form.
+    /// Returns the value's type. All references have the type [`Shorty::Object`].
     pub fn shorty(self) -> Shorty {
         match self {
             Value::Void => Shorty::Void,
@@ -110,7 +115,7 @@ impl<'e> Value<'e> {
         }
     }
 
-    /// What a register, or a pair, holds for this value.
+    /// Returns the bits that a register, or a pair of registers, holds for this value.
     #[inline]
     pub fn bits(self) -> u64 {
         let single = |value: i32| u64::from(value as u32);
@@ -128,7 +133,7 @@ impl<'e> Value<'e> {
         }
     }
 
-    /// The value of the type with this shorty that a register, or a pair, holds.
+    /// Makes a value of the type `shorty` from the bits of a register or a pair of registers.
     ///
     /// # Safety
     /// For a reference, `bits` must be null or a live object.
@@ -144,14 +149,15 @@ impl<'e> Value<'e> {
             Shorty::Long => Value::Long(bits as i64),
             Shorty::Float => Value::Float(f32::from_bits(bits as u32)),
             Shorty::Double => Value::Double(f64::from_bits(bits)),
-            // SAFETY: by the contract.
+            // SAFETY: the caller has promised that the bits are null or a live object.
             Shorty::Object => Value::Object(
                 ObjRef::from_bits(bits as u32).map(|object| unsafe { env.local(object) }),
             ),
         }
     }
 
-    /// The value as a reference: a primitive in its wrapper, through `valueOf`, and null for `void`.
+    /// Converts the value to a reference. A primitive is boxed by its wrapper class's `valueOf`,
+    /// `void` becomes null, and a reference is returned as it is.
     pub fn boxed(self, env: Env<'e>) -> Result<Option<Obj<'e>>> {
         let Some(index) = WRAPPERS
             .iter()
@@ -163,7 +169,9 @@ impl<'e> Value<'e> {
                 self.object()
             });
         };
-        let ((shorty, wrapper), known) = (WRAPPERS[index], &env.well_known().value_of[index]);
+
+        let (shorty, wrapper) = WRAPPERS[index];
+        let known = &env.well_known().value_of[index];
         let value_of = match known.get() {
             Some(method) => method,
             None => {
@@ -180,11 +188,16 @@ impl<'e> Value<'e> {
 }
 
 impl<'e> Obj<'e> {
-    /// The primitive inside a wrapper such as `Integer`.
+    /// Returns the primitive inside a wrapper such as `Integer`, or `None` if this object is not a
+    /// wrapper.
     pub fn unboxed(self) -> Option<Value<'e>> {
-        WRAPPERS
+        let is_wrapper = WRAPPERS
             .iter()
-            .any(|(_, wrapper)| self.class().is_boot_class(wrapper))
-            .then(|| self.get("value"))
+            .any(|(_, wrapper)| self.class().is_boot_class(wrapper));
+        if is_wrapper {
+            Some(self.get("value"))
+        } else {
+            None
+        }
     }
 }

@@ -1,10 +1,12 @@
-//! What the collector says in the log.
+//! Writes the collector's events to the VM's log.
 
 use vm_heap::Event;
 
 use crate::meta::Selector;
 use crate::runtime::Env;
 
+/// Logs `event`. A warning that the heap worker, the thread that runs finalizers, is stuck is
+/// always logged. Other events are logged only if the GC log is turned on.
 pub(super) fn print(env: Env, event: &Event<'_>) {
     let line = match *event {
         Event::SlowWorker {
@@ -13,7 +15,7 @@ pub(super) fn print(env: Env, event: &Event<'_>) {
             finalizing,
             wedged,
         } => {
-            // SAFETY: the object in the worker's hand is a root.
+            // SAFETY: the heap keeps the object that the worker is processing as a root.
             let class = unsafe { env.local(object) }.class();
             let name = if finalizing { "finalize" } else { "enqueue" };
             let declaring = class

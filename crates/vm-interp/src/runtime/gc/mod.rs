@@ -1,10 +1,14 @@
-//! The VM as the collector sees it.
+//! The VM's implementation of [`Host`], the trait through which the heap calls back into the VM.
+//!
+//! The heap knows nothing of threads, frames or classes. Each of its operations that may collect
+//! takes the calling thread as its host, and asks it to suspend the other threads, to list the
+//! roots, and to run finalizers.
 
 mod log;
 mod roots;
 
 use vm_heap::{
-    Daemon, Event, FatalError, Host, MonitorCounts, Mutator, ObjRef, RootKind, RootSlot,
+    Daemon, Event, FatalError, FromHeap, Host, MonitorCounts, Mutator, ObjRef, RootKind, RootSlot,
 };
 
 use crate::meta::{ClassId, ClassRef};
@@ -15,17 +19,21 @@ pub(crate) use self::roots::Roots;
 pub use self::roots::{Root, RootTable};
 
 impl CurrentThread {
+    /// Runs `body` in a new handle scope, on behalf of the heap.
     fn with_env<R>(&self, body: impl FnOnce(Env) -> R) -> R {
-        // SAFETY: the heap calls its host on the host's own thread, which is runnable and at a safepoint.
+        // SAFETY: a `CurrentThread` is the calling thread, and the heap calls its host only while
+        // that thread is runnable and at a safepoint.
         unsafe { Env::enter(self, body) }
     }
 
+    /// Runs `body` with a handle for an object that the heap has passed to its host.
     fn with_object<R>(&self, object: ObjRef, body: impl FnOnce(Obj) -> R) -> R {
-        // SAFETY: the heap names only live objects, with no safepoint since it read them.
+        // SAFETY: the object comes from the heap, which passes only live objects, or from a caller
+        // of `field_name`, which has promised the same.
         self.with_env(|env| body(unsafe { env.local(object) }))
     }
 
-    /// Calls a method without parameters, and drops what it throws.
+    /// Calls a `void` method that has no parameters, and discards any exception.
     fn call_quietly(&self, object: ObjRef, method: &str) {
         self.with_object(object, |object| {
             if object.call(method, "()V", &[]).is_err() {
@@ -35,14 +43,14 @@ impl CurrentThread {
     }
 }
 
-// SAFETY: `suspend_all` stops every thread on the list, and every reference outside the heap is in a thread's frames or
-// handles, in the VM's tables, or in a registered `RootTable`.
+// SAFETY: `suspend_all` stops every thread on the list, and every reference outside the heap is in
+// a thread's frames or handles, in the VM's tables, or in a registered `RootTable`.
 unsafe impl Host for CurrentThread {
     fn mutator(&self) -> &Mutator {
         &self.mutator
     }
 
-    fn vm_wait(&self, wait: &mut dyn FnMut()) {
+    fn vm_wait(&self, _: FromHeap, wait: &mut dyn FnMut()) {
         self.while_blocked(State::VmWait, wait);
     }
 
@@ -54,20 +62,22 @@ unsafe impl Host for CurrentThread {
         CurrentThread::resume_all(self);
     }
 
-    fn visit_mutators(&self, visit: &mut dyn FnMut(&Mutator)) {
-        self.vm
-            .threads
-            .snapshot()
-            .iter()
-            .for_each(|thread| visit(&thread.mutator));
+    fn visit_mutators(&self, _: FromHeap, visit: &mut dyn FnMut(&Mutator)) {
+        for thread in self.vm.threads.snapshot() {
+            visit(&thread.mutator);
+        }
     }
 
-    fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
-        // SAFETY: the heap visits roots only while threads are suspended.
+    fn visit_roots(&self, _: FromHeap, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
+        // SAFETY: the caller is the heap, which visits roots only while threads are suspended.
         unsafe { self.vm.visit_roots(visit) }
     }
 
-    fn sweep_weak_tables(&self, survives: &mut dyn FnMut(&RootSlot) -> bool) -> MonitorCounts {
+    fn sweep_weak_tables(
+        &self,
+        _: FromHeap,
+        survives: &mut dyn FnMut(&RootSlot) -> bool,
+    ) -> MonitorCounts {
         self.vm.sweep_weak_tables(survives)
     }
 
@@ -77,7 +87,8 @@ unsafe impl Host for CurrentThread {
             Daemon::HeapWorker => "HeapWorker",
         };
         let run = move |env: Env| {
-            // Without memory for a peer the worker still runs finalizers, which is how memory comes back.
+            // If there is no memory for its `java.lang.Thread`, the worker runs without one,
+            // because running finalizers may be the only way to free memory.
             if daemon == Daemon::HeapWorker && env.create_peer(name, None, true).is_err() {
                 env.take_exception();
             }
@@ -86,8 +97,9 @@ unsafe impl Host for CurrentThread {
         self.vm.spawn(name, run).is_ok()
     }
 
-    /// Most references have no queue, and a program that has only such never needs the heap worker.
-    fn wants_enqueue(&self, reference: ObjRef) -> bool {
+    /// Returns whether the reference was registered with a queue. Most references are not, and a
+    /// program that registers none never needs the heap worker's thread.
+    fn wants_enqueue(&self, _: FromHeap, reference: ObjRef) -> bool {
         self.with_object(reference, |reference| {
             let field = self.vm.reference_queue.get_or_init(|| {
                 let base = reference
@@ -106,20 +118,20 @@ unsafe impl Host for CurrentThread {
         })
     }
 
-    fn enqueue(&self, reference: ObjRef) {
+    fn enqueue(&self, _: FromHeap, reference: ObjRef) {
         self.call_quietly(reference, "enqueueCleared");
     }
 
-    fn finalize(&self, object: ObjRef) {
+    fn finalize(&self, _: FromHeap, object: ObjRef) {
         self.call_quietly(object, "finalize");
     }
 
-    fn class_name(&self, class_id: u32) -> String {
-        // SAFETY: the heap took the id from an object's header.
+    unsafe fn class_name(&self, class_id: u32) -> String {
+        // SAFETY: the caller has promised that the id came from an object's header.
         unsafe { ClassRef::from_id(self.vm.memory(), ClassId::from_bits(class_id)) }.to_string()
     }
 
-    fn field_name(&self, object: ObjRef, offset: usize) -> String {
+    unsafe fn field_name(&self, object: ObjRef, offset: usize) -> String {
         self.with_object(object, |object| {
             let statics = object.as_class().map_or(&[][..], ClassRef::static_fields);
             let mut fields = object
@@ -145,10 +157,12 @@ unsafe impl Host for CurrentThread {
         self.vm.embedder.fatal(error.report().trim_end())
     }
 
-    fn report(&self, event: &Event<'_>) {
+    fn report(&self, _: FromHeap, event: &Event<'_>) {
         self.with_env(|env| {
             log::print(env, event);
-            self.vm.notify(|sink| sink.heap_event(env, event));
+            // SAFETY: the `FromHeap` shows that the heap is reporting this event now.
+            self.vm
+                .notify(|sink| unsafe { sink.heap_event(env, event) });
         });
     }
 }

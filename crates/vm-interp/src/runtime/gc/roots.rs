@@ -1,4 +1,21 @@
-//! The one walk of the roots.
+//! Root enumeration: the walk over every reference that is held outside the heap.
+//!
+//! The collector starts marking from these *roots*, and the heap verifier and heap dumps use the
+//! same walk. There are three groups:
+//!
+//! - Each thread has its `java.lang.Thread`, its pending exception, the objects that it locks, its
+//!   handles, and the references in its frames.
+//! - The VM has its prebuilt errors, permanent roots, string literals, and the mirror (the
+//!   `java.lang.Class` object) of each class.
+//! - Other crates register a [`RootTable`], for example for JNI's global references.
+//!
+//! The walk is precise, and it is sound because it runs only while the other threads are stopped at
+//! safepoints, where each frame can tell which of its registers hold references. For example, while
+//! `main` is blocked in a native method, the walk finds that method's handles and arguments, and
+//! then the live registers of `main`.
+//!
+//! *Weak tables*, such as the table of monitors, are not roots. They are swept after marking, and
+//! lose the entries whose objects have died.
 
 use std::ops::ControlFlow;
 
@@ -7,22 +24,28 @@ use vm_heap::{MonitorCounts, RootKind, RootSlot};
 
 use crate::runtime::{Env, Obj, Thread, Vm};
 
-/// References that another crate keeps outside the heap. Both methods run with threads suspended.
+/// A table of references that another crate keeps outside the heap. Both methods run with the other
+/// threads suspended.
 ///
 /// # Safety
-/// Each slot that the table shows must be null or hold an object that was live when it was stored,
-/// and the table must show it in every collection from then on.
+/// Each slot that the table visits must be null or hold an object that was live when it was stored,
+/// and the table must visit that slot in every collection from then on.
 pub unsafe trait RootTable: Sync {
+    /// Visits each strong entry.
     fn visit(&self, visit: &mut dyn FnMut(&RootSlot, RootKind));
 
-    /// Shows `survives` each weak entry, and drops those that it rejects.
+    /// Passes each weak entry to `survives`, and drops the entries for which it returns false.
     fn sweep(&self, _survives: &mut dyn FnMut(&RootSlot) -> bool) {}
 }
 
+/// The roots that belong to the VM as a whole.
 #[derive(Default)]
 pub(crate) struct Roots {
+    /// The prebuilt error that is thrown when there is no memory to make a new one.
     pub out_of_memory: RootSlot,
+    /// The prebuilt message for an `OutOfMemoryError`.
     pub out_of_memory_message: RootSlot,
+    /// The prebuilt error that is thrown when there is no stack to make a new one.
     pub stack_overflow: RootSlot,
     permanent: Mutex<Vec<&'static RootSlot>>,
     tables: Mutex<Vec<&'static dyn RootTable>>,
@@ -40,40 +63,45 @@ impl Vm {
         root
     }
 
-    /// Returns a slot that is a root from now on, for a record that cannot name [`Root`].
+    /// Returns a slot that is a root for the life of the VM. It is for the records in `meta`, a
+    /// lower layer that cannot use the type [`Root`].
     pub(crate) fn permanent_slot(&'static self, object: Option<Obj>) -> &'static RootSlot {
         let slot = self.metadata().store(RootSlot::new(object.map(Obj::raw)));
         self.roots.permanent.lock().push(slot);
         slot
     }
 
+    /// Includes `table` in every later walk of the roots.
     pub fn add_root_table(&self, table: &'static dyn RootTable) {
         self.roots.tables.lock().push(table);
     }
 
+    /// Visits every root of every thread and of the VM.
+    ///
     /// # Safety
     /// Every thread but the caller must be suspended.
     pub(super) unsafe fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
         for thread in self.threads.snapshot() {
-            // SAFETY: by the contract.
+            // SAFETY: the caller has promised that each thread is suspended or is the calling one.
             unsafe { thread.visit_own_roots(visit) };
         }
         self.visit_global_roots(visit);
     }
 
+    /// Drops the entries of dead objects from every weak table, and returns how many monitors were
+    /// kept and freed.
     pub(super) fn sweep_weak_tables(
         &self,
         survives: &mut dyn FnMut(&RootSlot) -> bool,
     ) -> MonitorCounts {
         self.interned.sweep(survives);
-        self.roots
-            .tables
-            .lock()
-            .iter()
-            .for_each(|table| table.sweep(survives));
+        for table in self.roots.tables.lock().iter() {
+            table.sweep(survives);
+        }
         self.monitors.sweep(survives)
     }
 
+    /// Visits the roots that belong to no thread.
     fn visit_global_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
         let Roots {
             out_of_memory,
@@ -88,19 +116,26 @@ impl Vm {
             stack_overflow,
             &self.system_thread_group,
         ];
-        fixed
-            .into_iter()
-            .chain(permanent.lock().iter().copied())
-            .for_each(|slot| visit(slot, RootKind::VmInternal));
+        for slot in fixed {
+            visit(slot, RootKind::VmInternal);
+        }
+        for slot in permanent.lock().iter() {
+            visit(slot, RootKind::VmInternal);
+        }
+
         self.classes
             .visit_mirrors(|slot| visit(slot, RootKind::Class));
         self.interned
             .visit_literals(|slot| visit(slot, RootKind::InternedString));
-        tables.lock().iter().for_each(|table| table.visit(visit));
+        for table in tables.lock().iter() {
+            table.visit(visit);
+        }
     }
 }
 
 impl Thread {
+    /// Visits the roots that belong to this thread.
+    ///
     /// # Safety
     /// This must be the calling thread, or else suspended.
     unsafe fn visit_own_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
@@ -111,7 +146,8 @@ impl Thread {
         self.counted_locks
             .visit(|slot| visit(slot, RootKind::Monitor { thread }));
         let mut depth = 0;
-        // SAFETY: by the contract.
+        // SAFETY: the caller has promised that this thread is suspended or is the calling one, so
+        // its scopes and frames cannot change during the walk.
         unsafe {
             self.scope
                 .get()

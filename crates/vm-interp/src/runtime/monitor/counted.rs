@@ -1,6 +1,9 @@
-//! Structured locking, enforced at run time for the methods in which the verifier could not prove it.
+//! Lock counting, which enforces structured locking at run time.
 //!
-//! As on ART, such a method may release only the locks that it took itself, and may leave none held when it ends.
+//! Locking is *structured* if a method releases only the locks that it took itself, and holds none
+//! of them when it ends. The verifier proves this for most methods. For the others the interpreter
+//! records each lock here, with the frame that took it, and a breach throws
+//! `IllegalMonitorStateException`, as on ART.
 
 use std::cell::RefCell;
 
@@ -9,11 +12,12 @@ use vm_heap::RootSlot;
 use crate::runtime::{Env, Obj, Result, errors};
 use crate::thread::Fp;
 
-/// The locks that one thread's counting frames hold, oldest first, and so those of the innermost frame last. The list
-/// is never borrowed across a safepoint, for the collector reads it.
+/// The recorded locks of one thread, oldest first, which puts those of the innermost frame last.
+/// The list is never borrowed across a safepoint, because the collector reads it.
 #[derive(Default)]
 pub(crate) struct CountedLocks(RefCell<Vec<Held>>);
 
+/// One `monitor-enter` that `frame` has not yet undone.
 struct Held {
     frame: Fp,
     object: RootSlot,
@@ -36,7 +40,8 @@ impl CountedLocks {
             self.0.borrow_mut().remove(position);
             return Ok(());
         }
-        // ART counts only after it has unlocked, so a lock that a caller took is released all the same.
+        // ART unlocks first and checks its count afterwards. To match it, release the lock even
+        // though a calling frame took it.
         release(object);
         let message = format_args!(
             "did not lock monitor on object of type '{}' before unlocking",
@@ -45,7 +50,8 @@ impl CountedLocks {
         Err(object.env().throw(errors::ILLEGAL_MONITOR_STATE, message))
     }
 
-    /// Releases the locks that `frame`, the innermost, still holds as it ends, and throws if there are any.
+    /// Releases the locks that `frame` still holds, and throws if there were any. `frame` must be
+    /// the innermost frame, and about to end.
     pub fn leave_frame(&self, env: Env, frame: Fp) -> Result<()> {
         let mut oldest = None;
         loop {
@@ -64,8 +70,11 @@ impl CountedLocks {
         ))
     }
 
+    /// Visits the locked objects, which are roots.
     pub fn visit(&self, mut visit: impl FnMut(&RootSlot)) {
-        self.0.borrow().iter().for_each(|held| visit(&held.object));
+        for held in self.0.borrow().iter() {
+            visit(&held.object);
+        }
     }
 }
 

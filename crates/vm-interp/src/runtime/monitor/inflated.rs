@@ -1,4 +1,8 @@
-//! Monitors for locks that are contended or waited on. An object keeps its monitor until it dies.
+//! Inflated monitors: the records that replace thin locks once a thread has to block.
+//!
+//! A monitor is a re-entrant mutex with a *wait set*, the queue of threads that are in
+//! `Object.wait`. An object keeps its monitor until the object dies. A thread that has a handle for
+//! the object can therefore use the monitor without fear that it is freed.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -15,29 +19,42 @@ use crate::runtime::{JavaStatus, Thread};
 use crate::thread::lock_word::MonitorId;
 use crate::thread::{ThreadId, Wake};
 
+/// The lock and the wait set of one object.
 pub(super) struct Monitor {
-    /// Weak: the sweep of the table frees the monitor of a dead object.
+    /// The object, as a weak reference. [`MonitorTable::sweep`] frees the monitor once the object
+    /// is dead.
     object: RootSlot,
     mutex: RawMutex,
-    /// Not 0 exactly while `mutex` is held. It and the next two are written only by the holder.
+    /// The id of the thread that holds `mutex`, or 0 if none does. Only the holder of `mutex`
+    /// writes this field, `reentries` and `has_notified`.
     owner: AtomicU16,
+    /// The number of times that the owner has entered, not counting the first.
     reentries: AtomicU32,
+    /// Whether [`Waiters::notified`] has any threads. It spares most releases from locking
+    /// `waiters`.
     has_notified: AtomicBool,
     waiters: Mutex<Waiters>,
 }
 
+/// The threads that are in `Object.wait` on one monitor.
 #[derive(Default)]
 struct Waiters {
+    /// The wait set: the threads that have not been notified, oldest first.
     waiting: VecDeque<Arc<Thread>>,
-    /// Woken only when the notifier leaves the monitor, since they could not enter it before.
+    /// The threads that have been notified but not yet woken. They are woken when the notifying
+    /// thread releases the monitor, because they could not enter it any sooner.
     notified: Vec<Arc<Thread>>,
 }
 
 impl Monitor {
     pub fn owner(&self) -> Option<ThreadId> {
-        Some(self.owner.load(Relaxed)).filter(|&owner| owner != 0)
+        match self.owner.load(Relaxed) {
+            0 => None,
+            owner => Some(owner),
+        }
     }
 
+    /// Enters or re-enters the monitor without blocking. Returns false if another thread holds it.
     pub fn try_enter(&self, thread: ThreadId) -> bool {
         if self.owner() == Some(thread) {
             self.reentries
@@ -51,14 +68,15 @@ impl Monitor {
         entered
     }
 
-    /// Blocks until the monitor is `thread`'s.
+    /// Blocks until the monitor is free, and then makes `thread` its owner, with that many
+    /// re-entries.
     pub fn acquire(&self, thread: ThreadId, reentries: u32) {
         self.mutex.lock();
         self.owner.store(thread, Relaxed);
         self.reentries.store(reentries, Relaxed);
     }
 
-    /// Leaves once. The caller is the owner.
+    /// Undoes one entry. Only the owner may call this.
     pub fn exit(&self) {
         match self.reentries.load(Relaxed) {
             0 => drop(self.release()),
@@ -66,7 +84,9 @@ impl Monitor {
         }
     }
 
-    /// Leaves altogether, and returns the re-entries undone. The caller is the owner.
+    /// Undoes all entries, wakes the notified threads, and returns the number of re-entries that
+    /// there were. The caller must be the owner, or act for an owner that can no longer reach the
+    /// monitor.
     pub fn release(&self) -> u32 {
         let reentries = self.reentries.load(Relaxed);
         let mut notified = Vec::new();
@@ -76,7 +96,7 @@ impl Monitor {
         }
         self.reentries.store(0, Relaxed);
         self.owner.store(0, Relaxed);
-        // SAFETY: the mutex is held while there is an owner.
+        // SAFETY: the monitor had an owner, and the mutex is locked whenever it has one.
         unsafe { self.mutex.unlock() };
         for thread in notified {
             thread.parker.wake(Wake::Notify);
@@ -88,6 +108,7 @@ impl Monitor {
         self.waiters.lock().waiting.push_back(thread);
     }
 
+    /// Returns whether `thread` is in the wait set.
     pub fn is_waiting(&self, thread: ThreadId) -> bool {
         self.waiters
             .lock()
@@ -96,17 +117,18 @@ impl Monitor {
             .any(|waiter| waiter.id == thread)
     }
 
-    /// Returns whether the thread was still waiting, and so was not notified.
+    /// Removes `thread` from the wait set. Returns false if a notification has already removed it.
     pub fn remove_waiter(&self, thread: ThreadId) -> bool {
         let waiting = &mut self.waiters.lock().waiting;
-        waiting
-            .iter()
-            .position(|waiter| waiter.id == thread)
-            .and_then(|index| waiting.remove(index))
-            .is_some()
+        let Some(index) = waiting.iter().position(|waiter| waiter.id == thread) else {
+            return false;
+        };
+        waiting.remove(index);
+        true
     }
 
-    /// Notifies the longest waiters, up to `limit`. The caller is the owner.
+    /// Notifies up to `limit` threads, starting with the one that has waited longest. Only the
+    /// owner may call this.
     pub fn notify(&self, limit: usize) {
         let Waiters { waiting, notified } = &mut *self.waiters.lock();
         for thread in waiting.drain(..limit.min(waiting.len())) {
@@ -117,7 +139,9 @@ impl Monitor {
     }
 }
 
-/// Every monitor. They live in the metadata arena, so that a lock word can name one, and are reused.
+/// All the monitors of a VM. They are allocated in the metadata arena, so that an offset small
+/// enough for a lock word can name one. The arena frees nothing, so the table reuses the monitors
+/// of dead objects.
 #[derive(Default)]
 pub(crate) struct MonitorTable(Mutex<Pool>);
 
@@ -128,7 +152,9 @@ struct Pool {
 }
 
 impl MonitorTable {
-    /// Offers `install` the id of a monitor that `owner` holds. The monitor is kept if `install` takes it.
+    /// Prepares a monitor for `object` that `owner` already holds, and passes its id to `install`.
+    /// If `install` returns false, because the lock word has changed, the monitor goes back to the
+    /// free list.
     pub(super) fn inflate(
         &self,
         metadata: Metadata,
@@ -157,14 +183,14 @@ impl MonitorTable {
         }
     }
 
-    /// Frees the monitors of dead objects, with threads stopped.
+    /// Frees the monitors of dead objects. All other threads must be suspended.
     pub fn sweep(&self, survives: &mut dyn FnMut(&RootSlot) -> bool) -> MonitorCounts {
         let Pool { used, free } = &mut *self.0.lock();
         let before = used.len();
         used.retain(|&monitor| {
             let is_live = survives(&monitor.object);
             if !is_live {
-                // Dex code need not unlock what it locks.
+                // An object can die while locked, because dex code need not unlock what it locks.
                 if monitor.owner().is_some() {
                     monitor.release();
                 }

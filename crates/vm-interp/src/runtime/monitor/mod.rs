@@ -1,4 +1,18 @@
-//! Java's monitors: thin locks in the header, inflated under contention or by `wait`.
+//! Java's monitors: `synchronized`, `Object.wait` and `Object.notify`.
+//!
+//! A lock starts as a *thin lock*, a thread id and a count in the object's header, which
+//! [`crate::thread::lock_word`] describes. It is *inflated* to a [`Monitor`], a record with a mutex
+//! and a queue of waiting threads, in three cases: another thread has spun on it for too long, its
+//! count overflows, or its owner calls `wait`.
+//!
+//! `wait` and `notify` have Mesa semantics (signal and continue): the notifying thread keeps the
+//! lock, and the notified thread competes for it later. No notification is lost, because a thread
+//! joins the queue before it releases the lock, and only the lock's owner can notify. For example:
+//!
+//! 1. Thread A calls `wait`. It joins the queue, releases the lock, and blocks.
+//! 2. Thread B takes the lock and calls `notify`, which removes A from the queue.
+//! 3. B releases the lock, which wakes A.
+//! 4. A sees that it is no longer in the queue, takes the lock again, and returns.
 
 mod counted;
 mod inflated;
@@ -13,11 +27,13 @@ pub(crate) use self::counted::CountedLocks;
 use self::inflated::Monitor;
 pub(crate) use self::inflated::MonitorTable;
 
-/// Attempts at a contended lock before blocking. Most are held for less time than a system call takes.
+/// The number of attempts at a contended thin lock before a thread inflates it and blocks. Most
+/// locks are held for less time than the system call to block would take.
 const SPINS: u32 = 40;
 
 impl<'e> Obj<'e> {
-    /// `monitor-enter`
+    /// Takes this object's lock, as `monitor-enter` does. It blocks while another thread holds the
+    /// lock.
     pub fn lock(self) {
         self.probe(LockStep::Entering);
         if !self.try_lock() {
@@ -25,13 +41,17 @@ impl<'e> Obj<'e> {
         }
     }
 
-    /// Takes the lock unless another thread holds it.
+    /// Takes the lock without blocking. Returns false if another thread holds it.
     fn try_lock(self) -> bool {
-        let (word, me) = (self.lock_word(), self.env().thread().id);
+        let word = self.lock_word();
+        let me = self.env().thread().id;
         while !word.try_enter(me) {
             match word.read() {
+                // The word changed during the attempt. Try again.
                 Lock::Unlocked => {}
                 Lock::Thin { owner, .. } if owner != me => return false,
+                // This thread is the owner, so the count of re-entries is full, or the hash bits
+                // changed during the attempt. A monitor copes with both.
                 thin @ Lock::Thin { .. } => self.inflate(thin),
                 Lock::Inflated { monitor } => return self.monitor(monitor).try_enter(me),
             }
@@ -39,6 +59,8 @@ impl<'e> Obj<'e> {
         true
     }
 
+    /// Takes a lock that another thread holds. It spins on a thin lock for a while, then inflates
+    /// it and blocks.
     fn lock_contended(self) {
         let mut spins = 0;
         while !self.try_lock() {
@@ -51,24 +73,30 @@ impl<'e> Obj<'e> {
         }
     }
 
+    /// Blocks until this thread owns `monitor`, and tells the event sink before and after.
     fn block_on(self, monitor: &Monitor, reentries: u32) {
-        let (vm, thread) = (self.env().vm(), self.env().thread());
+        let vm = self.env().vm();
+        let thread = self.env().thread();
         vm.notify(|sink| sink.lock(self, LockStep::Blocking));
         self.awaiting(State::Monitor, || monitor.acquire(thread.id, reentries));
         vm.notify(|sink| sink.lock(self, LockStep::Unblocked));
     }
 
+    /// Reports `step` to the event sink, if lock events are turned on.
     fn probe(self, step: LockStep) {
         self.env()
             .vm()
             .notify_if(Probes::LOCKS, |sink| sink.lock(self, step));
     }
 
-    /// `monitor-exit`
+    /// Undoes one entry of the lock, as `monitor-exit` does. Throws `IllegalMonitorStateException`
+    /// if this thread does not hold it.
     pub fn unlock(self) -> Result<()> {
-        let (word, me) = (self.lock_word(), self.env().thread().id);
+        let word = self.lock_word();
+        let me = self.env().thread().id;
         while !word.try_exit(me) {
             match word.read() {
+                // The hash bits changed during the attempt. Try again.
                 Lock::Thin { owner, .. } if owner == me => {}
                 Lock::Inflated { monitor } if self.monitor(monitor).owner() == Some(me) => {
                     self.monitor(monitor).exit();
@@ -87,6 +115,7 @@ impl<'e> Obj<'e> {
         Ok(())
     }
 
+    /// Returns the thread that holds this object's lock, if any does.
     pub fn lock_owner(self) -> Option<ThreadId> {
         match self.lock_word().read() {
             Lock::Unlocked => None,
@@ -95,14 +124,16 @@ impl<'e> Obj<'e> {
         }
     }
 
-    /// `Thread.holdsLock`
+    /// Returns whether the calling thread holds this object's lock.
     pub fn holds_lock(self) -> bool {
         self.lock_owner() == Some(self.env().thread().id)
     }
 
-    /// `Object.wait`
+    /// Implements `Object.wait`. It releases the lock, blocks until a notification, an interrupt or
+    /// the timeout, and then takes the lock again with the same count of re-entries.
     pub fn wait(self, timeout: Option<Duration>) -> Result<()> {
-        let (env, thread) = (self.env(), self.env().thread());
+        let env = self.env();
+        let thread = env.thread();
         self.require_lock("wait")?;
         env.check_interrupt(None)?;
         let monitor = loop {
@@ -118,24 +149,23 @@ impl<'e> Obj<'e> {
         };
         let deadline = deadline_after(timeout);
 
-        monitor.add_waiter(
-            env.vm()
-                .threads
-                .get(thread.id)
-                .expect("a running thread is on the list"),
-        );
+        let waiter = env.vm().threads.get(thread.id);
+        monitor.add_waiter(waiter.expect("a running thread is on the list"));
         let reentries = monitor.release();
         loop {
             self.awaiting(state, || thread.parker.wait(Wake::Notify, deadline));
-            // A wake may be left over from an earlier wait; the list of waiters is the truth.
+            // The flag may be left over from an earlier wait. Only absence from the monitor's queue
+            // shows that this thread has been notified.
             thread.parker.take(Wake::Notify);
             let timed_out = deadline.is_some_and(|deadline| Instant::now() >= deadline);
             if timed_out || env.is_interrupted() || !monitor.is_waiting(thread.id) {
                 break;
             }
         }
+
         self.block_on(monitor, reentries);
-        // A thread that was both notified and interrupted returns normally, or the notification would be lost.
+        // A thread that was both notified and interrupted returns normally, or the notification
+        // would be lost.
         if monitor.remove_waiter(thread.id) {
             env.check_interrupt(None)
         } else {
@@ -143,23 +173,26 @@ impl<'e> Obj<'e> {
         }
     }
 
+    /// Implements `Object.notify`.
     pub fn notify(self) -> Result<()> {
         self.notify_up_to(1, "notify")
     }
 
+    /// Implements `Object.notifyAll`.
     pub fn notify_all(self) -> Result<()> {
         self.notify_up_to(usize::MAX, "notifyAll")
     }
 
     fn notify_up_to(self, limit: usize, method: &str) -> Result<()> {
         self.require_lock(method)?;
-        // Nobody waits on a thin lock.
+        // `wait` always inflates the lock, so a thin lock has no waiters.
         if let Lock::Inflated { monitor } = self.lock_word().read() {
             self.monitor(monitor).notify(limit);
         }
         Ok(())
     }
 
+    /// Throws unless the calling thread holds the lock. `method` names the caller in the message.
     fn require_lock(self, method: &str) -> Result<()> {
         if self.holds_lock() {
             return Ok(());
@@ -170,6 +203,8 @@ impl<'e> Obj<'e> {
         ))
     }
 
+    /// Runs `wait` in the blocked state `state`. Meanwhile the thread records this object as the
+    /// one that it is blocked on, for thread dumps.
     fn awaiting(self, state: State, wait: impl FnOnce()) {
         let thread = self.env().thread();
         thread.awaited.set(Some(self.raw()));
@@ -177,7 +212,7 @@ impl<'e> Obj<'e> {
         thread.awaited.set(None);
     }
 
-    /// Tries once to replace a thin lock, whoever holds it, by a monitor.
+    /// Tries once to replace the thin lock `seen` by a monitor. The lock may belong to any thread.
     fn inflate(self, seen: Lock) {
         if let Lock::Thin { owner, reentries } = seen {
             let vm = self.env().vm();
@@ -193,7 +228,8 @@ impl<'e> Obj<'e> {
     }
 
     fn monitor(self, id: MonitorId) -> &'e Monitor {
-        // SAFETY: an inflated lock word names a monitor, which stays this object's while the handle keeps it alive.
+        // SAFETY: an inflated lock word names a monitor, which stays this object's while the handle
+        // keeps it alive.
         unsafe { &*self.env().memory().metadata(id.0).cast() }
     }
 }

@@ -7,7 +7,8 @@ use vm_dex::{Kind, Shorty};
 use crate::meta::Method;
 use crate::runtime::{Env, Result, Value};
 
-/// Ties a value to exactly one call: the lifetime can be neither lengthened nor shortened.
+/// A marker that ties a value to exactly one call. It makes the lifetime `'f` invariant, so that
+/// the compiler can neither lengthen nor shorten it.
 type OneCall<'f> = PhantomData<fn(&'f ()) -> &'f ()>;
 
 /// The arguments of a native call, as they lie in its frame, which keeps them alive. They cannot
@@ -21,6 +22,7 @@ type OneCall<'f> = PhantomData<fn(&'f ()) -> &'f ()>;
 /// ```
 #[derive(Clone, Copy)]
 pub struct Arguments<'f> {
+    /// The address of the first argument that has not yet been taken.
     next: *const u32,
     method: &'static Method,
     call: OneCall<'f>,
@@ -55,6 +57,8 @@ impl<'f> Returned<'f> {
 }
 
 impl<'f> Arguments<'f> {
+    /// Describes the arguments that start at `first`.
+    ///
     /// # Safety
     /// `first` must address the arguments of a call of `method`, for as long as `'f` lasts.
     #[inline(always)]

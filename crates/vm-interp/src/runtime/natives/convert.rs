@@ -1,4 +1,9 @@
-//! From a call's registers to a Rust function's arguments, and back from its result.
+//! Conversions that let an ordinary Rust function implement a Java method.
+//!
+//! [`FromArgument`] converts a register to a Rust parameter, and [`IntoReturn`] converts a Rust
+//! result back. [`NativeFn`] combines them for each function of up to twelve parameters. Each
+//! conversion names its *shorty*, the dex format's one-letter form of a type, so that the
+//! function's types can be compared with the method's before the first call.
 
 use std::convert::Infallible;
 
@@ -11,36 +16,43 @@ use crate::runtime::{
     Arguments, Array, Element, Env, Obj, ObjArray, Result, Returned, Value, errors,
 };
 
-/// A type that a native's parameter can have: a primitive; [`Obj`], [`Array`], [`ObjArray`], `ClassRef` or
-/// `String`, for which null is a `NullPointerException`; or an `Option` of one of those.
+/// A type that a parameter of a native method can have. It is a primitive, or a reference type, or
+/// an `Option` of a reference type. The reference types are [`Obj`], [`Array`], [`ObjArray`],
+/// `ClassRef` and `String`. Without the `Option`, a null argument throws `NullPointerException`.
 pub trait FromArgument<'e>: Sized {
     const SHORTY: Shorty;
 
+    /// Converts the bits of an argument.
+    ///
     /// # Safety
     /// `bits` must be an argument of the running native, of a type with this shorty.
     unsafe fn from_argument(env: Env<'e>, bits: u64) -> Result<Self>;
 
-    /// Checks the argument again once the native has run. What this throws replaces the native's result.
+    /// Checks the argument again after the native method has run. An exception from here replaces
+    /// the method's result.
     #[inline(always)]
     fn after_call(_env: Env<'e>, _bits: u64) -> Result<()> {
         Ok(())
     }
 }
 
-/// A type that a native can return: `()`, what [`FromArgument`] lists, or a `Result` of one of those.
+/// A type that a native can return: `()`, what [`FromArgument`] lists, or a `Result` of one of
+/// those.
 ///
 /// # Safety
 /// If the type stands for a reference, `into_return` must give null or an object that a handle of
 /// the native keeps alive.
 pub unsafe trait IntoReturn {
     const SHORTY: Shorty;
-    /// False for the result of a native that always throws, and so suits any method.
+    /// Whether a function with this result can return at all. A function that always throws can
+    /// implement a method of any return type.
     const RETURNS: bool = true;
 
+    /// Converts the result to the bits of a register or a pair of registers.
     fn into_return(self, env: Env) -> Result<u64>;
 }
 
-// SAFETY: it gives no reference.
+// SAFETY: this type has no values, so `into_return` never returns a reference.
 unsafe impl IntoReturn for Infallible {
     const SHORTY: Shorty = Shorty::Void;
     const RETURNS: bool = false;
@@ -50,6 +62,7 @@ unsafe impl IntoReturn for Infallible {
     }
 }
 
+/// Implements both conversions for each primitive type.
 macro_rules! primitives {
     ($($type:ty, $shorty:expr, $accessor:ident;)*) => {$(
         impl<'e> FromArgument<'e> for $type {
@@ -57,12 +70,12 @@ macro_rules! primitives {
 
             #[inline(always)]
             unsafe fn from_argument(env: Env<'e>, bits: u64) -> Result<$type> {
-                // SAFETY: it is no reference.
+                // SAFETY: the type is primitive, so any bits are valid.
                 Ok(unsafe { Value::from_bits(env, $shorty, bits) }.$accessor())
             }
         }
 
-        // SAFETY: it gives no reference.
+        // SAFETY: a primitive type does not stand for a reference.
         unsafe impl IntoReturn for $type {
             const SHORTY: Shorty = $shorty;
 
@@ -85,6 +98,9 @@ primitives! {
     f64, Shorty::Double, double;
 }
 
+/// Implements both conversions for each reference type and its `Option`. A row gives the type's
+/// generic parameters, the type, how to get it from an object (`None` if the object has the wrong
+/// class), and how to get an object from it.
 macro_rules! references {
     ($([$($generics:tt)*] $type:ty, |$object:ident| $from:expr, |$value:ident, $env:pat_param| $into:expr;)*) => {$(
         impl<'e, $($generics)*> FromArgument<'e> for Option<$type> {
@@ -92,10 +108,15 @@ macro_rules! references {
 
             #[inline(always)]
             unsafe fn from_argument(env: Env<'e>, bits: u64) -> Result<Self> {
-                let Some(raw) = ObjRef::from_bits(bits as u32) else { return Ok(None) };
+                let Some(raw) = ObjRef::from_bits(bits as u32) else {
+                    return Ok(None);
+                };
                 // SAFETY: the native's frame keeps its arguments alive.
                 let $object = unsafe { env.borrow(raw) };
-                $from.map(Some).ok_or_else(|| env.throw(errors::ILLEGAL_ARGUMENT, "argument type mismatch"))
+                match $from {
+                    Some(value) => Ok(Some(value)),
+                    None => Err(env.throw(errors::ILLEGAL_ARGUMENT, "argument type mismatch")),
+                }
             }
         }
 
@@ -104,13 +125,15 @@ macro_rules! references {
 
             #[inline(always)]
             unsafe fn from_argument(env: Env<'e>, bits: u64) -> Result<Self> {
-                // SAFETY: by the caller's contract.
-                unsafe { Option::<Self>::from_argument(env, bits) }?.ok_or_else(|| env.throw_null_pointer())
+                // SAFETY: the caller has promised that `bits` is a reference argument of the
+                // running native method.
+                let value = unsafe { Option::<Self>::from_argument(env, bits) }?;
+                value.ok_or_else(|| env.throw_null_pointer())
             }
         }
 
         // SAFETY: a reference comes from a handle, which lives until the native returns.
-        #[allow(unused_lifetimes, clippy::extra_unused_lifetimes, reason = "some of the types have the lifetime")]
+        #[allow(clippy::extra_unused_lifetimes, unused_lifetimes, reason = "only some use `'e`")]
         unsafe impl<'e, $($generics)*> IntoReturn for $type {
             const SHORTY: Shorty = Shorty::Object;
 
@@ -125,7 +148,7 @@ macro_rules! references {
         }
 
         // SAFETY: a reference comes from a handle, which lives until the native returns.
-        #[allow(unused_lifetimes, clippy::extra_unused_lifetimes, reason = "some of the types have the lifetime")]
+        #[allow(clippy::extra_unused_lifetimes, unused_lifetimes, reason = "only some use `'e`")]
         unsafe impl<'e, $($generics)*> IntoReturn for Option<$type> {
             const SHORTY: Shorty = Shorty::Object;
 
@@ -145,7 +168,7 @@ references! {
     [] String, |object| text_of(object)?, |text, env| env.string(&text)?;
 }
 
-/// Returns `None` for what is no `String`.
+/// Copies the text of a string. Returns `None` if the object is not a `String`.
 fn text_of(object: Obj) -> Result<Option<String>> {
     if object.class() != object.env().well_known().string {
         return Ok(None);
@@ -153,7 +176,7 @@ fn text_of(object: Obj) -> Result<Option<String>> {
     Ok(Some(object.copyable_string()?.text()))
 }
 
-// SAFETY: it gives no reference.
+// SAFETY: `void` does not stand for a reference.
 unsafe impl IntoReturn for () {
     const SHORTY: Shorty = Shorty::Void;
 
@@ -163,7 +186,7 @@ unsafe impl IntoReturn for () {
     }
 }
 
-// SAFETY: it gives no reference but those that `T` gives.
+// SAFETY: any reference comes from `T::into_return`, which makes the same promise.
 unsafe impl<T: IntoReturn> IntoReturn for Result<T> {
     const SHORTY: Shorty = T::SHORTY;
     const RETURNS: bool = T::RETURNS;
@@ -174,7 +197,8 @@ unsafe impl<T: IntoReturn> IntoReturn for Result<T> {
     }
 }
 
-/// A Rust function that can implement a method. `Parameters` only keeps the implementations apart.
+/// A Rust function that can implement a method. `Parameters` is the tuple of its parameter types,
+/// without which the implementations of this trait would overlap.
 pub trait NativeFn<'e, Parameters> {
     /// Runs the function on the arguments, and checks the class of its result.
     ///
@@ -182,9 +206,12 @@ pub trait NativeFn<'e, Parameters> {
     /// The method that `arguments` are for must have the types that [`NativeFn::types`] returns.
     unsafe fn call(self, env: Env<'e>, arguments: Arguments<'e>) -> Result<Returned<'e>>;
 
+    /// Returns the types of the function's result and parameters.
     fn types(&self) -> NativeTypes;
 }
 
+/// Implements [`NativeFn`] for functions with the listed number of parameters, and with each
+/// smaller number.
 macro_rules! functions {
     () => { functions!(@one); };
     ($first:ident $($rest:ident)*) => {
@@ -201,24 +228,35 @@ macro_rules! functions {
             #[inline(always)]
             #[allow(unused_mut, unused_variables, reason = "there may be no parameter")]
             #[allow(non_snake_case, reason = "an argument's bits are named after its type")]
-            unsafe fn call(self, env: Env<'e>, mut arguments: Arguments<'e>) -> Result<Returned<'e>> {
-                // SAFETY: the letters of the parameters are those of the first arguments.
+            unsafe fn call(
+                self,
+                env: Env<'e>,
+                mut arguments: Arguments<'e>,
+            ) -> Result<Returned<'e>> {
+                // SAFETY: the caller has promised that the method's first arguments have these
+                // types.
                 $(let $parameter = unsafe { arguments.take($parameter::SHORTY) };)*
-                // SAFETY: as above.
-                let result = self(env, $(unsafe { $parameter::from_argument(env, $parameter) }?),*).into_return(env);
+                // SAFETY: each value has just been taken from the arguments, with its parameter's
+                // type.
+                let result = self(env, $(unsafe { $parameter::from_argument(env, $parameter) }?),*)
+                    .into_return(env);
                 $($parameter::after_call(env, $parameter)?;)*
 
                 let bits = result?;
-                if Return::SHORTY == Shorty::Object && let Some(object) = ObjRef::from_bits(bits as u32) {
+                if Return::SHORTY == Shorty::Object
+                    && let Some(object) = ObjRef::from_bits(bits as u32)
+                {
                     // SAFETY: `IntoReturn` promises that a handle keeps the object alive.
                     unsafe { arguments.method().check_result(env, object) }?;
                 }
-                // SAFETY: the caller checked the kind of the result, and its class has been checked.
+                // SAFETY: the caller checked the kind of the result, and its class has been
+                // checked.
                 Ok(unsafe { Returned::from_bits(bits) })
             }
 
             fn types(&self) -> NativeTypes {
-                (Return::RETURNS.then_some(Return::SHORTY), const { &[$($parameter::SHORTY),*] })
+                let result = Return::RETURNS.then_some(Return::SHORTY);
+                (result, const { &[$($parameter::SHORTY),*] })
             }
         }
     };

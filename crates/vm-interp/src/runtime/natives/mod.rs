@@ -1,4 +1,9 @@
-//! The registry of native methods and intrinsics. A method is bound on its first call.
+//! The registry of *natives*: Rust functions that implement Java methods.
+//!
+//! A native usually implements a method that is declared `native`, but it can also replace a method
+//! that has bytecode. On a method's first call the VM *binds* it, which means that it looks here
+//! for a function to run. It asks each [`Binder`] first, and then searches the registered tables by
+//! class, name and signature.
 
 mod arguments;
 mod convert;
@@ -14,30 +19,33 @@ use crate::runtime::{Env, Result, errors};
 pub use self::arguments::{Arguments, Returned};
 pub use self::convert::{FromArgument, IntoReturn, NativeFn};
 
-/// What the interpreter calls to run a native method.
+/// A native as the interpreter calls it, with its arguments still in registers.
 pub type RawNative = for<'f> fn(Env<'f>, Arguments<'f>) -> Result<Returned<'f>>;
 
-/// Is asked about every method before its first call, ahead of the tables: for JNI, and for stubs.
+/// A function that may supply the native for any method. It is asked before the method's first
+/// call, ahead of the tables. JNI and stubbed methods are implemented in this way.
 pub type Binder = dyn Fn(Env, &'static Method) -> Result<Option<RawNative>> + Sync;
 
-/// The types of a Rust function: its result, unless it never returns, and the arguments it takes.
+/// The types of a Rust function: its result, which is `None` if it always throws, and its
+/// parameters.
 pub type NativeTypes = (Option<Shorty>, &'static [Shorty]);
 
 /// One entry of a table that [`natives!`](crate::api::natives) makes.
 pub struct Native {
     pub name: &'static str,
-    /// Empty for any signature.
+    /// The method's signature, or an empty string to match any signature.
     pub signature: &'static str,
     function: RawNative,
     types: fn() -> NativeTypes,
 }
 
+/// A table of natives for the methods of one class.
 pub struct ClassNatives {
     pub descriptor: &'static str,
     pub natives: &'static [Native],
 }
 
-/// A `&'static [ClassNatives]`, for [`Natives::register`]:
+/// Builds a `&'static [ClassNatives]` for [`Natives::register`]:
 ///
 /// ```text
 /// pub const NATIVES: &[ClassNatives] = natives! {
@@ -49,9 +57,10 @@ pub struct ClassNatives {
 /// fn wait(env: Env, this: Obj, millis: i64) -> Result<()> { ... }
 /// ```
 ///
-/// A signature is needed only to tell overloads apart. After the `Env`, a function takes the receiver, unless the
-/// method is static, and the parameters; it may leave out the last ones. [`FromArgument`] and [`IntoReturn`] have the
-/// types. A method that has code can be listed too: the function then runs in its place.
+/// A signature is needed only to tell overloads apart. After the `Env`, a function takes the
+/// receiver, unless the method is static, and then the parameters. It may leave out trailing
+/// parameters. [`FromArgument`] and [`IntoReturn`] list the types that it can use. A method that
+/// has bytecode can be listed too, and the function then runs in its place.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __natives {
@@ -61,7 +70,7 @@ macro_rules! __natives {
             natives: &[$({
                 let function: $crate::api::RawNative = |env, arguments| {
                     let function = $function;
-                    // SAFETY: the registry binds this only to a method that has its types.
+                    // SAFETY: the registry binds the function only to a method of the same types.
                     unsafe { $crate::api::NativeFn::call(function, env, arguments) }
                 };
                 let types: fn() -> _ = || $crate::api::NativeFn::types(&$function);
@@ -72,17 +81,21 @@ macro_rules! __natives {
     };
 }
 
-/// Several crates may each have natives of one class.
+/// The tables for one class. There can be more than one, because several crates may implement
+/// methods of the same class.
 type Tables = SmallVec<[&'static [Native]; 1]>;
 
+/// The natives and binders of one VM.
 #[derive(Default)]
 pub struct Natives {
+    /// The tables, keyed by class descriptor.
     by_class: RwLock<FxHashMap<&'static [u8], Tables>>,
     binders: RwLock<Vec<&'static Binder>>,
 }
 
 impl Natives {
-    /// Tables apply to the library's classes only.
+    /// Adds tables of natives. They apply only to classes of the class library, and never to a
+    /// program's class of the same name.
     pub fn register(&self, classes: &'static [ClassNatives]) {
         let mut by_class = self.by_class.write();
         for class in classes {
@@ -93,16 +106,18 @@ impl Natives {
         }
     }
 
+    /// Adds a binder, which is asked after those added earlier.
     pub fn add_binder(&self, binder: &'static Binder) {
         self.binders.write().push(binder);
     }
 
-    /// The entry of the tables for `method`.
+    /// Returns the entry for `method` in the registered tables, if there is one.
     pub fn registered(&self, method: &Method) -> Option<&'static Native> {
+        if !method.class().is_boot() {
+            return None;
+        }
         let by_class = self.by_class.read();
-        let tables = by_class
-            .get(method.class().descriptor().as_bytes())
-            .filter(|_| method.class().is_boot())?;
+        let tables = by_class.get(method.class().descriptor().as_bytes())?;
         let name = method.name();
         tables.iter().copied().flatten().find(|native| {
             name == native.name
@@ -111,8 +126,10 @@ impl Natives {
         })
     }
 
+    /// Returns the function that implements `method`, if there is one. Throws
+    /// `UnsatisfiedLinkError` if a table lists a function whose types differ from the method's.
     pub(crate) fn find(&self, env: Env, method: &'static Method) -> Result<Option<RawNative>> {
-        // A binder may run Java code, so the lock cannot be held.
+        // Copy the list, because a binder may run Java code and the lock must not be held then.
         let binders = self.binders.read().clone();
         for binder in binders {
             if let Some(function) = binder(env, method)? {
@@ -149,7 +166,8 @@ impl Native {
         }
     }
 
-    /// Whether the function's types are the method's.
+    /// Returns whether the function's result and parameters have the method's types. The function
+    /// may leave out trailing parameters.
     pub fn suits(&self, method: &Method) -> bool {
         let (result, arguments) = (self.types)();
         let mut declared = method.argument_shorties();

@@ -45,7 +45,9 @@ impl CurrentThread {
         unsafe { &*std::ptr::from_ref(thread).cast() }
     }
 
-    /// A safepoint. Everything that the thread still needs must be reachable from its frames or handles.
+    /// Acts as a safepoint: if another thread has asked this one to stop, it blocks until that
+    /// thread resumes it. A collection may run meanwhile, so every object that this thread still
+    /// needs must be reachable from its frames or handles.
     #[inline]
     pub fn poll(&self) {
         if self.status.stop_requested() {
@@ -66,7 +68,8 @@ impl CurrentThread {
         self.while_blocked(state, wait)
     }
 
-    /// As [`CurrentThread::blocked`], for this crate's own waits, none of which touches the heap.
+    /// Does the same as [`CurrentThread::blocked`], without requiring `Send`. It is for this
+    /// crate's own waits, none of which uses a Java object.
     pub(crate) fn while_blocked<R>(&self, state: State, wait: impl FnOnce() -> R) -> R {
         // SAFETY: `wait` uses no object, and the thread is runnable again before this returns.
         unsafe { self.leave_runnable(state) };
@@ -76,7 +79,8 @@ impl CurrentThread {
         result
     }
 
-    /// Passes from the runnable state to `state`, in which collections go ahead without this thread.
+    /// Passes from the runnable state to `state`, in which collections go ahead without this
+    /// thread.
     ///
     /// # Safety
     /// The thread must be runnable, and `state` must be another state. Until the thread is runnable
@@ -112,7 +116,8 @@ impl CurrentThread {
         self.vm.threads.resume_all(self);
     }
 
-    /// Records the kernel's id for the calling thread, which is this one. A fork changes it.
+    /// Records the kernel's id for this thread. It must be called again in the child of a fork,
+    /// where the id differs.
     pub(crate) fn note_system_id(&self) {
         // SAFETY: `gettid` has no preconditions.
         self.system_id

@@ -1,4 +1,10 @@
 //! How threads join and leave the VM.
+//!
+//! A thread is first *registered*: it gets an id, a Java stack and a place in the thread list. Its
+//! OS thread then *attaches*, which makes it runnable, and stays attached until its [`Attached`]
+//! guard is dropped. Most threads also have a *peer*, the `java.lang.Thread` object that stands for
+//! them in Java code. `Thread.start` begins with a peer and makes a thread for it, whereas a thread
+//! that Rust or C code started gets its peer afterwards.
 
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -15,15 +21,22 @@ use crate::runtime::{
 };
 use crate::thread::{Stack, State, Status, ThreadId};
 
-/// The native stack that goes with a Java stack: room for compiled frames, which are larger, and for the VM's own.
+/// Returns the size of the native stack for a thread with a Java stack of this size. It allows
+/// twice as much for compiled frames, which are larger than interpreted ones, and 1 MiB more for
+/// the VM's own code.
 pub fn native_stack_size(java_stack_size: usize) -> usize {
     java_stack_size.saturating_mul(2).saturating_add(1 << 20)
 }
 
-/// What must be left after a thread's stacks, for the rest of its start and for the error that the next one may get.
+/// The value of `Thread.NORM_PRIORITY`.
+const NORMAL_PRIORITY: i32 = 5;
+
+/// The address space that must remain free after a new thread's stacks are mapped. The thread needs
+/// some to finish starting, and the VM needs some to throw an error if a later thread cannot start.
 const SPARE_ADDRESS_SPACE: usize = 16 << 20;
-/// With less address space left than this, as in the sandbox, a thread that asks for no size gets [`StackSizes::SMALL`].
-/// Most threads use little of their stacks, so this lets several times as many start.
+/// If less address space than this is free, as under the sandbox's limit, a thread that asks for no
+/// particular stack size gets [`StackSizes::SMALL`]. Most threads use little of their stacks, and
+/// small stacks let several times as many threads start.
 const AMPLE_ADDRESS_SPACE: usize = 200 << 20;
 
 /// The sizes of a thread's two stacks.
@@ -34,7 +47,7 @@ struct StackSizes {
 }
 
 impl StackSizes {
-    /// Room for some two thousand calls.
+    /// Stacks with room for about two thousand nested calls.
     const SMALL: StackSizes = StackSizes {
         java: 128 << 10,
         native: 768 << 10,
@@ -48,15 +61,16 @@ impl StackSizes {
     }
 }
 
-/// The calling OS thread as a runnable thread of the VM. Dropping it takes the thread out of the VM.
+/// A guard that keeps the calling OS thread attached to the VM, as a runnable thread. Dropping it
+/// detaches the thread.
 pub struct Attached {
     thread: Arc<Thread>,
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
 impl Vm {
-    /// Makes the calling OS thread, which has `native_stack` bytes of stack left, a thread of the VM.
-    /// It has no `java.lang.Thread` until [`Env::adopt_peer`].
+    /// Makes the calling OS thread, which has `native_stack` bytes of stack left, a thread of the
+    /// VM. It has no `java.lang.Thread` until [`Env::adopt_peer`].
     pub fn attach(&'static self, native_stack: usize) -> io::Result<Attached> {
         Ok(Attached::enter(
             self.register_thread(self.options().stack_size)?,
@@ -75,7 +89,7 @@ impl Vm {
         launch(&thread, stacks.native, name, body).inspect_err(|_| self.threads.remove(&thread))
     }
 
-    /// The stacks for a new thread that asks for no size.
+    /// Returns the stack sizes for a new thread that asks for no particular size.
     fn usual_stacks(&self) -> StackSizes {
         let size = self.options().stack_size;
         let was_raised = size > VmOptions::default().stack_size;
@@ -86,6 +100,7 @@ impl Vm {
         }
     }
 
+    /// Makes the record and the Java stack of a new thread, and adds it to the thread list.
     fn register_thread(&'static self, stack_size: usize) -> io::Result<Arc<Thread>> {
         let stack = Stack::new(stack_size)?;
         let make = |id| Thread {
@@ -120,6 +135,7 @@ fn probe_address_space(bytes: usize) -> io::Result<()> {
     memmap2::MmapMut::map_anon(bytes).map(drop)
 }
 
+/// Starts an OS thread that attaches itself as `thread` and runs `body`.
 fn launch(
     thread: &Arc<Thread>,
     native_stack: usize,
@@ -127,7 +143,8 @@ fn launch(
     body: impl FnOnce(Env) + Send + 'static,
 ) -> io::Result<()> {
     let thread = thread.clone();
-    // The standard library aborts if a thread that has started then finds no room for its signal stack.
+    // Check for room first. Rust's standard library aborts the process if a new thread finds no
+    // room for its signal stack.
     probe_address_space(native_stack.saturating_add(SPARE_ADDRESS_SPACE))?;
     let builder = std::thread::Builder::new()
         .name(name.replace('\0', ""))
@@ -138,6 +155,7 @@ fn launch(
 }
 
 impl Attached {
+    /// Attaches the calling OS thread as the registered thread `thread`, and makes it runnable.
     fn enter(thread: Arc<Thread>, native_stack: usize) -> Attached {
         let attached = Attached {
             thread,
@@ -149,7 +167,8 @@ impl Attached {
         // SAFETY: `pthread_self` has no preconditions.
         let handle = unsafe { libc::pthread_self() };
         thread.host.get_or_init(|| (std::thread::current(), handle));
-        // SAFETY: a new thread is in this state until it first runs.
+        // SAFETY: `register_thread` left the thread in the state `Starting`, and it has not run
+        // since.
         unsafe { thread.become_runnable(State::Starting) };
         attached
     }
@@ -159,6 +178,7 @@ impl Attached {
         unsafe { CurrentThread::assume(&self.thread) }
     }
 
+    /// Runs `body` in a new handle scope.
     pub fn with_env<R>(&self, body: impl FnOnce(Env) -> R) -> R {
         // SAFETY: an `Attached` never leaves the OS thread that it stands for.
         unsafe { Env::enter(self.thread(), body) }
@@ -171,7 +191,9 @@ impl Drop for Attached {
             env.retire_peer();
             env.vm().notify(|sink| sink.thread_ending(env));
         });
-        let (thread, vm) = (self.thread(), self.thread.vm);
+
+        let thread = self.thread();
+        let vm = thread.vm;
         vm.heap.detach(thread);
         thread.peer.set(None);
         vm.threads.remove(thread);
@@ -186,12 +208,13 @@ impl Thread {
         self.state() == State::Runnable && self.status.stop_requested()
     }
 
-    /// Makes a thread that reaches no safepoint count as stopped for good, so that the others can go on. Its frames
-    /// cannot be read between safepoints, so they are forgotten.
+    /// Makes a thread that never reaches a safepoint count as stopped for good, so that the other
+    /// threads can go on. Its frames are discarded, because they cannot be read between safepoints.
     ///
     /// # Safety
-    /// The caller must be a signal handler that has interrupted this thread while it was runnable, and that never
-    /// returns. The process must be about to end, for the thread keeps every lock that it holds.
+    /// The caller must be a signal handler that has interrupted this thread while it was runnable,
+    /// and that never returns. The process must be about to end, because the thread keeps every
+    /// lock that it holds.
     pub unsafe fn abandon(&self) {
         self.stack.forget_frames();
         self.vm
@@ -200,6 +223,7 @@ impl Thread {
             .leave(&self.status, State::Suspended);
     }
 
+    /// Makes this thread and the `java.lang.Thread` `peer` refer to each other.
     fn bind(&self, peer: Obj) {
         self.peer.set(Some(peer.raw()));
         peer.set_field(self.vm.well_known().thread_id, i64::from(self.id));
@@ -208,7 +232,7 @@ impl Thread {
 }
 
 impl<'e> Env<'e> {
-    /// `Thread.currentThread()`
+    /// Returns the calling thread's `java.lang.Thread`, if it has one.
     pub fn current_thread(self) -> Option<Obj<'e>> {
         self.read_own_slot(&self.thread().peer)
     }
@@ -223,7 +247,8 @@ impl<'e> Env<'e> {
         self.vm().system_thread_group.set(Some(group.raw()));
     }
 
-    /// The thread behind a `java.lang.Thread`, while it is alive.
+    /// Returns the thread that the `java.lang.Thread` `peer` stands for. Returns `None` if that
+    /// thread has not started or has ended.
     pub fn thread_of(self, peer: Obj) -> Option<Arc<Thread>> {
         let id = peer.get_field(self.well_known().thread_id).long();
         self.vm()
@@ -232,7 +257,8 @@ impl<'e> Env<'e> {
             .filter(|thread| thread.peer() == Some(peer.raw()))
     }
 
-    /// The name of the thread's `java.lang.Thread`, or else of its OS thread.
+    /// Returns the name of the thread's `java.lang.Thread`, or else the name of its OS thread, or
+    /// else its id.
     pub fn name_of(self, thread: &Thread) -> String {
         let name = self.scope(|env| {
             env.read_own_slot(&thread.peer)?
@@ -249,15 +275,17 @@ impl<'e> Env<'e> {
         self.thread().bind(peer);
     }
 
-    /// Gives the calling thread, which Java did not start, a `java.lang.Thread` in `group`, or else the system group.
+    /// Creates a `java.lang.Thread` for the calling thread, which Java code did not start. It joins
+    /// `group`, or the system thread group if `group` is `None`.
     pub fn create_peer(self, name: &str, group: Option<Obj<'e>>, daemon: bool) -> Result<Obj<'e>> {
         let group = match group {
             Some(group) => Some(group),
             None => self.system_thread_group(),
         };
         let peer = self.allocate(self.boot_class("java/lang/Thread")?)?;
-        // The constructor copies this from the current thread, which is the one being constructed.
-        peer.set("priority", 5);
+        // The constructor copies the priority from the current thread, which here is the very
+        // object that is being constructed.
+        peer.set("priority", NORMAL_PRIORITY);
         let name = self.string(name)?;
         self.adopt_peer(peer);
         let constructed = peer.call(
@@ -265,7 +293,8 @@ impl<'e> Env<'e> {
             "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V",
             args![group, name],
         );
-        // The constructor clears the flag, so the VM may have begun to wait for this thread meanwhile.
+        // The constructor leaves `daemon` false, so `await_non_daemon_threads` may have begun to
+        // wait for this thread. Set the field, and make that function look again.
         peer.set("daemon", daemon);
         self.vm().thread_ended.notify();
         constructed?;
@@ -275,7 +304,8 @@ impl<'e> Env<'e> {
         Ok(peer)
     }
 
-    /// `Thread.start`
+    /// Implements `Thread.start`: starts a new thread that calls `peer.run()`. Throws
+    /// `OutOfMemoryError` if the thread cannot be created.
     pub fn start_thread(self, peer: Obj) -> Result<()> {
         let vm = self.vm();
         let name = peer.get("name").object().map(Obj::text).unwrap_or_default();
@@ -300,26 +330,31 @@ impl<'e> Env<'e> {
         })
     }
 
-    /// Hands a pending exception to the thread's handler, ends the `java.lang.Thread`, and wakes those who join it.
-    /// The OS thread may go on, as the main thread does to wait for the others.
+    /// Ends the calling thread as Java code sees it. It passes any pending exception to the
+    /// uncaught-exception handler, marks the peer as terminated, and wakes the threads that are in
+    /// `Thread.join`. The OS thread may go on running, as the main thread does to wait for the
+    /// others.
     pub fn retire_peer(self) {
-        let Some(peer) = self
-            .current_thread()
-            .filter(|&peer| self.thread_of(peer).is_some())
-        else {
+        let Some(peer) = self.current_thread() else {
             return;
         };
+        let is_retired = self.thread_of(peer).is_none();
+        if is_retired {
+            return;
+        }
+
         if let Some(uncaught) = self.take_exception() {
             let _ = peer.call(
                 "dispatchUncaughtException",
                 "(Ljava/lang/Throwable;)V",
                 args![uncaught],
             );
-            self.take_exception()
-                .inspect(|&failure| self.report_failed_handler(uncaught, failure));
+            if let Some(failure) = self.take_exception() {
+                self.report_failed_handler(uncaught, failure);
+            }
             self.vm().embedder.uncaught_exception(uncaught);
         }
-        // As in Java, what the clean-up throws is dropped.
+        // As on a JVM, an exception from `Thread.exit` is discarded.
         let _ = peer.call("exit", "()V", &[]);
         self.take_exception();
 
@@ -332,7 +367,8 @@ impl<'e> Env<'e> {
         self.vm().thread_ended.notify();
     }
 
-    /// Runs no Java code, for the usual cause is a heap too full to print anything.
+    /// Logs that the handler for the exception `uncaught` has itself thrown `failure`. It runs no
+    /// Java code, because the usual cause is a heap too full for Java code to print anything.
     fn report_failed_handler(self, uncaught: Obj, failure: Obj) {
         let message = uncaught
             .get("detailMessage")
@@ -353,28 +389,33 @@ impl<'e> Env<'e> {
         let vm = self.vm();
         loop {
             let endings = vm.thread_ended.count();
-            let keeps_vm_alive = |thread: &Arc<Thread>| {
-                self.scope(|env| {
-                    let peer = env
-                        .read_own_slot(&thread.peer)
-                        .filter(|&peer| env.thread_of(peer).is_some());
-                    thread.id != env.thread().id
-                        && peer.is_some_and(|peer| !peer.get("daemon").boolean())
-                })
-            };
-            if !vm.threads.snapshot().iter().any(keeps_vm_alive)
-                && vm.thread_ended.count() == endings
-            {
+            let threads = vm.threads.snapshot();
+            let must_wait = threads.iter().any(|thread| self.must_wait_for(thread));
+            // A thread may have started another and then ended after the snapshot was taken. The
+            // count shows that, and the loop then looks again.
+            if !must_wait && vm.thread_ended.count() == endings {
                 return;
             }
             self.thread()
                 .while_blocked(State::VmWait, || vm.thread_ended.wait_past(endings));
         }
     }
+
+    /// Returns whether `thread` is a live thread other than the calling one, and not a daemon.
+    fn must_wait_for(self, thread: &Thread) -> bool {
+        self.scope(|env| {
+            let Some(peer) = env.read_own_slot(&thread.peer) else {
+                return false;
+            };
+            let is_alive = env.thread_of(peer).is_some();
+            is_alive && thread.id != env.thread().id && !peer.get("daemon").boolean()
+        })
+    }
 }
 
+/// Runs the body of a thread that `Thread.start` has started.
 fn run_peer(env: Env) {
     let peer = env.current_thread().expect("a started thread has a peer");
-    // An exception stays pending, for `retire_peer`.
+    // An exception stays pending, and `retire_peer` passes it to the thread's handler.
     let _ = peer.call("run", "()V", &[]);
 }

@@ -1,4 +1,8 @@
-//! The VM's threads, by id.
+//! The list of the VM's threads, which assigns their ids and suspends them all on request.
+//!
+//! The suspension itself is the [`Handshake`]. This module adds two guarantees: only one thread
+//! suspends the others at a time, and a thread that is added during a suspension cannot start to
+//! run until the suspension ends.
 
 use std::sync::Arc;
 
@@ -8,13 +12,15 @@ use parking_lot::{RawMutex, RwLock};
 use crate::runtime::{CurrentThread, Thread};
 use crate::thread::{Handshake, State, ThreadId};
 
-/// A thread takes five mappings, and Linux allows a process 65,530 unless it is told otherwise.
+/// The most threads that a VM can have at once. A thread takes five memory mappings, and by default
+/// Linux allows a process 65,530.
 pub(super) const MAX_THREADS: ThreadId = 12_000;
 
+/// The threads that are attached to a VM.
 pub struct ThreadList {
     table: RwLock<Table>,
     pub(super) handshake: Handshake,
-    /// Held from `suspend_all` to `resume_all`.
+    /// The lock that a thread holds from its `suspend_all` to its `resume_all`.
     stopper: RawMutex,
 }
 
@@ -41,7 +47,8 @@ impl ThreadList {
         }
     }
 
-    /// Adds a thread, which is not yet runnable, under the lowest free id. `None`: every id is taken.
+    /// Calls `make` with the lowest free id, and adds the resulting thread, which must not yet be
+    /// runnable. Returns `None` if every id is taken.
     pub(super) fn add(&self, make: impl FnOnce(ThreadId) -> Thread) -> Option<Arc<Thread>> {
         let mut table = self.table.write();
         let index = table
@@ -49,11 +56,12 @@ impl ThreadList {
             .iter()
             .position(Option::is_none)
             .unwrap_or(table.slots.len());
-        let thread = Arc::new(make(
-            ThreadId::try_from(index + 1)
-                .ok()
-                .filter(|&id| id <= MAX_THREADS)?,
-        ));
+        let id = ThreadId::try_from(index + 1).ok()?;
+        if id > MAX_THREADS {
+            return None;
+        }
+
+        let thread = Arc::new(make(id));
         if table.stopped_by.is_some() {
             self.handshake.request_stop([&thread.status].into_iter());
         }
@@ -68,22 +76,22 @@ impl ThreadList {
         self.table.write().slots[usize::from(thread.id) - 1] = None;
     }
 
+    /// Returns the thread that has this id now, if any has.
     pub fn get(&self, id: ThreadId) -> Option<Arc<Thread>> {
-        self.table
-            .read()
-            .slots
-            .get(usize::from(id).checked_sub(1)?)?
-            .clone()
+        let index = usize::from(id).checked_sub(1)?;
+        self.table.read().slots.get(index)?.clone()
     }
 
-    /// The threads of this moment, in order of id.
+    /// Returns a copy of the list, in order of id.
     pub fn snapshot(&self) -> Vec<Arc<Thread>> {
         self.table.read().threads().cloned().collect()
     }
 
-    /// Stops every thread but `current`, which is runnable, until it calls [`ThreadList::resume_all`].
+    /// Stops every thread but `current`, which is runnable, until it calls
+    /// [`ThreadList::resume_all`].
     pub(super) fn suspend_all(&self, current: &CurrentThread) {
-        // Whoever holds the lock may be waiting for this very thread to stop.
+        // The holder of the lock may be waiting for this very thread to stop, so this thread must
+        // count as stopped while it waits for the lock.
         if !self.stopper.try_lock() {
             current.while_blocked(State::VmWait, || self.stopper.lock());
         }
@@ -92,13 +100,16 @@ impl ThreadList {
         let others = table.threads().filter(|thread| thread.id != current.id);
         self.handshake
             .request_stop(others.map(|thread| &thread.status));
-        table
-            .threads()
-            .for_each(|thread| thread.stack.raise_compiled_limit());
+        // With its limit raised, compiled code fails the stack check at its next entry to a method,
+        // and calls into the VM, which polls.
+        for thread in table.threads() {
+            thread.stack.raise_compiled_limit();
+        }
         drop(table);
         self.handshake.await_stop();
     }
 
+    /// Ends the suspension that `current` began.
     pub(super) fn resume_all(&self, current: &CurrentThread) {
         let mut table = self.table.write();
         assert_eq!(

@@ -1,4 +1,8 @@
-//! Threads. Each Java thread is an OS thread, with a stack of its own for interpreted frames.
+//! The VM's threads.
+//!
+//! Each Java thread is an OS thread with two stacks: the OS thread's native stack, and a Java stack
+//! for interpreted frames. A [`Thread`] is the VM's record of it, and its *peer* is the
+//! `java.lang.Thread` object that Java code sees.
 
 mod current;
 mod lifecycle;
@@ -19,24 +23,29 @@ pub use self::current::CurrentThread;
 pub use self::lifecycle::{Attached, native_stack_size};
 pub use self::list::ThreadList;
 
-/// The VM's side of a thread.
+/// The VM's record of one thread.
 ///
-/// Its cells belong to the thread itself. Another thread reads them only between `suspend_all` and `resume_all`.
+/// Only the thread itself writes the `Cell` and `RefCell` fields. Another thread may read them only
+/// between `suspend_all` and `resume_all`.
 #[repr(C)]
 pub struct Thread {
-    /// Calls and backward branches left until the interpreter next polls and samples.
+    /// The number of calls and backward branches left until the interpreter next polls for
+    /// suspension and takes a sample for the JIT.
     pub(crate) ticks: Cell<i32>,
     status: Status,
+    /// The pending exception, or null.
     pub(crate) exception: RootSlot,
     pub(crate) id: ThreadId,
     pub(crate) stack: Stack,
-    /// The interpreter's registers, while it is back in its outer loop.
+    /// The interpreter's position, saved here while its instruction handlers have returned to its
+    /// outer loop.
     pub(crate) saved: Cell<Saved>,
     pub(crate) vm: &'static Vm,
-    /// The innermost scope of handles.
+    /// The innermost handle scope.
     pub(crate) scope: Cell<HandleScopeLink>,
+    /// The thread's allocation state in the heap.
     pub(crate) mutator: Mutator,
-    /// The `java.lang.Thread`.
+    /// The thread's `java.lang.Thread`, or null.
     pub(crate) peer: RootSlot,
     /// The object whose monitor this thread is entering or waiting on.
     pub(crate) awaited: RootSlot,
@@ -47,32 +56,38 @@ pub struct Thread {
     /// Set while this thread builds an `OutOfMemoryError`.
     pub(crate) out_of_memory: Cell<bool>,
     pub(crate) named_fields: NamedFields,
+    /// The kernel's id for the thread, or 0 until the thread runs.
     system_id: AtomicI32,
     /// The OS thread and its `pthread_t`, once it runs.
     host: OnceLock<(std::thread::Thread, libc::pthread_t)>,
-    /// Those of a call that is passing into or out of compiled code, with no safepoint on the way.
+    /// The arguments of a call that is passing into or out of compiled code. They are not roots, so
+    /// no safepoint may come between writing and reading them.
     pub(crate) arguments: [Cell<u64>; MAX_ARGUMENTS],
 }
 
-// SAFETY: the cells are used by the thread itself, or read while it is suspended; the handshake orders the two.
+// SAFETY: a cell is used only by the thread itself, or is read while that thread is suspended. The
+// suspension handshake orders those accesses.
 unsafe impl Sync for Thread {}
-// SAFETY: as above. What the raw pointers in it name lives as long as the VM, or is unlinked before the thread ends.
+// SAFETY: the cells are used only by the thread that the record stands for, or while it is
+// suspended, whichever thread owns the record. Each raw pointer refers to data that lives as long
+// as the VM, or is unlinked before the thread ends.
 unsafe impl Send for Thread {}
 
 impl Thread {
-    /// Where compiled code finds the word that it polls: it is not zero when the thread must call [`CurrentThread::poll`].
+    /// The offset, within a `Thread`, of the word that compiled code tests at a safepoint. If the
+    /// word is not zero, the code must call [`CurrentThread::poll`].
     pub const STATUS_OFFSET: usize = offset_of!(Thread, status);
 
     pub fn id(&self) -> ThreadId {
         self.id
     }
 
-    /// The kernel's id for the thread; 0 until it runs.
+    /// Returns the kernel's id for the thread, or 0 if it has not yet run.
     pub fn system_id(&self) -> i32 {
         self.system_id.load(Ordering::Relaxed)
     }
 
-    /// The `pthread_t`; 0 until the thread runs.
+    /// Returns the thread's `pthread_t`, or 0 if it has not yet run.
     pub fn handle(&self) -> libc::pthread_t {
         self.host.get().map_or(0, |&(_, handle)| handle)
     }
@@ -85,17 +100,18 @@ impl Thread {
         self.status.state()
     }
 
-    /// The `java.lang.Thread`.
+    /// Returns the thread's `java.lang.Thread`, if it has one.
     pub fn peer(&self) -> Option<ObjRef> {
         self.peer.get()
     }
 
-    /// The object whose monitor this thread is entering or waiting on.
+    /// Returns the object whose monitor this thread is entering or waiting on.
     pub fn awaited(&self) -> Option<ObjRef> {
         self.awaited.get()
     }
 
-    /// Sets the field behind `Thread.getState`. The calling thread, which need not be this one, is runnable.
+    /// Sets the field of the peer that `Thread.getState` reads. Any thread may call this, but the
+    /// calling thread must be runnable.
     pub(crate) fn set_java_status(&self, status: JavaStatus) {
         if let Some(peer) = self.peer.get() {
             let field = self.vm.well_known().thread_status;
@@ -118,7 +134,8 @@ pub(crate) enum JavaStatus {
     Blocked = 0x401,
 }
 
-/// `None` for the states in which a thread still looks runnable from Java.
+/// Returns the status that Java code sees for a thread in `state`. Returns `None` for the states in
+/// which the thread still looks runnable to Java code.
 fn java_status(state: State) -> Option<JavaStatus> {
     match state {
         State::Monitor => Some(JavaStatus::Blocked),

@@ -1,4 +1,11 @@
-//! Sleeping, parking and interrupting, as Java code sees them.
+//! `LockSupport.park`, `Thread.sleep` and interrupts, built on each thread's
+//! [`Parker`](crate::thread::Parker).
+//!
+//! An interrupt has two parts. The interrupting thread first sets the `interrupted` field of the
+//! target's `java.lang.Thread`, and then sets the parker's interrupt flag to wake the target. The
+//! target clears the flag first and reads the field second. It therefore cannot miss an interrupt:
+//! if the field is set just after the read, the flag is set later still, and ends the target's next
+//! wait at once.
 
 use std::time::{Duration, Instant};
 
@@ -6,18 +13,21 @@ use crate::runtime::{Env, Result, Thread, errors};
 use crate::thread::{State, Wake, deadline_after};
 
 impl Thread {
+    /// Grants the thread a permit, which ends its current `park` or else its next one.
     pub fn unpark(&self) {
         self.parker.wake(Wake::Permit);
     }
 
-    /// Ends a sleep, wait or park. The caller has set the Java thread's `interrupted` field.
+    /// Wakes the thread from a sleep, wait or park. The caller must already have set the
+    /// `interrupted` field of the thread's `java.lang.Thread`.
     pub fn interrupt(&self) {
         self.parker.wake(Wake::Interrupt);
     }
 }
 
 impl Env<'_> {
-    /// `Unsafe.park`
+    /// Implements `Unsafe.park`. It blocks until there is a permit, an interrupt or the timeout,
+    /// and consumes the permit.
     pub fn park(self, timeout: Option<Duration>) {
         let parker = &self.thread().parker;
         if parker.take(Wake::Permit) || self.is_interrupted() {
@@ -33,9 +43,10 @@ impl Env<'_> {
         parker.take(Wake::Permit);
     }
 
-    /// `Thread.sleep`
+    /// Implements `Thread.sleep`. It throws `InterruptedException` if the thread is interrupted.
     pub fn sleep(self, duration: Duration) -> Result<()> {
-        let (parker, deadline) = (&self.thread().parker, deadline_after(Some(duration)));
+        let parker = &self.thread().parker;
+        let deadline = deadline_after(Some(duration));
         loop {
             self.check_interrupt(Some("sleep interrupted"))?;
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
@@ -46,7 +57,8 @@ impl Env<'_> {
         }
     }
 
-    /// Reads the interrupt status. An interrupt that this misses ends the thread's next wait.
+    /// Returns the thread's interrupt status, and leaves the status set. An interrupt that comes
+    /// too late to be seen here ends the thread's next wait.
     pub(crate) fn is_interrupted(self) -> bool {
         self.thread().parker.take(Wake::Interrupt);
         self.current_thread().is_some_and(|peer| {
@@ -55,11 +67,16 @@ impl Env<'_> {
         })
     }
 
-    /// Turns an interrupt into an `InterruptedException`.
+    /// If the thread has been interrupted, clears its interrupt status and throws
+    /// `InterruptedException`.
     pub(crate) fn check_interrupt(self, message: Option<&str>) -> Result<()> {
-        let Some(peer) = self.current_thread().filter(|_| self.is_interrupted()) else {
+        let Some(peer) = self.current_thread() else {
             return Ok(());
         };
+        if !self.is_interrupted() {
+            return Ok(());
+        }
+
         peer.set_field(self.well_known().thread_interrupted, false);
         Err(self.throw_with(errors::INTERRUPTED, message, None))
     }
