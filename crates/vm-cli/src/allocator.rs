@@ -1,7 +1,10 @@
-//! The system's allocator, except that running out ends in a message of ours and not in an abort.
+//! The global allocator. It uses the system's allocator, but when memory runs out it prints a clear
+//! message and exits instead of aborting.
 //!
-//! Under the sandbox's cap, a program can take all the memory that is left and get an `OutOfMemoryError`. The VM must
-//! go on after that, so it keeps a reserve of address space, which it gives back bit by bit when it runs out itself.
+//! Under the sandbox's memory cap, a program can use all the memory that is left and get an
+//! `OutOfMemoryError`. The VM must keep working after that. It therefore maps a *reserve* of
+//! address space that counts against the cap, and unmaps a piece of it whenever one of its own
+//! allocations fails.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::{self, Write};
@@ -10,13 +13,16 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::messages::USAGE_STATUS;
 
-/// Enough to report an error, take a thread dump and write the requested files.
+/// The size of the reserve: enough to report an error, take a thread dump and write the requested
+/// files.
 const RESERVE_BYTES: usize = 12 * RESERVE_STEP;
-/// More than `malloc` asks of the kernel for a small block.
+/// How much of the reserve is released at a time. It is more than `malloc` asks of the kernel in
+/// order to supply a small block.
 const RESERVE_STEP: usize = 2 << 20;
 
-/// The address of the reserve, and how much of it is still mapped.
+/// The address of the reserve, once it has been mapped.
 static RESERVE_START: OnceLock<usize> = OnceLock::new();
+/// The number of bytes at the start of the reserve that are still mapped.
 static RESERVE_LEFT: AtomicUsize = AtomicUsize::new(0);
 
 struct Allocator;
@@ -24,29 +30,34 @@ struct Allocator;
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
 
-// SAFETY: every call goes to `System` as it came.
+// SAFETY: every call is forwarded unchanged to `System`, which meets the trait's requirements.
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's contract is the same.
+        // SAFETY: the caller guarantees that `layout` has a non-zero size.
         or_exit(|| unsafe { System.alloc(layout) })
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's contract is the same.
+        // SAFETY: the caller guarantees that `layout` has a non-zero size.
         or_exit(|| unsafe { System.alloc_zeroed(layout) })
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
-        // SAFETY: the caller's contract is the same.
+        // SAFETY: the caller guarantees that `block` came from this allocator, and so from
+        // `System`, with `layout`, and that `new_size` is valid. A failed attempt leaves `block`
+        // allocated.
         or_exit(|| unsafe { System.realloc(block, layout, new_size) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's contract is the same.
+        // SAFETY: the caller guarantees that `block` came from this allocator, and so from
+        // `System`, with `layout`.
         unsafe { System.dealloc(block, layout) }
     }
 }
 
+/// Retries `allocate` until it succeeds, releasing some reserve after each failure. Ends the
+/// process if the reserve runs out.
 #[inline]
 fn or_exit(allocate: impl Fn() -> *mut u8) -> *mut u8 {
     loop {
@@ -60,7 +71,7 @@ fn or_exit(allocate: impl Fn() -> *mut u8) -> *mut u8 {
     }
 }
 
-/// Maps the reserve. It is never touched, so it takes no memory.
+/// Maps the reserve. Its pages are never touched, so it uses no physical memory.
 pub fn keep_reserve() -> io::Result<()> {
     use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_NORESERVE, MAP_PRIVATE, PROT_READ, PROT_WRITE};
     let flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
@@ -84,7 +95,8 @@ pub fn keep_reserve() -> io::Result<()> {
     Ok(())
 }
 
-/// Repeats `attempt`, which may fail for lack of memory, for as long as there is some reserve to give it.
+/// Retries `attempt`, which may fail for lack of memory, and releases some reserve after each
+/// failure. Returns the last error if the reserve runs out.
 pub fn drawing_on_reserve<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     loop {
         let outcome = attempt();
@@ -94,7 +106,7 @@ pub fn drawing_on_reserve<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::
     }
 }
 
-/// Returns false if none is left.
+/// Unmaps one step from the end of the reserve. Returns false if no reserve is left.
 #[cold]
 fn release_some_reserve() -> bool {
     let Some(start) = RESERVE_START.get() else {
@@ -105,7 +117,9 @@ fn release_some_reserve() -> bool {
     else {
         return false;
     };
-    // SAFETY: the range is the end of the reserve, which nothing uses, and only this call has claimed it.
+
+    // SAFETY: the range is part of the reserve, which nothing uses, and the atomic update above
+    // gave it to this call alone.
     unsafe {
         libc::munmap(
             std::ptr::without_provenance_mut(start + left - RESERVE_STEP),
@@ -114,7 +128,8 @@ fn release_some_reserve() -> bool {
     }
 }
 
-/// Allocates nothing. It keeps the lock, so that of the threads that run out at once only one speaks.
+/// Reports that memory has run out, and ends the process without allocating. It keeps stderr
+/// locked, so only one message appears if several threads run out at once.
 #[cold]
 fn exit() -> ! {
     let mut stderr = io::stderr().lock();

@@ -1,4 +1,4 @@
-//! Converting a set of class files, on all cores.
+//! Converts a set of class files to dex classes, in parallel.
 
 use std::fmt;
 
@@ -26,7 +26,11 @@ impl fmt::Display for Reject {
     }
 }
 
-/// The first definition of a class wins. The threads have ended when this returns, as the sandbox and a fork need.
+/// Converts `entries`, and returns the classes and the files that could not be converted. If a
+/// class is defined twice, the first definition is kept.
+///
+/// The worker threads have ended when this returns, because entering the sandbox and forking both
+/// need a process with one thread.
 pub fn convert(entries: &[Entry<'_>]) -> Result<(Vec<Class>, Vec<Reject>)> {
     let threads = rayon::ThreadPoolBuilder::new();
     let outcomes = threads.build_scoped(
@@ -34,7 +38,10 @@ pub fn convert(entries: &[Entry<'_>]) -> Result<(Vec<Class>, Vec<Reject>)> {
         |pool| pool.install(|| convert_each(entries)),
     );
     let outcomes = outcomes.context("cannot start the threads that convert")?;
-    let (mut classes, mut rejects, mut seen) = (Vec::new(), Vec::new(), FxHashSet::default());
+
+    let mut classes = Vec::new();
+    let mut rejects = Vec::new();
+    let mut seen = FxHashSet::default();
     for (outcome, entry) in outcomes.into_iter().zip(entries) {
         match outcome {
             Ok(new) => classes.extend(
@@ -50,8 +57,13 @@ pub fn convert(entries: &[Entry<'_>]) -> Result<(Vec<Class>, Vec<Reject>)> {
     Ok((classes, rejects))
 }
 
-/// ART demands `invoke-direct` for a call of a nestmate's private method, and only the nestmate's file tells which
-/// those are. So a first round notes what each class asks about, and the few that guessed wrong are converted again.
+/// Converts each class file, in two rounds.
+///
+/// Nestmates are classes that may call each other's private methods, such as a class and its inner
+/// classes. ART requires `invoke-direct` for such a call, but only the callee's class file says
+/// whether the method is private. The first round therefore assumes that no method is private, and
+/// records the methods that each conversion asked about. The second round repeats the few
+/// conversions for which that assumption was wrong.
 fn convert_each(entries: &[Entry<'_>]) -> Vec<Result<Vec<Class>, vm_dexer::Error>> {
     let bar = progress::bar("Converting", entries.len());
     let first_round = entries.par_iter().map(|entry| {
@@ -81,6 +93,8 @@ fn convert_each(entries: &[Entry<'_>]) -> Vec<Result<Vec<Class>, vm_dexer::Error
     second_round.collect()
 }
 
+/// Converts one class file. The converter calls `is_private` to ask about the methods of other
+/// classes.
 fn convert_one(
     entry: &Entry<'_>,
     is_private: PrivateMethods<'_>,

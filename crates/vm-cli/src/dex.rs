@@ -1,4 +1,5 @@
-//! `minidvm dex`: class files to dex.
+//! `minidvm dex`: converts class files, jars and Java source to a dex file, or to an archive of dex
+//! files and resources.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -31,6 +32,7 @@ pub struct Convert {
 type Source = (String, Container<'static>);
 
 impl Convert {
+    /// Runs the command, and returns its exit status.
     pub fn execute(self) -> Result<i32> {
         let destination = Outputs::sparing(&self.inputs).file(&self.output)?;
         let (java, binary): (Vec<&Path>, _) = self
@@ -38,7 +40,9 @@ impl Convert {
             .iter()
             .map(PathBuf::as_path)
             .partition(|path| javac::is_source(path));
+
         let mut sources: Vec<Source> = Vec::new();
+        // Holds javac's temporary folder, which must exist until its class files have been read.
         let mut compiled = None;
         if let Some(first) = java.first() {
             let class_path = binary
@@ -62,17 +66,17 @@ impl Convert {
             bail!("{reject}");
         }
         let dex_files = write::write_multidex(&classes)?;
+
         if is_zip_name(&self.output) {
             let resources = resources(&sources)?;
             destination.write(|file| {
                 let mut zip = ZipWriter::new(file);
-                dex_files
-                    .iter()
-                    .enumerate()
-                    .try_for_each(|(n, bytes)| zip.add_deflated(&multidex_name(n), bytes))?;
-                resources
-                    .iter()
-                    .try_for_each(|(name, bytes)| zip.add_deflated(name, bytes))?;
+                for (index, bytes) in dex_files.iter().enumerate() {
+                    zip.add_deflated(&multidex_name(index), bytes)?;
+                }
+                for (name, bytes) in &resources {
+                    zip.add_deflated(name, bytes)?;
+                }
                 zip.finish().map(drop)
             })?;
         } else if let [only] = &dex_files[..] {
@@ -88,20 +92,21 @@ impl Convert {
     }
 }
 
-/// Each entry's name starts with that of its input.
+/// Collects the class files of all the inputs. Each entry's name is prefixed with the name of its
+/// input, for use in error messages.
 fn class_entries(sources: &[Source]) -> Result<Vec<Entry<'_>>> {
     let mut all = Vec::new();
     for (source, container) in sources {
         match container.code() {
             Ok(Code::Classes(entries)) => {
-                all.extend(entries.into_iter().map(|Entry { name, bytes }| Entry {
-                    name: if name.is_empty() {
+                for Entry { name, bytes } in entries {
+                    let name = if name.is_empty() {
                         source.clone()
                     } else {
                         format!("{source}: {name}")
-                    },
-                    bytes,
-                }))
+                    };
+                    all.push(Entry { name, bytes });
+                }
             }
             Ok(Code::Dex(_)) => bail!("{source}: this is dex already"),
             Err(ContainerError::NoCode) => {}
@@ -112,7 +117,8 @@ fn class_entries(sources: &[Source]) -> Result<Vec<Entry<'_>>> {
     Ok(all)
 }
 
-/// The first file of a name wins, except that lists of service providers are joined.
+/// Collects the resources of all the inputs. If several have the same name, the first is kept,
+/// except that lists of service providers are concatenated.
 fn resources(sources: &[Source]) -> Result<BTreeMap<String, Vec<u8>>> {
     let mut resources: BTreeMap<String, Vec<u8>> = BTreeMap::new();
     for (source, container) in sources {
@@ -138,7 +144,8 @@ fn resources(sources: &[Source]) -> Result<BTreeMap<String, Vec<u8>>> {
     Ok(resources)
 }
 
-/// A jar's signature does not survive the change of its classes.
+/// Whether the file `name` should be copied to the output. Class files are not, and neither is a
+/// jar's signature, which converting the classes invalidates.
 fn is_resource(name: &str) -> bool {
     let is_signature = name.starts_with("META-INF/")
         && [".SF", ".RSA", ".DSA", ".EC"]

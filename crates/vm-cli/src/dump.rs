@@ -1,4 +1,5 @@
-//! `minidvm dump`: the disassembler.
+//! `minidvm dump`: disassembles the classes of a file, or only those classes or methods that the
+//! options select.
 
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -27,12 +28,14 @@ pub struct Dump {
 }
 
 impl Dump {
+    /// Runs the command, and returns its exit status.
     pub fn execute(self) -> Result<i32> {
         let code = open(&self.file)?;
         let in_file = || name_of(&self.file);
-        code.rejects
-            .iter()
-            .for_each(|reject| messages::complain(format_args!("{}: {reject}", in_file())));
+        for reject in &code.rejects {
+            messages::complain(format_args!("{}: {reject}", in_file()));
+        }
+
         let classes = self.chosen_classes(&code).with_context(in_file)?;
         let mut out = BufWriter::new(io::stdout().lock());
         if let Some(name) = &self.method {
@@ -48,6 +51,8 @@ impl Dump {
         Ok(0)
     }
 
+    /// Returns the definitions of the class that `--class` names, or every class without that
+    /// option.
     fn chosen_classes(&self, code: &Code) -> Result<Vec<(Dex<'static>, ClassDef<'static>)>> {
         let Some(name) = &self.class else {
             return Ok(code.classes().collect());
@@ -62,11 +67,13 @@ impl Dump {
     }
 }
 
-/// Opens FILE. Dex that Android would refuse gets a complaint, and is still listed as far as it can be read.
+/// Opens the file to disassemble. If Android would reject one of its dex files, this prints the
+/// reason but keeps the file, so that it is listed as far as it can be read.
 fn open(path: &Path) -> Result<Code> {
     if javac::is_source(path) {
         return Code::of(open_program(path, &ClassPathOption::default())?);
     }
+
     let in_file = || name_of(path);
     let container = Box::leak(Box::new(open_container(path).with_context(in_file)?));
     let entries = container.dex_files().with_context(in_file)?;
@@ -103,6 +110,8 @@ fn open(path: &Path) -> Result<Code> {
     })
 }
 
+/// Returns the methods of `classes` that are called `name`. If there are none, the error suggests
+/// similar names.
 fn methods_named<'a>(
     name: &str,
     classes: &[(Dex<'a>, ClassDef<'a>)],
@@ -116,6 +125,7 @@ fn methods_named<'a>(
                 .map(|&method| (*dex, method)),
         );
     }
+
     let bare_name = |(dex, method): &(Dex<'a>, EncodedMethod)| {
         dex.string(dex.method_id(method.method).name).to_str()
     };

@@ -7,6 +7,7 @@ use clap::{Args, Command, ValueEnum};
 use clap_complete::Shell;
 use clap_mangen::Man;
 
+/// The text of the man page's section on exit statuses.
 const EXIT_STATUS: &str = "The program's own; 1 after an uncaught exception, or when verify finds a failure; \
     2 for a usage error or an unreadable input; 124 after --timeout; 128 plus the number of SIGINT or SIGTERM.";
 
@@ -30,6 +31,7 @@ enum Document {
 }
 
 impl Generate {
+    /// Prints the requested document. `grammar` describes minidvm's commands and options.
     pub fn execute(self, mut grammar: Command) -> Result<i32> {
         // clap_complete panics if a write fails, so it gets a buffer.
         let mut text = Vec::new();
@@ -47,7 +49,8 @@ impl Generate {
     }
 }
 
-/// One page for all the commands. Each command's own page is folded in, with its sections a level down.
+/// Writes one man page for all the commands. Each command becomes a section, and the sections that
+/// its own page would have become subsections.
 fn man_page(grammar: Command, page: &mut Vec<u8>) -> io::Result<()> {
     let mut grammar = grammar.disable_help_subcommand(true);
     grammar.build();
@@ -55,13 +58,15 @@ fn man_page(grammar: Command, page: &mut Vec<u8>) -> io::Result<()> {
     top.render_title(page)?;
     top.render_name_section(page)?;
     top.render_synopsis_section(page)?;
+
     for command in grammar.get_subcommands() {
         let usage = command
             .clone()
             .render_usage()
             .to_string()
             .replace("Usage: ", "");
-        let (man, mut sections) = (Man::new(command.clone().override_usage(usage)), Vec::new());
+        let man = Man::new(command.clone().override_usage(usage));
+        let mut sections = Vec::new();
         man.render_description_section(&mut sections)?;
         man.render_synopsis_section(&mut sections)?;
         man.render_options_section(&mut sections)?;
@@ -77,6 +82,8 @@ fn man_page(grammar: Command, page: &mut Vec<u8>) -> io::Result<()> {
                 .bytes(),
         );
     }
+
+    // Escapes the characters that are special in roff, the language of man pages.
     let literal = |text: &str| text.replace('\\', "\\e").replace('-', "\\-");
     writeln!(page, ".SH \"EXIT STATUS\"\n{}", literal(EXIT_STATUS))?;
     let help = grammar

@@ -1,4 +1,4 @@
-//! The files named on the command line. Every error names its file.
+//! Opens the program and the class path that the command line names. Every error names its file.
 
 use std::io::Cursor;
 use std::path::Path;
@@ -11,7 +11,8 @@ use vm_library::{PathEntry, Setting};
 use crate::options::ClassPathOption;
 use crate::{class_files, javac, suggest};
 
-/// Opens FILE, which must hold code. Java source is compiled against `class_path`.
+/// Opens the program at `path`, and fails if it holds no code. Java source is first compiled
+/// against `class_path`.
 pub fn open_program(path: &Path, class_path: &ClassPathOption) -> Result<&'static PathEntry> {
     let open = || -> Result<_> {
         let entry = if javac::is_source(path) {
@@ -28,7 +29,7 @@ pub fn open_program(path: &Path, class_path: &ClassPathOption) -> Result<&'stati
     open().with_context(|| name_of(path))
 }
 
-/// Opens the elements of `--cp`, which may hold only resources. One that does not exist is refused.
+/// Opens the entries of `--cp`. An entry need not hold code, but it must exist.
 pub fn open_class_path(class_path: &ClassPathOption) -> Result<Vec<&'static PathEntry>> {
     class_path
         .paths()
@@ -37,22 +38,21 @@ pub fn open_class_path(class_path: &ClassPathOption) -> Result<Vec<&'static Path
         .collect()
 }
 
-/// Adds to a class path what the manifests of its jars name.
+/// Adds to `class_path` the entries that the `Class-Path` attributes of its jars' manifests name.
 pub fn with_dependencies(
     class_path: Vec<&'static PathEntry>,
     sandboxed: bool,
 ) -> Vec<&'static PathEntry> {
-    vm_library::with_dependencies(
-        class_path,
-        if sandboxed {
-            Setting::Sandbox
-        } else {
-            Setting::Unconfined
-        },
-    )
+    let setting = if sandboxed {
+        Setting::Sandbox
+    } else {
+        Setting::Unconfined
+    };
+    vm_library::with_dependencies(class_path, setting)
 }
 
-/// The classes are kept in memory, so that no folder is left behind however the program ends.
+/// Compiles a Java source file into a jar in memory. No temporary folder is then left behind,
+/// however the program ends.
 fn compile(source: &Path, class_path: &ClassPathOption) -> Result<&'static PathEntry> {
     let classes = javac::compile(&[source], &class_path.paths())?;
     let mut jar = ZipWriter::new(Cursor::new(Vec::new()));
@@ -62,7 +62,8 @@ fn compile(source: &Path, class_path: &ClassPathOption) -> Result<&'static PathE
     entry_in_memory(Some(source), jar.finish()?.into_inner())
 }
 
-/// `path` only names the entry.
+/// Makes a class path entry from the contents of a file. `path` only names the entry, and is not
+/// opened.
 pub fn entry_in_memory(path: Option<&Path>, bytes: Vec<u8>) -> Result<&'static PathEntry> {
     Ok(PathEntry::new(
         path,
@@ -72,13 +73,15 @@ pub fn entry_in_memory(path: Option<&Path>, bytes: Vec<u8>) -> Result<&'static P
 
 /// All the code of one file, as dex.
 pub struct Code {
-    /// Validated, in the order in which classes are looked up.
+    /// The validated dex files, in the order in which classes are looked up.
     pub dex_files: Vec<Dex<'static>>,
     /// The class files that could not be converted, and so are left out.
     pub rejects: Vec<class_files::Reject>,
 }
 
 impl Code {
+    /// Returns the dex files of `entry`. If it holds class files instead, they are converted to
+    /// dex.
     pub fn of(entry: &PathEntry) -> Result<Code> {
         if !entry.dex_files().is_empty() {
             return Ok(Code {
@@ -86,6 +89,7 @@ impl Code {
                 rejects: Vec::new(),
             });
         }
+
         let convert = || -> Result<Code> {
             let (classes, rejects) = class_files::convert(&entry.container().class_files()?)?;
             let dex_files = write::write_multidex(&classes)?
@@ -120,7 +124,7 @@ pub fn library_dex_files() -> impl Iterator<Item = Dex<'static>> {
     vm_image::dex_files().map(|bytes| Dex::open(bytes).expect("the build wrote a sound dex file"))
 }
 
-/// `a.B`, `a/B` and `La/B;` all give the last.
+/// Converts a class name to a descriptor. `a.B`, `a/B` and `La/B;` all become `La/B;`.
 pub fn class_descriptor(name: &str) -> Mutf8Buf {
     let bare = name
         .strip_prefix('L')
@@ -129,6 +133,7 @@ pub fn class_descriptor(name: &str) -> Mutf8Buf {
     Mutf8::encode(&format!("L{};", bare.replace('.', "/"))).into_owned()
 }
 
+/// Returns the error message for an unknown class, with suggestions from `class_names`.
 pub fn no_such_class(name: &str, class_names: impl IntoIterator<Item = String>) -> String {
     let typed = descriptor::source_form(&class_descriptor(name));
     format!(
@@ -137,6 +142,7 @@ pub fn no_such_class(name: &str, class_names: impl IntoIterator<Item = String>) 
     )
 }
 
+/// Returns `path` as it appears in messages.
 pub fn name_of(path: &Path) -> String {
     path.display().to_string()
 }

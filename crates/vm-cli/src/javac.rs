@@ -1,4 +1,4 @@
-//! Java source, compiled by the `javac` on `PATH`.
+//! Compiles Java source by running the `javac` on `PATH`.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -7,14 +7,16 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
-/// Source is the one kind of input that has no mark of its own, so it is told by its name.
+/// Whether `path` is Java source. Other inputs are recognised by their contents, but source has no
+/// magic number, so it is recognised by its extension.
 pub fn is_source(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| extension.eq_ignore_ascii_case("java"))
         && !path.is_dir()
 }
 
-/// Returns a folder of class files. The compiler's own messages go to stderr.
+/// Compiles `sources`, and returns a temporary folder of class files. javac's messages go to
+/// stderr.
 pub fn compile(sources: &[&Path], class_path: &[PathBuf]) -> Result<TempDir> {
     let classes = scratch_folder()?;
     let sources = sources
@@ -22,7 +24,9 @@ pub fn compile(sources: &[&Path], class_path: &[PathBuf]) -> Result<TempDir> {
         .map(|path| Source::open(path))
         .collect::<Result<Vec<_>>>()?;
     let folders = sources.iter().map(|source| &source.root);
+
     let mut javac = Command::new("javac");
+    // These JVM options make a short run of javac start faster.
     javac.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC"]);
     javac.args(["-encoding", "UTF-8", "-proc:none", "--release", "17"]);
     javac
@@ -34,6 +38,7 @@ pub fn compile(sources: &[&Path], class_path: &[PathBuf]) -> Result<TempDir> {
             .map(PathBuf::as_path)
             .chain([classes.path()]),
     )?);
+
     match javac
         .arg("-d")
         .arg(classes.path())
@@ -49,11 +54,14 @@ pub fn compile(sources: &[&Path], class_path: &[PathBuf]) -> Result<TempDir> {
     Ok(classes)
 }
 
+/// A source file that is ready to be passed to javac.
 struct Source {
-    /// Where the other sources that it needs are looked for: a folder up for each part of its package's name.
+    /// The folder in which javac looks for other sources that this one needs. It is one level above
+    /// the file's own folder for each part of the package's name.
     root: PathBuf,
-    /// What javac is given.
+    /// The path to pass to javac: the original file, or a copy without its byte order mark.
     file: PathBuf,
+    /// The temporary folder that holds the copy, if there is one.
     _copy: Option<TempDir>,
 }
 
@@ -62,6 +70,7 @@ impl Source {
         let bytes = std::fs::read(path)?;
         let unmarked = bytes.strip_prefix("\u{feff}".as_bytes());
         let text = String::from_utf8_lossy(unmarked.unwrap_or(&bytes));
+
         let package = text
             .lines()
             .find_map(|line| line.trim().strip_prefix("package ")?.split_once(';'));
@@ -71,6 +80,7 @@ impl Source {
             .nth(1 + depth)
             .unwrap_or(Path::new("/"))
             .to_owned();
+
         let Some(unmarked) = unmarked else {
             return Ok(Source {
                 root,
@@ -79,7 +89,8 @@ impl Source {
             });
         };
 
-        // Windows editors start a file with a byte order mark, which javac takes for a stray character.
+        // Some Windows editors start a file with a byte order mark, which javac rejects as an
+        // illegal character. Give javac a copy without it.
         let copy = scratch_folder()?;
         let file = copy.path().join(path.file_name().unwrap_or_default());
         std::fs::write(&file, unmarked)?;

@@ -2,7 +2,8 @@
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-/// A bar on stderr, drawn only if that is a terminal, and wiped when it is dropped.
+/// Returns a progress bar with the label `doing`. It is drawn on stderr only if that is a terminal,
+/// and is erased when it is dropped.
 pub fn bar(doing: &'static str, total: usize) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg} [{bar:40}] {pos}/{len}")
         .expect("the template is valid");

@@ -1,10 +1,12 @@
-//! The nearest matches for a mistyped name.
+//! Suggests similar names when the user mistypes one.
 
-/// Enough to hold the name that was meant, and few enough for one line.
+/// The most names to suggest: enough to include the intended one, and few enough for one line.
 const MOST_MATCHES: usize = 3;
+/// The most names that [`list`] shows.
 const MOST_LISTED: usize = 12;
 
-/// `; did you mean a.B or a.C?`, or nothing if no name is near.
+/// Returns a suffix for an error message, such as `; did you mean a.B or a.C?`, with the `names`
+/// most similar to `typed`. Returns an empty string if none is similar.
 pub fn nearest(typed: &str, names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut near: Vec<(usize, String)> = names
         .into_iter()
@@ -24,7 +26,7 @@ pub fn nearest(typed: &str, names: impl IntoIterator<Item = impl AsRef<str>>) ->
     }
 }
 
-/// The names with commas between them, cut short if they are many.
+/// Joins `names` with commas. A long list is cut short, and ends with the number left out.
 pub fn list(names: &[String]) -> String {
     match names.split_at_checked(MOST_LISTED) {
         Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
@@ -32,7 +34,12 @@ pub fn list(names: &[String]) -> String {
     }
 }
 
-/// Near is a slip in every third letter of the simple name, another package, or a name cut short.
+/// Scores how much `name` differs from `typed`; lower is closer. Returns `None` if it is not
+/// similar enough to suggest.
+///
+/// Similarity depends only on the simple names, without package, outer class or letter case. They
+/// are similar if they differ by at most one edit in three letters, or if the typed one is a prefix
+/// of at least three letters.
 fn distance(typed: &str, name: &str) -> Option<usize> {
     let simple = |name: &str| {
         name.rsplit(['.', '$'])
@@ -40,11 +47,17 @@ fn distance(typed: &str, name: &str) -> Option<usize> {
             .unwrap_or(name)
             .to_lowercase()
     };
-    let (typed_end, name_end) = (simple(typed), simple(name));
-    let slips = strsim::osa_distance(&typed_end, &name_end);
-    let near = slips <= typed_end.len().div_ceil(3)
-        || typed_end.len() > 2 && name_end.starts_with(&typed_end);
-    near.then(|| slips * 4 + strsim::osa_distance(typed, name))
+    let typed_simple = simple(typed);
+    let name_simple = simple(name);
+
+    let edits = strsim::osa_distance(&typed_simple, &name_simple);
+    let is_prefix = typed_simple.len() > 2 && name_simple.starts_with(&typed_simple);
+    if edits > typed_simple.len().div_ceil(3) && !is_prefix {
+        return None;
+    }
+
+    // An edit in the simple name weighs more than one in the package.
+    Some(edits * 4 + strsim::osa_distance(typed, name))
 }
 
 #[cfg(test)]

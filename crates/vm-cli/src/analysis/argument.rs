@@ -1,4 +1,5 @@
-//! Reading a value of a given type from a word of the command line, or from JSON.
+//! Parses a method's arguments, from the command line or from JSON, according to the types of its
+//! parameters. Types are given as descriptors, such as `I` or `Ljava/lang/String;`.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
@@ -29,12 +30,14 @@ pub fn read_all<T: ?Sized>(
     items: &[impl std::borrow::Borrow<T>],
     read: fn(&str, &T) -> Result<Value>,
 ) -> Result<Vec<Value>> {
-    let (wanted, given) = (parameters.len(), items.len());
+    let wanted = parameters.len();
+    let given = items.len();
     ensure!(
         wanted == given,
         "takes {wanted} argument{}, but got {given}",
         if wanted == 1 { "" } else { "s" }
     );
+
     let numbered = parameters.iter().zip(items).zip(1..);
     numbered
         .map(|((descriptor, item), n)| {
@@ -43,6 +46,7 @@ pub fn read_all<T: ?Sized>(
         .collect()
 }
 
+/// Parses one command-line argument as a value of the type `descriptor`.
 pub fn from_word(descriptor: &str, word: &str) -> Result<Value> {
     if word == "null" && is_reference(descriptor) {
         return Ok(Value::Null);
@@ -51,6 +55,7 @@ pub fn from_word(descriptor: &str, word: &str) -> Result<Value> {
     let whole = |bits| {
         integer(word, bits).ok_or_else(|| misfit(&format!("expected an integer of {bits} bits")))
     };
+
     Ok(match unboxed(descriptor) {
         "Z" => Value::Boolean(word.parse().map_err(|_| misfit("expected true or false"))?),
         "B" => Value::Byte(whole(8)? as i8),
@@ -99,7 +104,8 @@ pub fn from_word(descriptor: &str, word: &str) -> Result<Value> {
     })
 }
 
-/// Works on the item's source text: a parsed JSON value would have lost lone surrogates and the digits of a long.
+/// Parses a JSON value as a value of the type `descriptor`. It reads the source text of the JSON,
+/// because a general JSON parser would lose unpaired surrogates and the low digits of a `long`.
 pub fn from_json(descriptor: &str, item: &RawValue) -> Result<Value> {
     let source = item.get();
     let takes_text = TEXT_TYPES.contains(&descriptor) || unboxed(descriptor) == "C";
@@ -114,6 +120,7 @@ pub fn from_json(descriptor: &str, item: &RawValue) -> Result<Value> {
         );
         return from_word(descriptor, source);
     };
+
     if !takes_text {
         from_word(descriptor, &String::from_utf16_lossy(&unescape(quoted)?))
     } else if TEXT_TYPES.contains(&descriptor) {
@@ -123,6 +130,7 @@ pub fn from_json(descriptor: &str, item: &RawValue) -> Result<Value> {
     }
 }
 
+/// Returns the type's name as Java source spells it.
 fn java_name(descriptor: &str) -> String {
     descriptor::source_form(&Mutf8::encode(descriptor))
 }
@@ -131,6 +139,7 @@ fn is_reference(descriptor: &str) -> bool {
     descriptor.starts_with(['L', '['])
 }
 
+/// Returns the primitive type that `descriptor` boxes, or `descriptor` itself if it boxes none.
 fn unboxed(descriptor: &str) -> &str {
     BOXES
         .iter()
@@ -138,7 +147,8 @@ fn unboxed(descriptor: &str) -> &str {
         .map_or(descriptor, |(_, primitive)| primitive)
 }
 
-/// As in Java source, hexadecimal may fill the sign bit: `0xff` is a byte.
+/// Parses a signed integer that is `bits` wide. As in Java source, a hexadecimal number may set the
+/// sign bit: `0xff` is the byte -1.
 fn integer(word: &str, bits: u32) -> Option<i64> {
     let (sign, magnitude) = word.strip_prefix('-').map_or((1, word), |rest| (-1, rest));
     let (value, end) = match magnitude
@@ -156,7 +166,8 @@ fn integer(word: &str, bits: u32) -> Option<i64> {
         .then_some(value as i64)
 }
 
-/// Undoes Java's escapes, and so JSON's, which add only `\/`.
+/// Decodes the escapes of a Java string literal into UTF-16. It also accepts `\/`, the only escape
+/// that JSON has and Java lacks.
 fn unescape(text: &str) -> Result<Vec<u16>> {
     let mut units = Vec::with_capacity(text.len());
     let mut rest = text;
@@ -171,6 +182,8 @@ fn unescape(text: &str) -> Result<Vec<u16>> {
                 None => bail!("'{text}' has a \\u without four hexadecimal digits"),
             },
             [first @ b'0'..=b'7', ..] => {
+                // An octal escape goes up to `\377`, so it has three digits only if the first is
+                // small.
                 let most = if *first <= b'3' { 3 } else { 2 };
                 let length = escape
                     .bytes()

@@ -1,14 +1,17 @@
-//! Moves values into the VM and out of it.
+//! Converts between a [`Value`], which lives outside the VM, and the VM's own values. To *import* a
+//! value is to create it in the VM, and to *export* one is to copy it out.
 
 use vm_dex::{Mutf8, Shorty};
 use vm_interp::api::{ClassRef, Element, Env, Loader, Obj, Result, Value as VmValue, args};
 
 use super::value::Value;
 
-/// Java's own limit on dimensions. An array below it, or inside itself, is shown as any other object is.
+/// The deepest nesting of arrays that is exported, which is Java's limit on dimensions. An array
+/// that is nested deeper, or that contains itself, is exported as its `toString`.
 const MAX_NESTING: usize = 255;
 
-/// `value` as an argument or a result of the type with this shorty. `loader` finds the classes of arrays.
+/// Creates `value` in the VM, for a parameter or result whose type has this shorty. A primitive is
+/// boxed if the type is a reference. `loader` resolves the classes of arrays.
 pub fn import<'e>(
     env: Env<'e>,
     loader: &'static Loader,
@@ -27,18 +30,15 @@ pub fn import<'e>(
         Value::Float(value) => value.into(),
         Value::Double(value) => value.into(),
         Value::String(ref units) => env.string_from_utf16(units)?.into(),
-        Value::Bytes(ref bytes) => env
-            .array_from(
-                &bytes
-                    .iter()
-                    .map(|byte| byte.cast_signed())
-                    .collect::<Vec<_>>(),
-            )?
-            .into(),
+        Value::Bytes(ref bytes) => {
+            let signed: Vec<i8> = bytes.iter().map(|byte| byte.cast_signed()).collect();
+            env.array_from(&signed)?.into()
+        }
         Value::Array(ref descriptor, ref elements) => {
             import_array(env, loader, descriptor, elements)?.into()
         }
     };
+
     if shorty == Shorty::Object {
         plain.boxed(env).map(VmValue::Object)
     } else {
@@ -46,6 +46,7 @@ pub fn import<'e>(
     }
 }
 
+/// Creates an array of the type `descriptor`, which must not be `byte[]`.
 fn import_array<'e>(
     env: Env<'e>,
     loader: &'static Loader,
@@ -59,6 +60,7 @@ fn import_array<'e>(
         .iter()
         .map(|element| import(env, loader, element, component.shorty()));
     let values = values.collect::<Result<Vec<_>>>()?;
+
     match component.shorty() {
         Shorty::Boolean => fill(array, &values, |value| u8::from(value.boolean())),
         Shorty::Short => fill(array, &values, VmValue::short),
@@ -71,15 +73,15 @@ fn import_array<'e>(
             let objects = array
                 .as_object_array()
                 .expect("a byte[] is not given by its elements");
-            values
-                .iter()
-                .enumerate()
-                .try_for_each(|(index, value)| objects.store(index, value.object()))?;
+            for (index, value) in values.iter().enumerate() {
+                objects.store(index, value.object())?;
+            }
         }
     }
     Ok(array)
 }
 
+/// Writes `values` into a primitive array. `get` extracts the element from each value.
 fn fill<'e, T: Element>(array: Obj<'e>, values: &[VmValue<'e>], get: fn(VmValue<'e>) -> T) {
     let elements: Vec<T> = values.iter().copied().map(get).collect();
     array
@@ -88,11 +90,13 @@ fn fill<'e, T: Element>(array: Obj<'e>, values: &[VmValue<'e>], get: fn(VmValue<
         .write(0, &elements);
 }
 
-/// An object that is no array and no boxed primitive becomes its `toString`, which may throw. `void` becomes null.
+/// Copies a value out of the VM. An object that is neither an array nor a boxed primitive becomes
+/// the result of its `toString`, which may throw. `void` becomes null.
 pub fn export(value: VmValue) -> Result<Value> {
     export_within(value, &mut Vec::new())
 }
 
+/// Exports a value that is nested in the arrays `outer`.
 fn export_within<'e>(value: VmValue<'e>, outer: &mut Vec<Obj<'e>>) -> Result<Value> {
     let object = match value {
         VmValue::Void | VmValue::Object(None) => return Ok(Value::Null),
@@ -104,12 +108,14 @@ fn export_within<'e>(value: VmValue<'e>, outer: &mut Vec<Obj<'e>>) -> Result<Val
             );
         }
     };
+
     if let Some(primitive) = object.unboxed() {
         return export(primitive);
     }
     if !object.class().is_array() || outer.contains(&object) || outer.len() > MAX_NESTING {
         return text_of(object);
     }
+
     outer.push(object);
     let elements = elements_of(object)
         .into_iter()
@@ -149,15 +155,16 @@ fn elements_of(array: Obj) -> Vec<VmValue> {
     elements.unwrap_or_default()
 }
 
-/// `String.valueOf`
+/// Returns the result of `String.valueOf(object)`.
 pub fn text_of(object: Obj) -> Result<Value> {
     let signature = "(Ljava/lang/Object;)Ljava/lang/String;";
-    let text = match object.class().is_boot_class("java/lang/String") {
-        true => Some(object),
-        false => object
+    let text = if object.class().is_boot_class("java/lang/String") {
+        Some(object)
+    } else {
+        object
             .env()
             .call_static("java/lang/String", "valueOf", signature, args![object])?
-            .object(),
+            .object()
     };
     Ok(text.map_or(Value::Null, |text| Value::String(text.utf16())))
 }

@@ -1,4 +1,5 @@
-//! What `call` and `--stub` share: methods and values as people write them, and stand-ins for Android's classes.
+//! The code that `minidvm call` and `--stub` share. It parses the method names and values that
+//! users type, moves values into and out of the VM, and replaces missing Android classes.
 
 pub mod argument;
 pub mod catalog;

@@ -1,7 +1,8 @@
-//! Empty classes in place of Android's, so that a helper inside an Activity can run.
+//! Generates *stand-ins*: empty classes that replace missing classes of the Android framework. They
+//! let a class that extends `Activity`, for example, be loaded so that its helper methods can run.
 //!
-//! A stand-in has the constructors that the program names, which do nothing, and the methods that `--stub` gives it.
-//! Together they make one more dex file at the end of the class path.
+//! A stand-in has the constructors that the program refers to, which do nothing, and the methods
+//! that `--stub` gives it. All the stand-ins form one extra dex file at the end of the class path.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -16,13 +17,14 @@ use super::catalog::{Catalog, Method, MethodName, bodies, method_ids};
 use crate::input::{class_descriptor, entry_in_memory};
 use crate::suggest;
 
-/// Marks a stand-in's class, and names it in stack traces.
+/// The source file name of every stand-in. It identifies them to [`advise`] and in stack traces.
 const SOURCE_FILE: &str = "stand-in";
 
 const OBJECT: &str = "Ljava/lang/Object;";
 
-/// The superclasses that apps rely on: an Activity must pass for a Context. The first pattern that fits counts, and `*`
-/// is any text.
+/// The superclasses of stand-ins, as pairs of a pattern and a superclass. Apps rely on these: an
+/// `Activity` must be usable as a `Context`. The first pattern that matches is used, and `*`
+/// matches any text.
 const SUPERCLASSES: &[(&str, &str)] = &[
     ("*Exception;", "Ljava/lang/RuntimeException;"),
     (
@@ -49,12 +51,15 @@ const SUPERCLASSES: &[(&str, &str)] = &[
     ("Landroid/widget/*View;", "Landroid/view/View;"),
 ];
 
+/// The description of one class to generate.
 #[derive(Default)]
 struct StandIn {
     is_interface: bool,
+    /// The methods that `--stub` has added.
     methods: Vec<Method>,
 }
 
+/// The stand-ins that one program needs, by class descriptor.
 pub struct StandIns<'c> {
     catalog: &'c Catalog,
     classes: BTreeMap<Mutf8Buf, StandIn>,
@@ -68,20 +73,21 @@ impl<'c> StandIns<'c> {
         }
     }
 
-    /// Stands in for each of Android's classes that the program extends or implements.
+    /// Adds a stand-in for each missing Android class that the program extends or implements.
     pub fn add_supertypes(&mut self) {
         for dex in self.catalog.program() {
             for (_, def) in dex.class_defs() {
-                def.superclass
-                    .into_iter()
-                    .for_each(|class| self.add(dex.descriptor(class), false));
-                def.interfaces
-                    .iter()
-                    .for_each(|interface| self.add(dex.descriptor(interface), true));
+                if let Some(superclass) = def.superclass {
+                    self.add(dex.descriptor(superclass), false);
+                }
+                for interface in def.interfaces.iter() {
+                    self.add(dex.descriptor(interface), true);
+                }
             }
         }
     }
 
+    /// Adds a stand-in for `class` and for its superclasses, if they are missing.
     fn add(&mut self, class: &Mutf8, is_interface: bool) {
         if self.is_missing(class) && !self.classes.contains_key(class) {
             self.classes.insert(
@@ -97,12 +103,14 @@ impl<'c> StandIns<'c> {
         }
     }
 
+    /// Whether `class` is an Android class that neither the program nor the class library defines.
     fn is_missing(&self, class: &Mutf8) -> bool {
         class.as_bytes().starts_with(b"Landroid/") && self.catalog.class(class).is_none()
     }
 
-    /// The last missing class on the way up from `class`. A method there is found through all the others.
-    fn top(&self, class: &Mutf8) -> Option<Mutf8Buf> {
+    /// Returns the missing class that is nearest to `Object` among `class` and its superclasses.
+    /// Stubbed methods are declared there, so that every class below it inherits them.
+    fn topmost_missing_class(&self, class: &Mutf8) -> Option<Mutf8Buf> {
         let parents = self
             .catalog
             .supertypes(class)
@@ -113,17 +121,20 @@ impl<'c> StandIns<'c> {
             .chain(parents.map(|parent| parent as &Mutf8))
             .find(|class| self.is_missing(class))?;
         let chain = std::iter::successors(Some(first), |class| {
-            Some(superclass(class)).filter(|it| self.is_missing(it))
+            Some(superclass(class)).filter(|parent| self.is_missing(parent))
         });
         chain.last().map(Mutf8::to_owned)
     }
 
-    /// Gives a stand-in the method, as the program calls it. `None` if no stand-in could have such a method.
+    /// Adds the method `wanted` to a stand-in. The program's calls of the method decide its
+    /// signature and whether it is static. Returns `None` if the method cannot belong to a
+    /// stand-in.
     pub fn add_method(&mut self, wanted: &MethodName<'_>) -> Result<Option<Method>> {
         let named = class_descriptor(wanted.class);
-        let Some(top) = self.top(&named) else {
+        let Some(owner) = self.topmost_missing_class(&named) else {
             return Ok(None);
         };
+
         let mut calls = BTreeMap::new();
         for dex in self.catalog.program() {
             let fits = |(_, id): &(MethodIdx, MethodId)| {
@@ -131,7 +142,10 @@ impl<'c> StandIns<'c> {
                     && wanted
                         .signature
                         .is_none_or(|signature| signature == dex.signature(id.proto))
-                    && self.top(dex.descriptor(id.class)).as_ref() == Some(&top)
+                    && self
+                        .topmost_missing_class(dex.descriptor(id.class))
+                        .as_ref()
+                        == Some(&owner)
             };
             let references: Vec<MethodIdx> = method_ids(dex)
                 .filter(fits)
@@ -139,6 +153,7 @@ impl<'c> StandIns<'c> {
                 .collect();
             calls.extend(invocations(dex, &references));
         }
+
         let signatures: Vec<String> = calls
             .keys()
             .map(|signature| format!("{}{signature}", wanted.name))
@@ -151,12 +166,13 @@ impl<'c> StandIns<'c> {
                 )
             }
             (Some(call), _) => call,
-            // Reflection, or code that is loaded later, may still want it.
+            // The program never calls the method directly, but reflection or code that is loaded
+            // later may.
             (None, Some(signature)) if self.is_missing(&named) => {
                 (signature.to_owned(), InvokeKind::Virtual)
             }
             (None, None) if self.is_missing(&named) => {
-                let advice = suggest::nearest(wanted.name, self.names_called_on(&top));
+                let advice = suggest::nearest(wanted.name, self.names_called_on(&owner));
                 bail!(
                     "the program calls no method named {} on {}{advice}",
                     wanted.name,
@@ -165,35 +181,43 @@ impl<'c> StandIns<'c> {
             }
             (None, _) => return Ok(None),
         };
+
         let mut access = AccessFlags::PUBLIC | AccessFlags::NATIVE;
         access.set(AccessFlags::STATIC, kind == InvokeKind::Static);
         let method = Method {
-            class: top.clone(),
+            class: owner.clone(),
             name: wanted.name.to_owned(),
             signature,
             access,
         };
+
         self.add(&named, kind == InvokeKind::Interface);
-        self.add(&top, false);
-        let methods = &mut self.classes.get_mut(&top).expect("it was added").methods;
-        // Every stand-in has its constructors anyway.
-        methods.extend(
-            (!methods.contains(&method) && method.name != "<init>").then(|| method.clone()),
-        );
+        self.add(&owner, false);
+        let methods = &mut self.classes.get_mut(&owner).expect("it was added").methods;
+        // Constructors are generated separately, for every stand-in.
+        if !methods.contains(&method) && method.name != "<init>" {
+            methods.push(method.clone());
+        }
         Ok(Some(method))
     }
 
-    fn names_called_on(&self, top: &Mutf8) -> impl Iterator<Item = String> {
+    /// Returns the names of the methods that the program refers to on `owner` and its subclasses.
+    fn names_called_on(&self, owner: &Mutf8) -> impl Iterator<Item = String> {
         let all = self
             .catalog
             .program()
             .iter()
             .flat_map(|dex| method_ids(dex).map(move |(_, id)| (dex, id)));
-        let called =
-            all.filter(move |(dex, id)| self.top(dex.descriptor(id.class)).as_deref() == Some(top));
+        let called = all.filter(move |(dex, id)| {
+            self.topmost_missing_class(dex.descriptor(id.class))
+                .as_deref()
+                == Some(owner)
+        });
         called.map(|(dex, id)| dex.string(id.name).to_string())
     }
 
+    /// Writes the stand-ins to a dex file, and returns it as a class path entry. Returns `None` if
+    /// there are no stand-ins.
     pub fn into_entry(self) -> Result<Option<&'static PathEntry>> {
         if self.classes.is_empty() {
             return Ok(None);
@@ -206,12 +230,13 @@ impl<'c> StandIns<'c> {
         entry_in_memory(None, write::write_dex(&classes.collect::<Vec<_>>())?).map(Some)
     }
 
-    /// The signatures of each stand-in's constructors.
+    /// Returns the constructor signatures of each stand-in: `()V` and those that the program refers
+    /// to.
     fn constructors(&self) -> BTreeMap<&Mutf8, BTreeSet<String>> {
         let mut all: BTreeMap<_, _> = self
             .classes
             .keys()
-            .map(|it| (&**it, BTreeSet::from(["()V".into()])))
+            .map(|class| (&**class, BTreeSet::from(["()V".into()])))
             .collect();
         for dex in self.catalog.program() {
             for (_, id) in method_ids(dex) {
@@ -227,25 +252,29 @@ impl<'c> StandIns<'c> {
 }
 
 impl StandIn {
+    /// Builds the definition of this stand-in, under the descriptor `class`.
     fn define(&self, class: &Mutf8, constructors: &BTreeSet<String>) -> write::Class {
         let superclass = Text::from(if self.is_interface {
             Mutf8::new(OBJECT.as_bytes())
         } else {
             superclass(class)
         });
-        // An interface cannot have a native method, and a file with one is refused whole.
-        let methods = if self.is_interface {
-            &[]
-        } else {
-            &self.methods[..]
-        };
-        let stubbed = methods.iter().map(|method| write::Method {
-            name: method.name.as_str().into(),
-            descriptor: method.signature.as_str().into(),
-            flags: method.access,
-            ..write::Method::default()
-        });
-        let constructors = constructors.iter().filter(|_| !self.is_interface);
+
+        // An interface gets no methods. Stubbed methods are native, and a dex file is rejected if
+        // an interface in it has a native method.
+        let mut methods = Vec::new();
+        if !self.is_interface {
+            for signature in constructors {
+                methods.extend(constructor(&superclass, signature));
+            }
+            methods.extend(self.methods.iter().map(|method| write::Method {
+                name: method.name.as_str().into(),
+                descriptor: method.signature.as_str().into(),
+                flags: method.access,
+                ..write::Method::default()
+            }));
+        }
+
         let mut flags = AccessFlags::PUBLIC;
         flags.set(
             AccessFlags::INTERFACE | AccessFlags::ABSTRACT,
@@ -255,16 +284,14 @@ impl StandIn {
             descriptor: class.into(),
             flags,
             source_file: Some(SOURCE_FILE.into()),
-            methods: constructors
-                .filter_map(|signature| constructor(&superclass, signature))
-                .chain(stubbed)
-                .collect(),
+            methods,
             superclass: Some(superclass),
             ..write::Class::default()
         }
     }
 }
 
+/// Returns the superclass that [`SUPERCLASSES`] gives the stand-in for `class`.
 fn superclass(class: &Mutf8) -> &'static Mutf8 {
     let class = class.to_str();
     let fits = |pattern: &str| match pattern.split_once('*') {
@@ -280,19 +307,23 @@ fn superclass(class: &Mutf8) -> &'static Mutf8 {
     )
 }
 
-/// One that only calls `super()`. `None` for a signature that no constructor can have.
+/// Builds a constructor that only calls `super()`. Returns `None` if `signature` is not valid for a
+/// constructor.
 fn constructor(superclass: &Text, signature: &str) -> Option<write::Method> {
     let parameters = Signature::parse(signature.as_bytes())
         .filter(|parsed| parsed.result == b"V")?
         .parameters;
-    let words = parameters.iter().map(|parameter| {
+    let width = |parameter: &[u8]| {
         if matches!(parameter, [b'J' | b'D']) {
             2
         } else {
             1
         }
-    });
-    let registers = u8::try_from(1 + words.sum::<usize>()).ok()?.into();
+    };
+    let parameter_registers: usize = parameters.iter().map(|parameter| width(parameter)).sum();
+    // One more register holds `this`.
+    let registers = u8::try_from(1 + parameter_registers).ok()?.into();
+
     let inherited = Operand::Method(Arc::new(MemberRef::new(
         superclass.clone(),
         "<init>",
@@ -316,7 +347,8 @@ fn constructor(superclass: &Text, signature: &str) -> Option<write::Method> {
     })
 }
 
-/// The signature and the kind of each call of one of `references`. Only a call tells whether a method is static.
+/// Returns the signature and the invoke kind of each call of one of `references`. The kind is
+/// needed because a method reference alone does not say whether the method is static.
 fn invocations(dex: &Dex<'_>, references: &[MethodIdx]) -> Vec<(String, InvokeKind)> {
     if references.is_empty() {
         return Vec::new();
@@ -333,25 +365,23 @@ fn invocations(dex: &Dex<'_>, references: &[MethodIdx]) -> Vec<(String, InvokeKi
         .collect()
 }
 
-/// Ends the message of a `NoSuchMethodError` or `NoSuchFieldError`, if a stand-in may be the reason.
+/// Returns advice to append to the message of a `NoSuchMethodError` or `NoSuchFieldError`, if
+/// `class` is or inherits from a stand-in, whose emptiness is then the likely cause.
 pub fn advise(class: ClassRef, member: &str) -> Option<String> {
-    let supertypes = class.ancestry().chain(
-        class
-            .ancestry()
-            .flat_map(|class| class.interfaces().iter().copied()),
-    );
+    let interfaces = class
+        .ancestry()
+        .flat_map(|class| class.interfaces().iter().copied());
+    let mut supertypes = class.ancestry().chain(interfaces);
     let stand_in =
-        { supertypes }.find(|class| class.source_file().is_some_and(|file| file == SOURCE_FILE))?;
-    let remedy = match member.contains('(') {
-        true if member.ends_with(")V") => format!(
-            "skip the method with --stub '{}->{member}='",
-            stand_in.descriptor()
-        ),
-        true => format!(
-            "give the method a result with --stub '{}->{member}=VALUE'",
-            stand_in.descriptor()
-        ),
-        false => "--stub can replace the method that uses the field".to_owned(),
+        supertypes.find(|class| class.source_file().is_some_and(|file| file == SOURCE_FILE))?;
+
+    let descriptor = stand_in.descriptor();
+    let remedy = if !member.contains('(') {
+        "--stub can replace the method that uses the field".to_owned()
+    } else if member.ends_with(")V") {
+        format!("skip the method with --stub '{descriptor}->{member}='")
+    } else {
+        format!("give the method a result with --stub '{descriptor}->{member}=VALUE'")
     };
     Some(format!(" ({stand_in} is an empty stand-in: {remedy})"))
 }

@@ -1,4 +1,7 @@
-//! `--stub METHOD=VALUE`: methods that return a value without running.
+//! `--stub METHOD=VALUE`: makes a method return a fixed value instead of running its code.
+//!
+//! The VM asks its *binders* for a native implementation when a method first runs. This module adds
+//! a binder that supplies [`run_stub`] for each stubbed method.
 
 use std::sync::OnceLock;
 
@@ -10,24 +13,26 @@ use super::stand_ins::StandIns;
 use super::value::Value;
 use super::{argument, marshal};
 
+/// A method, and what happens in place of its code.
 pub struct Stub {
     method: Method,
     effect: Effect,
 }
 
 enum Effect {
-    /// Null for `void`.
+    /// Returns this value, which is null for a `void` method.
     Return(Value),
     /// Throws a `SecurityException` with this message.
     Refuse(&'static str),
 }
 
-/// A VM's stubs. The last one for a method counts.
+/// The stubs of one VM. If several name the same method, the last one is used.
 #[derive(Default)]
 struct Installed(OnceLock<Vec<Stub>>);
 
 impl Stub {
-    /// A method that one of Android's missing classes should have is added to `stand_ins`.
+    /// Parses a rule `METHOD=VALUE`. If the method belongs to a missing Android class, it is added
+    /// to `stand_ins`.
     pub fn parse(rule: &str, catalog: &Catalog, stand_ins: &mut StandIns) -> Result<Stub> {
         let mut parse = || -> Result<Stub> {
             let (name, word) = rule
@@ -42,10 +47,13 @@ impl Stub {
                 "{method} is abstract; name the method that implements it"
             );
             let value = match method.types().1.as_str() {
-                "V" => word
-                    .is_empty()
-                    .then_some(Value::Null)
-                    .context("the method is void, so VALUE must be empty")?,
+                "V" => {
+                    ensure!(
+                        word.is_empty(),
+                        "the method is void, so VALUE must be empty"
+                    );
+                    Value::Null
+                }
                 result => argument::from_word(result, word)?,
             };
             Ok(Stub {
@@ -56,7 +64,8 @@ impl Stub {
         parse().with_context(|| format!("--stub {rule}"))
     }
 
-    /// Keeps a method that ends the process from ending a series of calls.
+    /// Returns stubs that make `Runtime.exit` and `Runtime.halt` throw, so that one call cannot end
+    /// the process in the middle of a batch.
     pub fn refusing_exit(catalog: &Catalog) -> Result<Vec<Stub>> {
         let refuse = |name| {
             let method = catalog.method(&MethodName {
@@ -79,7 +88,8 @@ impl Stub {
     }
 }
 
-/// Call it after boot, which must not see stubs, and before any other binder is added.
+/// Installs `stubs` in the VM. Call this after the class library has booted, because booting needs
+/// the real methods, and before any other binder is added, so that stubs take precedence.
 pub fn install(env: Env, stubs: Vec<Stub>) {
     if stubs.is_empty() {
         return;
@@ -88,13 +98,14 @@ pub fn install(env: Env, stubs: Vec<Stub>) {
     let stubs = vm.extension::<Installed>().0.get_or_init(|| stubs);
     vm.natives
         .add_binder(&|env, method| Ok(stub_for(env, method).map(|_| run_stub as RawNative)));
-    // Binders are not asked about the methods that boot has run already.
+
+    // The VM does not ask binders about methods that already ran during boot, so bind those here.
     for Stub { method, .. } in stubs {
-        let class = vm.boot_loader().loaded(&method.class);
-        if let Some(ran) =
-            class.and_then(|it| it.declared_method(Selector::text(&method.name, &method.signature)))
+        let selector = Selector::text(&method.name, &method.signature);
+        if let Some(class) = vm.boot_loader().loaded(&method.class)
+            && let Some(loaded) = class.declared_method(selector)
         {
-            ran.bind_native(run_stub);
+            loaded.bind_native(run_stub);
         }
     }
 }
@@ -108,6 +119,7 @@ fn stub_for(env: Env, method: &VmMethod) -> Option<&'static Stub> {
         .rfind(|stub| stub.applies_to(method))
 }
 
+/// The native implementation of every stubbed method.
 fn run_stub<'f>(env: Env<'f>, arguments: Arguments<'f>) -> vm_interp::api::Result<Returned<'f>> {
     let method = arguments.method();
     match &stub_for(env, method)

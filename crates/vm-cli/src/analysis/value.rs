@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Display, Write};
 
-/// What `call` passes and gets back. Any other object has been turned into its text.
+/// An argument or a result of `minidvm call`. An object of any other kind is represented by the
+/// result of its `toString`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Null,
@@ -14,7 +15,7 @@ pub enum Value {
     Long(i64),
     Float(f32),
     Double(f64),
-    /// In UTF-16, since a ciphertext is seldom well-formed Unicode.
+    /// A string, kept in UTF-16 because ciphertext often has unpaired surrogates.
     String(Vec<u16>),
     Bytes(Vec<u8>),
     /// Any array but a `byte[]`, with the descriptor of its own type.
@@ -26,7 +27,7 @@ impl Value {
         Value::String(text.encode_utf16().collect())
     }
 
-    /// The array of type `descriptor` whose `elements` are of its component type.
+    /// Makes an array of the type `descriptor`. The elements must have its component type.
     pub fn array(descriptor: &str, elements: Vec<Value>) -> Value {
         if descriptor != "[B" {
             return Value::Array(descriptor.to_owned(), elements);
@@ -41,9 +42,10 @@ impl Value {
         Value::Bytes(elements.into_iter().map(byte).collect())
     }
 
-    /// The primitive of type `letter` that a register or an array element with these bits holds.
-    pub fn from_bits(letter: u8, bits: i64) -> Option<Value> {
-        Some(match letter {
+    /// Interprets the bits of a register or array element as the primitive type whose shorty
+    /// character is `shorty`. Returns `None` for a type that is not primitive.
+    pub fn from_bits(shorty: u8, bits: i64) -> Option<Value> {
+        Some(match shorty {
             b'Z' => Value::Boolean(bits != 0),
             b'B' => Value::Byte(bits as i8),
             b'S' => Value::Short(bits as i16),
@@ -56,7 +58,9 @@ impl Value {
         })
     }
 
-    /// For a person: text bare, bytes as `hex:`, the rest as JSON. A terminal is spared control characters.
+    /// Formats the value for a person: text without quotes, a `byte[]` as `hex:...`, and anything
+    /// else as JSON. If `on_terminal` is set, control characters other than newline and tab are
+    /// escaped.
     pub fn plain(&self, on_terminal: bool) -> impl Display {
         let escapes = move |c: char| on_terminal && c.is_control() && c != '\n' && c != '\t';
         fmt::from_fn(move |out| match self {
@@ -82,7 +86,8 @@ impl Value {
             Value::Float(value) if value.is_finite() => write!(out, "{value:?}"),
             Value::Double(value) if value.is_finite() => write!(out, "{value:?}"),
             Value::Float(value) => Value::Double((*value).into()).write_json(out),
-            // JSON has no such numbers. These strings read back as arguments.
+            // JSON has no NaN or infinity, so they are written as strings that `call` accepts as
+            // arguments.
             Value::Double(value) if value.is_nan() => out.write_str("\"NaN\""),
             Value::Double(value) => out.write_str(if *value > 0.0 {
                 "\"Infinity\""
@@ -97,6 +102,7 @@ impl Value {
     }
 }
 
+/// Formats `values` as a JSON array.
 pub fn json_list(values: &[Value]) -> impl Display {
     fmt::from_fn(move |out| {
         out.write_char('[')?;
@@ -108,6 +114,7 @@ pub fn json_list(values: &[Value]) -> impl Display {
     })
 }
 
+/// Writes `units` as a JSON string.
 fn write_quoted(out: &mut fmt::Formatter<'_>, units: &[u16]) -> fmt::Result {
     out.write_char('"')?;
     write_text(out, units, |c| {
@@ -116,7 +123,8 @@ fn write_quoted(out: &mut fmt::Formatter<'_>, units: &[u16]) -> fmt::Result {
     out.write_char('"')
 }
 
-/// Writes lone surrogates, and the characters that `escapes` picks, in the escapes that Java and JSON share.
+/// Writes UTF-16 text. Unpaired surrogates, and the characters that `escapes` selects, are written
+/// as escapes that are valid in both Java and JSON.
 fn write_text(
     out: &mut fmt::Formatter<'_>,
     units: &[u16],

@@ -1,10 +1,12 @@
-//! The options of Android's `dalvikvm`, in terms of ours.
+//! Translates the options of Android's `dalvikvm` command into minidvm's own.
 
 use anyhow::{Result, anyhow, bail};
 
-/// The hidden flag which says that the operand names a class on the class path, and not a file.
+/// A hidden flag that `-cp` implies. It says that the operand is the name of a class on the class
+/// path, not a file.
 pub(super) const NAMED_CLASS: &str = "--named-class";
 
+/// The options that must match exactly, each with the options that replace it.
 const WHOLE_WORDS: &[(&str, &[&str])] = &[
     ("-cp", &[NAMED_CLASS, "--cp"]),
     ("-classpath", &[NAMED_CLASS, "--cp"]),
@@ -16,7 +18,7 @@ const WHOLE_WORDS: &[(&str, &[&str])] = &[
     ("-Xint", &["--no-jit"]),
 ];
 
-/// What follows the prefix is the value.
+/// The options whose value is attached, as in `-Xmx64m`, each with the option that replaces it.
 const PREFIXES: &[(&str, &str)] = &[
     ("-Xms", "--heap-start"),
     ("-Xmx", "--heap-max"),
@@ -36,17 +38,18 @@ const GC_ITEMS: &[(&str, &str)] = &[
     ("noverifycardtable", "--verify-cards=false"),
 ];
 
-/// `None` for a word that is not `dalvikvm`'s.
+/// Returns the options that replace `word`, or `None` if `word` is not an option of `dalvikvm`.
 pub(super) fn translate(word: &str) -> Result<Option<Vec<String>>> {
     if let Some((_, ours)) = WHOLE_WORDS.iter().find(|(theirs, _)| *theirs == word) {
         return Ok(Some(ours.iter().map(|&option| option.to_owned()).collect()));
     }
-    if let Some(option) = PREFIXES
-        .iter()
-        .find_map(|(theirs, ours)| Some(format!("{ours}={}", word.strip_prefix(theirs)?)))
-    {
-        return Ok(Some(vec![option]));
+
+    for (theirs, ours) in PREFIXES {
+        if let Some(value) = word.strip_prefix(theirs) {
+            return Ok(Some(vec![format!("{ours}={value}")]));
+        }
     }
+
     if let Some(items) = word.strip_prefix("-Xgc:") {
         let translate_item = |item| match GC_ITEMS.iter().find(|(theirs, _)| *theirs == item) {
             Some(&(_, ours)) => Ok(ours.to_owned()),
@@ -60,6 +63,7 @@ pub(super) fn translate(word: &str) -> Result<Option<Vec<String>>> {
             .collect::<Result<_>>()
             .map(Some);
     }
+
     if word.starts_with("-X") || word.starts_with("-verbose") {
         bail!("{word}: unknown option; 'minidvm run --help' lists them");
     }

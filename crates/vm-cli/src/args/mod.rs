@@ -1,4 +1,5 @@
-//! The command line: its commands, and the shorthands that are spelled out before `clap` sees them.
+//! Parses the command line. Shorthands, such as leaving out `run` or using `dalvikvm`'s options,
+//! are expanded before `clap` sees the arguments.
 
 mod dalvikvm;
 mod shorthand;
@@ -13,6 +14,7 @@ use crate::messages::VERSION;
 use crate::options::VmFlags;
 use crate::{call, dex, dump, generate, run, verify, zygote};
 
+/// The arguments that ask for help or the version. A command line with only these is not expanded.
 const ABOUT_MINIDVM: [&str; 5] = ["-h", "--help", "help", "-V", "--version"];
 
 const USAGE: &str = "minidvm [run] [OPTIONS] FILE [ARGS]...
@@ -52,7 +54,8 @@ pub enum Command {
     Generate(generate::Generate),
 }
 
-/// `words` starts after the executable's name. A request for help is answered here, and ends the process.
+/// Parses `words`, the arguments after the executable's name. If they ask for help or the version,
+/// this prints it and ends the process.
 pub fn parse(mut words: Vec<OsString>) -> Result<Command> {
     let mut grammar = Command::command();
     if words
@@ -64,6 +67,7 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Command> {
     } else {
         words = shorthand::spell_out(&grammar, words)?;
     }
+
     let matches =
         grammar.try_get_matches_from([OsString::from("minidvm")].into_iter().chain(words));
     matches
@@ -78,7 +82,7 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Command> {
         })
 }
 
-/// Keeps the complaint and the likely fix out of clap's several paragraphs.
+/// Shortens clap's error of several paragraphs to one line, with the complaint and the likely fix.
 fn one_line(message: &str) -> String {
     let paragraphs = message.trim_start_matches("error: ").split("\n\n");
     let lines = paragraphs

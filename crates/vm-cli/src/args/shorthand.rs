@@ -1,4 +1,9 @@
-//! Puts the command first, supplies `run` when there is none, and fences off the words that are the program's.
+//! Expands the shorthands of the command line into a form that `clap` can parse.
+//!
+//! It moves the command to the front, and supplies `run` if there is none. It translates
+//! `dalvikvm`'s options. It also inserts `--` before minidvm's last operand, so that the arguments
+//! after it reach the Java program even if they look like options. For example, `-ea app.dex -v`
+//! becomes `run --ea -- app.dex -v`.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -9,9 +14,13 @@ use clap::{Arg, Command};
 use super::dalvikvm;
 use crate::suggest;
 
+/// Returns `words` with the shorthands expanded. `grammar` says which commands and options exist.
 pub(super) fn spell_out(grammar: &Command, words: Vec<OsString>) -> Result<Vec<OsString>> {
     let mut words = words.into_iter();
-    let (mut command, mut spelled, mut operands) = (None, Vec::new(), 0);
+    let mut command = None;
+    let mut spelled = Vec::new();
+    let mut operands = 0;
+
     while let Some(word) = words.next() {
         let text = word.to_string_lossy().into_owned();
         if text == "--" {
@@ -25,7 +34,9 @@ pub(super) fn spell_out(grammar: &Command, words: Vec<OsString>) -> Result<Vec<O
                 .last()
                 .is_some_and(|last| takes_value(grammar, &last.to_string_lossy()));
             spelled.extend(options);
-            spelled.extend(wants_value.then(|| words.next()).flatten());
+            if wants_value {
+                spelled.extend(words.next());
+            }
         } else if command.is_none()
             && operands == 0
             && (text == "help" || grammar.find_subcommand(&text).is_some())
@@ -36,18 +47,21 @@ pub(super) fn spell_out(grammar: &Command, words: Vec<OsString>) -> Result<Vec<O
             if command.is_none() && !spelled.iter().any(|option| option == dalvikvm::NAMED_CLASS) {
                 refuse_mistyped_command(grammar, &text)?;
             }
+            // The last operand that minidvm reads is FILE for `run`, and METHOD for `call`.
             let last_of_ours = matches!(
                 (command.as_deref(), operands),
                 (None | Some("run"), 1) | (Some("call"), 2)
             );
-            spelled.extend(last_of_ours.then(|| "--".into()));
-            spelled.push(word);
             if last_of_ours {
+                spelled.extend(["--".into(), word]);
                 break;
             }
+            spelled.push(word);
         }
     }
-    // After a command, `-cp` is only another spelling of `--cp`.
+
+    // With an explicit command, `-cp` is only another spelling of `--cp`, and the operand is a
+    // file.
     spelled.retain(|word| command.is_none() || word != dalvikvm::NAMED_CLASS);
     Ok([command.as_deref().unwrap_or("run").into()]
         .into_iter()
@@ -56,7 +70,8 @@ pub(super) fn spell_out(grammar: &Command, words: Vec<OsString>) -> Result<Vec<O
         .collect())
 }
 
-/// Whether the next word is this option's value. An option means the same in every command that has it.
+/// Whether `option` takes the next argument as its value. Any command may be consulted, because an
+/// option means the same in every command that has it.
 fn takes_value(grammar: &Command, option: &str) -> bool {
     let is_named = |argument: &&Arg| match option.strip_prefix("--") {
         Some(long) => argument.get_long() == Some(long),
@@ -70,6 +85,8 @@ fn takes_value(grammar: &Command, option: &str) -> bool {
         .is_some_and(|argument| argument.get_action().takes_values())
 }
 
+/// Fails with a suggestion if `word` is probably a mistyped command: it has only letters, and no
+/// file has that name.
 fn refuse_mistyped_command(grammar: &Command, word: &str) -> Result<()> {
     if word.bytes().all(|byte| byte.is_ascii_alphabetic()) && !Path::new(word).exists() {
         let advice = suggest::nearest(word, grammar.get_subcommands().map(Command::get_name));

@@ -1,4 +1,5 @@
-//! The outcome of a call, as it is printed.
+//! Prints the outcome of a call: the value that the method returned, or the exception that it
+//! threw.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
@@ -12,14 +13,16 @@ use crate::analysis::marshal;
 use crate::analysis::value::Value;
 use crate::output::escape::for_terminal;
 
-/// The process's stdout, for results. It has a descriptor of its own, which the program cannot close.
+/// The stream on which results are printed. It is a duplicate of the process's stdout, so results
+/// still appear if the Java program closes `System.out`.
 pub(super) struct Answers {
     file: &'static File,
     is_terminal: bool,
 }
 
 impl Answers {
-    /// The first call must come before the sandbox, in which stdout cannot be copied.
+    /// Duplicates stdout, or reuses the duplicate that an earlier call made. The first call must
+    /// come before the sandbox is entered, because the sandbox forbids duplicating stdout.
     pub fn open() -> io::Result<Answers> {
         static COPY: OnceLock<File> = OnceLock::new();
         let file = match COPY.get() {
@@ -35,7 +38,8 @@ impl Answers {
         })
     }
 
-    /// For lines of JSON and nothing else. From now on, what the program writes to its stdout goes to stderr.
+    /// Reserves stdout for answers, which are lines of JSON. From now on, what the Java program
+    /// writes to its stdout goes to stderr.
     pub fn take_stdout() -> io::Result<Answers> {
         let answers = Answers::open()?;
         nix::unistd::dup2_stdout(io::stderr())?;
@@ -46,11 +50,12 @@ impl Answers {
         self.file.as_raw_fd()
     }
 
-    /// Writes the object with these members, at once.
+    /// Writes one line that holds a JSON object. `members` is the text between its braces.
     pub fn send(&mut self, env: Env, members: &str) -> io::Result<()> {
         self.print(env, format!("{{{members}}}\n"))
     }
 
+    /// Writes `text`. Control characters are escaped if stdout is a terminal.
     pub fn print(&mut self, env: Env, text: String) -> io::Result<()> {
         let text = if self.is_terminal {
             for_terminal(text.as_bytes())
@@ -61,7 +66,8 @@ impl Answers {
     }
 }
 
-/// Prints the trace on stderr, even if the program has closed or replaced `System.err`.
+/// Prints the stack trace of `thrown` on stderr, even if the program has closed or replaced
+/// `System.err`. If `printStackTrace` throws, only the class and the message are printed.
 pub(super) fn print_trace(thrown: Obj) {
     let env = thrown.env();
     let trace = trace_of(thrown).unwrap_or_else(|_| {
@@ -72,15 +78,18 @@ pub(super) fn print_trace(thrown: Obj) {
             .map(|message| format!(": {}", message.text()));
         format!("{}{}\n", thrown.class(), message.unwrap_or_default())
     });
+
     let trace = if io::stderr().is_terminal() {
         for_terminal(trace.as_bytes())
     } else {
         trace
     };
+
     // If stderr is gone, there is nobody left to tell.
     let _ = env.blocking(|| io::stderr().write_all(trace.as_bytes()));
 }
 
+/// Returns the text that `thrown.printStackTrace` writes.
 fn trace_of(thrown: Obj) -> vm_interp::api::Result<String> {
     let env = thrown.env();
     let text = env.construct(env.boot_class("java/io/StringWriter")?, "()V", &[])?;
@@ -97,7 +106,8 @@ fn trace_of(thrown: Obj) -> vm_interp::api::Result<String> {
         .unwrap_or_default())
 }
 
-/// The member `"result"`, or else `"error"`, which takes the pending exception.
+/// Formats `result` as the JSON member `"result"` or, if the call threw, as the member `"error"`.
+/// In that case it clears the thread's pending exception.
 pub(super) fn outcome(env: Env, result: vm_interp::api::Result<Value>) -> String {
     match result {
         Ok(value) => format!(r#""result": {}"#, value.json()),
@@ -110,6 +120,7 @@ pub(super) fn outcome(env: Env, result: vm_interp::api::Result<Value>) -> String
     }
 }
 
+/// Formats the JSON member `"error"`.
 pub(super) fn error(class: &str, message: &Value) -> String {
     format!(
         r#""error": {{"class": {}, "message": {}}}"#,
@@ -118,7 +129,9 @@ pub(super) fn error(class: &str, message: &Value) -> String {
     )
 }
 
-/// A wrapper without a message of its own, such as `ExceptionInInitializerError`, is explained by its cause.
+/// Returns the message of `thrown`. An exception without a message, such as
+/// `ExceptionInInitializerError`, is described by its cause instead. Returns null if it has
+/// neither, or if asking for them throws.
 fn message_of(thrown: Obj) -> Value {
     let ask = |name, signature| {
         thrown
@@ -136,11 +149,13 @@ fn message_of(thrown: Obj) -> Value {
         })
 }
 
-/// A floating-point number becomes Java's text for it, which is not Rust's.
+/// Converts a floating-point value to the string that Java prints for it, because Rust formats such
+/// numbers differently. Other values are returned unchanged.
 pub(super) fn as_java_prints(env: Env, value: Value) -> vm_interp::api::Result<Value> {
     if !matches!(value, Value::Float(_) | Value::Double(_)) {
         return Ok(value);
     }
+
     let boxed = marshal::import(env, env.vm().boot_loader(), &value, Shorty::Object)?;
     boxed.object().map_or(Ok(value), marshal::text_of)
 }

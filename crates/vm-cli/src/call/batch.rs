@@ -1,4 +1,5 @@
-//! `call --batch`: a request a line, an answer a line.
+//! `call --batch`: reads one JSON request from each line of a file, calls the method that the
+//! request names, and prints one line of JSON as the answer.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -18,29 +19,34 @@ use crate::analysis::argument;
 use crate::analysis::catalog::{Catalog, MethodName};
 use crate::analysis::value::Value;
 
+/// The end of the error messages about input that is not JSON Lines.
 const EXPECTED: &str =
     r#"each line must be a JSON object in UTF-8, such as {"method": "a.B.f", "args": [1]}"#;
 
+/// The open file of requests.
 pub(super) struct Batch(BufReader<File>);
 
+/// One parsed line of the batch.
 struct Request {
     target: Rc<Target>,
     arguments: Vec<Value>,
     caller: Option<Caller>,
 }
 
-/// Remembers the methods that it has found, since a batch names few, and those often.
+/// Parses the lines of a batch into requests.
 struct Reader<'c> {
     catalog: &'c Catalog,
+    /// The methods found so far, by name. A batch usually calls a few methods many times.
     targets: HashMap<String, Rc<Target>>,
-    /// How many lines it has been given.
+    /// The number of non-empty lines parsed so far.
     lines: usize,
-    /// How many of those were JSON objects that name a method.
+    /// The number of those lines that were JSON objects with a `"method"` member.
     requests: usize,
 }
 
 impl Batch {
-    /// With `-`, the program gets an empty stdin, so that it cannot eat requests.
+    /// Opens the file of requests. The path `-` means stdin. The Java program then gets an empty
+    /// stdin, so that it cannot consume requests.
     pub fn open(path: &Path) -> Result<Batch> {
         let file = if path == "-" {
             let ours = io::stdin().as_fd().try_clone_to_owned()?;
@@ -60,10 +66,11 @@ impl Batch {
         self.0.get_ref().as_raw_fd()
     }
 
-    /// Answers each line but the empty ones. `caller` is for the lines that name none.
+    /// Answers each non-empty line. `caller` is used for the requests that do not name a caller.
     ///
-    /// A bad line gets an error as its answer, and the batch goes on. Input that is not JSON Lines at all is an error of
-    /// the whole batch, since a script would otherwise take the run for a success.
+    /// A bad line gets an error as its answer, and the batch goes on. Input that is not JSON Lines
+    /// at all is an error of the whole batch, since a script would otherwise take the run for a
+    /// success.
     pub fn answer(
         mut self,
         env: Env,
@@ -78,37 +85,42 @@ impl Batch {
             lines: 0,
             requests: 0,
         };
+
         let mut line = Vec::new();
-        while env
-            .blocking(|| self.0.read_until(b'\n', &mut line))
-            .context("--batch")?
-            > 0
-        {
+        loop {
+            line.clear();
+            let length = env
+                .blocking(|| self.0.read_until(b'\n', &mut line))
+                .context("--batch")?;
+            if length == 0 {
+                break;
+            }
+
+            let byte_order_mark = "\u{feff}".as_bytes();
             let text = line
-                .strip_prefix("\u{feff}".as_bytes())
+                .strip_prefix(byte_order_mark)
                 .unwrap_or(&line)
                 .trim_ascii();
+            if text.is_empty() {
+                continue;
+            }
             if reader.lines == 0 && text.starts_with(b"[") {
                 bail!(
                     "--batch: the input is a JSON array, but {EXPECTED}; jq -c '.[]' converts it"
                 );
             }
-            if !text.is_empty() {
-                let members = match reader.request(text) {
-                    Ok(Request {
-                        target,
-                        arguments,
-                        caller: own,
-                    }) => answer::outcome(
-                        env,
-                        invoker.call(env, &target, &arguments, own.as_ref().or(caller)),
-                    ),
-                    Err(error) => answer::error("usage", &Value::string(&format!("{error:#}"))),
-                };
-                answers.send(env, &members)?;
-            }
-            line.clear();
+
+            let members = match reader.request(text) {
+                Ok(request) => {
+                    let caller = request.caller.as_ref().or(caller);
+                    let result = invoker.call(env, &request.target, &request.arguments, caller);
+                    answer::outcome(env, result)
+                }
+                Err(error) => answer::error("usage", &Value::string(&format!("{error:#}"))),
+            };
+            answers.send(env, &members)?;
         }
+
         ensure!(
             reader.lines == 0 || reader.requests > 0,
             "--batch: no line can be read; {EXPECTED}"
@@ -118,6 +130,7 @@ impl Batch {
 }
 
 impl Reader<'_> {
+    /// Parses one line, and looks up the method that it names.
     fn request(&mut self, line: &[u8]) -> Result<Request> {
         self.lines += 1;
         let members: HashMap<String, &RawValue> =
@@ -148,6 +161,7 @@ impl Reader<'_> {
         })
     }
 
+    /// Looks up the method called `name`, and caches it.
     fn target(&mut self, name: String) -> Result<Rc<Target>> {
         if let Some(target) = self.targets.get(&name) {
             return Ok(target.clone());

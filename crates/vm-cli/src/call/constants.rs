@@ -1,8 +1,25 @@
-//! Which registers certainly hold constants, at each instruction of a method.
+//! Constant propagation: finds the registers that certainly hold constants before each instruction
+//! of a method. `call --all-sites` uses it to recover the arguments of calls.
 //!
-//! An array counts as a constant from its `new-array` for as long as all its elements are known and no other code
-//! can have reached it. An object that was constructed from constants is followed in the same way, so that it can be
-//! made again as the receiver of a call. The code need not be verified: what makes no sense is merely unknown.
+//! This is a forward data-flow analysis over the method's basic blocks. It is sound because a fact
+//! survives a join only if it holds on every incoming path, exception edges included. For example:
+//!
+//! ```text
+//!        const/4 v0, 7
+//!        const/4 v1, 1
+//!        if-eqz v2, :join
+//!        const/4 v1, 2
+//! :join  invoke-static {v0, v1}, decode    # v0 is 7; v1 is unknown
+//! ```
+//!
+//! Arrays and objects are tracked too, each identified by the pc of the instruction that allocates
+//! it. An array is a constant while all its elements are known and it has not *escaped*, that is,
+//! been passed to a method or stored where other code could change it. An object that was
+//! constructed from constants is tracked until it escapes, so that an equal object can be built as
+//! the receiver of a call.
+//!
+//! The analysis folds no arithmetic, evaluates no branch condition and looks into no other method.
+//! The code need not have been verified: an operand that makes no sense is simply unknown.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -14,34 +31,37 @@ use vm_verify::{FlowGraph, Node};
 
 use crate::analysis::value::Value;
 
-/// Longer arrays are not followed, so that a forged length costs no memory.
+/// Longer arrays are not tracked, so that a huge length in hostile code cannot exhaust memory.
 const MAX_ARRAY_LENGTH: usize = 1 << 20;
 
-/// The declared types through which a method can take a string.
+/// The parameter types that accept a string.
 const STRING_TYPES: [&str; 3] = [
     "Ljava/lang/String;",
     "Ljava/lang/CharSequence;",
     "Ljava/lang/Object;",
 ];
 
+/// A value that a register is known to hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Constant {
-    /// A number, or null. A wide one is kept under its first register.
+    /// A number, or null. A `long` or `double` is recorded under the first of its two registers.
     Bits(i64),
     String(StringIdx),
-    /// The array that the instruction at this pc made last.
+    /// The array most recently allocated by the instruction at this pc.
     Array(u32),
-    /// The object that the instruction at this pc made last.
+    /// The object most recently allocated by the instruction at this pc.
     Object(u32),
-    /// Whatever object this static field held.
+    /// The object that was read from this static field.
     StaticField(FieldIdx),
 }
 
-/// The state of an object that no other code has seen, apart from its constructor.
+/// The state of a tracked object. No code but its constructor has seen the object.
 #[derive(Clone, PartialEq, Eq)]
 enum Object {
+    /// The object has this type, and its constructor has not run yet.
     Allocated(TypeIdx),
-    /// The object's type, its constructor, and what each of the constructor's argument registers held.
+    /// The object's type, its constructor, and what each of the constructor's argument registers
+    /// held.
     Constructed(TypeIdx, MethodIdx, Vec<Option<Constant>>),
 }
 
@@ -52,86 +72,91 @@ pub(super) enum Origin {
     Constructed(Construction),
 }
 
-/// How to make an object again. R8 may construct it with a superclass's constructor, so the type is given too.
+/// The recipe for building an object again. The type is given separately from the constructor,
+/// because the R8 optimiser may initialise an object with a constructor of its superclass.
 pub(super) struct Construction {
     pub ty: TypeIdx,
     pub constructor: MethodIdx,
     pub arguments: Vec<Value>,
 }
 
+/// The type and the contents of a tracked array.
 #[derive(Clone, PartialEq, Eq)]
 struct Array {
     ty: TypeIdx,
     elements: Vec<Constant>,
 }
 
-/// What is known before one instruction. Whatever is absent is unknown.
+/// The facts that hold before one instruction. A register, array or object that is absent from the
+/// maps is unknown.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(super) struct Known {
+pub(super) struct Facts {
     registers: BTreeMap<Reg, Constant>,
+    /// The arrays that have not escaped, by the pc of their allocation.
     arrays: BTreeMap<u32, Rc<Array>>,
+    /// The objects that have not escaped, by the pc of their allocation.
     objects: BTreeMap<u32, Object>,
-    /// What `move-result` would get.
+    /// The value that a following `move-result` would read.
     result: Option<Constant>,
 }
 
-/// Shows `visit` each instruction in order, with what is known before it. Nothing is known in dead code.
-pub(super) fn walk(code: &CodeItem<'_>, graph: &FlowGraph, mut visit: impl FnMut(&Node, &Known)) {
+/// Calls `visit` for each instruction in order, with the facts that hold before it. An unreachable
+/// block starts with no facts.
+pub(super) fn walk(code: &CodeItem<'_>, graph: &FlowGraph, mut visit: impl FnMut(&Node, &Facts)) {
     for (block, entry) in graph.blocks().iter().zip(solve(code, graph)) {
-        let mut known = entry.unwrap_or_default();
+        let mut facts = entry.unwrap_or_default();
         for node in &graph.nodes()[block.nodes.clone()] {
-            visit(node, &known);
-            known.step(code, node);
+            visit(node, &facts);
+            facts.step(code, node);
         }
     }
 }
 
-/// What is known at the start of each block. A merge only ever forgets, so this ends.
-fn solve(code: &CodeItem<'_>, graph: &FlowGraph) -> Vec<Option<Known>> {
+/// Computes the facts at the start of each block with a worklist. An unreachable block gets `None`.
+/// The iteration terminates because a merge can only remove facts.
+fn solve(code: &CodeItem<'_>, graph: &FlowGraph) -> Vec<Option<Facts>> {
     let mut entries = vec![None; graph.blocks().len()];
-    entries[0] = Some(Known::default());
+    entries[0] = Some(Facts::default());
     let mut pending = BTreeSet::from([0]);
     while let Some(index) = pending.pop_first() {
-        let (block, mut known) = (
-            &graph.blocks()[index],
-            entries[index].clone().unwrap_or_default(),
-        );
-        let mut flow = |target: usize, known: &Known| {
-            let merged = entries[target]
-                .as_ref()
-                .map_or_else(|| known.clone(), |entry: &Known| entry.merge(known));
+        let block = &graph.blocks()[index];
+        let mut facts = entries[index].clone().unwrap_or_default();
+        let mut propagate = |target: usize, facts: &Facts| {
+            let merged = match &entries[target] {
+                Some(entry) => Facts::merge(entry, facts),
+                None => facts.clone(),
+            };
             if entries[target].as_ref() != Some(&merged) {
                 entries[target] = Some(merged);
                 pending.insert(target);
             }
         };
+
         for node in &graph.nodes()[block.nodes.clone()] {
-            // A call may throw before or after it has changed an array.
-            graph
-                .handlers(node)
-                .iter()
-                .for_each(|handler| flow(graph.block_at(handler.target), &known));
-            known.step(code, node);
-            graph
-                .handlers(node)
-                .iter()
-                .for_each(|handler| flow(graph.block_at(handler.target), &known));
+            // A call may throw before or after it has changed an array, so its exception handlers
+            // receive the facts from both before and after the instruction.
+            for handler in graph.handlers(node) {
+                propagate(graph.block_at(handler.target), &facts);
+            }
+            facts.step(code, node);
+            for handler in graph.handlers(node) {
+                propagate(graph.block_at(handler.target), &facts);
+            }
         }
-        graph
-            .successors(block)
-            .iter()
-            .for_each(|&successor| flow(successor as usize, &known));
+        for &successor in graph.successors(block) {
+            propagate(successor as usize, &facts);
+        }
     }
     entries
 }
 
-impl Known {
-    /// The constant in a register, as an argument of the type `descriptor`.
+impl Facts {
+    /// Returns the constant in `register`, as an argument of the type `descriptor`.
     pub fn value(&self, dex: &Dex<'_>, register: Reg, descriptor: &str) -> Option<Value> {
         self.typed(dex, *self.registers.get(&register)?, descriptor)
     }
 
-    /// Where the object in a register comes from, if it can be made or fetched again.
+    /// Returns where the object in `register` comes from, if the object can be built or read again.
     pub fn origin(&self, dex: &Dex<'_>, register: Reg) -> Option<Origin> {
         match *self.registers.get(&register)? {
             literal @ Constant::String(_) => self
@@ -157,6 +182,8 @@ impl Known {
         }
     }
 
+    /// Converts the contents of a call's argument registers to the parameter types of `method`.
+    /// Returns `None` if any argument is unknown.
     fn typed_arguments(
         &self,
         dex: &Dex<'_>,
@@ -173,6 +200,7 @@ impl Known {
         Some(arguments)
     }
 
+    /// Converts `constant` to a value of the type `descriptor`. Returns `None` if it does not fit.
     fn typed(&self, dex: &Dex<'_>, constant: Constant, descriptor: &str) -> Option<Value> {
         match constant {
             Constant::Bits(bits) => Value::from_bits(*descriptor.as_bytes().first()?, bits)
@@ -183,9 +211,10 @@ impl Known {
             Constant::Array(origin) => {
                 let array = self.arrays.get(&origin)?;
                 let own_type = dex.descriptor(array.ty).to_str();
-                let component = own_type
-                    .strip_prefix('[')
-                    .filter(|_| own_type == descriptor || descriptor == "Ljava/lang/Object;")?;
+                if own_type != descriptor && descriptor != "Ljava/lang/Object;" {
+                    return None;
+                }
+                let component = own_type.strip_prefix('[')?;
                 let elements = array
                     .elements
                     .iter()
@@ -196,17 +225,19 @@ impl Known {
         }
     }
 
-    fn merge(&self, other: &Known) -> Known {
-        let mut merged = Known {
-            result: self.result.filter(|_| self.result == other.result),
-            ..self.clone()
-        };
+    /// Returns the facts that hold in both `self` and `other`, for a join of two paths.
+    fn merge(&self, other: &Facts) -> Facts {
+        let mut merged = self.clone();
+        if self.result != other.result {
+            merged.result = None;
+        }
         merged
             .arrays
             .retain(|origin, array| other.arrays.get(origin) == Some(array));
         merged
             .objects
             .retain(|origin, object| other.objects.get(origin) == Some(object));
+
         for &register in self.registers.keys().chain(other.registers.keys()) {
             let sides = [
                 self.registers.get(&register),
@@ -214,65 +245,48 @@ impl Known {
             ];
             if sides[0] != sides[1] {
                 merged.registers.remove(&register);
-                // The register may still hold the array, and a store through it would go unnoticed.
-                sides
-                    .into_iter()
-                    .for_each(|side| merged.escape(side.copied()));
+                // The register may still refer to a tracked array or object. A store through the
+                // register would go unnoticed from now on, so that array or object escapes.
+                for side in sides {
+                    merged.escape(side.copied());
+                }
             }
         }
         merged
     }
 
+    /// Updates the facts for the effect of one instruction. This is the transfer function.
     fn step(&mut self, code: &CodeItem<'_>, node: &Node) {
-        let it = &node.instruction;
-        let [a, b, c] = [it.a, it.b, it.c].map(|register| self.registers.get(&register).copied());
+        let instruction = &node.instruction;
+        let [a, b, c] =
+            [instruction.a, instruction.b, instruction.c].map(|register| self.constant(register));
         let pending_result = self.result.take();
+
+        // The constant that the instruction leaves in its destination register, if any.
         let mut written = None;
-        match it.op() {
-            Op::Const | Op::ConstWide => written = Some(Constant::Bits(it.literal)),
-            Op::ConstString => written = Some(Constant::String(it.string())),
+        match instruction.op() {
+            Op::Const | Op::ConstWide => written = Some(Constant::Bits(instruction.literal)),
+            Op::ConstString => written = Some(Constant::String(instruction.string())),
             Op::Move(_) => written = b,
             Op::MoveResult(_) => written = pending_result,
             Op::CheckCast => written = a,
             Op::NewArray => {
-                written =
-                    self.make_array(node, index(b).map(|length| vec![Constant::Bits(0); length]))
+                let zeros = index(b).map(|length| vec![Constant::Bits(0); length]);
+                written = self.make_array(node, zeros);
             }
             Op::NewInstance => written = Some(self.make_object(node)),
             Op::StaticGet(vm_dex::Access::Object) => {
-                written = Some(Constant::StaticField(it.field()))
+                written = Some(Constant::StaticField(instruction.field()));
             }
             Op::Invoke(InvokeKind::Direct) if self.construct(node) => {}
             Op::FilledNewArray => {
-                let arguments: Vec<_> = it
-                    .args
-                    .iter()
-                    .map(|register| self.registers.get(&register).copied())
-                    .collect();
-                let elements: Vec<_> = arguments
-                    .into_iter()
-                    .map(|argument| self.element(argument))
-                    .collect();
+                let mut elements = Vec::new();
+                for register in instruction.args.iter() {
+                    elements.push(self.element(self.constant(register)));
+                }
                 self.result = self.make_array(node, elements.into_iter().collect());
             }
-            Op::FillArrayData => {
-                let data = code
-                    .bytecode
-                    .array_data(it.target(node.pc))
-                    .ok()
-                    .filter(|data| data.width > 0);
-                let number = |bytes: &[u8]| {
-                    Constant::Bits(
-                        bytes
-                            .iter()
-                            .rev()
-                            .fold(0, |bits, &byte| bits << 8 | i64::from(byte)),
-                    )
-                };
-                let elements =
-                    data.map(|data| data.bytes.chunks(data.width.into()).map(number).collect());
-                self.store(a, Some(0), elements);
-            }
+            Op::FillArrayData => self.store(a, Some(0), array_data(code, node)),
             Op::ArrayPut(_) => {
                 let element = self.element(a);
                 self.store(b, index(c), element.map(|element| vec![element]));
@@ -282,24 +296,35 @@ impl Known {
                 self.escape(a);
                 self.escape(b);
             }
-            // What a field of an object refers to can be changed behind the object's back.
+            // The field may refer to a mutable part of the object, such as an array that holds a
+            // key. Changes to that part are not tracked, so the object escapes.
             Op::InstanceGet(_) => self.escape(b),
-            // Calls, which have arguments, let them escape. No other instruction can change or publish an array.
-            _ => it
-                .args
-                .iter()
-                .for_each(|register| self.escape(self.registers.get(&register).copied())),
+            // The arguments of a call escape. The remaining instructions have no arguments, and
+            // can neither change an array nor hand it to other code.
+            _ => {
+                for register in instruction.args.iter() {
+                    self.escape(self.constant(register));
+                }
+            }
         }
-        let registers = vm_verify::written(it);
+
+        let registers = vm_verify::written(instruction);
         for register in registers.clone() {
             self.registers.remove(&(register as Reg));
         }
-        self.registers
-            .extend(written.map(|constant| (registers.start as Reg, constant)));
+        if let Some(constant) = written {
+            self.registers.insert(registers.start as Reg, constant);
+        }
     }
 
+    fn constant(&self, register: Reg) -> Option<Constant> {
+        self.registers.get(&register).copied()
+    }
+
+    /// Starts tracking the object that the `new-instance` at `node` allocates.
     fn make_object(&mut self, node: &Node) -> Constant {
-        // In a loop, the object of the last round is another one.
+        // In a loop, registers may still hold the object of the previous iteration. Forget them, so
+        // that they are not mistaken for the new object.
         self.registers
             .retain(|_, constant| *constant != Constant::Object(node.pc));
         self.objects
@@ -307,7 +332,8 @@ impl Known {
         Constant::Object(node.pc)
     }
 
-    /// Follows an `invoke-direct` on an object that has just been allocated. Returns false for any other.
+    /// Records the constructor call at `node`, an `invoke-direct`. Returns false, and records
+    /// nothing, unless the receiver is a tracked object that has not been constructed yet.
     fn construct(&mut self, node: &Node) -> bool {
         let call: &Instruction = &node.instruction;
         let mut operands = call
@@ -320,6 +346,7 @@ impl Known {
         let Some(&Object::Allocated(ty)) = self.objects.get(&made_at) else {
             return false;
         };
+
         let operands: Vec<Option<Constant>> = operands.collect();
         let arguments = operands
             .into_iter()
@@ -330,8 +357,10 @@ impl Known {
         true
     }
 
+    /// Starts tracking the array that `node` allocates. Returns `None` if its elements are unknown.
     fn make_array(&mut self, node: &Node, elements: Option<Vec<Constant>>) -> Option<Constant> {
-        // In a loop, the array of the last round is another object.
+        // In a loop, registers may still hold the array of the previous iteration. Forget them, so
+        // that they are not mistaken for the new array.
         self.registers
             .retain(|_, constant| *constant != Constant::Array(node.pc));
         self.arrays.insert(
@@ -344,12 +373,15 @@ impl Known {
         Some(Constant::Array(node.pc))
     }
 
-    /// What an array or an object knows of a value that it is given. Only numbers and strings are followed there.
+    /// Returns what to record for a value that is stored in an array or passed to a constructor.
+    /// Only numbers and strings are recorded; an array or an object escapes instead.
     fn element(&mut self, value: Option<Constant>) -> Option<Constant> {
         self.escape(value);
         value.filter(|value| matches!(value, Constant::Bits(_) | Constant::String(_)))
     }
 
+    /// Writes `elements` into `array` from the index `start`. If the index or the elements are
+    /// unknown or out of bounds, the array is no longer tracked.
     fn store(
         &mut self,
         array: Option<Constant>,
@@ -358,8 +390,8 @@ impl Known {
     ) {
         if let (Some(Constant::Array(origin)), Some(start), Some(elements)) =
             (array, start, elements)
-            && let Some(known) = self.arrays.get_mut(&origin)
-            && let Some(slots) = Rc::make_mut(known)
+            && let Some(tracked) = self.arrays.get_mut(&origin)
+            && let Some(slots) = Rc::make_mut(tracked)
                 .elements
                 .get_mut(start..start + elements.len())
         {
@@ -369,7 +401,7 @@ impl Known {
         }
     }
 
-    /// Stops following an array or an object, because other code may change it from now on.
+    /// Stops tracking an array or an object, because other code may change it from now on.
     fn escape(&mut self, value: Option<Constant>) {
         match value {
             Some(Constant::Array(origin)) => drop(self.arrays.remove(&origin)),
@@ -379,6 +411,28 @@ impl Known {
     }
 }
 
+/// Returns the elements that the `fill-array-data` at `node` stores, or `None` if its payload is
+/// malformed.
+fn array_data(code: &CodeItem<'_>, node: &Node) -> Option<Vec<Constant>> {
+    let data = code
+        .bytecode
+        .array_data(node.instruction.target(node.pc))
+        .ok()?;
+    if data.width == 0 {
+        return None;
+    }
+
+    let little_endian = |bytes: &[u8]| {
+        bytes
+            .iter()
+            .rev()
+            .fold(0, |bits, &byte| bits << 8 | i64::from(byte))
+    };
+    let elements = data.bytes.chunks(data.width.into());
+    Some(elements.map(little_endian).map(Constant::Bits).collect())
+}
+
+/// Returns `constant` as an array index or length, if it is from 0 to [`MAX_ARRAY_LENGTH`].
 fn index(constant: Option<Constant>) -> Option<usize> {
     let Constant::Bits(bits) = constant? else {
         return None;

@@ -1,4 +1,5 @@
-//! One call of a method inside the VM.
+//! Makes one call inside the VM: resolves the method, obtains a receiver, converts the arguments to
+//! Java values, and converts the result back.
 
 use vm_dex::{AccessFlags, Dex, Mutf8Buf, Shorty};
 use vm_interp::api::{
@@ -15,10 +16,13 @@ use crate::analysis::value::Value;
 use crate::embedder::EMBEDDER;
 use crate::input::class_descriptor;
 
+/// The method that the user asked to call.
 pub(super) struct Target {
-    /// The class that was named, and so that of the receiver. It may have inherited the method.
+    /// The class that the user named, which is also the class of a new receiver. It may inherit the
+    /// method instead of declaring it.
     class: Mutf8Buf,
     pub method: Method,
+    /// The type descriptors of the method's parameters.
     pub parameters: Vec<String>,
 }
 
@@ -33,6 +37,7 @@ impl Target {
     }
 }
 
+/// Calls methods of the classes that one class loader finds.
 pub(super) struct Invoker {
     loader: &'static Loader,
     callers: Callers,
@@ -46,7 +51,8 @@ impl Invoker {
         }
     }
 
-    /// Calls the target, on a new receiver if it needs one. An exception stays pending.
+    /// Calls `target`, on a new receiver if it is an instance method. If the method throws, the
+    /// exception stays pending on the thread.
     pub fn call(
         &mut self,
         env: Env,
@@ -65,7 +71,8 @@ impl Invoker {
         })
     }
 
-    /// Calls the target as one of its sites does: with that caller, and on that receiver.
+    /// Calls `target` as the call instruction `site` would: the method that contains the
+    /// instruction appears as the caller, and the receiver is the object that the instruction uses.
     pub fn call_at(
         &mut self,
         env: Env,
@@ -78,6 +85,7 @@ impl Invoker {
         let Receiver::From(origin) = receiver else {
             return self.call(env, target, arguments, Some(&caller));
         };
+
         env.scope(|env| {
             let method = self.callers.method(env, self.loader, &caller)?;
             EMBEDDER.pretend_caller(env, method, caller.pc, || {
@@ -89,6 +97,8 @@ impl Invoker {
         })
     }
 
+    /// Calls `target` without arranging a caller. An instance method gets a new receiver if
+    /// `receiver` is `None`.
     fn call_directly(
         &self,
         env: Env,
@@ -101,6 +111,7 @@ impl Invoker {
         if method.name() == "<clinit>" {
             return class.initialize(env).map(|()| Value::Null);
         }
+
         let arguments = self.import_arguments(env, method, arguments)?;
         let result = match receiver {
             Some(receiver) => receiver.invoke(method, &arguments)?,
@@ -112,6 +123,7 @@ impl Invoker {
         marshal::export(result)
     }
 
+    /// Converts `arguments` to the VM's values, for the parameters of `method`.
     fn import_arguments<'e>(
         &self,
         env: Env<'e>,
@@ -120,13 +132,13 @@ impl Invoker {
     ) -> Result<Vec<VmValue<'e>>> {
         let arguments = arguments.iter().zip(&method.shorty()[1..]);
         arguments
-            .map(|(value, &letter)| {
-                marshal::import(env, self.loader, value, Shorty::from_first_byte(letter))
+            .map(|(value, &shorty)| {
+                marshal::import(env, self.loader, value, Shorty::from_first_byte(shorty))
             })
             .collect()
     }
 
-    /// Gets the object that a site's receiver stands for. The indices in `origin` are those of `dex`.
+    /// Builds or reads the object that `origin` describes. The indices in `origin` refer to `dex`.
     fn fetch<'e>(&self, env: Env<'e>, dex: &Dex<'_>, origin: &Origin) -> Result<Option<Obj<'e>>> {
         match origin {
             Origin::Literal(text) => {
@@ -140,6 +152,7 @@ impl Invoker {
                     field.filter(|field| field.is_static() && field.shorty() == Shorty::Object);
                 let field = field
                     .ok_or_else(|| env.throw(errors::NO_SUCH_FIELD, dex.pretty_field(*index)))?;
+                // Static fields are stored in the mirror, which is the `java.lang.Class` object.
                 Ok(field
                     .class()
                     .initialized_mirror(env)?
@@ -165,28 +178,34 @@ impl Invoker {
     }
 }
 
-/// A new object for each call. An abstract class gets one too: its helpers seldom need a subclass.
-fn new_receiver<'e>(env: Env<'e>, class: ClassRef, to_construct: bool) -> Result<Obj<'e>> {
-    let constructor = class
-        .declared_direct_method(Selector::text("<init>", "()V"))
-        .filter(|_| !to_construct);
-    if class.is_boot() && constructor.is_none() && !to_construct {
-        // The library's natives trust that its constructors have run.
-        return Err(env.throw(
-            errors::INSTANTIATION,
-            format_args!("{class} has no constructor without arguments"),
-        ));
+/// Creates a receiver for one call, and runs its constructor without arguments if it has one. If
+/// `calls_constructor` is set, the method about to be called is a constructor, so none runs here.
+///
+/// Even an abstract class of the program gets an instance, because its helper methods seldom depend
+/// on a subclass.
+fn new_receiver<'e>(env: Env<'e>, class: ClassRef, calls_constructor: bool) -> Result<Obj<'e>> {
+    let mut constructor = None;
+    if !calls_constructor {
+        constructor = class.declared_direct_method(Selector::text("<init>", "()V"));
+        if class.is_boot() && constructor.is_none() {
+            // The class library's native methods assume that their objects have been constructed.
+            return Err(env.throw(
+                errors::INSTANTIATION,
+                format_args!("{class} has no constructor without arguments"),
+            ));
+        }
     }
-    let object = if class.flags().contains(AccessFlags::ABSTRACT)
-        && !class.is_interface()
-        && !class.is_boot()
-    {
+
+    let is_abstract = class.flags().contains(AccessFlags::ABSTRACT) && !class.is_interface();
+    let object = if is_abstract && !class.is_boot() {
         class.initialize(env)?;
         env.allocate_uninitialized(class)?
     } else {
         env.allocate(class)?
     };
-    constructor.map_or(Ok(object), |constructor| {
-        object.invoke(constructor, &[]).map(|_| object)
-    })
+
+    if let Some(constructor) = constructor {
+        object.invoke(constructor, &[])?;
+    }
+    Ok(object)
 }

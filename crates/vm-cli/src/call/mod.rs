@@ -1,4 +1,8 @@
-//! `minidvm call`: runs one method, each line of a batch, or every call of a method that the program makes.
+//! `minidvm call`: calls methods of a program without running its `main`.
+//!
+//! It has three modes. By default it calls one method once. With `--batch` it makes one call for
+//! each line of a file. With `--all-sites` it finds every *call site* of a method (every
+//! instruction that invokes it), and repeats each call whose arguments are constants.
 
 mod answer;
 mod batch;
@@ -30,6 +34,7 @@ use caller::Caller;
 use invoke::{Invoker, Target};
 use sites::Site;
 
+/// The end of `minidvm call --help`.
 const VALUES: &str = "\
 Arguments and stubs' values:
   -7  0x1f  1.5  true         numbers and booleans
@@ -65,7 +70,8 @@ pub struct Call {
     flags: VmFlags,
 }
 
-/// What to do once the VM runs. Everything that can be refused has been by then.
+/// The work to do once the VM has started. The command line has been checked by then, so that a
+/// mistake in it is reported without booting a VM.
 enum Job {
     One(Target, Vec<Value>),
     Batch(Batch),
@@ -73,12 +79,14 @@ enum Job {
 }
 
 impl Call {
+    /// Runs the command, and returns its exit status.
     pub fn execute(self) -> Result<i32> {
         startup::defer_signals(self.flags.diagnostics.timeout);
         let program = open_program(&self.file, &self.flags.class_path)?;
         let class_path = [vec![program], open_class_path(&self.flags.class_path)?].concat();
         let class_path = crate::input::with_dependencies(class_path, self.flags.is_sandboxed(true));
         let catalog = Catalog::new(&class_path)?;
+
         let caller = self
             .caller
             .as_deref()
@@ -96,7 +104,9 @@ impl Call {
             .descriptors
             .outputs
             .push(Answers::open()?.descriptor());
-        // The method's neighbours may need classes that only a device has, and fail to verify against stand-ins.
+        // Verify only the methods that run. Other methods of the same class may use classes that
+        // only a device has, and would fail verification against the empty stand-ins for those
+        // classes.
         launch.verify_whole_classes = false;
         if !matches!(job, Job::One(..)) {
             launch.stubs = Stub::refusing_exit(&catalog)?;
@@ -104,21 +114,25 @@ impl Call {
         if let Job::Batch(batch) = &job {
             launch.descriptors.inputs.push(batch.descriptor());
         }
+
         let mut stand_ins = StandIns::new(&catalog);
         stand_ins.add_supertypes();
         launch.add_stubs(&catalog, stand_ins)?;
+
         launch.run(|env, loader| {
             let status = job.run(env, loader, &catalog, caller.as_ref())?;
             if let Some(thrown) = env.take_exception() {
                 answer::print_trace(thrown);
-                out_of_memory_advice(thrown, is_sandboxed)
-                    .into_iter()
-                    .for_each(messages::complain);
+                if let Some(advice) = out_of_memory_advice(thrown, is_sandboxed) {
+                    messages::complain(advice);
+                }
             }
             crate::ending::exit(env, status)
         })
     }
 
+    /// Looks up the method named on the command line, and reads its arguments or finds its call
+    /// sites.
     fn plan(&self, catalog: &Catalog) -> Result<Job> {
         let target = Target::find(
             catalog,
@@ -128,6 +142,7 @@ impl Call {
             let sites = sites::find(catalog, &target.method);
             return Ok(Job::AllSites(target, sites));
         }
+
         let arguments = argument::read_all(&target.parameters, &self.args, argument::from_word);
         let arguments = arguments.with_context(|| target.method.to_string())?;
         Ok(Job::One(target, arguments))
@@ -135,7 +150,8 @@ impl Call {
 }
 
 impl Job {
-    /// Returns the exit status. An exception that the one method threw stays pending.
+    /// Does the job, and returns the exit status. If the call of a [`Job::One`] throws, the
+    /// exception stays pending so that the caller can print it.
     fn run(
         self,
         env: Env,
@@ -155,6 +171,7 @@ impl Job {
     }
 }
 
+/// Calls `target` and prints its result. Returns the exit status, which is 1 if the method threw.
 fn call_once(
     env: Env,
     invoker: &mut Invoker,
@@ -162,18 +179,21 @@ fn call_once(
     arguments: &[Value],
     caller: Option<&Caller>,
 ) -> Result<i32> {
-    let Ok(result) = invoker
+    let result = invoker
         .call(env, target, arguments, caller)
-        .and_then(|it| answer::as_java_prints(env, it))
-    else {
+        .and_then(|value| answer::as_java_prints(env, value));
+    let Ok(result) = result else {
         return Ok(1);
     };
+
     if !target.method.signature.ends_with(")V") {
         Answers::open()?.print(env, format!("{}\n", result.plain(false)))?;
     }
     Ok(0)
 }
 
+/// Repeats the call at each site, and prints one line of JSON with its outcome or with the reason
+/// why it was skipped.
 fn call_sites(env: Env, invoker: &mut Invoker, target: &Target, sites: &[Site]) -> Result<()> {
     let mut answers = Answers::take_stdout()?;
     let bar = progress::bar("Calling", sites.len());
@@ -189,6 +209,7 @@ fn call_sites(env: Env, invoker: &mut Invoker, target: &Target, sites: &[Site]) 
             }
             Err(reason) => format!(r#""skipped": {}"#, Value::string(reason).json()),
         };
+
         let place = Value::string(&site.dex.smali_method(site.caller));
         let members = format!(r#""site": {}, "pc": {}, {outcome}"#, place.json(), site.pc);
         bar.suspend(|| answers.send(env, &members))?;
@@ -198,7 +219,8 @@ fn call_sites(env: Env, invoker: &mut Invoker, target: &Target, sites: &[Site]) 
     Ok(())
 }
 
-/// Ciphertext reads better in escapes, which is also how `dump` shows it.
+/// Escapes every character of `json` that is not ASCII. Arguments are often ciphertext, which is
+/// easier to read in escapes, and `minidvm dump` shows it that way too.
 fn in_ascii(json: &str) -> String {
     let escaped = |unit| match u8::try_from(unit) {
         Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),

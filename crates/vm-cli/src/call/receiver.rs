@@ -1,24 +1,29 @@
-//! The receiver of an instance method at a call site, for `--all-sites`.
+//! Decides which receiver `--all-sites` uses when it repeats a call of an instance method.
 //!
-//! A decryptor may keep its key in a field, so a site is run only on the object that the program would use there.
+//! The result may depend on the receiver: a method that decrypts strings may keep its key in a
+//! field. A call is therefore repeated only if the receiver does not matter, or if the object that
+//! the program would use at that call site can be obtained.
 
 use rustc_hash::FxHashSet;
 use vm_dex::{AccessFlags, Dex, Instruction, InvokeKind, MethodIdx, Mutf8, Op};
 use vm_verify::{FlowGraph, Liveness};
 
-use super::constants::{Known, Origin};
+use super::constants::{Facts, Origin};
 use crate::analysis::catalog::{Catalog, Method, bodies};
 
+/// The receiver to use at one call site.
 pub(super) enum Receiver {
-    /// The method is static or a constructor, or never looks at its receiver.
+    /// Any object will do: the method is static, is a constructor, or never uses `this`.
     Any,
-    /// The very object that the program would use.
+    /// The call needs the object that the program would use, which comes from this origin.
     From(Origin),
 }
 
-/// What holds for the receivers of one method, at all its sites.
+/// The facts about one method that decide, at each of its call sites, which receiver is needed.
 pub(super) struct Receivers {
+    /// Whether the method may use `this`.
     needs_receiver: bool,
+    /// Whether a class of the program overrides the method.
     is_overridden: bool,
     /// Whether a method other than a constructor writes a field of the receiver.
     has_changing_state: bool,
@@ -27,6 +32,7 @@ pub(super) struct Receivers {
 }
 
 impl Receivers {
+    /// Scans the program for the facts about `target`.
     pub fn of(catalog: &Catalog, target: &Method) -> Receivers {
         let mut receivers = Receivers {
             needs_receiver: false,
@@ -67,7 +73,9 @@ impl Receivers {
                 }
             }
         }
-        // Only the program's writes were seen, so an object of the library may change at any time.
+
+        // Only the program was scanned, not the class library. An instance of a library class must
+        // therefore be assumed to change at any time.
         let is_library = vm_image::find_class(target.class.as_bytes()).is_some();
         let is_related = |class: &Mutf8| {
             extends(catalog, class, &target.class) || extends(catalog, &target.class, class)
@@ -75,8 +83,8 @@ impl Receivers {
         self.has_changing_state = is_library || written_classes.into_iter().any(is_related);
     }
 
-    /// Returns the receiver of one call, or why it is not known.
-    pub fn at(&self, dex: &Dex<'_>, call: &Instruction, known: &Known) -> Result<Receiver, String> {
+    /// Returns the receiver to use for `call`, or the reason why it cannot be determined.
+    pub fn at(&self, dex: &Dex<'_>, call: &Instruction, facts: &Facts) -> Result<Receiver, String> {
         let is_exact = matches!(
             call.op(),
             Op::Invoke(InvokeKind::Direct | InvokeKind::Super)
@@ -84,10 +92,11 @@ impl Receivers {
         if !self.needs_receiver && (is_exact || !self.is_overridden) {
             return Ok(Receiver::Any);
         }
+
         let origin = call
             .args
             .get(0)
-            .and_then(|register| known.origin(dex, register));
+            .and_then(|register| facts.origin(dex, register));
         let origin = origin.ok_or("the receiver is not a constant")?;
         if let Origin::StaticField(field) = origin {
             if self
@@ -107,11 +116,13 @@ impl Receivers {
     }
 }
 
-/// The code is not verified, so an instruction may name a field that the file lacks.
+/// Whether the field that `instruction` names exists in `dex`. The code has not been verified, so
+/// the index may be out of range.
 fn has_field(dex: &Dex<'_>, instruction: &Instruction) -> bool {
     instruction.index < dex.field_count()
 }
 
+/// Whether `class` is `ancestor` or one of its subtypes.
 fn extends(catalog: &Catalog, class: &Mutf8, ancestor: &Mutf8) -> bool {
     catalog
         .supertypes(class)
@@ -119,12 +130,14 @@ fn extends(catalog: &Catalog, class: &Mutf8, ancestor: &Mutf8) -> bool {
         .any(|(dex, definition)| dex.descriptor(definition.class) == ancestor)
 }
 
+/// Whether `method` has the same name and signature as `target`.
 fn is_named_like(dex: &Dex<'_>, method: MethodIdx, target: &Method) -> bool {
     let id = dex.method_id(method);
     *dex.string(id.name) == *target.name && dex.signature(id.proto) == target.signature
 }
 
-/// Whether the method may use `this`. One whose code cannot be analysed is taken to.
+/// Whether `target` may use `this`, that is, whether its register is live on entry. Returns true if
+/// the code cannot be analysed.
 fn reads_receiver(catalog: &Catalog, target: &Method) -> bool {
     let analyse = || {
         let (dex, definition) = catalog.class(&target.class)?;

@@ -1,25 +1,28 @@
-//! Finds the calls of a method, and their arguments where those are constants.
+//! Finds the instructions that call a method, and their arguments where those are constants.
 
 use rustc_hash::FxHashSet;
 use vm_dex::{CodeItem, Dex, DexPc, Instruction, Kind, MethodId, MethodIdx, Op};
 use vm_verify::FlowGraph;
 
-use super::constants::{self, Known};
+use super::constants::{self, Facts};
 use super::receiver::{Receiver, Receivers};
 use crate::analysis::catalog::{Catalog, Method, bodies, method_ids};
 use crate::analysis::value::Value;
 
+/// A call site: an instruction that invokes the method.
 pub(super) struct Site {
     pub dex: Dex<'static>,
     /// The method that makes the call.
     pub caller: MethodIdx,
+    /// The offset of the instruction in the code of `caller`.
     pub pc: DexPc,
     pub operands: Operands,
 }
 
-/// The receiver and the arguments of a call, or why they are not known.
+/// The receiver and the arguments of a call, or the reason why they cannot be determined.
 type Operands = Result<(Receiver, Vec<Value>), String>;
 
+/// Finds every call of `target` in the file that the user named.
 pub(super) fn find(catalog: &Catalog, target: &Method) -> Vec<Site> {
     let receivers = Receivers::of(catalog, target);
     let mut sites = Vec::new();
@@ -28,15 +31,17 @@ pub(super) fn find(catalog: &Catalog, target: &Method) -> Vec<Site> {
         if references.is_empty() {
             continue;
         }
-        let is_call = |it: &Instruction| {
-            matches!(it.op(), Op::Invoke(_)) && references.contains(&it.method())
+
+        let is_call = |instruction: &Instruction| {
+            matches!(instruction.op(), Op::Invoke(_)) && references.contains(&instruction.method())
         };
-        let operands_of = |call: &Instruction, known: &Known| {
+        let operands_of = |call: &Instruction, facts: &Facts| {
             Ok((
-                receivers.at(&dex, call, known)?,
-                arguments(&dex, call, known, target)?,
+                receivers.at(&dex, call, facts)?,
+                arguments(&dex, call, facts, target)?,
             ))
         };
+
         for (caller, code) in bodies(&dex) {
             let found = calls_in(&code, is_call, operands_of).into_iter();
             sites.extend(found.map(|(pc, operands)| Site {
@@ -50,7 +55,8 @@ pub(super) fn find(catalog: &Catalog, target: &Method) -> Vec<Site> {
     sites
 }
 
-/// A call may name the method through a subclass.
+/// Returns the method references of `dex` that resolve to `target`. There can be several, because a
+/// call may name the method through a subclass.
 fn references(dex: &Dex<'_>, catalog: &Catalog, target: &Method) -> FxHashSet<MethodIdx> {
     let resolves_to_target = |(_, id): &(MethodIdx, MethodId)| {
         *dex.string(id.name) == *target.name
@@ -65,26 +71,28 @@ fn references(dex: &Dex<'_>, catalog: &Catalog, target: &Method) -> FxHashSet<Me
         .collect()
 }
 
+/// Returns the pc and the operands of each instruction in `code` that `is_call` selects.
 fn calls_in(
     code: &CodeItem<'_>,
     is_call: impl Fn(&Instruction) -> bool,
-    operands_of: impl Fn(&Instruction, &Known) -> Operands,
+    operands_of: impl Fn(&Instruction, &Facts) -> Operands,
 ) -> Vec<(DexPc, Operands)> {
     let pcs: Vec<DexPc> = code
         .instructions()
         .flatten()
-        .filter(|(_, it)| is_call(it))
+        .filter(|(_, instruction)| is_call(instruction))
         .map(|(pc, _)| pc)
         .collect();
     if pcs.is_empty() {
         return Vec::new();
     }
+
     match FlowGraph::build(code) {
         Ok(graph) => {
             let mut calls = Vec::new();
-            constants::walk(code, &graph, |node, known| {
+            constants::walk(code, &graph, |node, facts| {
                 if is_call(&node.instruction) {
-                    calls.push((node.pc, operands_of(&node.instruction, known)));
+                    calls.push((node.pc, operands_of(&node.instruction, facts)));
                 }
             });
             calls
@@ -96,19 +104,23 @@ fn calls_in(
     }
 }
 
+/// Returns the constant arguments of `call`, or a message that names the first unknown one.
 fn arguments(
     dex: &Dex<'_>,
     call: &Instruction,
-    known: &Known,
+    facts: &Facts,
     target: &Method,
 ) -> Result<Vec<Value>, String> {
+    // The first register of an instance call holds the receiver.
     let mut position = usize::from(!target.access.is_static());
-    let argument = |(descriptor, number): (&String, usize)| {
-        let register = call.args.get(position);
+    let mut values = Vec::new();
+    for (descriptor, number) in target.types().0.iter().zip(1..) {
+        let value = call
+            .args
+            .get(position)
+            .and_then(|register| facts.value(dex, register, descriptor));
+        values.push(value.ok_or(format!("argument {number} is not a constant"))?);
         position += Kind::of(descriptor.as_bytes()[0]).map_or(1, Kind::width) as usize;
-        register
-            .and_then(|register| known.value(dex, register, descriptor))
-            .ok_or(format!("argument {number} is not a constant"))
-    };
-    target.types().0.iter().zip(1..).map(argument).collect()
+    }
+    Ok(values)
 }

@@ -1,4 +1,5 @@
-//! Diagnostics' files, and what follows when one cannot be written: a message at once, and a failing exit status.
+//! Helpers for the files that diagnostics write. If such a file cannot be written, the error is
+//! reported at once, the program keeps running, and the process later exits with a failing status.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -11,10 +12,12 @@ use vm_inspect::{Files, Fill};
 use crate::messages::{self, USAGE_STATUS};
 use crate::output::{self, Destination, OutputFile};
 
+/// A shared flag that records whether any diagnostic has failed.
 #[derive(Clone, Default)]
 pub struct Failures(Arc<AtomicBool>);
 
 impl Failures {
+    /// If `outcome` is an error, prints it and sets the flag.
     pub fn note<T>(&self, outcome: Result<T, impl Into<Error>>) {
         if let Err(error) = outcome {
             messages::complain(format_args!("{:#}", error.into()));
@@ -22,7 +25,8 @@ impl Failures {
         }
     }
 
-    /// A status that already says failure is kept.
+    /// Returns the status to exit with, given the program's `status`. A success becomes a failure
+    /// if the flag is set. Only the low byte of a status reaches the parent process.
     pub fn exit_status(&self, status: i32) -> i32 {
         if status as u8 == 0 && self.0.load(Relaxed) {
             USAGE_STATUS
@@ -32,6 +36,7 @@ impl Failures {
     }
 }
 
+/// The file of `--events`. It reports its own write errors to [`Failures`].
 pub struct EventStream {
     destination: Destination,
     file: OutputFile,
@@ -50,6 +55,7 @@ impl EventStream {
         })
     }
 
+    /// Runs `operation` on the file, and reports its error together with the file's name.
     fn noting<T>(
         &mut self,
         operation: impl FnOnce(&mut OutputFile) -> io::Result<T>,
@@ -73,7 +79,8 @@ impl Write for EventStream {
     }
 }
 
-/// Files that no option has named. This process writes them itself, so the sandbox denies them.
+/// Writes the files that no option has declared, such as those that the program names while it
+/// runs. This process writes them directly, so they fail in the sandbox.
 pub struct ProgramFiles;
 
 impl Files for ProgramFiles {

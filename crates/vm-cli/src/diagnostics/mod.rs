@@ -1,4 +1,5 @@
-//! Connects the diagnostic options to `vm-inspect`, and writes their files however the program ends.
+//! Connects the diagnostic options to `vm-inspect`, and writes their files however the program
+//! ends.
 
 mod files;
 mod out_of_memory;
@@ -26,31 +27,35 @@ use crate::options::{DiagnosticFlags, VmFlags};
 use crate::output::{Destination, Outputs};
 use crate::{messages, sandbox};
 
-/// The files that the options ask for, checked but not yet touched.
+/// The diagnostic files that the options ask for. They have been checked, but not yet written.
 pub struct Requested {
+    /// The time from which `--timeout` and timestamps are measured.
     start: Instant,
     events: Option<Destination>,
     dump_on_oom: Option<Destination>,
     at_exit: AtExit,
 }
 
+/// The files that are written when the process ends.
 struct AtExit {
     trace: Option<Destination>,
     report: Option<Destination>,
     heap_dump: Option<Destination>,
 }
 
+/// The diagnostics of a running VM.
 pub struct Diagnostics {
     inspector: &'static Inspector,
     at_exit: AtExit,
     failures: Failures,
-    /// The kernel's id of the thread that writes the files at the end, or 0.
+    /// The kernel's id of the thread that has entered [`Self::finish`], or 0 if none has.
     finisher: AtomicI32,
-    /// How many heap dumps signals have asked for.
+    /// The number of heap dumps that `SIGUSR2` has asked for. It numbers their files.
     heap_dumps: AtomicU32,
 }
 
 impl Requested {
+    /// Declares each file that `flags` asks for as a destination in `outputs`.
     pub fn declare(flags: &DiagnosticFlags, outputs: &mut Outputs) -> Result<Requested> {
         let events = flags
             .events
@@ -77,7 +82,8 @@ impl Requested {
         })
     }
 
-    /// Starts the diagnostics and the supervisor. It is the last step before the program's code runs.
+    /// Starts the diagnostics and the supervisor thread, and acts on the signals that arrived
+    /// during start-up. This is the last step before the program's code runs.
     pub fn watch_program(
         self,
         env: Env,
@@ -91,6 +97,7 @@ impl Requested {
         vm_library::hooks(env.vm())
             .exit
             .get_or_init(|| Box::new(|env, status| diagnostics.finish(env, status)));
+
         if diagnostics.at_exit.report.is_some() {
             diagnostics
                 .sample_heap(env.vm())
@@ -102,15 +109,17 @@ impl Requested {
                 .start_trace(env, flags.diagnostics.trace_buffer);
         }
         supervisor.diagnostics.get_or_init(|| diagnostics);
+
         let (ending, others): (Vec<_>, Vec<_>) = signals
             .deferred
             .iter()
-            .partition(|it| startup::ENDING.contains(it));
+            .partition(|signal| startup::ENDING.contains(signal));
         for signal in others {
             diagnostics.act_on(env, signal);
         }
         if let Some(&signal) = ending.first() {
-            // The supervisor ends the process, and the program never starts.
+            // Send the signal again, now that the supervisor can receive it. The supervisor ends
+            // the process while this thread waits, so the program never starts.
             kill(Pid::this(), signal)?;
             loop {
                 env.blocking(std::thread::park);
@@ -119,7 +128,8 @@ impl Requested {
         Ok(())
     }
 
-    /// Starts watching a VM that has booted. It starts no thread, so a fork server may do this too.
+    /// Installs the inspector in a VM that has booted. This starts no thread, so the fork server
+    /// can call it too.
     pub fn start(self, env: Env, flags: &VmFlags, process: &str) -> Result<&'static Diagnostics> {
         let Requested {
             start,
@@ -127,7 +137,9 @@ impl Requested {
             dump_on_oom,
             at_exit,
         } = self;
-        let (options, failures) = (&flags.diagnostics, Failures::default());
+        let options = &flags.diagnostics;
+        let failures = Failures::default();
+
         let events = events
             .map(|destination| EventStream::open(destination, failures.clone()))
             .transpose()?;
@@ -137,6 +149,7 @@ impl Requested {
                 failures.note(destination.write(|out| inspector.write_heap_dump(env, out)))
             })
         });
+
         let words: Vec<_> = std::env::args_os()
             .map(|word| word.to_string_lossy().into_owned())
             .collect();
@@ -157,6 +170,7 @@ impl Requested {
             on_wedged_worker: supervisor::report_wedged_worker,
             files: &ProgramFiles,
         };
+
         let inspector = vm_inspect::install(env, settings);
         Ok(Box::leak(Box::new(Diagnostics {
             inspector,
@@ -169,7 +183,8 @@ impl Requested {
 }
 
 impl Diagnostics {
-    /// Acts on a signal that does not end the program.
+    /// Acts on a signal that does not end the program: prints a thread dump, collects garbage, or
+    /// writes a heap dump.
     fn act_on(&self, env: Env, signal: Signal) {
         match signal {
             Signal::SIGQUIT => self.inspector.print_thread_dump(env),
@@ -200,13 +215,14 @@ impl Diagnostics {
             .map(drop)
     }
 
-    /// The kernel's id of the thread that is in [`Self::finish`], or has been.
+    /// Returns the kernel's id of the thread that has entered [`Self::finish`], if any has.
     fn finisher(&self) -> Option<i32> {
         Some(self.finisher.load(Relaxed)).filter(|&id| id != 0)
     }
 
-    /// Writes every file that is due, and returns the exit status. Of threads that end the process at once, the first
-    /// does so, and the others never return.
+    /// Writes the files that were requested for the end of the run, and returns the exit status. If
+    /// several threads try to end the process, only the first does this, and the others block for
+    /// ever.
     pub fn finish(&self, env: Env, status: i32) -> i32 {
         while self
             .finisher
@@ -215,6 +231,7 @@ impl Diagnostics {
         {
             env.blocking(std::thread::park);
         }
+
         self.write_files(env);
         if supervisor::is_wedged() {
             sandbox::flush_terminals();
@@ -223,6 +240,7 @@ impl Diagnostics {
         self.failures.exit_status(status)
     }
 
+    /// Writes the method trace, the report and the heap dump.
     fn write_files(&self, env: Env) {
         let Diagnostics {
             inspector,
@@ -237,7 +255,8 @@ impl Diagnostics {
         } = self;
         let recorded = trace.as_ref().zip(inspector.stop_trace(env));
         failures.note(inspector.finish_program_trace(env));
-        // A pipe that nobody reads blocks for ever, so ordinary files come first.
+
+        // Writing to a pipe that nobody reads blocks for ever, so write the regular files first.
         for streams in [false, true] {
             let is_due = |destination: &&Destination| destination.is_stream() == streams;
             if let Some((destination, trace)) = recorded
@@ -252,7 +271,8 @@ impl Diagnostics {
                     ));
                 }
             }
-            // The report comes before the heap dump, whose collection is not the program's.
+            // Write the report before the heap dump. The dump runs a collection, which should not
+            // appear in the report as one of the program's.
             if let Some(file) = report.as_ref().filter(is_due) {
                 failures.note(file.write(|out| inspector.write_report(env, out)));
             }

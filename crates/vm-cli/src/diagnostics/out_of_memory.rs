@@ -2,10 +2,12 @@
 
 use vm_interp::api::{Obj, errors};
 
-/// How the messages begin of the errors that `--heap-max` causes: for objects, and for direct buffers.
+/// The prefixes of the `OutOfMemoryError` messages that mean `--heap-max` was reached. The first is
+/// used for objects, and the second for direct buffers.
 const HEAP_MESSAGES: [&str; 2] = ["Java heap space", "Cannot reserve"];
 
-/// `None` unless `thrown`, or one of its causes, is an `OutOfMemoryError` that an option can help with.
+/// Returns advice on which option to raise. Returns `None` unless `thrown`, or one of its causes,
+/// is an `OutOfMemoryError` that an option can help with.
 pub fn out_of_memory_advice(thrown: Obj, is_sandboxed: bool) -> Option<String> {
     let error = causes(thrown).find(|cause| cause.class().is_boot_class(errors::OUT_OF_MEMORY))?;
     let message = error
@@ -19,15 +21,20 @@ pub fn out_of_memory_advice(thrown: Obj, is_sandboxed: bool) -> Option<String> {
             "the program needs more than its heap of {megabytes}m; --heap-max sets a larger one"
         ));
     }
-    is_sandboxed.then(|| {
-        "the sandbox limits memory outside the heap; --sandbox-memory raises that limit".to_owned()
-    })
+
+    if is_sandboxed {
+        let advice =
+            "the sandbox limits memory outside the heap; --sandbox-memory raises that limit";
+        return Some(advice.to_owned());
+    }
+    None
 }
 
-/// The throwable and its causes, found without running Java code.
+/// Returns `thrown` followed by its causes. It reads their fields, and runs no Java code.
 pub fn causes(thrown: Obj<'_>) -> impl Iterator<Item = Obj<'_>> {
-    // A throwable without a cause names itself, and causes may form a ring.
+    // The chain is cut short because causes may form a cycle.
     const MOST_CAUSES: usize = 8;
+    // A throwable without a cause has itself in its `cause` field.
     let chain = std::iter::successors(Some(thrown), |&thrown| {
         thrown
             .get("cause")

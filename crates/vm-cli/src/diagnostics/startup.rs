@@ -1,8 +1,12 @@
-//! Signals that arrive before there is a VM to act on them.
+//! Handles the signals that arrive before there is a VM to act on them.
 //!
-//! They are blocked while the command line is read. While `run` or `call` opens its files, which can take long or
-//! block for ever, a handler notes each for later. A request to end then gives start-up a moment to finish, so that the
-//! requested files can be written, and an alarm ends the process if it does not.
+//! Signals go through three stages. They are blocked while the command line is parsed. Then `run`
+//! or `call` opens its files, which can be slow or block for ever; during this stage a handler
+//! *defers* each signal, that is, records it for later. Finally they are blocked again, and the
+//! supervisor thread receives them.
+//!
+//! A deferred signal that asks the process to end gives start-up a moment to finish, so that the
+//! requested files can be written. An alarm ends the process if start-up takes longer.
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -15,41 +19,46 @@ use super::supervisor::{TIMEOUT_STATUS, WAKE_UP, status_for};
 
 /// The signals that ask a program to end.
 pub const ENDING: [Signal; 3] = [SIGHUP, SIGINT, SIGTERM];
-/// All the signals that mean something to a VM.
+/// All the signals that the VM acts on.
 pub const HANDLED: [Signal; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
-/// How long start-up may go on after a request to end.
+/// How long start-up may continue after a signal has asked the process to end.
 const SECONDS_AFTER_SIGNAL: u32 = 2;
-/// How much longer than `--timeout` start-up may take. The program's own time starts after it.
+/// How much longer than `--timeout` start-up may take. The program's own time limit is counted
+/// separately, from when its files are open.
 const SECONDS_AFTER_TIMEOUT: u32 = 5;
 
-/// Sets of signals, with a bit for each number.
+/// The signals that have been deferred. Bit N stands for signal number N.
 static ARRIVED: AtomicU32 = AtomicU32::new(0);
+/// The signals that the process inherited as ignored, in the same form.
 static IGNORED_AT_START: AtomicU32 = AtomicU32::new(0);
 static IS_ALARM_SET: AtomicBool = AtomicBool::new(false);
 
-/// What start-up hands over to whoever takes signals from then on.
+/// The state that start-up hands to the thread that receives signals from then on.
 pub struct Signals {
-    /// The signals to act on. The others were ignored when the process started, and stay so.
+    /// The signals to act on. The rest of [`HANDLED`] were ignored when the process started, and
+    /// stay ignored.
     pub taken: SigSet,
-    /// Those of them that have arrived already.
+    /// The signals that arrived during start-up.
     pub deferred: Vec<Signal>,
 }
 
+/// Blocks the [`HANDLED`] signals on this thread, so that any that arrive stay pending.
 pub fn hold_signals() {
     SigSet::from_iter(HANDLED)
         .thread_block()
         .expect("the signals are valid");
 }
 
-/// Lets these signals have the effect that the process inherited for them.
+/// Unblocks `signals` on this thread. Unless a handler has been installed, they then have the
+/// effect that the process inherited.
 pub fn release_signals(signals: &[Signal]) {
     SigSet::from_iter(signals.iter().copied())
         .thread_unblock()
         .expect("the signals are valid");
 }
 
-/// Gives the signals their default effect, whatever the process inherited.
+/// Restores the default action of the [`HANDLED`] signals, even if they were inherited as ignored.
 pub fn forget_ignored_signals() {
     for signal in HANDLED {
         set_handler(signal, SigHandler::SigDfl);
@@ -57,7 +66,8 @@ pub fn forget_ignored_signals() {
 }
 
 pub fn is_ignored(signal: Signal) -> bool {
-    // SAFETY: zero is a valid `sigaction`, and without a new action the call only reads the present one.
+    // SAFETY: zero is a valid `sigaction`, and without a new action the call only reads the present
+    // one.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal as c_int, std::ptr::null(), &mut action);
@@ -65,7 +75,8 @@ pub fn is_ignored(signal: Signal) -> bool {
     }
 }
 
-/// Notes the signals that arrive from now until [`block_signals`].
+/// Starts recording the signals that arrive, until [`block_signals`] is called. With a `timeout`,
+/// it also sets an alarm that ends a start-up which hangs.
 pub fn defer_signals(timeout: Option<Duration>) {
     for signal in HANDLED {
         if is_ignored(signal) {
@@ -81,21 +92,27 @@ pub fn defer_signals(timeout: Option<Duration>) {
     release_signals(&HANDLED);
 }
 
-/// Blocks the signals for good. Threads inherit that, so it must come before the first of them.
+/// Blocks the signals permanently, and returns those that were deferred. New threads inherit the
+/// mask, so this must be called before any thread starts.
 pub fn block_signals() -> Signals {
     let taken = SigSet::from_iter(HANDLED.into_iter().filter(|&signal| is_taken(signal)));
-    // Without its signal, a write past the limit on a file's size fails like one to a full disk.
+    // With `SIGXFSZ` blocked, a write past the file size limit fails instead of killing the
+    // process.
     (taken | WAKE_UP | Signal::SIGXFSZ)
         .thread_block()
         .expect("the signals are valid");
+
     if IS_ALARM_SET.load(Relaxed) {
         nix::unistd::alarm::cancel();
         set_handler(Signal::SIGALRM, SigHandler::SigDfl);
     }
-    // A blocked signal is queued even if it is ignored, and programs that this one starts inherit the ignoring.
+
+    // Ignore `SIGQUIT` again, so that child processes inherit it as ignored. The supervisor still
+    // receives it, because the kernel queues a blocked signal even if it is ignored.
     if contains(&IGNORED_AT_START, SIGQUIT) {
         set_handler(SIGQUIT, SigHandler::SigIgn);
     }
+
     Signals {
         taken,
         deferred: HANDLED
@@ -105,7 +122,7 @@ pub fn block_signals() -> Signals {
     }
 }
 
-/// The exit status that a deferred request to end calls for.
+/// Returns the exit status for a deferred signal that asks the process to end, if one has arrived.
 pub fn deferred_exit_status() -> Option<i32> {
     ENDING
         .into_iter()
@@ -113,12 +130,14 @@ pub fn deferred_exit_status() -> Option<i32> {
         .map(status_for)
 }
 
-/// A shell ignores SIGQUIT in every background job of a script, so that Ctrl-\ does not kill it. A thread dump kills
-/// nothing, and scripts ask for one with `kill -QUIT`, so that signal is always taken.
+/// Whether the VM acts on `signal`. A signal that was inherited as ignored stays ignored, except
+/// for `SIGQUIT`. A shell ignores that one in every background job of a script, yet scripts use
+/// `kill -QUIT` to ask for a thread dump, and a thread dump ends nothing.
 fn is_taken(signal: Signal) -> bool {
     signal == SIGQUIT || !contains(&IGNORED_AT_START, signal)
 }
 
+/// The signal handler that defers a signal. The first request to end also sets the alarm.
 extern "C" fn note(number: c_int) {
     let was_ending = deferred_exit_status().is_some();
     ARRIVED.fetch_or(1 << number, Relaxed);
@@ -127,19 +146,21 @@ extern "C" fn note(number: c_int) {
     }
 }
 
+/// Makes the process exit after `seconds`, unless [`block_signals`] is called first.
 fn set_alarm(seconds: u32) {
     IS_ALARM_SET.store(true, Relaxed);
     set_handler(Signal::SIGALRM, SigHandler::Handler(give_up));
     nix::unistd::alarm::set(seconds);
 }
 
+/// The handler of the alarm, which ends a start-up that has taken too long.
 extern "C" fn give_up(_: c_int) {
     // SAFETY: `_exit` has no preconditions.
     unsafe { libc::_exit(deferred_exit_status().unwrap_or(TIMEOUT_STATUS)) }
 }
 
 fn set_handler(signal: Signal, handler: SigHandler) {
-    // SAFETY: this module's handlers use only atomics and calls that are safe in a handler.
+    // SAFETY: this module's handlers use only atomics and async-signal-safe calls.
     let _ = unsafe {
         sigaction(
             signal,

@@ -1,8 +1,9 @@
-//! The supervisor: the thread that takes signals and keeps the time limit.
+//! The supervisor: the thread that receives signals and enforces the time limit.
 //!
-//! Every thread blocks the signals, and this one takes them as it would input. So no handler runs, and no system call
-//! of the program's is interrupted. The supervisor must always be able to end the process, so it never waits for the VM
-//! or for output. It starts other threads for whatever might, and [`Stalls`] deals with what holds those up.
+//! Every thread blocks the signals, and the supervisor waits for them with `sigtimedwait`. No
+//! handler runs, so the program's system calls are never interrupted. The supervisor must always be
+//! able to end the process, so it never waits for the VM or for output. It starts other threads for
+//! any work that might block, and [`Stalls`] deals with whatever holds those threads up.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
@@ -21,19 +22,24 @@ use super::startup::ENDING;
 use crate::options::DiagnosticFlags;
 use crate::{allocator, messages};
 
-/// As `timeout(1)` has it.
+/// The exit status after `--timeout`, which is the one that `timeout(1)` uses.
 pub(super) const TIMEOUT_STATUS: i32 = 124;
-/// Makes the supervisor look at [`IS_WEDGED`]. Its default effect is none, so one from elsewhere does no harm.
+/// The signal that makes the supervisor check [`IS_WEDGED`]. It is ignored by default, so it does
+/// no harm if another process sends it.
 pub(super) const WAKE_UP: Signal = Signal::SIGURG;
-/// One request to end often arrives twice: `timeout(1)` sends it to its child, and again to its group.
-const ECHO_TIME: Duration = Duration::from_secs(1);
-/// For the threads that enter the VM, and for those that do not.
+/// A second request to end within this time is taken as a duplicate of the first. `timeout(1)`, for
+/// example, signals its child and then its whole process group.
+const DUPLICATE_SIGNAL_WINDOW: Duration = Duration::from_secs(1);
+/// The stack size of the helper threads that attach to the VM.
 const NATIVE_STACK: usize = 2 << 20;
+/// The stack size of the helper threads that never attach to the VM.
 pub(super) const SMALL_STACK: usize = 256 << 10;
 
-/// Whether the finalizer watchdog has given up. The process then aborts, once its files are written.
+/// Whether the finalizer watchdog has found a finalizer that does not return. The process then
+/// writes its files and aborts.
 static IS_WEDGED: AtomicBool = AtomicBool::new(false);
 
+/// Tells the supervisor that a finalizer is stuck. The finalizer watchdog calls this.
 pub(super) fn report_wedged_worker() {
     IS_WEDGED.store(true, Relaxed);
     let _ = kill(Pid::this(), WAKE_UP);
@@ -43,7 +49,7 @@ pub(super) fn is_wedged() -> bool {
     IS_WEDGED.load(Relaxed)
 }
 
-/// The status that a shell gives a process which this signal has ended.
+/// Returns the status that a shell reports for a process that `signal` has killed.
 pub fn status_for(signal: Signal) -> i32 {
     128 + signal as i32
 }
@@ -51,49 +57,54 @@ pub fn status_for(signal: Signal) -> i32 {
 /// What the supervisor shares with the threads that work for it.
 #[derive(Default)]
 pub(super) struct Shared {
-    /// Set once the program may start. Opening the files can block, so the supervisor starts before that.
+    /// The diagnostics, which are set once the program may start. The supervisor starts earlier,
+    /// because opening their files can block.
     pub diagnostics: OnceLock<&'static Diagnostics>,
     /// The kernel's id of the thread that the supervisor has started to end the process, or 0.
-    ender: AtomicI32,
+    ending_thread: AtomicI32,
 }
 
 /// Why the process ends without waiting for shutdown hooks.
 #[derive(Clone, Copy)]
 enum Cause {
+    /// The time limit has passed.
     Timeout,
+    /// The shutdown hooks have run for longer than this limit.
     SlowHooks(Duration),
-    /// Needs no explanation, or has had one.
+    /// A cause for which no message needs to be printed.
     Other,
 }
 
+/// How far the process has got towards its end.
 #[derive(Clone, Copy)]
 enum Phase {
+    /// Nothing has asked the process to end.
     Running,
-    /// A signal has started the shutdown hooks, this long ago.
-    Hooks {
-        status: i32,
-        spent: Duration,
-    },
-    /// The files are being written.
-    Ending {
-        status: i32,
-    },
+    /// A signal has started the shutdown hooks, which have been running for the time `spent`.
+    Hooks { status: i32, spent: Duration },
+    /// The requested files are being written, and the process will then exit with `status`.
+    Ending { status: i32 },
 }
 
+/// The state of the supervisor thread.
 pub(super) struct Supervisor {
     vm: &'static Vm,
     shared: &'static Shared,
+    /// The signals to wait for.
     taken: SigSet,
+    /// The time at which `--timeout` expires.
     deadline: Option<Instant>,
+    /// How long the shutdown hooks may run, if there is a limit.
     hook_limit: Option<Duration>,
     phase: Phase,
     stalls: Stalls,
-    /// Leads to the thread that acts on the signals which end nothing, once there is one.
+    /// The channel to the thread that acts on signals which do not end the process. That thread is
+    /// started when the first such signal arrives.
     requests: Option<mpsc::Sender<Signal>>,
 }
 
 impl Supervisor {
-    /// `start` is what the time limit counts from.
+    /// Starts the supervisor thread. The time limit is counted from `start`.
     pub fn start(
         vm: &'static Vm,
         taken: SigSet,
@@ -111,6 +122,7 @@ impl Supervisor {
             stalls: Stalls::new(vm),
             requests: None,
         };
+
         std::thread::Builder::new()
             .name("Supervisor".into())
             .stack_size(SMALL_STACK)
@@ -118,6 +130,7 @@ impl Supervisor {
         Ok(shared)
     }
 
+    /// The thread's main loop. Once the process is ending, it also wakes for every [`TICK`].
     fn run(mut self) {
         let mut last_tick = Instant::now();
         loop {
@@ -130,6 +143,7 @@ impl Supervisor {
                 Some(signal) if ENDING.contains(&signal) => self.request_end(signal),
                 Some(signal) => self.pass_on(signal),
             }
+
             if is_wedged() {
                 self.end(status_for(Signal::SIGABRT), Cause::Other);
             }
@@ -139,7 +153,9 @@ impl Supervisor {
             {
                 self.end(TIMEOUT_STATUS, Cause::Timeout);
             }
-            // Time is counted in ticks, which leaves out any for which the process was stopped.
+
+            // Count time in ticks instead of reading the clock, so that time during which the
+            // process was suspended (as by Ctrl-Z) does not count.
             if is_running {
                 last_tick = Instant::now();
             } else if last_tick.elapsed() >= TICK {
@@ -149,6 +165,7 @@ impl Supervisor {
         }
     }
 
+    /// Checks on a process that is ending, and escalates if it makes no progress.
     fn tick(&mut self) {
         self.stalls.check_stderr();
         let finisher = self
@@ -171,11 +188,12 @@ impl Supervisor {
                 }
             },
             Phase::Ending { status } => {
-                let ender = Some(self.shared.ender.load(Relaxed)).filter(|&id| id != 0);
+                let ending_thread =
+                    Some(self.shared.ending_thread.load(Relaxed)).filter(|&id| id != 0);
                 self.stalls.check_safepoints();
                 if !self
                     .stalls
-                    .is_progressing(finisher.into_iter().chain(ender))
+                    .is_progressing(finisher.into_iter().chain(ending_thread))
                 {
                     exit_at_once(
                         status,
@@ -186,7 +204,8 @@ impl Supervisor {
         }
     }
 
-    /// The shutdown hooks run on another thread, so that a later signal can show why they hang, or cut them short.
+    /// Handles a signal that asks the process to end. The first starts the shutdown hooks. They run
+    /// on another thread, so that a later signal can print a thread dump or cut them short.
     fn request_end(&mut self, signal: Signal) {
         match self.phase {
             Phase::Running => {
@@ -196,33 +215,34 @@ impl Supervisor {
                     spent: Duration::ZERO,
                 };
                 let name = format!("{signal} handler");
+                let run_hooks = {
+                    let name = name.clone();
+                    move |env: Env| run_hooks_and_halt(env, &name, status)
+                };
                 let has_started = self.shared.diagnostics.get().is_some()
-                    && self
-                        .vm
-                        .spawn(&name.clone(), move |env| {
-                            run_hooks_and_halt(env, &name, status)
-                        })
-                        .is_ok();
+                    && self.vm.spawn(&name, run_hooks).is_ok();
                 if !has_started {
                     self.end(status, Cause::Other);
                 }
             }
-            Phase::Hooks { spent, .. } if spent >= ECHO_TIME => {
+            Phase::Hooks { spent, .. } if spent >= DUPLICATE_SIGNAL_WINDOW => {
                 self.end(status_for(signal), Cause::Other)
             }
             Phase::Hooks { .. } | Phase::Ending { .. } => {}
         }
     }
 
-    /// Has another thread write the files and end the process, unless that has begun.
+    /// Starts a thread that writes the requested files and ends the process. It does nothing if the
+    /// files are already being written.
     fn end(&mut self, status: i32, cause: Cause) {
         if matches!(self.phase, Phase::Ending { .. }) {
             return;
         }
         self.phase = Phase::Ending { status };
+
         let Supervisor { vm, shared, .. } = *self;
         let started = spawn(move || {
-            shared.ender.store(gettid().as_raw(), Relaxed);
+            shared.ending_thread.store(gettid().as_raw(), Relaxed);
             let inspector = shared.diagnostics.wait().inspector;
             let attached = with_env(vm, |env| {
                 match cause {
@@ -247,7 +267,8 @@ impl Supervisor {
         }
     }
 
-    /// Has another thread act on a signal that ends nothing. It takes them one after another.
+    /// Hands a signal that does not end the process to a helper thread, which acts on one at a
+    /// time.
     fn pass_on(&mut self, signal: Signal) {
         if self.requests.is_none() {
             let (sender, receiver) = mpsc::channel();
@@ -270,11 +291,13 @@ impl Supervisor {
     }
 }
 
-/// Starts a thread that may enter the VM, even if the program has taken all the memory that it can.
+/// Starts a thread that may attach to the VM. It draws on the allocator's reserve, so it works even
+/// if the program has used all the memory that the sandbox allows.
 fn spawn(body: impl Fn() + Send + Sync + 'static) -> io::Result<()> {
     let body = Arc::new(body);
     allocator::drawing_on_reserve(|| {
-        // The standard library aborts if a thread that has started then finds no room for its signal stack.
+        // Test for room first. Rust's standard library aborts if a new thread cannot map its signal
+        // stack.
         drop(memmap2::MmapMut::map_anon(2 * NATIVE_STACK)?);
         let body = body.clone();
         std::thread::Builder::new()
@@ -285,7 +308,7 @@ fn spawn(body: impl Fn() + Send + Sync + 'static) -> io::Result<()> {
     .map(drop)
 }
 
-/// Makes the calling thread one of the VM's for the time of `action`.
+/// Attaches the calling thread to the VM while `action` runs.
 fn with_env(vm: &'static Vm, action: impl FnOnce(Env)) -> io::Result<()> {
     allocator::drawing_on_reserve(|| vm.attach(NATIVE_STACK)).map(|thread| thread.with_env(action))
 }
@@ -297,21 +320,23 @@ fn complain_of_hooks(limit: Duration) {
     ));
 }
 
+/// Runs the program's shutdown hooks, and ends the process with `status`.
 fn run_hooks_and_halt(env: Env, thread_name: &str, status: i32) {
     let exit = |_| env.call_static("java/lang/Shutdown", "exit", "(I)V", args![status]);
-    // It returns only if it fails, as with a full heap.
+    // `Shutdown.exit` returns only if it fails, for example because the heap is full.
     let _ = env.create_peer(thread_name, None, true).and_then(exit);
     env.take_exception();
     crate::ending::halt(env, status)
 }
 
-/// `None` if none comes in time.
+/// Waits for one of `signals`. Returns `None` if `timeout` passes first.
 fn next_signal(signals: &SigSet, timeout: Option<Duration>) -> Option<Signal> {
     let timeout = timeout.map(TimeSpec::from);
     let timeout = timeout.as_ref().map_or(std::ptr::null(), |timeout| {
         timeout.as_ref() as *const libc::timespec
     });
-    // SAFETY: each pointer is valid for the call, or null where that is allowed.
+    // SAFETY: `signals` and `timeout` outlive the call, and the second and third arguments may be
+    // null.
     Signal::try_from(unsafe { libc::sigtimedwait(signals.as_ref(), std::ptr::null_mut(), timeout) })
         .ok()
 }

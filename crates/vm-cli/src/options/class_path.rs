@@ -1,4 +1,4 @@
-//! `--cp`.
+//! The `--cp` option, which adds files and folders to the class path.
 
 use std::ffi::OsString;
 use std::fmt;
@@ -14,21 +14,17 @@ pub struct ClassPathOption {
 }
 
 impl ClassPathOption {
+    /// Returns the paths in order, with each `DIR/*` expanded to the jars in that folder.
     pub fn paths(&self) -> Vec<PathBuf> {
-        let elements = self
-            .cp
-            .iter()
-            .flat_map(std::env::split_paths)
-            .filter(|path| !path.as_os_str().is_empty());
-        elements
-            .flat_map(|path| {
-                if path.ends_with("*") {
-                    jars_in(&path.with_file_name("."))
-                } else {
-                    vec![path]
-                }
-            })
-            .collect()
+        let mut paths = Vec::new();
+        for path in self.cp.iter().flat_map(std::env::split_paths) {
+            if path.ends_with("*") {
+                paths.extend(jars_in(&path.with_file_name(".")));
+            } else if !path.as_os_str().is_empty() {
+                paths.push(path);
+            }
+        }
+        paths
     }
 }
 
@@ -38,6 +34,7 @@ impl fmt::Display for ClassPathOption {
     }
 }
 
+/// Returns the jars in `folder`, sorted by name. A folder that cannot be read has none.
 fn jars_in(folder: &Path) -> Vec<PathBuf> {
     let paths = folder
         .read_dir()
@@ -48,7 +45,7 @@ fn jars_in(folder: &Path) -> Vec<PathBuf> {
     let mut jars: Vec<PathBuf> = paths
         .filter(|path| {
             path.extension()
-                .is_some_and(|it| it.eq_ignore_ascii_case("jar"))
+                .is_some_and(|extension| extension.eq_ignore_ascii_case("jar"))
         })
         .collect();
     jars.sort();

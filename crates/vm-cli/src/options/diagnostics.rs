@@ -68,6 +68,7 @@ impl From<HprofFormat> for vm_inspect::HprofFormat {
     }
 }
 
+/// Parses a positive number of seconds, which may have a fraction.
 fn parse_seconds(text: &str) -> Result<Duration> {
     let duration = parse_seconds_or_zero(text).ok();
     duration

@@ -24,7 +24,8 @@ pub struct HeapFlags {
     /// Print a line on stderr for each collection
     #[arg(long)]
     pub log_gc: bool,
-    /// Abort if a finalizer runs this long; 0 never does [default: 10000 for dex, 0 for class files]
+    /// Abort if a finalizer runs this long; 0 never does [default: 10000 for dex, 0 for class
+    /// files]
     #[arg(long, value_name = "MS")]
     finalizer_timeout: Option<u64>,
     /// Check the heap at every collection
@@ -33,7 +34,7 @@ pub struct HeapFlags {
     /// Collect every N allocations
     #[arg(long, value_name = "N")]
     gc_stress: Option<NonZeroU32>,
-    /// Skip every Nth card mark, to test --verify-heap
+    /// Wipes every Nth dirty card, to test --verify-heap
     #[arg(long, value_name = "N")]
     drop_write_barrier: Option<NonZeroU32>,
 
@@ -52,21 +53,25 @@ enum Collector {
     StopTheWorld,
 }
 
-/// The library does not boot in less.
+/// The smallest value of `--heap-max`. The class library cannot boot in a smaller heap.
 const SMALLEST_HEAP: usize = 1 << 20;
 
 impl HeapFlags {
-    /// Android's programs are written for a finalizer watchdog, and the JDK's are not.
+    /// Returns the heap's options. `is_dex` says whether the program is dex rather than class
+    /// files. Only dex gets a finalizer timeout by default, because Android has one and the JDK
+    /// does not.
     pub fn options(&self, is_dex: bool) -> Result<HeapOptions> {
         let defaults = HeapOptions::default();
         let max_size = self
             .heap_max
             .unwrap_or(defaults.max_size.max(self.heap_start.unwrap_or(0)));
-        // `-Xmx4g` is common, and means as much as can be had.
+        // Accept the common `-Xmx4g`, although it is reduced below to the largest heap that the VM
+        // supports.
         ensure!(
             (SMALLEST_HEAP..=4 << 30).contains(&max_size),
             "--heap-max must be from 1m to 4g"
         );
+
         let usual_timeout = if is_dex {
             defaults.finalizer_timeout
         } else {
@@ -76,6 +81,7 @@ impl HeapFlags {
             .finalizer_timeout
             .map(Duration::from_millis)
             .or(usual_timeout);
+
         Ok(HeapOptions {
             start_size: self.heap_start.unwrap_or(defaults.start_size),
             max_size: max_size.min(HeapOptions::LARGEST_HEAP),

@@ -1,4 +1,4 @@
-//! The options that `run` and `call` share, a file for each group.
+//! The options that `run`, `call` and `zygote` share. Each group of options has its own file.
 
 mod class_path;
 mod compiler;
@@ -61,13 +61,16 @@ pub struct VmFlags {
     pub diagnostics: DiagnosticFlags,
 }
 
-/// Less does not boot the library, and more is past what a frame's offset can reach.
+/// The valid values of `--stack-size`. The class library cannot boot on a smaller stack, and the
+/// offsets that frames store cannot span a larger one.
 const STACK_SIZES: std::ops::RangeInclusive<usize> = 32 << 10..=1 << 30;
-/// A quarter of it must hold the VM's own reserve and threads.
+/// The smallest value of `--sandbox-memory`. The VM is guaranteed only a quarter of that value,
+/// which must hold the allocator's reserve and the VM's own threads.
 const LEAST_SANDBOX_MEMORY: usize = 256 << 20;
 
 impl VmFlags {
-    /// The program is the first entry of `class_path`.
+    /// Checks the flags, and returns the VM's options. The first entry of `class_path` is the
+    /// program.
     pub fn vm_options(&self, class_path: &[&PathEntry]) -> Result<VmOptions> {
         let is_dex = class_path
             .first()
@@ -76,12 +79,14 @@ impl VmFlags {
             self.sandbox_memory >= LEAST_SANDBOX_MEMORY,
             "--sandbox-memory must be at least 256m"
         );
+
         let defaults = VmOptions::default();
         let stack_size = self.stack_size.unwrap_or(defaults.stack_size);
         ensure!(
             STACK_SIZES.contains(&stack_size),
             "--stack-size must be from 32k to 1g"
         );
+
         Ok(VmOptions {
             heap: HeapOptions {
                 object_events: self.diagnostics.object_events,
@@ -94,12 +99,14 @@ impl VmFlags {
         })
     }
 
-    /// The part of `--sandbox-memory` that the gaps in the heap may take, and likewise its metadata.
+    /// Returns how much of `--sandbox-memory` the heap may lose to fragmentation. The heap's
+    /// metadata may take the same amount again.
     pub fn sandboxed_heap_overhead(&self) -> usize {
         self.sandbox_memory / 10
     }
 
-    /// `heap_to_map` is 0 if the heap exists already.
+    /// Returns the sandbox's memory cap, with room for the options that need extra memory.
+    /// `heap_to_map` is the size of the heap's mapping, or 0 if the heap exists already.
     pub fn memory_cap(&self, options: &VmOptions, heap_to_map: usize) -> MemoryCap {
         let DiagnosticFlags {
             trace,
@@ -110,26 +117,26 @@ impl VmFlags {
             ..
         } = &self.diagnostics;
         let heap = options.heap.max_size;
-        let needs = [
-            // Both stacks of the main thread, and the Java stacks of the threads that act on signals.
-            (
-                true,
-                5 * options
-                    .stack_size
-                    .saturating_sub(VmOptions::default().stack_size),
-            ),
-            // A buffer that grows is copied.
-            (trace.is_some(), trace_buffer.saturating_mul(2)),
-            (*alloc_stacks, heap),
-            (*object_events, heap),
-            // The dominator tree takes several words for each object.
-            (report.is_some(), 3 * heap),
-        ];
-        let extra = needs
-            .into_iter()
-            .filter(|&(is_on, _)| is_on)
-            .map(|(_, bytes)| bytes)
-            .fold(0, usize::saturating_add);
+
+        // A larger `--stack-size` enlarges the main thread's native and Java stacks, and the Java
+        // stacks of the threads that act on signals.
+        let default_stack_size = VmOptions::default().stack_size;
+        let mut extra = 5 * options.stack_size.saturating_sub(default_stack_size);
+        if trace.is_some() {
+            // While the trace buffer grows, its old and new copies both exist.
+            extra = extra.saturating_add(trace_buffer.saturating_mul(2));
+        }
+        if *alloc_stacks {
+            extra = extra.saturating_add(heap);
+        }
+        if *object_events {
+            extra = extra.saturating_add(heap);
+        }
+        if report.is_some() {
+            // The report's dominator tree takes several machine words for each object.
+            extra = extra.saturating_add(3 * heap);
+        }
+
         MemoryCap {
             margin: self.sandbox_memory,
             heap_overhead: options.heap.greatest_overhead(),
@@ -138,7 +145,8 @@ impl VmFlags {
         }
     }
 
-    /// As for `java`, a key without a value gets the empty one.
+    /// Returns the system properties set with `-D`. As with `java`, a key without `=` gets an empty
+    /// value.
     pub fn properties(&self) -> Vec<(String, String)> {
         let pairs = self
             .properties
@@ -149,11 +157,13 @@ impl VmFlags {
             .collect()
     }
 
+    /// Whether to use the sandbox. `by_default` is the command's choice when neither flag is given.
     pub fn is_sandboxed(&self, by_default: bool) -> bool {
         self.sandbox || by_default && !self.no_sandbox
     }
 }
 
+/// Parses a number of bytes, with an optional suffix `k`, `m` or `g`.
 fn parse_size(text: &str) -> Result<usize> {
     let (digits, unit) = match text.as_bytes().last().map(u8::to_ascii_lowercase) {
         Some(b'k') => (&text[..text.len() - 1], 1 << 10),

@@ -1,44 +1,46 @@
-//! Makes text from a program harmless to a terminal.
+//! Escapes a program's text so that it is safe to show on a terminal.
 //!
-//! Control characters can retitle a window, set the clipboard or hide earlier lines, and direction characters make
-//! text read differently from what it is. Each becomes Java's escape, and a byte that is not UTF-8 becomes `\xNN`.
-//! Tabs and line ends pass.
+//! Control characters can change a window's title, set the clipboard or hide earlier lines.
+//! Unicode's bidirectional controls can reorder the text on the screen. Each of these becomes a
+//! Java escape, `\uNNNN`, and a byte that is not valid UTF-8 becomes `\xNN`. Tabs and line ends are
+//! left as they are.
 
 use std::fmt::Write;
 
-/// Escapes a stream that comes in pieces, which may split a character or a CR LF.
+/// Escapes a stream that arrives in pieces. A piece may end inside a character or between CR and
+/// LF.
 #[derive(Default)]
 pub struct Escaper {
-    /// The end of the last piece, whose meaning depends on what follows.
+    /// The bytes at the end of the last piece that cannot be escaped until more bytes arrive.
     held: Vec<u8>,
 }
 
 impl Escaper {
+    /// Adds a piece of the stream, and returns as much escaped text as is certain so far.
     pub fn push(&mut self, piece: &[u8]) -> String {
         self.held.extend_from_slice(piece);
-        let undecided = match self
-            .held
-            .utf8_chunks()
-            .last()
-            .map_or(&[][..], |chunk| chunk.invalid())
-        {
+
+        // Hold back a final CR, which is harmless only before LF, or an incomplete character.
+        let last_chunk = self.held.utf8_chunks().last();
+        let undecided = match last_chunk.map_or(&[][..], |chunk| chunk.invalid()) {
             [] => usize::from(self.held.ends_with(b"\r")),
             tail if str::from_utf8(tail).is_err_and(|error| error.error_len().is_none()) => {
                 tail.len()
             }
             _ => 0,
         };
+
         let rest = self.held.split_off(self.held.len() - undecided);
         for_terminal(&std::mem::replace(&mut self.held, rest))
     }
 
-    /// Returns what was held back.
+    /// Escapes and returns the bytes that were held back.
     pub fn flush(&mut self) -> String {
         for_terminal(&std::mem::take(&mut self.held))
     }
 }
 
-/// Escapes a whole text.
+/// Escapes a complete text.
 pub fn for_terminal(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
@@ -59,6 +61,7 @@ pub fn for_terminal(bytes: &[u8]) -> String {
 fn is_harmless(character: char) -> bool {
     match character {
         '\n' | '\t' => true,
+        // Unicode's bidirectional controls.
         '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
             false
         }

@@ -1,4 +1,8 @@
-//! Writing a destination from a process that may touch files.
+//! Writes output files directly. This code runs in the VM's process if there is no sandbox, and
+//! otherwise in the writer process.
+//!
+//! A file is normally written as a *draft*, under a hidden temporary name in the same folder, and
+//! is renamed when it is complete. A *stream*, such as a pipe or a device, is written in place.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, IsTerminal, Write};
@@ -12,20 +16,26 @@ use tempfile::TempPath;
 use super::escape::for_terminal;
 use super::quota::Quota;
 
-/// How a destination's files are named. No rule lets the writer choose a name.
-pub(super) enum Rule {
+/// Where a destination's files go, and when they get their names. The code that supplies the bytes
+/// never chooses a name, which matters when that code is in the sandbox.
+pub(super) enum WritePolicy {
+    /// A file that gets its name only when it is complete.
     Whole(PathBuf),
+    /// A file that gets its name at once, so that it can be read while it grows.
     Log(PathBuf),
+    /// Any number of files in `folder`, each named after the SHA-1 of its contents.
     ByHash {
         folder: PathBuf,
         extension: &'static str,
     },
 }
 
-impl Rule {
+impl WritePolicy {
     pub fn path(&self) -> &Path {
         match self {
-            Rule::Whole(path) | Rule::Log(path) | Rule::ByHash { folder: path, .. } => path,
+            WritePolicy::Whole(path)
+            | WritePolicy::Log(path)
+            | WritePolicy::ByHash { folder: path, .. } => path,
         }
     }
 
@@ -33,6 +43,7 @@ impl Rule {
         is_stream(self.path())
     }
 
+    /// Whether writing this destination would overwrite the file `other`.
     pub fn would_replace(&self, other: &Path) -> bool {
         let place = |path: &Path| {
             path.canonicalize()
@@ -42,20 +53,23 @@ impl Rule {
         !self.is_stream() && place(self.path()) == place(other)
     }
 
+    /// Checks that the destination can be written, without changing an existing file.
     pub fn check(&self) -> io::Result<()> {
         match self {
-            // Opening a named pipe only to close it would end its reader.
-            Rule::Whole(path) if is_stream(path) => return Ok(()),
-            Rule::Whole(_) => {}
-            Rule::Log(path) => return Rule::Whole(path.clone()).check(),
-            Rule::ByHash { folder, .. } => fs::create_dir_all(folder)?,
+            // Do not open a named pipe just to test it. Closing it again would give its reader end
+            // of file.
+            WritePolicy::Whole(path) if is_stream(path) => return Ok(()),
+            WritePolicy::Whole(_) => {}
+            WritePolicy::Log(path) => return WritePolicy::Whole(path.clone()).check(),
+            WritePolicy::ByHash { folder, .. } => fs::create_dir_all(folder)?,
         }
         self.create().map(drop)
     }
 
+    /// Opens a new file for this destination.
     pub fn create(&self) -> io::Result<LocalFile> {
         match self {
-            Rule::Whole(path) if is_stream(path) => {
+            WritePolicy::Whole(path) if is_stream(path) => {
                 let file = own_stream(path).unwrap_or_else(|| File::create(path))?;
                 Ok(LocalFile {
                     file,
@@ -63,13 +77,15 @@ impl Rule {
                     name: Name::Fixed(path.clone()),
                 })
             }
-            Rule::Log(path) => Rule::Whole(path.clone()).create()?.publish(),
-            Rule::Whole(path) if path.is_dir() => Err(io::Error::from_raw_os_error(libc::EISDIR)),
-            // A link stays a link: the file that it leads to is replaced.
-            Rule::Whole(path) => LocalFile::draft(Name::Fixed(
+            WritePolicy::Log(path) => WritePolicy::Whole(path.clone()).create()?.publish(),
+            WritePolicy::Whole(path) if path.is_dir() => {
+                Err(io::Error::from_raw_os_error(libc::EISDIR))
+            }
+            // If the path is a symbolic link, keep the link and replace the file that it points to.
+            WritePolicy::Whole(path) => LocalFile::draft(Name::Fixed(
                 path.canonicalize().unwrap_or_else(|_| path.clone()),
             )),
-            Rule::ByHash { folder, extension } => LocalFile::draft(Name::ByHash {
+            WritePolicy::ByHash { folder, extension } => LocalFile::draft(Name::ByHash {
                 folder: folder.clone(),
                 extension,
                 hash: Sha1::new(),
@@ -78,13 +94,15 @@ impl Rule {
     }
 }
 
-/// A device or a pipe, such as `/dev/stdout`, which a rename would destroy.
+/// Whether `path` is a device or a pipe, such as `/dev/stdout`. Renaming a draft over it would
+/// destroy it.
 fn is_stream(path: &Path) -> bool {
     own_stream(path).is_some()
         || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
-/// Opening these anew would write over the program's output, where that goes to a file.
+/// Duplicates this process's stdout or stderr, if `path` names one of them. Opening the path again
+/// would start at offset 0, and overwrite the program's output if that is redirected to a file.
 fn own_stream(path: &Path) -> Option<io::Result<File>> {
     let copy = match path.to_str()? {
         "/dev/stdout" => io::stdout().as_fd().try_clone_to_owned(),
@@ -94,17 +112,21 @@ fn own_stream(path: &Path) -> Option<io::Result<File>> {
     Some(copy.map(File::from))
 }
 
+/// An output file that is being written.
 pub(super) struct LocalFile {
     file: File,
-    /// The hidden name that the file has until it is whole. Dropping it removes the file.
+    /// The temporary name that the file has until it is complete. Dropping this removes the file.
     draft: Option<TempPath>,
     name: Name,
 }
 
+/// The final name of a [`LocalFile`].
 enum Name {
+    /// The file gets this name when it is committed.
     Fixed(PathBuf),
-    /// The file has it already.
+    /// The file already has this name, although it is still being written.
     Published(PathBuf),
+    /// The name will be the hash of the contents, which is updated as they are written.
     ByHash {
         folder: PathBuf,
         extension: &'static str,
@@ -113,6 +135,8 @@ enum Name {
 }
 
 impl LocalFile {
+    /// Creates a draft in the folder of the final name. If it will replace a file, it gets that
+    /// file's permissions.
     fn draft(name: Name) -> io::Result<LocalFile> {
         let (folder, permissions) = match &name {
             Name::Fixed(path) | Name::Published(path) => (
@@ -121,6 +145,7 @@ impl LocalFile {
             ),
             Name::ByHash { folder, .. } => (folder.as_path(), None),
         };
+
         let draft = tempfile::Builder::new()
             .prefix(".minidvm-")
             .make_in(folder, |path| File::create_new(path))?;
@@ -129,6 +154,7 @@ impl LocalFile {
                 .as_file()
                 .set_permissions(Permissions::from_mode(old.mode() & 0o777))?;
         }
+
         let (file, draft) = draft.into_parts();
         Ok(LocalFile {
             file,
@@ -137,7 +163,7 @@ impl LocalFile {
         })
     }
 
-    /// Gives a draft its name now.
+    /// Renames a draft to its final name now, before it is complete.
     fn publish(mut self) -> io::Result<LocalFile> {
         if let (Some(draft), Name::Fixed(path)) = (self.draft.take(), &self.name) {
             draft.persist(path)?;
@@ -155,7 +181,8 @@ impl LocalFile {
             .inspect_err(|_| self.mark_partial())
     }
 
-    /// Appends bytes that come out of the sandbox. They may neither fill the disk nor drive a terminal.
+    /// Appends bytes that come from the sandbox. They count against `quota`, and are escaped if the
+    /// file is a terminal.
     pub fn append_untrusted(&mut self, bytes: &[u8], quota: &mut Quota) -> io::Result<()> {
         let is_hashed = matches!(self.name, Name::ByHash { .. });
         quota
@@ -168,14 +195,16 @@ impl LocalFile {
         }
     }
 
-    /// Renames a file that already has its name, after a write has failed.
+    /// Adds `.partial` to the name of a file that already has its final name. This is called after
+    /// a write has failed, so that the file is not mistaken for a complete one.
     fn mark_partial(&self) {
         if let Name::Published(path) = &self.name {
-            // The write's error is the one to report.
+            // Ignore a failure here, because the error of the write is the one to report.
             let _ = fs::rename(path, path.with_added_extension("partial"));
         }
     }
 
+    /// Gives the complete file its final name, and returns that name.
     pub fn commit(self) -> io::Result<PathBuf> {
         let path = match self.name {
             Name::Fixed(path) | Name::Published(path) => path,

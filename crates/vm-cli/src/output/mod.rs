@@ -1,8 +1,10 @@
-//! The files that minidvm writes for its user.
+//! Writes the files that the user asks minidvm for, such as heap dumps and traces.
 //!
-//! Every destination is declared, and checked, before the program starts. That keeps a long run from ending in an
-//! unwritable path, and gives the sandbox a closed list: inside it, the bytes go to a scribe process that writes
-//! these destinations and nothing else.
+//! A *destination* is a file or folder that an option names. Every destination is declared and
+//! checked before the program starts. A long run therefore cannot end with the discovery that a
+//! path is unwritable, and the sandbox gets a fixed list of what may be written. A sandboxed VM
+//! sends the bytes to the *writer process*, which runs outside the sandbox and writes only these
+//! destinations.
 //!
 //! ```text
 //! let dump = outputs.file(path)?;      // before the VM starts
@@ -14,7 +16,7 @@
 pub mod escape;
 mod local;
 pub mod quota;
-mod scribe;
+mod writer_process;
 
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -22,22 +24,27 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 
-use local::{LocalFile, Rule};
-use scribe::{RemoteFile, Scribe};
+use local::{LocalFile, WritePolicy};
+use writer_process::{RemoteFile, WriterProcess};
 
-/// Large enough that a heap dump spends its time on objects and not on round trips to the scribe.
+/// The size of an output file's buffer. It is large so that a heap dump needs few round trips to
+/// the writer process.
 const BUFFER_SIZE: usize = 256 << 10;
 
 /// The destinations of one run.
 #[derive(Default)]
 pub struct Outputs {
+    /// The input files, which no destination may replace.
     inputs: Vec<PathBuf>,
-    rules: Vec<Arc<Rule>>,
-    scribe: Arc<OnceLock<Scribe>>,
+    /// The declared destinations. The writer process identifies each by its index here.
+    policies: Vec<Arc<WritePolicy>>,
+    /// The connection to the writer process, once that has been started.
+    writer: Arc<OnceLock<WriterProcess>>,
 }
 
 impl Outputs {
-    /// Destinations that may not replace any of these files.
+    /// Returns an empty set of destinations, which will refuse any that would replace one of
+    /// `inputs`.
     pub fn sparing(inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Outputs {
         Outputs {
             inputs: inputs
@@ -48,102 +55,111 @@ impl Outputs {
         }
     }
 
-    /// A file that is replaced whole or not at all.
+    /// Declares a file that is replaced either completely or not at all.
     pub fn file(&mut self, path: &Path) -> Result<Destination> {
-        self.declare(path, Rule::Whole(path.to_owned()))
+        self.declare(path, WritePolicy::Whole(path.to_owned()))
     }
 
-    /// A file that may be read as it grows. If a write fails, its name gets `.partial` added.
+    /// Declares a file that may be read as it grows. If a write fails, `.partial` is added to its
+    /// name.
     pub fn log(&mut self, path: &Path) -> Result<Destination> {
-        self.declare(path, Rule::Log(path.to_owned()))
+        self.declare(path, WritePolicy::Log(path.to_owned()))
     }
 
-    /// A folder, made if need be, whose files are named by their SHA-1.
+    /// Declares a folder, which is created if necessary, whose files are named after their SHA-1.
     pub fn by_hash(&mut self, folder: &Path, extension: &'static str) -> Result<Destination> {
         self.declare(
             folder,
-            Rule::ByHash {
+            WritePolicy::ByHash {
                 folder: folder.to_owned(),
                 extension,
             },
         )
     }
 
-    /// Hands every destination to a new process, and returns the descriptors that lead to it.
-    /// No other thread may be running.
-    pub fn start_scribe(self) -> io::Result<Vec<std::os::fd::RawFd>> {
-        if self.rules.is_empty() {
+    /// Starts the writer process, which writes every destination from now on, and returns the
+    /// descriptors of the pipes to it. No other thread may be running.
+    pub fn start_writer_process(self) -> io::Result<Vec<std::os::fd::RawFd>> {
+        if self.policies.is_empty() {
             return Ok(Vec::new());
         }
-        let scribe = Scribe::start(&self.rules)?;
-        Ok(self.scribe.get_or_init(|| scribe).descriptors().into())
+        let writer = WriterProcess::start(&self.policies)?;
+        Ok(self.writer.get_or_init(|| writer).descriptors().into())
     }
 
-    fn declare(&mut self, path: &Path, rule: Rule) -> Result<Destination> {
-        rule.check().with_context(|| path.display().to_string())?;
+    /// Adds a destination, after checking that it is writable and replaces no input or other
+    /// output.
+    fn declare(&mut self, path: &Path, policy: WritePolicy) -> Result<Destination> {
+        policy.check().with_context(|| path.display().to_string())?;
+
         let is_input = self
             .inputs
             .iter()
-            .any(|input| input.is_file() && rule.would_replace(input));
+            .any(|input| input.is_file() && policy.would_replace(input));
         ensure!(
             !is_input,
             "{}: the output would replace this input",
             path.display()
         );
+
         let is_taken = self
-            .rules
+            .policies
             .iter()
-            .any(|other| rule.would_replace(other.path()));
+            .any(|other| policy.would_replace(other.path()));
         ensure!(
             !is_taken,
             "{}: another option names this file too",
             path.display()
         );
-        let rule = Arc::new(rule);
-        self.rules.push(rule.clone());
+
+        let policy = Arc::new(policy);
+        self.policies.push(policy.clone());
         Ok(Destination {
-            number: self.rules.len() as u32 - 1,
-            is_stream: rule.is_stream(),
-            rule,
-            scribe: self.scribe.clone(),
+            number: self.policies.len() as u32 - 1,
+            is_stream: policy.is_stream(),
+            policy,
+            writer: self.writer.clone(),
         })
     }
 }
 
-/// A file that is replaced whole or not at all, by this very process. The sandbox denies that.
+/// Returns a destination for a file that no option declared. The file is replaced completely or not
+/// at all. This process writes it directly, so it fails in the sandbox.
 pub fn undeclared(path: &Path) -> io::Result<Destination> {
-    let rule = Rule::Whole(path.to_owned());
-    rule.check().map(|()| Destination {
+    let policy = WritePolicy::Whole(path.to_owned());
+    policy.check().map(|()| Destination {
         number: 0,
-        is_stream: rule.is_stream(),
-        rule: Arc::new(rule),
-        scribe: Arc::default(),
+        is_stream: policy.is_stream(),
+        policy: Arc::new(policy),
+        writer: Arc::default(),
     })
 }
 
-/// A place that may be written, any number of times.
+/// A file or folder that has been checked and may be written any number of times.
 #[derive(Clone)]
 pub struct Destination {
+    /// The index by which the writer process knows this destination.
     number: u32,
     is_stream: bool,
-    rule: Arc<Rule>,
-    scribe: Arc<OnceLock<Scribe>>,
+    policy: Arc<WritePolicy>,
+    writer: Arc<OnceLock<WriterProcess>>,
 }
 
 impl Destination {
     pub fn path(&self) -> &Path {
-        self.rule.path()
+        self.policy.path()
     }
 
-    /// Whether it is a pipe or a device, to which a write can block.
+    /// Whether the destination is a pipe or a device, to which a write can block.
     pub fn is_stream(&self) -> bool {
         self.is_stream
     }
 
+    /// Starts a new file, through the writer process if there is one.
     pub fn create(&self) -> io::Result<OutputFile> {
-        let sink = match self.scribe.get() {
-            Some(scribe) => Sink::Remote(scribe.create(self.number)?),
-            None => Sink::Local(self.rule.create()?),
+        let sink = match self.writer.get() {
+            Some(writer) => Sink::Remote(writer.create(self.number)?),
+            None => Sink::Local(self.policy.create()?),
         };
         Ok(OutputFile(BufWriter::with_capacity(BUFFER_SIZE, sink)))
     }
@@ -158,7 +174,8 @@ impl Destination {
     }
 }
 
-/// A buffered file on its way to a destination. Dropped without [`Self::commit`], it leaves nothing behind.
+/// A buffered file that is being written to a destination. If it is dropped without
+/// [`Self::commit`], its temporary file is removed.
 pub struct OutputFile(BufWriter<Sink>);
 
 impl OutputFile {
@@ -187,6 +204,7 @@ impl Write for OutputFile {
     }
 }
 
+/// Where an [`OutputFile`]'s bytes go: to a file of this process, or to the writer process.
 enum Sink {
     Local(LocalFile),
     Remote(RemoteFile),

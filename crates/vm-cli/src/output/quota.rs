@@ -8,14 +8,17 @@ use nix::sys::statvfs::fstatvfs;
 
 /// A run may always write this much, so that small files still get onto a disk that is nearly full.
 pub const ALWAYS_ALLOWED: u64 = 16 << 20;
-/// The space that stays free on a disk: a twentieth of it, and at most this.
+/// The upper limit on the space that is kept free on a disk. Below it, a twentieth of the disk is
+/// kept.
 const MOST_KEPT_FREE: u64 = 1 << 30;
 
-/// The most that a folder of files named by their hash gets. The program alone decides how many of those there are.
+/// The most files that may be saved under their hash, as `--save-loaded-dex` does. The program
+/// decides how many such files there are, so they need a limit.
 const MOST_HASHED_FILES: u64 = 10_000;
+/// The most bytes that those files may hold in total.
 const MOST_HASHED_BYTES: u64 = 2 << 30;
 
-/// What the scribe has written so far.
+/// Counts what the writer process has written so far, and refuses writes that exceed the limits.
 #[derive(Default)]
 pub(super) struct Quota {
     bytes: u64,
@@ -24,6 +27,7 @@ pub(super) struct Quota {
 }
 
 impl Quota {
+    /// Counts a new file that is named after its hash. Fails if there are too many.
     pub fn add_hashed_file(&mut self) -> io::Result<()> {
         self.hashed_files += 1;
         if self.hashed_files > MOST_HASHED_FILES {
@@ -34,6 +38,7 @@ impl Quota {
         Ok(())
     }
 
+    /// Counts `count` bytes that are about to be written to `file`. Fails if they exceed a limit.
     pub fn add_bytes(&mut self, file: BorrowedFd, is_hashed: bool, count: u64) -> io::Result<()> {
         self.bytes += count;
         if is_hashed {
@@ -45,6 +50,7 @@ impl Quota {
                 )));
             }
         }
+
         if self.bytes > ALWAYS_ALLOWED && room_on_disk(file).is_some_and(|room| room < count) {
             return Err(io::Error::other(
                 "the disk is nearly full, and the sandbox does not fill it",
@@ -54,12 +60,14 @@ impl Quota {
     }
 }
 
-/// How many more bytes a sandboxed program may put on the disk of `file`. `None` if it is no file on a disk.
+/// Returns how many more bytes a sandboxed program may put on the disk that holds `file`. Returns
+/// `None` if `file` is not a regular file, or if the size of the disk is unknown.
 pub fn room_on_disk(file: BorrowedFd) -> Option<u64> {
     if fstat(file).ok()?.st_mode & libc::S_IFMT != libc::S_IFREG {
         return None;
     }
-    // Some file systems do not know their size, and say 0.
+
+    // Some file systems do not know their size, and report 0 blocks.
     let disk = fstatvfs(file).ok().filter(|disk| disk.blocks() > 0)?;
     let kept_free = (disk.blocks() * disk.fragment_size() / 20).min(MOST_KEPT_FREE);
     Some((disk.blocks_available() * disk.fragment_size()).saturating_sub(kept_free))

@@ -1,8 +1,10 @@
-//! The sandbox's resource limits. The filter denies `setrlimit`, so they cannot be raised again.
+//! Sets the sandbox's resource limits. The seccomp filter denies `setrlimit`, so the program cannot
+//! raise them again.
 //!
-//! The kernel cannot limit the memory that a process uses, only what it maps. So the cap is kept in two parts. The
-//! heap's mapping is mostly unused, and the heap itself bounds how much of it comes into use. All else, such as `malloc`
-//! and stacks, counts in full against `RLIMIT_DATA`, which leaves it the rest of the cap.
+//! Resource limits restrict the memory that a process maps, not the memory that it uses. The memory
+//! cap is therefore enforced in two parts. The Java heap has a large, mostly unused mapping, and
+//! the heap itself limits how much of that it uses. Everything else, such as `malloc` and thread
+//! stacks, counts in full against `RLIMIT_DATA`, which is set to allow the rest of the cap.
 
 use std::io::Read;
 use std::os::fd::RawFd;
@@ -16,36 +18,42 @@ use super::borrow;
 use crate::allocator;
 use crate::output::quota::{ALWAYS_ALLOWED, room_on_disk};
 
-/// What comes into use later and `RLIMIT_DATA` does not count: the executable's pages, compiled code, the first stack.
+/// An allowance for memory that comes into use later and that `RLIMIT_DATA` does not count: the
+/// executable's pages, compiled code and the main thread's stack.
 const UNCOUNTED_MEMORY: usize = 48 << 20;
-/// The addresses that the same may take. Most are the code cache's.
+/// An allowance for the address space of those same things. The code cache takes most of it.
 const UNCOUNTED_ADDRESSES: usize = 256 << 20;
-/// Each open pipe, or file of `java.home`, takes memory in the kernel.
+/// The limit on open descriptors. Each open pipe, and each open file of `java.home` (which is kept
+/// in memory), takes kernel memory that the other limits do not count.
 const MOST_DESCRIPTORS: u64 = 256;
 
 /// How much memory the process may take beyond the heap's objects.
 pub struct MemoryCap {
-    /// `--sandbox-memory`
+    /// The value of `--sandbox-memory`, in bytes.
     pub margin: usize,
-    /// The part of the margin that the heap may take, for its gaps and its tables.
+    /// The part of the margin that the heap may use for fragmentation and for its side tables.
     pub heap_overhead: usize,
-    /// The size of the heap's mapping, or 0 if that has been made.
+    /// The size of the heap's mapping if it has yet to be made, and 0 if it exists already.
     pub heap_to_map: usize,
-    /// What other options have asked for, on top of the margin.
+    /// The memory that other options, such as `--trace`, need in addition to the margin.
     pub extra: usize,
 }
 
+/// Limits memory, core dumps, the number of descriptors, and the size of the files among `outputs`.
 pub(super) fn impose(memory: &MemoryCap, outputs: &[RawFd]) -> Result<()> {
     cap_memory(memory)?;
-    // No core fits in one byte. The kernel also takes this very value to forbid piping one to a program.
+    // Disable core dumps. A limit of 0 would still let the kernel pipe a dump to a program; the
+    // special value 1 forbids that too, and no dump fits in one byte.
     lower(Resource::RLIMIT_CORE, 1)?;
     lower(Resource::RLIMIT_NOFILE, MOST_DESCRIPTORS)?;
     lower(Resource::RLIMIT_FSIZE, largest_file(outputs)?)
 }
 
+/// Limits how much the process's mappings may grow from their present size.
 fn cap_memory(cap: &MemoryCap) -> Result<()> {
     let now = Usage::read().context("/proc/self/statm")?;
-    // A very large input or heap could use up the margin, and the VM cannot run in nothing.
+    // A very large input or heap could use up the whole margin. The VM needs some memory to run, so
+    // it always gets at least a quarter of the margin.
     let rest = cap
         .margin
         .saturating_sub(cap.heap_overhead + now.resident + UNCOUNTED_MEMORY)
@@ -53,22 +61,24 @@ fn cap_memory(cap: &MemoryCap) -> Result<()> {
     let growth = rest
         .saturating_add(cap.heap_to_map)
         .saturating_add(cap.extra);
-    // Each further arena of `malloc` would reserve 64 MB of addresses.
-    // SAFETY: it only sets a parameter.
+
+    // Use one `malloc` arena, because each further one would reserve 64 MB of address space.
+    // SAFETY: `mallopt` takes no pointer, and only sets a parameter of the allocator.
     unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
     allocator::keep_reserve()?;
     lower(
         Resource::RLIMIT_DATA,
         now.data.saturating_add(growth) as u64,
     )?;
-    // Code that has taken over the VM could make mappings of kinds that the first limit leaves out.
+    // Code that has taken over the VM could make shared or read-only mappings, which `RLIMIT_DATA`
+    // does not count. Limit the whole address space too.
     lower(
         Resource::RLIMIT_AS,
         (now.mapped + UNCOUNTED_ADDRESSES).saturating_add(growth) as u64,
     )
 }
 
-/// The size up to which the files among `outputs` can all grow without filling a disk.
+/// Returns a size to which all the regular files among `outputs` can grow without filling a disk.
 fn largest_file(outputs: &[RawFd]) -> Result<u64> {
     let mut files = Vec::new();
     let mut longest = 0;
@@ -80,23 +90,22 @@ fn largest_file(outputs: &[RawFd]) -> Result<u64> {
         {
             files.push((status.st_dev, status.st_ino));
             longest = longest.max(status.st_size as u64);
-            least_room = Some(
-                room_on_disk(output)
-                    .unwrap_or(u64::MAX)
-                    .min(least_room.unwrap_or(u64::MAX)),
-            );
+            let room = room_on_disk(output).unwrap_or(u64::MAX);
+            least_room = Some(room.min(least_room.unwrap_or(u64::MAX)));
         }
     }
+
     let share = least_room.map_or(0, |room| room / files.len() as u64);
-    // The kernel compares the limit with signed offsets.
+    // The kernel compares the limit with signed file offsets, so it must fit in an `i64`.
     Ok(longest
         .saturating_add(share.max(ALWAYS_ALLOWED))
         .min(i64::MAX as u64))
 }
 
-/// Sets a limit, unless the user's own is lower.
+/// Sets both the soft and the hard limit of `resource`, but never above the user's own limit.
 fn lower(resource: Resource, limit: u64) -> Result<()> {
     let (soft, hard) = getrlimit(resource)?;
+    // The soft limit on core dumps is usually 0, and has to rise to the special value 1.
     let limit = limit.min(if resource == Resource::RLIMIT_CORE {
         hard
     } else {
@@ -105,11 +114,13 @@ fn lower(resource: Resource, limit: u64) -> Result<()> {
     Ok(setrlimit(resource, limit, limit)?)
 }
 
-/// The process's memory, in bytes.
+/// The process's current memory usage, in bytes.
 struct Usage {
+    /// The size of all its mappings.
     mapped: usize,
+    /// The part of them that is in physical memory.
     resident: usize,
-    /// The private, writable mappings.
+    /// The size of its private, writable mappings.
     data: usize,
 }
 
@@ -126,6 +137,7 @@ impl Usage {
                 .parse::<usize>()?
                 * page_size)
         };
+
         Ok(Usage {
             mapped: field(0)?,
             resident: field(1)?,

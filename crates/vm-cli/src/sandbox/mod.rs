@@ -1,7 +1,9 @@
-//! The sandbox. The kernel enforces it on every thread, so neither `Unsafe` nor native code gets round it.
+//! The sandbox, which denies a Java program the host's files, sockets and processes. The kernel
+//! enforces it on every thread, so neither `Unsafe` nor native code can get round it.
 //!
-//! seccomp allows a short list of system calls, none of which takes a path or an address. Only when the class path has
-//! files that are read on demand is `openat` allowed too, and Landlock then confines it to those.
+//! A seccomp filter allows a short list of system calls, none of which takes a path or a network
+//! address. `openat` is allowed too if the class path has files that are read on demand. Landlock,
+//! the kernel's file access control, then restricts it to those files.
 //!
 //! | Module | Guards |
 //! | --- | --- |
@@ -37,6 +39,7 @@ pub struct Descriptors {
 }
 
 impl Descriptors {
+    /// Returns stdin as the only input, and stdout and stderr as the outputs.
     pub fn standard() -> Descriptors {
         Descriptors {
             inputs: vec![libc::STDIN_FILENO],
@@ -49,7 +52,7 @@ impl Descriptors {
     }
 }
 
-/// Enters the sandbox for good. No other thread may be running.
+/// Enters the sandbox, which cannot be left again. No other thread may be running.
 pub fn enter(
     files: Outputs,
     class_path: &[&PathEntry],
@@ -58,17 +61,19 @@ pub fn enter(
 ) -> Result<()> {
     let confine = || -> Result<()> {
         let relays = terminal::start_relays(&descriptors.outputs)?;
-        let scribe = files.start_scribe()?;
+        let writer = files.start_writer_process()?;
         let zips = class_path
             .iter()
             .filter_map(|entry| entry.container().descriptor())
             .collect();
-        close_all_but([descriptors.all(), relays, scribe, zips].concat())?;
-        // SAFETY: no other thread is running.
+        close_all_but([descriptors.all(), relays, writer, zips].concat())?;
+
+        // SAFETY: the launcher enters the sandbox before it starts the VM or any other thread.
         unsafe { environment::scrub() };
         let readable = Readable::of(class_path);
         limits::impose(memory, &descriptors.outputs)?;
         readable.confine().context("Landlock")?;
+
         let may_open = !readable.is_empty();
         traps::install(readable.into_roots())?;
         syscalls::restrict(descriptors, may_open).context("seccomp")
@@ -76,12 +81,14 @@ pub fn enter(
     confine().context("this kernel cannot enforce the sandbox; --no-sandbox runs without it")
 }
 
-/// A descriptor that the shell left open would be a way out.
+/// Closes every descriptor above the lowest of `kept` that is not in `kept`. A descriptor inherited
+/// from the shell would otherwise let the program reach a file or socket outside the sandbox.
 fn close_all_but(mut kept: Vec<RawFd>) -> std::io::Result<()> {
     kept.push(RawFd::MAX);
     kept.sort_unstable();
     for (first, last) in kept.windows(2).map(|pair| (pair[0] + 1, pair[1] - 1)) {
-        // SAFETY: an input is either read whole by now or among those kept, so nothing uses such a descriptor.
+        // SAFETY: nothing uses the descriptors in this range. Every input file has either been read
+        // completely by now, or has its descriptor in `kept`.
         if first <= last && unsafe { libc::syscall(libc::SYS_close_range, first, last, 0) } != 0 {
             return Err(std::io::Error::last_os_error());
         }
@@ -89,7 +96,7 @@ fn close_all_but(mut kept: Vec<RawFd>) -> std::io::Result<()> {
     Ok(())
 }
 
-/// One of [`Descriptors`], for a system call.
+/// Borrows one of the [`Descriptors`] in order to make a system call on it.
 fn borrow(descriptor: RawFd) -> BorrowedFd<'static> {
     // SAFETY: these descriptors stay open until the process ends.
     unsafe { BorrowedFd::borrow_raw(descriptor) }

@@ -1,4 +1,5 @@
-//! The files that a sandboxed VM may open: those from which it loads classes and resources on demand.
+//! Decides which files a sandboxed VM may open, and enforces that with Landlock. They are the files
+//! from which the VM loads classes and resources on demand.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -11,18 +12,23 @@ use landlock::{
 };
 use vm_library::PathEntry;
 
-/// How many names are looked at in the search for class files. A class file may well lie in a home folder.
+/// The most directory entries that the search for class files examines. A class file may lie in a
+/// home folder, which would take too long to search completely.
 const MOST_NAMES: usize = 20_000;
 
+/// The files and folders that stay readable in the sandbox.
 #[derive(Default)]
 pub(super) struct Readable {
-    /// Folders, with all that is in them, and single files.
+    /// Single files, and folders whose whole contents are readable.
     paths: Vec<PathBuf>,
-    /// The folders under which those lie, in each spelling that the VM may use.
+    /// The folders that contain all of `paths`, in each form (relative or absolute) that the VM may
+    /// use.
     roots: Vec<PathBuf>,
 }
 
 impl Readable {
+    /// Collects what must be readable for `class_path`. Archives and dex files need nothing,
+    /// because they are already open.
     pub fn of(class_path: &[&PathEntry]) -> Readable {
         let mut readable = Readable::default();
         for entry in class_path {
@@ -40,23 +46,30 @@ impl Readable {
         readable
     }
 
-    /// A lone class file finds other classes under the root of its package. The user has not offered that folder, so
-    /// only its class files become readable. Links are left out, for they can lead anywhere.
+    /// Makes readable the class files near `file`, a single class file that defines `class`.
+    ///
+    /// Such a file finds other classes under the root folder of its package. The user did not put
+    /// that folder on the class path, so only the class files in it become readable. Symbolic links
+    /// are left out, because they can lead anywhere.
     fn add_neighbours(&mut self, file: &Path, class: &str) {
         let Some(own_folder) = file.parent() else {
             return;
         };
+
         let package: PathBuf = class
             .rsplit_once('.')
             .map_or("", |(package, _)| package)
             .split('.')
             .collect();
         let root = own_folder.ancestors().nth(package.iter().count());
-        let Some(root) = root.filter(|_| own_folder.ends_with(&package)) else {
+        let Some(root) = root else { return };
+        if !own_folder.ends_with(&package) {
             return;
-        };
+        }
         self.roots.push(root.to_owned());
 
+        // Search breadth first, starting with the class's own package, so that the nearest files
+        // are found before the search reaches its limit.
         let mut folders = VecDeque::from([own_folder.to_owned()]);
         if root != own_folder {
             folders.push_back(root.to_owned());
@@ -97,13 +110,16 @@ impl Readable {
         self.roots
     }
 
-    /// Has Landlock deny every other file. With nothing to read, seccomp denies opening altogether.
+    /// Makes Landlock deny access to every other file. If nothing is readable, Landlock is not
+    /// needed, because the seccomp filter then denies `openat` altogether.
     pub fn confine(&self) -> Result<()> {
         if self.is_empty() {
             return Ok(());
         }
+
         let (folders, files): (Vec<_>, Vec<_>) = self.paths.iter().partition(|path| path.is_dir());
-        // The first version of Landlock is enough: what the later ones add, seccomp denies.
+        // The first version of Landlock is enough. The seccomp filter denies the operations that
+        // later versions can restrict.
         Ruleset::default()
             .set_compatibility(CompatLevel::HardRequirement)
             .handle_access(AccessFs::from_all(ABI::V1))?
@@ -118,6 +134,7 @@ impl Readable {
     }
 }
 
+/// Whether `folder` could hold a Java package. No part of a package's name contains a dot.
 fn can_be_package(folder: &Path) -> bool {
     folder
         .file_name()

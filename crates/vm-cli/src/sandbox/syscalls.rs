@@ -1,4 +1,5 @@
-//! Which system calls a sandboxed VM may make. Any other fails with `EACCES`, which Java reports as an `IOException`.
+//! The seccomp filters, which decide the system calls that a sandboxed VM may make. Any other call
+//! fails with `EACCES`, which Java reports as an `IOException`.
 
 use std::collections::BTreeMap;
 
@@ -13,45 +14,52 @@ use seccompiler::{
 use super::traps::HANDLERS_MODE;
 use super::{Descriptors, borrow};
 
-/// For each system call, the rules of which one must match. With no rule, every use matches.
+/// Maps a system call's number to its rules. A call matches if any one of the rules does, or if the
+/// list is empty.
 type Rules = BTreeMap<c_long, Vec<SeccompRule>>;
 
+/// The system calls that are allowed with any arguments.
 #[rustfmt::skip]
 const ALLOWED: &[c_long] = {
     use libc::*;
     &[
         // Memory.
-        SYS_brk, SYS_mprotect, SYS_mremap, SYS_munmap, SYS_madvise, SYS_mincore, SYS_msync, SYS_membarrier,
-        SYS_memfd_create,
+        SYS_brk, SYS_mprotect, SYS_mremap, SYS_munmap, SYS_madvise, SYS_mincore, SYS_msync,
+        SYS_membarrier, SYS_memfd_create,
         // Threads.
-        SYS_futex, SYS_sched_yield, SYS_set_robust_list, SYS_set_tid_address, SYS_rseq, SYS_exit, SYS_exit_group,
+        SYS_futex, SYS_sched_yield, SYS_set_robust_list, SYS_set_tid_address, SYS_rseq, SYS_exit,
+        SYS_exit_group,
         // Signals within the process.
-        SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_rt_sigtimedwait, SYS_sigaltstack, SYS_signalfd4,
-        SYS_restart_syscall,
+        SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_rt_sigtimedwait,
+        SYS_sigaltstack, SYS_signalfd4, SYS_restart_syscall,
         // Clocks, randomness, and facts about this process and this machine.
-        SYS_clock_gettime, SYS_clock_getres, SYS_clock_nanosleep, SYS_nanosleep, SYS_gettimeofday, SYS_getrandom,
-        SYS_getpid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid, SYS_getrusage, SYS_getcwd,
-        SYS_sched_getaffinity, SYS_getpriority, SYS_uname, SYS_sysinfo,
-        // Descriptors that are open already, and new ones that lead nowhere else.
-        SYS_fstat, SYS_close, SYS_pipe2, SYS_socketpair, SYS_eventfd2, SYS_ppoll, SYS_epoll_create1, SYS_epoll_ctl,
-        SYS_epoll_pwait,
+        SYS_clock_gettime, SYS_clock_getres, SYS_clock_nanosleep, SYS_nanosleep, SYS_gettimeofday,
+        SYS_getrandom, SYS_getpid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid,
+        SYS_getrusage, SYS_getcwd, SYS_sched_getaffinity, SYS_getpriority, SYS_uname, SYS_sysinfo,
+        // Using open descriptors, and creating ones that reach nothing outside the process.
+        SYS_fstat, SYS_close, SYS_pipe2, SYS_socketpair, SYS_eventfd2, SYS_ppoll,
+        SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait,
         #[cfg(target_arch = "x86_64")] SYS_pipe,
         #[cfg(target_arch = "x86_64")] SYS_poll,
         #[cfg(target_arch = "x86_64")] SYS_epoll_wait,
     ]
 };
 
-/// Their arguments lie in memory, where a filter cannot see them. Told that they do not exist, the C library falls
-/// back on `clone` and `newfstatat`.
+/// The system calls that fail with `ENOSYS`, as if the kernel lacked them. Their arguments are in
+/// memory, where a filter cannot inspect them. The C library falls back on `clone` and
+/// `newfstatat`.
 const ABSENT: [c_long; 2] = [libc::SYS_clone3, libc::SYS_statx];
 
-/// Filters stack, and the strictest answer wins. So the last one allows what the others have dealt with.
+/// Installs three filters: one that traps calls for the handler in `traps`, one for the [`ABSENT`]
+/// calls, and the list of allowed calls. The kernel runs every filter and takes the strictest
+/// verdict, so the last filter must allow the calls that the first two deal with.
 pub(super) fn restrict(descriptors: &Descriptors, may_open: bool) -> Result<()> {
     use SeccompAction::{Allow, Errno, Trap};
     let mut trapped = unconditional(&[libc::SYS_newfstatat]);
     if may_open {
         trapped.insert(libc::SYS_openat, vec![rule(none_of(3, &[HANDLERS_MODE]))?]);
     }
+
     install(trapped, Trap, Allow)?;
     install(unconditional(&ABSENT), Errno(libc::ENOSYS as u32), Allow)?;
     install(
@@ -61,11 +69,13 @@ pub(super) fn restrict(descriptors: &Descriptors, may_open: bool) -> Result<()> 
     )
 }
 
+/// Returns the rules for every call that the last filter allows.
 fn allowed(descriptors: &Descriptors, may_open: bool) -> Result<Rules> {
     use libc::*;
     let this_process = std::process::id() as c_int;
     let mut rules = unconditional(&[ALLOWED, &ABSENT, &[SYS_newfstatat]].concat());
     rules.extend([
+        // `clone` may start a thread but not a process, and signals may go only to this process.
         (
             SYS_clone,
             vec![rule([masked(0, CLONE_THREAD, CLONE_THREAD)])?],
@@ -77,8 +87,10 @@ fn allowed(descriptors: &Descriptors, may_open: bool) -> Result<Rules> {
         (SYS_prctl, one_of(0, &[PR_SET_NAME, PR_GET_NAME])?),
     ]);
     rules.extend(on_descriptors(descriptors)?);
+
     if may_open {
-        // Landlock checks neither O_PATH, which would reveal any file's metadata, nor (at first) O_TRUNC.
+        // Files may be opened only for reading. Landlock does not check `O_PATH`, which would
+        // reveal any file's metadata, and its first version does not check `O_TRUNC`.
         rules.insert(
             SYS_openat,
             vec![rule([masked(
@@ -92,9 +104,12 @@ fn allowed(descriptors: &Descriptors, may_open: bool) -> Result<Rules> {
     Ok(rules)
 }
 
-/// An inherited descriptor may be a file with earlier results in it, or a terminal that is open in both directions. So
-/// an input can only be read, and an output can only be written at its present position. The filter knows them by
-/// their numbers, which is sound because none of them can be copied to another number.
+/// Returns the rules for the calls that take a descriptor.
+///
+/// An inherited descriptor may be a file that holds earlier results, or a terminal that is open in
+/// both directions. An input may therefore only be read, and an output may only be written at its
+/// current position. The filter recognises these descriptors by number. That is sound because the
+/// rules also forbid duplicating them, except for stderr onto stdout, which are both outputs.
 fn on_descriptors(descriptors: &Descriptors) -> Result<Rules> {
     use libc::*;
     let Descriptors { inputs, outputs } = descriptors;
@@ -109,6 +124,7 @@ fn on_descriptors(descriptors: &Descriptors) -> Result<Rules> {
         .filter(is_writable)
         .chain(outputs.iter().copied())
         .collect();
+    // Allows a command of `fcntl` or `ioctl` only on descriptors that the process created itself.
     let on_own = |command| rule(none_of(0, &inherited).chain([equals(1, command)]));
 
     let mut rules = Rules::new();
@@ -118,6 +134,7 @@ fn on_descriptors(descriptors: &Descriptors) -> Result<Rules> {
     for call in [SYS_write, SYS_writev] {
         rules.insert(call, vec![rule(none_of(0, inputs))?]);
     }
+    // A writable descriptor may report its position, but may not be repositioned or mapped.
     rules.insert(
         SYS_lseek,
         vec![
@@ -133,7 +150,7 @@ fn on_descriptors(descriptors: &Descriptors) -> Result<Rules> {
         ],
     );
 
-    // `call` may send the program's stdout to stderr.
+    // `minidvm call` may redirect the program's stdout to stderr.
     let copies = vec![
         rule(none_of(0, &inherited))?,
         rule([equals(0, STDERR_FILENO), equals(1, STDOUT_FILENO)])?,
@@ -143,7 +160,8 @@ fn on_descriptors(descriptors: &Descriptors) -> Result<Rules> {
     rules.insert(SYS_dup3, copies);
     rules.insert(SYS_dup, vec![rule(none_of(0, &inherited))?]);
 
-    // Not F_SETOWN or F_SETLEASE, which signal other processes, and not TIOCSTI, which types into the terminal.
+    // These lists leave out `F_SETOWN` and `F_SETLEASE`, which can signal other processes, and
+    // `TIOCSTI`, which types into the terminal.
     let mut commands = one_of(1, &[F_GETFD, F_SETFD, F_GETFL])?;
     commands.extend([on_own(F_SETFL)?, on_own(F_DUPFD)?, on_own(F_DUPFD_CLOEXEC)?]);
     rules.insert(SYS_fcntl, commands);
@@ -156,6 +174,7 @@ fn on_descriptors(descriptors: &Descriptors) -> Result<Rules> {
     Ok(rules)
 }
 
+/// Returns rules that match `calls` whatever their arguments are.
 fn unconditional(calls: &[c_long]) -> Rules {
     calls.iter().map(|&call| (call, Vec::new())).collect()
 }
@@ -163,7 +182,7 @@ fn unconditional(calls: &[c_long]) -> Rules {
 /// A test of one argument: its index, its width, the comparison, and the value to compare with.
 type Test = (u8, SeccompCmpArgLen, SeccompCmpOp, u64);
 
-/// A rule that matches if all its tests pass.
+/// Returns a rule that matches if all of `tests` pass.
 fn rule(tests: impl IntoIterator<Item = Test>) -> Result<SeccompRule> {
     let condition = |(argument, width, comparison, value)| {
         SeccompCondition::new(argument, width, comparison, value)
@@ -173,6 +192,7 @@ fn rule(tests: impl IntoIterator<Item = Test>) -> Result<SeccompRule> {
     )?)
 }
 
+/// Returns rules that match if the argument at this index has one of `values`.
 fn one_of(argument: u8, values: &[i32]) -> Result<Vec<SeccompRule>> {
     values
         .iter()
@@ -180,6 +200,7 @@ fn one_of(argument: u8, values: &[i32]) -> Result<Vec<SeccompRule>> {
         .collect()
 }
 
+/// Returns tests that all pass if the argument at this index has none of `values`.
 fn none_of(argument: u8, values: &[i32]) -> impl Iterator<Item = Test> {
     values
         .iter()
@@ -190,6 +211,7 @@ fn equals(argument: u8, value: i32) -> Test {
     test_of_int(argument, SeccompCmpOp::Eq, value)
 }
 
+/// Tests whether `argument & mask == value`.
 fn masked(argument: u8, mask: i32, value: i32) -> Test {
     test_of_int(
         argument,
@@ -198,7 +220,8 @@ fn masked(argument: u8, mask: i32, value: i32) -> Test {
     )
 }
 
-/// The kernel ignores the upper half of an `int` argument, so the filter must too.
+/// Tests an argument of type `int`. The kernel ignores the upper 32 bits of its register, so the
+/// filter must ignore them too.
 fn test_of_int(argument: u8, comparison: SeccompCmpOp, value: i32) -> Test {
     (
         argument,
@@ -208,11 +231,12 @@ fn test_of_int(argument: u8, comparison: SeccompCmpOp, value: i32) -> Test {
     )
 }
 
-/// For a pointer or an offset, which has 64 bits.
+/// Tests whether a 64-bit argument, such as a pointer or a file offset, is zero.
 fn is_zero(argument: u8) -> Test {
     (argument, SeccompCmpArgLen::Qword, SeccompCmpOp::Eq, 0)
 }
 
+/// Compiles one filter, and installs it on every thread.
 fn install(rules: Rules, on_match: SeccompAction, otherwise: SeccompAction) -> Result<()> {
     let filter = SeccompFilter::new(
         rules,

@@ -1,8 +1,9 @@
-//! Keeps a sandboxed program's escape sequences from the user's terminal.
+//! Keeps a sandboxed program from sending escape sequences to the user's terminal.
 //!
-//! The VM never holds the terminal for writing. Each output that is one becomes a pipe to a *relay*, a process outside
-//! the sandbox that escapes the text. Outputs to one terminal share a pipe, so their order is kept. The relay also draws
-//! the progress bar, which needs escape sequences.
+//! The VM cannot write to the terminal directly. Each output that is a terminal is replaced by a
+//! pipe to a *relay*: a process outside the sandbox that escapes the text and writes it to the
+//! terminal. Outputs to the same terminal share one pipe, which keeps their text in order. The
+//! relay also draws the progress bar, because the bar needs escape sequences.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -20,29 +21,32 @@ use super::borrow;
 use crate::output::escape::Escaper;
 use crate::progress;
 
-/// A request is the number of steps done and their total, for the progress bar. This one asks for a reply once all the
-/// text so far has been shown.
+/// The request that asks a relay to reply once it has shown all the text so far. Any other request
+/// moves the progress bar, and holds the number of steps done and the total number of steps.
 const FLUSH: [u32; 2] = [0, 0];
-/// At least what a pipe holds, so that one read empties it.
+/// The size of a relay's buffer. It is at least the capacity of a pipe, so one read empties the
+/// pipe.
 const BUFFER_SIZE: usize = 1 << 20;
 
-static RELAYS: OnceLock<Vec<Link>> = OnceLock::new();
+/// One handle for each relay that has been started.
+static RELAYS: OnceLock<Vec<RelayHandle>> = OnceLock::new();
 
-/// The VM's way to a relay, beside the text.
-struct Link {
+/// The VM's ends of the control pipes to one relay. The text travels through a separate pipe.
+struct RelayHandle {
     requests: PipeWriter,
     replies: PipeReader,
+    /// Whether stderr goes to this relay, which then draws the progress bar.
     has_stderr: bool,
 }
 
-impl Link {
+impl RelayHandle {
     fn send(&self, request: [u32; 2]) -> io::Result<()> {
         (&self.requests).write_all(request.map(u32::to_ne_bytes).as_flattened())
     }
 }
 
-/// Replaces the terminals among `outputs`, and returns the new descriptors that must stay open.
-/// No other thread may be running.
+/// Replaces each terminal among `outputs` with a pipe to a relay. Returns the descriptors of the
+/// control pipes, which must stay open. No other thread may be running.
 pub(super) fn start_relays(outputs: &[RawFd]) -> io::Result<Vec<RawFd>> {
     let mut by_terminal: BTreeMap<_, Vec<RawFd>> = BTreeMap::new();
     for &output in outputs
@@ -57,46 +61,53 @@ pub(super) fn start_relays(outputs: &[RawFd]) -> io::Result<Vec<RawFd>> {
     if by_terminal.is_empty() {
         return Ok(Vec::new());
     }
-    let links = by_terminal
+
+    let relays = by_terminal
         .values()
         .map(|outputs| start_relay(outputs))
         .collect::<io::Result<_>>()?;
-    // SAFETY: the function may run on any thread.
+    // SAFETY: `flush_terminals` uses only a static and its pipes, so it may run on any thread.
     unsafe { libc::atexit(flush_terminals) };
-    let links = RELAYS.get_or_init(|| links).iter();
-    Ok(links
-        .flat_map(|link| [link.requests.as_raw_fd(), link.replies.as_raw_fd()])
+
+    let relays = RELAYS.get_or_init(|| relays).iter();
+    Ok(relays
+        .flat_map(|relay| [relay.requests.as_raw_fd(), relay.replies.as_raw_fd()])
         .collect())
 }
 
-/// Waits until the relays have shown all that was written, so that it stands before the shell's next prompt.
+/// Waits until the relays have shown everything written so far, so that the output appears before
+/// the shell's next prompt.
 pub extern "C" fn flush_terminals() {
-    for link in RELAYS.get().into_iter().flatten() {
-        let _ = link
+    for relay in RELAYS.get().into_iter().flatten() {
+        let _ = relay
             .send(FLUSH)
-            .and_then(|()| (&link.replies).read_exact(&mut [0]));
+            .and_then(|()| (&relay.replies).read_exact(&mut [0]));
     }
 }
 
-/// Moves the progress bar, if a relay has stderr.
+/// Moves the progress bar, if stderr goes through a relay.
 pub fn show_progress(done: usize, total: usize) {
-    for link in RELAYS
+    for relay in RELAYS
         .get()
         .into_iter()
         .flatten()
-        .filter(|link| link.has_stderr)
+        .filter(|relay| relay.has_stderr)
     {
-        let _ = link.send([done as u32, total as u32]);
+        let _ = relay.send([done as u32, total as u32]);
     }
 }
 
-fn start_relay(outputs: &[RawFd]) -> io::Result<Link> {
+/// Forks a relay for `outputs`, which all refer to the same terminal, and redirects them to it.
+fn start_relay(outputs: &[RawFd]) -> io::Result<RelayHandle> {
     let (text, text_writer) = io::pipe()?;
     let (requests, request_writer) = io::pipe()?;
     let (reply_reader, replies) = io::pipe()?;
     let terminal = File::from(borrow(outputs[0]).try_clone_to_owned()?);
-    // The relay inherits the VM's blocked signals, and so outlives those that reach the whole process group.
-    // SAFETY: the sandbox is entered before any thread starts, so the child holds no lock of another thread.
+
+    // The relay inherits the VM's blocked signals. It therefore survives a signal that is sent to
+    // the whole process group, such as Ctrl-C, and can still show the VM's last output.
+    // SAFETY: the sandbox is entered before any thread starts, so no other thread can hold a lock
+    // that the child needs.
     if let ForkResult::Child = unsafe { fork() }? {
         drop((text_writer, request_writer, reply_reader));
         let screen = Screen {
@@ -116,17 +127,19 @@ fn start_relay(outputs: &[RawFd]) -> io::Result<Link> {
         // SAFETY: this only ends the process, without running the VM's exit handlers.
         unsafe { libc::_exit(0) }
     }
+
     for &output in outputs {
-        // SAFETY: the call takes no pointer, and the number stays open for its owner.
+        // SAFETY: `dup2` takes no pointer, and `output` remains an open descriptor for its owner.
         Errno::result(unsafe { libc::dup2(text_writer.as_raw_fd(), output) })?;
     }
-    Ok(Link {
+    Ok(RelayHandle {
         requests: request_writer,
         replies: reply_reader,
         has_stderr: outputs.contains(&libc::STDERR_FILENO),
     })
 }
 
+/// The state of a relay process.
 struct Relay {
     text: PipeReader,
     requests: PipeReader,
@@ -136,11 +149,13 @@ struct Relay {
 }
 
 impl Relay {
-    /// Returns when the VM is gone, or the terminal.
+    /// Copies text to the terminal and answers requests, until the VM exits or the terminal is
+    /// closed.
     fn serve(&mut self) -> io::Result<()> {
         let mut buffer = vec![0; BUFFER_SIZE];
         loop {
-            // The kernel looks at them in this order, so text is never missed that was written before a request.
+            // `poll` checks the pipes in this order. If it finds a request, it therefore also finds
+            // any text that was written before that request.
             let mut waits = [self.requests.as_fd(), self.text.as_fd()]
                 .map(|pipe| PollFd::new(pipe, PollFlags::POLLIN));
             poll(&mut waits, PollTimeout::NONE)?;
@@ -149,6 +164,8 @@ impl Relay {
                 self.pass_on_text(&mut buffer)?;
             }
             if has_request && self.answer().is_err() {
+                // The VM has closed the request pipe. Show the rest of the text; its end returns an
+                // error.
                 loop {
                     self.pass_on_text(&mut buffer)?;
                 }
@@ -156,7 +173,7 @@ impl Relay {
         }
     }
 
-    /// The end of the text is an error.
+    /// Reads some text, escapes it and shows it. Returns an error at the end of the text.
     fn pass_on_text(&mut self, buffer: &mut [u8]) -> io::Result<()> {
         let count = self.text.read(buffer)?;
         if count == 0 {
@@ -166,6 +183,7 @@ impl Relay {
         self.screen.show(&self.escaper.push(&buffer[..count]))
     }
 
+    /// Reads one request and carries it out.
     fn answer(&mut self) -> io::Result<()> {
         let mut request = [[0; 4]; 2];
         self.requests.read_exact(request.as_flattened_mut())?;
@@ -182,14 +200,17 @@ impl Relay {
     }
 }
 
+/// The terminal, on which the program's text and the progress bar take turns.
 struct Screen {
     terminal: File,
-    /// Dropping it wipes it.
+    /// The progress bar, while it is visible. Dropping it erases it.
     bar: Option<ProgressBar>,
+    /// Whether the text shown so far ends with a complete line.
     is_at_line_start: bool,
 }
 
 impl Screen {
+    /// Erases the progress bar, and writes `text`.
     fn show(&mut self, text: &str) -> io::Result<()> {
         self.bar = None;
         if !text.is_empty() {
@@ -198,7 +219,8 @@ impl Screen {
         self.terminal.write_all(text.as_bytes())
     }
 
-    /// A bar would wipe an unfinished line, so it waits for that line's end.
+    /// Draws the progress bar, unless the last line of text is unfinished and would be erased by
+    /// it.
     fn show_progress(&mut self, done: u32, total: u32) {
         if self.is_at_line_start {
             self.bar

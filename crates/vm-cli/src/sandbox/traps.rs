@@ -1,11 +1,13 @@
-//! Two system calls that the filter traps, so that a signal handler can make them in its own way. The handler has no
-//! rights of its own: a program that replaces it can open nothing more.
+//! Emulates two system calls in a `SIGSYS` handler, because the seccomp filter cannot make them
+//! safe by itself. The filter *traps* these calls: it raises the signal instead of running them.
+//! The handler has no special rights, so a program that replaces it can open no additional file.
 //!
-//! Some C libraries make both `stat` and `fstat` with `newfstatat`, and tell them apart by an empty path, which a
-//! filter cannot read. The handler makes the true `fstat` in its place, of a file that it opens if there is a path.
+//! `newfstatat`: some C libraries use this call for both `stat` and `fstat`. The two differ only in
+//! whether the path is empty, and a filter cannot read the path. The handler calls the real `fstat`
+//! instead. If there is a path, it first opens the file, which Landlock checks.
 //!
-//! Landlock checks an `openat` only after the kernel has found the file, so the error would tell whether any path
-//! exists. The handler gives the same error for all.
+//! `openat`: Landlock checks access only after the kernel has found the file, so the error code
+//! would reveal whether a path exists. The handler returns the same error in both cases.
 
 use std::ffi::{CStr, OsStr, c_char, c_int, c_long, c_void};
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, OwnedFd};
@@ -16,57 +18,66 @@ use std::sync::OnceLock;
 use nix::errno::Errno;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
-/// The filter does not trap an `openat` with this mode. It creates no file, so the kernel ignores the mode.
+/// The `mode` argument that marks an `openat` as the handler's own, which the filter does not trap.
+/// The kernel ignores the mode, because the call creates no file.
 pub(super) const HANDLERS_MODE: c_int = 0o7777;
 
 /// The folders that hold all the readable files.
 static ROOTS: OnceLock<Vec<PathBuf>> = OnceLock::new();
 
+/// Installs the handler. `roots` are the folders that contain the readable files.
 pub(super) fn install(roots: Vec<PathBuf>) -> nix::Result<()> {
     ROOTS.get_or_init(|| roots);
-    // SAFETY: the handler allocates nothing and takes no lock.
-    unsafe {
-        sigaction(
-            Signal::SIGSYS,
-            &SigAction::new(
-                SigHandler::SigAction(on_trap),
-                SaFlags::empty(),
-                SigSet::empty(),
-            ),
-        )
-    }?;
-    // The parent may have blocked it, and a trap would then kill the process.
+
+    let action = SigAction::new(
+        SigHandler::SigAction(on_trap),
+        SaFlags::empty(),
+        SigSet::empty(),
+    );
+    // SAFETY: the handler allocates nothing and takes no lock, so it may interrupt any code.
+    unsafe { sigaction(Signal::SIGSYS, &action) }?;
+
+    // The parent process may have blocked `SIGSYS`, and a trap would then kill this process.
     SigSet::from(Signal::SIGSYS).thread_unblock()
 }
 
+/// Handles `SIGSYS`: performs the trapped call, and stores its result in the register where the
+/// interrupted code expects it.
 extern "C" fn on_trap(_signal: c_int, _info: *mut libc::siginfo_t, context: *mut c_void) {
-    // SAFETY: the kernel passes the interrupted thread's context, which is this handler's alone until it returns.
+    // SAFETY: the kernel passes the context of the interrupted thread, and nothing else accesses it
+    // until this handler returns.
     let context = unsafe { &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext };
     let (number, [folder, path, third], result) = registers(context);
     let path = path as *const c_char;
-    // SAFETY: both calls take null or a C string there, and the caller vouched for it.
     let path = if path.is_null() {
         c""
     } else {
+        // SAFETY: the second argument of both trapped calls is a C string, which the interrupted
+        // code keeps alive until the call returns.
         unsafe { CStr::from_ptr(path) }
     };
+
     let outcome = match number {
         libc::SYS_openat => {
             open(folder as c_int, path, third as c_int).map(|file| file.into_raw_fd().into())
         }
-        // SAFETY: the caller vouched for the buffer.
+        // SAFETY: the third argument of `newfstatat` is a buffer with room for a `stat`.
         libc::SYS_newfstatat => unsafe { stat(folder as c_int, path, third as *mut libc::stat) },
         _ => return,
     };
+    // A raw system call reports an error as the negated error number.
     *result = outcome.unwrap_or_else(|error| -(error as i64)) as _;
 }
 
+/// Opens `path` relative to `folder`. Every failure except running out of descriptors is reported
+/// as `EACCES`.
 fn open(folder: c_int, path: &CStr, flags: c_int) -> nix::Result<OwnedFd> {
-    if climbs(Path::new(OsStr::from_bytes(path.to_bytes()))) {
+    if has_foreign_parent_step(Path::new(OsStr::from_bytes(path.to_bytes()))) {
         return Err(Errno::EACCES);
     }
-    // SAFETY: the path is a C string, and the kernel checks the rest.
-    match Errno::result(unsafe {
+
+    // SAFETY: `path` is a valid C string, and the kernel checks the other arguments.
+    let result = unsafe {
         libc::syscall(
             libc::SYS_openat,
             folder,
@@ -74,17 +85,18 @@ fn open(folder: c_int, path: &CStr, flags: c_int) -> nix::Result<OwnedFd> {
             flags,
             HANDLERS_MODE,
         )
-    }) {
-        // SAFETY: the kernel has just made it.
+    };
+    match Errno::result(result) {
+        // SAFETY: the kernel has just created this descriptor, so nothing else owns it.
         Ok(file) => Ok(unsafe { OwnedFd::from_raw_fd(file as c_int) }),
         Err(Errno::EMFILE) => Err(Errno::EMFILE),
         Err(_) => Err(Errno::EACCES),
     }
 }
 
-/// Whether the path has a `..` that the user did not write. One that leads to a readable file by way of some folder
-/// would show that this folder exists.
-fn climbs(path: &Path) -> bool {
+/// Whether `path` has a `..` that is not part of a root folder as the user wrote it. Such a path is
+/// refused, because opening `/secret/../readable` would reveal whether `/secret` exists.
+fn has_foreign_parent_step(path: &Path) -> bool {
     let has_parent_step = |path: &Path| path.components().any(|part| part == Component::ParentDir);
     let mut below_roots = ROOTS
         .get()
@@ -94,11 +106,13 @@ fn climbs(path: &Path) -> bool {
     has_parent_step(path) && below_roots.all(has_parent_step)
 }
 
+/// Emulates `newfstatat`, and writes the file's status to `buffer`.
+///
 /// # Safety
-/// `buffer` must have room for a `stat`.
+/// `buffer` must be valid for writing a `stat`.
 unsafe fn stat(descriptor: c_int, path: &CStr, buffer: *mut libc::stat) -> nix::Result<i64> {
-    // SAFETY: by the contract.
     let fstat = |descriptor: c_int| {
+        // SAFETY: the caller guarantees that `buffer` is valid for writing a `stat`.
         Errno::result(unsafe { libc::syscall(libc::SYS_fstat, descriptor, buffer) })
     };
     if path.is_empty() {
@@ -107,7 +121,8 @@ unsafe fn stat(descriptor: c_int, path: &CStr, buffer: *mut libc::stat) -> nix::
     fstat(open(descriptor, path, libc::O_RDONLY | libc::O_NONBLOCK)?.as_raw_fd())
 }
 
-/// The number of the trapped call, its first three arguments, and the place for its result.
+/// Returns the number of the trapped call, its first three arguments, and the register for its
+/// result.
 #[cfg(target_arch = "x86_64")]
 fn registers(context: &mut libc::mcontext_t) -> (c_long, [i64; 3], &mut i64) {
     let arguments = [libc::REG_RDI, libc::REG_RSI, libc::REG_RDX]

@@ -1,6 +1,6 @@
-//! `minidvm verify`: the command and its report.
+//! `minidvm verify`: checks every class of a file without running it, and prints the failures.
 
-mod survey;
+mod checker;
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
@@ -15,7 +15,7 @@ use vm_verify::Rules;
 use crate::input::{Code, open_class_path, open_program};
 use crate::messages::is_closed_pipe;
 use crate::options::ClassPathOption;
-use survey::{Failure, Survey};
+use checker::{Failure, Findings};
 
 #[derive(Args)]
 pub struct Verify {
@@ -32,6 +32,7 @@ pub struct Verify {
 }
 
 impl Verify {
+    /// Runs the command. Returns the exit status, which is 1 if anything failed.
     pub fn execute(self) -> Result<i32> {
         let open = |path| Code::of(open_program(path, &self.class_path)?);
         let program = open_program(&self.file, &self.class_path)?;
@@ -41,10 +42,13 @@ impl Verify {
             .iter()
             .filter(|file| file.dex.is_converter_output())
         {
-            // The VM opens its own converter's output by the JVM's rules, but a device would not.
+            // When the VM opens a dex file that `minidvm dex` wrote, it applies the JVM's more
+            // lenient rules. A device would not, so apply ART's rules here.
             file.dex.validate().with_context(|| file.origin.clone())?;
         }
-        // A device would get another compiler's conversion of class files, so ART's rules say nothing about ours.
+
+        // Class files reach a device through another dex compiler, not through our converter. They
+        // are therefore checked by the JVM's rules instead of ART's.
         let rules = if program.dex_files().is_empty() {
             Rules::ClassFile
         } else {
@@ -56,25 +60,26 @@ impl Verify {
         rayon::ThreadPoolBuilder::new()
             .build_global()
             .context("cannot start the threads that verify")?;
-        let Survey {
+        let Findings {
             mut failures,
             methods,
             deferred,
-        } = Survey::of(&code, &libraries, rules);
-        if let Some(baseline) = baseline.filter(|_| !failures.is_empty()) {
-            let old = Survey::of(&baseline, &libraries, rules).failures;
+        } = Findings::of(&code, &libraries, rules);
+        if let Some(baseline) = baseline
+            && !failures.is_empty()
+        {
+            let old = Findings::of(&baseline, &libraries, rules).failures;
             let known: FxHashSet<_> = old.iter().map(Failure::subject).collect();
             failures.retain(|failure| !known.contains(&failure.subject()));
         }
 
-        // The verdict stands even if nobody reads the whole list.
-        self.print(&failures).or_else(|error| {
-            if is_closed_pipe(&error) {
-                Ok(())
-            } else {
-                Err(error)
-            }
-        })?;
+        // A reader such as `head` may close the pipe early. The exit status still reports failures.
+        if let Err(error) = self.print(&failures)
+            && !is_closed_pipe(&error)
+        {
+            return Err(error.into());
+        }
+
         let failed = failures
             .iter()
             .map(Failure::subject)
@@ -89,6 +94,7 @@ impl Verify {
         Ok((failed > 0).into())
     }
 
+    /// Prints one line on stdout for each failure.
     fn print(&self, failures: &[Failure]) -> io::Result<()> {
         let mut out = BufWriter::new(io::stdout().lock());
         for Failure {
@@ -115,6 +121,7 @@ impl Verify {
     }
 }
 
+/// Formats a number with a noun, in the plural unless the number is 1.
 fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

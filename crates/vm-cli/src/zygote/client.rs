@@ -1,4 +1,7 @@
-//! `minidvm run --zygote`: a process that stands for the program, while a child of the fork server runs it.
+//! `minidvm run --zygote`: the client of the fork server.
+//!
+//! A child of the server runs the program. The client process represents that child to the shell:
+//! it forwards the signals that it receives, and ends in the same way as the child.
 
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
@@ -13,18 +16,21 @@ use nix::sys::signal::{SigHandler, SigSet, Signal, raise, signal};
 use super::request::Request;
 use crate::diagnostics::startup::{self, Signals};
 
-/// Has the server at `socket` run this process's command line, and ends as its child does.
+/// Asks the server at `socket` to run this process's command line, and returns the child's exit
+/// status. If a signal killed the child, the same signal kills this process.
 pub fn run_remotely(socket: &Path, is_sandboxed: bool) -> Result<i32> {
     startup::defer_signals(None);
     let status = await_child(socket, is_sandboxed).with_context(|| socket.display().to_string())?;
     let Some(number) = status.signal() else {
         return Ok(status.code().unwrap_or_default());
     };
-    // If this process survives that, it says what a shell would.
+
+    // If this process survives the signal, it exits with the status that a shell reports for it.
     let _ = Signal::try_from(number).and_then(die_of);
     Ok(128 + number)
 }
 
+/// Sends the request, forwards signals from another thread, and waits for the child's wait status.
 fn await_child(socket: &Path, is_sandboxed: bool) -> Result<ExitStatus> {
     let mut connection = UnixStream::connect(socket).context("no fork server answers")?;
     Request::send(&connection, is_sandboxed)?;
@@ -47,8 +53,9 @@ fn await_child(socket: &Path, is_sandboxed: bool) -> Result<ExitStatus> {
     Ok(ExitStatus::from_raw(i32::from_ne_bytes(status)))
 }
 
+/// Kills this process with the signal `fatal`.
 fn die_of(fatal: Signal) -> nix::Result<()> {
-    // Any core worth reading is the child's.
+    // Do not dump core: only the child's core dump would be useful.
     setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
     if fatal != Signal::SIGKILL {
         // SAFETY: the default action runs none of our code.

@@ -17,13 +17,16 @@ use nix::unistd::{ForkResult, fork};
 use crate::diagnostics::startup;
 use crate::messages;
 
+/// The Unix socket on which the fork server accepts clients.
 pub struct Listener<'a> {
     path: &'a Path,
     socket: UnixListener,
-    /// Readable once the server has been told to stop.
+    /// Becomes readable when a signal tells the server to stop.
     stop: SignalFd,
 }
 
+/// Returns the signals that stop the server. One that the process inherited as ignored stays
+/// ignored.
 fn stop_signals() -> SigSet {
     startup::ENDING
         .into_iter()
@@ -32,7 +35,8 @@ fn stop_signals() -> SigSet {
 }
 
 impl Listener<'_> {
-    /// Makes a socket that only this user can reach. It takes the place of one that a killed server left behind.
+    /// Creates a socket at `path` that only this user can connect to. A stale socket that a killed
+    /// server left there is replaced.
     pub fn bind(path: &Path) -> Result<Listener<'_>> {
         if let Ok(existing) = fs::symlink_metadata(path) {
             if !existing.file_type().is_socket() {
@@ -46,8 +50,11 @@ impl Listener<'_> {
                 Ok(_) => bail!("another server is listening there"),
             }
         }
+
         stop_signals().thread_block()?;
         let stop = SignalFd::new(&stop_signals())?;
+        // The umask gives the socket its permissions as it is created, so no other user can connect
+        // first.
         let mask = umask(Mode::all() - (Mode::S_IRUSR | Mode::S_IWUSR));
         let socket = UnixListener::bind(path);
         umask(mask);
@@ -58,26 +65,29 @@ impl Listener<'_> {
         })
     }
 
-    /// Forks for each client, and returns its connection in the new process. In the server it returns only when told to
-    /// stop, with the socket removed.
+    /// Forks for each client, and returns the client's connection in the new process. In the server
+    /// it returns `None` when a signal says to stop, after removing the socket.
     ///
     /// # Safety
     /// The process must have one thread.
     pub unsafe fn fork_for_clients(self) -> io::Result<Option<UnixStream>> {
-        // SAFETY: neither action runs our code. The first has the kernel reap each process that ends.
+        // SAFETY: only `SigIgn` and `SigDfl` are passed, and neither runs any code of ours.
         let set_child_action = |action| unsafe { signal(Signal::SIGCHLD, action) };
+        // Ignoring `SIGCHLD` makes the kernel reap each forked process when it ends.
         set_child_action(SigHandler::SigIgn)?;
+
         while self.await_client()? {
-            // SAFETY: by the contract.
-            match self
-                .socket
-                .accept()
-                .and_then(|(connection, _)| Ok((connection, unsafe { fork() }?)))
-            {
+            let forked = self.socket.accept().and_then(|(connection, _)| {
+                // SAFETY: the caller guarantees that the process has one thread.
+                let side = unsafe { fork() }?;
+                Ok((connection, side))
+            });
+            match forked {
                 Ok((_, ForkResult::Parent { .. })) => {}
                 Ok((connection, ForkResult::Child)) => {
                     set_child_action(SigHandler::SigDfl)?;
-                    // The client decides which signals reach the program, and they wait until it is ready for them.
+                    // Block signals until the program is ready for them. Forget which ones the
+                    // server ignored, because the client decides which signals to forward.
                     startup::hold_signals();
                     startup::forget_ignored_signals();
                     return Ok(Some(connection));
@@ -85,13 +95,14 @@ impl Listener<'_> {
                 Err(error) => messages::complain(format_args!("cannot fork for a client: {error}")),
             }
         }
+
         match fs::remove_file(self.path) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
             _ => Ok(None),
         }
     }
 
-    /// False if the server is to stop.
+    /// Waits for a client to connect. Returns false if a signal says to stop instead.
     fn await_client(&self) -> nix::Result<bool> {
         let mut waits = [self.stop.as_fd(), self.socket.as_fd()]
             .map(|source| PollFd::new(source, PollFlags::POLLIN));

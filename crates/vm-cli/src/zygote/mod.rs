@@ -1,12 +1,14 @@
-//! `minidvm zygote`: a VM that boots and preloads once, and forks for each client. `docs/zygote.md` has the design.
+//! `minidvm zygote`: a fork server, like Android's Zygote. It boots a VM and preloads classes once,
+//! and then forks a copy of that VM for each client. `docs/users/zygote.md` describes it.
 //!
-//! A fork copies only the calling thread, so the server has no other from its compaction on.
+//! A fork copies only the calling thread. The server therefore ends all its other threads before it
+//! compacts the heap and starts to listen.
 
 mod client;
-mod keeper;
 mod listener;
 mod open_files;
 mod request;
+mod watcher;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -28,8 +30,9 @@ use crate::options::VmFlags;
 use crate::output::Outputs;
 use crate::{javac, messages};
 
-/// How long the threads that initialisers have started get to end.
-const THREAD_PATIENCE: Duration = Duration::from_secs(3);
+/// How long the server waits for pending finalizers, and then for the threads that class
+/// initialisers started, before it forks.
+const THREAD_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Args)]
 pub struct Zygote {
@@ -43,27 +46,28 @@ pub struct Zygote {
     flags: VmFlags,
 }
 
-/// A child of the server, which stands in for a client.
+/// The state of a forked child, which is about to run a client's program.
 pub struct Forked {
+    /// The child's only thread, which is attached to the preloaded VM.
     pub main: Attached,
     /// The client's command line.
     pub words: Vec<std::ffi::OsString>,
 }
 
 impl Zygote {
-    /// Returns only in a child. The server ends its process when it is told to stop.
+    /// Boots the VM and serves clients. Apart from errors, this returns only in a forked child; the
+    /// server exits when a signal tells it to stop.
     pub fn serve(self) -> Result<Forked> {
         self.refuse_options_of_clients()?;
-        let preloaded = Vec::from_iter(
-            self.preload
-                .as_deref()
-                .map(|path| self.open_preloaded(path))
-                .transpose()?,
-        );
+        let mut preloaded = Vec::new();
+        if let Some(path) = &self.preload {
+            preloaded.push(self.open_preloaded(path)?);
+        }
         let requested = Requested::declare(
             &self.flags.diagnostics,
             &mut Outputs::sparing(&self.preload),
         )?;
+
         let mut main = launch::boot_on_this_thread(self.flags.vm_options(&preloaded)?)?;
         let diagnostics = main.with_env(|env| {
             let diagnostics = requested.start(env, &self.flags, "zygote")?;
@@ -76,23 +80,22 @@ impl Zygote {
         let socket_name = || name_of(&self.socket);
         let listener = Listener::bind(&self.socket).with_context(socket_name)?;
         eprintln!("zygote ready");
-        // SAFETY: the process has one thread, and so has each fork of it.
-        match unsafe {
-            listener
-                .fork_for_clients()
-                .with_context(socket_name)?
-                .map(|client| keeper::keep(client))
-        } {
-            Some(words) => {
-                open_files
-                    .reopen()
-                    .context("cannot open again a file that a preloaded class holds")?;
-                Ok(Forked { main, words })
-            }
-            None => main.with_env(|env| crate::ending::halt(env, diagnostics.finish(env, 0))),
-        }
+
+        // SAFETY: `become_the_only_thread` has checked that the process has one thread.
+        let client = unsafe { listener.fork_for_clients() }.with_context(socket_name)?;
+        let Some(client) = client else {
+            return main.with_env(|env| crate::ending::halt(env, diagnostics.finish(env, 0)));
+        };
+
+        // SAFETY: this process has just been forked, so it has one thread.
+        let words = unsafe { watcher::serve_client(client) };
+        open_files
+            .reopen()
+            .context("cannot open again a file that a preloaded class holds")?;
+        Ok(Forked { main, words })
     }
 
+    /// Fails if the server was given an option that only makes sense for one run of a program.
     fn refuse_options_of_clients(&self) -> Result<()> {
         let VmFlags {
             stubs,
@@ -115,15 +118,19 @@ impl Zygote {
         }
     }
 
+    /// Opens the file of `--preload`. Java source and pipes are already in memory after the first
+    /// open; an ordinary file or folder is opened again in a way that suits a long-lived server.
     fn open_preloaded(&self, path: &Path) -> Result<&'static PathEntry> {
         let entry = open_program(path, &self.flags.class_path)?;
         if javac::is_source(path) || !(path.is_file() || path.is_dir()) {
             Ok(entry)
         } else {
-            open_for_good(path)
+            open_for_server(path)
         }
     }
 
+    /// Creates the program's class loader, and loads and initialises every class of `preloaded`. A
+    /// class that fails is reported and skipped.
     fn preload(&self, env: Env, preloaded: &[&'static PathEntry]) -> Result<()> {
         env.vm().heap.become_fork_server();
         let libraries: Result<Vec<_>> = self
@@ -131,7 +138,7 @@ impl Zygote {
             .class_path
             .paths()
             .iter()
-            .map(|path| open_for_good(path))
+            .map(|path| open_for_server(path))
             .collect();
         let class_path = [preloaded, &libraries?].concat();
         let class_path = vm_library::with_dependencies(class_path, vm_library::Setting::ForkServer);
@@ -140,6 +147,7 @@ impl Zygote {
             properties: self.flags.properties(),
             assertions: self.flags.ea,
         };
+
         let failed = |env: Env, class: &str| {
             messages::complain(format_args!(
                 "cannot preload {class}: {}",
@@ -154,8 +162,10 @@ impl Zygote {
     }
 }
 
-/// A server outlives rebuilds of its files, so it maps none; and its children work in other folders.
-fn open_for_good(path: &Path) -> Result<&'static PathEntry> {
+/// Opens a class path entry for a long-lived server. A file is read into memory instead of being
+/// mapped, because the user may rebuild it while the server runs. The path is made absolute,
+/// because each child has its client's working folder.
+fn open_for_server(path: &Path) -> Result<&'static PathEntry> {
     let open = || {
         let path = std::path::absolute(path)?;
         if path.is_dir() {
@@ -167,13 +177,15 @@ fn open_for_good(path: &Path) -> Result<&'static PathEntry> {
     open().with_context(|| name_of(path))
 }
 
-/// Runs the finalizers that are due, which every child would otherwise run, and waits until the kernel sees one thread.
+/// Prepares to fork. It runs the pending finalizers, which every child would otherwise run, stops
+/// the collector's daemon threads, and waits until the kernel lists no other thread.
 fn become_the_only_thread(env: Env) -> Result<()> {
     let heap = &env.vm().heap;
     heap.collect(env.thread(), Reason::Explicit);
-    heap.run_finalization(env.thread(), Some(THREAD_PATIENCE));
+    heap.run_finalization(env.thread(), Some(THREAD_TIMEOUT));
     heap.dismiss_daemons();
-    let deadline = Instant::now() + THREAD_PATIENCE;
+
+    let deadline = Instant::now() + THREAD_TIMEOUT;
     loop {
         let Some(other) = another_thread(env.thread().system_id()).context("/proc/self/task")?
         else {
@@ -187,7 +199,7 @@ fn become_the_only_thread(env: Env) -> Result<()> {
     }
 }
 
-/// The name of some thread of this process other than the one with this id.
+/// Returns the name of any thread of this process other than `own_id`, or `None` if there is none.
 fn another_thread(own_id: i32) -> std::io::Result<Option<String>> {
     let other = fs::read_dir("/proc/self/task")?
         .flatten()

@@ -1,7 +1,9 @@
-//! Gives each child its own position in the files that preloaded classes have open for reading.
+//! Gives each child of the fork server its own position in the files that preloaded classes have
+//! open for reading.
 //!
-//! A fork shares the position, so what one child read, the next would miss. Files that are open for writing stay
-//! shared, for then each child adds to what the others wrote.
+//! Forked processes share the position of an open file, so one child would skip the bytes that
+//! another had read. Files that are open for writing stay shared, so that each child appends to
+//! what the others wrote.
 
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom};
@@ -9,10 +11,11 @@ use std::os::fd::{AsRawFd, RawFd};
 
 use nix::errno::Errno;
 
-/// The descriptors of those files.
+/// The descriptors of the regular files that the server has open only for reading.
 pub struct OpenFiles(Vec<RawFd>);
 
 impl OpenFiles {
+    /// Lists those descriptors, apart from the standard streams.
     pub fn find() -> io::Result<OpenFiles> {
         let mut descriptors = Vec::new();
         for entry in fs::read_dir("/proc/self/fd")? {
@@ -43,7 +46,8 @@ impl OpenFiles {
             // SAFETY: the call takes no pointer, and does not move the position.
             let position = Errno::result(unsafe { libc::lseek(descriptor, 0, libc::SEEK_CUR) })?;
             own.seek(SeekFrom::Start(position as u64))?;
-            // SAFETY: the number stays open for its owner, and stands for the same file.
+            // SAFETY: `dup3` takes no pointer. `descriptor` remains open for its owner, and still
+            // refers to the same file.
             Errno::result(unsafe { libc::dup3(own.as_raw_fd(), descriptor, libc::O_CLOEXEC) })?;
         }
         Ok(())

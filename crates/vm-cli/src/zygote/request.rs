@@ -1,7 +1,10 @@
-//! What a client sends the fork server: all of its process that a program can see.
+//! The request that a client sends to the fork server. It holds the parts of the client's process
+//! that a program can observe: its standard streams, working folder, command line, environment and
+//! umask.
 //!
-//! First comes one byte with four descriptors, then a line of JSON. Each later byte is a signal to pass on. The answer
-//! is the child's wait status.
+//! The client first sends one byte that carries four descriptors, and then a line of JSON. Each
+//! later byte is the number of a signal to forward to the child. The server's side answers with the
+//! child's wait status.
 
 use std::env;
 use std::ffi::OsString;
@@ -19,16 +22,18 @@ use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout, fchdir, geteuid};
 
 use crate::sandbox;
 
-/// The command line, the environment and the umask.
+/// The contents of the JSON line: the command line, the environment and the umask.
 type Line = (Vec<OsString>, Vec<(OsString, OsString)>, libc::mode_t);
 
+/// A request that has been received.
 pub struct Request {
     /// The three standard streams and the working folder.
     descriptors: [OwnedFd; 4],
     line: Line,
 }
 
-/// A request hands over the sender's terminal and files, and is served with the receiver's rights.
+/// Fails unless the other end of `connection` belongs to this user. Both sides check: the client
+/// hands over its terminal and files, and the server runs the program with its own rights.
 fn require_same_user(connection: &UnixStream) -> Result<()> {
     let user = getsockopt(connection, sockopt::PeerCredentials)?.uid();
     ensure!(
@@ -39,10 +44,11 @@ fn require_same_user(connection: &UnixStream) -> Result<()> {
 }
 
 impl Request {
-    /// Sends this process's own. A sandboxed child gets only the variables that it may keep, so that no copy of the
-    /// others is left in its memory.
+    /// Sends a request that describes this process. For a sandboxed run it includes only the
+    /// variables that the sandbox keeps, so that the others never enter the child's memory.
     pub fn send(mut connection: &UnixStream, is_sandboxed: bool) -> Result<()> {
         require_same_user(connection)?;
+
         let folder =
             open(".", OFlag::O_PATH, Mode::empty()).context("cannot open the working folder")?;
         let descriptors = [
@@ -59,11 +65,13 @@ impl Request {
             MsgFlags::empty(),
             None,
         )?;
+
         let mut variables: Vec<_> = env::vars_os().collect();
         variables.retain(|(name, _)| {
             !is_sandboxed || sandbox::is_kept_variable(name.as_encoded_bytes())
         });
-        // The mask cannot be read without setting it, and a client creates no file.
+        // The umask can only be read by setting it. That is harmless, because a client creates no
+        // file.
         let line: Line = (
             env::args_os().skip(1).collect(),
             variables,
@@ -72,14 +80,15 @@ impl Request {
         Ok(connection.write_all((serde_json::to_string(&line)? + "\n").as_bytes())?)
     }
 
-    /// `None` if the peer only wanted to see whether a server listens.
+    /// Reads a request. Returns `None` if the peer closed the connection without sending one, as a
+    /// new server does when it checks whether the socket is in use.
     pub fn receive(connection: &mut BufReader<&UnixStream>) -> Result<Option<Request>> {
         require_same_user(connection.get_ref())?;
-        let (mut byte, mut space) = ([0], nix::cmsg_space!([RawFd; 4]));
-        let (socket, buffers) = (
-            connection.get_ref().as_raw_fd(),
-            &mut [IoSliceMut::new(&mut byte)],
-        );
+
+        let mut byte = [0];
+        let mut space = nix::cmsg_space!([RawFd; 4]);
+        let socket = connection.get_ref().as_raw_fd();
+        let buffers = &mut [IoSliceMut::new(&mut byte)];
         let message = recvmsg::<()>(
             socket,
             buffers,
@@ -89,6 +98,7 @@ impl Request {
         if message.bytes == 0 {
             return Ok(None);
         }
+
         let descriptors = match message.cmsgs()?.next() {
             Some(ControlMessageOwned::ScmRights(descriptors)) => {
                 <[RawFd; 4]>::try_from(descriptors).ok()
@@ -96,8 +106,10 @@ impl Request {
             _ => None,
         };
         let descriptors = descriptors.context("it does not come from 'minidvm run --zygote'")?;
-        // SAFETY: the kernel has just made them, for this process alone.
+        // SAFETY: the kernel has just created these descriptors in this process, so nothing else
+        // owns them.
         let descriptors = descriptors.map(|descriptor| unsafe { OwnedFd::from_raw_fd(descriptor) });
+
         let mut line = String::new();
         connection.read_line(&mut line)?;
         Ok(Some(Request {
@@ -106,7 +118,8 @@ impl Request {
         }))
     }
 
-    /// Makes this process stand in for the client, and returns the client's command line.
+    /// Gives this process the client's streams, working folder, umask and environment, and returns
+    /// the client's command line.
     ///
     /// # Safety
     /// The process must have one thread.
@@ -120,7 +133,9 @@ impl Request {
             .and(dup2_stderr(stderr))
             .and(fchdir(folder))?;
         umask(Mode::from_bits_truncate(mask));
-        // SAFETY: no other thread reads the environment.
+
+        // SAFETY: the caller guarantees that the process has one thread, so nothing reads the
+        // environment while it changes.
         unsafe {
             libc::clearenv();
             for (name, value) in environment

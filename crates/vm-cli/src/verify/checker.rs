@@ -1,4 +1,5 @@
-//! Checks every class of an input, on all cores.
+//! Checks every class of a file in parallel. It verifies the bytecode of each method, and checks
+//! that the classes and members that the code refers to can be linked.
 
 use rayon::prelude::*;
 use vm_dex::{ClassDef, Dex, DexPc, EncodedMethod};
@@ -8,15 +9,19 @@ use crate::class_files::Reject;
 use crate::input::{Code, library_dex_files};
 use crate::progress;
 
+/// One fault in a class or a method.
 pub(super) struct Failure {
+    /// The descriptor of the class.
     pub class: String,
-    /// The method's name and signature, and the offset in it. `None` if the class as a whole is at fault.
+    /// The method's name and signature, and the offset of the faulty instruction in its code. It is
+    /// `None` if the class as a whole is at fault.
     pub place: Option<(String, DexPc)>,
     pub message: String,
 }
 
 impl Failure {
-    /// What failed, wherever in it.
+    /// Returns the class and the method that failed, without the offset. `--baseline` compares
+    /// these, because offsets change when code is rewritten.
     pub fn subject(&self) -> (&str, Option<&str>) {
         (
             &self.class,
@@ -35,17 +40,21 @@ impl From<&Reject> for Failure {
     }
 }
 
+/// The results of checking some classes or methods.
 #[derive(Default)]
-pub(super) struct Survey {
-    /// In the order of the file.
+pub(super) struct Findings {
+    /// The failures, in the order in which their classes appear in the file.
     pub failures: Vec<Failure>,
+    /// The number of methods that were checked.
     pub methods: usize,
+    /// The number of checks that could not be decided here, and are left until the code runs.
     pub deferred: usize,
 }
 
-impl Survey {
-    /// Types come from the input itself, then from `libraries`, then from the embedded library.
-    pub fn of(code: &Code, libraries: &[Code], rules: Rules) -> Survey {
+impl Findings {
+    /// Checks every class of `code`. A class that it refers to is looked up in `code` itself, then
+    /// in `libraries`, and then in the embedded class library.
+    pub fn of(code: &Code, libraries: &[Code], rules: Rules) -> Findings {
         let given = [code]
             .into_iter()
             .chain(libraries)
@@ -65,22 +74,22 @@ impl Survey {
             })
             .collect();
         let bar = progress::bar("Verifying", classes.len());
-        let rejects = Survey {
+        let rejects = Findings {
             failures: code.rejects.iter().map(Failure::from).collect(),
-            ..Survey::default()
+            ..Findings::default()
         };
-        rejects.join(
-            classes
-                .par_iter()
-                .map(|&class| checker.class(class))
-                .inspect(|_| bar.inc(1))
-                .reduce(Survey::default, Survey::join),
-        )
+        let checked = classes.par_iter().map(|&class| {
+            let findings = checker.check_class(class);
+            bar.inc(1);
+            findings
+        });
+        rejects.join(checked.reduce(Findings::default, Findings::join))
     }
 
-    fn join(mut self, other: Survey) -> Survey {
+    /// Combines two results. The failures of `self` come first.
+    fn join(mut self, other: Findings) -> Findings {
         self.failures.extend(other.failures);
-        Survey {
+        Findings {
             failures: self.failures,
             methods: self.methods + other.methods,
             deferred: self.deferred + other.deferred,
@@ -88,6 +97,7 @@ impl Survey {
     }
 }
 
+/// The state that all the checking threads share.
 struct Checker<'p> {
     path: &'p ClassPath<'p>,
     links: LinkChecker<'p>,
@@ -95,18 +105,20 @@ struct Checker<'p> {
 }
 
 impl Checker<'_> {
-    fn class(&self, definition: Definition) -> Survey {
+    /// Checks one class and all its methods.
+    fn check_class(&self, definition: Definition) -> Findings {
         let dex = &self.path.files()[definition.file];
         let def = dex.class_def(definition.class);
         let descriptor = dex.descriptor(def.class);
-        let class_failure = |message| Survey {
+        let class_failure = |message| Findings {
             failures: vec![Failure {
                 class: descriptor.to_string(),
                 place: None,
                 message,
             }],
-            ..Survey::default()
+            ..Findings::default()
         };
+
         match (self.path.definition(descriptor), dex.class_data(&def)) {
             (Some(first), _) if first != definition => class_failure(format!(
                 "defined twice, in dex files {} and {}",
@@ -118,23 +130,27 @@ impl Checker<'_> {
                 let loads = self.links.check_class(definition.file, &def);
                 let fault = loads.err().or_else(|| class_fault(&def).map(String::from));
                 let mut methods: Vec<&EncodedMethod> = data.methods().collect();
-                // ART skips the second of two methods with one id.
+                // If a class lists the same method twice, ART ignores the second entry.
                 methods.dedup_by_key(|method| method.method);
-                let surveys = methods
-                    .into_iter()
-                    .map(|method| self.method(definition.file, dex, &def, method));
-                surveys.fold(fault.map(class_failure).unwrap_or_default(), Survey::join)
+
+                let mut findings = fault.map(class_failure).unwrap_or_default();
+                for method in methods {
+                    findings = findings.join(self.check_method(definition.file, dex, &def, method));
+                }
+                findings
             }
         }
     }
 
-    fn method(
+    /// Verifies one method and, if it passes, checks its references to other classes. `file` is the
+    /// index of `dex` in the class path.
+    fn check_method(
         &self,
         file: usize,
         dex: &Dex<'_>,
         def: &ClassDef<'_>,
         method: &EncodedMethod,
-    ) -> Survey {
+    ) -> Findings {
         let (errors, deferred) =
             match verify_method_by(self.rules, dex, def, method, &mut { self.path }) {
                 Ok(verified) => {
@@ -145,11 +161,12 @@ impl Checker<'_> {
                     let open = verified
                         .deferred
                         .iter()
-                        .filter(|it| matches!(it.check, Check::Instance { .. }));
+                        .filter(|deferred| matches!(deferred.check, Check::Instance { .. }));
                     (links.errors, open.count() + links.deferred)
                 }
                 Err(error) => (vec![error], 0),
             };
+
         let id = dex.method_id(method.method);
         let failures = errors.into_iter().map(|error| Failure {
             class: dex.descriptor(def.class).to_string(),
@@ -159,7 +176,7 @@ impl Checker<'_> {
             )),
             message: error.message,
         });
-        Survey {
+        Findings {
             failures: failures.collect(),
             methods: 1,
             deferred,

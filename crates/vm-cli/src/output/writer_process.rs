@@ -1,8 +1,10 @@
-//! The scribe: a process outside the sandbox that writes the declared destinations for the VM inside it.
+//! The writer process, which runs outside the sandbox and writes the declared destinations on
+//! behalf of the sandboxed VM.
 //!
-//! The VM sends a request and waits for the reply, so a file is whole on disk by the time its commit returns. Both
-//! are messages of a kind, a number and some bytes. A program that takes over the VM can send any request; the worst
-//! it can do is to put bytes of its choice where the user asked for output.
+//! The two talk through a pair of pipes. The VM sends a request and waits for the reply, so a file
+//! is completely written by the time its commit returns. A program that takes over the VM can send
+//! any request, but the worst it can do is to put bytes of its choice where the user asked for
+//! output.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -14,28 +16,35 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::local::{LocalFile, Rule};
+use super::local::{LocalFile, WritePolicy};
 use super::quota::Quota;
 
-/// Requests. The number is a destination's for `CREATE`, else that of a file which `CREATE` returned.
+/// Requests a new file for the destination `number`. The reply's `number` identifies the file.
 const CREATE: u32 = 0;
+/// Requests that `bytes` be appended to the file `number`.
 const APPEND: u32 = 1;
+/// Requests that the file `number` get its final name. The reply's `bytes` are that name.
 const COMMIT: u32 = 2;
+/// Requests that the unfinished file `number` be dropped.
 const DISCARD: u32 = 3;
 
-/// Replies. A failure's bytes are its message.
+/// Replies that the request succeeded.
 const DONE: u32 = 0;
+/// Replies that the request failed. The `bytes` are the error message.
 const FAILED: u32 = 1;
 
-/// Bounds what a forged length can make the scribe allocate.
+/// The most bytes in one message. It limits what a forged length can make the writer process
+/// allocate.
 const MAX_MESSAGE: usize = 1 << 20;
 
+/// A request or a reply. On the pipe it is three `u32`s (kind, number and length), then the bytes.
 struct Message {
     kind: u32,
     number: u32,
     bytes: Vec<u8>,
 }
 
+/// One process's ends of the two pipes.
 struct Channel {
     input: PipeReader,
     output: PipeWriter,
@@ -68,47 +77,55 @@ impl Channel {
     }
 }
 
-/// The VM's end of the conversation.
+/// The VM's connection to the writer process.
 #[derive(Clone)]
-pub(super) struct Scribe(Arc<Mutex<Channel>>);
+pub(super) struct WriterProcess(Arc<Mutex<Channel>>);
 
-impl Scribe {
-    /// The scribe inherits the VM's blocked signals, and so outlives those that reach the whole process group.
-    pub fn start(rules: &[Arc<Rule>]) -> io::Result<Scribe> {
-        let (requests, replies) = (io::pipe()?, io::pipe()?);
+impl WriterProcess {
+    /// Forks the writer process. It inherits the VM's blocked signals, so it survives a signal that
+    /// is sent to the whole process group, and can still write the VM's last files.
+    pub fn start(policies: &[Arc<WritePolicy>]) -> io::Result<WriterProcess> {
+        let (request_reader, request_writer) = io::pipe()?;
+        let (reply_reader, reply_writer) = io::pipe()?;
         let ours = Channel {
-            input: replies.0,
-            output: requests.1,
+            input: reply_reader,
+            output: request_writer,
         };
         let theirs = Channel {
-            input: requests.0,
-            output: replies.1,
+            input: request_reader,
+            output: reply_writer,
         };
-        // SAFETY: the sandbox is entered before any thread starts, so the child holds no lock of another thread.
+
+        // SAFETY: the sandbox is entered before any thread starts, so no other thread can hold a
+        // lock that the child needs.
         match unsafe { libc::fork() } {
             -1 => Err(io::Error::last_os_error()),
             0 => {
                 drop(ours);
-                serve(theirs, rules);
-                // SAFETY: this only ends the process, without flushing buffers that are the VM's to flush.
+                serve(theirs, policies);
+                // SAFETY: `_exit` has no preconditions. It also skips flushing the buffers that
+                // were copied from the VM, which the VM flushes itself.
                 unsafe { libc::_exit(0) }
             }
-            _ => Ok(Scribe(Arc::new(Mutex::new(ours)))),
+            _ => Ok(WriterProcess(Arc::new(Mutex::new(ours)))),
         }
     }
 
+    /// Returns the descriptors of the two pipes, which must stay open in the sandbox.
     pub fn descriptors(&self) -> [RawFd; 2] {
         let channel = self.0.lock();
         [channel.input.as_raw_fd(), channel.output.as_raw_fd()]
     }
 
+    /// Asks for a new file for the destination with this index.
     pub fn create(&self, destination: u32) -> io::Result<RemoteFile> {
         Ok(RemoteFile {
-            scribe: self.clone(),
+            writer: self.clone(),
             number: self.ask(CREATE, destination, &[])?.number,
         })
     }
 
+    /// Sends one request, and waits for its reply.
     fn ask(&self, kind: u32, number: u32, bytes: &[u8]) -> io::Result<Message> {
         let mut channel = self.0.lock();
         channel.send(kind, number, bytes)?;
@@ -121,8 +138,9 @@ impl Scribe {
     }
 }
 
+/// A file that the writer process has open for the VM.
 pub(super) struct RemoteFile {
-    scribe: Scribe,
+    writer: WriterProcess,
     number: u32,
 }
 
@@ -130,30 +148,31 @@ impl RemoteFile {
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         bytes
             .chunks(MAX_MESSAGE)
-            .try_for_each(|chunk| self.scribe.ask(APPEND, self.number, chunk).map(drop))
+            .try_for_each(|chunk| self.writer.ask(APPEND, self.number, chunk).map(drop))
     }
 
     pub fn commit(self) -> io::Result<PathBuf> {
-        Ok(OsString::from_vec(self.scribe.ask(COMMIT, self.number, &[])?.bytes).into())
+        Ok(OsString::from_vec(self.writer.ask(COMMIT, self.number, &[])?.bytes).into())
     }
 }
 
 impl Drop for RemoteFile {
     fn drop(&mut self) {
         // This fails after a commit, when there is nothing left to discard.
-        let _ = self.scribe.ask(DISCARD, self.number, &[]);
+        let _ = self.writer.ask(DISCARD, self.number, &[]);
     }
 }
 
-/// Answers until the VM is gone, and then removes the files that it left unfinished.
-fn serve(mut channel: Channel, rules: &[Arc<Rule>]) {
+/// The main loop of the writer process. It answers requests until the VM exits, and then removes
+/// the drafts that the VM left unfinished.
+fn serve(mut channel: Channel, policies: &[Arc<WritePolicy>]) {
     let mut files = HashMap::new();
     let mut quota = Quota::default();
     for serial in 0.. {
         let Ok(request) = channel.receive() else {
             return;
         };
-        let sent = match perform(request, serial, rules, &mut files, &mut quota) {
+        let sent = match perform(request, serial, policies, &mut files, &mut quota) {
             Ok(bytes) => channel.send(DONE, serial, &bytes),
             Err(error) => channel.send(FAILED, serial, error.to_string().as_bytes()),
         };
@@ -163,11 +182,12 @@ fn serve(mut channel: Channel, rules: &[Arc<Rule>]) {
     }
 }
 
-/// A new file is known by the `serial` number of the request that made it.
+/// Carries out one request, and returns the bytes of the reply. A new file is identified by
+/// `serial`, the sequence number of the request that created it.
 fn perform(
     request: Message,
     serial: u32,
-    rules: &[Arc<Rule>],
+    policies: &[Arc<WritePolicy>],
     files: &mut HashMap<u32, LocalFile>,
     quota: &mut Quota,
 ) -> io::Result<Vec<u8>> {
@@ -179,23 +199,19 @@ fn perform(
     let unknown = io::ErrorKind::InvalidInput;
     match kind {
         CREATE => {
-            let rule = rules.get(number as usize).ok_or(unknown)?;
-            if matches!(**rule, Rule::ByHash { .. }) {
+            let policy = policies.get(number as usize).ok_or(unknown)?;
+            if matches!(**policy, WritePolicy::ByHash { .. }) {
                 quota.add_hashed_file()?;
             }
-            files.insert(serial, rule.create()?);
+            files.insert(serial, policy.create()?);
         }
         APPEND => files
             .get_mut(&number)
             .ok_or(unknown)?
             .append_untrusted(&bytes, quota)?,
         COMMIT => {
-            return Ok(files
-                .remove(&number)
-                .ok_or(unknown)?
-                .commit()?
-                .into_os_string()
-                .into_vec());
+            let path = files.remove(&number).ok_or(unknown)?.commit()?;
+            return Ok(path.into_os_string().into_vec());
         }
         DISCARD => drop(files.remove(&number).ok_or(unknown)?),
         _ => return Err(unknown.into()),
