@@ -1,4 +1,6 @@
-//! The executable's side of the VM: its output goes to stderr, and its end is that of the process.
+//! The executable's [`Embedder`], which the VM calls to print, to exit and to ask for advice.
+//!
+//! The VM's log goes to stderr, and the end of the Java program ends the process.
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -20,11 +22,14 @@ pub static EMBEDDER: CommandLine = CommandLine {
 
 /// What the VM's hooks need to know of the command that is running.
 pub struct CommandLine {
-    /// Set once the VM has booted and the program is about to start.
+    /// Whether the program runs in the sandbox. It is unset until the VM has booted.
     is_sandboxed: OnceLock<bool>,
+    /// In a child of the fork server, the options that replace those of the server.
     forked_options: OnceLock<VmOptions>,
-    /// The calls that are being pretended, innermost last. The lock is never held at a safepoint.
+    /// The frames that `--caller` has added, innermost last. A collection reads them while threads
+    /// are suspended, so the lock must never be held at a safepoint.
     callers: Mutex<Vec<PretendedCall>>,
+    /// Whether the advice on `OutOfMemoryError` has been printed. It is printed only once.
     has_advised_on_memory: AtomicBool,
 }
 
@@ -44,11 +49,11 @@ impl CommandLine {
     /// Gives a child of the fork server its own options.
     pub fn set_forked_options(&self, options: VmOptions) {
         let is_first = self.forked_options.set(options).is_ok();
-        assert!(is_first, "a forked child forks no more");
+        assert!(is_first, "the options of a forked child are set only once");
     }
 
     /// Runs `body` with one more frame at the bottom of the stack, as if `method` had made the
-    /// calls at `pc`. Only the main thread does this.
+    /// calls of `body` from its instruction at `pc`. Only the main thread calls this.
     pub fn pretend_caller<R>(
         &self,
         env: Env,
@@ -69,8 +74,8 @@ impl CommandLine {
 
 impl Embedder for CommandLine {
     fn log(&self, line: &str) {
-        // One write, so that the program's own output cannot split the line. A closed stderr is no
-        // reason to stop.
+        // The line is written in one call, so that the program's own output cannot split it. An
+        // error is ignored, because the program can go on when stderr is closed.
         let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
     }
 
@@ -92,6 +97,7 @@ impl Embedder for CommandLine {
     }
 
     fn missing_member_advice(&self, class: ClassRef, member: &str) -> Option<String> {
+        // The advice is about the program's classes, so there is none during boot.
         self.is_sandboxed.get()?;
         stand_ins::advise(class, member)
     }

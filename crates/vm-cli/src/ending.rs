@@ -1,11 +1,12 @@
 //! The ways in which a program ends the process.
 //!
-//! The class library's functions of the same names return if the embedder lets the process go on.
-//! This executable's embedder never does.
+//! Each function calls the function of the same name in `vm_library`. That one returns if the
+//! embedder lets the process outlive the Java program. This executable's embedder always ends the
+//! process, so the functions here can have the return type `!`.
 
 use vm_interp::api::{Env, Thrown};
 
-/// Waits for the program's other threads, runs its shutdown hooks, and ends the process.
+/// Waits for the program's non-daemon threads, runs its shutdown hooks, and ends the process.
 pub fn shut_down(env: Env, status: i32) -> ! {
     never_returned(vm_library::shut_down(env, status))
 }

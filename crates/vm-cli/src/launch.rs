@@ -1,8 +1,15 @@
-//! What `run` and `call` share: from options and a class path to a VM that is ready for the program.
+//! Starts the VM for the commands `run` and `call`, given their options and a class path.
 //!
-//! The order matters. Output files are declared, then the sandbox is entered, and only then may a thread start.
+//! The crate `minidvm` boots the VM and connects its parts. This module adds what only the command
+//! line has: output files, signals, the sandbox, stubs and diagnostics.
+//!
+//! The order of the steps matters. Output files are declared first, because the sandbox denies all
+//! other files. The sandbox is entered before any thread starts, so that every thread inherits it.
+
+use std::io::Write;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use minidvm::internal;
 use nix::sys::resource::{Resource, getrlimit};
 use vm_interp::api::{Attached, Env, Loader, Vm, VmOptions, native_stack_size};
 use vm_library::{PathEntry, Program};
@@ -10,28 +17,33 @@ use vm_library::{PathEntry, Program};
 use crate::analysis::catalog::Catalog;
 use crate::analysis::stand_ins::StandIns;
 use crate::analysis::stubs::{self, Stub};
+use crate::diagnostics::Requested;
 use crate::diagnostics::startup::{self, Signals};
-use crate::diagnostics::{Requested, causes};
 use crate::embedder::EMBEDDER;
 use crate::options::VmFlags;
 use crate::output::{Destination, Outputs};
 use crate::sandbox::Descriptors;
 use crate::{messages, sandbox};
 
+/// A program that is about to run, with the settings of its VM.
 pub struct Launch<'a> {
     flags: &'a VmFlags,
-    /// What diagnostics call the program.
+    /// The name of the program in diagnostics.
     name: String,
     class_path: Vec<&'static PathEntry>,
     sandboxed: bool,
+    /// The methods that are to return a fixed result instead of running.
     pub stubs: Vec<Stub>,
-    /// Those that the sandbox must not close.
+    /// The file descriptors that must stay open in the sandbox.
     pub descriptors: Descriptors,
+    /// Whether a method that fails verification makes its whole class unusable. If not, the method
+    /// fails only when it is called.
     pub verify_whole_classes: bool,
 }
 
-/// What is settled before the VM starts: the files that the options ask for, and the signals.
+/// The output files and the signals, which are set up before the VM starts.
 struct Prepared {
+    /// The folder of `--save-loaded-dex`.
     loaded_dex: Option<Destination>,
     diagnostics: Requested,
     signals: Signals,
@@ -55,7 +67,8 @@ impl<'a> Launch<'a> {
         }
     }
 
-    /// Reads the `--stub` options, and puts the stand-ins, with what those add to them, on the class path.
+    /// Parses the `--stub` options, and appends the stand-ins to the class path. A stand-in is an
+    /// empty class that replaces a missing one; a stub may add a method to it.
     pub fn add_stubs(&mut self, catalog: &Catalog, mut stand_ins: StandIns) -> Result<()> {
         for rule in &self.flags.stubs {
             self.stubs.push(Stub::parse(rule, catalog, &mut stand_ins)?);
@@ -64,8 +77,10 @@ impl<'a> Launch<'a> {
         Ok(())
     }
 
-    /// Runs `body` on the main thread of a new VM, with the system class loader. It ends the process itself, through
-    /// `vm_library`, and returns only to refuse the program.
+    /// Boots a VM, and runs `body` on its main thread with the system class loader.
+    ///
+    /// The process ends when `body` does, if not before. This function returns only with an error,
+    /// if the VM could not be booted.
     pub fn run(self, body: impl FnOnce(Env, &'static Loader) -> Result<i32> + Send) -> Result<i32> {
         let (options, prepared) = self.prepare(None)?;
         let native_stack = native_stack_size(options.stack_size);
@@ -74,7 +89,7 @@ impl<'a> Launch<'a> {
         })
     }
 
-    /// The same, in the VM that a fork server's child has inherited.
+    /// Runs `body` like [`Launch::run`], but in the VM that a child of a fork server has inherited.
     pub fn run_forked(
         self,
         main: &Attached,
@@ -86,49 +101,56 @@ impl<'a> Launch<'a> {
         self.run_on(main, prepared, body)
     }
 
-    /// `inherited` is the VM that a fork server's child has already.
+    /// Declares the output files, blocks the signals and enters the sandbox, if there is to be one.
+    /// In a child of a fork server, `inherited` is the VM that the child already has.
     fn prepare(&self, inherited: Option<&Vm>) -> Result<(VmOptions, Prepared)> {
         if self.flags.show_version {
             eprintln!("minidvm {}", *messages::VERSION);
         }
+
         let mut options = self.flags.vm_options(&self.class_path)?;
         options.verify_whole_classes = self.verify_whole_classes;
-        // The supervisor aborts, once the requested files are written.
+        // When a finalizer is stuck, the supervisor thread writes the requested diagnostics and
+        // then aborts. The heap must not abort before that.
         options.heap.abort_if_wedged = false;
 
         let mut outputs = Outputs::sparing(self.class_path.iter().filter_map(|entry| entry.path()));
-        let loaded_dex = self
-            .flags
-            .save_loaded_dex
-            .as_deref()
-            .map(|folder| outputs.by_hash(folder, "dex"));
+        let loaded_dex = match &self.flags.save_loaded_dex {
+            Some(folder) => Some(outputs.by_hash(folder, "dex")?),
+            None => None,
+        };
         let prepared = Prepared {
-            loaded_dex: loaded_dex.transpose()?,
+            loaded_dex,
             diagnostics: Requested::declare(&self.flags.diagnostics, &mut outputs)?,
             signals: startup::block_signals(),
         };
+
         if self.sandboxed {
             options.heap.overhead_limit = Some(self.flags.sandboxed_heap_overhead());
-            self.confine(outputs, &mut options, inherited)?;
+            self.enter_sandbox(outputs, &mut options, inherited)?;
         }
         Ok((options, prepared))
     }
 
-    fn confine(
+    /// Confines the process to its declared files, and limits its memory.
+    fn enter_sandbox(
         &self,
         outputs: Outputs,
         options: &mut VmOptions,
         inherited: Option<&Vm>,
     ) -> Result<()> {
+        // An inherited heap is mapped already, and keeps the size that the fork server gave it.
         let mut heap_to_map = options.heap.address_space();
         if let Some(vm) = inherited {
             options.heap.max_size = vm.heap.options().max_size;
             heap_to_map = 0;
         }
+
         let mut descriptors = self.descriptors.clone();
         descriptors
             .outputs
             .extend(self.flags.compiler.open_perf_map()?);
+
         vm_library::capture_host_settings();
         sandbox::enter(
             outputs,
@@ -138,6 +160,7 @@ impl<'a> Launch<'a> {
         )
     }
 
+    /// Starts the program in a VM that has booted, runs `body`, and ends the process.
     fn run_on(
         self,
         main: &Attached,
@@ -148,27 +171,26 @@ impl<'a> Launch<'a> {
             self.start(env, prepared)
                 .and_then(|loader| body(env, loader))
         });
-        // Other threads may be running by now, so this one does not unwind and leave the VM.
+        // Other threads may be running Java code by now. The process therefore exits here, while
+        // the main thread is still attached to the VM.
         std::process::exit(messages::status_of(outcome))
     }
 
-    /// Everything between a booted VM and the program's first instruction.
+    /// Makes a VM that has booted ready to run the program. Returns the system class loader.
     fn start(self, env: Env, prepared: Prepared) -> Result<&'static Loader> {
         EMBEDDER.start_program(self.sandboxed);
         stubs::install(env, self.stubs);
-        vm_jni::install(env.vm());
-        self.flags.compiler.install(env.vm())?;
-
         if let Some(folder) = prepared.loaded_dex {
             save_loaded_dex(env, folder);
         }
-        let (class_path, properties) = (self.class_path, self.flags.properties());
+
         let program = Program {
-            class_path,
-            properties,
+            class_path: self.class_path,
+            properties: self.flags.properties(),
             assertions: self.flags.ea,
         };
-        let loader = vm_library::start_program(env, program).map_err(|_| pending_error(env))?;
+        let loader = internal::start_program(env, program, self.flags.compiler.settings()?)?;
+
         prepared
             .diagnostics
             .watch_program(env, self.flags, &self.name, prepared.signals)?;
@@ -176,11 +198,11 @@ impl<'a> Launch<'a> {
     }
 }
 
+/// Makes the class library save a copy of each dex file that the program loads, in `folder`.
 fn save_loaded_dex(env: Env, folder: Destination) {
     let save = move |env: Env, bytes: &[u8]| {
-        if let Err(error) =
-            env.blocking(|| folder.write(|file| std::io::Write::write_all(file, bytes)))
-        {
+        let written = env.blocking(|| folder.write(|file| file.write_all(bytes)));
+        if let Err(error) = written {
             messages::complain(format_args!("{error:#}"));
         }
     };
@@ -189,20 +211,15 @@ fn save_loaded_dex(env: Env, folder: Destination) {
         .get_or_init(|| Box::new(save));
 }
 
-/// Makes a VM whose main thread is the calling one, which has the native stack for it.
+/// Boots a VM whose main thread is the calling thread. That thread must have the native stack that
+/// [`native_stack_size`] gives for the Java stack in `options`.
 fn boot(options: VmOptions) -> Result<Attached> {
     let native_stack = native_stack_size(options.stack_size);
-    let vm =
-        vm_library::new_vm(options, &EMBEDDER).context("cannot reserve memory for the heap")?;
-    let main = vm
-        .attach(native_stack)
-        .context("cannot make the main thread's stack")?;
-    main.with_env(|env| vm_library::boot(env).map_err(|_| pending_error(env)))
-        .context("the class library did not start")?;
-    Ok(main)
+    Ok(internal::boot(options, &EMBEDDER, native_stack)?)
 }
 
-/// For a fork server, which cannot start a thread with a larger stack.
+/// Boots a VM on the process's first thread, or fails if that thread's stack is too small. A fork
+/// server needs this: it must have only one thread, and cannot start another for a larger stack.
 pub fn boot_on_this_thread(options: VmOptions) -> Result<Attached> {
     ensure!(
         own_stack_holds(native_stack_size(options.stack_size)),
@@ -211,12 +228,15 @@ pub fn boot_on_this_thread(options: VmOptions) -> Result<Attached> {
     boot(options)
 }
 
+/// Tells whether the stack of the process's first thread has room for `size` bytes.
 fn own_stack_holds(size: usize) -> bool {
-    // The arguments and the environment may take a quarter of the limit.
+    // Only half of the limit is counted, because the arguments and the environment may take a
+    // quarter of it.
     getrlimit(Resource::RLIMIT_STACK).is_ok_and(|(limit, _)| limit / 2 >= size as u64)
 }
 
-/// The process's own thread does if its stack is large enough, which saves starting another.
+/// Runs `body` on a thread with at least `size` bytes of stack. The calling thread is used if its
+/// stack is large enough, which saves the time of starting another thread.
 fn with_native_stack<T: Send>(size: usize, body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     if own_stack_holds(size) {
         return body();
@@ -233,15 +253,7 @@ fn with_native_stack<T: Send>(size: usize, body: impl FnOnce() -> Result<T> + Se
     })
 }
 
-/// Takes the pending exception, and describes it and its causes without running Java code.
+/// Takes the thread's pending exception, and returns an error that describes it and its causes.
 pub fn pending_error(env: Env) -> anyhow::Error {
-    let described = env
-        .take_exception()
-        .into_iter()
-        .flat_map(causes)
-        .map(|thrown| match thrown.get("detailMessage").object() {
-            Some(message) => format!("{}: {}", thrown.class(), message.text()),
-            None => thrown.class().to_string(),
-        });
-    anyhow!(described.collect::<Vec<_>>().join(", caused by "))
+    anyhow!(internal::describe_pending_exception(env))
 }

@@ -1,5 +1,7 @@
-//! The `minidvm` executable: everything that a person sees. Flags, messages and exit statuses are chosen here, and
-//! nowhere below.
+//! The `minidvm` executable. It parses the command line and runs one of the commands.
+//!
+//! This crate chooses the flags, messages and exit statuses that a user sees. It starts its VMs
+//! through the library crate `minidvm`: see the module `launch`.
 
 mod allocator;
 mod analysis;
@@ -38,22 +40,27 @@ fn main() {
     panics::abort_on_panic();
     startup::hold_signals();
     sandbox::note_first_environment();
+
     let outcome = start_logging()
         .and_then(|()| args::parse(std::env::args_os().skip(1).collect()))
         .and_then(execute);
-    // Ctrl-C reaches `javac` too, whose failure is then no news.
-    std::process::exit(
-        startup::deferred_exit_status().unwrap_or_else(|| messages::status_of(outcome)),
-    )
+
+    // A signal that arrived during start-up takes precedence over an error. Ctrl-C also kills a
+    // `javac` that this process has started, and that failure should not be reported.
+    let status = startup::deferred_exit_status().unwrap_or_else(|| messages::status_of(outcome));
+    std::process::exit(status)
 }
 
-/// Returns the exit status.
+/// Runs a command, and returns the exit status.
 fn execute(command: Command) -> Result<i32> {
+    // `main` has blocked the signals. `run` and `call` handle all of them, and the fork server
+    // handles those that ask for diagnostics. Any other signal gets its usual effect back.
     match command {
         Command::Run(_) | Command::Call(_) => {}
         Command::Zygote(_) => startup::release_signals(&startup::ENDING),
         _ => startup::release_signals(&startup::HANDLED),
     }
+
     match command {
         Command::Run(run) => run.execute(),
         Command::Call(call) => call.execute(),
@@ -61,6 +68,7 @@ fn execute(command: Command) -> Result<i32> {
         Command::Dump(dump) => dump.execute(),
         Command::Dex(convert) => convert.execute(),
         Command::Zygote(server) => {
+            // `serve` returns only in a forked child, which then runs its client's command line.
             let child = server.serve()?;
             let Command::Run(run) = args::parse(child.words)? else {
                 bail!("a fork server only runs programs")
@@ -71,8 +79,10 @@ fn execute(command: Command) -> Result<i32> {
     }
 }
 
-/// `MINIDVM_LOG=debug`, or by module as in `vm_heap=trace,vm_interp::api::class=debug`. Without it no subscriber exists,
-/// and each event costs one load and a branch.
+/// Sends `tracing` events to stderr if `MINIDVM_LOG` is set. Its value is a level, such as `debug`,
+/// or a level for each crate, such as `vm_jit=debug,vm_interp=debug`.
+///
+/// Without the variable no subscriber is installed, and each event costs one load and a branch.
 fn start_logging() -> Result<()> {
     let Ok(filter) = std::env::var("MINIDVM_LOG") else {
         return Ok(());
@@ -82,7 +92,6 @@ fn start_logging() -> Result<()> {
     let lines = tracing_subscriber::fmt::layer()
         .with_timer(uptime)
         .with_writer(std::io::stderr);
-    Ok(tracing::subscriber::set_global_default(
-        tracing_subscriber::registry().with(lines).with(targets),
-    )?)
+    let subscriber = tracing_subscriber::registry().with(lines).with(targets);
+    Ok(tracing::subscriber::set_global_default(subscriber)?)
 }

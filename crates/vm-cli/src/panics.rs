@@ -1,11 +1,13 @@
-//! What a panic does to the process.
+//! Makes a panic end the process.
 
-/// Makes a panic on any thread print its message and end the process, before anything unwinds. Otherwise the other
-/// threads would wait for ever for the one that has died. The JIT later exempts its compiler, whose panics it catches.
+/// Installs a panic hook that prints the panic's message and aborts, before anything unwinds.
+///
+/// If only the panicking thread died, the VM's other threads would wait for it for ever. The JIT
+/// later wraps this hook, so that it can catch the panics of its compiler.
 pub fn abort_on_panic() {
-    let print = std::panic::take_hook();
+    let print_message = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        print(panic);
+        print_message(panic);
         std::process::abort();
     }));
 }

@@ -1,4 +1,4 @@
-//! `minidvm run`: chooses the main class and runs it.
+//! The command `minidvm run`, which chooses a program's main class and runs it.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -11,10 +11,12 @@ use vm_library::PathEntry;
 use crate::analysis::catalog::Catalog;
 use crate::analysis::stand_ins::StandIns;
 use crate::diagnostics::startup;
-use crate::input::{class_descriptor, name_of, no_such_class, open_class_path, open_program};
+use crate::input::{
+    class_descriptor, name_of, no_such_class, open_class_path, open_program, with_dependencies,
+};
 use crate::launch::{Launch, pending_error};
 use crate::options::VmFlags;
-use crate::{javac, suggest, zygote};
+use crate::{ending, javac, suggest, zygote};
 
 const EXAMPLES: &str = "\
 dalvikvm's options work too, and with -cp the operand is a class: -cp -Xms -Xmx -Xss -Xint -Xlockprofthreshold:
@@ -46,6 +48,7 @@ pub struct Run {
 }
 
 impl Run {
+    /// Runs the program, in this process or in a child of a fork server. Returns the exit status.
     pub fn execute(self) -> Result<i32> {
         match &self.zygote {
             Some(socket) => zygote::run_remotely(socket, self.flags.is_sandboxed(false)),
@@ -53,22 +56,25 @@ impl Run {
         }
     }
 
-    /// A fork server's child brings the main thread of its VM.
+    /// Runs the program in this process. A child of a fork server passes the main thread of the VM
+    /// that it has inherited as `forked`. Any other process boots a new VM.
     pub fn run_here(&self, forked: Option<&Attached>) -> Result<i32> {
         startup::defer_signals(self.flags.diagnostics.timeout);
+        let sandboxed = self.flags.is_sandboxed(false);
         let (class_path, main_class) = self.open()?;
-        let class_path =
-            crate::input::with_dependencies(class_path, self.flags.is_sandboxed(false));
+        let class_path = with_dependencies(class_path, sandboxed);
+
         let mut launch = Launch::new(
             &self.flags,
             main_class.clone(),
             class_path.clone(),
-            self.flags.is_sandboxed(false),
+            sandboxed,
         );
         if !self.flags.stubs.is_empty() {
             let catalog = Catalog::new(&class_path)?;
             launch.add_stubs(&catalog, StandIns::new(&catalog))?;
         }
+
         let body = |env: Env, loader| {
             self.run_main(env, loader, &class_path, &main_class)
                 .context(self.subject())
@@ -79,53 +85,64 @@ impl Run {
         }
     }
 
-    /// The class path, with FILE first, and the name of the main class.
+    /// Opens the program's files. Returns the class path and the name of the main class.
     fn open(&self) -> Result<(Vec<&'static PathEntry>, String)> {
         if self.named_class {
-            return Ok((
-                open_class_path(&self.flags.class_path)?,
-                name_of(&self.file),
-            ));
+            let class_path = open_class_path(&self.flags.class_path)?;
+            return Ok((class_path, name_of(&self.file)));
         }
+
         let program = open_program(&self.file, &self.flags.class_path)?;
-        let main_class = self
-            .main
-            .clone()
-            .map_or_else(|| self.choose_main(program), Ok)
-            .context(self.subject())?;
-        Ok((
-            [vec![program], open_class_path(&self.flags.class_path)?].concat(),
-            main_class,
-        ))
+        let main_class = match &self.main {
+            Some(name) => name.clone(),
+            None => self.choose_main(program).context(self.subject())?,
+        };
+
+        let mut class_path = vec![program];
+        class_path.extend(open_class_path(&self.flags.class_path)?);
+        Ok((class_path, main_class))
     }
 
+    /// Chooses the main class of a program that was given without `--main`.
+    ///
+    /// The first choice is the class that the manifest names, and the second is the only class with
+    /// a `main` method. Among several such classes, the one named `Main` wins, or for a `.java`
+    /// file the one named after the file. If several packages have one, the unnamed package wins.
     fn choose_main(&self, program: &PathEntry) -> Result<String> {
         if let Some(name) = program.container().manifest_attribute("Main-Class")? {
             return Ok(name);
         }
+
         let candidates = program.main_classes()?;
-        let simple_name = self
-            .file
-            .file_stem()
-            .filter(|_| javac::is_source(&self.file))
-            .unwrap_or("Main".as_ref());
-        let is_namesake = |class: &&String| class.rsplit('.').next() == simple_name.to_str();
-        let namesakes: Vec<&String> = candidates.iter().filter(is_namesake).collect();
-        match (&candidates[..], &namesakes[..]) {
-            ([], _) => bail!(
+        if candidates.is_empty() {
+            bail!(
                 "no class has a public static void main(String[]); 'minidvm call' runs any method"
-            ),
-            ([only], _) | (_, &[only]) => Ok(only.clone()),
-            _ if let Some(&unpackaged) = namesakes.iter().find(|class| !class.contains('.')) => {
-                Ok(unpackaged.clone())
-            }
-            _ => bail!(
-                "several classes have a main method; choose with --main: {}",
-                suggest::list(&candidates)
-            ),
+            );
         }
+        if let [only] = &candidates[..] {
+            return Ok(only.clone());
+        }
+
+        let preferred_name = match self.file.file_stem() {
+            Some(stem) if javac::is_source(&self.file) => stem.to_str(),
+            _ => Some("Main"),
+        };
+        let has_preferred_name = |class: &&String| class.rsplit('.').next() == preferred_name;
+        let preferred: Vec<&String> = candidates.iter().filter(has_preferred_name).collect();
+        if let [only] = preferred[..] {
+            return Ok(only.clone());
+        }
+        if let Some(&unpackaged) = preferred.iter().find(|class| !class.contains('.')) {
+            return Ok(unpackaged.clone());
+        }
+        bail!(
+            "several classes have a main method; choose with --main: {}",
+            suggest::list(&candidates)
+        )
     }
 
+    /// Runs the `main` method of the class `name`, and then ends the process. Returns only with an
+    /// error, if the class or the method cannot be found.
     fn run_main(
         &self,
         env: Env,
@@ -138,21 +155,26 @@ impl Run {
             .map_err(|_| pending_error(env));
         let class = class.with_context(|| format!("cannot load {name}"))?;
         let class = class.with_context(|| {
-            no_such_class(name, class_path.iter().flat_map(|it| it.class_names()))
+            no_such_class(
+                name,
+                class_path.iter().flat_map(|entry| entry.class_names()),
+            )
         })?;
-        let main = vm_library::main_method(class);
-        let main =
-            main.with_context(|| format!("{class} has no public static void main(String[])"))?;
+
+        let main = vm_library::main_method(class)
+            .with_context(|| format!("{class} has no public static void main(String[])"))?;
+
         let arguments: Vec<_> = self
             .args
             .iter()
             .map(|argument| argument.to_string_lossy())
             .collect();
         let threw = vm_library::run_main(env, class, main, &arguments).is_err();
-        crate::ending::shut_down(env, threw.into())
+        let status = if threw { 1 } else { 0 };
+        ending::shut_down(env, status)
     }
 
-    /// What a message about the main class starts with.
+    /// Returns the file or the class path that begins an error message about the main class.
     fn subject(&self) -> String {
         if self.named_class {
             self.flags.class_path.to_string()

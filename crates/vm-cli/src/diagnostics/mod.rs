@@ -20,7 +20,7 @@ use vm_inspect::{Files, Inspector, OutOfMemoryAction, Settings};
 use vm_interp::api::{Env, Vm};
 
 use self::files::{EventStream, Failures, ProgramFiles};
-pub use self::out_of_memory::{causes, out_of_memory_advice};
+pub use self::out_of_memory::out_of_memory_advice;
 use self::startup::Signals;
 use self::supervisor::Supervisor;
 use crate::options::{DiagnosticFlags, VmFlags};

@@ -2,10 +2,11 @@
 
 use std::os::fd::RawFd;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
-use vm_interp::api::Vm;
+use minidvm::internal::{self, HAS_JIT, JitSettings};
 
+// The doc comments of the fields are the text of `--help`.
 #[derive(Args)]
 #[command(next_help_heading = "Compiler")]
 pub struct CompilerFlags {
@@ -21,38 +22,29 @@ pub struct CompilerFlags {
 }
 
 impl CompilerFlags {
-    /// Creates the perf map if one is wanted, and returns its descriptor. The sandbox would deny that later.
+    /// Creates the map file for `perf` if `--perf-map` asks for one, and returns its descriptor.
+    /// The file is created early, because the sandbox would not let the compiler create it.
     pub fn open_perf_map(&self) -> Result<Option<RawFd>> {
-        #[cfg(feature = "jit")]
         if self.perf_map && !self.no_jit {
-            return Ok(Some(std::os::fd::AsRawFd::as_raw_fd(
-                vm_jit::open_perf_map()?,
-            )));
+            return Ok(internal::open_perf_map()?);
         }
         Ok(None)
     }
 
-    #[cfg(feature = "jit")]
-    pub fn install(&self, vm: &'static Vm) -> Result<()> {
-        if !self.no_jit {
-            vm_jit::install(
-                vm,
-                vm_jit::JitOptions {
-                    threshold: self.jit_threshold,
-                    perf_map: self.perf_map,
-                },
-            )?;
+    /// Returns the settings of the compiler, or `None` if the VM is only to interpret.
+    pub fn settings(&self) -> Result<Option<JitSettings>> {
+        if self.no_jit {
+            return Ok(None);
         }
-        Ok(())
-    }
 
-    #[cfg(not(feature = "jit"))]
-    pub fn install(&self, _: &'static Vm) -> Result<()> {
-        let is_wanted = !self.no_jit && (self.jit_threshold.is_some() || self.perf_map);
-        anyhow::ensure!(
-            !is_wanted,
+        let needs_jit = self.jit_threshold.is_some() || self.perf_map;
+        ensure!(
+            HAS_JIT || !needs_jit,
             "--jit-threshold and --perf-map need the JIT, and this build has none"
         );
-        Ok(())
+        Ok(Some(JitSettings {
+            threshold: self.jit_threshold,
+            perf_map: self.perf_map,
+        }))
     }
 }
