@@ -1,8 +1,10 @@
 //! The trap history: a record of the speculations that have failed, so that the next compilation
 //! does not repeat them.
 //!
-//! Reaching code that had never run needs no record. The interpreter links that code as it runs it,
-//! and the next compilation sees the links.
+//! One kind of trap needs no record: reaching an instruction that had never run. The interpreter
+//! *links* an instruction when it first runs it, which means that it stores the resolved field,
+//! method or class in the instruction. The compiler translates the instructions that are linked.
+//! After such a trap the interpreter runs the instruction, so the next compilation includes it.
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;

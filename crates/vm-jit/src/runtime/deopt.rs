@@ -1,5 +1,8 @@
-//! Deoptimisation: turns a compiled frame into the interpreted frames that it stands for, and has
+//! Deoptimisation: turns a compiled frame into the interpreted frames that it stands for, and makes
 //! the interpreter finish them.
+//!
+//! A *site* is a place where compiled code calls the runtime, and it *traps* if that call abandons
+//! the compiled code. The site's *deoptimisation state* is the values of the live dex registers.
 //!
 //! Before it traps, compiled code writes the values of its deoptimisation state to its spill area.
 //! The site's tables say which dex register of which frame each value belongs to. For example, a
@@ -24,8 +27,11 @@ use crate::compiled::{Source, Tables};
 use crate::ir::{DeoptReason, RuntimeCall};
 use crate::trap_history::TrapRecord;
 
-/// Has the interpreter finish the frame's method, and returns the method's outcome. The interpreter
-/// starts by running the site's instruction, or by handling the site's exception.
+/// Abandons the compiled frame that made `call`, and runs the rest of its method in the interpreter.
+/// Returns the method's result or exception.
+///
+/// If the runtime call throws, the interpreter starts by looking for a handler. Otherwise it starts
+/// with the dex instruction at which the compiled code stopped.
 pub fn deoptimize(call: PendingCall) -> Outcome {
     let PendingCall {
         env,
@@ -40,10 +46,13 @@ pub fn deoptimize(call: PendingCall) -> Outcome {
         materialized: Vec::new(),
     };
 
-    // A trapping site lists no roots, and the steps below may collect garbage. Make a handle for
-    // each reference first.
+    // The steps below allocate, and may therefore start a garbage collection. The collector would
+    // not find the references in this frame, because the tables record no roots for a site from
+    // which compiled code never continues. A handle for each reference keeps its object alive.
     for entry in tables.state_at(site) {
-        reader.keep_alive(entry.source, entry.kind);
+        // SAFETY: the entry belongs to the state of the site that trapped, and nothing since the
+        // trap has reached a safepoint.
+        unsafe { reader.keep_alive(entry.source, entry.kind) };
     }
     let mut exception = call.perform().err().and_then(|_| env.take_exception());
 
@@ -58,7 +67,9 @@ pub fn deoptimize(call: PendingCall) -> Outcome {
         if is_out_of_memory && matches!(entry.source, Source::Object(_)) {
             continue;
         }
-        match reader.bits(entry.source, entry.kind) {
+        // SAFETY: the entry belongs to the state of the site that trapped, and the loop above has
+        // made a handle for each of its references.
+        match unsafe { reader.bits(entry.source, entry.kind) } {
             Ok(bits) => frames[usize::from(entry.register.depth)].set(
                 entry.register.register,
                 entry.kind,
@@ -79,10 +90,12 @@ pub fn deoptimize(call: PendingCall) -> Outcome {
         jit.count_trap(env, frame.compiled);
     }
 
-    // SAFETY: the frames are those that the code stood for, and inlining has kept their size within
-    // the interpreter's reserve. They have every live register, or after a failed allocation every
-    // register that the handlers read. The compiled frame and its callers stay on the stack until
-    // this returns.
+    // SAFETY: `resume` needs frames that fit on the stack and whose registers are valid.
+    // - The interpreter keeps part of its stack free for deoptimisation, and the inliner stops
+    //   before the frames of one site would outgrow that part.
+    // - Every live register was set above. If an allocation failed, some were skipped, but then only
+    //   exception handlers run, and escape analysis never removes an object that those read.
+    // The frame pointer stays valid, because the compiled frame is on the stack until this returns.
     unsafe {
         env.thread()
             .set_last_java_frame(frame.frame_pointer.anchor());
@@ -116,8 +129,7 @@ fn record_trap(call: PendingCall) {
     }
 }
 
-/// Reads the values of a deoptimisation state from the trapping frame. Every [`Source`] that it is
-/// given must come from the state of that frame's site.
+/// Reads the values of a deoptimisation state from the trapping frame.
 struct StateReader<'e> {
     call: PendingCall<'e>,
     tables: &'static Tables,
@@ -128,7 +140,16 @@ struct StateReader<'e> {
 impl StateReader<'_> {
     /// Makes a handle for each reference in a value, including those in the fields of a virtual
     /// object.
-    fn keep_alive(&self, source: Source, kind: Kind) {
+    ///
+    /// The recursion ends because virtual objects form no cycle. Escape analysis replaces an object
+    /// only when no remaining store puts it in a field, so every object that can hold it has been
+    /// replaced before it. The objects of a cycle are therefore never replaced.
+    ///
+    /// # Safety
+    /// `source` and `kind` must describe one value in the state of the site that trapped, or a field
+    /// of a virtual object in that state. The thread must not have reached a safepoint since the
+    /// trap.
+    unsafe fn keep_alive(&self, source: Source, kind: Kind) {
         match source {
             Source::Spilled(offset) if kind == Kind::Object => {
                 // SAFETY: the site's state says that this slot holds a reference.
@@ -146,7 +167,9 @@ impl StateReader<'_> {
                     .iter()
                     .zip(&self.tables.layouts[object.layout as usize].slots);
                 for (&field, slot) in fields {
-                    self.keep_alive(field, slot.access.kind());
+                    // SAFETY: this is a field of a virtual object in the state, with the kind that
+                    // the object's layout gives it. Making handles reaches no safepoint.
+                    unsafe { self.keep_alive(field, slot.access.kind()) };
                 }
             }
             Source::Spilled(_) | Source::Constant(_) => {}
@@ -154,7 +177,11 @@ impl StateReader<'_> {
     }
 
     /// Returns the bits of a value. It fails only if there is no memory for a virtual object.
-    fn bits(&mut self, source: Source, kind: Kind) -> Result<u64> {
+    ///
+    /// # Safety
+    /// `source` and `kind` must describe one value in the state of the site that trapped, or a field
+    /// of a virtual object in that state. [`Self::keep_alive`] must have visited the whole state.
+    unsafe fn bits(&mut self, source: Source, kind: Kind) -> Result<u64> {
         Ok(match source {
             Source::Spilled(offset) if kind == Kind::Wide => {
                 // SAFETY: the site's state says that this slot holds 64 bits.
@@ -165,13 +192,21 @@ impl StateReader<'_> {
                 u64::from(unsafe { self.call.frame.read::<u32>(offset) })
             }
             Source::Constant(index) => self.tables.constants[index as usize] as u64,
-            Source::Object(number) => self.materialize(number)?.bits().into(),
+            Source::Object(number) => {
+                // SAFETY: the caller guarantees that the object is in the state, and that the
+                // state's references have handles.
+                unsafe { self.materialize(number) }?.bits().into()
+            }
         })
     }
 
     /// Allocates a virtual object and fills its fields. An object that several registers refer to
     /// is allocated only once.
-    fn materialize(&mut self, number: u32) -> Result<ObjRef> {
+    ///
+    /// # Safety
+    /// The object must be in the state of the site that trapped, and [`Self::keep_alive`] must have
+    /// visited the whole state.
+    unsafe fn materialize(&mut self, number: u32) -> Result<ObjRef> {
         if let Some((_, object)) = self.materialized.iter().find(|(other, _)| *other == number) {
             return Ok(object.raw());
         }
@@ -183,7 +218,9 @@ impl StateReader<'_> {
         self.materialized.push((number, object));
 
         for (&field, slot) in described.fields.iter().zip(&layout.slots) {
-            let bits = self.bits(field, slot.access.kind())?;
+            // SAFETY: this is a field of a virtual object in the state, with the kind that the
+            // object's layout gives it.
+            let bits = unsafe { self.bits(field, slot.access.kind()) }?;
             let memory = env.memory();
             let object = object.raw();
             let offset = slot.offset as usize;
