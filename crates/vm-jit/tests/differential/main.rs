@@ -1,6 +1,10 @@
-//! Generated programs do the same compiled as interpreted: the same results, stores, exceptions and stack traces.
+//! Differential tests of the JIT. They generate random programs, and run each in a VM without a
+//! compiler and in a VM with one. The results, stores, exceptions and stack traces must be the
+//! same.
 //!
-//! `SEEDS=100..5000` tries other programs than the usual ones. Each program has four methods under test.
+//! A program is determined by its *seed*, and has four methods under test. A *round* calls each of
+//! them once, with new random arguments. Set `SEEDS`, as in `SEEDS=100..5000`, to try other
+//! programs than the usual ones.
 
 mod assembler;
 mod generator;
@@ -20,8 +24,11 @@ use crate::generator::Style;
 use crate::machine::{TRACES, with_vm};
 use crate::program::{Names, SHAPES, STATIC_METHODS};
 
-/// One VM runs at most so many programs, so that its code cache does not fill up.
+/// The most programs that one VM runs. With many more, its code cache would fill up.
 const BATCH: usize = 250;
+/// How many calls of generated methods run their bodies, for each call that the test makes. A dozen
+/// allows nested and recursive calls, and keeps the test quick.
+const FUEL: i32 = 12;
 
 #[test]
 fn code_that_is_compiled_before_it_has_run_agrees_with_the_interpreter() {
@@ -73,15 +80,18 @@ fn arbitrary_control_flow_under_collection() {
     compare_arbitrary(3, 6, stressed_heap(199));
 }
 
+/// Returns the range of seeds in the variable `SEEDS`, or else `usual`.
 fn seeds(usual: Range<u64>) -> Range<u64> {
-    let parse = |text: String| {
-        text.split_once("..")
-            .map(|(start, end)| start.parse().unwrap()..end.parse().unwrap())
+    let Ok(text) = std::env::var("SEEDS") else {
+        return usual;
     };
-    std::env::var("SEEDS").ok().and_then(parse).unwrap_or(usual)
+    let (start, end) = text
+        .split_once("..")
+        .expect("SEEDS is a range, such as 0..100");
+    start.parse().unwrap()..end.parse().unwrap()
 }
 
-/// A heap that is collected and verified after every so many allocations.
+/// Returns the options for a heap that is verified and collected after every `period` allocations.
 fn stressed_heap(period: u32) -> HeapOptions {
     let stress = NonZeroU32::new(period);
     HeapOptions {
@@ -93,7 +103,8 @@ fn stressed_heap(period: u32) -> HeapOptions {
     }
 }
 
-/// The four tests of arbitrary control flow take a quarter of the seeds each.
+/// Compares programs with arbitrary control flow, and checks that some of them were irreducible.
+/// Four tests call this, and `quarter` says which quarter of the seeds each one takes.
 fn compare_arbitrary(quarter: u64, threshold: u32, heap: HeapOptions) {
     let seeds: Vec<u64> = seeds(0..100).filter(|seed| seed % 4 == quarter).collect();
     let batches = compare(Style::Arbitrary, &seeds, threshold, heap);
@@ -101,18 +112,21 @@ fn compare_arbitrary(quarter: u64, threshold: u32, heap: HeapOptions) {
     let irreducible = total(|it| it.irreducible);
     let irreducible_osr = total(|it| it.irreducible_osr);
     println!(
-        "{} methods agree; of {} compilations {irreducible} were irreducible, {irreducible_osr} of those for OSR",
+        "{} methods agree; of {} compilations {irreducible} were irreducible, \
+         {irreducible_osr} of those for OSR",
         seeds.len() * STATIC_METHODS,
         total(|it| it.compiled),
     );
     let is_large_sample = seeds.len() >= 25;
     assert!(
         !is_large_sample || irreducible > irreducible_osr && irreducible_osr > 0,
-        "the generator has gone tame"
+        "the generator no longer makes irreducible graphs, both with and without OSR"
     );
 }
 
-/// Returns the compiler's statistics for each batch.
+/// Checks that each program does the same with and without the JIT, which compiles a method after
+/// `threshold` calls and backward branches. Returns the compiler's statistics for each batch of
+/// programs.
 fn compare(style: Style, seeds: &[u64], threshold: u32, heap: HeapOptions) -> Vec<Statistics> {
     seeds
         .chunks(BATCH)
@@ -120,70 +134,72 @@ fn compare(style: Style, seeds: &[u64], threshold: u32, heap: HeapOptions) -> Ve
         .collect()
 }
 
+/// Like [`compare`], for programs that are few enough to share a VM.
 fn compare_batch(style: Style, seeds: &[u64], threshold: u32, heap: HeapOptions) -> Statistics {
-    let programs = machine::open(
-        seeds
-            .iter()
-            .map(|&seed| &*program::generate(seed, style).leak()),
-    );
+    let generate = |&seed: &u64| &*program::generate(seed, style).leak();
+    let programs = machine::open(seeds.iter().map(generate));
     let run = |env: Env, seed| env.scope(|env| run_program(env, seed, style)).unwrap();
-    let expected: Vec<_> = with_vm(VmOptions::default(), programs, |env| {
+
+    let interpreted: Vec<_> = with_vm(VmOptions::default(), programs, |env| {
         seeds.iter().map(|&seed| run(env, seed)).collect()
     });
-    with_vm(
-        VmOptions {
-            heap,
-            ..VmOptions::default()
-        },
-        programs,
-        |env| {
-            vm_jit::install(
-                env.vm(),
-                JitOptions {
-                    threshold: Some(threshold),
-                    perf_map: false,
-                },
-            )
-            .unwrap();
-            // The thread's first sample was scheduled before there was a compiler.
-            for _ in 0..=TICK_PERIOD {
-                env.scope(|env| env.construct(env.well_known().object, "()V", &[]).map(drop))
-                    .unwrap();
+
+    let options = VmOptions {
+        heap,
+        ..VmOptions::default()
+    };
+    with_vm(options, programs, |env| {
+        install_jit(env, threshold);
+        for (&seed, expected) in seeds.iter().zip(interpreted) {
+            let rounds = run(env, seed).into_iter().zip(expected);
+            for (round, (found, expected)) in rounds.enumerate() {
+                assert_eq!(found, expected, "seed {seed}, round {round}");
             }
-            for (&seed, expected) in seeds.iter().zip(expected) {
-                for (round, (found, expected)) in
-                    run(env, seed).into_iter().zip(expected).enumerate()
-                {
-                    assert_eq!(found, expected, "seed {seed}, round {round}");
-                }
-                assert_eq!(
-                    vm_jit::statistics(env.vm()).failed,
-                    0,
-                    "the compiler failed on seed {seed}"
-                );
-                let mut entries = shape_class(env, seed, 0)
-                    .unwrap()
-                    .direct_methods()
-                    .iter()
-                    .filter(|it| it.is_static());
-                assert!(
-                    entries.all(|method| method.compiled().is_some()),
-                    "seed {seed} was not compiled"
-                );
-            }
-            vm_jit::statistics(env.vm())
-        },
-    )
+            assert_was_compiled(env, seed);
+        }
+        vm_jit::statistics(env.vm())
+    })
 }
 
+/// Gives the VM a compiler, and makes this thread count every call from now on.
+fn install_jit(env: Env, threshold: u32) {
+    let options = JitOptions {
+        threshold: Some(threshold),
+        perf_map: false,
+    };
+    vm_jit::install(env.vm(), options).unwrap();
+
+    // This thread started before there was a compiler, and is still counting down a whole sampling
+    // period. These calls use up that period.
+    for _ in 0..=TICK_PERIOD {
+        env.scope(|env| env.construct(env.well_known().object, "()V", &[]).map(drop))
+            .unwrap();
+    }
+}
+
+/// Checks that the compiler has not failed, and that each of the program's methods under test has
+/// compiled code. Otherwise the comparison would prove nothing.
+fn assert_was_compiled(env: Env, seed: u64) {
+    let failures = vm_jit::statistics(env.vm()).failed;
+    assert_eq!(failures, 0, "the compiler failed on seed {seed}");
+    for method in shape_class(env, seed, 0).unwrap().direct_methods() {
+        if method.is_static() {
+            assert!(method.compiled().is_some(), "seed {seed} was not compiled");
+        }
+    }
+}
+
+/// Loads the class at index `number` of [`SHAPES`], from the program with this seed.
 fn shape_class(env: Env, seed: u64, number: usize) -> Result<ClassRef> {
     let descriptor = Names(seed).of(SHAPES[number].0).to_string();
     env.boot_class(&descriptor[1..descriptor.len() - 1])
 }
 
-/// What each round has done, as text.
+/// Runs a program, and returns a text for each round. The text describes each call's result or
+/// exception, the arguments and static fields after the call, and the stack traces that it made.
 fn run_program(env: Env, seed: u64, style: Style) -> Result<Vec<String>> {
-    // The first rounds have tame arguments, so that the compiler speculates in ways that the later ones refute.
+    // The first rounds have tame arguments, from which the compiler learns to speculate. The wild
+    // arguments of the later rounds make those speculations fail.
     let (tame_rounds, rounds) = match style {
         Style::Structured => (25, 60),
         Style::Arbitrary => (5, 14),
@@ -192,33 +208,31 @@ fn run_program(env: Env, seed: u64, style: Style) -> Result<Vec<String>> {
     let classes = (0..SHAPES.len())
         .map(|number| shape_class(env, seed, number))
         .collect::<Result<Vec<_>>>()?;
-    let methods: Vec<_> = classes[0]
+    let shape = classes[0];
+    let methods: Vec<_> = shape
         .direct_methods()
         .iter()
         .filter(|method| method.is_static())
         .collect();
-    let statics = classes[0].initialized_mirror(env)?;
+    // A class's static fields are stored in its mirror, which is its `java.lang.Class` object.
+    let statics = shape.initialized_mirror(env)?;
+
     let round = |round: usize| {
         env.scope(|env| {
             let mut text = String::new();
             for method in &methods[..STATIC_METHODS] {
                 let arguments = arguments(env, &mut random, &classes, round >= tame_rounds)?;
-                statics.set_field(classes[0].field("fuel"), 12);
+                statics.set_field(shape.field("fuel"), FUEL);
                 match env.invoke(method, &arguments) {
                     Ok(result) => text += &describe(result),
                     Err(_) => text += &describe(env.take_exception().unwrap().get("detailMessage")),
                 }
-                let fields = classes[0]
-                    .static_fields()
-                    .iter()
-                    .map(|field| statics.within(env).get_field(field));
-                text.extend(
-                    arguments
-                        .into_iter()
-                        .chain(fields)
-                        .map(describe)
-                        .chain(TRACES.take()),
-                );
+
+                text.extend(arguments.into_iter().map(describe));
+                for field in shape.static_fields() {
+                    text += &describe(statics.within(env).get_field(field));
+                }
+                text.extend(TRACES.take());
             }
             Ok(text)
         })
@@ -226,79 +240,97 @@ fn run_program(env: Env, seed: u64, style: Style) -> Result<Vec<String>> {
     (0..rounds).map(round).collect()
 }
 
-/// A value for each of `program::VARIABLES`.
+/// Returns a random value for each of [`program::VARIABLES`].
+///
+/// Tame arguments are small positive numbers, arrays of one length, and objects of one class. If
+/// `wild` is set they include extreme numbers, shorter arrays, other classes, aliases and null.
 fn arguments<'e>(
     env: Env<'e>,
     random: &mut Rng,
     classes: &[ClassRef],
     wild: bool,
 ) -> Result<Vec<Value<'e>>> {
-    let mut source = random.fork();
-    let mut class = || {
-        classes[if wild {
-            source.usize(..classes.len())
+    let mut class_random = random.fork();
+    let mut new_shape = || {
+        let index = if wild {
+            class_random.usize(..classes.len())
         } else {
             1
-        }]
+        };
+        env.allocate(classes[index])
     };
-    let shapes = env.new_object_array(
-        if wild && random.bool() {
-            classes[1]
-        } else {
-            classes[0]
-        },
-        8,
-    )?;
-    (0..8).try_for_each(|index| shapes.store(index, Some(env.allocate(classes[1])?)))?;
-    let mut number = || match random.u32(..if wild { 8 } else { 1 }) {
-        0..4 => random.i64(1..9),
-        4 => random.i64(-2..1),
-        5 => [i64::MIN, i64::MAX, i32::MIN.into(), i32::MAX.into()][random.usize(..4)],
-        _ => random.i64(..),
+
+    // An array of the subclass makes some of the program's stores throw `ArrayStoreException`.
+    let element_class = if wild && random.bool() {
+        classes[1]
+    } else {
+        classes[0]
     };
-    let numbers: [i64; 8] = std::array::from_fn(|_| number());
-    let [a, b, c, d, e, f, g, _] = numbers;
-    let mut some = || &numbers[..if wild { random.usize(..9) } else { 8 }];
-    let mut ints = || env.array_from(&Vec::from_iter(some().iter().map(|&it| it as i32)));
-    let (first_ints, second_ints) = (ints()?, ints()?);
-    let bytes = env.array_from(&Vec::from_iter(some().iter().map(|&it| it as i8)))?;
-    let doubles = env.array_from(&Vec::from_iter(some().iter().map(|&it| it as f64 / 4.0)))?;
-    let [this, other, any] = [
-        env.allocate(class())?,
-        env.allocate(class())?,
-        env.allocate(class())?,
-    ];
-    let (a, b, c, f, g) = (a as i32, b as i32, c as i32, f as f32 / 2.0, g as f64 / 3.0);
+    let shapes = env.new_object_array(element_class, 8)?;
+    for index in 0..8 {
+        shapes.store(index, Some(env.allocate(classes[1])?))?;
+    }
+
+    let numbers: [i64; 8] = std::array::from_fn(|_| number(random, wild));
+    let mut elements = || {
+        let length = if wild { random.usize(..9) } else { 8 };
+        numbers[..length].iter()
+    };
+    let first_ints = env.array_from(&Vec::from_iter(elements().map(|&it| it as i32)))?;
+    let second_ints = env.array_from(&Vec::from_iter(elements().map(|&it| it as i32)))?;
+    let bytes = env.array_from(&Vec::from_iter(elements().map(|&it| it as i8)))?;
+    let doubles = env.array_from(&Vec::from_iter(elements().map(|&it| it as f64 / 4.0)))?;
+
     let mut values = args![
-        this,
-        other,
-        a,
-        b,
-        c,
-        d,
-        e,
-        f,
-        g,
+        new_shape()?,
+        new_shape()?,
+        numbers[0] as i32,
+        numbers[1] as i32,
+        numbers[2] as i32,
+        numbers[3],
+        numbers[4],
+        numbers[5] as f32 / 2.0,
+        numbers[6] as f64 / 3.0,
         first_ints,
         second_ints,
         bytes,
         doubles,
         shapes,
-        any
+        new_shape()?
     ]
     .to_vec();
     if wild {
-        // Aliases, and now and then a null or an object of another type.
         match random.u32(..12) {
-            0 | 1 => (values[1], values[10]) = (values[0], values[9]),
+            // Make the two shapes one object, and likewise the two int arrays.
+            0 | 1 => {
+                values[1] = values[0];
+                values[10] = values[9];
+            }
+            // Put an array in the variable of type `Object`.
             2 => values[14] = values[random.usize(9..14)],
-            3 => values[[0, 1, 9, 10, 11, 13, 14][random.usize(..7)]] = Value::NULL,
+            3 => {
+                let nullable = [0, 1, 9, 10, 11, 13, 14];
+                values[nullable[random.usize(..nullable.len())]] = Value::NULL;
+            }
             _ => {}
         }
     }
     Ok(values)
 }
 
+/// Returns a small positive number or, if `wild` is set, sometimes any other.
+fn number(random: &mut Rng, wild: bool) -> i64 {
+    match random.u32(..if wild { 8 } else { 1 }) {
+        0..4 => random.i64(1..9),
+        4 => random.i64(-2..1),
+        5 => [i64::MIN, i64::MAX, i32::MIN.into(), i32::MAX.into()][random.usize(..4)],
+        _ => random.i64(..),
+    }
+}
+
+/// Returns a value as text that is the same in both VMs. For an object it gives the class, the
+/// contents, and whether this thread holds its lock. Objects within the contents appear only as
+/// their class.
 fn describe(value: Value) -> String {
     let Value::Object(Some(object)) = value else {
         return format!("{value:?} ");

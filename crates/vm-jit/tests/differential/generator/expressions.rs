@@ -1,4 +1,6 @@
-//! Each function leaves a value in register `to`, and may use the registers above it.
+//! Generates expressions. A function with a parameter `to` emits code that leaves its value in that
+//! register, and that may overwrite the higher registers of the expression stack. A parameter `of`
+//! is the descriptor of the value's type.
 
 use vm_dex::write::{ArrayData, Operand};
 
@@ -6,9 +8,11 @@ use super::{FIRST_VARIABLE, Generator, suffix, variable_registers, width};
 use crate::assembler::Label;
 use crate::program::{FACE, OBJECT, SHAPE, SHAPES, STATIC_METHODS, field_name, signature};
 
-/// From this register on, an expression has no operands.
+/// An expression whose result goes to this register or a higher one is only a variable or a
+/// constant. That keeps nested expressions within the registers of the expression stack.
 const DEEPEST: u16 = 6;
 pub const NUMBERS: [&str; 4] = ["I", "J", "F", "D"];
+/// The constants of each type favour the values at which arithmetic has special cases.
 const INTS: [i64; 16] = [
     0,
     1,
@@ -45,22 +49,29 @@ const DOUBLES: [f64; 9] = [
     f64::NAN,
     f64::INFINITY,
 ];
+/// The binary operators. The first [`FLOAT_OPERATORS`] apply to floating-point numbers too.
 const OPERATORS: [&str; 11] = [
     "add", "sub", "mul", "div", "rem", "and", "or", "xor", "shl", "shr", "ushr",
 ];
+const FLOAT_OPERATORS: usize = 5;
 
-fn spelt(number: &str) -> &'static str {
-    ["int", "long", "float", "double"][NUMBERS
-        .iter()
-        .position(|&other| other == number)
-        .expect(number)]
+/// Returns the name of a numeric type, as mnemonics spell it.
+fn type_name(descriptor: &str) -> &'static str {
+    match descriptor {
+        "I" => "int",
+        "J" => "long",
+        "F" => "float",
+        "D" => "double",
+        _ => panic!("{descriptor} is not a numeric type"),
+    }
 }
 
 impl Generator {
+    /// Emits a random expression of any type.
     pub(super) fn expression(&mut self, of: &str, to: u16) {
         let is_leaf = to >= DEEPEST || self.one_in(4);
         match of {
-            // Dex lets any int be stored in a narrower place.
+            // Dex allows any int to be stored in a byte, char or short.
             "B" | "C" | "S" => self.expression("I", to),
             "I" | "J" | "F" | "D" if is_leaf && self.one_in(3) => self.constant(of, to),
             _ if is_leaf => self.load_variable(of, to),
@@ -76,28 +87,26 @@ impl Generator {
             "F" => ((self.pick(&DOUBLES) as f32).to_bits() as i32).into(),
             _ => self.pick(&DOUBLES).to_bits() as i64,
         };
-        self.code.emit(
-            if width(of) == 2 {
-                "const-wide"
-            } else {
-                "const"
-            },
-            &[to],
-            Operand::Literal(bits),
-        );
+        let name = if width(of) == 2 {
+            "const-wide"
+        } else {
+            "const"
+        };
+        self.code.emit(name, &[to], Operand::Literal(bits));
     }
 
+    /// Emits a numeric expression that is more than a variable or a constant.
     fn number(&mut self, of: &str, to: u16) {
         match (self.random.u32(..20), of) {
             (0 | 1, _) => {
                 let from = self.pick(&NUMBERS);
                 self.expression(from, to);
-                match from == of {
-                    true => self.code.plain(&format!("neg-{}", spelt(of)), &[to, to]),
-                    false => self
-                        .code
-                        .plain(&format!("{}-to-{}", spelt(from), spelt(of)), &[to, to]),
-                }
+                let name = if from == of {
+                    format!("neg-{}", type_name(of))
+                } else {
+                    format!("{}-to-{}", type_name(from), type_name(of))
+                };
+                self.code.plain(&name, &[to, to]);
             }
             (2 | 3, _) => self.access_field(of, to, false),
             (4, _) => self.choice(of, to),
@@ -111,7 +120,12 @@ impl Generator {
 
     fn binary(&mut self, of: &str, to: u16) {
         let is_integer = matches!(of, "I" | "J");
-        let operator = self.pick(&OPERATORS[..if is_integer { OPERATORS.len() } else { 5 }]);
+        let count = if is_integer {
+            OPERATORS.len()
+        } else {
+            FLOAT_OPERATORS
+        };
+        let operator = self.pick(&OPERATORS[..count]);
         self.expression(of, to);
         match operator {
             "shl" | "shr" | "ushr" => self.expression("I", to + 2),
@@ -119,9 +133,10 @@ impl Generator {
             _ => self.expression(of, to + 2),
         }
         self.code
-            .plain(&format!("{operator}-{}", spelt(of)), &[to, to, to + 2]);
+            .plain(&format!("{operator}-{}", type_name(of)), &[to, to, to + 2]);
     }
 
+    /// Emits one of the operations that can only yield an int.
     fn int(&mut self, to: u16) {
         match self.random.u32(..8) {
             0 => {
@@ -161,6 +176,7 @@ impl Generator {
         }
     }
 
+    /// Emits a three-way comparison of longs, floats or doubles, which yields -1, 0 or 1.
     fn comparison(&mut self, to: u16) {
         let of = self.pick(&NUMBERS[1..]);
         let name = if of == "J" {
@@ -171,14 +187,13 @@ impl Generator {
         self.expression(of, to);
         self.expression(of, to + 2);
         self.code
-            .plain(&format!("{name}-{}", spelt(of)), &[to, to, to + 2]);
+            .plain(&format!("{name}-{}", type_name(of)), &[to, to, to + 2]);
     }
 
+    /// Emits a branch to `target` on a random condition, which is computed in register `to`.
     pub(super) fn maybe_go_to(&mut self, target: Label, to: u16) {
-        let (mut condition, kind) = (
-            self.pick(&["eq", "ne", "lt", "ge", "gt", "le"]),
-            self.random.u32(..5),
-        );
+        let mut condition = self.pick(&["eq", "ne", "lt", "ge", "gt", "le"]);
+        let kind = self.random.u32(..5);
         match kind {
             0 => self.comparison(to),
             1 => {
@@ -187,7 +202,8 @@ impl Generator {
             }
             _ => self.index(to),
         }
-        if kind < 3 {
+        let compares_with_zero = kind < 3;
+        if compares_with_zero {
             return self
                 .code
                 .emit(&format!("if-{condition}z"), &[to], target.target());
@@ -197,8 +213,10 @@ impl Generator {
             .emit(&format!("if-{condition}"), &[to, to + 2], target.target());
     }
 
+    /// Emits a conditional expression, like Java's `c ? a : b`.
     fn choice(&mut self, of: &str, to: u16) {
-        let (other, end) = (self.code.label(), self.code.label());
+        let other = self.code.label();
+        let end = self.code.label();
         self.maybe_go_to(other, to);
         self.expression(of, to);
         self.code.emit("goto", &[], end.target());
@@ -207,7 +225,8 @@ impl Generator {
         self.code.bind(end);
     }
 
-    /// Mostly small, so that most accesses succeed.
+    /// Emits an array index. It is usually small or near a loop's counter, so that most accesses
+    /// succeed.
     pub(super) fn index(&mut self, to: u16) {
         if !self.loops.is_empty() && !self.one_in(4) {
             let counter = self.loops[self.random.usize(..self.loops.len())].counter;
@@ -235,6 +254,8 @@ impl Generator {
         );
     }
 
+    /// Emits a load of a field of this type or, if `writes` is set, a store of a random value to
+    /// it.
     pub(super) fn access_field(&mut self, of: &str, to: u16, writes: bool) {
         let kind = self.pick(&["plain", "plain", "plain", "static", "static", "volatile"]);
         let field = Operand::Field(self.names.member(SHAPE, &field_name(kind, of), of));
@@ -249,6 +270,8 @@ impl Generator {
         self.code.emit(&format!("i{name}"), &[to, to + 2], field);
     }
 
+    /// Emits a load of an array element of this type or, if `writes` is set, a store of a random
+    /// value to it.
     pub(super) fn access_element(&mut self, of: &str, to: u16, writes: bool) {
         if writes {
             self.expression(of, to);
@@ -262,7 +285,7 @@ impl Generator {
         );
     }
 
-    /// A reference that is seldom null.
+    /// Emits the object or array for an access. It is usually a variable, which is seldom null.
     fn operand(&mut self, of: &str, to: u16) {
         if self.one_in(8) {
             self.expression(of, to)
@@ -271,6 +294,7 @@ impl Generator {
         }
     }
 
+    /// Emits an expression whose value is an object or an array.
     fn reference(&mut self, of: &str, to: u16) {
         match (self.random.u32(..12), of) {
             (0, _) => self.choice(of, to),
@@ -316,6 +340,7 @@ impl Generator {
         }
     }
 
+    /// Emits a virtual, interface or static call of a generated method, which yields a long.
     pub(super) fn call(&mut self, to: u16) {
         let (name, class, method) = match self.random.u32(..4) {
             0 => ("invoke-virtual/range", SHAPE, "visit".into()),
@@ -334,7 +359,8 @@ impl Generator {
         self.code.plain("move-result-wide", &[to]);
     }
 
-    /// A method that the compiler does itself, and the interpreter runs as Java code.
+    /// Emits a call of an intrinsic: a method of the class library that the compiler replaces by a
+    /// few instructions, whereas the interpreter runs its Java code.
     fn library_call(&mut self, of: &str, to: u16) {
         let (class, method, operand, count) = match (self.random.u32(..5), of) {
             (0, "I") => {
@@ -355,9 +381,9 @@ impl Generator {
             _ => ("Math", self.pick(&["min", "max"]), of, 2),
         };
         let starts = (0..count).map(|index| to + 2 * index);
-        starts
-            .clone()
-            .for_each(|start| self.expression(operand, start));
+        for start in starts.clone() {
+            self.expression(operand, start);
+        }
         let registers: Vec<u16> = starts
             .flat_map(|start| start..start + width(operand))
             .collect();

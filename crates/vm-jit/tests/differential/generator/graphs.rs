@@ -1,7 +1,9 @@
-//! Arbitrary control flow, such as an obfuscator writes: blocks that branch, switch and throw to each other at random.
+//! Generates arbitrary control flow, such as an obfuscator writes: blocks that branch, switch and
+//! throw to each other at random.
 //!
-//! Most such graphs are irreducible. Each ends all the same, because an edge that leads backwards always goes to a
-//! *metered* block, which uses up one step of a budget and leaves the graph when there is none.
+//! Most such graphs are irreducible, which means that they have a cycle with several entries. They
+//! still always end. An edge that leads backwards always goes to a *metered* block, which
+//! decrements a budget and leaves the graph when the budget is used up.
 
 use vm_dex::write::Operand;
 
@@ -12,23 +14,28 @@ use crate::program::SHAPE;
 
 const CONDITIONS: [&str; 6] = ["eq", "ne", "lt", "ge", "gt", "le"];
 
+/// A block of a graph, as the target of edges.
 #[derive(Clone, Copy)]
 struct Block {
     start: Label,
-    /// A `move-exception` just before the start.
+    /// The label of a `move-exception` just before `start`, if the block has one. Only exception
+    /// handlers may lead there.
     landing: Option<Label>,
     is_metered: bool,
 }
 
-/// The graph that is being written, from the point of view of one of its blocks.
+/// The graph that is being generated.
 struct Graph {
-    /// The blocks that this one may lead to.
+    /// The blocks to which the current block may lead: the later blocks, and the metered ones.
     targets: Vec<Block>,
+    /// The code after the graph.
     end: Label,
+    /// A register that the blocks change and use as an index. The next register holds the budget.
     counter: u16,
 }
 
 impl Generator {
+    /// Emits a graph of `size` blocks, or of two if `size` is less.
     pub(super) fn graph(&mut self, size: usize) {
         let counter = FIRST_COUNTER + 2 * self.loops.len() as u16;
         let budget = counter + 1;
@@ -80,7 +87,11 @@ impl Generator {
     }
 
     fn new_block(&mut self) -> Block {
-        let landing = self.one_in(4).then(|| self.code.label());
+        let landing = if self.one_in(4) {
+            Some(self.code.label())
+        } else {
+            None
+        };
         Block {
             start: self.code.label(),
             landing,
@@ -88,6 +99,8 @@ impl Generator {
         }
     }
 
+    /// Emits a block's statements and its last branch, covered by up to two handlers that lead to
+    /// other blocks.
     fn block_body(&mut self, graph: &Graph) {
         let outer_handlers = self.code.handlers.len();
         for _ in 0..self.pick(&[0, 1, 1, 2]) {
@@ -104,9 +117,11 @@ impl Generator {
         self.code.handlers.truncate(outer_handlers);
     }
 
-    /// Mostly a short statement, whose values the optimiser can follow from block to block.
+    /// Emits one statement. Most are a single operation on variables, so that the optimiser can
+    /// follow their values from block to block.
     fn step(&mut self, counter: u16) {
-        let (first, second) = (self.variable("I"), self.variable("I"));
+        let first = self.variable("I");
+        let second = self.variable("I");
         let small = Operand::Literal(self.random.i64(-1..4));
         match self.random.u32(..16) {
             0 => self.code.emit("const/16", &[first], small),
@@ -139,7 +154,8 @@ impl Generator {
                 self.copy(of, variable, 6);
             }
             11 => self.access_field("I", 6, true),
-            // On some paths the register then holds an int, which is live because it is moved, but never usable.
+            // These two write and move the register that `spoil_register` prepared. The move makes
+            // the register live, although its type still depends on the path.
             12 => self.code.emit("add-int/lit8", &[UNUSABLE, first], small),
             13 => self.copy("I", UNUSABLE + 1, UNUSABLE),
             _ => {
@@ -149,7 +165,8 @@ impl Generator {
         }
     }
 
-    /// Control may also fall through to the next block.
+    /// Emits the end of a block: a jump, a switch, a conditional throw or branch, or nothing.
+    /// Unless it is a jump, control can fall through to the next block.
     fn end_block(&mut self, graph: &Graph) {
         match self.random.u32(..12) {
             0 => {}
@@ -172,6 +189,7 @@ impl Generator {
         }
     }
 
+    /// Picks a block to which the current block may lead, or occasionally the graph's end.
     fn any_target(&mut self, graph: &Graph) -> Label {
         if self.one_in(32) {
             graph.end
@@ -185,7 +203,8 @@ impl Generator {
         self.code.emit("goto", &[], target.target());
     }
 
-    /// The conditions repeat often, and some are constant, so that the builder and the passes remove edges.
+    /// Emits a conditional branch to `target`. The same conditions occur often and some are
+    /// constant, so that the compiler can decide them and remove edges.
     fn branch(&mut self, target: Label, counter: u16) {
         let condition = self.pick(&CONDITIONS);
         if self.one_in(8) {
@@ -197,6 +216,7 @@ impl Generator {
             .emit(&format!("if-{condition}"), &[0, 1], target.target());
     }
 
+    /// Emits a packed or sparse switch whose cases lead to random targets.
     fn switch_to_any(&mut self, graph: &Graph) {
         let stride = self.pick(&[1, 1, 3]);
         let cases: Vec<_> = (-1..self.random.i32(0..6))
@@ -211,6 +231,8 @@ impl Generator {
         self.code.emit(name, &[0], Label::switch(cases.into_iter()));
     }
 
+    /// Emits code that puts an int in register `to`. The int is usually small, so that it often
+    /// equals a switch's key or another such int.
     fn small_int(&mut self, to: u16, counter: u16) {
         let budget = counter + 1;
         let constant = Operand::Literal(self.random.i64(0..4));
@@ -224,9 +246,11 @@ impl Generator {
         }
     }
 
-    /// Gives a register an int on one path and an object on another. Verified code may still move it.
+    /// Emits code that gives a register an int on one path and an object on another. The verifier
+    /// still allows such a register to be moved, and the compiler must not take it for a reference.
     pub(super) fn spoil_register(&mut self) {
-        let (joined, condition) = (self.code.label(), self.variable("I"));
+        let joined = self.code.label();
+        let condition = self.variable("I");
         self.code.emit("const/16", &[UNUSABLE], Operand::Literal(1));
         self.code.emit("if-eqz", &[condition], joined.target());
         self.load_variable(SHAPE, UNUSABLE);

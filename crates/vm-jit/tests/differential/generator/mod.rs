@@ -1,5 +1,17 @@
-//! Random methods. Registers 0 to 11 are a stack of pairs for expressions, the next four count loops, the next two hold
-//! locked objects, the next two hold values that are only ever moved, and the rest are the variables.
+//! Generates the code of random methods, which pass the verifier and always end.
+//!
+//! Every method uses its registers in the same way:
+//!
+//! | Registers | Use |
+//! | --- | --- |
+//! | 0 to 11 | A stack for evaluating expressions, with two registers for each value |
+//! | 12 to 15 | A counter and a limit for each of two nested loops |
+//! | 16 and 17 | The objects that are locked |
+//! | 18 and 19 | Values whose type depends on the path taken, and that may only be moved |
+//! | 20 and up | The variables, which are the method's arguments |
+//!
+//! Types are written as dex descriptors, such as `I` for int and `J` for long. The numbers in a
+//! `match` on a random value are the odds of each choice.
 
 mod expressions;
 mod graphs;
@@ -19,31 +31,39 @@ const FIRST_VARIABLE: u16 = 20;
 /// The control flow of a generated method.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
-    /// Nested statements, much as `javac` makes them.
+    /// Nested statements, much like those that `javac` compiles.
     Structured,
-    /// A graph of blocks with any branches, switches and handlers, whose statements may hold more such graphs.
+    /// A graph of blocks with arbitrary branches, switches and handlers. A statement in a block may
+    /// contain another such graph.
     Arbitrary,
 }
 
+/// The state of generating one method.
 pub struct Generator {
     random: Rng,
     names: Names,
     style: Style,
     code: Assembler,
-    /// The loops around this place, outermost first.
+    /// The loops that enclose the next instruction, outermost first.
     loops: Vec<Loop>,
-    /// How many objects are locked here.
+    /// How many objects are locked when the next instruction runs.
     locks: u16,
 }
 
+/// A loop whose body is being generated.
 #[derive(Clone, Copy)]
 struct Loop {
+    /// The register that counts the iterations.
     counter: u16,
+    /// The target of a `continue`.
     next: Label,
+    /// The target of a `break`.
     end: Label,
+    /// How many objects are locked at the start of the loop.
     locks: u16,
 }
 
+/// Returns the number of registers that a value of this type takes.
 fn width(descriptor: &str) -> u16 {
     if matches!(descriptor, "J" | "D") {
         2
@@ -52,7 +72,7 @@ fn width(descriptor: &str) -> u16 {
     }
 }
 
-/// What follows `move`, `aget` and their like.
+/// Returns the ending that mnemonics such as `move` and `aget` have for this type.
 fn suffix(descriptor: &str) -> &'static str {
     match descriptor {
         "I" | "F" => "",
@@ -64,11 +84,13 @@ fn suffix(descriptor: &str) -> &'static str {
     }
 }
 
+/// Returns the number of registers that all the variables take.
 fn variable_registers() -> u16 {
     VARIABLES.into_iter().map(width).sum()
 }
 
 impl Generator {
+    /// Generates a method with about `size` statements or blocks.
     pub fn method(random: Rng, names: Names, style: Style, size: usize) -> Code {
         let mut this = Generator {
             random,
@@ -95,12 +117,11 @@ impl Generator {
             .finish(FIRST_VARIABLE + variable_registers(), variable_registers())
     }
 
-    /// Any method may call any other, so each call uses up fuel, and does nothing once there is none.
+    /// Emits code that decrements the static field `fuel`, and returns at once if it is negative.
+    /// Any method may call any other, and this ends the recursion.
     fn burn_fuel(&mut self) {
-        let (fuel, start) = (
-            Operand::Field(self.names.member(SHAPE, "fuel", "I")),
-            self.code.label(),
-        );
+        let fuel = Operand::Field(self.names.member(SHAPE, "fuel", "I"));
+        let start = self.code.label();
         self.code.emit("sget", &[0], fuel.clone());
         self.code
             .emit("add-int/lit8", &[0, 0], Operand::Literal(-1));
@@ -111,6 +132,7 @@ impl Generator {
         self.code.bind(start);
     }
 
+    /// Emits code that computes a result and returns it.
     fn finish(&mut self) {
         match self.style {
             Style::Structured => self.expression("J", 0),
@@ -119,7 +141,8 @@ impl Generator {
         self.code.plain("return-wide", &[0]);
     }
 
-    /// Mixes some variables into register 0, so that a wrong value in one of them shows.
+    /// Emits code that hashes some variables into register 0, so that a wrong value in one of them
+    /// changes the method's result.
     fn mix_variables(&mut self) {
         self.load_variable("J", 0);
         self.code.emit("const-wide/16", &[4], Operand::Literal(31));
@@ -139,28 +162,32 @@ impl Generator {
         choices[self.random.usize(..choices.len())]
     }
 
+    /// Picks a variable of this type, and returns its register.
     fn variable(&mut self, descriptor: &str) -> u16 {
-        let starts = VARIABLES.into_iter().scan(FIRST_VARIABLE, |next, it| {
-            *next += width(it);
-            Some((it, *next - width(it)))
-        });
-        let fitting: Vec<u16> = starts
-            .filter(|start| start.0 == descriptor)
-            .map(|start| start.1)
-            .collect();
-        self.pick(&fitting)
+        let mut candidates = Vec::new();
+        let mut register = FIRST_VARIABLE;
+        for variable in VARIABLES {
+            if variable == descriptor {
+                candidates.push(register);
+            }
+            register += width(variable);
+        }
+        self.pick(&candidates)
     }
 
+    /// Emits a move of a value of this type.
     fn copy(&mut self, descriptor: &str, to: u16, from: u16) {
         self.code
             .plain(&format!("move{}/from16", suffix(descriptor)), &[to, from]);
     }
 
+    /// Emits a move from a random variable of this type to register `to`.
     fn load_variable(&mut self, descriptor: &str, to: u16) {
         let from = self.variable(descriptor);
         self.copy(descriptor, to, from);
     }
 
+    /// Emits an instruction whose operand is a type.
     fn typed(&mut self, name: &str, registers: &[u16], descriptor: &str) {
         self.code
             .emit(name, registers, Operand::Type(self.names.of(descriptor)));
@@ -179,6 +206,7 @@ impl Generator {
         );
     }
 
+    /// Emits code that creates an instance of `class` in register `to`.
     fn construct(&mut self, class: &str, to: u16) {
         self.typed("new-instance", &[to], class);
         self.invoke("invoke-direct", &[to], (class, "<init>", "()V"));

@@ -1,4 +1,5 @@
-//! Statements. A `size` is about how many simple ones there will be.
+//! Generates statements. A parameter named `size` is roughly the number of simple statements to
+//! emit, where a *simple* statement is one that contains no others.
 
 use vm_dex::write::Operand;
 
@@ -7,6 +8,7 @@ use super::{FIRST_COUNTER, FIRST_LOCK, Generator, Loop, Style, UNUSABLE};
 use crate::assembler::Label;
 use crate::program::{FIELDS, SHAPE, VARIABLES};
 
+/// The classes that handlers catch. `None` catches all, and is listed twice to make it more likely.
 pub const CAUGHT: [Option<&str>; 6] = [
     Some("Ljava/lang/ArithmeticException;"),
     Some("Ljava/lang/NullPointerException;"),
@@ -17,6 +19,7 @@ pub const CAUGHT: [Option<&str>; 6] = [
 ];
 
 impl Generator {
+    /// Emits a sequence of simple and compound statements.
     pub(super) fn statements(&mut self, mut size: usize) {
         while size > 0 {
             let part = if self.random.bool() {
@@ -33,6 +36,7 @@ impl Generator {
         }
     }
 
+    /// Emits an assignment, a call or a conditional exit.
     fn simple(&mut self) {
         match self.random.u32(..16) {
             0..3 => self.digest(),
@@ -55,6 +59,8 @@ impl Generator {
         }
     }
 
+    /// Emits a statement that contains others: a graph, a loop, a `try`, a `synchronized` block, a
+    /// `switch` or an `if`. There are registers for only two nested loops and two locks.
     fn compound(&mut self, size: usize) {
         match self.random.u32(..12) {
             0..2 if self.loops.len() < 2 && self.style == Style::Arbitrary => self.graph(size + 1),
@@ -65,7 +71,8 @@ impl Generator {
             }
             8 => self.switch(size),
             _ => {
-                let (other, end) = (self.code.label(), self.code.label());
+                let other = self.code.label();
+                let end = self.code.label();
                 self.maybe_go_to(other, 0);
                 self.statements(size.div_ceil(2));
                 self.code.emit("goto", &[], end.target());
@@ -76,7 +83,8 @@ impl Generator {
         }
     }
 
-    /// Mixes a number into what the test compares. A NaN's bits are not specified, and do not get there.
+    /// Emits code that hashes a number into the static field `digest`, which the test compares.
+    /// Java does not specify the bits of a NaN, so `doubleToLongBits` first makes all NaNs equal.
     fn digest(&mut self) {
         let of = self.pick(&NUMBERS);
         self.expression(of, 0);
@@ -101,12 +109,11 @@ impl Generator {
         self.code.emit("sput-wide", &[0], digest);
     }
 
-    /// A `break`, `continue`, `return` or `throw` that depends on a condition.
+    /// Emits a conditional `break`, `continue`, `return` or `throw`. Only a `throw` may leave a
+    /// `synchronized` block, because only the block's handler would release the lock.
     fn maybe_leave(&mut self) {
-        if let Some(&around) = self
-            .loops
-            .last()
-            .filter(|around| around.locks == self.locks)
+        if let Some(&around) = self.loops.last()
+            && around.locks == self.locks
         {
             let target = self.pick(&[around.next, around.end]);
             return self.maybe_go_to(target, 0);
@@ -123,16 +130,19 @@ impl Generator {
         self.code.bind(stay);
     }
 
+    /// Emits a loop that counts up or down, with its test at the top or at the bottom.
     fn counted_loop(&mut self, size: usize) {
         let [test, body, middle, next, end] = [(); 5].map(|()| self.code.label());
-        let (counter, rises) = (FIRST_COUNTER + 2 * self.loops.len() as u16, !self.one_in(3));
+        let counter = FIRST_COUNTER + 2 * self.loops.len() as u16;
+        let rises = !self.one_in(3);
         let (low, high) = if rises {
             (counter, counter + 1)
         } else {
             (counter + 1, counter)
         };
         self.bounds(low, high);
-        // This gives the loop a second entry.
+
+        // A jump into the middle of the body gives the loop a second entry.
         if self.one_in(10) {
             self.maybe_go_to(middle, 0);
         }
@@ -158,13 +168,16 @@ impl Generator {
         let step = self.pick(&[1, 1, 1, 2]) * if rises { 1 } else { -1 };
         self.code
             .emit("add-int/lit8", &[counter, counter], Operand::Literal(step));
-        match tests_at_top {
-            true => self.code.emit("goto", &[], test.target()),
-            false => self.code.emit(going_on, &[low, high], body.target()),
+        if tests_at_top {
+            self.code.emit("goto", &[], test.target());
+        } else {
+            self.code.emit(going_on, &[low, high], body.target());
         }
         self.code.bind(end);
     }
 
+    /// Emits code that puts a loop's bounds in the registers `low` and `high`. They are often 0 and
+    /// an array's length, or off by one from those, to test bounds-check elimination.
     fn bounds(&mut self, low: u16, high: u16) {
         if self.random.bool() {
             self.load_variable("[I", 0);
@@ -172,14 +185,18 @@ impl Generator {
         } else {
             self.index(0);
         }
-        let (start, slack) = (self.pick(&[0, 0, 0, 1, -1]), self.pick(&[0, 0, -1, -1, 1]));
+        let start = self.pick(&[0, 0, 0, 1, -1]);
+        let slack = self.pick(&[0, 0, -1, -1, 1]);
         self.code
             .emit("add-int/lit8", &[high, 0], Operand::Literal(slack));
         self.code.emit("const/4", &[low], Operand::Literal(start));
     }
 
     fn try_catch(&mut self, size: usize) {
-        let (class, handler, end) = (self.pick(&CAUGHT), self.code.label(), self.code.label());
+        let class = self.pick(&CAUGHT);
+        let handler = self.code.label();
+        let end = self.code.label();
+
         self.code.handlers.push((class, handler));
         self.statements(size);
         self.code.handlers.pop();
@@ -192,12 +209,12 @@ impl Generator {
         self.code.bind(end);
     }
 
+    /// Emits a `synchronized` block around `body`, with the handler that unlocks and rethrows.
     pub(super) fn synchronized(&mut self, body: impl FnOnce(&mut Self)) {
-        let (lock, handler, end) = (
-            FIRST_LOCK + self.locks,
-            self.code.label(),
-            self.code.label(),
-        );
+        let lock = FIRST_LOCK + self.locks;
+        let handler = self.code.label();
+        let end = self.code.label();
+
         self.load_variable(SHAPE, lock);
         self.code.plain("monitor-enter", &[lock]);
         self.code.handlers.push((None, handler));
@@ -214,26 +231,22 @@ impl Generator {
         self.code.bind(end);
     }
 
+    /// Emits a packed or sparse switch with up to four arms, some of which fall through.
     fn switch(&mut self, size: usize) {
         let arms: Vec<Label> = (0..size.min(4)).map(|_| self.code.label()).collect();
-        let (first, stride, end) = (
-            self.random.i32(-2..2),
-            self.pick(&[1, 1, 2, 100]),
-            self.code.label(),
-        );
+        let first = self.random.i32(-2..2);
+        let stride = self.pick(&[1, 1, 2, 100]);
+        let end = self.code.label();
         let cases: Vec<_> = (0..self.random.i32(1..9))
             .map(|it| ((first + it) * stride, self.pick(&arms)))
             .collect();
         self.index(0);
-        self.code.emit(
-            if stride == 1 {
-                "packed-switch"
-            } else {
-                "sparse-switch"
-            },
-            &[0],
-            Label::switch(cases.into_iter()),
-        );
+        let name = if stride == 1 {
+            "packed-switch"
+        } else {
+            "sparse-switch"
+        };
+        self.code.emit(name, &[0], Label::switch(cases.into_iter()));
         for &arm in &arms {
             if !self.one_in(4) {
                 self.code.emit("goto", &[], end.target());
