@@ -23,6 +23,16 @@ pub struct Backend {
 
 impl Backend {
     pub fn new() -> io::Result<Backend> {
+        Backend::with_extensions(true)
+    }
+
+    /// Returns a backend that uses none of the optional extensions of the instruction set. Its code
+    /// is the same on every x86-64 processor.
+    pub fn baseline() -> io::Result<Backend> {
+        Backend::with_extensions(false)
+    }
+
+    fn with_extensions(use_extensions: bool) -> io::Result<Backend> {
         let mut flags = settings::builder();
         let verify = if cfg!(debug_assertions) {
             "true"
@@ -44,7 +54,7 @@ impl Backend {
             flags.set(name, value).expect("Cranelift has this setting");
         }
 
-        let isa = cranelift_native::builder()
+        let isa = cranelift_native::builder_with_options(use_extensions)
             .map_err(io::Error::other)?
             .finish(settings::Flags::new(flags));
         Ok(Backend {
@@ -94,6 +104,14 @@ impl Backend {
             code[offset..][..4].copy_from_slice(&(distance as i32).to_le_bytes());
         }
         Ok((cache.append(&code)?, compiled))
+    }
+
+    /// Compiles the current function again, and returns Cranelift's assembly listing of it.
+    pub fn assembly(&self) -> Option<String> {
+        let mut context = Context::for_function(self.context.func.clone());
+        context.set_disasm(true);
+        let compiled = context.compile(&*self.isa, &mut ControlPlane::default());
+        compiled.ok()?.vcode.clone()
     }
 }
 

@@ -1,5 +1,6 @@
 //! The just-in-time compiler, which compiles hot methods and loops to x86-64 on a background
-//! thread. The crate is internal to minidvm; `docs/jit.md` explains the design.
+//! thread. The crate is internal to minidvm; `docs/internals/jit.md` explains the design, and
+//! `docs/internals/tour.md` follows one method through it.
 //!
 //! The compiler *speculates*: it compiles only the paths and receiver classes that the interpreter
 //! has seen, and tests those assumptions in the code. When a test fails, the code *deoptimises*:
@@ -13,6 +14,7 @@
 //! | From dex to machine code | `build`, `optimize`, `lower` and `backend`, in that order |
 //! | The form that those share | `ir`, `flow` |
 //! | Running the code | `code_cache`, `compiled`, `folded`, `runtime`, `perf_map` |
+//! | Showing a compilation as text | [`listing`] |
 
 mod backend;
 mod build;
@@ -21,6 +23,7 @@ mod compiled;
 mod flow;
 mod folded;
 mod ir;
+pub mod listing;
 mod lower;
 mod method_traces;
 mod optimize;
@@ -41,13 +44,13 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use vm_dex::DexPc;
 use vm_interp::abi::{Compiler, Enter, LastJavaFrame, TICK_PERIOD};
-use vm_interp::api::{Env, Frame, Method, State, Vm};
+use vm_interp::api::{Env, Frame, Method, Probes, State, Vm};
 
 use crate::code_cache::CodeCache;
 use crate::compiled::{CompilationUnit, Compiled};
 use crate::folded::FoldedObjects;
 use crate::ir::Id;
-use crate::lower::SizeTable;
+use crate::lower::{SizeTable, Target};
 use crate::perf_map::PerfMap;
 pub use crate::perf_map::open_perf_map;
 use crate::runtime::stubs::Stubs;
@@ -151,6 +154,19 @@ struct CodeSpace {
     cache: CodeCache,
     stubs: Stubs,
     sizes: SizeTable,
+}
+
+impl CodeSpace {
+    /// Returns what lowering must know in order to compile for `vm` into this space.
+    fn target(&'static self, vm: &'static Vm) -> Target<'static> {
+        Target {
+            cache: &self.cache,
+            runtime_call_stub: self.stubs.runtime_call,
+            sizes: &self.sizes,
+            object_array: vm.well_known().object_array.id().bits(),
+            reports_locks: vm.probes().contains(Probes::LOCKS),
+        }
+    }
 }
 
 /// The compiler of one VM: the state that its Java threads share with the compiler's thread.

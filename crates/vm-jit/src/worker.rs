@@ -4,16 +4,14 @@
 //! therefore look only at objects that never die: permanent roots, and the objects that `folded`
 //! has read from their fields.
 
-use std::io::{self};
+use std::io;
 use std::sync::atomic::AtomicU32;
 use std::time::Instant;
-
-use vm_interp::api::Probes;
 
 use crate::backend::Backend;
 use crate::code_cache::CodeCache;
 use crate::compiled::{CompilationUnit, Compiled};
-use crate::lower::{self, SizeTable, Target};
+use crate::lower::{self, SizeTable};
 use crate::method_traces::TraceCallers;
 use crate::runtime::stubs;
 use crate::{CodeSpace, Jit, build, optimize, panics};
@@ -124,16 +122,10 @@ fn compile(
 ) -> io::Result<&'static Compiled> {
     let mut graph = build::build(jit.vm, unit, &jit.trap_history, jit.folded, may_be_traced)
         .ok_or_else(|| io::Error::other("it is too large, or has deferred checks"))?;
-    let flow = optimize::optimize(&mut graph);
+    let flow = optimize::optimize(&mut graph, |_, _| {});
     tracing::trace!("{unit}\n{graph}");
 
-    let target = Target {
-        cache: &code_space.cache,
-        runtime_call_stub: code_space.stubs.runtime_call,
-        sizes: &code_space.sizes,
-        object_array: jit.vm.well_known().object_array.id().bits(),
-        reports_locks: jit.vm.probes().contains(Probes::LOCKS),
-    };
+    let target = code_space.target(jit.vm);
     let (code, tables) = lower::compile(graph, &flow, unit, &target, backend)?;
 
     let mut statistics = jit.statistics.lock();

@@ -13,7 +13,7 @@
 //! | `cleanup` | Removal of dead code, trivial phis and needless jumps |
 //!
 //! They share `fold` (constant folding), `facts` (dominating conditions), `memory` (alias analysis)
-//! and `range` (value ranges).
+//! and `range` (value ranges). The files in `tests/listings/passes` show each pass at work.
 
 mod bounds;
 mod branches;
@@ -29,46 +29,88 @@ mod redundancy;
 use crate::flow::FlowAnalysis;
 use crate::ir::{Block, Graph};
 
-/// Runs all passes, and returns the flow analysis of the finished graph.
-pub fn optimize(graph: &mut Graph) -> FlowAnalysis<Block> {
-    graph.check("building");
-    let mut flow = clean_up(graph);
-    flow = remove_redundancy(graph, &flow);
+/// A step that makes or changes the graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pass {
+    /// Translation from dex, which includes inlining, loop rotation and constant folding.
+    Build,
+    Cleanup,
+    Redundancy,
+    Escape,
+    Branches,
+    Hoist,
+    Bounds,
+    /// The last touches: marking cold blocks, and removing a stack check that is not needed.
+    Finish,
+}
+
+/// Runs all passes, and returns the flow analysis of the finished graph. `observe` is shown the
+/// graph as it was built, and again after each pass.
+pub fn optimize(graph: &mut Graph, mut observe: impl FnMut(Pass, &Graph)) -> FlowAnalysis<Block> {
+    let after = &mut |pass: Pass, graph: &Graph| {
+        graph.check(pass.activity());
+        observe(pass, graph);
+    };
+
+    after(Pass::Build, graph);
+    let mut flow = clean_up(graph, after);
+    flow = remove_redundancy(graph, &flow, after);
 
     let replaced = escape::run(graph, &flow);
-    graph.check("escape analysis");
+    after(Pass::Escape, graph);
     let simplified = branches::simplify(graph, &flow);
-    graph.check("simplifying branches");
+    after(Pass::Branches, graph);
     // Removing an allocation or a branch can expose more redundant checks.
     if replaced || simplified {
-        flow = clean_up(graph);
-        flow = remove_redundancy(graph, &flow);
+        flow = clean_up(graph, after);
+        flow = remove_redundancy(graph, &flow, after);
     }
 
     let hoisted = hoist::run(graph, &flow);
-    graph.check("hoisting");
+    after(Pass::Hoist, graph);
     let guarded = bounds::run(graph, &flow);
-    graph.check("removing bounds checks");
+    after(Pass::Bounds, graph);
     hoist::remove_loop_entries(graph, &flow);
     flow = if hoisted || guarded {
-        remove_redundancy(graph, &flow)
+        remove_redundancy(graph, &flow, after)
     } else {
-        clean_up(graph)
+        clean_up(graph, after)
     };
 
     branches::mark_cold(graph, &flow);
     cleanup::remove_entry_check_of_leaf(graph, &flow);
+    observe(Pass::Finish, graph);
     flow
 }
 
-fn remove_redundancy(graph: &mut Graph, flow: &FlowAnalysis<Block>) -> FlowAnalysis<Block> {
+fn remove_redundancy(
+    graph: &mut Graph,
+    flow: &FlowAnalysis<Block>,
+    after: &mut impl FnMut(Pass, &Graph),
+) -> FlowAnalysis<Block> {
     redundancy::run(graph, flow);
-    graph.check("removing redundancy");
-    clean_up(graph)
+    after(Pass::Redundancy, graph);
+    clean_up(graph, after)
 }
 
-fn clean_up(graph: &mut Graph) -> FlowAnalysis<Block> {
+fn clean_up(graph: &mut Graph, after: &mut impl FnMut(Pass, &Graph)) -> FlowAnalysis<Block> {
     let flow = cleanup::run(graph);
-    graph.check("cleaning up");
+    after(Pass::Cleanup, graph);
     flow
+}
+
+impl Pass {
+    /// Says what the pass does, for the graph verifier's report of a broken graph.
+    fn activity(self) -> &'static str {
+        match self {
+            Pass::Build => "building",
+            Pass::Cleanup => "cleaning up",
+            Pass::Redundancy => "removing redundancy",
+            Pass::Escape => "escape analysis",
+            Pass::Branches => "simplifying branches",
+            Pass::Hoist => "hoisting",
+            Pass::Bounds => "removing bounds checks",
+            Pass::Finish => "finishing",
+        }
+    }
 }
