@@ -27,8 +27,8 @@ use crate::compiled::{Source, Tables};
 use crate::ir::{DeoptReason, RuntimeCall};
 use crate::trap_history::TrapRecord;
 
-/// Abandons the compiled frame that made `call`, and runs the rest of its method in the interpreter.
-/// Returns the method's result or exception.
+/// Abandons the compiled frame that made `call`, and runs the rest of its method in the
+/// interpreter. Returns the method's result or exception.
 ///
 /// If the runtime call throws, the interpreter starts by looking for a handler. Otherwise it starts
 /// with the dex instruction at which the compiled code stopped.
@@ -93,8 +93,8 @@ pub fn deoptimize(call: PendingCall) -> Outcome {
     // SAFETY: `resume` needs frames that fit on the stack and whose registers are valid.
     // - The interpreter keeps part of its stack free for deoptimisation, and the inliner stops
     //   before the frames of one site would outgrow that part.
-    // - Every live register was set above. If an allocation failed, some were skipped, but then only
-    //   exception handlers run, and escape analysis never removes an object that those read.
+    // - Every live register was set above. If an allocation failed, some were skipped, but then
+    //   only exception handlers run, and escape analysis keeps every object that those read.
     // The frame pointer stays valid, because the compiled frame is on the stack until this returns.
     unsafe {
         env.thread()
@@ -146,9 +146,9 @@ impl StateReader<'_> {
     /// replaced before it. The objects of a cycle are therefore never replaced.
     ///
     /// # Safety
-    /// `source` and `kind` must describe one value in the state of the site that trapped, or a field
-    /// of a virtual object in that state. The thread must not have reached a safepoint since the
-    /// trap.
+    /// `source` and `kind` must describe one value in the state of the site that trapped, or a
+    /// field of a virtual object in that state. The thread must not have reached a safepoint since
+    /// the trap.
     unsafe fn keep_alive(&self, source: Source, kind: Kind) {
         match source {
             Source::Spilled(offset) if kind == Kind::Object => {
@@ -179,8 +179,9 @@ impl StateReader<'_> {
     /// Returns the bits of a value. It fails only if there is no memory for a virtual object.
     ///
     /// # Safety
-    /// `source` and `kind` must describe one value in the state of the site that trapped, or a field
-    /// of a virtual object in that state. [`Self::keep_alive`] must have visited the whole state.
+    /// `source` and `kind` must describe one value in the state of the site that trapped, or a
+    /// field of a virtual object in that state. [`Self::keep_alive`] must have visited the whole
+    /// state.
     unsafe fn bits(&mut self, source: Source, kind: Kind) -> Result<u64> {
         Ok(match source {
             Source::Spilled(offset) if kind == Kind::Wide => {
