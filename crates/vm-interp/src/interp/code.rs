@@ -1,4 +1,10 @@
-//! A translated method.
+//! The form in which the interpreter runs a method.
+//!
+//! On a method's first call, its dex code is *translated* into an array of 16-byte *slots*
+//! ([`Insn`]). A slot holds the address of its *handler*, which is the function that runs it, and
+//! four 16-bit operands. Most dex instructions take one slot. Some take two or none, and some
+//! sequences of instructions are *fused* into a single slot. An instruction that names a class or a
+//! member is *linked* when it first runs, which rewrites its slots (see [`link`](super::link)).
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -6,34 +12,40 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
-use vm_dex::{CodeItem, DexPc, Instruction, Reg, TypeIdx};
+use vm_dex::{CodeItem, DexPc, Instruction, Op, Reg, TypeIdx};
 use vm_verify::{Check, Deferred, RootMaps};
 
+use super::linked::{Callee, Link, Links};
 use super::machine::Handler;
+use crate::invoke::HandleCall;
 use crate::meta::{ClassId, Method, MethodId};
+use crate::runtime::Vm;
 use crate::thread::Ip;
-use crate::tiering::Receivers;
 
-/// Names an operand of an [`Insn`].
+/// The index of one of a slot's four operands, which are called `A` to `D`.
 pub(super) type Operand = u8;
 pub(super) const A: Operand = 0;
 pub(super) const B: Operand = 1;
 pub(super) const C: Operand = 2;
+/// Stands for none of the four operands.
 pub(super) const NO_OPERAND: Operand = 4;
 
-/// One slot of translated code: a handler and four operands, of which `C` and `D` may be one 32-bit value.
+/// One slot of translated code: a handler and four operands. `C` and `D` together may hold one
+/// value, the *32-bit operand*.
 ///
-/// A call takes two slots. The first has four argument registers. The second has the callee or an inline cache in
-/// place of a handler, the fifth argument in `A`, the result's register in `B`, and a selector in `C` and `D`.
-///
-/// Linking writes operands that no handler has read yet, then stores the handler with release ordering.
+/// A call takes two slots. The first has four argument registers. The second is a *data slot*,
+/// which is never run. It has a 64-bit *cache* in place of a handler, the fifth argument register
+/// in `A`, the result's register in `B`, and a 32-bit operand that identifies the callee.
 #[repr(C, align(16))]
 pub(crate) struct Insn {
+    /// The handler, or the cache of a data slot.
     word: AtomicPtr<()>,
     operands: UnsafeCell<[u16; 4]>,
 }
 
-// SAFETY: shared operands are written once, under the method's lock, before the handler that reads them is stored.
+// SAFETY: once code is shared between threads, only linking writes operands. It changes an operand
+// at most once, under the lock of `Code::links`, and only then stores the handler that reads the
+// operand, with release ordering.
 unsafe impl Sync for Insn {}
 
 impl Insn {
@@ -44,6 +56,7 @@ impl Insn {
         }
     }
 
+    /// Makes a data slot, which holds `word` in place of a handler.
     pub(super) const fn data(word: u64, operands: [u16; 4]) -> Insn {
         let word = AtomicPtr::new(std::ptr::without_provenance_mut(word as usize));
         Insn {
@@ -57,16 +70,15 @@ impl Insn {
     }
 }
 
-/// Two registers or literals and one 32-bit value, as operands.
+/// Returns the operands of a slot with these values in `A`, `B` and the 32-bit operand.
 pub(super) const fn with_word(a: u16, b: u16, word: u32) -> [u16; 4] {
     [a, b, word as u16, (word >> 16) as u16]
 }
 
 const _: () = assert!(size_of::<Insn>() == Ip::SLOT_BYTES);
 
-/// An instruction pointer addresses a slot of code that is never freed while a thread may run it,
-/// and a handler reads only the slots that the translator laid out for it. Every access below rests
-/// on these two facts.
+/// The accesses below rest on two facts. An `Ip` points into code that is never freed while a thread
+/// may run it, and a handler reads only the slots that the translator laid out for it.
 impl Ip {
     pub const fn to(insn: *const Insn) -> Ip {
         Ip(insn.cast())
@@ -74,7 +86,7 @@ impl Ip {
 
     #[inline(always)]
     fn insn(self) -> &'static Insn {
-        // SAFETY: see the type.
+        // SAFETY: an `Ip` points to a slot that is not freed while a thread may run it.
         unsafe { &*self.0.cast() }
     }
 
@@ -83,7 +95,7 @@ impl Ip {
         Ip(self.0.wrapping_add(slots))
     }
 
-    /// The slot that this one's 32-bit operand, a distance in bytes, points to.
+    /// Returns the target of a branch, whose 32-bit operand is the distance in bytes from this slot.
     #[inline(always)]
     pub(super) fn target(self) -> Ip {
         self.displaced(self.word() as i32)
@@ -96,13 +108,14 @@ impl Ip {
 
     #[inline(always)]
     pub(super) fn handler(self) -> Handler {
-        // SAFETY: control reaches only slots that hold a handler.
+        // SAFETY: control never reaches a data slot, and every other slot holds a `Handler`.
         unsafe { std::mem::transmute::<*mut (), Handler>(self.insn().word.load(Ordering::Acquire)) }
     }
 
     #[inline(always)]
     fn read<T: Copy>(self, operand: Operand) -> T {
-        // SAFETY: see `Insn`. Callers read within the operands, at the type's alignment.
+        // SAFETY: callers read within the operands, at the type's alignment. Linking has finished
+        // writing an operand before it stores a handler that reads it.
         unsafe {
             self.insn()
                 .operands
@@ -119,32 +132,32 @@ impl Ip {
         self.read(operand)
     }
 
-    /// An operand that holds two registers below 256.
+    /// Returns the two register numbers, each below 256, that are packed into one operand.
     #[inline(always)]
     pub(super) fn register_pair(self, operand: Operand) -> (isize, isize) {
         let [first, second]: [u8; 2] = self.read(operand);
         (first.into(), second.into())
     }
 
-    /// `C` and `D` together.
+    /// Returns the 32-bit operand.
     #[inline(always)]
     pub(super) fn word(self) -> u32 {
         self.read(C)
     }
 
-    /// The 32-bit operand, where linking has put the id of a class in it.
+    /// Returns the 32-bit operand of a slot in which linking has stored a class.
     #[inline(always)]
     pub(super) fn class_id(self) -> ClassId {
         ClassId::from_bits(self.word())
     }
 
-    /// The 32-bit operand, where linking has put the id of a method in it.
+    /// Returns the 32-bit operand of a slot in which linking has stored a method.
     #[inline(always)]
     pub(super) fn method_id(self) -> MethodId {
         MethodId::from_bits(self.word())
     }
 
-    /// What a data slot has in place of a handler.
+    /// Returns the value that a data slot has in place of a handler.
     #[inline(always)]
     pub(super) fn cache(self) -> u64 {
         self.insn().word.load(Ordering::Acquire).addr() as u64
@@ -157,10 +170,11 @@ impl Ip {
         );
     }
 
-    /// The `index`th 32-bit word of a table that starts at this slot.
+    /// Returns an entry of the table of 32-bit values, such as a switch's, that starts at this slot.
     #[inline(always)]
     pub(super) fn table(self, index: usize) -> i32 {
-        // SAFETY: see the type. Tables are never written after translation.
+        // SAFETY: a handler indexes only within the table that the translator laid out for it, and
+        // a table is never written after translation.
         unsafe { self.0.cast::<i32>().add(index).read() }
     }
 
@@ -170,42 +184,51 @@ impl Ip {
             .store(handler as *mut (), Ordering::Release);
     }
 
-    /// Linking again yields the same operands, so nothing that a handler may be reading is written.
-    pub(super) fn set_operands(self, operands: [u16; 4], _linking: &MutexGuard<Profile>) {
+    /// Writes the operands that differ from `operands`. The guard shows that the caller holds the
+    /// method's lock.
+    ///
+    /// An instruction that is linked a second time gets the same operands. Skipping the equal ones
+    /// thus avoids a race with a thread that is already running the linked handler.
+    pub(super) fn set_operands(self, operands: [u16; 4], _links: &MutexGuard<Links>) {
+        let first = self.insn().operands.get().cast::<u16>();
         for (index, value) in operands.into_iter().enumerate() {
             if self.operand(index as Operand) != value {
-                // SAFETY: see `Insn`.
-                unsafe {
-                    self.insn()
-                        .operands
-                        .get()
-                        .cast::<u16>()
-                        .add(index)
-                        .write(value)
-                };
+                // SAFETY: the index is below 4, the lock excludes other writers, and no handler
+                // that reads this operand has been stored yet.
+                unsafe { first.add(index).write(value) };
             }
         }
     }
+
+    /// Writes the 32-bit operand, as [`Ip::set_operands`] does.
+    pub(super) fn set_word(self, word: u32, links: &MutexGuard<Links>) {
+        self.set_operands(with_word(self.operand(A), self.operand(B), word), links);
+    }
 }
 
-/// What a slot was made from.
+/// What the translator knew about one slot: its dex instruction, and the state on entry to it.
+///
+/// The interpreter has two *accumulators*, an integer one and a floating-point one. Each is a
+/// machine register that may hold a copy of a dex register, which saves the next handler a load.
 #[derive(Clone, Copy)]
-pub(crate) struct Site {
+pub(crate) struct SlotInfo {
     pub pc: DexPc,
-    /// The operand that the accumulator holds on entry.
+    /// The operand whose register has a copy in an accumulator, or [`NO_OPERAND`].
     pub(super) accumulated: Operand,
-    /// Whether that is the floating-point accumulator.
+    /// Whether the copy of `accumulated` is in the floating-point accumulator.
     pub(super) floating: bool,
-    /// Set on a call's second slot, where a frame stands once its arguments have gone to the callee.
+    /// Whether this is a call's second slot, at which the caller's frame waits for the callee.
     pub(super) in_call: bool,
-    /// The registers that the two accumulators mirror on entry, if they mirror any.
+    /// The dex register that the integer accumulator is a copy of. It is meaningless if none is.
     pub(super) integer: Reg,
+    /// Like `integer`, for the floating-point accumulator.
     pub(super) double: Reg,
 }
 
-impl Site {
-    pub(super) fn at(pc: DexPc) -> Site {
-        Site {
+impl SlotInfo {
+    /// Describes a slot of the instruction at `pc` that relies on neither accumulator.
+    pub(super) fn at(pc: DexPc) -> SlotInfo {
+        SlotInfo {
             pc,
             accumulated: NO_OPERAND,
             floating: false,
@@ -216,40 +239,68 @@ impl Site {
     }
 }
 
+/// A range of dex code, and the exception handlers that cover it.
 pub(super) struct Try {
     pub pcs: std::ops::Range<DexPc>,
     pub catches: Arc<[Catch]>,
 }
 
+/// One exception handler.
 pub(super) struct Catch {
-    /// `None` catches everything.
+    /// The class of the exceptions that it catches. `None` catches everything.
     pub class: Option<TypeIdx>,
+    /// The index of its first slot.
     pub slot: usize,
-    /// The target of the `move-exception`, which has no slot of its own.
+    /// The register that receives the exception. A `move-exception` has no slot of its own.
     pub register: Option<Reg>,
 }
 
-/// By slot.
-pub(super) type Profile = FxHashMap<usize, Receivers>;
-
+/// A translated method.
 pub struct Code {
     pub(super) insns: Box<[Insn]>,
-    pub(super) sites: Box<[Site]>,
-    /// In order of pc.
+    /// The description of each slot of `insns`.
+    pub(super) sites: Box<[SlotInfo]>,
+    /// The try ranges, in order of pc.
     pub(super) tries: Box<[Try]>,
+    /// The dex code that was translated.
     pub(super) item: CodeItem<'static>,
-    /// How many slots come before the tables of switches. These are in order of pc.
+    /// The number of slots at the start that are in order of pc. The tables of switches follow them.
     pub(super) ordered: usize,
+    /// Whether the first instruction is the target of a backward branch.
     pub(super) starts_with_loop: bool,
-    /// The checks that verification put off.
+    /// The checks that the verifier has left for the interpreter to make at run time.
     pub(super) deferred: Box<[Deferred]>,
+    /// Which registers hold references at each pc. This is computed when it is first needed.
     pub(super) roots: OnceLock<RootMaps>,
-    /// Also the lock for writing operands.
-    pub(super) profile: Mutex<Profile>,
+    /// What linking has found. This lock must also be held to write the operands of a slot.
+    pub(super) links: Mutex<Links>,
 }
 
 impl Code {
-    /// Whether some instructions are safe only after a check that the interpreter makes as it runs them.
+    /// Returns, by pc, the link of each instruction that has run. `method` must be the method that
+    /// this code was translated from. Any thread may call this.
+    ///
+    /// A [`HandleCall`] has nothing to resolve, so it gets a link even if it has not run.
+    pub fn links(&self, vm: &'static Vm, method: &Method) -> FxHashMap<DexPc, Link> {
+        let mut links = self.links.lock().to_map();
+        if method.class().is_boot()
+            && let Some(layout) = vm.handle_layout.get()
+        {
+            let dex = method.dex();
+            for (pc, instruction) in self.item.instructions().flatten() {
+                if instruction.op() != Op::InvokePolymorphic {
+                    continue;
+                }
+                let name = dex.string(dex.method_id(instruction.method()).name);
+                if let Some(call) = HandleCall::named(name) {
+                    links.insert(pc, Link::Call(Callee::Handle(call, layout)));
+                }
+            }
+        }
+        links
+    }
+
+    /// Returns whether some instruction is safe only after a check that the interpreter makes.
     pub fn has_deferred_checks(&self) -> bool {
         !self.deferred.is_empty()
     }
@@ -262,8 +313,8 @@ impl Code {
         self.item
     }
 
-    /// The slot that runs next when control is at `pc`, which must not lie inside a fusion. For an instruction with a
-    /// deferred check, that is the check.
+    /// Returns the index of the slot that runs next when control is at `pc`, which must not be in the
+    /// middle of a fused sequence. If the instruction has a deferred check, that is the check's slot.
     pub(super) fn slot_at(&self, pc: DexPc) -> usize {
         self.sites[..self.ordered].partition_point(|site| site.pc < pc)
     }
@@ -272,8 +323,9 @@ impl Code {
         ip.0.addr().wrapping_sub(self.insns.as_ptr().addr()) / size_of::<Insn>()
     }
 
-    /// `None` if `ip` is not in this code, but in an entry stub.
-    pub(crate) fn site(&self, ip: Ip) -> Option<Site> {
+    /// Returns the description of the slot at `ip`. Returns `None` if `ip` is outside this code, as it
+    /// is while a frame is still in one of the shared stubs through which methods are entered.
+    pub(crate) fn site(&self, ip: Ip) -> Option<SlotInfo> {
         self.sites.get(self.slot_of(ip)).copied()
     }
 
@@ -284,23 +336,26 @@ impl Code {
             .expect("translation decoded it")
     }
 
-    /// The handlers that an exception at `pc` may go to.
+    /// Returns the exception handlers that an exception at `pc` may go to.
     pub(super) fn catches(&self, pc: DexPc) -> &[Catch] {
-        // A deferred check may throw where its instruction cannot, and no handler was verified for that.
-        if self.has_deferred_checks()
-            && (!self.instruction(pc).opcode.can_throw()
-                || Deferred::includes(&self.deferred, pc, Check::BypassHandlers))
-        {
-            return &[];
+        // A deferred check may throw at an instruction that cannot throw by itself. The verifier has
+        // not checked the handlers against the registers at such an instruction, so none may run.
+        if self.has_deferred_checks() {
+            let can_throw = self.instruction(pc).opcode.can_throw();
+            if !can_throw || Deferred::includes(&self.deferred, pc, Check::BypassHandlers) {
+                return &[];
+            }
         }
+
         let index = self.tries.partition_point(|range| range.pcs.end <= pc);
-        self.tries
-            .get(index)
-            .filter(|range| range.pcs.contains(&pc))
-            .map_or(&[], |range| &range.catches)
+        match self.tries.get(index) {
+            Some(range) if range.pcs.contains(&pc) => &range.catches,
+            _ => &[],
+        }
     }
 
-    pub(crate) fn visit_references(&self, method: &Method, site: Site, visit: impl FnMut(Reg)) {
+    /// Calls `visit` with each register that holds a live reference in a frame stopped at `site`.
+    pub(crate) fn visit_references(&self, method: &Method, site: SlotInfo, visit: impl FnMut(Reg)) {
         let roots = self.roots.get_or_init(|| {
             RootMaps::compute_with(
                 method.dex(),

@@ -1,258 +1,301 @@
-//! Linking an instruction when it first runs: resolving what it names, and rewriting it.
+//! Links an instruction when it first runs.
 //!
-//! An instruction that fails to link stays as it is, and fails again the next time.
+//! To *link* an instruction is to resolve the class, member or constant that it names, to record
+//! the result for the compiler ([`linked`](super::linked)), and to rewrite the instruction's slots
+//! so that later runs find the result in their operands. For example, an `iget` becomes a handler
+//! that loads from a fixed offset.
+//!
+//! An instruction that fails to link is left as it is, so it fails again the next time. One that
+//! needs a class whose initialiser is still running gets its operands but keeps [`HANDLER`], so
+//! that every thread that reaches it waits for the initialiser.
 
-use vm_dex::{Instruction, InvokeKind, Op, Shorty};
+use vm_dex::{Instruction, InvokeKind, Op, ProtoIdx, Shorty};
 use vm_heap::SizeClass;
 
-use super::code::{A, B, with_word};
+use super::code::{A, SlotInfo, with_word};
 use super::handlers::call::{self, Target};
 use super::handlers::{array, field, intrinsic, moves, object};
 use super::link_dynamic;
+use super::linked::{Callee, Link};
 use super::machine::{Flow, Handler, Machine, handler};
-use crate::meta::{ClassId, ClassRef, Method};
+use crate::meta::{ClassRef, Method};
 use crate::runtime::{Env, Obj, Probes, Result, errors};
-use crate::tiering::MAX_MISSES;
 
-/// The handler of every instruction that is not linked yet, and of a call that has missed its inline cache.
+/// The handler of every instruction that is not linked yet. A call that misses its inline cache
+/// also jumps here.
 pub(super) const HANDLER: Handler = handler!(|m| link_and_run(m));
+
+/// For how long an instruction's new handler applies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Validity {
+    Permanent,
+    /// A class is still being initialised, so the next run must link the instruction again.
+    ThisRun,
+}
 
 #[inline(never)]
 fn link_and_run(m: Machine) -> Flow {
     m.with_env(|env| link(m, env, m.instruction()))
 }
 
+/// Links the current instruction, and continues by running it.
 fn link(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
-    let (method, site) = (
-        m.method(),
-        m.code()
-            .site(m.ip)
-            .expect("a handler runs in translated code"),
-    );
-    let class = || method.resolve_class(env, instruction.type_idx());
-    let (a, b) = (instruction.a, instruction.b);
-    Ok(match instruction.op() {
-        Op::ConstString => {
-            load_constant(m, env.literal(method.dex().string(instruction.string()))?)
-        }
-        Op::ConstClass => load_constant(m, class()?.mirror(env)?),
-        Op::ConstMethodType => load_new_constant(
-            m,
-            method
-                .unit()
-                .method_type(env, vm_dex::ProtoIdx(instruction.index))?,
-        ),
-        Op::ConstMethodHandle => load_new_constant(
-            m,
-            method
-                .unit()
-                .method_handle(env, method.class(), instruction.method_handle())?,
-        ),
-        Op::CheckCast => rewrite(
-            m,
-            object::check_cast(site.accumulated),
-            with_word(a, b, class()?.id().bits()),
-            true,
-        ),
-        Op::InstanceOf => rewrite(
-            m,
-            object::instance_of(site.accumulated),
-            with_word(a, b, class()?.id().bits()),
-            true,
-        ),
-        Op::NewArray => rewrite(m, array::new(), with_word(a, b, class()?.id().bits()), true),
-        Op::FilledNewArray => rewrite_call(
-            m,
-            array::new_filled(),
-            filled_array_class(env, class()?)?.id().bits(),
-            true,
-        ),
-        Op::NewInstance => {
-            let class = class()?;
-            class.check_instantiable(env)?;
-            let settled = initialize_for(method, env, class)?;
-            match SizeClass::of(class.shape().size() as usize)
-                .filter(|_| !class.shape().is_finalizable())
-            {
-                Some(size) => rewrite(
-                    m,
-                    object::new_small(),
-                    with_word(a, size.index() as u16, class.id().bits()),
-                    settled,
-                ),
-                None => rewrite(
-                    m,
-                    object::new_slowly(),
-                    with_word(a, 0, class.id().bits()),
-                    settled,
-                ),
-            }
-        }
-        op @ (Op::InstanceGet(_) | Op::InstancePut(_) | Op::StaticGet(_) | Op::StaticPut(_)) => {
-            let is_static = matches!(op, Op::StaticGet(_) | Op::StaticPut(_));
-            let is_write = matches!(op, Op::InstancePut(_) | Op::StaticPut(_));
-            let field = method.resolve_field(env, instruction.field(), is_static, is_write)?;
-            let handler = if is_write {
-                field::put(field, site.accumulated, site.floating)
-            } else {
-                field::get(field, site.accumulated)
-            };
-            if is_static {
-                let settled = initialize_for(method, env, field.class())?;
-                let mirror = field.class().mirror(env)?.raw().bits();
-                rewrite(
-                    m,
-                    handler,
-                    with_word(a, (field.offset() / 4) as u16, mirror),
-                    settled,
-                )
-            } else {
-                rewrite(m, handler, with_word(a, b, field.offset() as u32), true)
-            }
-        }
-        Op::Invoke(kind) => link_call(m, env, instruction, kind)?,
-        Op::InvokePolymorphic => link_dynamic::link_polymorphic(m, env, instruction)?,
-        Op::InvokeCustom => link_dynamic::link_custom(m, env, instruction)?,
-        op => unreachable!("{op:?} names nothing to link"),
-    })
-}
-
-/// Initialises `class`, and returns whether `method` need never check again.
-///
-/// That is so even during the class's initialiser, in one of its own static methods: until the initialiser ends,
-/// every other way into those is a call that is not rewritten, and so holds up other threads.
-fn initialize_for(method: &Method, env: Env, class: ClassRef) -> Result<bool> {
-    class.initialize(env)?;
-    Ok(class.is_initialized() || method.is_static() && method.class() == class)
-}
-
-/// Writes the operands and runs `handler`; if `settled`, from now on.
-fn rewrite(m: Machine, handler: Handler, operands: [u16; 4], settled: bool) -> Flow {
-    m.ip.set_operands(operands, &m.code().profile.lock());
-    if settled {
-        m.ip.set_handler(handler);
-    }
-    m.resume_with(handler)
-}
-
-pub(super) fn rewrite_call(m: Machine, handler: Handler, selector: u32, settled: bool) -> Flow {
-    let second = m.ip.plus(1);
-    second.set_operands(
-        with_word(second.operand(A), second.operand(B), selector),
-        &m.code().profile.lock(),
-    );
-    if settled {
-        m.ip.set_handler(handler);
-    }
-    m.resume_with(handler)
-}
-
-/// For an object that is a root for ever, and the same in every thread.
-fn load_constant(m: Machine, constant: Obj) -> Flow {
-    rewrite(
+    let method = m.method();
+    let site = m.code().site(m.ip);
+    let site = site.expect("a handler runs in translated code");
+    let linker = Linker {
         m,
-        moves::constant(),
-        with_word(m.ip.operand(A), 0, constant.raw().bits()),
-        true,
-    )
-}
+        env,
+        instruction: &instruction,
+        site,
+    };
 
-/// For an object just made. Of threads that link at once, the first one's stands.
-fn load_new_constant(m: Machine, constant: Obj) -> Flow {
-    let linking = m.code().profile.lock();
-    if m.ip.word() == 0 {
-        constant.env().vm().permanent_slot(Some(constant));
-        m.ip.set_operands(
-            with_word(m.ip.operand(A), 0, constant.raw().bits()),
-            &linking,
-        );
-        m.ip.set_handler(moves::constant());
-    }
-    m.resume_with(moves::constant())
-}
-
-fn filled_array_class(env: Env, class: ClassRef) -> Result<ClassRef> {
-    match class.component().map(ClassRef::shorty) {
-        Some(Shorty::Object | Shorty::Int) => Ok(class),
-        _ => Err(env.throw(
-            errors::INTERNAL,
-            format_args!("filled-new-array cannot make {class}, only int[] and references"),
-        )),
-    }
-}
-
-fn link_call(m: Machine, env: Env, instruction: Instruction, kind: InvokeKind) -> Result<Flow> {
-    let callee = m.method().resolve_callee(env, instruction.method(), kind)?;
-    let invoke = |target| call::invoke(target, instruction.args.len());
-    let is_traced = env.vm().probes().contains(Probes::CALLS);
-    let link_exact = |target, settled| {
-        let intrinsic = intrinsic::find(callee).filter(|_| !is_traced);
-        let flow = rewrite_call(
-            m,
-            intrinsic.unwrap_or_else(|| invoke(target)),
-            callee.id().bits(),
-            settled,
-        );
-        // The compiler inlines only code that has run, so a site's first call is a real one.
-        if intrinsic.is_some() && !callee.is_native() {
-            m.resume_with(invoke(target))
-        } else {
-            flow
+    match instruction.op() {
+        Op::ConstString => {
+            let string = env.literal(method.dex().string(instruction.string()))?;
+            Ok(linker.constant(string))
         }
-    };
-    if kind == InvokeKind::Static {
-        let settled = initialize_for(m.method(), env, callee.class())?;
-        return Ok(link_exact(Target::Static, settled));
+        Op::ConstClass => Ok(linker.constant(linker.named_class()?.mirror(env)?)),
+        Op::ConstMethodType => {
+            let proto = ProtoIdx(instruction.index);
+            Ok(linker.new_constant(method.unit().method_type(env, proto)?))
+        }
+        Op::ConstMethodHandle => {
+            let index = instruction.method_handle();
+            let handle = method.unit().method_handle(env, method.class(), index)?;
+            Ok(linker.new_constant(handle))
+        }
+        Op::CheckCast => linker.class_operand(object::check_cast(site.accumulated)),
+        Op::InstanceOf => linker.class_operand(object::instance_of(site.accumulated)),
+        Op::NewArray => linker.class_operand(array::new()),
+        Op::FilledNewArray => linker.filled_new_array(),
+        Op::NewInstance => linker.new_instance(),
+        Op::InstanceGet(_) | Op::InstancePut(_) | Op::StaticGet(_) | Op::StaticPut(_) => {
+            linker.field_access()
+        }
+        Op::Invoke(kind) => linker.invocation(kind),
+        Op::InvokePolymorphic => link_dynamic::link_polymorphic(m, env, instruction),
+        Op::InvokeCustom => link_dynamic::link_custom(m, env, instruction),
+        op => unreachable!("{op:?} names nothing to link"),
     }
-    if callee.class().superclass().is_none() && callee.is_constructor() {
-        return Ok(rewrite_call(m, call::skip(), callee.id().bits(), true));
-    }
-    // Only a class's method can skip selection, which is also what checks the receiver of an interface's.
-    let is_exact = !callee.is_overridable() && !callee.class().is_interface();
-    if is_exact || matches!(kind, InvokeKind::Direct | InvokeKind::Super) {
-        return Ok(link_exact(Target::Direct, true));
-    }
-
-    let receiver = m
-        .object(A)
-        .ok_or_else(|| env.throw_null_pointer_at(m.method(), m.pc()))?;
-    let class = m.class_of(receiver);
-    let selected = class.select(env, callee)?;
-    let (by_table, selector) = match callee.vtable_index() {
-        Some(index) => (Target::Virtual, index as u32),
-        None => (Target::Interface, callee.id().bits()),
-    };
-    let target = if record_receiver(m, class, selected) < MAX_MISSES {
-        Target::Cached
-    } else {
-        by_table
-    };
-    Ok(rewrite_call(m, invoke(target), selector, true))
 }
 
-/// Fills the inline cache, and returns how often it has been missed. A site with one receiver has only its cache.
-fn record_receiver(m: Machine, class: ClassRef, selected: &Method) -> u32 {
-    let (code, second) = (m.code(), m.ip.plus(1));
-    let mut profile = code.profile.lock();
-    let (previous, _) = call::unpack_cache(second.cache());
-    second.set_cache(call::pack_cache(class.id().bits(), selected.id().bits()));
-    if previous == 0 {
-        return 0;
+/// The instruction that is being linked. Each method that returns a [`Flow`] links one kind of
+/// instruction, and continues by running it.
+struct Linker<'a> {
+    m: Machine,
+    env: Env<'a>,
+    instruction: &'a Instruction,
+    site: SlotInfo,
+}
+
+impl Linker<'_> {
+    fn named_class(&self) -> Result<ClassRef> {
+        let index = self.instruction.type_idx();
+        self.m.method().resolve_class(self.env, index)
     }
-    let receivers = profile.entry(code.slot_of(m.ip)).or_default();
-    if receivers.classes.is_empty() {
-        receivers
-            .classes
-            .push((m.class(ClassId::from_bits(previous)), 1));
+
+    /// Links the load of a string literal or of a class's mirror (its `java.lang.Class` object).
+    /// Such an object is already a permanent root, and every thread resolves the same one.
+    fn constant(&self, constant: Obj) -> Flow {
+        let operands = with_word(self.m.ip.operand(A), 0, constant.raw().bits());
+        let link = Link::Constant(constant.raw());
+        self.rewrite(link, moves::constant(), operands, Validity::Permanent)
     }
-    match receivers
-        .classes
-        .iter_mut()
-        .find(|(seen, _)| *seen == class)
-    {
-        Some((_, count)) => *count += 1,
-        None => receivers.classes.push((class, 1)),
+
+    /// Links the load of an object that has just been created. If several threads link the
+    /// instruction at once, they all load the object of the first one to get here.
+    fn new_constant(&self, constant: Obj) -> Flow {
+        let m = self.m;
+        let mut links = m.code().links.lock();
+        if links.record(self.site.pc, Link::Constant(constant.raw())) {
+            self.env.vm().permanent_slot(Some(constant));
+            let operands = with_word(m.ip.operand(A), 0, constant.raw().bits());
+            m.ip.set_operands(operands, &links);
+            m.ip.set_handler(moves::constant());
+        }
+        m.resume_with(moves::constant())
     }
-    receivers.misses += 1;
-    receivers.misses
+
+    /// Links an instruction whose handler needs only its two registers and a class.
+    fn class_operand(&self, handler: Handler) -> Result<Flow> {
+        let class = self.named_class()?;
+        let operands = with_word(self.instruction.a, self.instruction.b, class.id().bits());
+        Ok(self.rewrite(Link::Class(class), handler, operands, Validity::Permanent))
+    }
+
+    /// Links `filled-new-array`, which lists its registers as a call does.
+    fn filled_new_array(&self) -> Result<Flow> {
+        let class = self.named_class()?;
+        let element = class.component().map(ClassRef::shorty);
+        if !matches!(element, Some(Shorty::Object | Shorty::Int)) {
+            let message =
+                format_args!("filled-new-array cannot make {class}, only int[] and references");
+            return Err(self.env.throw(errors::INTERNAL, message));
+        }
+
+        self.record_call(Link::Class(class), class.id().bits());
+        Ok(self.run(array::new_filled(), Validity::Permanent))
+    }
+
+    fn new_instance(&self) -> Result<Flow> {
+        let class = self.named_class()?;
+        class.check_instantiable(self.env)?;
+        let validity = self.initialize(class)?;
+
+        let shape = class.shape();
+        let (handler, size_index) = match SizeClass::of(shape.size() as usize) {
+            Some(size) if !shape.is_finalizable() => (object::new_small(), size.index() as u16),
+            _ => (object::new_slowly(), 0),
+        };
+        let operands = with_word(self.instruction.a, size_index, class.id().bits());
+        Ok(self.rewrite(Link::Class(class), handler, operands, validity))
+    }
+
+    fn field_access(&self) -> Result<Flow> {
+        let &Instruction { a, b, .. } = self.instruction;
+        let op = self.instruction.op();
+        let is_static = matches!(op, Op::StaticGet(_) | Op::StaticPut(_));
+        let is_write = matches!(op, Op::InstancePut(_) | Op::StaticPut(_));
+        let index = self.instruction.field();
+        let method = self.m.method();
+        let field = method.resolve_field(self.env, index, is_static, is_write)?;
+        let handler = if is_write {
+            field::put(field, self.site.accumulated, self.site.floating)
+        } else {
+            field::get(field, self.site.accumulated)
+        };
+
+        if !is_static {
+            let operands = with_word(a, b, field.offset() as u32);
+            return Ok(self.rewrite(Link::Field(field), handler, operands, Validity::Permanent));
+        }
+
+        // A static field lies in the mirror of its class. The mirror takes the 32-bit operand, so
+        // the field's offset must fit in 16 bits, and is given in units of 4 bytes.
+        let validity = self.initialize(field.class())?;
+        let mirror = field.class().mirror(self.env)?.raw().bits();
+        let operands = with_word(a, (field.offset() / 4) as u16, mirror);
+        Ok(self.rewrite(Link::Field(field), handler, operands, validity))
+    }
+
+    fn invocation(&self, kind: InvokeKind) -> Result<Flow> {
+        let index = self.instruction.method();
+        let callee = self.m.method().resolve_callee(self.env, index, kind)?;
+        if kind == InvokeKind::Static {
+            let validity = self.initialize(callee.class())?;
+            return Ok(self.exact_call(callee, Target::Static, validity));
+        }
+        if callee.class().superclass().is_none() && callee.is_constructor() {
+            self.record_call(Link::Call(Callee::Nothing), callee.id().bits());
+            return Ok(self.run(call::skip(), Validity::Permanent));
+        }
+
+        // An interface's method is selected by the receiver even if it cannot be overridden,
+        // because selection is what checks that the receiver implements the interface.
+        let is_exact = !callee.is_overridable() && !callee.class().is_interface();
+        if is_exact || matches!(kind, InvokeKind::Direct | InvokeKind::Super) {
+            return Ok(self.exact_call(callee, Target::Direct, Validity::Permanent));
+        }
+        self.selected_call(callee)
+    }
+
+    /// Links a call that always runs `callee`.
+    fn exact_call(&self, callee: &'static Method, target: Target, validity: Validity) -> Flow {
+        self.record_call(Link::Call(Callee::Exact(callee)), callee.id().bits());
+        let real_call = call::invoke(target, self.instruction.args.len());
+
+        // A method trace must see every call, so it rules out intrinsics.
+        let is_traced = self.env.vm().probes().contains(Probes::CALLS);
+        match intrinsic::find(callee) {
+            Some(intrinsic) if !is_traced && callee.is_native() => self.run(intrinsic, validity),
+            // The compiler can inline only code that has run, so this first call is a real one.
+            Some(intrinsic) if !is_traced => {
+                self.install(intrinsic, validity);
+                self.m.resume_with(real_call)
+            }
+            _ => self.run(real_call, validity),
+        }
+    }
+
+    /// Links a call that runs the receiver's implementation of `declared`, and fills its inline
+    /// cache. A call that has missed the cache too often uses a table of the receiver's class.
+    fn selected_call(&self, declared: &'static Method) -> Result<Flow> {
+        let m = self.m;
+        let Some(receiver) = m.object(A) else {
+            return Err(self.env.throw_null_pointer_at(m.method(), m.pc()));
+        };
+        let class = m.class_of(receiver);
+        let selected = class.select(self.env, declared)?;
+        let (by_table, selector) = match declared.vtable_index() {
+            Some(index) => (Target::Virtual, index as u32),
+            None => (Target::Interface, declared.id().bits()),
+        };
+
+        let mut links = m.code().links.lock();
+        let is_megamorphic = links.record_receiver(self.site.pc, declared, class);
+        let second = m.ip.plus(1);
+        second.set_word(selector, &links);
+        second.set_cache(call::pack_cache(class.id().bits(), selected.id().bits()));
+        drop(links);
+
+        let target = if is_megamorphic {
+            by_table
+        } else {
+            Target::Cached
+        };
+        let handler = call::invoke(target, self.instruction.args.len());
+        Ok(self.run(handler, Validity::Permanent))
+    }
+
+    /// Initialises `class`, and returns whether the instruction may skip that step from now on.
+    ///
+    /// In a static method of `class` it may, even while the initialiser is still running. Until
+    /// the initialiser ends, no call from outside into those methods is linked permanently. Other
+    /// threads therefore wait at such a call, and cannot reach this instruction.
+    fn initialize(&self, class: ClassRef) -> Result<Validity> {
+        class.initialize(self.env)?;
+        let method = self.m.method();
+        if class.is_initialized() || (method.is_static() && method.class() == class) {
+            Ok(Validity::Permanent)
+        } else {
+            Ok(Validity::ThisRun)
+        }
+    }
+
+    /// Records the link of an instruction that has one slot, writes its operands, and runs it.
+    fn rewrite(
+        &self,
+        link: Link,
+        handler: Handler,
+        operands: [u16; 4],
+        validity: Validity,
+    ) -> Flow {
+        let mut links = self.m.code().links.lock();
+        links.record(self.site.pc, link);
+        self.m.ip.set_operands(operands, &links);
+        drop(links);
+        self.run(handler, validity)
+    }
+
+    /// Records the link of an instruction that has the two slots of a call, and writes `selector`
+    /// as the 32-bit operand of the second slot.
+    fn record_call(&self, link: Link, selector: u32) {
+        let mut links = self.m.code().links.lock();
+        links.record(self.site.pc, link);
+        self.m.ip.plus(1).set_word(selector, &links);
+    }
+
+    /// Makes `handler` the instruction's handler, unless it is valid only for this run.
+    fn install(&self, handler: Handler, validity: Validity) {
+        if validity == Validity::Permanent {
+            self.m.ip.set_handler(handler);
+        }
+    }
+
+    /// Installs `handler`, and continues with it. Its operands must have been written.
+    fn run(&self, handler: Handler, validity: Validity) -> Flow {
+        self.install(handler, validity);
+        self.m.resume_with(handler)
+    }
 }

@@ -1,130 +1,134 @@
-//! Links `invoke-polymorphic` and `invoke-custom`: it asks the `invoke` layer what the call site
-//! runs, and rewrites the instruction to call that.
+//! Links `invoke-polymorphic` and `invoke-custom` when they first run: asks the `invoke` layer
+//! which method such an instruction must call, and rewrites the instruction to call that method.
+//!
+//! `invoke-polymorphic` calls a *signature-polymorphic* method of `MethodHandle` or `VarHandle`,
+//! which accepts arguments of any types.
 
-use vm_dex::{AccessFlags, Args, Instruction, Shorty};
+use vm_dex::{AccessFlags, Args, Instruction, Mutf8, Shorty};
+use vm_heap::ObjRef;
 
 use super::code::{A, B, with_word};
 use super::handlers::call::{self, Target};
-use super::link::rewrite_call;
+use super::linked::{Callee, Link};
 use super::machine::{Flow, Machine};
-use crate::invoke::Linked;
-use crate::meta::Method;
+use crate::invoke::{HandleCall, Linkage};
+use crate::meta::{ClassRef, Method};
 use crate::runtime::{Env, Result, errors};
 
-impl Linked {
-    /// Of threads that link at once, the first one's answer stands.
-    fn install(self, m: Machine, arguments: Args) -> Flow {
-        let (linking, second) = (m.code().profile.lock(), m.ip.plus(1));
-        if second.word() == 0 {
-            let appendix = vm_heap::ObjRef::to_bits(self.appendix.get());
-            let (target, site) = match self.variable {
-                Some(site) => {
-                    let is_wide = self.invoker.return_shorty() == Shorty::Long;
-                    (
-                        Target::Variable { is_wide },
-                        m.thread().vm.metadata().offset_of(site),
-                    )
-                }
-                None if appendix == 0 => (Target::Static, 0),
-                None => (Target::WithAppendix, 0),
-            };
-            second.set_operands(
-                with_word(
-                    second.operand(A),
-                    second.operand(B),
-                    self.invoker.id().bits(),
-                ),
-                &linking,
-            );
-            second.set_cache(call::pack_cache(appendix, site));
-            m.ip.set_handler(call::invoke(target, arguments.len()));
-        }
-        m.resume_with(m.ip.handler())
-    }
+/// Links the current `invoke-custom`, and continues by running it.
+pub(super) fn link_custom(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
+    let linkage = Linkage::custom(env, m.method(), instruction.call_site())?;
+    Ok(install(m, linkage, instruction.args))
 }
 
+/// Links the current `invoke-polymorphic`, and continues by running it.
 pub(super) fn link_polymorphic(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
-    let (caller, arguments) = (m.method(), instruction.args);
+    let caller = m.method();
     let id = caller.dex().method_id(instruction.method());
-    let (owner, name) = (
-        caller.resolve_class(env, id.class)?,
-        caller.dex().string(id.name),
-    );
+    let owner = caller.resolve_class(env, id.class)?;
+    let name = caller.dex().string(id.name);
+    if !is_signature_polymorphic(owner, name) {
+        let pc = m.pc();
+        let message = format_args!("[{pc:#06x}] {owner}.{name} is not signature-polymorphic");
+        return Err(caller.reject(env, message));
+    }
+    env.load_handle_layout()?;
+
+    let is_internal = name == "invokeBasic" || name.as_bytes().starts_with(b"linkTo");
+    if !is_internal {
+        let receiver = m.object(A).map(|receiver| m.handle(env, receiver));
+        let linkage = Linkage::polymorphic(env, caller, owner, name, instruction.proto, receiver)?;
+        return Ok(install(m, linkage, instruction.args));
+    }
+
+    // The internal methods check no types, so only the class library may call them.
+    let class = caller.class();
+    if !class.is_boot() {
+        let message = format_args!("Method '{owner}.{name}' is inaccessible to class '{class}'");
+        return Err(env.throw(errors::ILLEGAL_ACCESS, message));
+    }
+    let Some(handle_call) = HandleCall::named(name) else {
+        let message = format_args!("{owner}.{name} is not supported");
+        return Err(env.throw(errors::UNSATISFIED_LINK, message));
+    };
+    Ok(link_handle_call(m, handle_call, instruction.args))
+}
+
+/// Returns whether `owner` has or inherits a signature-polymorphic method of this name.
+///
+/// Only the class library's methods count, because a program can give its own methods the same
+/// flags, and its own class the name `MethodHandle`.
+fn is_signature_polymorphic(owner: ClassRef, name: &Mutf8) -> bool {
     let is_polymorphic = |method: &Method| {
         method.name() == name && method.is_native() && method.flags().contains(AccessFlags::VARARGS)
     };
-    // A program can give its own methods the same flags, and its own class the name `MethodHandle`.
-    if !owner
+    owner
         .ancestry()
         .any(|class| class.is_boot() && class.methods().iter().any(is_polymorphic))
-    {
-        return Err(caller.reject(
-            env,
-            format_args!(
-                "[{:#06x}] {owner}.{name} is not signature-polymorphic",
-                m.pc()
-            ),
-        ));
-    }
-    env.load_handle_layout()?;
-    // These check no types, so only the library may call them.
-    if name == "invokeBasic" || name.as_bytes().starts_with(b"linkTo") {
-        return match name.as_bytes() {
-            _ if !caller.class().is_boot() => {
-                let message = format_args!(
-                    "Method '{owner}.{name}' is inaccessible to class '{}'",
-                    caller.class()
-                );
-                Err(env.throw(errors::ILLEGAL_ACCESS, message))
-            }
-            b"invokeBasic" => Ok(rewrite_call(
-                m,
-                call::invoke(Target::InvokeBasic, arguments.len()),
-                0,
-                true,
-            )),
-            b"linkToStatic" | b"linkToSpecial" => {
-                Ok(link_to_member(m, Target::LinkToExact, arguments))
-            }
-            b"linkToVirtual" | b"linkToInterface" => {
-                Ok(link_to_member(m, Target::LinkToSelected, arguments))
-            }
-            _ => Err(env.throw(
-                errors::UNSATISFIED_LINK,
-                format_args!("{owner}.{name} is not supported"),
-            )),
-        };
-    }
-    let receiver = m.object(A).map(|receiver| m.handle(env, receiver));
-    let linked = Linked::polymorphic(env, caller, owner, name, instruction.proto, receiver)?;
-    Ok(linked.install(m, arguments))
 }
 
-/// The last argument is the `MemberName` to call, and is not passed on.
-fn link_to_member(m: Machine, target: Target, arguments: Args) -> Flow {
-    let member = arguments
-        .iter()
-        .next_back()
-        .expect("a lambda form passes a member");
-    let passed = match arguments {
-        Args::List { count, regs } => Args::List {
-            count: count - 1,
-            regs,
-        },
-        Args::Range { count, first } => Args::Range {
-            count: count - 1,
-            first,
-        },
+/// Rewrites the current instruction to call the invoker of `linkage`, and continues by running it.
+/// If several threads link the instruction at once, all use the linkage of the first to get here.
+fn install(m: Machine, linkage: Linkage, arguments: Args) -> Flow {
+    let invoker = linkage.invoker;
+    let appendix = linkage.appendix.get();
+    let (target, site_offset) = match (linkage.variable, appendix) {
+        (Some(site), _) => {
+            let is_wide = invoker.return_shorty() == Shorty::Long;
+            let offset = m.thread().vm.metadata().offset_of(site);
+            (Target::Variable { is_wide }, offset)
+        }
+        (None, Some(_)) => (Target::WithAppendix, 0),
+        (None, None) => (Target::Static, 0),
     };
-    let ((first, fifth), second) = (call::argument_operands(passed), m.ip.plus(1));
-    let linking = m.code().profile.lock();
-    m.ip.set_operands(first, &linking);
-    second.set_operands(with_word(fifth, second.operand(B), member.into()), &linking);
-    m.ip.set_handler(call::invoke(target, passed.len()));
+    let callee = match (linkage.variable, appendix) {
+        (Some(site), Some(appendix)) => Callee::Variable(site, invoker, appendix),
+        (None, Some(appendix)) => Callee::WithAppendix(invoker, appendix),
+        (_, None) => Callee::Exact(invoker),
+    };
+
+    let mut links = m.code().links.lock();
+    if links.record(m.pc(), Link::Call(callee)) {
+        let second = m.ip.plus(1);
+        second.set_word(invoker.id().bits(), &links);
+        second.set_cache(call::pack_cache(ObjRef::to_bits(appendix), site_offset));
+        m.ip.set_handler(call::invoke(target, arguments.len()));
+    }
     m.resume_with(m.ip.handler())
 }
 
-pub(super) fn link_custom(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
-    let linked = Linked::custom(env, m.method(), instruction.call_site())?;
-    Ok(linked.install(m, instruction.args))
+/// Links a call of `invokeBasic` or of a `linkTo` method, and continues by running it. Nothing is
+/// recorded, because nothing is resolved: see [`Code::links`](super::Code::links).
+fn link_handle_call(m: Machine, handle_call: HandleCall, arguments: Args) -> Flow {
+    let handler = match handle_call {
+        HandleCall::InvokeBasic => call::invoke(Target::InvokeBasic, arguments.len()),
+        HandleCall::LinkToStatic | HandleCall::LinkToSpecial => {
+            call::invoke(Target::LinkToExact, split_off_member(m, arguments))
+        }
+        HandleCall::LinkToSelected => {
+            call::invoke(Target::LinkToSelected, split_off_member(m, arguments))
+        }
+    };
+    m.ip.set_handler(handler);
+    m.resume_with(handler)
+}
+
+/// Rewrites the operands of a `linkTo` call, whose last argument is the `MemberName` of the callee
+/// and is not passed on. That argument's register becomes the 32-bit operand of the second slot.
+/// Returns the number of argument registers that remain.
+fn split_off_member(m: Machine, arguments: Args) -> usize {
+    let member = arguments.iter().next_back();
+    let member = member.expect("a lambda form passes a member");
+    let mut passed = arguments;
+    match &mut passed {
+        Args::List { count, .. } => *count -= 1,
+        Args::Range { count, .. } => *count -= 1,
+    }
+
+    let (first_four, fifth) = call::argument_operands(passed);
+    let second = m.ip.plus(1);
+    let links = m.code().links.lock();
+    m.ip.set_operands(first_four, &links);
+    second.set_operands(with_word(fifth, second.operand(B), member.into()), &links);
+    passed.len()
 }

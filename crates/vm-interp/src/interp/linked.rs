@@ -1,202 +1,119 @@
-//! What linking has found out, read back from the slots that it wrote.
+//! The record of what linking has found.
+//!
+//! An instruction is *linked* when it first runs: the interpreter resolves the class, member or
+//! constant that it names (see [`link`](super::link)). Besides rewriting the instruction, the
+//! interpreter stores the result here as a [`Link`]. The compiler reads only this record. It never
+//! resolves anything, and it takes an instruction without a link for one that has never run.
 
 use rustc_hash::FxHashMap;
-use vm_dex::{DexPc, Instruction, InvokeKind, Op};
+use vm_dex::{DexPc, Op};
 use vm_heap::ObjRef;
 
-use super::code::Code;
-use super::handlers::{call, intrinsic};
-use crate::invoke::VariableSite;
-use crate::meta::{ClassId, ClassRef, Field, Method, MethodId, Selector};
-use crate::runtime::{HandleLayout, Vm};
-use crate::thread::Ip;
+use crate::invoke::{HandleCall, VariableSite};
+use crate::meta::{ClassRef, Field, Method};
+use crate::runtime::HandleLayout;
 use crate::tiering::Receivers;
 
-/// What an instruction names. Objects among this are roots for ever.
+/// What an instruction names, once it is resolved. Every object in a link is a permanent root of
+/// the heap, so compiled code may embed it.
+#[derive(Clone)]
 pub enum Link {
+    /// The string, `Class`, `MethodType` or `MethodHandle` that the instruction loads.
     Constant(ObjRef),
+    /// The class that the instruction tests for or allocates.
     Class(ClassRef),
     Field(&'static Field),
     Call(Callee),
 }
 
+/// What a call runs.
+#[derive(Clone)]
 pub enum Callee {
-    /// `Object.<init>`
+    /// Nothing runs, because the callee is `Object.<init>`, which is empty.
     Nothing,
+    /// This method runs, whatever the receiver's class is.
     Exact(&'static Method),
-    /// The receiver's implementation of this method, and the receivers so far.
-    Selected(&'static Method, Receivers),
-    /// A static method, which takes this object after the instruction's arguments.
+    /// The receiver's implementation of this method runs. The receivers' classes are boxed to keep
+    /// all other links small.
+    Selected(&'static Method, Box<Receivers>),
+    /// This static method runs, and takes the object after the instruction's own arguments.
     WithAppendix(&'static Method, ObjRef),
-    /// The same for a `VarHandle`, with what the call comes to while the handle stays the same.
+    /// A call on a `VarHandle`. The [`VariableSite`] describes the access for one particular
+    /// handle. For any other handle the call is like [`Callee::WithAppendix`].
     Variable(&'static VariableSite, &'static Method, ObjRef),
+    /// The callee is found in one of the arguments, by following the fields in the layout.
     Handle(HandleCall, &'static HandleLayout),
 }
 
-/// The calls that only lambda forms make.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum HandleCall {
-    InvokeBasic,
-    LinkToStatic,
-    LinkToSpecial,
-    /// `linkToVirtual` or `linkToInterface`
-    LinkToSelected,
-}
-
-/// Whether such an instruction is linked when it first runs.
+/// Returns whether an instruction with this operation is linked when it first runs.
 pub fn needs_link(op: Op) -> bool {
-    use Op::*;
     matches!(
         op,
-        ConstString | ConstClass | ConstMethodHandle | ConstMethodType | CheckCast | InstanceOf
-    ) || matches!(
-        op,
-        NewInstance | NewArray | FilledNewArray | Invoke(_) | InvokePolymorphic | InvokeCustom
-    ) || matches!(
-        op,
-        InstanceGet(_) | InstancePut(_) | StaticGet(_) | StaticPut(_)
+        Op::ConstString
+            | Op::ConstClass
+            | Op::ConstMethodHandle
+            | Op::ConstMethodType
+            | Op::CheckCast
+            | Op::InstanceOf
+            | Op::NewInstance
+            | Op::NewArray
+            | Op::FilledNewArray
+            | Op::Invoke(_)
+            | Op::InvokePolymorphic
+            | Op::InvokeCustom
+            | Op::InstanceGet(_)
+            | Op::InstancePut(_)
+            | Op::StaticGet(_)
+            | Op::StaticPut(_)
     )
 }
 
-impl Method {
-    /// Whether the interpreter mostly does its work at the call site, so that it gets few samples however hot it is.
-    pub fn is_frameless(&self) -> bool {
-        intrinsic::find(self).is_some()
-    }
-}
+/// The links of one method, in order of pc.
+///
+/// Start-up links thousands of instructions, most of them in order of pc. Recording one is then
+/// just an append to the vector.
+#[derive(Default)]
+pub(super) struct Links(Vec<(DexPc, Link)>);
 
-impl Code {
-    /// By pc, each instruction of `method` that has been linked. Any thread may ask.
-    pub fn links(&self, vm: &'static Vm, method: &Method) -> FxHashMap<DexPc, Link> {
-        let profile = self.profile.lock();
-        let link = |(pc, instruction): (DexPc, Instruction)| {
-            let slot = self.slot_at(pc);
-            Some((
-                pc,
-                Reader {
-                    vm,
-                    method,
-                    instruction,
-                    ip: self.at(slot),
-                    receivers: profile.get(&slot),
-                }
-                .link()?,
-            ))
-        };
-        self.item
-            .instructions()
-            .flatten()
-            .filter(|(_, it)| needs_link(it.op()))
-            .filter_map(link)
-            .collect()
-    }
-}
-
-struct Reader<'a> {
-    vm: &'static Vm,
-    method: &'a Method,
-    instruction: Instruction,
-    ip: Ip,
-    receivers: Option<&'a Receivers>,
-}
-
-impl Reader<'_> {
-    /// Before linking, the 32-bit operand is 0.
-    fn link(&self) -> Option<Link> {
-        let (unit, word) = (self.method.unit(), ObjRef::from_bits(self.ip.word()));
-        match self.instruction.op() {
-            Op::ConstString | Op::ConstClass | Op::ConstMethodHandle | Op::ConstMethodType => {
-                word.map(Link::Constant)
-            }
-            Op::CheckCast | Op::InstanceOf | Op::NewInstance | Op::NewArray => {
-                self.class(self.ip.word()).map(Link::Class)
-            }
-            Op::FilledNewArray => self.class(self.ip.plus(1).word()).map(Link::Class),
-            Op::Invoke(kind) => self.callee(kind).map(Link::Call),
-            Op::InvokePolymorphic | Op::InvokeCustom => self.dynamic_callee().map(Link::Call),
-            _ => {
-                let id = word.map(|_| unit.dex().field_id(self.instruction.field()))?;
-                unit.resolved_type(id.class)?
-                    .resolve_field_id(unit, id)
-                    .map(Link::Field)
-            }
+impl Links {
+    fn search(&self, pc: DexPc) -> Result<usize, usize> {
+        match self.0.last() {
+            Some(&(last, _)) if last >= pc => self.0.binary_search_by_key(&pc, |&(pc, _)| pc),
+            _ => Err(self.0.len()),
         }
     }
 
-    fn class(&self, bits: u32) -> Option<ClassRef> {
-        // SAFETY: linking has put a class's id there.
-        (bits != 0)
-            .then(|| unsafe { ClassRef::from_id(self.vm.memory(), ClassId::from_bits(bits)) })
+    /// Stores the link of the instruction at `pc`, unless it has one. Returns whether it was stored.
+    pub(super) fn record(&mut self, pc: DexPc, link: Link) -> bool {
+        let Err(index) = self.search(pc) else {
+            return false;
+        };
+        self.0.insert(index, (pc, link));
+        true
     }
 
-    fn selector(&self) -> Option<&'static Method> {
-        let bits = self.ip.plus(1).word();
-        // SAFETY: the callers have ruled out the calls whose selector is anything but a method's id.
-        (bits != 0).then(|| unsafe { Method::from_id(self.vm.memory(), MethodId::from_bits(bits)) })
+    /// Records that the virtual or interface call of `declared` at `pc` has a receiver of `class`.
+    /// Returns whether the call has now seen too many changes of class for an inline cache.
+    pub(super) fn record_receiver(
+        &mut self,
+        pc: DexPc,
+        declared: &'static Method,
+        class: ClassRef,
+    ) -> bool {
+        let Ok(index) = self.search(pc) else {
+            let receivers = Box::new(Receivers::starting_with(class));
+            self.record(pc, Link::Call(Callee::Selected(declared, receivers)));
+            return false;
+        };
+        let Link::Call(Callee::Selected(_, receivers)) = &mut self.0[index].1 else {
+            unreachable!("an instruction is always linked in the same way")
+        };
+        receivers.record_miss(class);
+        receivers.is_megamorphic()
     }
 
-    fn callee(&self, kind: InvokeKind) -> Option<Callee> {
-        let Some(last) = self.class(call::unpack_cache(self.ip.plus(1).cache()).0) else {
-            let method = self.selector()?;
-            let is_skipped = kind == InvokeKind::Direct
-                && method.class().superclass().is_none()
-                && method.is_constructor();
-            return Some(if is_skipped {
-                Callee::Nothing
-            } else {
-                Callee::Exact(method)
-            });
-        };
-        let (unit, id) = (
-            self.method.unit(),
-            self.method.dex().method_id(self.instruction.method()),
-        );
-        let declared = unit
-            .resolved_type(id.class)?
-            .resolve_method(Selector::Id(unit, id.name, id.proto))?;
-        let only = || Receivers {
-            classes: [(last, 1)].into_iter().collect(),
-            misses: 0,
-        };
-        Some(Callee::Selected(
-            declared,
-            self.receivers.cloned().unwrap_or_else(only),
-        ))
-    }
-
-    fn dynamic_callee(&self) -> Option<Callee> {
-        let dex = self.method.dex();
-        let is_internal =
-            self.instruction.op() == Op::InvokePolymorphic && self.method.class().is_boot();
-        let name = is_internal.then(|| {
-            dex.string(dex.method_id(self.instruction.method()).name)
-                .as_bytes()
-        });
-        let call = match name {
-            Some(b"invokeBasic") => HandleCall::InvokeBasic,
-            Some(b"linkToStatic") => HandleCall::LinkToStatic,
-            Some(b"linkToSpecial") => HandleCall::LinkToSpecial,
-            Some(b"linkToVirtual" | b"linkToInterface") => HandleCall::LinkToSelected,
-            _ => {
-                let (invoker, (appendix, site)) = (
-                    self.selector()?,
-                    call::unpack_cache(self.ip.plus(1).cache()),
-                );
-                return Some(match (ObjRef::from_bits(appendix), site) {
-                    (None, _) => Callee::Exact(invoker),
-                    (Some(appendix), 0) => Callee::WithAppendix(invoker, appendix),
-                    (Some(appendix), _) => {
-                        // SAFETY: linking has put the word of such a record there.
-                        Callee::Variable(
-                            unsafe { &*self.vm.memory().metadata(site).cast() },
-                            invoker,
-                            appendix,
-                        )
-                    }
-                });
-            }
-        };
-        // These have nothing to resolve.
-        Some(Callee::Handle(call, self.vm.handle_layout.get()?))
+    /// Returns a copy of the links, by pc.
+    pub(super) fn to_map(&self) -> FxHashMap<DexPc, Link> {
+        self.0.iter().cloned().collect()
     }
 }

@@ -22,7 +22,7 @@ mod unwind;
 
 pub use self::code::Code;
 pub use self::compiled::DeoptimizedFrame;
-pub use self::linked::{Callee, HandleCall, Link, needs_link};
+pub use self::linked::{Callee, Link, needs_link};
 pub use self::translate::slot_listing;
 
 /// How this build gets from one handler to the next.

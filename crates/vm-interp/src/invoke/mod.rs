@@ -6,5 +6,6 @@ mod call_site;
 mod handle;
 mod var_handle;
 
-pub(crate) use self::call_site::Linked;
+pub(crate) use self::call_site::Linkage;
+pub use self::handle::HandleCall;
 pub use self::var_handle::{AccessMode, Variable, VariableSite};

@@ -5,8 +5,8 @@ use std::mem::offset_of;
 
 use crate::meta::Class;
 
-pub use super::select::implementation_place;
-pub use super::subtype::ID_HASH;
+pub use super::select::{IMPLEMENTATION_SHIFT, implementation_places};
+pub use super::subtype::{HASH_SHIFT, ID_HASH, first_probe};
 
 /// The offset of the class's own id.
 pub const CLASS_ID: usize = offset_of!(Class, supertypes.id);

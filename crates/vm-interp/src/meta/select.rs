@@ -42,11 +42,15 @@ impl Default for ImplementationCache {
     }
 }
 
-/// Returns the index of the first of the two cache entries that may hold a method. The index of the
-/// second differs in its lowest bit.
+/// The position in a cache entry of the lowest bit of the implementation's id.
+pub const IMPLEMENTATION_SHIFT: u32 = 32;
+
+/// Returns the indices of the two cache entries that may hold a method, in the order to try them.
 #[inline(always)]
-pub fn implementation_place(method_id: MethodId) -> usize {
-    (method_id.bits().wrapping_mul(super::subtype::ID_HASH) >> (u32::BITS - INDEX_BITS)) as usize
+pub fn implementation_places(method_id: MethodId) -> [usize; 2] {
+    let hash = method_id.bits().wrapping_mul(super::subtype::ID_HASH);
+    let first = (hash >> (u32::BITS - INDEX_BITS)) as usize;
+    [first, first ^ 1]
 }
 
 impl ImplementationCache {
@@ -56,8 +60,8 @@ impl ImplementationCache {
         // SAFETY: the pointer refers to `EMPTY` or to zeroed entries in the arena, and neither is
         // ever freed.
         let entries = unsafe { &*self.0.load(Acquire) };
-        let first = implementation_place(method_id);
-        [&entries[first], &entries[first ^ 1]]
+        let [first, second] = implementation_places(method_id);
+        [&entries[first], &entries[second]]
     }
 
     /// Records that a call of `declared` runs `selected`. The previous content of the method's
@@ -73,7 +77,8 @@ impl ImplementationCache {
         let [first, second] = self.places(declared.id());
         second.store(first.load(Relaxed), Relaxed);
         first.store(
-            u64::from(declared.id().bits()) | u64::from(selected.id().bits()) << 32,
+            u64::from(declared.id().bits())
+                | u64::from(selected.id().bits()) << IMPLEMENTATION_SHIFT,
             Relaxed,
         );
     }
@@ -86,7 +91,8 @@ impl ClassRef {
     pub fn cached_implementation(self, method_id: MethodId) -> Option<MethodId> {
         let [first, second] = self.implementations.places(method_id);
         let hit = |entry: u64| {
-            (entry as u32 == method_id.bits()).then_some(MethodId::from_bits((entry >> 32) as u32))
+            (entry as u32 == method_id.bits())
+                .then_some(MethodId::from_bits((entry >> IMPLEMENTATION_SHIFT) as u32))
         };
         hit(first.load(Relaxed)).or_else(|| hit(second.load(Relaxed)))
     }

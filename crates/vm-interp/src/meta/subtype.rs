@@ -47,10 +47,13 @@ pub(super) struct Supertypes {
 /// offset of a large, aligned record, so its low bits alone would make a poor hash.
 pub const ID_HASH: u32 = 0x9e37_79b9;
 
+/// The number of low bits that are dropped from a hashed id, because they are poorly mixed.
+pub const HASH_SHIFT: u32 = 16;
+
 /// Returns the index at which the search for `id` starts, before it is reduced to a table's size.
 #[inline(always)]
-fn first_probe(id: ClassId) -> usize {
-    (id.bits().wrapping_mul(ID_HASH) >> 16) as usize
+pub fn first_probe(id: ClassId) -> usize {
+    (id.bits().wrapping_mul(ID_HASH) >> HASH_SHIFT) as usize
 }
 
 impl Supertypes {

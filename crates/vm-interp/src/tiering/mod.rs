@@ -5,9 +5,9 @@
 //! kinds of frame need the interpreter's registers, and are in `interp::compiled`.
 
 mod compiler;
+pub mod intrinsic;
 mod profile;
 mod samples;
 
 pub use self::compiler::{Compiler, Enter, LastJavaFrame, MAX_DEOPTIMIZED_BYTES, Outcome};
-pub(crate) use self::profile::MAX_MISSES;
 pub use self::profile::Receivers;

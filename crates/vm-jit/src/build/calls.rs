@@ -25,7 +25,8 @@ use crate::trap_history::TrapRecord;
 /// vtable or the interface table.
 const MAX_RECEIVER_CLASSES: usize = 3;
 
-/// One way through a devirtualised call: its last block, which is still open, and its result.
+/// A devirtualised call branches on its receiver, and each branch is an *arm*. This holds the arm's
+/// last block, which has no terminator yet, and the value that the call returns in that arm.
 type Arm = (Block, Option<Value>);
 
 impl Builder<'_> {
@@ -164,20 +165,21 @@ impl Builder<'_> {
             return self.call_exact(method, arguments);
         }
 
-        let may_deoptimize = self.may_speculate_on_receiver();
-        let mut counted = seen.classes.clone();
-        counted.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         // The profile mixes all callers of the method that contains the call. A guess about this
         // particular receiver is better, if there is one.
-        let (classes, may_deoptimize): (SmallVec<[_; 4]>, _) = match self.likely_class(receiver) {
-            Some(class) if class.selection(declared).is_some() => {
-                ([class][..].into(), may_deoptimize)
+        let mut may_deoptimize = self.may_speculate_on_receiver();
+        let classes: SmallVec<[ClassRef; 4]> = match self.likely_class(receiver) {
+            Some(class) if class.selection(declared).is_some() => [class][..].into(),
+            _ => {
+                // A megamorphic call has stopped recording, so it may well see other classes.
+                may_deoptimize &= !seen.is_megamorphic();
+                let mut counted = seen.classes.clone();
+                counted.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+                counted.into_iter().map(|(class, _)| class).collect()
             }
-            _ => (
-                counted.into_iter().map(|(class, _)| class).collect(),
-                may_deoptimize && !seen.is_megamorphic(),
-            ),
         };
+
+        // Pair each expected class with its implementation. If any has none, expect nothing.
         let targets: Option<Vec<_>> = classes
             .iter()
             .map(|&class| Some((class, class.selection(declared)?)))
@@ -187,20 +189,31 @@ impl Builder<'_> {
         let is_shared = targets.len() > 1 && targets.iter().all(|other| other.1 == targets[0].1);
         let is_monomorphic = targets.len() == 1 && may_deoptimize;
         let arms = if is_shared && self.is_inlined(targets[0].1, arguments) {
+            // Several classes share one implementation. Testing for the method, and not for each
+            // class, needs only one inlined copy of it.
             self.test_method(declared, targets[0].1, arguments, may_deoptimize)?
-        } else if is_monomorphic
-            || targets.len() <= MAX_RECEIVER_CLASSES
-                && targets
-                    .iter()
-                    .any(|&(_, method)| self.is_inlined(method, arguments))
-        {
+        } else if is_monomorphic || self.is_worth_testing(&targets, arguments) {
+            // A guard on a single class pays even without inlining, because the call becomes direct
+            // and the code after it knows the class.
             self.test_classes(declared, &targets, arguments, may_deoptimize)
         } else {
-            self.arm(|this| this.dispatch(declared, arguments))
-                .into_iter()
-                .collect()
+            // Tests would gain nothing over looking the method up in the receiver's class.
+            Vec::from_iter(self.arm(|this| this.dispatch(declared, arguments)))
         };
         self.join_results(&arms, declared.return_shorty().kind())
+    }
+
+    /// Returns whether a test for each of these receiver classes pays: they must be few, and at
+    /// least one of their methods must be inlined.
+    fn is_worth_testing(
+        &mut self,
+        targets: &[(ClassRef, &'static Method)],
+        arguments: &[Value],
+    ) -> bool {
+        targets.len() <= MAX_RECEIVER_CLASSES
+            && targets
+                .iter()
+                .any(|&(_, method)| self.is_inlined(method, arguments))
     }
 
     /// Returns whether the current call may deoptimise for an unexpected receiver, which it may
@@ -212,7 +225,8 @@ impl Builder<'_> {
         )
     }
 
-    /// Returns the class that the object probably has. The guess needs a guard.
+    /// Returns the class that the object probably has. Code that relies on this guess must test
+    /// the object's class at run time.
     fn likely_class(&self, object: Value) -> Option<ClassRef> {
         let source = self.source(object);
         self.graph
@@ -236,8 +250,9 @@ impl Builder<'_> {
         self.worth_inlining(method, arguments).is_some()
     }
 
-    /// Builds one arm of a call, starting in the open block. Returns `None` if control cannot reach
-    /// its end.
+    /// Runs `build`, which emits one [`Arm`] starting in the current block. Returns `None` if the
+    /// emitted code always throws or deoptimises, so that the arm never reaches the code after the
+    /// call.
     fn arm(&mut self, build: impl FnOnce(&mut Self) -> Reachable<Option<Value>>) -> Option<Arm> {
         build(self).ok().map(|result| (self.block, result))
     }
@@ -257,7 +272,7 @@ impl Builder<'_> {
         let mut arms = Vec::new();
         for (index, &(class, method)) in targets.iter().enumerate() {
             let expected = self.graph.class_id(class);
-            let guess = self.likely_classes.insert(receiver, class);
+            let earlier_guess = self.likely_classes.insert(receiver, class);
             let mut otherwise = None;
             arms.extend(self.arm(|this| {
                 if may_deoptimize && index == targets.len() - 1 {
@@ -267,9 +282,10 @@ impl Builder<'_> {
                 }
                 this.call_exact(method, arguments)
             }));
-            // If the only test was a guard, the class is certain in all the code that follows.
-            // Otherwise the guess holds only within this arm.
-            if (targets.len() > 1 || !may_deoptimize) && guess != Some(class) {
+            // `class` was noted above as the receiver's likely class, for the code in this arm. If
+            // this is the only arm and any other class deoptimises, the note also holds after the
+            // call. Otherwise remove it, unless the same note was there before.
+            if (targets.len() > 1 || !may_deoptimize) && earlier_guess != Some(class) {
                 self.likely_classes.remove(&receiver);
             }
             let Some(otherwise) = otherwise else {

@@ -157,8 +157,11 @@ impl Builder<'_> {
             .or_insert_with(|| is_constant(field))
     }
 
-    /// Returns the value that `value` is probably a copy of, or `value` itself. The guess needs a
-    /// guard.
+    /// If `value` was loaded from a final field that an inlined constructor has set, returns the
+    /// value that the constructor stored. Otherwise returns `value` itself.
+    ///
+    /// Reflection can change a final field, so the two values are only probably equal. Code that
+    /// relies on a fact about the stored value must test that fact on `value` at run time.
     pub(super) fn source(&self, value: Value) -> Value {
         self.sources.get(&value).copied().unwrap_or(value)
     }

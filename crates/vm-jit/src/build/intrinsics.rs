@@ -1,8 +1,9 @@
 //! Intrinsics: methods of the class library that the builder replaces by operations of the graph,
 //! instead of calling or inlining them.
 
-use vm_dex::{Access, Kind, Num};
-use vm_interp::abi::layout;
+use vm_dex::{Access, Kind, Num, Shorty};
+use vm_interp::abi::intrinsic::{BitOp, MathOp, UnsafeAccess, UnsafeOp, UnsafeSuffix};
+use vm_interp::abi::{Intrinsic, layout};
 use vm_interp::api::Method;
 
 use super::{Builder, Reachable};
@@ -12,90 +13,118 @@ use crate::runtime::leaves;
 /// The result of translating a call: its value, or `None` if the method is void.
 type Outcome = Reachable<Option<Value>>;
 
-/// Returns the operation for a method of `Math`, `StrictMath`, `Integer` or `Long`, if it has one.
-fn math(class: &[u8], name: &[u8]) -> Option<Math> {
-    Some(match (class, name) {
-        (b"Math" | b"StrictMath", b"abs") => Math::Abs,
-        (b"Math" | b"StrictMath", b"min") => Math::Min,
-        (b"Math" | b"StrictMath", b"max") => Math::Max,
-        (b"Math" | b"StrictMath", b"sqrt") => Math::Sqrt,
-        (b"Math", b"multiplyHigh") => Math::MultiplyHigh,
-        (b"Integer" | b"Long", b"numberOfLeadingZeros") => Math::LeadingZeros,
-        (b"Integer" | b"Long", b"numberOfTrailingZeros") => Math::TrailingZeros,
-        (b"Integer" | b"Long", b"bitCount") => Math::BitCount,
-        (b"Integer" | b"Long", b"reverseBytes") => Math::ReverseBytes,
-        (b"Integer" | b"Long", b"rotateLeft") => Math::RotateLeft,
-        (b"Integer" | b"Long", b"rotateRight") => Math::RotateRight,
-        _ => return None,
-    })
+fn math_operation(op: MathOp) -> Math {
+    match op {
+        MathOp::Abs => Math::Abs,
+        MathOp::Min => Math::Min,
+        MathOp::Max => Math::Max,
+        MathOp::Sqrt => Math::Sqrt,
+    }
+}
+
+fn bit_operation(op: BitOp) -> Math {
+    match op {
+        BitOp::BitCount => Math::BitCount,
+        BitOp::LeadingZeros => Math::LeadingZeros,
+        BitOp::TrailingZeros => Math::TrailingZeros,
+        BitOp::ReverseBytes => Math::ReverseBytes,
+        BitOp::RotateLeft => Math::RotateLeft,
+        BitOp::RotateRight => Math::RotateRight,
+    }
+}
+
+/// Returns whether the builder replaces this access of `Unsafe`, which `method` makes.
+///
+/// It replaces the native methods. Of those that are written in Java, it replaces the ones whose
+/// code has a loop, a test of alignment, or stronger ordering than they need. The rest only call
+/// other accesses, and are left to inlining.
+fn is_replaced(access: UnsafeAccess, method: &Method) -> bool {
+    use UnsafeSuffix::{Opaque, Release, Unaligned};
+
+    // The graph has atomic operations only for values of 32 and 64 bits.
+    let is_narrow = matches!(
+        access.ty,
+        Shorty::Boolean | Shorty::Byte | Shorty::Short | Shorty::Char
+    );
+    match access.op {
+        UnsafeOp::Get => method.is_native() || access.suffix == Unaligned,
+        UnsafeOp::Put => {
+            method.is_native() || matches!(access.suffix, Unaligned | Release | Opaque)
+        }
+        UnsafeOp::GetAndAdd => matches!(access.ty, Shorty::Int | Shorty::Long),
+        UnsafeOp::GetAndSet => !is_narrow,
+        UnsafeOp::CompareAndExchange | UnsafeOp::CompareAndSet => method.is_native() && !is_narrow,
+        UnsafeOp::WeakCompareAndSet => false,
+    }
 }
 
 impl Builder<'_> {
-    /// Translates a call as an intrinsic, or returns `None` if the method is not one. The receiver,
-    /// if there is one, must already have been checked for null.
+    /// Translates a call as an intrinsic. Returns `None` if the call is left to the method's own
+    /// code. The receiver, if there is one, must already have been checked for null.
     pub(super) fn intrinsic(
         &mut self,
         method: &'static Method,
         arguments: &[Value],
     ) -> Option<Outcome> {
-        if !method.class().is_boot() {
-            return None;
-        }
-        let descriptor = method.class().descriptor().as_bytes();
-        let name = method.name().as_bytes();
-        if descriptor == b"Ljdk/internal/misc/Unsafe;" {
-            return self
-                .unsafe_access(method, name, &arguments[usize::from(!method.is_static())..])
-                .map(Ok);
-        }
+        let mut arithmetic = |op, num| {
+            let result = method.return_shorty().kind();
+            let result = result.expect("arithmetic has a result");
+            Some(self.compute(Op::Math(op, num), arguments, result))
+        };
+        let result = match Intrinsic::of(method)? {
+            Intrinsic::Math(op, num) | Intrinsic::StrictMath(op, num) => {
+                arithmetic(math_operation(op), num)
+            }
+            Intrinsic::MultiplyHigh => arithmetic(Math::MultiplyHigh, Num::Long),
+            Intrinsic::IntBits(op) => arithmetic(bit_operation(op), Num::Int),
+            Intrinsic::LongBits(op) => arithmetic(bit_operation(op), Num::Long),
+            Intrinsic::Transcendental(function) => {
+                let leaf = leaves::transcendental(function);
+                Some(self.compute(Op::Leaf(leaf), arguments, Kind::Wide))
+            }
+            Intrinsic::ReinterpretSingle | Intrinsic::ReinterpretWide => Some(arguments[0]),
 
-        let class = descriptor
-            .strip_prefix(b"Ljava/lang/")?
-            .strip_suffix(b";")?;
-        let result = method.return_shorty().kind();
-        if let Some(op) = math(class, name) {
-            let num = match method.shorty()[1] {
-                b'I' => Num::Int,
-                b'J' => Num::Long,
-                b'F' => Num::Float,
-                _ => Num::Double,
-            };
-            let value = self.compute(Op::Math(op, num), arguments, result?);
-            return Some(Ok(Some(value)));
-        }
-        if class == b"Math"
-            && let Some(leaf) = leaves::transcendental(name)
-        {
-            let value = self.compute(Op::Leaf(leaf), arguments, Kind::Wide);
-            return Some(Ok(Some(value)));
-        }
-
-        Some(Ok(match (class, name) {
-            (b"Float", b"floatToRawIntBits" | b"intBitsToFloat")
-            | (b"Double", b"doubleToRawLongBits" | b"longBitsToDouble") => Some(arguments[0]),
-            (b"Object", b"hashCode") | (b"System", b"identityHashCode") => {
+            Intrinsic::GetClass => return Some(self.mirror_of(arguments[0])),
+            Intrinsic::IdentityHashCode => {
                 Some(self.int(Op::Leaf(leaves::identity_hash()), arguments))
             }
-            (b"Object", b"getClass") => return Some(self.mirror_of(arguments[0])),
-            (b"System", b"arraycopy") => {
+            Intrinsic::ArrayCopy => {
                 return Some(self.try_leaf(leaves::array_copy(), method, arguments));
             }
-            (b"Thread", b"currentThread") => Some(self.compute(
-                Op::ThreadWord(layout::THREAD_PEER as u32),
-                &[],
-                Kind::Object,
-            )),
-            // A loop that spins on a plain field expects to read it afresh each time.
-            (b"Thread", b"onSpinWait") => {
-                self.statement(Op::Barrier, &[]);
-                None
+            Intrinsic::CurrentThread => {
+                let peer = Op::ThreadWord(layout::THREAD_PEER as u32);
+                Some(self.compute(peer, &[], Kind::Object))
             }
-            (b"ref/Reference", b"reachabilityFence") => {
+            Intrinsic::ReachabilityFence => {
                 self.statement(Op::KeepAlive, arguments);
                 None
             }
-            _ => return None,
-        }))
+
+            // `onSpinWait` is a barrier because a loop that spins on a plain field expects to read
+            // the field afresh each time.
+            Intrinsic::OnSpinWait | Intrinsic::PartialFence => {
+                self.statement(Op::Barrier, &[]);
+                None
+            }
+            Intrinsic::FullFence => {
+                self.statement(Op::Fence, &[]);
+                None
+            }
+            Intrinsic::Unsafe(access) if is_replaced(access, method) => {
+                self.unsafe_access(access, &arguments[1..])
+            }
+
+            // These are left to the method's own code, which the builder can inline.
+            Intrinsic::DoubleToLongBits
+            | Intrinsic::RequireNonNull
+            | Intrinsic::RequireNonNullWithMessage
+            | Intrinsic::CheckIndex
+            | Intrinsic::CheckIndexWithFormatter
+            | Intrinsic::String(_)
+            | Intrinsic::StringBuilder(_)
+            | Intrinsic::Unsafe(_) => return None,
+        };
+        Some(Ok(result))
     }
 
     /// Translates `getClass`. A class gets its mirror (its `java.lang.Class` object) when that is
@@ -120,69 +149,31 @@ impl Builder<'_> {
         self.join_results(&[(succeeded, None), (self.block, None)], None)
     }
 
-    /// Translates a fence of `Unsafe`, or one of its accesses that take an object and an offset.
-    /// Returns `None` for any other method. `arguments` does not include the receiver.
-    fn unsafe_access(
-        &mut self,
-        method: &Method,
-        name: &[u8],
-        arguments: &[Value],
-    ) -> Option<Option<Value>> {
-        if let b"loadFence" | b"storeFence" | b"storeStoreFence" | b"fullFence" = name {
-            let op = if name == b"fullFence" {
-                Op::Fence
-            } else {
-                Op::Barrier
-            };
-            self.statement(op, &[]);
-            return Some(None);
-        }
-
-        let [result, b'L', b'J', ref operands @ ..] = *method.shorty() else {
-            return None;
-        };
-        let access = Access::of(operands.first().copied().unwrap_or(result))?;
-        let place = Place::Raw(access);
-        let is_whole = matches!(access, Access::Single | Access::Wide | Access::Object);
+    /// Translates an access of `Unsafe`, and returns its result if it has one. `arguments` has the
+    /// object, the offset and the access's values, but not the receiver.
+    fn unsafe_access(&mut self, access: UnsafeAccess, arguments: &[Value]) -> Option<Value> {
+        let width = Access::of(access.ty.as_byte()).expect("no access is of type void");
+        let place = Place::Raw(width);
+        let is_volatile = access.suffix == UnsafeSuffix::Volatile;
         let mut atomic = |op| {
-            self.append(Inst::new(
-                Op::Atomic(op, place),
-                arguments,
-                Some(access.kind()),
-            ))
+            let inst = Inst::new(Op::Atomic(op, place), arguments, Some(width.kind()));
+            self.append(inst)
         };
-        let starts = |text: &str| name.starts_with(text.as_bytes());
-        let ends = |text: &str| name.ends_with(text.as_bytes());
-        let is_float = matches!(operands.first(), Some(b'F' | b'D'));
 
-        Some(match operands.len() {
-            // The class library implements these three in Java, with a loop or with stronger
-            // ordering than they need.
-            1 if is_whole && !is_float && starts("getAndAdd") => Some(atomic(Atomic::Add)),
-            1 if is_whole && starts("getAndSet") => Some(atomic(Atomic::Swap)),
-            1 if starts("put") && (ends("Release") || ends("Opaque")) => {
-                self.store(place, arguments, false);
+        match access.op {
+            UnsafeOp::Get => Some(self.load(place, arguments, is_volatile)),
+            UnsafeOp::Put => {
+                self.store(place, arguments, is_volatile);
                 None
             }
-
-            // Other methods that are written in Java are left to inlining, apart from the plain
-            // unaligned accesses.
-            _ if !(method.is_native()
-                || ends("Unaligned") && operands.len() == usize::from(starts("put"))) =>
-            {
-                return None;
-            }
-            0 if starts("get") => Some(self.load(place, arguments, ends("Volatile"))),
-            1 if starts("put") => {
-                self.store(place, arguments, ends("Volatile"));
-                None
-            }
-            2 if is_whole && starts("compareAndExchange") => Some(atomic(Atomic::CompareExchange)),
-            2 if is_whole && starts("compareAndSet") => {
+            UnsafeOp::GetAndAdd => Some(atomic(Atomic::Add)),
+            UnsafeOp::GetAndSet => Some(atomic(Atomic::Swap)),
+            UnsafeOp::CompareAndExchange => Some(atomic(Atomic::CompareExchange)),
+            UnsafeOp::CompareAndSet | UnsafeOp::WeakCompareAndSet => {
                 let found = atomic(Atomic::CompareExchange);
-                Some(self.truth(Cc::Equal, found, arguments[2]))
+                let expected = arguments[2];
+                Some(self.truth(Cc::Equal, found, expected))
             }
-            _ => return None,
-        })
+        }
     }
 }

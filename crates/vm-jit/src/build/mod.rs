@@ -16,19 +16,19 @@
 //! | `blocks` | Construct SSA at joins and loops |
 //! | `instructions`, `fields`, `exceptions` | Translate each instruction |
 //! | `calls`, `inlining`, `intrinsics`, `method_handles`, `var_handles` | Translate calls |
-//! | `emit`, `errors` | Append instructions, with their deoptimisation states |
+//! | `emit`, `needed_registers` | Append instructions, with their deoptimisation states |
 
 mod blocks;
 mod body;
 mod calls;
 mod emit;
-mod errors;
 mod exceptions;
 mod fields;
 mod inlining;
 mod instructions;
 mod intrinsics;
 mod method_handles;
+mod needed_registers;
 mod plan;
 mod var_handles;
 

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::types::{F64, I32, I64};
 use cranelift_codegen::ir::{self as clif, AbiParam, BlockArg, InstBuilder, SourceLoc};
 use smallvec::SmallVec;
 use vm_heap::METADATA;
-use vm_interp::abi::layout;
+use vm_interp::abi::{interface_cache, layout};
 use vm_interp::api::Method;
 
 use super::{Lowering, TRUSTED};
@@ -21,19 +21,18 @@ impl Lowering<'_> {
     }
 
     /// Looks up the address of a class's implementation of an interface method. The fast path
-    /// probes two entries of the class's cache, and must match `ClassRef::cached_implementation`.
+    /// probes two entries of the class's cache, as [`interface_cache`] describes.
     pub(super) fn interface_method(&mut self, value: Value, declared: &Method) -> clif::Value {
         let class = self.get(self.graph[value].args[0], I64);
         let cache = self.metadata_address(class, layout::CLASS_IMPLEMENTATIONS);
         let (done, selected) = self.new_join(I64);
         let cold = self.is_cold();
-        let first = layout::implementation_place(declared.id());
-        for place in [first, first ^ 1] {
-            // An entry has the interface method's ID in its low half, and the implementation's ID
-            // in its high half.
-            let entry = self.code.ins().load(I64, TRUSTED, cache, 8 * place as i32);
+        for place in interface_cache::implementation_places(declared.id()) {
+            let offset = place * interface_cache::ENTRY_BYTES;
+            let entry = self.code.ins().load(I64, TRUSTED, cache, offset as i32);
             let key = self.cast(entry, I32);
-            let id = self.code.ins().ushr_imm_u(entry, 32);
+            let shift = i64::from(interface_cache::IMPLEMENTATION_SHIFT);
+            let id = self.code.ins().ushr_imm_u(entry, shift);
             let hit = self
                 .code
                 .ins()

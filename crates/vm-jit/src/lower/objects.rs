@@ -1,5 +1,5 @@
-//! Lowers the fast paths of allocation and of thin locks. They must match `Mutator::try_allocate`
-//! and `LockWord`.
+//! Lowers the fast paths of allocation and of thin locks. Allocation must match
+//! `Mutator::try_allocate`, and locking follows the protocol in [`thin_lock`].
 //!
 //! Each thread has a thread-local allocation buffer (TLAB) for each size class: a range of zeroed
 //! cells, with a cursor and a limit. Allocation advances the cursor and writes the object's header.
@@ -10,7 +10,7 @@ use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 use vm_heap::{DATA_OFFSET, LENGTH_OFFSET, LOCK_OFFSET, Mutator, SizeClass};
 use vm_interp::abi::layout;
-use vm_interp::abi::lock_word::{HASH_BITS, REENTRY, REENTRY_BITS};
+use vm_interp::abi::thin_lock::{self, HASH_BITS, REENTRY, REENTRY_BITS};
 use vm_interp::api::ClassRef;
 
 use super::{Lowering, TRUSTED};
@@ -159,13 +159,10 @@ impl Lowering<'_> {
     /// this thread holds.
     pub(super) fn lock(&mut self, value: Value) {
         self.change_lock_word(value, |this, word, thread_id| {
-            // The top bit of the re-entry count is compared along with the owner. A count that is
-            // getting close to overflow thus fails the comparison, and goes to the runtime.
-            let low_reentries = REENTRY_BITS & REENTRY_BITS >> 1;
             let owner = this
                 .code
                 .ins()
-                .band_imm_u(word, i64::from(!(HASH_BITS | low_reentries)));
+                .band_imm_u(word, i64::from(thin_lock::ENTER_OWNER_MASK));
             let first = this.code.ins().bor(word, thread_id);
             let again = this.code.ins().iadd_imm_u(word, i64::from(REENTRY));
             // `owner` is 0 for a free lock, which this thread may take.
@@ -183,7 +180,7 @@ impl Lowering<'_> {
             let owner = this
                 .code
                 .ins()
-                .band_imm_u(word, i64::from(!(HASH_BITS | REENTRY_BITS)));
+                .band_imm_u(word, i64::from(thin_lock::EXIT_OWNER_MASK));
             let last = this.code.ins().band_imm_u(word, i64::from(HASH_BITS));
             let inner = this.code.ins().iadd_imm_s(word, -i64::from(REENTRY));
             let reentries = this.code.ins().band_imm_u(word, i64::from(REENTRY_BITS));

@@ -1,24 +1,15 @@
-//! Lowers the subtype tests of `instance-of`, `check-cast` and array stores. They must match
-//! `ClassRef::quick_subtype`.
+//! Lowers the subtype tests of `instance-of`, `check-cast` and array stores.
 //!
-//! Each class has a *display*, an array with its superclass at each depth, so one load and one
-//! comparison test for a class that is not too deep. Its other supertypes, such as interfaces, are
-//! its *secondaries*, which it keeps in a hash table. The runtime decides the remaining cases,
-//! which involve arrays.
-//!
-//! Null has class ID 0, and the class record for that ID is all zeros. Null thus fails a test by
-//! the display without a check of its own.
+//! [`subtype`] describes the steps of the test, and the two structures of a class that it reads:
+//! the *display* of its superclasses, and the hash table of its other supertypes, the *secondaries*.
 
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder};
-use vm_interp::abi::layout;
+use vm_interp::abi::{layout, subtype};
 use vm_interp::api::ClassRef;
 
 use super::{Lowering, TRUSTED};
 use crate::ir::{Cc, Op, RuntimeCall, Value};
-/// How far the product of a class ID and `layout::ID_HASH` is shifted to give the ID's first
-/// position in a table of secondaries.
-const HASH_SHIFT: u32 = 16;
 
 impl Lowering<'_> {
     /// Lowers a type test whose result is needed as a value, 1 or 0.
@@ -77,11 +68,9 @@ impl Lowering<'_> {
             (false, _) => self.goto(no, &[]),
             (true, true) => self.test_subtype_in_runtime(found, wanted, yes, no),
             (true, false) => {
-                let home = self.code.ins().iconst(
-                    I32,
-                    i64::from(class.id().bits().wrapping_mul(layout::ID_HASH) >> HASH_SHIFT),
-                );
-                self.search_secondaries(found, wanted, home, yes, no);
+                let first_probe = subtype::first_probe(class.id());
+                let first_probe = self.code.ins().iconst(I32, first_probe as i64);
+                self.search_secondaries(found, wanted, first_probe, yes, no);
             }
         }
     }
@@ -108,7 +97,10 @@ impl Lowering<'_> {
             .uload32(TRUSTED, element, layout::CLASS_SLOT as i32);
         let found = self.header_word(Op::ClassOf, value);
         let record = self.cast(found, I64);
-        let slot = self.code.ins().ishl_imm_u(slot, 2);
+        let slot = self
+            .code
+            .ins()
+            .ishl_imm_u(slot, i64::from(subtype::ENTRY_SHIFT));
         let entry = self.code.ins().iadd(record, slot);
         let shown = self.metadata_word(entry, layout::CLASS_DISPLAY);
         let fits = self.compare_words(Cc::Equal, shown, wanted);
@@ -123,33 +115,39 @@ impl Lowering<'_> {
         let hash = self
             .code
             .ins()
-            .imul_imm_u(wanted, i64::from(layout::ID_HASH));
-        let home = self.code.ins().ushr_imm_u(hash, i64::from(HASH_SHIFT));
-        self.search_secondaries(found, wanted, home, yes, unlisted);
+            .imul_imm_u(wanted, i64::from(subtype::ID_HASH));
+        let first_probe = self
+            .code
+            .ins()
+            .ushr_imm_u(hash, i64::from(subtype::HASH_SHIFT));
+        self.search_secondaries(found, wanted, first_probe, yes, unlisted);
         self.start_block(unlisted, true);
         self.test_subtype_in_runtime(found, wanted, yes, no);
     }
 
     /// Searches the hash table of the secondaries of `class` for the class ID `wanted`. It probes
-    /// linearly from the position `home` until it finds the ID or an empty entry.
+    /// linearly from the position `first_probe` until it finds the ID or an empty entry.
     fn search_secondaries(
         &mut self,
         class: clif::Value,
         wanted: clif::Value,
-        home: clif::Value,
+        first_probe: clif::Value,
         yes: clif::Block,
         no: clif::Block,
     ) {
         let table = self.metadata_address(class, layout::CLASS_SECONDARIES);
         let length = self.metadata_word(class, layout::CLASS_SECONDARIES + layout::SLICE_LENGTH);
         let mask = self.code.ins().iadd_imm_s(length, -1);
-        let home = self.cast(home, I64);
+        let first_probe = self.cast(first_probe, I64);
         let (probe, place) = self.new_join(I64);
         let cold = self.is_cold();
-        self.goto(probe, &[home]);
+        self.goto(probe, &[first_probe]);
         self.start_block(probe, cold);
         let index = self.code.ins().band(place, mask);
-        let offset = self.code.ins().ishl_imm_u(index, 2);
+        let offset = self
+            .code
+            .ins()
+            .ishl_imm_u(index, i64::from(subtype::ENTRY_SHIFT));
         let entry = self.code.ins().iadd(table, offset);
         let listed = self.code.ins().load(I32, TRUSTED, entry, 0);
         let fits = self.code.ins().icmp(Cc::Equal, listed, wanted);

@@ -1,9 +1,10 @@
 //! Leaf functions: Rust functions that compiled code calls directly, without a stub.
 //!
 //! A leaf never throws, blocks or allocates. No stack walk can happen during it, so the call needs
-//! no site and spills no references.
+//! no stack map and spills no references.
 
 use vm_heap::{DATA_OFFSET, ObjRef, ShapeKind};
+use vm_interp::abi::intrinsic::Transcendental;
 use vm_interp::api::{ClassId, ClassRef, CurrentThread, math};
 
 use crate::ir::Leaf;
@@ -16,18 +17,17 @@ pub fn remainder() -> Leaf {
     floating(remainder as _)
 }
 
-/// Returns the leaf for the transcendental function of `Math` with this name, if there is one.
-pub fn transcendental(name: &[u8]) -> Option<Leaf> {
-    Some(floating(match name {
-        b"sin" => math::sin as _,
-        b"cos" => math::cos as _,
-        b"tan" => math::tan as _,
-        b"exp" => math::exp as _,
-        b"log" => math::log as _,
-        b"log10" => math::log10 as _,
-        b"pow" => math::pow as _,
-        _ => return None,
-    }))
+/// Returns the leaf for a transcendental function of `Math`.
+pub fn transcendental(function: Transcendental) -> Leaf {
+    floating(match function {
+        Transcendental::Sin => math::sin as _,
+        Transcendental::Cos => math::cos as _,
+        Transcendental::Tan => math::tan as _,
+        Transcendental::Exp => math::exp as _,
+        Transcendental::Log => math::log as _,
+        Transcendental::Log10 => math::log10 as _,
+        Transcendental::Pow => math::pow as _,
+    })
 }
 
 /// Describes a pure function that takes and returns doubles.

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use vm_dex::{BinOp, CodeError, Cond, DexError, DexPc, Instruction, Op, Reg};
 
 use super::{Form, Translator};
-use crate::interp::code::{A, B, Insn, Site, with_word};
+use crate::interp::code::{A, B, Insn, SlotInfo, with_word};
 use crate::interp::handlers::branch::{self, Comparison};
 use crate::interp::machine::ValueType::Single;
 
@@ -319,7 +319,7 @@ impl Translator<'_> {
             let second_half = with_word(c as u16, (c >> 16) as u16, d as u32);
             self.note(Form::SwitchTable);
             self.insns.push(Insn::data(first_half, second_half));
-            self.sites.push(Site::at(pc));
+            self.sites.push(SlotInfo::at(pc));
         }
     }
 

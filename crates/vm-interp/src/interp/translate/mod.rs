@@ -40,7 +40,7 @@ use vm_verify::Deferred;
 
 use self::listing::Form;
 pub use self::listing::slot_listing;
-use super::code::{A, B, C, Catch, Code, Insn, NO_OPERAND, Operand, Site, Try, with_word};
+use super::code::{A, B, C, Catch, Code, Insn, NO_OPERAND, Operand, SlotInfo, Try, with_word};
 use super::handlers::{arithmetic, array, call, check, moves, object};
 use super::link;
 use super::machine::{Handler, ValueType};
@@ -102,7 +102,7 @@ fn translate_with_forms(
         ordered,
         deferred: deferred.into(),
         roots: OnceLock::new(),
-        profile: Default::default(),
+        links: Default::default(),
     })
 }
 
@@ -129,7 +129,7 @@ struct Translator<'a> {
     /// The slots that have been emitted.
     insns: Vec<Insn>,
     /// For each slot, where it came from and what the accumulators hold when it starts.
-    sites: Vec<Site>,
+    sites: Vec<SlotInfo>,
     /// Each slot that branches, with the pc of its target.
     jumps: Vec<(usize, DexPc)>,
     /// Each slot that switches, with the pc of the switch instruction.
@@ -326,10 +326,10 @@ impl Translator<'_> {
         }
     }
 
-    /// Emits a slot that gets its real handler when it is linked. The slot's [`Site`] tells the
+    /// Emits a slot that gets its real handler when it is linked. The slot's [`SlotInfo`] tells the
     /// linker whether that handler may read `candidate` from an accumulator.
     fn emit_unlinked(&mut self, operands: [u16; 4], candidate: Option<Candidate>) {
-        let site = Site {
+        let site = SlotInfo {
             accumulated: self.accumulated(candidate),
             floating: matches!(candidate, Some((_, _, ValueType::Double))),
             ..self.site()
@@ -355,7 +355,7 @@ impl Translator<'_> {
         let accumulated = self.accumulated(candidates);
         self.insns
             .push(Insn::new(handler_for(accumulated), operands));
-        self.sites.push(Site {
+        self.sites.push(SlotInfo {
             accumulated,
             ..self.site()
         });
@@ -365,9 +365,9 @@ impl Translator<'_> {
     fn emit_data(&mut self, form: Form, data: u64, operands: [u16; 4]) {
         self.note(form);
         self.insns.push(Insn::data(data, operands));
-        self.sites.push(Site {
+        self.sites.push(SlotInfo {
             in_call: matches!(form, Form::CallResult),
-            ..Site::at(self.pc)
+            ..SlotInfo::at(self.pc)
         });
     }
 
@@ -380,11 +380,11 @@ impl Translator<'_> {
 
     /// Describes the slot that is emitted next. Deoptimisation needs to know what the accumulators
     /// hold there, because it must fill them before it resumes a method in the middle of a block.
-    fn site(&self) -> Site {
-        Site {
+    fn site(&self) -> SlotInfo {
+        SlotInfo {
             integer: self.in_acc.map_or(0, |(register, _)| register),
             double: self.in_float_acc.unwrap_or(0),
-            ..Site::at(self.pc)
+            ..SlotInfo::at(self.pc)
         }
     }
 

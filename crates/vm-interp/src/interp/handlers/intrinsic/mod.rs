@@ -1,9 +1,11 @@
-//! The library's small, hot methods, done at the call site with no frame.
+//! The interpreter's intrinsics: handlers that do the work of a small, hot method of the class
+//! library in place of a call to it, so that no frame is needed.
 //!
-//! Each does only the common case, and neither throws nor allocates. In any other case it changes nothing and the call
-//! is made after all, so exceptions and stack traces are the library's own. The call's slots stay those of an exact
-//! call.
+//! Each handler covers only the common case, and neither throws nor allocates. In any other case it
+//! *declines*: it changes nothing, and makes the real call. Exceptions and stack traces thus come
+//! from the method's own code. The instruction keeps the operands of an ordinary call.
 
+mod numbers;
 mod text;
 mod unsafe_access;
 
@@ -13,20 +15,25 @@ use super::call::{self, Target};
 use crate::interp::code::A;
 use crate::interp::machine::{Flow, Handler, Machine, Word, handler};
 use crate::meta::Method;
+use crate::tiering::intrinsic::Intrinsic;
 
 type Reference = Option<ObjRef>;
 
-/// A call with `COUNT` argument registers, the receiver's included.
+/// The most argument registers that a call lists one by one. A call with more has a range of them.
+const MAX_LISTED: usize = 5;
+
+/// The current call, which has `COUNT` argument registers, counting the receiver.
 #[derive(Clone, Copy)]
 struct Call<const COUNT: usize>(Machine);
 
 impl<const COUNT: usize> Call<COUNT> {
-    /// The argument that starts at this position among the registers.
+    /// Returns the argument that starts at this position among the argument registers. A `long` or
+    /// a `double` takes two positions.
     #[inline(always)]
     fn get<T: Word>(self, position: usize) -> T {
         let Machine { ip, fp, .. } = self.0;
         fp.get(match position {
-            _ if COUNT > 5 => ip.operand(A) as isize + position as isize,
+            _ if COUNT > MAX_LISTED => ip.operand(A) as isize + position as isize,
             4 => ip.plus(1).operand(A) as isize,
             _ => ip.operand(position as u8) as isize,
         })
@@ -53,12 +60,13 @@ impl<const COUNT: usize> Call<COUNT> {
     }
 }
 
-/// What an intrinsic yields.
+/// A type that an intrinsic can return.
 trait Outcome {
-    /// Goes on after the call.
+    /// Stores the value as the call's result, and continues with the next instruction.
     fn deliver(self, m: Machine) -> Flow;
 }
 
+/// Implements [`Outcome`] for each type, given the function that converts it to a register's value.
 macro_rules! outcomes {
     ($($type:ty: $register:expr),* $(,)?) => {$(
         impl Outcome for $type {
@@ -70,10 +78,16 @@ macro_rules! outcomes {
     )*};
 }
 
-// What follows a call expects its result in the general accumulator, even a double.
+// The handler after a call expects the result in the integer accumulator (the machine register that
+// caches the last result), so even a double is delivered as its bits.
 outcomes! {
-    i32: i32::from, u32: u32::cast_signed, bool: i32::from, i64: i64::from, f64: |value: f64| value.to_bits() as i64,
-    ObjRef: Some, Reference: std::convert::identity,
+    i32: i32::from,
+    u32: u32::cast_signed,
+    bool: i32::from,
+    i64: i64::from,
+    f64: |value: f64| value.to_bits() as i64,
+    ObjRef: Some,
+    Reference: std::convert::identity,
 }
 
 impl Outcome for () {
@@ -83,7 +97,8 @@ impl Outcome for () {
     }
 }
 
-/// The handler that runs `body` on a call with `COUNT` argument registers, and makes the call if that yields `None`.
+/// Returns a handler that runs `body` in place of a call with `COUNT` argument registers. `body`
+/// declines by returning `None`.
 fn intrinsic<const COUNT: usize, T: Outcome>(
     body: impl Fn(Call<COUNT>) -> Option<T> + Copy,
 ) -> Handler {
@@ -93,19 +108,20 @@ fn intrinsic<const COUNT: usize, T: Outcome>(
     })
 }
 
+/// Returns the handler that makes the real call.
 #[inline(always)]
 fn handler_for_declined<const COUNT: usize>(m: Machine) -> Handler {
-    call::invoke(
-        if m.callee(m.ip.plus(1).method_id()).is_static() {
-            Target::Static
-        } else {
-            Target::Direct
-        },
-        COUNT,
-    )
+    let callee = m.callee(m.ip.plus(1).method_id());
+    let target = if callee.is_static() {
+        Target::Static
+    } else {
+        Target::Direct
+    };
+    call::invoke(target, COUNT)
 }
 
-/// `intrinsic!(2, |call| ...)`, where the number is that of the argument registers.
+/// Makes a handler from the number of argument registers and a closure, as in
+/// `intrinsic!(2, |call| ...)`. The closure is always inlined into the handler.
 macro_rules! intrinsic_of {
     ($count:literal, |$call:ident| $body:expr) => {
         $crate::interp::handlers::intrinsic::intrinsic::<$count, _>(
@@ -117,111 +133,61 @@ macro_rules! intrinsic_of {
 
 use intrinsic_of as intrinsic;
 
-/// The handler for an exact call of `method`, if it is an intrinsic.
-pub fn find(method: &Method) -> Option<Handler> {
-    let class = method
-        .class()
-        .is_boot()
-        .then(|| method.class().descriptor().as_bytes())?;
-    let member = || (method.name().as_bytes(), method.shorty());
-    match class {
-        b"Ljava/lang/Math;" => math(member()),
-        b"Ljava/lang/Integer;"
-        | b"Ljava/lang/Long;"
-        | b"Ljava/lang/Float;"
-        | b"Ljava/lang/Double;" => bits(member()),
-        b"Ljava/lang/Object;" | b"Ljava/lang/Thread;" | b"Ljava/lang/ref/Reference;" => {
-            objects(member())
-        }
-        b"Ljava/util/Objects;" | b"Ljdk/internal/util/Preconditions;" => checks(member()),
-        b"Ljava/lang/String;" => text::string(member()),
-        b"Ljava/lang/StringBuilder;" => text::builder(method),
-        b"Ljdk/internal/misc/Unsafe;" => unsafe_access::find(member()),
-        _ => None,
+impl Method {
+    /// Returns whether the interpreter mostly runs this method as an intrinsic, without a frame.
+    /// Such a method gets few samples, however hot it is.
+    pub fn is_frameless(&self) -> bool {
+        find(self).is_some()
     }
 }
 
-/// A method's name and shorty.
-type Member<'a> = (&'a [u8], &'a [u8]);
+/// Returns the handler that replaces a call of exactly `method`, if the interpreter has one.
+pub fn find(method: &Method) -> Option<Handler> {
+    Some(match Intrinsic::of(method)? {
+        Intrinsic::Math(op, num) => numbers::math(op, num)?,
+        Intrinsic::MultiplyHigh => numbers::multiply_high(),
+        Intrinsic::IntBits(op) => numbers::int_bits(op),
+        Intrinsic::LongBits(op) => numbers::long_bits(op),
+        Intrinsic::ReinterpretSingle => intrinsic!(1, |call| Some(call.int(0))),
+        Intrinsic::ReinterpretWide => intrinsic!(2, |call| Some(call.long(0))),
+        Intrinsic::DoubleToLongBits => intrinsic!(2, |call| {
+            if call.double(0).is_nan() {
+                return None;
+            }
+            Some(call.long(0))
+        }),
 
-fn math(member: Member) -> Option<Handler> {
-    Some(match member {
-        (b"min", b"III") => intrinsic!(2, |call| Some(call.int(0).min(call.int(1)))),
-        (b"max", b"III") => intrinsic!(2, |call| Some(call.int(0).max(call.int(1)))),
-        (b"min", b"JJJ") => intrinsic!(4, |call| Some(call.long(0).min(call.long(2)))),
-        (b"max", b"JJJ") => intrinsic!(4, |call| Some(call.long(0).max(call.long(2)))),
-        (b"abs", b"II") => intrinsic!(1, |call| Some(call.int(0).wrapping_abs())),
-        (b"abs", b"JJ") => intrinsic!(2, |call| Some(call.long(0).wrapping_abs())),
-        (b"abs", b"DD") => intrinsic!(2, |call| Some(call.double(0).abs())),
-        (b"sqrt", b"DD") => intrinsic!(2, |call| Some(call.double(0).sqrt())),
-        (b"multiplyHigh", b"JJJ") => {
-            intrinsic!(4, |call| Some(
-                ((i128::from(call.long(0)) * i128::from(call.long(2))) >> 64) as i64
-            ))
+        Intrinsic::GetClass => intrinsic!(1, |call| {
+            let object = call.object(0)?;
+            call.0.class_of(object).existing_mirror()
+        }),
+        Intrinsic::CurrentThread => intrinsic!(0, |call| call.0.thread().peer()),
+        // There is nothing to do: the call instruction alone keeps its argument live up to here.
+        Intrinsic::ReachabilityFence => intrinsic!(1, |_call| Some(())),
+
+        Intrinsic::RequireNonNull => intrinsic!(1, |call| call.object(0)),
+        Intrinsic::RequireNonNullWithMessage => intrinsic!(2, |call| call.object(0)),
+        Intrinsic::CheckIndex => intrinsic!(2, |call| checked_index(call.int(0), call.int(1))),
+        Intrinsic::CheckIndexWithFormatter => {
+            intrinsic!(3, |call| checked_index(call.int(0), call.int(1)))
         }
-        _ => return None,
+
+        Intrinsic::String(op) => text::string(op),
+        Intrinsic::StringBuilder(op) => text::builder(op),
+        Intrinsic::Unsafe(access) => unsafe_access::handler_for(access)?,
+
+        // The interpreter leaves these to the method's own code.
+        Intrinsic::StrictMath(..)
+        | Intrinsic::Transcendental(_)
+        | Intrinsic::IdentityHashCode
+        | Intrinsic::ArrayCopy
+        | Intrinsic::OnSpinWait
+        | Intrinsic::FullFence
+        | Intrinsic::PartialFence => return None,
     })
 }
 
-fn bits(member: Member) -> Option<Handler> {
-    Some(match member {
-        (b"bitCount", b"II") => intrinsic!(1, |call| Some(call.int(0).count_ones())),
-        (b"bitCount", b"IJ") => intrinsic!(2, |call| Some(call.long(0).count_ones())),
-        (b"numberOfLeadingZeros", b"II") => intrinsic!(1, |call| Some(call.int(0).leading_zeros())),
-        (b"numberOfLeadingZeros", b"IJ") => {
-            intrinsic!(2, |call| Some(call.long(0).leading_zeros()))
-        }
-        (b"numberOfTrailingZeros", b"II") => {
-            intrinsic!(1, |call| Some(call.int(0).trailing_zeros()))
-        }
-        (b"numberOfTrailingZeros", b"IJ") => {
-            intrinsic!(2, |call| Some(call.long(0).trailing_zeros()))
-        }
-        (b"reverseBytes", b"II") => intrinsic!(1, |call| Some(call.int(0).swap_bytes())),
-        (b"reverseBytes", b"JJ") => intrinsic!(2, |call| Some(call.long(0).swap_bytes())),
-        (b"rotateLeft", b"III") => {
-            intrinsic!(2, |call| Some(call.int(0).rotate_left(call.int(1) as u32)))
-        }
-        (b"rotateLeft", b"JJI") => {
-            intrinsic!(3, |call| Some(call.long(0).rotate_left(call.int(2) as u32)))
-        }
-        (b"rotateRight", b"III") => {
-            intrinsic!(2, |call| Some(call.int(0).rotate_right(call.int(1) as u32)))
-        }
-        (b"rotateRight", b"JJI") => intrinsic!(3, |call| Some(
-            call.long(0).rotate_right(call.int(2) as u32)
-        )),
-        (b"floatToRawIntBits" | b"intBitsToFloat", _) => intrinsic!(1, |call| Some(call.int(0))),
-        (b"doubleToRawLongBits" | b"longBitsToDouble", _) => {
-            intrinsic!(2, |call| Some(call.long(0)))
-        }
-        (b"doubleToLongBits", _) => {
-            intrinsic!(2, |call| (!call.double(0).is_nan()).then(|| call.long(0)))
-        }
-        _ => return None,
-    })
-}
-
-fn objects((name, _): Member) -> Option<Handler> {
-    Some(match name {
-        b"getClass" => intrinsic!(1, |call| call.0.class_of(call.object(0)?).existing_mirror()),
-        b"currentThread" => intrinsic!(0, |call| call.0.thread().peer()),
-        // The call keeps its argument live up to here, whatever it does.
-        b"reachabilityFence" => intrinsic!(1, |_call| Some(())),
-        _ => return None,
-    })
-}
-
-fn checks(member: Member) -> Option<Handler> {
-    Some(match member {
-        (b"requireNonNull", b"LL") => intrinsic!(1, |call| call.object(0)),
-        (b"requireNonNull", b"LLL") => intrinsic!(2, |call| call.object(0)),
-        (b"checkIndex", b"III") => intrinsic!(2, |call| checked_index(call.int(0), call.int(1))),
-        (b"checkIndex", b"IIIL") => intrinsic!(3, |call| checked_index(call.int(0), call.int(1))),
-        _ => return None,
-    })
-}
-
+/// Returns `index` if it is within `0..length`.
 #[inline(always)]
 fn checked_index(index: i32, length: i32) -> Option<i32> {
     (0..length).contains(&index).then_some(index)

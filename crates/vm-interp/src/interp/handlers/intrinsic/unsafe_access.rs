@@ -1,143 +1,166 @@
-//! The intrinsics of `Unsafe`: words of an object, by offset. A raw address is left to the native.
+//! The interpreter's intrinsics for the methods of `Unsafe` that access an object at an offset. With
+//! a null object the offset is a raw address, and the handlers leave that case to the real method.
 //!
-//! The caller answers for the offset, and for the type of what lies there. Every access below rests on that.
+//! Nothing checks these accesses. As on any JVM, the Java code that calls `Unsafe` guarantees that
+//! the object has a value of the accessed type at the offset, aligned if the access is atomic.
 
-use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
-use std::sync::atomic::{AtomicI32, AtomicI64, fence};
+use std::sync::atomic::{AtomicI32, AtomicI64, Ordering, fence};
 
+use vm_dex::Shorty;
 use vm_heap::ObjRef;
 
-use super::{Call, Member, intrinsic};
+use super::{Call, intrinsic};
 use crate::interp::machine::Handler;
+use crate::tiering::intrinsic::UnsafeSuffix::{
+    self, Absent, Acquire, Opaque, Release, Unaligned, Volatile,
+};
+use crate::tiering::intrinsic::{UnsafeAccess, UnsafeOp};
 
-/// The position of the first argument after the receiver, the object and the offset.
+/// The position of the first argument after the receiver, the object and the `long` offset.
 const VALUE: usize = 4;
 
 impl<const COUNT: usize> Call<COUNT> {
+    /// Returns the object and the offset, or `None` if the receiver or the object is null.
     #[inline(always)]
     fn place(self) -> Option<(ObjRef, usize)> {
-        self.object(0)
-            .and(self.object(1))
-            .map(|object| (object, self.long(2) as usize))
+        self.object(0)?;
+        Some((self.object(1)?, self.long(2) as usize))
     }
 
     #[inline(always)]
     fn address<T>(self) -> Option<*mut T> {
-        // SAFETY: see the module.
-        self.place()
-            .map(|(object, offset)| unsafe { self.0.memory.address(object, offset) }.cast())
+        let (object, offset) = self.place()?;
+        // SAFETY: the object is live, and the Java caller guarantees that the offset is within it.
+        Some(unsafe { self.0.memory.address(object, offset) }.cast())
     }
 
-    /// Plain accesses may be unaligned.
+    /// Makes a plain read, which may be unaligned.
     #[inline(always)]
     fn read<T>(self) -> Option<T> {
-        // SAFETY: see the module.
-        self.address::<T>()
-            .map(|address| unsafe { address.read_unaligned() })
+        // SAFETY: the Java caller guarantees that a `T` lies at the address.
+        Some(unsafe { self.address::<T>()?.read_unaligned() })
     }
 
+    /// Makes a plain write, which may be unaligned.
     #[inline(always)]
     fn write<T>(self, value: T) -> Option<()> {
-        // SAFETY: see the module.
-        self.address::<T>()
-            .map(|address| unsafe { address.write_unaligned(value) })
+        // SAFETY: the Java caller guarantees that a `T` lies at the address.
+        unsafe { self.address::<T>()?.write_unaligned(value) };
+        Some(())
     }
 
+    /// Returns the accessed memory as the atomic type `T`.
     #[inline(always)]
     fn atomic<'a, T>(self) -> Option<&'a T> {
-        // SAFETY: see the module.
-        self.address::<T>().map(|address| unsafe { &*address })
+        // SAFETY: the Java caller guarantees that an aligned value of this size lies at the address.
+        Some(unsafe { &*self.address::<T>()? })
     }
 
+    /// Stores the call's value, which is a reference, with the collector's write barrier.
     #[inline(always)]
     fn write_reference(self) -> Option<()> {
-        // SAFETY: see the module.
-        self.place().map(|(object, offset)| unsafe {
-            self.0
-                .memory
-                .store_ref_at(object, offset, self.object(VALUE))
-        })
+        let (object, offset) = self.place()?;
+        let value = self.object(VALUE);
+        // SAFETY: the Java caller guarantees that the object has a reference at the offset.
+        unsafe { self.0.memory.store_ref_at(object, offset, value) };
+        Some(())
     }
 }
 
-pub fn find((name, shorty): Member) -> Option<Handler> {
-    Some(match (name, shorty) {
-        (b"getInt" | b"getIntUnaligned", b"ILJ") => intrinsic!(4, |call| call.read::<i32>()),
-        (b"getLong" | b"getLongUnaligned", b"JLJ") => intrinsic!(4, |call| call.read::<i64>()),
-        (b"getByte", b"BLJ") => intrinsic!(4, |call| call.read::<i8>().map(i32::from)),
-        (b"putInt" | b"putIntUnaligned", b"VLJI") => {
-            intrinsic!(5, |call| call.write(call.int(VALUE)))
-        }
-        (b"putLong" | b"putLongUnaligned", b"VLJJ") => {
-            intrinsic!(6, |call| call.write(call.long(VALUE)))
-        }
-        (b"putByte", b"VLJB") => intrinsic!(5, |call| call.write(call.int(VALUE) as u8)),
+/// Returns the handler for an access. Only the accesses that the class library makes most often
+/// have one, and the rest are left to the method's own code.
+pub fn handler_for(access: UnsafeAccess) -> Option<Handler> {
+    if access.is_alias {
+        return None;
+    }
+    match access.op {
+        UnsafeOp::Get => get(access.ty, access.suffix),
+        UnsafeOp::Put => put(access.ty, access.suffix),
+        _ if access.suffix != Absent => None,
+        UnsafeOp::GetAndAdd => get_and_add(access.ty),
+        UnsafeOp::CompareAndSet | UnsafeOp::WeakCompareAndSet => compare_and_set(access.ty),
+        UnsafeOp::GetAndSet | UnsafeOp::CompareAndExchange => None,
+    }
+}
 
-        (b"getIntVolatile" | b"getIntAcquire" | b"getIntOpaque", _)
-        | (
-            b"getReference"
-            | b"getReferenceVolatile"
-            | b"getReferenceAcquire"
-            | b"getReferenceOpaque",
-            _,
-        ) => {
-            intrinsic!(4, |call| Some(call.atomic::<AtomicI32>()?.load(Acquire)))
-        }
-        (b"getLongVolatile" | b"getLongAcquire" | b"getLongOpaque", _) => {
-            intrinsic!(4, |call| Some(call.atomic::<AtomicI64>()?.load(Acquire)))
-        }
-        (b"putIntRelease" | b"putIntOpaque", _) => {
-            intrinsic!(5, |call| call
-                .atomic::<AtomicI32>()
-                .map(|word| word.store(call.int(VALUE), Release)))
-        }
-        (b"putReference" | b"putReferenceRelease" | b"putReferenceOpaque", _) => {
-            intrinsic!(5, |call| call.write_reference())
-        }
-        (b"putReferenceVolatile", _) => {
-            intrinsic!(5, |call| call.write_reference().map(|()| fence(SeqCst)))
-        }
+fn get(ty: Shorty, suffix: UnsafeSuffix) -> Option<Handler> {
+    Some(match (ty, suffix) {
+        (Shorty::Int, Absent | Unaligned) => intrinsic!(4, |call| call.read::<i32>()),
+        (Shorty::Long, Absent | Unaligned) => intrinsic!(4, |call| call.read::<i64>()),
+        (Shorty::Byte, Absent) => intrinsic!(4, |call| call.read::<i8>().map(i32::from)),
+        // A reference has 32 bits and needs no read barrier, so it is loaded like an `int`.
+        (Shorty::Int, Volatile | Acquire | Opaque)
+        | (Shorty::Object, Absent | Volatile | Acquire | Opaque) => intrinsic!(4, |call| {
+            let variable = call.atomic::<AtomicI32>()?;
+            Some(variable.load(Ordering::Acquire))
+        }),
+        (Shorty::Long, Volatile | Acquire | Opaque) => intrinsic!(4, |call| {
+            let variable = call.atomic::<AtomicI64>()?;
+            Some(variable.load(Ordering::Acquire))
+        }),
+        _ => return None,
+    })
+}
 
-        (b"getAndAddInt", _) => {
-            intrinsic!(5, |call| Some(
-                call.atomic::<AtomicI32>()?
-                    .fetch_add(call.int(VALUE), SeqCst)
-            ))
-        }
-        (b"getAndAddLong", _) => {
-            intrinsic!(6, |call| Some(
-                call.atomic::<AtomicI64>()?
-                    .fetch_add(call.long(VALUE), SeqCst)
-            ))
-        }
-        (b"compareAndSetInt" | b"weakCompareAndSetInt", _) => intrinsic!(6, |call| {
-            let (expected, value) = (call.int(VALUE), call.int(VALUE + 1));
-            Some(
-                call.atomic::<AtomicI32>()?
-                    .compare_exchange(expected, value, SeqCst, SeqCst)
-                    .is_ok(),
-            )
+fn put(ty: Shorty, suffix: UnsafeSuffix) -> Option<Handler> {
+    Some(match (ty, suffix) {
+        (Shorty::Int, Absent | Unaligned) => intrinsic!(5, |call| call.write(call.int(VALUE))),
+        (Shorty::Long, Absent | Unaligned) => intrinsic!(6, |call| call.write(call.long(VALUE))),
+        (Shorty::Byte, Absent) => intrinsic!(5, |call| call.write(call.int(VALUE) as u8)),
+        (Shorty::Int, Release | Opaque) => intrinsic!(5, |call| {
+            let variable = call.atomic::<AtomicI32>()?;
+            variable.store(call.int(VALUE), Ordering::Release);
+            Some(())
         }),
-        (b"compareAndSetLong" | b"weakCompareAndSetLong", _) => intrinsic!(8, |call| {
-            let (expected, value) = (call.long(VALUE), call.long(VALUE + 2));
-            Some(
-                call.atomic::<AtomicI64>()?
-                    .compare_exchange(expected, value, SeqCst, SeqCst)
-                    .is_ok(),
-            )
+        (Shorty::Object, Absent | Release | Opaque) => intrinsic!(5, |call| call.write_reference()),
+        (Shorty::Object, Volatile) => intrinsic!(5, |call| {
+            call.write_reference()?;
+            fence(Ordering::SeqCst);
+            Some(())
         }),
-        (b"compareAndSetReference" | b"weakCompareAndSetReference", _) => intrinsic!(6, |call| {
-            let ((object, offset), expected, value) =
-                (call.place()?, call.object(VALUE), call.object(VALUE + 1));
-            // SAFETY: see the module.
-            Some(
-                unsafe {
-                    call.0
-                        .memory
-                        .compare_exchange_ref(object, offset, expected, value)
-                }
-                .is_ok(),
-            )
+        _ => return None,
+    })
+}
+
+fn get_and_add(ty: Shorty) -> Option<Handler> {
+    Some(match ty {
+        Shorty::Int => intrinsic!(5, |call| {
+            let variable = call.atomic::<AtomicI32>()?;
+            Some(variable.fetch_add(call.int(VALUE), Ordering::SeqCst))
+        }),
+        Shorty::Long => intrinsic!(6, |call| {
+            let variable = call.atomic::<AtomicI64>()?;
+            Some(variable.fetch_add(call.long(VALUE), Ordering::SeqCst))
+        }),
+        _ => return None,
+    })
+}
+
+fn compare_and_set(ty: Shorty) -> Option<Handler> {
+    use Ordering::SeqCst;
+    Some(match ty {
+        Shorty::Int => intrinsic!(6, |call| {
+            let expected = call.int(VALUE);
+            let value = call.int(VALUE + 1);
+            let variable = call.atomic::<AtomicI32>()?;
+            let result = variable.compare_exchange(expected, value, SeqCst, SeqCst);
+            Some(result.is_ok())
+        }),
+        Shorty::Long => intrinsic!(8, |call| {
+            let expected = call.long(VALUE);
+            let value = call.long(VALUE + 2);
+            let variable = call.atomic::<AtomicI64>()?;
+            let result = variable.compare_exchange(expected, value, SeqCst, SeqCst);
+            Some(result.is_ok())
+        }),
+        Shorty::Object => intrinsic!(6, |call| {
+            let (object, offset) = call.place()?;
+            let expected = call.object(VALUE);
+            let value = call.object(VALUE + 1);
+            let memory = call.0.memory;
+            // SAFETY: the Java caller guarantees that the object has a reference at the offset.
+            let result = unsafe { memory.compare_exchange_ref(object, offset, expected, value) };
+            Some(result.is_ok())
         }),
         _ => return None,
     })
