@@ -77,8 +77,8 @@ pub(super) const fn with_word(a: u16, b: u16, word: u32) -> [u16; 4] {
 
 const _: () = assert!(size_of::<Insn>() == Ip::SLOT_BYTES);
 
-/// The accesses below rest on two facts. An `Ip` points into code that is never freed while a thread
-/// may run it, and a handler reads only the slots that the translator laid out for it.
+/// The accesses below rest on two facts. An `Ip` points into code that is never freed while a
+/// thread may run it, and a handler reads only the slots that the translator laid out for it.
 impl Ip {
     pub const fn to(insn: *const Insn) -> Ip {
         Ip(insn.cast())
@@ -95,7 +95,8 @@ impl Ip {
         Ip(self.0.wrapping_add(slots))
     }
 
-    /// Returns the target of a branch, whose 32-bit operand is the distance in bytes from this slot.
+    /// Returns the target of a branch, whose 32-bit operand is the distance in bytes from this
+    /// slot.
     #[inline(always)]
     pub(super) fn target(self) -> Ip {
         self.displaced(self.word() as i32)
@@ -170,7 +171,8 @@ impl Ip {
         );
     }
 
-    /// Returns an entry of the table of 32-bit values, such as a switch's, that starts at this slot.
+    /// Returns an entry of the table of 32-bit values, such as a switch's, that starts at this
+    /// slot.
     #[inline(always)]
     pub(super) fn table(self, index: usize) -> i32 {
         // SAFETY: a handler indexes only within the table that the translator laid out for it, and
@@ -264,7 +266,8 @@ pub struct Code {
     pub(super) tries: Box<[Try]>,
     /// The dex code that was translated.
     pub(super) item: CodeItem<'static>,
-    /// The number of slots at the start that are in order of pc. The tables of switches follow them.
+    /// The number of slots at the start that are in order of pc. The tables of switches follow
+    /// them.
     pub(super) ordered: usize,
     /// Whether the first instruction is the target of a backward branch.
     pub(super) starts_with_loop: bool,
@@ -313,8 +316,9 @@ impl Code {
         self.item
     }
 
-    /// Returns the index of the slot that runs next when control is at `pc`, which must not be in the
-    /// middle of a fused sequence. If the instruction has a deferred check, that is the check's slot.
+    /// Returns the index of the slot that runs next when control is at `pc`, which must not be in
+    /// the middle of a fused sequence. If the instruction has a deferred check, that is the check's
+    /// slot.
     pub(super) fn slot_at(&self, pc: DexPc) -> usize {
         self.sites[..self.ordered].partition_point(|site| site.pc < pc)
     }
@@ -323,8 +327,8 @@ impl Code {
         ip.0.addr().wrapping_sub(self.insns.as_ptr().addr()) / size_of::<Insn>()
     }
 
-    /// Returns the description of the slot at `ip`. Returns `None` if `ip` is outside this code, as it
-    /// is while a frame is still in one of the shared stubs through which methods are entered.
+    /// Returns the description of the slot at `ip`. Returns `None` if `ip` is outside this code, as
+    /// it is while a frame is still in one of the shared stubs through which methods are entered.
     pub(crate) fn site(&self, ip: Ip) -> Option<SlotInfo> {
         self.sites.get(self.slot_of(ip)).copied()
     }
@@ -338,8 +342,9 @@ impl Code {
 
     /// Returns the exception handlers that an exception at `pc` may go to.
     pub(super) fn catches(&self, pc: DexPc) -> &[Catch] {
-        // A deferred check may throw at an instruction that cannot throw by itself. The verifier has
-        // not checked the handlers against the registers at such an instruction, so none may run.
+        // A deferred check may throw at an instruction that cannot throw by itself. The verifier
+        // has not checked the handlers against the registers at such an instruction, so none may
+        // run.
         if self.has_deferred_checks() {
             let can_throw = self.instruction(pc).opcode.can_throw();
             if !can_throw || Deferred::includes(&self.deferred, pc, Check::BypassHandlers) {

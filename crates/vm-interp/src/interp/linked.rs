@@ -83,7 +83,8 @@ impl Links {
         }
     }
 
-    /// Stores the link of the instruction at `pc`, unless it has one. Returns whether it was stored.
+    /// Stores the link of the instruction at `pc`, unless it has one. Returns whether it was
+    /// stored.
     pub(super) fn record(&mut self, pc: DexPc, link: Link) -> bool {
         let Err(index) = self.search(pc) else {
             return false;

@@ -19,8 +19,8 @@ pub enum HandleCall {
     LinkToStatic,
     /// Calls exactly the instance method that the last argument names.
     LinkToSpecial,
-    /// `linkToVirtual` or `linkToInterface`: calls the first argument's implementation of the method
-    /// that the last argument names.
+    /// `linkToVirtual` or `linkToInterface`: calls the first argument's implementation of the
+    /// method that the last argument names.
     LinkToSelected,
 }
 

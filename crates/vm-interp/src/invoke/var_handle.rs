@@ -2,10 +2,10 @@
 //!
 //! The class library implements such a call by a *guard*, a method that checks the handle's kind
 //! and the types of the arguments on every call. But nearly every call instruction only ever sees
-//! one handle, which is a constant. If that handle is for a field or an array, and the instruction's
-//! types match the handle's, those checks are made once, when the instruction first runs. The
-//! result is a [`VariableSite`]. A call with any other handle, or one that would throw, still goes
-//! to the guard.
+//! one handle, which is a constant. If that handle is for a field or an array, and the
+//! instruction's types match the handle's, those checks are made once, when the instruction first
+//! runs. The result is a [`VariableSite`]. A call with any other handle, or one that would throw,
+//! still goes to the guard.
 //!
 //! After the handle, a call's arguments are its *coordinates*, which locate the variable (an
 //! object, or an array and an index), and then its *operands*, the values to compare or store.
@@ -140,8 +140,8 @@ impl VariableSite {
         })
     }
 
-    /// Makes the access, and returns the bits of its result. Returns `None`, having done nothing, if
-    /// the call must go to the guard.
+    /// Makes the access, and returns the bits of its result. Returns `None`, having done nothing,
+    /// if the call must go to the guard.
     ///
     /// # Safety
     /// `arguments` must hold the arguments of the call instruction that this was planned for,

@@ -1,5 +1,8 @@
-//! Appends instructions to the open block, and gives them the sites and deoptimisation states that
-//! they need.
+//! Appends instructions to the *open block*, which is the block that has no terminator yet.
+//!
+//! An instruction that can call the runtime, throw or deoptimise gets a [`Site`], which tells the
+//! runtime where in the dex code it is. A *node* is one dex instruction, and a frame's *depth* is
+//! the number of inlined calls that lead to it.
 //!
 //! A *deoptimisation state* lists the value of each live dex register, in the current method and in
 //! every method that it is inlined into. The runtime builds interpreted frames from it.

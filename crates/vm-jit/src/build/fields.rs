@@ -157,8 +157,8 @@ impl Builder<'_> {
             .or_insert_with(|| is_constant(field))
     }
 
-    /// If `value` was loaded from a final field that an inlined constructor has set, returns the
-    /// value that the constructor stored. Otherwise returns `value` itself.
+    /// If `value` was loaded from a final field to which this compilation has translated a store,
+    /// usually in an inlined constructor, returns the stored value. Otherwise returns `value`.
     ///
     /// Reflection can change a final field, so the two values are only probably equal. Code that
     /// relies on a fact about the stored value must test that fact on `value` at run time.

@@ -33,7 +33,7 @@ const MAX_DEPTH: usize = 14;
 /// How many copies of a recursive method may be nested.
 const MAX_RECURSIVE_COPIES: usize = 2;
 /// A callee is not even analysed if it has more code units than this many times the size limit.
-/// Analysis takes time, and so long a method seldom has so little code that has run.
+/// Analysis takes time, and in such a long method the part that has run seldom fits the limit.
 const CODE_UNITS_PER_SIZE: usize = 8;
 
 impl Builder<'_> {
@@ -97,8 +97,8 @@ impl Builder<'_> {
             .frames
             .iter()
             .any(|frame| frame.plan.flow.loop_depth(frame.step) > 0);
-        // The interpreter runs a frameless method at its call site, so such a method and its
-        // callees get few samples however hot they are.
+        // The interpreter mostly runs a *frameless* method as an intrinsic, without entering it.
+        // Such a method and its callees therefore get few samples, however hot they are.
         let involves_frameless = method.is_frameless()
             || self
                 .frames

@@ -166,7 +166,7 @@ impl Builder<'_> {
         };
         let reversed = self.compute(Op::Math(Math::ReverseBytes, num), &[value], num.kind());
 
-        // A short has ended up in the upper half of the int.
+        // Reversing all four bytes leaves a short in the upper half of the int, so shift it down.
         let unused_bits = self.graph.int(if access == Access::Short { 16 } else { 0 });
         self.binary(BinOp::Shr, num, reversed, unused_bits)
     }

@@ -1,7 +1,8 @@
 //! Lowers the subtype tests of `instance-of`, `check-cast` and array stores.
 //!
 //! [`subtype`] describes the steps of the test, and the two structures of a class that it reads:
-//! the *display* of its superclasses, and the hash table of its other supertypes, the *secondaries*.
+//! the *display* of its superclasses, and the hash table of its other supertypes, the
+//! *secondaries*.
 
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder};

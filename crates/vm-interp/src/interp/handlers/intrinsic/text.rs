@@ -39,8 +39,8 @@ impl Text {
         )
     }
 
-    /// Reads the two fields at the offsets `value` and `coder`. Returns `None` if the array is null,
-    /// as it is before the object's constructor has run.
+    /// Reads the two fields at the offsets `value` and `coder`. Returns `None` if the array is
+    /// null, as it is before the object's constructor has run.
     #[inline(always)]
     fn at(memory: Memory, object: ObjRef, value: usize, coder: usize) -> Option<Text> {
         // SAFETY: both callers pass the offsets of these two fields in the object's own class.
@@ -110,8 +110,8 @@ impl Text {
     }
 }
 
-/// A `StringBuilder` and its fields. Each field is read only once, because another thread may change
-/// it between a bounds check and the access.
+/// A `StringBuilder` and its fields. Each field is read only once, because another thread may
+/// change it between a bounds check and the access.
 #[derive(Clone, Copy)]
 struct Builder {
     object: ObjRef,

@@ -1,5 +1,6 @@
-//! The interpreter's intrinsics for the methods of `Unsafe` that access an object at an offset. With
-//! a null object the offset is a raw address, and the handlers leave that case to the real method.
+//! The interpreter's intrinsics for the methods of `Unsafe` that access an object at an offset.
+//! With a null object the offset is a raw address, and the handlers leave that case to the real
+//! method.
 //!
 //! Nothing checks these accesses. As on any JVM, the Java code that calls `Unsafe` guarantees that
 //! the object has a value of the accessed type at the offset, aligned if the access is atomic.
@@ -52,7 +53,8 @@ impl<const COUNT: usize> Call<COUNT> {
     /// Returns the accessed memory as the atomic type `T`.
     #[inline(always)]
     fn atomic<'a, T>(self) -> Option<&'a T> {
-        // SAFETY: the Java caller guarantees that an aligned value of this size lies at the address.
+        // SAFETY: the Java caller guarantees that an aligned value of this size lies at the
+        // address.
         Some(unsafe { &*self.address::<T>()? })
     }
 
