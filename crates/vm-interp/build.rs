@@ -1,5 +1,8 @@
-//! Chooses the interpreter's dispatch. Rust does not promise tail calls: it makes them in optimised builds without
-//! debug assertions, so only those get them, and the others get the trampoline.
+//! Chooses how the interpreter gets from one instruction's handler to the next.
+//!
+//! Rust does not promise tail calls, but makes them in optimised builds without debug assertions.
+//! Those builds get the `tail_calls` setting. In all others, each handler returns to a loop that
+//! calls the next, which is known as a trampoline.
 
 use std::env;
 

@@ -18,7 +18,7 @@ use vm_verify::{Check, Deferred, RootMaps};
 use super::linked::{Callee, Link, Links};
 use super::machine::Handler;
 use crate::invoke::HandleCall;
-use crate::meta::{ClassId, Method, MethodId};
+use crate::meta::Method;
 use crate::runtime::Vm;
 use crate::thread::Ip;
 
@@ -77,16 +77,19 @@ pub(super) const fn with_word(a: u16, b: u16, word: u32) -> [u16; 4] {
 
 const _: () = assert!(size_of::<Insn>() == Ip::SLOT_BYTES);
 
-/// The accesses below rest on two facts. An `Ip` points into code that is never freed while a
-/// thread may run it, and a handler reads only the slots that the translator laid out for it.
+/// An `Ip` is only an address. Its slot is read through [`Ip::insn`], which is unsafe.
 impl Ip {
     pub const fn to(insn: *const Insn) -> Ip {
         Ip(insn.cast())
     }
 
+    /// Returns the slot at this address.
+    ///
+    /// # Safety
+    /// The address must be that of an entry stub, or of a slot of a method's installed code.
     #[inline(always)]
-    fn insn(self) -> &'static Insn {
-        // SAFETY: an `Ip` points to a slot that is not freed while a thread may run it.
+    pub(super) unsafe fn insn(self) -> &'static Insn {
+        // SAFETY: the caller promises a stub or an installed slot, and neither is ever freed.
         unsafe { &*self.0.cast() }
     }
 
@@ -95,31 +98,43 @@ impl Ip {
         Ip(self.0.wrapping_add(slots))
     }
 
-    /// Returns the target of a branch, whose 32-bit operand is the distance in bytes from this
-    /// slot.
-    #[inline(always)]
-    pub(super) fn target(self) -> Ip {
-        self.displaced(self.word() as i32)
-    }
-
     #[inline(always)]
     pub(super) fn displaced(self, bytes: i32) -> Ip {
         Ip(self.0.wrapping_byte_offset(bytes as isize))
     }
 
+    /// Returns the handler of the slot at this address.
+    ///
+    /// # Safety
+    /// The address must be one that [`Ip::insn`] accepts, and not that of a data slot.
     #[inline(always)]
-    pub(super) fn handler(self) -> Handler {
-        // SAFETY: control never reaches a data slot, and every other slot holds a `Handler`.
+    pub(super) unsafe fn handler(self) -> Handler {
+        // SAFETY: the caller promises a slot other than a data slot, and those hold a `Handler`.
         unsafe { std::mem::transmute::<*mut (), Handler>(self.insn().word.load(Ordering::Acquire)) }
     }
 
+    /// Returns an entry of the switch's table that starts at this address.
+    ///
+    /// # Safety
+    /// Such a table must start here, and have more than `index` entries.
     #[inline(always)]
-    fn read<T: Copy>(self, operand: Operand) -> T {
+    pub(super) unsafe fn table(self, index: usize) -> i32 {
+        // SAFETY: the caller promises that the entry exists, and a table is never written after
+        // translation.
+        unsafe { self.0.cast::<i32>().add(index).read() }
+    }
+}
+
+impl Insn {
+    /// Reads one or two operands as integers. In a handler `operand` is a constant, and the
+    /// assertion therefore costs nothing.
+    #[inline(always)]
+    fn read<T: Copy>(&self, operand: Operand) -> T {
+        assert!(2 * usize::from(operand) + size_of::<T>() <= size_of::<[u16; 4]>());
         // SAFETY: callers read within the operands, at the type's alignment. Linking has finished
         // writing an operand before it stores a handler that reads it.
         unsafe {
-            self.insn()
-                .operands
+            self.operands
                 .get()
                 .cast::<u16>()
                 .add(operand.into())
@@ -129,61 +144,38 @@ impl Ip {
     }
 
     #[inline(always)]
-    pub(super) fn operand(self, operand: Operand) -> u16 {
+    pub(super) fn operand(&self, operand: Operand) -> u16 {
         self.read(operand)
     }
 
     /// Returns the two register numbers, each below 256, that are packed into one operand.
     #[inline(always)]
-    pub(super) fn register_pair(self, operand: Operand) -> (isize, isize) {
+    pub(super) fn register_pair(&self, operand: Operand) -> (isize, isize) {
         let [first, second]: [u8; 2] = self.read(operand);
         (first.into(), second.into())
     }
 
     /// Returns the 32-bit operand.
     #[inline(always)]
-    pub(super) fn word(self) -> u32 {
+    pub(super) fn word(&self) -> u32 {
         self.read(C)
-    }
-
-    /// Returns the 32-bit operand of a slot in which linking has stored a class.
-    #[inline(always)]
-    pub(super) fn class_id(self) -> ClassId {
-        ClassId::from_bits(self.word())
-    }
-
-    /// Returns the 32-bit operand of a slot in which linking has stored a method.
-    #[inline(always)]
-    pub(super) fn method_id(self) -> MethodId {
-        MethodId::from_bits(self.word())
     }
 
     /// Returns the value that a data slot has in place of a handler.
     #[inline(always)]
-    pub(super) fn cache(self) -> u64 {
-        self.insn().word.load(Ordering::Acquire).addr() as u64
+    pub(super) fn cache(&self) -> u64 {
+        self.word.load(Ordering::Acquire).addr() as u64
     }
 
-    pub(super) fn set_cache(self, cache: u64) {
-        self.insn().word.store(
+    pub(super) fn set_cache(&self, cache: u64) {
+        self.word.store(
             std::ptr::without_provenance_mut(cache as usize),
             Ordering::Release,
         );
     }
 
-    /// Returns an entry of the table of 32-bit values, such as a switch's, that starts at this
-    /// slot.
-    #[inline(always)]
-    pub(super) fn table(self, index: usize) -> i32 {
-        // SAFETY: a handler indexes only within the table that the translator laid out for it, and
-        // a table is never written after translation.
-        unsafe { self.0.cast::<i32>().add(index).read() }
-    }
-
-    pub(super) fn set_handler(self, handler: Handler) {
-        self.insn()
-            .word
-            .store(handler as *mut (), Ordering::Release);
+    pub(super) fn set_handler(&self, handler: Handler) {
+        self.word.store(handler as *mut (), Ordering::Release);
     }
 
     /// Writes the operands that differ from `operands`. The guard shows that the caller holds the
@@ -191,8 +183,8 @@ impl Ip {
     ///
     /// An instruction that is linked a second time gets the same operands. Skipping the equal ones
     /// thus avoids a race with a thread that is already running the linked handler.
-    pub(super) fn set_operands(self, operands: [u16; 4], _links: &MutexGuard<Links>) {
-        let first = self.insn().operands.get().cast::<u16>();
+    pub(super) fn set_operands(&self, operands: [u16; 4], _links: &MutexGuard<Links>) {
+        let first = self.operands.get().cast::<u16>();
         for (index, value) in operands.into_iter().enumerate() {
             if self.operand(index as Operand) != value {
                 // SAFETY: the index is below 4, the lock excludes other writers, and no handler
@@ -202,8 +194,8 @@ impl Ip {
         }
     }
 
-    /// Writes the 32-bit operand, as [`Ip::set_operands`] does.
-    pub(super) fn set_word(self, word: u32, links: &MutexGuard<Links>) {
+    /// Writes the 32-bit operand, as [`Insn::set_operands`] does.
+    pub(super) fn set_word(&self, word: u32, links: &MutexGuard<Links>) {
         self.set_operands(with_word(self.operand(A), self.operand(B), word), links);
     }
 }

@@ -1,4 +1,5 @@
-//! The interpreter as the runtime's [`Engine`], and the making of a VM that uses it.
+//! Implements [`Engine`], the trait through which the runtime runs code and walks stacks without
+//! depending on the interpreter. The constructor of [`Vm`] is here because it joins the two.
 
 use std::io;
 use std::ops::ControlFlow;
@@ -7,7 +8,7 @@ use vm_dex::Kind;
 use vm_heap::RootSlot;
 
 use super::compiled::ENTRY_FRAME;
-use super::entry::{FIRST_CALL, first_frame_bytes};
+use super::entry::{FIRST_CALL, FIRST_FRAME_BYTES};
 use crate::meta::{Method, MethodEntry};
 use crate::runtime::{
     ClassSource, Embedder, Engine, Env, Frame, Probes, Result, Thread, Vm, VmOptions,
@@ -18,7 +19,8 @@ use crate::tiering::LastJavaFrame;
 struct Interpreter;
 
 impl Vm {
-    /// Makes a VM with no thread and no class. Next come [`Vm::attach`] and [`Env::load_core`].
+    /// Makes a VM that has no thread and no class yet. Call [`Vm::attach`] and then
+    /// [`Env::load_core`] before running any code.
     pub fn new(
         options: VmOptions,
         library: &'static dyn ClassSource,
@@ -32,7 +34,7 @@ impl Engine for Interpreter {
     fn first_entry(&self) -> MethodEntry {
         MethodEntry {
             address: std::ptr::from_ref(&FIRST_CALL).expose_provenance(),
-            frame_bytes: first_frame_bytes(),
+            frame_bytes: FIRST_FRAME_BYTES,
         }
     }
 
@@ -48,7 +50,8 @@ impl Engine for Interpreter {
     ) -> ControlFlow<()> {
         let mut position = thread.stack.top.get();
         while position.fp != Fp::NULL {
-            let header = position.fp.header();
+            // SAFETY: the thread is this one or is suspended, so its frames stay live.
+            let header = unsafe { position.fp.header() };
             if position.ip == Ip::to(&ENTRY_FRAME) {
                 let compiler = thread
                     .vm
@@ -63,7 +66,8 @@ impl Engine for Interpreter {
                 let pc = site.map(|site| site.pc);
                 visit(&Frame::interpreted(self, method, pc, position, is_entering))?;
             }
-            position = position.fp.caller();
+            // SAFETY: the frame is still live.
+            position = unsafe { position.fp.caller() };
         }
         ControlFlow::Continue(())
     }
@@ -85,8 +89,11 @@ impl Engine for Interpreter {
             return;
         }
 
-        // The frame stands in an entry stub, and holds only the arguments.
-        let arguments = fp.header().caller.outgoing(method.argument_slots());
+        // The frame has not reached any translated code, and holds only the arguments.
+        // SAFETY: the frame is live, because its thread is this one or is suspended.
+        let arguments = unsafe { fp.header() }
+            .caller
+            .outgoing(method.argument_slots());
         let mut index = 0;
         for kind in method.argument_kinds() {
             if kind == Kind::Object {

@@ -1,46 +1,70 @@
-//! Entry stubs: where a call goes when the method has no translated code to go to.
+//! A method's entry, as a state machine. This file makes all of its transitions.
 //!
-//! A stub's frame holds nothing but the arguments, which lie where the caller put them.
+//! The *entry* is the slot (the pre-decoded instruction) at which a call of the method starts. A
+//! caller pushes a frame and dispatches to the entry, and need not know which state the method is
+//! in. In every state but one, the entry is a *stub*, a slot that many methods share.
+//!
+//! | State | Entry | What a call does |
+//! | --- | --- | --- |
+//! | first call | [`FIRST_CALL`] | prepares the method, and starts again |
+//! | native | [`native_stub`] | runs the Rust function that is bound to the method |
+//! | interpreted | the method's first slot | runs the translated code |
+//! | hot | [`HOT`] | asks the compiler for code, and runs the best code there is |
+//! | compiled | [`COMPILED`] | runs the compiled code |
+//! | probed | [`PROBED`] | reports the call to a tool, then acts as native or interpreted |
+//!
+//! | From | To | When | Transition |
+//! | --- | --- | --- | --- |
+//! | first call | native, interpreted | the method is first called | `prepare` |
+//! | first call | hot | the same, if the compiler needs no samples | `prepare` |
+//! | first call | probed | the same, while calls are probed | `prepare` |
+//! | any | native | a function is bound to it | `bind_native` |
+//! | interpreted | hot | a loop in it is found to be hot | `mark_hot` |
+//! | hot | interpreted, compiled | it is called | `enter_best_code` |
+//! | interpreted, hot | compiled | the compiler delivers code | `set_compiled` |
+//! | any but first call | probed | call probes are turned on | `switch_code_probes` |
+//! | probed | native, interpreted | call probes are turned off | `switch_code_probes` |
+//! | any | first call | a fork server compacts the heap | `unprepare` |
 
-use vm_dex::{AccessFlags, Shorty};
-use vm_heap::ObjRef;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use super::code::Insn;
-use super::handlers::call::{push_frame, return_value};
-use super::machine::{Flow, Machine, Word, handler};
+use vm_dex::AccessFlags;
+
+use super::code::{Code, Insn};
+use super::compiled::{COMPILED, HOT};
+use super::handlers::call::push_frame;
+use super::machine::{Machine, handler};
+use super::native::native_stub;
 use super::probe::PROBED;
 use super::translate::translate;
 use crate::meta::Method;
-use crate::runtime::{
-    Arguments, CurrentThread, Env, Probes, RawNative, Result, Returned, Thrown, errors,
-};
-use crate::thread::{Fp, Ip, MAX_ARGUMENTS, Position};
+use crate::runtime::{Env, Probes, RawNative, Result, errors};
+use crate::thread::{Ip, MAX_ARGUMENTS};
 
-/// Every method's entry until its first call.
+/// The entry of every method until its first call.
 pub(crate) static FIRST_CALL: Insn = Insn::new(handler!(|m| m.slow(first_call)), [0; 4]);
-static NATIVE: Insn = Insn::new(handler!(|m| native(m, |bits| bits as i32)), [0; 4]);
-static WIDE_NATIVE: Insn = Insn::new(handler!(|m| native(m, |bits| bits as i64)), [0; 4]);
 
-/// A frame that suits any arguments, so that loading a class need not look at its methods' signatures.
-pub(crate) const fn first_frame_bytes() -> u32 {
-    4 * MAX_ARGUMENTS as u32
-}
+/// The size of the registers in the frame of a first call. It has room for the arguments of any
+/// method, so that loading a class need not look at the signatures of its methods.
+pub(crate) const FIRST_FRAME_BYTES: u32 = 4 * MAX_ARGUMENTS as u32;
 
-/// Prepares the method, then makes the call again with a frame of the right size.
+/// The interpreter keeps running a method of at most this many slots even when it has compiled
+/// code, because running the slots takes less time than passing into compiled code.
+const TINY_METHOD_SLOTS: usize = 5;
+
+/// Prepares the method, and then makes the call again with a frame of the right size.
 fn first_call(m: Machine, env: Env) -> Result<Machine> {
-    let (method, header) = (m.method(), m.fp.header());
+    let method = m.method();
     method.prepare(env)?;
-    let caller = m.in_frame(Position {
-        fp: header.caller,
-        ip: header.return_ip,
-    });
-    push_frame(caller, method, header.return_ip).ok_or_else(|| env.throw_stack_overflow())
+    push_frame(m.in_caller(), method).ok_or_else(|| env.throw_stack_overflow())
 }
 
+/// The transitions.
 impl Method {
-    /// Binds the method's native or intrinsic, or else verifies and translates its code. Does nothing a second time.
+    /// Makes the method ready to run. Binds the Rust function that is registered for it, if there
+    /// is one, and otherwise verifies and translates its code. Does nothing a second time.
     pub fn prepare(&'static self, env: Env) -> Result<()> {
-        if self.entry().0 != Ip::to(&FIRST_CALL) {
+        if self.is_prepared() {
             return Ok(());
         }
         let unless_probed = |entry| {
@@ -50,8 +74,9 @@ impl Method {
                 entry
             }
         };
+
         if let Some(native) = env.vm().natives.find(env, self)? {
-            self.set_native(native, unless_probed(self.native_stub()));
+            self.set_native(native, unless_probed(native_stub(self)));
             return Ok(());
         }
         if self.flags().contains(AccessFlags::NATIVE) {
@@ -66,91 +91,153 @@ impl Method {
                 format_args!("abstract method \"{self}\""),
             ));
         }
+
         let (item, deferred) = self.verify(env)?;
         let translated = translate(item, deferred).map_err(|error| self.reject(env, &error))?;
         translated.switch_probes(env.vm().probes(), true);
         let code = self.install_code(translated);
-        let is_born_hot = env
-            .vm()
-            .compiler()
-            .is_some_and(|compiler| compiler.hot_samples() == 0);
-        self.set_entry(
-            unless_probed(if is_born_hot {
-                &super::compiled::HOT
-            } else {
-                &code.insns[0]
-            }),
-            4 * u32::from(code.item.registers),
-        );
+
+        let compiler = env.vm().compiler();
+        let starts_hot = compiler.is_some_and(|compiler| compiler.hot_samples() == 0);
+        let entry = if starts_hot { &HOT } else { &code.insns[0] };
+        self.set_entry(unless_probed(entry), 4 * u32::from(code.item.registers));
         Ok(())
     }
 
     /// Makes calls of this method run `native`, in place of its code if it has any.
     pub fn bind_native(&self, native: RawNative) {
-        self.set_native(native, self.native_stub());
+        self.set_native(native, native_stub(self));
     }
 
-    pub(super) fn native_stub(&self) -> &'static Insn {
-        if matches!(self.return_shorty(), Shorty::Long | Shorty::Double) {
-            &WIDE_NATIVE
+    /// Makes the next call of an interpreted method ask the compiler for code.
+    pub(super) fn mark_hot(&self) {
+        if self.compiled().is_none() && self.native().is_none() {
+            self.redirect(&HOT);
+        }
+    }
+
+    /// Records the method's compiled code, and sends further calls to it.
+    ///
+    /// # Safety
+    /// `entry` must be that of code compiled from this method.
+    pub unsafe fn set_compiled(&self, entry: u32) {
+        self.tiering.compiled.store(entry, Release);
+        self.enter_best_code();
+    }
+
+    /// Sends calls to the compiled code if there is some and it is worth entering, and otherwise
+    /// to the translated code.
+    pub(super) fn enter_best_code(&self) {
+        let Some(code) = self.code_in_use() else {
+            return;
+        };
+        if self.compiled().is_some() && code.insns.len() > TINY_METHOD_SLOTS {
+            self.redirect(&COMPILED);
         } else {
-            &NATIVE
+            self.redirect(&code.insns[0]);
         }
+    }
+
+    /// Turns `probes` on or off in the method's code and at its entry. All other threads must be
+    /// suspended, so that none is between translating the method and setting its entry.
+    pub(super) fn switch_code_probes(&self, probes: Probes, on: bool) {
+        if let Some(code) = self.code() {
+            code.switch_probes(probes, on);
+        }
+        if !probes.contains(Probes::CALLS) || !self.is_prepared() {
+            return;
+        }
+
+        let unprobed = match self.code_in_use() {
+            Some(code) => &code.insns[0],
+            None => native_stub(self),
+        };
+        // Compiled callers go straight to a method's compiled code, and would bypass the probe. The
+        // method gets its compiled code back when it is next found to be hot.
+        self.tiering.compiled.store(0, Release);
+        let (_, frame_bytes) = self.entry();
+        self.set_entry(if on { &PROBED } else { unprobed }, frame_bytes as u32);
+    }
+
+    /// Makes the next call prepare the method again.
+    ///
+    /// # Safety
+    /// No thread may be running the method, or be about to.
+    pub(super) unsafe fn unprepare(&self) {
+        self.code.store(std::ptr::null_mut(), Release);
+        self.native.store(std::ptr::null_mut(), Release);
+        self.tiering.compiled.store(0, Release);
+        self.set_entry(&FIRST_CALL, FIRST_FRAME_BYTES);
     }
 }
 
-#[inline(always)]
-pub(super) fn is_native_stub(entry: Ip) -> bool {
-    entry == Ip::to(&NATIVE) || entry == Ip::to(&WIDE_NATIVE)
-}
-
-#[inline(always)]
-fn native<T: Word>(m: Machine, result: impl Fn(u64) -> T) -> Flow {
-    m.publish();
-    let bits = call_native(m.thread(), m.method(), m.fp);
-    if m.thread().exception.get().is_some() {
-        return m.slow(|_, _| Err(Thrown::pending()));
+/// The state, which the method's record keeps as untyped pointers.
+impl Method {
+    /// Returns the slot at which a call starts, and the size in bytes of the frame's registers.
+    #[inline(always)]
+    pub(crate) fn entry(&self) -> (Ip, usize) {
+        let entry = Ip::to(self.entry.load(Acquire).cast());
+        (entry, self.frame_bytes.load(Relaxed) as usize)
     }
-    return_value(m, result(bits))
-}
 
-#[inline(never)]
-pub(super) fn call_native(thread: &CurrentThread, method: &'static Method, frame: Fp) -> u64 {
-    let call = |env: Env| {
-        // A loop of long intrinsics would otherwise be slow to use up its ticks.
-        thread.poll();
-        if method.flags().contains(AccessFlags::SYNCHRONIZED) && method.is_native() {
-            return call_synchronized(env, method, frame);
+    /// Returns the translated code, once the method has been prepared.
+    #[inline]
+    pub fn code(&self) -> Option<&'static Code> {
+        // SAFETY: the pointer is null, or `install_code` made it by leaking a `Box<Code>`.
+        unsafe { self.code.load(Acquire).cast::<Code>().as_ref() }
+    }
+
+    /// Returns the function that runs for this method, if one has been bound.
+    #[inline]
+    pub fn native(&self) -> Option<RawNative> {
+        // SAFETY: the pointer is null, or `set_native` made it from a `RawNative`.
+        unsafe { std::mem::transmute::<*mut (), Option<RawNative>>(self.native.load(Acquire)) }
+    }
+
+    fn is_prepared(&self) -> bool {
+        let (entry, _) = self.entry();
+        entry != Ip::to(&FIRST_CALL)
+    }
+
+    /// Returns the translated code, unless a bound function has replaced it.
+    fn code_in_use(&self) -> Option<&'static Code> {
+        let code = self.code()?;
+        self.native().is_none().then_some(code)
+    }
+
+    /// Stores the method's translated code, and returns it. If several threads translate the method
+    /// at once, all of them get the code of the first.
+    fn install_code(&self, code: Code) -> &'static Code {
+        let new = Box::into_raw(Box::new(code));
+        let installed =
+            self.code
+                .compare_exchange(std::ptr::null_mut(), new.cast(), AcqRel, Acquire);
+        if installed.is_err() {
+            // SAFETY: the pointer came from a box just now, and no other thread has seen it.
+            drop(unsafe { Box::from_raw(new) });
         }
-        run_bound(env, method, frame)
-    };
-    // SAFETY: handlers run on their own thread.
-    unsafe { Env::enter(thread, call) }.unwrap_or(0)
-}
+        self.code().expect("one of them was installed")
+    }
 
-#[cold]
-fn call_synchronized(env: Env, method: &'static Method, frame: Fp) -> Result<u64> {
-    let receiver = if method.is_static() {
-        None
-    } else {
-        frame.get::<Option<ObjRef>>(0)
-    };
-    // SAFETY: the native's frame keeps its receiver alive.
-    let lock = match receiver.map(|receiver| unsafe { env.local(receiver) }) {
-        Some(receiver) => receiver,
-        None => method.class().mirror(env)?,
-    };
-    lock.lock();
-    let result = run_bound(env, method, frame);
-    lock.unlock().and(result)
-}
+    /// Stores the frame's size before the entry, so that a caller which sees the new entry also
+    /// sees the new size.
+    fn set_entry(&self, entry: &'static Insn, frame_bytes: u32) {
+        self.frame_bytes.store(frame_bytes, Relaxed);
+        self.entry
+            .store(std::ptr::from_ref(entry).cast_mut().cast(), Release);
+    }
 
-#[inline(always)]
-fn run_bound(env: Env, method: &'static Method, frame: Fp) -> Result<u64> {
-    let native = method
-        .native()
-        .expect("a native stub is the entry only once a function is bound");
-    // SAFETY: a native's frame is exactly its arguments, and the walk of that frame keeps them alive.
-    let arguments = unsafe { Arguments::new(method, frame.register(0)) };
-    native(env, arguments).map(Returned::bits)
+    /// Changes the entry to one that uses a frame of the same size, unless the method is probed.
+    fn redirect(&self, entry: &'static Insn) {
+        let entry = std::ptr::from_ref(entry).cast_mut().cast();
+        let _ = self.entry.fetch_update(Release, Relaxed, |old| {
+            (!std::ptr::eq(old.cast(), &PROBED)).then_some(entry)
+        });
+    }
+
+    fn set_native(&self, native: RawNative, stub: &'static Insn) {
+        self.native.store(native as *mut (), Release);
+        self.tiering.compiled.store(0, Release);
+        self.set_entry(stub, 4 * self.argument_slots() as u32);
+    }
 }

@@ -17,7 +17,7 @@ use super::handlers::call::{self, Target};
 use super::handlers::{array, field, intrinsic, moves, object};
 use super::link_dynamic;
 use super::linked::{Callee, Link};
-use super::machine::{Flow, Handler, Machine, handler};
+use super::machine::{Handler, LoopControl, Machine, handler};
 use crate::meta::{ClassRef, Method};
 use crate::runtime::{Env, Obj, Probes, Result, errors};
 
@@ -34,12 +34,12 @@ enum Validity {
 }
 
 #[inline(never)]
-fn link_and_run(m: Machine) -> Flow {
+fn link_and_run(m: Machine) -> LoopControl {
     m.with_env(|env| link(m, env, m.instruction()))
 }
 
 /// Links the current instruction, and continues by running it.
-fn link(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
+fn link(m: Machine, env: Env, instruction: Instruction) -> Result<LoopControl> {
     let method = m.method();
     let site = m.code().site(m.ip);
     let site = site.expect("a handler runs in translated code");
@@ -80,8 +80,8 @@ fn link(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
     }
 }
 
-/// The instruction that is being linked. Each method that returns a [`Flow`] links one kind of
-/// instruction, and continues by running it.
+/// The instruction that is being linked. Each method that returns a [`LoopControl`] links one
+/// kind of instruction, and continues by running it.
 struct Linker<'a> {
     m: Machine,
     env: Env<'a>,
@@ -97,35 +97,35 @@ impl Linker<'_> {
 
     /// Links the load of a string literal or of a class's mirror (its `java.lang.Class` object).
     /// Such an object is already a permanent root, and every thread resolves the same one.
-    fn constant(&self, constant: Obj) -> Flow {
-        let operands = with_word(self.m.ip.operand(A), 0, constant.raw().bits());
+    fn constant(&self, constant: Obj) -> LoopControl {
+        let operands = with_word(self.m.operand(A), 0, constant.raw().bits());
         let link = Link::Constant(constant.raw());
         self.rewrite(link, moves::constant(), operands, Validity::Permanent)
     }
 
     /// Links the load of an object that has just been created. If several threads link the
     /// instruction at once, they all load the object of the first one to get here.
-    fn new_constant(&self, constant: Obj) -> Flow {
+    fn new_constant(&self, constant: Obj) -> LoopControl {
         let m = self.m;
         let mut links = m.code().links.lock();
         if links.record(self.site.pc, Link::Constant(constant.raw())) {
             self.env.vm().permanent_slot(Some(constant));
-            let operands = with_word(m.ip.operand(A), 0, constant.raw().bits());
-            m.ip.set_operands(operands, &links);
-            m.ip.set_handler(moves::constant());
+            let operands = with_word(m.operand(A), 0, constant.raw().bits());
+            m.slot().set_operands(operands, &links);
+            m.slot().set_handler(moves::constant());
         }
         m.resume_with(moves::constant())
     }
 
     /// Links an instruction whose handler needs only its two registers and a class.
-    fn class_operand(&self, handler: Handler) -> Result<Flow> {
+    fn class_operand(&self, handler: Handler) -> Result<LoopControl> {
         let class = self.named_class()?;
         let operands = with_word(self.instruction.a, self.instruction.b, class.id().bits());
         Ok(self.rewrite(Link::Class(class), handler, operands, Validity::Permanent))
     }
 
     /// Links `filled-new-array`, which lists its registers as a call does.
-    fn filled_new_array(&self) -> Result<Flow> {
+    fn filled_new_array(&self) -> Result<LoopControl> {
         let class = self.named_class()?;
         let element = class.component().map(ClassRef::shorty);
         if !matches!(element, Some(Shorty::Object | Shorty::Int)) {
@@ -138,7 +138,7 @@ impl Linker<'_> {
         Ok(self.run(array::new_filled(), Validity::Permanent))
     }
 
-    fn new_instance(&self) -> Result<Flow> {
+    fn new_instance(&self) -> Result<LoopControl> {
         let class = self.named_class()?;
         class.check_instantiable(self.env)?;
         let validity = self.initialize(class)?;
@@ -152,7 +152,7 @@ impl Linker<'_> {
         Ok(self.rewrite(Link::Class(class), handler, operands, validity))
     }
 
-    fn field_access(&self) -> Result<Flow> {
+    fn field_access(&self) -> Result<LoopControl> {
         let &Instruction { a, b, .. } = self.instruction;
         let op = self.instruction.op();
         let is_static = matches!(op, Op::StaticGet(_) | Op::StaticPut(_));
@@ -179,7 +179,7 @@ impl Linker<'_> {
         Ok(self.rewrite(Link::Field(field), handler, operands, validity))
     }
 
-    fn invocation(&self, kind: InvokeKind) -> Result<Flow> {
+    fn invocation(&self, kind: InvokeKind) -> Result<LoopControl> {
         let index = self.instruction.method();
         let callee = self.m.method().resolve_callee(self.env, index, kind)?;
         if kind == InvokeKind::Static {
@@ -201,7 +201,12 @@ impl Linker<'_> {
     }
 
     /// Links a call that always runs `callee`.
-    fn exact_call(&self, callee: &'static Method, target: Target, validity: Validity) -> Flow {
+    fn exact_call(
+        &self,
+        callee: &'static Method,
+        target: Target,
+        validity: Validity,
+    ) -> LoopControl {
         self.record_call(Link::Call(Callee::Exact(callee)), callee.id().bits());
         let real_call = call::invoke(target, self.instruction.args.len());
 
@@ -220,7 +225,7 @@ impl Linker<'_> {
 
     /// Links a call that runs the receiver's implementation of `declared`, and fills its inline
     /// cache. A call that has missed the cache too often uses a table of the receiver's class.
-    fn selected_call(&self, declared: &'static Method) -> Result<Flow> {
+    fn selected_call(&self, declared: &'static Method) -> Result<LoopControl> {
         let m = self.m;
         let Some(receiver) = m.object(A) else {
             return Err(self.env.throw_null_pointer_at(m.method(), m.pc()));
@@ -234,7 +239,7 @@ impl Linker<'_> {
 
         let mut links = m.code().links.lock();
         let is_megamorphic = links.record_receiver(self.site.pc, declared, class);
-        let second = m.ip.plus(1);
+        let second = m.advance().slot();
         second.set_word(selector, &links);
         second.set_cache(call::pack_cache(class.id().bits(), selected.id().bits()));
         drop(links);
@@ -270,10 +275,10 @@ impl Linker<'_> {
         handler: Handler,
         operands: [u16; 4],
         validity: Validity,
-    ) -> Flow {
+    ) -> LoopControl {
         let mut links = self.m.code().links.lock();
         links.record(self.site.pc, link);
-        self.m.ip.set_operands(operands, &links);
+        self.m.slot().set_operands(operands, &links);
         drop(links);
         self.run(handler, validity)
     }
@@ -283,18 +288,18 @@ impl Linker<'_> {
     fn record_call(&self, link: Link, selector: u32) {
         let mut links = self.m.code().links.lock();
         links.record(self.site.pc, link);
-        self.m.ip.plus(1).set_word(selector, &links);
+        self.m.advance().slot().set_word(selector, &links);
     }
 
     /// Makes `handler` the instruction's handler, unless it is valid only for this run.
     fn install(&self, handler: Handler, validity: Validity) {
         if validity == Validity::Permanent {
-            self.m.ip.set_handler(handler);
+            self.m.slot().set_handler(handler);
         }
     }
 
     /// Installs `handler`, and continues with it. Its operands must have been written.
-    fn run(&self, handler: Handler, validity: Validity) -> Flow {
+    fn run(&self, handler: Handler, validity: Validity) -> LoopControl {
         self.install(handler, validity);
         self.m.resume_with(handler)
     }

@@ -10,19 +10,23 @@ use vm_heap::ObjRef;
 use super::code::{A, B, with_word};
 use super::handlers::call::{self, Target};
 use super::linked::{Callee, Link};
-use super::machine::{Flow, Machine};
+use super::machine::{LoopControl, Machine};
 use crate::invoke::{HandleCall, Linkage};
 use crate::meta::{ClassRef, Method};
 use crate::runtime::{Env, Result, errors};
 
 /// Links the current `invoke-custom`, and continues by running it.
-pub(super) fn link_custom(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
+pub(super) fn link_custom(m: Machine, env: Env, instruction: Instruction) -> Result<LoopControl> {
     let linkage = Linkage::custom(env, m.method(), instruction.call_site())?;
     Ok(install(m, linkage, instruction.args))
 }
 
 /// Links the current `invoke-polymorphic`, and continues by running it.
-pub(super) fn link_polymorphic(m: Machine, env: Env, instruction: Instruction) -> Result<Flow> {
+pub(super) fn link_polymorphic(
+    m: Machine,
+    env: Env,
+    instruction: Instruction,
+) -> Result<LoopControl> {
     let caller = m.method();
     let id = caller.dex().method_id(instruction.method());
     let owner = caller.resolve_class(env, id.class)?;
@@ -69,7 +73,7 @@ fn is_signature_polymorphic(owner: ClassRef, name: &Mutf8) -> bool {
 
 /// Rewrites the current instruction to call the invoker of `linkage`, and continues by running it.
 /// If several threads link the instruction at once, all use the linkage of the first to get here.
-fn install(m: Machine, linkage: Linkage, arguments: Args) -> Flow {
+fn install(m: Machine, linkage: Linkage, arguments: Args) -> LoopControl {
     let invoker = linkage.invoker;
     let appendix = linkage.appendix.get();
     let (target, site_offset) = match (linkage.variable, appendix) {
@@ -89,17 +93,17 @@ fn install(m: Machine, linkage: Linkage, arguments: Args) -> Flow {
 
     let mut links = m.code().links.lock();
     if links.record(m.pc(), Link::Call(callee)) {
-        let second = m.ip.plus(1);
+        let second = m.advance().slot();
         second.set_word(invoker.id().bits(), &links);
         second.set_cache(call::pack_cache(ObjRef::to_bits(appendix), site_offset));
-        m.ip.set_handler(call::invoke(target, arguments.len()));
+        m.slot().set_handler(call::invoke(target, arguments.len()));
     }
-    m.resume_with(m.ip.handler())
+    m.resume()
 }
 
 /// Links a call of `invokeBasic` or of a `linkTo` method, and continues by running it. Nothing is
 /// recorded, because nothing is resolved: see [`Code::links`](super::Code::links).
-fn link_handle_call(m: Machine, handle_call: HandleCall, arguments: Args) -> Flow {
+fn link_handle_call(m: Machine, handle_call: HandleCall, arguments: Args) -> LoopControl {
     let handler = match handle_call {
         HandleCall::InvokeBasic => call::invoke(Target::InvokeBasic, arguments.len()),
         HandleCall::LinkToStatic | HandleCall::LinkToSpecial => {
@@ -109,7 +113,7 @@ fn link_handle_call(m: Machine, handle_call: HandleCall, arguments: Args) -> Flo
             call::invoke(Target::LinkToSelected, split_off_member(m, arguments))
         }
     };
-    m.ip.set_handler(handler);
+    m.slot().set_handler(handler);
     m.resume_with(handler)
 }
 
@@ -126,9 +130,9 @@ fn split_off_member(m: Machine, arguments: Args) -> usize {
     }
 
     let (first_four, fifth) = call::argument_operands(passed);
-    let second = m.ip.plus(1);
+    let second = m.advance().slot();
     let links = m.code().links.lock();
-    m.ip.set_operands(first_four, &links);
+    m.slot().set_operands(first_four, &links);
     second.set_operands(with_word(fifth, second.operand(B), member.into()), &links);
     passed.len()
 }

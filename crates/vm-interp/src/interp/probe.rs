@@ -1,36 +1,41 @@
-//! The handlers that report calls and locks, and how they take the usual ones' places.
+//! Probes, which report calls and locking to a tool such as a tracer.
+//!
+//! A probe costs nothing while it is off, because no ordinary handler tests for it. Turning it on
+//! replaces the handlers of the affected instructions with those in this file.
 
 use vm_dex::{Kind, Op};
 use vm_heap::ObjRef;
 
 use super::code::{A, Code, Insn, NO_OPERAND};
-use super::entry::{FIRST_CALL, call_native};
 use super::handlers::{call, object};
 use super::machine::{Handler, Machine, handler};
-use crate::meta::Method;
+use super::native::call_native;
 use crate::runtime::{CallStep, Env, Probes, Result, Thrown};
-use crate::thread::Ip;
 
-/// The entry of every prepared method while calls are probed. [`Method::redirect`] leaves it in place.
+/// The entry of every prepared method while calls are probed.
 pub(crate) static PROBED: Insn = Insn::new(handler!(|m| m.slow(enter)), [0; 4]);
 
 fn report(m: Machine, env: Env, step: CallStep) {
     env.vm().notify(|sink| sink.call(env, m.method(), step));
 }
 
+/// Reports that the method has been entered, and then starts its code or runs its native.
 fn enter(m: Machine, env: Env) -> Result<Machine> {
     report(m, env, CallStep::Entered);
     let method = m.method();
     if method.native().is_none() {
-        return Ok(m.at(m.code().at(0)));
+        // SAFETY: the frame has not run yet, and has the size that the translated code needs.
+        return Ok(unsafe { m.at(m.code().at(0)) });
     }
-    let bits = call_native(env.thread(), method, m.fp);
+    // SAFETY: the frame was pushed for this native, and a slow path publishes its frame.
+    let bits = unsafe { call_native(env.thread(), method, m.fp) };
     if env.exception().is_some() {
         return Err(Thrown::pending());
     }
     Ok(leave(m, env, method.return_shorty().kind(), bits))
 }
 
+/// Reports that the method returns, and gives the bits of its result to the caller.
 fn leave(m: Machine, env: Env, result: Option<Kind>, bits: u64) -> Machine {
     report(m, env, CallStep::Returned);
     if result == Some(Kind::Wide) {
@@ -40,12 +45,11 @@ fn leave(m: Machine, env: Env, result: Option<Kind>, bits: u64) -> Machine {
     }
 }
 
-/// The handler for `op` with its probe on or off, if it has one among `probes`.
+/// Returns the probed handler for `op` if `on` is set, and otherwise the ordinary one. Returns
+/// `None` if none of `probes` concerns `op`.
 fn handler_for(op: Op, probes: Probes, on: bool) -> Option<Handler> {
-    let (calls, locks) = (
-        probes.contains(Probes::CALLS),
-        probes.contains(Probes::LOCKS),
-    );
+    let calls = probes.contains(Probes::CALLS);
+    let locks = probes.contains(Probes::LOCKS);
     let (usual, probed) = match op {
         Op::ReturnVoid if calls => (
             call::return_void(),
@@ -77,36 +81,18 @@ fn handler_for(op: Op, probes: Probes, on: bool) -> Option<Handler> {
 }
 
 impl Code {
-    /// Rests on the translator giving each return and each monitor instruction a slot of its own.
+    /// Turns `probes` on or off in this code. This relies on the translator never fusing a return
+    /// or a monitor instruction with another instruction.
     pub(super) fn switch_probes(&self, probes: Probes, on: bool) {
         if !probes.intersects(Probes::CALLS | Probes::LOCKS) {
             return;
         }
         for (pc, instruction) in self.item.instructions().flatten() {
             if let Some(handler) = handler_for(instruction.op(), probes, on) {
+                // The slots of an instruction's deferred checks come before its own slot.
                 let checks = self.deferred.iter().filter(|check| check.pc == pc).count();
-                self.at(self.slot_at(pc) + checks).set_handler(handler);
+                self.insns[self.slot_at(pc) + checks].set_handler(handler);
             }
-        }
-    }
-}
-
-impl Method {
-    /// Threads are suspended, so none is between translating a method and giving it its entry.
-    pub(super) fn switch_code_probes(&self, probes: Probes, on: bool) {
-        if let Some(code) = self.code() {
-            code.switch_probes(probes, on);
-        }
-        if probes.contains(Probes::CALLS) && self.entry().0 != Ip::to(&FIRST_CALL) {
-            let usual = match self.code().filter(|_| self.native().is_none()) {
-                Some(code) => &code.insns[0],
-                None => self.native_stub(),
-            };
-            // Compiled code that is running must come to the entry too. The method gets its code back once it is hot.
-            self.tiering
-                .compiled
-                .store(0, std::sync::atomic::Ordering::Release);
-            self.set_entry(if on { &PROBED } else { usual }, self.entry().1 as u32);
         }
     }
 }

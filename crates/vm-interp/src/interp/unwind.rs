@@ -1,26 +1,31 @@
-//! Finding the handler of a pending exception.
+//! Unwinds the stack to the `catch` block for a pending exception.
 
 use super::code::{Catch, Code};
-use super::machine::{Flow, Machine};
+use super::machine::{LoopControl, Machine};
 use crate::meta::Method;
 use crate::runtime::{CallStep, Env, Obj, Probes};
 use crate::thread::Position;
 
-/// Pops frames, from the published top, until one catches the pending exception or a boundary is reached.
+/// Pops frames, starting at the recorded top of the thread's stack, until one catches the pending
+/// exception. If a boundary frame comes first, the exception stays pending for the Rust code that
+/// called into Java there.
 #[inline(never)]
-pub(super) fn to_handler(m: Machine, env: Env) -> Flow {
+pub(super) fn to_handler(m: Machine, env: Env) -> LoopControl {
     let thread = env.thread();
-    // Finding a handler may load a class, which runs Java code.
+    // Matching a `catch` block may load a class, which runs Java code. The exception must not be
+    // pending during that.
     let take_exception = || {
         env.take_exception()
             .expect("an error means a pending exception")
     };
     let mut exception = take_exception();
-    // A handler may lie before the throw, which makes a loop with no backward branch.
+    // A `catch` block may lie before the instruction that throws. That makes a loop without a
+    // backward branch, which would otherwise never reach a safepoint.
     thread.poll();
 
     let mut position = thread.stack.top.get();
-    while let Some(method) = position.fp.header().method {
+    // SAFETY: `position` is always the top of this thread's stack, which is a live frame.
+    while let Some(method) = unsafe { position.fp.header() }.method {
         if let Some(code) = method.code()
             && let Some(site) = code.site(position.ip)
             && let Some(catch) = code
@@ -29,13 +34,17 @@ pub(super) fn to_handler(m: Machine, env: Env) -> Flow {
                 .find(|catch| catches(env, method, catch, exception))
         {
             if let Some(register) = catch.register {
-                position.fp.set(register as isize, exception.raw());
+                // SAFETY: this is the verified register of the block's `move-exception`.
+                unsafe { position.fp.set(register as isize, exception.raw()) };
             }
             let ip = code.at(catch.slot);
-            return m
-                .in_frame(Position { ip, ..position })
-                .resume_with(ip.handler());
+            // SAFETY: the frame is now the innermost, and the verifier has checked the block.
+            let catching = unsafe { m.in_frame(Position { ip, ..position }) };
+            return catching.resume();
         }
+
+        // If the verifier could not prove the method's locking to be balanced, leaving the frame
+        // with a lock held throws an exception that replaces this one.
         if method.code().is_some_and(Code::has_deferred_checks)
             && thread.counted_locks.leave_frame(env, position.fp).is_err()
         {
@@ -44,18 +53,16 @@ pub(super) fn to_handler(m: Machine, env: Env) -> Flow {
         env.vm().notify_if(Probes::CALLS, |sink| {
             sink.call(env, method, CallStep::Unwound)
         });
-        let header = position.fp.header();
-        position = Position {
-            fp: header.caller,
-            ip: header.return_ip,
-        };
+        // SAFETY: the frame is still live.
+        position = unsafe { position.fp.caller() };
         thread.stack.top.set(position);
     }
     let _ = env.rethrow(exception);
-    Flow::Finished
+    LoopControl::Finished
 }
 
-/// As on ART, a handler for a class that cannot be loaded catches nothing.
+/// Returns whether a `catch` block accepts `exception`. As on ART, a block for a class that cannot
+/// be loaded catches nothing.
 fn catches(env: Env, method: &Method, catch: &Catch, exception: Obj) -> bool {
     let Some(index) = catch.class else {
         return true;

@@ -95,7 +95,8 @@ impl<'f> Frame<'f> {
     /// The stack grows downwards, so a caller's frame must have a higher address. Only a stray
     /// write can break that.
     pub fn is_in_loop(&self) -> bool {
-        matches!(self.holder, Holder::Registers(_, at) if at.fp.caller().fp <= at.fp)
+        // SAFETY: a `Frame` exists only while the frame that it describes is live.
+        matches!(self.holder, Holder::Registers(_, at) if unsafe { at.fp.caller() }.fp <= at.fp)
     }
 
     /// Visits the live references in the frame's registers.

@@ -1,6 +1,7 @@
-//! A thread's stack of interpreted frames.
+//! A thread's stack of interpreted frames, and the limits of that stack and of the native one.
 //!
-//! It grows downward. A frame pointer addresses register 0, and the frame's header lies just below it:
+//! The stack grows towards lower addresses. A frame pointer holds the address of the frame's
+//! register 0, and the frame's header lies just below that:
 //!
 //! ```text
 //! high   caller's registers
@@ -10,8 +11,11 @@
 //! low    header
 //! ```
 //!
-//! So a caller knows where the arguments go before it knows the callee. A frame without a method is a *boundary*,
-//! where the VM called into Java; its header saves the position of the frame above it.
+//! Dex passes arguments in the callee's last registers. In this layout they lie directly below the
+//! caller's header, and therefore a caller can write them before it knows which method it calls.
+//!
+//! A frame without a method is a *boundary frame*, which marks where Rust code has called Java
+//! code. Its header records the position of the frame that was innermost before that call.
 
 use std::cell::Cell;
 use std::io;
@@ -21,35 +25,44 @@ use memmap2::MmapMut;
 
 use crate::meta::Method;
 
+/// The part of a frame that says which method it belongs to and where that method returns.
 #[repr(C, packed(4))]
 #[derive(Clone, Copy)]
 pub(crate) struct Header {
-    /// The second slot of the call that made this frame.
+    /// Where the caller stands. For an interpreted caller, this is the second of the two slots
+    /// (pre-decoded instructions) of its call.
     pub return_ip: Ip,
     pub caller: Fp,
+    /// The frame's method, or `None` in a boundary frame.
     pub method: Option<&'static Method>,
-    /// Registers -2 and -1, which take the results that no instruction wants.
+    /// Registers -2 and -1. A call whose result no instruction wants writes it here, so that a
+    /// return need not test for that case.
     pub discarded: u64,
 }
 
 pub(crate) const HEADER_BYTES: usize = size_of::<Header>();
+/// The register number of [`Header::discarded`].
 pub(crate) const DISCARD_REGISTER: i16 = -2;
-/// A call passes up to 255 registers, and a method handle may add one.
+/// The most argument registers that a method can take. A call passes up to 255, and a call of a
+/// method handle may add one.
 pub(crate) const MAX_ARGUMENTS: usize = 256;
 
-/// Arguments and a boundary are written before the limit is checked.
+/// The room below the limit for what a call writes before it checks the limit: its arguments, and
+/// the headers of the caller and of a boundary frame, with one header to spare.
 const UNCHECKED_BYTES: usize = 4 * MAX_ARGUMENTS + 3 * HEADER_BYTES;
-/// Kept for building the `StackOverflowError`, which may have to load and initialise its class.
+/// The part of the stack that is kept for building a `StackOverflowError`, which may have to load
+/// and initialise that class.
 const RESERVE_BYTES: usize = 32 << 10;
+/// The part of the native stack that is kept for building a `StackOverflowError`.
 const NATIVE_RESERVE_BYTES: usize = 128 << 10;
-/// What native code may use without a check: the verifier, the converter, a collection.
+/// How much native stack Rust code may use without checking the limit. It must be enough for the
+/// verifier, the class file converter or a garbage collection.
 const NATIVE_UNCHECKED_BYTES: usize = 256 << 10;
+/// The size to which a request for a smaller stack is rounded up.
 const MIN_BYTES: usize = 32 << 10;
 
-/// A frame pointer.
-///
-/// It points into its thread's stack, at a frame that has not returned. The registers named through it come from
-/// verified code, which names none beyond its frame. Every access below rests on these two facts.
+/// A frame pointer: the address of a frame's register 0. It is only an address, and proves nothing.
+/// A frame is *live* from when its header is written until its method returns or is unwound.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(transparent)]
 pub(crate) struct Fp(*mut u32);
@@ -57,87 +70,122 @@ pub(crate) struct Fp(*mut u32);
 impl Fp {
     pub const NULL: Fp = Fp(std::ptr::null_mut());
 
+    /// Returns the address of register `index`.
     #[inline(always)]
     pub fn register(self, index: isize) -> *mut u32 {
         self.0.wrapping_offset(index)
     }
 
+    /// Reads a value that starts at register `index`.
+    ///
+    /// # Safety
+    /// The value must lie within a stack that no other thread is writing, and be a valid `T`.
     #[inline(always)]
-    pub fn get<T: Copy>(self, index: isize) -> T {
-        // SAFETY: see the type. A wide value is only 4-aligned.
+    pub unsafe fn get<T: Copy>(self, index: isize) -> T {
+        // SAFETY: the caller promises a valid `T` there. The read is unaligned because a wide value
+        // is aligned only to four bytes.
         unsafe { self.register(index).cast::<T>().read_unaligned() }
     }
 
+    /// Writes a value that starts at register `index`.
+    ///
+    /// # Safety
+    /// The value must lie within the calling thread's stack, and overwrite nothing that is still
+    /// needed.
     #[inline(always)]
-    pub fn set<T: Copy>(self, index: isize, value: T) {
-        // SAFETY: see the type.
+    pub unsafe fn set<T: Copy>(self, index: isize, value: T) {
+        // SAFETY: the caller promises that these bytes are this thread's to write.
         unsafe { self.register(index).cast::<T>().write_unaligned(value) }
     }
 
+    /// Reads the frame's header.
+    ///
+    /// # Safety
+    /// The frame must be live, and its thread must be the calling one or be suspended.
     #[inline(always)]
-    pub fn header(self) -> Header {
-        self.get(-(HEADER_BYTES as isize) / 4)
+    pub unsafe fn header(self) -> Header {
+        // SAFETY: a live frame has a header just below its registers.
+        unsafe { self.get(-(HEADER_BYTES as isize) / 4) }
     }
 
+    /// Writes the header of a new frame.
+    ///
+    /// # Safety
+    /// The frame must lie below the calling thread's innermost frame, and within its stack.
     #[inline(always)]
-    pub fn set_header(self, method: Option<&'static Method>, caller: Fp, return_ip: Ip) {
+    pub unsafe fn set_header(self, method: Option<&'static Method>, caller: Fp, return_ip: Ip) {
         let header = self.0.cast::<Header>().wrapping_sub(1);
-        // SAFETY: see the type; the stack's limit leaves room for a header.
+        // SAFETY: the frame is within the stack, whose limit leaves room for a header below it.
         unsafe {
-            ((*header).return_ip, (*header).caller, (*header).method) = (return_ip, caller, method)
+            (*header).return_ip = return_ip;
+            (*header).caller = caller;
+            (*header).method = method;
         };
     }
 
-    /// The frame of a callee whose registers take `bytes`.
+    /// Returns the address that the frame of a callee has if its registers take `bytes`.
     #[inline(always)]
     pub fn callee(self, bytes: usize) -> Fp {
         Fp(self.0.wrapping_byte_sub(HEADER_BYTES + bytes))
     }
 
-    /// Where the frame's caller stands.
+    /// Returns the position of the frame's caller.
+    ///
+    /// # Safety
+    /// The frame must be live, and its thread must be the calling one or be suspended.
     #[inline(always)]
-    pub fn caller(self) -> Position {
+    pub unsafe fn caller(self) -> Position {
+        // SAFETY: the caller promises that the frame is live and is not changing.
+        let header = unsafe { self.header() };
         Position {
-            fp: self.header().caller,
-            ip: self.header().return_ip,
+            fp: header.caller,
+            ip: header.return_ip,
         }
     }
 
-    /// The same frame, without its first `count` registers.
+    /// Returns the pointer whose register 0 is register `count` of this one.
     #[inline(always)]
     pub fn above(self, count: usize) -> Fp {
         Fp(self.0.wrapping_add(count))
     }
 
-    /// Where this frame puts `count` arguments for its callee.
+    /// Returns the address at which this frame puts `count` argument registers for its callee.
     #[inline(always)]
     pub fn outgoing(self, count: usize) -> Fp {
         self.callee(4 * count)
     }
 }
 
-/// A place in a running method.
+/// A place in a running method: its frame, and the slot at which it stands.
 #[derive(Clone, Copy)]
 pub(crate) struct Position {
     pub fp: Fp,
     pub ip: Ip,
 }
 
+/// The memory for one thread's interpreted frames, and the limits of both of its stacks.
 #[repr(C)]
 pub(crate) struct Stack {
+    /// The lowest address that a frame pointer may have.
     limit: Cell<Fp>,
-    /// The innermost frame. It is out of date while the interpreter runs, and published before every safepoint.
+    /// The innermost frame. The interpreter keeps its position in registers of the processor as it
+    /// runs, and writes it here only before something that may walk the stack.
     pub top: Cell<Position>,
+    /// The lowest address of the native stack from which a Java method may be called.
     native_limit: Cell<usize>,
-    /// The native limit, or else higher than any address. Compiled code tests only this when it enters a method.
+    /// The limit with which compiled code compares the native stack pointer when it enters a
+    /// method. It is either `native_limit`, or higher than any address to make the code call the
+    /// VM. One test thus serves as both the stack check and the safepoint poll.
     compiled_limit: AtomicUsize,
     reserve_in_use: Cell<bool>,
     memory: MmapMut,
 }
 
 impl Stack {
+    /// The offset of `compiled_limit` in a `Stack`, for compiled code.
     pub const COMPILED_LIMIT: usize = std::mem::offset_of!(Stack, compiled_limit);
 
+    /// Maps a stack with about `size` bytes for frames.
     pub fn new(size: usize) -> io::Result<Stack> {
         let floor = UNCHECKED_BYTES + RESERVE_BYTES;
         let mut memory = MmapMut::map_anon((size.max(MIN_BYTES) & !7).saturating_add(floor))?;
@@ -158,6 +206,7 @@ impl Stack {
         })
     }
 
+    /// Returns the number of bytes for frames, which excludes the reserve.
     pub fn size(&self) -> usize {
         self.memory.len() - UNCHECKED_BYTES - RESERVE_BYTES
     }
@@ -181,25 +230,27 @@ impl Stack {
         native_stack_pointer() >= self.native_limit.get()
     }
 
-    /// Whether the interpreter should still call compiled code.
+    /// Returns whether the native stack has enough room for the interpreter to enter compiled code.
     #[inline]
     pub fn has_room_to_compile(&self) -> bool {
         native_stack_pointer() >= self.native_limit.get() + NATIVE_UNCHECKED_BYTES
     }
 
-    /// Makes compiled code call out at its next entry to a method. Any thread may do this.
+    /// Makes compiled code call the VM when it next enters a method. Any thread may call this.
     pub fn raise_compiled_limit(&self) {
         self.compiled_limit.store(usize::MAX, Ordering::SeqCst);
     }
 
-    /// A poll must follow, or a request to stop could be missed.
+    /// Lets compiled code enter methods without calling the VM. The caller must poll for a
+    /// safepoint afterwards, because this may undo a raise by a thread that wants this one to stop.
     pub fn lower_compiled_limit(&self) {
         self.compiled_limit
             .store(self.native_limit.get(), Ordering::Relaxed);
         fence(Ordering::SeqCst);
     }
 
-    /// Makes the stack look empty to those who walk it. Its thread must never run Java code again.
+    /// Makes the stack look empty to a walk of its frames. The thread must never run Java code
+    /// again.
     pub fn forget_frames(&self) {
         self.top.set(Position {
             fp: Fp::NULL,
@@ -207,12 +258,14 @@ impl Stack {
         });
     }
 
-    /// Runs `body` with both limits lowered. `None` if they already are.
+    /// Runs `body` with the reserves of both stacks available. Returns `None`, without running it,
+    /// if they are already in use.
     pub fn with_reserve<R>(&self, body: impl FnOnce() -> R) -> Option<R> {
         if self.reserve_in_use.replace(true) {
             return None;
         }
-        let (limit, native_limit) = (self.limit.get(), self.native_limit.get());
+        let limit = self.limit.get();
+        let native_limit = self.native_limit.get();
         self.limit.set(Fp(limit.0.wrapping_byte_sub(RESERVE_BYTES)));
         self.native_limit.set(native_limit - NATIVE_RESERVE_BYTES);
         let result = body();
@@ -224,6 +277,7 @@ impl Stack {
     }
 }
 
+/// Returns an address close to the native stack pointer, which is that of a local variable.
 #[inline(always)]
 pub(crate) fn native_stack_pointer() -> usize {
     let marker = 0u8;

@@ -1,9 +1,9 @@
-//! The seam for a compiler.
+//! The interface between the VM and a just-in-time compiler.
 //!
-//! Compiled code runs on the native stack. Where it is entered, the method's interpreted frame
-//! stays behind as an *entry frame*. Whenever the code calls out, it first records its
-//! [`LastJavaFrame`] in that frame. From there the compiler can walk the native frames that the
-//! entry frame stands for.
+//! Compiled code runs on the native stack. Where the interpreter enters it, the method's
+//! interpreted frame stays behind as an *entry frame*. Whenever compiled code calls the VM, it
+//! first records its innermost frame, the [`LastJavaFrame`], in the entry frame. Starting there,
+//! the compiler can walk the native frames that the entry frame stands for.
 
 use std::any::Any;
 use std::ops::ControlFlow;
@@ -14,49 +14,60 @@ use vm_dex::DexPc;
 use crate::meta::Method;
 use crate::runtime::{CurrentThread, Env, Frame, Result, Vm};
 
-/// The most that the frames of one deoptimisation may take of the interpreter's stack. Compiled code is entered only
-/// while so much is free. It holds a method with 1,024 registers, and as much again for inlined ones.
+/// The most bytes of the interpreter's stack that the frames of one deoptimisation may take.
+/// Compiled code is entered only while this much is free. It is enough for a method with 1,024
+/// registers, and as much again for the methods inlined into it.
 pub const MAX_DEOPTIMIZED_BYTES: usize = 8 << 10;
 
-/// What compiled code returns, in two registers. At least one of them is 0.
+/// What compiled code returns, in two registers of the processor. At least one of the two is 0.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Outcome {
+    /// The bits of the method's result.
     pub result: u64,
+    /// The reference to the exception that the method has thrown, or 0.
     pub exception: u64,
 }
 
-/// Runs the code with this entry, on the arguments in the thread's argument area.
+/// A function that runs the compiled code with the given entry, on the arguments in the thread's
+/// argument area.
 pub type Enter = unsafe extern "C" fn(&CurrentThread, u64) -> Outcome;
 
-/// Tells the compiler where its innermost frame is.
+/// Identifies the innermost frame of compiled code. Only the compiler interprets the value.
 #[derive(Clone, Copy)]
 pub struct LastJavaFrame(pub usize);
 
-/// An *entry* is the compiler's name for a piece of code, and never 0.
+/// A compiler of hot methods. It identifies each piece of compiled code by a number, the code's
+/// *entry*, which is never 0.
 ///
 /// # Safety
-/// Code must do what the interpreter would, and `walk` must show every reference that it will use again.
+/// Compiled code must do what the interpreter would do, and `walk` must report every reference that
+/// the code will use again.
 pub unsafe trait Compiler: Any + Sync {
-    /// How many samples make a method hot.
+    /// Returns how many samples make a method hot.
     fn hot_samples(&self) -> u32;
 
-    /// A hot method is being called. Its code goes to [`Method::set_compiled`], now or later.
+    /// Asks for code for a hot method that is being called. The compiler delivers it through
+    /// [`Method::set_compiled`], during this call or later.
     fn hot_call(&'static self, env: Env, method: &'static Method);
 
-    /// A sample of a hot method has fallen on the target of a backward branch. Returns the entry of code that finishes
-    /// the method from there. Its one argument is the address of the frame's registers.
+    /// Asks for code for on-stack replacement, because the interpreter has been found at `pc`, the
+    /// top of a loop in a hot method. Returns the entry of code that finishes the method from
+    /// there, if it is ready. That code's only argument is the address of the interpreted frame's
+    /// registers.
     fn hot_loop(&'static self, env: Env, method: &'static Method, pc: DexPc) -> Option<u32>;
 
-    /// Whether more is compiled. What has been stays in use.
+    /// Turns further compilation on or off. Code that has already been compiled stays in use.
     fn set_enabled(&self, enabled: bool);
 
+    /// Returns the function through which the interpreter calls compiled code.
     fn enter(&self) -> Enter;
 
-    /// Visits the frames that an entry frame stands for, innermost first.
+    /// Visits the compiled frames that an entry frame stands for, innermost first.
     ///
     /// # Safety
-    /// The last Java frame must be in an entry frame of the calling thread, or of one that is suspended.
+    /// `last_frame` must have been read from an entry frame of the calling thread, or of a
+    /// suspended one.
     unsafe fn walk(
         &self,
         last_frame: LastJavaFrame,
@@ -65,7 +76,10 @@ pub unsafe trait Compiler: Any + Sync {
 }
 
 impl Vm {
-    /// With `sample_all`, every call and backward branch is a sample.
+    /// Installs the compiler. With `sample_all`, every call and backward branch counts as a sample.
+    ///
+    /// # Panics
+    /// Panics if the VM already has a compiler.
     pub fn set_compiler(&self, compiler: &'static dyn Compiler, sample_all: bool) {
         let holder = Box::into_raw(Box::new(compiler)).cast();
         let installed = self.compiler.compare_exchange(
@@ -80,7 +94,7 @@ impl Vm {
         }
     }
 
-    /// The address of the byte that holds [`Vm::probes`], for compiled code to test.
+    /// Returns the address of the byte that holds [`Vm::probes`], for compiled code to test.
     pub fn probes_address(&'static self) -> usize {
         self.watch.probes.as_ptr().addr()
     }
@@ -97,13 +111,14 @@ impl Vm {
 }
 
 impl Env<'_> {
-    /// A result or the pending exception, as compiled code takes them.
+    /// Converts a result, or the pending exception, to the form in which compiled code takes it.
     #[inline]
     pub fn outcome(self, result: Result<u64>) -> Outcome {
         self.thread().outcome(result.unwrap_or(0))
     }
 
-    /// For code that has found the stack pointer past the limit, which may also mean that the thread is to stop.
+    /// Handles a failed stack check in compiled code. The stack may be full, but the limit may also
+    /// have been raised to bring the thread to a safepoint.
     pub fn check_compiled_stack(self) -> Result<()> {
         self.thread().stack.lower_compiled_limit();
         self.thread().poll();
@@ -116,7 +131,7 @@ impl Env<'_> {
 }
 
 impl CurrentThread {
-    /// Takes the pending exception, if there is one.
+    /// Takes the pending exception as the outcome, if there is one, and otherwise returns `result`.
     #[inline]
     pub(crate) fn outcome(&self, result: u64) -> Outcome {
         let Some(exception) = self.exception.get() else {

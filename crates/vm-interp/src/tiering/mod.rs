@@ -1,8 +1,9 @@
 //! Tiering: how a method passes from the interpreter to a compiler.
 //!
-//! The interpreter takes [`samples`] and records a [`profile`] of each call site. When a method is
-//! hot, it hands the method to whatever implements [`Compiler`]. The transitions between the two
-//! kinds of frame need the interpreter's registers, and are in `interp::compiled`.
+//! The interpreter takes [`samples`] of which method is running, and records a [`profile`] of the
+//! receivers at each call. When a method has enough samples it is *hot*, and the interpreter hands
+//! it to the implementation of [`Compiler`]. The states that a method goes through are described in
+//! `interp/entry.rs`, and the passage between the two kinds of frame in `interp/compiled.rs`.
 
 mod compiler;
 pub mod intrinsic;

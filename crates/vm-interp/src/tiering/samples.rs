@@ -1,25 +1,31 @@
-//! The samples that show a method to be hot, and the entry of the code that it then gets.
+//! The tiering state of a method: its count of samples, and its compiled code.
+//!
+//! Once in every `TICK_PERIOD` calls and backward branches, the interpreter counts a *sample* for
+//! the method that it is running.
 
 use std::sync::atomic::Ordering;
 
 use crate::meta::Method;
 
 impl Method {
-    /// How often the interpreter has been found at its entry or in one of its loops.
+    /// Returns how many samples have found the interpreter at the method's entry or in one of its
+    /// loops.
     pub fn samples(&self) -> u32 {
         self.tiering.samples.load(Ordering::Relaxed)
     }
 
-    /// Threads that race may lose a sample, which does no harm.
+    /// Counts a sample, and returns the new count. Threads that race may lose a sample, which does
+    /// no harm.
     pub(crate) fn add_sample(&self) -> u32 {
         let samples = self.samples().saturating_add(1);
         self.tiering.samples.store(samples, Ordering::Relaxed);
         samples
     }
 
-    /// The entry of its compiled code.
+    /// Returns the entry of the method's compiled code, if it has any.
     #[inline]
     pub fn compiled(&self) -> Option<u32> {
-        Some(self.tiering.compiled.load(Ordering::Acquire)).filter(|&entry| entry != 0)
+        let entry = self.tiering.compiled.load(Ordering::Acquire);
+        (entry != 0).then_some(entry)
     }
 }

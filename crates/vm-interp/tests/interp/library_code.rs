@@ -1,3 +1,6 @@
+//! Runs methods of the class library, to test calls, loops, exceptions and subtype tests on real
+//! code.
+
 use vm_interp::api::{Value, args};
 
 use crate::{describe_exception, with_vm};
@@ -75,7 +78,8 @@ fn an_unbound_native_names_itself() {
             env.call_static("java/lang/StrictMath", "sin", "(D)D", args![1.0])
                 .is_err()
         );
-        let expected = "java.lang.UnsatisfiedLinkError: No implementation found for double java.lang.StrictMath.sin(double)";
+        let expected = "java.lang.UnsatisfiedLinkError: \
+            No implementation found for double java.lang.StrictMath.sin(double)";
         assert_eq!(describe_exception(env), expected);
         Ok(())
     });

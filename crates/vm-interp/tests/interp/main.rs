@@ -1,4 +1,5 @@
-//! The interpreter over the embedded library, unbooted: with no native but those that a test registers.
+//! Tests of the interpreter on the embedded class library. The VM is not booted, and has only the
+//! few natives that are listed here or that a test registers.
 
 // The verifier's tests have an assembler, of which these tests use a part.
 #[allow(dead_code)]
@@ -16,6 +17,7 @@ use vm_interp::api::{
     natives,
 };
 
+/// Finds classes in the dex files of the embedded class library.
 struct Library(&'static [DexFile]);
 
 impl ClassSource for Library {
@@ -28,17 +30,22 @@ impl ClassSource for Library {
     }
 }
 
+/// Stands in for `Throwable.fillInStackTrace`, and records nothing.
 fn no_stack_trace<'e>(_: Env<'e>, this: Obj<'e>) -> Obj<'e> {
     this
 }
 
+/// The natives that the class library needs to initialise `String` and to throw an exception.
 const NATIVES: &[ClassNatives] = natives! {
     "java/lang/Object" { "getClass" => |_: Env, this: Obj| this.class() }
     "java/lang/Class" {
         "registerNatives" => |_: Env| (),
         "desiredAssertionStatus" => |_: Env| false,
         "getPrimitiveClass" => |env: Env, name: String| {
-            b"ZBCSIJFDV".iter().filter_map(|&letter| env.well_known().primitive(Shorty::from_byte(letter)?)).find(|class| class.name() == name)
+            b"ZBCSIJFDV"
+                .iter()
+                .filter_map(|&shorty| env.well_known().primitive(Shorty::from_byte(shorty)?))
+                .find(|class| class.name() == name)
         },
     }
     "java/lang/Float" { "floatToRawIntBits" => |_: Env, value: f32| value.to_bits() as i32 }
@@ -50,7 +57,7 @@ const NATIVES: &[ClassNatives] = natives! {
     "java/lang/Throwable" { "fillInStackTrace" "(I)Ljava/lang/Throwable;" => no_stack_trace }
 };
 
-/// Runs `test` in a new VM, and fails with the exception that it ends in.
+/// Runs `test` in a new VM. If it throws, this panics with a description of the exception.
 fn with_vm(test: impl FnOnce(Env) -> Result<()>) {
     let open = |bytes| DexFile {
         dex: Dex::open(bytes).unwrap(),
@@ -74,7 +81,7 @@ fn with_vm(test: impl FnOnce(Env) -> Result<()>) {
     });
 }
 
-/// Takes the pending exception.
+/// Clears the pending exception, and returns its class and its message.
 fn describe_exception(env: Env) -> String {
     let exception = env.take_exception().expect("an exception is pending");
     let message = exception.get("detailMessage").object().map(Obj::text);

@@ -1,4 +1,5 @@
-//! Rust does not promise tail calls, so this reads the machine code of every handler.
+//! Checks that each handler of the interpreter jumps to the next one, and does not call it. Rust
+//! does not promise tail calls, so the test disassembles its own executable.
 
 use std::process::Command;
 
@@ -23,7 +24,8 @@ fn no_handler_calls_the_next_one() {
         handlers.len()
     );
 
-    // A call through the global offset table is one of a named function.
+    // A call of the next handler would be an indirect call. An indirect call relative to `%rip` is
+    // harmless, because it reaches a named function through the global offset table.
     let calls_a_pointer = |line: &str| line.contains("call   *") && !line.contains("(%rip)");
     let callers: Vec<&str> = handlers
         .into_iter()

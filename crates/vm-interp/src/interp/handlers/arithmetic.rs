@@ -1,24 +1,26 @@
-//! Arithmetic, comparisons and conversions.
+//! The handlers for arithmetic, comparisons and conversions. Each writes its result to `A`, and
+//! takes its inputs from `B` and, if it has two, from `C` or a literal.
 
 use vm_dex::{BinOp, NanBias, Num, UnaryOp};
 
 use super::fault;
 use crate::interp::code::{A, B, C, Operand};
-use crate::interp::machine::{Handler, Word, handler};
+use crate::interp::machine::{Handler, RegisterValue, handler};
 
 /// Where a binary operation finds its right operand.
 trait Right {
-    /// `op` yields `None` for a zero divisor.
-    fn handler<T: Word, R: Word + From<i32>>(
+    /// Returns the handler that applies `op`. If `op` returns `None`, the divisor was zero.
+    fn handler<T: RegisterValue, R: RegisterValue + From<i32>>(
         acc: Operand,
         op: impl Fn(T, R) -> Option<T> + Copy,
     ) -> Handler;
 }
 
+/// The right operand is in register `C`.
 struct InRegister;
 
 impl Right for InRegister {
-    fn handler<T: Word, R: Word>(
+    fn handler<T: RegisterValue, R: RegisterValue>(
         accumulated: Operand,
         op: impl Fn(T, R) -> Option<T> + Copy,
     ) -> Handler {
@@ -29,18 +31,18 @@ impl Right for InRegister {
     }
 }
 
-/// The 32-bit operand.
+/// The right operand is the slot's 32-bit operand.
 struct Literal;
 
 impl Right for Literal {
-    fn handler<T: Word, R: From<i32>>(
+    fn handler<T: RegisterValue, R: From<i32>>(
         accumulated: Operand,
         op: impl Fn(T, R) -> Option<T> + Copy,
     ) -> Handler {
         handler!(
             accumulated,
             [B],
-            |m| match op(m.get(B), R::from(m.ip.word() as i32)) {
+            |m| match op(m.get(B), R::from(m.long_operand() as i32)) {
                 Some(result) => m.set(A, result).next(),
                 None => m.slow(fault::divide_by_zero),
             }
@@ -48,7 +50,9 @@ impl Right for Literal {
     }
 }
 
-/// Java's integers wrap, `MIN / -1` included, and a shift uses only the low bits of its count.
+/// Defines a function that returns the handler for each binary operation on one integer type.
+/// Java's integers wrap on overflow, even in `MIN / -1`, and a shift uses only the low bits of its
+/// count.
 macro_rules! integer_operations {
     ($name:ident, $type:ty) => {
         fn $name<R: Right>(op: BinOp, acc: Operand) -> Handler {
@@ -79,7 +83,8 @@ macro_rules! integer_operations {
 integer_operations!(int_operation, i32);
 integer_operations!(long_operation, i64);
 
-fn floating<T: Word>(accumulated: Operand, op: impl Fn(T, T) -> T + Copy) -> Handler {
+/// Returns the handler for a binary operation on floats or doubles, which never throws.
+fn floating<T: RegisterValue>(accumulated: Operand, op: impl Fn(T, T) -> T + Copy) -> Handler {
     handler!(accumulated, [B, C], |m| m
         .set(A, op(m.get(B), m.get(C)))
         .next())
@@ -111,7 +116,11 @@ pub fn binary_with_literal(op: BinOp, accumulated: Operand) -> Handler {
     int_operation::<Literal>(op, accumulated)
 }
 
-fn map<T: Word, R: Word>(accumulated: Operand, op: impl Fn(T) -> R + Copy) -> Handler {
+/// Returns the handler that sets `A` to `op(B)`.
+fn map<T: RegisterValue, R: RegisterValue>(
+    accumulated: Operand,
+    op: impl Fn(T) -> R + Copy,
+) -> Handler {
     handler!(accumulated, [B], |m| m.set(A, op(m.get(B))).next())
 }
 
@@ -129,7 +138,8 @@ pub fn unary(op: UnaryOp, num: Num, acc: Operand) -> Handler {
     }
 }
 
-/// Rust's `as` is Java's conversion: it saturates, and takes NaN to 0.
+/// Returns the handler for a conversion. Rust's `as` does what Java requires: from a float to an
+/// integer it saturates, and turns NaN into 0.
 pub fn convert(from: Num, to: Num, acc: Operand) -> Handler {
     macro_rules! from {
         ($type:ty) => {
@@ -149,10 +159,12 @@ pub fn convert(from: Num, to: Num, acc: Operand) -> Handler {
     }
 }
 
-fn ordering<T: Word + PartialOrd, const UNORDERED: i32>(accumulated: Operand) -> Handler {
+/// Returns the handler that sets `A` to -1, 0 or 1 if `B` is less than, equal to or greater than
+/// `C`. If either is NaN, the result is `UNORDERED`.
+fn ordering<T: RegisterValue + PartialOrd, const UNORDERED: i32>(accumulated: Operand) -> Handler {
     handler!(accumulated, [B, C], |m| {
         let (left, right) = (m.get::<T>(B), m.get::<T>(C));
-        // Every comparison with NaN is false, so which two are made decides what NaN yields.
+        // Every comparison with NaN is false. The first formula then gives 1, and the second -1.
         let order = if UNORDERED > 0 {
             1 - i32::from(left <= right) - i32::from(left < right)
         } else {

@@ -1,4 +1,5 @@
-//! Arrays. The verifier has matched each opcode with its array's type.
+//! The handlers for arrays. They check for null and for the bounds, but not the type of the array,
+//! which the verifier has already matched with the opcode.
 
 use vm_dex::{Access, DexPc};
 use vm_heap::{DATA_OFFSET, LENGTH_OFFSET, ObjRef, SizeClass};
@@ -10,13 +11,16 @@ use crate::interp::machine::{Handler, Machine, handler};
 use crate::meta::Method;
 use crate::runtime::{Env, Obj, Result, errors};
 
+/// Returns the length of an array that came from a live register.
 #[inline(always)]
 pub(super) fn length_of(m: Machine, array: ObjRef) -> u32 {
     // SAFETY: the verifier proved that the register holds an array or null.
     unsafe { m.memory.array_length(array) }
 }
 
-/// Array `B` and index `C`, or else leaves the handler with an exception. An `Option` would become conditional moves.
+/// Evaluates to the array in `B` and the index in `C`. If there is no such element, it returns from
+/// the handler with an exception. This is a macro because a function that returned an `Option`
+/// would compile to conditional moves, which are slower here than branches.
 macro_rules! element {
     ($m:ident) => {
         match ($m.object(B), $m.get::<i32>(C) as u32) {
@@ -29,30 +33,25 @@ macro_rules! element {
 fn load<T: Stored>(accumulated: Operand) -> Handler {
     handler!(accumulated, [B, C], |m| {
         let (array, index) = element!(m);
-        // SAFETY: the index is in bounds.
-        m.set(A, unsafe {
-            T::load(m.memory, array, DATA_OFFSET + index * size_of::<T>())
-        })
-        .next()
+        let offset = DATA_OFFSET + index * size_of::<T>();
+        // SAFETY: the index is in bounds, and the verifier has proved the elements to be `T`s.
+        let value = unsafe { T::load(m.memory, array, offset) };
+        m.set(A, value).next()
     })
 }
 
 fn store<T: Stored>(accumulated: Operand) -> Handler {
     handler!(accumulated, [A, C], |m| {
         let (array, index) = element!(m);
-        // SAFETY: the index is in bounds.
-        unsafe {
-            T::store(
-                m.memory,
-                array,
-                DATA_OFFSET + index * size_of::<T>(),
-                m.get(A),
-            )
-        };
+        let offset = DATA_OFFSET + index * size_of::<T>();
+        // SAFETY: the index is in bounds, and the verifier has proved the elements to be `T`s.
+        unsafe { T::store(m.memory, array, offset, m.get(A)) };
         m.next()
     })
 }
 
+/// Stores a reference. The verifier cannot prove that the array accepts the value's class, so the
+/// handler checks that.
 fn store_reference(accumulated: Operand) -> Handler {
     handler!(accumulated, [A], |m| {
         let (array, index) = element!(m);
@@ -60,21 +59,19 @@ fn store_reference(accumulated: Operand) -> Handler {
         if let Some(value) = value
             && m.class_of(array)
                 .component()
-                .is_none_or(|of| m.class_of(value).quick_subtype(of) != Some(true))
+                .is_none_or(|component| m.class_of(value).quick_subtype(component) != Some(true))
         {
             return m.slow(store_reference_slowly);
         }
-        // SAFETY: the index is in bounds, and the value fits.
+        // SAFETY: the index is in bounds, and the value is null or of the component type.
         unsafe { m.memory.store_element(array, index, value) };
         m.next()
     })
 }
 
 fn store_reference_slowly(m: Machine, env: Env) -> Result<Machine> {
-    let (array, index) = (
-        m.object(B).expect("the fast path checked it"),
-        m.get::<i32>(C) as usize,
-    );
+    let array = m.object(B).expect("the fast path checked it");
+    let index = m.get::<i32>(C) as usize;
     let array = m
         .handle(env, array)
         .as_object_array()
@@ -83,6 +80,7 @@ fn store_reference_slowly(m: Machine, env: Env) -> Result<Machine> {
     Ok(m.advance())
 }
 
+/// Loads element `C` of array `B` into `A`.
 pub fn get(access: Access, accumulated: Operand) -> Handler {
     match access {
         Access::Single | Access::Object => load::<i32>(accumulated),
@@ -94,7 +92,8 @@ pub fn get(access: Access, accumulated: Operand) -> Handler {
     }
 }
 
-/// `floating`: the value is in the floating-point accumulator.
+/// Stores `A` in element `C` of array `B`. `floating` says that the value is in the floating-point
+/// accumulator.
 pub fn put(access: Access, accumulated: Operand, floating: bool) -> Handler {
     match access {
         Access::Single => store::<i32>(accumulated),
@@ -106,6 +105,7 @@ pub fn put(access: Access, accumulated: Operand, floating: bool) -> Handler {
     }
 }
 
+/// Loads the length of array `B` into `A`.
 pub fn length(accumulated: Operand) -> Handler {
     handler!(accumulated, [B], |m| match m.object(B) {
         Some(array) => m.set(A, length_of(m, array) as i32).next(),
@@ -113,19 +113,21 @@ pub fn length(accumulated: Operand) -> Handler {
     })
 }
 
-/// The 32-bit operand is the array's class.
+/// Allocates an array of length `B`. The 32-bit operand is the id of the array's class.
 pub fn new() -> Handler {
     handler!(|m| {
-        // A negative length is too large for any size class.
-        let (length, class) = (m.get::<i32>(B) as u32, m.ip.word());
-        let size = SizeClass::of(m.class(m.ip.class_id()).shape().array_size(length));
+        // As an unsigned number, a negative length is too large for any size class. It therefore
+        // takes the slow path, which throws.
+        let length = m.get::<i32>(B) as u32;
+        let class = m.long_operand();
+        let size = SizeClass::of(m.class_operand().shape().array_size(length));
         let Some(array) = size.and_then(|size| m.thread().mutator.try_allocate(size)) else {
             return m.slow(|m, env| {
-                let array = env.allocate_array(m.class(m.ip.class_id()), m.get(B))?;
+                let array = env.allocate_array(m.class_operand(), m.get(B))?;
                 Ok(m.set(A, Some(array.raw())).advance())
             });
         };
-        // SAFETY: the cell is new, and large enough.
+        // SAFETY: the cell is new, and its size class has room for the header and the elements.
         unsafe {
             m.memory.store(array, 0, class);
             m.memory.store(array, LENGTH_OFFSET, length);
@@ -134,49 +136,48 @@ pub fn new() -> Handler {
     })
 }
 
-/// Laid out like a call, with the array's class for a selector.
+/// Executes a `filled-new-array`. It takes two slots, as a call does, and the 32-bit operand of the
+/// second is the id of the array's class.
 pub fn new_filled() -> Handler {
-    handler!(|m| m.slow(|m, env| {
-        let (second, elements) = (m.ip.plus(1), m.instruction().args);
-        let array = env.allocate_array(m.class(second.class_id()), elements.len() as i32)?;
-        for (index, register) in elements.iter().enumerate() {
-            if let Some(array) = array.as_object_array() {
-                array.store(
-                    index,
-                    m.fp.get::<Option<ObjRef>>(register as isize)
-                        .map(|value| m.handle(env, value)),
-                )?;
-            } else {
-                array
-                    .as_array::<i32>()
-                    .expect("linking allows only ints")
-                    .set(index, m.fp.get(register as isize));
-            }
-        }
-        Ok(
-            m.set_register(second.operand(B) as i16 as isize, Some(array.raw()))
-                .at(second)
-                .advance(),
-        )
-    }))
+    handler!(|m| m.slow(allocate_and_fill))
 }
 
+fn allocate_and_fill(m: Machine, env: Env) -> Result<Machine> {
+    let second_slot = m.advance();
+    let elements = m.instruction().args;
+    let array = env.allocate_array(second_slot.class_operand(), elements.len() as i32)?;
+
+    for (index, register) in elements.iter().enumerate() {
+        // SAFETY: the verifier has checked each register that the instruction lists.
+        let bits: u32 = unsafe { m.register(register as isize) };
+        if let Some(array) = array.as_object_array() {
+            let element = ObjRef::from_bits(bits).map(|object| m.handle(env, object));
+            array.store(index, element)?;
+        } else {
+            let array = array.as_array::<i32>().expect("linking allows only ints");
+            array.set(index, bits as i32);
+        }
+    }
+    Ok(second_slot.set_call_result(Some(array.raw())).advance())
+}
+
+/// Executes a `fill-array-data` on the array in `A`.
 pub fn fill() -> Handler {
     handler!(|m| m.slow(|m, env| {
         let Some(array) = m.object(A) else {
             return fault::null_pointer(m, env);
         };
-        // SAFETY: this is that instruction, and its array.
+        // SAFETY: the current instruction is a `fill-array-data`, and `array` is in its register.
         unsafe { env.fill_array_at(m.method(), m.pc(), m.handle(env, array)) }?;
         Ok(m.advance())
     }))
 }
 
 impl Env<'_> {
-    /// Runs the `fill-array-data` at `pc`.
+    /// Executes the `fill-array-data` at `pc` in `method`.
     ///
     /// # Safety
-    /// `array` must be what that instruction's register holds.
+    /// `array` must be the object in that instruction's register.
     pub unsafe fn fill_array_at(self, method: &Method, pc: DexPc, array: Obj) -> Result<()> {
         let code = method.code().expect("a running method is translated");
         let data = code

@@ -1,6 +1,13 @@
-//! Calls and returns. [`Insn`](crate::interp::code::Insn) describes a call's two slots.
+//! The handlers for calls and returns.
 //!
-//! A call includes its `move-result`: the callee's return writes the caller's register.
+//! A call takes two slots. The first holds the handler and up to four argument registers. The
+//! second is never run. It holds the fifth argument register in `A`, the register for the result in
+//! `B`, and two values that depend on the [`Target`]: the *selector*, which is its 32-bit operand,
+//! and the *cache*, which takes the place of its handler.
+//!
+//! A call copies its arguments to where the callee's frame will be, pushes that frame, and
+//! dispatches to the callee's entry. It does not recurse on the native stack. A return pops the
+//! frame and writes the result straight to the caller's register, so a `move-result` needs no slot.
 
 use std::sync::atomic::{Ordering, fence};
 
@@ -10,91 +17,114 @@ use vm_heap::ObjRef;
 use super::fault;
 use crate::interp::code::{A, B, Operand};
 use crate::interp::link;
-use crate::interp::machine::{Flow, Handler, Machine, Word, handler};
+use crate::interp::machine::{Handler, LoopControl, Machine, RegisterValue, handler};
 use crate::invoke::VariableSite;
 use crate::meta::{Method, MethodId};
 use crate::runtime::{Env, Result};
-use crate::thread::{Fp, Ip, Position};
+use crate::thread::Position;
 
 /// How a call names its argument registers.
 trait ArgumentList {
-    fn count(ip: Ip) -> usize;
+    /// Returns the number of argument registers.
+    fn count(m: Machine) -> usize;
 
     /// Copies the arguments to the callee's frame, leaving room for `extra` more after them.
     fn pass(m: Machine, extra: usize);
 }
 
-/// Four in the first slot, and the fifth in the second.
+/// The call lists up to five registers: four in its first slot, and the fifth in its second.
 struct Listed<const COUNT: usize>;
 
 impl<const COUNT: usize> ArgumentList for Listed<COUNT> {
     #[inline(always)]
-    fn count(_: Ip) -> usize {
+    fn count(_: Machine) -> usize {
         COUNT
     }
 
     #[inline(always)]
     fn pass(m: Machine, extra: usize) {
         let outgoing = m.fp.outgoing(COUNT + extra);
+        // This is a loop unrolled by hand, which does not depend on the level of optimisation.
         macro_rules! pass {
             ($($index:literal => $register:expr),*) => {$(
                 if $index < COUNT {
-                    outgoing.set($index, m.fp.get::<u32>($register as isize));
+                    // SAFETY: the verifier has checked the argument registers, and the stack has
+                    // room for the arguments of any call below any frame.
+                    unsafe { outgoing.set($index, m.register::<u32>($register as isize)) };
                 }
             )*};
         }
-        let ip = m.ip;
-        pass!(0 => ip.operand(0), 1 => ip.operand(1), 2 => ip.operand(2), 3 => ip.operand(3), 4 => ip.plus(1).operand(A));
+        pass!(
+            0 => m.operand(0),
+            1 => m.operand(1),
+            2 => m.operand(2),
+            3 => m.operand(3),
+            4 => m.advance().operand(A)
+        );
     }
 }
 
-/// `B` registers, from `A` on.
+/// The call passes `B` consecutive registers, of which the first is `A`.
 struct Range;
 
 impl ArgumentList for Range {
     #[inline(always)]
-    fn count(ip: Ip) -> usize {
-        ip.operand(B).into()
+    fn count(m: Machine) -> usize {
+        m.operand(B).into()
     }
 
     #[inline(always)]
     fn pass(m: Machine, extra: usize) {
-        let (first, count) = (m.ip.operand(A) as isize, Range::count(m.ip));
+        let first = m.operand(A) as isize;
+        let count = Range::count(m);
         let outgoing = m.fp.outgoing(count + extra);
         for index in 0..count as isize {
-            outgoing.set(index, m.fp.get::<u32>(first + index));
-            // The copy is short: vectorising it, or calling `memcpy`, would cost more than it saves.
+            // SAFETY: the verifier has checked the argument registers, and the stack has room for
+            // the arguments of any call below any frame.
+            unsafe { outgoing.set(index, m.register::<u32>(first + index)) };
+            // This stops the optimiser from vectorising the loop or calling `memcpy`. For so short
+            // a copy, either would cost more than it saves.
             std::hint::black_box(());
         }
     }
 }
 
-/// How a call finds its callee. *Cache* and *selector* are the two values in its second slot.
+/// How a call finds its callee.
 #[derive(Clone, Copy)]
 pub enum Target {
     /// The selector is the method.
     Static,
     /// The selector is the method, and the receiver must not be null.
     Direct,
-    /// The cache is the last receiver's class and its method. A miss links the call again.
+    /// The cache is a monomorphic inline cache, which holds the class of the last receiver and the
+    /// method that was selected for it. For any other class, the call is resolved again.
     Cached,
     /// The selector is an index into the receiver's vtable.
     Virtual,
-    /// The selector is an interface's method.
+    /// The selector is a method of an interface, and the receiver's class supplies its
+    /// implementation.
     Interface,
-    /// The selector is a method that takes one more argument, which is the cache: a linked method handle or call site.
+    /// The selector is a method that takes one more argument than the call passes. That argument,
+    /// the *appendix*, is the object in the cache. A call of a method handle and an `invoke-custom`
+    /// are resolved to this form.
     WithAppendix,
-    /// The same for a `VarHandle`, after trying the `VariableSite` in the upper half of the cache.
+    /// A call of a `VarHandle`. The handler first tries to make the access itself, as planned by
+    /// the `VariableSite` in the upper half of the cache. Failing that, it acts as for
+    /// `WithAppendix`.
     Variable { is_wide: bool },
-    /// `MethodHandle.invokeBasic`: the receiver's form has the method.
+    /// A call of `MethodHandle.invokeBasic`. The callee is the method that implements the
+    /// receiver's `LambdaForm`.
     InvokeBasic,
-    /// `MethodHandle.linkToStatic` and `linkToSpecial`. The selector is a register that holds a `MemberName`.
+    /// A call of `MethodHandle.linkToStatic` or `linkToSpecial`. The selector is the number of a
+    /// register, which holds the `MemberName` of the callee.
     LinkToExact,
-    /// `MethodHandle.linkToVirtual` and `linkToInterface`, which select by the receiver.
+    /// A call of `MethodHandle.linkToVirtual` or `linkToInterface`. It is like `LinkToExact`, but
+    /// the receiver's class supplies the implementation of the named method.
     LinkToSelected,
 }
 
-/// The first slot's operands, and the second slot's `A`. A short range becomes a list, which is quicker to copy.
+/// Returns the operands of a call's first slot, and operand `A` of its second. A range of up to
+/// five registers becomes a list, which is quicker to copy.
 pub fn argument_operands(arguments: Args) -> ([u16; 4], u16) {
     let register = |position| arguments.get(position).unwrap_or(0);
     match arguments.len() {
@@ -103,7 +133,7 @@ pub fn argument_operands(arguments: Args) -> ([u16; 4], u16) {
     }
 }
 
-/// `count` is the number of argument registers.
+/// Returns the handler for a call that passes `count` argument registers.
 pub fn invoke(target: Target, count: usize) -> Handler {
     match count {
         0 => invoke_with::<Listed<0>>(target),
@@ -116,7 +146,8 @@ pub fn invoke(target: Target, count: usize) -> Handler {
     }
 }
 
-/// The receiver, or else leaves the handler with a `NullPointerException`.
+/// Evaluates to the call's receiver. If that is null, it returns from the handler with a
+/// `NullPointerException`.
 macro_rules! receiver {
     ($m:ident) => {
         match $m.object(A) {
@@ -128,38 +159,38 @@ macro_rules! receiver {
 
 #[inline(always)]
 fn selector(m: Machine) -> u32 {
-    m.ip.plus(1).word()
+    m.advance().long_operand()
 }
 
 fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
     match target {
-        Target::Static => handler!(|m| call::<L>(m, m.callee(m.ip.plus(1).method_id()))),
+        Target::Static => handler!(|m| call::<L>(m, m.method_operand())),
         Target::Direct => handler!(|m| {
             receiver!(m);
-            call::<L>(m, m.callee(m.ip.plus(1).method_id()))
+            call::<L>(m, m.method_operand())
         }),
         Target::Cached => handler!(|m| {
-            let (class, method) = unpack_cache(m.ip.plus(1).cache());
+            let (class, method) = unpack_cache(m.following_data());
             if m.class_id(receiver!(m)).bits() != class {
                 return m.jump(link::HANDLER);
             }
-            call::<L>(m, m.callee(MethodId::from_bits(method)))
+            // SAFETY: the cache is written in one store, with the ids of a class and of a method.
+            call::<L>(m, unsafe { m.callee(MethodId::from_bits(method)) })
         }),
         Target::Virtual => handler!(|m| {
-            // SAFETY: the verifier proved the receiver to be of a class whose vtable has this entry.
-            call::<L>(m, unsafe {
-                m.class_of(receiver!(m))
-                    .vtable()
-                    .get_unchecked(selector(m) as usize)
-            })
+            let class = m.class_of(receiver!(m));
+            // SAFETY: the verifier has proved that the receiver is an instance of the class that
+            // declares the method, and the vtable of every subclass has the method's index.
+            let method = unsafe { class.vtable().get_unchecked(selector(m) as usize) };
+            call::<L>(m, method)
         }),
-        Target::Interface => handler!(|m| match m
-            .class_of(receiver!(m))
-            .cached_implementation(m.ip.plus(1).method_id())
-        {
-            Some(method) => call::<L>(m, m.callee(method)),
-            None =>
-                m.slow(|m, env| select_and_call::<L>(m, env, m.callee(m.ip.plus(1).method_id()))),
+        Target::Interface => handler!(|m| {
+            let class = m.class_of(receiver!(m));
+            match class.cached_implementation(MethodId::from_bits(selector(m))) {
+                // SAFETY: a class's cache of implementations holds the ids of methods.
+                Some(method) => call::<L>(m, unsafe { m.callee(method) }),
+                None => m.slow(|m, env| select_and_call::<L>(m, env, m.method_operand())),
+            }
         }),
         Target::WithAppendix => handler!(|m| {
             L::pass(m, 1);
@@ -172,7 +203,8 @@ fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
             handler!(|m| access_variable::<L, _>(m, |bits| bits as i64))
         }
         Target::InvokeBasic => handler!(|m| {
-            // SAFETY: only the library makes this call, after checking the handle's type. Linking loaded the layout.
+            // SAFETY: only the class library may call `invokeBasic`, and it checks the handle's
+            // type first. The layout of handles was loaded when this call was resolved.
             call::<L>(m, unsafe {
                 m.thread()
                     .vm
@@ -188,12 +220,14 @@ fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
             call::<L>(m, method)
         }),
         Target::LinkToSelected => handler!(|m| {
-            let (class, declared) = (m.class_of(receiver!(m)), member_name_target(m));
+            let class = m.class_of(receiver!(m));
+            let declared = member_name_target(m);
             let selected = match declared.vtable_index() {
                 Some(index) => class.vtable().get(index).copied(),
                 None => class
                     .cached_implementation(declared.id())
-                    .map(|method| m.callee(method)),
+                    // SAFETY: a class's cache of implementations holds the ids of methods.
+                    .map(|method| unsafe { m.callee(method) }),
             };
             match selected {
                 Some(method) => call::<L>(m, method),
@@ -203,34 +237,40 @@ fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
     }
 }
 
+/// Adds the appendix to the arguments, which are already in place, and enters the callee.
 #[inline(always)]
-fn enter_with_appendix(m: Machine) -> Flow {
-    m.fp.outgoing(1).set(0, m.ip.plus(1).cache() as u32);
-    enter(m, m.callee(m.ip.plus(1).method_id()))
+fn enter_with_appendix(m: Machine) -> LoopControl {
+    // SAFETY: the stack has room for the arguments of any call, and for one more.
+    unsafe { m.fp.outgoing(1).set(0, m.following_data() as u32) };
+    enter(m, m.method_operand())
 }
 
+/// Executes a call of a `VarHandle`. `result` converts the bits of the variable's value.
 #[inline(always)]
-fn access_variable<L: ArgumentList, T: Word>(m: Machine, result: impl Fn(u64) -> T) -> Flow {
+fn access_variable<L: ArgumentList, T: RegisterValue>(
+    m: Machine,
+    result: impl Fn(u64) -> T,
+) -> LoopControl {
     L::pass(m, 1);
     let site = m
         .memory
-        .metadata(unpack_cache(m.ip.plus(1).cache()).1)
+        .metadata(unpack_cache(m.following_data()).1)
         .cast::<VariableSite>();
-    // SAFETY: linking stored the word of the site that it planned for this call.
-    match unsafe { (*site).access(m.memory, m.fp.outgoing(L::count(m.ip) + 1)) } {
+    // SAFETY: the cache holds the address of the `VariableSite` that was planned for this call, and
+    // the call's arguments have just been put in place.
+    match unsafe { (*site).access(m.memory, m.fp.outgoing(L::count(m) + 1)) } {
         Some(bits) => deliver(m, result(bits)),
         None => enter_with_appendix(m),
     }
 }
 
-/// Goes on after a call that needed no frame.
+/// Completes a call that was executed in place, without a frame, and continues after it.
 #[inline(always)]
-pub fn deliver<T: Word>(m: Machine, result: T) -> Flow {
-    let m = m.advance();
-    m.set_register(m.ip.operand(B) as i16 as isize, result)
-        .next()
+pub fn deliver<T: RegisterValue>(m: Machine, result: T) -> LoopControl {
+    m.advance().set_call_result(result).next()
 }
 
+/// Combines two 32-bit values into a call's cache, which is read and written atomically.
 pub fn pack_cache(lower: u32, upper: u32) -> u64 {
     u64::from(lower) | u64::from(upper) << 32
 }
@@ -240,17 +280,21 @@ pub fn unpack_cache(cache: u64) -> (u32, u32) {
     (cache as u32, (cache >> 32) as u32)
 }
 
+/// Returns the method that the `MemberName` argument of a `linkTo...` call names.
 #[inline(always)]
 fn member_name_target(m: Machine) -> &'static Method {
-    // SAFETY: only the library's lambda forms may call `linkTo...`, and they pass a resolved `MemberName`.
+    // SAFETY: only the class library's lambda forms may call `linkTo...`, and they pass a resolved
+    // `MemberName` in the register that the selector names.
     unsafe {
         m.thread()
             .vm
             .handle_layout()
-            .target_of(m.memory, m.fp.get::<ObjRef>(selector(m) as isize))
+            .target_of(m.memory, m.register::<ObjRef>(selector(m) as isize))
     }
 }
 
+/// The slow path of a call that selects by receiver: searches the receiver's class for its
+/// implementation of `declared`, and pushes the frame for that.
 fn select_and_call<L: ArgumentList>(
     m: Machine,
     env: Env,
@@ -259,71 +303,69 @@ fn select_and_call<L: ArgumentList>(
     let receiver = m.object(A).expect("the fast path checked it");
     let method = m.class_of(receiver).select(env, declared)?;
     L::pass(m, 0);
-    push_frame(m, method, m.ip.plus(1)).ok_or_else(|| env.throw_stack_overflow())
+    push_frame(m.advance(), method).ok_or_else(|| env.throw_stack_overflow())
 }
 
+/// Passes the arguments to `method`, and enters it.
 #[inline(always)]
-fn call<L: ArgumentList>(m: Machine, method: &'static Method) -> Flow {
+fn call<L: ArgumentList>(m: Machine, method: &'static Method) -> LoopControl {
     L::pass(m, 0);
     enter(m, method)
 }
 
+/// Enters `method`, whose arguments are already in place.
 #[inline(always)]
-fn enter(m: Machine, method: &'static Method) -> Flow {
-    match push_frame(m, method, m.ip.plus(1)) {
+fn enter(m: Machine, method: &'static Method) -> LoopControl {
+    match push_frame(m.advance(), method) {
         Some(callee) => callee.tick(),
         None => m.slow(fault::stack_overflow),
     }
 }
 
-/// The machine at the entry of `method`, whose arguments are in place. `None`: the stack is full.
+/// Pushes a frame for `method`, and returns the machine at the method's entry, or `None` if the
+/// stack is full. `caller` stands at the second slot of the call, and has passed the arguments.
 #[inline(always)]
-pub fn push_frame(m: Machine, method: &'static Method, return_ip: Ip) -> Option<Machine> {
+pub fn push_frame(caller: Machine, method: &'static Method) -> Option<Machine> {
     let (ip, frame_bytes) = method.entry();
-    let fp: Fp = m.fp.callee(frame_bytes);
-    if !m.thread().stack.has_room_for(fp) {
+    let fp = caller.fp.callee(frame_bytes);
+    if !caller.thread().stack.has_room_for(fp) {
         return None;
     }
-    fp.set_header(Some(method), m.fp, return_ip);
-    Some(m.in_frame(Position { fp, ip }))
+    // SAFETY: the stack has room for the frame, whose size is the one that suits this entry.
+    unsafe {
+        fp.set_header(Some(method), caller.fp, caller.ip);
+        Some(caller.in_frame(Position { fp, ip }))
+    }
 }
 
-/// A call of `Object.<init>`, which does nothing.
+/// Skips a call of `Object.<init>`, which does nothing.
 pub fn skip() -> Handler {
     handler!(|m| m.advance().next())
 }
 
+/// Returns `value` from the running method, and continues in its caller.
 #[inline(always)]
-fn pop_frame(m: Machine) -> Machine {
-    let header = m.fp.header();
-    m.in_frame(Position {
-        fp: header.caller,
-        ip: header.return_ip,
-    })
-}
-
-#[inline(always)]
-pub fn return_value<T: Word>(m: Machine, value: T) -> Flow {
+pub fn return_value<T: RegisterValue>(m: Machine, value: T) -> LoopControl {
     after_return(m, value).dispatch()
 }
 
-/// The machine at the caller's next instruction.
+/// Pops the frame and gives `value` to the caller. Returns the machine at the caller's next
+/// instruction.
 #[inline(always)]
-pub fn after_return<T: Word>(m: Machine, value: T) -> Machine {
-    let caller = pop_frame(m);
-    caller
-        .set_register(caller.ip.operand(B) as i16 as isize, value)
-        .advance()
+pub fn after_return<T: RegisterValue>(m: Machine, value: T) -> Machine {
+    m.in_caller().set_call_result(value).advance()
 }
 
-pub fn returning<T: Word>(accumulated: Operand) -> Handler {
+/// Returns the value of register `A` to the caller.
+pub fn returning<T: RegisterValue>(accumulated: Operand) -> Handler {
     handler!(accumulated, [A], |m| return_value(m, m.get::<T>(A)))
 }
 
 pub fn return_void() -> Handler {
     handler!(|m| {
-        // A constructor's final fields must be visible before its object is. Free on x86-64.
+        // The method may be a constructor, whose writes to final fields must become visible to
+        // other threads before the object does. On x86-64 the fence costs nothing.
         fence(Ordering::Release);
-        pop_frame(m).next()
+        m.in_caller().next()
     })
 }

@@ -1,4 +1,4 @@
-//! Slots that no dex instruction stands for.
+//! The handlers for slots that the translator adds, and that stand for no dex instruction.
 
 use vm_dex::{Op, Reg};
 use vm_heap::ObjRef;
@@ -7,18 +7,21 @@ use vm_verify::{Check, Deferred};
 use crate::interp::machine::{Handler, Machine, handler};
 use crate::runtime::{Env, Result};
 
-/// A check that verification put off. The 32-bit operand is its number.
+/// Makes a check that the verifier could not decide, and has left until the instruction runs. The
+/// 32-bit operand is the index of the check in the method's list of deferred checks.
 pub fn deferred() -> Handler {
-    handler!(|m| m.slow(
-        |m, env| make_check(m, env, &m.code().deferred[m.ip.word() as usize]).map(|()| m.advance())
-    ))
+    handler!(|m| m.slow(|m, env| {
+        make_check(m, env, &m.code().deferred[m.long_operand() as usize])?;
+        Ok(m.advance())
+    }))
 }
 
 fn make_check(m: Machine, env: Env, &Deferred { pc, ref check }: &Deferred) -> Result<()> {
     let instruction = m.code().instruction(pc);
     let object_in = |register: Reg| {
-        m.fp.get::<Option<ObjRef>>(register as isize)
-            .map(|object| m.handle(env, object))
+        // SAFETY: the verifier defers checks only for registers that hold references.
+        let object = unsafe { m.register::<Option<ObjRef>>(register as isize) };
+        object.map(|object| m.handle(env, object))
     };
     match *check {
         Check::EndsPath | Check::NeverRuns => {
@@ -36,7 +39,7 @@ fn make_check(m: Machine, env: Env, &Deferred { pc, ref check }: &Deferred) -> R
         },
         Check::CountLocks => {
             let locks = &env.thread().counted_locks;
-            // Null is left for the instruction itself to throw on.
+            // If the object is null, the monitor instruction itself throws.
             match instruction.op() {
                 Op::MonitorEnter => {
                     if let Some(object) = object_in(instruction.a) {
@@ -50,14 +53,17 @@ fn make_check(m: Machine, env: Env, &Deferred { pc, ref check }: &Deferred) -> R
                 _ => locks.leave_frame(env, m.fp),
             }
         }
-        // `Code::catches` sees to this one.
+        // `Code::catches` applies this check, by hiding the `catch` blocks from the unwinder.
         Check::BypassHandlers => Ok(()),
     }
 }
 
-/// Follows the last instruction. Verified code never gets here.
+/// Throws a `VerifyError`. This slot follows the last instruction, and verified code never
+/// reaches it.
 pub fn unreachable() -> Handler {
-    handler!(|m| m.slow(|m, env| Err(m
-        .method()
-        .reject(env, "execution ran off the end of the code"))))
+    handler!(|m| m.slow(|m, env| {
+        Err(m
+            .method()
+            .reject(env, "execution ran off the end of the code"))
+    }))
 }

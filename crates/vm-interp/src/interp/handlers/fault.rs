@@ -1,4 +1,5 @@
-//! Slow paths that only throw. They find out what went wrong, so that the fast paths need not keep it.
+//! The slow paths that do nothing but throw. Each reads the operands again to find out what went
+//! wrong, which saves the fast path from keeping them in registers of the processor.
 
 use super::array::length_of;
 use crate::interp::code::{B, C};
@@ -9,7 +10,7 @@ pub fn null_pointer(m: Machine, env: Env) -> Result<Machine> {
     Err(env.throw_null_pointer_at(m.method(), m.pc()))
 }
 
-/// Array `B` is null, or index `C` is out of its bounds.
+/// Throws because the array in `B` is null, or because the index in `C` is out of its bounds.
 pub fn no_such_element(m: Machine, env: Env) -> Result<Machine> {
     let Some(array) = m.object(B) else {
         return null_pointer(m, env);

@@ -1,7 +1,10 @@
-//! Linked field accesses. `A` is the value.
+//! The handlers that read and write a field, once the field has been resolved. `A` is the register
+//! for the value.
 //!
-//! For an instance field, `B` is the object and the 32-bit operand the offset. For a static one, the 32-bit operand is
-//! the class's mirror and `B` the offset in words.
+//! For an instance field, `B` is the register that holds the object, and the 32-bit operand is the
+//! field's offset in bytes. Static fields are stored in the class's mirror, which is its
+//! `java.lang.Class` object. For a static field, the 32-bit operand is the reference to the mirror,
+//! and `B` is the field's offset in units of four bytes.
 
 use std::sync::atomic::{Ordering, fence};
 
@@ -14,25 +17,28 @@ use crate::interp::code::{A, B, Operand};
 use crate::interp::machine::{Handler, Machine, handler};
 use crate::meta::Field;
 
+/// Returns the object that holds the field, and the field's offset in bytes.
 #[inline(always)]
 fn locate<const STATIC: bool>(m: Machine) -> (Option<ObjRef>, usize) {
     if STATIC {
         (
-            ObjRef::from_bits(m.ip.word()),
-            4 * usize::from(m.ip.operand(B)),
+            ObjRef::from_bits(m.long_operand()),
+            4 * usize::from(m.operand(B)),
         )
     } else {
-        (m.object(B), m.ip.word() as usize)
+        (m.object(B), m.long_operand() as usize)
     }
 }
 
-/// Every load acquires, which is all that a volatile one needs and is free on x86-64.
+/// Loads a field with acquire ordering. A volatile field needs no more than that, and on x86-64 the
+/// ordering costs nothing, so volatile and plain fields share the handler.
 fn load<T: Stored, const STATIC: bool>(accumulated: Operand) -> Handler {
     handler!(accumulated, [B], |m| {
         let (Some(object), offset) = locate::<STATIC>(m) else {
             return m.slow(fault::null_pointer);
         };
-        // SAFETY: linking found a field of this type there, in a class that the verifier proved the object to have.
+        // SAFETY: the field was resolved to a `T` at this offset, and the object is the mirror or,
+        // as the verifier has proved, an instance of the field's class.
         let value = unsafe { T::load(m.memory, object, offset) };
         fence(Ordering::Acquire);
         m.set(A, value).next()
@@ -47,7 +53,8 @@ fn store<T: Stored, const STATIC: bool, const VOLATILE: bool>(accumulated: Opera
         if VOLATILE {
             fence(Ordering::Release);
         }
-        // SAFETY: as for a load.
+        // SAFETY: the field was resolved to a `T` at this offset, and the object is the mirror or,
+        // as the verifier has proved, an instance of the field's class.
         unsafe { T::store(m.memory, object, offset, m.get(A)) };
         if VOLATILE {
             fence(Ordering::SeqCst);
@@ -73,6 +80,7 @@ fn store_to<T: Stored>(field: &Field, accumulated: Operand) -> Handler {
     }
 }
 
+/// Returns the handler that reads `field`.
 pub fn get(field: &Field, accumulated: Operand) -> Handler {
     match field.access() {
         Access::Single | Access::Object => load_from::<i32>(field, accumulated),
@@ -84,7 +92,8 @@ pub fn get(field: &Field, accumulated: Operand) -> Handler {
     }
 }
 
-/// `floating`: the value is in the floating-point accumulator.
+/// Returns the handler that writes `field`. `floating` says that the value is in the floating-point
+/// accumulator.
 pub fn put(field: &Field, accumulated: Operand, floating: bool) -> Handler {
     match field.access() {
         Access::Single => store_to::<i32>(field, accumulated),

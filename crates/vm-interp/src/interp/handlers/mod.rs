@@ -1,7 +1,14 @@
-//! What each instruction does. Each function here yields the handler for one form of one family of opcodes.
+//! The handlers, which are the functions that execute instructions.
 //!
-//! Operands `A`, `B` and `C` are the dex instruction's, unless a function says otherwise. An `accumulated` argument
-//! names the operand whose value is in an accumulator.
+//! A public function here does not execute anything itself. It returns the handler for one form of
+//! one family of opcodes, which the translator or the linker then stores in a *slot*, a pre-decoded
+//! instruction. To *link* a slot is to resolve the class or member that it names, when it first
+//! runs.
+//!
+//! A slot has four 16-bit operands. `A`, `B` and `C` are the registers of the dex instruction,
+//! unless a function says otherwise. The last two operands may instead form *the 32-bit operand*.
+//! An argument called `accumulated` or `acc` names the operand whose value the handler can read
+//! from an accumulator.
 
 pub(super) mod arithmetic;
 pub(super) mod array;

@@ -1,31 +1,33 @@
-//! Moves and constants.
+//! The handlers that copy a register or load a constant.
 
 use crate::interp::code::{A, B, Operand};
-use crate::interp::machine::{Handler, ValueType, Word, handler};
+use crate::interp::machine::{Handler, RegisterValue, ValueType, handler};
 
-pub fn copy(read: ValueType, accumulated: Operand) -> Handler {
-    match read {
+/// Copies register `B` to register `A`.
+pub fn copy(value: ValueType, accumulated: Operand) -> Handler {
+    match value {
         ValueType::Single => copy_of::<i32>(accumulated),
         ValueType::Long => copy_of::<i64>(accumulated),
         ValueType::Double => copy_of::<f64>(accumulated),
     }
 }
 
-fn copy_of<T: Word>(accumulated: Operand) -> Handler {
+fn copy_of<T: RegisterValue>(accumulated: Operand) -> Handler {
     handler!(accumulated, [B], |m| m.set(A, m.get::<T>(B)).next())
 }
 
-/// Loads the 32-bit operand. A linked `const-string` or `const-class` is this too, since objects do not move.
+/// Loads the 32-bit operand into `A`. A `const-string` or `const-class` also uses this handler once
+/// its object has been resolved, because the collector does not move objects.
 pub fn constant() -> Handler {
-    handler!(|m| m.set(A, m.ip.word() as i32).next())
+    handler!(|m| m.set(A, m.long_operand() as i32).next())
 }
 
-/// Loads the 32-bit operand, sign-extended.
+/// Loads the 32-bit operand into the pair `A`, extending its sign.
 pub fn short_wide_constant() -> Handler {
-    handler!(|m| m.set(A, i64::from(m.ip.word() as i32)).next())
+    handler!(|m| m.set(A, i64::from(m.long_operand() as i32)).next())
 }
 
-/// Loads 64 bits from a second slot.
+/// Loads the 64 bits that the following slot holds into the pair `A`.
 pub fn wide_constant() -> Handler {
-    handler!(|m| m.set(A, m.ip.plus(1).cache() as i64).advance().next())
+    handler!(|m| m.set(A, m.following_data() as i64).advance().next())
 }

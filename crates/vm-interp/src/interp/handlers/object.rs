@@ -1,4 +1,5 @@
-//! Allocation, type tests, monitors and `throw`. Where there is a class, it is the 32-bit operand.
+//! The handlers for allocation, type tests, monitors and `throw`. Where an instruction names a
+//! class, the 32-bit operand holds the id of that class.
 
 use vm_heap::{ObjRef, SizeClass};
 
@@ -7,55 +8,54 @@ use crate::interp::machine::{Handler, Machine, handler};
 use crate::runtime::{Env, Obj, Result};
 use crate::thread::lock_word::LockWord;
 
-/// `B` is the size class.
+/// Allocates an instance from the thread's own allocation buffer. `B` is its size class.
 pub fn new_small() -> Handler {
     handler!(|m| {
-        let size = SizeClass::from_index(m.ip.operand(B).into());
+        let size = SizeClass::from_index(m.operand(B).into());
         let Some(object) = m.thread().mutator.try_allocate(size) else {
             return m.slow(allocate);
         };
-        // SAFETY: the cell is new, and of the class's size.
-        unsafe { m.memory.store(object, 0, m.ip.word()) };
+        // SAFETY: the cell is new and has the size of an instance. The store makes its header.
+        unsafe { m.memory.store(object, 0, m.long_operand()) };
         m.set(A, Some(object)).next()
     })
 }
 
-/// For an object that is large, or has a finalizer.
+/// Allocates an instance that is too large for a size class, or that has a finalizer.
 pub fn new_slowly() -> Handler {
     handler!(|m| m.slow(allocate))
 }
 
 fn allocate(m: Machine, env: Env) -> Result<Machine> {
-    Ok(m.set(
-        A,
-        Some(env.allocate_uninitialized(m.class(m.ip.class_id()))?.raw()),
-    )
-    .advance())
+    let object = env.allocate_uninitialized(m.class_operand())?;
+    Ok(m.set(A, Some(object.raw())).advance())
 }
 
+/// Throws unless `A` is null or an instance of the class. The slow path decides the cases that the
+/// quick subtype test cannot.
 pub fn check_cast(accumulated: Operand) -> Handler {
     handler!(accumulated, [A], |m| match m.object(A) {
-        Some(object)
-            if m.class_of(object).quick_subtype(m.class(m.ip.class_id())) != Some(true) =>
-            m.slow(|m, env| {
-                non_null(m, env)?.check_cast(m.class(m.ip.class_id()))?;
+        Some(object) if m.class_of(object).quick_subtype(m.class_operand()) != Some(true) => m
+            .slow(|m, env| {
+                non_null(m, env)?.check_cast(m.class_operand())?;
                 Ok(m.advance())
             }),
         _ => m.next(),
     })
 }
 
+/// Sets `A` to 1 if `B` is an instance of the class, and to 0 otherwise.
 pub fn instance_of(accumulated: Operand) -> Handler {
     handler!(accumulated, [B], |m| {
         let Some(object) = m.object(B) else {
             return m.set(A, 0).next();
         };
-        match m.class_of(object).quick_subtype(m.class(m.ip.class_id())) {
+        match m.class_of(object).quick_subtype(m.class_operand()) {
             Some(answer) => m.set(A, i32::from(answer)).next(),
             None => m.slow(|m, _| {
-                let answer = m.object(B).is_some_and(|object| {
-                    m.class_of(object).is_subtype_of(m.class(m.ip.class_id()))
-                });
+                let answer = m
+                    .object(B)
+                    .is_some_and(|object| m.class_of(object).is_subtype_of(m.class_operand()));
                 Ok(m.set(A, i32::from(answer)).advance())
             }),
         }
@@ -64,10 +64,11 @@ pub fn instance_of(accumulated: Operand) -> Handler {
 
 #[inline(always)]
 fn lock_word<'a>(m: Machine, object: ObjRef) -> LockWord<'a> {
-    // SAFETY: the object came from a register.
+    // SAFETY: the object came from a live register, and every object has a lock word.
     LockWord(unsafe { m.memory.lock_word(object) })
 }
 
+/// Locks `A`. The fast path takes a thin lock that no other thread holds.
 pub fn monitor_enter() -> Handler {
     handler!(|m| match m.object(A) {
         Some(object) if lock_word(m, object).try_enter(m.thread().id) => m.next(),
@@ -75,11 +76,13 @@ pub fn monitor_enter() -> Handler {
     })
 }
 
+/// The slow path of `monitor-enter`, which may wait or throw.
 pub fn lock(m: Machine, env: Env) -> Result<Machine> {
     non_null(m, env)?.lock();
     Ok(m.advance())
 }
 
+/// Unlocks `A`. The fast path releases a thin lock.
 pub fn monitor_exit() -> Handler {
     handler!(|m| match m.object(A) {
         Some(object) if lock_word(m, object).try_exit(m.thread().id) => m.next(),
@@ -87,6 +90,7 @@ pub fn monitor_exit() -> Handler {
     })
 }
 
+/// The slow path of `monitor-exit`, which may wake another thread or throw.
 pub fn unlock(m: Machine, env: Env) -> Result<Machine> {
     non_null(m, env)?.unlock()?;
     Ok(m.advance())
@@ -96,7 +100,7 @@ pub fn throw() -> Handler {
     handler!(|m| m.slow(|m, env| Err(env.rethrow(non_null(m, env)?))))
 }
 
-/// The object in `A`.
+/// Returns the object in `A`, or throws a `NullPointerException`.
 fn non_null<'e>(m: Machine, env: Env<'e>) -> Result<Obj<'e>> {
     m.object(A)
         .map(|object| m.handle(env, object))

@@ -2,18 +2,23 @@
 
 use vm_heap::{Memory, ObjRef};
 
-use crate::interp::machine::Word;
+use crate::interp::machine::RegisterValue;
 
-/// The type of a field or an element.
+/// The type that a field or an array element has in the heap.
 pub trait Stored: 'static {
-    type Register: Word;
+    /// The type that the value has in a register, where small integers are widened to `i32`.
+    type Register: RegisterValue;
 
+    /// Reads the value at `offset` bytes from the start of `object`.
+    ///
     /// # Safety
-    /// The object must have a slot of this type at `offset`.
+    /// The object must be live, and have a field or an element of this type at `offset`.
     unsafe fn load(memory: Memory, object: ObjRef, offset: usize) -> Self::Register;
 
+    /// Writes the value at `offset` bytes from the start of `object`.
+    ///
     /// # Safety
-    /// The object must have a field, or a primitive element, of this type at `offset`.
+    /// The object must be live, and have a field or a primitive element of this type at `offset`.
     unsafe fn store(memory: Memory, object: ObjRef, offset: usize, value: Self::Register);
 }
 
@@ -24,13 +29,13 @@ macro_rules! primitives {
 
             #[inline(always)]
             unsafe fn load(memory: Memory, object: ObjRef, offset: usize) -> $register {
-                // SAFETY: by the caller's contract.
+                // SAFETY: the caller promises that the object has a value of this type at `offset`.
                 unsafe { memory.load::<$type>(object, offset) }.into()
             }
 
             #[inline(always)]
             unsafe fn store(memory: Memory, object: ObjRef, offset: usize, value: $register) {
-                // SAFETY: by the caller's contract.
+                // SAFETY: the caller promises that the object has a value of this type at `offset`.
                 unsafe { memory.store(object, offset, value as $type) }
             }
         }
@@ -44,13 +49,13 @@ impl Stored for ObjRef {
 
     #[inline(always)]
     unsafe fn load(memory: Memory, object: ObjRef, offset: usize) -> Option<ObjRef> {
-        // SAFETY: by the caller's contract.
+        // SAFETY: the caller promises that the object has a reference at `offset`.
         unsafe { memory.load_ref(object, offset) }
     }
 
     #[inline(always)]
     unsafe fn store(memory: Memory, object: ObjRef, offset: usize, value: Option<ObjRef>) {
-        // SAFETY: by the caller's contract.
+        // SAFETY: the caller promises that the object has a reference field at `offset`.
         unsafe { memory.store_ref(object, offset, value) }
     }
 }

@@ -85,18 +85,18 @@ struct Slot<'a> {
 
 impl Slot<'_> {
     fn describe(self, form: Option<Form>) -> String {
-        let ip = self.code.at(self.number);
+        let insn = &self.code.insns[self.number];
         let instruction = self.code.instruction(self.code.sites[self.number].pc);
         let Some(form) = form else {
             return format!("{} {}", name(instruction), self.operands(instruction));
         };
         match form {
             Form::Unlinked => format!("link({}) {}", name(instruction), self.operands(instruction)),
-            Form::CallResult if ip.operand(B) as i16 == DISCARD_REGISTER => {
+            Form::CallResult if insn.operand(B) as i16 == DISCARD_REGISTER => {
                 ".result discarded".into()
             }
             Form::CallResult => format!(".result {}", self.registers(&[B])),
-            Form::WideLiteral => format!(".literal #{}", ip.cache() as i64),
+            Form::WideLiteral => format!(".literal #{}", insn.cache() as i64),
             Form::Test {
                 cond,
                 comparison,
@@ -109,19 +109,19 @@ impl Slot<'_> {
             Form::Goto { is_backward } => format!("goto {}", self.target(is_backward)),
             Form::AddAndGoto => {
                 let counter = self.registers(&[A]);
-                let step = ip.operand(B) as i16;
+                let step = insn.operand(B) as i16;
                 format!("add+goto {counter} #{step} {}", self.target(true))
             }
             Form::SwitchTable => ".table".into(),
-            Form::DeferredCheck => format!("deferred-check #{}", ip.word()),
+            Form::DeferredCheck => format!("deferred-check #{}", insn.word()),
             Form::Unreachable => "unreachable".into(),
         }
     }
 
     /// Formats the operands of a slot that stands for one instruction.
     fn operands(self, instruction: Instruction) -> String {
-        let ip = self.code.at(self.number);
-        let literal = ip.word() as i32;
+        let insn = &self.code.insns[self.number];
+        let literal = insn.word() as i32;
         match instruction.op() {
             Op::ReturnVoid => String::new(),
             Op::ConstWide if i32::try_from(instruction.literal).is_err() => self.registers(&[A]),
@@ -129,7 +129,11 @@ impl Slot<'_> {
             Op::BinaryLit(_) => format!("{} #{literal}", self.registers(&[A, B])),
             Op::PackedSwitch | Op::SparseSwitch => {
                 let key = self.registers(&[A]);
-                format!("{key} cases={} table {}", ip.operand(B), self.target(false))
+                format!(
+                    "{key} cases={} table {}",
+                    insn.operand(B),
+                    self.target(false)
+                )
             }
             Op::Invoke(_) | Op::InvokePolymorphic | Op::InvokeCustom | Op::FilledNewArray => {
                 let arguments = instruction
@@ -176,10 +180,10 @@ impl Slot<'_> {
             Comparison::Constant => "const",
             Comparison::Counter => "add",
         };
-        let ip = self.code.at(self.number);
-        let (left, right) = ip.register_pair(A);
+        let insn = &self.code.insns[self.number];
+        let (left, right) = insn.register_pair(A);
         let mark = self.accumulator_mark(A);
-        let literal = ip.operand(B) as i16;
+        let literal = insn.operand(B) as i16;
         format!("{prefix}+{name} A=v{left}{mark},v{right} #{literal}")
     }
 
@@ -187,7 +191,7 @@ impl Slot<'_> {
     fn registers(self, operands: &[Operand]) -> String {
         let describe = |&operand: &Operand| {
             let name = char::from(b'A' + operand);
-            let register = self.code.at(self.number).operand(operand);
+            let register = self.code.insns[self.number].operand(operand);
             format!("{name}=v{register}{}", self.accumulator_mark(operand))
         };
         Vec::from_iter(operands.iter().map(describe)).join(" ")
@@ -203,7 +207,10 @@ impl Slot<'_> {
 
     /// Formats the slot to which the 32-bit operand points.
     fn target(self, is_backward: bool) -> String {
-        let target = self.code.slot_of(self.code.at(self.number).target());
+        let distance = self.code.insns[self.number].word() as i32;
+        let target = self
+            .code
+            .slot_of(self.code.at(self.number).displaced(distance));
         let ticks = if is_backward { " (ticks)" } else { "" };
         format!("-> {target}{ticks}")
     }

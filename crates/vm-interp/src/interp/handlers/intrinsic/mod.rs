@@ -13,7 +13,7 @@ use vm_heap::ObjRef;
 
 use super::call::{self, Target};
 use crate::interp::code::A;
-use crate::interp::machine::{Flow, Handler, Machine, Word, handler};
+use crate::interp::machine::{Handler, LoopControl, Machine, RegisterValue, handler};
 use crate::meta::Method;
 use crate::tiering::intrinsic::Intrinsic;
 
@@ -30,13 +30,15 @@ impl<const COUNT: usize> Call<COUNT> {
     /// Returns the argument that starts at this position among the argument registers. A `long` or
     /// a `double` takes two positions.
     #[inline(always)]
-    fn get<T: Word>(self, position: usize) -> T {
-        let Machine { ip, fp, .. } = self.0;
-        fp.get(match position {
-            _ if COUNT > MAX_LISTED => ip.operand(A) as isize + position as isize,
-            4 => ip.plus(1).operand(A) as isize,
-            _ => ip.operand(position as u8) as isize,
-        })
+    fn get<T: RegisterValue>(self, position: usize) -> T {
+        let m = self.0;
+        let register = match position {
+            _ if COUNT > MAX_LISTED => m.operand(A) as isize + position as isize,
+            4 => m.advance().operand(A) as isize,
+            _ => m.operand(position as u8) as isize,
+        };
+        // SAFETY: the verifier has matched the call's registers with the method's signature.
+        unsafe { m.register(register) }
     }
 
     #[inline(always)]
@@ -63,7 +65,7 @@ impl<const COUNT: usize> Call<COUNT> {
 /// A type that an intrinsic can return.
 trait Outcome {
     /// Stores the value as the call's result, and continues with the next instruction.
-    fn deliver(self, m: Machine) -> Flow;
+    fn deliver(self, m: Machine) -> LoopControl;
 }
 
 /// Implements [`Outcome`] for each type, given the function that converts it to a register's value.
@@ -71,7 +73,7 @@ macro_rules! outcomes {
     ($($type:ty: $register:expr),* $(,)?) => {$(
         impl Outcome for $type {
             #[inline(always)]
-            fn deliver(self, m: Machine) -> Flow {
+            fn deliver(self, m: Machine) -> LoopControl {
                 call::deliver(m, $register(self))
             }
         }
@@ -92,7 +94,7 @@ outcomes! {
 
 impl Outcome for () {
     #[inline(always)]
-    fn deliver(self, m: Machine) -> Flow {
+    fn deliver(self, m: Machine) -> LoopControl {
         m.advance().next()
     }
 }
@@ -111,7 +113,7 @@ fn intrinsic<const COUNT: usize, T: Outcome>(
 /// Returns the handler that makes the real call.
 #[inline(always)]
 fn handler_for_declined<const COUNT: usize>(m: Machine) -> Handler {
-    let callee = m.callee(m.ip.plus(1).method_id());
+    let callee = m.method_operand();
     let target = if callee.is_static() {
         Target::Static
     } else {
