@@ -135,7 +135,7 @@ fn a_site_runs_on_its_true_receiver_or_is_skipped() {
         ],
     );
     outcomes(
-        "Dial.lift",
+        "Counter.lift",
         &["fromChangedObject: the receiver's fields may change after it is constructed"],
     );
     outcomes("Mask.fixed", &["fromAnyReceiver: hello"]);

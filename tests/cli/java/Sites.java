@@ -1,7 +1,7 @@
 /** Instance decryptors and their call sites, for the tests of call --all-sites. */
 class Sites {
     static final Mask SHARED = new Mask(1);
-    static final Dial DIAL = new Dial();
+    static final Counter COUNTER = new Counter();
     static Mask swapped = new Mask(1);
 
     static String fromStaticField() { return SHARED.lift("idmmn"); }
@@ -9,7 +9,7 @@ class Sites {
     static String fromParameter(Mask mask) { return mask.lift("idmmn"); }
     static String fromVariableKey(int key) { return new Mask(key).lift("idmmn"); }
     static String fromReassignedField() { swapped = new Mask(3); return swapped.lift("kfool"); }
-    static String fromChangedObject() { DIAL.key = 1; return DIAL.lift("idmmn"); }
+    static String fromChangedObject() { COUNTER.key = 1; return COUNTER.lift("idmmn"); }
     static String fromAnyReceiver(Mask mask) { return mask.fixed("idmmn"); }
     static String fromOverridden(Mask mask) { return mask.replaceable("idmmn"); }
 
@@ -35,7 +35,7 @@ class Sites {
         @Override String replaceable(String masked) { return masked; }
     }
 
-    static class Dial {
+    static class Counter {
         int key;
 
         String lift(String masked) { return xor(masked, key); }

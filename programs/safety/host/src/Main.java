@@ -49,7 +49,7 @@ public class Main {
         System.out.println("path: " + outcome(() -> new File(text).createNewFile()));
     }
 
-    /** Maps stdin, which is the only file that a sandboxed program has. */
+    /** Maps the file behind stdin, truncates it, and writes it again. */
     static void shrink() throws Exception {
         FileChannel writer = new FileOutputStream(FileDescriptor.in).getChannel();
         ByteBuffer buffer = new FileInputStream(FileDescriptor.in).getChannel().map(FileChannel.MapMode.READ_ONLY, 0, 8);
