@@ -1,7 +1,8 @@
 //! Access flags: the modifiers of a class, field or method, with one bit for each.
 //!
-//! For example, `public static final` is `0x1 | 0x8 | 0x10`. The low 16 bits are those of class
-//! files. Two of them have one meaning for a field and another for a method.
+//! For example, `public static final` is `0x1 | 0x8 | 0x10`. The low 16 bits mean the same as in a
+//! Java class file. The bits `0x40` and `0x80` have one meaning for a field and another for a
+//! method.
 
 bitflags::bitflags! {
     /// The modifiers of a class, field or method.
@@ -12,11 +13,13 @@ bitflags::bitflags! {
         const PROTECTED = 0x4;
         const STATIC = 0x8;
         const FINAL = 0x10;
-        /// The VM takes the lock around a call. Only native methods have this flag; other
-        /// synchronized methods lock in their own code, and are marked `DECLARED_SYNCHRONIZED`.
+        /// The VM holds the monitor of the receiver, or of a static method's class, during each
+        /// call. Only native methods have this flag; other synchronized methods lock in their own
+        /// code, and are marked `DECLARED_SYNCHRONIZED`.
         const SYNCHRONIZED = 0x20;
         const VOLATILE = 0x40;
-        /// The method is a compiler's bridge to an override. On a field, this bit is `VOLATILE`.
+        /// The compiler generated the method to forward calls to an overriding method whose
+        /// parameter or return types differ. On a field, this bit is `VOLATILE`.
         const BRIDGE = 0x40;
         const TRANSIENT = 0x80;
         /// The method takes a variable number of arguments. On a field, this bit is `TRANSIENT`.
@@ -35,12 +38,15 @@ bitflags::bitflags! {
         /// The method is `synchronized` in the source. Its own code takes the lock.
         const DECLARED_SYNCHRONIZED = 0x2_0000;
 
-        /// The method is annotated `@CallerSensitive`. This flag and the next two are not part of
-        /// the dex format: only minidvm's converter of class files sets them.
+        /// The method is annotated `@CallerSensitive`: what it does depends on which class calls
+        /// it. This flag and the next two are not part of the dex format: only minidvm's converter
+        /// of class files sets them.
         const CALLER_SENSITIVE = 0x0100_0000;
         /// The method is annotated `@Hidden`, which keeps it out of stack traces.
         const HIDDEN = 0x0200_0000;
-        /// The method is annotated `@LambdaForm.Compiled`.
+        /// The method is annotated `@LambdaForm.Compiled`: the class library generated it to
+        /// implement a method handle, so it does not count as the caller of a caller-sensitive
+        /// method.
         const LAMBDA_FORM_COMPILED = 0x0400_0000;
     }
 }

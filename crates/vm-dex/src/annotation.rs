@@ -1,7 +1,7 @@
 //! Reads the annotations of classes, fields, methods and parameters.
 //!
-//! A class that has any annotations points to a *directory*. Through it, each annotated item
-//! reaches a *set*, which is a list of the offsets of that item's annotations:
+//! A class that has any annotations points to a *directory*. For the class and for each annotated
+//! member, the directory points to a *set*, which is a list of the offsets of the annotations:
 //!
 //! ```text
 //! directory -+- the class itself ------------------------> set -> annotations
@@ -10,7 +10,8 @@
 //!            +- (method index, offset) ... -> set list --> a set for each parameter
 //! ```
 //!
-//! The three lists of a directory are sorted by index. An offset of 0 means "no annotations".
+//! The directory's three lists (fields, methods and parameters) are sorted by the member's index.
+//! An offset of 0 means "no annotations".
 
 use crate::cursor::u32_at;
 use crate::{
@@ -46,12 +47,13 @@ enum List {
     Parameters,
 }
 
-/// The number of bytes by which the annotations of one class or member may exceed the size of the
-/// whole file. Sets point to their annotations, so without a limit a small file could exhaust
+/// The annotations that are read for one class or member may total the size of the whole file plus
+/// this many bytes. Sets point to their annotations, so without a limit a small file could exhaust
 /// memory by pointing to one large annotation many times.
 const REPEAT_ALLOWANCE: usize = 1 << 20;
 
-/// A directory starts with the offset of the class's own set and the lengths of its three lists.
+/// The size in bytes of a directory's header, which holds the offset of the class's own set and the
+/// lengths of its three lists.
 pub(crate) const DIRECTORY_HEADER_SIZE: usize = 16;
 
 impl Dex<'_> {
@@ -134,8 +136,8 @@ impl Dex<'_> {
             .collect()
     }
 
-    /// Reads one annotation, and adds its size to `bytes_read`. Fails if that total grows too
-    /// large.
+    /// Reads one annotation, and adds its size to `bytes_read`. Fails if that total passes the
+    /// limit that [`REPEAT_ALLOWANCE`] describes.
     fn annotation(&self, offset: u32, bytes_read: &mut usize) -> Result<Annotation> {
         let mut cursor = self.cursor(offset, "an annotation");
         let available = cursor.rest.len();

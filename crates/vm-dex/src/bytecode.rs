@@ -9,6 +9,10 @@
 //! layout    AA | op    CC | BB     (high byte first)
 //! value     00 | 90    03 | 02     a = 0, b = 2, c = 3
 //! ```
+//!
+//! The operands `a`, `b` and `c` are fields of [`Instruction`]. A *pc* is a position in the code,
+//! counted in code units from its start. A *payload* is a table of switch cases or array elements
+//! that is stored among the instructions.
 
 use crate::error::{CodeError, CodeProblem};
 use crate::payload::{
@@ -88,7 +92,8 @@ impl<'a> Bytecode<'a> {
         let mut decoded = Instruction::new(opcode);
         match format {
             Format::F10x => {}
-            // In a `/2addr` form, the first register is both the result and the left operand.
+            // In a two-address form such as `add-int/2addr`, the first register is both the result
+            // and the left operand.
             Format::F12x if matches!(opcode.op(), Op::Binary(..)) => {
                 decoded.a = low_nibble;
                 decoded.b = low_nibble;
@@ -117,6 +122,7 @@ impl<'a> Bytecode<'a> {
                 decoded.a = high_byte;
                 decoded.literal = i64::from(signed_unit(1));
             }
+            // The instruction holds only the top 16 bits of a 32-bit or 64-bit literal.
             Format::F21h => {
                 let shift = if opcode == Opcode::ConstWideHigh16 {
                     48
@@ -177,7 +183,8 @@ impl<'a> Bytecode<'a> {
                 if count > MAX_LISTED_ARGUMENTS {
                     return Err(fail(CodeProblem::TooManyArguments(count)));
                 }
-                // Four registers share the third unit. The fifth lies beside the count.
+                // The first four registers take four bits each of the third code unit. The fifth
+                // register shares the byte above the opcode with the count.
                 let packed = unit(2);
                 let regs = [
                     packed & 0xf,

@@ -51,7 +51,8 @@ pub struct MethodHandle {
     pub member: MemberIdx,
 }
 
-/// The information from which the VM links an `invoke-custom`.
+/// The call site of an `invoke-custom`: the bootstrap method that chooses its target, and the
+/// values to pass to that method.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CallSite {
     /// The method that chooses the target of the call.

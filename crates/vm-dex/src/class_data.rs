@@ -1,6 +1,7 @@
 //! Reads class data: the fields and methods that a class declares.
 //!
-//! Every number in it is a ULEB128 (see `cursor`):
+//! Every number in class data is a ULEB128, the variable-length encoding that the module `cursor`
+//! describes:
 //!
 //! ```text
 //! the lengths of the four lists
@@ -8,16 +9,18 @@
 //! direct methods, virtual methods   each: index difference, access flags, offset of the code
 //! ```
 //!
-//! A member's index is stored as its difference from the previous index in the same list. For
-//! example, fields 7, 8 and 12 are stored as 7, 1, 4.
+//! A member is identified by its index in the file's table of fields or of methods. That index is
+//! stored as its difference from the previous index in the same list. For example, fields 7, 8 and
+//! 12 are stored as 7, 1, 4.
 
 use crate::cursor::{Cursor, check_index};
 use crate::{AccessFlags, ClassDef, Dex, FieldIdx, MethodIdx, Result, TypeIdx};
 
 /// The members that a class declares.
 ///
-/// Each list is sorted by index. The reader has checked that every member belongs to the class,
-/// that exactly the fields in `static_fields` are static, and that no virtual method is static.
+/// Each list is sorted by index. [`Dex::class_data`] has checked that every member belongs to the
+/// class, that a field is in `static_fields` if and only if it is static, and that no virtual
+/// method is static.
 #[derive(Clone, Debug, Default)]
 pub struct ClassData {
     pub static_fields: Vec<EncodedField>,

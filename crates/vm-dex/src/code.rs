@@ -9,7 +9,10 @@
 //! handler lists  each: count, (type, address) ..., and perhaps the address of a catch-all
 //! ```
 //!
-//! The last two parts exist only if there are try ranges, and are aligned to four bytes.
+//! *Ins* counts the registers of the method's own arguments, and *outs* the most registers that it
+//! passes to a call. A *try range* is a span of instructions whose exceptions go to one list of
+//! handlers. The try ranges and handler lists are present only if there is at least one range, and
+//! then start at a multiple of four bytes.
 
 use crate::cursor::{Cursor, u16_at, u32_at};
 use crate::{Bytecode, Dex, DexPc, EncodedMethod, Instructions, Result, TypeIdx};
@@ -19,8 +22,8 @@ pub(crate) const CODE_HEADER_SIZE: usize = 16;
 
 /// The code of one method.
 ///
-/// The reader checks only that the header, instructions and try ranges lie inside the file. Whether
-/// they make sense is left to [`Dex::validate`] and the bytecode verifier.
+/// [`Dex::code_at`] checks only that the header, instructions and try ranges lie inside the file.
+/// Whether they make sense is left to [`Dex::validate`] and the bytecode verifier.
 #[derive(Clone, Copy, Debug)]
 pub struct CodeItem<'a> {
     /// The number of registers in the method's frame.
@@ -28,10 +31,12 @@ pub struct CodeItem<'a> {
     /// The number of registers that hold the arguments, which arrive in the frame's last registers.
     pub ins: u16,
     /// The largest number of argument registers that any invoke in the method passes. Some
-    /// assemblers do not count `invoke-custom` and `invoke-polymorphic`, so it may be too small.
+    /// assemblers do not count `invoke-custom` and `invoke-polymorphic`, so this number may be too
+    /// small.
     pub outs: u16,
     pub bytecode: Bytecode<'a>,
     pub(crate) debug_info_offset: u32,
+    /// The undecoded rows of the table of try ranges.
     tries: &'a [[u8; 8]],
     /// The whole file.
     data: &'a [u8],
@@ -43,7 +48,7 @@ pub struct CodeItem<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TryItem {
     pub start: DexPc,
-    /// The first pc after the range.
+    /// The pc, or position in code units, just after the range.
     pub end: DexPc,
     /// The offset of the range's list of handlers. Ranges with the same offset share one list.
     pub handlers_offset: u16,
@@ -119,8 +124,8 @@ impl<'a> CodeItem<'a> {
         let offset = self.handlers_offset + usize::from(item.handlers_offset);
         let mut cursor = Cursor::new(self.data, offset, "a list of handlers");
 
-        // The magnitude is the number of typed handlers. A catch-all follows them unless the number
-        // is positive.
+        // The absolute value of `size` is the number of handlers that name an exception class. If
+        // `size` is zero or negative, a catch-all follows them.
         let size = cursor.sleb()?;
         let mut handlers = cursor.repeat(size.unsigned_abs(), |cursor| {
             Ok(Handler {

@@ -89,7 +89,8 @@ impl<'a> Cursor<'a> {
         Ok(u32_at(self.bytes(4)?, 0))
     }
 
-    /// Reads a LEB128 number. Returns its bits, and how many bits the encoding held.
+    /// Reads a LEB128 number. Returns its value without sign extension, and its width: seven bits
+    /// for each byte read, up to 32.
     #[inline]
     fn leb128(&mut self) -> Result<(u32, u32)> {
         let mut value = 0;
@@ -113,6 +114,7 @@ impl<'a> Cursor<'a> {
     /// Reads a signed LEB128 number.
     pub fn sleb(&mut self) -> Result<i32> {
         let (value, bits) = self.leb128()?;
+        // Shifting left and back again copies the highest encoded bit into the bits above it.
         Ok((value << (32 - bits)) as i32 >> (32 - bits))
     }
 
@@ -121,7 +123,8 @@ impl<'a> Cursor<'a> {
         Ok(self.uleb()?.checked_sub(1))
     }
 
-    /// Reads the lengths of the four lists that class data starts with.
+    /// Reads the lengths of the four lists that class data starts with: static fields, instance
+    /// fields, direct methods and virtual methods.
     #[inline]
     pub fn member_counts(&mut self) -> Result<[u32; 4]> {
         Ok([self.uleb()?, self.uleb()?, self.uleb()?, self.uleb()?])

@@ -1,12 +1,12 @@
 //! Reads debug information: line numbers, and the names of parameters and local variables.
 //!
 //! A method's debug information holds its first line number, the names of its parameters, and then
-//! a program for a small state machine, like a DWARF line table. The machine's state is a pc and a
-//! line number. Its opcodes, which are unrelated to Dalvik's, change the state or emit an event at
-//! the current pc.
+//! a program for a small state machine, like a DWARF line table. The machine's state is a pc (a
+//! position in the method's code, in 16-bit code units) and a line number. Its opcodes, which are
+//! unrelated to Dalvik's, change the state or emit an event at the current pc.
 //!
 //! Most of a program consists of *special opcodes*, each of which advances both the pc and the
-//! line, and emits the line, in one byte:
+//! line, and emits a [`DebugEvent::Line`], in one byte:
 //!
 //! ```text
 //! step  = opcode - FIRST_SPECIAL           for example, 0x2d gives a step of 35
@@ -106,8 +106,8 @@ impl<'a> Dex<'a> {
 
     /// Returns the source line of the instruction at `pc`, or `None` if the method has no lines.
     ///
-    /// D8 may record lines only for instructions that can throw, so code before the first recorded
-    /// line is counted as part of that line.
+    /// Android's compiler D8 may record lines only for instructions that can throw, so code before
+    /// the first recorded line is counted as part of that line.
     pub fn line_at(&self, code: &CodeItem<'_>, pc: DexPc) -> Option<u32> {
         let mut found = None;
         for (start, event) in self.debug_events(code).ok()?.map_while(Result::ok) {

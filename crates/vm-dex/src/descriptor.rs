@@ -15,8 +15,9 @@ use crate::{Dex, FieldIdx, MethodIdx, Mutf8, ProtoIdx};
 /// The most dimensions that an array type may have.
 pub const MAX_DIMENSIONS: usize = 255;
 
-/// Returns whether `text` is the descriptor of a type, which may be `void`. A class's name may hold
-/// any character that does not break the syntax.
+/// Returns whether `text` is the descriptor of a type, which may be `void`. A class's name is made
+/// of non-empty parts with `/` between them, and a part may hold any character except `.`, `;` and
+/// `[`.
 pub fn is_valid(text: &Mutf8) -> bool {
     let depth = dimensions(text);
     if depth > MAX_DIMENSIONS {
@@ -109,8 +110,8 @@ impl Dex<'_> {
         format!("({parameters}){}", self.descriptor(proto.return_type))
     }
 
-    /// Returns a method as the messages of ART, Android's runtime, show it: `void Main.f(int,
-    /// java.lang.String)`.
+    /// Returns a method in the form that Android's runtime, ART, uses in its messages:
+    /// `void Main.f(int, java.lang.String)`.
     pub fn pretty_method(&self, index: MethodIdx) -> String {
         let source = |ty| source_form(self.descriptor(ty));
         let method = self.method_id(index);

@@ -13,6 +13,10 @@
 //!
 //! The accessors for ids return no `Result`, because [`Dex::validate`] checks all that they read.
 //! They are still safe on an unchecked file: an index that is out of range yields an empty value.
+//!
+//! A *shorty* summarises a prototype with one character for each type. The *map* is the list of the
+//! file's sections. A *container* is a file of version 041 of the format, which may hold several
+//! dex files one after another.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -28,8 +32,7 @@ use crate::{
 /// A view of one dex file. It borrows the file's bytes, and is cheap to copy.
 #[derive(Clone, Copy)]
 pub struct Dex<'a> {
-    /// The bytes that offsets count from: the file, or the whole container (see `header`) that it
-    /// is in.
+    /// The bytes that offsets count from: the file, or the whole container that it is in.
     pub(crate) data: &'a [u8],
     /// The bytes from this file's header to its end.
     own: &'a [u8],
@@ -115,8 +118,8 @@ pub struct ClassDef<'a> {
     /// The name of the source file. It is also `None` if the index is out of range, which Android
     /// allows.
     pub source_file: Option<StringIdx>,
-    /// The offset of the annotation directory. This offset and the next two are 0 if there is no
-    /// item.
+    /// The offset of the annotation directory. This offset and the next two count from the start of
+    /// the file, and are 0 if the class has no such item.
     pub(crate) annotations_offset: u32,
     pub(crate) data_offset: u32,
     pub(crate) static_values_offset: u32,
@@ -221,8 +224,8 @@ impl<'a> Dex<'a> {
         Cursor::new(self.data, offset as usize, what)
     }
 
-    /// Returns the bytes from this file's header to its end. If the file is in a container, they
-    /// cannot be opened alone, since its offsets count from the container's start.
+    /// Returns the bytes from this file's header to its end. If the file is in a container, these
+    /// bytes cannot be opened alone, since the offsets in them count from the container's start.
     pub fn bytes(&self) -> &'a [u8] {
         self.own
     }
@@ -307,8 +310,8 @@ impl<'a> Dex<'a> {
         let mut cursor = self.cursor(offset, "a string");
         let units = cursor.uleb().ok()? as usize;
 
-        // Every code unit takes at least one byte, so the search for the zero byte can skip that
-        // many. For an ASCII string it then succeeds at once.
+        // Every code unit takes at least one byte, so the search for the zero byte can skip the
+        // first `units` bytes. In an ASCII string, the very next byte is the zero.
         let tail = cursor.rest.get(units..)?;
         let extra = tail.iter().position(|&byte| byte == 0)?;
         Some(&cursor.rest[..units + extra])

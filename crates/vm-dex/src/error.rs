@@ -1,7 +1,8 @@
 //! The errors that reading a dex file can give.
 //!
 //! A [`DexError`] is a fault in the structure of the file. A [`CodeError`] is a fault in one
-//! method's instructions, and carries its pc so that the verifier can report the place.
+//! method's instructions, and carries its pc (its position in the method's code) so that the
+//! verifier can report the place.
 
 use crate::DexPc;
 
@@ -32,7 +33,8 @@ pub enum DexError {
     Malformed(String),
 }
 
-/// An instruction or payload that cannot be decoded, and its place in the method.
+/// The error for an instruction, or a payload (a table of switch cases or array elements), that
+/// cannot be decoded. It holds the place in the method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{problem}")]
 pub struct CodeError {

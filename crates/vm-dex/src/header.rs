@@ -12,7 +12,8 @@
 //! 0x70  in a container only: the container's size, and this header's offset in it
 //! ```
 //!
-//! A *container* here is a file of version 041, which may hold several dex files one after
+//! The *map* is the list of the file's sections, and the *data area* holds the items of variable
+//! size. A *container* here is a file of version 041, which may hold several dex files one after
 //! another. Each has its own header, and all offsets count from the start of the container.
 
 /// The size of the header before version 041.

@@ -20,15 +20,16 @@ pub struct Instruction {
     pub b: Reg,
     /// The third register.
     pub c: Reg,
-    /// The constant operand. It is sign-extended, and in the `high16` forms already shifted into
-    /// place.
+    /// The constant operand. It is sign-extended, and is the whole value even for `const/high16`
+    /// and `const-wide/high16`, which encode only its top 16 bits.
     pub literal: i64,
     /// An index into the table that [`Opcode::index_kind`] names. Methods such as
-    /// [`Instruction::field`] return it with the type for that table.
+    /// [`Instruction::field`] return it as that table's own index type, such as [`FieldIdx`].
     pub index: u32,
-    /// The signature of an `invoke-polymorphic`.
+    /// The argument and result types of the call, if this is an `invoke-polymorphic`.
     pub proto: ProtoIdx,
-    /// The distance from this instruction to its branch target or its payload, in code units.
+    /// The distance from this instruction to its branch target or its payload (the table of a
+    /// switch or a `fill-array-data`), in 16-bit code units.
     pub offset: i32,
     pub args: Args,
 }

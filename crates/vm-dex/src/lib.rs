@@ -1,7 +1,8 @@
 //! The dex format, in which Android programs are stored. This crate is internal to minidvm.
 //!
-//! A dex file holds many classes. They share one set of tables of the strings, types, fields and
-//! methods that they name, and everything else in the file refers to those by index:
+//! A dex file holds many classes. The strings, types, fields and methods that the classes name are
+//! listed once, in shared *tables of ids*. Everything else in the file refers to them by their
+//! index in a table:
 //!
 //! ```text
 //! header          the version, a checksum, and the place of each table

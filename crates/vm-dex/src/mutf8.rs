@@ -35,7 +35,8 @@ impl Mutf8 {
     #[inline]
     pub const fn new(bytes: &[u8]) -> &Mutf8;
 
-    /// Encodes `text`. The result borrows it, unless it holds a NUL or a character above U+FFFF.
+    /// Encodes `text`. The result borrows `text`, unless `text` holds a NUL or a character above
+    /// U+FFFF.
     pub fn encode(text: &str) -> Cow<'_, Mutf8> {
         if text.bytes().all(|byte| byte != 0 && byte < 0xf0) {
             Cow::Borrowed(Mutf8::new(text.as_bytes()))
@@ -152,7 +153,8 @@ impl PartialEq<str> for Mutf8 {
         if self.len() == text.len() {
             self.0 == *text.as_bytes()
         } else {
-            // Equal strings can differ in length only if the modified UTF-8 is the longer one.
+            // The strings may still be equal, because NUL and characters above U+FFFF take more
+            // bytes in modified UTF-8. No character takes fewer.
             self.len() > text.len() && self.utf16().eq(text.encode_utf16())
         }
     }

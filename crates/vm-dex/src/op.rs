@@ -1,4 +1,4 @@
-//! The meaning of each opcode, apart from its encoding.
+//! The operations that Dalvik's opcodes perform, independent of how they are encoded.
 //!
 //! Many opcodes differ only in the size of their operands or the type that they work on. An [`Op`]
 //! groups them, so that a verifier or compiler handles each operation once. For example, `add-int`
@@ -8,7 +8,8 @@
 ///
 /// In the descriptions, `a`, `b`, `c`, `literal`, `index`, `offset`, `proto` and `args` are the
 /// fields of [`crate::Instruction`]. Names such as `types` are the tables of the dex file, and
-/// `result` is the hidden value that a following `move-result` reads.
+/// `result` is the hidden value that a following `move-result` reads. A *payload* is a table of
+/// data that is stored among the instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Nop,
@@ -59,8 +60,8 @@ pub enum Op {
     PackedSwitch,
     /// Switches on `a`. The payload at `offset` has cases for a sorted list of keys.
     SparseSwitch,
-    /// Sets `a` to -1, 0 or 1 if `b` is less than, equal to or greater than `c`. The bias does not
-    /// apply to longs.
+    /// Sets `a` to -1, 0 or 1 if `b` is less than, equal to or greater than `c`. The [`NanBias`]
+    /// gives the result if either is NaN, and is ignored for longs.
     Compare(Num, NanBias),
     /// Jumps by `offset` if the condition holds between `a` and `b`.
     If(Cond),
@@ -115,8 +116,8 @@ impl Kind {
         }
     }
 
-    /// Returns the kind of a type, given its shorty or the first byte of its descriptor. Returns
-    /// `None` for `void`.
+    /// Returns the kind of a type, given the first byte of its descriptor or its shorty (one-letter
+    /// form), such as `J` for long. Returns `None` for `void`.
     pub const fn of(shorty: u8) -> Option<Kind> {
         match Access::of(shorty) {
             Some(access) => Some(access.kind()),
@@ -125,8 +126,8 @@ impl Kind {
     }
 }
 
-/// The type of a field or array element, as far as the instructions that access it tell types
-/// apart.
+/// The type of a field or array element, as the get and put instructions distinguish it. For
+/// example, `iget` reads both ints and floats, but bytes have their own `iget-byte`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
     /// An int or a float.
@@ -221,7 +222,8 @@ pub enum InvokeKind {
     Interface,
 }
 
-/// An operation on one number. The last three narrow an int, and extend the result to an int again.
+/// An operation on one number. `ToByte`, `ToChar` and `ToShort` truncate an int to that type, and
+/// extend the result to an int again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum UnaryOp {
     Neg,
@@ -236,7 +238,8 @@ pub enum UnaryOp {
 pub enum BinOp {
     Add,
     Sub,
-    /// Reverse subtraction, `literal - b`. The forms with a literal have this in place of `Sub`.
+    /// Reverse subtraction, `literal - b`. Only [`Op::BinaryLit`] uses it. That operation needs no
+    /// `Sub`, because it can add the negated literal.
     Rsub,
     Mul,
     Div,

@@ -67,7 +67,8 @@ bitflags::bitflags! {
         const CONTINUE = 1;
         /// Control may pass to the instruction's branch target.
         const BRANCH = 2;
-        /// Control may pass to one of the cases in the instruction's payload.
+        /// Control may pass to one of the cases in the instruction's payload, which is its table of
+        /// cases.
         const SWITCH = 4;
         /// The instruction may throw an exception.
         const THROW = 8;
@@ -130,7 +131,8 @@ macro_rules! opcodes {
             /// Returns the operation that the opcode performs.
             #[inline]
             pub const fn op(self) -> Op {
-                // An array makes this a single load. A `match` would compile to a jump.
+                // Looking the operation up in an array takes a single load, whereas a `match` would
+                // compile to an indirect jump.
                 const OPS: &[Op; 256] = &{
                     let mut ops = [Op::Nop; 256];
                     $(ops[$byte] = $op;)+

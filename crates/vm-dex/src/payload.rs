@@ -1,7 +1,8 @@
 //! Payloads: the tables of switch cases and array elements that are stored among the instructions.
 //!
 //! A switch or a `fill-array-data` holds only the distance to its payload. A payload is never
-//! executed. Its first code unit, the *signature*, is a `nop` with a non-zero high byte:
+//! executed. Its first 16-bit code unit, the *signature*, tells its kind, and reads as a `nop` with
+//! a non-zero high byte:
 //!
 //! ```text
 //! packed switch   0x0100, u16 count, i32 first key, i32 branch offsets ...
@@ -26,6 +27,8 @@ pub enum Payload<'a> {
 impl Payload<'_> {
     /// Returns the length in code units, including the fields before the table.
     pub fn units(&self) -> u32 {
+        // The signature and the other leading fields take 4 code units, or 2 in a sparse switch.
+        // Each key and each branch offset takes 2.
         let units = match self {
             Payload::Switch(switch) => match switch.keys {
                 Keys::From(_) => 4 + 2 * switch.len(),
@@ -99,6 +102,7 @@ pub struct ArrayData<'a> {
 /// Decodes a payload from the `bytes` that follow its signature. Returns `None` if they end too
 /// soon.
 pub(crate) fn read_payload(signature: u16, bytes: &[u8]) -> Option<Payload<'_>> {
+    // `size` is the number of cases in a switch, or the width of an element in array data.
     let (&size, rest) = bytes.split_first_chunk()?;
     let size = u16::from_le_bytes(size);
     let words = rest.as_chunks::<4>().0;

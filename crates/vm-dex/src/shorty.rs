@@ -44,7 +44,8 @@ impl Shorty {
     }
 
     /// Returns the short form of a valid type descriptor, or of one letter of a valid shorty
-    /// descriptor, given its first byte. Whatever is not primitive is a reference.
+    /// descriptor, given its first byte. Any byte that is not the letter of a primitive type or
+    /// `void`, such as the `[` of an array, gives [`Shorty::Object`].
     #[inline]
     pub const fn from_first_byte(first: u8) -> Shorty {
         match Shorty::from_byte(first) {

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// The deepest nesting of arrays and annotations that the reader accepts. It is far more than
-/// source code needs, and little enough that the recursion fits in any thread's stack.
+/// source code needs, and small enough that the recursion fits in any thread's stack.
 const MAX_NESTING: u32 = 64;
 
 /// The tags that give the type of a value.
@@ -56,7 +56,7 @@ pub(crate) mod tag {
     }
 }
 
-/// A constant. The reader has checked that every index in it is in range.
+/// A constant. Every index in it was checked to be in range when it was read.
 #[derive(Clone, Debug, PartialEq)]
 pub enum EncodedValue {
     Byte(i8),
@@ -111,7 +111,8 @@ impl Dex<'_> {
         Ok(values)
     }
 
-    /// Returns the initial values that go with the static fields of [`Dex::class_data_as_listed`].
+    /// Returns the initial values as the file lists them. They match the static fields of
+    /// [`Dex::class_data_as_listed`], in which a field may be repeated.
     pub(crate) fn static_values_as_listed(&self, def: &ClassDef<'_>) -> Result<Vec<EncodedValue>> {
         match def.static_values_offset {
             0 => Ok(Vec::new()),
@@ -157,8 +158,9 @@ impl Dex<'_> {
         let size = usize::from(argument) + 1;
         let spare_bits = 64 - 8 * size;
 
-        // Reads the value's bytes into the top of a 64-bit number. A right shift then extends an
-        // integer, and a floating-point number already has its omitted low bytes as zeros.
+        // Reads the value's bytes into the top of a 64-bit number. Shifting that right by
+        // `spare_bits` gives an integer, extended with its sign or with zeros. A floating-point
+        // number needs no such shift, because the bytes that it omits are its low ones.
         let mut read = |max_size: usize| {
             if size > max_size {
                 return Err(

@@ -10,8 +10,8 @@ use vm_dex::write::{Annotation, MemberRef, Text, Value};
 use crate::classfile::{Attributes, Pool, Reader};
 use crate::error::{Error, Result};
 
-/// The deepest that annotation values may nest. It is below the dex reader's limit, to leave room
-/// for a system annotation that wraps the value.
+/// The deepest that annotation values may nest. It is below the dex reader's limit of 64, because
+/// default values and the annotations of record components are stored inside further annotations.
 const MAX_DEPTH: usize = 48;
 
 /// Returns the run-time annotations of the class, member or record component that has these
@@ -53,7 +53,9 @@ fn elements(reader: &mut Reader<'_>, pool: &Pool<'_>, depth: usize) -> Result<Ve
     reader.list(|reader| Ok((pool.text(reader.u16()?)?, value(reader, pool, depth)?)))
 }
 
-/// Reads an `element_value` structure that is nested inside `depth` arrays or annotations.
+/// Reads the value of an element (an `element_value` in the specification), which is nested inside
+/// `depth` arrays or annotations. Its first byte is a primitive type's letter, or `s` for a string,
+/// `e` for an enum constant, `c` for a class, `@` for an annotation or `[` for an array.
 fn value(reader: &mut Reader<'_>, pool: &Pool<'_>, depth: usize) -> Result<Value> {
     if depth > MAX_DEPTH {
         return Err(Error::unsupported(format!(

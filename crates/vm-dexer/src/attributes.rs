@@ -13,8 +13,9 @@ use crate::annotations;
 use crate::classfile::{Attributes, ClassFile, InnerClass, Pool, Reader};
 use crate::error::Result;
 
-/// The longest signature that is split into pieces. Many members can share one signature and each
-/// makes its own pieces, so splitting a long one could take a great deal of memory.
+/// The length in bytes of the longest generic signature that [`signature`] splits into pieces. Many
+/// members can share one signature, and each gets its own copy of the pieces, so splitting a long
+/// signature could take a great deal of memory.
 const MAX_SPLIT_SIGNATURE: usize = 256;
 
 /// Returns the system annotations of a class.
@@ -47,7 +48,8 @@ pub fn of_method(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Vec<Ann
         .collect())
 }
 
-/// Returns the annotation that makes a class a member of the nest of `host`.
+/// Returns the annotation that makes a class a member of the nest that the class `host` heads. A
+/// nest is a group of classes that may use each other's private members.
 pub fn nest_host(host: Text) -> Annotation {
     system("NestHost", [("host", Value::Type(host))])
 }
@@ -93,7 +95,7 @@ fn class_list(
     })
 }
 
-/// Reads the pool index of a name, and returns the name, or null for index 0.
+/// Reads the constant pool index of a name, and returns the name, or null for index 0.
 fn optional_name(reader: &mut Reader<'_>, pool: &Pool<'_>) -> Result<Value> {
     Ok(pool
         .optional(reader.u16()?, Pool::text)?
@@ -105,8 +107,8 @@ fn nested(annotation: Annotation) -> Value {
     Value::Annotation(annotation.descriptor, annotation.elements)
 }
 
-/// Returns the annotations that name the class or method around this class, its own name and flags
-/// as an inner class, and its member classes.
+/// Returns the annotations that describe how the class is nested. They give the class or method
+/// that encloses it, its name and flags as an inner class, and the classes that are its members.
 fn nesting(file: &ClassFile<'_>) -> Result<Vec<Annotation>> {
     let ClassFile {
         pool,

@@ -1,8 +1,9 @@
 //! Limits the time and the memory that converting one class may take.
 //!
-//! Some costs of conversion are products, such as blocks times variables, and a small class file
-//! can make them huge. Each pass therefore charges its work to a [`Budget`] in steps. A step takes
-//! a few nanoseconds and allocates at most four bytes.
+//! The cost of some passes is the product of two sizes, such as the number of basic blocks times
+//! the number of variables, so even a small class file can be very expensive to convert. Each pass
+//! therefore charges its work to a [`Budget`] in steps. A step takes a few nanoseconds and
+//! allocates at most four bytes.
 
 use crate::error::{Error, Result};
 

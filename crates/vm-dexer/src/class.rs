@@ -35,7 +35,8 @@ const VM_HINTS: [(&str, AccessFlags); 3] = [
     ),
 ];
 
-/// Converts `file`. Returns its class, followed by the classes that desugaring generated.
+/// Converts `file`. Returns its class, followed by the classes that were generated for its lambdas
+/// and dynamic constants.
 pub fn convert(file: &ClassFile<'_>, options: &Options<'_>, budget: Budget) -> Result<Vec<Class>> {
     if file.superclass.is_none() && file.descriptor != OBJECT {
         return Err(Error::format("the class has no superclass"));
@@ -115,8 +116,9 @@ fn field(member: &Member<'_>, pool: &Pool<'_>) -> Result<Field> {
     let flags = flags(member.flags & FIELD_FLAGS, attributes);
     let mut value = None;
     if flags.is_static() {
-        // Only a primitive or a string can have a constant value. No constant matches `[`, so any
-        // other type is refused.
+        // Only a primitive or a string can have a constant value. `typed_constant` takes the first
+        // letter of the type, and accepts no constant for `[`. Passing `[` for every other type
+        // therefore makes its constant an error.
         let shorty = if descriptor.len() == 1 || descriptor == STRING {
             descriptor[0]
         } else {
@@ -197,16 +199,18 @@ fn method_flags(member: &Member<'_>) -> AccessFlags {
         flags -= AccessFlags::STRICT;
     }
 
-    // In dex only a native method is locked by the VM. Any other method takes the lock in its own
-    // code, and has a different flag for reflection to read.
+    // In dex, `SYNCHRONIZED` asks the VM to take the lock, and is only for native methods. Any
+    // other synchronized method takes the lock in its own code, and has a different flag for
+    // reflection to read.
     if flags.contains(AccessFlags::SYNCHRONIZED) && !flags.contains(AccessFlags::NATIVE) {
         flags ^= AccessFlags::SYNCHRONIZED | AccessFlags::DECLARED_SYNCHRONIZED;
     }
     flags
 }
 
-/// Returns the flags for those of `annotations` that are in [`VM_HINTS`], and removes the
-/// annotations that are addressed to HotSpot.
+/// Returns the flags for those of `annotations` that are in [`VM_HINTS`], and removes all
+/// annotations of the package `jdk.internal.vm.annotation`, which are hints for the JDK's own VM
+/// and not for programs.
 fn take_hints(annotations: &mut Vec<Annotation>) -> AccessFlags {
     let present = VM_HINTS
         .iter()

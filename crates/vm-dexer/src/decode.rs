@@ -1,9 +1,11 @@
-//! Decodes a method's `Code` attribute to symbolic stack code.
+//! Decodes a method's `Code` attribute to *stack code*: the converter's own form of bytecode, which
+//! the module `stack` defines.
 //!
 //! Bytecode has many opcodes for each operation: one for each type, and short forms for common
 //! operands. The opcodes of such a family are consecutive, so the decoder matches a range of
-//! opcodes and looks up the variant by its distance from the first. Calls and pool constants are
-//! passed to [`Host`], which may expand one instruction into many.
+//! opcodes and looks up the variant by its distance from the first. Calls and loads from the
+//! constant pool are passed to the [`Host`], which represents the class being converted and may
+//! expand one instruction into many.
 
 use vm_dex::write::Text;
 use vm_dex::{Access, BinOp, Cond, Kind, NanBias, Num, Op, UnaryOp};
@@ -48,15 +50,17 @@ const INVOKES: [Invoke; 4] = [
     Invoke::Static,
     Invoke::Interface,
 ];
-/// The element types of the array loads and stores. `Byte` also stands for boolean, until SSA
-/// construction finds the type of the array.
+/// The element types of the array loads and stores. Bytecode uses the same opcodes for bytes and
+/// booleans, so `Byte` stands for both. A later pass, `ssa::arrays`, tells them apart.
 const ELEMENTS: [Access; 8] = {
     use Access::*;
     [Single, Wide, Single, Wide, Object, Byte, Char, Short]
 };
 
-/// The element types of `newarray`, as shorties, in the order of their type codes.
+/// The element types of `newarray`, as their one-letter descriptors, in the order of the numbers
+/// that the instruction uses for them.
 const NEWARRAY_TYPES: &[u8] = b"ZCFDBSIJ";
+/// The number by which `newarray` names the first of [`NEWARRAY_TYPES`].
 const FIRST_NEWARRAY_TYPE: u8 = 4;
 
 /// The greatest length of a method's bytecode that the JVM specification allows.
@@ -75,7 +79,8 @@ pub fn decode<'a>(reader: &mut Reader<'a>, host: &mut Host<'a>) -> Result<Body> 
         )));
     }
 
-    // Reserve one label for each offset into the code, so that an offset is its own label.
+    // Labels are numbered from 0. Create one for each byte of the code and one for its end, so that
+    // label N can stand for offset N.
     let mut out = Assembler::default();
     out.labels(code.len() + 1);
     out.first_temporary = max_locals.into();
@@ -163,7 +168,8 @@ impl Decoder<'_, '_> {
     }
 
     /// Decodes an instruction that names no pool entry or type. Returns `None` for any other
-    /// opcode.
+    /// opcode. `is_wide` says whether the prefix `wide` came before it, which gives it 16-bit
+    /// operands.
     fn simple(&mut self, opcode: u8, is_wide: bool) -> Result<Option<Insn>> {
         let offset_from = |first: u8| usize::from(opcode - first);
         let compute = |op: Op| Insn::Compute(op, Default::default());
@@ -181,6 +187,7 @@ impl Decoder<'_, '_> {
             }
             BIPUSH..=SIPUSH => Insn::Const(Kind::Single, self.signed(opcode == SIPUSH)?.into()),
             ILOAD..=ALOAD => Insn::Load(KINDS[offset_from(ILOAD)], self.slot(is_wide)?),
+            // Each of the five types has four opcodes, for locals 0 to 3.
             ILOAD_0..=ALOAD_3 => Insn::Load(
                 KINDS[offset_from(ILOAD_0) / 4],
                 self.checked_slot(offset_from(ILOAD_0) as Slot % 4)?,
@@ -195,6 +202,7 @@ impl Decoder<'_, '_> {
             POP..=POP2 => Insn::Pop {
                 words: 1 + opcode - POP,
             },
+            // The order is `dup`, `dup_x1`, `dup_x2`, and then the same three for two words.
             DUP..=DUP2_X2 => Insn::Dup {
                 words: 1 + (opcode - DUP) / 3,
                 under: (opcode - DUP) % 3,
@@ -205,6 +213,7 @@ impl Decoder<'_, '_> {
                 NUMS[offset_from(IADD) % 4],
             )),
             INEG..=DNEG => compute(Op::Unary(UnaryOp::Neg, NUMS[offset_from(INEG)])),
+            // Each operation has two opcodes, for int and long.
             ISHL..=LXOR => compute(Op::Binary(
                 BITWISE[offset_from(ISHL) / 2],
                 NUMS[offset_from(ISHL) % 2],
@@ -212,6 +221,8 @@ impl Decoder<'_, '_> {
             IINC => Insn::Increment(self.slot(is_wide)?, self.signed(is_wide)?),
             I2L..=D2F => {
                 // There are three conversions from each numeric type, one to each of the others.
+                // `other` counts the types without the source, so it is one too small as an index
+                // from the source on.
                 let source = offset_from(I2L) / 3;
                 let other = offset_from(I2L) % 3;
                 compute(Op::Convert(
@@ -221,6 +232,7 @@ impl Decoder<'_, '_> {
             }
             I2B..=I2S => compute(Op::Unary(NARROWINGS[offset_from(I2B)], Num::Int)),
             LCMP => compute(Op::Compare(Num::Long, NanBias::Less)),
+            // The order is `fcmpl`, `fcmpg`, `dcmpl`, `dcmpg`.
             FCMPL..=DCMPG => compute(Op::Compare(
                 NUMS[2 + offset_from(FCMPL) / 2],
                 [NanBias::Less, NanBias::Greater][offset_from(FCMPL) % 2],
@@ -240,6 +252,8 @@ impl Decoder<'_, '_> {
             ),
             GOTO => Insn::Goto(self.short_branch()?),
             JSR => Insn::Jsr(self.short_branch()?),
+            // The local that holds the return address is checked but not kept, because subroutines
+            // are inlined without tracking return addresses.
             RET => self.slot(is_wide).map(|_| Insn::Ret)?,
             TABLESWITCH..=LOOKUPSWITCH => self.switch(opcode == TABLESWITCH)?,
             IRETURN..=ARETURN => Insn::Return(Some(KINDS[offset_from(IRETURN)])),
@@ -367,7 +381,7 @@ impl Decoder<'_, '_> {
         self.checked_slot(slot)
     }
 
-    /// Returns `slot`, or fails if the method declares fewer locals.
+    /// Returns `slot`, or fails if the method does not declare a local with that number.
     fn checked_slot(&self, slot: Slot) -> Result<Slot> {
         let count = self.out.first_temporary;
         if slot < count {

@@ -38,21 +38,22 @@ mod stack;
 pub use error::{Error, ErrorKind};
 use vm_dex::write::{Class, MemberRef};
 
-/// A function that tells whether a method is private, given a reference that names the class which
-/// declares the method.
+/// A function that returns whether the class that a method reference names declares that method as
+/// private.
 pub type PrivateMethods<'a> = &'a (dyn Fn(&MemberRef) -> bool + Sync);
 
 /// The settings of a conversion.
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
-    /// Finds the private methods of other classes, so that a call of a nestmate's private method
-    /// can become `invoke-direct`, as ART demands. Without this function such a call stays virtual,
-    /// and the VM resolves it.
+    /// Tells which methods of other classes are private. Nested classes may call each other's
+    /// private methods, and Android's runtime demands `invoke-direct` for such a call. Without this
+    /// function such a call stays virtual, and the VM resolves it.
     pub is_private: Option<PrivateMethods<'a>>,
-    /// Turns the annotations `@CallerSensitive`, `@Hidden` and `@LambdaForm.Compiled` into flags
-    /// that only minidvm knows, and hides generated methods from stack traces.
+    /// Whether to turn the annotations `@CallerSensitive`, `@Hidden` and `@LambdaForm.Compiled`
+    /// into flags that only minidvm knows, and to hide generated methods from stack traces.
     pub vm_hints: bool,
-    /// Removes `assert` statements, for code whose assertions can never be enabled.
+    /// Whether to remove `assert` statements. This is for code whose assertions can never be
+    /// enabled.
     pub without_assertions: bool,
     /// The text that goes before the number in a generated class's name:
     /// `Host$$Lambda$<suffix><number>`.

@@ -1,4 +1,4 @@
-//! Runs the passes that turn one method's stack code into dex code.
+//! Runs the passes that turn one method's stack code (its decoded bytecode) into dex code.
 
 use vm_dex::AccessFlags;
 use vm_dex::write::{Code, Method, Text};
@@ -20,10 +20,12 @@ pub fn compile(class: &Text, method: &Method, mut body: Body, budget: &mut Budge
         return Err(Error::format("the parameters take more than 255 words"));
     }
 
+    // Simplify the stack code.
     body = body.without_subroutines(budget)?;
     body.fold_array_initializers();
     body.return_early();
 
+    // In dex, a synchronized method locks and unlocks its monitor in its own code.
     let mut lock = None;
     if method.flags.contains(AccessFlags::DECLARED_SYNCHRONIZED) {
         body.unlock_on_throw();
@@ -34,6 +36,8 @@ pub fn compile(class: &Text, method: &Method, mut body: Body, budget: &mut Budge
         });
     }
 
+    // Convert to static single assignment (SSA) form, give each value a register, and choose the
+    // instructions.
     let mut graph = ssa::build(&body, &parameters, lock, budget)?;
     ssa::simplify(&mut graph, budget)?;
     let allocation = registers::allocate(&graph, budget)?;

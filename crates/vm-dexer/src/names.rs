@@ -57,7 +57,8 @@ pub fn method_descriptor(parameters: &[&[u8]], result: &[u8]) -> Text {
     Text::concat(&[b"(", &parameters.concat(), b")", result])
 }
 
-/// Returns the kind of the values of a type. The descriptor must be well formed and not `void`.
+/// Returns whether a type's values are 32-bit, 64-bit or references. The descriptor must be well
+/// formed and not `void`.
 pub fn kind_of(descriptor: &[u8]) -> Kind {
     Kind::of(descriptor[0]).unwrap_or(Kind::Single)
 }

@@ -1,8 +1,9 @@
 //! Finds the APKs inside a bundle.
 //!
-//! An app may be delivered as several APKs, called *splits*: a *base* with the main code, and
-//! others for features, languages or screens. A *bundle* is a zip of them, such as the `.apks` that
-//! Android's bundletool makes, or the `.xapk` and `.apkm` of app stores.
+//! An APK is the zip in which an Android app is installed. An app may be delivered as several APKs,
+//! called *splits*: a *base* with the main code, and others for features, languages or screens. A
+//! *bundle* is a zip of them, such as the `.apks` that Android's bundletool makes, or the `.xapk`
+//! and `.apkm` of app stores.
 
 use std::cmp::Reverse;
 
@@ -12,8 +13,8 @@ use super::{ANDROID_MANIFEST, Result, is_class_name, multidex_name};
 /// Returns the splits of a bundle, with the base first. If `zip` is not a bundle, it is returned as
 /// the only item. A bundle inside a bundle is not unpacked.
 pub(super) fn splits(zip: Zip<'_>) -> Result<Vec<Zip<'_>>> {
-    // A zip with code or an Android manifest of its own is no bundle, even if it has APKs as
-    // assets.
+    // A zip with code or an Android manifest of its own is not a bundle, even if it also contains
+    // APKs.
     if zip.contains(&multidex_name(0))
         || zip.contains(ANDROID_MANIFEST)
         || zip.names().any(is_class_name)
@@ -25,7 +26,8 @@ pub(super) fn splits(zip: Zip<'_>) -> Result<Vec<Zip<'_>>> {
     let mut names: Vec<&str> = apks()
         .filter(|name| !is_standalone(name) && !is_variant(&zip, name))
         .collect();
-    // Without a base split, one of the standalone copies of the app takes its place.
+    // bundletool calls the base `splits/base-master.apk`. If there is no such entry, use the first
+    // standalone APK, which holds the whole app.
     if !zip.contains("splits/base-master.apk") {
         names.extend(apks().find(|name| is_standalone(name)));
     }
@@ -33,7 +35,7 @@ pub(super) fn splits(zip: Zip<'_>) -> Result<Vec<Zip<'_>>> {
         return Ok(vec![zip]);
     }
     // An .xapk names its base after the app's package. If no name marks the base, the largest APK
-    // is taken for it.
+    // is assumed to be the base.
     names.sort_by_key(|name| (!is_named_base(name), Reverse(zip.size(name))));
     zip.check_expansion(names.iter().map(|name| zip.size(name)))?;
     names.iter().map(|name| zip.open_nested(name)).collect()
@@ -53,8 +55,8 @@ fn is_standalone(name: &str) -> bool {
     name.starts_with("standalones/")
 }
 
-/// Returns whether an APK is a copy of another split for different devices, which bundletool names
-/// like `NAME_2.apk`.
+/// Returns whether an APK is a variant of another split: the same part of the app, built for other
+/// devices. bundletool names the variants of `NAME.apk` like `NAME_2.apk`.
 fn is_variant(zip: &Zip<'_>, name: &str) -> bool {
     let numbered = name
         .strip_suffix(".apk")

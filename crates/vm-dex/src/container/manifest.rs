@@ -57,8 +57,8 @@ fn sections(manifest: &[u8]) -> impl Iterator<Item = Attributes> {
 
 /// Removes one section from the front of `rest`, and returns its attributes.
 fn take_section(rest: &mut &[u8]) -> Attributes {
-    // A line that starts with a space continues the previous one. The break may fall inside a
-    // character, so lines are joined before they are decoded.
+    // A line that starts with a space continues the previous one. The line break may fall between
+    // the bytes of one character, so lines are joined before they are decoded as UTF-8.
     let mut headers: Vec<Vec<u8>> = Vec::new();
     loop {
         match (take_line(rest), headers.last_mut()) {

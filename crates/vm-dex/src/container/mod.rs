@@ -1,4 +1,4 @@
-//! Finds the code and resources in the files that programs come in.
+//! Finds a program's code and resources in the file or folder that holds the program.
 //!
 //! A [`Container`] is any of these:
 //!
@@ -40,9 +40,10 @@ const CLASS_MAGIC: &[u8] = b"\xca\xfe\xba\xbe";
 /// so no later byte can belong to it.
 const MAX_CODE_FILE_SIZE: u64 = 1 << 32;
 
-/// The name of a zip's manifest.
+/// The name of a jar's manifest, the text file that holds attributes such as `Main-Class`.
 pub const MANIFEST: &str = "META-INF/MANIFEST.MF";
-/// The file that every APK has.
+/// The name of an Android app's manifest. Every APK has this entry, so it helps to tell an APK from
+/// a jar.
 const ANDROID_MANIFEST: &str = "AndroidManifest.xml";
 
 /// The reason why a container cannot be opened or read. The message is one line, and the caller
@@ -86,8 +87,8 @@ pub struct Entry<'a> {
 /// Android.
 #[derive(Debug)]
 pub enum Code<'a> {
-    /// The dex files, in the order in which they are searched for a class. From version 041 on, one
-    /// entry may hold several dex files.
+    /// The dex files, in the order in which they are searched for a class. From version 041 of the
+    /// dex format on, one entry may hold several dex files.
     Dex(Vec<Entry<'a>>),
     /// The class files, sorted by name.
     Classes(Vec<Entry<'a>>),
@@ -121,7 +122,8 @@ enum Kind {
 }
 
 impl Kind {
-    /// Classifies a file by its first bytes. Fails for Android's compiled and compact forms of dex.
+    /// Classifies a file by its first bytes. Fails for an empty file, and for the formats that
+    /// Android derives from dex on a device: compact dex, odex and vdex.
     fn of(start: &[u8]) -> Result<Kind> {
         match start {
             [] => Err(ContainerError::Empty),
@@ -178,8 +180,9 @@ impl<'a> Container<'a> {
         matches!(self.0, Layout::Zips(_))
     }
 
-    /// Returns whether this is a single zip of class files or resources, which is read by the JDK's
-    /// rules. Every attribute of such a zip's manifest applies to it.
+    /// Returns whether this is a plain jar: one zip of class files or resources, and neither a zip
+    /// of dex, an APK nor a bundle. A jar is read as the JDK reads it, and every attribute of its
+    /// manifest applies.
     pub fn is_jar(&self) -> bool {
         match &self.0 {
             Layout::Zips(zips) if let [only] = &zips[..] => only.is_jar() && !only.is_nested(),
@@ -296,7 +299,8 @@ impl<'a> Container<'a> {
     }
 
     /// Returns the name of the entry that [`Self::resource`] reads for `name`. The two differ if a
-    /// multi-release jar overrides the file, or if `name` is a folder in a zip and so gains a `/`.
+    /// multi-release jar has a variant of the file under `META-INF/versions/`, or if `name` is a
+    /// folder in a zip and so gains a `/`.
     pub fn resolve<'s>(&'s self, name: &'s str) -> Option<&'s str> {
         match &self.0 {
             Layout::Dex(_) | Layout::Class(_) => None,

@@ -1,7 +1,8 @@
 //! Reads the bytes of a container, which are either in memory or in an open file.
 //!
 //! A file is read piece by piece, and is never mapped into memory. The user may rebuild it while a
-//! program runs, and a mapping would then fault, or change code that has already been verified.
+//! program runs, and a mapping would then either crash the VM or show it new bytes in place of code
+//! that it has already verified.
 
 use std::borrow::Cow;
 use std::fs::{File, Metadata};
@@ -93,7 +94,7 @@ impl<'a> Source<'a> {
     }
 
     /// Returns whether the file may have been written to since it was opened. Renaming or removing
-    /// the file also makes this true.
+    /// the file also makes this true, because it updates the file's metadata.
     pub fn may_have_changed(&self) -> bool {
         match &*self.store {
             Store::Memory(_) => false,

@@ -1,4 +1,7 @@
 //! Tests of containers. Most build a small zip in memory, damage it, and check how it is read.
+//!
+//! A zip ends with a *central directory*, which has a *central record* for each entry, and then an
+//! *end record*. `zip/records.rs` describes the format.
 
 use super::*;
 
@@ -39,7 +42,7 @@ fn resource(file: &[u8], name: &str) -> Option<String> {
         .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
-// The signatures of a data descriptor and of the end record.
+// The bytes that start a data descriptor, which follows an entry's data, and the end record.
 const DESCRIPTOR: &[u8] = b"PK\x07\x08";
 const END: &[u8] = b"PK\x05\x06";
 
@@ -50,7 +53,7 @@ const CRC: usize = 16;
 const SIZE: usize = 24;
 const NAME: usize = 46;
 
-// The offsets of fields in the other records.
+// The offsets of fields in an entry's local header, in a data descriptor and in the end record.
 const LOCAL_FLAGS: usize = 6;
 const LOCAL_NAME: usize = 30;
 const DESCRIPTOR_CRC: usize = 4;
@@ -110,7 +113,8 @@ fn forged_flags_and_a_crc_that_is_wrong_everywhere_are_ignored() {
     );
 }
 
-/// Each row is a change that the JDK accepts and Android refuses, with a part of the error message.
+/// Each row of `changes` damages a zip in a way that the JDK accepts and Android refuses, and gives
+/// a part of the error message.
 #[test]
 fn a_zip_of_dex_is_held_to_androids_rules_and_a_jar_is_not() {
     type Change = fn(&mut Vec<u8>);

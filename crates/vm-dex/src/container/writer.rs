@@ -52,8 +52,9 @@ impl<W: Write> ZipWriter<W> {
             .map_err(io::Error::other)?;
         entry.write_all(packed)?;
 
-        // rawzip computes the size and CRC of the uncompressed bytes as they pass through its
-        // wrapper.
+        // The zip must record the size and CRC of the uncompressed bytes. The `rawzip` crate
+        // computes them for whatever is written through its wrapper, so the bytes are written
+        // through it and thrown away.
         let mut measure = config.wrap(io::sink());
         measure.write_all(bytes)?;
         let (_, descriptor) = measure.finish().map_err(io::Error::other)?;

@@ -103,7 +103,8 @@ impl<'a, W: Write> Listing<'a, W> {
             format_args!(".method {}", self.dex.smali_method(method.method)),
         )?;
 
-        // Two bits have other names on a method than on a field.
+        // `keywords` names the bits 0x40 and 0x80 as for a field. On a method they mean `bridge`
+        // and `varargs`.
         let access = keywords(method.access & METHOD_FLAGS)
             .replace("volatile", "bridge")
             .replace("transient", "varargs");
@@ -132,6 +133,8 @@ impl<'a, W: Write> Listing<'a, W> {
     fn fields(&mut self, def: &ClassDef<'_>, data: &ClassData) -> io::Result<()> {
         let dex = self.dex;
         let values = self.or_report(0, dex.static_values_as_listed(def))?;
+        // The values belong to the first static fields, in order, and `data.fields()` lists the
+        // static fields first.
         let mut values = values.iter().take(data.static_fields.len());
         for field in data.fields() {
             let id = dex.field_id(field.field);
@@ -152,7 +155,8 @@ impl<'a, W: Write> Listing<'a, W> {
         Ok(())
     }
 
-    /// Prints a method's instructions and payloads, with their source lines.
+    /// Prints a method's instructions with their source lines, and its payloads (the tables of
+    /// switch cases and array elements that lie among the instructions).
     fn instructions(&mut self, code: &CodeItem<'_>) -> io::Result<()> {
         let dex = self.dex;
         let lines = self.or_report(1, source_lines(&dex, code))?;

@@ -1,7 +1,11 @@
 //! Formats single instructions, payloads and constants for the listing.
 //!
-//! Most functions here return a value that formats itself when it is displayed. An instruction can
-//! therefore prepare every kind of operand, and pay only for those that its format prints.
+//! Most functions here return a value that formats itself when it is displayed. [`instruction`] can
+//! therefore create such a value for every kind of operand, and only those that it prints are ever
+//! formatted.
+//!
+//! A *pc* is a position in a method's code, and a *payload* is a table of switch cases or array
+//! elements that is stored among the instructions.
 
 use std::fmt::{self, Display, Formatter, Write};
 
@@ -34,6 +38,7 @@ pub(super) fn instruction(dex: &Dex<'_>, pc: DexPc, decoded: &Instruction) -> im
         match opcode.format() {
             F10x => write!(out, "{opcode}"),
             F11x => write!(out, "{opcode} v{a}"),
+            // A `/2addr` form decodes with `b` equal to `a`, and its second register in `c`.
             F12x if opcode.name().ends_with("/2addr") => write!(out, "{opcode} v{a}, v{c}"),
             F12x | F22x | F32x => write!(out, "{opcode} v{a}, v{b}"),
             F23x => write!(out, "{opcode} v{a}, v{b}, v{c}"),
@@ -51,8 +56,8 @@ pub(super) fn instruction(dex: &Dex<'_>, pc: DexPc, decoded: &Instruction) -> im
     })
 }
 
-/// Formats a payload. `switch` is the pc of the switch that uses it; if there is none, its branch
-/// offsets are shown as relative numbers.
+/// Formats a payload. `switch` is the pc of the switch that uses it; if no switch does, the
+/// payload's branch offsets are shown as relative numbers.
 pub(super) fn payload(table: &Payload<'_>, switch: Option<DexPc>) -> impl Display {
     fmt::from_fn(move |out| match *table {
         Payload::Switch(table) => write_switch(out, table, switch),

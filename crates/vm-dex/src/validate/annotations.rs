@@ -1,5 +1,6 @@
-//! The rules for annotations. A class's directory points to sets and to lists of sets, and each set
-//! points to annotations. `crate::annotation` has a picture of this.
+//! The rules for annotations. A *set* points to the annotations of one class, member or parameter.
+//! A class's *directory* points to the sets of the class, its fields and its methods, and to a list
+//! of sets for each method's parameters. `crate::annotation` has a picture of this.
 //!
 //! - An annotation has a known visibility, and its values follow the rules of `values`.
 //! - A set is sorted by the types of its annotations, without repeats.
@@ -16,7 +17,8 @@ use crate::cursor::{Cursor, check_index, u32_at};
 use crate::section::Section;
 use crate::{Dex, FieldIdx, MethodIdx, Result, TypeIdx, Visibility};
 
-/// Checks the four sections of annotations, and returns the directories.
+/// Checks the sections of annotations, sets, lists of sets and directories. Returns the offsets of
+/// the directories.
 pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<Items> {
     let mut values = Values::new(dex);
     let annotations = layout.walk(Section::Annotations, |cursor| {
@@ -53,7 +55,8 @@ fn check_set(dex: &Dex<'_>, cursor: &mut Cursor<'_>, annotations: &Items) -> Res
     for row in cursor.counted_table::<4>()? {
         let offset = u32_at(row, 0);
         annotations.check_optional(offset)?;
-        // The type follows the byte of visibility.
+        // An annotation starts with one byte for its visibility, and the index of its type comes
+        // next.
         let ty = dex.cursor(offset + 1, "an annotation").uleb()?;
         order.check(ty, "the type of an annotation")?;
     }
@@ -108,7 +111,8 @@ impl<'a> Directory<'a> {
     }
 }
 
-/// Checks one list of a directory. Its members must belong to `owner` and point to `targets`.
+/// Checks one list of a directory. Each row must name a member of the class `owner`, and point to
+/// one of `targets`. `class_of` returns the class of a member, given its index.
 fn check_members(
     rows: &[[u8; 8]],
     owner: TypeIdx,

@@ -1,4 +1,6 @@
-//! The rules for method handles and call sites.
+//! The rules for method handles and call sites. A *call site* holds the constants from which the VM
+//! finds the target of an `invoke-custom`, in an *encoded array*: a count followed by values that
+//! each start with a tag for their type.
 //!
 //! - A method handle is of a known kind, and the index of its field or method is in range.
 //! - A call site points to an encoded array, which starts with a method handle, a name and a method
@@ -17,7 +19,8 @@ const LINKAGE: [(u8, &str); 3] = [
     (tag::METHOD_TYPE, "a method type"),
 ];
 
-/// Checks the tables of method handles and call sites. `arrays` holds the file's encoded arrays.
+/// Checks the tables of method handles and call sites. `arrays` holds the offsets of the file's
+/// encoded arrays.
 pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>, arrays: &Items) -> Result<()> {
     layout.walk(Section::MethodHandles, |cursor| {
         dex.read_method_handle(cursor.bytes(8)?).map(drop)

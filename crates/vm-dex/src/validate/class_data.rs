@@ -1,4 +1,5 @@
-//! The rules for class data: the four lists of the fields and methods that a class declares.
+//! The rules for class data: the four lists of the fields and methods that a class declares. One
+//! *item* of class data holds the four lists of one class. These rules always apply:
 //!
 //! - Every index is in range. A list may repeat a member, but no method is both direct and virtual.
 //! - A field is static exactly if it is in the list of static fields.
@@ -11,12 +12,12 @@
 //! - A method's pointer to its code is 0 or leads to a code item.
 //! - Only `<init>` and `<clinit>` have a name in angle brackets. Both return `void`, and `<clinit>`
 //!   takes nothing.
-//! - The flags follow the rules of `flags`.
-//! - A class has no more initial values than static fields, and each is of its field's kind.
+//! - Each member's access flags follow the rules in the module `flags`.
+//! - A class has no more initial values than static fields, and each value suits its field's type.
 //!
-//! Android stops applying the second group of rules once it meets an item that has no members. This
-//! module does the same, since such a file runs on a device. When the VM loads a class, it checks
-//! again those of the rules that it depends on.
+//! Once Android meets an item that has no members, it skips the second group of rules for all later
+//! items. This module does the same, so that it accepts every file that a device accepts. When the
+//! VM loads a class, it checks again the rules of that group that it depends on.
 
 use super::class_defs::{self, Classes};
 use super::flags::{self, MethodKind, Owner};
@@ -90,6 +91,8 @@ fn check_pointer(dex: &Dex<'_>, def: &ClassDef<'_>, items: &Items) -> Result<()>
 /// Returns the class of an item's first member, or `None` if it has no members.
 fn owner_of(dex: &Dex<'_>, mut cursor: Cursor<'_>) -> Result<Option<TypeIdx>> {
     Ok(match cursor.member_counts()? {
+        // The counts are those of the two lists of fields, and then the two lists of methods. The
+        // number that follows them is the index of the first member.
         [0, 0, 0, 0] => None,
         [0, 0, _, _] => Some(dex.method_id(MethodIdx(cursor.uleb()?)).class),
         _ => Some(dex.field_id(FieldIdx(cursor.uleb()?)).class),
@@ -297,8 +300,8 @@ fn check_static_values(
     Ok(())
 }
 
-/// Returns the shorty of the fields that a value with this tag can initialise, or `None` if it can
-/// initialise no field.
+/// Returns the type of field that an encoded value with this tag can initialise, as a shorty: one
+/// letter, with `L` for every reference type. Returns `None` if the value can initialise no field.
 fn field_shorty(tag: u8) -> Option<u8> {
     Some(match tag {
         tag::BOOLEAN => b'Z',

@@ -2,8 +2,8 @@
 //!
 //! - No class is defined twice, and a class's flags fit in 16 bits.
 //! - The superclass and the interfaces are classes, and no interface is listed twice.
-//! - From version 037 on, a class comes after those of its supertypes that the file defines, and is
-//!   not its own supertype.
+//! - From version 037 of the format on, a class is not its own supertype, and any supertype that
+//!   the same file defines comes before it.
 //! - Every pointer is 0 or leads to an item of the right kind.
 //! - The members in a class's annotation directory belong to that class.
 //!
@@ -25,8 +25,10 @@ impl Classes {
     }
 }
 
-/// Checks the class definitions, except for their pointers to class data. `class_data` checks those
-/// afterwards, since it needs the table that this function returns.
+/// Checks the class definitions, except for their pointers to class data. The module `class_data`
+/// checks those afterwards, since it needs the table that this function returns. The last three
+/// parameters hold the offsets at which the file's type lists, annotation directories and encoded
+/// arrays start.
 pub(super) fn check(
     dex: &Dex<'_>,
     types: &Types,
@@ -41,7 +43,8 @@ pub(super) fn check(
         Ok(())
     })?;
 
-    // For each type, this holds the last class that listed it as an interface.
+    // For each type, this holds the last class that listed it as an interface. A class that finds
+    // itself here has listed the interface twice.
     let mut listed_by = vec![None; dex.type_count() as usize];
     check_each(dex, |index, def| {
         flags::check_class(def.access)?;
@@ -73,7 +76,8 @@ pub(super) fn check_each(
     })
 }
 
-/// Checks that a class's supertypes are classes, and that they are defined early enough.
+/// Checks that a class's supertypes are classes, and, from version 037 on, that the file does not
+/// define any of them after the class.
 fn check_supertypes(
     dex: &Dex<'_>,
     types: &Types,

@@ -1,6 +1,8 @@
-//! The rules for code items. The instructions themselves are left to the bytecode verifier.
+//! The rules for code items, each of which holds one method's frame size, instructions and
+//! exception handlers. The instructions themselves are left to the bytecode verifier.
 //!
-//! - The arguments fit in the registers. So do the outgoing arguments, if there are more than five.
+//! - The method's arguments fit in its registers. So do the arguments of the calls that it makes,
+//!   unless they take at most five registers.
 //! - Try ranges are in order, do not overlap, and lie inside the code. The padding before them is
 //!   zero.
 //! - Code with try ranges has 1 to 65,535 lists of handlers, and each range points to the start of
@@ -17,7 +19,7 @@ use crate::section::Section;
 use crate::{Dex, Result, TryItem};
 
 /// The most registers that an invoke can list one by one. It may name the same register several
-/// times, so even a smaller frame can pass this many arguments.
+/// times, so even a method with fewer registers can pass this many arguments.
 const MAX_LISTED_ARGUMENTS: u16 = 5;
 const MAX_HANDLER_LISTS: u32 = 0xffff;
 const MAX_CAUGHT_TYPES: u32 = 0x1_0000;
@@ -78,6 +80,8 @@ fn check_handler_lists(
     offsets.clear();
     for _ in 0..count {
         offsets.push(available - cursor.rest.len());
+        // The absolute value of `size` is the number of handlers that name a type. If `size` is
+        // zero or negative, a catch-all follows them.
         let size = cursor.sleb()?;
         let caught_types = size.unsigned_abs();
         require!(
@@ -101,8 +105,8 @@ fn check_handler(pc: u32, units: u32) -> Result<()> {
     Ok(())
 }
 
-/// Checks the try ranges of a method that is `units` long, and whose handler lists start at
-/// `list_offsets`.
+/// Checks the try ranges of a method whose code is `units` code units long, and whose handler lists
+/// start at `list_offsets`.
 fn check_tries(tries: &[[u8; 8]], units: u32, list_offsets: &[usize]) -> Result<()> {
     let mut previous_end = 0;
     for row in tries {

@@ -1,17 +1,18 @@
-//! The rules for access flags. Among the low 16 bits, those that mean nothing for an item are
-//! ignored.
+//! The rules for access flags. A flag in the low 16 bits is ignored on an item for which it has no
+//! meaning, such as `NATIVE` on a field.
 //!
 //! - Flags fit in 16 bits, except for a method's `CONSTRUCTOR` and `DECLARED_SYNCHRONIZED`.
 //! - A member is at most one of public, protected and private.
 //! - A class's field is not both volatile and final.
-//! - Only `<init>` and `<clinit>` are flagged as constructors, though they need not be.
+//! - Only a constructor (`<init>`) or a static initialiser (`<clinit>`) may have the flag
+//!   `CONSTRUCTOR`. Neither is required to have it.
 //! - `<init>`, `<clinit>`, static methods and private methods are the direct methods, and all
 //!   others are virtual.
 //! - A method has code exactly if it is neither abstract nor native.
 //! - An abstract method is not private, static, final, native, strict or synchronized.
 //! - An `<init>` that has code is not static, final, synchronized or a bridge.
 //!
-//! From version 037 on:
+//! From version 037 of the format on:
 //!
 //! - `<clinit>` is static and `<init>` is not, and both have code.
 //! - An interface's field is public, static and final, and is not volatile, transient or an enum

@@ -3,10 +3,10 @@
 //!
 //! - The version is not 036, which Android never used.
 //! - The checksum matches the contents. Android ignores the SHA-1 signature.
-//! - The header states the size that its version has.
+//! - The header's field for its own size is right for the file's version.
 //! - Each table and area that the header points to lies inside the file, or has offset 0 if it is
 //!   empty. Tables are aligned to four bytes.
-//! - There are at most 65,535 types, and as many prototypes.
+//! - There are at most 65,535 types, and at most 65,535 prototypes.
 
 use std::ops::Range;
 
@@ -16,6 +16,7 @@ use crate::header::{CHECKSUM_END, at};
 use crate::section::Section;
 use crate::{Dex, DexError, Result};
 
+/// The version number that Android skipped, and therefore refuses.
 const SKIPPED_VERSION: u16 = 36;
 /// The most types, or prototypes, that a file may have. Their indices have 16 bits, and the last
 /// value is reserved to mean "none".
@@ -112,8 +113,9 @@ pub(super) fn map_offset(dex: &Dex<'_>) -> usize {
     field(dex, at::MAP_OFFSET)
 }
 
-/// Returns the range of offsets in which items of variable size may lie. In a container, that is
-/// everything from this file's header to the end.
+/// Returns the range of offsets in which items of variable size may lie. If several dex files share
+/// a container (version 041), that is everything from this file's header to the end of the
+/// container.
 pub(super) fn data_area(dex: &Dex<'_>) -> Range<usize> {
     if dex.is_in_container() {
         return dex.start..dex.data.len();

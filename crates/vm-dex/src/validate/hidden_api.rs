@@ -1,11 +1,13 @@
 //! The rules for hidden API data, which says which members of Android's own classes an app may use.
 //!
-//! The section has one item. It holds its own size, an offset for each class, and then a ULEB128 of
-//! flags for each member of every class whose offset is not 0.
+//! The section has one item. The item holds its own size, then an offset for each class, and then
+//! the flags of each member of every class whose offset is not 0. Offsets count from the start of
+//! the item, and each member's flags are one variable-length (ULEB128) number.
 //!
 //! - An offset is 0, or points to where the flags of the previous class end. A class without
 //!   members has 0.
-//! - A member's flags name the list of restrictions that applies to it.
+//! - Android sorts members into lists, such as "allowed" and "blocked". A member's flags give the
+//!   number of its list.
 //! - The item ends with the flags of the last member.
 
 use super::layout::Layout;
@@ -13,8 +15,8 @@ use crate::cursor::{Cursor, u32_at};
 use crate::section::Section;
 use crate::{Dex, Result};
 
-/// The one invalid value of the low four bits of a member's flags, which name its list. Every other
-/// value is accepted, even if Android has no such list yet.
+/// The low four bits of a member's flags give the number of its list, and this is the only invalid
+/// number. Every other value is accepted, even if Android has no such list yet.
 const NO_LIST: u32 = 0xf;
 
 pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<()> {

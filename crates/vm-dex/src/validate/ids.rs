@@ -2,8 +2,8 @@
 //!
 //! - Every index is in range, and every table is sorted and has no repeats.
 //! - A type has a valid descriptor, and a member has a valid name.
-//! - A prototype's shorty matches its types, none of its parameters is `void`, and it points to a
-//!   type list.
+//! - A prototype's shorty (one letter for each of its types) matches those types, and none of its
+//!   parameters is `void`. Its pointer to the parameters is 0 or leads to a type list.
 //! - A field belongs to a class, and is not `void`. A method belongs to a class or an array.
 //! - A class definition defines a class, not an array or a primitive type.
 
@@ -17,10 +17,12 @@ use crate::{
     ClassDefIdx, Dex, FieldId, FieldIdx, MethodId, MethodIdx, ProtoIdx, Result, StringIdx, TypeIdx,
 };
 
-/// Limits the work of checking type lists. Many rows may share one long list, so the file's size
-/// alone does not bound that work. The lists of all rows together may hold one type for each byte
-/// of the file, plus this many for each row, which is more parameters than a method can take. This
-/// is the only limit that Android does not have.
+/// The number of listed types that are allowed for each prototype and each class definition.
+///
+/// Many of those rows may share one long type list, so the file's size alone does not bound the
+/// work of checking them. Their lists together may therefore hold one type for each byte of the
+/// file, plus this many for each row. The number is more than the parameters that a method can
+/// take. This is the only rule of the validator that Android does not have.
 const LIST_ALLOWANCE: usize = 256;
 
 /// The first byte of each type's descriptor. It tells the kind of type, which is all that most
@@ -135,6 +137,7 @@ fn check_protos(dex: &Dex<'_>, types: &Types) -> Result<()> {
 struct MemberNames<'a> {
     dex: &'a Dex<'a>,
     names: Names,
+    /// The string indices of the names that have been checked.
     checked: BitSet,
 }
 

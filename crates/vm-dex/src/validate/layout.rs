@@ -1,9 +1,13 @@
 //! The rules for the map, and for how sections and their items lie in the file.
 //!
+//! A *section* holds items of one kind, and the *map* has a row for each section. The *data area*
+//! is the part of the file that the header sets aside for items of variable size. A *container* is
+//! a file of version 041, which may hold several dex files.
+//!
 //! - The map's rows are of known kinds, each kind once, in the order of their offsets, and inside
 //!   the file.
-//! - It lists the header, itself, and each table that the header points to, and agrees with the
-//!   header about their offsets and sizes.
+//! - The map lists the header, the map itself, and each table that the header points to, and agrees
+//!   with the header about their offsets and sizes.
 //! - The other sections together have no more items than the data area has bytes.
 //! - Items of variable size lie in the data area.
 //! - A section ends before the next one starts. An empty section must have padding before it.
@@ -158,8 +162,8 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    /// Returns the position of a table's row, which must agree with the header. An empty table
-    /// needs no row.
+    /// Returns the position of the map's row for `table`, and checks that the row agrees with the
+    /// header. An empty table needs no row.
     fn find_table(&self, table: &Table) -> Result<Option<usize>> {
         let name = table.section.item();
         let Some(position) = self.position(table.section) else {
@@ -225,8 +229,8 @@ impl<'a> Layout<'a> {
         Ok(items)
     }
 
-    /// Checks that a section lies in the data area. The two tables that only the map lists are
-    /// exempt.
+    /// Checks that a section lies in the data area. The tables of call sites and method handles are
+    /// exempt, because their rows have a fixed size.
     fn check_in_data_area(
         &self,
         section: Section,
@@ -241,7 +245,8 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    /// Checks the gap between the section at `position`, which ends at `end`, and the next section.
+    /// Checks the gap between the section in row `position` of the map, which ends at offset `end`,
+    /// and the next section.
     fn check_gap(&self, position: usize, end: usize) -> Result<()> {
         let Some(next) = self.rows.get(position + 1) else {
             return Ok(());

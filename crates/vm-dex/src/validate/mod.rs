@@ -18,9 +18,10 @@
 //! | The members of classes | `class_data`, `flags` |
 //! | The restrictions on the members of Android's own classes | `hidden_api` |
 //!
-//! Every section is read once, after the sections that it points into. Reading a section yields the
-//! set of offsets at which its items start, so a later pointer is checked by testing one bit.
-//! Instructions are left to the bytecode verifier.
+//! A *section* holds the file's items of one kind, such as all its strings. Every section is read
+//! once, after the sections that it points into. Reading a section yields the set of offsets at
+//! which its items start, so a later pointer is checked by testing one bit. Instructions are left
+//! to the bytecode verifier.
 
 /// Returns an error with the formatted message unless the condition holds. The message may say
 /// "it", because the loop that checks the items puts the name of the item in front.
@@ -59,7 +60,8 @@ use names::Names;
 use crate::section::Section;
 use crate::{Dex, DexError, Result};
 
-/// The version from which Android enforces certain rules. Older tools wrote files that break them.
+/// The version of the format from which Android enforces its stricter rules for access flags and
+/// for the order of classes. Older tools wrote files that break them.
 const STRICT_VERSION: u16 = 37;
 
 impl Dex<'_> {
@@ -84,8 +86,8 @@ impl Dex<'_> {
     }
 
     /// Checks the file before the VM runs it. Android's rules apply, unless `minidvm dex` wrote the
-    /// file. Such a file was converted from class files, and may hold any name or flag that the JVM
-    /// allows.
+    /// file. A file from that command was converted from class files, and may hold any name or flag
+    /// that the JVM allows.
     pub fn validate_to_run(&self) -> Result<()> {
         if self.is_converter_output() {
             header::check(self)?;
@@ -99,8 +101,8 @@ impl Dex<'_> {
     ///
     /// Only that writer starts the data with the strings and puts the debug information directly
     /// after the code. Android's compilers D8 and dx put the code before the strings, and the smali
-    /// assembler puts the code after the debug information. Users have stored files that rely on
-    /// this check, so it must go on recognising them.
+    /// assembler puts the code after the debug information. Users have stored converted files that
+    /// would fail Android's rules, so this function must go on recognising them.
     ///
     /// A file in which no method has line numbers has no debug information. It is not recognised,
     /// and Android's rules apply to it.
@@ -117,7 +119,8 @@ impl Dex<'_> {
             && data.next() == Some(Some(Section::DebugInfo))
     }
 
-    /// Checks only the tables of ids, and allows any name that a class file may hold.
+    /// Checks only the tables of strings, types, prototypes, fields, methods and classes, and
+    /// allows any name that a class file may hold.
     ///
     /// This is meant for dex that was converted from class files, which can hold names and flags
     /// that Android refuses. The items of each class are checked later, when they are read.
@@ -141,8 +144,8 @@ fn check_rows(table: Section, count: u32, mut check: impl FnMut(u32) -> Result<(
     Ok(())
 }
 
-/// Checks that each key of a list is greater than the previous one, which it remembers. Such a list
-/// is sorted and has no duplicates.
+/// A checker that a list is sorted and has no duplicates. It is given the keys one by one, and
+/// holds the previous key.
 struct Ascending<T>(Option<T>);
 
 impl<T: PartialOrd> Ascending<T> {

@@ -1,10 +1,11 @@
 //! The rules for the names of classes, fields and methods.
 //!
 //! - A simple name is not empty. It holds ASCII letters and digits, `$`, `-`, `_`, spaces, and any
-//!   other character except control characters, format characters, U+FFF0 to U+FFFF, and unpaired
-//!   surrogates.
+//!   other character from U+00A0 up, except unpaired surrogates, the invisible characters U+200B to
+//!   U+200F and U+2028 to U+202E, and U+FFF0 to U+FFFF.
 //! - A class's name is simple names joined by `/`.
-//! - A member's name is a simple name, or name characters between `<` and `>`.
+//! - A member's name is a simple name, or a simple name between `<` and `>`, such as `<init>`.
+//!   Android also accepts `<>`.
 //!
 //! The format allows spaces from version 040 on, but Android accepts them in every version.
 
@@ -15,7 +16,8 @@ use crate::{Mutf8, descriptor};
 pub(super) enum Names {
     /// The rules at the top of this module apply.
     Android,
-    /// A name may hold any character that does not break the syntax of a descriptor.
+    /// A member may have any name, and a class any name that can be written in a type descriptor.
+    /// This is for dex that was converted from class files.
     Jvm,
 }
 

@@ -2,8 +2,8 @@
 //!
 //! - A string is modified UTF-8 in its shortest form, has the length that it states, and ends with
 //!   a zero byte.
-//! - Each string id points to a string, and the ids are sorted by their strings' UTF-16 code units,
-//!   without repeats.
+//! - Each string id (a row of the table of strings) points to a string, and the ids are sorted by
+//!   their strings' UTF-16 code units, without repeats.
 
 use super::layout::Layout;
 use super::{Ascending, check_rows};
@@ -11,7 +11,7 @@ use crate::cursor::{Cursor, u32_at};
 use crate::section::Section;
 use crate::{Dex, Mutf8, Result, StringIdx};
 
-/// Checks every string of the section, whether an id points to it or not, and then the ids.
+/// Checks every string of the section, whether an id points to it or not, and then checks the ids.
 pub(super) fn check_section(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<()> {
     let strings = layout.walk(Section::StringData, |cursor| read(cursor).map(drop))?;
     let mut order = Ascending::new();
@@ -27,6 +27,8 @@ pub(super) fn check_table(dex: &Dex<'_>) -> Result<()> {
     let mut total = 0;
     check_rows(Section::StringIds, dex.string_count(), |index| {
         let text = read(&mut dex.cursor(offset_of(dex, index), "its string"))?;
+        // Strings that do not overlap cannot be longer in total than the file. Without this check,
+        // many ids that point into one long string would take quadratic time.
         total += text.len();
         require!(total <= dex.data.len(), "the strings overlap");
         order.check(text, "its string")

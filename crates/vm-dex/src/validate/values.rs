@@ -1,4 +1,6 @@
-//! The rules for encoded values: the constants of static fields, annotations and call sites.
+//! The rules for encoded values: the constants of static fields, annotations and call sites. A
+//! value's first byte holds a *tag*, which gives its kind, and an *argument*, which usually gives
+//! its size. `crate::value` describes the encoding.
 //!
 //! - A value is of a known kind, and is no longer than its kind allows.
 //! - Every index is in range.
@@ -60,6 +62,8 @@ impl<'a> Values<'a> {
         self.check_contents(cursor)
     }
 
+    /// Reads an array's length, and pushes the array on the stack so that its values are checked
+    /// next.
     fn open_array(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         self.stack.push(Enclosing {
             values_left: cursor.uleb()?,
@@ -68,6 +72,7 @@ impl<'a> Values<'a> {
         Ok(())
     }
 
+    /// Reads an annotation's type and its number of elements, and pushes it on the stack.
     fn open_annotation(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         check_index("type", cursor.uleb()?, self.dex.type_count())?;
         self.stack.push(Enclosing {
@@ -94,7 +99,8 @@ impl<'a> Values<'a> {
         Ok(())
     }
 
-    /// Checks a simple value, or opens an array or an annotation.
+    /// Checks one value. An array or an annotation is only pushed on the stack, and the caller
+    /// checks its contents.
     fn check_value(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         let dex = self.dex;
         let (tag, argument) = tag::split(cursor.u8()?);

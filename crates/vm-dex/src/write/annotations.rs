@@ -1,7 +1,9 @@
 //! Writes the four sections that hold annotations. `crate::annotation` describes their format.
 //!
-//! Annotations come first, then the sets that point to them, then the set lists of parameters, and
-//! last the directories. Equal annotations, sets and set lists are written only once.
+//! The annotations come first. Next come the *sets*, each of which points to the annotations of one
+//! class, member or parameter; then the *set lists*, which point to a set for each parameter of a
+//! method; and last each class's *directory*, which points to its sets and set lists. Equal
+//! annotations, sets and set lists are written only once.
 
 use super::Annotation;
 use super::buffer::Buffer;

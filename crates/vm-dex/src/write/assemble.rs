@@ -1,4 +1,5 @@
-//! The assembler, which turns one method's symbolic code into a code item and debug information.
+//! The assembler, which turns one method's symbolic code, which uses names and labels, into a dex
+//! code item and debug information. Sizes and addresses (pcs) are counted in 16-bit code units.
 //!
 //! The size of a branch depends on the distance to its target, which depends on the sizes of the
 //! instructions between them. The assembler solves this by *branch relaxation*: it widens every
@@ -26,7 +27,7 @@ use crate::{
     ARRAY_DATA_SIGNATURE, Flow, Op, Opcode, PACKED_SWITCH_SIGNATURE, SPARSE_SWITCH_SIGNATURE,
 };
 
-/// An error here is only a description. The caller adds the name of the method.
+/// A result whose error describes the problem. The caller adds the name of the method.
 type Result<T> = std::result::Result<T, &'static str>;
 
 /// The size in code units of a conditional branch.
@@ -140,7 +141,8 @@ impl<'a> Assembler<'a> {
             .unwrap_or(0)
     }
 
-    /// Returns the code units of all the instructions, followed by those of their payloads.
+    /// Returns the code units of all the instructions, followed by those of their payloads, which
+    /// are the tables of switch cases and array elements.
     fn encode(&self) -> Result<Vec<u16>> {
         let end = self.addresses[self.code.instructions.len()];
         let mut units = Vec::with_capacity(end as usize);
@@ -152,6 +154,8 @@ impl<'a> Assembler<'a> {
             let operand: i64 = match &instruction.operand {
                 Operand::None => 0,
                 Operand::Literal(value) => *value,
+                // Write the opposite branch here, and leave the `goto/32` to the call of `pack`
+                // below. The offset of the `goto/32` counts from its own address.
                 Operand::Target(target) if size == FAR_BRANCH_UNITS => {
                     let skip = FAR_BRANCH_UNITS.into();
                     pack(&mut units, opcode.opposite(), instruction, skip, 0)?;
@@ -283,6 +287,7 @@ impl<'a> Assembler<'a> {
         let mut start = self.address(range.start)?;
         let end = self.address(range.end)?;
         while start < end {
+            // End the row at the last boundary between instructions that is within its reach.
             let limit = end.min(start + MAX_TRY_UNITS);
             let past_limit = self.addresses.partition_point(|&address| address <= limit);
             let stop = self.addresses[past_limit - 1];
@@ -341,8 +346,9 @@ impl<'a> Assembler<'a> {
     }
 }
 
-/// Appends the debug opcodes that advance the pc and the line, and then emit that line. One special
-/// opcode does all of this, unless a step is too large for it and needs an opcode of its own.
+/// Appends the debug opcodes that advance the pc and the line, and then emit that line. A single
+/// byte, called a special opcode, does all of this if both steps are small. A larger step is first
+/// made by `ADVANCE_LINE` or `ADVANCE_PC`.
 fn write_line_step(out: &mut Vec<u8>, mut pc_step: i32, mut line_step: i32) {
     if !(LINE_BASE..LINE_BASE + LINE_RANGE).contains(&line_step) {
         out.push(ADVANCE_LINE);
@@ -360,7 +366,8 @@ fn write_line_step(out: &mut Vec<u8>, mut pc_step: i32, mut line_step: i32) {
 
 /// Returns the size of an instruction in code units, before any branch has been widened.
 fn initial_units(instruction: &Instruction, pool: &Pool<'_>) -> u32 {
-    // The first test spares most files a lookup of the string.
+    // Most files have too few strings for any index to be large. Testing that first saves looking
+    // up the string.
     if pool.strings.items.len() > MAX_SHORT_STRING_INDEX as usize
         && let Operand::String(text) = &instruction.operand
         && pool.string(text) > MAX_SHORT_STRING_INDEX
@@ -372,7 +379,7 @@ fn initial_units(instruction: &Instruction, pool: &Pool<'_>) -> u32 {
 
 /// Returns the size in code units that a branch needs in order to reach across `distance`.
 fn branch_units(opcode: Opcode, distance: i32) -> u32 {
-    // Only `goto/32` may branch to itself, so a distance of 0 counts as far.
+    // The format allows only `goto/32` to branch to itself, so a distance of 0 counts as far.
     let is_near = distance != 0 && i16::try_from(distance).is_ok();
     if opcode.op() != Op::Goto {
         return if is_near {

@@ -4,7 +4,8 @@
 pub(super) trait Buffer {
     fn u16(&mut self, value: u16);
     fn u32(&mut self, value: u32);
-    /// Appends an unsigned LEB128 number.
+    /// Appends an unsigned LEB128 number: seven bits in each byte, lowest first, with the top bit
+    /// set in every byte but the last.
     fn uleb(&mut self, value: u32);
     /// Appends a signed LEB128 number.
     fn sleb(&mut self, value: i32);
@@ -30,7 +31,7 @@ impl Buffer for Vec<u8> {
     }
 
     fn sleb(&mut self, mut value: i32) {
-        // The last byte holds seven bits, of which the highest is the sign.
+        // Continue until the rest fits in the last byte, which holds a signed number of seven bits.
         while !(-0x40..0x40).contains(&value) {
             self.push(value as u8 | 0x80);
             value >>= 7;

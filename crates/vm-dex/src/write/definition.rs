@@ -3,7 +3,8 @@
 use super::pool::Pool;
 use super::{Class, Field, Method, Text, WriteError};
 
-/// A class whose members are each paired with their index in the file, and sorted by it.
+/// A class whose members are each paired with their index in the file's table of fields or of
+/// methods, and sorted by it.
 pub(super) struct Definition<'a> {
     pub class: &'a Class,
     pub fields: Vec<(u32, &'a Field)>,

@@ -1,7 +1,8 @@
 //! Lays out one dex file.
 //!
-//! The tables of ids come first in the file, but they hold offsets into the data that follows. The
-//! writer therefore reserves room for them, writes the data, and then fills them in.
+//! The tables of ids, which list the strings, types, members and classes, come first in the file,
+//! but they hold offsets into the data that follows. The writer therefore reserves room for them,
+//! writes the data, and then fills them in.
 //!
 //! ```text
 //! header, tables of ids
@@ -11,8 +12,9 @@
 //!
 //! **This order must not change.** [`crate::Dex::is_converter_output`] recognises a file from this
 //! writer by two facts: its data starts with the strings, and its debug information directly
-//! follows its code. The VM runs such a file by the JVM's rules, which allow more than Android's.
-//! Users have stored these files, so the check has to stay as it is, and new files must match it.
+//! follows its code. The VM lets such a file have any name or flag that a class file may have,
+//! which is more than Android allows. Users have stored these files, so the check has to stay as it
+//! is, and new files must match it.
 
 use std::ops::Deref;
 
@@ -26,7 +28,8 @@ use crate::header::HEADER_SIZE;
 use crate::section::Section;
 use crate::{AccessFlags, Mutf8, NO_INDEX};
 
-/// A method is direct if it has any of these flags, and is otherwise virtual.
+/// A method is listed as direct (it cannot be overridden) if it has any of these flags, and
+/// otherwise as virtual.
 const DIRECT_FLAGS: AccessFlags = AccessFlags::STATIC
     .union(AccessFlags::PRIVATE)
     .union(AccessFlags::CONSTRUCTOR);
@@ -46,7 +49,8 @@ struct Offsets {
     call_sites: Vec<u32>,
 }
 
-/// Writes a dex file that defines `classes`, in that order. `pool` must hold all that they name.
+/// Writes a dex file that defines `classes`, in that order. `pool` must hold every string, type and
+/// member that they name.
 pub(super) fn write<'a>(classes: &[&'a Class], pool: Pool<'a>) -> Result<Vec<u8>, WriteError> {
     let classes: Vec<Definition<'a>> = classes
         .iter()
@@ -277,6 +281,7 @@ fn write_class_data(out: &mut Output, class: &Definition<'_>, code_offsets: &[u3
         out.bytes.uleb(list.len() as u32);
     }
     for list in lists {
+        // Each index is stored as its difference from the previous one in the list.
         let mut previous_index = 0;
         for member in list {
             out.bytes.uleb(member.index - previous_index);

@@ -17,11 +17,13 @@ pub(super) fn write(out: &mut Output, pool: &Pool<'_>, map_offset: u32, data_sta
     fields.u32(file_size);
     fields.u32(HEADER_SIZE as u32);
     fields.u32(ENDIAN_TAG);
-    // The link area is empty, so its size and offset are zero.
+    // The link area, which the format reserves for statically linked files, is empty, so its size
+    // and offset are zero.
     fields.u32(0);
     fields.u32(0);
     fields.u32(map_offset);
-    // The first rows of the map are at the positions that equal their sections' codes.
+    // Write the count and offset of the six tables of ids. They are rows 1 to 6 of the map, and
+    // their `Section` values are also 1 to 6, so those values can index the map.
     for table in &out.map[Section::StringIds as usize..=Section::ClassDefs as usize] {
         fields.u32(table.count);
         fields.u32(table.offset);
@@ -56,7 +58,8 @@ fn version(pool: &Pool<'_>) -> &'static [u8; 3] {
     }
 }
 
-/// Returns whether a name contains one of the spaces that version 040 added to names.
+/// Returns whether a name contains one of the space characters that are allowed only from version
+/// 040 on.
 fn has_space(name: &[u8]) -> bool {
     if name.is_ascii() {
         return name.contains(&b' ');

@@ -12,8 +12,8 @@
 //! | Write the sections and the header | `file`, `header`, `output`, `buffer` |
 //!
 //! **The order of the sections must not change.** [`crate::Dex::is_converter_output`] recognises
-//! this writer's files by that order, including files that users have stored. `file` has the
-//! details.
+//! this writer's files by that order, including files that users have stored. The module `file` has
+//! the details.
 
 mod annotations;
 mod assemble;
@@ -103,7 +103,7 @@ fn check_distinct(classes: &[Class]) -> Result<(), WriteError> {
 /// keeps their order.
 ///
 /// This is a topological sort by depth-first search, with `path` as the stack. A cycle of
-/// supertypes is not an error here; the VM reports it when it links the classes.
+/// supertypes is not an error here; the VM reports it when it loads the classes.
 fn supertypes_first(classes: &[Class]) -> Vec<&Class> {
     let mut unvisited: FxHashMap<&Text, &Class> = classes
         .iter()

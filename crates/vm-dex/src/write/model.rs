@@ -70,8 +70,8 @@ pub struct Code {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Instruction {
     pub opcode: Opcode,
-    /// The registers, in the order in which smali writes them. A `/range` form gives only its
-    /// first.
+    /// The registers, in the order in which dex assembly language (smali) writes them. For a
+    /// `/range` form, which passes consecutive registers, only the first is given.
     pub registers: [u16; 5],
     /// The number of registers that an invoke or a `filled-new-array` passes.
     pub argument_words: u8,
@@ -79,7 +79,8 @@ pub struct Instruction {
 }
 
 impl Instruction {
-    /// Creates an instruction that lists its registers, which is any but a `/range` form.
+    /// Creates an instruction that names each of its registers. For a `/range` form, use
+    /// [`Instruction::range`].
     ///
     /// # Panics
     ///
@@ -111,7 +112,8 @@ impl Instruction {
 pub enum Operand {
     #[default]
     None,
-    /// A constant. A `/high16` form also takes the whole value, and not only its high bits.
+    /// A constant. Give the whole value even for a `/high16` form, which encodes only the top 16
+    /// bits.
     Literal(i64),
     /// The target of a branch.
     Target(Label),
@@ -182,7 +184,8 @@ pub struct MethodHandle {
     pub member: MemberRef,
 }
 
-/// The symbolic form of a [`crate::CallSite`], from which the VM links an `invoke-custom`.
+/// The symbolic form of a [`crate::CallSite`], which names the bootstrap method that chooses the
+/// target of an `invoke-custom`, and the values to pass to that method.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CallSite {
     pub bootstrap: MethodHandle,

@@ -15,7 +15,8 @@ pub(super) struct MapEntry {
 /// The file so far. All the items of a section must be written before the next section begins.
 pub(super) struct Output {
     pub bytes: Vec<u8>,
-    /// The sections so far, in the order of the file. Empty tables of ids have a row too.
+    /// The sections so far, in the order of the file. An empty table of ids has a row too, because
+    /// the header is filled in from these rows. [`Output::write_map`] leaves such rows out.
     pub map: Vec<MapEntry>,
     /// The offset of each item that [`Output::shared`] has written to the current section.
     shared_items: FxHashMap<Vec<u8>, u32>,
@@ -48,7 +49,8 @@ impl Output {
         offset
     }
 
-    /// Returns the offset of an item with these bytes, and writes one if the section has none yet.
+    /// Writes `item` to `section`, and returns its offset. If this function has already written the
+    /// same bytes to the section, it returns the earlier offset and writes nothing.
     pub fn shared(&mut self, section: Section, item: Vec<u8>) -> u32 {
         let is_current = self
             .map

@@ -1,4 +1,5 @@
-//! Packs one instruction into code units. This is the inverse of [`crate::Bytecode::decode`].
+//! Packs one instruction into 16-bit code units. This is the inverse of
+//! [`crate::Bytecode::decode`].
 
 use super::Instruction;
 use crate::{Format, Opcode};
@@ -10,9 +11,10 @@ pub(super) fn halves(value: i32) -> [u16; 2] {
 
 /// Appends an instruction to `units`. Fails if a register does not fit the opcode's format.
 ///
-/// Only the registers are taken from `instruction`, because the assembler may have chosen a wider
-/// `opcode`. `operand` is the literal, branch offset or index. `proto` is the index of the
-/// prototype of an `invoke-polymorphic`, and is otherwise ignored.
+/// `instruction` supplies only the registers. The opcode is passed separately, because the
+/// assembler may have chosen a wider form, such as `goto/16` for `goto`. `operand` is the literal,
+/// branch offset or index. `proto` is the index of the prototype of an `invoke-polymorphic`, and is
+/// otherwise ignored.
 pub(super) fn pack(
     units: &mut Vec<u16>,
     opcode: Opcode,

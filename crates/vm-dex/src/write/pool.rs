@@ -39,7 +39,8 @@ pub(super) struct Pool<'a> {
     pub methods: Table<Member<'a>>,
     pub handles: Table<&'a MethodHandle>,
     /// The address of each item of `call_sites`, in the same order. Call sites are told apart by
-    /// address, because two with equal contents are still linked separately.
+    /// address, because the VM runs the bootstrap method once for each call site, so two with equal
+    /// contents may get different targets.
     site_addresses: Table<*const CallSite>,
     pub call_sites: Vec<&'a CallSite>,
     /// The name of the table that had no room for the next class, if not all classes fitted.
@@ -110,7 +111,8 @@ impl<'a> Pool<'a> {
     /// Returns the name of a table that has more items than the format allows, if there is one.
     fn full_table(&self) -> Option<&'static str> {
         let [_, types, protos, fields, methods, handles, call_sites] = self.sizes();
-        // The last 16-bit index of a type or a prototype is reserved to mean "none".
+        // The last 16-bit index of a type or a prototype is reserved to mean "none", so those
+        // tables count as one item larger.
         let tables = [
             (methods, "methods"),
             (fields, "fields"),
@@ -140,7 +142,9 @@ impl<'a> Pool<'a> {
         self.call_sites.truncate(call_sites);
     }
 
-    /// Sorts the tables as the format requires. Each is sorted by indices into those before it.
+    /// Sorts the tables as the format requires. The order of the steps matters: types are sorted by
+    /// their string indices, prototypes by their type indices, and members by the indices of their
+    /// class, name and type or prototype.
     fn sort(&mut self) {
         let Pool {
             strings,

@@ -1,4 +1,5 @@
-//! A numbered set, from which the writer builds each table of ids.
+//! A numbered set, from which the writer builds each of a dex file's tables of strings, types and
+//! members.
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;

@@ -17,11 +17,11 @@ use crate::{
 use crate::{MethodIdx, Op, Opcode, StringIdx, Visibility};
 
 const CLASS: &str = "LTest;";
-/// The numbers of `nop`s to put in the middle of a method. The larger ones push a branch across
-/// them beyond the reach of an 8-bit and a 16-bit offset.
+/// The numbers of `nop`s to put in the middle of a method. A branch across 130 of them needs more
+/// than an 8-bit offset, and one across 33,000 needs more than a 16-bit offset.
 const PADDINGS: [usize; 4] = [0, 0, 130, 33_000];
 
-/// Generates short strings whose characters cover every length of encoding.
+/// Generates short strings whose characters take one, two, three and six bytes in modified UTF-8.
 fn text() -> impl Strategy<Value = Text> + Clone {
     let characters = select(&['a', 'b', '\0', 'é', '\u{ffff}', '😀'][..]);
     vec(characters, 0..4)
@@ -33,7 +33,7 @@ fn ty() -> impl Strategy<Value = Text> + Clone {
     select(&["I", "J", "[Z", "La/B;", "[[La;", "Lé;"][..]).prop_map(Text::from)
 }
 
-/// Generates references to methods, or else to fields.
+/// Generates references to methods if `is_method`, and otherwise to fields.
 fn member(is_method: bool) -> impl Strategy<Value = MemberRef> {
     (text(), ty(), vec(ty(), 0..3)).prop_map(move |(name, ty, parameters)| {
         let parameters: Vec<&[u8]> = parameters.iter().map(Text::as_bytes).collect();
@@ -79,8 +79,11 @@ fn value() -> impl Strategy<Value = Value> {
     })
 }
 
-/// Generates an instruction. A branch gets a random label, which the test must bring into range.
+/// Generates an instruction. A branch gets a random label, which the test must reduce to the index
+/// of an instruction.
 fn instruction() -> impl Strategy<Value = Instruction> {
+    // Leave out the opcodes that need a payload, a range of registers, a shifted literal, or an
+    // index into one of the rarer tables.
     let is_plain = |opcode: &Opcode| {
         use IndexKind::*;
         matches!(opcode.index_kind(), None | String | Type | Field | Method)
@@ -187,8 +190,8 @@ fn file_of(class: Class) -> Vec<u8> {
 /// Opens a file, and returns it with its first class.
 fn open(file: &[u8]) -> (Dex<'_>, ClassDef<'_>) {
     let dex = Dex::open(file).unwrap();
-    // Only the ids are checked, since the classes have names, flags and values that Android
-    // refuses.
+    // Only the tables of ids are validated, since the classes have names, flags and values that
+    // Android refuses.
     dex.validate_ids().unwrap();
     (dex, dex.class_def(ClassDefIdx(0)))
 }
@@ -412,7 +415,8 @@ fn a_repeated_annotation_cannot_outgrow_the_file() {
 }
 
 /// Returns code with both kinds of switch and array data, whose last two instructions are a
-/// `const-string` of `text` and a return. Its one try range is too long for a single row.
+/// `const-string` of `text` and a return. Its one try range covers more than 65,535 code units, so
+/// the writer must split it.
 fn code_with_payloads(text: Text) -> Code {
     let cases = || Operand::Switch([(-1, 0), (1, 2)].into());
     let array = ArrayData {

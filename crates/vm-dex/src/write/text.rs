@@ -1,4 +1,5 @@
-//! The strings of the writer's model, and the parsing of the descriptors that they hold.
+//! The strings in the classes that are given to the dex writer, and the parsing of the descriptors
+//! that they hold.
 
 use std::fmt;
 use std::ops::Deref;

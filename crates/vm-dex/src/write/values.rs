@@ -1,6 +1,7 @@
 //! Writes encoded values: the constants of static fields, annotations and call sites.
 //!
-//! `crate::value` describes the encoding. Each number is written in as few bytes as it allows.
+//! `crate::value` describes the encoding. Each number is written in as few bytes as possible, after
+//! a byte that holds its *tag* (its type) and its size.
 
 use super::buffer::Buffer;
 use super::definition::Definition;

@@ -23,7 +23,8 @@ const MAJOR_VERSIONS: RangeInclusive<u16> = 45..=61;
 /// The flag that marks a `module-info.class`.
 const ACC_MODULE: u16 = 0x8000;
 
-/// A parsed class file. It borrows the file's bytes, and names classes by their descriptors.
+/// A parsed class file. It borrows the file's bytes, and names classes by their descriptors, such
+/// as `Ljava/lang/String;`.
 pub struct ClassFile<'a> {
     pub pool: Pool<'a>,
     pub flags: u16,
@@ -53,7 +54,8 @@ pub struct InnerClass {
     pub flags: u16,
 }
 
-/// The attributes of a class, a member or some code, each as its name and its unparsed content.
+/// The attributes of a class, a member, a record component or a `Code` attribute. Each is held as
+/// its name and its unparsed content.
 pub struct Attributes<'a>(Vec<(&'a [u8], Reader<'a>)>);
 
 impl<'a> ClassFile<'a> {
@@ -130,8 +132,8 @@ impl<'a> ClassFile<'a> {
         ))
     }
 
-    /// Returns the host of this class's nest, if the class names one. A nest is a group of classes
-    /// that may use each other's private members.
+    /// Returns the class that heads this class's nest, or `None` if there is no `NestHost`
+    /// attribute. A nest is a group of classes that may use each other's private members.
     pub fn nest_host(&self) -> Result<Option<Text>> {
         self.attributes
             .read("NestHost", |reader| self.pool.class(reader.u16()?))

@@ -1,8 +1,8 @@
 //! The constant pool of a class file (JVM specification, 4.4).
 //!
 //! Parsing only splits the pool into entries, which refer to each other by index. An entry is
-//! checked and resolved to the dex writer's types when it is first used. Text, classes and members
-//! are cached, because many instructions can name the same one.
+//! checked, and converted to a type of `vm_dex::write`, when it is first used. Text, classes and
+//! members are cached, because many instructions can name the same one.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -31,8 +31,9 @@ pub const HANDLE_KINDS: [MethodHandleKind; 9] = {
     ]
 };
 
-/// The longest class name that is accepted, in bytes. Many class entries can share one name and
-/// each makes its own descriptor from it, so a longer name could take a great deal of memory.
+/// The longest class name that is accepted, in bytes. Many class entries can share one name, and
+/// each gets its own copy of the name as a descriptor, so a longer name could take a great deal of
+/// memory.
 const MAX_CLASS_NAME: usize = 4096;
 
 /// The byte that starts each kind of entry.
@@ -86,8 +87,8 @@ struct Member {
     resolved: OnceCell<Arc<MemberRef>>,
 }
 
-/// A call site or a dynamic constant. A bootstrap method computes its target or its value at run
-/// time.
+/// The call site of an `invokedynamic`, or a dynamic constant. Each names a *bootstrap method*,
+/// which is called at run time to compute the site's target or the constant's value.
 pub struct Dynamic {
     /// An index into the `BootstrapMethods` attribute.
     pub bootstrap: u16,
@@ -227,6 +228,8 @@ impl<'a> Pool<'a> {
         get(self, index).map(Some)
     }
 
+    /// Returns the name and the descriptor in a `NameAndType` entry. `descriptor` is the accessor
+    /// that checks the descriptor, as either a field's or a method's.
     fn name_and_type(
         &self,
         index: u16,
@@ -339,8 +342,8 @@ impl<'a> Pool<'a> {
         })
     }
 
-    /// Returns the value of a field or an annotation element, narrowed to the type with the given
-    /// shorty. The shorty `L` stands for a string.
+    /// Returns the value of a field or an annotation element, narrowed to the type whose one-letter
+    /// name is `shorty`, such as `B` for byte. Here `L` stands for a string.
     pub fn typed_constant(&self, index: u16, shorty: u8) -> Result<Value> {
         Ok(match (shorty, self.constant(index)?) {
             (b'Z', Value::Int(value)) => Value::Boolean(value != 0),

@@ -3,7 +3,8 @@
 //!
 //! These are the conversions that `LambdaMetafactory` specifies: casts, boxing, unboxing and
 //! primitive widening. For example, an `Integer` that is passed to a `long` parameter gets a call
-//! of `intValue` and then an `int-to-long`. A descriptor of one byte is a primitive type.
+//! of `intValue` and then an `int-to-long`. Types are given as descriptors. A descriptor of one
+//! letter, called a shorty, is a primitive type.
 
 use vm_dex::write::Text;
 use vm_dex::{InvokeKind, Num, Op, descriptor};
@@ -17,6 +18,8 @@ pub fn adapt(out: &mut Assembler, from: &[u8], to: &[u8]) {
     match (from, to) {
         _ if from == to => {}
         (&[from], &[to]) => widen(out, from, to),
+        // From a primitive to a reference: box the value. If `to` is a wrapper class, first widen
+        // the value to the type that it wraps.
         (&[from], _) => {
             let boxed = boxed_primitive(to).unwrap_or(from);
             widen(out, from, boxed);
@@ -28,6 +31,8 @@ pub fn adapt(out: &mut Assembler, from: &[u8], to: &[u8]) {
                 method_descriptor(&[&[boxed]], class.as_bytes()),
             );
         }
+        // From a reference to a primitive: unbox the value. If `from` is not a wrapper class, first
+        // cast it to a class that has the right unboxing method.
         (_, &[to]) => match boxed_primitive(from) {
             Some(boxed) => {
                 unbox(out, wrapper(boxed), boxed);
@@ -56,8 +61,8 @@ fn boxed_primitive(class: &[u8]) -> Option<u8> {
         .map(|entry| entry.0)
 }
 
-/// Appends a call of the method of `class`, such as `intValue`, that returns the given primitive
-/// type.
+/// Appends a call of the unboxing method that `class` has for the primitive type `shorty`, such as
+/// `intValue` for `I`.
 fn unbox(out: &mut Assembler, class: &str, shorty: u8) {
     let name = format!(
         "{}Value",

@@ -1,8 +1,8 @@
 //! Chooses the dex instruction for a bytecode call.
 //!
-//! The two formats divide calls differently. Dex calls constructors and private methods with
-//! `invoke-direct`, and a superclass's method with `invoke-super`, where bytecode has
-//! `invokespecial` (or, for a private method, also `invokevirtual` or `invokeinterface`).
+//! The two formats classify calls differently. Dex calls constructors and private methods with
+//! `invoke-direct`, and a superclass's method with `invoke-super`. Bytecode uses `invokespecial`
+//! for all three, and may also call a private method with `invokevirtual` or `invokeinterface`.
 //!
 //! A signature-polymorphic method, such as `MethodHandle.invokeExact`, accepts whatever descriptor
 //! its caller gives. Dex calls it with `invoke-polymorphic`, which names both the declared
@@ -52,7 +52,8 @@ impl Host<'_> {
             _ if method.name == "<init>" || is_private() => InvokeKind::Direct,
             Invoke::Virtual => InvokeKind::Virtual,
             Invoke::Interface => InvokeKind::Interface,
-            // The call names the host's own method, which `invoke-super` would skip.
+            // The call names a method of the class that is being converted. `invoke-super` would
+            // miss that method, because it starts its search in the superclass.
             Invoke::Special if is_own && !in_interface => InvokeKind::Direct,
             Invoke::Special => InvokeKind::Super,
         };

@@ -1,11 +1,13 @@
 //! Desugars string concatenation to calls of a `StringBuilder`.
 //!
-//! Since Java 9, javac compiles a concatenation to a call site of `StringConcatFactory`. The site
-//! has a recipe: the literal text, with a marker wherever a value goes. `"n = " + n` has the recipe
-//! `"n = \u{1}"`, and becomes `new StringBuilder().append("n = ").append(n).toString()`.
+//! Since Java 9, javac compiles a concatenation to an `invokedynamic` whose code
+//! `StringConcatFactory` generates at run time. Such an instruction is called a *site*. The site
+//! has a *recipe*: the literal text, with a marker wherever a value goes. `"n = " + n` has the
+//! recipe `"n = \u{1}"`, and becomes `new StringBuilder().append("n = ").append(n).toString()`.
 //!
 //! The factory is specified to convert each value as `String.valueOf` does, and so does `append`.
-//! The operands have all been evaluated before the site runs, so they wait in temporary locals.
+//! The operands are already on the stack when the site runs, and the builder must go below each in
+//! turn. They are therefore first moved to temporary locals.
 
 use vm_dex::InvokeKind;
 use vm_dex::write::{CallSite, Value};
@@ -16,7 +18,8 @@ use crate::stack::Assembler;
 
 /// The marker in a recipe for the next argument of the call.
 const ARGUMENT: u8 = 1;
-/// The marker in a recipe for the next constant among the bootstrap arguments.
+/// The marker in a recipe for the next of the string constants that follow the recipe in the site's
+/// arguments.
 const CONSTANT: u8 = 2;
 
 /// Appends the code for a concatenation site. Without a recipe, the site joins just its arguments.
@@ -73,6 +76,8 @@ pub fn begin(out: &mut Assembler) {
 
 /// Writes code that pops a value of type `ty` and appends it to the builder below it.
 pub fn append(out: &mut Assembler, ty: &[u8]) {
+    // `append` has no overload for byte or short. Every reference but a string is passed as an
+    // `Object`, because the overload for `char[]` would append the array's elements.
     let parameter: &[u8] = match ty {
         b"B" | b"S" => b"I",
         _ if ty.len() == 1 || ty == STRING.as_bytes() => ty,

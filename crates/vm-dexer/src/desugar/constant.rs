@@ -1,8 +1,10 @@
-//! Loads pool constants, and desugars dynamic constants.
+//! Translates `ldc`, which loads a constant from a class file's constant pool.
 //!
-//! A dynamic constant is computed by a bootstrap method when it is first loaded. Dex has no such
-//! constants, so each becomes an `invoke-custom` call site that takes no arguments and returns the
-//! value. All loads of one constant share a call site. The site's bootstrap method is generated:
+//! A *dynamic constant* is computed when it is first loaded, by a *bootstrap method* that the class
+//! file names. Dex has no such constants, but it has `invoke-custom`, whose *call site* gets its
+//! target from a bootstrap method in the same way. Each dynamic constant therefore becomes a call
+//! that takes no arguments and returns the value, and all loads of one constant share a call site.
+//! The site's bootstrap method is the generated method `link`, which calls the constant's own:
 //!
 //! ```text
 //! static CallSite link(Lookup lookup, String name, MethodType type,
@@ -38,8 +40,9 @@ fn is_class_data(constant: &CallSite) -> bool {
         && constant.descriptor.len() > 1
 }
 
-/// Appends a direct call of `MethodHandles.classData`, which the classes that the class library
-/// generates at run time use. It is cheap and always returns the same object, so it needs no site.
+/// Appends a plain call of `MethodHandles.classData`. The class library generates classes at run
+/// time that load their constants through this method. It is cheap and always returns the same
+/// object, so no call site is needed to remember the result.
 fn load_class_data(out: &mut Assembler, constant: CallSite) {
     out.call(
         InvokeKind::Static,
@@ -99,7 +102,9 @@ impl Host<'_> {
         const CONSTANT: &str =
             "(Ljava/lang/Class;Ljava/lang/Object;)Ljava/lang/invoke/MethodHandle;";
 
-        // The locals: the five parameters of `link`, and the array that it builds.
+        // The numbers of the locals: the five parameters of `link`, and `all`, which holds first
+        // the length of the array that `link` builds and then the array. The first step replaces
+        // the method type in `ty` by its return type, which is the constant's class.
         let [lookup, name, ty, bootstrap, arguments, all] = [0, 1, 2, 3, 4, 5];
         let mut out = Assembler::default();
         out.load_object(ty).call(

@@ -1,10 +1,11 @@
-//! Desugaring: translates calls, constants and `invokedynamic`, whose dex form depends on the class
-//! that contains them. That class is called the host.
+//! Desugaring: translates the instructions whose dex form depends on the class that contains them,
+//! which are calls, loads of constants and `invokedynamic`. That class is called the *host*.
 //!
-//! An `invokedynamic` call site names a bootstrap method, which the JVM runs once to find the
-//! site's target. Linking a site in this way through the class library costs up to millions of
-//! instructions. The bootstrap methods that javac uses have specified behaviour, so their sites are
-//! replaced here by plain code that does the same. Any other site becomes `invoke-custom`.
+//! Each `invokedynamic` instruction is a *call site*. It names a *bootstrap method*, which the JVM
+//! runs once to find the method that the site will call. This is called *linking* the site, and
+//! costs up to millions of instructions in the class library. The bootstrap methods that javac uses
+//! have specified behaviour, so their sites are replaced here by plain code that does the same. Any
+//! other site becomes `invoke-custom`.
 //!
 //! | Module | Translates |
 //! |---|---|
@@ -36,7 +37,8 @@ use crate::names::{OBJECT, internal_name};
 use crate::stack::{Assembler, Insn};
 use crate::{Options, attributes, method};
 
-/// The fixed cost of a generated method, counted as this many instructions of the budget.
+/// The overhead of a generated method. The budget is charged as if the method had this many more
+/// instructions.
 const INSNS_PER_METHOD: usize = 16;
 
 /// The class that is being converted, and the classes that have been generated for it so far.
@@ -50,10 +52,12 @@ pub struct Host<'a> {
     bootstraps: Vec<(u16, Vec<u16>)>,
     /// The call site that stands for each dynamic constant, by the constant's pool index.
     dynamic_constants: FxHashMap<u16, Arc<CallSite>>,
-    /// The generated class that links those call sites, once it exists.
+    /// The generated class that holds the bootstrap method of those call sites, once it exists.
     constant_linker: Option<Text>,
+    /// The classes that have been generated for lambdas and dynamic constants.
     generated: Vec<Class>,
-    /// The methods that have been generated for the host itself.
+    /// The methods that have been generated for the host itself. Each makes a call that a lambda's
+    /// class might not be allowed to make.
     bridges: Vec<Method>,
 }
 
@@ -159,8 +163,10 @@ impl<'a> Host<'a> {
         })
     }
 
-    /// Returns a new, empty class in the host's package and nest. The nest's host does not list the
-    /// class as a member; the VM recognises it by its name.
+    /// Returns a new, empty class in the host's package and nest (the group of classes that may use
+    /// each other's private members). The class that heads the nest does not list the new class as
+    /// a member. It need not, because the VM accepts the `NestHost` annotation of any class in the
+    /// same package.
     fn new_class(&self) -> Result<Class> {
         let host = &self.file.descriptor;
         let number = self.generated.len().to_string();
@@ -196,7 +202,8 @@ impl<'a> Host<'a> {
         Ok(())
     }
 
-    /// Compiles a generated method of `class`. With VM hints, it is hidden from stack traces.
+    /// Compiles a generated method of `class`. If [`Options::vm_hints`] is set, the method is
+    /// hidden from stack traces.
     fn compile_method(
         &mut self,
         class: &Text,

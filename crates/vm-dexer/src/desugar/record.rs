@@ -1,8 +1,8 @@
 //! Desugars a record's `toString`, `hashCode` and `equals` to plain code.
 //!
-//! javac compiles each of them to a call site of `ObjectMethods.bootstrap`, whose arguments list
-//! the record's fields. The code written here gives the results that the bootstrap method's handles
-//! would give. For `record Point(int x, int y)` they are:
+//! javac compiles each of them to an `invokedynamic`, called a *site*, whose arguments list the
+//! record's fields. On a JVM, `ObjectMethods.bootstrap` builds the site's code at run time. The
+//! code written here gives the same results. For `record Point(int x, int y)` they are:
 //!
 //! ```text
 //! toString   "Point[x=" + x + ", y=" + y + "]"
@@ -19,9 +19,9 @@ use crate::stack::{Assembler, Insn};
 
 const OBJECTS: &str = "Ljava/util/Objects;";
 
-/// Appends the code for one of the three methods. `simple_name` is the name of `host` in its
-/// source. Returns false, and appends nothing, if the site does not have the form that javac gives
-/// it.
+/// Appends the code for one of the three methods. `host` is the class that contains the site, and
+/// `simple_name` is its name in the source. Returns false, and appends nothing, if the site does
+/// not have the form that javac gives it.
 pub fn expand(out: &mut Assembler, site: &CallSite, host: &Text, simple_name: &[u8]) -> bool {
     let [Value::Type(class), Value::String(names), getters @ ..] = &site.arguments[..] else {
         return false;
@@ -97,6 +97,7 @@ fn hash_code(out: &mut Assembler, class: &Text, fields: &[&MemberRef]) {
         }
         out.load_object(this).field(Op::InstanceGet, field.clone());
         match *field.descriptor {
+            // A value of one of these types is its own hash code.
             [b'B' | b'C' | b'S' | b'I'] => &mut *out,
             [shorty] => out.call(
                 InvokeKind::Static,

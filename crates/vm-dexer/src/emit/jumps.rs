@@ -1,4 +1,6 @@
-//! Branch threading, and other removal of the jumps that writing block by block leaves behind.
+//! Removes needless jumps from finished dex code. The emitter writes one basic block at a time and
+//! ends most blocks with a `goto`, so many jumps are needless. A *jump* here is a `goto`, and
+//! redirecting a branch past a jump is called *threading*.
 //!
 //! | Pattern | Becomes |
 //! |---|---|
@@ -43,8 +45,8 @@ pub fn relabel(code: &mut Code, change: impl Fn(Label) -> Label) {
 
 /// Applies all the rules of this module to `code`.
 pub fn shorten(code: &mut Code) {
-    // Remove the jumps to the next instruction first, so that threading does not turn them into
-    // real jumps.
+    // Remove the jumps to the next instruction first, because threading could give them a distant
+    // target, and they could then no longer be removed.
     let is_needed = (1..)
         .zip(&code.instructions)
         .map(|(next, instruction)| goto_target(instruction) != Some(next));
@@ -76,11 +78,12 @@ fn thread_jumps(code: &mut Code) {
     }
 }
 
-/// Removes unreachable code, jumps to the next instruction, and jumps that a branch only skips.
+/// Removes unreachable code, jumps to the next instruction, and each jump that the conditional
+/// branch just before it skips over.
 fn remove_needless_jumps(code: &mut Code) {
     let (mut is_kept, is_target) = reachable(code);
-    // Walk backwards, so that the two following instructions that are kept, `next` and `after`, are
-    // known.
+    // Walk backwards. `next` is the first kept instruction that follows the current one, and
+    // `after` is the kept instruction that follows `next`.
     let mut next = None;
     let mut after = None;
     for at in (0..code.instructions.len() as Label).rev() {
@@ -90,8 +93,8 @@ fn remove_needless_jumps(code: &mut Code) {
         }
         if next.is_some() && goto_target(instruction) == next {
             is_kept[at as usize] = false;
-            // Branches to the removed jump now arrive at `next`, so `next` must not be folded into
-            // a branch below.
+            // Branches to the removed jump now arrive at `next`, though `is_target` does not say
+            // so. Clearing `after` stops the rule below from removing `next`.
             after = None;
             continue;
         }

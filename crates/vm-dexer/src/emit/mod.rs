@@ -1,16 +1,20 @@
-//! Code generation: writes an SSA graph, whose values have registers, as dex code.
+//! Code generation: writes a method's SSA graph as dex code, once each value has been given a
+//! register.
 //!
-//! Blocks are written in order. The arguments of an edge become moves into the registers of the
-//! target's parameters. Where they cannot simply go at the end of the block, they get code of their
-//! own (edge splitting):
+//! Blocks are written in order. An edge between blocks passes arguments to the parameters of its
+//! target block, and these become moves between registers. The moves of a plain jump go at the end
+//! of the block. Those of any other edge must run only if that edge is taken, so they get a piece
+//! of code of their own (edge splitting). Such a piece, with a jump to the target at its end, is a
+//! *stub*:
 //!
 //! - A conditional branch is inverted, to skip over the moves and a jump to the target.
 //! - A switch case goes to a stub after the block.
 //! - An exception goes to a stub at the end of the method, which takes the exception, makes the
 //!   moves, and jumps into the handler just after its `move-exception`.
 //!
-//! An operand whose register is too high for its instruction is passed through a scratch register.
-//! `select` chooses encodings, `moves` writes moves, and `jumps` tidies the result.
+//! Most instructions can name only the first 16 or 256 registers. An operand in a higher register
+//! is copied through a *scratch register*, one of a few that are reserved at the start of the
+//! frame. `select` chooses encodings, `moves` writes moves, and `jumps` tidies the result.
 
 mod jumps;
 mod moves;
@@ -29,8 +33,9 @@ use crate::ssa::{Block, BlockId, EdgeId, Graph, Instr};
 
 /// Returns the dex code of a method.
 pub fn emit(graph: &Graph, allocation: &Allocation) -> Result<Code> {
-    // Scratch registers come first in the frame, so adding one can push another operand out of
-    // reach. The method is written again until it has as many as it needs.
+    // Scratch registers come first in the frame, so adding one renumbers all the others, which can
+    // make another operand too high for its instruction. The method is therefore written again
+    // until it has as many scratch registers as it needs.
     let mut scratch = 0;
     loop {
         let registers = u16::try_from(scratch + allocation.local_words + allocation.argument_words)
@@ -79,10 +84,12 @@ struct Emitter<'a> {
     /// The instruction index of each label. The first labels are those of [`start_of`] and
     /// [`after_move_exception`], two for each block.
     positions: Vec<Label>,
-    /// The label of the stub for each pair of a handler and the moves on an edge into it.
+    /// The label of each stub that leads to a handler, by the handler's block and the stub's moves.
+    /// Edges that agree in both share a stub.
     handler_stubs: FxHashMap<(BlockId, Vec<Move>), Label>,
-    /// Whether the last try range may be extended, which it may until an instruction outside it can
-    /// throw.
+    /// Whether the last try range may still be extended. This becomes false when an instruction
+    /// that can throw is written after the range, because the range's handlers must not cover that
+    /// instruction.
     is_try_open: bool,
 }
 
@@ -161,6 +168,8 @@ impl Emitter<'_> {
                 Operand::Switch(cases) => case_stubs = self.switch(instr, cases),
                 _ => self.select(instr),
             }
+            // Only the last instruction of a block can throw into the block's handlers. Any other
+            // instruction that can throw has no handlers, and ends the open try range.
             if instr.op == Op::MoveException {
                 self.bind(after_move_exception(id));
             } else if index + 1 == block.instrs.len() && !block.catches.is_empty() {
@@ -245,6 +254,7 @@ impl Emitter<'_> {
         };
         for (class, edge) in &block.catches {
             let key = (self.graph.edges[*edge].to, self.moves_on(*edge));
+            // An edge without moves goes straight to the handler, and any other to a stub.
             let label = match self.handler_stubs.get(&key) {
                 _ if key.1.is_empty() => start_of(key.0),
                 Some(&label) => label,
@@ -277,11 +287,13 @@ impl Emitter<'_> {
         self.code.instructions.len() as Label
     }
 
+    /// Creates a label, whose position [`Self::bind`] sets later.
     fn new_label(&mut self) -> Label {
         self.positions.push(0);
         self.positions.len() as Label - 1
     }
 
+    /// Makes `label` stand for the next instruction to be written.
     fn bind(&mut self, label: Label) {
         self.positions[label as usize] = self.here();
     }

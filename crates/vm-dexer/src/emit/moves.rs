@@ -1,16 +1,19 @@
 //! Writes moves between registers, including parallel moves and moves through scratch registers.
+//! Those are the first few registers of the frame, which are kept free for temporary values.
 //!
-//! The copies on an edge form a parallel move: all of them read their sources before any writes its
-//! destination. They are sequentialised in the usual way. A move is written only when no pending
-//! move still has to read its destination, so no value is lost. If every pending move is blocked,
-//! they contain a cycle, which is broken by saving one source in a scratch register:
+//! The copies that pass an edge's arguments to the parameters of its target block form a parallel
+//! move: all of them read their sources before any writes its destination. Dex can make only one
+//! move at a time, so they must be put in a safe order. A move is written only when no pending move
+//! still has to read its destination, so no value is lost. If every pending move is blocked, they
+//! contain a cycle, which is broken by saving one source in a scratch register:
 //!
 //! ```text
 //! v1, v2 = v2, v1    =>    v0 = v1; v1 = v2; v2 = v0
 //! ```
 //!
-//! A wide value takes two registers and may overlap others in part, so readers are counted for each
-//! register and not for each value.
+//! A wide (64-bit) value takes two registers, and its pair may share just one register with another
+//! move's pair. The moves that still have to read are therefore counted for each register, and not
+//! for each value.
 
 use std::ops::Range;
 
@@ -139,7 +142,8 @@ impl Emitter<'_> {
         while !moves.is_empty() || !saved.is_empty() {
             let pending = moves.len() + saved.len();
             moves.retain(|copy| {
-                // A wide move may overlap its own source, and does not block itself.
+                // A move is blocked while another move still has to read its destination. A wide
+                // move's destination may overlap its own source, so its own read is not counted.
                 let is_blocked = copy.destinations().any(|register| {
                     readers.count(register) > u32::from(copy.sources().contains(&register))
                 });
@@ -161,6 +165,7 @@ impl Emitter<'_> {
 
             // If no move could be written, break a cycle.
             if moves.len() + saved.len() == pending {
+                // If no saved value is waiting, the scratch registers can be used again.
                 if saved.is_empty() {
                     self.scratch_taken = 0;
                 }

@@ -1,8 +1,9 @@
 //! Instruction selection: chooses the shortest dex encoding that an instruction's registers allow.
 //!
 //! For example, an addition is `add-int/2addr` if its result shares a register with an input and
-//! both inputs are in the first 16 registers, and otherwise `add-int`. An operand that is out of
-//! reach of the chosen encoding goes through a scratch register.
+//! both inputs are in the first 16 registers, and otherwise `add-int`. If an operand's register is
+//! too high for the chosen encoding to name, the operand is copied through a *scratch register*,
+//! one of a few that are kept free at the start of the frame.
 
 use smallvec::SmallVec;
 use vm_dex::write::{Instruction, Operand};
@@ -133,8 +134,10 @@ impl Emitter<'_> {
         }
     }
 
-    /// Writes a call, and its `move-result` if the result is used. The `/range` form is chosen if
-    /// the arguments cannot be listed where they are but lie in consecutive registers.
+    /// Writes a call, and its `move-result` if the result is used. The plain form lists up to five
+    /// registers, all among the first 16. If the arguments do not meet that limit but lie in
+    /// consecutive registers, the `/range` form is used. Earlier passes ensure that they are
+    /// consecutive whenever there are more than five.
     fn call(&mut self, instr: &Instr) {
         let graph = self.graph;
         let words_of = |value: Value, first: u16| (first..=u16::MAX).take(graph.width(value));
@@ -161,7 +164,8 @@ impl Emitter<'_> {
         } else {
             words.clear();
             for &input in &instr.inputs {
-                // A call lists both registers of a wide value, so the second must also be in reach.
+                // A call lists both registers of a wide value, so the second must also be among the
+                // first 16.
                 words.extend(words_of(
                     input,
                     self.read(input, FOUR_BIT_LIMIT + 1 - graph.kind(input).width()),

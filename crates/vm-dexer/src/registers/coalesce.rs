@@ -11,8 +11,13 @@
 //! ```
 //!
 //! Coalescing is aggressive: it merges whenever it can, and takes the copies in the deepest loops
-//! first. It does not notice that two overlapping values are equal. The groups are kept in a
-//! union-find structure, and the value that represents a group is its leader.
+//! first. Two values whose live ranges overlap are never merged, even if they are equal. The groups
+//! are kept in a union-find structure, and the value that represents a group is its leader.
+//!
+//! A *live range* is the set of points in the code at which a value is still needed. A *four-bit
+//! operand* can name only the first 16 registers. A *range call* passes its arguments in
+//! consecutive registers. A group's *hints* are other groups with which it would be useful to share
+//! a register.
 
 use std::cmp::Reverse;
 
@@ -25,7 +30,8 @@ use crate::budget::Budget;
 use crate::error::Result;
 use crate::ssa::{Graph, Instr, Value};
 
-/// The most hints that a group keeps. Later ones would seldom be used, and each costs a test.
+/// The most hints that a group keeps. Further hints would seldom be used, and the allocator must
+/// test whether each one's register is free.
 const MAX_HINTS: usize = 8;
 
 /// A use in a loop counts this many times as much as a use just outside the loop.
@@ -43,8 +49,8 @@ pub struct Group {
     /// The leaders of the groups whose register would save a move or allow a `/2addr` instruction,
     /// best first.
     pub hints: SmallVec<[Value; 4]>,
-    /// Whether the group is an argument of a range call. Such a group is placed together with the
-    /// call's other arguments, and is never merged.
+    /// Whether the group is an argument of a range call. Such a group gets its register together
+    /// with the call's other arguments, and is never merged.
     pub is_range_argument: bool,
 }
 
@@ -110,8 +116,8 @@ impl Groups {
         Ok(this)
     }
 
-    /// Marks the arguments of range calls, except for the method's own parameters, which arrive
-    /// side by side. Those are the first values of the graph.
+    /// Marks the arguments of range calls. The method's own parameters are not marked, because they
+    /// already arrive in consecutive registers. They are the values with the lowest numbers.
     fn mark_range_arguments(&mut self, graph: &Graph) {
         let parameter_count = graph.blocks[0].parameters.len();
         for call in graph.instrs().filter(|instr| graph.takes_range(instr)) {
@@ -186,6 +192,7 @@ impl Groups {
     /// Records the hints that `instr` gives, and adds `weight` to each group that it uses as a
     /// four-bit operand.
     fn weigh(&mut self, graph: &Graph, instr: &Instr, weight: u32) {
+        // The short `/2addr` form can be used if the result shares a register with the left input.
         if let (Op::Binary(..), Some(result)) = (instr.op, instr.result) {
             self.add_hint(result, instr.inputs[0]);
             if instr.is_commutative() {
@@ -193,6 +200,8 @@ impl Groups {
             }
         }
 
+        // Find the operands that have only four bits. The form with an 8-bit literal has none, and
+        // a call with a single argument can reach any register by using the `/range` form.
         let (inputs, result): (&[Value], _) = match (instr.op, &instr.operand) {
             (Op::BinaryLit(_), Operand::Literal(literal)) if i8::try_from(*literal).is_ok() => {
                 return;

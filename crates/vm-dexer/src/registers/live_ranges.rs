@@ -2,8 +2,9 @@
 //!
 //! A value is live from its definition to its last use on every path. Its live range is the set of
 //! such positions, stored as intervals. Positions are numbered through the blocks in the order of
-//! the code. Each block has one at which its parameters are written, two for each instruction (it
-//! reads at the first and writes at the second), and one at which its edges read their arguments:
+//! the code. Each block has one position at which its parameters are written, two for each
+//! instruction (it reads at the first and writes at the second), and a last one at which its
+//! outgoing edges read the arguments that they pass to other blocks:
 //!
 //! ```text
 //! 0      parameter a is written     a: 0..2
@@ -13,9 +14,10 @@
 //!
 //! The ranges of `a` and `b` do not overlap, so a result can reuse the register of an input.
 //!
-//! The method is path exploration: from each use, walk backwards through the graph until the
-//! definition is reached. In SSA form the definition dominates every use, so every such walk ends
-//! there, and no iteration to a fixed point is needed.
+//! The algorithm is known as path exploration: from each use, walk backwards through the graph
+//! until the definition is reached. In SSA form the definition dominates every use (it lies on
+//! every path to the use), so every such walk ends there, and no iteration to a fixed point is
+//! needed.
 
 use std::ops::Range;
 
@@ -61,8 +63,8 @@ impl LiveRange {
         self.normalize();
     }
 
-    /// Adds an interval, and merges it with the last one if they touch. The range must be
-    /// normalised afterwards.
+    /// Adds an interval, and merges it with the last one if they touch. The intervals may then be
+    /// out of order, so [`Self::normalize`] must be called afterwards.
     fn add(&mut self, new: Range<u32>) {
         match self.0.last_mut() {
             Some(last) if new.start <= last.end && last.start <= new.end => {
@@ -183,9 +185,10 @@ impl Analysis<'_> {
         self.ranges[value as usize].0.push(position..position + 1);
     }
 
-    /// Keeps a handler's exception out of the registers that the copies on its incoming edges read
-    /// and write. `move-exception` must be the first instruction of a handler, so it runs before
-    /// those copies.
+    /// If block `id` is an exception handler, extends the live range of its exception over the
+    /// copies that set the block's parameters. `move-exception` must be the first instruction of a
+    /// handler, so it runs before those copies. The exception must therefore not share a register
+    /// with any value that they read or write.
     fn protect_edge_copies(&mut self, id: BlockId) {
         let block = &self.graph.blocks[id];
         if let Some(first) = block.instrs.first()
@@ -206,7 +209,8 @@ impl Analysis<'_> {
     /// Extends the range of each value backwards from each of its uses to its definition.
     fn extend_to_uses(&mut self, budget: &mut Budget) -> Result<()> {
         self.uses.sort_unstable_by_key(|one| one.value);
-        // For each block, the last value whose walk went on to the block's predecessors.
+        // For each block, the last value for which the block's predecessors were queued. This stops
+        // the walk for one value from going through a block twice.
         let mut last_visitor = vec![Value::MAX; self.graph.blocks.len()];
         let mut pending = Vec::new();
         for uses in self.uses.chunk_by(|a, b| a.value == b.value) {

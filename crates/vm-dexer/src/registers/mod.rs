@@ -1,9 +1,10 @@
 //! Register allocation: gives each SSA value one dex register for its whole life.
 //!
-//! This is greedy, priority-based allocation over live ranges. A dex frame can have 65,535
-//! registers, so nothing is spilled and no range is split. The aims are a small frame, few moves,
-//! and low registers for the values that need them: many instructions have four-bit operands, which
-//! reach only the first 16. The steps are:
+//! This is greedy, priority-based allocation over live ranges (the points in the code at which each
+//! value is still needed). A dex frame can have 65,535 registers, so nothing is spilled and no
+//! range is split. The aims are a small frame, few moves, and low registers for the values that
+//! need them: many instructions have four-bit operands, which reach only the first 16. The steps
+//! are:
 //!
 //! - `live_ranges` finds when each value is live.
 //! - `coalesce` merges values that are copies of each other into groups that share a register.
@@ -15,8 +16,10 @@
 //!
 //! Arguments arrive in the last registers of a frame. The allocator first tries to fit the method
 //! into 16 registers, with the arguments left where they arrive. If that fails, it starts again,
-//! and the groups with the densest four-bit uses choose first. The emitter reaches the other groups
-//! through scratch registers, which it adds at the start of the frame.
+//! and gives the first choice to the groups with the highest *density*: the number of uses as a
+//! four-bit operand, divided by the length of the live range. When an instruction cannot name a
+//! group's register, the emitter copies the value through a *scratch register*, which it adds at
+//! the start of the frame.
 //!
 //! The size of the frame is not known until the end, so the allocator assigns *places*, in which
 //! the arguments come first. [`Allocation::register`] maps a place to a register:
@@ -25,6 +28,8 @@
 //! places:     arguments, locals
 //! registers:  scratch, locals, arguments
 //! ```
+//!
+//! A *range call* is a call with so many arguments that they must lie in consecutive registers.
 
 mod coalesce;
 mod live_ranges;
@@ -40,10 +45,11 @@ use crate::ssa::{Graph, Value};
 /// The number of registers that a four-bit operand can name.
 pub const LOW_REGISTERS: usize = 16;
 
-/// The number of low registers that a large frame is expected to lose to scratch registers.
+/// An estimate of how many of the first 16 registers will be scratch registers in a large frame.
+/// The true number is known only when the code is emitted.
 const EXPECTED_SCRATCH: usize = 3;
 
-/// The precision of a density of uses, which is a fixed-point number.
+/// The number of bits after the binary point in a density, which is a fixed-point number.
 const DENSITY_FRACTION_BITS: u32 = 24;
 
 /// The place of a group that has not been given one.
@@ -131,8 +137,9 @@ impl Allocator<'_> {
             .filter(|instr| graph.takes_range(instr))
             .map(|call| &call.inputs[..]);
 
-        // A range call either has arguments of its own to place, or forwards the method's
-        // parameters.
+        // The arguments of a range call are either values that only this call reads, which still
+        // need places (`ranges`), or the method's own parameters, which arrive side by side
+        // (`forwarded`).
         let (ranges, forwarded): (Vec<_>, Vec<_>) =
             calls.partition(|inputs| groups.of(inputs[0]).is_range_argument);
         self.place_parameters(&forwarded)?;
@@ -209,8 +216,9 @@ impl Allocator<'_> {
         Ok(())
     }
 
-    /// Finds free consecutive places for `values`, and returns the first. Hints are tried before
-    /// the other places.
+    /// Finds free consecutive places for `values`, and returns the first. It first tries the places
+    /// of the group's hints, which are the groups with which sharing a register would shorten the
+    /// code.
     fn choose(&mut self, values: &[Value]) -> Result<usize> {
         let group = self.groups.of(values[0]);
         let reach = match self.frame {
@@ -224,6 +232,8 @@ impl Allocator<'_> {
             .hints
             .iter()
             .map(|&hint| self.places[hint as usize] as usize);
+        // In a small frame, any value may reuse the place of an argument that is no longer live. In
+        // a large frame those are the highest registers, so the search skips them.
         let first = if self.frame == FrameSize::Small {
             0
         } else {

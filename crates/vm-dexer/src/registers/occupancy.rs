@@ -1,8 +1,9 @@
-//! Records when each place is occupied, so that the allocator can test a live range for
-//! interference.
+//! Records when each place is occupied, so that the allocator can test whether a place is free
+//! throughout a value's live range.
 //!
 //! A place is a register in the allocator's numbering, and a position is a point in the code as
-//! `live_ranges` numbers them.
+//! `live_ranges` numbers them. A live range is the set of positions at which a value is still
+//! needed.
 
 use std::ops::Range;
 
@@ -56,6 +57,7 @@ impl Occupancy {
         budget: &mut Budget,
     ) -> Result<()> {
         let added = (places.end * self.row_words).saturating_sub(self.bits.len());
+        // The budget limits memory at four bytes for each step, so each new `u64` costs two.
         budget.spend(2 * added)?;
         self.bits.resize(self.bits.len() + added, 0);
         for place in places {

@@ -1,13 +1,14 @@
 //! Infers which arrays hold booleans.
 //!
 //! Bytecode uses `baload` and `bastore` for both `byte[]` and `boolean[]`, but dex has separate
-//! instructions. This is a small forward data-flow analysis. It starts from the values whose
-//! declared type is an array of booleans, of any dimension, and follows them through block
-//! parameters and loads of inner arrays. For example, if `a` is a `boolean[][]`, then `a[0]` is
-//! marked too, and `a[0][0]` becomes `aget-boolean`.
+//! instructions. This is a small forward data-flow analysis. It *marks* the values whose declared
+//! type is an array of booleans, of any dimension, and spreads the marks through block parameters
+//! (SSA's phi functions) and loads of inner arrays. For example, if `a` is a `boolean[][]`, then
+//! `a[0]` is marked too, and `a[0][0]` becomes `aget-boolean`.
 //!
-//! One marked argument is enough to mark a block parameter. In valid code the other arguments are
-//! then null or arrays of booleans too, or else the parameter is never accessed as such an array.
+//! A block parameter is marked if any edge passes it a marked value. In valid code the values from
+//! the other edges are then null or arrays of booleans too, or else the parameter is never accessed
+//! as such an array.
 
 use rustc_hash::FxHashSet;
 use vm_dex::write::Operand;
@@ -48,6 +49,7 @@ impl BooleanArrays {
     /// boolean accesses.
     pub fn retype_accesses(self, graph: &mut Graph, budget: &mut Budget) -> Result<()> {
         let BooleanArrays(mut arrays) = self;
+        // Repeat until a pass over the graph marks no new value.
         let mut known = 0;
         while known < arrays.len() {
             known = arrays.len();
@@ -55,6 +57,8 @@ impl BooleanArrays {
                 budget.spend(1 + graph.blocks[id].instrs.len())?;
                 for instr in &mut graph.blocks[id].instrs {
                     match instr.op {
+                        // An access of an unmarked array is left alone, so the arms below see only
+                        // marked arrays.
                         Op::ArrayGet(_) | Op::ArrayPut(_) if !arrays.contains(&instr.inputs[0]) => {
                         }
                         Op::ArrayGet(Access::Object) => arrays.extend(instr.result),

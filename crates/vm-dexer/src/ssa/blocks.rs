@@ -1,13 +1,15 @@
-//! Finds the basic blocks of stack code, their order, and the locals that are live in each.
+//! Finds the basic blocks of a method's stack code (its decoded bytecode), their order, and the
+//! local variables that are live in each. A block of stack code is called a *span* here, to tell it
+//! from the SSA block that is built from it.
 //!
 //! A local is live at a point if some path from there reads it before writing it. Liveness is found
-//! by the usual backward data-flow analysis, repeated until nothing changes. SSA construction
-//! merges only live locals, which saves parameters, and also allows a dead local to hold values of
-//! different kinds on different paths.
+//! by the usual backward data-flow analysis, repeated until nothing changes. Where paths meet, SSA
+//! construction merges only the live locals. This saves block parameters (phi functions), and
+//! allows a dead local to hold, say, an int on one path and a reference on another.
 //!
 //! Two kinds of block have no stack code: the entry block, and a landing pad before each exception
-//! handler. The landing pad receives the exception, so that ordinary jumps can also reach the
-//! handler's code.
+//! handler. The landing pad fetches the exception and pushes it. It is a separate block because an
+//! ordinary jump may also lead to the handler's code, and must not fetch an exception.
 
 use std::ops::Range;
 
@@ -19,7 +21,8 @@ use crate::budget::Budget;
 use crate::error::{Error, Result};
 use crate::stack::{Body, Insn, Label, Slot};
 
-/// The cost of one edge to a handler in all later passes, in steps of the budget.
+/// The number of steps that the [`Budget`] is charged for one edge to a handler. It covers the work
+/// of all later passes on that edge.
 const STEPS_PER_CATCH: usize = 48;
 
 /// One basic block, as a span of stack code. It has the same [`BlockId`] as the SSA block that is
@@ -43,12 +46,12 @@ pub struct ControlFlow {
     pub spans: Vec<Span>,
     /// The reachable spans, in reverse postorder.
     pub order: Vec<BlockId>,
-    /// The span that contains each instruction. A last entry, which is no valid span, stands for
-    /// the end of the code.
+    /// The span that contains each instruction. One extra entry stands for the end of the code, and
+    /// holds the number of spans, which is not a valid index.
     starts: Vec<BlockId>,
     /// One row of bits for each span, with a bit for each local that is live at the span's start.
     live: Vec<u64>,
-    /// The length of a row of `live`.
+    /// The length of a row of `live`, in `u64`s.
     row_words: usize,
 }
 
@@ -100,6 +103,7 @@ impl ControlFlow {
         let count = body.insns.len();
         let mut is_start = vec![false; count + 1];
         let mut is_handler = vec![false; count + 1];
+        // The change, at each instruction, in the number of handlers that cover the code.
         let mut cover_change = vec![0; count + 1];
         for handler in &body.handlers {
             is_handler[handler.target as usize] = true;
@@ -158,6 +162,8 @@ impl ControlFlow {
                 continue;
             };
             *taken += 1;
+            // A successor that has been seen but is not done is on the current path, so this edge
+            // closes a loop.
             if std::mem::replace(&mut is_seen[successor], true) {
                 self.spans[successor].is_loop_header |= !is_done[successor];
             } else {
@@ -205,6 +211,8 @@ impl ControlFlow {
         }
         successors.extend(catches.iter().map(|&(_, landing)| landing));
 
+        // The `Unwind` that was appended to a synchronized method is not part of the method's own
+        // code, so running into it also counts as falling off the end.
         let falls_into_unwind = last.is_some_and(Insn::can_continue)
             && matches!(body.insns.get(insns.end), Some(Insn::Unwind));
         if successors.contains(&self.spans.len()) || falls_into_unwind {
@@ -215,8 +223,8 @@ impl ControlFlow {
         Ok(())
     }
 
-    /// Computes `live`. Spans are visited in postorder, so only a change at a loop header calls for
-    /// another round.
+    /// Computes `live`. Spans are visited in postorder, so each is visited after all its successors
+    /// except loop headers. Only a change at a loop header therefore calls for another round.
     fn find_live_locals(&mut self, body: &Body, budget: &mut Budget) -> Result<()> {
         budget.spend(2 * self.spans.len() * self.row_words)?;
         self.live = vec![0; self.spans.len() * self.row_words];

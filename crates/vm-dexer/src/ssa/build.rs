@@ -1,4 +1,5 @@
-//! SSA construction from stack code, by abstract interpretation.
+//! Builds the static single assignment (SSA) form of a method from its stack code (its decoded
+//! bytecode), by abstract interpretation.
 //!
 //! The builder runs the code with SSA values in place of real ones. A load, a store or a `dup` only
 //! moves values between the simulated locals and stack, and emits nothing. A computation emits an
@@ -10,14 +11,17 @@
 //!
 //! Each block is run once, in reverse postorder, so every edge into it is known beforehand, except
 //! for the back edges of loops. A block's entry state is its live locals followed by its stack.
-//! Where two edges bring different values for one position, the block gets a parameter.
+//! Where two edges bring different values for one position, the block gets a *parameter* (a phi
+//! function), and each edge passes its own value as the argument.
 //!
 //! A loop header has to be run before its back edges exist. It therefore gets a parameter for every
-//! stack entry, and for every live local that the method writes more than once. A local that is
-//! written only once needs none: it is live, so that write has already run on every path here. The
-//! `prune` module later removes the parameters that turn out to be unnecessary.
+//! stack entry, and for every live local that the method writes more than once. A live local that
+//! is written only once needs no parameter. Valid code never reads a local before writing it, so
+//! the write comes before the loop, and the loop cannot change the value. The `prune` module later
+//! removes the parameters that turn out to be unnecessary.
 //!
-//! The builder checks the kinds of values and the height of the stack. It does not check classes.
+//! The builder checks the kinds of values (32-bit, 64-bit or reference) and the height of the
+//! stack. It does not check classes.
 
 use std::collections::hash_map::Entry;
 
@@ -34,14 +38,17 @@ use crate::error::{Error, Result};
 use crate::names::{MAX_ARGUMENT_WORDS, STRING_BUILDER, kind_of, total_words};
 use crate::stack::{self, Body, Insn, Slot};
 
-/// Stands for the second word of a wide value on the stack, or for a local that holds nothing.
+/// Stands for the second word of a wide (64-bit) value on the stack, or for a local that holds
+/// nothing.
 const NO_VALUE: Value = Value::MAX;
 
-/// The cost of one block parameter in all later passes, in steps of the budget.
+/// The number of steps that the [`Budget`] is charged for one block parameter. It covers the work
+/// of all later passes on that parameter.
 const STEPS_PER_PARAMETER: usize = 16;
 
-/// A switch becomes a table if it needs no more than this many entries for each case. A table is
-/// quicker than a search, and at this density takes twice the room.
+/// A switch becomes a `packed-switch`, which has an entry for every key from the lowest to the
+/// highest, if that takes no more than this many entries for each case. It is quicker than the
+/// search of a `sparse-switch`, and at this limit takes twice the room.
 const MAX_ENTRIES_PER_CASE: usize = 4;
 
 /// The most entries that a `packed-switch` can hold.
@@ -179,9 +186,10 @@ impl Builder<'_> {
         self.line = body.lines[span.insns.start];
         self.enter_block()?;
         if span.is_landing_pad {
-            // The code gets a copy of the exception. The exception itself must never be an edge's
-            // argument, because the next handler's `move-exception` could overwrite its register
-            // before the edge's copies are made.
+            // A landing pad is the block that fetches the exception for a handler. It pushes a
+            // copy, so that the result of `move-exception` is never passed along an edge. On an
+            // edge to another handler, that handler's `move-exception` runs before the edge's
+            // moves, and could overwrite the register.
             let caught = self.define(Op::MoveException, Kind::Object, smallvec![], Operand::None);
             let copy = self.define(
                 Op::Move(Kind::Object),
@@ -220,6 +228,8 @@ impl Builder<'_> {
         let mut slots = flow.live_locals(block);
         self.stack.clear();
         for index in 0..self.entry_states[block].values.len() {
+            // The entry state lists the live locals first. Once `slots` runs out, the remaining
+            // values belong on the stack.
             let slot = slots.next();
             // The back edges are not known yet. They may bring a new value for a stack entry, or
             // for a local that has more than one write.
@@ -244,8 +254,8 @@ impl Builder<'_> {
     /// The existing edges pass the value that the position held.
     fn make_parameter(&mut self, block: BlockId, index: usize) -> Result<()> {
         let value = self.entry_states[block].values[index];
-        // Values are numbered in order of creation, so a block's parameters are sorted, though they
-        // are not consecutive.
+        // Values are numbered in order of creation, so a block's parameters are sorted, and a
+        // binary search tells whether `value` is one of them.
         if value == NO_VALUE
             || self.graph.blocks[block]
                 .parameters
@@ -281,6 +291,8 @@ impl Builder<'_> {
         self.budget.spend(values.len())?;
 
         let mut arguments = Vec::new();
+        // The first edge into a block sets its entry state. Each later edge must bring values of
+        // the same kinds, and turns every position at which it differs into a parameter.
         if self.graph.blocks[to].entries.is_empty() {
             self.entry_states[to].values = values;
         } else {
@@ -387,7 +399,7 @@ impl Builder<'_> {
         let inputs = self.pop_all(&kinds)?;
         let value = match (op, result) {
             // In dex a cast changes the verifier's type of its register, so the cast is applied to
-            // a copy. Coalescing removes the copy unless the original is used later.
+            // a copy. The register allocator removes the copy unless the original is used later.
             (Op::CheckCast, _) => {
                 let copy = self.define(Op::Move(Kind::Object), Kind::Object, inputs, Operand::None);
                 self.add(op, None, smallvec![copy], operand.clone());
@@ -441,8 +453,8 @@ impl Builder<'_> {
         self.continue_to(default)
     }
 
-    /// Emits a return, or the throw that ends an `Unwind`. A synchronized method unlocks its
-    /// monitor first.
+    /// Emits a return, or the throw by which [`Insn::Unwind`] passes an exception to the caller. A
+    /// synchronized method unlocks its monitor first.
     fn leave(&mut self, op: Op, kinds: &[Kind]) -> Result<()> {
         let inputs = self.pop_all(kinds)?;
         self.add_monitor_op(Op::MonitorExit);

@@ -1,9 +1,9 @@
 //! Folds constants into literal operands, and rematerialises the remaining constants.
 //!
-//! Dex has instructions that hold a small constant: `x - 3` becomes `add-int/lit8 x, -3`, and `x ==
-//! 0` becomes `if-eqz x`. Any other constant needs a register. Rematerialising it means loading it
-//! again just before it is used, which frees its register in between. Loading a constant has no
-//! side effect and cannot throw, so it may be done anywhere.
+//! Dex has instructions that contain a small constant: `x - 3` becomes `add-int/lit8 x, -3`, and
+//! `x == 0` becomes `if-eqz x`. Any other constant needs a register. Rematerialising it means
+//! loading it again just before it is used, which frees its register in between. Loading a constant
+//! has no side effect and cannot throw, so it may be done anywhere.
 //!
 //! Operations whose inputs are all constant are not evaluated, as javac has done that already.
 
@@ -17,11 +17,12 @@ use super::{Graph, Instr, Value};
 /// Holding it for longer would tie up a register.
 const REUSE_DISTANCE: usize = 24;
 
-/// The bits of the count that an int shift uses.
+/// The mask for the count of an int shift. Java uses only the count's low five bits.
 const INT_SHIFT_MASK: i64 = 31;
 
-/// The bits of each value that was a constant when [`Constants::find`] ran. Values that later
-/// passes create are not included, so those passes do not move each other's loads.
+/// The bits of each value that was a constant when [`Constants::find`] ran. Later passes create new
+/// values when they load a constant in a chosen place. Those values are not included, so no other
+/// pass treats them as constants and moves the load again.
 pub struct Constants(Vec<Option<i64>>);
 
 impl Constants {
@@ -42,7 +43,8 @@ impl Constants {
         *self.0.get(value as usize)?
     }
 
-    /// Rewrites each instruction that has a form with a literal operand for its constant input.
+    /// Rewrites each instruction that has a constant input to a form that contains the constant, if
+    /// dex has such a form.
     pub fn fold(&self, graph: &mut Graph) {
         for instr in graph.blocks.iter_mut().flat_map(|block| &mut block.instrs) {
             let [left, right] = instr.inputs[..] else {
@@ -80,15 +82,15 @@ impl Constants {
     }
 
     /// Loads each constant just before the instruction that reads it. The original load becomes
-    /// dead code, unless an edge passes it as an argument.
+    /// dead code, unless an edge between blocks passes its value as an argument.
     pub fn place(&self, graph: &mut Graph) {
-        // For each constant, the value that last held it and the time of that use, counted in
-        // instructions.
+        // For each constant, the value that last held it and the time of its last use. The clock,
+        // `now`, counts the instructions that have been passed.
         let mut loaded: FxHashMap<(Kind, i64), (Value, usize)> = FxHashMap::default();
         let mut now = 0;
         for id in 0..graph.blocks.len() {
             // Earlier loads are certain to have run only if the previous block is the only way into
-            // this one. Otherwise, advancing the clock expires them all.
+            // this one. Otherwise, advance the clock so far that none of them is reused.
             if !matches!(graph.blocks[id].entries[..], [edge] if graph.edges[edge].from + 1 == id) {
                 now += REUSE_DISTANCE;
             }

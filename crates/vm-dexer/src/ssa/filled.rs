@@ -37,15 +37,17 @@ pub fn fill_arrays(graph: &mut Graph, constants: &Constants) {
         .filter(|block| block.instrs.iter().any(|instr| instr.op == Op::NewArray))
     {
         let mut candidates: FxHashMap<Value, Candidate> = FxHashMap::default();
+        // The position in the block of the instruction that defines each value.
         let mut definitions: FxHashMap<Value, usize> = FxHashMap::default();
 
-        // An instruction that has handlers is the last of its block, and is left alone.
+        // An instruction that has handlers is the last of its block, and is left alone, because the
+        // handlers would expect the array to exist already.
         for at in 0..block.instrs.len() - usize::from(!block.catches.is_empty()) {
             let instr = &block.instrs[at];
             definitions.extend(instr.result.map(|result| (result, at)));
 
-            // Any use of an array ends its candidacy. The store of its next element renews it
-            // below.
+            // Any use of an array removes it from `candidates`. If the use turns out to be the
+            // store of its next element, the `match` below puts it back.
             let target = instr
                 .inputs
                 .first()
@@ -93,8 +95,10 @@ pub fn fill_arrays(graph: &mut Graph, constants: &Constants) {
 }
 
 /// Returns whether the value that `definition` makes is certain to fit an array of `component`.
-/// Storing an object of the wrong class must throw when it runs, whereas in a `filled-new-array`
-/// the verifier would refuse the whole method.
+/// `definition` is `None` for a value from outside the block.
+///
+/// A store of an object of the wrong class must throw `ArrayStoreException` when it runs. If that
+/// object were passed to `filled-new-array`, the verifier would refuse the whole method instead.
 fn always_fits(definition: Option<&Instr>, component: &[u8]) -> bool {
     component == b"I"
         || component == OBJECT.as_bytes()

@@ -1,8 +1,8 @@
 //! Finds loops, and hoists the loading of constants out of them (loop-invariant code motion).
 //!
-//! Compilers lay a loop out in one piece. A loop is therefore taken to be the blocks from a header
-//! to the last block that jumps back to it, and no dominator tree is needed. A loop of another
-//! shape is just optimised less well.
+//! Java compilers put the basic blocks of a loop next to each other. A loop is therefore taken to
+//! be the blocks from its first one, the *header*, to the last block that jumps back to it, and no
+//! dominator tree is needed. A loop of another shape is just optimised less well.
 //!
 //! In `for (...) sum += a[i] * 100000`, the constant is loaded once before the loop. This is done
 //! only if a single edge enters the loop's blocks, because then the load at that edge's source runs
@@ -56,6 +56,8 @@ pub fn hoist_constants(graph: &mut Graph, constants: &Constants) {
         .filter_map(|header| loop_at(graph, header))
         .collect();
     for (index, blocks) in loops.iter().enumerate() {
+        // The loops are in the order of their headers, so a loop contains another only if the next
+        // one starts inside it.
         let is_innermost = loops
             .get(index + 1)
             .is_none_or(|next| next.start() > blocks.end());
@@ -88,13 +90,13 @@ fn hoist(
     before: BlockId,
 ) {
     let mut hoisted: FxHashMap<(Kind, i64), Value> = FxHashMap::default();
-    // The next block that runs in every iteration. A branch can skip the blocks before it, so their
-    // constants are not worth a register.
+    // `next_certain` is the furthest block of the loop that the branches seen so far jump to. A
+    // block before it may be skipped in some iterations, so its constants are not worth a register.
     let mut next_certain = *blocks.start();
     for id in blocks.clone() {
         let mut instrs = std::mem::take(&mut graph.blocks[id].instrs);
-        // Branches keep their constants, because the interpreter fuses a constant load with the
-        // branch that follows it.
+        // Branches keep their constants, because minidvm's interpreter runs a constant load and the
+        // branch that follows it as one instruction.
         for instr in instrs
             .iter_mut()
             .filter(|instr| !matches!(instr.op, Op::If(_)))
@@ -108,8 +110,8 @@ fn hoist(
                 if id >= next_certain && hoisted.len() < MAX_HOISTED && !hoisted.contains_key(&key)
                 {
                     let value = graph.new_value(kind);
-                    // Insert the load before the last instruction, which may be a branch or have
-                    // handlers.
+                    // Insert the load before the last instruction of `before`. That instruction
+                    // must stay last if it is a branch or can throw into a handler.
                     let earlier = &mut graph.blocks[before].instrs;
                     let line = earlier.last().map_or(0, |last| last.line);
                     earlier.insert(

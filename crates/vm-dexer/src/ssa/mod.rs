@@ -8,8 +8,8 @@
 //! An instruction that can throw into a handler is the last of its block. The edges to the handlers
 //! leave before the instruction defines its result.
 //!
-//! [`build()`] constructs the graph from stack code, and [`simplify`] prepares it for register
-//! allocation.
+//! [`build()`] constructs the graph from stack code (the method's decoded bytecode), and
+//! [`simplify`] prepares it for register allocation.
 
 mod arrays;
 mod blocks;
@@ -37,7 +37,7 @@ pub type BlockId = usize;
 /// An index into [`Graph::edges`].
 pub type EdgeId = usize;
 
-/// The most argument words whose registers a dex call can list one by one. A call with more must
+/// The most registers that a dex call can list one by one. A call whose arguments take more must
 /// use the `/range` form, whose arguments lie in consecutive registers.
 pub const MAX_LISTED_WORDS: usize = 5;
 
@@ -48,9 +48,10 @@ pub struct Graph {
     /// method's parameters.
     pub blocks: Vec<Block>,
     pub edges: Vec<Edge>,
-    /// The kind of each value.
+    /// The kind of each value: 32-bit, 64-bit or reference.
     pub kinds: Vec<Kind>,
-    /// The reachable blocks in reverse postorder, in which each block follows all that dominate it.
+    /// The reachable blocks in reverse postorder, in which each block comes after its predecessors,
+    /// apart from those that jump back to it in a loop.
     pub order: Vec<BlockId>,
 }
 
@@ -90,7 +91,8 @@ pub struct Instr {
     pub result: Option<Value>,
     /// The inputs in the order in which stack code pushed them, so the value of a store is last.
     pub inputs: SmallVec<[Value; 4]>,
-    /// The literal, symbol or branch targets. A branch target is an [`EdgeId`].
+    /// The operand that is not a value: a literal, a string, type or member, or branch targets.
+    /// Here a branch target is an [`EdgeId`], and not a label.
     pub operand: Operand,
     /// The source line, or 0 if it is unknown.
     pub line: u16,

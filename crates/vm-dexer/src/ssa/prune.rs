@@ -1,8 +1,9 @@
-//! Prunes the graph, by trivial phi elimination and dead code elimination.
+//! Prunes a method's SSA graph, by trivial phi elimination and dead code elimination.
 //!
-//! A block parameter is trivial if every edge passes either the parameter itself or one other
-//! value. It can then never hold anything but that value, and is replaced by it. For example, in a
-//! loop that does not change `x`:
+//! A block parameter is this graph's form of a phi function: each edge into the block passes a
+//! value for it. The parameter is *trivial* if all the edges pass the same value, apart from any
+//! that pass the parameter itself. It can then never hold anything but that value, and is replaced
+//! by it. For example, in a loop that does not change `x`:
 //!
 //! ```text
 //! entry: goto loop(x)                    entry: goto loop
@@ -105,6 +106,7 @@ pub fn remove_dead_values(graph: &mut Graph) {
         }
     }
 
+    // Remove what was not marked. The parameters of block 0 are the method's own, and stay.
     for id in 0..graph.blocks.len() {
         graph.retain_parameters(id, |parameter| id == 0 || is_used[parameter as usize]);
         graph.blocks[id].instrs.retain_mut(|instr| {
@@ -127,8 +129,8 @@ fn resolve(aliases: &mut [Value], mut value: Value) -> Value {
     value
 }
 
-/// Returns whether an instruction that has a result does nothing but compute it. In dex, every
-/// call, allocation and access of the heap can throw.
+/// Returns whether an instruction that has a result does nothing but compute it. Testing whether it
+/// can throw is enough, because in dex every call, allocation and access of the heap can throw.
 fn is_pure(instr: &Instr) -> bool {
     !opcodes::plain(instr.op).can_throw()
 }

@@ -1,8 +1,9 @@
 //! Prepares the arguments of calls that need consecutive registers.
 //!
-//! A call with more than five argument words uses the `/range` form. A value has one register for
-//! its whole life, so it could not in general be in the right place for two such calls, or for two
-//! positions of one. This pass gives each such argument a value that only the call reads:
+//! A call whose arguments take more than five registers is a *range call*: it uses the `/range`
+//! form, which passes consecutive registers. A value has one register for its whole life, so it
+//! could not in general be in the right place for two such calls, or for two positions of one. This
+//! pass gives each such argument a value that only the call reads:
 //!
 //! ```text
 //! f(a, a, ...)    =>    x = a; y = a; f(x, y, ...)
@@ -41,8 +42,9 @@ pub fn isolate_arguments(graph: &mut Graph, constants: &Constants) {
     }
 }
 
-/// Returns how often each value is read. A block parameter gets one extra count, which makes a call
-/// copy it, because its register is not free to choose.
+/// Returns how often each value is read. A block parameter (a phi function) gets one extra count,
+/// so that a range call always gets a copy of it. Its own register is better shared with the values
+/// that flow into it, or is fixed if it is a parameter of the method.
 fn count_reads(graph: &Graph) -> Vec<u32> {
     let inputs = graph.instrs().flat_map(|instr| &instr.inputs);
     let parameters = graph.blocks.iter().flat_map(|block| &block.parameters);

@@ -1,7 +1,8 @@
 //! Instruction scheduling: delays increments, so that a variable can stay in one register.
 //!
 //! In `a[i++] = x`, the store reads the old `i` after the new one has been computed. The two would
-//! need different registers, and a move to join them later. Adding after the store avoids that:
+//! need different registers, and a later move to put the new value in the variable's register.
+//! Adding after the store avoids that:
 //!
 //! ```text
 //! j = i + 1; a[i] = x    =>    a[i] = x; j = i + 1
@@ -32,6 +33,8 @@ pub fn delay_increments(graph: &mut Graph) {
                 continue;
             };
             let old = instrs[at].inputs[0];
+            // The addition may move past the following instructions, up to the first that reads its
+            // result. It goes just after the last of those that reads the old value.
             let passable = instrs[at + 1..]
                 .iter()
                 .take(WINDOW)

@@ -1,8 +1,9 @@
-//! Builds stack code one instruction at a time.
+//! Builds stack code, the converter's own form of bytecode, one instruction at a time.
 //!
-//! A branch may name a label before the label is bound to a position. [`Assembler::finish`]
-//! replaces each label by its position. Most methods return the assembler, so that calls can be
-//! chained.
+//! A branch names its target by a label. [`Assembler::bind`] *binds* the label, which means that it
+//! gives the label a position, and may do so after the branch has been appended.
+//! [`Assembler::finish`] replaces each label by its position. Most methods return the assembler, so
+//! that calls can be chained.
 
 use std::sync::Arc;
 
@@ -24,8 +25,8 @@ pub struct Assembler {
     positions: Vec<u32>,
     /// The source line to record for the instructions that are appended from now on.
     pub line: u16,
-    /// The first local that the method's own code does not use. Expansions keep temporary values in
-    /// this local and the following ones.
+    /// The first local that the method's own code does not use. When one bytecode instruction is
+    /// expanded into several, they keep temporary values in this local and the following ones.
     pub first_temporary: Slot,
 }
 
@@ -81,7 +82,7 @@ impl Assembler {
         Ok(self.body)
     }
 
-    /// Appends an operation that has no symbolic operand.
+    /// Appends an operation that names no type, member or constant.
     pub fn compute(&mut self, op: Op) -> &mut Self {
         self.push(Insn::Compute(op, Operand::None))
     }
@@ -131,7 +132,8 @@ impl Assembler {
     }
 
     /// Appends code that pops values of these types, given deepest first, into temporary locals.
-    /// Returns the local of each value. The next spill reuses the same locals.
+    /// Returns the local of each value. The next call reuses the same locals. Unlike in bytecode,
+    /// one local is enough even for a long or a double.
     pub fn spill(&mut self, types: &[&[u8]]) -> Vec<Slot> {
         let slots: Vec<Slot> = (self.first_temporary..).take(types.len()).collect();
         for (ty, &slot) in types.iter().zip(&slots).rev() {
@@ -156,7 +158,7 @@ impl Assembler {
     }
 
     /// Appends a field access. `op` is a variant such as `Op::StaticGet`, and the field's type
-    /// chooses its width.
+    /// chooses the [`Access`] to give it.
     pub fn field(&mut self, op: fn(Access) -> Op, field: impl Into<Arc<MemberRef>>) -> &mut Self {
         let field = field.into();
         let access = Access::of(field.descriptor[0]).expect("no field is void");
@@ -187,6 +189,8 @@ impl Assembler {
     pub fn new_multi_array(&mut self, descriptor: &Text, dimensions: usize) -> &mut Self {
         const NEW_INSTANCE: &str = "(Ljava/lang/Class;[I)Ljava/lang/Object;";
         let lengths = self.spill(&vec![b"I".as_slice(); dimensions]);
+        // Push the class of the elements. A primitive type's class is in a field such as
+        // `Integer.TYPE`.
         match &descriptor[dimensions..] {
             &[shorty] => {
                 let wrapper = wrapper(shorty);

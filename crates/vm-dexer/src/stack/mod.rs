@@ -1,9 +1,10 @@
-//! Symbolic stack code: the form that bytecode is decoded to, and that desugaring writes.
+//! Symbolic stack code: the form that bytecode is decoded to, and in which the code for lambdas and
+//! other generated methods is written.
 //!
 //! Like bytecode, it runs on an operand stack and numbered local variables. Unlike bytecode, it
 //! names classes and members directly, branches to instruction indices, and expresses each
 //! computation as the dex operation that will perform it. A long or a double takes two words of the
-//! stack.
+//! stack. A value's *kind* says whether it is 32-bit, 64-bit or a reference.
 
 mod assembler;
 mod peephole;
@@ -80,7 +81,8 @@ pub enum Insn {
     Throw,
     /// Unlocks a synchronized method's monitor, and rethrows the exception on the stack.
     Unwind,
-    /// Calls a subroutine. Inlining removes every `Jsr` and `Ret` before SSA construction.
+    /// Calls a subroutine, which is how old compilers wrote `finally`.
+    /// [`Body::without_subroutines`] removes every `Jsr` and `Ret` before the other passes run.
     Jsr(Label),
     /// Returns from a subroutine.
     Ret,
@@ -213,8 +215,8 @@ pub fn effect(op: Op, operand: &Operand) -> Result<(SmallVec<[Kind; 8]>, Option<
     })
 }
 
-/// Returns whether `method` is one of `MethodHandle.linkTo*`, the only signature-polymorphic
-/// methods that are static.
+/// Returns whether `method` is one of `MethodHandle.linkTo*`, the only static methods among those
+/// that accept any signature (the signature-polymorphic methods). They have no receiver to pop.
 fn is_linker(method: &MemberRef) -> bool {
     method.name.starts_with(b"linkTo")
 }

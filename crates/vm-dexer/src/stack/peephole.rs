@@ -1,4 +1,5 @@
-//! Peephole optimisations on stack code, where javac's patterns are easiest to recognise.
+//! Peephole optimisations on stack code (a method's decoded bytecode), where javac's patterns are
+//! easiest to recognise.
 //!
 //! A pattern of several instructions is replaced only if no branch or handler refers to a position
 //! inside it, because then the instructions always run together. Removed instructions become `Nop`,
@@ -15,7 +16,7 @@ use super::{Body, Insn};
 /// than the instruction and its data.
 const MIN_FILLED: usize = 2;
 
-/// The length of the code that stores one element: `dup`, the index, the value and the store.
+/// The number of instructions that store one element: `dup`, the index, the value and the store.
 const STORE_LENGTH: usize = 4;
 
 impl Body {
@@ -41,6 +42,9 @@ impl Body {
                 _ => continue,
             };
 
+            // Few methods have this pattern, so the positions that labels refer to are found only
+            // when first needed. In this slice, index 0 is the `new-array` and the stores follow
+            // it.
             let labelled = &labelled.get_or_insert_with(|| self.labelled())[at + 1..];
             let mut bytes = Vec::new();
             for ((index, store), labels) in (0..*length)
@@ -69,7 +73,8 @@ impl Body {
                     element_width: width as u16,
                     bytes,
                 });
-                // The first `dup` stays, because the fill pops the array.
+                // The length, the `new-array` and the first `dup` stay. The `dup` is needed because
+                // `fill-array-data` pops the array.
                 self.insns[at + 3..at + 2 + STORE_LENGTH * count].fill(Insn::Nop);
                 self.insns[at + 3] = Insn::Compute(Op::FillArrayData, Operand::ArrayData(data));
             }
@@ -82,6 +87,8 @@ impl Body {
     pub fn disable_assertions(&mut self) {
         let mut labelled = None;
         for at in 0..self.insns.len() {
+            // The first pattern starts an `assert`, and becomes a jump over it. The second is in
+            // the class initialiser, and is removed so that the field is always set to true.
             let (length, replacement) = match &self.insns[at..] {
                 [
                     Insn::Compute(Op::StaticGet(_), Operand::Field(flag)),

@@ -16,8 +16,10 @@
 //! the subroutine that it belongs to, as compilers arrange, and does not track return addresses.
 //!
 //! Bytecode does not mark where a subroutine ends, and a subroutine may also leave by a jump or an
-//! exception into its caller's code. An instruction is therefore taken to belong to the outermost
-//! caller that can reach it without entering a subroutine.
+//! exception into its caller's code. Each instruction is therefore given an *owner*. Among the
+//! method's own code and the nested subroutine calls that lead to the current copy, the owner is
+//! the outermost one that can reach the instruction without following a `jsr`. A copy holds only
+//! the instructions that it owns.
 
 use std::collections::hash_map::Entry;
 
@@ -48,10 +50,13 @@ impl Body {
             return Ok(self);
         }
 
-        // A copy has two labels for each instruction and for the end of the code: one is a branch
-        // target, and the other bounds a handler's range.
+        // Each copy reserves `2 * span` labels: two for each instruction and for the end of the
+        // code. With `base` as the first, `base + at` is the target for branches to instruction
+        // `at`, and exists only if the copy owns that instruction. `base + span + at` marks the
+        // same position as the start or end of a handler's range, and exists in every copy.
         let span = self.insns.len() + 1;
         let mut out = Assembler::default();
+        // The instructions that can be reached from each entry point.
         let mut reach: FxHashMap<Label, Vec<bool>> = FxHashMap::default();
         let mut pending = vec![Inlined {
             chain: vec![(0, out.labels(2 * span))],
@@ -67,6 +72,8 @@ impl Body {
             if let Entry::Vacant(unseen) = reach.entry(entry) {
                 unseen.insert(self.reachable_from(entry, budget)?);
             }
+            // For each call in the chain, outermost first, the instructions that it reaches and its
+            // first label.
             let owners: Vec<(&[bool], Label)> = chain
                 .iter()
                 .map(|(entry, base)| (&reach[entry][..], *base))
@@ -97,6 +104,7 @@ impl Body {
                     None
                 };
                 match *insn {
+                    // The target already belongs to this copy or to one of its callers.
                     Insn::Jsr(target) if label(target).is_some() => {
                         return Err(Error::verify("a subroutine is recursive"));
                     }
@@ -121,6 +129,8 @@ impl Body {
                             *target = label(*target).unwrap_or(Label::MAX);
                         }
                         out.push(copy);
+                        // If a caller owns the next instruction, falling through becomes a jump to
+                        // the caller's copy of it.
                         if insn.can_continue() && next != Some(base + at + 1) {
                             out.push(Insn::Goto(next.ok_or_else(|| {
                                 Error::verify("execution falls off the end of the code")
@@ -131,6 +141,7 @@ impl Body {
             }
 
             out.bind(bound(self.insns.len() as Label));
+            // Give this copy its own entry for each handler whose code has an owner.
             for handler in &self.handlers {
                 let Some(target) = label(handler.target) else {
                     continue;

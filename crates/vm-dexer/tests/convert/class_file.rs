@@ -194,8 +194,9 @@ impl ClassFile {
         self.constant(tag::METHOD_HANDLE, &[&[REF_INVOKE_STATIC], &method])
     }
 
-    /// Adds a call site if `descriptor` is a method descriptor, and otherwise a dynamic constant.
-    /// `bootstrap` is the class and the name of the bootstrap method.
+    /// Adds the pool entry for an `invokedynamic` if `descriptor` is a method descriptor, and
+    /// otherwise for a dynamic constant. `bootstrap` is the class and the name of the bootstrap
+    /// method, which computes the target or the value at run time.
     pub fn dynamic(
         &mut self,
         bootstrap: (&str, &str),
@@ -276,7 +277,8 @@ impl ClassFile {
         ]
         .concat();
 
-        // The flags (public and super), the class, its superclass, no interfaces and no fields.
+        // The flags (`ACC_PUBLIC` and `ACC_SUPER`), the class, its superclass, no interfaces and no
+        // fields.
         let outline = [
             [0, 0x21],
             self.class("Test"),

@@ -1,4 +1,5 @@
-//! Tests of whole classes: attributes, flags, desugared call sites, and damaged files.
+//! Tests of whole classes: attributes, flags, the code that replaces an `invokedynamic` (a *call
+//! site*), and damaged files.
 
 use vm_dex::write::{Annotation, Class, Value};
 use vm_dex::{AccessFlags, Visibility};
@@ -8,7 +9,8 @@ use crate::class_file::{ABSTRACT, ClassFile, Index, STATIC, list, op::*, tag};
 use crate::methods::{converted, opcodes};
 use crate::verified_dex;
 
-// Flags of `altMetafactory`.
+// Flags for `LambdaMetafactory.altMetafactory`, which creates lambdas on a JVM. They say that the
+// lambda is serialisable, and that a list of extra (marker) interfaces follows the flags.
 pub const SERIALIZABLE: i32 = 1;
 const MARKERS: i32 = 2;
 
@@ -49,7 +51,8 @@ pub fn with_lambda(flags: i32) -> ClassFile {
     file
 }
 
-/// Returns a class that concatenates one int according to `recipe`.
+/// Returns a class that concatenates one int according to `recipe`, which is literal text with
+/// `\u{1}` wherever an argument goes.
 pub fn with_concatenation(recipe: &str) -> ClassFile {
     let mut file = ClassFile::default();
     let recipe = file.string(recipe);
@@ -102,7 +105,8 @@ pub fn with_attributes(depth: usize) -> ClassFile {
     file
 }
 
-/// Returns one line of text for each system annotation.
+/// Returns one line of text for each system annotation, which is how dex stores what a class file
+/// keeps in an attribute.
 fn show(annotations: &[Annotation]) -> Vec<String> {
     let system = annotations
         .iter()
@@ -264,8 +268,8 @@ fn concatenation_uses_a_builder() {
 
 #[test]
 fn a_site_that_its_bootstrap_method_would_refuse_is_left_to_it() {
-    // The recipe asks for two arguments but gets one, and the lambda lacks the list of markers that
-    // its flags announce.
+    // The recipe asks for two arguments but gets one, and the lambda lacks the list of marker
+    // interfaces that its flags announce.
     for mut file in [with_concatenation("\u{1}\u{1}"), with_lambda(MARKERS)] {
         assert_eq!(
             opcodes(&converted(&mut file)),
@@ -322,6 +326,7 @@ fn a_damaged_file_is_refused_with_its_cause() {
             (ErrorKind::Format, message)
         );
     }
+    // Byte 7 is the low byte of the major version, which is 65 for Java 21.
     let java_21 = [&good[..7], &[65], &good[8..]].concat();
     assert_eq!(
         convert_class(&java_21, &Options::default())

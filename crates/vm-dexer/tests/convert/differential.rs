@@ -1,12 +1,14 @@
-//! Differential testing: a random program must make the same calls when its converted dex is run as
-//! when its syntax tree is evaluated.
+//! Differential testing: each random program is run twice, once by evaluating its syntax tree and
+//! once by interpreting the dex that it converts to. Both runs must make the same calls with the
+//! same arguments.
 
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::program::Program;
 use crate::{machine, verified_dex};
 
-/// Tests `programs` random programs. The other parameters are those of [`Program::random`].
+/// Tests `programs` random programs. Each has about `locals` variables and `length` statements, and
+/// its jumps span at most `reach` statements.
 fn check(programs: u64, locals: usize, length: usize, reach: usize) {
     let mut calls = 0;
     for seed in 0..programs {

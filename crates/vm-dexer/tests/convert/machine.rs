@@ -6,7 +6,8 @@ use vm_dex::{BinOp, Cond, Dex, Kind, Op, Reg, UnaryOp};
 
 use crate::program::{Stop, Type, World};
 
-/// The first content of every register. It is unusual, so that reading it by mistake shows.
+/// The initial value of every register. It is an unusual number, so that a read of a register that
+/// was never written changes the recorded calls.
 const UNINITIALIZED: i32 = -0x5eed;
 
 /// The registers of the running method.
@@ -56,6 +57,7 @@ pub fn run(file: &[u8], arguments: &[(Type, i64)]) -> World {
         match instruction.op() {
             Op::Move(kind) => frame.set(kind, a, frame.get(kind, b)),
             Op::MoveResult(kind) => frame.set(kind, a, result),
+            // Every exception is the number 1, as it is when a program's syntax tree is evaluated.
             Op::MoveException => frame.set(Single, a, 1),
             Op::Const => frame.set(Single, a, instruction.literal),
             Op::ConstWide => frame.set(Wide, a, instruction.literal),
@@ -89,6 +91,7 @@ pub fn run(file: &[u8], arguments: &[(Type, i64)]) -> World {
             }
             Op::Invoke(_) => {
                 let mut registers = instruction.args.iter();
+                // A shorty has one letter for the result type, and then one for each parameter.
                 let arguments = dex.shorty(dex.method_id(instruction.method()).proto)[1..]
                     .iter()
                     .map(|&shorty| {

@@ -22,7 +22,8 @@ use vm_dex::write::{Class, write_dex};
 use vm_verify::{ClassPath, RootMaps, verify_method};
 
 /// Writes the classes as a dex file, and returns its bytes. Panics unless the file is valid and
-/// every method passes the verifier.
+/// every method passes the verifier and yields root maps, which tell the garbage collector which
+/// registers hold references.
 fn verified_dex(classes: &[Class]) -> Vec<u8> {
     let bytes = write_dex(classes).unwrap();
     let dex = Dex::open(&bytes).unwrap();

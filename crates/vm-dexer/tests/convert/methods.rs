@@ -1,5 +1,8 @@
 //! Tests of single methods: the dex code that particular bytecode converts to, and the errors for
 //! invalid bytecode.
+//!
+//! Bytecode is written as bytes. A branch is followed by its distance in two bytes, so `GOTO, 0, 3`
+//! jumps three bytes forward. `high, low` are the two bytes of a constant pool index.
 
 use vm_dex::write::{Code, Operand};
 use vm_dex::{AccessFlags, Opcode};
@@ -196,7 +199,8 @@ fn each_call_of_a_subroutine_returns_to_its_own_place() {
     let [high, low] = file.member("World", "call", "(I)I");
 
     // `main` calls `outer` twice and adds 10 in between. `outer` calls `inner` and adds 1. `inner`
-    // reports the variable.
+    // passes local 0, which the other two add to, to `World.call`, and the test interpreter records
+    // it.
     let main = [JSR, 0, 10, IINC, 0, 10, JSR, 0, 4, RETURN];
     let outer = [ASTORE_1, JSR, 0, 8, IINC, 0, 1, RET, 1];
     let inner = [ASTORE_2, ILOAD_0, INVOKESTATIC, high, low, POP, RET, 2];
@@ -285,6 +289,8 @@ fn calls_take_the_form_that_their_target_needs() {
 
 #[test]
 fn bad_code_is_refused_with_its_cause() {
+    // A `lookupswitch` with the same key twice. Its operands are the default target, the number of
+    // cases, and a key and a target for each case.
     let unsorted = [
         &[ILOAD_0, LOOKUPSWITCH, 0, 0],
         &[-1, 2, 5, -1, 5, -1].map(i32::to_be_bytes).concat()[..],

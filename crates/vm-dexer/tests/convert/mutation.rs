@@ -1,7 +1,7 @@
-//! Mutation testing: changes a few bytes of valid class files.
+//! A fuzz test, which changes one or two bytes of a valid class file and converts it.
 //!
-//! The converter must either refuse the result or give dex that the VM can open. The dex need not
-//! pass Android's stricter rules for names and flags.
+//! The converter must either refuse the damaged file or give dex that the VM can open. The dex need
+//! not pass Android's stricter rules for names and flags.
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,11 @@
-//! Tests of method references to methods that the host may inherit as protected ones.
+//! Tests of method references, such as `this::name`, whose target may be an inherited protected
+//! method.
+//!
+//! The *host* is the class that contains the reference. It may call a protected method that it
+//! inherits from another package, but the class that is generated for the reference may not. The
+//! converter therefore routes the call through a *bridge*, a private method that it adds to the
+//! host. Where a program could notice the bridge, the converter instead leaves an `invoke-custom`,
+//! for which `LambdaMetafactory` makes the object at run time.
 
 use vm_dex::write::{Class, Method, Operand};
 use vm_dex::{AccessFlags, Opcode};
@@ -7,6 +14,7 @@ use vm_dexer::{Options, convert_class};
 use crate::class_file::{ClassFile, REF_INVOKE_STATIC, REF_INVOKE_VIRTUAL, op::*, tag};
 use crate::verified_dex;
 
+/// The host's superclass, which is in another package.
 const BASE: &str = "other/Base";
 
 /// The forms of a method reference.
@@ -98,6 +106,8 @@ fn an_inherited_instance_method_is_called_through_a_hidden_bridge_in_the_host() 
     }
 }
 
+/// Without `vm_hints`, a bridge would show in stack traces. A static bridge would make the call
+/// wait for the host's class initialiser. In both cases the `invoke-custom` must stay.
 #[test]
 fn the_metafactory_links_a_site_whose_bridge_could_be_noticed() {
     let cases = [

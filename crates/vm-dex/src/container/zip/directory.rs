@@ -1,8 +1,9 @@
 //! Finds and reads a zip's central directory, by Android's rules or by the JDK's.
 //!
-//! The two disagree about unusual files, and malware is built to exploit such differences. A zip is
-//! therefore read by the rules of the platform that would run it: Android's if it holds dex or is
-//! an APK, and otherwise the JDK's.
+//! The *central directory* lists a zip's entries. The *end record*, at the end of the file, says
+//! where the directory is and how many entries it has. Android and the JDK disagree about unusual
+//! files, and malware is built to exploit such differences. A zip is therefore read by the rules of
+//! the platform that would run it: Android's if it holds dex or is an APK, and otherwise the JDK's.
 //!
 //! | | Android (libziparchive) | The JDK |
 //! | --- | --- | --- |
@@ -39,7 +40,8 @@ pub(super) enum Rules {
 /// A zip's central directory, which lists its entries.
 pub(super) struct Directory {
     pub rules: Rules,
-    /// The record of each entry, by name. Their offsets count from the start of the source.
+    /// The record of each entry, by name. The offsets in these records count from the start of the
+    /// source, including any bytes that come before the zip.
     pub entries: BTreeMap<Box<str>, Central>,
     /// The offset at which the directory starts. The entries' data must end before it.
     pub start: u64,
@@ -48,7 +50,7 @@ pub(super) struct Directory {
 /// An end record, and where it was found.
 struct Ending {
     record: End,
-    /// The position of the record, or of its zip64 form if it has one.
+    /// The position of the record, or of its zip64 form (the one with 64-bit fields) if it has one.
     position: u64,
     /// Whether the file ends with the record's comment, and no later bytes look like another end
     /// record.
@@ -85,14 +87,16 @@ impl Directory {
             std::iter::from_fn(|| Central::take(&mut rest)).collect();
 
         let rules = rules_for(&records);
+        // Android insists on as many records as the end record announces. Under the JDK's rules,
+        // fewer are an error only if the directory has bytes left over.
         if (records.len() as u64) < count && (rules == Rules::Android || !rest.is_empty()) {
             return Err(damaged(format!(
                 "its central directory has {} of its {count} records",
                 records.len()
             )));
         }
-        // If other bytes, such as a launcher script, come before the zip, its offsets do not count
-        // them. `shift` is their number.
+        // If other bytes, such as a launcher script, come before the zip, the offsets in the zip do
+        // not count them. `shift` is the number of those bytes.
         let shift = start - directory_offset;
         if rules == Rules::Android {
             records.truncate(count as usize);
@@ -128,7 +132,8 @@ fn rules_for(records: &[Record<'_>]) -> Rules {
     }
 }
 
-/// Makes the checks that only Android makes. `end` is the offset at which the entries' data ends.
+/// Makes the checks that only Android makes. `shift` is the number of bytes before the zip, and
+/// `end` is the offset at which the entries' data ends.
 fn check_as_android(
     source: &Source<'_>,
     ending: &Ending,
@@ -208,6 +213,8 @@ fn locate(source: &Source<'_>) -> Result<Option<(Ending, u64)>> {
             position,
             ends_file,
         };
+        // A zip64 record, if there is one, is what follows the directory. Its values are used only
+        // if a field of the plain record has overflowed.
         if let Some((zip64_record, zip64_position)) = zip64_end(source, position) {
             ending.position = zip64_position;
             if ending.record.overflows {
@@ -222,7 +229,8 @@ fn locate(source: &Source<'_>) -> Result<Option<(Ending, u64)>> {
 }
 
 /// Returns the zip64 end record that belongs to the end record at `end_position`, and its position.
-/// It is looked for where the locator says, and then directly before the locator.
+/// The *locator* is a small record just before the end record. The zip64 record is looked for at
+/// the offset that the locator gives, and then directly before the locator.
 fn zip64_end(source: &Source<'_>, end_position: u64) -> Option<(End, u64)> {
     let locator_position = end_position.checked_sub(ZIP64_LOCATOR_LENGTH)?;
     let stated = End::parse_locator(&source.read(locator_position, ZIP64_LOCATOR_LENGTH).ok()?)?;
@@ -241,10 +249,13 @@ fn directory_start(source: &Source<'_>, ending: &Ending) -> Option<u64> {
         directory_offset,
         ..
     } = ending.record;
+    // `latest` is where the directory starts if it ends exactly at the end record.
     let latest = ending
         .position
         .checked_sub(directory_size)
         .filter(|&latest| directory_offset <= latest)?;
+    // An empty directory has no signature to confirm it, so the end record is believed only if it
+    // ends the file.
     if directory_size == 0 {
         return ending.ends_file.then_some(latest);
     }

@@ -1,11 +1,13 @@
 //! Reads the entries of a zip, each when it is asked for.
 //!
 //! The module `directory` decides whether a zip is read by Android's rules or by the JDK's, and
-//! `records` describes the format. Under Android's rules, an entry's local header and data
-//! descriptor must agree with the central directory.
+//! `records` describes the format. Under Android's rules, the header before an entry's data (the
+//! *local header*) and the optional record after it (the *data descriptor*) must agree with the
+//! zip's list of entries (the *central directory*).
 //!
 //! Neither platform compares an entry's CRC with its data, and Android ignores the flag that marks
-//! an entry as encrypted. Obfuscators forge both, so both are ignored here too.
+//! an entry as encrypted. Obfuscators therefore write a false CRC and set that flag to hinder other
+//! tools, and this reader ignores both as well.
 
 mod directory;
 mod records;
@@ -23,7 +25,8 @@ use super::{ContainerError, Entry, MANIFEST, Result, manifest};
 /// The limit on the total size of the entries that are read together, as a multiple of the zip's
 /// size. Code compresses about 3 to 1, and a zip bomb 1,000 to 1 or more.
 const MAX_EXPANSION_RATIO: u64 = 100;
-/// The size to which any zip may expand, since a small one can have a high ratio by chance.
+/// The number of bytes to which any zip may expand whatever its ratio, since a small, harmless zip
+/// can compress very well.
 const FREE_EXPANSION: u64 = 256 << 20;
 /// The size beyond which no zip may expand. The code of the largest apps is a tenth of this.
 const MAX_EXPANSION: u64 = 2 << 30;
@@ -36,15 +39,15 @@ const USABLE_RELEASES: std::ops::RangeInclusive<u32> = 8..=17;
 
 /// An open zip, whose central directory has been read.
 pub(super) struct Zip<'a> {
-    /// The text that messages put before an entry's name: `base.apk!` for a split, and otherwise
-    /// nothing.
+    /// The text that messages put before an entry's name: `base.apk!` if this zip is the entry
+    /// `base.apk` of another zip, and otherwise nothing.
     prefix: String,
     source: Source<'a>,
     directory: Directory,
     /// The folders of a multi-release jar that override its other files, the latest release first.
     release_folders: Vec<String>,
-    /// The most bytes that entries read together may expand to. A split inherits its bundle's
-    /// limit.
+    /// The most bytes that entries read together may expand to. A nested zip inherits the limit of
+    /// the zip that contains it.
     expansion_limit: u64,
 }
 
@@ -161,8 +164,8 @@ impl<'a> Zip<'a> {
         content.map_err(|problem| self.entry_error(name, problem))
     }
 
-    /// Reads the entries that `select` names in each of a container's zips, after checking that
-    /// their total size is within the limit.
+    /// Calls `select` for each of `zips`, and reads the entries whose names it returns. Fails
+    /// before reading any if their total size exceeds the first zip's limit on expansion.
     pub fn read_all<'z>(
         zips: &'z [Self],
         select: impl Fn(&Self) -> Vec<String>,

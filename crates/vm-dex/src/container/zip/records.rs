@@ -7,7 +7,9 @@
 //! ```
 //!
 //! A reader starts at the end record, which gives the place of the central directory. The *zip64*
-//! records hold 64-bit values for fields that are too small in a large zip.
+//! records hold 64-bit values for the 16-bit and 32-bit fields that overflow in a large zip. Parts
+//! in brackets are optional. A local header or a central record may end with *extra fields*, which
+//! are extensions that are each tagged with an id.
 
 pub(super) const LOCAL_SIGNATURE: &[u8] = b"PK\x03\x04";
 pub(super) const CENTRAL_SIGNATURE: &[u8] = b"PK\x01\x02";
@@ -34,8 +36,8 @@ const OVERFLOW_16: u64 = 0xffff;
 const OVERFLOW_32: u64 = 0xffff_ffff;
 /// The id of the extra field that holds an entry's zip64 values.
 const ZIP64_EXTRA_ID: u64 = 1;
-/// The flag in a local header that says that a data descriptor after the data holds the CRC and
-/// sizes.
+/// A flag of the local header. If it is set, the CRC and sizes are in a data descriptor after the
+/// entry's data.
 const HAS_DESCRIPTOR: u64 = 1 << 3;
 
 /// The CRC and sizes of an entry's data. The central record holds them, and so does either the
@@ -190,7 +192,8 @@ fn widen<const N: usize>(fields: [&mut u64; N], extra: &[u8]) -> Option<()> {
         return Some(());
     }
     let values = zip64_extra(extra)?;
-    // Some writers list every field, and not only those that have overflowed.
+    // The zip64 extra field should hold values only for the fields that have overflowed, but some
+    // zip tools put a value there for every field.
     let lists_all = values.len() >= N * 8;
     let mut at = 0;
     for field in fields {

@@ -1,5 +1,6 @@
 //! Tests of the validator. Most are tables, in which each row changes one thing in the valid file
-//! from `sample` and gives a part of the error message to expect.
+//! from `sample` and gives a part of the error message to expect. That file defines an interface
+//! `B` and then a class `C`.
 
 mod sample;
 
@@ -10,7 +11,7 @@ use crate::section::Section::{self, *};
 use crate::write::{Class, Method, Value};
 use crate::{AccessFlags as Flags, ClassDefIdx, Dex, EncodedValue};
 
-/// The expectation for a file that Android opens without an error.
+/// Takes the place of the expected message when the file must be accepted.
 const ACCEPTED: &str = "";
 
 /// The offset of class `C`'s definition within its section.
@@ -19,8 +20,8 @@ const DEF: usize = 32;
 const DATA: usize = 8;
 /// The offset of the first try range within the section of code.
 const TRIES: usize = 28;
-/// The offset of `C`'s first method within the section of class data. Four counts and three fields
-/// come before it.
+/// The offset of `C`'s first method within the section of class data. Four counts of one byte and
+/// three fields of two bytes come before it.
 const METHODS: usize = DATA + 10;
 
 /// Checks that the file is accepted, or refused with a message that contains `expected`.
@@ -634,8 +635,9 @@ fn version_035_allows_classes_in_any_order() {
     check(&mut file, ACCEPTED);
 }
 
-/// Users have stored files from the writer, which the VM recognises by the order of their sections.
-/// If this test fails, change the writer back; do not change the expectation.
+/// The VM recognises the files of minidvm's dex writer by the order of their sections, and users
+/// have stored such files. If this test fails, change the writer back; do not change the
+/// expectation.
 #[test]
 fn the_writer_keeps_the_order_of_sections_that_identifies_its_files() {
     let file = File::of(&classes());
@@ -691,7 +693,8 @@ fn members_after_empty_class_data_are_not_checked_against_their_class() {
     // Make the first field of `C` both public and private.
     file.patch(ClassData, DATA + 5, &[0xb]);
     check(&mut file, "more than one of public, protected and private");
-    // The interface's eight bytes of data become two empty items.
+    // Turn the interface's eight bytes of class data into two items without members, and count the
+    // extra item in the map. The bad field now comes after an empty item.
     file.patch(ClassData, 0, &[0; DATA]);
     file.set_word(file.row(ClassData) + 4, 3);
     check(&mut file, ACCEPTED);
@@ -714,7 +717,8 @@ fn a_source_file_out_of_range_is_none() {
 fn a_repeated_member_has_its_first_code_and_its_last_value() {
     let mut file = File::of(&classes());
 
-    // An index difference of 0 repeats the previous member: here the first field and first method.
+    // Class data stores each member's index as a difference from the previous one, so 0 repeats a
+    // member. Make the second field repeat the first, and likewise the second method.
     file.patch(ClassData, DATA + 6, &[0, 8, 2]);
     file.patch(ClassData, METHODS + 4, &[0]);
     check(&mut file, ACCEPTED);

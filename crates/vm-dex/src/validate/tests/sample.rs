@@ -55,8 +55,8 @@ pub fn annotation(descriptor: &str, value: Value) -> Annotation {
     }
 }
 
-/// Returns code that is five code units long. The first three are in one try range, and the fourth
-/// is in another.
+/// Returns code that is five code units long: an `invoke-custom` of three units in one try range, a
+/// `nop` in another, and a return.
 fn guarded_code() -> Code {
     let bootstrap = MethodHandle {
         kind: MethodHandleKind::InvokeStatic,
@@ -153,7 +153,7 @@ impl File {
         self.set(offset, &(value as u32).to_le_bytes());
     }
 
-    /// Returns the offset of a section's row in the map.
+    /// Returns the offset of a section's row in the map, which is the file's list of its sections.
     pub fn row(&self, section: Section) -> usize {
         (self.word(at::MAP_OFFSET) + 4..)
             .step_by(MAP_ROW_SIZE)
@@ -186,7 +186,8 @@ impl File {
         self.set_word(at::DATA_AREA, self.0.len() - self.word(at::DATA_AREA + 4));
     }
 
-    /// Repairs the checksum, and returns the cause for which the file is refused, if it is.
+    /// Repairs the checksum, and validates the file. Returns the error message, or `None` if the
+    /// file is accepted.
     pub fn fault(&mut self) -> Option<String> {
         let size = self.word(at::FILE_SIZE).min(self.0.len());
         repair_checksum(&mut self.0[..size]);

@@ -6,6 +6,7 @@ use crate::class_file::{ClassFile, STATIC, op::*, tag};
 impl Program {
     /// Returns a class file whose method `run` is this program.
     pub fn compile(&self) -> ClassFile {
+        // A long takes two JVM locals, so each variable's local is the sum of the widths before it.
         let widths = self
             .locals
             .iter()
@@ -28,6 +29,8 @@ impl Program {
         starts.push(out.code.len());
         out.code.push(RETURN);
 
+        // Each handler's code goes after the return. It stores the exception in variable 0, and
+        // jumps to the handler's target statement.
         let mut handlers = Vec::new();
         for &[start, end, target] in &self.handlers {
             handlers
@@ -37,6 +40,7 @@ impl Program {
             out.jump(out.code.len() - 1, target);
         }
 
+        // Now that every statement has an offset, fill in the distances of the jumps.
         for (place, from, target) in out.jumps {
             out.code[place..place + 4]
                 .copy_from_slice(&(starts[target] as i32 - from as i32).to_be_bytes());
@@ -60,8 +64,9 @@ struct Compiler {
     code: Vec<u8>,
     /// The number of the JVM local that holds each variable.
     slots: Vec<u16>,
-    /// The jumps to patch once all statements are written. Each holds the offset of a 32-bit
-    /// distance, the offset that the distance counts from, and the target statement.
+    /// The jumps to patch once all statements are written. Each holds the offset in `code` of the
+    /// jump's four-byte operand, the offset of the jump instruction, and the index of the target
+    /// statement.
     jumps: Vec<(usize, usize, usize)>,
 }
 
@@ -75,6 +80,8 @@ impl Compiler {
             Statement::JumpIfLess(a, b, target) => {
                 self.expr(a);
                 self.expr(b);
+                // A conditional branch has only 16 bits of reach, so the opposite branch skips a
+                // `goto_w`. The two take 8 bytes.
                 self.code.extend([IF_ICMPGE, 0, 8, GOTO_W]);
                 self.jump(self.code.len() - 1, *target);
             }
@@ -83,6 +90,8 @@ impl Compiler {
                 let from = self.code.len();
                 self.code.push(TABLESWITCH);
                 self.code.resize(self.code.len().next_multiple_of(4), 0);
+                // The default target is the next statement. It follows three four-byte fields (the
+                // default, the lowest key and the highest key) and the targets.
                 let default = self.code.len() + 12 + 4 * targets.len() - from;
                 self.code.extend(
                     [default as i32, 0, targets.len() as i32 - 1]
@@ -110,7 +119,8 @@ impl Compiler {
         }
     }
 
-    /// Writes an instruction whose operand is the pool entry that `index` adds.
+    /// Writes an instruction whose operand is an index into the constant pool. The function `index`
+    /// adds the entry and returns its index.
     fn indexed(&mut self, opcode: u8, index: impl FnOnce(&mut ClassFile) -> [u8; 2]) {
         self.code.push(opcode);
         self.code.extend(index(&mut self.file));
@@ -168,6 +178,8 @@ impl Compiler {
                 for part in parts[..2].iter() {
                     self.expr(part);
                 }
+                // For `a < b ? c : d`, the code of `d` comes first. The branch to `c` also skips
+                // the three-byte `goto` that follows `d`.
                 self.branch_over(IF_ICMPLT, 3, &parts[3]);
                 self.branch_over(GOTO, 0, &parts[2]);
             }

@@ -31,7 +31,8 @@ impl Program {
                         .find(|handler| (handler[0]..handler[1]).contains(&at))
                     {
                         Some(handler) => {
-                            // The dex interpreter also represents the exception as the number 1.
+                            // A handler stores the exception in variable 0. Every exception is the
+                            // number 1, here and in the tests' dex interpreter.
                             state.locals[0] = 1;
                             handler[2]
                         }

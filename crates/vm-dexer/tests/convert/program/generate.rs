@@ -6,7 +6,8 @@ use proptest::test_runner::TestRng;
 use super::{Expr, Program, Statement, Type, Typed};
 use crate::class_file::op::*;
 
-/// Constants of many sizes, so that many encodings are used.
+/// Constants of many sizes, so that the converter has to use many forms of dex's `const`
+/// instruction.
 const CONSTANTS: [i64; 9] = [
     0,
     1,
@@ -58,6 +59,8 @@ impl Generator<'_> {
     fn expr(&mut self, ty: Type, depth: usize) -> Typed {
         let is_number = ty != Type::Object;
         let inner = depth.saturating_sub(1);
+        // Choices 0 to 4 have no subexpressions, so only they are allowed at depth 0. A choice that
+        // does not suit the type falls through to reading a variable.
         let expr = match self.below(if depth == 0 { 5 } else { 13 }) {
             0 if is_number => Expr::Const(ty.wrap(CONSTANTS[self.below(CONSTANTS.len())])),
             0 => Expr::Const(0),
@@ -128,6 +131,8 @@ impl Program {
         for at in first..end {
             let local = generator.below(locals.len());
             let target = near(&mut generator, at);
+            // Only a forward jump may test an arbitrary expression. Any other jump makes a call
+            // first, so that the limit on calls ends every loop.
             statements.push(match generator.below(12) {
                 0 | 1 if target > at => Statement::JumpIfLess(
                     generator.expr(Type::Int, 1),
@@ -148,7 +153,8 @@ impl Program {
             });
         }
 
-        // The program ends by passing every variable to a call, which keeps them all live.
+        // The program ends by passing every variable to a call, 50 at a time. This shows their
+        // final values, and keeps them all in use throughout the program.
         for shown in Vec::from_iter(0..locals.len()).chunks(50) {
             let arguments = shown
                 .iter()

@@ -14,8 +14,9 @@ mod generate;
 /// The number of calls after which a program is stopped.
 const MAX_CALLS: usize = 1500;
 
-/// The type of a value. Its number is the distance of its opcodes from those for int, as from
-/// `iload` to `aload`. An object is represented by a number that only calls look at.
+/// The type of a value. Adding its discriminant to an opcode for ints gives the opcode for this
+/// type: for example, `iload` + 4 is `aload`. An object is represented by a number that only calls
+/// look at.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Type {
     Int = 0,
@@ -78,11 +79,12 @@ enum Statement {
 pub struct Program {
     /// The type of each variable.
     locals: Vec<Type>,
-    /// The number of variables, from the first, that are parameters.
+    /// The number of parameters, which are the first variables.
     parameters: usize,
     statements: Vec<Statement>,
-    /// The exception handlers. Each is the first statement that it covers, the statement after the
-    /// last, and its target. A handler stores the exception in variable 0.
+    /// The exception handlers. Each holds three statement indices: the start of the range that it
+    /// covers, the end of that range (exclusive), and its target. A handler stores the exception in
+    /// variable 0.
     handlers: Vec<[usize; 3]>,
 }
 
@@ -94,7 +96,8 @@ pub enum Stop {
     Finished,
 }
 
-/// The receiver of a program's calls. It holds the arguments of each call so far.
+/// A stand-in for everything outside the program, which answers all its calls. It holds the
+/// arguments of each call so far.
 #[derive(Debug, Default, PartialEq)]
 pub struct World(pub Vec<Vec<i64>>);
 
