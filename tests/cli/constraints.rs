@@ -37,3 +37,28 @@ fn a_loader_that_answers_null_to_dex_code_causes_a_null_pointer_exception() {
         "java.lang.NullPointerException: ClassLoader.loadClass returned null for NullAnswer$Parent",
     );
 }
+
+/// ecj and R8 name a protected method directly in a method reference, where javac would write a
+/// lambda. Making the methods protected after compiling the caller gives the same class file.
+#[test]
+fn a_method_reference_may_name_an_inherited_protected_method() {
+    let shell = Shell::new();
+    let base = "package lib; public class Base { public String name() { return \"name\"; } \
+                public static String kind() { return \"kind\"; } }";
+    let app = "import java.util.function.Supplier; class App extends lib.Base { \
+               public static void main(String[] args) { Supplier<String> name = new App()::name; \
+               Supplier<String> kind = App::kind; System.out.println(name.get() + kind.get()); } }";
+    std::fs::write(shell.path("Base.java"), base).unwrap();
+    std::fs::write(shell.path("App.java"), app).unwrap();
+    shell.prints("javac -d classes Base.java App.java", "");
+    shell.prints(
+        "sed -i -E 's/public (static )?String/protected \\1String/g' Base.java \
+         && javac -d classes Base.java",
+        "",
+    );
+    shell.prints("minidvm classes", "namekind");
+    shell.prints(
+        "minidvm dex classes -o app.dex && minidvm app.dex",
+        "namekind",
+    );
+}

@@ -76,7 +76,7 @@ pub fn convert(file: &ClassFile<'_>, options: &Options<'_>, budget: Budget) -> R
         fields: fields.collect::<Result<_>>()?,
         methods: methods.collect::<Result<_>>()?,
     };
-    Ok(host.finish(class))
+    Ok([class].into_iter().chain(host.into_generated()).collect())
 }
 
 /// Fails if two members have the same name and descriptor.

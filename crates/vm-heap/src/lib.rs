@@ -2,7 +2,7 @@
 //!
 //! The collector is Dalvik's concurrent mark-sweep with a card table, extended with young
 //! collections that use sticky mark bits. It sees the VM only through the [`Host`] trait.
-//! `docs/collector.md` describes the design.
+//! `docs/internals/collector.md` describes the design.
 //!
 //! Each module uses only those above it in this table.
 //!

@@ -1,4 +1,4 @@
-//! Writes the VM's events as JSON Lines, for `--events`. `docs/diagnostics.md` lists their keys.
+//! Writes the VM's events as JSON Lines, for `--events`. `docs/users/diagnostics.md` lists their keys.
 
 use std::io::{self, Write};
 use std::time::Instant;

@@ -1,5 +1,5 @@
 //! The Java Native Interface (JNI), through which Java code and C libraries call each other. The
-//! crate is internal to minidvm; `docs/jni.md` describes what a library can rely on.
+//! crate is internal to minidvm; `docs/users/jni.md` describes what a library can rely on.
 //!
 //! C code always runs in thread state `Native`, so a collection never waits for it. It holds
 //! objects only through references, which are roots. Each JNI function makes the thread runnable

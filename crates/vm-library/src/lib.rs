@@ -2,7 +2,7 @@
 //! minidvm.
 //!
 //! The *class library* is OpenJDK's, converted to dex, together with the *overlay*: our own Java
-//! patches and classes. `docs/class-library.md` describes both. To run a program, call [`new_vm`],
+//! patches and classes. `docs/internals/class-library.md` describes both. To run a program, call [`new_vm`],
 //! [`boot`], [`start_program`], [`run_main`] and [`shut_down`], in that order.
 //!
 //! | Part | Modules |

@@ -39,8 +39,9 @@ impl Host<'_> {
         let is_own = method.class == self.file.descriptor;
         let is_private = || {
             if is_own {
-                let flags = self.methods.get(&(&method.name, &method.descriptor));
-                return flags.is_some_and(|flags| flags.contains(AccessFlags::PRIVATE));
+                return self
+                    .private_methods
+                    .contains(&(&method.name, &method.descriptor));
             }
             self.options
                 .is_private

@@ -24,7 +24,7 @@ mod record;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use vm_dex::write::{CallSite, Class, Method, Operand, Text, Value};
 use vm_dex::{AccessFlags, Op};
 
@@ -46,8 +46,8 @@ pub struct Host<'a> {
     pub file: &'a ClassFile<'a>,
     pub options: &'a Options<'a>,
     pub budget: Budget,
-    /// The flags of each method in the host's class file, by name and descriptor.
-    methods: FxHashMap<(&'a Text, &'a Text), AccessFlags>,
+    /// The name and descriptor of each private method of the host.
+    private_methods: FxHashSet<(&'a Text, &'a Text)>,
     /// The pool indices of each bootstrap method and of its arguments.
     bootstraps: Vec<(u16, Vec<u16>)>,
     /// The call site that stands for each dynamic constant, by the constant's pool index.
@@ -56,9 +56,6 @@ pub struct Host<'a> {
     constant_linker: Option<Text>,
     /// The classes that have been generated for lambdas and dynamic constants.
     generated: Vec<Class>,
-    /// The methods that have been generated for the host itself. Each makes a call that a lambda's
-    /// class might not be allowed to make.
-    bridges: Vec<Method>,
 }
 
 impl<'a> Host<'a> {
@@ -67,11 +64,10 @@ impl<'a> Host<'a> {
         options: &'a Options<'a>,
         budget: Budget,
     ) -> Result<Host<'a>> {
-        let mut methods = FxHashMap::default();
-        for method in &file.methods {
-            let flags = AccessFlags::from_bits_retain(method.flags.into());
-            methods.insert((&method.name, &method.descriptor), flags);
-        }
+        let private = file
+            .methods
+            .iter()
+            .filter(|method| u32::from(method.flags) & AccessFlags::PRIVATE.bits() != 0);
         let bootstraps = file.attributes.read("BootstrapMethods", |list| {
             list.list(|entry| Ok((entry.u16()?, entry.list(|argument| argument.u16())?)))
         })?;
@@ -79,20 +75,18 @@ impl<'a> Host<'a> {
             file,
             options,
             budget,
-            methods,
+            private_methods: private
+                .map(|method| (&method.name, &method.descriptor))
+                .collect(),
             bootstraps: bootstraps.unwrap_or_default(),
             dynamic_constants: FxHashMap::default(),
             constant_linker: None,
             generated: Vec::new(),
-            bridges: Vec::new(),
         })
     }
 
-    /// Adds the generated methods to `class`, the converted host. Returns it, followed by the
-    /// generated classes.
-    pub fn finish(self, mut class: Class) -> Vec<Class> {
-        class.methods.extend(self.bridges);
-        [class].into_iter().chain(self.generated).collect()
+    pub fn into_generated(self) -> Vec<Class> {
+        self.generated
     }
 
     /// Appends the code for an `invokedynamic` of the call site at pool index `index`.
@@ -193,24 +187,10 @@ impl<'a> Host<'a> {
     fn add_method(
         &mut self,
         class: &mut Class,
-        flags: AccessFlags,
-        name_and_type: (impl Into<Text>, impl Into<Text>),
-        code: Assembler,
-    ) -> Result<()> {
-        let method = self.compile_method(&class.descriptor, flags, name_and_type, code)?;
-        class.methods.push(method);
-        Ok(())
-    }
-
-    /// Compiles a generated method of `class`. If [`Options::vm_hints`] is set, the method is
-    /// hidden from stack traces.
-    fn compile_method(
-        &mut self,
-        class: &Text,
         mut flags: AccessFlags,
         (name, descriptor): (impl Into<Text>, impl Into<Text>),
         code: Assembler,
-    ) -> Result<Method> {
+    ) -> Result<()> {
         flags.set(AccessFlags::HIDDEN, self.options.vm_hints);
         let mut method = Method {
             name: name.into(),
@@ -221,11 +201,12 @@ impl<'a> Host<'a> {
         self.budget
             .spend((code.len() + INSNS_PER_METHOD) * STEPS_PER_INSN)?;
         method.code = Some(method::compile(
-            class,
+            &class.descriptor,
             &method,
             code.finish()?,
             &mut self.budget,
         )?);
-        Ok(method)
+        class.methods.push(method);
+        Ok(())
     }
 }

@@ -11,14 +11,11 @@ pub const STATIC: u16 = 0x8;
 pub const SYNCHRONIZED: u16 = 0x20;
 pub const ABSTRACT: u16 = 0x400;
 
-/// The kind of a method handle that makes a virtual call.
-pub const REF_INVOKE_VIRTUAL: u8 = 5;
 /// The kind of a method handle that calls a static method.
 pub const REF_INVOKE_STATIC: u8 = 6;
 
 /// The opcodes that the tests use.
 pub mod op {
-    pub const NOP: u8 = 0x00;
     pub const ACONST_NULL: u8 = 0x01;
     pub const ICONST_0: u8 = 0x03;
     pub const ICONST_1: u8 = 0x04;
@@ -30,7 +27,6 @@ pub mod op {
     pub const ILOAD_0: u8 = 0x1a;
     pub const ILOAD_1: u8 = 0x1b;
     pub const LLOAD_0: u8 = 0x1e;
-    pub const LLOAD_1: u8 = 0x1f;
     pub const ALOAD_0: u8 = 0x2a;
     pub const ALOAD_1: u8 = 0x2b;
     pub const AALOAD: u8 = 0x32;
@@ -61,7 +57,6 @@ pub mod op {
     pub const TABLESWITCH: u8 = 0xaa;
     pub const LOOKUPSWITCH: u8 = 0xab;
     pub const IRETURN: u8 = 0xac;
-    pub const LRETURN: u8 = 0xad;
     pub const ARETURN: u8 = 0xb0;
     pub const RETURN: u8 = 0xb1;
     pub const GETSTATIC: u8 = 0xb2;
@@ -111,8 +106,6 @@ pub struct ClassFile {
     bootstraps: Vec<Vec<u8>>,
     /// The other attributes of the class.
     pub attributes: Vec<Vec<u8>>,
-    /// The name of the superclass, if it is not `Object`.
-    pub superclass: Option<&'static str>,
 }
 
 /// Returns the bytes of `items`, preceded by their 16-bit count.
@@ -282,7 +275,7 @@ impl ClassFile {
         let outline = [
             [0, 0x21],
             self.class("Test"),
-            self.class(self.superclass.unwrap_or("java/lang/Object")),
+            self.class("java/lang/Object"),
             [0, 0],
             [0, 0],
         ]

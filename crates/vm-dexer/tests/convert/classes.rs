@@ -45,10 +45,7 @@ pub fn with_lambda(flags: i32) -> ClassFile {
         "apply",
         "(I)Ljava/util/function/Function;",
     );
-    let mut file = calling(file, site);
-    let body = file.code(&[ILOAD_0, IRETURN], &[], &[]);
-    file.method(STATIC, "body", "(IJ)I", &[body]);
-    file
+    calling(file, site)
 }
 
 /// Returns a class that concatenates one int according to `recipe`, which is literal text with

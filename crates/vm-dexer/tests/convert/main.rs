@@ -2,7 +2,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `classes`, `methods`, `protected` | Check what particular classes and bytecode convert to |
+//! | `classes`, `methods` | Check what particular classes and bytecode convert to |
 //! | `differential` | Checks that random programs behave the same after conversion |
 //! | `mutation` | Checks that damaged class files cause no panic |
 //! | `class_file` | Writes class files |
@@ -15,7 +15,6 @@ mod machine;
 mod methods;
 mod mutation;
 mod program;
-mod protected;
 
 use vm_dex::Dex;
 use vm_dex::write::{Class, write_dex};

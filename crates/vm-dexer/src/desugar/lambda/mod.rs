@@ -17,7 +17,6 @@
 //! identity of a lambda is unspecified, which allows one that captures nothing to have a single
 //! instance.
 
-mod protected;
 mod site;
 
 use std::sync::Arc;
@@ -25,7 +24,6 @@ use std::sync::Arc;
 use vm_dex::write::{CallSite, Class, Field, MemberRef, MethodHandle, Signature, Text, Value};
 use vm_dex::{Access, AccessFlags, InvokeKind, Kind, MethodHandleKind, Op};
 
-use self::protected::Route;
 use self::site::Lambda;
 use super::Host;
 use super::adapt::adapt;
@@ -47,8 +45,8 @@ fn with_slots<'s>(parameters: &[&'s [u8]]) -> impl Iterator<Item = (&'s [u8], Sl
 
 impl Host<'_> {
     /// Generates the class for a lambda site, and appends code that pops the captured values and
-    /// pushes an instance. Returns false, and does nothing, if the site must be left to the
-    /// metafactory.
+    /// pushes an instance. Returns false, and does nothing, if the site does not have the form that
+    /// compilers give it.
     pub(super) fn lambda(
         &mut self,
         out: &mut Assembler,
@@ -58,12 +56,6 @@ impl Host<'_> {
         let Some(lambda) = Lambda::parse(site, has_flags, &self.file.descriptor) else {
             return Ok(false);
         };
-        let bridge = match self.route_to_body(&lambda)? {
-            Route::Direct => None,
-            Route::Bridge(bridge) => Some(bridge),
-            Route::Metafactory => return Ok(false),
-        };
-
         let mut class = Class {
             interfaces: lambda.interfaces.clone(),
             ..self.new_class()?
@@ -78,8 +70,7 @@ impl Host<'_> {
             } else {
                 AccessFlags::PUBLIC | AccessFlags::BRIDGE
             };
-            let code =
-                self.forwarding_code(&lambda, bridge.as_ref(), &fields, &signature(descriptor)?)?;
+            let code = self.forwarding_code(&lambda, &fields, &signature(descriptor)?)?;
             self.add_method(
                 &mut class,
                 flags,
@@ -162,13 +153,11 @@ impl Host<'_> {
         Ok(())
     }
 
-    /// Returns the code of the lambda's method of the type `method`. It passes the captured
-    /// `fields` and its own arguments to the body, through `host_bridge` if there is one, and
-    /// converts the result.
+    /// Returns the code of an interface method or bridge of the type `method`. It passes the
+    /// captured `fields` and its own arguments to the body, and converts the result.
     fn forwarding_code(
         &self,
         lambda: &Lambda<'_>,
-        host_bridge: Option<&MemberRef>,
         fields: &[Arc<MemberRef>],
         method: &Signature<'_>,
     ) -> Result<Assembler> {
@@ -196,15 +185,11 @@ impl Host<'_> {
             }
         }
 
-        if let Some(bridge) = host_bridge {
-            out.invoke(InvokeKind::Direct, bridge.clone());
-        } else {
-            self.invoke(
-                &mut out,
-                lambda.invoke,
-                Arc::new(lambda.body.member.clone()),
-            );
-        }
+        self.invoke(
+            &mut out,
+            lambda.invoke,
+            Arc::new(lambda.body.member.clone()),
+        );
         if method.result != b"V" {
             adapt(&mut out, lambda.body_signature.result, method.result);
         }
