@@ -1,6 +1,6 @@
-//! Fuzzes the reader of jars, APKs and bundles with arbitrary bytes.
+//! Fuzzes the reader of jars, APKs and Android app bundles with arbitrary bytes.
 //!
-//! It must not panic, and it must find every entry whose name it lists.
+//! The reader must not panic, and it must find every entry whose name it lists.
 
 #![no_main]
 

@@ -1,7 +1,8 @@
 //! Fuzzes the converter from class files to dex with arbitrary bytes.
 //!
 //! The converter may reject its input. If it accepts it, the result must be a dex file that the VM
-//! can open, unless the class names more items than one dex file can hold.
+//! can open, unless the class refers to more types, fields or methods than one dex file can hold.
+//! The verifier must not panic on that file.
 
 #![no_main]
 

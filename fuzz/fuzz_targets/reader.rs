@@ -1,7 +1,7 @@
 //! Fuzzes the dex reader and validator with arbitrary bytes.
 //!
-//! Neither may panic, and a file that passes the full validation must also pass the smaller check
-//! of its tables of ids.
+//! Neither may panic, and a file that passes the full validation must also pass `validate_ids`,
+//! which checks only the tables of strings, types, fields, methods and the like.
 
 #![no_main]
 

@@ -1,8 +1,8 @@
 //! A cache for the results of the build's slow steps, kept in Cargo's target folder.
 //!
 //! Cargo runs the build script once for each profile, and again after any edit. With the cache, all
-//! profiles share one conversion, and an edit to the overlay rebuilds only the dex file that holds
-//! it.
+//! profiles share one conversion of the class library to dex, and an edit to the overlay (minidvm's
+//! changes to the JDK's classes) rebuilds only the one dex file that holds the overlay.
 //!
 //! Each step has a folder. An empty *stamp* file in that folder, whose name contains a hash of the
 //! step's inputs, records that the step finished for those inputs.
@@ -16,7 +16,8 @@ use anyhow::{Context, Result};
 /// The cache's folder, locked for as long as this value lives.
 pub struct Cache {
     folder: PathBuf,
-    /// Keeps out the builds of other profiles, which may run at the same time.
+    /// The locked file. Builds of other profiles may run at the same time, and the lock makes them
+    /// wait.
     _lock: File,
 }
 

@@ -1,7 +1,8 @@
 //! Converts the class library's class files to dex files, and builds the index of their classes.
 //!
 //! The classes are divided into *groups*. Each group becomes one dex file, and is converted and
-//! cached on its own.
+//! cached on its own. The *overlay* is the set of classes that minidvm adds to the JDK's or
+//! patches.
 
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
@@ -18,8 +19,8 @@ use crate::cache::{Cache, fingerprint, read_tree};
 use crate::table;
 use crate::tools::Files;
 
-/// The number of bytes of class files in one group. It keeps a dex file well within the format's
-/// limits, and gives enough groups to convert them in parallel.
+/// The approximate total size, in bytes, of the class files in one group. It keeps a dex file well
+/// within the format's limits, and gives enough groups to convert them in parallel.
 const GROUP_SIZE: usize = 6 << 20;
 
 /// The folders of the source code that performs the conversion. A change to any of them invalidates
@@ -60,9 +61,11 @@ pub fn to_dex(cache: &Cache, classes: &Files, overlay: &Files) -> Result<Vec<Vec
 
 /// Divides the classes into groups. `boot_list` names the classes that the VM loads at start-up.
 ///
-/// The first group holds those classes, so that start-up touches few pages. It also holds the whole
-/// overlay, so that editing a patch changes no other group. The boundaries between the other groups
-/// do not depend on which classes the first group takes.
+/// The first group holds those classes, so that start-up touches few pages of memory. It also holds
+/// the whole overlay, so that editing a patch changes no other group. The other classes are
+/// assigned by their position among all of the JDK's classes, including those that the first group
+/// takes. Moving a class into the first group therefore shifts no other class, and most cached dex
+/// files stay valid.
 fn group<'a>(classes: &Files<'a>, overlay: &Files<'a>, boot_list: &str) -> Vec<Group<'a>> {
     let boot: HashSet<String> = boot_list
         .lines()
@@ -84,8 +87,8 @@ fn group<'a>(classes: &Files<'a>, overlay: &Files<'a>, boot_list: &str) -> Vec<G
         }
     }
 
-    // Code is laid out in the order of the group, so the overlay's classes that start-up does not
-    // need go last.
+    // A dex file holds the classes' code in the order of the group. Put the classes that start-up
+    // needs first, so that their code is close together.
     groups[0].sort_by_key(|(path, _)| !boot.contains(*path));
     groups
 }

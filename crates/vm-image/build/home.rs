@@ -1,5 +1,6 @@
-//! Collects what the image takes from the JDK's folder apart from its modules: the data and
-//! configuration files that the class library reads from `java.home`, and the licence notices.
+//! Collects the files that minidvm embeds from the JDK's folder, apart from the modules. They are
+//! the data and configuration files that the class library reads from `java.home`, and the licence
+//! notices.
 
 use std::collections::HashSet;
 use std::fs;
@@ -23,7 +24,7 @@ const OPTIONAL: [&str; 2] = [
     "lib/security/public_suffix_list.dat",
 ];
 
-/// The security providers whose modules are embedded, in the JDK's order of preference.
+/// The security providers whose modules minidvm embeds, in the JDK's order of preference.
 const PROVIDERS: [&str; 5] = ["SUN", "SunRsaSign", "SunEC", "SunJSSE", "SunJCE"];
 
 /// Returns the relative path and content of each file that the class library opens under

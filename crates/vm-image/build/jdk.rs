@@ -34,7 +34,8 @@ const QUICK_JVM: [&str; 3] = [
     "-XX:-UsePerfData",
 ];
 
-/// An installed JDK. Its hash is part of the cache's keys, so switching JDKs rebuilds the image.
+/// An installed JDK. The build's cache includes a hash of this value in its keys, so switching to
+/// another JDK rebuilds the class library.
 #[derive(Hash)]
 pub struct Jdk {
     pub home: PathBuf,
@@ -147,7 +148,8 @@ fn candidates() -> Vec<PathBuf> {
         homes.extend(sorted_children(&user_home.join(folder)));
     }
 
-    // A candidate may merely link to a JDK, as the `bin` folder of a conda environment does.
+    // A candidate's `bin/java` may be a symbolic link to a JDK elsewhere, as in a conda
+    // environment. Replace each candidate with the real folder of its JDK.
     let mut distinct = Vec::new();
     for home in homes {
         if let Some(real_home) = home_of_tool(&home.join("bin/java"))
@@ -159,7 +161,7 @@ fn candidates() -> Vec<PathBuf> {
     distinct
 }
 
-/// Follows the links from `tool` to a file `HOME/bin/TOOL`, and returns `HOME`.
+/// Follows the symbolic links from `tool` to a file `HOME/bin/TOOL`, and returns `HOME`.
 fn home_of_tool(tool: &Path) -> Option<PathBuf> {
     let real_tool = tool.canonicalize().ok()?;
     Some(real_tool.parent()?.parent()?.to_owned())

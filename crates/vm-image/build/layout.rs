@@ -1,5 +1,6 @@
-//! Lays out the image as one block of bytes, and generates the Rust constants that say where its
-//! parts are. `src/lib.rs` includes both.
+//! Lays out the *image*, which is the one block of bytes that holds the embedded class library, and
+//! generates the Rust constants that say where its parts are. `src/lib.rs` includes both the bytes
+//! and the constants.
 
 use std::fmt::Write;
 use std::ops::Range;
@@ -18,7 +19,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Appends a part, and returns its place in the image.
+    /// Appends a part, and returns the range of bytes that it occupies in the image.
     pub fn append(&mut self, part: &[u8]) -> Range<usize> {
         let start = self.bytes.len().next_multiple_of(ALIGNMENT);
         self.bytes.resize(start, 0);
@@ -26,14 +27,14 @@ impl Layout {
         start..self.bytes.len()
     }
 
-    /// Appends a part, and defines the constant `name` as its place in the image.
+    /// Appends a part, and defines the constant `name` as the range of bytes that it occupies.
     pub fn append_named(&mut self, name: &str, part: &[u8]) {
         let range = self.append(part);
         self.define(name, "Range<usize>", range);
     }
 
-    /// Appends the files, and then a table that maps the path of each to its start and end. The
-    /// constant `name` locates the table.
+    /// Appends the files, and then a table that maps each file's path to its start and end in the
+    /// image. Defines the constant `name` as the range of the table.
     pub fn append_files<'a>(
         &mut self,
         name: &str,

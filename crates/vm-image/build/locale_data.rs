@@ -1,9 +1,9 @@
-//! Compresses the resource bundles of the module `jdk.localedata`. `src/locale_data.rs` reads the
-//! result.
+//! Compresses the resource bundles of the module `jdk.localedata`. A *bundle* is a class that holds
+//! one kind of data, such as date formats, for one locale. `src/locale_data.rs` reads the result.
 //!
 //! The bundles are larger than all the rest of the class library, and a program uses only a few.
 //! They therefore stay class files, which the VM converts to dex when it loads one. This also means
-//! that a change to the converter does not repeat this step.
+//! that the build need not compress them again when the dex converter changes.
 
 use std::io::Write;
 use std::num::NonZeroUsize;
@@ -26,9 +26,9 @@ const PACKAGES: [&str; 4] = [
     "sun/util/resources/cldr/ext/",
 ];
 
-/// Files are compressed together in blocks of about this size, because bundles of one kind share
-/// their keys. Larger blocks would save little more, and reading one file means unpacking its whole
-/// block.
+/// Files are compressed together in blocks of about this size. Bundles of one kind contain the same
+/// lookup keys, so they compress much better together than alone. Larger blocks would save little
+/// more, and reading one file means unpacking its whole block.
 const BLOCK_SIZE: usize = 512 << 10;
 /// The compression level, which is LZMA's default.
 const LEVEL: u32 = 6;
@@ -41,7 +41,8 @@ pub fn is_bundle(path: &str) -> bool {
 }
 
 /// Appends the compressed blocks to the image, and a table that maps each path to the file's start
-/// and end. Those positions count the bytes of all blocks before compression.
+/// and end. Those positions are offsets into the uncompressed data of all blocks, laid end to end.
+/// The constant `LOCALE_BLOCK_STARTS` gives the offset at which each block starts.
 pub fn append(image: &mut Layout, cache: &Cache, files: &Files) -> Result<()> {
     let mut blocks: Vec<Vec<u8>> = Vec::new();
     let mut block_starts = Vec::new();
@@ -108,7 +109,7 @@ fn compress_all(cache: &Cache, blocks: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
 
 fn compress(block: &[u8]) -> Result<Vec<u8>> {
     // Nothing in a class file is aligned, so the position of a byte does not help to predict it.
-    // `pb` is the number of position bits that LZMA uses for that.
+    // Setting `pb` (position bits) to 0 tells LZMA to ignore the position.
     let options = LzmaOptions {
         dict_size: DICTIONARY_SIZE,
         pb: 0,

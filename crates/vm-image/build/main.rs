@@ -3,8 +3,8 @@
 //!
 //! It extracts the classes and resources of some modules of an installed JDK 17, and applies the
 //! *overlay*, which is the patches and extra classes in `java/`. It then converts the classes to
-//! dex, and lays them out together with their resources and indices. `docs/internals/class-library.md`
-//! describes the steps.
+//! dex, and lays them out together with their resources and indices.
+//! `docs/internals/class-library.md` describes the steps.
 
 mod cache;
 mod convert;

@@ -54,7 +54,8 @@ impl<'a> Tools<'a> {
         })
     }
 
-    /// Returns the classes, resources and service lists of the JDK's `modules`.
+    /// Returns the classes and resources of the JDK's `modules`, and a file in `META-INF/services`
+    /// for each service that they provide.
     pub fn extract(&self, modules: &[&str]) -> Result<Pack> {
         let extract = |_: &Path| run(self.command("ExtractModules").args(modules));
         self.cache
@@ -63,7 +64,8 @@ impl<'a> Tools<'a> {
             .context("cannot read the JDK's modules")
     }
 
-    /// Returns the classes that the overlay adds, and the patched versions of the JDK's classes.
+    /// Builds the overlay, which is minidvm's changes to the class library in `java/`. Returns the
+    /// classes that it adds, and the patched versions of the JDK's classes.
     pub fn overlay(&self) -> Result<Pack> {
         let inputs = (self.version, read_tree(Path::new("java"))?);
         let build = |scratch: &Path| run(self.command("BuildOverlay").arg("java").arg(scratch));

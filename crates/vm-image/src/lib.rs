@@ -17,8 +17,9 @@ use table::Table;
 include!(concat!(env!("OUT_DIR"), "/layout.rs"));
 
 // The assembler includes the image, because `include_bytes!` would copy these megabytes into the
-// crate's metadata and through LLVM on every rebuild. The comment with the image's fingerprint
-// stops incremental compilation from reusing the object file of an older image.
+// crate's metadata and through LLVM on every rebuild. The first line of the assembly is a comment
+// that holds a hash of the image. It changes whenever the image does, which stops incremental
+// compilation from reusing the object file of an older image.
 std::arch::global_asm!(
     concat!("/* ", env!("IMAGE_FINGERPRINT"), " */"),
     ".pushsection .rodata.minidvm_image, \"a\"",
@@ -101,7 +102,8 @@ pub fn notices() -> &'static str {
     text(part(NOTICES))
 }
 
-/// Looks up `name` in a table of files, and returns the file's content.
+/// Looks up `name` in a table of files, and returns the file's content. `table` is the table's
+/// range in the image.
 fn file(table: Range<usize>, name: &str) -> Option<&'static [u8]> {
     Table(part(table))
         .get(name.as_bytes())

@@ -18,7 +18,8 @@ static UNPACKED: [OnceLock<Vec<u8>>; LOCALE_BLOCKS.len()] =
 /// Returns a file of the locale data by its path, such as
 /// `sun/text/resources/cldr/ext/FormatData_de.class`.
 pub fn locale_file(path: &str) -> Option<&'static [u8]> {
-    // These positions count the unpacked bytes of all blocks together.
+    // These positions are offsets into the unpacked data of all blocks, laid end to end. No file
+    // spans two blocks.
     let [start, end] = Table(part(LOCALE_FILES))
         .get(path.as_bytes())?
         .map(|position| position as usize);

@@ -1,13 +1,15 @@
-//! A read-only hash table that is searched directly in the image's bytes, so that start-up does not
-//! have to build it. The build script includes this file too, to write the tables.
+//! A read-only hash table that is searched directly in the bytes embedded in the executable, so
+//! that start-up does not have to build it. The build script includes this file too, to write the
+//! tables.
 //!
 //! The table uses open addressing with linear probing: a key whose slot is taken uses the next free
 //! slot. It consists of these parts, in which every number is a little-endian `u32`:
 //!
 //! - The number of slots, which is a power of two.
-//! - The slots. Each holds the byte offset of a record, or 0 if it is empty.
-//! - The records, in the order in which they were given. Each holds two values, the length of the
-//!   key, and the bytes of the key.
+//! - The slots. Each holds the byte offset of a record from the start of the table, or 0 if the
+//!   slot is empty.
+//! - The records, in the order in which they were passed to [`write()`]. Each holds two values, the
+//!   length of the key, and the bytes of the key.
 
 /// The two numbers that a key maps to. Their meaning depends on the table.
 pub type Values = [u32; 2];
@@ -101,5 +103,7 @@ fn probe(key: &[u8], slot_count: usize) -> impl Iterator<Item = usize> {
 
     let mask = slot_count - 1;
     let first_slot = hash as usize & mask;
+    // The mask wraps around at the last slot, and the 1 skips the number of slots, which precedes
+    // the slots.
     (first_slot..).map(move |slot| (1 + (slot & mask)) * WORD)
 }

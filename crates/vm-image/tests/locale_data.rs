@@ -1,5 +1,6 @@
-//! Converts and verifies every class of the locale data. The VM does not verify these classes at
-//! run time, so this test is the only check that they are safe to run.
+//! Converts every class of the locale data to dex, and verifies it. These are the JDK's resource
+//! bundles, which are embedded as class files and converted when a program loads them. The VM does
+//! not verify these classes at run time, so this test is the only check that they are safe to run.
 
 use vm_dex::Dex;
 use vm_dex::write::write_dex;

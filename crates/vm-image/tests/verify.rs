@@ -4,7 +4,8 @@
 use vm_dex::{ClassDef, Dex, EncodedMethod};
 use vm_verify::{Check, ClassPath, RootMaps, verify_method};
 
-/// Checks that a method verifies and has root maps, and returns the reason if it does not.
+/// Checks that a method passes verification, and that its root maps can be computed. Those tell the
+/// garbage collector which registers hold references. Returns the reason for a failure.
 fn check_method(
     path: &ClassPath<'_>,
     dex: &Dex<'_>,
@@ -15,8 +16,10 @@ fn check_method(
     let verified =
         verify_method(dex, class, method, &mut hierarchy).map_err(|error| error.to_string())?;
 
-    // The VM makes no deferred checks in the class library. The only ones that are tolerated are
-    // those about a missing class.
+    // The verifier may pass a method on condition that the interpreter makes some *deferred* checks
+    // at run time. The VM never makes them in the class library, so a method that needs one fails
+    // this test. The exception is a type check that involves a missing class, such as one from a
+    // module that minidvm does not embed.
     for deferred in &verified.deferred {
         if !matches!(deferred.check, Check::Instance { .. }) {
             return Err(format!("needs {deferred:?}"));
@@ -36,8 +39,8 @@ fn every_method_of_the_library_verifies() {
     let mut methods = 0;
     let mut faults = Vec::new();
     for dex in path.files() {
-        // Only the tables are validated. The image uses access flags of minidvm's own, which a full
-        // validation would reject.
+        // Only the tables of ids are validated. The embedded dex files use access flags of
+        // minidvm's own, which a full validation would reject.
         dex.validate_ids().unwrap();
         for (_, class) in dex.class_defs() {
             for method in dex.class_data(&class).unwrap().methods() {

@@ -14,8 +14,8 @@ import jdk.internal.org.objectweb.asm.tree.MethodNode;
  *
  * <p>javac guards each assertion with a static field, which it sets in the class's static
  * initialiser. Testing that field costs time, and many classes have an initialiser only to set it.
- * This class makes each guard jump over its assertion, and the dex converter then drops the
- * unreachable code.
+ * This tool makes each guard jump over its assertion unconditionally, and the dex converter then
+ * drops the unreachable code.
  */
 final class Assertions {
     /** The name of the field that guards the assertions. */
@@ -47,7 +47,8 @@ final class Assertions {
                 // javac computes the flag at the very start of the static initialiser.
                 removeUpTo(code, access);
             } else {
-                // An assertion starts by branching over itself if the flag is set.
+                // An assertion starts by reading the flag, and jumping past its own code if the
+                // flag is true. Drop the read, and make the jump unconditional.
                 JumpInsnNode skip = (JumpInsnNode) access.getNext();
                 skip.setOpcode(Opcodes.GOTO);
                 code.remove(access);

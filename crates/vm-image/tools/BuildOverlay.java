@@ -89,7 +89,8 @@ final class BuildOverlay {
      * Applies the overlay, and returns the class file of each added or patched class by its path.
      */
     private static SortedMap<String, byte[]> merge(List<ClassNode> overlay) throws IOException {
-        // Every mention of a patch class is renamed to the class that it patches.
+        // A patch is a class whose members are merged into a class of the JDK. Every mention of a
+        // patch, in any class of the overlay, is renamed to that class of the JDK.
         Map<String, String> newNames = new HashMap<>();
         for (ClassNode node : overlay) {
             newNames.putAll(Patcher.renamesFor(node));

@@ -40,7 +40,10 @@ final class ExtractModules {
         Pack.print(files);
     }
 
-    /** Adds a module's resources to {@code files}, and its classes without their assertions. */
+    /**
+     * Adds a module's resources and classes to {@code files}. The classes' {@code assert}
+     * statements are removed.
+     */
     private static void addFiles(ModuleReference module, Map<String, byte[]> files)
             throws IOException {
         try (ModuleReader reader = module.open()) {
@@ -57,7 +60,10 @@ final class ExtractModules {
         }
     }
 
-    /** Appends a line for each provider of the module to the text of its service's file. */
+    /**
+     * Adds the service providers that a module declares to {@code providers}, which maps each
+     * service's name to the text of its file: one provider on each line.
+     */
     private static void addProviders(ModuleDescriptor module, Map<String, String> providers) {
         for (ModuleDescriptor.Provides provides : module.provides()) {
             for (String provider : provides.providers()) {

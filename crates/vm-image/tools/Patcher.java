@@ -34,10 +34,10 @@ import jdk.internal.org.objectweb.asm.tree.MethodNode;
 /**
  * Merges patches into the classes of the JDK that runs this tool.
  *
- * <p>A <em>patch</em> is a class of the overlay that is annotated with {@code @Patch}, and its
- * <em>target</em> is the JDK's class that it changes. The annotations in {@code minidvm.overlay}
- * document what each member of a patch can do. Throughout this class, {@code place} names the
- * member of the patch for error messages.
+ * <p>A <em>patch</em> is a class of the overlay (minidvm's changes to the class library) that is
+ * annotated with {@code @Patch}, and its <em>target</em> is the JDK's class that it changes. The
+ * annotations in {@code minidvm.overlay} document what each member of a patch can do. Throughout
+ * this class, {@code place} names the member of the patch for error messages.
  */
 final class Patcher {
     /** The flags that belong to a method's body rather than to its declaration. */
@@ -50,8 +50,9 @@ final class Patcher {
     private final Set<MethodNode> overlayMethods = new HashSet<>();
 
     /**
-     * The overlay annotation of a class or member: its simple name, and its value or null. The name
-     * is empty if there is no such annotation.
+     * The annotation from {@code minidvm.overlay} that a class or member has, such as
+     * {@code @Replace}. {@code name} is the annotation's simple name, or empty if there is no such
+     * annotation. {@code value} is its argument, or null if it has none.
      */
     private record Role(String name, String value) {
         private static final String PREFIX = "Lminidvm/overlay/";
@@ -75,9 +76,9 @@ final class Patcher {
     }
 
     /**
-     * Returns the renamings that a class of the overlay needs, which are none unless it is a patch.
-     * A patch takes the name of its target. The methods that hold its lambdas get a suffix, so that
-     * they cannot clash with those of the target.
+     * Returns a map from old to new names for a class of the overlay. The map is empty unless the
+     * class is a patch. A patch takes the name of its target. The methods that hold its lambdas get
+     * a suffix, so that they cannot clash with those of the target.
      */
     static Map<String, String> renamesFor(ClassNode node) {
         Map<String, String> renames = new HashMap<>();
@@ -172,6 +173,7 @@ final class Patcher {
                 if (isLambdaBody(method)) {
                     add(place, target, method);
                 } else {
+                    // A constructor without an annotation exists only for javac, and is dropped.
                     require(method.name.equals("<init>"), place,
                             "needs @Shadow, @Replace, @Add, @Original or @Lazy");
                 }
@@ -199,7 +201,10 @@ final class Patcher {
         return method;
     }
 
-    /** Gives the replacement {@code method} the name, flags and annotations of {@code old}. */
+    /**
+     * Gives the replacement {@code method} the name, flags and annotations of {@code old}. It keeps
+     * only its own {@link #BODY_FLAGS}.
+     */
     private static void takeDeclaration(MethodNode old, MethodNode method) {
         method.name = old.name;
         method.access = (old.access & ~BODY_FLAGS) | (method.access & BODY_FLAGS);

@@ -1,5 +1,9 @@
 //! A class hierarchy that is read straight from a list of dex files, so that code can be verified
 //! without a running VM.
+//!
+//! Classes are named by their descriptors, such as `Ljava/lang/String;`. A class is *missing* if
+//! none of the files defines it. A *member* is a field or a method, and a *member reference* is an
+//! entry in a dex file's tables that gives the class, name and type of a member.
 
 use std::sync::OnceLock;
 
@@ -105,7 +109,8 @@ impl<'a> ClassPath<'a> {
     }
 
     /// Searches the members that `class` itself declares for one with the same name and type as
-    /// `member`, which is a reference in `dex`.
+    /// `member`, which is a member reference in `dex`. That file need not be the one that defines
+    /// `class`.
     pub(crate) fn declared(&self, class: &Mutf8, dex: &Dex<'_>, member: MemberIdx) -> Lookup<'a> {
         let Some((&name, &Definition { file, class })) = self.classes.get_key_value(class) else {
             return Lookup::Unknown;
@@ -136,7 +141,7 @@ impl<'a> ClassPath<'a> {
     }
 
     /// Collects all supertypes of `class` by a breadth-first search, in which the list of names
-    /// doubles as the queue.
+    /// also serves as the queue. `visited` counts the names that have been taken from that queue.
     pub(crate) fn supertypes(&self, class: &Mutf8) -> Supertypes<'a> {
         let mut supertypes = Supertypes {
             names: Vec::new(),
@@ -157,6 +162,8 @@ impl<'a> ClassPath<'a> {
                         .names
                         .extend(direct.filter(|&name| seen.insert(name)));
                 }
+                // The class is missing, or the search has reached its limit, so the class's own
+                // supertypes stay unknown. Only `Object` is known to have none.
                 _ => supertypes.is_complete &= class == OBJECT,
             }
             next = supertypes.names.get(visited).copied();
@@ -172,7 +179,7 @@ impl<'a> ClassPath<'a> {
     }
 
     /// Searches for a member in the class that the reference `member` names, and then in the
-    /// superclasses of that class.
+    /// superclasses of that class. A missing class ends the search with [`Lookup::Unknown`].
     pub(crate) fn find_in_ancestry(&self, dex: &Dex<'_>, member: MemberIdx) -> Lookup<'a> {
         let named = dex.descriptor(owner(dex, member));
         let mut lookups = self
@@ -190,8 +197,9 @@ impl Hierarchy for &ClassPath<'_> {
     }
 
     fn is_subclass(&mut self, class: &Mutf8, ancestor: &Mutf8) -> Option<bool> {
-        // If the chain ends before `Object`, a superclass is missing or the chain is a cycle. The
-        // class cannot be loaded in either case, and the answer is unknown.
+        // Walk up the superclasses until `ancestor` or `Object` appears. If neither does, a
+        // superclass is missing or the superclasses form a cycle. The class cannot be loaded in
+        // either case, and the answer is unknown.
         let end = self
             .ancestry(class)
             .skip(1)

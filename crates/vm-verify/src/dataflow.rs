@@ -7,10 +7,10 @@
 //! line changed goes back on the worklist. When the worklist is empty, the lines are a *fixpoint*.
 //!
 //! The result is sound because a merged value describes both values that went into it, and at the
-//! fixpoint every edge has been merged. So a block's line holds on every path to the block. The
-//! solver terminates because merging only makes a value more general, and each analysis allows only
-//! finitely many such steps. It does not evaluate conditions: it assumes that every branch can go
-//! both ways.
+//! fixpoint every edge has been merged. A block's line is therefore true of the registers whichever
+//! path led to the block. The solver terminates because merging only makes a value more general,
+//! and each analysis allows only finitely many such steps. It does not evaluate conditions: it
+//! assumes that every branch can go both ways.
 //!
 //! ```text
 //!       const/4 v0, 0          # v0 is zero.
@@ -20,7 +20,8 @@
 //! end:  return-object v0
 //! ```
 //!
-//! Type inference, the analysis of register kinds and the analysis of locks all use this solver.
+//! A *node* is one instruction of the [`FlowGraph`]. Type inference, the analysis of register kinds
+//! and the analysis of locks all use this solver.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -41,17 +42,21 @@ const CHUNK_REGISTERS: usize = 32;
 /// takes a few nanoseconds and retains at most eight bytes. A loop of 60,000 instructions that
 /// changes 1,000 registers needs about a tenth of this limit.
 const MAX_WORK: usize = 1 << 26;
-/// The units of work charged for applying one instruction.
+/// The units of work charged for applying one instruction. This weight and the next two are rough
+/// estimates of relative cost.
 const WORK_PER_INSTRUCTION: usize = 4;
-/// The units of work charged for merging two chunks that are not shared.
+/// The units of work charged for merging the chunks of two lines, unless both lines point to the
+/// same chunk.
 const WORK_PER_MERGED_CHUNK: usize = 4;
-/// Copying a shared chunk is charged one unit of work for this many bytes.
+/// When a merge has to copy a shared chunk, the charge is the chunk's size in bytes divided by this
+/// number. That makes [`MAX_WORK`] a limit on memory too.
 const BYTES_PER_WORK_UNIT: usize = 8;
 
 /// An abstract value for each register of a method.
 ///
-/// The values are stored in copy-on-write chunks, which copies of a line share until they differ. A
-/// block therefore costs memory and merging time mainly for the registers that it changes.
+/// The values are stored in copy-on-write chunks. A clone of a line shares each chunk with the
+/// original until one of them changes a register in that chunk. A block therefore costs memory and
+/// merging time mainly for the registers that it changes.
 #[derive(Clone, Debug)]
 pub(crate) struct RegisterLine<T>(SmallVec<[Rc<[T; CHUNK_REGISTERS]>; 2]>);
 
@@ -111,6 +116,7 @@ impl<T: Copy + Eq> RegisterLine<T> {
                 // Sharing the chunk lets the next merge of these lines skip it.
                 *ours = Rc::clone(theirs);
             } else if merged != **ours {
+                // If another line shares our chunk, `make_mut` below has to copy it.
                 if Rc::strong_count(ours) > 1 {
                     *work += size_of::<[T; CHUNK_REGISTERS]>() / BYTES_PER_WORK_UNIT;
                 }
@@ -132,15 +138,17 @@ impl<T> Index<usize> for RegisterLine<T> {
 
 /// The numbers of the blocks that are waiting to be visited.
 ///
-/// The numbers are handed out in ascending *sweeps*. A number that the current sweep has already
-/// passed waits for the next sweep. One more sweep thus serves all backward branches together,
-/// where restarting at each of them would visit the same blocks many times.
+/// The numbers are handed out in *sweeps*, each of which goes from the lowest waiting number to the
+/// highest. If a number is added after the current sweep has passed it, as happens at a backward
+/// branch, it waits for the next sweep. That sweep then deals with all backward branches together.
+/// Going back immediately at each backward branch would visit the same blocks many times.
 pub(crate) struct Worklist {
     /// The waiting entries as (sweep, number), smallest first.
     queue: BinaryHeap<Reverse<(u32, usize)>>,
     /// Whether each number is in the queue.
     pending: Vec<bool>,
-    /// The entry that was handed out last.
+    /// The entry that was handed out last, as (sweep, number). It starts at the end of sweep 0, so
+    /// all the numbers that are added before the first `pop` belong to sweep 1.
     current: (u32, usize),
 }
 
@@ -163,6 +171,7 @@ impl Worklist {
         }
     }
 
+    /// Removes and returns the next number, or returns `None` if no number is waiting.
     pub fn pop(&mut self) -> Option<usize> {
         self.current = self.queue.pop()?.0;
         self.pending[self.current.1] = false;
@@ -182,8 +191,9 @@ pub(crate) trait Analysis {
     /// Updates `line` with the effect of the instruction whose node index is `node`.
     fn step(&mut self, node: usize, line: &mut RegisterLine<Self::Value>) -> Result<()>;
 
-    /// Is called for the edge from `block` to its successor number `edge`. It may return a more
-    /// precise line that holds only on this edge.
+    /// Lets the analysis check or refine one edge that leaves `block`. `edge` is a position in
+    /// [`FlowGraph::successors`], and `line` is the line at the end of the block. Returns a more
+    /// precise line that is true only on this edge, or `None` to pass on `line` unchanged.
     fn follow(
         &mut self,
         _block: &Block,
@@ -221,8 +231,8 @@ pub(crate) fn solve<A: Analysis>(
 
         solver.work += block.nodes.len() * WORK_PER_INSTRUCTION;
         for node in block.nodes.clone() {
-            // An instruction that throws has no effect, so its handlers get the line from before
-            // it.
+            // An instruction that throws has no effect, so its exception handlers get the line as
+            // it was before the instruction.
             for handler in graph.handlers(&graph.nodes()[node]) {
                 solver.flow_into(graph.block_at(handler.target), &line, analysis)?;
             }
@@ -256,8 +266,8 @@ struct Solver<T> {
 }
 
 impl<T: Copy + Eq> Solver<T> {
-    /// Merges `line` into the line at the start of `block`, and schedules the block if that changed
-    /// anything.
+    /// Merges `line` into the line at the start of `block`, and adds the block to the worklist if
+    /// its line changed.
     fn flow_into(
         &mut self,
         block: usize,

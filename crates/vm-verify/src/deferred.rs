@@ -16,21 +16,22 @@ pub struct Deferred {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Check {
     /// The instruction must throw instead of running, because the code after it has not been
-    /// verified. Either the instruction cannot be linked, or it starts a handler that catches only
-    /// missing classes.
+    /// verified. Either the class or member that the instruction names cannot be resolved, or the
+    /// instruction starts an exception handler that catches only classes that cannot be found.
     EndsPath,
-    /// The instruction must throw instead of running. It names a missing field, so the type of its
-    /// receiver could not be checked.
+    /// The instruction must throw instead of running. It accesses a field that cannot be found, so
+    /// the verifier could not check the type of the object that should hold the field. Unlike with
+    /// `EndsPath`, the code after the instruction has been verified.
     NeverRuns,
-    /// The register must hold null or an instance of `expected`. The usual reason is that a missing
-    /// class kept the verifier from deciding this.
+    /// The register must hold null or an instance of `expected`. The usual reason is that the
+    /// verifier needed a class to decide this, and could not find that class.
     Instance { register: Reg, expected: Mutf8Buf },
-    /// The method's locking could not be proved balanced, so its frame must keep a list of the
-    /// locks that it holds. Every `monitor-enter`, `monitor-exit` and return of such a method has
-    /// this check.
+    /// The verifier could not prove that the method releases every lock that it takes, in reverse
+    /// order. The method's frame must keep a list of the locks that it holds. Every
+    /// `monitor-enter`, `monitor-exit` and return of such a method has this check.
     CountLocks,
-    /// An exception from this `monitor-exit` must bypass the method's handlers, because they were
-    /// verified on the assumption that it never throws.
+    /// An exception from this `monitor-exit` must bypass the method's exception handlers, because
+    /// the verifier checked them on the assumption that this instruction never throws.
     BypassHandlers,
 }
 

@@ -2,11 +2,12 @@
 
 use vm_dex::{CodeError, DexPc};
 
-/// A rule that a method breaks, and the place where it does.
+/// Says which rule a method breaks, and at which instruction.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("[{pc:#06x}] {message}")]
 pub struct VerifyError {
-    /// The offending instruction, or 0 if the error concerns the method as a whole.
+    /// The offset of the offending instruction in 16-bit code units, or 0 if the error concerns the
+    /// method as a whole.
     pub pc: DexPc,
     pub message: String,
 }

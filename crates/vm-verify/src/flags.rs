@@ -1,5 +1,5 @@
-//! The rules about the access flags of classes and methods that ART applies when it verifies a
-//! class.
+//! The rules about the access flags of classes and methods that ART, Android's runtime, applies
+//! when it verifies a class.
 
 use vm_dex::{AccessFlags, ClassDef, Dex, EncodedMethod, Visibility};
 
@@ -55,6 +55,8 @@ fn check_native(dex: &Dex<'_>, class: &ClassDef<'_>, method: &EncodedMethod) -> 
         reject!(0, "a fast or critical native method cannot be synchronized");
     }
 
+    // The receiver of an instance method is a reference. In a shorty, which lists the result and
+    // the parameters by one letter each, `L` stands for any reference type.
     let has_references = !method.access.is_static()
         || dex
             .shorty(dex.method_id(method.method).proto)

@@ -5,6 +5,9 @@
 //! payload must be of the kind that its instruction needs. (A *payload* is the data table of a
 //! switch or of `fill-array-data`, which is stored among the instructions.) The analyses that run
 //! over a graph rely on these checks and do not repeat them.
+//!
+//! A *node* is one decoded instruction. Its *pc* is its offset from the start of the method's code,
+//! in 16-bit code units.
 
 use std::ops::Range;
 
@@ -16,8 +19,8 @@ use crate::error::{Result, VerifyError, reject};
 use crate::operands;
 
 /// The limit on the number of instructions times the number of registers. The analyses keep tables
-/// with one bit for each such pair, and this limits a table to 64 MB. It is eight times what 65,536
-/// instructions with 1,024 registers need.
+/// with one bit for each such pair, and the limit keeps each table within 64 MB. The limit is eight
+/// times what 65,536 instructions with 1,024 registers need.
 const MAX_CELLS: usize = 1 << 29;
 /// The limit on the number of branch edges, and on the number of exception edges. The size of the
 /// code does not limit them enough, because many switches can share one payload and many try ranges
@@ -76,8 +79,8 @@ impl FlowGraph {
         FlowGraph::build_with(code, &[])
     }
 
-    /// Builds the graph, but leaves out the edges that the `deferred` checks prevent control from
-    /// taking. The checks must be sorted.
+    /// Builds the graph, but leaves out the edges that control can never take, because one of the
+    /// `deferred` checks stops it at run time. The checks must be sorted.
     pub(crate) fn build_with(code: &CodeItem<'_>, deferred: &[Deferred]) -> Result<FlowGraph> {
         if code.ins > code.registers {
             reject!(
@@ -90,6 +93,8 @@ impl FlowGraph {
 
         let mut graph = FlowGraph {
             registers: code.registers.into(),
+            // A typical instruction takes two code units. The cap limits how much is reserved in
+            // advance for a huge method.
             nodes: Vec::with_capacity(code.bytecode.len().min(1 << 16) as usize / 2 + 1),
             blocks: Vec::new(),
             successors: Vec::new(),
@@ -212,6 +217,7 @@ impl FlowGraph {
             }
 
             let instruction = code.decode(pc)?;
+            // `needed` becomes one more than the highest register that the instruction uses.
             let mut needed = operands::written(&instruction).end;
             operands::for_each_read(&instruction, |register| needed = needed.max(register + 1));
             if needed > self.registers {
@@ -271,6 +277,7 @@ impl FlowGraph {
             let list = *list_at_offset
                 .entry(item.handlers_offset)
                 .or_insert(self.handler_lists.len());
+            // An index just past the known lists means that this list is new.
             if list == self.handler_lists.len() {
                 let handlers = code
                     .handlers(&item)
@@ -321,6 +328,8 @@ impl FlowGraph {
             is_leader[target as usize] = true;
         }
 
+        // Walk through the nodes, and close the current block after each node that ends one.
+        // `first_node` and `first_jump` say where that block starts in `nodes` and in `jumps`.
         let mut first_node = 0;
         let mut first_jump = 0;
         for index in 0..self.nodes.len() {
@@ -336,6 +345,8 @@ impl FlowGraph {
             } else {
                 None
             };
+            // The block goes on if this node can only fall through, and nothing else leads to the
+            // next node.
             if next.is_some_and(|next| !is_leader[next])
                 && !flow.intersects(Flow::BRANCH | Flow::SWITCH)
             {
@@ -402,6 +413,8 @@ impl FlowGraph {
         }
         match (op, code.payload(payload_pc)?) {
             (Op::FillArrayData, Some(Payload::ArrayData(_))) => Ok(()),
+            // Only the payload of a packed switch has a first key, so the guard tests that the
+            // payload's format matches the opcode.
             (Op::PackedSwitch | Op::SparseSwitch, Some(Payload::Switch(switch)))
                 if switch.first_key().is_some() == (op == Op::PackedSwitch) =>
             {

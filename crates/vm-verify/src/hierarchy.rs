@@ -6,12 +6,13 @@ use vm_dex::{AccessFlags, Dex, Instruction, MemberIdx, Mutf8, Mutf8Buf};
 /// that the VM loads, and serves to end the walk when classes form a cycle.
 pub(crate) const MAX_DEPTH: usize = 1024;
 
-/// Answers questions about classes, as the method being verified sees them. Classes are named by
-/// their descriptors.
+/// Answers the verifier's questions about classes. Classes are named by their descriptors, and a
+/// name means the class that the loader of the method being verified would find.
 ///
 /// An answer may require loading a class, so the verifier asks as little as it can. It normally
-/// asks only where a value is used. It never asks about arrays or `Object`, or whether a class is a
-/// subtype of itself. A method returns `None` if a class that it needs for the answer is missing.
+/// asks only when an instruction uses a value, and not when paths merge. It never asks about arrays
+/// or `Object`, or whether a class is a subtype of itself. The trait's methods return `None` if a
+/// class that they need for the answer cannot be found.
 pub trait Hierarchy {
     /// Returns whether `class` is an interface.
     fn is_interface(&mut self, class: &Mutf8) -> Option<bool>;
@@ -27,19 +28,21 @@ pub trait Hierarchy {
     /// classes, or arrays of several classes, merge in one register.
     fn superclass(&mut self, class: &Mutf8) -> Option<Mutf8Buf>;
 
-    /// Returns the class that declares `member`, which is a reference in `dex`. Interfaces are not
+    /// Returns the class that declares `member`, which is a field or method reference in `dex`.
+    /// That is the class which the reference names, or one of its superclasses. Interfaces are not
     /// searched.
     ///
     /// The verifier asks only when a receiver is not an instance of the class that the reference
-    /// names, because ART also accepts an instance of the declaring class.
+    /// names. ART still accepts such a receiver if it is an instance of the declaring class.
     fn declaring_class(&mut self, dex: &Dex<'_>, member: MemberIdx) -> Option<Mutf8Buf>;
 
-    /// Returns the flags of `member` if the class that the reference names declares it. That class
-    /// is always the one being verified, so nothing has to be loaded.
+    /// Returns the flags of `member`, or `None` if the class being verified does not itself declare
+    /// it. The verifier asks only about references that name this class, so nothing has to be
+    /// loaded.
     fn own_member(&mut self, dex: &Dex<'_>, member: MemberIdx) -> Option<AccessFlags>;
 
-    /// Predicts whether an instruction of the method would link. The verifier asks only about a
-    /// method that it would otherwise reject.
+    /// Predicts whether the VM could resolve the class or member that an instruction names. The
+    /// verifier asks only about a method that it would otherwise reject.
     fn linkage(&mut self, _instruction: &Instruction) -> Linkage {
         Linkage::Possible
     }

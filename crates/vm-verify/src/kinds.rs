@@ -6,8 +6,9 @@
 //! exceptions. A move copies the kind of its source. The constant 0 may be a number or null, so it
 //! has a kind of its own until it merges with a number or a reference.
 //!
-//! Any other two kinds merge into [`RegKind::Unusable`]. That is sound for verified code, because
-//! the verifier rejects any use of such a register. This analysis does not check uses itself.
+//! Any other two different kinds merge into [`RegKind::Unusable`]. That is sound for verified code,
+//! because the verifier rejects any use of such a register. This analysis does not check uses
+//! itself.
 //!
 //! ```text
 //!       const/4 v0, 0          # v0 is Zero.
@@ -37,8 +38,8 @@ pub enum RegKind {
     Zero,
     /// An int or a float.
     Single,
-    /// The first register of a long or a double. If the register is dead, the second register of
-    /// the pair may have been overwritten.
+    /// The first register of a long or a double. Overwriting the second register of the pair does
+    /// not change this kind, so the pair is certain to be intact only if later code reads it.
     WideLow,
     /// The second register of a long or a double.
     WideHigh,
@@ -62,6 +63,7 @@ impl<'g> Kinds<'g> {
         is_static: bool,
         graph: &'g FlowGraph,
     ) -> Result<Kinds<'g>> {
+        // A shorty has one letter for the result, and then one for each parameter.
         let parameters = dex
             .shorty(dex.method_id(method).proto)
             .iter()
@@ -93,8 +95,9 @@ impl<'g> Kinds<'g> {
     /// Returns the kind of each register before the instruction at `pc`, or `None` if the
     /// instruction is never reached.
     ///
-    /// Each call replays the block up to `pc`. To walk through a whole block, call this for its
-    /// first instruction and then use [`RegKind::apply`].
+    /// Each call applies the block's instructions again, from the start of the block up to `pc`. To
+    /// walk through a whole block, call this for its first instruction and then use
+    /// [`RegKind::apply`].
     pub fn before(&self, pc: DexPc) -> Option<Vec<RegKind>> {
         let index = self.graph.node_index(pc)?;
         let block = self.graph.block_at(pc);
@@ -134,7 +137,8 @@ fn set(line: &mut RegisterLine<RegKind>, first: usize, kind: Kind) {
     }
 }
 
-/// Iterates over the registers that an instruction writes, each with its new kind.
+/// Iterates over the registers that an instruction writes, each with its new kind. `before` gives
+/// the kind of each register before the instruction.
 #[inline]
 fn effect(
     instruction: &Instruction,
@@ -152,6 +156,7 @@ fn effect(
         Op::Const if instruction.literal == 0 => &[RegKind::Zero],
         _ => operands::result(instruction).map_or(&[][..], |(_, kind)| RegKind::halves(kind)),
     };
+    // A result always starts in the register that the operand `a` names.
     (instruction.a.into()..).zip(kinds)
 }
 

@@ -2,7 +2,8 @@
 //! depend on. This crate is internal to minidvm.
 //!
 //! The interpreter and the JIT do not check what a register holds before they use it. The verifier
-//! proves beforehand that they need not. The crate has four parts:
+//! makes that safe: it proves, before a method runs, that each instruction gets values of the types
+//! that it expects. The crate has four parts:
 //!
 //! - [`FlowGraph`] decodes a method into basic blocks and checks the structure of its code.
 //! - [`Liveness`] finds the registers that may still be read, and [`Kinds`] finds the registers

@@ -28,13 +28,15 @@ use crate::reg_set::{RegSet, RegSetTable, add_all, assign};
 #[derive(Clone, Debug)]
 pub struct Liveness<'g> {
     graph: &'g FlowGraph,
-    /// The registers that are live before each node.
+    /// The registers that are live before each instruction. The rows are in the order of
+    /// [`FlowGraph::nodes`].
     pub(crate) before: RegSetTable,
-    /// The registers that are live after each node.
+    /// The registers that are live after each instruction, in the same order.
     pub(crate) after: RegSetTable,
 }
 
 impl<'g> Liveness<'g> {
+    /// Runs the analysis on a method's control-flow graph.
     pub fn compute(graph: &'g FlowGraph) -> Liveness<'g> {
         let table = RegSetTable::new(graph.nodes().len(), graph.registers());
         let mut liveness = Liveness {
@@ -54,6 +56,7 @@ impl<'g> Liveness<'g> {
         while let Some(number) = worklist.pop() {
             let block = last - number;
             if liveness.update(block, &mut live) {
+                // The set at the block's start changed, so its predecessors need another visit.
                 let first_edge = edges.partition_point(|&(target, _)| target < block);
                 let incoming = edges[first_edge..]
                     .iter()
@@ -111,6 +114,8 @@ impl<'g> Liveness<'g> {
                 add_all(live, in_handler);
                 add_all(self.after.row_mut(index), in_handler);
             }
+            // The loop runs backwards, so the last assignment, which is the one returned, is for
+            // the block's first instruction.
             changed = self.before.row(index) != live;
             self.before.row_mut(index).copy_from_slice(live);
         }
@@ -138,7 +143,8 @@ fn edges_by_target(graph: &FlowGraph) -> Vec<(usize, usize)> {
                 .map(|&target| (target as usize, source)),
         );
 
-        // Neighbouring instructions usually share a list of handlers, which is added only once.
+        // Neighbouring instructions usually share a list of handlers. The edges for a list are
+        // added only when it differs from the previous one.
         let mut previous_list = NO_HANDLERS;
         for node in graph.nodes()[block.nodes.clone()]
             .iter()

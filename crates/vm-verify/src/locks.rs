@@ -4,7 +4,8 @@
 //!
 //! This is a forward data-flow analysis that simulates the stack of held monitors. It tracks the
 //! depth of that stack and, for each register, the set of stack *levels* at which the register's
-//! object is locked. A `monitor-exit` is correct if its register is locked at the top level.
+//! object is locked. Level 0 is the monitor that was taken first. A `monitor-exit` is correct if
+//! its register is locked at the top level.
 //!
 //! Code often locks an object through one register and unlocks it through another, so the analysis
 //! includes a simple must-alias analysis. Each register has an *origin*, and registers with the
@@ -17,12 +18,13 @@
 //! ```
 //!
 //! The analysis is sound because a merge keeps only the facts that hold on both paths, and gives up
-//! if the depths differ. An origin inside a loop cannot stand for the objects of two iterations:
-//! the loop's head merges the backward branch with the path from the entry, on which no register
-//! has that origin.
+//! if the depths differ. A `move-object` in a loop may copy a different object in each iteration,
+//! although it gives them all the same origin. That causes no false alias, because the origin does
+//! not survive into the next iteration. At the loop's head it is merged with the path from the
+//! method's entry, on which no register has that origin, and so it becomes unknown.
 //!
-//! The analysis does not follow objects through fields, and gives up beyond 32 nested monitors.
-//! Like ART, it assumes that `monitor-exit` never throws.
+//! The analysis does not follow objects through fields, and gives up beyond 32 nested monitors,
+//! because a set of levels is a 32-bit mask. Like ART, it assumes that `monitor-exit` never throws.
 
 use vm_dex::{Dex, DexPc, Handler, Kind, Op, TypeIdx};
 
@@ -39,13 +41,15 @@ type RegisterLine = dataflow::RegisterLine<LockState>;
 pub(crate) struct Locking {
     /// Whether the analysis failed to prove that the method is balanced.
     pub is_unbalanced: bool,
-    /// The error for the first instruction found that may throw while a monitor is held, and lies
-    /// in a try range without a catch-all handler. ART rejects such a method.
+    /// An error for the first *unguarded* instruction that the analysis met: one that may throw
+    /// while a monitor is held, and lies in a try range without a catch-all handler. ART rejects a
+    /// method that has such an instruction.
     pub unguarded: Option<VerifyError>,
 }
 
-/// The value of one slot of the register line. The line has a slot for each register, and one more
-/// slot that holds the depth of the monitor stack.
+/// The value of one slot of the *register line*, which is the analysis's state at one point in the
+/// code. The line has a slot for each register, and after them one extra slot that holds the depth
+/// of the monitor stack.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum LockState {
     /// The state of a register. Bit `n` of `levels` is set if the register's object is the one
@@ -53,7 +57,7 @@ enum LockState {
     Register { origin: Origin, levels: u32 },
     /// The number of monitors that are held. Only the extra slot has this value.
     Depth(u32),
-    /// Replaces the depth once the proof has failed on some path.
+    /// The value of the extra slot once the proof has failed on some path.
     Unbalanced,
 }
 
@@ -152,6 +156,8 @@ impl LockAnalysis<'_> {
             Op::Return(_) | Op::ReturnVoid if depth > 0 => return None,
             Op::Move(Kind::Object) => {
                 let source = usize::from(instruction.b);
+                // A source without an origin gets one now, so that it and its copy can be
+                // recognised as aliases.
                 if line[source].origin() == Origin::Unknown {
                     line.set(
                         source,
@@ -174,8 +180,9 @@ impl LockAnalysis<'_> {
         Some(depth)
     }
 
-    /// Pushes the object in the register `locked`, and marks every alias of that register as locked
-    /// at the new level. Returns the new depth, or `None` if the stack is too deep to track.
+    /// Simulates `monitor-enter`: pushes the object in the register `locked` on the monitor stack,
+    /// and marks every alias of that register as locked at the new level. Returns the new depth, or
+    /// `None` if the stack is too deep to track.
     fn enter(&self, line: &mut RegisterLine, locked: usize, depth: u32) -> Option<u32> {
         let level = 1_u32.checked_shl(depth)?;
         let origin = line[locked].origin();
@@ -194,8 +201,8 @@ impl LockAnalysis<'_> {
         Some(depth + 1)
     }
 
-    /// Pops the top monitor and returns the new depth. Returns `None` unless the register
-    /// `unlocked` is known to hold the object of that monitor.
+    /// Simulates `monitor-exit`: pops the top monitor and returns the new depth. Returns `None`
+    /// unless the register `unlocked` is known to hold the object of that monitor.
     fn exit(&self, line: &mut RegisterLine, unlocked: usize, depth: u32) -> Option<u32> {
         let top = depth.checked_sub(1)?;
         let level = 1 << top;
@@ -220,7 +227,8 @@ impl Analysis for LockAnalysis<'_> {
     type Value = LockState;
 
     fn merge(&mut self, ours: LockState, theirs: LockState) -> LockState {
-        // In the extra slot, two values that differ mean that the paths disagree about the depth.
+        // The solver merges only values that differ. If `ours` is not a register's state, this is
+        // the extra slot, and the two paths disagree about the depth.
         let LockState::Register { origin, levels } = ours else {
             return LockState::Unbalanced;
         };
@@ -238,6 +246,8 @@ impl Analysis for LockAnalysis<'_> {
     fn step(&mut self, node: usize, line: &mut RegisterLine) -> Result<()> {
         let node = &self.graph.nodes()[node];
         let depth_slot = self.graph.registers();
+        // The depth after the instruction. It stays `None` if the proof fails here or has already
+        // failed.
         let mut after = None;
         if let LockState::Depth(depth) = line[depth_slot] {
             if depth > 0 {

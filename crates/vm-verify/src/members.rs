@@ -1,5 +1,5 @@
-//! Compares fields and methods by name and type, so that a reference in one dex file can be matched
-//! with a declaration in another.
+//! Compares fields and methods by name and type, so that a field or method reference in one dex
+//! file can be matched with a declaration in another.
 
 use std::cmp::Ordering;
 

@@ -1,11 +1,15 @@
 //! Says which registers an instruction reads and which it writes.
+//!
+//! `a`, `b` and `c` are an instruction's register operands, from left to right, as in
+//! `add-int a, b, c`. A *wide* value, which is a `long` or a `double`, occupies the named register
+//! and the next one.
 
 use std::ops::Range;
 
 use vm_dex::{Instruction, Kind, Op, Reg};
 
-/// The register numbers of one operand: one register, a pair, or none. In invalid code it may
-/// extend past the method's last register.
+/// The register numbers of one operand: one register, a pair, or none. In invalid code the range
+/// may extend past the method's last register.
 type Span = Range<usize>;
 
 /// The span of an operand that an instruction does not have.
@@ -72,6 +76,7 @@ pub(crate) fn for_each_read(instruction: &Instruction, mut visit: impl FnMut(usi
         InstancePut(access) => [span(a, access.kind()), one(b), NONE],
         StaticPut(access) => [span(a, access.kind()), NONE, NONE],
         Unary(_, num) | Convert(num, _) => [span(b, num.kind()), NONE, NONE],
+        // The distance of a shift is an int, even if the shifted value is a long.
         Binary(op, num) if op.is_shift() => [span(b, num.kind()), one(c), NONE],
         Binary(_, num) | Compare(num, _) => [span(b, num.kind()), span(c, num.kind()), NONE],
     };

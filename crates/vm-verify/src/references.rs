@@ -16,8 +16,9 @@
 //! A set that grows beyond [`MAX_MEMBERS`] is *widened*: it is replaced by the common superclass of
 //! its members. A widened type only moves up the hierarchy in later merges, so merging terminates.
 //!
-//! Interface types are not enforced. As in ART and the JVM, any reference fits an interface, and
-//! `invoke-interface` checks its receiver at run time.
+//! A value *fits* a type if it may be used where that type is expected. Interface types are not
+//! enforced: as in ART and the JVM, any reference fits an interface, and `invoke-interface` checks
+//! its receiver at run time.
 
 use std::borrow::Cow;
 
@@ -41,7 +42,7 @@ const MAX_MEMBERS: usize = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct RefId(u32);
 
-/// A list of named types.
+/// The members of a set type. Each id stands for a [`Reference::Named`].
 type Members = SmallVec<[RefId; 4]>;
 
 /// The type of a register that holds an object.
@@ -51,7 +52,9 @@ enum Reference<'a> {
     Named(Cow<'a, Mutf8>),
     /// A set type. The value has one of these named types, which are sorted by id.
     OneOf(Members),
-    /// The named superclass that replaced a set which grew too large. It never becomes a set again.
+    /// A set that grew too large, and was replaced by the common superclass of its members. The id
+    /// is that of the superclass. Merging it with any type gives `Object` or another widened type,
+    /// never a set.
     Widened(RefId),
 }
 
@@ -73,7 +76,7 @@ pub(crate) struct ReferenceTypes<'a, 'h> {
     types: Vec<Reference<'a>>,
     /// The inverse of `types`.
     ids: FxHashMap<Reference<'a>, RefId>,
-    /// A cache that says whether a named type fits a target descriptor.
+    /// The cached results of [`fit`], by source type and target descriptor.
     fits: FxHashMap<(RefId, &'a Mutf8), Fit>,
 }
 
@@ -127,8 +130,9 @@ impl<'a, 'h> ReferenceTypes<'a, 'h> {
         names.collect::<Vec<_>>().join(" or ")
     }
 
-    /// Returns the shorty of an array's elements. Returns `None` if the value may not be an array,
-    /// or if the members of a set disagree about the shorty.
+    /// Returns the shorty of an array's elements: the letter of their primitive type, or `L` for
+    /// references. Returns `None` if the value might be something other than an array, or if the
+    /// members of a set disagree about the shorty.
     pub fn element_shorty(&self, id: RefId) -> Option<u8> {
         let mut shorties = self
             .members(id)
@@ -176,6 +180,7 @@ impl<'a, 'h> ReferenceTypes<'a, 'h> {
     pub fn merge(&mut self, a: RefId, b: RefId) -> RefId {
         let mut members = self.members(a);
         members.extend(self.members(b));
+        // `Object` covers every other member.
         if let Some(&object) = members.iter().find(|&&member| self.name(member) == OBJECT) {
             return object;
         }
@@ -189,6 +194,7 @@ impl<'a, 'h> ReferenceTypes<'a, 'h> {
             return self.one_of(members);
         }
 
+        // Widen: replace the members with their common superclass.
         let mut common = self.name(members[0]).to_owned();
         for &member in &members[1..] {
             common = common_superclass(self.hierarchy, &common, name_in(&self.types, member));
@@ -208,6 +214,8 @@ impl<'a, 'h> ReferenceTypes<'a, 'h> {
             *self.fits.entry((member, target)).or_insert_with(ask)
         });
         let verdict = verdicts.max().unwrap_or(Fit::Yes);
+        // The test above lets any reference fit an interface, even as the element of an array. ART
+        // is stricter about arrays.
         if verdict == Fit::Yes && target.first() == b'[' && !self.elements_implement(id, target) {
             return Fit::No;
         }
@@ -230,8 +238,9 @@ impl<'a, 'h> ReferenceTypes<'a, 'h> {
             .map(|member| name_in(&self.types, member))
             .collect();
 
-        // javac passes an `Object[]` here if the element type is a type variable that has the
-        // interface as its second bound.
+        // `Rules::Dex` lets an `Object[]` pass, because javac generates such code. Given
+        // `<T extends Object & Face>` and `T[][] rows`, each row has the erased type `Object[]`,
+        // but javac compiles `for (Face[] row : rows)` without a cast.
         let is_excused =
             |name: &Mutf8| self.rules == Rules::Dex && descriptor::element(name) == OBJECT;
         if names.iter().any(|name| {
@@ -240,8 +249,9 @@ impl<'a, 'h> ReferenceTypes<'a, 'h> {
             return false;
         }
 
-        // ART merges arrays of several classes into an array of their common superclass, which may
-        // not implement the interface. Only `Rules::Device` imitates that.
+        // ART merges arrays of several classes into an array of their common superclass, and
+        // rejects the method if that superclass does not implement the interface. Only
+        // `Rules::Device` imitates that, and only if every element type is known to be a class.
         let mut is_of_class =
             |name: &&Mutf8| self.hierarchy.is_interface(descriptor::element(name)) == Some(false);
         if self.rules != Rules::Device || names.len() == 1 || !names.iter().all(&mut is_of_class) {
@@ -253,7 +263,8 @@ impl<'a, 'h> ReferenceTypes<'a, 'h> {
         is_assignable(self.hierarchy, &merged, target) != Some(false)
     }
 
-    /// Returns whether `class` is known not to be a subtype of the type `id`.
+    /// Returns whether `class` is known not to be a subtype of the type `id`. The result is always
+    /// false for a set or a widened type.
     pub fn excludes(&mut self, id: RefId, class: &Mutf8) -> bool {
         let Reference::Named(name) = &self.types[id.0 as usize] else {
             return false;
@@ -261,7 +272,8 @@ impl<'a, 'h> ReferenceTypes<'a, 'h> {
         is_assignable(self.hierarchy, class, name) == Some(false)
     }
 
-    /// Returns whether every value of type `id` is an instance of the class that declares `member`.
+    /// Returns whether every value of type `id` is an instance of the class that declares the field
+    /// or method `member`.
     pub fn has_member(&mut self, id: RefId, dex: &Dex<'_>, member: MemberIdx) -> bool {
         let Some(class) = self.hierarchy.declaring_class(dex, member) else {
             return false;
@@ -311,6 +323,7 @@ pub(crate) fn fit(hierarchy: &mut dyn Hierarchy, source: &Mutf8, target: &Mutf8)
     if is_interface == Some(true) {
         return Fit::Yes;
     }
+    // `target` is not `Object`, so neither `Object` nor an array is a subclass of it.
     let is_subclass = if source == OBJECT || source_component.is_some() {
         Some(false)
     } else if source == UNKNOWN {
@@ -318,6 +331,8 @@ pub(crate) fn fit(hierarchy: &mut dyn Hierarchy, source: &Mutf8, target: &Mutf8)
     } else {
         hierarchy.is_subclass(source, target)
     };
+    // Not being a subclass rules the value out only if `target` was found. A missing target might
+    // be an interface.
     match (is_subclass, is_interface) {
         (Some(true), _) => Fit::Yes,
         (Some(false), Some(_)) => Fit::No,
@@ -338,10 +353,14 @@ pub(crate) fn is_assignable(
     }
     match (descriptor::component(source), descriptor::component(target)) {
         (Some(source), Some(target)) => is_assignable(hierarchy, source, target),
+        // Apart from `Object`, these two interfaces are an array's only supertypes that are not
+        // arrays.
         (Some(_), None) => {
             Some(target == "Ljava/lang/Cloneable;" || target == "Ljava/io/Serializable;")
         }
         _ if source == UNKNOWN || target == UNKNOWN => None,
+        // The types differ, and `source` is not an array. It can be a subtype only if it is a class
+        // or interface below `Object`, and `target` is a class or interface too.
         _ if source == OBJECT || source.first() != b'L' || target.first() != b'L' => Some(false),
         _ if hierarchy.is_interface(target)? => hierarchy.implements(source, target),
         _ => hierarchy.is_subclass(source, target),

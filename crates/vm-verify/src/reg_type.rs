@@ -6,7 +6,8 @@
 //! and with a reference into that reference. `Int` and `Float` have no use in common and merge into
 //! `Conflict`, the top of the lattice.
 //!
-//! [`crate::references`] describes how two reference types merge.
+//! [`crate::references`] describes how two reference types merge. A *shorty* is the letter that
+//! stands for a primitive type in a descriptor, such as `Z` for `boolean` and `J` for `long`.
 
 use vm_dex::DexPc;
 
@@ -31,7 +32,9 @@ pub(crate) enum RegType {
     Low(Wide),
     /// The second register of a 64-bit value.
     High(Wide),
-    /// The result of loading an element from an array that is null. It fits any reference type.
+    /// The result of an `aget-object` whose array is known to be null. That load always throws, but
+    /// the code after it is still verified, so the result may be used as any reference type. Unlike
+    /// `Zero`, it may not be used as a number.
     Null,
     /// Null, or an object whose constructor has run.
     Reference(RefId),
@@ -51,7 +54,8 @@ pub(crate) enum Wide {
 }
 
 /// The range of an int, expressed as the set of the narrower types that can hold it. Each `IN_*`
-/// constant is the bit for one such type.
+/// constant is the bit for one such type. For example, the constant 200 has the bits of `short` and
+/// `char`. The fewer bits are set, the wider the range is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct IntRange(u8);
 
@@ -90,7 +94,8 @@ impl IntRange {
         )
     }
 
-    /// Returns the range of a value that lies in either `self` or `other`.
+    /// Returns the range of a value that lies in either `self` or `other`. A type can hold such a
+    /// value only if it can hold both ranges, so the sets of types are intersected.
     fn merge(self, other: IntRange) -> IntRange {
         IntRange(self.0 & other.0)
     }
@@ -129,7 +134,8 @@ impl IntRange {
 impl RegType {
     pub const INT: RegType = RegType::Int(IntRange::INT);
 
-    /// Returns the type of the first register of the primitive with this shorty.
+    /// Returns the register type for the primitive type with this shorty. For a `long` or a
+    /// `double`, that is the type of the first register of the pair.
     pub fn primitive(shorty: u8) -> RegType {
         match shorty {
             b'F' => RegType::Float,
@@ -139,13 +145,16 @@ impl RegType {
         }
     }
 
+    /// Returns whether the value may be used as an int.
     pub fn is_int(self) -> bool {
         matches!(self, RegType::Zero | RegType::Constant(_) | RegType::Int(_))
     }
 
-    /// Returns whether a method whose return type has this shorty may return this value. ART
-    /// accepts any `int` for a narrower type, and a `byte` for a `boolean`. It rejects every other
-    /// type or constant whose range is too wide.
+    /// Returns whether this value's range lets a method return it, if the method's return type has
+    /// this shorty. The caller has already checked the rest of the type.
+    ///
+    /// The range must normally lie within that of the return type. ART makes two exceptions: a full
+    /// `int` may be returned as any narrower type, and a `byte` may be returned as a `boolean`.
     pub fn can_be_returned_as(self, shorty: u8) -> bool {
         match self {
             RegType::INT => true,
@@ -157,6 +166,7 @@ impl RegType {
         }
     }
 
+    /// Returns whether the value may be used as a float.
     pub fn is_float(self) -> bool {
         matches!(self, RegType::Zero | RegType::Constant(_) | RegType::Float)
     }
@@ -187,6 +197,8 @@ impl RegType {
             (Reference(a), Reference(b)) => Reference(merge_references(a, b)),
             (Constant(a), Constant(b)) => Constant(a.merge(b)),
             (Constant(a) | Int(a), Constant(b) | Int(b)) => Int(a.merge(b).widened_to_type()),
+            // In each of these pairs, one side is a constant or null that can be used as the other
+            // side's type `ty`, which is therefore the join.
             (Zero, ty @ (Constant(_) | Int(_) | Float | Null | Reference(_)))
             | (ty @ (Constant(_) | Int(_) | Float | Null | Reference(_)), Zero)
             | (Constant(_), ty @ Float)

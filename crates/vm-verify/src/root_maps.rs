@@ -6,8 +6,9 @@
 //! are live ([`Liveness`]), and those that hold a reference on every path ([`Kinds`]).
 //!
 //! The maps are sound for verified code. A register in the map holds null or an object, whichever
-//! path was taken. A register outside the map is dead, or holds a number or the constant null, or
-//! has conflicting kinds, in which case the verifier has proved that it is never used as an object.
+//! path was taken. A register can be outside the map for three reasons. It is never read again, or
+//! it holds a number or the constant null, or it holds a reference on some paths and something else
+//! on others. In the last case, the verifier has proved that the code never uses it as an object.
 //!
 //! ```text
 //! const-string v0, "a"
@@ -51,9 +52,9 @@ impl RootMaps {
         RootMaps::compute_with(dex, method, is_static, code, &[])
     }
 
-    /// Computes the maps of a method that was verified with the given deferred checks. Some of
-    /// those checks end a path. The code beyond them is unverified, and must not influence the
-    /// kinds of the registers.
+    /// Computes the maps of a method, given the checks that the verifier deferred to run time. Some
+    /// of those checks make their instruction always throw. The code after such an instruction is
+    /// unverified, and must not influence the kinds of the registers.
     pub fn compute_with(
         dex: &Dex<'_>,
         method: MethodIdx,
@@ -73,6 +74,7 @@ impl RootMaps {
         // of the registers that hold one before the current instruction.
         let mut references = vec![0; before.row(0).len()];
         for block in graph.blocks() {
+            // An unreachable block has no kinds, and gets no roots.
             let entry = kinds.before(graph.nodes()[block.nodes.start].pc);
             let mut line = entry.unwrap_or_else(|| vec![RegKind::Unusable; graph.registers()]);
             for (register, &kind) in line.iter().enumerate() {
@@ -87,6 +89,7 @@ impl RootMaps {
                     during_call.row_mut(row).copy_from_slice(before.row(row));
                 }
 
+                // Bring `line` and `references` forward to the next instruction.
                 RegKind::apply(instruction, &mut line);
                 for register in operands::written(instruction) {
                     assign(
@@ -116,6 +119,7 @@ impl RootMaps {
         self.lookup(&self.during_call, pc)
     }
 
+    /// Returns the row of `table` that belongs to the instruction at `pc`.
     fn lookup<'a>(&self, table: &'a RegSetTable, pc: DexPc) -> RegSet<'a> {
         let row = self.pcs.binary_search(&pc);
         debug_assert!(row.is_ok(), "no instruction starts at {pc:#06x}");

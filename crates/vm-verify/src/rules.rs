@@ -1,14 +1,18 @@
-//! The sets of rules that a method can be verified by.
+//! The sets of rules that a method can be verified by. They differ in how closely they follow ART,
+//! Android's runtime, which rejects some code that would be safe to run.
 
 /// Selects which rules apply in addition to those that make code safe to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rules {
-    /// The rules for code converted from a class file. They leave out every rule that a JVM lacks.
+    /// The rules for code converted from a class file. They leave out each of ART's rules that a
+    /// JVM does not have, so that valid class files are not rejected.
     ClassFile,
-    /// The rules for running dex. They are ART's, except for two rules about arrays of interfaces,
-    /// which the output of `minidvm dex` may break.
+    /// The rules for running dex. They are ART's, except that two more kinds of value are accepted
+    /// as an array of an interface: an `Object[]`, and a merge of arrays of different classes that
+    /// each implement the interface. javac generates both, so the output of `minidvm dex` may
+    /// contain them.
     Dex,
-    /// The rules for predicting what a device would do. They are all of ART's, as they apply to an
-    /// app that targets a recent API level.
+    /// The rules for predicting what an Android device would do. They are all of ART's, as they
+    /// apply to an app that targets a recent API level.
     Device,
 }

@@ -39,8 +39,8 @@ pub(crate) fn check_all(dex: &Dex<'_>, graph: &FlowGraph) -> Result<()> {
         .try_for_each(|node| check_operands(dex, node))
 }
 
-/// Checks that an instruction's table indices are in range, that a call has its receiver, and that
-/// an allocation names the right kind of type.
+/// Checks that an instruction's table indices are in range, that a call of an instance method
+/// passes a receiver, and that an allocation names the right kind of type.
 fn check_operands(dex: &Dex<'_>, node: &Node) -> Result<()> {
     let Node {
         pc,
@@ -48,6 +48,7 @@ fn check_operands(dex: &Dex<'_>, node: &Node) -> Result<()> {
         ..
     } = *node;
     let opcode = instruction.opcode;
+    // An opcode that has no table index needs none of these checks.
     let Some(count) = dex.count(opcode.index_kind()) else {
         return Ok(());
     };
@@ -77,8 +78,8 @@ fn check_operands(dex: &Dex<'_>, node: &Node) -> Result<()> {
     }
 }
 
-/// Checks the rules that apply only to a reachable instruction. `class` declares the method that
-/// contains it.
+/// Checks the rules that apply only to a reachable instruction. `node` is the instruction, `code`
+/// is the code of its method, and `class` declares that method.
 pub(crate) fn check_reached(
     dex: &Dex<'_>,
     class: &Mutf8,
@@ -108,6 +109,8 @@ pub(crate) fn check_reached(
             .method_handle(instruction.method_handle())
             .map(drop)
             .map_err(|error| VerifyError::new(pc, error)),
+        // A payload, which is the data table of a switch or of `fill-array-data`, starts like a
+        // `nop` whose upper byte is not zero. A real `nop` must be all zeros.
         IndexKind::None if instruction.op() == Op::Nop && code.bytecode.unit(pc) != Some(0) => {
             reject!(pc, "nop: its upper byte is not zero, which marks a payload")
         }
@@ -163,6 +166,7 @@ fn check_callee(dex: &Dex<'_>, caller: &Mutf8, pc: DexPc, instruction: &Instruct
     let name = dex.string(callee.name);
     let allowed = match instruction.op() {
         Op::InvokePolymorphic => is_signature_polymorphic(dex, caller, instruction.method()),
+        // A constructor must return void. The first letter of a shorty is the result type.
         Op::Invoke(InvokeKind::Direct) if name == "<init>" => {
             dex.shorty(callee.proto).starts_with(b"V")
         }
@@ -182,9 +186,9 @@ fn check_callee(dex: &Dex<'_>, caller: &Mutf8, pc: DexPc, instruction: &Instruct
 /// Returns whether `method` names a signature-polymorphic method with exactly its declared
 /// prototype.
 ///
-/// These are the methods of `MethodHandle` and `VarHandle` that are declared to take an `Object[]`
-/// but accept any arguments. Only the class library may call the internal ones, `invokeBasic` and
-/// `linkTo*`.
+/// The *signature-polymorphic* methods are those methods of `MethodHandle` and `VarHandle` that are
+/// declared to take an `Object[]` but accept any arguments. Only the class library may call the
+/// internal ones, `invokeBasic` and `linkTo*`.
 fn is_signature_polymorphic(dex: &Dex<'_>, caller: &Mutf8, method: MethodIdx) -> bool {
     let id = dex.method_id(method);
     let name = dex.string(id.name).to_str();
@@ -210,7 +214,8 @@ fn is_signature_polymorphic(dex: &Dex<'_>, caller: &Mutf8, method: MethodIdx) ->
 }
 
 /// Returns the declared result type of the `VarHandle` access method called `name`, or `None` if
-/// there is no such method. A name consists of an operation and an optional memory ordering.
+/// there is no such method. A name consists of an operation and an optional memory ordering, such
+/// as `getAndAdd` and `Acquire`.
 fn access_mode_result(name: &str) -> Option<&'static str> {
     let orderings = ["Volatile", "Opaque", "Acquire", "Release", "Plain"];
     let operation = orderings
@@ -235,7 +240,8 @@ fn access_mode_result(name: &str) -> Option<&'static str> {
 }
 
 /// Checks that the call site of an `invoke-custom` is well formed and has a static bootstrap
-/// method.
+/// method. A *call site* is the dex file's description of such a call, and its *bootstrap method*
+/// chooses the call's target when the instruction first runs.
 fn check_bootstrap(dex: &Dex<'_>, pc: DexPc, instruction: &Instruction) -> Result<()> {
     let bootstrap = dex
         .call_site(instruction.call_site())

@@ -23,7 +23,7 @@ pub(super) fn share_package(a: &Mutf8, b: &Mutf8) -> bool {
 
 impl<'p> LinkChecker<'p> {
     /// Checks that the class `user` may refer to `ty`. An array type is accessible if its element
-    /// type is. A missing class passes.
+    /// type is. A class that is not on the class path passes, because its flags are unknown.
     pub(super) fn check_class_access(&self, user: &Mutf8, ty: &Mutf8) -> LinkResult {
         let class = descriptor::element(ty);
         let flags = self.path.flags(class);
@@ -49,7 +49,8 @@ impl<'p> LinkChecker<'p> {
             return true;
         }
         if flags.contains(AccessFlags::PRIVATE) {
-            // Classes with the same nest host may use each other's private members.
+            // A *nest* is a top-level class, its *host*, together with the classes nested in it.
+            // The classes of one nest may use each other's private members.
             let host_of = |class| self.nest_host(class).unwrap_or(class);
             return share_package(user, owner) && host_of(user) == host_of(owner);
         }
@@ -57,6 +58,8 @@ impl<'p> LinkChecker<'p> {
             return true;
         }
 
+        // A protected member is also accessible to subclasses. If a missing class leaves it unknown
+        // whether `user` is one, access is allowed.
         let mut hierarchy = self.path;
         flags.contains(AccessFlags::PROTECTED) && hierarchy.is_subclass(user, owner) != Some(false)
     }

@@ -53,7 +53,8 @@ impl LinkChecker<'_> {
         Ok(())
     }
 
-    /// Checks that `class` may extend `superclass`. A missing superclass passes.
+    /// Checks that `class` may extend `superclass`. A superclass that is not on the class path
+    /// passes, because its flags are unknown.
     fn check_superclass(&self, class: &Mutf8, superclass: &Mutf8) -> LinkResult {
         let flags = self.path.flags(superclass).unwrap_or(AccessFlags::PUBLIC);
         if flags.is_interface() {
@@ -78,6 +79,7 @@ impl LinkChecker<'_> {
             let Lookup::Found { flags, .. } = lookup else {
                 continue;
             };
+            // A package-private method can be overridden only from within its package.
             let is_inherited = flags.intersects(AccessFlags::PUBLIC | AccessFlags::PROTECTED)
                 || share_package(class, ancestor);
             if is_inherited && is_virtual(flags) && flags.contains(AccessFlags::FINAL) {

@@ -1,6 +1,6 @@
-//! Predicts whether an instruction will link, by making the checks that the VM makes on the class
-//! or member that it names. In this file, `caller` is the class whose code contains the
-//! instruction.
+//! Predicts whether an instruction will *link*: when an instruction first runs, the VM resolves the
+//! class or member that it names, and checks that the instruction may use it. This module makes the
+//! same checks. In this file, `caller` is the class whose code contains the instruction.
 
 use vm_dex::descriptor::source_form;
 use vm_dex::{AccessFlags, Dex, Instruction, InvokeKind, MemberIdx, Mutf8, Op};
@@ -48,7 +48,7 @@ impl LinkChecker<'_> {
     }
 
     /// Checks that `member` exists, that `caller` may access it, and that it suits the instruction.
-    /// `lookup` is the result of resolving it.
+    /// `lookup` is the result of searching the class path for the member.
     pub(super) fn check_member(
         &self,
         dex: &Dex<'_>,
@@ -62,6 +62,9 @@ impl LinkChecker<'_> {
         self.check_named_class(caller, instruction, named)?;
 
         let Lookup::Found { class, flags } = lookup else {
+            // The member was not found. That is reported only if it is certainly absent, and only
+            // for a class of the files being checked. A library's class may have the member in the
+            // version that the code will run with.
             if self.is_checked(named)
                 && (lookup == Lookup::Absent || is_never_inherited(dex, instruction))
             {
@@ -75,7 +78,8 @@ impl LinkChecker<'_> {
         };
 
         if !self.can_access_member(caller, class, flags) {
-            // An inaccessible method of a superclass does not hide a method of an interface.
+            // An inaccessible method of a superclass does not hide a method of an interface. The
+            // call can therefore still link if an interface declares the method, or might do so.
             if matches!(member, MemberIdx::Method(_))
                 && self.find_in_interfaces(named, dex, member) != Lookup::Absent
             {
@@ -98,7 +102,8 @@ impl LinkChecker<'_> {
         }
     }
 
-    /// Checks that the kind of an invoke suits the class `named`, which its method reference names.
+    /// Checks that the kind of an invoke (virtual, interface or super) suits `named`, which is the
+    /// class that the invoke's method reference names. Any other instruction passes.
     fn check_named_class(
         &self,
         caller: &Mutf8,
@@ -132,8 +137,9 @@ impl LinkChecker<'_> {
     }
 }
 
-/// Returns whether an instruction calls a private method. Such a method is not inherited, so a
-/// missing supertype cannot be the one that declares it.
+/// Returns whether an instruction calls a private method, which is any `invoke-direct` of a method
+/// other than a constructor. Such a method is not inherited, so a missing supertype cannot be the
+/// one that declares it.
 fn is_never_inherited(dex: &Dex<'_>, instruction: &Instruction) -> bool {
     instruction.op() == Op::Invoke(InvokeKind::Direct)
         && dex.string(dex.method_id(instruction.method()).name) != "<init>"

@@ -3,7 +3,8 @@
 //! The VM *links* a class when it loads it, and an instruction when it first runs it: it resolves
 //! the classes and members that they name, and throws a `LinkageError` if one is absent,
 //! inaccessible or of the wrong kind. This module reports only the errors that are certain.
-//! Wherever a missing class might change the outcome, it reports nothing.
+//! Wherever the outcome depends on a *missing* class, which is one that no file of the class path
+//! defines, it reports nothing.
 
 mod access;
 mod classes;
@@ -37,7 +38,7 @@ struct ResolutionCache<'p> {
     methods: Vec<OnceLock<Lookup<'p>>>,
 }
 
-/// The result of checking the references in one method.
+/// The result of checking the classes, fields and methods that one method's instructions name.
 #[derive(Debug, Default)]
 pub struct Links {
     /// An error for each reachable instruction that is certain to throw.
@@ -49,6 +50,7 @@ pub struct Links {
 /// The outcome of one check. The error is a message for the user.
 type LinkResult = Result<(), String>;
 
+/// Returns `count` cache cells that have not been filled yet.
 fn empty_cells<T>(count: u32) -> Vec<OnceLock<T>> {
     (0..count).map(|_| OnceLock::new()).collect()
 }
@@ -76,8 +78,8 @@ impl<'p> LinkChecker<'p> {
         }
     }
 
-    /// Checks the references in `code`, which belongs to a method of `class`. `file` is the
-    /// position of the checked file that defines the class.
+    /// Checks the classes and members that the instructions of `code` name. The code belongs to a
+    /// method of `class`. `file` is the position of the checked file that defines the class.
     pub fn check(&self, file: usize, class: &ClassDef<'_>, code: &CodeItem<'_>) -> Links {
         let dex = &self.path.files()[file];
         let caller = dex.descriptor(class.class);
@@ -101,7 +103,8 @@ impl<'p> LinkChecker<'p> {
             }
         }
 
-        // Unreachable code never throws. The graph is built only if there is an error to test.
+        // Drop the errors in unreachable code, which never runs and therefore never throws. Most
+        // methods have no errors, and need no control-flow graph.
         if !links.errors.is_empty()
             && let Ok(graph) = FlowGraph::build(code)
         {
@@ -133,6 +136,8 @@ impl<'p> LinkChecker<'p> {
         let named = dex.descriptor(owner(dex, member));
         let in_ancestry = self.path.find_in_ancestry(dex, member);
         let is_own = matches!(in_ancestry, Lookup::Found { class, .. } if class == named);
+        // A member that the named class declares itself always wins. Otherwise a method is taken
+        // from the superclasses before the interfaces, and a field the other way round.
         match (member, in_ancestry) {
             _ if is_own => in_ancestry,
             (MemberIdx::Method(_), Lookup::Absent) => self.find_in_interfaces(named, dex, member),
@@ -150,6 +155,7 @@ impl<'p> LinkChecker<'p> {
                 return Lookup::Unknown;
             };
             let interfaces = def.interfaces.iter().map(|ty| home.descriptor(ty));
+            // Each direct interface, followed by all the interfaces that it extends.
             let inherited = interfaces.flat_map(|direct| {
                 [direct]
                     .into_iter()
@@ -184,9 +190,9 @@ impl<'p> LinkChecker<'p> {
         }
     }
 
-    /// Returns whether a missing class is all that prevents a reference from being checked. That
-    /// excludes references to arrays and to the classes of libraries, whose members are never
-    /// reported as absent.
+    /// Returns whether a member reference could be checked if the missing classes were added to the
+    /// class path. That is false for a member of an array type or of a library's class, because the
+    /// checker never reports such a member as absent.
     fn needs_missing_class(&self, dex: &Dex<'_>, member: MemberIdx, lookup: Lookup<'_>) -> bool {
         let named = dex.descriptor(owner(dex, member));
         let is_elsewhere = named.first() == b'['

@@ -2,6 +2,9 @@
 //!
 //! An array register that is known to be null suits every array opcode, because the instruction can
 //! then only throw a `NullPointerException`.
+//!
+//! In each method, `line` holds the type of every register before the instruction. A type's
+//! *shorty* is one letter: that of a primitive type's descriptor, or `L` for any reference type.
 
 use vm_dex::{Access, Instruction, Kind, Mutf8, Reg, descriptor};
 
@@ -32,6 +35,7 @@ impl<'a> Verifier<'a, '_> {
         instruction: &Instruction,
         access: Access,
     ) -> Result<Option<u8>> {
+        // The operand `a` is the value, `b` is the array, and `c` is the index.
         self.require_primitive(line, instruction.c, b'I')?;
         let element = self.require_array(line, instruction.b)?;
         if element.is_none_or(|shorty| Access::of(shorty) == Some(access)) {
@@ -63,7 +67,9 @@ impl<'a> Verifier<'a, '_> {
                 RegType::Reference(self.references.component(array))
             }
             (Some(shorty), _) => RegType::primitive(shorty),
-            // Loading from null never completes, so the result gets a type that allows every use.
+            // The array is null, so the load always throws and its element type is unknown. The
+            // code after the load is still verified, and gets the type that allows the most uses: a
+            // constant, or null.
             (None, _) => match access.kind() {
                 Kind::Single => RegType::Constant(IntRange::BOOLEAN),
                 Kind::Wide => RegType::Low(Wide::Constant),
@@ -105,8 +111,8 @@ impl<'a> Verifier<'a, '_> {
         Ok(())
     }
 
-    /// Checks that the elements in the payload of a `fill-array-data` are as wide as those of the
-    /// array.
+    /// Checks that the elements in the payload (the data table) of a `fill-array-data` have the
+    /// same size as the elements of the array.
     pub(super) fn fill_array(&self, line: &RegisterLine, instruction: &Instruction) -> Result<()> {
         let payload_pc = instruction.target(self.pc);
         let width = self.code.bytecode.array_data(payload_pc)?.width;

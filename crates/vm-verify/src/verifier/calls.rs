@@ -1,4 +1,8 @@
 //! The type rules for method calls, for their results, and for constructor calls.
+//!
+//! In each method, `line` holds the type of every register before the instruction. The *current
+//! class* is the one that declares the method being verified. A type *fits* another if its values
+//! may be used where the other is expected.
 
 use vm_dex::{
     AccessFlags, Flow, Instruction, InvokeKind, Kind, MemberIdx, MethodIdx, Mutf8, Op, Reg,
@@ -13,7 +17,7 @@ use crate::reg_type::RegType;
 use crate::static_checks::{call_proto, has_receiver};
 
 impl<'a> Verifier<'a, '_> {
-    /// Checks the types of an invoke's arguments and receiver. The static checks have already
+    /// Checks the types of an invoke's arguments and receiver. [`crate::static_checks`] has already
     /// checked the number of arguments.
     pub(super) fn invoke(
         &mut self,
@@ -39,6 +43,8 @@ impl<'a> Verifier<'a, '_> {
         for ty in parameters.iter().map(|ty| self.dex.descriptor(ty)) {
             let register = args.next().unwrap_or_default();
             self.require_type(line, register, ty)?;
+            // A long or a double takes two entries of the argument list, which must name
+            // consecutive registers.
             if Kind::of(ty.first()) == Some(Kind::Wide) && args.next() != register.checked_add(1) {
                 return Err(self.fault(format_args!(
                     "the wide argument in v{register} is not passed as a pair"
@@ -52,6 +58,7 @@ impl<'a> Verifier<'a, '_> {
         let callee = self.dex.method_id(instruction.method());
         let owner = self.dex.descriptor(callee.class);
         match instruction.op() {
+            // Whether the receiver implements the interface is checked at run time.
             Op::Invoke(InvokeKind::Interface) => self.require_object(line, receiver).map(drop),
             Op::Invoke(InvokeKind::Super) => {
                 self.invoke_super(line, receiver, instruction.method())
@@ -64,8 +71,8 @@ impl<'a> Verifier<'a, '_> {
         }
     }
 
-    /// Checks the receiver of an `invoke-super`. At run time the callee is looked up from the
-    /// current class's superclass, whichever class the instruction names.
+    /// Checks the receiver of an `invoke-super`. At run time the callee is looked up starting at
+    /// the current class's superclass, even if the instruction names a class further up.
     fn invoke_super(
         &mut self,
         line: &RegisterLine,
@@ -75,14 +82,17 @@ impl<'a> Verifier<'a, '_> {
         let this = self.references.named(self.class);
         let owner = self.dex.descriptor(self.dex.method_id(callee).class);
         if self.references.fit(this, owner) == Fit::No {
-            // The named class is not a supertype, so the call will fail to link and never run.
+            // The named class is not a supertype, so the VM will throw a linkage error instead of
+            // making the call. Any object is safe as the receiver.
             self.require_object(line, receiver)?;
             return Ok(());
         }
         self.require_receiver(line, receiver, MemberIdx::Method(callee))?;
 
-        // ART checks no more than that. But the method that runs may be an override in the
-        // superclass, which relies on its receiver being an instance of the superclass.
+        // ART checks only that the receiver fits the class that the instruction names. That is not
+        // enough, because the method that runs may be an override in the direct superclass, whose
+        // code assumes that `this` is an instance of that superclass. Unless the receiver is known
+        // to be one, the interpreter must check it at run time.
         if let Some(superclass) = self.superclass
             && let RegType::Reference(id) = line[receiver.into()]
             && id != this
@@ -110,8 +120,8 @@ impl<'a> Verifier<'a, '_> {
     /// Checks a call of a constructor of `owner`, and marks the object as constructed in every
     /// register that holds it.
     ///
-    /// As in ART, `owner` may be any superclass of the object's class, because R8 inlines the
-    /// constructors in between.
+    /// As in ART, `owner` may be any superclass of the object's class, because R8, Android's
+    /// optimiser, may inline the constructors of the classes below `owner`.
     fn construct(
         &mut self,
         line: &mut RegisterLine,
@@ -131,9 +141,12 @@ impl<'a> Verifier<'a, '_> {
         Ok(())
     }
 
-    /// Returns the type that the `move-result` at index `node` receives from the instruction before
-    /// it.
+    /// Returns the type that a `move-result` receives from the instruction before it. `node` is the
+    /// index of the `move-result` among the method's instructions, and `kind` is the kind of value
+    /// that its opcode moves.
     pub(super) fn move_result(&mut self, node: usize, kind: Kind) -> Result<RegType> {
+        // If the instruction starts a basic block, control can reach it without passing through a
+        // call just before it.
         let producer = if self.graph.starts_block(node) {
             None
         } else {

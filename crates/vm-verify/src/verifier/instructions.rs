@@ -1,5 +1,9 @@
 //! The type rule of each instruction: what it requires of the registers that it reads, and the type
 //! of the value that it writes.
+//!
+//! In each method, `line` holds the type of every register before the instruction, and `node` is
+//! the instruction's index in the control-flow graph. `a`, `b` and `c` are its register operands,
+//! from left to right, as in `add-int a, b, c`.
 
 use vm_dex::{Cond, Instruction, Kind, MemberIdx, Mutf8, Num, Op, Reg, UnaryOp, descriptor};
 
@@ -15,7 +19,7 @@ const CLASS: &Mutf8 = Mutf8::new(b"Ljava/lang/Class;");
 const METHOD_HANDLE: &Mutf8 = Mutf8::new(b"Ljava/lang/invoke/MethodHandle;");
 const METHOD_TYPE: &Mutf8 = Mutf8::new(b"Ljava/lang/invoke/MethodType;");
 
-/// Returns the shorty of a numeric type.
+/// Returns the shorty of a numeric type, which is the letter that stands for it in a descriptor.
 const fn shorty_of(num: Num) -> u8 {
     match num {
         Num::Int => b'I',
@@ -25,9 +29,10 @@ const fn shorty_of(num: Num) -> u8 {
     }
 }
 
-/// Returns whether the name of `class` marks it as an exception class of the class library. This
-/// avoids loading most of the classes that handlers catch. A wrong guess is harmless, because a
-/// handler only ever receives an object that was thrown.
+/// Returns whether the name of `class` marks it as an exception class of the class library. The
+/// verifier assumes that such a class extends `Throwable`, which saves loading most of the classes
+/// that handlers catch. A wrong guess is harmless: only a `Throwable` can be thrown, so a handler
+/// for any other class never runs.
 fn is_library_throwable(class: &Mutf8) -> bool {
     let name = class.as_bytes();
     name.starts_with(b"Ljava/") && (name.ends_with(b"Exception;") || name.ends_with(b"Error;"))
@@ -46,9 +51,12 @@ impl<'a> Verifier<'a, '_> {
         let dex = self.dex;
         let named_type = || dex.descriptor(instruction.type_idx());
         let field_type = || dex.descriptor(dex.field_id(instruction.field()).ty);
+        // Turns the outcome of a check into the result for an instruction that writes no register.
         let no_result = |outcome: Result<()>| outcome.map(|()| None);
         Ok(Some(match instruction.op() {
             Op::Nop | Op::Goto => return Ok(None),
+            // A register whose type differs between paths may be copied. The copy is just as
+            // unusable.
             Op::Move(Kind::Single | Kind::Object) if line[b.into()] == RegType::Conflict => {
                 RegType::Conflict
             }
@@ -78,8 +86,10 @@ impl<'a> Verifier<'a, '_> {
                 self.require_object(line, b)?;
                 RegType::Int(IntRange::BOOLEAN)
             }
-            // In a loop, no register can still have this type from an earlier iteration. The loop's
-            // head merges it with the path from the entry, which turns it into a conflict.
+            // The pc identifies the new object until its constructor is called. In a loop, an
+            // object from an earlier iteration cannot be mistaken for it. The loop's head merges
+            // that older type with the path from the method's entry, on which no register has the
+            // type, and the result is `Conflict`.
             Op::NewInstance => RegType::Unconstructed(self.pc),
             Op::Throw => return no_result(self.require_type(line, a, THROWABLE)),
 
@@ -198,6 +208,8 @@ impl<'a> Verifier<'a, '_> {
         kind: Option<Kind>,
         register: Reg,
     ) -> Result<()> {
+        // A constructor must have called another constructor on every path to a return. `Conflict`
+        // means that it has done so on only some paths.
         if matches!(
             line[self.this_slot()],
             RegType::UnconstructedThis | RegType::Conflict
@@ -217,8 +229,10 @@ impl<'a> Verifier<'a, '_> {
         }
 
         self.require_type(line, register, self.return_type)?;
-        // A value that is too wide is not rejected at once. Another path may later merge it into an
-        // `int`, which ART accepts, so only the last visit to this instruction counts.
+        // A value may be out of range for the return type, such as a `short` that is returned as a
+        // `byte`. The error is only recorded here, because the analysis may visit this instruction
+        // again. By then a merge with another path may have made the value a full `int`, which ART
+        // accepts. An error is reported only if it remains after the last visit.
         if self.rules == Rules::ClassFile
             || line[register.into()].can_be_returned_as(self.return_type.first())
         {
@@ -247,6 +261,7 @@ impl<'a> Verifier<'a, '_> {
         if self.own_member(field).is_some() {
             return Ok(());
         }
+        // The field reference may name a subclass, and still resolve to a field of this class.
         let declaring_class = self.references.hierarchy.declaring_class(self.dex, field);
         if declaring_class.is_some_and(|class| *class == *self.class) {
             return Ok(());
@@ -258,6 +273,7 @@ impl<'a> Verifier<'a, '_> {
             "v{holder} holds an unconstructed {class}, which does not declare {field}"
         ));
         match instruction.op() {
+            // A read is still accepted if the field does not exist at all, but a write is not.
             Op::InstanceGet(_) => self.excuse_if_field_is_missing(line, holder, error),
             _ => Err(error),
         }

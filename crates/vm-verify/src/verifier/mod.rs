@@ -19,22 +19,25 @@
 //!   register pair is split.
 //! - A reference is used only where its class fits: as an argument, a receiver, a field value, a
 //!   result or the operand of `throw`.
-//! - The opcode of an array access, and the width of a payload, match the array's type.
-//! - An object is constructed once and before any use, and a constructor calls another constructor
-//!   before it returns.
+//! - The opcode of an array access matches the array's type, and so does the element size in the
+//!   data of a `fill-array-data`.
+//! - A new object's constructor is called exactly once, before any use of the object, and a
+//!   constructor calls another constructor before it returns.
 //! - `move-result` follows a call that has such a result, and only an exception reaches
 //!   `move-exception`.
 //! - While a monitor is held, every try range has a catch-all handler (see [`locks`]).
-//! - Execution never runs off the end of the code, or into a payload.
+//! - Execution never runs off the end of the code, or into a payload (a data table among the
+//!   instructions).
 //!
 //! The VM checks the rest at run time: null references, array bounds, casts, array stores, the
 //! receivers of interface calls, access rights, whether members exist and are static, and the
 //! [`Deferred`] checks.
 //!
 //! Code from a compiler passes at the first attempt. A method that fails gets up to two more
-//! attempts, with allowances that ART also makes. They are not the default because they load
-//! classes or make the method run more slowly. The second attempt adds [`narrowing`], and the third
-//! adds [`pruning`] as well.
+//! attempts, under more lenient rules that ART also has. The second attempt adds [`narrowing`],
+//! which learns types from `instance-of` tests. The third also adds [`pruning`], which ignores code
+//! that can never run. The first attempt does without both, because they load more classes, and a
+//! pruned method needs checks at run time.
 
 mod arrays;
 mod calls;
@@ -88,8 +91,8 @@ pub fn verify_method(
     verify_method_by(Rules::Dex, dex, class, method, hierarchy)
 }
 
-/// Verifies a method of `class` by the given rules, and stops at the first error. `dex` must have
-/// passed [`Dex::validate`].
+/// Verifies a method of `class` by the given rules, and stops at the first error. `dex` must at
+/// least have passed [`Dex::validate_ids`].
 pub fn verify_method_by(
     rules: Rules,
     dex: &Dex<'_>,
@@ -137,6 +140,8 @@ pub fn verify_method_by(
     let deferred = match verdict {
         Ok(deferred) => deferred,
         Err(error) => {
+            // The last attempt runs on a graph without the edges that can never be taken. Each
+            // *cut* is a run-time check that stops control from taking such an edge.
             let cuts = pruning::find_cuts(rules, dex, &graph, hierarchy);
             if cuts.is_empty() {
                 return Err(error);
@@ -179,12 +184,14 @@ struct Verifier<'a, 'h> {
     /// The superclass of `class`, or `None` if `class` is an interface or `Object`.
     superclass: Option<&'a Mutf8>,
     return_type: &'a Mutf8,
+    /// The reference types that occur in the method, and the class hierarchy that relates them.
     references: ReferenceTypes<'a, 'h>,
     caught: Caught<'a>,
     /// The checks that have been left to the interpreter so far.
     deferred: BTreeSet<Deferred>,
-    /// The error for each return whose value was too wide for the method's return type when the
-    /// instruction was last visited.
+    /// The pending error for each return instruction whose value was out of range for the method's
+    /// return type, such as a `short` for a `byte`. A later visit to the instruction may remove its
+    /// error.
     wide_returns: BTreeMap<DexPc, VerifyError>,
     /// Whether this attempt applies [`narrowing`].
     narrows: bool,
@@ -245,8 +252,8 @@ impl<'a, 'h> Verifier<'a, 'h> {
         Ok(self.deferred)
     }
 
-    /// Runs the analysis of locks. A method that is not provably balanced still passes, but must
-    /// count its locks at run time.
+    /// Runs the analysis of locks. If it cannot prove that the method releases every lock that it
+    /// takes, in reverse order, the method still passes, but the interpreter must count its locks.
     fn check_locks(&mut self) -> Result<()> {
         let locking = locks::analyze(self.dex, self.graph)?;
         if let Some(error) = locking.unguarded
@@ -271,9 +278,9 @@ impl<'a, 'h> Verifier<'a, 'h> {
         Ok(())
     }
 
-    /// Returns the index of an extra slot after the last register. In a constructor it holds the
-    /// type of `this`, and so records whether another constructor has been called, even if the code
-    /// overwrites the register that held `this`.
+    /// Returns the index of the extra slot that a [`RegisterLine`] has after the last register. In
+    /// a constructor, the slot holds the type of `this`. It therefore records whether another
+    /// constructor has been called, even if the code overwrites the register that held `this`.
     fn this_slot(&self) -> usize {
         self.graph.registers()
     }
@@ -295,6 +302,7 @@ impl<'a, 'h> Verifier<'a, 'h> {
         let mut line = RegisterLine::new(self.this_slot() + 1, RegType::Undefined);
         let mut register = self.code.registers - self.code.ins;
         if has_receiver {
+            // `Object` has no superclass, so its constructor need not call another one.
             let this = if self.dex.string(id.name) == "<init>" && self.class != OBJECT {
                 line.set(self.this_slot(), RegType::UnconstructedThis);
                 RegType::UnconstructedThis
@@ -310,8 +318,8 @@ impl<'a, 'h> Verifier<'a, 'h> {
         Ok(line)
     }
 
-    /// Returns the flags of `member` if its reference names the current class and that class
-    /// declares it.
+    /// Returns the flags of `member` if it is declared by the class being verified. Returns `None`
+    /// if that class only inherits it, or if the member reference names another class.
     fn own_member(&mut self, member: MemberIdx) -> Option<AccessFlags> {
         if self.dex.descriptor(owner(self.dex, member)) != self.class {
             return None;
@@ -354,6 +362,7 @@ impl Analysis for Verifier<'_, '_> {
         edge: usize,
         line: &RegisterLine,
     ) -> Result<Option<RegisterLine>> {
+        // The solver calls this only for branches and fall-through, never for exception edges.
         let successor = self.graph.successors(block)[edge] as usize;
         let target = self.graph.blocks()[successor].nodes.start;
         if self.instruction(target).op() == Op::MoveException {

@@ -19,8 +19,9 @@ use crate::references::Fit;
 use crate::reg_type::RegType;
 
 impl Verifier<'_, '_> {
-    /// Returns the narrowed types for the edge from `block` to its successor number `edge`, or
-    /// `None` if the edge does not follow a successful `instance-of`.
+    /// Returns the narrowed register types for one edge that leaves `block`. `edge` is a position
+    /// in the block's list of successors, and `line` holds the types at the end of the block.
+    /// Returns `None` unless taking the edge implies that an `instance-of` has just succeeded.
     pub(super) fn narrow(
         &mut self,
         block: &Block,
@@ -37,6 +38,8 @@ impl Verifier<'_, '_> {
             (branch.op(), edge),
             (Op::IfZero(Cond::Ne), 0) | (Op::IfZero(Cond::Eq), 1)
         );
+        // An `instance-of` writes its result to its register `a`, and tests the object in `b`. The
+        // branch must be on that result.
         if !test_succeeded || test.op() != Op::InstanceOf || test.a != branch.a {
             return None;
         }
@@ -59,7 +62,8 @@ impl Verifier<'_, '_> {
         let mut narrowed = line.clone();
         narrowed.set(test.b.into(), ty);
         // `instance-of` can name only v0 to v15, so its operand is often a copy that was made just
-        // for the test. The source of that copy is narrowed too.
+        // for the test. The source of that copy is narrowed too, unless the test's result has
+        // overwritten it.
         if let Some(Node {
             instruction: copy, ..
         }) = earlier.last()

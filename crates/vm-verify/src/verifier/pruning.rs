@@ -1,11 +1,14 @@
 //! Finds the edges of a method's control-flow graph that ART does not follow when it verifies. The
 //! code that only those edges lead to does not have to pass verification.
 //!
-//! There are three kinds: the edge after an instruction that cannot link, the edge after the start
-//! of a handler that catches only missing classes, and the exception edges of `monitor-exit`.
+//! Three kinds of edge are *cut*, which means left out of the graph. The first leaves an
+//! instruction that always throws, because the VM will refuse the class or member that it names.
+//! The second leaves the first instruction of an exception handler that catches only classes that
+//! cannot be found. The third leads from a `monitor-exit` to an exception handler.
 //!
-//! Cutting an edge is sound because each cut comes with a deferred check, which stops control from
-//! taking the edge whatever happens at run time.
+//! Cutting an edge is sound because each cut comes with a [`Deferred`] check, which the interpreter
+//! makes at run time. That check stops control from taking the edge, even if the verifier's
+//! prediction was wrong.
 
 use vm_dex::{Dex, Mutf8, Op};
 
@@ -27,8 +30,9 @@ pub(super) fn find_cuts(
     for node in graph.nodes() {
         let check = match node.instruction.op() {
             Op::MonitorExit if !graph.handlers(node).is_empty() => Check::BypassHandlers,
-            // The other two kinds are cut only when dex is run. A JVM verifies that code, and so
-            // does ART for an app that targets a recent API level.
+            // The other two kinds of edge are cut only under `Rules::Dex`. The other rules imitate
+            // a JVM, or ART with an app that targets a recent API level, and both of those verify
+            // the code behind such edges.
             _ if rules != Rules::Dex => continue,
             Op::MoveException
                 if caught

@@ -2,7 +2,8 @@
 //! error messages.
 //!
 //! Each `require*` method fails with an error at the current instruction unless the register holds
-//! what is required.
+//! what is required. Its parameter `line` holds the type of every register before that instruction.
+//! A *wide* value is a `long` or a `double`, and occupies a pair of consecutive registers.
 
 use std::fmt::Display;
 
@@ -19,7 +20,8 @@ use crate::reg_type::{RegType, Wide};
 /// Gives `register` the type `ty`, and returns the number of registers written: two for a wide
 /// type, and otherwise one.
 ///
-/// The write may overwrite half of another pair. That is not an error until the pair is read.
+/// The write may overwrite half of a wide value that is already in the registers. That is an error
+/// only if the code later reads that value.
 pub(super) fn write(line: &mut RegisterLine, register: Reg, ty: RegType) -> u16 {
     line.set(register.into(), ty);
     let RegType::Low(wide) = ty else { return 1 };
@@ -87,7 +89,7 @@ impl<'a> Verifier<'a, '_> {
         self.require(line, register, "an object", RegType::is_constructed)
     }
 
-    /// Requires a value of the primitive type with this shorty.
+    /// Requires a value of the primitive type whose descriptor is the letter `shorty`.
     pub(super) fn require_primitive(
         &self,
         line: &RegisterLine,
@@ -126,8 +128,8 @@ impl<'a> Verifier<'a, '_> {
         self.enforce_fit(fit, line, register, ty)
     }
 
-    /// Requires an object on which `member` may be used: an instance of the class that the
-    /// reference names, or else of the class that declares the member.
+    /// Requires an object on which `member` may be used: an instance of the class that the field or
+    /// method reference names, or else of the class that declares the member.
     pub(super) fn require_receiver(
         &mut self,
         line: &RegisterLine,
@@ -144,9 +146,13 @@ impl<'a> Verifier<'a, '_> {
         }
     }
 
-    /// Returns `error`, unless the current instruction accesses a missing field through a
-    /// reference. ART accepts any reference there, because it has no declaring class to compare it
-    /// with. A deferred check then makes the instruction throw instead of running.
+    /// Decides whether a receiver of the wrong type is really an error. Fails with `error`, unless
+    /// the current instruction accesses a field that cannot be found and `receiver` holds a
+    /// reference.
+    ///
+    /// ART accepts any reference in that case, because a missing field has no declaring class to
+    /// compare the receiver with. To keep that safe, a run-time check makes the instruction throw
+    /// instead of running.
     pub(super) fn excuse_if_field_is_missing(
         &mut self,
         line: &RegisterLine,
@@ -169,8 +175,8 @@ impl<'a> Verifier<'a, '_> {
         self.deferred.insert(Deferred { pc: self.pc, check });
     }
 
-    /// Acts on whether `register` fits the type `expected`: accepts it, rejects it, or defers the
-    /// check to run time if the answer is unknown.
+    /// Accepts or rejects the value in `register` according to `fit`, which says whether it may be
+    /// used as the type `expected`. If the answer is unknown, the check is left to the interpreter.
     pub(super) fn enforce_fit(
         &mut self,
         fit: Fit,

@@ -4,12 +4,14 @@
 //! static f(I)LS; 2 | if-eqz v1 :end | const-string v0 a | :end | return-object v0
 //! ```
 //!
-//! A method starts with `[static|private] NAME(PARAMETERS)RESULT REGISTERS`. Its statements follow,
+//! A method starts with `[static|private] NAME(PARAMETERS)RESULT REGISTERS`, where `REGISTERS` is
+//! the number of its registers. The arguments arrive in the last of those. Its statements follow,
 //! separated by line breaks or by ` | `. A statement is one of these:
 //!
 //! - A label, such as `:end`.
 //! - A try range, `try :from :to TYPE :handler`, in which the type `*` catches everything.
-//! - An instruction as in smali, but without commas and braces.
+//! - An instruction as in smali, the usual assembly language for dex, but without commas and
+//!   braces.
 //!
 //! The descriptors `LS;`, `LO;` and `LT;` abbreviate `String`, `Object` and `Throwable`.
 
@@ -75,6 +77,7 @@ pub fn file_with(method: &str) -> Vec<u8> {
         implementing_face("LUp;", "LO;"),
         implementing_face("LDown;", "LO;"),
     ];
+    // These are far more classes than the verifier keeps apart when it merges types.
     for number in 0..40 {
         classes.push(class(&format!("LLeaf{number};"), Some("LLeft;")));
     }
@@ -198,6 +201,8 @@ fn parse_instruction(words: &[&str], labels: &HashMap<&str, u32>) -> Instruction
         .collect();
     let rest = &words[1 + registers.len()..];
 
+    // Parses `CLASS->NAME:TYPE` or `CLASS->NAME(PARAMETERS)RESULT`. `separator` is the character
+    // that follows the name.
     let member = |separator: char| {
         let (class, member) = rest[0].split_once("->").unwrap();
         let (name, descriptor) = member.split_at(member.find(separator).unwrap());
@@ -222,6 +227,7 @@ fn parse_instruction(words: &[&str], labels: &HashMap<&str, u32>) -> Instruction
         }
         IndexKind::None if opcode.flow().contains(Flow::BRANCH) => Operand::Target(labels[rest[0]]),
         IndexKind::None if opcode.flow().contains(Flow::SWITCH) => {
+            // The cases get the keys 0, 1, 2 and so on.
             Operand::Switch((0..).zip(rest.iter().map(|label| labels[label])).collect())
         }
         IndexKind::None if opcode.op() == Op::FillArrayData => {

@@ -22,6 +22,7 @@ pub fn read(file: &[u8]) {
     }
 }
 
+/// Reads and disassembles a class, with its annotations, fields and methods.
 fn read_class(dex: &Dex<'_>, class: &ClassDef<'_>) {
     let _ = dex.find_class(dex.descriptor(class.class));
     let _ = dex.static_values(class);
@@ -38,6 +39,7 @@ fn read_class(dex: &Dex<'_>, class: &ClassDef<'_>) {
     }
 }
 
+/// Reads a method's annotations, debug information, exception handlers and instructions.
 fn read_method(dex: &Dex<'_>, class: &ClassDef<'_>, method: &EncodedMethod) {
     let _ = dex.pretty_method(method.method);
     let _ = dex.method_annotations(class, method.method);
@@ -53,6 +55,8 @@ fn read_method(dex: &Dex<'_>, class: &ClassDef<'_>, method: &EncodedMethod) {
     }
     for (pc, instruction) in code.instructions().map_while(Result::ok) {
         let _ = code.try_at(pc);
+        // Treat every instruction as if it pointed to array data or to a switch table, so that the
+        // readers of those tables see bad offsets too.
         let _ = code.bytecode.array_data(instruction.target(pc));
         if let Ok(switch) = code.bytecode.switch(instruction.target(pc)) {
             let _ = switch.cases().last();
@@ -60,8 +64,10 @@ fn read_method(dex: &Dex<'_>, class: &ClassDef<'_>, method: &EncodedMethod) {
     }
 }
 
-/// Runs the link checks and the root-map analysis on every method of `file`. If the file's tables
-/// are valid, it also runs the verifier, and asserts that every method that passes has root maps.
+/// Runs the [`LinkChecker`] on every method of `file`, and computes the method's root maps, which
+/// tell the garbage collector which registers hold references. If the file's tables of ids are
+/// valid, it also runs the verifier, and asserts that root maps can be computed for every method
+/// that passes.
 pub fn verify(file: &[u8]) {
     let Ok(dex) = Dex::open(file) else { return };
     let is_valid = dex.validate_ids().is_ok();

@@ -1,4 +1,6 @@
-//! Tests that `LinkChecker` reports the classes and instructions that cannot link, and no others.
+//! Tests that `LinkChecker` reports the classes and instructions for which the VM would throw a
+//! `LinkageError`, and no others. The methods are written in the notation of [`crate::assemble`],
+//! in which `LO;` stands for `Object`.
 
 use vm_dex::write::{Class, Field, write_dex};
 use vm_dex::{AccessFlags, Dex};
@@ -15,7 +17,8 @@ fn flagged(name: &str, flags: AccessFlags) -> Class {
 }
 
 /// Returns the classes that accompany `Test` in each file. `p.Base` declares the members that the
-/// tests refer to. `Hen` and `Egg` extend each other.
+/// tests refer to. `Orphan` extends `Gone`, which no file defines. `Hen` and `Egg` extend each
+/// other.
 fn others() -> Vec<Class> {
     use AccessFlags as Flags;
     let mut base = class("Lp/Base;", Some("LO;"));
@@ -92,6 +95,8 @@ fn expect(found: &str, expected: &str) {
 
 #[test]
 fn an_instruction_that_is_certain_to_throw_is_reported() {
+    // Each case is the code of a method of `Test`, which extends `p.Base`, and a part of the
+    // expected error. An empty string means that no error is expected.
     let cases = [
         (
             "invoke-virtual v0 LTest;->g()V | iget v0 v0 LTest;->i:I",
@@ -110,6 +115,7 @@ fn an_instruction_that_is_certain_to_throw_is_reported() {
             "",
         ),
         ("sget v0 LHen;->x:I", "Hen neither declares nor inherits"),
+        // The bad call is unreachable.
         ("return-void | invoke-virtual v0 LTest;->g()I", ""),
         ("sget v0 LTest;->i:I", "is not static"),
         ("invoke-static LTest;->g()V", "is not static"),
@@ -152,6 +158,8 @@ fn an_instruction_that_is_certain_to_throw_is_reported() {
 
 #[test]
 fn a_class_that_cannot_be_loaded_is_reported() {
+    // Each case below is the class `Test`, the name of its only method, and a part of the expected
+    // error.
     let extending = |superclass| class("LTest;", Some(superclass));
     let implementing = |interface: &str| Class {
         interfaces: vec![interface.into()],
@@ -181,6 +189,7 @@ fn a_class_that_cannot_be_loaded_is_reported() {
             "last",
             "void Test.last() overrides a final method of p.Base",
         ),
+        // `p.Base.local` is final but package-private, so `Test.local` does not override it.
         (extending("Lp/Base;"), "local", ""),
         (
             flagged("LTest;", AccessFlags::ABSTRACT | AccessFlags::FINAL),

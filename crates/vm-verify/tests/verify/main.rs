@@ -1,4 +1,5 @@
-//! The tests of `vm-verify`. They are modules of one test program, so that they are linked once.
+//! The tests of `vm-verify`. They are modules of one test program, so that Cargo has to build only
+//! one executable.
 //!
 //! `assemble` and `exercise` are helpers, and the other modules hold the tests.
 

@@ -13,7 +13,7 @@ use crate::assemble::{class, parse_method};
 use crate::exercise;
 
 /// The files to damage. Each holds four of the methods from `rules.txt`. They are small so that
-/// most changes hit something that is read.
+/// most of the overwritten bytes are ones that the reader or the verifier looks at.
 static FILES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let methods: Vec<Method> = crate::rules::cases()
         .map(|(_, method, _)| parse_method(method))
@@ -43,6 +43,7 @@ fn class_with(methods: &[Method]) -> Class {
         value: Some(Value::Double(0.5)),
         annotations: annotations.clone(),
     };
+    // Most methods of `rules.txt` are called `f`, so each gets a name of its own.
     let renamed = |(number, method): (usize, &Method)| Method {
         name: format!("m{number}").as_str().into(),
         ..method.clone()

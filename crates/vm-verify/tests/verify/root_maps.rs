@@ -1,4 +1,10 @@
-//! Tests the root maps, and the analyses of kinds and liveness that they are computed from.
+//! Tests the root maps, which say which registers hold references that the garbage collector must
+//! keep alive. It also tests the two analyses that the maps come from: the kind of value in each
+//! register, and whether the register is *live*, which means that it may still be read.
+//!
+//! The methods are written in the notation of [`crate::assemble`]. The number after a signature
+//! counts the method's registers, the arguments arrive in the last registers, and `LS;` stands for
+//! `String`.
 
 use vm_dex::{Dex, Op, Reg};
 use vm_verify::{FlowGraph, Kinds, Liveness, RegKind, RootMaps};
@@ -52,14 +58,16 @@ fn an_argument_that_dies_is_no_root_during_the_call() {
 
 #[test]
 fn what_only_a_handler_reads_is_a_root() {
+    // The call is in the try range. If it returns, v0 is overwritten, so only the handler at `:b`
+    // reads the argument in v0.
     let method = "static f(LS;)LS; 1 | try :a :b * :b | :a | invoke-static LTest;->g()V";
     check(
         &format!("{method} | const-string v0 a | :b | return-object v0"),
         &[0],
         &[0],
     );
-    // Here the try range starts after the call. Its instruction overwrites v0 if it completes, but
-    // the handler reads the old value if it throws.
+    // Here the try range starts after the call. The `const-string` in that range overwrites v0 if
+    // it completes, but if it throws, the handler reads the old value.
     let method = "static f(LS;)LS; 1 | invoke-static LTest;->g()V | try :a :b * :b | :a";
     check(
         &format!("{method} | const-string v0 a | :b | return-object v0"),
@@ -113,6 +121,8 @@ fn a_conflict_is_no_root_even_after_move_object() {
 #[test]
 fn kinds_and_liveness_cover_both_halves_of_a_pair() {
     use RegKind::*;
+    // `this` is in v2, the long in v3 and v4, and the float in v5. The second return, at pc 2, is
+    // unreachable.
     let file = file_with("f(JF)J 6 | const/4 v1 0 | return-wide v3 | return-wide v3");
     let dex = Dex::open(&file).unwrap();
     let (_, method) = subject(&dex);

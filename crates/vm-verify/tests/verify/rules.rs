@@ -1,5 +1,6 @@
 //! Tests which methods the verifier accepts and which it rejects. Most cases are data in
-//! `rules.txt`. The tests here cover what that notation cannot express.
+//! `rules.txt`. The other tests here cover what the notation of that file cannot express.
+//! [`crate::assemble`] describes the notation, and the classes that a method can use.
 
 use std::fmt::Write;
 
@@ -13,7 +14,8 @@ use crate::assemble::{file_with, subject};
 /// The size of the header that precedes a method's instructions.
 const CODE_HEADER_BYTES: usize = 16;
 
-// The offsets of that header's fields from the first instruction.
+// The byte offsets, from the first instruction, of three fields of that header: the number of
+// argument registers, the number of registers for outgoing arguments, and the length of the code.
 const INS_SIZE: isize = -14;
 const OUTS_SIZE: isize = -12;
 const INSNS_SIZE: isize = -4;
@@ -89,9 +91,9 @@ fn each_rule_holds() {
     assert!(failures.is_empty(), "{failures}");
 }
 
-/// Verifies code that no assembler would write. It assembles `method`, and overwrites the file with
-/// `bytes` at `offset` bytes from the first instruction. A negative offset reaches the header of
-/// the code item.
+/// Verifies code that no assembler would write. It assembles `method`, and then writes `bytes` into
+/// the file, starting `offset` bytes after the start of the first instruction. A negative offset
+/// reaches the header that precedes the instructions.
 fn patched(method: &str, offset: isize, bytes: &[u8]) -> String {
     let mut file = file_with(method);
     let instructions =
@@ -102,11 +104,18 @@ fn patched(method: &str, offset: isize, bytes: &[u8]) -> String {
 
 #[test]
 fn malformed_code_is_rejected() {
+    // Byte 0 is the opcode of the `goto` and byte 1 its distance. The `return-void` is at byte 8,
+    // where 0x14 turns it into a longer `const`.
     let branch = "static f()V 1 | goto :end | const v0 0 | :end | return-void";
+    // Byte 0 is the opcode (0x2b is `packed-switch`), and byte 2 the distance to the switch's
+    // table. That table has its number of cases at byte 10, and its first key at byte 12.
     let switch = "static f(I)V 1 | sparse-switch v0 :a :a | :a | return-void";
+    // The upper half of byte 1 counts the arguments, and bytes 2 and 3 are the method's index.
     let call = "static f(I)V 1 | invoke-static v0 LTest;->g(I)V | return-void";
+    // The try range follows the instructions. Its start is at byte 8 and its length at byte 12.
     let guarded =
         "static f()V 1 | try :a :b * :b | :a | const-string v0 a | nop | :b | return-void";
+    // Each case is a method, an offset, the bytes to write there, and a part of the verdict.
     let cases: [(&str, isize, &[u8], &str); 19] = [
         (branch, 0, &[0x3e], "unused opcode 0x3e"),
         (
@@ -239,6 +248,8 @@ fn merging_and_using_a_type_as_itself_or_as_object_loads_no_class() {
 
 #[test]
 fn a_huge_method_verifies_and_gets_root_maps() {
+    // The method sets about 1,000 registers to null. A loop of 60,000 instructions then stores a
+    // string in each of them on some paths. Only v998 is read after the loop.
     let mut text = String::from("static f(I)V 1000 | move/from16 v0 v999 | const/4 v1 0\n");
     for register in 2..999 {
         writeln!(text, "move-object/16 v{register} v1").unwrap();
@@ -259,6 +270,7 @@ fn a_huge_method_verifies_and_gets_root_maps() {
     let dex = Dex::open(&file).unwrap();
     let (_, method) = subject(&dex);
     let code = dex.code(&method).unwrap().unwrap();
+    // The last two instructions take four code units, so the assertion looks at the final move.
     let roots = RootMaps::compute(&dex, method.method, true, &code).unwrap();
     assert_eq!(
         roots
@@ -275,7 +287,9 @@ fn a_method_that_takes_a_round_for_each_of_its_registers_is_refused() {
     for register in 2..7999 {
         writeln!(text, "move/16 v{register} v1").unwrap();
     }
-    // Each pass over the loop carries the type of the last register only one register further.
+    // The loop copies each register to the one below it. The int in v7999 therefore spreads by only
+    // one register each time that the verifier goes through the loop, and it would take about 8,000
+    // passes for the types to stop changing.
     text.push_str(":top\n");
     for register in 2..7999 {
         writeln!(text, "move/16 v{register} v{}", register + 1).unwrap();

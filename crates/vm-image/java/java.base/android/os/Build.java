@@ -1,7 +1,7 @@
 package android.os;
 
 /**
- * Android's description of the device that a program runs on. Each value can be set through the
+ * Android's description of the device that a program runs on. Most values can be set through the
  * system property that has the same name as on Android, as in {@code -D ro.product.model=Pixel}.
  */
 public class Build {

@@ -83,13 +83,16 @@ public class TextUtils {
 
     /**
      * Returns the offset of the character before {@code offset}, counting a surrogate pair as one
-     * character. String obfuscators call this to disguise a constant.
+     * character. Some obfuscators call this method with fixed arguments to disguise the constant 0.
      */
     public static int getOffsetBefore(CharSequence text, int offset) {
         return offset <= 1 ? 0 : Character.offsetByCodePoints(text, offset, -1);
     }
 
-    /** Returns the offset of the next character, counting a surrogate pair as one. */
+    /**
+     * Returns the offset of the character after the one at {@code offset}, counting a surrogate
+     * pair as one.
+     */
     public static int getOffsetAfter(CharSequence text, int offset) {
         return offset >= text.length() - 1 ? text.length()
                                            : Character.offsetByCodePoints(text, offset, 1);

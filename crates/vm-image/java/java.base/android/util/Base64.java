@@ -16,6 +16,7 @@ public class Base64 {
     public static final int URL_SAFE = 8;
     public static final int NO_CLOSE = 16;
 
+    /** The length at which lines are wrapped. It is the limit that MIME sets. */
     private static final int LINE_LENGTH = 76;
     private static final int BITS_PER_DIGIT = 6;
     private static final int DIGITS_PER_GROUP = 4;
@@ -83,8 +84,9 @@ public class Base64 {
                 throw malformed();
             }
             bits = (bits << BITS_PER_DIGIT) | digit;
-            // Four digits make three bytes. Each digit of a group except the first completes a
-            // byte, and leaves 4, 2 or 0 bits over for the next.
+            // A digit is one character of the alphabet, and a group of four digits makes three
+            // bytes. Each digit of a group except the first completes a byte, and leaves 4, 2 or 0
+            // bits over for the next.
             int position = digits % DIGITS_PER_GROUP;
             digits++;
             if (position > 0) {
@@ -93,7 +95,8 @@ public class Base64 {
             }
         }
 
-        // The last group needs at least two digits. Padding is optional, but must fill the group.
+        // The last group needs at least two digits. Padding is optional, but if there is any, it
+        // must bring that group to exactly four characters.
         int missing = Math.floorMod(-digits, DIGITS_PER_GROUP);
         if (missing == DIGITS_PER_GROUP - 1 || (padding != 0 && padding != missing)) {
             throw malformed();

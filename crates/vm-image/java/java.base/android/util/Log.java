@@ -91,8 +91,9 @@ public final class Log {
     }
 
     /**
-     * Writes a message, and returns the number of characters written. As in logcat, every line gets
-     * the prefix, so that a part of a message cannot be mistaken for another log entry.
+     * Writes a message, and returns the number of characters written. As in logcat, every line
+     * starts with the priority and the tag, so that a part of a message cannot be mistaken for
+     * another log entry.
      */
     public static int println(int priority, String tag, String message) {
         if (message == null) {

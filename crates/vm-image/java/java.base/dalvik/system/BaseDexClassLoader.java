@@ -17,6 +17,7 @@ import minidvm.loader.PathEntry;
  * files, jars, APKs and folders.
  */
 public class BaseDexClassLoader extends ClassLoader {
+    /** The opened elements of the path, in the order in which they are searched. */
     private final PathEntry[] entries;
     private final String librarySearchPath;
 
@@ -78,7 +79,8 @@ public class BaseDexClassLoader extends ClassLoader {
 
     /**
      * Lets the VM search this loader's entries without calling {@code loadClass}. That is allowed
-     * only for the standard loaders, because a subclass may override how classes are found.
+     * only if this loader's class is exactly one of the standard ones, because any other subclass
+     * may override how classes are found.
      */
     private void allowDirectSearch() {
         Class<?> type = getClass();

@@ -36,7 +36,10 @@ public final class DexFile {
         return new DexFile(sourcePathName);
     }
 
-    /** Returns false for any file that exists, because minidvm has no dexopt step. */
+    /**
+     * Returns false for any file that exists, because minidvm runs dex files as they are. Android
+     * first optimises them, in a step that it calls dexopt.
+     */
     public static boolean isDexOptNeeded(String fileName) throws IOException {
         if (!new File(fileName).exists()) {
             throw new FileNotFoundException(fileName);

@@ -26,7 +26,10 @@ public final class VMDebug {
     public static final int KIND_THREAD_ALLOCATED_OBJECTS = KIND_GLOBAL_ALLOCATED_OBJECTS << 16;
     public static final int KIND_THREAD_ALLOCATED_BYTES = KIND_GLOBAL_ALLOCATED_BYTES << 16;
 
-    /** This counter and the next are always 0, because no particular thread frees an object. */
+    /**
+     * This counter and {@link #KIND_THREAD_FREED_BYTES} are always 0, because no particular thread
+     * frees an object.
+     */
     public static final int KIND_THREAD_FREED_OBJECTS = KIND_GLOBAL_FREED_OBJECTS << 16;
     public static final int KIND_THREAD_FREED_BYTES = KIND_GLOBAL_FREED_BYTES << 16;
     public static final int KIND_THREAD_GC_INVOCATIONS = KIND_GLOBAL_GC_INVOCATIONS << 16;
@@ -40,7 +43,7 @@ public final class VMDebug {
 
     private VMDebug() {}
 
-    /** Starts counting. The counters change only until {@link #stopAllocCounting} is called. */
+    /** Starts counting. The counters keep running until {@link #stopAllocCounting} is called. */
     public static native void startAllocCounting();
 
     public static native void stopAllocCounting();
@@ -57,15 +60,16 @@ public final class VMDebug {
 
     /**
      * Allows the calling thread {@code limit} more allocations, or any number if it is -1. The
-     * allocation that exceeds the limit removes it and throws {@link AllocationLimitError}. Returns
-     * what was left of the previous limit, or -1.
+     * first allocation beyond the limit throws {@link AllocationLimitError}, and the thread then
+     * has no limit any more. Returns how many allocations the previous limit still allowed, or -1
+     * if there was none.
      */
     public static native int setAllocationLimit(int limit);
 
     /**
      * Sets the limit for all threads, and returns the previous limit. With a limit of 0, the next
-     * allocation by any thread removes the limit and throws {@link AllocationLimitError}. A limit
-     * of -1 means no limit.
+     * allocation by any thread throws {@link AllocationLimitError}, and the limit is then removed.
+     * A limit of -1 means no limit.
      *
      * @throws IllegalArgumentException for any other limit
      */
@@ -90,7 +94,8 @@ public final class VMDebug {
 
     /**
      * Records every call on every thread, until {@link #stopMethodTracing} is called or the trace
-     * reaches {@code bufferSize} bytes.
+     * reaches {@code bufferSize} bytes. A size of 0 means 8 MB. If the lowest bit of {@code flags}
+     * is set, this also starts counting allocations.
      */
     public static native void startMethodTracing(String fileName, int bufferSize, int flags);
 
@@ -103,6 +108,9 @@ public final class VMDebug {
         return false;
     }
 
-    /** Stands for a garbage collection in method traces. It is never really called. */
+    /**
+     * Lends its name to method traces, which show each garbage collection as a call of this method.
+     * Nothing really calls it.
+     */
     private static void startGC() {}
 }

@@ -42,18 +42,18 @@ public final class VMRuntime {
      */
     public native void gcSoftReferences();
 
-    /** Waits until the finalizers that are due so far have run. */
+    /** Waits until every finalizer that has been queued so far has run. */
     public native void runFinalizationSync();
 
     /**
-     * Waits until the finalizers that are due so far have run, but for no longer than the timeout,
-     * if that is positive.
+     * Waits until every finalizer that has been queued so far has run, or until the timeout has
+     * passed. A timeout of 0 or less means no limit.
      */
     public static native void runFinalization(long timeoutNanos);
 
     /**
-     * Returns how long a finalizer may run before the watchdog aborts the VM, or 0 if there is no
-     * limit.
+     * Returns how long a finalizer may run before the VM considers it stuck and aborts, or 0 if
+     * there is no limit.
      */
     public native long getFinalizerTimeoutMs();
 
@@ -69,7 +69,8 @@ public final class VMRuntime {
     public native boolean trackExternalAllocation(long size);
 
     /**
-     * Takes back what {@link #trackExternalAllocation} counted. The total never goes below 0.
+     * Subtracts {@code size} from the memory that {@link #trackExternalAllocation} has counted. The
+     * total never goes below 0.
      *
      * @throws IllegalArgumentException if {@code size} is negative
      */
@@ -78,9 +79,10 @@ public final class VMRuntime {
     public native long getExternalBytesAllocated();
 
     /**
-     * Tells the collector about native memory that a finalizer or a cleaner will release. The
-     * memory is never refused. If the total has grown a lot, a collection starts. If it has grown
-     * far more, the caller waits for that collection, and briefly for the finalizers.
+     * Tells the collector about native memory that a finalizer or a cleaner will release. Unlike
+     * {@link #trackExternalAllocation}, this never fails for lack of room. When the total of such
+     * memory passes a threshold, a collection starts. When it passes a much higher one, the caller
+     * also waits for that collection, and briefly for the finalizers.
      *
      * @throws IllegalArgumentException if {@code size} is negative
      */
@@ -102,8 +104,9 @@ public final class VMRuntime {
     }
 
     /**
-     * Returns an array that will not move. An ordinary array serves, because only a fork server
-     * moves objects, and only before it forks.
+     * Returns an array that will not move. An ordinary array is enough, because the collector never
+     * moves objects while a program runs. Only a fork server ({@code minidvm zygote}) moves them,
+     * before it forks any program.
      */
     public Object newNonMovableArray(Class<?> componentType, int length) {
         return Array.newInstance(componentType, length);

@@ -13,12 +13,15 @@ import sun.nio.cs.UTF_8;
  *
  * <p>The JDK's {@code PrintStream} encodes text through a chain of writers, which loads about two
  * dozen classes. To keep start-up short, our standard streams encode text to UTF-8 with one native
- * call instead. They create the JDK's writers only if they are given an unpaired surrogate or an
- * array of characters. All other print streams behave as in the JDK.
+ * call instead. They create the JDK's writers only when they are given an unpaired surrogate or an
+ * array of characters, or when they are closed. All other print streams behave as in the JDK.
  */
 @Patch("java.io.PrintStream")
 final class PrintStreamPatch extends FilterOutputStream {
-    /** The size of a standard stream's buffer. */
+    /**
+     * The size of a standard stream's buffer. It can be small, because the stream flushes after
+     * every print.
+     */
     @Add private static final int BUFFER_BYTES = 128;
 
     @Shadow private boolean autoFlush;
@@ -74,7 +77,10 @@ final class PrintStreamPatch extends FilterOutputStream {
         }
     }
 
-    /** Writes both strings without the writers if that is possible, and returns whether it was. */
+    /**
+     * Writes {@code text} and then {@code end} without using the JDK's writers. Returns false,
+     * having written nothing, if the writers are needed.
+     */
     @Add
     private synchronized boolean writeDirectly(String text, String end) {
         byte[] bytes = direct ? encode(text, end) : null;

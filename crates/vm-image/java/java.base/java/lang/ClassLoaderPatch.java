@@ -19,12 +19,13 @@ import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
 /**
- * Makes a class loader cheap to create, and lets dex loaders report their packages.
+ * Makes a class loader cheap to create, and lets dex loaders report their packages. A <em>dex
+ * loader</em> is any {@link BaseDexClassLoader}. It can load class files from jars as well as dex.
  *
  * <p>The JDK's constructor creates a module, a protection domain and several tables. Every start-up
  * creates a loader, and most programs never use those objects, so this patch creates each on first
- * use. The JDK's {@code trySetObjectField} sets a field only if it is still null, which makes that
- * safe between threads.
+ * use. The JDK's {@code trySetObjectField} sets a field only if it is still null, so threads that
+ * race to create an object all end up using the same one.
  *
  * <p>The JDK's loaders define a {@code Package} when they load its first class. The VM loads the
  * classes of a dex loader without running Java code, so this patch defines their packages when a
@@ -55,8 +56,9 @@ final class ClassLoaderPatch {
     @Original("packages") private native Stream<Package> recordedPackages();
 
     /**
-     * Replaces the JDK's static initialiser, which registers native methods that minidvm binds by
-     * itself, and creates an empty array of certificates.
+     * Replaces the JDK's static initialiser, which does two things that are not needed. It
+     * registers the native methods, but minidvm finds those without being told. It also creates an
+     * empty array of certificates, which {@link #noCertificates} now supplies.
      */
     @Replace("<clinit>")
     private static void initialize() {}
@@ -66,15 +68,16 @@ final class ClassLoaderPatch {
         this.name = name;
         this.parent = parent;
         assertionLock = this;
-        // A dex loader cannot be parallel-capable, because BaseDexClassLoader is not. Testing for
-        // it first avoids loading the JDK's registry of such loaders.
+        // A parallel-capable loader has a lock for each class name. A loader can be one only if its
+        // superclasses are, and BaseDexClassLoader is not. Ruling out dex loaders first avoids
+        // loading the JDK's registry of parallel-capable loaders.
         if (!(self() instanceof BaseDexClassLoader) && self().isRegisteredAsParallelCapable()) {
             parallelLockMap = new ConcurrentHashMap<>();
             assertionLock = new Object();
         }
     }
 
-    /** Returns {@code this} with the type that it has once the patch is merged. */
+    /** Returns {@code this} as a {@code ClassLoader}, which is what it is at run time. */
     @Add
     private ClassLoader self() {
         return (ClassLoader) (Object) this;
@@ -142,6 +145,10 @@ final class ClassLoaderPatch {
         return definePlainPackage(member);
     }
 
+    /**
+     * Looks up a package. If a dex loader has not defined it yet, the loader first defines the
+     * packages of the class files that it has loaded.
+     */
     @Replace
     public final Package getDefinedPackage(String name) {
         if (self() instanceof BaseDexClassLoader && recordedPackage(name) == null) {
@@ -167,7 +174,8 @@ final class ClassLoaderPatch {
     }
 
     /**
-     * Defines the package of {@code member} if it is undefined and its jar's manifest describes it.
+     * Defines the package of the class {@code member} from the manifest of the class's jar. Does
+     * nothing if the package is already defined, or if the manifest says nothing about it.
      */
     @Add
     private void definePackageFromManifest(Class<?> member) {
@@ -195,8 +203,9 @@ final class ClassLoaderPatch {
     }
 
     /**
-     * Opens a resource of the image directly, where the JDK would first make a URL for it. The
-     * class library reads its own resources through this method, and URLs need many more classes.
+     * Opens a resource. If it belongs to the embedded class library, it is opened directly, whereas
+     * the JDK would first make a URL for it. The class library reads its own resources through this
+     * method, and using a URL would load many more classes.
      */
     @Replace
     public static InputStream getSystemResourceAsStream(String name) {

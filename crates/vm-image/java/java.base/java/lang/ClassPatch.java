@@ -12,7 +12,8 @@ import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
 /**
- * Keeps in Java the parts of a {@code Class} object that HotSpot keeps in the VM.
+ * Implements in Java the parts of a {@code Class} object that HotSpot, the JDK's own VM, provides
+ * natively.
  *
  * <p>HotSpot sets a class's module when it creates the class, and serves its protection domain,
  * constant pool and signers through native methods. minidvm sets only the loader and the component
@@ -24,8 +25,8 @@ final class ClassPatch {
     @Shadow private Module module;
 
     /**
-     * The protection domain. {@code defineClass} sets it, but a class of a dex loader gets it on
-     * first use.
+     * The protection domain. {@code defineClass} sets it, but a class that a
+     * {@code BaseDexClassLoader} loaded gets it on first use.
      */
     @Add private transient ProtectionDomain domain;
     @Add private transient Object[] signers;

@@ -4,8 +4,9 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
 /**
- * Makes the boot layer empty. In the JDK it holds the named modules that start-up resolves. minidvm
- * has no module system, and every class is in its loader's unnamed module.
+ * Makes the boot layer empty. In the JDK, the <em>boot layer</em> is the set of named modules that
+ * the VM starts with. minidvm has no module system, and every class is in its loader's unnamed
+ * module.
  */
 @Patch("java.lang.ModuleLayer")
 final class ModuleLayerPatch {

@@ -22,7 +22,8 @@ final class StackTraceElementPatch {
 
     /**
      * Does nothing. The JDK decides here whether to hide the names of a frame's loader and module.
-     * As on Android, the frames that the VM creates have neither.
+     * As on Android, the frames that minidvm creates carry neither name, so there is nothing to
+     * hide.
      */
     @Replace
     private void computeFormat() {}

@@ -9,8 +9,8 @@ import minidvm.overlay.Shadow;
  * Makes {@code charAt} fail as it does on Android.
  *
  * <p>The JDK checks the index in helper methods, which appear in the stack trace, and has its own
- * message. On Android the VM implements {@code charAt}. This patch throws Android's message, with
- * {@code charAt} as the top frame.
+ * message. On Android the VM implements {@code charAt}. This patch throws an exception with
+ * Android's message, with {@code charAt} as the top frame.
  */
 @Patch("java.lang.String")
 final class StringPatch {

@@ -18,9 +18,10 @@ import minidvm.overlay.Shadow;
 /**
  * Shortens the start-up of the class library.
  *
- * <p>The JDK starts in three phases, which build the system properties, install signal handlers,
- * resolve the module graph and set up the security manager. minidvm runs only the first phase, and
- * this patch reduces it to what every program needs. The system properties are built on first use.
+ * <p>The JDK starts in three phases. The first builds the system properties and the standard
+ * streams, and installs signal handlers. The second starts the module system, and the third sets up
+ * the security manager and the system class loader. minidvm runs only the first phase, and this
+ * patch reduces it to what every program needs. The system properties are built on first use.
  */
 @Patch("java.lang.System")
 final class SystemPatch {
@@ -40,6 +41,7 @@ final class SystemPatch {
     @Shadow private static native void setOut0(PrintStream out);
     @Shadow private static native void setErr0(PrintStream err);
 
+    /** Starts the class library. The VM calls this once, before any program code runs. */
     @Replace
     private static void initPhase1() {
         setJavaLangAccess();

@@ -71,8 +71,8 @@ final class DecimalFormatSymbolsPatch {
     }
 
     /**
-     * Returns whether the built-in symbols apply. They do not if the program chose its own
-     * providers.
+     * Returns whether the built-in symbols apply. They do not if the property
+     * {@code java.locale.providers} is set, because other providers may have other symbols.
      */
     @Add
     private static boolean hasBuiltInSymbols(Locale locale) {

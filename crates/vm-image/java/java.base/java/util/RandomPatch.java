@@ -9,9 +9,10 @@ import minidvm.zygote.Seeds;
 /**
  * Gives each child of a fork server its own random numbers.
  *
- * <p>The JDK seeds a generator once, when it is created. A generator that was created while a fork
- * server preloaded would then produce the same numbers in every child. This patch has each child
- * seed it again, unless the program chose the seed. See {@link Seeds}.
+ * <p>A <em>fork server</em> preloads classes once, and then forks a child process for each program.
+ * The JDK seeds a generator only when it is created, so one that a preloaded class created would
+ * produce the same numbers in every child. This patch makes each child seed it again, unless the
+ * program chose the seed. See {@link Seeds}.
  */
 @Patch("java.util.Random")
 final class RandomPatch {

@@ -9,9 +9,11 @@ import minidvm.zygote.Seeds;
 /**
  * Gives each child of a fork server its own random numbers.
  *
- * <p>The JDK seeds a new generator from a static counter, which all children would inherit in the
- * same state. This patch takes the seed from {@link ThreadLocalRandom} instead. If the generator is
- * created while a fork server preloads, each child seeds it again. See {@link Seeds}.
+ * <p>A <em>fork server</em> preloads classes once, and then forks a child process for each program.
+ * The JDK seeds a new generator from a static counter, which all children would inherit in the same
+ * state. This patch takes the seed from {@link ThreadLocalRandom} instead, which the VM seeds
+ * afresh in each child. If a generator is created during preloading, each child also seeds that
+ * generator again. See {@link Seeds}.
  */
 @Patch("java.util.SplittableRandom")
 final class SplittableRandomPatch {

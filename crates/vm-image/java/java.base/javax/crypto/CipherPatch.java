@@ -7,8 +7,8 @@ import minidvm.overlay.Replace;
 
 /**
  * Accepts Android's name {@code PKCS7Padding} in a cipher's transformation. The JDK rejects that
- * name, and calls the same padding {@code PKCS5Padding} at any block size, so this patch renames
- * it.
+ * name. It has the same padding for every block size, but under the name {@code PKCS5Padding}, so
+ * this patch substitutes that name.
  */
 @Patch("javax.crypto.Cipher")
 final class CipherPatch {

@@ -5,8 +5,8 @@ import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
 /**
- * Allows cryptography of unlimited strength. That is also the JDK's default, but the JDK reads it
- * from a folder of policy files, which the image does not contain.
+ * Allows cryptography of unlimited strength. That is also the JDK's default, but the JDK reads that
+ * setting from a folder of policy files, which minidvm does not embed.
  */
 @Patch("javax.crypto.JceSecurity")
 final class JceSecurityPatch {

@@ -6,8 +6,9 @@ import java.util.List;
 import java.util.TimeZone;
 
 /**
- * Finds a name for the host's time zone when the host has only a file of rules. It looks for the
- * zone of the class library that has the same offsets from UTC.
+ * Finds a name for the host's time zone when the host does not name it, and has only a file with
+ * the zone's offsets from UTC. It looks among the zones that the class library knows for one with
+ * the same offsets.
  */
 final class ZoneMatcher {
     private static final long DAY_MILLIS = 86_400_000L;
@@ -18,9 +19,11 @@ final class ZoneMatcher {
 
     /**
      * Returns the name of the zone that agrees with the host's for the longest time, counting back
-     * from the last day. Returns null if no zone agrees on the last {@code leastDays} days.
+     * from the last day in {@code offsets}. Returns null if no zone agrees on at least the last
+     * {@code leastDays} days. The VM calls this method.
      *
-     * @param offsets the host's offset from UTC, in seconds, at the start of each day since 1970
+     * @param offsets the host's offset from UTC, in seconds, at the start of each day from 1970
+     *     until about a year from now
      */
     static String find(int[] offsets, int leastDays) {
         String[] names = TimeZone.getAvailableIDs();
@@ -57,7 +60,10 @@ final class ZoneMatcher {
         return preferred;
     }
 
-    /** Counts the days, back from the last, on which the zone has the given offsets. */
+    /**
+     * Counts the consecutive days at the end of {@code offsets} on which the zone has the same
+     * offset.
+     */
     private static int daysInAgreement(TimeZone zone, int[] offsets) {
         int day = offsets.length - 1;
         while (day >= 0 && zone.getOffset(day * DAY_MILLIS) == offsets[day] * 1000) {

@@ -14,7 +14,8 @@ import sun.net.www.protocol.jar.Handler;
 /**
  * Opens the {@code jar:} URLs of the resources on a class path. The JDK's handler would open the
  * archive again, but this one reads through the archive that the VM already has open. That works
- * inside the sandbox, and for APKs that the JDK's zip reader rejects.
+ * inside minidvm's sandbox, where no file can be opened, and for APKs that the JDK's zip reader
+ * rejects.
  */
 final class ArchiveHandler extends Handler {
     private final PathEntry archive;
@@ -26,8 +27,8 @@ final class ArchiveHandler extends Handler {
     @Override
     protected URLConnection openConnection(URL url) throws IOException {
         Connection connection = new Connection(url);
-        // A URL that was resolved relative to one of ours inherits this handler, even if it points
-        // to another archive. The JDK's handler opens those.
+        // A URL that is built relative to a URL with this handler inherits the handler, even if it
+        // points to another archive. Such URLs are left to the JDK's handler.
         boolean isOurs = connection.getEntryName() != null
                 && connection.getJarFileURL().getFile().equals(
                         PathEntry.fileUrl(new File(archive.path())).getFile());

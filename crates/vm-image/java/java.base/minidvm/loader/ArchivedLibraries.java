@@ -14,8 +14,9 @@ import jdk.internal.util.StaticProperty;
  */
 public final class ArchivedLibraries {
     /**
-     * The ABIs to search, starting with the host's. A library for another processor cannot be
-     * loaded, but finding it lets the error say what is wrong.
+     * The subfolders of {@code lib/} to search. Each is named after an ABI, which is Android's name
+     * for a kind of processor, and the host's comes first. A library for another processor cannot
+     * be loaded, but finding it lets the error say what is wrong.
      */
     private static final String[] ABIS = {
             System.getProperty("os.arch").equals("aarch64") ? "arm64-v8a" : "x86_64",
@@ -48,6 +49,10 @@ public final class ArchivedLibraries {
         return extracted.computeIfAbsent(fileName, this::extract);
     }
 
+    /**
+     * Copies the first library with this name to a temporary file, and returns the file's path.
+     * Returns null if no APK has such a library.
+     */
     private String extract(String fileName) {
         for (String abi : ABIS) {
             String name = "lib/" + abi + "/" + fileName;

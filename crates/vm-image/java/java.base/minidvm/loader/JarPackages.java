@@ -6,9 +6,9 @@ import java.util.HashMap;
 import java.util.Map;
 
 /**
- * Reads what the manifests of a dex loader's jars say about their packages. The VM loads classes
- * without defining their packages, so {@code ClassLoaderPatch} uses this class to define them
- * later.
+ * Reads what the manifests of the jars on a {@code BaseDexClassLoader}'s path say about their
+ * packages. The VM loads classes without defining their packages, so {@code ClassLoaderPatch} uses
+ * this class to define them later.
  */
 public final class JarPackages {
     private JarPackages() {}
@@ -35,8 +35,8 @@ public final class JarPackages {
     public static native Class<?>[] loadedClassFiles(ClassLoader loader);
 
     /**
-     * Returns alternating names and values. The array is empty unless the class came from a class
-     * file in a jar.
+     * Returns the attributes of a class's package as alternating names and values. The array is
+     * empty unless the class came from a class file in a jar.
      */
     private static native String[] attributesOf(Class<?> member);
 }

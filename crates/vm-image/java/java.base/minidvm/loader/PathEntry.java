@@ -69,7 +69,8 @@ public final class PathEntry {
 
     /**
      * Returns whether a multi-release jar has a variant of the resource for a newer Java version.
-     * As in the JDK, the URL then names that variant.
+     * As in the JDK, the URL then names that variant. A stored name that only adds a slash is not a
+     * variant: that is how a zip names a folder.
      */
     private static boolean isOverridden(String name, String storedName) {
         return !storedName.equals(name) && !storedName.equals(name.concat("/"));
@@ -100,8 +101,9 @@ public final class PathEntry {
     public native String[] classNames();
 
     /**
-     * Lets the VM find the classes of {@code loader} without calling it, by searching its parent
-     * and then {@code entries}. The loader's {@code loadClass} must do exactly the same.
+     * Lets the VM find the classes of {@code loader} without calling its {@code loadClass}. The VM
+     * searches the loader's parent and then {@code entries}, so this may be used only for a loader
+     * whose {@code loadClass} does exactly that.
      */
     public static native void searchDirectly(ClassLoader loader, PathEntry[] entries);
 

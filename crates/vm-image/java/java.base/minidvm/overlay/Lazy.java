@@ -4,9 +4,10 @@ import java.lang.annotation.ElementType;
 import java.lang.annotation.Target;
 
 /**
- * Makes a private field of the patched class lazy. The marked method of the {@link Patch}, which
- * takes no parameters, is added to the class, and the JDK's code calls it wherever it used to read
- * the field. The field stops being final, so that the method can set it on first use.
+ * Makes a private field of the patched class lazy. The annotation marks a method of a {@link Patch}
+ * that takes no parameters and returns the field's value. The build adds the method to the class,
+ * and replaces each read of the field in the JDK's code with a call of the method. The field stops
+ * being final, so that the method can set it on first use.
  */
 @Target(ElementType.METHOD)
 public @interface Lazy {

@@ -11,8 +11,9 @@ import java.lang.annotation.Target;
  * target, so {@code this} is an instance of the target. The cast {@code (Target) (Object) this}
  * tells javac so.
  *
- * <p>Each member says what it does with {@link Shadow}, {@link Replace}, {@link Add},
- * {@link Original} or {@link Lazy}, and the build fails if that does not match the target. A
+ * <p>Each member of a patch has one of the annotations {@link Shadow}, {@link Replace},
+ * {@link Add}, {@link Original} and {@link Lazy}, which says how it is merged. The build fails if
+ * the target lacks a member that the patch expects, or already has one that the patch adds. A
  * constructor without an annotation exists only to satisfy javac, and is dropped. A patch may not
  * have nested classes or a static initialiser, but it may replace the target's static initialiser.
  */

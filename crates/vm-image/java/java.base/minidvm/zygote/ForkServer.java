@@ -32,7 +32,7 @@ final class ForkServer {
     /**
      * Warms up some commonly used parts of the class library, so that no child pays for their first
      * use, and records the initial settings. None of these parts keeps a thread, an open file or a
-     * random seed.
+     * random seed, which a child could not safely inherit.
      */
     static void beforePreload() throws Throwable {
         String text = String.format("%s, %05d, %.2f", "a", 1, 1.5);
@@ -49,7 +49,8 @@ final class ForkServer {
     }
 
     /**
-     * Records the settings that preloading changed, and flushes output that children would repeat.
+     * Records the settings that preloading changed, and flushes the standard streams, so that
+     * buffered output is not printed again by every child.
      */
     static void afterPreload() {
         Seeds.afterPreload();
@@ -60,8 +61,9 @@ final class ForkServer {
         ownProperties.entrySet().removeAll(propertiesBefore.entrySet());
         hasOwnLocale = Locale.getDefault() != localeBefore;
 
-        // The class library sets this property itself when it looks up the host's time zone. In
-        // that case the zone is forgotten, so that each child looks up its own.
+        // The class library sets this property itself when it looks up the host's time zone. If the
+        // default zone matches the property, it is taken to be the server's. Both are then dropped,
+        // so that each child looks up its own zone.
         String hostZone = System.getProperty("user.timezone");
         if (hostZone != null && hostZone.equals(TimeZone.getDefault().getID())) {
             ownProperties.remove("user.timezone");
@@ -70,7 +72,8 @@ final class ForkServer {
     }
 
     /**
-     * Restores the preloaded classes' properties in a new child, and seeds its random generators.
+     * Runs in each new child. It sets the properties that the preloaded classes had set, and seeds
+     * their random generators again.
      */
     static void inChild() {
         System.getProperties().putAll(ownProperties);

@@ -7,7 +7,8 @@ import java.util.Random;
 
 /**
  * Keeps track of the random number generators that seeded themselves while a fork server preloaded
- * classes. Each child process seeds them again, because otherwise all children would draw the same
+ * classes. A <em>fork server</em> does that once, and then forks a child process for each program.
+ * Each child seeds those generators again, because otherwise all children would draw the same
  * numbers.
  */
 public final class Seeds {

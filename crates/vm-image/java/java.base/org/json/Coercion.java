@@ -36,7 +36,7 @@ final class Coercion<T> {
 
     /**
      * Converts a value, or throws if it cannot be converted. {@code place} is the value's name or
-     * index for the message, or null for a whole document.
+     * index, which goes into the error message. It is null if the value is a whole document.
      */
     T require(Object value, Object place) throws JSONException {
         T converted = convert.apply(value);

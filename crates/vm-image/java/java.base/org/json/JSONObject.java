@@ -266,7 +266,11 @@ public class JSONObject {
         return JSONStringer.quote(text == null ? "" : text);
     }
 
-    /** Converts a Java value to one that JSON can hold, or returns null if there is none. */
+    /**
+     * Converts a Java value to one that JSON can hold, or returns null if it cannot be converted.
+     * As on Android, an object that has no JSON equivalent becomes a string if its class is in a
+     * {@code java.*} package.
+     */
     public static Object wrap(Object value) {
         if (NULL.equals(value)) {
             return NULL;

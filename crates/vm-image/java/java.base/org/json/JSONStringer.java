@@ -101,6 +101,8 @@ public class JSONStringer {
     static String quote(String value) {
         StringBuilder quoted = new StringBuilder("\"");
         for (char character : value.toCharArray()) {
+            // The two strings list the special characters and their escape letters in the same
+            // order.
             int escape = "\"\\/\t\b\n\r\f".indexOf(character);
             if (escape >= 0) {
                 quoted.append('\\').append("\"\\/tbnrf".charAt(escape));
@@ -113,6 +115,7 @@ public class JSONStringer {
         return quoted.append('"').toString();
     }
 
+    /** Writes any value, including the contents of an array or an object. */
     private JSONStringer write(Object value) throws JSONException {
         if (value instanceof JSONArray array) {
             array();

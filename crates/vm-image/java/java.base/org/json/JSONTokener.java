@@ -121,6 +121,7 @@ public class JSONTokener {
         return HexFormat.isHexDigit(digit) ? HexFormat.fromHexDigit(digit) : -1;
     }
 
+    /** Parses the rest of an object whose opening brace has already been read. */
     private JSONObject restOfObject() throws JSONException {
         JSONObject object = new JSONObject();
         if (accept("}")) {
@@ -136,6 +137,7 @@ public class JSONTokener {
             if (!accept(":=")) {
                 throw syntaxError("Expected ':' after " + name);
             }
+            // Skip the second character of "=>".
             if (text.startsWith(">", position)) {
                 position++;
             }
@@ -147,6 +149,7 @@ public class JSONTokener {
         return object;
     }
 
+    /** Parses the rest of an array whose opening bracket has already been read. */
     private JSONArray restOfArray() throws JSONException {
         JSONArray array = new JSONArray();
         if (accept("]")) {
@@ -157,6 +160,7 @@ public class JSONTokener {
             if (!more()) {
                 break;
             }
+            // An omitted element, as in "[1,,2]", becomes null.
             array.put(isAt(",;]") ? null : nextValue());
         } while (accept(",;"));
         if (nextToken() != ']') {
@@ -165,6 +169,7 @@ public class JSONTokener {
         return array;
     }
 
+    /** Parses the rest of an escape sequence whose backslash has already been read. */
     private char restOfEscape() throws JSONException {
         if (!more()) {
             throw syntaxError("Unterminated escape sequence");
@@ -248,6 +253,7 @@ public class JSONTokener {
         return found;
     }
 
+    /** Returns whether the next character is one of those in {@code choices}. */
     private boolean isAt(String choices) {
         return more() && choices.indexOf(text.charAt(position)) >= 0;
     }
@@ -258,6 +264,7 @@ public class JSONTokener {
             if (isAt(" \t\r\n")) {
                 position++;
             } else if (isAt("#") || text.startsWith("//", position)) {
+                // Skip the rest of the line.
                 upTo("");
             } else if (text.startsWith("/*", position)) {
                 int end = text.indexOf("*/", position + 2);

@@ -4,11 +4,11 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
 /**
- * Gives call sites no context object.
+ * Stops the JDK from creating a context object for each {@link CallSite}.
  *
- * <p>The JDK creates one for each call site, with a cleaner, so that HotSpot can track the compiled
- * code that depends on the site's target. No compiled code in minidvm depends on a target, so there
- * is nothing to track or release.
+ * <p>HotSpot, the JDK's own VM, uses that object to list the compiled code that assumes the call
+ * site's current target, and a cleaner releases the list. minidvm's compiled code makes no such
+ * assumption, so there is nothing to track or release.
  */
 @Patch("java.lang.invoke.MethodHandleNatives$CallSiteContext")
 final class CallSiteContextPatch {

@@ -10,15 +10,20 @@ import minidvm.overlay.Patch;
  */
 @Patch("java.lang.invoke.MemberName")
 final class MemberNamePatch {
-    /** The resolved member: the offset of a field, or the VM's {@code MethodId} of a method. */
+    /**
+     * The result of resolving the member. For a field, it is the field's offset in the object that
+     * holds it. For a method, it is the VM's {@code MethodId}.
+     */
     @Add private int vmTarget;
 
     /**
-     * Stands in as the resolved target of a signature-polymorphic method, which has no body.
+     * Throws an error. A {@code MemberName} for a signature-polymorphic method, such as
+     * {@code invokeBasic}, resolves to this method, because the real one has no body.
      *
-     * <p>The JDK normally compiles a lambda form, which is the program behind a method handle, to
-     * bytecode that invokes such a method directly. This target is called only if a form is too
-     * large to compile and the JDK tries to interpret it.
+     * <p>A <em>lambda form</em> is the JDK's list of the steps that a method handle performs. The
+     * JDK normally compiles it to bytecode, which invokes signature-polymorphic methods directly
+     * and never gets here. This method is called only if a lambda form is too large to compile, and
+     * the JDK tries to interpret it.
      */
     @Add
     private static void polymorphicTarget() {

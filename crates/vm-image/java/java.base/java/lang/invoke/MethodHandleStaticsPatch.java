@@ -6,10 +6,10 @@ import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
 /**
- * Fixes the settings of the method handle implementation.
+ * Gives constant values to the settings of the JDK's method handles.
  *
- * <p>The JDK reads them from system properties that tune it for HotSpot. This patch uses constants,
- * which avoids building the system properties. The settings that it leaves out are false or 0.
+ * <p>The JDK reads them from system properties that tune it for HotSpot. Using constants avoids
+ * building the system properties. Any setting that this patch does not assign is false or 0.
  */
 @Patch("java.lang.invoke.MethodHandleStatics")
 final class MethodHandleStaticsPatch {
@@ -22,10 +22,12 @@ final class MethodHandleStaticsPatch {
     @Replace("<clinit>")
     private static void initialize() {
         UNSAFE = Unsafe.getUnsafe();
-        // -1 turns these two features off. Each would generate more classes for a handle that is
-        // used often, which gains nothing on this VM.
+        // -1 turns off two optimisations for HotSpot. The first keeps a branch of guardWithTest
+        // from being inlined until it has run often. The second specialises the code of a handle
+        // that is called often. Both generate more classes, and gain nothing on this VM.
         DONT_INLINE_THRESHOLD = -1;
         CUSTOMIZE_THRESHOLD = -1;
+        // These two are the JDK's defaults.
         VAR_HANDLE_GUARDS = true;
         MAX_ARITY = 255;
     }

@@ -8,13 +8,13 @@ import minidvm.overlay.Shadow;
 
 /**
  * Adds a way to create a {@code Cleaner} without a thread. The JDK starts a thread for every
- * cleaner. {@link CommonCleanerQueue} uses this constructor to avoid that.
+ * cleaner. {@link CommonCleanerQueue} uses the added constructor to avoid that.
  */
 @Patch("java.lang.ref.Cleaner")
 final class CleanerPatch {
     @Shadow final CleanerImpl impl;
 
-    /** Creates a cleaner around {@code impl}, and does not start it. */
+    /** Creates a cleaner around {@code impl}, without starting its thread. */
     @Add
     CleanerPatch(CleanerImplPatch impl) {
         this.impl = (CleanerImpl) (Object) impl;

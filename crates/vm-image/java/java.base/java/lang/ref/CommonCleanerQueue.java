@@ -3,7 +3,8 @@ package java.lang.ref;
 import jdk.internal.ref.CleanerImplPatch;
 
 /**
- * The reference queue of the cleaner that the class library shares for its own resources.
+ * The reference queue of the <em>common cleaner</em>: the one {@link Cleaner} that the class
+ * library uses to release its own resources, such as the descriptors of unreachable files.
  *
  * <p>Instead of holding references for a cleaner thread to take, it runs each cleaning action as
  * soon as the reference is enqueued. That normally happens on the heap worker, the VM's thread that

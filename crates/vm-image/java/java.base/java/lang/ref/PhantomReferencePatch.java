@@ -5,7 +5,8 @@ import minidvm.overlay.Replace;
 
 /**
  * Implements {@code refersTo} in Java. The JDK uses a native method, because HotSpot's collectors
- * need a special barrier to read the referent. minidvm needs none: see {@link ReferencePatch}.
+ * treat an ordinary read of the referent as a reason to keep it alive. minidvm's collector lets the
+ * field be read like any other, as {@link ReferencePatch} explains.
  */
 @Patch("java.lang.ref.PhantomReference")
 final class PhantomReferencePatch {

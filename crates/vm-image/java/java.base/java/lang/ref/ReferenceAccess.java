@@ -12,8 +12,9 @@ public final class ReferenceAccess implements JavaLangRefAccess {
 
     /**
      * Enqueues the cleared references, and returns whether there were any. It does the work on the
-     * calling thread instead of waiting for the VM's heap worker thread, because the caller may be
-     * that thread, or may hold a lock that a finalizer is waiting for.
+     * calling thread instead of waiting for the heap worker, which is the VM's thread that enqueues
+     * references and runs finalizers. Waiting could deadlock: the caller may be the heap worker
+     * itself, or may hold a lock that a running finalizer needs.
      */
     @Override public native boolean waitForReferenceProcessing();
 

@@ -40,8 +40,9 @@ final class ReferencePatch {
     }
 
     /**
-     * Runs this reference if it is an internal cleaner, and enqueues it otherwise. The VM calls
-     * this for each reference that the collector has cleared.
+     * Enqueues this reference. If it is one of the JDK's internal {@link Cleaner} references, its
+     * cleaning action is run instead. The VM calls this for each reference that the collector has
+     * cleared.
      */
     @Add
     private void enqueueCleared() {

@@ -9,10 +9,10 @@ import sun.util.locale.provider.AvailableLanguageTags;
 /**
  * Speeds up the test of whether a provider supports a locale.
  *
- * <p>The JDK creates every available locale, about a thousand, and compares each with the one in
- * question. The class library's own providers derive that list from their language tags, and add
- * the root locale. This patch therefore looks for the locale's tag first, which gives the same
- * answer, and uses the JDK's code only if that fails.
+ * <p>The JDK creates every available locale, about a thousand, and compares each with the requested
+ * one. The class library's own providers make those locales from a set of language tags, and add
+ * the root locale. This patch therefore first looks for the requested locale's tag in that set, and
+ * uses the JDK's code only if the tag is not there.
  */
 @Patch("java.util.spi.LocaleServiceProvider")
 final class LocaleServiceProviderPatch {
@@ -26,6 +26,7 @@ final class LocaleServiceProviderPatch {
             if (plain.equals(Locale.ROOT)) {
                 return true;
             }
+            // A tag cannot express every locale, so check that it converts back to this one.
             if (provider.getAvailableLanguageTags().contains(tag)
                 && Locale.forLanguageTag(tag).equals(plain)) {
                 return true;

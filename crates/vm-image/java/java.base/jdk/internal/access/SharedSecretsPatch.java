@@ -9,8 +9,10 @@ import minidvm.overlay.Replace;
  * Creates the JDK's shared secrets on first use. These are the objects through which one package of
  * the JDK calls the private code of another.
  *
- * <p>The JDK registers some of them during its start-up, which minidvm skips, and initialises the
- * classes of others through method handles, which are slow to start. This patch needs neither.
+ * <p>Each such object is registered by the static initialiser of some class. The JDK relies on its
+ * start-up to run some of those initialisers, and minidvm skips most of that start-up. The JDK
+ * triggers the others through a method handle lookup, which is slow to load. This patch depends on
+ * neither.
  */
 @Patch("jdk.internal.access.SharedSecrets")
 final class SharedSecretsPatch {
@@ -24,8 +26,10 @@ final class SharedSecretsPatch {
     }
 
     /**
-     * Creates the access object directly. The JDK leaves that to the initialiser of
-     * {@code AccessibleObject}, but that needs {@code ReflectionFactory}, which is the caller here.
+     * Creates the shared secret of {@code java.lang.reflect} directly. In the JDK, the static
+     * initialiser of {@code AccessibleObject} creates it. Running that initialiser from here would
+     * be circular: it needs {@code ReflectionFactory}, whose own initialisation is what calls this
+     * method.
      */
     @Replace
     public static JavaLangReflectAccess getJavaLangReflectAccess()

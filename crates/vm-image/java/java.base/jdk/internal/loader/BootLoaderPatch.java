@@ -49,8 +49,8 @@ final class BootLoaderPatch {
     public static void loadLibrary(String name) {}
 
     /**
-     * Returns true, because otherwise {@code ServiceLoader.loadInstalled} would ignore the image's
-     * service files.
+     * Returns true, because {@code ServiceLoader.loadInstalled} reads the image's
+     * {@code META-INF/services} files only if the boot loader claims to have a class path.
      */
     @Replace
     public static boolean hasClassPath() {
@@ -79,6 +79,10 @@ final class BootLoaderPatch {
                            : Collections.enumeration(Collections.singleton(url));
     }
 
+    /**
+     * Returns a package of the class library, and defines it on first request. The JDK keeps the
+     * boot loader's packages in a stand-in loader object, because the boot loader itself is null.
+     */
     @Replace
     public static Package getDefinedPackage(String name) {
         ClassLoader owner = ClassLoaders.bootLoader();

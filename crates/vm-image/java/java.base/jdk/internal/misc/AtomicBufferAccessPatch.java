@@ -8,12 +8,13 @@ import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
 /**
- * Makes the atomic updates of a {@code VarHandle} on a buffer fail if the buffer's mapped file has
- * shrunk.
+ * Makes the atomic updates of a {@code VarHandle} on a buffer throw an {@code InternalError} if
+ * they touch a part of a memory-mapped file that has been truncated away.
  *
- * <p>The JDK's methods check a memory scope and then call {@code Unsafe}. Each replacement makes
- * the same call and then the check of {@link MappedFiles}. {@link BufferAccessPatch} explains why
- * the scope can be ignored.
+ * <p>The JDK's methods check that the buffer's <em>scope</em>, which tracks the lifetime of its
+ * memory, is still open, and then call {@code Unsafe}. Each replacement makes the same call, and
+ * then asks {@link MappedFiles} whether the access was valid. {@link BufferAccessPatch} explains
+ * why the scope can be ignored.
  */
 @Patch("jdk.internal.misc.ScopedMemoryAccess")
 final class AtomicBufferAccessPatch {

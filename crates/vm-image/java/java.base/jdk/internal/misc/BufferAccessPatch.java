@@ -9,12 +9,14 @@ import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
 /**
- * Makes the plain and bulk accesses to a buffer fail if the buffer's mapped file has shrunk.
+ * Makes a buffer's ordinary reads and writes, and its bulk operations, throw an
+ * {@code InternalError} if they touch a part of a memory-mapped file that has been truncated away.
  *
- * <p>The JDK's methods check that a memory scope is still open, and then call {@code Unsafe}. Each
- * replacement makes the same call and then the check of {@link MappedFiles}. It ignores the scope,
- * which is always null: only the incubating foreign-memory module creates scopes, and minidvm does
- * not include that module.
+ * <p>The JDK's methods check that the buffer's <em>scope</em>, which tracks the lifetime of its
+ * memory, is still open, and then call {@code Unsafe}. Each replacement makes the same call, and
+ * then asks {@link MappedFiles} whether the access was valid. It ignores the scope, which is always
+ * null: only the incubating foreign-memory module creates scopes, and minidvm does not include that
+ * module.
  */
 @Patch("jdk.internal.misc.ScopedMemoryAccess")
 final class BufferAccessPatch {

@@ -14,8 +14,8 @@ package jdk.internal.misc;
  */
 public final class MappedFiles {
     /**
-     * Whether any file has been mapped. The VM sets it. It is not volatile, so that the compiler
-     * can move the test out of loops in programs that map no file.
+     * Whether any file has been mapped. The VM sets it. It is not volatile, so that the JIT
+     * compiler can move the test out of loops in programs that map no file.
      */
     private static boolean inUse;
 
@@ -31,11 +31,13 @@ public final class MappedFiles {
         }
     }
 
+    /** Throws if the range of addresses overlaps a lost page. */
     private static native void checkDamaged(long address, long length);
 
     /**
-     * Checks the result of a compare-and-set. Such an access is aligned and lies within one page,
-     * so checking one byte is enough.
+     * Checks the access of a compare-and-set whose outcome was {@code value}. The size of that
+     * access is not known here, but it is aligned and thus lies within one page, so checking one
+     * byte is enough.
      */
     public static boolean checked(boolean value, Object base, long offset) {
         if (inUse) {

@@ -24,8 +24,9 @@ final class VMPatch {
     @Shadow private static Map<String, String> savedProps;
 
     /**
-     * Returns a property that was set with {@code -D}, or one that is the same on every machine.
-     * The JDK's callers ask for no others.
+     * Returns a property that was set with {@code -D}, or one whose value is the same on every
+     * machine, such as {@code line.separator}. It does not know the properties that describe the
+     * host, but the JDK's code never asks this method for those.
      */
     @Replace public static native String getSavedProperty(String key);
 

@@ -14,6 +14,9 @@ final class PerfCounterPatch {
     @Shadow private String name;
     @Add private long value;
 
+    /**
+     * Replaces the JDK's static initialiser, which only obtains access to that shared memory.
+     */
     @Replace("<clinit>")
     private static void initialize() {}
 

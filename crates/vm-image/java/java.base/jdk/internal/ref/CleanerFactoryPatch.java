@@ -7,8 +7,8 @@ import minidvm.overlay.Replace;
 import minidvm.overlay.Shadow;
 
 /**
- * Gives the class library a shared cleaner that has no thread. The JDK starts a thread for it,
- * which any program that opens a file would pay for. See {@link CommonCleanerQueue}.
+ * Gives the class library a shared cleaner that has no thread. The JDK starts a thread for this
+ * cleaner, which would slow down every program that opens a file. See {@link CommonCleanerQueue}.
  */
 @Patch("jdk.internal.ref.CleanerFactory")
 final class CleanerFactoryPatch {

@@ -12,7 +12,7 @@ import minidvm.overlay.Replace;
  * <p>The JDK parses annotations from their class-file form, which refers to constants by their
  * index in the class's constant pool, and reads that pool from HotSpot. A dex class has no constant
  * pool. The VM therefore rewrites its annotations in class-file form, and adds each constant that
- * they need to this list.
+ * they need to this pool, which is a plain list.
  */
 @Patch("jdk.internal.reflect.ConstantPool")
 final class ConstantPoolPatch {

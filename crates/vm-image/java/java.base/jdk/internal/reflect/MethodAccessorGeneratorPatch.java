@@ -4,8 +4,8 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
 /**
- * Supplies the constructors that deserialisation uses, which allocate one class but run the
- * constructor of a superclass.
+ * Supplies the constructors that deserialisation uses, which allocate an instance of one class but
+ * run only the constructor of a superclass.
  *
  * <p>The JDK generates bytecode for this and exempts it from verification. minidvm verifies all
  * generated code, so this patch uses a {@link SuperConstructorAccessor} instead.

@@ -7,8 +7,8 @@ import minidvm.overlay.Replace;
  * Makes every reflective call go through the VM.
  *
  * <p>After a method has been called a few times by reflection, the JDK generates a class that calls
- * it directly, which it calls inflation. Here that class would also have to be converted to dex,
- * which would cost more than it saves.
+ * the method directly. That step is known as <em>inflation</em>. Here that class would also have to
+ * be converted to dex, which would cost more than it saves.
  */
 @Patch("jdk.internal.reflect.ReflectionFactory")
 final class ReflectionFactoryPatch {
@@ -17,7 +17,10 @@ final class ReflectionFactoryPatch {
         return Integer.MAX_VALUE;
     }
 
-    /** Does nothing. The JDK reads the inflation settings from system properties here. */
+    /**
+     * Does nothing. The JDK reads system properties here: the settings for inflation, and
+     * {@code jdk.disableSerialConstructorChecks}. minidvm ignores them.
+     */
     @Replace
     private static void checkInitted() {}
 }

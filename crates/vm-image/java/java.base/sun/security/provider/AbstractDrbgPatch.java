@@ -9,7 +9,8 @@ import minidvm.zygote.Seeds;
 /**
  * Gives each child of a fork server its own secure random numbers.
  *
- * <p>The JDK seeds a DRBG (deterministic random bit generator) once, on first use, so all children
+ * <p>A <em>fork server</em> preloads classes once, and then forks a child process for each program.
+ * The JDK seeds a DRBG (deterministic random bit generator) once, on first use, so all children
  * would continue the same sequence. With this patch, a DRBG that was used during preloading takes
  * new entropy in each child. See {@link Seeds}.
  */
@@ -22,6 +23,8 @@ final class AbstractDrbgPatch {
     @Replace
     private synchronized void instantiateIfNecessary(byte[] entropy) {
         if (Seeds.isPreloading()) {
+            // "Instantiating" a DRBG means seeding it. Clearing the flag makes its next use do that
+            // again.
             Seeds.renewInChild(this, () -> instantiated = false);
         }
         instantiateOnce(entropy);

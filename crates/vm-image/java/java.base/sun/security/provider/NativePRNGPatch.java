@@ -5,7 +5,7 @@ import minidvm.overlay.Replace;
 
 /**
  * Makes the {@code NativePRNG} generators always available. The JDK offers them only if it can open
- * {@code /dev/random} and {@code /dev/urandom}, which the sandbox forbids. This patch uses
+ * {@code /dev/random} and {@code /dev/urandom}, which minidvm's sandbox forbids. This patch uses
  * {@link RandomIOPatch}, which needs no files.
  */
 @Patch("sun.security.provider.NativePRNG")

@@ -7,9 +7,9 @@ import minidvm.overlay.Replace;
 /**
  * Makes {@code NativePRNG} take every byte straight from the kernel.
  *
- * <p>The JDK reads the random devices into a buffer, and mixes in a generator of its own. The
- * children of a fork server would inherit both. This patch keeps no state, so no two children can
- * get the same bytes.
+ * <p>The JDK reads the random devices into a buffer, and mixes in a generator of its own. The child
+ * processes that a fork server ({@code minidvm zygote}) creates would all inherit the same buffer
+ * and generator. This patch keeps no state, so no two children can get the same bytes.
  */
 @Patch("sun.security.provider.NativePRNG$RandomIO")
 final class RandomIOPatch {

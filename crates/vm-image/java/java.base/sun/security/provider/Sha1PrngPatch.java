@@ -9,7 +9,8 @@ import minidvm.zygote.Seeds;
 /**
  * Gives each child of a fork server its own SHA1PRNG numbers.
  *
- * <p>The JDK's generator seeds itself once, on first use, so all children would continue the same
+ * <p>A <em>fork server</em> preloads classes once, and then forks a child process for each program.
+ * The JDK's generator seeds itself once, on first use, so all children would continue the same
  * sequence. With this patch, a generator that seeded itself during preloading forgets its state in
  * each child, and seeds itself again. See {@link Seeds}.
  */
@@ -22,6 +23,8 @@ final class Sha1PrngPatch {
 
     @Replace
     public synchronized void engineNextBytes(byte[] result) {
+        // A null state means that the generator has no seed yet, and is about to seed itself.
+        // remCount is its position in the leftover output of the last digest.
         if (state == null && Seeds.isPreloading()) {
             Seeds.renewInChild(this, () -> {
                 state = null;

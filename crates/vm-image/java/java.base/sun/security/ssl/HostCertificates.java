@@ -17,7 +17,8 @@ import java.util.Set;
 
 /**
  * Reads the certificate authorities that the host trusts. As with OpenSSL, they come from the PEM
- * file that {@code SSL_CERT_FILE} names, or else from the system's bundle.
+ * file that {@code SSL_CERT_FILE} names, or else from the system's <em>bundle</em>, which is one
+ * PEM file with all the trusted certificates.
  */
 final class HostCertificates {
     /** The places where Linux distributions keep their bundle. */

@@ -8,13 +8,18 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
 /**
- * Makes a program that names no trust store trust the same authorities as the host.
+ * Makes TLS trust the same certificate authorities as the host, unless the program names its own
+ * trust store.
  *
  * <p>The JDK falls back on its own {@code cacerts} file. A copy of that inside minidvm would go out
  * of date, so this patch uses {@link HostCertificates} instead.
  */
 @Patch("sun.security.ssl.TrustStoreManager")
 final class TrustStoreManagerPatch {
+    /**
+     * Runs the JDK's code, which finds no {@code cacerts} file here. It therefore returns null
+     * unless the program names a store.
+     */
     @Original("getTrustedKeyStore") private static native KeyStore namedStore() throws Exception;
 
     @Original("getTrustedCerts")

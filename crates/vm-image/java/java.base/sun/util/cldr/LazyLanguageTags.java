@@ -6,8 +6,8 @@ import java.util.Set;
 import java.util.function.Supplier;
 
 /**
- * The set of the language tags of the supported locales, built on first need. English is always
- * supported, so asking about it does not build the set.
+ * The language tags, such as {@code de-CH}, of all supported locales. The set is built when it is
+ * first needed. English is always supported, so asking about it does not build the set.
  */
 final class LazyLanguageTags extends AbstractSet<String> {
     private final Supplier<Set<String>> lister;

@@ -5,8 +5,8 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
 /**
- * Puts a compiled XSLT stylesheet in its loader's unnamed module. The JDK defines a named module
- * for it on top of the boot layer, but minidvm has no module system.
+ * Puts a compiled XSLT stylesheet in its loader's unnamed module. The JDK creates a named module
+ * for each stylesheet, but minidvm has no module system.
  */
 @Patch("com.sun.org.apache.xalan.internal.xsltc.trax.TemplatesImpl")
 final class TemplatesImplPatch {
