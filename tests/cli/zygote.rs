@@ -16,6 +16,12 @@ fn beside_server(options: &str, line: &str) -> String {
 }
 
 #[test]
+fn a_child_keeps_the_zone_and_the_format_that_a_preloaded_class_chose() {
+    let line = "TZ=Asia/Tokyo forked formats";
+    Shell::new().prints(&beside_server("-D travel=true", line), "Europe/Paris 1,5");
+}
+
+#[test]
 fn each_child_starts_from_the_compacted_heap() {
     let line = "forked visit; flags='--verify-heap --log-gc' forked visit 2>log; cut -d' ' -f1 log";
     let expected = "visit 1, found 100\nvisit 1, found 100\nGC_EXPLICIT\nheap";

@@ -54,8 +54,8 @@ pub fn preload(
 /// Makes the class library in a forked child forget the server's process. The child's system
 /// properties must already be in place.
 ///
-/// This assigns to final fields, which is sound because no code has been translated or compiled
-/// with their old values yet.
+/// This assigns to final fields, which is sound because the JIT, which treats such fields as
+/// constants, has not compiled anything yet.
 pub(crate) fn refresh_process_state(env: Env) -> Result<()> {
     for name in PROCESS_STATE {
         if let Some(class) = initialized(env, name) {
@@ -72,15 +72,25 @@ pub(crate) fn refresh_process_state(env: Env) -> Result<()> {
         .set("threadLocalRandomProbe", 0);
 
     env.call_static(FORK_SERVER, "inChild", "()V", &[])?;
+    refresh_locales(env)
+}
+
+/// Replaces each default locale that the preloaded classes did not set by that of the child.
+fn refresh_locales(env: Env) -> Result<()> {
+    let locale = "java/util/Locale";
     if !env.get_static(FORK_SERVER, "hasOwnLocale")?.boolean() {
-        let locale = "java/util/Locale";
-        env.set_static(
-            locale,
-            "defaultLocale",
-            env.call_static(locale, "initDefault", "()Ljava/util/Locale;", &[])?,
-        )?;
-        env.set_static(locale, "defaultDisplayLocale", Value::NULL)?;
-        env.set_static(locale, "defaultFormatLocale", Value::NULL)?;
+        let default = env.call_static(locale, "initDefault", "()Ljava/util/Locale;", &[])?;
+        env.set_static(locale, "defaultLocale", default)?;
+    }
+
+    // The class library computes these two again when it finds them null.
+    for (is_own, field) in [
+        ("hasOwnDisplayLocale", "defaultDisplayLocale"),
+        ("hasOwnFormatLocale", "defaultFormatLocale"),
+    ] {
+        if !env.get_static(FORK_SERVER, is_own)?.boolean() {
+            env.set_static(locale, field, Value::NULL)?;
+        }
     }
     Ok(())
 }

@@ -44,6 +44,11 @@ public class Forked {
         dice();
         if (Boolean.getBoolean("hold")) hold();
         if (Boolean.getBoolean("timer")) timer = new java.util.Timer("forgotten");
+        if (Boolean.getBoolean("travel")) {
+            System.setProperty("user.timezone", "Europe/Paris");
+            TimeZone.setDefault(null);
+            java.util.Locale.setDefault(java.util.Locale.Category.FORMAT, java.util.Locale.GERMANY);
+        }
     }
 
     static String surroundings() {
@@ -65,6 +70,7 @@ public class Forked {
                 System.out.println("visit " + ++visits + ", found " + found);
             }
             case "surroundings" -> System.out.println(surroundings());
+            case "formats" -> System.out.printf("%s %.1f%n", TimeZone.getDefault().getID(), 1.5);
             case "dice" -> System.out.println(dice());
             case "held" -> {
                 for (RandomGenerator random : unseeded) System.out.println(random.nextLong());

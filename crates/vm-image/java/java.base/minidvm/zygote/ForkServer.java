@@ -20,12 +20,20 @@ import java.util.stream.Collectors;
 final class ForkServer {
     private static Map<Object, Object> propertiesBefore;
     private static Locale localeBefore;
+    private static Locale displayLocaleBefore;
+    private static Locale formatLocaleBefore;
 
     /** The system properties that the preloaded classes set. */
     private static Map<Object, Object> ownProperties;
 
     /** Whether the preloaded classes set the default locale. The VM reads this field. */
     private static boolean hasOwnLocale;
+
+    /** Whether they set the locale for displaying text. The VM reads this field. */
+    private static boolean hasOwnDisplayLocale;
+
+    /** Whether they set the locale for formatting values. The VM reads this field. */
+    private static boolean hasOwnFormatLocale;
 
     private ForkServer() {}
 
@@ -45,6 +53,8 @@ final class ForkServer {
 
         propertiesBefore = new HashMap<>(System.getProperties());
         localeBefore = Locale.getDefault();
+        displayLocaleBefore = Locale.getDefault(Locale.Category.DISPLAY);
+        formatLocaleBefore = Locale.getDefault(Locale.Category.FORMAT);
         Seeds.beforePreload();
     }
 
@@ -60,15 +70,30 @@ final class ForkServer {
         ownProperties = new HashMap<>(System.getProperties());
         ownProperties.entrySet().removeAll(propertiesBefore.entrySet());
         hasOwnLocale = Locale.getDefault() != localeBefore;
+        hasOwnDisplayLocale = Locale.getDefault(Locale.Category.DISPLAY) != displayLocaleBefore;
+        hasOwnFormatLocale = Locale.getDefault(Locale.Category.FORMAT) != formatLocaleBefore;
+        forgetServersTimeZone();
+    }
 
-        // The class library sets this property itself when it looks up the host's time zone. If the
-        // default zone matches the property, it is taken to be the server's. Both are then dropped,
-        // so that each child looks up its own zone.
-        String hostZone = System.getProperty("user.timezone");
-        if (hostZone != null && hostZone.equals(TimeZone.getDefault().getID())) {
-            ownProperties.remove("user.timezone");
-            TimeZone.setDefault(null);
+    /**
+     * Makes each child look up its own time zone, unless the preloaded classes chose one. They can
+     * do so with {@code TimeZone.setDefault}, or by setting the property {@code user.timezone}.
+     */
+    private static void forgetServersTimeZone() {
+        String zone = System.getProperty("user.timezone");
+        if (zone == null || !zone.equals(TimeZone.getDefault().getID())) {
+            return;
         }
+
+        // The class library also sets the property, when it looks up the host's zone. Looking that
+        // up again shows who set it.
+        System.clearProperty("user.timezone");
+        TimeZone.setDefault(null);
+        if (zone.equals(TimeZone.getDefault().getID())) {
+            ownProperties.remove("user.timezone");
+        }
+        System.setProperty("user.timezone", zone);
+        TimeZone.setDefault(null);
     }
 
     /**
