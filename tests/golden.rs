@@ -1,6 +1,7 @@
-//! Runs each program under `programs/` through the executable and compares its output. `programs/README.md` describes
-//! a case. `MINIDVM` names another executable to judge than the one built with this test, and `MINIDVM_FLAGS` adds
-//! options to every run.
+//! The golden tests: runs each program under `programs/` and compares its output with the expected
+//! output that is stored beside it. `programs/README.md` describes the files of a case. The
+//! variable `MINIDVM` names an executable to test in place of the one that Cargo built, and
+//! `MINIDVM_FLAGS` adds options to every run.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -9,13 +10,14 @@ use std::process::{Command, ExitCode};
 use libtest_mimic::{Arguments, Failed, Trial};
 use serde_json::Value;
 
-/// A way to run programs.
+/// A configuration of the VM. Each case runs once in every mode that applies to it.
 struct Mode {
     name: &'static str,
     flags: &'static [&'static str],
-    /// Runs `src/Main.java`, and so our converter's output, in place of the dex.
+    /// Whether to run `src/Main.java` instead of the case's dex file. This tests the VM's own
+    /// conversion of class files to dex.
     from_source: bool,
-    /// It applies to the cases whose names start with one of these.
+    /// The mode applies to the cases whose names start with one of these prefixes.
     cases: &'static [&'static str],
 }
 
@@ -33,7 +35,7 @@ const MODES: &[Mode] = &[
                     "lang/records", "lang/stack-traces", "lang/strings", "lang/switches", "lang/wide-frames"] },
 ];
 
-/// Only there so that a hung VM fails its test, and not the whole run.
+/// The time limit of one case. It makes a hung VM fail one test instead of blocking the whole run.
 const HANG_LIMIT: &str = "300s";
 
 fn main() -> ExitCode {
@@ -58,9 +60,11 @@ fn main() -> ExitCode {
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
+/// Runs the case in an empty folder, and checks its exit status, stdout and stderr.
 fn check(case: &Path, mode: &Mode) -> Result<(), Failed> {
     let spec: Value = fs::read(case.join("case.json"))
         .map_or(Ok(Value::Null), |text| serde_json::from_slice(&text))?;
+    // Returns the strings of the array `key` in `case.json`, or none if the key is absent.
     let texts = |key: &str| {
         spec[key]
             .as_array()
@@ -126,6 +130,7 @@ fn check(case: &Path, mode: &Mode) -> Result<(), Failed> {
     })
 }
 
+/// Describes the first line in which the two texts differ. Returns `None` if they are equal.
 fn first_difference(expected: &str, actual: &str) -> Option<String> {
     let (mut expected, mut actual) = (expected.split_inclusive('\n'), actual.split_inclusive('\n'));
     let lines = (1..).map(|number| (number, expected.next(), actual.next()));
@@ -137,6 +142,7 @@ fn first_difference(expected: &str, actual: &str) -> Option<String> {
     ))
 }
 
+/// Returns the paths in `folder`, sorted. Returns none if `folder` is not a readable folder.
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let mut paths: Vec<PathBuf> = fs::read_dir(folder)
         .into_iter()

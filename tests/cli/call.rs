@@ -1,7 +1,9 @@
-//! `call`. The how-to, which `docs` runs, covers it on an app.
+//! Tests `minidvm call`, mostly on the methods of `java/Sample.java` and `java/Sites.java`. The
+//! `docs` module also tests the command on an app, by running the examples of the user guide.
 
 use crate::Shell;
 
+/// Asserts that `minidvm call`, given the arguments `words`, succeeds and prints `expected`.
 fn check(words: &str, expected: &str) {
     Shell::new().prints(&format!("minidvm call {words}"), expected);
 }
@@ -117,6 +119,8 @@ fn an_activity_passes_for_a_context_and_takes_its_stubs() {
 
 #[test]
 fn a_site_runs_on_its_true_receiver_or_is_skipped() {
+    // Calls `method` once for each place that calls it (each call site), and reduces each line of
+    // the output to the name of the caller and the result or the reason for skipping the site.
     let outcomes = |method: &str, expected: &[&str]| {
         let summary = r#"sed -E 's/.*->(\w+)\(.*"(result|skipped)": "(.*)"\}/\1: \3/' | sort"#;
         check(

@@ -1,4 +1,6 @@
-//! Linking across class loaders. Above all, loaders that pass objects to each other must agree on their classes.
+//! Tests references from a class of one class loader to a class of another. Most important are the
+//! loader constraints: two loaders whose classes pass objects to each other must resolve the name
+//! of each object's type to the same class.
 
 use crate::Shell;
 
@@ -38,8 +40,9 @@ fn a_loader_that_answers_null_to_dex_code_causes_a_null_pointer_exception() {
     );
 }
 
-/// ecj and R8 name a protected method directly in a method reference, where javac would write a
-/// lambda. Making the methods protected after compiling the caller gives the same class file.
+/// The Eclipse compiler and R8 compile a reference to a protected method into a handle to that
+/// method, whereas javac wraps the call in a lambda. To get such a class file from javac, the test
+/// compiles the caller while the methods are public, and then makes them protected.
 #[test]
 fn a_method_reference_may_name_an_inherited_protected_method() {
     let shell = Shell::new();

@@ -69,7 +69,7 @@ fn without_code_blocks(markdown: &str) -> String {
     prose
 }
 
-/// Returns the target of each link and image, which is the part in brackets in `[text](target)`.
+/// Returns the target of each link and image, which is the part in parentheses in `[text](target)`.
 fn link_targets(markdown: &str) -> Vec<String> {
     let prose = without_code_blocks(markdown);
     // Splitting at backticks gives pieces that are alternately outside and inside inline code.

@@ -1,9 +1,14 @@
-//! Signals and the time limit end a program and write its files, whatever it does. The programs are `java/Stubborn.java`.
+//! Tests that a signal or a time limit ends the VM whatever the program is doing, and that the VM
+//! still writes its diagnostic files. Each test runs a *scene*, which is one of the cases in
+//! `java/Stubborn.java`.
 
 use crate::Shell;
 
-/// Starts a scene with its id in `$!`, runs `script` once it is ready, and then prints the rest of its output, its
-/// status and the start of its heap dump. Its stdin and `full` are pipes that stay open and that nobody else uses.
+/// Returns a shell script that starts the scene `name`, waits until it prints "ready", and runs
+/// `script` with the VM's process id in `$!`. The script then prints the rest of the VM's output,
+/// its exit status and the first 12 bytes of its heap dump. The VM's stdin is the named pipe `in`,
+/// which stays open. Nothing reads the named pipe `full`, so a test can use it as an output that
+/// blocks.
 fn scene(options: &str, name: &str, script: &str) -> String {
     format!(
         "mkfifo in out full
@@ -69,7 +74,9 @@ fn a_destination_that_nobody_reads_costs_only_its_own_file() {
     );
 }
 
-/// Runs `script` while the VM waits for its program, which comes through descriptor 3.
+/// Returns a shell script that runs `script` while the VM is waiting to read its dex file from a
+/// pipe. `script` can write the file to descriptor 3. The script then prints the VM's exit status,
+/// the number of thread dumps, and the number of heap dumps and reports.
 fn during_start_up(script: &str) -> String {
     format!(
         "mkfifo program; minidvm --report page --main Stubborn program reads 2>err & exec 3>program
@@ -119,7 +126,7 @@ fn an_uncaught_out_of_memory_error_names_the_option() {
 fn a_program_of_class_files_has_no_watchdog_unless_it_asks_for_one() {
     let shell = Shell::new();
     let source = crate::repository().join("tests/cli/java/Stubborn.java");
-    // The watchdog would warn after 5 seconds.
+    // If the finalizer watchdog were running, it would warn after 5 seconds.
     let line = format!(
         "minidvm --timeout 7 {} wedges 2>err; echo $? $(grep -c wedged err)",
         source.display()

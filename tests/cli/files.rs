@@ -1,4 +1,5 @@
-//! The forms of FILE, and the commands that run nothing: `dex`, `dump` and `verify`.
+//! Tests the kinds of input file that the commands accept, and the commands that do not run the
+//! program: `dex`, `dump` and `verify`.
 
 use std::fs;
 
@@ -124,7 +125,8 @@ fn a_baseline_hides_old_failures() {
 #[test]
 fn a_file_may_be_rewritten_while_it_runs() {
     let shell = Shell::new();
-    // The resource makes the APK so large that it is read on demand.
+    // The resource makes the APK so large that the VM reads its entries on demand, instead of
+    // reading the whole file at the start.
     let apk = |text: &[u8]| {
         let mut zip = ZipWriter::new(Vec::new());
         zip.add_stored("classes.dex", &fs::read(shell.path("samples.dex")).unwrap())
@@ -135,6 +137,8 @@ fn a_file_may_be_rewritten_while_it_runs() {
     fs::write(shell.path("old.apk"), apk(b"old")).unwrap();
     fs::write(shell.path("new.apk"), apk(b"new")).unwrap();
     let changed = "late\nasset: the file has changed since it was opened";
+    // Each case gives the program's file, the resource to read, the command that rewrites the file
+    // while the program waits, and the expected output.
     let cases = [
         ("samples.dex", "", ": >app", "late"),
         ("old.apk", "asset", ": >app", changed),

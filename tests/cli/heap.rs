@@ -1,8 +1,9 @@
-//! The options that steer and check the collector.
+//! Tests the options that choose the garbage collector and turn on the checks of the heap.
 
 use crate::Shell;
 
-/// The objects that the verifier checks in a run with one collection; `None` if it does not run.
+/// Runs a program that collects once, and returns how many objects the heap verifier checked.
+/// Returns `None` if the verifier did not run.
 fn objects_checked(shell: &Shell, options: &str) -> Option<u64> {
     let outcome = shell.run(&format!("minidvm {options} -cp samples.dex Forked visit"));
     assert_eq!(outcome.status, Some(0), "{outcome:?}");
@@ -15,7 +16,8 @@ fn objects_checked(shell: &Shell, options: &str) -> Option<u64> {
 #[test]
 fn each_check_of_the_heap_can_be_turned_on_and_off_singly() {
     let shell = Shell::new();
-    // Any check brings the one at exit with it, and the card check counts no objects.
+    // Each of these options also verifies the heap at exit. The check of the card table adds no
+    // objects to that count, so it gives the lowest number.
     let options = [
         "verifycardtable",
         "postverify",

@@ -1,9 +1,11 @@
-//! What a program takes from its host: descriptors, the time zone and certificates.
+//! Tests what a program gets from the host system: file descriptors, the time zone and
+//! certificates.
 
 use crate::Shell;
 
 #[test]
 fn running_out_of_descriptors_is_an_io_exception_from_every_door() {
+    // The names of the ways in which `java/Host.java` tries to open a descriptor.
     let doors = [
         "stream", "channel", "listing", "pipe", "selector", "socket", "watcher", "process",
     ];

@@ -1,4 +1,5 @@
-//! The default locale and time zone, also in the sandbox, where the files that hold them cannot be read.
+//! Tests that the default locale and time zone follow the host's settings. They must do so in the
+//! sandbox too, where the program cannot read the files that define them.
 
 use crate::Shell;
 
@@ -10,7 +11,8 @@ const RUNS: [&str; 2] = [
 #[test]
 fn the_default_locale_is_the_environments_if_that_is_installed() {
     let shell = Shell::new();
-    // The C library takes any locale's data for that of the name under which it finds it.
+    // Installs two locales by copying `C.utf8`. The C library accepts the copies because it
+    // identifies a locale only by the name of its folder.
     shell.prints("mkdir locales && for name in de_DE fr_FR; do cp -rL /usr/lib/locale/C.utf8 locales/$name; done", "");
     let cases = [
         ("LANG=de_DE", "de_DE 1,5"),

@@ -1,4 +1,5 @@
-//! A jar's manifest: `Class-Path`, `Multi-Release`, the versions of packages, and sealing.
+//! Tests the attributes of a jar's manifest: `Class-Path`, `Multi-Release`, the versions of
+//! packages, and sealing.
 
 use std::fs;
 
@@ -6,6 +7,8 @@ use vm_dex::container::{MANIFEST, ZipWriter};
 
 use crate::Shell;
 
+/// A program that prints a line for each argument: the text of the resource if the argument ends in
+/// `.txt`, and otherwise the attributes of the package `lib` after loading the named class.
 const APP: &str = r#"
     import java.io.InputStream;
 
@@ -31,7 +34,7 @@ const APP: &str = r#"
         }
     }"#;
 
-/// A shell whose folder `classes` has `App`, `lib.A` and `lib.B`.
+/// Returns a shell whose folder `classes` contains the compiled classes `App`, `lib.A` and `lib.B`.
 fn compiled() -> Shell {
     let shell = Shell::new();
     fs::write(shell.path("App.java"), APP).unwrap();
@@ -39,7 +42,8 @@ fn compiled() -> Shell {
     shell
 }
 
-/// Writes a jar. A file is one of `classes`, or `NAME=TEXT`.
+/// Writes the jar `name`. Each of `files` is either the path of a file in the folder `classes`, or
+/// `NAME=TEXT` for an entry with that text.
 fn jar(shell: &Shell, name: &str, manifest: &str, files: &[&str]) {
     let mut zip = ZipWriter::new(fs::File::create(shell.path(name)).unwrap());
     zip.add_deflated(MANIFEST, manifest.as_bytes()).unwrap();

@@ -1,15 +1,17 @@
-//! Native libraries, built from the C in `programs/jni`.
+//! Tests JNI with native libraries that are built from the C sources in `programs/jni`.
 
 use std::fs;
 
 use crate::{Shell, repository};
 
-/// Builds a library with the `jni.h` of the JDK on `PATH`.
+/// The start of a shell command that builds `libdriver.so`. The caller appends the sources. It uses
+/// the `jni.h` of the JDK on `PATH`.
 const CC: &str = r#"include=$(dirname "$(realpath "$(command -v javac)")")/../include
                     cc -shared -fPIC -pthread -I"$include" -I"$include/linux" -o libdriver.so"#;
 const RUN: &str = "minidvm -Djava.library.path=.";
 
-/// A folder with the program as `classes/` and its library as `libdriver.so`.
+/// Returns a shell in which `program` has been compiled: its Java code into `classes/`, and its C
+/// code into `libdriver.so`.
 fn built(program: &str) -> Shell {
     let shell = Shell::new();
     let javac = format!(
@@ -69,6 +71,7 @@ fn a_library_that_cannot_load_says_why() {
         "it is damaged or cut short",
     );
     refused(
+        // Byte 18 of an ELF file gives the processor, and 0x28 means 32-bit ARM.
         r"{ head -c 18 good.so; printf '\x28'; tail -c +20 good.so; } > libdriver.so",
         "it is built for 32-bit ARM",
     );

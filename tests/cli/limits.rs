@@ -1,4 +1,5 @@
-//! Past a limit, ours or the system's, there is a Java error or one line of ours.
+//! Tests that exceeding a limit of the VM or of the operating system does not cause a crash. Either
+//! the program gets a Java exception, or the VM exits with a one-line message.
 
 use std::fs;
 
@@ -43,6 +44,7 @@ fn running_out_of_memory_outside_the_heap_is_one_line() {
 fn a_hierarchy_is_only_so_deep() {
     let shell = Shell::new();
     for is_interface in [false, true] {
+        // Builds the class or interface `C<depth>`, which extends `C<depth - 1>`.
         let class = |depth: usize| {
             let above = (depth > 0).then(|| format!("LC{};", depth - 1).as_str().into());
             let (superclass, interface) = if is_interface {

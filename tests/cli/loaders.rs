@@ -1,8 +1,9 @@
-//! Where a program's classes come from: class files, `defineClass`, and Android's loaders.
+//! Tests the ways in which a program can load classes: class files, `defineClass`, and Android's
+//! loaders.
 
 use crate::Shell;
 
-/// A shell whose folder `classes` has the classes of `loaders/`.
+/// Returns a shell whose folder `classes` contains the compiled classes of `loaders/`.
 fn compiled() -> Shell {
     let shell = Shell::new();
     let sources = crate::repository().join("tests/cli/loaders");
@@ -74,7 +75,8 @@ fn every_payload_is_saved_as_it_was_given() {
         "cat good.dex cut.dex >long.dex; cat good.jar cut.dex >long.jar",
         "",
     );
-    // The way in, the file, what must be saved, and what the program prints.
+    // Each case gives the way in which `Packer` loads the file, the file, the file whose bytes
+    // `--save-loaded-dex` must save, and what the program prints.
     let cases = [
         ("buffer", "long.dex", "long.dex", ""),
         ("buffer", "cut.dex", "cut.dex", "refused"),

@@ -1,4 +1,5 @@
-//! The commands, driven as a user drives them.
+//! End-to-end tests of the `minidvm` executable. Each test runs command lines in bash, as a user
+//! would, through the [`Shell`] that this file defines.
 
 mod call;
 mod constraints;
@@ -32,7 +33,7 @@ fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
-/// The classes of `java/`, which are compiled once for all the tests.
+/// The path of `samples.dex`, which holds the classes of `java/`. It is built once for all tests.
 static SAMPLES: LazyLock<PathBuf> = LazyLock::new(|| {
     let dex = Path::new(env!("CARGO_TARGET_TMPDIR")).join("samples.dex");
     let sources = fs::read_dir(repository().join("tests/cli/java"))
@@ -54,6 +55,7 @@ static SAMPLES: LazyLock<PathBuf> = LazyLock::new(|| {
 /// A scratch folder in which to run command lines. It holds `samples.dex` and a link to `programs`.
 struct Shell(TempDir);
 
+/// The result of a command line. `status` is `None` if a signal ended it.
 #[derive(Debug)]
 struct Outcome {
     status: Option<i32>,
@@ -73,7 +75,8 @@ impl Shell {
         self.0.path().join(name)
     }
 
-    /// The time limit is only there so that a hung VM fails its test, and not the whole run.
+    /// Runs `line` in bash, in the scratch folder and with `minidvm` on the `PATH`. The time limit
+    /// makes a hung VM fail one test instead of blocking the whole test run.
     fn run(&self, line: &str) -> Outcome {
         let path = format!(
             "{}:{}",
@@ -94,6 +97,7 @@ impl Shell {
         }
     }
 
+    /// Asserts that `line` succeeds and prints `expected`, ignoring white space at the end.
     #[track_caller]
     fn prints(&self, line: &str, expected: &str) {
         let outcome = self.run(line);
@@ -105,7 +109,8 @@ impl Shell {
         );
     }
 
-    /// Status 1, and `text` on stderr.
+    /// Asserts that `line` exits with status 1, as after an uncaught exception, and that its stderr
+    /// contains `text`.
     #[track_caller]
     fn throws(&self, line: &str, text: &str) {
         let outcome = self.run(line);
@@ -115,7 +120,8 @@ impl Shell {
         );
     }
 
-    /// Status 2, and one line that holds `text`.
+    /// Asserts that the VM rejects `line`: it exits with status 2, and prints nothing but a
+    /// one-line error message that contains `text`.
     #[track_caller]
     fn refuses(&self, line: &str, text: &str) {
         let Outcome {

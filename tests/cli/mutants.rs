@@ -1,6 +1,8 @@
-//! A damaged dex file, its checksum repaired, is refused or runs. It never crashes the VM.
+//! Fuzzes the VM with *mutants*: dex files in which random bytes have been changed and the checksum
+//! has then been repaired. The VM may refuse a mutant or run it, but must never crash.
 //!
-//! `MINIDVM_MUTANTS=FIRST..END` chooses the seeds, for a longer campaign.
+//! `MINIDVM_MUTANTS=FIRST..END` sets the range of random seeds, for a longer run. Each seed gives
+//! one mutant.
 
 use std::fs;
 use std::ops::Range;
@@ -15,12 +17,14 @@ use vm_verify::{ClassPath, verify_method};
 use crate::{Shell, repository};
 
 const SEEDS: Range<u64> = 0..120;
+/// The sets of VM options. Each mutant runs with one of them, chosen at random.
 const MODES: [&str; 3] = [
     "--no-jit",
     "--jit-threshold 2",
     "--gc-stress 300 --verify-heap",
 ];
-/// Programs that end soon, and that name nothing which reaches outside the process.
+/// The programs to mutate. They finish quickly, and they refer to no method that affects anything
+/// outside the process, so their mutants are safe to run.
 const PROGRAMS: [&str; 9] = [
     "smali/*",
     "quirks/*",
@@ -32,12 +36,13 @@ const PROGRAMS: [&str; 9] = [
     "lang/reflection",
     "lang/wide-frames",
 ];
-/// What `timeout` gives for a mutant that loops.
+/// The exit status when `timeout` kills a mutant that does not finish.
 const KILLED: i32 = 128 + 9;
 
 struct Mutator(TestRng);
 
 impl Mutator {
+    /// Returns a random number that is less than `limit`.
     fn below(&mut self, limit: usize) -> usize {
         self.0.next_u32() as usize % limit
     }
@@ -52,7 +57,9 @@ impl Mutator {
         };
     }
 
-    /// Most damage to code is rejected, and what matters is the rest: so a change is kept only if it verifies.
+    /// Changes one byte in the bytecode of a random method, and keeps the change only if the method
+    /// still verifies. The verifier rejects most changes, and only code that it accepts can crash
+    /// the VM. Returns `None` if `file` is unchanged.
     fn change_code(&mut self, file: &mut Vec<u8>) -> Option<()> {
         let dex = Dex::open(file).unwrap();
         let class = ClassDefIdx(self.below(dex.class_count() as usize) as u32);
@@ -76,16 +83,19 @@ impl Mutator {
         Some(())
     }
 
+    /// Changes one byte anywhere in the file.
     fn change_anything(&mut self, file: &mut Vec<u8>) {
         let mut changed = file.clone();
         self.change_a_byte(&mut changed);
         repair_checksum(&mut changed);
-        // A refused file tests little, so few are kept.
+        // A file that fails validation never reaches most of the VM, so only one in 32 of the
+        // changes that make it invalid is kept.
         if Dex::open(&changed).and_then(|dex| dex.validate()).is_ok() || self.below(32) == 0 {
             *file = changed;
         }
     }
 
+    /// Tries 4, 8, 16 or 32 changes, either all in bytecode or all anywhere in the file.
     fn mutant_of(&mut self, mut file: Vec<u8>) -> Vec<u8> {
         let in_code = self.below(2) == 0;
         for _ in 0..4 << self.below(4) {

@@ -1,4 +1,5 @@
-//! `run`, and the forms of the command line.
+//! Tests `minidvm run` and the forms of its command line, including the form that Android's
+//! `dalvikvm` accepts.
 
 use crate::Shell;
 

@@ -1,4 +1,6 @@
-//! What the golden tests of `programs/safety` and `programs/io` cannot set up: the state that the VM inherits.
+//! Tests that depend on state that the VM inherits from its parent process, such as open
+//! descriptors and signal masks. They complement the golden tests in `programs/safety` and
+//! `programs/io`, which cannot set up such state.
 
 use crate::Shell;
 
@@ -15,7 +17,8 @@ fn a_child_process_inherits_only_the_standard_streams() {
 
 #[test]
 fn a_child_process_inherits_no_signal_that_the_vm_blocks_or_ignores() {
-    // The last seven digits are the signals 1 to 28.
+    // Prints the masks of blocked and of ignored signals. The last seven hexadecimal digits of a
+    // mask cover the signals 1 to 28.
     let masks = "sed -nE 's/^Sig(Blk|Ign).*(.{7})$/\\2/p' /proc/self/status";
     Shell::new().prints(
         &format!("env --default-signal minidvm {HOST} spawn {masks}"),
@@ -36,7 +39,7 @@ fn native_memory_that_a_limit_denies_is_an_out_of_memory_error() {
     let refused = requests
         .map(|request| format!("{request}: OutOfMemoryError"))
         .join("\n");
-    // The compiler's thread could be the one that finds the memory gone, and that ends the VM.
+    // The JIT is off because an allocation that fails on the compiler's thread ends the VM.
     let run = format!("minidvm --no-jit --heap-max 512m {HOST} exhaust");
     Shell::new().prints(&run, &refused);
 }

@@ -1,4 +1,5 @@
-//! The sandbox, tried on a scratch folder and a loopback port of the test's own.
+//! Tests the sandbox. The sandboxed code tries to reach only the test's scratch folder and a
+//! loopback port that the test has opened.
 
 use std::fs::File;
 use std::io::Read;
@@ -15,7 +16,8 @@ fn call_denies_files_sockets_and_processes_unless_told_otherwise() {
         listener.local_addr().unwrap().port()
     );
     shell.prints(&format!("echo secret >private; minidvm call {probe}"), "");
-    // A folder on the class path makes the sandbox allow `open`, for that folder alone.
+    // With a folder on the class path, the sandbox allows `open` for that folder alone. This needs
+    // the kernel's Landlock feature, and without it the VM must refuse to run.
     if shell
         .run("mkdir folder; minidvm call --cp folder samples.dex Sample.answer")
         .status
@@ -49,6 +51,8 @@ fn loaded_dex_is_saved_from_inside_the_sandbox_before_a_halt() {
 
 #[test]
 fn secure_random_numbers_come_from_the_kernel_even_after_a_seed() {
+    // Each run prints the algorithms and three numbers. If no number repeats, the two runs give
+    // seven distinct lines.
     let line = "for run in 1 2; do minidvm call samples.dex Confined.random; done | sort -u >all; grep -c . all; grep N all";
     Shell::new().prints(line, "7\nNativePRNG NativePRNGBlocking");
 }
@@ -92,7 +96,8 @@ fn the_limits_are_hard_ones() {
     Shell::new().prints(line, "0");
 }
 
-/// What a terminal shows that is all three standard streams of `minidvm call ARGUMENTS`.
+/// Runs `minidvm call ARGUMENTS` with all three standard streams on a pseudo-terminal, and returns
+/// the text that the terminal received.
 fn on_terminal(shell: &Shell, arguments: &[&str]) -> String {
     let terminal = nix::pty::openpty(None, None).unwrap();
     let stream = || terminal.slave.try_clone().unwrap();
@@ -104,7 +109,8 @@ fn on_terminal(shell: &Shell, arguments: &[&str]) -> String {
         .stdout(stream())
         .stderr(stream());
     vm.status().unwrap();
-    // All that the VM wrote has arrived by now, so the mark comes after it.
+    // Writes a zero byte to mark the end of the output. The VM has exited, so the byte follows
+    // everything that the VM wrote.
     nix::unistd::write(&terminal.slave, b"\0").unwrap();
     let shown = std::io::BufReader::new(File::from(terminal.master))
         .bytes()
@@ -160,6 +166,7 @@ fn memory_outside_the_heap_is_capped() {
     );
 }
 
+/// Returns whether the kernel has Landlock, which the sandbox needs to allow access to a folder.
 fn has_landlock(shell: &Shell) -> bool {
     shell
         .run("mkdir -p folder; minidvm call --cp folder samples.dex Sample.answer")

@@ -1,8 +1,10 @@
-//! Readers of heap dumps and method traces. They panic on a file that is not well formed.
+//! Parses the heap dumps (HPROF) and method traces (Android's `.trace` format) that the VM writes,
+//! so that tests can check their contents. The parsers panic on a malformed file.
 
 use std::collections::HashMap;
 use std::path::Path;
 
+/// The bytes that have not been parsed yet.
 struct Input<'a>(&'a [u8]);
 
 impl<'a> Input<'a> {
@@ -10,6 +12,7 @@ impl<'a> Input<'a> {
         self.0.split_off(..count).expect("the file is cut short")
     }
 
+    /// Reads a big-endian number of `size` bytes.
     fn number(&mut self, size: usize) -> usize {
         self.take(size)
             .iter()
@@ -17,15 +20,21 @@ impl<'a> Input<'a> {
     }
 }
 
+/// An instance or an array in a heap dump.
 pub struct Object {
-    /// For a primitive array, the code of its elements' type.
+    /// The name of the class. For a primitive array, this is instead HPROF's code for the element
+    /// type, in decimal.
     pub class: String,
+    /// The raw bytes of the fields or elements.
     pub values: Vec<u8>,
     /// The names of the methods that allocated it, innermost first.
     pub stack: Vec<String>,
+    /// The name of the heap that contains the object, such as `app`. Only Android's variant of the
+    /// format records it.
     pub space: Option<String>,
 }
 
+/// A parsed heap dump. The maps are keyed by the ids with which records refer to each other.
 #[derive(Default)]
 pub struct HeapDump {
     pub version: String,
@@ -40,6 +49,7 @@ impl HeapDump {
     pub fn read(path: &Path) -> HeapDump {
         let bytes = std::fs::read(path).unwrap();
         let mut input = Input(&bytes);
+        // The header has 31 bytes, of which the first 18 name the format and its version.
         let mut dump = HeapDump {
             version: String::from_utf8_lossy(&input.take(31)[..18]).into(),
             ..HeapDump::default()
@@ -50,6 +60,7 @@ impl HeapDump {
             dump.record(tag, Input(input.take(length)));
             tags.push(tag);
         }
+        // The file must end with the heap segments (0x1c) and then the end record (0x2c).
         tags.dedup();
         assert_eq!(
             tags[tags.iter().position(|&tag| tag == 0x1c).unwrap()..],
@@ -65,6 +76,8 @@ impl HeapDump {
             .collect()
     }
 
+    /// Parses one top-level record. The tags are 0x01 for a string, 0x02 for a loaded class, 0x04
+    /// for a stack frame, 0x05 for a stack trace, 0x1c for a heap segment and 0x2c for the end.
     fn record(&mut self, tag: usize, mut body: Input) {
         if tag == 0x1c {
             let mut space = None;
@@ -95,14 +108,21 @@ impl HeapDump {
         }
     }
 
+    /// Parses one entry of a heap segment. `space` is the name of the heap that the segment is
+    /// currently listing.
     fn entry(&mut self, body: &mut Input, space: &mut Option<String>) {
+        // The size in bytes of a value, indexed by HPROF's code for its type.
         let width = |code| [0, 0, 4, 0, 1, 2, 4, 8, 1, 2, 4, 8][code];
         let (tag, _id) = (body.number(1), body.number(4));
         match tag {
+            // The first three arms skip GC roots, which have 0, 4 or 8 bytes after the id.
             0xff | 0x05 | 0x07 | 0x89..=0x8d => {}
             0x01 | 0x04 => _ = body.take(4),
             0x03 | 0x08 | 0x8e => _ = body.take(8),
+            // Android's entry that names the heap of the objects that follow.
             0xfe => *space = Some(self.strings[&body.number(4)].clone()),
+            // A class: a fixed part, then the static fields, which have values, and then the
+            // instance fields, which have none.
             0x20 => {
                 body.take(34);
                 for has_value in [1, 0] {
@@ -114,6 +134,8 @@ impl HeapDump {
                 }
             }
             _ => {
+                // An instance (0x21), an object array (0x22) or a primitive array (0x23). `word` is
+                // the class id of an instance, or the length of an array.
                 let (stack, word) = (self.traces[&body.number(4)].clone(), body.number(4));
                 let (class, length) = match (tag, body.number(if tag == 0x23 { 1 } else { 4 })) {
                     (0x21, length) => (self.classes[&word].clone(), length),
@@ -132,9 +154,12 @@ impl HeapDump {
     }
 }
 
+/// A parsed method trace.
 pub struct Trace {
+    /// The text at the start of the file, which lists the options, the threads and the methods.
     pub text: String,
-    /// Entries, returns and unwinds, by thread and method.
+    /// For each thread name and method name, how often the method was entered, returned, and was
+    /// left by an exception.
     counts: HashMap<(String, String), [usize; 3]>,
 }
 
@@ -148,6 +173,7 @@ impl Trace {
         let names: HashMap<&str, &str> = rows
             .map(|(id, rest)| (id, rest.split('\t').nth(1).unwrap_or(rest)))
             .collect();
+        // The binary part follows the line `*end`. It has a 32-byte header and 14-byte records.
         let records = binary[5 + 32..].chunks(14);
         assert!(text.contains(&format!("\nnum-method-calls={}\n", records.len())));
 
@@ -157,6 +183,8 @@ impl Trace {
         );
         for record in records {
             let thread = u16::from_le_bytes([record[0], record[1]]);
+            // The low two bits are the action: 0 to enter, 1 to return and 2 to unwind. The other
+            // bits identify the method.
             let word = u32::from_le_bytes(record[2..6].try_into().unwrap());
             let (method, stack) = (word & !3, stacks.entry(thread).or_default());
             if word == method {
@@ -173,6 +201,7 @@ impl Trace {
         Trace { text, counts }
     }
 
+    /// Returns how often `thread` entered `method`, returned from it, and left it by an exception.
     pub fn count(&self, thread: &str, method: &str) -> [usize; 3] {
         self.counts
             .get(&(thread.into(), method.into()))

@@ -1,4 +1,5 @@
-//! The diagnostics, on the scenes of `java/Watched.java`.
+//! Tests the diagnostics: heap dumps, method traces, lock reports, event logs and thread dumps.
+//! Each test runs a *scene*, which is a method of `java/Watched.java`.
 
 mod formats;
 
@@ -9,16 +10,19 @@ use serde_json::Value;
 use self::formats::{HeapDump, Trace};
 use crate::{Outcome, Shell};
 
-/// Interpreted, and with every method compiled.
+/// The options that run a program in the interpreter only, and with every method compiled.
 const ENGINES: [&str; 2] = ["--no-jit", "--jit-threshold 0"];
+// HPROF's codes for the element types, which `HeapDump` gives as the class of a primitive array.
 const INT_ARRAY: &str = "10";
 const LONG_ARRAY: &str = "11";
 
+/// Returns the command line that runs `scene` with the VM options `options`.
 fn command(options: &str, scene: &str) -> String {
     format!("minidvm {options} --main Watched samples.dex {scene}")
 }
 
 impl Shell {
+    /// Runs `scene` and asserts that it succeeds.
     #[track_caller]
     fn watch(&self, options: &str, scene: &str) -> Outcome {
         let outcome = self.run(&command(options, scene));
@@ -26,7 +30,9 @@ impl Shell {
         outcome
     }
 
-    /// Runs `script` once the scene `hang` is ready, with the VM's id in `$!`. The last signal must end the VM.
+    /// Starts the scene `hang`, waits until it has deadlocked, and runs the shell commands
+    /// `script`, which must end the VM. In `script`, `$!` is the VM's process id, and `await
+    /// COMMAND` repeats a command until it succeeds.
     fn signal(&self, options: &str, script: &str) -> Outcome {
         let await_ =
             "await() { until eval \"$1\"; do kill -0 $! || exit; sleep 0.02; done &>/dev/null; }";
@@ -40,6 +46,7 @@ impl Shell {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// Returns the events of the kind `name` from the log file `events`.
     fn events(&self, name: &str) -> Vec<Value> {
         let text = self.text("events");
         text.lines()
@@ -49,6 +56,7 @@ impl Shell {
     }
 }
 
+/// Asserts that `text` contains all of `parts`, in that order.
 #[track_caller]
 fn assert_in_order(text: &str, parts: &[&str]) {
     parts.iter().fold(text, |rest, part| {
@@ -332,6 +340,7 @@ fn signals_show_a_running_program_and_end_it_with_its_files_written() {
             "(locker)\n",
         ],
     );
+    // Each `Deadlock:` line gives the names of the threads of one cycle, in quotes.
     let cycles = stderr
         .lines()
         .filter_map(|line| line.strip_prefix("Deadlock: "));

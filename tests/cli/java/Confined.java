@@ -14,7 +14,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.locks.LockSupport;
 import java.util.zip.Deflater;
 
-/** What a sandboxed method can do with its own process. */
+/** Methods that test what sandboxed code can do to the process in which it runs. */
 class Confined {
     static String variables() {
         return new TreeSet<>(System.getenv().keySet()).toString();
@@ -31,7 +31,7 @@ class Confined {
                 + "\n" + SecureRandom.getInstance("SHA1PRNG").nextLong() + "\n" + SecureRandom.getInstance("DRBG").nextLong();
     }
 
-    /** Names the ways in which it could change what stdout's file already holds, or write to stdin's. */
+    /** Tries to read or alter the file behind stdout, and to write to stdin. Lists what worked. */
     static String rewrite() {
         FileChannel out = new FileOutputStream(FileDescriptor.out).getChannel();
         return attempt("truncate", () -> out.truncate(0))
@@ -77,7 +77,7 @@ class Confined {
         }
     }
 
-    /** Returns the megabytes of native memory that it got, of 1024 that it asks for. */
+    /** Asks for 1024 megabytes of native memory, one at a time. Returns how many it got. */
     static int rawMemory() throws ReflectiveOperationException {
         Class<?> unsafe = Class.forName("sun.misc.Unsafe");
         Field instance = unsafe.getDeclaredField("theUnsafe");
@@ -94,7 +94,7 @@ class Confined {
         return megabytes;
     }
 
-    /** Makes a gigabyte of deflaters, and ends none. */
+    /** Creates deflaters that need a gigabyte of native memory in all, and never calls end(). */
     static String deflaters(boolean keep) {
         List<Deflater> kept = new ArrayList<>();
         for (int i = 0; i < 4000; i++) {
@@ -104,7 +104,7 @@ class Confined {
         return "made all";
     }
 
-    /** Returns how many threads it could start, of 2000. */
+    /** Tries to start 2000 threads. Returns how many started. */
     static int threads() {
         int count = 0;
         try {

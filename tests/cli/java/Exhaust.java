@@ -3,7 +3,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
 
-/** Takes ever more of what its argument names, and prints the class of what stops it. */
+/** Uses up files, classes or threads, as its argument says, and prints the class of the error. */
 public class Exhaust {
     public static void main(String[] args) {
         List<Object> kept = new ArrayList<>();

@@ -7,7 +7,7 @@ import java.nio.file.Path;
 import java.util.concurrent.Callable;
 import java.util.concurrent.FutureTask;
 
-/** Touches only the current folder, and the loopback port that the test opened. */
+/** Tests the sandbox. It touches only the current folder and the test's own loopback port. */
 class Probe {
     static String reach(int port) throws Exception {
         return attempt("read", () -> Files.readString(Path.of("private")))
@@ -17,7 +17,7 @@ class Probe {
                 + attempt("spawn", () -> new ProcessBuilder("true").start());
     }
 
-    /** On a new thread, which the sandbox must cover too. */
+    /** Runs the action on a new thread, which must be sandboxed too. Names it if it succeeds. */
     private static String attempt(String what, Callable<Object> action) throws Exception {
         FutureTask<String> task = new FutureTask<>(() -> {
             try {

@@ -1,7 +1,7 @@
 import java.io.IOException;
 import java.io.InputStream;
 
-/** Waits for a line while its file is rewritten, and then uses a class and a resource for the first time. */
+/** Waits for input while the test rewrites the program's file, then loads a class and resources. */
 class Rebuilt {
     static class Late {
         static String text() {

@@ -1,7 +1,7 @@
 import java.util.Arrays;
 import java.util.List;
 
-/** Methods for the tests of call. */
+/** The methods that the tests of {@code minidvm call} invoke. */
 class Sample {
     private static int count;
     private String state = "constructed";

@@ -3,7 +3,7 @@ import java.util.Date;
 import java.util.Locale;
 import java.util.TimeZone;
 
-/** Prints what the host's settings have made the defaults. */
+/** Prints the default locale, the default time zone, or a date in the default format. */
 public class Settings {
     public static void main(String[] args) {
         System.out.println(switch (args[0]) {

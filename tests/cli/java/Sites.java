@@ -1,4 +1,4 @@
-/** Instance decryptors and their call sites, for the tests of call --all-sites. */
+/** Instance methods that decrypt strings, and their callers, for tests of call --all-sites. */
 class Sites {
     static final Mask SHARED = new Mask(1);
     static final Counter COUNTER = new Counter();

@@ -3,7 +3,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
 
-/** Programs that are hard to end. Each prints "ready" once it is as hard to end as it gets. */
+/** Programs that are hard to end. Those that print "ready" then wait for the test's signal. */
 public class Stubborn {
     static volatile boolean isFinalizing;
 
@@ -24,7 +24,7 @@ public class Stubborn {
                 while (true) System.err.println("x".repeat(1000));
             }
             case "searches" -> {
-                // The search is one call into the VM, and takes some 10^13 steps.
+                // indexOf is one native call, with no safepoint, and takes about 10^13 steps here.
                 String text = "a".repeat(1 << 23);
                 String wanted = "a".repeat(1 << 21) + "b" + "a".repeat(1 << 21);
                 ready();

@@ -4,7 +4,7 @@ import java.util.List;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
 
-/** For the tests of the diagnostics. The first argument names the method to run. */
+/** The programs that the diagnostics tests observe. The first argument names the method to run. */
 public class Watched {
     static final class Link {
         final Link next;
@@ -123,7 +123,7 @@ public class Watched {
         }
     }
 
-    /** One cycle through a monitor and a lock, and one with a thread that has been notified. */
+    /** Causes two deadlocks: one between a monitor and a Lock, one with a notified thread. */
     static void hang() throws Exception {
         Runtime.getRuntime().addShutdownHook(new Thread(() -> System.out.println("hook")));
         Object monitor = new First(), signal = new Second(), outer = new Object();
@@ -187,7 +187,7 @@ public class Watched {
         while (thread.getState() != state) Thread.sleep(1);
     }
 
-    /** By reflection, for javac does not know the class. */
+    /** Calls a method of VMDebug by reflection, because javac does not know Android's classes. */
     static Object vmDebug(String name, Object... arguments) throws Exception {
         for (var method : Class.forName("dalvik.system.VMDebug").getMethods()) {
             if (method.getName().equals(name)) return method.invoke(null, arguments);

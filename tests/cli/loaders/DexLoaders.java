@@ -5,7 +5,7 @@ import java.nio.file.Path;
 import java.util.Collections;
 import java.util.Enumeration;
 
-/** Loads {@link Plugin} through Android's loaders, which javac does not know and so are made by reflection. */
+/** Loads {@link Plugin} with Android's loaders. It uses reflection because javac lacks them. */
 public class DexLoaders {
     static Object make(String name, Object... arguments) throws Exception {
         for (var constructor : Class.forName("dalvik.system." + name).getConstructors()) {
@@ -39,7 +39,7 @@ public class DexLoaders {
         Object file = make("DexFile", "plugin.dex");
         System.out.println(Collections.list((Enumeration<?>) file.getClass().getMethod("entries").invoke(file)).get(0));
 
-        // As a packer does, to hide what it has unpacked.
+        // The loader must still work after its file is emptied. Packers do that to hide their code.
         ClassLoader loader = (ClassLoader) make("DexClassLoader", "plugin.dex", null, null, null);
         Files.write(Path.of("plugin.dex"), new byte[0]);
         System.out.println(Definer.run(loader.loadClass("Plugin")));

@@ -5,10 +5,10 @@ import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
-/** Brings in the file that its second argument names, in the way that the first one names. */
+/** Loads code at run time, as an app packer does. The arguments are the way to load and a file. */
 public class Packer extends ClassLoader {
     public static void main(String[] args) throws Throwable {
-        // The classes that the library generates for these are no payloads.
+        // These calls make the class library generate classes, which must not be saved.
         Proxy.newProxyInstance(Packer.class.getClassLoader(), new Class<?>[] {Runnable.class}, (p, m, a) -> null);
         MethodHandles.lookup().findVirtual(String.class, "trim", MethodType.methodType(String.class)).invoke("");
         try {

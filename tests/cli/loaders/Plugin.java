@@ -1,6 +1,6 @@
 import java.util.function.Supplier;
 
-/** Each loader that defines this has a count of its own. */
+/** Counts its calls in a static field. Each loader that defines the class has its own count. */
 public class Plugin implements Supplier<String> {
     private static int calls;
 

@@ -1,4 +1,4 @@
-/** Each guest passes a Parcel between its own loader and the host's in another way. */
+/** Classes that Constraints runs in a child loader. Most pass a Parcel between the two loaders. */
 public class Guests {
     public static class Calls {
         public static int run() {
@@ -39,7 +39,7 @@ public class Guests {
         Constraints.Parcel fetch();
     }
 
-    /** Implements the guest's interface with the host's method. */
+    /** Implements an interface of the child loader with a method from the parent loader. */
     public static class Inherits extends Constraints.Depot implements Fetcher {
         public static int run() {
             Fetcher fetcher = new Inherits();
@@ -47,7 +47,7 @@ public class Guests {
         }
     }
 
-    /** Links to the host first, and loads Parcel only afterwards. */
+    /** Resolves a method that returns the parent's Parcel before its own loader loads Parcel. */
     public static class DefinesLater {
         public static int run() {
             return new Constraints.Depot().fetch().grams;

@@ -3,7 +3,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 
-/** Runs guests whose loader has a Parcel of its own, so that host and guest mean different classes by one name. */
+/** Runs each class of Guests in a child loader, which either shares Parcel or defines its own. */
 public class Constraints {
     public static class Parcel {
         public int grams = 250;
@@ -25,7 +25,7 @@ public class Constraints {
         }
     }
 
-    /** Defines the guests itself, and Parcel too if it is told to. Late is missing until it is revealed. */
+    /** Defines the guests, and optionally Parcel. It finds Late only once revealsLate is set. */
     static class GuestLoader extends ClassLoader {
         private final boolean hasOwnParcel;
         boolean revealsLate;

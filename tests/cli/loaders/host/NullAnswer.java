@@ -1,4 +1,4 @@
-/** Defines its copy of Child in a loader that answers null when it is asked for Child's superclass. */
+/** Defines Child in a loader whose loadClass returns null for Child's superclass. */
 public class NullAnswer {
     public static class Parent {}
 

@@ -1,6 +1,6 @@
 import java.util.function.Supplier;
 
-/** A loader defines its own copy of a class that its parent also has, as hot-reloaders and test runners do. */
+/** Defines a second copy of a class in a child loader, as hot-reloaders and test runners do. */
 public class Reloading {
     public static class ByReference implements Supplier<String> {
         public static int count;
