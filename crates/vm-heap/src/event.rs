@@ -26,9 +26,9 @@ pub enum Reason {
 pub enum Scope {
     /// Objects made since the last collection.
     Young,
-    /// The app space.
+    /// All objects but those of the zygote space.
     Partial,
-    /// Both spaces.
+    /// All objects.
     Full,
 }
 
@@ -99,9 +99,11 @@ pub struct Collection {
 /// Something that happened in the heap. Each event is reported on the thread that caused it.
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
-    /// This thread starts to collect. A method trace shows that as a call of the GC pseudo-method.
+    /// This thread starts to collect. A method trace shows that as a call of a placeholder method,
+    /// `VMDebug.startGC`.
     CollectionEntered,
-    /// This thread has finished sweeping, so the GC pseudo-method returns.
+    /// This thread has finished sweeping, so a method trace shows the return of the placeholder
+    /// method.
     CollectionLeft,
     /// A collection has ended. No other collection starts before the report of this one returns.
     Collected(&'a Collection),
@@ -113,7 +115,8 @@ pub enum Event<'a> {
     HugeAllocation { bytes: usize },
     /// The footprint was raised to make room for an allocation of `bytes`.
     Grew { footprint: usize, bytes: usize },
-    /// An allocation is about to try its last resort.
+    /// An allocation is about to try its last resort, a full collection that clears all soft
+    /// references.
     ClearingSoftReferences { bytes: usize },
     /// An allocation has failed. The VM follows the log line with a dump of this thread.
     OutOfMemory { bytes: usize },

@@ -50,7 +50,8 @@ pub enum Daemon {
 /// A failure after which the heap cannot go on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FatalError {
-    /// The verifier has found a broken invariant. Its report is whole lines.
+    /// The verifier has found a broken invariant. The report has one or more lines, each ending in
+    /// a newline.
     VerificationFailed { report: String },
     /// The heap worker has exceeded its time limit. [`Event::SlowWorker`] has already given the
     /// details.
@@ -76,8 +77,9 @@ impl FromHeap {
 /// heap holds across a call that can block are the GC lock and the marker's mutex.
 ///
 /// # Safety
-/// - The collector frees what it is not shown, so `suspend_all`, `visit_mutators`, `visit_roots`
-///   and `sweep_weak_tables` must do all that they say.
+/// - The collector frees every object that it cannot reach from the roots that it is given, so
+///   `suspend_all`, `visit_mutators`, `visit_roots` and `sweep_weak_tables` must do all that they
+///   say.
 /// - Every root and every entry of a weak table must be null or a live object of this heap.
 /// - The [`Mutator`] must be used with one heap only, and no other thread may allocate from it.
 /// - A [`FromHeap`] may be used only to pass on the call that it came with.
@@ -122,8 +124,9 @@ pub unsafe trait Host {
         true
     }
 
-    /// Enqueues a cleared reference, or runs it if it is a cleaner, and discards any exception. No
-    /// root may be holding the reference, so the host must root it before its next safepoint.
+    /// Enqueues a cleared reference, or runs it if it is a cleaner, and discards any exception. It
+    /// is possible that no root holds the reference any more, so the host must store it in one
+    /// before its next safepoint.
     fn enqueue(&self, _: FromHeap, reference: ObjRef);
 
     /// Calls the `finalize` method of `object`, and discards any exception. Only the heap worker
@@ -155,8 +158,8 @@ pub unsafe trait Host {
         self.abort(error.report())
     }
 
-    /// Prints `report`, which is whole lines, and ends the process. The heap reaches this only
-    /// through the default [`fatal_error`](Self::fatal_error).
+    /// Prints `report`, which already ends in a newline, and ends the process. The heap reaches
+    /// this only through the default [`fatal_error`](Self::fatal_error).
     fn abort(&self, report: &str) -> ! {
         eprint!("{report}");
         std::process::abort()

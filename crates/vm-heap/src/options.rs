@@ -24,16 +24,18 @@ pub struct HeapOptions {
     pub verify_cards: bool,
     /// If this is N, every Nth allocation runs a collection first.
     pub stress: Option<NonZeroU32>,
-    /// If this is N, every Nth dirty card is wiped without a scan, to test the verifier.
+    /// If this is N, every Nth dirty card is cleaned without a scan, as if the write barrier had
+    /// been skipped. This tests the heap verifier.
     pub drop_write_barrier: Option<NonZeroU32>,
-    /// How long the heap worker may spend in one call.
+    /// How long the heap worker may take to run one finalizer or to enqueue one reference.
     pub finalizer_timeout: Option<Duration>,
     /// Whether a call that exceeds that limit is a fatal error. If it is not, the host must end the
     /// process when it gets the [`SlowWorker`](crate::Event::SlowWorker) event.
     pub abort_if_wedged: bool,
-    /// A bound on the heap's addresses beyond `max_size`, and separately on the metadata of classes
-    /// and monitors. Objects do not move, so the gaps between them can take as much memory as the
-    /// heap has addresses.
+    /// A limit on two kinds of overhead, applied to each separately: the address space that the
+    /// heap gets beyond `max_size`, and the metadata of classes and monitors. The extra address
+    /// space matters because objects do not move, so the gaps between them can come to fill all of
+    /// it.
     pub overhead_limit: Option<usize>,
     /// Whether each object that is swept or moved is reported.
     pub object_events: bool,

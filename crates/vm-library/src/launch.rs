@@ -19,8 +19,9 @@ pub fn new_vm(options: VmOptions, embedder: &'static dyn Embedder) -> io::Result
     Ok(vm)
 }
 
-/// Starts the class library on the calling thread, which becomes the thread `main`, and then
-/// freezes the zygote space (the part of the heap that holds the objects made so far).
+/// Starts the class library on the calling thread, which becomes the thread `main`, and then turns
+/// the objects made so far into the *zygote space*: a part of the heap in which nothing more is
+/// allocated, and which only full collections examine.
 ///
 /// Boot knows nothing of the program, starts no thread and opens no file. The process may therefore
 /// fork afterwards.
@@ -140,8 +141,9 @@ pub fn exit(env: Env, status: i32) -> Thrown {
     halt(env, status)
 }
 
-/// Implements `Runtime.halt`. Runs the embedder's exit hook and then tells the embedder to end
-/// the process. It returns only if the embedder lets the process go on: see [`Env::exit`].
+/// Implements `Runtime.halt`. Runs the embedder's exit hook and then tells the embedder (the code
+/// that hosts the VM) to end the process. It returns only if the embedder lets the process go on:
+/// see [`Env::exit`].
 pub fn halt(env: Env, status: i32) -> Thrown {
     let status = hooks(env.vm())
         .exit

@@ -2,8 +2,8 @@
 //! minidvm.
 //!
 //! The *class library* is OpenJDK's, converted to dex, together with the *overlay*: our own Java
-//! patches and classes. `docs/internals/class-library.md` describes both. To run a program, call [`new_vm`],
-//! [`boot`], [`start_program`], [`run_main`] and [`shut_down`], in that order.
+//! patches and classes. `docs/internals/class-library.md` describes both. To run a program, call
+//! [`new_vm`], [`boot`], [`start_program`], [`run_main`] and [`shut_down`], in that order.
 //!
 //! | Part | Modules |
 //! | --- | --- |
@@ -12,10 +12,12 @@
 //! | What natives share | `os`, `racy_slice` |
 //! | Natives | One module for each family of Java classes; `register` lists them |
 //!
-//! A native takes the `Env`, then the receiver if the Java method has one, and then the method's
-//! arguments. It may leave out trailing parameters that it does not use.
+//! A *native* is a Rust function that implements a Java method. It takes the `Env`, then the
+//! receiver if the Java method has one, and then the method's arguments. It may leave out trailing
+//! parameters that it does not use.
 
-/// Binds an `unsafe fn` in a table of natives. The names after the semicolon are its parameters.
+/// Wraps an `unsafe fn` in a closure, so that a table of natives can list it. The names after the
+/// semicolon are its parameters.
 ///
 /// Such a native acts on an address or a length that it cannot check. Its `# Safety` section says
 /// what the Java caller must guarantee.

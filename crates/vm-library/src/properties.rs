@@ -44,8 +44,8 @@ const FIXED: &[(&str, &str)] = &[
     ("sun.arch.data.model", "64"),
     ("sun.cpu.endian", "little"),
     ("sun.io.unicode.encoding", "UnicodeLittle"),
-    // Customising a method handle generates a class file, which would then have to be converted to
-    // dex.
+    // Stops the class library from generating specialised code for a method handle that is called
+    // often. That code is a class file, which would have to be converted to dex.
     ("java.lang.invoke.MethodHandle.CUSTOMIZE_THRESHOLD", "-1"),
 ];
 

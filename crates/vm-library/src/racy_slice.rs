@@ -5,11 +5,11 @@
 //! atomics come closest, but the compiler does not vectorise them and `memchr` cannot take them.
 //!
 //! [`RacySlice`] therefore uses plain loads and stores, and Rust's memory model gives no guarantee
-//! for a Java program that does race. The type keeps that gap in one place, and follows three rules
-//! so that the compiled code can go wrong only in the values that it computes:
+//! for a Java program that does race. The type confines that risk to this file, and follows three
+//! rules so that the compiled code can go wrong only in the values that it computes:
 //!
 //! - Every bit pattern is a valid element, and no element is a reference.
-//! - No address or bound depends on an element having the same value twice.
+//! - No address or bound depends on two reads of an element giving the same value.
 //! - No `&mut [T]` is ever made, and a `&[u8]` lives only for one search inside this module.
 
 use std::cell::Cell;

@@ -1,8 +1,8 @@
 //! The natives behind `java.lang.StackWalker`.
 //!
 //! The class library fetches frames in batches, and the top of the stack changes between two
-//! fetches. A walker therefore records its position from the bottom of the stack: its `anchor`
-//! field is one more than the number of frames that it has yet to fetch.
+//! fetches. A walker therefore records its position from the outermost frame, which does not
+//! change: its `anchor` field is one more than the number of frames that it has yet to fetch.
 
 use std::ops::ControlFlow;
 

@@ -1,5 +1,5 @@
-//! Finds the host's time zone for `java.util.TimeZone`. The zones' rules are in the virtual
-//! `java.home`.
+//! Finds the host's time zone for `java.util.TimeZone`. The class library has its own copy of every
+//! zone's rules, which is embedded in the executable.
 //!
 //! The class library needs the name of the zone, but the host may have only a file of rules:
 //! `/etc/localtime`, or a file that `TZ` points to. The name is then the first of these that
@@ -137,7 +137,8 @@ fn name_from_offsets(env: Env<'_>) -> Result<Option<Obj<'_>>> {
         .unwrap_or_default()
         .as_secs() as i64;
     if let Some(offsets) = env.blocking(|| changing_offsets(now)) {
-        // A zone must agree with the host from a month ago to a year from now.
+        // A zone must have the same offsets as the host at least from a month ago to a year from
+        // now.
         let least_days = YEAR_DAYS as i32 + 31;
         let arguments = args![env.array_from(&offsets)?, least_days];
         let name = env

@@ -1,4 +1,4 @@
-//! The unit of the heap's accounts.
+//! [`Amount`], in which the heap counts what is allocated and freed.
 
 use std::ops::{AddAssign, SubAssign};
 

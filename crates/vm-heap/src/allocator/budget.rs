@@ -1,5 +1,6 @@
-//! The heap's accounts and its growth policy: how much may be allocated, when to collect, and with
-//! what scope.
+//! Counts the allocated memory, and decides how much more may be allocated, when to collect, and
+//! with what scope. A *young* collection frees only objects made since the last collection. A
+//! *partial* one covers all objects but those of boot, and a *full* one covers all.
 //!
 //! The *footprint* is a soft limit on the allocated bytes, which each collection sets anew. Two
 //! more levels pace concurrent collections. The GC daemon is woken at the *trigger*, which lies
@@ -13,10 +14,11 @@
 use super::Amount;
 use crate::event::{Scope, Usage};
 
-/// The least free room after a collection. With less, the fixed cost of a young collection shows in
-/// a program's time.
+/// The least free space after a collection. With less, young collections would run so often that
+/// their fixed cost would slow the program down.
 const MIN_FREE: usize = 8 << 20;
-/// The most free room. It bounds the work of a young collection, whatever the size of the heap.
+/// The most free space after a collection. It bounds the work of a young collection, whatever the
+/// size of the heap.
 const MAX_FREE: usize = 32 << 20;
 /// The step by which the footprint rises while a concurrent collection runs.
 const GROWTH_STEP: usize = 4 << 20;
@@ -24,7 +26,7 @@ const GROWTH_STEP: usize = 4 << 20;
 /// live bytes, so that old garbage does not stay for ever.
 const YOUNG_FREED_PER_PARTIAL: usize = 32;
 
-/// The heap's accounts, and the limits that follow from them. Sizes are in bytes.
+/// The heap's totals, and the limits that are computed from them. Sizes are in bytes.
 pub(crate) struct Budget {
     max: usize,
     /// The size below which the footprint never falls.
@@ -47,7 +49,8 @@ pub(crate) struct Budget {
     freed_by_young: usize,
     /// The memory outside the heap that counts against `max`.
     external: usize,
-    /// The soft limit on `external`, beyond which a collection comes first.
+    /// The soft limit on `external`, which is raised only after a collection has failed to make
+    /// room.
     external_limit: usize,
     /// The allocations that have run out of memory.
     pub failed: Amount,
@@ -154,8 +157,8 @@ impl Budget {
         self.allocated.bytes + bytes <= self.ceiling.min(self.hard_limit())
     }
 
-    /// Returns whether an allocation of `bytes` passes the trigger, and could proceed beside the
-    /// concurrent collection that it would start.
+    /// Returns whether allocating `bytes` should start a concurrent collection: the total would
+    /// exceed the trigger, but would still fit under the ceiling.
     pub fn wants_collection(&self, bytes: usize) -> bool {
         self.allocated.bytes + bytes > self.trigger && self.fits_under_ceiling(bytes)
     }
@@ -166,8 +169,10 @@ impl Budget {
         self.allocated.bytes > self.trigger.midpoint(self.ceiling)
     }
 
-    /// Chooses the scope of the next collection. It is young until the objects that young
-    /// collections have kept may hide enough garbage to pay for a partial one.
+    /// Chooses the scope of the next collection. A young collection never frees a survivor of an
+    /// earlier one, so dead survivors pile up. The scope is partial once the survivors have grown
+    /// enough since the last partial or full collection, or once such a collection is overdue.
+    /// Otherwise it is young.
     pub fn next_scope(&self) -> Scope {
         let live = self.proven_live;
         let tolerated = MIN_FREE

@@ -1,10 +1,10 @@
 //! The features that watch single allocations: counters, limits, tracking and `--gc-stress`.
 //!
-//! While any of them is on, each thread's fast path stays closed and every allocation takes the
-//! slow path. The fast path therefore tests no flag.
+//! While any of them is on, each thread's allocation buffers are made to look full, so that every
+//! allocation takes the slow path. The fast path therefore tests no flag.
 //!
-//! All accesses are relaxed, because the flags and counts publish no other data. A thread is sure
-//! to see a new watcher because turning one on suspends all threads.
+//! All accesses are relaxed, because no thread relies on these flags and counts to see other data.
+//! A thread is sure to see a new watcher because turning one on suspends all threads.
 
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -22,7 +22,8 @@ pub enum AllocError {
     GlobalLimit,
 }
 
-/// What is counted. Each count of objects is followed by the count of their bytes.
+/// What is counted. Each count of objects is directly followed by the count of their bytes, which
+/// `count_amount` relies on.
 #[derive(Clone, Copy)]
 pub(crate) enum Counter {
     AllocatedObjects,
@@ -118,8 +119,8 @@ impl Instruments {
         self.watchers.load(Relaxed) != 0 || thread.allowance.load(Relaxed) >= 0
     }
 
-    /// Charges one allocation to the limits. A limit that refuses the allocation is lifted, so that
-    /// the VM can allocate the error.
+    /// Counts one allocation against the thread's limit and the global limit. A limit that refuses
+    /// the allocation is then removed, so that the VM can allocate the exception to throw.
     pub fn check_limits(&self, thread: &ThreadCounters) -> Result<(), AllocError> {
         let allowance = thread.allowance.load(Relaxed);
         if allowance >= 0 {

@@ -1,12 +1,13 @@
 //! The allocator: segregated size classes, with thread-local allocation buffers (TLABs).
 //!
 //! A small object takes a *cell* of a *block*, in which all cells have one size. A large object
-//! takes whole pages. The allocator never collects: when the footprint leaves no room it returns
-//! `None`, and `heap::allocate` decides what to do next.
+//! takes whole pages. The allocator never collects: when the footprint (the soft limit on allocated
+//! bytes) leaves no room it returns `None`, and `heap::allocate` decides what to do next.
 //!
 //! The allocator's lock guards the spaces and the budget together, so that memory is counted in the
-//! same step in which it is handed out. The lock is held briefly and never across a safepoint. This
-//! module cannot even reach one, except through the argument of [`Allocator::allocate_large`].
+//! same step in which it is handed out. The lock is held briefly and never across a safepoint. The
+//! only safepoint in this module is in the callback that is passed to
+//! [`Allocator::allocate_large`].
 
 mod amount;
 pub(crate) mod budget;
@@ -31,10 +32,11 @@ use crate::object::size_class::{SizeClass, heap_size};
 use crate::object::{HeapAddr, ObjRef};
 use crate::options::HeapOptions;
 
-/// Zeroing more bytes than this would hold up a pause, so the thread counts as suspended while it
-/// does so.
+/// A thread that zeroes more bytes than this counts as suspended meanwhile. Otherwise a collection
+/// that wants to stop all threads would have to wait for it.
 const LONG_ZEROING: usize = 1 << 20;
-/// How many bytes of addresses are trimmed in one hold of the allocator's lock.
+/// The size of the address range whose free pages [`Allocator::trim`] returns to the kernel each
+/// time that it takes the allocator's lock.
 const TRIM_WINDOW: u32 = 4 << 20;
 
 /// The part of the heap that hands out memory and accounts for it.
@@ -67,7 +69,8 @@ impl Allocator {
         }
     }
 
-    /// Takes the allocator's lock. The guard must not be held across a call of the host.
+    /// Takes the allocator's lock. The guard must not be held across a call to the VM through
+    /// `Host`, because such a call may be a safepoint.
     pub fn lock(&self) -> MutexGuard<'_, AllocatorState> {
         self.state.lock()
     }
@@ -139,7 +142,8 @@ impl Allocator {
         };
         drop(state);
 
-        // SAFETY: the span is on no list yet, so even a collection leaves it alone.
+        // SAFETY: the pages are on none of the lists that a collection sweeps, so only this thread
+        // uses them.
         let mut zero = || unsafe { arena.memory().zero(stale.clone()) };
         if stale.len() > LONG_ZEROING {
             while_suspended(&mut zero);
@@ -179,9 +183,9 @@ impl Allocator {
     }
 }
 
-/// Returns the room under the footprint that is sure to satisfy a request for `bytes`. A small
-/// object needs more than its cell, because the smallest TLAB covers one word of the live bitmap,
-/// rounded up to a cell.
+/// Returns how many bytes must be free under the footprint for an allocation of `bytes` to be sure
+/// to succeed. A small object needs more than its cell, because the smallest TLAB covers one word
+/// of the live bitmap, rounded up to a cell.
 pub(crate) fn room_needed_for(bytes: usize) -> usize {
     if bytes <= SizeClass::MAX_BYTES {
         heap_size(bytes) + BYTES_PER_WORD as usize

@@ -11,7 +11,8 @@
 //!        range_start  cursor    range_end        tlab_end
 //! ```
 //!
-//! New objects get their live bits only when their range is used up or the TLAB is retired. That is
+//! An object's *live bit* is its bit in the bitmap of allocated objects. New objects get their live
+//! bits only when their range is used up or the TLAB is *retired* (given up by its thread). That is
 //! sound because every pause retires all TLABs before the collector reads the live bits.
 //!
 //! All accesses are relaxed. Only the owning thread uses a [`Mutator`], except while that thread is
@@ -105,18 +106,20 @@ impl Mutator {
         }
         debug_assert!(cell != 0 && cell + class.cell_size() <= limit);
         bump.cursor.store(cell + class.cell_size(), Relaxed);
-        // SAFETY: only a mutator that a `Host` returned ever has a TLAB, and that trait's contract
-        // gives it to one thread. The cursor thus lies in a block, and no block is at address 0.
+        // SAFETY: the cursor differs from the limit, so this mutator has a TLAB, and the contract
+        // of `Host` lets no other thread change it meanwhile. The cursor therefore lies in a block,
+        // and no block is at address 0.
         Some(unsafe { ObjRef::from_bits(cell).unwrap_unchecked() })
     }
 
-    /// Returns a number that tells this thread from every other living thread.
+    /// Returns a number that distinguishes this thread from every other living thread.
     pub(crate) fn thread_key(&self) -> usize {
         std::ptr::from_ref(self).addr()
     }
 
-    /// Takes a zeroed cell from the TLAB, moving on to its next free range if necessary. Unless the
-    /// thread's allocations are `watched`, this opens the rest of the range to the fast path.
+    /// Takes a zeroed cell from the TLAB, moving on to its next free range if necessary. The fast
+    /// path may then use the rest of the range, unless `watched` says that every allocation must
+    /// take the slow path to be counted or checked.
     #[inline]
     pub(super) fn take_cell(
         &self,

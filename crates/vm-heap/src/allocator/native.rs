@@ -1,10 +1,11 @@
-//! The account of native memory that only finalizers and cleaners release.
+//! Counts the native memory that only finalizers and cleaners release.
 //!
 //! The heap does not bound this memory, but it collects as the memory grows. Growth is measured
-//! from the lowest total since the last collection that it caused, so memory that the program frees
-//! promptly causes none.
+//! from the lowest total since native memory last caused a collection. Memory that the program
+//! frees promptly therefore causes no collections.
 
-/// The growth, as a multiple of the footprint, at which the pressure is high.
+/// The growth, as a multiple of the heap's footprint (its soft limit), at which the pressure is
+/// high.
 const BLOCKING_GROWTH: usize = 4;
 
 /// How urgently the growth of native memory calls for a collection.

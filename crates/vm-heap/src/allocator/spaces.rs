@@ -1,4 +1,5 @@
-//! The lists of spans that make up the zygote space and the app space.
+//! The lists of spans that make up the zygote space (the objects of boot) and the app space (all
+//! later objects).
 //!
 //! A span is a block of small cells or one large object. Each span is on exactly one list, unless
 //! the sweeper has it or it is being zeroed for a large object.
@@ -102,7 +103,7 @@ impl Spaces {
     }
 
     /// Makes a swept block, or else a fresh one, the current block of `class`. Returns `None` if
-    /// the heap's addresses are used up.
+    /// the heap has no free pages for a fresh block.
     fn open_block(&mut self, arena: &Arena, class: SizeClass) -> Option<()> {
         let block = match self.classes[class.index()].available.pop() {
             Some(block) => block,
@@ -126,7 +127,7 @@ impl Spaces {
         Some((span, stale))
     }
 
-    /// Lists a new span, so that the next collection sweeps it.
+    /// Adds a new span to the young list, so that the next collection sweeps it.
     pub fn add_young(&mut self, span: Span) {
         self.young.push(span);
     }

@@ -1,8 +1,10 @@
-//! A side bitmap, with one bit for each address at which an object can start.
+//! A bitmap that is stored apart from the heap, with one bit for each address at which an object
+//! can start. There are two. The *live bits* say which objects are allocated, and the *marks* say
+//! which of them the collector has reached.
 //!
 //! Any thread may read a bitmap, but each word has only one writer at a time, so no write needs a
-//! locked instruction. Marks are written by the thread that holds the marker. A word of live bits
-//! is written by the thread whose allocation buffer covers it, or else by the sweeper.
+//! locked instruction. Marks are written by the thread that holds the marker's mutex. A word of
+//! live bits is written by the thread whose allocation buffer covers it, or else by the sweeper.
 //!
 //! The accesses are relaxed. A word passes from one writer to the next through the marker's mutex,
 //! the allocator's lock or a pause, each of which orders them.

@@ -15,8 +15,9 @@
 //! # The rule
 //!
 //! If a marked object refers strongly to an unmarked one, then the card of that slot is unclean or
-//! is in the mod-union table. Besides the roots, these cards are therefore all that a remark, a
-//! young collection or a partial collection has to trace from.
+//! is in the mod-union table. A collection that keeps existing marks therefore has to trace only
+//! from the roots and from these cards. That applies to young and partial collections, and to the
+//! *remark*, which is the final pause of a concurrent collection.
 //!
 //! # When it holds
 //!
@@ -216,8 +217,8 @@ impl<'a> CardTable<'a> {
     }
 
     /// Asks `should_wipe` about each dirty card below `end`, in address order, and cleans the card
-    /// if it says so. This breaks the rule on purpose, to test the verifier. Threads must be
-    /// suspended.
+    /// if it says so. This deliberately breaks the rule in the module's header, to test the
+    /// verifier. Threads must be suspended.
     pub fn wipe_if(self, end: HeapAddr, mut should_wipe: impl FnMut() -> bool) {
         self.for_each_unclean(end, |_, words| {
             for word in words {

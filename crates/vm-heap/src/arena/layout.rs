@@ -6,11 +6,11 @@ use crate::object::size_class::{BLOCK_SIZE, PAGE_SIZE};
 
 /// The size of a huge page, to which the heap's base is aligned.
 pub(super) const HUGE_PAGE: usize = 2 << 20;
-/// The extra addresses that hold a partly used block of every size class in both spaces, however
-/// small the heap.
+/// The address space that every heap gets on top of its maximum. It is enough for one partly used
+/// block of every size class, in both the zygote space and the app space.
 const SPARE_ADDRESSES: usize = 16 << 20;
-/// The most addresses that a heap can have. It stays a little below 4 GiB, so that arithmetic on
-/// the end of a block cannot overflow.
+/// The most address space that a heap can have. It stays a little below 4 GiB, so that arithmetic
+/// on the end of a block cannot overflow.
 const MAX_CAPACITY: usize = (1 << 32) - 2 * BLOCK_SIZE as usize;
 
 /// The sizes from which an arena is made.
@@ -23,8 +23,8 @@ pub(crate) struct ArenaLayout {
 impl ArenaLayout {
     /// Lays out an arena for a heap that holds up to `max_size` bytes.
     ///
-    /// Objects do not move, so gaps open between them. The heap therefore gets twice as many
-    /// addresses as it may hold bytes, unless `overhead_limit` allows fewer.
+    /// Objects do not move, so gaps open between them. The heap therefore gets twice as much
+    /// address space as its maximum, unless `overhead_limit` allows less.
     pub fn new(max_size: usize, overhead_limit: Option<usize>) -> ArenaLayout {
         let overhead_limit = overhead_limit.unwrap_or(usize::MAX);
         let gaps = max_size.min(overhead_limit);

@@ -4,8 +4,9 @@
 //! [live bitmap][mark bitmap][span table][metadata][card table][heap]
 //! ```
 //!
-//! It is a single lazy mapping, so a table costs only the pages that are touched. The arena has no
-//! lock. Its tables are arrays of atomic integers, and each table's module says who may write it.
+//! It is a single mapping whose pages the kernel supplies on first use, so a table costs only the
+//! pages that are touched. The arena has no lock. Its tables are arrays of atomic integers, and
+//! each table's module says who may write it.
 
 pub(crate) mod bitmap;
 pub(crate) mod cards;
@@ -27,9 +28,9 @@ use self::span::SpanTable;
 use crate::object::memory::{CARD_SHIFT, CARDS, METADATA_SIZE, Memory, NULL_RECORD_SIZE};
 use crate::object::{ALIGNMENT, HeapAddr};
 
-/// From this address on the heap asks for huge pages, which spare a busy program most of its page
-/// faults and the marker most of its TLB misses. A small program stays below it, and so uses little
-/// memory.
+/// From this address on the heap asks for huge pages, which avoid most page faults during
+/// allocation and most TLB misses during marking. A small program stays below it, and so uses
+/// little memory.
 const HUGE_PAGES_FROM: usize = 2 * HUGE_PAGE;
 
 /// The heap's memory, with its bitmaps and tables.
@@ -101,8 +102,8 @@ impl Arena {
         }
     }
 
-    /// Returns the live bitmap. An object gets its bit when its thread moves on to other free
-    /// cells, and at the next pause at the latest.
+    /// Returns the live bitmap. A thread sets the bits of its new objects in batches: when it has
+    /// filled a range of free cells, and at the latest when a collection stops it.
     #[inline(always)]
     pub fn live(&self) -> Bitmap<'_> {
         // SAFETY: the live bitmap lies at the start of the mapping.

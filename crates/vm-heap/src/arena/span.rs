@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use crate::object::HeapAddr;
 use crate::object::size_class::{PAGE_SIZE, SizeClass};
 
-/// Whole pages that hold either a block of cells of one class, or one large object.
+/// Whole pages that hold either a block of cells of one size class, or one large object.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Span {
     pub start: HeapAddr,

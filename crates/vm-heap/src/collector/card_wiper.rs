@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use crate::arena::cards::CardTable;
 use crate::object::HeapAddr;
 
-/// The state of the fault injection. Relaxed accesses suffice, because the flag publishes no other
-/// data and only the holder of the GC lock counts.
+/// The state of the fault injection. Relaxed accesses suffice, because no thread relies on the flag
+/// to see other data, and only the holder of the GC lock changes the count.
 #[derive(Default)]
 pub(crate) struct CardWiper {
     started: AtomicBool,

@@ -1,8 +1,9 @@
 //! The GC lock: the right to collect or to walk the heap, which one thread holds at a time.
 //!
 //! It is not a plain mutex, for three reasons. A thread must count as suspended while it waits, or
-//! the holder could never stop the world. A thread that wanted a collection is often content that
-//! another thread has run one. And after shutdown only one thread may take the lock.
+//! the holder could never stop the world. A thread that waits in order to collect must learn
+//! whether the holder has collected, because it then often need not. And after shutdown only one
+//! thread may take the lock.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -17,7 +18,7 @@ use crate::host::{FromHeap, Host};
 /// The lock that serialises collections.
 #[derive(Default)]
 pub(crate) struct GcLock {
-    /// This mutex is held only briefly, and never across a call of the host that can block.
+    /// This mutex is held only briefly, and never across a call to the VM that can block.
     state: Mutex<LockState>,
     released: Condvar,
     /// Whether the holder is running a concurrent collection. It is written with `state` locked,
@@ -105,7 +106,8 @@ impl GcLock {
         host.vm_wait(FromHeap::TOKEN, &mut || {
             scope = self.wait_for_release(thread, releases)
         });
-        // After shutdown the wait is not logged, so that nothing follows the process's last line.
+        // After shutdown the wait is not logged, so that no log line appears after the VM's final
+        // message.
         if scope.is_some() && self.state.lock().reserved_for.is_none() {
             host.report(FromHeap::TOKEN, &Event::Waited(start.elapsed()));
         }
@@ -123,9 +125,9 @@ impl GcLock {
         }
     }
 
-    /// Blocks until `thread` could take the lock, or until the lock has passed to a new holder
-    /// since it had been released `releases` times. Returns the scope of the collection that it
-    /// waited for, if there was one.
+    /// Blocks until `thread` could take the lock, or until another thread has taken it after a
+    /// release. `releases` is the count of releases when the caller began to wait. Returns the
+    /// scope of the collection that it waited for, if there was one.
     fn wait_for_release(&self, thread: usize, releases: u64) -> Option<Scope> {
         let mut state = self.state.lock();
         let mut scope = state.scope;

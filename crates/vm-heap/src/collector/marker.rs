@@ -6,11 +6,11 @@
 //! B and ignores C.
 //!
 //! A black object that a thread has changed is scanned again through its dirty card; `arena::cards`
-//! gives the rule. The marker does not follow the referent of a `Reference`, but lists the
-//! reference for the `references` module.
+//! gives the rule. The marker does not follow the referent of a `Reference`, but *discovers* the
+//! reference: it puts it on a list for the `references` module.
 //!
-//! Every object on the marker's lists is live, because [`Marker::mark`] demands it and nothing is
-//! swept until the lists are empty.
+//! Every object on the marker's lists is live, because the caller of [`Marker::mark`] must
+//! guarantee that, and nothing is swept until the lists are empty.
 
 use std::ops::Range;
 
@@ -23,15 +23,16 @@ use crate::object::shape::{ReferenceKind, ShapeKind};
 use crate::object::size_class::PAGE_SIZE;
 use crate::object::{DATA_OFFSET, HeapAddr, ObjRef, REF_SIZE};
 
-/// How many objects wait between their prefetch and their scan: enough to cover a miss to memory.
+/// How many objects wait between their prefetch and their scan: enough to hide the delay of a cache
+/// miss.
 const PREFETCH_DISTANCE: usize = 32;
-/// A long array is scanned this many bytes at a time, which bounds the mark stack and the length of
-/// a slice.
+/// A long array is scanned this many bytes at a time, which bounds the mark stack and the time for
+/// which one thread holds the marker.
 const ARRAY_CHUNK: usize = 2048;
 /// The work of scanning one chunk of an array, as a number of ordinary objects.
 const ARRAY_CHUNK_WORK: usize = ARRAY_CHUNK / 32;
-/// How many objects are scanned between two chances for another thread to take over the marker. It
-/// takes some tens of microseconds.
+/// The number of objects in a *slice*, the work that a thread does before it lets another thread
+/// take over the marker. A slice takes some tens of microseconds.
 pub(super) const SLICE: usize = 8192;
 
 /// The state of a trace. One thread at a time works on it.
@@ -43,7 +44,8 @@ pub(crate) struct Marker {
     arrays: Vec<(ObjRef, usize)>,
     /// Cards that are not scanned yet.
     cards: Vec<PageCards>,
-    /// Whether `cards` are aged, and so must be cleaned after their scan.
+    /// Whether `cards` are still marked as aged in the card table, and must be cleaned after their
+    /// scan. `arena::cards` defines the states of a card.
     cards_are_aged: bool,
     /// The references whose referents were unmarked when they were scanned, indexed by
     /// [`ReferenceKind`]. A reference may be listed twice.
@@ -79,13 +81,15 @@ impl Marker {
         }
     }
 
-    /// Queues the cards that were dirtied since the last precleaning. Threads must be suspended.
+    /// Queues the cards that were dirtied since the last call of
+    /// [`preclean_cards`](Self::preclean_cards). Threads must be suspended.
     pub fn remark_cards(&mut self, arena: &Arena, end: HeapAddr) {
         self.take_cards(arena, end, true);
     }
 
-    /// With `queue`, ages and queues the dirty cards that lie near marked objects. Cleans all other
-    /// dirty cards. Either way the mod-union table remembers those of the zygote space.
+    /// If `queue` is set, ages and queues the dirty cards of each page that has a marked object.
+    /// Cleans all other dirty cards. Either way the mod-union table remembers those of the zygote
+    /// space.
     fn take_cards(&mut self, arena: &Arena, end: HeapAddr, queue: bool) {
         // Most dirty cards lie among new objects, where nothing is marked and so nothing needs a
         // scan.
@@ -275,7 +279,9 @@ impl Marker {
         work
     }
 
-    /// Scans those slots of `object` whose stores dirty a card over `range`.
+    /// Scans the slots of `object` that the cards over `range` stand for. For an array these are
+    /// the elements in the range. For any other object they are all its fields, if it starts in the
+    /// range.
     ///
     /// # Safety
     /// `object` must be live.

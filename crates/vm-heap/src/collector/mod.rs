@@ -43,8 +43,8 @@ pub(crate) struct Collector {
     /// Threads add to this while they run. The collector uses it only while they are suspended.
     finalizable: Mutex<Finalizable>,
     history: Mutex<History>,
-    /// Whether this process is a fork server. The flag publishes no other data, so relaxed accesses
-    /// suffice.
+    /// Whether this process is a fork server. No thread relies on the flag to see other data, so
+    /// relaxed accesses suffice.
     is_fork_server: AtomicBool,
     pub card_wiper: CardWiper,
 }
@@ -70,8 +70,8 @@ impl Collector {
         self.finalizable.lock().objects.push(object);
     }
 
-    /// Does some `slices` of the running collection's marking on the calling thread, unless the
-    /// marker stays busy for longer than `wait`.
+    /// Helps the running collection by marking up to `slices` times [`SLICE`] objects on the
+    /// calling thread. Does nothing if the marker's mutex cannot be taken within `wait`.
     pub fn help_to_mark(&self, arena: &Arena, slices: usize, wait: Duration) {
         if let Some(mut marker) = self.marker.try_lock_for(wait) {
             marker.trace(arena, slices * SLICE);
@@ -101,7 +101,7 @@ pub(crate) struct Plan {
     pub retention: Retention,
 }
 
-/// One hold of the GC lock, with everything that its holder needs to collect or to walk the heap.
+/// The held GC lock, together with everything that its holder needs to collect or to walk the heap.
 /// Dropping the session releases the lock.
 pub(crate) struct Session<'a> {
     pub guard: GcLockGuard<'a>,
@@ -134,8 +134,8 @@ impl Session<'_> {
         }
     }
 
-    /// Suspends all other threads and retires every allocation buffer, so that each object has its
-    /// live bit.
+    /// Suspends all other threads and takes back every allocation buffer, so that the live bitmap
+    /// records every object.
     pub fn stop_the_world(&self) {
         self.host.suspend_all();
         let mut unused = Amount::default();
@@ -145,7 +145,8 @@ impl Session<'_> {
         self.allocator.budget().allocated -= unused;
     }
 
-    /// Visits the VM's roots and the heap worker's. Threads must be suspended.
+    /// Visits the roots of the VM, and the objects that the heap worker holds. Threads must be
+    /// suspended.
     fn visit_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
         self.host.visit_roots(FromHeap::TOKEN, visit);
         self.daemons.worker.visit_roots(visit);

@@ -277,8 +277,9 @@ impl Session<'_> {
         }
     }
 
-    /// Frees the unmarked objects, sets the new footprint, and returns what was freed. If
-    /// `object_events` is on and the collection has an `id`, each dead object is reported.
+    /// Frees the unmarked objects, sets the new footprint (the soft limit on allocated bytes), and
+    /// returns what was freed. If `object_events` is on and the collection has an `id`, each dead
+    /// object is reported.
     pub fn sweep(&self, marked: &Marked, plan: Plan, id: Option<u64>) -> Amount {
         let mut on_dead = match id {
             Some(id) if self.options.object_events => Some(move |object, size| {
@@ -287,9 +288,10 @@ impl Session<'_> {
             }),
             _ => None,
         };
-        // Reporting an object calls the host, which this thread may not do while it counts as
-        // suspended.
+        // Reporting an object calls the VM through `Host`, which this thread may not do while it
+        // counts as suspended.
         let sweeps_as_suspended = plan.concurrent && on_dead.is_none();
+        // When memory is about to run out, even a block with a single free cell is worth using.
         let reuse_all = plan.reason == Reason::BeforeOom;
 
         let mut freed = Amount::default();

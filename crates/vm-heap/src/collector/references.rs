@@ -57,7 +57,8 @@ impl Finalizable {
 }
 
 /// Processes the discovered references and the finalizable objects, and returns the work for the
-/// heap worker. The trace must be complete, and threads must be suspended.
+/// heap worker, the thread that enqueues references and runs finalizers. The trace must be
+/// complete, and threads must be suspended.
 pub(super) fn process(
     arena: &Arena,
     marker: &mut Marker,
@@ -89,7 +90,7 @@ pub(super) fn process(
 }
 
 /// Forgets the discovered references whose referents have been marked since. This runs while
-/// threads run, and shortens the remark.
+/// threads run, and leaves less work for the final pause of a concurrent collection.
 pub(crate) fn preclean(arena: &Arena, marker: &mut Marker) {
     for kind in [Soft, Weak, Phantom] {
         // SAFETY: a discovered reference is marked, and therefore live.

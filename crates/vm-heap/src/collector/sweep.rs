@@ -18,7 +18,8 @@ use crate::arena::span::Span;
 use crate::object::size_class::PAGE_SIZE;
 use crate::object::{HeapAddr, ObjRef};
 
-/// How many spans are swept between two holds of the allocator's lock: a megabyte of blocks.
+/// How many spans are swept before the allocator's lock is taken to give them back. This many
+/// blocks make a megabyte.
 const BATCH: usize = 32;
 /// A block is allocated from again once one in this many of its cells is free. Scattered cells are
 /// slow to hand out, and new objects among old ones make dirty cards costly.

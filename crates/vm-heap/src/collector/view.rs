@@ -7,7 +7,7 @@ use crate::object::memory::Memory;
 use crate::object::{HeapAddr, ObjRef};
 
 /// Read access to every object and root. Nothing moves, dies or changes while a view exists. The
-/// methods that read an object panic if they are given anything else.
+/// methods that read an object panic if their argument is not a live object.
 pub struct HeapView<'a> {
     session: &'a Session<'a>,
     memory: Memory,

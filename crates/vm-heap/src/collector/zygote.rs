@@ -68,7 +68,7 @@ impl Session<'_> {
         self.host.resume_all();
     }
 
-    /// Packs all objects into a new zygote space.
+    /// Moves all objects next to each other, and makes them the new zygote space.
     ///
     /// # Safety
     /// The world must be stopped, just after a full sweep, and no thread may be inside an
@@ -111,7 +111,8 @@ impl Session<'_> {
         }
     }
 
-    /// Makes everything allocated so far the zygote space, with an empty mod-union table.
+    /// Makes everything allocated so far the zygote space, with an empty mod-union table (the
+    /// record of zygote objects that may refer to later objects).
     fn seal_zygote_space(&self) {
         let mut marker = self.collector.marker.lock();
         let spaces = &mut self.allocator.lock().spaces;

@@ -31,8 +31,9 @@ pub(crate) struct GcDaemon {
     /// Whether a concurrent collection is wanted. Any collection that ends satisfies the request.
     ///
     /// It is written only with `schedule` locked, so the daemon misses no wake-up. It is atomic so
-    /// that allocating threads can read it without that lock. Release and acquire let a reader that
-    /// finds the request withdrawn also see that the collection had begun.
+    /// that allocating threads can read it without that lock. The store is a release and the load
+    /// an acquire, so a thread that sees a collection clear this flag also sees that the collection
+    /// has begun.
     requested: AtomicBool,
 }
 

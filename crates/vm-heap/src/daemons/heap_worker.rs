@@ -1,7 +1,8 @@
 //! The heap worker, which is the thread that enqueues cleared references and runs finalizers, and
 //! the watchdog that notices when one of its calls takes too long.
 //!
-//! Every object on the worker's queues is a root, and so is the object of the call that it is in.
+//! A *call* is one run of a finalizer or one enqueueing of a reference. Every object on the
+//! worker's queues is a root, and so is the object of the current call.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -48,7 +49,7 @@ struct Queues {
     is_wedged: bool,
 }
 
-/// The call that the worker is in.
+/// The finalizer or the enqueueing that the worker is running now.
 struct Call {
     object: RootSlot,
     /// Whether the call runs a finalizer, rather than enqueues a reference.

@@ -18,12 +18,13 @@ use crate::object::shape::{MIRROR_REF_COUNT, MIRROR_VM_WORD, Shape};
 use crate::object::size_class::{BLOCK_SIZE, SizeClass, heap_size};
 use crate::object::{CLASS_OFFSET, LENGTH_OFFSET, ObjRef};
 
-/// How long a thread that should help with marking waits for the marker. The wait is bounded
-/// because the marker's holder may have lost its processor.
+/// How long a thread that should help with marking waits for the marker's mutex. The wait is
+/// bounded because the kernel may have descheduled the thread that holds the mutex.
 const MARKER_WAIT: Duration = Duration::from_micros(500);
-/// The most slices of marking that one allocation pays for.
+/// The most slices (fixed amounts of marking work) that a thread does for one allocation.
 const MAX_HELP_SLICES: usize = 16;
-/// How often the last collection is tried when other threads take the room that it made.
+/// How many times the last-resort collection is tried. It is repeated if other threads take the
+/// memory that it freed before this thread can.
 const LAST_RESORT_ATTEMPTS: usize = 4;
 
 impl Heap {
@@ -69,9 +70,8 @@ impl Heap {
     /// Allocates a mirror (a `java.lang.Class` object) with `static_refs` static reference fields.
     /// The heap keeps `vm_word` in it for the VM, and does not interpret it.
     ///
-    /// # Safety
-    /// `class_word` must name the shape of a mirror, and `total_size` must cover its tail and its
-    /// static references.
+    /// # Safety `class_word` must name the shape of a mirror, and `total_size` must include the
+    /// mirror's static references and its tail (the three words that `object::shape` describes).
     pub unsafe fn allocate_mirror(
         &self,
         host: &dyn Host,
@@ -165,10 +165,11 @@ impl Heap {
 
     /// Returns whether a concurrent collection is running, or has been requested.
     ///
-    /// A collection withdraws the request before it stops counting as running. Reading the two
-    /// flags in that same order never finds both clear in the middle of one. Callers hold the
-    /// allocator's lock: a collection sets the new footprint under that lock before it clears
-    /// either flag, so an answer of false is never paired with the old footprint.
+    /// At its end, a collection first sets the new footprint, then clears the request, and then
+    /// stops counting as running. This function reads the request first, so it cannot find both
+    /// flags clear while a collection is under way. Callers hold the allocator's lock, which guards
+    /// the footprint. A caller that gets false therefore also sees the footprint that the last
+    /// collection set.
     fn is_concurrent_collection_pending(&self) -> bool {
         self.daemons.gc.is_requested() || self.collector.gc_lock.is_collecting_concurrently()
     }
@@ -185,7 +186,8 @@ impl Heap {
         if should_wake {
             self.request_concurrent_collection(host);
         } else if should_help {
-            // One slice for each block marks several times as many bytes as are allocated.
+            // The thread marks one slice for each block's worth of bytes that it allocates. A slice
+            // covers several times a block's size, so marking catches up.
             let slices = (bytes / BLOCK_SIZE as usize).clamp(1, MAX_HELP_SLICES);
             host.vm_wait(FromHeap::TOKEN, &mut || {
                 self.collector
@@ -194,7 +196,8 @@ impl Heap {
         }
     }
 
-    /// Allocates without collecting and without raising the footprint.
+    /// Allocates without collecting and without raising the footprint (the soft limit on allocated
+    /// bytes).
     fn within_footprint(&self, host: &dyn Host, bytes: usize) -> Option<ObjRef> {
         match SizeClass::of(bytes) {
             Some(class) => self

@@ -43,8 +43,8 @@ impl Heap {
         result
     }
 
-    /// Ends boot: the live objects become the zygote space, and the daemons may start. This is not
-    /// reported as a collection, and it clears no reference.
+    /// Ends boot. The live objects become the zygote space, which only full collections examine,
+    /// and the daemons may start. This is not reported as a collection, and it clears no reference.
     pub fn freeze(&self, host: &dyn Host) {
         if let Some(session) = self.lock_gc(host) {
             session.freeze();
@@ -83,7 +83,8 @@ impl Heap {
             .acquire_or_wait(host, &self.daemons.gc)
     }
 
-    /// Lends the other parts to the collector for as long as `guard` is held.
+    /// Returns a session, which gives the collector access to the heap's parts while it holds
+    /// `guard`.
     pub(super) fn session<'a>(&'a self, host: &'a dyn Host, guard: GcLockGuard<'a>) -> Session<'a> {
         Session {
             guard,

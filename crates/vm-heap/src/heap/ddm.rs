@@ -1,8 +1,9 @@
 //! The map of a space, encoded as the HPSG ("heap segments") chunk of the Dalvik Debug Monitor
 //! protocol, which Android's DDMS reads.
 //!
-//! After its header a chunk is run-length encoded. Each pair of bytes gives a state and a length in
-//! units of 8 bytes, less one. For example, 24 free bytes are the pair `0, 2`.
+//! After its header a chunk is run-length encoded. In each pair of bytes, the first is a state, and
+//! the second is the length in units of 8 bytes, minus one. For example, 24 free bytes are the pair
+//! `0, 2`.
 
 use std::ops::Range;
 
@@ -13,7 +14,8 @@ use crate::object::{ALIGNMENT, HeapAddr};
 
 const HEAP_ID: u32 = 1;
 
-// The low bits of a state say whether the memory is in use, and those above say by what.
+// The low three bits of a state say whether the memory is in use. The next bits give the kind of
+// object.
 const FREE: u8 = 0;
 const IN_USE: u8 = 1;
 const KIND_SHIFT: u32 = 3;
@@ -54,7 +56,8 @@ impl Heap {
         let mut chunk = HEAP_ID.to_be_bytes().to_vec();
         chunk.push(ALIGNMENT as u8);
         chunk.extend(range.start.to_be_bytes());
-        // This is the chunk's offset within the segment, which it covers whole.
+        // The chunk's offset within the segment is 0, because one chunk describes the whole
+        // segment.
         chunk.extend(0u32.to_be_bytes());
         chunk.extend((range.len() as u32 / ALIGNMENT).to_be_bytes());
 

@@ -39,7 +39,9 @@ pub struct Heap {
 }
 
 impl Heap {
-    /// Reserves the heap's addresses. No thread starts before [`freeze`](Self::freeze).
+    /// Creates an empty heap and reserves its address space. The heap starts neither of its daemon
+    /// threads (the GC daemon and the heap worker) until the VM calls [`freeze`](Self::freeze) at
+    /// the end of boot.
     pub fn new(options: HeapOptions) -> io::Result<Heap> {
         if !(1..=HeapOptions::LARGEST_HEAP).contains(&options.max_size) {
             let message = format!(
@@ -70,9 +72,10 @@ impl Heap {
         self.arena.memory()
     }
 
-    /// Allocates zeroed memory that never moves and is never freed, such as the VM's record of a
-    /// class. Its [offset](Memory::metadata_word) is never 0. Returns `None` if the metadata area
-    /// is full.
+    /// Allocates zeroed memory in the metadata area, which holds the VM's own records, such as
+    /// those of classes. The memory never moves and is never freed. Its offset from the start of
+    /// the area, which [`Memory::metadata_word`] returns, is never 0, so 0 can mean "no record".
+    /// Returns `None` if the area is full.
     pub fn allocate_metadata(&self, layout: Layout) -> Option<NonNull<u8>> {
         self.arena.allocate_metadata(layout)
     }
@@ -82,8 +85,9 @@ impl Heap {
         self.arena.metadata_limit()
     }
 
-    /// Returns whether `bits` is a reference to an object. It takes no lock, and so misses the
-    /// newest objects of running threads, which have no live bit yet.
+    /// Returns whether `bits` is a reference to an object. It only reads the bitmap of live
+    /// objects, in which a running thread records its new objects with a delay. It may therefore
+    /// return false for an object that was allocated recently.
     pub fn is_valid(&self, bits: u32) -> bool {
         self.arena.is_object(bits)
     }
@@ -127,7 +131,8 @@ impl Heap {
         regions
     }
 
-    /// Returns the fraction of the footprint that should be in use after a collection.
+    /// Returns the fraction of the footprint (the soft limit on allocated bytes) that should be in
+    /// use after a collection.
     pub fn target_utilization(&self) -> f32 {
         self.allocator.budget().utilization
     }
@@ -171,8 +176,8 @@ impl Heap {
         self.collector.become_fork_server();
     }
 
-    /// Prepares the heap of a forked child. It adopts all of `options` except the sizes, restarts
-    /// the count of collections, and lets the daemons start anew.
+    /// Prepares the heap of a forked child. It adopts all of `options` except the initial and the
+    /// maximum size, restarts the count of collections, and lets the daemons start anew.
     pub fn after_fork(&self, host: &dyn Host, options: HeapOptions) {
         let mut current = self.options.lock();
         *current = HeapOptions {
@@ -214,8 +219,10 @@ impl Heap {
         ))
     }
 
-    /// Makes [`HeapOptions::drop_write_barrier`] take effect. The VM calls this at the entry to
-    /// `main`.
+    /// Starts the fault injection that [`HeapOptions::drop_write_barrier`] asks for, if it is set.
+    /// From now on, collections discard some of the write barrier's marks, to test that the heap
+    /// verifier notices. The VM calls this just before `main`, so that the faults hit the program's
+    /// own stores and not those of boot.
     pub fn start_dropping_barriers(&self) {
         self.collector.card_wiper.start();
     }

@@ -81,8 +81,8 @@ impl Heap {
         }
     }
 
-    /// Turns `watcher` on or off, and returns whether it was on. The fast path tests no flag, so
-    /// turning a watcher on must close the fast path of every thread.
+    /// Turns `watcher` on or off, and returns whether it was on. The fast path of allocation tests
+    /// no flag, so turning a watcher on must make every thread's allocation buffers look full.
     fn set_watcher(&self, host: &dyn Host, watcher: Watcher, on: bool) -> bool {
         let was_on = self.allocator.instruments.set(watcher, on);
         if on && !was_on {

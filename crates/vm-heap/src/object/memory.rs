@@ -1,11 +1,13 @@
 //! Raw access to objects, including the write barrier that every reference store goes through.
 //!
-//! The metadata area and the card table lie at fixed distances below the heap, so the heap's base
-//! addresses all three: `[metadata][card table][heap]`.
+//! The metadata area and the card table lie at fixed distances below the heap, so all three can be
+//! reached from the heap's base address: `[metadata][card table][heap]`.
 //!
-//! The barrier's rule is that a store of a non-null reference is followed, with no safepoint in
-//! between, by dirtying a card. For a field it is the card of the object's header. For an array it
-//! is the card of the element, so that one store never makes the collector rescan a whole array.
+//! A *card* is a byte of the card table that stands for 128 bytes of heap. A dirty card tells the
+//! collector to scan those bytes again. The barrier's rule is that a store of a non-null reference
+//! is followed, with no safepoint in between, by dirtying a card. For a field it is the card of the
+//! object's header. For an array it is the card of the element, so that one store never makes the
+//! collector rescan a whole array.
 //!
 //! Both steps are release stores. A thread that finds the reference thereby also finds the header
 //! of its target, and a collector that finds the dirty card also finds the reference.
@@ -37,8 +39,8 @@ pub const CARDS: i32 = -(CARD_TABLE_SIZE as i32);
 pub const METADATA: i32 = CARDS - METADATA_SIZE as i32;
 
 /// This many bytes at the start of the metadata area stay zero, as does the heap's first page.
-/// Compiled code may therefore read the class word of null, and then the record that this word
-/// names, without a fault.
+/// Compiled code may therefore read the class word of a null reference, which gives 0, and then the
+/// class record at offset 0, without a fault.
 pub const NULL_RECORD_SIZE: usize = 256;
 
 /// A value that a field or an element can hold, other than a reference.
@@ -218,8 +220,8 @@ impl Memory {
         unsafe {
             self.word(object, offset)
                 .store(ObjRef::to_bits(value), Release);
-            // The marker may be past `object` already, and a dirty card brings it back. Null needs
-            // no barrier, but testing for it would cost more than the store.
+            // The marker may have scanned `object` already, and the dirty card makes it do so
+            // again. Null needs no barrier, but testing for it would cost more than the store.
             self.dirty(object.bits() as usize);
         }
     }

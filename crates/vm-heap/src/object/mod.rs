@@ -124,7 +124,7 @@ impl RootSlot {
         self.0.store(ObjRef::to_bits(value), Relaxed);
     }
 
-    /// Returns the underlying word, so that a root can be published with a stronger ordering or by
+    /// Returns the underlying word, so that a caller can store to it with a stronger ordering or by
     /// compare-and-swap.
     #[inline(always)]
     pub fn as_atomic(&self) -> &AtomicU32 {

@@ -56,7 +56,7 @@ pub struct Shape {
     size: u32,
     /// Bit n is set if the word at offset 4n is a strong reference.
     near_refs: u64,
-    /// The offsets of the strong references that `near_refs` cannot reach.
+    /// The offsets of the strong references that lie beyond the 64 words that `near_refs` covers.
     far_refs: Box<[u32]>,
     /// The offset of a `Reference`'s referent. Other kinds ignore it.
     referent_offset: u32,

@@ -212,7 +212,7 @@ impl Thread {
         result
     }
 
-    /// Waits until a daemon has made `done` true of the record.
+    /// Waits until `done` returns true for the VM's [`Record`], which the daemons update.
     pub fn await_record(&self, done: impl Fn(&Record) -> bool) {
         let wait = || {
             self.vm.recorded.wait_while_for(

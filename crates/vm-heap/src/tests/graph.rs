@@ -1,5 +1,5 @@
-//! Tests that collections keep exactly the reachable objects, and that the verifier notices when
-//! they might not. Each runs on one thread, so that a seed repeats exactly.
+//! Tests that collections keep exactly the reachable objects, and that the verifier notices a bad
+//! reference or a missing card mark. Each runs on one thread, so that a seed repeats exactly.
 
 use super::fake::{FIELDS, Thread, boot, booted, checked, fatal_error_of, for_each_seed};
 use super::model::Program;
@@ -16,8 +16,8 @@ fn any_scope(program: &mut Program) -> Scope {
     ][program.random.usize(..5)]
 }
 
-/// Runs the phases of a concurrent collection one by one, with steps of the program between the
-/// marker's smallest steps.
+/// Runs the phases of a concurrent collection one by one, and lets the program change the heap
+/// between the phases and between small amounts of marking.
 fn collect_interleaved(thread: &Thread, program: &mut Program, scope: Scope) {
     let session = thread.vm.heap.lock_gc(thread).unwrap();
     let arena = session.arena;

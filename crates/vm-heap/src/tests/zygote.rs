@@ -1,4 +1,5 @@
-//! Tests of the zygote space: freezing it at the end of boot, and compacting it for a fork server.
+//! Tests of the zygote space: creating it with `Heap::freeze` at the end of boot, and compacting it
+//! for a fork server.
 
 use super::fake::{FIELDS, REFERENT, boot, booted, checked, for_each_seed};
 use super::model::Program;

@@ -66,7 +66,7 @@ fn map(
     let length = length as usize;
     let page_size = granularity(env)? as usize;
     let map_file = || {
-        // SAFETY: the kernel picks the address, so nothing is replaced.
+        // SAFETY: the kernel picks a free address, so no existing mapping is replaced.
         Errno::result(unsafe {
             libc::mmap(
                 std::ptr::null_mut(),
@@ -103,9 +103,10 @@ fn map(
 /// The range must be a mapping that [`map`] made, and nothing may use it afterwards.
 unsafe fn unmap(env: Env, start: i64, length: i64) -> Result<i32> {
     mapped_files::forget(start as usize);
-    // SAFETY: `FileChannelImpl.Unmapper` passes the range that `map0` returned. It runs once the
-    // buffer is unreachable, or when the program declares it unused with `Unsafe.invokeCleaner`.
     let unmap = || {
+        // SAFETY: `FileChannelImpl.Unmapper` passes the range that `map0` returned. It runs once
+        // the buffer is unreachable, or when the program declares it unused with
+        // `Unsafe.invokeCleaner`.
         Errno::result(unsafe {
             libc::munmap(with_exposed_provenance_mut(start as usize), length as usize)
         })
@@ -121,9 +122,9 @@ unsafe fn unmap(env: Env, start: i64, length: i64) -> Result<i32> {
 unsafe fn is_resident(env: Env, start: Address, length: i64, pages: i64) -> Result<bool> {
     let mut states = env.vec_with_capacity(pages as usize)?;
     states.resize(pages as usize, 0u8);
-    // SAFETY: `MappedMemoryUtils.isLoaded` computes `pages` from the length, so `states` has a byte
-    // for each page.
     let ask = || {
+        // SAFETY: `MappedMemoryUtils.isLoaded` computes `pages` from the length, so `states` has a
+        // byte for each page.
         Errno::result(unsafe {
             libc::mincore(start.as_ptr(), length as usize, states.as_mut_ptr())
         })

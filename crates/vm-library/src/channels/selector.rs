@@ -69,9 +69,9 @@ unsafe fn await_events(
     count: i32,
     millis: i32,
 ) -> Result<i32> {
-    // SAFETY: `EPollSelectorImpl` and `EPollPort` pass an array from `EPoll.allocatePollArray`,
-    // with its capacity.
     call(env, || {
+        // SAFETY: `EPollSelectorImpl` and `EPollPort` pass an array from `EPoll.allocatePollArray`,
+        // with its capacity.
         Errno::result(unsafe { libc::epoll_wait(epoll.0, events.as_ptr(), count, millis) })
     })
 }
@@ -82,9 +82,9 @@ unsafe fn await_events(
 /// # Safety
 /// `entries` must point to `count` writable `pollfd` structures.
 unsafe fn poll(env: Env, entries: Address, count: i32, millis: i32) -> Result<i32> {
-    // SAFETY: `PollSelectorImpl.doSelect` passes its own poll array and the number of entries in
-    // use.
     call(env, || {
+        // SAFETY: `PollSelectorImpl.doSelect` passes its own poll array and the number of entries
+        // in use.
         Errno::result(unsafe { libc::poll(entries.as_ptr(), count as libc::nfds_t, millis) })
     })
 }

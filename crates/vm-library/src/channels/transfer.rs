@@ -154,7 +154,8 @@ unsafe fn write_gathered<D: Dispatcher>(
     }
 }
 
-/// Throws if one of the buffers lies in pages that a mapped file has lost.
+/// Throws if one of the buffers lies in a part of a mapped file that no longer exists, as after the
+/// file was truncated. See [`mapped_files`].
 ///
 /// # Safety
 /// `vectors` must point to `count` `iovec` structures.

@@ -1,8 +1,9 @@
 //! Wakes the threads that are blocked in the kernel on a channel that is being closed.
 //!
-//! Closing takes two steps. First the channel redirects its descriptor to a dead socket, so that a
-//! system call that has not yet begun returns at once. Then it sends each blocked thread a signal
-//! whose only effect is to make the system call fail with `EINTR`.
+//! Closing takes two steps. First the channel redirects its descriptor to a *dead socket* (one
+//! whose peer has closed), so that a system call that has not yet begun returns at once. Then it
+//! sends each blocked thread a signal whose only effect is to make the system call fail with
+//! `EINTR`.
 
 use std::os::fd::OwnedFd;
 use std::sync::OnceLock;
@@ -59,8 +60,9 @@ fn wake(env: Env, thread: i64) -> Result<()> {
         return Err(Errno::ESRCH).or_io_exception(env);
     }
 
-    // SAFETY: the handle belongs to a thread of this VM. The channel that calls this holds a lock
-    // which that thread needs in order to leave the channel, so the thread has not ended.
+    // SAFETY: the handle belongs to a thread of this VM. The calling channel holds a lock that the
+    // target thread must take before it can return from its I/O operation, so that thread has not
+    // ended.
     match unsafe { libc::pthread_kill(thread as libc::pthread_t, wake_signal()) } {
         0 => Ok(()),
         error => Err(Errno::from_raw(error)).or_io_exception(env),

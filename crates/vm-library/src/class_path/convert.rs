@@ -15,8 +15,9 @@ pub(crate) fn convert(bytes: &[u8], origin: String) -> Result<Definition, vm_dex
         message: error.to_string(),
     };
 
-    // Hints can be kept for any class, because the VM ignores privileged ones outside the class
-    // library.
+    // Hints are method flags that come from annotations such as `@CallerSensitive`. They are safe
+    // to keep for any class, because the VM ignores those that grant a privilege unless the class
+    // belongs to the class library.
     let options = Options {
         vm_hints: true,
         ..Options::default()

@@ -162,7 +162,8 @@ fn dependencies_of(jar: &PathEntry) -> Vec<Dependency> {
         return Vec::new();
     };
 
-    // `java` follows a link to a jar on its command line, but not a link that a manifest names.
+    // The URLs are relative to the jar's folder. As in `java`, symbolic links in the jar's path are
+    // resolved first if the command line names the jar, but not if a manifest does.
     let path = if jar.is_dependency() {
         Ok(path.to_owned())
     } else {

@@ -29,10 +29,10 @@ pub struct PathEntry {
     /// The manifest, if this is a jar without dex files, and otherwise empty. Android ignores
     /// manifests, and the JDK ignores the manifest of a folder.
     manifest: Cow<'static, [u8]>,
-    /// Whether the manifest may seal a package.
+    /// Whether the manifest mentions sealing, which confines a package's classes to one jar.
     may_seal: bool,
-    /// If the entry is a single class file, the folder at the root of its package. The other
-    /// classes that it needs are looked for there.
+    /// If the entry is a single class file, the folder that contains its outermost package folder.
+    /// The other classes that it needs are looked for there.
     surroundings: Option<Container<'static>>,
     dex_files: &'static [DexFile],
     /// The classes of `dex_files` by descriptor, built on the first search. The first definition of

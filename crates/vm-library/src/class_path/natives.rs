@@ -36,9 +36,9 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
-/// A zip that the program opens is copied into memory up to this size, because a packer (a tool
-/// that hides an app's code) often overwrites or truncates the file once it is open. A larger zip
-/// is taken to be a whole app, and is read on demand.
+/// A zip that the program opens is copied into memory if it is no larger than this, because a
+/// packer (a tool that hides an app's code) often overwrites or truncates the file once it is open.
+/// A larger zip is taken to be a whole app, and is read on demand.
 const PAYLOAD_COPY_LIMIT: u64 = 32 << 20;
 
 /// The table of all entries that Java code knows. The `id` field of a `minidvm.loader.PathEntry` is

@@ -86,8 +86,9 @@ pub fn open_container(path: &Path) -> Result<Container<'static>, OpenError> {
     Input::open(path, SMALL_FILE_SIZE)?.into_container(path)
 }
 
-/// Returns whether `file` may stay open. The class path takes at most half of the process's
-/// descriptors, so that the rest are left for the program.
+/// Returns whether `file` may stay open. The kernel hands out the lowest free descriptor, so the
+/// number of `file` shows how many are in use. The class path keeps only descriptors in the lower
+/// half of the process's limit, which leaves the rest for the program.
 fn can_spare_descriptor(file: &File) -> bool {
     getrlimit(Resource::RLIMIT_NOFILE).is_ok_and(|(limit, _)| (file.as_raw_fd() as u64) < limit / 2)
 }

@@ -1,5 +1,5 @@
-//! Reports the code that a program loads as it runs to the embedder's `dex_opened` hook. This is
-//! how `--save-loaded-dex` works.
+//! Passes the code that a program loads at run time to the hook `dex_opened`, which the embedder
+//! (the code that hosts the VM) may set. This is how `--save-loaded-dex` works.
 //!
 //! Such code is called a *payload*. It is reported exactly as the program supplied it, and before
 //! it is checked, so that a payload that the VM refuses is still saved.
@@ -80,7 +80,8 @@ pub(crate) fn report_defined_class(env: Env, bytes: &[u8]) {
     }
 }
 
-/// Returns whether one of the [`GENERATORS`] is on the stack above the first frame of the program.
+/// Returns whether one of the [`GENERATORS`] is among the callers. The search goes outwards from
+/// the innermost frame, and stops at the first frame that is not in the class library.
 fn is_generator_calling(env: Env) -> bool {
     let found = env.walk_frames(|frame| match frame.method.class() {
         class if !class.is_boot() => Break(false),

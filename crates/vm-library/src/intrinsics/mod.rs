@@ -1,8 +1,8 @@
 //! Rust versions of the class library's hottest loops over strings and arrays. Each gives the same
 //! result as the Java code that it replaces.
 //!
-//! Only loops belong here, because a call to a native cannot be inlined. Small methods are
-//! intrinsics of the interpreter and the compiler instead.
+//! Only loops belong here. A call to a native cannot be inlined, so it pays off only if it does
+//! much work. The interpreter and the compiler speed up small methods themselves.
 
 mod arrays;
 mod big_integer;

@@ -259,13 +259,15 @@ fn set_method(
         0
     };
 
-    // The class library assumes that the target of a virtual call belongs to a class, even when an
-    // interface declares it.
+    // The class library requires `clazz` to be a class, not an interface, for a virtual call. If an
+    // interface declares the method, the class in which it was looked up is used instead.
     let class = if kind == ReferenceKind::InvokeVirtual && method.class().is_interface() {
         named
     } else {
         method.class()
     };
+    // A signature-polymorphic method has no code of its own, so it gets a placeholder as its
+    // target.
     let target = if is_polymorphic(method) {
         member
             .class()

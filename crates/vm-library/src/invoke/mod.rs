@@ -1,8 +1,9 @@
 //! The natives of `java.lang.invoke`.
 //!
 //! The class library implements method handles itself, by generating class files that the VM
-//! converts to dex. It needs two things from the VM: resolving members, which [`member_name`] does,
-//! and linking call sites, which the interpreter does.
+//! converts to dex. It needs two things from the VM. [`member_name`] finds the method or field that
+//! a handle names. The interpreter connects each `invoke-polymorphic` and `invoke-custom`
+//! instruction to its target when the instruction first runs.
 
 mod member_name;
 
@@ -57,20 +58,24 @@ pub(crate) fn register(natives: &Natives) {
 
 /// The classes that a program must not extend.
 ///
-/// The class library calls the objects that their methods return without checking the types. It
-/// relies on package-private constructors to rule out other subclasses, but dex code can skip a
-/// constructor.
+/// The class library trusts the results of these classes' methods. For example, it invokes the
+/// handle that `CallSite.getTarget` returns without checking that the handle accepts the arguments,
+/// so an override could make it treat an integer as a reference. On a JVM no program can override
+/// these methods, because the classes' constructors are package-private. That is not enough here,
+/// because dex code can create an object without calling a constructor.
 const CLOSED_CLASSES: [&str; 3] = [
     "java/lang/invoke/CallSite",
     "java/lang/invoke/MethodHandle",
     "java/lang/invoke/VarHandle",
 ];
 
-/// Throws when an instance method of a program's subclass of one of the [`CLOSED_CLASSES`] is about
-/// to be bound. It never supplies a native itself.
+/// Throws if `method` is an instance method of a program's class that extends one of the
+/// [`CLOSED_CLASSES`]. Otherwise returns `None`. This function is registered as a *binder*: a
+/// callback that the VM asks for a Rust implementation of each method before the method first runs.
+/// Throwing here therefore keeps an override from ever running.
 ///
-/// A subclass that overrides nothing is harmless. Its objects have only null fields, and the class
-/// library throws when it meets those.
+/// A subclass that overrides nothing is harmless. No constructor has set the inherited fields of
+/// its objects, so the class library throws `NullPointerException` when it uses them.
 fn refuse_foreign_subclass(env: Env, method: &'static Method) -> Result<Option<RawNative>> {
     let class = method.class();
     if class.is_boot() || method.is_static() {
@@ -92,7 +97,8 @@ fn refuse_foreign_subclass(env: Env, method: &'static Method) -> Result<Option<R
 
 /// Implements a signature-polymorphic method, such as `MethodHandle.invoke`, for a caller that uses
 /// reflection or an ordinary invoke instruction. It always throws. `invoke-polymorphic` never
-/// arrives here, because it is linked to code in the class library.
+/// arrives here, because the interpreter makes that instruction call code that the class library
+/// generates.
 fn called_reflectively(env: Env) -> Result<Infallible> {
     Err(env.throw(
         errors::UNSUPPORTED_OPERATION,

@@ -26,7 +26,7 @@ pub const NATIVES: &[ClassNatives] = natives! {
 
 /// Implements `FileDescriptor.initIDs`, which here raises the limit on open descriptors as far as
 /// the system allows. Other VMs do the same, because the usual 1,024 are too few for programs that
-/// leave closing to the collector.
+/// rely on garbage collection to close their files.
 fn raise_limit(_: Env) {
     if let Ok((_, hard_limit)) = getrlimit(Resource::RLIMIT_NOFILE) {
         _ = setrlimit(Resource::RLIMIT_NOFILE, hard_limit, hard_limit);
@@ -53,8 +53,8 @@ fn close(env: Env, this: Obj) -> Result<()> {
     let flags = OFlag::O_RDWR | OFlag::O_CLOEXEC;
     match os::call(env, || nix::fcntl::open("/dev/null", flags, Mode::empty())) {
         Ok(nothing) => os::call(env, || fd.redirect_to(&nothing)).or_io_exception(env),
-        // The sandbox has no `/dev/null`. The stream is closed for the program, and the process
-        // keeps it until it ends.
+        // In the sandbox `/dev/null` cannot be opened. Java code now sees the stream as closed, but
+        // the descriptor stays open until the process ends.
         Err(_) => Ok(()),
     }
 }

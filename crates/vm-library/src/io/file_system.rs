@@ -35,8 +35,8 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
-/// Returns the path of a `File`. A very long path is cut to `PATH_MAX` characters, which is still
-/// too long for the kernel to accept.
+/// Returns the path of a `File`. A very long path is cut to `PATH_MAX` characters to bound the
+/// copy. The cut path cannot name the wrong file, because the kernel still rejects it as too long.
 fn path_of(file: Obj) -> PathBuf {
     let units = file
         .get("path")

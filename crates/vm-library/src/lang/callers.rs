@@ -42,8 +42,8 @@ fn is_relay(method: &Method) -> bool {
         || class.superclass().is_some_and(is_accessor)
 }
 
-/// Returns whether the class that is being defined was requested by the class library itself, and
-/// not by a program that calls the class library.
+/// Returns whether the current request to define a class comes from the class library's own code.
+/// It returns false if the class library is only acting for a program.
 ///
 /// JNI's `DefineClass` and `Unsafe.defineClass` are trusted too, because both are unsafe by design.
 pub(super) fn is_definition_trusted(env: Env) -> bool {
@@ -77,8 +77,8 @@ pub(super) fn is_definition_trusted(env: Env) -> bool {
     })
 }
 
-/// Implements `Reflection.getCallerClass`. Returns the class of the code that called the method
-/// which is asking.
+/// Implements `Reflection.getCallerClass`. If method A calls method B and B calls this native, it
+/// returns the class of A.
 fn caller_class(env: Env) -> Option<ClassRef> {
     /// The frames to skip: this native, and the method that wants to know its caller.
     const OWN_FRAMES: usize = 2;

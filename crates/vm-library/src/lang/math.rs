@@ -1,5 +1,5 @@
-//! The functions of `java.lang.Math` that the overlay makes native. In the JDK they call the slower
-//! versions in `StrictMath`.
+//! The functions of `java.lang.Math` that the overlay (our patches to the class library) declares
+//! as native. In the JDK they call the slower versions in `StrictMath`.
 
 use vm_interp::api::{ClassNatives, Env, math, natives};
 

@@ -35,7 +35,8 @@ const MAX_DEPTH: usize = 1024;
 pub(super) struct Backtrace(Vec<i32>);
 
 impl Backtrace {
-    /// Adds a frame, unless stack traces leave it out. Returns `Break` once the backtrace is full.
+    /// Adds a frame, unless its method is hidden or has not begun to run yet. Returns `Break` once
+    /// the backtrace is full.
     pub fn push(&mut self, frame: &Frame) -> ControlFlow<()> {
         let method = frame.method;
         if !frame.is_entering() && !is_hidden(method) {
@@ -93,8 +94,8 @@ pub(crate) fn describe(element: Obj, method: &'static Method, pc: DexPc) -> Resu
     element.set("declaringClass", class_name);
     element.set("methodName", env.literal(method.name())?);
 
-    // As on Android, code without line numbers shows its pc, which R8's mapping files can
-    // translate.
+    // As on Android, a method without line numbers reports its dex pc as the line. The mapping file
+    // that the shrinker R8 writes can turn that back into a source line.
     let (file, line) = match method.line(pc) {
         -1 if !class.is_boot() => (None, pc as i32),
         line => (class.source_file(), line),

@@ -63,9 +63,9 @@ fn nano_time(_: Env) -> i64 {
     now(ClockId::CLOCK_MONOTONIC).as_nanos() as i64
 }
 
-/// Implements `VM.getNanoTimeAdjustment`. Returns the nanoseconds that have passed since `second`,
-/// which counts from the epoch. If that does not fit in a `long` it returns -1, and the class
-/// library asks again with a closer second.
+/// Implements `VM.getNanoTimeAdjustment`. Returns the nanoseconds that have passed since the time
+/// `second`, which is in seconds since 1970. If that does not fit in a `long` it returns -1, and
+/// the class library asks again with a closer second.
 fn nanos_since(_: Env, second: i64) -> i64 {
     let nanos =
         now(ClockId::CLOCK_REALTIME).as_nanos() as i128 - i128::from(second) * 1_000_000_000;
@@ -83,7 +83,7 @@ fn initial_properties(env: Env<'_>) -> Result<ObjArray<'_>> {
 }
 
 /// Implements `System.standardStream`. Creates the `PrintStream` for standard output or standard
-/// error, with a constructor that the overlay adds.
+/// error, with a constructor that the overlay (our patches to the class library) adds.
 fn standard_stream<'e>(env: Env<'e>, descriptor: Obj) -> Result<Obj<'e>> {
     env.construct(
         env.boot_class("java/io/PrintStream")?,

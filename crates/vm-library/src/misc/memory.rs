@@ -1,9 +1,9 @@
 //! The natives through which `jdk.internal.misc.Unsafe` reads, writes and allocates memory.
 //!
-//! A *place* is an object and a byte offset in it, or null and a raw address. Nothing here checks a
-//! place. The Java code that calls `Unsafe` vouches for it, as that class's specification demands:
-//! the class library's atomics, var handles and buffers check their bounds first, and a program
-//! that uses `sun.misc.Unsafe` takes on the same duty.
+//! A *place* is an object and a byte offset in it, or null and a raw address. Nothing here checks
+//! that a place is valid. The Java code that calls `Unsafe` must guarantee that, as the
+//! specification of the class demands: the class library's atomics, var handles and buffers check
+//! their bounds first, and a program that uses `sun.misc.Unsafe` takes on the same duty.
 
 use std::ptr::with_exposed_provenance_mut;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};

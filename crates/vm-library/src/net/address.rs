@@ -59,7 +59,7 @@ pub fn ip_of(address: Obj) -> Result<IpAddr> {
 }
 
 /// Converts an `InetAddress` and a port to a socket address. If `for_ipv6` is set, an IPv4 address
-/// is mapped into IPv6. If it is not, an IPv6 address throws.
+/// is mapped into IPv6. If it is not set, passing an IPv6 address throws `SocketException`.
 pub fn to_kernel(address: Obj, port: i32, for_ipv6: bool) -> Result<SockaddrStorage> {
     let port = port as u16;
     let (ip, scope) = match ip_of(address)? {

@@ -46,8 +46,8 @@ fn receive(
             })
         };
         match env.blocking(receive) {
-            // This error answers an earlier send. Java reports it only on a connected socket, so
-            // the receive is tried again.
+            // This error means that an earlier datagram was sent to a closed port. Java reports it
+            // only on a connected socket, so the receive is tried again.
             Err(Errno::ECONNREFUSED) if !connected => {}
             result => return outcome(env, result),
         }
@@ -100,9 +100,9 @@ fn disconnect(env: Env, FdObject(fd): FdObject) -> Result<()> {
         sa_family: libc::AF_UNSPEC as libc::sa_family_t,
         sa_data: [0; 14],
     };
-    // SAFETY: the pointer and the length both describe `nowhere`.
     checked(
         env,
+        // SAFETY: the pointer and the length both describe `nowhere`.
         Errno::result(unsafe { libc::connect(fd.0, &nowhere, size_of_val(&nowhere) as u32) }),
     )
     .map(drop)

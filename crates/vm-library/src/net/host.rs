@@ -32,7 +32,7 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
-/// The value by which the class library understands that a feature or a setting is missing.
+/// The result that tells the class library that a feature or a setting is missing.
 const ABSENT: i32 = -1;
 
 /// Implements `InetAddressImplFactory.isIPv6Supported` and `Net.isIPv6Available0`. Returns whether

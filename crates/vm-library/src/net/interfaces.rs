@@ -189,7 +189,8 @@ fn all(env: Env) -> Result<Option<ObjArray>> {
     Ok((!interfaces.is_empty()).then_some(interfaces))
 }
 
-/// Returns the interface or the alias with the first name that `select` returns for a binding.
+/// Calls `select` on each binding until it returns a name, and returns the interface or the alias
+/// of that name.
 fn find<'e>(env: Env<'e>, select: impl Fn(&Binding) -> Option<&str>) -> Result<Option<Obj<'e>>> {
     let bindings = bindings(env)?;
     let Some(name) = bindings.iter().find_map(select) else {

@@ -56,8 +56,8 @@ fn next_name<'e>(env: Env<'e>, listing: Address) -> Result<Option<Array<'e, u8>>
                 Err(Errno::last())
             };
         }
-        // SAFETY: `d_name` is zero-terminated, and stays valid until the listing is next used.
         Ok(Some(
+            // SAFETY: `d_name` is zero-terminated, and stays valid until the listing is next used.
             unsafe { CStr::from_ptr((&raw const (*entry).d_name).cast()) }.to_bytes(),
         ))
     })?;

@@ -115,7 +115,8 @@ impl Fd {
 
 impl AsFd for Fd {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        // A `BorrowedFd` cannot hold -1. The kernel rejects -2 with the same error.
+        // A `BorrowedFd` cannot hold -1. It gets -2 instead, which the kernel also rejects with
+        // `EBADF`.
         let number = if *self == Fd::CLOSED { -2 } else { self.0 };
         // SAFETY: the number is not -1, and it is only passed to the kernel, which checks that it
         // is open.
@@ -138,7 +139,7 @@ impl<'e> FromArgument<'e> for Fd {
     }
 }
 
-// SAFETY: it gives an `int`, and no reference.
+// SAFETY: `into_return` produces an `int`, as `SHORTY` declares, and never a reference.
 unsafe impl IntoReturn for Fd {
     const SHORTY: Shorty = Shorty::Int;
 

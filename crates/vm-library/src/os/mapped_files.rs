@@ -74,7 +74,7 @@ struct Mapping {
     /// damaged. The file can be mapped again from this page even if its descriptor has been closed.
     spare_page: Option<usize>,
     vm: &'static Vm,
-    /// The static field in which Java code reads [`DAMAGED`].
+    /// The static Java field that holds a copy of [`DAMAGED`] for Java code to read.
     damaged_field: &'static Field,
 }
 
@@ -273,7 +273,9 @@ impl Mapping {
             )
         };
         if moved == libc::MAP_FAILED {
-            // The kernel may have unmapped the range before it gave up.
+            // The kernel may have unmapped the range before it failed, so all of it is filled with
+            // zeros. `replace_with_zeros` maps only up to `lost_from`, which must therefore move to
+            // the end first.
             self.set_lost_from(Some(self.end()));
             self.replace_with_zeros(start)
                 .unwrap_or_else(|_| explain_fatal_fault());

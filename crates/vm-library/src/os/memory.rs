@@ -1,8 +1,8 @@
 //! Memory that Java code lends to a native: an address outside the heap, or a range of a `byte[]`.
 //!
-//! The class library vouches for an address, and for the length that comes with it, until the
-//! native returns. It takes the address from a direct buffer or a `NativeBuffer` that it keeps
-//! alive during the call, or from an earlier native.
+//! The class library guarantees that an address, and the length that comes with it, stay valid
+//! until the native returns. It takes the address from a direct buffer or a `NativeBuffer` that it
+//! keeps alive during the call, or from an earlier native.
 //!
 //! Other threads may write to a buffer during the call. [`Buffer`] therefore never makes a Rust
 //! slice; it hands a raw pointer to the kernel or to C code.
@@ -25,7 +25,7 @@ use super::{Fd, mapped_files};
 /// native. The type does not record what it points to, so a native must use it as its Java method
 /// specifies.
 ///
-/// If the address lies in a mapped file that loses pages before or during the call, the native
+/// If the address lies in a mapped file that is truncated before or during the call, the native
 /// throws `InternalError`.
 #[derive(Clone, Copy)]
 pub struct Address<'e>(usize, PhantomData<&'e ()>);
@@ -38,8 +38,9 @@ impl<'e> FromArgument<'e> for Address<'e> {
         Ok(Address(bits as usize, PhantomData))
     }
 
-    /// Throws if the address lies in a damaged mapping. The length of the access is not known here,
-    /// so any lost page between the address and the end of the mapping counts.
+    /// Throws if the address lies in a mapped file that has lost pages, as by truncation. The
+    /// length of the access is not known here, so any lost page between the address and the end of
+    /// the mapping counts.
     fn after_call(env: Env<'e>, bits: u64) -> Result<()> {
         mapped_files::check(env, bits as usize, usize::MAX)
     }

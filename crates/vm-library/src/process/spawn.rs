@@ -51,8 +51,8 @@ struct Launch {
     merges_errors: bool,
 }
 
-/// An upper bound on the native memory that [`strings`] needs for one byte of a block. In the worst
-/// case each byte is an empty string, with its own pointer and allocation.
+/// An upper bound on the native memory that [`strings`] needs for each byte of its input. In the
+/// worst case each byte is an empty string, with its own pointer and allocation.
 const BYTES_TO_SPLIT_A_BYTE: usize = 128;
 
 /// Splits a *block*, which is a sequence of zero-terminated strings.
@@ -74,9 +74,9 @@ fn inherited_environment() -> Vec<CString> {
         .collect()
 }
 
-/// Starts a process and returns its id. Each element of `streams` is replaced by the parent's end
-/// of a new pipe, or by [`Fd::CLOSED`] if no pipe was asked for.
-/// Implements `ProcessImpl.forkAndExec`.
+/// Implements `ProcessImpl.forkAndExec`. Starts a process and returns its id. Each element of
+/// `streams` is replaced by the parent's end of a new pipe, or by [`Fd::CLOSED`] if no pipe was
+/// asked for.
 #[allow(
     clippy::too_many_arguments,
     reason = "the Java method has these parameters"

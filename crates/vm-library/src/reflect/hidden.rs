@@ -1,8 +1,8 @@
 //! Lists the fields that reflection and method handles cannot find.
 //!
-//! `setAccessible` opens every other member of the class library. Each of these fields holds either
-//! a raw VM value, such as a method's id, or a type that unchecked code relies on. Even a
-//! well-typed store into one could corrupt the heap.
+//! A program can reach every other member of the class library with `setAccessible`. Each of these
+//! fields holds either a raw VM value, such as a method's id, or a type that unchecked code relies
+//! on. Even a well-typed store into one could corrupt the heap.
 
 use vm_interp::api::Field;
 

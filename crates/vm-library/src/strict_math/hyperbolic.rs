@@ -1,7 +1,8 @@
 //! The hyperbolic functions, computed from `exp` and `expm1` as fdlibm does.
 //!
 //! Near zero, `exp(x) - exp(-x)` would lose most of its bits to cancellation. The formulas are
-//! therefore rewritten in terms of `t = expm1(|x|)`. The constants are values of [`magnitude`].
+//! therefore rewritten in terms of `t = expm1(|x|)`. Each constant is the [`magnitude`] (the upper
+//! 32 bits) of the number that it stands for.
 
 use libm::{exp, expm1};
 

@@ -9,8 +9,8 @@ use std::f64::consts::LOG10_E;
 
 use super::{magnitude, polynomial};
 
-/// log(2) as a head and a tail. The head has few enough bits that multiplying it by an exponent is
-/// exact.
+/// log(2) as the sum of two doubles: a *head* with its leading bits, and a small *tail* with the
+/// rest. The head has few enough bits that multiplying it by an exponent is exact.
 const LN_2: (f64, f64) = (6.93147180369123816490e-01, 1.90821492927058770002e-10);
 /// log10(2), split in the same way.
 const LOG10_2: (f64, f64) = (3.01029995663611771306e-01, 3.69423907715893078616e-13);

@@ -65,7 +65,8 @@ fn pow(x: f64, y: f64) -> f64 {
 }
 
 /// Returns the upper 32 bits of `|x|`: the exponent and the first 20 bits of the fraction.
-/// Magnitudes are ordered like the numbers themselves, and fdlibm states its ranges in them.
+/// Comparing two such values compares the absolute values of the numbers, and fdlibm chooses
+/// between its formulas in this way.
 fn magnitude(x: f64) -> u32 {
     (x.abs().to_bits() >> 32) as u32
 }

@@ -5,8 +5,9 @@
 //! The subtraction cancels the leading bits, so it needs far more bits of π than a double has. Two
 //! methods supply them:
 //!
-//! - Cody-Waite reduction, up to 2^19 * π/2, splits π/2 into parts of 33 bits. Multiplying a part
-//!   by so small an integer is exact, so the parts can be subtracted one after another.
+//! - Cody-Waite reduction, up to 2^19 * π/2, splits π/2 into parts of 33 bits. The multiple has at
+//!   most 20 bits, so its product with a part is exact, so the parts can be subtracted one after
+//!   another.
 //! - Payne-Hanek reduction, for larger angles, multiplies by 2/π in integer arithmetic. The leading
 //!   digits of 2/π contribute only whole turns, which do not affect the result, so they are skipped
 //!   and a few digits are enough for any exponent.
@@ -90,8 +91,9 @@ fn reduce_once(x: f64) -> Reduced {
     difference(1, rest, excess)
 }
 
-/// Performs Cody-Waite reduction. The second and third parts of π/2 are subtracted only if more
-/// than 16 and 49 leading bits have cancelled, which the difference of the exponents shows.
+/// Performs Cody-Waite reduction. The second part of π/2 is subtracted only if more than 16 leading
+/// bits have cancelled, and the third only if more than 49 have. The drop in the exponent gives the
+/// number of cancelled bits.
 fn reduce_moderate(x: f64) -> Reduced {
     let quadrant = (x * FRAC_2_PI + 0.5) as i32;
     let multiple = f64::from(quadrant);
@@ -99,7 +101,8 @@ fn reduce_moderate(x: f64) -> Reduced {
         HALF_PI_PARTS.map(|(part, remainder)| (multiple * part, multiple * remainder));
     let mut rest = x - first.0;
     let mut excess = first.1;
-    // For a small multiple, bits can cancel only if `x` agrees with it in its upper word.
+    // Below 32 * π/2, many bits can cancel only if `x` has the same upper 32 bits as the nearest
+    // multiple of π/2.
     if quadrant >= 32 || magnitude(x) == magnitude(multiple * FRAC_PI_2) {
         for (cancelled, (part, remainder)) in [(16, second), (49, third)] {
             if magnitude(x) >> 20 <= (magnitude(rest - excess) >> 20) + cancelled {
@@ -136,6 +139,8 @@ fn reduce_large(x: f64) -> Reduced {
         columns += PRECISION - turns.digits.len();
     };
 
+    // Multiplies the fraction by π/2. Term n sums the products of digits whose positions add up to
+    // n. The terms are added smallest first, and `tail` recovers what that sum rounds away.
     let count = turns.digits.len();
     let digit =
         |index: usize| libm::scalbn(turns.digits[count - 1 - index] as f64, turns.weight(index));
@@ -174,6 +179,7 @@ impl QuarterTurns {
     /// Computes `columns` columns of the long multiplication. It starts at the first column whose
     /// contribution is not always a multiple of 8, that is, of two whole turns.
     fn of(x: f64, columns: usize) -> QuarterTurns {
+        // Splits the 53-bit significand of `x` into three digits, most significant first.
         let exponent = libm::ilogb(x) - (DIGIT_BITS - 1);
         let significand =
             i128::from(x.to_bits() & ((1 << 52) - 1) | 1 << 52) << (3 * DIGIT_BITS - 53);

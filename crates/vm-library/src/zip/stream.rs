@@ -27,8 +27,8 @@ const INFLATER_BYTES: usize = 40 << 10;
 /// How long a thread that is out of native memory waits for unreachable streams to be ended.
 const CLEANER_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// The argument of a native that is the address of a live stream, locked by the Java caller. It is
-/// not `Copy`, so that [`Stream::end`] can consume it.
+/// The address of a live stream, as a native receives it. The Java caller holds the stream's lock.
+/// It is not `Copy`, so that [`Stream::end`] can consume it.
 pub struct Stream<'e>(Address<'e>);
 
 /// Whether a stream compresses or decompresses. zlib has separate functions for the two, and each

@@ -51,9 +51,9 @@ impl Annotations {
         Ok(())
     }
 
-    /// Returns the signature and the annotations of one component of a record, in the form that a
-    /// field would have them. Dex nests them in parallel arrays inside the class's `Record`
-    /// annotation.
+    /// Returns the generic signature and the annotations of one component of a record, arranged
+    /// like the annotations of a field. Dex nests them in parallel arrays inside the class's
+    /// `Record` annotation.
     fn of_component(&self, index: usize) -> Annotations {
         let property = |name| self.array("Record", name)?.get(index);
         let promote = |value: &EncodedValue, visibility| match value {

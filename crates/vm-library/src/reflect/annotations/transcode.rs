@@ -2,8 +2,8 @@
 //! the class library's annotation parser reads.
 //!
 //! That form refers to strings and numbers by their index in a constant pool. A dex class has no
-//! such pool, so the overlay gives each class a `ConstantPool` that grows as constants are added
-//! here.
+//! such pool, so the overlay (our patches to the class library) gives each class a `ConstantPool`
+//! that grows as constants are added here.
 
 use vm_dex::{Annotation, Dex, EncodedValue, Mutf8, StringIdx, TypeIdx};
 use vm_interp::api::{Array, ClassRef, Env, Obj, Result, Value, args};
