@@ -1,4 +1,5 @@
-//! Writes the VM's events as JSON Lines, for `--events`. `docs/users/diagnostics.md` lists their keys.
+//! Writes the VM's events as JSON Lines, for `--events`. `docs/users/diagnostics.md` lists their
+//! keys.
 
 use std::io::{self, Write};
 use std::time::Instant;
@@ -43,8 +44,8 @@ impl EventLog {
         // SAFETY: each id comes from the event, and the heap read it from an object's header.
         let class_name = |class_id| unsafe { env.thread().class_name(class_id) };
         match *event {
-            // These two events come in large batches and are not flushed one by one. The event of
-            // the collection follows each batch and flushes it.
+            // These two events come in large batches and are not flushed one by one. Each batch is
+            // followed by the event for its collection, which flushes the stream.
             Event::ObjectDeleted {
                 collection,
                 object,

@@ -29,7 +29,7 @@ const SHORTEST_READING_INTERVAL: Duration = Duration::from_millis(2);
 pub type Fill<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
 /// Gives access to the files that the running program names in calls to `VMDebug`. The embedder
-/// implements it, because this crate opens no files itself.
+/// (the code that hosts the VM) implements it, because this crate opens no files itself.
 pub trait Files: Sync {
     /// Returns an error if a file could not be written at `path`.
     fn check(&self, path: &Path) -> io::Result<()>;
@@ -62,8 +62,8 @@ pub struct Settings {
     pub hprof_format: HprofFormat,
     /// Called when an allocation first fails, before the `OutOfMemoryError` unwinds any frame.
     pub on_out_of_memory: Option<OutOfMemoryAction>,
-    /// Called when the finalizer watchdog finds the heap worker thread stuck. The other threads are
-    /// suspended during the call.
+    /// Called when the finalizer watchdog finds that the thread that runs finalizers is stuck. The
+    /// other threads are suspended during the call.
     pub on_wedged_worker: fn(),
     pub files: &'static dyn Files,
 }

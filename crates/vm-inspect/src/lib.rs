@@ -1,6 +1,6 @@
 //! Diagnostics for a running program: thread dumps, lock profiling, heap dumps, method traces, an
-//! event log and an HTML report. The crate is internal to minidvm; `docs/users/diagnostics.md` describes
-//! the formats.
+//! event log and an HTML report. The crate is internal to minidvm; `docs/users/diagnostics.md`
+//! describes the formats.
 //!
 //! An [`Inspector`] receives the VM's events. It writes to streams that it is given, and opens no
 //! file itself.

@@ -83,8 +83,8 @@ impl<'a> Snapshot<'a> {
         unsafe { std::slice::from_raw_parts(self.env.memory().address(object, offset), length) }
     }
 
-    /// Returns all of a thread's frames, innermost first. Hidden frames are included, so that the
-    /// depth of a frame's root is an index into the result.
+    /// Returns all of a thread's frames, innermost first. Frames that stack traces hide are
+    /// included, so that the `depth` of a `RootKind::Frame` is an index into the result.
     pub fn stack_of(&self, thread: &Thread) -> Vec<Site> {
         let mut stack = Vec::new();
         // SAFETY: while a snapshot exists, every thread but the calling one is suspended.

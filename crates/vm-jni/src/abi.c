@@ -3,7 +3,10 @@
  *
  * Both rely on what the calling conventions of x86-64 and AArch64 have in common on Linux. Every
  * argument fits in a little-endian 64-bit word. Integers and floating-point numbers have separate
- * registers. Each argument for which no register is left takes one word of the stack. */
+ * registers. Each argument for which no register is left takes one word of the stack.
+ *
+ * libffi is the usual way to make such a call, but it is not used here. The call takes ten lines
+ * for the two supported ABIs, and libffi would add `make` and a `configure` run to the build. */
 
 #include <stdarg.h>
 #include <stddef.h>
@@ -34,7 +37,8 @@ typedef union {
 #define ALL_WORDS WORDS_64(0), WORDS_64(64), WORDS_64(128), WORDS_64(192), WORDS_16(256)
 
 /* Passes every floating-point register and a fixed number of words. This works because a function
- * ignores arguments that it does not declare, and variadic arguments are passed like others. */
+ * ignores arguments that it does not declare, and both ABIs pass variadic arguments in the same
+ * places as declared ones. */
 #define CALL(type) \
     (count == 16 ? ((type(*)(double, ...))function)(FLOATS, FEW_WORDS) \
                  : ((type(*)(double, ...))function)(FLOATS, ALL_WORDS))
@@ -55,8 +59,9 @@ extern const char *minidvm_jni_parameters(const void *method, size_t *count);
 extern uint64_t minidvm_jni_call_in(void *env, int kind, void *target, void *method,
                                     const value *arguments, _Bool wants_object);
 
-/* Copies the arguments from `list` into an array, and calls the method. The method's shorty gives
- * their types. C has promoted each `float` to `double`, and each small integer to `int`. */
+/* Copies the arguments from `list` into an array, and calls the method. The method's shorty, which
+ * has one letter for each parameter, gives their types. The C caller has promoted each `float` to
+ * `double`, and each small integer to `int`, as it does for all variadic arguments. */
 static uint64_t call_with_list(void *env, int kind, void *target, void *method, va_list list,
                                _Bool wants_object) {
     value arguments[MAX_PARAMETERS];

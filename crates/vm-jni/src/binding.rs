@@ -1,4 +1,5 @@
-//! Finds the C function that implements a native method.
+//! Finds the C function that implements a native method, and *binds* the method to it: records the
+//! function for later calls.
 //!
 //! A function that was given to `RegisterNatives` comes first. Otherwise the function is looked up
 //! in the loaded libraries by its *mangled name*, such as `Java_pkg_Main_run`.

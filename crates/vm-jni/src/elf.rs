@@ -14,8 +14,8 @@ const HOST: u16 = if cfg!(target_arch = "x86_64") {
     header::EM_AARCH64
 };
 
-/// Libraries that only a file built for Android asks for. On other Linux systems they have a
-/// version in their names (`libc.so.6`), or do not exist.
+/// A file that depends on one of these libraries was built for Android. On other Linux systems they
+/// have a version in their names (`libc.so.6`), or do not exist.
 const ANDROID_LIBRARIES: [&str; 5] = [
     "libc.so",
     "libm.so",

@@ -96,7 +96,7 @@ impl<F> Slot<'_, F> {
     }
 }
 
-/// Defines `Slot::set` for functions with one number of parameters.
+/// Defines `Slot::set` for functions that have as many parameters as the macro is given pairs.
 macro_rules! define_set {
     ($($ours:ident: $theirs:ident),*) => {
         impl<$($theirs,)* Returns> Slot<'_, unsafe extern "system" fn($($theirs),*) -> Returns> {

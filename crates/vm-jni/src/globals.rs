@@ -23,7 +23,8 @@ impl Globals {
     }
 }
 
-// SAFETY: each slot is filled from a handle. `visit` shows the strong slots, and `sweep` the weak.
+// SAFETY: only live objects are stored in the slots. `visit` passes every strong slot to the
+// collector, and `sweep` clears each weak slot whose object has died.
 unsafe impl RootTable for Globals {
     fn visit(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
         for root in self.strong.lock().roots() {

@@ -184,7 +184,8 @@ unsafe extern "C" fn detach(_: &JavaVm) -> Status {
             .collect();
         held.into_iter().try_for_each(Obj::unlock)
     });
-    // SAFETY: `env` is the calling thread's, which is running C code outside any native method.
+    // SAFETY: `env` belongs to the calling thread, which is running C code outside any native
+    // method.
     unsafe { env.end_attachment() };
     Status::OK
 }

@@ -1,7 +1,7 @@
 //! A thread's `JNIEnv`, and the two transitions between the VM and C code.
 //!
 //! [`Jni::run_c`] leaves the VM: it puts the thread in state `Native` and runs C code.
-//! [`JniEnv::enter`] comes back in for the length of one JNI function: it makes the thread
+//! [`JniEnv::enter`] re-enters the VM for the duration of one JNI function: it makes the thread
 //! runnable, so that it may touch the heap.
 
 use std::cell::{Cell, RefCell};
@@ -40,7 +40,7 @@ pub struct JniEnv {
     functions: &'static EnvFunctions,
     globals: &'static Globals,
     pub vm: &'static Vm,
-    ///  The thread that now has this structure's id.
+    /// The thread that currently uses this `JNIEnv`.
     thread: Cell<*const CurrentThread>,
     /// The context of the innermost C code that is running on the thread.
     context: Cell<Context>,
@@ -84,7 +84,8 @@ impl JniEnvs {
     }
 }
 
-// SAFETY: each slot is filled from a handle, and `visit` shows every slot of every `JniEnv`.
+// SAFETY: only live objects are stored in the slots, and `visit` passes every slot of every
+// `JniEnv` to the collector.
 unsafe impl RootTable for JniEnvs {
     fn visit(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
         for (thread, env) in (0..).zip(self.by_thread_id.lock().iter()) {
@@ -169,7 +170,7 @@ impl JniEnv {
         env
     }
 
-    /// Detaches a thread that [`JniEnv::adopt`] took on.
+    /// Detaches a thread that was set up by [`JniEnv::adopt`].
     ///
     /// # Safety
     /// This must be the calling thread's `JNIEnv`, and the thread must be in state `Native`.
@@ -179,7 +180,7 @@ impl JniEnv {
             .take()
             .expect("C code runs outside a native method only on an attached thread");
         CURRENT.set(None);
-        // SAFETY: `adopt` put the thread in this state, and it runs no native method.
+        // SAFETY: `adopt` put the thread in state `Native`, and it runs no native method.
         unsafe { attached.thread().become_runnable(State::Native) };
         drop(attached);
     }
@@ -211,10 +212,11 @@ impl JniEnv {
         };
         // SAFETY: `self` is the current `JNIEnv`, so `thread` points to the calling thread.
         let thread = unsafe { &*self.thread.get() };
-        // SAFETY: `CURRENT` is set only while the thread runs C code, which it does in this state.
+        // SAFETY: `CURRENT` is set only while the thread runs C code, and C code always runs in
+        // state `Native`.
         unsafe { thread.become_runnable(State::Native) };
-        // SAFETY: `thread` is the calling thread and is now runnable. It published its frames
-        // before it ran C code.
+        // SAFETY: `thread` is the calling thread and is now runnable. Before it ran C code, it
+        // recorded its innermost Java frame, so a collection can walk its stack.
         let result = unsafe { Env::enter(thread, |env| body(Jni { env, jni_env })) };
         // SAFETY: the scope has ended, and the thread goes back to C code.
         unsafe { thread.leave_runnable(State::Native) };
@@ -264,7 +266,7 @@ impl<'e> Jni<'e> {
         // SAFETY: C code reaches the VM only through `enter_as_is`, which makes the thread runnable.
         unsafe { self.thread().leave_runnable(State::Native) };
         let result = call();
-        // SAFETY: `enter_as_is` always puts the thread back in this state.
+        // SAFETY: `enter_as_is` always puts the thread back in state `Native`.
         unsafe { self.thread().become_runnable(State::Native) };
         CURRENT.set(outer);
         if self.exception().is_some() {

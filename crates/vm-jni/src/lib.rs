@@ -38,7 +38,8 @@ use crate::jni_env::JniEnvs;
 compile_error!("abi.c knows the calling conventions of x86-64 and AArch64 only");
 
 /// Lets the programs of `vm` load native libraries, and binds their native methods to C functions.
-/// A binder that was added to the VM before this call takes precedence.
+/// The VM asks *binders* (callbacks that supply a method's implementation) in the order in which
+/// they were added, so one that was added before this call can override a C function.
 pub fn install(vm: &'static Vm) {
     vm.natives.register(library::NATIVES);
     vm.natives.add_binder(&outgoing::bind);

@@ -37,8 +37,8 @@ impl Handle {
         elf::check(&std::fs::read(path).map_err(|error| error.to_string())?)
             .map_err(|unfit| unfit.to_string())?;
         let path = CString::new(path).map_err(|error| error.to_string())?;
-        // SAFETY: `path` is a C string, and the caller answers for the library's code. After a
-        // failure, `dlerror` returns a string that belongs to this thread.
+        // SAFETY: `path` is a C string, and the caller guarantees that the library's code is sound.
+        // After a failure, `dlerror` returns a string that belongs to this thread.
         unsafe {
             match libc::dlopen(path.as_ptr(), libc::RTLD_LAZY).expose_provenance() {
                 0 => Err(CStr::from_ptr(libc::dlerror())

@@ -30,14 +30,15 @@ unsafe extern "C" {
     ) -> u64;
 }
 
-/// Binds every native method outside the class library to [`call`]. The C function is looked up on
-/// each call, because `RegisterNatives` can change it.
+/// Tells the VM to implement `method` with [`call`], if it is a native method outside the class
+/// library. The C function is looked up on each call, because `RegisterNatives` can change it.
 pub fn bind(_: Env, method: &'static Method) -> Result<Option<RawNative>> {
     Ok((method.is_native() && !method.class().is_boot()).then_some(call))
 }
 
-/// Calls the C function of `method`, and returns its result. The function gets the
-/// `JNIEnv`, then the receiver or the `java.lang.Class` object, then the arguments.
+/// Calls the C function of the native method that is being invoked, and returns its result. The
+/// function gets the `JNIEnv`, then the receiver or the `java.lang.Class` object, then the
+/// arguments.
 pub fn call<'f>(env: Env<'f>, arguments: Arguments<'f>) -> Result<Returned<'f>> {
     let method = arguments.method();
     let code = Bindings::of(env.vm()).find(env, method)?;

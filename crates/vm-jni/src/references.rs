@@ -71,7 +71,7 @@ struct Frame {
 #[derive(Default)]
 pub struct Table {
     entries: Vec<Entry>,
-    /// The positions of free entries, grouped by frame, with the innermost frame's last.
+    /// The positions of free entries, grouped by frame. Those of the innermost frame come last.
     holes: Vec<usize>,
     frames: Vec<Frame>,
     last_serial: u32,

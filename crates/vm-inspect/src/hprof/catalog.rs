@@ -19,7 +19,8 @@ const STACK_TRACE: u8 = 0x05;
 
 /// The line number that HPROF uses for a frame of a native method.
 const NATIVE_LINE: i32 = -3;
-/// Set in the ID of a class that has no mirror. Objects are 8-aligned, so no address has this bit.
+/// The bit that is set in the ID of a class that has no mirror (`java.lang.Class` object) yet.
+/// Objects are 8-aligned, so no address has this bit.
 const NO_MIRROR_BIT: u32 = 4;
 
 /// The serial number of the trace with no frames, which is defined first.
@@ -88,7 +89,8 @@ impl Catalog {
         self.strings[&mirror_name(field)]
     }
 
-    /// Returns the two words that announce `space`, or `None` in the standard format.
+    /// Returns Android's ID for `space` and the string ID of its name, or `None` in the standard
+    /// format.
     pub fn space(&self, space: Space) -> Option<[u32; 2]> {
         self.spaces
             .iter()

@@ -131,7 +131,8 @@ fn write_root(
     let android_only = |tag| if is_android { tag } else { root::UNKNOWN };
     let is_known = |thread| thread_traces.contains_key(&thread);
     let (tag, details): (u8, &[u32]) = match kind {
-        // `write_class` writes a class's root, because it also covers classes without a mirror.
+        // `write_class` writes the root entry of every class, including classes that have no
+        // `java.lang.Class` object yet, so it must not be written here too.
         RootKind::Class if heap.mirrored(object).is_some() => return,
         RootKind::ThreadObject { thread } => {
             (root::THREAD_OBJECT, &[thread, thread_traces[&thread]])

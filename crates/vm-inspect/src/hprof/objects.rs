@@ -14,7 +14,7 @@ const INSTANCE_DUMP: u8 = 0x21;
 const OBJECT_ARRAY_DUMP: u8 = 0x22;
 const PRIMITIVE_ARRAY_DUMP: u8 = 0x23;
 
-/// The writer of those entries.
+/// Writes the entries for classes, instances and arrays to a dump.
 pub struct Objects<'a, 'h, 's> {
     heap: &'a Snapshot<'h>,
     catalog: &'a Catalog,
@@ -38,7 +38,8 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
         }
     }
 
-    /// Writes a class's root and its entry, which has its static values and its instance fields.
+    /// Writes two entries for a class: one that makes it a GC root, and one that lists its static
+    /// values and its instance fields.
     ///
     /// HPROF has no place for the references in the class's mirror (its `java.lang.Class` object),
     /// such as cached reflection data. They are listed among the static fields as `<name>`;

@@ -61,7 +61,7 @@ pub struct Stream<'a> {
     segment: Bytes,
     /// The ID and name of the heap space that new entries belong to (Android's dialect only).
     space: Option<[u32; 2]>,
-    /// The space that the current segment has most recently announced.
+    /// The space that the last [`HEAP_DUMP_INFO`] entry of the current segment named.
     announced: Option<[u32; 2]>,
 }
 

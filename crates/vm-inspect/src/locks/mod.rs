@@ -62,7 +62,8 @@ impl Locks {
         }
     }
 
-    /// Records one step of locking or unlocking `monitor`. Returns the stall if the step ends one.
+    /// Records one step of locking or unlocking `monitor`. If the step ends a wait for the monitor,
+    /// returns a description of that wait.
     pub fn step(&self, monitor: Obj, step: LockStep) -> Option<Stall> {
         let own = self.of(monitor.env().thread().id());
         match step {
@@ -141,7 +142,8 @@ fn exit(held: &mut Vec<Held>, monitor: ObjRef) {
 }
 
 /// The records refer to monitors weakly: they keep no object alive, and forget those that die.
-// SAFETY: each monitor comes from a handle, and `sweep` forgets those that have died.
+// SAFETY: each monitor is a live object when it is recorded, and `sweep` forgets those that have
+// died.
 unsafe impl RootTable for Locks {
     fn visit(&self, _: &mut dyn FnMut(&RootSlot, RootKind)) {}
 
@@ -161,8 +163,8 @@ unsafe impl RootTable for Locks {
     }
 }
 
-/// Returns the name of a monitor's class, with control characters escaped. The monitor of a class
-/// `C` is shown as `java.lang.Class<C>`.
+/// Returns the name of a monitor's class, with control characters escaped. The `Class` object of a
+/// class `C` is shown as `java.lang.Class<C>`.
 pub fn class_of_lock(monitor: Obj) -> String {
     let name = monitor.as_class().map_or_else(
         || monitor.class().to_string(),

@@ -10,8 +10,8 @@
 //! holds B and asks for A. The edge B → A would close a cycle, so it is reported, even if the two
 //! threads never ran at the same time.
 //!
-//! The graph leaves out `java.util.concurrent` locks. It also reports a conflict that an outer lock
-//! makes harmless.
+//! The graph leaves out `java.util.concurrent` locks. A report can be a false alarm: a cycle is
+//! reported even if every thread first takes a common outer lock, which prevents the deadlock.
 
 use std::collections::hash_map::Entry;
 use std::fmt::Write;
@@ -25,8 +25,9 @@ use vm_interp::api::Obj;
 use super::{Held, class_of_lock};
 use crate::site::{Site, Stack};
 
-/// The most dead monitors that one edge remembers. Without a limit, hand-over-hand locking along a
-/// list would leave a record of every node that the list ever had.
+/// When a monitor is garbage-collected, an edge replaces each path through it. This is the most
+/// such dead monitors that one edge remembers for reports. Without a limit, hand-over-hand locking
+/// along a list would leave a record of every node that the list ever had.
 const MOST_DEAD_ON_AN_EDGE: usize = 8;
 
 /// The lock-order graph, with the node of each live monitor that has been taken.
@@ -108,6 +109,8 @@ impl LockOrder {
                 node.later
                     .extract_if(|monitor, _| dead.contains_key(monitor)),
             );
+            // Follows each edge into a dead monitor until it reaches a live one, and adds a direct
+            // edge to that. `bridged` holds the dead monitors that have been followed already.
             let mut bridged = FxHashSet::default();
             while let Some((next, between)) = pending.pop() {
                 match dead.get(&next) {

@@ -33,8 +33,8 @@ impl Stall {
         wait: Duration,
         owner_site: Option<Site>,
     ) -> Option<Stall> {
-        // Native frames and the methods of `Object` are skipped, so a thread that is returning from
-        // `Object.wait` is shown at its call of `wait`.
+        // Native frames and the methods of `Object` (the only class without a superclass) are
+        // skipped, so a thread that is returning from `Object.wait` is shown at its call of `wait`.
         let site = monitor.env().walk_frames(|frame| {
             let is_callers = is_shown(frame)
                 && !frame.method.is_native()

@@ -19,7 +19,7 @@ use crate::snapshot::Snapshot;
 
 /// How many of the largest classes the report lists.
 const LISTED_CLASSES: usize = 50;
-/// How many of the largest retainers the report lists.
+/// How many [`Retainer`]s the report lists, starting with the one that retains the most.
 const LISTED_RETAINERS: usize = 8;
 
 /// The number and total size of one class's live instances.
@@ -75,8 +75,9 @@ impl Census {
         let mut roots = Vec::new();
         heap.for_each_object(|object| objects.0.push(object));
         heap.for_each_root(|object, kind| roots.push((object, kind)));
-        // Variables and static fields go first. Of two equally short paths, one that starts there
-        // tells the reader more than one that starts in a table of the VM.
+        // Roots in local variables and in classes are sorted first, so that the search prefers
+        // them. Of two equally short paths, one that starts at a variable or a static field tells
+        // the reader more than one that starts in a table of the VM.
         roots.sort_by_key(|(_, kind)| !matches!(kind, RootKind::Frame { .. } | RootKind::Class));
         let graph = references(heap, &objects, &roots);
         let tree = DominatorTree::of(&graph);
@@ -218,6 +219,8 @@ fn holdings(heap: &Snapshot, objects: &Objects, tree: &DominatorTree) -> Vec<Hol
             counted_to: 0,
         };
         let holding = holdings.entry((class, is_statics)).or_insert(empty);
+        // In preorder, the nodes that an instance dominates directly follow it. A node at or before
+        // `counted_to` is therefore already part of an earlier instance's retained size.
         if place > holding.counted_to {
             holding.counted_to = place + dominated as usize;
             holding.size += size as usize;

@@ -15,8 +15,8 @@ const MAX_ROWS: usize = 16;
 const SQUARE: usize = 8;
 const SMALLEST_SQUARE_BYTES: usize = 256;
 
-/// How many of the largest classes get their own colour. They are the first layers; the three
-/// constants below are the indices of the remaining layers.
+/// How many of the largest classes get their own colour. Each colour is a [`Layer`]. These classes
+/// have the first layers, and the three constants below are the indices of the remaining ones.
 const CLASS_COLOURS: usize = 6;
 const OTHER: usize = CLASS_COLOURS;
 const GARBAGE: usize = OTHER + 1;

@@ -77,12 +77,13 @@ impl Entry {
     /// # Safety
     /// `thread` must be the calling thread, or be suspended.
     pub unsafe fn of(env: Env, thread: &Thread) -> Entry {
-        // SAFETY: both are roots of `thread`, so they are live, and it cannot change them now.
+        // SAFETY: the peer and the awaited object are roots of `thread`, so they are live. The
+        // thread is suspended or is the caller, so it cannot change them meanwhile.
         let [peer, awaited] = [thread.peer(), thread.awaited()]
             .map(|root| root.map(|root| unsafe { env.local(root) }));
         let state = match thread.state() {
-            // A notified thread sleeps until the notifier leaves the monitor. By then it is waiting
-            // for the monitor, not for a notification.
+            // A notified thread sleeps until the notifier leaves the monitor. Its state still says
+            // that it waits for a notification, but what it needs now is the monitor.
             State::Wait | State::TimedWait if peer.is_some_and(wants_monitor) => State::Monitor,
             state => state,
         };

@@ -10,8 +10,8 @@ use vm_interp::api::Thread;
 use crate::system;
 
 /// How long after asking the kernel the clock assumes that the thread kept running. This bounds the
-/// error. A thread that sleeps or is preempted is nearly always away for longer, so its next
-/// reading asks the kernel again.
+/// error. A thread that sleeps or is preempted nearly always stops for longer than this, so its
+/// next reading asks the kernel again.
 const TRUSTED_FOR: Duration = Duration::from_micros(50);
 
 /// The CPU clock of one thread.

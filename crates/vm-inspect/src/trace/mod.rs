@@ -55,8 +55,8 @@ impl Tracer {
         }
     }
 
-    /// Makes the VM report calls exactly when a trace is running. This loops because switching is a
-    /// safepoint, during which another thread may start or stop a trace.
+    /// Makes the VM report calls exactly when a trace is running. This loops because `set_probes`
+    /// is a safepoint, during which another thread may start or stop a trace.
     fn update_probes(&self, env: Env) {
         while env.vm().probes().contains(Probes::CALLS) != self.is_active() {
             env.set_probes(Probes::CALLS, self.is_active());

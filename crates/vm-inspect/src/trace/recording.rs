@@ -212,8 +212,8 @@ impl Trace {
     }
 }
 
-/// Chooses a thread's id in the trace. It is the VM's id, `own`, unless an earlier thread had that:
-/// the VM reuses ids, but a trace must tell the threads apart.
+/// Chooses a thread's id in the trace. It is the thread's id in the VM, `own`, unless an earlier
+/// thread in the trace had that id: the VM reuses ids, but a trace must tell the threads apart.
 fn unused_id(names: &BTreeMap<ThreadId, String>, own: ThreadId) -> ThreadId {
     match names.last_key_value() {
         Some((&highest, _)) if names.contains_key(&own) && highest < MAX_THREAD => highest + 1,

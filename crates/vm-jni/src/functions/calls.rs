@@ -60,7 +60,8 @@ pub fn required(jni: Jni, method: MethodId) -> Result<&'static Method> {
     method.ok_or_else(|| jni.throw(errors::NULL_POINTER, "JNI: null in place of a method"))
 }
 
-/// Returns the shorty of each parameter of `method`, without the receiver.
+/// Returns the shorty (the one-letter type code) of each parameter of `method`, without the
+/// receiver.
 fn parameter_shorties(method: &Method) -> &'static [u8] {
     method.shorty().get(1..).unwrap_or_default()
 }
@@ -76,8 +77,9 @@ extern "C" fn minidvm_jni_parameters(method: MethodId, count: &mut usize) -> *co
 /// Calls a Java method for `abi.c`, and returns the bits of the result.
 ///
 /// `target` is the receiver, or the class for a static method or a constructor. If `wants_object`
-/// does not agree with the method's result type, the result is zero. This means that
-/// `CallVoidMethod` creates no local reference that its caller would not know to delete.
+/// does not agree with the method's result type, the result is zero. Otherwise `CallVoidMethod` on
+/// a method that returns an object would create a local reference that the C code never sees and
+/// cannot delete.
 ///
 /// # Safety
 /// `arguments` must hold a value of the right type for each parameter of `method`.

@@ -166,8 +166,9 @@ pub unsafe extern "C" fn register_natives(
 
             // SAFETY: the caller guarantees that the function has the method's signature.
             unsafe { Bindings::of(jni.vm()).register(method, code) };
-            // `outgoing::bind` covers only the program's own methods, and a stub that has replaced
-            // one of those must stay. A method of the class library has to be redirected here.
+            // A native of the class library normally runs Rust code, so it is redirected to the C
+            // function here. The program's own natives already go through `outgoing::call`, unless
+            // `--stub` has replaced them, and such a replacement must stay.
             if method.class().is_boot() {
                 method.bind_native(outgoing::call);
             }

@@ -21,8 +21,8 @@ use crate::jni_env::EnvFunctions;
 use crate::references::Ref;
 use crate::types::Boolean;
 
-/// Puts each Rust function in the slot that its row names. Version 9 of the table is the last
-/// that this VM implements; `JNI_VERSION_10` added no function.
+/// Puts each Rust function in the slot that its row names. It uses the table's layout for JNI 9,
+/// which also serves JNI 10 because that version added no function.
 macro_rules! entries {
     ($table:ident, { $($name:ident => $function:expr,)* }) => {
         $(slot!($table, v9.$name).set($function);)*

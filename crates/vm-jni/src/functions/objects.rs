@@ -89,8 +89,8 @@ pub extern "C" fn push_frame(env: &JniEnv, capacity: i32) -> Status {
     status
 }
 
-/// Implements `PopLocalFrame`. Returns a reference to `survivor` in the enclosing frame. A frame
-/// that the VM pushed is never popped here.
+/// Implements `PopLocalFrame`. Returns a reference to `survivor` in the enclosing frame. It pops
+/// only a frame that C code pushed, never the one that the VM made for the native method.
 pub extern "C" fn pop_frame(env: &JniEnv, survivor: Ref) -> Ref {
     env.enter(|jni| {
         let survivor = jni.nullable(survivor)?;
