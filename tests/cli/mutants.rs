@@ -24,7 +24,7 @@ const MODES: [&str; 3] = [
     "--gc-stress 300 --verify-heap",
 ];
 /// The programs to mutate. They finish quickly, and they refer to no method that affects anything
-/// outside the process, so their mutants are safe to run.
+/// outside the process.
 const PROGRAMS: [&str; 9] = [
     "smali/*",
     "quirks/*",

@@ -163,7 +163,8 @@ impl JniEnv {
             loader: None,
             frames: env.locals.lock().push_frame() + 1,
         });
-        // SAFETY: the thread is runnable, and from now on it uses the VM only through `enter_as_is`.
+        // SAFETY: the thread is runnable, and from now on it uses the VM only through
+        // `enter_as_is`.
         unsafe { attached.thread().leave_runnable(State::Native) };
         env.attachment.replace(Some(attached));
         CURRENT.set(Some(env));
@@ -263,7 +264,8 @@ impl<'e> Jni<'e> {
     /// Runs C code in state `Native`. Returns an error if the code leaves an exception pending.
     pub fn run_c<R>(self, call: impl FnOnce() -> R) -> Result<R> {
         let outer = CURRENT.replace(Some(self.jni_env));
-        // SAFETY: C code reaches the VM only through `enter_as_is`, which makes the thread runnable.
+        // SAFETY: C code reaches the VM only through `enter_as_is`, which makes the thread
+        // runnable.
         unsafe { self.thread().leave_runnable(State::Native) };
         let result = call();
         // SAFETY: `enter_as_is` always puts the thread back in state `Native`.
