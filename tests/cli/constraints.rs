@@ -59,7 +59,7 @@ fn a_method_reference_may_name_an_inherited_protected_method() {
          && javac -d classes Base.java",
         "",
     );
-    shell.prints("minidvm classes", "namekind");
+    shell.prints("minidvm verify classes && minidvm classes", "namekind");
     shell.prints(
         "minidvm dex classes -o app.dex && minidvm app.dex",
         "namekind",

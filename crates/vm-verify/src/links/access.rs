@@ -1,7 +1,7 @@
 //! Access control: which classes may use a class or a member, according to section 5.4.4 of the JVM
 //! specification. Packages are compared by name alone, because a class path has no class loaders.
 
-use vm_dex::{AccessFlags, EncodedValue, Mutf8, descriptor};
+use vm_dex::{AccessFlags, EncodedValue, Mutf8, Mutf8Buf, descriptor};
 
 use super::{LinkChecker, LinkResult};
 use crate::hierarchy::Hierarchy;
@@ -61,7 +61,20 @@ impl<'p> LinkChecker<'p> {
         // A protected member is also accessible to subclasses. If a missing class leaves it unknown
         // whether `user` is one, access is allowed.
         let mut hierarchy = self.path;
+        let host = self.lambda_host(user);
+        let user = host.as_deref().unwrap_or(user);
         flags.contains(AccessFlags::PROTECTED) && hierarchy.is_subclass(user, owner) != Some(false)
+    }
+
+    /// Returns `Host` if `class` is a class `Host$$Lambda$N` that our converter made for a lambda.
+    /// The VM lets such a class use the protected members that its host inherits.
+    fn lambda_host(&self, class: &Mutf8) -> Option<Mutf8Buf> {
+        if !self.path.flags(class)?.contains(AccessFlags::SYNTHETIC) {
+            return None;
+        }
+        let name = class.to_str();
+        let (host, _) = name.rsplit_once("$$Lambda$")?;
+        Some(Mutf8Buf::from(format!("{host};").as_str()))
     }
 
     /// Returns the class that the `NestHost` annotation of `class` names. Only code that was
