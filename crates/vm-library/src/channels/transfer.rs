@@ -96,8 +96,9 @@ unsafe fn read<D: Dispatcher>(
     into: Address,
     length: i32,
 ) -> Result<i32> {
-    // `IOUtil` and `NioSocketImpl` pass the free part of a live direct buffer.
-    D::read(env, || into.buffer(length).read_from(fd)).map(|count| count as i32)
+    // SAFETY: `IOUtil` and `NioSocketImpl` pass the free part of a live direct buffer.
+    let into = unsafe { into.buffer(length) };
+    D::read(env, || into.read_from(fd)).map(|count| count as i32)
 }
 
 /// Implements each dispatcher's `write0`, which writes from one buffer.
@@ -110,8 +111,9 @@ unsafe fn write<D: Dispatcher>(
     from: Address,
     length: i32,
 ) -> Result<i32> {
-    // `IOUtil` and `NioSocketImpl` pass the filled part of a live direct buffer.
-    D::write(env, || from.buffer(length).write_to(fd)).map(|count| count as i32)
+    // SAFETY: `IOUtil` and `NioSocketImpl` pass the filled part of a live direct buffer.
+    let from = unsafe { from.buffer(length) };
+    D::write(env, || from.write_to(fd)).map(|count| count as i32)
 }
 
 /// Implements each dispatcher's `readv0`, which reads into several buffers.

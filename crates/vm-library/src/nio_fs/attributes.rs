@@ -12,36 +12,24 @@ use crate::os::{self, Address, Fd, transferred};
 
 pub const NATIVES: &[ClassNatives] = natives! {
     "sun/nio/fs/UnixNativeDispatcher" {
-        "stat0" => |_: Env, path: Address, into: Obj| {
-            read_status(into, || os::path::status(path.path()))
-        },
-        "lstat0" => |_: Env, path: Address, into: Obj| {
-            read_status(into, || os::path::link_status(path.path()))
-        },
+        "stat0" => unchecked!(status; env, path, into),
+        "lstat0" => unchecked!(link_status; env, path, into),
         "fstat" => |_: Env, fd: Fd, into: Obj| read_status(into, || stat::fstat(fd)),
-        "fstatat0" => status_at,
-        "stat1" => mode_or_zero,
-        "access0" => check_access,
-        "exists0" => exists,
+        "fstatat0" => unchecked!(status_at; env, folder, path, flags, into),
+        "stat1" => unchecked!(mode_or_zero; env, path),
+        "access0" => unchecked!(check_access; env, path, wanted),
+        "exists0" => unchecked!(exists; env, path),
 
-        "chown0" => |env: Env, path: Address, user: i32, group: i32| {
-            set_owner(env, path, user, group, AtFlags::empty())
-        },
-        "lchown0" => |env: Env, path: Address, user: i32, group: i32| {
-            set_owner(env, path, user, group, AtFlags::AT_SYMLINK_NOFOLLOW)
-        },
+        "chown0" => unchecked!(set_file_owner; env, path, user, group),
+        "lchown0" => unchecked!(set_link_owner; env, path, user, group),
         "fchown" => set_owner_of_open,
-        "chmod0" => set_mode,
+        "chmod0" => unchecked!(set_mode; env, path, mode),
         "fchmod" => |env: Env, fd: Fd, mode: i32| {
             call(env, || stat::fchmod(fd, Mode::from_bits_retain(mode as u32)))
         },
 
-        "utimes0" => |env: Env, path: Address, read: i64, written: i64| {
-            set_times(env, path, read, written, UtimensatFlags::FollowSymlink)
-        },
-        "lutimes0" => |env: Env, path: Address, read: i64, written: i64| {
-            set_times(env, path, read, written, UtimensatFlags::NoFollowSymlink)
-        },
+        "utimes0" => unchecked!(set_file_times; env, path, read, written),
+        "lutimes0" => unchecked!(set_link_times; env, path, read, written),
         "futimes" => |env: Env, fd: Fd, read: i64, written: i64| {
             set_times_of_open(env, fd, read, written, MICROS)
         },
@@ -51,13 +39,13 @@ pub const NATIVES: &[ClassNatives] = natives! {
 
         "getpwuid" => user_name,
         "getgrgid" => group_name,
-        "getpwnam0" => user_id,
-        "getgrnam0" => group_id,
+        "getpwnam0" => unchecked!(user_id; env, name),
+        "getgrnam0" => unchecked!(group_id; env, name),
 
-        "fgetxattr0" => get_extended,
-        "fsetxattr0" => set_extended,
-        "fremovexattr0" => remove_extended,
-        "flistxattr" => list_extended,
+        "fgetxattr0" => unchecked!(get_extended; env, fd, name, value, length),
+        "fsetxattr0" => unchecked!(set_extended; env, fd, name, value, length),
+        "fremovexattr0" => unchecked!(remove_extended; env, fd, name),
+        "flistxattr" => unchecked!(list_extended; env, fd, names, length),
     }
 };
 
@@ -100,37 +88,99 @@ fn read_status(into: Obj, system_call: impl FnMut() -> nix::Result<FileStat> + S
     Ok(())
 }
 
+/// Implements `UnixNativeDispatcher.stat0`.
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn status(_: Env, path: Address, into: Obj) -> Result<()> {
+    // SAFETY: `UnixNativeDispatcher` keeps the string in a `NativeBuffer` during the call.
+    let path = unsafe { path.path() };
+    read_status(into, || os::path::status(path))
+}
+
+/// Implements `UnixNativeDispatcher.lstat0`.
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn link_status(_: Env, path: Address, into: Obj) -> Result<()> {
+    // SAFETY: `UnixNativeDispatcher` keeps the string in a `NativeBuffer` during the call.
+    let path = unsafe { path.path() };
+    read_status(into, || os::path::link_status(path))
+}
+
 /// Implements `UnixNativeDispatcher.fstatat0`.
-fn status_at(_: Env, folder: Fd, path: Address, flags: i32, into: Obj) -> Result<()> {
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn status_at(_: Env, folder: Fd, path: Address, flags: i32, into: Obj) -> Result<()> {
+    // SAFETY: `UnixNativeDispatcher` keeps the string in a `NativeBuffer` during the call.
+    let path = unsafe { path.c_str() };
     read_status(into, || {
-        stat::fstatat(folder, path.c_str(), AtFlags::from_bits_retain(flags))
+        stat::fstatat(folder, path, AtFlags::from_bits_retain(flags))
     })
 }
 
 /// Implements `UnixNativeDispatcher.stat1`. Returns the file's mode, or zero on any error.
-fn mode_or_zero(env: Env, path: Address) -> i32 {
-    os::call(env, || os::path::status(path.path())).map_or(0, |status| status.st_mode as i32)
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn mode_or_zero(env: Env, path: Address) -> i32 {
+    // SAFETY: `UnixNativeDispatcher` keeps the string in a `NativeBuffer` during the call.
+    let path = unsafe { path.path() };
+    os::call(env, || os::path::status(path)).map_or(0, |status| status.st_mode as i32)
 }
 
 /// Implements `UnixNativeDispatcher.access0`.
-fn check_access(env: Env, path: Address, wanted: i32) -> Result<()> {
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn check_access(env: Env, path: Address, wanted: i32) -> Result<()> {
+    // SAFETY: `UnixNativeDispatcher` keeps the string in a `NativeBuffer` during the call.
+    let path = unsafe { path.path() };
     call(env, || {
-        os::path::access(path.path(), AccessFlags::from_bits_retain(wanted))
+        os::path::access(path, AccessFlags::from_bits_retain(wanted))
     })
 }
 
 /// Implements `UnixNativeDispatcher.exists0`.
-fn exists(env: Env, path: Address) -> bool {
-    os::call(env, || os::path::access(path.path(), AccessFlags::F_OK)).is_ok()
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn exists(env: Env, path: Address) -> bool {
+    // SAFETY: `UnixNativeDispatcher` keeps the string in a `NativeBuffer` during the call.
+    let path = unsafe { path.path() };
+    os::call(env, || os::path::access(path, AccessFlags::F_OK)).is_ok()
 }
 
-/// Implements `UnixNativeDispatcher.chown0` and `lchown0`. An id of -1 leaves the owner or the
-/// group unchanged.
-fn set_owner(env: Env, path: Address, user: i32, group: i32, flags: AtFlags) -> Result<()> {
+/// Implements `UnixNativeDispatcher.chown0`.
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn set_file_owner(env: Env, path: Address, user: i32, group: i32) -> Result<()> {
+    // SAFETY: `UnixNativeDispatcher` keeps the path in a `NativeBuffer` during the call.
+    unsafe { set_owner(env, path, user, group, AtFlags::empty()) }
+}
+
+/// Implements `UnixNativeDispatcher.lchown0`.
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn set_link_owner(env: Env, path: Address, user: i32, group: i32) -> Result<()> {
+    // SAFETY: `UnixNativeDispatcher` keeps the path in a `NativeBuffer` during the call.
+    unsafe { set_owner(env, path, user, group, AtFlags::AT_SYMLINK_NOFOLLOW) }
+}
+
+/// Sets the owner and the group of `path`. An id of -1 leaves the owner or the group unchanged.
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn set_owner(env: Env, path: Address, user: i32, group: i32, flags: AtFlags) -> Result<()> {
+    // SAFETY: `UnixNativeDispatcher` keeps the string in a `NativeBuffer` during the call.
+    let path = unsafe { path.c_str() };
     let user = Uid::from_raw(user as u32);
     let group = Gid::from_raw(group as u32);
     call(env, || {
-        unistd::fchownat(AT_FDCWD, path.c_str(), Some(user), Some(group), flags)
+        unistd::fchownat(AT_FDCWD, path, Some(user), Some(group), flags)
     })
 }
 
@@ -146,10 +196,15 @@ fn set_owner_of_open(env: Env, fd: Fd, user: i32, group: i32) -> Result<()> {
 }
 
 /// Implements `UnixNativeDispatcher.chmod0`.
-fn set_mode(env: Env, path: Address, mode: i32) -> Result<()> {
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn set_mode(env: Env, path: Address, mode: i32) -> Result<()> {
+    // SAFETY: `UnixNativeDispatcher` keeps the string in a `NativeBuffer` during the call.
+    let path = unsafe { path.c_str() };
     let mode = Mode::from_bits_retain(mode as u32);
     call(env, || {
-        stat::fchmodat(AT_FDCWD, path.c_str(), mode, FchmodatFlags::FollowSymlink)
+        stat::fchmodat(AT_FDCWD, path, mode, FchmodatFlags::FollowSymlink)
     })
 }
 
@@ -161,12 +216,41 @@ fn time(count: i64, per_second: i64) -> TimeSpec {
     )
 }
 
-/// Implements `UnixNativeDispatcher.utimes0` and `lutimes0`. The times are in microseconds.
-fn set_times(env: Env, path: Address, read: i64, written: i64, flag: UtimensatFlags) -> Result<()> {
+/// Implements `UnixNativeDispatcher.utimes0`.
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn set_file_times(env: Env, path: Address, read: i64, written: i64) -> Result<()> {
+    // SAFETY: `UnixNativeDispatcher` keeps the path in a `NativeBuffer` during the call.
+    unsafe { set_times(env, path, read, written, UtimensatFlags::FollowSymlink) }
+}
+
+/// Implements `UnixNativeDispatcher.lutimes0`.
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn set_link_times(env: Env, path: Address, read: i64, written: i64) -> Result<()> {
+    // SAFETY: `UnixNativeDispatcher` keeps the path in a `NativeBuffer` during the call.
+    unsafe { set_times(env, path, read, written, UtimensatFlags::NoFollowSymlink) }
+}
+
+/// Sets when `path` was last read and written. The times are in microseconds.
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn set_times(
+    env: Env,
+    path: Address,
+    read: i64,
+    written: i64,
+    flag: UtimensatFlags,
+) -> Result<()> {
+    // SAFETY: `UnixNativeDispatcher` keeps the string in a `NativeBuffer` during the call.
+    let path = unsafe { path.c_str() };
     call(env, || {
         stat::utimensat(
             AT_FDCWD,
-            path.c_str(),
+            path,
             &time(read, MICROS),
             &time(written, MICROS),
             flag,
@@ -200,19 +284,38 @@ fn group_name(env: Env, id: i32) -> Result<Array<u8>> {
 }
 
 /// Implements `UnixNativeDispatcher.getpwnam0`.
-fn user_id(env: Env, name: Address) -> Result<i32> {
-    let user = call(env, || User::from_name(&name.c_str().to_string_lossy()))?;
+///
+/// # Safety
+/// `name` must point to a NUL-terminated string.
+unsafe fn user_id(env: Env, name: Address) -> Result<i32> {
+    // SAFETY: `UnixNativeDispatcher` keeps the string in a `NativeBuffer` during the call.
+    let name = unsafe { name.c_str() };
+    let user = call(env, || User::from_name(&name.to_string_lossy()))?;
     Ok(user.map_or(NO_SUCH_ID, |user| user.uid.as_raw() as i32))
 }
 
 /// Implements `UnixNativeDispatcher.getgrnam0`.
-fn group_id(env: Env, name: Address) -> Result<i32> {
-    let group = call(env, || Group::from_name(&name.c_str().to_string_lossy()))?;
+///
+/// # Safety
+/// `name` must point to a NUL-terminated string.
+unsafe fn group_id(env: Env, name: Address) -> Result<i32> {
+    // SAFETY: `UnixNativeDispatcher` keeps the string in a `NativeBuffer` during the call.
+    let name = unsafe { name.c_str() };
+    let group = call(env, || Group::from_name(&name.to_string_lossy()))?;
     Ok(group.map_or(NO_SUCH_ID, |group| group.gid.as_raw() as i32))
 }
 
 /// Implements `UnixNativeDispatcher.fgetxattr0`. Returns the length of the attribute's value.
-fn get_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) -> Result<i32> {
+///
+/// # Safety
+/// `name` must point to a NUL-terminated string, and `value` to `length` bytes.
+unsafe fn get_extended(
+    env: Env,
+    fd: Fd,
+    name: Address,
+    value: Address,
+    length: i32,
+) -> Result<i32> {
     let get = || {
         // SAFETY: the Java caller passes a zero-terminated name and a buffer of `length` bytes.
         transferred(unsafe {
@@ -223,7 +326,10 @@ fn get_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) ->
 }
 
 /// Implements `UnixNativeDispatcher.fsetxattr0`.
-fn set_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) -> Result<()> {
+///
+/// # Safety
+/// `name` must point to a NUL-terminated string, and `value` to `length` bytes.
+unsafe fn set_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) -> Result<()> {
     let set = || {
         // SAFETY: the Java caller passes a zero-terminated name and a value of `length` bytes.
         Errno::result(unsafe {
@@ -234,7 +340,10 @@ fn set_extended(env: Env, fd: Fd, name: Address, value: Address, length: i32) ->
 }
 
 /// Implements `UnixNativeDispatcher.fremovexattr0`.
-fn remove_extended(env: Env, fd: Fd, name: Address) -> Result<()> {
+///
+/// # Safety
+/// `name` must point to a NUL-terminated string.
+unsafe fn remove_extended(env: Env, fd: Fd, name: Address) -> Result<()> {
     call(env, || {
         // SAFETY: the Java caller passes a zero-terminated name.
         Errno::result(unsafe { libc::fremovexattr(fd.0, name.as_ptr()) })
@@ -243,7 +352,10 @@ fn remove_extended(env: Env, fd: Fd, name: Address) -> Result<()> {
 }
 
 /// Implements `UnixNativeDispatcher.flistxattr`. Returns the total length of the names.
-fn list_extended(env: Env, fd: Fd, names: Address, length: i32) -> Result<i32> {
+///
+/// # Safety
+/// `names` must point to `length` bytes.
+unsafe fn list_extended(env: Env, fd: Fd, names: Address, length: i32) -> Result<i32> {
     // SAFETY: the Java caller passes a buffer of `length` bytes.
     let list = || transferred(unsafe { libc::flistxattr(fd.0, names.as_ptr(), length as usize) });
     call(env, list).map(|length| length as i32)

@@ -14,23 +14,31 @@ use crate::os::{self, Address, Fd};
 
 pub const NATIVES: &[ClassNatives] = natives! {
     "sun/nio/fs/UnixNativeDispatcher" {
-        "mkdir0" => create,
-        "opendir0" => open,
+        "mkdir0" => unchecked!(create; env, path, mode),
+        "opendir0" => unchecked!(open; env, path),
         "fdopendir" => adopt,
-        "readdir" => next_name,
-        "closedir" => close,
+        "readdir" => unchecked!(next_name; env, listing),
+        "closedir" => unchecked!(close; env, listing),
     }
 };
 
 /// Implements `UnixNativeDispatcher.mkdir0`.
-fn create(env: Env, path: Address, mode: i32) -> Result<()> {
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn create(env: Env, path: Address, mode: i32) -> Result<()> {
+    // SAFETY: `UnixNativeDispatcher` keeps the string in a `NativeBuffer` during the call.
+    let path = unsafe { path.c_str() };
     call(env, || {
-        nix::unistd::mkdir(path.c_str(), Mode::from_bits_retain(mode as u32))
+        nix::unistd::mkdir(path, Mode::from_bits_retain(mode as u32))
     })
 }
 
 /// Implements `UnixNativeDispatcher.opendir0`. Returns the address of a new listing.
-fn open(env: Env, path: Address) -> Result<i64> {
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn open(env: Env, path: Address) -> Result<i64> {
     // SAFETY: the Java caller passes a zero-terminated path.
     call(env, || os::handle(unsafe { libc::opendir(path.as_ptr()) }))
 }
@@ -43,7 +51,10 @@ fn adopt(env: Env, fd: Fd) -> Result<i64> {
 }
 
 /// Implements `UnixNativeDispatcher.readdir`. Returns the next entry's name, or null at the end.
-fn next_name<'e>(env: Env<'e>, listing: Address) -> Result<Option<Array<'e, u8>>> {
+///
+/// # Safety
+/// `listing` must be an open listing that no other thread is using.
+unsafe fn next_name<'e>(env: Env<'e>, listing: Address) -> Result<Option<Array<'e, u8>>> {
     let name = call(env, || {
         // `readdir` returns null both at the end and on an error. Only `errno` tells them apart.
         Errno::clear();
@@ -65,7 +76,10 @@ fn next_name<'e>(env: Env<'e>, listing: Address) -> Result<Option<Array<'e, u8>>
 }
 
 /// Implements `UnixNativeDispatcher.closedir`.
-fn close(env: Env, listing: Address) -> Result<()> {
+///
+/// # Safety
+/// `listing` must be an open listing that no other thread is using. It must not be used again.
+unsafe fn close(env: Env, listing: Address) -> Result<()> {
     // SAFETY: the Java caller passes an open listing, and does not use it again.
     let closed = env.blocking(|| Errno::result(unsafe { libc::closedir(listing.as_ptr()) }));
     closed.map(drop).map_err(|errno| super::throw(env, errno))

@@ -14,21 +14,24 @@ use crate::os::{self, Address};
 pub const NATIVES: &[ClassNatives] = natives! {
     "sun/nio/fs/LinuxNativeDispatcher" {
         "init" => crate::nothing,
-        "setmntent0" => open,
-        "getmntent0" => next_mount,
-        "endmntent" => close,
+        "setmntent0" => unchecked!(open; env, path, mode),
+        "getmntent0" => unchecked!(next_mount; env, table, into, scratch, length),
+        "endmntent" => unchecked!(close; env, table),
     }
     "sun/nio/fs/UnixNativeDispatcher" {
-        "getlinelen" => next_line_length,
-        "rewind" => rewind,
-        "statvfs0" => sizes,
+        "getlinelen" => unchecked!(next_line_length; env, table),
+        "rewind" => unchecked!(rewind; env, table),
+        "statvfs0" => unchecked!(sizes; env, path, into),
     }
 };
 
 const END_OF_TABLE: i32 = -1;
 
 /// Implements `LinuxNativeDispatcher.setmntent0`. Opens the table, and returns its address.
-fn open(env: Env, path: Address, mode: Address) -> Result<i64> {
+///
+/// # Safety
+/// `path` and `mode` must point to NUL-terminated strings.
+unsafe fn open(env: Env, path: Address, mode: Address) -> Result<i64> {
     call(env, || {
         // SAFETY: the Java caller passes two zero-terminated strings.
         os::handle(unsafe { libc::setmntent(path.as_ptr(), mode.as_ptr()) })
@@ -37,7 +40,10 @@ fn open(env: Env, path: Address, mode: Address) -> Result<i64> {
 
 /// Implements `UnixNativeDispatcher.getlinelen`. Reads a line and returns its length, or -1 at the
 /// end. The caller uses the lengths to size its buffer for [`next_mount`].
-fn next_line_length(env: Env, table: Address) -> i32 {
+///
+/// # Safety
+/// `table` must be an open table.
+unsafe fn next_line_length(env: Env, table: Address) -> i32 {
     env.blocking(|| {
         let mut line = std::ptr::null_mut();
         let mut capacity = 0;
@@ -51,14 +57,26 @@ fn next_line_length(env: Env, table: Address) -> i32 {
 }
 
 /// Implements `UnixNativeDispatcher.rewind`.
-fn rewind(_: Env, table: Address) {
+///
+/// # Safety
+/// `table` must be an open table.
+unsafe fn rewind(_: Env, table: Address) {
     // SAFETY: the Java caller passes a table that is open.
     unsafe { libc::rewind(table.as_ptr()) }
 }
 
 /// Implements `LinuxNativeDispatcher.getmntent0`. Reads the next mount into `into`, a
 /// `UnixMountEntry`. Returns 0, or [`END_OF_TABLE`].
-fn next_mount(env: Env, table: Address, into: Obj, scratch: Address, length: i32) -> Result<i32> {
+///
+/// # Safety
+/// `table` must be an open table, and `scratch` must point to `length` bytes.
+unsafe fn next_mount(
+    env: Env,
+    table: Address,
+    into: Obj,
+    scratch: Address,
+    length: i32,
+) -> Result<i32> {
     let texts = env.blocking(|| {
         let mut mount = MaybeUninit::uninit();
         // SAFETY: the table is open, and `scratch` has `length` bytes. The mount's strings are
@@ -88,15 +106,23 @@ fn next_mount(env: Env, table: Address, into: Obj, scratch: Address, length: i32
 }
 
 /// Implements `LinuxNativeDispatcher.endmntent`.
-fn close(_: Env, table: Address) {
+///
+/// # Safety
+/// `table` must be an open table. It must not be used again.
+unsafe fn close(_: Env, table: Address) {
     // SAFETY: the Java caller passes an open table, and does not use it again.
     unsafe { libc::endmntent(table.as_ptr()) };
 }
 
 /// Implements `UnixNativeDispatcher.statvfs0`. Stores a file system's sizes in `into`, a
 /// `UnixFileStoreAttributes`.
-fn sizes(env: Env, path: Address, into: Obj) -> Result<()> {
-    let store = call(env, || statvfs(path.c_str()))?;
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn sizes(env: Env, path: Address, into: Obj) -> Result<()> {
+    // SAFETY: `UnixNativeDispatcher` keeps the string in a `NativeBuffer` during the call.
+    let path = unsafe { path.c_str() };
+    let store = call(env, || statvfs(path))?;
     into.set("f_frsize", store.fragment_size() as i64);
     into.set("f_blocks", store.blocks() as i64);
     into.set("f_bfree", store.blocks_free() as i64);

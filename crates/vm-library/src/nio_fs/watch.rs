@@ -17,7 +17,7 @@ pub const NATIVES: &[ClassNatives] = natives! {
         "eventSize" => |_: Env| size_of::<inotify_event>() as i32,
         "eventOffsets" => event_offsets,
         "inotifyInit" => open,
-        "inotifyAddWatch" => add,
+        "inotifyAddWatch" => unchecked!(add; env, fd, path, events),
         "inotifyRmWatch" => remove,
         "configureBlocking" => |env: Env, fd: Fd, blocks: bool| {
             call(env, || fd.set_flag(OFlag::O_NONBLOCK, !blocks))
@@ -51,7 +51,10 @@ fn open(env: Env) -> Result<i32> {
 }
 
 /// Implements `LinuxWatchService.inotifyAddWatch`. Returns the watch's descriptor.
-fn add(env: Env, fd: Fd, path: Address, events: i32) -> Result<i32> {
+///
+/// # Safety
+/// `path` must point to a NUL-terminated string.
+unsafe fn add(env: Env, fd: Fd, path: Address, events: i32) -> Result<i32> {
     call(env, || {
         // SAFETY: the Java caller passes a zero-terminated path.
         Errno::result(unsafe { libc::inotify_add_watch(fd.0, path.as_ptr(), events as u32) })

@@ -52,30 +52,43 @@ impl<'e> Address<'e> {
     }
 
     /// Returns the NUL-terminated string at this address.
-    pub fn c_str(self) -> &'e CStr {
-        // SAFETY: callers such as `UnixNativeDispatcher` copy the string and its NUL into a
-        // `NativeBuffer` that belongs to the calling thread, and release that only after the native
-        // returns.
+    ///
+    /// # Safety
+    /// The address must point to a NUL-terminated string that stays allocated and unchanged until
+    /// the native returns.
+    pub unsafe fn c_str(self) -> &'e CStr {
+        // SAFETY: the caller promises a NUL-terminated string that lasts as long as the native.
         unsafe { CStr::from_ptr(self.as_ptr()) }
     }
 
     /// Returns the NUL-terminated string at this address as a path.
-    pub fn path(self) -> &'e Path {
-        Path::new(OsStr::from_bytes(self.c_str().to_bytes()))
+    ///
+    /// # Safety
+    /// The address must point to a NUL-terminated string that stays allocated and unchanged until
+    /// the native returns.
+    pub unsafe fn path(self) -> &'e Path {
+        // SAFETY: the caller promises a NUL-terminated string that lasts as long as the native.
+        let text = unsafe { self.c_str() };
+        Path::new(OsStr::from_bytes(text.to_bytes()))
     }
 
     /// Returns whether the `int` flag at this address is set. A null address means that there is no
     /// flag.
-    pub fn is_raised(self) -> bool {
-        // SAFETY: `sun.nio.fs.Cancellable` allocates the `int`, keeps it until its task ends, and
-        // writes it with a volatile store.
+    ///
+    /// # Safety
+    /// The address must be null, or point to an aligned `int` that is only written atomically.
+    pub unsafe fn is_raised(self) -> bool {
+        // SAFETY: the caller promises that the address is null or that of an atomic `int`.
         unsafe { self.as_ptr::<AtomicI32>().as_ref() }
             .is_some_and(|flag| flag.load(Ordering::Relaxed) != 0)
     }
 
-    /// Returns the `length` bytes at this address. The length must be the one that Java code passed
-    /// with the address.
-    pub fn buffer(self, length: i32) -> Buffer<'e> {
+    /// Returns the `length` bytes at this address.
+    ///
+    /// # Safety
+    /// The address must point to `length` bytes that stay allocated until the native returns. They
+    /// must be writable if anything is to be read into the buffer.
+    pub unsafe fn buffer(self, length: i32) -> Buffer<'e> {
         Buffer {
             start: self,
             length: length.max(0) as usize,
@@ -96,7 +109,9 @@ impl<'e> Buffer<'e> {
     pub fn in_array(array: Array<'e, u8>, offset: i32, length: i32) -> Result<Buffer<'e>> {
         let range = array.range(offset, length)?;
         let start = array.as_ptr().expose_provenance() + range.start;
-        Ok(Address(start, PhantomData).buffer(length))
+        // SAFETY: `range` has checked the bounds. The address of the elements is valid while
+        // the array's handle lives, which is for `'e`.
+        Ok(unsafe { Address(start, PhantomData).buffer(length) })
     }
 
     pub fn as_ptr<T>(self) -> *mut T {

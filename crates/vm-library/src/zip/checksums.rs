@@ -10,12 +10,12 @@ pub const NATIVES: &[ClassNatives] = natives! {
     "java/util/zip/CRC32" {
         "update" "(II)I" => add_byte::<Crc32>,
         "updateBytes0" => add_array::<Crc32>,
-        "updateByteBuffer0" => add_memory::<Crc32>,
+        "updateByteBuffer0" => unchecked!(add_memory::<Crc32>; env, sum, start, offset, length),
     }
     "java/util/zip/Adler32" {
         "update" "(II)I" => add_byte::<Adler32>,
         "updateBytes" => add_array::<Adler32>,
-        "updateByteBuffer" => add_memory::<Adler32>,
+        "updateByteBuffer" => unchecked!(add_memory::<Adler32>; env, sum, start, offset, length),
     }
 };
 
@@ -62,10 +62,18 @@ fn add_array<C: Checksum>(
 }
 
 /// Implements `CRC32.updateByteBuffer0` and `Adler32.updateByteBuffer`.
-fn add_memory<C: Checksum>(env: Env, sum: i32, start: Address, offset: i32, length: i32) -> i32 {
-    add::<C>(
-        env,
-        sum,
-        start.buffer(offset + length).skip(offset as usize),
-    )
+///
+/// # Safety
+/// `start` must point to `offset + length` bytes.
+unsafe fn add_memory<C: Checksum>(
+    env: Env,
+    sum: i32,
+    start: Address,
+    offset: i32,
+    length: i32,
+) -> i32 {
+    // SAFETY: `CRC32` and `Adler32` pass the address, position and remaining length of a direct
+    // buffer that they keep alive during the call.
+    let bytes = unsafe { start.buffer(offset + length) };
+    add::<C>(env, sum, bytes.skip(offset as usize))
 }

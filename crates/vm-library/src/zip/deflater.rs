@@ -18,35 +18,107 @@ pub const NATIVES: &[ClassNatives] = natives! {
         |env: Env, stream: Stream, bytes: Bytes, offset: i32, length: i32| {
             stream.set_dictionary(env, Direction::Deflate, Buffer::in_array(bytes, offset, length)?)
         },
-        "setDictionaryBuffer" => |env: Env, stream: Stream, bytes: Address, length: i32| {
-            stream.set_dictionary(env, Direction::Deflate, bytes.buffer(length))
-        },
+        "setDictionaryBuffer" => unchecked!(set_dictionary_from_memory; env, stream, bytes, length),
         "deflateBytesBytes" => |env: Env, _: Obj, stream: Stream,
                                 from: Bytes, start: i32, count: i32,
                                 to: Bytes, at: i32, room: i32, flush: i32, settings: i32| {
             let input = Buffer::in_array(from, start, count)?;
             deflate(env, stream, input, Buffer::in_array(to, at, room)?, flush, settings)
         },
-        "deflateBytesBuffer" => |env: Env, _: Obj, stream: Stream,
-                                 from: Bytes, start: i32, count: i32,
-                                 to: Address, room: i32, flush: i32, settings: i32| {
-            let input = Buffer::in_array(from, start, count)?;
-            deflate(env, stream, input, to.buffer(room), flush, settings)
-        },
-        "deflateBufferBytes" => |env: Env, _: Obj, stream: Stream, from: Address, count: i32,
-                                 to: Bytes, at: i32, room: i32, flush: i32, settings: i32| {
-            let output = Buffer::in_array(to, at, room)?;
-            deflate(env, stream, from.buffer(count), output, flush, settings)
-        },
-        "deflateBufferBuffer" => |env: Env, _: Obj, stream: Stream, from: Address, count: i32,
-                                  to: Address, room: i32, flush: i32, settings: i32| {
-            deflate(env, stream, from.buffer(count), to.buffer(room), flush, settings)
-        },
+        "deflateBytesBuffer" => unchecked!(
+            array_to_memory; env, this, stream, from, start, count, to, room, flush, settings
+        ),
+        "deflateBufferBytes" => unchecked!(
+            memory_to_array; env, this, stream, from, count, to, at, room, flush, settings
+        ),
+        "deflateBufferBuffer" =>
+            unchecked!(memory_to_memory; env, this, stream, from, count, to, room, flush, settings),
         "getAdler" "(J)I" => |_: Env, stream: Stream| stream.checksum(),
         "reset" "(J)V" => |env: Env, stream: Stream| stream.reset(env, Direction::Deflate),
         "end" "(J)V" => |env: Env, stream: Stream| stream.end(env, Direction::Deflate),
     }
 };
+
+/// Implements `Deflater.setDictionaryBuffer`.
+///
+/// # Safety
+/// `bytes` must point to `length` bytes.
+unsafe fn set_dictionary_from_memory(
+    env: Env,
+    stream: Stream,
+    bytes: Address,
+    length: i32,
+) -> Result<()> {
+    // SAFETY: `Deflater` passes a range of a direct buffer that it keeps alive during the call.
+    let bytes = unsafe { bytes.buffer(length) };
+    stream.set_dictionary(env, Direction::Deflate, bytes)
+}
+
+/// Implements `Deflater.deflateBytesBuffer`.
+///
+/// # Safety
+/// `to` must point to `room` bytes.
+unsafe fn array_to_memory(
+    env: Env,
+    _: Obj,
+    stream: Stream,
+    from: Bytes,
+    start: i32,
+    count: i32,
+    to: Address,
+    room: i32,
+    flush: i32,
+    settings: i32,
+) -> Result<i64> {
+    // SAFETY: `Deflater` passes a range of a direct buffer that it keeps alive during the call.
+    let to = unsafe { to.buffer(room) };
+    let input = Buffer::in_array(from, start, count)?;
+    deflate(env, stream, input, to, flush, settings)
+}
+
+/// Implements `Deflater.deflateBufferBytes`.
+///
+/// # Safety
+/// `from` must point to `count` bytes.
+unsafe fn memory_to_array(
+    env: Env,
+    _: Obj,
+    stream: Stream,
+    from: Address,
+    count: i32,
+    to: Bytes,
+    at: i32,
+    room: i32,
+    flush: i32,
+    settings: i32,
+) -> Result<i64> {
+    // SAFETY: `Deflater` passes a range of a direct buffer that it keeps alive during the call.
+    let from = unsafe { from.buffer(count) };
+    let output = Buffer::in_array(to, at, room)?;
+    deflate(env, stream, from, output, flush, settings)
+}
+
+/// Implements `Deflater.deflateBufferBuffer`.
+///
+/// # Safety
+/// `from` must point to `count` bytes, and `to` to `room` bytes.
+unsafe fn memory_to_memory(
+    env: Env,
+    _: Obj,
+    stream: Stream,
+    from: Address,
+    count: i32,
+    to: Address,
+    room: i32,
+    flush: i32,
+    settings: i32,
+) -> Result<i64> {
+    // SAFETY: `Deflater` passes a range of a direct buffer that it keeps alive during the call.
+    let from = unsafe { from.buffer(count) };
+    // SAFETY: `Deflater` passes a range of a direct buffer that it keeps alive during the call.
+    let to = unsafe { to.buffer(room) };
+    deflate(env, stream, from, to, flush, settings)
+}
 
 /// Implements `Deflater.deflateBytesBytes` and its three variants. Returns the progress in the form
 /// of [`stream::Progress::packed`].
