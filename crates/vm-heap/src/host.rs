@@ -152,16 +152,6 @@ pub unsafe trait Host {
     /// Takes note of an event, without allocating on the heap. Threads may be suspended.
     fn report(&self, _: FromHeap, event: &Event<'_>);
 
-    /// Reports `error` to the user and ends the process. Threads are suspended. By default it
-    /// passes the error's report to [`abort`](Self::abort).
-    fn fatal_error(&self, error: &FatalError) -> ! {
-        self.abort(error.report())
-    }
-
-    /// Prints `report`, which already ends in a newline, and ends the process. The heap reaches
-    /// this only through the default [`fatal_error`](Self::fatal_error).
-    fn abort(&self, report: &str) -> ! {
-        eprint!("{report}");
-        std::process::abort()
-    }
+    /// Reports `error` to the user and ends the process. Threads are suspended.
+    fn fatal_error(&self, error: &FatalError) -> !;
 }
