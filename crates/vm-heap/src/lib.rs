@@ -47,10 +47,10 @@ mod priority;
 )]
 mod tests;
 
-pub use allocator::{AllocError, Mutator};
+pub use allocator::{AllocError, Counter, Mutator};
 pub use collector::HeapView;
 pub use event::{Collection, Event, MonitorCounts, Reason, Scope, Space, Usage};
-pub use heap::Heap;
+pub use heap::{CounterOwner, Heap};
 pub use host::{Daemon, FatalError, FromHeap, Host, RootKind};
 pub use object::memory::{
     CARD_DIRTY, CARD_SHIFT, CARDS, METADATA, Memory, NULL_RECORD_SIZE, Primitive,

@@ -24,8 +24,8 @@ pub enum AllocError {
 
 /// What is counted. Each count of objects is directly followed by the count of their bytes, which
 /// `count_amount` relies on.
-#[derive(Clone, Copy)]
-pub(crate) enum Counter {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counter {
     AllocatedObjects,
     AllocatedBytes,
     FreedObjects,
@@ -38,7 +38,7 @@ pub(crate) enum Counter {
 }
 
 impl Counter {
-    pub const COUNT: usize = Counter::GcInvocations as usize + 1;
+    const COUNT: usize = Counter::GcInvocations as usize + 1;
 }
 
 /// A feature that watches the allocations of every thread. Its value is its bit in a set.

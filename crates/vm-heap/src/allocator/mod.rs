@@ -21,8 +21,8 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 pub(crate) use self::amount::Amount;
 use self::budget::Budget;
-pub use self::instruments::AllocError;
 use self::instruments::Instruments;
+pub use self::instruments::{AllocError, Counter};
 pub use self::mutator::Mutator;
 use self::native::{NativeMemory, NativePressure};
 use self::spaces::Spaces;

@@ -9,7 +9,7 @@ mod collect;
 mod daemon_threads;
 mod ddm;
 mod external;
-mod vm_debug;
+mod instruments;
 
 use std::alloc::Layout;
 use std::io;
@@ -17,6 +17,7 @@ use std::ptr::NonNull;
 
 use parking_lot::Mutex;
 
+pub use self::instruments::CounterOwner;
 use crate::allocator::Allocator;
 use crate::arena::Arena;
 use crate::arena::cards::ModUnion;

@@ -147,8 +147,11 @@ fn counters_move_only_while_counting() {
             thread.pair();
         }
     }
-    // These are `VMDebug`'s bits for all objects, all bytes and this thread's objects. The last
-    // value has two bits, which names no counter.
-    let counts = [1, 2, 1 << 16, 3].map(|kind| thread.vm.heap.allocation_count(&thread, kind));
-    assert_eq!(counts, [Some(10), Some(160), Some(10), None]);
+    let count = |owner, counter| thread.vm.heap.allocation_count(&thread, owner, counter);
+    assert_eq!(count(CounterOwner::Heap, Counter::AllocatedObjects), 10);
+    assert_eq!(count(CounterOwner::Heap, Counter::AllocatedBytes), 160);
+    assert_eq!(
+        count(CounterOwner::CallingThread, Counter::AllocatedObjects),
+        10
+    );
 }

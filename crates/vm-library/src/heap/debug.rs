@@ -1,9 +1,13 @@
 //! The allocation counters and limits of `dalvik.system.VMDebug`. The crate `vm-inspect` implements
 //! that class's heap dumps and method traces.
+//!
+//! `VMDebug` names each counter by one bit of an `int`, its `KIND_*` constant. The low 16 bits name
+//! global counters, and the high 16 bits name the same counters of the calling thread.
 
 use std::time::Duration;
 
 use nix::time::ClockId;
+use vm_heap::{Counter, CounterOwner};
 use vm_interp::api::{ClassNatives, ClassRef, Env, Result, errors, natives};
 
 pub(super) const NATIVES: &[ClassNatives] = natives! {
@@ -22,6 +26,30 @@ pub(super) const NATIVES: &[ClassNatives] = natives! {
 
 /// The allocation limit that allows any number of allocations.
 const NO_LIMIT: i32 = -1;
+/// The `KIND_THREAD_*` bits lie this far above the `KIND_GLOBAL_*` bits.
+const THREAD_SHIFT: u32 = 16;
+
+/// Returns the counter that the `KIND_*` bit at position `bit` names, if the heap keeps it.
+fn counter_for_bit(bit: u32) -> Option<(CounterOwner, Counter)> {
+    let owner = if bit < THREAD_SHIFT {
+        CounterOwner::Heap
+    } else {
+        CounterOwner::CallingThread
+    };
+    let counter = match bit % THREAD_SHIFT {
+        0 => Counter::AllocatedObjects,
+        1 => Counter::AllocatedBytes,
+        2 => Counter::FreedObjects,
+        3 => Counter::FreedBytes,
+        4 => Counter::GcInvocations,
+        12 => Counter::ExternalObjects,
+        13 => Counter::ExternalBytes,
+        14 => Counter::ExternalFreedObjects,
+        15 => Counter::ExternalFreedBytes,
+        _ => return None,
+    };
+    Some((owner, counter))
+}
 
 /// Implements `VMDebug.startAllocCounting`, which turns the allocation counters on.
 fn start_counting(env: Env) {
@@ -34,23 +62,29 @@ fn stop_counting(env: Env) {
 }
 
 /// Implements `VMDebug.getAllocCount`. Returns the counter that one of the `KIND_*` constants
-/// selects.
+/// selects. A counter that the heap does not keep reads as 0.
 fn count(env: Env, kind: i32) -> Result<i32> {
-    let refuse = || {
-        env.throw(
+    if kind.count_ones() != 1 {
+        return Err(env.throw(
             errors::ILLEGAL_ARGUMENT,
             format_args!("{kind:#x} is not one kind of count"),
-        )
+        ));
+    }
+
+    let Some((owner, counter)) = counter_for_bit(kind.trailing_zeros()) else {
+        return Ok(0);
     };
-    env.vm()
-        .heap
-        .allocation_count(env.thread(), kind)
-        .ok_or_else(refuse)
+    Ok(env.vm().heap.allocation_count(env.thread(), owner, counter) as i32)
 }
 
 /// Implements `VMDebug.resetAllocCount`, which zeroes the counters in a mask of `KIND_*` constants.
 fn reset_counts(env: Env, kinds: i32) {
-    env.vm().heap.reset_allocation_counts(env.thread(), kinds);
+    let bits = (0..i32::BITS).filter(|bit| kinds >> bit & 1 != 0);
+    for (owner, counter) in bits.filter_map(counter_for_bit) {
+        env.vm()
+            .heap
+            .reset_allocation_count(env.thread(), owner, counter);
+    }
 }
 
 /// Implements `VMDebug.setAllocationLimit`. Allows this thread `limit` more allocations, or any
@@ -102,4 +136,26 @@ fn thread_cpu_time(_: Env) -> i64 {
     ClockId::CLOCK_THREAD_CPUTIME_ID
         .now()
         .map_or(-1, |time| Duration::from(time).as_nanos() as i64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bit_names_a_counter_of_the_heap_or_of_the_thread() {
+        assert_eq!(
+            counter_for_bit(0),
+            Some((CounterOwner::Heap, Counter::AllocatedObjects))
+        );
+        assert_eq!(
+            counter_for_bit(1),
+            Some((CounterOwner::Heap, Counter::AllocatedBytes))
+        );
+        assert_eq!(
+            counter_for_bit(16),
+            Some((CounterOwner::CallingThread, Counter::AllocatedObjects))
+        );
+        assert_eq!(counter_for_bit(5), None);
+    }
 }
