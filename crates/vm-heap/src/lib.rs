@@ -58,6 +58,7 @@ pub use object::memory::{
 pub use object::shape::{MIRROR_TAIL_SIZE, MIRROR_VM_WORD, ReferenceKind, Shape, ShapeKind};
 pub use object::size_class::SizeClass;
 pub use object::{
-    DATA_OFFSET, HASH_STATE_MASK, HEADER_SIZE, LENGTH_OFFSET, LOCK_OFFSET, ObjRef, RootSlot,
+    ALIGNMENT, DATA_OFFSET, HASH_STATE_MASK, HEADER_SIZE, LENGTH_OFFSET, LOCK_OFFSET, ObjRef,
+    RootSlot,
 };
 pub use options::HeapOptions;

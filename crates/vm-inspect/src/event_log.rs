@@ -7,11 +7,11 @@ use std::time::Instant;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use vm_heap::{Collection, Event, Host, Scope};
+use vm_heap::{Collection, Event, Host, Scope, Space};
 use vm_interp::api::Env;
 
 use crate::locks::Sample;
-use crate::system;
+use crate::{ddm, system};
 
 /// The destination of the events, and the moment from which their times count.
 pub struct EventLog {
@@ -74,7 +74,8 @@ impl EventLog {
                     "size": size,
                 });
             }
-            Event::Collected(collection) => self.collection(env, collection),
+            // SAFETY: the caller promises that the heap is reporting this event.
+            Event::Collected(collection) => unsafe { self.collection(env, collection) },
             Event::Waited(time) => {
                 append!(self, "wait_for_gc", {
                     "thread": env.name_of(env.thread()),
@@ -106,7 +107,10 @@ impl EventLog {
 
     /// Logs a finished collection and the heap's state after it. A full collection also logs the
     /// layout of each space and the use of native memory.
-    fn collection(&self, env: Env, gc: &Collection) {
+    ///
+    /// # Safety
+    /// The heap must be reporting `gc` at this moment.
+    unsafe fn collection(&self, env: Env, gc: &Collection) {
         let usage = gc.usage;
         append!(self, "gc", {
             "id": gc.id,
@@ -141,8 +145,9 @@ impl EventLog {
         }
 
         let heap = &env.vm().heap;
-        // SAFETY: `segments` may be called while the heap reports a collection, as it does now.
-        for (space, chunk) in unsafe { heap.segments() } {
+        for space in [Space::Zygote, Space::App] {
+            // SAFETY: the caller promises that the heap is reporting this collection.
+            let chunk = unsafe { ddm::heap_segment(heap, space) };
             append!(self, "heap_segments", {
                 "gc": gc.id,
                 "space": space.name(),

@@ -12,11 +12,12 @@
 //! | --- | --- |
 //! | Entry points | `inspector`, `vm_debug` (the natives of `dalvik.system.VMDebug`) |
 //! | Threads | `thread_dump`, `locks`, `trace` |
-//! | The heap | `snapshot`, `hprof`, `allocations` |
+//! | The heap | `snapshot`, `hprof`, `ddm`, `allocations` |
 //! | Records of the whole run | `event_log`, `report` |
 //! | Helpers | `site`, `sparse`, `system` |
 
 mod allocations;
+mod ddm;
 mod event_log;
 mod hprof;
 mod inspector;

@@ -7,12 +7,12 @@
 mod allocate;
 mod collect;
 mod daemon_threads;
-mod ddm;
 mod external;
 mod instruments;
 
 use std::alloc::Layout;
 use std::io;
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use parking_lot::Mutex;
@@ -115,6 +115,26 @@ impl Heap {
     pub unsafe fn size_of(&self, object: ObjRef) -> usize {
         // SAFETY: the caller promises that `object` is live.
         unsafe { self.memory().occupied_size(object) }
+    }
+
+    /// Returns the addresses that `space` covers at this moment, as offsets from the heap's base.
+    pub fn extent_of(&self, space: Space) -> Range<u32> {
+        let zygote_end = self.allocator.zygote_end();
+        match space {
+            Space::Zygote => 0..zygote_end,
+            Space::App => zygote_end..self.allocator.frontier(),
+        }
+    }
+
+    /// Visits the objects in `extent` that survived the collection that has just ended, in address
+    /// order.
+    ///
+    /// # Safety
+    /// `extent` must have come from [`extent_of`](Self::extent_of), and the heap must be reporting
+    /// [`Event::Collected`](crate::Event::Collected). The marks are complete then, and no marked
+    /// object can be freed.
+    pub unsafe fn for_each_survivor(&self, extent: Range<u32>, visit: impl FnMut(ObjRef)) {
+        self.arena.marks().for_each(extent, visit);
     }
 
     /// Returns the heap's totals at this moment.

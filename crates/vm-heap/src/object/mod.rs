@@ -37,7 +37,7 @@ pub const DATA_OFFSET: usize = 16;
 /// The bits of the lock word that hold the identity-hash state. The VM must preserve them.
 pub const HASH_STATE_MASK: u32 = 0b11 << 30;
 /// Objects start at multiples of this many bytes. A bitmap has one bit for each such address.
-pub(crate) const ALIGNMENT: u32 = 8;
+pub const ALIGNMENT: u32 = 8;
 
 /// A non-null reference: an object's byte offset from the heap's base.
 ///
