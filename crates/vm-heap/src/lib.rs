@@ -10,7 +10,7 @@
 //! | --- | --- |
 //! | `object` | References, object layout, and raw access with the write barrier. |
 //! | `arena` | The reserved addresses, with the bitmaps, the card table and the span table. |
-//! | `options`, `event`, `log` | What the VM chooses, and what the heap tells it. |
+//! | `options`, `event`, `wording` | What the VM chooses, and what the heap tells it. |
 //! | `allocator` | Thread-local buffers, blocks, pages and the growth policy. |
 //! | `host`, `priority` | What the heap asks of the VM and of the kernel. |
 //! | `daemons` | The state of the heap's two threads. |
@@ -36,7 +36,6 @@ mod daemons;
 mod event;
 mod heap;
 mod host;
-mod log;
 mod object;
 mod options;
 mod priority;
@@ -46,6 +45,7 @@ mod priority;
     reason = "the tests name only objects and slots that they made"
 )]
 mod tests;
+mod wording;
 
 pub use allocator::{AllocError, Counter, Mutator};
 pub use collector::HeapView;

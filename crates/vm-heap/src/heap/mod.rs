@@ -234,7 +234,7 @@ impl Heap {
         drop(session);
 
         let history = self.collector.history();
-        Some(crate::log::verification_summary(
+        Some(crate::wording::verification_summary(
             history.collections,
             history.objects_verified,
         ))

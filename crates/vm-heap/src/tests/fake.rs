@@ -408,7 +408,7 @@ unsafe impl Host for Thread {
 
     fn report(&self, _: FromHeap, event: &Event<'_>) {
         self.note(|record| {
-            record.log.extend(event.log_line());
+            record.log.extend(step_name(event).map(String::from));
             match *event {
                 Event::Collected(collection) => record.collections.push(collection.clone()),
                 Event::ObjectDeleted { size, .. } => record.deleted_bytes += size,
@@ -424,6 +424,20 @@ unsafe impl Host for Thread {
 
     fn fatal_error(&self, error: &FatalError) -> ! {
         std::panic::panic_any(error.clone())
+    }
+}
+
+/// Returns the word under which the tests record an event, if they record it.
+fn step_name(event: &Event<'_>) -> Option<&'static str> {
+    match event {
+        Event::Collected(collection) => Some(collection.reason.name()),
+        Event::Waited(_) => Some("Waited"),
+        Event::RecursiveCollection => Some("Recursive"),
+        Event::HugeAllocation { .. } => Some("Huge"),
+        Event::Grew { .. } => Some("Grow"),
+        Event::ClearingSoftReferences { .. } => Some("Forcing"),
+        Event::OutOfMemory { .. } => Some("Out"),
+        _ => None,
     }
 }
 

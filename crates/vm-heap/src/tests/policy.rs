@@ -17,10 +17,10 @@ fn stop_the_world() -> HeapOptions {
     }
 }
 
-/// Returns the first word of each line that was logged since the last call.
+/// Returns the steps that were recorded since the last call.
 fn logged_steps(thread: &Thread) -> String {
     let log = std::mem::take(&mut thread.vm.record.lock().log);
-    Vec::from_iter(log.iter().filter_map(|line| line.split(' ').next())).join(" ")
+    log.join(" ")
 }
 
 #[test]

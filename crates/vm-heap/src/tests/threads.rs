@@ -114,7 +114,7 @@ fn a_collection_inside_another_is_refused() {
     let record = thread.vm.record.lock();
     assert_eq!(
         (record.log[0].as_str(), record.collections.len()),
-        ("Attempted recursive GC", 1)
+        ("Recursive", 1)
     );
 }
 
