@@ -5,7 +5,7 @@
 //! | --- | --- |
 //! | `image` | The boot loader's classes |
 //! | `entry`, `open` | One file or folder of a class path |
-//! | `dependencies`, `packages` | What the manifest of a jar adds |
+//! | `dependencies`, `entry::packages` | What the manifest of a jar adds |
 //! | `convert` | Converting a class file to dex |
 //! | `natives` | The natives on which the `dalvik.system` loaders are built |
 //! | `payloads` | Reporting the code that a program loads as it runs |
@@ -16,7 +16,6 @@ mod entry;
 mod image;
 mod natives;
 mod open;
-mod packages;
 mod payloads;
 
 pub use self::dependencies::{Setting, with_dependencies};

@@ -10,9 +10,9 @@ use vm_interp::api::{
     natives,
 };
 
-use super::entry::{Provenance, descriptor_for};
+use super::entry::{Provenance, descriptor_for, packages};
 use super::open::Input;
-use super::{OpenError, PathEntry, packages, payloads};
+use super::{OpenError, PathEntry, payloads};
 
 pub(super) const NATIVES: &[ClassNatives] = natives! {
     "minidvm/loader/PathEntry" {

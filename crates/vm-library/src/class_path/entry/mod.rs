@@ -3,8 +3,9 @@
 //! The dex files of an entry are checked when it is opened. A class file is converted only when its
 //! class is first asked for, so one bad class does not prevent the others from loading.
 
-use std::borrow::Cow;
+pub(super) mod packages;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -16,7 +17,7 @@ use vm_interp::api::{ClassSource, Definition, DexFile, Env, errors};
 
 use super::convert::{self, convert, descriptor_of};
 use super::open::{OpenError, open_container};
-use super::{packages, payloads};
+use super::payloads;
 
 const MAIN_SIGNATURE: &str = "([Ljava/lang/String;)V";
 
@@ -126,13 +127,13 @@ impl PathEntry {
         &self.manifest
     }
 
-    pub(super) fn may_seal(&self) -> bool {
+    fn may_seal(&self) -> bool {
         self.may_seal
     }
 
     /// Returns whether any class file that has been converted has a descriptor that `is_wanted`
     /// accepts.
-    pub(super) fn has_converted(&self, is_wanted: impl Fn(&Mutf8) -> bool) -> bool {
+    fn has_converted(&self, is_wanted: impl Fn(&Mutf8) -> bool) -> bool {
         self.converted.lock().keys().any(|class| is_wanted(class))
     }
 

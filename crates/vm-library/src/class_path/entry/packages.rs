@@ -25,7 +25,7 @@ const PACKAGE_ATTRIBUTES: [&str; 7] = [
 
 /// Returns the attributes that `jar` gives to the package of `class`, as alternating names and
 /// values.
-pub(super) fn attributes(jar: &PathEntry, class: &Mutf8) -> Vec<String> {
+pub fn attributes(jar: &PathEntry, class: &Mutf8) -> Vec<String> {
     let Some(folder) = folder_of(class) else {
         return Vec::new();
     };
@@ -51,7 +51,7 @@ pub(super) fn may_seal(manifest: &[u8]) -> bool {
 struct SystemClassPath(RwLock<&'static [&'static PathEntry]>);
 
 /// Records the system class path for [`check_sealing`].
-pub(super) fn enforce_sealing_on(env: Env, class_path: &'static [&'static PathEntry]) {
+pub fn enforce_sealing_on(env: Env, class_path: &'static [&'static PathEntry]) {
     *env.vm().extension::<SystemClassPath>().0.write() = class_path;
 }
 
