@@ -58,6 +58,10 @@ unsafe fn set_dictionary_from_memory(
 ///
 /// # Safety
 /// `to` must point to `room` bytes.
+#[expect(
+    clippy::too_many_arguments,
+    reason = "the Java method has these parameters"
+)]
 unsafe fn array_to_memory(
     env: Env,
     _: Obj,
@@ -80,6 +84,10 @@ unsafe fn array_to_memory(
 ///
 /// # Safety
 /// `from` must point to `count` bytes.
+#[expect(
+    clippy::too_many_arguments,
+    reason = "the Java method has these parameters"
+)]
 unsafe fn memory_to_array(
     env: Env,
     _: Obj,
@@ -102,6 +110,10 @@ unsafe fn memory_to_array(
 ///
 /// # Safety
 /// `from` must point to `count` bytes, and `to` to `room` bytes.
+#[expect(
+    clippy::too_many_arguments,
+    reason = "the Java method has these parameters"
+)]
 unsafe fn memory_to_memory(
     env: Env,
     _: Obj,

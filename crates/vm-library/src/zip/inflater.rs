@@ -57,6 +57,10 @@ unsafe fn set_dictionary_from_memory(
 ///
 /// # Safety
 /// `to` must point to `room` bytes.
+#[expect(
+    clippy::too_many_arguments,
+    reason = "the Java method has these parameters"
+)]
 unsafe fn array_to_memory(
     _: Env,
     this: Obj,
@@ -76,6 +80,10 @@ unsafe fn array_to_memory(
 ///
 /// # Safety
 /// `from` must point to `count` bytes.
+#[expect(
+    clippy::too_many_arguments,
+    reason = "the Java method has these parameters"
+)]
 unsafe fn memory_to_array(
     _: Env,
     this: Obj,
