@@ -16,8 +16,8 @@ use crate::messages::USAGE_STATUS;
 /// The size of the reserve: enough to report an error, take a thread dump and write the requested
 /// files.
 const RESERVE_BYTES: usize = 12 * RESERVE_STEP;
-/// How much of the reserve is released at a time. It is more than `malloc` asks of the kernel in
-/// order to supply a small block.
+/// How much of the reserve is released at a time. Even for a small block, `malloc` may ask the
+/// kernel for a much larger region, and one step is enough for that request.
 const RESERVE_STEP: usize = 2 << 20;
 
 /// The address of the reserve, once it has been mapped.

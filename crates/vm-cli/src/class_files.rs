@@ -60,10 +60,10 @@ pub fn convert(entries: &[Entry<'_>]) -> Result<(Vec<Class>, Vec<Reject>)> {
 /// Converts each class file, in two rounds.
 ///
 /// Nestmates are classes that may call each other's private methods, such as a class and its inner
-/// classes. ART requires `invoke-direct` for such a call, but only the callee's class file says
-/// whether the method is private. The first round therefore assumes that no method is private, and
-/// records the methods that each conversion asked about. The second round repeats the few
-/// conversions for which that assumption was wrong.
+/// classes. ART requires `invoke-direct` for a call of a private method, but only the callee's
+/// class file says whether the method is private. The first round therefore assumes that no method
+/// is private, and records the methods that each conversion asked about. The second round repeats
+/// the few conversions for which that assumption was wrong.
 fn convert_each(entries: &[Entry<'_>]) -> Vec<Result<Vec<Class>, vm_dexer::Error>> {
     let bar = progress::bar("Converting", entries.len());
     let first_round = entries.par_iter().map(|entry| {

@@ -51,8 +51,8 @@ impl Dump {
         Ok(0)
     }
 
-    /// Returns the definitions of the class that `--class` names, or every class without that
-    /// option.
+    /// Returns the definitions of the class that `--class` names. If that option was not given,
+    /// returns every class.
     fn chosen_classes(&self, code: &Code) -> Result<Vec<(Dex<'static>, ClassDef<'static>)>> {
         let Some(name) = &self.class else {
             return Ok(code.classes().collect());

@@ -49,8 +49,8 @@ impl Generate {
     }
 }
 
-/// Writes one man page for all the commands. Each command becomes a section, and the sections that
-/// its own page would have become subsections.
+/// Writes one man page for all the commands. Each command gets one section, in which its synopsis
+/// and its options are subsections.
 fn man_page(grammar: Command, page: &mut Vec<u8>) -> io::Result<()> {
     let mut grammar = grammar.disable_help_subcommand(true);
     grammar.build();

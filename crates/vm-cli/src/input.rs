@@ -51,8 +51,8 @@ pub fn with_dependencies(
     vm_library::with_dependencies(class_path, setting)
 }
 
-/// Compiles a Java source file into a jar in memory. No temporary folder is then left behind,
-/// however the program ends.
+/// Compiles a Java source file into a jar in memory. javac's temporary folder can then be removed
+/// before the program starts, so it is not left behind even if the program is killed.
 fn compile(source: &Path, class_path: &ClassPathOption) -> Result<&'static PathEntry> {
     let classes = javac::compile(&[source], &class_path.paths())?;
     let mut jar = ZipWriter::new(Cursor::new(Vec::new()));

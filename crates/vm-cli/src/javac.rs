@@ -56,8 +56,8 @@ pub fn compile(sources: &[&Path], class_path: &[PathBuf]) -> Result<TempDir> {
 
 /// A source file that is ready to be passed to javac.
 struct Source {
-    /// The folder in which javac looks for other sources that this one needs. It is one level above
-    /// the file's own folder for each part of the package's name.
+    /// The folder in which javac looks for other sources that this one needs. It is the folder that
+    /// contains the package's folders, such as `src` for `src/a/b/C.java` in the package `a.b`.
     root: PathBuf,
     /// The path to pass to javac: the original file, or a copy without its byte order mark.
     file: PathBuf,

@@ -38,8 +38,8 @@ pub fn list(names: &[String]) -> String {
 /// similar enough to suggest.
 ///
 /// Similarity depends only on the simple names, without package, outer class or letter case. They
-/// are similar if they differ by at most one edit in three letters, or if the typed one is a prefix
-/// of at least three letters.
+/// are similar if they differ by at most one edit in three letters, or if the typed name has at
+/// least three letters and is a prefix of the other.
 fn distance(typed: &str, name: &str) -> Option<usize> {
     let simple = |name: &str| {
         name.rsplit(['.', '$'])

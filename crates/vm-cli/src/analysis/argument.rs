@@ -182,8 +182,8 @@ fn unescape(text: &str) -> Result<Vec<u16>> {
                 None => bail!("'{text}' has a \\u without four hexadecimal digits"),
             },
             [first @ b'0'..=b'7', ..] => {
-                // An octal escape goes up to `\377`, so it has three digits only if the first is
-                // small.
+                // An octal escape goes up to `\377`, so it can have three digits only if the first
+                // is at most 3.
                 let most = if *first <= b'3' { 3 } else { 2 };
                 let length = escape
                     .bytes()

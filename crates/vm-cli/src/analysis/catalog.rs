@@ -214,6 +214,8 @@ impl Catalog {
     pub fn supertypes(&self, class: &Mutf8) -> Vec<(Dex<'static>, ClassDef<'static>)> {
         let mut found: Vec<(Dex<'static>, ClassDef<'static>)> = Vec::from_iter(self.class(class));
         let mut seen = FxHashSet::from_iter([class]);
+        // Make two breadth-first passes over the growing list. The first follows only superclasses,
+        // so that all of them come before any interface.
         for with_interfaces in [false, true] {
             let mut next = 0;
             while let Some(&(dex, def)) = found.get(next) {

@@ -22,9 +22,9 @@ const SOURCE_FILE: &str = "stand-in";
 
 const OBJECT: &str = "Ljava/lang/Object;";
 
-/// The superclasses of stand-ins, as pairs of a pattern and a superclass. Apps rely on these: an
-/// `Activity` must be usable as a `Context`. The first pattern that matches is used, and `*`
-/// matches any text.
+/// The superclasses of stand-ins, as pairs of a pattern and a superclass. Apps rely on Android's
+/// real hierarchy. For example, an `Activity` must be usable as a `Context`. The first pattern that
+/// matches is used, and `*` matches any text.
 const SUPERCLASSES: &[(&str, &str)] = &[
     ("*Exception;", "Ljava/lang/RuntimeException;"),
     (
@@ -108,8 +108,9 @@ impl<'c> StandIns<'c> {
         class.as_bytes().starts_with(b"Landroid/") && self.catalog.class(class).is_none()
     }
 
-    /// Returns the missing class that is nearest to `Object` among `class` and its superclasses.
-    /// Stubbed methods are declared there, so that every class below it inherits them.
+    /// Among `class` and its superclasses, returns the missing class that is nearest to `Object`.
+    /// The methods of `--stub` are declared in that class's stand-in, so that all its subclasses
+    /// inherit them.
     fn topmost_missing_class(&self, class: &Mutf8) -> Option<Mutf8Buf> {
         let parents = self
             .catalog
@@ -135,6 +136,7 @@ impl<'c> StandIns<'c> {
             return Ok(None);
         };
 
+        // Collect the program's calls of this method, as a map from signature to kind of invoke.
         let mut calls = BTreeMap::new();
         for dex in self.catalog.program() {
             let fits = |(_, id): &(MethodIdx, MethodId)| {
@@ -158,6 +160,7 @@ impl<'c> StandIns<'c> {
             .keys()
             .map(|signature| format!("{}{signature}", wanted.name))
             .collect();
+        // If any call remains after the first has been taken, the program uses several overloads.
         let (signature, kind) = match (calls.pop_first(), wanted.signature) {
             _ if !calls.is_empty() => {
                 bail!(
@@ -366,7 +369,8 @@ fn invocations(dex: &Dex<'_>, references: &[MethodIdx]) -> Vec<(String, InvokeKi
 }
 
 /// Returns advice to append to the message of a `NoSuchMethodError` or `NoSuchFieldError`, if
-/// `class` is or inherits from a stand-in, whose emptiness is then the likely cause.
+/// `class` is a stand-in or inherits from one. The member is then probably missing because the
+/// stand-in is empty.
 pub fn advise(class: ClassRef, member: &str) -> Option<String> {
     let interfaces = class
         .ancestry()

@@ -1,7 +1,8 @@
 //! `--stub METHOD=VALUE`: makes a method return a fixed value instead of running its code.
 //!
-//! The VM asks its *binders* for a native implementation when a method first runs. This module adds
-//! a binder that supplies [`run_stub`] for each stubbed method.
+//! When a method first runs, the VM asks each *binder*, a callback, whether it has a Rust function
+//! to run in the method's place. This module adds a binder that supplies [`run_stub`] for each
+//! stubbed method.
 
 use std::sync::OnceLock;
 
@@ -99,7 +100,8 @@ pub fn install(env: Env, stubs: Vec<Stub>) {
     vm.natives
         .add_binder(&|env, method| Ok(stub_for(env, method).map(|_| run_stub as RawNative)));
 
-    // The VM does not ask binders about methods that already ran during boot, so bind those here.
+    // The VM does not ask binders about methods that already ran during boot, so install `run_stub`
+    // in those methods directly.
     for Stub { method, .. } in stubs {
         let selector = Selector::text(&method.name, &method.signature);
         if let Some(class) = vm.boot_loader().loaded(&method.class)

@@ -42,8 +42,9 @@ impl Value {
         Value::Bytes(elements.into_iter().map(byte).collect())
     }
 
-    /// Interprets the bits of a register or array element as the primitive type whose shorty
-    /// character is `shorty`. Returns `None` for a type that is not primitive.
+    /// Interprets the bits of a register or array element as the primitive type that the character
+    /// `shorty` stands for in a descriptor, such as `I` for `int`. Returns `None` for a type that
+    /// is not primitive.
     pub fn from_bits(shorty: u8, bits: i64) -> Option<Value> {
         Some(match shorty {
             b'Z' => Value::Boolean(bits != 0),

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, anyhow, bail};
 
-/// A hidden flag that `-cp` implies. It says that the operand is the name of a class on the class
-/// path, not a file.
+/// A hidden flag that `-cp` implies. It says that the first argument that is not an option is the
+/// name of a class on the class path, not a file.
 pub(super) const NAMED_CLASS: &str = "--named-class";
 
 /// The options that must match exactly, each with the options that replace it.

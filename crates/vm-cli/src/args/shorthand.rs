@@ -1,9 +1,9 @@
 //! Expands the shorthands of the command line into a form that `clap` can parse.
 //!
 //! It moves the command to the front, and supplies `run` if there is none. It translates
-//! `dalvikvm`'s options. It also inserts `--` before minidvm's last operand, so that the arguments
-//! after it reach the Java program even if they look like options. For example, `-ea app.dex -v`
-//! becomes `run --ea -- app.dex -v`.
+//! `dalvikvm`'s options. It also inserts `--` before the last *operand* (an argument that is not an
+//! option) that is meant for minidvm, so that the arguments after it reach the Java program even if
+//! they look like options. For example, `-ea app.dex -v` becomes `run --ea -- app.dex -v`.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -70,8 +70,9 @@ pub(super) fn spell_out(grammar: &Command, words: Vec<OsString>) -> Result<Vec<O
         .collect())
 }
 
-/// Whether `option` takes the next argument as its value. Any command may be consulted, because an
-/// option means the same in every command that has it.
+/// Whether `option` takes the next argument as its value. This searches the options of all the
+/// commands, because the command may not be known yet, and an option means the same in every
+/// command that has it.
 fn takes_value(grammar: &Command, option: &str) -> bool {
     let is_named = |argument: &&Arg| match option.strip_prefix("--") {
         Some(long) => argument.get_long() == Some(long),

@@ -66,7 +66,8 @@ impl Batch {
         self.0.get_ref().as_raw_fd()
     }
 
-    /// Answers each non-empty line. `caller` is used for the requests that do not name a caller.
+    /// Answers each non-empty line. `caller` is the method that is to appear as the caller in stack
+    /// traces, for the requests that do not name one.
     ///
     /// A bad line gets an error as its answer, and the batch goes on. Input that is not JSON Lines
     /// at all is an error of the whole batch, since a script would otherwise take the run for a

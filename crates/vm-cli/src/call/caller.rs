@@ -1,4 +1,5 @@
-//! The method that a called method sees as its caller in a stack trace.
+//! Supplies a pretended caller: a method that appears in stack traces as if it had made the call
+//! that `minidvm call` makes.
 //!
 //! Obfuscated apps decrypt their strings at run time, and the decrypting method often derives its
 //! key from the name of its caller. `minidvm call` therefore pretends that a chosen method made the

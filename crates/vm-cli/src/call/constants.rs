@@ -72,8 +72,9 @@ pub(super) enum Origin {
     Constructed(Construction),
 }
 
-/// The recipe for building an object again. The type is given separately from the constructor,
-/// because the R8 optimiser may initialise an object with a constructor of its superclass.
+/// The constructor call that builds an equal object. The type is given separately from the
+/// constructor, because the R8 optimiser may initialise an object with a constructor of its
+/// superclass.
 pub(super) struct Construction {
     pub ty: TypeIdx,
     pub constructor: MethodIdx,
@@ -258,6 +259,7 @@ impl Facts {
     /// Updates the facts for the effect of one instruction. This is the transfer function.
     fn step(&mut self, code: &CodeItem<'_>, node: &Node) {
         let instruction = &node.instruction;
+        // The constants, if any, in the instruction's three register operands.
         let [a, b, c] =
             [instruction.a, instruction.b, instruction.c].map(|register| self.constant(register));
         let pending_result = self.result.take();
@@ -411,8 +413,8 @@ impl Facts {
     }
 }
 
-/// Returns the elements that the `fill-array-data` at `node` stores, or `None` if its payload is
-/// malformed.
+/// Returns the elements that the `fill-array-data` at `node` stores, or `None` if the instruction's
+/// table of data is malformed.
 fn array_data(code: &CodeItem<'_>, node: &Node) -> Option<Vec<Constant>> {
     let data = code
         .bytecode

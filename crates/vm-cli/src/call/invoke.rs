@@ -97,8 +97,8 @@ impl Invoker {
         })
     }
 
-    /// Calls `target` without arranging a caller. An instance method gets a new receiver if
-    /// `receiver` is `None`.
+    /// Calls `target` without adding a pretended caller to the stack trace. An instance method gets
+    /// a new receiver if `receiver` is `None`.
     fn call_directly(
         &self,
         env: Env,
@@ -178,8 +178,9 @@ impl Invoker {
     }
 }
 
-/// Creates a receiver for one call, and runs its constructor without arguments if it has one. If
-/// `calls_constructor` is set, the method about to be called is a constructor, so none runs here.
+/// Creates a receiver for one call. If the class has a constructor that takes no arguments, this
+/// runs it. If `calls_constructor` is set, the method about to be called is a constructor, so none
+/// runs here.
 ///
 /// Even an abstract class of the program gets an instance, because its helper methods seldom depend
 /// on a subclass.

@@ -104,9 +104,9 @@ impl Call {
             .descriptors
             .outputs
             .push(Answers::open()?.descriptor());
-        // Verify only the methods that run. Other methods of the same class may use classes that
-        // only a device has, and would fail verification against the empty stand-ins for those
-        // classes.
+        // Verify only the methods that run. Other methods of the same class may use Android
+        // classes. Those are missing here, or are replaced by empty generated classes (stand-ins),
+        // so such methods could fail verification and make the whole class unusable.
         launch.verify_whole_classes = false;
         if !matches!(job, Job::One(..)) {
             launch.stubs = Stub::refusing_exit(&catalog)?;

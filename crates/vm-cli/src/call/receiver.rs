@@ -25,7 +25,7 @@ pub(super) struct Receivers {
     needs_receiver: bool,
     /// Whether a class of the program overrides the method.
     is_overridden: bool,
-    /// Whether a method other than a constructor writes a field of the receiver.
+    /// Whether a field of the receiver may be written after its constructor has returned.
     has_changing_state: bool,
     /// The names of the static fields that a method other than a class initialiser writes.
     reassigned_statics: FxHashSet<&'static Mutf8>,
@@ -85,6 +85,8 @@ impl Receivers {
 
     /// Returns the receiver to use for `call`, or the reason why it cannot be determined.
     pub fn at(&self, dex: &Dex<'_>, call: &Instruction, facts: &Facts) -> Result<Receiver, String> {
+        // A virtual call may run an overriding method, so its receiver matters even if the method
+        // that it names never uses `this`.
         let is_exact = matches!(
             call.op(),
             Op::Invoke(InvokeKind::Direct | InvokeKind::Super)
@@ -147,6 +149,7 @@ fn reads_receiver(catalog: &Catalog, target: &Method) -> bool {
             .find(|method| is_named_like(&dex, method.method, target))?;
         let code = dex.code(method).ok()??;
         let graph = FlowGraph::build(&code).ok()?;
+        // A method's `ins` argument registers are its last ones, and `this` is the first of them.
         let this = code.registers.checked_sub(code.ins)?;
         Some(Liveness::compute(&graph).before(0).contains(this))
     };

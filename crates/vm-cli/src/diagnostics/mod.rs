@@ -1,5 +1,5 @@
-//! Connects the diagnostic options to `vm-inspect`, and writes their files however the program
-//! ends.
+//! Connects the diagnostic options to `vm-inspect`, and writes the files that they ask for, no
+//! matter how the program ends.
 
 mod files;
 mod out_of_memory;
@@ -82,8 +82,9 @@ impl Requested {
         })
     }
 
-    /// Starts the diagnostics and the supervisor thread, and acts on the signals that arrived
-    /// during start-up. This is the last step before the program's code runs.
+    /// Starts the diagnostics and the *supervisor*, the thread that receives signals and enforces
+    /// `--timeout`. It then acts on the signals that arrived during start-up. This is the last step
+    /// before the program's code runs.
     pub fn watch_program(
         self,
         env: Env,
@@ -128,8 +129,8 @@ impl Requested {
         Ok(())
     }
 
-    /// Installs the inspector in a VM that has booted. This starts no thread, so the fork server
-    /// can call it too.
+    /// Installs the [`Inspector`], which gathers the data for all diagnostics, in a VM that has
+    /// booted. This starts no thread, so the fork server can call it too.
     pub fn start(self, env: Env, flags: &VmFlags, process: &str) -> Result<&'static Diagnostics> {
         let Requested {
             start,

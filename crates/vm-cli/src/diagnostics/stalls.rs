@@ -7,7 +7,9 @@
 //! | A thread reaches no safepoint | It is *frozen*, and the VM counts it as stopped. |
 //! | Anything else | The process exits without writing the requested files. |
 //!
-//! To freeze a thread is to interrupt it with a signal whose handler never returns.
+//! A *safepoint* is a place where a thread stops if the VM has asked it to. A thread is *late*
+//! while it has been asked and has not yet stopped. To *freeze* a thread is to interrupt it with a
+//! signal whose handler never returns.
 
 use std::collections::HashMap;
 use std::ffi::c_int;
@@ -99,7 +101,7 @@ impl Stalls {
         for thread in
             late.filter(|thread| self.late_for.get(&thread.system_id()) > Some(&REMEDY_DELAY))
         {
-            // Leak a reference, so that the pointer stays valid whenever the handler runs.
+            // Leak a clone of the `Arc`, so that the pointer stays valid whenever the handler runs.
             TO_FREEZE.store(Arc::into_raw(thread.clone()).cast_mut(), SeqCst);
             interrupt(thread, libc::SIGRTMAX() - 4, freeze);
             wait_until_frozen(thread);
@@ -173,7 +175,8 @@ extern "C" fn freeze(_: c_int) {
     }
 }
 
-/// Waits up to one [`TICK`] for the handler to run, before [`TO_FREEZE`] is set to another thread.
+/// Waits up to one [`TICK`] for [`freeze`] to stop `thread`. The caller must not point
+/// [`TO_FREEZE`] at another thread before the handler has read it.
 fn wait_until_frozen(thread: &Thread) {
     for _ in 0..TICK.as_millis() {
         if !thread.is_late_for_safepoint() {

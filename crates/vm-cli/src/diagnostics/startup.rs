@@ -5,8 +5,9 @@
 //! *defers* each signal, that is, records it for later. Finally they are blocked again, and the
 //! supervisor thread receives them.
 //!
-//! A deferred signal that asks the process to end gives start-up a moment to finish, so that the
-//! requested files can be written. An alarm ends the process if start-up takes longer.
+//! If a deferred signal asks the process to end, start-up gets a moment to finish, so that the
+//! files that options such as `--heap-dump` ask for can still be written. An alarm ends the process
+//! if start-up takes longer.
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -30,7 +31,7 @@ const SECONDS_AFTER_TIMEOUT: u32 = 5;
 
 /// The signals that have been deferred. Bit N stands for signal number N.
 static ARRIVED: AtomicU32 = AtomicU32::new(0);
-/// The signals that the process inherited as ignored, in the same form.
+/// The signals that were ignored when the process started. Bit N stands for signal number N.
 static IGNORED_AT_START: AtomicU32 = AtomicU32::new(0);
 static IS_ALARM_SET: AtomicBool = AtomicBool::new(false);
 
@@ -131,8 +132,9 @@ pub fn deferred_exit_status() -> Option<i32> {
 }
 
 /// Whether the VM acts on `signal`. A signal that was inherited as ignored stays ignored, except
-/// for `SIGQUIT`. A shell ignores that one in every background job of a script, yet scripts use
-/// `kill -QUIT` to ask for a thread dump, and a thread dump ends nothing.
+/// for `SIGQUIT`. A shell starts every background job of a script with `SIGQUIT` ignored, yet
+/// scripts use `kill -QUIT` to ask for a thread dump. Acting on it is harmless, because a thread
+/// dump does not end the process.
 fn is_taken(signal: Signal) -> bool {
     signal == SIGQUIT || !contains(&IGNORED_AT_START, signal)
 }

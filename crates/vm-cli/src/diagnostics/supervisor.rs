@@ -3,7 +3,8 @@
 //! Every thread blocks the signals, and the supervisor waits for them with `sigtimedwait`. No
 //! handler runs, so the program's system calls are never interrupted. The supervisor must always be
 //! able to end the process, so it never waits for the VM or for output. It starts other threads for
-//! any work that might block, and [`Stalls`] deals with whatever holds those threads up.
+//! any work that might block, and [`Stalls`] detects and removes whatever keeps those threads from
+//! finishing.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
@@ -35,8 +36,8 @@ const NATIVE_STACK: usize = 2 << 20;
 /// The stack size of the helper threads that never attach to the VM.
 pub(super) const SMALL_STACK: usize = 256 << 10;
 
-/// Whether the finalizer watchdog has found a finalizer that does not return. The process then
-/// writes its files and aborts.
+/// Whether the VM is *wedged*: the thread that times finalizers has found one that does not return.
+/// The process then writes its files and aborts.
 static IS_WEDGED: AtomicBool = AtomicBool::new(false);
 
 /// Tells the supervisor that a finalizer is stuck. The finalizer watchdog calls this.
@@ -54,7 +55,7 @@ pub fn status_for(signal: Signal) -> i32 {
     128 + signal as i32
 }
 
-/// What the supervisor shares with the threads that work for it.
+/// The state that the supervisor shares with the helper threads that it starts.
 #[derive(Default)]
 pub(super) struct Shared {
     /// The diagnostics, which are set once the program may start. The supervisor starts earlier,
@@ -165,9 +166,12 @@ impl Supervisor {
         }
     }
 
-    /// Checks on a process that is ending, and escalates if it makes no progress.
+    /// Runs once in each [`TICK`] while the process is ending. It cuts short shutdown hooks that
+    /// have exceeded their time limit, and exits at once if writing the requested files makes no
+    /// progress.
     fn tick(&mut self) {
         self.stalls.check_stderr();
+        // The thread, if any, that has begun to write the requested files.
         let finisher = self
             .shared
             .diagnostics
@@ -204,8 +208,9 @@ impl Supervisor {
         }
     }
 
-    /// Handles a signal that asks the process to end. The first starts the shutdown hooks. They run
-    /// on another thread, so that a later signal can print a thread dump or cut them short.
+    /// Handles a signal that asks the process to end. The first such signal starts the shutdown
+    /// hooks. They run on another thread, so that a later signal can print a thread dump or cut
+    /// them short.
     fn request_end(&mut self, signal: Signal) {
         match self.phase {
             Phase::Running => {
@@ -267,8 +272,8 @@ impl Supervisor {
         }
     }
 
-    /// Hands a signal that does not end the process to a helper thread, which acts on one at a
-    /// time.
+    /// Hands a signal that does not end the process to a helper thread, which acts on one signal at
+    /// a time.
     fn pass_on(&mut self, signal: Signal) {
         if self.requests.is_none() {
             let (sender, receiver) = mpsc::channel();
@@ -291,8 +296,9 @@ impl Supervisor {
     }
 }
 
-/// Starts a thread that may attach to the VM. It draws on the allocator's reserve, so it works even
-/// if the program has used all the memory that the sandbox allows.
+/// Starts a thread that may attach to the VM. If memory is short, it releases some of the memory
+/// that [`allocator`] keeps in reserve, so it works even if the program has used all the memory
+/// that the sandbox allows.
 fn spawn(body: impl Fn() + Send + Sync + 'static) -> io::Result<()> {
     let body = Arc::new(body);
     allocator::drawing_on_reserve(|| {

@@ -65,8 +65,8 @@ impl HeapFlags {
         let max_size = self
             .heap_max
             .unwrap_or(defaults.max_size.max(self.heap_start.unwrap_or(0)));
-        // Accept the common `-Xmx4g`, although it is reduced below to the largest heap that the VM
-        // supports.
+        // Accept up to 4 GB, because `-Xmx4g` is a common setting. The VM's largest heap is
+        // smaller, so the size is reduced to that limit further down.
         ensure!(
             (SMALLEST_HEAP..=4 << 30).contains(&max_size),
             "--heap-max must be from 1m to 4g"

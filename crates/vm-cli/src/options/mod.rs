@@ -64,8 +64,9 @@ pub struct VmFlags {
 /// The valid values of `--stack-size`. The class library cannot boot on a smaller stack, and the
 /// offsets that frames store cannot span a larger one.
 const STACK_SIZES: std::ops::RangeInclusive<usize> = 32 << 10..=1 << 30;
-/// The smallest value of `--sandbox-memory`. The VM is guaranteed only a quarter of that value,
-/// which must hold the allocator's reserve and the VM's own threads.
+/// The smallest value of `--sandbox-memory`. The Java heap's overhead and the input files may use
+/// up three quarters of that value. The last quarter must still hold the VM's own threads, and the
+/// memory that `allocator` reserves for emergencies.
 const LEAST_SANDBOX_MEMORY: usize = 256 << 20;
 
 impl VmFlags {
@@ -118,8 +119,9 @@ impl VmFlags {
         } = &self.diagnostics;
         let heap = options.heap.max_size;
 
-        // A larger `--stack-size` enlarges the main thread's native and Java stacks, and the Java
-        // stacks of the threads that act on signals.
+        // Allow five times any increase of `--stack-size`: once for the main thread's Java stack,
+        // twice for its native stack, and twice for the Java stacks of the threads that act on
+        // signals.
         let default_stack_size = VmOptions::default().stack_size;
         let mut extra = 5 * options.stack_size.saturating_sub(default_stack_size);
         if trace.is_some() {

@@ -20,7 +20,8 @@ impl Escaper {
     pub fn push(&mut self, piece: &[u8]) -> String {
         self.held.extend_from_slice(piece);
 
-        // Hold back a final CR, which is harmless only before LF, or an incomplete character.
+        // Hold back the bytes whose meaning depends on the next piece: an incomplete UTF-8
+        // character, or a final CR, which is left unescaped only if LF follows it.
         let last_chunk = self.held.utf8_chunks().last();
         let undecided = match last_chunk.map_or(&[][..], |chunk| chunk.invalid()) {
             [] => usize::from(self.held.ends_with(b"\r")),

@@ -16,8 +16,9 @@ use tempfile::TempPath;
 use super::escape::for_terminal;
 use super::quota::Quota;
 
-/// Where a destination's files go, and when they get their names. The code that supplies the bytes
-/// never chooses a name, which matters when that code is in the sandbox.
+/// How the output for one option is written: where its files go, and when they get their names. The
+/// code that supplies the bytes never chooses a name, which matters when that code is in the
+/// sandbox.
 pub(super) enum WritePolicy {
     /// A file that gets its name only when it is complete.
     Whole(PathBuf),
@@ -56,8 +57,8 @@ impl WritePolicy {
     /// Checks that the destination can be written, without changing an existing file.
     pub fn check(&self) -> io::Result<()> {
         match self {
-            // Do not open a named pipe just to test it. Closing it again would give its reader end
-            // of file.
+            // Do not open a named pipe just to test it. Its reader would see end of file when the
+            // pipe was closed again.
             WritePolicy::Whole(path) if is_stream(path) => return Ok(()),
             WritePolicy::Whole(_) => {}
             WritePolicy::Log(path) => return WritePolicy::Whole(path.clone()).check(),
@@ -135,8 +136,8 @@ enum Name {
 }
 
 impl LocalFile {
-    /// Creates a draft in the folder of the final name. If it will replace a file, it gets that
-    /// file's permissions.
+    /// Creates a draft in the folder where the finished file will be. If the draft will replace a
+    /// file, it gets that file's permissions.
     fn draft(name: Name) -> io::Result<LocalFile> {
         let (folder, permissions) = match &name {
             Name::Fixed(path) | Name::Published(path) => (

@@ -124,7 +124,7 @@ impl Outputs {
 }
 
 /// Returns a destination for a file that no option declared. The file is replaced completely or not
-/// at all. This process writes it directly, so it fails in the sandbox.
+/// at all. This process writes the file directly, which fails in the sandbox.
 pub fn undeclared(path: &Path) -> io::Result<Destination> {
     let policy = WritePolicy::Whole(path.to_owned());
     policy.check().map(|()| Destination {

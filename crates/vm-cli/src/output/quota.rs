@@ -8,8 +8,7 @@ use nix::sys::statvfs::fstatvfs;
 
 /// A run may always write this much, so that small files still get onto a disk that is nearly full.
 pub const ALWAYS_ALLOWED: u64 = 16 << 20;
-/// The upper limit on the space that is kept free on a disk. Below it, a twentieth of the disk is
-/// kept.
+/// The sandbox leaves a twentieth of a disk free, but never more than this many bytes.
 const MOST_KEPT_FREE: u64 = 1 << 30;
 
 /// The most files that may be saved under their hash, as `--save-loaded-dex` does. The program
@@ -18,7 +17,8 @@ const MOST_HASHED_FILES: u64 = 10_000;
 /// The most bytes that those files may hold in total.
 const MOST_HASHED_BYTES: u64 = 2 << 30;
 
-/// Counts what the writer process has written so far, and refuses writes that exceed the limits.
+/// Counts what has been written on behalf of the sandboxed VM, and refuses writes that exceed the
+/// limits.
 #[derive(Default)]
 pub(super) struct Quota {
     bytes: u64,

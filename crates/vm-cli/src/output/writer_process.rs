@@ -1,10 +1,10 @@
 //! The writer process, which runs outside the sandbox and writes the declared destinations on
 //! behalf of the sandboxed VM.
 //!
-//! The two talk through a pair of pipes. The VM sends a request and waits for the reply, so a file
-//! is completely written by the time its commit returns. A program that takes over the VM can send
-//! any request, but the worst it can do is to put bytes of its choice where the user asked for
-//! output.
+//! A *destination* is a file or folder that an option names. The VM and the writer process talk
+//! through a pair of pipes. The VM sends a request and waits for the reply, so a file is completely
+//! written by the time its commit returns. A program that takes over the VM can send any request,
+//! but the worst it can do is to put bytes of its choice where the user asked for output.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -164,7 +164,7 @@ impl Drop for RemoteFile {
 }
 
 /// The main loop of the writer process. It answers requests until the VM exits, and then removes
-/// the drafts that the VM left unfinished.
+/// the temporary files of any output that the VM left unfinished.
 fn serve(mut channel: Channel, policies: &[Arc<WritePolicy>]) {
     let mut files = HashMap::new();
     let mut quota = Quota::default();

@@ -31,7 +31,7 @@ pub fn note_first_environment() {
     FIRST_LIST.store(unsafe { environ }, Relaxed);
 }
 
-/// Overwrites every variable with zeros, and then sets again those that the sandbox keeps.
+/// Overwrites every variable with zeros, and then restores the variables that the sandbox keeps.
 ///
 /// # Safety
 /// No other thread may be running.

@@ -21,7 +21,8 @@ use crate::output::quota::{ALWAYS_ALLOWED, room_on_disk};
 /// An allowance for memory that comes into use later and that `RLIMIT_DATA` does not count: the
 /// executable's pages, compiled code and the main thread's stack.
 const UNCOUNTED_MEMORY: usize = 48 << 20;
-/// An allowance for the address space of those same things. The code cache takes most of it.
+/// An allowance for the address space that the executable, compiled code and the main thread's
+/// stack take. The JIT's cache of compiled code takes most of it.
 const UNCOUNTED_ADDRESSES: usize = 256 << 20;
 /// The limit on open descriptors. Each open pipe, and each open file of `java.home` (which is kept
 /// in memory), takes kernel memory that the other limits do not count.
@@ -33,7 +34,7 @@ pub struct MemoryCap {
     pub margin: usize,
     /// The part of the margin that the heap may use for fragmentation and for its side tables.
     pub heap_overhead: usize,
-    /// The size of the heap's mapping if it has yet to be made, and 0 if it exists already.
+    /// The size of the heap's mapping if the heap has not been mapped yet, and 0 if it has.
     pub heap_to_map: usize,
     /// The memory that other options, such as `--trace`, need in addition to the margin.
     pub extra: usize,
@@ -95,6 +96,8 @@ fn largest_file(outputs: &[RawFd]) -> Result<u64> {
         }
     }
 
+    // One limit applies to every file, so divide the room on the fullest disk among the files, and
+    // add that share to the length of the longest.
     let share = least_room.map_or(0, |room| room / files.len() as u64);
     // The kernel compares the limit with signed file offsets, so it must fit in an `i64`.
     Ok(longest

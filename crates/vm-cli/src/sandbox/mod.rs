@@ -81,9 +81,12 @@ pub fn enter(
     confine().context("this kernel cannot enforce the sandbox; --no-sandbox runs without it")
 }
 
-/// Closes every descriptor above the lowest of `kept` that is not in `kept`. A descriptor inherited
-/// from the shell would otherwise let the program reach a file or socket outside the sandbox.
+/// Closes every descriptor that is not in `kept`, which must include stdin: the search for others
+/// starts above the lowest number in `kept`. A descriptor inherited from the shell would otherwise
+/// let the program reach a file or socket outside the sandbox.
 fn close_all_but(mut kept: Vec<RawFd>) -> std::io::Result<()> {
+    // Close the gap between each two neighbours in the sorted list. The extra entry makes the last
+    // gap cover all higher numbers.
     kept.push(RawFd::MAX);
     kept.sort_unstable();
     for (first, last) in kept.windows(2).map(|pair| (pair[0] + 1, pair[1] - 1)) {

@@ -1,5 +1,6 @@
-//! Decides which files a sandboxed VM may open, and enforces that with Landlock. They are the files
-//! from which the VM loads classes and resources on demand.
+//! Decides which files a sandboxed VM may open, and enforces that with Landlock, the kernel's file
+//! access control. The VM may open only the files from which it loads classes and resources on
+//! demand.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -48,9 +49,10 @@ impl Readable {
 
     /// Makes readable the class files near `file`, a single class file that defines `class`.
     ///
-    /// Such a file finds other classes under the root folder of its package. The user did not put
-    /// that folder on the class path, so only the class files in it become readable. Symbolic links
-    /// are left out, because they can lead anywhere.
+    /// The VM looks for the other classes of such a program under the folder that contains the
+    /// class's package folders, such as `out` for `out/a/b/C.class`. The user did not put that
+    /// folder on the class path, so only the class files in it become readable. Symbolic links are
+    /// left out, because they can lead anywhere.
     fn add_neighbours(&mut self, file: &Path, class: &str) {
         let Some(own_folder) = file.parent() else {
             return;

@@ -46,17 +46,20 @@ const ALLOWED: &[c_long] = {
 };
 
 /// The system calls that fail with `ENOSYS`, as if the kernel lacked them. Their arguments are in
-/// memory, where a filter cannot inspect them. The C library falls back on `clone` and
-/// `newfstatat`.
+/// memory, where a filter cannot inspect them. The C library then uses the older calls `clone` and
+/// `newfstatat` instead.
 const ABSENT: [c_long; 2] = [libc::SYS_clone3, libc::SYS_statx];
 
-/// Installs three filters: one that traps calls for the handler in `traps`, one for the [`ABSENT`]
-/// calls, and the list of allowed calls. The kernel runs every filter and takes the strictest
-/// verdict, so the last filter must allow the calls that the first two deal with.
+/// Installs three filters: one that raises `SIGSYS` for the calls that the `traps` module emulates,
+/// one for the [`ABSENT`] calls, and the list of allowed calls. `may_open` says whether the class
+/// path has files that must be opened on demand. The kernel runs every filter and takes the
+/// strictest verdict, so the last filter must allow the calls that the first two deal with.
 pub(super) fn restrict(descriptors: &Descriptors, may_open: bool) -> Result<()> {
     use SeccompAction::{Allow, Errno, Trap};
     let mut trapped = unconditional(&[libc::SYS_newfstatat]);
     if may_open {
+        // Trap every `openat` but those that the signal handler makes itself, which it marks by a
+        // special value of argument 3, the mode.
         trapped.insert(libc::SYS_openat, vec![rule(none_of(3, &[HANDLERS_MODE]))?]);
     }
 
@@ -82,15 +85,17 @@ fn allowed(descriptors: &Descriptors, may_open: bool) -> Result<Rules> {
         ),
         (SYS_kill, one_of(0, &[this_process])?),
         (SYS_tgkill, one_of(0, &[this_process])?),
-        // A limit may be read, but not set.
+        // A limit may be read but not set: the process id (argument 0) must be 0, which means this
+        // process, and the pointer to the new limit (argument 2) must be null.
         (SYS_prlimit64, vec![rule([equals(0, 0), is_zero(2)])?]),
         (SYS_prctl, one_of(0, &[PR_SET_NAME, PR_GET_NAME])?),
     ]);
     rules.extend(on_descriptors(descriptors)?);
 
     if may_open {
-        // Files may be opened only for reading. Landlock does not check `O_PATH`, which would
-        // reveal any file's metadata, and its first version does not check `O_TRUNC`.
+        // Files may be opened only for reading. Argument 2 holds the flags. Landlock, the kernel's
+        // file access control, does not check `O_PATH`, which would reveal any file's metadata, and
+        // its first version does not check `O_TRUNC`.
         rules.insert(
             SYS_openat,
             vec![rule([masked(
@@ -134,7 +139,9 @@ fn on_descriptors(descriptors: &Descriptors) -> Result<Rules> {
     for call in [SYS_write, SYS_writev] {
         rules.insert(call, vec![rule(none_of(0, inputs))?]);
     }
-    // A writable descriptor may report its position, but may not be repositioned or mapped.
+    // A writable descriptor may report its position, by a seek of 0 from the current position, but
+    // may not be repositioned or mapped. Argument 3 of `mmap` is the flags, and argument 4 is the
+    // descriptor.
     rules.insert(
         SYS_lseek,
         vec![

@@ -164,8 +164,8 @@ impl Relay {
                 self.pass_on_text(&mut buffer)?;
             }
             if has_request && self.answer().is_err() {
-                // The VM has closed the request pipe. Show the rest of the text; its end returns an
-                // error.
+                // The VM has closed the request pipe. Show the rest of the text. The loop ends when
+                // `pass_on_text` returns an error at the end of the text.
                 loop {
                     self.pass_on_text(&mut buffer)?;
                 }
@@ -219,8 +219,8 @@ impl Screen {
         self.terminal.write_all(text.as_bytes())
     }
 
-    /// Draws the progress bar, unless the last line of text is unfinished and would be erased by
-    /// it.
+    /// Draws the progress bar, unless the last line of text is unfinished, in which case the bar
+    /// would erase that line.
     fn show_progress(&mut self, done: u32, total: u32) {
         if self.is_at_line_start {
             self.bar

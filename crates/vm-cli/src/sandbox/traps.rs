@@ -1,13 +1,15 @@
 //! Emulates two system calls in a `SIGSYS` handler, because the seccomp filter cannot make them
 //! safe by itself. The filter *traps* these calls: it raises the signal instead of running them.
-//! The handler has no special rights, so a program that replaces it can open no additional file.
+//! The handler has no special rights: Landlock, the kernel's file access control, checks its calls
+//! too. A program that replaces the handler therefore cannot open any additional file.
 //!
 //! `newfstatat`: some C libraries use this call for both `stat` and `fstat`. The two differ only in
 //! whether the path is empty, and a filter cannot read the path. The handler calls the real `fstat`
 //! instead. If there is a path, it first opens the file, which Landlock checks.
 //!
 //! `openat`: Landlock checks access only after the kernel has found the file, so the error code
-//! would reveal whether a path exists. The handler returns the same error in both cases.
+//! would reveal whether a path exists. The handler returns the same error for a missing file as for
+//! a forbidden one.
 
 use std::ffi::{CStr, OsStr, c_char, c_int, c_long, c_void};
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, OwnedFd};
@@ -94,8 +96,9 @@ fn open(folder: c_int, path: &CStr, flags: c_int) -> nix::Result<OwnedFd> {
     }
 }
 
-/// Whether `path` has a `..` that is not part of a root folder as the user wrote it. Such a path is
-/// refused, because opening `/secret/../readable` would reveal whether `/secret` exists.
+/// Whether `path` has a `..` component anywhere but in a leading part that equals one of the
+/// [`ROOTS`]. A root may contain `..` if the user wrote it that way. Any other `..` is refused,
+/// because opening `/secret/../readable` would reveal whether `/secret` exists.
 fn has_foreign_parent_step(path: &Path) -> bool {
     let has_parent_step = |path: &Path| path.components().any(|part| part == Component::ParentDir);
     let mut below_roots = ROOTS

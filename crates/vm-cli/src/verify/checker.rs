@@ -1,5 +1,6 @@
 //! Checks every class of a file in parallel. It verifies the bytecode of each method, and checks
-//! that the classes and members that the code refers to can be linked.
+//! that the classes and members that the code refers to can be *linked*: that they exist, are
+//! accessible and are of the expected kind.
 
 use rayon::prelude::*;
 use vm_dex::{ClassDef, Dex, DexPc, EncodedMethod};
@@ -158,6 +159,8 @@ impl Checker<'_> {
                     let links = code
                         .map(|code| self.links.check(file, def, &code))
                         .unwrap_or_default();
+                    // Of the checks that the verifier left until run time, count only the type
+                    // checks. The link checker counts the references that it could not decide.
                     let open = verified
                         .deferred
                         .iter()

@@ -42,13 +42,14 @@ impl Verify {
             .iter()
             .filter(|file| file.dex.is_converter_output())
         {
-            // When the VM opens a dex file that `minidvm dex` wrote, it applies the JVM's more
-            // lenient rules. A device would not, so apply ART's rules here.
+            // A dex file that `minidvm dex` wrote has so far been validated only by the JVM's more
+            // lenient rules. A device makes no such exception, so validate it by ART's rules too.
             file.dex.validate().with_context(|| file.origin.clone())?;
         }
 
-        // Class files reach a device through another dex compiler, not through our converter. They
-        // are therefore checked by the JVM's rules instead of ART's.
+        // Class files are checked by the JVM's rules instead of ART's. A device would run what
+        // another dex compiler makes of them, so it does not matter whether ART would accept our
+        // converter's output.
         let rules = if program.dex_files().is_empty() {
             Rules::ClassFile
         } else {

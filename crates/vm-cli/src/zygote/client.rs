@@ -25,7 +25,8 @@ pub fn run_remotely(socket: &Path, is_sandboxed: bool) -> Result<i32> {
         return Ok(status.code().unwrap_or_default());
     };
 
-    // If this process survives the signal, it exits with the status that a shell reports for it.
+    // If this process survives the signal, it exits with 128 plus the signal's number, which is
+    // what a shell reports for a process that the signal has killed.
     let _ = Signal::try_from(number).and_then(die_of);
     Ok(128 + number)
 }

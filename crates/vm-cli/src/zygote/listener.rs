@@ -25,8 +25,8 @@ pub struct Listener<'a> {
     stop: SignalFd,
 }
 
-/// Returns the signals that stop the server. One that the process inherited as ignored stays
-/// ignored.
+/// Returns the signals that stop the server. A signal that was ignored when the process started, as
+/// under `nohup`, is left out.
 fn stop_signals() -> SigSet {
     startup::ENDING
         .into_iter()
@@ -53,8 +53,8 @@ impl Listener<'_> {
 
         stop_signals().thread_block()?;
         let stop = SignalFd::new(&stop_signals())?;
-        // The umask gives the socket its permissions as it is created, so no other user can connect
-        // first.
+        // The umask gives the socket its permissions as it is created, so there is no moment at
+        // which another user could connect.
         let mask = umask(Mode::all() - (Mode::S_IRUSR | Mode::S_IWUSR));
         let socket = UnixListener::bind(path);
         umask(mask);
@@ -86,8 +86,9 @@ impl Listener<'_> {
                 Ok((_, ForkResult::Parent { .. })) => {}
                 Ok((connection, ForkResult::Child)) => {
                     set_child_action(SigHandler::SigDfl)?;
-                    // Block signals until the program is ready for them. Forget which ones the
-                    // server ignored, because the client decides which signals to forward.
+                    // Block signals until the program is ready for them. Stop ignoring any signal
+                    // that the server ignored: the program must act on every signal that the client
+                    // forwards.
                     startup::hold_signals();
                     startup::forget_ignored_signals();
                     return Ok(Some(connection));

@@ -118,8 +118,9 @@ impl Zygote {
         }
     }
 
-    /// Opens the file of `--preload`. Java source and pipes are already in memory after the first
-    /// open; an ordinary file or folder is opened again in a way that suits a long-lived server.
+    /// Opens the file of `--preload`. Java source and the contents of a pipe are held in memory
+    /// once they have been opened. An ordinary file or folder is opened a second time, with
+    /// [`open_for_server`].
     fn open_preloaded(&self, path: &Path) -> Result<&'static PathEntry> {
         let entry = open_program(path, &self.flags.class_path)?;
         if javac::is_source(path) || !(path.is_file() || path.is_dir()) {

@@ -15,7 +15,8 @@ use nix::errno::Errno;
 pub struct OpenFiles(Vec<RawFd>);
 
 impl OpenFiles {
-    /// Lists those descriptors, apart from the standard streams.
+    /// Lists the regular files that this process has open only for reading, apart from the standard
+    /// streams.
     pub fn find() -> io::Result<OpenFiles> {
         let mut descriptors = Vec::new();
         for entry in fs::read_dir("/proc/self/fd")? {

@@ -10,8 +10,9 @@ use vm_heap::{Heap, Memory};
 
 use crate::meta::{Class, ClassId};
 
-/// The most room that is kept free at the end of the arena. It is enough for the largest class and
-/// for the records that the VM needs while the program handles an `OutOfMemoryError`.
+/// The number of bytes at the end of the arena in which no new class of a program may begin, unless
+/// the arena is small. It is enough for the largest class and for the records that the VM needs
+/// while the program handles an `OutOfMemoryError`.
 const MAX_HEADROOM: usize = 16 << 20;
 
 /// The owner of an arena, which decides what happens when it is full.
@@ -49,7 +50,7 @@ impl Metadata {
     /// not, the definition fails with an error that the program can catch.
     pub fn has_room_after<T>(self, record: NonNull<T>) -> bool {
         let limit = self.heap.metadata_limit();
-        // The sandbox's arena is small, and most of it must remain usable.
+        // The arena is small when the VM runs in the sandbox, so keep at most a quarter of it free.
         let headroom = MAX_HEADROOM.min(limit / 4);
         self.offset_of(record.as_ptr()) as usize + headroom < limit
     }
@@ -77,7 +78,8 @@ impl Metadata {
         unsafe { std::slice::from_raw_parts_mut(room.as_ptr(), count) }
     }
 
-    /// Allocates `count` words that are all zero. Their pages use no memory until they are written.
+    /// Allocates `count` 32-bit words that are all zero. Their pages use no memory until they are
+    /// written.
     pub fn zeroed_words(self, count: usize) -> &'static [std::sync::atomic::AtomicU32] {
         // SAFETY: `reserve` returns zeroed memory for at least `count` words that is never freed,
         // and zero is a valid `AtomicU32`.

@@ -88,8 +88,8 @@ impl ClassRef {
     /// Returns the class of arrays of this type, and makes it if no other thread has.
     ///
     /// `object` is the class `java.lang.Object`, and `interfaces` are `Cloneable` and
-    /// `Serializable`. `parent` is the array type's nearest supertype for the purpose of subtype
-    /// tests, such as `Number[]` for `Integer[]`.
+    /// `Serializable`. `parent` is the type one level above the array type in its display, the list
+    /// of supertypes that `meta::subtype` describes, such as `Number[]` for `Integer[]`.
     pub(crate) fn link_array_class(
         self,
         space: ClassSpace,
@@ -118,6 +118,7 @@ impl ClassRef {
                     id,
                     Some(parent),
                     &interfaces,
+                    // An array type gets a slot in the display only if its component has one.
                     self.display_offset().is_some(),
                 ),
                 component: Some(self),

@@ -17,7 +17,7 @@ use crate::meta::{
 
 type Result<T> = std::result::Result<T, LinkError>;
 
-/// The builder of one class's record: its definition, and where the record is to be stored.
+/// Builds the record of one class from the definition `def`, and stores it in `space`.
 pub(crate) struct ClassBuilder {
     pub space: ClassSpace,
     pub unit: &'static DexUnit,
@@ -194,6 +194,7 @@ impl ClassBuilder {
         let Some(superclass) = superclass else {
             return false;
         };
+        // `Object` declares `finalize`, so the method has the same index in every vtable.
         let slot = self.space.classes.finalize_slot.get_or_init(|| {
             let finalize = superclass.resolve_method(Selector::text("finalize", "()V"));
             finalize
@@ -210,6 +211,7 @@ impl ClassBuilder {
             .code(&own[position].encoded())
             .ok()
             .flatten();
+        // A `finalize` that returns at once does nothing, so the collector need not call it.
         let first_instruction = code.and_then(|code| code.bytecode.decode(0).ok());
         let is_empty = first_instruction.is_some_and(|first| first.op() == Op::ReturnVoid);
         !is_empty

@@ -21,7 +21,8 @@ use crate::meta::{ClassId, DexUnit, Field, Initialization, Loader, Method, Slice
 /// arena, and the header of each instance holds its id.
 #[repr(C)]
 pub struct Class {
-    /// The description of an instance for the collector, which expects it at offset 0.
+    /// The size of an instance and the offsets of its references. The collector expects this field
+    /// at the start of the record.
     pub(crate) shape: Shape,
     pub(super) supertypes: Supertypes,
     /// The type of an array's items. It is `None` if this is not an array type.
@@ -35,7 +36,8 @@ pub struct Class {
     pub(crate) visibility: Visibility,
     pub(crate) descriptor: &'static Mutf8,
     pub(crate) loader: &'static Loader,
-    /// The dex file and the position of the definition. Array and primitive types have none.
+    /// The dex file that defines the class, and the index of the definition in that file. Array and
+    /// primitive types have none.
     pub(super) source: Option<(&'static DexUnit, ClassDefIdx)>,
     pub(crate) superclass: Option<ClassRef>,
     pub(crate) interfaces: &'static [ClassRef],
@@ -136,7 +138,7 @@ impl ClassRef {
         self.flags
     }
 
-    /// Returns the defining loader. That of an array type is the loader of its element type.
+    /// Returns the defining loader. An array type has the loader of its element type.
     pub fn loader(self) -> &'static Loader {
         self.loader
     }
@@ -209,7 +211,8 @@ impl ClassRef {
         self.flags.contains(AccessFlags::FINAL) && !self.is_interface()
     }
 
-    /// Returns whether every instance of this type has exactly this class.
+    /// Returns whether no other type can be a subtype of this one. That is true of final classes,
+    /// primitive types, and arrays of either.
     pub fn has_no_subtypes(self) -> bool {
         self.component.map_or(
             self.is_final() || self.is_primitive(),
@@ -316,9 +319,9 @@ by_identity!(ClassRef: Class, Field: Field, Method: Method);
 
 /// A pointer from a field or a method to the class that declares it.
 ///
-/// Members are made before the record of their class is written, so this cannot be a reference.
-/// `ClassBuilder` must not ask a member for its class, and hands out no member until it has written
-/// the record.
+/// Members are made before the record of their class is written, so this cannot be a Rust
+/// reference. Until `ClassBuilder` has written that record, it must neither call [`Owner::get`] nor
+/// give a new member to code that does.
 #[derive(Clone, Copy)]
 pub(super) struct Owner(pub NonNull<Class>);
 

@@ -14,9 +14,10 @@
 //! host are in one group for `Parcel`. If the host has loaded its `Parcel`, the plugin's attempt to
 //! define another throws a `LinkageError`.
 //!
-//! Most uses across loaders go from a program to the class library, and name only classes in
-//! `java.*`. Those need no entry in the table, because no other loader can define a class that the
-//! library has in those packages.
+//! When code uses a member of another loader, it is usually a program that uses the class library,
+//! and the member's type usually names only classes in `java.*`. Such names need no constraint,
+//! because the VM lets no other loader replace a class that the class library has in those
+//! packages.
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -77,7 +78,8 @@ impl Table {
         }
     }
 
-    /// Returns the loader's group for a name, if it is in one.
+    /// Returns the root and the meaning of the group that `loader` is in for `name`, or `None` if
+    /// it is in no group for that name.
     fn existing_group(&mut self, loader: &Loader, name: &Mutf8) -> Option<(usize, Meaning)> {
         // This shortens the lifetime in the key's type, so that `name` need not be `'static`.
         let node_of: &FxHashMap<(usize, &Mutf8), usize> = &self.node_of;
@@ -85,7 +87,8 @@ impl Table {
         Some(self.root(node))
     }
 
-    /// Returns the loader's group for a name. If it is in none, this makes a group of one.
+    /// Returns the root and the meaning of the group that `loader` is in for `name`. If the loader
+    /// is in no such group, this makes one that contains only the loader.
     fn group(&mut self, loader: &Loader, name: &'static Mutf8) -> (usize, Meaning) {
         if let Some(group) = self.existing_group(loader, name) {
             return group;
@@ -148,14 +151,15 @@ impl Constraints {
 
 impl DexUnit {
     /// Returns whether this file defines a class of this name that is not in its loader's table,
-    /// such as a hidden class. No other file can mean the same class by the name.
+    /// such as a hidden class. Code in other files cannot find such a class by name, so the name
+    /// cannot mean the same class there.
     fn keeps_to_itself(&self, name: &Mutf8) -> bool {
         self.visibility() != Visibility::Named && self.dex().find_class(name).is_some()
     }
 }
 
-/// Two dex files whose code passes objects back and forth, and which may disagree on what a name
-/// means.
+/// A boundary that objects cross: two dex files whose code passes objects back and forth, and which
+/// may resolve one name to different classes.
 #[derive(Clone, Copy)]
 pub(crate) struct Crossing(&'static DexUnit, &'static DexUnit);
 
@@ -166,6 +170,8 @@ impl Crossing {
         if std::ptr::eq(first, second) {
             return None;
         }
+        // Files of one loader resolve names through the same table, so they can disagree only on a
+        // class that is not in that table. The class library's files are trusted to agree.
         let have_private_names =
             first.visibility() != Visibility::Named || second.visibility() != Visibility::Named;
         let agree = std::ptr::eq(first.loader(), second.loader())
@@ -209,14 +215,16 @@ pub(crate) fn signature_types(method: &Method) -> impl Iterator<Item = &'static 
 
 impl ClassRef {
     /// Returns whether no constraints are needed between `interface` and any supertype of this
-    /// class that could implement one of its methods. That is the usual case within a program, and
-    /// the caller then need not find the implementation of each method.
+    /// class that could implement one of its methods. That is usually so when one loader has
+    /// defined them all. The caller can then skip finding and constraining the implementation of
+    /// each of the interface's methods.
     pub(crate) fn agrees_with_all_implementations(self, interface: ClassRef) -> bool {
         let Some(unit) = interface.unit() else {
             return true;
         };
         let suppliers = self.ancestry().chain(self.all_interfaces().iter().copied());
-        // The methods of `Object` name only classes in `java.lang`.
+        // Skip the types that have no virtual methods. Skip `Object` too, the only type without a
+        // superclass: its methods name only classes in `java.lang`, which need no constraints.
         let mut suppliers = suppliers
             .filter(|class| class.superclass().is_some() && !class.virtual_methods().is_empty());
         suppliers.all(|class| {

@@ -1,4 +1,4 @@
-//! A one-word summary of a method's arguments and result.
+//! A 32-bit summary of a method's arguments and result.
 //!
 //! A call between interpreted and compiled code must know which values are *wide*: a `long` or a
 //! `double`, which takes two registers. Each method caches this summary, so that such a call does
@@ -10,12 +10,13 @@ use vm_dex::Kind;
 
 use crate::meta::Method;
 
-/// How many arguments the mask describes, which is as many as the word has bits left for. The
-/// widths of further arguments are read from the signature.
+/// The width of the *mask*, which has one bit for each of the first arguments, set if that argument
+/// is wide. The mask gets all the bits that the rest of the summary leaves free. The widths of
+/// further arguments are read from the signature.
 const MASK_BITS: usize = 14;
 /// The position of the lowest bit of the mask.
 const MASK_SHIFT: usize = 16;
-/// The position of the lowest bit of the number of registers.
+/// The position of the byte that holds how many registers the arguments take.
 const SLOTS_SHIFT: usize = 8;
 /// The bit that is set in every summary, so that 0 can mean "not computed yet".
 const KNOWN: u32 = 1 << 31;

@@ -13,7 +13,8 @@ pub struct Field {
     /// The field's index in the dex file of its class.
     pub(super) index: FieldIdx,
     pub(super) flags: AccessFlags,
-    /// The value of [`Field::offset`]. It is 0 until the class's fields have been laid out.
+    /// The offset in bytes of the field's value from the start of the object that holds it. It is 0
+    /// until the class's fields have been laid out.
     pub(super) offset: u32,
     pub(super) shorty: Shorty,
 }

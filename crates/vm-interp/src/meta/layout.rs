@@ -19,8 +19,9 @@ use vm_heap::{HEADER_SIZE, MIRROR_TAIL_SIZE, ReferenceKind, Shape};
 use crate::meta::{ClassRef, Field};
 
 /// The number of bytes that a mirror sets aside for its header and the instance fields of
-/// `java.lang.Class`. It is a constant because the static fields of that class's supertypes must be
-/// placed before the class itself is loaded.
+/// `java.lang.Class`. Static fields come after this part. The size cannot be computed from
+/// `java.lang.Class`, because its supertypes are loaded before it, and their static fields need
+/// offsets by then.
 const MIRROR_FIELDS_SIZE: u32 = 112;
 /// The size of the largest mirror. The interpreter's instructions hold a static field's offset as a
 /// 16-bit count of 4-byte words.
@@ -71,8 +72,9 @@ impl Packer {
 
     /// Returns the offset for a field of `size` bytes.
     ///
-    /// A field goes at the end of a gap. That offset is aligned, because the gap ends where a field
-    /// of at least this size begins.
+    /// If a gap has room, the field goes at the gap's end. That offset is aligned, because fields
+    /// are placed largest first, so the gap ends where an aligned field of at least this size
+    /// begins.
     fn place(&mut self, size: u32) -> u32 {
         if let Some(gap) = self.gaps.iter_mut().find(|gap| gap.len() >= size as usize) {
             gap.end -= size;
@@ -144,6 +146,9 @@ pub(super) fn place_instance_fields(
             .map(|field| field.offset),
     );
 
+    // The *referent* is the object that a soft, weak or phantom reference points to. `Reference`
+    // declares the field, its three subclasses here set the strength, and their subclasses inherit
+    // it.
     let referent_of = |strength| Some((strength, superclass?.field("referent").offset()));
     let referent = match library_name.map_or(&[][..], Mutf8::as_bytes) {
         b"Ljava/lang/Class;" => {

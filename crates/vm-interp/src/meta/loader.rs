@@ -23,7 +23,8 @@ pub(crate) struct Failure {
 
 /// The VM's record of a `ClassLoader` object, which the record keeps alive for ever.
 ///
-/// No thread holds one of these locks at a safepoint, where the garbage collector could stop it.
+/// No thread may hold one of this record's locks at a safepoint, which is a place where the garbage
+/// collector can stop the thread.
 pub struct Loader {
     /// The `ClassLoader` object. It is `None` for the boot loader, which loads the class library.
     pub(crate) object: Option<&'static RootSlot>,
@@ -31,10 +32,12 @@ pub struct Loader {
     classes: RwLock<FxHashMap<&'static Mutf8, ClassRef>>,
     /// The classes that this loader has failed to define, by descriptor.
     pub(crate) failures: RwLock<FxHashMap<&'static Mutf8, Failure>>,
-    /// The dex files that this loader has defined classes from, by the address of the `DexFile`.
+    /// The dex files from which this loader has defined classes, each with its cache of resolved
+    /// types. The key is the address of the `DexFile`.
     pub(crate) units: Mutex<FxHashMap<usize, &'static DexUnit>>,
     /// The places where the VM may look for this loader's classes without calling `loadClass`. The
-    /// type of the value belongs to the runtime, which is a higher layer.
+    /// value is a `runtime::class::loader::Search`. It is stored as `Any` because `meta` may not
+    /// depend on the runtime.
     pub(crate) search: RwLock<Option<&'static (dyn Any + Sync)>>,
 }
 

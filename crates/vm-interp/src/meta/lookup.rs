@@ -88,7 +88,8 @@ pub(super) fn position_of(unit: &DexUnit, methods: &[Method], selector: Selector
     if methods.is_empty() {
         return None;
     }
-    // Indices cannot be compared here. Search by name, and then try each overload.
+    // The selector is text or comes from another dex file, so its indices cannot be compared.
+    // Search by name, and then try each overload.
     let name = selector.name();
     let first =
         methods.partition_point(|method| compare(dex.string(id(method).name), name).is_lt());
@@ -100,8 +101,8 @@ pub(super) fn position_of(unit: &DexUnit, methods: &[Method], selector: Selector
         .map(|offset| first + offset)
 }
 
-/// Compares names in the order of a dex file's strings. That is the order of their bytes, except
-/// for NUL, which no member's name contains.
+/// Compares names in the order in which a dex file sorts its strings. Comparing bytes gives that
+/// order for every character but NUL, and no member's name contains a NUL.
 fn compare(a: &Mutf8, b: &Mutf8) -> Ordering {
     a.as_bytes().cmp(b.as_bytes())
 }
@@ -248,7 +249,8 @@ impl ClassRef {
     }
 
     /// Returns a field that the class library declares in this class or a superclass. Fields that a
-    /// program's subclass declares are ignored, so they cannot hide it.
+    /// program's subclass declares are ignored, so a field of the same name there cannot hide the
+    /// class library's field.
     ///
     /// # Panics
     /// Panics if there is no such field. That is a bug, because the VM and its class library are

@@ -11,8 +11,9 @@ use vm_heap::Memory;
 use super::class::Owner;
 use crate::meta::{ClassRef, DexUnit, MethodId};
 
-/// The VM's own flags, which stand for annotations of the class library. A method of a program
-/// loses all of them but `HIDDEN`, which only keeps it out of stack traces.
+/// The access flags that only this VM defines. They stand for annotations on methods of the class
+/// library. A program's method could gain privileges by claiming them, so they are cleared there,
+/// except for `HIDDEN`, which only keeps a method out of stack traces.
 const TRUSTED_FLAGS: AccessFlags = AccessFlags::CALLER_SENSITIVE
     .union(AccessFlags::HIDDEN)
     .union(AccessFlags::LAMBDA_FORM_COMPILED);
@@ -20,16 +21,17 @@ const TRUSTED_FLAGS: AccessFlags = AccessFlags::CALLER_SENSITIVE
 /// A method of a loaded class. The record lies in the metadata arena.
 #[repr(C)]
 pub struct Method {
-    /// The address to which a call jumps. It is written after `frame_bytes`, so a caller that sees
-    /// a new entry also sees the frame size for it. The initial entry works with any size.
+    /// The address to which a call jumps. When it changes, `frame_bytes` is written first, so a
+    /// caller that sees the new address also sees the frame size that the new code needs. The code
+    /// at the initial address works with any frame size.
     pub(crate) entry: AtomicPtr<()>,
     /// The number of bytes of registers in the frame that a caller must push.
     pub(crate) frame_bytes: AtomicU32,
     flags: AccessFlags,
     pub(crate) tiering: Tiering,
     owner: Owner,
-    /// The method's code in the interpreter's internal form, or null until that has been made. Its
-    /// type belongs to the interpreter, which is a higher layer.
+    /// The method's code in the interpreter's internal form, or null until that has been made. The
+    /// pointer is untyped because `meta` may not depend on the interpreter.
     pub(crate) code: AtomicPtr<()>,
     /// The function that implements a native method, or null until that has been looked up.
     pub(crate) native: AtomicPtr<()>,
@@ -245,11 +247,13 @@ pub(crate) struct MethodEntry {
     pub frame_bytes: u32,
 }
 
-/// The tiering state of one method: its compiled code and its sample count.
+/// The state of one method for tiering, which is the move from the interpreter to compiled code.
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct Tiering {
     /// The entry point of the method's compiled code, or 0 if it has none.
     pub compiled: AtomicU32,
+    /// How often the interpreter's periodic sampling has found this method running. Enough samples
+    /// make the method hot, and it is then compiled.
     pub samples: AtomicU32,
 }

@@ -25,8 +25,9 @@ pub const CLASS_IMPLEMENTATIONS: usize = offset_of!(Class, implementations);
 /// The offset of the reference to the `java.lang.Class` object, which is 0 until that is made.
 pub const CLASS_MIRROR: usize = offset_of!(Class, mirror);
 
-// Compiled code may read the class of a null reference, and then gets the id 0. The fields above
-// must lie within the zeroed bytes at that offset of the arena.
+// Compiled code may read the class id of a null reference, which gives 0, and then read these
+// fields from a "record" at offset 0 of the metadata arena. The first `NULL_RECORD_SIZE` bytes of
+// the arena are kept zero for that purpose, and the fields must lie within them.
 const _: () = assert!(
     CLASS_MIRROR < vm_heap::NULL_RECORD_SIZE,
     "code reads these in the record that null names"

@@ -1,10 +1,11 @@
 //! Method selection (JVM specification, section 5.4.6): finding the method that a call runs, given
 //! the method that the call names and the class of the receiver.
 //!
-//! A method of a class is selected through the vtable. There are no such tables for interfaces.
-//! Instead, the first call of an interface method on a class searches that class, its superclasses
-//! and then the default methods of its interfaces. The class keeps the answer in a small two-way
-//! set-associative cache.
+//! If the call names a method of a class, the receiver's virtual method table (vtable) gives the
+//! answer. There are no such tables for interfaces. Instead, the first call of an interface method
+//! searches the receiver's class, its superclasses and then the default methods of its interfaces.
+//! The receiver's class keeps the answer in a small two-way set-associative cache, which means that
+//! each interface method may be in either of two entries.
 //!
 //! For example, the first call of `List.size` on an `ArrayList` finds `ArrayList.size` by name, and
 //! later calls find that pair in the cache of `ArrayList`.
@@ -28,7 +29,8 @@ type Entries = [AtomicU64; 1 << INDEX_BITS];
 /// interface methods.
 const INDEX_BITS: u32 = 5;
 
-/// The entries of every cache to which nothing has been added. They are never written.
+/// The entries that all empty caches share, so that a lookup needs no test for a null pointer. They
+/// are never written.
 static EMPTY: Entries = [const { AtomicU64::new(0) }; _];
 
 /// A class's cache of the methods that it has selected for interface methods. Most classes never
@@ -64,8 +66,9 @@ impl ImplementationCache {
         [&entries[first], &entries[second]]
     }
 
-    /// Records that a call of `declared` runs `selected`. The previous content of the method's
-    /// first entry moves to its second.
+    /// Records that a call of the interface method `declared` runs `selected`. The pair goes into
+    /// the first of the two entries that may hold `declared`, and what was there moves to the
+    /// second.
     pub(crate) fn insert(&self, metadata: Metadata, declared: &Method, selected: &Method) {
         let empty = std::ptr::from_ref(&EMPTY).cast_mut();
         // If another thread allocates entries at the same time, both use those installed first.
@@ -103,8 +106,8 @@ impl ClassRef {
         self.try_select(declared).ok()
     }
 
-    /// Returns the method that a call of `declared` runs on an instance of this class. That method
-    /// may be abstract.
+    /// Returns the method that runs when a call names the method `declared` and its receiver is an
+    /// instance of this class. That method may be abstract.
     pub(crate) fn try_select(
         self,
         declared: &'static Method,

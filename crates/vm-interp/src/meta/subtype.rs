@@ -23,9 +23,10 @@ use crate::meta::{Class, ClassId, ClassRef, Metadata, Slice};
 
 /// How many levels of superclasses a display holds. Only a few exception classes lie deeper.
 const PRIMARY_DEPTHS: usize = 7;
-/// The index of the display's last entry, which always holds [`ClassId::NONE`]. It is the slot of
-/// every secondary type, so a test for such a type fails in the display without a special case. The
-/// value is one less than a power of two, and also serves as a mask.
+/// The index of the display's last entry, which always holds [`ClassId::NONE`]. Every secondary
+/// type has this index as its [`Supertypes::slot`], so a test for such a type can look in the
+/// display like any other, and never finds a match there. The value is one less than a power of
+/// two, so masking a slot with it spares a bounds check.
 const SECONDARY: usize = PRIMARY_DEPTHS;
 
 /// The part of a class's record that subtype tests read. Compiled code reads it too.
@@ -57,9 +58,10 @@ pub fn first_probe(id: ClassId) -> usize {
 }
 
 impl Supertypes {
-    /// Builds the tables of the type `id` from those of `parent`, which precedes it in the display,
-    /// and from its direct `interfaces`. If `is_primary` is true, the type gets the next slot of
-    /// the display, provided that one is left.
+    /// Builds the tables of the type `id` from the tables of `parent` and of its direct
+    /// `interfaces`. `parent` is the type one level above it in the display, which for a class is
+    /// its superclass. If `is_primary` is true, the type gets the next slot of the display,
+    /// provided that one is left.
     pub fn new(
         metadata: Metadata,
         id: ClassId,
@@ -67,7 +69,8 @@ impl Supertypes {
         interfaces: &[ClassRef],
         is_primary: bool,
     ) -> Supertypes {
-        // This stands for the parent of a type that has none. Its slot plus one wraps to 0.
+        // A type without a parent starts from these empty tables. Adding one to their `slot` wraps
+        // to 0, which puts the type first in its own display.
         let root = Supertypes {
             id: ClassId::NONE,
             slot: u32::MAX,
@@ -114,8 +117,9 @@ impl Supertypes {
 
     /// Returns those of `interfaces` and their superinterfaces that this type does not implement.
     fn missing_interfaces(&self, interfaces: &[ClassRef]) -> Vec<ClassRef> {
-        // The list is built backwards. An interface that is reached twice then keeps its later
-        // position, behind the interfaces that extend it.
+        // Each interface must come before the interfaces that it extends. The list is therefore
+        // built from its end: an interface that is reached along several paths is added only at the
+        // last of its possible positions, after every interface that extends it.
         let mut missing = Vec::new();
         let mut seen = rustc_hash::FxHashSet::default();
         for direct in interfaces.iter().rev() {
@@ -198,8 +202,9 @@ impl ClassRef {
         self.supertypes.interfaces
     }
 
-    /// Returns the offset, within a class's record, of the display entry that holds this type's id
-    /// exactly if that class is a subtype of this type. Returns `None` for a secondary type.
+    /// Returns the offset in bytes, from the start of a class's record, of the display entry that a
+    /// test for this type reads. A class is a subtype of this type exactly if that entry holds this
+    /// type's id. Returns `None` for a secondary type.
     pub fn display_offset(self) -> Option<usize> {
         let slot = self.supertypes.slot as usize;
         if slot == SECONDARY {

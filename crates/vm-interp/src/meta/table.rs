@@ -55,8 +55,8 @@ impl ClassSpace {
     /// Writes the record of a class to `place`, and adds the class to the list.
     ///
     /// # Safety
-    /// `place` must be reserved in the arena and unused. The class's id and the owner of each of
-    /// its members must refer to `place`.
+    /// `place` must be reserved in the arena and unused. The class's id must be the offset of
+    /// `place`, and the `owner` field of each of its members must point to `place`.
     pub(super) unsafe fn publish_class(self, place: NonNull<Class>, class: Class) -> ClassRef {
         // SAFETY: the caller has reserved the place for this class, and the arena never frees it.
         let class = unsafe {

@@ -24,16 +24,17 @@ pub struct DexFile {
 
 /// A dex file together with the loader that defines its classes.
 ///
-/// A unit caches resolved types, but not fields or methods. Each instruction looks up its member
-/// only once, and that costs less than touching a page of a cache would.
+/// A unit caches resolved types, but not fields or methods. An instruction looks up its field or
+/// method only when it first runs, and such a lookup costs less than the page fault of touching a
+/// large, sparse cache.
 pub struct DexUnit {
     pub(crate) file: &'static DexFile,
     pub(crate) loader: &'static Loader,
     memory: Memory,
     /// The id of the class that each type index has been resolved to, or 0 if it has not been.
     types: &'static [AtomicU32],
-    /// The visibility of the classes defined from this unit. Only for a self-contained file can it
-    /// be other than `Named`.
+    /// The visibility of the classes defined from this unit. It is always `Named` unless the file
+    /// is [`DexFile::self_contained`].
     pub(crate) visibility: Visibility,
     /// The types that an instruction of a self-contained file has failed to find. Later
     /// instructions fail on them without another search.

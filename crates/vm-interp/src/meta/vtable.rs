@@ -16,7 +16,8 @@ use vm_dex::{AccessFlags, Mutf8};
 use super::lookup::position_of;
 use crate::meta::{ClassRef, DexUnit, LinkError, Method};
 
-/// The facts about the class whose table is being built. The class has no record yet.
+/// The parts of a class that are needed to build its vtable. They are passed separately because the
+/// vtable is built before the class's record exists.
 pub(super) struct Subclass<'a> {
     pub unit: &'static DexUnit,
     pub descriptor: &'static Mutf8,
@@ -33,7 +34,8 @@ pub(super) enum Entry {
     Own(usize),
 }
 
-/// Lays out the table, and stores in each of the subclass's virtual methods its index there.
+/// Lays out the table, and sets the `vtable_index` of each virtual method that the subclass
+/// declares.
 pub(super) fn lay_out(class: Subclass) -> Result<Vec<Entry>, LinkError> {
     let inherited = class.superclass.map_or(&[][..], ClassRef::vtable);
     let mut entries = Vec::with_capacity(inherited.len() + class.virtual_methods.len());
@@ -50,7 +52,8 @@ pub(super) fn lay_out(class: Subclass) -> Result<Vec<Entry>, LinkError> {
                 owner: method.class(),
             });
         }
-        // One method can override several entries. It keeps the index of the first.
+        // One method can override several entries, such as package-private and public methods with
+        // the same name. Its own index is that of the first such entry.
         overrider.vtable_index.get_or_insert(index as u16);
         entries.push(Entry::Own(position));
     }

@@ -1,7 +1,7 @@
 //! What the VM asks of the program that it is embedded in.
 //!
-//! The VM never prints, aborts or exits on its own account. It calls its [`Embedder`], which also
-//! answers the few questions that depend on how the VM is being used.
+//! The VM never prints, aborts or exits by itself. For each of those it calls its [`Embedder`],
+//! which also answers the few questions that depend on how the VM is being used.
 
 use std::fmt::Display;
 
@@ -32,14 +32,13 @@ pub trait Embedder: Sync {
         None
     }
 
-    /// Explains why a class lacks a member, which is given as `name(I)V` or `name:I`. The answer
-    /// ends the message of the `NoSuchMethodError` or `NoSuchFieldError`.
+    /// Explains why a class lacks a member, which is given as `name(I)V` or `name:I`. The answer is
+    /// appended to the message of the `NoSuchMethodError` or `NoSuchFieldError`.
     fn missing_member_advice(&self, _class: ClassRef, _member: &str) -> Option<String> {
         None
     }
 
-    /// Is called with each uncaught exception, after the thread's uncaught-exception handler has
-    /// run.
+    /// Called with each uncaught exception, after the thread's uncaught-exception handler has run.
     fn uncaught_exception(&self, _exception: Obj) {}
 
     /// In a child of a fork server, returns the options that replace those of the server.

@@ -1,7 +1,8 @@
 //! The interface through which the runtime runs methods and reads their frames.
 //!
-//! Loading a class, throwing and collecting all need to do those things, but they need not know how
-//! a method is run. The interpreter implements [`Engine`] for them.
+//! Loading a class, throwing an exception and collecting garbage all need to run methods or to read
+//! frames. The interpreter implements [`Engine`], so that the runtime need not know how that is
+//! done.
 
 use std::ops::ControlFlow;
 
@@ -36,7 +37,8 @@ pub(crate) trait Engine: Sync {
     /// Visits the live references of an interpreted or native frame.
     ///
     /// # Safety
-    /// A frame of `method` must stand at `position`, in the calling thread or a suspended one.
+    /// `position` must describe a frame of `method` on the stack of the calling thread or a
+    /// suspended one.
     unsafe fn visit_roots(
         &self,
         method: &Method,
@@ -44,6 +46,7 @@ pub(crate) trait Engine: Sync {
         visit: &mut dyn FnMut(&RootSlot),
     );
 
-    /// Turns probes on or off in the code of one method. All other threads are suspended.
+    /// Makes the code of one method start or stop reporting the kinds of event in `probes` to
+    /// diagnostic tools. All other threads are suspended.
     fn switch_probes(&self, method: &Method, probes: Probes, on: bool);
 }

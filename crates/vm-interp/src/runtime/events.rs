@@ -65,7 +65,8 @@ pub enum LockStep {
 
 bitflags::bitflags! {
     /// The kinds of frequent event that can be turned on. The interpreter's fast paths do not test
-    /// these flags: turning one on replaces the handlers of the instructions concerned.
+    /// these flags: turning one on makes the affected instructions use other handlers, which report
+    /// the event.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Probes: u8 {
         /// Calls and returns. While this is on, calls do not enter compiled code.
@@ -88,7 +89,8 @@ pub(crate) struct Watch {
 }
 
 impl Vm {
-    /// Installs the event sink. It replaces any earlier one, which the child of a fork needs.
+    /// Installs the event sink. It replaces any earlier sink, so that a child of the fork server
+    /// can install its own.
     pub fn set_sink(&self, sink: &'static dyn EventSink) {
         *self.watch.sink.write() = Some(sink);
     }

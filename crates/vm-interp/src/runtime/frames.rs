@@ -39,7 +39,8 @@ pub struct Frame<'f> {
 enum Holder<'f> {
     /// The references are in the registers of an interpreted frame, which the engine can read.
     Registers(&'f dyn Engine, Position),
-    /// The references are in a compiled frame, at the listed offsets in bytes from the pointer.
+    /// The references are in a compiled frame. The fields are the frame's base address, and the
+    /// offset in bytes of each reference from that address.
     Cells(*mut u32, &'static [u16]),
 }
 
@@ -85,15 +86,15 @@ impl<'f> Frame<'f> {
     }
 
     /// Returns whether the method has been called but has not begun to run, because the VM is still
-    /// verifying it or finding its native implementation, or has failed to. Stack traces leave such
-    /// frames out.
+    /// verifying it or looking for its native implementation, or because one of those steps has
+    /// failed. Stack traces leave such frames out.
     pub fn is_entering(&self) -> bool {
         self.is_entering
     }
 
     /// Returns whether the link to the caller's frame is corrupt, so that a walk might never end.
-    /// The stack grows downwards, so a caller's frame must have a higher address. Only a stray
-    /// write can break that.
+    /// The stack grows downwards, so a caller's frame must have a higher address. Only memory
+    /// corruption can break that rule.
     pub fn is_in_loop(&self) -> bool {
         // SAFETY: a `Frame` exists only while the frame that it describes is live.
         matches!(self.holder, Holder::Registers(_, at) if unsafe { at.fp.caller() }.fp <= at.fp)
@@ -137,7 +138,7 @@ impl Thread {
             return found;
         }
 
-        // The embedder may supply one more frame, which appears below all the real ones.
+        // The embedder may supply a pretended caller, which appears as the outermost frame.
         let (method, pc) = self.vm.embedder.caller_frame(self.id)?;
         visit(&Frame {
             method,

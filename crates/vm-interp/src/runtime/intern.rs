@@ -40,8 +40,9 @@ fn spread(hash: u32) -> u64 {
 }
 
 impl InternTable {
-    /// Returns the interned string with these characters. If there is none, it interns and returns
-    /// `candidate`, if that is given. `literal` makes the entry strong.
+    /// Returns the interned string with these characters. If the table has no such string, this
+    /// adds `candidate` and returns it, or returns `None` if there is no candidate. If `literal` is
+    /// true, the entry becomes strong.
     fn intern<'e>(
         &self,
         env: Env<'e>,

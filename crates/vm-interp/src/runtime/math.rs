@@ -4,7 +4,8 @@
 //! Unlike the functions of `StrictMath`, these are allowed an error of one unit in the last place,
 //! so they can use the C library's faster versions.
 
-/// Defines a function that compiled code can call for each listed method of `f64`.
+/// For each listed method of `f64`, defines a wrapper with the C calling convention, so that
+/// compiled code can call it.
 macro_rules! unary {
     ($($name:ident => $function:ident),*) => {$(
         pub extern "C" fn $name(x: f64) -> f64 {

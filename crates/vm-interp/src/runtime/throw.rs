@@ -13,8 +13,8 @@ use vm_heap::AllocError;
 use crate::meta::{ClassRef, Method};
 use crate::runtime::{Env, Obj, args, errors};
 
-/// The sign that an exception is pending on this thread. Return it to the caller, or clear the
-/// exception with [`Env::take_exception`].
+/// A token which says that an exception is pending on this thread. Return it to the caller, or
+/// clear the exception with [`Env::take_exception`].
 #[derive(Debug)]
 #[must_use]
 pub struct Thrown(());
@@ -164,8 +164,8 @@ impl<'e> Env<'e> {
                 .fatal("the heap is too small to start the class library");
         };
         self.take_exception();
-        // Use the prebuilt error on a thread that has no `java.lang.Thread`, and when it is the
-        // construction of an `OutOfMemoryError` that has run out of memory.
+        // Use the prebuilt error if this thread has no `java.lang.Thread`, or if it ran out of
+        // memory while it was already constructing an `OutOfMemoryError`.
         if thread.peer().is_none() || thread.out_of_memory.replace(true) {
             return self.rethrow(prebuilt);
         }

@@ -15,7 +15,8 @@ use crate::runtime::{
 use crate::thread::EventCount;
 
 /// The number of *ticks*, which are calls and backward branches, between two of the interpreter's
-/// polls. At a poll it checks for suspension and takes a sample for the JIT.
+/// polls. At a *poll* the interpreter checks whether its thread has been asked to stop, and counts
+/// one *sample* for the running method, from which the JIT learns which methods are hot.
 ///
 /// A poll costs about as much as ten ticks, so this period makes it cheap. A thousand ticks take a
 /// few microseconds, so a thread still stops promptly for a collection. The number is prime so that
@@ -67,7 +68,8 @@ pub struct Vm {
     pub(crate) monitors: MonitorTable,
     pub(crate) interned: InternTable,
     pub(crate) roots: Roots,
-    /// The event sink, and the kinds of event that are turned on.
+    /// The diagnostic tool that receives the VM's events, and the kinds of event that are turned
+    /// on.
     pub(crate) watch: Watch,
     /// Notified whenever a Java thread ends or may have become a daemon.
     pub(crate) thread_ended: EventCount,
@@ -79,9 +81,10 @@ pub struct Vm {
     pub(crate) engine: &'static dyn Engine,
     /// Notified whenever the initialiser of any class ends.
     pub(crate) initializer_ended: EventCount,
-    /// The compiler, or null. Only the tiering layer knows its type.
+    /// The JIT compiler, or null if there is none. Only the `tiering` module knows its type.
     pub(crate) compiler: AtomicPtr<()>,
-    /// The tick period in force. It is [`TICK_PERIOD`] unless the compiler has shortened it.
+    /// The number of ticks between two polls. It is [`TICK_PERIOD`] unless the compiler has
+    /// shortened it.
     pub(crate) tick_period: AtomicU32,
 }
 
@@ -135,7 +138,8 @@ impl Vm {
             .expect("the core classes are loaded first")
     }
 
-    /// Returns the options in force: those that the VM was made with, or those of a forked child.
+    /// Returns the options in force: those that the VM was made with or, in a child process of the
+    /// fork server, the child's own.
     pub fn options(&self) -> &VmOptions {
         self.embedder.forked_options().unwrap_or(&self.options)
     }
@@ -163,8 +167,8 @@ impl Vm {
         self.classes.snapshot()
     }
 
-    /// Returns the value from which a thread counts its ticks down. It is one less than the period,
-    /// because the count includes zero.
+    /// Returns the value from which a thread counts its ticks down. The thread polls when its count
+    /// falls below zero, so this is one less than the period.
     pub(crate) fn tick_period(&self) -> i32 {
         self.tick_period.load(Ordering::Relaxed) as i32 - 1
     }

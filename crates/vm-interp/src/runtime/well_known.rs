@@ -24,7 +24,8 @@ pub struct WellKnown {
     pub(crate) component_type: &'static Field,
     pub(crate) thread_interrupted: &'static Field,
     pub(crate) thread_status: &'static Field,
-    /// `Thread.eetop`, in which the VM keeps the thread's id while it is alive, and otherwise 0.
+    /// `Thread.eetop`, a field that the class library leaves to the VM. It holds the VM's id for
+    /// the thread while the thread is alive, and 0 otherwise.
     pub(crate) thread_id: &'static Field,
     pub(crate) text: TextLayout,
     /// The `valueOf` method of each wrapper class, such as `Integer`, looked up on first use.

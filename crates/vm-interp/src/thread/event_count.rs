@@ -1,9 +1,9 @@
 //! An event count, which lets a thread wait for a condition that no mutex guards.
 //!
 //! A waiter reads the count, tests its condition, and then waits until the count differs from the
-//! value that it read. A thread that changes the condition increments the count afterwards. If that
-//! happens between the waiter's test and its wait, the wait returns at once, so the change is not
-//! missed.
+//! value that it read. A thread that changes the condition increments the count afterwards. If the
+//! increment comes between the waiter's test and its wait, the wait returns at once, so the change
+//! is not missed.
 
 use parking_lot::{Condvar, Mutex};
 

@@ -13,8 +13,9 @@
 //! ```
 //!
 //! `hh` is the state of the object's identity hash, which any thread may change at any time. Every
-//! change here is therefore a compare-and-swap, even one by the owner. That also makes it sound for
-//! a contending thread to inflate a lock without the owner's help. A lock is never deflated.
+//! change here is therefore a compare-and-swap, even one by the owner. Because even the owner uses
+//! compare-and-swap, a contending thread can inflate a lock without the owner's help: the owner
+//! cannot overwrite the inflated word by accident. A lock is never deflated.
 //!
 //! For example, thread 3 locks an object twice, and the word holds owner 3 and one re-entry. Thread
 //! 4 wants the lock. It prepares a monitor with the same owner and count, and swaps the monitor's

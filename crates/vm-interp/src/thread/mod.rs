@@ -1,5 +1,6 @@
-//! The mechanisms under a thread: its state and the handshake that suspends it, parking, the
-//! memory of its stack, and the lock word of an object.
+//! The low-level mechanisms from which the VM's threads are built. They are a thread's state and
+//! the handshake that suspends it, parking (blocking until woken), the memory of its stack, and the
+//! lock word of an object.
 //!
 //! Nothing here touches a Java object's fields or throws. The `Thread` record that puts these parts
 //! together belongs to the runtime.

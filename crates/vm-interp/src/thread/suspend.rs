@@ -9,7 +9,8 @@
 //! The handshake is sound because a thread's state and the request to stop share one atomic word,
 //! which both sides change only by read-modify-write operations. Whichever side writes second sees
 //! what the other wrote. The stopper therefore waits for exactly those threads that were runnable
-//! when it asked, and each of them reports once.
+//! when it asked, and each of those threads *reports*, exactly once, by decrementing a shared count
+//! when it stops.
 //!
 //! For example, thread A is computing and thread B is in a system call:
 //!

@@ -15,9 +15,9 @@
 //! The rules depend only on the two classes and the member's flags, so they are checked when an
 //! instruction is resolved and not each time that it runs.
 //!
-//! There are two differences from a JVM. The class library may use everything. A nest's host need
-//! not list its members, because it cannot list the classes generated for lambdas; a class may
-//! therefore join any nest in its own package.
+//! There are two differences from a JVM. The class library may use everything. And the VM does not
+//! check that a nest's host lists a class as a member, because the host's list cannot include the
+//! classes that are generated for lambdas. A class may therefore join any nest in its own package.
 
 use vm_dex::{AccessFlags, EncodedValue, Mutf8};
 
@@ -60,9 +60,10 @@ impl ClassRef {
 
     /// Returns `Host` if this is a class `Host$$Lambda$N` that the converter made for a lambda.
     ///
-    /// On a JVM, a method reference is resolved with the rights of the class that contains it. The
-    /// lambda's class therefore may use the protected members that its host inherits. The host must
-    /// come from the same dex file and loader, which keeps other code from borrowing its rights.
+    /// On a JVM, a method reference such as `this::clone` is resolved with the access rights of the
+    /// class that contains it, here `Host`. The generated class must therefore be able to use the
+    /// protected members that `Host` inherits. `Host` must come from the same dex file and loader,
+    /// so that other code cannot gain its rights just by taking such a name.
     #[cold]
     fn lambda_host(self, env: Env) -> Option<ClassRef> {
         if !self.flags.contains(AccessFlags::SYNTHETIC) {
@@ -102,8 +103,8 @@ impl ClassRef {
         if let Some(host) = self.nest_host.get() {
             return *host;
         }
-        // The lambdas of a hidden class name that class as their host, but it may itself have
-        // joined another nest.
+        // The class of a lambda inside a hidden class names that hidden class as its host. The
+        // hidden class may itself have joined another nest, whose host is then the answer.
         let claimed = self.claimed_nest_host(env);
         let host = claimed.map(|host| host.nest_host.get().copied().unwrap_or(host));
         *self.nest_host.get_or_init(|| match host {

@@ -1,8 +1,8 @@
 //! Turns the constants of a dex file into Java values.
 //!
-//! That includes method types and method handles. Everything else about those is in the higher
-//! layer `invoke`, but class initialisation needs them here, because either can be the initial
-//! value of a static field.
+//! That includes method types and method handles. The rest of the support for those is in the
+//! `invoke` module, which the runtime may not depend on. They are made here because class
+//! initialisation needs them: either can be the initial value of a static field.
 
 use vm_dex::{EncodedValue, MemberIdx, MethodHandleIdx, MethodHandleKind, ProtoIdx};
 

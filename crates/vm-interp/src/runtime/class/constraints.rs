@@ -10,8 +10,8 @@ use crate::meta::{ClassRef, Crossing, Field, Method, is_reserved, signature_type
 use crate::runtime::{Env, Result, Thrown, errors};
 
 impl Method {
-    /// Requires this method and `other` to agree on each type in the signature of `other`. This
-    /// method either calls `other` or overrides it.
+    /// Requires the loaders of this method and of `other` to resolve each type in the signature of
+    /// `other` to the same class. This method either calls `other` or overrides it.
     pub(super) fn constrain_signature(&self, env: Env, other: &Method) -> Result<()> {
         let Some(crossing) = Crossing::between(self.unit(), other.unit()) else {
             return Ok(());
@@ -30,7 +30,8 @@ impl Method {
         }
     }
 
-    /// Requires this method and the class that declares `field` to agree on the field's type.
+    /// Requires the loaders of this method and of `field` to resolve the field's type to the same
+    /// class.
     pub(super) fn constrain_access(&self, env: Env, field: &Field) -> Result<()> {
         let Some(crossing) = Crossing::between(self.unit(), field.unit()) else {
             return Ok(());
@@ -51,9 +52,9 @@ impl Method {
 }
 
 impl ClassRef {
-    /// Imposes the constraints for each method that this class overrides or implements. It runs
-    /// before the class is initialised, and therefore before there is an instance on which such a
-    /// method could be called.
+    /// Imposes the constraints for each method that this class overrides or implements. This is a
+    /// step of initialising the class, so it is done before the class has an instance on which such
+    /// a method could be called.
     pub(super) fn constrain_overrides(self, env: Env) -> Result<()> {
         if self.is_boot() || self.is_interface() {
             return Ok(());
@@ -87,8 +88,8 @@ impl ClassRef {
     }
 }
 
-/// Throws the error that `user` and `owner` resolve `ty` differently. `owner` declares `member`,
-/// whose type or signature mentions `ty`.
+/// Throws a `LinkageError` which says that `user` and `owner` resolve `ty` to different classes.
+/// `owner` declares `member`, whose type or signature mentions `ty`.
 fn throw_disagreement(
     env: Env,
     ty: &Mutf8,

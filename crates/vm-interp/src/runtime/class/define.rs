@@ -1,5 +1,5 @@
-//! Defines a class: loads and checks the supertypes that its definition names, and then has
-//! `meta::ClassBuilder` build its record.
+//! Defines a class: loads and checks the supertypes that its definition names, and then builds its
+//! record with `meta::ClassBuilder`.
 
 use rustc_hash::FxHashMap;
 use vm_dex::{ClassDef, ClassDefIdx, Mutf8, descriptor};
@@ -178,7 +178,8 @@ impl Definer<'_> {
                 return Err(self.env.throw(errors::INCOMPATIBLE_CLASS_CHANGE, message));
             }
             self.check_access(*interface)?;
-            // The number of superinterfaces bounds the depth, and is much cheaper to find.
+            // The depth cannot exceed the number of superinterfaces. That number is much cheaper to
+            // find, so it is tested first.
             if interface.all_interfaces().len() >= MAX_DEPTH
                 && interface_depth(*interface) >= MAX_DEPTH
             {

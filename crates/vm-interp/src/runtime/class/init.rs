@@ -26,7 +26,7 @@ use crate::thread::{State, ThreadId};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum InitState {
     Pending,
-    /// This thread is initialising the class.
+    /// The thread with this id is initialising the class.
     Running(ThreadId),
     Done,
     /// Initialisation threw an exception. Each later use throws a `NoClassDefFoundError`.
@@ -72,8 +72,9 @@ impl ClassRef {
         let thread = env.thread();
         let endings = &env.vm().initializer_ended;
         loop {
-            // The count of finished initialisers is read before the state. If one finishes in
-            // between, the wait below returns at once.
+            // The count of finished initialisers is read before the state. If an initialiser
+            // finishes after the count has been read, the wait below returns at once, so its end is
+            // not missed.
             let seen = endings.count();
             match self.init_state() {
                 InitState::Done => return Ok(()),

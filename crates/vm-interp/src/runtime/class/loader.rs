@@ -9,7 +9,7 @@
 //! such class. It then finds the definition in the app's dex file, defines the class, and records
 //! it.
 //!
-//! The VM makes this search itself for the boot loader, and for each loader that has been set up
+//! The VM performs this search itself for the boot loader, and for each loader that has been set up
 //! with [`Loader::search_directly`]. Any other loader may delegate as it likes, so the VM calls its
 //! Java method `loadClass`.
 
@@ -75,8 +75,8 @@ impl Loader {
             return vm.boot_loader();
         };
         let field = object.class().field("vmLoader");
-        // The lock keeps two threads from each making a record. Any lock that all threads share
-        // would serve.
+        // Keep two threads from each making a record. The boot loader's `units` lock is used only
+        // because every thread can reach it; its contents are not needed.
         let _making = vm.boot_loader().units.lock();
         if object.get_field(field).long() == 0 {
             let loader = vm
@@ -102,8 +102,9 @@ impl Loader {
     /// Lets the VM search `parent` and then `sources` itself, so that it calls `loadClass` only
     /// when that search finds nothing.
     ///
-    /// A second call replaces the search and forgets earlier failures. A forked child process does
-    /// that when it extends its class path, which may supply a supertype that was missing.
+    /// A second call replaces the search and forgets earlier failures. A child of the fork server
+    /// calls this again when it extends its class path. A class that failed because its supertype
+    /// was missing may then be defined after all.
     pub fn search_directly(&self, parent: &'static Loader, sources: Vec<&'static dyn ClassSource>) {
         *self.search.write() = Some(Box::leak(Box::new(Search {
             parent: Some(parent),
@@ -126,8 +127,8 @@ impl Loader {
         })
     }
 
-    /// Records the pending `LinkageError` as the reason why a class cannot be defined. The error
-    /// stays pending.
+    /// Records the `LinkageError` that this thread has just thrown as the reason why a class cannot
+    /// be defined. The error remains the thread's pending exception.
     fn remember_failure(&self, env: Env, unit: &'static DexUnit, index: ClassDefIdx) -> Result<()> {
         let descriptor = unit.dex().descriptor(unit.dex().class_def(index).class);
         if self.failure(descriptor).is_none() {
@@ -237,7 +238,8 @@ impl Loader {
         }
     }
 
-    /// Makes the search that the module's header describes.
+    /// Looks for a class in this loader's table, then through its parent and its sources if the VM
+    /// searches those itself, and last by calling `loadClass`, unless `how` rules that out.
     fn lookup(
         &'static self,
         env: Env,
@@ -295,7 +297,8 @@ impl Loader {
                 Shorty::from_byte(letter).and_then(|shorty| env.well_known().primitive(shorty))
             }
             _ => match (self.lookup(env, name, how), self.failure(name)) {
-                // As on ART, there can be arrays of a class that could not be defined.
+                // As on ART, there can be arrays of a class that could not be defined. Their
+                // element type is the placeholder class that was recorded with the failure.
                 (Err(_), Some(failure)) => {
                     env.take_exception();
                     Some(failure.class)
@@ -308,8 +311,9 @@ impl Loader {
             .transpose()
     }
 
-    /// Calls the Java method `loadClass` of `loader`, and records the class that it returns. A
-    /// class that has another name, or that no loader may know by name, counts as missing.
+    /// Calls the Java method `loadClass` of `loader`, and records the class that it returns.
+    /// Returns `None` if that class has another name than the one requested, or is hidden or
+    /// unlisted.
     fn call_load_class(
         &self,
         loader: Obj,

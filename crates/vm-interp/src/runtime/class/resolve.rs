@@ -17,8 +17,8 @@ use vm_dex::{FieldIdx, InvokeKind, MethodIdx, TypeIdx};
 use crate::meta::{ClassRef, Field, Method, Selector};
 use crate::runtime::{Env, Result, Thrown, errors, kind_name};
 
-/// Returns the text that ends a message about a missing member. It is the embedder's advice, if
-/// there is any, or else the name of the file that defines `class`, as on ART.
+/// Returns the text that ends a message about a missing member. It is advice from the program that
+/// embeds the VM, if that has any, or else the name of the file that defines `class`, as on ART.
 fn declared_in(env: Env, class: ClassRef, member: &str) -> String {
     let advice = env.vm().embedder.missing_member_advice(class, member);
     let origin = || {
@@ -110,6 +110,7 @@ impl Method {
         }
         let callee = self.find_callee(env, owner, index, kind)?;
         let found = callee.natural_invoke_kind();
+        // Check that this kind of `invoke` instruction may call this kind of method.
         let suits = match (kind, found) {
             // A class file may call a virtual method of its own class with `invokespecial`, which
             // becomes `invoke-direct`.
@@ -150,8 +151,9 @@ impl Method {
         let id = self.dex().method_id(index);
         let selector = Selector::Id(self.unit(), id.name, id.proto);
         let Some(callee) = owner.resolve_method(selector) else {
-            // Resolution skips a method of the superclass only if `owner` is an interface and the
-            // method is a protected one of `Object`.
+            // If the superclass declares the method although resolution did not find it, then
+            // `owner` is an interface and the method is a protected method of `Object`, such as
+            // `clone`. Interfaces do not inherit those, and that gets its own error.
             if let Some(object) = owner.superclass()
                 && let Some(protected) = object.declared_virtual_method(selector)
             {
@@ -168,8 +170,9 @@ impl Method {
             return Ok(callee);
         }
 
-        // As on ART, an inaccessible method does not hide a method of an interface, except that a
-        // private method hides an abstract one.
+        // The method that was found is inaccessible. As on ART, the call then resolves to a
+        // matching method of a superinterface, if there is one, unless the inaccessible method is
+        // private and the interface's method is abstract.
         match owner.interface_method(selector) {
             Some(inherited) if !(inherited.is_abstract() && callee.is_private()) => Ok(inherited),
             _ => Err(self.throw_inaccessible(env, "Method", callee)),
@@ -215,8 +218,9 @@ impl Method {
         let inherited = if superclass.is_subtype_of(named.class()) {
             Some(named)
         } else {
-            // The instruction names a method of this very class. The call goes to the superclass's
-            // method of the same name and signature.
+            // The instruction resolved to a method that the superclass does not have, such as one
+            // that the calling class declares itself. The call goes to the superclass's method of
+            // the same name and signature.
             superclass
                 .resolve_method(named.selector())
                 .filter(|method| method.is_virtual())

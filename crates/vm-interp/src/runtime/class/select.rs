@@ -5,8 +5,8 @@ use crate::meta::{ClassRef, Method, SelectionError};
 use crate::runtime::{Env, Result, errors};
 
 impl ClassRef {
-    /// Returns the method that a call of `declared` runs on an instance of this class. That method
-    /// may be abstract.
+    /// Returns the method that runs when a call names the method `declared` and its receiver is an
+    /// instance of this class. That method may be abstract.
     pub fn select(self, env: Env, declared: &'static Method) -> Result<&'static Method> {
         if let Some(id) = self.cached_implementation(declared.id()) {
             // SAFETY: only the `insert` below fills the cache, with the ids of this VM's methods.

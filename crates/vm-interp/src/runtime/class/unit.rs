@@ -121,8 +121,10 @@ impl DexUnit {
         if self.visibility == Visibility::Named {
             class = self.loader.record(env, class)?;
         }
-        // If the loader already had a class of this name, `record` has returned that class. This
-        // can also happen to a lambda's class, whose generated name may be taken.
+        // If the loader already had a class of this name, `record` has returned that class. A
+        // self-contained file must use its own classes, so for such a file that is an error. It
+        // applies to the classes generated for lambdas too, because the loader may already have a
+        // class with a generated name.
         if self.file.self_contained && !class.unit().is_some_and(|unit| std::ptr::eq(unit, self)) {
             return Err(env.throw(
                 errors::LINKAGE,

@@ -2,13 +2,15 @@
 //! questions about classes.
 //!
 //! No method of a program runs unverified. By default, as on ART, one bad method also keeps its
-//! whole class from being initialised. The class library is trusted here, because a test verifies
-//! it.
+//! whole class from being initialised. The class library is not verified at run time, because one
+//! of the project's tests verifies it instead.
 //!
 //! The verifier cannot decide a type check that involves a missing class. It *defers* such a check,
 //! and the interpreter makes it on the actual object each time that the instruction runs.
 //!
-//! To *link* an instruction is to resolve the class or the member that it names.
+//! To *link* an instruction is to resolve the class or the member that it names. A class is
+//! *settled* if all its methods have passed without a deferred check, so that none of them needs to
+//! be verified again at its first call.
 
 use std::fmt::Display;
 
@@ -51,7 +53,8 @@ impl Hierarchy for LoaderHierarchy<'_> {
             .ancestry()
             .find(|found| found.descriptor() == ancestor)
         {
-            // An ancestor of that name may come from another loader, and be another class.
+            // The superclass with that name may come from another loader. It counts only if the
+            // method's own loader resolves the name to the same class.
             Some(found) => Some(self.class(ancestor)? == found),
             None => Some(false),
         }
@@ -82,7 +85,8 @@ impl Hierarchy for LoaderHierarchy<'_> {
                     .class()
             }
         };
-        // The verifier knows classes only by name, so the name must mean this class to the method.
+        // The verifier knows classes only by name. Answer only if the loader of the method being
+        // verified resolves the declaring class's name to that same class.
         if class.is_interface() || self.class(class.descriptor())? != class {
             return None;
         }
@@ -275,8 +279,9 @@ impl Method {
 
     /// Throws the error for an instruction that could not be linked when its method was verified.
     ///
-    /// The verifier assumed that the instruction always throws. It must therefore not run even if
-    /// it can be linked by now, and in that case the error is a `VerifyError`.
+    /// The verifier assumed that the instruction always throws, and did not check what would follow
+    /// if it completed. The instruction must therefore never run. This throws the error from
+    /// linking it again or, if linking now succeeds, a `VerifyError`.
     pub(crate) fn throw_unlinkable(
         &self,
         env: Env,
@@ -296,8 +301,8 @@ impl Method {
     /// an instance of `expected`. As in the verifier, any object passes for an interface.
     ///
     /// As on ART, no object passes if the expected class is missing. The object might otherwise
-    /// reach code of another loader that does know the class, and that code would treat the object
-    /// as an instance of it.
+    /// reach code of another loader that can load the expected class, and that code would use the
+    /// object as an instance of that class without a check.
     pub(crate) fn check_instance(
         &self,
         env: Env,

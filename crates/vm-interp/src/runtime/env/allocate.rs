@@ -44,7 +44,8 @@ impl<'e> Env<'e> {
     }
 
     /// Turns the result of an allocation into a handle, or into an exception. No safepoint may come
-    /// between the allocation and this call.
+    /// between the allocation and this call, because a collection there would find no reference to
+    /// the new object and would free it.
     pub(crate) fn adopt(
         self,
         allocated: std::result::Result<ObjRef, AllocError>,

@@ -113,8 +113,8 @@ impl<'e> Env<'e> {
             .map(ObjArray)
     }
 
-    /// Allocates an array of the class `element`, and fills it with the object that `make` returns
-    /// for each item. Each call of `make` has its own handle scope.
+    /// Allocates an array whose element type is `element`, and fills it with the object that `make`
+    /// returns for each item. Each call of `make` has its own handle scope.
     pub fn object_array_from<T>(
         self,
         element: ClassRef,

@@ -9,7 +9,8 @@
 //! any use after the scope has ended. And no object moves while a scope holds one, so a handle can
 //! be the object's address, without the indirection that V8's or JNI's handles need.
 //!
-//! A scope lets go of nothing until it ends, so a long loop should give each pass its own:
+//! A scope keeps all its objects alive until it ends, so a long loop should give each iteration its
+//! own scope:
 //!
 //! ```text
 //! for name in names {
@@ -119,8 +120,9 @@ impl<'e> Env<'e> {
     }
 
     /// Runs `body` in a new scope, so that a loop does not keep alive every object that it has
-    /// seen. An object that is read through a handle of an outer scope is recorded in that outer
-    /// scope. [`Obj::within`] avoids this.
+    /// seen. An object that is read through a handle, such as the value of a field, is recorded in
+    /// that handle's scope, which may be an outer one. To record it in the new scope, first copy
+    /// the handle into that scope with [`Obj::within`].
     #[inline]
     pub fn scope<R>(self, body: impl FnOnce(Env) -> R) -> R {
         // SAFETY: an `Env` exists only on its own thread, which is runnable and has saved the

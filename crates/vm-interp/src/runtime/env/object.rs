@@ -20,8 +20,8 @@ pub struct Obj<'e> {
 }
 
 impl<'e> Env<'e> {
-    /// Returns a handle without recording it in the scope. It costs nothing, but does not keep the
-    /// object alive.
+    /// Returns a handle without recording the object in the handle scope, where the collector would
+    /// find it. Such a handle costs nothing to make, but does not keep the object alive.
     ///
     /// # Safety
     /// Something else must keep `object` alive while the handle is used.

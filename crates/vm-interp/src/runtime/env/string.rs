@@ -1,8 +1,9 @@
 //! Conversions between Java's strings and Rust's.
 //!
 //! A `java.lang.String` keeps its characters in a `byte[]`, as Latin-1 if they all fit, and
-//! otherwise as UTF-16. Java code can write to that array by reflection, so no public function here
-//! lends a Rust slice of it.
+//! otherwise as UTF-16. Java code can write to that array by reflection, and the contents of a Rust
+//! slice must not change while it is borrowed, so no public function here returns a slice of the
+//! array.
 
 use std::borrow::Cow;
 
@@ -10,9 +11,9 @@ use vm_dex::{Mutf8, Mutf8Buf};
 
 use crate::runtime::{Array, Env, Obj, ObjArray, Result};
 
-/// The most native memory that a native method may need for each byte of a string. The byte takes
-/// up to two bytes in UTF-8, a growing buffer doubles that, and the method may hold a second copy,
-/// such as the message of an exception.
+/// The most bytes of memory outside the Java heap that a native method may need for each byte of a
+/// string. The byte takes up to two bytes in UTF-8, a growing buffer doubles that, and the method
+/// may hold a second copy, such as the message of an exception.
 const BYTES_TO_COPY_A_BYTE: usize = 8;
 
 /// The characters of a string, encoded as `java.lang.String` keeps them. They must be in Latin-1

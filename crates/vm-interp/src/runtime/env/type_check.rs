@@ -5,7 +5,8 @@
 //! would therefore be undefined behaviour, and the safe functions check each one here.
 //!
 //! A check that passes loads no class, because the supertypes of an object's class are loaded
-//! already. After its first time, a check costs one lookup by index and one subtype test.
+//! already. Once the declared type has been resolved, a check costs one lookup by index and one
+//! subtype test.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 

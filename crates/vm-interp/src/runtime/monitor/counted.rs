@@ -2,7 +2,7 @@
 //!
 //! Locking is *structured* if a method releases only the locks that it took itself, and holds none
 //! of them when it ends. The verifier proves this for most methods. For the others the interpreter
-//! records each lock here, with the frame that took it, and a breach throws
+//! records each lock here, with the frame that took it, and a method that breaks the rule gets an
 //! `IllegalMonitorStateException`, as on ART.
 
 use std::cell::RefCell;

@@ -30,7 +30,7 @@ pub(super) struct Monitor {
     owner: AtomicU16,
     /// The number of times that the owner has entered, not counting the first.
     reentries: AtomicU32,
-    /// Whether [`Waiters::notified`] has any threads. It spares most releases from locking
+    /// Whether [`Waiters::notified`] has any threads. While it is false, `release` need not lock
     /// `waiters`.
     has_notified: AtomicBool,
     waiters: Mutex<Waiters>,
@@ -85,8 +85,8 @@ impl Monitor {
     }
 
     /// Undoes all entries, wakes the notified threads, and returns the number of re-entries that
-    /// there were. The caller must be the owner, or act for an owner that can no longer reach the
-    /// monitor.
+    /// there were. Only the owner may call this, unless the owner cannot reach the monitor, because
+    /// it was never installed in a lock word or its object is dead.
     pub fn release(&self) -> u32 {
         let reentries = self.reentries.load(Relaxed);
         let mut notified = Vec::new();

@@ -51,7 +51,8 @@ impl<'e> Obj<'e> {
                 Lock::Unlocked => {}
                 Lock::Thin { owner, .. } if owner != me => return false,
                 // This thread is the owner, so the count of re-entries is full, or the hash bits
-                // changed during the attempt. A monitor copes with both.
+                // changed during the attempt. Inflating the lock lets the next attempt succeed in
+                // both cases.
                 thin @ Lock::Thin { .. } => self.inflate(thin),
                 Lock::Inflated { monitor } => return self.monitor(monitor).try_enter(me),
             }
@@ -73,7 +74,8 @@ impl<'e> Obj<'e> {
         }
     }
 
-    /// Blocks until this thread owns `monitor`, and tells the event sink before and after.
+    /// Blocks until this thread owns `monitor`, with `reentries` as its count of re-entries. It
+    /// reports to the event sink, which serves diagnostic tools, before and after it blocks.
     fn block_on(self, monitor: &Monitor, reentries: u32) {
         let vm = self.env().vm();
         let thread = self.env().thread();
@@ -154,8 +156,8 @@ impl<'e> Obj<'e> {
         let reentries = monitor.release();
         loop {
             self.awaiting(state, || thread.parker.wait(Wake::Notify, deadline));
-            // The flag may be left over from an earlier wait. Only absence from the monitor's queue
-            // shows that this thread has been notified.
+            // The parker's `Notify` flag may be left over from an earlier wait. Only absence from
+            // the monitor's queue shows that this thread has been notified.
             thread.parker.take(Wake::Notify);
             let timed_out = deadline.is_some_and(|deadline| Instant::now() >= deadline);
             if timed_out || env.is_interrupted() || !monitor.is_waiting(thread.id) {
@@ -164,8 +166,9 @@ impl<'e> Obj<'e> {
         }
 
         self.block_on(monitor, reentries);
-        // A thread that was both notified and interrupted returns normally, or the notification
-        // would be lost.
+        // A thread that is still in the queue was not notified, and throws if it was interrupted. A
+        // thread that was both notified and interrupted returns normally, because the notification
+        // would otherwise be lost.
         if monitor.remove_waiter(thread.id) {
             env.check_interrupt(None)
         } else {

@@ -36,12 +36,12 @@ pub trait FromArgument<'e>: Sized {
     }
 }
 
-/// A type that a native can return: `()`, what [`FromArgument`] lists, or a `Result` of one of
-/// those.
+/// A type that a native can return: `()`, any type that [`FromArgument`] lists, or a `Result` of
+/// one of those.
 ///
 /// # Safety
-/// If the type stands for a reference, `into_return` must give null or an object that a handle of
-/// the native keeps alive.
+/// If the type stands for a reference, `into_return` must give null or an object that a handle
+/// keeps alive until the native method returns.
 pub unsafe trait IntoReturn {
     const SHORTY: Shorty;
     /// Whether a function with this result can return at all. A function that always throws can
@@ -249,8 +249,8 @@ macro_rules! functions {
                     // SAFETY: `IntoReturn` promises that a handle keeps the object alive.
                     unsafe { arguments.method().check_result(env, object) }?;
                 }
-                // SAFETY: the caller checked the kind of the result, and its class has been
-                // checked.
+                // SAFETY: the caller has promised that the method's result has this shorty, and
+                // `check_result` has just checked the class of a reference.
                 Ok(unsafe { Returned::from_bits(bits) })
             }
 

@@ -26,8 +26,8 @@ pub type RawNative = for<'f> fn(Env<'f>, Arguments<'f>) -> Result<Returned<'f>>;
 /// call, ahead of the tables. JNI and stubbed methods are implemented in this way.
 pub type Binder = dyn Fn(Env, &'static Method) -> Result<Option<RawNative>> + Sync;
 
-/// The types of a Rust function: its result, which is `None` if it always throws, and its
-/// parameters.
+/// The Java types that a Rust function's signature stands for: the result type, which is `None` if
+/// the function always throws, and the parameter types.
 pub type NativeTypes = (Option<Shorty>, &'static [Shorty]);
 
 /// One entry of a table that [`natives!`](crate::api::natives) makes.

@@ -35,7 +35,7 @@ impl Deref for CurrentThread {
 }
 
 impl CurrentThread {
-    /// Takes `thread` to be the calling thread.
+    /// Wraps `thread` as a `CurrentThread`, without checking that it is the calling thread.
     ///
     /// # Safety
     /// `thread` must stand for the OS thread that makes this call.
@@ -61,8 +61,9 @@ impl CurrentThread {
         self.while_blocked(State::Suspended, || ());
     }
 
-    /// Runs `wait` in a state that lets collections go ahead. `wait` must be `Send`, which keeps it
-    /// from using a handle.
+    /// Runs `wait` with the thread in `state`, in which it counts as stopped, so that collections
+    /// need not wait for it. `wait` must not use a Java object meanwhile. The `Send` bound enforces
+    /// that, because object handles are not `Send`.
     pub fn blocked<R>(&self, state: State, wait: impl FnOnce() -> R + Send) -> R {
         assert_ne!(state, State::Runnable);
         self.while_blocked(state, wait)
@@ -95,7 +96,8 @@ impl CurrentThread {
     /// Passes from `state` to the runnable state, once any suspension has ended.
     ///
     /// # Safety
-    /// The thread must be in `state`, and whatever put it there must not rely on its staying there.
+    /// The thread must be in `state`, and the code that put it in that state must not assume that
+    /// it is still in that state afterwards.
     pub unsafe fn become_runnable(&self, state: State) {
         self.vm.threads.handshake.enter(&self.status, state);
         if java_status(state).is_some() {

@@ -21,9 +21,9 @@ use crate::runtime::{
 };
 use crate::thread::{Stack, State, Status, ThreadId};
 
-/// Returns the size of the native stack for a thread with a Java stack of this size. It allows
-/// twice as much for compiled frames, which are larger than interpreted ones, and 1 MiB more for
-/// the VM's own code.
+/// Returns the size of the native stack for a thread with a Java stack of this size. Compiled
+/// frames go on the native stack and are larger than interpreted ones, so it is twice the size of
+/// the Java stack, plus 1 MiB for the VM's own code.
 pub fn native_stack_size(java_stack_size: usize) -> usize {
     java_stack_size.saturating_mul(2).saturating_add(1 << 20)
 }
@@ -130,7 +130,7 @@ impl Vm {
     }
 }
 
-/// Fails unless the process may map `bytes` more.
+/// Checks that `bytes` of address space are free, by mapping that much and unmapping it again.
 fn probe_address_space(bytes: usize) -> io::Result<()> {
     memmap2::MmapMut::map_anon(bytes).map(drop)
 }
@@ -384,7 +384,7 @@ impl<'e> Env<'e> {
         self.vm().log(&printable(&line).to_string());
     }
 
-    /// Waits until every thread but the caller is a daemon.
+    /// Waits until every other thread that is not a daemon has ended.
     pub fn await_non_daemon_threads(self) {
         let vm = self.vm();
         loop {
@@ -392,7 +392,8 @@ impl<'e> Env<'e> {
             let threads = vm.threads.snapshot();
             let must_wait = threads.iter().any(|thread| self.must_wait_for(thread));
             // A thread may have started another and then ended after the snapshot was taken. The
-            // count shows that, and the loop then looks again.
+            // snapshot then misses the new thread, but the count of ended threads has changed, so
+            // the loop looks again.
             if !must_wait && vm.thread_ended.count() == endings {
                 return;
             }

@@ -87,8 +87,8 @@ impl ThreadList {
         self.table.read().threads().cloned().collect()
     }
 
-    /// Stops every thread but `current`, which is runnable, until it calls
-    /// [`ThreadList::resume_all`].
+    /// Stops every thread but `current`, which must be runnable. They stay stopped until `current`
+    /// calls [`ThreadList::resume_all`].
     pub(super) fn suspend_all(&self, current: &CurrentThread) {
         // The holder of the lock may be waiting for this very thread to stop, so this thread must
         // count as stopped while it waits for the lock.
@@ -100,8 +100,9 @@ impl ThreadList {
         let others = table.threads().filter(|thread| thread.id != current.id);
         self.handshake
             .request_stop(others.map(|thread| &thread.status));
-        // With its limit raised, compiled code fails the stack check at its next entry to a method,
-        // and calls into the VM, which polls.
+        // Compiled code checks for stack overflow on entry to a method. Raising the limit that it
+        // compares with makes the next such check fail. The code then calls into the VM, which sees
+        // the request to stop.
         for thread in table.threads() {
             thread.stack.raise_compiled_limit();
         }

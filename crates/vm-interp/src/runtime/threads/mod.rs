@@ -37,8 +37,8 @@ pub struct Thread {
     pub(crate) exception: RootSlot,
     pub(crate) id: ThreadId,
     pub(crate) stack: Stack,
-    /// The interpreter's position, saved here while its instruction handlers have returned to its
-    /// outer loop.
+    /// The interpreter's position in the running method. An instruction handler saves it here when
+    /// it returns to the interpreter's outer loop, which resumes from it.
     pub(crate) saved: Cell<Saved>,
     pub(crate) vm: &'static Vm,
     /// The innermost handle scope.
@@ -60,17 +60,17 @@ pub struct Thread {
     system_id: AtomicI32,
     /// The OS thread and its `pthread_t`, once it runs.
     host: OnceLock<(std::thread::Thread, libc::pthread_t)>,
-    /// The arguments of a call that is passing into or out of compiled code. They are not roots, so
-    /// no safepoint may come between writing and reading them.
+    /// The arguments of a call that is passing into or out of compiled code. The collector does not
+    /// see the references among them, so no safepoint may come between writing and reading them.
     pub(crate) arguments: [Cell<u64>; MAX_ARGUMENTS],
 }
 
 // SAFETY: a cell is used only by the thread itself, or is read while that thread is suspended. The
 // suspension handshake orders those accesses.
 unsafe impl Sync for Thread {}
-// SAFETY: the cells are used only by the thread that the record stands for, or while it is
-// suspended, whichever thread owns the record. Each raw pointer refers to data that lives as long
-// as the VM, or is unlinked before the thread ends.
+// SAFETY: moving the record to another OS thread does not change who uses its cells: only the
+// thread that the record stands for, or another thread while that one is suspended. Each raw
+// pointer refers to data that lives as long as the VM, or is unlinked before the thread ends.
 unsafe impl Send for Thread {}
 
 impl Thread {
@@ -115,7 +115,8 @@ impl Thread {
     pub(crate) fn set_java_status(&self, status: JavaStatus) {
         if let Some(peer) = self.peer.get() {
             let field = self.vm.well_known().thread_status;
-            // SAFETY: the peer is a rooted `java.lang.Thread`, and this is one of its int fields.
+            // SAFETY: the peer is a `java.lang.Thread` that the root `self.peer` keeps alive, and
+            // `threadStatus` is one of its `int` fields.
             unsafe { self.vm.memory().store(peer, field.offset(), status as i32) };
         }
     }

@@ -3,7 +3,7 @@
 //!
 //! An interrupt has two parts. The interrupting thread first sets the `interrupted` field of the
 //! target's `java.lang.Thread`, and then sets the parker's interrupt flag to wake the target. The
-//! target clears the flag first and reads the field second. It therefore cannot miss an interrupt:
+//! target first clears the flag, and then reads the field. It therefore cannot miss an interrupt:
 //! if the field is set just after the read, the flag is set later still, and ends the target's next
 //! wait at once.
 
