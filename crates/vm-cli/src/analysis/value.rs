@@ -60,13 +60,12 @@ impl Value {
     }
 
     /// Formats the value for a person: text without quotes, a `byte[]` as `hex:...`, and anything
-    /// else as JSON. If `on_terminal` is set, control characters other than newline and tab are
-    /// escaped.
-    pub fn plain(&self, on_terminal: bool) -> impl Display {
-        let escapes = move |c: char| on_terminal && c.is_control() && c != '\n' && c != '\t';
+    /// else as JSON.
+    pub fn plain(&self) -> impl Display {
+        let escapes_nothing = |_: char| false;
         fmt::from_fn(move |out| match self {
-            Value::String(units) => write_text(out, units, escapes),
-            Value::Char(unit) => write_text(out, &[*unit], escapes),
+            Value::String(units) => write_text(out, units, escapes_nothing),
+            Value::Char(unit) => write_text(out, &[*unit], escapes_nothing),
             Value::Bytes(bytes) => write!(out, "hex:{}", hex::encode(bytes)),
             _ => write!(out, "{}", self.json()),
         })
@@ -97,7 +96,7 @@ impl Value {
             }),
             Value::Char(unit) => write_quoted(out, &[*unit]),
             Value::String(units) => write_quoted(out, units),
-            Value::Bytes(_) => write!(out, "\"{}\"", self.plain(false)),
+            Value::Bytes(_) => write!(out, "\"{}\"", self.plain()),
             Value::Array(_, elements) => write!(out, "{}", json_list(elements)),
         }
     }
@@ -144,10 +143,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_terminal_gets_control_characters_escaped() {
+    fn plain_text_escapes_only_lone_surrogates_and_json_escapes_more() {
         let text = Value::String(vec![0x1b, 0xd800, 0x5c, 0xe9]);
-        assert_eq!(text.plain(false).to_string(), "\x1b\\ud800\\é");
-        assert_eq!(text.plain(true).to_string(), r"\u001b\ud800\é");
+        assert_eq!(text.plain().to_string(), "\x1b\\ud800\\é");
         assert_eq!(text.json().to_string(), r#""\u001b\ud800\\é""#);
     }
 

@@ -187,7 +187,7 @@ fn call_once(
     };
 
     if !target.method.signature.ends_with(")V") {
-        Answers::open()?.print(env, format!("{}\n", result.plain(false)))?;
+        Answers::open()?.print(env, format!("{}\n", result.plain()))?;
     }
     Ok(0)
 }
