@@ -26,7 +26,8 @@ impl Vm {
     /// Returns a builder with the default settings and an empty class path.
     pub fn builder() -> Builder {
         let mut options = VmOptions::default();
-        // Android's watchdog aborts when a finalizer is slow, which a library must not do.
+        // Android aborts the process when a finalizer runs for too long. This crate must not abort
+        // the program that embeds it, so it sets no time limit.
         options.heap.finalizer_timeout = None;
         Builder {
             class_path: Vec::new(),
@@ -64,7 +65,7 @@ impl Builder {
     }
 
     /// Sets the size of each thread's Java stack, from 32 KiB to 1 GiB. The default is 1 MiB. A
-    /// host thread is also limited by its own stack: see [`Vm::with`].
+    /// thread that Rust code has started is also limited by its native stack: see [`Vm::with`].
     pub fn stack_size(mut self, bytes: usize) -> Builder {
         self.options.stack_size = bytes;
         self
@@ -104,6 +105,7 @@ impl Builder {
         let jit = self.jit.then(JitSettings::default);
 
         let native_stack = native_stack::remaining()?.min(native_stack_size(options.stack_size));
+        // A VM lasts as long as the process, and so must its embedder.
         let host = Box::leak(Box::new(Host { log: self.log }));
         let main = internal::boot(options, host, native_stack)?;
         main.with_env(|env| {
@@ -115,7 +117,8 @@ impl Builder {
     }
 }
 
-/// Refuses sizes with which a VM cannot run.
+/// Refuses a stack or heap size with which a VM cannot run, and caps the heap's size at the largest
+/// that the heap supports.
 fn checked(mut options: VmOptions) -> Result<VmOptions> {
     if !STACK_SIZES.contains(&options.stack_size) {
         let message = "stack_size must be from 32 KiB to 1 GiB";

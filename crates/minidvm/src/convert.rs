@@ -6,8 +6,9 @@ use vm_interp::api::{ClassRef, Env, Obj, Value};
 use crate::error::{Error, Failure, Outcome};
 use crate::object::Object;
 
-/// The handle scope in which a conversion creates its objects. Other crates cannot name this type
-/// or [`Failure`], and therefore cannot implement the conversion traits.
+/// The handle scope in which a conversion creates its objects. The scope keeps them alive until the
+/// operation ends. Other crates cannot name this type or [`Failure`], and therefore cannot
+/// implement the conversion traits.
 #[derive(Clone, Copy)]
 pub struct Scope<'e>(pub(crate) Env<'e>);
 
@@ -32,9 +33,10 @@ pub trait ToJava {
 
 /// A Rust type that a Java value can be converted to.
 ///
-/// The types are the owned ones of [`ToJava`], and `()`, which discards any value. Only an `Option`
-/// accepts null. `String` refuses text with an unpaired surrogate, which Rust cannot represent;
-/// take such a string as an [`Object`], and call its `toCharArray`.
+/// These are the types in the table of [`ToJava`], apart from references and fixed-size arrays.
+/// There is also `()`, which discards any value. Only an `Option` accepts null. `String` refuses
+/// text with an unpaired surrogate, which Rust cannot represent; take such a string as an
+/// [`Object`], and call its `toCharArray`.
 pub trait FromJava: Sized {
     #[doc(hidden)]
     fn from_java(value: Value) -> Outcome<Self>;
@@ -206,6 +208,7 @@ fn instance_of<'e>(value: Value<'e>, descriptor: &str) -> Option<Obj<'e>> {
     }
 }
 
+/// Returns the error for a Java value that cannot be converted to the Rust type with this name.
 fn mismatch(value: Value, rust_type: &str) -> Failure {
     let java_type = type_name(value);
     Error::Conversion(format!("cannot convert Java's {java_type} to {rust_type}")).into()

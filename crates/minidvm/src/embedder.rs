@@ -1,4 +1,6 @@
-//! What a VM in a host program does where the executable would print, exit or write a file.
+//! The hooks through which a VM logs, exits and writes files when it runs inside a *host*: a Rust
+//! program that uses this crate. Unlike the `minidvm` executable's hooks, these never print a log
+//! line or exit the process.
 
 use std::io::{self, BufWriter, Write};
 use std::panic::{self, AssertUnwindSafe};
@@ -35,9 +37,10 @@ impl Embedder for Host {
     fn exit(&self, _status: i32) {}
 }
 
-/// Replaces the native method in which `System.exit` ends.
+/// Returns this module's [`halt`] if `method` is `Shutdown.halt0`, and `None` for any other native
+/// method. `System.exit` calls `halt0` as its last step.
 ///
-/// The class library's version shuts the heap down, after which any other thread that needs a
+/// The class library's own `halt0` shuts the heap down, after which any other thread that needs a
 /// collection waits for the process to end. A host's threads must be able to return instead.
 pub(crate) fn bind_halt(_: api::Env, method: &'static Method) -> api::Result<Option<RawNative>> {
     if method.name() == "halt0" && method.class().is_boot_class("java/lang/Shutdown") {
@@ -52,7 +55,8 @@ fn halt<'f>(env: api::Env<'f>, arguments: api::Arguments<'f>) -> api::Result<Ret
     Err(env.exit(status.int()))
 }
 
-/// Returns settings with which the inspector records nothing, and only serves a program's own calls
+/// Returns the settings for the inspector (the crate `vm_inspect`, which makes heap dumps and
+/// traces). With them it records nothing of its own accord, and only serves a program's own calls
 /// of `dalvik.system.VMDebug`.
 pub(crate) fn inspector_settings() -> Settings {
     Settings {
@@ -93,6 +97,7 @@ impl Files for HostFiles {
     }
 }
 
+/// Creates a temporary file in the folder of `path`, so that it can later be renamed to `path`.
 fn temporary_file_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
     // The rename would replace a device or a pipe, instead of writing to it.
     if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {

@@ -1,4 +1,5 @@
-//! The operations of an attached thread: calls, constructors and fields.
+//! What a thread can do while it is attached to a VM: call methods, create objects, and read and
+//! write fields.
 
 use vm_interp::api::{self, Field, Loader, Obj};
 
@@ -13,14 +14,14 @@ use crate::thread::HostThread;
 ///
 /// # Names
 ///
-/// A class is named as `Class.forName` expects, such as `java.util.Map$Entry`. The classes of the
-/// class path give access to all their members, even private ones. The classes of the Java class
-/// library give access only to their public members.
+/// A class is named as `Class.forName` expects, such as `java.util.Map$Entry`. Every member of a
+/// class on the class path can be used, even a private one. In the Java class library, only public
+/// members can be used.
 ///
 /// # Overloads
 ///
 /// The arguments choose among overloaded methods much as they do in Java, except that an [`Object`]
-/// counts as its actual class, and that an array must be passed for variable arguments. To choose a
+/// counts as its actual class, and that a varargs parameter must be given an array. To choose a
 /// method yourself, write its JVM signature after the name.
 ///
 /// ```

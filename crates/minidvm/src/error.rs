@@ -53,6 +53,7 @@ pub enum Error {
     Thread(io::Error),
 }
 
+/// Returns the message with a colon before it, or an empty string if there is no message.
 fn after_colon(message: &Option<String>) -> String {
     match message {
         Some(message) => format!(": {message}"),
@@ -83,8 +84,8 @@ impl From<Error> for Failure {
 pub type Outcome<T> = std::result::Result<T, Failure>;
 
 /// Turns the outcome of a step into the result that the caller sees, and leaves no exception
-/// pending. An exit overrides any outcome, because Java code can catch the error that `exit`
-/// throws.
+/// pending. An exit overrides any outcome, because `System.exit` works by throwing a
+/// `java.lang.Error`, and Java code may have caught that and returned normally.
 pub(crate) fn finish<T>(env: api::Env, outcome: Outcome<T>) -> Result<T> {
     let exception = env.take_exception();
     check_not_exited(env.vm())?;
@@ -122,6 +123,7 @@ fn java_error(exception: Obj) -> Error {
     }
 }
 
+/// Returns the text that the exception's `printStackTrace` writes.
 fn stack_trace_of(exception: Obj) -> api::Result<String> {
     let env = exception.env();
     let buffer = env.construct(env.boot_class("java/io/StringWriter")?, "()V", &[])?;

@@ -3,8 +3,9 @@
 //!
 //! It holds the two steps that connect those crates into a VM: [`boot`] and [`start_program`].
 //! [`Builder::build`](crate::Builder::build) takes both steps at once. The executable takes them
-//! separately, because it installs stubs in between, and because its fork server boots one VM for
-//! many programs. After the second step, each caller installs the inspector with its own settings.
+//! separately, because it installs the methods of `--stub` in between, and because its fork server
+//! boots one VM for many programs. After the second step, each caller installs the inspector
+//! (`vm_inspect`) with its own settings.
 
 use std::io;
 use std::ops::RangeInclusive;
@@ -19,14 +20,15 @@ use crate::error::{Error, Result};
 pub const HAS_JIT: bool = cfg!(feature = "jit");
 
 /// The sizes that a Java stack may have. The class library does not boot with a smaller stack, and
-/// a frame's offset cannot reach across a larger one.
+/// in a larger one the offsets that locate frames could overflow.
 pub const STACK_SIZES: RangeInclusive<usize> = 32 << 10..=1 << 30;
 
-/// The limits that a heap may be given. The class library does not boot in a smaller heap, and
-/// references have 32 bits.
+/// The limits that a heap may be given. The class library does not boot in a smaller heap, and a
+/// 32-bit reference cannot address a larger one.
 pub const HEAP_SIZES: RangeInclusive<usize> = 1 << 20..=4 << 30;
 
-/// The most exceptions that are described from one chain of causes. A chain may form a ring.
+/// The most exceptions that are described from one chain of causes. There must be a limit, because
+/// the chain may be circular.
 const MOST_CAUSES: usize = 8;
 
 /// The settings of the JIT compiler.
@@ -89,8 +91,9 @@ fn install_jit(_: &'static Vm, _: JitSettings) -> io::Result<()> {
     Ok(())
 }
 
-/// Creates the map file for `perf` ahead of its use, and returns its descriptor. Returns `None` if
-/// the build has no JIT compiler.
+/// Creates the file from which Linux's `perf` reads the names of compiled methods, and returns its
+/// file descriptor. Call this before entering a sandbox that forbids creating files. Returns `None`
+/// if the build has no JIT compiler.
 pub fn open_perf_map() -> io::Result<Option<RawFd>> {
     #[cfg(feature = "jit")]
     return vm_jit::open_perf_map().map(|file| Some(std::os::fd::AsRawFd::as_raw_fd(file)));

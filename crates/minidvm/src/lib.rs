@@ -52,10 +52,11 @@
 //!   is in progress on another thread runs to its end, and then returns [`Error::Exit`].
 //! - **Mapping a file in Java installs a handler for `SIGBUS`,** which passes on the signals that
 //!   do not concern it. It aborts if a mapped file is cut short while the process is out of memory.
-//! - **Android's framework classes are absent,** and so are the executable's stubs and stand-ins.
-//! - **A VM that cannot go on panics,** after it has sent the cause to its [log](Builder::log).
-//!   The causes are a fault in the VM, a native library's call of `FatalError`, and a lack of
-//!   memory for classes. Rust aborts if that panic meets a frame of compiled or C code.
+//! - **Android's framework classes are absent,** and this crate cannot replace missing classes or
+//!   methods as the executable's `--stub` does.
+//! - **A VM that cannot go on panics,** after it has sent the cause to its [log](Builder::log). The
+//!   causes are a fault in the VM, a native library's call of `FatalError`, and a lack of memory
+//!   for classes. Rust aborts if that panic unwinds into a frame of compiled or C code.
 //!
 //! # Features
 //!

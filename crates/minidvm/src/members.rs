@@ -103,6 +103,7 @@ pub(crate) fn choose_method<'e>(
         calls.retain(|call| !call.needs_boxing);
     }
 
+    // The best method is at least as specific as every other. There must be exactly one.
     let is_best = |&index: &usize| calls.iter().all(|other| calls[index].is_as_specific(other));
     let best: Vec<usize> = (0..calls.len()).filter(is_best).collect();
     if let [index] = best[..] {
@@ -160,8 +161,9 @@ fn kind_of(method: &Method) -> Option<MemberKind> {
     }
 }
 
-/// Tells whether the host may use a member of `owner`. The class library's own members must be
-/// public, because its native methods trust the state that its other members keep.
+/// Tells whether Rust code may use a member of `owner`. A member of the class library must be
+/// public. The library's native methods trust the values of its private fields, so a wrong value
+/// there could corrupt the VM.
 fn is_accessible(owner: ClassRef, member_flags: AccessFlags) -> bool {
     !owner.is_boot() || member_flags.contains(AccessFlags::PUBLIC)
 }
@@ -175,11 +177,13 @@ fn applicable_calls<'e>(
     let mut calls: Vec<Call> = Vec::new();
     let mut load_failure = None;
     for &method in methods {
-        // A shorty has one letter for the result, and then one for each parameter.
+        // A shorty is a method's signature in short form. It has one letter for the result, and
+        // then one for each parameter.
         if method.shorty().len() != 1 + arguments.len() {
             continue;
         }
-        // An app's overload may name a class of Android, which must not hide the other overloads.
+        // A parameter's class may fail to load, for example if it belongs to Android's framework.
+        // Skip that overload, and report the failure only if no other is applicable.
         let Ok(parameters) = method.parameter_types(env) else {
             load_failure = env.take_exception();
             continue;
@@ -187,6 +191,7 @@ fn applicable_calls<'e>(
         if let Some(call) = Call::new(env, method, parameters, arguments)?
             && !calls.iter().any(|earlier| earlier.hides(&call))
         {
+            // If a bridge to this method was found first, this method replaces it.
             calls.retain(|earlier| !(earlier.parameters == call.parameters && earlier.is_bridge()));
             calls.push(call);
         }
@@ -213,6 +218,8 @@ impl<'e> Call<'e> {
                 return Ok(None);
             };
             converted.push(value);
+            // An object passed as a primitive is unboxed, and a primitive passed as an object is
+            // boxed.
             needs_boxing |= (argument.shorty() == Shorty::Object) == parameter.is_primitive();
         }
 
@@ -224,10 +231,14 @@ impl<'e> Call<'e> {
         }))
     }
 
-    /// Tells whether this method makes one that was found after it redundant. Two methods that
-    /// differ only in their result types are the same method to a Java programmer if one overrides
-    /// the other, or is a bridge that the Java compiler has added. An obfuscator can also make
-    /// unrelated methods of one class differ in that way, and both of those are kept.
+    /// Tells whether `later`, which was found after this call, is a duplicate that should be
+    /// dropped.
+    ///
+    /// Two methods with the same parameters may differ in their result types. They are the same
+    /// method to a Java programmer if one overrides the other, or if one is a *bridge*: a method
+    /// that the Java compiler has added, and that only calls the other. An obfuscator can also give
+    /// unrelated methods of one class the same name and parameters. Neither of those hides the
+    /// other.
     fn hides(&self, later: &Call) -> bool {
         self.parameters == later.parameters
             && (self.method.class() != later.method.class() || later.is_bridge())

@@ -1,4 +1,4 @@
-//! Measures the stack that a host thread has left.
+//! Measures how much native stack is left to a thread of the program that embeds the VM.
 //!
 //! The VM throws `StackOverflowError` before a thread's native stack runs out. It chooses the stack
 //! sizes of the threads that it starts, but must be told how much stack any other thread has.
@@ -24,6 +24,7 @@ thread_local! {
 /// run Java code.
 pub(crate) fn remaining() -> Result<usize> {
     let stack = bounds().map_err(Error::Thread)?;
+    // The address of a local variable shows how far down the stack has grown.
     let local = 0u8;
     let position = (&raw const local).addr();
     if !stack.contains(&position) {
@@ -43,6 +44,7 @@ pub(crate) fn remaining() -> Result<usize> {
     Ok(remaining)
 }
 
+/// Returns the addresses of the calling thread's stack.
 fn bounds() -> io::Result<Range<usize>> {
     if let Some((start, end)) = BOUNDS.get() {
         return Ok(start..end);

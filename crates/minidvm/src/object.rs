@@ -20,13 +20,14 @@ use crate::error::{Error, Result};
 #[derive(Clone)]
 pub struct Object(Arc<Handle>);
 
+/// The state that an [`Object`] shares with its clones. Dropping it empties the root.
 struct Handle {
     vm: &'static api::Vm,
     root: &'static Root,
     class: ClassRef,
 }
 
-/// The empty roots of one VM.
+/// The roots of one VM whose handles have been dropped, and which new handles can use.
 #[derive(Default)]
 struct FreeRoots(Mutex<Vec<&'static Root>>);
 

@@ -1,8 +1,9 @@
-//! Attaches a host thread to a VM in such a way that the thread stalls no garbage collection.
+//! Attaches a *host thread*, which is a thread of the program that embeds the VM, in such a way
+//! that it never delays a garbage collection.
 //!
-//! A collection waits until every *runnable* thread has reached a safepoint, which Rust code never
-//! does. A host thread is therefore runnable only during an operation such as a call. At all other
-//! times it is in the state `Native`, in which collections go ahead without it.
+//! A collection waits until every *runnable* thread has stopped at a safepoint, and the host's own
+//! code has no safepoints. A host thread is therefore runnable only during an operation such as a
+//! call. At all other times it is in the state `Native`, in which collections go ahead without it.
 
 use vm_interp::api::{self, Attached, State};
 
@@ -24,7 +25,8 @@ impl HostThread {
     /// If the thread is inside `enter` already.
     pub fn enter<R>(&self, body: impl FnOnce(api::Env) -> R) -> R {
         assert_eq!(self.0.thread().state(), State::Native);
-        // SAFETY: the thread is in that state, and this type put it there.
+        // SAFETY: the assertion has checked that the thread is in the state `Native`, and this type
+        // put it there.
         unsafe { self.0.thread().become_runnable(State::Native) };
         let _leave = LeaveRunnable(&self.0);
         self.0.with_env(body)

@@ -1,4 +1,4 @@
-//! A running VM, and how a host thread enters it.
+//! A running VM, and how a *host thread*, which is a thread of the embedding program, enters it.
 
 use std::fmt;
 
@@ -46,8 +46,8 @@ impl Vm {
     pub fn with<R>(&self, body: impl FnOnce(&Env) -> Result<R>) -> Result<R> {
         error::check_not_exited(self.vm)?;
 
-        // The second limit matters where a stack may grow without bound, as after
-        // `ulimit -s unlimited`.
+        // Let the VM use no more native stack than it gives its own threads. After
+        // `ulimit -s unlimited`, endless recursion would otherwise use up all memory.
         let usual_stack = native_stack_size(self.vm.options().stack_size);
         let native_stack = native_stack::remaining()?.min(usual_stack);
         let attached = self.vm.attach(native_stack).map_err(Error::Thread)?;

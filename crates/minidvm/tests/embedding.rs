@@ -99,6 +99,7 @@ fn an_idle_thread_stalls_no_collection() {
 
     let (sender, receiver) = mpsc::channel();
     let collector = vm.clone();
+    // This thread stays attached, and blocks until the other has finished a collection.
     vm.with(|_| {
         thread::spawn(move || sender.send(collector.with(collect)));
         receiver.recv().unwrap()

@@ -1,4 +1,5 @@
-//! The executable's [`Embedder`], which the VM calls to print, to exit and to ask for advice.
+//! The executable's [`Embedder`], which the VM calls to print, to exit and to get the hints that
+//! are added to some error messages.
 //!
 //! The VM's log goes to stderr, and the end of the Java program ends the process.
 
@@ -20,7 +21,8 @@ pub static EMBEDDER: CommandLine = CommandLine {
     has_advised_on_memory: AtomicBool::new(false),
 };
 
-/// What the VM's hooks need to know of the command that is running.
+/// The executable's implementation of [`Embedder`], with what it must know about the running
+/// command.
 pub struct CommandLine {
     /// Whether the program runs in the sandbox. It is unset until the VM has booted.
     is_sandboxed: OnceLock<bool>,
@@ -41,7 +43,8 @@ struct PretendedCall {
 }
 
 impl CommandLine {
-    /// Notes that boot is over. From now on, errors come with advice for the user.
+    /// Records that the VM has booted, and that the program is about to start. From now on, errors
+    /// come with advice for the user.
     pub fn start_program(&self, is_sandboxed: bool) {
         self.is_sandboxed.get_or_init(|| is_sandboxed);
     }

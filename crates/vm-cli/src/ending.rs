@@ -1,8 +1,8 @@
 //! The ways in which a program ends the process.
 //!
-//! Each function calls the function of the same name in `vm_library`. That one returns if the
-//! embedder lets the process outlive the Java program. This executable's embedder always ends the
-//! process, so the functions here can have the return type `!`.
+//! Each function calls the function of the same name in `vm_library`. The function in `vm_library`
+//! returns if the embedder lets the process outlive the Java program. This executable's embedder
+//! always ends the process, so the functions here can have the return type `!`.
 
 use vm_interp::api::{Env, Thrown};
 

@@ -3,8 +3,9 @@
 //! The crate `minidvm` boots the VM and connects its parts. This module adds what only the command
 //! line has: output files, signals, the sandbox, stubs and diagnostics.
 //!
-//! The order of the steps matters. Output files are declared first, because the sandbox denies all
-//! other files. The sandbox is entered before any thread starts, so that every thread inherits it.
+//! The order of the steps matters. Output files are *declared* first, which means that they are
+//! added to an [`Outputs`]. The sandbox lets the process write no other files. The sandbox is
+//! entered before any thread starts, so that every thread inherits it.
 
 use std::io::Write;
 
@@ -110,10 +111,12 @@ impl<'a> Launch<'a> {
 
         let mut options = self.flags.vm_options(&self.class_path)?;
         options.verify_whole_classes = self.verify_whole_classes;
-        // When a finalizer is stuck, the supervisor thread writes the requested diagnostics and
-        // then aborts. The heap must not abort before that.
+        // The heap can abort the process when a finalizer is stuck. Turn that off, because the
+        // diagnostics have a supervisor thread that aborts instead, after it has written the
+        // reports that the user asked for.
         options.heap.abort_if_wedged = false;
 
+        // No output may overwrite a file of the class path.
         let mut outputs = Outputs::sparing(self.class_path.iter().filter_map(|entry| entry.path()));
         let loaded_dex = match &self.flags.save_loaded_dex {
             Some(folder) => Some(outputs.by_hash(folder, "dex")?),
@@ -151,6 +154,7 @@ impl<'a> Launch<'a> {
             .outputs
             .extend(self.flags.compiler.open_perf_map()?);
 
+        // Read settings such as the time zone now, while their files can still be opened.
         vm_library::capture_host_settings();
         sandbox::enter(
             outputs,
@@ -219,7 +223,8 @@ fn boot(options: VmOptions) -> Result<Attached> {
 }
 
 /// Boots a VM on the process's first thread, or fails if that thread's stack is too small. A fork
-/// server needs this: it must have only one thread, and cannot start another for a larger stack.
+/// server boots this way. Only the thread that calls `fork` exists in the child, so the server must
+/// not start another thread to get a larger stack.
 pub fn boot_on_this_thread(options: VmOptions) -> Result<Attached> {
     ensure!(
         own_stack_holds(native_stack_size(options.stack_size)),
@@ -230,8 +235,8 @@ pub fn boot_on_this_thread(options: VmOptions) -> Result<Attached> {
 
 /// Tells whether the stack of the process's first thread has room for `size` bytes.
 fn own_stack_holds(size: usize) -> bool {
-    // Only half of the limit is counted, because the arguments and the environment may take a
-    // quarter of it.
+    // The process's arguments and environment are on this stack too, and Linux lets them take a
+    // quarter of the limit. Counting only half of the limit leaves room for them.
     getrlimit(Resource::RLIMIT_STACK).is_ok_and(|(limit, _)| limit / 2 >= size as u64)
 }
 

@@ -53,8 +53,9 @@ fn main() {
 
 /// Runs a command, and returns the exit status.
 fn execute(command: Command) -> Result<i32> {
-    // `main` has blocked the signals. `run` and `call` handle all of them, and the fork server
-    // handles those that ask for diagnostics. Any other signal gets its usual effect back.
+    // `main` has blocked the signals that end the process or ask for diagnostics. `run` and `call`
+    // handle both kinds, and the fork server (`zygote`) handles only the second. The signals that
+    // the command does not handle are unblocked here, and have their usual effect again.
     match command {
         Command::Run(_) | Command::Call(_) => {}
         Command::Zygote(_) => startup::release_signals(&startup::ENDING),

@@ -105,9 +105,10 @@ impl Run {
 
     /// Chooses the main class of a program that was given without `--main`.
     ///
-    /// The first choice is the class that the manifest names, and the second is the only class with
-    /// a `main` method. Among several such classes, the one named `Main` wins, or for a `.java`
-    /// file the one named after the file. If several packages have one, the unnamed package wins.
+    /// The choices are, in order: the class that the manifest names; the only class with a `main`
+    /// method; and the class with a `main` method that has the preferred name. That name is `Main`,
+    /// or the file's name for a `.java` file. If several packages have such a class, the class in
+    /// the unnamed package is chosen.
     fn choose_main(&self, program: &PathEntry) -> Result<String> {
         if let Some(name) = program.container().manifest_attribute("Main-Class")? {
             return Ok(name);
@@ -174,7 +175,8 @@ impl Run {
         ending::shut_down(env, status)
     }
 
-    /// Returns the file or the class path that begins an error message about the main class.
+    /// Returns the prefix for an error message about the main class: the name of the program's
+    /// file, or the class path if the user named a class.
     fn subject(&self) -> String {
         if self.named_class {
             self.flags.class_path.to_string()

@@ -40,11 +40,12 @@ impl Backend {
             "false"
         };
         let choices = [
-            // The passes in `optimize` replace Cranelift's optimiser, which does not know what may
-            // move in Java.
+            // The passes in `optimize` replace Cranelift's optimiser, which does not know which
+            // operations Java's rules allow it to move.
             ("opt_level", "none"),
             ("enable_verifier", verify),
-            // The pinned register holds the current thread.
+            // Cranelift sets one register aside, the *pinned register*. It holds the current
+            // thread.
             ("enable_pinned_reg", "true"),
             // The stack walk follows the chain of frame pointers.
             ("preserve_frame_pointers", "true"),
@@ -99,6 +100,7 @@ impl Backend {
             };
             let target = cache.start() + function.params.user_named_funcs()[*name].index as usize;
             let offset = relocation.offset as usize;
+            // A call instruction holds its target as a 32-bit distance from the instruction.
             let distance =
                 target as i64 + relocation.addend - (cache.next_address() + offset) as i64;
             code[offset..][..4].copy_from_slice(&(distance as i32).to_le_bytes());
@@ -126,7 +128,8 @@ pub fn words(parameters: usize, results: usize) -> Signature {
     }
 }
 
-/// Lets `function` call the code at this offset in the cache directly.
+/// Declares the code at `offset` in the code cache as a callee of `function`. The offset serves as
+/// the callee's name, which [`Backend::install`] later turns into an address.
 pub fn import(function: &mut clif::Function, signature: Signature, offset: u32) -> clif::FuncRef {
     let name = ExternalName::user(
         function.declare_imported_user_function(UserExternalName::new(0, offset)),

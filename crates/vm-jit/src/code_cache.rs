@@ -21,7 +21,8 @@ const CAPACITY: usize = 128 << 20;
 /// The address at which the cache is mapped if the kernel agrees. It is low, so that a code address
 /// fits in an instruction's 32-bit immediate.
 const PREFERRED_ADDRESS: usize = 64 << 20;
-/// The size of a line of the processor's cache. Each piece of code starts on a new line.
+/// The size of a line of the processor's cache, in bytes. Each piece of code starts at a multiple
+/// of this size, so that no line holds code of two methods.
 const LINE: usize = 64;
 const PAGE_SIZE: usize = 4096;
 
@@ -33,8 +34,8 @@ pub struct CodeCache {
     used: AtomicUsize,
     /// Held while code is appended, so that two callers can never write the same bytes.
     appending: Mutex<()>,
-    /// For each line, the compiled method that it belongs to, or null. Only the pages of this table
-    /// that are written take memory.
+    /// For each [`LINE`] bytes of the cache, the compiled method that it belongs to, or null. Only
+    /// the pages of this table that are written take memory.
     owners: Box<[AtomicPtr<Compiled>]>,
 }
 
@@ -121,8 +122,8 @@ impl CodeCache {
         compiled
     }
 
-    /// Returns the method whose code contains the address, or `None` for a stub or an address
-    /// outside the cache.
+    /// Returns the method whose code contains the address, or `None` if the address is outside the
+    /// cache or in one of the stubs of `runtime/stubs`.
     pub fn find(&self, address: usize) -> Option<&'static Compiled> {
         let owner = self.owners.get(address.wrapping_sub(self.start) / LINE)?;
         // SAFETY: the pointer is null, or `register` has made it from a leaked box, which is never

@@ -1,6 +1,10 @@
 //! The metadata of compiled code: the tables from which the runtime walks a compiled frame, finds
 //! its references and deoptimises it.
 //!
+//! A *site* is a place where compiled code calls a Java method or makes a *runtime call*, which
+//! asks the VM's Rust code for a service. A site's *deoptimisation state* is the values of the dex
+//! registers that the interpreter needs in order to take over there.
+//!
 //! Each compiled frame has a *spill area*, which is the only part of the frame that the runtime
 //! reads. It starts with the [`RuntimeCallArgs`]. The rest is slots that hold references across
 //! safepoints and values for deoptimisation.
@@ -49,7 +53,8 @@ pub struct StateEntry {
     pub source: Source,
 }
 
-/// An object that scalar replacement has removed, and that deoptimisation must allocate.
+/// An object whose allocation the optimiser has removed (see `optimize/escape`). The interpreter
+/// needs a real object, so deoptimisation allocates it.
 pub struct VirtualObject {
     /// An index into [`Tables::layouts`].
     pub layout: u32,
@@ -59,6 +64,7 @@ pub struct VirtualObject {
 
 /// A place in the machine code that calls a Java method or the runtime.
 pub struct CompiledSite {
+    /// The dex instruction that the site belongs to, with the inlined calls that led there.
     pub point: Point,
     pub runtime_call: RuntimeCall,
     pub on_throw: OnThrow,
@@ -78,12 +84,15 @@ pub struct Tables {
     /// For each Java call, its return address as an offset into the code, and the index of its
     /// site. The list is sorted by offset.
     pub returns: Vec<(u32, u32)>,
-    /// The slots that hold references, for all sites in turn.
+    /// The slots that hold references. The lists of all sites are stored one after another.
     pub roots: Vec<SpillOffset>,
-    /// The deoptimisation states of all sites in turn.
+    /// The deoptimisation states of all sites, stored one after another.
     pub state: Vec<StateEntry>,
+    /// The constants that deoptimisation states refer to.
     pub constants: Vec<i64>,
+    /// The virtual objects that deoptimisation states refer to.
     pub objects: Vec<VirtualObject>,
+    /// The classes of the virtual objects, and which of their fields have values.
     pub layouts: Vec<Layout>,
     /// The distance in bytes from the start of the spill area up to the frame pointer.
     pub spill_area_depth: u32,
@@ -153,6 +162,7 @@ pub struct Compiled {
     /// The addresses of the machine code.
     pub code: Range<usize>,
     pub tables: Tables,
-    /// How many more traps the code may take before its unit is compiled again.
+    /// How many more traps the code may take before its unit is compiled again. A *trap* is a
+    /// deoptimisation, or a runtime call that newly compiled code would not need.
     pub traps_left: AtomicU32,
 }

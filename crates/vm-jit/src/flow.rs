@@ -5,12 +5,12 @@
 //!   cycle. A node's *rank* is its position in that order.
 //! - A node *dominates* another if every path from the entry to the other passes through it.
 //!   Dominators are found by the iterative algorithm of Cooper, Harvey and Kennedy.
-//! - A *back edge* leads to a node that is no later in the order. If that node dominates the
-//!   sources of all its back edges, it is the *header* of a *natural loop*, and the sources are the
-//!   loop's *latches*. The loop consists of the nodes that reach a latch without passing through
-//!   the header.
-//! - Any other cycle has several entries, and is *irreducible*. It is noted, but is not treated as
-//!   a loop.
+//! - A *back edge* is an edge whose target is its own source or comes before its source in reverse
+//!   postorder. If the target dominates the sources of all its back edges, it is the *header* of a
+//!   *natural loop*, and the sources are the loop's *latches*. The loop consists of the nodes that
+//!   reach a latch without passing through the header.
+//! - Any other cycle has several entries, and is *irreducible*. The analysis records that the graph
+//!   has one, but it is not treated as a loop.
 //!
 //! For example, take the edges `0 -> 1`, `1 -> 2`, `2 -> 1` and `1 -> 3`. Node 1 dominates 2 and 3,
 //! and is the header of the loop `{1, 2}`, whose latch is 2.
@@ -50,8 +50,9 @@ pub struct FlowAnalysis<N: EntityRef> {
     /// Whether the graph has an irreducible cycle.
     pub irreducible: bool,
     ranks: SecondaryMap<N, u32>,
-    /// An interval for each rank. A node dominates exactly those nodes whose intervals lie within
-    /// its own.
+    /// For each rank, the half-open interval of numbers that the node and its descendants get when
+    /// the dominator tree is numbered in preorder. A node dominates exactly those nodes whose
+    /// intervals lie within its own.
     intervals: Vec<(u32, u32)>,
     /// For each rank, the rank of the immediate dominator.
     immediate_dominators: Vec<u32>,
@@ -62,8 +63,8 @@ pub struct FlowAnalysis<N: EntityRef> {
 }
 
 impl<N: EntityRef> FlowAnalysis<N> {
-    /// Analyses the graph that is reachable from `entry`. Where the order is free, a node's
-    /// successors keep the order in which they are listed.
+    /// Analyses the graph that is reachable from `entry`. Where reverse postorder leaves a choice,
+    /// a node's successors keep the order in which `successors` lists them.
     pub fn compute<'g>(entry: N, successors: impl Fn(N) -> &'g [N]) -> FlowAnalysis<N>
     where
         N: 'g,
@@ -120,8 +121,9 @@ impl<N: EntityRef> FlowAnalysis<N> {
         self.cycle_entries.contains(Rank(self.ranks[node]))
     }
 
-    /// Returns whether `node` starts a cycle that it does not dominate. A later node may then be
-    /// the only way to it.
+    /// Returns whether a back edge leads to `node` from a node that it does not dominate. If a pass
+    /// removes the edges from earlier nodes, `node` may then still be reachable through that back
+    /// edge.
     pub fn starts_irreducible_cycle(&self, node: N) -> bool {
         self.starts_cycle(node) && self.loop_at(node).is_none()
     }
@@ -213,6 +215,8 @@ fn reverse_postorder<'g, N: EntityRef + 'g>(entry: N, successors: impl Fn(N) -> 
     let mut order = Vec::new();
     let mut seen = EntitySet::new();
     seen.insert(entry);
+    // Each entry is a node on the current path, with the successors that it has yet to visit. They
+    // are visited last to first, because the order is reversed at the end.
     let mut path = vec![(entry, successors(entry).iter().rev())];
     while let Some((node, rest)) = path.last_mut() {
         match rest.next() {
@@ -243,7 +247,8 @@ fn immediate_dominators(predecessors: &[SmallVec<[u32; 2]>]) -> Vec<u32> {
                 .iter()
                 .copied()
                 .filter(|&from| parents[from as usize] != UNREACHED);
-            // An ancestor has a lower rank, so move the higher of the two up until they meet.
+            // An ancestor has a lower rank, so replace the node with the higher rank by its parent
+            // until the two are the same.
             let common = known.reduce(|mut a, mut b| {
                 while a != b {
                     (a, b) = (parents[a.max(b) as usize], a.min(b));

@@ -1,13 +1,15 @@
-//! Keeps alive the objects that the compiler has read from final fields and turned into constants.
+//! Keeps alive the objects that the compiler has *folded*: read from final fields at compile time,
+//! and turned into constants.
 //!
 //! Such a field normally holds its object for good, but reflection, `Unsafe` and JNI can overwrite
 //! it. Compiled code then still has the old object's address, in its instructions or in its
-//! deoptimisation tables, and code is never freed. The old object therefore becomes a root. It is
-//! not reported as a root while the field still holds it, so that a heap dump shows the field as
-//! the path to it.
+//! deoptimisation tables, and code is never freed. The old object therefore becomes a root. While
+//! the field still holds the object, this table does not report it, so that a heap dump shows the
+//! field as what keeps the object alive.
 //!
 //! Every other constant object is already a permanent root: a string literal, a mirror (a
-//! `java.lang.Class` object), or an object that a call site was linked with.
+//! `java.lang.Class` object), or an object that the interpreter stored for a call instruction when
+//! it first resolved it.
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
@@ -47,8 +49,9 @@ impl FoldedObjects {
     /// `holder` must never die, and must have a reference field at `offset`.
     pub unsafe fn read(&self, holder: ObjRef, offset: usize) -> Option<ObjRef> {
         // The lock keeps the collector from visiting this table between the read and the insertion.
-        // If the collector has already made its last visit in this cycle, the object survives
-        // anyway, because it was reachable after that visit.
+        // A running collection may already have visited the table for the last time. The object
+        // survives that collection anyway, because it was still reachable through the field after
+        // the visit.
         let mut folds = self.folds.lock();
         // SAFETY: the caller guarantees that `holder` is alive and has a reference field at
         // `offset`.
@@ -62,7 +65,9 @@ impl FoldedObjects {
     }
 }
 
-// SAFETY: each object is live when it is added, and `visit` shows it for as long as it is listed.
+// SAFETY: each object is live when it is added, and is never removed. `visit` reports it in every
+// collection, unless the field still holds it, in which case the holder, which never dies, keeps it
+// alive.
 unsafe impl RootTable for FoldedObjects {
     fn visit(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
         for &Fold {

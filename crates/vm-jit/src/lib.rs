@@ -7,6 +7,11 @@
 //! the runtime turns the compiled frame into interpreted frames, and the interpreter finishes the
 //! method. Each such event is a *trap*, and code that traps often is compiled again.
 //!
+//! The interpreter finds hot code by *sampling*: once in every [`TICK_PERIOD`] calls and backward
+//! branches, it counts a *sample* for the running method. One compilation covers a *unit*. That is
+//! either a whole method or, for on-stack replacement (OSR), the rest of a running method from one
+//! of its loops.
+//!
 //! | Part | Modules |
 //! | --- | --- |
 //! | Deciding what to compile | this one, `schedule`, `trap_history`, `method_traces` |
@@ -62,15 +67,15 @@ use crate::trap_history::TrapHistory;
 const DEFAULT_THRESHOLD: u32 = 10_000;
 /// With a threshold below this, the JIT is *eager*: see [`JitOptions::threshold`].
 const EAGER_BELOW: u32 = 1000;
-/// How many times hotter a method must be while the program keeps every processor busy. Compiling
-/// then takes its time from the program, so it waits until interpreting the method has cost about
-/// as much.
+/// How many times hotter a method must be while the program keeps every processor busy. The
+/// compiler then takes processor time away from the program. It therefore waits until interpreting
+/// the method has cost about as much time as compiling it would.
 const CROWDED_FACTOR: u32 = 10;
 /// How long the compiler's thread sleeps before it looks again for a free processor or a hot enough
 /// method.
 const CROWDED_PAUSE: Duration = Duration::from_millis(2);
-/// The number of traps after which a method's first code is compiled again. It doubles with each
-/// compilation.
+/// The number of traps after which a method is compiled for the second time. The number doubles
+/// with each further compilation.
 const RECOMPILE_THRESHOLD: u32 = 200;
 /// The recompile threshold of code for on-stack replacement. It is lower because each trap costs
 /// more: the loop is then interpreted until its next sample.
@@ -82,8 +87,8 @@ const EAGER_RECOMPILE_THRESHOLD: u32 = 2;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct JitOptions {
     /// The number of calls and backward branches that make a method hot, or `None` for the default.
-    /// Below 1,000 they are counted exactly instead of sampled, and a thread waits for the code
-    /// that it has asked for. That is meant for tests.
+    /// Below 1,000 the JIT is *eager*: calls and branches are counted exactly instead of sampled,
+    /// and a thread waits for the code that it has asked for. That is meant for tests.
     pub threshold: Option<u32>,
     /// Whether to write the names of compiled code to a file for `perf`.
     pub perf_map: bool,
@@ -153,11 +158,12 @@ pub fn install(vm: &'static Vm, options: JitOptions) -> io::Result<()> {
 struct CodeSpace {
     cache: CodeCache,
     stubs: Stubs,
+    /// The table in which compiled code looks up the allocation buffer for an array's size.
     sizes: SizeTable,
 }
 
 impl CodeSpace {
-    /// Returns what lowering must know in order to compile for `vm` into this space.
+    /// Returns what the module `lower` must know in order to put code for `vm` into this cache.
     fn target(&'static self, vm: &'static Vm) -> Target<'static> {
         Target {
             cache: &self.cache,
@@ -209,7 +215,7 @@ impl Jit {
             .cache
     }
 
-    /// Returns the number of traps after which the unit's first code is compiled again.
+    /// Returns the number of traps after which the unit is compiled for the second time.
     fn recompile_threshold(&self, unit: CompilationUnit) -> u32 {
         match unit.osr_pc {
             _ if self.is_eager => EAGER_RECOMPILE_THRESHOLD,
@@ -218,9 +224,9 @@ impl Jit {
         }
     }
 
-    /// Applies `change` to the schedule, and wakes the compiler's thread if `unit` is then pending.
-    /// Returns the offset in the code cache of the unit's latest code, if it has any. An eager JIT
-    /// first waits for the compilation.
+    /// Applies `change` to the schedule, and wakes the compiler's thread if `unit` is then queued
+    /// or being compiled. Returns the offset in the code cache of the unit's latest code, if it has
+    /// any. An eager JIT first waits for the compilation.
     fn update_schedule(
         &'static self,
         env: Env,
@@ -270,6 +276,7 @@ impl Jit {
                 .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| {
                     left.checked_sub(1)
                 });
+        // Only the trap that takes the count to zero queues the unit.
         if before == Ok(1) {
             self.update_schedule(env, compiled.unit, |schedule| {
                 schedule.enqueue(compiled.unit)
@@ -308,8 +315,9 @@ impl Jit {
         running < *self.processors
     }
 
-    /// Publishes the outcome of a compilation. `entry` is the code's offset in the cache, or `None`
-    /// if the unit could not be compiled.
+    /// Records the outcome of a compilation, and wakes the threads that wait for it. If the unit is
+    /// a whole method, later calls of that method run the new code. `entry` is the code's offset in
+    /// the cache, or `None` if the unit could not be compiled.
     fn finish(&self, unit: CompilationUnit, entry: Option<u32>) {
         if let (Some(entry), None) = (entry, unit.osr_pc) {
             // SAFETY: `entry` is the offset of code that was compiled from the whole of this
@@ -342,7 +350,8 @@ unsafe impl Compiler for Jit {
         };
         if let Some(entry) = self.update_schedule(env, unit, |schedule| schedule.enqueue_once(unit))
         {
-            // The method may have had this code before, and lost it when a probe was turned on.
+            // The method may have been compiled earlier, and sent back to the interpreter when a
+            // diagnostic tool turned on one of the VM's `Probes`. It gets its code back here.
             // SAFETY: `entry` is the offset of code that was compiled from the whole of this
             // method.
             unsafe { method.set_compiled(entry) };

@@ -1,9 +1,10 @@
 //! Finds out whether the program can start a method trace while compiled code is running.
 //!
-//! A trace must see every call, but compiled code does not report the calls that were inlined. The
-//! code can test for a trace before each call and deoptimise if one has started, but that costs
-//! time. The test is therefore emitted only if one of the program's dex files contains the string
-//! `startMethodTracing`, as it must to make the call directly or by reflection.
+//! A *method trace* is a log of calls, and must see every call, but compiled code does not report
+//! the calls that were inlined. The code can test for a trace before each call and deoptimise if
+//! one has started, but that costs time. The test is therefore emitted only if one of the program's
+//! dex files contains the string `startMethodTracing`, which a program needs in order to call that
+//! method, whether directly or by reflection.
 
 use vm_dex::{Dex, StringIdx};
 use vm_interp::api::Vm;
@@ -14,7 +15,8 @@ const START: &[u8] = b"startMethodTracing";
 /// An incremental search of the loaded classes for code that may start a trace.
 #[derive(Default)]
 pub struct TraceCallers {
-    /// How many of the loaded classes have been searched. The list of them only grows.
+    /// How many of the loaded classes have been searched. The VM only appends to its list of loaded
+    /// classes, so the next search can start at this index.
     searched: usize,
     found: bool,
 }

@@ -11,7 +11,7 @@ use std::sync::Once;
 thread_local! {
 /// Whether this thread is inside [`catch`].
     static IS_COMPILING: Cell<bool> = const { Cell::new(false) };
-    /// The place and the message of this thread's last caught panic.
+    /// The source location and the message of this thread's last caught panic.
     static REPORT: RefCell<String> = const { RefCell::new(String::new()) };
 }
 

@@ -1,8 +1,12 @@
 //! The compilation queue, and the record of what has been compiled.
 //!
-//! The interpreter samples calls and backward branches. A method that has had enough samples is
-//! queued when it is next called. If samples keep coming from one of its loops instead, the rest of
-//! the method is queued for on-stack replacement at that loop.
+//! A *unit* is what one compilation covers: a whole method, or the rest of a method from one of its
+//! loops.
+//!
+//! At regular intervals of calls and backward branches, the interpreter counts a *sample* for the
+//! running method. A method that has had enough samples is queued when it is next called. If
+//! samples keep coming from one of its loops instead, the rest of the method is queued for on-stack
+//! replacement, which lets a running call switch to compiled code at that loop.
 
 use rustc_hash::FxHashMap;
 use vm_dex::DexPc;

@@ -1,10 +1,12 @@
 //! The trap history: a record of the speculations that have failed, so that the next compilation
-//! does not repeat them.
+//! does not repeat them. A *speculation* is an assumption that compiled code tests as it runs, and
+//! a *trap* is a failure of that test.
 //!
 //! One kind of trap needs no record: reaching an instruction that had never run. The interpreter
 //! *links* an instruction when it first runs it, which means that it stores the resolved field,
-//! method or class in the instruction. The compiler translates the instructions that are linked.
-//! After such a trap the interpreter runs the instruction, so the next compilation includes it.
+//! method or class in the instruction. The compiler takes an unlinked instruction as a sign that
+//! the code has never run, and emits a trap in its place. After such a trap the interpreter runs
+//! the instruction, so the next compilation includes it.
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;

@@ -1,4 +1,5 @@
-//! The compiler's thread, which takes units from the schedule and runs the pipeline on each.
+//! The compiler's thread, which takes units from the queue in `schedule` and compiles them. A
+//! *unit* is a whole method, or the rest of a method from one of its loops.
 //!
 //! The thread is not attached to the VM, and does not stop for garbage collections. It may
 //! therefore look only at objects that never die: permanent roots, and the objects that `folded`
@@ -16,8 +17,8 @@ use crate::method_traces::TraceCallers;
 use crate::runtime::stubs;
 use crate::{CodeSpace, Jit, build, optimize, panics};
 
-/// The size of the thread's stack. Inlining and the bounds prover recurse, but each only to a fixed
-/// depth, for which this is ample.
+/// The size of the thread's stack. Inlining and bounds-check elimination recurse, but each only to
+/// a fixed depth, for which this is ample.
 const STACK_SIZE: usize = 16 << 20;
 
 /// Starts the compiler's thread.
@@ -132,6 +133,7 @@ fn compile(
     statistics.compiled += 1;
     statistics.irreducible += u64::from(flow.irreducible);
     statistics.irreducible_osr += u64::from(flow.irreducible && unit.osr_pc.is_some());
+    // Each compilation doubles the number of traps that it takes to cause another.
     let traps_left = AtomicU32::new(jit.recompile_threshold(unit) << compilations);
     Ok(code_space.cache.register(Compiled {
         unit,

@@ -1,16 +1,19 @@
 //! The graph verifier, which runs between passes in builds with debug assertions. It checks these
 //! rules for each reachable block:
 //!
-//! - The last instruction is the only terminator, and it matches the number of successors.
+//! - The last instruction is the only terminator, and the block has as many successors as that
+//!   terminator needs.
 //! - Each edge is listed at both ends.
 //! - There are no critical edges: a block with several successors is the only predecessor of each.
 //! - A phi has one input for each predecessor, and each input has the phi's kind.
 //! - Every operand is a constant, or its definition dominates its use. A phi's input counts as used
 //!   at the end of the predecessor that it comes from.
-//! - A deoptimisation state has one value for each register of its site.
+//! - An instruction's deoptimisation state ([`Inst::state`](super::Inst::state)) has one value for
+//!   each dex register that its [`Site`](super::Site) lists.
 //! - Every cycle contains a safepoint poll.
 //!
-//! A pass may leave unreachable blocks and aliases behind, which `optimize/cleanup` removes.
+//! A pass may leave unreachable blocks and replaced instructions ([`Op::Alias`]) behind, which
+//! `optimize/cleanup` removes.
 
 use cranelift_codegen::entity::SecondaryMap;
 
@@ -20,6 +23,7 @@ use crate::flow::FlowAnalysis;
 /// The result of a check. The error says which rule is broken, and where.
 type Checked = Result<(), String>;
 
+/// Returns the error that `complaint` makes, unless the rule `holds`.
 fn require(holds: bool, complaint: impl FnOnce() -> String) -> Checked {
     if holds { Ok(()) } else { Err(complaint()) }
 }
@@ -150,6 +154,7 @@ impl<'a> Checker<'a> {
             if self.flow.is_reached(from) {
                 self.check_use(phi, input, from, usize::MAX)?;
                 let input = graph.resolve(input);
+                // Null is the same constant as the int 0, so its kind is not that of a reference.
                 let is_null = graph.is_reference(phi)
                     && graph.bits(input) == Some(0)
                     && !graph.is_wide(input);
@@ -166,6 +171,7 @@ impl<'a> Checker<'a> {
         let operand = self.graph.resolve(operand);
         let is_available = match (self.graph[operand].op, self.places[operand]) {
             (Op::Const(_), _) => true,
+            // A virtual object is in no block. It is available if the values of its fields are.
             (Op::Virtual(_), _) => {
                 return self.graph[operand]
                     .args
@@ -181,8 +187,9 @@ impl<'a> Checker<'a> {
         })
     }
 
-    /// Checks that every cycle polls. Without the edges that leave a polling block the graph must
-    /// be acyclic, which is the case exactly if a topological sort consumes every edge.
+    /// Checks that every cycle contains a safepoint poll. It ignores the edges that leave a block
+    /// with a poll, and the remaining graph must then have no cycle. That is the case exactly if a
+    /// topological sort removes all the remaining edges.
     fn check_polls(&self) -> Checked {
         let graph = self.graph;
         let polls = |block: Block| {

@@ -4,8 +4,8 @@
 //! A [`Graph`] holds the code of one compilation, inlined methods included. Each instruction
 //! defines at most one value, so a [`Value`] names both the instruction and its result.
 //!
-//! Like a dex register, a value is 32 bits, 64 bits or a reference. The operation that reads the
-//! bits decides whether they are an integer or a floating-point number.
+//! As in dex, a value has one of three *kinds*: 32 bits, 64 bits or a reference. The operation that
+//! reads the bits decides whether they are an integer or a floating-point number.
 //!
 //! `op` lists the operations, `site` describes the places where compiled code calls out or
 //! deoptimises, and `check` lists the rules that hold between passes.
@@ -55,7 +55,7 @@ pub struct Inst {
     pub kind: Option<Kind>,
     /// The block that holds the instruction. A constant is in no block, and has [`ENTRY`] here.
     pub block: Block,
-    /// Present if the instruction can call Java code or the runtime.
+    /// What the runtime must know about the instruction, if it can call Java code or the runtime.
     pub site: Option<SiteId>,
     /// The deoptimisation state: the values that the interpreter needs in order to take over here.
     /// There is one for each of [`Site::registers`], in the same order.
@@ -82,7 +82,7 @@ pub struct BlockData {
     pub phis: Vec<Value>,
     /// The instructions other than phis. The last one is the terminator.
     pub insts: Vec<Value>,
-    /// The order matters: each phi has its inputs in this order.
+    /// The blocks that lead to this one. Each phi has its inputs in the same order.
     pub predecessors: SmallVec<[Block; 2]>,
     pub successors: SmallVec<[Block; 2]>,
     /// Whether the block is expected to run seldom. Cold blocks are placed after the rest of the
@@ -116,7 +116,8 @@ pub struct Graph {
     pub memory: Memory,
     /// Reads the references that become constants, and keeps their objects alive.
     pub folded: &'static FoldedObjects,
-    /// Each constant exists once, so that equal constants are the same [`Value`].
+    /// The constants made so far, by their bits and kind. Each exists once, so that equal constants
+    /// are the same [`Value`].
     constants: FxHashMap<(i64, Kind), Value>,
 }
 
@@ -356,7 +357,8 @@ impl Graph {
         }
     }
 
-    /// Visits each operand. For a virtual object it visits the values of the fields instead.
+    /// Visits each of `operands`. For an [`Op::Virtual`] object it visits the values of the fields
+    /// instead.
     pub fn for_each_in(&self, operands: &[Value], visit: &mut impl FnMut(Value)) {
         for &operand in operands {
             match self[operand].op {
@@ -399,8 +401,8 @@ impl Graph {
             .copied()
     }
 
-    /// Returns the condition `a cc b` that holds throughout `block`, if the only way into the block
-    /// is one arm of a branch.
+    /// Returns the condition that holds throughout `block`, if the only way into the block is one
+    /// arm of a branch. The result `(cc, a, b)` means that `a` and `b` satisfy the comparison `cc`.
     pub fn entry_condition(&self, block: Block) -> Option<(Cc, Value, Value)> {
         use cranelift_codegen::ir::condcodes::CondCode;
         let [from] = self.blocks[block].predecessors[..] else {

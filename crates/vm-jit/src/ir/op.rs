@@ -1,5 +1,9 @@
 //! The operations of the intermediate representation, and the properties by which passes classify
 //! them.
+//!
+//! An operation that can call out of the compiled code has a [`Site`](super::Site), which says what
+//! the runtime does when it is called. A *safepoint* is a place where the thread may stop for a
+//! garbage collection.
 
 use std::fmt;
 use std::ops::Deref;
@@ -21,11 +25,12 @@ pub enum Op {
     /// Takes one input for each predecessor, and yields the input for the edge by which the block
     /// was entered.
     Phi,
-    /// `value`: stands for the value that has replaced this instruction, until the next cleanup.
+    /// `value`: stands for the value that has replaced this instruction, until `optimize/cleanup`
+    /// removes it.
     Alias,
 
-    /// `a, b`: arithmetic. An integer divisor must not be zero, so a division must stay after its
-    /// guard.
+    /// `a, b`: arithmetic. An integer divisor must not be zero, so a division must stay after the
+    /// [`Op::Guard`] that tests its divisor.
     Binary(BinOp, Num),
     /// `a`: negation, complement, or narrowing to a byte, char or short.
     Unary(UnaryOp, Num),
@@ -91,7 +96,8 @@ pub enum Op {
     /// `call`: yields the exception that a Java call or runtime call threw, or null. The call's
     /// site must be [`OnThrow::Continue`](super::OnThrow::Continue).
     Thrown,
-    /// A safepoint in a cycle.
+    /// A safepoint that stops the thread if another has asked for that. Every cycle has one, so
+    /// that a long loop cannot delay a collection.
     Poll,
     /// A safepoint at a method's entry, which also checks for room on the stack.
     Enter,
@@ -99,8 +105,9 @@ pub enum Op {
     /// `a, b, operands...`: does nothing if `a cc b`, and otherwise acts as [`Op::Trap`] with the
     /// operands.
     Guard(Cc),
-    /// Ends a loop's preheader, and holds the deoptimisation state for guards that are hoisted
-    /// there. It generates no code.
+    /// Marks the end of a loop's *preheader*, the block just before the loop. It holds the
+    /// deoptimisation state for guards that are moved out of the loop to that block. It generates
+    /// no code.
     LoopEntry,
     /// `fields...`: describes an object whose allocation was removed. It appears only in
     /// deoptimisation states. The number is an index into `Graph::layouts`.
@@ -164,8 +171,9 @@ pub struct Leaf {
     pub writes: bool,
 }
 
-/// The location that a load or store accesses, apart from the object and the index. Places that
-/// differ never overlap, unless one is raw; alias analysis rests on this.
+/// What a load or store accesses, without saying in which object or at which index: one field, or
+/// the elements of arrays of one type. Different places never overlap, unless one is
+/// [`Place::Raw`]. Alias analysis relies on that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
     Field(FieldSlot),
@@ -180,6 +188,7 @@ pub enum Place {
 pub struct FieldSlot {
     /// The ID of the class that declares the field.
     pub holder: u32,
+    /// The field's offset from the start of its object, in bytes.
     pub offset: u32,
     pub access: Access,
     /// Whether compiled code may assume that no call changes the field once its object is

@@ -2,7 +2,8 @@
 //!
 //! At a site, the runtime may have to walk the stack, throw an exception or deoptimise. A site
 //! therefore records which dex instruction it belongs to, which inlined calls led there, and which
-//! of the interpreter's registers are live.
+//! of the interpreter's registers are live. The values of those registers are the site's
+//! *deoptimisation state*.
 
 use cranelift_codegen::entity::entity_impl;
 use vm_dex::{DexPc, Reg};
@@ -50,9 +51,10 @@ pub struct FrameRegister {
     /// How deeply the frame is inlined. The compiled method's frame has depth 0.
     pub depth: u8,
     pub register: Reg,
-    /// Whether escape analysis must leave the register's object allocated. Deoptimisation can run
-    /// out of memory while it allocates a removed object, and then throws the error from the site.
-    /// The handlers that catch the error read this register.
+    /// Whether escape analysis must not remove the allocation of this register's object.
+    /// Deoptimisation allocates each removed object. If memory runs out, it leaves the register
+    /// null and throws `OutOfMemoryError` from the site. This flag is set if code that runs after
+    /// that error could read the register.
     pub needs_real_object: bool,
 }
 
@@ -90,7 +92,8 @@ pub enum RuntimeCall {
     Lock,
     /// `object`: leaves its monitor.
     Unlock,
-    /// `class ID`: returns the ID of the class's implementation of this method.
+    /// `class ID`: performs method dispatch, and returns the ID of the class's implementation of
+    /// this method.
     Select(Id<&'static Method>),
     /// `class ID, method ID`: like `Select`, for a method that is known only at run time.
     SelectById,
@@ -103,16 +106,19 @@ pub enum RuntimeCall {
     FillArray,
 }
 
-/// The speculation whose failure makes compiled code deoptimise.
+/// The reason why compiled code deoptimises. Most are failed *speculations*: assumptions that the
+/// compiler made from what the interpreter had seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DeoptReason {
-    /// The code has reached an instruction or a case that had never run when it was compiled.
+    /// The code has reached an instruction or a switch case that had never run when it was
+    /// compiled.
     Unreached,
     /// The receiver's class is not among those that the call had seen.
     Receiver,
     /// A guard that was hoisted out of a loop has failed. The site is the start of that loop.
     Hoisted,
-    /// A method trace has started, and must see the next call.
+    /// The program has started a method trace, which must record every call. Inlined calls are not
+    /// recorded, so the interpreter must make the next one.
     Traced,
 }
 

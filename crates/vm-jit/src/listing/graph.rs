@@ -2,8 +2,9 @@
 //!
 //! Unlike the graph's `Display`, which is for debugging the compiler, the text is the same in every
 //! run. Values and blocks are numbered in the order in which they are first printed. Classes,
-//! fields and methods appear by name, although the graph holds their IDs, offsets and addresses.
-//! An alias is left out, and its users show the value that it stands for.
+//! fields and methods appear by name, although the graph holds their IDs, offsets and addresses. An
+//! instruction that a pass has replaced ([`Op::Alias`]) is left out, and the instructions that use
+//! it show its replacement.
 
 use rustc_hash::FxHashMap;
 use vm_interp::api::{ClassRef, Vm};
@@ -65,11 +66,13 @@ impl Printer {
         text
     }
 
+    /// Returns the block's name, and gives it the next number if it has none yet.
     fn block(&mut self, block: Block) -> String {
         let next = self.blocks.len();
         format!("b{}", self.blocks.entry(block).or_insert(next))
     }
 
+    /// Returns the value's name, and gives it the next number if it has none yet.
     fn value(&mut self, value: Value) -> String {
         let next = self.values.len();
         format!("%{}", self.values.entry(value).or_insert(next))
@@ -129,6 +132,9 @@ impl Printer {
         let mut texts = Vec::new();
         for (index, &argument) in inst.args.iter().enumerate() {
             let bits = graph.bits(graph.resolve(argument));
+            // A constant is a class ID if the operation takes one, or if it is compared with an
+            // object's class. It is a method's address if it is called, or if it is compared with
+            // the result of a method lookup.
             let name = match (inst.op, index, first) {
                 (Op::Mirror | Op::VirtualMethod(_) | Op::InterfaceMethod(_), 0, _)
                 | (Op::Guard(_) | Op::Branch(_), 1, Some(Op::ClassOf)) => {
@@ -144,8 +150,8 @@ impl Printer {
         texts
     }
 
-    /// Returns a value as its user shows it: a constant or virtual object in full, and any other
-    /// value by its number.
+    /// Returns the text for a value that is used as an operand: a constant or virtual object in
+    /// full, and any other value by its number.
     fn operand(&mut self, graph: &Graph, value: Value) -> String {
         let value = graph.resolve(value);
         match graph[value].op {

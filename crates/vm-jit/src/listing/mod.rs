@@ -63,7 +63,8 @@ pub fn machine_code(env: Env, method: &'static Method) -> io::Result<String> {
 }
 
 /// Builds the method's graph and passes it to `body`. Meanwhile the calling thread counts as
-/// blocked, so that it delays garbage collection no more than the compiler's thread does.
+/// blocked, so that a garbage collection does not wait for it. A collection does not wait for the
+/// compiler's thread either.
 fn with_graph<R>(
     env: Env,
     method: &'static Method,

@@ -1,6 +1,10 @@
 //! Bounds-check elimination: removes guards on ints that cannot fail, above all those that compare
 //! an index with an array's length.
 //!
+//! A *guard* is an instruction that leaves the compiled code unless its condition holds. A bounds
+//! check is the guard `index < length` on unsigned numbers, which a negative index fails too. A
+//! *fact* is a condition that an earlier guard or branch has established (see `facts`).
+//!
 //! For each guard, a demand-driven prover (in the manner of the ABCD algorithm) tries to derive the
 //! condition from value ranges, from the conditions that dominate the guard, and by induction over
 //! a loop's phis. The proofs are sound because they use unbounded integers, and reason about
@@ -28,13 +32,14 @@ use crate::ir::{Block, Cc, Graph, Inst, Math, Op, Value};
 /// How many steps a proof may chain. The search takes time exponential in this.
 const MAX_PROOF_DEPTH: u32 = 4;
 /// How many more steps a proof may take after it has followed the inputs of a phi, which multiplies
-/// the work. The first limit is for a constant bound, and the second for all else.
+/// the work. This limit applies when the phi is compared with a constant.
 const PHI_CONSTANT_DEPTH: u32 = 1;
+/// Like [`PHI_CONSTANT_DEPTH`], but for every other proof about a phi.
 const PHI_DEPTH: u32 = 2;
 /// The prover does not follow the inputs of a phi that has more than this many.
 const MAX_PHI_INPUTS: usize = 4;
 /// The greatest distance between an index and its loop's counter for which a check is replaced by
-/// guards before the loop. It is small enough that negating it cannot overflow.
+/// guards before the loop. The limit ensures that negating the distance cannot overflow.
 const MAX_INDEX_OFFSET: i64 = i16::MAX as i64;
 
 /// Runs the pass. Returns whether it added any guards before loops.
@@ -122,6 +127,7 @@ impl CountedLoop {
 
         let high = widen(graph, self.high);
         let length = widen(graph, (length, 0));
+        // `value + constant >= 0` is tested as `value >= -constant`, which cannot overflow.
         let least = graph.int(-self.low.1 as i32);
         self.preheader
             .add_guard(graph, Cc::SignedGreaterThanOrEqual, self.low.0, least);
@@ -147,6 +153,7 @@ struct Counter<'a> {
     start: Value,
     /// The end of the block from which the loop is entered.
     before: Position,
+    /// Whether the counter counts up.
     rises: bool,
 }
 
@@ -188,6 +195,7 @@ impl<'a> Prover<'a> {
             .relations(value, at)
             .filter_map(move |(cc, other)| match cc {
                 Cc::SignedLessThan => Some((other, -1)),
+                // An unsigned comparison implies the signed one if the limit is not negative.
                 Cc::UnsignedLessThan if self.range(other).0 >= 0 => Some((other, -1)),
                 Cc::SignedLessThanOrEqual | Cc::Equal => Some((other, 0)),
                 _ => None,
@@ -358,8 +366,8 @@ impl<'a> Prover<'a> {
             && edges.all(|(&input, &from)| holds(input, Position::end_of(from)))
     }
 
-    /// Recognises `value` as a counter. Its loop must have one entry, and each back edge must add a
-    /// constant to it, always in the same direction and without overflow.
+    /// Recognises `value` as a counter. Only one edge may enter its loop, and each back edge must
+    /// add a constant to the value, always in the same direction and without overflow.
     fn counter(self, value: Value, depth: u32) -> Option<Counter<'a>> {
         let Inst {
             op: Op::Phi,
@@ -438,6 +446,9 @@ impl<'a> Prover<'a> {
             .chain([(phi, at)]);
         let mut candidates =
             places.flat_map(|(value, position)| self.facts.relations(value, position));
+        // Each fact only suggests a limit. The limit must be the same in every iteration, and the
+        // prover must show that the counter is within it at the bounds check. For a falling counter
+        // it can show that only if the limit is a constant.
         let end = candidates.find_map(|(cc, limit)| {
             let slack = match (cc, rises) {
                 (Cc::SignedLessThan, true) => -1,

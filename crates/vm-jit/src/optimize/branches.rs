@@ -62,7 +62,8 @@ fn thread_jumps(graph: &mut Graph, block: Block, uses: &SecondaryMap<Value, u32>
     }
 
     // The successors are about to get more predecessors. Put a new block on each of the branch's
-    // edges, so that those edges do not become critical.
+    // edges, so that no edge becomes *critical*. A critical edge leads from a block with several
+    // successors to a block with several predecessors.
     let targets = std::mem::take(&mut graph.blocks[block].successors);
     for &target in &targets {
         let edge = graph.add_block();
@@ -106,8 +107,9 @@ fn select_instead(graph: &mut Graph, join: Block) -> bool {
 
     let fork = graph.blocks[left].predecessors[0];
     let inputs = graph[phi].args.clone();
-    // A choice between objects is usually followed by loads from the result. With a predicted
-    // branch the processor can start those loads early, so the branch stays.
+    // A choice between objects is usually followed by loads from the result. The processor predicts
+    // a branch and starts those loads early, but it must wait for the result of a select. The
+    // branch therefore stays.
     if graph.is_reference(phi) {
         return false;
     }
@@ -129,8 +131,8 @@ fn select_instead(graph: &mut Graph, join: Block) -> bool {
     true
 }
 
-/// Marks a block as cold if every path from it ends in a throw or a trap, or if it is reached only
-/// from cold blocks.
+/// Marks a block as *cold* (seldom run) if every path from it ends in a throw or a deoptimisation,
+/// or if it is reached only from cold blocks.
 pub fn mark_cold(graph: &mut Graph, flow: &FlowAnalysis<Block>) {
     for &block in flow.order.iter().rev() {
         let successors = &graph.blocks[block].successors;
@@ -142,6 +144,7 @@ pub fn mark_cold(graph: &mut Graph, flow: &FlowAnalysis<Block>) {
     }
 
     graph.blocks[ENTRY].cold = false;
+    // Back edges are ignored here, so that a loop is cold if it is entered only from cold blocks.
     for &block in &flow.order[1..] {
         let mut earlier = graph.blocks[block]
             .predecessors

@@ -2,6 +2,9 @@
 //! and dead code, and merges blocks that follow each other without a branch.
 //!
 //! The other passes are simpler because they may leave all of these behind.
+//!
+//! An *alias* is what remains of an instruction that a pass has replaced by another value. A
+//! *trivial* phi is one that always yields the same value.
 
 use cranelift_codegen::entity::EntitySet;
 
@@ -120,9 +123,9 @@ fn join_straight_lines(graph: &mut Graph, flow: &FlowAnalysis<Block>) -> bool {
     changed
 }
 
-/// Removes the stack check and poll at the entry, if the code calls no Java method. Such code
-/// cannot recurse, so its frame fits in the reserve beyond the stack's limit. It can run for long
-/// only in a loop, and loops have their own polls.
+/// Removes the stack check and poll at the entry, if the code calls no Java method. Such code adds
+/// only one frame to the stack, and the VM keeps enough room for that beyond the limit that the
+/// check tests. It can run for long only in a loop, and loops have their own polls.
 pub fn remove_entry_check_of_leaf(graph: &mut Graph, flow: &FlowAnalysis<Block>) {
     let mut insts = flow
         .order

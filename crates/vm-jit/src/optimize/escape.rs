@@ -1,8 +1,8 @@
 //! Escape analysis and scalar replacement: removes the allocation of an object that only this code
 //! can see, and turns the object's fields into SSA values.
 //!
-//! An object *escapes* if it is used as anything but the holder in a load or store of one of its
-//! fields: if it is passed, returned, stored, compared, locked or merged in a phi. No other code
+//! An object *escapes* if it is used for anything but loading or storing one of its own fields: for
+//! example, if it is passed, returned, stored, compared, locked or merged in a phi. No other code
 //! can get a reference to a non-escaping object, so its fields change only by the stores in this
 //! graph.
 //!
@@ -10,9 +10,11 @@
 //! p = new Point; p.x = a; p.y = b; return p.x + p.y;    =>    return a + b;
 //! ```
 //!
-//! A use in a deoptimisation state is not an escape. The state gets a description of the object, an
-//! [`Op::Virtual`], from which the runtime allocates it. That allocation can fail, so an object
-//! that the handlers of the error would read does count as escaping; `build/errors` explains this.
+//! A *deoptimisation state* is the values that the interpreter needs if it takes over from the
+//! compiled code. A use in such a state is not an escape. The state gets a description of the
+//! object, an [`Op::Virtual`], from which the runtime allocates it. That allocation can throw
+//! `OutOfMemoryError`, and the object is then missing. If a handler of that error could read the
+//! object, it therefore does count as escaping; `build/errors` explains this.
 //!
 //! The analysis is flow-insensitive: an object that escapes on one path is allocated on all. Arrays
 //! are never replaced.
@@ -27,7 +29,7 @@ use crate::flow::FlowAnalysis;
 use crate::ir::{Args, Block, FieldSlot, Graph, Inst, Layout, Op, Place, Value};
 
 /// How often the analysis is repeated. An object that is stored only in a non-escaping object stops
-/// escaping once its holder has been replaced, so each round removes one level of nesting.
+/// escaping once that outer object has been replaced, so each round removes one level of nesting.
 const ROUNDS: usize = 3;
 /// No more objects are replaced once the graph has this many values. Each replacement adds phis at
 /// every join that the allocation dominates, which could otherwise take quadratic space.
@@ -50,7 +52,8 @@ pub fn run(graph: &mut Graph, flow: &FlowAnalysis<Block>) -> bool {
     true
 }
 
-/// Returns the allocations that do not escape, each with the fields of it that are accessed.
+/// Returns the allocations that do not escape, each with a list of the fields that the code
+/// accesses.
 fn find_non_escaping(graph: &Graph, flow: &FlowAnalysis<Block>) -> Vec<(Value, Vec<FieldSlot>)> {
     let mut objects = Vec::new();
     let mut escaped = EntitySet::new();
@@ -136,6 +139,8 @@ impl<'a> Replacement<'a> {
             .iter()
             .filter(|&&block| flow.dominates(home, block))
         {
+            // Find the fields' values at the start of the block. In the block that allocates the
+            // object, they are all zero.
             let mut fields: Args = match self.graph.blocks[block].predecessors[..] {
                 _ if block == home => self
                     .slots
@@ -196,7 +201,8 @@ impl<'a> Replacement<'a> {
                     return false;
                 };
 
-                // The store would have truncated the value, so it becomes that truncation.
+                // The store would have truncated the value, so the store is replaced by an
+                // instruction that truncates it.
                 self.graph[value] = Inst { block, ..narrowing };
                 fields[index] = value;
                 true
@@ -207,6 +213,7 @@ impl<'a> Replacement<'a> {
                     self.graph[value].state[index] =
                         self.describe(self.graph[value].state[index], fields, &mut described);
                 }
+                // The allocation itself is removed, and every other instruction stays.
                 value != self.object
             }
         }

@@ -35,7 +35,8 @@ impl Position {
 /// Something that is known about a value.
 #[derive(Clone, Copy)]
 pub enum Fact {
-    /// The condition `value cc other` holds.
+    /// The value satisfies this comparison with the other value. Comments write that as
+    /// `value cc other`, where `cc` is a condition code such as "less than".
     Relation(Cc, Value),
     NotNull,
     /// The value is null or an instance of the class.
@@ -91,6 +92,7 @@ impl<'f> Facts<'f> {
             Op::Castable(class) if not_zero => add(graph[a].args[0], Fact::Subtype(class.0)),
             _ => {}
         }
+        // `Op::Length` yields 0 for null, so no index passes a bounds check on a null array.
         if cc == Cc::UnsignedLessThan && graph[b].op == Op::Length {
             add(graph[b].args[0], Fact::NotNull);
         }
@@ -154,6 +156,7 @@ impl<'f> Facts<'f> {
         at: Position,
     ) -> Option<bool> {
         if graph.is_reference(a) && graph.bits(b) == Some(0) && self.is_not_null(a, at) {
+            // The 1 stands for any reference other than null.
             return Some(holds(cc, 1, 0));
         }
         self.relations(a, at).find_map(|(known, other)| {
@@ -169,6 +172,8 @@ impl<'f> Facts<'f> {
 
 /// Returns whether `a known b` implies `a wanted b`, for all `a` and `b`.
 fn implies(known: Cc, wanted: Cc) -> bool {
+    // A signed comparison says nothing about the unsigned order, or the reverse, except for
+    // equality. Within one order, `wanted` must accept every outcome that `known` accepts.
     let has_no_sign = |cc| matches!(cc, Cc::Equal | Cc::NotEqual);
     let same_order =
         has_no_sign(known) || has_no_sign(wanted) || is_unsigned(known) == is_unsigned(wanted);

@@ -1,12 +1,14 @@
 //! Constant folding, algebraic simplification and canonicalisation of single instructions.
 //!
 //! Each rule looks only at an instruction and at the definitions of its arguments, so it holds
-//! wherever the instruction stands. The builder applies the rules to each instruction that it
-//! emits, and `redundancy` applies them again once more is known.
+//! wherever the instruction stands. The graph builder (`build`) applies the rules to each
+//! instruction that it emits, and `redundancy` applies them again once more is known.
 //!
 //! An instruction is in *canonical form* if it is written in the one way that the other passes look
 //! for: a constant operand comes second, `x - 1` is `x + -1`, `(x + 1) + 2` is `x + 3`, and `x * 8`
 //! is `x << 3`. Floating-point arithmetic is not folded.
+//!
+//! Comments write a condition as `a cc b`, where `cc` is a condition code such as "less than".
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
@@ -52,7 +54,7 @@ pub fn fold(graph: &mut Graph, inst: &mut Inst) -> Option<Value> {
         }
         Op::Storable => storable(graph, inst),
         Op::VirtualMethod(index) => {
-            // Code after a cast that always fails may ask for an entry that the class lacks.
+            // Code after a cast that always fails may ask for a vtable entry that the class lacks.
             let method = graph
                 .constant_class(inst.args[0])?
                 .vtable()
@@ -150,6 +152,8 @@ pub fn condition(graph: &mut Graph, cc: Cc, a: Value, b: Value) -> (Cc, Value, V
         Op::Mirror if let Some(class) = graph.mirrored_class(b) => {
             (cc, args[0], graph.class_id(class))
         }
+        // If `a` is a choice between two constants, testing it is the same as testing the condition
+        // of that choice, or the opposite condition.
         Op::Select(inner) => {
             let outcome = |value| graph.bits(value).map(|bits| holds(cc, bits, constant));
             match (outcome(args[2]), outcome(args[3])) {
@@ -173,6 +177,7 @@ pub fn decide(graph: &Graph, cc: Cc, a: Value, b: Value) -> Option<bool> {
         matches!(graph[a].op, Op::New(_) | Op::NewArray(_)) || graph.receiver == Some(a);
     match graph.bits(a) {
         Some(bits) => Some(holds(cc, bits, constant)),
+        // A new object and `this` are never null. The 1 stands for any other reference.
         None if is_object && constant == 0 => Some(holds(cc, 1, 0)),
         None if graph[a].kind == Some(Kind::Single) => {
             decide_by_range(cc, range(graph, a), constant)
@@ -235,8 +240,9 @@ pub fn accepts(cc: Cc, order: Ordering) -> bool {
     }
 }
 
-/// The operation for `cmp-long`. A NaN bias means nothing for longs. Every such comparison gets the
-/// same bias, so that value numbering finds equal comparisons.
+/// The operation for `cmp-long`. A [`NanBias`] says what a comparison yields for NaN, and means
+/// nothing for longs. Every comparison of longs gets the same bias, so that `redundancy` can
+/// recognise two of them as equal.
 pub const LONG_COMPARE: Op = Op::Compare(Num::Long, NanBias::Less);
 
 /// Folds a binary operation on ints or longs.
@@ -278,7 +284,8 @@ fn integer(graph: &mut Graph, inst: &mut Inst, op: BinOp, num: Num) -> Option<Va
     }
 }
 
-/// Rewrites `base + addend` so that every constant that was added to `base` is part of the addend.
+/// Moves the constants that were added to `base` into the addend. For example, the base `x + 1` and
+/// the addend 2 become `x` and 3.
 fn split_sum(graph: &Graph, num: Num, mut base: Value, mut addend: i64) -> (Value, i64) {
     while graph[base].op == Op::Binary(BinOp::Add, num)
         && let Some(constant) = graph.bits(graph[base].args[1])
@@ -399,8 +406,9 @@ fn length(graph: &mut Graph, array: Value) -> Option<Value> {
     Some(graph.int(length as i32))
 }
 
-/// Folds the type check of an array store. Null always fits, and so does an element of the same
-/// array. If the array's class is known, the check becomes a cast to its element type.
+/// Folds the type check of an array store. Null can always be stored, and so can a value that was
+/// loaded from the same array. If the array's class is known, the check becomes a cast to its
+/// element type.
 fn storable(graph: &mut Graph, inst: &mut Inst) -> Option<Value> {
     let array = inst.args[0];
     let value = inst.args[1];

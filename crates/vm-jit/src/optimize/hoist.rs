@@ -2,17 +2,19 @@
 //! the loop's *preheader*, the block just before the loop.
 //!
 //! An instruction moves if it runs in every iteration, its arguments are defined outside the loop,
-//! and running it early is harmless. A load moves only if nothing in the loop may write its place.
-//! Inner loops go first, so an instruction can move out of several loops.
+//! and running it early is harmless. A load moves only if nothing in the loop may write the same
+//! field or the same type of array element (its [`Place`]). Inner loops go first, so an instruction
+//! can move out of several loops.
 //!
 //! ```text
 //! do { sum += p.x * 2; } while (..);    =>    guard p != null; t = p.x * 2;
 //!                                             do { sum += t; } while (..);
 //! ```
 //!
-//! Hoisting a guard is a speculation. If the hoisted guard fails, it throws nothing, since that
-//! would be too early. It deoptimises, the interpreter runs the loop, and the next compilation
-//! leaves that loop's guards in place.
+//! A *guard* is a check, such as a null check, that leaves the compiled code if it fails. A guard
+//! that has been moved before the loop must not throw, because the exception would come before the
+//! loop's side effects. It deoptimises instead: the interpreter runs the loop, and the next
+//! compilation leaves that loop's guards in place.
 
 use rustc_hash::FxHashSet;
 use vm_dex::{Access, BinOp, Num};
@@ -29,7 +31,8 @@ const NULL_PAGE: u32 = 4096;
 pub struct Preheader {
     pub block: Block,
     /// The block's [`Op::LoopEntry`], which has the deoptimisation state for hoisted guards. It is
-    /// absent if a guard that was hoisted here has failed before.
+    /// absent if a guard that was hoisted here has failed before, or if a side effect follows the
+    /// `LoopEntry`.
     entry: Option<Value>,
 }
 
@@ -120,8 +123,8 @@ pub fn run(graph: &mut Graph, flow: &FlowAnalysis<Block>) -> bool {
     moved
 }
 
-/// Removes every [`Op::LoopEntry`] once no more guards will be hoisted, so that its state keeps no
-/// values alive.
+/// Removes every [`Op::LoopEntry`] once no more guards will be hoisted, so that the values in its
+/// deoptimisation state no longer count as used.
 pub fn remove_loop_entries(graph: &mut Graph, flow: &FlowAnalysis<Block>) {
     for &block in &flow.order {
         graph.blocks[block]
@@ -139,11 +142,12 @@ struct Hoisting<'a> {
     /// The places that the loop may write.
     writes: Writes,
     /// The objects whose class is tested by a guard or branch that stays in the loop. Before that
-    /// test, such an object may be of a class that lacks the field, and a hoisted load would give
-    /// the collector bits that are not a reference.
+    /// test, the object may be of a class that lacks the field that the loop loads. A hoisted load
+    /// could then read arbitrary bits, which the collector would take for a reference.
     tested: FxHashSet<Value>,
-    /// Whether a test of a constant stays in the loop, such as a cast that always fails. Folding
-    /// has erased which object it tested, so every object must be treated as tested.
+    /// Whether a test of a constant stays in the loop, such as a cast that always fails. Constant
+    /// folding has replaced the class test by its result, so the graph no longer shows which object
+    /// was tested. Every object must then be treated as tested.
     has_folded_test: bool,
     /// The pairs of array and index whose bounds check has been hoisted.
     in_bounds: FxHashSet<(Value, Value)>,
@@ -192,8 +196,8 @@ impl Hoisting<'_> {
             self.note_test(args[0]);
         }
 
-        // An instruction that runs only in some iterations stays, because its result is not worth a
-        // register throughout the loop.
+        // An instruction that runs only in some iterations stays, because keeping its result in a
+        // register throughout the loop may cost more than it saves.
         let moves = always
             && args.iter().all(|&argument| self.is_invariant(argument))
             && self.is_safe_early(op, &args);
@@ -204,8 +208,9 @@ impl Hoisting<'_> {
     }
 
     /// Returns whether the guard replaces a branch to code that had never run, which is often the
-    /// loop's exit. Such a guard is likely to fail, and must fail in its place: the interpreter
-    /// then takes that branch, and the next compilation includes it.
+    /// loop's exit. Such a guard is likely to fail, and must stay where it is. When it fails there,
+    /// the interpreter takes the branch at once, and the next compilation includes the code behind
+    /// it.
     fn may_end_loop(&self, guard: Value) -> bool {
         let runtime_call = self.graph[guard]
             .site
@@ -247,6 +252,7 @@ impl Hoisting<'_> {
             Op::Binary(BinOp::Div | BinOp::Rem, Num::Int | Num::Long) => {
                 self.graph.bits(args[1]).is_some_and(|divisor| divisor != 0)
             }
+            // These read a class's metadata, which is valid only after the checks before them.
             Op::VirtualMethod(_) | Op::Storable => false,
             Op::Load(place) if self.writes.includes(place) => false,
             Op::Load(Place::Field(slot)) => {

@@ -13,9 +13,10 @@
 //! ```
 //!
 //! This is sound because Java's types keep different places apart, and because the memory model
-//! lets a thread miss other threads' writes until it synchronises. Calls, locks, barriers and raw
-//! stores change the version of every place, except for stable fields ([`FieldSlot::stable`]). The
-//! analysis never tries to tell two objects apart.
+//! lets a thread miss other threads' writes until it synchronises. Calls, locks, barriers and
+//! stores through `Unsafe` change the version of every place, except for *stable* fields, which no
+//! call is expected to change ([`FieldSlot::stable`]). The analysis never tries to tell two objects
+//! apart.
 
 use smallvec::SmallVec;
 
@@ -27,7 +28,7 @@ pub type Version = u32;
 /// The places that a set of blocks may write.
 #[derive(Default)]
 pub struct Writes {
-    /// Whether they may write every place that is not stable.
+    /// Whether the blocks may write every place that is not stable.
     everything: bool,
     places: SmallVec<[Place; 8]>,
 }
@@ -57,9 +58,10 @@ fn is_stable(place: Place) -> bool {
 /// The version of every place at one point in the code.
 #[derive(Clone, Default)]
 pub struct Versions {
-    /// The version of each place that is not listed. A stable place that is not listed has version
-    /// 0.
+    /// The version of each place that is not in `places`, unless that place is stable. A stable
+    /// place has version 0 until it is written.
     rest: Version,
+    /// The places that have a version of their own.
     places: SmallVec<[(Place, Version); 4]>,
 }
 

@@ -1,7 +1,7 @@
 //! The optimisation passes, and the order in which they run.
 //!
-//! Cranelift's own optimiser is off, because it does not know what may move or be removed in Java.
-//! These passes take its place:
+//! Cranelift's own optimiser is off, because it does not know which operations Java's rules allow
+//! it to move or remove. These passes take its place:
 //!
 //! | Module | Pass |
 //! | --- | --- |

@@ -18,6 +18,7 @@ const MAX_DEPTH: u32 = 3;
 /// Returns the range of a value that is loaded from a place of this type.
 pub fn range_of(access: Access) -> (i64, i64) {
     match access {
+        // A boolean takes a byte, and verified code may store any value in that byte.
         Access::Boolean => (0, 255),
         Access::Byte => (-128, 127),
         Access::Char => (0, 0xffff),
@@ -31,6 +32,7 @@ pub fn range(graph: &Graph, value: Value) -> (i64, i64) {
     range_within(graph, value, MAX_DEPTH)
 }
 
+/// Returns the range of `value`, looking through at most `depth` levels of operands.
 fn range_within(graph: &Graph, value: Value, depth: u32) -> (i64, i64) {
     let inst = &graph[value];
     let operand = |index: usize| {

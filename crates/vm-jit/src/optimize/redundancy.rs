@@ -3,9 +3,10 @@
 //!
 //! The pass walks the blocks once, in reverse postorder, so it visits a block after all those that
 //! dominate it. It replaces an instruction by an earlier one with the same operation and arguments,
-//! if the earlier one dominates it. Two loads must also see the same version of their place (see
-//! `memory`), and a store makes its value available to later loads. A guard or branch is removed if
-//! the facts that dominate it decide its condition (see `facts`).
+//! if the earlier one dominates it. Two loads are equal only if no write between them could change
+//! what they read. The module `memory` tracks that by giving a *version* to each *place*, which is
+//! a field or a type of array element. A store also makes its value available to later loads. A
+//! guard or branch is removed if earlier guards and branches decide its condition (see `facts`).
 //!
 //! ```text
 //! guard p != null; a = p.x;        guard p != null; a = p.x;
@@ -18,9 +19,9 @@
 //!
 //! The walk removes edges without recomputing dominators. That is sound because a block that
 //! dominated another still does when edges are removed. But the walk cannot tell whether the start
-//! of an irreducible cycle is still reachable, since it has not yet visited the later blocks that
-//! lead there. It treats such a block as reachable, and assumes nothing about its memory or its
-//! phis.
+//! of an *irreducible* cycle, which is one with several entries, is still reachable, since it has
+//! not yet visited the later blocks that lead there. It treats such a block as reachable, and
+//! assumes nothing about its memory or its phis.
 
 use cranelift_codegen::entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -42,8 +43,8 @@ struct Pass<'a> {
     graph: &'a mut Graph,
     flow: &'a FlowAnalysis<Block>,
     facts: Facts<'a>,
-    /// The values that have been computed for each key. A value is available in the blocks that the
-    /// block beside it dominates.
+    /// The values that have been computed for each key. Each value is paired with a block, and can
+    /// be reused in the blocks which that block dominates.
     available: FxHashMap<Key, SmallVec<[(Value, Block); 1]>>,
     /// The memory versions at the end of each visited block. It is `None` for a block that is
     /// unreachable or not yet visited.
@@ -102,6 +103,8 @@ impl Pass<'_> {
         }
 
         let mut insts = std::mem::take(&mut self.graph.blocks[block].insts);
+        // Facts are learnt in the order of the instructions, so all that are known so far hold at
+        // the current one. The end of the block can therefore serve as every position in it.
         insts.retain(|&value| self.visit(value, Position::end_of(block)));
         self.graph.blocks[block].insts = insts;
         self.memory_after[block] = Some(std::mem::take(&mut self.memory));
@@ -196,6 +199,7 @@ impl Pass<'_> {
                 self.memory.change_everything(fresh);
             }
             Op::Store(place) => self.visit_store(value, place, at.block),
+            // A load through `Unsafe` may overlap any place, so its result is never reused.
             Op::Load(Place::Raw(_)) => {}
             op if op.is_pure() || matches!(op, Op::Load(_) | Op::InterfaceMethod(_)) => {
                 if let Some(known) = self.find_equal(value, at) {
@@ -318,6 +322,7 @@ impl Pass<'_> {
             Op::InstanceOf(class) => {
                 let is_instance = self.facts.is_castable(object, class.0, at)
                     && self.facts.is_not_null(object, at);
+                // If the exact class is known and is not a subtype, the answer is no.
                 let is_decided = is_instance || self.facts.exact_class(object, at).is_some();
                 if !is_decided {
                     return None;

@@ -1,5 +1,8 @@
 //! Performs runtime calls: the slow paths that compiled code leaves to Rust, such as refilling an
 //! allocation buffer, waiting for a lock or creating an exception.
+//!
+//! Each call comes from a *site*, a place in the compiled code whose table entry says what is to be
+//! done. The operands are in the calling frame's *spill area*, the part that the runtime can read.
 
 use vm_heap::ObjRef;
 use vm_interp::api::{ClassId, ClassRef, Env, Method, MethodId, Obj, Result, Thrown};
@@ -91,7 +94,9 @@ impl<'e> PendingCall<'e> {
             RuntimeCall::IsSubtype => return Ok(self.class(0).is_subtype_of(self.class(1)).into()),
             RuntimeCall::Initialize(class) => {
                 class.0.initialize(env)?;
-                // Once the class is initialised, new code would not need this call.
+                // Once the class is initialised, newly compiled code would not need this call. The
+                // call therefore counts as a trap, and after enough traps the method is compiled
+                // again.
                 if class.is_initialized() {
                     self.jit.count_trap(env, self.frame.compiled);
                 }

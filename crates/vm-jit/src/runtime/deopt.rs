@@ -4,18 +4,19 @@
 //! A *site* is a place where compiled code calls the runtime, and it *traps* if that call abandons
 //! the compiled code. The site's *deoptimisation state* is the values of the live dex registers.
 //!
-//! Before it traps, compiled code writes the values of its deoptimisation state to its spill area.
-//! The site's tables say which dex register of which frame each value belongs to. For example, a
-//! trap in `g`, which was inlined into `f`, yields two frames: `f` at its call of `g`, and `g` at
-//! the instruction that trapped. Objects that scalar replacement removed are allocated now. The
-//! interpreter runs both frames, and the compiled code returns the outcome of `f` to its caller.
+//! Before it traps, compiled code writes the values of its deoptimisation state to its *spill
+//! area*, the part of its frame that the runtime can read. The site's tables say which dex register
+//! of which frame each value belongs to. For example, a trap in `g`, which was inlined into `f`,
+//! yields two frames: `f` at its call of `g`, and `g` at the instruction that trapped. Objects that
+//! scalar replacement removed are allocated now. The interpreter runs both frames, and the compiled
+//! code returns the outcome of `f` to its caller.
 //!
 //! This is sound because the state has every register that is live at the site, and the compiled
 //! code has performed exactly the side effects that come before the site.
 //!
-//! The frames are built even if memory is short, because only their handlers can release their
-//! monitors. The interpreter has reserved room for them on its stack. If an allocation fails, the
-//! frames get the error to handle, as `build/errors` explains.
+//! The frames are built even if memory is short, because they may hold locks that only their
+//! exception handlers release. The interpreter has reserved room for the frames on its stack. If an
+//! allocation fails, the frames get the error to handle, as `build/errors` explains.
 
 use vm_dex::{Access, Kind};
 use vm_heap::ObjRef;
@@ -110,6 +111,8 @@ fn record_trap(call: PendingCall) {
     let tables = &call.frame.compiled.tables;
     let (method, pc) = tables.innermost(call.site.point);
     match call.site.runtime_call {
+        // Unreached code needs no record: the interpreter now runs it, and the next compilation
+        // includes all code that has run. A method trace is not a failed speculation.
         RuntimeCall::Deoptimize(DeoptReason::Unreached | DeoptReason::Traced) => {}
         RuntimeCall::Deoptimize(DeoptReason::Receiver) => {
             history.record(method, TrapRecord::UnexpectedReceiver(pc))
@@ -133,7 +136,8 @@ fn record_trap(call: PendingCall) {
 struct StateReader<'e> {
     call: PendingCall<'e>,
     tables: &'static Tables,
-    /// The virtual objects that have been allocated so far, each with its index in the tables.
+    /// The virtual objects (those that scalar replacement removed) that have been allocated so far,
+    /// each with its index in the tables.
     materialized: Vec<(u32, Obj<'e>)>,
 }
 
@@ -141,9 +145,9 @@ impl StateReader<'_> {
     /// Makes a handle for each reference in a value, including those in the fields of a virtual
     /// object.
     ///
-    /// The recursion ends because virtual objects form no cycle. Escape analysis replaces an object
-    /// only when no remaining store puts it in a field, so every object that can hold it has been
-    /// replaced before it. The objects of a cycle are therefore never replaced.
+    /// The recursion ends because virtual objects form no cycle. Escape analysis removes an object
+    /// only after it has removed every object that holds this one in a field. In a cycle, no object
+    /// could be the first.
     ///
     /// # Safety
     /// `source` and `kind` must describe one value in the state of the site that trapped, or a

@@ -1,4 +1,5 @@
-//! The two functions through which compiled code enters the VM. Each is called by a stub.
+//! The two functions through which compiled code enters the VM. Each is called by a *stub*, a small
+//! piece of machine code that `stubs` generates.
 //!
 //! Both first record the stub's frame as the thread's *last Java frame*. From there a stack walk,
 //! such as the collector's, finds the compiled frames.
@@ -29,8 +30,8 @@ pub unsafe extern "C" fn call_interpreter(
     }
 }
 
-/// Performs the runtime call whose arguments are in the calling frame's spill area, and writes its
-/// outcome there.
+/// Performs the runtime call whose arguments are in the calling frame's spill area (the part of a
+/// compiled frame that the runtime can read), and writes its outcome there.
 ///
 /// # Safety
 /// `thread` must be the current thread, and `stub` the frame of the stub that makes this call. The

@@ -1,8 +1,9 @@
 //! Reads and walks the frames of compiled code, which are on the native stack.
 //!
 //! Frame pointers chain the frames together. A frame's return address identifies the compiled
-//! method of its caller and the site within it, and the site's tables give the inlined Java frames
-//! and the slots that hold references.
+//! method of its caller and the *site*, which is the call instruction within that method. The
+//! site's tables give the inlined Java frames and the slots that hold references. Those slots are
+//! in the frame's *spill area*, the only part of it that the runtime reads.
 
 use std::ops::ControlFlow;
 
@@ -23,7 +24,8 @@ use crate::compiled::{Compiled, CompiledSite, RuntimeCallArgs, SpillOffset};
 pub struct FramePointer(*const [usize; 2]);
 
 impl FramePointer {
-    /// Returns this frame in the form in which a thread records its last Java frame.
+    /// Returns this frame as a [`LastJavaFrame`]: the place, recorded in a thread, at which a walk
+    /// of its stack starts.
     pub fn anchor(self) -> LastJavaFrame {
         LastJavaFrame(self.0 as usize)
     }

@@ -1,15 +1,16 @@
 //! Generates the three stubs, which are small pieces of machine code between compiled methods and
 //! Rust, and defines the calling convention of compiled code.
 //!
-//! - The *interpreter stub* stands in for the code of a method that has none, and calls the
-//!   interpreter.
+//! - The *interpreter stub* is what compiled code reaches when it calls a method that has not been
+//!   compiled. It calls the interpreter.
 //! - The *runtime call stub* saves every register, and calls the runtime.
 //! - The *entry stub* lets Rust call compiled code.
 //!
 //! A compiled method takes the address of its `Method` and then its first arguments, each in a
-//! 64-bit register. Any further arguments are in the thread's argument area. It returns a result
-//! and an exception in two registers, at least one of which is zero. The pinned register holds the
-//! current thread throughout, and frame pointers chain the frames.
+//! 64-bit register. Any further arguments are in the *argument area*, an array in the current
+//! `Thread`. The method returns a result and an exception in two registers, at least one of which
+//! is zero. The *pinned register*, which Cranelift never allocates, holds the current thread
+//! throughout, and frame pointers chain the frames.
 
 use std::io;
 
@@ -32,8 +33,8 @@ pub fn method_signature(arguments: usize) -> Signature {
     words(1 + arguments.min(REGISTER_ARGUMENTS), 2)
 }
 
-/// Returns the signature of the runtime call stub. The stub preserves every register, so a call
-/// that seldom happens forces no spills on the code around it.
+/// Returns the signature of the runtime call stub. The stub preserves every register, so the code
+/// around a runtime call, which seldom happens, need not save its values on the stack.
 pub fn runtime_call_signature() -> Signature {
     Signature::new(CallConv::PreserveAll)
 }
@@ -52,7 +53,7 @@ pub struct Stubs {
 }
 
 /// Generates the stubs into the cache, which must be empty. That puts the interpreter stub at
-/// offset 0, which is the entry that a method has until it is compiled.
+/// offset 0, which is the code offset that every method has until it is compiled.
 pub fn generate(backend: &mut Backend, cache: &CodeCache) -> io::Result<Stubs> {
     let flags = MemFlagsData::trusted();
     // Compiles a stub of one block, which `body` fills, and returns its address.
@@ -99,6 +100,8 @@ pub fn generate(backend: &mut Backend, cache: &CodeCache) -> io::Result<Stubs> {
         // register.
         let saved = code.ins().get_pinned_reg(I64);
         code.ins().set_pinned_reg(thread);
+        // The first argument should be the method's address, but only the interpreter stub reads
+        // it. Rust never enters that stub, so any value will do.
         let mut arguments = vec![entry];
         arguments.extend(
             (0..REGISTER_ARGUMENTS)

@@ -102,8 +102,8 @@ impl Assembler {
         }
     }
 
-    /// Returns one try for each run of instructions that have the same handlers, because the tries
-    /// of a dex method cannot nest.
+    /// Returns one try block for each sequence of adjacent instructions that have the same
+    /// handlers, because the tries of a dex method cannot nest.
     fn tries(&self) -> Vec<Try> {
         let mut tries = Vec::new();
         let mut start = 0;

@@ -26,8 +26,8 @@ use crate::program::{Names, SHAPES, STATIC_METHODS};
 
 /// The most programs that one VM runs. With many more, its code cache would fill up.
 const BATCH: usize = 250;
-/// How many calls of generated methods run their bodies, for each call that the test makes. A dozen
-/// allows nested and recursive calls, and keeps the test quick.
+/// How many calls of generated methods may result from one call that the test makes. Any further
+/// call returns at once. A dozen allows nested and recursive calls, and keeps the test quick.
 const FUEL: i32 = 12;
 
 #[test]
@@ -103,8 +103,9 @@ fn stressed_heap(period: u32) -> HeapOptions {
     }
 }
 
-/// Compares programs with arbitrary control flow, and checks that some of them were irreducible.
-/// Four tests call this, and `quarter` says which quarter of the seeds each one takes.
+/// Compares programs with arbitrary control flow, and checks that some of them were irreducible
+/// (had a cycle with several entries). Four tests call this, and `quarter` says which quarter of
+/// the seeds each one takes.
 fn compare_arbitrary(quarter: u64, threshold: u32, heap: HeapOptions) {
     let seeds: Vec<u64> = seeds(0..100).filter(|seed| seed % 4 == quarter).collect();
     let batches = compare(Style::Arbitrary, &seeds, threshold, heap);
@@ -117,6 +118,7 @@ fn compare_arbitrary(quarter: u64, threshold: u32, heap: HeapOptions) {
         seeds.len() * STATIC_METHODS,
         total(|it| it.compiled),
     );
+    // A short range in `SEEDS` may have no irreducible graph by chance.
     let is_large_sample = seeds.len() >= 25;
     assert!(
         !is_large_sample || irreducible > irreducible_osr && irreducible_osr > 0,
@@ -169,8 +171,8 @@ fn install_jit(env: Env, threshold: u32) {
     };
     vm_jit::install(env.vm(), options).unwrap();
 
-    // This thread started before there was a compiler, and is still counting down a whole sampling
-    // period. These calls use up that period.
+    // A thread normally reports to the compiler only once in `TICK_PERIOD` calls. This thread began
+    // such a countdown before the compiler was installed, and these calls use it up.
     for _ in 0..=TICK_PERIOD {
         env.scope(|env| env.construct(env.well_known().object, "()V", &[]).map(drop))
             .unwrap();
@@ -198,8 +200,8 @@ fn shape_class(env: Env, seed: u64, number: usize) -> Result<ClassRef> {
 /// Runs a program, and returns a text for each round. The text describes each call's result or
 /// exception, the arguments and static fields after the call, and the stack traces that it made.
 fn run_program(env: Env, seed: u64, style: Style) -> Result<Vec<String>> {
-    // The first rounds have tame arguments, from which the compiler learns to speculate. The wild
-    // arguments of the later rounds make those speculations fail.
+    // The first rounds have *tame* arguments, which are all alike, so that the compiler assumes
+    // that they always will be. The *wild* arguments of the later rounds break those assumptions.
     let (tame_rounds, rounds) = match style {
         Style::Structured => (25, 60),
         Style::Arbitrary => (5, 14),

@@ -19,7 +19,8 @@ const RUNS: usize = 3;
 
 /// A few lines of Java.
 pub struct Example {
-    /// The members of a class `Main`. They include `static void run()`, which calls the method.
+    /// The members of a class `Main`. They include `static void run()`, which calls the method that
+    /// is to be listed.
     pub members: String,
     /// The name of the static method to list.
     pub method: &'static str,
@@ -28,7 +29,9 @@ pub struct Example {
 
 /// The forms that an example's method takes on its way through the VM.
 pub struct Listings {
+    /// The disassembled dex code.
     pub dex: String,
+    /// The interpreter's own form of the instructions, after the example has run.
     pub slots: String,
     /// The graph after each pass, in the order in which the passes ran.
     pub graphs: Vec<(Pass, String)>,

@@ -12,9 +12,9 @@
 //! (generated: the graph after it)
 //! ```
 //!
-//! To add a case, write its title and its Java, and run the test with `UPDATE_LISTINGS=1`.
-//! Keep a method that is to be inlined under 20 dex instructions. Whether a larger one is inlined
-//! depends on where the interpreter's samples happen to fall.
+//! To add a case, write its title and its Java, and run the test with `UPDATE_LISTINGS=1`. Keep a
+//! method that is to be inlined under 20 dex instructions. Whether a larger one is inlined depends
+//! on how hot it seems, and the interpreter measures that only by sampling.
 //!
 //! `docs/internals/tour.md` explains the notation of the graphs.
 
@@ -39,7 +39,7 @@ const FILES: [(&str, Pass); 8] = [
     ("bounds", Pass::Bounds),
 ];
 
-/// The parts of a file that people write.
+/// One file of `passes/`, without its generated listings.
 pub struct PassFile {
     path: PathBuf,
     pass: Pass,

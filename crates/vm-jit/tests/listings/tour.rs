@@ -12,6 +12,7 @@ use vm_jit::listing::Pass;
 use crate::example::{Example, Listings};
 use crate::{Document, in_crate};
 
+/// The start of the line that names a code block.
 const MARKER: &str = "<!-- listing: ";
 
 pub struct Tour {

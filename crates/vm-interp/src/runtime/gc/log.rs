@@ -10,8 +10,9 @@ use crate::runtime::Env;
 const KB: usize = 1 << 10;
 const MB: usize = 1 << 20;
 
-/// Logs `event`. A warning that the heap worker, the thread that runs finalizers, is stuck is
-/// always logged. Other events are logged only if the GC log is turned on.
+/// Logs `event`. The *heap worker* is the thread that runs finalizers and enqueues cleared
+/// references. A warning that it is stuck ("wedged") is always logged. Other events are logged only
+/// if the GC log is turned on.
 pub(super) fn print(env: Env, event: &Event<'_>) {
     let line = match *event {
         Event::SlowWorker {

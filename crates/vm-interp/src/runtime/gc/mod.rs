@@ -1,8 +1,8 @@
 //! The VM's implementation of [`Host`], the trait through which the heap calls back into the VM.
 //!
-//! The heap knows nothing of threads, frames or classes. Each of its operations that may collect
-//! takes the calling thread as its host, and asks it to suspend the other threads, to list the
-//! roots, and to run finalizers.
+//! The heap knows nothing of threads, frames or classes. Each heap operation that may start a
+//! collection is given the calling thread as its `Host`. The heap asks that host to suspend the
+//! other threads, to list the roots, and to run finalizers.
 
 mod log;
 mod roots;
@@ -29,7 +29,7 @@ impl CurrentThread {
     /// Runs `body` with a handle for an object that the heap has passed to its host.
     fn with_object<R>(&self, object: ObjRef, body: impl FnOnce(Obj) -> R) -> R {
         // SAFETY: the object comes from the heap, which passes only live objects, or from a caller
-        // of `field_name`, which has promised the same.
+        // of `field_name`, which has promised that the object is live.
         self.with_env(|env| body(unsafe { env.local(object) }))
     }
 
@@ -43,8 +43,9 @@ impl CurrentThread {
     }
 }
 
-// SAFETY: `suspend_all` stops every thread on the list, and every reference outside the heap is in
-// a thread's frames or handles, in the VM's tables, or in a registered `RootTable`.
+// SAFETY: `suspend_all` stops every other thread in the VM's thread list, and every reference
+// outside the heap is in a thread's frames or handles, in the VM's tables, or in a registered
+// `RootTable`.
 unsafe impl Host for CurrentThread {
     fn mutator(&self) -> &Mutator {
         &self.mutator
@@ -97,8 +98,8 @@ unsafe impl Host for CurrentThread {
         self.vm.spawn(name, run).is_ok()
     }
 
-    /// Returns whether the reference was registered with a queue. Most references are not, and a
-    /// program that registers none never needs the heap worker's thread.
+    /// Returns whether this `java.lang.ref.Reference` was registered with a `ReferenceQueue`. Most
+    /// references are not, and a program that registers none never needs the heap worker's thread.
     fn wants_enqueue(&self, _: FromHeap, reference: ObjRef) -> bool {
         self.with_object(reference, |reference| {
             let field = self.vm.reference_queue.get_or_init(|| {
@@ -110,6 +111,7 @@ unsafe impl Host for CurrentThread {
                     .field("queue")
             });
             let queue = reference.get_field(field).object();
+            // The class library marks a reference that has no queue with a `ReferenceQueue.Null`.
             queue.is_none_or(|queue| {
                 !queue
                     .class()

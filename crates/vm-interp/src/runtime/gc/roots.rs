@@ -4,15 +4,15 @@
 //! same walk. There are three groups:
 //!
 //! - Each thread has its `java.lang.Thread`, its pending exception, the objects that it locks, its
-//!   handles, and the references in its frames.
+//!   handles (the references that Rust code holds), and the references in its frames.
 //! - The VM has its prebuilt errors, permanent roots, string literals, and the mirror (the
 //!   `java.lang.Class` object) of each class.
 //! - Other crates register a [`RootTable`], for example for JNI's global references.
 //!
-//! The walk is precise, and it is sound because it runs only while the other threads are stopped at
-//! safepoints, where each frame can tell which of its registers hold references. For example, while
-//! `main` is blocked in a native method, the walk finds that method's handles and arguments, and
-//! then the live registers of `main`.
+//! The walk is *precise*: it never takes a number for a reference. That is possible because it runs
+//! only while the other threads are stopped at safepoints, where each frame can tell which of its
+//! registers hold references. For example, while `main` is blocked in a native method, the walk
+//! finds that method's handles and arguments, and then the live registers of `main`.
 //!
 //! *Weak tables*, such as the table of monitors, are not roots. They are swept after marking, and
 //! lose the entries whose objects have died.
@@ -47,12 +47,15 @@ pub(crate) struct Roots {
     pub out_of_memory_message: RootSlot,
     /// The prebuilt error that is thrown when there is no stack to make a new one.
     pub stack_overflow: RootSlot,
+    /// The slots that [`Vm::permanent_root`] and [`Vm::permanent_slot`] have made.
     permanent: Mutex<Vec<&'static RootSlot>>,
+    /// The tables that other crates have registered.
     tables: Mutex<Vec<&'static dyn RootTable>>,
 }
 
 impl Vm {
-    /// Returns a root that keeps `object`, or whatever replaces it, alive for the life of the VM.
+    /// Returns a new root that holds `object`. The root lasts as long as the VM, and [`Root::set`]
+    /// can put another object in it.
     pub fn permanent_root(&'static self, object: Option<Obj>) -> &'static Root {
         let root = self.metadata().store(Root {
             slot: RootSlot::default(),
@@ -103,6 +106,7 @@ impl Vm {
 
     /// Visits the roots that belong to no thread.
     fn visit_global_roots(&self, visit: &mut dyn FnMut(&RootSlot, RootKind)) {
+        // Every field is named here, so that the compiler complains if a new one is not visited.
         let Roots {
             out_of_memory,
             out_of_memory_message,

@@ -1,6 +1,6 @@
 //! Generates expressions. A function with a parameter `to` emits code that leaves its value in that
-//! register, and that may overwrite the higher registers of the expression stack. A parameter `of`
-//! is the descriptor of the value's type.
+//! register, and that may overwrite the higher registers of the expression stack, which is
+//! registers 0 to 11. A parameter `of` is the descriptor of the value's type.
 
 use vm_dex::write::{ArrayData, Operand};
 
@@ -12,7 +12,8 @@ use crate::program::{FACE, OBJECT, SHAPE, SHAPES, STATIC_METHODS, field_name, si
 /// constant. That keeps nested expressions within the registers of the expression stack.
 const DEEPEST: u16 = 6;
 pub const NUMBERS: [&str; 4] = ["I", "J", "F", "D"];
-/// The constants of each type favour the values at which arithmetic has special cases.
+/// The int constants. Like [`LONGS`] and [`DOUBLES`], they favour the values at which arithmetic
+/// has special cases.
 const INTS: [i64; 16] = [
     0,
     1,
@@ -118,6 +119,7 @@ impl Generator {
         }
     }
 
+    /// Emits an arithmetic or bitwise operation on two random expressions.
     fn binary(&mut self, of: &str, to: u16) {
         let is_integer = matches!(of, "I" | "J");
         let count = if is_integer {
@@ -168,6 +170,7 @@ impl Generator {
                 self.access_field(of, to, false);
             }
             _ => {
+                // Dex has no `sub-int/lit8`, only the reversed subtraction `rsub-int/lit8`.
                 let name = format!("{}-int/lit8", self.pick(&OPERATORS)).replace("sub", "rsub");
                 self.expression("I", to);
                 self.code

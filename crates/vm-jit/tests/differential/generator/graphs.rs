@@ -1,9 +1,9 @@
 //! Generates arbitrary control flow, such as an obfuscator writes: blocks that branch, switch and
 //! throw to each other at random.
 //!
-//! Most such graphs are irreducible, which means that they have a cycle with several entries. They
-//! still always end. An edge that leads backwards always goes to a *metered* block, which
-//! decrements a budget and leaves the graph when the budget is used up.
+//! Most such graphs are irreducible, which means that they have a cycle with several entries. The
+//! code still always terminates, because an edge that leads backwards always goes to a *metered*
+//! block, which decrements a budget and leaves the graph when the budget is used up.
 
 use vm_dex::write::Operand;
 
@@ -21,6 +21,7 @@ struct Block {
     /// The label of a `move-exception` just before `start`, if the block has one. Only exception
     /// handlers may lead there.
     landing: Option<Label>,
+    /// Whether the block decrements the budget. Only such a block may be the target of a back edge.
     is_metered: bool,
 }
 
@@ -154,8 +155,9 @@ impl Generator {
                 self.copy(of, variable, 6);
             }
             11 => self.access_field("I", 6, true),
-            // These two write and move the register that `spoil_register` prepared. The move makes
-            // the register live, although its type still depends on the path.
+            // The next two choices use the register that `spoil_register` made an int on one path
+            // and an object on another. The first overwrites it. The second copies it, which makes
+            // it live even where it has no single type.
             12 => self.code.emit("add-int/lit8", &[UNUSABLE, first], small),
             13 => self.copy("I", UNUSABLE + 1, UNUSABLE),
             _ => {
@@ -172,6 +174,7 @@ impl Generator {
             0 => {}
             1 => self.go_to_any(graph),
             2..4 => self.switch_to_any(graph),
+            // Throw only if some handler covers the block, besides those that release locks.
             4 if self.code.handlers.len() > usize::from(self.locks) => {
                 let stay = self.code.label();
                 self.branch(stay, graph.counter);

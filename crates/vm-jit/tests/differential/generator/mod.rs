@@ -1,4 +1,4 @@
-//! Generates the code of random methods, which pass the verifier and always end.
+//! Generates the code of random methods, which pass the verifier and always terminate.
 //!
 //! Every method uses its registers in the same way:
 //!
@@ -10,8 +10,8 @@
 //! | 18 and 19 | Values whose type depends on the path taken, and that may only be moved |
 //! | 20 and up | The variables, which are the method's arguments |
 //!
-//! Types are written as dex descriptors, such as `I` for int and `J` for long. The numbers in a
-//! `match` on a random value are the odds of each choice.
+//! Types are written as dex descriptors, such as `I` for int and `J` for long. In a `match` on a
+//! random number, an arm that covers more numbers is chosen more often.
 
 mod expressions;
 mod graphs;
@@ -23,9 +23,13 @@ use vm_dex::write::{Code, Operand};
 use crate::assembler::{Assembler, Label};
 use crate::program::{Names, SHAPE, VARIABLES};
 
+/// The register for the outermost loop's counter. See the table above.
 const FIRST_COUNTER: u16 = 12;
+/// The register for the outermost locked object.
 const FIRST_LOCK: u16 = 16;
+/// The first of the two registers whose type depends on the path taken.
 const UNUSABLE: u16 = 18;
+/// The register of the first variable.
 const FIRST_VARIABLE: u16 = 20;
 
 /// The control flow of a generated method.
@@ -117,8 +121,8 @@ impl Generator {
             .finish(FIRST_VARIABLE + variable_registers(), variable_registers())
     }
 
-    /// Emits code that decrements the static field `fuel`, and returns at once if it is negative.
-    /// Any method may call any other, and this ends the recursion.
+    /// Emits code that decrements the static field `fuel`, and returns from the method if the field
+    /// is then negative. Any method may call any other, so the recursion would otherwise never end.
     fn burn_fuel(&mut self) {
         let fuel = Operand::Field(self.names.member(SHAPE, "fuel", "I"));
         let start = self.code.label();
@@ -154,6 +158,7 @@ impl Generator {
         }
     }
 
+    /// Returns true with a probability of one in `odds`.
     fn one_in(&mut self, odds: u32) -> bool {
         self.random.u32(..odds) == 0
     }

@@ -110,7 +110,8 @@ impl Generator {
     }
 
     /// Emits a conditional `break`, `continue`, `return` or `throw`. Only a `throw` may leave a
-    /// `synchronized` block, because only the block's handler would release the lock.
+    /// `synchronized` block, because the block's handler then releases the lock. The other exits
+    /// would leave it held.
     fn maybe_leave(&mut self) {
         if let Some(&around) = self.loops.last()
             && around.locks == self.locks
@@ -118,6 +119,7 @@ impl Generator {
             let target = self.pick(&[around.next, around.end]);
             return self.maybe_go_to(target, 0);
         }
+        // Two branches skip the `return` or `throw`, so that the method seldom ends here.
         let stay = self.code.label();
         self.maybe_go_to(stay, 0);
         self.maybe_go_to(stay, 0);
