@@ -156,12 +156,11 @@ impl<'a> Launch<'a> {
 
         // Read settings such as the time zone now, while their files can still be opened.
         vm_library::capture_host_settings();
-        sandbox::enter(
-            outputs,
-            &self.class_path,
-            &descriptors,
-            &self.flags.memory_cap(options, heap_to_map),
-        )
+        let memory = self.flags.memory_cap(options, heap_to_map);
+        // SAFETY: no other thread is running. `run` has not booted the VM yet, and `run_forked` has
+        // not restarted the VM's threads in the forked child. The threads that translated class
+        // files have ended.
+        unsafe { sandbox::enter(outputs, &self.class_path, &descriptors, &memory) }
     }
 
     /// Starts the program in a VM that has booted, runs `body`, and ends the process.

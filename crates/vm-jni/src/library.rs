@@ -49,6 +49,14 @@ impl Handle {
         }
     }
 
+    /// Rebuilds a handle from the `long` in which Java code keeps it.
+    ///
+    /// # Safety
+    /// `bits` must be a handle that `dlopen` has returned.
+    unsafe fn from_bits(bits: i64) -> Handle {
+        Handle(bits as usize)
+    }
+
     /// Returns the address of `symbol`, or zero if the library lacks it. The lookup blocks while
     /// another thread is loading a library.
     fn find(self, env: Env, symbol: &str) -> usize {
@@ -70,8 +78,10 @@ impl Handle {
 
 /// Implements `NativeLibraries.findEntry0`. Returns the address of a symbol, or zero.
 fn find_entry(env: Env, library: Obj, name: String) -> i64 {
-    // Only `load` sets this field.
-    let handle = Handle(library.get("handle").long() as usize);
+    let bits = library.get("handle").long();
+    // SAFETY: the class library looks up symbols only in a library that has been loaded, and `load`
+    // has then stored the result of `dlopen` in this field.
+    let handle = unsafe { Handle::from_bits(bits) };
     handle.find(env, &name) as i64
 }
 

@@ -78,12 +78,16 @@ impl Outputs {
     }
 
     /// Starts the writer process, which writes every destination from now on, and returns the
-    /// descriptors of the pipes to it. No other thread may be running.
-    pub fn start_writer_process(self) -> io::Result<Vec<std::os::fd::RawFd>> {
+    /// descriptors of the pipes to it.
+    ///
+    /// # Safety
+    /// No other thread may be running.
+    pub unsafe fn start_writer_process(self) -> io::Result<Vec<std::os::fd::RawFd>> {
         if self.policies.is_empty() {
             return Ok(Vec::new());
         }
-        let writer = WriterProcess::start(&self.policies)?;
+        // SAFETY: the caller guarantees that no other thread is running.
+        let writer = unsafe { WriterProcess::start(&self.policies) }?;
         Ok(self.writer.get_or_init(|| writer).descriptors().into())
     }
 

@@ -84,7 +84,10 @@ pub(super) struct WriterProcess(Arc<Mutex<Channel>>);
 impl WriterProcess {
     /// Forks the writer process. It inherits the VM's blocked signals, so it survives a signal that
     /// is sent to the whole process group, and can still write the VM's last files.
-    pub fn start(policies: &[Arc<WritePolicy>]) -> io::Result<WriterProcess> {
+    ///
+    /// # Safety
+    /// No other thread may be running.
+    pub unsafe fn start(policies: &[Arc<WritePolicy>]) -> io::Result<WriterProcess> {
         let (request_reader, request_writer) = io::pipe()?;
         let (reply_reader, reply_writer) = io::pipe()?;
         let ours = Channel {
@@ -96,7 +99,7 @@ impl WriterProcess {
             output: reply_writer,
         };
 
-        // SAFETY: the sandbox is entered before any thread starts, so no other thread can hold a
+        // SAFETY: the caller guarantees that no other thread is running, so none can hold a
         // lock that the child needs.
         match unsafe { libc::fork() } {
             -1 => Err(io::Error::last_os_error()),

@@ -52,23 +52,28 @@ impl Descriptors {
     }
 }
 
-/// Enters the sandbox, which cannot be left again. No other thread may be running.
-pub fn enter(
+/// Enters the sandbox, which cannot be left again.
+///
+/// # Safety
+/// No other thread may be running, because this function forks and overwrites the environment.
+pub unsafe fn enter(
     files: Outputs,
     class_path: &[&PathEntry],
     descriptors: &Descriptors,
     memory: &MemoryCap,
 ) -> Result<()> {
     let confine = || -> Result<()> {
-        let relays = terminal::start_relays(&descriptors.outputs)?;
-        let writer = files.start_writer_process()?;
+        // SAFETY: the caller guarantees that no other thread is running.
+        let relays = unsafe { terminal::start_relays(&descriptors.outputs) }?;
+        // SAFETY: there is still no other thread, because the relays are processes.
+        let writer = unsafe { files.start_writer_process() }?;
         let zips = class_path
             .iter()
             .filter_map(|entry| entry.container().descriptor())
             .collect();
         close_all_but([descriptors.all(), relays, writer, zips].concat())?;
 
-        // SAFETY: the launcher enters the sandbox before it starts the VM or any other thread.
+        // SAFETY: the caller guarantees that no other thread is running, and none was started here.
         unsafe { environment::scrub() };
         let readable = Readable::of(class_path);
         limits::impose(memory, &descriptors.outputs)?;

@@ -46,8 +46,11 @@ impl RelayHandle {
 }
 
 /// Replaces each terminal among `outputs` with a pipe to a relay. Returns the descriptors of the
-/// control pipes, which must stay open. No other thread may be running.
-pub(super) fn start_relays(outputs: &[RawFd]) -> io::Result<Vec<RawFd>> {
+/// control pipes, which must stay open.
+///
+/// # Safety
+/// No other thread may be running.
+pub(super) unsafe fn start_relays(outputs: &[RawFd]) -> io::Result<Vec<RawFd>> {
     let mut by_terminal: BTreeMap<_, Vec<RawFd>> = BTreeMap::new();
     for &output in outputs
         .iter()
@@ -64,7 +67,8 @@ pub(super) fn start_relays(outputs: &[RawFd]) -> io::Result<Vec<RawFd>> {
 
     let relays = by_terminal
         .values()
-        .map(|outputs| start_relay(outputs))
+        // SAFETY: the caller guarantees that no other thread is running.
+        .map(|outputs| unsafe { start_relay(outputs) })
         .collect::<io::Result<_>>()?;
     // SAFETY: `flush_terminals` uses only a static and its pipes, so it may run on any thread.
     unsafe { libc::atexit(flush_terminals) };
@@ -98,7 +102,10 @@ pub fn show_progress(done: usize, total: usize) {
 }
 
 /// Forks a relay for `outputs`, which all refer to the same terminal, and redirects them to it.
-fn start_relay(outputs: &[RawFd]) -> io::Result<RelayHandle> {
+///
+/// # Safety
+/// No other thread may be running.
+unsafe fn start_relay(outputs: &[RawFd]) -> io::Result<RelayHandle> {
     let (text, text_writer) = io::pipe()?;
     let (requests, request_writer) = io::pipe()?;
     let (reply_reader, replies) = io::pipe()?;
@@ -106,7 +113,7 @@ fn start_relay(outputs: &[RawFd]) -> io::Result<RelayHandle> {
 
     // The relay inherits the VM's blocked signals. It therefore survives a signal that is sent to
     // the whole process group, such as Ctrl-C, and can still show the VM's last output.
-    // SAFETY: the sandbox is entered before any thread starts, so no other thread can hold a lock
+    // SAFETY: the caller guarantees that no other thread is running, so none can hold a lock
     // that the child needs.
     if let ForkResult::Child = unsafe { fork() }? {
         drop((text_writer, request_writer, reply_reader));
