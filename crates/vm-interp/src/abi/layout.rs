@@ -23,5 +23,5 @@ pub const THREAD_ARGUMENTS: usize = offset_of!(Thread, arguments);
 pub const THREAD_STACK_LIMIT: usize = offset_of!(Thread, stack) + Stack::COMPILED_LIMIT;
 /// A `u32`: the offset of the method's compiled code in the code cache, or 0 if it has none.
 pub const METHOD_COMPILED: usize = offset_of!(Method, tiering.compiled);
-/// The length of a slice, as an offset from the field that holds the slice.
+/// The offset of a slice's length from the start of the field that holds the slice.
 pub const SLICE_LENGTH: usize = offset_of!(Slice<u8>, length);

@@ -1,4 +1,4 @@
-//! The surface for a compiler: everything that compiled code assumes about the VM.
+//! The interface that the VM offers a compiler: everything that compiled code assumes about the VM.
 //!
 //! A compiler implements [`Compiler`]. It learns from [`Code::links`] what the interpreter has
 //! resolved, and from [`Intrinsic`] which methods it may implement itself. Its code reads the VM's

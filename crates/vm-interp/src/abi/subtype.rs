@@ -6,8 +6,8 @@
 //! whose IDs it keeps in a hash table. To test a class against the type `wanted`:
 //!
 //! 1. Read the entry of the class's display (`CLASS_DISPLAY`) whose index is the `CLASS_SLOT` of
-//!    `wanted`. If it is the ID of `wanted`, the answer is yes. Otherwise, if `wanted` has a
-//!    `ClassRef::display_offset`, the answer is no.
+//!    `wanted`. If it is the ID of `wanted`, the answer is yes. Otherwise, if `wanted` is a class
+//!    that displays have room for (`ClassRef::display_offset` returns `Some`), the answer is no.
 //! 2. Search the class's secondaries (`CLASS_SECONDARIES`), a table whose length is a power of two.
 //!    Start at [`first_probe`], and step forward modulo the length. Finding the ID of `wanted`
 //!    means yes. Finding 0 ends the search, and the table always contains a 0.

@@ -1,9 +1,10 @@
 //! How compiled code takes and releases a *thin lock*, which is a lock that lives wholly in the
 //! lock word of an object's header. The VM's own version of these steps is `LockWord`.
 //!
-//! From the top, a lock word has the heap's identity-hash state ([`HASH_BITS`]), a bit that is set
-//! once the lock has been inflated to a monitor, a count of re-entries ([`REENTRY_BITS`]), and the
-//! ID of the owning thread. In a free lock, all but the hash state is 0.
+//! From its highest bit down, a lock word has the heap's identity-hash state ([`HASH_BITS`]), a bit
+//! that is set once the lock has been inflated to a monitor, a count of re-entries
+//! ([`REENTRY_BITS`]), and the ID of the owning thread. In a free lock, all but the hash state is
+//! 0.
 //!
 //! - **To enter**, mask the word with [`ENTER_OWNER_MASK`]. If that gives 0, put the thread's ID
 //!   into the word. If it gives the thread's ID, add [`REENTRY`] to the word.

@@ -77,7 +77,8 @@ pub(super) const fn with_word(a: u16, b: u16, word: u32) -> [u16; 4] {
 
 const _: () = assert!(size_of::<Insn>() == Ip::SLOT_BYTES);
 
-/// An `Ip` is only an address. Its slot is read through [`Ip::insn`], which is unsafe.
+/// An instruction pointer is only an address. Its slot is read through [`Ip::insn`], which is
+/// unsafe.
 impl Ip {
     pub const fn to(insn: *const Insn) -> Ip {
         Ip(insn.cast())
@@ -86,7 +87,8 @@ impl Ip {
     /// Returns the slot at this address.
     ///
     /// # Safety
-    /// The address must be that of an entry stub, or of a slot of a method's installed code.
+    /// The address must be that of an entry stub (a static slot at which calls start), or of a slot
+    /// of the [`Code`] that a method holds.
     #[inline(always)]
     pub(super) unsafe fn insn(self) -> &'static Insn {
         // SAFETY: the caller promises a stub or an installed slot, and neither is ever freed.
@@ -181,8 +183,9 @@ impl Insn {
     /// Writes the operands that differ from `operands`. The guard shows that the caller holds the
     /// method's lock.
     ///
-    /// An instruction that is linked a second time gets the same operands. Skipping the equal ones
-    /// thus avoids a race with a thread that is already running the linked handler.
+    /// An instruction may be linked a second time while another thread is already running its
+    /// linked handler, and reading the operands. The second linking computes the same operands, so
+    /// skipping the equal ones avoids a data race with that thread.
     pub(super) fn set_operands(&self, operands: [u16; 4], _links: &MutexGuard<Links>) {
         let first = self.operands.get().cast::<u16>();
         for (index, value) in operands.into_iter().enumerate() {
@@ -300,6 +303,7 @@ impl Code {
         !self.deferred.is_empty()
     }
 
+    /// Returns the address of the slot with this index.
     pub(super) fn at(&self, slot: usize) -> Ip {
         Ip::to(self.insns.as_ptr()).plus(slot)
     }
@@ -315,6 +319,8 @@ impl Code {
         self.sites[..self.ordered].partition_point(|site| site.pc < pc)
     }
 
+    /// Returns the index of the slot at `ip`. The index is out of range if `ip` is outside this
+    /// code.
     pub(super) fn slot_of(&self, ip: Ip) -> usize {
         ip.0.addr().wrapping_sub(self.insns.as_ptr().addr()) / size_of::<Insn>()
     }
@@ -335,8 +341,8 @@ impl Code {
     /// Returns the exception handlers that an exception at `pc` may go to.
     pub(super) fn catches(&self, pc: DexPc) -> &[Catch] {
         // A deferred check may throw at an instruction that cannot throw by itself. The verifier
-        // has not checked the handlers against the registers at such an instruction, so none may
-        // run.
+        // has not checked the handlers against the registers at such an instruction, so no
+        // exception handler may run for it.
         if self.has_deferred_checks() {
             let can_throw = self.instruction(pc).opcode.can_throw();
             if !can_throw || Deferred::includes(&self.deferred, pc, Check::BypassHandlers) {
@@ -363,6 +369,8 @@ impl Code {
             )
             .expect("verified code")
         });
+        // During a call the callee has its own copy of the arguments, so the caller's frame needs
+        // only the registers that it uses after the call.
         let live = if site.in_call {
             roots.during_call(site.pc)
         } else {

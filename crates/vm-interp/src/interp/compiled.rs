@@ -15,6 +15,11 @@
 //! **Deoptimisation.** Compiled code speculates, for example that a call has only one receiver
 //! class. When a speculation fails, the code's frame is turned back into interpreted frames, one
 //! for each inlined method, and the interpreter finishes them. `deoptimize.rs` builds those frames.
+//!
+//! A method's *entry*, unlike an entry frame, is the slot (the pre-decoded instruction) at which
+//! its calls start. The entry of compiled code is the number by which the compiler identifies that
+//! code. The *argument area* is an array in the thread, through which arguments pass into and out
+//! of compiled code.
 
 use std::cell::Cell;
 
@@ -59,8 +64,9 @@ pub(super) fn sample(m: Machine, env: Env, compiler: &'static dyn Compiler) -> R
     if method.add_sample() < compiler.hot_samples() {
         return Ok(m);
     }
-    // A sample at pc 0 is a call, unless a loop starts there. The slot number would not tell: a
-    // `nop` has no slot, so a loop that starts after a leading `nop` also starts at slot 0.
+    // A sample at pc 0 means that the method has just been called, unless a loop starts there. The
+    // test uses the pc and not the slot number, because a `nop` has no slot, so a loop that starts
+    // after a leading `nop` also starts at slot 0.
     if site.pc == 0 && !code.starts_with_loop {
         return hot_call(m, env);
     }
@@ -99,7 +105,7 @@ fn hot_call(m: Machine, env: Env) -> Result<Machine> {
 #[inline(always)]
 fn call_compiled(m: Machine) -> LoopControl {
     match m.method().compiled() {
-        // SAFETY: the frame was pushed for a call of this method, whose code `entry` is.
+        // SAFETY: the frame was pushed for a call of this method, and `entry` is its compiled code.
         Some(entry) if has_room(m.thread(), m.fp) => unsafe {
             let is_wide = pass_arguments(m.thread(), m.method(), m.fp);
             run_compiled(m, entry.into(), is_wide)
@@ -148,7 +154,8 @@ fn replace_on_stack(m: Machine) -> LoopControl {
     let arguments = &m.thread().arguments;
     arguments[0].set(m.fp.register(0).addr() as u64);
     let entry = arguments[LOOP_ENTRY_ARGUMENT].get();
-    // SAFETY: `sample` has left there the entry of code whose only argument is this frame.
+    // SAFETY: `sample` has stored at `LOOP_ENTRY_ARGUMENT` the entry of code whose only argument is
+    // this frame.
     unsafe { run_compiled(m, entry, m.method().convention().returns_wide()) }
 }
 
@@ -158,9 +165,11 @@ fn replace_on_stack(m: Machine) -> LoopControl {
 /// `entry` must be code for the frame's method, and the argument area must hold its arguments.
 #[inline(always)]
 unsafe fn run_compiled(m: Machine, entry: u64, is_wide: bool) -> LoopControl {
-    // SAFETY: the machine at this marker is only published, and never dispatched.
+    // SAFETY: this machine only records `ENTRY_FRAME` as the top of the stack, and never runs that
+    // slot.
     unsafe { m.at(Ip::to(&ENTRY_FRAME)) }.publish();
-    // SAFETY: the caller vouches for the entry and its arguments.
+    // SAFETY: the caller promises that `entry` is compiled code for this method, and that the
+    // argument area holds its arguments.
     let outcome = unsafe { enter(m.thread(), entry) };
     match outcome.exception {
         0 if is_wide => return_value(m, outcome.result as i64),
@@ -185,8 +194,9 @@ unsafe fn enter(thread: &CurrentThread, entry: u64) -> Outcome {
 }
 
 impl CurrentThread {
-    /// Records the innermost compiled frame in the entry frame, in the room that an interpreted
-    /// frame has for discarded results.
+    /// Records the innermost compiled frame in the entry frame, in the header field `discarded`. An
+    /// interpreted frame uses that field for results that it ignores, and an entry frame has no
+    /// other use for it.
     ///
     /// # Safety
     /// Compiled code must be what this thread last ran, and `last_frame` must be that code's frame.

@@ -2,8 +2,9 @@
 //!
 //! The compiler describes one [`DeoptimizedFrame`] for the compiled method and one for each method
 //! that is inlined at the point where it stopped. This file pushes them on the interpreter's stack,
-//! as if the interpreter had made those calls itself. [`super::compiled`] defines the entry frame
-//! and the last Java frame.
+//! as if the interpreter had made those calls itself. The *entry frame* is the frame that stays on
+//! the interpreter's stack when the interpreter calls compiled code, and the *last Java frame* is
+//! the innermost compiled frame, which the entry frame records (see [`super::compiled`]).
 
 use vm_dex::{DexPc, Kind, Reg};
 
@@ -16,7 +17,8 @@ use crate::runtime::{Env, Obj, Thrown};
 use crate::thread::{HEADER_BYTES, Ip, Position, Saved};
 use crate::tiering::Outcome;
 
-/// Its handler is the first to run in a deoptimised frame that must handle an exception.
+/// A slot (a pre-decoded instruction) that throws the pending exception. A deoptimised frame that
+/// must handle an exception starts by running this slot's handler.
 static UNWIND: Insn = Insn::new(handler!(|m| m.slow(|_, _| Err(Thrown::pending()))), [0; 4]);
 
 /// The contents of an interpreted frame that is to take over from compiled code.
@@ -59,10 +61,11 @@ impl Env<'_> {
     /// outcome is that of the outermost frame.
     ///
     /// # Safety
-    /// Each frame must have values for all its live registers, and the last Java frame must be that
-    /// of the frames' callers. Together the frames may take at most
-    /// [`MAX_DEOPTIMIZED_BYTES`](crate::tiering::MAX_DEOPTIMIZED_BYTES). No handle of this scope
-    /// may be used afterwards.
+    /// Each frame must have values for all its live registers, and the recorded last Java frame
+    /// must lead to the callers of `frames`, and not to the compiled frame that they replace.
+    /// Together the frames may take at most
+    /// [`MAX_DEOPTIMIZED_BYTES`](crate::tiering::MAX_DEOPTIMIZED_BYTES). No `Obj` that was made
+    /// with this `Env` may be used afterwards.
     pub unsafe fn resume(
         self,
         frames: &[DeoptimizedFrame],
@@ -71,6 +74,8 @@ impl Env<'_> {
     ) -> Outcome {
         let thread = self.thread();
         let entry_frame = thread.stack.top.get();
+        // Find the frame to which the outermost new frame returns. Frames that run now get a
+        // boundary frame as their caller, at which the interpreter stops and returns here.
         let mut boundary = None;
         let mut position = if in_place {
             // SAFETY: the top of the stack is a live frame.
@@ -112,7 +117,9 @@ impl Env<'_> {
             site = Some(code.sites[slot]);
         }
 
-        // The slot may expect the accumulators to hold copies of two registers.
+        // The interpreter keeps copies of up to two dex registers in registers of the processor,
+        // its accumulators. The slot at which it resumes may read them, and `site`, the description
+        // of that slot, says which dex registers they must be filled from.
         let site = site.expect("there is a frame");
         // SAFETY: the site names registers of this frame. A read of eight bytes may reach past the
         // last register, but the caller's header lies there, and handlers ignore the excess.

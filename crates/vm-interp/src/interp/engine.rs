@@ -52,6 +52,8 @@ impl Engine for Interpreter {
         while position.fp != Fp::NULL {
             // SAFETY: the thread is this one or is suspended, so its frames stay live.
             let header = unsafe { position.fp.header() };
+            // An entry frame marks where the interpreter has called compiled code. Its header
+            // points to the innermost compiled frame, from which the compiler can walk the others.
             if position.ip == Ip::to(&ENTRY_FRAME) {
                 let compiler = thread
                     .vm
@@ -61,6 +63,8 @@ impl Engine for Interpreter {
                 // last Java frame before it lets anything else run.
                 unsafe { compiler.walk(LastJavaFrame(header.discarded as usize), visit) }?;
             } else if let Some(method) = header.method {
+                // A frame has no slot description, and thus no pc, if its method is a native or has
+                // not started to run its code.
                 let site = method.code().and_then(|code| code.site(position.ip));
                 let is_entering = position.ip == Ip::to(&FIRST_CALL) && !method.is_native();
                 let pc = site.map(|site| site.pc);
@@ -89,8 +93,9 @@ impl Engine for Interpreter {
             return;
         }
 
-        // The frame has not reached any translated code, and holds only the arguments.
-        // SAFETY: the frame is live, because its thread is this one or is suspended.
+        // The method is a native, or has not started to run its code. Its frame holds only the
+        // arguments, which lie where the caller put them. SAFETY: the frame is live, because its
+        // thread is this one or is suspended.
         let arguments = unsafe { fp.header() }
             .caller
             .outgoing(method.argument_slots());

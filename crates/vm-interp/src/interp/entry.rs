@@ -25,6 +25,11 @@
 //! | any but first call | probed | call probes are turned on | `switch_code_probes` |
 //! | probed | native, interpreted | call probes are turned off | `switch_code_probes` |
 //! | any | first call | a fork server compacts the heap | `unprepare` |
+//!
+//! To *prepare* a method is to find its Rust function, or else to verify its code and translate it
+//! into slots. A Rust function is *bound* to a method if it runs whenever the method is called. A
+//! *sample* records that the interpreter was found running the method, and enough samples make the
+//! method *hot*.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
@@ -59,7 +64,7 @@ fn first_call(m: Machine, env: Env) -> Result<Machine> {
     push_frame(m.in_caller(), method).ok_or_else(|| env.throw_stack_overflow())
 }
 
-/// The transitions.
+/// The transitions between the states that the module's documentation lists.
 impl Method {
     /// Makes the method ready to run. Binds the Rust function that is registered for it, if there
     /// is one, and otherwise verifies and translates its code. Does nothing a second time.
@@ -119,7 +124,8 @@ impl Method {
     /// Records the method's compiled code, and sends further calls to it.
     ///
     /// # Safety
-    /// `entry` must be that of code compiled from this method.
+    /// `entry` must be the number by which the VM's compiler identifies code that it has compiled
+    /// from this method.
     pub unsafe fn set_compiled(&self, entry: u32) {
         self.tiering.compiled.store(entry, Release);
         self.enter_best_code();
@@ -171,7 +177,8 @@ impl Method {
     }
 }
 
-/// The state, which the method's record keeps as untyped pointers.
+/// Access to the state. `Method` belongs to a lower layer that cannot name the interpreter's types,
+/// and therefore keeps the state as untyped pointers.
 impl Method {
     /// Returns the slot at which a call starts, and the size in bytes of the frame's registers.
     #[inline(always)]

@@ -32,8 +32,9 @@ impl Attached {
         unsafe { vm.heap.compact(thread) };
     }
 
-    /// Sets up a forked child. It takes on the embedder's `forked_options`, except for the sizes of
-    /// the heap and of this thread's stack, and turns off the server's probes.
+    /// Sets up a forked child. The child switches to the options that `Embedder::forked_options`
+    /// returns, but keeps the server's sizes for the heap and for this thread's stack. Any probes
+    /// (the hooks that report events to tools) that the server had on are turned off.
     pub fn after_fork(&self) {
         let thread = self.thread();
         let vm = thread.vm();

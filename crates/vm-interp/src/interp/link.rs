@@ -5,9 +5,13 @@
 //! so that later runs find the result in their operands. For example, an `iget` becomes a handler
 //! that loads from a fixed offset.
 //!
-//! An instruction that fails to link is left as it is, so it fails again the next time. One that
-//! needs a class whose initialiser is still running gets its operands but keeps [`HANDLER`], so
-//! that every thread that reaches it waits for the initialiser.
+//! An instruction that fails to link is left as it is, so it fails again the next time. An
+//! instruction that needs a class whose initialiser is still running gets its operands but keeps
+//! [`HANDLER`], so that every thread that reaches it waits for the initialiser.
+//!
+//! A *slot* is a pre-decoded instruction, and its *handler* is the function that executes it. The
+//! *inline cache* of a virtual call holds the class of its last receiver, and the method that ran
+//! for that class.
 
 use vm_dex::{Instruction, InvokeKind, Op, ProtoIdx, Shorty};
 use vm_heap::SizeClass;
@@ -25,7 +29,7 @@ use crate::runtime::{Env, Obj, Probes, Result, errors};
 /// also jumps here.
 pub(super) const HANDLER: Handler = handler!(|m| link_and_run(m));
 
-/// For how long an instruction's new handler applies.
+/// Says whether an instruction keeps its new handler, or uses it only once.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Validity {
     Permanent,
@@ -143,6 +147,8 @@ impl Linker<'_> {
         class.check_instantiable(self.env)?;
         let validity = self.initialize(class)?;
 
+        // The fast handler allocates from the thread's own buffer. It cannot make a large object,
+        // or register an object for finalisation.
         let shape = class.shape();
         let (handler, size_index) = match SizeClass::of(shape.size() as usize) {
             Some(size) if !shape.is_finalizable() => (object::new_small(), size.index() as u16),
@@ -186,6 +192,7 @@ impl Linker<'_> {
             let validity = self.initialize(callee.class())?;
             return Ok(self.exact_call(callee, Target::Static, validity));
         }
+        // `Object.<init>` is empty, so a call of it is skipped.
         if callee.class().superclass().is_none() && callee.is_constructor() {
             self.record_call(Link::Call(Callee::Nothing), callee.id().bits());
             return Ok(self.run(call::skip(), Validity::Permanent));
@@ -214,7 +221,8 @@ impl Linker<'_> {
         let is_traced = self.env.vm().probes().contains(Probes::CALLS);
         match intrinsic::find(callee) {
             Some(intrinsic) if !is_traced && callee.is_native() => self.run(intrinsic, validity),
-            // The compiler can inline only code that has run, so this first call is a real one.
+            // An intrinsic does the callee's work without running its code, but the compiler can
+            // inline only code that has run. This first call is therefore a real one.
             Some(intrinsic) if !is_traced => {
                 self.install(intrinsic, validity);
                 self.m.resume_with(real_call)
@@ -224,7 +232,8 @@ impl Linker<'_> {
     }
 
     /// Links a call that runs the receiver's implementation of `declared`, and fills its inline
-    /// cache. A call that has missed the cache too often uses a table of the receiver's class.
+    /// cache. A call that has missed the cache too often looks the method up in the receiver's
+    /// class from then on, by vtable index or by interface method.
     fn selected_call(&self, declared: &'static Method) -> Result<LoopControl> {
         let m = self.m;
         let Some(receiver) = m.object(A) else {
@@ -255,9 +264,9 @@ impl Linker<'_> {
 
     /// Initialises `class`, and returns whether the instruction may skip that step from now on.
     ///
-    /// In a static method of `class` it may, even while the initialiser is still running. Until
-    /// the initialiser ends, no call from outside into those methods is linked permanently. Other
-    /// threads therefore wait at such a call, and cannot reach this instruction.
+    /// An instruction in a static method of `class` may skip it even while the initialiser is still
+    /// running. Until the initialiser ends, no call from outside into those methods is linked
+    /// permanently. Other threads therefore wait at such a call, and cannot reach this instruction.
     fn initialize(&self, class: ClassRef) -> Result<Validity> {
         class.initialize(self.env)?;
         let method = self.m.method();

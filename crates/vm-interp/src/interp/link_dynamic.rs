@@ -3,6 +3,10 @@
 //!
 //! `invoke-polymorphic` calls a *signature-polymorphic* method of `MethodHandle` or `VarHandle`,
 //! which accepts arguments of any types.
+//!
+//! The method that such an instruction ends up calling is its *invoker*, which may take one extra
+//! argument, the *appendix*. The class library builds invokers from *lambda forms*, generated
+//! methods that call the internal methods `invokeBasic` and `linkTo...` of `MethodHandle`.
 
 use vm_dex::{AccessFlags, Args, Instruction, Mutf8, Shorty};
 use vm_heap::ObjRef;
@@ -101,8 +105,9 @@ fn install(m: Machine, linkage: Linkage, arguments: Args) -> LoopControl {
     m.resume()
 }
 
-/// Links a call of `invokeBasic` or of a `linkTo` method, and continues by running it. Nothing is
-/// recorded, because nothing is resolved: see [`Code::links`](super::Code::links).
+/// Links a call of `invokeBasic` or of a `linkTo` method, and continues by running it. Such a call
+/// finds its callee in an argument each time, so there is no result to record for the compiler.
+/// [`Code::links`](super::Code::links) recognises the call by its name.
 fn link_handle_call(m: Machine, handle_call: HandleCall, arguments: Args) -> LoopControl {
     let handler = match handle_call {
         HandleCall::InvokeBasic => call::invoke(Target::InvokeBasic, arguments.len()),

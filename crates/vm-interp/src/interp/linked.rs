@@ -3,7 +3,7 @@
 //! An instruction is *linked* when it first runs: the interpreter resolves the class, member or
 //! constant that it names (see [`link`](super::link)). Besides rewriting the instruction, the
 //! interpreter stores the result here as a [`Link`]. The compiler reads only this record. It never
-//! resolves anything, and it takes an instruction without a link for one that has never run.
+//! resolves anything, and it assumes that an instruction without a link has never run.
 
 use rustc_hash::FxHashMap;
 use vm_dex::{DexPc, Op};
@@ -41,7 +41,9 @@ pub enum Callee {
     /// A call on a `VarHandle`. The [`VariableSite`] describes the access for one particular
     /// handle. For any other handle the call is like [`Callee::WithAppendix`].
     Variable(&'static VariableSite, &'static Method, ObjRef),
-    /// The callee is found in one of the arguments, by following the fields in the layout.
+    /// A call of an internal method of `MethodHandle`. One argument is a method handle or a
+    /// `MemberName`, and the fields whose offsets are in the [`HandleLayout`] lead from it to the
+    /// callee.
     Handle(HandleCall, &'static HandleLayout),
 }
 
@@ -76,6 +78,7 @@ pub fn needs_link(op: Op) -> bool {
 pub(super) struct Links(Vec<(DexPc, Link)>);
 
 impl Links {
+    /// Returns the index of the link for `pc`, or else the index at which to insert it.
     fn search(&self, pc: DexPc) -> Result<usize, usize> {
         match self.0.last() {
             Some(&(last, _)) if last >= pc => self.0.binary_search_by_key(&pc, |&(pc, _)| pc),

@@ -22,6 +22,11 @@
 //! backward branches (see [`Machine::tick`]), which bounds the growth of the stack should a jump
 //! ever become a call. A build with debug assertions makes no tail calls. In it, every handler
 //! returns to the outer loop, which then acts as a **trampoline**.
+//!
+//! Three more terms recur. An *entry stub* is a slot that many methods share, and at which a call
+//! can start (see `entry.rs`). A *boundary frame* has no method, and marks where Rust has called
+//! Java code. *Linking* resolves the class or member that a slot names, when the slot first runs,
+//! and writes the result into the slot's operands.
 
 use std::ops::Deref;
 
@@ -50,13 +55,15 @@ pub(super) enum LoopControl {
 
 /// The state of the running method: its frame, its current slot and the accumulators.
 ///
-/// A machine is the proof on which its safe methods rest. It is made only by the unsafe
-/// [`Machine::new`], and pointed elsewhere only by the unsafe [`Machine::at`] and
-/// [`Machine::in_frame`], or by [`Machine::advance`]. Their callers promise that:
+/// The safe methods of a machine check nothing, and rely on the three conditions below. A machine
+/// is made only by the unsafe [`Machine::new`], and pointed elsewhere only by the unsafe
+/// [`Machine::at`] and [`Machine::in_frame`], or by [`Machine::advance`]. The callers of the unsafe
+/// functions promise that:
 ///
 /// - the machine belongs to the calling thread, and its frame is that thread's innermost;
 /// - its slot is an entry stub, or is part of the verified code of the frame's method;
-/// - the handler that receives the machine is one that the slot was laid out for.
+/// - the handler that receives the machine gives the slot's operands the meaning with which they
+///   were written.
 ///
 /// An operand therefore names a register of the frame, and the register holds the type that the
 /// handler expects. With debug assertions, the machine checks each register against its frame and
@@ -216,8 +223,9 @@ impl Machine {
         unsafe { self.get_as(operand, self.operand(operand) as isize) }
     }
 
-    /// Returns the value of register `index`, which the translator has treated as `operand` when it
-    /// chose what the handler reads from an accumulator.
+    /// Returns the value of register `index`, for a slot in which `operand` is not simply a
+    /// register number (a fused branch packs two numbers into it). The value comes from an
+    /// accumulator if this handler reads `operand` from one.
     ///
     /// # Safety
     /// The frame must have that register, and the register must hold a `T`.
@@ -256,8 +264,9 @@ impl Machine {
         self.accumulate(value)
     }
 
-    /// Writes the result of a call, whose second slot is the current one. The operand is signed,
-    /// because a result that no instruction wants goes to [`DISCARD_REGISTER`].
+    /// Writes the result of a call, whose second slot is the current one. Operand `B` names the
+    /// register, and is signed because a result that no instruction wants goes to
+    /// [`DISCARD_REGISTER`].
     #[inline(always)]
     pub fn set_call_result<T: RegisterValue>(self, value: T) -> Machine {
         // SAFETY: the operand names the verified register of a `move-result`, or else the room for
@@ -290,7 +299,8 @@ impl Machine {
         unsafe { self.fp.header() }.method?.code()
     }
 
-    /// Tells a debug assertion whether a `T` at register `index` lies within the frame.
+    /// Returns whether a `T` at register `index` lies within the frame. Only debug assertions call
+    /// this.
     #[inline]
     fn has_register<T>(self, index: isize) -> bool {
         let end = index + (size_of::<T>() / size_of::<u32>()) as isize;
@@ -298,8 +308,8 @@ impl Machine {
         index == DISCARD_REGISTER.into() || self.code_of_frame().is_some_and(fits)
     }
 
-    /// Tells a debug assertion whether `ip` is an instruction of the frame's method. A boundary
-    /// frame has no code to compare with.
+    /// Returns whether `ip` is an instruction of the frame's method. In a boundary frame, which has
+    /// no code, any `ip` passes. Only debug assertions call this.
     #[inline]
     fn has_slot(self, ip: Ip) -> bool {
         self.code_of_frame()
@@ -357,7 +367,8 @@ impl Machine {
 
     #[inline(always)]
     fn handler(self) -> Handler {
-        // SAFETY: the handler of an instruction that has a data slot steps over that slot.
+        // SAFETY: a machine is never dispatched at a slot that holds only data, because the handler
+        // of the slot before it steps over it.
         unsafe { self.ip.handler() }
     }
 
@@ -384,8 +395,8 @@ impl Machine {
     }
 
     /// Runs the current slot, which a call or a backward branch has reached, and counts one *tick*.
-    /// When the thread's ticks run out, it first passes a safepoint and takes a sample for the
-    /// compiler.
+    /// When the thread's ticks run out, the thread first passes a safepoint, and counts a sample
+    /// towards compiling the running method.
     #[inline(always)]
     pub fn tick(self) -> LoopControl {
         let ticks = &self.thread().ticks;
@@ -441,8 +452,8 @@ impl Machine {
         self.jump(enter_slow::<F>)
     }
 
-    /// Publishes the position and runs `body`, which may throw, allocate or block. If it throws,
-    /// the stack is unwound to the `catch` block for the exception.
+    /// Calls [`Machine::publish`] and runs `body`, which may throw, allocate or block. If it
+    /// throws, the stack is unwound to the `catch` block for the exception.
     #[inline(always)]
     pub fn with_env(self, body: impl FnOnce(Env) -> Result<LoopControl>) -> LoopControl {
         self.publish();

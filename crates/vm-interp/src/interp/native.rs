@@ -19,7 +19,8 @@ static NATIVE: Insn = Insn::new(handler!(|m| native(m, |bits| bits as i32)), [0;
 /// The entry of a native method that returns a long or a double.
 static WIDE_NATIVE: Insn = Insn::new(handler!(|m| native(m, |bits| bits as i64)), [0; 4]);
 
-/// Returns the entry stub that calls the function which is bound to `method`.
+/// Returns the entry for a method that has a bound function. The *entry* is the pre-decoded
+/// instruction at which calls start. This one is a *stub*, which many methods share.
 pub(super) fn native_stub(method: &Method) -> &'static Insn {
     if matches!(method.return_shorty(), Shorty::Long | Shorty::Double) {
         &WIDE_NATIVE
@@ -37,7 +38,8 @@ pub(super) fn is_native_stub(entry: Ip) -> bool {
 #[inline(always)]
 fn native<T: RegisterValue>(m: Machine, result: impl Fn(u64) -> T) -> LoopControl {
     m.publish();
-    // SAFETY: the frame was pushed for this method, and has just been published.
+    // SAFETY: the frame was pushed for this method, and has just been recorded as the top of the
+    // thread's stack.
     let bits = unsafe { call_native(m.thread(), m.method(), m.fp) };
     if m.thread().exception.get().is_some() {
         return m.slow(|_, _| Err(Thrown::pending()));

@@ -2,6 +2,9 @@
 //!
 //! A probe costs nothing while it is off, because no ordinary handler tests for it. Turning it on
 //! replaces the handlers of the affected instructions with those in this file.
+//!
+//! A method's *entry* is the pre-decoded instruction at which its calls start. A method is
+//! *prepared*, and gets its real entry, on its first call (see `entry.rs`).
 
 use vm_dex::{Kind, Op};
 use vm_heap::ObjRef;
@@ -15,6 +18,7 @@ use crate::runtime::{CallStep, Env, Probes, Result, Thrown};
 /// The entry of every prepared method while calls are probed.
 pub(crate) static PROBED: Insn = Insn::new(handler!(|m| m.slow(enter)), [0; 4]);
 
+/// Tells the listening tools that the running method has reached `step`.
 fn report(m: Machine, env: Env, step: CallStep) {
     env.vm().notify(|sink| sink.call(env, m.method(), step));
 }
@@ -27,7 +31,8 @@ fn enter(m: Machine, env: Env) -> Result<Machine> {
         // SAFETY: the frame has not run yet, and has the size that the translated code needs.
         return Ok(unsafe { m.at(m.code().at(0)) });
     }
-    // SAFETY: the frame was pushed for this native, and a slow path publishes its frame.
+    // SAFETY: the frame was pushed for this native, and `Machine::slow` has recorded it as the top
+    // of the thread's stack.
     let bits = unsafe { call_native(env.thread(), method, m.fp) };
     if env.exception().is_some() {
         return Err(Thrown::pending());
@@ -89,7 +94,8 @@ impl Code {
         }
         for (pc, instruction) in self.item.instructions().flatten() {
             if let Some(handler) = handler_for(instruction.op(), probes, on) {
-                // The slots of an instruction's deferred checks come before its own slot.
+                // Each check that the verifier has left for run time has a slot, and those slots
+                // come before the instruction's own.
                 let checks = self.deferred.iter().filter(|check| check.pc == pc).count();
                 self.insns[self.slot_at(pc) + checks].set_handler(handler);
             }

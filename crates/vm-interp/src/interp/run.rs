@@ -10,9 +10,10 @@ use crate::meta::Method;
 use crate::runtime::{CurrentThread, Env, Probes, Result, Thrown};
 use crate::thread::{DISCARD_REGISTER, Fp, Ip, MAX_ARGUMENTS, Position, Saved};
 
-/// The code to which a method returns if Rust has called it. It looks like the rest of any call:
-/// the call's second slot, which discards the result into the boundary frame, and then a slot that
-/// ends the outer loop.
+/// The code to which a method returns if Rust has called it. A return expects to arrive at the
+/// second slot (pre-decoded instruction) of a call, which names the register for the result. The
+/// first slot here plays that part, and directs the result to the header of the boundary frame. The
+/// slot after it ends the outer loop.
 static RETURN_TO_VM: [Insn; 2] = [
     Insn::data(0, [0, DISCARD_REGISTER as u16, 0, 0]),
     Insn::new(handler!(|_m| LoopControl::Finished), [0; 4]),
@@ -86,7 +87,8 @@ pub(crate) unsafe fn invoke(env: Env, method: &'static Method, arguments: &[u32]
     }
 }
 
-/// Runs `method` as [`invoke`] does, but only leaves an exception pending, and does not report it.
+/// Runs `method` as [`invoke`] does, but returns no `Result`. If the method throws, the exception
+/// is left pending on the thread, and the returned bits mean nothing.
 ///
 /// # Safety
 /// `thread` must be the calling thread. `write_arguments` is given the first of `slots` registers,
@@ -139,8 +141,8 @@ pub(super) unsafe fn run(thread: &CurrentThread, mut next: Saved) {
         } = next;
         // SAFETY: each `Saved` that reaches this loop was given the address of a `Handler`.
         let handler = unsafe { std::mem::transmute::<*const (), Handler>(handler) };
-        // SAFETY: the caller vouches for the first state. Each later one was saved from a machine,
-        // or by deoptimisation.
+        // SAFETY: the caller promises that the first state is that of a valid machine. Each later
+        // one was saved from a machine, or by deoptimisation.
         if unsafe { handler(ip, fp, memory, acc, thread, float_acc) } == LoopControl::Finished {
             break;
         }
@@ -149,9 +151,9 @@ pub(super) unsafe fn run(thread: &CurrentThread, mut next: Saved) {
 }
 
 /// The interpreter's safepoint. It runs when the thread has made a certain number of calls and
-/// backward branches (*ticks*), stops the thread if another has asked for that, and takes a sample
-/// for the compiler. While calls are probed it takes none, because compiled code does not report
-/// calls.
+/// backward branches (*ticks*), stops the thread if another has asked for that, and counts a sample
+/// towards compiling the running method. While a tool is tracing calls it counts none, because
+/// compiled code does not report calls.
 pub(super) fn ticks_expired(m: Machine, env: Env) -> Result<Machine> {
     let thread = env.thread();
     thread.ticks.set(thread.vm.tick_period());

@@ -7,13 +7,13 @@ use crate::runtime::{CallStep, Env, Obj, Probes};
 use crate::thread::Position;
 
 /// Pops frames, starting at the recorded top of the thread's stack, until one catches the pending
-/// exception. If a boundary frame comes first, the exception stays pending for the Rust code that
-/// called into Java there.
+/// exception. If a boundary frame (which marks a call from Rust into Java) comes first, the
+/// exception stays pending for the Rust code that called into Java there.
 #[inline(never)]
 pub(super) fn to_handler(m: Machine, env: Env) -> LoopControl {
     let thread = env.thread();
-    // Matching a `catch` block may load a class, which runs Java code. The exception must not be
-    // pending during that.
+    // Matching a `catch` block may load a class, which runs Java code. No exception may be pending
+    // while Java code runs, so this one is held in a local variable meanwhile.
     let take_exception = || {
         env.take_exception()
             .expect("an error means a pending exception")

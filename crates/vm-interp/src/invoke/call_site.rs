@@ -4,6 +4,9 @@
 //! The class library answers with a [`Linkage`]: a static method, the *invoker*, and an optional
 //! object, the *appendix*. The instruction calls the invoker with its own arguments followed by the
 //! appendix.
+//!
+//! To *link* such an instruction is to obtain its linkage. A `MemberName` is the class library's
+//! reference to a method.
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;

@@ -175,7 +175,8 @@ impl VariableSite {
                 Variable::Element(class) => {
                     let array = checked_holder(class)?;
                     let offset = DATA_OFFSET + size * checked_index(array, 1)?;
-                    // The array's own element type may be narrower than the handle's.
+                    // The array's element type may be a subtype of the handle's element type, and a
+                    // stored value must be checked against the former.
                     (array, offset, class_of(array).component()?, 3)
                 }
                 Variable::Bytes { array, swapped } => {
@@ -331,7 +332,8 @@ fn describe(handle: Obj) -> Option<(Variable, ClassRef, bool)> {
         .strip_prefix("Ljava/lang/invoke/VarHandle")?
         .strip_suffix(';')?
         .split_once('$')?;
-    // An exact handle must throw where an ordinary one converts types, which the guard sees to.
+    // A handle from `withInvokeExactBehavior` must throw where an ordinary handle converts types.
+    // Only the guard implements that.
     if !handle.class().is_boot() || handle.get("exact").boolean() {
         return None;
     }

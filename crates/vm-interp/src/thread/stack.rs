@@ -29,8 +29,8 @@ use crate::meta::Method;
 #[repr(C, packed(4))]
 #[derive(Clone, Copy)]
 pub(crate) struct Header {
-    /// Where the caller stands. For an interpreted caller, this is the second of the two slots
-    /// (pre-decoded instructions) of its call.
+    /// The point in the caller's code to which the method returns. For an interpreted caller, this
+    /// is the second of the two slots (pre-decoded instructions) of its call.
     pub return_ip: Ip,
     pub caller: Fp,
     /// The frame's method, or `None` in a boundary frame.
@@ -47,8 +47,9 @@ pub(crate) const DISCARD_REGISTER: i16 = -2;
 /// method handle may add one.
 pub(crate) const MAX_ARGUMENTS: usize = 256;
 
-/// The room below the limit for what a call writes before it checks the limit: its arguments, and
-/// the headers of the caller and of a boundary frame, with one header to spare.
+/// The number of bytes that are kept free below [`Stack::limit`], because a call writes some data
+/// before it checks that limit: its arguments, and the headers of the caller and of a boundary
+/// frame, with one header to spare.
 const UNCHECKED_BYTES: usize = 4 * MAX_ARGUMENTS + 3 * HEADER_BYTES;
 /// The part of the stack that is kept for building a `StackOverflowError`, which may have to load
 /// and initialise that class.
@@ -143,7 +144,7 @@ impl Fp {
         }
     }
 
-    /// Returns the pointer whose register 0 is register `count` of this one.
+    /// Returns this pointer, moved `count` registers towards higher addresses.
     #[inline(always)]
     pub fn above(self, count: usize) -> Fp {
         Fp(self.0.wrapping_add(count))
@@ -174,9 +175,11 @@ pub(crate) struct Stack {
     /// The lowest address of the native stack from which a Java method may be called.
     native_limit: Cell<usize>,
     /// The limit with which compiled code compares the native stack pointer when it enters a
-    /// method. It is either `native_limit`, or higher than any address to make the code call the
-    /// VM. One test thus serves as both the stack check and the safepoint poll.
+    /// method. It normally equals `native_limit`. To make the code call the VM, any thread can
+    /// *raise* it to `usize::MAX`, which fails every comparison. One test thus serves as both the
+    /// stack check and the safepoint poll.
     compiled_limit: AtomicUsize,
+    /// Whether [`Stack::with_reserve`] is running.
     reserve_in_use: Cell<bool>,
     memory: MmapMut,
 }
@@ -211,7 +214,8 @@ impl Stack {
         self.memory.len() - UNCHECKED_BYTES - RESERVE_BYTES
     }
 
-    /// Notes that the calling thread has `bytes` of its native stack left.
+    /// Sets the limit of the native stack, given that the calling thread has `bytes` of that stack
+    /// left.
     pub fn limit_native(&self, bytes: usize) {
         let limit = native_stack_pointer().saturating_sub(bytes)
             + NATIVE_UNCHECKED_BYTES
@@ -242,7 +246,8 @@ impl Stack {
     }
 
     /// Lets compiled code enter methods without calling the VM. The caller must poll for a
-    /// safepoint afterwards, because this may undo a raise by a thread that wants this one to stop.
+    /// safepoint afterwards, because another thread may just have raised the limit to ask this
+    /// thread to stop, and the store here would erase that signal.
     pub fn lower_compiled_limit(&self) {
         self.compiled_limit
             .store(self.native_limit.get(), Ordering::Relaxed);
@@ -277,7 +282,7 @@ impl Stack {
     }
 }
 
-/// Returns an address close to the native stack pointer, which is that of a local variable.
+/// Returns the address of a local variable, as an approximation of the native stack pointer.
 #[inline(always)]
 pub(crate) fn native_stack_pointer() -> usize {
     let marker = 0u8;
@@ -295,13 +300,16 @@ impl Ip {
     pub const NULL: Ip = Ip(std::ptr::null());
 }
 
-/// The interpreter's registers, while control is back in its outer loop.
+/// The interpreter's state between two handlers, when the first has returned to the loop in
+/// `interp/run.rs` and has not jumped straight to the second.
 #[derive(Clone, Copy)]
 pub(crate) struct Saved {
     /// The address of the handler to run next, or null.
     pub handler: *const (),
     pub position: Position,
+    /// The accumulator, which holds a copy of a recent result.
     pub acc: u64,
+    /// The accumulator for doubles.
     pub float_acc: f64,
 }
 

@@ -30,7 +30,7 @@ pub struct Outcome {
 }
 
 /// A function that runs the compiled code with the given entry, on the arguments in the thread's
-/// argument area.
+/// argument area, the array at `abi::layout::THREAD_ARGUMENTS`.
 pub type Enter = unsafe extern "C" fn(&CurrentThread, u64) -> Outcome;
 
 /// Identifies the innermost frame of compiled code. Only the compiler interprets the value.
@@ -44,7 +44,8 @@ pub struct LastJavaFrame(pub usize);
 /// Compiled code must do what the interpreter would do, and `walk` must report every reference that
 /// the code will use again.
 pub unsafe trait Compiler: Any + Sync {
-    /// Returns how many samples make a method hot.
+    /// Returns how many samples make a method *hot*, that is, worth compiling. The interpreter
+    /// counts a sample for the running method at intervals.
     fn hot_samples(&self) -> u32;
 
     /// Asks for code for a hot method that is being called. The compiler delivers it through

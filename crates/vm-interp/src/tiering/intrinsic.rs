@@ -156,8 +156,9 @@ impl Intrinsic {
             return None;
         }
 
-        // Linking asks about every exact call, and most fail on the class alone. The method's name
-        // is therefore looked up only afterwards.
+        // The interpreter calls this for every call instruction that has a fixed callee, and the
+        // class alone rules out most callees. The method's name is therefore looked up only
+        // afterwards.
         let name = || method.name().as_bytes();
         Some(match method.class().descriptor().as_bytes() {
             b"Ljava/lang/Math;" => match name() {
@@ -287,8 +288,8 @@ fn builder_op(method: &Method) -> Option<BuilderOp> {
 /// Splits the name of a method of `Unsafe` into its three parts. Returns `None` for a method that
 /// is no such access, or that does not take an object, an offset and just the access's own values.
 fn unsafe_access(name: &[u8], shorty: &[u8]) -> Option<UnsafeAccess> {
-    // Each prefix has the number of values that follow the offset. `get` must come after the longer
-    // prefixes that start with it.
+    // The number in each row counts the arguments that follow the offset. `get` must come after the
+    // longer prefixes that start with it.
     const PREFIXES: [(&[u8], (UnsafeOp, usize)); 7] = [
         (b"getAndAdd", (UnsafeOp::GetAndAdd, 1)),
         (b"getAndSet", (UnsafeOp::GetAndSet, 1)),
@@ -298,7 +299,7 @@ fn unsafe_access(name: &[u8], shorty: &[u8]) -> Option<UnsafeAccess> {
         (b"compareAndSet", (UnsafeOp::CompareAndSet, 2)),
         (b"weakCompareAndSet", (UnsafeOp::WeakCompareAndSet, 2)),
     ];
-    // Each type says whether its name marks an alias.
+    // The flag in each row is the value of `UnsafeAccess::is_alias`.
     const TYPES: [(&[u8], (Shorty, bool)); 10] = [
         (b"Int", (Shorty::Int, false)),
         (b"Long", (Shorty::Long, false)),

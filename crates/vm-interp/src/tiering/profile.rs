@@ -9,9 +9,9 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::meta::ClassRef;
 
-/// The number of misses after which a call gives up its inline cache and stops recording. A miss
-/// links the call again, which is slow, and this many are enough to rank the few classes that the
-/// compiler tests for.
+/// The number of misses after which a call gives up its inline cache and stops recording. Each miss
+/// resolves the call again, which is slow. This many misses are enough to rank the few classes that
+/// the compiler tests for.
 const MAX_MISSES: u32 = 32;
 
 /// The classes of the receivers that one call has had.

@@ -22,7 +22,8 @@ impl Method {
         samples
     }
 
-    /// Returns the entry of the method's compiled code, if it has any.
+    /// Returns the number by which the compiler identifies the method's compiled code, if the
+    /// method has any.
     #[inline]
     pub fn compiled(&self) -> Option<u32> {
         let entry = self.tiering.compiled.load(Ordering::Acquire);

@@ -1,5 +1,6 @@
-//! Tests of the interpreter on the embedded class library. The VM is not booted, and has only the
-//! few natives that are listed here or that a test registers.
+//! Tests of the interpreter on the embedded class library. The tests skip the class library's
+//! start-up code, and the VM has only the few natives that are listed here or that a test
+//! registers.
 
 // The verifier's tests have an assembler, of which these tests use a part.
 #[allow(dead_code)]

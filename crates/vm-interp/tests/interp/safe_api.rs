@@ -56,7 +56,8 @@ fn a_native_cannot_return_an_object_of_the_wrong_class() {
     const WRONG: &[ClassNatives] = natives! { "java/lang/String" { "intern" => some_array } };
     with_vm(|env| {
         env.vm().natives.register(WRONG);
-        // The second call finds the declared class in the method's cache.
+        // The first call resolves the method's return type and caches it. The second call checks
+        // the result against the cached class.
         for _ in 0..2 {
             let result = env
                 .string("text")?

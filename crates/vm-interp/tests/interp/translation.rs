@@ -1,4 +1,5 @@
-//! Runs the cases in `translation.txt`, which show the slots that dex instructions become.
+//! Runs the cases in `translation.txt`, which show the slots (the interpreter's pre-decoded
+//! instructions) that dex instructions become.
 
 use vm_dex::write::{Class, write_dex};
 use vm_dex::{ClassDefIdx, Dex};

@@ -1,5 +1,8 @@
 //! The handlers for arithmetic, comparisons and conversions. Each writes its result to `A`, and
 //! takes its inputs from `B` and, if it has two, from `C` or a literal.
+//!
+//! An argument called `accumulated` or `acc` names the operand whose value the handler can read
+//! from an accumulator, a register of the processor that holds a copy of a recent result.
 
 use vm_dex::{BinOp, NanBias, Num, UnaryOp};
 

@@ -1,5 +1,9 @@
 //! The handlers for arrays. They check for null and for the bounds, but not the type of the array,
 //! which the verifier has already matched with the opcode.
+//!
+//! `A`, `B` and `C` are the operands of the instruction. An argument called `accumulated` names the
+//! operand whose value the handler can read from an accumulator, a register of the processor that
+//! holds a copy of a recent result.
 
 use vm_dex::{Access, DexPc};
 use vm_heap::{DATA_OFFSET, LENGTH_OFFSET, ObjRef, SizeClass};
@@ -127,7 +131,8 @@ pub fn new() -> Handler {
                 Ok(m.set(A, Some(array.raw())).advance())
             });
         };
-        // SAFETY: the cell is new, and its size class has room for the header and the elements.
+        // SAFETY: the memory is newly allocated, and its size class has room for the header and the
+        // elements.
         unsafe {
             m.memory.store(array, 0, class);
             m.memory.store(array, LENGTH_OFFSET, length);
@@ -193,7 +198,8 @@ impl Env<'_> {
             );
             return Err(self.throw(errors::ARRAY_INDEX_OUT_OF_BOUNDS, message));
         }
-        // SAFETY: the verifier matched the payload's width with the array's, and its count fits.
+        // SAFETY: the verifier has checked that the data and the array have elements of the same
+        // size, and the test above shows that the array is long enough.
         unsafe {
             self.memory()
                 .address(array.raw(), DATA_OFFSET)

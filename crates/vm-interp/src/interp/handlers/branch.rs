@@ -1,7 +1,11 @@
 //! The handlers for branches and switches.
 //!
-//! The 32-bit operand is the distance in bytes from the current slot to the target. A backward
-//! branch counts a tick (see [`Machine::tick`]), so that every loop reaches a safepoint.
+//! The 32-bit operand is the distance in bytes from the current slot (the pre-decoded instruction)
+//! to the target. A backward branch counts a tick (see [`Machine::tick`]), so that every loop
+//! reaches a safepoint.
+//!
+//! An argument called `accumulated` or `acc` names the operand whose value the handler can read
+//! from an accumulator, a register of the processor that holds a copy of a recent result.
 
 use vm_dex::Cond;
 
@@ -82,6 +86,7 @@ fn testing<const BACKWARD: bool>(
     }
 }
 
+/// Returns the handler for a conditional branch whose direction is a compile-time constant.
 fn directed<const BACKWARD: bool>(cond: Cond, comparison: Comparison, acc: Operand) -> Handler {
     match cond {
         Cond::Eq => testing::<BACKWARD>(comparison, acc, |a, b| a == b),

@@ -1,9 +1,9 @@
 //! The handlers for calls and returns.
 //!
-//! A call takes two slots. The first holds the handler and up to four argument registers. The
-//! second is never run. It holds the fifth argument register in `A`, the register for the result in
-//! `B`, and two values that depend on the [`Target`]: the *selector*, which is its 32-bit operand,
-//! and the *cache*, which takes the place of its handler.
+//! A call takes two *slots*, which are pre-decoded instructions. The first holds the handler and up
+//! to four argument registers. The second is never run. It holds the fifth argument register in
+//! `A`, the register for the result in `B`, and two values that depend on the [`Target`]: the
+//! *selector*, which is its 32-bit operand, and the *cache*, which takes the place of its handler.
 //!
 //! A call copies its arguments to where the callee's frame will be, pushes that frame, and
 //! dispatches to the callee's entry. It does not recurse on the native stack. A return pops the
@@ -105,12 +105,12 @@ pub enum Target {
     /// implementation.
     Interface,
     /// The selector is a method that takes one more argument than the call passes. That argument,
-    /// the *appendix*, is the object in the cache. A call of a method handle and an `invoke-custom`
-    /// are resolved to this form.
+    /// the *appendix*, is the object in the cache. Both `invoke-custom` and calls of method handles
+    /// take this form.
     WithAppendix,
-    /// A call of a `VarHandle`. The handler first tries to make the access itself, as planned by
-    /// the `VariableSite` in the upper half of the cache. Failing that, it acts as for
-    /// `WithAppendix`.
+    /// A call of a `VarHandle`. The handler first tries to make the access itself, as described by
+    /// a `VariableSite`. The upper half of the cache holds the offset of that record in the VM's
+    /// metadata. Failing that, it acts as for `WithAppendix`.
     Variable { is_wide: bool },
     /// A call of `MethodHandle.invokeBasic`. The callee is the method that implements the
     /// receiver's `LambdaForm`.
@@ -162,6 +162,8 @@ fn selector(m: Machine) -> u32 {
     m.advance().long_operand()
 }
 
+/// Returns the handler for a call that finds its callee as `target` says, and names its arguments
+/// as `L` does.
 fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
     match target {
         Target::Static => handler!(|m| call::<L>(m, m.method_operand())),
@@ -204,7 +206,8 @@ fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
         }
         Target::InvokeBasic => handler!(|m| {
             // SAFETY: only the class library may call `invokeBasic`, and it checks the handle's
-            // type first. The layout of handles was loaded when this call was resolved.
+            // type first. Linking this call has looked up the field offsets that `handle_layout`
+            // returns.
             call::<L>(m, unsafe {
                 m.thread()
                     .vm
@@ -256,7 +259,7 @@ fn access_variable<L: ArgumentList, T: RegisterValue>(
         .memory
         .metadata(unpack_cache(m.following_data()).1)
         .cast::<VariableSite>();
-    // SAFETY: the cache holds the address of the `VariableSite` that was planned for this call, and
+    // SAFETY: the cache holds the offset of the `VariableSite` that was planned for this call, and
     // the call's arguments have just been put in place.
     match unsafe { (*site).access(m.memory, m.fp.outgoing(L::count(m) + 1)) } {
         Some(bits) => deliver(m, result(bits)),
@@ -294,7 +297,7 @@ fn member_name_target(m: Machine) -> &'static Method {
 }
 
 /// The slow path of a call that selects by receiver: searches the receiver's class for its
-/// implementation of `declared`, and pushes the frame for that.
+/// implementation of `declared`, and pushes a frame for that implementation.
 fn select_and_call<L: ArgumentList>(
     m: Machine,
     env: Env,

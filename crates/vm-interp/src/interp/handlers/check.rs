@@ -1,4 +1,5 @@
-//! The handlers for slots that the translator adds, and that stand for no dex instruction.
+//! The handlers for the slots (pre-decoded instructions) that the translator adds, and that stand
+//! for no dex instruction.
 
 use vm_dex::{Op, Reg};
 use vm_heap::ObjRef;
@@ -16,6 +17,7 @@ pub fn deferred() -> Handler {
     }))
 }
 
+/// Makes one deferred check on the current frame, and throws if it fails.
 fn make_check(m: Machine, env: Env, &Deferred { pc, ref check }: &Deferred) -> Result<()> {
     let instruction = m.code().instruction(pc);
     let object_in = |register: Reg| {
@@ -37,6 +39,8 @@ fn make_check(m: Machine, env: Env, &Deferred { pc, ref check }: &Deferred) -> R
             }
             None => Ok(()),
         },
+        // The verifier could not prove that the method releases each lock that it takes, so the
+        // thread counts the locks that this frame holds.
         Check::CountLocks => {
             let locks = &env.thread().counted_locks;
             // If the object is null, the monitor instruction itself throws.
@@ -50,6 +54,7 @@ fn make_check(m: Machine, env: Env, &Deferred { pc, ref check }: &Deferred) -> R
                 Op::MonitorExit => {
                     object_in(instruction.a).map_or(Ok(()), |object| locks.remove(m.fp, object))
                 }
+                // The method is about to return, and must hold none of the counted locks.
                 _ => locks.leave_frame(env, m.fp),
             }
         }

@@ -5,6 +5,9 @@
 //! field's offset in bytes. Static fields are stored in the class's mirror, which is its
 //! `java.lang.Class` object. For a static field, the 32-bit operand is the reference to the mirror,
 //! and `B` is the field's offset in units of four bytes.
+//!
+//! An argument called `accumulated` names the operand whose value the handler can read from an
+//! accumulator, a register of the processor that holds a copy of a recent result.
 
 use std::sync::atomic::{Ordering, fence};
 

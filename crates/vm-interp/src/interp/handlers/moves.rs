@@ -1,4 +1,8 @@
 //! The handlers that copy a register or load a constant.
+//!
+//! `A`, `B` and `C` are the operands of the instruction. An argument called `accumulated` names the
+//! operand whose value the handler can read from an accumulator, a register of the processor that
+//! holds a copy of a recent result.
 
 use crate::interp::code::{A, B, Operand};
 use crate::interp::machine::{Handler, RegisterValue, ValueType, handler};

@@ -1,5 +1,9 @@
 //! The handlers for allocation, type tests, monitors and `throw`. Where an instruction names a
 //! class, the 32-bit operand holds the id of that class.
+//!
+//! `A`, `B` and `C` are the operands of the instruction. An argument called `accumulated` names the
+//! operand whose value the handler can read from an accumulator, a register of the processor that
+//! holds a copy of a recent result.
 
 use vm_heap::{ObjRef, SizeClass};
 
@@ -15,7 +19,8 @@ pub fn new_small() -> Handler {
         let Some(object) = m.thread().mutator.try_allocate(size) else {
             return m.slow(allocate);
         };
-        // SAFETY: the cell is new and has the size of an instance. The store makes its header.
+        // SAFETY: the memory is newly allocated and has the size of an instance. The store writes
+        // the class's id into its header.
         unsafe { m.memory.store(object, 0, m.long_operand()) };
         m.set(A, Some(object)).next()
     })
@@ -68,7 +73,8 @@ fn lock_word<'a>(m: Machine, object: ObjRef) -> LockWord<'a> {
     LockWord(unsafe { m.memory.lock_word(object) })
 }
 
-/// Locks `A`. The fast path takes a thin lock that no other thread holds.
+/// Locks `A`. The fast path takes a thin lock (one that lives wholly in the object's header) if no
+/// other thread holds it.
 pub fn monitor_enter() -> Handler {
     handler!(|m| match m.object(A) {
         Some(object) if lock_word(m, object).try_enter(m.thread().id) => m.next(),

@@ -5,6 +5,9 @@
 //!   straight to the loop's body. This is known as loop inversion.
 //! - The increment before a backward `goto` becomes part of the slot of that `goto`, or of the test
 //!   that replaces it.
+//!
+//! A *slot* is one pre-decoded instruction, and to *fuse* several dex instructions is to give them
+//! a single slot. A *test* is a conditional branch, together with anything that is fused with it.
 
 use rustc_hash::FxHashSet;
 use vm_dex::{BinOp, CodeError, Cond, DexError, DexPc, Instruction, Op, Reg};
@@ -30,7 +33,7 @@ struct Test {
 }
 
 impl Test {
-    /// Returns the test that has the same effect by means of the opposite condition.
+    /// Returns an equivalent test, with the opposite condition and with the two targets swapped.
     fn inverted(self) -> Test {
         let cond = match self.cond {
             Cond::Eq => Cond::Ne,
@@ -65,6 +68,7 @@ impl Test {
             return None;
         }
 
+        // Swapping the two sides mirrors the condition: `a < b` becomes `b > a`.
         let cond = match self.cond {
             Cond::Lt => Cond::Gt,
             Cond::Ge => Cond::Le,

@@ -1,4 +1,5 @@
-//! Prints the slots of a translated method, for tests and for the manual.
+//! Prints the slots (the pre-decoded instructions) of a translated method, for tests and for the
+//! manual.
 //!
 //! The address of a handler does not tell its name. The listing therefore translates the method
 //! again, and asks the translator to record the [`Form`] of each slot as it goes.

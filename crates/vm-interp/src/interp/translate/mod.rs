@@ -117,7 +117,8 @@ struct PcInfo {
     is_target: bool,
 }
 
-/// An operand that a handler could read from an accumulator, with its register and its type.
+/// An operand that a handler could read from an accumulator, with the dex register that it names
+/// and the type of its value.
 type Candidate = (Operand, Reg, ValueType);
 
 /// The state of the translation of one method.
@@ -403,8 +404,9 @@ impl Translator<'_> {
         NO_OPERAND
     }
 
-    /// Chooses the type as which to read a value that is only copied. Copying a long and copying a
-    /// double are the same operation, so a wide value may come from either accumulator.
+    /// Chooses the type, and thus the accumulator, for a value that an instruction only copies.
+    /// Copying a long and copying a double are the same operation, so a wide value may come from
+    /// either accumulator.
     fn type_for_copy(&self, register: Reg, kind: Kind) -> ValueType {
         if kind == Kind::Wide && self.in_float_acc == Some(register) {
             ValueType::Double

@@ -137,7 +137,8 @@ use intrinsic_of as intrinsic;
 
 impl Method {
     /// Returns whether the interpreter mostly runs this method as an intrinsic, without a frame.
-    /// Such a method gets few samples, however hot it is.
+    /// The interpreter finds hot methods by sampling the running frame, so such a method gets few
+    /// samples, however often it is called.
     pub fn is_frameless(&self) -> bool {
         find(self).is_some()
     }

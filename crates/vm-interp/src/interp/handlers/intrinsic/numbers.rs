@@ -1,4 +1,8 @@
 //! The interpreter's intrinsics for the arithmetic of `Math`, `Integer` and `Long`.
+//!
+//! An intrinsic does the work of a method in place of a call to it. The number in `intrinsic!`
+//! counts the call's argument registers, and `call.int(n)` reads the argument that starts at the
+//! `n`th of them, counting from 0. A `long` or a `double` takes two.
 
 use vm_dex::Num;
 

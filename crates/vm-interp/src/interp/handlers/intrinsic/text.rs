@@ -2,6 +2,10 @@
 //!
 //! Both classes keep their characters in a `byte[]`, with a *coder* that names the encoding. The
 //! coder is 0 for Latin-1 and 1 for UTF-16, so it is also the shift from characters to bytes.
+//!
+//! An intrinsic does the work of a method in place of a call to it. One that returns `None` has
+//! changed nothing, and the real method is then called. The number in `intrinsic!` counts the
+//! call's argument registers.
 
 use vm_heap::{DATA_OFFSET, Memory, ObjRef};
 

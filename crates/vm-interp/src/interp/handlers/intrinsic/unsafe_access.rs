@@ -4,6 +4,9 @@
 //!
 //! Nothing checks these accesses. As on any JVM, the Java code that calls `Unsafe` guarantees that
 //! the object has a value of the accessed type at the offset, aligned if the access is atomic.
+//!
+//! An intrinsic that returns `None` has changed nothing, and the real method is then called. The
+//! number in `intrinsic!` counts the call's argument registers, of which a `long` takes two.
 
 use std::sync::atomic::{AtomicI32, AtomicI64, Ordering, fence};
 
