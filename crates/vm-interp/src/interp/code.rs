@@ -169,14 +169,25 @@ impl Insn {
         self.word.load(Ordering::Acquire).addr() as u64
     }
 
-    pub(super) fn set_cache(&self, cache: u64) {
+    /// Writes the value that a data slot has in place of a handler.
+    ///
+    /// # Safety
+    /// This must be the second slot of a call, and `cache` must be what the call's handler expects
+    /// there.
+    pub(super) unsafe fn set_cache(&self, cache: u64) {
         self.word.store(
             std::ptr::without_provenance_mut(cache as usize),
             Ordering::Release,
         );
     }
 
-    pub(super) fn set_handler(&self, handler: Handler) {
+    /// Makes `handler` run this slot from now on, on every thread.
+    ///
+    /// # Safety
+    /// This must not be a data slot. The operands that `handler` reads must have been written, with
+    /// the meaning that it gives them, and it must read from an accumulator only a value that the
+    /// translator has left there.
+    pub(super) unsafe fn set_handler(&self, handler: Handler) {
         self.word.store(handler as *mut (), Ordering::Release);
     }
 
@@ -186,20 +197,31 @@ impl Insn {
     /// An instruction may be linked a second time while another thread is already running its
     /// linked handler, and reading the operands. The second linking computes the same operands, so
     /// skipping the equal ones avoids a data race with that thread.
-    pub(super) fn set_operands(&self, operands: [u16; 4], _links: &MutexGuard<Links>) {
+    ///
+    /// # Safety
+    /// The guard must be that of the code which holds this slot. No handler that reads a changed
+    /// operand may have been stored yet, and the new values must be valid for the handler that will
+    /// read them.
+    pub(super) unsafe fn set_operands(&self, operands: [u16; 4], _links: &MutexGuard<Links>) {
         let first = self.operands.get().cast::<u16>();
         for (index, value) in operands.into_iter().enumerate() {
             if self.operand(index as Operand) != value {
-                // SAFETY: the index is below 4, the lock excludes other writers, and no handler
-                // that reads this operand has been stored yet.
+                // SAFETY: the index is below 4. The caller promises that the lock excludes other
+                // writers, and that no handler that reads this operand has been stored.
                 unsafe { first.add(index).write(value) };
             }
         }
     }
 
     /// Writes the 32-bit operand, as [`Insn::set_operands`] does.
-    pub(super) fn set_word(&self, word: u32, links: &MutexGuard<Links>) {
-        self.set_operands(with_word(self.operand(A), self.operand(B), word), links);
+    ///
+    /// # Safety
+    /// The guard must be that of the code which holds this slot. If `word` changes the operand, no
+    /// handler that reads it may have been stored yet. `word` must be valid for the handler that
+    /// will read it.
+    pub(super) unsafe fn set_word(&self, word: u32, links: &MutexGuard<Links>) {
+        // SAFETY: only the 32-bit operand changes, and the caller promises that it may.
+        unsafe { self.set_operands(with_word(self.operand(A), self.operand(B), word), links) };
     }
 }
 

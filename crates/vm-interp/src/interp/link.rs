@@ -69,9 +69,12 @@ fn link(m: Machine, env: Env, instruction: Instruction) -> Result<LoopControl> {
             let handle = method.unit().method_handle(env, method.class(), index)?;
             Ok(linker.new_constant(handle))
         }
-        Op::CheckCast => linker.class_operand(object::check_cast(site.accumulated)),
-        Op::InstanceOf => linker.class_operand(object::instance_of(site.accumulated)),
-        Op::NewArray => linker.class_operand(array::new()),
+        // SAFETY: the handler is for this opcode, and for the slot's accumulated operand.
+        Op::CheckCast => unsafe { linker.class_operand(object::check_cast(site.accumulated)) },
+        // SAFETY: the handler is for this opcode, and for the slot's accumulated operand.
+        Op::InstanceOf => unsafe { linker.class_operand(object::instance_of(site.accumulated)) },
+        // SAFETY: the handler is for this opcode, and reads no accumulator.
+        Op::NewArray => unsafe { linker.class_operand(array::new()) },
         Op::FilledNewArray => linker.filled_new_array(),
         Op::NewInstance => linker.new_instance(),
         Op::InstanceGet(_) | Op::InstancePut(_) | Op::StaticGet(_) | Op::StaticPut(_) => {
@@ -104,7 +107,9 @@ impl Linker<'_> {
     fn constant(&self, constant: Obj) -> LoopControl {
         let operands = with_word(self.m.operand(A), 0, constant.raw().bits());
         let link = Link::Constant(constant.raw());
-        self.rewrite(link, moves::constant(), operands, Validity::Permanent)
+        // SAFETY: the handler loads the 32-bit operand, which is the same permanent root on every
+        // thread, into the instruction's own register.
+        unsafe { self.rewrite(link, moves::constant(), operands, Validity::Permanent) }
     }
 
     /// Links the load of an object that has just been created. If several threads link the
@@ -115,17 +120,28 @@ impl Linker<'_> {
         if links.record(self.site.pc, Link::Constant(constant.raw())) {
             self.env.vm().permanent_slot(Some(constant));
             let operands = with_word(m.operand(A), 0, constant.raw().bits());
-            m.slot().set_operands(operands, &links);
-            m.slot().set_handler(moves::constant());
+            // SAFETY: only the first thread to link the instruction gets here, and it holds the
+            // lock. It writes the constant, now a permanent root, before it stores the handler.
+            unsafe {
+                m.slot().set_operands(operands, &links);
+                m.slot().set_handler(moves::constant());
+            }
         }
-        m.resume_with(moves::constant())
+        // SAFETY: this thread or an earlier one has written the constant to the 32-bit operand.
+        unsafe { m.resume_with(moves::constant()) }
     }
 
     /// Links an instruction whose handler needs only its two registers and a class.
-    fn class_operand(&self, handler: Handler) -> Result<LoopControl> {
+    ///
+    /// # Safety
+    /// `handler` must be the one for this instruction, and expect the class's id in the 32-bit
+    /// operand.
+    unsafe fn class_operand(&self, handler: Handler) -> Result<LoopControl> {
         let class = self.named_class()?;
         let operands = with_word(self.instruction.a, self.instruction.b, class.id().bits());
-        Ok(self.rewrite(Link::Class(class), handler, operands, Validity::Permanent))
+        // SAFETY: the caller promises a handler that takes these operands, and every thread
+        // resolves the same class.
+        Ok(unsafe { self.rewrite(Link::Class(class), handler, operands, Validity::Permanent) })
     }
 
     /// Links `filled-new-array`, which lists its registers as a call does.
@@ -138,8 +154,12 @@ impl Linker<'_> {
             return Err(self.env.throw(errors::INTERNAL, message));
         }
 
-        self.record_call(Link::Class(class), class.id().bits());
-        Ok(self.run(array::new_filled(), Validity::Permanent))
+        // SAFETY: the instruction has two slots, and its handler expects in the second the id of
+        // the array's class, which is the same on every thread.
+        unsafe {
+            self.record_call(Link::Class(class), class.id().bits());
+            Ok(self.run(array::new_filled(), Validity::Permanent))
+        }
     }
 
     fn new_instance(&self) -> Result<LoopControl> {
@@ -155,7 +175,9 @@ impl Linker<'_> {
             _ => (object::new_slowly(), 0),
         };
         let operands = with_word(self.instruction.a, size_index, class.id().bits());
-        Ok(self.rewrite(Link::Class(class), handler, operands, validity))
+        // SAFETY: the handler and the operands both follow from the class, which is the same on
+        // every thread.
+        Ok(unsafe { self.rewrite(Link::Class(class), handler, operands, validity) })
     }
 
     fn field_access(&self) -> Result<LoopControl> {
@@ -174,7 +196,11 @@ impl Linker<'_> {
 
         if !is_static {
             let operands = with_word(a, b, field.offset() as u32);
-            return Ok(self.rewrite(Link::Field(field), handler, operands, Validity::Permanent));
+            // SAFETY: the handler is for this instance field, which is the same on every thread,
+            // and expects the field's offset in the 32-bit operand.
+            return Ok(unsafe {
+                self.rewrite(Link::Field(field), handler, operands, Validity::Permanent)
+            });
         }
 
         // A static field lies in the mirror of its class. The mirror takes the 32-bit operand, so
@@ -182,7 +208,9 @@ impl Linker<'_> {
         let validity = self.initialize(field.class())?;
         let mirror = field.class().mirror(self.env)?.raw().bits();
         let operands = with_word(a, (field.offset() / 4) as u16, mirror);
-        Ok(self.rewrite(Link::Field(field), handler, operands, validity))
+        // SAFETY: the handler is for this static field, which is the same on every thread, and
+        // expects the offset and the mirror in these operands.
+        Ok(unsafe { self.rewrite(Link::Field(field), handler, operands, validity) })
     }
 
     fn invocation(&self, kind: InvokeKind) -> Result<LoopControl> {
@@ -190,56 +218,78 @@ impl Linker<'_> {
         let callee = self.m.method().resolve_callee(self.env, index, kind)?;
         if kind == InvokeKind::Static {
             let validity = self.initialize(callee.class())?;
-            return Ok(self.exact_call(callee, Target::Static, validity));
+            // SAFETY: `callee` is the static method that the instruction names.
+            return Ok(unsafe { self.exact_call(callee, Target::Static, validity) });
         }
         // `Object.<init>` is empty, so a call of it is skipped.
         if callee.class().superclass().is_none() && callee.is_constructor() {
-            self.record_call(Link::Call(Callee::Nothing), callee.id().bits());
-            return Ok(self.run(call::skip(), Validity::Permanent));
+            // SAFETY: the instruction is a call, and `skip` only steps over its two slots.
+            unsafe {
+                self.record_call(Link::Call(Callee::Nothing), callee.id().bits());
+                return Ok(self.run(call::skip(), Validity::Permanent));
+            }
         }
 
         // An interface's method is selected by the receiver even if it cannot be overridden,
         // because selection is what checks that the receiver implements the interface.
         let is_exact = !callee.is_overridable() && !callee.class().is_interface();
         if is_exact || matches!(kind, InvokeKind::Direct | InvokeKind::Super) {
-            return Ok(self.exact_call(callee, Target::Direct, Validity::Permanent));
+            // SAFETY: `callee` is the instance method that the instruction names.
+            return Ok(unsafe { self.exact_call(callee, Target::Direct, Validity::Permanent) });
         }
-        self.selected_call(callee)
+        // SAFETY: `callee` is the instance method that the instruction names.
+        unsafe { self.selected_call(callee) }
     }
 
     /// Links a call that always runs `callee`.
-    fn exact_call(
+    ///
+    /// # Safety
+    /// The instruction must be a call that resolves to `callee`. `target` must be `Static` if
+    /// `callee` is static, and otherwise `Direct`.
+    unsafe fn exact_call(
         &self,
         callee: &'static Method,
         target: Target,
         validity: Validity,
     ) -> LoopControl {
-        self.record_call(Link::Call(Callee::Exact(callee)), callee.id().bits());
+        // SAFETY: the caller promises a call of `callee`, whose id both targets expect.
+        unsafe { self.record_call(Link::Call(Callee::Exact(callee)), callee.id().bits()) };
         let real_call = call::invoke(target, self.instruction.args.len());
 
         // A method trace must see every call, so it rules out intrinsics.
         let is_traced = self.env.vm().probes().contains(Probes::CALLS);
         match intrinsic::find(callee) {
-            Some(intrinsic) if !is_traced && callee.is_native() => self.run(intrinsic, validity),
+            // SAFETY: an intrinsic of `callee` takes the operands of an ordinary call of it.
+            Some(intrinsic) if !is_traced && callee.is_native() => unsafe {
+                self.run(intrinsic, validity)
+            },
             // An intrinsic does the callee's work without running its code, but the compiler can
             // inline only code that has run. This first call is therefore a real one.
             Some(intrinsic) if !is_traced => {
-                self.install(intrinsic, validity);
-                self.m.resume_with(real_call)
+                // SAFETY: both handlers take the operands of an ordinary call of `callee`.
+                unsafe {
+                    self.install(intrinsic, validity);
+                    self.m.resume_with(real_call)
+                }
             }
-            _ => self.run(real_call, validity),
+            // SAFETY: the handler is for this call's arguments, and the callee's id is written.
+            _ => unsafe { self.run(real_call, validity) },
         }
     }
 
     /// Links a call that runs the receiver's implementation of `declared`, and fills its inline
     /// cache. A call that has missed the cache too often looks the method up in the receiver's
     /// class from then on, by vtable index or by interface method.
-    fn selected_call(&self, declared: &'static Method) -> Result<LoopControl> {
+    ///
+    /// # Safety
+    /// The instruction must be a virtual or interface call that resolves to `declared`.
+    unsafe fn selected_call(&self, declared: &'static Method) -> Result<LoopControl> {
         let m = self.m;
         let Some(receiver) = m.object(A) else {
             return Err(self.env.throw_null_pointer_at(m.method(), m.pc()));
         };
-        let class = m.class_of(receiver);
+        // SAFETY: the receiver has just been read from its register.
+        let class = unsafe { m.class_of(receiver) };
         let selected = class.select(self.env, declared)?;
         let (by_table, selector) = match declared.vtable_index() {
             Some(index) => (Target::Virtual, index as u32),
@@ -249,8 +299,12 @@ impl Linker<'_> {
         let mut links = m.code().links.lock();
         let is_megamorphic = links.record_receiver(self.site.pc, declared, class);
         let second = m.advance().slot();
-        second.set_word(selector, &links);
-        second.set_cache(call::pack_cache(class.id().bits(), selected.id().bits()));
+        // SAFETY: the lock is held, and the selector is the same each time that the call is linked.
+        // The cache pairs a class with its implementation of `declared`.
+        unsafe {
+            second.set_word(selector, &links);
+            second.set_cache(call::pack_cache(class.id().bits(), selected.id().bits()));
+        }
         drop(links);
 
         let target = if is_megamorphic {
@@ -259,7 +313,8 @@ impl Linker<'_> {
             Target::Cached
         };
         let handler = call::invoke(target, self.instruction.args.len());
-        Ok(self.run(handler, Validity::Permanent))
+        // SAFETY: the selector and the cache, one of which the handler reads, have been written.
+        Ok(unsafe { self.run(handler, Validity::Permanent) })
     }
 
     /// Initialises `class`, and returns whether the instruction may skip that step from now on.
@@ -278,7 +333,11 @@ impl Linker<'_> {
     }
 
     /// Records the link of an instruction that has one slot, writes its operands, and runs it.
-    fn rewrite(
+    ///
+    /// # Safety
+    /// `handler` and `operands` must together execute this instruction, and `operands` must be the
+    /// same each time that it is linked.
+    unsafe fn rewrite(
         &self,
         link: Link,
         handler: Handler,
@@ -287,29 +346,50 @@ impl Linker<'_> {
     ) -> LoopControl {
         let mut links = self.m.code().links.lock();
         links.record(self.site.pc, link);
-        self.m.slot().set_operands(operands, &links);
+        // SAFETY: the lock is held. The caller promises the same operands each time, so they change
+        // only before the handler is first stored.
+        unsafe { self.m.slot().set_operands(operands, &links) };
         drop(links);
-        self.run(handler, validity)
+        // SAFETY: the caller promises that the handler suits the operands just written.
+        unsafe { self.run(handler, validity) }
     }
 
     /// Records the link of an instruction that has the two slots of a call, and writes `selector`
     /// as the 32-bit operand of the second slot.
-    fn record_call(&self, link: Link, selector: u32) {
+    ///
+    /// # Safety
+    /// The instruction must have two slots. `selector` must be what its handler will expect, and be
+    /// the same each time that it is linked.
+    unsafe fn record_call(&self, link: Link, selector: u32) {
         let mut links = self.m.code().links.lock();
         links.record(self.site.pc, link);
-        self.m.advance().slot().set_word(selector, &links);
+        // SAFETY: the lock is held. The caller promises the same selector each time, so it changes
+        // only before the handler is first stored.
+        unsafe { self.m.advance().slot().set_word(selector, &links) };
     }
 
     /// Makes `handler` the instruction's handler, unless it is valid only for this run.
-    fn install(&self, handler: Handler, validity: Validity) {
+    ///
+    /// # Safety
+    /// `handler` must execute this instruction, and the operands that it reads must have been
+    /// written.
+    unsafe fn install(&self, handler: Handler, validity: Validity) {
         if validity == Validity::Permanent {
-            self.m.slot().set_handler(handler);
+            // SAFETY: the caller promises that the handler suits the slot and its operands.
+            unsafe { self.m.slot().set_handler(handler) };
         }
     }
 
-    /// Installs `handler`, and continues with it. Its operands must have been written.
-    fn run(&self, handler: Handler, validity: Validity) -> LoopControl {
-        self.install(handler, validity);
-        self.m.resume_with(handler)
+    /// Installs `handler`, and continues with it.
+    ///
+    /// # Safety
+    /// `handler` must execute this instruction, and the operands that it reads must have been
+    /// written.
+    unsafe fn run(&self, handler: Handler, validity: Validity) -> LoopControl {
+        // SAFETY: the caller promises that the handler suits the slot and its operands.
+        unsafe {
+            self.install(handler, validity);
+            self.m.resume_with(handler)
+        }
     }
 }

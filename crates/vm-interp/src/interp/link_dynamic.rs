@@ -44,7 +44,7 @@ pub(super) fn link_polymorphic(
 
     let is_internal = name == "invokeBasic" || name.as_bytes().starts_with(b"linkTo");
     if !is_internal {
-        let receiver = m.object(A).map(|receiver| m.handle(env, receiver));
+        let receiver = m.handle_in(env, A);
         let linkage = Linkage::polymorphic(env, caller, owner, name, instruction.proto, receiver)?;
         return Ok(install(m, linkage, instruction.args));
     }
@@ -98,9 +98,13 @@ fn install(m: Machine, linkage: Linkage, arguments: Args) -> LoopControl {
     let mut links = m.code().links.lock();
     if links.record(m.pc(), Link::Call(callee)) {
         let second = m.advance().slot();
-        second.set_word(invoker.id().bits(), &links);
-        second.set_cache(call::pack_cache(ObjRef::to_bits(appendix), site_offset));
-        m.slot().set_handler(call::invoke(target, arguments.len()));
+        // SAFETY: only the first thread to link the call gets here, and it holds the lock. It
+        // writes the invoker and the cache that `target` expects before it stores the handler.
+        unsafe {
+            second.set_word(invoker.id().bits(), &links);
+            second.set_cache(call::pack_cache(ObjRef::to_bits(appendix), site_offset));
+            m.slot().set_handler(call::invoke(target, arguments.len()));
+        }
     }
     m.resume()
 }
@@ -118,8 +122,12 @@ fn link_handle_call(m: Machine, handle_call: HandleCall, arguments: Args) -> Loo
             call::invoke(Target::LinkToSelected, split_off_member(m, arguments))
         }
     };
-    m.slot().set_handler(handler);
-    m.resume_with(handler)
+    // SAFETY: the handler is for a call with these arguments. For a `linkTo` call,
+    // `split_off_member` has written the operands that it needs besides.
+    unsafe {
+        m.slot().set_handler(handler);
+        m.resume_with(handler)
+    }
 }
 
 /// Rewrites the operands of a `linkTo` call, whose last argument is the `MemberName` of the callee
@@ -137,7 +145,11 @@ fn split_off_member(m: Machine, arguments: Args) -> usize {
     let (first_four, fifth) = call::argument_operands(passed);
     let second = m.advance().slot();
     let links = m.code().links.lock();
-    m.slot().set_operands(first_four, &links);
-    second.set_operands(with_word(fifth, second.operand(B), member.into()), &links);
+    // SAFETY: the lock is held, and the operands name the call's verified registers. Every thread
+    // computes the same values, so they change only before the call's handler is first stored.
+    unsafe {
+        m.slot().set_operands(first_four, &links);
+        second.set_operands(with_word(fifth, second.operand(B), member.into()), &links);
+    }
     passed.len()
 }

@@ -375,7 +375,8 @@ impl Machine {
     /// Makes the outer loop run the current slot.
     #[inline(always)]
     pub fn resume(self) -> LoopControl {
-        self.resume_with(self.handler())
+        // SAFETY: this is the slot's own handler.
+        unsafe { self.resume_with(self.handler()) }
     }
 
     /// Runs the following slot.
@@ -388,7 +389,8 @@ impl Machine {
     #[inline(always)]
     pub fn dispatch(self) -> LoopControl {
         if cfg!(tail_calls) {
-            self.jump(self.handler())
+            // SAFETY: this is the slot's own handler.
+            unsafe { self.jump(self.handler()) }
         } else {
             self.resume()
         }
@@ -408,10 +410,15 @@ impl Machine {
         }
     }
 
-    /// Tail-calls `handler`, which must be one that the current slot was laid out for.
+    /// Tail-calls `handler` on the current slot.
+    ///
+    /// # Safety
+    /// `handler` must give the operands of the current slot the meaning with which they were
+    /// written, and must read from an accumulator only a value that is there.
     #[inline(always)]
-    pub fn jump(self, handler: Handler) -> LoopControl {
-        // SAFETY: these are the fields of a machine, and the handler is the one for `ip`.
+    pub unsafe fn jump(self, handler: Handler) -> LoopControl {
+        // SAFETY: these are the fields of a machine, and the caller promises that the handler suits
+        // the slot.
         unsafe {
             handler(
                 self.ip,
@@ -426,8 +433,12 @@ impl Machine {
 
     /// Makes the outer loop run `handler` on the current slot. The calling handler must return the
     /// result at once.
+    ///
+    /// # Safety
+    /// `handler` must give the operands of the current slot the meaning with which they were
+    /// written, and must read from an accumulator only a value that is there.
     #[inline(always)]
-    pub fn resume_with(self, handler: Handler) -> LoopControl {
+    pub unsafe fn resume_with(self, handler: Handler) -> LoopControl {
         self.thread().saved.set(Saved {
             handler: handler as *const (),
             position: self.position,
@@ -449,7 +460,9 @@ impl Machine {
     /// type is passed on.
     #[inline(always)]
     pub fn slow<F: Fn(Machine, Env) -> Result<Machine> + Copy>(self, _path: F) -> LoopControl {
-        self.jump(enter_slow::<F>)
+        // SAFETY: `F` is part of the running handler, which suits the slot, and `enter_slow` reads
+        // no operand from an accumulator.
+        unsafe { self.jump(enter_slow::<F>) }
     }
 
     /// Calls [`Machine::publish`] and runs `body`, which may throw, allocate or block. If it
@@ -465,17 +478,23 @@ impl Machine {
         }
     }
 
-    /// Returns the id of the class of `object`, which must have come from a live register.
+    /// Returns the id of the class of `object`.
+    ///
+    /// # Safety
+    /// `object` must be live, as it is if it was read from a register since the last safepoint.
     #[inline(always)]
-    pub fn class_id(self, object: ObjRef) -> ClassId {
-        // SAFETY: the collector keeps the object in a live register alive.
+    pub unsafe fn class_id(self, object: ObjRef) -> ClassId {
+        // SAFETY: the caller promises that the object is live.
         ClassId::from_bits(unsafe { self.memory.shape_word(object) })
     }
 
-    /// Returns the class of `object`, which must have come from a live register.
+    /// Returns the class of `object`.
+    ///
+    /// # Safety
+    /// `object` must be live, as it is if it was read from a register since the last safepoint.
     #[inline(always)]
-    pub fn class_of(self, object: ObjRef) -> ClassRef {
-        // SAFETY: the header of a live object holds the id of its class.
+    pub unsafe fn class_of(self, object: ObjRef) -> ClassRef {
+        // SAFETY: the caller promises a live object, whose header holds the id of its class.
         unsafe { self.class(self.class_id(object)) }
     }
 
@@ -513,10 +532,22 @@ impl Machine {
         unsafe { Method::from_id(self.memory, id) }
     }
 
-    /// Makes a handle for `object`, which must have come from a live register.
-    pub fn handle<'e>(self, env: Env<'e>, object: ObjRef) -> Obj<'e> {
-        // SAFETY: a register that an instruction reads is live, so its object is too.
+    /// Makes a handle for `object`.
+    ///
+    /// # Safety
+    /// `object` must be live, as it is if it was read from a register since the last safepoint.
+    pub unsafe fn handle<'e>(self, env: Env<'e>, object: ObjRef) -> Obj<'e> {
+        // SAFETY: the caller promises that the object is live.
         unsafe { env.local(object) }
+    }
+
+    /// Makes a handle for the object in the register that `operand` names. Returns `None` if the
+    /// register holds null.
+    #[inline(always)]
+    pub fn handle_in<'e>(self, env: Env<'e>, operand: Operand) -> Option<Obj<'e>> {
+        let object = self.object(operand)?;
+        // SAFETY: the collector keeps alive the object in a register that an instruction reads.
+        Some(unsafe { self.handle(env, object) })
     }
 
     /// Returns the method that is running.

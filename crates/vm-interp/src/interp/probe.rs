@@ -97,7 +97,9 @@ impl Code {
                 // Each check that the verifier has left for run time has a slot, and those slots
                 // come before the instruction's own.
                 let checks = self.deferred.iter().filter(|check| check.pc == pc).count();
-                self.insns[self.slot_at(pc) + checks].set_handler(handler);
+                // SAFETY: this is the instruction's own slot. Both of the handlers that
+                // `handler_for` has for it read at most register `A`, and no accumulator.
+                unsafe { self.insns[self.slot_at(pc) + checks].set_handler(handler) };
             }
         }
     }

@@ -15,10 +15,13 @@ use crate::interp::machine::{Handler, Machine, handler};
 use crate::meta::Method;
 use crate::runtime::{Env, Obj, Result, errors};
 
-/// Returns the length of an array that came from a live register.
+/// Returns the length of an array.
+///
+/// # Safety
+/// `array` must be a live array.
 #[inline(always)]
-pub(super) fn length_of(m: Machine, array: ObjRef) -> u32 {
-    // SAFETY: the verifier proved that the register holds an array or null.
+pub(super) unsafe fn length_of(m: Machine, array: ObjRef) -> u32 {
+    // SAFETY: the caller promises a live array.
     unsafe { m.memory.array_length(array) }
 }
 
@@ -28,7 +31,10 @@ pub(super) fn length_of(m: Machine, array: ObjRef) -> u32 {
 macro_rules! element {
     ($m:ident) => {
         match ($m.object(B), $m.get::<i32>(C) as u32) {
-            (Some(array), index) if index < length_of($m, array) => (array, index as usize),
+            // SAFETY: the verifier has proved that register `B` holds an array or null.
+            (Some(array), index) if index < unsafe { length_of($m, array) } => {
+                (array, index as usize)
+            }
             _ => return $m.slow(fault::no_such_element),
         }
     };
@@ -61,9 +67,11 @@ fn store_reference(accumulated: Operand) -> Handler {
         let (array, index) = element!(m);
         let value = m.object(A);
         if let Some(value) = value
-            && m.class_of(array)
-                .component()
-                .is_none_or(|component| m.class_of(value).quick_subtype(component) != Some(true))
+            // SAFETY: the array has just been read from its register.
+            && unsafe { m.class_of(array) }.component().is_none_or(|component| {
+                // SAFETY: the value has just been read from its register.
+                unsafe { m.class_of(value) }.quick_subtype(component) != Some(true)
+            })
         {
             return m.slow(store_reference_slowly);
         }
@@ -76,11 +84,11 @@ fn store_reference(accumulated: Operand) -> Handler {
 fn store_reference_slowly(m: Machine, env: Env) -> Result<Machine> {
     let array = m.object(B).expect("the fast path checked it");
     let index = m.get::<i32>(C) as usize;
-    let array = m
-        .handle(env, array)
+    // SAFETY: the array has just been read from its register.
+    let array = unsafe { m.handle(env, array) }
         .as_object_array()
         .expect("the verifier checked it");
-    array.store(index, m.object(A).map(|value| m.handle(env, value)))?;
+    array.store(index, m.handle_in(env, A))?;
     Ok(m.advance())
 }
 
@@ -112,7 +120,8 @@ pub fn put(access: Access, accumulated: Operand, floating: bool) -> Handler {
 /// Loads the length of array `B` into `A`.
 pub fn length(accumulated: Operand) -> Handler {
     handler!(accumulated, [B], |m| match m.object(B) {
-        Some(array) => m.set(A, length_of(m, array) as i32).next(),
+        // SAFETY: the verifier has proved that register `B` holds an array or null.
+        Some(array) => m.set(A, unsafe { length_of(m, array) } as i32).next(),
         None => m.slow(fault::null_pointer),
     })
 }
@@ -156,7 +165,9 @@ fn allocate_and_fill(m: Machine, env: Env) -> Result<Machine> {
         // SAFETY: the verifier has checked each register that the instruction lists.
         let bits: u32 = unsafe { m.register(register as isize) };
         if let Some(array) = array.as_object_array() {
-            let element = ObjRef::from_bits(bits).map(|object| m.handle(env, object));
+            // SAFETY: the elements are references, and this one has just been read from its
+            // register.
+            let element = ObjRef::from_bits(bits).map(|object| unsafe { m.handle(env, object) });
             array.store(index, element)?;
         } else {
             let array = array.as_array::<i32>().expect("linking allows only ints");

@@ -157,6 +157,16 @@ macro_rules! receiver {
     };
 }
 
+/// Evaluates to the class of the call's receiver. If the receiver is null, it returns from the
+/// handler with a `NullPointerException`.
+macro_rules! receiver_class {
+    ($m:ident) => {{
+        let receiver = receiver!($m);
+        // SAFETY: the receiver has just been read from its register.
+        unsafe { $m.class_of(receiver) }
+    }};
+}
+
 #[inline(always)]
 fn selector(m: Machine) -> u32 {
     m.advance().long_operand()
@@ -173,21 +183,23 @@ fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
         }),
         Target::Cached => handler!(|m| {
             let (class, method) = unpack_cache(m.following_data());
-            if m.class_id(receiver!(m)).bits() != class {
-                return m.jump(link::HANDLER);
+            // SAFETY: the receiver is read from its register here, and is therefore live.
+            if unsafe { m.class_id(receiver!(m)) }.bits() != class {
+                // SAFETY: the linker's handler suits every call, whether it is linked or not.
+                return unsafe { m.jump(link::HANDLER) };
             }
             // SAFETY: the cache is written in one store, with the ids of a class and of a method.
             call::<L>(m, unsafe { m.callee(MethodId::from_bits(method)) })
         }),
         Target::Virtual => handler!(|m| {
-            let class = m.class_of(receiver!(m));
+            let class = receiver_class!(m);
             // SAFETY: the verifier has proved that the receiver is an instance of the class that
             // declares the method, and the vtable of every subclass has the method's index.
             let method = unsafe { class.vtable().get_unchecked(selector(m) as usize) };
             call::<L>(m, method)
         }),
         Target::Interface => handler!(|m| {
-            let class = m.class_of(receiver!(m));
+            let class = receiver_class!(m);
             match class.cached_implementation(MethodId::from_bits(selector(m))) {
                 // SAFETY: a class's cache of implementations holds the ids of methods.
                 Some(method) => call::<L>(m, unsafe { m.callee(method) }),
@@ -223,7 +235,7 @@ fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
             call::<L>(m, method)
         }),
         Target::LinkToSelected => handler!(|m| {
-            let class = m.class_of(receiver!(m));
+            let class = receiver_class!(m);
             let declared = member_name_target(m);
             let selected = match declared.vtable_index() {
                 Some(index) => class.vtable().get(index).copied(),
@@ -304,7 +316,8 @@ fn select_and_call<L: ArgumentList>(
     declared: &'static Method,
 ) -> Result<Machine> {
     let receiver = m.object(A).expect("the fast path checked it");
-    let method = m.class_of(receiver).select(env, declared)?;
+    // SAFETY: the receiver has just been read from its register.
+    let method = unsafe { m.class_of(receiver) }.select(env, declared)?;
     L::pass(m, 0);
     push_frame(m.advance(), method).ok_or_else(|| env.throw_stack_overflow())
 }

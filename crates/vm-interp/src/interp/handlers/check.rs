@@ -23,7 +23,8 @@ fn make_check(m: Machine, env: Env, &Deferred { pc, ref check }: &Deferred) -> R
     let object_in = |register: Reg| {
         // SAFETY: the verifier defers checks only for registers that hold references.
         let object = unsafe { m.register::<Option<ObjRef>>(register as isize) };
-        object.map(|object| m.handle(env, object))
+        // SAFETY: the object has just been read from a register that the instruction uses.
+        object.map(|object| unsafe { m.handle(env, object) })
     };
     match *check {
         Check::EndsPath | Check::NeverRuns => {

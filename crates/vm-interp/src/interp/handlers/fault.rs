@@ -15,7 +15,8 @@ pub fn no_such_element(m: Machine, env: Env) -> Result<Machine> {
     let Some(array) = m.object(B) else {
         return null_pointer(m, env);
     };
-    Err(env.throw_array_index(length_of(m, array) as usize, m.get(C)))
+    // SAFETY: the verifier has proved that register `B` holds an array or null.
+    Err(env.throw_array_index(unsafe { length_of(m, array) } as usize, m.get(C)))
 }
 
 pub fn divide_by_zero(_: Machine, env: Env) -> Result<Machine> {

@@ -39,13 +39,18 @@ fn allocate(m: Machine, env: Env) -> Result<Machine> {
 /// Throws unless `A` is null or an instance of the class. The slow path decides the cases that the
 /// quick subtype test cannot.
 pub fn check_cast(accumulated: Operand) -> Handler {
-    handler!(accumulated, [A], |m| match m.object(A) {
-        Some(object) if m.class_of(object).quick_subtype(m.class_operand()) != Some(true) => m
-            .slow(|m, env| {
-                non_null(m, env)?.check_cast(m.class_operand())?;
-                Ok(m.advance())
-            }),
-        _ => m.next(),
+    handler!(accumulated, [A], |m| {
+        if let Some(object) = m.object(A) {
+            // SAFETY: the object has just been read from its register.
+            let class = unsafe { m.class_of(object) };
+            if class.quick_subtype(m.class_operand()) != Some(true) {
+                return m.slow(|m, env| {
+                    non_null(m, env)?.check_cast(m.class_operand())?;
+                    Ok(m.advance())
+                });
+            }
+        }
+        m.next()
     })
 }
 
@@ -55,21 +60,27 @@ pub fn instance_of(accumulated: Operand) -> Handler {
         let Some(object) = m.object(B) else {
             return m.set(A, 0).next();
         };
-        match m.class_of(object).quick_subtype(m.class_operand()) {
+        // SAFETY: the object has just been read from its register.
+        match unsafe { m.class_of(object) }.quick_subtype(m.class_operand()) {
             Some(answer) => m.set(A, i32::from(answer)).next(),
             None => m.slow(|m, _| {
-                let answer = m
-                    .object(B)
-                    .is_some_and(|object| m.class_of(object).is_subtype_of(m.class_operand()));
+                let answer = m.object(B).is_some_and(|object| {
+                    // SAFETY: the object has just been read from its register.
+                    unsafe { m.class_of(object) }.is_subtype_of(m.class_operand())
+                });
                 Ok(m.set(A, i32::from(answer)).advance())
             }),
         }
     })
 }
 
+/// Returns the lock word in the header of `object`.
+///
+/// # Safety
+/// `object` must stay live for as long as the result is used.
 #[inline(always)]
-fn lock_word<'a>(m: Machine, object: ObjRef) -> LockWord<'a> {
-    // SAFETY: the object came from a live register, and every object has a lock word.
+unsafe fn lock_word<'a>(m: Machine, object: ObjRef) -> LockWord<'a> {
+    // SAFETY: the caller promises a live object, and every object has a lock word.
     LockWord(unsafe { m.memory.lock_word(object) })
 }
 
@@ -77,7 +88,8 @@ fn lock_word<'a>(m: Machine, object: ObjRef) -> LockWord<'a> {
 /// other thread holds it.
 pub fn monitor_enter() -> Handler {
     handler!(|m| match m.object(A) {
-        Some(object) if lock_word(m, object).try_enter(m.thread().id) => m.next(),
+        // SAFETY: the object stays in its register, which keeps it alive.
+        Some(object) if unsafe { lock_word(m, object) }.try_enter(m.thread().id) => m.next(),
         _ => m.slow(lock),
     })
 }
@@ -91,7 +103,8 @@ pub fn lock(m: Machine, env: Env) -> Result<Machine> {
 /// Unlocks `A`. The fast path releases a thin lock.
 pub fn monitor_exit() -> Handler {
     handler!(|m| match m.object(A) {
-        Some(object) if lock_word(m, object).try_exit(m.thread().id) => m.next(),
+        // SAFETY: the object stays in its register, which keeps it alive.
+        Some(object) if unsafe { lock_word(m, object) }.try_exit(m.thread().id) => m.next(),
         _ => m.slow(unlock),
     })
 }
@@ -108,7 +121,6 @@ pub fn throw() -> Handler {
 
 /// Returns the object in `A`, or throws a `NullPointerException`.
 fn non_null<'e>(m: Machine, env: Env<'e>) -> Result<Obj<'e>> {
-    m.object(A)
-        .map(|object| m.handle(env, object))
+    m.handle_in(env, A)
         .ok_or_else(|| env.throw_null_pointer_at(m.method(), m.pc()))
 }

@@ -106,7 +106,8 @@ fn intrinsic<const COUNT: usize, T: Outcome>(
 ) -> Handler {
     handler!(|m| match body(Call(m)) {
         Some(outcome) => outcome.deliver(m),
-        None => m.jump(handler_for_declined::<COUNT>(m)),
+        // SAFETY: the instruction still has the operands of an ordinary call of its callee.
+        None => unsafe { m.jump(handler_for_declined::<COUNT>(m)) },
     })
 }
 
@@ -162,7 +163,8 @@ pub fn find(method: &Method) -> Option<Handler> {
 
         Intrinsic::GetClass => intrinsic!(1, |call| {
             let object = call.object(0)?;
-            call.0.class_of(object).existing_mirror()
+            // SAFETY: the object has just been read from its register.
+            unsafe { call.0.class_of(object) }.existing_mirror()
         }),
         Intrinsic::CurrentThread => intrinsic!(0, |call| call.0.thread().peer()),
         // There is nothing to do: the call instruction alone keeps its argument live up to here.

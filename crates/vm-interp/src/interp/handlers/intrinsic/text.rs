@@ -193,7 +193,8 @@ pub fn string(op: StringOp) -> Handler {
             let m = call.0;
             let this = call.object(0)?;
             match call.object(1) {
-                Some(other) if m.class_id(other) == m.class_id(this) => Some(
+                // SAFETY: both objects have just been read from their registers.
+                Some(other) if unsafe { m.class_id(other) == m.class_id(this) } => Some(
                     this == other || Text::of_string(m, this)?.equals(Text::of_string(m, other)?),
                 ),
                 _ => Some(false),
