@@ -13,9 +13,9 @@ const LAYERS: [&str; 9] = [
     "meta", "thread", "runtime", "invoke", "tiering", "interp", "api", "raw", "abi",
 ];
 
-/// Method names that the search for calls ignores. Each is the name both of a method that a higher
-/// layer adds to one of our types and of a method in another crate, and a text search cannot tell
-/// the two apart.
+/// Method names that the search for calls ignores. A higher layer adds a method with each of these
+/// names to one of our types, but another crate has a method of the same name. A text search cannot
+/// tell which of the two a call means.
 const HOMONYMS: [&str; 5] = ["code", "entry", "find", "load", "method_id"];
 
 /// One source file of a crate.
@@ -157,8 +157,8 @@ fn a_layer_calls_no_method_that_a_later_one_adds() {
     let sources = layered_sources();
     let mut offences = BTreeSet::new();
     for (layer, caller) in &sources {
-        // The caller may use its own layer and the earlier ones. A method is suspect if only a
-        // later layer defines it, on a type that the caller can see.
+        // The caller may use its own layer and the earlier ones. Search its text for calls of each
+        // method that only a later layer defines, on a type from one of the permitted layers.
         let (visible, later): (Vec<_>, Vec<_>) =
             sources.iter().partition(|(other, _)| other <= layer);
         let visible: String = visible

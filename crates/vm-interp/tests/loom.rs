@@ -1,8 +1,13 @@
 //! Tests the lock word and the suspension handshake with `loom`, a model checker that runs a test
 //! under each possible interleaving of its threads.
 //!
-//! Both modules are compiled again here, against loom's primitives. The tests guard an
-//! unsynchronised cell with the protocol under test. Loom therefore reports missing mutual
+//! The *lock word* is the part of an object's header that holds its lock. A *thin* lock keeps its
+//! owner and its count of re-entries in that word, and a contending thread *inflates* it by
+//! replacing them with the ID of a monitor. The *handshake* is how the collector stops other
+//! threads.
+//!
+//! The source files of both protocols are compiled again here, against loom's primitives. The tests
+//! guard an unsynchronised cell with the protocol under test. Loom therefore reports missing mutual
 //! exclusion or memory ordering as a data race, and a lost wake-up as a deadlock.
 
 #![allow(dead_code, reason = "the tests use only part of each module")]
@@ -29,7 +34,7 @@ mod sync {
 
     #[derive(Default)]
     pub struct Mutex<T>(loom::sync::Mutex<T>);
-    /// A mutex guard. It is `None` only while [`Condvar::wait`] has passed it to loom.
+    /// A mutex guard. The inner guard is `None` only while [`Condvar::wait`] has lent it to loom.
     pub struct Guard<'a, T>(Option<loom::sync::MutexGuard<'a, T>>);
     #[derive(Default)]
     pub struct Condvar(loom::sync::Condvar);
@@ -111,10 +116,10 @@ fn race<T: Send + Sync + 'static, const N: usize>(
 struct Object {
     header: AtomicU32,
     field: Counter,
-    /// The number of entries that the contending thread copied into the monitor, or 0 if it did not
-    /// inflate the lock.
+    /// How many times the owner held the lock when the contending thread inflated it, or 0 if the
+    /// lock was not inflated.
     inflated_depth: AtomicU32,
-    /// The number of entries that the owner made on the thin lock, less its exits.
+    /// How many times the owner entered the thin lock, minus how many times it left it.
     thin_depth: AtomicU32,
 }
 
@@ -207,8 +212,8 @@ fn a_contender_inflates_exactly_the_lock_that_the_owner_holds() {
     );
 }
 
-/// A model of a VM with two threads. Each has a counter that stands for the heap, and that only
-/// this thread and the collector touch.
+/// A model of a VM with two threads. Each thread has a counter that stands for the heap. Only the
+/// counter's own thread and the collector touch it.
 struct World {
     handshake: Handshake,
     threads: [(Status, Counter); 2],

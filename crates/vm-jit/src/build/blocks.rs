@@ -10,13 +10,18 @@
 //! return v0;                           return x
 //! ```
 //!
-//! Only the start of a cycle has edges that are still to come. There each live register that the
-//! cycle may change gets a phi at once, and each back edge adds its inputs later. Phis that turn
-//! out to be trivial are removed by the clean-up pass.
+//! The first block of a cycle is the exception, because its back edges come from blocks that are
+//! translated later. In that block each live register that the cycle may change gets a phi at once,
+//! and each back edge adds its inputs later. The clean-up pass removes the phis that turn out to
+//! merge only one value.
 //!
 //! This is sound for any graph. In an irreducible cycle (a cycle with several entries), a back edge
 //! may come from code that the start of the cycle does not dominate. Every live register therefore
 //! gets a phi there, so that no earlier value is used past that point.
+//!
+//! A block of the graph is *open* while it has no terminator, and "the open block" is the one to
+//! which the builder is appending. A *step* is one copy of a dex block in the method's plan. A
+//! *frame* is the builder's state for the compiled method or for a method inlined into it.
 
 use cranelift_codegen::entity::EntitySet;
 use cranelift_codegen::ir::condcodes::CondCode;
@@ -89,7 +94,8 @@ impl Builder<'_> {
             }
 
             // Skip a step that no edge has reached. The start of an irreducible cycle is an
-            // exception, because an edge from a later block may be the only way to it.
+            // exception, because an edge from a later block may be the only way to it. It is
+            // skipped only if its immediate dominator was skipped too.
             let is_irreducible = plan.flow.starts_irreducible_cycle(step);
             if edges.is_empty()
                 && !(is_irreducible && started.contains(plan.flow.immediate_dominator(step)))
@@ -176,8 +182,8 @@ impl Builder<'_> {
         Ok(values.map(|values| self.merge(&values, kind)))
     }
 
-    /// Starts a natural loop, for which the open block becomes the preheader. Only the registers
-    /// that the loop writes get phis.
+    /// Starts a natural loop, for which the open block becomes the *preheader*, the block just
+    /// before the loop. Only the registers that the loop writes get phis.
     fn start_loop(&mut self, natural_loop: &Loop<Step>) {
         let body = self.frame().body.clone();
         let plan = self.frame().plan.clone();
@@ -190,7 +196,9 @@ impl Builder<'_> {
             changes[vm_verify::written(&body.node(node).instruction)].fill(true);
         }
 
-        // Record the state for hoisted guards, unless one has failed here before.
+        // The optimiser may hoist guards out of the loop, and such a guard deoptimises to the
+        // loop's entry. Record the registers that it needs for that. If a hoisted guard has failed
+        // here before, record nothing, which prevents the hoisting.
         let pc = self.point(self.depth()).pc;
         if !self
             .trap_history
@@ -258,8 +266,9 @@ impl Builder<'_> {
     /// Closes the open block with an edge to a dex block of the innermost frame.
     pub(super) fn go_to(&mut self, block: usize) {
         let body = self.frame().body.clone();
-        // A block that only returns is translated again for each edge. If the paths merged first,
-        // the caller of an inlined method could not tell them apart by their results.
+        // A block that only returns is translated again for each edge. Each path through an inlined
+        // method then reaches the caller with its own result. The optimiser can use that to skip
+        // the caller's test of a result that is constant on one path.
         if body.nodes_of(block).len() == 1
             && matches!(body.last_op(block), DexOp::Return(_) | DexOp::ReturnVoid)
         {
@@ -294,6 +303,8 @@ impl Builder<'_> {
         let body = self.frame().body.clone();
         let next = body.node(self.frame().node).block as usize + 1;
         let (cc, a, b) = fold::condition(&mut self.graph, cc, a, b);
+        // Name the arms so that `taken` runs if `cc` holds, and so that an arm that has never run,
+        // if there is one, is `other`.
         let (cc, taken, other) = match fold::decide(&self.graph, cc, a, b) {
             Some(holds) => {
                 self.go_to(if holds { target } else { next });

@@ -2,7 +2,8 @@
 //! kinds from the verifier's analyses, and its profile from the interpreter.
 //!
 //! The interpreter *links* an instruction that names a class, member or string when it first runs
-//! it. An instruction that needs a link and has none has therefore never run.
+//! it: it resolves the name and caches the result. An instruction that needs a link and has none
+//! has therefore never run.
 
 use std::ops::Range;
 
@@ -41,8 +42,8 @@ pub struct Body {
 
 impl Body {
     /// Analyses a method. Returns `None` if it cannot be compiled: it is native, the interpreter
-    /// has not prepared its code, it is too large, or the verifier has left checks for the
-    /// interpreter to make.
+    /// has not prepared its code, it is too large, or it has an instruction that is safe only after
+    /// a check that the interpreter makes at run time.
     pub fn of(vm: &'static Vm, method: &'static Method) -> Option<Body> {
         let code = method
             .code()
@@ -179,7 +180,8 @@ impl Body {
         live
     }
 
-    /// Returns whether a handler of the node may catch an `Error` that the VM throws.
+    /// Returns whether an exception handler that covers the node may catch an `Error` that the VM
+    /// throws, such as `OutOfMemoryError`.
     pub fn catches_errors(&self, node: usize) -> bool {
         catches_errors(self.method, self.handlers(node))
     }
@@ -217,15 +219,15 @@ fn block_inputs(
         .collect()
 }
 
-/// Implements [`Body::entry`], which is also needed before the body exists.
+/// Implements [`Body::entry`], which is also needed while the `Body` is being constructed.
 fn entry(graph: &FlowGraph, block: usize) -> usize {
     let first = graph.blocks()[block].nodes.start;
     first + usize::from(graph.nodes()[first].instruction.op() == Op::MoveException)
 }
 
 /// Returns whether any of the handlers may catch an `Error` that the VM throws. A handler's class
-/// may be unresolved, so the test goes by its name: such an error and each of its superclasses is
-/// either `Throwable` or has a name that ends in `Error`.
+/// may be unresolved, so this function looks only at the name. Every class that can catch such an
+/// error is `Throwable` or has a name that ends in `Error`.
 fn catches_errors(method: &Method, handlers: &[Handler]) -> bool {
     let is_above_errors =
         |name: &[u8]| name == b"Ljava/lang/Throwable;" || name.ends_with(b"Error;");

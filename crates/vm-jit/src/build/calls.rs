@@ -8,9 +8,9 @@
 //! shape.area()    =>    guard class_of(shape) == Circle; (the body of Circle.area)
 //! ```
 //!
-//! If such a guard has failed before, other receivers get an ordinary call instead of a
-//! deoptimisation. No guess depends on which classes are loaded, so loading a class never
-//! invalidates code.
+//! A *guard* is a test that deoptimises if it fails. If a call's guard has failed before, other
+//! receivers get an ordinary call instead of a deoptimisation. No guess depends on which classes
+//! are loaded, so loading a class never invalidates code.
 
 use smallvec::SmallVec;
 use vm_dex::{Access, BinOp, Instruction, Kind, Num};
@@ -30,8 +30,8 @@ const MAX_RECEIVER_CLASSES: usize = 3;
 type Arm = (Block, Option<Value>);
 
 impl Builder<'_> {
-    /// Translates an invoke instruction that was linked to `callee`, and returns its result if it
-    /// has one.
+    /// Translates an invoke instruction that the interpreter has resolved to `callee`, and returns
+    /// its result if it has one.
     pub(super) fn invoke(
         &mut self,
         instruction: &Instruction,
@@ -165,13 +165,14 @@ impl Builder<'_> {
             return self.call_exact(method, arguments);
         }
 
-        // The profile mixes all callers of the method that contains the call. A guess about this
-        // particular receiver is better, if there is one.
+        // `seen` mixes the receivers from all callers of the method that contains this call. Prefer
+        // a guess about this particular receiver, if the builder has one.
         let mut may_deoptimize = self.may_speculate_on_receiver();
         let classes: SmallVec<[ClassRef; 4]> = match self.likely_class(receiver) {
             Some(class) if class.selection(declared).is_some() => [class][..].into(),
             _ => {
-                // A megamorphic call has stopped recording, so it may well see other classes.
+                // A *megamorphic* call has seen too many classes, and the interpreter has stopped
+                // recording them. A guard on the recorded ones would probably fail.
                 may_deoptimize &= !seen.is_megamorphic();
                 let mut counted = seen.classes.clone();
                 counted.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
@@ -179,7 +180,8 @@ impl Builder<'_> {
             }
         };
 
-        // Pair each expected class with its implementation. If any has none, expect nothing.
+        // Pair each expected class with its implementation. If some class has no implementation,
+        // leave the list empty, so that the call gets an ordinary dispatch.
         let targets: Option<Vec<_>> = classes
             .iter()
             .map(|&class| Some((class, class.selection(declared)?)))
@@ -216,8 +218,8 @@ impl Builder<'_> {
                 .any(|&(_, method)| self.is_inlined(method, arguments))
     }
 
-    /// Returns whether the current call may deoptimise for an unexpected receiver, which it may
-    /// until that has happened once.
+    /// Returns whether the current call may deoptimise for an unexpected receiver. It may unless
+    /// earlier compiled code has already deoptimised here for that reason.
     fn may_speculate_on_receiver(&self) -> bool {
         !self.trap_history.has(
             self.frame().body.method,

@@ -20,8 +20,8 @@ impl Builder<'_> {
         self.graph.append(self.block, inst)
     }
 
-    /// Appends an instruction that has a result and no site. If constant folding knows the result,
-    /// that is returned and nothing is appended.
+    /// Appends an instruction that has a result and no site. If constant folding can simplify the
+    /// instruction to a known value, this returns that value and appends nothing.
     pub(super) fn compute(&mut self, op: Op, args: &[Value], kind: Kind) -> Value {
         let mut inst = Inst::new(op, args, Some(kind));
         fold::fold(&mut self.graph, &mut inst).unwrap_or_else(|| self.append(inst))
@@ -106,9 +106,10 @@ impl Builder<'_> {
         }
     }
 
-    /// Builds the deoptimisation state for `node` of the frame at `depth`. It has the `live`
+    /// Builds the deoptimisation state for `node` of the frame at `depth`. The state has the `live`
     /// registers of that frame, with their values from `registers`, and the registers that each
-    /// caller needs after its call returns.
+    /// caller needs after its call returns. Returns the registers and their values as two parallel
+    /// lists.
     pub(super) fn state(
         &self,
         depth: usize,

@@ -1,9 +1,13 @@
 //! Translates run-time checks, and the control flow from an exception to its handler.
 //!
-//! Most handlers never run, so a handler is compiled only after an exception has reached its try.
-//! Until then, an instruction that can throw there only carries a deoptimisation state, and the
+//! Most handlers never run, so a handler is compiled only after an exception has been thrown in its
+//! try range. Until then, an instruction in that range deoptimises when it throws, and the
 //! interpreter takes the exception to the handler. Once the handlers are compiled, each such
 //! instruction is followed by an explicit test for an exception and a branch to them.
+//!
+//! A *frame* here is the compiled method, at depth 0, or a method inlined into it, which is one
+//! deeper than its caller. An instruction's [`Site`] tells the runtime where in the dex code the
+//! instruction is, and what to do if it throws.
 
 use vm_dex::{Kind, Op as DexOp};
 
@@ -34,9 +38,10 @@ impl Builder<'_> {
             .is_some_and(|depth| self.has_compiled_handlers(depth))
     }
 
-    /// Gives `inst` a site in the frame at `depth`, from which an exception leaves the compiled
-    /// code. If that frame or a caller is in a try, the site deoptimises. Otherwise the exception
-    /// is returned.
+    /// Gives `inst` a site in the frame at `depth`, for an exception that no compiled handler will
+    /// catch. If that frame or one of its callers is in a try range, the exception causes a
+    /// deoptimisation, and the interpreter finds the handler. Otherwise the compiled method returns
+    /// the exception to its caller.
     fn throwing_inst_at(&mut self, depth: usize, inst: Inst, runtime_call: RuntimeCall) -> Inst {
         let mut site = Site {
             point: self.point(depth),
@@ -164,9 +169,9 @@ impl Builder<'_> {
         self.check(Cc::NotEqual, object, null, Fault::NullPointer, &[])
     }
 
-    /// Closes the open block by throwing `exception`. It is tested against the compiled handlers of
-    /// each frame, from the innermost outwards, and leaves the compiled code if none of them
-    /// catches it.
+    /// Ends the current block by throwing `exception`. The exception is tested against the compiled
+    /// handlers of each frame, from the innermost outwards, and leaves the compiled code if none of
+    /// them catches it.
     pub(super) fn throw(&mut self, exception: Value) {
         self.graph.blocks[self.block].cold = true;
 
@@ -201,8 +206,8 @@ impl Builder<'_> {
     }
 
     /// Emits a type test and a branch for each handler of the frame at `depth`. Returns true if it
-    /// tested them all, and false if it stopped at a handler whose class is unresolved. After a
-    /// catch-all handler, what follows is unreachable.
+    /// tested them all, and false if it stopped at a handler whose class is unresolved. Returns
+    /// `Unreachable` if it met a catch-all handler, which no exception gets past.
     fn try_handlers(&mut self, depth: usize, exception: Value) -> Reachable<bool> {
         let body = self.frames[depth].body.clone();
         for handler in body.handlers(self.frames[depth].node) {

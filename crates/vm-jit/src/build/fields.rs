@@ -40,8 +40,8 @@ pub fn slot_of(field: &Field) -> FieldSlot {
     }
 }
 
-/// Returns whether a final field belongs to `java.lang.invoke` and can be trusted. A method
-/// handle's `form` and a call site's target are declared final, but do change.
+/// Returns whether a final field belongs to `java.lang.invoke` and never changes. The field
+/// `MethodHandle.form` and the target of a `CallSite` are declared final, but do change.
 fn is_in_handle(field: &Field) -> bool {
     let class = field
         .class()
@@ -102,7 +102,8 @@ impl Builder<'_> {
                 .existing_mirror()
                 .expect("a class has its mirror before it is initialised");
             if reads && self.is_constant_field(field) {
-                // SAFETY: a mirror is a permanent root, and holds the static fields of its class.
+                // SAFETY: a mirror is never collected, and `slot` is a static field of the mirror's
+                // class, so it lies inside the mirror.
                 return Ok(Some(unsafe { fold::read(&mut self.graph, mirror, slot) }));
             }
             self.ensure_initialized(field.class());
@@ -166,10 +167,11 @@ impl Builder<'_> {
         self.sources.get(&value).copied().unwrap_or(value)
     }
 
-    /// Emits a load, between two barriers if it is volatile.
+    /// Emits a load, between two compiler barriers if it is volatile. Such a barrier generates no
+    /// code, but stops the optimiser from moving memory accesses across it.
     pub(super) fn load(&mut self, place: Place, args: &[Value], volatile: bool) -> Value {
-        // Without the first barrier, load elimination could replace this load by an earlier plain
-        // one.
+        // Without the first barrier, load elimination could reuse the result of an earlier
+        // non-volatile load of the same place.
         self.barrier_if(volatile);
         let value = self.compute(Op::Load(place), args, place.access().kind());
         self.barrier_if(volatile);

@@ -1,8 +1,9 @@
 //! The inlining heuristics, and the inlining itself.
 //!
-//! A callee is inlined if its size is within a limit that depends on how hot and how promising the
-//! call is, and on how much has been inlined already. A method's *size* is the number of its dex
-//! instructions that the builder would translate, which leaves out code that has never run.
+//! A callee is inlined if its size is within a limit that depends on how hot the callee is, on how
+//! much the call is likely to gain, and on how much has been inlined already. A method's *size* is
+//! the number of its dex instructions that the builder would translate, which leaves out code that
+//! has never run.
 
 use std::rc::Rc;
 
@@ -15,15 +16,16 @@ use super::plan::Plan;
 use super::{Analysed, Builder, Reachable};
 use crate::ir::{Id, Op, Value};
 
-/// The size limit that applies to every call. Such a callee is no larger than the call that it
-/// replaces.
+/// The lowest size limit that any call gets. A callee of this size is *trivial*: its code is no
+/// larger than the call that it replaces.
 const TRIVIAL_SIZE: usize = 8;
-/// The size limit for a callee that the interpreter has never sampled.
+/// The size limit for a callee that has no samples. The interpreter takes *samples* of the method
+/// that it is running, in order to find hot methods.
 const UNSAMPLED_SIZE: usize = 20;
-/// The size limit for a hot callee.
+/// The size limit for a *hot* callee, which here is any callee that has been sampled.
 const HOT_SIZE: usize = 60;
-/// The size limit for a hot callee that is called in a loop, or that is passed a new object, which
-/// inlining may keep from escaping.
+/// The size limit for a hot callee that is called in a loop, or that is passed a new object.
+/// Inlining may let escape analysis remove that object's allocation.
 const PROMISING_SIZE: usize = 140;
 /// The total size that one compilation may translate. Calls outside loops may use only half, to
 /// leave room for calls inside loops. Trivial callees are inlined until twice the budget is spent.

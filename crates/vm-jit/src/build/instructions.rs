@@ -1,6 +1,9 @@
 //! Translates each dex instruction into instructions of the graph, with the checks that Java
 //! requires.
 //!
+//! The interpreter *links* an instruction that names a class, member or string when it first runs
+//! it, by resolving the name to a [`Link`]. A *node* is the index of a dex instruction.
+//!
 //! Field accesses, calls and branches are passed on to the modules `fields`, `calls` and `blocks`.
 
 use vm_dex::{Access, BinOp, Cond, Instruction, Kind, Num, Op as DexOp};
@@ -37,7 +40,8 @@ impl Builder<'_> {
             None => self.translate_unlinked(instruction)?,
         };
 
-        // These leave their result for a following `move-result`. All others write register A.
+        // These instructions leave their result for a following `move-result`. All others write
+        // register A.
         let defers_result = matches!(
             instruction.op(),
             DexOp::Invoke(_)
@@ -63,7 +67,8 @@ impl Builder<'_> {
         let zero = self.graph.int(0);
         Ok(Some(match instruction.op() {
             Move(_) => {
-                // Verified code may move a register that holds nothing usable.
+                // Verified code may move a register that holds nothing usable, or a value of the
+                // wrong width. The destination then becomes unusable.
                 let source = self.frame().registers[usize::from(b)];
                 self.set_maybe(
                     a,
@@ -126,8 +131,9 @@ impl Builder<'_> {
                     (Op::Unlock, RuntimeCall::Unlock)
                 };
 
-                // Only the runtime reports locking to the probes, so the inline fast path cannot be
-                // used while they are on.
+                // *Probes* are the hooks through which diagnostic tools observe the VM. The inline
+                // fast path does not call them, so the runtime does all locking while the lock
+                // probes are on.
                 let op = if self.vm.probes().contains(vm_interp::api::Probes::LOCKS) {
                     Op::CallRuntime
                 } else {
@@ -226,8 +232,8 @@ impl Builder<'_> {
         Ok(array)
     }
 
-    /// Translates a return. In an inlined method the block stays open, for the caller to continue
-    /// from.
+    /// Translates a return. In an inlined method the block gets no terminator yet, because the
+    /// builder later joins it to the code after the call.
     fn finish(&mut self, result: Option<Value>) -> Reachable {
         if self.depth() == 0 {
             self.statement(Op::Return, result.as_slice());
@@ -262,7 +268,8 @@ impl Builder<'_> {
         Ok(self.binary(op, num, a, b))
     }
 
-    /// Emits a bounds check. It also serves as the null check, because null has length 0.
+    /// Emits a bounds check. It also serves as the null check, because loading the length of null
+    /// yields 0, which puts every index out of bounds.
     fn check_index(&mut self, array: Value, index: Value) -> Reachable {
         let length = self.int(Op::Length, &[array]);
         self.check(
@@ -326,7 +333,8 @@ impl Builder<'_> {
     /// still be uninitialised at compile time, because code can become hot during its initialiser.
     pub(super) fn ensure_initialized(&mut self, class: ClassRef) {
         // A static method of the class runs only after initialisation has finished, or on the
-        // thread that is performing it. Code inside one needs no check.
+        // thread that is performing it. Code in such a method, or inlined into it, therefore needs
+        // no check.
         let is_inside =
             |method: &vm_interp::api::Method| method.is_static() && method.class() == class;
         if !class.is_initialized() && !self.frames.iter().any(|frame| is_inside(frame.body.method))

@@ -33,11 +33,12 @@ fn bit_operation(op: BitOp) -> Math {
     }
 }
 
-/// Returns whether the builder replaces this access of `Unsafe`, which `method` makes.
+/// Returns whether the builder replaces a call of `method`, which is one of the memory accessors of
+/// the class `Unsafe`. `access` describes what the accessor does.
 ///
-/// It replaces the native methods. Of those that are written in Java, it replaces the ones whose
-/// code has a loop, a test of alignment, or stronger ordering than they need. The rest only call
-/// other accesses, and are left to inlining.
+/// The builder replaces the native accessors. It also replaces an accessor written in Java if its
+/// code has a loop, a test of alignment, or stronger memory ordering than it needs. The rest only
+/// call other accessors, and are left to inlining.
 fn is_replaced(access: UnsafeAccess, method: &Method) -> bool {
     use UnsafeSuffix::{Opaque, Release, Unaligned};
 
@@ -137,8 +138,8 @@ impl Builder<'_> {
         Ok(Some(mirror))
     }
 
-    /// Calls a leaf function that handles the common cases of a void method. If the leaf declines
-    /// by returning 0, the method itself is called.
+    /// Calls a *leaf*, a Rust function that never throws, blocks or allocates, to handle the common
+    /// cases of a void method. If the leaf declines by returning 0, the method itself is called.
     fn try_leaf(&mut self, leaf: Leaf, method: &'static Method, arguments: &[Value]) -> Outcome {
         let done = self.append(Inst::new(Op::Leaf(leaf), arguments, Some(Kind::Single)));
         let zero = self.graph.int(0);
@@ -149,8 +150,9 @@ impl Builder<'_> {
         self.join_results(&[(succeeded, None), (self.block, None)], None)
     }
 
-    /// Translates an access of `Unsafe`, and returns its result if it has one. `arguments` has the
-    /// object, the offset and the access's values, but not the receiver.
+    /// Translates a call of one of the memory accessors of `Unsafe`, and returns its result if it
+    /// has one. `arguments` has the object, the offset and any values to store or compare, but not
+    /// the receiver.
     fn unsafe_access(&mut self, access: UnsafeAccess, arguments: &[Value]) -> Option<Value> {
         let width = Access::of(access.ty.as_byte()).expect("no access is of type void");
         let place = Place::Raw(width);

@@ -22,7 +22,8 @@ const HANDLE: &str = "java/lang/invoke/MethodHandle";
 const MEMBER: &str = "java/lang/invoke/MemberName";
 
 impl Builder<'_> {
-    /// Translates one of these calls, and returns its result if it has one.
+    /// Translates a call of `invokeBasic` or of a `linkTo` method, and returns its result if it has
+    /// one.
     pub(super) fn call_handle(
         &mut self,
         instruction: &Instruction,
@@ -63,6 +64,7 @@ impl Builder<'_> {
             self.check_not_null(arguments[0])?;
         }
 
+        // Call a known method directly. Otherwise emit code that finds the method's ID at run time.
         let method = match (known, call) {
             (Some(declared), HandleCall::LinkToSelected) => {
                 return self.call_selected(declared, &Default::default(), &arguments);
@@ -104,14 +106,16 @@ impl Builder<'_> {
     /// collected. Each read is therefore trusted only if all the fields that led to its object
     /// still hold the same values afterwards.
     fn follow(&self, start: Value, class: &str, path: &[usize]) -> Option<u32> {
-        // In code that a failed test makes unreachable, a constant may be of any class.
+        // The class must be checked: the builder may be translating code behind a cast that always
+        // fails, and there the constant may be of any class.
         self.graph
             .exact_class(start)?
             .ancestry()
             .find(|ancestor| ancestor.is_boot_class(class))?;
 
-        // SAFETY: `start` never dies, and each later object was alive when it was reached, so the
-        // address lies in the heap. A value from a dead object is discarded below.
+        // SAFETY: `start` is a constant, which stays alive, and each later object was alive when
+        // the path reached it, so the address lies in the heap. If an object has been collected
+        // since, a field that led to it has changed, and the loop below discards the value.
         let read = |(object, offset): (ObjRef, usize)| unsafe {
             self.graph.memory.load::<u32>(object, offset)
         };
@@ -133,8 +137,8 @@ impl Builder<'_> {
     }
 
     /// Emits the loads that follow a path at run time, and returns the method ID at its end. For a
-    /// handle that was never constructed they yield 0, because the fields of null read as zero. The
-    /// code then deoptimises.
+    /// handle that was never constructed the loads yield 0, because the fields of null read as
+    /// zero. The code then deoptimises.
     fn load_path(&mut self, start: Value, path: &[usize]) -> Reachable<Value> {
         let mut value = start;
         for (index, &offset) in path.iter().enumerate() {

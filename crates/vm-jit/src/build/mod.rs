@@ -5,10 +5,12 @@
 //! *node* is one dex instruction, and a *dex block* is a basic block of them; both are numbered by
 //! the verifier's flow graph.
 //!
-//! The builder speculates that the future will be like the past, and translates only code that has
-//! run. In place of an instruction that the interpreter has never linked, a receiver class that a
-//! call has never seen, or a handler that has never caught anything, it emits a *deoptimisation*:
-//! the compiled code hands its registers to the interpreter, which finishes the method.
+//! The interpreter *links* an instruction that names a class, member or string when it first runs
+//! it: it resolves the name and caches the result. The builder speculates that code which has not
+//! run yet never will, and translates only code that has run. In place of an instruction that the
+//! interpreter has never linked, a receiver class that a call has never seen, or a handler that has
+//! never caught anything, it emits a *deoptimisation*: the compiled code hands its registers to the
+//! interpreter, which finishes the method.
 //!
 //! | Modules | Job |
 //! | --- | --- |
@@ -62,7 +64,7 @@ struct Unreachable;
 /// The result of translating something that control may or may not get past.
 type Reachable<T = ()> = Result<T, Unreachable>;
 
-/// A method that is ready to be translated.
+/// A method that is ready to be translated: its analysed code, and the order of its blocks.
 type Analysed = (Rc<Body>, Rc<Plan>);
 
 /// The SSA value that each dex register holds, or `None` if it holds nothing usable. A wide value
@@ -75,7 +77,8 @@ struct InlineFrame {
     scope: InlineScopeId,
     body: Rc<Body>,
     plan: Rc<Plan>,
-    /// The copy of a dex block that is being translated.
+    /// The step that is being translated. A *step* is one copy of a dex block; the plan copies some
+    /// blocks in order to rotate or peel a loop.
     step: Step,
     /// The instruction that is being translated. In a caller's frame, this is the inlined call.
     node: usize,
@@ -96,7 +99,8 @@ struct InlineFrame {
 struct Builder<'a> {
     vm: &'static Vm,
     trap_history: &'a TrapHistory,
-    /// Whether each call must first test for a method trace.
+    /// Whether each call must first test whether a method trace, which records every call, is
+    /// running.
     may_be_traced: bool,
     graph: Graph,
     /// The open block, to which instructions are appended.
@@ -111,8 +115,9 @@ struct Builder<'a> {
     /// The number of dex instructions in the methods that have been translated so far. It is
     /// charged against the inlining budget.
     size: usize,
-    /// For each object and field offset, the value that was last stored there. This map and the
-    /// next two hold only guesses. They steer inlining, and code that relies on one needs a guard.
+    /// For each object and field offset, the value that was last stored there. This map, `sources`
+    /// and `likely_classes` hold only guesses, which steer inlining. Compiled code that relies on a
+    /// guess must test it at run time.
     stored: FxHashMap<(Value, u32), Value>,
     /// For each load of a final field, the stored value that it probably yields.
     sources: FxHashMap<Value, Value>,
@@ -215,7 +220,8 @@ impl Builder<'_> {
         }
     }
 
-    /// Begins the translation of a method, in a new inline scope.
+    /// Begins the translation of a method, in a new inline scope. A scope identifies the compiled
+    /// method, or one inlined copy of a callee, in the graph.
     fn push_frame(&mut self, body: Rc<Body>, plan: Rc<Plan>) {
         let caller = self
             .frames
@@ -267,7 +273,8 @@ impl Builder<'_> {
         self.frames.len() - 1
     }
 
-    /// Returns the instruction that the frame at `depth` is translating.
+    /// Returns the position (inline scope and dex pc) of the instruction that the frame at `depth`
+    /// is translating.
     fn point(&self, depth: usize) -> Point {
         let frame = &self.frames[depth];
         Point {
@@ -297,8 +304,8 @@ impl Builder<'_> {
     }
 }
 
-/// Writes a register, and clears any register whose value the write overlaps, since a wide value
-/// takes two.
+/// Writes a register. A wide value takes two registers, so this also clears a wide value whose
+/// upper half is overwritten, and the register that a new wide value's upper half covers.
 fn write_register(graph: &Graph, registers: &mut Registers, register: Reg, value: Option<Value>) {
     let index = usize::from(register);
     let is_wide = |held: Option<Value>| held.is_some_and(|value| graph.is_wide(value));

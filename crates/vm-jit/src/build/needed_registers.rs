@@ -1,7 +1,8 @@
 //! Decides which objects must really be allocated, so that a deoptimisation can survive running out
 //! of memory.
 //!
-//! Deoptimisation allocates the objects that scalar replacement has removed. If that fails, the
+//! Scalar replacement removes the allocation of an object that does not escape. The interpreter
+//! needs the real object, so a deoptimisation allocates it after all. If that allocation fails, the
 //! registers that should hold them stay null, and the interpreter throws `OutOfMemoryError` at the
 //! instruction where the code deoptimised. That is correct as long as no code that runs afterwards
 //! reads such a register. This module finds the registers that such code could read, and escape

@@ -33,8 +33,9 @@ use crate::trap_history::{TrapHistory, TrapRecord};
 
 /// The most instructions that a loop's test may have in order to be copied.
 const LONGEST_TEST: usize = 6;
-/// The deepest nest of loops that is peeled, since each level may copy the whole nest. A deeper one
-/// is entered in the middle, which makes its graph irreducible.
+/// The deepest nest of loops that is peeled. There is a limit because each level may copy the whole
+/// nest. A deeper nest is entered in the middle, which makes its graph *irreducible*: it has a
+/// cycle with several entries.
 const DEEPEST_PEELING: usize = 8;
 
 /// Names one copy of a dex block.
@@ -53,18 +54,18 @@ pub struct Plan {
     steps: PrimaryMap<Step, StepData>,
     /// The order, dominators and loops of the steps.
     pub flow: FlowAnalysis<Step>,
-    /// For each node, whether its exception handlers are compiled.
+    /// For each node (dex instruction), whether its exception handlers are compiled.
     handled: Vec<bool>,
     /// How many instructions will be translated, before any inlining.
     pub size: usize,
 }
 
-/// What tells one copy of a dex block from the others.
+/// The key that identifies one copy of a dex block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct BlockCopy {
     block: DexBlock,
-    /// How many of the loops around the OSR entry have been entered at their headers. Each layer is
-    /// a separate copy of the code in those loops.
+    /// The *layer* of the copy: how many of the loops around the OSR entry, counting from the
+    /// innermost, have finished their peeled iteration. Each layer has its own copy of the code.
     layer: usize,
     /// Whether this is the copy of a loop's header that rotation puts at the bottom.
     is_bottom_test: bool,
@@ -113,8 +114,8 @@ impl Plan {
             if is_in_nest { layer } else { peeled.len() }
         };
 
-        // The interpreter rotates loops too, so the OSR entry is often the block after the test.
-        // That is the header of the rotated loop, which then needs no peeling.
+        // The interpreter rotates loops too, so the OSR entry is often the block after the loop's
+        // test. That block is the header of the rotated loop, which then needs no peeling.
         let starts_at_rotated_header = peeled.first().is_some_and(|innermost| {
             tests_at_top(body, &whole, innermost, &edges)
                 && edges[innermost.header.index()].contains(&start)
@@ -187,8 +188,9 @@ impl Plan {
     }
 }
 
-/// Returns the successors of a dex block that are compiled. There are no normal successors if the
-/// block has an instruction that has never run, and a handler counts only if `handled` says so.
+/// Returns the successors of a dex block that are compiled. A block with an instruction that has
+/// never run deoptimises there, and has no successors but exception handlers. An instruction's
+/// handlers count only if its entry in `handled` is true.
 fn successors(body: &Body, block: usize, handled: &[bool]) -> Vec<DexBlock> {
     let ran = body.nodes_that_ran(block);
     let mut targets: Vec<DexBlock> = Vec::new();
@@ -241,6 +243,6 @@ fn tests_at_top(
     is_short
         && matches!(body.last_op(header.index()), Op::If(_) | Op::IfZero(_))
         && flow.contains(natural_loop, first) != flow.contains(natural_loop, second)
-// After rotation this block is the loop's header, so it must not start another cycle.
+        // Rotation makes `inside` the loop's header, so it must not start another cycle.
         && !flow.starts_cycle(inside)
 }

@@ -1,9 +1,10 @@
 //! Translates accesses through a `VarHandle` into plain loads, stores and atomic operations.
 //!
-//! When the interpreter links such a call, it records the handle and the variable that the handle
-//! accesses in a [`VariableSite`]. The compiled code speculates that the handle is the same, and
-//! that the access passes its checks. Anything else deoptimises as an unexpected receiver, and the
-//! next compilation calls the class library's general implementation instead.
+//! When the interpreter first runs such a call, it records the handle and the variable that the
+//! handle accesses in a [`VariableSite`]. The compiled code speculates that the handle is the same,
+//! and that the access passes its checks. If either speculation fails, the code deoptimises with
+//! [`DeoptReason::Receiver`], and the next compilation calls the class library's general
+//! implementation instead.
 
 use vm_dex::{Access, BinOp, Kind, Num};
 use vm_heap::DATA_OFFSET;
@@ -107,8 +108,9 @@ impl Builder<'_> {
         self.speculate(Cc::NotEqual, answer, zero, DeoptReason::Receiver)
     }
 
-    /// Speculates that `coordinates` are an array of `class` and the index of `count` elements
-    /// within it. Returns the byte offset of the first of them.
+    /// Speculates that `coordinates` holds an array of type `class` and an index, and that the
+    /// array has `count` elements from that index on. Returns the offset in bytes of the indexed
+    /// element from the start of the array object.
     fn element_offset(
         &mut self,
         class: ClassRef,
@@ -119,6 +121,7 @@ impl Builder<'_> {
         let index = coordinates[1];
         self.speculate_true(Op::InstanceOf(Id(class)), &[array])?;
         let length = self.int(Op::Length, &[array]);
+        // Check the bounds of the first and the last element.
         let others = self.graph.int(count - 1);
         for index in [index, self.binary(BinOp::Add, Num::Int, index, others)] {
             self.speculate(Cc::UnsignedLessThan, index, length, DeoptReason::Receiver)?;
@@ -131,8 +134,9 @@ impl Builder<'_> {
         Ok(self.binary(BinOp::Add, Num::Long, bytes, start))
     }
 
-    /// Reads a wider value from a byte array, or writes `stored` there. `at` is the array and the
-    /// offset, and `swapped` says whether the byte order is the opposite of the processor's.
+    /// Reads a value of several bytes from a byte array, or writes `stored` there. `at` is the
+    /// array and the offset, and `swapped` says whether the byte order is the opposite of the
+    /// processor's.
     fn access_bytes(
         &mut self,
         access: Access,

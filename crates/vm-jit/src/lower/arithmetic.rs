@@ -78,6 +78,8 @@ impl Lowering<'_> {
     fn divide_by_constant(&mut self, x: clif::Value, divisor: i64, ty: Type) -> clif::Value {
         let magnitude = divisor.unsigned_abs();
         let bits = i64::from(ty.bits());
+        // `log` is the base-2 logarithm of `magnitude`, rounded up. `sign` is -1 if `x` is
+        // negative, and 0 otherwise.
         let log = i64::from((magnitude - 1).ilog2() + 1);
         let sign = self.code.ins().sshr_imm_u(x, bits - 1);
         let quotient = if magnitude.is_power_of_two() {
@@ -96,8 +98,8 @@ impl Lowering<'_> {
                 let shifted = self.code.ins().sshr_imm_u(product, 31 + log);
                 self.code.ins().ireduce(I32, shifted)
             } else {
-                // The factor's top bit is set, so the signed multiplication takes it to be 2^64 too
-                // small. Adding `x` to the high half makes up for that.
+                // The factor's top bit is set, so the signed multiplication reads it as `factor -
+                // 2^64`. Adding `x` to the high half makes up for that.
                 let high = self.code.ins().smulhi(x, factor);
                 let sum = self.code.ins().iadd(high, x);
                 self.code.ins().sshr_imm_u(sum, log - 1)

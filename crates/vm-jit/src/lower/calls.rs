@@ -100,7 +100,8 @@ impl Lowering<'_> {
             self.code.ins().call_indirect(signature, address, &words)
         };
 
-        // The source location lets `return_addresses` match the call with its site.
+        // Store the index of the call's *site*, the runtime's record of this call, as its source
+        // location. `return_addresses` later uses it to map the return address to the site.
         self.code.func.set_srcloc(call, SourceLoc::new(site));
         let [result, exception] = *self.code.func.dfg.inst_results(call) else {
             unreachable!("a method returns two words")
@@ -111,7 +112,8 @@ impl Lowering<'_> {
             .map(|_| self.cast(result, self.type_of(value)))
     }
 
-    /// Lowers a call of a leaf function, which needs no site.
+    /// Lowers a call of a *leaf*, a Rust function that never throws, blocks or allocates. A
+    /// floating-point leaf takes only its doubles, and any other leaf takes the thread first.
     pub(super) fn call_leaf(&mut self, value: Value, leaf: Leaf) -> Option<clif::Value> {
         let ty = if leaf.floating { F64 } else { I64 };
         let mut arguments: SmallVec<[clif::Value; 6]> = SmallVec::new();

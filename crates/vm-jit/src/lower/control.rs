@@ -15,12 +15,13 @@ use crate::optimize::fold::{holds, is_unsigned};
 /// The fewest cases for which a switch uses a jump table. For fewer, comparisons are faster than an
 /// indirect jump.
 const SMALLEST_TABLE: usize = 5;
-/// A switch uses a jump table only if that has fewer than this many entries for each case.
+/// A switch uses a jump table only if the table would have fewer than this many entries for each
+/// case.
 const MAX_ENTRIES_PER_CASE: usize = 4;
 
 impl Lowering<'_> {
-    /// Emits the comparison `a cc b`. A test of a three-way comparison of floats against zero
-    /// becomes a single floating-point comparison.
+    /// Emits the comparison `a cc b`. If `a` is the result (-1, 0 or 1) of comparing two floats,
+    /// and `b` is zero, this compares the two floats directly.
     pub(super) fn condition(&mut self, cc: Cc, a: Value, b: Value) -> clif::Value {
         if let (Op::Compare(num, bias), Some(0)) = (self.graph[a].op, self.graph.bits(b))
             && is_floating(num)
@@ -71,7 +72,7 @@ impl Lowering<'_> {
             && next.is_some_and(tests_it)
     }
 
-    /// Lowers a guard to a branch, with the trap in a cold block.
+    /// Lowers a guard to a branch, with a cold block that deoptimises or throws if the guard fails.
     pub(super) fn guard(&mut self, value: Value, cc: Cc) {
         let next = self.new_block();
         let failed = self.new_block();
@@ -83,8 +84,8 @@ impl Lowering<'_> {
         });
     }
 
-    /// Returns the Cranelift block that an edge to `block` leads to, skipping the blocks that only
-    /// jump on.
+    /// Returns the Cranelift block that an edge to `block` leads to, skipping the blocks that do
+    /// nothing but jump to their successor.
     fn destination(&self, block: Block) -> clif::Block {
         self.blocks[block]
             .unwrap_or_else(|| self.destination(self.graph.blocks[block].successors[0]))
@@ -92,8 +93,8 @@ impl Lowering<'_> {
 
     pub(super) fn branch(&mut self, value: Value, cc: Cc) {
         let successors = &self.graph.blocks[self.graph[value].block].successors;
-        // Cranelift places the first target next where it can, so make that the block that is
-        // earlier in our order.
+        // Cranelift tries to place a branch's first target directly after the branch. Make the
+        // first target the successor that comes earlier in the graph's block order.
         let swapped = self.flow.rank(successors[1]) < self.flow.rank(successors[0]);
         let then = self.destination(successors[0]);
         let otherwise = self.destination(successors[1]);
@@ -215,6 +216,8 @@ impl Lowering<'_> {
 /// Returns the floating-point condition that is equivalent to testing the result of a three-way
 /// comparison (-1, 0 or 1) against zero with `cc`.
 fn float_condition(cc: Cc, bias: NanBias) -> FloatCC {
+    // Evaluate the test for less, equal and greater, and for *unordered*, which means that an
+    // operand is NaN. Then pick the condition that has the same outcomes.
     let if_unordered = holds(cc, if bias == NanBias::Less { -1 } else { 1 }, 0);
     match ([-1, 0, 1].map(|order| holds(cc, order, 0)), if_unordered) {
         ([false, true, false], _) => FloatCC::Equal,

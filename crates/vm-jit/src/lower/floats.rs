@@ -2,9 +2,10 @@
 //!
 //! The graph does not say whether bits are an integer or a float. The result of floating-point
 //! arithmetic must be in a floating-point register. A load, parameter, call, phi or select is
-//! *flexible*, since it can use either kind. It gets a floating-point register if floating-point
-//! arithmetic reads it, or if a phi or select connects it to such a value. The choice affects only
-//! speed: lowering moves bits between the two kinds wherever it must.
+//! *flexible*, since its result can be in an integer or a floating-point register. It gets a
+//! floating-point register if floating-point arithmetic reads it, or if a phi or select connects it
+//! to such a value. The choice affects only speed: lowering moves bits between the two kinds
+//! wherever it must.
 
 use cranelift_codegen::entity::EntitySet;
 use vm_dex::Num;
@@ -25,7 +26,8 @@ pub fn choose(graph: &Graph, flow: &FlowAnalysis<Block>) -> EntitySet<Value> {
         )
     };
 
-    // Start from the arithmetic. `choices` pairs each phi and select with each of its inputs.
+    // First mark the results and the flexible operands of floating-point arithmetic. `choices`
+    // pairs each phi and select with each of its inputs.
     let mut floats = EntitySet::new();
     let mut choices = Vec::new();
     for value in flow.order.iter().flat_map(|&block| graph.values(block)) {

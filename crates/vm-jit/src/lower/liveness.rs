@@ -25,7 +25,8 @@ struct LiveSet(Vec<Value>);
 impl LiveSet {
     /// Adds the value if it is a reference that the frame must keep alive.
     fn add(&mut self, graph: &Graph, value: Value) {
-        // A constant needs no root here: it is a permanent root, or `folded` keeps it alive.
+        // The frame need not keep a constant object alive. Either the object is never collected, or
+        // the compiler's `FoldedObjects` keeps it alive.
         if !graph.is_reference(value) || graph.bits(value).is_some() {
             return;
         }
@@ -41,8 +42,8 @@ impl LiveSet {
     }
 }
 
-/// Returns, for each safepoint, the references that are used after it. A call's arguments are not
-/// included for that reason alone, because the callee keeps them alive.
+/// Returns, for each safepoint, the references that are used after it. A reference whose last use
+/// is as an argument of the call is left out, because the callee keeps its arguments alive.
 pub fn at_safepoints(graph: &Graph, flow: &FlowAnalysis<Block>) -> FxHashMap<Value, Vec<Value>> {
     let mut before: SecondaryMap<Block, LiveSet> = SecondaryMap::new();
     let mut safepoints = FxHashMap::default();
@@ -61,8 +62,8 @@ pub fn at_safepoints(graph: &Graph, flow: &FlowAnalysis<Block>) -> FxHashMap<Val
                 }
             }
 
-            // Walk the block backwards. A safepoint's own state is needed after it, in case it
-            // throws.
+            // Walk the block backwards. The values in a safepoint's deoptimisation state count as
+            // live across it, because the state is read after the call if the call throws.
             for &value in graph.blocks[block].insts.iter().rev() {
                 live.remove(value);
                 graph.for_each_in(&graph[value].state, &mut |operand| live.add(graph, operand));
@@ -77,7 +78,8 @@ pub fn at_safepoints(graph: &Graph, flow: &FlowAnalysis<Block>) -> FxHashMap<Val
                 live.remove(phi);
             }
 
-            // Another round is needed only if a back edge has seen an outdated set.
+            // Another round is needed only if the set at the start of a cycle has changed. The
+            // blocks that jump back there were visited earlier in this round, and used the old set.
             changed |= flow.starts_cycle(block) && before[block] != live;
             before[block] = live;
         }

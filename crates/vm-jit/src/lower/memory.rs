@@ -25,7 +25,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// Loads the 32 bits at `offset` in the class or method with this ID, and zero-extends them.
+    /// Loads the 32 bits at `offset` in the VM's record of the class or method with this ID, and
+    /// zero-extends them. An ID is the record's offset in the heap's metadata area.
     pub(super) fn metadata_word(&mut self, id: clif::Value, offset: usize) -> clif::Value {
         let id = self.cast(id, I64);
         let (base, displacement) = self.in_heap(id, i64::from(METADATA) + offset as i64);
@@ -68,8 +69,9 @@ impl Lowering<'_> {
                 }
             },
             Place::Raw(_) => {
-                // With a null object the offset is an absolute address, so cancel the heap's base,
-                // which is added later.
+                // A *raw* place is an object and a byte offset, as `Unsafe` takes them. With a null
+                // object the offset is an absolute address, so cancel the heap's base, which is
+                // added later.
                 let outside = self
                     .code
                     .ins()
@@ -188,14 +190,15 @@ impl Lowering<'_> {
         self.cast(found, self.type_of(value))
     }
 
-    /// Emits the write barrier if `stored` is a reference. A field marks the card of its object's
-    /// header, and an element marks the card that the element is in.
+    /// Emits the write barrier if `stored` is a reference. A store to a field marks the card of the
+    /// object's header, and a store to an array element marks the card that the element is in.
     fn write_barrier(&mut self, place: Place, args: &[Value], stored: Value) {
         if !self.graph.is_reference(stored) {
             return;
         }
 
-        // Storing an object publishes it. A store into an unpublished object needs no barrier.
+        // A new object is *unpublished* until a safepoint is passed or a reference to it is stored.
+        // The collector cannot have scanned it yet, so a store into it needs no barrier.
         if self.unpublished == Some(stored) {
             self.unpublished = None;
         }
@@ -203,8 +206,8 @@ impl Lowering<'_> {
             return;
         }
 
-        // A raw place may be a field or an element, so it marks both cards. An extra mark does no
-        // harm.
+        // A raw place may be a field or an element, so a store to it marks both cards. An extra
+        // mark does no harm.
         if !matches!(place, Place::Element(_)) {
             let object = self.get(args[0], I64);
             self.dirty_card(object);

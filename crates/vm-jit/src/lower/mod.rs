@@ -8,6 +8,9 @@
 //! Java's operations become an inline *fast path* for the common case, and a *slow path* in a cold
 //! block that calls the runtime. In this module and its children, `Value` and `Block` belong to our
 //! graph, and `clif::Value` and `clif::Block` to Cranelift's.
+//!
+//! A *site* is the runtime's record of one place where the code calls out. The *spill area* is the
+//! part of the stack frame in which the code leaves values for the runtime and the collector.
 
 mod arithmetic;
 mod calls;
@@ -57,7 +60,7 @@ pub struct Target<'a> {
     pub sizes: &'static SizeTable,
     /// The class ID of `Object[]`.
     pub object_array: u32,
-    /// Whether locking must go through the runtime, so that probes can see it.
+    /// Whether locking must go through the runtime, which reports it to diagnostic tools.
     pub reports_locks: bool,
 }
 
@@ -69,10 +72,11 @@ struct Lowering<'a> {
     target: &'a Target<'a>,
     /// The position in Cranelift's function at which instructions are added.
     code: FuncCursor<'a>,
-    /// Cranelift's value for each value that has been lowered. Constants and fused type tests have
-    /// none.
+    /// Cranelift's value for each value that has been lowered. A constant has none, and neither has
+    /// a type test that is *fused* with the branch that uses it.
     values: SecondaryMap<Value, Option<clif::Value>>,
-    /// Cranelift's block for each block. A block that only jumps on has none.
+    /// Cranelift's block for each block. A block that does nothing but jump to its successor has
+    /// none.
     blocks: SecondaryMap<Block, Option<clif::Block>>,
     /// The block that is being lowered.
     current: Block,
@@ -258,7 +262,7 @@ impl<'a> Lowering<'a> {
         match self.graph[value].op {
             Op::Store(place) => self.store(value, place),
             // These need no code. x86-64 keeps loads in order and stores in order, and Cranelift
-            // moves neither.
+            // does not reorder them either.
             Op::Barrier | Op::KeepAlive => {}
             Op::Fence => drop(self.code.ins().fence()),
             Op::Lock => self.lock(value),
@@ -288,6 +292,8 @@ impl<'a> Lowering<'a> {
             .dfg
             .block_params(self.blocks[ENTRY].expect("the entry is lowered"))
             .to_vec();
+        // `registers[0]` is the method's address, so the arguments start at index 1. A register of
+        // an interpreted frame takes 4 bytes.
         if self.unit.osr_pc.is_some() {
             return self.load_value(value, registers[1], 4 * i32::from(index));
         }
@@ -354,7 +360,8 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// Returns the address of the current `Thread`, which is kept in the pinned register.
+    /// Returns the address of the current `Thread`, which is kept in a register that Cranelift
+    /// reserves for it, the *pinned* register.
     fn thread(&mut self) -> clif::Value {
         self.code.ins().get_pinned_reg(I64)
     }

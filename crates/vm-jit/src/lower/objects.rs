@@ -3,8 +3,9 @@
 //!
 //! Each thread has a thread-local allocation buffer (TLAB) for each size class: a range of zeroed
 //! cells, with a cursor and a limit. Allocation advances the cursor and writes the object's header.
-//! A thin lock is taken and released by a compare-and-swap on the object's lock word. An empty TLAB
-//! and a contended lock are left to the runtime.
+//! A *thin lock* is a lock that is stored wholly in the object's header. It is taken and released
+//! by a compare-and-swap on the object's lock word. An empty TLAB and a contended lock are left to
+//! the runtime.
 
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
@@ -111,8 +112,8 @@ impl Lowering<'_> {
         size: impl FnOnce(&mut Self) -> clif::Value,
         slow: clif::Block,
     ) -> clif::Value {
-        // The first cursor is at offset 0, and every limit lies at the same distance from its
-        // cursor.
+        // Every TLAB's limit lies at the same distance from its cursor. The first size class has
+        // its cursor at offset 0 of the `Mutator`, so the offset of its limit is that distance.
         const FIRST: SizeClass = SizeClass::from_index(0);
         let cell = self.code.ins().uload32(TRUSTED, tlab, cursor);
         let limit = self.code.ins().load(
@@ -165,7 +166,9 @@ impl Lowering<'_> {
                 .band_imm_u(word, i64::from(thin_lock::ENTER_OWNER_MASK));
             let first = this.code.ins().bor(word, thread_id);
             let again = this.code.ins().iadd_imm_u(word, i64::from(REENTRY));
-            // `owner` is 0 for a free lock, which this thread may take.
+            // `select(c, x, y)` yields `x` if `c` is not 0. For a free lock `owner` is 0, so return
+            // this thread's ID, which passes the test of ownership, and the word `first`. For a
+            // held lock, return its owner and the word `again`, which counts one more re-entry.
             (
                 this.code.ins().select(owner, owner, thread_id),
                 this.code.ins().select(owner, again, first),

@@ -1,9 +1,12 @@
 //! Lowers the places where compiled code meets the runtime: safepoints, runtime calls, exceptions
-//! and deoptimisation. It lays out the frame's spill area, and fills the [`Tables`] that describe
-//! it.
+//! and deoptimisation. Each such place is a *site*, and has a record in the [`Tables`]. This module
+//! fills the tables, and lays out the *spill area*, the part of the stack frame in which the code
+//! leaves values for the runtime. A *trap* is a runtime call that deoptimises or throws, and after
+//! which the compiled code does not continue.
 //!
 //! Objects do not move, so at a safepoint the collector only has to see each live reference; the
-//! code never reloads it. There are two ways to show a reference:
+//! code never reloads it. The code puts a reference in the spill area for the collector in one of
+//! two ways:
 //!
 //! - Before a Java call, it is written to its *home*, a slot that belongs to it alone. One write
 //!   serves all the calls that it dominates.
@@ -28,8 +31,8 @@ use crate::compiled::{
 };
 use crate::ir::{Block, Cc, OnThrow, Op, Point, RuntimeCall, Site, Value};
 
-/// The largest spill area. A frame must fit well within the reserve that lies beyond the stack's
-/// limit.
+/// The largest spill area. The stack check runs only after the frame has been allocated, so a frame
+/// must be much smaller than the spare stack that lies beyond the stack limit.
 const MAX_SPILL_AREA_BYTES: usize = 16 << 10;
 
 /// The spill area and the tables of the function that is being lowered.
@@ -79,7 +82,8 @@ impl Sites {
         (self.spill_area_size - size) as SpillOffset
     }
 
-    /// Returns the temporary slot with this index, and adds it if it is the next one.
+    /// Returns the temporary slot with this index, and adds a slot if `index` is just past the last
+    /// one.
     fn temporary_slot(&mut self, index: usize) -> SpillOffset {
         if index == self.temporaries.len() {
             let slot = self.new_slot(size_of::<u64>());
@@ -105,7 +109,8 @@ impl Sites {
     }
 }
 
-/// The values of one deoptimisation state that have been given a source so far.
+/// The values of one deoptimisation state that have been written out so far, each with the place
+/// where the runtime will find it.
 type Placed = Vec<(Value, Source)>;
 
 impl<'a> Lowering<'a> {
@@ -299,8 +304,9 @@ impl<'a> Lowering<'a> {
         self.call_runtime_if(is_wanted, value);
     }
 
-    /// Emits the stack check at a method's entry. A thread that asks this one to stop also raises
-    /// its stack limit, so the one comparison serves as a safepoint poll too.
+    /// Emits the stack check at a method's entry. When another thread asks the running thread to
+    /// stop, it also raises the running thread's stack limit, which makes the check fail, so the
+    /// one comparison serves as a safepoint poll too.
     pub(super) fn enter(&mut self, value: Value) {
         let stack = self.code.ins().get_stack_pointer(I64);
         let thread = self.thread();
@@ -337,7 +343,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Ends the block by throwing `exception` out of the compiled code: to the interpreter if the
-    /// site has handlers, and otherwise to the caller.
+    /// instruction is in a try range, and otherwise to the caller.
     pub(super) fn throw(&mut self, value: Value, exception: clif::Value) {
         if self.site_of(value).on_throw == OnThrow::Deoptimize {
             return self.trap_with_state(value, RuntimeCall::Rethrow, &[exception]);
@@ -402,8 +408,9 @@ impl<'a> Lowering<'a> {
         self.goto(trap_block, &[]);
     }
 
-    /// Makes one value of a deoptimisation state available to the runtime, and returns where it
-    /// will find it.
+    /// Makes one value of a deoptimisation state available to the runtime, and returns where the
+    /// runtime will find it. An object whose allocation was removed is described by its fields, so
+    /// that the runtime can rebuild it.
     fn place(&mut self, value: Value, placed: &mut Placed) -> Source {
         if let Some(&(_, source)) = placed.iter().find(|entry| entry.0 == value) {
             return source;

@@ -1,8 +1,8 @@
 //! Lowers the subtype tests of `instance-of`, `check-cast` and array stores.
 //!
 //! [`subtype`] describes the steps of the test, and the two structures of a class that it reads:
-//! the *display* of its superclasses, and the hash table of its other supertypes, the
-//! *secondaries*.
+//! the *display*, an array of its superclasses indexed by their depth in the class hierarchy, and a
+//! hash table of its other supertypes, which are called its *secondaries*.
 
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder};
@@ -43,7 +43,9 @@ impl Lowering<'_> {
     fn test_class(&mut self, object: Value, class: ClassRef, [yes, no, if_null]: [clif::Block; 3]) {
         let found = self.header_word(Op::ClassOf, object);
         let is_exact = class.has_no_subtypes();
-        // A class without subtypes is compared with the object's class itself.
+        // Choose the ID to compare with that of `class`. If `class` has subtypes and a place in the
+        // display, it is the entry at that place in the display of the object's class. Otherwise it
+        // is the ID of the object's class itself.
         let compared = match class.display_offset() {
             Some(offset) if !is_exact => self.metadata_word(found, offset),
             _ => found,
@@ -62,7 +64,8 @@ impl Lowering<'_> {
             self.start_block(rest, cold || !is_secondary);
         }
 
-        // The quick comparison has failed, or does not apply.
+        // The comparison of IDs has failed, or was skipped because `class` is an interface. The
+        // class ID of null reads as 0.
         let is_null = self.code.ins().icmp_imm_u(Cc::Equal, found, 0);
         self.branch_if(is_null, if_null);
         match (is_secondary, class.is_array()) {
@@ -80,13 +83,15 @@ impl Lowering<'_> {
     /// time.
     fn test_element(&mut self, array: Value, value: Value, yes: clif::Block, no: clif::Block) {
         let array_class = self.header_word(Op::ClassOf, array);
+        // An `Object[]` accepts any reference.
         let holds_anything =
             self.code
                 .ins()
                 .icmp_imm_u(Cc::Equal, array_class, i64::from(self.target.object_array));
         self.branch_if(holds_anything, yes);
 
-        // Look for the element type in the display of the value's class.
+        // Look for the element type in the display of the value's class. `slot` is the index at
+        // which the display of any subtype holds the element type's ID.
         let element = self.metadata_address(array_class, layout::CLASS_COMPONENT);
         let wanted = self
             .code

@@ -1,7 +1,8 @@
-//! Leaf functions: Rust functions that compiled code calls directly, without a stub.
+//! Leaf functions: Rust functions that compiled code calls directly, and not through the stub that
+//! other calls into the runtime use.
 //!
-//! A leaf never throws, blocks or allocates. No stack walk can happen during it, so the call needs
-//! no stack map and spills no references.
+//! A leaf never throws, blocks or allocates. The collector therefore cannot scan the thread's stack
+//! during the call, and the caller need not record where its live references are.
 
 use vm_heap::{DATA_OFFSET, ObjRef, ShapeKind};
 use vm_interp::abi::intrinsic::Transcendental;
