@@ -47,9 +47,9 @@ enum List {
     Parameters,
 }
 
-/// The annotations that are read for one class or member may total the size of the whole file plus
-/// this many bytes. Sets point to their annotations, so without a limit a small file could exhaust
-/// memory by pointing to one large annotation many times.
+/// The number of bytes by which the annotations read for one class or member may exceed the size of
+/// the whole file. They can exceed it because sets may point to the same annotation many times.
+/// Without a limit, a small file could exhaust memory in this way.
 const REPEAT_ALLOWANCE: usize = 1 << 20;
 
 /// The size in bytes of a directory's header, which holds the offset of the class's own set and the
@@ -104,7 +104,8 @@ impl Dex<'_> {
         let mut cursor = self.cursor(def.annotations_offset, "the annotation directory");
         let header = cursor.bytes(DIRECTORY_HEADER_SIZE)?;
 
-        // The lists follow one another, so the earlier ones are read in order to skip them.
+        // The lists follow one another, so reaching the wanted list means reading past the earlier
+        // ones.
         let mut rows: &[[u8; 8]] = &[];
         for position in 0..=list as usize {
             let length = u32_at(header, 4 + 4 * position);

@@ -84,7 +84,8 @@ impl<'a> Bytecode<'a> {
         let two_units =
             |position: usize| u32::from(unit(position)) | u32::from(unit(position + 1)) << 16;
 
-        // The byte above the opcode holds either one 8-bit operand or two 4-bit operands.
+        // The high byte of the first code unit holds either one 8-bit operand or two 4-bit
+        // operands.
         let high_byte = Reg::from(high);
         let low_nibble = Reg::from(high & 0xf);
         let high_nibble = Reg::from(high >> 4);
@@ -183,8 +184,8 @@ impl<'a> Bytecode<'a> {
                 if count > MAX_LISTED_ARGUMENTS {
                     return Err(fail(CodeProblem::TooManyArguments(count)));
                 }
-                // The first four registers take four bits each of the third code unit. The fifth
-                // register shares the byte above the opcode with the count.
+                // The third code unit holds the first four registers, in four bits each. The high
+                // byte of the first code unit holds the count and the fifth register.
                 let packed = unit(2);
                 let regs = [
                     packed & 0xf,

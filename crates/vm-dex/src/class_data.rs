@@ -41,7 +41,8 @@ impl ClassData {
         self.direct_methods.iter().chain(&self.virtual_methods)
     }
 
-    /// Returns whether each member's static flag is one that its list allows.
+    /// Returns whether all of `static_fields` are static, and no instance field or virtual method
+    /// is.
     fn static_flags_match_lists(&self) -> bool {
         let is_static_field = |field: &EncodedField| field.access.is_static();
         let is_static_method = |method: &EncodedMethod| method.access.is_static();

@@ -9,10 +9,10 @@
 //! handler lists  each: count, (type, address) ..., and perhaps the address of a catch-all
 //! ```
 //!
-//! *Ins* counts the registers of the method's own arguments, and *outs* the most registers that it
-//! passes to a call. A *try range* is a span of instructions whose exceptions go to one list of
-//! handlers. The try ranges and handler lists are present only if there is at least one range, and
-//! then start at a multiple of four bytes.
+//! *Ins* is the number of registers that hold the method's own arguments. *Outs* is the largest
+//! number of registers that the method passes to a call. A *try range* is a span of instructions
+//! whose exceptions go to one list of handlers. The try ranges and handler lists are present only
+//! if there is at least one range, and then start at a multiple of four bytes.
 
 use crate::cursor::{Cursor, u16_at, u32_at};
 use crate::{Bytecode, Dex, DexPc, EncodedMethod, Instructions, Result, TypeIdx};

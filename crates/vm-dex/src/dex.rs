@@ -439,8 +439,8 @@ impl<'a> Dex<'a> {
     }
 }
 
-/// Does a binary search of the indices below `count`. `compare` orders the item at an index against
-/// the wanted item.
+/// Does a binary search of the indices below `count`. `compare` says whether the item at an index
+/// is less than, equal to or greater than the wanted item.
 fn search(count: u32, compare: impl Fn(u32) -> Ordering) -> Option<u32> {
     let mut low = 0;
     let mut high = count;
@@ -475,7 +475,8 @@ fn header_size_of(version: u16) -> usize {
     }
 }
 
-/// Returns the table whose count and offset the header holds at `position`.
+/// Returns one of the file's tables. `position` is the place in the header that holds the table's
+/// number of rows, followed by its offset.
 fn read_table<'a, const N: usize>(
     data: &'a [u8],
     header: &[u8],

@@ -17,7 +17,7 @@ pub enum Op {
     Move(Kind),
     /// `a = result`, which the preceding invoke or `filled-new-array` has set
     MoveResult(Kind),
-    /// Stores the exception that was just caught in `a`.
+    /// Sets `a` to the exception that was just caught.
     MoveException,
     ReturnVoid,
     /// `return a`
@@ -46,7 +46,7 @@ pub enum Op {
     ArrayLength,
     /// `a = new types[index]`
     NewInstance,
-    /// Stores a new array of type `types[index]` and length `b` in `a`.
+    /// Sets `a` to a new array of type `types[index]` and length `b`.
     NewArray,
     /// Sets `result` to a new array of type `types[index]` whose elements are `args`.
     FilledNewArray,
@@ -238,8 +238,8 @@ pub enum UnaryOp {
 pub enum BinOp {
     Add,
     Sub,
-    /// Reverse subtraction, `literal - b`. Only [`Op::BinaryLit`] uses it. That operation needs no
-    /// `Sub`, because it can add the negated literal.
+    /// Reverse subtraction, `literal - b`. Only [`Op::BinaryLit`] uses it. There is no opcode for
+    /// `b - literal`, which is written as `b + (-literal)`.
     Rsub,
     Mul,
     Div,

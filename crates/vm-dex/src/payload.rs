@@ -1,8 +1,8 @@
 //! Payloads: the tables of switch cases and array elements that are stored among the instructions.
 //!
 //! A switch or a `fill-array-data` holds only the distance to its payload. A payload is never
-//! executed. Its first 16-bit code unit, the *signature*, tells its kind, and reads as a `nop` with
-//! a non-zero high byte:
+//! executed. Its first 16-bit code unit, the *signature*, tells its kind. The signature's low byte
+//! is 0, which is the opcode of `nop`, and its high byte is not:
 //!
 //! ```text
 //! packed switch   0x0100, u16 count, i32 first key, i32 branch offsets ...

@@ -11,8 +11,8 @@
 /// The size in bytes of one row of the map.
 pub(crate) const MAP_ROW_SIZE: usize = 12;
 
-/// Defines [`Section`]. Each row gives a section's code in the map, its variant, the name of its
-/// items in messages, and their alignment.
+/// Defines [`Section`]. Each row gives the number that identifies a section in the map, the name of
+/// the enum variant, the name of its items in error messages, and their alignment in bytes.
 macro_rules! sections {
     ($($code:literal $name:ident $item:literal $alignment:literal;)+) => {
         /// A kind of section. Its discriminant is its code in the map.

@@ -1,7 +1,7 @@
 //! The short form of a type, which tells the primitive types apart and treats all references alike.
 //!
-//! The dex format writes it as one letter, and calls the string of these letters for a method's
-//! result and parameters a *shorty descriptor*.
+//! The dex format writes it as one letter. A method's *shorty descriptor* has one such letter for
+//! its result and one for each parameter: `VIL` for `void f(int, String)`.
 
 use std::fmt;
 
@@ -43,9 +43,9 @@ impl Shorty {
         })
     }
 
-    /// Returns the short form of a valid type descriptor, or of one letter of a valid shorty
-    /// descriptor, given its first byte. Any byte that is not the letter of a primitive type or
-    /// `void`, such as the `[` of an array, gives [`Shorty::Object`].
+    /// Returns the short form of a type. `first` is either the first byte of a valid type
+    /// descriptor, or one letter of a valid shorty descriptor. Any byte that is not the letter of a
+    /// primitive type or `void`, such as the `[` of an array, gives [`Shorty::Object`].
     #[inline]
     pub const fn from_first_byte(first: u8) -> Shorty {
         match Shorty::from_byte(first) {

@@ -88,8 +88,9 @@ pub struct EncodedAnnotation {
 }
 
 impl Dex<'_> {
-    /// Returns the initial values of the static fields of [`Dex::class_data`], in the same order.
-    /// There may be fewer values than fields, and the remaining fields then start as zero or null.
+    /// Returns the initial values of a class's static fields, in the order in which
+    /// [`Dex::class_data`] lists those fields. There may be fewer values than fields, and the
+    /// remaining fields then start as zero or null.
     ///
     /// If the file lists a field more than once, each entry has a value, and the last one is kept.
     pub fn static_values(&self, def: &ClassDef<'_>) -> Result<Vec<EncodedValue>> {
@@ -158,9 +159,10 @@ impl Dex<'_> {
         let size = usize::from(argument) + 1;
         let spare_bits = 64 - 8 * size;
 
-        // Reads the value's bytes into the top of a 64-bit number. Shifting that right by
-        // `spare_bits` gives an integer, extended with its sign or with zeros. A floating-point
-        // number needs no such shift, because the bytes that it omits are its low ones.
+        // `read` puts the value's bytes in the high end of a 64-bit number. Shifting that number
+        // right by `spare_bits` gives an integer, extended with its sign or with zeros. A
+        // floating-point number needs no such shift, because the bytes that it omits are its low
+        // ones.
         let mut read = |max_size: usize| {
             if size > max_size {
                 return Err(

@@ -34,8 +34,8 @@ pub(super) fn splits(zip: Zip<'_>) -> Result<Vec<Zip<'_>>> {
     if names.is_empty() {
         return Ok(vec![zip]);
     }
-    // An .xapk names its base after the app's package. If no name marks the base, the largest APK
-    // is assumed to be the base.
+    // The base cannot always be recognised by name: in an .xapk it has the app's package name, such
+    // as `com.example.apk`. In that case, the largest APK is assumed to be the base.
     names.sort_by_key(|name| (!is_named_base(name), Reverse(zip.size(name))));
     zip.check_expansion(names.iter().map(|name| zip.size(name)))?;
     names.iter().map(|name| zip.open_nested(name)).collect()

@@ -75,7 +75,7 @@ fn take_section(rest: &mut &[u8]) -> Attributes {
     Attributes(headers.iter().filter_map(split).collect())
 }
 
-/// Takes a line off the front of `rest`. It ends with CR LF, with LF, or with a lone CR.
+/// Takes a line off the front of `rest`. A line may end with CR LF, LF or a lone CR.
 fn take_line<'m>(rest: &mut &'m [u8]) -> &'m [u8] {
     let length = rest
         .iter()

@@ -8,8 +8,9 @@
 //! - a folder, which is read like an unpacked zip.
 //!
 //! The kind of a file is recognised by its content, never by its name. A container only finds
-//! bytes, and parses neither dex nor class files. Bytes that are in memory and not compressed are
-//! borrowed in place, so they may have any alignment.
+//! bytes, and parses neither dex nor class files. An entry that is already in memory and not
+//! compressed is returned without being copied, so callers must not assume that its bytes are
+//! aligned.
 
 mod bundle;
 mod folder;
@@ -180,9 +181,9 @@ impl<'a> Container<'a> {
         matches!(self.0, Layout::Zips(_))
     }
 
-    /// Returns whether this is a plain jar: one zip of class files or resources, and neither a zip
-    /// of dex, an APK nor a bundle. A jar is read as the JDK reads it, and every attribute of its
-    /// manifest applies.
+    /// Returns whether this is a plain jar: one zip of class files or resources. A zip of dex
+    /// files, an APK or a bundle does not count. A jar is read as the JDK reads it, and every
+    /// attribute of its manifest applies.
     pub fn is_jar(&self) -> bool {
         match &self.0 {
             Layout::Zips(zips) if let [only] = &zips[..] => only.is_jar() && !only.is_nested(),
@@ -300,7 +301,7 @@ impl<'a> Container<'a> {
 
     /// Returns the name of the entry that [`Self::resource`] reads for `name`. The two differ if a
     /// multi-release jar has a variant of the file under `META-INF/versions/`, or if `name` is a
-    /// folder in a zip and so gains a `/`.
+    /// folder in a zip, whose entry's name ends with `/`.
     pub fn resolve<'s>(&'s self, name: &'s str) -> Option<&'s str> {
         match &self.0 {
             Layout::Dex(_) | Layout::Class(_) => None,
@@ -363,7 +364,7 @@ pub fn multidex_name(index: usize) -> String {
 /// Returns whether an entry with this name holds a class that a class loader may load.
 fn is_class_name(name: &str) -> bool {
     let file = name.rsplit('/').next().unwrap_or(name);
-    // Archives made on macOS hold a `._A.class` of metadata beside each `A.class`.
+    // Archives made on macOS hold a metadata file, `._A.class`, beside each `A.class`.
     file.ends_with(".class")
         && file != "module-info.class"
         && !file.starts_with("._")

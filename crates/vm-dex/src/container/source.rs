@@ -1,8 +1,8 @@
 //! Reads the bytes of a container, which are either in memory or in an open file.
 //!
-//! A file is read piece by piece, and is never mapped into memory. The user may rebuild it while a
-//! program runs, and a mapping would then either crash the VM or show it new bytes in place of code
-//! that it has already verified.
+//! A file is read piece by piece, and is never mapped into memory. The user may overwrite the file
+//! while a program runs. With a mapping, that would either crash the VM or change code that the VM
+//! has already verified.
 
 use std::borrow::Cow;
 use std::fs::{File, Metadata};

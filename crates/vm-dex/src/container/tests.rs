@@ -42,7 +42,8 @@ fn resource(file: &[u8], name: &str) -> Option<String> {
         .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
-// The bytes that start a data descriptor, which follows an entry's data, and the end record.
+// The signatures (first bytes) of a data descriptor and of the end record. A data descriptor
+// follows an entry's data, and holds its CRC and sizes.
 const DESCRIPTOR: &[u8] = b"PK\x07\x08";
 const END: &[u8] = b"PK\x05\x06";
 

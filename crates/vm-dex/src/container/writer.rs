@@ -36,7 +36,8 @@ impl<W: Write> ZipWriter<W> {
         self.0.finish().map_err(io::Error::other)
     }
 
-    /// Adds an entry whose contents are `bytes`, and which `method` has compressed to `packed`.
+    /// Adds an entry. `bytes` is its contents, and `packed` is the result of compressing them with
+    /// `method`.
     fn add(
         &mut self,
         name: &str,
@@ -53,8 +54,8 @@ impl<W: Write> ZipWriter<W> {
         entry.write_all(packed)?;
 
         // The zip must record the size and CRC of the uncompressed bytes. The `rawzip` crate
-        // computes them for whatever is written through its wrapper, so the bytes are written
-        // through it and thrown away.
+        // computes both for the data that passes through the writer returned by `config.wrap`. The
+        // uncompressed bytes are therefore sent through that writer, and then discarded.
         let mut measure = config.wrap(io::sink());
         measure.write_all(bytes)?;
         let (_, descriptor) = measure.finish().map_err(io::Error::other)?;

@@ -103,8 +103,8 @@ impl<'a, W: Write> Listing<'a, W> {
             format_args!(".method {}", self.dex.smali_method(method.method)),
         )?;
 
-        // `keywords` names the bits 0x40 and 0x80 as for a field. On a method they mean `bridge`
-        // and `varargs`.
+        // `keywords` prints the bits 0x40 and 0x80 as `volatile` and `transient`. On a method they
+        // mean `bridge` and `varargs`.
         let access = keywords(method.access & METHOD_FLAGS)
             .replace("volatile", "bridge")
             .replace("transient", "varargs");
@@ -133,8 +133,8 @@ impl<'a, W: Write> Listing<'a, W> {
     fn fields(&mut self, def: &ClassDef<'_>, data: &ClassData) -> io::Result<()> {
         let dex = self.dex;
         let values = self.or_report(0, dex.static_values_as_listed(def))?;
-        // The values belong to the first static fields, in order, and `data.fields()` lists the
-        // static fields first.
+        // Value number N belongs to static field number N, and there may be fewer values than
+        // static fields. `data.fields()` lists the static fields first, so the two lists line up.
         let mut values = values.iter().take(data.static_fields.len());
         for field in data.fields() {
             let id = dex.field_id(field.field);
@@ -233,8 +233,8 @@ pub fn printable(text: &str) -> impl Display {
     })
 }
 
-/// Returns the keyword of each flag, followed by a space. The two bits that fields and methods
-/// share are named as for a field.
+/// Returns the keyword of each flag, with a space after each. The bits 0x40 and 0x80 always give
+/// `volatile` and `transient`, although they mean something else on a method.
 fn keywords(access: AccessFlags) -> String {
     access
         .iter_names()

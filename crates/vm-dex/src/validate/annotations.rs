@@ -43,8 +43,8 @@ pub(super) fn check(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<Items> {
     })
 }
 
-/// Returns the class whose members a checked directory annotates, or `None` if it annotates no
-/// member.
+/// Returns the class that owns the members listed in the directory at `offset`, or `None` if none
+/// are listed. The directory must already have been validated.
 pub(super) fn owner_of_directory(dex: &Dex<'_>, offset: u32) -> Result<Option<TypeIdx>> {
     Ok(Directory::read(&mut dex.cursor(offset, "the annotation directory"))?.owner(dex))
 }

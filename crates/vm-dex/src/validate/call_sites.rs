@@ -1,6 +1,6 @@
-//! The rules for method handles and call sites. A *call site* holds the constants from which the VM
-//! finds the target of an `invoke-custom`, in an *encoded array*: a count followed by values that
-//! each start with a tag for their type.
+//! The rules for method handles and call sites. A *call site* holds the constants that the VM uses
+//! to find the target of an `invoke-custom`. They are stored as an *encoded array*: a count
+//! followed by values that each start with a tag for their type.
 //!
 //! - A method handle is of a known kind, and the index of its field or method is in range.
 //! - A call site points to an encoded array, which starts with a method handle, a name and a method

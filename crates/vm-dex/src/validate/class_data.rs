@@ -6,18 +6,18 @@
 //! - There are at most 65,536 items of class data.
 //! - If a class definition points to an item, the item's first member belongs to that class.
 //!
-//! These rules tie the members to their class:
+//! A second group of rules checks the members against their class:
 //!
 //! - All members of an item belong to one class, which the file defines.
 //! - A method's pointer to its code is 0 or leads to a code item.
 //! - Only `<init>` and `<clinit>` have a name in angle brackets. Both return `void`, and `<clinit>`
-//!   takes nothing.
+//!   has no parameters.
 //! - Each member's access flags follow the rules in the module `flags`.
 //! - A class has no more initial values than static fields, and each value suits its field's type.
 //!
 //! Once Android meets an item that has no members, it skips the second group of rules for all later
-//! items. This module does the same, so that it accepts every file that a device accepts. When the
-//! VM loads a class, it checks again the rules of that group that it depends on.
+//! items. This module does the same, so that it accepts every file that a device accepts. The VM
+//! depends on some rules of the second group, so it checks those itself when it loads a class.
 
 use super::class_defs::{self, Classes};
 use super::flags::{self, MethodKind, Owner};

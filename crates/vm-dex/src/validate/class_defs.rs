@@ -1,7 +1,8 @@
 //! The rules for class definitions.
 //!
 //! - No class is defined twice, and a class's flags fit in 16 bits.
-//! - The superclass and the interfaces are classes, and no interface is listed twice.
+//! - The superclass and the interfaces are not arrays or primitive types, and no interface is
+//!   listed twice.
 //! - From version 037 of the format on, a class is not its own supertype, and any supertype that
 //!   the same file defines comes before it.
 //! - Every pointer is 0 or leads to an item of the right kind.
@@ -43,8 +44,8 @@ pub(super) fn check(
         Ok(())
     })?;
 
-    // For each type, this holds the last class that listed it as an interface. A class that finds
-    // itself here has listed the interface twice.
+    // For each type, this holds the last class that listed the type among its interfaces. If an
+    // interface's entry already names the class being checked, that class lists it twice.
     let mut listed_by = vec![None; dex.type_count() as usize];
     check_each(dex, |index, def| {
         flags::check_class(def.access)?;

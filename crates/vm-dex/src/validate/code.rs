@@ -1,14 +1,14 @@
 //! The rules for code items, each of which holds one method's frame size, instructions and
 //! exception handlers. The instructions themselves are left to the bytecode verifier.
 //!
-//! - The method's arguments fit in its registers. So do the arguments of the calls that it makes,
-//!   unless they take at most five registers.
+//! - The method has enough registers for its own arguments. The number of registers that it passes
+//!   to a call is at most five, or at most the number that it has, whichever is larger.
 //! - Try ranges are in order, do not overlap, and lie inside the code. The padding before them is
 //!   zero.
 //! - Code with try ranges has 1 to 65,535 lists of handlers, and each range points to the start of
 //!   one.
-//! - A list catches at most 65,536 types. The types are in range, and the handlers lie inside the
-//!   code.
+//! - A list of handlers names at most 65,536 exception types. Their indices are in range, and the
+//!   handlers lie inside the code.
 //!
 //! Android does not check a code item's pointer to its debug information.
 

@@ -1,10 +1,11 @@
 //! The rules for debug information, which records a method's line numbers and the names of its
 //! variables as a sequence of opcodes for a small state machine.
 //!
-//! - It names at most 65,536 parameters, and every register's number fits in 16 bits.
+//! - A method's debug information names at most 65,536 parameters, and every register's number fits
+//!   in 16 bits.
 //! - Every index of a name, a type or a signature is in range, or is the special value that means
 //!   "absent".
-//! - Its sequence of opcodes ends inside its section.
+//! - The sequence of opcodes ends before the section of debug information does.
 
 use super::layout::Layout;
 use crate::cursor::{Cursor, check_index};

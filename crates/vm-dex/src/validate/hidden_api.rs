@@ -1,11 +1,12 @@
 //! The rules for hidden API data, which says which members of Android's own classes an app may use.
 //!
 //! The section has one item. The item holds its own size, then an offset for each class, and then
-//! the flags of each member of every class whose offset is not 0. Offsets count from the start of
-//! the item, and each member's flags are one variable-length (ULEB128) number.
+//! the classes' flags. A class whose offset is not 0 has flags for each of its members. Offsets
+//! count from the start of the item, and each member's flags are one variable-length (ULEB128)
+//! number.
 //!
-//! - An offset is 0, or points to where the flags of the previous class end. A class without
-//!   members has 0.
+//! - An offset is 0, or points to where the flags of the previous class end. The offset of a class
+//!   without members is 0.
 //! - Android sorts members into lists, such as "allowed" and "blocked". A member's flags give the
 //!   number of its list.
 //! - The item ends with the flags of the last member.

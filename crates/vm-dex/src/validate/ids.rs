@@ -17,12 +17,14 @@ use crate::{
     ClassDefIdx, Dex, FieldId, FieldIdx, MethodId, MethodIdx, ProtoIdx, Result, StringIdx, TypeIdx,
 };
 
-/// The number of listed types that are allowed for each prototype and each class definition.
+/// The amount that each prototype and each class definition adds to the limit on the total length
+/// of their type lists (the lists of parameters and of interfaces).
 ///
-/// Many of those rows may share one long type list, so the file's size alone does not bound the
-/// work of checking them. Their lists together may therefore hold one type for each byte of the
-/// file, plus this many for each row. The number is more than the parameters that a method can
-/// take. This is the only rule of the validator that Android does not have.
+/// Many prototypes or classes may share one long list, which is checked again for each of them, so
+/// a small file could take a long time to check. The total length, counting a shared list at each
+/// use, is therefore limited to one type for each byte of the file, plus 256 types for each
+/// prototype and class. A method has at most 255 parameters, so they always fit. This is the only
+/// rule of the validator that Android does not have.
 const LIST_ALLOWANCE: usize = 256;
 
 /// The first byte of each type's descriptor. It tells the kind of type, which is all that most

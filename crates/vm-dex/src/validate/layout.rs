@@ -4,13 +4,14 @@
 //! is the part of the file that the header sets aside for items of variable size. A *container* is
 //! a file of version 041, which may hold several dex files.
 //!
-//! - The map's rows are of known kinds, each kind once, in the order of their offsets, and inside
-//!   the file.
+//! - Each row of the map names a known kind of section, and no kind appears twice. The rows are
+//!   sorted by offset, and every offset lies inside the file.
 //! - The map lists the header, the map itself, and each table that the header points to, and agrees
 //!   with the header about their offsets and sizes.
 //! - The other sections together have no more items than the data area has bytes.
 //! - Items of variable size lie in the data area.
-//! - A section ends before the next one starts. An empty section must have padding before it.
+//! - A section ends before the next one starts. An empty section may not start exactly where the
+//!   previous section ends.
 //! - Padding between items and between sections is zero, except in a container.
 
 use std::ops::Range;
@@ -146,8 +147,8 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    /// Checks that the data area has at least one byte for each item that follows the header's
-    /// tables.
+    /// Checks that the data area has at least as many bytes as the map lists items. The header and
+    /// the six tables that it points to are left out of the count.
     fn check_item_count(&self) -> Result<()> {
         let after_tables = self
             .rows
@@ -245,8 +246,8 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    /// Checks the gap between the section in row `position` of the map, which ends at offset `end`,
-    /// and the next section.
+    /// Checks the gap between a section and the next one. `position` is the first section's row in
+    /// the map, and `end` is the offset at which that section ends.
     fn check_gap(&self, position: usize, end: usize) -> Result<()> {
         let Some(next) = self.rows.get(position + 1) else {
             return Ok(());

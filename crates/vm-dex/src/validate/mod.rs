@@ -60,8 +60,8 @@ use names::Names;
 use crate::section::Section;
 use crate::{Dex, DexError, Result};
 
-/// The version of the format from which Android enforces its stricter rules for access flags and
-/// for the order of classes. Older tools wrote files that break them.
+/// The first version of the format for which Android enforces its stricter rules on access flags
+/// and on the order of classes. Older tools wrote files that break them.
 const STRICT_VERSION: u16 = 37;
 
 impl Dex<'_> {
@@ -99,10 +99,11 @@ impl Dex<'_> {
     /// Returns whether minidvm's own writer produced this file, judging by the order of its
     /// sections.
     ///
-    /// Only that writer starts the data with the strings and puts the debug information directly
-    /// after the code. Android's compilers D8 and dx put the code before the strings, and the smali
-    /// assembler puts the code after the debug information. Users have stored converted files that
-    /// would fail Android's rules, so this function must go on recognising them.
+    /// No other tool does both of these things: put the text of the strings first after the tables
+    /// of ids, and put the debug information directly after the code. Android's compilers D8 and dx
+    /// put the code before the strings, and the smali assembler puts the code after the debug
+    /// information. Users have stored converted files that would fail Android's rules, so this
+    /// function must go on recognising them.
     ///
     /// A file in which no method has line numbers has no debug information. It is not recognised,
     /// and Android's rules apply to it.

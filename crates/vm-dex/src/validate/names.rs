@@ -1,8 +1,8 @@
 //! The rules for the names of classes, fields and methods.
 //!
-//! - A simple name is not empty. It holds ASCII letters and digits, `$`, `-`, `_`, spaces, and any
-//!   other character from U+00A0 up, except unpaired surrogates, the invisible characters U+200B to
-//!   U+200F and U+2028 to U+202E, and U+FFF0 to U+FFFF.
+//! - A simple name is not empty. It may hold ASCII letters and digits, `$`, `-`, `_`, spaces, and
+//!   most characters from U+00A0 up. It may not hold unpaired surrogates, or characters in the
+//!   ranges U+200B to U+200F, U+2028 to U+202E (both invisible) and U+FFF0 to U+FFFF.
 //! - A class's name is simple names joined by `/`.
 //! - A member's name is a simple name, or a simple name between `<` and `>`, such as `<init>`.
 //!   Android also accepts `<>`.
@@ -16,8 +16,8 @@ use crate::{Mutf8, descriptor};
 pub(super) enum Names {
     /// The rules at the top of this module apply.
     Android,
-    /// A member may have any name, and a class any name that can be written in a type descriptor.
-    /// This is for dex that was converted from class files.
+    /// A member may have any name, and a class may have any name that can be written in a type
+    /// descriptor. This is for dex that was converted from class files.
     Jvm,
 }
 

@@ -1,7 +1,7 @@
 //! The rules for strings.
 //!
-//! - A string is modified UTF-8 in its shortest form, has the length that it states, and ends with
-//!   a zero byte.
+//! - A string is valid modified UTF-8, with no overlong encodings, and ends with a zero byte. The
+//!   length stored before it equals its number of UTF-16 code units.
 //! - Each string id (a row of the table of strings) points to a string, and the ids are sorted by
 //!   their strings' UTF-16 code units, without repeats.
 

@@ -21,7 +21,8 @@ pub(super) fn check_arrays(dex: &Dex<'_>, layout: &Layout<'_>) -> Result<Items> 
     layout.walk(Section::EncodedArrays, |cursor| values.check_array(cursor))
 }
 
-/// Steps over a checked value that is neither an array nor an annotation, and returns its tag.
+/// Skips one value, and returns its tag. The value must already have been validated. The cursor
+/// ends up after the value only if it is neither an array nor an annotation.
 pub(super) fn skip_simple(cursor: &mut Cursor<'_>) -> Result<u8> {
     let (tag, argument) = tag::split(cursor.u8()?);
     if !matches!(tag, tag::NULL | tag::BOOLEAN) {
@@ -33,7 +34,7 @@ pub(super) fn skip_simple(cursor: &mut Cursor<'_>) -> Result<u8> {
 /// An array or an annotation whose end has not been reached.
 struct Enclosing {
     values_left: u32,
-    /// The check that an annotation's names ascend. It is `None` for an array.
+    /// Checks that the names of an annotation's elements are sorted. It is `None` for an array.
     names: Option<Ascending<u32>>,
 }
 

@@ -43,7 +43,7 @@ pub(super) fn write(out: &mut Output, pool: &Pool<'_>, classes: &[Definition<'_>
 }
 
 /// Returns every set of annotations in a class, even the empty ones: the class's own, those of its
-/// fields, and then those of each method followed by its parameters.
+/// fields, and then, for each method, the method's set and the sets of its parameters.
 fn sets_of<'a>(definition: &Definition<'a>) -> Vec<&'a [Annotation]> {
     let mut sets = vec![definition.class.annotations.as_slice()];
     for (_, field) in &definition.fields {
@@ -85,8 +85,8 @@ fn write_set(out: &mut Output, mut items: Vec<Item>) -> u32 {
     write_offsets(out, Section::AnnotationSets, offsets)
 }
 
-/// Writes a list of offsets, and returns its own offset. If all of them are 0, it writes nothing
-/// and returns 0.
+/// Writes `offsets` as a list, and returns where the list starts. If all of `offsets` are 0, it
+/// writes nothing and returns 0.
 fn write_offsets(out: &mut Output, section: Section, offsets: Vec<u32>) -> u32 {
     if offsets.iter().all(|&offset| offset == 0) {
         return 0;
@@ -109,8 +109,8 @@ struct Directory {
 }
 
 impl Directory {
-    /// Builds a class's directory, and writes the set lists of its parameters. `sets` must yield
-    /// the offsets of the class's sets in the order of [`sets_of`].
+    /// Builds a class's directory, and writes the set lists for its methods' parameters. `sets`
+    /// must yield the offsets of the class's sets in the order of [`sets_of`].
     fn new(
         out: &mut Output,
         definition: &Definition<'_>,

@@ -1,5 +1,6 @@
-//! The assembler, which turns one method's symbolic code, which uses names and labels, into a dex
-//! code item and debug information. Sizes and addresses (pcs) are counted in 16-bit code units.
+//! The assembler, which turns one method's code into a dex code item and debug information. Its
+//! input uses names and labels in place of indices and offsets. Sizes and addresses (pcs) are
+//! counted in 16-bit code units.
 //!
 //! The size of a branch depends on the distance to its target, which depends on the sizes of the
 //! instructions between them. The assembler solves this by *branch relaxation*: it widens every
@@ -8,7 +9,8 @@
 //! the choice of registers to its caller.
 //!
 //! A `goto` grows into `goto/16` and then `goto/32`. A conditional branch has no wider form, so it
-//! becomes its opposite, which skips a `goto/32`:
+//! is replaced by two instructions: a branch on the opposite condition, and a `goto/32` that this
+//! branch jumps over:
 //!
 //! ```text
 //! if-eqz v0, :far      becomes      if-nez v0, :next
@@ -154,8 +156,9 @@ impl<'a> Assembler<'a> {
             let operand: i64 = match &instruction.operand {
                 Operand::None => 0,
                 Operand::Literal(value) => *value,
-                // Write the opposite branch here, and leave the `goto/32` to the call of `pack`
-                // below. The offset of the `goto/32` counts from its own address.
+                // A far conditional branch becomes two instructions. This arm writes the branch on
+                // the opposite condition, and the `pack` after the `match` writes the `goto/32`.
+                // The distance to the target counts from the `goto/32`.
                 Operand::Target(target) if size == FAR_BRANCH_UNITS => {
                     let skip = FAR_BRANCH_UNITS.into();
                     pack(&mut units, opcode.opposite(), instruction, skip, 0)?;
@@ -281,13 +284,14 @@ impl<'a> Assembler<'a> {
         Ok((tries, lists))
     }
 
-    /// Appends the row for a try range. A range that is too long for one row is split between
-    /// instructions into several.
+    /// Appends the row for a try range. A range that is too long for one row is written as several
+    /// rows, each of which ends at an instruction boundary.
     fn write_try(&self, out: &mut Vec<u8>, range: &Try, handlers_offset: u16) -> Result<()> {
         let mut start = self.address(range.start)?;
         let end = self.address(range.end)?;
         while start < end {
-            // End the row at the last boundary between instructions that is within its reach.
+            // End the row at the last instruction boundary that is at most `MAX_TRY_UNITS` from its
+            // start and not past the end of the range.
             let limit = end.min(start + MAX_TRY_UNITS);
             let past_limit = self.addresses.partition_point(|&address| address <= limit);
             let stop = self.addresses[past_limit - 1];
@@ -299,7 +303,8 @@ impl<'a> Assembler<'a> {
         Ok(())
     }
 
-    /// Encodes the handler list of a try range. Its count is negated if a catch-all follows.
+    /// Encodes the handler list of a try range. The list starts with the number of handlers that
+    /// name an exception class. That number is negated if the list ends with a catch-all.
     fn handlers(&self, range: &Try) -> Result<Vec<u8>> {
         let mut out = Vec::new();
         let count = range.catches.len() as i32;
@@ -347,8 +352,8 @@ impl<'a> Assembler<'a> {
 }
 
 /// Appends the debug opcodes that advance the pc and the line, and then emit that line. A single
-/// byte, called a special opcode, does all of this if both steps are small. A larger step is first
-/// made by `ADVANCE_LINE` or `ADVANCE_PC`.
+/// byte, called a special opcode, does all of this if both steps are small. A step that is too
+/// large for it is written separately beforehand, as an `ADVANCE_LINE` or `ADVANCE_PC`.
 fn write_line_step(out: &mut Vec<u8>, mut pc_step: i32, mut line_step: i32) {
     if !(LINE_BASE..LINE_BASE + LINE_RANGE).contains(&line_step) {
         out.push(ADVANCE_LINE);

@@ -311,7 +311,8 @@ fn id_tables(pool: &Pool<'_>, classes: &[Definition<'_>], offsets: &Offsets) -> 
         out.u32(parameters);
     }
 
-    // Field and method ids have the same layout: a class, a type or a prototype, and a name.
+    // Field and method ids have the same three parts: the class, the field's type or the method's
+    // prototype, and the name.
     for (members, descriptors) in [(&pool.fields, &pool.types), (&pool.methods, &pool.protos)] {
         for &[class, name, descriptor] in &members.items {
             out.u16(pool.type_(class) as u16);

@@ -2,8 +2,8 @@
 //!
 //! The model is *symbolic*: it refers to strings, types and members by their text and not by index,
 //! and to places in code by label and not by offset. A member can therefore be moved from one class
-//! to another unchanged. Every type is a descriptor, such as `Ljava/lang/String;`, and members may
-//! come in any order.
+//! to another unchanged. Every type is written as a descriptor, such as `Ljava/lang/String;`. A
+//! class may list its members in any order.
 
 use std::sync::Arc;
 
@@ -124,8 +124,8 @@ pub enum Operand {
     Type(Text),
     Field(Arc<MemberRef>),
     Method(Arc<MemberRef>),
-    /// A method that accepts any signature, such as `MethodHandle.invoke`, and the method
-    /// descriptor of this call.
+    /// The two operands of an `invoke-polymorphic`. The first is a method that accepts any
+    /// signature, such as `MethodHandle.invoke`. The second is the method descriptor of this call.
     Polymorphic(Arc<(MemberRef, Text)>),
     /// A method descriptor.
     Proto(Text),
@@ -184,8 +184,8 @@ pub struct MethodHandle {
     pub member: MemberRef,
 }
 
-/// The symbolic form of a [`crate::CallSite`], which names the bootstrap method that chooses the
-/// target of an `invoke-custom`, and the values to pass to that method.
+/// The symbolic form of a [`crate::CallSite`]. It holds a bootstrap method and the values to pass
+/// to it. The VM calls that method to choose the target of an `invoke-custom`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CallSite {
     pub bootstrap: MethodHandle,

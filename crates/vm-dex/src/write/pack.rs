@@ -26,7 +26,7 @@ pub(super) fn pack(
     let [a, b, c, d, e] = instruction.registers;
     let count = u16::from(instruction.argument_words);
     let [low, high] = halves(operand as i32);
-    // Builds the instruction's first code unit from the byte that goes above the opcode.
+    // Builds the instruction's first code unit from its high byte. The low byte is the opcode.
     let first = |high_byte: u16| opcode as u16 | high_byte << 8;
 
     match opcode.format() {

@@ -38,9 +38,10 @@ pub(super) struct Pool<'a> {
     pub fields: Table<Member<'a>>,
     pub methods: Table<Member<'a>>,
     pub handles: Table<&'a MethodHandle>,
-    /// The address of each item of `call_sites`, in the same order. Call sites are told apart by
-    /// address, because the VM runs the bootstrap method once for each call site, so two with equal
-    /// contents may get different targets.
+    /// The memory address of each item of `call_sites`, in the same order. A call site describes
+    /// how the VM finds the target of an `invoke-custom`. The VM does this separately for each call
+    /// site, so two with equal contents may get different targets and must not be merged. They are
+    /// therefore compared by address.
     site_addresses: Table<*const CallSite>,
     pub call_sites: Vec<&'a CallSite>,
     /// The name of the table that had no room for the next class, if not all classes fitted.
@@ -111,8 +112,8 @@ impl<'a> Pool<'a> {
     /// Returns the name of a table that has more items than the format allows, if there is one.
     fn full_table(&self) -> Option<&'static str> {
         let [_, types, protos, fields, methods, handles, call_sites] = self.sizes();
-        // The last 16-bit index of a type or a prototype is reserved to mean "none", so those
-        // tables count as one item larger.
+        // The last 16-bit index of a type or a prototype is reserved to mean "none", so those two
+        // tables can hold one item fewer than the others.
         let tables = [
             (methods, "methods"),
             (fields, "fields"),

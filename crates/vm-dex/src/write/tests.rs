@@ -79,8 +79,8 @@ fn value() -> impl Strategy<Value = Value> {
     })
 }
 
-/// Generates an instruction. A branch gets a random label, which the test must reduce to the index
-/// of an instruction.
+/// Generates an instruction. A branch gets any 32-bit number as its label, so the caller must take
+/// that label modulo the number of instructions.
 fn instruction() -> impl Strategy<Value = Instruction> {
     // Leave out the opcodes that need a payload, a range of registers, a shifted literal, or an
     // index into one of the rarer tables.
@@ -414,9 +414,9 @@ fn a_repeated_annotation_cannot_outgrow_the_file() {
     assert!(error.to_string().ends_with("outgrows the file"));
 }
 
-/// Returns code with both kinds of switch and array data, whose last two instructions are a
-/// `const-string` of `text` and a return. Its one try range covers more than 65,535 code units, so
-/// the writer must split it.
+/// Returns code that starts with a packed switch, a sparse switch and a `fill-array-data`, and ends
+/// with a `const-string` of `text` and a return. Its one try range covers more than 65,535 code
+/// units, so the writer must split it.
 fn code_with_payloads(text: Text) -> Code {
     let cases = || Operand::Switch([(-1, 0), (1, 2)].into());
     let array = ArrayData {

@@ -137,8 +137,8 @@ fn write_floating(out: &mut Vec<u8>, tag: u8, bytes: &[u8]) {
     write_sized(out, tag, &bytes[start..]);
 }
 
-/// Appends a value's first byte, which holds its tag and size, and then its `bytes`. There must be
-/// at least one.
+/// Appends a value's first byte, which holds its tag and size, and then its `bytes`. `bytes` must
+/// not be empty.
 fn write_sized(out: &mut Vec<u8>, tag: u8, bytes: &[u8]) {
     out.push(tag::join(tag, bytes.len() as u8 - 1));
     out.extend_from_slice(bytes);

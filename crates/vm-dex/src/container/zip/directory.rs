@@ -52,8 +52,8 @@ struct Ending {
     record: End,
     /// The position of the record, or of its zip64 form (the one with 64-bit fields) if it has one.
     position: u64,
-    /// Whether the file ends with the record's comment, and no later bytes look like another end
-    /// record.
+    /// Whether the record is the last thing in the file, apart from the optional comment that
+    /// belongs to it. This is false if the comment holds bytes that look like another end record.
     ends_file: bool,
 }
 
@@ -87,8 +87,8 @@ impl Directory {
             std::iter::from_fn(|| Central::take(&mut rest)).collect();
 
         let rules = rules_for(&records);
-        // Android insists on as many records as the end record announces. Under the JDK's rules,
-        // fewer are an error only if the directory has bytes left over.
+        // Android requires the directory to have at least `count` records. Under the JDK's rules,
+        // having fewer is an error only if the directory also has bytes that could not be parsed.
         if (records.len() as u64) < count && (rules == Rules::Android || !rest.is_empty()) {
             return Err(damaged(format!(
                 "its central directory has {} of its {count} records",
@@ -213,8 +213,9 @@ fn locate(source: &Source<'_>) -> Result<Option<(Ending, u64)>> {
             position,
             ends_file,
         };
-        // A zip64 record, if there is one, is what follows the directory. Its values are used only
-        // if a field of the plain record has overflowed.
+        // If there is a zip64 end record, the directory ends where that record starts, so its
+        // position is always used. Its values are used only if a field of the ordinary end record
+        // has overflowed.
         if let Some((zip64_record, zip64_position)) = zip64_end(source, position) {
             ending.position = zip64_position;
             if ending.record.overflows {
@@ -241,8 +242,8 @@ fn zip64_end(source: &Source<'_>, end_position: u64) -> Option<(End, u64)> {
     read_at(stated).or_else(|| read_at(locator_position.checked_sub(ZIP64_END_LENGTH)?))
 }
 
-/// Returns the position of the directory. It is looked for at its stated offset, where Android
-/// expects it, and then directly before the end record, where the JDK does.
+/// Returns the position of the directory. Two places are tried: first the offset that the end
+/// record gives, as on Android, and then directly before the end record, as in the JDK.
 fn directory_start(source: &Source<'_>, ending: &Ending) -> Option<u64> {
     let End {
         directory_size,
@@ -254,8 +255,8 @@ fn directory_start(source: &Source<'_>, ending: &Ending) -> Option<u64> {
         .position
         .checked_sub(directory_size)
         .filter(|&latest| directory_offset <= latest)?;
-    // An empty directory has no signature to confirm it, so the end record is believed only if it
-    // ends the file.
+    // An empty directory has no records whose signature could prove that the end record is genuine.
+    // The end record is then trusted only if it is the last thing in the file.
     if directory_size == 0 {
         return ending.ends_file.then_some(latest);
     }

@@ -22,11 +22,11 @@ use self::records::{Central, DEFLATED, DESCRIPTOR_LENGTH, LOCAL_LENGTH, Local, S
 use super::source::Source;
 use super::{ContainerError, Entry, MANIFEST, Result, manifest};
 
-/// The limit on the total size of the entries that are read together, as a multiple of the zip's
-/// size. Code compresses about 3 to 1, and a zip bomb 1,000 to 1 or more.
+/// The entries that are read in one call may decompress to at most this many times the size of the
+/// zip. Code compresses about 3 to 1, and a zip bomb 1,000 to 1 or more.
 const MAX_EXPANSION_RATIO: u64 = 100;
-/// The number of bytes to which any zip may expand whatever its ratio, since a small, harmless zip
-/// can compress very well.
+/// Any zip may expand to this many bytes, even if that exceeds `MAX_EXPANSION_RATIO`. A small,
+/// harmless zip can compress very well.
 const FREE_EXPANSION: u64 = 256 << 20;
 /// The size beyond which no zip may expand. The code of the largest apps is a tenth of this.
 const MAX_EXPANSION: u64 = 2 << 30;
@@ -46,8 +46,8 @@ pub(super) struct Zip<'a> {
     directory: Directory,
     /// The folders of a multi-release jar that override its other files, the latest release first.
     release_folders: Vec<String>,
-    /// The most bytes that entries read together may expand to. A nested zip inherits the limit of
-    /// the zip that contains it.
+    /// The limit in bytes on the total uncompressed size of the entries that are read in one call.
+    /// A nested zip inherits the limit of the zip that contains it.
     expansion_limit: u64,
 }
 
@@ -91,8 +91,8 @@ impl<'a> Zip<'a> {
         self.directory.entries.keys().map(|name| &**name)
     }
 
-    /// Returns the sorted names under which [`Self::resolve`] finds entries. They include the files
-    /// that a multi-release jar has only as variants for a release.
+    /// Returns the sorted names under which [`Self::resolve`] finds entries. In a multi-release jar
+    /// they include `A.class` even if it exists only as `META-INF/versions/11/A.class`.
     pub fn visible_names(&self) -> Vec<&str> {
         let mut names: Vec<&str> = self.names().collect();
         for folder in &self.release_folders {
@@ -223,8 +223,8 @@ impl<'a> Zip<'a> {
         }
     }
 
-    /// Returns the usable folders of variants, latest release first, if this is a multi-release
-    /// jar.
+    /// Returns the folders `META-INF/versions/N/` for which `N` is in `USABLE_RELEASES`, latest
+    /// release first. The result is empty unless this is a multi-release jar.
     fn find_release_folders(&self) -> Result<Vec<String>> {
         if !self.is_jar() || !self.has_folder(VERSIONS) {
             return Ok(Vec::new());

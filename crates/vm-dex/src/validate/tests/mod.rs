@@ -11,7 +11,7 @@ use crate::section::Section::{self, *};
 use crate::write::{Class, Method, Value};
 use crate::{AccessFlags as Flags, ClassDefIdx, Dex, EncodedValue};
 
-/// Takes the place of the expected message when the file must be accepted.
+/// The value that a test gives as its expected error message when the file must be accepted.
 const ACCEPTED: &str = "";
 
 /// The offset of class `C`'s definition within its section.
@@ -20,8 +20,8 @@ const DEF: usize = 32;
 const DATA: usize = 8;
 /// The offset of the first try range within the section of code.
 const TRIES: usize = 28;
-/// The offset of `C`'s first method within the section of class data. Four counts of one byte and
-/// three fields of two bytes come before it.
+/// The offset of `C`'s first method within the section of class data. It follows the lengths of
+/// `C`'s four lists of members (one byte each) and `C`'s three fields (two bytes each).
 const METHODS: usize = DATA + 10;
 
 /// Checks that the file is accepted, or refused with a message that contains `expected`.
