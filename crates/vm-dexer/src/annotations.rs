@@ -10,8 +10,9 @@ use vm_dex::write::{Annotation, MemberRef, Text, Value};
 use crate::classfile::{Attributes, Pool, Reader};
 use crate::error::{Error, Result};
 
-/// The deepest that annotation values may nest. It is below the dex reader's limit of 64, because
-/// default values and the annotations of record components are stored inside further annotations.
+/// The greatest depth to which annotation values may be nested. It is below the dex reader's limit
+/// of 64, because default values and the annotations of record components are stored inside further
+/// annotations.
 const MAX_DEPTH: usize = 48;
 
 /// Returns the run-time annotations of the class, member or record component that has these

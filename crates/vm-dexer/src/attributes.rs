@@ -13,9 +13,9 @@ use crate::annotations;
 use crate::classfile::{Attributes, ClassFile, InnerClass, Pool, Reader};
 use crate::error::Result;
 
-/// The length in bytes of the longest generic signature that [`signature`] splits into pieces. Many
-/// members can share one signature, and each gets its own copy of the pieces, so splitting a long
-/// signature could take a great deal of memory.
+/// [`signature`] splits a generic signature into pieces only if it has at most this many bytes.
+/// Many members can share one signature, and each gets its own copy of the pieces, so splitting a
+/// long signature could take a great deal of memory.
 const MAX_SPLIT_SIGNATURE: usize = 256;
 
 /// Returns the system annotations of a class.
@@ -48,8 +48,8 @@ pub fn of_method(attributes: &Attributes<'_>, pool: &Pool<'_>) -> Result<Vec<Ann
         .collect())
 }
 
-/// Returns the annotation that makes a class a member of the nest that the class `host` heads. A
-/// nest is a group of classes that may use each other's private members.
+/// Returns the annotation that makes a class a member of the nest whose host is `host`. A nest is a
+/// group of classes that may use each other's private members.
 pub fn nest_host(host: Text) -> Annotation {
     system("NestHost", [("host", Value::Type(host))])
 }

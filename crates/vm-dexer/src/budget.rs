@@ -14,7 +14,7 @@ const STEPS: usize = 1 << 26;
 /// long methods.
 const STEPS_PER_BYTE: usize = 256;
 
-/// The cost of taking one instruction through all the passes.
+/// The number of steps that it costs to take one instruction through all the passes.
 pub const STEPS_PER_INSN: usize = 48;
 
 /// The number of steps that the current class may still spend.

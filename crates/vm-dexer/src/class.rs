@@ -117,8 +117,8 @@ fn field(member: &Member<'_>, pool: &Pool<'_>) -> Result<Field> {
     let mut value = None;
     if flags.is_static() {
         // Only a primitive or a string can have a constant value. `typed_constant` takes the first
-        // letter of the type, and accepts no constant for `[`. Passing `[` for every other type
-        // therefore makes its constant an error.
+        // character of the type's descriptor, and always fails if that is `[`. For a field of any
+        // other type, pass `[` so that a constant value is reported as an error.
         let shorty = if descriptor.len() == 1 || descriptor == STRING {
             descriptor[0]
         } else {

@@ -187,7 +187,8 @@ impl Decoder<'_, '_> {
             }
             BIPUSH..=SIPUSH => Insn::Const(Kind::Single, self.signed(opcode == SIPUSH)?.into()),
             ILOAD..=ALOAD => Insn::Load(KINDS[offset_from(ILOAD)], self.slot(is_wide)?),
-            // Each of the five types has four opcodes, for locals 0 to 3.
+            // Each of the five types (int, long, float, double and reference) has four opcodes, for
+            // locals 0 to 3.
             ILOAD_0..=ALOAD_3 => Insn::Load(
                 KINDS[offset_from(ILOAD_0) / 4],
                 self.checked_slot(offset_from(ILOAD_0) as Slot % 4)?,
@@ -221,8 +222,10 @@ impl Decoder<'_, '_> {
             IINC => Insn::Increment(self.slot(is_wide)?, self.signed(is_wide)?),
             I2L..=D2F => {
                 // There are three conversions from each numeric type, one to each of the others.
-                // `other` counts the types without the source, so it is one too small as an index
-                // from the source on.
+                // `other` (0, 1 or 2) is the target's position in a list of the types that leaves
+                // out the source. To get an index into `NUMS`, add one if the target comes after
+                // the source. For example, from long (index 1), the targets int, float and double
+                // have the indices 0, 2 and 3.
                 let source = offset_from(I2L) / 3;
                 let other = offset_from(I2L) % 3;
                 compute(Op::Convert(
@@ -341,8 +344,8 @@ impl Decoder<'_, '_> {
     /// Decodes a `tableswitch` or a `lookupswitch`. Cases that go to the default target are
     /// dropped.
     fn switch(&mut self, is_table: bool) -> Result<Insn> {
-        // The operands are aligned to four bytes. After the default comes the lowest key of a
-        // `tableswitch`, or the number of cases of a `lookupswitch`.
+        // The operands are aligned to four bytes. The first is the default target. The second is
+        // the lowest key in a `tableswitch`, and the number of cases in a `lookupswitch`.
         self.reader.bytes(3 - self.offset as usize % 4)?;
         let default = self.long_branch()?;
         let first = self.reader.i32()?;

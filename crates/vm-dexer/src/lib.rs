@@ -38,8 +38,8 @@ mod stack;
 pub use error::{Error, ErrorKind};
 use vm_dex::write::{Class, MemberRef};
 
-/// A function that returns whether the class that a method reference names declares that method as
-/// private.
+/// A function that is given a method's class, name and descriptor, and returns whether that class
+/// declares the method as private.
 pub type PrivateMethods<'a> = &'a (dyn Fn(&MemberRef) -> bool + Sync);
 
 /// The settings of a conversion.

@@ -12,7 +12,8 @@ use std::mem::MaybeUninit;
 /// States that `Self` is passed to and from C exactly as the `jni-sys` type `C` is.
 pub trait SameAbi<C> {}
 
-/// Implements [`SameAbi`] for each pair of our type and the `jni-sys` type.
+/// Implements [`SameAbi`] for each row, which names one of our types and then the `jni-sys` type
+/// that it stands for.
 macro_rules! same_abi {
     ($($ours:ty => $theirs:ty),* $(,)?) => {
         $(impl $crate::function_table::SameAbi<$theirs> for $ours {})*
@@ -96,7 +97,8 @@ impl<F> Slot<'_, F> {
     }
 }
 
-/// Defines `Slot::set` for functions that have as many parameters as the macro is given pairs.
+/// Defines `Slot::set` for functions with one particular number of parameters. The macro takes a
+/// pair of names for each parameter: one for our type and one for the `jni-sys` type.
 macro_rules! define_set {
     ($($ours:ident: $theirs:ident),*) => {
         impl<$($theirs,)* Returns> Slot<'_, unsafe extern "system" fn($($theirs),*) -> Returns> {

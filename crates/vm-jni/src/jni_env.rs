@@ -54,8 +54,9 @@ pub struct JniEnv {
 
 same_abi! { &JniEnv => *mut jni_sys::JNIEnv }
 
-// SAFETY: other threads use only the fields that are behind a mutex. The cells pass to another
-// thread only with the thread id, and the lock of `JniEnvs` orders that handover.
+// SAFETY: other threads use only the fields that are behind a mutex. The `Cell` and `RefCell`
+// fields get a new user only when a new thread reuses the thread id. That thread first takes the
+// lock in `JniEnvs`, which orders its accesses after those of the previous thread.
 unsafe impl Sync for JniEnv {}
 
 /// What the JNI functions need to know about the C code that calls them.
@@ -142,7 +143,8 @@ impl JniEnv {
         CURRENT.get()
     }
 
-    /// Returns the context of the innermost C code. Panics on any thread but the owner.
+    /// Returns the context of the innermost C code. Panics unless this is the calling thread's
+    /// `JNIEnv`.
     pub fn context(&self) -> Context {
         assert!(
             CURRENT
@@ -189,8 +191,9 @@ impl JniEnv {
     /// Runs the body of a JNI function. If the body throws, C code gets `R`'s default value, which
     /// is null, zero or `JNI_ERR`.
     ///
-    /// An exception that is already pending is set aside while the body runs. It then replaces any
-    /// exception from the body, because the first failure usually explains the later ones.
+    /// An exception that is already pending is set aside while the body runs. Afterwards it is made
+    /// pending again, in place of any exception that the body threw, because the first failure
+    /// usually explains the later ones.
     pub fn enter<R: Default>(&self, body: impl FnOnce(Jni) -> Result<R>) -> R {
         self.enter_as_is(|jni| {
             let earlier = jni.take_exception();
@@ -219,7 +222,8 @@ impl JniEnv {
         // SAFETY: `thread` is the calling thread and is now runnable. Before it ran C code, it
         // recorded its innermost Java frame, so a collection can walk its stack.
         let result = unsafe { Env::enter(thread, |env| body(Jni { env, jni_env })) };
-        // SAFETY: the scope has ended, and the thread goes back to C code.
+        // SAFETY: `Env::enter` has returned, so the body holds no objects any more, and the thread
+        // goes back to C code.
         unsafe { thread.leave_runnable(State::Native) };
         result.unwrap_or_default()
     }
@@ -375,8 +379,8 @@ impl<'e> Jni<'e> {
         }
     }
 
-    /// Converts a word from C code to a value of the type with this shorty. Bits beyond the width
-    /// of the type are ignored.
+    /// Converts a word from C code to a value of the type that `shorty`, a one-letter type code,
+    /// stands for. Bits beyond the width of the type are ignored.
     pub fn value_of(self, shorty: Shorty, word: u64) -> Result<Value<'e>> {
         match shorty {
             Shorty::Object => self.nullable(Ref(word)).map(Value::Object),

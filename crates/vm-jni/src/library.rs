@@ -1,5 +1,6 @@
-//! Loads native libraries. These are the natives of `jdk.internal.loader.NativeLibraries`, the part
-//! of the class library that finds a library's file and remembers its handle.
+//! Loads native libraries. This module implements the native methods of
+//! `jdk.internal.loader.NativeLibraries`, the part of the class library that finds a library's file
+//! and remembers its handle.
 //!
 //! A library is never unloaded, because the VM never unloads a class loader.
 

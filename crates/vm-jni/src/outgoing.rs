@@ -14,7 +14,8 @@ use crate::jni_env::Jni;
 /// The number of integer arguments that the calling convention passes in registers.
 const INTEGER_REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
 const FLOAT_REGISTERS: usize = 8;
-/// `abi.c` passes either this many integer and stack words, or [`ALL_WORDS`].
+/// The number of words that `abi.c` passes in integer registers and on the stack, for a call whose
+/// arguments fit in that many. For any other call it passes [`ALL_WORDS`].
 const FEW_WORDS: usize = 16;
 /// Enough words for a method with the most parameters that Java allows.
 const ALL_WORDS: usize = 272;

@@ -58,8 +58,8 @@ struct Entry {
     serial: Option<NonZeroU32>,
 }
 
-/// The start of a frame of local references: the lengths that the table's two lists had when the
-/// frame was pushed.
+/// The start of a frame of local references. It records how many `entries` and `holes` the table
+/// had when the frame was pushed.
 #[derive(Clone, Copy, Default)]
 struct Frame {
     entries: usize,

@@ -170,7 +170,7 @@ impl<T> Span<T> {
     }
 }
 
-/// Converts a count that C code has passed to a `usize`. Throws if it is negative.
+/// Returns a count from C code as a `usize`. Throws if the count is negative.
 pub fn count(jni: Jni, count: i32) -> Result<usize> {
     usize::try_from(count).map_err(|_| jni.misuse(format_args!("a count of {count}")))
 }

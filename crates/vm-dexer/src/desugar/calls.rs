@@ -5,8 +5,8 @@
 //! for all three, and may also call a private method with `invokevirtual` or `invokeinterface`.
 //!
 //! A signature-polymorphic method, such as `MethodHandle.invokeExact`, accepts whatever descriptor
-//! its caller gives. Dex calls it with `invoke-polymorphic`, which names both the declared
-//! descriptor and the caller's.
+//! its caller gives. Dex calls it with `invoke-polymorphic`, which names both the descriptor that
+//! the method declares and the descriptor that the caller gives.
 
 use std::sync::Arc;
 

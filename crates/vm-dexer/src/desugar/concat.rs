@@ -5,9 +5,10 @@
 //! has a *recipe*: the literal text, with a marker wherever a value goes. `"n = " + n` has the
 //! recipe `"n = \u{1}"`, and becomes `new StringBuilder().append("n = ").append(n).toString()`.
 //!
-//! The factory is specified to convert each value as `String.valueOf` does, and so does `append`.
-//! The operands are already on the stack when the site runs, and the builder must go below each in
-//! turn. They are therefore first moved to temporary locals.
+//! The result is the same, because the factory and `append` both convert each value as
+//! `String.valueOf` does. The operands are already on the stack when the site runs, but each call
+//! of `append` needs the builder just below its operand. The operands are therefore first moved to
+//! temporary locals.
 
 use vm_dex::InvokeKind;
 use vm_dex::write::{CallSite, Value};
@@ -18,8 +19,8 @@ use crate::stack::Assembler;
 
 /// The marker in a recipe for the next argument of the call.
 const ARGUMENT: u8 = 1;
-/// The marker in a recipe for the next of the string constants that follow the recipe in the site's
-/// arguments.
+/// The marker in a recipe for the next string constant. The site lists these constants after the
+/// recipe, among the arguments for its bootstrap method.
 const CONSTANT: u8 = 2;
 
 /// Appends the code for a concatenation site. Without a recipe, the site joins just its arguments.

@@ -4,7 +4,8 @@
 //! file names. Dex has no such constants, but it has `invoke-custom`, whose *call site* gets its
 //! target from a bootstrap method in the same way. Each dynamic constant therefore becomes a call
 //! that takes no arguments and returns the value, and all loads of one constant share a call site.
-//! The site's bootstrap method is the generated method `link`, which calls the constant's own:
+//! The site's bootstrap method is the generated method `link`, which calls the constant's original
+//! bootstrap method:
 //!
 //! ```text
 //! static CallSite link(Lookup lookup, String name, MethodType type,

@@ -1,5 +1,5 @@
-//! Desugaring: translates the instructions whose dex form depends on the class that contains them,
-//! which are calls, loads of constants and `invokedynamic`. That class is called the *host*.
+//! Desugaring: translates calls, loads of constants and `invokedynamic`. The dex form of these
+//! instructions depends on the class that contains them. That class is called the *host*.
 //!
 //! Each `invokedynamic` instruction is a *call site*. It names a *bootstrap method*, which the JVM
 //! runs once to find the method that the site will call. This is called *linking* the site, and
@@ -37,8 +37,8 @@ use crate::names::{OBJECT, internal_name};
 use crate::stack::{Assembler, Insn};
 use crate::{Options, attributes, method};
 
-/// The overhead of a generated method. The budget is charged as if the method had this many more
-/// instructions.
+/// The overhead of a generated method. The conversion's budget of time and memory is charged as if
+/// the method had this many more instructions.
 const INSNS_PER_METHOD: usize = 16;
 
 /// The class that is being converted, and the classes that have been generated for it so far.
@@ -139,7 +139,7 @@ impl<'a> Host<'a> {
             .map(|&index| self.file.pool.constant(index))
             .collect::<Result<_>>()?;
         // Many sites can share the same long arguments, and expanding a site copies their text, so
-        // each site is charged for it.
+        // the budget is charged for that text once for each site.
         let text = arguments.iter().map(|argument| match argument {
             Value::String(text) | Value::MethodType(text) | Value::Type(text) => text.len(),
             _ => 0,

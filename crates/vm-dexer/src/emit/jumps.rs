@@ -18,8 +18,8 @@ use std::sync::Arc;
 use vm_dex::write::{Code, Instruction, Label, Operand};
 use vm_dex::{Flow, Opcode};
 
-/// The longest chain of jumps that is followed. A longer one is an empty loop, or too rare to
-/// matter.
+/// The longest chain of jumps that is followed. The limit is needed because an empty infinite loop
+/// is a chain without an end. Other chains this long are too rare to matter.
 const MAX_CHAIN: usize = 16;
 
 /// Applies `change` to the target of every branch and handler.

@@ -85,7 +85,7 @@ struct Emitter<'a> {
     /// [`after_move_exception`], two for each block.
     positions: Vec<Label>,
     /// The label of each stub that leads to a handler, by the handler's block and the stub's moves.
-    /// Edges that agree in both share a stub.
+    /// Edges that have the same handler and the same moves share a stub.
     handler_stubs: FxHashMap<(BlockId, Vec<Move>), Label>,
     /// Whether the last try range may still be extended. This becomes false when an instruction
     /// that can throw is written after the range, because the range's handlers must not cover that
@@ -98,7 +98,8 @@ fn start_of(block: BlockId) -> Label {
     2 * block as Label
 }
 
-/// Returns the label just after a block's `move-exception`, or of its start if it has none.
+/// Returns the label just after a block's `move-exception`, or the label of the block's start if
+/// the block has no `move-exception`.
 fn after_move_exception(block: BlockId) -> Label {
     start_of(block) + 1
 }

@@ -1,5 +1,6 @@
 //! Writes moves between registers, including parallel moves and moves through scratch registers.
-//! Those are the first few registers of the frame, which are kept free for temporary values.
+//! Scratch registers are the first few registers of the frame, which are kept free for temporary
+//! values.
 //!
 //! The copies that pass an edge's arguments to the parameters of its target block form a parallel
 //! move: all of them read their sources before any writes its destination. Dex can make only one
@@ -12,8 +13,7 @@
 //! ```
 //!
 //! A wide (64-bit) value takes two registers, and its pair may share just one register with another
-//! move's pair. The moves that still have to read are therefore counted for each register, and not
-//! for each value.
+//! move's pair. Pending reads are therefore counted for each register, and not for each value.
 
 use std::ops::Range;
 

@@ -136,8 +136,8 @@ impl Emitter<'_> {
 
     /// Writes a call, and its `move-result` if the result is used. The plain form lists up to five
     /// registers, all among the first 16. If the arguments do not meet that limit but lie in
-    /// consecutive registers, the `/range` form is used. Earlier passes ensure that they are
-    /// consecutive whenever there are more than five.
+    /// consecutive registers, the `/range` form is used. Earlier passes ensure that the arguments
+    /// are consecutive whenever they take more than five registers.
     fn call(&mut self, instr: &Instr) {
         let graph = self.graph;
         let words_of = |value: Value, first: u16| (first..=u16::MAX).take(graph.width(value));

@@ -46,8 +46,8 @@ pub struct Group {
     pub live_range: LiveRange,
     /// The number of times that the group is a four-bit operand, weighted by loop depth.
     pub narrow_uses: u32,
-    /// The leaders of the groups whose register would save a move or allow a `/2addr` instruction,
-    /// best first.
+    /// The leaders of the groups with which this group would like to share a register, best first.
+    /// Sharing would save a move or allow the short `/2addr` form of an instruction.
     pub hints: SmallVec<[Value; 4]>,
     /// Whether the group is an argument of a range call. Such a group gets its register together
     /// with the call's other arguments, and is never merged.
@@ -117,7 +117,8 @@ impl Groups {
     }
 
     /// Marks the arguments of range calls. The method's own parameters are not marked, because they
-    /// already arrive in consecutive registers. They are the values with the lowest numbers.
+    /// already arrive in consecutive registers. The parameters are recognised by being the SSA
+    /// values with the lowest numbers.
     fn mark_range_arguments(&mut self, graph: &Graph) {
         let parameter_count = graph.blocks[0].parameters.len();
         for call in graph.instrs().filter(|instr| graph.takes_range(instr)) {

@@ -2,9 +2,9 @@
 //!
 //! A value is live from its definition to its last use on every path. Its live range is the set of
 //! such positions, stored as intervals. Positions are numbered through the blocks in the order of
-//! the code. Each block has one position at which its parameters are written, two for each
-//! instruction (it reads at the first and writes at the second), and a last one at which its
-//! outgoing edges read the arguments that they pass to other blocks:
+//! the code. A block starts with one position at which its parameters are written. Each instruction
+//! then has two positions: it reads at the first and writes at the second. At the block's last
+//! position, its outgoing edges read the arguments that they pass to other blocks:
 //!
 //! ```text
 //! 0      parameter a is written     a: 0..2
@@ -209,8 +209,9 @@ impl Analysis<'_> {
     /// Extends the range of each value backwards from each of its uses to its definition.
     fn extend_to_uses(&mut self, budget: &mut Budget) -> Result<()> {
         self.uses.sort_unstable_by_key(|one| one.value);
-        // For each block, the last value for which the block's predecessors were queued. This stops
-        // the walk for one value from going through a block twice.
+        // The values are handled one at a time. For each block, this records the last value whose
+        // backward walk went through the block, so that no walk queues a block's predecessors
+        // twice.
         let mut last_visitor = vec![Value::MAX; self.graph.blocks.len()];
         let mut pending = Vec::new();
         for uses in self.uses.chunk_by(|a, b| a.value == b.value) {

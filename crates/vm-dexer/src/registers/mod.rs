@@ -122,7 +122,7 @@ struct Allocator<'a> {
     budget: &'a mut Budget,
     frame: FrameSize,
     argument_words: usize,
-    /// The place of each group, indexed by the group's leader.
+    /// The place of each group, indexed by the group's leader (the value that represents it).
     places: Vec<u32>,
     occupancy: Occupancy,
 }
@@ -179,8 +179,9 @@ impl Allocator<'_> {
 
     /// Sorts the runs of values into the order in which they choose their places.
     ///
-    /// In a large frame, the groups with the most four-bit uses for the length of their live range
-    /// go first. Otherwise range calls go before single groups, and earlier values before later.
+    /// In a large frame, the groups with the highest density go first. Among equal densities, and
+    /// in a small frame, range calls go before single groups, and then the run whose live range
+    /// starts earlier goes first.
     fn sort_by_priority(&self, queue: &mut [&[Value]]) {
         queue.sort_by_cached_key(|values| {
             let group = self.groups.of(values[0]);
@@ -199,9 +200,10 @@ impl Allocator<'_> {
         });
     }
 
-    /// Leaves each of the method's parameters where it arrives, unless it has enough four-bit uses
-    /// in a large frame to be worth a copy into a low register. `forwarded` holds the inputs of the
-    /// range calls that need parameters to stay in place.
+    /// Leaves each of the method's parameters where it arrives, with one exception. In a large
+    /// frame, a parameter that is often a four-bit operand is placed later, so that it can be
+    /// copied into a low register. `forwarded` holds the inputs of the range calls that need
+    /// parameters to stay in place.
     fn place_parameters(&mut self, forwarded: &[&[Value]]) -> Result<()> {
         let mut place = 0;
         for &parameter in &self.graph.blocks[0].parameters {
@@ -222,7 +224,8 @@ impl Allocator<'_> {
     fn choose(&mut self, values: &[Value]) -> Result<usize> {
         let group = self.groups.of(values[0]);
         let reach = match self.frame {
-            // A group that has four-bit uses follows a hint only into a low register.
+            // A group that is used as a four-bit operand takes a hint's place only if that place is
+            // one of the first 16 registers.
             FrameSize::Large if group.narrow_uses > 0 => {
                 self.argument_words..self.argument_words + LOW_REGISTERS - EXPECTED_SCRATCH
             }
@@ -233,7 +236,8 @@ impl Allocator<'_> {
             .iter()
             .map(|&hint| self.places[hint as usize] as usize);
         // In a small frame, any value may reuse the place of an argument that is no longer live. In
-        // a large frame those are the highest registers, so the search skips them.
+        // a large frame, four-bit operands cannot reach the arguments' registers, which are the
+        // highest, so the search skips them.
         let first = if self.frame == FrameSize::Small {
             0
         } else {

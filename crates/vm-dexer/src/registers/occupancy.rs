@@ -15,7 +15,7 @@ use crate::error::Result;
 /// reserved.
 pub struct Occupancy {
     bits: Vec<u64>,
-    /// The length of a row, in items of `bits`.
+    /// The number of `u64` words in one row.
     row_words: usize,
 }
 
@@ -57,7 +57,8 @@ impl Occupancy {
         budget: &mut Budget,
     ) -> Result<()> {
         let added = (places.end * self.row_words).saturating_sub(self.bits.len());
-        // The budget limits memory at four bytes for each step, so each new `u64` costs two.
+        // The budget limits the time and memory of a conversion. It is counted in steps, and one
+        // step pays for four bytes of memory. Each new eight-byte `u64` costs two steps.
         budget.spend(2 * added)?;
         self.bits.resize(self.bits.len() + added, 0);
         for place in places {
@@ -69,8 +70,8 @@ impl Occupancy {
     }
 }
 
-/// Returns the index of each word of a row that `interval` touches, with the mask of the interval's
-/// bits in that word.
+/// Splits `interval` over the 64-bit words of a row. For each word that the interval overlaps,
+/// returns the word's index in the row and a mask of the bits that lie in the interval.
 fn masks(interval: &Range<u32>) -> impl Iterator<Item = (usize, u64)> {
     let first = interval.start as usize;
     let last = interval.end as usize - 1;

@@ -21,8 +21,8 @@ use crate::budget::Budget;
 use crate::error::{Error, Result};
 use crate::stack::{Body, Insn, Label, Slot};
 
-/// The number of steps that the [`Budget`] is charged for one edge to a handler. It covers the work
-/// of all later passes on that edge.
+/// The cost of one edge to a handler, in steps (the units of work that a [`Budget`] counts). It
+/// covers the work of all later passes on that edge.
 const STEPS_PER_CATCH: usize = 48;
 
 /// One basic block, as a span of stack code. It has the same [`BlockId`] as the SSA block that is
@@ -211,8 +211,9 @@ impl ControlFlow {
         }
         successors.extend(catches.iter().map(|&(_, landing)| landing));
 
-        // The `Unwind` that was appended to a synchronized method is not part of the method's own
-        // code, so running into it also counts as falling off the end.
+        // A synchronized method ends in an added `Unwind`, which unlocks the monitor and rethrows
+        // an exception. That instruction is not part of the method's own code, so running into it
+        // also counts as falling off the end.
         let falls_into_unwind = last.is_some_and(Insn::can_continue)
             && matches!(body.insns.get(insns.end), Some(Insn::Unwind));
         if successors.contains(&self.spans.len()) || falls_into_unwind {

@@ -14,11 +14,12 @@
 //! Where two edges bring different values for one position, the block gets a *parameter* (a phi
 //! function), and each edge passes its own value as the argument.
 //!
-//! A loop header has to be run before its back edges exist. It therefore gets a parameter for every
-//! stack entry, and for every live local that the method writes more than once. A live local that
-//! is written only once needs no parameter. Valid code never reads a local before writing it, so
-//! the write comes before the loop, and the loop cannot change the value. The `prune` module later
-//! removes the parameters that turn out to be unnecessary.
+//! The first block of a loop, its *header*, has to be run before the edges that jump back to it
+//! exist. It therefore gets a parameter for every stack entry, and for every live local that the
+//! method writes more than once. A live local that is written only once needs no parameter. Valid
+//! code never reads a local before writing it, so the write comes before the loop, and the loop
+//! cannot change the value. The `prune` module later removes the parameters that turn out to be
+//! unnecessary.
 //!
 //! The builder checks the kinds of values (32-bit, 64-bit or reference) and the height of the
 //! stack. It does not check classes.
@@ -42,13 +43,13 @@ use crate::stack::{self, Body, Insn, Slot};
 /// nothing.
 const NO_VALUE: Value = Value::MAX;
 
-/// The number of steps that the [`Budget`] is charged for one block parameter. It covers the work
-/// of all later passes on that parameter.
+/// The cost of one block parameter, in steps (the units of work that a [`Budget`] counts). It
+/// covers the work of all later passes on that parameter.
 const STEPS_PER_PARAMETER: usize = 16;
 
-/// A switch becomes a `packed-switch`, which has an entry for every key from the lowest to the
-/// highest, if that takes no more than this many entries for each case. It is quicker than the
-/// search of a `sparse-switch`, and at this limit takes twice the room.
+/// A switch becomes a `packed-switch` if its table would have at most this many entries per case.
+/// That table has an entry for every key from the lowest to the highest. Indexing it is quicker
+/// than searching the table of a `sparse-switch`, and at this limit it is twice as large.
 const MAX_ENTRIES_PER_CASE: usize = 4;
 
 /// The most entries that a `packed-switch` can hold.

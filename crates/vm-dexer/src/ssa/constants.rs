@@ -85,7 +85,7 @@ impl Constants {
     /// dead code, unless an edge between blocks passes its value as an argument.
     pub fn place(&self, graph: &mut Graph) {
         // For each constant, the value that last held it and the time of its last use. The clock,
-        // `now`, counts the instructions that have been passed.
+        // `now`, counts the instructions visited so far, apart from loads of constants.
         let mut loaded: FxHashMap<(Kind, i64), (Value, usize)> = FxHashMap::default();
         let mut now = 0;
         for id in 0..graph.blocks.len() {

@@ -6,9 +6,9 @@
 //! a = new-array 2; a[0] = x; a[1] = y    =>    a = filled-new-array x, y
 //! ```
 //!
-//! The allocation moves to the place of the last store. Nothing can see the array earlier, because
-//! the pattern applies only if these stores, in order and in one block, are its first uses. Dex
-//! allows the instruction only for arrays of ints and of references.
+//! The array is then allocated where the last store was. Nothing can need it earlier, because the
+//! stores must be its first uses, and must come in order and in one block. Dex allows
+//! `filled-new-array` only for arrays of ints and of references.
 
 use rustc_hash::FxHashMap;
 use vm_dex::Op;
@@ -40,8 +40,9 @@ pub fn fill_arrays(graph: &mut Graph, constants: &Constants) {
         // The position in the block of the instruction that defines each value.
         let mut definitions: FxHashMap<Value, usize> = FxHashMap::default();
 
-        // An instruction that has handlers is the last of its block, and is left alone, because the
-        // handlers would expect the array to exist already.
+        // If the block has exception handlers, its last instruction can throw into them. That
+        // instruction is left alone, because the handlers may use the array, which must therefore
+        // have been allocated before it.
         for at in 0..block.instrs.len() - usize::from(!block.catches.is_empty()) {
             let instr = &block.instrs[at];
             definitions.extend(instr.result.map(|result| (result, at)));

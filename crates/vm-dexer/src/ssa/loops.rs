@@ -50,7 +50,8 @@ pub fn measure_depths(graph: &mut Graph) {
     }
 }
 
-/// Loads, before each innermost loop, the constants that every iteration of it uses.
+/// Finds the constants that an innermost loop uses in every iteration, and loads them before the
+/// loop.
 pub fn hoist_constants(graph: &mut Graph, constants: &Constants) {
     let loops: Vec<_> = (1..graph.blocks.len())
         .filter_map(|header| loop_at(graph, header))
@@ -95,8 +96,8 @@ fn hoist(
     let mut next_certain = *blocks.start();
     for id in blocks.clone() {
         let mut instrs = std::mem::take(&mut graph.blocks[id].instrs);
-        // Branches keep their constants, because minidvm's interpreter runs a constant load and the
-        // branch that follows it as one instruction.
+        // A constant that a branch compares with is still loaded in the loop, because minidvm's
+        // interpreter runs a constant load and the branch that follows it as one instruction.
         for instr in instrs
             .iter_mut()
             .filter(|instr| !matches!(instr.op, Op::If(_)))

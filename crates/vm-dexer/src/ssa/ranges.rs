@@ -14,8 +14,9 @@
 use super::constants::Constants;
 use super::{Graph, Instr};
 
-/// Gives each range call inputs that nothing else reads. A call that passes on a run of the
-/// method's own parameters is left alone, because those arrive in consecutive registers.
+/// Replaces the inputs of each range call by values that nothing else reads. A call is left alone
+/// if its inputs are consecutive parameters of the calling method, because those already arrive in
+/// consecutive registers.
 pub fn isolate_arguments(graph: &mut Graph, constants: &Constants) {
     if !graph.instrs().any(|instr| graph.takes_range(instr)) {
         return;
@@ -43,8 +44,9 @@ pub fn isolate_arguments(graph: &mut Graph, constants: &Constants) {
 }
 
 /// Returns how often each value is read. A block parameter (a phi function) gets one extra count,
-/// so that a range call always gets a copy of it. Its own register is better shared with the values
-/// that flow into it, or is fixed if it is a parameter of the method.
+/// so that a range call always gets a copy of it. The parameter itself should not be placed beside
+/// the call's other arguments: it saves more moves by sharing a register with the values that are
+/// passed to it. A parameter of the method arrives in a fixed register in any case.
 fn count_reads(graph: &Graph) -> Vec<u32> {
     let inputs = graph.instrs().flat_map(|instr| &instr.inputs);
     let parameters = graph.blocks.iter().flat_map(|block| &block.parameters);

@@ -1,8 +1,8 @@
 //! Instruction scheduling: delays increments, so that a variable can stay in one register.
 //!
-//! In `a[i++] = x`, the store reads the old `i` after the new one has been computed. The two would
-//! need different registers, and a later move to put the new value in the variable's register.
-//! Adding after the store avoids that:
+//! In `a[i++] = x`, the store reads the old `i` after the new one has been computed. The old and
+//! the new value would need different registers, and a move would later have to put the new value
+//! in the variable's register. Doing the addition after the store avoids that:
 //!
 //! ```text
 //! j = i + 1; a[i] = x    =>    a[i] = x; j = i + 1
@@ -34,7 +34,8 @@ pub fn delay_increments(graph: &mut Graph) {
             };
             let old = instrs[at].inputs[0];
             // The addition may move past the following instructions, up to the first that reads its
-            // result. It goes just after the last of those that reads the old value.
+            // result. Among the instructions that it may pass, find the last one that reads the old
+            // value, and put the addition just after that one.
             let passable = instrs[at + 1..]
                 .iter()
                 .take(WINDOW)

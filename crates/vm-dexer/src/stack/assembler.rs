@@ -26,7 +26,8 @@ pub struct Assembler {
     /// The source line to record for the instructions that are appended from now on.
     pub line: u16,
     /// The first local that the method's own code does not use. When one bytecode instruction is
-    /// expanded into several, they keep temporary values in this local and the following ones.
+    /// expanded into several, the new instructions keep temporary values in this local and the
+    /// following ones.
     pub first_temporary: Slot,
 }
 
@@ -183,9 +184,10 @@ impl Assembler {
         self.invoke(kind, MemberRef::new(class, name, descriptor))
     }
 
-    /// Appends the expansion of `multianewarray`, which dex lacks. The code pops the lengths of the
-    /// outer `dimensions` and pushes a new array of type `descriptor`. For example, `new int[a][b]`
-    /// becomes `(int[][]) Array.newInstance(int.class, new int[] {a, b})`.
+    /// Appends the expansion of `multianewarray`, which dex lacks. The code pops `dimensions`
+    /// lengths, one for each dimension to allocate, and pushes a new array of type `descriptor`.
+    /// For example, `new int[a][b]` becomes `(int[][]) Array.newInstance(int.class, new int[] {a,
+    /// b})`.
     pub fn new_multi_array(&mut self, descriptor: &Text, dimensions: usize) -> &mut Self {
         const NEW_INSTANCE: &str = "(Ljava/lang/Class;[I)Ljava/lang/Object;";
         let lengths = self.spill(&vec![b"I".as_slice(); dimensions]);

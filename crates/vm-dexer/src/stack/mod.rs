@@ -52,7 +52,7 @@ pub struct Handler {
 #[derive(Clone, Debug)]
 pub enum Insn {
     Nop,
-    /// Pushes a number, given as its sign-extended bits, or null.
+    /// Pushes a number or null. A number is given as its bits, sign-extended to 64.
     Const(Kind, i64),
     Load(Kind, Slot),
     Store(Kind, Slot),

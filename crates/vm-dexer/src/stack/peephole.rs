@@ -20,8 +20,9 @@ const MIN_FILLED: usize = 2;
 const STORE_LENGTH: usize = 4;
 
 impl Body {
-    /// Replaces the stores of constants that follow a new primitive array, from index 0 upwards, by
-    /// one `fill-array-data`. javac writes this pattern for `new int[] {7, 8}`.
+    /// Finds code that creates a primitive array and then stores constants in it, from index 0
+    /// upwards. Replaces those stores by one `fill-array-data`. javac writes this pattern for `new
+    /// int[] {7, 8}`.
     pub fn fold_array_initializers(&mut self) {
         let mut labelled = None;
         for at in 0..self.insns.len() {

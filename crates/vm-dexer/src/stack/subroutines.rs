@@ -16,10 +16,10 @@
 //! the subroutine that it belongs to, as compilers arrange, and does not track return addresses.
 //!
 //! Bytecode does not mark where a subroutine ends, and a subroutine may also leave by a jump or an
-//! exception into its caller's code. Each instruction is therefore given an *owner*. Among the
-//! method's own code and the nested subroutine calls that lead to the current copy, the owner is
-//! the outermost one that can reach the instruction without following a `jsr`. A copy holds only
-//! the instructions that it owns.
+//! exception into its caller's code. Each instruction is therefore given an *owner*. The candidates
+//! are the method's own code, each subroutine on the chain of calls from there, and finally the
+//! copy that is being written. The owner is the first candidate that can reach the instruction
+//! without following a `jsr`. A copy holds only the instructions that it owns.
 
 use std::collections::hash_map::Entry;
 
@@ -50,10 +50,11 @@ impl Body {
             return Ok(self);
         }
 
-        // Each copy reserves `2 * span` labels: two for each instruction and for the end of the
-        // code. With `base` as the first, `base + at` is the target for branches to instruction
-        // `at`, and exists only if the copy owns that instruction. `base + span + at` marks the
-        // same position as the start or end of a handler's range, and exists in every copy.
+        // Each copy reserves `2 * span` labels: two for each instruction, and two for the end of
+        // the code. If `base` is the copy's first label, then `base + at` is the target for
+        // branches to instruction `at`, and exists only if the copy owns that instruction. `base +
+        // span + at` is used where a handler's range starts or ends at instruction `at`, and exists
+        // in every copy.
         let span = self.insns.len() + 1;
         let mut out = Assembler::default();
         // The instructions that can be reached from each entry point.
@@ -141,7 +142,8 @@ impl Body {
             }
 
             out.bind(bound(self.insns.len() as Label));
-            // Give this copy its own entry for each handler whose code has an owner.
+            // Repeat each exception handler so that it covers this copy's instructions. Skip a
+            // handler whose code neither this copy nor its callers can reach.
             for handler in &self.handlers {
                 let Some(target) = label(handler.target) else {
                     continue;

@@ -198,9 +198,9 @@ fn each_call_of_a_subroutine_returns_to_its_own_place() {
     let mut file = ClassFile::default();
     let [high, low] = file.member("World", "call", "(I)I");
 
-    // `main` calls `outer` twice and adds 10 in between. `outer` calls `inner` and adds 1. `inner`
-    // passes local 0, which the other two add to, to `World.call`, and the test interpreter records
-    // it.
+    // `main` calls `outer` twice, and adds 10 to local 0 in between. `outer` calls `inner`, and
+    // then adds 1 to local 0. `inner` passes local 0 to `World.call`, whose arguments the test
+    // interpreter records.
     let main = [JSR, 0, 10, IINC, 0, 10, JSR, 0, 4, RETURN];
     let outer = [ASTORE_1, JSR, 0, 8, IINC, 0, 1, RET, 1];
     let inner = [ASTORE_2, ILOAD_0, INVOKESTATIC, high, low, POP, RET, 2];

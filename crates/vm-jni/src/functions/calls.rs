@@ -76,10 +76,10 @@ extern "C" fn minidvm_jni_parameters(method: MethodId, count: &mut usize) -> *co
 
 /// Calls a Java method for `abi.c`, and returns the bits of the result.
 ///
-/// `target` is the receiver, or the class for a static method or a constructor. If `wants_object`
-/// does not agree with the method's result type, the result is zero. Otherwise `CallVoidMethod` on
-/// a method that returns an object would create a local reference that the C code never sees and
-/// cannot delete.
+/// `target` is the receiver, or the class for a static method or a constructor. `wants_object` says
+/// whether the C code expects a reference as the result. If that does not agree with the method's
+/// result type, this returns zero. Without this rule, `CallVoidMethod` on a method that returns an
+/// object would create a local reference that the C code never sees and cannot delete.
 ///
 /// # Safety
 /// `arguments` must hold a value of the right type for each parameter of `method`.

@@ -166,9 +166,10 @@ pub unsafe extern "C" fn register_natives(
 
             // SAFETY: the caller guarantees that the function has the method's signature.
             unsafe { Bindings::of(jni.vm()).register(method, code) };
-            // A native of the class library normally runs Rust code, so it is redirected to the C
-            // function here. The program's own natives already go through `outgoing::call`, unless
-            // `--stub` has replaced them, and such a replacement must stay.
+            // A native method of the class library normally runs Rust code, so it must be
+            // redirected to `outgoing::call`, which calls the C function. The program's own native
+            // methods are left alone. They either use `outgoing::call` already, or have been
+            // replaced by the user's `--stub` option, which takes precedence.
             if method.class().is_boot() {
                 method.bind_native(outgoing::call);
             }

@@ -63,8 +63,8 @@ pub extern "C" fn reference_kind(env: &JniEnv, reference: Ref) -> i32 {
     })
 }
 
-/// Implements `EnsureLocalCapacity`. Frames grow on demand, so it only checks that the table's
-/// limit leaves enough room.
+/// Implements `EnsureLocalCapacity`. Frames grow on demand, so it only checks that `capacity` more
+/// references would not exceed the thread's limit on local references.
 pub extern "C" fn ensure_capacity(env: &JniEnv, capacity: i32) -> Status {
     env.enter(|jni| {
         let capacity = count(jni, capacity)?;

@@ -41,8 +41,8 @@ pub extern "C" fn field_id(env: &JniEnv, field: Ref) -> FieldId {
     })
 }
 
-/// Returns a new `java.lang.reflect.{kind}` object for `member`. `members` is the list of `class`'s
-/// methods or fields that contains it.
+/// Returns a new `java.lang.reflect.{kind}` object for `member`. `members` is all the methods or
+/// all the fields of `class`, and `member` must be one of its elements.
 fn reflect<T: Display>(
     jni: Jni,
     class: ClassRef,

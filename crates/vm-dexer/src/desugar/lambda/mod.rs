@@ -1,9 +1,10 @@
 //! Lambda desugaring: generates a class for each lambda and method reference.
 //!
-//! javac moves a lambda's code into a private method of the host, and leaves a call site of
-//! `LambdaMetafactory` that names this method. A method reference names an existing method. Either
-//! method is called the body here. The site's arguments are the captured values, and its result is
-//! an instance of the functional interface. For example, `x -> x + n` becomes:
+//! javac moves a lambda's code into a private method of the *host*, the class that contains the
+//! lambda. It leaves a call site of `LambdaMetafactory` that names this method. A method reference
+//! names an existing method. Either method is called the body here. The site's arguments are the
+//! captured values, and its result is an instance of the functional interface. For example, `x -> x
+//! + n` becomes:
 //!
 //! ```text
 //! final class Host$$Lambda$0 implements IntUnaryOperator {
@@ -13,9 +14,9 @@
 //! ```
 //!
 //! This is the class that the metafactory would generate at run time, and the site's constant
-//! arguments determine it fully. It is a nestmate of the host, so it may call a private body. The
-//! identity of a lambda is unspecified, which allows one that captures nothing to have a single
-//! instance.
+//! arguments determine it fully. The class is a nestmate of the host, which means that it may call
+//! the host's private methods. Java does not promise a new object each time a lambda expression is
+//! evaluated, so a lambda that captures nothing reuses a single instance.
 
 mod site;
 
@@ -153,8 +154,9 @@ impl Host<'_> {
         Ok(())
     }
 
-    /// Returns the code of an interface method or bridge of the type `method`. It passes the
-    /// captured `fields` and its own arguments to the body, and converts the result.
+    /// Returns the code that implements the interface's method, or one of its bridge methods.
+    /// `method` is the signature to implement. The code passes the captured `fields` and its own
+    /// arguments to the body, and converts the result.
     fn forwarding_code(
         &self,
         lambda: &Lambda<'_>,
@@ -169,8 +171,9 @@ impl Host<'_> {
             out.load_object(0).field(Op::InstanceGet, field.clone());
         }
 
-        // Each argument has three types: as the erased method declares it, as the site instantiates
-        // it, and as the body wants it.
+        // Each argument has three types. `declared` is its type in the interface's method, with
+        // generics erased. `actual` is that type with the type variables filled in. `wanted` is the
+        // type of the body's parameter.
         let wanted = &lambda.body_signature.parameters[fields.len()..];
         let instantiated = signature(lambda.instantiated)?.parameters;
         for (((declared, slot), actual), &wanted) in
@@ -198,7 +201,8 @@ impl Host<'_> {
     }
 
     /// Returns the code of `writeReplace`, which makes the `SerializedLambda` that is serialised in
-    /// place of the lambda. The host's `$deserializeLambda$` method recognises the lambda by it.
+    /// place of the lambda. The host's `$deserializeLambda$` method later uses that object to
+    /// recreate the lambda.
     fn write_replace_code(&self, lambda: &Lambda<'_>, fields: &[Arc<MemberRef>]) -> Assembler {
         const SERIALIZED: &str = "Ljava/lang/invoke/SerializedLambda;";
         const CONSTRUCTOR: &str = "(Ljava/lang/Class;\
@@ -215,7 +219,8 @@ impl Host<'_> {
             .string(lambda.name)
             .string(lambda.descriptors[0]);
 
-        // The body: its kind of handle as class files number it, its class, name and descriptor.
+        // The body: the number that class files use for its kind of method handle, and then its
+        // class, name and descriptor.
         let earlier_kinds = HANDLE_KINDS.iter().take_while(|&other| other != kind);
         out.int(1 + earlier_kinds.count() as i32);
         out.string(internal_name(&member.class))

@@ -23,7 +23,7 @@ pub struct Lambda<'s> {
     pub descriptors: Vec<&'s Text>,
     /// The descriptor of the interface's method with its type variables filled in.
     pub instantiated: &'s Text,
-    /// The method that the lambda calls.
+    /// The lambda's *body*, which is the method that the lambda calls.
     pub body: &'s MethodHandle,
     /// The bytecode instruction that would call the body.
     pub invoke: Invoke,
@@ -82,8 +82,9 @@ impl<'s> Lambda<'s> {
             MethodHandleKind::InvokeInstance => Invoke::Virtual,
             MethodHandleKind::InvokeInterface => Invoke::Interface,
             MethodHandleKind::InvokeConstructor => Invoke::Special,
-            // A call of a superclass's method is left to the metafactory, because only the host can
-            // make it.
+            // `host` is the class that contains the lambda. Only that class may make a `super`
+            // call, so a generated class could not. A site whose body is in a superclass is
+            // therefore left for `LambdaMetafactory` to handle at run time.
             MethodHandleKind::InvokeDirect if body.member.class == *host => Invoke::Special,
             _ => return None,
         };

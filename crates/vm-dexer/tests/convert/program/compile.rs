@@ -6,7 +6,8 @@ use crate::class_file::{ClassFile, STATIC, op::*, tag};
 impl Program {
     /// Returns a class file whose method `run` is this program.
     pub fn compile(&self) -> ClassFile {
-        // A long takes two JVM locals, so each variable's local is the sum of the widths before it.
+        // A long takes two JVM locals, and any other type takes one. The number of a variable's
+        // local is the total that the earlier variables take.
         let widths = self
             .locals
             .iter()
@@ -80,8 +81,9 @@ impl Compiler {
             Statement::JumpIfLess(a, b, target) => {
                 self.expr(a);
                 self.expr(b);
-                // A conditional branch has only 16 bits of reach, so the opposite branch skips a
-                // `goto_w`. The two take 8 bytes.
+                // A conditional branch has only a 16-bit distance. The jump is therefore a
+                // `goto_w`, which a branch on the opposite condition skips. The two instructions
+                // together take 8 bytes.
                 self.code.extend([IF_ICMPGE, 0, 8, GOTO_W]);
                 self.jump(self.code.len() - 1, *target);
             }

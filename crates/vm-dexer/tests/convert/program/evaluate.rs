@@ -4,8 +4,8 @@ use super::{Expr, Program, Statement, Stop, Type, Typed, World};
 use crate::class_file::op::*;
 
 impl Program {
-    /// Returns the arguments with which the program is run. They are all different, and use both
-    /// halves of a long.
+    /// Returns the arguments with which the program is run. They are all different, and each long
+    /// argument has bits set in both of its 32-bit halves.
     pub fn arguments(&self) -> Vec<(Type, i64)> {
         (1..)
             .zip(&self.locals[..self.parameters])

@@ -94,8 +94,8 @@ impl Generator<'_> {
 }
 
 impl Program {
-    /// Returns a random program with `locals` variables, besides one of each type, and `length`
-    /// random statements. A jump spans at most `reach` statements.
+    /// Returns a random program with `length` random statements. It has one variable of each type,
+    /// and `locals` further variables of random types. A jump spans at most `reach` statements.
     pub fn random(rng: &mut TestRng, locals: usize, length: usize, reach: usize) -> Program {
         let mut generator = Generator {
             rng,
@@ -132,7 +132,8 @@ impl Program {
             let local = generator.below(locals.len());
             let target = near(&mut generator, at);
             // Only a forward jump may test an arbitrary expression. Any other jump makes a call
-            // first, so that the limit on calls ends every loop.
+            // first, because a program is stopped after a fixed number of calls, and so cannot loop
+            // for ever.
             statements.push(match generator.below(12) {
                 0 | 1 if target > at => Statement::JumpIfLess(
                     generator.expr(Type::Int, 1),

@@ -2,7 +2,8 @@
 //!
 //! The programs jump anywhere, catch exceptions anywhere and copy between their variables, because
 //! that is what strains a register allocator. Their only visible behaviour is the calls that they
-//! make to a [`World`]. Every backward jump follows a call, so a limit on calls ends every program.
+//! make to a [`World`]. A program makes a call before every backward jump, and is stopped after a
+//! fixed number of calls, so it cannot loop for ever.
 //!
 //! `generate` makes a program, `evaluate` runs its tree to find the expected calls, and `compile`
 //! turns it into a class file.
@@ -70,7 +71,8 @@ enum Statement {
     /// Assigns to a variable.
     Set(usize, Typed),
     JumpIfLess(Typed, Typed, usize),
-    /// Jumps to the target that the key indexes, or goes on if there is none.
+    /// Uses the expression's value as an index into the list of targets, and jumps there. If the
+    /// index is out of range, the next statement runs.
     Switch(Typed, Vec<usize>),
 }
 
