@@ -1,8 +1,8 @@
 //! Converts the class library's class files to dex files, and builds the index of their classes.
 //!
 //! The classes are divided into *groups*. Each group becomes one dex file, and is converted and
-//! cached on its own. The *overlay* is the set of classes that minidvm adds to the JDK's or
-//! patches.
+//! cached on its own. The *overlay* is the set of classes that minidvm adds to the class library,
+//! together with the JDK's classes that it patches.
 
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
@@ -62,10 +62,10 @@ pub fn to_dex(cache: &Cache, classes: &Files, overlay: &Files) -> Result<Vec<Vec
 /// Divides the classes into groups. `boot_list` names the classes that the VM loads at start-up.
 ///
 /// The first group holds those classes, so that start-up touches few pages of memory. It also holds
-/// the whole overlay, so that editing a patch changes no other group. The other classes are
-/// assigned by their position among all of the JDK's classes, including those that the first group
-/// takes. Moving a class into the first group therefore shifts no other class, and most cached dex
-/// files stay valid.
+/// the whole overlay, so that editing a patch changes no other group. The other groups are formed
+/// by cutting the sorted list of all the JDK's classes into pieces of about `GROUP_SIZE` bytes. The
+/// cuts are chosen before the first group's classes are taken out of that list. Moving a class into
+/// the first group therefore shifts no other class, and most cached dex files stay valid.
 fn group<'a>(classes: &Files<'a>, overlay: &Files<'a>, boot_list: &str) -> Vec<Group<'a>> {
     let boot: HashSet<String> = boot_list
         .lines()

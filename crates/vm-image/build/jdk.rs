@@ -120,8 +120,8 @@ impl Jdk {
     }
 }
 
-/// Runs a tool to completion and returns its standard output. Its standard error goes to that of
-/// the build.
+/// Runs a tool to completion and returns its standard output. The tool shares the build script's
+/// standard error.
 pub fn run(command: &mut Command) -> Result<Vec<u8>> {
     let tool = Path::new(command.get_program()).display().to_string();
     let output = command

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::table;
 
-/// The alignment of each part. It is enough for every item of a dex file.
+/// The alignment of each part. No structure in a dex file needs a larger alignment.
 const ALIGNMENT: usize = 8;
 
 /// An image under construction.

@@ -2,8 +2,9 @@
 //! one kind of data, such as date formats, for one locale. `src/locale_data.rs` reads the result.
 //!
 //! The bundles are larger than all the rest of the class library, and a program uses only a few.
-//! They therefore stay class files, which the VM converts to dex when it loads one. This also means
-//! that the build need not compress them again when the dex converter changes.
+//! They are therefore embedded as class files, and the VM converts a bundle to dex only when it
+//! loads it. This also means that the build need not compress them again when the dex converter
+//! changes.
 
 use std::io::Write;
 use std::num::NonZeroUsize;

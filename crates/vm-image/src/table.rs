@@ -103,7 +103,7 @@ fn probe(key: &[u8], slot_count: usize) -> impl Iterator<Item = usize> {
 
     let mask = slot_count - 1;
     let first_slot = hash as usize & mask;
-    // The mask wraps around at the last slot, and the 1 skips the number of slots, which precedes
-    // the slots.
+    // Masking makes the search wrap around from the last slot to the first. Adding 1 skips the
+    // table's first word, which holds the number of slots.
     (first_slot..).map(move |slot| (1 + (slot & mask)) * WORD)
 }

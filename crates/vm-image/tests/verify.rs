@@ -18,8 +18,8 @@ fn check_method(
 
     // The verifier may pass a method on condition that the interpreter makes some *deferred* checks
     // at run time. The VM never makes them in the class library, so a method that needs one fails
-    // this test. The exception is a type check that involves a missing class, such as one from a
-    // module that minidvm does not embed.
+    // this test. Only one kind is tolerated: a type check that involves a missing class, such as a
+    // class from a module that minidvm does not embed.
     for deferred in &verified.deferred {
         if !matches!(deferred.check, Check::Instance { .. }) {
             return Err(format!("needs {deferred:?}"));
@@ -39,8 +39,9 @@ fn every_method_of_the_library_verifies() {
     let mut methods = 0;
     let mut faults = Vec::new();
     for dex in path.files() {
-        // Only the tables of ids are validated. The embedded dex files use access flags of
-        // minidvm's own, which a full validation would reject.
+        // Only the file's id tables (of strings, types, methods and so on) are validated. The
+        // embedded dex files use access flags of minidvm's own, which a full validation would
+        // reject.
         dex.validate_ids().unwrap();
         for (_, class) in dex.class_defs() {
             for method in dex.class_data(&class).unwrap().methods() {

@@ -25,7 +25,9 @@ import jdk.internal.org.objectweb.asm.tree.ClassNode;
  * is an empty folder for javac's output.
  */
 final class BuildOverlay {
-    /** The package of the overlay's annotations, which does not go into the image. */
+    /**
+     * The package of the overlay's annotations, which is left out of the embedded class library.
+     */
     private static final String ANNOTATIONS = "minidvm/overlay";
 
     private BuildOverlay() {}

@@ -10,9 +10,9 @@ import java.util.SortedMap;
 import java.util.TreeMap;
 
 /**
- * Writes the classes and resources of the modules that the arguments name to standard output, in
- * the format of {@link Pack}. minidvm has no module system, so each module's {@code provides}
- * clauses become files in {@code META-INF/services}.
+ * Extracts the classes and resources of the JDK modules that are named on the command line, and
+ * writes them to standard output in the format of {@link Pack}. minidvm has no module system, so
+ * each module's {@code provides} clauses become files in {@code META-INF/services}.
  */
 final class ExtractModules {
     private static final String SERVICES = "META-INF/services/";

@@ -65,7 +65,7 @@ final class Patcher {
                 if (annotation.desc.startsWith(PREFIX)) {
                     String name = annotation.desc.substring(
                             PREFIX.length(), annotation.desc.length() - 1);
-                    // ASM lists the name and the value of each element in turn.
+                    // ASM stores the annotation's arguments as alternating names and values.
                     String value =
                             annotation.values == null ? null : (String) annotation.values.get(1);
                     return new Role(name, value);
@@ -202,8 +202,8 @@ final class Patcher {
     }
 
     /**
-     * Gives the replacement {@code method} the name, flags and annotations of {@code old}. It keeps
-     * only its own {@link #BODY_FLAGS}.
+     * Gives the replacement {@code method} the name, flags and annotations of {@code old}. The
+     * flags in {@link #BODY_FLAGS} are not copied: the replacement keeps its own.
      */
     private static void takeDeclaration(MethodNode old, MethodNode method) {
         method.name = old.name;

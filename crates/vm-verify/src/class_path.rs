@@ -108,7 +108,7 @@ impl<'a> ClassPath<'a> {
         self.find(class).map(|(_, def)| def.access)
     }
 
-    /// Searches the members that `class` itself declares for one with the same name and type as
+    /// Checks whether `class` itself declares a field or method with the same name and type as
     /// `member`, which is a member reference in `dex`. That file need not be the one that defines
     /// `class`.
     pub(crate) fn declared(&self, class: &Mutf8, dex: &Dex<'_>, member: MemberIdx) -> Lookup<'a> {

@@ -39,14 +39,15 @@ const CHUNK_REGISTERS: usize = 32;
 /// The units of work after which the solver rejects a method as too complex.
 ///
 /// A crafted method can make the work cubic in its size, so time and memory need a bound. One unit
-/// takes a few nanoseconds and retains at most eight bytes. A loop of 60,000 instructions that
-/// changes 1,000 registers needs about a tenth of this limit.
+/// of work stands for a few nanoseconds of time, and for at most eight bytes of memory that stays
+/// allocated. A loop of 60,000 instructions that changes 1,000 registers needs about a tenth of
+/// this limit.
 const MAX_WORK: usize = 1 << 26;
 /// The units of work charged for applying one instruction. This weight and the next two are rough
 /// estimates of relative cost.
 const WORK_PER_INSTRUCTION: usize = 4;
-/// The units of work charged for merging the chunks of two lines, unless both lines point to the
-/// same chunk.
+/// The units of work charged for each pair of chunks that is merged. A chunk that both lines share
+/// is skipped, and is not charged this amount.
 const WORK_PER_MERGED_CHUNK: usize = 4;
 /// When a merge has to copy a shared chunk, the charge is the chunk's size in bytes divided by this
 /// number. That makes [`MAX_WORK`] a limit on memory too.

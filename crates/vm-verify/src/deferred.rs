@@ -31,7 +31,7 @@ pub enum Check {
     /// `monitor-enter`, `monitor-exit` and return of such a method has this check.
     CountLocks,
     /// An exception from this `monitor-exit` must bypass the method's exception handlers, because
-    /// the verifier checked them on the assumption that this instruction never throws.
+    /// the verifier checked those handlers on the assumption that this instruction never throws.
     BypassHandlers,
 }
 

@@ -1,5 +1,5 @@
-//! The rules about the access flags of classes and methods that ART, Android's runtime, applies
-//! when it verifies a class.
+//! Checks the access flags of classes and methods. The rules are those that ART, Android's runtime,
+//! applies when it verifies a class.
 
 use vm_dex::{AccessFlags, ClassDef, Dex, EncodedMethod, Visibility};
 

@@ -19,8 +19,8 @@ use crate::error::{Result, VerifyError, reject};
 use crate::operands;
 
 /// The limit on the number of instructions times the number of registers. The analyses keep tables
-/// with one bit for each such pair, and the limit keeps each table within 64 MB. The limit is eight
-/// times what 65,536 instructions with 1,024 registers need.
+/// with one bit for each such pair, and the limit keeps each table within 64 MB. For scale, a
+/// method with 65,536 instructions and 1,024 registers uses an eighth of the limit.
 const MAX_CELLS: usize = 1 << 29;
 /// The limit on the number of branch edges, and on the number of exception edges. The size of the
 /// code does not limit them enough, because many switches can share one payload and many try ranges
@@ -55,7 +55,8 @@ pub struct Block {
     pub nodes: Range<usize>,
     /// The block's part of `FlowGraph::successors`.
     successors: Range<usize>,
-    /// Whether execution can continue past the last instruction although no instruction follows it.
+    /// Whether the block's last instruction can fall through although no instruction follows it, so
+    /// that execution would run off the end of the code or into a payload.
     pub(crate) falls_off: bool,
 }
 
@@ -413,8 +414,8 @@ impl FlowGraph {
         }
         match (op, code.payload(payload_pc)?) {
             (Op::FillArrayData, Some(Payload::ArrayData(_))) => Ok(()),
-            // Only the payload of a packed switch has a first key, so the guard tests that the
-            // payload's format matches the opcode.
+            // The guard tests that the payload's format matches the opcode. `first_key` returns
+            // `Some` only for the payload of a packed switch.
             (Op::PackedSwitch | Op::SparseSwitch, Some(Payload::Switch(switch)))
                 if switch.first_key().is_some() == (op == Op::PackedSwitch) =>
             {

@@ -6,8 +6,8 @@ use vm_dex::{AccessFlags, Dex, Instruction, MemberIdx, Mutf8, Mutf8Buf};
 /// that the VM loads, and serves to end the walk when classes form a cycle.
 pub(crate) const MAX_DEPTH: usize = 1024;
 
-/// Answers the verifier's questions about classes. Classes are named by their descriptors, and a
-/// name means the class that the loader of the method being verified would find.
+/// Answers the verifier's questions about classes. Classes are named by their descriptors, and each
+/// name is looked up through the class loader of the method being verified.
 ///
 /// An answer may require loading a class, so the verifier asks as little as it can. It normally
 /// asks only when an instruction uses a value, and not when paths merge. It never asks about arrays

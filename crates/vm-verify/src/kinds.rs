@@ -39,7 +39,8 @@ pub enum RegKind {
     /// An int or a float.
     Single,
     /// The first register of a long or a double. Overwriting the second register of the pair does
-    /// not change this kind, so the pair is certain to be intact only if later code reads it.
+    /// not change this kind, so this kind alone does not prove that the pair is intact. It is
+    /// intact if later code reads it, because the verifier rejects any read of a broken pair.
     WideLow,
     /// The second register of a long or a double.
     WideHigh,

@@ -20,8 +20,9 @@
 //! The analysis is sound because a merge keeps only the facts that hold on both paths, and gives up
 //! if the depths differ. A `move-object` in a loop may copy a different object in each iteration,
 //! although it gives them all the same origin. That causes no false alias, because the origin does
-//! not survive into the next iteration. At the loop's head it is merged with the path from the
-//! method's entry, on which no register has that origin, and so it becomes unknown.
+//! not survive into the next iteration. At the loop's head, the state from the previous iteration
+//! is merged with the state on entering the loop. No register has that origin on entering the loop,
+//! so the merge makes the origin unknown.
 //!
 //! The analysis does not follow objects through fields, and gives up beyond 32 nested monitors,
 //! because a set of levels is a 32-bit mask. Like ART, it assumes that `monitor-exit` never throws.
@@ -42,8 +43,8 @@ pub(crate) struct Locking {
     /// Whether the analysis failed to prove that the method is balanced.
     pub is_unbalanced: bool,
     /// An error for the first *unguarded* instruction that the analysis met: one that may throw
-    /// while a monitor is held, and lies in a try range without a catch-all handler. ART rejects a
-    /// method that has such an instruction.
+    /// while a monitor is held, and lies in a try range that has no catch-all handler. ART rejects
+    /// a method that has such an instruction.
     pub unguarded: Option<VerifyError>,
 }
 

@@ -1,5 +1,5 @@
-//! Reference types: how they merge where paths meet, and whether a value of one type may be used as
-//! another.
+//! Decides how reference types merge where paths meet, and whether a value of one type may be used
+//! as another type.
 //!
 //! A classic bytecode verifier merges two classes into their least common superclass, which means
 //! loading both. This one uses *set types* (union types) instead: the merged type is the set of all
@@ -331,8 +331,8 @@ pub(crate) fn fit(hierarchy: &mut dyn Hierarchy, source: &Mutf8, target: &Mutf8)
     } else {
         hierarchy.is_subclass(source, target)
     };
-    // Not being a subclass rules the value out only if `target` was found. A missing target might
-    // be an interface.
+    // If `source` is not a subclass, the answer is `No` only if the class `target` was found. A
+    // missing `target` might be an interface, which any reference would fit.
     match (is_subclass, is_interface) {
         (Some(true), _) => Fit::Yes,
         (Some(false), Some(_)) => Fit::No,

@@ -1,10 +1,10 @@
 //! The types that the verifier infers for registers, and how two types merge where paths meet.
 //!
 //! The types form a lattice, and merging is its *join*: the result allows only the uses that both
-//! inputs allow, which is what makes it sound. Dex constants carry no type, so a constant is more
-//! specific than any type that it could be. For example, `Zero` merges with `Float` into `Float`,
-//! and with a reference into that reference. `Int` and `Float` have no use in common and merge into
-//! `Conflict`, the top of the lattice.
+//! inputs allow, which is what makes it sound. Dex constants carry no type, so one constant may be
+//! usable as several types. Merging it with one of those types gives that type. For example, `Zero`
+//! merges with `Float` into `Float`, and with a reference into that reference. `Int` and `Float`
+//! have no use in common and merge into `Conflict`, the top of the lattice.
 //!
 //! [`crate::references`] describes how two reference types merge. A *shorty* is the letter that
 //! stands for a primitive type in a descriptor, such as `Z` for `boolean` and `J` for `long`.
@@ -83,7 +83,8 @@ impl IntRange {
         }
     }
 
-    /// Returns the range that says which of the narrower types can hold `value`.
+    /// Returns the range of a constant: the set of the types narrower than `int` that can hold
+    /// `value`.
     pub fn of_constant(value: i64) -> IntRange {
         let bit = |bit, fits| if fits { bit } else { 0 };
         IntRange(
@@ -150,8 +151,9 @@ impl RegType {
         matches!(self, RegType::Zero | RegType::Constant(_) | RegType::Int(_))
     }
 
-    /// Returns whether this value's range lets a method return it, if the method's return type has
-    /// this shorty. The caller has already checked the rest of the type.
+    /// Returns whether this value is in range for a method's return type, which `shorty` gives.
+    /// Only the range of an int is tested here, so any other type passes. The caller has already
+    /// checked that the value is otherwise of the right type.
     ///
     /// The range must normally lie within that of the return type. ART makes two exceptions: a full
     /// `int` may be returned as any narrower type, and a `byte` may be returned as a `boolean`.

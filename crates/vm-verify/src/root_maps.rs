@@ -6,9 +6,10 @@
 //! are live ([`Liveness`]), and those that hold a reference on every path ([`Kinds`]).
 //!
 //! The maps are sound for verified code. A register in the map holds null or an object, whichever
-//! path was taken. A register can be outside the map for three reasons. It is never read again, or
-//! it holds a number or the constant null, or it holds a reference on some paths and something else
-//! on others. In the last case, the verifier has proved that the code never uses it as an object.
+//! path was taken. A register can be outside the map for three reasons. It may never be read again.
+//! It may hold a number or the constant null. Or it may hold a reference on some paths and
+//! something else on others. In the last case, the verifier has proved that the code never uses it
+//! as an object.
 //!
 //! ```text
 //! const-string v0, "a"

@@ -7,12 +7,13 @@ pub enum Rules {
     /// The rules for code converted from a class file. They leave out each of ART's rules that a
     /// JVM does not have, so that valid class files are not rejected.
     ClassFile,
-    /// The rules for running dex. They are ART's, except that two more kinds of value are accepted
-    /// as an array of an interface: an `Object[]`, and a merge of arrays of different classes that
-    /// each implement the interface. javac generates both, so the output of `minidvm dex` may
-    /// contain them.
+    /// The rules for running dex. They are ART's rules, but more lenient where an array of an
+    /// interface type, such as `Runnable[]`, is expected. There they also accept an `Object[]`. And
+    /// they accept a register that holds arrays of different classes on different paths, if each of
+    /// those classes implements the interface. javac generates both cases, so the output of
+    /// `minidvm dex` may contain them.
     Dex,
-    /// The rules for predicting what an Android device would do. They are all of ART's, as they
-    /// apply to an app that targets a recent API level.
+    /// The rules for predicting what an Android device would do. They are all of ART's rules, as
+    /// those apply to an app that targets a recent API level.
     Device,
 }

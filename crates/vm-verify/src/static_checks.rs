@@ -183,8 +183,8 @@ fn check_callee(dex: &Dex<'_>, caller: &Mutf8, pc: DexPc, instruction: &Instruct
     Ok(())
 }
 
-/// Returns whether `method` names a signature-polymorphic method with exactly its declared
-/// prototype.
+/// Returns whether the reference `method` names a signature-polymorphic method, and gives exactly
+/// the parameter and result types with which that method is declared.
 ///
 /// The *signature-polymorphic* methods are those methods of `MethodHandle` and `VarHandle` that are
 /// declared to take an `Object[]` but accept any arguments. Only the class library may call the

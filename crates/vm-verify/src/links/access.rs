@@ -66,8 +66,10 @@ impl<'p> LinkChecker<'p> {
         flags.contains(AccessFlags::PROTECTED) && hierarchy.is_subclass(user, owner) != Some(false)
     }
 
-    /// Returns `Host` if `class` is a class `Host$$Lambda$N` that our converter made for a lambda.
-    /// The VM lets such a class use the protected members that its host inherits.
+    /// Returns the *host* of a lambda's class, which is the class whose code contains the lambda.
+    /// minidvm's converter from class files to dex names a lambda's class `Host$$Lambda$N`. For any
+    /// other class, the result is `None`. The VM lets a lambda's class use the protected members
+    /// that its host inherits.
     fn lambda_host(&self, class: &Mutf8) -> Option<Mutf8Buf> {
         if !self.path.flags(class)?.contains(AccessFlags::SYNTHETIC) {
             return None;

@@ -63,8 +63,9 @@ impl LinkChecker<'_> {
 
         let Lookup::Found { class, flags } = lookup else {
             // The member was not found. That is reported only if it is certainly absent, and only
-            // for a class of the files being checked. A library's class may have the member in the
-            // version that the code will run with.
+            // if the named class is in one of the files being checked. The other files are
+            // libraries, and the code may run with another version of a library that does have the
+            // member.
             if self.is_checked(named)
                 && (lookup == Lookup::Absent || is_never_inherited(dex, instruction))
             {
@@ -137,9 +138,9 @@ impl LinkChecker<'_> {
     }
 }
 
-/// Returns whether an instruction calls a private method, which is any `invoke-direct` of a method
-/// other than a constructor. Such a method is not inherited, so a missing supertype cannot be the
-/// one that declares it.
+/// Returns whether an instruction calls a private method, as every `invoke-direct` does unless it
+/// calls a constructor. A private method is not inherited. If the named class lacks it, it is
+/// therefore certainly absent, even if some supertypes could not be searched.
 fn is_never_inherited(dex: &Dex<'_>, instruction: &Instruction) -> bool {
     instruction.op() == Op::Invoke(InvokeKind::Direct)
         && dex.string(dex.method_id(instruction.method()).name) != "<init>"

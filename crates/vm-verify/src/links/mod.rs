@@ -1,10 +1,10 @@
 //! Predicts linkage errors without running any code. `minidvm verify` reports them.
 //!
-//! The VM *links* a class when it loads it, and an instruction when it first runs it: it resolves
-//! the classes and members that they name, and throws a `LinkageError` if one is absent,
-//! inaccessible or of the wrong kind. This module reports only the errors that are certain.
-//! Wherever the outcome depends on a *missing* class, which is one that no file of the class path
-//! defines, it reports nothing.
+//! To *link* a class or an instruction is to resolve the classes and members that it names. The VM
+//! links a class when the class is loaded, and an instruction when the instruction first runs. It
+//! throws a `LinkageError` if a named class or member is absent, inaccessible or of the wrong kind.
+//! This module reports only the errors that are certain. Wherever the outcome depends on a
+//! *missing* class, which is one that no file of the class path defines, it reports nothing.
 
 mod access;
 mod classes;
@@ -190,9 +190,9 @@ impl<'p> LinkChecker<'p> {
         }
     }
 
-    /// Returns whether a member reference could be checked if the missing classes were added to the
-    /// class path. That is false for a member of an array type or of a library's class, because the
-    /// checker never reports such a member as absent.
+    /// Returns whether a missing class is the reason why a member reference could not be checked.
+    /// The result is always false for a member of an array type or of a library's class, because
+    /// the checker never reports such a member as absent.
     fn needs_missing_class(&self, dex: &Dex<'_>, member: MemberIdx, lookup: Lookup<'_>) -> bool {
         let named = dex.descriptor(owner(dex, member));
         let is_elsewhere = named.first() == b'['

@@ -68,8 +68,8 @@ impl<'a> Verifier<'a, '_> {
             }
             (Some(shorty), _) => RegType::primitive(shorty),
             // The array is null, so the load always throws and its element type is unknown. The
-            // code after the load is still verified, and gets the type that allows the most uses: a
-            // constant, or null.
+            // code after the load is still verified, so the result gets the type that allows the
+            // most uses: a constant, or null.
             (None, _) => match access.kind() {
                 Kind::Single => RegType::Constant(IntRange::BOOLEAN),
                 Kind::Wide => RegType::Low(Wide::Constant),

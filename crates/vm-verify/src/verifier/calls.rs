@@ -92,7 +92,7 @@ impl<'a> Verifier<'a, '_> {
         // ART checks only that the receiver fits the class that the instruction names. That is not
         // enough, because the method that runs may be an override in the direct superclass, whose
         // code assumes that `this` is an instance of that superclass. Unless the receiver is known
-        // to be one, the interpreter must check it at run time.
+        // to be such an instance, the interpreter must check its class at run time.
         if let Some(superclass) = self.superclass
             && let RegType::Reference(id) = line[receiver.into()]
             && id != this
@@ -121,7 +121,8 @@ impl<'a> Verifier<'a, '_> {
     /// register that holds it.
     ///
     /// As in ART, `owner` may be any superclass of the object's class, because R8, Android's
-    /// optimiser, may inline the constructors of the classes below `owner`.
+    /// optimiser, may inline the constructors of the subclasses of `owner`, which leaves a direct
+    /// call of `owner`'s constructor.
     fn construct(
         &mut self,
         line: &mut RegisterLine,

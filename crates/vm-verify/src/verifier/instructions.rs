@@ -87,9 +87,9 @@ impl<'a> Verifier<'a, '_> {
                 RegType::Int(IntRange::BOOLEAN)
             }
             // The pc identifies the new object until its constructor is called. In a loop, an
-            // object from an earlier iteration cannot be mistaken for it. The loop's head merges
-            // that older type with the path from the method's entry, on which no register has the
-            // type, and the result is `Conflict`.
+            // unconstructed object from an earlier iteration has the same pc, but cannot be
+            // mistaken for the new one. No register has this type on entering the loop, so the
+            // merge at the loop's head turns the older object's type into `Conflict`.
             Op::NewInstance => RegType::Unconstructed(self.pc),
             Op::Throw => return no_result(self.require_type(line, a, THROWABLE)),
 
@@ -230,9 +230,10 @@ impl<'a> Verifier<'a, '_> {
 
         self.require_type(line, register, self.return_type)?;
         // A value may be out of range for the return type, such as a `short` that is returned as a
-        // `byte`. The error is only recorded here, because the analysis may visit this instruction
-        // again. By then a merge with another path may have made the value a full `int`, which ART
-        // accepts. An error is reported only if it remains after the last visit.
+        // `byte`. The error is recorded instead of being reported at once, because the analysis may
+        // visit this instruction again. By then a merge with another path may have made the value a
+        // full `int`, which ART accepts. An error is reported only if it remains after the last
+        // visit.
         if self.rules == Rules::ClassFile
             || line[register.into()].can_be_returned_as(self.return_type.first())
         {

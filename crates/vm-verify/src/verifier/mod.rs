@@ -34,10 +34,10 @@
 //! [`Deferred`] checks.
 //!
 //! Code from a compiler passes at the first attempt. A method that fails gets up to two more
-//! attempts, under more lenient rules that ART also has. The second attempt adds [`narrowing`],
-//! which learns types from `instance-of` tests. The third also adds [`pruning`], which ignores code
-//! that can never run. The first attempt does without both, because they load more classes, and a
-//! pruned method needs checks at run time.
+//! attempts, each of which accepts more of the code that ART accepts. The second attempt adds
+//! [`narrowing`], which learns types from `instance-of` tests. The third also adds [`pruning`],
+//! which ignores code that can never run. The first attempt does without both, because they load
+//! more classes, and a pruned method needs checks at run time.
 
 mod arrays;
 mod calls;
@@ -190,8 +190,8 @@ struct Verifier<'a, 'h> {
     /// The checks that have been left to the interpreter so far.
     deferred: BTreeSet<Deferred>,
     /// The pending error for each return instruction whose value was out of range for the method's
-    /// return type, such as a `short` for a `byte`. A later visit to the instruction may remove its
-    /// error.
+    /// return type, such as a `short` that is returned as a `byte`. A later visit to the
+    /// instruction may remove its error.
     wide_returns: BTreeMap<DexPc, VerifyError>,
     /// Whether this attempt applies [`narrowing`].
     narrows: bool,

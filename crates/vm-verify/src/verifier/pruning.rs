@@ -1,10 +1,11 @@
 //! Finds the edges of a method's control-flow graph that ART does not follow when it verifies. The
 //! code that only those edges lead to does not have to pass verification.
 //!
-//! Three kinds of edge are *cut*, which means left out of the graph. The first leaves an
-//! instruction that always throws, because the VM will refuse the class or member that it names.
-//! The second leaves the first instruction of an exception handler that catches only classes that
-//! cannot be found. The third leads from a `monitor-exit` to an exception handler.
+//! Three kinds of edge are *cut*, which means left out of the graph. The first kind leads to the
+//! code after an instruction that always throws, because the class or member that the instruction
+//! names cannot be resolved. The second leads past the first instruction of an exception handler,
+//! if none of the classes that the handler catches can be found. The third leads from a
+//! `monitor-exit` to an exception handler.
 //!
 //! Cutting an edge is sound because each cut comes with a [`Deferred`] check, which the interpreter
 //! makes at run time. That check stops control from taking the edge, even if the verifier's
@@ -30,9 +31,9 @@ pub(super) fn find_cuts(
     for node in graph.nodes() {
         let check = match node.instruction.op() {
             Op::MonitorExit if !graph.handlers(node).is_empty() => Check::BypassHandlers,
-            // The other two kinds of edge are cut only under `Rules::Dex`. The other rules imitate
-            // a JVM, or ART with an app that targets a recent API level, and both of those verify
-            // the code behind such edges.
+            // The other two kinds of edge are cut only under `Rules::Dex`. `Rules::ClassFile`
+            // imitates a JVM, and `Rules::Device` imitates ART running an app that targets a recent
+            // API level. Both of those VMs verify the code that such edges lead to.
             _ if rules != Rules::Dex => continue,
             Op::MoveException
                 if caught

@@ -5,8 +5,8 @@
 //! ```
 //!
 //! A method starts with `[static|private] NAME(PARAMETERS)RESULT REGISTERS`, where `REGISTERS` is
-//! the number of its registers. The arguments arrive in the last of those. Its statements follow,
-//! separated by line breaks or by ` | `. A statement is one of these:
+//! the number of its registers. The arguments arrive in the highest-numbered registers. The
+//! method's statements follow, separated by line breaks or by ` | `. A statement is one of these:
 //!
 //! - A label, such as `:end`.
 //! - A try range, `try :from :to TYPE :handler`, in which the type `*` catches everything.
@@ -77,7 +77,8 @@ pub fn file_with(method: &str) -> Vec<u8> {
         implementing_face("LUp;", "LO;"),
         implementing_face("LDown;", "LO;"),
     ];
-    // These are far more classes than the verifier keeps apart when it merges types.
+    // When more than 16 classes merge in one register, the verifier replaces them with their common
+    // superclass. These 40 classes let tests exceed that limit.
     for number in 0..40 {
         classes.push(class(&format!("LLeaf{number};"), Some("LLeft;")));
     }

@@ -65,9 +65,9 @@ fn read_method(dex: &Dex<'_>, class: &ClassDef<'_>, method: &EncodedMethod) {
 }
 
 /// Runs the [`LinkChecker`] on every method of `file`, and computes the method's root maps, which
-/// tell the garbage collector which registers hold references. If the file's tables of ids are
-/// valid, it also runs the verifier, and asserts that root maps can be computed for every method
-/// that passes.
+/// tell the garbage collector which registers hold references. If the file's id tables (of strings,
+/// types, methods and so on) are valid, it also runs the verifier, and asserts that root maps can
+/// be computed for every method that passes.
 pub fn verify(file: &[u8]) {
     let Ok(dex) = Dex::open(file) else { return };
     let is_valid = dex.validate_ids().is_ok();

@@ -104,15 +104,17 @@ fn patched(method: &str, offset: isize, bytes: &[u8]) -> String {
 
 #[test]
 fn malformed_code_is_rejected() {
-    // Byte 0 is the opcode of the `goto` and byte 1 its distance. The `return-void` is at byte 8,
-    // where 0x14 turns it into a longer `const`.
+    // Byte 0 is the opcode of the `goto` and byte 1 its distance. The `return-void` is at byte 8.
+    // Writing 0x14 there turns it into a `const`, which is too long to fit in the code.
     let branch = "static f()V 1 | goto :end | const v0 0 | :end | return-void";
     // Byte 0 is the opcode (0x2b is `packed-switch`), and byte 2 the distance to the switch's
     // table. That table has its number of cases at byte 10, and its first key at byte 12.
     let switch = "static f(I)V 1 | sparse-switch v0 :a :a | :a | return-void";
-    // The upper half of byte 1 counts the arguments, and bytes 2 and 3 are the method's index.
+    // The upper four bits of byte 1 hold the number of arguments, and bytes 2 and 3 are the
+    // method's index.
     let call = "static f(I)V 1 | invoke-static v0 LTest;->g(I)V | return-void";
-    // The try range follows the instructions. Its start is at byte 8 and its length at byte 12.
+    // The record of the try range is stored after the instructions. It holds the range's start at
+    // byte 8 and its length at byte 12.
     let guarded =
         "static f()V 1 | try :a :b * :b | :a | const-string v0 a | nop | :b | return-void";
     // Each case is a method, an offset, the bytes to write there, and a part of the verdict.

@@ -34,7 +34,10 @@ public class Build {
 
     public Build() {}
 
-    /** The version of Android. The default is 14, the first with the class library of Java 17. */
+    /**
+     * The version of Android. The default is Android 14, the first version whose class library is
+     * based on Java 17.
+     */
     public static class VERSION {
         public static final int SDK_INT = Integer.getInteger("ro.build.version.sdk", 34);
         public static final String SDK = Integer.toString(SDK_INT);

@@ -91,7 +91,7 @@ public class TextUtils {
 
     /**
      * Returns the offset of the character after the one at {@code offset}, counting a surrogate
-     * pair as one.
+     * pair as one character.
      */
     public static int getOffsetAfter(CharSequence text, int offset) {
         return offset >= text.length() - 1 ? text.length()

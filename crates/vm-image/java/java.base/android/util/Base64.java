@@ -86,7 +86,7 @@ public class Base64 {
             bits = (bits << BITS_PER_DIGIT) | digit;
             // A digit is one character of the alphabet, and a group of four digits makes three
             // bytes. Each digit of a group except the first completes a byte, and leaves 4, 2 or 0
-            // bits over for the next.
+            // bits over for the next byte.
             int position = digits % DIGITS_PER_GROUP;
             digits++;
             if (position > 0) {

@@ -109,8 +109,8 @@ public final class VMDebug {
     }
 
     /**
-     * Lends its name to method traces, which show each garbage collection as a call of this method.
-     * Nothing really calls it.
+     * A placeholder that is never called. A method trace shows each garbage collection as a call of
+     * this method.
      */
     private static void startGC() {}
 }

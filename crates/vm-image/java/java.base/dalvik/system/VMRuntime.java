@@ -21,7 +21,8 @@ public final class VMRuntime {
     public native float getTargetHeapUtilization();
 
     /**
-     * Sets the target utilisation from the next collection on, and returns the old value.
+     * Sets the target utilisation, and returns the old value. The new target takes effect at the
+     * next collection.
      *
      * @throws IllegalArgumentException unless {@code 0 < target < 1}
      */
@@ -61,8 +62,9 @@ public final class VMRuntime {
     public native void requestConcurrentGC();
 
     /**
-     * Counts memory outside the heap towards the heap's maximum size, and collects garbage if that
-     * is needed to make room. Returns false if the memory does not fit.
+     * Records that the program has allocated {@code size} bytes outside the heap. Those bytes count
+     * against the heap's maximum size, so this collects garbage if it has to make room. Returns
+     * false if the memory does not fit.
      *
      * @throws IllegalArgumentException if {@code size} is negative
      */
@@ -124,10 +126,16 @@ public final class VMRuntime {
      */
     public native long addressOf(Object array);
 
-    /** Does nothing, because the heap has no growth limit below its maximum size. */
+    /**
+     * Does nothing. Android can cap an app's heap below its maximum size with a <em>growth
+     * limit</em>, but minidvm has no such limit.
+     */
     public void clearGrowthLimit() {}
 
-    /** Does nothing, because the heap has no growth limit below its maximum size. */
+    /**
+     * Does nothing. Android can cap an app's heap below its maximum size with a <em>growth
+     * limit</em>, but minidvm has no such limit.
+     */
     public void clampGrowthLimit() {}
 
     public boolean is64Bit() {

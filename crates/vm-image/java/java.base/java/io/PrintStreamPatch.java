@@ -91,7 +91,8 @@ final class PrintStreamPatch extends FilterOutputStream {
     }
 
     /**
-     * Creates the writers when the JDK's code first uses them. The stream uses them from then on.
+     * Creates the writers when the JDK's code first reads the field {@code textOut}. From then on,
+     * the stream writes all text through them.
      */
     @Lazy("textOut")
     private BufferedWriter textOut() {

@@ -27,9 +27,9 @@ import minidvm.overlay.Shadow;
  * use. The JDK's {@code trySetObjectField} sets a field only if it is still null, so threads that
  * race to create an object all end up using the same one.
  *
- * <p>The JDK's loaders define a {@code Package} when they load its first class. The VM loads the
- * classes of a dex loader without running Java code, so this patch defines their packages when a
- * program asks for them.
+ * <p>The JDK's loaders define a {@code Package} when they load the first class of that package. The
+ * VM loads the classes of a dex loader without running Java code, so this patch defines their
+ * packages when a program asks for them.
  */
 @Patch("java.lang.ClassLoader")
 final class ClassLoaderPatch {
@@ -68,9 +68,10 @@ final class ClassLoaderPatch {
         this.name = name;
         this.parent = parent;
         assertionLock = this;
-        // A parallel-capable loader has a lock for each class name. A loader can be one only if its
-        // superclasses are, and BaseDexClassLoader is not. Ruling out dex loaders first avoids
-        // loading the JDK's registry of parallel-capable loaders.
+        // A parallel-capable loader has a lock for each class name. A loader's class can be
+        // parallel-capable only if its superclasses are, so a subclass of BaseDexClassLoader never
+        // is. Testing for a dex loader first avoids loading the JDK's registry of parallel-capable
+        // loaders.
         if (!(self() instanceof BaseDexClassLoader) && self().isRegisteredAsParallelCapable()) {
             parallelLockMap = new ConcurrentHashMap<>();
             assertionLock = new Object();
@@ -135,7 +136,8 @@ final class ClassLoaderPatch {
     }
 
     /**
-     * Defines the package of a class, with the attributes from its jar's manifest if it has any.
+     * Defines the package of a class, using any attributes that the manifest of the class's jar
+     * gives for that package.
      */
     @Replace
     Package definePackage(Class<?> member) {

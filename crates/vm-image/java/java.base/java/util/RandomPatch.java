@@ -10,9 +10,9 @@ import minidvm.zygote.Seeds;
  * Gives each child of a fork server its own random numbers.
  *
  * <p>A <em>fork server</em> preloads classes once, and then forks a child process for each program.
- * The JDK seeds a generator only when it is created, so one that a preloaded class created would
- * produce the same numbers in every child. This patch makes each child seed it again, unless the
- * program chose the seed. See {@link Seeds}.
+ * The JDK seeds a generator only when it is created, so a generator created during preloading would
+ * produce the same numbers in every child. This patch makes each child seed such a generator again,
+ * unless the program chose the seed. See {@link Seeds}.
  */
 @Patch("java.util.Random")
 final class RandomPatch {
@@ -20,7 +20,7 @@ final class RandomPatch {
 
     @Original("setSeed") private native void storeSeed(long seed);
 
-    /** Stands for the JDK's constructor, so that javac accepts the call below. */
+    /** A placeholder for the JDK's constructor, so that javac accepts {@code this(...)} below. */
     RandomPatch(long seed) {}
 
     @Replace

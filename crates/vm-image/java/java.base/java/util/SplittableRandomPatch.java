@@ -21,7 +21,7 @@ final class SplittableRandomPatch {
 
     @Shadow private static native long mixGamma(long bits);
 
-    /** Stands for the JDK's constructor, so that javac accepts the call below. */
+    /** A placeholder for the JDK's constructor, so that javac accepts {@code this(...)} below. */
     SplittableRandomPatch(long seed, long gamma) {}
 
     @Replace

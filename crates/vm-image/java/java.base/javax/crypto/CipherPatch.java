@@ -6,9 +6,9 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
 /**
- * Accepts Android's name {@code PKCS7Padding} in a cipher's transformation. The JDK rejects that
- * name. It has the same padding for every block size, but under the name {@code PKCS5Padding}, so
- * this patch substitutes that name.
+ * Accepts Android's name {@code PKCS7Padding} in a cipher's transformation, such as
+ * {@code AES/CBC/PKCS7Padding}. The JDK implements this padding, but knows it only as
+ * {@code PKCS5Padding}, so this patch substitutes the JDK's name.
  */
 @Patch("javax.crypto.Cipher")
 final class CipherPatch {

@@ -6,9 +6,8 @@ import java.util.List;
 import java.util.TimeZone;
 
 /**
- * Finds a name for the host's time zone when the host does not name it, and has only a file with
- * the zone's offsets from UTC. It looks among the zones that the class library knows for one with
- * the same offsets.
+ * Finds a name for the host's time zone when the host provides only a file with the zone's offsets
+ * from UTC. It searches the class library's time zones for one with the same offsets.
  */
 final class ZoneMatcher {
     private static final long DAY_MILLIS = 86_400_000L;
@@ -18,9 +17,9 @@ final class ZoneMatcher {
     private ZoneMatcher() {}
 
     /**
-     * Returns the name of the zone that agrees with the host's for the longest time, counting back
-     * from the last day in {@code offsets}. Returns null if no zone agrees on at least the last
-     * {@code leastDays} days. The VM calls this method.
+     * Returns the name of the zone that has the same offsets as the host for the most consecutive
+     * days, counting back from the last day in {@code offsets}. Returns null if no zone agrees on
+     * at least the last {@code leastDays} days. The VM calls this method.
      *
      * @param offsets the host's offset from UTC, in seconds, at the start of each day from 1970
      *     until about a year from now

@@ -15,8 +15,8 @@ import jdk.internal.util.StaticProperty;
 public final class ArchivedLibraries {
     /**
      * The subfolders of {@code lib/} to search. Each is named after an ABI, which is Android's name
-     * for a kind of processor, and the host's comes first. A library for another processor cannot
-     * be loaded, but finding it lets the error say what is wrong.
+     * for a kind of processor, and the host's ABI comes first. A library for another processor
+     * cannot be loaded, but finding it lets the error say what is wrong.
      */
     private static final String[] ABIS = {
             System.getProperty("os.arch").equals("aarch64") ? "arm64-v8a" : "x86_64",

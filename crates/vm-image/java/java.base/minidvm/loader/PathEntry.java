@@ -69,8 +69,9 @@ public final class PathEntry {
 
     /**
      * Returns whether a multi-release jar has a variant of the resource for a newer Java version.
-     * As in the JDK, the URL then names that variant. A stored name that only adds a slash is not a
-     * variant: that is how a zip names a folder.
+     * As in the JDK, the URL then names that variant. {@code storedName} is the name under which
+     * the jar stores the resource. If it is just {@code name} followed by a slash, it names a
+     * folder, not a variant.
      */
     private static boolean isOverridden(String name, String storedName) {
         return !storedName.equals(name) && !storedName.equals(name.concat("/"));

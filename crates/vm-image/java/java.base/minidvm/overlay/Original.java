@@ -8,8 +8,9 @@ import java.lang.annotation.Target;
  * {@link Replace replacement} can call it. The marked method, which is declared {@code native},
  * receives a copy of the JDK's code.
  *
- * <p>The JDK's code is then called by the replacement, and no longer by the real caller. This
- * annotation must therefore not be used for a method that inspects its caller.
+ * <p>The JDK's code then sees the replacement as its caller, instead of the code that called the
+ * replaced method. This annotation must therefore not be used for a method that inspects its
+ * caller.
  */
 @Target(ElementType.METHOD)
 public @interface Original {

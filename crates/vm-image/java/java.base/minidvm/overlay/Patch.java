@@ -9,7 +9,7 @@ import java.lang.annotation.Target;
  *
  * <p>The patch itself does not exist at run time. The build replaces every mention of it with its
  * target, so {@code this} is an instance of the target. The cast {@code (Target) (Object) this}
- * tells javac so.
+ * makes javac accept it as one.
  *
  * <p>Each member of a patch has one of the annotations {@link Shadow}, {@link Replace},
  * {@link Add}, {@link Original} and {@link Lazy}, which says how it is merged. The build fails if

@@ -4,9 +4,9 @@ import java.lang.annotation.ElementType;
 import java.lang.annotation.Target;
 
 /**
- * Marks a method of a {@link Patch} whose body replaces that of the patched class's method with the
- * same name and type. The method keeps its original visibility, annotations and declared
- * exceptions.
+ * Marks a method of a {@link Patch} as a replacement. The build finds the method with the same name
+ * and type in the patched class, and gives it the marked method's body. The patched method keeps
+ * its original visibility, annotations and declared exceptions.
  *
  * <p>Replacing a constructor also drops the field initialisers that javac compiled into it.
  */

@@ -29,10 +29,14 @@ final class ForkServer {
     /** Whether the preloaded classes set the default locale. The VM reads this field. */
     private static boolean hasOwnLocale;
 
-    /** Whether they set the locale for displaying text. The VM reads this field. */
+    /**
+     * Whether the preloaded classes set the locale for displaying text. The VM reads this field.
+     */
     private static boolean hasOwnDisplayLocale;
 
-    /** Whether they set the locale for formatting values. The VM reads this field. */
+    /**
+     * Whether the preloaded classes set the locale for formatting values. The VM reads this field.
+     */
     private static boolean hasOwnFormatLocale;
 
     private ForkServer() {}
@@ -85,8 +89,9 @@ final class ForkServer {
             return;
         }
 
-        // The class library also sets the property, when it looks up the host's zone. Looking that
-        // up again shows who set it.
+        // The preloaded classes may not have set the property, because the class library also sets
+        // it when it looks up the host's zone. To find out, look up the host's zone again. If the
+        // property named that zone, assume that the class library set it.
         System.clearProperty("user.timezone");
         TimeZone.setDefault(null);
         if (zone.equals(TimeZone.getDefault().getID())) {

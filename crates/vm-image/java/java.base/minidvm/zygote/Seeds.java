@@ -7,14 +7,16 @@ import java.util.Random;
 
 /**
  * Keeps track of the random number generators that seeded themselves while a fork server preloaded
- * classes. A <em>fork server</em> does that once, and then forks a child process for each program.
- * Each child seeds those generators again, because otherwise all children would draw the same
- * numbers.
+ * classes. A <em>fork server</em> preloads classes once, and then forks a child process for each
+ * program. Each child seeds those generators again, because otherwise all children would draw the
+ * same numbers.
  */
 public final class Seeds {
     private static boolean isPreloading;
 
-    /** Maps each such generator to the action that seeds it again. */
+    /**
+     * Maps each generator that seeded itself during preloading to the action that seeds it again.
+     */
     private static Map<Object, Runnable> renewals;
 
     private Seeds() {}
@@ -34,7 +36,7 @@ public final class Seeds {
         renewals.remove(generator);
     }
 
-    /** Returns a seed that depends on the clock, as that of a new generator does. */
+    /** Returns a fresh seed, drawn from a new generator that is seeded from the clock. */
     public static long next() {
         return new Random().nextLong();
     }

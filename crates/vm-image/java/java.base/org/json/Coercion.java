@@ -65,8 +65,8 @@ final class Coercion<T> {
     }
 
     /**
-     * Converts a string or a number. A string is parsed as a double, so a large quoted long loses
-     * digits, as it does on Android.
+     * Converts a string or a number. A string is parsed as a double, so a string that holds a very
+     * large integer loses precision, as it does on Android.
      */
     private static Number toNumber(Object value) {
         if (value instanceof String text) {

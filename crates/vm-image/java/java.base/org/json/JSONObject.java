@@ -117,8 +117,8 @@ public class JSONObject {
     }
 
     /**
-     * Adds a value to a name. If the name already has a value, the values are collected in an
-     * array.
+     * Stores a value under a name. If the name already has a value, the old and new values are
+     * collected in an array.
      */
     public JSONObject accumulate(String name, Object value) throws JSONException {
         Object present = opt(requireName(name));

@@ -4,8 +4,8 @@ import java.util.HexFormat;
 
 /**
  * Android's JSON parser. It is as lenient as Android's documentation says. It accepts comments,
- * single quotes, unquoted strings, hexadecimal and octal numbers, {@code ;} for a comma, {@code =}
- * or {@code =>} for a colon, and omitted array elements.
+ * single quotes, unquoted strings, hexadecimal and octal numbers, {@code ;} in place of a comma,
+ * {@code =} or {@code =>} in place of a colon, and omitted array elements.
  */
 public class JSONTokener {
     /** What {@link #nextToken} returns at the end of the text. */
@@ -191,8 +191,9 @@ public class JSONTokener {
     }
 
     /**
-     * Parses an unquoted word as a keyword, as the narrowest type of number that holds it, or else
-     * as a string.
+     * Parses an unquoted word. The words null, true and false have their usual meanings. A number
+     * becomes an {@code Integer} if it fits in one, or else a {@code Long} or a {@code Double}. Any
+     * other word becomes a string.
      */
     private Object word() throws JSONException {
         String word = upTo(AFTER_WORD);

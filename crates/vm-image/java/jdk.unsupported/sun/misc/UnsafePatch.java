@@ -9,7 +9,8 @@ import minidvm.overlay.Shadow;
 
 /**
  * Makes the ordinary (not volatile) accesses to raw memory, and the bulk operations, throw an
- * {@code InternalError} if they touch a part of a memory-mapped file that has been truncated away.
+ * {@code InternalError} if they touch a part of a memory-mapped file that no longer exists because
+ * the file was truncated.
  *
  * <p>The JDK's methods only forward to the internal {@code Unsafe}, and rely on HotSpot to turn a
  * bad access into an error. Each replacement forwards in the same way, and then makes the check

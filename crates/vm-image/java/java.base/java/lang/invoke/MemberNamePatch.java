@@ -22,8 +22,8 @@ final class MemberNamePatch {
      *
      * <p>A <em>lambda form</em> is the JDK's list of the steps that a method handle performs. The
      * JDK normally compiles it to bytecode, which invokes signature-polymorphic methods directly
-     * and never gets here. This method is called only if a lambda form is too large to compile, and
-     * the JDK tries to interpret it.
+     * and never gets here. This method is called only when the JDK falls back on interpreting a
+     * lambda form because the form is too large to compile.
      */
     @Add
     private static void polymorphicTarget() {

@@ -8,8 +8,9 @@ import minidvm.overlay.Shadow;
 /**
  * Gives constant values to the settings of the JDK's method handles.
  *
- * <p>The JDK reads them from system properties that tune it for HotSpot. Using constants avoids
- * building the system properties. Any setting that this patch does not assign is false or 0.
+ * <p>The JDK reads these settings from system properties, which exist to tune method handles for
+ * HotSpot, the JDK's own VM. Using constants avoids building the system properties. Any setting
+ * that this patch does not assign is false or 0.
  */
 @Patch("java.lang.invoke.MethodHandleStatics")
 final class MethodHandleStaticsPatch {

@@ -10,7 +10,7 @@ import minidvm.overlay.Shadow;
  * Adapts references to minidvm's garbage collector.
  *
  * <p>The JDK starts a reference handler thread to enqueue the references that the collector has
- * cleared. In minidvm the heap worker, a thread of the VM, does that.
+ * cleared. In minidvm, one of the VM's own threads, called the <em>heap worker</em>, enqueues them.
  *
  * <p>The JDK also tests and clears the referent through native methods. minidvm's collector clears
  * references only while all threads are stopped, so the referent can be read and written like any

@@ -10,9 +10,9 @@ import sun.util.locale.provider.AvailableLanguageTags;
  * Speeds up the test of whether a provider supports a locale.
  *
  * <p>The JDK creates every available locale, about a thousand, and compares each with the requested
- * one. The class library's own providers make those locales from a set of language tags, and add
- * the root locale. This patch therefore first looks for the requested locale's tag in that set, and
- * uses the JDK's code only if the tag is not there.
+ * one. The class library's own providers support the root locale, and one locale for each entry in
+ * a set of language tags. This patch therefore first looks for the requested locale's tag in that
+ * set, and uses the JDK's code only if the tag is not there.
  */
 @Patch("java.util.spi.LocaleServiceProvider")
 final class LocaleServiceProviderPatch {

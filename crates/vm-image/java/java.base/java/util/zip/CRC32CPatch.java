@@ -6,8 +6,8 @@ import minidvm.overlay.Patch;
 import minidvm.overlay.Replace;
 
 /**
- * Makes computing a checksum throw an {@code InternalError} if it reads a part of a memory-mapped
- * file that has been truncated away.
+ * Makes {@code CRC32C} throw an {@code InternalError} if it reads a part of a memory-mapped file
+ * that no longer exists because the file was truncated.
  *
  * <p>The JDK reads the buffer through {@code Unsafe}, and relies on HotSpot to turn a bad access
  * into an error. This patch runs the JDK's code and then makes the check that {@link MappedFiles}

@@ -10,9 +10,9 @@ import minidvm.overlay.Replace;
  * the JDK calls the private code of another.
  *
  * <p>Each such object is registered by the static initialiser of some class. The JDK relies on its
- * start-up to run some of those initialisers, and minidvm skips most of that start-up. The JDK
- * triggers the others through a method handle lookup, which is slow to load. This patch depends on
- * neither.
+ * start-up to run some of those initialisers, and minidvm skips most of that start-up. The JDK runs
+ * the other initialisers through a {@code MethodHandles.Lookup}, whose classes are slow to load.
+ * This patch needs neither the JDK's start-up nor a lookup.
  */
 @Patch("jdk.internal.access.SharedSecrets")
 final class SharedSecretsPatch {

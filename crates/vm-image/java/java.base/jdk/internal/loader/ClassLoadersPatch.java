@@ -5,7 +5,8 @@ import minidvm.overlay.Replace;
 
 /**
  * Makes the JDK's code use minidvm's system class loader. The JDK would return its own loader for
- * the class path, but here a dex loader that the VM created at start-up loads the program.
+ * the class path, but in minidvm the program is loaded by a {@code PathClassLoader} that the VM
+ * creates at start-up.
  */
 @Patch("jdk.internal.loader.ClassLoaders")
 final class ClassLoadersPatch {

@@ -9,7 +9,7 @@ import minidvm.overlay.Shadow;
 
 /**
  * Makes the atomic updates of a {@code VarHandle} on a buffer throw an {@code InternalError} if
- * they touch a part of a memory-mapped file that has been truncated away.
+ * they touch a part of a memory-mapped file that no longer exists because the file was truncated.
  *
  * <p>The JDK's methods check that the buffer's <em>scope</em>, which tracks the lifetime of its
  * memory, is still open, and then call {@code Unsafe}. Each replacement makes the same call, and

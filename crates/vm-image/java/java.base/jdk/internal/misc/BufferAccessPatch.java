@@ -10,7 +10,8 @@ import minidvm.overlay.Shadow;
 
 /**
  * Makes a buffer's ordinary reads and writes, and its bulk operations, throw an
- * {@code InternalError} if they touch a part of a memory-mapped file that has been truncated away.
+ * {@code InternalError} if they touch a part of a memory-mapped file that no longer exists because
+ * the file was truncated.
  *
  * <p>The JDK's methods check that the buffer's <em>scope</em>, which tracks the lifetime of its
  * memory, is still open, and then call {@code Unsafe}. Each replacement makes the same call, and

@@ -15,7 +15,7 @@ package jdk.internal.misc;
 public final class MappedFiles {
     /**
      * Whether any file has been mapped. The VM sets it. It is not volatile, so that the JIT
-     * compiler can move the test out of loops in programs that map no file.
+     * compiler can move the test of this field out of loops in programs that map no file.
      */
     private static boolean inUse;
 

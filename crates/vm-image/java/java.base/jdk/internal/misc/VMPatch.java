@@ -55,8 +55,9 @@ final class VMPatch {
     }
 
     /**
-     * Returns whether this is the boot loader. The JDK also accepts the platform loader, but that
-     * defines no classes here, and comparing with it would force it to be created.
+     * Returns whether this is the boot loader. The JDK also returns true for the platform loader.
+     * In minidvm the platform loader defines no classes, so this method avoids creating that loader
+     * just to compare with it.
      */
     @Replace
     public static boolean isSystemDomainLoader(ClassLoader loader) {

@@ -7,7 +7,8 @@ import minidvm.overlay.Shadow;
 
 /**
  * Adds a constructor that takes the cleaner's reference queue. The JDK always creates an ordinary
- * queue, but {@code CommonCleanerQueue} needs to supply itself.
+ * queue, but {@code CommonCleanerQueue} needs a cleaner whose queue is a
+ * {@code CommonCleanerQueue}.
  */
 @Patch("jdk.internal.ref.CleanerImpl")
 public final class CleanerImplPatch {

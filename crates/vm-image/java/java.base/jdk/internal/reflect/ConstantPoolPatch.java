@@ -10,9 +10,9 @@ import minidvm.overlay.Replace;
  * Gives a dex class a constant pool for its annotations.
  *
  * <p>The JDK parses annotations from their class-file form, which refers to constants by their
- * index in the class's constant pool, and reads that pool from HotSpot. A dex class has no constant
- * pool. The VM therefore rewrites its annotations in class-file form, and adds each constant that
- * they need to this pool, which is a plain list.
+ * index in the class's constant pool. It normally gets that pool from HotSpot, the JDK's own VM. A
+ * dex class has no constant pool. The VM therefore rewrites the class's annotations in class-file
+ * form, and adds each constant that they need to this pool, which is a plain list.
  */
 @Patch("jdk.internal.reflect.ConstantPool")
 final class ConstantPoolPatch {

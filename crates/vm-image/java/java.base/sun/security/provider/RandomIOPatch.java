@@ -27,8 +27,8 @@ final class RandomIOPatch {
     }
 
     /**
-     * Ignores the seed. A seed may only add to a generator's randomness, and the kernel's generator
-     * needs no more.
+     * Ignores the seed. {@code SecureRandom} uses a caller's seed only to add randomness to a
+     * generator, and the kernel's generator is random enough without it.
      */
     @Replace
     private void implSetSeed(byte[] seed) {

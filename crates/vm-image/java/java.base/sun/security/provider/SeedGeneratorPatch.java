@@ -15,7 +15,10 @@ final class SeedGeneratorPatch {
     /** The callers of {@code getSystemEntropy} expect as many bytes as a SHA-1 digest has. */
     @Add private static final int SHA1_DIGEST_BYTES = 20;
 
-    /** Replaces the JDK's static initialiser, which chooses between those two sources. */
+    /**
+     * Replaces the JDK's static initialiser, which chooses between the random device and thread
+     * timing as the source of entropy.
+     */
     @Replace("<clinit>")
     private static void chooseNoGenerator() {}
 

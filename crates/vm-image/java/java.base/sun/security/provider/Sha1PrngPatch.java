@@ -23,8 +23,9 @@ final class Sha1PrngPatch {
 
     @Replace
     public synchronized void engineNextBytes(byte[] result) {
-        // A null state means that the generator has no seed yet, and is about to seed itself.
-        // remCount is its position in the leftover output of the last digest.
+        // A null state means that the generator has no seed yet, and is about to seed itself. The
+        // generator produces its output one SHA-1 digest at a time, and remCount counts the bytes
+        // of the last digest that it has already handed out.
         if (state == null && Seeds.isPreloading()) {
             Seeds.renewInChild(this, () -> {
                 state = null;
