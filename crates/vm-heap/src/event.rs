@@ -1,4 +1,4 @@
-//! What the heap tells the VM about its work. The `log` module turns these events into text.
+//! What the heap tells the VM about its work. The VM turns these events into log lines.
 
 use std::time::Duration;
 
@@ -35,7 +35,8 @@ pub enum Scope {
 /// One of the two parts of the heap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
-    /// The objects that were live when boot ended, or when a fork server became ready.
+    /// The objects that were live when boot ended. In a fork server, they are the objects that were
+    /// live just before the server began to fork children.
     Zygote,
     /// The objects that were allocated later.
     App,
@@ -75,7 +76,7 @@ pub struct Usage {
     pub failed_bytes: usize,
 }
 
-/// A finished collection. It displays as its log line.
+/// A finished collection. The GC log prints one line for each.
 #[derive(Clone, Debug)]
 pub struct Collection {
     /// The collection's number, counted from 1.

@@ -29,7 +29,7 @@ pub enum RootKind {
     /// The `java.lang.Class` object of a loaded class.
     Class,
     InternedString,
-    /// An object that waits for its finalizer, or is in it.
+    /// An object whose finalizer is waiting to run, or is running.
     Finalizing,
     /// A cleared reference that waits to be enqueued.
     ReferenceCleanup,
@@ -62,8 +62,9 @@ pub enum FatalError {
 
 /// Proof that the caller of a [`Host`] method is the heap. No other crate can make one.
 ///
-/// The methods that take it are sound only when called as the heap calls them: with live objects,
-/// true events, or the other threads suspended. Safe code that holds a `Host` cannot call them.
+/// The methods that take it are sound only when called as the heap calls them: for example, with
+/// objects that are live, with events that really happened, or while the other threads are
+/// suspended. Safe code that holds a `Host` cannot call them.
 pub struct FromHeap(());
 
 impl FromHeap {
@@ -78,11 +79,11 @@ impl FromHeap {
 ///
 /// # Safety
 /// - The collector frees every object that it cannot reach from the roots that it is given, so
-///   `suspend_all`, `visit_mutators`, `visit_roots` and `sweep_weak_tables` must do all that they
-///   say.
+///   `suspend_all`, `visit_mutators`, `visit_roots` and `sweep_weak_tables` must do everything that
+///   their documentation says.
 /// - Every root and every entry of a weak table must be null or a live object of this heap.
 /// - The [`Mutator`] must be used with one heap only, and no other thread may allocate from it.
-/// - A [`FromHeap`] may be used only to pass on the call that it came with.
+/// - A method that receives a [`FromHeap`] may use it only to forward that same call.
 pub unsafe trait Host {
     /// Returns the calling thread's allocation state.
     fn mutator(&self) -> &Mutator;

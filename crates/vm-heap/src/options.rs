@@ -8,8 +8,8 @@ use crate::arena::layout::ArenaLayout;
 /// The settings of one heap. Sizes are in bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct HeapOptions {
-    /// The first and smallest footprint, which is the soft limit on allocated bytes. A value above
-    /// `max_size` counts as `max_size`.
+    /// The initial value of the footprint (the soft limit on allocated bytes), and also its
+    /// minimum. A value above `max_size` counts as `max_size`.
     pub start_size: usize,
     /// The bound on the bytes in objects plus external memory; at most
     /// [`HeapOptions::LARGEST_HEAP`].
@@ -29,13 +29,13 @@ pub struct HeapOptions {
     pub drop_write_barrier: Option<NonZeroU32>,
     /// How long the heap worker may take to run one finalizer or to enqueue one reference.
     pub finalizer_timeout: Option<Duration>,
-    /// Whether a call that exceeds that limit is a fatal error. If it is not, the host must end the
+    /// Whether exceeding `finalizer_timeout` is a fatal error. If it is not, the host must end the
     /// process when it gets the [`SlowWorker`](crate::Event::SlowWorker) event.
     pub abort_if_wedged: bool,
     /// A limit on two kinds of overhead, applied to each separately: the address space that the
     /// heap gets beyond `max_size`, and the metadata of classes and monitors. The extra address
-    /// space matters because objects do not move, so the gaps between them can come to fill all of
-    /// it.
+    /// space matters because objects do not move, so the gaps between them may eventually use up
+    /// that space.
     pub overhead_limit: Option<usize>,
     /// Whether each object that is swept or moved is reported.
     pub object_events: bool,

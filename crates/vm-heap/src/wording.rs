@@ -1,4 +1,5 @@
-//! The names of the heap's reasons, scopes and spaces, and the text of its fatal errors.
+//! The printed names of a collection's reason and scope and of the heap's spaces, and the text of
+//! the heap's fatal errors.
 //!
 //! The GC log and the diagnostics share these words. The heap prints none of them itself.
 
@@ -39,8 +40,8 @@ impl Space {
 }
 
 impl FatalError {
-    /// Returns the lines to print before the process ends. There are none for a wedged worker,
-    /// which the VM has already reported.
+    /// Returns the lines to print before the process ends. There are none for a stuck finalizer
+    /// thread (`WorkerWedged`), which the VM has already reported.
     pub fn report(&self) -> &str {
         match self {
             FatalError::VerificationFailed { report } => report,

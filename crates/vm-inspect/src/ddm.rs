@@ -1,5 +1,5 @@
-//! The map of a space, encoded as the HPSG ("heap segments") chunk of the Dalvik Debug Monitor
-//! protocol, which Android's DDMS reads.
+//! A map of the used and free memory in one space of the heap, encoded as the HPSG ("heap
+//! segments") chunk of the Dalvik Debug Monitor protocol, which Android's DDMS reads.
 //!
 //! After its header a chunk is run-length encoded. In each pair of bytes, the first is a state, and
 //! the second is the length in units of 8 bytes, minus one. For example, 24 free bytes are the pair

@@ -20,8 +20,8 @@ use crate::system::{describe, log};
 use crate::thread_dump::{self, ThreadDump};
 use crate::trace::{Callee, Client, Trace, Tracer};
 
-/// The heap's size is read less often as the run gets longer, but often enough to give the report's
-/// chart at least this many points.
+/// The report's chart of the heap's size should have at least this many points. The interval
+/// between two readings of the size is therefore the elapsed time divided by this number.
 const READINGS_PER_CHART: u32 = 400;
 const SHORTEST_READING_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -51,7 +51,8 @@ pub struct Settings {
     /// The destination of the event log. The stream must report its own failure to the user; after
     /// a failure it is not used again.
     pub events: Option<Box<dyn Write + Send>>,
-    /// Switches lock sampling on. A wait of this length or more is always logged.
+    /// If set, waits to enter a monitor are logged. A wait of this many milliseconds or more is
+    /// always logged, and shorter ones are sampled at random.
     pub lock_threshold_ms: Option<NonZeroU64>,
     /// Whether to report monitors that are taken in conflicting orders.
     pub predict_deadlocks: bool,

@@ -98,7 +98,8 @@ impl<'a> Snapshot<'a> {
     }
 }
 
-/// Returns the size in bytes of a field or an element whose type has this shorty.
+/// Returns the size in bytes of a field or an element whose type is given by `shorty`, dex's
+/// one-letter code for a type.
 pub fn width(shorty: Shorty) -> usize {
     match shorty {
         Shorty::Boolean | Shorty::Byte => 1,

@@ -38,7 +38,8 @@ fn inspector(env: Env) -> &'static Inspector {
     Inspector::of(env).expect("an inspector registers these natives")
 }
 
-/// Implements `VMDebug.dumpHprofData`. A null name selects one made of the time and the process id.
+/// Implements `VMDebug.dumpHprofData`. If `name` is null, the file is named after the current time
+/// and the process id.
 fn dump_hprof_data(env: Env, name: Option<Obj>) -> Result<()> {
     let by_time = || {
         format!(

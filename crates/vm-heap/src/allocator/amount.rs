@@ -1,4 +1,4 @@
-//! [`Amount`], in which the heap counts what is allocated and freed.
+//! Defines [`Amount`], the type that the heap uses to count allocated and freed memory.
 
 use std::ops::{AddAssign, SubAssign};
 

@@ -1,6 +1,7 @@
 //! Counts the allocated memory, and decides how much more may be allocated, when to collect, and
 //! with what scope. A *young* collection frees only objects made since the last collection. A
-//! *partial* one covers all objects but those of boot, and a *full* one covers all.
+//! *partial* one covers all objects except those that were made while the VM booted, and a *full*
+//! one covers all.
 //!
 //! The *footprint* is a soft limit on the allocated bytes, which each collection sets anew. Two
 //! more levels pace concurrent collections. The GC daemon is woken at the *trigger*, which lies
@@ -22,8 +23,8 @@ const MIN_FREE: usize = 8 << 20;
 const MAX_FREE: usize = 32 << 20;
 /// The step by which the footprint rises while a concurrent collection runs.
 const GROWTH_STEP: usize = 4 << 20;
-/// A partial collection runs at the latest when young collections have freed this many times the
-/// live bytes, so that old garbage does not stay for ever.
+/// A partial collection is overdue once the bytes freed by young collections exceed the live bytes
+/// multiplied by this factor. Without this rule, old garbage could stay for ever.
 const YOUNG_FREED_PER_PARTIAL: usize = 32;
 
 /// The heap's totals, and the limits that are computed from them. Sizes are in bytes.
@@ -199,7 +200,7 @@ impl Budget {
     }
 
     /// Counts `bytes` of external memory if they fit under its soft limit, and returns whether they
-    /// did. With `raise`, the limit is first raised to suit them.
+    /// did. If `raise` is true, the limit is first recomputed from the new total.
     pub fn add_external(&mut self, bytes: usize, raise: bool) -> bool {
         let total = self.external + bytes;
         if self.allocated.bytes + total > self.max {
@@ -215,7 +216,8 @@ impl Budget {
         fits
     }
 
-    /// Subtracts `bytes` from the external memory, and lowers its soft limit to suit what is left.
+    /// Subtracts `bytes` from the external memory, and lowers its soft limit to the target for the
+    /// remaining bytes.
     pub fn remove_external(&mut self, bytes: usize) {
         self.external = self.external.saturating_sub(bytes);
         self.external_limit = self.external_limit.min(self.target(self.external));

@@ -4,7 +4,8 @@
 //! allocation takes the slow path. The fast path therefore tests no flag.
 //!
 //! All accesses are relaxed, because no thread relies on these flags and counts to see other data.
-//! A thread is sure to see a new watcher because turning one on suspends all threads.
+//! A thread is sure to notice that a feature has been turned on, because turning one on suspends
+//! all threads.
 
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -50,7 +51,7 @@ pub(crate) enum Watcher {
     Tracking = 1 << 3,
 }
 
-/// The allowance of a thread that has no allocation limit.
+/// The value of a thread's `allowance` when the thread has no allocation limit.
 const UNLIMITED: i32 = -1;
 
 /// The counters and the allocation limit of one thread.
@@ -72,7 +73,7 @@ impl ThreadCounters {
         &self.counters[counter as usize]
     }
 
-    /// Sets the allowance, and returns the old one. Any negative `limit` means that there is none.
+    /// Sets the allowance, and returns the old one. Any negative `limit` means unlimited.
     pub fn set_allowance(&self, limit: i32) -> i32 {
         self.allowance.swap(limit.max(UNLIMITED), Relaxed)
     }

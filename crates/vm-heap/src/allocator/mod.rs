@@ -32,11 +32,11 @@ use crate::object::size_class::{SizeClass, heap_size};
 use crate::object::{HeapAddr, ObjRef};
 use crate::options::HeapOptions;
 
-/// A thread that zeroes more bytes than this counts as suspended meanwhile. Otherwise a collection
-/// that wants to stop all threads would have to wait for it.
+/// While a thread zeroes more than this many bytes, it is treated as suspended. Otherwise a
+/// collection that wants to stop all threads would have to wait for it.
 const LONG_ZEROING: usize = 1 << 20;
-/// The size of the address range whose free pages [`Allocator::trim`] returns to the kernel each
-/// time that it takes the allocator's lock.
+/// [`Allocator::trim`] works through the heap in windows of this many bytes, and releases the
+/// allocator's lock after each window.
 const TRIM_WINDOW: u32 = 4 << 20;
 
 /// The part of the heap that hands out memory and accounts for it.
@@ -89,7 +89,8 @@ impl Allocator {
         self.lock().spaces.pages.frontier()
     }
 
-    /// Returns the address at which the zygote space ends and the app space begins.
+    /// Returns the address at which the zygote space (the objects made during boot) ends and the
+    /// app space (all later objects) begins.
     pub fn zygote_end(&self) -> HeapAddr {
         self.lock().spaces.zygote_end()
     }
@@ -184,8 +185,9 @@ impl Allocator {
 }
 
 /// Returns how many bytes must be free under the footprint for an allocation of `bytes` to be sure
-/// to succeed. A small object needs more than its cell, because the smallest TLAB covers one word
-/// of the live bitmap, rounded up to a cell.
+/// to succeed. A small object needs more than its cell, because it may need a new TLAB. The
+/// smallest TLAB is the 512 bytes that one word of the live bitmap describes, rounded up to whole
+/// cells.
 pub(crate) fn room_needed_for(bytes: usize) -> usize {
     if bytes <= SizeClass::MAX_BYTES {
         heap_size(bytes) + BYTES_PER_WORD as usize

@@ -39,7 +39,8 @@ const LONGEST_RANGE: u32 = 8 << 10;
 struct BumpPointer {
     /// The next cell to hand out.
     cursor: AtomicU32,
-    /// The end of the free range, or the cursor while every allocation must take the slow path.
+    /// Normally the end of the free range. To force every allocation onto the slow path, it is set
+    /// equal to `cursor` instead.
     limit: AtomicU32,
 }
 
@@ -51,8 +52,9 @@ struct Tlab {
     range_start: AtomicU32,
     range_end: AtomicU32,
     tlab_end: AtomicU32,
-    /// The size of the next TLAB. It doubles with each refill and halves with each pause, so that a
-    /// busy thread seldom locks and a thousand idle threads hold little.
+    /// The size of the next TLAB, in bytes. It doubles with each refill, so that a busy thread
+    /// seldom takes the allocator's lock. It halves with each GC pause, so that idle threads hold
+    /// little memory.
     refill_size: AtomicU32,
 }
 
@@ -208,8 +210,8 @@ impl Mutator {
         tlab.tlab_end.store(cells.end, Relaxed);
     }
 
-    /// Gives every new object its live bit, and gives up every TLAB. Returns the free cells that
-    /// were never used, which the caller takes off the budget.
+    /// Gives every new object its live bit, and gives up every TLAB. Returns the amount of free
+    /// cells that were never used, which the caller subtracts from the heap's allocated total.
     pub(crate) fn retire(&self, arena: &Arena) -> Amount {
         let live = arena.live();
         let mut unused = Amount::default();

@@ -4,8 +4,8 @@
 //! from the lowest total since native memory last caused a collection. Memory that the program
 //! frees promptly therefore causes no collections.
 
-/// The growth, as a multiple of the heap's footprint (its soft limit), at which the pressure is
-/// high.
+/// The pressure is `High` once native memory has grown by more than the heap's footprint (its soft
+/// limit on allocated bytes) multiplied by this factor.
 const BLOCKING_GROWTH: usize = 4;
 
 /// How urgently the growth of native memory calls for a collection.

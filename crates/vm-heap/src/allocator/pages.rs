@@ -35,7 +35,7 @@ fn indices(range: &Range<HeapAddr>) -> Range<usize> {
 
 impl Pages {
     pub fn new(capacity: HeapAddr) -> Pages {
-        // The first page stays empty, so that no object has the offset of null.
+        // The first page stays empty, so that no object lies at address 0, which means null.
         Pages {
             by_start: BTreeMap::new(),
             by_size: BTreeSet::new(),
@@ -54,8 +54,8 @@ impl Pages {
         self.resident.len() as u32 * PAGE_SIZE
     }
 
-    /// Takes `size` bytes of whole pages. Returns their start, and the part of them that may not be
-    /// zero.
+    /// Takes `size` bytes of whole pages. Returns their start address, and the range within them
+    /// that might still hold old data and needs zeroing.
     pub fn take(&mut self, size: u32) -> Option<(HeapAddr, Range<HeapAddr>)> {
         let start = match self.by_size.range((size, 0)..).next() {
             Some(&(found, start)) => {
@@ -128,7 +128,7 @@ impl Pages {
         released
     }
 
-    /// Returns the free ranges below the high-water mark, cut to `window`.
+    /// Returns the parts of `window` that are free and lie below `high_water()`.
     fn free_ranges_in(&self, window: Range<HeapAddr>) -> Vec<Range<HeapAddr>> {
         let extents = self
             .by_start

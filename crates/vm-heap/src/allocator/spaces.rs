@@ -1,5 +1,5 @@
-//! The lists of spans that make up the zygote space (the objects of boot) and the app space (all
-//! later objects).
+//! The lists of spans that make up the zygote space (the objects made while the VM booted) and the
+//! app space (all later objects).
 //!
 //! A span is a block of small cells or one large object. Each span is on exactly one list, unless
 //! the sweeper has it or it is being zeroed for a large object.
@@ -76,8 +76,8 @@ impl Spaces {
         room: usize,
     ) -> Option<NewTlab> {
         let size = class.cell_size();
-        // The TLAB's end is rounded up to a word of the bitmap and then to a cell, which must fit
-        // in `room` too.
+        // The TLAB's end is rounded up twice below: to the boundary between two words of the live
+        // bitmap, and then to a whole cell. The bytes that this adds must fit in `room` too.
         let room_before_rounding = room.saturating_sub((BYTES_PER_WORD + size) as usize);
         let wanted = room_before_rounding.min(wanted as usize).max(1) as u32;
         loop {
@@ -114,7 +114,8 @@ impl Spaces {
         Some(())
     }
 
-    /// Makes a span that is on no list yet. Also returns the part of it that may not be zero.
+    /// Makes a span that is on no list yet. Also returns the range within it that might still hold
+    /// old data and needs zeroing.
     pub fn new_span(
         &mut self,
         arena: &Arena,
@@ -152,8 +153,8 @@ impl Spaces {
         lists
     }
 
-    /// Takes back a swept span that has survivors or lies in the zygote space. A block of the app
-    /// space is allocated from again if it is `reusable`.
+    /// Takes back a swept span that has survivors or lies in the zygote space. If it is a block of
+    /// the app space and `reusable` is true, new TLABs may be carved from it.
     pub fn put_swept(&mut self, span: Span, reusable: bool) {
         match span.class {
             _ if span.start < self.zygote_end => self.zygote.push(span),

@@ -1,6 +1,6 @@
 //! A bitmap that is stored apart from the heap, with one bit for each address at which an object
-//! can start. There are two. The *live bits* say which objects are allocated, and the *marks* say
-//! which of them the collector has reached.
+//! can start. The heap has two such bitmaps. The *live bits* say which objects are allocated, and
+//! the *marks* say which of them the collector has reached.
 //!
 //! Any thread may read a bitmap, but each word has only one writer at a time, so no write needs a
 //! locked instruction. Marks are written by the thread that holds the marker's mutex. A word of
@@ -115,8 +115,8 @@ impl<'a> Bitmap<'a> {
         }
     }
 
-    /// Returns each word that overlaps `range`, as the first address that it describes and those of
-    /// its bits that lie in the range.
+    /// Yields a pair for each bitmap word that overlaps `range`. The pair holds the first heap
+    /// address that the word describes, and the word with the bits outside `range` cleared.
     #[inline(always)]
     fn clipped(self, range: Range<HeapAddr>) -> impl Iterator<Item = (HeapAddr, u64)> {
         (range.start / BYTES_PER_WORD..range.end.div_ceil(BYTES_PER_WORD)).map(move |index| {
@@ -157,7 +157,8 @@ impl<'a> Bitmap<'a> {
     }
 }
 
-/// Visits the objects named by `bits`, a word that describes the heap from `start`.
+/// Visits the object of each set bit in the bitmap word `bits`. Bit 0 stands for the address
+/// `start`.
 #[inline(always)]
 pub(crate) fn for_each_bit(start: HeapAddr, mut bits: u64, mut visit: impl FnMut(ObjRef)) {
     while bits != 0 {

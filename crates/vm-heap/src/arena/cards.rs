@@ -10,7 +10,8 @@
 //!   it dirty again.
 //!
 //! A card that is dirty or aged is *unclean*. The *mod-union table* remembers each card of the
-//! zygote space that has ever been dirty, even after the card is cleaned.
+//! zygote space (the objects made during boot) that has ever been dirty, even after the card is
+//! cleaned.
 //!
 //! # The rule
 //!
@@ -31,7 +32,8 @@
 //! collection ages the card, scans A, marks B and cleans the card. If a thread stores to A again in
 //! the meantime, the card is dirty instead of aged, and stays so until it is scanned again.
 //!
-//! For speed, cards are read and changed a word of eight at a time, and are queued by the page.
+//! For speed, cards are read and changed eight at a time, as one 64-bit word. The marker's queue
+//! has one entry for all the queued cards of a page.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
@@ -110,8 +112,8 @@ impl PageCards {
 /// The cards of one page, eight to a word.
 type PageWords = [AtomicU64; WORDS_PER_PAGE];
 
-/// A view of the card table. While threads are suspended, the pause orders all accesses, so those
-/// methods use relaxed ones.
+/// A view of the card table. The methods that run while threads are suspended use relaxed atomics,
+/// because suspending and resuming the threads already orders the accesses.
 #[derive(Clone, Copy)]
 pub(crate) struct CardTable<'a>(&'a [PageWords]);
 

@@ -1,4 +1,5 @@
-//! The sizes of the arena's parts, which follow from the heap's maximum.
+//! The sizes of the arena's parts, which are computed from the heap's maximum size. The arena is
+//! the one mapping that holds the heap and its tables.
 
 use super::bitmap::BYTES_PER_WORD;
 use crate::object::memory::{CARD_SHIFT, METADATA, METADATA_SIZE};

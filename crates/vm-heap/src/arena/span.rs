@@ -41,7 +41,7 @@ impl Span {
 /// uses it to find the array that a dirty card lies in.
 ///
 /// A span's start is a multiple of the page size, which leaves the low bits of an entry for the
-/// class. They hold its index plus one, or 0 for a large object.
+/// class. Those bits hold the index of the size class plus one, or 0 for a large object.
 ///
 /// Entries are written under the allocator's lock, before the span holds an object. Relaxed
 /// accesses suffice, because an entry matters to the marker only after it has found a mark or a

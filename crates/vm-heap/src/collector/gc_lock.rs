@@ -2,8 +2,8 @@
 //!
 //! It is not a plain mutex, for three reasons. A thread must count as suspended while it waits, or
 //! the holder could never stop the world. A thread that waits in order to collect must learn
-//! whether the holder has collected, because it then often need not. And after shutdown only one
-//! thread may take the lock.
+//! whether the holder has collected, because that often makes its own collection unnecessary. And
+//! after shutdown only one thread may take the lock.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -164,8 +164,8 @@ impl Drop for GcLockGuard<'_> {
         state.releases += 1;
         self.lock.concurrent.store(false, Release);
         self.lock.released.notify_all();
-        // The daemon locks `state` while it holds its schedule, so `state` must be free before the
-        // schedule is locked here.
+        // `gc_lock_released` locks the GC daemon's `schedule` mutex. The daemon locks `state` while
+        // it holds that mutex, so `state` must be unlocked first to avoid a deadlock.
         drop(state);
         self.daemon.gc_lock_released();
     }

@@ -29,7 +29,7 @@ const PREFETCH_DISTANCE: usize = 32;
 /// A long array is scanned this many bytes at a time, which bounds the mark stack and the time for
 /// which one thread holds the marker.
 const ARRAY_CHUNK: usize = 2048;
-/// The work of scanning one chunk of an array, as a number of ordinary objects.
+/// Scanning one chunk of an array counts as much work as scanning this many ordinary objects.
 const ARRAY_CHUNK_WORK: usize = ARRAY_CHUNK / 32;
 /// The number of objects in a *slice*, the work that a thread does before it lets another thread
 /// take over the marker. A slice takes some tens of microseconds.
@@ -127,7 +127,8 @@ impl Marker {
     /// Traces until nothing is left, or about `budget` objects are scanned. Returns how many were.
     pub fn trace(&mut self, arena: &Arena, budget: usize) -> usize {
         let mut work = 0;
-        // Cards come first: the fewer objects are marked by then, the fewer are scanned twice.
+        // Cards are scanned before the stack. A card's scan covers every marked object on it, so
+        // scanning cards later would scan more objects a second time.
         while work < budget
             && let Some(cards) = self.cards.pop()
         {
@@ -257,9 +258,9 @@ impl Marker {
         }
     }
 
-    /// Scans the slots that the cards over `range` stand for: all the fields of the marked objects
-    /// that start in the range, and those elements of marked arrays that lie in it. Returns a
-    /// measure of the work.
+    /// Scans `range`, the addresses that some adjacent cards cover. It scans all the fields of each
+    /// marked object that starts in the range. Of a marked array, it scans only the elements that
+    /// lie in the range. Returns a measure of the work.
     fn scan_cards(&mut self, arena: &Arena, range: Range<HeapAddr>) -> usize {
         let memory = arena.memory();
         let marks = arena.marks();
@@ -279,9 +280,9 @@ impl Marker {
         work
     }
 
-    /// Scans the slots of `object` that the cards over `range` stand for. For an array these are
-    /// the elements in the range. For any other object they are all its fields, if it starts in the
-    /// range.
+    /// Scans `object` on behalf of the cards that cover `range`. Of an array, it scans the elements
+    /// in the range. Any other object is scanned whole if it starts in the range, and is otherwise
+    /// skipped.
     ///
     /// # Safety
     /// `object` must be live.

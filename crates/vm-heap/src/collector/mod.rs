@@ -43,8 +43,8 @@ pub(crate) struct Collector {
     /// Threads add to this while they run. The collector uses it only while they are suspended.
     finalizable: Mutex<Finalizable>,
     history: Mutex<History>,
-    /// Whether this process is a fork server. No thread relies on the flag to see other data, so
-    /// relaxed accesses suffice.
+    /// Whether this process is a fork server, which forks a child for each program to run. No
+    /// thread relies on the flag to see other data, so relaxed accesses suffice.
     is_fork_server: AtomicBool,
     pub card_wiper: CardWiper,
 }
@@ -70,8 +70,9 @@ impl Collector {
         self.finalizable.lock().objects.push(object);
     }
 
-    /// Helps the running collection by marking up to `slices` times [`SLICE`] objects on the
-    /// calling thread. Does nothing if the marker's mutex cannot be taken within `wait`.
+    /// Helps the running collection by marking on the calling thread. It does up to `slices` units
+    /// of work, each of [`SLICE`] objects. Does nothing if the marker's mutex cannot be taken
+    /// within `wait`.
     pub fn help_to_mark(&self, arena: &Arena, slices: usize, wait: Duration) {
         if let Some(mut marker) = self.marker.try_lock_for(wait) {
             marker.trace(arena, slices * SLICE);

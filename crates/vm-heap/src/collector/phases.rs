@@ -26,8 +26,8 @@ use crate::host::FromHeap;
 use crate::object::ObjRef;
 use crate::priority::OsThread;
 
-/// Precleaning stops once a round scans fewer objects than this, because the remark will then be
-/// about as short.
+/// Precleaning stops once a round scans fewer objects than this, because the remark will then have
+/// about as little to scan.
 const LITTLE_WORK: usize = 2048;
 /// Precleaning stops after this many rounds in any case, because threads may dirty cards as fast as
 /// they are cleaned.
@@ -283,7 +283,8 @@ impl Session<'_> {
     pub fn sweep(&self, marked: &Marked, plan: Plan, id: Option<u64>) -> Amount {
         let mut on_dead = match id {
             Some(id) if self.options.object_events => Some(move |object, size| {
-                // SAFETY: the sweeper shows a dead object before it offers the cell for reuse.
+                // SAFETY: the sweeper passes a dead object to this closure before it offers the
+                // cell for reuse, so the header is intact.
                 unsafe { self.report_deleted(id, object, size) }
             }),
             _ => None,

@@ -22,7 +22,7 @@ use crate::object::shape::ReferenceKind::{self, Phantom, Soft, Weak};
 /// Which objects a collection keeps although no strong reference reaches them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Retention {
-    /// Every second soft referent stays, so that caches shrink by halves.
+    /// Half of the softly reachable referents stay, so that each collection halves a cache.
     SomeSoft,
     /// No soft referent stays.
     NoSoft,
@@ -30,7 +30,7 @@ pub(crate) enum Retention {
     Everything,
 }
 
-/// The objects that have finalizers and have not been queued for them yet.
+/// The objects that have finalizers and have not been queued for finalization yet.
 #[derive(Default)]
 pub(super) struct Finalizable {
     /// The objects, oldest first. All are live, because a collection removes an object before it
@@ -117,8 +117,9 @@ unsafe fn unmarked_referent(arena: &Arena, reference: ObjRef) -> Option<(ObjRef,
     }
 }
 
-/// Marks every second unmarked soft referent, in the order of the references' addresses. The other
-/// soft references stay discovered.
+/// Goes through the soft references whose referents are unmarked, in address order, and marks the
+/// referent of the first, the third, and so on. The other references stay on the discovered list,
+/// to be cleared.
 fn keep_every_second_soft_referent(arena: &Arena, marker: &mut Marker) {
     let mut to_clear = Vec::new();
     let mut keep = false;

@@ -18,16 +18,16 @@ use crate::arena::span::Span;
 use crate::object::size_class::PAGE_SIZE;
 use crate::object::{HeapAddr, ObjRef};
 
-/// How many spans are swept before the allocator's lock is taken to give them back. This many
-/// blocks make a megabyte.
+/// How many spans are swept before the allocator's lock is taken to give them back. For blocks of
+/// small objects, that is one megabyte of heap.
 const BATCH: usize = 32;
-/// A block is allocated from again once one in this many of its cells is free. Scattered cells are
-/// slow to hand out, and new objects among old ones make dirty cards costly.
+/// A swept block is reused for allocation only if at least `1 / REUSE_RATIO` of its cells are free.
+/// Scattered cells are slow to hand out, and new objects among old ones make dirty cards costly.
 const REUSE_RATIO: u32 = 4;
 
-/// Frees the unmarked objects of `spans`, and returns their amount. Each is first shown to
-/// `on_dead` with its size. With `reuse_all`, a block is offered for allocation even if only one of
-/// its cells is free.
+/// Frees the unmarked objects of `spans`, and returns their amount. Each such object is first
+/// passed to `on_dead`, with its size. With `reuse_all`, a block is offered for allocation even if
+/// only one of its cells is free.
 pub(super) fn sweep(
     arena: &Arena,
     allocator: &Allocator,

@@ -51,8 +51,8 @@ struct Verifier<'a> {
 
 impl Verifier<'_> {
     fn check_roots(&self) {
-        // The report waits until the visit is over, because the host may hold a lock during it that
-        // naming a thread needs.
+        // A bad root is reported only after the visit. The report looks up a thread's name, which
+        // needs a lock that the host may hold while it visits the roots.
         let mut bad_root = None;
         self.view.for_each_root(|root, kind| {
             if bad_root.is_none() && !self.view.contains(root) {
@@ -87,13 +87,15 @@ impl Verifier<'_> {
         checked
     }
 
-    /// Checks that each slot of the marked `object` that holds a white object has an unclean card.
+    /// Checks that each slot of the marked `object` that holds a white object lies on a card that
+    /// will be scanned.
     fn check_cards_of(&self, object: ObjRef, mod_union: &ModUnion) {
         self.view.for_each_reference(object, |offset, target| {
             if !self.is_white(object, offset, target) {
                 return;
             }
-            // The barrier dirties the card of an element, but the card of the header for a field.
+            // For a store to an array, the write barrier dirties the element's card. For a store to
+            // a field, it dirties the card of the object's header.
             let mut address = object.bits();
             if self.is_array(object) {
                 address += offset as u32;

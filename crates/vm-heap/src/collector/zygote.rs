@@ -1,5 +1,6 @@
-//! The zygote space, which holds the objects that were live when boot ended or when a fork server
-//! became ready.
+//! The zygote space, which holds the objects that were live when boot ended. In a fork server (a
+//! process that forks a child for each program to run), it holds the objects that were live just
+//! before the server began to fork.
 //!
 //! Its objects stay marked through young and partial collections, and nothing more is allocated
 //! among them. A forked child therefore writes to one of its pages only to change an object, and
@@ -146,7 +147,8 @@ impl Session<'_> {
         (copy, moves)
     }
 
-    /// Gives each object a live, marked cell in new spaces, which then replace the allocator's.
+    /// Allocates a cell for each object from a fresh `Spaces`, and sets the cell's live bit and
+    /// mark. The fresh `Spaces` then replaces the one in the allocator.
     fn assign_addresses(&self, moves: &mut [Move]) {
         let mut spaces = Spaces::new(self.arena.capacity());
         let mut new_cells = |size, class| {
@@ -189,7 +191,7 @@ impl Session<'_> {
     /// Copies each object to its new address, and updates the references in it.
     ///
     /// # Safety
-    /// The `to` of each move must be an unused cell of the move's size.
+    /// The `to` address of each `Move` must be an unused cell of at least `Move::size` bytes.
     unsafe fn copy_in(&self, copy: &[u8], moves: &[Move]) {
         let memory = self.arena.memory();
         for moved in moves {

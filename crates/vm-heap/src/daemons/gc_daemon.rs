@@ -66,8 +66,8 @@ impl GcDaemon {
         let mut schedule = self.schedule.lock();
         self.requested.store(false, Release);
 
-        // A daemon that sleeps until an earlier trim need not be woken, because it finds the new
-        // time when it wakes.
+        // If a trim was already scheduled, the daemon need not be woken for the new one. It wakes
+        // by itself at the old, earlier time, and then reads the new time.
         let is_first_trim = is_running && schedule.trim_at.is_none();
         if is_running {
             schedule.trim_at = Some(Instant::now() + trim_delay);

@@ -18,8 +18,8 @@ use crate::priority::OsThread;
 /// How often the GC daemon reads the watchdog's clock while the worker has work.
 pub(crate) const WATCHDOG_TICK: Duration = Duration::from_millis(50);
 /// The most that one reading of the clock adds to a call's time. A longer gap means that the
-/// process was stopped, as by Ctrl-Z, or that a collection ran, and the finalizer is to blame for
-/// neither. The kernel has no clock that leaves such time out.
+/// process was stopped, as by Ctrl-Z, or that a collection ran, and that time must not count
+/// against the finalizer. The kernel has no clock that leaves such time out.
 const LONGEST_GAP: Duration = Duration::from_millis(100);
 
 /// The state that the heap worker shares with the collector and with threads that wait for it.
@@ -183,7 +183,8 @@ impl HeapWorker {
             let call = queues.call.as_ref();
             let enqueuing =
                 !queues.references.is_empty() || call.is_some_and(|call| !call.finalizing);
-            // A finalizer that waited for the worker would wait for itself.
+            // If the caller is a finalizer, it runs on the worker's thread and would wait for
+            // itself.
             let can_progress = queues.state == DaemonState::Running
                 && call.is_none_or(|call| call.thread != this_thread);
             can_progress && (enqueuing || queues.finalizers_run < goal)
@@ -229,8 +230,8 @@ impl HeapWorker {
         queues.call.is_some() || !queues.is_empty()
     }
 
-    /// Reports a call that has taken more than half of `limit`, and declares the worker wedged once
-    /// the call has taken all of it. Threads are suspended.
+    /// Reports a call that has taken more than half of `limit`, and declares the worker wedged
+    /// (stuck) once the call has taken more than `limit`. Threads are suspended.
     pub fn check_watchdog(&self, host: &dyn Host, limit: Duration, abort_if_wedged: bool) {
         let mut queues = self.queues.lock();
         if queues.is_wedged {

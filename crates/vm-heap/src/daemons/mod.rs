@@ -43,17 +43,18 @@ impl Daemons {
     }
 }
 
-/// Whether a daemon's thread exists, and whether it may.
+/// Whether a daemon's thread exists and, if it does not, whether it is allowed to start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum DaemonState {
-    /// There is no thread, and none may start: during boot, in a fork server that is ready, and
-    /// after shutdown.
+    /// There is no thread, and none may start. This is the state during boot and after shutdown. It
+    /// is also the state in a fork server (a process that forks a child for each program to run)
+    /// once the server has stopped its daemons in order to fork.
     #[default]
     Disabled,
     /// The thread starts when it is first needed.
     NotStarted,
     Running,
-    /// The thread has been told to end, and becomes `Disabled` when it does.
+    /// The thread has been told to end. The state becomes `Disabled` when it has ended.
     Stopping,
 }
 
@@ -73,10 +74,10 @@ impl DaemonState {
 }
 
 /// Starts `daemon` if it is allowed and has not started, and returns whether it runs. `state_of`
-/// finds the daemon's state in what `lock` guards.
+/// picks the daemon's state out of the data that `lock` guards.
 ///
-/// The state becomes `Running` before the host is asked, so that only one caller starts the thread
-/// although the lock is not held across that call.
+/// The lock is not held while `host` starts the thread. The state is therefore set to `Running`
+/// beforehand, which keeps a second caller from starting another thread.
 fn ensure_started<T>(
     host: &dyn Host,
     daemon: Daemon,

@@ -70,8 +70,9 @@ impl Heap {
     /// Allocates a mirror (a `java.lang.Class` object) with `static_refs` static reference fields.
     /// The heap keeps `vm_word` in it for the VM, and does not interpret it.
     ///
-    /// # Safety `class_word` must name the shape of a mirror, and `total_size` must include the
-    /// mirror's static references and its tail (the three words that `object::shape` describes).
+    /// # Safety
+    /// `class_word` must name the shape of a mirror, and `total_size` must include the mirror's
+    /// static references and its tail (the three words that `object::shape` describes).
     pub unsafe fn allocate_mirror(
         &self,
         host: &dyn Host,
@@ -85,7 +86,8 @@ impl Heap {
         unsafe {
             let mirror = self.allocate(host, class_word, total_size as usize)?;
             let tail = self.shape(class_word).size() as usize;
-            // The size goes through a raw pointer, because `store` checks its bounds against it.
+            // The size is written through a raw pointer. `store` cannot be used yet, because its
+            // bounds check reads this very size field.
             memory.address(mirror, tail).cast::<u32>().write(total_size);
             memory.store(mirror, tail + MIRROR_REF_COUNT, static_refs);
             memory.store(mirror, tail + MIRROR_VM_WORD, vm_word);
@@ -186,8 +188,8 @@ impl Heap {
         if should_wake {
             self.request_concurrent_collection(host);
         } else if should_help {
-            // The thread marks one slice for each block's worth of bytes that it allocates. A slice
-            // covers several times a block's size, so marking catches up.
+            // The thread does one slice of marking for each `BLOCK_SIZE` bytes that it allocates. A
+            // slice marks several times that many bytes, so marking outpaces allocation.
             let slices = (bytes / BLOCK_SIZE as usize).clamp(1, MAX_HELP_SLICES);
             host.vm_wait(FromHeap::TOKEN, &mut || {
                 self.collector
@@ -211,8 +213,8 @@ impl Heap {
         }
     }
 
-    /// Raises the footprint for the time being, rather than wait for a concurrent collection that
-    /// is running or about to.
+    /// If a concurrent collection is running or about to start, raises the footprint temporarily
+    /// instead of waiting for that collection. Then retries the allocation.
     fn beside_concurrent_collection(&self, host: &dyn Host, bytes: usize) -> Option<ObjRef> {
         let mut budget = self.allocator.budget();
         let raised = if self.is_concurrent_collection_pending() {
@@ -291,7 +293,7 @@ impl Heap {
         scope
     }
 
-    /// Runs a collection, and counts it against the allocating thread.
+    /// Runs a collection, and adds it to the allocating thread's count of collections.
     fn collect_for_allocation(
         &self,
         session: &Session<'_>,

@@ -56,7 +56,7 @@ impl Heap {
     ///
     /// # Safety
     /// No other thread may be allocating. Every reference outside the heap that is used afterwards
-    /// must be in a slot that the host shows as a root or as an entry of a weak table.
+    /// must be in a slot that `host` reports as a root or as an entry of a weak table.
     pub unsafe fn compact(&self, host: &dyn Host) {
         self.daemons.stop_and_wait(host);
         let Some(session) = self.lock_gc(host) else {

@@ -191,8 +191,8 @@ impl Heap {
         self.allocator.budget().allocated -= unused;
     }
 
-    /// Makes collections clear all soft references from now until a fork, so that no child inherits
-    /// a cache.
+    /// Marks this process as a fork server, which forks a child for each program to run. Its
+    /// collections clear all soft references, so that no child inherits a cache.
     pub fn become_fork_server(&self) {
         self.collector.become_fork_server();
     }

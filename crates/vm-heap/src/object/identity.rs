@@ -22,8 +22,8 @@ const HASH_STORED: u32 = 0b10 << 30;
 /// The multiplier of Fibonacci hashing: 2^32 divided by the golden ratio.
 const GOLDEN_RATIO: u32 = 0x9E37_79B9;
 
-/// Spreads an address over 31 bits, the low ones included. Both steps are reversible, so no two
-/// addresses get the same hash.
+/// Scrambles an address into a 31-bit hash in which even the low bits vary. Both steps are
+/// reversible, so no two addresses get the same hash.
 fn hash_of_address(object: ObjRef) -> i32 {
     let mixed = (object.bits() / ALIGNMENT).wrapping_mul(GOLDEN_RATIO) & i32::MAX as u32;
     (mixed ^ mixed >> 15) as i32

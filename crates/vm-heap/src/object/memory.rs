@@ -268,8 +268,9 @@ impl Memory {
         }
     }
 
-    /// Stores `value` in a field or an element if that holds `expected`. The operation is
-    /// sequentially consistent. Whether it succeeds or fails, the result holds the value found.
+    /// Stores `value` in a field or an element, provided that the slot now holds `expected`. The
+    /// operation is sequentially consistent. Whether it succeeds or fails, the result holds the
+    /// value found.
     ///
     /// # Safety
     /// `object` and `value` must be live, and `offset` must name a reference slot of `object`.
@@ -553,7 +554,8 @@ unsafe fn copy_words(source: *mut u8, target: *mut u8, count: usize) {
             .write_volatile(source.add(count - 1).read_volatile())
     };
 
-    // The fence stands in for the release ordering of a single reference store.
+    // An ordinary reference store has release ordering. This fence gives the same ordering to all
+    // the stores below.
     fence(Release);
     if target <= source {
         for index in 0..count / 2 {

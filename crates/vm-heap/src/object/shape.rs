@@ -16,7 +16,8 @@ use super::{DATA_OFFSET, HEADER_SIZE, REF_SIZE};
 pub const MIRROR_TAIL_SIZE: usize = 12;
 /// The offset, within a mirror's tail, of the number of static references.
 pub(crate) const MIRROR_REF_COUNT: usize = 4;
-/// The offset of the VM's word within a mirror's tail.
+/// The offset, within a mirror's tail, of a word that the heap stores for the VM and does not
+/// interpret.
 pub const MIRROR_VM_WORD: usize = 8;
 
 /// The ways in which an object can be laid out.

@@ -11,9 +11,10 @@ pub(crate) const PAGE_SIZE: u32 = 4096;
 /// The size of every block. Because they are all alike, a freed block can serve any size class.
 pub(crate) const BLOCK_SIZE: u32 = 8 * PAGE_SIZE;
 
-/// The cell size of each class. Up to 128 bytes, every multiple of 8 has a class. Up to 1024 there
-/// are eight classes for each doubling, which wastes at most an eighth of a cell. The larger sizes
-/// are chosen to divide a block with almost nothing left over.
+/// The cell size of each class. Up to 128 bytes, every multiple of 8 has a class. From there up to
+/// 1024 bytes there are eight classes between one power of two and the next, which wastes at most
+/// an eighth of a cell. The larger sizes are chosen to divide a block with almost nothing left
+/// over.
 #[rustfmt::skip]
 const CELL_SIZES: [u16; SizeClass::COUNT] = [
     8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 120, 128,

@@ -9,8 +9,9 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::*;
 
-/// The offsets of the reference fields of the test classes. The last is too far from the header for
-/// a shape's bit mask, so it tests the list of far references.
+/// The offsets of the reference fields of the test classes. A `Shape` records the references in an
+/// object's first 256 bytes in a bit mask, and the others in a list. The last offset is large
+/// enough to test that list.
 pub const FIELDS: [usize; 3] = [8, 12, 264];
 /// The offset of a reference object's referent.
 pub const REFERENT: usize = 16;

@@ -1,5 +1,6 @@
 //! Tests that collections keep exactly the reachable objects, and that the verifier notices a bad
-//! reference or a missing card mark. Each runs on one thread, so that a seed repeats exactly.
+//! reference or a missing card mark. Each runs on one thread, so that the same random seed always
+//! gives the same run.
 
 use super::fake::{FIELDS, Thread, boot, booted, checked, fatal_error_of, for_each_seed};
 use super::model::Program;

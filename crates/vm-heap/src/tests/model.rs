@@ -125,8 +125,9 @@ impl<'a> Program<'a> {
         Some((id, self.random.usize(..self.nodes[id].slots)))
     }
 
-    /// Returns a random array length. Most are short, but some arrays exceed a card, the marker's
-    /// chunk, or the largest size class.
+    /// Returns a random array length. Most are short, but some arrays are larger than a card (128
+    /// bytes), than the chunk that the marker scans at once (2 KB), or than the largest size class
+    /// (16 KB).
     fn any_length(&mut self) -> usize {
         let limit = [8, 8, 8, 40, 40, 200, 1500, 6000][self.random.usize(..8)];
         self.random.usize(..limit)
@@ -177,7 +178,7 @@ impl<'a> Program<'a> {
         id
     }
 
-    /// Puts a new node in the middle of an edge.
+    /// Inserts a new node into a random edge, so that A → B becomes A → new → B.
     fn insert(&mut self) {
         let new = self.allocate();
         let Some(slot) = self.any_slot() else {
@@ -317,7 +318,8 @@ impl<'a> Program<'a> {
 
     /// Checks that whatever the program can still reach is intact, and returns it.
     pub fn check(&self) -> BTreeSet<ObjRef> {
-        // Detaching gives this thread's newest objects their live bits.
+        // `is_live` reads a bitmap in which a thread records its new objects with a delay.
+        // Detaching the thread records them now.
         self.thread.vm.heap.detach(self.thread);
         let reachable = self.reachable(true);
         for &id in &reachable {

@@ -17,7 +17,8 @@ fn stop_the_world() -> HeapOptions {
     }
 }
 
-/// Returns the steps that were recorded since the last call.
+/// Returns the names of the heap events, such as collections and growth, that were recorded since
+/// the last call of this function.
 fn logged_steps(thread: &Thread) -> String {
     let log = std::mem::take(&mut thread.vm.record.lock().log);
     log.join(" ")

@@ -36,7 +36,7 @@ fn threads_race_with_the_daemon_and_with_each_others_collections() {
             let thread = Thread::attach(vm);
             let mut program = Program::new(&thread, 10 * seed + index);
             // The threads' own collections may keep the GC lock from the daemon for a while, so
-            // they go on until the daemon has run.
+            // each thread keeps running rounds until the daemon has collected once.
             for round in (0..3000).take_while(|&round| round < 30 || !daemon_has_run()) {
                 program.run(1000);
                 program.check();
@@ -76,8 +76,9 @@ fn a_pause_includes_the_time_to_stop_and_restart_threads() {
     }
 }
 
-/// Gives the calling thread a background priority. Returns the nice value that it will have after a
-/// promotion, which is unchanged unless the process is privileged.
+/// Gives the calling thread a background priority. Returns the nice value that the thread will have
+/// once the collector tries to raise its priority. That is 0 in a privileged process, and otherwise
+/// still 19.
 fn move_to_background() -> i32 {
     let try_promotion = || OsThread::current().set_nice(19) && OsThread::current().set_nice(0);
     let may_promote = std::thread::spawn(try_promotion).join().unwrap();

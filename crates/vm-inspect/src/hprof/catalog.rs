@@ -83,8 +83,9 @@ impl Catalog {
         self.strings[&*field.name().to_str()]
     }
 
-    /// Returns the string ID of `<name>`, under which an instance field of `java.lang.Class` is
-    /// listed among a class's static fields.
+    /// Returns the string ID of the field's name in angle brackets, such as `<name>`. The dump
+    /// lists the instance fields of a `java.lang.Class` object under such names, among the static
+    /// fields of the class that the object stands for.
     pub fn mirror_name_of(&self, field: &Field) -> u32 {
         self.strings[&mirror_name(field)]
     }

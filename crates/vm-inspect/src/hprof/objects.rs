@@ -42,8 +42,8 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
     /// values and its instance fields.
     ///
     /// HPROF has no place for the references in the class's mirror (its `java.lang.Class` object),
-    /// such as cached reflection data. They are listed among the static fields as `<name>`;
-    /// otherwise their targets would look unreachable.
+    /// such as cached reflection data. They are listed among the static fields, with their names in
+    /// angle brackets. Otherwise their targets would look unreachable.
     pub fn write_class(&mut self, class: ClassRef) {
         if class.is_primitive() {
             return;
@@ -148,7 +148,7 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
         }
     }
 
-    /// Writes an array whose elements have the type with this shorty.
+    /// Writes an array. `shorty` is the one-letter code of its element type.
     fn write_array(
         &mut self,
         array: ObjRef,
@@ -169,7 +169,8 @@ impl<'a, 'h, 's> Objects<'a, 'h, 's> {
     }
 }
 
-/// Returns HPROF's code for the type with this shorty. Every reference type has code 2.
+/// Converts a shorty, dex's one-letter code for a type, to HPROF's code for that type. Every
+/// reference type has code 2.
 fn type_code(shorty: Shorty) -> u8 {
     match shorty {
         Shorty::Boolean => 4,

@@ -14,8 +14,8 @@ const HEAP_DUMP_SEGMENT: u8 = 0x1c;
 const HEAP_DUMP_END: u8 = 0x2c;
 /// The tag of Android's entry that names the heap space of the entries after it.
 const HEAP_DUMP_INFO: u8 = 0xfe;
-/// A segment ends after the entry that takes it past this size. It is a multiple of every element
-/// size, so a large array can be cut into pieces of this size.
+/// A segment is ended as soon as an entry has brought it to this many bytes. The number is a
+/// multiple of every element size, so a large array can be cut into pieces of this size.
 const SEGMENT_SIZE: usize = 256 << 10;
 
 /// A buffer that appends values in HPROF's byte order.

@@ -28,7 +28,7 @@ pub struct Locks {
     order: Option<Mutex<LockOrder>>,
 }
 
-/// The monitors that one thread holds, and the wait that it is in.
+/// The monitors that one thread holds and, if it is blocked on a monitor, the details of that wait.
 #[derive(Default)]
 struct ThreadLocks {
     /// The held monitors, oldest first. A monitor is added just before it is taken, so a waiting
@@ -149,7 +149,7 @@ unsafe impl RootTable for Locks {
 
     fn sweep(&self, survives: &mut dyn FnMut(&RootSlot) -> bool) {
         // An object that has moved is forgotten too. No monitor is held while the heap is
-        // compacted, so only its place in the lock order is lost.
+        // compacted, so all that is lost is the object's node in the lock-order graph.
         let mut stays = |monitor| {
             let slot = RootSlot::new(Some(monitor));
             survives(&slot) && slot.get() == Some(monitor)

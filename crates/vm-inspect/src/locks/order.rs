@@ -25,9 +25,9 @@ use vm_interp::api::Obj;
 use super::{Held, class_of_lock};
 use crate::site::{Site, Stack};
 
-/// When a monitor is garbage-collected, an edge replaces each path through it. This is the most
-/// such dead monitors that one edge remembers for reports. Without a limit, hand-over-hand locking
-/// along a list would leave a record of every node that the list ever had.
+/// When a monitor B is garbage-collected, each path A → B → C becomes an edge A → C, which
+/// remembers B for reports. One edge remembers at most this many dead monitors. Without a limit,
+/// hand-over-hand locking along a list would leave a record of every node that the list ever had.
 const MOST_DEAD_ON_AN_EDGE: usize = 8;
 
 /// The lock-order graph, with the node of each live monitor that has been taken.
@@ -50,7 +50,8 @@ struct Node {
     /// The monitors that were taken while this was the newest one held. Each comes with the dead
     /// monitors that once lay on the path to it.
     later: FxHashMap<ObjRef, Chain>,
-    /// The monitors whose edge from this one would close a cycle, and has been reported.
+    /// The monitors for which a conflict has already been reported: an edge from this monitor to
+    /// any of them would close a cycle.
     reported: FxHashSet<ObjRef>,
     /// Whether this monitor was ever taken while another was held. If not, no edge leads to it and
     /// no cycle can pass through it, which saves most searches.

@@ -1,7 +1,7 @@
 //! Takes a census of the heap: which classes fill it, and which objects keep the rest alive.
 //!
 //! An object is *live* if the roots reach it through strong or soft references. An object *retains*
-//! those that would become garbage without it, which are the ones that it dominates (see
+//! the objects that would become garbage without it. In graph terms, it dominates them (see
 //! `dominators`). The census traces the heap itself, so writing a report does not add a collection
 //! to those that the report describes.
 
@@ -180,8 +180,9 @@ struct Holding {
 }
 
 impl Holding {
-    /// Returns the median instance, weighted by retained size. The largest instance would be a poor
-    /// example, because it may have nothing to do with a leak of many small ones.
+    /// Returns a typical instance: with the instances sorted by retained size, the one at which the
+    /// running total reaches half of `size`. The largest instance would be a poor example, because
+    /// it may have nothing to do with a leak of many small ones.
     fn typical(&mut self) -> Node {
         self.instances
             .sort_unstable_by_key(|&(size, node)| (Reverse(size), node));

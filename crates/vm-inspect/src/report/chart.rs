@@ -69,8 +69,8 @@ impl Scale {
         (f64::from(self.height) * (1.0 - value / self.step / f64::from(self.steps))).round() as u32
     }
 
-    /// Returns the coordinates of a line through the first, highest, lowest and last point of each
-    /// column.
+    /// Returns the coordinates of a line through `points`. Of the points that share an x
+    /// coordinate, it keeps only the first, the highest, the lowest and the last.
     fn line(&self, points: impl Iterator<Item = (Duration, usize)>) -> String {
         let points = Vec::from_iter(points.map(|(at, value)| (self.x(at), self.y(value as f64))));
         let columns = points.chunk_by(|a, b| a.0 == b.0).flat_map(|column| {
@@ -90,7 +90,8 @@ impl Scale {
         columns.map(|(x, y)| format!("{x},{y} ")).collect()
     }
 
-    /// Adds axes to the series that are not empty. `label` formats a value for its axis.
+    /// Builds a chart from the non-empty `series`, with labels on both axes. `label` formats a
+    /// value for its axis.
     fn chart(&self, label: impl Fn(f64) -> String, series: Vec<Series>) -> Chart {
         let time_step = Duration::from_secs_f64(round_step(self.end.as_secs_f64() / 8.0));
         let times = (0..)

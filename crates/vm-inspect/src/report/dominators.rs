@@ -6,14 +6,16 @@
 //! retains D alone.
 //!
 //! The algorithm numbers the nodes in the order of a depth-first search; we call that number the
-//! *rank*. The *semidominator* of B is the lowest-ranked node with a path to B whose inner nodes
-//! all rank above B. The method rests on this theorem. On the search tree's path from B's
-//! semidominator (excluded) down to B, let U be the node with the lowest semidominator. If U and B
-//! have the same semidominator, that is B's nearest dominator. Otherwise B has the same nearest
-//! dominator as U.
+//! *rank*. Consider the paths to B on which every node between the two ends has a higher rank than
+//! B. The *semidominator* of B is the lowest-ranked node at which such a path starts. The algorithm
+//! rests on the following theorem. Take the path in the search tree from B's semidominator down to
+//! B, without its first node. Let U be the node on it whose semidominator has the lowest rank. If U
+//! and B have the same semidominator, that is B's nearest dominator. Otherwise B has the same
+//! nearest dominator as U.
 //!
-//! The trees are not balanced, so the time is O(edges × log nodes). Nothing here recurses, because
-//! a linked list may be millions of objects deep.
+//! This is the simple variant, which does not balance the trees of its auxiliary forest, so the
+//! time is O(edges × log nodes). Nothing here recurses, because a linked list may be millions of
+//! objects deep.
 
 use std::ops::Range;
 
@@ -143,7 +145,7 @@ impl DominatorTree {
     }
 
     /// Returns the tree in preorder, in which each node is directly followed by the nodes that it
-    /// dominates. Each element is a rank and the number of those nodes.
+    /// dominates. Each element holds a node's rank and the number of other nodes that it dominates.
     pub fn preorder(&self) -> Vec<(u32, u32)> {
         let counts = self.totals(|_| 1);
         let mut order = vec![(0, counts[0] - 1); counts.len()];
@@ -200,8 +202,8 @@ fn reverse(graph: &Graph, nodes: &[Node], ranks: Vec<u32>) -> Graph {
             .successors(node)
             .map(|next| ranks[next as usize] as usize)
     };
-    // A counting sort. `starts` first holds the end of each node's edges. Filling the edges in from
-    // the back then moves each element to the start.
+    // A counting sort. `starts` first holds the end of each node's edges. Each edge that is stored
+    // decrements its node's entry, so the entry ends up at the start of that node's edges.
     let mut starts = vec![0; nodes.len() + 1];
     for target in nodes.iter().flat_map(|&node| ranks_after(node)) {
         starts[target] += 1;

@@ -15,8 +15,8 @@ const MAX_ROWS: usize = 16;
 const SQUARE: usize = 8;
 const SMALLEST_SQUARE_BYTES: usize = 256;
 
-/// How many of the largest classes get their own colour. Each colour is a [`Layer`]. These classes
-/// have the first layers, and the three constants below are the indices of the remaining ones.
+/// How many of the largest classes get their own colour. Each colour is a [`Layer`]. Layers 0 to 5
+/// belong to these classes. The three constants below are the indices of the remaining layers.
 const CLASS_COLOURS: usize = 6;
 const OTHER: usize = CLASS_COLOURS;
 const GARBAGE: usize = OTHER + 1;

@@ -13,8 +13,8 @@ use crate::site::Site;
 use crate::system;
 use crate::thread_dump::state_name;
 
-/// The most lock samples, and the most collections, that the page lists one by one. Its totals and
-/// charts include all of them.
+/// The report lists at most this many collections, and at most this many lock samples (waits for a
+/// monitor that were chosen to be logged). Its totals and charts also cover the unlisted ones.
 pub const MAX_LISTED: usize = 1000;
 
 /// The heap's size in bytes at one moment.
@@ -32,11 +32,12 @@ pub struct Collected {
     pub gc: Collection,
 }
 
-/// The key by which waits are grouped: the monitor's class, where the thread waited, and where the
-/// owner had taken the monitor.
+/// The key by which waits to enter a monitor are grouped. Its parts are the name of the monitor's
+/// class, the code location at which the thread waited, and the code location at which the owner
+/// had taken the monitor.
 pub type Contention = (String, Site, Option<Site>);
 
-/// The statistics of a group of waits or pauses.
+/// The count, total and maximum of some durations, which are waits for a monitor or GC pauses.
 #[derive(Clone, Copy, Default)]
 pub struct Waits {
     pub count: usize,
@@ -118,7 +119,7 @@ impl History {
         });
     }
 
-    /// Records a wait for `monitor`, and its sample if it was sampled.
+    /// Records a wait for `monitor`. `sample` is present if the wait was chosen to be logged.
     pub fn stalled(&mut self, monitor: Obj, stall: Stall, sample: Option<Sample>) {
         self.contentions
             .entry((class_of_lock(monitor), stall.site, stall.owner_site))

@@ -2,7 +2,7 @@
 //! nothing.
 //!
 //! `history` records events while the program runs, and `census` analyses the heap at the end. The
-//! template `templates/report.html` lays both out, and escapes every value.
+//! template `templates/report.html` presents the results of both, and escapes every value.
 
 mod census;
 mod chart;
@@ -31,7 +31,7 @@ use self::units::{Count, Size, Time, percent};
 use crate::snapshot::Snapshot;
 use crate::system;
 
-/// How many of the most contended monitors the report lists.
+/// The most rows that the report's table of lock contention has.
 const LISTED_LOCKS: usize = 20;
 
 /// The data that the template reads. The template also calls this type's methods.
@@ -141,7 +141,10 @@ impl Page<'_> {
         &self.history.collections[self.history.collections.len().saturating_sub(MAX_LISTED)..]
     }
 
-    /// Returns the groups of waits with the longest total time, longest first.
+    /// Returns the rows of the table of lock contention. A row sums up the waits to enter a monitor
+    /// that have the same monitor class, the same waiting location in the code, and the same
+    /// location at which the owner took the monitor. Only the `LISTED_LOCKS` rows with the most
+    /// total waiting time are returned, worst first.
     fn most_contended(&self) -> Vec<(&Contention, &Waits)> {
         let mut contentions = Vec::from_iter(&self.history.contentions);
         contentions.sort_by_key(|(_, waits)| Reverse(waits.total));

@@ -1,4 +1,5 @@
-//! Describes a path of references from a root to an object, for the report's list of retainers.
+//! Describes a path of references from a root to an object, for the report's list of the objects
+//! that keep the most memory alive.
 
 use vm_dex::Shorty;
 use vm_heap::{DATA_OFFSET, Host, ObjRef, RootKind};

@@ -211,8 +211,8 @@ impl Wait {
         Wait::new(WaitKind::ToLock, object, object.lock_owner())
     }
 
-    /// Describes a call of `Object.wait`. `Thread.join` waits on the thread's own object, so for a
-    /// thread object that thread is shown as the holder.
+    /// Describes a call of `Object.wait`. If `object` is a `java.lang.Thread`, the thread that it
+    /// stands for is shown as the holder, because `t.join()` waits on the object `t`.
     fn for_notify(object: Obj) -> Wait {
         Wait::new(
             WaitKind::ForNotify,

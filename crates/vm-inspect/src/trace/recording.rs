@@ -22,7 +22,7 @@ const RECORD_SIZE: usize = 14;
 /// The highest thread id that `dmtracedump` accepts.
 const MAX_THREAD: ThreadId = i16::MAX as ThreadId;
 
-/// The subject of a record.
+/// The method that a trace record says was entered or left.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Callee {
     Method(&'static Method),
@@ -221,7 +221,8 @@ fn unused_id(names: &BTreeMap<ThreadId, String>, own: ThreadId) -> ThreadId {
     }
 }
 
-/// Measures how long one reading of the wall clock takes, which the file's header states.
+/// Measures how long one reading of the wall clock takes. The trace file's header includes this
+/// figure.
 fn clock_overhead() -> Duration {
     const READINGS: u32 = 1000;
     let start = Instant::now();
