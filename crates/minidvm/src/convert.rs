@@ -35,7 +35,7 @@ pub trait ToJava {
 ///
 /// These are the types in the table of [`ToJava`], apart from references and fixed-size arrays.
 /// There is also `()`, which discards any value. Only an `Option` accepts null. `String` refuses
-/// text with an unpaired surrogate, which Rust cannot represent; take such a string as an
+/// text with an unpaired surrogate, which Rust cannot represent; receive such a string as an
 /// [`Object`], and call its `toCharArray`.
 pub trait FromJava: Sized {
     #[doc(hidden)]

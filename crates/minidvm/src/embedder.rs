@@ -56,8 +56,8 @@ fn halt<'f>(env: api::Env<'f>, arguments: api::Arguments<'f>) -> api::Result<Ret
 }
 
 /// Returns the settings for the inspector (the crate `vm_inspect`, which makes heap dumps and
-/// traces). With them it records nothing of its own accord, and only serves a program's own calls
-/// of `dalvik.system.VMDebug`.
+/// traces). With these settings, the inspector records nothing unless the Java program asks for it
+/// by calling `dalvik.system.VMDebug`.
 pub(crate) fn inspector_settings() -> Settings {
     Settings {
         process: "minidvm".to_owned(),

@@ -3,9 +3,10 @@
 //!
 //! It holds the two steps that connect those crates into a VM: [`boot`] and [`start_program`].
 //! [`Builder::build`](crate::Builder::build) takes both steps at once. The executable takes them
-//! separately, because it installs the methods of `--stub` in between, and because its fork server
-//! boots one VM for many programs. After the second step, each caller installs the inspector
-//! (`vm_inspect`) with its own settings.
+//! separately, for two reasons. Between the steps it installs the replacement methods that `--stub`
+//! asks for. And its fork server boots one VM, and then forks a process that takes the second step
+//! for each program. After the second step, each caller installs the inspector (`vm_inspect`) with
+//! its own settings.
 
 use std::io;
 use std::ops::RangeInclusive;
@@ -27,8 +28,8 @@ pub const STACK_SIZES: RangeInclusive<usize> = 32 << 10..=1 << 30;
 /// 32-bit reference cannot address a larger one.
 pub const HEAP_SIZES: RangeInclusive<usize> = 1 << 20..=4 << 30;
 
-/// The most exceptions that are described from one chain of causes. There must be a limit, because
-/// the chain may be circular.
+/// The greatest number of exceptions that a message lists when it follows a chain of causes. There
+/// must be a limit, because the chain may be circular.
 const MOST_CAUSES: usize = 8;
 
 /// The settings of the JIT compiler.

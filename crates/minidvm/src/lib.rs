@@ -50,8 +50,8 @@
 //! - **`System.exit` stops only the thread that calls it,** by throwing a `java.lang.Error`. On a
 //!   thread that Java code started, that error is printed like any uncaught exception. A call that
 //!   is in progress on another thread runs to its end, and then returns [`Error::Exit`].
-//! - **Mapping a file in Java installs a handler for `SIGBUS`,** which passes on the signals that
-//!   do not concern it. It aborts if a mapped file is cut short while the process is out of memory.
+//! - **Mapping a file in Java installs a handler for `SIGBUS`,** which forwards unrelated signals.
+//!   The handler aborts if a mapped file is truncated while the process is out of memory.
 //! - **Android's framework classes are absent,** and this crate cannot replace missing classes or
 //!   methods as the executable's `--stub` does.
 //! - **A VM that cannot go on panics,** after it has sent the cause to its [log](Builder::log). The

@@ -2,8 +2,8 @@
 //!
 //! Overloads are resolved as in section 15.12.2 of the Java Language Specification, without
 //! generics and variable arguments. A method is *applicable* if each argument can be assigned to
-//! its parameter. Methods that need no boxing are preferred, and of those that remain the most
-//! specific is chosen. For an `int`, for example, `f(int)` beats `f(long)`, which beats
+//! the corresponding parameter. Methods that need no boxing are preferred, and of those that remain
+//! the most specific is chosen. For an `int`, for example, `f(int)` beats `f(long)`, which beats
 //! `f(Object)`.
 
 use vm_dex::{AccessFlags, Mutf8, Shorty};
@@ -237,8 +237,8 @@ impl<'e> Call<'e> {
     /// Two methods with the same parameters may differ in their result types. They are the same
     /// method to a Java programmer if one overrides the other, or if one is a *bridge*: a method
     /// that the Java compiler has added, and that only calls the other. An obfuscator can also give
-    /// unrelated methods of one class the same name and parameters. Neither of those hides the
-    /// other.
+    /// unrelated methods of one class the same name and parameters. Two such methods are not
+    /// duplicates, and both are kept.
     fn hides(&self, later: &Call) -> bool {
         self.parameters == later.parameters
             && (self.method.class() != later.method.class() || later.is_bridge())
@@ -248,7 +248,8 @@ impl<'e> Call<'e> {
         self.method.flags().contains(AccessFlags::BRIDGE)
     }
 
-    /// Tells whether each parameter of this method could be passed on to `other`.
+    /// Tells whether this method is at least as specific as `other`: each of its parameter types is
+    /// a subtype of the corresponding type in `other`, or widens to it.
     fn is_as_specific(&self, other: &Call) -> bool {
         let mut pairs = self.parameters.iter().zip(&other.parameters);
         pairs.all(|(&own, &others)| {

@@ -15,8 +15,8 @@ fn package_of(descriptor: &Mutf8) -> &[u8] {
 }
 
 impl ClassRef {
-    /// Returns whether this class is in the run-time package of the class that `loader` defines
-    /// under the name `descriptor`. That class need not exist yet.
+    /// Returns whether this class is in the same run-time package as another class. The other class
+    /// is given by its defining `loader` and its `descriptor`, and need not exist yet.
     pub(super) fn is_in_package_of(self, loader: &Loader, descriptor: &Mutf8) -> bool {
         std::ptr::eq(self.loader, loader) && package_of(self.descriptor) == package_of(descriptor)
     }
@@ -26,8 +26,8 @@ impl ClassRef {
         self.is_in_package_of(other.loader, other.descriptor)
     }
 
-    /// Returns whether this class may be used by the class that `loader` defines under the name
-    /// `descriptor`. The class library may use every class.
+    /// Returns whether another class, given by its defining `loader` and its `descriptor`, may use
+    /// this class. The class library may use every class.
     pub(crate) fn is_visible_from(self, loader: &Loader, descriptor: &Mutf8) -> bool {
         self.flags.contains(AccessFlags::PUBLIC)
             || loader.is_boot()

@@ -10,9 +10,10 @@ use vm_heap::{Heap, Memory};
 
 use crate::meta::{Class, ClassId};
 
-/// The number of bytes at the end of the arena in which no new class of a program may begin, unless
-/// the arena is small. It is enough for the largest class and for the records that the VM needs
-/// while the program handles an `OutOfMemoryError`.
+/// The number of bytes that are kept in reserve at the end of the arena; a small arena reserves
+/// less. Once only the reserve is left, a program can define no more classes. The reserve is enough
+/// for the largest class and for the records that the VM needs while the program handles an
+/// `OutOfMemoryError`.
 const MAX_HEADROOM: usize = 16 << 20;
 
 /// The owner of an arena, which decides what happens when it is full.
@@ -70,7 +71,8 @@ impl Metadata {
         // An iterator may misreport its length, so the values are counted as they are written.
         let mut count = 0;
         for value in values.take(capacity) {
-            // SAFETY: `room` is unshared and has space for `capacity` values, and `count` is less.
+            // SAFETY: `room` is unshared and has space for `capacity` values, and
+            // `count < capacity`.
             unsafe { room.add(count).write(value) };
             count += 1;
         }

@@ -118,7 +118,9 @@ impl ClassRef {
                     id,
                     Some(parent),
                     &interfaces,
-                    // An array type gets a slot in the display only if its component has one.
+                    // An array type is listed in displays only if its component type is. For
+                    // example, `Integer[]` is listed, but `Comparable[]`, an array of interfaces,
+                    // is not.
                     self.display_offset().is_some(),
                 ),
                 component: Some(self),

@@ -53,7 +53,8 @@ impl ClassBuilder {
         {
             return malformed("an interface has a native method");
         }
-        // The record's place is reserved first, because each member points to it.
+        // Reserve the memory for the class's record first, because the record of each field and
+        // method holds that address.
         let place = metadata.reserve::<Class>(1);
         if !is_boot && !metadata.has_room_after(place) {
             return Err(LinkError::TooManyClasses);

@@ -85,7 +85,8 @@ impl ClassRef {
     /// Returns the class with this id.
     ///
     /// # Safety
-    /// `id` must come from [`ClassRef::id`], or from the header of a live object, in this memory.
+    /// `id` must come from [`ClassRef::id`], or from the header of a live object, in the VM that
+    /// owns `memory`.
     #[inline(always)]
     pub unsafe fn from_id(memory: Memory, id: ClassId) -> ClassRef {
         // SAFETY: the caller has promised that the record of a class lies at this offset.
@@ -173,13 +174,15 @@ impl ClassRef {
         self.interfaces
     }
 
-    /// Returns an array type with one dimension removed, or `None` if this is not an array type.
+    /// Returns the type of this array's items, such as `int[]` for `int[][]`, or `None` if this is
+    /// not an array type.
     #[inline(always)]
     pub fn component(self) -> Option<ClassRef> {
         self.component
     }
 
-    /// Returns an array type with all its dimensions removed. Any other type is returned as it is.
+    /// Returns the innermost type of an array, such as `int` for `int[][]`. Any other type is
+    /// returned as it is.
     pub(crate) fn element_type(self) -> ClassRef {
         self.component.map_or(self, ClassRef::element_type)
     }
@@ -320,8 +323,8 @@ by_identity!(ClassRef: Class, Field: Field, Method: Method);
 /// A pointer from a field or a method to the class that declares it.
 ///
 /// Members are made before the record of their class is written, so this cannot be a Rust
-/// reference. Until `ClassBuilder` has written that record, it must neither call [`Owner::get`] nor
-/// give a new member to code that does.
+/// reference. `ClassBuilder` must not call [`Owner::get`] until it has written that record, and
+/// must not pass a new member to any code that would call it.
 #[derive(Clone, Copy)]
 pub(super) struct Owner(pub NonNull<Class>);
 

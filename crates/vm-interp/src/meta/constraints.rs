@@ -2,9 +2,9 @@
 //!
 //! The verifier compares types by name, and takes a name to mean the class that the method's own
 //! loader resolves it to. That is sound only while loaders that pass objects to each other agree on
-//! the names involved. Therefore, whenever code of one loader uses a member that another loader
-//! defined, or overrides such a method, each class named in the member's type must be the same
-//! class in both loaders.
+//! the names involved. So suppose that code of one loader uses a member, or overrides a method,
+//! that another loader defined. Then each class named in the member's type must be the same class
+//! in both loaders.
 //!
 //! Imposing a constraint loads no class. It puts the two loaders in one *group* for that name. The
 //! first class that any loader of the group obtains for the name becomes the only class that the
@@ -14,10 +14,9 @@
 //! host are in one group for `Parcel`. If the host has loaded its `Parcel`, the plugin's attempt to
 //! define another throws a `LinkageError`.
 //!
-//! When code uses a member of another loader, it is usually a program that uses the class library,
-//! and the member's type usually names only classes in `java.*`. Such names need no constraint,
-//! because the VM lets no other loader replace a class that the class library has in those
-//! packages.
+//! Most uses of another loader's members are a program's uses of the class library, and the types
+//! of those members usually name only classes in `java.*`. Such names need no constraint, because
+//! the VM lets no other loader replace a class that the class library has in those packages.
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -122,7 +121,8 @@ impl Table {
 #[derive(Default)]
 pub(crate) struct Constraints(Mutex<Table>);
 
-/// The error of recording a class for a name when the loader's group has agreed on another class.
+/// The error that `Constraints::record` returns if the loader's group has already agreed on a
+/// different class for the name.
 pub(crate) struct ConstraintViolation;
 
 impl Constraints {

@@ -10,9 +10,9 @@ use vm_dex::Kind;
 
 use crate::meta::Method;
 
-/// The width of the *mask*, which has one bit for each of the first arguments, set if that argument
-/// is wide. The mask gets all the bits that the rest of the summary leaves free. The widths of
-/// further arguments are read from the signature.
+/// The width of the *mask*, which has one bit for each of the first 14 arguments. A bit is set if
+/// that argument is wide. The mask gets all the bits that the rest of the summary leaves free. The
+/// widths of further arguments are read from the signature.
 const MASK_BITS: usize = 14;
 /// The position of the lowest bit of the mask.
 const MASK_SHIFT: usize = 16;

@@ -147,8 +147,8 @@ pub(super) fn place_instance_fields(
     );
 
     // The *referent* is the object that a soft, weak or phantom reference points to. `Reference`
-    // declares the field, its three subclasses here set the strength, and their subclasses inherit
-    // it.
+    // declares the field that holds it. Each of the three reference classes matched below has its
+    // own strength, which any subclass inherits.
     let referent_of = |strength| Some((strength, superclass?.field("referent").offset()));
     let referent = match library_name.map_or(&[][..], Mutf8::as_bytes) {
         b"Ljava/lang/Class;" => {

@@ -138,7 +138,7 @@ impl ClassRef {
             .or_else(|| self.declared_direct_method(selector))
     }
 
-    /// Returns the method that a reference to `selector` in this class or interface resolves to.
+    /// Resolves a method reference: searches this type and then its supertypes for `selector`.
     pub fn resolve_method(self, selector: Selector) -> Option<&'static Method> {
         // Of the methods of `Object`, an interface inherits only the public ones.
         let inherits = |method: &&Method| {
@@ -163,8 +163,8 @@ impl ClassRef {
             .copied()
     }
 
-    /// Returns the *maximally specific* methods: the matching methods of superinterfaces that no
-    /// matching method of another superinterface overrides.
+    /// Returns the *maximally specific* methods: it collects the matching method of each
+    /// superinterface, and drops any that is overridden by another of them.
     pub(super) fn most_specific_methods(self, selector: Selector) -> Vec<&'static Method> {
         let declarations = self
             .all_interfaces()
@@ -201,8 +201,8 @@ impl ClassRef {
             })
     }
 
-    /// Returns the field that a reference to `name` in this class resolves to. If `descriptor` is
-    /// `None`, the field may have any type.
+    /// Resolves a field reference: searches this class and then its supertypes for `name`. If
+    /// `descriptor` is `None`, the field may have any type.
     pub fn resolve_field(self, name: &Mutf8, descriptor: Option<&Mutf8>) -> Option<&'static Field> {
         self.search_fields(|class| class.declared_field(name, descriptor))
     }

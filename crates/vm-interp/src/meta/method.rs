@@ -12,8 +12,9 @@ use super::class::Owner;
 use crate::meta::{ClassRef, DexUnit, MethodId};
 
 /// The access flags that only this VM defines. They stand for annotations on methods of the class
-/// library. A program's method could gain privileges by claiming them, so they are cleared there,
-/// except for `HIDDEN`, which only keeps a method out of stack traces.
+/// library. A program could gain privileges by setting these flags in its dex file, so the VM
+/// clears them on a program's methods. It leaves `HIDDEN`, which only keeps a method out of stack
+/// traces.
 const TRUSTED_FLAGS: AccessFlags = AccessFlags::CALLER_SENSITIVE
     .union(AccessFlags::HIDDEN)
     .union(AccessFlags::LAMBDA_FORM_COMPILED);
@@ -25,7 +26,7 @@ pub struct Method {
     /// caller that sees the new address also sees the frame size that the new code needs. The code
     /// at the initial address works with any frame size.
     pub(crate) entry: AtomicPtr<()>,
-    /// The number of bytes of registers in the frame that a caller must push.
+    /// The size in bytes of the method's registers. A caller pushes a frame with that much room.
     pub(crate) frame_bytes: AtomicU32,
     flags: AccessFlags,
     pub(crate) tiering: Tiering,
@@ -82,7 +83,7 @@ impl Method {
     /// Returns the method with this id.
     ///
     /// # Safety
-    /// `id` must come from [`Method::id`], in this memory.
+    /// `id` must come from [`Method::id`], in the VM that owns `memory`.
     #[inline(always)]
     pub unsafe fn from_id(memory: Memory, id: MethodId) -> &'static Method {
         // SAFETY: the caller has promised that the record of a method lies at this offset.
@@ -147,7 +148,8 @@ impl Method {
         self.name() == "<init>"
     }
 
-    /// Returns whether the method that a call runs depends on the class of the receiver.
+    /// Returns whether this is a virtual method: one whose calls are dispatched on the class of the
+    /// receiver.
     pub(crate) fn is_virtual(&self) -> bool {
         self.class()
             .virtual_methods()
@@ -186,7 +188,8 @@ impl Method {
             .map_or(Shorty::Void, Shorty::from_first_byte)
     }
 
-    /// Returns the short types of the arguments, starting with the receiver if there is one.
+    /// Returns the shorty (the one-letter type) of each argument, starting with the receiver if
+    /// there is one.
     pub(crate) fn argument_shorties(&self) -> impl Iterator<Item = Shorty> + use<> {
         let receiver = (!self.is_static()).then_some(Shorty::Object);
         let parameters = self.shorty().iter().skip(1).copied();
@@ -243,7 +246,7 @@ impl fmt::Display for Method {
 #[derive(Clone, Copy)]
 pub(crate) struct MethodEntry {
     pub address: usize,
-    /// The number of bytes of registers in the frame that a caller must push.
+    /// The size in bytes of the method's registers. A caller pushes a frame with that much room.
     pub frame_bytes: u32,
 }
 

@@ -71,7 +71,8 @@ impl ImplementationCache {
     /// second.
     pub(crate) fn insert(&self, metadata: Metadata, declared: &Method, selected: &Method) {
         let empty = std::ptr::from_ref(&EMPTY).cast_mut();
-        // If another thread allocates entries at the same time, both use those installed first.
+        // If another thread allocates entries at the same time, both threads use whichever entries
+        // were installed first.
         if self.0.load(Relaxed) == empty {
             let _ = self
                 .0

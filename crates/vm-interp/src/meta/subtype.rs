@@ -26,14 +26,15 @@ const PRIMARY_DEPTHS: usize = 7;
 /// The index of the display's last entry, which always holds [`ClassId::NONE`]. Every secondary
 /// type has this index as its [`Supertypes::slot`], so a test for such a type can look in the
 /// display like any other, and never finds a match there. The value is one less than a power of
-/// two, so masking a slot with it spares a bounds check.
+/// two, so `slot & SECONDARY` is always a valid index and needs no bounds check.
 const SECONDARY: usize = PRIMARY_DEPTHS;
 
 /// The part of a class's record that subtype tests read. Compiled code reads it too.
 #[repr(C)]
 pub(super) struct Supertypes {
     pub id: ClassId,
-    /// The index at which the displays of this type's subtypes hold its id, or [`SECONDARY`].
+    /// This type's index in a display: every subtype has this type's id at that index of its own
+    /// display. For a secondary type, the value is [`SECONDARY`].
     pub slot: u32,
     /// The ids of the primary supertypes by depth, padded with [`ClassId::NONE`].
     pub display: [ClassId; PRIMARY_DEPTHS + 1],
@@ -115,7 +116,8 @@ impl Supertypes {
         own
     }
 
-    /// Returns those of `interfaces` and their superinterfaces that this type does not implement.
+    /// Returns each interface that this type does not yet implement, from among `interfaces` and
+    /// all their superinterfaces.
     fn missing_interfaces(&self, interfaces: &[ClassRef]) -> Vec<ClassRef> {
         // Each interface must come before the interfaces that it extends. The list is therefore
         // built from its end: an interface that is reached along several paths is added only at the

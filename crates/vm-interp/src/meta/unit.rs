@@ -36,8 +36,8 @@ pub struct DexUnit {
     /// The visibility of the classes defined from this unit. It is always `Named` unless the file
     /// is [`DexFile::self_contained`].
     pub(crate) visibility: Visibility,
-    /// The types that an instruction of a self-contained file has failed to find. Later
-    /// instructions fail on them without another search.
+    /// The types that were missing when an instruction needed them. Any later instruction that
+    /// names one of them fails without another search. Only self-contained files use this set.
     pub(crate) missing_types: Mutex<FxHashSet<TypeIdx>>,
 }
 

@@ -26,8 +26,8 @@ pub trait Embedder: Sync {
     fn exit(&self, status: i32);
 
     /// Returns a method and instruction that are to appear as the outermost frame of a thread, as
-    /// if they had made the thread's first call. The VM also calls this during collections, so it
-    /// must not block.
+    /// if that instruction had called the thread's first method. The VM also calls this during
+    /// collections, so it must not block.
     fn caller_frame(&self, _thread: ThreadId) -> Option<(&'static Method, DexPc)> {
         None
     }
@@ -41,7 +41,8 @@ pub trait Embedder: Sync {
     /// Called with each uncaught exception, after the thread's uncaught-exception handler has run.
     fn uncaught_exception(&self, _exception: Obj) {}
 
-    /// In a child of a fork server, returns the options that replace those of the server.
+    /// Returns the options to use instead of the VM's own, if this process was forked from a *fork
+    /// server*: a process that boots one VM and then forks a child for each program.
     fn forked_options(&self) -> Option<&VmOptions> {
         None
     }

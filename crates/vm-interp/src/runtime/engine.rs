@@ -46,7 +46,7 @@ pub(crate) trait Engine: Sync {
         visit: &mut dyn FnMut(&RootSlot),
     );
 
-    /// Makes the code of one method start or stop reporting the kinds of event in `probes` to
-    /// diagnostic tools. All other threads are suspended.
+    /// Turns event reporting on or off in the code of `method`. `probes` selects the kinds of
+    /// event, such as calls, that diagnostic tools receive. All other threads are suspended.
     fn switch_probes(&self, method: &Method, probes: Probes, on: bool);
 }

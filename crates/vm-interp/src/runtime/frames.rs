@@ -138,7 +138,7 @@ impl Thread {
             return found;
         }
 
-        // The embedder may supply a pretended caller, which appears as the outermost frame.
+        // The embedder may supply a synthetic caller, which appears as the outermost frame.
         let (method, pc) = self.vm.embedder.caller_frame(self.id)?;
         visit(&Frame {
             method,

@@ -8,8 +8,8 @@
 //! for the same text. The lock is never held across a safepoint, so the collector can always take
 //! it.
 //!
-//! For example, `new String(chars).intern()` adds a weak entry for "ab". If the literal `"ab"` is
-//! used later, it gets that same object, and the entry becomes strong.
+//! For example, if `chars` holds `a` and `b`, `new String(chars).intern()` adds a weak entry. If
+//! the literal `"ab"` is used later, it gets that same object, and the entry becomes strong.
 
 use std::hash::BuildHasher;
 

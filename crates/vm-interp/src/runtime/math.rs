@@ -25,9 +25,8 @@ pub extern "C" fn pow(x: f64, y: f64) -> f64 {
     }
 }
 
-/// Computes `x` to the power `y` with `pow`, a function that follows C's rules, and corrects it
-/// where Java differs: 1 or -1 to an infinite power, and 1 to the power NaN, are 1 in C but NaN in
-/// Java.
+/// Computes `x` to the power `y` by Java's rules, given a function `pow` that follows C's rules.
+/// The rules differ for `pow(±1, ±infinity)` and `pow(1, NaN)`, which are 1 in C but NaN in Java.
 #[inline]
 pub fn as_in_java(x: f64, y: f64, pow: impl Fn(f64, f64) -> f64) -> f64 {
     if x.abs() == 1.0 && !y.is_finite() {

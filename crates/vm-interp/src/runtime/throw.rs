@@ -32,7 +32,8 @@ pub type Result<T> = std::result::Result<T, Thrown>;
 const OUT_OF_MEMORY_MESSAGE: &str = "Java heap space";
 
 impl<'e> Env<'e> {
-    /// Throws a new instance of a class of the class library, named as in [`errors`].
+    /// Throws a new exception. `class` names a class in the class library, as the constants in
+    /// [`errors`] do.
     #[cold]
     pub fn throw(self, class: &str, message: impl Display) -> Thrown {
         self.throw_with(class, Some(&message.to_string()), None)
@@ -60,7 +61,7 @@ impl<'e> Env<'e> {
         })
     }
 
-    /// Replaces the pending exception by a new one that has it as its cause.
+    /// Throws a new exception whose cause is the exception that was pending.
     #[cold]
     pub(crate) fn wrap_exception(self, class: &str, message: Option<&str>) -> Thrown {
         self.throw_with(class, message, self.take_exception())
@@ -92,8 +93,8 @@ impl<'e> Env<'e> {
         Some(exception)
     }
 
-    /// Returns whether the pending exception is an instance of the named class of the class
-    /// library.
+    /// Returns whether the pending exception is an instance of `class`, which names a class in the
+    /// class library.
     pub(crate) fn exception_is(self, class: &str) -> bool {
         let pending = self.exception().map(Obj::class);
         pending.is_some_and(|pending| {

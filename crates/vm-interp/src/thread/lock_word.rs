@@ -1,7 +1,7 @@
 //! Thin locks (Bacon and others, 1998), which live in the lock word of an object's header.
 //!
 //! Most locks are never contended. A *thin* lock is therefore only the owner's thread id and a
-//! count of *re-entries*, the times that the owner has locked the object again without unlocking
+//! count of *re-entries*: how many times the owner has locked the object again without unlocking
 //! it. When a thread must block on the lock, the lock is *inflated*: the word then names a monitor,
 //! a separate record with a real mutex. The 32 bits have one of three forms:
 //!

@@ -30,13 +30,14 @@ use crate::meta::Method;
 #[derive(Clone, Copy)]
 pub(crate) struct Header {
     /// The point in the caller's code to which the method returns. For an interpreted caller, this
-    /// is the second of the two slots (pre-decoded instructions) of its call.
+    /// points into the call instruction. The interpreter's pre-decoded code consists of fixed-size
+    /// *slots*; a call takes two, and this is the address of the second.
     pub return_ip: Ip,
     pub caller: Fp,
     /// The frame's method, or `None` in a boundary frame.
     pub method: Option<&'static Method>,
-    /// Registers -2 and -1. A call whose result no instruction wants writes it here, so that a
-    /// return need not test for that case.
+    /// Registers -2 and -1. If this frame's method makes a call and ignores the result, the callee
+    /// stores the result here. A return can therefore always store its result without a test.
     pub discarded: u64,
 }
 
@@ -62,8 +63,9 @@ const NATIVE_UNCHECKED_BYTES: usize = 256 << 10;
 /// The size to which a request for a smaller stack is rounded up.
 const MIN_BYTES: usize = 32 << 10;
 
-/// A frame pointer: the address of a frame's register 0. It is only an address, and proves nothing.
-/// A frame is *live* from when its header is written until its method returns or is unwound.
+/// A frame pointer: the address of a frame's register 0. Having an `Fp` does not guarantee that a
+/// live frame is there. A frame is *live* from when its header is written until its method returns
+/// or is unwound.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(transparent)]
 pub(crate) struct Fp(*mut u32);
@@ -124,7 +126,8 @@ impl Fp {
         };
     }
 
-    /// Returns the address that the frame of a callee has if its registers take `bytes`.
+    /// Returns the frame pointer for a method that this frame calls. `bytes` is the size of that
+    /// method's registers.
     #[inline(always)]
     pub fn callee(self, bytes: usize) -> Fp {
         Fp(self.0.wrapping_byte_sub(HEADER_BYTES + bytes))
@@ -157,7 +160,7 @@ impl Fp {
     }
 }
 
-/// A place in a running method: its frame, and the slot at which it stands.
+/// A place in a running method: its frame, and the address of its current instruction.
 #[derive(Clone, Copy)]
 pub(crate) struct Position {
     pub fp: Fp,
@@ -172,7 +175,8 @@ pub(crate) struct Stack {
     /// The innermost frame. The interpreter keeps its position in registers of the processor as it
     /// runs, and writes it here only before something that may walk the stack.
     pub top: Cell<Position>,
-    /// The lowest address of the native stack from which a Java method may be called.
+    /// The limit of the native stack: no Java method may be called while the native stack pointer
+    /// is below this address.
     native_limit: Cell<usize>,
     /// The limit with which compiled code compares the native stack pointer when it enters a
     /// method. It normally equals `native_limit`. To make the code call the VM, any thread can
@@ -300,8 +304,9 @@ impl Ip {
     pub const NULL: Ip = Ip(std::ptr::null());
 }
 
-/// The interpreter's state between two handlers, when the first has returned to the loop in
-/// `interp/run.rs` and has not jumped straight to the second.
+/// The interpreter's state between two instructions. Each instruction is run by a function, its
+/// *handler*. A handler that returns to the loop in `interp/run.rs`, instead of jumping straight to
+/// the next handler, saves this state so that the loop can resume from it.
 #[derive(Clone, Copy)]
 pub(crate) struct Saved {
     /// The address of the handler to run next, or null.

@@ -24,7 +24,8 @@ use vm_dex::{AccessFlags, EncodedValue, Mutf8};
 use crate::meta::ClassRef;
 use crate::runtime::{Env, Result, errors};
 
-/// What the converter from class files puts between the name of a class and the number of a lambda.
+/// The separator in a name such as `Main$$Lambda$0`. The converter, which turns class files into
+/// dex, generates a class with such a name for each lambda.
 const LAMBDA_MARKER: &[u8] = b"$$Lambda$";
 
 impl ClassRef {
@@ -89,8 +90,9 @@ impl ClassRef {
         }
     }
 
-    /// Returns whether both classes were converted from one class file, which makes them a class
-    /// and its lambdas. They count as one nest even if the nest's host belongs to another loader.
+    /// Returns whether both classes were converted from one class file, in which case each is
+    /// either that file's class or a class generated for one of its lambdas. They count as one nest
+    /// even if the nest's host belongs to another loader.
     fn shares_class_file_with(self, other: ClassRef) -> bool {
         self.unit()
             .zip(other.unit())
@@ -103,8 +105,9 @@ impl ClassRef {
         if let Some(host) = self.nest_host.get() {
             return *host;
         }
-        // The class of a lambda inside a hidden class names that hidden class as its host. The
-        // hidden class may itself have joined another nest, whose host is then the answer.
+        // If a hidden class contains a lambda, the lambda's generated class names the hidden class
+        // as its nest host. The hidden class may itself have joined another nest, whose host is
+        // then the answer.
         let claimed = self.claimed_nest_host(env);
         let host = claimed.map(|host| host.nest_host.get().copied().unwrap_or(host));
         *self.nest_host.get_or_init(|| match host {
@@ -132,7 +135,8 @@ impl ClassRef {
         Some(host)
     }
 
-    /// Puts a hidden class that has just been defined in the nest of `host`.
+    /// Makes this class a member of the nest whose host is `host`. Call it right after defining a
+    /// hidden class, because it has no effect once the class's nest host has been determined.
     pub fn join_nest(self, host: ClassRef) {
         self.nest_host.get_or_init(|| host);
     }

@@ -10,8 +10,8 @@ use crate::meta::{ClassRef, Crossing, Field, Method, is_reserved, signature_type
 use crate::runtime::{Env, Result, Thrown, errors};
 
 impl Method {
-    /// Requires the loaders of this method and of `other` to resolve each type in the signature of
-    /// `other` to the same class. This method either calls `other` or overrides it.
+    /// Imposes a constraint for each type in the signature of `other`: the loaders of `self` and
+    /// `other` must resolve that type to the same class. `self` either calls or overrides `other`.
     pub(super) fn constrain_signature(&self, env: Env, other: &Method) -> Result<()> {
         let Some(crossing) = Crossing::between(self.unit(), other.unit()) else {
             return Ok(());

@@ -12,8 +12,9 @@ use crate::runtime::{Env, Result, errors};
 /// square of its depth.
 const MAX_DEPTH: usize = 1000;
 
-/// The loader and the descriptor of a class whose supertypes a thread is loading. If the thread is
-/// asked to define the same class meanwhile, the class is its own supertype.
+/// Identifies, by loader and descriptor, a class that a thread is in the middle of defining. The
+/// thread is still loading the class's supertypes. If the thread is asked to define the same class
+/// meanwhile, the class is its own supertype.
 #[derive(Clone, Copy)]
 pub(crate) struct Defining(&'static Loader, &'static Mutf8);
 

@@ -102,9 +102,9 @@ impl Loader {
     /// Lets the VM search `parent` and then `sources` itself, so that it calls `loadClass` only
     /// when that search finds nothing.
     ///
-    /// A second call replaces the search and forgets earlier failures. A child of the fork server
-    /// calls this again when it extends its class path. A class that failed because its supertype
-    /// was missing may then be defined after all.
+    /// A second call replaces the search and forgets earlier failures. That happens when a process
+    /// that was forked from an already booted VM (the fork server) extends its class path. A class
+    /// that failed because its supertype was missing may then be defined after all.
     pub fn search_directly(&self, parent: &'static Loader, sources: Vec<&'static dyn ClassSource>) {
         *self.search.write() = Some(Box::leak(Box::new(Search {
             parent: Some(parent),
@@ -171,8 +171,8 @@ impl Loader {
     }
 
     /// Defines a class as `ClassLoader.defineClass` does. The definition must come from a single
-    /// converted class file. Throws a `LinkageError` if the class is to be known by a name that the
-    /// loader already uses.
+    /// converted class file. Throws a `LinkageError` if `visibility` is `Named` and the loader
+    /// already has a class of that name.
     pub fn define_new(
         &'static self,
         env: Env,
@@ -312,8 +312,7 @@ impl Loader {
     }
 
     /// Calls the Java method `loadClass` of `loader`, and records the class that it returns.
-    /// Returns `None` if that class has another name than the one requested, or is hidden or
-    /// unlisted.
+    /// Returns `None` if that class does not have the requested name, or is hidden or unlisted.
     fn call_load_class(
         &self,
         loader: Obj,

@@ -41,8 +41,8 @@ impl ClassRef {
             .component
             .map(|component| component.mirror(env))
             .transpose()?;
-        // SAFETY: `java.lang.Class` has the shape of a mirror, and the layout of this class's
-        // static fields computed both the number of references and the size.
+        // SAFETY: `java.lang.Class` has the shape of a mirror, and `statics` holds the number of
+        // references and the size that were computed when this class's static fields were laid out.
         let mirror = env.adopt(unsafe {
             env.vm().heap.allocate_mirror(
                 env.thread(),

@@ -17,8 +17,9 @@ use vm_dex::{FieldIdx, InvokeKind, MethodIdx, TypeIdx};
 use crate::meta::{ClassRef, Field, Method, Selector};
 use crate::runtime::{Env, Result, Thrown, errors, kind_name};
 
-/// Returns the text that ends a message about a missing member. It is advice from the program that
-/// embeds the VM, if that has any, or else the name of the file that defines `class`, as on ART.
+/// Returns the text that ends a message about a missing member. If the program that embeds the VM
+/// offers advice, the text is that advice. Otherwise, as on ART, the text names the file that
+/// defines `class`.
 fn declared_in(env: Env, class: ClassRef, member: &str) -> String {
     let advice = env.vm().embedder.missing_member_advice(class, member);
     let origin = || {
@@ -153,7 +154,8 @@ impl Method {
         let Some(callee) = owner.resolve_method(selector) else {
             // If the superclass declares the method although resolution did not find it, then
             // `owner` is an interface and the method is a protected method of `Object`, such as
-            // `clone`. Interfaces do not inherit those, and that gets its own error.
+            // `clone`. Interfaces do not inherit such methods, and this case has its own error
+            // message.
             if let Some(object) = owner.superclass()
                 && let Some(protected) = object.declared_virtual_method(selector)
             {

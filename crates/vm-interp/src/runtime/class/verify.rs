@@ -280,8 +280,9 @@ impl Method {
     /// Throws the error for an instruction that could not be linked when its method was verified.
     ///
     /// The verifier assumed that the instruction always throws, and did not check what would follow
-    /// if it completed. The instruction must therefore never run. This throws the error from
-    /// linking it again or, if linking now succeeds, a `VerifyError`.
+    /// if it completed. The instruction must therefore never run. This function tries to link it
+    /// again, and throws the resulting error. If linking now succeeds, it throws a `VerifyError`
+    /// instead.
     pub(crate) fn throw_unlinkable(
         &self,
         env: Env,
@@ -298,7 +299,8 @@ impl Method {
     }
 
     /// Makes a deferred check before `instruction` runs: `object`, which is in `register`, must be
-    /// an instance of `expected`. As in the verifier, any object passes for an interface.
+    /// an instance of `expected`. As in the verifier, every object passes the check if `expected`
+    /// is an interface.
     ///
     /// As on ART, no object passes if the expected class is missing. The object might otherwise
     /// reach code of another loader that can load the expected class, and that code would use the

@@ -62,7 +62,7 @@ impl<'e> Env<'e> {
         }
     }
 
-    /// Calls a static method of a class of the class library.
+    /// Calls a static method in the class library.
     pub fn call_static(
         self,
         class: &str,

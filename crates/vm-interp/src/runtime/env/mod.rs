@@ -190,8 +190,8 @@ impl<'e> Env<'e> {
     }
 
     /// Runs `body`, which may block, in [`State::Native`], so that collections need not wait for
-    /// it. `body` must be `Send`, which keeps it from using a handle. It may use the elements of a
-    /// primitive array that a handle keeps alive.
+    /// it. `body` must be `Send`, so it cannot capture a handle. It may still use the elements of a
+    /// primitive array, provided that the caller's handle keeps the array alive.
     pub fn blocking<R>(self, body: impl FnOnce() -> R + Send) -> R {
         self.thread().while_blocked(State::Native, body)
     }

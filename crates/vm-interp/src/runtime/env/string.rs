@@ -11,9 +11,10 @@ use vm_dex::{Mutf8, Mutf8Buf};
 
 use crate::runtime::{Array, Env, Obj, ObjArray, Result};
 
-/// The most bytes of memory outside the Java heap that a native method may need for each byte of a
-/// string. The byte takes up to two bytes in UTF-8, a growing buffer doubles that, and the method
-/// may hold a second copy, such as the message of an exception.
+/// An upper bound on the memory that a native method needs to copy a Java string, in bytes for each
+/// byte of the string's array. It is 2 * 2 * 2: a Latin-1 character takes up to two bytes in UTF-8,
+/// a growing buffer may be twice as large as its contents, and the method may hold two copies, for
+/// example if it puts the text in an exception's message.
 const BYTES_TO_COPY_A_BYTE: usize = 8;
 
 /// The characters of a string, encoded as `java.lang.String` keeps them. They must be in Latin-1
@@ -80,7 +81,7 @@ impl<'e> Env<'e> {
         let known = self.well_known();
         let value = self.array_from(&chars.bytes)?;
         let string = self.allocate_uninitialized(known.string)?;
-        // SAFETY: these are the `byte[]` and the `byte` field of the new `String`.
+        // SAFETY: the new `String` has both fields: `value` is a `byte[]`, and `coder` is a `byte`.
         unsafe {
             string.set_field_unchecked(known.string_value, value);
             string.set_field_unchecked(known.string_coder, i8::from(chars.is_utf16));

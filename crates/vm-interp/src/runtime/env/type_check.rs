@@ -22,8 +22,8 @@ impl Obj<'_> {
         std::ptr::eq(self.env().vm(), vm)
     }
 
-    /// Returns whether this object may be used where the dex file `unit` declares the type
-    /// `declared`.
+    /// Returns whether this object may be used as a value of the type `declared`, which is a type
+    /// index in the dex file `unit`.
     #[inline]
     pub(super) fn suits(self, env: Env, unit: &'static DexUnit, declared: TypeIdx) -> bool {
         let class = unit
@@ -32,8 +32,9 @@ impl Obj<'_> {
         self.belongs_to(env.vm()) && class.is_some_and(|class| self.passes_for(class))
     }
 
-    /// Returns whether this object may be used as a `class`. As in the verifier, any object may be
-    /// used as an interface, because each interface call checks its receiver again.
+    /// Returns whether this object may be used as a value of the type `class`. As in the verifier,
+    /// any object may be used as an interface, because each interface call checks its receiver
+    /// again.
     #[inline]
     fn passes_for(self, class: ClassRef) -> bool {
         self.is_instance_of(class) || class.is_interface()

@@ -88,8 +88,9 @@ unsafe impl Host for CurrentThread {
             Daemon::HeapWorker => "HeapWorker",
         };
         let run = move |env: Env| {
-            // If there is no memory for its `java.lang.Thread`, the worker runs without one,
-            // because running finalizers may be the only way to free memory.
+            // The heap worker is the thread that runs finalizers. If there is no memory for its
+            // `java.lang.Thread`, it runs without one, because running finalizers may be the only
+            // way to free memory.
             if daemon == Daemon::HeapWorker && env.create_peer(name, None, true).is_err() {
                 env.take_exception();
             }

@@ -9,9 +9,9 @@
 //!   `java.lang.Class` object) of each class.
 //! - Other crates register a [`RootTable`], for example for JNI's global references.
 //!
-//! The walk is *precise*: it never takes a number for a reference. That is possible because it runs
-//! only while the other threads are stopped at safepoints, where each frame can tell which of its
-//! registers hold references. For example, while `main` is blocked in a native method, the walk
+//! The walk is *precise*: it never mistakes a number for a reference. That is possible because it
+//! runs only while the other threads are stopped at safepoints, where each frame can tell which of
+//! its registers hold references. For example, while `main` is blocked in a native method, the walk
 //! finds that method's handles and arguments, and then the live registers of `main`.
 //!
 //! *Weak tables*, such as the table of monitors, are not roots. They are swept after marking, and

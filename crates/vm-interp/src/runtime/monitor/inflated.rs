@@ -85,8 +85,9 @@ impl Monitor {
     }
 
     /// Undoes all entries, wakes the notified threads, and returns the number of re-entries that
-    /// there were. Only the owner may call this, unless the owner cannot reach the monitor, because
-    /// it was never installed in a lock word or its object is dead.
+    /// there were. Normally only the owner may call this. Another thread may do so in the two cases
+    /// in which the owner cannot reach the monitor: the monitor was never installed in an object's
+    /// lock word, or its object is dead.
     pub fn release(&self) -> u32 {
         let reentries = self.reentries.load(Relaxed);
         let mut notified = Vec::new();
@@ -139,9 +140,9 @@ impl Monitor {
     }
 }
 
-/// All the monitors of a VM. They are allocated in the metadata arena, so that an offset small
-/// enough for a lock word can name one. The arena frees nothing, so the table reuses the monitors
-/// of dead objects.
+/// All the monitors of a VM. They are allocated in the metadata arena, so that each is identified
+/// by its offset there, which fits in the lock word of an object's header. The arena frees nothing,
+/// so the table reuses the monitors of dead objects.
 #[derive(Default)]
 pub(crate) struct MonitorTable(Mutex<Pool>);
 

@@ -50,9 +50,10 @@ impl<'e> Obj<'e> {
                 // The word changed during the attempt. Try again.
                 Lock::Unlocked => {}
                 Lock::Thin { owner, .. } if owner != me => return false,
-                // This thread is the owner, so the count of re-entries is full, or the hash bits
-                // changed during the attempt. Inflating the lock lets the next attempt succeed in
-                // both cases.
+                // This thread owns the lock. The attempt therefore failed either because the count
+                // of re-entries is at its maximum, or because another thread changed the
+                // identity-hash bits in the same word. Inflating the lock lets the next attempt
+                // succeed in both cases.
                 thin @ Lock::Thin { .. } => self.inflate(thin),
                 Lock::Inflated { monitor } => return self.monitor(monitor).try_enter(me),
             }
@@ -74,8 +75,9 @@ impl<'e> Obj<'e> {
         }
     }
 
-    /// Blocks until this thread owns `monitor`, with `reentries` as its count of re-entries. It
-    /// reports to the event sink, which serves diagnostic tools, before and after it blocks.
+    /// Blocks until this thread owns `monitor`, with `reentries` as its count of re-entries.
+    /// Diagnostic tools are told, through the VM's event sink, both before and after the thread
+    /// blocks.
     fn block_on(self, monitor: &Monitor, reentries: u32) {
         let vm = self.env().vm();
         let thread = self.env().thread();
@@ -98,7 +100,7 @@ impl<'e> Obj<'e> {
         let me = self.env().thread().id;
         while !word.try_exit(me) {
             match word.read() {
-                // The hash bits changed during the attempt. Try again.
+                // Another thread changed the identity-hash bits in the same word. Try again.
                 Lock::Thin { owner, .. } if owner == me => {}
                 Lock::Inflated { monitor } if self.monitor(monitor).owner() == Some(me) => {
                     self.monitor(monitor).exit();
@@ -231,8 +233,8 @@ impl<'e> Obj<'e> {
     }
 
     fn monitor(self, id: MonitorId) -> &'e Monitor {
-        // SAFETY: an inflated lock word names a monitor, which stays this object's while the handle
-        // keeps it alive.
+        // SAFETY: an inflated lock word names a monitor, and that monitor is not reused while the
+        // handle keeps the object alive.
         unsafe { &*self.env().memory().metadata(id.0).cast() }
     }
 }

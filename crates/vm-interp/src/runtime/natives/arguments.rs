@@ -28,8 +28,9 @@ pub struct Arguments<'f> {
     call: OneCall<'f>,
 }
 
-/// The result of a native call, which is known to suit the method. [`Arguments::returning`] makes
-/// one, and it cannot serve as the result of another call:
+/// The result of a native call, which is known to match the method's return type.
+/// [`Arguments::returning`] makes one. Its lifetime keeps it from being used as the result of
+/// another call:
 ///
 /// ```compile_fail
 /// use vm_interp::api::Returned;

@@ -197,13 +197,15 @@ unsafe impl<T: IntoReturn> IntoReturn for Result<T> {
     }
 }
 
-/// A Rust function that can implement a method. `Parameters` is the tuple of its parameter types,
-/// without which the implementations of this trait would overlap.
+/// A Rust function that can implement a method. `Parameters` is the tuple of its parameter types.
+/// The trait needs it because Rust would otherwise reject the implementations for different numbers
+/// of parameters as overlapping.
 pub trait NativeFn<'e, Parameters> {
     /// Runs the function on the arguments, and checks the class of its result.
     ///
     /// # Safety
-    /// The method that `arguments` are for must have the types that [`NativeFn::types`] returns.
+    /// The called method, `arguments.method()`, must have the types that [`NativeFn::types`]
+    /// returns.
     unsafe fn call(self, env: Env<'e>, arguments: Arguments<'e>) -> Result<Returned<'e>>;
 
     /// Returns the types of the function's result and parameters.

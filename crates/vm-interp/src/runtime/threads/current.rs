@@ -45,9 +45,9 @@ impl CurrentThread {
         unsafe { &*std::ptr::from_ref(thread).cast() }
     }
 
-    /// Acts as a safepoint: if another thread has asked this one to stop, it blocks until that
-    /// thread resumes it. A collection may run meanwhile, so every object that this thread still
-    /// needs must be reachable from its frames or handles.
+    /// Acts as a safepoint: if another thread has asked this one to stop, the call blocks until the
+    /// other thread calls `resume_all`. A collection may run meanwhile, so every object that this
+    /// thread still needs must be reachable from its frames or handles.
     #[inline]
     pub fn poll(&self) {
         if self.status.stop_requested() {
@@ -61,9 +61,9 @@ impl CurrentThread {
         self.while_blocked(State::Suspended, || ());
     }
 
-    /// Runs `wait` with the thread in `state`, in which it counts as stopped, so that collections
-    /// need not wait for it. `wait` must not use a Java object meanwhile. The `Send` bound enforces
-    /// that, because object handles are not `Send`.
+    /// Puts the thread in `state` while the closure `wait` runs. In that state the thread counts as
+    /// stopped, so garbage collections can go ahead without it. `wait` must not use a Java object
+    /// meanwhile. The `Send` bound enforces that, because object handles are not `Send`.
     pub fn blocked<R>(&self, state: State, wait: impl FnOnce() -> R + Send) -> R {
         assert_ne!(state, State::Runnable);
         self.while_blocked(state, wait)
@@ -93,11 +93,13 @@ impl CurrentThread {
         self.vm.threads.handshake.leave(&self.status, state);
     }
 
-    /// Passes from `state` to the runnable state, once any suspension has ended.
+    /// Changes this thread's state from `state` to runnable, in which it may use the heap. If
+    /// another thread has suspended all threads, this first blocks until they are resumed.
     ///
     /// # Safety
-    /// The thread must be in `state`, and the code that put it in that state must not assume that
-    /// it is still in that state afterwards.
+    /// `state` must be the thread's current state. This call ends that state, so no code may go on
+    /// relying on the thread being stopped. For example, do not call this from the `wait` closure
+    /// of `blocked`, which makes the thread runnable itself when `wait` returns.
     pub unsafe fn become_runnable(&self, state: State) {
         self.vm.threads.handshake.enter(&self.status, state);
         if java_status(state).is_some() {
@@ -113,7 +115,7 @@ impl CurrentThread {
     /// Lets the other threads go on.
     ///
     /// # Panics
-    /// If it was not this thread that suspended them.
+    /// Panics unless this thread is the one that suspended them.
     pub fn resume_all(&self) {
         self.vm.threads.resume_all(self);
     }

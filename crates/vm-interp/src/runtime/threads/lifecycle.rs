@@ -22,8 +22,8 @@ use crate::runtime::{
 use crate::thread::{Stack, State, Status, ThreadId};
 
 /// Returns the size of the native stack for a thread with a Java stack of this size. Compiled
-/// frames go on the native stack and are larger than interpreted ones, so it is twice the size of
-/// the Java stack, plus 1 MiB for the VM's own code.
+/// frames go on the native stack and are larger than interpreted ones, so the native stack is twice
+/// the size of the Java stack, plus 1 MiB for the VM's own code.
 pub fn native_stack_size(java_stack_size: usize) -> usize {
     java_stack_size.saturating_mul(2).saturating_add(1 << 20)
 }

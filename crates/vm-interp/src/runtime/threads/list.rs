@@ -100,9 +100,9 @@ impl ThreadList {
         let others = table.threads().filter(|thread| thread.id != current.id);
         self.handshake
             .request_stop(others.map(|thread| &thread.status));
-        // Compiled code checks for stack overflow on entry to a method. Raising the limit that it
-        // compares with makes the next such check fail. The code then calls into the VM, which sees
-        // the request to stop.
+        // Compiled code checks for stack overflow on entry to a method. Raising a thread's stack
+        // limit makes its next such check fail. The code then calls into the VM, which sees the
+        // request to stop.
         for thread in table.threads() {
             thread.stack.raise_compiled_limit();
         }
