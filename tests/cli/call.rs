@@ -119,8 +119,9 @@ fn an_activity_passes_for_a_context_and_takes_its_stubs() {
 
 #[test]
 fn a_site_runs_on_its_true_receiver_or_is_skipped() {
-    // Calls `method` once for each place that calls it (each call site), and reduces each line of
-    // the output to the name of the caller and the result or the reason for skipping the site.
+    // Calls `method` once for each place that calls it (each call site), and shortens each line of
+    // the output to `CALLER: TEXT`. The text is the call's result or, if the site was skipped, the
+    // reason.
     let outcomes = |method: &str, expected: &[&str]| {
         let summary = r#"sed -E 's/.*->(\w+)\(.*"(result|skipped)": "(.*)"\}/\1: \3/' | sort"#;
         check(

@@ -1,6 +1,6 @@
-//! Tests references from a class of one class loader to a class of another. Most important are the
-//! loader constraints: two loaders whose classes pass objects to each other must resolve the name
-//! of each object's type to the same class.
+//! Tests classes that refer to classes from a different class loader. Most important are the loader
+//! constraints: two loaders whose classes pass objects to each other must resolve the name of each
+//! object's type to the same class.
 
 use crate::Shell;
 

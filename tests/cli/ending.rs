@@ -5,10 +5,10 @@
 use crate::Shell;
 
 /// Returns a shell script that starts the scene `name`, waits until it prints "ready", and runs
-/// `script` with the VM's process id in `$!`. The script then prints the rest of the VM's output,
-/// its exit status and the first 12 bytes of its heap dump. The VM's stdin is the named pipe `in`,
-/// which stays open. Nothing reads the named pipe `full`, so a test can use it as an output that
-/// blocks.
+/// `script` with the VM's process id in `$!`. The returned script then prints the rest of the VM's
+/// output, its exit status and the first 12 bytes of its heap dump. The VM's stdin is the named
+/// pipe `in`, which stays open. Nothing reads the named pipe `full`, so a test can use it as an
+/// output that blocks.
 fn scene(options: &str, name: &str, script: &str) -> String {
     format!(
         "mkfifo in out full
@@ -75,8 +75,9 @@ fn a_destination_that_nobody_reads_costs_only_its_own_file() {
 }
 
 /// Returns a shell script that runs `script` while the VM is waiting to read its dex file from a
-/// pipe. `script` can write the file to descriptor 3. The script then prints the VM's exit status,
-/// the number of thread dumps, and the number of heap dumps and reports.
+/// pipe. `script` can supply the dex file by writing it to descriptor 3. The returned script then
+/// prints the VM's exit status, the number of thread dumps, and the number of heap dumps and
+/// reports.
 fn during_start_up(script: &str) -> String {
     format!(
         "mkfifo program; minidvm --report page --main Stubborn program reads 2>err & exec 3>program

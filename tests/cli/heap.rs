@@ -16,8 +16,9 @@ fn objects_checked(shell: &Shell, options: &str) -> Option<u64> {
 #[test]
 fn each_check_of_the_heap_can_be_turned_on_and_off_singly() {
     let shell = Shell::new();
-    // Each of these options also verifies the heap at exit. The check of the card table adds no
-    // objects to that count, so it gives the lowest number.
+    // With any of these options, the VM also verifies the heap at exit, and counts the objects that
+    // it checks then. `verifycardtable` adds no further objects to the count, so it gives the
+    // lowest number.
     let options = [
         "verifycardtable",
         "postverify",
@@ -47,7 +48,8 @@ fn the_later_choice_of_collector_wins() {
             "minidvm -verbose:gc {options} -cp samples.dex Forked visit 2>&1 | tr -cd + | wc -c"
         )
     };
-    // Only a concurrent collection's line has two pauses, with a plus between them.
+    // The command counts the plus signs in the GC log. Only a concurrent collection logs one,
+    // between the durations of its two pauses.
     shell.prints(&line("--gc stop-the-world -Xgc:concurrent"), "1");
     shell.prints(&line("-Xgc:concurrent,noconcurrent"), "0");
 }

@@ -7,8 +7,9 @@ use vm_dex::container::{MANIFEST, ZipWriter};
 
 use crate::Shell;
 
-/// A program that prints a line for each argument: the text of the resource if the argument ends in
-/// `.txt`, and otherwise the attributes of the package `lib` after loading the named class.
+/// A program that prints a line for each argument. An argument that ends in `.txt` names a
+/// resource, whose text is printed. Any other argument names a class. The program loads that class,
+/// and then prints the attributes of the package `lib`.
 const APP: &str = r#"
     import java.io.InputStream;
 

@@ -75,8 +75,8 @@ fn every_payload_is_saved_as_it_was_given() {
         "cat good.dex cut.dex >long.dex; cat good.jar cut.dex >long.jar",
         "",
     );
-    // Each case gives the way in which `Packer` loads the file, the file, the file whose bytes
-    // `--save-loaded-dex` must save, and what the program prints.
+    // Each case has four parts: how `Packer` loads its input; the input file; a file with the bytes
+    // that `--save-loaded-dex` must save; and what the program prints.
     let cases = [
         ("buffer", "long.dex", "long.dex", ""),
         ("buffer", "cut.dex", "cut.dex", "refused"),

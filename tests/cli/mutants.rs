@@ -95,7 +95,8 @@ impl Mutator {
         }
     }
 
-    /// Tries 4, 8, 16 or 32 changes, either all in bytecode or all anywhere in the file.
+    /// Tries 4, 8, 16 or 32 changes, which are either all confined to bytecode or all free to fall
+    /// anywhere in the file.
     fn mutant_of(&mut self, mut file: Vec<u8>) -> Vec<u8> {
         let in_code = self.below(2) == 0;
         for _ in 0..4 << self.below(4) {

@@ -1,4 +1,4 @@
-//! Tests that depend on state that the VM inherits from its parent process, such as open
+//! These tests depend on state that the VM inherits from its parent process, such as open
 //! descriptors and signal masks. They complement the golden tests in `programs/safety` and
 //! `programs/io`, which cannot set up such state.
 

@@ -51,8 +51,8 @@ fn loaded_dex_is_saved_from_inside_the_sandbox_before_a_halt() {
 
 #[test]
 fn secure_random_numbers_come_from_the_kernel_even_after_a_seed() {
-    // Each run prints the algorithms and three numbers. If no number repeats, the two runs give
-    // seven distinct lines.
+    // Each run prints four lines: one that names the algorithms, and three random numbers. If no
+    // number repeats, the two runs give seven distinct lines.
     let line = "for run in 1 2; do minidvm call samples.dex Confined.random; done | sort -u >all; grep -c . all; grep N all";
     Shell::new().prints(line, "7\nNativePRNG NativePRNGBlocking");
 }

@@ -1,8 +1,11 @@
-//! The fork server, and `run --zygote`.
+//! Tests the fork server (`minidvm zygote`), which boots once and then forks a child for each
+//! program, and its client (`minidvm run --zygote`).
 
 use crate::Shell;
 
-/// Runs `line` beside a server on the socket `z`, whose id is in `$server`. `forked` runs the preloaded class there.
+/// Returns a shell script that starts a fork server on the socket `z`, waits until it accepts
+/// clients, and then runs `line`. In `line`, `$server` is the server's process id, and the shell
+/// function `forked` runs the preloaded class `Forked` in a child of the server.
 fn beside_server(options: &str, line: &str) -> String {
     format!(
         "cp samples.dex preloaded.dex

@@ -157,8 +157,9 @@ fn a_layer_calls_no_method_that_a_later_one_adds() {
     let sources = layered_sources();
     let mut offences = BTreeSet::new();
     for (layer, caller) in &sources {
-        // The caller may use its own layer and the earlier ones. Search its text for calls of each
-        // method that only a later layer defines, on a type from one of the permitted layers.
+        // The file `caller` may use its own layer and the earlier ones. Find the methods that only
+        // later layers add to the types of those permitted layers, and search the file for calls of
+        // them.
         let (visible, later): (Vec<_>, Vec<_>) =
             sources.iter().partition(|(other, _)| other <= layer);
         let visible: String = visible
@@ -192,7 +193,8 @@ fn a_layer_calls_no_method_that_a_later_one_adds() {
 /// For each top-level module of a crate, the other top-level modules that it uses.
 type Graph = BTreeMap<String, BTreeSet<String>>;
 
-/// Builds the graph of a crate. A name that the root re-exports counts as a use of its module.
+/// Builds the graph of a crate. If the crate's root re-exports a name, a use of that name counts as
+/// a use of the module that defines it.
 fn module_graph(sources: &[Source]) -> Graph {
     let (roots, modules): (Vec<_>, Vec<_>) = sources
         .iter()

@@ -3,8 +3,8 @@
 //!
 //! The *lock word* is the part of an object's header that holds its lock. A *thin* lock keeps its
 //! owner and its count of re-entries in that word, and a contending thread *inflates* it by
-//! replacing them with the ID of a monitor. The *handshake* is how the collector stops other
-//! threads.
+//! replacing the owner and the count with the ID of a monitor. The *handshake* is how the collector
+//! stops other threads.
 //!
 //! The source files of both protocols are compiled again here, against loom's primitives. The tests
 //! guard an unsynchronised cell with the protocol under test. Loom therefore reports missing mutual
@@ -116,8 +116,8 @@ fn race<T: Send + Sync + 'static, const N: usize>(
 struct Object {
     header: AtomicU32,
     field: Counter,
-    /// How many times the owner held the lock when the contending thread inflated it, or 0 if the
-    /// lock was not inflated.
+    /// The owner's nesting depth in the lock at the moment when the contending thread inflated it,
+    /// or 0 if the lock was not inflated.
     inflated_depth: AtomicU32,
     /// How many times the owner entered the thin lock, minus how many times it left it.
     thin_depth: AtomicU32,

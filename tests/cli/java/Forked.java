@@ -13,7 +13,7 @@ import java.util.UUID;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.random.RandomGenerator;
 
-/** What a fork server preloads. Its initialiser makes the library cache all that it can of the server's process. */
+/** A fork server preloads this class, which makes the JDK cache the server's folder, zone, etc. */
 public class Forked {
     static final Map<Object, Integer> byIdentity = new IdentityHashMap<>();
     static int visits;

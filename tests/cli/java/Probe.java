@@ -17,7 +17,7 @@ class Probe {
                 + attempt("spawn", () -> new ProcessBuilder("true").start());
     }
 
-    /** Runs the action on a new thread, which must be sandboxed too. Names it if it succeeds. */
+    /** Runs the action on a new thread, which must be sandboxed too. Returns 'what' on success. */
     private static String attempt(String what, Callable<Object> action) throws Exception {
         FutureTask<String> task = new FutureTask<>(() -> {
             try {

@@ -123,7 +123,7 @@ public class Watched {
         }
     }
 
-    /** Causes two deadlocks: one between a monitor and a Lock, one with a notified thread. */
+    /** Causes two deadlocks: one on a monitor and a Lock, and one as a thread leaves wait(). */
     static void hang() throws Exception {
         Runtime.getRuntime().addShutdownHook(new Thread(() -> System.out.println("hook")));
         Object monitor = new First(), signal = new Second(), outer = new Object();

@@ -5,7 +5,7 @@ import java.nio.file.Path;
 import java.util.Collections;
 import java.util.Enumeration;
 
-/** Loads {@link Plugin} with Android's loaders. It uses reflection because javac lacks them. */
+/** Loads {@link Plugin} with Android's loaders, by reflection because the JDK lacks them. */
 public class DexLoaders {
     static Object make(String name, Object... arguments) throws Exception {
         for (var constructor : Class.forName("dalvik.system." + name).getConstructors()) {

@@ -5,7 +5,7 @@ import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
-/** Loads code at run time, as an app packer does. The arguments are the way to load and a file. */
+/** Loads code at run time, as an app packer does. args[0] says how to load the file args[1]. */
 public class Packer extends ClassLoader {
     public static void main(String[] args) throws Throwable {
         // These calls make the class library generate classes, which must not be saved.

@@ -3,8 +3,8 @@
 //!
 //! From its highest bit down, a lock word has the heap's identity-hash state ([`HASH_BITS`]), a bit
 //! that is set once the lock has been inflated to a monitor, a count of re-entries
-//! ([`REENTRY_BITS`]), and the ID of the owning thread. In a free lock, all but the hash state is
-//! 0.
+//! ([`REENTRY_BITS`]), and the ID of the owning thread. While no thread holds the lock, every bit
+//! outside the hash state is 0.
 //!
 //! - **To enter**, mask the word with [`ENTER_OWNER_MASK`]. If that gives 0, put the thread's ID
 //!   into the word. If it gives the thread's ID, add [`REENTRY`] to the word.
@@ -17,9 +17,11 @@
 
 pub use crate::thread::lock_word::{HASH_BITS, REENTRY, REENTRY_BITS};
 
-/// Keeps the owner's ID and the inflation bit, so an inflated lock never looks like a thread's ID.
+/// The mask that keeps the owner's ID and the inflation bit. Because that bit is kept, the masked
+/// word of an inflated lock never equals a thread's ID.
 pub const EXIT_OWNER_MASK: u32 = !(HASH_BITS | REENTRY_BITS);
 
-/// Keeps what [`EXIT_OWNER_MASK`] keeps, and also the top bit of the count of re-entries. A lock
-/// whose count is halfway to overflowing thus goes to the runtime, with no separate test.
+/// Keeps what [`EXIT_OWNER_MASK`] keeps, and also the top bit of the count of re-entries. Once the
+/// count is large enough to set that bit, the masked word no longer equals the thread's ID, and the
+/// code calls the runtime. The code thus needs no separate test for an overflow of the count.
 pub const ENTER_OWNER_MASK: u32 = EXIT_OWNER_MASK | 1 << REENTRY_BITS.ilog2();

@@ -184,9 +184,9 @@ impl Insn {
     /// Makes `handler` run this slot from now on, on every thread.
     ///
     /// # Safety
-    /// This must not be a data slot. The operands that `handler` reads must have been written, with
-    /// the meaning that it gives them, and it must read from an accumulator only a value that the
-    /// translator has left there.
+    /// This must not be a data slot. The operands that `handler` reads must already hold the values
+    /// that it expects. `handler` may read an accumulator (see `SlotInfo`) only if the preceding
+    /// slots leave the expected value there.
     pub(super) unsafe fn set_handler(&self, handler: Handler) {
         self.word.store(handler as *mut (), Ordering::Release);
     }
@@ -238,7 +238,8 @@ pub(crate) struct SlotInfo {
     pub(super) floating: bool,
     /// Whether this is a call's second slot, at which the caller's frame waits for the callee.
     pub(super) in_call: bool,
-    /// The dex register that the integer accumulator is a copy of. It is meaningless if none is.
+    /// The dex register whose value the integer accumulator holds. This field is meaningless if the
+    /// accumulator holds no register's value.
     pub(super) integer: Reg,
     /// Like `integer`, for the floating-point accumulator.
     pub(super) double: Reg,
@@ -283,8 +284,8 @@ pub struct Code {
     pub(super) tries: Box<[Try]>,
     /// The dex code that was translated.
     pub(super) item: CodeItem<'static>,
-    /// The number of slots at the start that are in order of pc. The tables of switches follow
-    /// them.
+    /// The number of slots in `insns` that come before the tables of the switches. These slots are
+    /// sorted by pc.
     pub(super) ordered: usize,
     /// Whether the first instruction is the target of a backward branch.
     pub(super) starts_with_loop: bool,
@@ -297,8 +298,9 @@ pub struct Code {
 }
 
 impl Code {
-    /// Returns, by pc, the link of each instruction that has run. `method` must be the method that
-    /// this code was translated from. Any thread may call this.
+    /// Returns a map from pc to *link*, which is the class, member or constant that the instruction
+    /// resolved when it first ran. `method` must be the method that this code was translated from.
+    /// Any thread may call this.
     ///
     /// A [`HandleCall`] has nothing to resolve, so it gets a link even if it has not run.
     pub fn links(&self, vm: &'static Vm, method: &Method) -> FxHashMap<DexPc, Link> {
@@ -363,8 +365,9 @@ impl Code {
     /// Returns the exception handlers that an exception at `pc` may go to.
     pub(super) fn catches(&self, pc: DexPc) -> &[Catch] {
         // A deferred check may throw at an instruction that cannot throw by itself. The verifier
-        // has not checked the handlers against the registers at such an instruction, so no
-        // exception handler may run for it.
+        // assumed that no exception handler is reached from such an instruction, so the registers
+        // there may not have the types that a handler needs. No handler may therefore catch the
+        // exception.
         if self.has_deferred_checks() {
             let can_throw = self.instruction(pc).opcode.can_throw();
             if !can_throw || Deferred::includes(&self.deferred, pc, Check::BypassHandlers) {

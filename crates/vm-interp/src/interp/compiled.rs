@@ -16,10 +16,10 @@
 //! class. When a speculation fails, the code's frame is turned back into interpreted frames, one
 //! for each inlined method, and the interpreter finishes them. `deoptimize.rs` builds those frames.
 //!
-//! A method's *entry*, unlike an entry frame, is the slot (the pre-decoded instruction) at which
-//! its calls start. The entry of compiled code is the number by which the compiler identifies that
-//! code. The *argument area* is an array in the thread, through which arguments pass into and out
-//! of compiled code.
+//! The word *entry* has two more uses here. A method's entry is the slot (the pre-decoded
+//! instruction) that runs first when the method is called. The entry of compiled code is the number
+//! by which the compiler identifies that code. The *argument area* is an array in the thread,
+//! through which arguments pass into and out of compiled code.
 
 use std::cell::Cell;
 
@@ -36,9 +36,11 @@ use crate::tiering::{Compiler, LastJavaFrame, MAX_DEOPTIMIZED_BYTES, Outcome};
 
 /// The entry of a method that has compiled code.
 pub(super) static COMPILED: Insn = Insn::new(handler!(|m| call_compiled(m)), [0; 4]);
-/// The entry of a hot method until its next call.
+/// The entry of a method that has just become hot. The next call of the method asks the compiler
+/// for code, and replaces this entry.
 pub(super) static HOT: Insn = Insn::new(handler!(|m| m.slow(hot_call)), [0; 4]);
-/// The slot at which an entry frame stands. It is never run, and only marks the frame.
+/// The slot to which the instruction pointer of every entry frame points. It is never run, and only
+/// marks the frame as an entry frame.
 pub(crate) static ENTRY_FRAME: Insn = Insn::data(0, [0; 4]);
 /// The slot that performs on-stack replacement.
 static REPLACE_ON_STACK: Insn = Insn::new(handler!(|m| replace_on_stack(m)), [0; 4]);
@@ -51,8 +53,9 @@ pub(super) const RESUMED: u64 = 1;
 /// loop for [`replace_on_stack`]. Index 0 is taken by that code's only argument.
 const LOOP_ENTRY_ARGUMENT: usize = 1;
 
-/// Counts a sample for the running method, which is at its entry or at the target of a backward
-/// branch. If the method is hot, the machine that is returned may lead into compiled code.
+/// Counts a *sample*, which records that the interpreter was found running this method. The method
+/// is at its start or at the target of a backward branch. Enough samples make it *hot*, and the
+/// returned machine may then point to a slot that enters compiled code.
 pub(super) fn sample(m: Machine, env: Env, compiler: &'static dyn Compiler) -> Result<Machine> {
     let method = m.method();
     let Some(code) = method.code() else {
@@ -116,8 +119,9 @@ fn call_compiled(m: Machine) -> LoopControl {
 }
 
 /// Returns whether both stacks have room to run compiled code below this entry frame. The
-/// interpreter's stack must have room for the frames of any deoptimisation. It would be too late to
-/// throw a `StackOverflowError` then, because those frames may have `catch` blocks to run.
+/// interpreter's stack must have room for the frames of any deoptimisation. A deoptimisation cannot
+/// throw a `StackOverflowError` in place of building its frames, because those frames may have
+/// `catch` blocks that must see the error.
 #[inline(never)]
 fn has_room(thread: &CurrentThread, entry_frame: Fp) -> bool {
     let deepest = entry_frame.callee(MAX_DEOPTIMIZED_BYTES);
@@ -252,7 +256,8 @@ impl CurrentThread {
     }
 
     /// Makes a frame for `method` directly below the entry frame, if it is a native and the stack
-    /// has room. A native needs neither a boundary frame nor the interpreter's outer loop.
+    /// has room. A native can be called directly. It needs neither the interpreter's outer loop nor
+    /// the boundary frame that makes that loop stop.
     #[inline(always)]
     fn frame_for_native(&self, method: &'static Method, slots: usize) -> Option<Position> {
         let entry_frame = self.stack.top.get();

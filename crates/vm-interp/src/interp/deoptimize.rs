@@ -54,11 +54,12 @@ impl DeoptimizedFrame {
 
 impl Env<'_> {
     /// Makes the interpreter finish `frames`, which are listed outermost first. It continues at the
-    /// pc of the innermost frame or, if there is an `exception`, by throwing that there.
+    /// pc of the innermost frame or, if there is an `exception`, throws the exception at that pc.
     ///
-    /// With `in_place`, the frames replace the entry frame, and run only after the compiled code
-    /// has returned the outcome of this call to the interpreter. Otherwise they run now, and the
-    /// outcome is that of the outermost frame.
+    /// With `in_place`, the frames replace the entry frame, but do not run yet. The compiled code
+    /// must pass this function's result back to the interpreter, which then runs them. Without
+    /// `in_place`, the frames run now, and this function returns the result or the exception of the
+    /// outermost frame.
     ///
     /// # Safety
     /// Each frame must have values for all its live registers, and the recorded last Java frame
@@ -106,7 +107,8 @@ impl Env<'_> {
                 }
             }
 
-            // A frame that is in the middle of a call stands at the call's second slot.
+            // A call takes two slots, and a frame that is waiting for its callee points to the
+            // second.
             let is_calling = depth + 1 < frames.len();
             let code = frame.method.code().expect("it has run");
             let slot = code.slot_at(frame.pc) + usize::from(is_calling);
@@ -152,7 +154,7 @@ impl Env<'_> {
         // SAFETY: the caller uses no handle of this scope again. The frames now refer to the
         // objects, and a handle would keep an object alive after the frames have dropped it.
         unsafe { self.forget_handles() };
-        // SAFETY: `saved` stands in the innermost of the frames just pushed below the boundary.
+        // SAFETY: `saved` points into the innermost of the frames just pushed below the boundary.
         let result = unsafe {
             run(thread, saved);
             boundary.leave(thread)

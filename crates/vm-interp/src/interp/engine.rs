@@ -1,5 +1,6 @@
 //! Implements [`Engine`], the trait through which the runtime runs code and walks stacks without
-//! depending on the interpreter. The constructor of [`Vm`] is here because it joins the two.
+//! depending on the interpreter. The constructor of [`Vm`] is here because it gives the runtime the
+//! interpreter as its `Engine`.
 
 use std::io;
 use std::ops::ControlFlow;

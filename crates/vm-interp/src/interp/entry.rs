@@ -28,8 +28,8 @@
 //!
 //! To *prepare* a method is to find its Rust function, or else to verify its code and translate it
 //! into slots. A Rust function is *bound* to a method if it runs whenever the method is called. A
-//! *sample* records that the interpreter was found running the method, and enough samples make the
-//! method *hot*.
+//! *probe* is a hook that reports events to a tool such as a tracer. A *sample* records that the
+//! interpreter was found running the method, and enough samples make the method *hot*.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
@@ -49,8 +49,9 @@ use crate::thread::{Ip, MAX_ARGUMENTS};
 /// The entry of every method until its first call.
 pub(crate) static FIRST_CALL: Insn = Insn::new(handler!(|m| m.slow(first_call)), [0; 4]);
 
-/// The size of the registers in the frame of a first call. It has room for the arguments of any
-/// method, so that loading a class need not look at the signatures of its methods.
+/// The number of bytes that a frame reserves for registers when a method is first called. This is
+/// enough room for the arguments of any method, so that loading a class need not look at the
+/// signatures of its methods.
 pub(crate) const FIRST_FRAME_BYTES: u32 = 4 * MAX_ARGUMENTS as u32;
 
 /// The interpreter keeps running a method of at most this many slots even when it has compiled
@@ -234,7 +235,8 @@ impl Method {
             .store(std::ptr::from_ref(entry).cast_mut().cast(), Release);
     }
 
-    /// Changes the entry to one that uses a frame of the same size, unless the method is probed.
+    /// Replaces the method's entry with `entry`, which must need the same size of frame. Does
+    /// nothing if the method is in the probed state.
     fn redirect(&self, entry: &'static Insn) {
         let entry = std::ptr::from_ref(entry).cast_mut().cast();
         let _ = self.entry.fetch_update(Release, Relaxed, |old| {

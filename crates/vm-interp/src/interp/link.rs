@@ -6,12 +6,14 @@
 //! that loads from a fixed offset.
 //!
 //! An instruction that fails to link is left as it is, so it fails again the next time. An
-//! instruction that needs a class whose initialiser is still running gets its operands but keeps
-//! [`HANDLER`], so that every thread that reaches it waits for the initialiser.
+//! instruction may also need a class whose initialiser is still running. Its operands are then
+//! written, but it keeps [`HANDLER`]. Any other thread that reaches the instruction thus links it
+//! again, and waits there for the initialiser.
 //!
 //! A *slot* is a pre-decoded instruction, and its *handler* is the function that executes it. The
 //! *inline cache* of a virtual call holds the class of its last receiver, and the method that ran
-//! for that class.
+//! for that class. An *accumulator* is a register of the processor that holds a copy of a recent
+//! result.
 
 use vm_dex::{Instruction, InvokeKind, Op, ProtoIdx, Shorty};
 use vm_heap::SizeClass;
@@ -69,9 +71,11 @@ fn link(m: Machine, env: Env, instruction: Instruction) -> Result<LoopControl> {
             let handle = method.unit().method_handle(env, method.class(), index)?;
             Ok(linker.new_constant(handle))
         }
-        // SAFETY: the handler is for this opcode, and for the slot's accumulated operand.
+        // SAFETY: the handler is for this opcode, and reads from an accumulator only the operand
+        // that the translator recorded in `site`.
         Op::CheckCast => unsafe { linker.class_operand(object::check_cast(site.accumulated)) },
-        // SAFETY: the handler is for this opcode, and for the slot's accumulated operand.
+        // SAFETY: the handler is for this opcode, and reads from an accumulator only the operand
+        // that the translator recorded in `site`.
         Op::InstanceOf => unsafe { linker.class_operand(object::instance_of(site.accumulated)) },
         // SAFETY: the handler is for this opcode, and reads no accumulator.
         Op::NewArray => unsafe { linker.class_operand(array::new()) },
@@ -230,8 +234,8 @@ impl Linker<'_> {
             }
         }
 
-        // An interface's method is selected by the receiver even if it cannot be overridden,
-        // because selection is what checks that the receiver implements the interface.
+        // A method of an interface is looked up in the receiver's class even if it cannot be
+        // overridden, because that lookup also checks that the receiver implements the interface.
         let is_exact = !callee.is_overridable() && !callee.class().is_interface();
         if is_exact || matches!(kind, InvokeKind::Direct | InvokeKind::Super) {
             // SAFETY: `callee` is the instance method that the instruction names.
@@ -252,7 +256,8 @@ impl Linker<'_> {
         target: Target,
         validity: Validity,
     ) -> LoopControl {
-        // SAFETY: the caller promises a call of `callee`, whose id both targets expect.
+        // SAFETY: the caller promises a call of `callee`, and the handlers for `Static` and
+        // `Direct` both expect the callee's id.
         unsafe { self.record_call(Link::Call(Callee::Exact(callee)), callee.id().bits()) };
         let real_call = call::invoke(target, self.instruction.args.len());
 
@@ -278,8 +283,8 @@ impl Linker<'_> {
     }
 
     /// Links a call that runs the receiver's implementation of `declared`, and fills its inline
-    /// cache. A call that has missed the cache too often looks the method up in the receiver's
-    /// class from then on, by vtable index or by interface method.
+    /// cache. If the call has missed the cache too often, it gets a handler that ignores the cache.
+    /// That handler looks the method up in the receiver's class on every call.
     ///
     /// # Safety
     /// The instruction must be a virtual or interface call that resolves to `declared`.
@@ -320,8 +325,9 @@ impl Linker<'_> {
     /// Initialises `class`, and returns whether the instruction may skip that step from now on.
     ///
     /// An instruction in a static method of `class` may skip it even while the initialiser is still
-    /// running. Until the initialiser ends, no call from outside into those methods is linked
-    /// permanently. Other threads therefore wait at such a call, and cannot reach this instruction.
+    /// running. Another thread could reach the instruction only by calling a static method of
+    /// `class` from elsewhere. Such a call is linked again on every run until the initialiser ends,
+    /// and the thread therefore waits at the call.
     fn initialize(&self, class: ClassRef) -> Result<Validity> {
         class.initialize(self.env)?;
         let method = self.m.method();

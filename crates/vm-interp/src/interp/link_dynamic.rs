@@ -123,7 +123,7 @@ fn link_handle_call(m: Machine, handle_call: HandleCall, arguments: Args) -> Loo
         }
     };
     // SAFETY: the handler is for a call with these arguments. For a `linkTo` call,
-    // `split_off_member` has written the operands that it needs besides.
+    // `split_off_member` has written the extra operands that the handler needs.
     unsafe {
         m.slot().set_handler(handler);
         m.resume_with(handler)

@@ -33,17 +33,18 @@ pub enum Callee {
     Nothing,
     /// This method runs, whatever the receiver's class is.
     Exact(&'static Method),
-    /// The receiver's implementation of this method runs. The receivers' classes are boxed to keep
-    /// all other links small.
+    /// The receiver's implementation of this method runs. The second field lists the classes of the
+    /// receivers seen so far. It is boxed to keep the enum small.
     Selected(&'static Method, Box<Receivers>),
-    /// This static method runs, and takes the object after the instruction's own arguments.
+    /// This static method runs. It receives the instruction's arguments, and then this object (the
+    /// *appendix*) as one extra argument.
     WithAppendix(&'static Method, ObjRef),
     /// A call on a `VarHandle`. The [`VariableSite`] describes the access for one particular
     /// handle. For any other handle the call is like [`Callee::WithAppendix`].
     Variable(&'static VariableSite, &'static Method, ObjRef),
     /// A call of an internal method of `MethodHandle`. One argument is a method handle or a
-    /// `MemberName`, and the fields whose offsets are in the [`HandleLayout`] lead from it to the
-    /// callee.
+    /// `MemberName`, and the callee is found by following fields of that object. The
+    /// [`HandleLayout`] gives the offsets of those fields.
     Handle(HandleCall, &'static HandleLayout),
 }
 

@@ -19,9 +19,9 @@
 //! has nothing to drop and lets the address of no local variable escape. Any work of more than a
 //! few instructions therefore goes through [`Machine::slow`], which returns to the *outer loop* in
 //! `run.rs` and so unwinds the native stack. The same happens every thousand or so calls and
-//! backward branches (see [`Machine::tick`]), which bounds the growth of the stack should a jump
-//! ever become a call. A build with debug assertions makes no tail calls. In it, every handler
-//! returns to the outer loop, which then acts as a **trampoline**.
+//! backward branches (see [`Machine::tick`]), which limits the growth of the stack if the optimiser
+//! ever emits a call in place of a jump. A build with debug assertions makes no tail calls. In it,
+//! every handler returns to the outer loop, which then acts as a **trampoline**.
 //!
 //! Three more terms recur. An *entry stub* is a slot that many methods share, and at which a call
 //! can start (see `entry.rs`). A *boundary frame* has no method, and marks where Rust has called
@@ -39,9 +39,9 @@ use crate::meta::{ClassId, ClassRef, Method, MethodId};
 use crate::runtime::{CurrentThread, Env, Obj, Result};
 use crate::thread::{DISCARD_REGISTER, Fp, Ip, Position, Saved};
 
-/// The function that executes a slot. Its arguments are the fields of a [`Machine`]. The general
-/// accumulator is fourth because x86-64 passes that argument in the register from which shifts take
-/// their count.
+/// The function that executes a slot. Its arguments are the fields of a [`Machine`]. The
+/// accumulator for values other than doubles is the fourth argument, because x86-64 passes that
+/// argument in `rcx`, the register that holds the count of a shift.
 pub(super) type Handler = unsafe fn(Ip, Fp, Memory, u64, *const CurrentThread, f64) -> LoopControl;
 
 /// What the outer loop must do when a handler returns to it.
@@ -62,12 +62,12 @@ pub(super) enum LoopControl {
 ///
 /// - the machine belongs to the calling thread, and its frame is that thread's innermost;
 /// - its slot is an entry stub, or is part of the verified code of the frame's method;
-/// - the handler that receives the machine gives the slot's operands the meaning with which they
-///   were written.
+/// - the handler that receives the machine interprets the slot's operands as the translator or the
+///   linker intended.
 ///
 /// An operand therefore names a register of the frame, and the register holds the type that the
-/// handler expects. With debug assertions, the machine checks each register against its frame and
-/// each step against the method's code.
+/// handler expects. With debug assertions, the machine checks that each register lies within the
+/// frame, and that each slot to which it moves lies within the method's code.
 #[derive(Clone, Copy)]
 pub(super) struct Machine {
     position: Position,
@@ -90,8 +90,8 @@ impl Deref for Machine {
     }
 }
 
-/// The type as which a handler reads an operand or writes a result. A `Single` is any 32-bit value,
-/// including a reference. Only a `Double` uses the floating-point accumulator.
+/// The type of a value that a handler reads or writes. A `Single` is any 32-bit value, including a
+/// reference. Only a `Double` uses the floating-point accumulator.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ValueType {
     Single,
@@ -188,7 +188,7 @@ impl Machine {
     /// Returns the current slot.
     #[inline(always)]
     pub fn slot(self) -> &'static Insn {
-        // SAFETY: a machine stands at an entry stub, or at a slot of its method's code.
+        // SAFETY: a machine points to an entry stub, or to a slot of its method's code.
         unsafe { self.ip.insn() }
     }
 
@@ -343,7 +343,7 @@ impl Machine {
     ///
     /// # Safety
     /// The frame must be a live one of this thread that becomes its innermost, and `position.ip`
-    /// must be the slot at which that frame stands.
+    /// must be that frame's current slot.
     #[inline(always)]
     pub unsafe fn in_frame(self, position: Position) -> Machine {
         Machine { position, ..self }
@@ -352,7 +352,7 @@ impl Machine {
     /// Pops the frame, and moves to the second slot of the call that made it.
     #[inline(always)]
     pub fn in_caller(self) -> Machine {
-        // SAFETY: a machine's frame is live, and its header records where its caller stands.
+        // SAFETY: a machine's frame is live, and its header records its caller's frame and slot.
         unsafe { self.in_frame(self.fp.caller()) }
     }
 
@@ -368,7 +368,7 @@ impl Machine {
     #[inline(always)]
     fn handler(self) -> Handler {
         // SAFETY: a machine is never dispatched at a slot that holds only data, because the handler
-        // of the slot before it steps over it.
+        // of the preceding slot skips the data.
         unsafe { self.ip.handler() }
     }
 
@@ -396,9 +396,9 @@ impl Machine {
         }
     }
 
-    /// Runs the current slot, which a call or a backward branch has reached, and counts one *tick*.
-    /// When the thread's ticks run out, the thread first passes a safepoint, and counts a sample
-    /// towards compiling the running method.
+    /// Counts one *tick*, and runs the current slot. Each call and each backward branch is a tick.
+    /// When the thread's countdown of ticks runs out, the thread first passes a safepoint, and
+    /// counts a sample towards compiling the running method.
     #[inline(always)]
     pub fn tick(self) -> LoopControl {
         let ticks = &self.thread().ticks;
@@ -413,8 +413,9 @@ impl Machine {
     /// Tail-calls `handler` on the current slot.
     ///
     /// # Safety
-    /// `handler` must give the operands of the current slot the meaning with which they were
-    /// written, and must read from an accumulator only a value that is there.
+    /// `handler` must interpret the operands of the current slot as the translator or the linker
+    /// intended. It may read an operand from an accumulator only if the accumulator holds that
+    /// operand's value.
     #[inline(always)]
     pub unsafe fn jump(self, handler: Handler) -> LoopControl {
         // SAFETY: these are the fields of a machine, and the caller promises that the handler suits
@@ -435,8 +436,9 @@ impl Machine {
     /// result at once.
     ///
     /// # Safety
-    /// `handler` must give the operands of the current slot the meaning with which they were
-    /// written, and must read from an accumulator only a value that is there.
+    /// `handler` must interpret the operands of the current slot as the translator or the linker
+    /// intended. It may read an operand from an accumulator only if the accumulator holds that
+    /// operand's value.
     #[inline(always)]
     pub unsafe fn resume_with(self, handler: Handler) -> LoopControl {
         self.thread().saved.set(Saved {

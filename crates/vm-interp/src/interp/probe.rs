@@ -97,8 +97,8 @@ impl Code {
                 // Each check that the verifier has left for run time has a slot, and those slots
                 // come before the instruction's own.
                 let checks = self.deferred.iter().filter(|check| check.pc == pc).count();
-                // SAFETY: this is the instruction's own slot. Both of the handlers that
-                // `handler_for` has for it read at most register `A`, and no accumulator.
+                // SAFETY: this is the instruction's own slot. Its ordinary handler and its probed
+                // handler both read no register but `A`, and no accumulator.
                 unsafe { self.insns[self.slot_at(pc) + checks].set_handler(handler) };
             }
         }

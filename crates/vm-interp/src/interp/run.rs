@@ -12,8 +12,8 @@ use crate::thread::{DISCARD_REGISTER, Fp, Ip, MAX_ARGUMENTS, Position, Saved};
 
 /// The code to which a method returns if Rust has called it. A return expects to arrive at the
 /// second slot (pre-decoded instruction) of a call, which names the register for the result. The
-/// first slot here plays that part, and directs the result to the header of the boundary frame. The
-/// slot after it ends the outer loop.
+/// first slot here imitates such a slot, and makes the return write its result into the header of
+/// the boundary frame. The slot after it ends the outer loop.
 static RETURN_TO_VM: [Insn; 2] = [
     Insn::data(0, [0, DISCARD_REGISTER as u16, 0, 0]),
     Insn::new(handler!(|_m| LoopControl::Finished), [0; 4]),
@@ -116,7 +116,7 @@ pub(super) unsafe fn call(
         position: Position { fp, ip },
         ..Saved::default()
     };
-    // SAFETY: the stack has room for the frame, which holds the arguments and stands at the
+    // SAFETY: the stack has room for the frame, which holds the arguments and points to the
     // method's entry. The loop ends when the method has returned or unwound to the boundary.
     unsafe {
         fp.set_header(Some(method), caller.fp, caller.ip);
@@ -152,8 +152,8 @@ pub(super) unsafe fn run(thread: &CurrentThread, mut next: Saved) {
 
 /// The interpreter's safepoint. It runs when the thread has made a certain number of calls and
 /// backward branches (*ticks*), stops the thread if another has asked for that, and counts a sample
-/// towards compiling the running method. While a tool is tracing calls it counts none, because
-/// compiled code does not report calls.
+/// towards compiling the running method. No sample is counted while a tool is tracing calls,
+/// because compiled code does not report calls.
 pub(super) fn ticks_expired(m: Machine, env: Env) -> Result<Machine> {
     let thread = env.thread();
     thread.ticks.set(thread.vm.tick_period());

@@ -64,8 +64,9 @@ impl Linkage {
         })
     }
 
-    /// Links a call from `caller` to the signature-polymorphic method `name` of `owner`. `proto`
-    /// has the types that this call passes and expects, and `receiver` is its current receiver.
+    /// Links a call from `caller` to the signature-polymorphic method `name` of `owner`. Such a
+    /// method accepts arguments of any types, and `proto` gives the types of this call's arguments
+    /// and result. `receiver` is the handle on which the call is now being made.
     /// [`Env::load_handle_layout`] must have run.
     pub fn polymorphic(
         env: Env,

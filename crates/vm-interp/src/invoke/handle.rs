@@ -2,7 +2,8 @@
 //!
 //! The class library implements a method handle by a *lambda form*, which has a generated static
 //! method. A `MemberName` is the class library's reference to a method, and holds the method's ID.
-//! Three fields thus lead from a handle to its code: `form`, `vmentry` and `vmTarget`.
+//! A handle's method is thus found by following three fields: `MethodHandle.form`,
+//! `LambdaForm.vmentry` and `MemberName.vmTarget`.
 
 use vm_dex::Mutf8;
 use vm_heap::{Memory, ObjRef};
@@ -55,8 +56,8 @@ impl HandleLayout {
     ///
     /// # Safety
     /// `handle` must be a live `MethodHandle` whose constructor has run. The class library ensures
-    /// that: before it calls a handle it compares the handle's `type()`, which is null until the
-    /// constructor has run, and which no program can override.
+    /// this by checking a handle's `type()` before it calls the handle. The type is null until the
+    /// constructor has run, and no program can override `type()`.
     #[inline(always)]
     pub unsafe fn entry_of(&self, memory: Memory, handle: ObjRef) -> &'static Method {
         // SAFETY: the handle's constructor has set `form` and prepared that form. Preparing a form

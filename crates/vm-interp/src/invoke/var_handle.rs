@@ -7,8 +7,9 @@
 //! runs. The result is a [`VariableSite`]. A call with any other handle, or one that would throw,
 //! still goes to the guard.
 //!
-//! After the handle, a call's arguments are its *coordinates*, which locate the variable (an
-//! object, or an array and an index), and then its *operands*, the values to compare or store.
+//! A call's first argument is the handle. Next come the *coordinates*, which locate the variable:
+//! an object, or an array and an index. Last come the *operands*, which are the values to compare
+//! or store.
 
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -94,8 +95,8 @@ impl AccessMode {
 
 impl VariableSite {
     /// Plans the fast path for a call of the method `name` on `handle`. `parameters` has the shorty
-    /// of each argument after the handle, and `result` is the type that the call expects. Returns
-    /// `None` if every such call must go to the guard.
+    /// (the one-letter type code) of each argument other than the handle, and `result` is the type
+    /// that the call expects. Returns `None` if every such call must go to the guard.
     pub(super) fn plan(
         handle: Obj,
         name: &[u8],
@@ -149,8 +150,9 @@ impl VariableSite {
     #[inline(never)]
     pub(crate) unsafe fn access(&self, memory: Memory, arguments: Fp) -> Option<u64> {
         // SAFETY: `plan` has checked that the instruction passes the coordinates and operands that
-        // are read here, and the objects among them are live. The class of the holder and the index
-        // are checked below, so the holder has a variable of type `ty` at `offset`.
+        // are read here, and the objects among them are live. The code below checks the class of
+        // `holder` (the object that contains the variable) and the bounds of any index, so `holder`
+        // has a variable of type `ty` at `offset`.
         unsafe {
             let object = |position| arguments.get::<Option<ObjRef>>(position);
             let class_of =
@@ -158,7 +160,8 @@ impl VariableSite {
             // Returns the first coordinate, if it is an instance of `class`.
             let checked_holder =
                 |class| object(1).filter(|&holder| class_of(holder).is_subtype_of(class));
-            // Returns the second coordinate, if the array has `count` elements from there on.
+            // Returns the second coordinate, which is an index, if `index + count` does not exceed
+            // the array's length.
             let checked_index = |array, count: usize| {
                 let index = arguments.get::<u32>(2) as usize;
                 (index + count <= memory.array_length(array) as usize).then_some(index)
@@ -176,7 +179,7 @@ impl VariableSite {
                     let array = checked_holder(class)?;
                     let offset = DATA_OFFSET + size * checked_index(array, 1)?;
                     // The array's element type may be a subtype of the handle's element type, and a
-                    // stored value must be checked against the former.
+                    // stored value must be checked against the array's element type.
                     (array, offset, class_of(array).component()?, 3)
                 }
                 Variable::Bytes { array, swapped } => {
@@ -250,13 +253,14 @@ impl VariableSite {
     ///
     /// # Safety
     /// `address` must be valid for as many bytes as the variable's type has. For a set, `arguments`
-    /// must hold the value after the handle and the two coordinates.
+    /// must hold the handle, the array, the index and the value, in that order.
     unsafe fn access_bytes(&self, address: *mut u8, swapped: bool, arguments: Fp) -> u64 {
         macro_rules! access {
             ($type:ty, $register:ty) => {{
                 let order = |value: $type| if swapped { value.swap_bytes() } else { value };
                 if self.mode != AccessMode::Get {
-                    // SAFETY: the caller guarantees the value's register and the bytes.
+                    // SAFETY: the caller guarantees that the value is at position 3, and that the
+                    // bytes at `address` are valid.
                     unsafe {
                         let value = arguments.get::<$register>(3) as $type;
                         address.cast::<$type>().write_unaligned(order(value));

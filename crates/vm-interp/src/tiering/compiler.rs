@@ -29,8 +29,9 @@ pub struct Outcome {
     pub exception: u64,
 }
 
-/// A function that runs the compiled code with the given entry, on the arguments in the thread's
-/// argument area, the array at `abi::layout::THREAD_ARGUMENTS`.
+/// A function that runs compiled code. Its `u64` parameter is the code's *entry*, the number by
+/// which the compiler identifies it. The code reads its arguments from the thread's array at
+/// `abi::layout::THREAD_ARGUMENTS`.
 pub type Enter = unsafe extern "C" fn(&CurrentThread, u64) -> Outcome;
 
 /// Identifies the innermost frame of compiled code. Only the compiler interprets the value.
@@ -53,9 +54,9 @@ pub unsafe trait Compiler: Any + Sync {
     fn hot_call(&'static self, env: Env, method: &'static Method);
 
     /// Asks for code for on-stack replacement, because the interpreter has been found at `pc`, the
-    /// top of a loop in a hot method. Returns the entry of code that finishes the method from
-    /// there, if it is ready. That code's only argument is the address of the interpreted frame's
-    /// registers.
+    /// top of a loop in a hot method. Such code runs the method from that loop to its end. Returns
+    /// the code's entry, or `None` if the code is not ready. That code's only argument is the
+    /// address of the interpreted frame's registers.
     fn hot_loop(&'static self, env: Env, method: &'static Method, pc: DexPc) -> Option<u32>;
 
     /// Turns further compilation on or off. Code that has already been compiled stays in use.
@@ -118,8 +119,9 @@ impl Env<'_> {
         self.thread().outcome(result.unwrap_or(0))
     }
 
-    /// Handles a failed stack check in compiled code. The stack may be full, but the limit may also
-    /// have been raised to bring the thread to a safepoint.
+    /// Runs when compiled code finds its stack pointer below the thread's stack limit. Either the
+    /// stack is full, or the VM has raised the limit on purpose to make the thread stop here, at a
+    /// safepoint.
     pub fn check_compiled_stack(self) -> Result<()> {
         self.thread().stack.lower_compiled_limit();
         self.thread().poll();

@@ -114,7 +114,8 @@ pub enum BuilderOp {
 }
 
 /// A method of `jdk.internal.misc.Unsafe` that accesses memory at an object and an offset. Its name
-/// has three parts, as in `getAndAdd`, `Int`, `Release`.
+/// has three parts. For example, `getAndAddIntRelease` consists of `getAndAdd`, `Int` and
+/// `Release`.
 #[derive(Clone, Copy)]
 pub struct UnsafeAccess {
     pub op: UnsafeOp,
@@ -157,8 +158,8 @@ impl Intrinsic {
         }
 
         // The interpreter calls this for every call instruction that has a fixed callee, and the
-        // class alone rules out most callees. The method's name is therefore looked up only
-        // afterwards.
+        // class alone rules out most callees. The method's name is therefore looked up only once
+        // the class has matched.
         let name = || method.name().as_bytes();
         Some(match method.class().descriptor().as_bytes() {
             b"Ljava/lang/Math;" => match name() {
@@ -285,8 +286,9 @@ fn builder_op(method: &Method) -> Option<BuilderOp> {
     })
 }
 
-/// Splits the name of a method of `Unsafe` into its three parts. Returns `None` for a method that
-/// is no such access, or that does not take an object, an offset and just the access's own values.
+/// Splits the name of a method of `Unsafe` into its three parts. Returns `None` if the name does
+/// not have that form. It also returns `None` unless the parameters are an object, an offset, and
+/// exactly as many values as the operation needs.
 fn unsafe_access(name: &[u8], shorty: &[u8]) -> Option<UnsafeAccess> {
     // The number in each row counts the arguments that follow the offset. `get` must come after the
     // longer prefixes that start with it.
@@ -337,8 +339,8 @@ fn unsafe_access(name: &[u8], shorty: &[u8]) -> Option<UnsafeAccess> {
     })
 }
 
-/// Finds the first row of `table` whose key starts `name`. Returns the row's value and the rest of
-/// the name.
+/// Finds the first row of `table` whose key is a prefix of `name`. Returns the row's value and the
+/// rest of the name.
 fn split_prefix<'a, T: Copy>(name: &'a [u8], table: &[(&[u8], T)]) -> Option<(T, &'a [u8])> {
     table
         .iter()

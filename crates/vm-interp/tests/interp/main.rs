@@ -1,4 +1,4 @@
-//! Tests of the interpreter on the embedded class library. The tests skip the class library's
+//! Tests that run the interpreter on the embedded class library. The tests skip the class library's
 //! start-up code, and the VM has only the few natives that are listed here or that a test
 //! registers.
 

@@ -47,7 +47,7 @@ public class Guests {
         }
     }
 
-    /** Resolves a method that returns the parent's Parcel before its own loader loads Parcel. */
+    /** First resolves fetch(), which returns the parent's Parcel, and only then loads Parcel. */
     public static class DefinesLater {
         public static int run() {
             return new Constraints.Depot().fetch().grams;

@@ -109,8 +109,9 @@ pub enum Target {
     /// take this form.
     WithAppendix,
     /// A call of a `VarHandle`. The handler first tries to make the access itself, as described by
-    /// a `VariableSite`. The upper half of the cache holds the offset of that record in the VM's
-    /// metadata. Failing that, it acts as for `WithAppendix`.
+    /// a `VariableSite`. The upper half of the cache holds the offset of the `VariableSite` in the
+    /// VM's metadata. If the handler cannot make the access, it makes a call of the `WithAppendix`
+    /// kind.
     Variable { is_wide: bool },
     /// A call of `MethodHandle.invokeBasic`. The callee is the method that implements the
     /// receiver's `LambdaForm`.
@@ -123,8 +124,9 @@ pub enum Target {
     LinkToSelected,
 }
 
-/// Returns the operands of a call's first slot, and operand `A` of its second. A range of up to
-/// five registers becomes a list, which is quicker to copy.
+/// Encodes a call's argument registers. Returns the four operands for the first slot, and operand
+/// `A` for the second slot. A range of up to five registers is encoded as a list, which is quicker
+/// to copy.
 pub fn argument_operands(arguments: Args) -> ([u16; 4], u16) {
     let register = |position| arguments.get(position).unwrap_or(0);
     match arguments.len() {
@@ -172,8 +174,8 @@ fn selector(m: Machine) -> u32 {
     m.advance().long_operand()
 }
 
-/// Returns the handler for a call that finds its callee as `target` says, and names its arguments
-/// as `L` does.
+/// Returns the handler for a call. `target` says how the call finds its callee, and `L` says
+/// whether its argument registers are a list or a range.
 fn invoke_with<L: ArgumentList>(target: Target) -> Handler {
     match target {
         Target::Static => handler!(|m| call::<L>(m, m.method_operand())),
@@ -271,8 +273,8 @@ fn access_variable<L: ArgumentList, T: RegisterValue>(
         .memory
         .metadata(unpack_cache(m.following_data()).1)
         .cast::<VariableSite>();
-    // SAFETY: the cache holds the offset of the `VariableSite` that was planned for this call, and
-    // the call's arguments have just been put in place.
+    // SAFETY: the cache holds the offset of the `VariableSite` that was made for this call, and the
+    // call's arguments have just been put in place.
     match unsafe { (*site).access(m.memory, m.fp.outgoing(L::count(m) + 1)) } {
         Some(bits) => deliver(m, result(bits)),
         None => enter_with_appendix(m),
@@ -308,7 +310,7 @@ fn member_name_target(m: Machine) -> &'static Method {
     }
 }
 
-/// The slow path of a call that selects by receiver: searches the receiver's class for its
+/// The slow path of a virtual or interface call. Searches the receiver's class for its
 /// implementation of `declared`, and pushes a frame for that implementation.
 fn select_and_call<L: ArgumentList>(
     m: Machine,
@@ -339,7 +341,8 @@ fn enter(m: Machine, method: &'static Method) -> LoopControl {
 }
 
 /// Pushes a frame for `method`, and returns the machine at the method's entry, or `None` if the
-/// stack is full. `caller` stands at the second slot of the call, and has passed the arguments.
+/// stack is full. `caller` must point to the second slot of the call, and the arguments must
+/// already have been copied.
 #[inline(always)]
 pub fn push_frame(caller: Machine, method: &'static Method) -> Option<Machine> {
     let (ip, frame_bytes) = method.entry();

@@ -1,5 +1,5 @@
-//! The handlers for the slots (pre-decoded instructions) that the translator adds, and that stand
-//! for no dex instruction.
+//! The handlers that correspond to no dex instruction. When the translator turns a method into
+//! *slots* (pre-decoded instructions), it adds extra slots that run these handlers.
 
 use vm_dex::{Op, Reg};
 use vm_heap::ObjRef;

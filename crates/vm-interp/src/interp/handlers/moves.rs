@@ -26,12 +26,14 @@ pub fn constant() -> Handler {
     handler!(|m| m.set(A, m.long_operand() as i32).next())
 }
 
-/// Loads the 32-bit operand into the pair `A`, extending its sign.
+/// Loads the 32-bit operand into the register pair that starts at `A`, extending the sign to 64
+/// bits.
 pub fn short_wide_constant() -> Handler {
     handler!(|m| m.set(A, i64::from(m.long_operand() as i32)).next())
 }
 
-/// Loads the 64 bits that the following slot holds into the pair `A`.
+/// Loads a 64-bit constant into the register pair that starts at `A`. The constant is too large for
+/// the operands, so it is stored in the next slot (pre-decoded instruction).
 pub fn wide_constant() -> Handler {
     handler!(|m| m.set(A, m.following_data() as i64).advance().next())
 }

@@ -1,6 +1,6 @@
 //! Translates branches and switches, and fuses the sequences that most often end a basic block:
 //!
-//! - A `const` and the `if` that compares with the constant become one slot.
+//! - A `const` that is followed by an `if` on the loaded constant shares one slot with that `if`.
 //! - A `goto` back to the test at the top of a loop becomes the opposite test, which branches
 //!   straight to the loop's body. This is known as loop inversion.
 //! - The increment before a backward `goto` becomes part of the slot of that `goto`, or of the test
@@ -184,8 +184,8 @@ impl Translator<'_> {
         self.test(top).map(Test::inverted)
     }
 
-    /// Emits the test, or the end of a loop, that starts at `index`, and returns how many
-    /// instructions it has translated. Returns `None` if neither starts there.
+    /// Translates the instructions from `index` on if they form a test or one of the fused ends of
+    /// a loop. Returns how many instructions it has translated, or `None` if they form neither.
     pub(super) fn emit_fused_branch(&mut self, index: usize) -> Option<usize> {
         if let Some(test) = self.test(index) {
             self.emit_test(test);
@@ -196,7 +196,7 @@ impl Translator<'_> {
             return Some(1);
         }
 
-        // The remaining fusions start with an increment, which a backward `goto` follows.
+        // The remaining fusions start with an increment, followed by a backward `goto`.
         let (_, increment) = self.instructions[index];
         if increment.op() != Op::BinaryLit(BinOp::Add) || increment.a != increment.b {
             return None;

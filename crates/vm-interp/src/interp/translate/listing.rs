@@ -41,8 +41,8 @@ pub(super) enum Form {
     Unreachable,
 }
 
-/// Lists the slots that the interpreter translates `method` into, as they are before any of them
-/// has run. The method itself is left as it is.
+/// Translates `method` and lists the resulting slots, in the state that they have before they first
+/// run. The method itself is left as it is.
 ///
 /// Each line holds the number of a slot, the form of its handler, and its operands:
 ///

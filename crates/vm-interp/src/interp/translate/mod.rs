@@ -11,7 +11,8 @@
 //!   neither does a `move-exception`, whose work the unwinder does.
 //! - **Accumulators.** A handler leaves a copy of its result in an accumulator, which is a register
 //!   of the processor. Within a basic block, the translator tracks which dex register each
-//!   accumulator is a copy of, and picks the form of a later handler that reads the copy.
+//!   accumulator is a copy of, and gives a later instruction a variant of its handler that reads
+//!   the copy.
 //!
 //! For example, this loop adds up the numbers below `v2`:
 //!
@@ -58,8 +59,8 @@ pub(super) fn translate(
     translate_with_forms(item, deferred, None)
 }
 
-/// Translates verified code, and records in `forms`, if it is given, the form of each slot that is
-/// not simply one dex instruction.
+/// Translates verified code. If `forms` is given, it receives a description of each slot that is
+/// not simply one dex instruction, such as a fused branch or a slot of data.
 fn translate_with_forms(
     item: CodeItem<'static>,
     deferred: Vec<Deferred>,
@@ -133,7 +134,7 @@ struct Translator<'a> {
     sites: Vec<SlotInfo>,
     /// Each slot that branches, with the pc of its target.
     jumps: Vec<(usize, DexPc)>,
-    /// Each slot that switches, with the pc of the switch instruction.
+    /// The slot of each switch, with the pc of the switch instruction.
     switches: Vec<(usize, DexPc)>,
     /// The pc of the instruction that is being translated.
     pc: DexPc,
@@ -345,8 +346,9 @@ impl Translator<'_> {
         self.emit_reading([], operands, |_| handler);
     }
 
-    /// Emits a slot whose handler reads from an accumulator the first of `candidates` that is in
-    /// one. `handler_for` is given that operand, or [`NO_OPERAND`], and returns the handler.
+    /// Emits a slot whose handler may read one operand from an accumulator. The chosen operand is
+    /// the first of `candidates` whose value an accumulator holds. `handler_for` is given that
+    /// operand, or [`NO_OPERAND`], and returns the handler.
     fn emit_reading<const N: usize>(
         &mut self,
         candidates: [Candidate; N],

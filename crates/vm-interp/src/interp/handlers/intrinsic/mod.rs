@@ -19,7 +19,8 @@ use crate::tiering::intrinsic::Intrinsic;
 
 type Reference = Option<ObjRef>;
 
-/// The most argument registers that a call lists one by one. A call with more has a range of them.
+/// The largest number of argument registers that a call can list one by one. A call with more
+/// arguments names only the first of a range of consecutive registers.
 const MAX_LISTED: usize = 5;
 
 /// The current call, which has `COUNT` argument registers, counting the receiver.
@@ -145,7 +146,8 @@ impl Method {
     }
 }
 
-/// Returns the handler that replaces a call of exactly `method`, if the interpreter has one.
+/// Returns the handler that replaces a call whose callee is always `method`. Returns `None` if the
+/// interpreter has no intrinsic for the method.
 pub fn find(method: &Method) -> Option<Handler> {
     Some(match Intrinsic::of(method)? {
         Intrinsic::Math(op, num) => numbers::math(op, num)?,

@@ -1,7 +1,7 @@
 //! The interpreter's intrinsics for `String` and `StringBuilder`.
 //!
 //! Both classes keep their characters in a `byte[]`, with a *coder* that names the encoding. The
-//! coder is 0 for Latin-1 and 1 for UTF-16, so it is also the shift from characters to bytes.
+//! coder is 0 for Latin-1 and 1 for UTF-16, so a text of `n` characters takes `n << coder` bytes.
 //!
 //! An intrinsic does the work of a method in place of a call to it. One that returns `None` has
 //! changed nothing, and the real method is then called. The number in `intrinsic!` counts the

@@ -3,10 +3,12 @@
 //! method.
 //!
 //! Nothing checks these accesses. As on any JVM, the Java code that calls `Unsafe` guarantees that
-//! the object has a value of the accessed type at the offset, aligned if the access is atomic.
+//! the object has a value of the accessed type at the offset. For an atomic access, it also
+//! guarantees that the value is aligned.
 //!
-//! An intrinsic that returns `None` has changed nothing, and the real method is then called. The
-//! number in `intrinsic!` counts the call's argument registers, of which a `long` takes two.
+//! An intrinsic does the work of a method in place of a call to it. One that returns `None` has
+//! changed nothing, and the real method is then called. The number in `intrinsic!` counts the
+//! call's argument registers, of which a `long` takes two.
 
 use std::sync::atomic::{AtomicI32, AtomicI64, Ordering, fence};
 
@@ -20,7 +22,10 @@ use crate::tiering::intrinsic::UnsafeSuffix::{
 };
 use crate::tiering::intrinsic::{UnsafeAccess, UnsafeOp};
 
-/// The position of the first argument after the receiver, the object and the `long` offset.
+/// The position of the value among a call's argument registers. In
+/// `unsafe.putInt(object, offset, value)`, the receiver is at position 0, `object` is at 1, and
+/// `offset` is a `long` that takes 2 and 3. A compare-and-set has its expected value at this
+/// position, followed by its new value.
 const VALUE: usize = 4;
 
 impl<const COUNT: usize> Call<COUNT> {
@@ -61,7 +66,8 @@ impl<const COUNT: usize> Call<COUNT> {
         Some(unsafe { &*self.address::<T>()? })
     }
 
-    /// Stores the call's value, which is a reference, with the collector's write barrier.
+    /// Stores the reference that is the call's value argument, and runs the collector's write
+    /// barrier.
     #[inline(always)]
     fn write_reference(self) -> Option<()> {
         let (object, offset) = self.place()?;
