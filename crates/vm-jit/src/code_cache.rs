@@ -18,8 +18,8 @@ use crate::compiled::Compiled;
 
 /// The size of the address range that is reserved, in bytes.
 const CAPACITY: usize = 128 << 20;
-/// The address at which the cache is mapped if the kernel agrees. It is low, so that a code address
-/// fits in an instruction's 32-bit immediate.
+/// The address that `mmap` is given as a hint for where to place the cache. It is low, so that a
+/// code address fits in an instruction's 32-bit immediate.
 const PREFERRED_ADDRESS: usize = 64 << 20;
 /// The size of a line of the processor's cache, in bytes. Each piece of code starts at a multiple
 /// of this size, so that no line holds code of two methods.

@@ -121,9 +121,9 @@ impl<N: EntityRef> FlowAnalysis<N> {
         self.cycle_entries.contains(Rank(self.ranks[node]))
     }
 
-    /// Returns whether a back edge leads to `node` from a node that it does not dominate. If a pass
-    /// removes the edges from earlier nodes, `node` may then still be reachable through that back
-    /// edge.
+    /// Returns whether a back edge leads to `node` from a node that it does not dominate. Such a
+    /// `node` may stay reachable through that back edge, even if a pass removes all the edges that
+    /// lead to it from earlier nodes.
     pub fn starts_irreducible_cycle(&self, node: N) -> bool {
         self.starts_cycle(node) && self.loop_at(node).is_none()
     }

@@ -67,9 +67,9 @@ use crate::trap_history::TrapHistory;
 const DEFAULT_THRESHOLD: u32 = 10_000;
 /// With a threshold below this, the JIT is *eager*: see [`JitOptions::threshold`].
 const EAGER_BELOW: u32 = 1000;
-/// How many times hotter a method must be while the program keeps every processor busy. The
-/// compiler then takes processor time away from the program. It therefore waits until interpreting
-/// the method has cost about as much time as compiling it would.
+/// While the program keeps every processor busy, a method needs this many times the usual number of
+/// samples before it is compiled. Compiling then takes processor time away from the program, so the
+/// compiler waits until interpreting the method has cost about as much time as compiling it would.
 const CROWDED_FACTOR: u32 = 10;
 /// How long the compiler's thread sleeps before it looks again for a free processor or a hot enough
 /// method.

@@ -133,7 +133,8 @@ fn compile(
     statistics.compiled += 1;
     statistics.irreducible += u64::from(flow.irreducible);
     statistics.irreducible_osr += u64::from(flow.irreducible && unit.osr_pc.is_some());
-    // Each compilation doubles the number of traps that it takes to cause another.
+    // The unit is compiled again after this many *traps*, which are mostly deoptimisations. The
+    // number doubles with each compilation of the unit.
     let traps_left = AtomicU32::new(jit.recompile_threshold(unit) << compilations);
     Ok(code_space.cache.register(Compiled {
         unit,

@@ -93,8 +93,8 @@ impl Builder<'_> {
                 return;
             }
 
-            // Skip a step that no edge has reached. The start of an irreducible cycle is an
-            // exception, because an edge from a later block may be the only way to it. It is
+            // Skip a step that no edge has reached. The start of an irreducible cycle is a special
+            // case, because it may yet be reached by an edge from a later block. Such a step is
             // skipped only if its immediate dominator was skipped too.
             let is_irreducible = plan.flow.starts_irreducible_cycle(step);
             if edges.is_empty()
@@ -303,8 +303,9 @@ impl Builder<'_> {
         let body = self.frame().body.clone();
         let next = body.node(self.frame().node).block as usize + 1;
         let (cc, a, b) = fold::condition(&mut self.graph, cc, a, b);
-        // Name the arms so that `taken` runs if `cc` holds, and so that an arm that has never run,
-        // if there is one, is `other`.
+        // `taken` is the dex block that runs if `cc` holds, and `other` is the one that runs
+        // otherwise. If `target` has never run, negate the condition, so that `target` becomes
+        // `other` and the code below replaces it by a guard.
         let (cc, taken, other) = match fold::decide(&self.graph, cc, a, b) {
             Some(holds) => {
                 self.go_to(if holds { target } else { next });

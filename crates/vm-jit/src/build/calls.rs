@@ -68,8 +68,8 @@ impl Builder<'_> {
         }
     }
 
-    /// Deoptimises if a method trace is running, so that the interpreter makes the call and reports
-    /// it.
+    /// Emits a guard that deoptimises if the program is recording a *method trace*, a log of every
+    /// call. The interpreter then makes the call and logs it.
     fn speculate_no_trace(&mut self) -> Reachable {
         let zero = self.graph.int(0);
         let address = self
@@ -236,8 +236,8 @@ impl Builder<'_> {
             .or_else(|| self.likely_classes.get(&source).copied())
     }
 
-    /// Notes the declared type of `value`. If that type has no subtypes, it becomes the guess for
-    /// the value's class.
+    /// Records `class`, the declared type of `value`, as the guess for the value's class, but only
+    /// if that type has no subtypes.
     pub(super) fn declare(&mut self, value: Value, class: Option<ClassRef>) {
         if let Some(class) = class
             && class.has_no_subtypes()

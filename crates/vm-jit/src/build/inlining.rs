@@ -34,8 +34,9 @@ const BUDGET: usize = 900;
 const MAX_DEPTH: usize = 14;
 /// How many copies of a recursive method may be nested.
 const MAX_RECURSIVE_COPIES: usize = 2;
-/// A callee is not even analysed if it has more code units than this many times the size limit.
-/// Analysis takes time, and in such a long method the part that has run seldom fits the limit.
+/// A callee is not even analysed if its length in 16-bit code units exceeds the size limit
+/// multiplied by this factor. Analysis takes time, and in such a long method the part that has run
+/// seldom fits the limit.
 const CODE_UNITS_PER_SIZE: usize = 8;
 
 impl Builder<'_> {

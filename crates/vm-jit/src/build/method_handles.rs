@@ -53,7 +53,7 @@ impl Builder<'_> {
         self.check_not_null(start)?;
         let known = self.follow(start, class, path).map(|id| {
             // SAFETY: `follow` has checked the class at the start of the path, so the path ends at
-            // the method ID in a `MemberName`. It never returns 0.
+            // the method ID in a `MemberName`. `follow` never returns the ID 0.
             unsafe { Method::from_id(self.graph.memory, MethodId::from_bits(id)) }
         });
         let has_receiver = match known {
@@ -106,8 +106,8 @@ impl Builder<'_> {
     /// collected. Each read is therefore trusted only if all the fields that led to its object
     /// still hold the same values afterwards.
     fn follow(&self, start: Value, class: &str, path: &[usize]) -> Option<u32> {
-        // The class must be checked: the builder may be translating code behind a cast that always
-        // fails, and there the constant may be of any class.
+        // The class must be checked: the builder may be translating dead code that follows a cast
+        // that always fails. In such code the constant may be of any class.
         self.graph
             .exact_class(start)?
             .ancestry()

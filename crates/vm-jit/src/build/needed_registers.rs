@@ -3,10 +3,10 @@
 //!
 //! Scalar replacement removes the allocation of an object that does not escape. The interpreter
 //! needs the real object, so a deoptimisation allocates it after all. If that allocation fails, the
-//! registers that should hold them stay null, and the interpreter throws `OutOfMemoryError` at the
-//! instruction where the code deoptimised. That is correct as long as no code that runs afterwards
-//! reads such a register. This module finds the registers that such code could read, and escape
-//! analysis never removes the objects in them.
+//! registers that should hold the object stay null, and the interpreter throws `OutOfMemoryError`
+//! at the instruction where the code deoptimised. That is correct as long as no code that runs
+//! afterwards reads such a register. This module finds the registers that such code could read, and
+//! escape analysis never removes the objects in them.
 //!
 //! A *frame* here is the compiled method or a method inlined into it. The compiled method has depth
 //! 0, and an inlined method is one deeper than its caller.

@@ -114,8 +114,9 @@ impl Plan {
             if is_in_nest { layer } else { peeled.len() }
         };
 
-        // The interpreter rotates loops too, so the OSR entry is often the block after the loop's
-        // test. That block is the header of the rotated loop, which then needs no peeling.
+        // The interpreter rotates loops too, so the OSR entry is often the first block of the
+        // loop's body, just after the test. Rotation makes that block the loop's header. The code
+        // then enters the innermost loop at its header, and that loop needs no peeling.
         let starts_at_rotated_header = peeled.first().is_some_and(|innermost| {
             tests_at_top(body, &whole, innermost, &edges)
                 && edges[innermost.header.index()].contains(&start)

@@ -96,8 +96,8 @@ pub enum Op {
     /// `call`: yields the exception that a Java call or runtime call threw, or null. The call's
     /// site must be [`OnThrow::Continue`](super::OnThrow::Continue).
     Thrown,
-    /// A safepoint that stops the thread if another has asked for that. Every cycle has one, so
-    /// that a long loop cannot delay a collection.
+    /// A safepoint that stops this thread if another thread has asked it to stop. Every cycle in
+    /// the graph has a poll, so that a long loop cannot delay a collection.
     Poll,
     /// A safepoint at a method's entry, which also checks for room on the stack.
     Enter,

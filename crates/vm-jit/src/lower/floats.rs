@@ -4,8 +4,8 @@
 //! arithmetic must be in a floating-point register. A load, parameter, call, phi or select is
 //! *flexible*, since its result can be in an integer or a floating-point register. It gets a
 //! floating-point register if floating-point arithmetic reads it, or if a phi or select connects it
-//! to such a value. The choice affects only speed: lowering moves bits between the two kinds
-//! wherever it must.
+//! to a value that has a floating-point register. The choice affects only speed: lowering moves
+//! bits between the two kinds of register wherever it must.
 
 use cranelift_codegen::entity::EntitySet;
 use vm_dex::Num;

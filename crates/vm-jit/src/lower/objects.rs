@@ -17,8 +17,8 @@ use vm_interp::api::ClassRef;
 use super::{Lowering, TRUSTED};
 use crate::ir::{Cc, Value};
 
-/// The size in bytes of the largest array of variable length that is allocated inline. A larger one
-/// takes so long to clear that a runtime call does not matter.
+/// An array whose length is not a constant is allocated inline only up to this size in bytes.
+/// Zeroing a larger array takes so long that the added cost of a runtime call does not matter.
 const LARGEST_INLINE_ARRAY: usize = 2048;
 
 /// The table by which compiled code finds the TLAB for an array whose length is not constant. It is

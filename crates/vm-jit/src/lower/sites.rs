@@ -8,8 +8,8 @@
 //! code never reloads it. The code puts a reference in the spill area for the collector in one of
 //! two ways:
 //!
-//! - Before a Java call, it is written to its *home*, a slot that belongs to it alone. One write
-//!   serves all the calls that it dominates.
+//! - Before a Java call, it is written to its *home*, a slot that belongs to it alone. The write is
+//!   not repeated for a later call if every path to that call has already made it.
 //! - Before a runtime call, it is written to a *temporary* slot, unless it is already in its home.
 //!   Runtime calls are rare, so these writes are in the call's cold block and cost the fast path
 //!   nothing.

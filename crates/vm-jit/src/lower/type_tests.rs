@@ -43,9 +43,10 @@ impl Lowering<'_> {
     fn test_class(&mut self, object: Value, class: ClassRef, [yes, no, if_null]: [clif::Block; 3]) {
         let found = self.header_word(Op::ClassOf, object);
         let is_exact = class.has_no_subtypes();
-        // Choose the ID to compare with that of `class`. If `class` has subtypes and a place in the
-        // display, it is the entry at that place in the display of the object's class. Otherwise it
-        // is the ID of the object's class itself.
+        // Choose the ID to compare with that of `class`. A subtype of `class` lists `class` at a
+        // fixed offset in its display, if `class` has a display offset. In that case, load the
+        // entry at that offset from the object's class. If `class` has no such offset, or no
+        // subtypes, use the ID of the object's class itself.
         let compared = match class.display_offset() {
             Some(offset) if !is_exact => self.metadata_word(found, offset),
             _ => found,

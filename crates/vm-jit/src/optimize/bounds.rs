@@ -447,8 +447,8 @@ impl<'a> Prover<'a> {
         let mut candidates =
             places.flat_map(|(value, position)| self.facts.relations(value, position));
         // Each fact only suggests a limit. The limit must be the same in every iteration, and the
-        // prover must show that the counter is within it at the bounds check. For a falling counter
-        // it can show that only if the limit is a constant.
+        // prover must show that the counter has not passed the limit at the bounds check. For a
+        // counter that counts down, the prover can do so only if the limit is a constant.
         let end = candidates.find_map(|(cc, limit)| {
             let slack = match (cc, rises) {
                 (Cc::SignedLessThan, true) => -1,

@@ -124,8 +124,8 @@ fn join_straight_lines(graph: &mut Graph, flow: &FlowAnalysis<Block>) -> bool {
 }
 
 /// Removes the stack check and poll at the entry, if the code calls no Java method. Such code adds
-/// only one frame to the stack, and the VM keeps enough room for that beyond the limit that the
-/// check tests. It can run for long only in a loop, and loops have their own polls.
+/// only one frame to the stack, and the VM keeps enough spare stack beyond the stack limit for one
+/// frame. The code can run for a long time only in a loop, and loops have their own polls.
 pub fn remove_entry_check_of_leaf(graph: &mut Graph, flow: &FlowAnalysis<Block>) {
     let mut insts = flow
         .order

@@ -13,8 +13,8 @@
 //! A *deoptimisation state* is the values that the interpreter needs if it takes over from the
 //! compiled code. A use in such a state is not an escape. The state gets a description of the
 //! object, an [`Op::Virtual`], from which the runtime allocates it. That allocation can throw
-//! `OutOfMemoryError`, and the object is then missing. If a handler of that error could read the
-//! object, it therefore does count as escaping; `build/errors` explains this.
+//! `OutOfMemoryError`, and the object is then missing. An object that a handler of that error could
+//! read therefore does count as escaping; `build/needed_registers` explains this.
 //!
 //! The analysis is flow-insensitive: an object that escapes on one path is allocated on all. Arrays
 //! are never replaced.

@@ -1,10 +1,11 @@
 //! Records what guards and branches prove about values, so that later checks can be decided at
 //! compile time.
 //!
-//! A *fact* is learnt at a position, and holds at every position which that one dominates. This is
-//! sound because an SSA value never changes, and neither does an object's class. For example, in
-//! the first arm of `if (x instanceof String)` there are two facts: `x` is not null, and its class
-//! is a subtype of `String`.
+//! A *fact* is learnt at some position in the code, and holds wherever that position dominates,
+//! that is, wherever control must have passed through it. This is sound because an SSA value never
+//! changes, and neither does an object's class. For example, in the first arm of
+//! `if (x instanceof String)` there are two facts: `x` is not null, and its class is a subtype of
+//! `String`.
 
 use std::cmp::Ordering;
 

@@ -207,10 +207,10 @@ impl Hoisting<'_> {
         moves
     }
 
-    /// Returns whether the guard replaces a branch to code that had never run, which is often the
-    /// loop's exit. Such a guard is likely to fail, and must stay where it is. When it fails there,
-    /// the interpreter takes the branch at once, and the next compilation includes the code behind
-    /// it.
+    /// Returns whether the guard stands in for a branch to code that had never run, which is often
+    /// the loop's exit. Such a guard is likely to fail, and must not be hoisted. If it fails in its
+    /// original place, the interpreter takes the branch at once and runs that code, so the next
+    /// compilation includes the code.
     fn may_end_loop(&self, guard: Value) -> bool {
         let runtime_call = self.graph[guard]
             .site
@@ -230,8 +230,9 @@ impl Hoisting<'_> {
             | Op::InterfaceMethod(_) => {
                 for argument in self.graph[value].args.clone() {
                     self.tested.insert(argument);
-                    // A constant object is recorded like any other. Only a constant class ID means
-                    // that the tested object is unknown.
+                    // An argument that is not a reference is a class ID, so recurse to find the
+                    // object that it was read from. A reference is the tested object itself.
+                    // Recursing on a constant reference would wrongly set `has_folded_test`.
                     if !self.graph.is_reference(argument) {
                         self.note_test(argument);
                     }

@@ -94,8 +94,9 @@ impl Pass<'_> {
                 .learn(self.graph, condition, Position { block, index: 0 });
         }
 
-        // The phis at the start of an irreducible cycle are left alone. The only remaining input of
-        // such a phi may be defined later, or in dead code may even be computed from the phi.
+        // The phis at the start of an irreducible cycle are left alone. Even if such a phi has only
+        // one input left, that input cannot replace the phi: it may be defined in a later block. In
+        // dead code it may even be computed from the phi.
         if !self.flow.starts_irreducible_cycle(block) {
             for phi in self.graph.blocks[block].phis.clone() {
                 self.visit_phi(phi, block);

@@ -16,7 +16,8 @@
 //!
 //! The frames are built even if memory is short, because they may hold locks that only their
 //! exception handlers release. The interpreter has reserved room for the frames on its stack. If an
-//! allocation fails, the frames get the error to handle, as `build/errors` explains.
+//! allocation fails, the interpreter throws `OutOfMemoryError` in the new frames, as
+//! `build/needed_registers` explains.
 
 use vm_dex::{Access, Kind};
 use vm_heap::ObjRef;
@@ -76,8 +77,8 @@ pub fn deoptimize(call: PendingCall) -> Outcome {
                 entry.kind,
                 bits,
             ),
-            // The frames get the error, so that they run their `finally` blocks and release their
-            // monitors.
+            // The interpreter will throw the `OutOfMemoryError` in the new frames, so that they run
+            // their `finally` blocks and release their monitors.
             Err(_) => {
                 is_out_of_memory = true;
                 exception = env.take_exception();
@@ -85,7 +86,8 @@ pub fn deoptimize(call: PendingCall) -> Outcome {
         }
     }
 
-    // A method trace is not a failed speculation. The code is used again once the trace has ended.
+    // Code also deoptimises while the program is recording a *method trace*, a log of every call.
+    // That is not counted against the code, which is still good once the trace has ended.
     if site.runtime_call != RuntimeCall::Deoptimize(DeoptReason::Traced) {
         record_trap(call);
         jit.count_trap(env, frame.compiled);

@@ -1,9 +1,9 @@
 //! Reads and walks the frames of compiled code, which are on the native stack.
 //!
-//! Frame pointers chain the frames together. A frame's return address identifies the compiled
-//! method of its caller and the *site*, which is the call instruction within that method. The
-//! site's tables give the inlined Java frames and the slots that hold references. Those slots are
-//! in the frame's *spill area*, the only part of it that the runtime reads.
+//! Frame pointers chain the frames together. A frame's return address identifies two things: the
+//! compiled method that made the call, and the *site*, which is the call instruction within that
+//! method. The site's tables give the inlined Java frames and the slots that hold references. Those
+//! slots are in the frame's *spill area*, the only part of it that the runtime reads.
 
 use std::ops::ControlFlow;
 

@@ -44,7 +44,8 @@ pub fn argument_offset(index: usize) -> i32 {
     (layout::THREAD_ARGUMENTS + 8 * index) as i32
 }
 
-/// The stubs that other code has to name. The interpreter stub is always at offset 0.
+/// The locations of the runtime call stub and the entry stub. The interpreter stub needs no field,
+/// because it is always at offset 0 of the code cache.
 pub struct Stubs {
     /// The offset of the runtime call stub in the code cache.
     pub runtime_call: u32,

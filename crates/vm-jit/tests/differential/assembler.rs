@@ -111,8 +111,8 @@ impl Assembler {
             let end = start + run.len() as u32;
             let handlers = &run[0].1;
 
-            // The innermost handler comes first. One that catches all classes hides those outside
-            // it.
+            // The innermost handler comes first. A catch-all handler ends the list, because no
+            // exception gets past it to the handlers of the enclosing tries.
             let mut catches = Vec::new();
             let mut catch_all = None;
             for &(class, label) in handlers.iter().rev() {

@@ -104,8 +104,8 @@ fn stressed_heap(period: u32) -> HeapOptions {
 }
 
 /// Compares programs with arbitrary control flow, and checks that some of them were irreducible
-/// (had a cycle with several entries). Four tests call this, and `quarter` says which quarter of
-/// the seeds each one takes.
+/// (had a cycle with several entries). Four tests share the seeds: each runs those for which
+/// `seed % 4 == quarter`.
 fn compare_arbitrary(quarter: u64, threshold: u32, heap: HeapOptions) {
     let seeds: Vec<u64> = seeds(0..100).filter(|seed| seed % 4 == quarter).collect();
     let batches = compare(Style::Arbitrary, &seeds, threshold, heap);
@@ -172,7 +172,8 @@ fn install_jit(env: Env, threshold: u32) {
     vm_jit::install(env.vm(), options).unwrap();
 
     // A thread normally reports to the compiler only once in `TICK_PERIOD` calls. This thread began
-    // such a countdown before the compiler was installed, and these calls use it up.
+    // such a countdown before the compiler was installed, so call a constructor often enough to
+    // finish that countdown.
     for _ in 0..=TICK_PERIOD {
         env.scope(|env| env.construct(env.well_known().object, "()V", &[]).map(drop))
             .unwrap();
@@ -191,17 +192,20 @@ fn assert_was_compiled(env: Env, seed: u64) {
     }
 }
 
-/// Loads the class at index `number` of [`SHAPES`], from the program with this seed.
+/// Loads a class of the program with this seed. `number` is an index into [`SHAPES`], which lists
+/// the generated class `Shape` (the class of the methods under test) and then its subclasses.
 fn shape_class(env: Env, seed: u64, number: usize) -> Result<ClassRef> {
     let descriptor = Names(seed).of(SHAPES[number].0).to_string();
     env.boot_class(&descriptor[1..descriptor.len() - 1])
 }
 
-/// Runs a program, and returns a text for each round. The text describes each call's result or
-/// exception, the arguments and static fields after the call, and the stack traces that it made.
+/// Runs a program, and returns a text for each round. For each call, the text has its result or
+/// exception, the state of the arguments and static fields after it, and the stack trace of each
+/// exception that was created during it.
 fn run_program(env: Env, seed: u64, style: Style) -> Result<Vec<String>> {
-    // The first rounds have *tame* arguments, which are all alike, so that the compiler assumes
-    // that they always will be. The *wild* arguments of the later rounds break those assumptions.
+    // The first rounds have *tame* arguments, which are all alike, so that the compiler specialises
+    // the code for such arguments. The *wild* arguments of the later rounds break those
+    // assumptions.
     let (tame_rounds, rounds) = match style {
         Style::Structured => (25, 60),
         Style::Arbitrary => (5, 14),
@@ -242,7 +246,8 @@ fn run_program(env: Env, seed: u64, style: Style) -> Result<Vec<String>> {
     (0..rounds).map(round).collect()
 }
 
-/// Returns a random value for each of [`program::VARIABLES`].
+/// Returns random arguments for a method under test, one for each type in [`program::VARIABLES`].
+/// `classes` holds the generated class `Shape`, followed by its subclasses.
 ///
 /// Tame arguments are small positive numbers, arrays of one length, and objects of one class. If
 /// `wild` is set they include extreme numbers, shorter arrays, other classes, aliases and null.
@@ -262,7 +267,8 @@ fn arguments<'e>(
         env.allocate(classes[index])
     };
 
-    // An array of the subclass makes some of the program's stores throw `ArrayStoreException`.
+    // Sometimes pass an array of the subclass `Shape1` as the `Shape[]` argument. Storing a plain
+    // `Shape` in that array throws `ArrayStoreException`.
     let element_class = if wild && random.bool() {
         classes[1]
     } else {
@@ -303,12 +309,13 @@ fn arguments<'e>(
     .to_vec();
     if wild {
         match random.u32(..12) {
-            // Make the two shapes one object, and likewise the two int arrays.
+            // Test aliasing: pass the same object for both arguments of the generated class `Shape`
+            // (0 and 1), and the same array for both `int[]` arguments (9 and 10).
             0 | 1 => {
                 values[1] = values[0];
                 values[10] = values[9];
             }
-            // Put an array in the variable of type `Object`.
+            // Pass one of the arrays (9 to 13) as the last argument, whose type is `Object`.
             2 => values[14] = values[random.usize(9..14)],
             3 => {
                 let nullable = [0, 1, 9, 10, 11, 13, 14];

@@ -1,9 +1,10 @@
 //! Generates the classes of one random program, as a dex file.
 //!
 //! The class `Shape` has all the fields, the static methods under test (`run0` and so on), and a
-//! virtual method `visit`. Its subclasses may override `visit`, and the interface `ShapeFace`
-//! declares it. All these methods take the same arguments, which are also their only variables. Any
-//! method can therefore call any other by passing on its own variables.
+//! virtual method `visit`. The subclasses of `Shape` may override `visit`, and the interface
+//! `ShapeFace` declares it. All these methods take the same arguments, and use them in place of
+//! local variables, so the arguments are called *variables* here. Any method can therefore call any
+//! other by passing on its own variables.
 
 use fastrand::Rng;
 use vm_dex::AccessFlags;
@@ -48,7 +49,8 @@ impl Names {
             .into()
     }
 
-    /// Returns a reference to a field or method, with the package added likewise.
+    /// Returns a reference to a field or method, with the package added to each of the program's
+    /// classes in `class` and `descriptor`.
     pub fn member(self, class: &str, name: &str, descriptor: &str) -> std::sync::Arc<MemberRef> {
         MemberRef::new(self.of(class), name, self.of(descriptor)).into()
     }
@@ -117,7 +119,8 @@ pub fn generate(seed: u64, style: Style) -> Vec<u8> {
     shape.fields = fields(names);
     shape.interfaces.push(names.of(FACE));
 
-    // One class is final, because the compiler tests for a final class in a simpler way.
+    // One class is final, because the compiler emits a simpler `instance-of` test for a final
+    // class, and that code needs testing too.
     classes[4].flags |= AccessFlags::FINAL;
     classes.push(Class {
         descriptor: names.of(FACE),

@@ -32,8 +32,9 @@ trait Document {
     fn render(&self, listings: &[example::Listings]) -> String;
 }
 
-/// This is one test because the examples must share one VM. Only the first VM of a process gets
-/// its heap at the usual low address, and the machine code is different for a heap elsewhere.
+/// A single test checks all the documents, because their examples must share one VM. Only the first
+/// VM of a process gets its heap at the usual low address, and the machine code is different for a
+/// heap elsewhere.
 #[test]
 fn every_listing_shows_what_the_compiler_does() {
     let mut documents: Vec<Box<dyn Document>> = vec![Box::new(tour::Tour::read())];

@@ -27,7 +27,7 @@ use crate::example::{Example, Listings};
 use crate::{Document, in_crate};
 
 /// The name of each file, and the pass that it shows. Constants are folded while the graph is
-/// built, so two files show that pass.
+/// built, so both `build` and `fold` show `Pass::Build`.
 const FILES: [(&str, Pass); 8] = [
     ("build", Pass::Build),
     ("fold", Pass::Build),

@@ -1,6 +1,7 @@
-//! Generates expressions. A function with a parameter `to` emits code that leaves its value in that
-//! register, and that may overwrite the higher registers of the expression stack, which is
-//! registers 0 to 11. A parameter `of` is the descriptor of the value's type.
+//! Generates expressions. A function with a parameter `to` emits code that leaves the expression's
+//! value in the register `to`. Registers 0 to 11 form the *expression stack*, which holds
+//! intermediate values, and the emitted code may overwrite those above `to`. A parameter `of` is
+//! the descriptor of the value's type.
 
 use vm_dex::write::{ArrayData, Operand};
 
@@ -8,8 +9,9 @@ use super::{FIRST_VARIABLE, Generator, suffix, variable_registers, width};
 use crate::assembler::Label;
 use crate::program::{FACE, OBJECT, SHAPE, SHAPES, STATIC_METHODS, field_name, signature};
 
-/// An expression whose result goes to this register or a higher one is only a variable or a
-/// constant. That keeps nested expressions within the registers of the expression stack.
+/// If an expression's result goes to this register or a higher one, the generator emits just a
+/// variable or a constant, with no subexpressions. That keeps nested expressions within the
+/// registers of the expression stack.
 const DEEPEST: u16 = 6;
 pub const NUMBERS: [&str; 4] = ["I", "J", "F", "D"];
 /// The int constants. Like [`LONGS`] and [`DOUBLES`], they favour the values at which arithmetic

@@ -3,7 +3,8 @@
 //!
 //! Most such graphs are irreducible, which means that they have a cycle with several entries. The
 //! code still always terminates, because an edge that leads backwards always goes to a *metered*
-//! block, which decrements a budget and leaves the graph when the budget is used up.
+//! block, which decrements the *budget*, a register that limits how many metered blocks may run.
+//! When the budget is used up, the block jumps to the code after the graph.
 
 use vm_dex::write::Operand;
 
@@ -100,8 +101,8 @@ impl Generator {
         }
     }
 
-    /// Emits a block's statements and its last branch, covered by up to two handlers that lead to
-    /// other blocks.
+    /// Emits a block's statements and its last branch. Up to two exception handlers cover this
+    /// code, and each handler is itself a block of the graph.
     fn block_body(&mut self, graph: &Graph) {
         let outer_handlers = self.code.handlers.len();
         for _ in 0..self.pick(&[0, 1, 1, 2]) {
@@ -155,9 +156,9 @@ impl Generator {
                 self.copy(of, variable, 6);
             }
             11 => self.access_field("I", 6, true),
-            // The next two choices use the register that `spoil_register` made an int on one path
-            // and an object on another. The first overwrites it. The second copies it, which makes
-            // it live even where it has no single type.
+            // `spoil_register` has left an int in the register `UNUSABLE` on one path, and an
+            // object on another. Choice 12 overwrites that register. Choice 13 copies from it,
+            // which makes the register live even where it has no single type.
             12 => self.code.emit("add-int/lit8", &[UNUSABLE, first], small),
             13 => self.copy("I", UNUSABLE + 1, UNUSABLE),
             _ => {

@@ -119,7 +119,8 @@ impl Generator {
             let target = self.pick(&[around.next, around.end]);
             return self.maybe_go_to(target, 0);
         }
-        // Two branches skip the `return` or `throw`, so that the method seldom ends here.
+        // Emit two random branches, either of which jumps over the `return` or `throw`, so that the
+        // method seldom ends here.
         let stay = self.code.label();
         self.maybe_go_to(stay, 0);
         self.maybe_go_to(stay, 0);
