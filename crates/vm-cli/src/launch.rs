@@ -111,9 +111,8 @@ impl<'a> Launch<'a> {
 
         let mut options = self.flags.vm_options(&self.class_path)?;
         options.verify_whole_classes = self.verify_whole_classes;
-        // The heap can abort the process when a finalizer is stuck. Turn that off, because the
-        // diagnostics have a supervisor thread that aborts instead, after it has written the
-        // reports that the user asked for.
+        // The heap can abort the process when a finalizer is stuck. Turn that off. The diagnostics
+        // abort the process instead, after they have written the reports that the user asked for.
         options.heap.abort_if_wedged = false;
 
         // No output may overwrite a file of the class path.

@@ -54,8 +54,8 @@ pub fn preload(
 /// Makes the class library in a forked child forget the server's process. The child's system
 /// properties must already be in place.
 ///
-/// This assigns to final fields, which is sound because the JIT, which treats such fields as
-/// constants, has not compiled anything yet.
+/// This function overwrites final fields. The JIT treats such fields as constants, but it has not
+/// compiled anything yet, so no code holds the old values.
 pub(crate) fn refresh_process_state(env: Env) -> Result<()> {
     for name in PROCESS_STATE {
         if let Some(class) = initialized(env, name) {
@@ -75,7 +75,8 @@ pub(crate) fn refresh_process_state(env: Env) -> Result<()> {
     refresh_locales(env)
 }
 
-/// Replaces each default locale that the preloaded classes did not set by that of the child.
+/// Gives the forked child its own default locales in place of the server's. A default that a
+/// preloaded class has set explicitly is kept.
 fn refresh_locales(env: Env) -> Result<()> {
     let locale = "java/util/Locale";
     if !env.get_static(FORK_SERVER, "hasOwnLocale")?.boolean() {
@@ -95,8 +96,9 @@ fn refresh_locales(env: Env) -> Result<()> {
     Ok(())
 }
 
-/// Makes the file systems of `java.io` and `java.nio` read the working folder again. Existing paths
-/// refer to these objects, so their constructors are run again in place.
+/// Makes the file systems of `java.io` and `java.nio` read the working folder again. Existing
+/// `File` and `Path` objects keep using the two file system objects, so these are not replaced.
+/// Instead, their constructors are run on them again.
 fn refresh_working_folder(env: Env) -> Result<()> {
     if initialized(env, "java/io/File").is_some() {
         let files = env

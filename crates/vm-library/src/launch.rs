@@ -67,8 +67,8 @@ fn make_main_thread(env: Env) -> Result<()> {
 
 /// Gives a booted VM its program, and returns the system class loader.
 ///
-/// A child of a fork server calls this a second time. The server's class path and properties then
-/// come before those of the child.
+/// A child of a fork server calls this a second time. The child's class path and properties are
+/// then appended to those of the server.
 pub fn start_program(env: Env, mut new: Program) -> Result<&'static Loader> {
     let server = program(env.vm());
     if let Some(server) = server {

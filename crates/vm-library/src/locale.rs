@@ -8,7 +8,8 @@
 use std::sync::OnceLock;
 use std::{env, ptr};
 
-/// The property for each part of a locale, and the one that overrides it for formats.
+/// The two system properties for each part of a locale. The first applies in general, and the
+/// second overrides it for formatting numbers and dates.
 const PROPERTIES: [(&str, &str); 4] = [
     ("user.language", "user.language.format"),
     ("user.country", "user.country.format"),

@@ -6,7 +6,7 @@
 //!
 //! [`RacySlice`] therefore uses plain loads and stores, and Rust's memory model gives no guarantee
 //! for a Java program that does race. The type confines that risk to this file, and follows three
-//! rules so that the compiled code can go wrong only in the values that it computes:
+//! rules so that a race can make a result wrong but cannot corrupt memory:
 //!
 //! - Every bit pattern is a valid element, and no element is a reference.
 //! - No address or bound depends on two reads of an element giving the same value.
@@ -64,39 +64,40 @@ impl RacySlice<'_, u8> {
     /// Returns the index of the first byte that equals `wanted`.
     #[inline]
     pub fn find_byte(self, wanted: u8) -> Option<usize> {
-        // SAFETY: the search writes nothing, and the slice ends with it.
+        // SAFETY: the search writes nothing, and the slice is not used after it.
         memchr::memchr(wanted, unsafe { self.bytes() })
     }
 
     /// Returns the index of the last byte that equals `wanted`.
     #[inline]
     pub fn rfind_byte(self, wanted: u8) -> Option<usize> {
-        // SAFETY: the search writes nothing, and the slice ends with it.
+        // SAFETY: the search writes nothing, and the slice is not used after it.
         memchr::memrchr(wanted, unsafe { self.bytes() })
     }
 
     /// Returns the index at which the bytes of `wanted` first occur.
     #[inline]
     pub fn find(self, wanted: RacySlice<u8>) -> Option<usize> {
-        // SAFETY: the search writes nothing, and both slices end with it.
+        // SAFETY: the search writes nothing, and neither slice is used after it.
         unsafe { memchr::memmem::find(self.bytes(), wanted.bytes()) }
     }
 
     #[inline]
     pub fn is_ascii(self) -> bool {
-        // SAFETY: the test writes nothing, and the slice ends with it.
+        // SAFETY: the test writes nothing, and the slice is not used after it.
         unsafe { self.bytes() }.is_ascii()
     }
 
     /// Returns the index of the first byte that differs between two views of the same length.
     #[inline]
     pub fn mismatch(self, other: RacySlice<u8>) -> Option<usize> {
-        /// The size of the chunks that `memcmp` skips before single bytes are compared.
+        /// The number of bytes that are compared at a time. Only the first chunk that differs is
+        /// then searched byte by byte.
         const STRIDE: usize = 64;
 
-        // SAFETY: the comparison writes nothing, and the slice ends with it.
+        // SAFETY: the comparison writes nothing, and the slice is not used after it.
         let left = unsafe { self.bytes() };
-        // SAFETY: the comparison writes nothing, and the slice ends with it.
+        // SAFETY: the comparison writes nothing, and the slice is not used after it.
         let right = unsafe { other.bytes() };
 
         let mut chunks = left.chunks(STRIDE).zip(right.chunks(STRIDE));

@@ -1,8 +1,8 @@
 //! The natives behind `java.lang.StackWalker`.
 //!
 //! The class library fetches frames in batches, and the top of the stack changes between two
-//! fetches. A walker therefore records its position from the outermost frame, which does not
-//! change: its `anchor` field is one more than the number of frames that it has yet to fetch.
+//! fetches. The bottom of the stack does not change, so a walker measures its position from there.
+//! Its `anchor` field holds the number of frames that it has yet to fetch, plus one.
 
 use std::ops::ControlFlow;
 
@@ -67,8 +67,9 @@ fn frames(env: Env, mode: i64) -> Vec<(&'static Method, DexPc)> {
     frames
 }
 
-/// Implements `AbstractStackWalker.callStackWalk`. Drops the walker's own frames and `skipped`
-/// more, fetches the first batch, and calls back into Java to run the walk.
+/// Implements `AbstractStackWalker.callStackWalk`. Leaves out the walker's own frames, and the next
+/// `skipped` frames below them. It then fetches the first batch, and calls back into Java to run
+/// the walk.
 fn start<'e>(
     env: Env<'e>,
     walker: Obj<'e>,

@@ -24,7 +24,8 @@ pub const BOXES: [(&str, &str); 8] = [
     ("Ljava/lang/Double;", "D"),
 ];
 
-/// Reads one item for each parameter, with [`from_word`] or [`from_json`].
+/// Parses each of `items` as the argument for the matching parameter. `read` is the parser, either
+/// [`from_word`] or [`from_json`].
 pub fn read_all<T: ?Sized>(
     parameters: &[String],
     items: &[impl std::borrow::Borrow<T>],

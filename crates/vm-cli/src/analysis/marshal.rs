@@ -10,9 +10,9 @@ use super::value::Value;
 /// that is nested deeper, or that contains itself, is exported as its `toString`.
 const MAX_NESTING: usize = 255;
 
-/// Creates `value` in the VM, for a parameter or result of the type `shorty`, which is a primitive
-/// type, `void` or any reference. A primitive is boxed if the type is a reference. `loader`
-/// resolves the classes of arrays.
+/// Creates `value` in the VM, to be used as a parameter or a result. `shorty` gives the type that
+/// is expected: a primitive type, `void`, or a reference of any class. A primitive is boxed if the
+/// type is a reference. `loader` resolves the classes of arrays.
 pub fn import<'e>(
     env: Env<'e>,
     loader: &'static Loader,

@@ -1,8 +1,9 @@
 //! Generates *stand-ins*: empty classes that replace missing classes of the Android framework. They
 //! let a class that extends `Activity`, for example, be loaded so that its helper methods can run.
 //!
-//! A stand-in has the constructors that the program refers to, which do nothing, and the methods
-//! that `--stub` gives it. All the stand-ins form one extra dex file at the end of the class path.
+//! A stand-in has an empty constructor for each one that the program refers to. Its only other
+//! methods are those that the user names with `--stub`. All the stand-ins form one extra dex file
+//! at the end of the class path.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,7 +18,8 @@ use super::catalog::{Catalog, Method, MethodName, bodies, method_ids};
 use crate::input::{class_descriptor, entry_in_memory};
 use crate::suggest;
 
-/// The source file name of every stand-in. It identifies them to [`advise`] and in stack traces.
+/// The source file name of every stand-in. [`advise`] recognises a stand-in by this name, which
+/// also appears in stack traces.
 const SOURCE_FILE: &str = "stand-in";
 
 const OBJECT: &str = "Ljava/lang/Object;";
@@ -127,9 +129,9 @@ impl<'c> StandIns<'c> {
         chain.last().map(Mutf8::to_owned)
     }
 
-    /// Adds the method `wanted` to a stand-in. The program's calls of the method decide its
-    /// signature and whether it is static. Returns `None` if the method cannot belong to a
-    /// stand-in.
+    /// Adds the method `wanted` to a stand-in. The method's signature, and whether it is static,
+    /// are inferred from the instructions in the program that call it. Returns `None` if the method
+    /// cannot belong to a stand-in.
     pub fn add_method(&mut self, wanted: &MethodName<'_>) -> Result<Option<Method>> {
         let named = class_descriptor(wanted.class);
         let Some(owner) = self.topmost_missing_class(&named) else {

@@ -1,9 +1,10 @@
 //! Expands the shorthands of the command line into a form that `clap` can parse.
 //!
 //! It moves the command to the front, and supplies `run` if there is none. It translates
-//! `dalvikvm`'s options. It also inserts `--` before the last *operand* (an argument that is not an
-//! option) that is meant for minidvm, so that the arguments after it reach the Java program even if
-//! they look like options. For example, `-ea app.dex -v` becomes `run --ea -- app.dex -v`.
+//! `dalvikvm`'s options. It also finds the last *operand* (an argument that is not an option) that
+//! minidvm itself reads, and inserts `--` before it. The arguments after that operand then reach
+//! the Java program even if they look like options. For example, `-ea app.dex -v` becomes
+//! `run --ea -- app.dex -v`.
 
 use std::ffi::OsString;
 use std::path::Path;

@@ -14,9 +14,10 @@
 //!
 //! Arrays and objects are tracked too, each identified by the pc of the instruction that allocates
 //! it. An array is a constant while all its elements are known and it has not *escaped*, that is,
-//! been passed to a method or stored where other code could change it. An object that was
-//! constructed from constants is tracked until it escapes, so that an equal object can be built as
-//! the receiver of a call.
+//! been passed to a method or stored where other code could change it. An object whose constructor
+//! received only constants is tracked until it escapes. If it is the receiver of a call,
+//! `--all-sites` can then repeat that call on a copy, which it builds with the same constructor and
+//! arguments.
 //!
 //! The analysis folds no arithmetic, evaluates no branch condition and looks into no other method.
 //! The code need not have been verified: an operand that makes no sense is simply unknown.
@@ -72,8 +73,8 @@ pub(super) enum Origin {
     Constructed(Construction),
 }
 
-/// The constructor call that builds an equal object. The type is given separately from the
-/// constructor, because the R8 optimiser may initialise an object with a constructor of its
+/// The constructor call that builds a copy of a tracked object. The type is given separately from
+/// the constructor, because the R8 optimiser may initialise an object with a constructor of its
 /// superclass.
 pub(super) struct Construction {
     pub ty: TypeIdx,
@@ -157,7 +158,8 @@ impl Facts {
         self.typed(dex, *self.registers.get(&register)?, descriptor)
     }
 
-    /// Returns where the object in `register` comes from, if the object can be built or read again.
+    /// Returns where the object in `register` comes from: a string literal, a static field, or a
+    /// constructor call with constant arguments. Returns `None` for any other object.
     pub fn origin(&self, dex: &Dex<'_>, register: Reg) -> Option<Origin> {
         match *self.registers.get(&register)? {
             literal @ Constant::String(_) => self

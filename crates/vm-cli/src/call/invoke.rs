@@ -182,8 +182,8 @@ impl Invoker {
 /// runs it. If `calls_constructor` is set, the method about to be called is a constructor, so none
 /// runs here.
 ///
-/// Even an abstract class of the program gets an instance, because its helper methods seldom depend
-/// on a subclass.
+/// If the program defines `class`, it is instantiated even if it is abstract, because the helper
+/// methods of an abstract class seldom depend on a subclass.
 fn new_receiver<'e>(env: Env<'e>, class: ClassRef, calls_constructor: bool) -> Result<Obj<'e>> {
     let mut constructor = None;
     if !calls_constructor {

@@ -149,7 +149,8 @@ fn reads_receiver(catalog: &Catalog, target: &Method) -> bool {
             .find(|method| is_named_like(&dex, method.method, target))?;
         let code = dex.code(method).ok()??;
         let graph = FlowGraph::build(&code).ok()?;
-        // A method's `ins` argument registers are its last ones, and `this` is the first of them.
+        // A method receives its arguments in its last `code.ins` registers, with `this` in the
+        // first of those.
         let this = code.registers.checked_sub(code.ins)?;
         Some(Liveness::compute(&graph).before(0).contains(this))
     };

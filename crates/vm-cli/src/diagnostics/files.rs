@@ -79,8 +79,9 @@ impl Write for EventStream {
     }
 }
 
-/// Writes the files that no option has declared, such as those that the program names while it
-/// runs. This process writes them directly, so they fail in the sandbox.
+/// Writes the files that no command-line option names, such as a heap dump whose path the program
+/// chooses while it runs. The VM's own process opens these files, so writing them fails in the
+/// sandbox.
 pub struct ProgramFiles;
 
 impl Files for ProgramFiles {

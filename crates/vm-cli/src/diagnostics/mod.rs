@@ -257,7 +257,8 @@ impl Diagnostics {
         let recorded = trace.as_ref().zip(inspector.stop_trace(env));
         failures.note(inspector.finish_program_trace(env));
 
-        // Writing to a pipe that nobody reads blocks for ever, so write the regular files first.
+        // Write the regular files first, and then the pipes and devices. If nobody is reading a
+        // pipe, a write to it blocks for ever.
         for streams in [false, true] {
             let is_due = |destination: &&Destination| destination.is_stream() == streams;
             if let Some((destination, trace)) = recorded

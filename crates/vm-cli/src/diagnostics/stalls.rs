@@ -23,13 +23,15 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::unistd::gettid;
 use vm_interp::api::{Thread, Vm};
 
-/// How often the supervisor checks for obstacles.
+/// How often the supervisor (the thread that receives signals and enforces the time limit) checks
+/// for obstacles.
 pub(super) const TICK: Duration = Duration::from_millis(100);
 /// How long an obstacle must last before its remedy is used. A remedy loses output or abandons a
 /// thread, so a brief delay should not trigger it.
 const REMEDY_DELAY: Duration = Duration::from_secs(2);
-/// How long the threads that end the process may be idle before the process exits without them. It
-/// is longer than [`REMEDY_DELAY`], so that the other remedies are tried first.
+/// How long the threads that write the requested files may be idle before the process exits without
+/// waiting for them. It is longer than [`REMEDY_DELAY`], so that the other remedies are tried
+/// first.
 const IDLE_LIMIT: Duration = Duration::from_secs(5);
 
 /// The thread that the handler [`freeze`] should stop.
@@ -39,11 +41,12 @@ static TO_FREEZE: AtomicPtr<Thread> = AtomicPtr::new(std::ptr::null_mut());
 /// [`TICK`].
 pub(super) struct Stalls {
     vm: &'static Vm,
-    /// How long a write to stderr would have blocked.
+    /// How long stderr has been full, that is, unable to accept a write without blocking.
     stderr_full_for: Duration,
     /// How long each thread has been late for a safepoint, by the kernel's thread id.
     late_for: HashMap<i32, Duration>,
-    /// The processor time that the threads which end the process had used at the last check.
+    /// The total processor time of the threads that write the requested files, as of the last
+    /// check.
     work_done: Duration,
     /// How long `work_done` has not changed.
     idle_for: Duration,

@@ -25,8 +25,8 @@ pub const HANDLED: [Signal; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIG
 
 /// How long start-up may continue after a signal has asked the process to end.
 const SECONDS_AFTER_SIGNAL: u32 = 2;
-/// How much longer than `--timeout` start-up may take. The program's own time limit is counted
-/// separately, from when its files are open.
+/// Start-up is abandoned if it exceeds the value of `--timeout` by this many seconds. The program's
+/// own time limit is counted separately, and begins once its files are open.
 const SECONDS_AFTER_TIMEOUT: u32 = 5;
 
 /// The signals that have been deferred. Bit N stands for signal number N.

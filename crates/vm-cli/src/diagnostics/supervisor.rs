@@ -36,8 +36,8 @@ const NATIVE_STACK: usize = 2 << 20;
 /// The stack size of the helper threads that never attach to the VM.
 pub(super) const SMALL_STACK: usize = 256 << 10;
 
-/// Whether the VM is *wedged*: the thread that times finalizers has found one that does not return.
-/// The process then writes its files and aborts.
+/// Whether the VM is *wedged*: the finalizer watchdog has found that a finalizer has exceeded its
+/// time limit. The process then writes its files and aborts.
 static IS_WEDGED: AtomicBool = AtomicBool::new(false);
 
 /// Tells the supervisor that a finalizer is stuck. The finalizer watchdog calls this.
@@ -58,8 +58,9 @@ pub fn status_for(signal: Signal) -> i32 {
 /// The state that the supervisor shares with the helper threads that it starts.
 #[derive(Default)]
 pub(super) struct Shared {
-    /// The diagnostics, which are set once the program may start. The supervisor starts earlier,
-    /// because opening their files can block.
+    /// The diagnostics. This field is set just before the program starts. The supervisor is already
+    /// running by then, because opening a diagnostic's output file can block, and a signal must
+    /// still be able to end the process.
     pub diagnostics: OnceLock<&'static Diagnostics>,
     /// The kernel's id of the thread that the supervisor has started to end the process, or 0.
     ending_thread: AtomicI32,
@@ -302,8 +303,8 @@ impl Supervisor {
 fn spawn(body: impl Fn() + Send + Sync + 'static) -> io::Result<()> {
     let body = Arc::new(body);
     allocator::drawing_on_reserve(|| {
-        // Test for room first. Rust's standard library aborts if a new thread cannot map its signal
-        // stack.
+        // Make a trial mapping first, to check that there is enough memory for the thread. Rust's
+        // standard library aborts if a new thread cannot map its signal stack.
         drop(memmap2::MmapMut::map_anon(2 * NATIVE_STACK)?);
         let body = body.clone();
         std::thread::Builder::new()

@@ -61,8 +61,8 @@ pub struct VmFlags {
     pub diagnostics: DiagnosticFlags,
 }
 
-/// The valid values of `--stack-size`. The class library cannot boot on a smaller stack, and the
-/// offsets that frames store cannot span a larger one.
+/// The valid values of `--stack-size`. The class library cannot boot on a smaller stack, and
+/// offsets into a larger stack would not fit in the fields in which frames store them.
 const STACK_SIZES: std::ops::RangeInclusive<usize> = 32 << 10..=1 << 30;
 /// The smallest value of `--sandbox-memory`. The Java heap's overhead and the input files may use
 /// up three quarters of that value. The last quarter must still hold the VM's own threads, and the
@@ -119,9 +119,9 @@ impl VmFlags {
         } = &self.diagnostics;
         let heap = options.heap.max_size;
 
-        // Allow five times any increase of `--stack-size`: once for the main thread's Java stack,
-        // twice for its native stack, and twice for the Java stacks of the threads that act on
-        // signals.
+        // Each byte by which `--stack-size` exceeds its default needs five bytes of memory: one in
+        // the main thread's Java stack, two in its native stack, and two in the Java stacks of the
+        // threads that act on signals.
         let default_stack_size = VmOptions::default().stack_size;
         let mut extra = 5 * options.stack_size.saturating_sub(default_stack_size);
         if trace.is_some() {

@@ -1,5 +1,5 @@
 //! Writes output files directly. This code runs in the VM's process if there is no sandbox, and
-//! otherwise in the writer process.
+//! otherwise in the *writer process*, a helper that writes files on behalf of the sandboxed VM.
 //!
 //! A file is normally written as a *draft*, under a hidden temporary name in the same folder, and
 //! is renamed when it is complete. A *stream*, such as a pipe or a device, is written in place.

@@ -6,7 +6,8 @@ use std::os::fd::BorrowedFd;
 use nix::sys::stat::fstat;
 use nix::sys::statvfs::fstatvfs;
 
-/// A run may always write this much, so that small files still get onto a disk that is nearly full.
+/// The number of bytes that a program may write even to a disk that is nearly full, so that small
+/// files are still saved.
 pub const ALWAYS_ALLOWED: u64 = 16 << 20;
 /// The sandbox leaves a twentieth of a disk free, but never more than this many bytes.
 const MOST_KEPT_FREE: u64 = 1 << 30;

@@ -32,7 +32,7 @@ const MOST_DESCRIPTORS: u64 = 256;
 pub struct MemoryCap {
     /// The value of `--sandbox-memory`, in bytes.
     pub margin: usize,
-    /// The part of the margin that the heap may use for fragmentation and for its side tables.
+    /// The part of the margin that the heap may lose to fragmentation or use for its metadata.
     pub heap_overhead: usize,
     /// The size of the heap's mapping if the heap has not been mapped yet, and 0 if it has.
     pub heap_to_map: usize,
@@ -63,7 +63,7 @@ fn cap_memory(cap: &MemoryCap) -> Result<()> {
         .saturating_add(cap.heap_to_map)
         .saturating_add(cap.extra);
 
-    // Use one `malloc` arena, because each further one would reserve 64 MB of address space.
+    // Use one `malloc` arena, because each additional arena would reserve 64 MB of address space.
     // SAFETY: `mallopt` takes no pointer, and only sets a parameter of the allocator.
     unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
     allocator::keep_reserve()?;
@@ -96,8 +96,9 @@ fn largest_file(outputs: &[RawFd]) -> Result<u64> {
         }
     }
 
-    // One limit applies to every file, so divide the room on the fullest disk among the files, and
-    // add that share to the length of the longest.
+    // The kernel applies the same size limit to every file. Take the least room that any of the
+    // files' disks has, and divide it by the number of files. The limit is that share plus the
+    // current length of the longest file.
     let share = least_room.map_or(0, |room| room / files.len() as u64);
     // The kernel compares the limit with signed file offsets, so it must fit in an `i64`.
     Ok(longest
@@ -108,7 +109,8 @@ fn largest_file(outputs: &[RawFd]) -> Result<u64> {
 /// Sets both the soft and the hard limit of `resource`, but never above the user's own limit.
 fn lower(resource: Resource, limit: u64) -> Result<()> {
     let (soft, hard) = getrlimit(resource)?;
-    // The soft limit on core dumps is usually 0, and has to rise to the special value 1.
+    // Core dumps are an exception. Their soft limit is usually 0, and must rise to 1, the special
+    // value that also stops the kernel from piping a dump to a program.
     let limit = limit.min(if resource == Resource::RLIMIT_CORE {
         hard
     } else {

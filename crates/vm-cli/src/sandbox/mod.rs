@@ -65,7 +65,7 @@ pub unsafe fn enter(
     let confine = || -> Result<()> {
         // SAFETY: the caller guarantees that no other thread is running.
         let relays = unsafe { terminal::start_relays(&descriptors.outputs) }?;
-        // SAFETY: there is still no other thread, because the relays are processes.
+        // SAFETY: there is still no other thread, because `start_relays` starts only processes.
         let writer = unsafe { files.start_writer_process() }?;
         let zips = class_path
             .iter()
@@ -90,8 +90,8 @@ pub unsafe fn enter(
 /// starts above the lowest number in `kept`. A descriptor inherited from the shell would otherwise
 /// let the program reach a file or socket outside the sandbox.
 fn close_all_but(mut kept: Vec<RawFd>) -> std::io::Result<()> {
-    // Close the gap between each two neighbours in the sorted list. The extra entry makes the last
-    // gap cover all higher numbers.
+    // Sort the list, and close all the descriptors that lie between one entry and the next. Adding
+    // `RawFd::MAX` to the list also closes those above the highest kept descriptor.
     kept.push(RawFd::MAX);
     kept.sort_unstable();
     for (first, last) in kept.windows(2).map(|pair| (pair[0] + 1, pair[1] - 1)) {

@@ -13,8 +13,9 @@ use landlock::{
 };
 use vm_library::PathEntry;
 
-/// The most directory entries that the search for class files examines. A class file may lie in a
-/// home folder, which would take too long to search completely.
+/// The most directory entries that the search for class files examines. The search covers the
+/// folder around a class file. That may be the user's home folder, which would take too long to
+/// search completely.
 const MOST_NAMES: usize = 20_000;
 
 /// The files and folders that stay readable in the sandbox.
@@ -47,7 +48,8 @@ impl Readable {
         readable
     }
 
-    /// Makes readable the class files near `file`, a single class file that defines `class`.
+    /// Lets the VM read the other class files near `file`. `file` is a class path entry that is a
+    /// single class file, and it defines `class`.
     ///
     /// The VM looks for the other classes of such a program under the folder that contains the
     /// class's package folders, such as `out` for `out/a/b/C.class`. The user did not put that

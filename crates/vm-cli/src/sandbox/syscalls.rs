@@ -58,8 +58,8 @@ pub(super) fn restrict(descriptors: &Descriptors, may_open: bool) -> Result<()> 
     use SeccompAction::{Allow, Errno, Trap};
     let mut trapped = unconditional(&[libc::SYS_newfstatat]);
     if may_open {
-        // Trap every `openat` but those that the signal handler makes itself, which it marks by a
-        // special value of argument 3, the mode.
+        // Trap every `openat` call except those of the `SIGSYS` handler itself. The handler marks
+        // its own calls by passing a special mode, which is argument 3.
         trapped.insert(libc::SYS_openat, vec![rule(none_of(3, &[HANDLERS_MODE]))?]);
     }
 
@@ -139,9 +139,9 @@ fn on_descriptors(descriptors: &Descriptors) -> Result<Rules> {
     for call in [SYS_write, SYS_writev] {
         rules.insert(call, vec![rule(none_of(0, inputs))?]);
     }
-    // A writable descriptor may report its position, by a seek of 0 from the current position, but
-    // may not be repositioned or mapped. Argument 3 of `mmap` is the flags, and argument 4 is the
-    // descriptor.
+    // The program may neither reposition nor map an inherited descriptor that is writable. It may
+    // only ask for the position, which it does by seeking 0 bytes from the current one. Argument 3
+    // of `mmap` is the flags, and argument 4 is the descriptor.
     rules.insert(
         SYS_lseek,
         vec![

@@ -96,9 +96,10 @@ fn open(folder: c_int, path: &CStr, flags: c_int) -> nix::Result<OwnedFd> {
     }
 }
 
-/// Whether `path` has a `..` component anywhere but in a leading part that equals one of the
-/// [`ROOTS`]. A root may contain `..` if the user wrote it that way. Any other `..` is refused,
-/// because opening `/secret/../readable` would reveal whether `/secret` exists.
+/// Whether `path` has a `..` component that must be refused. If `path` starts with one of the
+/// [`ROOTS`], a `..` inside that root is allowed, because the user wrote it on the class path. Any
+/// other `..` is refused, because opening `/secret/../readable` would reveal whether `/secret`
+/// exists.
 fn has_foreign_parent_step(path: &Path) -> bool {
     let has_parent_step = |path: &Path| path.components().any(|part| part == Component::ParentDir);
     let mut below_roots = ROOTS

@@ -160,7 +160,8 @@ impl Checker<'_> {
                         .map(|code| self.links.check(file, def, &code))
                         .unwrap_or_default();
                     // Of the checks that the verifier left until run time, count only the type
-                    // checks. The link checker counts the references that it could not decide.
+                    // checks. The rest concern references to other classes, which the link checker
+                    // counts itself.
                     let open = verified
                         .deferred
                         .iter()

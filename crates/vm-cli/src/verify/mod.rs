@@ -47,9 +47,9 @@ impl Verify {
             file.dex.validate().with_context(|| file.origin.clone())?;
         }
 
-        // Class files are checked by the JVM's rules instead of ART's. A device would run what
-        // another dex compiler makes of them, so it does not matter whether ART would accept our
-        // converter's output.
+        // Class files are checked by the JVM's rules instead of ART's. They would be converted by
+        // another dex compiler, such as D8, before they reached an Android device. It therefore
+        // does not matter whether ART would accept our converter's output.
         let rules = if program.dex_files().is_empty() {
             Rules::ClassFile
         } else {

@@ -1,5 +1,5 @@
-//! The natives of file channels other than reading, writing and mapping: positions, sizes, locks
-//! and transfers between descriptors.
+//! The natives that handle a file channel's position, size and locks, and transfers between
+//! descriptors. Reading, writing and mapping are in other modules.
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};

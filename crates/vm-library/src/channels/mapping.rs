@@ -91,8 +91,8 @@ fn map(
         Err(Errno::ENOMEM) => Err(env.throw(errors::OUT_OF_MEMORY, "Map failed")),
         mapped => mapped.or_io_exception(env),
     };
-    // SAFETY: the region is a new mapping of a file, and `unmap` calls `forget` before it removes
-    // the mapping.
+    // SAFETY: the region is a new mapping of a file, and `unmap` calls `mapped_files::forget`
+    // before it removes the mapping.
     let start = unsafe { mapped_files::watch(env, map_or_throw) }?;
     Ok(start as i64)
 }

@@ -16,8 +16,8 @@ pub(crate) fn convert(bytes: &[u8], origin: String) -> Result<Definition, vm_dex
     };
 
     // Hints are method flags that come from annotations such as `@CallerSensitive`. They are safe
-    // to keep for any class, because the VM ignores those that grant a privilege unless the class
-    // belongs to the class library.
+    // to keep for any class, because the VM honours a hint that grants a privilege only in the
+    // class library.
     let options = Options {
         vm_hints: true,
         ..Options::default()

@@ -17,7 +17,7 @@ use super::entry::Provenance;
 use super::open::Input;
 use super::{PathEntry, open_container};
 
-/// Where the class path will be used, which decides what a manifest may add to it.
+/// The kind of process that will use the class path. It decides which entries a manifest may add.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Setting {
     /// An ordinary run, in which a manifest may add any zip or folder.
@@ -112,7 +112,7 @@ impl Dependency {
         let decoded: Vec<u8> = percent_decode_str(path).collect();
         let mut path = PathBuf::new();
         for part in base.join(OsStr::from_bytes(&decoded)).iter() {
-            // In a URL, `..` undoes the part before it, even if that is a link.
+            // In a URL, `..` removes the preceding component, even if that is a symbolic link.
             if part == ".." {
                 path.pop();
             } else {

@@ -13,8 +13,8 @@ use vm_dex::container::{Container, ContainerError};
 
 /// The most bytes that are read from a pipe, whose size is not known in advance.
 const MAX_PIPED_SIZE: u64 = 2 << 30;
-/// A zip up to this size is read whole. That costs about as much as finding its central directory,
-/// and leaves no descriptor open.
+/// A zip up to this size is read whole. Reading it costs about as much as finding its central
+/// directory (the index at the end of a zip), and the file need not stay open.
 const SMALL_FILE_SIZE: u64 = 256 << 10;
 
 /// The reason why an entry of a class path could not be opened. The message is one line, and does

@@ -84,8 +84,9 @@ fn unsigned(digit: i32) -> u64 {
     digit.cast_unsigned().into()
 }
 
-/// Implements `BigInteger.implMulAdd`. Adds `x * factor` to `sum`, leaving out the lowest `offset`
-/// digits of `sum`, and returns the carry.
+/// Implements `BigInteger.implMulAdd`. Multiplies the first `length` digits of `x` by `factor`, and
+/// adds the product to the `length` digits of `sum` that lie just above its lowest `offset` digits.
+/// Returns the carry.
 fn multiply_add(
     _: Env,
     sum: Digits,

@@ -28,8 +28,8 @@ pub fn init(_: Env, member: Obj, reflected: Obj) -> Result<()> {
         return set_field(member, reflect::field_of(reflected)?, false);
     }
     match reflect::method_of(reflected)? {
-        // The class library notices that `member` is still unresolved, and makes an invoker handle
-        // instead.
+        // The class library notices that `member` is still unresolved, and instead makes an
+        // *invoker*: a handle that calls whichever handle it receives as its first argument.
         method if is_polymorphic(method) => Ok(()),
         method => describe_method(member, method),
     }
@@ -130,8 +130,9 @@ pub fn resolve<'e>(
 
 /// Returns whether a method handle may be made for the field.
 ///
-/// Fields that are hidden from reflection are refused. The exception is the fields that hold a
-/// handle's bound arguments, because the class library itself reads them through handles.
+/// Fields that are hidden from reflection are refused. Only the fields in which a
+/// `BoundMethodHandle` stores its bound arguments are exempt, because the class library itself
+/// reads them through handles.
 fn is_findable(field: &Field) -> bool {
     let class = field.class().descriptor().as_bytes();
     !reflect::is_hidden(field) || class.starts_with(b"Ljava/lang/invoke/BoundMethodHandle$Species_")

@@ -71,8 +71,8 @@ const CLOSED_CLASSES: [&str; 3] = [
 
 /// Throws if `method` is an instance method of a program's class that extends one of the
 /// [`CLOSED_CLASSES`]. Otherwise returns `None`. This function is registered as a *binder*: a
-/// callback that the VM asks for a Rust implementation of each method before the method first runs.
-/// Throwing here therefore keeps an override from ever running.
+/// callback that the VM calls before each method first runs, to ask whether it has a Rust
+/// implementation of that method. Throwing here therefore keeps an override from ever running.
 ///
 /// A subclass that overrides nothing is harmless. No constructor has set the inherited fields of
 /// its objects, so the class library throws `NullPointerException` when it uses them.

@@ -110,7 +110,8 @@ pub(crate) fn describe(element: Obj, method: &'static Method, pc: DexPc) -> Resu
 /// own `fillInStackTrace` methods and constructors.
 fn fill_in<'e>(env: Env<'e>, this: Obj<'e>) -> Result<Obj<'e>> {
     let mut backtrace = Backtrace(Vec::with_capacity(64));
-    // The names of the methods that may still be skipped, in the order in which they occur.
+    // The names of the methods whose frames may still be skipped. Going outwards from the innermost
+    // frame, the `fillInStackTrace` frames come first, and then the constructors.
     let mut skipping = &["fillInStackTrace", "<init>"][..];
     env.walk_frames(|frame| {
         if !skipping.is_empty() && this.is_instance_of(frame.method.class()) {

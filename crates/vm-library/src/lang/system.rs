@@ -65,7 +65,7 @@ fn nano_time(_: Env) -> i64 {
 
 /// Implements `VM.getNanoTimeAdjustment`. Returns the nanoseconds that have passed since the time
 /// `second`, which is in seconds since 1970. If that does not fit in a `long` it returns -1, and
-/// the class library asks again with a closer second.
+/// the class library asks again with a value of `second` that is closer to the present.
 fn nanos_since(_: Env, second: i64) -> i64 {
     let nanos =
         now(ClockId::CLOCK_REALTIME).as_nanos() as i128 - i128::from(second) * 1_000_000_000;

@@ -47,7 +47,8 @@ fn receive(
         };
         match env.blocking(receive) {
             // This error means that an earlier datagram was sent to a closed port. Java reports it
-            // only on a connected socket, so the receive is tried again.
+            // only on a connected socket. This socket is not connected, so ignore the error and try
+            // again.
             Err(Errno::ECONNREFUSED) if !connected => {}
             result => return outcome(env, result),
         }

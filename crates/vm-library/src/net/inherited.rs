@@ -30,7 +30,7 @@ pub const NATIVES: &[ClassNatives] = natives! {
     }
 };
 
-/// The code of `InheritedChannel` for an unknown socket type or address family.
+/// The number that `InheritedChannel` uses for an unknown socket type or address family.
 const UNKNOWN: i32 = -1;
 
 /// Implements `InheritedChannel.open0`. `access` is `O_RDONLY`, `O_WRONLY` or `O_RDWR`, with the
@@ -46,7 +46,8 @@ fn open(env: Env, path: String, access: i32) -> Result<Fd> {
     os::call(env, open).map(Fd::from).or_io_exception(env)
 }
 
-/// Implements `InheritedChannel.soType0`. Returns that class's code for the socket's type.
+/// Implements `InheritedChannel.soType0`. Returns the socket's type, as one of that class's
+/// constants.
 fn kind(_: Env, fd: Fd) -> i32 {
     const STREAM: i32 = 1;
     const DATAGRAM: i32 = 2;
@@ -58,8 +59,8 @@ fn kind(_: Env, fd: Fd) -> i32 {
     }
 }
 
-/// Implements `InheritedChannel.addressFamily`. Returns that class's code for the socket's address
-/// family.
+/// Implements `InheritedChannel.addressFamily`. Returns the socket's address family, as one of that
+/// class's constants.
 fn family(_: Env, fd: Fd) -> i32 {
     const INET: i32 = 1;
     const INET6: i32 = 2;

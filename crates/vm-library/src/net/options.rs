@@ -135,7 +135,7 @@ fn ipv6(address: Array<u8>) -> in6_addr {
     in6_addr { s6_addr: octets }
 }
 
-/// Builds the request that names one source of an IPv4 group.
+/// Builds the option value that identifies one source (a sending host) of an IPv4 multicast group.
 fn ipv4_source(group: i32, interface: i32, source: i32) -> libc::ip_mreq_source {
     libc::ip_mreq_source {
         imr_multiaddr: ipv4(group),
@@ -144,7 +144,7 @@ fn ipv4_source(group: i32, interface: i32, source: i32) -> libc::ip_mreq_source 
     }
 }
 
-/// Builds the request that names one source of an IPv6 group.
+/// Builds the option value that identifies one source (a sending host) of an IPv6 multicast group.
 fn ipv6_source(group: Array<u8>, interface: i32, source: Array<u8>) -> libc::group_source_req {
     let stored = |address| {
         let family = libc::AF_INET6 as libc::sa_family_t;

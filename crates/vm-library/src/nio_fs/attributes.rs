@@ -208,7 +208,8 @@ unsafe fn set_mode(env: Env, path: Address, mode: i32) -> Result<()> {
     })
 }
 
-/// Converts a time since 1970, in units of which `per_second` make a second, to a `timespec`.
+/// Converts a time of `count / per_second` seconds since 1970 to a `timespec`. For example,
+/// `per_second` is 1,000,000 if `count` is in microseconds.
 fn time(count: i64, per_second: i64) -> TimeSpec {
     TimeSpec::new(
         count.div_euclid(per_second),

@@ -45,8 +45,8 @@ const SUPPORTS_FUTIMENS: i32 = 1 << 3;
 const SUPPORTS_LUTIMES: i32 = 1 << 4;
 const SUPPORTS_XATTR: i32 = 1 << 5;
 
-/// The system calls that the class library may use. Birth times are not offered, so it reports a
-/// file's last modification as its creation time.
+/// The system calls that the class library may use. Reading a file's creation time is not among
+/// them, so the class library reports the time of the last modification instead.
 const CAPABILITIES: i32 =
     SUPPORTS_OPENAT | SUPPORTS_FUTIMES | SUPPORTS_FUTIMENS | SUPPORTS_LUTIMES | SUPPORTS_XATTR;
 

@@ -56,7 +56,7 @@ impl Fd {
     }
 
     /// Atomically closes the file behind this number and makes the number refer to the file of
-    /// `other`. A standard stream stays open in child processes.
+    /// `other`. The descriptor is marked close-on-exec unless it is a standard stream.
     pub fn redirect_to(self, other: impl AsFd) -> nix::Result<()> {
         let flags = if self.is_standard() {
             0
@@ -108,7 +108,7 @@ impl Fd {
     /// Returns how many bytes a pipe, a socket or a terminal has ready to be read.
     pub fn queued(self) -> nix::Result<i32> {
         let mut count = 0;
-        // SAFETY: `FIONREAD` writes one `int`, and `count` is one.
+        // SAFETY: `FIONREAD` writes a single `int`, which is the type of `count`.
         Errno::result(unsafe { libc::ioctl(self.0, libc::FIONREAD, &raw mut count) }).map(|_| count)
     }
 }

@@ -165,7 +165,8 @@ fn check_damaged(env: Env, address: usize, length: usize) -> Result<()> {
 }
 
 /// Repairs the damaged mappings of this VM, unless another thread may be between an access and its
-/// check. All are repaired together, because one copy or comparison may have damaged two.
+/// check. All are repaired together, because a single copy or comparison may have damaged two
+/// mappings.
 fn repair_unless_in_use(env: Env) {
     let find_accessor = |frame: &Frame| {
         let class = frame.method.class().descriptor().as_bytes();
@@ -198,8 +199,8 @@ impl Mapping {
         self.region.start + self.region.length.next_multiple_of(self.region.page_size)
     }
 
-    /// Records where the zeros start, and tells natives and Java code whether they have anything to
-    /// check.
+    /// Records where the zeros start, and updates the count of damaged mappings. Natives and Java
+    /// code skip their checks while that count is 0.
     fn set_lost_from(&mut self, lost_from: Option<usize>) {
         let change = i32::from(lost_from.is_some()) - i32::from(self.lost_from.is_some());
         self.lost_from = lost_from;
@@ -240,8 +241,8 @@ impl Mapping {
                 .map(|page| page.expose_provenance());
         }
 
-        // The damage is recorded before the zeros are mapped, so that no thread can read them and
-        // then find nothing to check.
+        // The damage is recorded before the zeros are mapped, so that a thread that reads the zeros
+        // is sure to see the damage when it calls `check`.
         self.set_lost_from(Some(page));
         let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: the range lies in this mapping, to which no Rust value refers.
@@ -251,7 +252,8 @@ impl Mapping {
         .map(drop)
     }
 
-    /// Maps the file again, by growing the spare page and moving it over the mapping.
+    /// Maps the file again. The spare page still maps the start of the file, so `mremap` extends it
+    /// to the full length and moves it to the address of the damaged mapping.
     fn repair(&mut self) {
         let Some(spare_page) = self.spare_page else {
             return;

@@ -49,8 +49,8 @@ pub fn describe(errno: Errno) -> String {
         .into_owned()
 }
 
-/// Returns the `errno` of an I/O error. Rust reports a path that contains a NUL without one, and
-/// that becomes `EINVAL`.
+/// Returns the `errno` of an I/O error. An error that has no `errno`, such as Rust's error for a
+/// path that contains a NUL, becomes `EINVAL`.
 pub fn errno(error: std::io::Error) -> Errno {
     error.raw_os_error().map_or(Errno::EINVAL, Errno::from_raw)
 }

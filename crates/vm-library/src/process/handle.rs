@@ -111,8 +111,8 @@ fn parent(env: Env, pid: i64, started: i64) -> i64 {
 }
 
 /// Implements `ProcessHandleImpl.getProcessPids0`. Lists the children of `parent`, or all processes
-/// if it is [`ANY`]. Fills the arrays as far as they reach and returns the full count, so that the
-/// caller can retry with larger ones.
+/// if it is [`ANY`]. Stores as many processes as fit in the arrays, but returns the total number,
+/// so that the caller can retry with larger arrays.
 fn children(
     env: Env,
     parent: i64,

@@ -9,8 +9,9 @@ use vm_interp::api::{
 
 use super::convert::{unbox, widen};
 
-/// Builds the table of natives. Each row of input gives the getter and setter of a primitive type,
-/// its Rust type, its shorty, and the method of `Value` that extracts it.
+/// Builds the table of natives. Each row of input describes one primitive type. It gives the names
+/// of the Java getter and setter, the Rust type, the shorty (the type's one-letter code), and the
+/// method of `Value` that extracts such a value.
 macro_rules! with_accessors {
     ($($getter:literal $setter:literal $type:ty, $shorty:expr, $accessor:ident;)*) => {
         natives! {

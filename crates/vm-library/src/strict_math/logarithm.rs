@@ -54,7 +54,8 @@ fn leading_bits(significand: f64) -> u32 {
     magnitude(significand) & FRACTION_MASK
 }
 
-/// Returns `f` and `k` of the reduction. `halve` is set if the significand is above √2.
+/// Returns `(f, k)` such that `significand * 2^exponent` equals `2^k * (1 + f)`. `halve` is set if
+/// the significand is above √2.
 fn reduce(significand: f64, exponent: i32, halve: bool) -> (f64, f64) {
     if halve {
         (significand / 2.0 - 1.0, f64::from(exponent + 1))
@@ -63,8 +64,9 @@ fn reduce(significand: f64, exponent: i32, halve: bool) -> (f64, f64) {
     }
 }
 
-/// Returns `k * log(2) + f - shortfall`. Only the head of log(2) is added here; the caller includes
-/// the tail in `shortfall`.
+/// Returns `k * log(2) + f - shortfall`, where `shortfall` is the amount by which `log(1 + f)` is
+/// less than `f`. Only the head of log(2) is added here; the caller includes the tail in
+/// `shortfall`.
 fn assemble(k: f64, f: f64, shortfall: f64) -> f64 {
     k * LN_2.0 - (shortfall - f)
 }
@@ -140,7 +142,8 @@ pub fn log1p(x: f64) -> f64 {
     let (significand, exponent) = split(sum);
     let leading = leading_bits(significand);
     let (f, k) = reduce(significand, exponent, leading >= ROOT_2_FOR_LOG1P);
-    // What rounding `1 + x` lost changes the logarithm by about `rounded_away / sum`.
+    // `rounded_away` is the part of `1 + x` that was lost when `sum` was rounded. Adding
+    // `rounded_away / sum` to the logarithm makes up for that loss.
     let rounded_away = if exponent > 0 {
         1.0 - (sum - x)
     } else {

@@ -5,9 +5,9 @@
 //! The subtraction cancels the leading bits, so it needs far more bits of π than a double has. Two
 //! methods supply them:
 //!
-//! - Cody-Waite reduction, up to 2^19 * π/2, splits π/2 into parts of 33 bits. The multiple has at
-//!   most 20 bits, so its product with a part is exact, so the parts can be subtracted one after
-//!   another.
+//! - Cody-Waite reduction, up to 2^19 * π/2, splits π/2 into parts of 33 bits. The multiplier (6 in
+//!   the example) has at most 20 bits, so its product with each part is exact. These products are
+//!   subtracted from the angle one after another.
 //! - Payne-Hanek reduction, for larger angles, multiplies by 2/π in integer arithmetic. The leading
 //!   digits of 2/π contribute only whole turns, which do not affect the result, so they are skipped
 //!   and a few digits are enough for any exponent.
@@ -39,7 +39,7 @@ const LARGEST_MODERATE: u32 = 0x4139_21fb;
 /// Payne-Hanek reduction works with *digits* of this many bits.
 const DIGIT_BITS: i32 = 24;
 const DIGIT_MASK: i64 = (1 << DIGIT_BITS) - 1;
-/// The least number of significant digits of the remainder that are computed.
+/// Payne-Hanek reduction computes the remainder to at least this many significant digits.
 const PRECISION: usize = 5;
 /// π/2 as a sum of terms with one digit each.
 const HALF_PI_DIGITS: [f64; PRECISION] = [
@@ -176,8 +176,10 @@ struct QuarterTurns {
 }
 
 impl QuarterTurns {
-    /// Computes `columns` columns of the long multiplication. It starts at the first column whose
-    /// contribution is not always a multiple of 8, that is, of two whole turns.
+    /// Multiplies `x` by 2/π, but computes only `columns` columns of the long multiplication. A
+    /// *column* is the sum of the digit products that have the same place value. The most
+    /// significant columns are skipped if they can only add a multiple of 8 quarter turns, which
+    /// does not change the angle.
     fn of(x: f64, columns: usize) -> QuarterTurns {
         // Splits the 53-bit significand of `x` into three digits, most significant first.
         let exponent = libm::ilogb(x) - (DIGIT_BITS - 1);

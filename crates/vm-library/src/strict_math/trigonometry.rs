@@ -128,7 +128,8 @@ fn small_sine(x: f64, tail: Option<f64>) -> f64 {
 /// Returns the cosine of `x + tail`, for `|x|` up to π/4.
 fn small_cosine(x: f64, tail: f64) -> f64 {
     // The series starts with `1 - x²/2`. From 0.3 on, an offset of about `|x|/4` is subtracted from
-    // both terms. That is exact, and makes the rounding error of what follows smaller.
+    // both terms. These subtractions are exact, and they reduce the rounding error of the final
+    // sum.
     let offset = match magnitude(x) {
         ..TINY => return 1.0,
         TINY..COSINE_MEDIUM => 0.0,

@@ -39,7 +39,7 @@ pub fn attributes(jar: &PathEntry, class: &Mutf8) -> Vec<String> {
 }
 
 /// Returns whether the word `Sealed` occurs in a manifest at all. Few manifests seal anything, and
-/// this test saves searching the others each time a class is loaded.
+/// a manifest without the word need not be searched each time a class is loaded.
 pub(super) fn may_seal(manifest: &[u8]) -> bool {
     manifest
         .windows(SEALED.len())

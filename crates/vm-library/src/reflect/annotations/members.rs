@@ -1,5 +1,5 @@
-//! Reads the annotations of fields, methods, parameters and record components into their reflection
-//! objects.
+//! Reads the annotations of fields, methods, parameters and record components, and stores them in
+//! reflection objects such as `Field` and `Method`.
 
 use vm_dex::{Annotation, EncodedValue, Visibility};
 use vm_interp::api::{Array, ClassRef, Env, Field, Method, Obj, ObjArray, Result, args, errors};
@@ -29,8 +29,8 @@ pub fn describe_executable(object: Obj, method: &Method) -> Result<()> {
         object.set("parameterAnnotations", bytes);
     }
 
-    // Only an element of an annotation interface has a default, and that is an abstract method
-    // without parameters.
+    // Only an element of an annotation interface can have a default value. Such an element is
+    // declared as an abstract method without parameters.
     if class.is_interface() && method.is_abstract() && method.shorty().len() == 1 {
         let bytes = default_value(env, method)?;
         object.set("annotationDefault", bytes.map(Array::object));

@@ -46,7 +46,7 @@ impl Annotations {
         })
     }
 
-    /// Loads the listed classes, and leaves out those that fail to load.
+    /// Loads the classes in `types`, and leaves out those that fail to load.
     fn loadable(&self, env: Env, types: Vec<TypeIdx>) -> Vec<ClassRef> {
         let mut classes = Vec::new();
         for ty in types {
@@ -136,7 +136,7 @@ pub fn are_nestmates(env: Env, first: ClassRef, second: ClassRef) -> bool {
 }
 
 /// Implements `Class.getNestMembers0`. Returns the host of the class's nest, followed by the
-/// members that load and that name the same host.
+/// members that the host lists. A member is left out if it fails to load or names a different host.
 pub fn nest_members<'e>(env: Env<'e>, class: ClassRef) -> Result<ObjArray<'e>> {
     let host = class.nest_host(env);
     let annotations = Annotations::of_class(env, host)?;
@@ -148,8 +148,8 @@ pub fn nest_members<'e>(env: Env<'e>, class: ClassRef) -> Result<ObjArray<'e>> {
     env.mirrors(&members)
 }
 
-/// Implements `Class.getPermittedSubclasses0`. Returns the permitted subclasses that load, or null
-/// if the class is not sealed.
+/// Implements `Class.getPermittedSubclasses0`. Returns the permitted subclasses, without those that
+/// fail to load. Returns null if the class is not sealed.
 pub fn permitted_subclasses<'e>(env: Env<'e>, class: ClassRef) -> Result<Option<ObjArray<'e>>> {
     let annotations = Annotations::of_class(env, class)?;
     let permitted = annotations.types("PermittedSubclasses", "value");

@@ -123,12 +123,12 @@ impl<'e> Transcoder<'e> {
         Ok(())
     }
 
-    /// Boxes a primitive value, and writes its index in the pool.
+    /// Boxes a primitive value, adds it to the pool, and writes the value's index.
     fn primitive(&mut self, value: impl Into<Value<'e>>) -> Result<()> {
         self.constant(value.into().boxed(self.pool.env())?)
     }
 
-    /// Writes the index of a string in the pool.
+    /// Adds a string to the pool, and writes the string's index.
     fn text(&mut self, text: &Mutf8) -> Result<()> {
         self.constant(Some(self.pool.env().string_from_mutf8(text)?))
     }
