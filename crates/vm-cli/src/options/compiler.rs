@@ -16,7 +16,7 @@ pub struct CompilerFlags {
     /// Compile a method after N calls or loop rounds; 0 compiles each before it first runs
     #[arg(long, value_name = "N")]
     pub jit_threshold: Option<u32>,
-    /// Name compiled code for Linux's perf
+    /// Write the names of compiled methods for Linux's perf
     #[arg(long)]
     pub perf_map: bool,
 }

@@ -136,7 +136,8 @@ unsafe fn start_relay(outputs: &[RawFd]) -> io::Result<RelayHandle> {
     }
 
     for &output in outputs {
-        // SAFETY: `dup2` takes no pointer, and `output` remains an open descriptor for its owner.
+        // SAFETY: `dup2` takes no pointer, and it never leaves the number `output` closed. Other
+        // code that holds that number, such as `io::stdout`, therefore keeps a valid descriptor.
         Errno::result(unsafe { libc::dup2(text_writer.as_raw_fd(), output) })?;
     }
     Ok(RelayHandle {

@@ -12,9 +12,9 @@
 //!
 //! **This order must not change.** [`crate::Dex::is_converter_output`] recognises a file from this
 //! writer by two facts: its data starts with the strings, and its debug information directly
-//! follows its code. The VM lets such a file have any name or flag that a class file may have,
-//! which is more than Android allows. Users have stored these files, so the check has to stay as it
-//! is, and new files must match it.
+//! follows its code. In such a file, the VM lets classes and members have any names and access
+//! flags that the JVM allows, which is more than Android allows. Users have stored these files, so
+//! the check has to stay as it is, and new files must match it.
 
 use std::ops::Deref;
 

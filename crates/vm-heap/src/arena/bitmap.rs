@@ -6,8 +6,9 @@
 //! locked instruction. Marks are written by the thread that holds the marker's mutex. A word of
 //! live bits is written by the thread whose allocation buffer covers it, or else by the sweeper.
 //!
-//! The accesses are relaxed. A word passes from one writer to the next through the marker's mutex,
-//! the allocator's lock or a pause, each of which orders them.
+//! The accesses are relaxed. The right to write a word passes from one thread to the next through
+//! the marker's mutex, the allocator's lock or a stop-the-world pause. Each of those makes the
+//! first thread's writes visible to the second.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

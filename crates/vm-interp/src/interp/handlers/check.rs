@@ -8,8 +8,9 @@ use vm_verify::{Check, Deferred};
 use crate::interp::machine::{Handler, Machine, handler};
 use crate::runtime::{Env, Result};
 
-/// Makes a check that the verifier could not decide, and has left until the instruction runs. The
-/// 32-bit operand is the index of the check in the method's list of deferred checks.
+/// Returns the handler that performs a deferred check. The verifier defers a check when it cannot
+/// decide it before the instruction runs. The 32-bit operand is the index of the check in the
+/// method's list of deferred checks.
 pub fn deferred() -> Handler {
     handler!(|m| m.slow(|m, env| {
         make_check(m, env, &m.code().deferred[m.long_operand() as usize])?;
@@ -59,7 +60,8 @@ fn make_check(m: Machine, env: Env, &Deferred { pc, ref check }: &Deferred) -> R
                 _ => locks.leave_frame(env, m.fp),
             }
         }
-        // `Code::catches` applies this check, by hiding the `catch` blocks from the unwinder.
+        // There is nothing to test here. This entry says that an exception from the instruction
+        // must skip the method's own `catch` blocks, and `Code::catches` sees to that.
         Check::BypassHandlers => Ok(()),
     }
 }

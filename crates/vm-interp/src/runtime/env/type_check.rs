@@ -4,9 +4,9 @@
 //! calls, and reads an object's fields without looking at its class. A wrong reference from Rust
 //! would therefore be undefined behaviour, and the safe functions check each one here.
 //!
-//! A check that passes loads no class, because the supertypes of an object's class are loaded
-//! already. Once the declared type has been resolved, a check costs one lookup by index and one
-//! subtype test.
+//! If the object is an instance of the declared type, the check does not load any class: that type
+//! is a supertype of the object's class, and supertypes are loaded first. Once the declared type
+//! has been resolved, a check costs one lookup by index and one subtype test.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
