@@ -75,3 +75,9 @@ fn a_hierarchy_is_only_so_deep() {
         );
     }
 }
+
+#[test]
+fn running_out_of_memory_for_classes_in_the_sandbox_is_a_java_error() {
+    let line = "minidvm run --sandbox --no-jit --main ManyClasses samples.dex";
+    Shell::new().prints(line, "java.lang.OutOfMemoryError");
+}

@@ -29,3 +29,8 @@ pub(crate) use self::payloads::report_defined_class;
 pub(crate) fn register(natives: &vm_interp::api::Natives) {
     natives.register(natives::NATIVES);
 }
+
+/// The bytes of native memory that must be free before a program may define a class or open more
+/// code. Classes are never unloaded, so a program that keeps loading them uses up a capped
+/// process's memory. It must get an `OutOfMemoryError` while the VM still has room to go on.
+pub(crate) const ROOM_TO_LOAD_CODE: usize = 4 << 20;

@@ -135,6 +135,7 @@ fn open(
     path: Option<&Path>,
     container: impl FnOnce() -> std::result::Result<Container<'static>, OpenError> + Send,
 ) -> Result<i32> {
+    env.check_native_memory(super::ROOM_TO_LOAD_CODE)?;
     let entry = env.blocking(|| {
         PathEntry::with_provenance(path, Box::leak(Box::new(container()?)), Provenance::Program)
     });

@@ -67,6 +67,7 @@ impl Request<'_> {
             ));
         }
 
+        env.check_native_memory(crate::class_path::ROOM_TO_LOAD_CODE)?;
         let bytes = self.bytes;
         crate::class_path::report_defined_class(env, &bytes);
         let definition = env.blocking(|| convert::convert(&bytes, "defineClass".to_owned()));
