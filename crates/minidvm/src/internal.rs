@@ -105,9 +105,14 @@ pub fn open_perf_map() -> io::Result<Option<RawFd>> {
 /// Takes the thread's pending exception, and describes it and its causes on one line. This runs no
 /// Java code, and therefore works in a VM that has failed to start.
 pub fn describe_pending_exception(env: Env) -> String {
-    let chain = std::iter::successors(env.take_exception(), |&exception| cause_of(exception));
-    let descriptions: Vec<String> = chain.take(MOST_CAUSES).map(describe).collect();
+    let chain = env.take_exception().into_iter().flat_map(causes);
+    let descriptions: Vec<String> = chain.map(describe).collect();
     descriptions.join(", caused by ")
+}
+
+/// Returns `exception` followed by its causes. It reads their fields, and runs no Java code.
+pub fn causes(exception: Obj<'_>) -> impl Iterator<Item = Obj<'_>> {
+    std::iter::successors(Some(exception), |&exception| cause_of(exception)).take(MOST_CAUSES)
 }
 
 fn cause_of(exception: Obj<'_>) -> Option<Obj<'_>> {

@@ -1,5 +1,6 @@
 //! Tells the user which option to raise when an `OutOfMemoryError` goes uncaught.
 
+use minidvm::internal::causes;
 use vm_interp::api::{Obj, errors};
 
 /// The prefixes of the `OutOfMemoryError` messages that mean `--heap-max` was reached. The first is
@@ -28,18 +29,4 @@ pub fn out_of_memory_advice(thrown: Obj, is_sandboxed: bool) -> Option<String> {
         return Some(advice.to_owned());
     }
     None
-}
-
-/// Returns `thrown` followed by its causes. It reads their fields, and runs no Java code.
-pub fn causes(thrown: Obj<'_>) -> impl Iterator<Item = Obj<'_>> {
-    // The chain is cut short because causes may form a cycle.
-    const MOST_CAUSES: usize = 8;
-    // A throwable without a cause has itself in its `cause` field.
-    let chain = std::iter::successors(Some(thrown), |&thrown| {
-        thrown
-            .get("cause")
-            .object()
-            .filter(|&cause| cause != thrown)
-    });
-    chain.take(MOST_CAUSES)
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
+use minidvm::internal::HEAP_SIZES;
 use vm_heap::HeapOptions;
 
 use super::parse_size;
@@ -53,9 +54,6 @@ enum Collector {
     StopTheWorld,
 }
 
-/// The smallest value of `--heap-max`. The class library cannot boot in a smaller heap.
-const SMALLEST_HEAP: usize = 1 << 20;
-
 impl HeapFlags {
     /// Returns the heap's options. `is_dex` says whether the program is dex rather than class
     /// files. Only dex gets a finalizer timeout by default, because Android has one and the JDK
@@ -68,7 +66,7 @@ impl HeapFlags {
         // Accept up to 4 GB, because `-Xmx4g` is a common setting. The VM's largest heap is
         // smaller, so the size is reduced to that limit further down.
         ensure!(
-            (SMALLEST_HEAP..=4 << 30).contains(&max_size),
+            HEAP_SIZES.contains(&max_size),
             "--heap-max must be from 1m to 4g"
         );
 

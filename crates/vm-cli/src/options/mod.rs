@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use minidvm::internal::STACK_SIZES;
 use vm_heap::HeapOptions;
 use vm_interp::api::VmOptions;
 use vm_library::PathEntry;
@@ -61,9 +62,6 @@ pub struct VmFlags {
     pub diagnostics: DiagnosticFlags,
 }
 
-/// The valid values of `--stack-size`. The class library cannot boot on a smaller stack, and
-/// offsets into a larger stack would not fit in the fields in which frames store them.
-const STACK_SIZES: std::ops::RangeInclusive<usize> = 32 << 10..=1 << 30;
 /// The smallest value of `--sandbox-memory`. The Java heap's overhead and the input files may use
 /// up three quarters of that value. The last quarter must still hold the VM's own threads, and the
 /// memory that `allocator` reserves for emergencies.
