@@ -40,7 +40,9 @@ fn native_memory_that_a_limit_denies_is_an_out_of_memory_error() {
         .map(|request| format!("{request}: OutOfMemoryError"))
         .join("\n");
     // The JIT is off because an allocation that fails on the compiler's thread ends the VM.
-    let run = format!("minidvm --no-jit --heap-max 512m {HOST} exhaust");
+    // With several malloc arenas, a thread that starts just as the limit is set could reserve 64 MB
+    // for its own, and leave the process over the limit.
+    let run = format!("MALLOC_ARENA_MAX=1 minidvm --no-jit --heap-max 512m {HOST} exhaust");
     Shell::new().prints(&run, &refused);
 }
 
